@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+
+obj-m := simple-pt.o
+
+simple-pt-y := $(addprefix kernel/, main.o config.o cpu.o device.o follow.o knobs.o ring.o trace.o)
+simple-pt-$(CONFIG_X86_64) += $(addprefix kernel/pt/, caps.o control.o topa.o)
+
+ccflags-y := -I$(src)/include -I$(src)/kernel -I$(obj)/kernel
+
+# Each PROBE_X section of probes.c that compiles defines HAVE_X in features.h.
+quiet_cmd_probe = PROBE   $@
+      cmd_probe = { \
+	echo '/* Linux $(KERNELRELEASE) */'; \
+	for feature in $$(sed -n 's/^.ifdef PROBE_//p' $<); do \
+		if $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) $(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS) \
+			-DKBUILD_MODNAME='"probe"' -DPROBE_$$feature -fsyntax-only $< 2>/dev/null; \
+		then echo "$(pound)define HAVE_$$feature"; fi; \
+	done; } > $@
+
+targets += kernel/compat/features.h
+$(obj)/kernel/compat/features.h: $(src)/kernel/compat/probes.c FORCE
+	$(call if_changed,probe)
+
+$(addprefix $(obj)/, $(simple-pt-y)): $(obj)/kernel/compat/features.h

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The current kernel's interfaces, for kernels that lack them.  See probes.c. */
+#ifndef SPT_COMPAT_H
+#define SPT_COMPAT_H
+
+#include <linux/fs.h>
+#include <linux/mm.h>
+
+#include "compat/features.h"
+
+#ifndef HAVE_VM_FLAGS_MOD
+static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_flags_t clear)
+{
+	vma->vm_flags = (vma->vm_flags | set) & ~clear;
+}
+#endif
+
+#ifndef HAVE_FILE_USER_PATH
+static inline const struct path *file_user_path(struct file *file)
+{
+	return &file->f_path;
+}
+#endif
+
+#ifndef HAVE_FILE_USER_INODE
+static inline const struct inode *file_user_inode(struct file *file)
+{
+	return file_inode(file);
+}
+#endif
+
+#ifndef HAVE_INODE_GET_MTIME
+static inline struct timespec64 inode_get_mtime(const struct inode *inode)
+{
+	return inode->i_mtime;
+}
+#endif
+
+#endif

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Kbuild compiles this file once for each section, to learn what the kernel has.  Version
+ * numbers cannot tell, because stable kernels and distributions backport.
+ */
+#include <linux/fs.h>
+
+#ifdef PROBE_VM_FLAGS_MOD
+#include <linux/mm.h>
+void *probe = vm_flags_mod;
+#endif
+
+#ifdef PROBE_FILE_USER_PATH
+void *probe = file_user_path;
+#endif
+
+#ifdef PROBE_FILE_USER_INODE
+void *probe = file_user_inode;
+#endif
+
+#ifdef PROBE_INODE_GET_MTIME
+void *probe = inode_get_mtime;
+#endif
