@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+#
+# make                the tools, and the module if kernel headers are found (KDIR= overrides)
+# make tools          only the tools
+# make SANITIZE=1     the tools under ASan and UBSan, in build/sanitize
+# make install        honours PREFIX and DESTDIR
+
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+
+ifdef SANITIZE
+BUILD ?= build/sanitize
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+endif
+BUILD ?= build
+
+WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter -Wshadow -Wmissing-prototypes -Wvla
+SPT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -pthread $(WARNINGS)
+LIBS := -pthread -Wl,--as-needed -ldw -lelf -lZydis -liberty -ltracefs -ltraceevent
+COMPILE = $(CC) $(SPT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP
+
+SOURCES := $(wildcard user/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+MAIN := $(BUILD)/user/cli/main.o
+# Everything but main(), for the program and for the tests.
+ARCHIVE := $(BUILD)/user/internal.a
+
+.PHONY: all tools install clean
+.DELETE_ON_ERROR:
+
+all: tools
+tools: $(BUILD)/spt
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(ARCHIVE): $(filter-out $(MAIN),$(OBJECTS))
+	@$(RM) $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/spt: $(MAIN) $(ARCHIVE)
+	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+install: tools
+	install -D $(BUILD)/spt "$(DESTDIR)$(PREFIX)/bin/spt"
+
+clean:
+	$(RM) -r build
+
+-include kernel/*.mk user/emulator/plugin/*.mk selftests/*.mk selftests/*/*.mk
+-include $(OBJECTS:.o=.d)

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Allocation that ends the program when memory runs out, and cleanup at the end of a scope. */
+#ifndef SPT_BASE_ALLOC_H
+#define SPT_BASE_ALLOC_H
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/util.h"
+
+#define __never_null __attribute__((returns_nonnull))
+
+void *xcalloc(size_t count, size_t size) __never_null;
+void *xreallocarray(void *old, size_t count, size_t size) __never_null;
+char *xstrdup(const char *text) __never_null;
+char *xvasprintf(const char *format, va_list arguments) __printf(1, 0) __never_null;
+char *xasprintf(const char *format, ...) __printf(1, 2) __never_null;
+
+static inline void free_indirect(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+static inline void close_indirect(const int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+}
+
+static inline void fclose_indirect(FILE **file)
+{
+	if (*file)
+		fclose(*file);
+}
+
+#define __autofree   __cleanup(free_indirect)
+#define __autoclose  __cleanup(close_indirect)
+#define __autofclose __cleanup(fclose_indirect)
+
+#endif

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef SPT_BASE_BUILD_ID_H
+#define SPT_BASE_BUILD_ID_H
+
+#include "base/util.h"
+
+/* The GNU build ID of the ELF image at @bytes, in hex, for the caller to free; or NULL. */
+char *build_id_of(const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+
+int map_fd(int fd, struct mapped_file *file)
+{
+	struct stat status;
+	void *data = NULL;
+
+	if (fstat(fd, &status))
+		return -1;
+	if (!S_ISREG(status.st_mode)) {
+		errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+		return -1;
+	}
+	if (status.st_size)
+		data = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (data == MAP_FAILED)
+		return -1;
+	*file = (struct mapped_file){ .data = data, .size = status.st_size };
+	return 0;
+}
+
+int map_file(int directory, const char *path, int flags, struct mapped_file *file)
+{
+	/* O_NONBLOCK: opening a FIFO must not wait. */
+	__autoclose int fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | flags);
+
+	return fd < 0 ? -1 : map_fd(fd, file);
+}
+
+void unmap_file(struct mapped_file *file)
+{
+	if (file->data)
+		munmap((void *)file->data, file->size);
+	*file = (struct mapped_file){};
+}
+
+int write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written =
+			TEMP_FAILURE_RETRY(write(fd, (const u8 *)bytes + done, size - done));
+
+		if (written < 0)
+			return -1;
+		done += written;
+	}
+	return 0;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Whole files. These print nothing: they fail with errno set, and the caller knows the remedy. */
+#ifndef SPT_BASE_FILE_H
+#define SPT_BASE_FILE_H
+
+#include "base/util.h"
+
+struct mapped_file {
+	const u8 *data;
+	size_t size;
+};
+
+/* Regular files only: anything else is EISDIR or EINVAL. An empty file has no data. */
+int map_fd(int fd, struct mapped_file *file);
+/* Takes openat()'s arguments; @flags come on top of O_RDONLY. */
+int map_file(int directory, const char *path, int flags, struct mapped_file *file);
+void unmap_file(struct mapped_file *file);
+
+int write_all(int fd, const void *bytes, size_t size);
+
+#endif

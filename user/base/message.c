@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/message.h"
+#include "base/text.h"
+
+void notice(const char *format, ...)
+{
+	/* Not allocated: running out of memory is reported here too. */
+	char line[3 * PATH_MAX];
+	int saved_errno = errno;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	fprintf(stderr, "spt: %s\n", make_printable(line));
+	errno = saved_errno;
+}

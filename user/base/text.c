@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* The length of the UTF-8 character at @text, or 0 if a terminal might act on it. */
+static size_t printable_length(const u8 *text)
+{
+	size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
+
+	if (text[0] < 0x80)
+		return text[0] >= ' ' && text[0] != 0x7f;
+	/* c2 80 to c2 9f are the C1 controls. */
+	if (text[0] < 0xc2 || text[0] > 0xf4 || (text[0] == 0xc2 && text[1] < 0xa0))
+		return 0;
+	for (size_t i = 1; i < length; i++)
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+	return length;
+}
+
+char *make_printable(char *text)
+{
+	for (char *at = text; *at;) {
+		size_t length = printable_length((u8 *)at);
+
+		if (length)
+			at += length;
+		else
+			*at++ = '?';
+	}
+	return text;
+}
+
+bool parse_u64(const char *text, int base, u64 *value)
+{
+	char *end;
+
+	/* Left to itself, strtoull() takes signs, spaces and octal. */
+	if (!isxdigit((u8)text[0]))
+		return false;
+	if (!base)
+		base = strncasecmp(text, "0x", 2) ? 10 : 16;
+	errno = 0;
+	*value = strtoull(text, &end, base);
+	return !errno && !*end;
+}
+
+bool parse_s64(const char *text, s64 *value)
+{
+	bool negative = text[0] == '-';
+	u64 magnitude;
+
+	if (!parse_u64(text + negative, 0, &magnitude) || magnitude >> 63)
+		return false;
+	*value = negative ? -(s64)magnitude : (s64)magnitude;
+	return true;
+}
+
+char *trim(char *text)
+{
+	size_t length;
+
+	if (has_prefix(text, BYTE_ORDER_MARK))
+		text += strlen(BYTE_ORDER_MARK);
+	while (isspace((u8)*text))
+		text++;
+	length = strlen(text);
+	while (length && isspace((u8)text[length - 1]))
+		text[--length] = '\0';
+	return text;
+}
+
+bool has_prefix(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool has_suffix(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), suffix_length = strlen(suffix);
+
+	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
+}

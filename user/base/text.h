@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Text that comes from outside. */
+#ifndef SPT_BASE_TEXT_H
+#define SPT_BASE_TEXT_H
+
+#include "base/util.h"
+
+/* Replaces control characters and invalid UTF-8 with '?', in place. Returns @text. */
+char *make_printable(char *text);
+
+/* Each takes the whole of @text or fails. A @base of 0 means decimal, or hex after "0x". */
+bool parse_u64(const char *text, int base, u64 *value);
+bool parse_s64(const char *text, s64 *value);
+
+/* Trims spaces and line ends from both ends, and a byte-order mark from the start. */
+char *trim(char *text);
+
+bool has_prefix(const char *text, const char *prefix);
+bool has_suffix(const char *text, const char *suffix);
+
+static inline const char *plural(u64 count)
+{
+	return count == 1 ? "" : "s";
+}
+
+#endif

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <getopt.h>
+
+#include "base/alloc.h"
+#include "base/message.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+int show_help(const struct command *command)
+{
+	fputs(command->help, stdout);
+	return EXIT_SUCCESS;
+}
+
+int usage_error(const struct command *command, const char *format, ...)
+{
+	__autofree char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	text = xvasprintf(format, arguments);
+	va_end(arguments);
+	notice("error: %s; see 'spt %s --help'", text, command->name);
+	return EXIT_USAGE;
+}
+
+int other_option(const struct command *command, int option, char **argv)
+{
+	const char *word = argv[optind - 1];
+
+	if (option == 'h')
+		return show_help(command);
+	if (option == ':')
+		return usage_error(command, "%s needs a value", word);
+	if (optopt && !has_prefix(word, "--"))
+		return usage_error(command, "unknown option -%c", optopt);
+	return usage_error(command, "unknown option %s", word);
+}

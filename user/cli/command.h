@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef SPT_CLI_COMMAND_H
+#define SPT_CLI_COMMAND_H
+
+#include "base/util.h"
+
+struct command {
+	const char *name;
+	const char *summary;
+	const char *help; /* usage, options and examples */
+	/* Gets its own name as argv[0]; returns the exit status. */
+	int (*run)(int argc, char **argv);
+};
+
+/* Both return the exit status. */
+int show_help(const struct command *command);
+int usage_error(const struct command *command, const char *format, ...) __printf(2, 3);
+
+/*
+ * For the default case of a getopt_long() loop whose short options start with ":h" (after any
+ * '+') and whose --help gives 'h': shows the help or names the bad option.
+ */
+int other_option(const struct command *command, int option, char **argv);
+
+extern const struct command decode_command, dump_command, info_command, packets_command,
+	record_command, stat_command;
+
+#endif

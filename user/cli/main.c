@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <stdio.h>
+#include <string.h>
+
+#include "base/message.h"
+#include "cli/command.h"
+
+#define SPT_VERSION "0.1"
+
+static const struct command *const commands[] = {
+	NULL,
+};
+
+static void list_commands(FILE *out)
+{
+	fputs("Usage: spt COMMAND [OPTION]...\n"
+	      "Record every branch that a program takes, and show what ran and when.\n\n"
+	      "Commands:\n",
+	      out);
+	for (const struct command *const *command = commands; *command; command++)
+		fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+	fputs("\nExamples:\n"
+	      "  spt record -- ls -l    trace a program into spt.data\n"
+	      "  spt decode             show its calls\n"
+	      "  spt decode --help      a command's options and examples\n",
+	      out);
+}
+
+static const struct command *find_command(const char *name)
+{
+	for (const struct command *const *command = commands; *command; command++)
+		if (!strcmp((*command)->name, name))
+			return *command;
+	notice("error: '%s' is not a command; see 'spt --help'", name);
+	return NULL;
+}
+
+static int run(int argc, char **argv)
+{
+	const struct command *command;
+	bool help;
+
+	if (argc < 2) {
+		list_commands(stderr);
+		return EXIT_USAGE;
+	}
+	if (!strcmp(argv[1], "--version")) {
+		puts("spt " SPT_VERSION);
+		return EXIT_SUCCESS;
+	}
+	help = !strcmp(argv[1], "help") || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h");
+	if (help && argc == 2) {
+		list_commands(stdout);
+		return EXIT_SUCCESS;
+	}
+	command = find_command(argv[1 + help]);
+	if (!command)
+		return EXIT_USAGE;
+	return help ? show_help(command) : command->run(argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv)
+{
+	int status = run(argc, argv);
+
+	if (fflush(stdout) || ferror(stdout))
+		die("cannot write to standard output: %m");
+	return status;
+}
