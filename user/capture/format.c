@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <ctype.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "capture/format.h"
+
+#define FIELDS(...) ((const struct field_format[]){ __VA_ARGS__, {} })
+#define FIELD(record, member, type, required)                                    \
+	{                                                                        \
+#member, FIELD_##type, required, offsetof(struct record, member) \
+	}
+#define NEED(record, member, type) FIELD(record, member, type, true)
+#define MAY(record, member, type)  FIELD(record, member, type, false)
+
+const struct record_format header_format = {
+	CAPTURE_MAGIC,
+	FIELDS(NEED(capture_header, version, DECIMAL), MAY(capture_header, source, TEXT),
+	       MAY(capture_header, arch, TEXT), MAY(capture_header, clock_hz, DECIMAL),
+	       MAY(capture_header, emulated, DECIMAL), MAY(capture_header, command, TEXT)),
+};
+
+const struct record_format stream_format = {
+	"stream",
+	FIELDS(NEED(stream_info, file, TEXT), NEED(stream_info, protocol, TEXT),
+	       NEED(stream_info, cpu, SIGNED), MAY(stream_info, pid, DECIMAL),
+	       MAY(stream_info, tid, DECIMAL), MAY(stream_info, family, DECIMAL),
+	       MAY(stream_info, model, DECIMAL), MAY(stream_info, stepping, DECIMAL),
+	       MAY(stream_info, control, HEX), NEED(stream_info, mtc_freq, SIGNED),
+	       MAY(stream_info, tsc_ratio_ebx, DECIMAL), MAY(stream_info, tsc_ratio_eax, DECIMAL),
+	       MAY(stream_info, nom_freq, DECIMAL), MAY(stream_info, in_order, DECIMAL)),
+};
+
+const struct record_format break_format = {
+	"break",
+	FIELDS(NEED(stream_break, file, TEXT), NEED(stream_break, offset, DECIMAL),
+	       MAY(stream_break, lost, DECIMAL), MAY(stream_break, cause, TEXT)),
+};
+
+const struct record_format clock_format = {
+	"clock",
+	FIELDS(NEED(clock_pair, file, TEXT), NEED(clock_pair, trace, DECIMAL),
+	       NEED(clock_pair, sideband, DECIMAL)),
+};
+
+const struct record_format size_format = {
+	"size",
+	FIELDS(NEED(stream_size, file, TEXT), NEED(stream_size, bytes, DECIMAL)),
+};
+
+const struct record_format warning_format = {
+	"warning",
+	FIELDS(NEED(capture_warning, text, TEXT)),
+};
+
+#define NUMBER(member) NEED(sideband_event, member, DECIMAL)
+#define HEX(member)    NEED(sideband_event, member, HEX)
+#define TEXT(member)   MAY(sideband_event, member, TEXT)
+#define THREAD	       NUMBER(time), NUMBER(pid), NUMBER(tid)
+
+const struct record_format sideband_formats[NR_SIDEBAND_KINDS] = {
+	[SIDEBAND_EXEC] = { "exec", FIELDS(THREAD, TEXT(comm)) },
+	[SIDEBAND_FORK] = { "fork",
+			    FIELDS(THREAD, NUMBER(parent_pid), NUMBER(parent_tid), TEXT(comm)) },
+	[SIDEBAND_EXIT] = { "exit", FIELDS(THREAD) },
+	[SIDEBAND_COMM] = { "comm", FIELDS(THREAD, TEXT(comm)) },
+	[SIDEBAND_MMAP] = { "mmap", FIELDS(THREAD, HEX(address), HEX(length), HEX(offset),
+					   TEXT(path), TEXT(code)) },
+	[SIDEBAND_SWITCH] = { "switch", FIELDS(THREAD, NUMBER(cpu)) },
+	[SIDEBAND_LOST] = { "lost", FIELDS(NUMBER(time), NUMBER(cpu), NUMBER(count)) },
+};
+
+static void write_escaped(FILE *file, const char *text)
+{
+	for (const u8 *at = (const u8 *)text; *at; at++) {
+		if (*at <= ' ' || *at >= 0x7f || *at == '%')
+			fprintf(file, "%%%02x", *at);
+		else
+			putc(*at, file);
+	}
+}
+
+static bool unescape(char *text)
+{
+	char *out = text;
+
+	for (; *text; text++) {
+		u64 byte = (u8)*text;
+
+		if (byte == '%') {
+			if (!isxdigit((u8)text[1]) || !isxdigit((u8)text[2]))
+				return false;
+			if (!parse_u64((char[]){ text[1], text[2], '\0' }, 16, &byte) || !byte)
+				return false;
+			text += 2;
+		}
+		*out++ = (char)byte;
+	}
+	*out = '\0';
+	return true;
+}
+
+static void write_field(FILE *file, const struct field_format *field, const void *value)
+{
+	if (field->type == FIELD_TEXT) {
+		const char *text = *(const char *const *)value;
+
+		if (text) {
+			fprintf(file, " %s=", field->name);
+			write_escaped(file, text);
+		}
+	} else if (field->type == FIELD_SIGNED) {
+		fprintf(file, " %s=%lld", field->name, *(const s64 *)value);
+	} else if (field->required || *(const u64 *)value) {
+		fprintf(file, field->type == FIELD_HEX ? " %s=0x%llx" : " %s=%llu", field->name,
+			*(const u64 *)value);
+	}
+}
+
+void record_write(FILE *file, const struct record_format *format, const void *record)
+{
+	fputs(format->name, file);
+	for (const struct field_format *field = format->fields; field->name; field++)
+		write_field(file, field, (const char *)record + field->offset);
+	putc('\n', file);
+}
+
+static bool parse_field(char *text, enum field_type type, void *value)
+{
+	switch (type) {
+	case FIELD_TEXT:
+		*(const char **)value = text;
+		return unescape(text);
+	case FIELD_SIGNED:
+		return parse_s64(text, value);
+	default:
+		return parse_u64(text, 0, value);
+	}
+}
+
+char *record_parse(char *line, const struct record_format *format, void *record)
+{
+	const struct field_format *field;
+	u64 seen = 0;
+	char *value;
+
+	while ((value = strsep(&line, " \t"))) {
+		const char *name = strsep(&value, "=");
+
+		if (!*name && !value)
+			continue;
+		if (!value)
+			return xasprintf("'%s' is not NAME=VALUE", name);
+		for (field = format->fields; field->name; field++)
+			if (!strcasecmp(field->name, name))
+				break;
+		/* A later release may have added the field. */
+		if (!field->name)
+			continue;
+		if (!parse_field(value, field->type, (char *)record + field->offset))
+			return xasprintf("%s is not %s", name,
+					 field->type == FIELD_TEXT ? "%-encoded text" : "a number");
+		seen |= BIT(field - format->fields);
+	}
+	for (field = format->fields; field->name; field++)
+		if (field->required && !(seen & BIT(field - format->fields)))
+			return xasprintf("the %s record has no %s", format->name, field->name);
+	return NULL;
+}

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The records of a capture's manifest and sideband, as Documentation/capture-format.md defines
+ * them. A number that is not known is 0 and a text is NULL, unless its comment says otherwise.
+ */
+#ifndef SPT_CAPTURE_FORMAT_H
+#define SPT_CAPTURE_FORMAT_H
+
+#include <stdio.h>
+
+#include "base/util.h"
+
+#define CAPTURE_VERSION	       1
+#define CAPTURE_MAGIC	       "spt-capture"
+#define CAPTURE_DEFAULT_PATH   "spt.data"
+#define CAPTURE_MANIFEST       "manifest"
+#define CAPTURE_SIDEBAND       "sideband"
+#define CAPTURE_CODE	       "code"
+#define CAPTURE_STREAM_SUFFIX  ".trace"
+#define CAPTURE_PARTIAL_SUFFIX ".partial"
+
+struct capture_header {
+	u64 version;
+	const char *source; /* "module" or "emulator" */
+	const char *arch;   /* as uname(2) spells it */
+	u64 clock_hz;	    /* the rate of the sideband's clock */
+	u64 emulated;	    /* 1 if times are not real */
+	const char *command;
+};
+
+struct stream_info {
+	const char *file;
+	const char *protocol; /* "pt" */
+	s64 cpu;	      /* -1 for the stream of one thread */
+	u64 pid;
+	u64 tid;
+	u64 family;
+	u64 model;
+	u64 stepping;
+	u64 control;	   /* the hardware's control register: IA32_RTIT_CTL */
+	s64 mtc_freq;	   /* the hardware value; -1 without MTC */
+	u64 tsc_ratio_ebx; /* CPUID leaf 0x15 */
+	u64 tsc_ratio_eax;
+	u64 nom_freq; /* the non-turbo ratio, in units of 100 MHz */
+	u64 in_order; /* 1 if the encoder never defers a TIP */
+};
+
+/* The bytes of a stream from @offset on do not continue those before it. */
+struct stream_break {
+	const char *file;
+	u64 offset;
+	u64 lost;	   /* bytes */
+	const char *cause; /* "wrap": the ring overwrote them; "overrun": the reader was late */
+};
+
+/* One instant on a stream's clock and on the sideband's. */
+struct clock_pair {
+	const char *file;
+	u64 trace;
+	u64 sideband;
+};
+
+/* Written for each stream when the capture is complete, to expose truncation. */
+struct stream_size {
+	const char *file;
+	u64 bytes;
+};
+
+/* Something that the recording could not do; every decode repeats it. */
+struct capture_warning {
+	const char *text;
+};
+
+/* Each has a time. Beside it are the other fields of struct sideband_event that it uses. */
+enum sideband_kind {
+	SIDEBAND_EXEC,	 /* pid tid comm: the process has a new, empty address space */
+	SIDEBAND_FORK,	 /* pid tid comm parent_pid parent_tid: a thread if the pids are equal */
+	SIDEBAND_EXIT,	 /* pid tid */
+	SIDEBAND_COMM,	 /* pid tid comm */
+	SIDEBAND_MMAP,	 /* pid tid address length offset path code: executable memory */
+	SIDEBAND_SWITCH, /* cpu pid tid: who runs from now on; tid 0 is anyone not followed */
+	SIDEBAND_LOST,	 /* cpu count: sideband records were dropped */
+	NR_SIDEBAND_KINDS,
+};
+
+struct sideband_event {
+	enum sideband_kind kind;
+	u64 time;
+	u64 cpu;
+	u64 pid;
+	u64 tid;
+	u64 parent_pid;
+	u64 parent_tid;
+	u64 address;
+	u64 length;
+	u64 offset; /* of @address in the file */
+	u64 count;
+	const char *comm;
+	const char *path; /* as the process knew it, or "[vdso]", "[anon]" and the like */
+	const char *code; /* its copy in the capture, from capture_store_*() */
+};
+
+enum field_type {
+	FIELD_DECIMAL,
+	FIELD_SIGNED,
+	FIELD_HEX,
+	FIELD_TEXT,
+};
+
+struct field_format {
+	const char *name;
+	enum field_type type;
+	bool required;
+	size_t offset;
+};
+
+struct record_format {
+	const char *name;
+	const struct field_format *fields; /* up to one without a name */
+};
+
+extern const struct record_format header_format, stream_format, break_format, clock_format,
+	size_format, warning_format;
+extern const struct record_format sideband_formats[NR_SIDEBAND_KINDS];
+
+/* Writes one line. Errors stay in @file. */
+void record_write(FILE *file, const struct record_format *format, const void *record);
+
+/*
+ * Parses the fields that follow a record's name into the zeroed @record, whose texts then point
+ * into @line. Returns NULL, or a description of the fault for the caller to free.
+ */
+char *record_parse(char *line, const struct record_format *format, void *record);
+
+#endif

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Writes a capture. It grows in PATH.partial, where whatever has been flushed is decodable, and
+ * takes the place of an earlier capture at PATH only in capture_commit().
+ *
+ * The first failure is reported once and sticks: later calls do nothing, and capture_flush()
+ * and capture_commit() fail. So a source need check only where it wants to stop early.
+ */
+#ifndef SPT_CAPTURE_WRITER_H
+#define SPT_CAPTURE_WRITER_H
+
+#include "capture/format.h"
+
+struct capture_writer;
+
+/* Refuses a @path that holds anything but a capture. @header's version is filled in. */
+struct capture_writer *capture_create(const char *path, const struct capture_header *header);
+
+/* Each of these three ends the writer. */
+int capture_commit(struct capture_writer *writer);
+/* Leaves PATH.partial, and says so. */
+void capture_abandon(struct capture_writer *writer);
+/* Removes PATH.partial, for a recording that never began. */
+void capture_discard(struct capture_writer *writer);
+
+/* PATH.partial, absolute. Names in it that start with a dot are scratch, removed on commit. */
+const char *capture_directory(const struct capture_writer *writer);
+
+/* Lists a stream and creates its file, unless another process already has. */
+void capture_add_stream(struct capture_writer *writer, const struct stream_info *stream);
+int capture_append(struct capture_writer *writer, const char *file, const void *bytes, size_t size);
+void capture_add_break(struct capture_writer *writer, const struct stream_break *gap);
+/* A stream without pairs is taken to run on the sideband's clock. */
+void capture_add_clock_pair(struct capture_writer *writer, const struct clock_pair *pair);
+/* Events may come in any order; those with equal times keep theirs. */
+void capture_add_event(struct capture_writer *writer, const struct sideband_event *event);
+/* Tells the user now, and whoever decodes the capture. */
+void capture_warn(struct capture_writer *writer, const char *format, ...) __printf(2, 3);
+int capture_flush(struct capture_writer *writer);
+
+/*
+ * Copy code into the capture, once however often they are called for it. They return the name
+ * for sideband_event.code, which lasts as long as the writer, or NULL.
+ */
+const char *capture_store_file(struct capture_writer *writer, int fd);
+const char *capture_store_bytes(struct capture_writer *writer, const void *bytes, size_t size);
+
+#endif

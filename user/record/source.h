@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A source runs a command and writes its trace into a capture. It never decodes. */
+#ifndef SPT_RECORD_SOURCE_H
+#define SPT_RECORD_SOURCE_H
+
+#include <stdio.h>
+
+#include "base/util.h"
+
+enum timing {
+	TIMING_DEFAULT, /* MTC where the hardware has it, else TSC */
+	TIMING_TSC,
+	TIMING_MTC,
+	TIMING_CYC,
+};
+
+struct record_request {
+	const char *output;
+	const char *program; /* argv[0], found on PATH and executable */
+	char *const *argv;
+	const char *command_line; /* for capture_header.command */
+	enum timing timing;
+};
+
+struct trace_source {
+	const char *name;
+	/* NULL if the source works here. Else the blocker and the next step, to be freed. */
+	char *(*probe)(void);
+	/* Optional: indented lines for "spt info" about a source that works. */
+	void (*describe)(FILE *out);
+	/* Creates and commits the capture. Returns the exit status for spt, as env(1) would. */
+	int (*record)(const struct record_request *request);
+};
+
+extern const struct trace_source module_source, emulator_source;
+
+#endif
