@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+# What the scripts share. Sourcing it moves to the top of the project.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+export SPT_CACHE=${SPT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/spt}
+
+say() {
+	echo "${0##*/}: $*" >&2
+}
+
+die() {
+	say "error: $*"
+	exit 1
+}
+
+# need_packages PACKAGE...: the only place where a script becomes root.
+need_packages() {
+	local missing as_root=() apt=(apt-get -qq -o DPkg::Lock::Timeout=300)
+
+	mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort -u) \
+		<(dpkg-query -W -f '${db:Status-Status} ${Package}\n' |
+			sed -n 's/^installed //p' | sort -u))
+	((${#missing[@]})) || return 0
+	((EUID == 0)) || as_root=(sudo)
+	say "installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+	# An unreachable source of other software is no reason to stop.
+	"${as_root[@]}" "${apt[@]}" update >&2 || true
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive "${apt[@]}" install -y \
+		--no-install-recommends "${missing[@]}" >/dev/null </dev/null ||
+		die "cannot install ${missing[*]}; install them by hand and run this again"
+}
+
+# Prints the folder that holds checkpatch and kselftest, from Debian's kernel source.
+kernel_tools() (
+	set -e -o pipefail
+	local package=linux-source-6.12 folder=$SPT_CACHE/kernel-tools
+
+	mkdir -p "$SPT_CACHE"
+	exec 9>"$folder.lock"
+	flock 9
+	if [[ ! -d $folder ]]; then
+		say "unpacking checkpatch and kselftest from $package into $folder"
+		rm -rf "$folder.new"
+		mkdir "$folder.new"
+		cd "$folder.new"
+		apt-get -qq -o APT::Sandbox::User=root download "$package" >&2 ||
+			die "cannot download $package; run 'apt-get update' and try again"
+		dpkg-deb --fsys-tarfile ./*.deb | tar -xO "./usr/src/$package.tar.xz" | xz -dT0 |
+			tar -x --strip-components=1 --wildcards --no-wildcards-match-slash \
+				"$package/scripts/"{checkpatch.pl,spelling.txt,const_structs.checkpatch} \
+				"$package/tools/testing/selftests/kselftest*"
+		rm ./*.deb
+		mv "$folder.new" "$folder"
+	fi
+	echo "$folder"
+)

@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# For tests in shell. Each function named test_* is one test: it runs in a fresh folder under
+# "set -e", and its output is shown only if it fails. The file ends with run_tests.
+#
+#   $TOP        the project
+#   $BUILD      the build under test, plain or sanitized; its spt is first on PATH
+#   $PROGRAMS   programs to trace
+#   $TOOLS      oracles and generators
+#   $SHARED     a folder that lasts for the whole file
+
+TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+BUILD=${SPT_BUILD:-$TOP/build}
+export PROGRAMS=$TOP/build/selftests/programs TOOLS=$BUILD/selftests/tools
+PATH=$BUILD:$PATH
+SHARED=$(mktemp -d "$TOP/build/test.XXXXXX")
+trap 'rm -rf "$SHARED"' EXIT
+
+# shellcheck source=/dev/null
+. "${KSELFTEST:?run this through scripts/test}/kselftest/ktap_helpers.sh"
+
+fail() {
+	echo "$*" >&2
+	exit 1
+}
+
+skip() {
+	echo "$*"
+	exit "$KSFT_SKIP"
+}
+
+# expect_status STATUS COMMAND...: leaves the output in the files "out" and "err".
+expect_status() {
+	local expected=$1 status=0
+
+	shift
+	"$@" >out 2>err || status=$?
+	((status == expected)) || fail "'$*' exited with $status, not $expected: $(head -20 err)"
+}
+
+expect_equal() {
+	[[ $1 == "$2" ]] || fail "got '$1', expected '$2'"
+}
+
+# expect_match FILE EXTENDED-REGEX
+expect_match() {
+	grep -qE -- "$2" "$1" || fail "no line of $1 matches '$2': $(head -20 "$1")"
+}
+
+expect_no_match() {
+	[[ -e $1 ]] || fail "$1 does not exist"
+	! grep -m5 -E -- "$2" "$1" || fail "$1 matches '$2'"
+}
+
+# expect_same FILE FILE: equal and not empty.
+expect_same() {
+	[[ -s $1 ]] || fail "$1 is empty"
+	cmp -s "$1" "$2" || fail "$1 and $2 differ: $(diff "$1" "$2" | head -20)"
+}
+
+# stat_value NAME INPUT...: one figure of "spt stat".
+stat_value() {
+	spt stat "${@:2}" | sed -n "s/^$1 //p"
+}
+
+run_one() (
+	set -eE -o pipefail
+	trap 'echo "line $LINENO: $BASH_COMMAND failed" >&2' ERR
+	mkdir "$SHARED/$1"
+	cd "$SHARED/$1"
+	"$1"
+)
+
+# SPT_TESTS, a regular expression, picks tests by name.
+run_tests() {
+	local tests name
+
+	mapfile -t tests < <(compgen -A function test_ | grep -E "${SPT_TESTS:-.}")
+	ktap_print_header
+	ktap_set_plan "${#tests[@]}"
+	for name in "${tests[@]}"; do
+		run_one "$name" >"$SHARED/log" 2>&1 </dev/null
+		case $? in
+		0) ktap_test_pass "${name#test_}" ;;
+		"$KSFT_SKIP") ktap_test_skip "${name#test_}: $(tail -1 "$SHARED/log")" ;;
+		*)
+			tail -60 "$SHARED/log" | sed 's/^/# /'
+			ktap_test_fail "${name#test_}"
+			;;
+		esac
+	done
+	ktap_finished
+}
