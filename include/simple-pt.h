@@ -104,6 +104,7 @@ struct simple_pt_caps {
  * @buffer_size: bytes in each CPU's ring; rounded up to what the hardware can address
  * @pid: a process to follow, with its threads and the children it creates; 0 traces everything
  * @mtc_freq: the hardware's value for the MTC period plus one; 0 turns MTC packets off
+ * @cyc_thresh: the hardware's value for the CYC threshold plus one; 0 turns CYC packets off
  */
 struct simple_pt_config {
 	__u64 size;
@@ -111,6 +112,7 @@ struct simple_pt_config {
 	__u64 buffer_size;
 	__u64 pid;
 	__u64 mtc_freq;
+	__u64 cyc_thresh;
 };
 
 /* simple_pt_status.flags; more may be added, and readers ignore those they do not know. */
@@ -131,6 +133,7 @@ struct simple_pt_config {
  * @lost: how many of them have been overwritten
  * @interruptions: times that trace is missing because another user had the hardware
  * @errors: times that trace is missing because the hardware reported an error
+ * @control: the control register that the latest trace was made with: IA32_RTIT_CTL
  */
 struct simple_pt_status {
 	__u64 size;
@@ -143,6 +146,7 @@ struct simple_pt_status {
 	__u64 lost;
 	__u64 interruptions;
 	__u64 errors;
+	__u64 control;
 };
 
 /**

@@ -23,6 +23,16 @@ int spt_check_access(void)
 	return security_locked_down(LOCKDOWN_PERF);
 }
 
+/* @value is 0 for "off", or else one more than a bit number in @legal. */
+static int check_choice(const char *name, u64 value, u64 legal, unsigned int cpu,
+			struct simple_pt_refusal *why)
+{
+	if (!value || (value <= 64 && (legal & BIT_ULL(value - 1))))
+		return 0;
+	return spt_refuse(why, -EINVAL, "CPU %u lacks %s %llu; the bitmap of its values is %#llx",
+			  cpu, name, value, legal << 1 | 1);
+}
+
 /* Any context. */
 int spt_config_check_cpu(const struct simple_pt_config *config, unsigned int cpu,
 			 struct simple_pt_refusal *why)
@@ -38,12 +48,9 @@ int spt_config_check_cpu(const struct simple_pt_config *config, unsigned int cpu
 		return spt_refuse(why, -EINVAL,
 				  "a ring of %llu bytes is more than CPU %u's limit of %llu",
 				  config->buffer_size, cpu, caps->max_buffer_size);
-	if (config->mtc_freq &&
-	    (config->mtc_freq > 64 || !(caps->mtc_freqs & BIT_ULL(config->mtc_freq - 1))))
-		return spt_refuse(why, -EINVAL,
-				  "CPU %u lacks mtc_freq %llu; the bitmap of its values is %#llx",
-				  cpu, config->mtc_freq, caps->mtc_freqs << 1);
-	return 0;
+	return check_choice("mtc_freq", config->mtc_freq, caps->mtc_freqs, cpu, why) ?:
+		       check_choice("cyc_thresh", config->cyc_thresh, caps->cyc_thresholds, cpu,
+				    why);
 }
 
 /* The caller holds the CPU hotplug lock. */

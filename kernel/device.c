@@ -14,7 +14,7 @@
 /* The sizes of the structures' first versions; no caller has a smaller one. */
 #define MIN_CAPS_SIZE	 offsetofend(struct simple_pt_caps, nominal_ratio)
 #define MIN_CONFIG_SIZE	 offsetofend(struct simple_pt_config, mtc_freq)
-#define MIN_STATUS_SIZE	 offsetofend(struct simple_pt_status, errors)
+#define MIN_STATUS_SIZE	 offsetofend(struct simple_pt_status, control)
 #define MIN_REFUSAL_SIZE offsetofend(struct simple_pt_refusal, reason)
 
 struct spt_client {
@@ -97,6 +97,7 @@ static int read_status(u64 cpu, struct simple_pt_status *status)
 			.lost = written - min(written, ring->size),
 			.interruptions = ring->interruptions,
 			.errors = ring->errors,
+			.control = ring->control,
 		};
 	}
 	spt_rings_put(view.rings);

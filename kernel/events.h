@@ -76,22 +76,25 @@ DEFINE_EVENT(spt_task, spt_exit,
 );
 
 TRACE_EVENT(spt_fork,
-	TP_PROTO(const struct spt_task_ids *child, const struct spt_task_ids *parent),
-	TP_ARGS(child, parent),
+	TP_PROTO(const struct spt_task_ids *child, const struct spt_task_ids *parent,
+		 const char *comm),
+	TP_ARGS(child, parent, comm),
 	TP_STRUCT__entry(
 		__field(pid_t, pid)
 		__field(pid_t, tid)
 		__field(pid_t, parent_pid)
 		__field(pid_t, parent_tid)
+		__array(char, comm, TASK_COMM_LEN)
 	),
 	TP_fast_assign(
 		__entry->pid = child->pid;
 		__entry->tid = child->tid;
 		__entry->parent_pid = parent->pid;
 		__entry->parent_tid = parent->tid;
+		strscpy_pad(__entry->comm, comm, TASK_COMM_LEN);
 	),
-	TP_printk("pid=%d tid=%d parent_pid=%d parent_tid=%d", __entry->pid, __entry->tid,
-		  __entry->parent_pid, __entry->parent_tid)
+	TP_printk("pid=%d tid=%d parent_pid=%d parent_tid=%d comm=%s", __entry->pid, __entry->tid,
+		  __entry->parent_pid, __entry->parent_tid, __entry->comm)
 );
 
 TRACE_EVENT(spt_mmap,

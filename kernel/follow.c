@@ -78,6 +78,8 @@ static void on_switch(void *unused, bool preempt, struct task_struct *previous,
 		      struct task_struct *next, unsigned int previous_state)
 {
 	switch_to_task(next);
+	if (is_followed(previous) && !is_followed(next))
+		trace_spt_switch(&(struct spt_task_ids){});
 }
 
 /* Unlike sched_process_fork, this also sees the threads that io_uring creates. */
@@ -96,7 +98,7 @@ static void on_new_task(void *unused, struct task_struct *task, unsigned long cl
 	}
 	child = ids_of(task);
 	parent = ids_of(current);
-	trace_spt_fork(&child, &parent);
+	trace_spt_fork(&child, &parent, task->comm);
 }
 
 /*

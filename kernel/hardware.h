@@ -16,6 +16,7 @@
  * @laps_unknown: @written may be short by a multiple of @size
  * @interruptions: see struct simple_pt_status
  * @errors: see struct simple_pt_status
+ * @control: see struct simple_pt_status
  * @hardware_data: belongs to the hardware's attach_ring()
  * @order: each region is 2^@order pages, and aligned to its size
  * @nr_regions: entries in @regions
@@ -29,6 +30,7 @@ struct spt_ring {
 	bool laps_unknown;
 	u64 interruptions;
 	u64 errors;
+	u64 control;
 	void *hardware_data;
 	unsigned int order;
 	unsigned int nr_regions;

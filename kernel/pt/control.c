@@ -19,7 +19,6 @@ struct pt_registers {
 };
 
 static DEFINE_PER_CPU(struct pt_registers, found_registers);
-static DEFINE_PER_CPU(u64, our_control);
 
 static void read_registers(struct pt_registers *registers)
 {
@@ -53,6 +52,9 @@ static u64 control_for(const struct simple_pt_config *config)
 		control |= RTIT_CTL_DISRETC;
 	if (config->mtc_freq)
 		control |= RTIT_CTL_MTC_EN | FIELD_PREP(RTIT_CTL_MTC_RANGE, config->mtc_freq - 1);
+	if (config->cyc_thresh)
+		control |=
+			RTIT_CTL_CYCLEACC | FIELD_PREP(RTIT_CTL_CYC_THRESH, config->cyc_thresh - 1);
 	return control;
 }
 
@@ -73,7 +75,7 @@ static void pt_enable(struct spt_ring *ring, const struct simple_pt_config *conf
 	};
 
 	read_registers(this_cpu_ptr(&found_registers));
-	this_cpu_write(our_control, ours.control);
+	ring->control = ours.control;
 	write_registers(&ours);
 }
 
@@ -87,7 +89,7 @@ static void pt_disable(struct spt_ring *ring)
 		ring->interruptions++;
 		return;
 	}
-	if (now.control != this_cpu_read(our_control))
+	if (now.control != ring->control)
 		ring->interruptions++;
 
 	/* KVM faults if the write that clears TraceEn changes anything else. */
