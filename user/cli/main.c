@@ -8,6 +8,7 @@
 #define SPT_VERSION "0.1"
 
 static const struct command *const commands[] = {
+	&dump_command,
 	NULL,
 };
 

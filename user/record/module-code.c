@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "record/module-code.h"
+
+static char not_found;
+
+struct own_mapping {
+	u64 start;
+	u64 end;
+	struct file_identity file;
+};
+
+static bool find_own_mapping(u64 address, struct own_mapping *found)
+{
+	__autofclose FILE *maps = fopen("/proc/self/maps", "re");
+	__autofree char *line = NULL;
+	size_t size = 0;
+
+	while (maps && getline(&line, &size, maps) > 0)
+		/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
+		if (sscanf(line, "%llx-%llx %*s %*x %llx:%llx %llu", &found->start, &found->end,
+			   &found->file.major, &found->file.minor, &found->file.inode) == 5 &&
+		    found->start <= address && address < found->end)
+			return true;
+	return false;
+}
+
+/*
+ * On btrfs and overlayfs, stat() gives another device than the one the kernel reports for a
+ * mapping. So map the file too, and compare like with like. The time tells a file that was
+ * rewritten, or whose inode number was reused.
+ */
+static bool is_same_file(int fd, const struct stat *status, const struct file_identity *identity)
+{
+	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	struct own_mapping mapping;
+	bool found;
+
+	if (page == MAP_FAILED)
+		return false;
+	found = find_own_mapping((u64)page, &mapping);
+	munmap(page, 1);
+	mapping.file.mtime_ns = status->st_mtim.tv_sec * NSEC_PER_SEC + status->st_mtim.tv_nsec;
+	return found && !memcmp(&mapping.file, identity, sizeof(*identity));
+}
+
+static const char *store_if_same(struct capture_writer *capture, const char *path,
+				 const struct file_identity *identity)
+{
+	/* The path may lead to a device or a FIFO by now, and opening those has effects. */
+	__autoclose int handle = open(path, O_PATH | O_CLOEXEC);
+	__autofree char *handle_path = xasprintf("/proc/self/fd/%d", handle);
+	__autoclose int fd = -1;
+	struct stat status;
+
+	if (handle < 0 || fstat(handle, &status) || !S_ISREG(status.st_mode))
+		return NULL;
+	fd = open(handle_path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || !is_same_file(fd, &status, identity))
+		return NULL;
+	return capture_store_file(capture, fd);
+}
+
+/* While the process lives, /proc also reaches files in its container, and deleted ones. */
+static const char *store_file(struct capture_writer *capture, const struct sideband_event *mapping,
+			      const struct file_identity *identity)
+{
+	__autofree char *in_its_root = xasprintf("/proc/%llu/root%s", mapping->pid, mapping->path);
+	__autofree char *as_mapped =
+		xasprintf("/proc/%llu/map_files/%llx-%llx", mapping->pid, mapping->address,
+			  mapping->address + mapping->length);
+	const char *paths[] = { mapping->path, as_mapped, in_its_root };
+	const char *code = NULL;
+
+	for (size_t i = 0; !code && i < ARRAY_SIZE(paths); i++)
+		code = store_if_same(capture, paths[i], identity);
+	return code;
+}
+
+/* All 64-bit processes have the same vDSO. A 32-bit process has another, below 4 GiB. */
+static const char *store_vdso(struct capture_writer *capture, const struct sideband_event *mapping)
+{
+	u64 address = getauxval(AT_SYSINFO_EHDR);
+	struct own_mapping own;
+
+	if (!find_own_mapping(address, &own) || own.end - own.start != mapping->length)
+		return NULL;
+	return capture_store_bytes(capture, (const void *)address, mapping->length);
+}
+
+const char *collect_code(struct code_collector *collector, const struct sideband_event *mapping,
+			 const struct file_identity *identity)
+{
+	bool is_vdso = !identity->inode && !strcmp(mapping->path, "[vdso]");
+	void **code;
+
+	if (!identity->inode && !(is_vdso && mapping->address > U32_MAX))
+		return NULL;
+
+	/* The vDSO goes by the identity of all zeroes. */
+	code = table_slot(&collector->files, identity, sizeof(*identity));
+	if (!*code)
+		*code = (void *)(is_vdso ? store_vdso(collector->capture, mapping) :
+					   store_file(collector->capture, mapping, identity));
+	if (!*code) {
+		*code = &not_found;
+		/* If the capture itself has failed, that is the cause, and it has been told. */
+		if (!capture_flush(collector->capture))
+			capture_warn(collector->capture,
+				     "%s was deleted, changed or unreadable before it could be "
+				     "saved; to decode it, name a copy with --elf",
+				     mapping->path);
+	}
+	return *code == &not_found ? NULL : *code;
+}
+
+void code_collector_free(struct code_collector *collector)
+{
+	table_free(&collector->files, NULL);
+}

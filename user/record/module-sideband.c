@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+#include <kbuffer.h>
+#include <tracefs/tracefs.h>
+
+#include "base/message.h"
+#include "base/vec.h"
+#include "record/module-code.h"
+#include "record/module-sideband.h"
+
+#define EVENT_SYSTEM "simple_pt"
+
+/* Only the trace's owner uses it, so one that exists already is a killed recorder's. */
+#define INSTANCE_NAME "spt-record"
+
+/* For each CPU: about 200,000 context switches. */
+#define BUFFER_KIB "4096"
+/* More than a buffer holds, yet a drain ends even if events never cease. */
+#define MAX_DRAIN_PAGES 2048
+
+static const char *const event_names[] = {
+	[SIDEBAND_EXEC] = "spt_exec", [SIDEBAND_FORK] = "spt_fork",
+	[SIDEBAND_EXIT] = "spt_exit", [SIDEBAND_COMM] = "spt_comm",
+	[SIDEBAND_MMAP] = "spt_mmap", [SIDEBAND_SWITCH] = "spt_switch",
+};
+
+struct cpu_reader {
+	int cpu;
+	int fd;
+};
+
+struct module_sideband {
+	struct capture_writer *capture;
+	struct code_collector code;
+	struct tracefs_instance *instance;
+	struct tep_handle *parser;
+	struct tep_event *formats[ARRAY_SIZE(event_names)];
+	VEC(struct cpu_reader) readers;
+	struct kbuffer *page_parser;
+	void *page;
+	bool has_lost;
+};
+
+char *module_sideband_probe(void)
+{
+	const char *tracefs = tracefs_tracing_dir();
+	__autofree char *instances = NULL;
+
+	if (!tracefs)
+		return xstrdup("tracefs is not mounted; run spt with sudo");
+	instances = xasprintf("%s/instances", tracefs);
+	if (access(instances, W_OK))
+		return xasprintf("cannot write to %s: %m; run spt with sudo", instances);
+	return NULL;
+}
+
+static int create_instance(struct module_sideband *sideband)
+{
+	sideband->instance = tracefs_instance_create(INSTANCE_NAME);
+	if (sideband->instance && !tracefs_instance_is_new(sideband->instance)) {
+		int stuck = tracefs_instance_destroy(sideband->instance);
+
+		tracefs_instance_free(sideband->instance);
+		sideband->instance = stuck ? NULL : tracefs_instance_create(INSTANCE_NAME);
+	}
+	if (!sideband->instance)
+		return fail("cannot create the ftrace instance " INSTANCE_NAME ": %m");
+	return 0;
+}
+
+static int set_option(struct module_sideband *sideband, const char *file, const char *value)
+{
+	if (tracefs_instance_file_write(sideband->instance, file, value) < 0)
+		return fail("cannot set ftrace's %s to %s: %m", file, value);
+	return 0;
+}
+
+/* Not tracefs_local_events(), which also reads all of the kernel's symbols. */
+static int read_formats(struct module_sideband *sideband)
+{
+	for (size_t kind = 0; kind < ARRAY_SIZE(event_names); kind++) {
+		int size;
+		__autofree char *text = tracefs_event_file_read(sideband->instance, EVENT_SYSTEM,
+								event_names[kind], "format", &size);
+
+		if (!text || tep_parse_format(sideband->parser, &sideband->formats[kind], text,
+					      size, EVENT_SYSTEM))
+			return fail("cannot read the format of the ftrace event %s",
+				    event_names[kind]);
+	}
+	return 0;
+}
+
+static int open_readers(struct module_sideband *sideband)
+{
+	int nr_cpus = get_nprocs_conf();
+
+	for (int cpu = 0; cpu < nr_cpus; cpu++) {
+		__autofree char *file = xasprintf("per_cpu/cpu%d/trace_pipe_raw", cpu);
+		int fd = tracefs_instance_file_open(sideband->instance, file,
+						    O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+		if (fd >= 0)
+			*vec_push(&sideband->readers) = (struct cpu_reader){ cpu, fd };
+		else if (errno != ENOENT && errno != ENODEV)
+			return fail("cannot open ftrace's %s: %m", file);
+	}
+	return 0;
+}
+
+struct module_sideband *module_sideband_open(struct capture_writer *capture)
+{
+	struct module_sideband *sideband = xcalloc(1, sizeof(*sideband));
+
+	sideband->capture = capture;
+	sideband->code.capture = capture;
+	sideband->page = xcalloc(1, getpagesize());
+	sideband->parser = tep_alloc();
+	sideband->page_parser = kbuffer_alloc(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE);
+	if (!sideband->parser || !sideband->page_parser)
+		die("out of memory");
+
+	if (create_instance(sideband) || set_option(sideband, "trace_clock", "x86-tsc") ||
+	    set_option(sideband, "buffer_size_kb", BUFFER_KIB) || read_formats(sideband) ||
+	    open_readers(sideband) || set_option(sideband, "events/" EVENT_SYSTEM "/enable", "1")) {
+		module_sideband_close(sideband);
+		return NULL;
+	}
+	return sideband;
+}
+
+void module_sideband_close(struct module_sideband *sideband)
+{
+	vec_for_each(reader, &sideband->readers)
+		close(reader->fd);
+	vec_free(&sideband->readers);
+	if (sideband->instance && tracefs_instance_destroy(sideband->instance))
+		notice("warning: cannot remove the ftrace instance " INSTANCE_NAME ": %m");
+	tracefs_instance_free(sideband->instance);
+	kbuffer_free(sideband->page_parser);
+	tep_free(sideband->parser);
+	code_collector_free(&sideband->code);
+	free(sideband->page);
+	free(sideband);
+}
+
+/* A field that the event lacks is 0 here, and NULL below. */
+static u64 number_field(struct tep_event *format, struct tep_record *record, const char *name)
+{
+	unsigned long long value = 0;
+
+	tep_get_field_val(NULL, format, name, record, &value, 0);
+	return value;
+}
+
+static const char *text_field(struct tep_event *format, struct tep_record *record, const char *name)
+{
+	int length;
+
+	return tep_get_field_raw(NULL, format, name, record, &length, 0);
+}
+
+static void fill_mapping(struct module_sideband *sideband, struct tep_record *record,
+			 struct sideband_event *event)
+{
+	struct tep_event *format = sideband->formats[SIDEBAND_MMAP];
+	struct file_identity identity = {
+		.major = number_field(format, record, "major"),
+		.minor = number_field(format, record, "minor"),
+		.inode = number_field(format, record, "inode"),
+		.mtime_ns = number_field(format, record, "mtime_ns"),
+	};
+
+	event->address = number_field(format, record, "address");
+	event->length = number_field(format, record, "length");
+	event->offset = number_field(format, record, "offset");
+	event->path = text_field(format, record, "path");
+	if (!*event->path)
+		event->path = identity.inode ? "[path too long]" : "[anon]";
+	event->code = collect_code(&sideband->code, event, &identity);
+}
+
+static void add_event(struct module_sideband *sideband, struct tep_record *record)
+{
+	int type = tep_data_type(sideband->parser, record);
+
+	for (size_t kind = 0; kind < ARRAY_SIZE(event_names); kind++) {
+		struct tep_event *format = sideband->formats[kind];
+
+		if (format->id != type)
+			continue;
+
+		struct sideband_event event = {
+			.kind = kind,
+			.time = record->ts,
+			.cpu = record->cpu,
+			.pid = number_field(format, record, "pid"),
+			.tid = number_field(format, record, "tid"),
+			.parent_pid = number_field(format, record, "parent_pid"),
+			.parent_tid = number_field(format, record, "parent_tid"),
+			.comm = text_field(format, record, "comm"),
+		};
+
+		if (kind == SIDEBAND_MMAP)
+			fill_mapping(sideband, record, &event);
+		capture_add_event(sideband->capture, &event);
+	}
+}
+
+/* @count is negative if ftrace had no room in the page to say how many. */
+static void add_loss(struct module_sideband *sideband, const struct tep_record *next, int count)
+{
+	struct sideband_event event = {
+		.kind = SIDEBAND_LOST,
+		.time = next->ts,
+		.cpu = next->cpu,
+		.count = max(count, 0),
+	};
+
+	capture_add_event(sideband->capture, &event);
+	if (!sideband->has_lost)
+		capture_warn(sideband->capture,
+			     "spt fell behind and lost sideband records; parts of the trace may go "
+			     "to the wrong thread or lack their code");
+	sideband->has_lost = true;
+}
+
+static void add_page(struct module_sideband *sideband, int cpu)
+{
+	struct kbuffer *page = sideband->page_parser;
+	struct tep_record record = { .cpu = cpu };
+
+	if (kbuffer_load_subbuffer(page, sideband->page))
+		return;
+	record.data = kbuffer_read_event(page, &record.ts);
+	if (kbuffer_missed_events(page))
+		add_loss(sideband, &record, kbuffer_missed_events(page));
+	for (; record.data; record.data = kbuffer_next_event(page, &record.ts)) {
+		record.size = kbuffer_event_size(page);
+		add_event(sideband, &record);
+	}
+}
+
+void module_sideband_drain(struct module_sideband *sideband)
+{
+	bool progress = true;
+
+	/* A page from each CPU in turn, so that a busy one does not starve the others. */
+	for (int round = 0; progress && round < MAX_DRAIN_PAGES; round++) {
+		progress = false;
+		vec_for_each(reader, &sideband->readers) {
+			if (read(reader->fd, sideband->page, getpagesize()) <= 0)
+				continue;
+			add_page(sideband, reader->cpu);
+			progress = true;
+		}
+	}
+}
