@@ -13,9 +13,11 @@ enum {
 	MTC = 0x59,
 	MODE = 0x99,
 	CBR = 0x0302,
+	PTW = 0x1202,
 	PSBEND = 0x2302,
 	PIP = 0x4302,
 	TMA = 0x7302,
+	TRACE_STOP = 0x8302,
 };
 
 #define PSB_HALF 0x8202820282028202ULL
@@ -130,6 +132,14 @@ void pt_encode_mtc(struct pt_encoder *encoder)
 	schedule_mtc(encoder);
 }
 
+void pt_encode_wake(struct pt_encoder *encoder, u64 tsc)
+{
+	pt_encode_flush(encoder);
+	encoder->now = tsc;
+	encoder->last_cyc = tsc;
+	pt_encode_timestamp(encoder);
+}
+
 void pt_encode_psb(struct pt_encoder *encoder, const struct pt_cpu_status *status)
 {
 	pt_encode_flush(encoder);
@@ -167,14 +177,13 @@ void pt_encode_indirect(struct pt_encoder *encoder, u64 target)
 
 void pt_encode_return(struct pt_encoder *encoder, u64 target)
 {
-	bool predicted = false;
+	bool compressed = pt_return_compressible(encoder, target);
 
 	if (encoder->return_depth) {
 		encoder->return_depth--;
-		predicted =
-			encoder->returns[--encoder->return_top % PT_RETURN_STACK_DEPTH] == target;
+		encoder->return_top--;
 	}
-	if (predicted && encoder->config.compress_returns)
+	if (compressed)
 		pt_encode_conditional(encoder, true);
 	else
 		pt_encode_tip(encoder, target);
@@ -217,4 +226,17 @@ void pt_encode_cr3(struct pt_encoder *encoder, u64 cr3)
 	put(encoder, PIP, 2);
 	/* Bits 51:12 of CR3, above the bit that marks a VMX guest. */
 	put(encoder, (cr3 & 0xffffffffff000ULL) >> 4, 6);
+}
+
+void pt_encode_trace_stop(struct pt_encoder *encoder)
+{
+	pt_encode_flush(encoder);
+	put(encoder, TRACE_STOP, 2);
+}
+
+void pt_encode_ptwrite(struct pt_encoder *encoder, u64 value, u32 size, bool with_fup)
+{
+	begin_packet(encoder);
+	put(encoder, with_fup << 15 | (size == 8) << 13 | PTW, 2);
+	put(encoder, value, size);
 }

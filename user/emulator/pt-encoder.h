@@ -76,6 +76,8 @@ void pt_encode_psb(struct pt_encoder *encoder, const struct pt_cpu_status *statu
 /* TSC, TMA and CBR, as at an enable or a wake-up. */
 void pt_encode_timestamp(struct pt_encoder *encoder);
 void pt_encode_mtc(struct pt_encoder *encoder);
+/* In place of pt_encode_time() after a sleep, during which neither MTC nor CYC counted. */
+void pt_encode_wake(struct pt_encoder *encoder, u64 tsc);
 
 /* An indirect call is pt_encode_call(), then pt_encode_indirect(). */
 void pt_encode_indirect(struct pt_encoder *encoder, u64 target);
@@ -89,6 +91,9 @@ void pt_encode_disable(struct pt_encoder *encoder);
 void pt_encode_disable_to(struct pt_encoder *encoder, u64 target);
 void pt_encode_width(struct pt_encoder *encoder, enum pt_code_width width);
 void pt_encode_cr3(struct pt_encoder *encoder, u64 cr3);
+void pt_encode_trace_stop(struct pt_encoder *encoder);
+/* @size is 4 or 8. With @with_fup, follow it with pt_encode_fup(). */
+void pt_encode_ptwrite(struct pt_encoder *encoder, u64 value, u32 size, bool with_fup);
 
 static inline bool pt_encoder_full(const struct pt_encoder *encoder)
 {
@@ -122,6 +127,13 @@ static inline void pt_encode_call(struct pt_encoder *encoder, u64 return_address
 {
 	encoder->returns[encoder->return_top++ % PT_RETURN_STACK_DEPTH] = return_address;
 	encoder->return_depth += encoder->return_depth < PT_RETURN_STACK_DEPTH;
+}
+
+/* Whether pt_encode_return() would send a TNT bit. */
+static inline bool pt_return_compressible(const struct pt_encoder *encoder, u64 target)
+{
+	return encoder->config.compress_returns && encoder->return_depth &&
+	       encoder->returns[(encoder->return_top - 1) % PT_RETURN_STACK_DEPTH] == target;
 }
 
 #endif

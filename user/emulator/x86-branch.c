@@ -22,7 +22,7 @@ static struct x86_branch relative(enum x86_branch_kind kind, const u8 *operand, 
 
 	while (end > operand)
 		value = value << 8 | *--end;
-	return (struct x86_branch){ kind, (s32)value };
+	return (struct x86_branch){ .kind = kind, .displacement = (s32)value };
 }
 
 static enum x86_branch_kind group5_kind(u8 modrm)
@@ -39,6 +39,8 @@ static enum x86_branch_kind group5_kind(u8 modrm)
 
 static struct x86_branch classify_two_byte(const u8 *opcode, const u8 *end)
 {
+	u8 modrm = opcode + 1 < end ? opcode[1] : 0;
+
 	switch (*opcode) {
 	case 0x80 ... 0x8f:
 		return relative(X86_CONDITIONAL, opcode + 1, end);
@@ -48,6 +50,10 @@ static struct x86_branch classify_two_byte(const u8 *opcode, const u8 *end)
 	case 0x07: /* SYSRET */
 	case 0x35: /* SYSEXIT */
 		return (struct x86_branch){ .kind = X86_FAR };
+	case 0x22:
+		return (struct x86_branch){ .effect = (modrm >> 3 & 7) == 3 ? X86_WRITES_CR3 : 0 };
+	case 0xae:
+		return (struct x86_branch){ .effect = modrm >= 0xf0 ? X86_FENCES : 0 };
 	default:
 		return (struct x86_branch){};
 	}
@@ -93,6 +99,9 @@ struct x86_branch x86_classify(const u8 *bytes, size_t length)
 	case 0xa4 ... 0xa7:
 	case 0xaa ... 0xaf:
 		branch.kind = repeated ? X86_REPEATED_STRING : X86_NOT_BRANCH;
+		break;
+	case 0xf4:
+		branch.effect = X86_HALTS;
 		break;
 	case 0xff:
 		branch.kind = opcode + 1 < end ? group5_kind(opcode[1]) : X86_NOT_BRANCH;

@@ -22,9 +22,18 @@ enum x86_branch_kind {
 	X86_REPEATED_STRING, /* no branch, but QEMU runs it as a jump to itself */
 };
 
+/* Other things that trace hardware takes note of. */
+enum x86_effect {
+	X86_NO_EFFECT,
+	X86_WRITES_CR3,
+	X86_HALTS,
+	X86_FENCES, /* SFENCE and MFENCE */
+};
+
 struct x86_branch {
 	enum x86_branch_kind kind;
 	s32 displacement; /* of a conditional, jump or call, from the next instruction */
+	enum x86_effect effect;
 };
 
 /* @bytes holds exactly one instruction. */

@@ -1,0 +1,160 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+# What a guest needs and no checkout owns: a patched QEMU and Debian's kernels.
+# Each is made once in $SPT_CACHE, in a folder named after its inputs.
+# For scripts that run under `set -e` and have sourced scripts/lib.sh.
+
+RIG=$PWD/selftests/rig
+
+debian_codename() {
+	sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
+# Prints a digest of standard input and of this machine's Debian release.
+digest() {
+	{ cat; debian_codename; uname -m; } | sha256sum | cut -c1-12
+}
+
+# cached FOLDER MAKER [ARGUMENT...]
+# Unless FOLDER exists, runs MAKER in an empty scratch folder, with a first
+# argument that names the folder to fill. FOLDER appears whole or not at all.
+cached() {
+	local folder=$1 maker=$2
+	shift 2
+
+	[ ! -d "$folder" ] || return 0
+	mkdir -p "$SPT_CACHE"
+	(
+		flock -n 9 || {
+			say "waiting for another run to finish $folder"
+			flock 9
+		}
+		[ ! -d "$folder" ] || exit 0
+		rm -rf "$folder.partial" "$folder.scratch"
+		mkdir "$folder.partial" "$folder.scratch"
+		cd "$folder.scratch" || exit
+		"$maker" "$folder.partial" "$@"
+		mv "$folder.partial" "$folder"
+		rm -rf "$folder.scratch"
+	) 9>"$folder.lock" </dev/null >&2
+}
+
+# Runs a command, and shows the end of its output only if it fails.
+quietly() {
+	"$@" >output.log 2>&1 && return
+	tail -n 30 output.log >&2
+	die "$1 failed; its whole output is in $PWD/output.log"
+}
+
+# Gives apt fresh lists of its own in the current folder, from this machine's
+# Debian mirrors. That needs no root and leaves the system's lists alone.
+use_private_apt() {
+	local codename
+	codename=$(debian_codename)
+
+	mkdir -p apt/lists/partial apt/empty
+	# shellcheck disable=SC2016 # apt expands these
+	apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' |
+		grep -E " $codename(-security|-updates)?\$" | sort -u |
+		sed "s/.*/$1 & main/" >apt/sources.list
+	[ -s apt/sources.list ] ||
+		die "apt has no source for Debian $codename; add one to /etc/apt"
+	cat >apt/config <<-EOF
+		#clear APT::Update::Post-Invoke;
+		#clear APT::Update::Post-Invoke-Success;
+		Acquire::Languages "none";
+		Dir::Cache "$PWD/apt";
+		Dir::Etc::SourceList "$PWD/apt/sources.list";
+		Dir::Etc::SourceParts "$PWD/apt/empty";
+		Dir::State::Lists "$PWD/apt/lists";
+	EOF
+	quietly apt-get -c apt/config update
+}
+
+build_qemu() {
+	local options
+
+	need_packages dpkg-dev patch meson ninja-build pkg-config python3-venv \
+		libglib2.0-dev libpixman-1-dev zlib1g-dev libattr1-dev \
+		libcap-ng-dev libfdt-dev
+	say "building QEMU with hooks for the trace model: once, a few minutes"
+	use_private_apt deb-src
+	quietly apt-get -c apt/config source --download-only qemu
+	quietly dpkg-source -x qemu_*.dsc source
+	cd source || exit
+	quietly patch -p1 -i "$RIG/qemu/x86-hooks.patch"
+	cp "$RIG/qemu/x86-hooks.h" target/i386/
+	cp "$RIG/qemu/devices.mak" configs/devices/x86_64-softmmu/rig.mak
+	mapfile -t options < <(grep -v '^#' "$RIG/qemu/configure-options")
+	mkdir build
+	cd build || exit
+	# Debian's own Python and Meson, whatever else is installed.
+	PATH=/usr/bin:/bin
+	quietly ../configure "${options[@]}"
+	quietly ninja qemu-system-x86_64
+	cp qemu-system-x86_64 "$1/"
+}
+
+# Sets $QEMU to the patched emulator.
+need_qemu() {
+	local folder
+	folder=$SPT_CACHE/qemu-$(cat "$RIG"/qemu/* | digest)
+
+	cached "$folder" build_qemu
+	# shellcheck disable=SC2034 # the result
+	QEMU=$folder/qemu-system-x86_64
+}
+
+# dependency PACKAGE PREFIX: prints the dependency whose name starts so.
+dependency() {
+	apt-cache -c apt/config depends "$1" |
+		sed -n "s/^ *Depends: \($2.*\)/\1/p" | grep . ||
+		die "apt offers no $1 that depends on $2*; the guest needs Debian 12"
+}
+
+# Unpacks the newest kernel of a series. Installing it would change how this
+# machine boots.
+unpack_kernel() {
+	local root=$1 series=$2 flavour image release headers common kbuild package
+
+	say "fetching Debian's $series kernel: once, about a minute"
+	use_private_apt deb
+	flavour=$series-amd64
+	[ "$series" != 6.1 ] || flavour=amd64
+	image=$(dependency "linux-image-$flavour" "linux-image-$series\.")
+	release=${image#linux-image-}
+	headers=linux-headers-$release
+	common=$(dependency "$headers" linux-headers-)
+	kbuild=$(dependency "$headers" linux-kbuild-)
+	quietly apt-get -c apt/config download "$image" "$headers" "$common" "$kbuild"
+	for package in *.deb; do
+		dpkg-deb -x "$package" "$root"
+	done
+
+	echo "$release" >"$root/release"
+	depmod -b "$root" "$release"
+	# The headers expect to be in /usr/src, and pahole to be installed.
+	echo "include \$(dir \$(lastword \$(MAKEFILE_LIST)))../$common/Makefile" \
+		>"$root/usr/src/$headers/Makefile"
+	sed -i /CONFIG_DEBUG_INFO_BTF_MODULES/d \
+		"$root/usr/src/$headers/include/config/auto.conf"
+
+	# What the guest loads to reach this machine's files, ready for insmod.
+	mkdir "$root/boot-modules"
+	modprobe -C /dev/null -d "$root" -S "$release" --show-depends \
+		-a virtio_pci 9pnet_virtio 9p |
+		awk '$1 == "insmod" && !seen[$2]++ { printf "%02d %s\n", NR, $2 }' |
+		while read -r order module; do
+			xz -dcf "$module" >"$root/boot-modules/$order.ko"
+		done
+}
+
+# need_kernel SERIES: sets $KERNEL_ROOT, $KERNEL_RELEASE and $KDIR.
+need_kernel() {
+	KERNEL_ROOT=$SPT_CACHE/linux-$1-$(declare -f unpack_kernel | digest)
+
+	cached "$KERNEL_ROOT" unpack_kernel "$1"
+	KERNEL_RELEASE=$(<"$KERNEL_ROOT/release")
+	# shellcheck disable=SC2034 # the result
+	KDIR=$KERNEL_ROOT/usr/src/linux-headers-$KERNEL_RELEASE
+}

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The record that traces are checked against; Documentation/guest.md describes its files.
+ * It hears of every instruction from QEMU, and takes nothing from the packets.
+ */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/message.h"
+#include "base/table.h"
+#include "model.h"
+
+#define LINES_PER_TIME 256
+
+struct user_page {
+	u64 page_table;
+	u64 address;
+};
+
+struct page_counts {
+	u64 traced;
+	u64 untraced;
+};
+
+struct cpu_log {
+	FILE *ips;
+	FILE *times;
+	u64 lines;
+	bool after_untraced;
+
+	u64 block;
+	u64 page_table;
+	bool in_user_mode;
+
+	/* The instruction that has started. It counts once it completes. */
+	struct {
+		bool running;
+		bool traced;
+		struct instruction what;
+		u64 ip;
+		u64 tsc;		    /* or 0 */
+		struct page_counts *counts; /* in user mode */
+	} current;
+
+	struct table user_pages;
+	struct user_page recent_page;
+	struct page_counts *recent_counts;
+};
+
+static const char *const incident_names[NR_INCIDENTS] = {
+	[INCIDENT_GP] = "gp",
+	[INCIDENT_ERROR] = "error",
+	[INCIDENT_STOPPED] = "stopped",
+	[INCIDENT_PMI] = "pmi",
+};
+
+static char *log_folder;
+static FILE *incidents;
+
+static __printf(1, 2) FILE *create(const char *format, ...)
+{
+	__autofree char *name = NULL, *path = NULL;
+	va_list arguments;
+	FILE *file;
+
+	va_start(arguments, format);
+	name = xvasprintf(format, arguments);
+	va_end(arguments);
+	path = xasprintf("%s/%s", log_folder, name);
+	file = fopen(path, "we");
+	if (!file)
+		die("cannot create %s: %m", path);
+	return file;
+}
+
+static void finish(FILE *file)
+{
+	if (ferror(file) || fclose(file)) {
+		notice("error: cannot write the model's log in %s: %m", log_folder);
+		_exit(EXIT_FAILURE); /* exit() is already under way */
+	}
+}
+
+void log_open(const char *folder, struct pt_cpu *cpus, int nr_cpus)
+{
+	log_folder = xstrdup(folder);
+	incidents = create("incidents");
+	for (int i = 0; i < nr_cpus; i++) {
+		cpus[i].log = xcalloc(1, sizeof(*cpus[i].log));
+		cpus[i].log->ips = create("cpu%d.ips", i);
+		cpus[i].log->times = create("cpu%d.times", i);
+	}
+}
+
+static void write_user_pages(FILE *file, const struct pt_cpu *cpu)
+{
+	const struct table *table = &cpu->log->user_pages;
+
+	for (size_t i = 0; i < table->capacity; i++) {
+		const struct user_page *page = table->entries[i].key;
+		const struct page_counts *counts = table->entries[i].value;
+
+		if (page)
+			fprintf(file, "%d %llx %llx %llu %llu\n", cpu->number, page->page_table,
+				page->address, counts->traced, counts->untraced);
+	}
+}
+
+void log_close(struct pt_cpu *cpus, int nr_cpus)
+{
+	FILE *user_pages = create("user-pages"), *summary = create("summary");
+
+	for (int i = 0; i < nr_cpus; i++) {
+		write_user_pages(user_pages, &cpus[i]);
+		finish(cpus[i].log->ips);
+		finish(cpus[i].log->times);
+	}
+	for (int incident = 0; incident < NR_INCIDENTS; incident++) {
+		u64 count = 0;
+
+		for (int i = 0; i < nr_cpus; i++)
+			count += cpus[i].incidents[incident];
+		fprintf(summary, "%s %llu\n", incident_names[incident], count);
+	}
+	finish(user_pages);
+	finish(incidents);
+	finish(summary);
+}
+
+void log_incident(struct pt_cpu *cpu, enum incident incident, const char *format, ...)
+{
+	__autofree char *cause = NULL;
+	va_list arguments;
+
+	cpu->incidents[incident]++;
+	if (!cpu->log)
+		return;
+	va_start(arguments, format);
+	cause = xvasprintf(format, arguments);
+	va_end(arguments);
+	fprintf(incidents, "cpu%d %s: %s\n", cpu->number, incident_names[incident], cause);
+}
+
+/* printf() would take most of a logged guest's time. */
+static void write_hex_line(FILE *file, u64 value)
+{
+	char line[17], *end = line + sizeof(line), *start = end;
+
+	*--start = '\n';
+	do {
+		*--start = "0123456789abcdef"[value % 16];
+		value /= 16;
+	} while (value);
+	fwrite_unlocked(start, 1, end - start, file);
+}
+
+static void complete(struct cpu_log *log)
+{
+	struct page_counts *counts = log->current.counts;
+
+	if (!log->current.running)
+		return;
+	log->current.running = false;
+	log->after_untraced = !log->current.traced;
+	if (counts)
+		++*(log->current.traced ? &counts->traced : &counts->untraced);
+	if (!log->current.traced)
+		return;
+	write_hex_line(log->ips, log->current.ip);
+	log->lines++;
+	if (log->current.tsc)
+		fprintf(log->times, "%llu %llu\n", log->lines, log->current.tsc);
+}
+
+void log_cancel(struct pt_cpu *cpu)
+{
+	if (!cpu->log)
+		return;
+	cpu->log->current.running = false;
+	cpu->log->after_untraced = true;
+}
+
+/* The CPU has come to @ip. With @faulted, an instruction there has not completed. */
+static void settle(struct cpu_log *log, u64 ip, bool faulted)
+{
+	if (ip == log->current.ip && (faulted || !may_branch_to_itself(log->current.what)))
+		log->current.running = false;
+	complete(log);
+}
+
+void log_block(struct pt_cpu *cpu, const struct x86_state *state)
+{
+	struct cpu_log *log = cpu->log;
+
+	log->block = trace_ip(cpu, state);
+	log->page_table = state->cr3 & -PAGE_BYTES;
+	log->in_user_mode = state->cpl > 0;
+	settle(log, log->block, false);
+}
+
+void log_event(struct pt_cpu *cpu, bool faulted, const struct x86_state *before)
+{
+	settle(cpu->log, trace_ip(cpu, before), faulted);
+}
+
+static struct page_counts *find_counts(struct cpu_log *log, u64 ip)
+{
+	struct user_page page = { log->page_table, ip & -PAGE_BYTES };
+
+	if (!log->recent_counts || memcmp(&page, &log->recent_page, sizeof(page)) != 0) {
+		void **slot = table_slot(&log->user_pages, &page, sizeof(page));
+
+		if (!*slot)
+			*slot = xcalloc(1, sizeof(struct page_counts));
+		log->recent_page = page;
+		log->recent_counts = *slot;
+	}
+	return log->recent_counts;
+}
+
+void log_instruction(struct pt_cpu *cpu, struct instruction instruction)
+{
+	bool traced = trigger_en(cpu) && cpu->flow.packet_en;
+	struct cpu_log *log = cpu->log;
+	u64 ip = log->block + instruction.offset;
+
+	complete(log);
+	log->current.running = true;
+	log->current.traced = traced;
+	log->current.what = instruction;
+	log->current.ip = ip;
+	log->current.counts = log->in_user_mode ? find_counts(log, ip) : NULL;
+	log->current.tsc = 0;
+	if (traced && (log->after_untraced || log->lines % LINES_PER_TIME == 0))
+		log->current.tsc = machine->tsc();
+}

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Joins the model to QEMU. Arguments: cpu=PROFILE, cpus=COUNT and, optionally, log=FOLDER. */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/message.h"
+#include "base/text.h"
+#include "model.h"
+#include "qemu-plugin.h"
+
+#define DEBUG_VECTOR 1
+
+/* Passes an instruction by value, so that nothing is left to free when QEMU drops a block. */
+union argument {
+	struct instruction instruction;
+	void *pointer;
+};
+
+QEMU_EXPORT int qemu_plugin_version = 1;
+
+const struct x86_services *machine;
+
+static struct pt_cpu *cpus;
+static int nr_cpus;
+static bool logging;
+
+/* QEMU runs one translation at many virtual addresses, so only the CPU knows where it is. */
+static void on_block(unsigned int number, void *unused)
+{
+	struct x86_state state;
+
+	machine->state(&state);
+	if (logging)
+		log_block(&cpus[number], &state);
+	flow_block(&cpus[number], &state);
+}
+
+static void on_flow_instruction(unsigned int number, void *pointer)
+{
+	flow_instruction(&cpus[number], (union argument){ .pointer = pointer }.instruction);
+}
+
+static void on_logged_instruction(unsigned int number, void *pointer)
+{
+	log_instruction(&cpus[number], (union argument){ .pointer = pointer }.instruction);
+}
+
+static void instrument(struct qemu_plugin_insn *insn, u64 block, bool watched)
+{
+	size_t length = qemu_plugin_insn_size(insn);
+	union argument argument = { .pointer = NULL };
+	struct x86_branch branch = {};
+
+	/* QEMU also lists an instruction that it left for the next block, perhaps without bytes. */
+	if (length)
+		branch = x86_classify(qemu_plugin_insn_data(insn), length);
+	argument.instruction.offset = qemu_plugin_insn_vaddr(insn) - block;
+	argument.instruction.length = length;
+	argument.instruction.kind = branch.kind;
+	argument.instruction.effect = branch.effect;
+	if (logging)
+		qemu_plugin_register_vcpu_insn_exec_cb(
+			insn, on_logged_instruction, QEMU_CALLBACK_NO_REGISTERS, argument.pointer);
+	if (watched && (branch.kind || branch.effect))
+		qemu_plugin_register_vcpu_insn_exec_cb(
+			insn, on_flow_instruction, QEMU_CALLBACK_NO_REGISTERS, argument.pointer);
+}
+
+/* While tracing is off, code gets no callbacks, except that the log counts user code. */
+static void on_translation(uint64_t id, struct qemu_plugin_tb *tb)
+{
+	struct x86_state state;
+
+	machine->state(&state);
+	if (!state.watched && !(logging && state.cpl))
+		return;
+	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, QEMU_CALLBACK_NO_REGISTERS, NULL);
+	for (size_t i = 0; i < qemu_plugin_tb_n_insns(tb); i++)
+		instrument(qemu_plugin_tb_get_insn(tb, i), qemu_plugin_tb_vaddr(tb), state.watched);
+}
+
+static void on_event(int number, enum x86_event event, int vector, const struct x86_state *before)
+{
+	/* #DB comes before an instruction has started or after it has completed. */
+	bool faulted = event == X86_EVENT_SOFTWARE ||
+		       (event == X86_EVENT_EXCEPTION && vector != DEBUG_VECTOR);
+	struct x86_state after;
+
+	machine->state(&after);
+	if (logging)
+		log_event(&cpus[number], faulted, before);
+	flow_event(&cpus[number], faulted, before, &after);
+}
+
+static void on_cpuid(int number, uint32_t leaf, uint32_t subleaf, struct x86_cpuid *answer)
+{
+	profile_cpuid(&cpus[number], leaf, subleaf, answer);
+}
+
+static enum x86_access on_rdmsr(int number, uint32_t msr, uint64_t *value)
+{
+	u64 result = 0;
+	enum x86_access access = registers_read(&cpus[number], msr, &result);
+
+	*value = result;
+	return access;
+}
+
+static enum x86_access on_wrmsr(int number, uint32_t msr, uint64_t value)
+{
+	return registers_write(&cpus[number], msr, value);
+}
+
+static bool on_rdpmc(int number, uint32_t counter, uint64_t *value)
+{
+	u64 result = 0;
+	bool exists = pmu_read_counter(&cpus[number], counter, &result);
+
+	*value = result;
+	return exists;
+}
+
+static bool on_ptwrite(int number, uint64_t value, int bytes)
+{
+	return flow_ptwrite(&cpus[number], value, bytes);
+}
+
+static void on_reset(int number, bool cold)
+{
+	registers_reset(&cpus[number], cold);
+}
+
+static uint64_t on_tsc(uint64_t ns)
+{
+	return clock_tsc(ns);
+}
+
+static void on_exit_close_log(uint64_t id, void *unused)
+{
+	log_close(cpus, nr_cpus);
+}
+
+static const char *find_argument(int argc, char **argv, const char *prefix)
+{
+	for (int i = 0; i < argc; i++)
+		if (has_prefix(argv[i], prefix))
+			return argv[i] + strlen(prefix);
+	return "";
+}
+
+QEMU_EXPORT int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc,
+				    char **argv)
+{
+	static const struct x86_hooks hooks = {
+		.cpuid = on_cpuid,
+		.rdmsr = on_rdmsr,
+		.wrmsr = on_wrmsr,
+		.rdpmc = on_rdpmc,
+		.ptwrite = on_ptwrite,
+		.event = on_event,
+		.reset = on_reset,
+		.tsc = on_tsc,
+	};
+	const struct profile *profile = profile_find(find_argument(argc, argv, "cpu="));
+	const char *folder = find_argument(argc, argv, "log=");
+	u64 count;
+
+	if (!profile || !parse_u64(find_argument(argc, argv, "cpus="), 10, &count))
+		return fail("the trace model needs cpu=PROFILE and cpus=COUNT");
+	nr_cpus = count;
+	cpus = xcalloc(nr_cpus, sizeof(*cpus));
+	for (int i = 0; i < nr_cpus; i++)
+		pt_cpu_init(&cpus[i], i, profile);
+	logging = *folder;
+	if (logging) {
+		log_open(folder, cpus, nr_cpus);
+		qemu_plugin_register_atexit_cb(id, on_exit_close_log, NULL);
+	}
+	machine = qemu_plugin_x86_attach(&hooks);
+	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
+	return 0;
+}

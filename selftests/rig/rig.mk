@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# make pt-model    the guest's Intel PT hardware, a plugin for the QEMU that scripts/vm builds
+
+PT_MODEL := $(wildcard selftests/rig/pt/*.c)
+PT_MODEL_SOURCES := $(PT_MODEL) user/emulator/pt-encoder.c user/emulator/x86-branch.c \
+	$(addprefix user/base/,alloc.c message.c table.c text.c)
+
+.PHONY: pt-model
+pt-model: build/selftests/rig/pt-model.so
+
+build/selftests/rig/pt-model.so: $(PT_MODEL_SOURCES) \
+		$(wildcard selftests/rig/*/*.h user/emulator/*.h user/base/*.h)
+	@mkdir -p $(@D)
+	$(CC) $(SPT_CFLAGS) $(CFLAGS) -flto -fPIC -fvisibility=hidden -shared -o $@ $(PT_MODEL_SOURCES)
