@@ -8,6 +8,8 @@
 #define SPT_VERSION "0.1"
 
 static const struct command *const commands[] = {
+	&info_command,
+	&record_command,
 	&dump_command,
 	NULL,
 };

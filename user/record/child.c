@@ -14,11 +14,11 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "base/alloc.h"
 #include "base/message.h"
 #include "record/child.h"
+#include "record/clock.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin"
 #define SIGNAL_EXIT  128
@@ -36,7 +36,7 @@ static int check_program(const char *path)
 	return S_ISDIR(status.st_mode) ? EISDIR : S_ISREG(status.st_mode) ? 0 : EACCES;
 }
 
-static int search_path(const char *name, char **path)
+int child_search_path(const char *name, char **path)
 {
 	__autofree char *folders = xstrdup(getenv("PATH") ?: DEFAULT_PATH);
 	int result = ENOENT;
@@ -59,7 +59,7 @@ static int search_path(const char *name, char **path)
 int child_find_program(const char *name, char **path)
 {
 	bool is_path = strchr(name, '/');
-	int error = is_path ? check_program(name) : search_path(name, path);
+	int error = is_path ? check_program(name) : child_search_path(name, path);
 
 	if (error == ENOENT) {
 		notice("error: cannot run '%s': %s", name,
@@ -214,14 +214,6 @@ int child_release(struct child *child)
 	return 0;
 }
 
-static u64 now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 static void forward_signals(struct child *child)
 {
 	struct signalfd_siginfo signal;
@@ -245,8 +237,11 @@ static bool read_report(struct child *child)
 	if (!receive_number(child->reports, &status))
 		return false;
 	child->status = WIFSIGNALED(status) ? SIGNAL_EXIT + WTERMSIG(status) : WEXITSTATUS(status);
+	/* What a shell would have said. */
+	if (WIFSIGNALED(status) && WTERMSIG(status) != SIGINT && WTERMSIG(status) != SIGPIPE)
+		notice("the command was ended by a signal: %s", strsignal(WTERMSIG(status)));
 	child->ended = true;
-	child->ended_at_ms = now_ms();
+	child->ended_at_ms = monotonic_ms();
 	return true;
 }
 
@@ -259,7 +254,7 @@ bool child_wait(struct child *child, int milliseconds)
 		return false;
 	if (files[1].revents)
 		forward_signals(child);
-	if (files[0].revents || !child->ended || now_ms() - child->ended_at_ms < GRACE_MS)
+	if (files[0].revents || !child->ended || monotonic_ms() - child->ended_at_ms < GRACE_MS)
 		return true;
 
 	if (!child->interrupted && !child->announced_descendants)

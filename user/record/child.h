@@ -37,7 +37,9 @@ struct child {
 #define CHILD_LEFT_DESCENDANTS \
 	"the recording was stopped before all of the command's children ended"
 
-/* Searches PATH as execvp() does. Returns 0 and a @path to free, or the exit status for spt. */
+/* Searches PATH as execvp() does, in silence. Returns 0 and a @path to free, or an errno value. */
+int child_search_path(const char *name, char **path);
+/* The same for a command's name or path, but says what is wrong and returns the exit status. */
 int child_find_program(const char *name, char **path);
 /* Says that @name cannot be run because of the errno value @error. Returns the exit status. */
 int child_cannot_run(const char *name, int error);

@@ -33,5 +33,7 @@ struct trace_source {
 };
 
 extern const struct trace_source module_source, emulator_source;
+/* The preferred one first, up to a NULL. */
+extern const struct trace_source *const trace_sources[];
 
 #endif

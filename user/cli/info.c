@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <getopt.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "record/processor.h"
+#include "record/source.h"
+
+static const char help[] =
+	"Usage: spt info\n"
+	"Show the processor's trace hardware, which sources 'spt record' can use here, and\n"
+	"what blocks the others. The exit status is 1 if no source works.\n\n"
+	"  -h, --help   show this\n\n"
+	"Examples:\n"
+	"  spt info\n"
+	"  sudo spt info   the module answers only to privileged users\n";
+
+/* Returns whether it works. */
+static bool show_source(const struct trace_source *source, bool is_default)
+{
+	__autofree char *blocker = source->probe();
+
+	if (blocker) {
+		printf("%s: unavailable: %s\n", source->name, make_printable(blocker));
+		return false;
+	}
+	printf("%s: works%s\n", source->name, is_default ? " (the default)" : "");
+	if (source->describe)
+		source->describe(stdout);
+	return true;
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
+	int option = getopt_long(argc, argv, ":h", options, NULL);
+	bool any_works = false;
+
+	if (option != -1)
+		return other_option(&info_command, option, argv);
+	if (optind < argc)
+		return usage_error(&info_command, "unexpected argument '%s'", argv[optind]);
+
+	processor_describe(stdout);
+	for (const struct trace_source *const *source = trace_sources; *source; source++)
+		any_works |= show_source(*source, !any_works);
+	return any_works ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command info_command = {
+	.name = "info",
+	.summary = "show the trace hardware and the sources that work here",
+	.help = help,
+	.run = run,
+};

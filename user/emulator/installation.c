@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
+#include <libgen.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "emulator/channel.h"
+#include "emulator/installation.h"
+#include "record/child.h"
+
+#define QEMU	    "qemu-x86_64"
+#define PLUGIN	    "spt-plugin.so"
+#define SYSTEM_QEMU "/usr/bin/" QEMU
+
+static bool find_plugin(char *plugin)
+{
+	static const char *const places[] = { PLUGIN, "../lib/spt/" PLUGIN };
+	__autofree char *self = realpath("/proc/self/exe", NULL);
+	const char *folder = dirname(self);
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		__autofree char *candidate = xasprintf("%s/%s", folder, places[i]);
+
+		if (realpath(candidate, plugin))
+			return true;
+	}
+	return false;
+}
+
+char *installation_find(struct installation *installation)
+{
+	__autofree char *qemu = NULL;
+
+	if (!realpath(child_search_path(QEMU, &qemu) ? SYSTEM_QEMU : qemu, installation->qemu))
+		return xstrdup(QEMU " is not on PATH; install the package qemu-user");
+	if (!find_plugin(installation->plugin))
+		return xstrdup(PLUGIN " is neither beside spt nor in ../lib/spt; "
+				      "run 'make' or 'make install'");
+	return NULL;
+}
+
+/* Without arguments, the plugin prints its version and ends QEMU. */
+static int spawn_trial(const struct installation *installation, int output, pid_t *pid)
+{
+	__autofree char *folder = xstrdup(installation->plugin);
+	__autofree char *option = xasprintf(".%s", strrchr(installation->plugin, '/'));
+	char *const argv[] = { QEMU, "-plugin", option, "/", NULL };
+	posix_spawn_file_actions_t actions;
+	int error;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addchdir_np(&actions, dirname(folder));
+	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+	error = posix_spawn(pid, installation->qemu, &actions, NULL, argv, (char *[]){ NULL });
+	posix_spawn_file_actions_destroy(&actions);
+	return error;
+}
+
+char *installation_try(const struct installation *installation)
+{
+	char answer[512] = "";
+	int ends[2], error;
+	bool answered;
+	FILE *output;
+	pid_t pid;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return xasprintf("cannot make a pipe: %m");
+	error = spawn_trial(installation, ends[1], &pid);
+	close(ends[1]);
+	output = fdopen(ends[0], "r");
+	answered = output && fgets(answer, sizeof(answer), output);
+	fclose_indirect(&output);
+	if (error)
+		return xasprintf("cannot run %s: %s", installation->qemu, strerror(error));
+	waitpid(pid, NULL, 0);
+	if (!strcmp(trim(answer), CHANNEL_VERSION))
+		return NULL;
+	return xasprintf("%s does not work with %s (%s); it takes Debian 12's qemu-user 7.2",
+			 installation->qemu, installation->plugin,
+			 answered ? trim(answer) : "no answer");
+}

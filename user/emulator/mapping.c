@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "emulator/mapping.h"
+
+#define DELETED " (deleted)"
+
+static char *map_files_entry(pid_t tid, const struct host_mapping *mapping)
+{
+	return xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->range.start,
+			 mapping->range.end);
+}
+
+/* Leaves @target empty if there is no such link. */
+static void read_link(const char *link, char target[PATH_MAX])
+{
+	target[max(readlink(link, target, PATH_MAX - 1), 0)] = '\0';
+}
+
+int host_mapping_find(pid_t tid, uint64_t address, struct host_mapping *mapping)
+{
+	__autofree char *name = xasprintf("/proc/%d/maps", tid);
+	__autofclose FILE *maps = fopen(name, "re");
+	__autofree char *link = NULL;
+	char permissions[5];
+
+	if (!maps)
+		return -1;
+	do {
+		if (fscanf(maps, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 "%*[^\n]",
+			   &mapping->range.start, &mapping->range.end, permissions,
+			   &mapping->offset) != 4 ||
+		    mapping->range.start > address) {
+			errno = EFAULT;
+			return -1;
+		}
+	} while (mapping->range.end <= address);
+
+	/* The link has the path as it is; "maps" garbles line breaks. */
+	link = map_files_entry(tid, mapping);
+	read_link(link, mapping->path);
+	/* Shared memory, where a JIT compiler writes through a second mapping. */
+	if (permissions[3] == 's' && has_suffix(mapping->path, DELETED))
+		mapping->path[0] = '\0';
+	return 0;
+}
+
+static int open_through_descriptor(pid_t tid, const char *path)
+{
+	__autofree char *pattern = xasprintf("/proc/%d/fd/*", tid);
+	__cleanup(globfree) glob_t links = {};
+	char target[PATH_MAX];
+
+	glob(pattern, GLOB_NOSORT, NULL, &links);
+	for (size_t i = 0; i < links.gl_pathc; i++) {
+		read_link(links.gl_pathv[i], target);
+		if (!strcmp(target, path))
+			return open(links.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+	}
+	errno = ENOENT;
+	return -1;
+}
+
+int host_mapping_open(pid_t tid, const struct host_mapping *mapping)
+{
+	__autofree char *link = map_files_entry(tid, mapping);
+	/* The sure way, but only for root. */
+	int fd = open(link, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		fd = open(mapping->path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 && has_suffix(mapping->path, DELETED))
+		fd = open_through_descriptor(tid, mapping->path);
+	return fd;
+}

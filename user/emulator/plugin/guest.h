@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What the plugin must know of the emulated architecture. */
+#ifndef SPT_EMULATOR_PLUGIN_GUEST_H
+#define SPT_EMULATOR_PLUGIN_GUEST_H
+
+#include "emulator/channel.h"
+
+/* The system calls that the plugin acts on. */
+enum guest_syscall {
+	SYSCALL_OTHER,
+	/* Any call that makes a process, but not one that makes a thread. */
+	SYSCALL_FORK,
+	SYSCALL_EXECVE,
+	SYSCALL_MMAP,
+	SYSCALL_MREMAP,
+	SYSCALL_SET_NAME,
+};
+
+struct guest_instruction {
+	enum run_end end;
+	/* Of a direct branch. */
+	uint64_t target;
+};
+
+struct guest {
+	const char *qemu_target;
+	/* QEMU's function that reads a register for gdb, and gdb's number for the program counter. */
+	const char *register_reader;
+	int pc_register;
+	unsigned int max_instruction_bytes;
+	struct guest_instruction (*classify)(const uint8_t *bytes, size_t size, uint64_t address);
+	enum guest_syscall (*identify_syscall)(int64_t number, uint64_t first_argument);
+};
+
+extern const struct guest guest_x86_64;
+
+#endif

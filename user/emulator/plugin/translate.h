@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Cuts the blocks that QEMU translates into runs, and reports the mappings they come from. */
+#ifndef SPT_EMULATOR_PLUGIN_TRANSLATE_H
+#define SPT_EMULATOR_PLUGIN_TRANSLATE_H
+
+#include "emulator/plugin/guest.h"
+#include "emulator/plugin/qemu.h"
+
+void translate_block(const struct guest *guest, struct qemu_plugin_tb *block);
+
+/* Something else was mapped at @range, so code that runs there must be reported afresh. */
+void translate_forget_code(struct address_range range);
+
+#endif
