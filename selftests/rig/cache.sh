@@ -132,6 +132,12 @@ unpack_kernel() {
 	done
 
 	echo "$release" >"$root/release"
+	# Drivers for devices that the guest cannot have: perf spends 12 seconds listing them.
+	(
+		cd "$root/lib/modules/$release/kernel" || exit
+		printf '%s\n' sound drivers/* net/* |
+			grep -vxE 'drivers/(acpi|block|char|pci|virtio)|net/9p' | xargs rm -r
+	)
 	depmod -b "$root" "$release"
 	# The headers expect to be in /usr/src, and pahole to be installed.
 	echo "include \$(dir \$(lastword \$(MAKEFILE_LIST)))../$common/Makefile" \
