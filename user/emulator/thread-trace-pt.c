@@ -87,7 +87,7 @@ static void flush(struct thread_trace *base)
 	trace->encoder.length = 0;
 }
 
-static void advance(struct pt_trace *trace, u64 instructions)
+static inline void advance(struct pt_trace *trace, u64 instructions)
 {
 	trace->base.time += instructions;
 	pt_encode_time(&trace->encoder, trace->base.time);
@@ -140,7 +140,7 @@ static inline bool was_cut_short(struct run run, u64 next, bool interrupted)
 	}
 }
 
-static inline void leave_run(struct pt_trace *trace, u64 next, bool interrupted)
+static __always_inline void leave_run(struct pt_trace *trace, u64 next, bool interrupted)
 {
 	struct pt_encoder *encoder = &trace->encoder;
 	const struct run run = trace->run;

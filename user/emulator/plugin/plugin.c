@@ -13,6 +13,7 @@
 #include "emulator/plugin/import.h"
 #include "emulator/plugin/log.h"
 #include "emulator/plugin/translate.h"
+#include "emulator/plugin/vcpus.h"
 
 QEMU_EXPORT int qemu_plugin_version = 1;
 
@@ -116,6 +117,7 @@ static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t 
 static void report_fork(int64_t child)
 {
 	if (!child) {
+		vcpus_forget_others();
 		log_start(&current.fork);
 	} else {
 		current.fork.task.pid = (int32_t)child;
@@ -211,6 +213,7 @@ int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, cha
 	remember_ignored_signals();
 	launch_mask_signals(SIG_UNBLOCK, strtoull(held, NULL, 10));
 
+	vcpus_watch(id);
 	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
 	qemu_plugin_register_vcpu_syscall_cb(id, on_syscall);
 	qemu_plugin_register_vcpu_syscall_ret_cb(id, on_syscall_done);

@@ -20,6 +20,7 @@ struct qemu_info {
 };
 
 typedef void qemu_translate_fn(uint64_t id, struct qemu_plugin_tb *block);
+typedef void qemu_vcpu_fn(uint64_t id, unsigned int vcpu);
 typedef void qemu_execute_fn(unsigned int vcpu, void *data);
 typedef void qemu_syscall_fn(uint64_t id, unsigned int vcpu, int64_t number, uint64_t a1,
 			     uint64_t a2, uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6,
@@ -29,6 +30,8 @@ typedef void qemu_syscall_done_fn(uint64_t id, unsigned int vcpu, int64_t number
 QEMU_EXPORT int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc,
 				    char **argv);
 
+void qemu_plugin_register_vcpu_init_cb(uint64_t id, qemu_vcpu_fn *callback);
+void qemu_plugin_register_vcpu_exit_cb(uint64_t id, qemu_vcpu_fn *callback);
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, qemu_translate_fn *callback);
 void qemu_plugin_register_vcpu_syscall_cb(uint64_t id, qemu_syscall_fn *callback);
 void qemu_plugin_register_vcpu_syscall_ret_cb(uint64_t id, qemu_syscall_done_fn *callback);
@@ -63,6 +66,8 @@ extern __thread struct qemu_cpu *thread_cpu;
 extern uintptr_t guest_base;
 extern char *exec_path;
 
+struct qemu_cpu *qemu_get_cpu(int index);
+void qemu_plugin_vcpu_exit_hook(struct qemu_cpu *cpu);
 int page_get_flags(uint64_t address);
 /* Negative if the string is not all readable. */
 long target_strlen(uint64_t address);
