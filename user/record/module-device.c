@@ -41,20 +41,26 @@ static char *explain_open_failure(int error)
 	return xasprintf("cannot open " SIMPLE_PT_DEVICE ": %s", strerror(error));
 }
 
-char *module_open(struct module_device *device)
+static void list_cpus(struct module_device *device)
 {
 	int nr_cpus = get_nprocs_conf();
 
-	*device = (struct module_device){ .fd = open(SIMPLE_PT_DEVICE, O_RDONLY | O_CLOEXEC) };
-	if (device->fd < 0)
-		return explain_open_failure(errno);
-
+	device->cpus.count = 0;
 	for (int cpu = 0; cpu < nr_cpus; cpu++) {
 		struct simple_pt_caps caps = { .size = sizeof(caps), .cpu = cpu };
 
 		if (!ioctl(device->fd, SIMPLE_PT_GET_CAPS, &caps))
 			*vec_push(&device->cpus) = caps;
 	}
+}
+
+char *module_open(struct module_device *device)
+{
+	*device = (struct module_device){ .fd = open(SIMPLE_PT_DEVICE, O_RDONLY | O_CLOEXEC) };
+	if (device->fd < 0)
+		return explain_open_failure(errno);
+
+	list_cpus(device);
 	if (!device->cpus.count)
 		return xstrdup("the loaded module is the original simple-pt; "
 			       "run 'sudo rmmod simple_pt' and load spt's");
@@ -158,8 +164,11 @@ static int save_ring(const struct module_device *device, const struct simple_pt_
 	struct simple_pt_status status, after;
 
 	if (module_status(device, caps->cpu, &status)) {
-		capture_warn(capture, "CPU %llu has no ring, so whatever it ran is missing",
-			     caps->cpu);
+		bool is_online = !ioctl(device->fd, SIMPLE_PT_SET_CPU, caps->cpu);
+
+		if (is_online)
+			capture_warn(capture, "CPU %llu was not traced; the kernel log says why",
+				     caps->cpu);
 		return 0;
 	}
 	report_missing_trace(capture, &status);
@@ -191,6 +200,8 @@ int module_save_rings(struct module_device *device, struct capture_writer *captu
 		      struct saved_rings *saved)
 {
 	*saved = (struct saved_rings){};
+	/* More may have come online while the trace ran. */
+	list_cpus(device);
 	vec_for_each(caps, &device->cpus)
 		if (save_ring(device, caps, capture, saved))
 			return -1;

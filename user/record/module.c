@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The source that records with the trace hardware, through the kernel module. */
-#include <string.h>
 #include <sys/sysinfo.h>
 
 #include "base/message.h"
@@ -10,9 +9,11 @@
 #include "record/module-sideband.h"
 #include "record/source.h"
 
-#define RING_SIZE (64 * MIB)
-/* The rings together take no more than this part of memory. */
-#define MEMORY_SHARE 4
+/* gzip makes about 10 bytes of trace for each byte of its input. */
+#define RING_SIZE (128 * MIB)
+/* The rings together take no more than a share of memory, or than is quick to zero. */
+#define MEMORY_SHARE   3
+#define MAX_TOTAL_SIZE (4 * GIB)
 /* The hardware's value: every 8 ticks of the crystal, about a third of a microsecond. */
 #define PREFERRED_MTC_FREQ 3
 /* A file must be copied before the command deletes or rewrites it. */
@@ -42,7 +43,7 @@ static u64 ring_size(struct module_device *device)
 
 	vec_for_each(caps, &device->cpus)
 		size = min(size, caps->max_buffer_size);
-	while (size * device->cpus.count > memory / MEMORY_SHARE)
+	while (size * device->cpus.count > min(memory / MEMORY_SHARE, MAX_TOTAL_SIZE))
 		size /= 2;
 	return size;
 }
@@ -57,67 +58,14 @@ static u64 common_mtc_freq(struct module_device *device)
 	return __builtin_ffsll((long long)choices);
 }
 
-static void describe_values(FILE *out, const char *name, u64 bitmap)
-{
-	if (!bitmap)
-		return;
-	fprintf(out, "    %s:", name);
-	for (int value = 0; value < 64; value++)
-		if (bitmap & BIT(value))
-			fprintf(out, " %d", value);
-	fputc('\n', out);
-}
-
-static void describe_cpus(FILE *out, const struct simple_pt_caps *caps, u64 last_cpu)
-{
-	/* In the order of the SIMPLE_PT_HAS_* bits. */
-	static const char *const features[] = {
-		"cr3-filter",  "cyc",	       "ip-filter",	   "mtc",
-		"ptwrite",     "power-events", "psb-pmi-preserve", "event-trace",
-		"tnt-disable", "single-range", "linear-ip",
-	};
-
-	if (caps->cpu == last_cpu)
-		fprintf(out, "  CPU %llu", caps->cpu);
-	else
-		fprintf(out, "  CPUs %llu-%llu", caps->cpu, last_cpu);
-	fprintf(out,
-		": Intel PT, family/model/stepping %llu/%llu/%llu\n    features:", caps->family,
-		caps->model, caps->stepping);
-	for (size_t bit = 0; bit < ARRAY_SIZE(features); bit++)
-		if (caps->features & BIT(bit))
-			fprintf(out, " %s", features[bit]);
-	fprintf(out, "\n    address ranges: %llu\n    largest ring: %llu MiB\n",
-		caps->address_ranges, caps->max_buffer_size / MIB);
-	describe_values(out, "MTC frequencies", caps->mtc_freqs);
-	describe_values(out, "CYC thresholds", caps->cyc_thresholds);
-	describe_values(out, "PSB frequencies", caps->psb_freqs);
-	if (caps->tsc_ratio_numerator)
-		fprintf(out, "    TSC ratio: %llu/%llu\n", caps->tsc_ratio_numerator,
-			caps->tsc_ratio_denominator);
-}
-
-/* Whether @caps describes the CPU after @previous's, and is otherwise the same. */
-static bool continues_run(struct simple_pt_caps previous, const struct simple_pt_caps *caps)
-{
-	previous.cpu++;
-	return !memcmp(&previous, caps, sizeof(previous));
-}
-
 static void describe_module(FILE *out)
 {
 	struct module_device device;
 	__autofree char *blocker = module_open(&device);
-	const struct simple_pt_caps *cpus = device.cpus.items;
 
-	for (size_t first = 0, last = 0; !blocker && last < device.cpus.count; last++) {
-		if (last + 1 < device.cpus.count && continues_run(cpus[last], &cpus[last + 1]))
-			continue;
-		describe_cpus(out, &cpus[first], cpus[last].cpu);
-		first = last + 1;
-	}
 	if (!blocker)
-		fprintf(out, "  spt record uses rings of %llu KiB\n", ring_size(&device) / KIB);
+		fprintf(out, "  traces user space on %zu CPU%s, into a ring of %llu KiB each\n",
+			device.cpus.count, plural(device.cpus.count), ring_size(&device) / KIB);
 	module_close(&device);
 }
 
