@@ -4,7 +4,8 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 MODULE_DIR ?= build/module
 
-ifneq ($(shell test -e '$(KDIR)/Makefile' && echo found),)
+# Headers that were named must exist; the running kernel's need not.
+ifneq ($(filter-out file,$(origin KDIR))$(shell test -e '$(KDIR)/Makefile' && echo found),)
 all: module
 endif
 
