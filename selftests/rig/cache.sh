@@ -23,6 +23,8 @@ cached() {
 	shift 2
 
 	[ ! -d "$folder" ] || return 0
+	[[ $SPT_CACHE == /* && $SPT_CACHE != *[[:space:]:\"]* ]] ||
+		die "QEMU and modules cannot be built in '$SPT_CACHE'; set SPT_CACHE to an absolute path without spaces"
 	mkdir -p "$SPT_CACHE"
 	(
 		flock -n 9 || {

@@ -9,6 +9,11 @@ PT_MODEL_SOURCES := $(PT_MODEL) user/emulator/pt-encoder.c user/emulator/x86-bra
 pt-model: build/selftests/rig/pt-model.so
 
 build/selftests/rig/pt-model.so: $(PT_MODEL_SOURCES) \
-		$(wildcard selftests/rig/*/*.h user/emulator/*.h user/base/*.h)
+		$(wildcard selftests/rig/*/*.h user/emulator/*.h user/emulator/*/*.h user/base/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(SPT_CFLAGS) $(CFLAGS) -flto -fPIC -fvisibility=hidden -shared -o $@ $(PT_MODEL_SOURCES)
+
+# The host's tests put a stand-in where QEMU would be.
+PT_MODEL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/plugin.c,$(PT_MODEL)))
+$(patsubst %.c,$(BUILD)/%,$(wildcard selftests/host/pt_model_*_test.c)): $(PT_MODEL_OBJECTS)
+-include $(PT_MODEL_OBJECTS:.o=.d)

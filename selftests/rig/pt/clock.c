@@ -7,24 +7,38 @@
 #include "model.h"
 
 #define BLOCKS_PER_READING 64
+#define MTCS_PER_STEP	   60
+#define MAX_STEPS	   256
 
 u64 clock_tsc(u64 ns)
 {
 	return ns * CORE_RATIO / 10;
 }
 
-void clock_read(struct pt_cpu *cpu)
+/*
+ * When the host stalls the CPU, enough MTCs are sent afterwards that a decoder keeps count.
+ * Only a very long stall passes for a stopped clock, which the encoder reports with a TSC.
+ */
+static void catch_up(struct pt_encoder *encoder, u64 tsc)
 {
-	struct clock *clock = &cpu->clock;
+	u64 step = (u64)encoder->config.tsc_per_crystal * MTCS_PER_STEP << encoder->config.mtc_freq;
 
-	if (clock->asleep)
-		pt_encode_wake(&cpu->encoder, machine->tsc());
-	else
-		pt_encode_time(&cpu->encoder, machine->tsc());
-	*clock = (struct clock){};
+	if (encoder->config.mtc && tsc - encoder->now < MAX_STEPS * step)
+		while (tsc - encoder->now > step)
+			pt_encode_time(encoder, encoder->now + step);
+	pt_encode_time(encoder, tsc);
 }
 
-void clock_block(struct pt_cpu *cpu)
+void clock_read(struct model_cpu *cpu)
+{
+	if (cpu->clock.asleep)
+		pt_encode_wake(&cpu->encoder, machine->tsc());
+	else
+		catch_up(&cpu->encoder, machine->tsc());
+	cpu->clock = (struct clock){};
+}
+
+void clock_block(struct model_cpu *cpu)
 {
 	struct clock *clock = &cpu->clock;
 

@@ -12,7 +12,7 @@ static enum pt_code_width code_width(const struct x86_state *state)
 					PT_CODE_16;
 }
 
-static bool in_context(const struct pt_cpu *cpu, const struct x86_state *state)
+static bool in_context(const struct model_cpu *cpu, const struct x86_state *state)
 {
 	if (state->in_smm || !has_ctl(cpu, state->cpl ? CTL_USER : CTL_OS))
 		return false;
@@ -21,7 +21,7 @@ static bool in_context(const struct pt_cpu *cpu, const struct x86_state *state)
 }
 
 /* The answer is @if_none when no range has that use. */
-static bool in_range(const struct pt_cpu *cpu, enum range_use use, u64 ip, bool if_none)
+static bool in_range(const struct model_cpu *cpu, enum range_use use, u64 ip, bool if_none)
 {
 	const struct registers *registers = &cpu->registers;
 
@@ -35,7 +35,7 @@ static bool in_range(const struct pt_cpu *cpu, enum range_use use, u64 ip, bool 
 	return if_none;
 }
 
-static void send_psb(struct pt_cpu *cpu, u64 ip)
+static void send_psb(struct model_cpu *cpu, u64 ip)
 {
 	const struct flow *flow = &cpu->flow;
 	struct pt_cpu_status status = {
@@ -49,7 +49,7 @@ static void send_psb(struct pt_cpu *cpu, u64 ip)
 	pt_encode_psb(&cpu->encoder, &status);
 }
 
-static void configure_encoder(struct pt_cpu *cpu)
+static void configure_encoder(struct model_cpu *cpu)
 {
 	struct pt_encoder_config config = {
 		.tsc = has_ctl(cpu, CTL_TSC_EN),
@@ -71,7 +71,7 @@ static void configure_encoder(struct pt_cpu *cpu)
 	cpu->encoder.since_psb = FIELD(STATUS_BYTE_COUNT, cpu->registers.status);
 }
 
-void flow_start(struct pt_cpu *cpu)
+void flow_start(struct model_cpu *cpu)
 {
 	u64 preserved = has_ctl(cpu, CTL_PRESERVE) ? cpu->registers.status : 0;
 	struct x86_state state;
@@ -96,7 +96,7 @@ void flow_start(struct pt_cpu *cpu)
 		pmu_request_pmi(cpu);
 }
 
-void flow_stop(struct pt_cpu *cpu)
+void flow_stop(struct model_cpu *cpu)
 {
 	struct pt_encoder *encoder = &cpu->encoder;
 	struct x86_state state;
@@ -119,7 +119,7 @@ void flow_stop(struct pt_cpu *cpu)
 }
 
 /* A branch from traced code to traced code. */
-static void send_branch(struct pt_cpu *cpu, enum x86_branch_kind kind, u64 next, u64 target,
+static void send_branch(struct model_cpu *cpu, enum x86_branch_kind kind, u64 next, u64 target,
 			enum pt_code_width width)
 {
 	struct pt_encoder *encoder = &cpu->encoder;
@@ -154,7 +154,7 @@ static void send_branch(struct pt_cpu *cpu, enum x86_branch_kind kind, u64 next,
 }
 
 /* TIP.PGD names the target only if that is in context, and a TNT bit would not have done. */
-static void send_disable(struct pt_cpu *cpu, enum x86_branch_kind kind, u64 target)
+static void send_disable(struct model_cpu *cpu, enum x86_branch_kind kind, u64 target)
 {
 	struct pt_encoder *encoder = &cpu->encoder;
 
@@ -174,7 +174,7 @@ static bool was_taken(enum x86_branch_kind kind, u64 next, u64 target)
 }
 
 /* The last instruction has completed, and the CPU stands at @state. */
-static void arrive(struct pt_cpu *cpu, const struct x86_state *state)
+static void arrive(struct model_cpu *cpu, const struct x86_state *state)
 {
 	struct pt_encoder *encoder = &cpu->encoder;
 	struct flow *flow = &cpu->flow;
@@ -224,12 +224,12 @@ static void arrive(struct pt_cpu *cpu, const struct x86_state *state)
 	output_drain(cpu);
 }
 
-static bool is_last_instruction(const struct pt_cpu *cpu, const struct x86_state *state)
+static bool is_last_instruction(const struct model_cpu *cpu, const struct x86_state *state)
 {
 	return trace_ip(cpu, state) == cpu->flow.block + cpu->flow.last.offset;
 }
 
-void flow_block(struct pt_cpu *cpu, const struct x86_state *state)
+void flow_block(struct model_cpu *cpu, const struct x86_state *state)
 {
 	pmu_advance(cpu, 1);
 	if (!trigger_en(cpu))
@@ -239,7 +239,7 @@ void flow_block(struct pt_cpu *cpu, const struct x86_state *state)
 	arrive(cpu, state);
 }
 
-void flow_instruction(struct pt_cpu *cpu, struct instruction instruction)
+void flow_instruction(struct model_cpu *cpu, struct instruction instruction)
 {
 	if (instruction.effect == X86_FENCES) {
 		output_fence(cpu);
@@ -254,7 +254,7 @@ void flow_instruction(struct pt_cpu *cpu, struct instruction instruction)
 	cpu->flow.last = instruction;
 }
 
-void flow_event(struct pt_cpu *cpu, bool faulted, const struct x86_state *before,
+void flow_event(struct model_cpu *cpu, bool faulted, const struct x86_state *before,
 		const struct x86_state *after)
 {
 	if (trigger_en(cpu)) {
@@ -276,7 +276,7 @@ void flow_event(struct pt_cpu *cpu, bool faulted, const struct x86_state *before
 	}
 }
 
-bool flow_ptwrite(struct pt_cpu *cpu, u64 value, int bytes)
+bool flow_ptwrite(struct model_cpu *cpu, u64 value, int bytes)
 {
 	bool with_fup = has_ctl(cpu, CTL_FUP_ON_PTW);
 	struct x86_state state;

@@ -3,8 +3,6 @@
  * The record that traces are checked against; Documentation/guest.md describes its files.
  * It hears of every instruction from QEMU, and takes nothing from the packets.
  */
-#include <string.h>
-
 #include "base/alloc.h"
 #include "base/message.h"
 #include "base/table.h"
@@ -15,6 +13,7 @@
 struct user_page {
 	u64 page_table;
 	u64 address;
+	u64 frame; /* tells programs apart that get the same page table in turn */
 };
 
 struct page_counts {
@@ -29,8 +28,7 @@ struct cpu_log {
 	bool after_untraced;
 
 	u64 block;
-	u64 page_table;
-	bool in_user_mode;
+	struct page_counts *block_counts; /* in user mode */
 
 	/* The instruction that has started. It counts once it completes. */
 	struct {
@@ -38,8 +36,7 @@ struct cpu_log {
 		bool traced;
 		struct instruction what;
 		u64 ip;
-		u64 tsc;		    /* or 0 */
-		struct page_counts *counts; /* in user mode */
+		u64 tsc; /* or 0 */
 	} current;
 
 	struct table user_pages;
@@ -81,7 +78,7 @@ static void finish(FILE *file)
 	}
 }
 
-void log_open(const char *folder, struct pt_cpu *cpus, int nr_cpus)
+void log_open(const char *folder, struct model_cpu *cpus, int nr_cpus)
 {
 	log_folder = xstrdup(folder);
 	incidents = create("incidents");
@@ -92,7 +89,7 @@ void log_open(const char *folder, struct pt_cpu *cpus, int nr_cpus)
 	}
 }
 
-static void write_user_pages(FILE *file, const struct pt_cpu *cpu)
+static void write_user_pages(FILE *file, const struct model_cpu *cpu)
 {
 	const struct table *table = &cpu->log->user_pages;
 
@@ -101,12 +98,13 @@ static void write_user_pages(FILE *file, const struct pt_cpu *cpu)
 		const struct page_counts *counts = table->entries[i].value;
 
 		if (page)
-			fprintf(file, "%d %llx %llx %llu %llu\n", cpu->number, page->page_table,
-				page->address, counts->traced, counts->untraced);
+			fprintf(file, "%d %llx %llx %llu %llu %llx\n", cpu->number,
+				page->page_table, page->address, counts->traced, counts->untraced,
+				page->frame);
 	}
 }
 
-void log_close(struct pt_cpu *cpus, int nr_cpus)
+void log_close(struct model_cpu *cpus, int nr_cpus)
 {
 	FILE *user_pages = create("user-pages"), *summary = create("summary");
 
@@ -127,7 +125,7 @@ void log_close(struct pt_cpu *cpus, int nr_cpus)
 	finish(summary);
 }
 
-void log_incident(struct pt_cpu *cpu, enum incident incident, const char *format, ...)
+void log_incident(struct model_cpu *cpu, enum incident incident, const char *format, ...)
 {
 	__autofree char *cause = NULL;
 	va_list arguments;
@@ -156,7 +154,7 @@ static void write_hex_line(FILE *file, u64 value)
 
 static void complete(struct cpu_log *log)
 {
-	struct page_counts *counts = log->current.counts;
+	struct page_counts *counts = log->block_counts;
 
 	if (!log->current.running)
 		return;
@@ -172,7 +170,7 @@ static void complete(struct cpu_log *log)
 		fprintf(log->times, "%llu %llu\n", log->lines, log->current.tsc);
 }
 
-void log_cancel(struct pt_cpu *cpu)
+void log_cancel(struct model_cpu *cpu)
 {
 	if (!cpu->log)
 		return;
@@ -188,48 +186,54 @@ static void settle(struct cpu_log *log, u64 ip, bool faulted)
 	complete(log);
 }
 
-void log_block(struct pt_cpu *cpu, const struct x86_state *state)
+/* All of a block's instructions start on one page. */
+static struct page_counts *find_counts(struct cpu_log *log, const struct x86_state *state,
+				       u64 frame)
 {
-	struct cpu_log *log = cpu->log;
+	u64 page_table = state->cr3 & -PAGE_BYTES, address = state->ip & -PAGE_BYTES;
+	struct user_page *page = &log->recent_page;
 
-	log->block = trace_ip(cpu, state);
-	log->page_table = state->cr3 & -PAGE_BYTES;
-	log->in_user_mode = state->cpl > 0;
-	settle(log, log->block, false);
-}
+	if (page_table != page->page_table || address != page->address || frame != page->frame) {
+		void **slot;
 
-void log_event(struct pt_cpu *cpu, bool faulted, const struct x86_state *before)
-{
-	settle(cpu->log, trace_ip(cpu, before), faulted);
-}
-
-static struct page_counts *find_counts(struct cpu_log *log, u64 ip)
-{
-	struct user_page page = { log->page_table, ip & -PAGE_BYTES };
-
-	if (!log->recent_counts || memcmp(&page, &log->recent_page, sizeof(page)) != 0) {
-		void **slot = table_slot(&log->user_pages, &page, sizeof(page));
-
+		*page = (struct user_page){ page_table, address, frame };
+		slot = table_slot(&log->user_pages, page, sizeof(*page));
 		if (!*slot)
 			*slot = xcalloc(1, sizeof(struct page_counts));
-		log->recent_page = page;
 		log->recent_counts = *slot;
 	}
 	return log->recent_counts;
 }
 
-void log_instruction(struct pt_cpu *cpu, struct instruction instruction)
+void log_block(struct model_cpu *cpu, const struct x86_state *state, struct block block)
+{
+	struct cpu_log *log = cpu->log;
+
+	log->block = trace_ip(cpu, state);
+	settle(log, log->block, false);
+	log->block_counts = state->cpl ? find_counts(log, state, block.frame) : NULL;
+}
+
+void log_untraced_block(struct model_cpu *cpu, const struct x86_state *state, struct block block)
+{
+	find_counts(cpu->log, state, block.frame)->untraced += block.instructions;
+}
+
+void log_event(struct model_cpu *cpu, bool faulted, const struct x86_state *before)
+{
+	settle(cpu->log, trace_ip(cpu, before), faulted);
+}
+
+void log_instruction(struct model_cpu *cpu, struct instruction instruction)
 {
 	bool traced = trigger_en(cpu) && cpu->flow.packet_en;
 	struct cpu_log *log = cpu->log;
-	u64 ip = log->block + instruction.offset;
 
 	complete(log);
 	log->current.running = true;
 	log->current.traced = traced;
 	log->current.what = instruction;
-	log->current.ip = ip;
-	log->current.counts = log->in_user_mode ? find_counts(log, ip) : NULL;
+	log->current.ip = log->block + instruction.offset;
 	log->current.tsc = 0;
 	if (traced && (log->after_untraced || log->lines % LINES_PER_TIME == 0))
 		log->current.tsc = machine->tsc();

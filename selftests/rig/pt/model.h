@@ -20,7 +20,7 @@
 /* QEMU, or a test's stand-in. */
 extern const struct x86_services *machine;
 
-struct pt_cpu;
+struct model_cpu;
 
 /* profile.c: the parts that can be modelled. */
 
@@ -44,7 +44,7 @@ struct profile {
 };
 
 const struct profile *profile_find(const char *name);
-void profile_cpuid(const struct pt_cpu *cpu, u32 leaf, u32 subleaf, struct x86_cpuid *answer);
+void profile_cpuid(const struct model_cpu *cpu, u32 leaf, u32 subleaf, struct x86_cpuid *answer);
 
 /* registers.c: the MSRs, and the accesses that fault. */
 
@@ -57,9 +57,9 @@ struct registers {
 	u64 address[2 * MAX_RANGES];
 };
 
-enum x86_access registers_read(struct pt_cpu *cpu, u32 msr, u64 *value);
-enum x86_access registers_write(struct pt_cpu *cpu, u32 msr, u64 value);
-void registers_reset(struct pt_cpu *cpu, bool cold);
+enum x86_access registers_read(struct model_cpu *cpu, u32 msr, u64 *value);
+enum x86_access registers_write(struct model_cpu *cpu, u32 msr, u64 value);
+void registers_reset(struct model_cpu *cpu, bool cold);
 
 /* output.c: from the encoder's buffer to memory. */
 
@@ -89,10 +89,10 @@ struct output {
 	} posted[2 * HELD_BYTES];
 };
 
-void output_start(struct pt_cpu *cpu);
-void output_drain(struct pt_cpu *cpu);
-void output_stop(struct pt_cpu *cpu);
-void output_fence(struct pt_cpu *cpu);
+void output_start(struct model_cpu *cpu);
+void output_drain(struct model_cpu *cpu);
+void output_stop(struct model_cpu *cpu);
+void output_fence(struct model_cpu *cpu);
 
 /* pmu.c: counters that never count, and the interrupt that trace output borrows from them. */
 
@@ -110,11 +110,11 @@ struct pmu {
 	u32 skid; /* blocks until a requested PMI arrives */
 };
 
-enum x86_access pmu_read(struct pt_cpu *cpu, u32 msr, u64 *value);
-enum x86_access pmu_write(struct pt_cpu *cpu, u32 msr, u64 value);
-bool pmu_read_counter(struct pt_cpu *cpu, u32 counter, u64 *value);
-void pmu_request_pmi(struct pt_cpu *cpu);
-void pmu_advance(struct pt_cpu *cpu, u32 blocks);
+enum x86_access pmu_read(struct model_cpu *cpu, u32 msr, u64 *value);
+enum x86_access pmu_write(struct model_cpu *cpu, u32 msr, u64 value);
+bool pmu_read_counter(struct model_cpu *cpu, u32 counter, u64 *value);
+void pmu_request_pmi(struct model_cpu *cpu);
+void pmu_advance(struct model_cpu *cpu, u32 blocks);
 
 /* clock.c: the guest's TSC, and when the encoder looks at it. */
 
@@ -126,15 +126,15 @@ struct clock {
 };
 
 u64 clock_tsc(u64 ns);
-void clock_read(struct pt_cpu *cpu);
-void clock_block(struct pt_cpu *cpu);
+void clock_read(struct model_cpu *cpu);
+void clock_block(struct model_cpu *cpu);
 
 /* flow.c: which packets the running code causes. */
 
 /* Small enough to be a callback's argument. Blocks move, so it holds no address. */
 struct instruction {
-	u16 offset; /* in its block */
-	u8 length;
+	u32 offset; /* in its block */
+	u16 length;
 	u8 kind;   /* enum x86_branch_kind */
 	u8 effect; /* enum x86_effect */
 };
@@ -157,14 +157,14 @@ struct flow {
 	struct instruction last; /* of that block, from its start until its outcome is known */
 };
 
-void flow_start(struct pt_cpu *cpu);
-void flow_stop(struct pt_cpu *cpu);
-void flow_block(struct pt_cpu *cpu, const struct x86_state *state);
+void flow_start(struct model_cpu *cpu);
+void flow_stop(struct model_cpu *cpu);
+void flow_block(struct model_cpu *cpu, const struct x86_state *state);
 /* For each branch or instruction with an effect, before it runs. */
-void flow_instruction(struct pt_cpu *cpu, struct instruction instruction);
-void flow_event(struct pt_cpu *cpu, bool faulted, const struct x86_state *before,
+void flow_instruction(struct model_cpu *cpu, struct instruction instruction);
+void flow_event(struct model_cpu *cpu, bool faulted, const struct x86_state *before,
 		const struct x86_state *after);
-bool flow_ptwrite(struct pt_cpu *cpu, u64 value, int bytes);
+bool flow_ptwrite(struct model_cpu *cpu, u64 value, int bytes);
 
 /* log.c: what really happened, for tests to hold a trace against. */
 
@@ -176,20 +176,27 @@ enum incident {
 	NR_INCIDENTS,
 };
 
+struct block {
+	u64 instructions : 12;
+	u64 frame : 52; /* names the page of memory that holds the code */
+};
+
 struct cpu_log;
 
-void log_open(const char *folder, struct pt_cpu *cpus, int nr_cpus);
-void log_close(struct pt_cpu *cpus, int nr_cpus);
-void log_incident(struct pt_cpu *cpu, enum incident incident, const char *format, ...)
+void log_open(const char *folder, struct model_cpu *cpus, int nr_cpus);
+void log_close(struct model_cpu *cpus, int nr_cpus);
+void log_incident(struct model_cpu *cpu, enum incident incident, const char *format, ...)
 	__printf(3, 4);
 /* The rest need an open log. Each comes before the flow's call for the same thing. */
-void log_block(struct pt_cpu *cpu, const struct x86_state *state);
-void log_instruction(struct pt_cpu *cpu, struct instruction instruction);
-void log_event(struct pt_cpu *cpu, bool faulted, const struct x86_state *before);
+void log_block(struct model_cpu *cpu, const struct x86_state *state, struct block block);
+void log_instruction(struct model_cpu *cpu, struct instruction instruction);
+void log_event(struct model_cpu *cpu, bool faulted, const struct x86_state *before);
+/* For user code that runs while tracing is off, and gets no other call. */
+void log_untraced_block(struct model_cpu *cpu, const struct x86_state *state, struct block block);
 /* The instruction under way does not count. Needs no open log. */
-void log_cancel(struct pt_cpu *cpu);
+void log_cancel(struct model_cpu *cpu);
 
-struct pt_cpu {
+struct model_cpu {
 	int number;
 	const struct profile *profile;
 	const struct core_type *core;
@@ -203,7 +210,7 @@ struct pt_cpu {
 	struct pt_encoder encoder;
 };
 
-static inline void pt_cpu_init(struct pt_cpu *cpu, int number, const struct profile *profile)
+static inline void model_cpu_init(struct model_cpu *cpu, int number, const struct profile *profile)
 {
 	cpu->number = number;
 	cpu->profile = profile;
@@ -211,24 +218,24 @@ static inline void pt_cpu_init(struct pt_cpu *cpu, int number, const struct prof
 	registers_reset(cpu, true);
 }
 
-static inline bool has_cap(const struct pt_cpu *cpu, u64 cap)
+static inline bool has_cap(const struct model_cpu *cpu, u64 cap)
 {
 	return cpu->core->caps & cap;
 }
 
-static inline bool has_ctl(const struct pt_cpu *cpu, u64 bit)
+static inline bool has_ctl(const struct model_cpu *cpu, u64 bit)
 {
 	return cpu->registers.ctl & bit;
 }
 
-static inline bool trigger_en(const struct pt_cpu *cpu)
+static inline bool trigger_en(const struct model_cpu *cpu)
 {
 	return has_ctl(cpu, CTL_TRACE_EN) &&
 	       !(cpu->registers.status & (STATUS_ERROR | STATUS_STOPPED));
 }
 
 /* The address as this CPU's packets and filters have it. */
-static inline u64 trace_ip(const struct pt_cpu *cpu, const struct x86_state *state)
+static inline u64 trace_ip(const struct model_cpu *cpu, const struct x86_state *state)
 {
 	return state->ip + (has_cap(cpu, CAP_LINEAR_IP) ? state->cs_base : 0);
 }

@@ -26,7 +26,7 @@ static u64 read_entry(struct output *output)
 	return output->cached_entries[(address - page) / sizeof(u64)];
 }
 
-static const char *check_entry(const struct pt_cpu *cpu, u64 entry)
+static const char *check_entry(const struct model_cpu *cpu, u64 entry)
 {
 	const struct output *output = &cpu->output;
 	bool end = entry & TOPA_END;
@@ -43,7 +43,7 @@ static const char *check_entry(const struct pt_cpu *cpu, u64 entry)
 	return NULL;
 }
 
-static const char *enter_topa_region(struct pt_cpu *cpu)
+static const char *enter_topa_region(struct model_cpu *cpu)
 {
 	struct output *output = &cpu->output;
 	u64 entry;
@@ -72,7 +72,7 @@ static const char *enter_topa_region(struct pt_cpu *cpu)
 	return NULL;
 }
 
-static const char *enter_single_range(struct pt_cpu *cpu)
+static const char *enter_single_range(struct model_cpu *cpu)
 {
 	struct output *output = &cpu->output;
 	u64 mask = (u32)cpu->registers.output_mask;
@@ -89,7 +89,7 @@ static const char *enter_single_range(struct pt_cpu *cpu)
 	return NULL;
 }
 
-void output_start(struct pt_cpu *cpu)
+void output_start(struct model_cpu *cpu)
 {
 	struct output *output = &cpu->output;
 
@@ -104,7 +104,7 @@ void output_start(struct pt_cpu *cpu)
 }
 
 /* Returns false if output halts. */
-static bool leave_region(struct pt_cpu *cpu)
+static bool leave_region(struct model_cpu *cpu)
 {
 	struct output *output = &cpu->output;
 
@@ -138,7 +138,7 @@ static void store(struct output *output, const u8 *bytes, u32 size)
 }
 
 /* Returns false if output halts. */
-static bool write_bytes(struct pt_cpu *cpu, const u8 *bytes, u32 size)
+static bool write_bytes(struct model_cpu *cpu, const u8 *bytes, u32 size)
 {
 	u64 pmi_margin = has_cap(cpu, CAP_TOPA_MULTI) ? 0 : EARLY_PMI_BYTES;
 	struct output *output = &cpu->output;
@@ -166,7 +166,7 @@ static bool write_bytes(struct pt_cpu *cpu, const u8 *bytes, u32 size)
 	return true;
 }
 
-static void write_all_but(struct pt_cpu *cpu, u32 kept)
+static void write_all_but(struct model_cpu *cpu, u32 kept)
 {
 	struct pt_encoder *encoder = &cpu->encoder;
 	u32 size = encoder->length - kept;
@@ -175,13 +175,13 @@ static void write_all_but(struct pt_cpu *cpu, u32 kept)
 	memmove(encoder->out, encoder->out + size, encoder->length);
 }
 
-void output_drain(struct pt_cpu *cpu)
+void output_drain(struct model_cpu *cpu)
 {
 	if (cpu->encoder.length >= 2 * HELD_BYTES)
 		write_all_but(cpu, HELD_BYTES);
 }
 
-void output_stop(struct pt_cpu *cpu)
+void output_stop(struct model_cpu *cpu)
 {
 	struct registers *registers = &cpu->registers;
 	struct output *output = &cpu->output;
@@ -199,7 +199,7 @@ void output_stop(struct pt_cpu *cpu)
 	}
 }
 
-void output_fence(struct pt_cpu *cpu)
+void output_fence(struct model_cpu *cpu)
 {
 	struct output *output = &cpu->output;
 

@@ -5,14 +5,22 @@
 #include "base/alloc.h"
 #include "base/message.h"
 #include "base/text.h"
+#include "emulator/plugin/qemu.h"
 #include "model.h"
-#include "qemu-plugin.h"
 
 #define DEBUG_VECTOR 1
 
-/* Passes an instruction by value, so that nothing is left to free when QEMU drops a block. */
+/* The parts of QEMU's plugin interface that the emulator has no use for. */
+void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *block, qemu_execute_fn *callback,
+					  int flags, void *data);
+void *qemu_plugin_insn_haddr(const struct qemu_plugin_insn *insn);
+void qemu_plugin_register_atexit_cb(uint64_t id, void (*callback)(uint64_t id, void *data),
+				    void *data);
+
+/* A callback gets its data by value, so that nothing is left to free when QEMU drops a block. */
 union argument {
 	struct instruction instruction;
+	struct block block;
 	void *pointer;
 };
 
@@ -20,19 +28,27 @@ QEMU_EXPORT int qemu_plugin_version = 1;
 
 const struct x86_services *machine;
 
-static struct pt_cpu *cpus;
+static struct model_cpu *cpus;
 static int nr_cpus;
 static bool logging;
 
 /* QEMU runs one translation at many virtual addresses, so only the CPU knows where it is. */
-static void on_block(unsigned int number, void *unused)
+static void on_block(unsigned int number, void *pointer)
 {
 	struct x86_state state;
 
 	machine->state(&state);
 	if (logging)
-		log_block(&cpus[number], &state);
+		log_block(&cpus[number], &state, (union argument){ .pointer = pointer }.block);
 	flow_block(&cpus[number], &state);
+}
+
+static void on_untraced_block(unsigned int number, void *pointer)
+{
+	struct x86_state state;
+
+	machine->state(&state);
+	log_untraced_block(&cpus[number], &state, (union argument){ .pointer = pointer }.block);
 }
 
 static void on_flow_instruction(unsigned int number, void *pointer)
@@ -45,7 +61,7 @@ static void on_logged_instruction(unsigned int number, void *pointer)
 	log_instruction(&cpus[number], (union argument){ .pointer = pointer }.instruction);
 }
 
-static void instrument(struct qemu_plugin_insn *insn, u64 block, bool watched)
+static void instrument(struct qemu_plugin_insn *insn, u64 block)
 {
 	size_t length = qemu_plugin_insn_size(insn);
 	union argument argument = { .pointer = NULL };
@@ -61,7 +77,7 @@ static void instrument(struct qemu_plugin_insn *insn, u64 block, bool watched)
 	if (logging)
 		qemu_plugin_register_vcpu_insn_exec_cb(
 			insn, on_logged_instruction, QEMU_CALLBACK_NO_REGISTERS, argument.pointer);
-	if (watched && (branch.kind || branch.effect))
+	if (branch.kind || branch.effect)
 		qemu_plugin_register_vcpu_insn_exec_cb(
 			insn, on_flow_instruction, QEMU_CALLBACK_NO_REGISTERS, argument.pointer);
 }
@@ -69,14 +85,20 @@ static void instrument(struct qemu_plugin_insn *insn, u64 block, bool watched)
 /* While tracing is off, code gets no callbacks, except that the log counts user code. */
 static void on_translation(uint64_t id, struct qemu_plugin_tb *tb)
 {
+	struct qemu_plugin_insn *first = qemu_plugin_tb_get_insn(tb, 0);
+	size_t count = qemu_plugin_tb_n_insns(tb);
+	union argument argument = {
+		.block = { count, (uintptr_t)qemu_plugin_insn_haddr(first) / PAGE_BYTES },
+	};
 	struct x86_state state;
 
 	machine->state(&state);
 	if (!state.watched && !(logging && state.cpl))
 		return;
-	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, QEMU_CALLBACK_NO_REGISTERS, NULL);
-	for (size_t i = 0; i < qemu_plugin_tb_n_insns(tb); i++)
-		instrument(qemu_plugin_tb_get_insn(tb, i), qemu_plugin_tb_vaddr(tb), state.watched);
+	qemu_plugin_register_vcpu_tb_exec_cb(tb, state.watched ? on_block : on_untraced_block,
+					     QEMU_CALLBACK_NO_REGISTERS, argument.pointer);
+	for (size_t i = 0; state.watched && i < count; i++)
+		instrument(qemu_plugin_tb_get_insn(tb, i), qemu_plugin_insn_vaddr(first));
 }
 
 static void on_event(int number, enum x86_event event, int vector, const struct x86_state *before)
@@ -170,7 +192,7 @@ QEMU_EXPORT int qemu_plugin_install(uint64_t id, const struct qemu_info *info, i
 	nr_cpus = count;
 	cpus = xcalloc(nr_cpus, sizeof(*cpus));
 	for (int i = 0; i < nr_cpus; i++)
-		pt_cpu_init(&cpus[i], i, profile);
+		model_cpu_init(&cpus[i], i, profile);
 	logging = *folder;
 	if (logging) {
 		log_open(folder, cpus, nr_cpus);

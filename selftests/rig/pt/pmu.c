@@ -32,7 +32,7 @@ static u64 *find_register(struct pmu *pmu, u32 msr)
 	}
 }
 
-enum x86_access pmu_read(struct pt_cpu *cpu, u32 msr, u64 *value)
+enum x86_access pmu_read(struct model_cpu *cpu, u32 msr, u64 *value)
 {
 	const u64 *source = find_register(&cpu->pmu, msr);
 
@@ -47,7 +47,7 @@ enum x86_access pmu_read(struct pt_cpu *cpu, u32 msr, u64 *value)
 	return X86_ACCESS_DONE;
 }
 
-enum x86_access pmu_write(struct pt_cpu *cpu, u32 msr, u64 value)
+enum x86_access pmu_write(struct model_cpu *cpu, u32 msr, u64 value)
 {
 	u64 *target = find_register(&cpu->pmu, msr);
 
@@ -60,7 +60,7 @@ enum x86_access pmu_write(struct pt_cpu *cpu, u32 msr, u64 value)
 	return X86_ACCESS_DONE;
 }
 
-bool pmu_read_counter(struct pt_cpu *cpu, u32 counter, u64 *value)
+bool pmu_read_counter(struct model_cpu *cpu, u32 counter, u64 *value)
 {
 	bool fixed = counter & RDPMC_FIXED;
 
@@ -72,13 +72,13 @@ bool pmu_read_counter(struct pt_cpu *cpu, u32 counter, u64 *value)
 }
 
 /* A request made during another's skid merges with it. */
-void pmu_request_pmi(struct pt_cpu *cpu)
+void pmu_request_pmi(struct model_cpu *cpu)
 {
 	if (!cpu->pmu.skid)
 		cpu->pmu.skid = PMI_SKID_BLOCKS;
 }
 
-void pmu_advance(struct pt_cpu *cpu, u32 blocks)
+void pmu_advance(struct model_cpu *cpu, u32 blocks)
 {
 	struct pmu *pmu = &cpu->pmu;
 

@@ -92,7 +92,7 @@ static struct x86_cpuid trace_leaf(const struct core_type *core, u32 subleaf)
 	return answer;
 }
 
-void profile_cpuid(const struct pt_cpu *cpu, u32 leaf, u32 subleaf, struct x86_cpuid *answer)
+void profile_cpuid(const struct model_cpu *cpu, u32 leaf, u32 subleaf, struct x86_cpuid *answer)
 {
 	const struct profile *profile = cpu->profile;
 

@@ -12,7 +12,7 @@ static bool is_trace_msr(u32 msr)
 }
 
 /* NULL if this CPU lacks the register. */
-static u64 *find_register(struct pt_cpu *cpu, u32 msr)
+static u64 *find_register(struct model_cpu *cpu, u32 msr)
 {
 	struct registers *registers = &cpu->registers;
 	bool has_output = has_cap(cpu, CAP_TOPA | CAP_SINGLE_RANGE);
@@ -36,7 +36,7 @@ static u64 *find_register(struct pt_cpu *cpu, u32 msr)
 	}
 }
 
-static u64 writable_ctl_bits(const struct pt_cpu *cpu)
+static u64 writable_ctl_bits(const struct model_cpu *cpu)
 {
 	static const struct {
 		u64 cap;
@@ -64,7 +64,7 @@ static bool outside_bitmap(u64 value, u16 bitmap)
 	return value && !(bitmap & BIT(value));
 }
 
-static const char *check_ctl(const struct pt_cpu *cpu, u64 value)
+static const char *check_ctl(const struct model_cpu *cpu, u64 value)
 {
 	const struct core_type *core = cpu->core;
 
@@ -90,14 +90,14 @@ static const char *check_ctl(const struct pt_cpu *cpu, u64 value)
 	return NULL;
 }
 
-static u64 writable_status_bits(const struct pt_cpu *cpu)
+static u64 writable_status_bits(const struct model_cpu *cpu)
 {
 	return STATUS_ENABLES | STATUS_ERROR | STATUS_STOPPED |
 	       (has_cap(cpu, CAP_PSB_CYC) ? STATUS_BYTE_COUNT : 0) |
 	       (has_cap(cpu, CAP_PRESERVATION) ? STATUS_PEND_PSB | STATUS_PEND_PMI : 0);
 }
 
-static const char *check_write(const struct pt_cpu *cpu, u32 msr, u64 value)
+static const char *check_write(const struct model_cpu *cpu, u32 msr, u64 value)
 {
 	u64 reserved = 0;
 
@@ -116,7 +116,7 @@ static const char *check_write(const struct pt_cpu *cpu, u32 msr, u64 value)
 	return value & reserved ? "a reserved bit" : NULL;
 }
 
-static void write_ctl(struct pt_cpu *cpu, u64 value)
+static void write_ctl(struct model_cpu *cpu, u64 value)
 {
 	bool was_enabled = has_ctl(cpu, CTL_TRACE_EN);
 
@@ -131,7 +131,7 @@ static void write_ctl(struct pt_cpu *cpu, u64 value)
 	}
 }
 
-enum x86_access registers_write(struct pt_cpu *cpu, u32 msr, u64 value)
+enum x86_access registers_write(struct model_cpu *cpu, u32 msr, u64 value)
 {
 	const char *fault;
 	u64 *target;
@@ -155,7 +155,7 @@ enum x86_access registers_write(struct pt_cpu *cpu, u32 msr, u64 value)
 	return X86_ACCESS_DONE;
 }
 
-enum x86_access registers_read(struct pt_cpu *cpu, u32 msr, u64 *value)
+enum x86_access registers_read(struct model_cpu *cpu, u32 msr, u64 *value)
 {
 	const u64 *source;
 
@@ -176,7 +176,7 @@ enum x86_access registers_read(struct pt_cpu *cpu, u32 msr, u64 *value)
 }
 
 /* Whatever the CPU held back is lost. After INIT the pointers are as stale as they were. */
-void registers_reset(struct pt_cpu *cpu, bool cold)
+void registers_reset(struct model_cpu *cpu, bool cold)
 {
 	cpu->registers.ctl &= ~CTL_TRACE_EN;
 	if (cold || !has_cap(cpu, CAP_IP_FILTER))
