@@ -152,6 +152,7 @@ struct channel {
 	/* One past the highest slot that was ever claimed. */
 	atomic_uint slots_used;
 	atomic_uint threads_without_slot;
+	atomic_bool left_pid_namespace;
 	struct channel_slot slots[CHANNEL_SLOTS];
 	uint64_t rings[CHANNEL_SLOTS][CHANNEL_RING_WORDS];
 };

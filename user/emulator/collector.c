@@ -42,9 +42,8 @@ struct collector {
 	struct thread threads[CHANNEL_SLOTS];
 	/* The threads with an event to take in this round. */
 	VEC(struct thread *) due;
-	/* Forks that one side has reported and the other has yet to. */
-	VEC(u32) half_reported_forks;
-	/* Counters, by thread ID and by text. */
+	/* Counters, by fork ID, by thread ID and by text. */
+	struct table fork_reports;
 	struct table streams_of_thread;
 	struct table warnings;
 };
@@ -97,14 +96,8 @@ static void add_sideband(struct collector *collector, const struct thread *threa
 static void add_fork(struct collector *collector, const struct thread *thread,
 		     const struct event *event)
 {
-	vec_for_each(id, &collector->half_reported_forks) {
-		if (*id == event->task.fork_id) {
-			*id = *vec_last(&collector->half_reported_forks);
-			collector->half_reported_forks.count--;
-			return;
-		}
-	}
-	*vec_push(&collector->half_reported_forks) = event->task.fork_id;
+	if (count_in(&collector->fork_reports, &event->task.fork_id, sizeof(u32)) > 1)
+		return;
 	add_sideband(collector, thread,
 		     (struct sideband_event){ .kind = SIDEBAND_FORK,
 					      .pid = event->task.pid,
@@ -173,10 +166,10 @@ static struct address_range add_code(struct collector *collector, const struct t
 
 	if (host_mapping_find(thread->tid, event->code.address + shift, &mapping)) {
 		/* If it was killed while it waited, the code never ran. */
-		if (errno == EACCES || errno == EPERM)
+		if (lifeline_is_held(&thread->slot->lifeline))
 			warn_once(
 				collector,
-				"%s has closed its memory map to spt, so some of its code will show as gaps; record it as root",
+				"cannot read the memory map of %s: %m; some code will show as gaps",
 				thread->name);
 		return range;
 	}
@@ -399,8 +392,11 @@ u64 collector_finish(struct collector *collector)
 		capture_warn(collector->writer,
 			     "%u threads were not traced: the emulator follows %d at a time",
 			     without_slot, CHANNEL_SLOTS);
+	if (collector->channel->left_pid_namespace)
+		capture_warn(collector->writer,
+			     "processes in another PID namespace were not traced");
 	vec_free(&collector->due);
-	vec_free(&collector->half_reported_forks);
+	table_free(&collector->fork_reports, free);
 	table_free(&collector->streams_of_thread, free);
 	table_free(&collector->warnings, free);
 	free(collector);

@@ -140,6 +140,17 @@ static inline bool was_cut_short(struct run run, u64 next, bool interrupted)
 	}
 }
 
+/*
+ * Decoders disagree on whether a return that goes elsewhere, as after longjmp(), takes its call
+ * off the stack. So after one, no return to an earlier call is compressed, which all accept.
+ */
+static inline void encode_return(struct pt_encoder *encoder, u64 target)
+{
+	if (encoder->returns[(encoder->return_top - 1) % PT_RETURN_STACK_DEPTH] != target)
+		encoder->return_depth = 0;
+	pt_encode_return(encoder, target);
+}
+
 static __always_inline void leave_run(struct pt_trace *trace, u64 next, bool interrupted)
 {
 	struct pt_encoder *encoder = &trace->encoder;
@@ -168,7 +179,7 @@ static __always_inline void leave_run(struct pt_trace *trace, u64 next, bool int
 		pt_encode_indirect(encoder, next);
 		break;
 	case RUN_RETURN:
-		pt_encode_return(encoder, next);
+		encode_return(encoder, next);
 		break;
 	case RUN_FAR:
 		pt_encode_tip(encoder, next);

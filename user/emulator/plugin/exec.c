@@ -76,6 +76,7 @@ static bool can_start_emulator(const struct channel *channel)
 	struct shmid_ds status;
 
 	return !shmctl(channel->id, IPC_STAT, &status) &&
+	       (geteuid() == status.shm_perm.uid || !geteuid()) &&
 	       !faccessat(AT_FDCWD, channel->qemu, X_OK, AT_EACCESS) &&
 	       !faccessat(AT_FDCWD, channel->plugin, R_OK, AT_EACCESS);
 }

@@ -134,6 +134,11 @@ static bool claim_slot(void)
 
 void log_start(struct event *start)
 {
+	/* In a PID namespace of its own, a process cannot tell the recorder who it is. */
+	if (channel && start->task.origin == ORIGIN_FORK && !getppid()) {
+		channel->left_pid_namespace = true;
+		channel = NULL;
+	}
 	if (!claim_slot())
 		discard_from_now_on();
 	self.code_generation = code_generation;
