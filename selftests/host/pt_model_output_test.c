@@ -204,6 +204,7 @@ TEST(pmi_skids_into_the_next_region)
 {
 	start_topa("skylake", REGION_A | INT, REGION_B, TABLE | END);
 	produce_until_written(REGION_B);
+	produce(30);
 	EXPECT_EQ(0, bench.pmis);
 	produce(200);
 	EXPECT_EQ(1, bench.pmis);

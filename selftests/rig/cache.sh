@@ -5,6 +5,7 @@
 # For scripts that run under `set -e` and have sourced scripts/lib.sh.
 
 RIG=$PWD/selftests/rig
+PATH=$PATH:/usr/sbin # for depmod and modprobe
 
 debian_codename() {
 	sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
