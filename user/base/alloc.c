@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <string.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/message.h"
@@ -11,35 +11,23 @@ static void *checked(void *memory)
 	return memory;
 }
 
-void *xcalloc(size_t count, size_t size)
-{
-	return checked(calloc(count ?: 1, size));
-}
-
 void *xreallocarray(void *old, size_t count, size_t size)
 {
 	return checked(reallocarray(old, count ?: 1, size));
 }
 
-char *xstrdup(const char *text)
+void *xreserve(size_t size)
 {
-	return checked(strdup(text));
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	checked(memory == MAP_FAILED ? NULL : memory);
+	/* These are big tables that are read at random, where TLB misses would dominate. */
+	madvise(memory, size, MADV_HUGEPAGE);
+	return memory;
 }
 
-char *xvasprintf(const char *format, va_list arguments)
+void unreserve(void *memory, size_t size)
 {
-	char *text;
-
-	return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
-}
-
-char *xasprintf(const char *format, ...)
-{
-	va_list arguments;
-	char *text;
-
-	va_start(arguments, format);
-	text = xvasprintf(format, arguments);
-	va_end(arguments);
-	return text;
+	munmap(memory, size);
 }

@@ -7,6 +7,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 
+#define RELEASE_STEP (16 * MIB)
+
 int map_fd(int fd, struct mapped_file *file)
 {
 	struct stat status;
@@ -39,6 +41,14 @@ void unmap_file(struct mapped_file *file)
 	if (file->data)
 		munmap((void *)file->data, file->size);
 	*file = (struct mapped_file){};
+}
+
+void release_behind(const struct mapped_file *file, size_t from, size_t to)
+{
+	from -= from % RELEASE_STEP;
+	to -= to % RELEASE_STEP;
+	if (from < to)
+		madvise((void *)(file->data + from), to - from, MADV_DONTNEED);
 }
 
 int write_all(int fd, const void *bytes, size_t size)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/message.h"
+#include "base/progress.h"
 #include "base/text.h"
 
 void notice(const char *format, ...)
@@ -17,6 +18,7 @@ void notice(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
+	progress_clear();
 	fprintf(stderr, "spt: %s\n", make_printable(line));
 	errno = saved_errno;
 }

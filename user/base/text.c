@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -86,4 +87,19 @@ bool has_suffix(const char *text, const char *suffix)
 	size_t length = strlen(text), suffix_length = strlen(suffix);
 
 	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
+}
+
+struct size_text size_text(u64 bytes)
+{
+	const char *unit = "kMGTPE";
+	double size = (double)bytes / 1000;
+	struct size_text result;
+
+	for (; size >= 1000; size /= 1000)
+		unit++;
+	if (bytes < 10000)
+		snprintf(result.text, sizeof(result.text), "%llu byte%s", bytes, plural(bytes));
+	else
+		snprintf(result.text, sizeof(result.text), "%.1f %cB", size, *unit);
+	return result;
 }

@@ -18,6 +18,13 @@ char *trim(char *text);
 bool has_prefix(const char *text, const char *prefix);
 bool has_suffix(const char *text, const char *suffix);
 
+struct size_text {
+	char text[16];
+};
+
+/* For people: "1 byte", "12.3 MB". */
+struct size_text size_text(u64 bytes);
+
 static inline const char *plural(u64 count)
 {
 	return count == 1 ? "" : "s";

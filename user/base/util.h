@@ -6,6 +6,7 @@
 #include <linux/types.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/cdefs.h>
 
 typedef __u8 u8;
 typedef __u16 u16;
@@ -25,6 +26,9 @@ typedef unsigned __int128 u128;
 #define GIB (1ULL << 30)
 
 #define NSEC_PER_SEC 1000000000ULL
+
+/* For hashing by multiplication. */
+#define GOLDEN_RATIO_64 0x9e3779b97f4a7c15ULL
 
 #define BIT(n)		  (1ULL << (n))
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))

@@ -31,9 +31,9 @@
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
-#define vec_for_each(item, vec)                        \
-	for (typeof((vec)->items) item = (vec)->items; \
-	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
+#define vec_for_each(item, vec)                                                               \
+	for (__auto_type item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
+	     (item)++)
 
 #define vec_sort(vec, order)                                                                     \
 	do {                                                                                     \

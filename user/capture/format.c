@@ -44,6 +44,12 @@ const struct record_format clock_format = {
 	       NEED(clock_pair, sideband, DECIMAL)),
 };
 
+const struct record_format filter_format = {
+	"filter",
+	FIELDS(NEED(address_filter, file, TEXT), NEED(address_filter, first, HEX),
+	       NEED(address_filter, last, HEX)),
+};
+
 const struct record_format size_format = {
 	"size",
 	FIELDS(NEED(stream_size, file, TEXT), NEED(stream_size, bytes, DECIMAL)),
@@ -65,8 +71,9 @@ const struct record_format sideband_formats[NR_SIDEBAND_KINDS] = {
 			    FIELDS(THREAD, NUMBER(parent_pid), NUMBER(parent_tid), TEXT(comm)) },
 	[SIDEBAND_EXIT] = { "exit", FIELDS(THREAD) },
 	[SIDEBAND_COMM] = { "comm", FIELDS(THREAD, TEXT(comm)) },
-	[SIDEBAND_MMAP] = { "mmap", FIELDS(THREAD, HEX(address), HEX(length), HEX(offset),
-					   TEXT(path), TEXT(code)) },
+	[SIDEBAND_MMAP] = { "mmap",
+			    FIELDS(THREAD, HEX(address), HEX(length), HEX(offset),
+				   MAY(sideband_event, page_table, HEX), TEXT(path), TEXT(code)) },
 	[SIDEBAND_SWITCH] = { "switch", FIELDS(THREAD, NUMBER(cpu)) },
 	[SIDEBAND_LOST] = { "lost", FIELDS(NUMBER(time), NUMBER(cpu), NUMBER(count)) },
 };

@@ -60,6 +60,13 @@ struct clock_pair {
 	u64 sideband;
 };
 
+/* Only the code in these ranges was traced, if there are any. Both ends are included. */
+struct address_filter {
+	const char *file;
+	u64 first;
+	u64 last;
+};
+
 /* Written for each stream when the capture is complete, to expose truncation. */
 struct stream_size {
 	const char *file;
@@ -95,6 +102,8 @@ struct sideband_event {
 	u64 length;
 	u64 offset; /* of @address in the file */
 	u64 count;
+	u64 page_table; /* of an mmap, where the source knows it: CR3 */
+	u64 sequence;	/* not stored: keeps equal times in order */
 	const char *comm;
 	const char *path; /* as the process knew it, or "[vdso]", "[anon]" and the like */
 	const char *code; /* its copy in the capture, from capture_store_*() */
@@ -120,7 +129,7 @@ struct record_format {
 };
 
 extern const struct record_format header_format, stream_format, break_format, clock_format,
-	size_format, warning_format;
+	filter_format, size_format, warning_format;
 extern const struct record_format sideband_formats[NR_SIDEBAND_KINDS];
 
 /* Writes one line. Errors stay in @file. */

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/message.h"
+#include "base/output.h"
+
+#define MAX_DECIMAL_DIGITS 20
+
+char output_buffer[OUTPUT_BUFFER_SIZE + MAX_LINE_SIZE];
+char *output_end = output_buffer;
+
+void output_flush(void)
+{
+	if (write_all(STDOUT_FILENO, output_buffer, output_end - output_buffer))
+		die("cannot write to standard output: %m");
+	output_end = output_buffer;
+}
+
+char *put_decimal_field(char *at, u64 value, unsigned int width, char fill)
+{
+	char digits[MAX_DECIMAL_DIGITS];
+	unsigned int length = 0;
+
+	do {
+		digits[length++] = (char)('0' + value % 10);
+		value /= 10;
+	} while (value);
+	for (; width > length; width--)
+		*at++ = fill;
+	while (length)
+		*at++ = digits[--length];
+	return at;
+}

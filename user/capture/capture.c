@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
+
+#include "base/message.h"
+#include "base/unaligned.h"
+#include "capture/capture.h"
+
+/* Trace clocks are narrower than the sideband's: a TSC packet has this many bits. */
+#define TRACE_CLOCK_BITS 56
+
+void capture_init(struct capture *capture)
+{
+	*capture = (struct capture){ .code_directory = AT_FDCWD };
+}
+
+void capture_free(struct capture *capture)
+{
+	vec_for_each(stream, &capture->streams) {
+		unmap_file(&stream->bytes);
+		vec_free(&stream->breaks);
+		vec_free(&stream->clock);
+		vec_free(&stream->filters);
+	}
+	vec_for_each(memory, &capture->allocations)
+		free(*memory);
+	vec_free(&capture->streams);
+	vec_free(&capture->events);
+	vec_free(&capture->warnings);
+	vec_free(&capture->allocations);
+	close_indirect(&capture->code_directory);
+}
+
+void *capture_own(struct capture *capture, void *memory)
+{
+	*vec_push(&capture->allocations) = memory;
+	return memory;
+}
+
+struct stream *capture_new_stream(struct capture *capture, const char *name)
+{
+	struct stream *stream = vec_push(&capture->streams);
+
+	*stream = (struct stream){ .name = name, .info = { .cpu = -1, .mtc_freq = -1 } };
+	return stream;
+}
+
+int capture_read_raw(struct capture *capture, const char *path, const char *protocol)
+{
+	struct stream *stream = capture_new_stream(capture, path);
+
+	stream->raw = true;
+	stream->info.file = path;
+	stream->info.protocol = protocol;
+	if (map_file(AT_FDCWD, path, 0, &stream->bytes))
+		return fail("%s: %m; a raw stream must be a readable, regular file", path);
+	return 0;
+}
+
+static int order_events(const void *left, const void *right)
+{
+	const struct sideband_event *a = left, *b = right;
+
+	return compare(a->time, b->time) ?: compare(a->sequence, b->sequence);
+}
+
+static int order_breaks(const void *left, const void *right)
+{
+	const struct stream_break *a = left, *b = right;
+
+	return compare(a->offset, b->offset);
+}
+
+static int order_pairs(const void *left, const void *right)
+{
+	const struct clock_pair *a = left, *b = right;
+
+	return compare(a->sideband, b->sideband);
+}
+
+void capture_sort(struct capture *capture)
+{
+	for (size_t i = 0; i < capture->events.count; i++)
+		capture->events.items[i].sequence = i;
+	vec_sort(&capture->events, order_events);
+	vec_for_each(stream, &capture->streams) {
+		vec_sort(&stream->breaks, order_breaks);
+		vec_sort(&stream->clock, order_pairs);
+	}
+}
+
+static s64 ticks_since(const struct clock_pair *pair, u64 ticks)
+{
+	return (s64)sign_extend(ticks - pair->trace, TRACE_CLOCK_BITS);
+}
+
+u64 stream_time(const struct stream *stream, u64 ticks)
+{
+	size_t count = stream->clock.count, earlier;
+	const struct clock_pair *pair;
+	__int128 elapsed;
+
+	if (!count)
+		return ticks;
+	earlier = vec_partition_point(&stream->clock, item, ticks_since(item, ticks) >= 0);
+	/* Outside the pairs, the nearest two set the rate. */
+	pair = &stream->clock.items[max(min(earlier, count - 1), (size_t)1) - 1];
+	elapsed = ticks_since(pair, ticks);
+	if (count > 1 && ticks_since(pair, pair[1].trace) > 0)
+		elapsed = elapsed * (pair[1].sideband - pair->sideband) /
+			  ticks_since(pair, pair[1].trace);
+	return (u64)max(elapsed + pair->sideband, 0);
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * What every input format is read into: streams of trace bytes with their settings, and sideband
+ * events in time order. Nothing downstream knows which format it came from.
+ */
+#ifndef SPT_CAPTURE_CAPTURE_H
+#define SPT_CAPTURE_CAPTURE_H
+
+#include "base/file.h"
+#include "base/vec.h"
+#include "capture/format.h"
+
+struct stream {
+	const char *name; /* for messages */
+	struct stream_info info;
+	struct mapped_file bytes;
+	bool raw;			 /* the user named the file, so it must hold trace */
+	u64 missing;			 /* bytes that were cut off its end after the recording */
+	VEC(struct stream_break) breaks; /* by offset */
+	VEC(struct clock_pair) clock;	 /* by time */
+	VEC(struct address_filter) filters;
+};
+
+struct capture {
+	struct capture_header header;
+	VEC(struct stream) streams;
+	VEC(struct sideband_event) events;
+	VEC(const char *) warnings;
+	/* sideband_event.code is opened from this directory, with these flags. */
+	int code_directory;
+	int code_flags;
+	/* Decode what there is, then fail. The reader has said why. */
+	bool damaged;
+	VEC(void *) allocations; /* all that the texts above point into */
+};
+
+void capture_init(struct capture *capture);
+void capture_free(struct capture *capture);
+
+/* Makes @memory last as long as the capture, and returns it. */
+void *capture_own(struct capture *capture, void *memory);
+/* The result is valid until the next stream is added. */
+struct stream *capture_new_stream(struct capture *capture, const char *name);
+/* For after the readers: puts events, breaks and clock pairs in order. */
+void capture_sort(struct capture *capture);
+
+/* The readers. Each adds to @capture. */
+int capture_read_directory(struct capture *capture, const char *path);
+int capture_read_raw(struct capture *capture, const char *path, const char *protocol);
+
+/* Converts from the stream's clock to the sideband's. */
+u64 stream_time(const struct stream *stream, u64 ticks);
+
+#endif

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <strings.h>
+
+#include "cli/input.h"
+#include "views/views.h"
+
+static const struct view_kind {
+	const char *name;
+	struct view *(*create)(const struct view_options *options);
+} view_kinds[] = {
+	{ "calls", calls_view },
+	{ "branches", branches_view },
+	{ "insns", insns_view },
+	{ "ips", ips_view },
+};
+
+static int choose_view(int option, void *state)
+{
+	const struct view_kind **kind = state;
+
+	for (*kind = view_kinds; *kind < view_kinds + ARRAY_SIZE(view_kinds); ++*kind)
+		if (!strcasecmp((*kind)->name, optarg))
+			return INPUT_OK;
+	return usage_error(&decode_command, "--show takes calls, branches, insns or ips, not '%s'", optarg);
+}
+
+static int run_decode(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "show", required_argument, NULL, COMMAND_OPTION },
+		TIME_OPTIONS,
+		INPUT_OPTIONS,
+		{},
+	};
+	const struct view_kind *kind = view_kinds;
+	__cleanup(input_free) struct input input;
+	__autofree struct view *view = NULL;
+	struct timeline timeline;
+	int status;
+
+	input_init(&input, &decode_command);
+	status = input_parse(&input, argc, argv, options, choose_view, &kind);
+	if (status == INPUT_OK)
+		status = input_open(&input);
+	if (status != INPUT_OK)
+		return status;
+
+	view = kind->create(&(struct view_options){ .raw_ticks = input.raw_ticks });
+	input_decode(&input, view, &timeline);
+	status = input_conclude_timeline(&input, &timeline);
+	timeline_free(&timeline);
+	return status;
+}
+
+const struct command decode_command = {
+	.name = "decode",
+	.summary = "show the calls, branches or instructions of a trace",
+	.help = "Usage: spt decode [OPTION]... [CAPTURE]\n"
+		"Show what ran, in the order of time.\n"
+		"\n"
+		"  --show=calls         an indented call trace (the default)\n"
+		"  --show=branches      each branch that was taken\n"
+		"  --show=insns         each instruction, disassembled\n"
+		"  --show=ips           each instruction's address in hex, for scripts\n"
+		TIME_HELP INPUT_HELP
+		"\n"
+		"Examples:\n"
+		"  spt decode | less\n"
+		"  spt decode --show=insns --time 1.2ms,1.3ms slow.data\n"
+		"  spt decode --pt firmware.pt --elf firmware.elf\n",
+	.run = run_decode,
+};

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Reads the trace that the arguments name, and ends the command that decoded it. */
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/message.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "cli/time-range.h"
+
+static int missing_capture(const char *path)
+{
+	__autofree char *partial = xasprintf("%s" CAPTURE_PARTIAL_SUFFIX, path);
+	int error = errno;
+
+	if (!access(partial, F_OK))
+		return fail("%s: %s; name %s to see what an unfinished recording left", path,
+			    strerror(error), partial);
+	return fail("%s: %s; make a capture with 'spt record', or name one", path, strerror(error));
+}
+
+static int read_capture(struct capture *capture, const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		return missing_capture(path);
+	if (S_ISDIR(status.st_mode))
+		return capture_read_directory(capture, path);
+	return fail("%s is %s file, not a capture directory; give a raw Intel PT stream as --pt FILE",
+		    path, status.st_size ? "a" : "an empty");
+}
+
+static void override_settings(const struct input *input, struct stream *stream)
+{
+	const struct stream_info *given = &input->settings;
+	struct stream_info *info = &stream->info;
+
+	if (given->family) {
+		info->family = given->family;
+		info->model = given->model;
+		info->stepping = given->stepping;
+	}
+	if (given->mtc_freq >= 0)
+		info->mtc_freq = given->mtc_freq;
+	info->tsc_ratio_ebx = given->tsc_ratio_ebx ?: info->tsc_ratio_ebx;
+	info->tsc_ratio_eax = given->tsc_ratio_eax ?: info->tsc_ratio_eax;
+	info->nom_freq = given->nom_freq ?: info->nom_freq;
+	vec_for_each(filter, &input->filters)
+		*vec_push(&stream->filters) = *filter;
+}
+
+static int read_trace(struct input *input, const char *path)
+{
+	struct trace *trace = &input->trace;
+
+	if (path && read_capture(&trace->capture, path))
+		return -1;
+	vec_for_each(file, &input->raw_streams)
+		if (capture_read_raw(&trace->capture, *file, "pt"))
+			return -1;
+	vec_for_each(stream, &trace->capture.streams)
+		override_settings(input, stream);
+	vec_for_each(code, &input->code)
+		if ((code->raw ? image_add_raw : image_add_elf)(&trace->image, code->path, code->address))
+			return -1;
+	return trace_prepare(trace);
+}
+
+static int select_stream(struct input *input)
+{
+	const char *wanted = basename(input->stream_name);
+	__autofree char *with_suffix = xasprintf("%s" CAPTURE_STREAM_SUFFIX, wanted);
+
+	vec_for_each(stream, &input->trace.capture.streams) {
+		const char *name = basename(stream->name);
+
+		if (!strcmp(name, wanted) || !strcmp(name, with_suffix)) {
+			input->selection.stream = stream;
+			return 0;
+		}
+	}
+	return fail("%s has no stream '%s'; name one of its *" CAPTURE_STREAM_SUFFIX " files",
+		    input->name, input->stream_name);
+}
+
+int input_open(struct input *input)
+{
+	const char *path = input->path;
+
+	if (!path && !input->raw_streams.count)
+		path = CAPTURE_DEFAULT_PATH;
+	input->name = path ?: input->raw_streams.items[0];
+	input->selection.to = U64_MAX;
+	if (read_trace(input, path) || (input->stream_name && select_stream(input)))
+		return EXIT_FAILURE;
+	return input->time_range ? select_time_range(input) : INPUT_OK;
+}
+
+void input_decode(struct input *input, struct view *view, struct timeline *timeline)
+{
+	*timeline = (struct timeline){
+		.trace = &input->trace,
+		.selection = input->selection,
+		.nr_threads = input->nr_threads,
+		.view = view,
+	};
+	timeline_run(timeline);
+}
+
+int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes, bool any_result)
+{
+	output_flush();
+	gap_log_conclude(gaps, bytes);
+	if (!any_result) {
+		notice("error: nothing in %s could be decoded; %s", input->name,
+		       gaps->count ? "the gaps above say why" :
+		       input->time_range ? "nothing ran in that time" : "nothing ran while it was traced");
+		return EXIT_FAILURE;
+	}
+	return input->trace.capture.damaged || (input->strict && gaps->count) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int input_conclude_timeline(const struct input *input, const struct timeline *timeline)
+{
+	const struct totals *totals = &timeline->totals;
+
+	/* A trace without branches may still hold PTWRITE values or power events. */
+	return input_conclude(input, &timeline->gaps, totals->bytes,
+			      totals->instructions || (totals->notes && !timeline->gaps.count && !input->time_range));
+}

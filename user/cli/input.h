@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The arguments that name a trace. They are the same for every command that reads one. */
+#ifndef SPT_CLI_INPUT_H
+#define SPT_CLI_INPUT_H
+
+#include <getopt.h>
+
+#include "cli/command.h"
+#include "timeline/timeline.h"
+
+enum input_option {
+	OPTION_PT = 0x100,
+	OPTION_ELF,
+	OPTION_RAW,
+	OPTION_CPU_MODEL,
+	OPTION_MTC_FREQ,
+	OPTION_TSC_RATIO,
+	OPTION_NOM_FREQ,
+	OPTION_IP_FILTER,
+	OPTION_STREAM,
+	OPTION_TIME,
+	OPTION_TSC,
+	OPTION_STRICT,
+	COMMAND_OPTION, /* the first of a command's own */
+};
+
+/* clang-format off */
+#define INPUT_OPTIONS \
+	{ "pt", required_argument, NULL, OPTION_PT }, \
+	{ "elf", required_argument, NULL, OPTION_ELF }, \
+	{ "raw", required_argument, NULL, OPTION_RAW }, \
+	{ "cpu-model", required_argument, NULL, OPTION_CPU_MODEL }, \
+	{ "mtc-freq", required_argument, NULL, OPTION_MTC_FREQ }, \
+	{ "tsc-ratio", required_argument, NULL, OPTION_TSC_RATIO }, \
+	{ "nom-freq", required_argument, NULL, OPTION_NOM_FREQ }, \
+	{ "ip-filter", required_argument, NULL, OPTION_IP_FILTER }, \
+	{ "stream", required_argument, NULL, OPTION_STREAM }, \
+	{ "strict", no_argument, NULL, OPTION_STRICT }, \
+	{ "jobs", required_argument, NULL, 'j' }, \
+	{ "help", no_argument, NULL, 'h' }
+
+#define TIME_OPTIONS \
+	{ "time", required_argument, NULL, OPTION_TIME }, \
+	{ "tsc", no_argument, NULL, OPTION_TSC }
+/* clang-format on */
+
+#define TIME_HELP \
+	"  --time FROM,TO       only this part: seconds as shown, or 12ms, 5us, 80ns;\n" \
+	"                       either may be left out\n" \
+	"  --tsc                times in raw ticks, also those of --time\n"
+
+#define INPUT_HELP \
+	"  --stream NAME        only this stream of the capture, such as cpu0.trace\n" \
+	"  --strict             exit with 1 if there is any gap\n" \
+	"  -j, --jobs N         decoding threads (default: one per core)\n" \
+	"\n" \
+	"CAPTURE is spt.data unless it, or a raw stream, is given.\n" \
+	"  --pt FILE            a raw Intel PT stream; repeatable\n" \
+	"  --elf FILE[@BIAS]    code: an ELF file, moved by BIAS; repeatable\n" \
+	"  --raw FILE@ADDRESS   code: a whole file at ADDRESS; repeatable\n" \
+	"  --cpu-model F/M/S    family, model and stepping, for errata\n" \
+	"  --mtc-freq N         the MTCFreq that was traced with\n" \
+	"  --tsc-ratio EBX/EAX  the TSC to crystal ratio, from CPUID leaf 0x15\n" \
+	"  --nom-freq N         the nominal frequency, in units of 100 MHz\n" \
+	"  --ip-filter A-B      an address filter that was traced with; repeatable\n"
+
+struct code_argument {
+	char *path;
+	u64 address;
+	bool raw;
+};
+
+struct input {
+	const struct command *command;
+	/* From the arguments. */
+	const char *path;
+	VEC(const char *) raw_streams;
+	VEC(struct code_argument) code;
+	VEC(struct address_filter) filters;
+	struct stream_info settings; /* those that were given override a capture's */
+	const char *stream_name;
+	const char *time_range;
+	unsigned int nr_threads;
+	bool raw_ticks;
+	bool strict;
+	/* From input_open(). */
+	const char *name; /* for messages */
+	struct trace trace;
+	struct selection selection;
+};
+
+/* Means "go on", from a function that otherwise returns an exit status. */
+#define INPUT_OK (-1)
+
+void input_init(struct input *input, const struct command *command);
+void input_free(struct input *input);
+/* @options has INPUT_OPTIONS and the command's own, which go to @take_own with @state. */
+int input_parse(struct input *input, int argc, char **argv, const struct option *options,
+		int (*take_own)(int option, void *state), void *state);
+/* Reads the trace. */
+int input_open(struct input *input);
+
+/* Runs the timeline with @view, which may be NULL. The caller frees it. */
+void input_decode(struct input *input, struct view *view, struct timeline *timeline);
+/* Both say the last word, and return the exit status. */
+int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes, bool any_result);
+int input_conclude_timeline(const struct input *input, const struct timeline *timeline);
+
+#endif

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "cli/input.h"
+#include "views/views.h"
+
+static int run_stat(int argc, char **argv)
+{
+	static const struct option options[] = { TIME_OPTIONS, INPUT_OPTIONS, {} };
+	__cleanup(input_free) struct input input;
+	struct timeline timeline;
+	int status;
+
+	input_init(&input, &stat_command);
+	status = input_parse(&input, argc, argv, options, NULL, NULL);
+	if (status == INPUT_OK)
+		status = input_open(&input);
+	if (status != INPUT_OK)
+		return status;
+
+	input_decode(&input, NULL, &timeline);
+	show_stat(&timeline, &(struct view_options){ .raw_ticks = input.raw_ticks });
+	status = input_conclude_timeline(&input, &timeline);
+	timeline_free(&timeline);
+	return status;
+}
+
+const struct command stat_command = {
+	.name = "stat",
+	.summary = "count the instructions and gaps of a trace",
+	.help = "Usage: spt stat [OPTION]... [CAPTURE]\n"
+		"Decode the whole trace, and print its totals as 'name value' lines.\n"
+		"\n" TIME_HELP INPUT_HELP "\n"
+		"Examples:\n"
+		"  spt stat\n"
+		"  spt stat --strict --time ,10ms startup.data\n",
+	.run = run_stat,
+};

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Counting is a chain of leaps through the memo, with no branch that depends on the traced
+ * program. Each leap waits for the load before it, so several lanes, each with an interval of its
+ * own, take turns to hide that wait. A lane's walker takes over for whatever is not a leap.
+ */
+#include "base/cpu.h"
+#include "flow/count.h"
+#include "flow/memo.h"
+#include "flow/walker.h"
+
+/* Leaps between two checks that the return stacks have room. */
+#define BURST 1024
+
+struct lane {
+	u32 at;
+	u32 block;
+	const struct cue *cue;
+	u32 *top;
+};
+
+struct counter {
+	struct flow_worker *worker;
+	struct walker walkers[NR_LANES];
+	struct lane lanes[NR_LANES];
+	u32 next_interval;
+	u64 instructions;
+};
+
+static __always_inline bool is_in_reach(const struct lane *lane, u64 leap)
+{
+	/* The reach of an unknown leap wraps round to more than any distance. */
+	return (u32)((leap & LEAP_REACH_MASK) - 1) < lane->cue->at - lane->at;
+}
+
+static __always_inline u64 find_leap(const struct lane *lane, const _Atomic u64 *memo, const u8 *bits)
+{
+	return atomic_load_explicit(&memo[memo_index(lane->block, peek_bits(bits, lane->at))],
+				    memory_order_acquire);
+}
+
+/* All ones if @leap has @flag. */
+static __always_inline u64 flag_mask(u64 leap, u64 flag)
+{
+	return (s64)(leap << __builtin_clzll(flag)) >> 63;
+}
+
+static __always_inline bool take_leap(struct lane *lane, const _Atomic u64 *memo, const u8 *bits,
+				      u64 *instructions)
+{
+	u64 leap = find_leap(lane, memo, bits);
+	u64 to_target = flag_mask(leap, LEAP_TO_TARGET), to_caller = flag_mask(leap, LEAP_TO_CALLER);
+
+	if (unlikely(!is_in_reach(lane, leap)))
+		return false;
+	*instructions += leap >> LEAP_INSTRUCTIONS_SHIFT & LEAP_INSTRUCTIONS_MASK;
+	lane->at += leap & LEAP_REACH_MASK & ~CUE_IS_TARGET;
+	lane->block = leap >> LEAP_NEXT_SHIFT | (lane->cue->block & to_target) | (*lane->top & to_caller);
+	lane->cue -= (s64)to_target;
+	lane->top[1] = leap >> LEAP_RETURN_SHIFT & MEMO_LAST_ROW;
+	lane->top += (s64)(to_caller - flag_mask(leap, LEAP_PUSHES));
+	return true;
+}
+
+/* Returns the first lane that cannot leap, or @nr_lanes after a whole burst. */
+static __always_inline int leap_lanes(struct counter *counter, const int nr_lanes)
+{
+	const u8 *bits = counter->worker->segment.bits.items;
+	const _Atomic u64 *memo = counter->worker->flow->memo;
+	struct lane lanes[NR_LANES];
+	u64 instructions = 0;
+	int stuck = nr_lanes;
+
+#pragma GCC unroll 8
+	for (int i = 0; i < nr_lanes; i++)
+		lanes[i] = counter->lanes[i];
+	for (int turn = 0; turn < BURST; turn++) {
+#pragma GCC unroll 8
+		for (int i = 0; i < nr_lanes; i++) {
+			if (!take_leap(&lanes[i], memo, bits, &instructions)) {
+				stuck = i;
+				goto out;
+			}
+		}
+	}
+out:
+#pragma GCC unroll 8
+	for (int i = 0; i < nr_lanes; i++)
+		counter->lanes[i] = lanes[i];
+	counter->instructions += instructions;
+	return stuck;
+}
+
+static __always_inline int leap_some_lanes(struct counter *counter, int nr_lanes)
+{
+	if (nr_lanes == NR_LANES)
+		return leap_lanes(counter, NR_LANES);
+	return nr_lanes > 1 ? leap_lanes(counter, 2) : leap_lanes(counter, 1);
+}
+
+static __accelerated int leap_accelerated(struct counter *counter, int nr_lanes)
+{
+	return leap_some_lanes(counter, nr_lanes);
+}
+
+static int leap_portably(struct counter *counter, int nr_lanes)
+{
+	return leap_some_lanes(counter, nr_lanes);
+}
+
+static void make_room(struct lane *lane, struct return_stack *returns)
+{
+	size_t depth = lane->top + 1 - returns->blocks.items;
+
+	vec_reserve(&returns->blocks, depth + BURST + 1);
+	lane->top = returns->blocks.items + depth - 1;
+}
+
+/* Hands a running walker's place to its lane. */
+static void leave_walker(struct lane *lane, const struct walker *walker)
+{
+	*lane = (struct lane){ walker->at, walker->block, walker->cue, vec_last(&walker->returns->blocks) };
+}
+
+static bool enter_walker(const struct lane *lane, struct walker *walker)
+{
+	walker->at = lane->at;
+	walker->block = lane->block;
+	walker->cue = lane->cue;
+	walker->returns->blocks.count = lane->top + 1 - walker->returns->blocks.items;
+	/* A leap to a signal's "target", or out of the bottom of the stack, ends NOWHERE. */
+	return walker_catch_up(walker);
+}
+
+/* Walks until leaping may work again, going on to the next interval if need be. */
+static bool walk_on(struct counter *counter, struct walker *walker, const struct cue *past_cue,
+		    u32 past_at)
+{
+	for (;;) {
+		if (walker->state == WALKER_DONE) {
+			if (counter->next_interval == counter->worker->intervals.count)
+				return true;
+			walker_begin(walker, counter->next_interval++);
+		}
+		if (walker->state == WALKER_RUNNING && walker->block != NOWHERE &&
+		    (walker->cue != past_cue || walker->at >= past_at))
+			return true;
+		if (!walker_step(walker))
+			return false;
+	}
+}
+
+static bool unstick(struct counter *counter, struct lane *lane, struct walker *walker)
+{
+	struct flow *flow = counter->worker->flow;
+	const u8 *bits = counter->worker->segment.bits.items;
+	u64 leap = find_leap(lane, flow->memo, bits);
+
+	if (!leap) {
+		leap = memo_learn(flow->memo, &flow->graph, lane->block, peek_bits(bits, lane->at));
+		if (is_in_reach(lane, leap))
+			return true;
+	}
+	/* A known leap fails only because a cue is in its way, so walk past that. */
+	if (!enter_walker(lane, walker) ||
+	    !walk_on(counter, walker, lane->cue, leap ? U32_MAX : lane->at + BIT_WIDTH))
+		return false;
+	leave_walker(lane, walker);
+	return true;
+}
+
+/* Moves the last lane into the place of one that has nothing left to do. */
+static void retire(struct counter *counter, int lane, int last)
+{
+	counter->instructions += counter->walkers[lane].instructions;
+	counter->walkers[lane] = counter->walkers[last];
+	counter->lanes[lane] = counter->lanes[last];
+}
+
+bool count_instructions(struct flow_worker *worker, u64 *instructions)
+{
+	int (*leap)(struct counter *, int) = cpu_is_accelerated() ? leap_accelerated : leap_portably;
+	struct counter counter = { .worker = worker };
+	int nr_lanes = 0;
+
+	while (nr_lanes < NR_LANES && counter.next_interval < worker->intervals.count) {
+		struct walker *walker = &counter.walkers[nr_lanes];
+
+		*walker = (struct walker){ worker, NULL, &worker->returns[nr_lanes], .state = WALKER_DONE };
+		if (!walk_on(&counter, walker, NULL, 0))
+			return false;
+		if (walker->state == WALKER_DONE)
+			counter.instructions += walker->instructions;
+		else
+			leave_walker(&counter.lanes[nr_lanes++], walker);
+	}
+	while (nr_lanes) {
+		int stuck;
+
+		for (int i = 0; i < nr_lanes; i++)
+			make_room(&counter.lanes[i], counter.walkers[i].returns);
+		stuck = leap(&counter, nr_lanes);
+		if (stuck == nr_lanes)
+			continue;
+		if (!unstick(&counter, &counter.lanes[stuck], &counter.walkers[stuck]))
+			return false;
+		if (counter.walkers[stuck].state == WALKER_DONE)
+			retire(&counter, stuck, --nr_lanes);
+	}
+	*instructions = counter.instructions;
+	return true;
+}

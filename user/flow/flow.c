@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "flow/count.h"
+#include "flow/memo.h"
+#include "flow/recovery.h"
+
+void flow_init(struct flow *flow, const struct image *image)
+{
+	graph_init(&flow->graph, image);
+	flow->memo = xreserve(MEMO_SIZE);
+}
+
+void flow_free(struct flow *flow)
+{
+	unreserve((void *)flow->memo, MEMO_SIZE);
+	graph_free(&flow->graph);
+}
+
+void flow_batch_free(struct flow_batch *batch)
+{
+	vec_free(&batch->steps);
+	vec_free(&batch->events);
+	vec_free(&batch->gaps);
+}
+
+static void parse(struct flow_worker *worker, const struct chunk *chunk)
+{
+	worker->chunk = chunk;
+	chunk->protocol->parse(chunk->span, chunk->until, &worker->segment);
+}
+
+static void summarise(const struct flow_worker *worker, struct flow_batch *batch)
+{
+	const struct segment *segment = &worker->segment;
+
+	batch->cycles = segment->cycles;
+	batch->timed = segment->timed;
+	batch->last_ticks = segment->timed ? vec_last(&segment->stamps)->ticks : 0;
+	batch->clock_problems = segment->clock_problems;
+	batch->nr_intervals = worker->intervals.count;
+	batch->nr_notes = 0;
+	vec_for_each(signal, &segment->signals)
+		batch->nr_notes += signal->kind == SIGNAL_NOTE;
+}
+
+void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct flow_batch *batch)
+{
+	batch->steps.count = 0;
+	batch->events.count = 0;
+	batch->gaps.count = 0;
+	parse(worker, chunk);
+	worker_resolve(worker);
+	summarise(worker, batch);
+	/* Spares the walker a test for the end. */
+	*vec_push(&worker->segment.stamps) = (struct stamp){ .at = U32_MAX };
+	if (chunk->listed || !count_instructions(worker, &batch->instructions))
+		walk_with_recovery(worker, batch);
+}
+
+/* Moving the mapping up is the same as moving the addresses that fall in it down. */
+static void unshift(u64 *address, const struct mapping *mapping, s64 shift)
+{
+	if (*address - shift - mapping->start < mapping->end - mapping->start)
+		*address -= shift;
+}
+
+size_t flow_try_shift(struct flow_worker *worker, const struct chunk *chunk,
+		      const struct mapping *mapping, s64 shift)
+{
+	struct walker walker = { .worker = worker, .returns = &worker->returns[0] };
+	struct segment *segment = &worker->segment;
+
+	parse(worker, chunk);
+	vec_for_each(cue, &segment->cues)
+		if (is_target(cue))
+			unshift(&cue->target, mapping, shift);
+	vec_for_each(signal, &segment->signals) {
+		unshift(&signal->ip, mapping, shift);
+		unshift(&signal->target, mapping, shift);
+	}
+	worker_resolve(worker);
+	for (u32 interval = 0; interval < worker->intervals.count; interval++) {
+		walker_begin(&walker, interval);
+		if (!walker_run(&walker))
+			return 0;
+	}
+	return segment->end / BIT_WIDTH + segment->cues.count;
+}

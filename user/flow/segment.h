@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The product of a protocol's pass over some trace, and all that the walker sees of it:
+ *
+ *   bits     one for each conditional branch and compressed return
+ *   cues     all else that the trace says of the flow, keyed by the number of bits before it
+ *   stamps   times, keyed likewise
+ *
+ * A segment starts with a sync signal and ends with one, or with SIGNAL_END. What lies between
+ * two of them, an interval, decodes on its own.
+ */
+#ifndef SPT_FLOW_SEGMENT_H
+#define SPT_FLOW_SEGMENT_H
+
+#include "base/unaligned.h"
+#include "base/vec.h"
+#include "flow/gap.h"
+#include "isa/isa.h"
+
+/*
+ * Positions count half bits. A target is placed half a bit later than a signal would be, so one
+ * comparison tells whether the flow may run on to an indirect branch without passing a signal.
+ */
+#define BIT_WIDTH 2
+#define CUE_IS_TARGET 1
+
+struct cue {
+	u32 at;
+	u32 block; /* of a target, filled in between the passes; 0 for a signal */
+	union {
+		u64 target; /* of an indirect branch, or of a return that was not compressed */
+		u64 signal; /* index in segment.signals */
+	};
+};
+
+enum signal_kind {
+	SIGNAL_SYNC, /* the flow is at ip, if there is one; else tracing is off */
+	SIGNAL_ENABLE, /* tracing begins at ip */
+	SIGNAL_RESUME, /* after a loss, the flow is at ip */
+	SIGNAL_DISABLE, /* the next branch leaves the traced code, perhaps for target */
+	SIGNAL_INTERRUPT, /* before the instruction at ip; to target, or out of the trace */
+	SIGNAL_NOTE,
+	SIGNAL_LOSS,
+	SIGNAL_END,
+};
+
+enum note_format {
+	NOTE_PLAIN,
+	NOTE_HEX,
+	NOTE_DECIMAL,
+};
+
+/* Something for the user to read that does not steer the flow. */
+struct note {
+	const char *label; /* a constant; NULL for no note */
+	enum note_format format;
+	u64 value;
+};
+
+struct signal {
+	enum signal_kind kind;
+	enum code_mode mode; /* from here on */
+	bool has_ip;
+	bool has_target;
+	bool disables;
+	/* Hardware errata. */
+	bool ip_may_be_unreachable;
+	bool ip_may_have_run; /* if it is that of a VM entry */
+	bool target_may_be_omitted; /* by a direct branch out of the address filters */
+	/* A note that belongs to the next instruction of this kind. */
+	enum branch_kind written_by;
+	u64 ip;
+	u64 target;
+	u64 page_table; /* from here on; 0 if unchanged */
+	union {
+		struct note note;
+		struct {
+			enum gap_cause cause;
+			const char *detail;
+			u64 skipped;
+		} loss;
+	};
+};
+
+struct stamp {
+	u32 at;
+	u32 cue; /* how many come before it */
+	u64 ticks;
+	u64 cycles; /* since the segment began */
+};
+
+struct segment {
+	VEC(u8) bits; /* oldest first, from each byte's top; count is not kept */
+	u32 end; /* the position after the last bit */
+	VEC(struct cue) cues;
+	VEC(size_t) offsets; /* of each cue's packet in the stream; count is not kept */
+	VEC(struct signal) signals;
+	VEC(struct stamp) stamps;
+	bool timed;
+	u64 cycles;
+	u32 clock_problems; /* bits that index protocol.clock_problems */
+};
+
+/* Bits are read and written eight bytes at a time. */
+#define SEGMENT_BITS_SLACK 16
+
+static inline bool is_target(const struct cue *cue)
+{
+	return cue->at & CUE_IS_TARGET;
+}
+
+/* At least 57 bits from position @at on, the first at the top. */
+static inline u64 peek_bits(const u8 *bits, u32 at)
+{
+	return get_unaligned_be64(bits + at / BIT_WIDTH / 8) << at / BIT_WIDTH % 8;
+}
+
+void segment_clear(struct segment *segment);
+void segment_free(struct segment *segment);
+/* Makes room for this many more, for callers that then write the arrays themselves. */
+void segment_reserve(struct segment *segment, size_t bits, size_t cues);
+
+/* The low @count bits of @value, at most 48, oldest highest. */
+void segment_add_bits(struct segment *segment, u64 value, unsigned int count);
+void segment_add_target(struct segment *segment, size_t offset, u64 target);
+/* The result is valid until the next signal is added. */
+struct signal *segment_add_signal(struct segment *segment, size_t offset, enum signal_kind kind,
+				  enum code_mode mode);
+void segment_add_stamp(struct segment *segment, u64 ticks, u64 cycles);
+
+#endif

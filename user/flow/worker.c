@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "flow/worker.h"
+
+struct flow_worker *flow_worker_new(struct flow *flow)
+{
+	struct flow_worker *worker = xcalloc(1, sizeof(*worker));
+
+	worker->flow = flow;
+	return worker;
+}
+
+void flow_worker_free(struct flow_worker *worker)
+{
+	segment_free(&worker->segment);
+	vec_free(&worker->acts);
+	vec_free(&worker->intervals);
+	for (size_t i = 0; i < NR_LANES; i++)
+		vec_free(&worker->returns[i].blocks);
+	vec_free(&worker->trial_returns.blocks);
+	free(worker);
+}
+
+static u64 time_of_cue(const struct flow_worker *worker, u32 cue)
+{
+	const struct segment *segment = &worker->segment;
+	size_t earlier = vec_partition_point(&segment->stamps, item, item->cue <= cue);
+
+	if (!segment->timed || !earlier)
+		return UNKNOWN_TIME;
+	return stream_time(worker->chunk->span.stream, segment->stamps.items[earlier - 1].ticks);
+}
+
+/* Opens an act at @cue. Returns the cue at which time will have overtaken it. */
+static u32 begin_act(struct flow_worker *worker, u32 cue, u64 page_table)
+{
+	const struct stream *stream = worker->chunk->span.stream;
+	const struct segment *segment = &worker->segment;
+	struct scene scene = image_scene(worker->flow->graph.image, &stream->info, page_table,
+					 time_of_cue(worker, cue));
+	size_t earlier = segment->stamps.count;
+
+	*vec_push(&worker->acts) = (struct act){ cue, scene };
+	if (scene.until != U64_MAX)
+		earlier = vec_partition_point(&segment->stamps, item,
+					      stream_time(stream, item->ticks) < scene.until);
+	if (earlier == segment->stamps.count)
+		return U32_MAX;
+	return max(segment->stamps.items[earlier].cue, cue + 1);
+}
+
+/* No lookup here waits for another, so the processor overlaps their cache misses. */
+static u32 resolve_targets(struct flow_worker *worker, u32 first, u32 end, enum code_mode mode)
+{
+	const struct space *space = vec_last(&worker->acts)->scene.space;
+	struct cue *cues = worker->segment.cues.items;
+	u32 i;
+
+	for (i = first; i < end && is_target(&cues[i]); i++)
+		cues[i].block = worker_find(worker, space, cues[i].target, mode);
+	return i;
+}
+
+void worker_resolve(struct flow_worker *worker)
+{
+	const struct segment *segment = &worker->segment;
+	bool by_page_table = worker->flow->graph.image->threads_by_page_table.count;
+	u32 count = segment->cues.count, next_act = 0;
+	enum code_mode mode = MODE_X86_64;
+	u64 page_table = 0;
+
+	worker->acts.count = 0;
+	worker->intervals.count = 0;
+	for (u32 i = 0; i < count;) {
+		const struct cue *cue = &segment->cues.items[i];
+
+		if (!is_target(cue)) {
+			const struct signal *signal = &segment->signals.items[cue->signal];
+
+			mode = signal->mode;
+			if (signal->kind == SIGNAL_SYNC && i + 1 < count)
+				*vec_push(&worker->intervals) = i;
+			if (by_page_table && signal->page_table && signal->page_table != page_table) {
+				page_table = signal->page_table;
+				next_act = i;
+			}
+		}
+		if (i >= next_act)
+			next_act = begin_act(worker, i, page_table);
+		i = is_target(cue) ? resolve_targets(worker, i, min(next_act, count), mode) : i + 1;
+	}
+	*vec_push(&worker->acts) = (struct act){ .cue = U32_MAX };
+}

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* One decoding thread's state, and the step between the passes: from addresses to blocks. */
+#ifndef SPT_FLOW_WORKER_H
+#define SPT_FLOW_WORKER_H
+
+#include "flow/flow.h"
+
+#define ADDRESS_CACHE_BITS 13
+#define REGION_CACHE_SIZE 64
+#define NR_LANES 3
+
+/* The thread and the address space from one cue on. */
+struct act {
+	u32 cue;
+	struct scene scene;
+};
+
+/* The blocks that calls will return to, above NOWHERE. */
+struct return_stack {
+	VEC(u32) blocks;
+};
+
+struct cached_address {
+	u64 address;
+	u32 tag; /* of the space and the mode; never 0 */
+	u32 block;
+};
+
+struct cached_region {
+	const struct space *space;
+	u32 region;
+	u64 start;
+};
+
+struct flow_worker {
+	struct flow *flow;
+	const struct chunk *chunk;
+	struct segment segment;
+	VEC(struct act) acts; /* the last one is past every cue */
+	VEC(u32) intervals; /* the cue that opens each */
+	struct return_stack returns[NR_LANES];
+	struct return_stack trial_returns;
+	struct cached_region regions[REGION_CACHE_SIZE];
+	struct cached_address addresses[BIT(ADDRESS_CACHE_BITS)];
+};
+
+/* Fills in acts, intervals and the block of each target, from the parsed segment. */
+void worker_resolve(struct flow_worker *worker);
+
+static inline u32 worker_find(struct flow_worker *worker, const struct space *space, u64 address,
+			      enum code_mode mode)
+{
+	struct cached_address *cached =
+		&worker->addresses[address * GOLDEN_RATIO_64 >> (64 - ADDRESS_CACHE_BITS)];
+	u32 tag = space->id * NR_CODE_MODES + mode + 1;
+
+	if (unlikely(cached->address != address || cached->tag != tag))
+		*cached = (struct cached_address){
+			address, tag, graph_find(&worker->flow->graph, space, address, mode)
+		};
+	return cached->block;
+}
+
+/* The reverse of worker_find(). Fails if @space does not have the block. */
+static inline bool worker_locate(struct flow_worker *worker, const struct space *space, u32 id,
+				 u64 *address)
+{
+	const struct graph *graph = &worker->flow->graph;
+	const struct block *block = &graph->blocks[id];
+	struct cached_region *cached = &worker->regions[block->region % REGION_CACHE_SIZE];
+
+	if (unlikely(cached->region != block->region || cached->space != space)) {
+		if (!image_locate(graph->image, space, block->region, &cached->start))
+			return false;
+		cached->space = space;
+		cached->region = block->region;
+	}
+	*address = cached->start + block->offset;
+	return true;
+}
+
+#endif

@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Builds an image by replaying the sideband. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/message.h"
+#include "base/text.h"
+#include "image/history.h"
+#include "image/image.h"
+
+struct builder {
+	struct image *image;
+	const struct capture *capture;
+	struct table owners; /* space to 1 + the pid that may add to it */
+	struct table unreadable; /* code names that have been reported */
+	struct table regions;
+	u64 lost_events;
+};
+
+static struct code_file *open_file(struct image *image, int directory, const char *location,
+				   int flags, const char *path)
+{
+	void **file = table_slot(&image->files, location, strlen(location));
+
+	if (!*file)
+		*file = code_file_open(directory, location, flags, path);
+	return *file;
+}
+
+static int map_everywhere(struct image *image, struct code_file *file, u64 address, u64 offset,
+			  u64 size)
+{
+	if (address + size <= address)
+		return fail("%s would end past the last address; give a lower one", file->path);
+	space_map(&image->everywhere,
+		  (struct mapping){ address, address + size, offset, file->path, file, NULL });
+	return 0;
+}
+
+static struct code_file *open_named(struct image *image, const char *path)
+{
+	struct code_file *file = open_file(image, AT_FDCWD, path, 0, path);
+
+	if (file && file->bytes.size)
+		return file;
+	if (file)
+		notice("error: %s is empty; name the file that held the traced code", path);
+	else
+		notice("error: %s: %m; name the file that held the traced code", path);
+	return NULL;
+}
+
+int image_add_elf(struct image *image, const char *path, u64 bias)
+{
+	struct code_file *file = open_named(image, path);
+	struct load_segments segments = {};
+	int error = 0;
+
+	if (!file)
+		return -1;
+	if (code_file_segments(file, &segments) || !segments.list.count)
+		return fail("%s is not a whole ELF program or library; give bare code as --raw FILE@ADDRESS",
+			    path);
+	vec_for_each(segment, &segments.list) {
+		if (segment->size > file->bytes.size - min(segment->offset, (u64)file->bytes.size))
+			error = fail("%s is truncated at %zu bytes, inside a segment; copy it again",
+				     path, file->bytes.size);
+		else
+			error = map_everywhere(image, file, segment->address + bias, segment->offset,
+					       segment->size);
+		if (error)
+			break;
+	}
+	vec_free(&segments.list);
+	return error;
+}
+
+int image_add_raw(struct image *image, const char *path, u64 address)
+{
+	struct code_file *file = open_named(image, path);
+
+	return file ? map_everywhere(image, file, address, 0, file->bytes.size) : -1;
+}
+
+static struct thread *new_thread(struct image *image, const struct sideband_event *event,
+				 const char *comm, u32 id)
+{
+	struct thread *thread = xcalloc(1, sizeof(*thread));
+
+	*thread = (struct thread){ .id = id, .pid = event->pid, .tid = event->tid };
+	snprintf(thread->comm, sizeof(thread->comm), "%s", comm ?: "");
+	make_printable(thread->comm);
+	*vec_push(&image->threads) = thread;
+	history_set(&image->threads_by_tid, event->tid, event->time, thread);
+	return thread;
+}
+
+static struct thread *find_thread(struct image *image, const struct sideband_event *event)
+{
+	struct thread *thread = history_latest(&image->threads_by_tid, event->tid);
+
+	if (!event->tid)
+		return &image->unknown_thread;
+	if (thread && thread->pid == event->pid)
+		return thread;
+	return new_thread(image, event, NULL, image->nr_threads++);
+}
+
+/* After an exec or a new name, the CPU that runs the thread must know it as @new. */
+static void replace_thread(struct builder *builder, const struct thread *old, struct thread *new,
+			   u64 time)
+{
+	struct table *running = &builder->image->threads_by_cpu;
+
+	vec_for_each(stream, &builder->capture->streams) {
+		const struct thread *thread;
+
+		/* A capture has streams of one kind, and those of threads can be very many. */
+		if (stream->info.cpu < 0)
+			break;
+		thread = history_latest(running, stream->info.cpu);
+		if (thread && thread == old)
+			history_set(running, stream->info.cpu, time, new);
+	}
+}
+
+static struct space *new_space(struct builder *builder, const struct sideband_event *event,
+			       const struct space *original)
+{
+	struct space *space = xcalloc(1, sizeof(*space));
+	struct image *image = builder->image;
+
+	*vec_push(&image->spaces) = space;
+	space->id = image->spaces.count;
+	if (original)
+		vec_for_each(mapping, &original->mappings)
+			*vec_push(&space->mappings) = *mapping;
+	*table_slot(&builder->owners, &space->id, sizeof(space->id)) = (void *)(size_t)(event->pid + 1);
+	history_set(&image->spaces_by_pid, event->pid, event->time, space);
+	return space;
+}
+
+static struct code_file *open_code(struct builder *builder, const struct sideband_event *event)
+{
+	const struct capture *capture = builder->capture;
+	struct code_file *file;
+
+	if (!event->code || table_get(&builder->unreadable, event->code, strlen(event->code)))
+		return NULL;
+	file = open_file(builder->image, capture->code_directory, event->code, capture->code_flags,
+			 event->path ?: event->code);
+	if (!file) {
+		notice("cannot read the code of %s from %s: %m", event->path ?: "a mapping",
+		       event->code);
+		*table_slot(&builder->unreadable, event->code, strlen(event->code)) = builder;
+	}
+	return file;
+}
+
+/*
+ * Code that replaces nothing joins the process's present space, as if it had always been there.
+ * That keeps spaces few, and forgives a trace whose clock lags behind the sideband's.
+ */
+static void replay_mmap(struct builder *builder, const struct sideband_event *event)
+{
+	struct image *image = builder->image;
+	struct space *space = history_latest(&image->spaces_by_pid, event->pid);
+	struct mapping mapping = {
+		.start = event->address,
+		.end = event->address + min(event->length, U64_MAX - event->address),
+		.offset = event->offset,
+		.path = event->path ?: "[anon]",
+		.file = open_code(builder, event),
+	};
+
+	if (mapping.start == mapping.end)
+		return;
+	if (!space || space_conflicts(space, &mapping) ||
+	    (size_t)table_get(&builder->owners, &space->id, sizeof(space->id)) != event->pid + 1)
+		space = new_space(builder, event, space);
+	space_map(space, mapping);
+	if (event->page_table)
+		history_set(&image->threads_by_page_table, page_table_key(event->page_table),
+			    event->time, find_thread(image, event));
+}
+
+static void replay_fork(struct image *image, const struct sideband_event *event)
+{
+	const struct thread *parent = history_latest(&image->threads_by_tid, event->parent_tid);
+
+	new_thread(image, event, event->comm ?: parent ? parent->comm : NULL, image->nr_threads++);
+	if (event->pid != event->parent_pid)
+		history_set(&image->spaces_by_pid, event->pid, event->time,
+			    history_latest(&image->spaces_by_pid, event->parent_pid));
+}
+
+static void replay(struct builder *builder, const struct sideband_event *event)
+{
+	struct image *image = builder->image;
+	const struct thread *old = history_latest(&image->threads_by_tid, event->tid);
+
+	switch (event->kind) {
+	case SIDEBAND_EXEC:
+		new_space(builder, event, NULL);
+		replace_thread(builder, old, new_thread(image, event, event->comm, image->nr_threads++),
+			       event->time);
+		break;
+	case SIDEBAND_COMM:
+		replace_thread(builder, old,
+			       new_thread(image, event, event->comm, old ? old->id : image->nr_threads++),
+			       event->time);
+		break;
+	case SIDEBAND_FORK:
+		replay_fork(image, event);
+		break;
+	case SIDEBAND_MMAP:
+		replay_mmap(builder, event);
+		break;
+	case SIDEBAND_SWITCH:
+		history_set(&image->threads_by_cpu, event->cpu, event->time, find_thread(image, event));
+		break;
+	case SIDEBAND_LOST:
+		builder->lost_events += event->count;
+		break;
+	default:
+		break;
+	}
+}
+
+static void assign_regions(struct builder *builder, struct space *space)
+{
+	struct image *image = builder->image;
+	struct table copies = {};
+
+	vec_for_each(mapping, &space->mappings) {
+		struct code_file *file = mapping->file;
+		u64 key[] = { (size_t)file, mapping->offset, 0, space == &image->everywhere, 0 };
+		void **region, **copy;
+		u64 size;
+
+		if (!file || mapping->offset >= file->bytes.size)
+			continue;
+		size = min(mapping->end - mapping->start, file->bytes.size - mapping->offset);
+		size = min(size, (u64)U32_MAX);
+		key[2] = size;
+		/* A second mapping of the same stretch in one space gets a region of its own. */
+		copy = table_slot(&copies, key, sizeof(key));
+		key[4] = (size_t)*copy;
+		*copy = (void *)(size_t)(key[4] + 1);
+		region = table_slot(&builder->regions, key, sizeof(key));
+		if (!*region) {
+			struct region *new = xcalloc(1, sizeof(*new));
+
+			*vec_push(&image->regions) = new;
+			*new = (struct region){ image->regions.count, size, mapping->offset, file };
+			*region = new;
+		}
+		mapping->region = *region;
+	}
+	table_free(&copies, NULL);
+}
+
+void image_build(struct image *image, const struct capture *capture)
+{
+	struct builder builder = { .image = image, .capture = capture };
+
+	image->nr_threads = 1;
+	vec_for_each(event, &capture->events)
+		replay(&builder, event);
+	assign_regions(&builder, &image->everywhere);
+	vec_for_each(space, &image->spaces)
+		assign_regions(&builder, *space);
+	if (builder.lost_events)
+		notice("warning: the recording lost %llu sideband record%s; some code or threads may be wrong",
+		       builder.lost_events, plural(builder.lost_events));
+	table_free(&builder.owners, NULL);
+	table_free(&builder.unreadable, NULL);
+	table_free(&builder.regions, NULL);
+}
+
+void image_free(struct image *image)
+{
+	vec_for_each(space, &image->spaces) {
+		vec_free(&(*space)->mappings);
+		free(*space);
+	}
+	vec_for_each(thread, &image->threads)
+		free(*thread);
+	vec_for_each(region, &image->regions)
+		free(*region);
+	vec_free(&image->spaces);
+	vec_free(&image->threads);
+	vec_free(&image->regions);
+	vec_free(&image->everywhere.mappings);
+	history_free(&image->spaces_by_pid);
+	history_free(&image->threads_by_tid);
+	history_free(&image->threads_by_cpu);
+	history_free(&image->threads_by_page_table);
+	table_free(&image->files, code_file_free);
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A file that code came from, and the names in it. Places in it are file offsets. */
+#ifndef SPT_IMAGE_CODE_FILE_H
+#define SPT_IMAGE_CODE_FILE_H
+
+#include "base/file.h"
+#include "base/vec.h"
+
+/* Longer names are cut, so that a line of output has a bound. */
+#define MAX_SYMBOL_LENGTH 2048
+
+struct symbol {
+	u64 offset;
+	u64 size;
+	char *name; /* through code_file_symbol(): demangled and printable */
+	u16 name_length; /* 0 until then */
+	u8 rank; /* among aliases, the lowest wins */
+};
+
+struct load_segment {
+	u64 address;
+	u64 offset;
+	u64 size;
+	bool executable;
+};
+
+struct code_file {
+	char *path; /* as the traced program knew it */
+	struct mapped_file bytes;
+	/* Where the bytes are now, for openat(). */
+	int directory;
+	char *location;
+	bool symbols_loaded;
+	VEC(struct symbol) symbols;
+	/* Stands in for the symbols that it lacks. */
+	struct symbol whole;
+};
+
+struct load_segments {
+	VEC(struct load_segment) list;
+};
+
+/* Fails with errno set, and prints nothing. */
+struct code_file *code_file_open(int directory, const char *location, int flags, const char *path);
+void code_file_free(void *file);
+
+/* Fails if the file is not ELF. The caller frees @segments. */
+int code_file_segments(const struct code_file *file, struct load_segments *segments);
+
+/* The symbol that covers @offset, or else &file->whole. For one thread only. */
+const struct symbol *code_file_symbol(struct code_file *file, u64 offset);
+
+#endif

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Answers "who ran, and which bytes were at this address, at this time?" from the sideband.
+ * After image_build() it does not change, and any thread may ask.
+ */
+#ifndef SPT_IMAGE_IMAGE_H
+#define SPT_IMAGE_IMAGE_H
+
+#include "base/table.h"
+#include "capture/capture.h"
+#include "image/space.h"
+
+#define UNKNOWN_TIME U64_MAX
+#define MAX_COMM_LENGTH 64
+
+struct thread {
+	u32 id; /* from 0, which is the unknown thread; a new one after exec */
+	u64 pid;
+	u64 tid;
+	char comm[MAX_COMM_LENGTH + 1]; /* printable */
+};
+
+struct scene {
+	const struct thread *thread;
+	const struct space *space;
+	u64 until; /* the time at which either may change */
+};
+
+struct image {
+	/* What the user named holds in every process, and comes first. */
+	struct space everywhere;
+	struct space nothing;
+	struct thread unknown_thread;
+	u32 nr_threads;
+	/* Each of these gives a struct history. */
+	struct table spaces_by_pid;
+	struct table threads_by_tid;
+	struct table threads_by_cpu;
+	struct table threads_by_page_table;
+	struct table files;
+	VEC(struct space *) spaces;
+	VEC(struct thread *) threads;
+	VEC(struct region *) regions; /* by id - 1 */
+};
+
+/* Both come before image_build(), on a zeroed image. */
+int image_add_elf(struct image *image, const char *path, u64 bias);
+int image_add_raw(struct image *image, const char *path, u64 address);
+void image_build(struct image *image, const struct capture *capture);
+void image_free(struct image *image);
+
+/* @time is on the sideband's clock. @page_table is 0 if the trace has not named one. */
+struct scene image_scene(const struct image *image, const struct stream_info *stream,
+			 u64 page_table, u64 time);
+
+const struct mapping *image_find(const struct image *image, const struct space *space, u64 address);
+/* Where @space maps @region. */
+bool image_locate(const struct image *image, const struct space *space, u32 region, u64 *start);
+/* Returns how many bytes from @address on are known, up to @size. */
+size_t image_read(const struct image *image, const struct space *space, u64 address, u8 *bytes,
+		  size_t size);
+
+/* Leaves out the PCID, and the bit that tells a process's two tables apart under KPTI. */
+static inline u64 page_table_key(u64 page_table)
+{
+	return page_table >> 13;
+}
+
+static inline const struct region *image_region(const struct image *image, u32 id)
+{
+	return image->regions.items[id - 1];
+}
+
+static inline const u8 *region_bytes(const struct region *region)
+{
+	return region->file->bytes.data + region->offset;
+}
+
+#endif

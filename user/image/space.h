@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The executable mappings of an address space. */
+#ifndef SPT_IMAGE_SPACE_H
+#define SPT_IMAGE_SPACE_H
+
+#include "image/code-file.h"
+
+/*
+ * A stretch of a file, wherever it is mapped. Processes that map the same stretch share its
+ * region, so its code is decoded once however they are randomised. No space maps a region twice.
+ */
+struct region {
+	u32 id; /* from 1 */
+	u32 size;
+	u64 offset;
+	struct code_file *file;
+};
+
+struct mapping {
+	u64 start;
+	u64 end;
+	u64 offset;
+	const char *path;
+	struct code_file *file; /* NULL if the bytes are unknown */
+	const struct region *region; /* likewise; it may be shorter than the mapping */
+};
+
+struct space {
+	u32 id;
+	VEC(struct mapping) mappings; /* by address, disjoint */
+};
+
+/* Whether @mapping would hide other code than its own. */
+bool space_conflicts(const struct space *space, const struct mapping *mapping);
+/* Replaces whatever @mapping overlaps. */
+void space_map(struct space *space, struct mapping mapping);
+const struct mapping *space_find(const struct space *space, u64 address);
+
+#endif

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <Zydis/Zydis.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "isa/isa.h"
+
+#define OPCODE_MOV_TO_CR 0x22
+
+/* Branches that are younger than Zydis 4.0. */
+static const struct recent_branch {
+	u8 opcode[4];
+	u8 opcode_size;
+	u8 length;
+	enum branch_kind kind;
+	const char *name;
+} recent_branches[] = {
+	{ { 0xf3, 0x0f, 0x01, 0xca }, 4, 4, BRANCH_FAR_RETURN, "eretu" },
+	{ { 0xf2, 0x0f, 0x01, 0xca }, 4, 4, BRANCH_FAR_RETURN, "erets" },
+	{ { 0xd5, 0x00, 0xa1 }, 3, 11, BRANCH_INDIRECT_JUMP, "jmpabs" },
+};
+
+static const struct {
+	const char *name;
+	ZydisMachineMode machine;
+	ZydisStackWidth stack;
+} modes[NR_CODE_MODES] = {
+	[MODE_X86_64] = { "64-bit", ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64 },
+	[MODE_X86_32] = { "32-bit", ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32 },
+	[MODE_X86_16] = { "16-bit", ZYDIS_MACHINE_MODE_LONG_COMPAT_16, ZYDIS_STACK_WIDTH_16 },
+};
+
+static const struct recent_branch *find_recent(enum code_mode mode, const u8 *bytes, size_t size)
+{
+	for (size_t i = 0; mode == MODE_X86_64 && i < ARRAY_SIZE(recent_branches); i++) {
+		const struct recent_branch *branch = &recent_branches[i];
+
+		if (size >= branch->length && bytes[0] == branch->opcode[0] &&
+		    !memcmp(bytes, branch->opcode, branch->opcode_size))
+			return branch;
+	}
+	return NULL;
+}
+
+static bool decode(enum code_mode mode, const u8 *bytes, size_t size, ZydisDecodedInstruction *insn)
+{
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, modes[mode].machine, modes[mode].stack);
+	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+	return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, insn));
+}
+
+static enum branch_kind classify(const ZydisDecodedInstruction *insn)
+{
+	bool far = insn->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
+	bool direct = insn->raw.imm[0].is_relative;
+
+	switch (insn->mnemonic) {
+	case ZYDIS_MNEMONIC_JMP:
+		return far ? BRANCH_FAR_JUMP : direct ? BRANCH_JUMP : BRANCH_INDIRECT_JUMP;
+	case ZYDIS_MNEMONIC_CALL:
+		if (!direct)
+			return far ? BRANCH_FAR_CALL : BRANCH_INDIRECT_CALL;
+		/* A call of the next instruction only reads the IP, and will not return. */
+		return insn->raw.imm[0].value.s ? BRANCH_CALL : BRANCH_JUMP;
+	case ZYDIS_MNEMONIC_RET:
+		return far ? BRANCH_FAR_RETURN : BRANCH_RETURN;
+	case ZYDIS_MNEMONIC_INT:
+	case ZYDIS_MNEMONIC_INT1:
+	case ZYDIS_MNEMONIC_INT3:
+	case ZYDIS_MNEMONIC_SYSCALL:
+	case ZYDIS_MNEMONIC_SYSENTER:
+	case ZYDIS_MNEMONIC_VMCALL:
+		return BRANCH_FAR_CALL;
+	case ZYDIS_MNEMONIC_IRET:
+	case ZYDIS_MNEMONIC_IRETD:
+	case ZYDIS_MNEMONIC_IRETQ:
+	case ZYDIS_MNEMONIC_RSM:
+	case ZYDIS_MNEMONIC_SYSEXIT:
+	case ZYDIS_MNEMONIC_SYSRET:
+	case ZYDIS_MNEMONIC_UIRET:
+		return BRANCH_FAR_RETURN;
+	case ZYDIS_MNEMONIC_VMLAUNCH:
+	case ZYDIS_MNEMONIC_VMRESUME:
+		return BRANCH_VM_ENTRY;
+	case ZYDIS_MNEMONIC_PTWRITE:
+		return BRANCH_TRACE_WRITE;
+	case ZYDIS_MNEMONIC_MOV:
+		if (insn->opcode_map == ZYDIS_OPCODE_MAP_0F && insn->opcode == OPCODE_MOV_TO_CR &&
+		    insn->raw.modrm.reg == 3)
+			return BRANCH_SPACE_SWITCH;
+		return BRANCH_NONE;
+	case ZYDIS_MNEMONIC_XBEGIN:
+		/* Its operand is where an abort goes, which the trace reports as an event. */
+		return BRANCH_NONE;
+	default:
+		return direct ? BRANCH_CONDITIONAL : BRANCH_NONE;
+	}
+}
+
+struct instruction isa_decode(enum code_mode mode, const u8 *bytes, size_t size)
+{
+	const struct recent_branch *recent = find_recent(mode, bytes, size);
+	ZydisDecodedInstruction insn;
+	struct instruction result;
+
+	if (recent)
+		return (struct instruction){ .length = recent->length, .kind = recent->kind };
+	if (!decode(mode, bytes, size, &insn))
+		return (struct instruction){ .kind = BRANCH_INVALID };
+	result = (struct instruction){ .length = insn.length, .kind = classify(&insn) };
+	if (is_direct_branch(result.kind) || result.kind == BRANCH_CONDITIONAL)
+		result.displacement = (s32)insn.raw.imm[0].value.s;
+	return result;
+}
+
+void isa_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
+		     size_t text_size)
+{
+	const struct recent_branch *recent = find_recent(mode, bytes, size);
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction insn;
+	ZydisFormatter formatter;
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, modes[mode].machine, modes[mode].stack);
+	if (recent || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, size, &insn, operands))) {
+		snprintf(text, text_size, "%s", recent ? recent->name : "(bad)");
+		return;
+	}
+	ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
+	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
+	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
+				  (ZyanUPointer)ZYDIS_PADDING_DISABLED);
+	ZydisFormatterFormatInstruction(&formatter, &insn, operands, insn.operand_count_visible, text,
+					text_size, address, NULL);
+}
+
+const char *isa_mode_name(enum code_mode mode)
+{
+	return modes[mode].name;
+}
+
+bool isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
+{
+	ZydisDecodedInstruction insn;
+
+	for (size_t at = 0; decode(mode, bytes + at, size - at, &insn);) {
+		at += insn.length;
+		if (classify(&insn) == BRANCH_INDIRECT_JUMP) {
+			*slot = wrap_address(mode, (mode == MODE_X86_64 ? address + at : 0) +
+							   insn.raw.disp.value);
+			return true;
+		}
+		if (insn.mnemonic != ZYDIS_MNEMONIC_ENDBR64 && insn.mnemonic != ZYDIS_MNEMONIC_ENDBR32)
+			break;
+	}
+	return false;
+}

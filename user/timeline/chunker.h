@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Cuts the streams into chunks at sync points, and deals them out in the order of their times. */
+#ifndef SPT_TIMELINE_CHUNKER_H
+#define SPT_TIMELINE_CHUNKER_H
+
+#include "base/heap.h"
+#include "timeline/trace.h"
+
+/* The part of a trace to decode. */
+struct selection {
+	const struct stream *stream; /* NULL for all */
+	u64 from;
+	u64 to; /* excluded; U64_MAX for no end */
+};
+
+struct job {
+	struct chunk chunk; /* may be empty */
+	u64 time; /* at its start; 0 if unknown */
+	bool has_gap;
+	struct gap gap; /* what is lost before it */
+};
+
+struct chunker {
+	const struct trace *trace;
+	struct selection selection;
+	bool listed;
+	struct stream_cursor *cursors; /* by stream */
+	struct heap order;
+	u64 total_bytes; /* of the selected streams */
+};
+
+void chunker_init(struct chunker *chunker, const struct trace *trace,
+		  const struct selection *selection, bool listed);
+void chunker_free(struct chunker *chunker);
+bool chunker_next(struct chunker *chunker, struct job *job);
+
+#endif

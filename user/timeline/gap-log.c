@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "base/message.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "timeline/gap-log.h"
+
+#define SHOWN_PER_GROUP 3
+#define MILLION 1000000
+
+static const struct {
+	const char *name;
+	const char *remedy;
+} causes[NR_GAP_CAUSES] = {
+	[GAP_OVERFLOW] = { "hardware overflow",
+			   "the CPU made trace faster than it could write it; record with --timing=tsc, or trace less" },
+	[GAP_NO_CODE] = { "no code at this address",
+			  "supply the code with --elf FILE[@BIAS] or --raw FILE@ADDRESS" },
+	[GAP_MISMATCH] = { "code does not match the trace",
+			   "the file is not what ran: it was rebuilt, or it changed itself; supply the original with --elf" },
+	[GAP_DAMAGED] = { "damaged stream",
+			  "copy the trace again from where it was recorded, or record again" },
+	[GAP_START_LOST] = { "the stream begins in the middle",
+			     "a ring that wraps keeps only the end; record with a larger buffer" },
+	[GAP_OVERRUN] = { "the recorder fell behind",
+			  "record with a larger buffer, or to a faster disk" },
+};
+
+const char *gap_cause_name(enum gap_cause cause)
+{
+	return causes[cause].name;
+}
+
+/* Only these causes have to do with the file. */
+static const char *file_of(const struct gap *gap)
+{
+	if (gap->cause != GAP_NO_CODE && gap->cause != GAP_MISMATCH)
+		return NULL;
+	return gap->mapping ? gap->mapping->path : "no known mapping";
+}
+
+static struct gap_group *find_group(struct gap_log *log, const struct stream *stream,
+				    const struct gap *gap)
+{
+	__autofree char *key = xasprintf("%d%s", gap->cause, file_of(gap) ?: "");
+	void **number = table_slot(&log->group_numbers, key, strlen(key));
+
+	if (!*number) {
+		*vec_push(&log->groups) = (struct gap_group){ .stream = stream, .first = *gap };
+		*number = (void *)log->groups.count;
+	}
+	return &log->groups.items[(size_t)*number - 1];
+}
+
+static char *describe_address(const struct gap *gap)
+{
+	const struct mapping *mapping = gap->mapping;
+
+	if (mapping)
+		return xasprintf(", address %#llx (%s+%#llx)", gap->address, mapping->path,
+				 gap->address - mapping->start + mapping->offset);
+	if (file_of(gap))
+		return xasprintf(", address 0x%llx (in %s)", gap->address, file_of(gap));
+	return gap->address ? xasprintf(", address %#llx", gap->address) : xstrdup("");
+}
+
+static void show_gap(const struct stream *stream, const struct gap *gap)
+{
+	__autofree char *address = describe_address(gap);
+	bool size_unknown = !gap->absent && gap->cause != GAP_DAMAGED && !file_of(gap);
+
+	/* So that the message stands at its place in a listing. */
+	output_flush();
+	notice("gap: %s, offset 0x%llx%s: %s%s%s; %s%s lost%s", stream->name, gap->offset, address,
+	       causes[gap->cause].name, gap->detail ? ": " : "", gap->detail ?: "",
+	       size_text(gap->skipped + gap->absent).text, size_unknown ? " and an unknown amount" : "",
+	       gap->inferred ? "; where the flow resumes is inferred" : "");
+}
+
+void gap_log_add(struct gap_log *log, const struct stream *stream, const struct gap *gap)
+{
+	struct gap_group *group = find_group(log, stream, gap);
+
+	if (group->count++ < SHOWN_PER_GROUP)
+		show_gap(stream, gap);
+	group->bytes += gap->skipped + gap->absent;
+	log->count++;
+	log->skipped += gap->skipped;
+	log->absent += gap->absent;
+	if (gap_is_suspect(gap) && (stream != log->last_stream || gap->sync != log->last_sync)) {
+		log->nr_suspect_intervals++;
+		log->last_stream = stream;
+		log->last_sync = gap->sync;
+	}
+}
+
+void gap_log_summarise(const struct gap_log *log, const char *diagnosis)
+{
+	output_flush();
+	vec_for_each(group, &log->groups) {
+		const struct gap *gap = &group->first;
+		bool diagnosed = diagnosis && gap_is_suspect(gap);
+
+		notice("%llu gap%s of %s: %s%s%s%s%s", group->count, plural(group->count),
+		       size_text(group->bytes).text, causes[gap->cause].name,
+		       file_of(gap) ? ", in " : "", file_of(gap) ?: "", diagnosed ? "" : "; ",
+		       diagnosed ? "" : causes[gap->cause].remedy);
+	}
+	if (diagnosis)
+		notice("diagnosis: %s", diagnosis);
+}
+
+u64 gap_log_share(const struct gap_log *log, u64 bytes)
+{
+	u128 total = (u128)bytes + log->absent;
+
+	return total ? (u128)(bytes - min(bytes, log->skipped)) * MILLION / total : 0;
+}
+
+void gap_log_conclude(const struct gap_log *log, u64 bytes)
+{
+	/* Rounds down: 100% is never claimed for less. */
+	u64 tenths = gap_log_share(log, bytes) / 1000;
+
+	notice("decoded %llu.%llu%% of %s, with %llu gap%s", tenths / 10, tenths % 10,
+	       size_text(bytes + log->absent).text, log->count, plural(log->count));
+}
+
+void gap_log_free(struct gap_log *log)
+{
+	vec_free(&log->groups);
+	table_free(&log->group_numbers, NULL);
+}

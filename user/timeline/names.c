@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
+#include "timeline/names.h"
+
+static void remember(struct names *names, u32 block, struct place place)
+{
+	size_t known = names->by_block.count;
+
+	if (block >= known) {
+		vec_reserve(&names->by_block, block + 1);
+		names->by_block.count = names->by_block.capacity;
+		memset(names->by_block.items + known, 0, (names->by_block.count - known) * sizeof(place));
+	}
+	names->by_block.items[block] = place;
+}
+
+static struct place place_in_file(struct code_file *file, u64 offset)
+{
+	const struct symbol *symbol = code_file_symbol(file, offset);
+
+	return (struct place){ symbol, offset - symbol->offset, symbol != &file->whole };
+}
+
+struct place place_at(const struct image *image, const struct space *space, u64 address)
+{
+	const struct mapping *mapping = image_find(image, space, address);
+
+	if (!mapping || !mapping->file)
+		return (struct place){};
+	return place_in_file(mapping->file, address - mapping->start + mapping->offset);
+}
+
+static struct place find(const struct graph *graph, const struct block *block, u32 offset)
+{
+	const struct region *region = image_region(graph->image, block->region);
+
+	return place_in_file(region->file, region->offset + block->offset + offset);
+}
+
+struct place names_look_up(struct names *names, u32 block, u32 offset)
+{
+	const struct graph *graph = names->graph;
+
+	if (block == NOWHERE)
+		return (struct place){};
+	if (block >= names->by_block.count || !names->by_block.items[block].symbol)
+		remember(names, block, find(graph, &graph->blocks[block], 0));
+	return find(graph, &graph->blocks[block], offset);
+}
+
+void names_free(struct names *names)
+{
+	vec_free(&names->by_block);
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Decodes a trace, merges its streams by time and feeds them to a view. */
+#ifndef SPT_TIMELINE_TIMELINE_H
+#define SPT_TIMELINE_TIMELINE_H
+
+#include "timeline/chunker.h"
+#include "timeline/gap-log.h"
+
+/* Where and when something ran. Within a stream, the three clocks never run backwards. */
+struct moment {
+	const struct stream *stream;
+	const struct thread *thread;
+	const struct space *space;
+	bool timed;
+	u64 time; /* on the sideband's clock */
+	u64 ticks; /* on the stream's */
+	u64 cycles; /* since the stream began */
+};
+
+struct timeline;
+
+/* Any member may be NULL. */
+struct view {
+	/* Just before the first of the others. */
+	void (*begin)(struct view *view, const struct timeline *timeline);
+	void (*steps)(struct view *view, const struct moment *now, const struct step *steps, size_t count);
+	/* An enable, a disable, an interrupt or a note. */
+	void (*event)(struct view *view, const struct moment *now, const struct flow_event *event);
+	void (*gap)(struct view *view, const struct moment *now, const struct gap *gap);
+	/* Only if it began. */
+	void (*end)(struct view *view);
+};
+
+struct totals {
+	u64 instructions;
+	u64 notes;
+	u64 bytes;
+	u64 streams;
+	u64 cycles;
+	u64 first_time; /* UNKNOWN_TIME if there is none */
+	u64 last_time;
+};
+
+struct timeline {
+	const struct trace *trace;
+	struct selection selection;
+	unsigned int nr_threads;
+	struct view *view; /* NULL to count only */
+	/* timeline_run() fills in the rest. */
+	struct flow flow;
+	bool has_cycles; /* as far as it has been decoded */
+	struct totals totals;
+	struct gap_log gaps;
+};
+
+/* Ends with the summary of the gaps, but leaves gap_log_conclude() to the caller. */
+void timeline_run(struct timeline *timeline);
+void timeline_free(struct timeline *timeline);
+
+#endif

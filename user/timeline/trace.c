@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
+#include "base/message.h"
+#include "pt/pt.h"
+#include "timeline/trace.h"
+
+static const struct protocol *const protocols[] = { &pt_protocol };
+
+void trace_init(struct trace *trace)
+{
+	*trace = (struct trace){ .origin = UNKNOWN_TIME };
+	capture_init(&trace->capture);
+}
+
+void trace_free(struct trace *trace)
+{
+	free(trace->protocols);
+	image_free(&trace->image);
+	capture_free(&trace->capture);
+}
+
+static const struct protocol *find_protocol(const struct stream *stream)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(protocols); i++)
+		if (!strcasecmp(protocols[i]->name, stream->info.protocol))
+			return protocols[i];
+	notice("error: %s is in the protocol '%s', which this spt does not know; upgrade spt",
+	       stream->name, stream->info.protocol);
+	return NULL;
+}
+
+static bool is_blank(const u8 *bytes, size_t size)
+{
+	return !size || (!bytes[0] && !memcmp(bytes, bytes + 1, size - 1));
+}
+
+bool trace_piece(const struct trace *trace, const struct stream *stream, size_t index,
+		 struct piece *piece)
+{
+	const struct stream_break *breaks = stream->breaks.items;
+	size_t size = stream->bytes.size, count = stream->breaks.count;
+	struct span span = { stream, size, size };
+	struct gap gap = { .cause = GAP_START_LOST };
+	bool broken = index > 0;
+
+	if (index > count + !!stream->missing)
+		return false;
+	if (index > count) {
+		gap = (struct gap){ GAP_DAMAGED, .detail = "the file is truncated", .absent = stream->missing };
+	} else {
+		span.start = index ? min(breaks[index - 1].offset, (u64)size) : 0;
+		span.end = index < count ? min(breaks[index].offset, (u64)size) : size;
+	}
+	if (broken && index <= count) {
+		gap.absent = breaks[index - 1].lost;
+		if (strcasecmp(breaks[index - 1].cause ?: "", "wrap") != 0)
+			gap.cause = GAP_OVERRUN;
+	}
+	gap.offset = span.start;
+	span.start = protocol_of(trace, stream)->find_sync(span);
+	gap.skipped = span.start - gap.offset;
+	broken |= gap.skipped && !is_blank(stream->bytes.data + gap.offset, gap.skipped);
+	*piece = (struct piece){ span, broken, gap };
+	return true;
+}
+
+u64 trace_sync_time(const struct trace *trace, struct span span)
+{
+	u64 ticks;
+
+	if (span.start == span.end || !protocol_of(trace, span.stream)->sync_time(span, &ticks))
+		return UNKNOWN_TIME;
+	return stream_time(span.stream, ticks);
+}
+
+static int prepare_stream(struct trace *trace, const struct stream *stream)
+{
+	const struct protocol *protocol = find_protocol(stream);
+	struct piece piece;
+
+	if (!protocol)
+		return -1;
+	trace->protocols[stream_index(trace, stream)] = protocol;
+	if (!trace->clock_hz)
+		trace->clock_hz = protocol->clock_hz(stream);
+	for (size_t i = 0; trace_piece(trace, stream, i, &piece); i++) {
+		if (piece.span.start < piece.span.end) {
+			trace->origin = min(trace->origin, trace_sync_time(trace, piece.span));
+			return 0;
+		}
+	}
+	/* In a capture, a CPU may simply have run nothing. */
+	if (!stream->raw)
+		return 0;
+	if (!stream->bytes.size)
+		return fail("%s is empty; was anything traced?", stream->name);
+	return fail("%s is not an %s stream, or too short a part of one: its %zu bytes hold no sync point; name the file that the trace was saved to",
+		    stream->name, protocol->title, stream->bytes.size);
+}
+
+int trace_prepare(struct trace *trace)
+{
+	struct capture *capture = &trace->capture;
+
+	capture_sort(capture);
+	trace->clock_hz = capture->header.clock_hz;
+	trace->protocols = xcalloc(capture->streams.count, sizeof(const struct protocol *));
+	vec_for_each(stream, &capture->streams)
+		if (prepare_stream(trace, stream))
+			return -1;
+	vec_for_each(warning, &capture->warnings)
+		notice("warning from the recording: %s", *warning);
+	image_build(&trace->image, capture);
+	return 0;
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A capture with its code, ready to decode. */
+#ifndef SPT_TIMELINE_TRACE_H
+#define SPT_TIMELINE_TRACE_H
+
+#include "flow/flow.h"
+
+struct trace {
+	struct capture capture;
+	struct image image;
+	const struct protocol **protocols; /* by stream */
+	u64 clock_hz; /* 0 if unknown */
+	u64 origin; /* the earliest time in any stream, or UNKNOWN_TIME */
+};
+
+/* What follows a break in a stream, or its start. */
+struct piece {
+	struct span span; /* from the first sync point on; may be empty */
+	bool has_gap;
+	struct gap gap; /* what is lost before that */
+};
+
+/* Between these two, the caller fills the capture and adds files to the image. */
+void trace_init(struct trace *trace);
+int trace_prepare(struct trace *trace);
+void trace_free(struct trace *trace);
+
+/* Fails once @index is past the stream's last piece. */
+bool trace_piece(const struct trace *trace, const struct stream *stream, size_t index,
+		 struct piece *piece);
+/* The time at the sync point that @span starts with, or UNKNOWN_TIME. */
+u64 trace_sync_time(const struct trace *trace, struct span span);
+
+static inline size_t stream_index(const struct trace *trace, const struct stream *stream)
+{
+	return stream - trace->capture.streams.items;
+}
+
+static inline const struct protocol *protocol_of(const struct trace *trace, const struct stream *stream)
+{
+	return trace->protocols[stream_index(trace, stream)];
+}
+
+/* Needs clock_hz. */
+static inline u64 trace_nanoseconds(const struct trace *trace, u64 time)
+{
+	return mul_div(time - min(time, trace->origin), NSEC_PER_SEC, trace->clock_hz);
+}
+
+#endif

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "base/message.h"
+#include "base/text.h"
+#include "views/listing.h"
+
+#define TIME_WIDTH 16
+#define CYCLES_WIDTH 12
+#define THREAD_WIDTH 24
+#define NANOSECOND_DIGITS 9
+
+void listing_begin(struct listing *listing, const struct timeline *timeline)
+{
+	const struct trace *trace = timeline->trace;
+
+	listing->trace = trace;
+	listing->names.graph = &timeline->flow.graph;
+	listing->shows_cycles = timeline->has_cycles;
+	if (!listing->raw_ticks && !trace->clock_hz && trace->origin != UNKNOWN_TIME) {
+		notice("times are in ticks, because the clock's rate is unknown; give --nom-freq");
+		listing->raw_ticks = true;
+	}
+}
+
+void listing_heading(const struct listing *listing, const char *columns)
+{
+	const char *time = listing->raw_ticks ? "TICKS" : "SECONDS";
+	char *at = line_begin();
+
+	if (listing->trace->capture.header.emulated && !listing->raw_ticks)
+		time = "EMULATED SEC";
+	at += sprintf(at, "#%*s ", TIME_WIDTH - 1, time);
+	if (listing->shows_cycles)
+		at += sprintf(at, "%*s ", CYCLES_WIDTH, "CYCLE");
+	at += sprintf(at, " %-*s %s", THREAD_WIDTH, "THREAD", columns);
+	line_end(at);
+}
+
+void listing_end(struct view *view)
+{
+	names_free(&to_listing(view)->names);
+}
+
+u64 listing_duration(const struct listing *listing, u64 from, u64 to)
+{
+	const struct trace *trace = listing->trace;
+
+	if (listing->raw_ticks || !trace->clock_hz)
+		return to - from;
+	return trace_nanoseconds(trace, to) - trace_nanoseconds(trace, from);
+}
+
+static char *put_time(char *at, const struct listing *listing, const struct moment *now)
+{
+	u64 nanoseconds;
+
+	if (!now->timed)
+		return put_text(put_spaces(at, TIME_WIDTH - 1), "-");
+	if (listing->raw_ticks || !listing->trace->clock_hz)
+		return put_decimal_field(at, now->ticks, TIME_WIDTH, ' ');
+	nanoseconds = trace_nanoseconds(listing->trace, now->time);
+	at = put_decimal_field(at, nanoseconds / NSEC_PER_SEC, TIME_WIDTH - 1 - NANOSECOND_DIGITS, ' ');
+	*at++ = '.';
+	return put_decimal_field(at, nanoseconds % NSEC_PER_SEC, NANOSECOND_DIGITS, '0');
+}
+
+static char *put_thread(char *at, const struct moment *now)
+{
+	const struct stream *stream = now->stream;
+	char *start = at;
+
+	if (stream->info.cpu >= 0)
+		at = put_text(put_decimal_field(put_text(at, "["), stream->info.cpu, 3, '0'), "] ");
+	if (now->thread->tid) {
+		at = put_decimal(put_text(put_text(at, now->thread->comm), "-"), now->thread->tid);
+	} else if (stream->info.cpu < 0) {
+		snprintf(at, THREAD_WIDTH + 1, "%s", basename(stream->name));
+		at += strlen(make_printable(at));
+	}
+	return put_padding(at, start, THREAD_WIDTH);
+}
+
+static void make_prefix(struct listing *listing, const struct moment *now)
+{
+	char *at = put_text(put_time(listing->prefix, listing, now), " ");
+
+	if (listing->shows_cycles)
+		at = put_text(put_decimal_field(at, now->cycles, CYCLES_WIDTH, ' '), " ");
+	at = put_text(put_thread(put_text(at, " "), now), " ");
+	listing->prefix_size = at - listing->prefix;
+	listing->prefix_moment = *now;
+}
+
+char *put_prefix(char *at, struct listing *listing, const struct moment *now)
+{
+	const struct moment *last = &listing->prefix_moment;
+
+	if (now->time != last->time || now->cycles != last->cycles || now->ticks != last->ticks ||
+	    now->thread != last->thread || now->stream != last->stream || now->timed != last->timed)
+		make_prefix(listing, now);
+	return put_bytes(at, listing->prefix, listing->prefix_size);
+}
+
+char *put_note(char *at, const struct note *note)
+{
+	at = put_text(put_text(at, "["), note->label);
+	if (note->format == NOTE_HEX)
+		at = put_hex(put_text(at, " 0x"), note->value);
+	else if (note->format == NOTE_DECIMAL)
+		at = put_decimal(put_text(at, " "), note->value);
+	return put_text(at, "]");
+}
+
+char *put_gap(char *at, const struct gap *gap)
+{
+	at = put_text(put_text(at, "[gap: "), gap_cause_name(gap->cause));
+	return put_text(at, gap->inferred ? "; what follows is inferred]" : "]");
+}
+
+void listing_note(struct view *view, const struct moment *now, const struct note *note)
+{
+	line_end(put_note(put_prefix(line_begin(), to_listing(view), now), note));
+}
+
+void listing_gap(struct view *view, const struct moment *now, const struct gap *gap)
+{
+	line_end(put_gap(put_prefix(line_begin(), to_listing(view), now), gap));
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The ways to show a trace. Each serves every protocol and source. */
+#ifndef SPT_VIEWS_VIEWS_H
+#define SPT_VIEWS_VIEWS_H
+
+#include "timeline/timeline.h"
+
+struct view_options {
+	bool raw_ticks;
+};
+
+/* The caller frees the result. */
+struct view *calls_view(const struct view_options *options);
+struct view *branches_view(const struct view_options *options);
+struct view *insns_view(const struct view_options *options);
+struct view *ips_view(const struct view_options *options);
+
+/* For a timeline that has run. */
+void show_stat(const struct timeline *timeline, const struct view_options *options);
+
+/* Both return the bytes that they went through, and add to @gaps. */
+u64 show_packets(const struct trace *trace, const struct stream *only, struct gap_log *gaps);
+u64 show_packet_counts(const struct trace *trace, const struct stream *only, struct gap_log *gaps);
+
+#endif
