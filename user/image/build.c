@@ -11,7 +11,7 @@
 struct builder {
 	struct image *image;
 	const struct capture *capture;
-	struct table owners; /* space to 1 + the pid that may add to it */
+	struct table owners;	 /* space to 1 + the pid that may add to it */
 	struct table unreadable; /* code names that have been reported */
 	struct table regions;
 	u64 lost_events;
@@ -59,15 +59,17 @@ int image_add_elf(struct image *image, const char *path, u64 bias)
 	if (!file)
 		return -1;
 	if (code_file_segments(file, &segments) || !segments.list.count)
-		return fail("%s is not a whole ELF program or library; give bare code as --raw FILE@ADDRESS",
-			    path);
+		return fail(
+			"%s is not a whole ELF program or library; give bare code as --raw FILE@ADDRESS",
+			path);
 	vec_for_each(segment, &segments.list) {
 		if (segment->size > file->bytes.size - min(segment->offset, (u64)file->bytes.size))
-			error = fail("%s is truncated at %zu bytes, inside a segment; copy it again",
-				     path, file->bytes.size);
+			error = fail(
+				"%s is truncated at %zu bytes, inside a segment; copy it again",
+				path, file->bytes.size);
 		else
-			error = map_everywhere(image, file, segment->address + bias, segment->offset,
-					       segment->size);
+			error = map_everywhere(image, file, segment->address + bias,
+					       segment->offset, segment->size);
 		if (error)
 			break;
 	}
@@ -135,7 +137,8 @@ static struct space *new_space(struct builder *builder, const struct sideband_ev
 	if (original)
 		vec_for_each(mapping, &original->mappings)
 			*vec_push(&space->mappings) = *mapping;
-	*table_slot(&builder->owners, &space->id, sizeof(space->id)) = (void *)(size_t)(event->pid + 1);
+	*table_slot(&builder->owners, &space->id, sizeof(space->id)) =
+		(void *)(size_t)(event->pid + 1);
 	history_set(&image->spaces_by_pid, event->pid, event->time, space);
 	return space;
 }
@@ -202,13 +205,15 @@ static void replay(struct builder *builder, const struct sideband_event *event)
 	switch (event->kind) {
 	case SIDEBAND_EXEC:
 		new_space(builder, event, NULL);
-		replace_thread(builder, old, new_thread(image, event, event->comm, image->nr_threads++),
+		replace_thread(builder, old,
+			       new_thread(image, event, event->comm, image->nr_threads++),
 			       event->time);
 		break;
 	case SIDEBAND_COMM:
-		replace_thread(builder, old,
-			       new_thread(image, event, event->comm, old ? old->id : image->nr_threads++),
-			       event->time);
+		replace_thread(
+			builder, old,
+			new_thread(image, event, event->comm, old ? old->id : image->nr_threads++),
+			event->time);
 		break;
 	case SIDEBAND_FORK:
 		replay_fork(image, event);
@@ -217,7 +222,8 @@ static void replay(struct builder *builder, const struct sideband_event *event)
 		replay_mmap(builder, event);
 		break;
 	case SIDEBAND_SWITCH:
-		history_set(&image->threads_by_cpu, event->cpu, event->time, find_thread(image, event));
+		history_set(&image->threads_by_cpu, event->cpu, event->time,
+			    find_thread(image, event));
 		break;
 	case SIDEBAND_LOST:
 		builder->lost_events += event->count;

@@ -74,8 +74,10 @@ static int order_symbols(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
-	return compare(a->offset, b->offset) ?: compare(a->rank, b->rank) ?:
-	       compare(strlen(a->name), strlen(b->name)) ?: strcmp(a->name, b->name);
+	return compare(a->offset, b->offset)			 ?:
+		       compare(a->rank, b->rank)		 ?:
+		       compare(strlen(a->name), strlen(b->name)) ?:
+								   strcmp(a->name, b->name);
 }
 
 static void load_symbols(struct code_file *file)

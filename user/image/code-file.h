@@ -12,9 +12,9 @@
 struct symbol {
 	u64 offset;
 	u64 size;
-	char *name; /* through code_file_symbol(): demangled and printable */
+	char *name;	 /* through code_file_symbol(): demangled and printable */
 	u16 name_length; /* 0 until then */
-	u8 rank; /* among aliases, the lowest wins */
+	u8 rank;	 /* among aliases, the lowest wins */
 };
 
 struct load_segment {

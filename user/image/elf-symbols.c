@@ -125,8 +125,9 @@ static const char *stub_name(struct symbol_reader *reader, const u8 *stub, size_
 
 static void read_stubs(struct symbol_reader *reader, Elf_Scn *section, const GElf_Shdr *header)
 {
-	size_t size = header->sh_entsize ?: header->sh_addralign >= PLT_ENTRY_SIZE ?
-				PLT_ENTRY_SIZE : STATIC_PLT_ENTRY_SIZE;
+	size_t size = header->sh_entsize			     ?:
+			      header->sh_addralign >= PLT_ENTRY_SIZE ? PLT_ENTRY_SIZE :
+								       STATIC_PLT_ENTRY_SIZE;
 	const Elf_Data *data = elf_getdata(section, NULL);
 
 	for (size_t at = 0; data && data->d_buf && size <= data->d_size - at; at += size) {

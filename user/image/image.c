@@ -14,10 +14,11 @@ struct scene image_scene(const struct image *image, const struct stream_info *st
 	if (stream->tid)
 		thread = history_get(&image->threads_by_tid, stream->tid, time, true, &scene.until);
 	else if (stream->cpu >= 0)
-		thread = history_get(&image->threads_by_cpu, stream->cpu, time, false, &scene.until);
+		thread =
+			history_get(&image->threads_by_cpu, stream->cpu, time, false, &scene.until);
 	if (page_table && (!thread || !thread->tid))
-		thread = history_get(&image->threads_by_page_table, page_table_key(page_table), time,
-				     true, &scene.until);
+		thread = history_get(&image->threads_by_page_table, page_table_key(page_table),
+				     time, true, &scene.until);
 	scene.thread = thread ?: &image->unknown_thread;
 	scene.space = history_get(&image->spaces_by_pid, stream->pid ?: scene.thread->pid, time,
 				  true, &scene.until);

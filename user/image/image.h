@@ -10,7 +10,7 @@
 #include "capture/capture.h"
 #include "image/space.h"
 
-#define UNKNOWN_TIME U64_MAX
+#define UNKNOWN_TIME	U64_MAX
 #define MAX_COMM_LENGTH 64
 
 struct thread {

@@ -21,7 +21,7 @@ struct mapping {
 	u64 end;
 	u64 offset;
 	const char *path;
-	struct code_file *file; /* NULL if the bytes are unknown */
+	struct code_file *file;	     /* NULL if the bytes are unknown */
 	const struct region *region; /* likewise; it may be shorter than the mapping */
 };
 

@@ -18,7 +18,7 @@ enum branch_kind {
 	/* The code alone says where these lead. */
 	BRANCH_NONE,
 	BRANCH_SPACE_SWITCH, /* no branch, but the trace may speak of it: MOV CR3 */
-	BRANCH_TRACE_WRITE, /* likewise: PTWRITE */
+	BRANCH_TRACE_WRITE,  /* likewise: PTWRITE */
 	BRANCH_JUMP,
 	BRANCH_CALL,
 	/* These need the trace. */

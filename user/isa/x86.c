@@ -133,8 +133,8 @@ void isa_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 addr
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
 				  (ZyanUPointer)ZYDIS_PADDING_DISABLED);
-	ZydisFormatterFormatInstruction(&formatter, &insn, operands, insn.operand_count_visible, text,
-					text_size, address, NULL);
+	ZydisFormatterFormatInstruction(&formatter, &insn, operands, insn.operand_count_visible,
+					text, text_size, address, NULL);
 }
 
 const char *isa_mode_name(enum code_mode mode)
@@ -153,7 +153,8 @@ bool isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address
 							   insn.raw.disp.value);
 			return true;
 		}
-		if (insn.mnemonic != ZYDIS_MNEMONIC_ENDBR64 && insn.mnemonic != ZYDIS_MNEMONIC_ENDBR32)
+		if (insn.mnemonic != ZYDIS_MNEMONIC_ENDBR64 &&
+		    insn.mnemonic != ZYDIS_MNEMONIC_ENDBR32)
 			break;
 	}
 	return false;
