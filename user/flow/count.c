@@ -33,7 +33,8 @@ static __always_inline bool is_in_reach(const struct lane *lane, u64 leap)
 	return (u32)((leap & LEAP_REACH_MASK) - 1) < lane->cue->at - lane->at;
 }
 
-static __always_inline u64 find_leap(const struct lane *lane, const _Atomic u64 *memo, const u8 *bits)
+static __always_inline u64 find_leap(const struct lane *lane, const _Atomic u64 *memo,
+				     const u8 *bits)
 {
 	return atomic_load_explicit(&memo[memo_index(lane->block, peek_bits(bits, lane->at))],
 				    memory_order_acquire);
@@ -49,13 +50,15 @@ static __always_inline bool take_leap(struct lane *lane, const _Atomic u64 *memo
 				      u64 *instructions)
 {
 	u64 leap = find_leap(lane, memo, bits);
-	u64 to_target = flag_mask(leap, LEAP_TO_TARGET), to_caller = flag_mask(leap, LEAP_TO_CALLER);
+	u64 to_target = flag_mask(leap, LEAP_TO_TARGET),
+	    to_caller = flag_mask(leap, LEAP_TO_CALLER);
 
 	if (unlikely(!is_in_reach(lane, leap)))
 		return false;
 	*instructions += leap >> LEAP_INSTRUCTIONS_SHIFT & LEAP_INSTRUCTIONS_MASK;
 	lane->at += leap & LEAP_REACH_MASK & ~CUE_IS_TARGET;
-	lane->block = leap >> LEAP_NEXT_SHIFT | (lane->cue->block & to_target) | (*lane->top & to_caller);
+	lane->block =
+		leap >> LEAP_NEXT_SHIFT | (lane->cue->block & to_target) | (*lane->top & to_caller);
 	lane->cue -= (s64)to_target;
 	lane->top[1] = leap >> LEAP_RETURN_SHIFT & MEMO_LAST_ROW;
 	lane->top += (s64)(to_caller - flag_mask(leap, LEAP_PUSHES));
@@ -119,7 +122,8 @@ static void make_room(struct lane *lane, struct return_stack *returns)
 /* Hands a running walker's place to its lane. */
 static void leave_walker(struct lane *lane, const struct walker *walker)
 {
-	*lane = (struct lane){ walker->at, walker->block, walker->cue, vec_last(&walker->returns->blocks) };
+	*lane = (struct lane){ walker->at, walker->block, walker->cue,
+			       vec_last(&walker->returns->blocks) };
 }
 
 static bool enter_walker(const struct lane *lane, struct walker *walker)
@@ -179,14 +183,16 @@ static void retire(struct counter *counter, int lane, int last)
 
 bool count_instructions(struct flow_worker *worker, u64 *instructions)
 {
-	int (*leap)(struct counter *, int) = cpu_is_accelerated() ? leap_accelerated : leap_portably;
+	int (*leap)(struct counter *, int) =
+		cpu_is_accelerated() ? leap_accelerated : leap_portably;
 	struct counter counter = { .worker = worker };
 	int nr_lanes = 0;
 
 	while (nr_lanes < NR_LANES && counter.next_interval < worker->intervals.count) {
 		struct walker *walker = &counter.walkers[nr_lanes];
 
-		*walker = (struct walker){ worker, NULL, &worker->returns[nr_lanes], .state = WALKER_DONE };
+		*walker = (struct walker){ worker, NULL, &worker->returns[nr_lanes],
+					   .state = WALKER_DONE };
 		if (!walk_on(&counter, walker, NULL, 0))
 			return false;
 		if (walker->state == WALKER_DONE)

@@ -10,8 +10,8 @@
 struct chunk {
 	const struct protocol *protocol;
 	struct span span; /* from a sync point to the next break */
-	size_t until; /* the sync point that ends the chunk, or the end of the span */
-	bool listed; /* else instructions are only counted, which is many times quicker */
+	size_t until;	  /* the sync point that ends the chunk, or the end of the span */
+	bool listed;	  /* else instructions are only counted, which is many times quicker */
 };
 
 /* One block that ran. */

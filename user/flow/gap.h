@@ -11,7 +11,7 @@ enum gap_cause {
 	GAP_MISMATCH,
 	GAP_DAMAGED,
 	GAP_START_LOST, /* the stream begins in the middle, as a wrapped ring does */
-	GAP_OVERRUN, /* the recorder did not keep up */
+	GAP_OVERRUN,	/* the recorder did not keep up */
 	NR_GAP_CAUSES,
 };
 
@@ -20,13 +20,13 @@ struct space;
 
 struct gap {
 	enum gap_cause cause;
-	bool inferred; /* where the flow resumes is likely, but not certain */
+	bool inferred;	    /* where the flow resumes is likely, but not certain */
 	const char *detail; /* a constant, or NULL */
 	u64 offset;
-	u64 sync; /* the offset of the sync point before it */
+	u64 sync;    /* the offset of the sync point before it */
 	u64 address; /* the last one known, or 0 */
 	u64 skipped; /* bytes of the stream */
-	u64 absent; /* bytes that never reached the stream, where that is known */
+	u64 absent;  /* bytes that never reached the stream, where that is known */
 	const struct space *space;
 	const struct mapping *mapping; /* of @address, or NULL */
 };

@@ -5,8 +5,8 @@
 #include "flow/graph.h"
 
 #define MAX_BLOCK_INSTRUCTIONS 255
-#define MAX_LENGTHS (16 * MAX_BLOCKS)
-#define FIRST_INDEX_SIZE 4096
+#define MAX_LENGTHS	       (16 * MAX_BLOCKS)
+#define FIRST_INDEX_SIZE       4096
 
 void graph_init(struct graph *graph, const struct image *image)
 {
@@ -60,7 +60,8 @@ static u32 add_block(struct graph *graph, const struct block *block, u32 *slot)
 {
 	u32 id = graph->nr_blocks++;
 
-	if (graph->nr_blocks == MAX_BLOCKS || graph->nr_lengths > MAX_LENGTHS - MAX_BLOCK_INSTRUCTIONS)
+	if (graph->nr_blocks == MAX_BLOCKS ||
+	    graph->nr_lengths > MAX_LENGTHS - MAX_BLOCK_INSTRUCTIONS)
 		die("the trace runs through more code than the limit of %llu blocks; decode it in parts with --time",
 		    MAX_BLOCKS);
 	graph->blocks[id] = *block;
@@ -76,7 +77,8 @@ static void decode_block(struct graph *graph, struct block *block, const u8 *byt
 {
 	block->lengths = graph->nr_lengths;
 	while (block->kind == BRANCH_NONE && block->nr_instructions < limit) {
-		struct instruction insn = isa_decode(block->mode, bytes + block->size, size - block->size);
+		struct instruction insn =
+			isa_decode(block->mode, bytes + block->size, size - block->size);
 
 		if (insn.kind == BRANCH_INVALID)
 			break;
@@ -113,8 +115,9 @@ static u32 find_in_region(struct graph *graph, const struct region *region, u64 
 {
 	if (offset >= region->size)
 		return NOWHERE;
-	return find_or_build(graph, (struct block){ .region = region->id, .offset = offset, .mode = mode },
-			     region_bytes(region) + offset, region->size - offset, MAX_BLOCK_INSTRUCTIONS);
+	return find_or_build(
+		graph, (struct block){ .region = region->id, .offset = offset, .mode = mode },
+		region_bytes(region) + offset, region->size - offset, MAX_BLOCK_INSTRUCTIONS);
 }
 
 u32 graph_find(struct graph *graph, const struct space *space, u64 address, enum code_mode mode)
@@ -132,8 +135,9 @@ u32 graph_find(struct graph *graph, const struct space *space, u64 address, enum
 	if (id || region->size - offset >= sizeof(bytes))
 		return id;
 	/* The instruction may go on in the next mapping. */
-	return find_or_build(graph, (struct block){ .region = region->id, .offset = offset, .mode = mode },
-			     bytes, image_read(graph->image, space, address, bytes, sizeof(bytes)), 1);
+	return find_or_build(
+		graph, (struct block){ .region = region->id, .offset = offset, .mode = mode },
+		bytes, image_read(graph->image, space, address, bytes, sizeof(bytes)), 1);
 }
 
 u32 graph_link(struct graph *graph, u32 id, enum edge edge)

@@ -33,8 +33,8 @@ struct block {
 	u16 size;
 	u8 nr_instructions;
 	u8 last_length;
-	u8 kind; /* enum branch_kind, of the last instruction */
-	u8 mode; /* enum code_mode */
+	u8 kind;      /* enum branch_kind, of the last instruction */
+	u8 mode;      /* enum code_mode */
 	bool partial; /* see graph_prefix() */
 };
 

@@ -3,7 +3,7 @@
 
 /* Keeps the count of instructions within its field, and ends loops that need no trace. */
 #define MAX_LEAP_BLOCKS 64
-#define MAX_LEAP_DEPTH 8
+#define MAX_LEAP_DEPTH	8
 
 struct explorer {
 	struct graph *graph;
@@ -15,7 +15,7 @@ struct explorer {
 	u32 depth;
 	u32 returns[MAX_LEAP_DEPTH];
 	bool used_trace; /* the last block did */
-	u64 ending; /* a LEAP_TO flag */
+	u64 ending;	 /* a LEAP_TO flag */
 };
 
 static u32 follow(const struct explorer *explorer, enum edge edge)

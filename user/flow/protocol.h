@@ -26,7 +26,8 @@ struct packet_view {
 
 struct packet_visitor {
 	void (*packet)(struct packet_visitor *visitor, const struct packet_view *packet);
-	void (*damage)(struct packet_visitor *visitor, size_t offset, size_t size, const char *detail);
+	void (*damage)(struct packet_visitor *visitor, size_t offset, size_t size,
+		       const char *detail);
 };
 
 struct protocol {

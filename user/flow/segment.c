@@ -51,13 +51,15 @@ static void add_cue(struct segment *segment, size_t offset, struct cue cue)
 
 void segment_add_target(struct segment *segment, size_t offset, u64 target)
 {
-	add_cue(segment, offset, (struct cue){ .at = segment->end + CUE_IS_TARGET, .target = target });
+	add_cue(segment, offset,
+		(struct cue){ .at = segment->end + CUE_IS_TARGET, .target = target });
 }
 
 struct signal *segment_add_signal(struct segment *segment, size_t offset, enum signal_kind kind,
 				  enum code_mode mode)
 {
-	add_cue(segment, offset, (struct cue){ .at = segment->end, .signal = segment->signals.count });
+	add_cue(segment, offset,
+		(struct cue){ .at = segment->end, .signal = segment->signals.count });
 	*vec_push(&segment->signals) = (struct signal){ .kind = kind, .mode = mode };
 	return vec_last(&segment->signals);
 }

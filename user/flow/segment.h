@@ -21,7 +21,7 @@
  * Positions count half bits. A target is placed half a bit later than a signal would be, so one
  * comparison tells whether the flow may run on to an indirect branch without passing a signal.
  */
-#define BIT_WIDTH 2
+#define BIT_WIDTH     2
 #define CUE_IS_TARGET 1
 
 struct cue {
@@ -34,10 +34,10 @@ struct cue {
 };
 
 enum signal_kind {
-	SIGNAL_SYNC, /* the flow is at ip, if there is one; else tracing is off */
-	SIGNAL_ENABLE, /* tracing begins at ip */
-	SIGNAL_RESUME, /* after a loss, the flow is at ip */
-	SIGNAL_DISABLE, /* the next branch leaves the traced code, perhaps for target */
+	SIGNAL_SYNC,	  /* the flow is at ip, if there is one; else tracing is off */
+	SIGNAL_ENABLE,	  /* tracing begins at ip */
+	SIGNAL_RESUME,	  /* after a loss, the flow is at ip */
+	SIGNAL_DISABLE,	  /* the next branch leaves the traced code, perhaps for target */
 	SIGNAL_INTERRUPT, /* before the instruction at ip; to target, or out of the trace */
 	SIGNAL_NOTE,
 	SIGNAL_LOSS,
@@ -65,7 +65,7 @@ struct signal {
 	bool disables;
 	/* Hardware errata. */
 	bool ip_may_be_unreachable;
-	bool ip_may_have_run; /* if it is that of a VM entry */
+	bool ip_may_have_run;	    /* if it is that of a VM entry */
 	bool target_may_be_omitted; /* by a direct branch out of the address filters */
 	/* A note that belongs to the next instruction of this kind. */
 	enum branch_kind written_by;
@@ -91,7 +91,7 @@ struct stamp {
 
 struct segment {
 	VEC(u8) bits; /* oldest first, from each byte's top; count is not kept */
-	u32 end; /* the position after the last bit */
+	u32 end;      /* the position after the last bit */
 	VEC(struct cue) cues;
 	VEC(size_t) offsets; /* of each cue's packet in the stream; count is not kept */
 	VEC(struct signal) signals;

@@ -140,8 +140,8 @@ static __always_inline u64 edge_address(const struct walker *walker, enum edge e
 static __always_inline u32 edge_block(const struct walker *walker, enum edge edge)
 {
 	return graph_follow(&walker->worker->flow->graph, walker->block, edge) ?:
-	       worker_find(walker->worker, space_of(walker), edge_address(walker, edge),
-			   block_of(walker)->mode);
+		       worker_find(walker->worker, space_of(walker), edge_address(walker, edge),
+				   block_of(walker)->mode);
 }
 
 static __always_inline void push_return(struct walker *walker)
@@ -378,7 +378,8 @@ static void jump(struct walker *walker, u64 address)
 		forget_returns(walker);
 	walker->state = WALKER_RUNNING;
 	walker->address = address;
-	walker->block = worker_find(walker->worker, space_of(walker), address, next_signal(walker)->mode);
+	walker->block =
+		worker_find(walker->worker, space_of(walker), address, next_signal(walker)->mode);
 }
 
 static void take_transfer(struct walker *walker, const struct signal *signal)
@@ -445,7 +446,8 @@ static __always_inline bool step(struct walker *walker)
 	case BRANCH_INVALID:
 		return no_instruction(walker);
 	default:
-		return needs_trace(block_of(walker)->kind) ? run_indirect(walker) : run_direct(walker);
+		return needs_trace(block_of(walker)->kind) ? run_indirect(walker) :
+							     run_direct(walker);
 	}
 }
 

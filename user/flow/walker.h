@@ -21,10 +21,10 @@ struct walker {
 	enum walker_state state;
 	u32 at;
 	const struct cue *cue; /* the next one */
-	u32 block; /* about to run */
+	u32 block;	       /* about to run */
 	u64 address;
 	u64 instructions;
-	const struct act *act; /* of the last cue taken */
+	const struct act *act;	   /* of the last cue taken */
 	const struct stamp *stamp; /* the first that is not yet listed */
 	/* Brent's test for a loop that needs no trace. */
 	u32 idle_blocks;

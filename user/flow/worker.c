@@ -79,7 +79,8 @@ void worker_resolve(struct flow_worker *worker)
 			mode = signal->mode;
 			if (signal->kind == SIGNAL_SYNC && i + 1 < count)
 				*vec_push(&worker->intervals) = i;
-			if (by_page_table && signal->page_table && signal->page_table != page_table) {
+			if (by_page_table && signal->page_table &&
+			    signal->page_table != page_table) {
 				page_table = signal->page_table;
 				next_act = i;
 			}

@@ -6,8 +6,8 @@
 #include "flow/flow.h"
 
 #define ADDRESS_CACHE_BITS 13
-#define REGION_CACHE_SIZE 64
-#define NR_LANES 3
+#define REGION_CACHE_SIZE  64
+#define NR_LANES	   3
 
 /* The thread and the address space from one cue on. */
 struct act {
@@ -37,7 +37,7 @@ struct flow_worker {
 	const struct chunk *chunk;
 	struct segment segment;
 	VEC(struct act) acts; /* the last one is past every cue */
-	VEC(u32) intervals; /* the cue that opens each */
+	VEC(u32) intervals;   /* the cue that opens each */
 	struct return_stack returns[NR_LANES];
 	struct return_stack trial_returns;
 	struct cached_region regions[REGION_CACHE_SIZE];

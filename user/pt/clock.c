@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "pt/clock.h"
 
-#define MAX_MTC_FREQ 15
+#define MAX_MTC_FREQ	 15
 #define TMA_CRYSTAL_BITS 16
 
 static u64 ratio(u64 numerator, u64 denominator)
 {
-	return denominator ? (((u128)numerator << PT_RATIO_SHIFT) + denominator - 1) / denominator : 0;
+	return denominator ? (((u128)numerator << PT_RATIO_SHIFT) + denominator - 1) / denominator :
+			     0;
 }
 
 void pt_clock_init(struct pt_clock *clock, const struct stream_info *settings)
@@ -60,8 +61,9 @@ bool pt_clock_update(struct pt_clock *clock, const struct pt_packet *packet)
 		return true;
 	case PT_CBR:
 		/* The cycles so far ran at the old speed. */
-		clock->exact_ticks += (u128)(clock->cycles - clock->exact_cycles) *
-				      clock->ticks_per_cycle >> PT_RATIO_SHIFT;
+		clock->exact_ticks +=
+			(u128)(clock->cycles - clock->exact_cycles) * clock->ticks_per_cycle >>
+			PT_RATIO_SHIFT;
 		clock->exact_cycles = clock->cycles;
 		clock->ticks_per_cycle = ratio(clock->settings->nom_freq, packet->value);
 		return true;

@@ -49,11 +49,13 @@ static inline void pt_clock_set(struct pt_clock *clock, u64 ticks)
 /* Needs mtc_mask. */
 static inline void pt_clock_mtc(struct pt_clock *clock, u8 mtc)
 {
-	clock->crystal += (s64)((mtc - clock->last_mtc) & clock->mtc_mask) << clock->settings->mtc_freq;
+	clock->crystal += (s64)((mtc - clock->last_mtc) & clock->mtc_mask)
+			  << clock->settings->mtc_freq;
 	clock->last_mtc = mtc;
 	clock->mtc_mask = 0xff;
 	pt_clock_set(clock, clock->aligned_ticks +
-		     (u64)((__int128)clock->crystal * clock->ticks_per_crystal >> PT_RATIO_SHIFT));
+				    (u64)((__int128)clock->crystal * clock->ticks_per_crystal >>
+					  PT_RATIO_SHIFT));
 }
 
 static inline void pt_clock_cyc(struct pt_clock *clock, u64 cycles)
@@ -61,7 +63,8 @@ static inline void pt_clock_cyc(struct pt_clock *clock, u64 cycles)
 	u64 elapsed;
 
 	clock->cycles += cycles;
-	elapsed = (u128)(clock->cycles - clock->exact_cycles) * clock->ticks_per_cycle >> PT_RATIO_SHIFT;
+	elapsed = (u128)(clock->cycles - clock->exact_cycles) * clock->ticks_per_cycle >>
+		  PT_RATIO_SHIFT;
 	clock->ticks = max(clock->ticks, clock->exact_ticks + elapsed);
 }
 

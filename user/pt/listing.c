@@ -6,14 +6,22 @@
 #include "pt/sync.h"
 
 const char *const pt_packet_names[NR_PT_PACKET_KINDS + 1] = {
-	[PT_PAD] = "pad", [PT_TNT_8] = "tnt.8", [PT_TNT_64] = "tnt.64", [PT_TIP] = "tip",
-	[PT_TIP_PGE] = "tip.pge", [PT_TIP_PGD] = "tip.pgd", [PT_FUP] = "fup",
-	[PT_MODE_EXEC] = "mode.exec", [PT_MODE_TSX] = "mode.tsx", [PT_PSB] = "psb",
-	[PT_PSBEND] = "psbend", [PT_OVF] = "ovf", [PT_STOP] = "stop", [PT_PIP] = "pip",
-	[PT_VMCS] = "vmcs", [PT_TSC] = "tsc", [PT_TMA] = "tma", [PT_MTC] = "mtc", [PT_CYC] = "cyc",
-	[PT_CBR] = "cbr", [PT_MNT] = "mnt", [PT_PTW] = "ptw", [PT_EXSTOP] = "exstop",
-	[PT_MWAIT] = "mwait", [PT_PWRE] = "pwre", [PT_PWRX] = "pwrx", [PT_CFE] = "cfe",
-	[PT_EVD] = "evd", [PT_TRIG] = "trig", [PT_BBP] = "bbp", [PT_BIP] = "bip", [PT_BEP] = "bep",
+	[PT_PAD] = "pad",	    [PT_TNT_8] = "tnt.8",
+	[PT_TNT_64] = "tnt.64",	    [PT_TIP] = "tip",
+	[PT_TIP_PGE] = "tip.pge",   [PT_TIP_PGD] = "tip.pgd",
+	[PT_FUP] = "fup",	    [PT_MODE_EXEC] = "mode.exec",
+	[PT_MODE_TSX] = "mode.tsx", [PT_PSB] = "psb",
+	[PT_PSBEND] = "psbend",	    [PT_OVF] = "ovf",
+	[PT_STOP] = "stop",	    [PT_PIP] = "pip",
+	[PT_VMCS] = "vmcs",	    [PT_TSC] = "tsc",
+	[PT_TMA] = "tma",	    [PT_MTC] = "mtc",
+	[PT_CYC] = "cyc",	    [PT_CBR] = "cbr",
+	[PT_MNT] = "mnt",	    [PT_PTW] = "ptw",
+	[PT_EXSTOP] = "exstop",	    [PT_MWAIT] = "mwait",
+	[PT_PWRE] = "pwre",	    [PT_PWRX] = "pwrx",
+	[PT_CFE] = "cfe",	    [PT_EVD] = "evd",
+	[PT_TRIG] = "trig",	    [PT_BBP] = "bbp",
+	[PT_BIP] = "bip",	    [PT_BEP] = "bep",
 };
 
 static char *put_number(char *at, const char *label, u64 value)
@@ -50,9 +58,11 @@ static char *put_fields(char *at, const struct pt_packet *packet)
 	case PT_TMA:
 		return put_number(put_number(at, " ctc=", packet->value), " fc=", packet->detail);
 	case PT_CFE:
-		return put_number(put_number(at, " type=", packet->detail), " vector=", packet->value);
+		return put_number(put_number(at, " type=", packet->detail),
+				  " vector=", packet->value);
 	case PT_BBP:
-		return put_number(put_number(at, " type=", packet->detail), " size=", packet->value);
+		return put_number(put_number(at, " type=", packet->detail),
+				  " size=", packet->value);
 	case PT_EVD:
 		return put_number(put_number(at, " type=", packet->detail), " ", packet->value);
 	case PT_BIP:
@@ -67,7 +77,8 @@ static char *put_payload(char *at, const struct packet_view *view)
 	const struct pt_packet *packet = view->private;
 
 	if (packet->kind >= PT_TIP && packet->kind <= PT_FUP)
-		return packet->has_ip ? put_number(at, " ", packet->value) : put_text(at, " suppressed");
+		return packet->has_ip ? put_number(at, " ", packet->value) :
+					put_text(at, " suppressed");
 	return put_text(put_fields(at, packet), packet->has_ip ? " ip" : "");
 }
 

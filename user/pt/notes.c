@@ -2,7 +2,7 @@
 #include "pt/notes.h"
 
 #define WAKE_BY_INTERRUPT BIT(8)
-#define WAKE_BY_STORE BIT(10)
+#define WAKE_BY_STORE	  BIT(10)
 
 /* Event Trace's control flow events, by type. Those with a number have a vector. */
 static const struct note events[32] = {

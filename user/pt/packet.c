@@ -2,19 +2,19 @@
 #include "pt/errata.h"
 #include "pt/packet.h"
 
-#define OPCODE_TSC 0x19
+#define OPCODE_TSC  0x19
 #define OPCODE_MODE 0x99
 #define OPCODE_TRIG 0xd9
-#define OPCODE_MNT 0x88
-#define BIP_MASK 0x07
-#define BIP_OPCODE 0x04
-#define PSB_HALF 0x8202820282028202ULL
+#define OPCODE_MNT  0x88
+#define BIP_MASK    0x07
+#define BIP_OPCODE  0x04
+#define PSB_HALF    0x8202820282028202ULL
 
-#define IP_FOLLOWS 0x80
-#define TYPE_MASK 0x1f
-#define TRIG_HAS_COUNT 0x40
+#define IP_FOLLOWS	0x80
+#define TYPE_MASK	0x1f
+#define TRIG_HAS_COUNT	0x40
 #define BBP_SMALL_ITEMS 0x80
-#define TMA_RESERVED 0xfe00ff0000ULL
+#define TMA_RESERVED	0xfe00ff0000ULL
 
 static const char cut_short[] = "a packet is cut short";
 static const char unknown[] = "no packet starts with these bytes";
@@ -247,7 +247,7 @@ static const char *read_any(struct pt_reader *reader, struct pt_packet *packet)
 }
 
 /* A PEBS block gives some TNT headers another meaning. Only these packets may come inside one. */
-#define INSIDE_BLOCK \
+#define INSIDE_BLOCK                                                                         \
 	(BIT(PT_PAD) | BIT(PT_TSC) | BIT(PT_TMA) | BIT(PT_MTC) | BIT(PT_CYC) | BIT(PT_CBR) | \
 	 BIT(PT_FUP) | BIT(PT_MNT) | BIT(PT_EXSTOP) | BIT(PT_PWRE) | BIT(PT_PWRX) | BIT(PT_BIP))
 

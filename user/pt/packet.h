@@ -5,23 +5,23 @@
 
 #include "flow/protocol.h"
 
-#define PT_PSB_SIZE 16
-#define PT_ESCAPE 0x02
+#define PT_PSB_SIZE	  16
+#define PT_ESCAPE	  0x02
 #define PT_IP_OPCODE_MASK 0x1f
-#define PT_IP_FORM_SHIFT 5
-#define PT_OPCODE_TIP 0x0d
-#define PT_OPCODE_MTC 0x59
-#define PT_CYC_MASK 0x03
-#define PT_CYC_MORE 0x04
-#define PT_OVF_BYTES 0xf302
+#define PT_IP_FORM_SHIFT  5
+#define PT_OPCODE_TIP	  0x0d
+#define PT_OPCODE_MTC	  0x59
+#define PT_CYC_MASK	  0x03
+#define PT_CYC_MORE	  0x04
+#define PT_OVF_BYTES	  0xf302
 
 /* MODE.Exec's payload */
-#define PT_MODE_64 BIT(0)
-#define PT_MODE_32 BIT(1)
+#define PT_MODE_64	   BIT(0)
+#define PT_MODE_32	   BIT(1)
 #define PT_MODE_INTERRUPTS BIT(2)
 /* MODE.TSX's */
 #define PT_TSX_INSIDE BIT(0)
-#define PT_TSX_ABORT BIT(1)
+#define PT_TSX_ABORT  BIT(1)
 
 enum pt_packet_kind {
 	PT_PAD,
@@ -93,7 +93,9 @@ const char *pt_read_packet(struct pt_reader *reader, struct pt_packet *packet);
 
 static inline enum code_mode pt_code_mode(u64 payload)
 {
-	return payload & PT_MODE_64 ? MODE_X86_64 : payload & PT_MODE_32 ? MODE_X86_32 : MODE_X86_16;
+	return payload & PT_MODE_64 ? MODE_X86_64 :
+	       payload & PT_MODE_32 ? MODE_X86_32 :
+				      MODE_X86_16;
 }
 
 #endif

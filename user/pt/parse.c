@@ -11,19 +11,19 @@
 
 /* Twice the longest PSB period that can be configured. It bounds a segment's positions. */
 #define MAX_INTERVAL_SIZE (128 * MIB)
-#define NO_SIGNAL (-1)
+#define NO_SIGNAL	  (-1)
 
 /* What lasts no longer than an interval. */
 struct context {
 	bool enabled;
-	bool overflowed; /* and whether tracing is on is not yet known again */
-	bool aborting; /* the next FUP is a transaction's abort */
+	bool overflowed;   /* and whether tracing is on is not yet known again */
+	bool aborting;	   /* the next FUP is a transaction's abort */
 	bool mode_pending; /* it takes effect at the next address */
 	u64 mode_payload;
 	enum code_mode mode;
 	/* An erratum may have made up the enable at this position. */
 	s64 doubtful_at;
-	s64 awaiting_ip; /* the note to which the next FUP belongs */
+	s64 awaiting_ip;     /* the note to which the next FUP belongs */
 	s64 awaiting_target; /* the interrupt to which the next TIP or TIP.PGD belongs */
 };
 
@@ -228,8 +228,8 @@ static const char *take_fup(struct parser *parser, const struct pt_packet *packe
 		/* Event Trace reports a change of the interrupt flag in this way. */
 		apply_mode(context);
 		add_signal_at(parser, SIGNAL_NOTE, packet->value)->has_ip = context->enabled;
-		vec_last(&parser->segment->signals)->note = pt_note(
-			&(struct pt_packet){ .kind = PT_MODE_EXEC, .value = context->mode_payload });
+		vec_last(&parser->segment->signals)->note = pt_note(&(struct pt_packet){
+			.kind = PT_MODE_EXEC, .value = context->mode_payload });
 	} else if (context->enabled) {
 		begin_interrupt(parser, packet->value);
 	}
@@ -359,7 +359,8 @@ static const char *parse_status(struct parser *parser, struct span interval)
 	const char *fault;
 
 	parser->reader.at = parser->base + interval.start;
-	parser->reader.end = parser->base + min(interval.end, interval.start + (size_t)MAX_INTERVAL_SIZE);
+	parser->reader.end =
+		parser->base + min(interval.end, interval.start + (size_t)MAX_INTERVAL_SIZE);
 	fault = read_status(parser, &sync);
 	sync.has_ip &= !fault;
 	*segment_add_signal(parser->segment, interval.start, SIGNAL_SYNC, sync.mode) = sync;

@@ -49,9 +49,12 @@ static size_t find_bit(struct span span, u32 bits)
 }
 
 static const char *const clock_problems[] = {
-	[PT_NO_MTC_FREQ] = "its MTC packets are unused, because their frequency is unknown; give --mtc-freq",
-	[PT_NO_TSC_RATIO] = "its MTC packets are unused, because the TSC to crystal ratio is unknown; give --tsc-ratio",
-	[PT_NO_NOM_FREQ] = "its CYC packets give no time, because the nominal ratio is unknown; give --nom-freq",
+	[PT_NO_MTC_FREQ] =
+		"its MTC packets are unused, because their frequency is unknown; give --mtc-freq",
+	[PT_NO_TSC_RATIO] =
+		"its MTC packets are unused, because the TSC to crystal ratio is unknown; give --tsc-ratio",
+	[PT_NO_NOM_FREQ] =
+		"its CYC packets give no time, because the nominal ratio is unknown; give --nom-freq",
 	NULL,
 };
 

@@ -10,10 +10,10 @@
 #include <immintrin.h>
 #endif
 
-#define MAX_RUN 7
+#define MAX_RUN	      7
 #define MAX_TURN_SIZE (2 + MAX_RUN + 1 + 8) /* CYC, TNTs and TIP */
-#define MIN_TIP_SIZE 3
-#define BITS_PER_TNT 6
+#define MIN_TIP_SIZE  3
+#define BITS_PER_TNT  6
 
 #define EACH_BYTE(value) (0x0101010101010101ULL * (value))
 

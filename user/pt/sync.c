@@ -4,10 +4,10 @@
 #include "pt/packet.h"
 #include "pt/sync.h"
 
-#define PSB "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
-#define WORD_OF_PSB 0x8202820282028202ULL
+#define PSB		    "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
+#define WORD_OF_PSB	    0x8202820282028202ULL
 #define WORD_OF_SHIFTED_PSB 0x0282028202820282ULL
-#define STRIDE 64
+#define STRIDE		    64
 
 typedef u64 words __attribute__((vector_size(32)));
 
@@ -43,7 +43,8 @@ size_t pt_find_sync(struct span span)
 		const u8 *end = data + span.end, *psb;
 		size_t from, to;
 
-		at = (cpu_is_accelerated() ? skim_accelerated(data + at, end) : skim(data + at, end)) -
+		at = (cpu_is_accelerated() ? skim_accelerated(data + at, end) :
+					     skim(data + at, end)) -
 		     data;
 		from = at - min(at - span.start, sizeof(u64));
 		to = min(at + STRIDE + PT_PSB_SIZE, span.end);
