@@ -40,7 +40,8 @@ static void add_mappings(struct oracle *oracle, const struct space *space)
 		file = xasprintf("%s/" CAPTURE_CODE "/%s", oracle->path, mapping->file->location);
 		section = pt_iscache_add_file(oracle->sections, file, mapping->offset,
 					      mapping->region->size, mapping->start);
-		if (section < 0 || pt_image_add_cached(oracle->image, oracle->sections, section, NULL) < 0)
+		if (section < 0 ||
+		    pt_image_add_cached(oracle->image, oracle->sections, section, NULL) < 0)
 			die("libipt refuses %s", file);
 	}
 }
@@ -117,7 +118,8 @@ static void list(struct oracle *oracle)
 	pt_insn_free_decoder(decoder);
 }
 
-static int count_blocks(struct oracle *oracle, struct pt_block_decoder *decoder, int status, u64 *total)
+static int count_blocks(struct oracle *oracle, struct pt_block_decoder *decoder, int status,
+			u64 *total)
 {
 	while (status >= 0) {
 		struct pt_block block;
@@ -187,7 +189,8 @@ int main(int argc, char **argv)
 		die("usage: libipt-decode [--count|--times] CAPTURE STREAM");
 	oracle.path = argv[argc - 2];
 	trace_init(&oracle.trace);
-	if (capture_read_directory(&oracle.trace.capture, oracle.path) || trace_prepare(&oracle.trace))
+	if (capture_read_directory(&oracle.trace.capture, oracle.path) ||
+	    trace_prepare(&oracle.trace))
 		exit(EXIT_FAILURE);
 	vec_for_each(stream, &oracle.trace.capture.streams)
 		if (!strcmp(stream->info.file, basename(argv[argc - 1])))

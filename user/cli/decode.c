@@ -21,7 +21,8 @@ static int choose_view(int option, void *state)
 	for (*kind = view_kinds; *kind < view_kinds + ARRAY_SIZE(view_kinds); ++*kind)
 		if (!strcasecmp((*kind)->name, optarg))
 			return INPUT_OK;
-	return usage_error(&decode_command, "--show takes calls, branches, insns or ips, not '%s'", optarg);
+	return usage_error(&decode_command, "--show takes calls, branches, insns or ips, not '%s'",
+			   optarg);
 }
 
 static int run_decode(int argc, char **argv)
@@ -61,9 +62,8 @@ const struct command decode_command = {
 		"  --show=calls         an indented call trace (the default)\n"
 		"  --show=branches      each branch that was taken\n"
 		"  --show=insns         each instruction, disassembled\n"
-		"  --show=ips           each instruction's address in hex, for scripts\n"
-		TIME_HELP INPUT_HELP
-		"\n"
+		"  --show=ips           each instruction's address in hex, for scripts\n" TIME_HELP
+			INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt decode | less\n"
 		"  spt decode --show=insns --time 1.2ms,1.3ms slow.data\n"

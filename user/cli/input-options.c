@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "cli/input.h"
 
-#define MAX_THREADS 256
+#define MAX_THREADS  256
 #define MAX_MTC_FREQ 15
-#define MAX_RATIO 255
+#define MAX_RATIO    255
 
 void input_init(struct input *input, const struct command *command)
 {
@@ -39,7 +39,8 @@ static bool parse_list(const char *text, const char *separator, int base, u64 li
 	size_t count;
 
 	for (count = 0; rest && count < most; count++)
-		if (!parse_u64(strsep(&rest, separator), base, &values[count]) || values[count] > limit)
+		if (!parse_u64(strsep(&rest, separator), base, &values[count]) ||
+		    values[count] > limit)
 			return false;
 	return !rest && count >= least;
 }
@@ -75,7 +76,8 @@ static const char *take_value(struct input *input, int option, const char *value
 
 	switch (option) {
 	case OPTION_ELF:
-		return add_code(input, value, false) ? NULL : "--elf takes FILE or FILE@BIAS, in hex";
+		return add_code(input, value, false) ? NULL :
+						       "--elf takes FILE or FILE@BIAS, in hex";
 	case OPTION_RAW:
 		return add_code(input, value, true) ? NULL : "--raw takes FILE@ADDRESS, in hex";
 	case OPTION_CPU_MODEL:
@@ -91,7 +93,8 @@ static const char *take_value(struct input *input, int option, const char *value
 		settings->mtc_freq = (s64)numbers[0];
 		return NULL;
 	case OPTION_TSC_RATIO:
-		if (!parse_list(value, "/", 0, U32_MAX, 2, 2, numbers) || !numbers[0] || !numbers[1])
+		if (!parse_list(value, "/", 0, U32_MAX, 2, 2, numbers) || !numbers[0] ||
+		    !numbers[1])
 			return "--tsc-ratio takes EBX/EAX, such as 308/2";
 		settings->tsc_ratio_ebx = numbers[0];
 		settings->tsc_ratio_eax = numbers[1];
@@ -103,7 +106,8 @@ static const char *take_value(struct input *input, int option, const char *value
 	case OPTION_IP_FILTER:
 		if (!parse_list(value, "-", 16, U64_MAX, 2, 2, numbers) || numbers[0] > numbers[1])
 			return "--ip-filter takes FIRST-LAST, in hex";
-		*vec_push(&input->filters) = (struct address_filter){ NULL, numbers[0], numbers[1] };
+		*vec_push(&input->filters) =
+			(struct address_filter){ NULL, numbers[0], numbers[1] };
 		return NULL;
 	default:
 		if (!parse_number(value, 1, MAX_THREADS, numbers))
@@ -136,7 +140,8 @@ static int take_option(struct input *input, int option, char **argv)
 	case OPTION_ELF ... OPTION_IP_FILTER:
 	case 'j':
 		wanted = take_value(input, option, optarg);
-		return wanted ? usage_error(input->command, "%s, not '%s'", wanted, optarg) : INPUT_OK;
+		return wanted ? usage_error(input->command, "%s, not '%s'", wanted, optarg) :
+				INPUT_OK;
 	default:
 		return other_option(input->command, option, argv);
 	}
@@ -148,7 +153,8 @@ int input_parse(struct input *input, int argc, char **argv, const struct option 
 	int option;
 
 	while ((option = getopt_long(argc, argv, ":hj:", options, NULL)) != -1) {
-		int status = option >= COMMAND_OPTION ? take_own(option, state) : take_option(input, option, argv);
+		int status = option >= COMMAND_OPTION ? take_own(option, state) :
+							take_option(input, option, argv);
 
 		if (status != INPUT_OK)
 			return status;

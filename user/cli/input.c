@@ -28,8 +28,9 @@ static int read_capture(struct capture *capture, const char *path)
 		return missing_capture(path);
 	if (S_ISDIR(status.st_mode))
 		return capture_read_directory(capture, path);
-	return fail("%s is %s file, not a capture directory; give a raw Intel PT stream as --pt FILE",
-		    path, status.st_size ? "a" : "an empty");
+	return fail(
+		"%s is %s file, not a capture directory; give a raw Intel PT stream as --pt FILE",
+		path, status.st_size ? "a" : "an empty");
 }
 
 static void override_settings(const struct input *input, struct stream *stream)
@@ -63,7 +64,8 @@ static int read_trace(struct input *input, const char *path)
 	vec_for_each(stream, &trace->capture.streams)
 		override_settings(input, stream);
 	vec_for_each(code, &input->code)
-		if ((code->raw ? image_add_raw : image_add_elf)(&trace->image, code->path, code->address))
+		if ((code->raw ? image_add_raw : image_add_elf)(&trace->image, code->path,
+								code->address))
 			return -1;
 	return trace_prepare(trace);
 }
@@ -109,17 +111,20 @@ void input_decode(struct input *input, struct view *view, struct timeline *timel
 	timeline_run(timeline);
 }
 
-int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes, bool any_result)
+int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes,
+		   bool any_result)
 {
 	output_flush();
 	gap_log_conclude(gaps, bytes);
 	if (!any_result) {
 		notice("error: nothing in %s could be decoded; %s", input->name,
-		       gaps->count ? "the gaps above say why" :
-		       input->time_range ? "nothing ran in that time" : "nothing ran while it was traced");
+		       gaps->count	 ? "the gaps above say why" :
+		       input->time_range ? "nothing ran in that time" :
+					   "nothing ran while it was traced");
 		return EXIT_FAILURE;
 	}
-	return input->trace.capture.damaged || (input->strict && gaps->count) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return input->trace.capture.damaged || (input->strict && gaps->count) ? EXIT_FAILURE :
+										EXIT_SUCCESS;
 }
 
 int input_conclude_timeline(const struct input *input, const struct timeline *timeline)
@@ -128,5 +133,6 @@ int input_conclude_timeline(const struct input *input, const struct timeline *ti
 
 	/* A trace without branches may still hold PTWRITE values or power events. */
 	return input_conclude(input, &timeline->gaps, totals->bytes,
-			      totals->instructions || (totals->notes && !timeline->gaps.count && !input->time_range));
+			      totals->instructions || (totals->notes && !timeline->gaps.count &&
+						       !input->time_range));
 }

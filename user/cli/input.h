@@ -44,24 +44,24 @@ enum input_option {
 	{ "tsc", no_argument, NULL, OPTION_TSC }
 /* clang-format on */
 
-#define TIME_HELP \
+#define TIME_HELP                                                                        \
 	"  --time FROM,TO       only this part: seconds as shown, or 12ms, 5us, 80ns;\n" \
-	"                       either may be left out\n" \
+	"                       either may be left out\n"                                \
 	"  --tsc                times in raw ticks, also those of --time\n"
 
-#define INPUT_HELP \
+#define INPUT_HELP                                                                     \
 	"  --stream NAME        only this stream of the capture, such as cpu0.trace\n" \
-	"  --strict             exit with 1 if there is any gap\n" \
-	"  -j, --jobs N         decoding threads (default: one per core)\n" \
-	"\n" \
-	"CAPTURE is spt.data unless it, or a raw stream, is given.\n" \
-	"  --pt FILE            a raw Intel PT stream; repeatable\n" \
-	"  --elf FILE[@BIAS]    code: an ELF file, moved by BIAS; repeatable\n" \
-	"  --raw FILE@ADDRESS   code: a whole file at ADDRESS; repeatable\n" \
-	"  --cpu-model F/M/S    family, model and stepping, for errata\n" \
-	"  --mtc-freq N         the MTCFreq that was traced with\n" \
-	"  --tsc-ratio EBX/EAX  the TSC to crystal ratio, from CPUID leaf 0x15\n" \
-	"  --nom-freq N         the nominal frequency, in units of 100 MHz\n" \
+	"  --strict             exit with 1 if there is any gap\n"                     \
+	"  -j, --jobs N         decoding threads (default: one per core)\n"            \
+	"\n"                                                                           \
+	"CAPTURE is spt.data unless it, or a raw stream, is given.\n"                  \
+	"  --pt FILE            a raw Intel PT stream; repeatable\n"                   \
+	"  --elf FILE[@BIAS]    code: an ELF file, moved by BIAS; repeatable\n"        \
+	"  --raw FILE@ADDRESS   code: a whole file at ADDRESS; repeatable\n"           \
+	"  --cpu-model F/M/S    family, model and stepping, for errata\n"              \
+	"  --mtc-freq N         the MTCFreq that was traced with\n"                    \
+	"  --tsc-ratio EBX/EAX  the TSC to crystal ratio, from CPUID leaf 0x15\n"      \
+	"  --nom-freq N         the nominal frequency, in units of 100 MHz\n"          \
 	"  --ip-filter A-B      an address filter that was traced with; repeatable\n"
 
 struct code_argument {
@@ -103,7 +103,8 @@ int input_open(struct input *input);
 /* Runs the timeline with @view, which may be NULL. The caller frees it. */
 void input_decode(struct input *input, struct view *view, struct timeline *timeline);
 /* Both say the last word, and return the exit status. */
-int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes, bool any_result);
+int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes,
+		   bool any_result);
 int input_conclude_timeline(const struct input *input, const struct timeline *timeline);
 
 #endif

@@ -8,10 +8,8 @@
 #define SPT_VERSION "0.1"
 
 static const struct command *const commands[] = {
-	&info_command,
-	&record_command,
-	&dump_command,
-	NULL,
+	&info_command, &record_command,	 &dump_command, &decode_command,
+	&stat_command, &packets_command, NULL,
 };
 
 static void list_commands(FILE *out)

@@ -28,7 +28,8 @@ static int run_packets(int argc, char **argv)
 	if (status != INPUT_OK)
 		return status;
 
-	bytes = (count ? show_packet_counts : show_packets)(&input.trace, input.selection.stream, &gaps);
+	bytes = (count ? show_packet_counts : show_packets)(&input.trace, input.selection.stream,
+							    &gaps);
 	gap_log_summarise(&gaps, NULL);
 	return input_conclude(&input, &gaps, bytes, bytes > gaps.skipped);
 }

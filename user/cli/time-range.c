@@ -64,10 +64,12 @@ int select_time_range(struct input *input)
 		notice("error: %s has no times; leave out --time", input->name);
 		return EXIT_FAILURE;
 	}
-	if (!to || !parse_time(input, from, &selection->from) || !parse_time(input, to, &selection->to))
+	if (!to || !parse_time(input, from, &selection->from) ||
+	    !parse_time(input, to, &selection->to))
 		return usage_error(input->command, "--time takes FROM,TO %s, not '%s'",
 				   input->raw_ticks || !input->trace.clock_hz ?
-					   "in ticks" : "such as 0.25,0.3 or 12ms,",
+					   "in ticks" :
+					   "such as 0.25,0.3 or 12ms,",
 				   input->time_range);
 	if (selection->from >= selection->to)
 		return usage_error(input->command, "--time %s does not end after it begins",

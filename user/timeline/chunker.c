@@ -3,12 +3,12 @@
 
 /* Counting wants many intervals to share among its lanes; a listing is 150 times its chunk. */
 #define COUNTED_CHUNK_SIZE (256 * KIB)
-#define LISTED_CHUNK_SIZE (4 * KIB)
+#define LISTED_CHUNK_SIZE  (4 * KIB)
 
 struct stream_cursor {
 	size_t piece_index;
 	struct piece piece; /* what is left of it */
-	u64 time; /* never decreases */
+	u64 time;	    /* never decreases */
 };
 
 static size_t sync_after(const struct chunker *chunker, struct span span, size_t distance)
@@ -93,7 +93,8 @@ static bool is_wholly_selected(const struct chunker *chunker, const struct job *
 	const struct selection *selection = &chunker->selection;
 
 	return job->time >= selection->from &&
-	       (selection->to == U64_MAX || time_at(chunker, job->chunk.span, until) < selection->to);
+	       (selection->to == U64_MAX ||
+		time_at(chunker, job->chunk.span, until) < selection->to);
 }
 
 bool chunker_next(struct chunker *chunker, struct job *job)

@@ -15,7 +15,7 @@ struct selection {
 
 struct job {
 	struct chunk chunk; /* may be empty */
-	u64 time; /* at its start; 0 if unknown */
+	u64 time;	    /* at its start; 0 if unknown */
 	bool has_gap;
 	struct gap gap; /* what is lost before it */
 };

@@ -5,7 +5,7 @@
 #include "timeline/gap-log.h"
 
 #define SHOWN_PER_GROUP 3
-#define MILLION 1000000
+#define MILLION		1000000
 
 static const struct {
 	const char *name;
@@ -72,7 +72,8 @@ static void show_gap(const struct stream *stream, const struct gap *gap)
 	output_flush();
 	notice("gap: %s, offset 0x%llx%s: %s%s%s; %s%s lost%s", stream->name, gap->offset, address,
 	       causes[gap->cause].name, gap->detail ? ": " : "", gap->detail ?: "",
-	       size_text(gap->skipped + gap->absent).text, size_unknown ? " and an unknown amount" : "",
+	       size_text(gap->skipped + gap->absent).text,
+	       size_unknown ? " and an unknown amount" : "",
 	       gap->inferred ? "; where the flow resumes is inferred" : "");
 }
 

@@ -19,7 +19,7 @@ struct gap_log {
 	struct table group_numbers;
 	u64 count;
 	u64 skipped; /* bytes of the streams */
-	u64 absent; /* bytes that are not in them */
+	u64 absent;  /* bytes that are not in them */
 	/* Intervals in which code and trace disagree. */
 	u64 nr_suspect_intervals;
 	const struct stream *last_stream;

@@ -10,7 +10,8 @@ static void remember(struct names *names, u32 block, struct place place)
 	if (block >= known) {
 		vec_reserve(&names->by_block, block + 1);
 		names->by_block.count = names->by_block.capacity;
-		memset(names->by_block.items + known, 0, (names->by_block.count - known) * sizeof(place));
+		memset(names->by_block.items + known, 0,
+		       (names->by_block.count - known) * sizeof(place));
 	}
 	names->by_block.items[block] = place;
 }

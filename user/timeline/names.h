@@ -7,8 +7,8 @@
 
 struct place {
 	const struct symbol *symbol; /* NULL where there is no code */
-	u64 offset; /* from its start */
-	bool named; /* else the symbol stands for the whole file */
+	u64 offset;		     /* from its start */
+	bool named;		     /* else the symbol stands for the whole file */
 };
 
 struct names {
@@ -27,7 +27,8 @@ static inline struct place place_in_block(struct names *names, u32 block, u32 of
 		struct place place = names->by_block.items[block];
 
 		place.offset += offset;
-		if (likely(place.symbol && (!offset || (place.named && place.offset < place.symbol->size))))
+		if (likely(place.symbol &&
+			   (!offset || (place.named && place.offset < place.symbol->size))))
 			return place;
 	}
 	return names_look_up(names, block, offset);

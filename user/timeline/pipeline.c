@@ -61,9 +61,11 @@ static void fill_queue(struct pipeline *pipeline)
 {
 	struct job job;
 
-	while (pipeline->issued - pipeline->taken < pipeline->size && chunker_next(pipeline->chunker, &job)) {
-		struct task *task = pipeline->spare.count ? pipeline->spare.items[--pipeline->spare.count] :
-							    xcalloc(1, sizeof(*task));
+	while (pipeline->issued - pipeline->taken < pipeline->size &&
+	       chunker_next(pipeline->chunker, &job)) {
+		struct task *task = pipeline->spare.count ?
+					    pipeline->spare.items[--pipeline->spare.count] :
+					    xcalloc(1, sizeof(*task));
 
 		task->job = job;
 		task->done = false;

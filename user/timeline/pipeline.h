@@ -16,7 +16,8 @@ struct task {
 
 struct pipeline;
 
-struct pipeline *pipeline_start(struct chunker *chunker, struct flow *flow, unsigned int nr_threads);
+struct pipeline *pipeline_start(struct chunker *chunker, struct flow *flow,
+				unsigned int nr_threads);
 /* Needs every task to have been taken and recycled. */
 void pipeline_finish(struct pipeline *pipeline);
 

@@ -21,7 +21,8 @@ struct call_stack *stack_at(struct stacks *stacks, const struct moment *now)
 {
 	const struct trace *trace = stacks->trace;
 	struct call_stack *stack =
-		&stacks->all[now->thread->id ?: trace->image.nr_threads + stream_index(trace, now->stream)];
+		&stacks->all[now->thread->id ?:
+				     trace->image.nr_threads + stream_index(trace, now->stream)];
 
 	if (stack->now.stream == now->stream)
 		stack->mileage.cycles += now->cycles - stack->now.cycles;
@@ -33,7 +34,8 @@ struct call_stack *stack_at(struct stacks *stacks, const struct moment *now)
 static void push(struct stacks *stacks, struct call_stack *stack, enum frame_kind kind,
 		 struct place function, u64 return_address)
 {
-	*vec_push(&stack->frames) = (struct frame){ kind, function, return_address, stack->mileage };
+	*vec_push(&stack->frames) =
+		(struct frame){ kind, function, return_address, stack->mileage };
 	stacks->enter(stacks, stack);
 }
 
@@ -93,7 +95,8 @@ static void infer(struct stacks *stacks, struct call_stack *stack, struct place 
 	push(stacks, stack, FRAME_INFERRED, function, 0);
 }
 
-static void take_jump(struct stacks *stacks, struct call_stack *stack, struct place from, struct place to)
+static void take_jump(struct stacks *stacks, struct call_stack *stack, struct place from,
+		      struct place to)
 {
 	if (!to.symbol || to.symbol == from.symbol)
 		return;
@@ -150,7 +153,8 @@ static void arrive(struct stacks *stacks, struct call_stack *stack, const struct
 	}
 }
 
-void stack_run(struct stacks *stacks, struct call_stack *stack, const struct step *steps, size_t count)
+void stack_run(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
+	       size_t count)
 {
 	struct names *names = stacks->names;
 
@@ -167,13 +171,15 @@ void stack_run(struct stacks *stacks, struct call_stack *stack, const struct ste
 		case BRANCH_INDIRECT_CALL:
 		case BRANCH_FAR_CALL:
 			if (step->next != NOWHERE)
-				push(stacks, stack, FRAME_CALLED, place_in_block(names, step->next, 0),
+				push(stacks, stack, FRAME_CALLED,
+				     place_in_block(names, step->next, 0),
 				     step->address + block->size);
 			break;
 		case BRANCH_RETURN:
 		case BRANCH_FAR_RETURN:
 			if (!return_to(stacks, stack, step->target, 0))
-				take_stray_return(stacks, stack, place_in_block(names, step->next, 0));
+				take_stray_return(stacks, stack,
+						  place_in_block(names, step->next, 0));
 			break;
 		case BRANCH_JUMP:
 		case BRANCH_INDIRECT_JUMP:

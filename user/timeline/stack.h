@@ -8,9 +8,9 @@
 
 enum frame_kind {
 	FRAME_CALLED,
-	FRAME_TAIL, /* jumped to; it ends with the frame below it */
+	FRAME_TAIL,	 /* jumped to; it ends with the frame below it */
 	FRAME_INTERRUPT, /* or a signal's handler */
-	FRAME_INFERRED, /* found running, at the start of the trace or after a gap */
+	FRAME_INFERRED,	 /* found running, at the start of the trace or after a gap */
 };
 
 /* A thread's clocks. */
@@ -32,7 +32,12 @@ struct call_stack {
 	struct moment now; /* when it last ran */
 	struct mileage mileage;
 	/* What came between the last step and the next. */
-	enum { STACK_FLOWING, STACK_ENABLED, STACK_INTERRUPTED, STACK_LOST } state;
+	enum {
+		STACK_FLOWING,
+		STACK_ENABLED,
+		STACK_INTERRUPTED,
+		STACK_LOST
+	} state;
 	u64 resume_address;
 };
 
@@ -52,7 +57,8 @@ void stacks_init(struct stacks *stacks, const struct trace *trace, struct names 
 void stacks_finish(struct stacks *stacks);
 
 struct call_stack *stack_at(struct stacks *stacks, const struct moment *now);
-void stack_run(struct stacks *stacks, struct call_stack *stack, const struct step *steps, size_t count);
+void stack_run(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
+	       size_t count);
 void stack_event(struct call_stack *stack, const struct flow_event *event);
 void stack_gap(struct call_stack *stack);
 

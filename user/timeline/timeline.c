@@ -21,7 +21,7 @@ struct merger {
 	struct timeline *timeline;
 	struct pipeline *pipeline;
 	struct track *tracks; /* by stream */
-	struct heap order; /* the tracks that have a task */
+	struct heap order;    /* the tracks that have a task */
 	bool view_began;
 	u64 nr_intervals;
 	u64 nr_untimed;
@@ -99,7 +99,8 @@ static void deliver_steps(struct merger *merger, struct track *track, u32 end)
 		view->steps(view, &track->now, steps + first, end - first);
 }
 
-static void deliver_event(struct merger *merger, struct track *track, const struct flow_event *event)
+static void deliver_event(struct merger *merger, struct track *track,
+			  const struct flow_event *event)
 {
 	struct view *view;
 
@@ -186,7 +187,8 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 	}
 	totals->instructions += batch->instructions;
 	totals->notes += batch->nr_notes;
-	totals->bytes += job->chunk.until - job->chunk.span.start + (job->has_gap ? job->gap.skipped : 0);
+	totals->bytes +=
+		job->chunk.until - job->chunk.span.start + (job->has_gap ? job->gap.skipped : 0);
 	merger->timeline->has_cycles |= batch->cycles != 0;
 	merger->nr_intervals += batch->nr_intervals;
 	name_clock_problems(merger, task);
@@ -204,8 +206,8 @@ static bool wants_progress(const struct timeline *timeline)
 {
 	struct stat output;
 
-	return !timeline->view ||
-	       (!isatty(STDOUT_FILENO) && !fstat(STDOUT_FILENO, &output) && !S_ISFIFO(output.st_mode));
+	return !timeline->view || (!isatty(STDOUT_FILENO) && !fstat(STDOUT_FILENO, &output) &&
+				   !S_ISFIFO(output.st_mode));
 }
 
 /* A task is taken only when the merge has come to its time, so few are held at once. */
@@ -220,7 +222,8 @@ static void merge(struct merger *merger, u64 total_bytes)
 		struct track *track = NULL;
 
 		if (job)
-			track = &merger->tracks[stream_index(timeline->trace, job->chunk.span.stream)];
+			track = &merger->tracks[stream_index(timeline->trace,
+							     job->chunk.span.stream)];
 		if (job && !track->task && (!first || job->time < first->time)) {
 			begin_task(merger, track, pipeline_take(merger->pipeline));
 			if (progress)

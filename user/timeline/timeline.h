@@ -12,8 +12,8 @@ struct moment {
 	const struct thread *thread;
 	const struct space *space;
 	bool timed;
-	u64 time; /* on the sideband's clock */
-	u64 ticks; /* on the stream's */
+	u64 time;   /* on the sideband's clock */
+	u64 ticks;  /* on the stream's */
 	u64 cycles; /* since the stream began */
 };
 
@@ -23,7 +23,8 @@ struct timeline;
 struct view {
 	/* Just before the first of the others. */
 	void (*begin)(struct view *view, const struct timeline *timeline);
-	void (*steps)(struct view *view, const struct moment *now, const struct step *steps, size_t count);
+	void (*steps)(struct view *view, const struct moment *now, const struct step *steps,
+		      size_t count);
 	/* An enable, a disable, an interrupt or a note. */
 	void (*event)(struct view *view, const struct moment *now, const struct flow_event *event);
 	void (*gap)(struct view *view, const struct moment *now, const struct gap *gap);

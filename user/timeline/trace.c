@@ -47,7 +47,8 @@ bool trace_piece(const struct trace *trace, const struct stream *stream, size_t 
 	if (index > count + !!stream->missing)
 		return false;
 	if (index > count) {
-		gap = (struct gap){ GAP_DAMAGED, .detail = "the file is truncated", .absent = stream->missing };
+		gap = (struct gap){ GAP_DAMAGED, .detail = "the file is truncated",
+				    .absent = stream->missing };
 	} else {
 		span.start = index ? min(breaks[index - 1].offset, (u64)size) : 0;
 		span.end = index < count ? min(breaks[index].offset, (u64)size) : size;
@@ -95,8 +96,9 @@ static int prepare_stream(struct trace *trace, const struct stream *stream)
 		return 0;
 	if (!stream->bytes.size)
 		return fail("%s is empty; was anything traced?", stream->name);
-	return fail("%s is not an %s stream, or too short a part of one: its %zu bytes hold no sync point; name the file that the trace was saved to",
-		    stream->name, protocol->title, stream->bytes.size);
+	return fail(
+		"%s is not an %s stream, or too short a part of one: its %zu bytes hold no sync point; name the file that the trace was saved to",
+		stream->name, protocol->title, stream->bytes.size);
 }
 
 int trace_prepare(struct trace *trace)

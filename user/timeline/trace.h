@@ -9,8 +9,8 @@ struct trace {
 	struct capture capture;
 	struct image image;
 	const struct protocol **protocols; /* by stream */
-	u64 clock_hz; /* 0 if unknown */
-	u64 origin; /* the earliest time in any stream, or UNKNOWN_TIME */
+	u64 clock_hz;			   /* 0 if unknown */
+	u64 origin;			   /* the earliest time in any stream, or UNKNOWN_TIME */
 };
 
 /* What follows a break in a stream, or its start. */
@@ -36,7 +36,8 @@ static inline size_t stream_index(const struct trace *trace, const struct stream
 	return stream - trace->capture.streams.items;
 }
 
-static inline const struct protocol *protocol_of(const struct trace *trace, const struct stream *stream)
+static inline const struct protocol *protocol_of(const struct trace *trace,
+						 const struct stream *stream)
 {
 	return trace->protocols[stream_index(trace, stream)];
 }

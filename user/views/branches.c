@@ -4,20 +4,15 @@
 #include "views/views.h"
 
 #define ADDRESS_WIDTH 16
-#define KIND_SIZE 9
+#define KIND_SIZE     9
 
 /* Padded, so that a fixed size can be copied. */
 static const char kinds[BRANCH_INVALID][KIND_SIZE + 1] = {
-	[BRANCH_JUMP] = "jmp      ",
-	[BRANCH_CALL] = "call     ",
-	[BRANCH_CONDITIONAL] = "jcc      ",
-	[BRANCH_RETURN] = "return   ",
-	[BRANCH_INDIRECT_JUMP] = "jmp*     ",
-	[BRANCH_INDIRECT_CALL] = "call*    ",
-	[BRANCH_FAR_JUMP] = "far-jmp  ",
-	[BRANCH_FAR_CALL] = "syscall  ",
-	[BRANCH_FAR_RETURN] = "sysret   ",
-	[BRANCH_VM_ENTRY] = "vmentry  ",
+	[BRANCH_JUMP] = "jmp      ",	      [BRANCH_CALL] = "call     ",
+	[BRANCH_CONDITIONAL] = "jcc      ",   [BRANCH_RETURN] = "return   ",
+	[BRANCH_INDIRECT_JUMP] = "jmp*     ", [BRANCH_INDIRECT_CALL] = "call*    ",
+	[BRANCH_FAR_JUMP] = "far-jmp  ",      [BRANCH_FAR_CALL] = "syscall  ",
+	[BRANCH_FAR_RETURN] = "sysret   ",    [BRANCH_VM_ENTRY] = "vmentry  ",
 };
 
 static void begin(struct view *view, const struct timeline *timeline)
@@ -43,7 +38,8 @@ static __always_inline void show_branch(struct listing *listing, const struct mo
 	line_end(put_end(at, to, to_place));
 }
 
-static void show_steps(struct view *view, const struct moment *now, const struct step *steps, size_t count)
+static void show_steps(struct view *view, const struct moment *now, const struct step *steps,
+		       size_t count)
 {
 	struct listing *listing = to_listing(view);
 	struct names *names = &listing->names;
@@ -52,7 +48,8 @@ static void show_steps(struct view *view, const struct moment *now, const struct
 		const struct block *block = &names->graph->blocks[step->block];
 		u32 last = block->size - block->last_length;
 
-		if (block->kind < BRANCH_JUMP || (block->kind == BRANCH_CONDITIONAL && !step->taken))
+		if (block->kind < BRANCH_JUMP ||
+		    (block->kind == BRANCH_CONDITIONAL && !step->taken))
 			continue;
 		show_branch(listing, now, kinds[block->kind], step->address + last,
 			    place_in_block(names, step->block, last), step->target,
@@ -70,8 +67,9 @@ static void show_event(struct view *view, const struct moment *now, const struct
 		listing_note(view, now, &event->note);
 	/* Otherwise the branch that turned tracing off has been shown. */
 	else if (event->kind == FLOW_ENABLE || event->transfer.asynchronous)
-		show_branch(listing, now, event->kind == FLOW_ENABLE ? "start    " : "async    ", from,
-			    place_at(image, now->space, from), to, place_at(image, now->space, to));
+		show_branch(listing, now, event->kind == FLOW_ENABLE ? "start    " : "async    ",
+			    from, place_at(image, now->space, from), to,
+			    place_at(image, now->space, to));
 }
 
 struct view *branches_view(const struct view_options *options)

@@ -4,8 +4,8 @@
 #include "views/listing.h"
 #include "views/views.h"
 
-#define NUMBER_WIDTH 10
-#define INDENT 2
+#define NUMBER_WIDTH	   10
+#define INDENT		   2
 #define MAX_INDENTED_DEPTH 100
 
 struct calls {
@@ -25,7 +25,8 @@ static struct calls *from_stacks(struct stacks *stacks)
 static char *put_indent(char *at, size_t depth)
 {
 	at = put_spaces(at, INDENT * (1 + min(depth, (size_t)MAX_INDENTED_DEPTH)));
-	return depth > MAX_INDENTED_DEPTH ? put_text(put_decimal(put_text(at, "<"), depth), "> ") : at;
+	return depth > MAX_INDENTED_DEPTH ? put_text(put_decimal(put_text(at, "<"), depth), "> ") :
+					    at;
 }
 
 /* Begins a line that has no figures. */
@@ -113,13 +114,15 @@ static void begin(struct view *view, const struct timeline *timeline)
 
 	listing_begin(listing, timeline);
 	stacks_init(&calls->stacks, timeline->trace, &listing->names);
-	columns = xasprintf("%*s%*s%*s  FUNCTION", NUMBER_WIDTH, listing->raw_ticks ? "TICKS" : "NANOSEC",
-			    NUMBER_WIDTH * listing->shows_cycles, listing->shows_cycles ? "CYCLES" : "",
-			    NUMBER_WIDTH, "INSNS");
+	columns = xasprintf("%*s%*s%*s  FUNCTION", NUMBER_WIDTH,
+			    listing->raw_ticks ? "TICKS" : "NANOSEC",
+			    NUMBER_WIDTH * listing->shows_cycles,
+			    listing->shows_cycles ? "CYCLES" : "", NUMBER_WIDTH, "INSNS");
 	listing_heading(listing, columns);
 }
 
-static void show_steps(struct view *view, const struct moment *now, const struct step *steps, size_t count)
+static void show_steps(struct view *view, const struct moment *now, const struct step *steps,
+		       size_t count)
 {
 	struct stacks *stacks = &((struct calls *)view)->stacks;
 

@@ -3,8 +3,8 @@
 #include "views/listing.h"
 #include "views/views.h"
 
-#define ADDRESS_WIDTH 16
-#define PLACE_WIDTH 32
+#define ADDRESS_WIDTH	16
+#define PLACE_WIDTH	32
 #define TEXT_CACHE_BITS 14
 
 /* Disassembly costs fifty times what copying it does. */
@@ -22,12 +22,15 @@ struct insns {
 static void begin(struct view *view, const struct timeline *timeline)
 {
 	listing_begin(to_listing(view), timeline);
-	listing_heading(to_listing(view), "         ADDRESS FUNCTION                         INSTRUCTION");
+	listing_heading(to_listing(view),
+			"         ADDRESS FUNCTION                         INSTRUCTION");
 }
 
-static const char *disassemble(struct insns *insns, const struct moment *now, u32 block, u64 address)
+static const char *disassemble(struct insns *insns, const struct moment *now, u32 block,
+			       u64 address)
 {
-	struct cached_text *cached = &insns->cache[address * GOLDEN_RATIO_64 >> (64 - TEXT_CACHE_BITS)];
+	struct cached_text *cached =
+		&insns->cache[address * GOLDEN_RATIO_64 >> (64 - TEXT_CACHE_BITS)];
 	const struct graph *graph = insns->listing.names.graph;
 	u8 bytes[MAX_INSTRUCTION_SIZE];
 
@@ -48,17 +51,20 @@ static void show_block(struct insns *insns, const struct moment *now, const stru
 	const struct block *block = &graph->blocks[step->block];
 	u32 offset = 0;
 
-	for (u32 i = 0; i < block->nr_instructions; offset += graph->lengths[block->lengths + i++]) {
+	for (u32 i = 0; i < block->nr_instructions;
+	     offset += graph->lengths[block->lengths + i++]) {
 		char *at = put_prefix(line_begin(), listing, now), *place;
 
 		place = put_text(put_hex_field(at, step->address + offset, ADDRESS_WIDTH), " ");
 		at = put_place(place, place_in_block(&listing->names, step->block, offset));
 		at = put_text(put_padding(at, place, PLACE_WIDTH), " ");
-		line_end(put_text(at, disassemble(insns, now, step->block, step->address + offset)));
+		line_end(
+			put_text(at, disassemble(insns, now, step->block, step->address + offset)));
 	}
 }
 
-static void show_steps(struct view *view, const struct moment *now, const struct step *steps, size_t count)
+static void show_steps(struct view *view, const struct moment *now, const struct step *steps,
+		       size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		show_block((struct insns *)view, now, &steps[i]);
@@ -81,7 +87,8 @@ struct view *insns_view(const struct view_options *options)
 {
 	struct insns *insns = xcalloc(1, sizeof(*insns));
 
-	insns->listing.view = (struct view){ begin, show_steps, show_event, listing_gap, listing_end };
+	insns->listing.view =
+		(struct view){ begin, show_steps, show_event, listing_gap, listing_end };
 	insns->listing.raw_ticks = options->raw_ticks;
 	return &insns->listing.view;
 }

@@ -13,7 +13,8 @@ static void begin(struct view *view, const struct timeline *timeline)
 	((struct ips *)view)->graph = &timeline->flow.graph;
 }
 
-static void show_steps(struct view *view, const struct moment *now, const struct step *steps, size_t count)
+static void show_steps(struct view *view, const struct moment *now, const struct step *steps,
+		       size_t count)
 {
 	const struct graph *graph = ((struct ips *)view)->graph;
 

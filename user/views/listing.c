@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "views/listing.h"
 
-#define TIME_WIDTH 16
-#define CYCLES_WIDTH 12
-#define THREAD_WIDTH 24
+#define TIME_WIDTH	  16
+#define CYCLES_WIDTH	  12
+#define THREAD_WIDTH	  24
 #define NANOSECOND_DIGITS 9
 
 void listing_begin(struct listing *listing, const struct timeline *timeline)
@@ -58,7 +58,8 @@ static char *put_time(char *at, const struct listing *listing, const struct mome
 	if (listing->raw_ticks || !listing->trace->clock_hz)
 		return put_decimal_field(at, now->ticks, TIME_WIDTH, ' ');
 	nanoseconds = trace_nanoseconds(listing->trace, now->time);
-	at = put_decimal_field(at, nanoseconds / NSEC_PER_SEC, TIME_WIDTH - 1 - NANOSECOND_DIGITS, ' ');
+	at = put_decimal_field(at, nanoseconds / NSEC_PER_SEC, TIME_WIDTH - 1 - NANOSECOND_DIGITS,
+			       ' ');
 	*at++ = '.';
 	return put_decimal_field(at, nanoseconds % NSEC_PER_SEC, NANOSECOND_DIGITS, '0');
 }

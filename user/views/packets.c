@@ -27,15 +27,20 @@ static void count_packet(struct packet_visitor *visitor, const struct packet_vie
 	((struct packets *)visitor)->stream_counts[packet->kind]++;
 }
 
-static void log_damage(struct packet_visitor *visitor, size_t offset, size_t size, const char *detail)
+static void log_damage(struct packet_visitor *visitor, size_t offset, size_t size,
+		       const char *detail)
 {
 	struct packets *packets = (struct packets *)visitor;
 
 	gap_log_add(packets->gaps, packets->stream,
-		    &(struct gap){ .cause = GAP_DAMAGED, .detail = detail, .offset = offset, .skipped = size });
+		    &(struct gap){ .cause = GAP_DAMAGED,
+				   .detail = detail,
+				   .offset = offset,
+				   .skipped = size });
 }
 
-static u64 visit_stream(struct packets *packets, const struct trace *trace, const struct stream *stream)
+static u64 visit_stream(struct packets *packets, const struct trace *trace,
+			const struct stream *stream)
 {
 	struct piece piece;
 
@@ -75,7 +80,8 @@ struct kind_count {
 
 static int order_by_name(const void *left, const void *right)
 {
-	return strcmp(((const struct kind_count *)left)->name, ((const struct kind_count *)right)->name);
+	return strcmp(((const struct kind_count *)left)->name,
+		      ((const struct kind_count *)right)->name);
 }
 
 u64 show_packet_counts(const struct trace *trace, const struct stream *only, struct gap_log *gaps)
@@ -91,8 +97,9 @@ u64 show_packet_counts(const struct trace *trace, const struct stream *only, str
 		bytes += visit_stream(&packets, trace, stream);
 		for (size_t kind = 0; packets.protocol->packet_names[kind]; kind++)
 			if (packets.stream_counts[kind])
-				*vec_push(&kinds) = (struct kind_count){ packets.protocol->packet_names[kind],
-									 packets.stream_counts[kind] };
+				*vec_push(&kinds) =
+					(struct kind_count){ packets.protocol->packet_names[kind],
+							     packets.stream_counts[kind] };
 	}
 	vec_sort(&kinds, order_by_name);
 	vec_for_each(kind, &kinds) {
