@@ -26,13 +26,6 @@ static bool trouble(struct walker *walker, enum gap_cause cause, const char *det
 	return false;
 }
 
-/* Blames the branch that ends the block, which is the place to look at. */
-static bool mismatch(struct walker *walker, const char *detail)
-{
-	walker->address += block_of(walker)->size - block_of(walker)->last_length;
-	return trouble(walker, GAP_MISMATCH, detail);
-}
-
 static bool no_instruction(struct walker *walker)
 {
 	u8 bytes[MAX_INSTRUCTION_SIZE];
@@ -130,6 +123,16 @@ static __always_inline void run_block(struct walker *walker, u32 next, u64 targe
 	walker->address = target;
 }
 
+/* The block ran, but the trace does not say where its branch went. The gap is put there. */
+static bool mismatch(struct walker *walker, const char *detail)
+{
+	u64 branch = walker->address + block_of(walker)->size - block_of(walker)->last_length;
+
+	run_block(walker, NOWHERE, 0, false);
+	walker->address = branch;
+	return trouble(walker, GAP_MISMATCH, detail);
+}
+
 static __always_inline u64 edge_address(const struct walker *walker, enum edge edge)
 {
 	const struct block *block = block_of(walker);
@@ -170,7 +173,7 @@ static __always_inline bool run_direct(struct walker *walker)
 	u32 count = walker->idle_blocks++;
 
 	if (unlikely(count && walker->block == walker->idle_mark))
-		return mismatch(walker, endless_loop);
+		return trouble(walker, GAP_MISMATCH, endless_loop);
 	walker->idle_mark = count & (count - 1) ? walker->idle_mark : walker->block;
 	if (block_of(walker)->kind == BRANCH_CALL)
 		push_return(walker);
@@ -350,7 +353,9 @@ static bool reach_note(struct walker *walker, const struct signal *signal)
 		return true;
 	/* A far branch may have changed the page table instead. */
 	scout = walker_scout(walker);
-	return !pass(&scout, signal->written_by) || pass(walker, signal->written_by);
+	if (!pass(&scout, signal->written_by) && scout.block != NOWHERE)
+		return true;
+	return pass(walker, signal->written_by) || no_instruction(walker);
 }
 
 /* Runs the instructions between the last branch and @signal. */

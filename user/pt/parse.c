@@ -163,7 +163,7 @@ static const char *take_enable(struct parser *parser, const struct pt_packet *pa
 	if (!packet->has_ip)
 		return "a TIP.PGE has no address";
 	if (parser->context.enabled && parser->context.doubtful_at != parser->segment->end)
-		return "tracing is turned on while it is on";
+		add_loss(parser, GAP_DAMAGED, "tracing is turned on while it is on", 0);
 	enable(parser, SIGNAL_ENABLE, packet->value);
 	return NULL;
 }

@@ -56,24 +56,32 @@ static char *describe_address(const struct gap *gap)
 	const struct mapping *mapping = gap->mapping;
 
 	if (mapping)
-		return xasprintf(", address %#llx (%s+%#llx)", gap->address, mapping->path,
+		return xasprintf(", address %#llx (%s+0x%llx)", gap->address, mapping->path,
 				 gap->address - mapping->start + mapping->offset);
 	if (file_of(gap))
 		return xasprintf(", address 0x%llx (in %s)", gap->address, file_of(gap));
 	return gap->address ? xasprintf(", address %#llx", gap->address) : xstrdup("");
 }
 
+static char *describe_loss(const struct gap *gap)
+{
+	bool more = gap->cause == GAP_START_LOST || gap->cause == GAP_OVERRUN;
+
+	if (gap->cause == GAP_OVERFLOW)
+		return xstrdup("the hardware does not say how many bytes were");
+	return xasprintf("%s%s", more && !gap->absent ? "more than " : "",
+			 size_text(gap->skipped + gap->absent).text);
+}
+
 static void show_gap(const struct stream *stream, const struct gap *gap)
 {
 	__autofree char *address = describe_address(gap);
-	bool size_unknown = !gap->absent && gap->cause != GAP_DAMAGED && !file_of(gap);
+	__autofree char *loss = describe_loss(gap);
 
 	/* So that the message stands at its place in a listing. */
 	output_flush();
-	notice("gap: %s, offset 0x%llx%s: %s%s%s; %s%s lost%s", stream->name, gap->offset, address,
-	       causes[gap->cause].name, gap->detail ? ": " : "", gap->detail ?: "",
-	       size_text(gap->skipped + gap->absent).text,
-	       size_unknown ? " and an unknown amount" : "",
+	notice("gap: %s, offset 0x%llx%s: %s%s%s; %s lost%s", stream->name, gap->offset, address,
+	       causes[gap->cause].name, gap->detail ? ": " : "", gap->detail ?: "", loss,
 	       gap->inferred ? "; where the flow resumes is inferred" : "");
 }
 
