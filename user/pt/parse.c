@@ -21,8 +21,9 @@ struct context {
 	bool mode_pending; /* it takes effect at the next address */
 	u64 mode_payload;
 	enum code_mode mode;
-	/* An erratum may have made up the enable at this position. */
-	s64 doubtful_at;
+	/* An erratum may have made up this signal's address, if no branch has come since. */
+	s64 doubtful;
+	u64 doubtful_branches;
 	s64 awaiting_ip;     /* the note to which the next FUP belongs */
 	s64 awaiting_target; /* the interrupt to which the next TIP or TIP.PGD belongs */
 };
@@ -74,7 +75,7 @@ static void reset_context(struct parser *parser, enum code_mode mode)
 {
 	parser->context = (struct context){
 		.mode = mode,
-		.doubtful_at = -1,
+		.doubtful = NO_SIGNAL,
 		.awaiting_ip = NO_SIGNAL,
 		.awaiting_target = NO_SIGNAL,
 	};
@@ -107,6 +108,20 @@ static void enable(struct parser *parser, enum signal_kind kind, u64 ip)
 	reset_context(parser, parser->context.mode);
 	parser->context.enabled = true;
 	add_signal_at(parser, kind, ip);
+}
+
+/* Grows with every bit and every target. */
+static u64 branches_so_far(const struct parser *parser)
+{
+	return parser->segment->end + parser->segment->cues.count - parser->segment->signals.count;
+}
+
+static void doubt_last_signal(struct parser *parser, u32 erratum)
+{
+	if (!has_erratum(parser, erratum))
+		return;
+	parser->context.doubtful = last_signal(parser);
+	parser->context.doubtful_branches = branches_so_far(parser);
 }
 
 static bool event_is_open(const struct context *context)
@@ -160,9 +175,13 @@ static const char *take_tip(struct parser *parser, const struct pt_packet *packe
 
 static const char *take_enable(struct parser *parser, const struct pt_packet *packet)
 {
+	struct context *context = &parser->context;
+
 	if (!packet->has_ip)
 		return "a TIP.PGE has no address";
-	if (parser->context.enabled && parser->context.doubtful_at != parser->segment->end)
+	if (context->doubtful != NO_SIGNAL && context->doubtful_branches == branches_so_far(parser))
+		claim(parser, &context->doubtful)->has_ip = false;
+	else if (context->enabled)
 		add_loss(parser, GAP_DAMAGED, "tracing is turned on while it is on", 0);
 	enable(parser, SIGNAL_ENABLE, packet->value);
 	return NULL;
@@ -211,6 +230,7 @@ static const char *take_fup(struct parser *parser, const struct pt_packet *packe
 {
 	struct context *context = &parser->context;
 
+	context->doubtful = NO_SIGNAL;
 	if (context->awaiting_ip != NO_SIGNAL) {
 		struct signal *note = claim(parser, &context->awaiting_ip);
 
@@ -220,8 +240,7 @@ static const char *take_fup(struct parser *parser, const struct pt_packet *packe
 		return "a FUP has no address";
 	} else if (context->overflowed) {
 		enable(parser, SIGNAL_RESUME, packet->value);
-		if (has_erratum(parser, PT_APL12))
-			context->doubtful_at = parser->segment->end;
+		doubt_last_signal(parser, PT_APL12);
 	} else if (context->awaiting_target != NO_SIGNAL) {
 		return "a FUP comes where a TIP is due";
 	} else if (context->mode_pending && !context->aborting) {
@@ -366,8 +385,7 @@ static const char *parse_status(struct parser *parser, struct span interval)
 	*segment_add_signal(parser->segment, interval.start, SIGNAL_SYNC, sync.mode) = sync;
 	reset_context(parser, sync.mode);
 	parser->context.enabled = sync.has_ip;
-	if (has_erratum(parser, PT_BDM70))
-		parser->context.doubtful_at = parser->segment->end;
+	doubt_last_signal(parser, PT_BDM70);
 	return fault;
 }
 
