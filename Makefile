@@ -48,5 +48,5 @@ install: tools
 clean:
 	$(RM) -r build
 
--include kernel/*.mk user/emulator/plugin/*.mk selftests/*.mk selftests/*/*.mk
+-include kernel/*.mk user/compat/*.mk user/emulator/plugin/*.mk selftests/*.mk selftests/*/*.mk
 -include $(OBJECTS:.o=.d)

@@ -4,12 +4,21 @@
 
 #include "base/message.h"
 #include "cli/command.h"
+#include "compat/compat.h"
 
 #define SPT_VERSION "0.1"
 
 static const struct command *const commands[] = {
 	&info_command, &record_command,	 &dump_command, &decode_command,
 	&stat_command, &packets_command, NULL,
+};
+
+/* The other names that the program answers to. The build makes a link for each row. */
+static const struct alias {
+	const char *name;
+	int (*run)(int argc, char **argv);
+} aliases[] = {
+	{ "fastdecode", run_fastdecode },
 };
 
 static void list_commands(FILE *out)
@@ -41,6 +50,9 @@ static int run(int argc, char **argv)
 	const struct command *command;
 	bool help;
 
+	for (size_t i = 0; argc && i < ARRAY_SIZE(aliases); i++)
+		if (!strcmp(basename(argv[0]), aliases[i].name))
+			return aliases[i].run(argc, argv);
 	if (argc < 2) {
 		list_commands(stderr);
 		return EXIT_USAGE;

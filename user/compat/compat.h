@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* simple-pt's programs. spt becomes one of them when it is called by that name. */
+#ifndef SPT_COMPAT_COMPAT_H
+#define SPT_COMPAT_COMPAT_H
+
+/* Each takes main()'s arguments, and returns the exit status. */
+int run_fastdecode(int argc, char **argv);
+
+#endif
