@@ -222,16 +222,20 @@ static void stop_before_run(struct pt_trace *trace)
 	enter_kernel(trace);
 }
 
+/* Deals with a thread that is in the kernel already, or got there by a trap. */
+static bool has_run_to_leave(struct pt_trace *trace)
+{
+	if (trace->run.instructions && trace->run.end == RUN_TRAP)
+		stop_before_run(trace);
+	return trace->run.instructions;
+}
+
 static void enter_syscall(struct thread_trace *base)
 {
 	struct pt_trace *trace = to_pt(base);
 
-	if (!trace->run.instructions)
+	if (!has_run_to_leave(trace))
 		return;
-	if (trace->run.end == RUN_TRAP) {
-		stop_before_run(trace);
-		return;
-	}
 	advance(trace, trace->run.instructions);
 	enter_kernel(trace);
 }
@@ -240,12 +244,8 @@ static void interrupt(struct thread_trace *base, u64 next)
 {
 	struct pt_trace *trace = to_pt(base);
 
-	if (!trace->run.instructions)
+	if (!has_run_to_leave(trace))
 		return;
-	if (trace->run.end == RUN_TRAP) {
-		stop_before_run(trace);
-		return;
-	}
 	leave_run(trace, next, true);
 	pt_encode_fup(&trace->encoder, next);
 	enter_kernel(trace);
