@@ -70,8 +70,10 @@ test_scripts() {
 }
 
 test_preloaded_library_is_not_loaded_into_the_emulator() {
-	echo 'int puts(const char *); __attribute__((constructor)) void f(void) { puts("loaded"); }' |
-		gcc -shared -fPIC -xc -o preload.so -
+	gcc -shared -fPIC -xc -o preload.so - <<-EOF
+		#include <stdio.h>
+		__attribute__((constructor)) void greet(void) { dprintf(1, "loaded"); }
+	EOF
 	expect_status 0 record -- env LD_PRELOAD=./preload.so "$PROGRAMS/process" landmark
 	expect_equal "$(cat out)" loaded
 	expect_match spt.data/sideband 'preload\.so'

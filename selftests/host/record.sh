@@ -69,6 +69,17 @@ test_program_that_cannot_be_run() {
 	[[ ! -e spt.data.partial ]]
 }
 
+test_truncated_program() {
+	make_earlier_capture
+	head -c 2000 "$PROCESS" >truncated
+	chmod +x truncated
+	ulimit -c 0
+	expect_status 125 record -- ./truncated
+	expect_match err "the emulator ended before './truncated' began"
+	diff -r earlier spt.data
+	[[ ! -e spt.data.partial ]]
+}
+
 test_path_search_passes_over_what_cannot_run() {
 	mkdir -p a/tool b c
 	touch b/tool

@@ -38,7 +38,7 @@ struct collector {
 	const struct trace_protocol *protocol;
 	enum timing timing;
 	u64 clock;
-	u64 streams;
+	bool ran_code;
 	struct thread threads[CHANNEL_SLOTS];
 	/* The threads with an event to take in this round. */
 	VEC(struct thread *) due;
@@ -123,7 +123,6 @@ static void start_thread(struct collector *collector, struct thread *thread,
 	thread->tid = tid;
 	set_name(thread, event);
 	thread->trace = collector->protocol->create(collector->writer, &stream, collector->timing);
-	collector->streams++;
 
 	if (event->task.origin == ORIGIN_FORK)
 		add_fork(collector, thread, event);
@@ -223,6 +222,7 @@ static void handle_event(struct collector *collector, struct thread *thread,
 		collector->protocol->interrupt(thread->trace, event->code.address);
 		break;
 	case EVENT_NEW_CODE:
+		collector->ran_code = true;
 		thread->slot->known_code = add_code(collector, thread, event);
 		break;
 	case EVENT_RENAME:
@@ -381,10 +381,10 @@ int collector_flush(struct collector *collector)
 	return capture_flush(collector->writer);
 }
 
-u64 collector_finish(struct collector *collector)
+bool collector_finish(struct collector *collector)
 {
 	unsigned int without_slot = collector->channel->threads_without_slot;
-	u64 streams = collector->streams;
+	bool ran_code = collector->ran_code;
 
 	for_each_emulated_thread(thread, collector)
 		end_thread(collector, thread);
@@ -400,5 +400,5 @@ u64 collector_finish(struct collector *collector)
 	table_free(&collector->streams_of_thread, free);
 	table_free(&collector->warnings, free);
 	free(collector);
-	return streams;
+	return ran_code;
 }

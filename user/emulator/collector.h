@@ -13,7 +13,7 @@ struct collector *collector_create(struct channel *channel, struct capture_write
 void collector_drain(struct collector *collector);
 /* Makes all that was taken decodable on disk. Returns 0, or -1 if the capture has failed. */
 int collector_flush(struct collector *collector);
-/* Ends every stream and frees @collector. Returns how many streams there have been. */
-u64 collector_finish(struct collector *collector);
+/* Ends every stream and frees @collector. Returns whether any code has run. */
+bool collector_finish(struct collector *collector);
 
 #endif

@@ -80,7 +80,7 @@ static bool needs_own_run(const struct guest *guest, const struct guest_instruct
 {
 	/*
 	 * QEMU lists an instruction that crosses into the next page although it has put it off to
-	 * the next block. Its callback is then never called.
+	 * the next block. In a run of its own, which then never starts, it is not counted twice.
 	 */
 	if (address % QEMU_PAGE_SIZE + guest->max_instruction_bytes > QEMU_PAGE_SIZE)
 		return true;
