@@ -35,6 +35,9 @@ $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
+# Left to itself, gcc packs this file's scalar stores into vectors, which is slower.
+$(BUILD)/user/pt/scan-avx2.o: SPT_CFLAGS += -fno-tree-slp-vectorize
+
 $(ARCHIVE): $(filter-out $(MAIN),$(OBJECTS))
 	@$(RM) $@
 	$(AR) qcs $@ $^

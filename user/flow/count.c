@@ -14,7 +14,7 @@
 
 struct lane {
 	u32 at;
-	u32 block;
+	size_t block;
 	const struct cue *cue;
 	u32 *top;
 };
@@ -27,41 +27,29 @@ struct counter {
 	u64 instructions;
 };
 
-static __always_inline bool is_in_reach(const struct lane *lane, u64 leap)
+static __always_inline const struct leap *find_leap(const struct lane *lane, struct leap *memo, const u8 *bits)
 {
-	/* The reach of an unknown leap wraps round to more than any distance. */
-	return (u32)((leap & LEAP_REACH_MASK) - 1) < lane->cue->at - lane->at;
+	return memo_entry(memo, lane->block, peek_bits(bits, lane->at));
 }
 
-static __always_inline u64 find_leap(const struct lane *lane, const _Atomic u64 *memo,
-				     const u8 *bits)
+static __always_inline bool is_in_reach(const struct lane *lane, u32 reach)
 {
-	return atomic_load_explicit(&memo[memo_index(lane->block, peek_bits(bits, lane->at))],
-				    memory_order_acquire);
+	return reach && lane->at + reach <= lane->cue->at;
 }
 
-/* All ones if @leap has @flag. */
-static __always_inline u64 flag_mask(u64 leap, u64 flag)
+static __always_inline bool take_leap(struct lane *lane, struct leap *memo, const u8 *bits, u64 *instructions)
 {
-	return (s64)(leap << __builtin_clzll(flag)) >> 63;
-}
+	const struct leap *leap = find_leap(lane, memo, bits);
+	u32 reach = leap_reach(leap);
 
-static __always_inline bool take_leap(struct lane *lane, const _Atomic u64 *memo, const u8 *bits,
-				      u64 *instructions)
-{
-	u64 leap = find_leap(lane, memo, bits);
-	u64 to_target = flag_mask(leap, LEAP_TO_TARGET),
-	    to_caller = flag_mask(leap, LEAP_TO_CALLER);
-
-	if (unlikely(!is_in_reach(lane, leap)))
+	if (unlikely(!is_in_reach(lane, reach)))
 		return false;
-	*instructions += leap >> LEAP_INSTRUCTIONS_SHIFT & LEAP_INSTRUCTIONS_MASK;
-	lane->at += leap & LEAP_REACH_MASK & ~CUE_IS_TARGET;
-	lane->block =
-		leap >> LEAP_NEXT_SHIFT | (lane->cue->block & to_target) | (*lane->top & to_caller);
-	lane->cue -= (s64)to_target;
-	lane->top[1] = leap >> LEAP_RETURN_SHIFT & MEMO_LAST_ROW;
-	lane->top += (s64)(to_caller - flag_mask(leap, LEAP_PUSHES));
+	*instructions += leap->instructions;
+	lane->at = (lane->at + reach) & ~CUE_IS_TARGET;
+	lane->block = leap->next | (*lane->top & leap->to_caller) | (lane->cue->block & leap->to_target);
+	lane->cue = (const void *)lane->cue + leap->cue_bytes;
+	lane->top[1] = leap->returns_to;
+	lane->top = (void *)lane->top + leap->stack_bytes;
 	return true;
 }
 
@@ -69,7 +57,7 @@ static __always_inline bool take_leap(struct lane *lane, const _Atomic u64 *memo
 static __always_inline int leap_lanes(struct counter *counter, const int nr_lanes)
 {
 	const u8 *bits = counter->worker->segment.bits.items;
-	const _Atomic u64 *memo = counter->worker->flow->memo;
+	struct leap *memo = counter->worker->flow->memo;
 	struct lane lanes[NR_LANES];
 	u64 instructions = 0;
 	int stuck = nr_lanes;
@@ -158,16 +146,15 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 {
 	struct flow *flow = counter->worker->flow;
 	const u8 *bits = counter->worker->segment.bits.items;
-	u64 leap = find_leap(lane, flow->memo, bits);
+	const struct leap *leap = find_leap(lane, flow->memo, bits);
 
-	if (!leap) {
-		leap = memo_learn(flow->memo, &flow->graph, lane->block, peek_bits(bits, lane->at));
-		if (is_in_reach(lane, leap))
-			return true;
-	}
+	if (!leap_reach(leap))
+		memo_learn(flow->memo, &flow->graph, lane->block, peek_bits(bits, lane->at));
+	if (is_in_reach(lane, leap_reach(leap)))
+		return true;
 	/* A known leap fails only because a cue is in its way, so walk past that. */
 	if (!enter_walker(lane, walker) ||
-	    !walk_on(counter, walker, lane->cue, leap ? U32_MAX : lane->at + BIT_WIDTH))
+	    !walk_on(counter, walker, lane->cue, leap_reach(leap) ? U32_MAX : lane->at + BIT_WIDTH))
 		return false;
 	leave_walker(lane, walker);
 	return true;

@@ -11,7 +11,7 @@ void flow_init(struct flow *flow, const struct image *image)
 
 void flow_free(struct flow *flow)
 {
-	unreserve((void *)flow->memo, MEMO_SIZE);
+	unreserve(flow->memo, MEMO_SIZE);
 	graph_free(&flow->graph);
 }
 

@@ -73,7 +73,7 @@ struct flow_batch {
 /* What the decoding threads share. */
 struct flow {
 	struct graph graph;
-	_Atomic u64 *memo;
+	struct leap *memo;
 };
 
 void flow_init(struct flow *flow, const struct image *image);

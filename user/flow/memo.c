@@ -15,7 +15,8 @@ struct explorer {
 	u32 depth;
 	u32 returns[MAX_LEAP_DEPTH];
 	bool used_trace; /* the last block did */
-	u64 ending;	 /* a LEAP_TO flag */
+	bool to_caller;
+	bool to_target;
 };
 
 static u32 follow(const struct explorer *explorer, enum edge edge)
@@ -56,53 +57,66 @@ static bool explore(struct explorer *explorer)
 		if (explorer->depth)
 			next = explorer->returns[--explorer->depth];
 		else
-			explorer->ending = LEAP_TO_CALLER;
+			explorer->to_caller = true;
 	} else if (block->kind == BRANCH_CONDITIONAL) {
 		next = follow(explorer, bit);
 	} else if (needs_trace(block->kind)) {
-		explorer->ending = LEAP_TO_TARGET;
+		explorer->to_target = true;
 	} else {
 		next = follow(explorer, only_edge(block));
 	}
 	explorer->block = next;
 	explorer->instructions += block->nr_instructions;
 	explorer->used_trace = needs_trace(block->kind);
-	return next || explorer->ending;
+	return next || explorer->to_caller || explorer->to_target;
 }
 
-static u64 pack(const struct explorer *explorer)
+static struct leap pack(const struct explorer *explorer)
 {
-	bool runs_on = !explorer->used_trace || explorer->ending == LEAP_TO_TARGET;
-	u64 leap = (BIT_WIDTH * explorer->nr_bits + runs_on) | explorer->ending |
-		   (u64)explorer->instructions << LEAP_INSTRUCTIONS_SHIFT |
-		   (u64)explorer->block << LEAP_NEXT_SHIFT;
+	bool runs_on = !explorer->used_trace || explorer->to_target;
 
-	if (explorer->depth)
-		leap |= LEAP_PUSHES | (u64)explorer->returns[0] << LEAP_RETURN_SHIFT;
-	return leap;
+	return (struct leap){
+		.next = explorer->block,
+		.returns_to = explorer->returns[0],
+		.instructions = explorer->instructions,
+		.to_caller = -explorer->to_caller,
+		.to_target = -explorer->to_target,
+		.stack_bytes = ((int)explorer->depth - explorer->to_caller) * (int)sizeof(u32),
+		.cue_bytes = explorer->to_target * sizeof(struct cue),
+		.reach = BIT_WIDTH * explorer->nr_bits + runs_on,
+	};
 }
 
-u64 memo_learn(_Atomic u64 *memo, struct graph *graph, u32 block, u64 bits)
+static void publish(struct graph *graph, struct leap *entries, size_t count, const struct leap *leap)
+{
+	pthread_mutex_lock(&graph->lock);
+	for (struct leap *entry = entries; entry < entries + count; entry++) {
+		if (entry->reach)
+			continue;
+		memcpy(entry, leap, offsetof(struct leap, reach));
+		__atomic_store_n(&entry->reach, leap->reach, __ATOMIC_RELEASE);
+	}
+	pthread_mutex_unlock(&graph->lock);
+}
+
+void memo_learn(struct leap *memo, struct graph *graph, u32 block, u64 bits)
 {
 	struct explorer explorer = { .graph = graph, .bits = bits, .block = block };
+	struct leap leap = {};
 	bool any_trace = false;
-	size_t first, count;
-	u64 leap = 0;
 
 	if (block == NOWHERE || block >= MEMO_LAST_ROW)
-		return 0;
-	for (int i = 0; i < MAX_LEAP_BLOCKS && !explorer.ending && explore(&explorer); i++) {
+		return;
+	for (int i = 0; i < MAX_LEAP_BLOCKS && explorer.block && explore(&explorer); i++) {
 		any_trace |= explorer.used_trace;
 		if (explorer.depth <= 1)
 			leap = pack(&explorer);
 	}
 	/* Leaps that never come to need the trace could go round for ever. */
-	if (!any_trace)
-		return 0;
+	if (!any_trace || !leap.reach)
+		return;
 
-	count = BIT(MEMO_BITS - explorer.nr_examined);
-	first = memo_index(block, bits) & ~(count - 1);
-	for (size_t i = first; i < first + count; i++)
-		atomic_store_explicit(&memo[i], leap, memory_order_release);
-	return leap;
+	/* It holds whatever the bits that were not examined are. */
+	publish(graph, memo_entry(memo, block, bits & ~(U64_MAX >> explorer.nr_examined)),
+		BIT(MEMO_BITS - explorer.nr_examined), &leap);
 }

@@ -52,12 +52,12 @@ static u32 begin_act(struct flow_worker *worker, u32 cue, u64 page_table)
 static u32 resolve_targets(struct flow_worker *worker, u32 first, u32 end, enum code_mode mode)
 {
 	const struct space *space = vec_last(&worker->acts)->scene.space;
-	struct cue *cues = worker->segment.cues.items;
-	u32 i;
+	struct cue *cues = worker->segment.cues.items, *cue = cues + first;
+	u32 tag = address_tag(space, mode);
 
-	for (i = first; i < end && is_target(&cues[i]); i++)
-		cues[i].block = worker_find(worker, space, cues[i].target, mode);
-	return i;
+	for (; cue < cues + end && is_target(cue); cue++)
+		cue->block = worker_find_tagged(worker, space, cue->target, mode, tag);
+	return cue - cues;
 }
 
 void worker_resolve(struct flow_worker *worker)

@@ -47,18 +47,28 @@ struct flow_worker {
 /* Fills in acts, intervals and the block of each target, from the parsed segment. */
 void worker_resolve(struct flow_worker *worker);
 
-static inline u32 worker_find(struct flow_worker *worker, const struct space *space, u64 address,
-			      enum code_mode mode)
+static inline u32 address_tag(const struct space *space, enum code_mode mode)
+{
+	return space->id * NR_CODE_MODES + mode + 1;
+}
+
+/* For a loop that keeps @tag in a register. */
+static inline u32 worker_find_tagged(struct flow_worker *worker, const struct space *space, u64 address,
+				     enum code_mode mode, u32 tag)
 {
 	struct cached_address *cached =
 		&worker->addresses[address * GOLDEN_RATIO_64 >> (64 - ADDRESS_CACHE_BITS)];
-	u32 tag = space->id * NR_CODE_MODES + mode + 1;
 
 	if (unlikely(cached->address != address || cached->tag != tag))
-		*cached = (struct cached_address){
-			address, tag, graph_find(&worker->flow->graph, space, address, mode)
-		};
+		*cached = (struct cached_address){ address, tag,
+						   graph_find(&worker->flow->graph, space, address, mode) };
 	return cached->block;
+}
+
+static inline u32 worker_find(struct flow_worker *worker, const struct space *space, u64 address,
+			      enum code_mode mode)
+{
+	return worker_find_tagged(worker, space, address, mode, address_tag(space, mode));
 }
 
 /* The reverse of worker_find(). Fails if @space does not have the block. */

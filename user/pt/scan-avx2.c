@@ -34,11 +34,13 @@ struct candidates {
 
 struct batch {
 	const u8 *start;
+	size_t size; /* whole windows */
 	u32 nr_tips;
 	u32 nr_times;
 	/* Offsets from start. */
 	u16 tips[BATCH * WINDOW / 3 + WINDOW];
 	u16 times[BATCH * WINDOW + WINDOW];
+	u8 bit_masks[BATCH * WINDOW];
 	/* The number of bits before a byte is the sum of these two. */
 	u32 bits_before_group[BATCH * WINDOW / GROUP];
 	u8 bits_in_group[BATCH * WINDOW];
@@ -98,27 +100,28 @@ __vector_inline struct candidates classify(const u8 *at, bool with_mtc, bool wit
 	return found;
 }
 
-/* The payload bytes of packets at @headers. The upper half spills into the next window. */
-__vector_inline u128 payloads(const struct candidates *found, u64 headers)
+/* The payload bytes of the packets at @headers, in a window that starts @skip bytes later. */
+__vector_inline u64 payloads(const struct candidates *found, u64 headers, int skip)
 {
-	u128 pairs = (u128)(headers & found->size_5) << 3 | (u128)(headers & found->size_7) << 5;
+	u64 pairs = (headers & found->size_5) >> skip << 3 | (headers & found->size_7) >> skip << 5;
 
-	return (u128)(headers & found->size_2) << 1 | (u128)(headers & found->tips) << 2 | pairs | pairs << 1;
+	return (headers & found->size_2) >> skip << 1 | (headers & found->tips) >> skip << 2 | pairs | pairs << 1;
 }
 
 /*
  * A candidate is a header unless it lies in the payload of one. Each round settles at least the
  * first that is still wrong, and few payload bytes look like the start of a long packet.
  */
-__vector_inline u64 find_headers(const struct candidates *found, u64 spilled)
+__vector_inline u64 find_headers(const struct candidates *found, u64 spilled, u64 *payload)
 {
 	u64 possible = found->not_tnt & ~spilled, headers = possible, earlier;
 
-	headers = possible & ~(u64)payloads(found, headers);
-	headers = possible & ~(u64)payloads(found, headers);
+	headers = possible & ~payloads(found, headers, 0);
+	headers = possible & ~payloads(found, headers, 0);
 	do {
 		earlier = headers;
-		headers = possible & ~(u64)payloads(found, headers);
+		*payload = payloads(found, headers, 0);
+		headers = possible & ~*payload;
 	} while (unlikely(headers != earlier));
 	return headers;
 }
@@ -172,59 +175,66 @@ __vector_inline u32 position(const struct batch *batch, size_t offset)
 	return BIT_WIDTH * (batch->bits_before_group[offset / GROUP] + batch->bits_in_group[offset]);
 }
 
-/* Takes the TNTs of the window at @offset. */
-__vector_inline void take_tnts(struct batch *batch, size_t offset, u64 tnts, u8 *bits, u32 *nr_bits, u64 *recent)
+__vector_inline void measure_window(struct batch *batch, size_t offset, u64 tnts)
 {
-	const u8 *at = batch->start + offset;
-	struct window window = load_window(at);
-	u8 *counts = &batch->bits_in_group[offset], masks[WINDOW];
+	struct window window = load_window(batch->start + offset);
+	u8 *masks = &batch->bit_masks[offset], *counts = &batch->bits_in_group[offset];
 
 	measure_tnts(window.low, tnts, masks, counts);
 	measure_tnts(window.high, tnts >> HALF, masks + HALF, counts + HALF);
-#pragma GCC unroll 8
-	for (size_t i = 0; i < WINDOW; i += GROUP) {
-		u64 mask = get_unaligned_be64(masks + i);
-		unsigned int count = __builtin_popcountll(mask);
-
-		batch->bits_before_group[(offset + i) / GROUP] = *nr_bits;
-		*recent = append_bits(bits, *nr_bits, *recent, _pext_u64(get_unaligned_be64(at + i), mask), count);
-		*nr_bits += count;
-	}
 }
 
-/* Takes the TNTs of a batch and lists its other packets. Returns whether more can follow. */
-__vector_inline bool survey(struct batch *batch, struct pt_reader *reader, struct segment *segment,
-			    bool with_mtc, bool with_cyc)
+/* Finds the packets of a batch, and moves the reader past. Returns whether more can follow. */
+__vector_inline bool survey(struct batch *batch, struct pt_reader *reader, bool with_mtc, bool with_cyc)
 {
 	size_t size = min((size_t)(reader->end - reader->at - OVERHANG) / WINDOW, (size_t)BATCH) * WINDOW, offset;
-	u8 *bits = segment->bits.items;
-	u32 nr_bits = segment->end / BIT_WIDTH, nr_tips = 0, nr_times = 0;
-	u64 recent = recent_bits(bits, nr_bits), spilled = 0, strangers = 0;
+	u32 nr_tips = 0, nr_times = 0;
+	u64 spilled = 0, strangers = 0;
 
 	batch->start = reader->at;
 	for (offset = 0; offset < size && !strangers; offset += WINDOW) {
 		struct candidates found = classify(batch->start + offset, with_mtc, with_cyc);
-		u64 headers = find_headers(&found, spilled), wanted;
-		u128 payload = payloads(&found, headers) | spilled;
+		u64 payload, headers = find_headers(&found, spilled, &payload), wanted;
 
 		strangers = headers & ~(found.tips | found.times);
 		wanted = (strangers - 1) & ~strangers;
-		take_tnts(batch, offset, ~(headers | (u64)payload) & wanted, bits, &nr_bits, &recent);
+		measure_window(batch, offset, ~(headers | payload | spilled) & wanted);
 		headers &= wanted;
 		batch->tips_before_window[offset / WINDOW] = nr_tips;
 		batch->tips_in_window[offset / WINDOW] = headers & found.tips;
 		nr_tips += list_offsets(&batch->tips[nr_tips], headers & found.tips, offset, 14);
-		nr_times += list_offsets(&batch->times[nr_times], headers & found.times, offset, with_cyc ? 24 : 6);
-		spilled = payload >> WINDOW;
+		nr_times += list_offsets(&batch->times[nr_times], headers & found.times, offset, with_cyc ? 24 : 4);
+		spilled = payloads(&found, headers, HALF) >> HALF;
 	}
 	if (strangers)
 		reader->at += offset - WINDOW + __builtin_ctzll(strangers);
 	else
 		reader->at += offset + __builtin_popcountll(spilled);
-	segment->end = BIT_WIDTH * nr_bits;
+	batch->size = offset;
 	batch->nr_tips = nr_tips;
 	batch->nr_times = nr_times;
 	return !strangers;
+}
+
+__vector_inline void take_tnts(struct batch *batch, struct segment *segment)
+{
+	size_t nr_groups = batch->size / GROUP;
+	const u8 *start = batch->start;
+	u8 *bits = segment->bits.items;
+	u32 nr_bits = segment->end / BIT_WIDTH;
+	u64 recent = recent_bits(bits, nr_bits);
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < nr_groups; i++) {
+		u64 mask = get_unaligned_be64(&batch->bit_masks[i * GROUP]);
+		unsigned int count = __builtin_popcountll(mask);
+
+		batch->bits_before_group[i] = nr_bits;
+		recent = append_bits(bits, nr_bits, recent,
+				     _pext_u64(get_unaligned_be64(start + i * GROUP), mask), count);
+		nr_bits += count;
+	}
+	segment->end = BIT_WIDTH * nr_bits;
 }
 
 __vector_inline void take_times(const struct batch *batch, struct pt_clock *shared_clock,
@@ -286,7 +296,8 @@ __vector_inline void scan(struct pt_reader *reader, const u8 *base, struct pt_cl
 	struct batch batch;
 
 	for (bool more = true; more && reader->end - reader->at >= WINDOW + OVERHANG;) {
-		more = survey(&batch, reader, segment, clock->mtc_mask, with_cyc);
+		more = survey(&batch, reader, clock->mtc_mask, with_cyc);
+		take_tnts(&batch, segment);
 		take_times(&batch, clock, segment, with_cyc);
 		take_tips(&batch, reader, base, segment);
 	}

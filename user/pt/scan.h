@@ -43,7 +43,8 @@ static inline u64 short_cyc_count(const u8 *cyc)
 static inline u64 append_bits(u8 *bits, u32 nr_bits, u64 recent, u64 value, unsigned int count)
 {
 	recent = recent << count | value;
-	put_unaligned_be64(recent << 1 << (63 - nr_bits % 8 - count), bits + nr_bits / 8);
+	/* With no bits to write, this writes rubbish past the last, where it does no harm. */
+	put_unaligned_be64(recent << -(nr_bits % 8 + count) % 64, bits + nr_bits / 8);
 	return recent;
 }
 

@@ -2,7 +2,7 @@
 #include "timeline/chunker.h"
 
 /* Counting wants many intervals to share among its lanes; a listing is 150 times its chunk. */
-#define COUNTED_CHUNK_SIZE (256 * KIB)
+#define COUNTED_CHUNK_SIZE (96 * KIB)
 #define LISTED_CHUNK_SIZE  (4 * KIB)
 
 struct stream_cursor {
