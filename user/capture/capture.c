@@ -88,6 +88,22 @@ void capture_sort(struct capture *capture)
 	}
 }
 
+void stream_override(struct stream *stream, const struct stream_info *given)
+{
+	struct stream_info *info = &stream->info;
+
+	if (given->family) {
+		info->family = given->family;
+		info->model = given->model;
+		info->stepping = given->stepping;
+	}
+	if (given->mtc_freq >= 0)
+		info->mtc_freq = given->mtc_freq;
+	info->tsc_ratio_ebx = given->tsc_ratio_ebx ?: info->tsc_ratio_ebx;
+	info->tsc_ratio_eax = given->tsc_ratio_eax ?: info->tsc_ratio_eax;
+	info->nom_freq = given->nom_freq ?: info->nom_freq;
+}
+
 static s64 ticks_since(const struct clock_pair *pair, u64 ticks)
 {
 	return (s64)sign_extend(ticks - pair->trace, TRACE_CLOCK_BITS);

@@ -48,6 +48,8 @@ void capture_sort(struct capture *capture);
 int capture_read_directory(struct capture *capture, const char *path);
 int capture_read_raw(struct capture *capture, const char *path, const char *protocol);
 
+/* Takes over those of the processor's and the clock's settings that @given knows. */
+void stream_override(struct stream *stream, const struct stream_info *given);
 /* Converts from the stream's clock to the sideband's. */
 u64 stream_time(const struct stream *stream, u64 ticks);
 

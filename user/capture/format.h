@@ -102,11 +102,12 @@ struct sideband_event {
 	u64 length;
 	u64 offset; /* of @address in the file */
 	u64 count;
-	u64 page_table; /* of an mmap, where the source knows it: CR3 */
+	u64 page_table; /* CR3, where known: of an mmap, or of a switch in place of @cpu */
 	u64 sequence;	/* not stored: keeps equal times in order */
 	const char *comm;
-	const char *path; /* as the process knew it, or "[vdso]", "[anon]" and the like */
-	const char *code; /* its copy in the capture, from capture_store_*() */
+	const char *path;    /* as the process knew it, or "[vdso]", "[anon]" and the like */
+	const char *code;    /* its copy in the capture, from capture_store_*() */
+	const char *symbols; /* not stored: a file that has the symbols which @code lacks */
 };
 
 enum field_type {

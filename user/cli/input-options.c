@@ -26,6 +26,7 @@ void input_free(struct input *input)
 		free(code->path);
 	vec_free(&input->code);
 	vec_free(&input->raw_streams);
+	vec_free(&input->sidebands);
 	vec_free(&input->filters);
 	trace_free(&input->trace);
 }
@@ -124,6 +125,12 @@ static int take_option(struct input *input, int option, char **argv)
 	switch (option) {
 	case OPTION_PT:
 		*vec_push(&input->raw_streams) = optarg;
+		return INPUT_OK;
+	case OPTION_SIDEBAND:
+		*vec_push(&input->sidebands) = optarg;
+		return INPUT_OK;
+	case OPTION_SYMFS:
+		input->symfs = optarg;
 		return INPUT_OK;
 	case OPTION_STREAM:
 		input->stream_name = optarg;

@@ -7,7 +7,9 @@
 #include "base/message.h"
 #include "base/output.h"
 #include "base/text.h"
+#include "capture/symfs.h"
 #include "cli/time-range.h"
+#include "ptout/ptout.h"
 
 static int missing_capture(const char *path)
 {
@@ -17,17 +19,55 @@ static int missing_capture(const char *path)
 	if (!access(partial, F_OK))
 		return fail("%s: %s; name %s to see what an unfinished recording left", path,
 			    strerror(error), partial);
+	if (!strcmp(path, CAPTURE_DEFAULT_PATH) && ptout_exists(PTOUT_DEFAULT_PREFIX))
+		return fail("%s: %s; name " PTOUT_DEFAULT_PREFIX " to read what sptcmd left here",
+			    path, strerror(error));
 	return fail("%s: %s; make a capture with 'spt record', or name one", path, strerror(error));
 }
 
-static int read_capture(struct capture *capture, const char *path)
+static bool is_directory(const char *path)
 {
 	struct stat status;
 
+	return !stat(path, &status) && S_ISDIR(status.st_mode);
+}
+
+static int read_directory(struct input *input, const char *path)
+{
+	if (input->sidebands.count)
+		return fail("%s has its own sideband; --sideband goes with --pt", path);
+	if (capture_read_directory(&input->trace.capture, path))
+		return -1;
+	if (input->symfs)
+		symfs_supply(&input->trace.capture, input->symfs);
+	return 0;
+}
+
+static int read_ptout(struct input *input, const char *path)
+{
+	const char *sideband;
+
+	if (ptout_read_streams(&input->trace.capture, path, &sideband))
+		return -1;
+	if (input->sidebands.count)
+		return 0;
+	if (sideband)
+		*vec_push(&input->sidebands) = sideband;
+	else if (!input->code.count)
+		notice("%s.sideband is missing; to decode, give --sideband or --elf", path);
+	return 0;
+}
+
+static int read_capture(struct input *input, const char *path)
+{
+	struct stat status;
+
+	if (is_directory(path))
+		return read_directory(input, path);
+	if (ptout_exists(path))
+		return read_ptout(input, path);
 	if (stat(path, &status))
 		return missing_capture(path);
-	if (S_ISDIR(status.st_mode))
-		return capture_read_directory(capture, path);
 	return fail(
 		"%s is %s file, not a capture directory; give a raw Intel PT stream as --pt FILE",
 		path, status.st_size ? "a" : "an empty");
@@ -35,37 +75,39 @@ static int read_capture(struct capture *capture, const char *path)
 
 static void override_settings(const struct input *input, struct stream *stream)
 {
-	const struct stream_info *given = &input->settings;
-	struct stream_info *info = &stream->info;
-
-	if (given->family) {
-		info->family = given->family;
-		info->model = given->model;
-		info->stepping = given->stepping;
-	}
-	if (given->mtc_freq >= 0)
-		info->mtc_freq = given->mtc_freq;
-	info->tsc_ratio_ebx = given->tsc_ratio_ebx ?: info->tsc_ratio_ebx;
-	info->tsc_ratio_eax = given->tsc_ratio_eax ?: info->tsc_ratio_eax;
-	info->nom_freq = given->nom_freq ?: info->nom_freq;
+	stream_override(stream, &input->settings);
 	vec_for_each(filter, &input->filters)
 		*vec_push(&stream->filters) = *filter;
+}
+
+static int add_code(struct image *image, const struct code_argument *code)
+{
+	if (code->raw)
+		return image_add_raw(image, code->path, code->address);
+	return image_add_elf(image, code->path, code->address) ?:
+		       code->symbols ? image_add_symbols(image, code->path, code->symbols) :
+				       0;
 }
 
 static int read_trace(struct input *input, const char *path)
 {
 	struct trace *trace = &input->trace;
 
-	if (path && read_capture(&trace->capture, path))
+	if (input->symfs && !is_directory(input->symfs))
+		return fail("%s is not a directory; give --symfs the one that holds the programs",
+			    input->symfs);
+	if (path && read_capture(input, path))
 		return -1;
 	vec_for_each(file, &input->raw_streams)
 		if (capture_read_raw(&trace->capture, *file, "pt"))
 			return -1;
+	if (input->sidebands.count && ptout_read_sidebands(&trace->capture, input->sidebands.items,
+							   input->sidebands.count, input->symfs))
+		return -1;
 	vec_for_each(stream, &trace->capture.streams)
 		override_settings(input, stream);
 	vec_for_each(code, &input->code)
-		if ((code->raw ? image_add_raw : image_add_elf)(&trace->image, code->path,
-								code->address))
+		if (add_code(&trace->image, code))
 			return -1;
 	return trace_prepare(trace);
 }
@@ -83,16 +125,21 @@ static int select_stream(struct input *input)
 			return 0;
 		}
 	}
-	return fail("%s has no stream '%s'; name one of its *" CAPTURE_STREAM_SUFFIX " files",
-		    input->name, input->stream_name);
+	return fail("%s has no stream '%s'; name one of its %s files", input->name,
+		    input->stream_name,
+		    is_directory(input->name) ? "*" CAPTURE_STREAM_SUFFIX : "trace");
 }
 
 int input_open(struct input *input)
 {
 	const char *path = input->path;
 
-	if (!path && !input->raw_streams.count)
+	if (!path && !input->raw_streams.count) {
+		if (input->sidebands.count)
+			return usage_error(input->command,
+					   "--sideband needs a trace: add --pt FILE");
 		path = CAPTURE_DEFAULT_PATH;
+	}
 	input->name = path ?: input->raw_streams.items[0];
 	input->selection.to = U64_MAX;
 	if (read_trace(input, path) || (input->stream_name && select_stream(input)))

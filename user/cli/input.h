@@ -10,6 +10,8 @@
 
 enum input_option {
 	OPTION_PT = 0x100,
+	OPTION_SIDEBAND,
+	OPTION_SYMFS,
 	OPTION_ELF,
 	OPTION_RAW,
 	OPTION_CPU_MODEL,
@@ -27,6 +29,8 @@ enum input_option {
 /* clang-format off */
 #define INPUT_OPTIONS \
 	{ "pt", required_argument, NULL, OPTION_PT }, \
+	{ "sideband", required_argument, NULL, OPTION_SIDEBAND }, \
+	{ "symfs", required_argument, NULL, OPTION_SYMFS }, \
 	{ "elf", required_argument, NULL, OPTION_ELF }, \
 	{ "raw", required_argument, NULL, OPTION_RAW }, \
 	{ "cpu-model", required_argument, NULL, OPTION_CPU_MODEL }, \
@@ -49,25 +53,29 @@ enum input_option {
 	"                       either may be left out\n"                                \
 	"  --tsc                times in raw ticks, also those of --time\n"
 
-#define INPUT_HELP                                                                     \
-	"  --stream NAME        only this stream of the capture, such as cpu0.trace\n" \
-	"  --strict             exit with 1 if there is any gap\n"                     \
-	"  -j, --jobs N         decoding threads (default: one per core)\n"            \
-	"\n"                                                                           \
-	"CAPTURE is spt.data unless it, or a raw stream, is given.\n"                  \
-	"  --pt FILE            a raw Intel PT stream; repeatable\n"                   \
-	"  --elf FILE[@BIAS]    code: an ELF file, moved by BIAS; repeatable\n"        \
-	"  --raw FILE@ADDRESS   code: a whole file at ADDRESS; repeatable\n"           \
-	"  --cpu-model F/M/S    family, model and stepping, for errata\n"              \
-	"  --mtc-freq N         the MTCFreq that was traced with\n"                    \
-	"  --tsc-ratio EBX/EAX  the TSC to crystal ratio, from CPUID leaf 0x15\n"      \
-	"  --nom-freq N         the nominal frequency, in units of 100 MHz\n"          \
+#define INPUT_HELP                                                                      \
+	"  --stream NAME        only this stream of the capture, such as cpu0.trace\n"  \
+	"  --strict             exit with 1 if there is any gap\n"                      \
+	"  -j, --jobs N         decoding threads (default: one per core)\n"             \
+	"\n"                                                                            \
+	"CAPTURE is a capture directory, or the prefix of simple-pt's files, such as\n" \
+	"ptout. It is spt.data unless it, or a raw stream, is given.\n"                 \
+	"  --pt FILE            a raw Intel PT stream; repeatable\n"                    \
+	"  --sideband FILE      simple-pt's sideband for it; repeatable\n"              \
+	"  --symfs DIR          look for programs in DIR, by path or by base name\n"    \
+	"  --elf FILE[@BIAS]    code: an ELF file, moved by BIAS; repeatable\n"         \
+	"  --raw FILE@ADDRESS   code: a whole file at ADDRESS; repeatable\n"            \
+	"  --cpu-model F/M/S    family, model and stepping, for errata\n"               \
+	"  --mtc-freq N         the MTCFreq that was traced with\n"                     \
+	"  --tsc-ratio EBX/EAX  the TSC to crystal ratio, from CPUID leaf 0x15\n"       \
+	"  --nom-freq N         the nominal frequency, in units of 100 MHz\n"           \
 	"  --ip-filter A-B      an address filter that was traced with; repeatable\n"
 
 struct code_argument {
 	char *path;
 	u64 address;
 	bool raw;
+	const char *symbols; /* another file to take them from, or NULL */
 };
 
 struct input {
@@ -75,6 +83,8 @@ struct input {
 	/* From the arguments. */
 	const char *path;
 	VEC(const char *) raw_streams;
+	VEC(const char *) sidebands;
+	const char *symfs;
 	VEC(struct code_argument) code;
 	VEC(struct address_filter) filters;
 	struct stream_info settings; /* those that were given override a capture's */

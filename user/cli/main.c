@@ -19,6 +19,8 @@ static const struct alias {
 	int (*run)(int argc, char **argv);
 } aliases[] = {
 	{ "fastdecode", run_fastdecode },
+	{ "ptfeature", run_ptfeature },
+	{ "sptdecode", run_sptdecode },
 };
 
 static void list_commands(FILE *out)

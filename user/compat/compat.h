@@ -5,5 +5,7 @@
 
 /* Each takes main()'s arguments, and returns the exit status. */
 int run_fastdecode(int argc, char **argv);
+int run_ptfeature(int argc, char **argv);
+int run_sptdecode(int argc, char **argv);
 
 #endif

@@ -119,10 +119,9 @@ static int dump_file(const char *path)
 	show_total(dump.undecoded, " bytes undecoded");
 	show_total(dump.overflows, " overflows");
 	output_flush();
-	if (!span.end)
-		return fail("%s is empty; was anything traced?", path);
+	/* No failure, so that "fastdecode ptout.*" succeeds. */
 	if (span.start == span.end)
-		return fail("%s holds no Intel PT sync point; name a trace, such as ptout.0", path);
+		notice("%s holds no Intel PT sync point; a trace has a name such as ptout.0", path);
 	return 0;
 }
 

@@ -15,6 +15,7 @@ struct builder {
 	struct table unreadable; /* code names that have been reported */
 	struct table regions;
 	u64 lost_events;
+	bool paired_page_tables;
 };
 
 static struct code_file *open_file(struct image *image, int directory, const char *location,
@@ -82,6 +83,20 @@ int image_add_raw(struct image *image, const char *path, u64 address)
 	struct code_file *file = open_named(image, path);
 
 	return file ? map_everywhere(image, file, address, 0, file->bytes.size) : -1;
+}
+
+static void take_symbols_from(struct code_file *file, const char *symbols)
+{
+	free(file->location);
+	file->location = xstrdup(symbols);
+}
+
+int image_add_symbols(struct image *image, const char *path, const char *symbols)
+{
+	if (access(symbols, R_OK))
+		return fail("%s: %m; name the file that has the symbols of %s", symbols, path);
+	take_symbols_from(table_get(&image->files, path, strlen(path)), symbols);
+	return 0;
 }
 
 static struct thread *new_thread(struct image *image, const struct sideband_event *event,
@@ -156,8 +171,34 @@ static struct code_file *open_code(struct builder *builder, const struct sideban
 		notice("cannot read the code of %s from %s: %m", event->path ?: "a mapping",
 		       event->code);
 		*table_slot(&builder->unreadable, event->code, strlen(event->code)) = builder;
+	} else if (event->symbols) {
+		take_symbols_from(file, event->symbols);
 	}
 	return file;
+}
+
+/* Without KPTI, the page after one process's table may well be another's. */
+static bool page_tables_are_paired(const struct capture *capture)
+{
+	vec_for_each(event, &capture->events)
+		if (event->kind == SIDEBAND_MMAP && event->page_table & KPTI_USER_HALF)
+			return false;
+	return true;
+}
+
+/* From the time of @event on, its page table means its thread and its process's space. */
+static void assign_page_table(struct builder *builder, const struct sideband_event *event)
+{
+	struct image *image = builder->image;
+	struct space *space = history_latest(&image->spaces_by_pid, event->pid);
+	struct thread *thread = find_thread(image, event);
+	u64 pair = builder->paired_page_tables ? KPTI_USER_HALF : 0;
+
+	for (u64 key = page_table_key(event->page_table & ~pair);
+	     key <= page_table_key(event->page_table | pair); key++) {
+		history_set(&image->threads_by_page_table, key, event->time, thread);
+		history_set(&image->spaces_by_page_table, key, event->time, space);
+	}
 }
 
 /*
@@ -183,8 +224,7 @@ static void replay_mmap(struct builder *builder, const struct sideband_event *ev
 		space = new_space(builder, event, space);
 	space_map(space, mapping);
 	if (event->page_table)
-		history_set(&image->threads_by_page_table, page_table_key(event->page_table),
-			    event->time, find_thread(image, event));
+		assign_page_table(builder, event);
 }
 
 static void replay_fork(struct image *image, const struct sideband_event *event)
@@ -222,8 +262,11 @@ static void replay(struct builder *builder, const struct sideband_event *event)
 		replay_mmap(builder, event);
 		break;
 	case SIDEBAND_SWITCH:
-		history_set(&image->threads_by_cpu, event->cpu, event->time,
-			    find_thread(image, event));
+		if (event->page_table)
+			assign_page_table(builder, event);
+		else
+			history_set(&image->threads_by_cpu, event->cpu, event->time,
+				    find_thread(image, event));
 		break;
 	case SIDEBAND_LOST:
 		builder->lost_events += event->count;
@@ -271,6 +314,7 @@ void image_build(struct image *image, const struct capture *capture)
 	struct builder builder = { .image = image, .capture = capture };
 
 	image->nr_threads = 1;
+	builder.paired_page_tables = page_tables_are_paired(capture);
 	vec_for_each(event, &capture->events)
 		replay(&builder, event);
 	assign_regions(&builder, &image->everywhere);
@@ -302,5 +346,6 @@ void image_free(struct image *image)
 	history_free(&image->threads_by_tid);
 	history_free(&image->threads_by_cpu);
 	history_free(&image->threads_by_page_table);
+	history_free(&image->spaces_by_page_table);
 	table_free(&image->files, code_file_free);
 }

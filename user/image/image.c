@@ -16,12 +16,17 @@ struct scene image_scene(const struct image *image, const struct stream_info *st
 	else if (stream->cpu >= 0)
 		thread =
 			history_get(&image->threads_by_cpu, stream->cpu, time, false, &scene.until);
-	if (page_table && (!thread || !thread->tid))
-		thread = history_get(&image->threads_by_page_table, page_table_key(page_table),
-				     time, true, &scene.until);
+	if (page_table && (!thread || !thread->tid)) {
+		u64 key = page_table_key(page_table);
+
+		thread = history_get(&image->threads_by_page_table, key, time, true, &scene.until);
+		scene.space =
+			history_get(&image->spaces_by_page_table, key, time, true, &scene.until);
+	}
 	scene.thread = thread ?: &image->unknown_thread;
-	scene.space = history_get(&image->spaces_by_pid, stream->pid ?: scene.thread->pid, time,
-				  true, &scene.until);
+	if (!scene.space)
+		scene.space = history_get(&image->spaces_by_pid, stream->pid ?: scene.thread->pid,
+					  time, true, &scene.until);
 	if (!scene.space)
 		scene.space = &image->nothing;
 	return scene;

@@ -37,15 +37,18 @@ struct image {
 	struct table threads_by_tid;
 	struct table threads_by_cpu;
 	struct table threads_by_page_table;
+	struct table spaces_by_page_table;
 	struct table files;
 	VEC(struct space *) spaces;
 	VEC(struct thread *) threads;
 	VEC(struct region *) regions; /* by id - 1 */
 };
 
-/* Both come before image_build(), on a zeroed image. */
+/* These three come before image_build(), on a zeroed image. */
 int image_add_elf(struct image *image, const char *path, u64 bias);
 int image_add_raw(struct image *image, const char *path, u64 address);
+/* Names the code in the ELF file at @path, which has been added, from another file. */
+int image_add_symbols(struct image *image, const char *path, const char *symbols);
 void image_build(struct image *image, const struct capture *capture);
 void image_free(struct image *image);
 
@@ -60,10 +63,13 @@ bool image_locate(const struct image *image, const struct space *space, u32 regi
 size_t image_read(const struct image *image, const struct space *space, u64 address, u8 *bytes,
 		  size_t size);
 
-/* Leaves out the PCID, and the bit that tells a process's two tables apart under KPTI. */
+/* Under KPTI, a process has a pair of tables. This bit is set in the one for user mode. */
+#define KPTI_USER_HALF BIT(12)
+
+/* Leaves out the PCID. */
 static inline u64 page_table_key(u64 page_table)
 {
-	return page_table >> 13;
+	return page_table >> 12;
 }
 
 static inline const struct region *image_region(const struct image *image, u32 id)

@@ -18,18 +18,10 @@
 #define SIGNATURE_ECX_HYPERVISOR BIT(31)
 #define FEATURES_EBX_PT		 BIT(25)
 
-struct leaf {
-	u32 eax, ebx, ecx, edx;
-};
-
-struct pt_leaves {
-	struct leaf features, limits, tsc_ratio;
-};
-
 /* All zeroes if the processor has no such leaf. */
-static struct leaf read_leaf(u32 number, u32 subleaf)
+static struct cpuid_leaf read_leaf(u32 number, u32 subleaf)
 {
-	struct leaf leaf = {};
+	struct cpuid_leaf leaf = {};
 
 	__get_cpuid_count(number, subleaf, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
 	return leaf;
@@ -44,10 +36,14 @@ static struct pt_leaves read_pt_leaves(void)
 	return pt;
 }
 
-static void describe_model(FILE *out)
+bool processor_read_pt(struct pt_leaves *pt)
 {
-	struct leaf brand[4] = { read_leaf(LEAF_BRAND, 0), read_leaf(LEAF_BRAND + 1, 0),
-				 read_leaf(LEAF_BRAND + 2, 0) };
+	*pt = read_pt_leaves();
+	return read_leaf(LEAF_FEATURES, 0).ebx & FEATURES_EBX_PT;
+}
+
+struct processor_model processor_model(void)
+{
 	u32 signature = read_leaf(LEAF_SIGNATURE, 0).eax;
 	u32 family = signature >> 8 & 0xf, model = signature >> 4 & 0xf;
 
@@ -55,8 +51,17 @@ static void describe_model(FILE *out)
 		family += signature >> 20 & 0xff;
 	if (family >= 6)
 		model |= signature >> 12 & 0xf0;
+	return (struct processor_model){ family, model, signature & 0xf };
+}
+
+static void describe_model(FILE *out)
+{
+	struct cpuid_leaf brand[4] = { read_leaf(LEAF_BRAND, 0), read_leaf(LEAF_BRAND + 1, 0),
+				       read_leaf(LEAF_BRAND + 2, 0) };
+	struct processor_model model = processor_model();
+
 	fprintf(out, "processor: %s, family/model/stepping %u/%u/%u\n",
-		make_printable(trim((char *)brand)), family, model, signature & 0xf);
+		make_printable(trim((char *)brand)), model.family, model.model, model.stepping);
 }
 
 /* Lists the set bits by name, or by number if there are no @names. */
@@ -134,6 +139,16 @@ void processor_describe(FILE *out)
 }
 
 #else
+
+bool processor_read_pt(struct pt_leaves *pt)
+{
+	return false;
+}
+
+struct processor_model processor_model(void)
+{
+	return (struct processor_model){};
+}
 
 void processor_describe(FILE *out)
 {

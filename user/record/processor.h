@@ -4,6 +4,24 @@
 
 #include <stdio.h>
 
+#include "base/util.h"
+
+struct cpuid_leaf {
+	u32 eax, ebx, ecx, edx;
+};
+
+struct pt_leaves {
+	struct cpuid_leaf features, limits, tsc_ratio;
+};
+
+struct processor_model {
+	u32 family, model, stepping;
+};
+
+/* Both ask the CPU that the caller runs on. The first fails if that has no Intel PT. */
+bool processor_read_pt(struct pt_leaves *pt);
+struct processor_model processor_model(void);
+
 /* What the processor itself says of its trace hardware, with or without the module. */
 void processor_describe(FILE *out);
 

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Says which line of source an instruction came from. For one thread only. */
+#ifndef SPT_IMAGE_SOURCE_LINES_H
+#define SPT_IMAGE_SOURCE_LINES_H
+
+#include "base/table.h"
+#include "image/code-file.h"
+
+/* All zeroes to begin with. */
+struct source_lines {
+	struct table files;
+};
+
+struct source_line {
+	const char *path; /* as the compiler wrote it: not yet printable */
+	int number;
+	u64 address; /* at which the line's code begins, by the ELF file's own addresses */
+};
+
+/* Fails where there is no debugging information. */
+bool source_line_at(struct source_lines *lines, const struct code_file *file, u64 offset,
+		    struct source_line *line);
+void source_lines_free(struct source_lines *lines);
+
+#endif

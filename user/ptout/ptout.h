@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Reads the files that simple-pt's sptcmd writes: PREFIX.N for each CPU, and PREFIX.sideband. */
+#ifndef SPT_PTOUT_PTOUT_H
+#define SPT_PTOUT_PTOUT_H
+
+#include "capture/capture.h"
+
+#define PTOUT_DEFAULT_PREFIX "ptout"
+
+/* Whether @path is the prefix of such files, or one of them. */
+bool ptout_exists(const char *path);
+/* Adds the streams. Sets @sideband to the name of theirs, or to NULL if there is none. */
+int ptout_read_streams(struct capture *capture, const char *path, const char **sideband);
+/* For when @capture has all its streams. @symfs may be NULL. */
+int ptout_read_sidebands(struct capture *capture, const char *const *paths, size_t count,
+			 const char *symfs);
+
+#endif
