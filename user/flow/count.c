@@ -27,7 +27,8 @@ struct counter {
 	u64 instructions;
 };
 
-static __always_inline const struct leap *find_leap(const struct lane *lane, struct leap *memo, const u8 *bits)
+static __always_inline const struct leap *find_leap(const struct lane *lane, struct leap *memo,
+						    const u8 *bits)
 {
 	return memo_entry(memo, lane->block, peek_bits(bits, lane->at));
 }
@@ -37,7 +38,8 @@ static __always_inline bool is_in_reach(const struct lane *lane, u32 reach)
 	return reach && lane->at + reach <= lane->cue->at;
 }
 
-static __always_inline bool take_leap(struct lane *lane, struct leap *memo, const u8 *bits, u64 *instructions)
+static __always_inline bool take_leap(struct lane *lane, struct leap *memo, const u8 *bits,
+				      u64 *instructions)
 {
 	const struct leap *leap = find_leap(lane, memo, bits);
 	u32 reach = leap_reach(leap);
@@ -46,7 +48,8 @@ static __always_inline bool take_leap(struct lane *lane, struct leap *memo, cons
 		return false;
 	*instructions += leap->instructions;
 	lane->at = (lane->at + reach) & ~CUE_IS_TARGET;
-	lane->block = leap->next | (*lane->top & leap->to_caller) | (lane->cue->block & leap->to_target);
+	lane->block =
+		leap->next | (*lane->top & leap->to_caller) | (lane->cue->block & leap->to_target);
 	lane->cue = (const void *)lane->cue + leap->cue_bytes;
 	lane->top[1] = leap->returns_to;
 	lane->top = (void *)lane->top + leap->stack_bytes;

@@ -37,7 +37,8 @@ static bool same_place(const struct block *a, const struct block *b)
 
 static u32 *index_slot(const struct graph *graph, const struct block *place)
 {
-	u32 hash = ((u64)place->region << 32 | place->offset) * GOLDEN_RATIO_64 >> (64 - __builtin_ctz(graph->index_size));
+	u32 hash = ((u64)place->region << 32 | place->offset) * GOLDEN_RATIO_64 >>
+		   (64 - __builtin_ctz(graph->index_size));
 
 	for (;; hash++) {
 		u32 *slot = &graph->index[hash & (graph->index_size - 1)];

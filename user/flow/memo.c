@@ -87,7 +87,8 @@ static struct leap pack(const struct explorer *explorer)
 	};
 }
 
-static void publish(struct graph *graph, struct leap *entries, size_t count, const struct leap *leap)
+static void publish(struct graph *graph, struct leap *entries, size_t count,
+		    const struct leap *leap)
 {
 	pthread_mutex_lock(&graph->lock);
 	for (struct leap *entry = entries; entry < entries + count; entry++) {

@@ -12,17 +12,17 @@
 #define MEMO_BITS 5
 /* Later blocks are left to the walker. The last row stays empty, and stands in for theirs. */
 #define MEMO_LAST_ROW (BIT(18) - 1)
-#define MEMO_SIZE (((MEMO_LAST_ROW + 1) << MEMO_BITS) * sizeof(struct leap))
+#define MEMO_SIZE     (((MEMO_LAST_ROW + 1) << MEMO_BITS) * sizeof(struct leap))
 
 /* Each member is what the hot loop wants, so that it takes one load and no arithmetic. */
 struct leap {
-	u32 next; /* NOWHERE if one of the two masks is set */
+	u32 next;	/* NOWHERE if one of the two masks is set */
 	u32 returns_to; /* from the call that it leaves open, if any */
 	u16 instructions;
-	s8 to_caller; /* all ones if it ends with the return from a call that came before it */
-	s8 to_target; /* all ones if it ends with an indirect branch */
+	s8 to_caller;	/* all ones if it ends with the return from a call that came before it */
+	s8 to_target;	/* all ones if it ends with an indirect branch */
 	s8 stack_bytes; /* by which the top of the return stack moves */
-	u8 cue_bytes; /* likewise for the next cue */
+	u8 cue_bytes;	/* likewise for the next cue */
 	/*
 	 * How far the next cue must be, at least: the width of the leap's bits, and half a bit more
 	 * if it runs on past them, which only a target allows. 0 if the leap is not known yet.

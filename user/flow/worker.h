@@ -53,15 +53,16 @@ static inline u32 address_tag(const struct space *space, enum code_mode mode)
 }
 
 /* For a loop that keeps @tag in a register. */
-static inline u32 worker_find_tagged(struct flow_worker *worker, const struct space *space, u64 address,
-				     enum code_mode mode, u32 tag)
+static inline u32 worker_find_tagged(struct flow_worker *worker, const struct space *space,
+				     u64 address, enum code_mode mode, u32 tag)
 {
 	struct cached_address *cached =
 		&worker->addresses[address * GOLDEN_RATIO_64 >> (64 - ADDRESS_CACHE_BITS)];
 
 	if (unlikely(cached->address != address || cached->tag != tag))
-		*cached = (struct cached_address){ address, tag,
-						   graph_find(&worker->flow->graph, space, address, mode) };
+		*cached = (struct cached_address){
+			address, tag, graph_find(&worker->flow->graph, space, address, mode)
+		};
 	return cached->block;
 }
 

@@ -12,15 +12,15 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define WINDOW 64
-#define HALF 32
-#define GROUP 8 /* the bytes of one PEXT */
+#define WINDOW	 64
+#define HALF	 32
+#define GROUP	 8 /* the bytes of one PEXT */
 #define OVERHANG 8 /* read past the header of a window's last packet */
 /* Packets are read for this many windows together, so that their loops seldom end. */
 #define BATCH 32
 
 #define __vector_inline static __always_inline __accelerated
-#define TIP(form) ((form) << PT_IP_FORM_SHIFT | PT_OPCODE_TIP)
+#define TIP(form)	((form) << PT_IP_FORM_SHIFT | PT_OPCODE_TIP)
 
 /* What each byte would be if it were a header. */
 struct candidates {
@@ -68,12 +68,14 @@ __vector_inline u64 bytes_equal(struct window window, u8 value)
 {
 	__m256i values = _mm256_set1_epi8((char)value);
 
-	return top_bits(_mm256_cmpeq_epi8(window.low, values), _mm256_cmpeq_epi8(window.high, values));
+	return top_bits(_mm256_cmpeq_epi8(window.low, values),
+			_mm256_cmpeq_epi8(window.high, values));
 }
 
 __vector_inline u64 bytes_with_bit(struct window window, int bit)
 {
-	return top_bits(_mm256_slli_epi16(window.low, 7 - bit), _mm256_slli_epi16(window.high, 7 - bit));
+	return top_bits(_mm256_slli_epi16(window.low, 7 - bit),
+			_mm256_slli_epi16(window.high, 7 - bit));
 }
 
 /* The packets that it leaves out of tips and times are those for the slow way. */
@@ -105,7 +107,8 @@ __vector_inline u64 payloads(const struct candidates *found, u64 headers, int sk
 {
 	u64 pairs = (headers & found->size_5) >> skip << 3 | (headers & found->size_7) >> skip << 5;
 
-	return (headers & found->size_2) >> skip << 1 | (headers & found->tips) >> skip << 2 | pairs | pairs << 1;
+	return (headers & found->size_2) >> skip << 1 | (headers & found->tips) >> skip << 2 |
+	       pairs | pairs << 1;
 }
 
 /*
@@ -129,10 +132,12 @@ __vector_inline u64 find_headers(const struct candidates *found, u64 spilled, u6
 /* Turns each bit of @mask into a byte. */
 __vector_inline __m256i expand(u32 mask)
 {
-	const __m256i source = _mm256_setr_epi64x(0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303);
+	const __m256i source =
+		_mm256_setr_epi64x(0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303);
 	const __m256i bit = _mm256_set1_epi64x((s64)0x8040201008040201);
 
-	return _mm256_cmpeq_epi8(_mm256_shuffle_epi8(_mm256_set1_epi32((int)mask), source) & bit, bit);
+	return _mm256_cmpeq_epi8(_mm256_shuffle_epi8(_mm256_set1_epi32((int)mask), source) & bit,
+				 bit);
 }
 
 __vector_inline __m256i look_up(__m128i table, __m256i nibbles)
@@ -143,12 +148,15 @@ __vector_inline __m256i look_up(__m128i table, __m256i nibbles)
 /* Stores the mask of each TNT's bits, and their running count within each group. */
 __vector_inline void measure_tnts(__m256i bytes, u32 tnts, u8 *masks, u8 *counts)
 {
-	const __m128i by_high_nibble = _mm_setr_epi8(0, 3, 4, 4, 5, 5, 5, 5, 6, 6, 6, 6, 6, 6, 6, 6);
+	const __m128i by_high_nibble =
+		_mm_setr_epi8(0, 3, 4, 4, 5, 5, 5, 5, 6, 6, 6, 6, 6, 6, 6, 6);
 	const __m128i by_low_nibble = _mm_setr_epi8(0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 2);
 	const __m128i mask_by_count = _mm_setr_epi64((__m64)0x7e3e1e0e060200LL, (__m64)0LL);
 	const __m256i nibble = _mm256_set1_epi8(0xf);
-	__m256i count = _mm256_max_epu8(look_up(by_high_nibble, _mm256_srli_epi16(bytes, 4) & nibble),
-					look_up(by_low_nibble, bytes & nibble)) & expand(tnts);
+	__m256i count =
+		_mm256_max_epu8(look_up(by_high_nibble, _mm256_srli_epi16(bytes, 4) & nibble),
+				look_up(by_low_nibble, bytes & nibble)) &
+		expand(tnts);
 
 	_mm256_storeu_si256((void *)masks, look_up(mask_by_count, count));
 	count += count << 8;
@@ -172,7 +180,8 @@ __vector_inline u32 list_offsets(u16 *list, u64 mask, u32 start, int at_once)
 
 __vector_inline u32 position(const struct batch *batch, size_t offset)
 {
-	return BIT_WIDTH * (batch->bits_before_group[offset / GROUP] + batch->bits_in_group[offset]);
+	return BIT_WIDTH *
+	       (batch->bits_before_group[offset / GROUP] + batch->bits_in_group[offset]);
 }
 
 __vector_inline void measure_window(struct batch *batch, size_t offset, u64 tnts)
@@ -185,9 +194,12 @@ __vector_inline void measure_window(struct batch *batch, size_t offset, u64 tnts
 }
 
 /* Finds the packets of a batch, and moves the reader past. Returns whether more can follow. */
-__vector_inline bool survey(struct batch *batch, struct pt_reader *reader, bool with_mtc, bool with_cyc)
+__vector_inline bool survey(struct batch *batch, struct pt_reader *reader, bool with_mtc,
+			    bool with_cyc)
 {
-	size_t size = min((size_t)(reader->end - reader->at - OVERHANG) / WINDOW, (size_t)BATCH) * WINDOW, offset;
+	size_t size = min((size_t)(reader->end - reader->at - OVERHANG) / WINDOW, (size_t)BATCH) *
+		      WINDOW,
+	       offset;
 	u32 nr_tips = 0, nr_times = 0;
 	u64 spilled = 0, strangers = 0;
 
@@ -203,7 +215,8 @@ __vector_inline bool survey(struct batch *batch, struct pt_reader *reader, bool 
 		batch->tips_before_window[offset / WINDOW] = nr_tips;
 		batch->tips_in_window[offset / WINDOW] = headers & found.tips;
 		nr_tips += list_offsets(&batch->tips[nr_tips], headers & found.tips, offset, 14);
-		nr_times += list_offsets(&batch->times[nr_times], headers & found.times, offset, with_cyc ? 24 : 4);
+		nr_times += list_offsets(&batch->times[nr_times], headers & found.times, offset,
+					 with_cyc ? 24 : 4);
 		spilled = payloads(&found, headers, HALF) >> HALF;
 	}
 	if (strangers)
@@ -261,7 +274,8 @@ __vector_inline void take_times(const struct batch *batch, struct pt_clock *shar
 			pt_clock_mtc(&clock, packet[1]);
 		stamps[i] = (struct stamp){
 			.at = position(batch, offset),
-			.cue = nr_cues + batch->tips_before_window[window] + __builtin_popcountll(earlier_tips),
+			.cue = nr_cues + batch->tips_before_window[window] +
+			       __builtin_popcountll(earlier_tips),
 			.ticks = clock.ticks,
 			.cycles = clock.cycles,
 		};

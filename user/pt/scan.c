@@ -4,8 +4,8 @@
 #include "pt/scan.h"
 
 #define MAX_PACKET_SIZE 9
-#define MIN_TIP_SIZE 3
-#define BITS_PER_TNT 6
+#define MIN_TIP_SIZE	3
+#define BITS_PER_TNT	6
 
 const struct tip_form pt_tip_forms[8] = {
 	[PT_IP_UPDATE_16] = { BIT(16) - 1, -BIT(16), 0, 3 },
@@ -44,7 +44,8 @@ static void scan_portably(struct pt_reader *reader, const u8 *base, struct pt_cl
 		if (!(*at & 1) && *at != PT_ESCAPE) {
 			unsigned int payload = *at >> 1, count = 31 - __builtin_clz(payload | 1);
 
-			recent = append_bits(bits, nr_bits, recent, payload & (BIT(count) - 1), count);
+			recent = append_bits(bits, nr_bits, recent, payload & (BIT(count) - 1),
+					     count);
 			nr_bits += count;
 			size = 1;
 		} else if ((*at & PT_IP_OPCODE_MASK) == PT_OPCODE_TIP) {
@@ -69,7 +70,8 @@ static void scan_portably(struct pt_reader *reader, const u8 *base, struct pt_cl
 	segment->end = BIT_WIDTH * nr_bits;
 }
 
-void pt_scan(struct pt_reader *reader, const u8 *base, struct pt_clock *clock, struct segment *segment)
+void pt_scan(struct pt_reader *reader, const u8 *base, struct pt_clock *clock,
+	     struct segment *segment)
 {
 	size_t size = reader->end - reader->at;
 

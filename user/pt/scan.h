@@ -9,10 +9,12 @@
 
 #include "pt/clock.h"
 
-void pt_scan(struct pt_reader *reader, const u8 *base, struct pt_clock *clock, struct segment *segment);
+void pt_scan(struct pt_reader *reader, const u8 *base, struct pt_clock *clock,
+	     struct segment *segment);
 
 /* For pt_scan(), which has made room in @segment. It leaves more bytes at the end. */
-void pt_scan_avx2(struct pt_reader *reader, const u8 *base, struct pt_clock *clock, struct segment *segment);
+void pt_scan_avx2(struct pt_reader *reader, const u8 *base, struct pt_clock *clock,
+		  struct segment *segment);
 
 /* How a TIP's payload and the last address make the next. */
 struct tip_form {

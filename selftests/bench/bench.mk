@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+
+build/selftests/bench/zlib: selftests/bench/zlib.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -Wall -o $@ $< -lz
