@@ -86,6 +86,7 @@ static void skip_to_safety(struct walker *walker, struct gap *gap)
 static void recover(struct walker *walker, struct flow_batch *batch, size_t sync)
 {
 	const struct gap *last = batch->gaps.count ? vec_last(&batch->gaps) : NULL;
+	bool at_loss = walker->cause != GAP_NO_CODE && walker->cause != GAP_MISMATCH;
 	struct gap gap = {
 		.cause = walker->cause,
 		.detail = walker->detail,
@@ -107,12 +108,12 @@ static void recover(struct walker *walker, struct flow_batch *batch, size_t sync
 	if (walker->batch)
 		walker_list_event(walker, FLOW_GAP)->gap = batch->gaps.count;
 	walker->state = WALKER_IDLE;
-	if (gap.cause == GAP_NO_CODE || gap.cause == GAP_MISMATCH) {
-		skip_to_safety(walker, &gap);
-	} else {
+	if (at_loss) {
 		gap.offset = cue_offset(walker, 0);
 		gap.skipped = next_signal(walker)->loss.skipped;
 		walker_skip_cue(walker);
+	} else {
+		skip_to_safety(walker, &gap);
 	}
 	*vec_push(&batch->gaps) = gap;
 }

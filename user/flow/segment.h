@@ -63,6 +63,7 @@ struct signal {
 	bool has_ip;
 	bool has_target;
 	bool disables;
+	bool opens_event; /* a note that shares the address of the signal after it */
 	/* Hardware errata. */
 	bool ip_may_be_unreachable;
 	bool ip_may_have_run;	    /* if it is that of a VM entry */

@@ -213,12 +213,25 @@ static bool is_floating_note(const struct walker *walker)
 	return next_signal(walker)->kind == SIGNAL_NOTE && !next_signal(walker)->has_ip;
 }
 
+/* A deferred target is lost with the trace after its TNT, and then the code is not to blame. */
+static bool miss_target(struct walker *walker)
+{
+	enum signal_kind kind = next_signal(walker)->kind;
+
+	if (kind != SIGNAL_LOSS && kind != SIGNAL_END)
+		return mismatch(walker, no_target);
+	run_block(walker, NOWHERE, 0, true);
+	walker->at = walker->cue->at;
+	walker->state = WALKER_IDLE;
+	return true;
+}
+
 /* The target may have been deferred, so it is taken wherever it sits. */
 static __always_inline bool run_indirect(struct walker *walker)
 {
 	while (unlikely(!is_target(walker->cue))) {
 		if (!is_floating_note(walker))
-			return mismatch(walker, no_target);
+			return miss_target(walker);
 		walker_skip_cue(walker);
 	}
 	if (block_of(walker)->kind == BRANCH_INDIRECT_CALL)

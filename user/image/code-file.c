@@ -106,9 +106,10 @@ static void demangle(struct symbol *symbol)
 	const char *suffix = strchrnul(symbol->name, '@');
 	__autofree char *mangled = xasprintf("%.*s", (int)(suffix - symbol->name), symbol->name);
 	__autofree char *plain = cplus_demangle(mangled, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
-	__autofree char *old = symbol->name;
+	char *old = symbol->name;
 
 	set_name(symbol, xasprintf("%s%s", plain ?: mangled, suffix));
+	free(old);
 }
 
 const struct symbol *code_file_symbol(struct code_file *file, u64 offset)

@@ -142,6 +142,14 @@ static const char *take_tnt(struct parser *parser, const struct pt_packet *packe
 	return NULL;
 }
 
+/* The new mode must be known before the target is looked up, but is shown after the branch. */
+static void add_target_in_new_mode(struct parser *parser, u64 target)
+{
+	add_signal(parser, SIGNAL_NOTE);
+	segment_add_target(parser->segment, parser->offset, target);
+	add_signal(parser, SIGNAL_NOTE)->note.label = isa_mode_name(parser->context.mode);
+}
+
 static const char *take_tip(struct parser *parser, const struct pt_packet *packet)
 {
 	struct context *context = &parser->context;
@@ -159,8 +167,9 @@ static const char *take_tip(struct parser *parser, const struct pt_packet *packe
 		if (event_is_open(context))
 			return "a TIP comes where a FUP is due";
 		if (apply_mode(context))
-			add_signal(parser, SIGNAL_NOTE)->note.label = isa_mode_name(context->mode);
-		segment_add_target(parser->segment, parser->offset, packet->value);
+			add_target_in_new_mode(parser, packet->value);
+		else
+			segment_add_target(parser->segment, parser->offset, packet->value);
 		return NULL;
 	}
 	apply_mode(context);
@@ -213,14 +222,33 @@ static const char *take_disable(struct parser *parser, const struct pt_packet *p
 	return NULL;
 }
 
+/* Gives the address of the last cue, a signal, to the notes that led up to it. */
+static void share_address(struct parser *parser)
+{
+	struct segment *segment = parser->segment;
+	const struct cue *cue = vec_last(&segment->cues);
+
+	/* The sync signal ends the search at the latest. */
+	for (; cue->at == segment->end && cue[-1].at == cue->at; cue--) {
+		struct signal *signal = &segment->signals.items[cue->signal];
+
+		if (!signal->has_ip || !signal[-1].opens_event || signal[-1].has_ip)
+			break;
+		signal[-1].has_ip = true;
+		signal[-1].ip = signal->ip;
+	}
+}
+
 static void begin_interrupt(struct parser *parser, u64 ip)
 {
 	struct signal *signal = add_signal_at(parser, SIGNAL_INTERRUPT, ip);
 	struct context *context = &parser->context;
 
 	context->awaiting_target = last_signal(parser);
-	if (!context->aborting)
+	if (!context->aborting) {
+		share_address(parser);
 		return;
+	}
 	signal->note = pt_note(&(struct pt_packet){ .kind = PT_MODE_TSX, .value = PT_TSX_ABORT });
 	signal->ip_may_be_unreachable = has_erratum(parser, PT_BDM64);
 	context->aborting = false;
@@ -236,6 +264,7 @@ static const char *take_fup(struct parser *parser, const struct pt_packet *packe
 
 		note->has_ip = context->enabled && packet->has_ip;
 		note->ip = packet->value;
+		share_address(parser);
 	} else if (!packet->has_ip) {
 		return "a FUP has no address";
 	} else if (context->overflowed) {
@@ -255,6 +284,8 @@ static const char *take_fup(struct parser *parser, const struct pt_packet *packe
 	return NULL;
 }
 
+#define OPENS_EVENT (BIT(PT_EVD) | BIT(PT_CFE) | BIT(PT_MWAIT) | BIT(PT_PWRE))
+
 static void take_note(struct parser *parser, const struct pt_packet *packet)
 {
 	struct context *context = &parser->context;
@@ -265,6 +296,7 @@ static void take_note(struct parser *parser, const struct pt_packet *packet)
 		return;
 	signal = add_signal(parser, SIGNAL_NOTE);
 	signal->note = note;
+	signal->opens_event = BIT(packet->kind) & OPENS_EVENT;
 	if (packet->has_ip || (packet->kind == PT_MODE_TSX && context->enabled))
 		context->awaiting_ip = last_signal(parser);
 	if (packet->kind == PT_PTW)
