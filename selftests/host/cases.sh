@@ -1,0 +1,55 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# One test for each scripted trace in cases/.
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/cases.sh
+. "$TOP/selftests/cases.sh"
+
+# Each instruction's label and each note, with "@TICKS" wherever the time changes.
+flow_of() {
+	awk '/^#/ { next }
+		$1 != "-" && $1 != time { print "@" (time = $1) }
+		{ sub(/.* case-1 +/, "") }
+		{ print /^\[/ ? $0 : $2 }' "$1"
+}
+
+expect_words() {
+	expect_equal "$(tr -s ' \t\n' ' ' <"$1")" "$(tr -s ' \t\n' ' ' <"$2")"
+}
+
+check_packets() {
+	spt packets 2>/dev/null | cut -c13- >listed
+	sed -e 's/ *:.*//' -e '/^$/d' script >scripted
+	expect_same scripted listed
+}
+
+check_flow() {
+	spt decode --show=insns --tsc >out 2>err || true
+	flow_of out >decoded
+	expect_words decoded flow
+	sed -n -e 's/^spt: gap: spt.data.case.trace, //p' -e 's/^spt: spt.data.case.trace: //p' err >said
+	touch messages
+	expect_words said messages
+	expect_match err '^spt: decoded '
+}
+
+check_addresses() {
+	spt decode --show=ips >ips 2>/dev/null || true
+	expect_equal "$(stat_value instructions 2>/dev/null)" "$(wc -l <ips)"
+	[[ ! -e libipt ]] || return 0
+	"$TOOLS/libipt-decode" spt.data case.trace >libipt.ips || [[ -s messages ]]
+	expect_same libipt.ips ips
+}
+
+for file in "$TOP"/selftests/cases/*.case; do
+	name=${file##*/}
+	eval "test_${name%.case}() {
+		build_case ${file@Q}
+		check_packets
+		check_flow
+		check_addresses
+	}"
+done
+
+run_tests
