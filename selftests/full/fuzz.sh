@@ -1,0 +1,82 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# Runs each fuzz target for SPT_FUZZ_SECONDS, ten minutes by default, seeded from cases/.
+# An input that fails is kept in build/fuzz/; give it to the target as its argument to see why.
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/cases.sh
+. "$TOP/selftests/cases.sh"
+
+# Each seed_* writes the case in the working directory as its target reads it.
+seed_packets() {
+	local model
+
+	model=$(sed -n 's/.*model=0x\(..\).*/\1/p' stream)
+	printf '%b' "\\x${model:-00}"
+	cat spt.data/case.trace
+}
+
+seed_decode() {
+	seed_packets >model-and-trace
+	objcopy -O binary -j .text program text
+	truncate -s 256 text
+	head -c 1 model-and-trace
+	printf '\0\0'
+	cat text spt.data/case.trace
+}
+
+seed_capture() {
+	local file
+
+	objcopy -O binary -j .text program text
+	sed -i 's/offset=0x1000/offset=0/' spt.data/sideband
+	cat >>spt.data/sideband <<-EOF
+		fork time=10010 pid=2 tid=2 parent_pid=1 parent_tid=1
+		comm time=10020 pid=1 tid=1 comm=new%20name
+		switch time=10030 cpu=0 pid=2 tid=2
+		mmap time=10040 pid=2 tid=2 address=0x401002 length=2 offset=0 page_table=0x7000
+		lost time=10050 cpu=0 count=1
+		exit time=10060 pid=2 tid=2
+	EOF
+	cat >>spt.data/manifest <<-EOF
+		break file=case.trace offset=0 lost=1 cause=wrap
+		clock file=case.trace trace=10000 sideband=10000
+		clock file=case.trace trace=20000 sideband=30000
+		warning text=none
+	EOF
+	for file in spt.data/{manifest,sideband,case.trace}; do
+		cat "$file"
+		printf '\n--\n'
+	done
+	cat text
+}
+
+fuzz() {
+	local file name
+
+	make -s -C "$TOP" -j"$(nproc)" fuzzers
+	mkdir seeds
+	for file in "$TOP"/selftests/cases/*.case; do
+		name=${file##*/}
+		mkdir "$name"
+		(cd "$name" && build_case "$file" && "seed_$1" >"../seeds/$name")
+	done
+	"$TOP/build/fuzz/selftests/fuzz/$1" -max_total_time="${SPT_FUZZ_SECONDS:-600}" -timeout=60 \
+		-max_len=8192 -close_fd_mask=3 -artifact_prefix="$TOP/build/fuzz/$1-" seeds 2>log ||
+		fail "$(tail -50 log)"
+	sed -n "s/^Done /# $1: /p" log >&3
+}
+
+test_capture() {
+	fuzz capture
+}
+
+test_decode() {
+	fuzz decode
+}
+
+test_packets() {
+	fuzz packets
+}
+
+run_tests 3>&1
