@@ -12,6 +12,7 @@
 #include "base/message.h"
 #include "capture/capture.h"
 
+#define EVENT_ID	     1
 #define PMU_TYPE	     8
 #define RECORD_AUXTRACE_INFO 70
 #define RECORD_AUXTRACE	     71
@@ -47,15 +48,20 @@ static void put_padded(FILE *out, const void *bytes, size_t size)
 	fwrite((u8[8]){}, 1, padded(size) - size, out);
 }
 
+/* Only the kernel's records have @text here. They start with the thread, and end with it again. */
 static void put_record(FILE *out, u32 type, const void *body, size_t size, const char *text)
 {
 	size_t text_size = text ? strlen(text) + 1 : 0;
+	u64 trailer[] = { *(const u64 *)body, EVENT_ID };
+	size_t trailer_size = text ? sizeof(trailer) : 0;
 	struct perf_event_header header = { type, PERF_RECORD_MISC_USER,
-					    sizeof(header) + size + padded(text_size) };
+					    sizeof(header) + size + padded(text_size) +
+						    trailer_size };
 
 	fwrite(&header, sizeof(header), 1, out);
 	put_padded(out, body, size);
 	put_padded(out, text ?: "", text_size);
+	put_padded(out, trailer, trailer_size);
 }
 
 static void put_settings(FILE *out, const struct stream_info *stream)
@@ -116,21 +122,25 @@ static void put_headers(size_t data_size)
 		.size = PERF_ATTR_SIZE_VER5,
 		.config = CONFIG_BRANCHES,
 		.sample_period = 1,
-		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_ADDR,
+		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_ADDR |
+			       PERF_SAMPLE_IDENTIFIER,
 		.exclude_kernel = 1,
+		.sample_id_all = 1,
 	};
-	struct file_attr file_attr = {};
+	struct file_attr file_attr = { .ids = { sizeof(struct file_header) + sizeof(file_attr),
+						sizeof(u64) } };
 	struct file_header header = {
 		.magic = "PERFILE2",
 		.size = sizeof(header),
 		.attr_size = sizeof(file_attr),
 		.attrs = { sizeof(header), sizeof(file_attr) },
-		.data = { sizeof(header) + sizeof(file_attr), data_size },
+		.data = { file_attr.ids.offset + file_attr.ids.size, data_size },
 	};
 
 	memcpy(file_attr.attr, &attr, sizeof(file_attr.attr));
 	fwrite(&header, sizeof(header), 1, stdout);
 	fwrite(&file_attr, sizeof(file_attr), 1, stdout);
+	fwrite(&(u64){ EVENT_ID }, sizeof(u64), 1, stdout);
 }
 
 int main(int argc, char **argv)
