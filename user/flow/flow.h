@@ -20,7 +20,7 @@ struct step {
 	u64 target; /* the address that came next; 0 if unknown */
 	u32 block;
 	u32 next : 31; /* the block at @target */
-	u32 taken : 1; /* for a conditional branch */
+	u32 taken : 1; /* it ends with a branch that was taken */
 };
 
 enum flow_event_kind {

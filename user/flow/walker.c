@@ -324,8 +324,10 @@ static void run_out(struct walker *walker, const struct signal *signal)
 {
 	u64 onward = edge_address(walker, EDGE_ONWARD);
 	u64 target = signal->has_target ? signal->target : 0;
+	enum branch_kind kind = block_of(walker)->kind;
 
-	run_block(walker, NOWHERE, target, target != onward);
+	run_block(walker, NOWHERE, target,
+		  kind == BRANCH_CONDITIONAL ? target != onward : kind >= BRANCH_JUMP);
 	walker->address = onward;
 }
 

@@ -3,10 +3,11 @@
 #include "views/listing.h"
 #include "views/views.h"
 
-#define ADDRESS_WIDTH 16
-#define KIND_SIZE     9
+#define ADDRESS_WIDTH	 16
+#define TEXT_CACHE_BITS	 13
+#define CACHED_TEXT_SIZE 160
+#define KIND_SIZE	 9
 
-/* Padded, so that a fixed size can be copied. */
 static const char kinds[BRANCH_INVALID][KIND_SIZE + 1] = {
 	[BRANCH_JUMP] = "jmp      ",	      [BRANCH_CALL] = "call     ",
 	[BRANCH_CONDITIONAL] = "jcc      ",   [BRANCH_RETURN] = "return   ",
@@ -15,46 +16,73 @@ static const char kinds[BRANCH_INVALID][KIND_SIZE + 1] = {
 	[BRANCH_FAR_RETURN] = "sysret   ",    [BRANCH_VM_ENTRY] = "vmentry  ",
 };
 
+/* A program takes the same few branches again and again. */
+struct cached_text {
+	struct step step;
+	u8 size; /* 0 if the text is too long */
+	char text[CACHED_TEXT_SIZE];
+};
+
+struct branches {
+	struct listing listing;
+	struct cached_text cache[BIT(TEXT_CACHE_BITS)];
+};
+
 static void begin(struct view *view, const struct timeline *timeline)
 {
 	listing_begin(to_listing(view), timeline);
 	listing_heading(to_listing(view), "KIND                 FROM => TO");
 }
 
-static __always_inline char *put_end(char *at, u64 address, struct place place)
+static char *put_end(char *at, u64 address, struct place place)
 {
-	at = put_hex_field(at, address, ADDRESS_WIDTH);
-	*at++ = ' ';
+	at = put_text(put_hex_field(at, address, ADDRESS_WIDTH), " ");
 	return address ? put_place(at, place) : put_text(at, "[untraced]");
 }
 
-static __always_inline void show_branch(struct listing *listing, const struct moment *now,
-					const char *kind, u64 from, struct place from_place, u64 to,
-					struct place to_place)
+static char *put_branch(char *at, const char *kind, u64 from, struct place from_place, u64 to,
+			struct place to_place)
 {
-	char *at = put_bytes(put_prefix(line_begin(), listing, now), kind, KIND_SIZE);
+	at = put_end(put_bytes(at, kind, KIND_SIZE), from, from_place);
+	return put_end(put_text(at, " => "), to, to_place);
+}
 
-	at = put_text(put_end(at, from, from_place), " => ");
-	line_end(put_end(at, to, to_place));
+static char *put_new_step(char *at, struct names *names, const struct step *step,
+			  struct cached_text *cached)
+{
+	const struct block *block = &names->graph->blocks[step->block];
+	u32 last = block->size - block->last_length;
+	char *end = put_branch(at, kinds[block->kind], step->address + last,
+			       place_in_block(names, step->block, last), step->target,
+			       place_in_block(names, step->next, 0));
+
+	cached->step = *step;
+	cached->size = end - at <= CACHED_TEXT_SIZE ? end - at : 0;
+	memcpy(cached->text, at, cached->size);
+	return end;
+}
+
+static char *put_step(char *at, struct branches *branches, const struct step *step)
+{
+	u64 hash = (step->address + (step->target << 16)) * GOLDEN_RATIO_64;
+	struct cached_text *cached = &branches->cache[hash >> (64 - TEXT_CACHE_BITS)];
+
+	if (unlikely(!cached->size || memcmp(&cached->step, step, sizeof(*step)) != 0))
+		return put_new_step(at, &branches->listing.names, step, cached);
+	/* A fixed size is copied without a call. */
+	memcpy(at, cached->text, CACHED_TEXT_SIZE);
+	return at + cached->size;
 }
 
 static void show_steps(struct view *view, const struct moment *now, const struct step *steps,
 		       size_t count)
 {
 	struct listing *listing = to_listing(view);
-	struct names *names = &listing->names;
 
-	for (const struct step *step = steps; step < steps + count; step++) {
-		const struct block *block = &names->graph->blocks[step->block];
-		u32 last = block->size - block->last_length;
-
-		if (block->kind < BRANCH_JUMP ||
-		    (block->kind == BRANCH_CONDITIONAL && !step->taken))
-			continue;
-		show_branch(listing, now, kinds[block->kind], step->address + last,
-			    place_in_block(names, step->block, last), step->target,
-			    place_in_block(names, step->next, 0));
-	}
+	for (const struct step *step = steps; step < steps + count; step++)
+		if (step->taken)
+			line_end(put_step(put_prefix(line_begin(), listing, now),
+					  (struct branches *)view, step));
 }
 
 static void show_event(struct view *view, const struct moment *now, const struct flow_event *event)
@@ -67,14 +95,15 @@ static void show_event(struct view *view, const struct moment *now, const struct
 		listing_note(view, now, &event->note);
 	/* Otherwise the branch that turned tracing off has been shown. */
 	else if (event->kind == FLOW_ENABLE || event->transfer.asynchronous)
-		show_branch(listing, now, event->kind == FLOW_ENABLE ? "start    " : "async    ",
-			    from, place_at(image, now->space, from), to,
-			    place_at(image, now->space, to));
+		line_end(put_branch(put_prefix(line_begin(), listing, now),
+				    event->kind == FLOW_ENABLE ? "start    " : "async    ", from,
+				    place_at(image, now->space, from), to,
+				    place_at(image, now->space, to)));
 }
 
 struct view *branches_view(const struct view_options *options)
 {
-	struct listing *listing = xcalloc(1, sizeof(*listing));
+	struct listing *listing = xcalloc(1, sizeof(struct branches));
 
 	listing->view = (struct view){ begin, show_steps, show_event, listing_gap, listing_end };
 	listing->raw_ticks = options->raw_ticks;
