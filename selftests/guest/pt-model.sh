@@ -6,7 +6,7 @@
 
 PROGRAM=$PROGRAMS/every-branch-static
 ROUNDS=300
-LONG_ROUNDS=14000 # between half and all of a 256 KiB buffer
+LONG_ROUNDS=9500 # between half and all of a 256 KiB buffer
 
 # In the guest. Makes one perf.data for each recording that is named.
 record_in_guest() {
@@ -30,7 +30,9 @@ record_in_guest() {
 			"$PROGRAM" "$ROUNDS" ;;
 		stop) "$@" -e intel_pt//u --filter "tracestop recurse @ $PROGRAM" "$PROGRAM" "$ROUNDS" ;;
 		ptwrite) "$@" -e intel_pt/cyc,ptw,fup_on_ptw/u "$PROGRAM" "$ROUNDS" ptwrite ;;
-		long) taskset 1 "$@" -m 1M,256K -e intel_pt/config=0x2401/u "$PROGRAM" "$LONG_ROUNDS" ;;
+		# No timing packets, so that its size is known. perf then needs it per thread.
+		long) taskset 1 "$@" --per-thread -m 1M,256K -e intel_pt/config=0x2001/u \
+			"$PROGRAM" "$LONG_ROUNDS" ;;
 		esac
 	done
 }
@@ -39,7 +41,11 @@ record_in_guest() {
 decode() {
 	perf script -f -i "$1" --itrace=e >"$1.errors"
 	expect_equal "$(head -5 "$1.errors")" ""
-	perf script -f -i "$1" --itrace=i1i --ns -F cpu,time,ip,sym,symoff >"$1.insns"
+	if [[ $1 == */long ]]; then
+		perf script -f -i "$1" --itrace=i1i -F ip,sym,symoff | sed 's/^/[000] 0: /'
+	else
+		perf script -f -i "$1" --itrace=i1i --ns -F cpu,time,ip,sym,symoff
+	fi >"$1.insns"
 }
 
 # use_guest KERNEL CPU RECORDING...: boots it once for all tests, and enters its results.
