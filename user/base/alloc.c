@@ -16,6 +16,25 @@ void *xreallocarray(void *old, size_t count, size_t size)
 	return checked(reallocarray(old, count ?: 1, size));
 }
 
+/* libiberty's own two misread the arguments that follow a %zu. */
+char *xvasprintf(const char *format, va_list arguments)
+{
+	char *text;
+
+	return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	text = xvasprintf(format, arguments);
+	va_end(arguments);
+	return text;
+}
+
 void *xreserve(size_t size)
 {
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
