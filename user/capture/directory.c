@@ -43,11 +43,16 @@ static bool has_manifest(const char *path)
 	return has_prefix(trim(line), CAPTURE_MAGIC);
 }
 
-static bool belongs_in_capture(const char *path, const char *name)
+static bool belongs_in_capture(const char *path, DIR *directory, const char *name)
 {
+	struct stat status;
+
+	if (name[0] == '.' && has_suffix(path, CAPTURE_PARTIAL_SUFFIX))
+		return true;
+	if (!fstatat(dirfd(directory), name, &status, 0) && S_ISDIR(status.st_mode))
+		return !strcmp(name, CAPTURE_CODE);
 	return !strcmp(name, CAPTURE_MANIFEST) || !strcmp(name, CAPTURE_SIDEBAND) ||
-	       !strcmp(name, CAPTURE_CODE) || has_suffix(name, CAPTURE_STREAM_SUFFIX) ||
-	       (name[0] == '.' && has_suffix(path, CAPTURE_PARTIAL_SUFFIX));
+	       has_suffix(name, CAPTURE_STREAM_SUFFIX);
 }
 
 int directory_check_replaceable(const char *path)
@@ -68,7 +73,7 @@ int directory_check_replaceable(const char *path)
 		return fail("%s: %m; choose another place with -o", path);
 	is_capture = has_manifest(path);
 	while ((name = next_name(directory)))
-		if (!is_capture || !belongs_in_capture(path, name))
+		if (!is_capture || !belongs_in_capture(path, directory, name))
 			return fail(
 				"%s holds '%s', which is no part of a capture; move it or choose another name with -o",
 				path, name);

@@ -127,8 +127,8 @@ u64 gap_log_share(const struct gap_log *log, u64 bytes)
 
 void gap_log_conclude(const struct gap_log *log, u64 bytes)
 {
-	/* Rounds down: 100% is never claimed for less. */
-	u64 tenths = gap_log_share(log, bytes) / 1000;
+	/* 100% is never claimed for less, even where the size of a loss is not known. */
+	u64 tenths = min(gap_log_share(log, bytes), (u64)MILLION - !!log->count) / 1000;
 
 	notice("decoded %llu.%llu%% of %s, with %llu gap%s", tenths / 10, tenths % 10,
 	       size_text(bytes + log->absent).text, log->count, plural(log->count));

@@ -5,8 +5,8 @@
 
 /* How many frames a return or a long jump may unwind. Keeps a search that fails cheap. */
 #define MAX_UNWIND 1024
-/* A system call that is restarted resumes at its own instruction. */
-#define SYSCALL_SIZE 2
+/* A system call that is restarted resumes at its own instruction, and a trap after its own. */
+#define TRAP_SIZE 2
 
 void stacks_init(struct stacks *stacks, const struct trace *trace, struct names *names)
 {
@@ -64,11 +64,16 @@ static size_t search_floor(const struct call_stack *stack)
 	return stack->frames.count - min(stack->frames.count, (size_t)MAX_UNWIND);
 }
 
-/* Leaves the innermost frame that returns to @address or up to @slack after it. */
+static bool is_near(u64 address, u64 other, u64 slack)
+{
+	return address - other + slack <= 2 * slack;
+}
+
+/* Leaves the innermost frame that returns to @address, or to within @slack of it. */
 static bool return_to(struct stacks *stacks, struct call_stack *stack, u64 address, u64 slack)
 {
 	for (size_t depth = stack->frames.count; address && depth > search_floor(stack); depth--) {
-		if (stack->frames.items[depth - 1].return_address - address <= slack) {
+		if (is_near(stack->frames.items[depth - 1].return_address, address, slack)) {
 			unwind(stacks, stack, depth - 1, true);
 			return true;
 		}
@@ -113,12 +118,13 @@ static void take_jump(struct stacks *stacks, struct call_stack *stack, struct pl
 }
 
 /* Kept apart because it is rare: the call is unknown, or the return address was changed. */
-static void take_stray_return(struct stacks *stacks, struct call_stack *stack, struct place to)
+static void take_stray_return(struct stacks *stacks, struct call_stack *stack, struct place to,
+			      bool far)
 {
 	if (top_is(stack, FRAME_TAIL))
 		unwind(stacks, stack, stack->frames.count - 1, true);
 	/* A signal's handler returns to a trampoline, and ends only when that is done. */
-	if (top_is(stack, FRAME_INTERRUPT))
+	if (top_is(stack, FRAME_INTERRUPT) && !far)
 		return;
 	if (stack->frames.count)
 		unwind(stacks, stack, stack->frames.count - 1, true);
@@ -132,7 +138,7 @@ static void take_stray_return(struct stacks *stacks, struct call_stack *stack, s
 static void arrive(struct stacks *stacks, struct call_stack *stack, const struct step *step)
 {
 	struct place here = place_in_block(stacks->names, step->block, 0);
-	bool resumed = stack->resume_address - step->address <= SYSCALL_SIZE;
+	bool resumed = is_near(stack->resume_address, step->address, TRAP_SIZE);
 
 	if (!stack->frames.count) {
 		infer(stacks, stack, here);
@@ -145,7 +151,7 @@ static void arrive(struct stacks *stacks, struct call_stack *stack, const struct
 		if (stack->frames.count > 1 && top_is(stack, FRAME_INFERRED))
 			unwind(stacks, stack, stack->frames.count - 1, false);
 		infer(stacks, stack, here);
-	} else if (!resumed && !return_to(stacks, stack, step->address, SYSCALL_SIZE)) {
+	} else if (!resumed && !return_to(stacks, stack, step->address, TRAP_SIZE)) {
 		if (!here.named || !here.offset)
 			push(stacks, stack, FRAME_INTERRUPT, here, stack->resume_address);
 		else if (!unwind_to(stacks, stack, here))
@@ -164,6 +170,7 @@ void stack_run(struct stacks *stacks, struct call_stack *stack, const struct ste
 
 	for (const struct step *step = steps; step < steps + count; step++) {
 		const struct block *block = &names->graph->blocks[step->block];
+		bool far = block->kind == BRANCH_FAR_RETURN;
 
 		stack->mileage.instructions += block->nr_instructions;
 		switch (block->kind) {
@@ -177,9 +184,9 @@ void stack_run(struct stacks *stacks, struct call_stack *stack, const struct ste
 			break;
 		case BRANCH_RETURN:
 		case BRANCH_FAR_RETURN:
-			if (!return_to(stacks, stack, step->target, 0))
+			if (!return_to(stacks, stack, step->target, far ? TRAP_SIZE : 0))
 				take_stray_return(stacks, stack,
-						  place_in_block(names, step->next, 0));
+						  place_in_block(names, step->next, 0), far);
 			break;
 		case BRANCH_JUMP:
 		case BRANCH_INDIRECT_JUMP:
