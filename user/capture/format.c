@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/build-id.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "capture/format.h"
 
@@ -174,4 +176,14 @@ char *record_parse(char *line, const struct record_format *format, void *record)
 		if (field->required && !(seen & BIT(field - format->fields)))
 			return xasprintf("the %s record has no %s", format->name, field->name);
 	return NULL;
+}
+
+/* The size tells a stripped copy from its original, which has the same build ID. */
+char *capture_code_name(const void *bytes, size_t size)
+{
+	__autofree char *build_id = build_id_of(bytes, size);
+
+	if (build_id)
+		return xasprintf("%s-%zu", build_id, size);
+	return xasprintf("hash-%016llx-%zu", hash_bytes(bytes, size), size);
 }

@@ -142,4 +142,7 @@ void record_write(FILE *file, const struct record_format *format, const void *re
  */
 char *record_parse(char *line, const struct record_format *format, void *record);
 
+/* What a file with these bytes is called in the folder of code. The caller frees it. */
+char *capture_code_name(const void *bytes, size_t size);
+
 #endif

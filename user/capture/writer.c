@@ -6,7 +6,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "base/build-id.h"
 #include "base/file.h"
 #include "base/message.h"
 #include "base/table.h"
@@ -234,19 +233,9 @@ int capture_flush(struct capture_writer *writer)
 	return writer->failed ? -1 : 0;
 }
 
-/* The size tells a stripped copy from its original, which has the same build ID. */
-static char *code_name(const void *bytes, size_t size)
-{
-	__autofree char *build_id = build_id_of(bytes, size);
-
-	if (build_id)
-		return xasprintf("%s-%zu", build_id, size);
-	return xasprintf("hash-%016llx-%zu", hash_bytes(bytes, size), size);
-}
-
 const char *capture_store_bytes(struct capture_writer *writer, const void *bytes, size_t size)
 {
-	__autofree char *name = code_name(bytes, size);
+	__autofree char *name = capture_code_name(bytes, size);
 	__autofree char *file = xasprintf(CAPTURE_CODE "/%s", name);
 	void **stored = table_slot(&writer->code_by_name, name, strlen(name));
 

@@ -56,11 +56,30 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 		walk_with_recovery(worker, batch);
 }
 
-/* Moving the mapping up is the same as moving the addresses that fall in it down. */
-static void unshift(u64 *address, const struct mapping *mapping, s64 shift)
+/* In a large file some place fits an address or two by chance. */
+#define MIN_MOVED 4
+
+struct tally {
+	size_t moved;
+	size_t stayed;
+};
+
+/*
+ * Moving the mapping up is the same as moving the addresses that fall in it down. Where it lay
+ * before, there is then no code.
+ */
+static void unshift(u64 *address, const struct mapping *mapping, s64 shift, struct tally *tally)
 {
-	if (*address - shift - mapping->start < mapping->end - mapping->start)
+	u64 size = mapping->end - mapping->start;
+
+	if (*address - shift - mapping->start < size) {
 		*address -= shift;
+		tally->moved++;
+	} else if (*address - mapping->start < size) {
+		*address = 0;
+	} else if (*address) {
+		tally->stayed++;
+	}
 }
 
 size_t flow_try_shift(struct flow_worker *worker, const struct chunk *chunk,
@@ -68,15 +87,18 @@ size_t flow_try_shift(struct flow_worker *worker, const struct chunk *chunk,
 {
 	struct walker walker = { .worker = worker, .returns = &worker->returns[0] };
 	struct segment *segment = &worker->segment;
+	struct tally tally = {};
 
 	parse(worker, chunk);
 	vec_for_each(cue, &segment->cues)
 		if (is_target(cue))
-			unshift(&cue->target, mapping, shift);
+			unshift(&cue->target, mapping, shift, &tally);
 	vec_for_each(signal, &segment->signals) {
-		unshift(&signal->ip, mapping, shift);
-		unshift(&signal->target, mapping, shift);
+		unshift(&signal->ip, mapping, shift, &tally);
+		unshift(&signal->target, mapping, shift, &tally);
 	}
+	if (shift && tally.stayed && tally.moved < MIN_MOVED)
+		return 0;
 	worker_resolve(worker);
 	for (u32 interval = 0; interval < worker->intervals.count; interval++) {
 		walker_begin(&walker, interval);

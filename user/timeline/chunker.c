@@ -108,7 +108,7 @@ bool chunker_next(struct chunker *chunker, struct job *job)
 	stream = heap_pop(&chunker->order).index;
 	cursor = &chunker->cursors[stream];
 	*job = (struct job){
-		.chunk = { chunker->trace->protocols[stream], cursor->piece.span },
+		.chunk = { chunker->trace->protocols[stream], .span = cursor->piece.span },
 		.time = cursor->time,
 		.has_gap = cursor->piece.has_gap,
 		.gap = cursor->piece.gap,

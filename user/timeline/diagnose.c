@@ -1,163 +1,185 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Where code and trace disagree, the gap itself cannot say which is wrong. Experiments on the
- * first interval that failed can: does it decode with a mapping moved, or with one byte mended?
+ * Where code and trace disagree, the gap itself cannot say which is wrong. Each suspicion here
+ * returns its verdict if it has the evidence, and they are heard from the surest down.
  */
 #include <string.h>
 
 #include "timeline/diagnose.h"
+#include "timeline/experiment.h"
 
-#define PAGE			4096
-#define MAX_BYTE_SHIFT		256
-#define MAX_ADDRESS_PACKET_SIZE 9
-/* The bits and cues that must decode before success is more than luck. */
-#define MIN_EVIDENCE 24
-/* The bytes of trace that the experiments may parse: a few tenths of a second. */
-#define BUDGET		    (128 * MIB)
-#define MIN_EXPERIMENT_COST KIB
-/* Room for the status that closes an interval. */
-#define SYNC_ALLOWANCE 256
-/* With fewer, one bad interval is not an exception. */
-#define MIN_INTERVALS 3
+#define PAGE 4096
+/* Damage is the exception: it spoils one interval, or at most one in so many. */
+#define RARITY 8
 
-struct lab {
-	struct flow_worker *worker;
-	const struct gap *gap;
-	struct chunk interval;
-	s64 budget;
+#define COPY_AGAIN "copy the trace again, or record again"
+
+struct inquiry {
+	const struct gap_log *log;
+	const struct image *image;
+	const struct gap *gap; /* the first that is suspect */
+	const struct stream *stream;
+	u64 nr_intervals;
+	struct lab lab;
 };
 
-static bool decodes(struct lab *lab, const struct chunk *chunk, const struct mapping *mapping,
-		    s64 shift)
+static char *suspect_address(struct inquiry *inquiry)
 {
-	lab->budget -= (s64)max((u64)(chunk->until - chunk->span.start), MIN_EXPERIMENT_COST);
-	return lab->budget > 0 &&
-	       flow_try_shift(lab->worker, chunk, mapping, shift) >= MIN_EVIDENCE;
-}
+	s64 shift;
+	const struct mapping *mapping = lab_find_shift(&inquiry->lab, inquiry->image, &shift);
 
-/* Returns how much higher @mapping really lies, or 0. */
-static s64 find_shift(struct lab *lab, const struct mapping *mapping)
-{
-	u64 page = lab->gap->address - (lab->gap->address - mapping->start) % PAGE;
-	u64 size = mapping->region ? mapping->region->size : 0;
-
-	/* The address that failed may be in any page of it. */
-	for (u64 offset = 0; offset < size && lab->budget > 0; offset += PAGE) {
-		s64 shift = (s64)(page - mapping->start - offset);
-
-		if (shift && decodes(lab, &lab->interval, mapping, shift))
-			return shift;
-	}
-	if (!size ||
-	    lab->gap->address - mapping->start + MAX_BYTE_SHIFT > size + 2 * MAX_BYTE_SHIFT)
-		return 0;
-	for (s64 shift = 1; shift <= MAX_BYTE_SHIFT; shift = shift > 0 ? -shift : 1 - shift)
-		if (decodes(lab, &lab->interval, mapping, shift))
-			return shift;
-	return 0;
-}
-
-static char *try_mapping(struct lab *lab, const struct mapping *mapping)
-{
-	s64 shift = find_shift(lab, mapping);
-	u64 distance = shift < 0 ? -(u64)shift : (u64)shift;
-
-	if (!shift)
+	if (!mapping)
 		return NULL;
 	return xasprintf(
 		"%s is mapped at the wrong address: the trace fits it %#llx bytes %s; %s that %s its @BIAS, its @ADDRESS or its place in the sideband",
-		mapping->path, distance, shift > 0 ? "higher" : "lower",
+		mapping->path, shift < 0 ? -(u64)shift : (u64)shift, shift > 0 ? "higher" : "lower",
 		shift > 0 ? "add" : "subtract", shift > 0 ? "to" : "from");
 }
 
-static char *try_shifts(struct lab *lab, const struct image *image)
+/* A capture names its copies of code after their content. */
+static bool is_named_by_content(const struct code_file *file)
 {
-	const struct space *spaces[] = { &image->everywhere, lab->gap->space };
-	char *diagnosis = lab->gap->mapping ? try_mapping(lab, lab->gap->mapping) : NULL;
+	const char *size = strrchr(file->location, '-');
 
-	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++)
-		vec_for_each(mapping, &spaces[i]->mappings)
-			if (!diagnosis && mapping != lab->gap->mapping)
-				diagnosis = try_mapping(lab, mapping);
-	return diagnosis;
+	return size && size[1] &&
+	       strspn(file->location, "0123456789abcdefsh-") == strlen(file->location);
 }
 
-/* Whether one other byte in the packet that led nowhere makes the whole interval decode. */
-static bool can_mend_address(struct lab *lab)
+static bool is_as_recorded(const struct code_file *file)
 {
-	struct span span = lab->interval.span;
-	size_t size = min(lab->interval.until + SYNC_ALLOWANCE, span.end) - span.start;
-	__autofree u8 *bytes = memcpy(xcalloc(size, 1), span.stream->bytes.data + span.start, size);
-	size_t first = lab->gap->offset - span.start;
-	struct stream copy = *span.stream;
-	struct chunk chunk = {
-		lab->interval.protocol, { &copy, 0, size }, lab->interval.until - span.start, false
-	};
+	__autofree char *name = capture_code_name(file->bytes.data, file->bytes.size);
 
-	copy.bytes = (struct mapped_file){ bytes, size };
-	for (size_t at = first; at < min(first + MAX_ADDRESS_PACKET_SIZE, size); at++) {
-		u8 original = bytes[at];
-
-		while (++bytes[at] != original)
-			if (decodes(lab, &chunk, &(struct mapping){}, 0))
-				return true;
-	}
-	return false;
+	return !strcmp(name, file->location);
 }
 
-static struct chunk interval_of(const struct trace *trace, const struct gap_group *group)
+static char *suspect_stored_copy(struct inquiry *inquiry)
 {
-	const struct stream *stream = group->stream;
-	struct chunk chunk = { .protocol = protocol_of(trace, stream) };
-	size_t earlier =
-		vec_partition_point(&stream->breaks, item, item->offset <= group->first.sync);
-	struct piece piece;
-
-	trace_piece(trace, stream, earlier, &piece);
-	chunk.span = (struct span){ stream, group->first.sync + 1, piece.span.end };
-	chunk.until = chunk.protocol->find_sync(chunk.span);
-	chunk.span.start--;
-	return chunk;
+	vec_for_each(mapping, &inquiry->gap->space->mappings)
+		if (mapping->file && is_named_by_content(mapping->file) &&
+		    !is_as_recorded(mapping->file) &&
+		    image_find(inquiry->image, inquiry->gap->space, mapping->start) == mapping)
+			return xasprintf(
+				"the capture's copy of %s is not the code that ran: " CAPTURE_CODE
+				"/%s has changed since the recording; restore it, or supply the original with --elf",
+				mapping->path, mapping->file->location);
+	return NULL;
 }
 
-static char *examine(struct lab *lab, const struct gap_log *log, u64 nr_intervals)
+static bool have_same_code(const struct mapping *a, const struct mapping *b)
 {
-	bool isolated = log->nr_suspect_intervals == 1;
-	const struct gap *gap = lab->gap;
-	char *diagnosis = try_shifts(lab, &log->trace->image);
+	u64 start = max(a->start, b->start);
+	u64 end = min(a->start + a->region->size, b->start + b->region->size);
 
-	if (diagnosis)
-		return diagnosis;
-	lab->budget = BUDGET;
-	if (isolated && gap->cause == GAP_NO_CODE && can_mend_address(lab))
-		return xasprintf(
-			"%s is damaged: with one other byte in the address at offset %#llx, it all decodes; copy the trace again, or record again",
-			lab->interval.span.stream->name, gap->offset);
-	if (gap->cause == GAP_NO_CODE)
+	return start >= end || !memcmp(region_bytes(a->region) + (start - a->start),
+				       region_bytes(b->region) + (start - b->start), end - start);
+}
+
+static char *suspect_named_file(struct inquiry *inquiry)
+{
+	vec_for_each(named, &inquiry->image->everywhere.mappings)
+		vec_for_each(recorded, &inquiry->gap->space->mappings)
+			if (named->region && recorded->region && !have_same_code(named, recorded))
+				return xasprintf(
+					"%s is not the code that ran: it differs from the capture's copy of %s; leave it out",
+					named->path, recorded->path);
+	return NULL;
+}
+
+/* With a wrong offset, the code that ran may not be in the mapping at all, wherever that lies. */
+static char *suspect_file_offset(struct inquiry *inquiry)
+{
+	const struct mapping *mapping = inquiry->gap->mapping;
+	struct load_segments segments = {};
+	char *verdict = NULL;
+
+	if (!mapping || !mapping->file || !mapping->file->bytes.size)
 		return NULL;
-	if (isolated && nr_intervals >= MIN_INTERVALS)
+	code_file_segments(mapping->file, &segments);
+	vec_for_each(segment, &segments.list) {
+		u64 offset = segment->offset - segment->offset % PAGE;
+		u64 pages = (segment->offset % PAGE + segment->size + PAGE - 1) / PAGE;
+
+		if (!verdict && segment->executable && mapping->offset != offset &&
+		    pages * PAGE == mapping->end - mapping->start)
+			verdict = xasprintf(
+				"%s is mapped from the wrong file offset: its code is at 0x%llx, not 0x%llx; correct the sideband",
+				mapping->path, offset, mapping->offset);
+	}
+	vec_free(&segments.list);
+	return verdict;
+}
+
+static bool is_rare(const struct inquiry *inquiry)
+{
+	return inquiry->log->nr_suspect_intervals <= max(inquiry->nr_intervals / RARITY, 1ULL);
+}
+
+static char *suspect_packets(struct inquiry *inquiry)
+{
+	vec_for_each(group, &inquiry->log->groups)
+		if (group->first.cause == GAP_DAMAGED && group->stream == inquiry->stream &&
+		    group->first.sync == inquiry->gap->sync && is_rare(inquiry))
+			return xasprintf(
+				"%s is damaged, at or before offset %#llx: its packets make no sense there; " COPY_AGAIN,
+				inquiry->stream->name, group->first.offset);
+	return NULL;
+}
+
+static bool is_vouched_for(const struct mapping *mapping)
+{
+	return mapping && mapping->file && is_named_by_content(mapping->file) &&
+	       is_as_recorded(mapping->file);
+}
+
+/* A change to code that ran just once can look the same. */
+static char *suspect_byte(struct inquiry *inquiry)
+{
+	const struct mapping *mapping = inquiry->gap->mapping;
+	size_t offset;
+
+	if (!is_rare(inquiry) || !lab_find_bad_byte(&inquiry->lab, &offset))
+		return NULL;
+	return xasprintf(
+		"%s is most likely damaged: with one other byte at offset %#zx, all around it decodes; %s" COPY_AGAIN,
+		inquiry->stream->name, offset,
+		mapping && !is_vouched_for(mapping) ? "if the code is surely what ran, " : "");
+}
+
+static char *suspect_code(struct inquiry *inquiry)
+{
+	const struct gap *gap = inquiry->gap;
+
+	/* Code that is simply missing needs no diagnosis. */
+	if (!gap->mapping)
+		return NULL;
+	if (is_vouched_for(gap->mapping))
 		return xasprintf(
-			"%s is most likely damaged, between offsets %#llx and %#llx: the code fits the other %llu stretches of trace; copy the trace again, or record again",
-			lab->interval.span.stream->name, gap->sync, gap->offset, nr_intervals - 1);
+			"%s is most likely damaged, between offsets %#llx and %#llx, unless the program changed its own code: %s is as it was recorded; " COPY_AGAIN,
+			inquiry->stream->name, gap->sync, gap->offset, gap->mapping->path);
 	return xasprintf(
 		"%s is most likely not the code that ran: %llu of %llu stretches of trace disagree, and no other address for it helps; if it was rebuilt, supply the original with --elf",
-		gap->mapping ? gap->mapping->path : "the program", log->nr_suspect_intervals,
-		nr_intervals);
+		gap->mapping->path, inquiry->log->nr_suspect_intervals, inquiry->nr_intervals);
 }
+
+static char *(*const suspicions[])(struct inquiry *) = {
+	suspect_stored_copy, suspect_file_offset, suspect_address, suspect_named_file,
+	suspect_packets,     suspect_byte,	  suspect_code,
+};
 
 char *diagnose(const struct gap_log *log, struct flow *flow, u64 nr_intervals)
 {
 	vec_for_each(group, &log->groups) {
-		struct lab lab = { .gap = &group->first, .budget = BUDGET };
-		char *diagnosis;
+		struct inquiry inquiry = { log,		  &log->trace->image, &group->first,
+					   group->stream, nr_intervals,	      {} };
+		char *verdict = NULL;
 
-		if (!gap_is_suspect(lab.gap))
+		if (!gap_is_suspect(inquiry.gap))
 			continue;
-		lab.worker = flow_worker_new(flow);
-		lab.interval = interval_of(log->trace, group);
-		diagnosis = examine(&lab, log, nr_intervals);
-		flow_worker_free(lab.worker);
-		return diagnosis;
+		lab_init(&inquiry.lab, flow, log->trace, group);
+		for (size_t i = 0; i < ARRAY_SIZE(suspicions) && !verdict; i++)
+			verdict = suspicions[i](&inquiry);
+		lab_free(&inquiry.lab);
+		return verdict;
 	}
 	return NULL;
 }

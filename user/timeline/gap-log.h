@@ -40,7 +40,13 @@ void gap_log_free(struct gap_log *log);
 /* Whether wrong code, a wrong address for it or a wrong byte of trace could each be the cause. */
 static inline bool gap_is_suspect(const struct gap *gap)
 {
-	return gap->cause == GAP_MISMATCH || (gap->cause == GAP_NO_CODE && !gap->mapping);
+	const struct mapping *mapping = gap->mapping;
+
+	/* Where bytes are known, the flow has run off their end. */
+	if (gap->cause == GAP_NO_CODE)
+		return !mapping ||
+		       (mapping->region && gap->address - mapping->start < mapping->region->size);
+	return gap->cause == GAP_MISMATCH;
 }
 
 #endif
