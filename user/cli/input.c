@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "capture/symfs.h"
 #include "cli/time-range.h"
+#include "image/running-kernel.h"
 #include "ptout/ptout.h"
 
 static int missing_capture(const char *path)
@@ -82,11 +83,13 @@ static void override_settings(const struct input *input, struct stream *stream)
 
 static int add_code(struct image *image, const struct code_argument *code)
 {
+	if (!code->raw && !strcmp(code->path, KCORE_PATH))
+		return image_add_running_kernel(image);
 	if (code->raw)
 		return image_add_raw(image, code->path, code->address);
-	return image_add_elf(image, code->path, code->address) ?:
-		       code->symbols ? image_add_symbols(image, code->path, code->symbols) :
-				       0;
+	if (image_add_elf(image, code->path, code->address))
+		return -1;
+	return code->symbols ? image_add_symbols(image, code->path, code->symbols) : 0;
 }
 
 static int read_trace(struct input *input, const char *path)
@@ -106,6 +109,9 @@ static int read_trace(struct input *input, const char *path)
 		return -1;
 	vec_for_each(stream, &trace->capture.streams)
 		override_settings(input, stream);
+	/* The user has been told why if this fails, and the rest can still be decoded. */
+	if (input->try_running_kernel && image_can_read_running_kernel())
+		image_add_running_kernel(&trace->image);
 	vec_for_each(code, &input->code)
 		if (add_code(&trace->image, code))
 			return -1;

@@ -64,6 +64,7 @@ enum input_option {
 	"  --sideband FILE      simple-pt's sideband for it; repeatable\n"              \
 	"  --symfs DIR          look for programs in DIR, by path or by base name\n"    \
 	"  --elf FILE[@BIAS]    code: an ELF file, moved by BIAS; repeatable\n"         \
+	"                       /proc/kcore is the running kernel and its modules\n"    \
 	"  --raw FILE@ADDRESS   code: a whole file at ADDRESS; repeatable\n"            \
 	"  --cpu-model F/M/S    family, model and stepping, for errata\n"               \
 	"  --mtc-freq N         the MTCFreq that was traced with\n"                     \
@@ -93,6 +94,7 @@ struct input {
 	unsigned int nr_threads;
 	bool raw_ticks;
 	bool strict;
+	bool try_running_kernel;
 	/* From input_open(). */
 	const char *name; /* for messages */
 	struct trace trace;

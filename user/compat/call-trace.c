@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "compat/call-trace.h"
 #include "image/source-lines.h"
+#include "pt/packet.h"
 #include "timeline/names.h"
 
 #define TIME_WIDTH  24
@@ -187,6 +188,13 @@ static void show_transfer(const struct call_trace *calls, const struct moment *n
 			      place_at(&calls->trace->image, now->space, address), address));
 }
 
+static void show_frequency(struct call_trace *calls, u64 ratio)
+{
+	if (ratio != calls->core_ratio)
+		line_end(put_decimal(put_text(line_begin(), "frequency "), ratio));
+	calls->core_ratio = ratio;
+}
+
 static void show_note(struct call_trace *calls, const struct moment *now, const struct note *note)
 {
 	static const char *const transactions[][2] = {
@@ -201,10 +209,8 @@ static void show_note(struct call_trace *calls, const struct moment *now, const 
 				put_text(put_indent(line_begin(), calls, now), transactions[i][1]));
 	if (!strcmp(note->label, "ptwrite"))
 		line_end(put_hex(put_text(line_begin(), "ptwrite "), note->value));
-	if (!strcmp(note->label, "core MHz") && note->value / 100 != calls->core_ratio) {
-		calls->core_ratio = note->value / 100;
-		line_end(put_decimal(put_text(line_begin(), "frequency "), calls->core_ratio));
-	}
+	if (!strcmp(note->label, "core MHz"))
+		show_frequency(calls, note->value / 100);
 }
 
 static void show_event(struct view *view, const struct moment *now, const struct flow_event *event)
@@ -241,6 +247,22 @@ static void show_gap(struct view *view, const struct moment *now, const struct g
 	calls->flowing = false;
 }
 
+/* The flow has notes only of changes. The first value is in the status of the first sync point. */
+static u64 first_core_ratio(const struct trace *trace)
+{
+	struct pt_packet packet = {};
+	struct pt_reader reader;
+	struct piece piece;
+
+	trace_piece(trace, trace->capture.streams.items, 0, &piece);
+	reader = pt_reader_for(piece.span);
+	while (packet.kind != PT_PSBEND && reader.at < reader.end &&
+	       !pt_read_packet(&reader, &packet))
+		if (packet.kind == PT_CBR)
+			return packet.value;
+	return 0;
+}
+
 static void begin(struct view *view, const struct timeline *timeline)
 {
 	struct call_trace *calls = (struct call_trace *)view;
@@ -248,6 +270,7 @@ static void begin(struct view *view, const struct timeline *timeline)
 	calls->trace = timeline->trace;
 	calls->names.graph = &timeline->flow.graph;
 	calls->depths = xcalloc(calls->trace->image.nr_threads, sizeof(*calls->depths));
+	show_frequency(calls, first_core_ratio(calls->trace));
 }
 
 static void end(struct view *view)

@@ -114,7 +114,7 @@ static bool check(const struct abilities *can, char ***word)
 	bool has_ranges = can->nr_ranges && can->ebx & EBX_IP_FILTER;
 	const struct {
 		const char *name;
-		u32 present;
+		u64 present;
 		const char *text; /* that it is missing, or the title of a number */
 		bool takes_number;
 	} features[] = {

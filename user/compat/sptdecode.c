@@ -13,7 +13,7 @@ static const char usage[] =
 	"  -p, --pt FILE            the trace, such as ptout.0\n"
 	"  -s, --sideband FILE      what was mapped where, such as ptout.sideband; repeatable\n"
 	"  -e, --elf FILE[:CODE]    a program; with CODE, FILE gives only the names; repeatable\n"
-	"  -k, --kernel FILE        the kernel's vmlinux\n"
+	"  -k, --kernel FILE        the kernel's vmlinux; as root, the running kernel by default\n"
 	"      --symfs DIR          look for programs in DIR, by path or by base name\n"
 	"  -i, --insn               also each instruction\n"
 	"  -d, --dwarf              with -i, its line of source\n"
@@ -72,6 +72,7 @@ static int parse(struct input *input, struct call_trace_options *shown, int argc
 			break;
 		case 'e':
 		case 'k':
+			input->try_running_kernel &= option != 'k';
 			add_elf(input, optarg);
 			break;
 		case 'h':
@@ -115,6 +116,7 @@ int run_sptdecode(int argc, char **argv)
 	int status;
 
 	input_init(&input, &decode_command);
+	input.try_running_kernel = true;
 	status = parse(&input, &shown, argc, argv);
 	if (status == INPUT_OK)
 		status = input_open(&input);

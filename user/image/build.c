@@ -219,7 +219,8 @@ static void replay_mmap(struct builder *builder, const struct sideband_event *ev
 
 	if (mapping.start == mapping.end)
 		return;
-	if (!space || space_conflicts(space, &mapping) ||
+	/* Nothing can have run in what is replaced at time 0. */
+	if (!space || (event->time && space_conflicts(space, &mapping)) ||
 	    (size_t)table_get(&builder->owners, &space->id, sizeof(space->id)) != event->pid + 1)
 		space = new_space(builder, event, space);
 	space_map(space, mapping);
