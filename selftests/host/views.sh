@@ -160,6 +160,81 @@ test_interrupts_in_a_trace_of_the_kernel() {
 	EOF
 }
 
+test_outer_frames_survive_a_gap() {
+	cat >gap.case <<-EOF
+		== code
+		main:	call outer; syscall
+		outer:	call inner; ret
+		inner:	jz inner; call *%rax; ret
+		== packets
+		psb+ main
+		tnt.8 T
+		ovf
+		fup inner
+		tnt.8 n
+		tip 0x401011
+		tnt.8 T
+		tip 0x40100c
+		tip 0x401005
+		tip.pgd suppressed
+	EOF
+	build_case gap.case
+	spt decode >calls
+	expect_scene main <<-EOF
+		outer() {
+		  inner() {
+		    [gap: hardware overflow]
+		    inner+0x4();
+		  } /* inner */
+		} /* outer */
+	EOF
+}
+
+# One thread is switched out two calls deep, and goes on on another CPU.
+test_threads_that_share_a_cpu() {
+	cat >switch.case <<-EOF
+		== sideband
+		fork time=0 pid=1 tid=2 parent_pid=1 parent_tid=1
+		switch time=10 cpu=0 pid=1 tid=1
+		switch time=30 cpu=0 pid=1 tid=2
+		switch time=50 cpu=1 pid=1 tid=1
+		== code
+		one:	call deep; syscall
+		deep:	call yield; ret
+		two:	call yield; syscall
+		yield:	syscall; ret
+		== packets
+		psb
+		tsc 0x14
+		psbend
+		tip.pge one
+		tip.pgd suppressed
+		tsc 0x28
+		tip.pge two
+		tip.pgd suppressed
+		tip.pge 0x401016
+		tip 0x401012
+		tip.pgd suppressed
+	EOF
+	build_case switch.case
+	printf '%s\n' psb 'tsc 0x3c' psbend 'tip.pge 0x401016' 'tip 0x40100c' 'tip 0x401005' tip.pgd |
+		"$TOOLS/libipt-encode" >spt.data/cpu1.trace
+	sed -i 's/cpu=-1 pid=1 tid=1/cpu=0/' spt.data/manifest
+	echo 'stream file=cpu1.trace protocol=pt cpu=1 mtc_freq=-1' >>spt.data/manifest
+	spt decode --strict --tsc | sed -E '1d; s/^ *//; s/ {2,}[0-9 ]*/ /2g; s/ +/ /g' >calls
+	diff - calls <<-EOF
+		20 [000] case-1 one() { /* already running */
+		20 [000] case-1 deep() {
+		20 [000] case-1 yield() {
+		40 [000] case-2 two() { /* already running */
+		40 [000] case-2 yield();
+		60 [001] case-1 } /* yield */
+		60 [001] case-1 } /* deep */
+		60 [001] case-1 } /* one, no return seen */
+		60 [000] case-2 } /* two, no return seen */
+	EOF
+}
+
 # Lines of "ADDRESS MNEMONIC OPERAND", without prefixes.
 disassemble() {
 	objdump -d --no-show-raw-insn "$PROGRAMS/calls-static" |
