@@ -63,7 +63,7 @@ fuzz() {
 	done
 	"$TOP/build/fuzz/selftests/fuzz/$1" -max_total_time="${SPT_FUZZ_SECONDS:-600}" -timeout=60 \
 		-max_len=8192 -len_control=10 -close_fd_mask=3 -artifact_prefix="$TOP/build/fuzz/$1-" seeds 2>log ||
-		fail "$(tail -50 log)"
+		fail "$(grep -v '^#[0-9]' log | tail -50)"
 	sed -n "s/^Done /# $1: /p" log >&3
 }
 

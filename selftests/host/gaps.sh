@@ -166,6 +166,16 @@ test_diagnosis_of_a_rebuilt_program() {
 	expect_diagnosis "the capture's copy of .*/program is not the code that ran"
 }
 
+test_other_code_is_named_even_if_it_leaves_no_gap() {
+	build_case "$TOP/selftests/cases/conditional.case"
+	expect_status 0 spt stat --strict --elf program
+	expect_no_match err warning
+	cp program changed
+	flip changed 0x1000 1
+	expect_status 0 spt stat --strict --elf changed
+	expect_match err 'warning: changed takes the place of /program, but has other bytes'
+}
+
 test_diagnosis_of_a_flipped_byte() {
 	local tips byte
 

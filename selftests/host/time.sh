@@ -69,6 +69,7 @@ test_time_never_runs_backwards() {
 	random_capture $((MTC + CYC)) 20000 3
 	times_of | sort -cn
 	times_of --tsc | sort -cn
+	spt decode | awk 'NR > 1 { print $1 }' | sort -cn
 	for tsc in $(offsets_of tsc --stream thread-100 | sed -n '2~2p'); do
 		poke "$TRACE" "$tsc + 4" 0
 	done

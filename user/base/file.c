@@ -12,7 +12,7 @@
 int map_fd(int fd, struct mapped_file *file)
 {
 	struct stat status;
-	void *data = NULL;
+	const void *data = "";
 
 	if (fstat(fd, &status))
 		return -1;
@@ -38,7 +38,7 @@ int map_file(int directory, const char *path, int flags, struct mapped_file *fil
 
 void unmap_file(struct mapped_file *file)
 {
-	if (file->data)
+	if (file->size)
 		munmap((void *)file->data, file->size);
 	*file = (struct mapped_file){};
 }

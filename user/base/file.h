@@ -10,7 +10,7 @@ struct mapped_file {
 	size_t size;
 };
 
-/* Regular files only: anything else is EISDIR or EINVAL. An empty file has no data. */
+/* Regular files only: anything else is EISDIR or EINVAL. */
 int map_fd(int fd, struct mapped_file *file);
 /* Takes openat()'s arguments; @flags come on top of O_RDONLY. */
 int map_file(int directory, const char *path, int flags, struct mapped_file *file);

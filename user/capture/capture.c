@@ -40,7 +40,9 @@ struct stream *capture_new_stream(struct capture *capture, const char *name)
 {
 	struct stream *stream = vec_push(&capture->streams);
 
-	*stream = (struct stream){ .name = name, .info = { .cpu = -1, .mtc_freq = -1 } };
+	*stream = (struct stream){ .name = name,
+				   .bytes.data = (const u8 *)"",
+				   .info = { .cpu = -1, .mtc_freq = -1 } };
 	return stream;
 }
 

@@ -60,8 +60,8 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 #define MIN_MOVED 4
 
 struct tally {
-	size_t moved;
-	size_t stayed;
+	u64 moved; /* a bit for each address, by its hash */
+	bool any_stayed;
 };
 
 /*
@@ -74,11 +74,11 @@ static void unshift(u64 *address, const struct mapping *mapping, s64 shift, stru
 
 	if (*address - shift - mapping->start < size) {
 		*address -= shift;
-		tally->moved++;
+		tally->moved |= BIT(*address * GOLDEN_RATIO_64 >> 58);
 	} else if (*address - mapping->start < size) {
 		*address = 0;
 	} else if (*address) {
-		tally->stayed++;
+		tally->any_stayed = true;
 	}
 }
 
@@ -97,7 +97,7 @@ size_t flow_try_shift(struct flow_worker *worker, const struct chunk *chunk,
 		unshift(&signal->ip, mapping, shift, &tally);
 		unshift(&signal->target, mapping, shift, &tally);
 	}
-	if (shift && tally.stayed && tally.moved < MIN_MOVED)
+	if (shift && tally.any_stayed && __builtin_popcountll(tally.moved) < MIN_MOVED)
 		return 0;
 	worker_resolve(worker);
 	for (u32 interval = 0; interval < worker->intervals.count; interval++) {

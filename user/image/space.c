@@ -75,3 +75,22 @@ const struct mapping *space_find(const struct space *space, u64 address)
 		return NULL;
 	return &space->mappings.items[index];
 }
+
+static bool have_same_bytes(const struct mapping *a, const struct mapping *b)
+{
+	u64 start = max(a->start, b->start);
+	u64 end = min(a->start + a->region->size, b->start + b->region->size);
+
+	return start >= end ||
+	       !memcmp(a->file->bytes.data + a->offset + (start - a->start),
+		       b->file->bytes.data + b->offset + (start - b->start), end - start);
+}
+
+const struct mapping *space_find_other_code(const struct space *space,
+					    const struct mapping *mapping)
+{
+	vec_for_each(other, &space->mappings)
+		if (mapping->region && other->region && !have_same_bytes(mapping, other))
+			return other;
+	return NULL;
+}

@@ -35,5 +35,8 @@ bool space_conflicts(const struct space *space, const struct mapping *mapping);
 /* Replaces whatever @mapping overlaps. */
 void space_map(struct space *space, struct mapping mapping);
 const struct mapping *space_find(const struct space *space, u64 address);
+/* A mapping that overlaps @mapping, and is known to have other bytes there; or NULL. */
+const struct mapping *space_find_other_code(const struct space *space,
+					    const struct mapping *mapping);
 
 #endif

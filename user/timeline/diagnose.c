@@ -65,23 +65,16 @@ static char *suspect_stored_copy(struct inquiry *inquiry)
 	return NULL;
 }
 
-static bool have_same_code(const struct mapping *a, const struct mapping *b)
-{
-	u64 start = max(a->start, b->start);
-	u64 end = min(a->start + a->region->size, b->start + b->region->size);
-
-	return start >= end || !memcmp(region_bytes(a->region) + (start - a->start),
-				       region_bytes(b->region) + (start - b->start), end - start);
-}
-
 static char *suspect_named_file(struct inquiry *inquiry)
 {
-	vec_for_each(named, &inquiry->image->everywhere.mappings)
-		vec_for_each(recorded, &inquiry->gap->space->mappings)
-			if (named->region && recorded->region && !have_same_code(named, recorded))
-				return xasprintf(
-					"%s is not the code that ran: it differs from the capture's copy of %s; leave it out",
-					named->path, recorded->path);
+	vec_for_each(named, &inquiry->image->everywhere.mappings) {
+		const struct mapping *recorded = space_find_other_code(inquiry->gap->space, named);
+
+		if (recorded)
+			return xasprintf(
+				"%s is not the code that ran: it differs from the capture's copy of %s; leave it out",
+				named->path, recorded->path);
+	}
 	return NULL;
 }
 

@@ -97,12 +97,13 @@ const struct mapping *lab_find_shift(struct lab *lab, const struct image *image,
 	const struct mapping *nearest = lab->gap->mapping;
 
 	lab->budget = BUDGET;
-	*shift = nearest ? find_shift(lab, nearest) : 0;
-	if (*shift)
-		return nearest;
+	if (nearest) {
+		*shift = find_shift(lab, nearest);
+		return *shift ? nearest : NULL;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++) {
 		vec_for_each(mapping, &spaces[i]->mappings) {
-			*shift = mapping == nearest ? 0 : find_shift(lab, mapping);
+			*shift = find_shift(lab, mapping);
 			if (*shift)
 				return mapping;
 		}

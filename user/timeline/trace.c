@@ -101,6 +101,20 @@ static int prepare_stream(struct trace *trace, const struct stream *stream)
 		stream->name, protocol->title, stream->bytes.size);
 }
 
+/* A small change may leave no gap, and give a wrong listing without a word. */
+static void warn_of_other_code(const struct image *image, const struct mapping *named)
+{
+	vec_for_each(space, &image->spaces) {
+		const struct mapping *recorded = space_find_other_code(*space, named);
+
+		if (recorded) {
+			notice("warning: %s takes the place of %s, but has other bytes at its addresses",
+			       named->path, recorded->path);
+			return;
+		}
+	}
+}
+
 int trace_prepare(struct trace *trace)
 {
 	struct capture *capture = &trace->capture;
@@ -114,5 +128,7 @@ int trace_prepare(struct trace *trace)
 	vec_for_each(warning, &capture->warnings)
 		notice("warning from the recording: %s", *warning);
 	image_build(&trace->image, capture);
+	vec_for_each(named, &trace->image.everywhere.mappings)
+		warn_of_other_code(&trace->image, named);
 	return 0;
 }

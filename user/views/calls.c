@@ -153,7 +153,18 @@ static void show_gap(struct view *view, const struct moment *now, const struct g
 
 static void end(struct view *view)
 {
-	stacks_finish(&((struct calls *)view)->stacks);
+	struct stacks *stacks = &((struct calls *)view)->stacks;
+	struct moment last = {};
+
+	/* The lines that close each thread's open calls all bear the last time. */
+	for (size_t i = 0; i < stacks->count; i++)
+		if (stacks->all[i].now.time >= last.time && stacks->all[i].now.timed)
+			last = stacks->all[i].now;
+	for (size_t i = 0; i < stacks->count; i++) {
+		stacks->all[i].now.time = last.time;
+		stacks->all[i].now.ticks = last.ticks;
+	}
+	stacks_finish(stacks);
 	listing_end(view);
 }
 
