@@ -93,6 +93,17 @@ test_seconds_ticks_and_cycles() {
 	expect_match out "^ +$(($(spt packets | awk '$2 == "tsc" && !seen++ { print $3 }'))) "
 }
 
+test_first_sync_point_without_a_time() {
+	local tsc byte
+
+	random_capture 0 20000
+	tsc=$(offsets_of tsc | sed -n 1p)
+	for byte in {0..7}; do
+		poke "$TRACE" "$tsc + $byte" 0
+	done
+	expect_equal "$(stat_value nanoseconds)" "$(stat_value ticks --tsc)"
+}
+
 # without FIELD OPTION VALUE: its lack is named, and the option makes up for it.
 without() {
 	sed "s/ $1/ unknown_$1/; s/ cpu=/ mtc_freq=-1&/" manifest >spt.data/manifest

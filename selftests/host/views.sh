@@ -238,7 +238,7 @@ test_threads_that_share_a_cpu() {
 # Lines of "ADDRESS MNEMONIC OPERAND", without prefixes.
 disassemble() {
 	objdump -d --no-show-raw-insn "$PROGRAMS/calls-static" |
-		sed -En 's/^ +([0-9a-f]+):\t((notrack|bnd|addr32|data16|cs|lock|rep[nz]*) +)*/\1 /p' >objdump
+		sed -En 's/^ +([0-9a-f]+):\t((notrack|bnd|addr32|data16|cs|lock|rep[nz]*) +)*/\1 /p' >listing
 }
 
 test_branches_agree_with_objdump() {
@@ -248,12 +248,12 @@ test_branches_agree_with_objdump() {
 	disassemble
 	main=$(sed -n 's/^stream file=\([^ ]*\).*/\1/p;T;q' spt.data/manifest)
 	spt decode --show=ips --stream "$main" >ips
-	awk 'FILENAME == "objdump" { name[$1] = $2; operand[$1] = $3; after[last] = $1; last = $1; next }
+	awk 'FILENAME == "listing" { name[$1] = $2; operand[$1] = $3; after[last] = $1; last = $1; next }
 		{ kind = name[from] }
 		kind ~ /^(jmp|call)/ { print kind (operand[from] ~ /^\*/ ? "*" : ""), from, $1 }
 		kind ~ /^j[^m]/ && $1 "" != after[from] { print "jcc", from, $1 }
 		kind == "ret" { print "return", from, $1 }
-		{ from = $1 }' objdump ips >expected
+		{ from = $1 }' listing ips >expected
 	spt decode --show=branches --stream "$main" |
 		awk '$3 ~ /^(j|call|return)/ { print $3, $4, $7 }' | expect_same expected /dev/stdin
 }
@@ -271,14 +271,14 @@ test_instructions_agree_with_objdump() {
 			return n
 		}
 		function stem(name) { return name ~ /^j[^m]/ ? "jcc" : substr(name, 1, 2) }
-		FILENAME == "objdump" { name[$1] = $2; operand[$1] = $3; next }
+		FILENAME == "listing" { name[$1] = $2; operand[$1] = $3; next }
 		FILENAME == "symbols" { starts[$3, number($1)]; next }
 		{ sub(/ (notrack|bnd|lock|rep[nez]*) /, " "); split($2, place, /\+0x/) }
 		$2 !~ /@plt|^calls-static/ && !((place[1], number($1) - number(place[2])) in starts) ||
 		stem($3) != stem(name[$1]) && name[$1] $3 !~ /^(xchgnop|cltq|cqto|cltd|cwtl|salshl)/ ||
 		$3 ~ /^(j|call)/ && operand[$1] !~ /^\*/ && $4 != "0x" operand[$1] {
 			print $0 " is " name[$1] " " operand[$1]
-		}' objdump symbols insns >wrong
+		}' listing symbols insns >wrong
 	expect_equal "$(head wrong)" ""
 }
 

@@ -8,14 +8,14 @@
 #define MAX_BYTE_SHIFT 256
 /* The bits and cues that must decode before success is more than luck. */
 #define MIN_EVIDENCE 24
-/* For each search: a few tenths of a second. */
-#define BUDGET		    (96 * MIB)
+/* For each search: about a second. */
+#define BUDGET		    (48 * MIB)
 #define MIN_EXPERIMENT_COST KIB
 /* Room for the status that closes an interval. */
 #define SYNC_ALLOWANCE 256
 /* A bad byte shows soon after itself, or while the code runs towards its packet. */
 #define LOOK_AHEAD    24
-#define LOOK_BACK     40
+#define LOOK_BACK     32
 #define LOOK_FAR_BACK 256
 
 void lab_init(struct lab *lab, struct flow *flow, const struct trace *trace,
@@ -97,12 +97,14 @@ const struct mapping *lab_find_shift(struct lab *lab, const struct image *image,
 	const struct mapping *nearest = lab->gap->mapping;
 
 	lab->budget = BUDGET;
-	if (nearest) {
-		*shift = find_shift(lab, nearest);
-		return *shift ? nearest : NULL;
-	}
+	*shift = nearest ? find_shift(lab, nearest) : 0;
+	if (*shift)
+		return nearest;
 	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++) {
 		vec_for_each(mapping, &spaces[i]->mappings) {
+			/* An address in the wrong segment of a file still points to that file. */
+			if (nearest && (mapping == nearest || mapping->file != nearest->file))
+				continue;
 			*shift = find_shift(lab, mapping);
 			if (*shift)
 				return mapping;
@@ -135,7 +137,8 @@ bool lab_find_bad_byte(struct lab *lab, size_t *offset)
 	} sweeps[] = {
 		{ 0, -LOOK_FAR_BACK, true },
 		{ LOOK_AHEAD, 1, true },
-		{ LOOK_AHEAD, -LOOK_BACK, false },
+		{ 0, -LOOK_BACK, false },
+		{ LOOK_AHEAD, 1, false },
 	};
 	struct span span = lab->interval.span;
 	size_t size = min(lab->interval.until + SYNC_ALLOWANCE, span.end) - span.start;

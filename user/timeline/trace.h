@@ -45,7 +45,10 @@ static inline const struct protocol *protocol_of(const struct trace *trace,
 /* Needs clock_hz. */
 static inline u64 trace_nanoseconds(const struct trace *trace, u64 time)
 {
-	return mul_div(time - min(time, trace->origin), NSEC_PER_SEC, trace->clock_hz);
+	/* Times may begin after the first sync point. */
+	u64 origin = trace->origin == UNKNOWN_TIME ? 0 : trace->origin;
+
+	return mul_div(time - min(time, origin), NSEC_PER_SEC, trace->clock_hz);
 }
 
 #endif
