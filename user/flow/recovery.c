@@ -9,13 +9,40 @@
 /* How many cues must follow without trouble, one of them at its exact position. */
 #define TRIAL_CUES 4
 
-static bool passes_trial(const struct walker *walker)
+/* As many calls as any hardware remembers. */
+#define MAX_SAVED_RETURNS 64
+
+/* A visit to a kernel whose code is unknown. If the flow comes back, its calls are still open. */
+struct detour {
+	u64 way_back;
+	size_t nr_returns;
+	u32 returns[MAX_SAVED_RETURNS];
+};
+
+static void begin_detour(struct walker *walker, struct detour *detour)
+{
+	const struct return_stack *stack = walker->returns;
+
+	detour->way_back = walker->way_back;
+	detour->nr_returns = min(stack->blocks.count - 1, (size_t)MAX_SAVED_RETURNS);
+	memcpy(detour->returns, stack->blocks.items + stack->blocks.count - detour->nr_returns,
+	       detour->nr_returns * sizeof(u32));
+}
+
+static void resume_at_target(struct walker *walker, const struct detour *detour)
+{
+	walker_resume_at_target(walker);
+	for (size_t i = 0; walker->address == detour->way_back && i < detour->nr_returns; i++)
+		*vec_push(&walker->returns->blocks) = detour->returns[i];
+}
+
+static bool passes_trial(const struct walker *walker, const struct detour *detour)
 {
 	const struct cue *last = walker->cue + TRIAL_CUES;
 	struct walker scout = walker_scout(walker);
 	bool confirmed = false;
 
-	walker_resume_at_target(&scout);
+	resume_at_target(&scout, detour);
 	while (scout.cue <= last && scout.state == WALKER_RUNNING) {
 		const struct cue *cue = scout.cue;
 		bool at_address = cue->at == scout.at && next_signal(&scout)->has_ip;
@@ -36,7 +63,8 @@ static bool may_be_deferred(const struct walker *walker, u32 bits_from)
 	       walker->cue->at - CUE_IS_TARGET > bits_from;
 }
 
-static bool is_place_to_resume(const struct walker *walker, struct gap *gap, u32 bits_from)
+static bool is_place_to_resume(const struct walker *walker, const struct detour *detour,
+			       struct gap *gap, u32 bits_from)
 {
 	if (!is_target(walker->cue))
 		return next_signal(walker)->kind != SIGNAL_NOTE || next_signal(walker)->has_ip;
@@ -45,7 +73,7 @@ static bool is_place_to_resume(const struct walker *walker, struct gap *gap, u32
 	/* Code that does not match must prove itself, or each target would give a new gap. */
 	if (gap->cause == GAP_NO_CODE && !may_be_deferred(walker, bits_from))
 		return true;
-	if (!passes_trial(walker))
+	if (!passes_trial(walker, detour))
 		return false;
 	gap->inferred = may_be_deferred(walker, bits_from);
 	return true;
@@ -69,21 +97,40 @@ static size_t trouble_offset(const struct walker *walker)
 	return chunk->protocol->find_bit(between, (walker->at - last_at) / BIT_WIDTH);
 }
 
-static void skip_to_safety(struct walker *walker, struct gap *gap)
+static void skip_to_safety(struct walker *walker, struct detour *detour, struct gap *gap)
 {
 	u32 bits_from = is_target(&walker->cue[-1]) ? 0 : walker->cue[-1].at;
 
+	if (walker->way_back && gap->cause == GAP_NO_CODE)
+		begin_detour(walker, detour);
 	gap->offset = trouble_offset(walker);
-	while (!is_place_to_resume(walker, gap, bits_from))
+	while (!is_place_to_resume(walker, detour, gap, bits_from))
 		walker_skip_cue(walker);
 	gap->skipped = cue_offset(walker, 0) - gap->offset;
-	if (is_target(walker->cue))
-		walker_resume_at_target(walker);
-	else
+	if (is_target(walker->cue)) {
+		resume_at_target(walker, detour);
+		detour->nr_returns = 0;
+	} else {
 		walker->at = walker->cue->at;
+	}
 }
 
-static void recover(struct walker *walker, struct flow_batch *batch, size_t sync)
+/* A gap empties the return stack, and the flow may resume at a wrong guess. The code is sound. */
+static void blame_last_gap(struct gap *gap, const struct gap *last)
+{
+	if (gap->detail == walker_unknown_return && last->cause != GAP_OVERFLOW)
+		gap->detail = "a return leads to a call that the last gap hid";
+	else if (last->inferred && last->cause == GAP_NO_CODE)
+		gap->detail = "the flow that was inferred after the last gap does not fit";
+	else
+		return;
+	gap->cause = last->cause;
+	gap->address = last->address;
+	gap->mapping = last->mapping;
+}
+
+static void recover(struct walker *walker, struct detour *detour, struct flow_batch *batch,
+		    size_t sync)
 {
 	const struct gap *last = batch->gaps.count ? vec_last(&batch->gaps) : NULL;
 	bool at_loss = walker->cause != GAP_NO_CODE && walker->cause != GAP_MISMATCH;
@@ -97,24 +144,20 @@ static void recover(struct walker *walker, struct flow_batch *batch, size_t sync
 				      walker->address),
 	};
 
-	/* A gap empties the return stack, so this is only an echo of the last one. */
-	if (gap.detail == walker_unknown_return && last && last->sync == sync &&
-	    last->cause != GAP_OVERFLOW) {
-		gap.cause = last->cause;
-		gap.address = last->address;
-		gap.mapping = last->mapping;
-		gap.detail = "a return leads to a call that the last gap hid";
-	}
+	if (gap.cause == GAP_MISMATCH && last && last->sync == sync)
+		blame_last_gap(&gap, last);
 	if (walker->batch)
 		walker_list_event(walker, FLOW_GAP)->gap = batch->gaps.count;
 	walker->state = WALKER_IDLE;
 	if (at_loss) {
+		detour->nr_returns = 0;
 		gap.offset = cue_offset(walker, 0);
 		gap.skipped = next_signal(walker)->loss.skipped;
 		walker_skip_cue(walker);
 	} else {
-		skip_to_safety(walker, &gap);
+		skip_to_safety(walker, detour, &gap);
 	}
+	walker->way_back = 0;
 	*vec_push(&batch->gaps) = gap;
 }
 
@@ -128,10 +171,12 @@ void walk_with_recovery(struct flow_worker *worker, struct flow_batch *batch)
 
 	for (u32 interval = 0; interval < worker->intervals.count; interval++) {
 		size_t sync = worker->segment.offsets.items[worker->intervals.items[interval]];
+		struct detour detour = {};
 
 		walker_begin(&walker, interval);
+		walker.way_back = 0;
 		while (!walker_run(&walker))
-			recover(&walker, batch, sync);
+			recover(&walker, &detour, batch, sync);
 	}
 	batch->instructions = walker.instructions;
 }

@@ -236,6 +236,8 @@ static __always_inline bool run_indirect(struct walker *walker)
 	}
 	if (block_of(walker)->kind == BRANCH_INDIRECT_CALL)
 		push_return(walker);
+	if (unlikely(walker->cue->block == NOWHERE) && block_of(walker)->kind == BRANCH_FAR_CALL)
+		walker->way_back = edge_address(walker, EDGE_ONWARD);
 	run_block(walker, walker->cue->block, walker->cue->target, true);
 	take_cue(walker);
 	return true;
@@ -404,7 +406,8 @@ static void jump(struct walker *walker, u64 address)
 
 static void take_transfer(struct walker *walker, const struct signal *signal)
 {
-	u64 from = walker->state == WALKER_RUNNING ? walker->address : signal->ip;
+	bool running = walker->state == WALKER_RUNNING;
+	u64 from = running ? walker->address : signal->ip;
 	u64 to = signal->has_target ? signal->target : 0;
 
 	/* An interrupt with no target has lost it to the gap or the end that follows. */
@@ -416,6 +419,8 @@ static void take_transfer(struct walker *walker, const struct signal *signal)
 	}
 	list_transfer(walker, FLOW_INTERRUPT, signal->ip, to);
 	jump(walker, to);
+	if (running && walker->block == NOWHERE)
+		walker->way_back = signal->ip;
 }
 
 static bool take_signal(struct walker *walker)

@@ -29,6 +29,8 @@ struct walker {
 	/* Brent's test for a loop that needs no trace. */
 	u32 idle_blocks;
 	u32 idle_mark;
+	/* Where a system call or an interrupt that led to no code should come back to, or 0. */
+	u64 way_back;
 	/* Why a function returned false. */
 	enum gap_cause cause;
 	const char *detail;
