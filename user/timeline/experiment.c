@@ -9,7 +9,7 @@
 /* The bits and cues that must decode before success is more than luck. */
 #define MIN_EVIDENCE 24
 /* For each search: about a second. */
-#define BUDGET		    (48 * MIB)
+#define BUDGET		    (128 * MIB)
 #define MIN_EXPERIMENT_COST KIB
 /* Room for the status that closes an interval. */
 #define SYNC_ALLOWANCE 256
