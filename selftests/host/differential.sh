@@ -48,7 +48,8 @@ test_count_equals_listing_on_damaged_traces() {
 		spt stat >totals 2>totals.err
 		expect_match totals "^instructions $(wc -l <out)\$"
 		expect_match totals '^gaps [1-9]'
-		expect_same err totals.err
+		# A notice about the clock comes at the start of a chunk, and those differ.
+		expect_equal "$(sort totals.err)" "$(sort err)"
 		SPT_PORTABLE=1 spt stat 2>/dev/null | expect_same totals /dev/stdin
 	done
 }

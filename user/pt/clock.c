@@ -3,6 +3,8 @@
 
 #define MAX_MTC_FREQ	 15
 #define TMA_CRYSTAL_BITS 16
+/* Far more than an estimate ever runs ahead of the next TSC. */
+#define MAX_OVERSHOOT BIT(20)
 
 static u64 ratio(u64 numerator, u64 denominator)
 {
@@ -41,6 +43,8 @@ bool pt_clock_update(struct pt_clock *clock, const struct pt_packet *packet)
 {
 	switch (packet->kind) {
 	case PT_TSC:
+		if (clock->ticks > packet->value + MAX_OVERSHOOT)
+			clock->problems |= BIT(PT_TSC_BEHIND);
 		clock->timed = true;
 		clock->mtc_mask = 0;
 		pt_clock_set(clock, packet->value);

@@ -14,6 +14,7 @@ enum pt_clock_problem {
 	PT_NO_MTC_FREQ,
 	PT_NO_TSC_RATIO,
 	PT_NO_NOM_FREQ,
+	PT_TSC_BEHIND,
 };
 
 struct pt_clock {

@@ -55,6 +55,8 @@ static const char *const clock_problems[] = {
 		"its MTC packets are unused, because the TSC to crystal ratio is unknown; give --tsc-ratio",
 	[PT_NO_NOM_FREQ] =
 		"its CYC packets give no time, because the nominal ratio is unknown; give --nom-freq",
+	[PT_TSC_BEHIND] =
+		"its time stands still, because a TSC packet is far behind the time before it; check the clock settings, or copy the trace again",
 	NULL,
 };
 
