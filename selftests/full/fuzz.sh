@@ -21,7 +21,7 @@ seed_decode() {
 	objcopy -O binary -j .text program text
 	truncate -s 256 text
 	head -c 1 model-and-trace
-	printf '\0\0'
+	printf '\0%.1s' "$(grep -qs 'match\|no code' messages && echo D)-"
 	cat text spt.data/case.trace
 }
 

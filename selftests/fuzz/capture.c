@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	write_files(data, data + size);
 	trace_init(&trace);
 	if (!capture_read_directory(&trace.capture, ".") && !trace_prepare(&trace)) {
-		wants_diagnosis = size % 256 == 0;
+		wants_diagnosis = size % 16 == 0;
 		run_view(&trace, NULL, 0);
 		wants_diagnosis = false;
 		run_view(&trace, calls_view(&(struct view_options){}), size % 2 ? trace.origin : 0);

@@ -16,7 +16,7 @@ struct fuzz_input {
 	u8 filtered : 1;
 	u8 twice : 1;
 	u8 seeks : 1;
-	u8 diagnosis; /* only one value asks for it */
+	u8 diagnosis; /* 'D' asks for it */
 	u8 code[CODE_SIZE];
 	u8 trace[];
 };

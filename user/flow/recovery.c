@@ -8,6 +8,8 @@
 
 /* How many cues must follow without trouble, one of them at its exact position. */
 #define TRIAL_CUES 4
+/* Far more targets than any processor holds back. */
+#define MAX_DEFERRED 64
 
 /* As many calls as any hardware remembers. */
 #define MAX_SAVED_RETURNS 64
@@ -56,7 +58,17 @@ static bool passes_trial(const struct walker *walker, const struct detour *detou
 	return confirmed;
 }
 
-/* A TIP is deferred only past a TNT. @bits_from is the last signal's position. */
+/* The position from which bits may have gone ahead of the targets that come next. */
+static u32 first_doubtful_bit(const struct walker *walker)
+{
+	const struct cue *last = walker->cue - 1, *cue = last;
+
+	while (is_target(cue) && cue->at == last->at && last - cue < MAX_DEFERRED)
+		cue--;
+	return cue->at & ~CUE_IS_TARGET;
+}
+
+/* A TIP is deferred only past a TNT, and never past a signal. */
 static bool may_be_deferred(const struct walker *walker, u32 bits_from)
 {
 	return !walker->worker->chunk->span.stream->info.in_order &&
@@ -99,7 +111,7 @@ static size_t trouble_offset(const struct walker *walker)
 
 static void skip_to_safety(struct walker *walker, struct detour *detour, struct gap *gap)
 {
-	u32 bits_from = is_target(&walker->cue[-1]) ? 0 : walker->cue[-1].at;
+	u32 bits_from = first_doubtful_bit(walker);
 
 	if (walker->way_back && gap->cause == GAP_NO_CODE)
 		begin_detour(walker, detour);

@@ -65,6 +65,7 @@ struct signal {
 	bool disables;
 	bool opens_event; /* a note that shares the address of the signal after it */
 	/* Hardware errata. */
+	bool ip_was_made_up; /* so the flow does not begin there */
 	bool ip_may_be_unreachable;
 	bool ip_may_have_run;	    /* if it is that of a VM entry */
 	bool target_may_be_omitted; /* by a direct branch out of the address filters */

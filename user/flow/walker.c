@@ -446,7 +446,7 @@ static bool take_signal(struct walker *walker)
 		break;
 	case SIGNAL_RESUME:
 	case SIGNAL_NOTE:
-		if (signal->has_ip && !(running && signal->written_by))
+		if (signal->has_ip && !signal->ip_was_made_up && !(running && signal->written_by))
 			jump(walker, signal->ip);
 		break;
 	case SIGNAL_DISABLE:
@@ -504,7 +504,7 @@ void walker_begin(struct walker *walker, u32 interval)
 	forget_returns(walker);
 	if (walker->batch)
 		list_time(walker);
-	if (next_signal(walker)->has_ip)
+	if (next_signal(walker)->has_ip && !next_signal(walker)->ip_was_made_up)
 		jump(walker, next_signal(walker)->ip);
 	take_cue(walker);
 }

@@ -189,7 +189,7 @@ static const char *take_enable(struct parser *parser, const struct pt_packet *pa
 	if (!packet->has_ip)
 		return "a TIP.PGE has no address";
 	if (context->doubtful != NO_SIGNAL && context->doubtful_branches == branches_so_far(parser))
-		claim(parser, &context->doubtful)->has_ip = false;
+		claim(parser, &context->doubtful)->ip_was_made_up = true;
 	else if (context->enabled)
 		add_loss(parser, GAP_DAMAGED, "tracing is turned on while it is on", 0);
 	enable(parser, SIGNAL_ENABLE, packet->value);
