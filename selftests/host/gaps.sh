@@ -174,6 +174,10 @@ test_other_code_is_named_even_if_it_leaves_no_gap() {
 	flip changed 0x1000 1
 	expect_status 0 spt stat --strict --elf changed
 	expect_match err 'warning: changed takes the place of /program, but has other bytes'
+	# The capture's copy has this name too.
+	mv changed program
+	expect_status 0 spt stat --strict --elf program
+	expect_match err 'warning: program takes the place of /program, but has other bytes'
 }
 
 test_diagnosis_of_a_flipped_byte() {

@@ -21,7 +21,8 @@ struct builder {
 static struct code_file *open_file(struct image *image, int directory, const char *location,
 				   int flags, const char *path)
 {
-	void **file = table_slot(&image->files, location, strlen(location));
+	__autofree char *key = xasprintf("%d/%s", directory, location);
+	void **file = table_slot(&image->files, key, strlen(key));
 
 	if (!*file)
 		*file = code_file_open(directory, location, flags, path);
