@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The running kernel's code and symbols, from /proc/kcore and /proc/kallsyms. */
+#ifndef SPT_RECORD_KERNEL_CODE_H
+#define SPT_RECORD_KERNEL_CODE_H
+
+#include "capture/writer.h"
+
+/*
+ * Stores the text of the kernel, its modules and its trampolines as it is now. Probes patch that
+ * text, so call this while those of the trace are armed, once for each capture. What cannot be
+ * read becomes a warning in the capture.
+ */
+void kernel_code_store(struct capture_writer *capture);
+
+struct kernel_function {
+	u64 address;
+	u64 size; /* up to the next symbol */
+};
+
+/*
+ * Looks up FUNCTION, in the kernel and then in its modules, or MODULE:FUNCTION. Returns 0; or
+ * -ENOENT, in silence, if there is none; or -1 after saying why the symbols cannot be read or
+ * that the name is ambiguous.
+ */
+int kernel_find_function(const char *name, struct kernel_function *function);
+
+#endif
