@@ -7,6 +7,12 @@
  * structure as if it were padded with zeros, and a longer one as long as the excess is zero
  * (E2BIG otherwise).  When it answers, it zeroes what it does not know and sets @size to the
  * number of bytes that it does.  Unknown flags are refused with EINVAL.
+ *
+ * A position counts the bytes that have entered a ring since it was last emptied.  It never
+ * wraps; the byte at position p lies at offset p % buffer_size of the mapping.
+ *
+ * poll() reports POLLIN while a streaming ring has a loss or an eighth of its size to be read,
+ * and POLLPRI while the trace is frozen.
  */
 #ifndef SIMPLE_PT_H
 #define SIMPLE_PT_H
@@ -26,10 +32,29 @@
 #define SIMPLE_PT_GET_CAPS    _IO(SIMPLE_PT_IOC_TYPE, 1) /* struct simple_pt_caps * */
 #define SIMPLE_PT_CONFIGURE   _IO(SIMPLE_PT_IOC_TYPE, 2) /* const struct simple_pt_config * */
 #define SIMPLE_PT_GET_CONFIG  _IO(SIMPLE_PT_IOC_TYPE, 3) /* struct simple_pt_config * */
-#define SIMPLE_PT_START	      _IO(SIMPLE_PT_IOC_TYPE, 4) /* 0 */
-#define SIMPLE_PT_STOP	      _IO(SIMPLE_PT_IOC_TYPE, 5) /* 0 */
+#define SIMPLE_PT_START	      _IO(SIMPLE_PT_IOC_TYPE, 4) /* 0 or SIMPLE_PT_DETACHED */
+#define SIMPLE_PT_STOP	      _IO(SIMPLE_PT_IOC_TYPE, 5) /* 0 or SIMPLE_PT_DETACHED */
 #define SIMPLE_PT_GET_STATUS  _IO(SIMPLE_PT_IOC_TYPE, 6) /* struct simple_pt_status * */
 #define SIMPLE_PT_GET_REFUSAL _IO(SIMPLE_PT_IOC_TYPE, 7) /* struct simple_pt_refusal * */
+#define SIMPLE_PT_READ	      _IO(SIMPLE_PT_IOC_TYPE, 8) /* struct simple_pt_read * */
+#define SIMPLE_PT_GET_STATE   _IO(SIMPLE_PT_IOC_TYPE, 9) /* struct simple_pt_state * */
+
+/*
+ * These four take the argument 0.
+ *
+ * PAUSE holds every CPU still, with all its trace in its ring, until the same descriptor asks to
+ * RESUME or is closed.  It needs no ownership, and is how to copy the rings of a running trace.
+ *
+ * FREEZE acts as a trigger does, and needs no ownership either.  If the trace is frozen already,
+ * it counts as a missed hit.  ESRCH if no trace is running.
+ *
+ * REARM ends a freeze.  The rings are not emptied, so positions go on from where they were.  It is
+ * for the owner, or for anyone if the knobs own the trace.
+ */
+#define SIMPLE_PT_PAUSE	 _IO(SIMPLE_PT_IOC_TYPE, 10)
+#define SIMPLE_PT_RESUME _IO(SIMPLE_PT_IOC_TYPE, 11)
+#define SIMPLE_PT_FREEZE _IO(SIMPLE_PT_IOC_TYPE, 12)
+#define SIMPLE_PT_REARM	 _IO(SIMPLE_PT_IOC_TYPE, 13)
 
 /* simple_pt_caps.protocol */
 #define SIMPLE_PT_PROTOCOL_INTEL_PT 1
@@ -89,13 +114,95 @@ struct simple_pt_caps {
 	__u64 nominal_ratio;
 };
 
+/* simple_pt_range.action */
+#define SIMPLE_PT_RANGE_UNUSED 0
+#define SIMPLE_PT_RANGE_FILTER 1 /* trace only inside the ranges of this kind */
+#define SIMPLE_PT_RANGE_STOP   2 /* a CPU that branches into the range stops tracing */
+
+/* simple_pt_range.flags */
+#define SIMPLE_PT_RANGE_IN_FILE (1ULL << 0)
+
+/**
+ * struct simple_pt_range - a range of code; range n needs simple_pt_caps.address_ranges > n
+ * @action: see above
+ * @flags: with SIMPLE_PT_RANGE_IN_FILE, @first and @last are offsets into the file @fd, and the
+ *	range is wherever each process has mapped them.  Otherwise they are virtual addresses.
+ * @first: the first byte
+ * @last: the last byte, which is part of the range
+ * @fd: an open descriptor, which may be closed after SIMPLE_PT_CONFIGURE
+ */
+struct simple_pt_range {
+	__u64 action;
+	__u64 flags;
+	__u64 first;
+	__u64 last;
+	__u64 fd;
+};
+
+/* simple_pt_trigger.event, and simple_pt_state.event */
+#define SIMPLE_PT_ON_NOTHING	     0
+#define SIMPLE_PT_ON_KERNEL_FUNCTION 1 /* at @name + @offset; with no name, at address @offset */
+#define SIMPLE_PT_ON_USER_FUNCTION   2 /* at @offset in the file @fd, through a uprobe */
+#define SIMPLE_PT_ON_TRACEPOINT	     3 /* @name, without its system: "sched_process_exit" */
+#define SIMPLE_PT_ON_CRASH	     4 /* an unhandled signal of the kind that dumps core */
+#define SIMPLE_PT_ON_REQUEST	     5 /* only in the state: SIMPLE_PT_FREEZE */
+#define SIMPLE_PT_ON_STOP_RANGE	     6 /* only in the state: see SIMPLE_PT_STOP_TOGETHER */
+
+/* simple_pt_trigger.action */
+#define SIMPLE_PT_DO_FREEZE    0 /* all CPUs stop until SIMPLE_PT_REARM */
+#define SIMPLE_PT_DO_START_CPU 1 /* this CPU traces; with such a trigger, none does at first */
+#define SIMPLE_PT_DO_STOP_CPU  2 /* this CPU stops, until a SIMPLE_PT_DO_START_CPU */
+
+/* simple_pt_trigger.flags */
+#define SIMPLE_PT_TRIGGER_ANY_TASK (1ULL << 0) /* also in tasks and on CPUs that are not traced */
+
+/**
+ * struct simple_pt_trigger - an event to act on; attached, or refused, by SIMPLE_PT_START
+ * @event: SIMPLE_PT_ON_*
+ * @action: SIMPLE_PT_DO_*
+ * @flags: see above
+ * @slower_than_ns: for functions: 0 acts on entry; otherwise on return from a longer call
+ * @offset: see SIMPLE_PT_ON_*
+ * @fd: an open descriptor, which may be closed after SIMPLE_PT_CONFIGURE
+ * @name: ends in a NUL; a kernel function may be "module:function"
+ */
+struct simple_pt_trigger {
+	__u64 event;
+	__u64 action;
+	__u64 flags;
+	__u64 slower_than_ns;
+	__u64 offset;
+	__u64 fd;
+	char name[128];
+};
+
+#define SIMPLE_PT_MAX_CPUS	  8192
+#define SIMPLE_PT_MAX_RANGES	  4
+#define SIMPLE_PT_MAX_TRIGGERS	  8
+#define SIMPLE_PT_MIN_STREAM_SIZE 32768
+
 /* simple_pt_config.flags */
-#define SIMPLE_PT_USER		     (1ULL << 0) /* trace user space */
-#define SIMPLE_PT_KERNEL	     (1ULL << 1) /* trace the kernel */
-#define SIMPLE_PT_TIMESTAMPS	     (1ULL << 2) /* full timestamps: TSC packets */
-#define SIMPLE_PT_NO_RET_COMPRESSION (1ULL << 3) /* every return gives its target */
-#define SIMPLE_PT_APPEND	     (1ULL << 4) /* a start does not empty the rings */
-#define SIMPLE_PT_FROM_EXEC	     (1ULL << 5) /* follow @pid only from its next exec */
+#define SIMPLE_PT_USER		     (1ULL << 0)  /* trace user space */
+#define SIMPLE_PT_KERNEL	     (1ULL << 1)  /* trace the kernel */
+#define SIMPLE_PT_TIMESTAMPS	     (1ULL << 2)  /* full timestamps: TSC packets */
+#define SIMPLE_PT_NO_RET_COMPRESSION (1ULL << 3)  /* every return gives its target */
+#define SIMPLE_PT_APPEND	     (1ULL << 4)  /* a start does not empty the rings */
+#define SIMPLE_PT_FROM_EXEC	     (1ULL << 5)  /* follow @pid only from its next exec */
+#define SIMPLE_PT_STREAM	     (1ULL << 6)  /* never overwrite what has not been read */
+#define SIMPLE_PT_BY_COMM	     (1ULL << 7)  /* follow the tasks that are called @comm */
+#define SIMPLE_PT_NO_CHILDREN	     (1ULL << 8)  /* follow @pid's threads, but not its forks */
+#define SIMPLE_PT_NO_BRANCHES	     (1ULL << 9)  /* leave out control flow */
+#define SIMPLE_PT_PTWRITE	     (1ULL << 10) /* record the operands of PTWRITE */
+#define SIMPLE_PT_PTWRITE_ADDRESS    (1ULL << 11) /* and the address of each PTWRITE */
+#define SIMPLE_PT_POWER_EVENTS	     (1ULL << 12) /* record sleep states */
+#define SIMPLE_PT_SINGLE_RANGE	     (1ULL << 13) /* one region and no interrupts; cannot stream */
+#define SIMPLE_PT_FORCE		     (1ULL << 14) /* a start takes the hardware from its user */
+#define SIMPLE_PT_STOP_TOGETHER	     (1ULL << 15) /* a CPU's stop range freezes all, once seen */
+/*
+ * The configuration is for the knobs' trace, which outlives the descriptor.  Any descriptor starts
+ * and stops that trace by giving this flag as the argument; so does the start knob.
+ */
+#define SIMPLE_PT_DETACHED (1ULL << 16)
 
 /**
  * struct simple_pt_config - a whole configuration, which is accepted or refused as one
@@ -105,6 +212,14 @@ struct simple_pt_caps {
  * @pid: a process to follow, with its threads and the children it creates; 0 traces everything
  * @mtc_freq: the hardware's value for the MTC period plus one; 0 turns MTC packets off
  * @cyc_thresh: the hardware's value for the CYC threshold plus one; 0 turns CYC packets off
+ * @psb_freq: the hardware's value for the distance between PSBs plus one; 0 is the shortest
+ * @comm: for SIMPLE_PT_BY_COMM, which excludes @pid; ends in a NUL.  A task is followed if it has
+ *	this name at the start, takes it later, or is created by one that is followed; and until it
+ *	executes a program of another name.
+ * @cpus: CPU n is traced if bit n % 64 of word n / 64 is set; if none is, all are.  The others
+ *	get no ring.
+ * @ranges: address filters and stop ranges
+ * @triggers: unused ones are all zero
  */
 struct simple_pt_config {
 	__u64 size;
@@ -113,13 +228,21 @@ struct simple_pt_config {
 	__u64 pid;
 	__u64 mtc_freq;
 	__u64 cyc_thresh;
+	__u64 psb_freq;
+	char comm[16];
+	__u64 cpus[SIMPLE_PT_MAX_CPUS / 64];
+	struct simple_pt_range ranges[SIMPLE_PT_MAX_RANGES];
+	struct simple_pt_trigger triggers[SIMPLE_PT_MAX_TRIGGERS];
 };
 
-/* simple_pt_status.flags; more may be added, and readers ignore those they do not know. */
-#define SIMPLE_PT_STATUS_RUNNING      (1ULL << 0) /* started; the numbers may lag behind */
-#define SIMPLE_PT_STATUS_KNOBS	      (1ULL << 1) /* this is the knobs' trace */
+/* simple_pt_status.flags and, where marked, simple_pt_state.flags.  More may be added. */
+#define SIMPLE_PT_STATUS_RUNNING      (1ULL << 0) /* both: started, even if held still */
+#define SIMPLE_PT_STATUS_KNOBS	      (1ULL << 1) /* both: this is the knobs' trace */
 #define SIMPLE_PT_STATUS_WRAPPED      (1ULL << 2) /* the ring is full, oldest byte at @offset */
 #define SIMPLE_PT_STATUS_LAPS_UNKNOWN (1ULL << 3) /* @written and @lost may be whole laps short */
+#define SIMPLE_PT_STATUS_FROZEN	      (1ULL << 4) /* both: by a trigger, until re-armed */
+#define SIMPLE_PT_STATUS_PAUSED	      (1ULL << 5) /* both: by a reader, or for a suspend */
+#define SIMPLE_PT_STATUS_HALTED	      (1ULL << 6) /* this CPU has run into a stop range */
 
 /**
  * struct simple_pt_status - the state of one CPU's ring; ENODEV if the CPU has none
@@ -129,8 +252,8 @@ struct simple_pt_config {
  * @buffer_size: bytes in the ring
  * @mmap_offset: the file offset at which to map this ring, whichever CPU is selected
  * @offset: where in the ring the next byte goes
- * @written: bytes that the hardware has produced since the ring was last emptied
- * @lost: how many of them have been overwritten
+ * @written: the position of the next byte; it lags while the CPU is tracing
+ * @lost: bytes that were overwritten or, when streaming, found no room
  * @interruptions: times that trace is missing because another user had the hardware
  * @errors: times that trace is missing because the hardware reported an error
  * @control: the control register that the latest trace was made with: IA32_RTIT_CTL
@@ -149,8 +272,81 @@ struct simple_pt_status {
 	__u64 control;
 };
 
+/* simple_pt_read.flags */
+#define SIMPLE_PT_READ_FLUSH (1ULL << 0) /* interrupt the CPU, so that @end is up to date */
+
+/* simple_pt_read.loss */
+#define SIMPLE_PT_LOSS_OVERWRITTEN (1ULL << 0) /* the ring went round */
+#define SIMPLE_PT_LOSS_FULL	   (1ULL << 1) /* the reader of a stream fell behind */
+#define SIMPLE_PT_LOSS_TAKEN	   (1ULL << 2) /* someone else, such as perf, had the hardware */
+#define SIMPLE_PT_LOSS_ERROR	   (1ULL << 3) /* the hardware reported an error */
+#define SIMPLE_PT_LOSS_UNCOUNTED   (1ULL << 4) /* more is missing than @lost says */
+
 /**
- * struct simple_pt_refusal - why this descriptor's latest configure, start or stop failed
+ * struct simple_pt_read - finds the next piece of a ring; ENODEV if the CPU has none
+ * @size: of this structure
+ * @cpu: in
+ * @flags: in: see above
+ * @position: in: the caller is done with all before this; 0 at first, then the latest @end
+ * @start: the position of the piece; above @position only if trace was overwritten
+ * @end: the position after it.  The piece may be empty, and may go round the end of the mapping.
+ * @loss: if not 0, trace is missing just before @start, for these reasons
+ * @lost: how many bytes are
+ *
+ * With SIMPLE_PT_STREAM only the owner may read (EBUSY), or anyone if that is the knobs.  The piece
+ * stays intact until @position passes it, and each loss is told once.  After a loss the ring takes
+ * no more trace until it has been read to its end; it then goes on with a PSB.  So read until a
+ * piece is empty and has no loss, on every POLLIN and after the stop.
+ *
+ * Otherwise anyone may read, and that changes nothing.  The piece is intact as long as the trace is
+ * stopped, paused or frozen.  To copy without a pause, flush before and after: what lies before
+ * the second answer's @start was overwritten meanwhile.
+ */
+struct simple_pt_read {
+	__u64 size;
+	__u64 cpu;
+	__u64 flags;
+	__u64 position;
+	__u64 start;
+	__u64 end;
+	__u64 loss;
+	__u64 lost;
+};
+
+/**
+ * struct simple_pt_state - the state of the whole trace
+ * @size: of this structure
+ * @flags: SIMPLE_PT_STATUS_*.  Once FROZEN is reported, all trace is in the rings.  It stays set
+ *	after a stop, until a re-arm or the next start.
+ * @starts: how often the rings have been emptied or replaced; positions of different starts
+ *	cannot be compared
+ * @freezes: since the start, including the current one
+ * @missed: hits since the start that came while the trace was frozen, or that could not be timed
+ * @event: SIMPLE_PT_ON_*: what caused the latest freeze, which the other fields describe too
+ * @trigger: its index in simple_pt_config.triggers, if it is there
+ * @cpu: where it happened
+ * @pid: in which process, as the PID namespace that started the trace knows it
+ * @tid: in which thread
+ * @time: when, on the trace's clock
+ * @value: the duration of a slow call in nanoseconds, or the signal of a crash
+ */
+struct simple_pt_state {
+	__u64 size;
+	__u64 flags;
+	__u64 starts;
+	__u64 freezes;
+	__u64 missed;
+	__u64 event;
+	__u64 trigger;
+	__u64 cpu;
+	__u64 pid;
+	__u64 tid;
+	__u64 time;
+	__u64 value;
+};
+
+/**
+ * struct simple_pt_refusal - why this descriptor's latest request to change the trace failed
  * @size: of this structure
  * @reason: English for people to read, ending in a NUL; empty if the request succeeded
  */
