@@ -62,6 +62,7 @@ static void take_event(struct oracle *oracle, const struct pt_event *event)
 		return;
 	oracle->space = scene.space;
 	pt_image_remove_by_asid(oracle->image, NULL);
+	add_mappings(oracle, &oracle->trace.image.kernel);
 	add_mappings(oracle, scene.space);
 }
 

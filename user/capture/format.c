@@ -78,6 +78,8 @@ const struct record_format sideband_formats[NR_SIDEBAND_KINDS] = {
 				   MAY(sideband_event, page_table, HEX), TEXT(path), TEXT(code)) },
 	[SIDEBAND_SWITCH] = { "switch", FIELDS(THREAD, NUMBER(cpu)) },
 	[SIDEBAND_LOST] = { "lost", FIELDS(NUMBER(time), NUMBER(cpu), NUMBER(count)) },
+	[SIDEBAND_KERNEL] = { "kernel", FIELDS(NUMBER(time), HEX(address), HEX(length), HEX(offset),
+					       TEXT(path), TEXT(code)) },
 };
 
 static void write_escaped(FILE *file, const char *text)

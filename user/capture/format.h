@@ -87,6 +87,7 @@ enum sideband_kind {
 	SIDEBAND_MMAP,	 /* pid tid address length offset path code: executable memory */
 	SIDEBAND_SWITCH, /* cpu pid tid: who runs from now on; tid 0 is anyone not followed */
 	SIDEBAND_LOST,	 /* cpu count: sideband records were dropped */
+	SIDEBAND_KERNEL, /* address length offset path code: code that is in every process */
 	NR_SIDEBAND_KINDS,
 };
 

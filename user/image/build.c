@@ -202,6 +202,17 @@ static void assign_page_table(struct builder *builder, const struct sideband_eve
 	}
 }
 
+static struct mapping mapping_of(struct builder *builder, const struct sideband_event *event)
+{
+	return (struct mapping){
+		.start = event->address,
+		.end = event->address + min(event->length, U64_MAX - event->address),
+		.offset = event->offset,
+		.path = event->path ?: "[anon]",
+		.file = open_code(builder, event),
+	};
+}
+
 /*
  * Code that replaces nothing joins the process's present space, as if it had always been there.
  * That keeps spaces few, and forgives a trace whose clock lags behind the sideband's.
@@ -210,13 +221,7 @@ static void replay_mmap(struct builder *builder, const struct sideband_event *ev
 {
 	struct image *image = builder->image;
 	struct space *space = history_latest(&image->spaces_by_pid, event->pid);
-	struct mapping mapping = {
-		.start = event->address,
-		.end = event->address + min(event->length, U64_MAX - event->address),
-		.offset = event->offset,
-		.path = event->path ?: "[anon]",
-		.file = open_code(builder, event),
-	};
+	struct mapping mapping = mapping_of(builder, event);
 
 	if (mapping.start == mapping.end)
 		return;
@@ -227,6 +232,15 @@ static void replay_mmap(struct builder *builder, const struct sideband_event *ev
 	space_map(space, mapping);
 	if (event->page_table)
 		assign_page_table(builder, event);
+}
+
+/* The kernel has one space for the whole trace. */
+static void replay_kernel(struct builder *builder, const struct sideband_event *event)
+{
+	struct mapping mapping = mapping_of(builder, event);
+
+	if (mapping.start != mapping.end)
+		space_map(&builder->image->kernel, mapping);
 }
 
 static void replay_fork(struct image *image, const struct sideband_event *event)
@@ -263,6 +277,9 @@ static void replay(struct builder *builder, const struct sideband_event *event)
 	case SIDEBAND_MMAP:
 		replay_mmap(builder, event);
 		break;
+	case SIDEBAND_KERNEL:
+		replay_kernel(builder, event);
+		break;
 	case SIDEBAND_SWITCH:
 		if (event->page_table)
 			assign_page_table(builder, event);
@@ -281,11 +298,13 @@ static void replay(struct builder *builder, const struct sideband_event *event)
 static void assign_regions(struct builder *builder, struct space *space)
 {
 	struct image *image = builder->image;
+	/* The spaces that are seen together must not share a region. */
+	u64 layer = space == &image->everywhere ? 1 : space == &image->kernel ? 2 : 0;
 	struct table copies = {};
 
 	vec_for_each(mapping, &space->mappings) {
 		struct code_file *file = mapping->file;
-		u64 key[] = { (size_t)file, mapping->offset, 0, space == &image->everywhere, 0 };
+		u64 key[] = { (size_t)file, mapping->offset, 0, layer, 0 };
 		void **region, **copy;
 		u64 size;
 
@@ -320,6 +339,7 @@ void image_build(struct image *image, const struct capture *capture)
 	vec_for_each(event, &capture->events)
 		replay(&builder, event);
 	assign_regions(&builder, &image->everywhere);
+	assign_regions(&builder, &image->kernel);
 	vec_for_each(space, &image->spaces)
 		assign_regions(&builder, *space);
 	if (builder.lost_events)
@@ -344,6 +364,7 @@ void image_free(struct image *image)
 	vec_free(&image->threads);
 	vec_free(&image->regions);
 	vec_free(&image->everywhere.mappings);
+	vec_free(&image->kernel.mappings);
 	history_free(&image->spaces_by_pid);
 	history_free(&image->threads_by_tid);
 	history_free(&image->threads_by_cpu);

@@ -34,7 +34,9 @@ struct scene image_scene(const struct image *image, const struct stream_info *st
 
 const struct mapping *image_find(const struct image *image, const struct space *space, u64 address)
 {
-	return space_find(&image->everywhere, address) ?: space_find(space, address);
+	return space_find(&image->everywhere, address) ?:
+		       space_find(space, address)      ?:
+							 space_find(&image->kernel, address);
 }
 
 static bool locate(const struct space *space, u32 region, u64 *start)
@@ -50,7 +52,8 @@ static bool locate(const struct space *space, u32 region, u64 *start)
 
 bool image_locate(const struct image *image, const struct space *space, u32 region, u64 *start)
 {
-	return locate(space, region, start) || locate(&image->everywhere, region, start);
+	return locate(space, region, start) || locate(&image->everywhere, region, start) ||
+	       locate(&image->kernel, region, start);
 }
 
 size_t image_read(const struct image *image, const struct space *space, u64 address, u8 *bytes,

@@ -29,6 +29,8 @@ struct scene {
 struct image {
 	/* What the user named holds in every process, and comes first. */
 	struct space everywhere;
+	/* So does the kernel's code, which comes last. */
+	struct space kernel;
 	struct space nothing;
 	struct thread unknown_thread;
 	u32 nr_threads;
