@@ -2,8 +2,11 @@
 
 obj-m := simple-pt.o
 
-simple-pt-y := $(addprefix kernel/, main.o config.o cpu.o device.o follow.o knobs.o ring.o trace.o)
-simple-pt-$(CONFIG_X86_64) += $(addprefix kernel/pt/, caps.o control.o topa.o)
+simple-pt-y := $(addprefix kernel/, main.o buffer.o config.o cpu.o device.o follow.o freeze.o \
+	hook.o knobs.o pttp.o ranges.o reserved.o ring.o setup.o stream.o trace.o trigger.o \
+	trigger-user.o)
+simple-pt-$(CONFIG_X86_64) += $(addprefix kernel/pt/, caps.o control.o interrupt.o range.o \
+	sharing.o topa.o)
 
 ccflags-y := -I$(src)/include -I$(src)/kernel -I$(obj)/kernel
 

@@ -200,7 +200,8 @@ struct simple_pt_trigger {
 #define SIMPLE_PT_STOP_TOGETHER	     (1ULL << 15) /* a CPU's stop range freezes all, once seen */
 /*
  * The configuration is for the knobs' trace, which outlives the descriptor.  Any descriptor starts
- * and stops that trace by giving this flag as the argument; so does the start knob.
+ * and stops that trace by giving this flag as the argument.  The start knob stops it too, but
+ * starts with the knobs' own values.
  */
 #define SIMPLE_PT_DETACHED (1ULL << 16)
 
@@ -281,6 +282,7 @@ struct simple_pt_status {
 #define SIMPLE_PT_LOSS_TAKEN	   (1ULL << 2) /* someone else, such as perf, had the hardware */
 #define SIMPLE_PT_LOSS_ERROR	   (1ULL << 3) /* the hardware reported an error */
 #define SIMPLE_PT_LOSS_UNCOUNTED   (1ULL << 4) /* more is missing than @lost says */
+#define SIMPLE_PT_LOSS_PAUSED	   (1ULL << 5) /* a stream was paused, or the machine slept */
 
 /**
  * struct simple_pt_read - finds the next piece of a ring; ENODEV if the CPU has none

@@ -2,6 +2,7 @@
 /* /dev/simple-pt */
 #include <linux/miscdevice.h>
 #include <linux/module.h>
+#include <linux/security.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
@@ -15,11 +16,14 @@
 #define MIN_CAPS_SIZE	 offsetofend(struct simple_pt_caps, nominal_ratio)
 #define MIN_CONFIG_SIZE	 offsetofend(struct simple_pt_config, mtc_freq)
 #define MIN_STATUS_SIZE	 offsetofend(struct simple_pt_status, control)
+#define MIN_READ_SIZE	 offsetofend(struct simple_pt_read, lost)
+#define MIN_STATE_SIZE	 offsetofend(struct simple_pt_state, value)
 #define MIN_REFUSAL_SIZE offsetofend(struct simple_pt_refusal, reason)
 
 struct spt_client {
 	unsigned int cpu;
-	struct mutex lock; /* protects @refusal */
+	struct mutex lock; /* protects the rest */
+	bool pausing;
 	struct simple_pt_refusal refusal;
 };
 
@@ -67,11 +71,54 @@ static long get_caps(struct simple_pt_caps __user *argument)
 
 static long get_config(struct simple_pt_config __user *argument)
 {
-	struct spt_view view;
+	struct simple_pt_config *config = kmalloc(sizeof(*config), GFP_KERNEL);
+	long error;
 
-	spt_trace_view(&view);
-	spt_rings_put(view.rings);
-	return put_reply(argument, &view.config, sizeof(view.config), MIN_CONFIG_SIZE);
+	if (!config)
+		return -ENOMEM;
+	spt_trace_get_config(config);
+	error = put_reply(argument, config, sizeof(*config), MIN_CONFIG_SIZE);
+	kfree(config);
+	return error;
+}
+
+static long get_state(struct simple_pt_state __user *argument)
+{
+	struct simple_pt_state state;
+
+	spt_trace_get_state(&state);
+	return put_reply(argument, &state, sizeof(state), MIN_STATE_SIZE);
+}
+
+static long read_ring(struct file *file, struct simple_pt_read __user *argument)
+{
+	long size = get_size(argument, MIN_READ_SIZE);
+	struct simple_pt_read read;
+	int error;
+
+	if (size < 0)
+		return size;
+	error = copy_struct_from_user(&read, sizeof(read), argument, size) ?:
+			spt_trace_read(file, &read);
+	return error ?: put_reply(argument, &read, sizeof(read), MIN_READ_SIZE);
+}
+
+static void describe_ring(const struct spt_ring *ring, struct simple_pt_status *status)
+{
+	const struct spt_buffer *buffer = ring->buffer;
+	u64 written = READ_ONCE(buffer->written);
+
+	status->flags |= (written >= buffer->size ? SIMPLE_PT_STATUS_WRAPPED : 0) |
+			 (buffer->laps_unknown ? SIMPLE_PT_STATUS_LAPS_UNKNOWN : 0) |
+			 (ring->halted ? SIMPLE_PT_STATUS_HALTED : 0);
+	status->buffer_size = buffer->size;
+	status->offset = written % buffer->size;
+	status->written = written;
+	status->lost = ring->spill ? READ_ONCE(ring->spill->written) :
+				     written - min(written, buffer->size);
+	status->interruptions = ring->interruptions;
+	status->errors = ring->errors;
+	status->control = ring->control;
 }
 
 static int read_status(u64 cpu, struct simple_pt_status *status)
@@ -80,26 +127,14 @@ static int read_status(u64 cpu, struct simple_pt_status *status)
 	struct spt_view view;
 
 	spt_trace_view(&view);
+	*status = (struct simple_pt_status){
+		.cpu = cpu,
+		.flags = view.flags,
+		.mmap_offset = (cpu + 1) << WINDOW_SHIFT,
+	};
 	ring = spt_rings_find(view.rings, cpu);
-	if (ring) {
-		u64 written = READ_ONCE(ring->written);
-
-		*status = (struct simple_pt_status){
-			.cpu = cpu,
-			.flags = (view.running ? SIMPLE_PT_STATUS_RUNNING : 0) |
-				 (view.of_knobs ? SIMPLE_PT_STATUS_KNOBS : 0) |
-				 (written >= ring->size ? SIMPLE_PT_STATUS_WRAPPED : 0) |
-				 (ring->laps_unknown ? SIMPLE_PT_STATUS_LAPS_UNKNOWN : 0),
-			.buffer_size = ring->size,
-			.mmap_offset = (cpu + 1) << WINDOW_SHIFT,
-			.offset = written % ring->size,
-			.written = written,
-			.lost = written - min(written, ring->size),
-			.interruptions = ring->interruptions,
-			.errors = ring->errors,
-			.control = ring->control,
-		};
-	}
+	if (ring)
+		describe_ring(ring, status);
 	spt_rings_put(view.rings);
 	return ring ? 0 : -ENODEV;
 }
@@ -128,37 +163,73 @@ static long get_refusal(struct spt_client *client, struct simple_pt_refusal __us
 static long configure(struct file *file, const void __user *argument, struct simple_pt_refusal *why)
 {
 	long size = get_size(argument, MIN_CONFIG_SIZE);
-	struct simple_pt_config config;
+	struct simple_pt_config *config;
 	int error;
 
 	if (size < 0)
 		return spt_refuse(why, size, "the configuration's size is wrong or unreadable");
-	error = copy_struct_from_user(&config, sizeof(config), argument, size);
+	config = kmalloc(sizeof(*config), GFP_KERNEL);
+	if (!config)
+		return spt_refuse(why, -ENOMEM, "no memory for the configuration");
+
+	error = copy_struct_from_user(config, sizeof(*config), argument, size);
 	if (error == -E2BIG)
-		return spt_refuse(why, error, "the configuration needs a newer module");
-	if (error)
-		return spt_refuse(why, error, "the configuration is unreadable");
-	/* The knobs may pass through this state, since they are turned one at a time. */
-	if (!(config.flags & (SIMPLE_PT_USER | SIMPLE_PT_KERNEL)))
-		return spt_refuse(why, -EINVAL, "neither user space nor the kernel is selected");
-	return spt_trace_configure(file, &config, why);
+		spt_refuse(why, error, "the configuration needs a newer module");
+	else if (error)
+		spt_refuse(why, error, "the configuration is unreadable");
+	else
+		error = spt_trace_configure(config->flags & SIMPLE_PT_DETACHED ? SPT_KNOBS : file,
+					    config, why);
+	kfree(config);
+	return error;
 }
 
-/* The requests that change the trace, and that explain themselves when they fail. */
-static long control(struct file *file, unsigned int request, void __user *argument)
+static void set_pausing(struct spt_client *client, bool pausing)
+{
+	mutex_lock(&client->lock);
+	if (pausing && !client->pausing)
+		spt_pause();
+	else if (!pausing && client->pausing)
+		spt_resume();
+	client->pausing = pausing;
+	mutex_unlock(&client->lock);
+}
+
+static long change_trace(struct file *file, unsigned int request, unsigned long value,
+			 struct simple_pt_refusal *why)
+{
+	bool takes_owner = request == SIMPLE_PT_START || request == SIMPLE_PT_STOP;
+	const struct file *owner = value ? SPT_KNOBS : file;
+
+	/* Lockdown may have begun since the device was opened. */
+	if (request != SIMPLE_PT_STOP && security_locked_down(LOCKDOWN_PERF))
+		return spt_refuse(why, -EPERM, "the kernel is locked down");
+	if (request == SIMPLE_PT_CONFIGURE)
+		return configure(file, (void __user *)value, why);
+	if (value && !(takes_owner && value == SIMPLE_PT_DETACHED))
+		return spt_refuse(why, -EINVAL, "the request's argument is unknown");
+
+	switch (request) {
+	case SIMPLE_PT_START:
+		return spt_trace_start(owner, why);
+	case SIMPLE_PT_STOP:
+		return spt_trace_stop(owner, why);
+	case SIMPLE_PT_FREEZE:
+		return spt_trace_freeze(why);
+	case SIMPLE_PT_REARM:
+		return spt_trace_rearm(file, why);
+	default:
+		set_pausing(file->private_data, request == SIMPLE_PT_PAUSE);
+		return 0;
+	}
+}
+
+/* The requests that change the trace explain themselves when they fail. */
+static long control(struct file *file, unsigned int request, unsigned long value)
 {
 	struct spt_client *client = file->private_data;
 	struct simple_pt_refusal why = {};
-	long error;
-
-	if (request == SIMPLE_PT_CONFIGURE)
-		error = configure(file, argument, &why);
-	else if (argument)
-		error = spt_refuse(&why, -EINVAL, "the argument of start and stop must be 0");
-	else if (request == SIMPLE_PT_START)
-		error = spt_trace_start(file, &why);
-	else
-		error = spt_trace_stop(file, &why);
+	long error = change_trace(file, request, value, &why);
 
 	mutex_lock(&client->lock);
 	client->refusal = why;
@@ -206,12 +277,20 @@ static long spt_ioctl(struct file *file, unsigned int request, unsigned long val
 		return get_config(argument);
 	case SIMPLE_PT_GET_STATUS:
 		return get_status(argument);
+	case SIMPLE_PT_GET_STATE:
+		return get_state(argument);
+	case SIMPLE_PT_READ:
+		return read_ring(file, argument);
 	case SIMPLE_PT_GET_REFUSAL:
 		return get_refusal(client, argument);
 	case SIMPLE_PT_CONFIGURE:
 	case SIMPLE_PT_START:
 	case SIMPLE_PT_STOP:
-		return control(file, request, argument);
+	case SIMPLE_PT_PAUSE:
+	case SIMPLE_PT_RESUME:
+	case SIMPLE_PT_FREEZE:
+	case SIMPLE_PT_REARM:
+		return control(file, request, value);
 	default:
 		return -ENOTTY;
 	}
@@ -226,7 +305,7 @@ static int spt_mmap(struct file *file, struct vm_area_struct *vma)
 	struct spt_view view;
 	int error;
 
-	if (vma->vm_flags & VM_WRITE)
+	if ((vma->vm_flags & VM_WRITE) || security_locked_down(LOCKDOWN_PERF))
 		return -EPERM;
 	if (vma->vm_pgoff % BIT(WINDOW_SHIFT - PAGE_SHIFT))
 		return -EINVAL;
@@ -237,10 +316,10 @@ static int spt_mmap(struct file *file, struct vm_area_struct *vma)
 	ring = spt_rings_find(view.rings, window ? window - 1 : READ_ONCE(client->cpu));
 	if (!ring)
 		error = -ENODEV;
-	else if (vma->vm_end - vma->vm_start > ring->size)
+	else if (vma->vm_end - vma->vm_start > ring->buffer->size)
 		error = -EINVAL;
 	else
-		error = spt_ring_map(ring, vma);
+		error = spt_buffer_map(ring->buffer, vma);
 	spt_rings_put(view.rings);
 	return error;
 }
@@ -263,6 +342,7 @@ static int spt_open(struct inode *inode, struct file *file)
 static int spt_release(struct inode *inode, struct file *file)
 {
 	spt_trace_release(file);
+	set_pausing(file->private_data, false);
 	kfree(file->private_data);
 	return 0;
 }
@@ -273,6 +353,7 @@ static const struct file_operations spt_operations = {
 	.release = spt_release,
 	.unlocked_ioctl = spt_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
+	.poll = spt_stream_poll,
 	.mmap = spt_mmap,
 	.llseek = noop_llseek,
 };

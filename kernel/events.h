@@ -10,11 +10,6 @@
 
 #ifndef SPT_EVENT_TYPES
 #define SPT_EVENT_TYPES
-struct spt_task_ids {
-	pid_t pid;
-	pid_t tid;
-};
-
 struct spt_mapped_file {
 	u64 offset;
 	u64 inode;

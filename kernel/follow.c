@@ -19,9 +19,8 @@
 #define CREATE_TRACE_POINTS
 #include "events.h"
 
-/* An event must fit into one page of ftrace's buffer. */
 struct path_buffer {
-	char text[PATH_MAX - 256];
+	char text[SPT_EVENT_PATH_SIZE];
 };
 
 /* Set before the probes are attached, and freed after the last one has returned. */
@@ -31,19 +30,20 @@ static struct {
 	 * locks nor allocation for it.  A bit is decided anew whenever its ID is handed out.
 	 */
 	unsigned long *threads;
-	struct pid *process;
+	const struct spt_setup *setup;
 	bool awaiting_exec;
 	struct pid_namespace *namespace;
 	struct path_buffer __percpu *paths;
 } follow;
 
-static bool is_followed(const struct task_struct *task)
+/* Any context, like the next. */
+bool spt_follows(const struct task_struct *task)
 {
 	return !follow.threads || test_bit(task->pid, follow.threads);
 }
 
 /* The numbers by which whoever started the trace knows @task; 0 if it cannot see it. */
-static struct spt_task_ids ids_of(struct task_struct *task)
+struct spt_task_ids spt_ids_of(struct task_struct *task)
 {
 	return (struct spt_task_ids){
 		.pid = task_tgid_nr_ns(task, follow.namespace),
@@ -51,35 +51,59 @@ static struct spt_task_ids ids_of(struct task_struct *task)
 	};
 }
 
-/* Interrupts are off. */
-static void switch_to_task(struct task_struct *task)
+static bool has_flag(u64 flag)
 {
-	if (!is_followed(task)) {
-		spt_cpu_disable();
-		return;
-	}
-	if (trace_spt_switch_enabled()) {
-		struct spt_task_ids ids = ids_of(task);
+	return follow.setup->config.flags & flag;
+}
 
-		spt_cpu_disable();
+static bool is_followed_name(const char *comm)
+{
+	const char *wanted = follow.setup->config.comm;
+
+	return has_flag(SIMPLE_PT_BY_COMM) && wanted[0] &&
+	       !strncmp(comm, wanted, TASK_COMM_LEN - 1);
+}
+
+/* Interrupts are off. */
+static void switch_to_task(struct task_struct *task, bool was_following)
+{
+	bool following = spt_follows(task);
+
+	if (!spt_cpu_is_armed())
+		return;
+	if (!following || trace_spt_switch_enabled() || spt_ranges_vary())
+		spt_cpu_select(NULL);
+	if (trace_spt_switch_enabled() && (following || was_following)) {
+		struct spt_task_ids ids = following ? spt_ids_of(task) : (struct spt_task_ids){};
+
 		trace_spt_switch(&ids);
 	}
-	spt_cpu_enable();
+	if (following)
+		spt_cpu_select(task);
 }
 
 /* Catches up with the task that this CPU is running already.  Interrupts are off. */
 void spt_follow_current(void)
 {
-	switch_to_task(current);
+	switch_to_task(current, false);
 }
 
 /* Holds the run queue's lock, with interrupts off. */
 static void on_switch(void *unused, bool preempt, struct task_struct *previous,
 		      struct task_struct *next, unsigned int previous_state)
 {
-	switch_to_task(next);
-	if (is_followed(previous) && !is_followed(next))
-		trace_spt_switch(&(struct spt_task_ids){});
+	switch_to_task(next, spt_follows(previous));
+}
+
+static bool is_followed_from_birth(struct task_struct *task, unsigned long clone_flags)
+{
+	/* The parent may be one that mark_threads() has not reached yet. */
+	if (task_tgid(task) == follow.setup->process && !READ_ONCE(follow.awaiting_exec))
+		return true;
+	if (is_followed_name(task->comm))
+		return true;
+	return spt_follows(current) &&
+	       ((clone_flags & CLONE_THREAD) || !has_flag(SIMPLE_PT_NO_CHILDREN));
 }
 
 /* Unlike sched_process_fork, this also sees the threads that io_uring creates. */
@@ -87,18 +111,27 @@ static void on_new_task(void *unused, struct task_struct *task, unsigned long cl
 {
 	struct spt_task_ids child, parent;
 
-	if (follow.threads) {
-		/* The second test is for a parent that mark_threads() has not reached yet. */
-		bool inherits = is_followed(current) || (task_tgid(task) == follow.process &&
-							 !READ_ONCE(follow.awaiting_exec));
-
-		assign_bit(task->pid, follow.threads, inherits);
-		if (!inherits)
-			return;
-	}
-	child = ids_of(task);
-	parent = ids_of(current);
+	if (!(clone_flags & CLONE_THREAD))
+		spt_ranges_note_fork(task->tgid, current->tgid);
+	if (follow.threads)
+		assign_bit(task->pid, follow.threads, is_followed_from_birth(task, clone_flags));
+	if (!spt_follows(task))
+		return;
+	child = spt_ids_of(task);
+	parent = spt_ids_of(current);
 	trace_spt_fork(&child, &parent, task->comm);
+}
+
+static void reconsider(struct task_struct *task, const char *comm, bool is_exec)
+{
+	if (is_followed_name(comm)) {
+		set_bit(task->pid, follow.threads);
+	} else if (is_exec && has_flag(SIMPLE_PT_BY_COMM)) {
+		clear_bit(task->pid, follow.threads);
+	} else if (is_exec && task_tgid(task) == follow.setup->process) {
+		set_bit(task->pid, follow.threads);
+		WRITE_ONCE(follow.awaiting_exec, false);
+	}
 }
 
 /*
@@ -109,32 +142,29 @@ static void on_new_task(void *unused, struct task_struct *task, unsigned long cl
 static void on_rename(void *unused, struct task_struct *task, const char *comm)
 {
 	bool is_exec = task == current && task->in_execve;
-	struct spt_task_ids ids;
+	bool was_followed = spt_follows(task);
+	struct spt_task_ids ids = spt_ids_of(task);
 	unsigned long flags;
 
-	if (is_exec && follow.threads && task_tgid(task) == follow.process) {
-		set_bit(task->pid, follow.threads);
-		WRITE_ONCE(follow.awaiting_exec, false);
-	}
-	if (!is_followed(task))
-		return;
+	reconsider(task, comm, is_exec);
+	if (is_exec)
+		spt_ranges_note_exec(task->tgid);
 
-	ids = ids_of(task);
-	if (!is_exec) {
-		trace_spt_comm(&ids, comm);
-		return;
-	}
 	local_irq_save(flags);
-	trace_spt_exec(&ids, comm);
-	/* The task may be newly followed, or have taken over its group leader's ID. */
-	switch_to_task(task);
+	if (spt_follows(task) && is_exec)
+		trace_spt_exec(&ids, comm);
+	else if (spt_follows(task))
+		trace_spt_comm(&ids, comm);
+	/* An exec may also have taken over the ID of the group's leader. */
+	if (task == current && (is_exec || was_followed != spt_follows(task)))
+		switch_to_task(task, was_followed);
 	local_irq_restore(flags);
 }
 
 static void on_exit(void *unused, struct task_struct *task)
 {
-	if (is_followed(task)) {
-		struct spt_task_ids ids = ids_of(task);
+	if (spt_follows(task)) {
+		struct spt_task_ids ids = spt_ids_of(task);
 
 		trace_spt_exit(&ids);
 	}
@@ -171,65 +201,50 @@ static int on_perf_event_mmap(struct kprobe *probe, struct pt_regs *regs)
 	struct spt_task_ids ids;
 	unsigned long flags;
 
-	if (!(vma->vm_flags & VM_EXEC) || !is_followed(current) || !trace_spt_mmap_enabled())
+	/* Other threads of the process may be running. */
+	if (spt_ranges_note_mapping(current->tgid, vma) && spt_follows(current))
+		spt_cpu_notify_all();
+	if (!(vma->vm_flags & VM_EXEC) || !spt_follows(current) || !trace_spt_mmap_enabled())
 		return 0;
 
-	ids = ids_of(current);
+	ids = spt_ids_of(current);
 	file = describe_mapping(vma);
 	local_irq_save(flags);
-	spt_cpu_disable();
+	spt_cpu_select(NULL);
 	trace_spt_mmap(&ids, vma, &file);
-	spt_cpu_enable();
+	spt_cpu_select(current);
 	local_irq_restore(flags);
 	return 0;
 }
 
 static struct kprobe mmap_probe;
 
-static struct hook {
-	const char *name;
-	void *probe;
-	struct tracepoint *tracepoint; /* set while attached */
-} hooks[] = {
+static struct spt_hook hooks[] = {
 	{ "task_newtask", on_new_task },
 	{ "task_rename", on_rename },
 	{ "sched_process_exit", on_exit },
 	{ "sched_switch", on_switch },
 };
 
-/* These tracepoints are not exported, so they are found by name. */
-static void attach_if_named(struct tracepoint *tracepoint, void *data)
-{
-	struct hook *hook = data;
-
-	if (!strcmp(tracepoint->name, hook->name) &&
-	    !tracepoint_probe_register(tracepoint, hook->probe, NULL))
-		hook->tracepoint = tracepoint;
-}
-
 static void detach_tracepoints(void)
 {
-	struct hook *hook;
+	unsigned int i;
 
-	for (hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++) {
-		if (hook->tracepoint)
-			tracepoint_probe_unregister(hook->tracepoint, hook->probe, NULL);
-		hook->tracepoint = NULL;
-	}
+	for (i = 0; i < ARRAY_SIZE(hooks); i++)
+		spt_hook_detach(&hooks[i]);
 	tracepoint_synchronize_unregister();
 }
 
 static int attach_probes(struct simple_pt_refusal *why)
 {
-	struct hook *hook;
+	unsigned int i;
 	int error;
 
-	for (hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++) {
-		for_each_kernel_tracepoint(attach_if_named, hook);
-		if (!hook->tracepoint) {
+	for (i = 0; i < ARRAY_SIZE(hooks); i++) {
+		error = spt_hook_attach(&hooks[i], why);
+		if (error) {
 			detach_tracepoints();
-			return spt_refuse(why, -EOPNOTSUPP, "cannot attach to the tracepoint %s",
-					  hook->name);
+			return error;
 		}
 	}
 
@@ -251,7 +266,7 @@ static bool mark_threads(void)
 	struct task_struct *leader, *thread;
 
 	rcu_read_lock();
-	leader = pid_task(follow.process, PIDTYPE_TGID);
+	leader = pid_task(follow.setup->process, PIDTYPE_TGID);
 	if (leader && !READ_ONCE(follow.awaiting_exec)) {
 		for_each_thread(leader, thread)
 			set_bit(thread->pid, follow.threads);
@@ -260,26 +275,42 @@ static bool mark_threads(void)
 	return leader;
 }
 
+static void mark_named_threads(void)
+{
+	struct task_struct *leader, *thread;
+
+	rcu_read_lock();
+	for_each_process_thread(leader, thread) {
+		task_lock(thread);
+		if (is_followed_name(thread->comm))
+			set_bit(thread->pid, follow.threads);
+		task_unlock(thread);
+	}
+	rcu_read_unlock();
+}
+
 static void free_state(void)
 {
 	kvfree(follow.threads);
 	free_percpu(follow.paths);
-	put_pid(follow.process);
+	spt_ranges_stop();
 	put_pid_ns(follow.namespace);
 }
 
-/* Follows @process, or every task if that is NULL. */
-int spt_follow_start(struct pid *process, bool from_exec, struct simple_pt_refusal *why)
+/* @setup stays valid until spt_follow_stop(). */
+int spt_follow_start(const struct spt_setup *setup, struct simple_pt_refusal *why)
 {
+	bool selective = setup->process || (setup->config.flags & SIMPLE_PT_BY_COMM);
 	int error;
 
-	follow.threads = process ? kvzalloc(BITS_TO_BYTES(PID_MAX_LIMIT), GFP_KERNEL) : NULL;
-	follow.process = get_pid(process);
-	follow.awaiting_exec = from_exec;
+	spt_ranges_start(setup);
+	follow.threads = selective ? kvzalloc(BITS_TO_BYTES(PID_MAX_LIMIT), GFP_KERNEL) : NULL;
+	follow.setup = setup;
+	follow.awaiting_exec = has_flag(SIMPLE_PT_FROM_EXEC);
 	follow.namespace = get_pid_ns(task_active_pid_ns(current));
 	follow.paths = alloc_percpu(struct path_buffer);
 
-	if (!follow.paths || (process && !follow.threads))
+	if (!follow.paths || (selective && !follow.threads))
 		error = spt_refuse(why, -ENOMEM, "no memory to follow tasks");
 	else
 		error = attach_probes(why);
@@ -288,10 +319,13 @@ int spt_follow_start(struct pid *process, bool from_exec, struct simple_pt_refus
 		return error;
 	}
 
-	if (process && !mark_threads()) {
+	if (has_flag(SIMPLE_PT_BY_COMM))
+		mark_named_threads();
+	if (setup->process && !mark_threads()) {
 		spt_follow_stop();
 		return spt_refuse(why, -ESRCH, "the pid is a thread's, or its process has ended");
 	}
+	spt_ranges_scan();
 	return 0;
 }
 

@@ -9,38 +9,71 @@
 
 #define SPT_MAX_REGION_SIZE ((u64)MAX_ORDER_NR_PAGES << PAGE_SHIFT)
 
+/* The hardware asks for service about this often in each lap of a ring. */
+#define SPT_SERVICES_PER_LAP 8
+
+/* Physically contiguous, and aligned to its size. */
+struct spt_region {
+	u8 *bytes;
+	phys_addr_t address;
+};
+
 /**
- * struct spt_ring - the memory that one CPU traces into
+ * struct spt_buffer - memory that the hardware goes round and round in
  * @size: in bytes
  * @written: bytes produced up to the latest disable; modulo @size, where the next one goes
  * @laps_unknown: @written may be short by a multiple of @size
- * @interruptions: see struct simple_pt_status
- * @errors: see struct simple_pt_status
- * @control: see struct simple_pt_status
- * @hardware_data: belongs to the hardware's attach_ring()
- * @order: each region is 2^@order pages, and aligned to its size
+ * @single_range: see SIMPLE_PT_SINGLE_RANGE
+ * @reserved: the memory is not the page allocator's; see reserved.c
+ * @needs_timer: set by attach_buffer() if a missed interrupt would halt the trace
+ * @hardware_data: belongs to the hardware's attach_buffer()
+ * @order: each region is 2^@order pages
  * @nr_regions: entries in @regions
- * @regions: the first page of each
- *
- * While a trace runs, only the ring's own CPU changes the counters, with interrupts off.
+ * @regions: in the order in which they are filled
  */
-struct spt_ring {
+struct spt_buffer {
 	u64 size;
 	u64 written;
 	bool laps_unknown;
-	u64 interruptions;
-	u64 errors;
-	u64 control;
+	bool single_range;
+	bool reserved;
+	bool needs_timer;
 	void *hardware_data;
 	unsigned int order;
 	unsigned int nr_regions;
-	struct page *regions[];
+	struct spt_region regions[];
 };
 
-static inline size_t spt_region_size(const struct spt_ring *ring)
+static inline size_t spt_region_size(const struct spt_buffer *buffer)
 {
-	return PAGE_SIZE << ring->order;
+	return PAGE_SIZE << buffer->order;
 }
+
+/**
+ * struct spt_stretch - what to trace from one enable to the next disable
+ * @config: accepted for this CPU
+ * @buffer: where the trace goes
+ * @limit: a position that must not be passed, or 0.  It is at the end of a region, more than a
+ *	region and at most a lap ahead.  The hardware asks for service a region before it.
+ * @range_first: the virtual address at which each of @config's ranges begins
+ * @range_last: and at which it ends
+ */
+struct spt_stretch {
+	const struct simple_pt_config *config;
+	struct spt_buffer *buffer;
+	u64 limit;
+	u64 range_first[SIMPLE_PT_MAX_RANGES];
+	u64 range_last[SIMPLE_PT_MAX_RANGES];
+};
+
+/* How a stretch ended. */
+enum spt_ending {
+	SPT_ENDED_WELL,
+	SPT_ENDED_IN_STOP_RANGE,
+	SPT_ENDED_FULL, /* service came too late, and the hardware dropped trace */
+	SPT_ENDED_TAKEN,
+	SPT_ENDED_IN_ERROR,
+};
 
 /**
  * struct spt_hardware - the operations of one kind of trace hardware
@@ -48,29 +81,43 @@ static inline size_t spt_region_size(const struct spt_ring *ring)
  *	May sleep.
  * @read_caps: Describes the calling CPU, or returns an error if it cannot trace.  The core
  *	checks every configuration against the result.  Runs bound to that CPU.
- * @attach_ring: Prepares a ring for the CPU that @caps describes.  May sleep.
- * @detach_ring: Undoes @attach_ring, for a ring that is not enabled.  May sleep.
- * @in_use: Tells whether the calling CPU is tracing, for anyone.  Interrupts are off.
- * @enable: Starts the calling CPU, which is not in use, at the ring's position.  The trace goes
+ * @can_match: Tells whether a range may begin or end at @address.  Any context.
+ * @attach_buffer: Prepares a buffer for the CPU that @caps describes.  May sleep.
+ * @detach_buffer: Undoes @attach_buffer, for a buffer that is not enabled.  May sleep.
+ * @open: Comes before a trace: hooks up interrupts, and watches for other users.  May sleep.
+ * @close: Undoes @open.  May sleep.
+ * @prepare_cpu: Comes before the calling CPU's first @enable; with @force, it stops whoever is
+ *	tracing.  Interrupts are off.
+ * @in_use: Tells whether the calling CPU is tracing, for anyone.  Same context as @enable.
+ * @enable: Starts the calling CPU, which is not in use, at the buffer's position.  The trace goes
  *	on with a point that a decoder can start from, and with a timestamp if those are on.
- *	Interrupts are off, and scheduler locks may be held.
+ *	Returns the value for simple_pt_status.control.  Interrupts are off; may run in an NMI.
  * @disable: Undoes @enable, leaving the hardware as it was found.  Makes the trace visible to
- *	all CPUs, then updates the ring's counters.  Same context as @enable.
+ *	all CPUs, then updates the buffer's position.  Same context as @enable.
  */
 struct spt_hardware {
 	int (*probe)(struct simple_pt_refusal *why);
 	int (*read_caps)(struct simple_pt_caps *caps);
-	int (*attach_ring)(struct spt_ring *ring, const struct simple_pt_caps *caps);
-	void (*detach_ring)(struct spt_ring *ring);
+	bool (*can_match)(u64 address);
+	int (*attach_buffer)(struct spt_buffer *buffer, const struct simple_pt_caps *caps);
+	void (*detach_buffer)(struct spt_buffer *buffer);
+	int (*open)(struct simple_pt_refusal *why);
+	void (*close)(void);
+	void (*prepare_cpu)(bool force);
 	bool (*in_use)(void);
-	void (*enable)(struct spt_ring *ring, const struct simple_pt_config *config);
-	void (*disable)(struct spt_ring *ring);
+	u64 (*enable)(const struct spt_stretch *stretch);
+	enum spt_ending (*disable)(const struct spt_stretch *stretch);
 };
 
 /* Defined by the one hardware folder that Kbuild picks for the architecture. */
 extern const struct spt_hardware spt_hardware;
 
-/* Puts the reason for @error into words, and returns @error.  Any context. */
+/* What the hardware may ask of the core, in any context.  The spt_cpu_*() are in cpu.c. */
+void spt_cpu_service(void);
+void spt_cpu_lend(void);
+void spt_cpu_reclaim(void);
+
+/* Puts the reason for @error into words, and returns @error. */
 __printf(3, 4) int spt_refuse(struct simple_pt_refusal *why, int error, const char *format, ...);
 
 #endif

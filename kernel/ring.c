@@ -1,81 +1,62 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The memory that trace goes into. */
+/* The rings of a trace, one for each CPU. */
 #include <linux/nospec.h>
-#include <linux/sched.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "core.h"
 
-/* Pages that are still mapped live on until they are unmapped. */
+/* Large enough that counting lost trace does not take a storm of interrupts. */
+#define SPILL_SIZE SZ_512K
+
 static void ring_free(struct spt_ring *ring)
 {
-	unsigned int region, page;
-
-	for (region = 0; region < ring->nr_regions; region++) {
-		for (page = 0; page < 1U << ring->order; page++)
-			put_page(ring->regions[region] + page);
-	}
+	if (!ring)
+		return;
+	spt_buffer_free(ring->buffer);
+	spt_buffer_free(ring->spill);
 	kfree(ring);
 }
 
-static struct spt_ring *ring_alloc(u64 size, unsigned int order, int node, gfp_t effort)
+static int no_memory(const struct spt_setup *setup, struct simple_pt_refusal *why)
 {
-	gfp_t flags = GFP_KERNEL | __GFP_ZERO | __GFP_NOWARN | effort;
-	unsigned int nr_regions = size >> (PAGE_SHIFT + order);
-	struct spt_ring *ring;
-
-	ring = kzalloc_node(struct_size(ring, regions, nr_regions), GFP_KERNEL, node);
-	if (!ring)
-		return NULL;
-	ring->size = size;
-	ring->order = order;
-
-	while (ring->nr_regions < nr_regions) {
-		struct page *region = alloc_pages_node(node, flags, order);
-
-		if (!region) {
-			ring_free(ring);
-			return NULL;
-		}
-		/* A mapping counts its references page by page. */
-		split_page(region, order);
-		ring->regions[ring->nr_regions++] = region;
-		cond_resched();
-	}
-	return ring;
+	return spt_refuse(why, -ENOMEM, "no memory for a ring of %llu bytes on each CPU",
+			  setup->config.buffer_size);
 }
 
-/* Hardware writes faster into large regions, but small ones are easier to come by. */
-static struct spt_ring *ring_alloc_best(u64 size, const struct simple_pt_caps *caps)
+static int add_buffers(struct spt_ring *ring, const struct spt_setup *setup, unsigned int cpu,
+		       struct simple_pt_refusal *why)
 {
-	unsigned int min_order = get_order(DIV_ROUND_UP_ULL(size, caps->max_regions));
-	int node = cpu_to_node(caps->cpu);
-	unsigned int order;
+	const struct simple_pt_config *config = &setup->config;
+	struct spt_buffer *buffer;
 
-	size = round_up(size, PAGE_SIZE << min_order);
-	for (order = __ffs(size | SPT_MAX_REGION_SIZE) - PAGE_SHIFT; order > min_order; order--) {
-		struct spt_ring *ring = ring_alloc(size, order, node, __GFP_NORETRY);
+	if (spt_setup_uses_reserved(setup))
+		buffer = spt_reserved_claim(config->buffer_size, cpu, why);
+	else
+		buffer = spt_buffer_create(config->buffer_size,
+					   config->flags & SIMPLE_PT_SINGLE_RANGE, cpu);
+	if (IS_ERR_OR_NULL(buffer))
+		return buffer ? PTR_ERR(buffer) : no_memory(setup, why);
+	ring->buffer = buffer;
 
-		if (ring)
-			return ring;
-	}
-	return ring_alloc(size, min_order, node, __GFP_RETRY_MAYFAIL);
+	if (!(config->flags & SIMPLE_PT_STREAM))
+		return 0;
+	ring->spill = spt_buffer_create(SPILL_SIZE, false, cpu);
+	return ring->spill ? 0 : no_memory(setup, why);
 }
 
-/* The caller holds the CPU hotplug lock, and has checked the size against @cpu's limit. */
-int spt_rings_add_cpu(struct spt_rings *rings, unsigned int cpu)
+/* The caller holds the CPU hotplug lock, and has checked @setup against @cpu. */
+int spt_rings_add_cpu(struct spt_rings *rings, const struct spt_setup *setup, unsigned int cpu,
+		      struct simple_pt_refusal *why)
 {
-	const struct simple_pt_caps *caps = spt_cpu_caps(cpu);
 	struct spt_ring *ring;
 	int error;
 
 	if (rings->of_cpu[cpu])
 		return 0;
 
-	ring = ring_alloc_best(rings->requested_size, caps);
-	if (!ring)
-		return -ENOMEM;
-	error = spt_hardware.attach_ring(ring, caps);
+	ring = kzalloc_node(sizeof(*ring), GFP_KERNEL, cpu_to_node(cpu));
+	error = ring ? add_buffers(ring, setup, cpu, why) : no_memory(setup, why);
 	if (error) {
 		ring_free(ring);
 		return error;
@@ -94,34 +75,54 @@ struct spt_ring *spt_rings_find(struct spt_rings *rings, u64 cpu)
 	return smp_load_acquire(&rings->of_cpu[array_index_nospec(cpu, nr_cpu_ids)]);
 }
 
-/* Makes a ring for each online CPU.  The caller holds the CPU hotplug lock. */
-struct spt_rings *spt_rings_create(u64 size, struct simple_pt_refusal *why)
+static int check_total(const struct spt_setup *setup, struct simple_pt_refusal *why)
+{
+	u64 size = setup->config.buffer_size;
+	unsigned int cpu, count = 0;
+
+	for_each_online_cpu(cpu)
+		count += spt_config_has_cpu(&setup->config, cpu);
+	if ((size >> PAGE_SHIFT) * count <= totalram_pages() / 2 || spt_setup_uses_reserved(setup))
+		return 0;
+	return spt_refuse(why, -ENOMEM, "%u rings of %llu bytes would take over half of memory",
+			  count, size);
+}
+
+/* Returns an ERR_PTR() on failure.  The caller holds the CPU hotplug lock. */
+struct spt_rings *spt_rings_create(const struct spt_setup *setup, struct simple_pt_refusal *why)
 {
 	struct spt_rings *rings;
 	unsigned int cpu;
+	int error = check_total(setup, why);
 
-	if ((size >> PAGE_SHIFT) * num_online_cpus() > totalram_pages() / 2) {
-		spt_refuse(why, -ENOMEM, "%u rings of %llu bytes would take over half of memory",
-			   num_online_cpus(), size);
-		return NULL;
-	}
-
+	if (error)
+		return ERR_PTR(error);
 	rings = kzalloc(struct_size(rings, of_cpu, nr_cpu_ids), GFP_KERNEL);
 	if (!rings)
-		goto no_memory;
+		return ERR_PTR(no_memory(setup, why));
 	kref_init(&rings->users);
-	rings->requested_size = size;
 
 	for_each_online_cpu(cpu) {
-		if (spt_rings_add_cpu(rings, cpu))
-			goto no_memory;
+		if (!spt_config_has_cpu(&setup->config, cpu))
+			continue;
+		error = spt_rings_add_cpu(rings, setup, cpu, why);
+		if (error) {
+			spt_rings_put(rings);
+			return ERR_PTR(error);
+		}
 	}
 	return rings;
+}
 
-no_memory:
-	spt_rings_put(rings);
-	spt_refuse(why, -ENOMEM, "no memory for a ring of %llu bytes on each CPU", size);
-	return NULL;
+/* Would the rings of @one do for @other? */
+bool spt_rings_interchangeable(const struct spt_setup *one, const struct spt_setup *other)
+{
+	u64 differences = one->config.flags ^ other->config.flags;
+
+	return one->config.buffer_size == other->config.buffer_size &&
+	       !(differences & (SIMPLE_PT_STREAM | SIMPLE_PT_SINGLE_RANGE)) &&
+	       spt_setup_uses_reserved(one) == spt_setup_uses_reserved(other) &&
+	       !memcmp(one->config.cpus, other->config.cpus, sizeof(one->config.cpus));
 }
 
 static void rings_free(struct kref *users)
@@ -129,12 +130,8 @@ static void rings_free(struct kref *users)
 	struct spt_rings *rings = container_of(users, struct spt_rings, users);
 	unsigned int cpu;
 
-	for_each_possible_cpu(cpu) {
-		if (rings->of_cpu[cpu]) {
-			spt_hardware.detach_ring(rings->of_cpu[cpu]);
-			ring_free(rings->of_cpu[cpu]);
-		}
-	}
+	for_each_possible_cpu(cpu)
+		ring_free(rings->of_cpu[cpu]);
 	kfree(rings);
 }
 
@@ -145,18 +142,23 @@ void spt_rings_put(struct spt_rings *rings)
 		kref_put(&rings->users, rings_free);
 }
 
+static void rewind_buffer(struct spt_buffer *buffer)
+{
+	WRITE_ONCE(buffer->written, 0);
+	buffer->laps_unknown = false;
+}
+
 /* Zeroes the ring too: old clients take anything else after the write offset for a wrap. */
 static void ring_empty(struct spt_ring *ring)
 {
-	bool dirty = ring->written || ring->interruptions || ring->errors;
-	unsigned int region;
-
-	for (region = 0; dirty && region < ring->nr_regions; region++) {
-		memset(page_address(ring->regions[region]), 0, spt_region_size(ring));
-		cond_resched();
-	}
-	ring->written = 0;
-	ring->laps_unknown = false;
+	if (ring->buffer->written || ring->interruptions || ring->errors)
+		spt_buffer_zero(ring->buffer);
+	rewind_buffer(ring->buffer);
+	if (ring->spill)
+		rewind_buffer(ring->spill);
+	ring->consumed = 0;
+	ring->loss = 0;
+	ring->spilled = 0;
 	ring->interruptions = 0;
 	ring->errors = 0;
 }
@@ -172,21 +174,4 @@ void spt_rings_empty(struct spt_rings *rings)
 		if (ring)
 			ring_empty(ring);
 	}
-}
-
-/* Maps as much of @ring as @vma covers, which is no more than all of it. */
-int spt_ring_map(const struct spt_ring *ring, struct vm_area_struct *vma)
-{
-	unsigned long index;
-
-	for (index = 0; index < vma_pages(vma); index++) {
-		struct page *region = ring->regions[index >> ring->order];
-		int error = vm_insert_page(vma, vma->vm_start + index * PAGE_SIZE,
-					   region + index % BIT(ring->order));
-
-		if (error)
-			return error;
-		cond_resched();
-	}
-	return 0;
 }

@@ -5,6 +5,7 @@
 
 #include <linux/fs.h>
 #include <linux/mm.h>
+#include <linux/uprobes.h>
 
 #include "compat/features.h"
 
@@ -28,6 +29,35 @@ static inline const struct inode *file_user_inode(struct file *file)
 	return file_inode(file);
 }
 #endif
+
+/* Newer kernels know a uprobe by a handle, and older ones by its place.  These take both. */
+#ifdef HAVE_UPROBE_HANDLES
+#define UPROBE_FILTER_PARAMETERS(self, mm) struct uprobe_consumer *self, struct mm_struct *mm
+#else
+#define UPROBE_FILTER_PARAMETERS(self, mm) \
+	struct uprobe_consumer *self, enum uprobe_filter_ctx context, struct mm_struct *mm
+#endif
+
+static inline struct uprobe *uprobe_attach(struct inode *inode, loff_t offset,
+					   struct uprobe_consumer *consumer)
+{
+#ifdef HAVE_UPROBE_HANDLES
+	return uprobe_register(inode, offset, 0, consumer);
+#else
+	return ERR_PTR(uprobe_register(inode, offset, consumer));
+#endif
+}
+
+static inline void uprobe_detach(struct uprobe *uprobe, struct inode *inode, loff_t offset,
+				 struct uprobe_consumer *consumer)
+{
+#ifdef HAVE_UPROBE_HANDLES
+	uprobe_unregister_nosync(uprobe, consumer);
+	uprobe_unregister_sync();
+#else
+	uprobe_unregister(inode, offset, consumer);
+#endif
+}
 
 #ifndef HAVE_INODE_GET_MTIME
 static inline struct timespec64 inode_get_mtime(const struct inode *inode)

@@ -18,6 +18,11 @@ void *probe = file_user_path;
 void *probe = file_user_inode;
 #endif
 
+#ifdef PROBE_UPROBE_HANDLES
+#include <linux/uprobes.h>
+void *probe = uprobe_unregister_sync;
+#endif
+
 #ifdef PROBE_INODE_GET_MTIME
 void *probe = inode_get_mtime;
 #endif

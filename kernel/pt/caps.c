@@ -25,6 +25,15 @@
 
 #define PLATFORM_INFO_NOMINAL_RATIO GENMASK(15, 8)
 
+/* Broadwell alone has single-entry ToPA, and it is no hybrid. */
+static bool linked_tables __ro_after_init;
+
+/* Any context. */
+bool pt_has_linked_tables(void)
+{
+	return linked_tables;
+}
+
 int pt_probe(struct simple_pt_refusal *why)
 {
 	unsigned int eax, ebx, ecx, edx;
@@ -36,6 +45,7 @@ int pt_probe(struct simple_pt_refusal *why)
 	cpuid_count(LEAF_PT, 0, &eax, &ebx, &ecx, &edx);
 	if (!(ecx & ECX_TOPA))
 		return spt_refuse(why, -ENODEV, "this CPU's Intel PT has no ToPA output");
+	linked_tables = ecx & ECX_TOPA_MULTI;
 	return 0;
 }
 
@@ -68,6 +78,23 @@ static void read_clocks(struct simple_pt_caps *caps, const struct cpuinfo_x86 *i
 		caps->nominal_ratio = FIELD_GET(PLATFORM_INFO_NOMINAL_RATIO, platform_info);
 }
 
+static u64 config_flags_for(u64 features)
+{
+	u64 flags = SIMPLE_PT_USER | SIMPLE_PT_KERNEL | SIMPLE_PT_TIMESTAMPS |
+		    SIMPLE_PT_NO_RET_COMPRESSION;
+
+	/* Broadwell faults without BranchEn: erratum BDM106. */
+	if (linked_tables)
+		flags |= SIMPLE_PT_NO_BRANCHES;
+	if (features & SIMPLE_PT_HAS_PTWRITE)
+		flags |= SIMPLE_PT_PTWRITE | SIMPLE_PT_PTWRITE_ADDRESS;
+	if (features & SIMPLE_PT_HAS_POWER_EVENTS)
+		flags |= SIMPLE_PT_POWER_EVENTS;
+	if (features & SIMPLE_PT_HAS_SINGLE_RANGE)
+		flags |= SIMPLE_PT_SINGLE_RANGE;
+	return flags;
+}
+
 int pt_read_caps(struct simple_pt_caps *caps)
 {
 	struct cpuinfo_x86 *info = &cpu_data(smp_processor_id());
@@ -83,9 +110,8 @@ int pt_read_caps(struct simple_pt_caps *caps)
 	caps->features = (ebx & EBX_FEATURES) |
 			 (ecx & ECX_SINGLE_RANGE ? SIMPLE_PT_HAS_SINGLE_RANGE : 0) |
 			 (ecx & ECX_LINEAR_IP ? SIMPLE_PT_HAS_LINEAR_IP : 0);
-	caps->config_flags = SIMPLE_PT_USER | SIMPLE_PT_KERNEL | SIMPLE_PT_TIMESTAMPS |
-			     SIMPLE_PT_NO_RET_COMPRESSION;
-	caps->max_regions = ecx & ECX_TOPA_MULTI ? PT_TOPA_MAX_REGIONS : 1;
+	caps->config_flags = config_flags_for(caps->features);
+	caps->max_regions = PT_TOPA_MAX_REGIONS;
 	caps->max_buffer_size = caps->max_regions * SPT_MAX_REGION_SIZE;
 	caps->family = info->x86;
 	caps->model = info->x86_model;

@@ -3,6 +3,8 @@
 #ifndef SPT_PT_H
 #define SPT_PT_H
 
+#include <linux/bits.h>
+
 #include "hardware.h"
 
 /* A table is one page, and its last entry is the link to the next. */
@@ -14,15 +16,52 @@ struct pt_output {
 	u64 pointers;
 };
 
+#define PT_POINTERS_ONES   GENMASK_ULL(6, 0)
+#define PT_POINTERS_ENTRY  GENMASK_ULL(31, 7)
+#define PT_POINTERS_OFFSET GENMASK_ULL(63, 32)
+
+/**
+ * struct pt_scheme - a way to tell the hardware where a buffer is; any context
+ * @begin: Returns where the hardware is to go on.
+ * @owns: Tells whether @base can have come from @begin.
+ * @end: Accounts for what was written up to @output.  @stopped says that output had halted.
+ */
+struct pt_scheme {
+	struct pt_output (*begin)(const struct spt_stretch *stretch);
+	bool (*owns)(const struct spt_buffer *buffer, u64 base);
+	enum spt_ending (*end)(const struct spt_stretch *stretch, struct pt_output output,
+			       bool stopped);
+};
+
+static inline void pt_publish(struct spt_buffer *buffer, u64 written)
+{
+	/* Pairs with readers of the position. */
+	smp_store_release(&buffer->written, written);
+}
+
 /* caps.c */
 int pt_probe(struct simple_pt_refusal *why);
 int pt_read_caps(struct simple_pt_caps *caps);
+bool pt_has_linked_tables(void);
+
+/* control.c */
+bool pt_is_anothers(void);
+
+/* interrupt.c */
+int pt_interrupt_open(struct simple_pt_refusal *why);
+void pt_interrupt_close(void);
+void pt_interrupt_unmask(void);
+
+/* range.c */
+extern const struct pt_scheme pt_single_range;
+
+/* sharing.c */
+int pt_sharing_open(struct simple_pt_refusal *why);
+void pt_sharing_close(void);
 
 /* topa.c */
-int pt_topa_attach(struct spt_ring *ring, const struct simple_pt_caps *caps);
-void pt_topa_detach(struct spt_ring *ring);
-bool pt_topa_owns(const struct spt_ring *ring, u64 base);
-struct pt_output pt_topa_position(const struct spt_ring *ring);
-void pt_topa_advance(struct spt_ring *ring, struct pt_output output);
+extern const struct pt_scheme pt_linked_tables, pt_single_entry;
+int pt_topa_attach(struct spt_buffer *buffer, const struct simple_pt_caps *caps);
+void pt_topa_detach(struct spt_buffer *buffer);
 
 #endif

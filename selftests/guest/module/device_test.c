@@ -297,7 +297,8 @@ TEST_F(device, laps_are_counted)
 
 	self->config.buffer_size = PAGE;
 	status = trace_calls(self->fd, &self->config, calls_per_lap);
-	EXPECT_EQ(status.flags, SIMPLE_PT_STATUS_WRAPPED | SIMPLE_PT_STATUS_LAPS_UNKNOWN);
+	EXPECT_EQ(status.flags, SIMPLE_PT_STATUS_WRAPPED);
+	EXPECT_GT(status.written, RING_SIZE - PAGE);
 }
 
 TEST_F(device, a_start_empties_every_region_unless_appending)

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Holding all CPUs still: a freeze, which an event causes, and a pause, which is asked for.
+ *
+ *          start          spt_freeze()
+ *     OFF <-----> WAITING ------------> FREEZING --> FROZEN
+ *          stop      ^----------------------------------'
+ *                                re-arm
+ *
+ * The first event to leave WAITING owns the description of the freeze until it is FROZEN.
+ * Functions that do not allow any context run under trace.c's mutex, except those of pauses.
+ */
+#include <linux/sched.h>
+#include <linux/timekeeping.h>
+#include <linux/timex.h>
+
+#include "core.h"
+
+enum phase {
+	OFF,
+	WAITING,
+	FREEZING,
+	FROZEN,
+};
+
+static atomic_t phase, pauses;
+static atomic64_t missed;
+static struct simple_pt_state latest;
+static u64 rearmed_ns;
+
+/* Any context, like the next four. */
+bool spt_is_frozen(void)
+{
+	return atomic_read(&phase) >= FREEZING;
+}
+
+bool spt_freeze_is_complete(void)
+{
+	/* Pairs with spt_freeze(). */
+	return atomic_read_acquire(&phase) == FROZEN;
+}
+
+/* Has a freeze ended since @time_ns, on the clock of ktime_get_mono_fast_ns()? */
+bool spt_frozen_since(u64 time_ns)
+{
+	return time_ns < READ_ONCE(rearmed_ns);
+}
+
+void spt_freeze_count_missed(u64 hits)
+{
+	atomic64_add(hits, &missed);
+}
+
+bool spt_is_paused(void)
+{
+	return atomic_read(&pauses);
+}
+
+/* Stops this CPU at once, and the others within an IPI.  Takes no lock; any context. */
+void spt_freeze(unsigned int event, unsigned int trigger, u64 value)
+{
+	struct spt_task_ids ids;
+	unsigned long flags;
+	int found;
+
+	local_irq_save(flags);
+	found = atomic_cmpxchg(&phase, WAITING, FREEZING);
+	if (found == WAITING) {
+		latest.time = get_cycles();
+		spt_cpu_notify_all();
+
+		ids = spt_ids_of(current);
+		latest.freezes++;
+		latest.event = event;
+		latest.trigger = trigger;
+		latest.cpu = smp_processor_id();
+		latest.pid = ids.pid;
+		latest.tid = ids.tid;
+		latest.value = value;
+		/* Pairs with spt_freeze_is_complete(). */
+		atomic_set_release(&phase, FROZEN);
+		spt_wake_readers();
+	} else if (found != OFF) {
+		spt_freeze_count_missed(1);
+	}
+	local_irq_restore(flags);
+}
+
+/* No CPU is armed yet. */
+void spt_freeze_start(void)
+{
+	latest = (struct simple_pt_state){};
+	atomic64_set(&missed, 0);
+	atomic_set_release(&phase, WAITING);
+}
+
+/* No CPU is armed any more.  A freeze stays, for its reader to find. */
+void spt_freeze_stop(void)
+{
+	atomic_cmpxchg(&phase, WAITING, OFF);
+}
+
+void spt_freeze_rearm(bool running)
+{
+	if (!spt_freeze_is_complete())
+		return;
+	WRITE_ONCE(rearmed_ns, ktime_get_mono_fast_ns());
+	atomic_set_release(&phase, running ? WAITING : OFF);
+	spt_cpu_sync_all();
+}
+
+/* Fills in all of @state that concerns freezes, and zeroes the rest. */
+void spt_freeze_describe(struct simple_pt_state *state)
+{
+	bool frozen;
+
+	/* An event may overwrite the description while it is copied, but only once. */
+	do {
+		frozen = spt_freeze_is_complete();
+		*state = latest;
+		/* The copy comes before the second look. */
+		smp_rmb();
+	} while (!frozen && spt_is_frozen());
+
+	state->missed = atomic64_read(&missed);
+	if (frozen) {
+		spt_cpu_sync_all();
+		state->flags = SIMPLE_PT_STATUS_FROZEN;
+	}
+}
+
+/* Pauses nest, and concern whichever trace runs.  On return all trace is in the rings. */
+void spt_pause(void)
+{
+	atomic_inc(&pauses);
+	spt_cpu_sync_all();
+}
+
+void spt_resume(void)
+{
+	atomic_dec(&pauses);
+	spt_cpu_sync_all();
+}

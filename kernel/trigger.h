@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Shared by the files that attach triggers. */
+#ifndef SPT_TRIGGER_H
+#define SPT_TRIGGER_H
+
+#include <linux/kprobes.h>
+#include <linux/uprobes.h>
+#include <linux/xarray.h>
+
+#include "core.h"
+
+struct spt_trigger {
+	const struct simple_pt_trigger *config; /* NULL unless attached */
+	const struct spt_setup *setup;
+	unsigned int index;
+	union {
+		struct spt_hook hook;
+		struct kprobe entry_probe;
+		struct kretprobe call_probe;
+		struct {
+			struct uprobe_consumer consumer;
+			struct uprobe *uprobe;
+			struct inode *inode;
+			struct xarray calls;
+		} user;
+	};
+};
+
+/* trigger.c; any context */
+bool spt_trigger_concerns_task(const struct spt_trigger *trigger);
+void spt_trigger_hit(const struct spt_trigger *trigger, u64 value);
+void spt_trigger_return(const struct spt_trigger *trigger, u64 called_ns);
+
+/* trigger-user.c */
+int spt_user_trigger_attach(struct spt_trigger *trigger, struct simple_pt_refusal *why);
+void spt_user_trigger_detach(struct spt_trigger *trigger);
+
+#endif
