@@ -32,6 +32,37 @@ test_exit_status_is_the_commands() {
 	spt decode --strict --show=ips >/dev/null
 }
 
+test_malformed_trace_options() {
+	local option
+
+	for option in -p0 -px -C3-1 -C1,,2 -C99999 --comm= --comm=sixteen-letters-x --filter= \
+		--buffer-size={0,-1,4Q,99999999999G} --trigger={,tracepoint:} --slower-than={200,0us}; do
+		expect_status 2 spt record "$option" -- touch ran
+		expect_match err "not '"
+		expect_status 2 spt start "$option"
+	done
+	expect_status 2 spt record -a -p 1
+	expect_status 2 spt record --trigger crash --slower-than 1ms true
+	expect_status 2 spt record --max-captures 3 true
+	expect_status 2 spt start --trigger signal
+	[[ ! -e ran ]]
+}
+
+test_emulator_refuses_by_name() {
+	local option
+
+	for option in -a '-p 1' '--comm x' '-C 0' --kernel '--filter main' '--stop-at main' --ring \
+		'--buffer-size 1M' '--trigger crash'; do
+		# shellcheck disable=SC2086
+		expect_status 125 spt record --source=emulator $option -- touch ran
+		expect_match err "emulator: ${option% *} needs trace hardware"
+	done
+	[[ ! -e ran && ! -e spt.data ]]
+	spt record --source=emulator --user --timing=tsc -- true
+	spt decode >calls
+	expect_match calls '^#.*time resolution: a sync point'
+}
+
 test_wrong_usage() {
 	expect_status 2 spt record
 	expect_match err 'no command'

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #define RELEASE_STEP (16 * MIB)
 
@@ -62,4 +63,13 @@ int write_all(int fd, const void *bytes, size_t size)
 		done += written;
 	}
 	return 0;
+}
+
+void give_to_sudo_user(int fd)
+{
+	u64 user, group;
+
+	if (!getuid() && parse_u64(getenv("SUDO_UID") ?: "", 10, &user) &&
+	    parse_u64(getenv("SUDO_GID") ?: "", 10, &group))
+		(void)!fchown(fd, user, group);
 }

@@ -20,4 +20,7 @@ void release_behind(const struct mapped_file *file, size_t from, size_t to);
 
 int write_all(int fd, const void *bytes, size_t size);
 
+/* Under sudo, makes the user who ran it the owner, where the file system has owners. */
+void give_to_sudo_user(int fd);
+
 #endif

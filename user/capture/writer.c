@@ -22,7 +22,7 @@ struct capture_writer {
 	char *partial;
 	char *absolute;
 	int directory;
-	bool failed;
+	_Atomic bool failed;
 	FILE *manifest;
 	FILE *sideband;
 	VEC(char *) streams;
@@ -44,7 +44,10 @@ static int open_entry(struct capture_writer *writer, const char *file)
 	int fd = openat(writer->directory, file,
 			O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
 
-	return fd < 0 ? write_failed(writer, file) : fd;
+	if (fd < 0)
+		return write_failed(writer, file);
+	give_to_sudo_user(fd);
+	return fd;
 }
 
 static FILE *open_records(struct capture_writer *writer, const char *file)
@@ -59,7 +62,9 @@ static void add_record(struct capture_writer *writer, FILE *file,
 {
 	if (writer->failed)
 		return;
+	flockfile(file);
 	record_write(file, format, record);
+	funlockfile(file);
 	if (ferror(file))
 		write_failed(writer,
 			     file == writer->manifest ? CAPTURE_MANIFEST : CAPTURE_SIDEBAND);
@@ -102,6 +107,18 @@ static int make_partial(struct capture_writer *writer)
 	if (writer->directory < 0)
 		return fail("cannot create %s: %m; choose another place with -o", writer->partial);
 	flock(writer->directory, LOCK_EX | LOCK_NB);
+	give_to_sudo_user(writer->directory);
+	return 0;
+}
+
+static int make_code_directory(struct capture_writer *writer)
+{
+	__autoclose int fd = -1;
+
+	if (mkdirat(writer->directory, CAPTURE_CODE, DIRECTORY_MODE))
+		return -1;
+	fd = openat(writer->directory, CAPTURE_CODE, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	give_to_sudo_user(fd);
 	return 0;
 }
 
@@ -112,7 +129,7 @@ static int begin_records(struct capture_writer *writer, struct capture_header he
 	writer->sideband = open_records(writer, CAPTURE_SIDEBAND);
 	if (!writer->absolute || !writer->manifest || !writer->sideband)
 		return write_failed(writer, CAPTURE_MANIFEST);
-	if (mkdirat(writer->directory, CAPTURE_CODE, DIRECTORY_MODE))
+	if (make_code_directory(writer))
 		return write_failed(writer, CAPTURE_CODE);
 	header.version = CAPTURE_VERSION;
 	add_record(writer, writer->manifest, &header_format, &header);
@@ -200,6 +217,11 @@ int capture_append(struct capture_writer *writer, const char *file, const void *
 void capture_add_break(struct capture_writer *writer, const struct stream_break *gap)
 {
 	add_record(writer, writer->manifest, &break_format, gap);
+}
+
+void capture_add_filter(struct capture_writer *writer, const struct address_filter *filter)
+{
+	add_record(writer, writer->manifest, &filter_format, filter);
 }
 
 void capture_add_clock_pair(struct capture_writer *writer, const struct clock_pair *pair)

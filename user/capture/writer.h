@@ -5,6 +5,8 @@
  *
  * The first failure is reported once and sticks: later calls do nothing, and capture_flush()
  * and capture_commit() fail. So a source need check only where it wants to stop early.
+ *
+ * One thread may write the streams while another writes events and code.
  */
 #ifndef SPT_CAPTURE_WRITER_H
 #define SPT_CAPTURE_WRITER_H
@@ -30,6 +32,7 @@ const char *capture_directory(const struct capture_writer *writer);
 void capture_add_stream(struct capture_writer *writer, const struct stream_info *stream);
 int capture_append(struct capture_writer *writer, const char *file, const void *bytes, size_t size);
 void capture_add_break(struct capture_writer *writer, const struct stream_break *gap);
+void capture_add_filter(struct capture_writer *writer, const struct address_filter *filter);
 /* A stream without pairs is taken to run on the sideband's clock. */
 void capture_add_clock_pair(struct capture_writer *writer, const struct clock_pair *pair);
 /* Events may come in any order; those with equal times keep theirs. */

@@ -23,6 +23,6 @@ int usage_error(const struct command *command, const char *format, ...) __printf
 int other_option(const struct command *command, int option, char **argv);
 
 extern const struct command decode_command, dump_command, info_command, packets_command,
-	record_command, stat_command;
+	record_command, start_command, stat_command, status_command, stop_command;
 
 #endif

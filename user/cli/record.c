@@ -4,29 +4,46 @@
 
 #include "base/alloc.h"
 #include "base/message.h"
+#include "base/text.h"
 #include "capture/format.h"
 #include "cli/command.h"
+#include "cli/trace-arguments.h"
 #include "record/child.h"
 #include "record/source.h"
 
 #define SHELL_SAFE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789%+,-./:=@_"
 
+#define DEFAULT_MAX_CAPTURES 100
+
+enum {
+	OPTION_SOURCE = TRACE_COMMAND_OPTION,
+	OPTION_RING,
+	OPTION_MAX_CAPTURES
+};
+
 static const char help[] =
-	"Usage: spt record [OPTION]... [--] COMMAND [ARGUMENT]...\n"
-	"Run COMMAND and record every branch of it, its threads and its children.\n\n"
-	"  -o, --output DIR   write the capture to DIR, not to " CAPTURE_DEFAULT_PATH "\n"
-	"  --source SOURCE    module: the trace hardware, through simple-pt.ko\n"
-	"                     emulator: qemu-user; needs no hardware, and times are not real\n"
-	"                     (default: the first of these that works; see 'spt info')\n"
-	"  --timing MODE      tsc: a time every few KiB of trace; mtc: about every 300 ns\n"
-	"                     (the default); cyc: at nearly every packet\n"
-	"  -h, --help         show this\n\n"
+	"Usage: spt record [OPTION]... [--] [COMMAND [ARGUMENT]...]\n"
+	"Run COMMAND and record every branch of it, its threads and its children. With -p,\n"
+	"--comm or -a, record those instead, until COMMAND or PID ends, or Ctrl-C.\n\n"
+	"  -o, --output DIR      write the capture to DIR, not to " CAPTURE_DEFAULT_PATH "\n"
+	"  --source SOURCE       module: the trace hardware, through simple-pt.ko\n"
+	"                        emulator: qemu-user; needs no hardware, and times are not real\n"
+	"                        (default: the first of these that works; see 'spt info')\n" TRACE_HELP
+	"  --ring                keep only the end of the trace, as much as the buffers hold\n"
+	"  --trigger EVENT       save the buffers as DIR.1, DIR.2, ... at each EVENT: a\n"
+	"                        FUNCTION, tracepoint:NAME, crash, or signal (SIGUSR2 to spt)\n" SLOWER_THAN_HELP
+	"  --max-captures N      save no more than N captures (default 100)\n"
+	"  -h, --help            show this\n\n" FUNCTION_HELP
 	"The exit status is COMMAND's, or 125 if recording failed, 126 if COMMAND cannot be\n"
 	"run, and 127 if it was not found.\n\n"
 	"Examples:\n"
 	"  spt record -- gzip -k notes.txt\n"
 	"  spt record -o pipe.data -- sh -c 'ls | wc -l'\n"
-	"  spt record --source=emulator --timing=cyc -- ./a.out\n";
+	"  spt record --source=emulator --timing=cyc -- ./a.out\n"
+	"  sudo spt record -a -C 2 -- sleep 0.1\n"
+	"  sudo spt record --filter vfs_read -- cat notes.txt\n"
+	"  sudo spt record -p 4242 --trigger handle_request --slower-than 200us\n"
+	"  sudo spt record --trigger crash -- ./flaky\n";
 
 static const struct trace_source *find_source(const char *name)
 {
@@ -37,23 +54,16 @@ static const struct trace_source *find_source(const char *name)
 	return NULL;
 }
 
-static enum timing find_timing(const char *name)
+static char *find_blocker(const struct trace_source *source, const struct record_request *request)
 {
-	static const char *const names[] = {
-		[TIMING_TSC] = "tsc",
-		[TIMING_MTC] = "mtc",
-		[TIMING_CYC] = "cyc",
-	};
-
-	for (enum timing timing = TIMING_TSC; timing < ARRAY_SIZE(names); timing++) {
-		if (!strcmp(names[timing], name))
-			return timing;
-	}
-	return TIMING_DEFAULT;
+	if (request->hardware_option && !source->has_hardware)
+		return xasprintf("%s needs trace hardware", request->hardware_option);
+	return source->probe();
 }
 
 /* The first source that works, out of all or only the one @wanted. */
-static const struct trace_source *choose_source(const struct trace_source *wanted)
+static const struct trace_source *choose_source(const struct trace_source *wanted,
+						const struct record_request *request)
 {
 	__autofree char *blockers = xstrdup("");
 
@@ -63,7 +73,7 @@ static const struct trace_source *choose_source(const struct trace_source *wante
 
 		if (wanted && *source != wanted)
 			continue;
-		blocker = (*source)->probe();
+		blocker = find_blocker(*source, request);
 		if (!blocker)
 			return *source;
 		earlier = blockers;
@@ -108,14 +118,14 @@ static char *quote_command(char *const *argv)
 
 static int record(struct record_request request, const struct trace_source *wanted)
 {
-	__autofree char *command_line = quote_command(request.argv);
+	__autofree char *command_line = request.argv ? quote_command(request.argv) : NULL;
 	__autofree char *program = NULL;
 	const struct trace_source *source;
-	int status = child_find_program(request.argv[0], &program);
+	int status = request.argv ? child_find_program(request.argv[0], &program) : 0;
 
 	if (status)
 		return status;
-	source = choose_source(wanted);
+	source = choose_source(wanted, &request);
 	if (!source)
 		return EXIT_CANCELED;
 	request.program = program;
@@ -124,51 +134,82 @@ static int record(struct record_request request, const struct trace_source *want
 	return source->record(&request);
 }
 
+struct record_arguments {
+	struct trace_arguments trace;
+	struct record_request request;
+	const struct trace_source *source;
+};
+
+static int take_option(struct record_arguments *arguments, int option, char **argv)
+{
+	struct record_request *request = &arguments->request;
+
+	switch (option) {
+	case 'o':
+		request->output = optarg;
+		return *optarg ? ARGUMENTS_OK : usage_error(&record_command, "-o needs a name");
+	case OPTION_SOURCE:
+		arguments->source = find_source(optarg);
+		if (arguments->source)
+			return ARGUMENTS_OK;
+		return usage_error(&record_command, "--source is module or emulator, not '%s'",
+				   optarg);
+	case OPTION_RING:
+		arguments->trace.options.stream = false;
+		arguments->trace.hardware_option = "--ring";
+		return ARGUMENTS_OK;
+	case OPTION_MAX_CAPTURES:
+		if (parse_u64(optarg, 10, &request->max_captures) && request->max_captures)
+			return ARGUMENTS_OK;
+		return usage_error(&record_command, "--max-captures is at least 1, not '%s'",
+				   optarg);
+	default:
+		return trace_arguments_take(&arguments->trace, option, argv);
+	}
+}
+
 static int run(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "output", required_argument, NULL, 'o' },
-		{ "source", required_argument, NULL, 's' },
-		{ "timing", required_argument, NULL, 't' },
-		{ "help", no_argument, NULL, 'h' },
+		{ "source", required_argument, NULL, OPTION_SOURCE },
+		{ "ring", no_argument, NULL, OPTION_RING },
+		{ "max-captures", required_argument, NULL, OPTION_MAX_CAPTURES },
+		TRACE_OPTIONS,
 		{},
 	};
-	struct record_request request = { .output = CAPTURE_DEFAULT_PATH };
-	const struct trace_source *source = NULL;
+	struct record_arguments arguments = {
+		.trace = { .command = &record_command, .options.stream = true },
+		.request.output = CAPTURE_DEFAULT_PATH,
+	};
+	struct record_request *request = &arguments.request;
+	struct trace_arguments *trace = &arguments.trace;
+	int option, status = ARGUMENTS_OK;
 
-	for (int option; (option = getopt_long(argc, argv, "+:ho:", options, NULL)) != -1;) {
-		switch (option) {
-		case 'o':
-			request.output = optarg;
-			if (!*optarg)
-				return usage_error(&record_command, "-o needs a name");
-			break;
-		case 's':
-			source = find_source(optarg);
-			if (!source)
-				return usage_error(&record_command,
-						   "--source is module or emulator, not '%s'",
-						   optarg);
-			break;
-		case 't':
-			request.timing = find_timing(optarg);
-			if (request.timing == TIMING_DEFAULT)
-				return usage_error(&record_command,
-						   "--timing is tsc, mtc or cyc, not '%s'", optarg);
-			break;
-		default:
-			return other_option(&record_command, option, argv);
-		}
-	}
-	if (optind == argc)
-		return usage_error(&record_command, "no command to record");
-	request.argv = argv + optind;
-	return record(request, source);
+	while (status == ARGUMENTS_OK &&
+	       (option = getopt_long(argc, argv, "+:ho:" TRACE_LETTERS, options, NULL)) != -1)
+		status = take_option(&arguments, option, argv);
+	if (status == ARGUMENTS_OK)
+		status = trace_arguments_check(trace);
+	if (status != ARGUMENTS_OK)
+		return status;
+	if (optind == argc && !trace->target && !CPU_COUNT(&trace->options.cpus))
+		return usage_error(&record_command, "no command to record, nor -p, --comm or -a");
+	if (request->max_captures && !trace->options.nr_triggers)
+		return usage_error(&record_command, "--max-captures needs --trigger");
+
+	request->argv = optind < argc ? argv + optind : NULL;
+	request->max_captures = request->max_captures ?: DEFAULT_MAX_CAPTURES;
+	request->hardware_option = trace->hardware_option;
+	request->options = trace->options;
+	request->options.from_exec = request->argv && !trace->target;
+	request->options.stream &= !trace->options.nr_triggers;
+	return record(*request, arguments.source);
 }
 
 const struct command record_command = {
 	.name = "record",
-	.summary = "run a command and record its trace",
+	.summary = "record the trace of a command, a process or the machine",
 	.help = help,
 	.run = run,
 };

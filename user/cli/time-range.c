@@ -13,7 +13,7 @@ static const struct {
 	{ "", NSEC_PER_SEC }, { "s", NSEC_PER_SEC }, { "ms", 1000000 }, { "us", 1000 }, { "ns", 1 },
 };
 
-static bool parse_nanoseconds(const char *text, u64 *nanoseconds)
+bool parse_nanoseconds(const char *text, u64 *nanoseconds)
 {
 	char *suffix;
 	long double value = strtold(text, &suffix);

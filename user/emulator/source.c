@@ -140,7 +140,7 @@ static int record_child(struct child *child, struct channel *channel,
 		capture_discard(writer);
 		return status;
 	}
-	collector = collector_create(channel, writer, protocol, request->timing);
+	collector = collector_create(channel, writer, protocol, request->options.timing);
 	collect(collector, channel, child);
 	if (child->left_descendants)
 		capture_warn(writer, CHILD_LEFT_DESCENDANTS);

@@ -103,6 +103,11 @@ void child_hold_signals(void)
 	sigprocmask(SIG_BLOCK, &held, &original_mask);
 }
 
+int child_stop_signals(void)
+{
+	return signalfd(-1, &stop_signals, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
 static bool send_number(int socket, int number)
 {
 	return send(socket, &number, sizeof(number), MSG_NOSIGNAL) == sizeof(number);
@@ -182,7 +187,7 @@ int child_create(struct child *child, const char *path, char *const *argv, char 
 		.name = path,
 		.gate = -1,
 		.reports = -1,
-		.signals = signalfd(-1, &stop_signals, SFD_NONBLOCK | SFD_CLOEXEC),
+		.signals = child_stop_signals(),
 		.status = EXIT_CANCELED,
 	};
 	if (child->signals >= 0 && !start_keeper(child, path, argv, envp) &&
@@ -247,7 +252,17 @@ static bool read_report(struct child *child)
 
 bool child_wait(struct child *child, int milliseconds)
 {
-	struct pollfd files[] = { { child->reports, POLLIN, 0 }, { child->signals, POLLIN, 0 } };
+	return child_wait_for(child, milliseconds, (struct pollfd[]){ { .fd = -1 }, { .fd = -1 } });
+}
+
+bool child_wait_for(struct child *child, int milliseconds, const struct pollfd others[2])
+{
+	struct pollfd files[] = {
+		{ child->reports, POLLIN, 0 },
+		{ child->signals, POLLIN, 0 },
+		others[0],
+		others[1],
+	};
 
 	poll(files, ARRAY_SIZE(files), milliseconds);
 	if (files[0].revents && !read_report(child))

@@ -12,6 +12,7 @@
 #ifndef SPT_RECORD_CHILD_H
 #define SPT_RECORD_CHILD_H
 
+#include <poll.h>
 #include <sys/types.h>
 
 #include "base/util.h"
@@ -46,6 +47,8 @@ int child_cannot_run(const char *name, int error);
 
 /* Keeps signals from ending spt from here on. Comes before anything that needs cleaning up. */
 void child_hold_signals(void);
+/* A descriptor that is readable once a signal has asked spt to stop; for use without a child. */
+int child_stop_signals(void);
 
 /* Forks the process that will call execve(), and holds it just short of that. Returns 0 or -1. */
 int child_create(struct child *child, const char *path, char *const *argv, char *const *envp);
@@ -53,6 +56,8 @@ int child_create(struct child *child, const char *path, char *const *argv, char 
 int child_release(struct child *child);
 /* Waits for at most @milliseconds. Returns false when the recording is over. */
 bool child_wait(struct child *child, int milliseconds);
+/* The same, but also returns as soon as one of the two @others is ready; -1 is no descriptor. */
+bool child_wait_for(struct child *child, int milliseconds, const struct pollfd others[2]);
 /*
  * Follows every successful child_create(); a child that was never released exits. Returns the
  * command's exit status, or 128 plus the signal that ended it.

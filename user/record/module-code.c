@@ -7,27 +7,23 @@
 
 #include "base/alloc.h"
 #include "record/module-code.h"
+#include "record/proc.h"
 
 static char not_found;
 
-struct own_mapping {
-	u64 start;
-	u64 end;
-	struct file_identity file;
-};
-
-static bool find_own_mapping(u64 address, struct own_mapping *found)
+/* The result has no path. */
+static bool find_own_mapping(u64 address, struct task_event *found)
 {
 	__autofclose FILE *maps = fopen("/proc/self/maps", "re");
 	__autofree char *line = NULL;
 	size_t size = 0;
 
-	while (maps && getline(&line, &size, maps) > 0)
-		/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
-		if (sscanf(line, "%llx-%llx %*s %*x %llx:%llx %llu", &found->start, &found->end,
-			   &found->file.major, &found->file.minor, &found->file.inode) == 5 &&
-		    found->start <= address && address < found->end)
+	while (maps && getline(&line, &size, maps) > 0) {
+		proc_parse_mapping(line, found);
+		found->sideband.path = NULL;
+		if (address - found->sideband.address < found->sideband.length)
 			return true;
+	}
 	return false;
 }
 
@@ -39,14 +35,16 @@ static bool find_own_mapping(u64 address, struct own_mapping *found)
 static bool is_same_file(int fd, const struct stat *status, const struct file_identity *identity)
 {
 	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-	struct own_mapping mapping;
+	struct task_event mapping = {};
 	bool found;
 
 	if (page == MAP_FAILED)
 		return false;
 	found = find_own_mapping((u64)page, &mapping);
 	munmap(page, 1);
-	mapping.file.mtime_ns = status->st_mtim.tv_sec * NSEC_PER_SEC + status->st_mtim.tv_nsec;
+	if (identity->mtime_ns)
+		mapping.file.mtime_ns =
+			status->st_mtim.tv_sec * NSEC_PER_SEC + status->st_mtim.tv_nsec;
 	return found && !memcmp(&mapping.file, identity, sizeof(*identity));
 }
 
@@ -72,9 +70,7 @@ static const char *store_file(struct capture_writer *capture, const struct sideb
 			      const struct file_identity *identity)
 {
 	__autofree char *in_its_root = xasprintf("/proc/%llu/root%s", mapping->pid, mapping->path);
-	__autofree char *as_mapped =
-		xasprintf("/proc/%llu/map_files/%llx-%llx", mapping->pid, mapping->address,
-			  mapping->address + mapping->length);
+	__autofree char *as_mapped = proc_mapped_file(mapping);
 	const char *paths[] = { mapping->path, as_mapped, in_its_root };
 	const char *code = NULL;
 
@@ -87,16 +83,17 @@ static const char *store_file(struct capture_writer *capture, const struct sideb
 static const char *store_vdso(struct capture_writer *capture, const struct sideband_event *mapping)
 {
 	u64 address = getauxval(AT_SYSINFO_EHDR);
-	struct own_mapping own;
+	struct task_event own;
 
-	if (!find_own_mapping(address, &own) || own.end - own.start != mapping->length)
+	if (!find_own_mapping(address, &own) || own.sideband.length != mapping->length)
 		return NULL;
 	return capture_store_bytes(capture, (const void *)address, mapping->length);
 }
 
-const char *collect_code(struct code_collector *collector, const struct sideband_event *mapping,
-			 const struct file_identity *identity)
+const char *collect_code(struct code_collector *collector, const struct task_event *event)
 {
+	const struct sideband_event *mapping = &event->sideband;
+	const struct file_identity *identity = &event->file;
 	bool is_vdso = !identity->inode && !strcmp(mapping->path, "[vdso]");
 	void **code;
 

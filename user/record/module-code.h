@@ -5,23 +5,15 @@
 
 #include "base/table.h"
 #include "capture/writer.h"
-
-/* A file as the kernel saw it when it was mapped; all zero for memory without one. */
-struct file_identity {
-	u64 major;
-	u64 minor;
-	u64 inode;
-	u64 mtime_ns;
-};
+#include "record/task-event.h"
 
 struct code_collector {
 	struct capture_writer *capture;
 	struct table files; /* by identity: the name of the copy, or a mark that there is none */
 };
 
-/* Returns the value for @mapping->code. Warns, once for each file, if that is NULL. */
-const char *collect_code(struct code_collector *collector, const struct sideband_event *mapping,
-			 const struct file_identity *identity);
+/* Returns the value for sideband_event.code. Warns, once for each file, if that is NULL. */
+const char *collect_code(struct code_collector *collector, const struct task_event *mapping);
 void code_collector_free(struct code_collector *collector);
 
 #endif

@@ -8,13 +8,9 @@
 
 #include "base/message.h"
 #include "base/vec.h"
-#include "record/module-code.h"
 #include "record/module-sideband.h"
 
 #define EVENT_SYSTEM "simple_pt"
-
-/* Only the trace's owner uses it, so one that exists already is a killed recorder's. */
-#define INSTANCE_NAME "spt-record"
 
 /* For each CPU: about 200,000 context switches. */
 #define BUFFER_KIB "4096"
@@ -33,15 +29,16 @@ struct cpu_reader {
 };
 
 struct module_sideband {
-	struct capture_writer *capture;
-	struct code_collector code;
+	const char *name;
 	struct tracefs_instance *instance;
 	struct tep_handle *parser;
 	struct tep_event *formats[ARRAY_SIZE(event_names)];
 	VEC(struct cpu_reader) readers;
 	struct kbuffer *page_parser;
 	void *page;
-	bool has_lost;
+	/* During a drain. */
+	task_event_handler *handle;
+	void *context;
 };
 
 char *module_sideband_probe(void)
@@ -57,18 +54,9 @@ char *module_sideband_probe(void)
 	return NULL;
 }
 
-static int create_instance(struct module_sideband *sideband)
+bool module_sideband_exists(const char *instance)
 {
-	sideband->instance = tracefs_instance_create(INSTANCE_NAME);
-	if (sideband->instance && !tracefs_instance_is_new(sideband->instance)) {
-		int stuck = tracefs_instance_destroy(sideband->instance);
-
-		tracefs_instance_free(sideband->instance);
-		sideband->instance = stuck ? NULL : tracefs_instance_create(INSTANCE_NAME);
-	}
-	if (!sideband->instance)
-		return fail("cannot create the ftrace instance " INSTANCE_NAME ": %m");
-	return 0;
+	return tracefs_instance_exists(instance);
 }
 
 static int set_option(struct module_sideband *sideband, const char *file, const char *value)
@@ -111,38 +99,56 @@ static int open_readers(struct module_sideband *sideband)
 	return 0;
 }
 
-struct module_sideband *module_sideband_open(struct capture_writer *capture)
+struct module_sideband *module_sideband_open(const char *instance)
 {
 	struct module_sideband *sideband = xcalloc(1, sizeof(*sideband));
 
-	sideband->capture = capture;
-	sideband->code.capture = capture;
+	sideband->name = instance;
 	sideband->page = xcalloc(1, getpagesize());
 	sideband->parser = tep_alloc();
 	sideband->page_parser = kbuffer_alloc(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE);
 	if (!sideband->parser || !sideband->page_parser)
 		die("out of memory");
 
-	if (create_instance(sideband) || set_option(sideband, "trace_clock", "x86-tsc") ||
-	    set_option(sideband, "buffer_size_kb", BUFFER_KIB) || read_formats(sideband) ||
-	    open_readers(sideband) || set_option(sideband, "events/" EVENT_SYSTEM "/enable", "1")) {
-		module_sideband_close(sideband);
+	sideband->instance = tracefs_instance_create(instance);
+	if (!sideband->instance)
+		notice("error: cannot create the ftrace instance %s: %m", instance);
+	if (!sideband->instance || read_formats(sideband) || open_readers(sideband)) {
+		module_sideband_close(sideband, false);
 		return NULL;
 	}
 	return sideband;
 }
 
-void module_sideband_close(struct module_sideband *sideband)
+struct module_sideband *module_sideband_create(const char *instance)
+{
+	__autofree char *path = xasprintf("%s/instances/%s", tracefs_tracing_dir(), instance);
+	struct module_sideband *sideband;
+
+	if (rmdir(path) && errno != ENOENT) {
+		notice("error: cannot remove %s: %m; end the program that has it open", path);
+		return NULL;
+	}
+	sideband = module_sideband_open(instance);
+	if (sideband && (set_option(sideband, "trace_clock", "x86-tsc") ||
+			 set_option(sideband, "buffer_size_kb", BUFFER_KIB) ||
+			 set_option(sideband, "events/" EVENT_SYSTEM "/enable", "1"))) {
+		module_sideband_close(sideband, false);
+		return NULL;
+	}
+	return sideband;
+}
+
+void module_sideband_close(struct module_sideband *sideband, bool keep_instance)
 {
 	vec_for_each(reader, &sideband->readers)
 		close(reader->fd);
 	vec_free(&sideband->readers);
-	if (sideband->instance && tracefs_instance_destroy(sideband->instance))
-		notice("warning: cannot remove the ftrace instance " INSTANCE_NAME ": %m");
+	if (sideband->instance && !keep_instance && tracefs_instance_destroy(sideband->instance))
+		notice("warning: cannot remove the ftrace instance %s: %m", sideband->name);
 	tracefs_instance_free(sideband->instance);
 	kbuffer_free(sideband->page_parser);
 	tep_free(sideband->parser);
-	code_collector_free(&sideband->code);
 	free(sideband->page);
 	free(sideband);
 }
@@ -164,10 +170,12 @@ static const char *text_field(struct tep_event *format, struct tep_record *recor
 }
 
 static void fill_mapping(struct module_sideband *sideband, struct tep_record *record,
-			 struct sideband_event *event)
+			 struct task_event *mapping)
 {
+	struct sideband_event *event = &mapping->sideband;
 	struct tep_event *format = sideband->formats[SIDEBAND_MMAP];
-	struct file_identity identity = {
+
+	mapping->file = (struct file_identity){
 		.major = number_field(format, record, "major"),
 		.minor = number_field(format, record, "minor"),
 		.inode = number_field(format, record, "inode"),
@@ -179,8 +187,7 @@ static void fill_mapping(struct module_sideband *sideband, struct tep_record *re
 	event->offset = number_field(format, record, "offset");
 	event->path = text_field(format, record, "path");
 	if (!*event->path)
-		event->path = identity.inode ? "[path too long]" : "[anon]";
-	event->code = collect_code(&sideband->code, event, &identity);
+		event->path = mapping->file.inode ? "[path too long]" : "[anon]";
 }
 
 static void add_event(struct module_sideband *sideband, struct tep_record *record)
@@ -193,7 +200,9 @@ static void add_event(struct module_sideband *sideband, struct tep_record *recor
 		if (format->id != type)
 			continue;
 
-		struct sideband_event event = {
+		struct task_event event = {};
+
+		event.sideband = (struct sideband_event){
 			.kind = kind,
 			.time = record->ts,
 			.cpu = record->cpu,
@@ -206,7 +215,7 @@ static void add_event(struct module_sideband *sideband, struct tep_record *recor
 
 		if (kind == SIDEBAND_MMAP)
 			fill_mapping(sideband, record, &event);
-		capture_add_event(sideband->capture, &event);
+		sideband->handle(sideband->context, &event);
 	}
 }
 
@@ -220,12 +229,7 @@ static void add_loss(struct module_sideband *sideband, const struct tep_record *
 		.count = max(count, 0),
 	};
 
-	capture_add_event(sideband->capture, &event);
-	if (!sideband->has_lost)
-		capture_warn(sideband->capture,
-			     "spt fell behind and lost sideband records; parts of the trace may go "
-			     "to the wrong thread or lack their code");
-	sideband->has_lost = true;
+	sideband->handle(sideband->context, &(struct task_event){ .sideband = event });
 }
 
 static void add_page(struct module_sideband *sideband, int cpu)
@@ -244,10 +248,13 @@ static void add_page(struct module_sideband *sideband, int cpu)
 	}
 }
 
-void module_sideband_drain(struct module_sideband *sideband)
+void module_sideband_drain(struct module_sideband *sideband, task_event_handler *handle,
+			   void *context)
 {
 	bool progress = true;
 
+	sideband->handle = handle;
+	sideband->context = context;
 	/* A page from each CPU in turn, so that a busy one does not starve the others. */
 	for (int round = 0; progress && round < MAX_DRAIN_PAGES; round++) {
 		progress = false;

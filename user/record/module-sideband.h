@@ -1,19 +1,27 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Turns the module's ftrace events into a capture's sideband, through a private instance. */
+/* Reads the module's ftrace events, through a private instance. */
 #ifndef SPT_RECORD_MODULE_SIDEBAND_H
 #define SPT_RECORD_MODULE_SIDEBAND_H
 
-#include "capture/writer.h"
+#include "record/task-event.h"
 
 struct module_sideband;
 
 /* NULL if ftrace can be used. Else the blocker and the next step, to be freed. */
 char *module_sideband_probe(void);
 
-/* The caller must own the module's trace until it has closed the result. */
-struct module_sideband *module_sideband_open(struct capture_writer *capture);
-/* Moves the events so far into the capture, with the code that they map. */
-void module_sideband_drain(struct module_sideband *sideband);
-void module_sideband_close(struct module_sideband *sideband);
+/* Only the trace's owner uses either, so one that is in the way is a leftover. */
+#define RECORDER_INSTANCE "spt-record"
+#define DETACHED_INSTANCE "spt-start"
+
+/* Begins to collect events in a new @instance, in place of any old one. */
+struct module_sideband *module_sideband_create(const char *instance);
+bool module_sideband_exists(const char *instance);
+struct module_sideband *module_sideband_open(const char *instance);
+/* Hands out the events so far; each CPU's come in order. */
+void module_sideband_drain(struct module_sideband *sideband, task_event_handler *handle,
+			   void *context);
+/* An instance that is kept goes on collecting, and keeps the module loaded. */
+void module_sideband_close(struct module_sideband *sideband, bool keep_instance);
 
 #endif

@@ -1,31 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The source that records with the trace hardware, through the kernel module. */
-#include <sys/sysinfo.h>
+#include <sys/pidfd.h>
 
 #include "base/message.h"
 #include "base/text.h"
 #include "record/child.h"
-#include "record/module-device.h"
-#include "record/module-sideband.h"
-#include "record/source.h"
+#include "record/drainer.h"
+#include "record/module-config.h"
+#include "record/snapshots.h"
 
-/* gzip makes about 10 bytes of trace for each byte of its input. */
-#define RING_SIZE (128 * MIB)
-/* The rings together take no more than a share of memory, or than is quick to zero. */
-#define MEMORY_SHARE   3
-#define MAX_TOTAL_SIZE (4 * GIB)
-/* The hardware's value: every 8 ticks of the crystal, about a third of a microsecond. */
-#define PREFERRED_MTC_FREQ 3
 /* A file must be copied before the command deletes or rewrites it. */
-#define DRAIN_INTERVAL_MS 10
+#define SIDEBAND_INTERVAL_MS 10
 
 struct recording {
-	struct module_device device;
-	struct simple_pt_config config;
-	struct child child;
-	struct capture_writer *capture;
-	struct module_sideband *sideband;
+	const struct record_request *request;
+	struct tracer tracer;
+	struct child *child; /* NULL without a command */
+	/* Without one, the recording ends when either of these is readable. */
+	int stop_signals;
+	int process;
 };
+
+static const struct pollfd nothing_else[] = { { .fd = -1 }, { .fd = -1 } };
 
 static char *probe_module(void)
 {
@@ -36,147 +32,191 @@ static char *probe_module(void)
 	return blocker;
 }
 
-static u64 ring_size(struct module_device *device)
-{
-	u64 memory = (u64)get_phys_pages() * getpagesize();
-	u64 size = RING_SIZE;
-
-	vec_for_each(caps, &device->cpus)
-		size = min(size, caps->max_buffer_size);
-	while (size * device->cpus.count > min(memory / MEMORY_SHARE, MAX_TOTAL_SIZE))
-		size /= 2;
-	return size;
-}
-
-/* The value for simple_pt_config.mtc_freq that suits every CPU; 0 if there is none. */
-static u64 common_mtc_freq(struct module_device *device)
-{
-	u64 choices = U64_MAX << PREFERRED_MTC_FREQ;
-
-	vec_for_each(caps, &device->cpus)
-		choices &= caps->mtc_freqs;
-	return __builtin_ffsll((long long)choices);
-}
-
 static void describe_module(FILE *out)
 {
 	struct module_device device;
 	__autofree char *blocker = module_open(&device);
 
 	if (!blocker)
-		fprintf(out, "  traces user space on %zu CPU%s, into a ring of %llu KiB each\n",
-			device.cpus.count, plural(device.cpus.count), ring_size(&device) / KIB);
+		fprintf(out, "  traces on %zu CPU%s, into a ring of %llu KiB each\n",
+			device.cpus.count, plural(device.cpus.count),
+			module_default_ring_size(&device, true) / KIB);
 	module_close(&device);
 }
 
-/* Takes ownership of the trace. */
-static int configure(struct recording *recording, enum timing timing)
+/* Lets the paused trace run. Returns 0, or the exit status if the recording never began. */
+static int begin(struct recording *recording)
 {
-	struct module_device *device = &recording->device;
-
-	recording->config = (struct simple_pt_config){
-		.size = sizeof(recording->config),
-		.flags = SIMPLE_PT_USER | SIMPLE_PT_TIMESTAMPS | SIMPLE_PT_FROM_EXEC,
-		.buffer_size = ring_size(device),
-		.pid = recording->child.pid,
-		.mtc_freq = timing == TIMING_TSC ? 0 : common_mtc_freq(device),
-		.cyc_thresh = timing == TIMING_CYC,
-	};
-	if ((timing == TIMING_MTC || timing == TIMING_CYC) && !recording->config.mtc_freq)
-		return fail("this CPU has only coarse timestamps; use --timing=tsc");
-	return module_control(device, SIMPLE_PT_CONFIGURE, &recording->config);
+	if (tracer_resume(&recording->tracer))
+		return EXIT_CANCELED;
+	if (recording->child)
+		return child_release(recording->child);
+	notice("recording until Ctrl-C%s", recording->process < 0 ? "" : " or the process's end");
+	return 0;
 }
 
-/* Returns 0, or the exit status if the command never began. */
-static int run_command(struct recording *recording)
+/* Waits a little, or until one of @others is ready. Returns false when the recording is over. */
+static bool goes_on(struct recording *recording, const struct pollfd others[2])
 {
+	struct pollfd files[] = {
+		{ recording->stop_signals, POLLIN, 0 },
+		{ recording->process, POLLIN, 0 },
+		others[0],
+		others[1],
+	};
+
+	if (recording->child)
+		return child_wait_for(recording->child, SIDEBAND_INTERVAL_MS, others);
+	poll(files, ARRAY_SIZE(files), SIDEBAND_INTERVAL_MS);
+	return !files[0].revents && !files[1].revents;
+}
+
+/* Each way to record returns 0, or an exit status that takes the place of the command's. */
+static int stream_until_end(struct recording *recording, struct capture_writer *capture)
+{
+	struct tracer *tracer = &recording->tracer;
+	struct sideband_writer writer = tracer_sideband_writer(tracer, capture);
+	int status = begin(recording);
+
+	/* If the capture fails, a command still runs to its end: its own work is not lost. */
+	while (!status && goes_on(recording, nothing_else)) {
+		module_sideband_drain(tracer->sideband, sideband_write, &writer);
+		if (capture_flush(capture) && !recording->child)
+			break;
+	}
+	if (module_control(&tracer->device, SIMPLE_PT_STOP, NULL))
+		status = EXIT_CANCELED;
+	module_sideband_drain(tracer->sideband, sideband_write, &writer);
+	sideband_writer_free(&writer);
+	if (recording->child && recording->child->left_descendants &&
+	    recording->request->options.from_exec)
+		capture_warn(capture, CHILD_LEFT_DESCENDANTS);
+	return status;
+}
+
+static int record_stream(struct recording *recording)
+{
+	const struct record_request *request = recording->request;
+	struct tracer *tracer = &recording->tracer;
+	struct capture_writer *capture =
+		module_create_capture(&tracer->device, request->output, request->command_line);
+	struct drainer drainer = { .rings = &tracer->rings, .capture = capture };
+	int status, error;
+
+	if (!capture)
+		return EXIT_CANCELED;
+	if (tracer_start_paused(tracer) || rings_drain(&tracer->rings, capture, true) ||
+	    drainer_start(&drainer)) {
+		capture_discard(capture);
+		return EXIT_CANCELED;
+	}
+	tracer_store_kernel(tracer, capture);
+	status = stream_until_end(recording, capture);
+	error = drainer_finish(&drainer);
+	if (status) {
+		capture_discard(capture);
+		return status;
+	}
+	rings_conclude(&tracer->rings, capture);
+	if (error)
+		capture_abandon(capture);
+	if (error || capture_commit(capture))
+		return EXIT_CANCELED;
+	tracer_report(tracer, "recorded", request->output);
+	return 0;
+}
+
+static int record_ring(struct recording *recording)
+{
+	const struct record_request *request = recording->request;
+	struct tracer *tracer = &recording->tracer;
+	/* It claims the name, and shows now whether the place can be written. */
+	struct capture_writer *claim =
+		module_create_capture(&tracer->device, request->output, NULL);
 	int status;
 
-	if (module_control(&recording->device, SIMPLE_PT_START, NULL))
+	if (!claim)
 		return EXIT_CANCELED;
-	status = child_release(&recording->child);
+	status = tracer_start_paused(tracer) ? EXIT_CANCELED : begin(recording);
+	while (!status && goes_on(recording, nothing_else))
+		tracer_collect(tracer);
+	if (tracer_stop(tracer))
+		status = EXIT_CANCELED;
+	capture_discard(claim);
+	if (status || tracer_save(tracer, request->output, request->command_line))
+		return status ?: EXIT_CANCELED;
+	tracer_report(tracer, "recorded", request->output);
+	return 0;
+}
+
+static int record_triggered(struct recording *recording)
+{
+	struct tracer *tracer = &recording->tracer;
+	struct snapshots snapshots = { .tracer = tracer, .request = recording->request };
+	struct pollfd requests[] = { { tracer->device.fd, POLLPRI, 0 }, { -1, POLLIN, 0 } };
+	bool wants_more = true;
+	int status;
+
+	if (snapshots_begin(&snapshots) || tracer_start_paused(tracer))
+		return EXIT_CANCELED;
+	requests[1].fd = snapshots.signals;
+	status = begin(recording);
 	if (status)
 		return status;
-
-	/* If the capture fails, the command still runs to its end: its own work is not lost. */
-	while (child_wait(&recording->child, DRAIN_INTERVAL_MS)) {
-		module_sideband_drain(recording->sideband);
-		capture_flush(recording->capture);
+	while ((wants_more || recording->child) &&
+	       goes_on(recording, wants_more ? requests : nothing_else)) {
+		wants_more = snapshots_serve(&snapshots);
+		tracer_collect(tracer);
 	}
-	if (recording->child.left_descendants)
-		capture_warn(recording->capture, CHILD_LEFT_DESCENDANTS);
-	return 0;
+	status = tracer_stop(tracer);
+	return snapshots_finish(&snapshots) || status ? EXIT_CANCELED : 0;
 }
 
-/* Ends the writer. */
-static int save(struct recording *recording, const char *output)
+static int record(struct recording *recording)
 {
-	struct saved_rings saved;
-	int stop_failed = module_control(&recording->device, SIMPLE_PT_STOP, NULL);
-
-	module_sideband_drain(recording->sideband);
-	if (stop_failed || module_save_rings(&recording->device, recording->capture, &saved)) {
-		capture_abandon(recording->capture);
-		return -1;
-	}
-	if (saved.wrapped)
-		capture_warn(recording->capture,
-			     "the trace outgrew its ring of %llu KiB on %u CPU%s, so its beginning "
-			     "is lost; record a shorter run",
-			     recording->config.buffer_size / KIB, saved.wrapped,
-			     plural(saved.wrapped));
-	if (capture_commit(recording->capture))
-		return -1;
-	notice("recorded %llu bytes of trace from %u CPU%s in %s", saved.bytes, saved.streams,
-	       plural(saved.streams), output);
-	return 0;
-}
-
-/* Returns 0, or an exit status that takes the place of the command's. */
-static int record_child(struct recording *recording, const struct record_request *request)
-{
+	struct trace_options options = recording->request->options;
 	int status = EXIT_CANCELED;
 
-	if (configure(recording, request->timing))
-		return status;
-	recording->capture =
-		module_create_capture(&recording->device, request->output, request->command_line);
-	if (!recording->capture)
-		return status;
-
-	recording->sideband = module_sideband_open(recording->capture);
-	if (recording->sideband)
-		status = run_command(recording);
-	if (status)
-		capture_discard(recording->capture);
-	else if (save(recording, request->output))
-		status = EXIT_CANCELED;
-
-	if (recording->sideband)
-		module_sideband_close(recording->sideband);
+	if (options.from_exec && recording->child)
+		options.pid = recording->child->pid;
+	if (options.from_exec || !options.pid)
+		options.program = recording->request->program;
+	if (!tracer_open(&recording->tracer) && !tracer_configure(&recording->tracer, &options)) {
+		if (options.nr_triggers)
+			status = record_triggered(recording);
+		else
+			status = options.stream ? record_stream(recording) : record_ring(recording);
+	}
+	tracer_close(&recording->tracer);
 	return status;
 }
 
 static int record_with_module(const struct record_request *request)
 {
-	struct recording recording = {};
-	__autofree char *blocker = module_open(&recording.device);
-	int status = EXIT_CANCELED;
+	pid_t pid = request->options.pid;
+	__autoclose int stop_signals = child_stop_signals();
+	__autoclose int process = pid ? pidfd_open(pid, 0) : -1;
+	struct recording recording = { request, .stop_signals = stop_signals, .process = process };
+	int own_status, command_status;
+	struct child child;
 
-	if (blocker) {
-		notice("error: %s", blocker);
-	} else if (!child_create(&recording.child, request->program, request->argv, environ)) {
-		int own_status = record_child(&recording, request);
-		int command_status = child_finish(&recording.child);
-
-		status = own_status ?: command_status;
+	if (pid && process < 0) {
+		notice("error: cannot follow %d: %m; -p takes the ID of a running process", pid);
+		return EXIT_CANCELED;
 	}
-	module_close(&recording.device);
-	return status;
+	if (!request->argv)
+		return record(&recording);
+	if (child_create(&child, request->program, request->argv, environ))
+		return EXIT_CANCELED;
+	recording.child = &child;
+	own_status = record(&recording);
+	command_status = child_finish(&child);
+	return own_status ?: command_status;
 }
 
 const struct trace_source module_source = {
 	.name = "module",
+	.has_hardware = true,
 	.probe = probe_module,
 	.describe = describe_module,
 	.record = record_with_module,

@@ -5,25 +5,22 @@
 
 #include <stdio.h>
 
-#include "base/util.h"
-
-enum timing {
-	TIMING_DEFAULT, /* MTC where the hardware has it, else TSC */
-	TIMING_TSC,
-	TIMING_MTC,
-	TIMING_CYC,
-};
+#include "record/trace-options.h"
 
 struct record_request {
 	const char *output;
-	const char *program; /* argv[0], found on PATH and executable */
-	char *const *argv;
+	const char *program;	  /* argv[0], found on PATH and executable */
+	char *const *argv;	  /* NULL without a command */
 	const char *command_line; /* for capture_header.command */
-	enum timing timing;
+	struct trace_options options;
+	u64 max_captures; /* with triggers */
+	/* The first option given that only trace hardware can honour, or NULL. */
+	const char *hardware_option;
 };
 
 struct trace_source {
 	const char *name;
+	bool has_hardware;
 	/* NULL if the source works here. Else the blocker and the next step, to be freed. */
 	char *(*probe)(void);
 	/* Optional: indented lines for "spt info" about a source that works. */

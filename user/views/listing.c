@@ -21,6 +21,27 @@ void listing_begin(struct listing *listing, const struct timeline *timeline)
 	}
 }
 
+/* Says how far apart the times are, if the stream's settings tell. */
+static char *put_resolution(char *at, const struct listing *listing)
+{
+	const struct trace *trace = listing->trace;
+	const struct stream_info *info;
+	u64 ticks;
+
+	if (!trace->capture.streams.count || trace->origin == UNKNOWN_TIME)
+		return at;
+	info = &trace->capture.streams.items->info;
+	at = put_text(at, "  (time resolution: ");
+	if (listing->shows_cycles)
+		return put_text(at, "about a packet)");
+	if (info->mtc_freq < 0 || !info->tsc_ratio_eax || !info->tsc_ratio_ebx)
+		return put_text(at, "a sync point, every few KiB of trace)");
+	ticks = mul_div(BIT(info->mtc_freq % 64), info->tsc_ratio_ebx, info->tsc_ratio_eax);
+	if (listing->raw_ticks)
+		return put_text(put_decimal(at, ticks), " ticks)");
+	return put_text(put_decimal(at, mul_div(ticks, NSEC_PER_SEC, trace->clock_hz)), " ns)");
+}
+
 void listing_heading(const struct listing *listing, const char *columns)
 {
 	const char *time = listing->raw_ticks ? "TICKS" : "SECONDS";
@@ -32,7 +53,7 @@ void listing_heading(const struct listing *listing, const char *columns)
 	if (listing->shows_cycles)
 		at += sprintf(at, "%*s ", CYCLES_WIDTH, "CYCLE");
 	at += sprintf(at, " %-*s %s", THREAD_WIDTH, "THREAD", columns);
-	line_end(at);
+	line_end(put_resolution(at, listing));
 }
 
 void listing_end(struct view *view)

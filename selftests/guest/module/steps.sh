@@ -176,8 +176,6 @@ wrapped_knob_trace() {
 	taskset -pc 0 $$
 	taskset -pc 0 $BASHPID
 	echo 1 >$KNOBS/start
-	expect_status 1 spt dump
-	expect_match err 'still running'
 	taskset -c 1 "$PROGRAMS/knob-spinner-static" 100000 $KNOBS/start
 
 	"$HELPERS/old-client" 1 >old.trace
@@ -188,8 +186,8 @@ wrapped_knob_trace() {
 wrapped_recording() {
 	record -o fits -- "$PROGRAMS/knob-spinner-static" 1000
 	expect_no_match fits/manifest '^(break|warning)'
-	record -- taskset -c 1 "$PROGRAMS/knob-spinner-static" 2000000 2>err
-	expect_match err 'outgrew its ring of 4096 KiB'
+	record --ring --buffer-size 4M -- taskset -c 1 "$PROGRAMS/knob-spinner-static" 2000000 2>err
+	expect_match err 'older trace was overwritten'
 	expect_match spt.data/manifest '^break file=cpu1.trace offset=0 .*cause=wrap'
 	expect_status 125 record --timing=mtc -- true
 	expect_match err 'use --timing=tsc'

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <ctype.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/time-range.h"
+#include "cli/trace-arguments.h"
+
+#define TRACEPOINT_PREFIX "tracepoint:"
+#define TASK_COMM_LEN	  16
+
+static bool parse_pid(struct trace_options *options, const char *text)
+{
+	u64 pid;
+
+	if (!parse_u64(text, 10, &pid) || !pid || pid > INT_MAX)
+		return false;
+	options->pid = (pid_t)pid;
+	return true;
+}
+
+static bool parse_comm(struct trace_options *options, const char *text)
+{
+	options->comm = text;
+	return *text && strlen(text) < TASK_COMM_LEN;
+}
+
+static bool parse_cpus(struct trace_options *options, const char *text)
+{
+	__autofree char *copy = xstrdup(text);
+
+	for (char *rest = copy, *to; (to = strsep(&rest, ","));) {
+		const char *from = strsep(&to, "-");
+		u64 first, last;
+
+		if (!parse_u64(from, 10, &first) || !parse_u64(to ?: from, 10, &last) ||
+		    first > last || last >= CPU_SETSIZE)
+			return false;
+		for (; first <= last; first++)
+			CPU_SET(first, &options->cpus);
+	}
+	return true;
+}
+
+static bool add_range(struct trace_options *options, const char *function, bool stops)
+{
+	if (!*function || options->nr_ranges == MAX_FUNCTION_RANGES)
+		return false;
+	options->ranges[options->nr_ranges++] = (struct function_range){ function, stops };
+	return true;
+}
+
+static bool parse_filter(struct trace_options *options, const char *text)
+{
+	return add_range(options, text, false);
+}
+
+static bool parse_stop_at(struct trace_options *options, const char *text)
+{
+	return add_range(options, text, true);
+}
+
+static bool parse_timing(struct trace_options *options, const char *text)
+{
+	static const char *const names[] = {
+		[TIMING_TSC] = "tsc",
+		[TIMING_MTC] = "mtc",
+		[TIMING_CYC] = "cyc",
+	};
+
+	for (options->timing = TIMING_TSC; options->timing < ARRAY_SIZE(names); options->timing++)
+		if (!strcmp(names[options->timing], text))
+			return true;
+	return false;
+}
+
+static bool parse_buffer_size(struct trace_options *options, const char *text)
+{
+	static const char units[] = "KMG";
+	char *suffix;
+	u64 number = strtoull(text, &suffix, 10);
+	const char *unit = *suffix ? strchr(units, toupper((u8)*suffix)) : NULL;
+
+	if (!isdigit((u8)*text) || !number || number > U32_MAX)
+		return false;
+	options->buffer_size = unit ? number << 10 * (unit - units + 1) : number;
+	suffix += !!unit;
+	return !*suffix || !strcasecmp(suffix, "B") || (unit && !strcasecmp(suffix, "iB"));
+}
+
+static bool parse_trigger(struct trace_options *options, const char *text)
+{
+	struct trigger trigger = { TRIGGER_FUNCTION, text };
+
+	if (!strcmp(text, "signal"))
+		trigger.kind = TRIGGER_SIGNAL;
+	else if (!strcmp(text, "crash"))
+		trigger.kind = TRIGGER_CRASH;
+	else if (has_prefix(text, TRACEPOINT_PREFIX))
+		/* A tracepoint's name is unique without that of its system. */
+		trigger = (struct trigger){ TRIGGER_TRACEPOINT, strrchr(text, ':') + 1 };
+	if (!*trigger.name || options->nr_triggers == MAX_TRIGGERS)
+		return false;
+	options->triggers[options->nr_triggers++] = trigger;
+	return true;
+}
+
+static bool parse_slower_than(struct trace_options *options, const char *text)
+{
+	__autofree char *copy = xstrdup(text);
+
+	return has_suffix(text, "s") && parse_nanoseconds(copy, &options->slower_than_ns) &&
+	       options->slower_than_ns;
+}
+
+#define RANGE_VALUE "takes a function, up to 4 between --filter and --stop-at"
+
+static const struct rule {
+	int option;
+	const char *name;
+	bool (*parse)(struct trace_options *options, const char *text);
+	const char *value;
+} rules[] = {
+	{ 'a', .name = "-a" },
+	{ 'u', .name = "--user" },
+	{ 'k', .name = "--kernel" },
+	{ 'p', "-p", parse_pid, "takes a process ID" },
+	{ 'C', "-C", parse_cpus, "takes CPUs below 1024, such as 0,4-7" },
+	{ OPTION_COMM, "--comm", parse_comm, "takes a name as ps shows it, of 1 to 15 bytes" },
+	{ OPTION_FILTER, "--filter", parse_filter, RANGE_VALUE },
+	{ OPTION_STOP_AT, "--stop-at", parse_stop_at, RANGE_VALUE },
+	{ OPTION_TIMING, "--timing", parse_timing, "is tsc, mtc or cyc" },
+	{ OPTION_BUFFER_SIZE, "--buffer-size", parse_buffer_size, "takes a size such as 64M" },
+	{ OPTION_TRIGGER, "--trigger", parse_trigger, "takes an event, up to 8 times" },
+	{ OPTION_SLOWER_THAN, "--slower-than", parse_slower_than, "takes a time such as 200us" },
+};
+
+static int apply_rule(struct trace_arguments *arguments, const struct rule *rule)
+{
+	int option = rule->option;
+
+	if (rule->parse && !rule->parse(&arguments->options, optarg))
+		return usage_error(arguments->command, "%s %s, not '%s'", rule->name, rule->value,
+				   optarg);
+	if (option == 'a' || option == 'p' || option == OPTION_COMM) {
+		if (arguments->target)
+			return usage_error(arguments->command, "%s cannot follow %s; choose one",
+					   rule->name, arguments->target);
+		arguments->target = rule->name;
+	}
+	arguments->options.user |= option == 'u';
+	arguments->options.kernel |= option == 'k';
+	if (option != 'u' && option != OPTION_TIMING && !arguments->hardware_option)
+		arguments->hardware_option = rule->name;
+	return ARGUMENTS_OK;
+}
+
+int trace_arguments_take(struct trace_arguments *arguments, int option, char **argv)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
+		if (rules[i].option == option)
+			return apply_rule(arguments, &rules[i]);
+	return other_option(arguments->command, option, argv);
+}
+
+int trace_arguments_check(const struct trace_arguments *arguments)
+{
+	const struct trace_options *options = &arguments->options;
+	bool has_function = false;
+
+	for (size_t i = 0; i < options->nr_triggers; i++)
+		has_function |= options->triggers[i].kind == TRIGGER_FUNCTION;
+	if (options->slower_than_ns && !has_function)
+		return usage_error(arguments->command, "--slower-than needs --trigger FUNCTION");
+	return ARGUMENTS_OK;
+}

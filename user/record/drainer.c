@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "base/message.h"
+#include "record/clock.h"
+#include "record/drainer.h"
+
+/* The longest that trace is kept from the disk, and so the most that a killed recorder loses. */
+#define FLUSH_INTERVAL_MS 500
+
+static void *run(void *context)
+{
+	struct drainer *drainer = context;
+	struct pollfd files[] = {
+		{ drainer->stop, POLLIN, 0 },
+		{ drainer->rings->device->fd, POLLIN, 0 },
+	};
+	u64 flushed_at = monotonic_ms();
+
+	while (!drainer->error && !files[0].revents) {
+		bool flush;
+
+		poll(files, ARRAY_SIZE(files), FLUSH_INTERVAL_MS);
+		flush = files[0].revents || monotonic_ms() - flushed_at >= FLUSH_INTERVAL_MS;
+		if (flush) {
+			flushed_at = monotonic_ms();
+			drainer->error = rings_refresh(drainer->rings);
+		}
+		if (!drainer->error)
+			drainer->error = rings_drain(drainer->rings, drainer->capture, flush);
+	}
+	return NULL;
+}
+
+int drainer_start(struct drainer *drainer)
+{
+	drainer->stop = eventfd(0, EFD_CLOEXEC);
+	if (drainer->stop >= 0) {
+		errno = pthread_create(&drainer->thread, NULL, run, drainer);
+		if (!errno)
+			return 0;
+		close(drainer->stop);
+	}
+	return fail("cannot start a thread: %m");
+}
+
+int drainer_finish(struct drainer *drainer)
+{
+	eventfd_write(drainer->stop, 1);
+	pthread_join(drainer->thread, NULL);
+	close(drainer->stop);
+	return drainer->error;
+}

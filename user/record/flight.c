@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "base/message.h"
+#include "capture/directory.h"
+#include "record/flight.h"
+#include "record/tracer.h"
+
+#define STATE_FOLDER "/run/spt"
+#define BACKLOG	     STATE_FOLDER "/backlog"
+#define KERNEL_CODE  STATE_FOLDER "/kernel"
+#define BOOKMARK     STATE_FOLDER "/bookmark"
+#define NEW_FILE     STATE_FOLDER "/new"
+
+/* Which trace the folder's files are about, and where in each ring the next dump begins. */
+struct bookmark {
+	u64 device_inode; /* tells one loading of the module from another */
+	u64 starts;
+	u64 positions[SIMPLE_PT_MAX_CPUS];
+};
+
+struct flight {
+	struct tracer tracer;
+	struct simple_pt_state state;
+	struct bookmark bookmark;
+	bool is_ours; /* "spt start" began this trace */
+	int lock;
+};
+
+static bool is_running(const struct flight *flight)
+{
+	return flight->state.flags & SIMPLE_PT_STATUS_RUNNING;
+}
+
+static u64 device_inode(const struct flight *flight)
+{
+	struct stat status;
+
+	return fstat(flight->tracer.device.fd, &status) ? 0 : status.st_ino;
+}
+
+static int open_flight(struct flight *flight)
+{
+	flight->lock = -1;
+	if (tracer_open(&flight->tracer))
+		return -1;
+	if (!mkdir(STATE_FOLDER, 0700) || errno == EEXIST)
+		flight->lock = open(STATE_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	/* Whoever may not use the folder can still save and stop a trace, without its sideband. */
+	flock(flight->lock, LOCK_EX);
+	if (module_state(&flight->tracer.device, &flight->state))
+		return -1;
+	if (!(flight->state.flags & SIMPLE_PT_STATUS_KNOBS))
+		return fail(
+			"the trace belongs to another program, such as 'spt record'; wait until that has ended");
+	return 0;
+}
+
+/* The instance keeps the module loaded, so it goes as soon as it is of no more use. */
+static void close_flight(struct flight *flight)
+{
+	if (flight->tracer.sideband)
+		module_sideband_close(flight->tracer.sideband,
+				      flight->is_ours && is_running(flight));
+	flight->tracer.sideband = NULL;
+	tracer_close(&flight->tracer);
+	close_indirect(&flight->lock);
+}
+
+static int replace_file(FILE *file, const char *path)
+{
+	if (!file || fflush(file) || ferror(file) || rename(NEW_FILE, path))
+		return fail("cannot write %s: %m", path);
+	return 0;
+}
+
+static int keep_backlog(struct flight *flight)
+{
+	__autofclose FILE *file = fopen(NEW_FILE, "we");
+
+	if (file)
+		backlog_write(&flight->tracer.backlog, file);
+	return replace_file(file, BACKLOG);
+}
+
+static int keep_bookmark(struct flight *flight)
+{
+	__autofclose FILE *file = fopen(NEW_FILE, "we");
+
+	vec_for_each(ring, &flight->tracer.rings.list)
+		flight->bookmark.positions[ring->caps.cpu] = ring->position;
+	if (file)
+		fwrite(&flight->bookmark, sizeof(flight->bookmark), 1, file);
+	return replace_file(file, BOOKMARK);
+}
+
+/* Takes up the trace where the last command left it. */
+static int attach(struct flight *flight)
+{
+	__autofclose FILE *file = fopen(BOOKMARK, "re");
+	struct bookmark *bookmark = &flight->bookmark;
+	struct tracer *tracer = &flight->tracer;
+
+	flight->is_ours = file && fread(bookmark, sizeof(*bookmark), 1, file) == 1 &&
+			  bookmark->device_inode == device_inode(flight) &&
+			  bookmark->starts == flight->state.starts;
+	tracer->config.size = sizeof(tracer->config);
+	if (ioctl(tracer->device.fd, SIMPLE_PT_GET_CONFIG, &tracer->config))
+		return fail("cannot get the trace's configuration: %m");
+	if (rings_refresh(&tracer->rings))
+		return -1;
+	if (flight->lock >= 0 && module_sideband_exists(DETACHED_INSTANCE))
+		tracer->sideband = module_sideband_open(DETACHED_INSTANCE);
+	if (!flight->is_ours) {
+		if (tracer->sideband)
+			module_sideband_close(tracer->sideband, false);
+		tracer->sideband = NULL;
+		return 0;
+	}
+	vec_for_each(ring, &tracer->rings.list)
+		ring->position = bookmark->positions[ring->caps.cpu];
+	if (!is_running(flight) && !access(KERNEL_CODE, F_OK))
+		tracer->kernel_code = KERNEL_CODE;
+	tracer->backlog.ring_size = 2 * tracer->config.buffer_size;
+	return backlog_read(&tracer->backlog, BACKLOG);
+}
+
+static int end_trace(struct flight *flight)
+{
+	flight->state.flags &= ~SIMPLE_PT_STATUS_RUNNING;
+	return module_control(&flight->tracer.device, SIMPLE_PT_STOP, (void *)SIMPLE_PT_DETACHED);
+}
+
+static int start(struct flight *flight, const struct trace_options *options)
+{
+	struct tracer *tracer = &flight->tracer;
+
+	if (is_running(flight))
+		return fail("a trace is running already; end it with 'spt stop'");
+	if (flight->lock < 0)
+		return fail("cannot use " STATE_FOLDER "; run spt with sudo");
+	if (tracer_configure(tracer, options) || directory_remove(KERNEL_CODE))
+		return -1;
+	if (!tracer_start_paused(tracer) && !module_state(&tracer->device, &flight->state)) {
+		flight->bookmark.device_inode = device_inode(flight);
+		flight->bookmark.starts = flight->state.starts;
+		flight->is_ours = !keep_backlog(flight) && !keep_bookmark(flight);
+	}
+	if (flight->is_ours)
+		return tracer_resume(tracer);
+	end_trace(flight);
+	return -1;
+}
+
+/* Stopping takes the trace's probes out of the kernel, whose code then differs from what ran. */
+static int keep_kernel_code(struct tracer *tracer)
+{
+	struct capture_writer *capture;
+
+	if (!(tracer->config.flags & SIMPLE_PT_KERNEL))
+		return 0;
+	capture = module_create_capture(&tracer->device, KERNEL_CODE, NULL);
+	if (!capture)
+		return -1;
+	tracer_store_kernel(tracer, capture);
+	return capture_commit(capture);
+}
+
+static int stop(struct flight *flight)
+{
+	struct tracer *tracer = &flight->tracer;
+	int error = tracer_stop(tracer) ?: attach(flight);
+
+	if (!error && tracer->sideband)
+		error = tracer_snapshot(tracer) ?: keep_backlog(flight);
+	if (!is_running(flight)) {
+		notice("no trace is running");
+		return error;
+	}
+	if (!error && flight->is_ours)
+		error = keep_kernel_code(tracer);
+	return end_trace(flight) ?: error;
+}
+
+static bool has_trace(const struct rings *rings)
+{
+	vec_for_each(ring, &rings->list)
+		if (ring->piece.end)
+			return true;
+	return false;
+}
+
+static int rearm(struct flight *flight)
+{
+	__autofree char *cause = describe_freeze(&flight->state);
+
+	/* The freeze leaves a hole, so the next dump begins after it. */
+	rings_pass_copies(&flight->tracer.rings);
+	if (keep_bookmark(flight) || module_control(&flight->tracer.device, SIMPLE_PT_REARM, NULL))
+		return -1;
+	notice("the trace was frozen by %s, and now runs again", cause);
+	return 0;
+}
+
+static int dump(struct flight *flight, const char *output)
+{
+	struct tracer *tracer = &flight->tracer;
+	struct simple_pt_state after;
+
+	if (attach(flight) || tracer_snapshot(tracer) || module_state(&tracer->device, &after))
+		return -1;
+	if (after.starts != flight->state.starts)
+		return fail("the trace was restarted while it was being saved");
+	if (tracer->sideband && keep_backlog(flight))
+		return -1;
+	if (!has_trace(&tracer->rings))
+		return fail("nothing has been traced; use 'spt start' or 'spt record'");
+	if (tracer_write(tracer, output, NULL))
+		return -1;
+	tracer_report(tracer, "saved", output);
+	if (!flight->is_ours)
+		notice("'spt start' did not begin this trace, so give 'spt decode' its programs with --elf");
+	else if (is_running(flight) && flight->state.flags & SIMPLE_PT_STATUS_FROZEN)
+		return rearm(flight);
+	return 0;
+}
+
+int flight_start(const struct trace_options *options)
+{
+	struct flight flight = {};
+	int error = open_flight(&flight) ?: start(&flight, options);
+
+	close_flight(&flight);
+	return error;
+}
+
+int flight_stop(void)
+{
+	struct flight flight = {};
+	int error = open_flight(&flight) ?: stop(&flight);
+
+	close_flight(&flight);
+	return error;
+}
+
+int flight_dump(const char *output)
+{
+	struct flight flight = {};
+	int error = open_flight(&flight) ?: dump(&flight, output);
+
+	close_flight(&flight);
+	return error;
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+
+#include "base/message.h"
+#include "base/text.h"
+#include "record/function.h"
+#include "record/module-config.h"
+
+/* What a busy CPU makes while the disk stalls for a good part of a second. */
+#define STREAM_RING_SIZE (128 * MIB)
+/* About a hundred million instructions, and quick to copy. */
+#define WRAPPING_RING_SIZE (16 * MIB)
+/* The rings together take no more than a share of memory, or than is quick to zero. */
+#define MEMORY_SHARE   3
+#define MAX_TOTAL_SIZE (4 * GIB)
+/* The hardware's value: every 8 ticks of the crystal, about a third of a microsecond. */
+#define PREFERRED_MTC_FREQ 3
+
+struct draft {
+	const struct trace_options *options;
+	struct simple_pt_config *config;
+	const char *program;
+	VEC(int) files;
+	u64 needed_modes; /* by the ranges: SIMPLE_PT_USER and SIMPLE_PT_KERNEL */
+};
+
+u64 module_default_ring_size(const struct module_device *device, bool stream)
+{
+	u64 memory = (u64)get_phys_pages() * getpagesize();
+	u64 size = stream ? STREAM_RING_SIZE : WRAPPING_RING_SIZE;
+
+	vec_for_each(caps, &device->cpus)
+		size = min(size, caps->max_buffer_size);
+	while (size * device->cpus.count > min(memory / MEMORY_SHARE, MAX_TOTAL_SIZE))
+		size /= 2;
+	return size;
+}
+
+static int set_timing(struct draft *draft, const struct module_device *device)
+{
+	enum timing timing = draft->options->timing;
+	u64 choices = timing == TIMING_TSC ? 0 : U64_MAX << PREFERRED_MTC_FREQ;
+
+	vec_for_each(caps, &device->cpus)
+		choices &= caps->mtc_freqs;
+	if (!choices && (timing == TIMING_MTC || timing == TIMING_CYC))
+		return fail("this CPU has only coarse timestamps; use --timing=tsc");
+	draft->config->mtc_freq = __builtin_ffsll((long long)choices);
+	draft->config->cyc_thresh = timing == TIMING_CYC;
+	return 0;
+}
+
+static int set_cpus(struct draft *draft, const struct module_device *device)
+{
+	cpu_set_t missing = draft->options->cpus;
+
+	vec_for_each(caps, &device->cpus)
+		CPU_CLR(caps->cpu, &missing);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (CPU_ISSET(cpu, &missing))
+			return fail("there is no CPU %d that can trace; change -C", cpu);
+		if (CPU_ISSET(cpu, &draft->options->cpus))
+			draft->config->cpus[cpu / 64] |= BIT(cpu % 64);
+	}
+	return 0;
+}
+
+static int open_file(struct draft *draft, const struct function *function, u64 *fd)
+{
+	int file = open(function->file, O_RDONLY | O_CLOEXEC);
+
+	if (file < 0)
+		return fail("cannot open %s: %m", function->file);
+	*vec_push(&draft->files) = file;
+	*fd = file;
+	return 0;
+}
+
+static int set_range(struct draft *draft, const struct function_range *wanted,
+		     struct simple_pt_range *range)
+{
+	const struct trace_options *options = draft->options;
+	struct function function;
+	bool in_file;
+
+	if (find_function(wanted->function, draft->program, &function))
+		return -1;
+	in_file = *function.file;
+	if (!function.size)
+		return fail("the symbol of %s gives no size; name another function",
+			    wanted->function);
+	if (options->user != options->kernel && options->user != in_file)
+		return fail("%s is in %s, which is not traced; add %s", wanted->function,
+			    in_file ? "user space" : "the kernel", in_file ? "--user" : "--kernel");
+	draft->needed_modes |= in_file ? SIMPLE_PT_USER : SIMPLE_PT_KERNEL;
+	*range = (struct simple_pt_range){
+		.action = wanted->stops ? SIMPLE_PT_RANGE_STOP : SIMPLE_PT_RANGE_FILTER,
+		.flags = in_file ? SIMPLE_PT_RANGE_IN_FILE : 0,
+		.first = function.start,
+		.last = function.start + function.size - 1,
+	};
+	return in_file ? open_file(draft, &function, &range->fd) : 0;
+}
+
+static int set_trigger(struct draft *draft, const struct trigger *wanted,
+		       struct simple_pt_trigger *trigger)
+{
+	struct function function;
+
+	switch (wanted->kind) {
+	case TRIGGER_SIGNAL:
+		return 0;
+	case TRIGGER_CRASH:
+		trigger->event = SIMPLE_PT_ON_CRASH;
+		return 0;
+	case TRIGGER_TRACEPOINT:
+		trigger->event = SIMPLE_PT_ON_TRACEPOINT;
+		snprintf(trigger->name, sizeof(trigger->name), "%s", wanted->name);
+		return 0;
+	default:
+		if (find_function(wanted->name, draft->program, &function))
+			return -1;
+		trigger->event =
+			*function.file ? SIMPLE_PT_ON_USER_FUNCTION : SIMPLE_PT_ON_KERNEL_FUNCTION;
+		trigger->offset = function.start;
+		trigger->slower_than_ns = draft->options->slower_than_ns;
+		return *function.file ? open_file(draft, &function, &trigger->fd) : 0;
+	}
+}
+
+static u64 choose_modes(const struct draft *draft)
+{
+	const struct trace_options *options = draft->options;
+
+	if (options->user || options->kernel)
+		return (options->user ? SIMPLE_PT_USER : 0) |
+		       (options->kernel ? SIMPLE_PT_KERNEL : 0);
+	return SIMPLE_PT_USER |
+	       (options->pid || options->comm ? draft->needed_modes : SIMPLE_PT_KERNEL);
+}
+
+static int fill(struct draft *draft, const struct module_device *device)
+{
+	const struct trace_options *options = draft->options;
+	struct simple_pt_config *config = draft->config;
+	u64 nr_ranges = device->cpus.items[0].address_ranges;
+
+	*config = (struct simple_pt_config){
+		.size = sizeof(*config),
+		.buffer_size =
+			options->buffer_size ?: module_default_ring_size(device, options->stream),
+		.pid = options->pid,
+	};
+	if (options->nr_ranges > nr_ranges)
+		return fail(
+			"this CPU has %llu address range%s, and each --filter and --stop-at takes one",
+			nr_ranges, plural(nr_ranges));
+	for (size_t i = 0; i < options->nr_ranges; i++)
+		if (set_range(draft, &options->ranges[i], &config->ranges[i]))
+			return -1;
+	for (size_t i = 0; i < options->nr_triggers; i++)
+		if (set_trigger(draft, &options->triggers[i], &config->triggers[i]))
+			return -1;
+	snprintf(config->comm, sizeof(config->comm), "%s", options->comm ?: "");
+	config->flags = choose_modes(draft) | SIMPLE_PT_TIMESTAMPS |
+			(options->from_exec ? SIMPLE_PT_FROM_EXEC : 0) |
+			(options->comm ? SIMPLE_PT_BY_COMM : 0) |
+			(options->stream ? SIMPLE_PT_STREAM : 0) |
+			(options->detached ? SIMPLE_PT_DETACHED : 0);
+	return set_cpus(draft, device) ?: set_timing(draft, device);
+}
+
+int module_configure(const struct module_device *device, const struct trace_options *options,
+		     struct simple_pt_config *config)
+{
+	__autofree char *executable = xasprintf("/proc/%d/exe", options->pid);
+	struct draft draft = { .options = options, .config = config, .program = options->program };
+	int error;
+
+	if (!draft.program && !access(executable, F_OK))
+		draft.program = executable;
+	error = fill(&draft, device) ?: module_control(device, SIMPLE_PT_CONFIGURE, config);
+	vec_for_each(fd, &draft.files)
+		close(*fd);
+	vec_free(&draft.files);
+	return error;
+}

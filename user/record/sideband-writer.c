@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "record/sideband-writer.h"
+
+static void write_event(void *context, const struct task_event *event)
+{
+	struct sideband_writer *writer = context;
+	struct sideband_event record = event->sideband;
+
+	if (record.kind == SIDEBAND_MMAP) {
+		if (writer->omits_mappings)
+			return;
+		record.code = collect_code(&writer->code, event);
+	}
+	capture_add_event(writer->code.capture, &record);
+}
+
+static void describe_once(struct sideband_writer *writer, u64 pid)
+{
+	void **described = table_slot(&writer->described, &pid, sizeof(pid));
+
+	if (*described)
+		return;
+	*described = writer;
+	processes_describe(writer->earlier, pid, write_event, writer);
+}
+
+void sideband_write(void *context, const struct task_event *event)
+{
+	struct sideband_writer *writer = context;
+
+	if (event->sideband.kind == SIDEBAND_LOST && !writer->has_lost) {
+		capture_warn(writer->code.capture,
+			     "spt fell behind and lost sideband records; parts of the trace may go "
+			     "to the wrong thread or lack their code");
+		writer->has_lost = true;
+	}
+	if (event->sideband.parent_pid)
+		describe_once(writer, event->sideband.parent_pid);
+	if (event->sideband.pid)
+		describe_once(writer, event->sideband.pid);
+	write_event(writer, event);
+}
+
+void sideband_writer_free(struct sideband_writer *writer)
+{
+	code_collector_free(&writer->code);
+	table_free(&writer->described, NULL);
+}

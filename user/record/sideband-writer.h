@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Writes events into a capture, with the code that they map. A process that is older than the
+ * events is described when it first appears, so those that never run cost nothing.
+ */
+#ifndef SPT_RECORD_SIDEBAND_WRITER_H
+#define SPT_RECORD_SIDEBAND_WRITER_H
+
+#include "record/module-code.h"
+#include "record/processes.h"
+
+struct sideband_writer {
+	struct code_collector code; /* has the capture */
+	const struct processes *earlier;
+	bool omits_mappings; /* for a trace of the kernel alone */
+
+	/* Private. */
+	struct table described;
+	bool has_lost;
+};
+
+/* A task_event_handler. */
+void sideband_write(void *writer, const struct task_event *event);
+void sideband_writer_free(struct sideband_writer *writer);
+
+#endif

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What to trace and how, in the user's terms. All zeroes asks for every default. */
+#ifndef SPT_RECORD_TRACE_OPTIONS_H
+#define SPT_RECORD_TRACE_OPTIONS_H
+
+#include <sched.h>
+
+#include "base/util.h"
+
+#define MAX_FUNCTION_RANGES 4
+#define MAX_TRIGGERS	    8
+
+enum timing {
+	TIMING_DEFAULT, /* MTC where the hardware has it, else TSC */
+	TIMING_TSC,
+	TIMING_MTC,
+	TIMING_CYC,
+};
+
+enum trigger_kind {
+	TRIGGER_FUNCTION,
+	TRIGGER_TRACEPOINT,
+	TRIGGER_SIGNAL,
+	TRIGGER_CRASH,
+};
+
+struct trigger {
+	enum trigger_kind kind;
+	const char *name; /* of the function or the tracepoint */
+};
+
+struct function_range {
+	const char *function; /* as find_function() takes it */
+	bool stops;	      /* entering it ends the trace; otherwise only it is traced */
+};
+
+struct trace_options {
+	/* Whom to trace. With neither @pid nor @comm, everyone. */
+	pid_t pid;
+	bool from_exec; /* follow @pid only from its next exec */
+	const char *comm;
+	cpu_set_t cpus; /* none means all */
+	/* With neither, user space; and the kernel if everyone is traced, or a range is in it. */
+	bool user;
+	bool kernel;
+
+	const char *program; /* where a function's bare name is sought first; may be NULL */
+	struct function_range ranges[MAX_FUNCTION_RANGES];
+	size_t nr_ranges;
+
+	enum timing timing;
+	u64 buffer_size; /* for each CPU */
+	bool stream;	 /* the rings will be drained as they fill, not left to wrap */
+	bool detached;	 /* the knobs own the trace, and it outlives this process */
+
+	struct trigger triggers[MAX_TRIGGERS];
+	size_t nr_triggers;
+	u64 slower_than_ns; /* for every trigger that is a function */
+};
+
+#endif
