@@ -8,3 +8,6 @@ selftests: $(MODULE_TEST_PROGRAMS)
 $(MODULE_TEST_PROGRAMS): build/%: %.c include/simple-pt.h
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_CFLAGS) -isystem "$(KSELFTEST)" -o $@ $<
+
+# Its traces are decoded without a sideband.
+build/selftests/guest/module/scenario: private PROGRAM_CFLAGS += -static

@@ -1,0 +1,181 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# driver-steps.sh FOLDER STEP...: the half of ../driver.sh that runs inside a guest. A step is a
+# function here, or else a scenario of scenario.c. It leaves its traces in FOLDER/STEP and its
+# output in FOLDER/STEP.log; FOLDER/STEP.passed appears if it passes.
+
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../../lib.sh"
+
+KNOBS=/sys/module/simple_pt/parameters
+TRACING=/sys/kernel/tracing
+declare -A DEFAULTS=([kernel]=0 [pt_buffer_order]=6 [comm_filter]=scenario [cr3_filter]=1)
+
+# turn KNOB=VALUE...
+turn() {
+	local setting
+
+	for setting; do
+		echo "${setting#*=}" >"$KNOBS/${setting%%=*}"
+	done
+}
+
+# trace_with FILE KNOB=VALUE...: saves CPU 1's trace of the scenario, and turns the knobs back.
+trace_with() {
+	local setting knob
+
+	turn "${@:2}" start=1
+	/tmp/scenario untraced
+	turn start=0
+	/tmp/old-client 1 >"$1"
+	for setting in "${@:2}"; do
+		knob=${setting%%=*}
+		turn "$knob=${DEFAULTS[$knob]:-0}"
+	done
+}
+
+# refused KNOB=VALUE REASON
+refused() {
+	local knob=${1%%=*} before
+
+	read -r before <"$KNOBS/$knob"
+	! turn "$1" || fail "$1 was accepted"
+	expect_equal "$(<"$KNOBS/$knob")" "$before"
+	dmesg -c >log
+	expect_match log "$knob is unchanged: $2"
+}
+
+kernel_address() {
+	grep -m1 " [tT] $1\$" /proc/kallsyms | cut -d' ' -f1
+}
+
+by_comm() {
+	trace_with named
+	trace_with other comm_filter=other
+}
+
+# The shell's first child is not followed, but what the shell itself executes is.
+by_pid() {
+	mkfifo /tmp/go
+	sh -c 'read -r go </tmp/go; /tmp/scenario untraced; exec /tmp/scenario untraced' &
+	turn cr3_filter=$! start=1
+	echo >/tmp/go
+	wait $!
+	turn start=0 tsc=1 cr3_filter=1
+	/tmp/old-client 1 >trace
+}
+
+ranges() {
+	local last=$((DURING + 3))
+
+	trace_with filtered addr1_start="$DURING" addr1_end=$last addr1_cfg=1
+	trace_with stopped addr0_start="$DURING" addr0_end=$last addr0_cfg=2
+}
+
+start_and_stop() {
+	trace_with trace trace_start=__x64_sys_getppid trace_stop="0x$(kernel_address __x64_sys_getpgrp)"
+}
+
+symbols() {
+	turn addr0_start=vfs_read+0x10
+	expect_equal "$(printf %x "$(<$KNOBS/addr0_start)")" \
+		"$(printf %x $((0x$(kernel_address vfs_read) + 16)))"
+	turn addr0_start=0
+}
+
+packets() {
+	echo 1 >$TRACING/events/pttp/msr/enable
+	trace_with timed mtc_freq=4 cyc_thresh=2 psb_freq=3
+	echo 0 >$TRACING/events/pttp/msr/enable
+	cp $TRACING/trace events
+	trace_with branchless disable_branch=1
+	trace_with single single_range=1
+}
+
+ptwrite() {
+	echo 1 >$TRACING/events/pttp/msr/enable
+	trace_with trace ptw=1 fup_on_ptw=1
+	echo 0 >$TRACING/events/pttp/msr/enable
+	cp $TRACING/trace events
+	# Only the E-cores have this one.
+	refused cyc_thresh=8 'CPU 0 lacks cyc_thresh 8'
+}
+
+turned_while_tracing() {
+	turn start=1
+	/tmp/scenario untraced
+	turn comm_filter=other
+	/tmp/scenario untraced
+	turn comm_filter=scenario
+	refused cr3_filter=4000000 'there is no process'
+	/tmp/scenario untraced
+	turn start=0
+	/tmp/old-client 1 >trace
+}
+
+refusals() {
+	refused mtc_freq=2 'CPU 0 lacks mtc_freq 2'
+	refused psb_freq=7 'CPU 0 lacks psb_freq 7'
+	refused pwr_evt=1 'CPU 0 cannot record power events'
+	refused addr0_cfg=3 'range 0 has an unknown action'
+	refused addr0_end=no_such_function 'the kernel has no function no_such_function'
+	refused trace_start=vfs_read+x 'expected an address'
+	refused trace_stop=0x1000 'a kprobe cannot go'
+	turn addr0_cfg=1
+	refused addr0_end=0x4000000000000000 'range 0 has an address that is not canonical'
+	turn addr0_cfg=0
+}
+
+pttp_events() {
+	local event
+
+	echo >$TRACING/trace
+	for event in exec mmap process; do
+		echo 1 >$TRACING/events/pttp/${event}_cr3/enable
+	done
+	turn enumerate_all=1
+	/tmp/scenario untraced &
+	echo $! >pid
+	wait $!
+	/bin/true
+	echo 0 >$TRACING/events/pttp/enable
+	cp $TRACING/trace events
+	expect_equal "$(cat /sys/kernel/debug/kprobes/list)" ""
+}
+
+stream_without_watchdog() {
+	expect_equal "$(</proc/sys/kernel/nmi_watchdog)" 1
+	echo 0 >/proc/sys/kernel/nmi_watchdog
+	/tmp/scenario stream >trace
+}
+
+unload() {
+	rmmod simple_pt
+	dmesg >log
+	expect_no_match log 'WARNING: CPU|BUG:|Call Trace|unchecked MSR|NMI received'
+}
+
+run_scenario() {
+	/tmp/scenario "$step" >trace
+}
+
+trap - EXIT
+rmdir "$SHARED"
+cp "$TOP"/build/selftests/guest/module/{scenario,old-client} /tmp
+insmod "$SPT_MODULE" tasklist_lock_ptr=0x1234 force=0
+for knob in "${!DEFAULTS[@]}"; do
+	turn "$knob=${DEFAULTS[$knob]}"
+done
+
+# The guest's own memory is much quicker than the shared folder.
+SHARED=/tmp/steps
+mkdir $SHARED
+for step in "${@:2}"; do
+	declare -F "$step" >/dev/null || eval "$step() { run_scenario; }"
+	run_one "$step" >"$SHARED/$step.log" 2>&1
+	# Testing run_one itself would turn its "set -e" off.
+	# shellcheck disable=SC2181
+	(($?)) || : >"$SHARED/$step.passed"
+	turn start=0 2>/dev/null
+done
+cp -r $SHARED/. "$1"
