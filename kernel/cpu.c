@@ -228,34 +228,36 @@ void spt_cpu_select(const struct task_struct *task)
 	update(cpu);
 }
 
-/* Any context. */
+/* Any context.  What update() itself calls must not move the gate, or it might never finish. */
 void spt_cpu_set_gate(bool open)
 {
 	unsigned long flags;
 
 	local_irq_save(flags);
-	this_cpu_write(spt_cpus.gate_open, open);
-	update(this_cpu_ptr(&spt_cpus));
+	if (!this_cpu_read(spt_cpus.updating)) {
+		this_cpu_write(spt_cpus.gate_open, open);
+		update(this_cpu_ptr(&spt_cpus));
+	}
 	local_irq_restore(flags);
 }
 
-/* Clears the registers for another driver, which is about to write them. */
+/*
+ * Clears the registers for another driver, which is about to use them.  When interrupts are on
+ * again, the loan ends unless that driver is then tracing.
+ */
 void spt_cpu_lend(void)
 {
 	this_cpu_write(spt_cpus.lent, true);
 	spt_cpu_service();
-}
-
-/* The other driver will have finished by the time that interrupts are on again. */
-void spt_cpu_reclaim(void)
-{
-	this_cpu_write(spt_cpus.lent, false);
 	irq_work_queue(this_cpu_ptr(&spt_cpus.reclaim_work));
 }
 
 static void on_reclaim(struct irq_work *work)
 {
-	spt_cpu_service();
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+
+	cpu->lent = cpu->lent && spt_hardware.in_use();
+	update(cpu);
 }
 
 static void on_notice(void *unused)

@@ -321,7 +321,8 @@ int spt_follow_start(const struct spt_setup *setup, struct simple_pt_refusal *wh
 
 	if (has_flag(SIMPLE_PT_BY_COMM))
 		mark_named_threads();
-	if (setup->process && !mark_threads()) {
+	/* The knobs restart at every turn, and their process may have ended meanwhile. */
+	if (setup->process && !mark_threads() && !setup->of_knobs) {
 		spt_follow_stop();
 		return spt_refuse(why, -ESRCH, "the pid is a thread's, or its process has ended");
 	}

@@ -115,7 +115,6 @@ extern const struct spt_hardware spt_hardware;
 /* What the hardware may ask of the core, in any context.  The spt_cpu_*() are in cpu.c. */
 void spt_cpu_service(void);
 void spt_cpu_lend(void);
-void spt_cpu_reclaim(void);
 
 /* Puts the reason for @error into words, and returns @error. */
 __printf(3, 4) int spt_refuse(struct simple_pt_refusal *why, int error, const char *format, ...);

@@ -19,18 +19,22 @@ static struct file_range {
 	struct xarray addresses; /* for each process, where it has @offset */
 } ranges[SIMPLE_PT_MAX_RANGES];
 
-#define for_each_file_range(range)                                         \
-	for (range = ranges; range < ranges + ARRAY_SIZE(ranges); range++) \
+static struct file_range *next_file_range(struct file_range *range)
+{
+	for (; range < ranges + ARRAY_SIZE(ranges); range++) {
 		if (range->inode)
+			return range;
+	}
+	return NULL;
+}
+
+#define for_each_file_range(range) \
+	for (range = next_file_range(ranges); range; range = next_file_range(range + 1))
 
 /* Do the addresses of any range depend on the process?  Any context. */
 bool spt_ranges_vary(void)
 {
-	struct file_range *range;
-
-	for_each_file_range(range)
-		return true;
-	return false;
+	return next_file_range(ranges);
 }
 
 static void set_address(struct file_range *range, pid_t process, void *entry)
@@ -101,6 +105,7 @@ static void scan_process(struct task_struct *task)
 {
 	struct mm_struct *mm = get_task_mm(task);
 	struct vm_area_struct *vma;
+
 	VMA_ITERATOR(iterator, mm, 0);
 
 	if (!mm)

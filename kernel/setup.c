@@ -37,6 +37,19 @@ static int hold_files(struct spt_setup *setup, struct simple_pt_refusal *why)
 	return error;
 }
 
+/* cr3_filter takes any thread of a process, as in simple-pt. */
+static struct pid *get_process_of(pid_t thread)
+{
+	struct task_struct *task;
+	struct pid *process;
+
+	rcu_read_lock();
+	task = pid_task(find_vpid(thread), PIDTYPE_PID);
+	process = task ? get_task_pid(task, PIDTYPE_TGID) : NULL;
+	rcu_read_unlock();
+	return process;
+}
+
 static int hold_process(struct spt_setup *setup, const struct spt_setup *previous,
 			struct simple_pt_refusal *why)
 {
@@ -44,7 +57,8 @@ static int hold_process(struct spt_setup *setup, const struct spt_setup *previou
 
 	if (!pid)
 		return 0;
-	setup->process = pid < PID_MAX_LIMIT ? find_get_pid(pid) : NULL;
+	if (pid < PID_MAX_LIMIT)
+		setup->process = setup->of_knobs ? get_process_of(pid) : find_get_pid(pid);
 	/* The end of cr3_filter's process must not jam the other knobs. */
 	if (!setup->process && setup->of_knobs && previous && previous->config.pid == pid)
 		setup->process = get_pid(previous->process);

@@ -33,7 +33,7 @@ static int on_nmi(unsigned int type, struct pt_regs *regs)
 	if (!(status & TOPA_INTERRUPT) || pt_is_anothers())
 		return NMI_DONE;
 	/* The next stretch may interrupt at once, so this one's is dealt with first. */
-	wrmsrl(MSR_CORE_PERF_GLOBAL_OVF_CTRL, TOPA_INTERRUPT);
+	wrmsrl(MSR_CORE_PERF_GLOBAL_OVF_CTRL, status & TOPA_INTERRUPT);
 	pt_interrupt_unmask();
 	spt_cpu_service();
 	return NMI_HANDLED;

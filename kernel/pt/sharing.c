@@ -10,31 +10,19 @@
 
 #include "pt.h"
 
-static int on_taking(struct kprobe *probe, struct pt_regs *regs)
+/* Each of these touches the registers.  One may have been inlined into another. */
+static const char *const functions[] = {
+	"pt_event_del", "pt_event_stop", "pt_event_add", "pt_event_start", "cpu_emergency_stop_pt",
+};
+
+static int on_entry(struct kprobe *probe, struct pt_regs *regs)
 {
 	spt_cpu_lend();
 	return 0;
 }
 
-static int on_leaving(struct kprobe *probe, struct pt_regs *regs)
-{
-	spt_cpu_reclaim();
-	return 0;
-}
-
-/* The one that ends a loan comes first, so that no loan can miss its end. */
-static const struct {
-	const char *function;
-	kprobe_pre_handler_t handler;
-} places[] = {
-	{ "pt_event_del", on_leaving },
-	{ "pt_event_add", on_taking },
-	{ "pt_event_start", on_taking },
-	{ "cpu_emergency_stop_pt", on_taking },
-};
-
-static struct kprobe probes[ARRAY_SIZE(places)];
-static struct kprobe *attached[ARRAY_SIZE(places)];
+static struct kprobe probes[ARRAY_SIZE(functions)];
+static struct kprobe *attached[ARRAY_SIZE(functions)];
 static unsigned int nr_attached;
 
 void pt_sharing_close(void)
@@ -48,10 +36,10 @@ int pt_sharing_open(struct simple_pt_refusal *why)
 	unsigned int i;
 	int error;
 
-	for (i = 0; i < ARRAY_SIZE(places); i++) {
+	for (i = 0; i < ARRAY_SIZE(functions); i++) {
 		probes[i] = (struct kprobe){
-			.symbol_name = places[i].function,
-			.pre_handler = places[i].handler,
+			.symbol_name = functions[i],
+			.pre_handler = on_entry,
 		};
 		error = register_kprobe(&probes[i]);
 		/* A kernel without the function has no such user. */
@@ -59,8 +47,7 @@ int pt_sharing_open(struct simple_pt_refusal *why)
 			continue;
 		if (error) {
 			pt_sharing_close();
-			return spt_refuse(why, error, "cannot put a kprobe on %s",
-					  places[i].function);
+			return spt_refuse(why, error, "cannot put a kprobe on %s", functions[i]);
 		}
 		attached[nr_attached++] = &probes[i];
 	}

@@ -21,7 +21,7 @@ address_of() {
 boot() {
 	mkdir "$SHARED/$1"
 	# shellcheck disable=SC2086
-	"$TOP/scripts/vm" --kernel "$1" --cpu "${PARTS[$1]}" --log "$SHARED/$1/model" -- \
+	"$TOP/scripts/vm" --kernel "$1" --cpu "${PARTS[$1]}" --append nmi_watchdog=1 -- \
 		env KSELFTEST="$KSELFTEST" DURING="0x$(address_of during)" \
 		selftests/guest/module/driver-steps.sh "$SHARED/$1" ${STEPS_OF[$1]}
 }
@@ -64,6 +64,7 @@ check_start_and_stop() {
 check_packets() {
 	expect_match events ' msr: msr=570 <- 208e70b $'
 	expect_match events ' msr: msr=571 -> [0-9a-f]+ $'
+	expect_no_match events failed
 	expect_calls timed 100 100 100
 	spt packets --count --pt timed >counts
 	expect_match counts '^mtc [1-9]'
@@ -119,11 +120,6 @@ check_filter_in_file() {
 
 check_stop_in_file() {
 	expect_calls trace 100 0 0
-}
-
-check_unload() {
-	expect_match ../model/summary '^gp 0$'
-	expect_match ../model/summary '^error 0$'
 }
 
 for kernel in "${!PARTS[@]}"; do

@@ -417,6 +417,23 @@ TEST_F(device, perf_and_the_module_take_turns)
 	EXPECT_FALSE(all_zero(aux + head, 1000));
 }
 
+TEST_F(device, force_takes_the_hardware_from_perf_without_confusing_it)
+{
+	struct perf_event_mmap_page *header;
+	const char *aux;
+	int perf = start_perf(&header, &aux);
+
+	ASSERT_GE(perf, 0);
+	self->config.flags |= SIMPLE_PT_FORCE;
+	ASSERT_EQ(ioctl(self->fd, SIMPLE_PT_CONFIGURE, &self->config), 0);
+	ASSERT_EQ(ioctl(self->fd, SIMPLE_PT_START, 0), 0);
+	ASSERT_EQ(ioctl(perf, PERF_EVENT_IOC_DISABLE, 0), 0);
+	make_calls(1000);
+	ASSERT_EQ(ioctl(self->fd, SIMPLE_PT_STOP, 0), 0);
+	EXPECT_GT(status_of(self->fd, 0).written, 3000);
+	EXPECT_LT(header->aux_head, RING_SIZE);
+}
+
 /* NOLINTEND(bugprone-suspicious-semicolon) */
 
 TEST_HARNESS_MAIN

@@ -34,19 +34,15 @@ trace_with() {
 	done
 }
 
-# refused KNOB=VALUE REASON
+# refused KNOB=VALUE REASON: the last step looks for the reason in the kernel's log.
 refused() {
-	local knob=${1%%=*} before
+	local knob=${1%%=*} before after
 
 	read -r before <"$KNOBS/$knob"
 	! turn "$1" || fail "$1 was accepted"
-	expect_equal "$(<"$KNOBS/$knob")" "$before"
-	dmesg -c >log
-	expect_match log "$knob is unchanged: $2"
-}
-
-kernel_address() {
-	grep -m1 " [tT] $1\$" /proc/kallsyms | cut -d' ' -f1
+	read -r after <"$KNOBS/$knob"
+	expect_equal "$after" "$before"
+	echo "$knob is unchanged: $2" >>/tmp/reasons
 }
 
 by_comm() {
@@ -61,7 +57,7 @@ by_pid() {
 	turn cr3_filter=$! start=1
 	echo >/tmp/go
 	wait $!
-	turn start=0 tsc=1 cr3_filter=1
+	turn tsc=1 start=0 cr3_filter=1
 	/tmp/old-client 1 >trace
 }
 
@@ -73,23 +69,26 @@ ranges() {
 }
 
 start_and_stop() {
-	trace_with trace trace_start=__x64_sys_getppid trace_stop="0x$(kernel_address __x64_sys_getpgrp)"
+	trace_with trace trace_start=__x64_sys_getppid trace_stop=__x64_sys_getpgrp
 }
 
+# Reading all of the kernel's symbols is slow, and this one is among the first.
 symbols() {
-	turn addr0_start=vfs_read+0x10
-	expect_equal "$(printf %x "$(<$KNOBS/addr0_start)")" \
-		"$(printf %x $((0x$(kernel_address vfs_read) + 16)))"
+	local address
+
+	address=$(grep -m1 ' T do_one_initcall$' /proc/kallsyms | cut -d' ' -f1)
+	turn addr0_start=do_one_initcall+0x10
+	expect_equal "$(printf %x "$(<$KNOBS/addr0_start)")" "$(printf %x $((0x$address + 16)))"
 	turn addr0_start=0
 }
 
 packets() {
 	echo 1 >$TRACING/events/pttp/msr/enable
 	trace_with timed mtc_freq=4 cyc_thresh=2 psb_freq=3
-	echo 0 >$TRACING/events/pttp/msr/enable
-	cp $TRACING/trace events
 	trace_with branchless disable_branch=1
 	trace_with single single_range=1
+	echo 0 >$TRACING/events/pttp/msr/enable
+	cp $TRACING/trace events
 }
 
 ptwrite() {
@@ -152,6 +151,8 @@ stream_without_watchdog() {
 unload() {
 	rmmod simple_pt
 	dmesg >log
+	grep -oFf /tmp/reasons log >reasons
+	expect_same reasons /tmp/reasons
 	expect_no_match log 'WARNING: CPU|BUG:|Call Trace|unchecked MSR|NMI received'
 }
 

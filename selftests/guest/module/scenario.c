@@ -34,10 +34,10 @@
 			err(1, "line %d: %s fails", __LINE__, #condition); \
 	} while (0)
 
-#define MARKER(name)                                  \
-	__attribute__((noipa)) static void name(void) \
-	{                                             \
-		__asm__ volatile("nop; nop; nop");    \
+#define MARKER(name)                                     \
+	__attribute__((noinline)) static void name(void) \
+	{                                                \
+		__asm__ volatile("nop; nop; nop");       \
 	}
 
 MARKER(before)
@@ -207,7 +207,7 @@ static void kernel_function(void)
 	expect_freeze(SIMPLE_PT_ON_KERNEL_FUNCTION, nothing, ask_for_parent);
 }
 
-__attribute__((noipa)) static void nap(long nanoseconds)
+__attribute__((noinline)) static void nap(long nanoseconds)
 {
 	syscall(SYS_nanosleep, &(struct timespec){ 0, nanoseconds }, NULL);
 }
@@ -330,7 +330,10 @@ static void stop_in_file(void)
 
 int main(int argc, char **argv)
 {
-#define SCENARIO(function) { #function, function }
+#define SCENARIO(function)          \
+	{                           \
+#function, function \
+	}
 	static const struct {
 		const char *name;
 		void (*run)(void);
