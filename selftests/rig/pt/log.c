@@ -45,10 +45,8 @@ struct cpu_log {
 };
 
 static const char *const incident_names[NR_INCIDENTS] = {
-	[INCIDENT_GP] = "gp",
-	[INCIDENT_ERROR] = "error",
-	[INCIDENT_STOPPED] = "stopped",
-	[INCIDENT_PMI] = "pmi",
+	[INCIDENT_GP] = "gp",	[INCIDENT_ERROR] = "error",	    [INCIDENT_STOPPED] = "stopped",
+	[INCIDENT_PMI] = "pmi", [INCIDENT_ABANDONED] = "abandoned",
 };
 
 static char *log_folder;
@@ -78,15 +76,17 @@ static void finish(FILE *file)
 	}
 }
 
-void log_open(const char *folder, struct model_cpu *cpus, int nr_cpus)
+void log_open(const char *folder)
 {
 	log_folder = xstrdup(folder);
 	incidents = create("incidents");
-	for (int i = 0; i < nr_cpus; i++) {
-		cpus[i].log = xcalloc(1, sizeof(*cpus[i].log));
-		cpus[i].log->ips = create("cpu%d.ips", i);
-		cpus[i].log->times = create("cpu%d.times", i);
-	}
+}
+
+void log_add_instructions(struct model_cpu *cpu)
+{
+	cpu->log = xcalloc(1, sizeof(*cpu->log));
+	cpu->log->ips = create("cpu%d.ips", cpu->number);
+	cpu->log->times = create("cpu%d.times", cpu->number);
 }
 
 static void write_user_pages(FILE *file, const struct model_cpu *cpu)
@@ -109,6 +109,10 @@ void log_close(struct model_cpu *cpus, int nr_cpus)
 	FILE *user_pages = create("user-pages"), *summary = create("summary");
 
 	for (int i = 0; i < nr_cpus; i++) {
+		if (has_ctl(&cpus[i], CTL_TRACE_EN))
+			log_incident(&cpus[i], INCIDENT_ABANDONED, "still tracing at the end");
+		if (!cpus[i].log)
+			continue;
 		write_user_pages(user_pages, &cpus[i]);
 		finish(cpus[i].log->ips);
 		finish(cpus[i].log->times);
@@ -131,7 +135,7 @@ void log_incident(struct model_cpu *cpu, enum incident incident, const char *for
 	va_list arguments;
 
 	cpu->incidents[incident]++;
-	if (!cpu->log)
+	if (!incidents)
 		return;
 	va_start(arguments, format);
 	cause = xvasprintf(format, arguments);

@@ -96,8 +96,8 @@ void output_fence(struct model_cpu *cpu);
 
 /* pmu.c: counters that never count, and the interrupt that trace output borrows from them. */
 
-#define NR_GENERAL_COUNTERS 4
-#define NR_FIXED_COUNTERS   3
+#define NR_GENERAL_COUNTERS 6
+#define NR_FIXED_COUNTERS   4
 #define PMI_SKID_BLOCKS	    24
 
 struct pmu {
@@ -173,6 +173,7 @@ enum incident {
 	INCIDENT_ERROR,
 	INCIDENT_STOPPED,
 	INCIDENT_PMI,
+	INCIDENT_ABANDONED,
 	NR_INCIDENTS,
 };
 
@@ -183,11 +184,12 @@ struct block {
 
 struct cpu_log;
 
-void log_open(const char *folder, struct model_cpu *cpus, int nr_cpus);
+void log_open(const char *folder);
+void log_add_instructions(struct model_cpu *cpu);
 void log_close(struct model_cpu *cpus, int nr_cpus);
 void log_incident(struct model_cpu *cpu, enum incident incident, const char *format, ...)
 	__printf(3, 4);
-/* The rest need an open log. Each comes before the flow's call for the same thing. */
+/* The rest need log_add_instructions(). Each comes before the flow's call for the same thing. */
 void log_block(struct model_cpu *cpu, const struct x86_state *state, struct block block);
 void log_instruction(struct model_cpu *cpu, struct instruction instruction);
 void log_event(struct model_cpu *cpu, bool faulted, const struct x86_state *before);

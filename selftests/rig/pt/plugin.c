@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Joins the model to QEMU. Arguments: cpu=PROFILE, cpus=COUNT and, optionally, log=FOLDER. */
+/*
+ * Joins the model to QEMU. Arguments: cpu=PROFILE, cpus=COUNT and, optionally, log=FOLDER and
+ * brief=true, which keeps instructions out of the log.
+ */
 #include <string.h>
 
 #include "base/alloc.h"
@@ -191,12 +194,15 @@ QEMU_EXPORT int qemu_plugin_install(uint64_t id, const struct qemu_info *info, i
 		return fail("the trace model needs cpu=PROFILE and cpus=COUNT");
 	nr_cpus = count;
 	cpus = xcalloc(nr_cpus, sizeof(*cpus));
-	for (int i = 0; i < nr_cpus; i++)
-		model_cpu_init(&cpus[i], i, profile);
-	logging = *folder;
-	if (logging) {
-		log_open(folder, cpus, nr_cpus);
+	if (*folder) {
+		log_open(folder);
 		qemu_plugin_register_atexit_cb(id, on_exit_close_log, NULL);
+		logging = strcmp(find_argument(argc, argv, "brief="), "true") != 0;
+	}
+	for (int i = 0; i < nr_cpus; i++) {
+		model_cpu_init(&cpus[i], i, profile);
+		if (logging)
+			log_add_instructions(&cpus[i]);
 	}
 	machine = qemu_plugin_x86_attach(&hooks);
 	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);

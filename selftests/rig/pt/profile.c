@@ -111,10 +111,13 @@ void profile_cpuid(const struct model_cpu *cpu, u32 leaf, u32 subleaf, struct x8
 		}
 		break;
 	case 0xa:
-		/* Version 2 with 48-bit counters: without a PMU, perf takes no trace interrupt. */
+		/*
+		 * Version 2 with 48-bit counters: without a PMU, perf takes no trace interrupt.
+		 * Linux expects a P-core to have two general counters and a fixed one on top.
+		 */
 		*answer = (struct x86_cpuid){
-			.eax = 7 << 24 | 48 << 16 | NR_GENERAL_COUNTERS << 8 | 2,
-			.edx = 48 << 5 | NR_FIXED_COUNTERS,
+			.eax = 7 << 24 | 48 << 16 | (NR_GENERAL_COUNTERS - 2) << 8 | 2,
+			.edx = 48 << 5 | (NR_FIXED_COUNTERS - 1),
 		};
 		break;
 	case 0x14:

@@ -178,6 +178,8 @@ enum x86_access registers_read(struct model_cpu *cpu, u32 msr, u64 *value)
 /* Whatever the CPU held back is lost. After INIT the pointers are as stale as they were. */
 void registers_reset(struct model_cpu *cpu, bool cold)
 {
+	if (has_ctl(cpu, CTL_TRACE_EN))
+		log_incident(cpu, INCIDENT_ABANDONED, "%s while tracing", cold ? "reset" : "INIT");
 	cpu->registers.ctl &= ~CTL_TRACE_EN;
 	if (cold || !has_cap(cpu, CAP_IP_FILTER))
 		cpu->registers = (struct registers){ .output_mask = OUTPUT_MASK_ONES };
