@@ -12,6 +12,8 @@ build_debug_kernel() {
 	quietly apt-get -c apt/config download "$package"
 	dpkg-deb --fsys-tarfile ./*.deb | tar -xO "./usr/src/$package.tar.xz" | xz -dT0 | tar -x
 	cd "$package" || exit
+	# Only TCP needs this file, and it does not link without.
+	sed -i "s/request_sock\\.o//" net/core/Makefile
 	quietly make KCONFIG_ALLCONFIG="$wanted" allnoconfig
 	# Kconfig silently drops an option whose dependencies are not met.
 	! grep ^CONFIG_ "$wanted" | grep -vxFf .config ||
