@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 #
-# make                the tools, and the module if kernel headers are found (KDIR= overrides)
+# make                the tools, libspt, and the module if kernel headers are found (KDIR= overrides)
 # make tools          only the tools
 # make SANITIZE=1     the tools under ASan and UBSan, in build/sanitize
 # make install        honours PREFIX and DESTDIR
@@ -19,7 +19,7 @@ SPT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -isystem /usr/include/tr
 LIBS := -pthread -Wl,--as-needed -ldw -lelf -lZydis -liberty -ltracefs -ltraceevent
 COMPILE = $(CC) $(SPT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP
 
-SOURCES := $(wildcard user/*/*.c)
+SOURCES := $(filter-out user/library/%,$(wildcard user/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/user/cli/main.o
 # Everything but main(), for the program and for the tests.
@@ -51,5 +51,5 @@ install: tools
 clean:
 	$(RM) -r build
 
--include kernel/*.mk user/compat/*.mk user/emulator/plugin/*.mk selftests/*.mk selftests/*/*.mk
+-include kernel/*.mk user/*/*.mk user/emulator/plugin/*.mk selftests/*.mk selftests/*/*.mk
 -include $(OBJECTS:.o=.d)

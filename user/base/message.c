@@ -22,3 +22,8 @@ void notice(const char *format, ...)
 	fprintf(stderr, "spt: %s\n", make_printable(line));
 	errno = saved_errno;
 }
+
+void give_up(void)
+{
+	exit(EXIT_FAILURE);
+}

@@ -1,0 +1,39 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# libspt as it is installed. guest/clients.sh traces with it.
+
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+
+API="spt_close spt_error spt_open spt_save spt_start spt_stop spt_warnings"
+
+install_library() {
+	make -s -C "$TOP" install-library DESTDIR="$PWD/a b" PREFIX=/usr
+	ln -s "a b/usr" usr
+}
+
+test_only_the_api_is_exported() {
+	install_library
+	expect_equal "$(nm -Dj --defined-only usr/lib/libspt.so | xargs)" "$API"
+	expect_equal "$(nm -gj --defined-only usr/lib/libspt.a | xargs)" "$API"
+}
+
+test_nothing_prints_or_exits() {
+	install_library
+	nm -uj usr/lib/libspt.a >imports
+	expect_match imports '^ioctl$'
+	expect_no_match imports '^(_?exit|atexit|stderr|stdout|perror|printf|puts|signal|sigaction|fork)$'
+}
+
+test_program_is_told_why_it_cannot_trace() {
+	[[ ! -e /dev/simple-pt ]] || skip "this machine has the module"
+	install_library
+	c++ -Wall -Wextra -Werror -x c++ "$TOP/selftests/guest/clients/ten-lines.c" -Iusr/include \
+		-Lusr/lib -lspt -o example
+	LD_LIBRARY_PATH=usr/lib expect_status 1 ./example
+	expect_match err '^(this CPU has no Intel PT|the module is not loaded)'
+	expect_equal "$(cat out err | wc -l)" 1
+	[[ ! -e spt.data ]]
+}
+
+run_tests
