@@ -13,14 +13,14 @@ static const struct command *const commands[] = {
 	&stop_command, &decode_command, &stat_command,	&packets_command, NULL,
 };
 
-/* The other names that the program answers to. The build makes a link for each row. */
+/* The other names that the program answers to. The build makes a link for each. */
 static const struct alias {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } aliases[] = {
-	{ "fastdecode", run_fastdecode },
-	{ "ptfeature", run_ptfeature },
-	{ "sptdecode", run_sptdecode },
+	{ "fastdecode", run_fastdecode }, { "ptfeature", run_ptfeature },
+	{ "sptarchive", run_sptarchive }, { "sptcmd", run_sptcmd },
+	{ "sptdecode", run_sptdecode },	  { "sptdump", run_sptdump },
 };
 
 static void list_commands(FILE *out)

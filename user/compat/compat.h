@@ -6,6 +6,9 @@
 /* Each takes main()'s arguments, and returns the exit status. */
 int run_fastdecode(int argc, char **argv);
 int run_ptfeature(int argc, char **argv);
+int run_sptarchive(int argc, char **argv);
+int run_sptcmd(int argc, char **argv);
 int run_sptdecode(int argc, char **argv);
+int run_sptdump(int argc, char **argv);
 
 #endif

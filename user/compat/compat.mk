@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 #
-# simple-pt's programs are links to spt: one for each row of the table of aliases in main.c.
+# simple-pt's programs are links to spt: one for each entry in the table of aliases in main.c.
 
-ALIASES := $(shell sed -n 's/^\t{ "\([a-z]*\)", run_[a-z]* },$$/\1/p' user/cli/main.c)
+ALIASES := $(shell grep -o '"[a-z]*", run_' user/cli/main.c | cut -d'"' -f2)
 
 .PHONY: install-aliases
 tools: $(ALIASES:%=$(BUILD)/%)

@@ -27,7 +27,7 @@ struct finder {
 };
 
 /* sptsideband.py writes each space in a path as '_'. */
-static char *probe_with_spaces(const char *path)
+char *ptout_probe_file(const char *path)
 {
 	__autofree char *pattern = NULL;
 	char *found = probe_file(path), *at;
@@ -57,10 +57,10 @@ static const char *find_file(const struct finder *finder, const char *path)
 	if (deleted)
 		plain[strlen(plain) - strlen(" " DELETED)] = '\0';
 	if (finder->symfs)
-		found = symfs_find(finder->symfs, plain, probe_with_spaces);
+		found = symfs_find(finder->symfs, plain, ptout_probe_file);
 	/* What has the name of a deleted file now is another file. */
 	if (!found && !deleted)
-		found = probe_with_spaces(path);
+		found = ptout_probe_file(path);
 	return capture_own(finder->capture, found);
 }
 

@@ -30,6 +30,8 @@ static inline void ptout_sideband_free(struct ptout_sideband *sideband)
 /* Adds what @line says, and then points into it. Returns NULL, or what is wrong with it. */
 const char *ptout_parse_line(struct ptout_sideband *sideband, char *line);
 
+/* As probe_file(), for a path from a sideband. */
+char *ptout_probe_file(const char *path);
 /* Finds each mapping's file, and from that the lengths that are unknown. @symfs may be NULL. */
 void ptout_find_code(struct ptout_sideband *sideband, struct capture *capture, const char *symfs);
 

@@ -19,6 +19,7 @@
 
 struct child {
 	pid_t pid;
+	bool ended; /* the command itself has */
 	/* The recording was stopped while descendants ran on, which deserves a capture_warn(). */
 	bool left_descendants;
 
@@ -29,7 +30,6 @@ struct child {
 	int reports;
 	int signals;
 	int status;
-	bool ended;
 	bool interrupted;
 	bool announced_descendants;
 	u64 ended_at_ms;

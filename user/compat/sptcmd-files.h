@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The files that sptcmd writes beside the trace. Each function takes their prefix. */
+#ifndef SPT_COMPAT_SPTCMD_FILES_H
+#define SPT_COMPAT_SPTCMD_FILES_H
+
+#include "base/util.h"
+#include "simple-pt.h"
+
+/* PREFIX.maps: the mappings of all processes if @enumerate is set, else nothing. */
+int write_maps(const char *prefix, bool enumerate);
+int write_cpuid(const char *prefix);
+/* From PREFIX.maps and the text of ftrace's buffer. @mtc_freq is the knob's value. */
+int write_sideband(const char *prefix, const char *events, const struct simple_pt_caps *caps,
+		   u64 mtc_freq);
+
+#endif

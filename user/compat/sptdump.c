@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* sptdump [PREFIX]: saves each CPU's ring in a file of its own. */
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+#include "base/message.h"
+#include "compat/compat.h"
+#include "compat/plumbing.h"
+#include "compat/sptdump.h"
+#include "ptout/ptout.h"
+
+static const char usage[] =
+	"Usage: sptdump [PREFIX]\n"
+	"Save each CPU's ring as PREFIX.N, oldest byte first. The default PREFIX is " PTOUT_DEFAULT_PREFIX
+	".\n\n"
+	"Example:\n"
+	"  sptcmd --dont-dump -- ls; sptdump\n";
+
+static int write_ring(const struct module_device *device, const struct simple_pt_status *status,
+		      size_t used, FILE *out)
+{
+	u8 *ring = mmap(NULL, used, PROT_READ, MAP_SHARED, device->fd, (off_t)status->mmap_offset);
+
+	if (ring == MAP_FAILED)
+		return fail("cannot map the ring of CPU %llu: %m", status->cpu);
+	fwrite(ring + status->offset, 1, used - status->offset, out);
+	fwrite(ring, 1, status->offset, out);
+	munmap(ring, used);
+	return 0;
+}
+
+static int dump_ring(const struct module_device *device, int cpu, const char *prefix)
+{
+	__autofree char *path = xasprintf("%s.%d", prefix, cpu);
+	struct simple_pt_status status;
+	struct result_file file;
+	size_t used;
+
+	/* An earlier trace's file would pass for a part of this one. */
+	if (module_status(device, cpu, &status) || !status.written) {
+		unlink(path);
+		return 0;
+	}
+	used = min(status.written, status.buffer_size);
+	if (result_open(&file, path, "") ||
+	    result_close(&file, write_ring(device, &status, used, file.out)))
+		return -1;
+	printf("cpu %3d offset %6llu, %5zu KB, writing to %s\n", cpu, status.offset, used >> 10,
+	       path);
+	if (status.flags & SIMPLE_PT_STATUS_WRAPPED)
+		notice("the ring of CPU %d wrapped and kept only the end; the pt_num_buffers knob "
+		       "makes it larger",
+		       cpu);
+	if (status.interruptions || status.errors)
+		notice("warning: CPU %d lost trace to another user of the hardware or to an error",
+		       cpu);
+	return 0;
+}
+
+static int check_has_trace(const struct module_device *device)
+{
+	vec_for_each(caps, &device->cpus) {
+		struct simple_pt_status status;
+
+		if (!module_status(device, caps->cpu, &status) && status.written)
+			return 0;
+	}
+	return fail("nothing has been traced; make a trace with sptcmd, and check its filters");
+}
+
+int dump_rings(const struct module_device *device, const char *prefix)
+{
+	int nr_cpus = get_nprocs_conf(), error;
+	struct simple_pt_state state = { .size = sizeof(state) };
+
+	if (ioctl(device->fd, SIMPLE_PT_GET_STATE, &state) ||
+	    !(state.flags & SIMPLE_PT_STATUS_KNOBS))
+		return fail(
+			"the trace belongs to another program, such as 'spt record'; wait until that has ended");
+	/* The trace may still be running. Then the counts are exact only while it is held. */
+	if (module_control(device, SIMPLE_PT_PAUSE, NULL))
+		return -1;
+	error = check_has_trace(device);
+	for (int cpu = 0; cpu < nr_cpus && !error; cpu++)
+		error = dump_ring(device, cpu, prefix);
+	ioctl(device->fd, SIMPLE_PT_RESUME, 0);
+	return error;
+}
+
+int run_sptdump(int argc, char **argv)
+{
+	__autofree char *blocker = NULL;
+	struct module_device device;
+	const char *prefix;
+	int status = parse_prefix(argc, argv, usage, &prefix);
+
+	if (!prefix)
+		return status;
+	blocker = module_open(&device);
+	status = blocker ? fail("%s", blocker) : dump_rings(&device, prefix);
+	module_close(&device);
+	return status ? EXIT_FAILURE : EXIT_SUCCESS;
+}
