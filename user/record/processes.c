@@ -62,6 +62,7 @@ static void add_fact(struct process *process, struct task_event fact)
 	fact.sideband.time = BEFORE_TRACE;
 	if (fact.sideband.kind != SIDEBAND_MMAP)
 		fact.sideband.kind = SIDEBAND_COMM;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
 	*vec_push(&process->facts) = fact;
 }
 

@@ -41,6 +41,7 @@ int rings_refresh(struct rings *rings)
 			     (off_t)status.mmap_offset);
 		if (bytes == MAP_FAILED)
 			return fail("cannot map the ring of CPU %llu: %m", caps->cpu);
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
 		*vec_push(&rings->list) =
 			(struct ring){ .caps = *caps, .size = status.buffer_size, .bytes = bytes };
 	}
