@@ -1,0 +1,159 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# Choosing what to trace, streams, triggers and the flight recorder. Each guest boots once and
+# takes the steps in recorder/steps.sh; their captures are decoded here.
+
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+
+# The model's log has no markers, so the run that is compared with it comes first.
+STEPS=(long_run stalled_reader ring older_process by_name one_cpu user_ranges kernel_filter
+	slow_calls missed_hits other_triggers flight_recorder whole_machine killed_recorder unload)
+declare -A PARTS=([6.1]=skylake [6.12]=hybrid)
+
+# enter_step KERNEL STEP: goes to the step's folder, and sets $model to that of the model's log.
+enter_step() {
+	local guest=$SHARED/$1
+
+	model=$guest/model
+	if [[ ! -e $guest ]]; then
+		mkdir "$guest"
+		"$TOP/scripts/vm" --kernel "$1" --cpu "${PARTS[$1]}" --log "$model" --timeout 600 -- \
+			env KSELFTEST="$KSELFTEST" selftests/guest/recorder/steps.sh "$guest" \
+			"${STEPS[@]}" >"$guest.log" 2>&1 || true
+	fi
+	[[ -e $guest/$2.passed ]] || fail "$(cat "$guest.log" "$guest/$2.log")"
+	cd "$guest/$2"
+}
+
+# expect_calls CAPTURE FUNCTION=COUNT...: how often each function's first instruction ran.
+expect_calls() {
+	local expected
+
+	spt decode --show=insns "$1" >insns
+	for expected in "${@:2}"; do
+		expect_equal "$1 ${expected%=*}=$(grep -cE "[0-9a-f] +${expected%=*}( |$)" insns)" "$1 $expected"
+	done
+}
+
+expect_no_gaps() {
+	expect_equal "$(stat_value gaps "$1")" 0
+}
+
+size() {
+	stat -c %s "$1"
+}
+
+check_long_run() {
+	(($(size spt.data/cpu1.trace) >= 50 * 32768))
+	spt decode --strict --show=ips >ours
+	head -n "$(wc -l <ours)" "$model/cpu1.ips" >ran
+	expect_same ours ran
+	expect_no_match spt.data/manifest '^(break|warning)'
+	expect_equal "$(grep -cx "$(nm "$PROGRAMS/requests-static" | sed -n 's/^0*\(.*\) t quick$/\1/p')" ours)" 550000
+}
+
+# The runs differ a little, in their interrupts and in how often they looked for their files.
+check_stalled_reader() {
+	local lost whole difference
+
+	lost=$(awk -F 'lost=' '/^break file=cpu1.*cause=overrun/ { sum += $2 } END { print sum }' spt.data/manifest)
+	whole=$(size whole/cpu1.trace)
+	difference=$((whole - $(size spt.data/cpu1.trace) - lost))
+	echo "lost $lost of $whole; $difference unaccounted for"
+	((lost > whole / 2 && ${difference#-} < whole / 20))
+	expect_match err 'fell behind .* lost [0-9]+ bytes'
+	expect_status 1 spt stat --strict
+	expect_no_gaps whole
+}
+
+check_ring() {
+	expect_equal "$(size spt.data/cpu1.trace)" 32768
+	expect_match spt.data/manifest '^break file=cpu1.trace offset=0 .*cause=wrap'
+	expect_calls spt.data handle=3
+	expect_match insns '^#.*time resolution: [0-9]+ ns'
+}
+
+check_older_process() {
+	expect_no_gaps spt.data
+	expect_calls spt.data handle=25
+	expect_match insns " deleted-$(<pid) .* handle"
+}
+
+check_by_name() {
+	expect_no_gaps spt.data
+	expect_calls spt.data handle=34
+}
+
+check_one_cpu() {
+	[[ ! -e spt.data/cpu0.trace ]]
+	expect_no_gaps spt.data
+	expect_calls spt.data handle=12
+}
+
+check_user_ranges() {
+	expect_no_gaps filtered
+	expect_calls filtered handle=9 quick=0 spin=0 main=0
+	expect_calls stopped main=1 handle=6
+}
+
+check_kernel_filter() {
+	expect_no_gaps spt.data
+	expect_calls spt.data __x64_sys_getppid=3 handle=0 __task_pid_nr_ns=0
+}
+
+check_slow_calls() {
+	expect_equal "$(echo spt.data*)" "spt.data.1 spt.data.2 spt.data.3"
+	expect_calls spt.data.1 quick=300 slow_a=1 slow_b=0 slow_c=0 after_slow_call=0
+	expect_calls spt.data.2 quick=300 slow_a=0 slow_b=1 slow_c=0
+	expect_calls spt.data.3 quick=300 slow_a=0 slow_b=0 slow_c=1
+	expect_match err '3 captures saved, 0 hits missed'
+}
+
+check_missed_hits() {
+	expect_calls spt.data.1 handle=2 getppid=1
+	expect_calls spt.data.2 handle=3 getppid=1
+	expect_match err '2 captures saved, 2 hits missed'
+}
+
+check_other_triggers() {
+	expect_calls point.1 handle=8 _Exit=1
+	expect_calls crash.1 handle=2
+	spt decode --show=branches crash.1 >branches
+	expect_match branches '=> .*doom'
+	expect_match err 'after a crash \(Segmentation fault\)'
+	expect_calls signal.1 handle=5
+}
+
+check_flight_recorder() {
+	expect_no_gaps first
+	expect_calls first handle=14
+	expect_calls second handle=34
+	expect_no_gaps third
+	expect_calls third handle=7
+	expect_match frozen '^state frozen$'
+	expect_match stopped '^state stopped$'
+	expect_match stopped '^hits 1$'
+}
+
+check_whole_machine() {
+	expect_calls spt.data handle=11 __x64_sys_getppid=1
+	expect_no_gaps spt.data
+}
+
+check_killed_recorder() {
+	expect_calls killed.partial handle=13
+	expect_calls spt.data handle=1
+}
+
+check_unload() {
+	expect_match "$model/summary" '^gp 0$'
+	expect_match "$model/summary" '^error 0$'
+}
+
+for kernel in 6.1 6.12; do
+	for step in "${STEPS[@]}"; do
+		eval "test_${kernel/./_}_$step() { enter_step $kernel $step; check_$step; }"
+	done
+done
+run_tests

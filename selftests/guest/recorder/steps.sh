@@ -1,0 +1,178 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# steps.sh FOLDER STEP...: the half of ../recorder.sh that runs inside a guest. Each step works in
+# the guest's memory; its files then go to FOLDER/STEP, and FOLDER/STEP.passed appears if it passed.
+
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../../lib.sh"
+
+REQUESTS=/tmp/bin/requests-static
+# Position-independent, so its functions have no address before it runs.
+MOVABLE=/tmp/bin/requests
+
+await() {
+	local deadline=$((SECONDS + 120))
+
+	until "$@"; do
+		((SECONDS < deadline)) || fail "waited in vain for: $*"
+		sleep 0.1
+	done
+}
+
+# stalled OPTION... -- STEP...: the recorder stops before the steps, and goes on after them.
+stalled() {
+	spt record "$@" 2>err &
+	await test -e ready
+	kill -STOP $!
+	touch go
+	await test -e finished
+	kill -CONT $!
+	touch end
+	wait $!
+}
+
+# On one CPU, the recorder's priority lets it keep up however busy the host is, once an earlier
+# run has fetched its libraries from there.
+long_run() {
+	echo -1 >/proc/sys/kernel/sched_rt_runtime_us
+	taskset -c 0 spt record --buffer-size 1M -- "$REQUESTS"
+	taskset -c 1 chrt -f 1 spt record --buffer-size 32K -- "$REQUESTS" yield spin=550000
+}
+
+# With TSC alone, the size of a trace does not depend on how long it took.
+stalled_reader() {
+	local run=(--timing=tsc -- taskset -c 1 "$REQUESTS" +ready @go spin=100000 +finished @end 7)
+
+	stalled --buffer-size 32K "${run[@]}"
+	spt record -o whole --buffer-size 4M "${run[@]}"
+}
+
+ring() {
+	spt record --ring --buffer-size 32K -- taskset -c 1 "$REQUESTS" 5 spin=50000 3
+}
+
+older_process() {
+	cp "$MOVABLE" deleted
+	./deleted +ready @go 25 &
+	await test -e ready
+	rm deleted
+	echo $! >pid
+	spt record --buffer-size 1M -p $! 2>err &
+	await grep -qs 'recording until' err
+	"$REQUESTS" 100
+	touch go
+	wait $!
+}
+
+by_name() {
+	cp "$REQUESTS" chosen
+	./chosen +ready @go 4 +finished &
+	await test -e ready
+	spt record --buffer-size 1M --comm chosen -- \
+		sh -c "./chosen 30 +go @finished; '$REQUESTS' 500"
+}
+
+one_cpu() {
+	spt record --buffer-size 4M -a -u -C 1 -- \
+		sh -c "taskset -c 1 '$REQUESTS' 12; taskset -c 0 '$REQUESTS' 100"
+}
+
+user_ranges() {
+	spt record --buffer-size 1M -o filtered --filter handle -- "$MOVABLE" 9 spin=100
+	spt record --buffer-size 1M -o stopped -C 1 --stop-at "$MOVABLE:spin" -- \
+		taskset -c 1 "$MOVABLE" 6 spin=1 50
+	expect_status 125 spt record -k --filter handle -- "$MOVABLE" +ran
+	expect_match err 'handle is in user space, which is not traced'
+	expect_status 125 spt record --filter "$MOVABLE:absent" -- "$MOVABLE" +ran
+	expect_match err 'has no function absent'
+	[[ ! -e ran && ! -e spt.data && ! -e spt.data.partial ]]
+}
+
+kernel_filter() {
+	spt record --buffer-size 1M --filter __x64_sys_getppid -- "$REQUESTS" ppid 5 ppid ppid
+}
+
+slow_calls() {
+	spt record --buffer-size 1M --trigger handle --slower-than 500ms -- \
+		"$REQUESTS" 300 a @spt.data.1 300 b @spt.data.2 300 c @spt.data.3 97 2>err
+}
+
+missed_hits() {
+	stalled --buffer-size 1M --trigger __x64_sys_getppid -- \
+		"$REQUESTS" +ready @go 2 ppid 40 ppid ppid +finished @spt.data.1 3 ppid
+}
+
+other_triggers() {
+	spt record --buffer-size 1M -o point --trigger tracepoint:sched:sched_process_exit -- "$REQUESTS" 8
+	expect_status 139 spt record --buffer-size 1M -o crash --trigger crash -- "$REQUESTS" 2 crash
+	spt record --buffer-size 1M -o signal --trigger signal -- "$REQUESTS" 5 +ready @signal.1 50 &
+	await test -e ready
+	kill -USR2 $!
+	wait $!
+}
+
+flight_recorder() {
+	cp "$REQUESTS" chosen
+	./chosen +ready @go 4 +finished &
+	await test -e ready
+	spt start --comm chosen --buffer-size 1M --trigger crash
+	expect_status 1 spt start
+	expect_match err 'running already'
+	./chosen 10 +go @finished
+	spt dump -o first
+	./chosen 20 crash || true
+	spt status >frozen
+	spt dump -o second
+	./chosen 7
+	spt stop
+	./chosen 100
+	spt status >stopped
+	spt dump -o third
+}
+
+whole_machine() {
+	taskset -pc 0 $BASHPID
+	spt start -C 1 --timing=tsc --buffer-size 4M
+	taskset -c 1 "$REQUESTS" 11 ppid
+	spt stop
+	spt dump
+}
+
+killed_recorder() {
+	SUDO_UID=1234 SUDO_GID=5678 spt record --buffer-size 1M -- \
+		taskset -c 1 "$REQUESTS" 13 spin=50000 @end &
+	await sh -c 'find spt.data.partial/cpu1.trace -size +128k | grep -q . &&
+		grep -q "requests-static code=" spt.data.partial/sideband' 2>/dev/null
+	kill -KILL $!
+	wait $! || true
+	touch end
+	cp -a spt.data.partial killed.partial
+	SUDO_UID=1234 SUDO_GID=5678 spt record --buffer-size 1M -- "$REQUESTS" 1
+	[[ ! -e spt.data.partial ]]
+	expect_equal "$(find spt.data killed.partial ! -uid 1234 -o ! -gid 5678 -o -perm /77)" ""
+}
+
+unload() {
+	expect_equal "$(ls /sys/kernel/tracing/instances)" ""
+	rmmod simple_pt
+	dmesg >log
+	expect_no_match log 'WARNING: CPU|BUG:|Call Trace|unchecked MSR'
+}
+
+trap - EXIT
+rmdir "$SHARED"
+SHARED=/tmp/steps results=$1
+shift
+mkdir $SHARED /tmp/bin
+# The host's files are slow to reach.
+cp "$BUILD/spt" "$PROGRAMS"/requests{,-static} /tmp/bin
+PATH=/tmp/bin:$PATH
+insmod "$SPT_MODULE"
+for step; do
+	run_one "$step" >"$results/$step.log" 2>&1
+	# Testing run_one itself would turn its "set -e" off.
+	# shellcheck disable=SC2181
+	(($?)) || touch "$results/$step.passed"
+	echo "$step ended after $SECONDS s"
+	cp -r "$SHARED/$step" "$results"
+done
