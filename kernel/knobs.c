@@ -149,6 +149,14 @@ static int apply(const void *changed, struct simple_pt_refusal *why)
 	return 0;
 }
 
+/* insmod's values come before the knobs are in sysfs, and are checked by spt_knobs_init(). */
+static int check_writer(void)
+{
+	if (knobs_live)
+		return spt_check_access();
+	return THIS_MODULE->mkobj.kobj.state_in_sysfs ? -EBUSY : 0;
+}
+
 typedef int knob_parser(const char *text, const struct kernel_param *knob,
 			struct simple_pt_refusal *why);
 
@@ -157,7 +165,7 @@ static int set_knob(const char *text, const struct kernel_param *knob, knob_pars
 {
 	typeof(knobs) before = knobs;
 	struct simple_pt_refusal why;
-	int error = knobs_live ? spt_check_access() : 0;
+	int error = check_writer();
 
 	if (error)
 		return error;
