@@ -10,9 +10,11 @@ SCENARIO=$TOP/build/selftests/guest/module/scenario
 FREEZES=(kernel_function slow_kernel_function user_function slow_user_function tracepoint crash
 	detached_request paused)
 STEPS=(refusals symbols by_comm by_pid ranges start_and_stop packets turned_while_tracing
-	pttp_events stream stalled_stream "${FREEZES[@]}" filter_in_file stop_in_file
-	stream_without_watchdog unload)
-declare -A PARTS=([6.1]=goldmont [6.12]=hybrid) STEPS_OF=([6.1]=${STEPS[*]} [6.12]="ptwrite ${STEPS[*]}")
+	pttp_events stream stalled_stream "${FREEZES[@]}" filter_in_file stop_in_file)
+declare -A PARTS=([6.1]=goldmont [6.12]=hybrid)
+# Only the first of these guests has an NMI watchdog to turn off, and only the second has PTWRITE.
+declare -A STEPS_OF=([6.1]="${STEPS[*]} stream_without_watchdog unload"
+	[6.12]="${STEPS[*]} ptwrite unload")
 
 address_of() {
 	nm "$SCENARIO" | sed -n "s/^0*\(.*\) t $1\$/\1/p"

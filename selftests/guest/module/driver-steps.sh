@@ -92,6 +92,7 @@ packets() {
 }
 
 ptwrite() {
+	echo >$TRACING/trace
 	echo 1 >$TRACING/events/pttp/msr/enable
 	trace_with trace ptw=1 fup_on_ptw=1
 	echo 0 >$TRACING/events/pttp/msr/enable
