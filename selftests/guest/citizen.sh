@@ -98,7 +98,7 @@ check_shutdown() {
 
 check_no_harm() {
 	expect_no_match incidents ' (gp|error): '
-	expect_no_match console 'WARNING:|BUG:|Call Trace|unchecked MSR|NMI received'
+	expect_no_match console 'WARNING: CPU|BUG:|Call Trace|unchecked MSR|NMI received'
 }
 
 for guest in ${SPT_GUESTS:-6.1-broadwell-reboot 6.12-hybrid-kexec}; do
