@@ -181,12 +181,17 @@ test_other_code_is_named_even_if_it_leaves_no_gap() {
 }
 
 test_diagnosis_of_a_flipped_byte() {
-	local tips byte
+	local tips tip byte
 
 	good_trace
 	mapfile -t tips < <(offsets_of tip --pt "$MAIN")
-	byte=$((tips[20] + 2))
-	flip "$MAIN" "$byte" 255
+	# An address may by chance become one that fits as well, and then there is no gap.
+	for tip in "${tips[@]:20}"; do
+		byte=$((tip + 2))
+		flip "$MAIN" "$byte" 255
+		[[ $(stat_value gaps) == 0 ]] || break
+		flip "$MAIN" "$byte" 255
+	done
 	expect_diagnosis ".*trace is most likely damaged: .* at offset $(printf %#x "$byte"),"
 	expect_diagnosis ".*trace is most likely damaged" --pt "$MAIN" --elf program
 }

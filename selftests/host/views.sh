@@ -68,7 +68,8 @@ test_plt_and_shared_library() {
 test_lazy_binding() {
 	BIND_NOW='' record "$PROGRAMS/calls"
 	spt decode >calls
-	scene scene_plt <calls | grep -E '^ {0,2}[a-z]' | xargs >got
+	# The loader's resolver has a name only where its debug symbols are installed.
+	scene scene_plt <calls | grep -E '^ {0,2}[a-z]' | grep -v ld-linux | xargs >got
 	expect_equal "$(<got)" 'getppid@plt() { resolve@plt(); getppid(); getppid@plt() { getppid();'
 }
 

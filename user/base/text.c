@@ -95,8 +95,10 @@ struct size_text size_text(u64 bytes)
 	double size = (double)bytes / 1000;
 	struct size_text result;
 
-	for (; size >= 1000; size /= 1000)
+	for (u64 rest = bytes / 1000; rest >= 1000; rest /= 1000) {
+		size /= 1000;
 		unit++;
+	}
 	if (bytes < 10000)
 		snprintf(result.text, sizeof(result.text), "%llu byte%s", bytes, plural(bytes));
 	else

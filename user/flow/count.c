@@ -35,6 +35,7 @@ static __always_inline const struct leap *find_leap(const struct lane *lane, str
 
 static __always_inline bool is_in_reach(const struct lane *lane, u32 reach)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only running lanes leap. */
 	return reach && lane->at + reach <= lane->cue->at;
 }
 

@@ -96,7 +96,7 @@ int image_add_symbols(struct image *image, const char *path, const char *symbols
 {
 	if (access(symbols, R_OK))
 		return fail("%s: %m; name the file that has the symbols of %s", symbols, path);
-	take_symbols_from(table_get(&image->files, path, strlen(path)), symbols);
+	take_symbols_from(open_named(image, path), symbols);
 	return 0;
 }
 
