@@ -27,22 +27,25 @@ struct counter {
 	u64 instructions;
 };
 
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference): only running lanes leap. */
+
+/* With @all_have_rows, the hot loop is spared a tenth of its work. */
 static __always_inline const struct leap *find_leap(const struct lane *lane, struct leap *memo,
-						    const u8 *bits)
+						    const u8 *bits, bool all_have_rows)
 {
-	return memo_entry(memo, lane->block, peek_bits(bits, lane->at));
+	return memo_entry(memo, all_have_rows ? lane->block : memo_row(lane->block),
+			  peek_bits(bits, lane->at));
 }
 
 static __always_inline bool is_in_reach(const struct lane *lane, u32 reach)
 {
-	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only running lanes leap. */
 	return reach && lane->at + reach <= lane->cue->at;
 }
 
 static __always_inline bool take_leap(struct lane *lane, struct leap *memo, const u8 *bits,
-				      u64 *instructions)
+				      bool all_have_rows, u64 *instructions)
 {
-	const struct leap *leap = find_leap(lane, memo, bits);
+	const struct leap *leap = find_leap(lane, memo, bits, all_have_rows);
 	u32 reach = leap_reach(leap);
 
 	if (unlikely(!is_in_reach(lane, reach)))
@@ -57,8 +60,11 @@ static __always_inline bool take_leap(struct lane *lane, struct leap *memo, cons
 	return true;
 }
 
+/* NOLINTEND(clang-analyzer-core.NullDereference) */
+
 /* Returns the first lane that cannot leap, or @nr_lanes after a whole burst. */
-static __always_inline int leap_lanes(struct counter *counter, const int nr_lanes)
+static __always_inline int leap_lanes(struct counter *counter, const int nr_lanes,
+				      bool all_have_rows)
 {
 	const u8 *bits = counter->worker->segment.bits.items;
 	struct leap *memo = counter->worker->flow->memo;
@@ -72,7 +78,7 @@ static __always_inline int leap_lanes(struct counter *counter, const int nr_lane
 	for (int turn = 0; turn < BURST; turn++) {
 #pragma GCC unroll 8
 		for (int i = 0; i < nr_lanes; i++) {
-			if (!take_leap(&lanes[i], memo, bits, &instructions)) {
+			if (!take_leap(&lanes[i], memo, bits, all_have_rows, &instructions)) {
 				stuck = i;
 				goto out;
 			}
@@ -86,21 +92,31 @@ out:
 	return stuck;
 }
 
-static __always_inline int leap_some_lanes(struct counter *counter, int nr_lanes)
+static __always_inline int leap_some_lanes(struct counter *counter, int nr_lanes,
+					   bool all_have_rows)
 {
 	if (nr_lanes == NR_LANES)
-		return leap_lanes(counter, NR_LANES);
-	return nr_lanes > 1 ? leap_lanes(counter, 2) : leap_lanes(counter, 1);
+		return leap_lanes(counter, NR_LANES, all_have_rows);
+	return nr_lanes > 1 ? leap_lanes(counter, 2, all_have_rows) :
+			      leap_lanes(counter, 1, all_have_rows);
 }
 
 static __accelerated int leap_accelerated(struct counter *counter, int nr_lanes)
 {
-	return leap_some_lanes(counter, nr_lanes);
+	return leap_some_lanes(counter, nr_lanes, true);
 }
 
 static int leap_portably(struct counter *counter, int nr_lanes)
 {
-	return leap_some_lanes(counter, nr_lanes);
+	return leap_some_lanes(counter, nr_lanes, false);
+}
+
+/* A burst meets only blocks that were there when it began. */
+static int leap_burst(struct counter *counter, int nr_lanes)
+{
+	if (cpu_is_accelerated() && counter->worker->flow->graph.nr_blocks <= MEMO_LAST_ROW)
+		return leap_accelerated(counter, nr_lanes);
+	return leap_portably(counter, nr_lanes);
 }
 
 static void make_room(struct lane *lane, struct return_stack *returns)
@@ -150,7 +166,7 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 {
 	struct flow *flow = counter->worker->flow;
 	const u8 *bits = counter->worker->segment.bits.items;
-	const struct leap *leap = find_leap(lane, flow->memo, bits);
+	const struct leap *leap = find_leap(lane, flow->memo, bits, false);
 
 	if (!leap_reach(leap))
 		memo_learn(flow->memo, &flow->graph, lane->block, peek_bits(bits, lane->at));
@@ -174,8 +190,6 @@ static void retire(struct counter *counter, int lane, int last)
 
 bool count_instructions(struct flow_worker *worker, u64 *instructions)
 {
-	int (*leap)(struct counter *, int) =
-		cpu_is_accelerated() ? leap_accelerated : leap_portably;
 	struct counter counter = { .worker = worker };
 	int nr_lanes = 0;
 
@@ -196,7 +210,7 @@ bool count_instructions(struct flow_worker *worker, u64 *instructions)
 
 		for (int i = 0; i < nr_lanes; i++)
 			make_room(&counter.lanes[i], counter.walkers[i].returns);
-		stuck = leap(&counter, nr_lanes);
+		stuck = leap_burst(&counter, nr_lanes);
 		if (stuck == nr_lanes)
 			continue;
 		if (!unstick(&counter, &counter.lanes[stuck], &counter.walkers[stuck]))

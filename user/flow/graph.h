@@ -43,7 +43,7 @@ struct graph {
 	struct block *blocks;
 	u8 *lengths;
 	pthread_mutex_t lock; /* for all below, and for adding to the two arrays above */
-	u32 nr_blocks;
+	_Atomic u32 nr_blocks;
 	u32 nr_lengths;
 	u32 *index; /* blocks by their place; open addressing */
 	u32 index_size;

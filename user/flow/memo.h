@@ -30,9 +30,14 @@ struct leap {
 	u8 reach;
 } __attribute__((aligned(16)));
 
-static inline struct leap *memo_entry(struct leap *memo, size_t block, u64 bits)
+static inline size_t memo_row(size_t block)
 {
-	return &memo[min(block, (size_t)MEMO_LAST_ROW) << MEMO_BITS | bits >> (64 - MEMO_BITS)];
+	return min(block, (size_t)MEMO_LAST_ROW);
+}
+
+static inline struct leap *memo_entry(struct leap *memo, size_t row, u64 bits)
+{
+	return memo + (row << MEMO_BITS) + (bits >> (64 - MEMO_BITS));
 }
 
 static inline u32 leap_reach(const struct leap *leap)

@@ -59,13 +59,22 @@ static inline void pt_clock_mtc(struct pt_clock *clock, u8 mtc)
 					  PT_RATIO_SHIFT));
 }
 
+/* The product nearly always fits in 64 bits, which is much the quicker. */
+static inline u64 pt_scale(u64 value, u64 ratio)
+{
+	u64 product;
+
+	if (unlikely(__builtin_mul_overflow(value, ratio, &product)))
+		return (u128)value * ratio >> PT_RATIO_SHIFT;
+	return product >> PT_RATIO_SHIFT;
+}
+
 static inline void pt_clock_cyc(struct pt_clock *clock, u64 cycles)
 {
 	u64 elapsed;
 
 	clock->cycles += cycles;
-	elapsed = (u128)(clock->cycles - clock->exact_cycles) * clock->ticks_per_cycle >>
-		  PT_RATIO_SHIFT;
+	elapsed = pt_scale(clock->cycles - clock->exact_cycles, clock->ticks_per_cycle);
 	clock->ticks = max(clock->ticks, clock->exact_ticks + elapsed);
 }
 

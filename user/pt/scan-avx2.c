@@ -20,7 +20,9 @@
 #define BATCH 32
 
 #define __vector_inline static __always_inline __accelerated
-#define TIP(form)	((form) << PT_IP_FORM_SHIFT | PT_OPCODE_TIP)
+/* Out of line, each loop has all the registers to itself. */
+#define __vector_loop static __attribute__((noinline)) __accelerated
+#define TIP(form)     ((form) << PT_IP_FORM_SHIFT | PT_OPCODE_TIP)
 
 /* What each byte would be if it were a header. */
 struct candidates {
@@ -229,7 +231,7 @@ __vector_inline bool survey(struct batch *batch, struct pt_reader *reader, bool 
 	return !strangers;
 }
 
-__vector_inline void take_tnts(struct batch *batch, struct segment *segment)
+__vector_loop void take_tnts(struct batch *batch, struct segment *segment)
 {
 	size_t nr_groups = batch->size / GROUP;
 	const u8 *start = batch->start;
@@ -250,12 +252,21 @@ __vector_inline void take_tnts(struct batch *batch, struct segment *segment)
 	segment->end = BIT_WIDTH * nr_bits;
 }
 
-__vector_inline void take_times(const struct batch *batch, struct pt_clock *shared_clock,
-				struct segment *segment, bool with_cyc)
+/* Five bits are in the header, and seven in the next byte if the header says that there are more. */
+__vector_inline u64 cyc_count(const u8 *cyc)
+{
+	u32 bytes = get_le(cyc, 2);
+
+	return _pext_u32(bytes, 0xf8 | (bytes & PT_CYC_MORE) * (0xfe00 / PT_CYC_MORE));
+}
+
+__vector_loop void take_times(const struct batch *batch, struct pt_clock *shared_clock,
+			      struct segment *segment)
 {
 	/* A copy, so that it can live in registers. */
 	struct pt_clock clock = *shared_clock;
 	u32 nr_cues = segment->cues.count, count = batch->nr_times;
+	const u8 *start = batch->start;
 	struct stamp *stamps;
 
 	if (!count)
@@ -266,10 +277,10 @@ __vector_inline void take_times(const struct batch *batch, struct pt_clock *shar
 	for (u32 i = 0; i < count; i++) {
 		size_t offset = batch->times[i], window = offset / WINDOW;
 		u64 earlier_tips = _bzhi_u64(batch->tips_in_window[window], offset % WINDOW);
-		const u8 *packet = batch->start + offset;
+		const u8 *packet = start + offset;
 
-		if (with_cyc && *packet != PT_OPCODE_MTC)
-			pt_clock_cyc(&clock, short_cyc_count(packet));
+		if (likely(*packet != PT_OPCODE_MTC))
+			pt_clock_cyc(&clock, cyc_count(packet));
 		else
 			pt_clock_mtc(&clock, packet[1]);
 		stamps[i] = (struct stamp){
@@ -283,8 +294,8 @@ __vector_inline void take_times(const struct batch *batch, struct pt_clock *shar
 	*shared_clock = clock;
 }
 
-__vector_inline void take_tips(const struct batch *batch, struct pt_reader *reader, const u8 *base,
-			       struct segment *segment)
+__vector_loop void take_tips(const struct batch *batch, struct pt_reader *reader, const u8 *base,
+			     struct segment *segment)
 {
 	struct cue *cues = &segment->cues.items[segment->cues.count];
 	size_t *offsets = &segment->offsets.items[segment->cues.count];
@@ -312,7 +323,7 @@ __vector_inline void scan(struct pt_reader *reader, const u8 *base, struct pt_cl
 	for (bool more = true; more && reader->end - reader->at >= WINDOW + OVERHANG;) {
 		more = survey(&batch, reader, clock->mtc_mask, with_cyc);
 		take_tnts(&batch, segment);
-		take_times(&batch, clock, segment, with_cyc);
+		take_times(&batch, clock, segment);
 		take_tips(&batch, reader, base, segment);
 	}
 }

@@ -28,7 +28,7 @@ static size_t take_time(const u8 *at, struct pt_clock *clock)
 	if ((*at & PT_CYC_MASK) != PT_CYC_MASK || !clock->cycles ||
 	    (more && (at[1] & 1 || get_le(at + 1, 2) == PT_OVF_BYTES)))
 		return 0;
-	pt_clock_cyc(clock, short_cyc_count(at));
+	pt_clock_cyc(clock, at[0] >> 3 | (more ? at[1] >> 1 << 5 : 0));
 	return 1 + more;
 }
 

@@ -35,12 +35,6 @@ static inline u64 tip_address(const u8 *tip, u64 last)
 	return (last & form->keep) | ((payload ^ form->sign) - form->sign);
 }
 
-/* The count in a CYC of one or two bytes. */
-static inline u64 short_cyc_count(const u8 *cyc)
-{
-	return cyc[0] >> 3 | ((cyc[1] >> 1) << 5 & -(cyc[0] >> 2 & 1));
-}
-
 /* Appends @count bits, at most 56, to the @nr_bits at @bits, whose last are the lowest of @recent. */
 static inline u64 append_bits(u8 *bits, u32 nr_bits, u64 recent, u64 value, unsigned int count)
 {
