@@ -286,7 +286,13 @@ struct view *call_trace_view(const struct call_trace_options *options)
 {
 	struct call_trace *calls = xcalloc(1, sizeof(*calls));
 
-	calls->view = (struct view){ begin, show_steps, show_event, show_gap, end };
+	calls->view = (struct view){
+		.begin = begin,
+		.steps = show_steps,
+		.event = show_event,
+		.gap = show_gap,
+		.end = end,
+	};
 	calls->options = *options;
 	return &calls->view;
 }

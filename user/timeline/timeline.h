@@ -3,6 +3,7 @@
 #ifndef SPT_TIMELINE_TIMELINE_H
 #define SPT_TIMELINE_TIMELINE_H
 
+#include "capture/ftrace-events.h"
 #include "timeline/chunker.h"
 #include "timeline/gap-log.h"
 
@@ -30,6 +31,9 @@ struct view {
 	void (*gap)(struct view *view, const struct moment *now, const struct gap *gap);
 	/* Only if it began. */
 	void (*end)(struct view *view);
+	/* An ftrace event or a marker, at its place. Its thread may be one that is not traced. */
+	void (*ftrace)(struct view *view, const struct moment *now,
+		       const struct ftrace_event *event);
 };
 
 struct totals {

@@ -105,7 +105,13 @@ struct view *branches_view(const struct view_options *options)
 {
 	struct listing *listing = xcalloc(1, sizeof(struct branches));
 
-	listing->view = (struct view){ begin, show_steps, show_event, listing_gap, listing_end };
+	listing->view = (struct view){
+		.begin = begin,
+		.steps = show_steps,
+		.event = show_event,
+		.gap = listing_gap,
+		.end = listing_end,
+	};
 	listing->raw_ticks = options->raw_ticks;
 	return &listing->view;
 }

@@ -172,7 +172,13 @@ struct view *calls_view(const struct view_options *options)
 {
 	struct calls *calls = xcalloc(1, sizeof(*calls));
 
-	calls->listing.view = (struct view){ begin, show_steps, show_event, show_gap, end };
+	calls->listing.view = (struct view){
+		.begin = begin,
+		.steps = show_steps,
+		.event = show_event,
+		.gap = show_gap,
+		.end = end,
+	};
 	calls->listing.raw_ticks = options->raw_ticks;
 	calls->stacks.enter = enter;
 	calls->stacks.leave = leave;

@@ -87,8 +87,13 @@ struct view *insns_view(const struct view_options *options)
 {
 	struct insns *insns = xcalloc(1, sizeof(*insns));
 
-	insns->listing.view =
-		(struct view){ begin, show_steps, show_event, listing_gap, listing_end };
+	insns->listing.view = (struct view){
+		.begin = begin,
+		.steps = show_steps,
+		.event = show_event,
+		.gap = listing_gap,
+		.end = listing_end,
+	};
 	insns->listing.raw_ticks = options->raw_ticks;
 	return &insns->listing.view;
 }
