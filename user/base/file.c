@@ -52,6 +52,14 @@ void release_behind(const struct mapped_file *file, size_t from, size_t to)
 		madvise((void *)(file->data + from), to - from, MADV_DONTNEED);
 }
 
+char *read_first_line(const char *path)
+{
+	__autofclose FILE *file = fopen(path, "re");
+	char *line;
+
+	return file && fscanf(file, "%m[^\n]", &line) == 1 ? line : NULL;
+}
+
 int write_all(int fd, const void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {

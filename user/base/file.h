@@ -18,6 +18,9 @@ void unmap_file(struct mapped_file *file);
 /* A reader has moved from @from to @to: lets go of what is well behind it, to stay small. */
 void release_behind(const struct mapped_file *file, size_t from, size_t to);
 
+/* For the small files of /proc and /sys. Without its newline, and to be freed; or NULL. */
+char *read_first_line(const char *path);
+
 int write_all(int fd, const void *bytes, size_t size);
 
 /* Under sudo, makes the user who ran it the owner, where the file system has owners. */

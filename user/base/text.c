@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -60,6 +61,23 @@ bool parse_s64(const char *text, s64 *value)
 	if (!parse_u64(text + negative, 0, &magnitude) || magnitude >> 63)
 		return false;
 	*value = negative ? -(s64)magnitude : (s64)magnitude;
+	return true;
+}
+
+bool parse_cpu_list(const char *text, cpu_set_t *cpus)
+{
+	__autofree char *copy = xstrdup(text);
+
+	for (char *rest = copy, *to; (to = strsep(&rest, ","));) {
+		const char *from = strsep(&to, "-");
+		u64 first, last;
+
+		if (!parse_u64(from, 10, &first) || !parse_u64(to ?: from, 10, &last) ||
+		    first > last || last >= CPU_SETSIZE)
+			return false;
+		for (; first <= last; first++)
+			CPU_SET(first, cpus);
+	}
 	return true;
 }
 

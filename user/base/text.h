@@ -3,6 +3,8 @@
 #ifndef SPT_BASE_TEXT_H
 #define SPT_BASE_TEXT_H
 
+#include <sched.h>
+
 #include "base/util.h"
 
 /* Replaces control characters and invalid UTF-8 with '?', in place. Returns @text. */
@@ -11,6 +13,8 @@ char *make_printable(char *text);
 /* Each takes the whole of @text or fails. A @base of 0 means decimal, or hex after "0x". */
 bool parse_u64(const char *text, int base, u64 *value);
 bool parse_s64(const char *text, s64 *value);
+/* Adds to @cpus a list such as "0,4-7". */
+bool parse_cpu_list(const char *text, cpu_set_t *cpus);
 
 /* Trims spaces and line ends from both ends, and a byte-order mark from the start. */
 char *trim(char *text);

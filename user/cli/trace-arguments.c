@@ -28,19 +28,7 @@ static bool parse_comm(struct trace_options *options, const char *text)
 
 static bool parse_cpus(struct trace_options *options, const char *text)
 {
-	__autofree char *copy = xstrdup(text);
-
-	for (char *rest = copy, *to; (to = strsep(&rest, ","));) {
-		const char *from = strsep(&to, "-");
-		u64 first, last;
-
-		if (!parse_u64(from, 10, &first) || !parse_u64(to ?: from, 10, &last) ||
-		    first > last || last >= CPU_SETSIZE)
-			return false;
-		for (; first <= last; first++)
-			CPU_SET(first, &options->cpus);
-	}
-	return true;
+	return parse_cpu_list(text, &options->cpus);
 }
 
 static bool add_range(struct trace_options *options, const char *function, bool stops)
