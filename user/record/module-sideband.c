@@ -1,21 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/sysinfo.h>
-#include <kbuffer.h>
-#include <tracefs/tracefs.h>
 
 #include "base/message.h"
-#include "base/vec.h"
+#include "record/event-formats.h"
+#include "record/ftrace-instance.h"
 #include "record/module-sideband.h"
 
 #define EVENT_SYSTEM "simple_pt"
-
-/* For each CPU: about 200,000 context switches. */
-#define BUFFER_KIB "4096"
-/* More than a buffer holds, yet a drain ends even if events never cease. */
-#define MAX_DRAIN_PAGES 2048
+#define MARKER_EVENT "spt_marker"
 
 static const char *const event_names[] = {
 	[SIDEBAND_EXEC] = "spt_exec", [SIDEBAND_FORK] = "spt_fork",
@@ -23,19 +15,13 @@ static const char *const event_names[] = {
 	[SIDEBAND_MMAP] = "spt_mmap", [SIDEBAND_SWITCH] = "spt_switch",
 };
 
-struct cpu_reader {
-	int cpu;
-	int fd;
-};
-
 struct module_sideband {
-	const char *name;
-	struct tracefs_instance *instance;
-	struct tep_handle *parser;
+	struct ftrace_instance instance;
+	struct event_formats all_formats;
 	struct tep_event *formats[ARRAY_SIZE(event_names)];
-	VEC(struct cpu_reader) readers;
-	struct kbuffer *page_parser;
-	void *page;
+	struct tep_event *marker_format;
+	marker_handler *handle_marker;
+	void *marker_context;
 	/* During a drain. */
 	task_event_handler *handle;
 	void *context;
@@ -59,43 +45,18 @@ bool module_sideband_exists(const char *instance)
 	return tracefs_instance_exists(instance);
 }
 
-static int set_option(struct module_sideband *sideband, const char *file, const char *value)
-{
-	if (tracefs_instance_file_write(sideband->instance, file, value) < 0)
-		return fail("cannot set ftrace's %s to %s: %m", file, value);
-	return 0;
-}
-
-/* Not tracefs_local_events(), which also reads all of the kernel's symbols. */
 static int read_formats(struct module_sideband *sideband)
 {
+	struct event_formats *all = &sideband->all_formats;
+
 	for (size_t kind = 0; kind < ARRAY_SIZE(event_names); kind++) {
-		int size;
-		__autofree char *text = tracefs_event_file_read(sideband->instance, EVENT_SYSTEM,
-								event_names[kind], "format", &size);
-
-		if (!text || tep_parse_format(sideband->parser, &sideband->formats[kind], text,
-					      size, EVENT_SYSTEM))
-			return fail("cannot read the format of the ftrace event %s",
-				    event_names[kind]);
+		sideband->formats[kind] = event_formats_add(all, EVENT_SYSTEM, event_names[kind]);
+		if (!sideband->formats[kind])
+			return -1;
 	}
-	return 0;
-}
-
-static int open_readers(struct module_sideband *sideband)
-{
-	int nr_cpus = get_nprocs_conf();
-
-	for (int cpu = 0; cpu < nr_cpus; cpu++) {
-		__autofree char *file = xasprintf("per_cpu/cpu%d/trace_pipe_raw", cpu);
-		int fd = tracefs_instance_file_open(sideband->instance, file,
-						    O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-
-		if (fd >= 0)
-			*vec_push(&sideband->readers) = (struct cpu_reader){ cpu, fd };
-		else if (errno != ENOENT && errno != ENODEV)
-			return fail("cannot open ftrace's %s: %m", file);
-	}
+	/* An older module may be loaded. */
+	if (tracefs_event_file_exists(NULL, EVENT_SYSTEM, MARKER_EVENT, "format"))
+		sideband->marker_format = event_formats_add(all, EVENT_SYSTEM, MARKER_EVENT);
 	return 0;
 }
 
@@ -103,17 +64,7 @@ struct module_sideband *module_sideband_open(const char *instance)
 {
 	struct module_sideband *sideband = xcalloc(1, sizeof(*sideband));
 
-	sideband->name = instance;
-	sideband->page = xcalloc(1, getpagesize());
-	sideband->parser = tep_alloc();
-	sideband->page_parser = kbuffer_alloc(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE);
-	if (!sideband->parser || !sideband->page_parser)
-		die("out of memory");
-
-	sideband->instance = tracefs_instance_create(instance);
-	if (!sideband->instance)
-		notice("error: cannot create the ftrace instance %s: %m", instance);
-	if (!sideband->instance || read_formats(sideband) || open_readers(sideband)) {
+	if (ftrace_instance_open(&sideband->instance, instance) || read_formats(sideband)) {
 		module_sideband_close(sideband, false);
 		return NULL;
 	}
@@ -122,17 +73,10 @@ struct module_sideband *module_sideband_open(const char *instance)
 
 struct module_sideband *module_sideband_create(const char *instance)
 {
-	__autofree char *path = xasprintf("%s/instances/%s", tracefs_tracing_dir(), instance);
-	struct module_sideband *sideband;
+	struct module_sideband *sideband = xcalloc(1, sizeof(*sideband));
 
-	if (rmdir(path) && errno != ENOENT) {
-		notice("error: cannot remove %s: %m; end the program that has it open", path);
-		return NULL;
-	}
-	sideband = module_sideband_open(instance);
-	if (sideband && (set_option(sideband, "trace_clock", "x86-tsc") ||
-			 set_option(sideband, "buffer_size_kb", BUFFER_KIB) ||
-			 set_option(sideband, "events/" EVENT_SYSTEM "/enable", "1"))) {
+	if (ftrace_instance_create(&sideband->instance, instance) || read_formats(sideband) ||
+	    ftrace_instance_set(&sideband->instance, "events/" EVENT_SYSTEM "/enable", "1")) {
 		module_sideband_close(sideband, false);
 		return NULL;
 	}
@@ -141,16 +85,16 @@ struct module_sideband *module_sideband_create(const char *instance)
 
 void module_sideband_close(struct module_sideband *sideband, bool keep_instance)
 {
-	vec_for_each(reader, &sideband->readers)
-		close(reader->fd);
-	vec_free(&sideband->readers);
-	if (sideband->instance && !keep_instance && tracefs_instance_destroy(sideband->instance))
-		notice("warning: cannot remove the ftrace instance %s: %m", sideband->name);
-	tracefs_instance_free(sideband->instance);
-	kbuffer_free(sideband->page_parser);
-	tep_free(sideband->parser);
-	free(sideband->page);
+	ftrace_instance_close(&sideband->instance, keep_instance);
+	event_formats_free(&sideband->all_formats);
 	free(sideband);
+}
+
+void module_sideband_on_marker(struct module_sideband *sideband, marker_handler *handle,
+			       void *context)
+{
+	sideband->handle_marker = handle;
+	sideband->marker_context = context;
 }
 
 /* A field that the event lacks is 0 here, and NULL below. */
@@ -190,10 +134,8 @@ static void fill_mapping(struct module_sideband *sideband, struct tep_record *re
 		event->path = mapping->file.inode ? "[path too long]" : "[anon]";
 }
 
-static void add_event(struct module_sideband *sideband, struct tep_record *record)
+static void add_event(struct module_sideband *sideband, struct tep_record *record, int type)
 {
-	int type = tep_data_type(sideband->parser, record);
-
 	for (size_t kind = 0; kind < ARRAY_SIZE(event_names); kind++) {
 		struct tep_event *format = sideband->formats[kind];
 
@@ -219,50 +161,51 @@ static void add_event(struct module_sideband *sideband, struct tep_record *recor
 	}
 }
 
-/* @count is negative if ftrace had no room in the page to say how many. */
-static void add_loss(struct module_sideband *sideband, const struct tep_record *next, int count)
+static void add_loss(struct module_sideband *sideband, const struct tep_record *next)
 {
 	struct sideband_event event = {
 		.kind = SIDEBAND_LOST,
 		.time = next->ts,
 		.cpu = next->cpu,
-		.count = max(count, 0),
+		.count = max(next->missed_events, 0),
 	};
 
 	sideband->handle(sideband->context, &(struct task_event){ .sideband = event });
 }
 
-static void add_page(struct module_sideband *sideband, int cpu)
+static void add_marker(struct module_sideband *sideband, struct tep_record *record)
 {
-	struct kbuffer *page = sideband->page_parser;
-	struct tep_record record = { .cpu = cpu };
+	struct tep_event *format = sideband->marker_format;
+	struct ftrace_event marker = {
+		.time = record->ts,
+		.cpu = record->cpu,
+		.tid = number_field(format, record, "tid"),
+		.comm = text_field(format, record, "comm"),
+		.name = FTRACE_MARKER,
+		.text = text_field(format, record, "text"),
+	};
 
-	if (kbuffer_load_subbuffer(page, sideband->page))
-		return;
-	record.data = kbuffer_read_event(page, &record.ts);
-	if (kbuffer_missed_events(page))
-		add_loss(sideband, &record, kbuffer_missed_events(page));
-	for (; record.data; record.data = kbuffer_next_event(page, &record.ts)) {
-		record.size = kbuffer_event_size(page);
-		add_event(sideband, &record);
-	}
+	if (sideband->handle_marker)
+		sideband->handle_marker(sideband->marker_context, &marker);
+}
+
+static void add_record(void *context, struct tep_record *record)
+{
+	struct module_sideband *sideband = context;
+	int type = tep_data_type(sideband->all_formats.parser, record);
+
+	if (record->missed_events)
+		add_loss(sideband, record);
+	if (sideband->marker_format && sideband->marker_format->id == type)
+		add_marker(sideband, record);
+	else
+		add_event(sideband, record, type);
 }
 
 void module_sideband_drain(struct module_sideband *sideband, task_event_handler *handle,
 			   void *context)
 {
-	bool progress = true;
-
 	sideband->handle = handle;
 	sideband->context = context;
-	/* A page from each CPU in turn, so that a busy one does not starve the others. */
-	for (int round = 0; progress && round < MAX_DRAIN_PAGES; round++) {
-		progress = false;
-		vec_for_each(reader, &sideband->readers) {
-			if (read(reader->fd, sideband->page, getpagesize()) <= 0)
-				continue;
-			add_page(sideband, reader->cpu);
-			progress = true;
-		}
-	}
+	ftrace_instance_drain(&sideband->instance, add_record, sideband);
 }

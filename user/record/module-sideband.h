@@ -3,9 +3,12 @@
 #ifndef SPT_RECORD_MODULE_SIDEBAND_H
 #define SPT_RECORD_MODULE_SIDEBAND_H
 
+#include "capture/ftrace-events.h"
 #include "record/task-event.h"
 
 struct module_sideband;
+
+typedef void marker_handler(void *context, const struct ftrace_event *marker);
 
 /* NULL if ftrace can be used. Else the blocker and the next step, to be freed. */
 char *module_sideband_probe(void);
@@ -21,6 +24,9 @@ struct module_sideband *module_sideband_open(const char *instance);
 /* Hands out the events so far; each CPU's come in order. */
 void module_sideband_drain(struct module_sideband *sideband, task_event_handler *handle,
 			   void *context);
+/* Says where a drain is to hand what was written to trace_marker. */
+void module_sideband_on_marker(struct module_sideband *sideband, marker_handler *handle,
+			       void *context);
 /* An instance that is kept goes on collecting, and keeps the module loaded. */
 void module_sideband_close(struct module_sideband *sideband, bool keep_instance);
 
