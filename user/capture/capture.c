@@ -20,6 +20,7 @@ void capture_free(struct capture *capture)
 		vec_free(&stream->breaks);
 		vec_free(&stream->clock);
 		vec_free(&stream->filters);
+		vec_free(&stream->harts);
 	}
 	vec_for_each(memory, &capture->allocations)
 		free(*memory);

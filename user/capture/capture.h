@@ -19,6 +19,7 @@ struct stream {
 	VEC(struct stream_break) breaks; /* by offset */
 	VEC(struct clock_pair) clock;	 /* by time */
 	VEC(struct address_filter) filters;
+	VEC(struct stream_hart) harts;
 };
 
 struct capture {

@@ -31,7 +31,19 @@ const struct record_format stream_format = {
 	       MAY(stream_info, model, DECIMAL), MAY(stream_info, stepping, DECIMAL),
 	       MAY(stream_info, control, HEX), NEED(stream_info, mtc_freq, SIGNED),
 	       MAY(stream_info, tsc_ratio_ebx, DECIMAL), MAY(stream_info, tsc_ratio_eax, DECIMAL),
-	       MAY(stream_info, nom_freq, DECIMAL), MAY(stream_info, in_order, DECIMAL)),
+	       MAY(stream_info, nom_freq, DECIMAL), MAY(stream_info, in_order, DECIMAL),
+	       MAY(stream_info, dialect, TEXT), MAY(stream_info, framing, TEXT),
+	       MAY(stream_info, xlen, DECIMAL), MAY(stream_info, src_bits, DECIMAL),
+	       MAY(stream_info, timestamps, DECIMAL), MAY(stream_info, implicit_return, DECIMAL),
+	       MAY(stream_info, sequential_jumps, DECIMAL),
+	       MAY(stream_info, extend_addresses, DECIMAL),
+	       MAY(stream_info, context_is_tid, DECIMAL)),
+};
+
+const struct record_format hart_format = {
+	"hart",
+	FIELDS(NEED(stream_hart, file, TEXT), NEED(stream_hart, cpu, DECIMAL),
+	       NEED(stream_hart, src, DECIMAL), MAY(stream_hart, atb_id, DECIMAL)),
 };
 
 const struct record_format break_format = {

@@ -30,19 +30,37 @@ struct capture_header {
 
 struct stream_info {
 	const char *file;
-	const char *protocol; /* "pt" */
-	s64 cpu;	      /* -1 for the stream of one thread */
+	const char *protocol; /* "pt" or "ntrace" */
+	s64 cpu;	      /* -1 for the stream of one thread, or of several harts */
 	u64 pid;
 	u64 tid;
 	u64 family;
 	u64 model;
 	u64 stepping;
-	u64 control;	   /* the hardware's control register: IA32_RTIT_CTL */
+	u64 control;	   /* the hardware's control register: IA32_RTIT_CTL or trTeControl */
 	s64 mtc_freq;	   /* the hardware value; -1 without MTC */
 	u64 tsc_ratio_ebx; /* CPUID leaf 0x15 */
 	u64 tsc_ratio_eax;
 	u64 nom_freq; /* the non-turbo ratio, in units of 100 MHz */
 	u64 in_order; /* 1 if the encoder never defers a TIP */
+	/* N-Trace. Those from timestamps on are 1 if the encoder had that on. */
+	const char *dialect; /* "sifive" for that maker's encoders before 1.0 */
+	const char *framing; /* "coresight" */
+	u64 xlen;	     /* 32 or 64, for code that is in no ELF file */
+	u64 src_bits;
+	u64 timestamps;
+	u64 implicit_return;
+	u64 sequential_jumps;
+	u64 extend_addresses;
+	u64 context_is_tid; /* scontext holds the id of the running thread */
+};
+
+/* Whose messages these are, in a stream that several harts share. */
+struct stream_hart {
+	const char *file;
+	u64 cpu;
+	u64 src;
+	u64 atb_id; /* in a framed stream; 0 for any */
 };
 
 /* The bytes of a stream from @offset on do not continue those before it. */
@@ -131,7 +149,7 @@ struct record_format {
 };
 
 extern const struct record_format header_format, stream_format, break_format, clock_format,
-	filter_format, size_format, warning_format;
+	filter_format, hart_format, size_format, warning_format;
 extern const struct record_format sideband_formats[NR_SIDEBAND_KINDS];
 
 /* Writes one line. Errors stay in @file. */

@@ -27,6 +27,7 @@ union manifest_record {
 	struct stream_break gap;
 	struct clock_pair pair;
 	struct address_filter filter;
+	struct stream_hart hart;
 	struct stream_size size;
 	struct capture_warning warning;
 };
@@ -137,6 +138,8 @@ static int add_to_stream(struct reader *reader, const struct record_format *form
 		*vec_push(&stream->clock) = record->pair;
 	else if (format == &filter_format)
 		*vec_push(&stream->filters) = record->filter;
+	else if (format == &hart_format)
+		*vec_push(&stream->harts) = record->hart;
 	else
 		check_size(reader, stream, record->size.bytes);
 	return 0;
@@ -145,8 +148,8 @@ static int add_to_stream(struct reader *reader, const struct record_format *form
 static int read_manifest_record(struct reader *reader, const char *name, char *fields)
 {
 	static const struct record_format *const formats[] = {
-		&stream_format, &break_format, &clock_format,
-		&filter_format, &size_format,  &warning_format,
+		&stream_format, &break_format,	 &clock_format, &filter_format,
+		&size_format,	&warning_format, &hart_format,
 	};
 	union manifest_record record;
 

@@ -224,6 +224,11 @@ void capture_add_filter(struct capture_writer *writer, const struct address_filt
 	add_record(writer, writer->manifest, &filter_format, filter);
 }
 
+void capture_add_hart(struct capture_writer *writer, const struct stream_hart *hart)
+{
+	add_record(writer, writer->manifest, &hart_format, hart);
+}
+
 void capture_add_clock_pair(struct capture_writer *writer, const struct clock_pair *pair)
 {
 	add_record(writer, writer->manifest, &clock_format, pair);

@@ -33,6 +33,7 @@ void capture_add_stream(struct capture_writer *writer, const struct stream_info 
 int capture_append(struct capture_writer *writer, const char *file, const void *bytes, size_t size);
 void capture_add_break(struct capture_writer *writer, const struct stream_break *gap);
 void capture_add_filter(struct capture_writer *writer, const struct address_filter *filter);
+void capture_add_hart(struct capture_writer *writer, const struct stream_hart *hart);
 /* A stream without pairs is taken to run on the sideband's clock. */
 void capture_add_clock_pair(struct capture_writer *writer, const struct clock_pair *pair);
 /* Events may come in any order; those with equal times keep theirs. */
