@@ -12,18 +12,24 @@
 
 #define ONLINE_CPUS "/sys/devices/system/cpu/online"
 
+static int open_as_given(struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+	attr->size = attr->size ?: sizeof(*attr);
+	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
 int perf_open(struct perf_event_attr *attr, pid_t tid, int cpu)
 {
-	int fd;
+	struct perf_event_attr older = *attr;
+	int fd = open_as_given(attr, tid, cpu);
 
-	attr->size = attr->size ?: sizeof(*attr);
-	fd = (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	if (fd >= 0 || errno != EINVAL || !(attr->read_format & PERF_FORMAT_LOST))
+	if (fd >= 0 || errno != EINVAL)
 		return fd;
-	attr->read_format &= ~PERF_FORMAT_LOST;
-	fd = (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	if (fd < 0)
-		attr->read_format |= PERF_FORMAT_LOST;
+	older.read_format &= ~PERF_FORMAT_LOST;
+	older.build_id = 0;
+	fd = open_as_given(&older, tid, cpu);
+	if (fd >= 0)
+		*attr = older;
 	return fd;
 }
 

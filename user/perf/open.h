@@ -13,7 +13,8 @@
 
 /*
  * Returns the descriptor, or -1 in silence with errno set: ESRCH for a thread that has ended,
- * ENODEV for a CPU that is offline. Takes PERF_FORMAT_LOST out of @attr before Linux 6.0.
+ * ENODEV for a CPU that is offline. Before Linux 6.0, takes PERF_FORMAT_LOST and build_id out
+ * of @attr.
  */
 int perf_open(struct perf_event_attr *attr, pid_t tid, int cpu);
 /* The cause of the errno value @error from perf_open(), and the remedy; to be freed. */

@@ -5,16 +5,11 @@
 
 #include "base/message.h"
 #include "base/text.h"
+#include "perf/format.h"
 #include "perf/open.h"
 #include "perf/rings.h"
 
 #define POLL_BATCH 64
-
-struct lost_record {
-	struct perf_event_header header;
-	u64 id;
-	u64 lost;
-};
 
 static int cannot_map(size_t size)
 {
@@ -74,6 +69,14 @@ static void stop_polling(struct perf_rings *rings, int fd)
 		rings->nr_alive--;
 }
 
+static void remove_descriptor(struct perf_rings *rings, struct perf_descriptor *descriptor)
+{
+	rings->lost_by_removed += perf_descriptor_lost(descriptor);
+	stop_polling(rings, descriptor->fd);
+	close(descriptor->fd);
+	*descriptor = rings->descriptors.items[--rings->descriptors.count];
+}
+
 void perf_rings_remove_cpu(struct perf_rings *rings, int cpu)
 {
 	for (size_t i = rings->sources.count; i--;) {
@@ -82,13 +85,16 @@ void perf_rings_remove_cpu(struct perf_rings *rings, int cpu)
 		perf_ring_unmap(&rings->sources.items[i].ring);
 		rings->sources.items[i] = rings->sources.items[--rings->sources.count];
 	}
-	for (size_t i = rings->descriptors.count; i--;) {
-		if (rings->descriptors.items[i].cpu != cpu)
-			continue;
-		stop_polling(rings, rings->descriptors.items[i].fd);
-		close(rings->descriptors.items[i].fd);
-		rings->descriptors.items[i] = rings->descriptors.items[--rings->descriptors.count];
-	}
+	for (size_t i = rings->descriptors.count; i--;)
+		if (rings->descriptors.items[i].cpu == cpu)
+			remove_descriptor(rings, &rings->descriptors.items[i]);
+}
+
+void perf_rings_remove_event(struct perf_rings *rings, size_t event)
+{
+	for (size_t i = rings->descriptors.count; i--;)
+		if (rings->descriptors.items[i].event == event)
+			remove_descriptor(rings, &rings->descriptors.items[i]);
 }
 
 void perf_rings_close(struct perf_rings *rings)
@@ -181,7 +187,7 @@ void perf_rings_drain(struct perf_rings *rings, perf_record_handler *handle, voi
 		bool was_behind = is_behind(source);
 
 		if (record->type == PERF_RECORD_LOST)
-			rings->lost += ((const struct lost_record *)record)->lost;
+			rings->lost += ((const struct perf_lost_record *)record)->count;
 		rings->throttles += record->type == PERF_RECORD_THROTTLE;
 		handle(context, source, record);
 		perf_ring_advance(&source->ring);
@@ -192,12 +198,18 @@ void perf_rings_drain(struct perf_rings *rings, perf_record_handler *handle, voi
 		perf_ring_release(&source->ring);
 }
 
-bool perf_descriptor_lost(const struct perf_descriptor *descriptor, u64 *lost)
+u64 perf_descriptor_lost(const struct perf_descriptor *descriptor)
 {
 	u64 values[2];
 
-	if (read(descriptor->fd, values, sizeof(values)) != sizeof(values))
-		return false;
-	*lost = values[1];
-	return true;
+	return read(descriptor->fd, values, sizeof(values)) == sizeof(values) ? values[1] : 0;
+}
+
+u64 perf_rings_lost(const struct perf_rings *rings)
+{
+	u64 lost = rings->lost_by_removed;
+
+	vec_for_each(descriptor, &rings->descriptors)
+		lost += perf_descriptor_lost(descriptor);
+	return max(lost, rings->lost);
 }

@@ -50,6 +50,7 @@ struct perf_rings {
 	/* Private. */
 	bool has_poller;
 	u64 sample_type;
+	u64 lost_by_removed;
 	struct heap order;
 };
 
@@ -62,6 +63,8 @@ int perf_rings_add(struct perf_rings *rings, int fd, const struct perf_event_att
 		   int cpu, size_t event);
 /* Closes the events of one CPU. Drain first. */
 void perf_rings_remove_cpu(struct perf_rings *rings, int cpu);
+/* The event must not be the first on any ring. */
+void perf_rings_remove_event(struct perf_rings *rings, size_t event);
 void perf_rings_close(struct perf_rings *rings);
 
 void perf_rings_enable(struct perf_rings *rings, bool enable);
@@ -72,9 +75,10 @@ void perf_rings_enable(struct perf_rings *rings, bool enable);
 void perf_rings_drain(struct perf_rings *rings, perf_record_handler *handle, void *context);
 
 /*
- * How many records of this descriptor found no room. Unlike PERF_RECORD_LOST, which waits for the
- * next record that does, it is up to date. False unless read_format is PERF_FORMAT_LOST alone.
+ * How many records found no room. PERF_RECORD_LOST waits for the next one that does, so these ask
+ * the events, whose read_format must be PERF_FORMAT_LOST. Without that, the first gives 0.
  */
-bool perf_descriptor_lost(const struct perf_descriptor *descriptor, u64 *lost);
+u64 perf_descriptor_lost(const struct perf_descriptor *descriptor);
+u64 perf_rings_lost(const struct perf_rings *rings);
 
 #endif
