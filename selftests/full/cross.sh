@@ -8,7 +8,7 @@
 # shellcheck source=selftests/lib.sh
 . selftests/lib.sh
 
-LIBRARIES=(libc6-dev libatomic1 libelf-dev libdw-dev libzydis-dev libiberty-dev libtracefs-dev
+LIBRARIES=(libc6-dev libatomic1 libelf-dev libdw-dev libzydis-dev libiberty-dev libjansson-dev libtracefs-dev
 	libtraceevent-dev)
 
 # unpack_libraries ROOT ARCHITECTURE RELEASE
