@@ -1,41 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <fcntl.h>
 #include <string.h>
-#include <sys/sysinfo.h>
 
 #include "base/message.h"
 #include "base/text.h"
 #include "record/function.h"
 #include "record/module-config.h"
 
-/* What a busy CPU makes while the disk stalls for a good part of a second. */
-#define STREAM_RING_SIZE (128 * MIB)
-/* About a hundred million instructions, and quick to copy. */
-#define WRAPPING_RING_SIZE (16 * MIB)
-/* The rings together take no more than a share of memory, or than is quick to zero. */
-#define MEMORY_SHARE   3
-#define MAX_TOTAL_SIZE (4 * GIB)
-/* The hardware's value: every 8 ticks of the crystal, about a third of a microsecond. */
-#define PREFERRED_MTC_FREQ 3
-
 struct draft {
 	const struct trace_options *options;
 	struct simple_pt_config *config;
-	const char *program;
 	VEC(int) files;
-	u64 needed_modes; /* by the ranges: SIMPLE_PT_USER and SIMPLE_PT_KERNEL */
+	bool has_kernel_range;
 };
 
 u64 module_default_ring_size(const struct module_device *device, bool stream)
 {
-	u64 memory = (u64)get_phys_pages() * getpagesize();
-	u64 size = stream ? STREAM_RING_SIZE : WRAPPING_RING_SIZE;
+	u64 limit = U64_MAX;
 
 	vec_for_each(caps, &device->cpus)
-		size = min(size, caps->max_buffer_size);
-	while (size * device->cpus.count > min(memory / MEMORY_SHARE, MAX_TOTAL_SIZE))
-		size /= 2;
-	return size;
+		limit = min(limit, caps->max_buffer_size);
+	return default_ring_size(device->cpus.count, limit, stream);
 }
 
 static int set_timing(struct draft *draft, const struct module_device *device)
@@ -81,20 +66,13 @@ static int open_file(struct draft *draft, const struct function *function, u64 *
 static int set_range(struct draft *draft, const struct function_range *wanted,
 		     struct simple_pt_range *range)
 {
-	const struct trace_options *options = draft->options;
 	struct function function;
 	bool in_file;
 
-	if (find_function(wanted->function, draft->program, &function))
+	if (find_range(draft->options, wanted, &function))
 		return -1;
 	in_file = *function.file;
-	if (!function.size)
-		return fail("the symbol of %s gives no size; name another function",
-			    wanted->function);
-	if (options->user != options->kernel && options->user != in_file)
-		return fail("%s is in %s, which is not traced; add %s", wanted->function,
-			    in_file ? "user space" : "the kernel", in_file ? "--user" : "--kernel");
-	draft->needed_modes |= in_file ? SIMPLE_PT_USER : SIMPLE_PT_KERNEL;
+	draft->has_kernel_range |= !in_file;
 	*range = (struct simple_pt_range){
 		.action = wanted->stops ? SIMPLE_PT_RANGE_STOP : SIMPLE_PT_RANGE_FILTER,
 		.flags = in_file ? SIMPLE_PT_RANGE_IN_FILE : 0,
@@ -120,7 +98,7 @@ static int set_trigger(struct draft *draft, const struct trigger *wanted,
 		snprintf(trigger->name, sizeof(trigger->name), "%s", wanted->name);
 		return 0;
 	default:
-		if (find_function(wanted->name, draft->program, &function))
+		if (find_traced_function(draft->options, wanted->name, &function))
 			return -1;
 		trigger->event =
 			*function.file ? SIMPLE_PT_ON_USER_FUNCTION : SIMPLE_PT_ON_KERNEL_FUNCTION;
@@ -132,13 +110,8 @@ static int set_trigger(struct draft *draft, const struct trigger *wanted,
 
 static u64 choose_modes(const struct draft *draft)
 {
-	const struct trace_options *options = draft->options;
-
-	if (options->user || options->kernel)
-		return (options->user ? SIMPLE_PT_USER : 0) |
-		       (options->kernel ? SIMPLE_PT_KERNEL : 0);
-	return SIMPLE_PT_USER |
-	       (options->pid || options->comm ? draft->needed_modes : SIMPLE_PT_KERNEL);
+	return (traces_user(draft->options) ? SIMPLE_PT_USER : 0) |
+	       (traces_kernel(draft->options, draft->has_kernel_range) ? SIMPLE_PT_KERNEL : 0);
 }
 
 static int fill(struct draft *draft, const struct module_device *device)
@@ -175,12 +148,9 @@ static int fill(struct draft *draft, const struct module_device *device)
 int module_configure(const struct module_device *device, const struct trace_options *options,
 		     struct simple_pt_config *config)
 {
-	__autofree char *executable = xasprintf("/proc/%d/exe", options->pid);
-	struct draft draft = { .options = options, .config = config, .program = options->program };
+	struct draft draft = { .options = options, .config = config };
 	int error;
 
-	if (!draft.program && !access(executable, F_OK))
-		draft.program = executable;
 	error = fill(&draft, device) ?: module_control(device, SIMPLE_PT_CONFIGURE, config);
 	vec_for_each(fd, &draft.files)
 		close(*fd);

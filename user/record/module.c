@@ -1,27 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The source that records with the trace hardware, through the kernel module. */
-#include <sys/pidfd.h>
-
 #include "base/message.h"
 #include "base/text.h"
-#include "record/child.h"
 #include "record/drainer.h"
 #include "record/module-config.h"
+#include "record/session.h"
 #include "record/snapshots.h"
-
-/* A file must be copied before the command deletes or rewrites it. */
-#define SIDEBAND_INTERVAL_MS 10
 
 struct recording {
 	const struct record_request *request;
 	struct tracer tracer;
-	struct child *child; /* NULL without a command */
-	/* Without one, the recording ends when either of these is readable. */
-	int stop_signals;
-	int process;
+	struct session *session;
 };
-
-static const struct pollfd nothing_else[] = { { .fd = -1 }, { .fd = -1 } };
 
 static char *probe_module(void)
 {
@@ -47,28 +37,8 @@ static void describe_module(FILE *out)
 /* Lets the paused trace run. Returns 0, or the exit status if the recording never began. */
 static int begin(struct recording *recording)
 {
-	if (tracer_resume(&recording->tracer))
-		return EXIT_CANCELED;
-	if (recording->child)
-		return child_release(recording->child);
-	notice("recording until Ctrl-C%s", recording->process < 0 ? "" : " or the process's end");
-	return 0;
-}
-
-/* Waits a little, or until one of @others is ready. Returns false when the recording is over. */
-static bool goes_on(struct recording *recording, const struct pollfd others[2])
-{
-	struct pollfd files[] = {
-		{ recording->stop_signals, POLLIN, 0 },
-		{ recording->process, POLLIN, 0 },
-		others[0],
-		others[1],
-	};
-
-	if (recording->child)
-		return child_wait_for(recording->child, SIDEBAND_INTERVAL_MS, others);
-	poll(files, ARRAY_SIZE(files), SIDEBAND_INTERVAL_MS);
-	return !files[0].revents && !files[1].revents;
+	return tracer_resume(&recording->tracer) ? EXIT_CANCELED :
+						   session_begin(recording->session);
 }
 
 /* Each way to record returns 0, or an exit status that takes the place of the command's. */
@@ -79,18 +49,16 @@ static int stream_until_end(struct recording *recording, struct capture_writer *
 	int status = begin(recording);
 
 	/* If the capture fails, a command still runs to its end: its own work is not lost. */
-	while (!status && goes_on(recording, nothing_else)) {
+	while (!status && session_goes_on(recording->session, NULL)) {
 		module_sideband_drain(tracer->sideband, sideband_write, &writer);
-		if (capture_flush(capture) && !recording->child)
+		if (capture_flush(capture) && !recording->session->child)
 			break;
 	}
 	if (module_control(&tracer->device, SIMPLE_PT_STOP, NULL))
 		status = EXIT_CANCELED;
 	module_sideband_drain(tracer->sideband, sideband_write, &writer);
 	sideband_writer_free(&writer);
-	if (recording->child && recording->child->left_descendants &&
-	    recording->request->options.from_exec)
-		capture_warn(capture, CHILD_LEFT_DESCENDANTS);
+	session_conclude(recording->session, capture);
 	return status;
 }
 
@@ -138,7 +106,7 @@ static int record_ring(struct recording *recording)
 	if (!claim)
 		return EXIT_CANCELED;
 	status = tracer_start_paused(tracer) ? EXIT_CANCELED : begin(recording);
-	while (!status && goes_on(recording, nothing_else))
+	while (!status && session_goes_on(recording->session, NULL))
 		tracer_collect(tracer);
 	if (tracer_stop(tracer))
 		status = EXIT_CANCELED;
@@ -163,8 +131,8 @@ static int record_triggered(struct recording *recording)
 	status = begin(recording);
 	if (status)
 		return status;
-	while ((wants_more || recording->child) &&
-	       goes_on(recording, wants_more ? requests : nothing_else)) {
+	while ((wants_more || recording->session->child) &&
+	       session_goes_on(recording->session, wants_more ? requests : NULL)) {
 		wants_more = snapshots_serve(&snapshots);
 		tracer_collect(tracer);
 	}
@@ -172,46 +140,26 @@ static int record_triggered(struct recording *recording)
 	return snapshots_finish(&snapshots) || status ? EXIT_CANCELED : 0;
 }
 
-static int record(struct recording *recording)
+static int record(struct session *session)
 {
-	struct trace_options options = recording->request->options;
+	struct recording recording = { .request = session->request, .session = session };
+	const struct trace_options *options = &session->options;
 	int status = EXIT_CANCELED;
 
-	if (options.from_exec && recording->child)
-		options.pid = recording->child->pid;
-	if (options.from_exec || !options.pid)
-		options.program = recording->request->program;
-	if (!tracer_open(&recording->tracer) && !tracer_configure(&recording->tracer, &options)) {
-		if (options.nr_triggers)
-			status = record_triggered(recording);
+	if (!tracer_open(&recording.tracer) && !tracer_configure(&recording.tracer, options)) {
+		if (options->nr_triggers)
+			status = record_triggered(&recording);
 		else
-			status = options.stream ? record_stream(recording) : record_ring(recording);
+			status = options->stream ? record_stream(&recording) :
+						   record_ring(&recording);
 	}
-	tracer_close(&recording->tracer);
+	tracer_close(&recording.tracer);
 	return status;
 }
 
 static int record_with_module(const struct record_request *request)
 {
-	pid_t pid = request->options.pid;
-	__autoclose int stop_signals = child_stop_signals();
-	__autoclose int process = pid ? pidfd_open(pid, 0) : -1;
-	struct recording recording = { request, .stop_signals = stop_signals, .process = process };
-	int own_status, command_status;
-	struct child child;
-
-	if (pid && process < 0) {
-		notice("error: cannot follow %d: %m; -p takes the ID of a running process", pid);
-		return EXIT_CANCELED;
-	}
-	if (!request->argv)
-		return record(&recording);
-	if (child_create(&child, request->program, request->argv, environ))
-		return EXIT_CANCELED;
-	recording.child = &child;
-	own_status = record(&recording);
-	command_status = child_finish(&child);
-	return own_status ?: command_status;
+	return session_run(request, record);
 }
 
 const struct trace_source module_source = {

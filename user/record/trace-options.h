@@ -9,6 +9,8 @@
 
 #define MAX_FUNCTION_RANGES 4
 #define MAX_TRIGGERS	    8
+/* The hardware's value: every 8 ticks of the crystal, about a third of a microsecond. */
+#define PREFERRED_MTC_FREQ 3
 
 enum timing {
 	TIMING_DEFAULT, /* MTC where the hardware has it, else TSC */
@@ -57,5 +59,17 @@ struct trace_options {
 	size_t nr_triggers;
 	u64 slower_than_ns; /* for every trigger that is a function */
 };
+
+struct function;
+
+/* For each of @nr_cpus. @limit is the hardware's. */
+u64 default_ring_size(size_t nr_cpus, u64 limit, bool stream);
+/* Both seek a bare name in the traced program first, and say why they fail. */
+int find_traced_function(const struct trace_options *options, const char *name,
+			 struct function *function);
+int find_range(const struct trace_options *options, const struct function_range *range,
+	       struct function *function);
+bool traces_user(const struct trace_options *options);
+bool traces_kernel(const struct trace_options *options, bool has_kernel_range);
 
 #endif
