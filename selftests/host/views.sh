@@ -185,9 +185,9 @@ test_outer_frames_survive_a_gap() {
 		outer() {
 		  inner() {
 		    [gap: hardware overflow]
-		    inner+0x4();
-		  } /* inner */
-		} /* outer */
+		    inner();
+		  } /* inner, across a gap */
+		} /* outer, across a gap */
 	EOF
 }
 
@@ -224,10 +224,10 @@ test_threads_that_share_a_cpu() {
 	echo 'stream file=cpu1.trace protocol=pt cpu=1 mtc_freq=-1' >>spt.data/manifest
 	spt decode --strict --tsc | sed -E '1d; s/^ *//; s/ {2,}[0-9 ]*/ /2g; s/ +/ /g' >calls
 	diff - calls <<-EOF
-		20 [000] case-1 one() { /* already running */
+		20 [000] case-1 one() {
 		20 [000] case-1 deep() {
 		20 [000] case-1 yield() {
-		40 [000] case-2 two() { /* already running */
+		40 [000] case-2 two() {
 		40 [000] case-2 yield();
 		60 [001] case-1 } /* yield */
 		60 [001] case-1 } /* deep */

@@ -3,6 +3,8 @@
 #ifndef SPT_BASE_VEC_H
 #define SPT_BASE_VEC_H
 
+#include <string.h>
+
 #include "base/alloc.h"
 
 #define VEC(type)                    \
@@ -27,6 +29,19 @@
 	({                                          \
 		vec_reserve(vec, (vec)->count + 1); \
 		&(vec)->items[(vec)->count++];      \
+	})
+
+/* The item at @index. If the vector is shorter, it grows, with zeroed items. */
+#define vec_slot(vec, index)                                                              \
+	({                                                                                \
+		size_t vec_index = (index), vec_old = (vec)->count;                       \
+		if (unlikely(vec_index >= vec_old)) {                                     \
+			vec_reserve(vec, vec_index + 1);                                  \
+			(vec)->count = (vec)->capacity;                                   \
+			memset((vec)->items + vec_old, 0,                                 \
+			       ((vec)->count - vec_old) * sizeof(typeof(*(vec)->items))); \
+		}                                                                         \
+		&(vec)->items[vec_index];                                                 \
 	})
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])

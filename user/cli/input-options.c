@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/input.h"
+#include "cli/filters.h"
 
 #define MAX_THREADS  256
 #define MAX_MTC_FREQ 15
@@ -28,6 +28,7 @@ void input_free(struct input *input)
 	vec_free(&input->raw_streams);
 	vec_free(&input->sidebands);
 	vec_free(&input->filters);
+	selection_free(&input->selection);
 	trace_free(&input->trace);
 }
 
@@ -144,6 +145,8 @@ static int take_option(struct input *input, int option, char **argv)
 	case OPTION_STRICT:
 		input->strict = true;
 		return INPUT_OK;
+	case FILTER_PID ... FILTER_DEPTH:
+		return take_filter(input, option, optarg);
 	case OPTION_ELF ... OPTION_IP_FILTER:
 	case 'j':
 		wanted = take_value(input, option, optarg);

@@ -8,9 +8,11 @@
 #include "base/output.h"
 #include "base/text.h"
 #include "capture/symfs.h"
+#include "cli/filters.h"
 #include "cli/time-range.h"
 #include "image/running-kernel.h"
 #include "ptout/ptout.h"
+#include "timeline/call-filter.h"
 
 static int missing_capture(const char *path)
 {
@@ -148,20 +150,31 @@ int input_open(struct input *input)
 	}
 	input->name = path ?: input->raw_streams.items[0];
 	input->selection.to = U64_MAX;
-	if (read_trace(input, path) || (input->stream_name && select_stream(input)))
+	if (read_trace(input, path) || (input->stream_name && select_stream(input)) ||
+	    check_filters(input))
 		return EXIT_FAILURE;
 	return input->time_range ? select_time_range(input) : INPUT_OK;
 }
 
 void input_decode(struct input *input, struct view *view, struct timeline *timeline)
 {
+	const struct stacks *stacks = to_stacks(view);
+	struct call_filter filter = {};
+
 	*timeline = (struct timeline){
 		.trace = &input->trace,
 		.selection = input->selection,
 		.nr_threads = input->nr_threads,
 		.view = view,
 	};
+	if (!stacks && selects_some_calls(&input->selection))
+		timeline->view = call_filter_init(&filter, view);
 	timeline_run(timeline);
+	if (timeline->view != view)
+		timeline->totals.instructions = filter.instructions;
+	else if (stacks && input->selection.functions.count)
+		timeline->totals.instructions = stacks->selected.instructions;
+	timeline->view = view;
 }
 
 int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes,
@@ -171,9 +184,10 @@ int input_conclude(const struct input *input, const struct gap_log *gaps, u64 by
 	gap_log_conclude(gaps, bytes);
 	if (!any_result) {
 		notice("error: nothing in %s could be decoded; %s", input->name,
-		       gaps->count	 ? "the gaps above say why" :
-		       input->time_range ? "nothing ran in that time" :
-					   "nothing ran while it was traced");
+		       has_filters(input) ? "nothing that ran passes the filters" :
+		       gaps->count	  ? "the gaps above say why" :
+		       input->time_range  ? "nothing ran in that time" :
+					    "nothing ran while it was traced");
 		return EXIT_FAILURE;
 	}
 	return input->trace.capture.damaged || (input->strict && gaps->count) ? EXIT_FAILURE :
@@ -187,5 +201,5 @@ int input_conclude_timeline(const struct input *input, const struct timeline *ti
 	/* A trace without branches may still hold PTWRITE values or power events. */
 	return input_conclude(input, &timeline->gaps, totals->bytes,
 			      totals->instructions || (totals->notes && !timeline->gaps.count &&
-						       !input->time_range));
+						       !input->time_range && !has_filters(input)));
 }

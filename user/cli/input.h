@@ -23,6 +23,12 @@ enum input_option {
 	OPTION_TIME,
 	OPTION_TSC,
 	OPTION_STRICT,
+	FILTER_PID,
+	FILTER_TID,
+	FILTER_CPU,
+	FILTER_COMM,
+	FILTER_FUNCTION,
+	FILTER_DEPTH,
 	COMMAND_OPTION, /* the first of a command's own */
 };
 
@@ -44,11 +50,22 @@ enum input_option {
 	{ "help", no_argument, NULL, 'h' }
 
 #define TIME_OPTIONS \
+	{ "pid", required_argument, NULL, FILTER_PID }, \
+	{ "tid", required_argument, NULL, FILTER_TID }, \
+	{ "cpu", required_argument, NULL, FILTER_CPU }, \
+	{ "comm", required_argument, NULL, FILTER_COMM }, \
+	{ "function", required_argument, NULL, FILTER_FUNCTION }, \
+	{ "depth", required_argument, NULL, FILTER_DEPTH }, \
 	{ "time", required_argument, NULL, OPTION_TIME }, \
 	{ "tsc", no_argument, NULL, OPTION_TSC }
 /* clang-format on */
 
 #define TIME_HELP                                                                        \
+	"  --pid, --tid LIST    only these processes or threads, such as 812,820-823\n"  \
+	"  --cpu LIST           only these CPUs\n"                                       \
+	"  --comm NAME          only threads of this name or pattern; repeatable\n"      \
+	"  --function NAME      only its calls, and all below them; likewise\n"          \
+	"  --depth N            only so many frames deep, from --function on\n"          \
 	"  --time FROM,TO       only this part: seconds as shown, or 12ms, 5us, 80ns;\n" \
 	"                       either may be left out\n"                                \
 	"  --tsc                times in raw ticks, also those of --time\n"
@@ -98,7 +115,7 @@ struct input {
 	/* From input_open(). */
 	const char *name; /* for messages */
 	struct trace trace;
-	struct selection selection;
+	struct selection selection; /* but for its stream and times, from the arguments */
 };
 
 /* Means "go on", from a function that otherwise returns an exit status. */

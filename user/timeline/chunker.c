@@ -71,7 +71,7 @@ void chunker_init(struct chunker *chunker, const struct trace *trace,
 	vec_for_each(stream, &trace->capture.streams) {
 		size_t index = stream_index(trace, stream);
 
-		if (selection->stream && selection->stream != stream)
+		if (!selects_stream(selection, stream))
 			continue;
 		chunker->total_bytes += stream->bytes.size;
 		trace_piece(trace, stream, 0, &chunker->cursors[index].piece);
@@ -92,7 +92,7 @@ static bool is_wholly_selected(const struct chunker *chunker, const struct job *
 {
 	const struct selection *selection = &chunker->selection;
 
-	return job->time >= selection->from &&
+	return !selects_some_threads(selection) && job->time >= selection->from &&
 	       (selection->to == U64_MAX ||
 		time_at(chunker, job->chunk.span, until) < selection->to);
 }

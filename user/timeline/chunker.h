@@ -4,14 +4,8 @@
 #define SPT_TIMELINE_CHUNKER_H
 
 #include "base/heap.h"
+#include "timeline/selection.h"
 #include "timeline/trace.h"
-
-/* The part of a trace to decode. */
-struct selection {
-	const struct stream *stream; /* NULL for all */
-	u64 from;
-	u64 to; /* excluded; U64_MAX for no end */
-};
 
 struct job {
 	struct chunk chunk; /* may be empty */

@@ -1,20 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <string.h>
-
 #include "timeline/names.h"
-
-static void remember(struct names *names, u32 block, struct place place)
-{
-	size_t known = names->by_block.count;
-
-	if (block >= known) {
-		vec_reserve(&names->by_block, block + 1);
-		names->by_block.count = names->by_block.capacity;
-		memset(names->by_block.items + known, 0,
-		       (names->by_block.count - known) * sizeof(place));
-	}
-	names->by_block.items[block] = place;
-}
 
 static struct place place_in_file(struct code_file *file, u64 offset)
 {
@@ -45,8 +30,8 @@ struct place names_look_up(struct names *names, u32 block, u32 offset)
 
 	if (block == NOWHERE)
 		return (struct place){};
-	if (block >= names->by_block.count || !names->by_block.items[block].symbol)
-		remember(names, block, find(graph, &graph->blocks[block], 0));
+	if (!vec_slot(&names->by_block, block)->symbol)
+		names->by_block.items[block] = find(graph, &graph->blocks[block], 0);
 	return find(graph, &graph->blocks[block], offset);
 }
 

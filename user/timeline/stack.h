@@ -1,19 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Keeps each thread's call stack, and reports the functions that it enters and leaves. */
+/*
+ * A view that keeps each thread's call stack, and tells of the functions that it enters and leaves.
+ * To build on it, embed a struct stacks, call stacks_init(), and run the timeline with its view.
+ * It obeys the selection's functions and depth: frames outside them cause no calls.
+ */
 #ifndef SPT_TIMELINE_STACK_H
 #define SPT_TIMELINE_STACK_H
 
-#include "timeline/names.h"
+#include "flow/turn.h"
+#include "timeline/functions.h"
 #include "timeline/timeline.h"
+
+/* A deeper stack is given up, and begun afresh. */
+#define MAX_STACK_DEPTH BIT(20)
 
 enum frame_kind {
 	FRAME_CALLED,
 	FRAME_TAIL,	 /* jumped to; it ends with the frame below it */
-	FRAME_INTERRUPT, /* or a signal's handler */
-	FRAME_INFERRED,	 /* found running, at the start of the trace or after a gap */
+	FRAME_INTERRUPT, /* or an exception, or a signal's handler */
+	/* The entry to these was not seen, and is no call. */
+	FRAME_INFERRED, /* found running, at the start of the trace or after a gap */
+	FRAME_RESUMED,	/* of a coroutine, going by how such frames were left */
+	/* Views never see this one: a call on its way through a thunk. */
+	FRAME_THUNK,
 };
 
-/* A thread's clocks. */
+/* A thread's clocks. Its time runs on while it waits. */
 struct mileage {
 	u64 time;
 	u64 instructions;
@@ -21,45 +33,139 @@ struct mileage {
 };
 
 struct frame {
-	enum frame_kind kind;
-	struct place function;
-	u64 return_address; /* 0 if unknown */
+	struct function *function;
+	u32 call;	/* the block that made the call, or NOWHERE */
+	u32 returns_to; /* the block after that, if the return is simple */
+	u32 landing;	/* the block with which it last called setjmp() */
+	u8 kind;
+	bool finished;	/* a signal's handler that has returned to its trampoline */
+	bool suspended; /* it is being left for another coroutine */
 	struct mileage entered;
+	struct place resume; /* where an interrupt came */
 };
 
 struct call_stack {
 	VEC(struct frame) frames;
-	struct moment now; /* when it last ran */
+	size_t base;	    /* the first selected frame; past the top if there is none */
+	size_t nr_doubtful; /* so many frames at the bottom have lived through a gap */
+	struct moment now;  /* when it last ran */
 	struct mileage mileage;
-	/* What came between the last step and the next. */
+	void *data; /* for the view */
+
+	/* What came between the last turn and the next. */
 	enum {
 		STACK_FLOWING,
-		STACK_ENABLED,
+		STACK_MOVED, /* another thread ran on its CPU, or it ran on another */
+		STACK_PAUSED,
 		STACK_INTERRUPTED,
-		STACK_LOST
+		STACK_LOST,
 	} state;
-	u64 resume_address;
+	struct place resume;	  /* where it paused, or was interrupted */
+	enum branch_kind way_out; /* the branch that last led out of the known code */
+	u64 local_call;		  /* its instructions at the last call within a function */
+};
+
+struct stacks;
+
+/* Any member may be NULL. */
+struct stack_view {
+	void (*begin)(struct stacks *stacks, const struct timeline *timeline);
+	/* Both are called with the frame on top of the stack. */
+	void (*enter)(struct stacks *stacks, struct call_stack *stack);
+	void (*leave)(struct stacks *stacks, struct call_stack *stack, bool returned);
+	/*
+	 * Blocks that ran in the top frame, before the enter or leave that the last one causes.
+	 * Decoding is several times quicker without this one.
+	 */
+	void (*steps)(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
+		      size_t count);
+	void (*event)(struct stacks *stacks, struct call_stack *stack,
+		      const struct flow_event *event);
+	/* Whatever the selection. */
+	void (*gap)(struct stacks *stacks, struct call_stack *stack, const struct gap *gap);
+	/* Before and after the frames that are still open are left. */
+	void (*ending)(struct stacks *stacks);
+	void (*end)(struct stacks *stacks);
 };
 
 struct stacks {
-	/* Both are called with the frame on top of the stack. */
-	void (*enter)(struct stacks *stacks, const struct call_stack *stack);
-	void (*leave)(struct stacks *stacks, const struct call_stack *stack, bool returned);
-	struct names *names;
-	const struct trace *trace;
+	struct view view;
+	struct stack_view ops;
+	/* From the view's beginning until stacks_free(). */
+	const struct timeline *timeline;
+	const struct block *blocks;
+	struct functions functions;
 	struct call_stack *all;
 	size_t count;
+	size_t max_depth;
+	struct cost selected; /* of all the selected calls, once they have ended */
+
+	struct call_stack **running;	/* by stream */
+	VEC(struct function *) entries; /* by block: where an ordinary function is known to begin */
+	struct coroutines *coroutines;
 };
 
-/* The callbacks are set by the caller. */
-void stacks_init(struct stacks *stacks, const struct trace *trace, struct names *names);
-/* Leaves the functions that are still running. */
-void stacks_finish(struct stacks *stacks);
+/* Takes zeroed @stacks. */
+void stacks_init(struct stacks *stacks, const struct stack_view *ops);
+void stacks_free(struct stacks *stacks);
+/* NULL if @view is of another kind. */
+struct stacks *to_stacks(struct view *view);
 
+/* The stack that runs at that moment, with its clocks brought up to it. */
 struct call_stack *stack_at(struct stacks *stacks, const struct moment *now);
-void stack_run(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
-	       size_t count);
-void stack_event(struct call_stack *stack, const struct flow_event *event);
-void stack_gap(struct call_stack *stack);
+
+static inline size_t stack_index(const struct stacks *stacks, const struct call_stack *stack)
+{
+	return stack - stacks->all;
+}
+
+static inline struct frame *top_frame(const struct call_stack *stack)
+{
+	return vec_last(&stack->frames);
+}
+
+/* How many frames there are from the first selected one up. */
+static inline size_t stack_depth(const struct call_stack *stack)
+{
+	return stack->frames.count - min(stack->base, stack->frames.count);
+}
+
+/* Whether the selection holds what the thread does now. */
+static inline bool stack_is_selected(const struct stacks *stacks, const struct call_stack *stack)
+{
+	return stack->frames.count >= stack->base && stack_depth(stack) <= stacks->max_depth;
+}
+
+static inline bool is_call(const struct frame *frame)
+{
+	return frame->kind < FRAME_INFERRED;
+}
+
+/* Whether the top frame was seen from its call on, without a gap. */
+static inline bool top_is_whole(const struct call_stack *stack)
+{
+	return is_call(top_frame(stack)) && stack->frames.count > stack->nr_doubtful;
+}
+
+/* What the top frame has cost so far, with all that it called. */
+static inline struct cost top_cost(const struct call_stack *stack)
+{
+	const struct mileage *entered = &top_frame(stack)->entered;
+
+	return (struct cost){ stack->mileage.time - entered->time,
+			      stack->mileage.instructions - entered->instructions };
+}
+
+static inline void cost_add(struct cost *sum, struct cost cost)
+{
+	sum->time += cost.time;
+	sum->instructions += cost.instructions;
+}
+
+static inline void cost_subtract(struct cost *sum, struct cost cost)
+{
+	sum->time -= cost.time;
+	sum->instructions -= cost.instructions;
+}
 
 #endif

@@ -30,7 +30,8 @@ struct merger {
 
 static bool is_selected(const struct timeline *timeline, const struct moment *now)
 {
-	return now->time >= timeline->selection.from && now->time < timeline->selection.to;
+	return !now->hidden && now->time >= timeline->selection.from &&
+	       now->time < timeline->selection.to;
 }
 
 /* NULL if there is none. It begins late, when the first batch has shown what the trace holds. */
@@ -111,6 +112,8 @@ static void deliver_event(struct merger *merger, struct track *track,
 	case FLOW_SCENE:
 		track->now.thread = event->scene.thread;
 		track->now.space = event->scene.space;
+		track->now.hidden =
+			!selects_thread(&merger->timeline->selection, track->now.thread);
 		break;
 	case FLOW_GAP:
 		deliver_gap(merger, track, &track->task->batch.gaps.items[event->gap]);
@@ -253,6 +256,7 @@ void timeline_run(struct timeline *timeline)
 			.stream = stream,
 			.thread = &trace->image.unknown_thread,
 			.space = &trace->image.nothing,
+			.hidden = selects_some_threads(&timeline->selection),
 		};
 
 	chunker_init(&chunker, trace, &timeline->selection, timeline->view);

@@ -12,6 +12,7 @@ struct moment {
 	const struct stream *stream;
 	const struct thread *thread;
 	const struct space *space;
+	bool hidden; /* the selection leaves the thread out */
 	bool timed;
 	u64 time;   /* on the sideband's clock */
 	u64 ticks;  /* on the stream's */

@@ -9,17 +9,17 @@
 #define MAX_INDENTED_DEPTH 100
 
 struct calls {
-	struct listing listing;
 	struct stacks stacks;
+	struct listing listing;
 	/* An entry that is held back, so that a function that calls nothing takes one line. */
 	const struct call_stack *held;
 	struct moment held_moment;
-	size_t held_depth;
+	size_t held_index;
 };
 
 static struct calls *from_stacks(struct stacks *stacks)
 {
-	return (struct calls *)((char *)stacks - offsetof(struct calls, stacks));
+	return container_of(stacks, struct calls, stacks);
 }
 
 static char *put_indent(char *at, size_t depth)
@@ -44,7 +44,7 @@ static char *put_figure(char *at, u64 figure)
 
 static char *put_figures(char *at, const struct listing *listing, const struct call_stack *stack)
 {
-	const struct mileage *from = &vec_last(&stack->frames)->entered, *to = &stack->mileage;
+	const struct mileage *from = &top_frame(stack)->entered, *to = &stack->mileage;
 
 	if (stack->now.timed)
 		at = put_figure(at, listing_duration(listing, from->time, to->time));
@@ -57,39 +57,52 @@ static char *put_figures(char *at, const struct listing *listing, const struct c
 
 static char *put_call(char *at, const struct frame *frame, const char *ending)
 {
-	at = put_place(at, frame->function);
+	static const char *const remarks[] = {
+		[FRAME_INTERRUPT] = " /* asynchronous */",
+		[FRAME_INFERRED] = " /* already running */",
+		[FRAME_RESUMED] = " /* resumed */",
+	};
+
+	at = put_place(at, frame->function->place);
 	/* A demangled name brings its own parentheses. */
-	if (!frame->function.symbol || !strchr(frame->function.symbol->name, '('))
+	if (!strchr(frame->function->name, '('))
 		at = put_text(at, "()");
-	at = put_text(at, ending);
-	if (frame->kind == FRAME_INTERRUPT)
-		return put_text(at, " /* asynchronous */");
-	return put_text(at, frame->kind == FRAME_INFERRED ? " /* already running */" : "");
+	return put_text(put_text(at, ending), remarks[frame->kind] ?: "");
 }
 
 static void release(struct calls *calls)
 {
-	if (!calls->held)
+	const struct call_stack *stack = calls->held;
+
+	if (!stack)
 		return;
-	line_end(put_call(begin_plain_line(calls, &calls->held_moment, calls->held_depth),
-			  &calls->held->frames.items[calls->held_depth], " {"));
+	line_end(put_call(
+		begin_plain_line(calls, &calls->held_moment, calls->held_index - stack->base),
+		&stack->frames.items[calls->held_index], " {"));
 	calls->held = NULL;
 }
 
-static void enter(struct stacks *stacks, const struct call_stack *stack)
+static void enter(struct stacks *stacks, struct call_stack *stack)
 {
 	struct calls *calls = from_stacks(stacks);
 
 	release(calls);
 	calls->held = stack;
 	calls->held_moment = stack->now;
-	calls->held_depth = stack->frames.count - 1;
+	calls->held_index = stack->frames.count - 1;
 }
 
-static void leave(struct stacks *stacks, const struct call_stack *stack, bool returned)
+static const char *closing_remark(const struct call_stack *stack, bool returned)
+{
+	if (!returned)
+		return top_frame(stack)->suspended ? ", suspended */" : ", no return seen */";
+	return stack->frames.count <= stack->nr_doubtful ? ", across a gap */" : " */";
+}
+
+static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
 {
 	struct calls *calls = from_stacks(stacks);
-	const struct frame *frame = vec_last(&stack->frames);
+	const struct frame *frame = top_frame(stack);
 	bool leaf = calls->held == stack && returned;
 	char *at;
 
@@ -97,23 +110,21 @@ static void leave(struct stacks *stacks, const struct call_stack *stack, bool re
 		release(calls);
 	calls->held = NULL;
 	at = put_prefix(line_begin(), &calls->listing, leaf ? &calls->held_moment : &stack->now);
-	at = put_indent(put_figures(at, &calls->listing, stack), stack->frames.count - 1);
+	at = put_indent(put_figures(at, &calls->listing, stack), stack_depth(stack) - 1);
 	if (leaf) {
 		line_end(put_call(at, frame, ";"));
 		return;
 	}
-	at = put_place(put_text(at, "} /* "), frame->function);
-	line_end(put_text(at, returned ? " */" : ", no return seen */"));
+	at = put_place(put_text(at, "} /* "), frame->function->place);
+	line_end(put_text(at, closing_remark(stack, returned)));
 }
 
-static void begin(struct view *view, const struct timeline *timeline)
+static void begin(struct stacks *stacks, const struct timeline *timeline)
 {
-	struct calls *calls = (struct calls *)view;
-	struct listing *listing = &calls->listing;
+	struct listing *listing = &from_stacks(stacks)->listing;
 	__autofree char *columns = NULL;
 
 	listing_begin(listing, timeline);
-	stacks_init(&calls->stacks, timeline->trace, &listing->names);
 	columns = xasprintf("%*s%*s%*s  FUNCTION", NUMBER_WIDTH,
 			    listing->raw_ticks ? "TICKS" : "NANOSEC",
 			    NUMBER_WIDTH * listing->shows_cycles,
@@ -121,42 +132,31 @@ static void begin(struct view *view, const struct timeline *timeline)
 	listing_heading(listing, columns);
 }
 
-static void show_steps(struct view *view, const struct moment *now, const struct step *steps,
-		       size_t count)
+/* Begins a line among what the top frame calls. */
+static char *begin_remark(struct stacks *stacks, const struct call_stack *stack)
 {
-	struct stacks *stacks = &((struct calls *)view)->stacks;
-
-	stack_run(stacks, stack_at(stacks, now), steps, count);
+	release(from_stacks(stacks));
+	return begin_plain_line(from_stacks(stacks), &stack->now,
+				min(stack_depth(stack), stacks->max_depth));
 }
 
-static void show_event(struct view *view, const struct moment *now, const struct flow_event *event)
+static void show_event(struct stacks *stacks, struct call_stack *stack,
+		       const struct flow_event *event)
 {
-	struct calls *calls = (struct calls *)view;
-	struct call_stack *stack = stack_at(&calls->stacks, now);
-
-	stack_event(stack, event);
-	if (event->kind != FLOW_NOTE)
-		return;
-	release(calls);
-	line_end(put_note(begin_plain_line(calls, now, stack->frames.count), &event->note));
+	if (event->kind == FLOW_NOTE)
+		line_end(put_note(begin_remark(stacks, stack), &event->note));
 }
 
-static void show_gap(struct view *view, const struct moment *now, const struct gap *gap)
+static void show_gap(struct stacks *stacks, struct call_stack *stack, const struct gap *gap)
 {
-	struct calls *calls = (struct calls *)view;
-	struct call_stack *stack = stack_at(&calls->stacks, now);
-
-	stack_gap(stack);
-	release(calls);
-	line_end(put_gap(begin_plain_line(calls, now, stack->frames.count), gap));
+	line_end(put_gap(begin_remark(stacks, stack), gap));
 }
 
-static void end(struct view *view)
+/* The lines that close each thread's open calls all bear the last time. */
+static void align_endings(struct stacks *stacks)
 {
-	struct stacks *stacks = &((struct calls *)view)->stacks;
 	struct moment last = {};
 
-	/* The lines that close each thread's open calls all bear the last time. */
 	for (size_t i = 0; i < stacks->count; i++)
 		if (stacks->all[i].now.time >= last.time && stacks->all[i].now.timed)
 			last = stacks->all[i].now;
@@ -164,23 +164,28 @@ static void end(struct view *view)
 		stacks->all[i].now.time = last.time;
 		stacks->all[i].now.ticks = last.ticks;
 	}
-	stacks_finish(stacks);
-	listing_end(view);
+}
+
+static void end(struct stacks *stacks)
+{
+	listing_end(&from_stacks(stacks)->listing.view);
+	stacks_free(stacks);
 }
 
 struct view *calls_view(const struct view_options *options)
 {
-	struct calls *calls = xcalloc(1, sizeof(*calls));
-
-	calls->listing.view = (struct view){
+	static const struct stack_view ops = {
 		.begin = begin,
-		.steps = show_steps,
+		.enter = enter,
+		.leave = leave,
 		.event = show_event,
 		.gap = show_gap,
+		.ending = align_endings,
 		.end = end,
 	};
+	struct calls *calls = xcalloc(1, sizeof(*calls));
+
+	stacks_init(&calls->stacks, &ops);
 	calls->listing.raw_ticks = options->raw_ticks;
-	calls->stacks.enter = enter;
-	calls->stacks.leave = leave;
-	return &calls->listing.view;
+	return &calls->stacks.view;
 }

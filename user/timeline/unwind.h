@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What becomes of a stack when the flow does anything but a plain call or return. */
+#ifndef SPT_TIMELINE_UNWIND_H
+#define SPT_TIMELINE_UNWIND_H
+
+#include "timeline/stack.h"
+
+/* Follows any turn that is a branch. The stack must not be empty. */
+void unwind_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
+/* Places the first block after a pause, an interrupt, a gap or a change of threads. */
+void unwind_arrival(struct stacks *stacks, struct call_stack *stack, u32 block);
+
+#endif
