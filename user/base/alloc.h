@@ -15,6 +15,7 @@
 /* From libiberty, whose own header clashes with glibc's and with ours. */
 void *xcalloc(size_t count, size_t size) __never_null;
 char *xstrdup(const char *text) __never_null;
+void *xmemdup(const void *bytes, size_t size, size_t allocated_size) __never_null;
 
 char *xvasprintf(const char *format, va_list arguments) __printf(1, 0) __never_null;
 char *xasprintf(const char *format, ...) __printf(1, 2) __never_null;

@@ -77,6 +77,8 @@ const struct record_format warning_format = {
 #define NUMBER(member) NEED(sideband_event, member, DECIMAL)
 #define HEX(member)    NEED(sideband_event, member, HEX)
 #define TEXT(member)   MAY(sideband_event, member, TEXT)
+#define BYTES(member)  MAY(sideband_event, member, BYTES)
+#define CODE	       TEXT(path), TEXT(code), TEXT(build_id), TEXT(checksum)
 #define THREAD	       NUMBER(time), NUMBER(pid), NUMBER(tid)
 
 const struct record_format sideband_formats[NR_SIDEBAND_KINDS] = {
@@ -85,13 +87,21 @@ const struct record_format sideband_formats[NR_SIDEBAND_KINDS] = {
 			    FIELDS(THREAD, NUMBER(parent_pid), NUMBER(parent_tid), TEXT(comm)) },
 	[SIDEBAND_EXIT] = { "exit", FIELDS(THREAD) },
 	[SIDEBAND_COMM] = { "comm", FIELDS(THREAD, TEXT(comm)) },
-	[SIDEBAND_MMAP] = { "mmap",
-			    FIELDS(THREAD, HEX(address), HEX(length), HEX(offset),
-				   MAY(sideband_event, page_table, HEX), TEXT(path), TEXT(code)) },
-	[SIDEBAND_SWITCH] = { "switch", FIELDS(THREAD, NUMBER(cpu)) },
+	[SIDEBAND_MMAP] = { "mmap", FIELDS(THREAD, HEX(address), HEX(length), HEX(offset),
+					   MAY(sideband_event, page_table, HEX), CODE) },
+	[SIDEBAND_SWITCH] = { "switch",
+			      FIELDS(THREAD, NUMBER(cpu), MAY(sideband_event, preempted, DECIMAL),
+				     MAY(sideband_event, other_pid, DECIMAL),
+				     MAY(sideband_event, other_tid, DECIMAL), TEXT(comm)) },
 	[SIDEBAND_LOST] = { "lost", FIELDS(NUMBER(time), NUMBER(cpu), NUMBER(count)) },
-	[SIDEBAND_KERNEL] = { "kernel", FIELDS(NUMBER(time), HEX(address), HEX(length), HEX(offset),
-					       TEXT(path), TEXT(code)) },
+	[SIDEBAND_KERNEL] = { "kernel",
+			      FIELDS(NUMBER(time), HEX(address), HEX(length), HEX(offset), CODE) },
+	[SIDEBAND_PATCH] = { "patch", FIELDS(NUMBER(time), HEX(address), BYTES(old_bytes),
+					     BYTES(new_bytes), TEXT(path)) },
+	[SIDEBAND_SYMBOL] = { "symbol", FIELDS(NUMBER(time), HEX(address), HEX(length),
+					       NEED(sideband_event, name, TEXT)) },
+	[SIDEBAND_JIT] = { "jit", FIELDS(THREAD, HEX(address), HEX(length), HEX(offset), TEXT(name),
+					 TEXT(code)) },
 };
 
 static void write_escaped(FILE *file, const char *text)
@@ -124,6 +134,31 @@ static bool unescape(char *text)
 	return true;
 }
 
+static void write_bytes(FILE *file, const char *name, const struct bytes *bytes)
+{
+	static const char digits[] = "0123456789abcdef";
+
+	if (bytes->size)
+		fprintf(file, " %s=", name);
+	for (size_t i = 0; i < bytes->size; i++) {
+		putc(digits[bytes->data[i] >> 4], file);
+		putc(digits[bytes->data[i] & 0xf], file);
+	}
+}
+
+/* In place. */
+static bool parse_bytes(char *text, struct bytes *bytes)
+{
+	size_t length = strlen(text);
+
+	if (length % 2 || strspn(text, "0123456789abcdefABCDEF") != length)
+		return false;
+	for (size_t i = 0; i < length; i += 2)
+		text[i / 2] = (char)strtoul((char[]){ text[i], text[i + 1], '\0' }, NULL, 16);
+	*bytes = (struct bytes){ (const u8 *)text, length / 2 };
+	return true;
+}
+
 static void write_field(FILE *file, const struct field_format *field, const void *value)
 {
 	if (field->type == FIELD_TEXT) {
@@ -133,6 +168,8 @@ static void write_field(FILE *file, const struct field_format *field, const void
 			fprintf(file, " %s=", field->name);
 			write_escaped(file, text);
 		}
+	} else if (field->type == FIELD_BYTES) {
+		write_bytes(file, field->name, value);
 	} else if (field->type == FIELD_SIGNED) {
 		fprintf(file, " %s=%lld", field->name, *(const s64 *)value);
 	} else if (field->required || *(const u64 *)value) {
@@ -155,6 +192,8 @@ static bool parse_field(char *text, enum field_type type, void *value)
 	case FIELD_TEXT:
 		*(const char **)value = text;
 		return unescape(text);
+	case FIELD_BYTES:
+		return parse_bytes(text, value);
 	case FIELD_SIGNED:
 		return parse_s64(text, value);
 	default:
@@ -183,7 +222,9 @@ char *record_parse(char *line, const struct record_format *format, void *record)
 			continue;
 		if (!parse_field(value, field->type, (char *)record + field->offset))
 			return xasprintf("%s is not %s", name,
-					 field->type == FIELD_TEXT ? "%-encoded text" : "a number");
+					 field->type == FIELD_TEXT  ? "%-encoded text" :
+					 field->type == FIELD_BYTES ? "pairs of hex digits" :
+								      "a number");
 		seen |= BIT(field - format->fields);
 	}
 	for (field = format->fields; field->name; field++)

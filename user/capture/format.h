@@ -19,6 +19,9 @@
 #define CAPTURE_STREAM_SUFFIX  ".trace"
 #define CAPTURE_PARTIAL_SUFFIX ".partial"
 
+/* In sideband_event.path: the kernel without its modules. */
+#define KERNEL_PATH "[kernel]"
+
 struct capture_header {
 	u64 version;
 	const char *source; /* "module" or "emulator" */
@@ -106,7 +109,19 @@ enum sideband_kind {
 	SIDEBAND_SWITCH, /* cpu pid tid: who runs from now on; tid 0 is anyone not followed */
 	SIDEBAND_LOST,	 /* cpu count: sideband records were dropped */
 	SIDEBAND_KERNEL, /* address length offset path code: code that is in every process */
+	/*
+	 * address old_bytes new_bytes path: the kernel changes its code. Without old bytes this is
+	 * new code, and without new bytes it is code that is about to be freed.
+	 */
+	SIDEBAND_PATCH,
+	SIDEBAND_SYMBOL, /* address length name: names the kernel's code that is there now */
+	SIDEBAND_JIT, /* pid tid address length offset name code: a process compiles a function */
 	NR_SIDEBAND_KINDS,
+};
+
+struct bytes {
+	const u8 *data;
+	size_t size;
 };
 
 struct sideband_event {
@@ -127,6 +142,16 @@ struct sideband_event {
 	const char *path;    /* as the process knew it, or "[vdso]", "[anon]" and the like */
 	const char *code;    /* its copy in the capture, from capture_store_*() */
 	const char *symbols; /* not stored: a file that has the symbols which @code lacks */
+	/* What identifies code that the capture does not hold. */
+	const char *build_id; /* in hex */
+	const char *checksum; /* without a build ID: what capture_code_name() makes of the file */
+	const char *name;
+	struct bytes old_bytes;
+	struct bytes new_bytes; /* of a kernel record too, in place of @code; not stored there */
+	/* Of a switch to or from a task that is not followed: that task, whose name is in @comm. */
+	u64 other_pid;
+	u64 other_tid;
+	u64 preempted; /* of a switch: 1 if the task that leaves the CPU could have run on */
 };
 
 enum field_type {
@@ -134,6 +159,7 @@ enum field_type {
 	FIELD_SIGNED,
 	FIELD_HEX,
 	FIELD_TEXT,
+	FIELD_BYTES, /* struct bytes, in hex */
 };
 
 struct field_format {

@@ -133,6 +133,12 @@ static int take_option(struct input *input, int option, char **argv)
 	case OPTION_SYMFS:
 		input->symfs = optarg;
 		return INPUT_OK;
+	case OPTION_VMLINUX:
+		input->kernel.vmlinux = optarg;
+		return INPUT_OK;
+	case OPTION_KALLSYMS:
+		input->kernel.kallsyms = optarg;
+		return INPUT_OK;
 	case OPTION_STREAM:
 		input->stream_name = optarg;
 		return INPUT_OK;

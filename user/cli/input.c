@@ -7,10 +7,10 @@
 #include "base/message.h"
 #include "base/output.h"
 #include "base/text.h"
+#include "capture/kernel-text.h"
 #include "capture/symfs.h"
 #include "cli/filters.h"
 #include "cli/time-range.h"
-#include "image/running-kernel.h"
 #include "ptout/ptout.h"
 #include "timeline/call-filter.h"
 
@@ -41,8 +41,8 @@ static int read_directory(struct input *input, const char *path)
 		return fail("%s has its own sideband; --sideband goes with --pt", path);
 	if (capture_read_directory(&input->trace.capture, path))
 		return -1;
-	if (input->symfs)
-		symfs_supply(&input->trace.capture, input->symfs);
+	if (input->symfs && symfs_supply(&input->trace.capture, input->symfs))
+		input->trace.capture.damaged = true;
 	return 0;
 }
 
@@ -83,13 +83,23 @@ static void override_settings(const struct input *input, struct stream *stream)
 		*vec_push(&stream->filters) = *filter;
 }
 
-static int add_code(struct image *image, const struct code_argument *code)
+static int add_running_kernel(struct trace *trace)
 {
+	return kernel_files_supply(
+		&trace->capture,
+		&(struct kernel_files){ .kcore = KCORE_PATH, .kallsyms = KALLSYMS_PATH });
+}
+
+static int add_code(struct trace *trace, const struct code_argument *code)
+{
+	struct image *image = &trace->image;
+
 	if (!code->raw && !strcmp(code->path, KCORE_PATH))
-		return image_add_running_kernel(image);
+		return add_running_kernel(trace);
 	if (code->raw)
 		return image_add_raw(image, code->path, code->address);
-	if (image_add_elf(image, code->path, code->address))
+	if (image_add_elf(image, code->path, code->address) ||
+	    symfs_check_named(&trace->capture, code->path))
 		return -1;
 	return code->symbols ? image_add_symbols(image, code->path, code->symbols) : 0;
 }
@@ -112,10 +122,12 @@ static int read_trace(struct input *input, const char *path)
 	vec_for_each(stream, &trace->capture.streams)
 		override_settings(input, stream);
 	/* The user has been told why if this fails, and the rest can still be decoded. */
-	if (input->try_running_kernel && image_can_read_running_kernel())
-		image_add_running_kernel(&trace->image);
+	if (input->try_running_kernel && kcore_is_readable())
+		add_running_kernel(trace);
+	if (kernel_files_supply(&trace->capture, &input->kernel))
+		return -1;
 	vec_for_each(code, &input->code)
-		if (add_code(&trace->image, code))
+		if (add_code(trace, code))
 			return -1;
 	return trace_prepare(trace);
 }

@@ -5,6 +5,7 @@
 
 #include <getopt.h>
 
+#include "capture/kernel-files.h"
 #include "cli/command.h"
 #include "timeline/timeline.h"
 
@@ -12,6 +13,8 @@ enum input_option {
 	OPTION_PT = 0x100,
 	OPTION_SIDEBAND,
 	OPTION_SYMFS,
+	OPTION_VMLINUX,
+	OPTION_KALLSYMS,
 	OPTION_ELF,
 	OPTION_RAW,
 	OPTION_CPU_MODEL,
@@ -37,6 +40,8 @@ enum input_option {
 	{ "pt", required_argument, NULL, OPTION_PT }, \
 	{ "sideband", required_argument, NULL, OPTION_SIDEBAND }, \
 	{ "symfs", required_argument, NULL, OPTION_SYMFS }, \
+	{ "vmlinux", required_argument, NULL, OPTION_VMLINUX }, \
+	{ "kallsyms", required_argument, NULL, OPTION_KALLSYMS }, \
 	{ "elf", required_argument, NULL, OPTION_ELF }, \
 	{ "raw", required_argument, NULL, OPTION_RAW }, \
 	{ "cpu-model", required_argument, NULL, OPTION_CPU_MODEL }, \
@@ -80,6 +85,8 @@ enum input_option {
 	"  --pt FILE            a raw Intel PT stream; repeatable\n"                    \
 	"  --sideband FILE      simple-pt's sideband for it; repeatable\n"              \
 	"  --symfs DIR          look for programs in DIR, by path or by base name\n"    \
+	"  --vmlinux FILE       the kernel, for a capture that lacks its code\n"        \
+	"  --kallsyms FILE      its symbols: a copy of /proc/kallsyms, or System.map\n" \
 	"  --elf FILE[@BIAS]    code: an ELF file, moved by BIAS; repeatable\n"         \
 	"                       /proc/kcore is the running kernel and its modules\n"    \
 	"  --raw FILE@ADDRESS   code: a whole file at ADDRESS; repeatable\n"            \
@@ -103,6 +110,7 @@ struct input {
 	VEC(const char *) raw_streams;
 	VEC(const char *) sidebands;
 	const char *symfs;
+	struct kernel_files kernel;
 	VEC(struct code_argument) code;
 	VEC(struct address_filter) filters;
 	struct stream_info settings; /* those that were given override a capture's */

@@ -119,7 +119,8 @@ static void show_instructions(struct call_trace *calls, const struct moment *now
 	for (u32 i = 0; i < block->nr_instructions; i++) {
 		const char *class = i + 1 == block->nr_instructions ? classes[block->kind] : NULL;
 		u8 bytes[MAX_INSTRUCTION_SIZE], length = graph->lengths[block->lengths + i];
-		size_t known = image_read(graph->image, now->space, address, bytes, length);
+		size_t known = graph_read(graph, now->space, step->block, step->address, address,
+					  bytes, length);
 		char *at = put_text(put_hex(line_begin(), address), " "), *field;
 		char text[256];
 

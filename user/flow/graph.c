@@ -27,6 +27,7 @@ void graph_free(struct graph *graph)
 	unreserve(graph->blocks, MAX_BLOCKS * sizeof(struct block));
 	unreserve(graph->lengths, MAX_LENGTHS);
 	free(graph->index);
+	table_free(&graph->versions, NULL);
 }
 
 static bool same_place(const struct block *a, const struct block *b)
@@ -54,7 +55,8 @@ static void grow_index(struct graph *graph)
 	graph->index_size *= 4;
 	graph->index = xcalloc(graph->index_size, sizeof(u32));
 	for (u32 id = 1; id < graph->nr_blocks; id++)
-		*index_slot(graph, &graph->blocks[id]) = id;
+		if (graph->blocks[id].origin == BLOCK_STEADY)
+			*index_slot(graph, &graph->blocks[id]) = id;
 }
 
 static u32 add_block(struct graph *graph, const struct block *block, u32 *slot)
@@ -94,7 +96,7 @@ static void decode_block(struct graph *graph, struct block *block, const u8 *byt
 
 /* Builds from @bytes, if the block is not there yet. */
 static u32 find_or_build(struct graph *graph, struct block block, const u8 *bytes, size_t size,
-			 unsigned int limit)
+			 unsigned int limit, bool may_stand_in)
 {
 	u32 *slot, id;
 
@@ -104,7 +106,7 @@ static u32 find_or_build(struct graph *graph, struct block block, const u8 *byte
 	if (!id) {
 		if (!block.partial)
 			decode_block(graph, &block, bytes, size, limit);
-		if (block.nr_instructions)
+		if (block.nr_instructions || may_stand_in)
 			id = add_block(graph, &block, slot);
 	}
 	pthread_mutex_unlock(&graph->lock);
@@ -114,16 +116,21 @@ static u32 find_or_build(struct graph *graph, struct block block, const u8 *byte
 static u32 find_in_region(struct graph *graph, const struct region *region, u64 offset,
 			  enum code_mode mode)
 {
+	u64 steady = U64_MAX;
+
 	if (offset >= region->size)
 		return NOWHERE;
-	return find_or_build(
-		graph, (struct block){ .region = region->id, .offset = offset, .mode = mode },
-		region_bytes(region) + offset, region->size - offset, MAX_BLOCK_INSTRUCTIONS);
+	if (region->overlay)
+		steady = overlay_steady_size(region->overlay, region->address + offset);
+	return find_or_build(graph,
+			     (struct block){ .region = region->id, .offset = offset, .mode = mode },
+			     region_bytes(region) + offset, min(region->size - offset, steady),
+			     MAX_BLOCK_INSTRUCTIONS, steady < MAX_INSTRUCTION_SIZE);
 }
 
 u32 graph_find(struct graph *graph, const struct space *space, u64 address, enum code_mode mode)
 {
-	const struct mapping *mapping = image_find(graph->image, space, address);
+	const struct mapping *mapping = image_find_code(graph->image, space, address);
 	const struct region *region = mapping ? mapping->region : NULL;
 	u8 bytes[MAX_INSTRUCTION_SIZE];
 	u64 offset;
@@ -138,15 +145,18 @@ u32 graph_find(struct graph *graph, const struct space *space, u64 address, enum
 	/* The instruction may go on in the next mapping. */
 	return find_or_build(
 		graph, (struct block){ .region = region->id, .offset = offset, .mode = mode },
-		bytes, image_read(graph->image, space, address, bytes, sizeof(bytes)), 1);
+		bytes, image_read(graph->image, space, address, bytes, sizeof(bytes)), 1, false);
 }
 
 u32 graph_link(struct graph *graph, u32 id, enum edge edge)
 {
 	struct block *block = &graph->blocks[id];
-	u32 next = find_in_region(graph, image_region(graph->image, block->region),
-				  block->offset + edge_distance(block, edge), block->mode);
+	u32 next;
 
+	if (is_stand_in(block))
+		return NOWHERE;
+	next = find_in_region(graph, image_region(graph->image, block->region),
+			      block->offset + edge_distance(block, edge), block->mode);
 	if (next)
 		atomic_store_explicit(&block->next[edge], next, memory_order_release);
 	return next;
@@ -167,5 +177,76 @@ u32 graph_prefix(struct graph *graph, u32 id, u32 size)
 		prefix.last_length = graph->lengths[prefix.lengths + prefix.nr_instructions++];
 		prefix.size += prefix.last_length;
 	}
-	return prefix.size == size ? find_or_build(graph, prefix, NULL, 0, 0) : NOWHERE;
+	return prefix.size == size ? find_or_build(graph, prefix, NULL, 0, 0, false) : NOWHERE;
+}
+
+/* Of patched @bytes, only the first instruction counts. */
+static u32 find_version(struct graph *graph, struct block block, const u8 *bytes, size_t size)
+{
+	bool patched = block.origin == BLOCK_PATCHED;
+	struct {
+		u32 place[4];
+		u8 bytes[MAX_INSTRUCTION_SIZE + 1];
+	} key = { { block.region, block.offset, block.mode, block.origin }, {} };
+	void **known;
+	u32 id;
+
+	memcpy(key.bytes, bytes, patched ? size : 0);
+	pthread_mutex_lock(&graph->lock);
+	known = table_slot(&graph->versions, &key, sizeof(key));
+	id = (size_t)*known;
+	if (!id)
+		decode_block(graph, &block, bytes, size, patched ? 1 : MAX_BLOCK_INSTRUCTIONS);
+	if (block.nr_instructions) {
+		memcpy(graph->lengths + graph->nr_lengths, bytes, patched ? block.size : 0);
+		graph->nr_lengths += patched ? block.size : 0;
+		*known = (void *)(size_t)add_block(graph, &block, &id);
+	}
+	pthread_mutex_unlock(&graph->lock);
+	return id;
+}
+
+struct version graph_version(struct graph *graph, u32 stand_in, u64 time)
+{
+	const struct block *place = &graph->blocks[stand_in];
+	const struct region *region = image_region(graph->image, place->region);
+	const struct overlay *overlay = region->overlay;
+	struct block block = { .mode = place->mode, .origin = BLOCK_VERSION };
+	u64 address = region->address + place->offset, size;
+	struct version version = { .block = NOWHERE };
+	u8 bytes[MAX_INSTRUCTION_SIZE];
+
+	region = overlay_find(overlay, address, time, &version.period)->region;
+	if (!region || address - region->address >= region->size)
+		return version;
+	block.region = region->id;
+	block.offset = address - region->address;
+	size = region->size - block.offset;
+	version.block = find_version(graph, block, region_bytes(region) + block.offset,
+				     min(size, overlay_unpatched_size(overlay, address)));
+	if (version.block)
+		return version;
+
+	size = min(size, (u64)sizeof(bytes));
+	memcpy(bytes, region_bytes(region) + block.offset, size);
+	overlay_apply_patches(overlay, address, bytes, size, time, &version.period);
+	block.origin = BLOCK_PATCHED;
+	version.block = find_version(graph, block, bytes, size);
+	return version;
+}
+
+size_t graph_read(const struct graph *graph, const struct space *space, u32 id, u64 start,
+		  u64 address, u8 *bytes, size_t size)
+{
+	const struct block *block = &graph->blocks[id];
+	const struct region *region = image_region(graph->image, block->region);
+	const u8 *from = region_bytes(region) + block->offset;
+
+	if (!region->overlay || block->size > region->size - block->offset)
+		return image_read(graph->image, space, address, bytes, size);
+	if (block->origin == BLOCK_PATCHED)
+		from = graph->lengths + block->lengths + 1;
+	size = min(size, (size_t)(start + block->size - address));
+	memcpy(bytes, from + (address - start), size);
+	return size;
 }

@@ -24,6 +24,16 @@ enum edge {
 	EDGE_TAKEN,
 };
 
+/*
+ * Where code changes, edges and addresses lead to a stand-in: a block without instructions, which
+ * holds at all times. The walker exchanges it for a version, whose own edges are ordinary ones.
+ */
+enum block_origin {
+	BLOCK_STEADY, /* or a stand-in */
+	BLOCK_VERSION,
+	BLOCK_PATCHED, /* a version of one instruction, whose bytes follow its length */
+};
+
 struct block {
 	_Atomic u32 next[2]; /* by edge; NOWHERE until linked, and if it leaves the region */
 	u32 region;
@@ -36,6 +46,12 @@ struct block {
 	u8 kind;      /* enum branch_kind, of the last instruction */
 	u8 mode;      /* enum code_mode */
 	bool partial; /* see graph_prefix() */
+	u8 origin;    /* enum block_origin */
+};
+
+struct version {
+	u32 block;
+	struct period period;
 };
 
 struct graph {
@@ -47,6 +63,7 @@ struct graph {
 	u32 nr_lengths;
 	u32 *index; /* blocks by their place; open addressing */
 	u32 index_size;
+	struct table versions; /* by their place and their patched bytes */
 };
 
 void graph_init(struct graph *graph, const struct image *image);
@@ -56,6 +73,16 @@ u32 graph_find(struct graph *graph, const struct space *space, u64 address, enum
 u32 graph_link(struct graph *graph, u32 id, enum edge edge);
 /* The first @size bytes of a block, as a block. NOWHERE if an instruction does not end there. */
 u32 graph_prefix(struct graph *graph, u32 id, u32 size);
+struct version graph_version(struct graph *graph, u32 stand_in, u64 time);
+/* image_read() for bytes of the block @id, which starts at @start: as they were when it ran. */
+size_t graph_read(const struct graph *graph, const struct space *space, u32 id, u64 start,
+		  u64 address, u8 *bytes, size_t size);
+
+/* Also true of NOWHERE. */
+static inline bool is_stand_in(const struct block *block)
+{
+	return !block->nr_instructions;
+}
 
 /* NOWHERE also if the edge leaves the region: then only an address can say where it leads. */
 static inline u32 graph_follow(struct graph *graph, u32 id, enum edge edge)

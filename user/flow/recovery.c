@@ -5,6 +5,7 @@
  * tried out first, and the result is marked as inferred.
  */
 #include "flow/recovery.h"
+#include "flow/versions.h"
 
 /* How many cues must follow without trouble, one of them at its exact position. */
 #define TRIAL_CUES 4
@@ -152,8 +153,9 @@ static void recover(struct walker *walker, struct detour *detour, struct flow_ba
 		.sync = sync,
 		.address = walker->address,
 		.space = walker->act->scene.space,
-		.mapping = image_find(walker->worker->flow->graph.image, walker->act->scene.space,
-				      walker->address),
+		.mapping =
+			image_find_at(walker->worker->flow->graph.image, walker->act->scene.space,
+				      walker->address, walker_time(walker)),
 	};
 
 	if (gap.cause == GAP_MISMATCH && last && last->sync == sync)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "flow/walker.h"
+#include "flow/versions.h"
 
 const char walker_unknown_return[] = "a return is compressed, but no call for it is known";
 
@@ -30,8 +30,8 @@ static bool no_instruction(struct walker *walker)
 {
 	u8 bytes[MAX_INSTRUCTION_SIZE];
 
-	if (image_read(walker->worker->flow->graph.image, space_of(walker), walker->address, bytes,
-		       sizeof(bytes)) < sizeof(bytes))
+	if (image_read_at(walker->worker->flow->graph.image, space_of(walker), walker->address,
+			  walker_time(walker), bytes, sizeof(bytes)) < sizeof(bytes))
 		return trouble(walker, GAP_NO_CODE, NULL);
 	return trouble(walker, GAP_MISMATCH, "the bytes there are no instruction");
 }
@@ -170,8 +170,13 @@ static void forget_returns(struct walker *walker)
 static __always_inline bool run_direct(struct walker *walker)
 {
 	enum edge edge = only_edge(block_of(walker));
-	u32 count = walker->idle_blocks++;
+	u32 count;
 
+	if (unlikely(is_stand_in(block_of(walker)))) {
+		walker_choose_version(walker);
+		return true;
+	}
+	count = walker->idle_blocks++;
 	if (unlikely(count && walker->block == walker->idle_mark))
 		return trouble(walker, GAP_MISMATCH, endless_loop);
 	walker->idle_mark = count & (count - 1) ? walker->idle_mark : walker->block;

@@ -17,6 +17,7 @@ void flow_worker_free(struct flow_worker *worker)
 	for (size_t i = 0; i < NR_LANES; i++)
 		vec_free(&worker->returns[i].blocks);
 	vec_free(&worker->trial_returns.blocks);
+	vec_free(&worker->version_returns.blocks);
 	free(worker);
 }
 

@@ -7,6 +7,7 @@
 
 #define ADDRESS_CACHE_BITS 13
 #define REGION_CACHE_SIZE  64
+#define VERSION_CACHE_SIZE 1024
 #define NR_LANES	   3
 
 /* The thread and the address space from one cue on. */
@@ -32,6 +33,11 @@ struct cached_region {
 	u64 start;
 };
 
+struct cached_version {
+	u32 stand_in;
+	struct version version;
+};
+
 struct flow_worker {
 	struct flow *flow;
 	const struct chunk *chunk;
@@ -40,6 +46,8 @@ struct flow_worker {
 	VEC(u32) intervals;   /* the cue that opens each */
 	struct return_stack returns[NR_LANES];
 	struct return_stack trial_returns;
+	struct return_stack version_returns;
+	struct cached_version versions[VERSION_CACHE_SIZE];
 	struct cached_region regions[REGION_CACHE_SIZE];
 	struct cached_address addresses[BIT(ADDRESS_CACHE_BITS)];
 };

@@ -5,18 +5,8 @@
 
 #include "base/message.h"
 #include "base/text.h"
+#include "image/builder.h"
 #include "image/history.h"
-#include "image/image.h"
-
-struct builder {
-	struct image *image;
-	const struct capture *capture;
-	struct table owners;	 /* space to 1 + the pid that may add to it */
-	struct table unreadable; /* code names that have been reported */
-	struct table regions;
-	u64 lost_events;
-	bool paired_page_tables;
-};
 
 static struct code_file *open_file(struct image *image, int directory, const char *location,
 				   int flags, const char *path)
@@ -100,8 +90,8 @@ int image_add_symbols(struct image *image, const char *path, const char *symbols
 	return 0;
 }
 
-static struct thread *new_thread(struct image *image, const struct sideband_event *event,
-				 const char *comm, u32 id)
+static struct thread *make_thread(struct image *image, const struct sideband_event *event,
+				  const char *comm, u32 id)
 {
 	struct thread *thread = xcalloc(1, sizeof(*thread));
 
@@ -109,6 +99,14 @@ static struct thread *new_thread(struct image *image, const struct sideband_even
 	snprintf(thread->comm, sizeof(thread->comm), "%s", comm ?: "");
 	make_printable(thread->comm);
 	*vec_push(&image->threads) = thread;
+	return thread;
+}
+
+static struct thread *new_thread(struct image *image, const struct sideband_event *event,
+				 const char *comm, u32 id)
+{
+	struct thread *thread = make_thread(image, event, comm, id);
+
 	history_set(&image->threads_by_tid, event->tid, event->time, thread);
 	return thread;
 }
@@ -150,13 +148,26 @@ static struct space *new_space(struct builder *builder, const struct sideband_ev
 
 	*vec_push(&image->spaces) = space;
 	space->id = image->spaces.count;
-	if (original)
+	if (original) {
 		vec_for_each(mapping, &original->mappings)
 			*vec_push(&space->mappings) = *mapping;
+		space->compiled = original->compiled;
+		space->compiler = original->compiler;
+	}
 	*table_slot(&builder->owners, &space->id, sizeof(space->id)) =
 		(void *)(size_t)(event->pid + 1);
 	history_set(&image->spaces_by_pid, event->pid, event->time, space);
 	return space;
+}
+
+struct space *builder_own_space(struct builder *builder, const struct sideband_event *event)
+{
+	struct space *space = history_latest(&builder->image->spaces_by_pid, event->pid);
+
+	if (space &&
+	    (size_t)table_get(&builder->owners, &space->id, sizeof(space->id)) == event->pid + 1)
+		return space;
+	return new_space(builder, event, space);
 }
 
 static struct code_file *open_code(struct builder *builder, const struct sideband_event *event)
@@ -202,7 +213,7 @@ static void assign_page_table(struct builder *builder, const struct sideband_eve
 	}
 }
 
-static struct mapping mapping_of(struct builder *builder, const struct sideband_event *event)
+struct mapping builder_mapping(struct builder *builder, const struct sideband_event *event)
 {
 	return (struct mapping){
 		.start = event->address,
@@ -221,26 +232,18 @@ static void replay_mmap(struct builder *builder, const struct sideband_event *ev
 {
 	struct image *image = builder->image;
 	struct space *space = history_latest(&image->spaces_by_pid, event->pid);
-	struct mapping mapping = mapping_of(builder, event);
+	struct mapping mapping = builder_mapping(builder, event);
 
 	if (mapping.start == mapping.end)
 		return;
 	/* Nothing can have run in what is replaced at time 0. */
-	if (!space || (event->time && space_conflicts(space, &mapping)) ||
-	    (size_t)table_get(&builder->owners, &space->id, sizeof(space->id)) != event->pid + 1)
+	if (space && event->time && space_conflicts(space, &mapping))
 		space = new_space(builder, event, space);
+	else
+		space = builder_own_space(builder, event);
 	space_map(space, mapping);
 	if (event->page_table)
 		assign_page_table(builder, event);
-}
-
-/* The kernel has one space for the whole trace. */
-static void replay_kernel(struct builder *builder, const struct sideband_event *event)
-{
-	struct mapping mapping = mapping_of(builder, event);
-
-	if (mapping.start != mapping.end)
-		space_map(&builder->image->kernel, mapping);
 }
 
 static void replay_fork(struct image *image, const struct sideband_event *event)
@@ -251,6 +254,27 @@ static void replay_fork(struct image *image, const struct sideband_event *event)
 	if (event->pid != event->parent_pid)
 		history_set(&image->spaces_by_pid, event->pid, event->time,
 			    history_latest(&image->spaces_by_pid, event->parent_pid));
+}
+
+/* The idle task has a name but no ID, and so has one in another PID namespace. */
+static struct thread *find_stranger(struct builder *builder, const struct sideband_event *event)
+{
+	void **thread = table_slot(&builder->strangers, event->comm, strlen(event->comm));
+
+	if (!*thread)
+		*thread = make_thread(builder->image, event, event->comm,
+				      builder->image->nr_threads++);
+	return *thread;
+}
+
+static void replay_switch(struct builder *builder, const struct sideband_event *event)
+{
+	bool is_stranger = !event->tid && !event->other_tid && event->comm;
+	struct image *image = builder->image;
+
+	history_set(&image->switches_by_cpu, event->cpu, event->time, (void *)event);
+	history_set(&image->threads_by_cpu, event->cpu, event->time,
+		    is_stranger ? find_stranger(builder, event) : find_thread(image, event));
 }
 
 static void replay(struct builder *builder, const struct sideband_event *event)
@@ -277,15 +301,14 @@ static void replay(struct builder *builder, const struct sideband_event *event)
 	case SIDEBAND_MMAP:
 		replay_mmap(builder, event);
 		break;
-	case SIDEBAND_KERNEL:
-		replay_kernel(builder, event);
+	case SIDEBAND_JIT:
+		replay_jit(builder, event);
 		break;
 	case SIDEBAND_SWITCH:
 		if (event->page_table)
 			assign_page_table(builder, event);
 		else
-			history_set(&image->threads_by_cpu, event->cpu, event->time,
-				    find_thread(image, event));
+			replay_switch(builder, event);
 		break;
 	case SIDEBAND_LOST:
 		builder->lost_events += event->count;
@@ -295,36 +318,49 @@ static void replay(struct builder *builder, const struct sideband_event *event)
 	}
 }
 
-static void assign_regions(struct builder *builder, struct space *space)
+/* How many of a mapping's bytes are known. */
+static u32 region_size(const struct mapping *mapping)
+{
+	const struct code_file *file = mapping->file;
+	u64 size = min(mapping->end - mapping->start, (u64)U32_MAX);
+
+	if (!file || mapping->offset >= file->bytes.size)
+		return 0;
+	return min(size, file->bytes.size - mapping->offset);
+}
+
+struct region *builder_new_region(struct builder *builder, const struct mapping *mapping)
 {
 	struct image *image = builder->image;
+	struct region *region;
+
+	if (!region_size(mapping))
+		return NULL;
+	region = xcalloc(1, sizeof(*region));
+	*vec_push(&image->regions) = region;
+	*region = (struct region){ image->regions.count, region_size(mapping), mapping->offset,
+				   .file = mapping->file };
+	return region;
+}
+
+static void assign_regions(struct builder *builder, struct space *space)
+{
 	/* The spaces that are seen together must not share a region. */
-	u64 layer = space == &image->everywhere ? 1 : space == &image->kernel ? 2 : 0;
+	u64 layer = space == &builder->image->everywhere;
 	struct table copies = {};
 
 	vec_for_each(mapping, &space->mappings) {
-		struct code_file *file = mapping->file;
-		u64 key[] = { (size_t)file, mapping->offset, 0, layer, 0 };
+		u64 key[] = { (size_t)mapping->file, mapping->offset, region_size(mapping), layer,
+			      0 };
 		void **region, **copy;
-		u64 size;
 
-		if (!file || mapping->offset >= file->bytes.size)
-			continue;
-		size = min(mapping->end - mapping->start, file->bytes.size - mapping->offset);
-		size = min(size, (u64)U32_MAX);
-		key[2] = size;
 		/* A second mapping of the same stretch in one space gets a region of its own. */
 		copy = table_slot(&copies, key, sizeof(key));
 		key[4] = (size_t)*copy;
 		*copy = (void *)(size_t)(key[4] + 1);
 		region = table_slot(&builder->regions, key, sizeof(key));
-		if (!*region) {
-			struct region *new = xcalloc(1, sizeof(*new));
-
-			*vec_push(&image->regions) = new;
-			*new = (struct region){ image->regions.count, size, mapping->offset, file };
-			*region = new;
-		}
+		if (!*region)
+			*region = builder_new_region(builder, mapping);
 		mapping->region = *region;
 	}
 	table_free(&copies, NULL);
@@ -339,7 +375,7 @@ void image_build(struct image *image, const struct capture *capture)
 	vec_for_each(event, &capture->events)
 		replay(&builder, event);
 	assign_regions(&builder, &image->everywhere);
-	assign_regions(&builder, &image->kernel);
+	build_overlays(&builder);
 	vec_for_each(space, &image->spaces)
 		assign_regions(&builder, *space);
 	if (builder.lost_events)
@@ -348,6 +384,7 @@ void image_build(struct image *image, const struct capture *capture)
 	table_free(&builder.owners, NULL);
 	table_free(&builder.unreadable, NULL);
 	table_free(&builder.regions, NULL);
+	table_free(&builder.strangers, NULL);
 }
 
 void image_free(struct image *image)
@@ -364,7 +401,16 @@ void image_free(struct image *image)
 	vec_free(&image->threads);
 	vec_free(&image->regions);
 	vec_free(&image->everywhere.mappings);
-	vec_free(&image->kernel.mappings);
+	vec_for_each(overlay, &image->compiled) {
+		overlay_free(*overlay);
+		free(*overlay);
+	}
+	vec_for_each(file, &image->files_in_memory)
+		code_file_free(*file);
+	vec_free(&image->compiled);
+	vec_free(&image->files_in_memory);
+	overlay_free(&image->kernel);
+	history_free(&image->switches_by_cpu);
 	history_free(&image->spaces_by_pid);
 	history_free(&image->threads_by_tid);
 	history_free(&image->threads_by_cpu);

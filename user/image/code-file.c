@@ -17,6 +17,20 @@ static void set_name(struct symbol *symbol, char *name)
 	symbol->name = make_printable(name);
 }
 
+struct code_file *code_file_in_memory(const char *path, const u8 *bytes, size_t size)
+{
+	struct code_file *file = xcalloc(1, sizeof(*file));
+
+	file->path = xstrdup(path);
+	file->bytes = (struct mapped_file){ bytes ?: (const u8 *)"", size };
+	file->borrows_bytes = true;
+	file->directory = -1;
+	file->location = xstrdup("");
+	file->whole.size = size;
+	set_name(&file->whole, xstrdup(basename(path)));
+	return file;
+}
+
 struct code_file *code_file_open(int directory, const char *location, int flags, const char *path)
 {
 	struct mapped_file bytes;
@@ -24,13 +38,11 @@ struct code_file *code_file_open(int directory, const char *location, int flags,
 
 	if (map_file(directory, location, flags, &bytes))
 		return NULL;
-	file = xcalloc(1, sizeof(*file));
-	file->path = xstrdup(path);
-	file->bytes = bytes;
+	file = code_file_in_memory(path, bytes.data, bytes.size);
+	file->borrows_bytes = false;
 	file->directory = directory;
+	free(file->location);
 	file->location = xstrdup(location);
-	file->whole.size = bytes.size;
-	set_name(&file->whole, xstrdup(basename(path)));
 	return file;
 }
 
@@ -41,7 +53,8 @@ void code_file_free(void *pointer)
 	vec_for_each(symbol, &file->symbols)
 		free(symbol->name);
 	vec_free(&file->symbols);
-	unmap_file(&file->bytes);
+	if (!file->borrows_bytes)
+		unmap_file(&file->bytes);
 	free(file->whole.name);
 	free(file->location);
 	free(file->path);

@@ -27,6 +27,7 @@ struct load_segment {
 struct code_file {
 	char *path; /* as the traced program knew it */
 	struct mapped_file bytes;
+	bool borrows_bytes;
 	/* Where the bytes are now, for openat(). */
 	int directory;
 	char *location;
@@ -42,6 +43,8 @@ struct load_segments {
 
 /* Fails with errno set, and prints nothing. */
 struct code_file *code_file_open(int directory, const char *location, int flags, const char *path);
+/* @bytes must last as long as it does. Its symbols are those that the caller adds. */
+struct code_file *code_file_in_memory(const char *path, const u8 *bytes, size_t size);
 void code_file_free(void *file);
 
 /* Fails if the file is not ELF. The caller frees @segments. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The questions that an image answers. */
+#include <elf.h>
 #include <string.h>
 
 #include "image/history.h"
@@ -32,11 +33,43 @@ struct scene image_scene(const struct image *image, const struct stream_info *st
 	return scene;
 }
 
-const struct mapping *image_find(const struct image *image, const struct space *space, u64 address)
+const struct sideband_event *image_last_switch(const struct image *image, u64 cpu, u64 time,
+					       u64 *until)
 {
-	return space_find(&image->everywhere, address) ?:
-		       space_find(space, address)      ?:
-							 space_find(&image->kernel, address);
+	return history_get(&image->switches_by_cpu, cpu, time, false, until);
+}
+
+static bool is_elf(const struct mapping *mapping)
+{
+	const struct code_file *file = mapping ? mapping->file : NULL;
+
+	return file && file->bytes.size >= SELFMAG && !memcmp(file->bytes.data, ELFMAG, SELFMAG);
+}
+
+const struct mapping *image_find_at(const struct image *image, const struct space *space,
+				    u64 address, u64 time)
+{
+	const struct mapping *found = space_find(&image->everywhere, address);
+
+	if (found)
+		return found;
+	found = space_find(space, address);
+	/* A compiler may write through a file in memory, but a library takes its code's place. */
+	if (space->compiled && !is_elf(found))
+		found = overlay_find(space->compiled, address, time, NULL) ?: found;
+	return found ?: overlay_find(&image->kernel, address, time, NULL);
+}
+
+const struct mapping *image_find_code(const struct image *image, const struct space *space,
+				      u64 address)
+{
+	const struct mapping *latest = image_find(image, space, address);
+
+	if (!latest || (latest->region && address - latest->start < latest->region->size))
+		return latest;
+	return overlay_find_code(&image->kernel, address) ?:
+		       space->compiled ? overlay_find_code(space->compiled, address) :
+					 NULL;
 }
 
 static bool locate(const struct space *space, u32 region, u64 *start)
@@ -52,17 +85,32 @@ static bool locate(const struct space *space, u32 region, u64 *start)
 
 bool image_locate(const struct image *image, const struct space *space, u32 region, u64 *start)
 {
-	return locate(space, region, start) || locate(&image->everywhere, region, start) ||
-	       locate(&image->kernel, region, start);
+	const struct region *sought = image_region(image, region);
+
+	*start = sought->address;
+	return sought->overlay || locate(space, region, start) ||
+	       locate(&image->everywhere, region, start);
 }
 
-size_t image_read(const struct image *image, const struct space *space, u64 address, u8 *bytes,
-		  size_t size)
+static void read_part(const struct mapping *mapping, u64 address, u64 time, u8 *bytes, size_t size)
+{
+	const struct overlay *overlay = mapping->region->overlay;
+	struct period period;
+
+	memcpy(bytes, region_bytes(mapping->region) + (address - mapping->start), size);
+	if (!overlay || overlay_unpatched_size(overlay, address) >= size)
+		return;
+	overlay_find(overlay, address, time, &period);
+	overlay_apply_patches(overlay, address, bytes, size, time, &period);
+}
+
+size_t image_read_at(const struct image *image, const struct space *space, u64 address, u64 time,
+		     u8 *bytes, size_t size)
 {
 	size_t done = 0;
 
 	while (done < size) {
-		const struct mapping *mapping = image_find(image, space, address + done);
+		const struct mapping *mapping = image_find_at(image, space, address + done, time);
 		size_t offset, part;
 
 		if (!mapping || !mapping->region)
@@ -71,7 +119,7 @@ size_t image_read(const struct image *image, const struct space *space, u64 addr
 		if (offset >= mapping->region->size)
 			break;
 		part = min(size - done, mapping->region->size - offset);
-		memcpy(bytes + done, region_bytes(mapping->region) + offset, part);
+		read_part(mapping, address + done, time, bytes + done, part);
 		done += part;
 	}
 	return done;

@@ -8,7 +8,7 @@
 
 #include "base/table.h"
 #include "capture/capture.h"
-#include "image/space.h"
+#include "image/overlay.h"
 
 #define UNKNOWN_TIME	U64_MAX
 #define MAX_COMM_LENGTH 64
@@ -30,7 +30,7 @@ struct image {
 	/* What the user named holds in every process, and comes first. */
 	struct space everywhere;
 	/* So does the kernel's code, which comes last. */
-	struct space kernel;
+	struct overlay kernel;
 	struct space nothing;
 	struct thread unknown_thread;
 	u32 nr_threads;
@@ -40,7 +40,10 @@ struct image {
 	struct table threads_by_cpu;
 	struct table threads_by_page_table;
 	struct table spaces_by_page_table;
+	struct table switches_by_cpu;
 	struct table files;
+	VEC(struct code_file *) files_in_memory;
+	VEC(struct overlay *) compiled;
 	VEC(struct space *) spaces;
 	VEC(struct thread *) threads;
 	VEC(struct region *) regions; /* by id - 1 */
@@ -58,12 +61,34 @@ void image_free(struct image *image);
 struct scene image_scene(const struct image *image, const struct stream_info *stream,
 			 u64 page_table, u64 time);
 
-const struct mapping *image_find(const struct image *image, const struct space *space, u64 address);
+/* The latest switch on @cpu by @time, or NULL. Lowers @until to the time of the next. */
+const struct sideband_event *image_last_switch(const struct image *image, u64 cpu, u64 time,
+					       u64 *until);
+
+/* The kernel's code and compiled code change within a space. Only for them does @time matter. */
+const struct mapping *image_find_at(const struct image *image, const struct space *space,
+				    u64 address, u64 time);
+/* Returns how many bytes from @address on are known, up to @size. */
+size_t image_read_at(const struct image *image, const struct space *space, u64 address, u64 time,
+		     u8 *bytes, size_t size);
+/* Where the code changes, any version of it that has a region. */
+const struct mapping *image_find_code(const struct image *image, const struct space *space,
+				      u64 address);
 /* Where @space maps @region. */
 bool image_locate(const struct image *image, const struct space *space, u32 region, u64 *start);
-/* Returns how many bytes from @address on are known, up to @size. */
-size_t image_read(const struct image *image, const struct space *space, u64 address, u8 *bytes,
-		  size_t size);
+
+/* These two see the latest version. */
+static inline const struct mapping *image_find(const struct image *image, const struct space *space,
+					       u64 address)
+{
+	return image_find_at(image, space, address, UNKNOWN_TIME);
+}
+
+static inline size_t image_read(const struct image *image, const struct space *space, u64 address,
+				u8 *bytes, size_t size)
+{
+	return image_read_at(image, space, address, UNKNOWN_TIME, bytes, size);
+}
 
 /* Under KPTI, a process has a pair of tables. This bit is set in the one for user mode. */
 #define KPTI_USER_HALF BIT(12)

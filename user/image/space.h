@@ -14,6 +14,9 @@ struct region {
 	u32 size;
 	u64 offset;
 	struct code_file *file;
+	/* If it is part of one, it has just one place, and may change there. */
+	const struct overlay *overlay;
+	u64 address;
 };
 
 struct mapping {
@@ -28,6 +31,8 @@ struct mapping {
 struct space {
 	u32 id;
 	VEC(struct mapping) mappings; /* by address, disjoint */
+	struct overlay *compiled;     /* by a JIT compiler; may be NULL */
+	u64 compiler;		      /* the process whose overlay that is */
 };
 
 /* Whether @mapping would hide other code than its own. */

@@ -3,6 +3,7 @@
 #ifndef SPT_RECORD_KERNEL_CODE_H
 #define SPT_RECORD_KERNEL_CODE_H
 
+#include "capture/kernel-text.h"
 #include "capture/writer.h"
 
 /*
@@ -11,6 +12,9 @@
  * read becomes a warning in the capture.
  */
 void kernel_code_store(struct capture_writer *capture);
+/* The same for another kernel than the running one. */
+void kernel_code_store_from(struct capture_writer *capture, const struct kernel_memory *memory,
+			    const struct kernel_symbols *symbols);
 
 struct kernel_function {
 	u64 address;

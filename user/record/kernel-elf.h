@@ -3,18 +3,10 @@
 #ifndef SPT_RECORD_KERNEL_ELF_H
 #define SPT_RECORD_KERNEL_ELF_H
 
-#include "record/kernel-symbols.h"
+#include "capture/kernel-text.h"
 
 /* Where the text begins in the file. */
 #define KERNEL_ELF_TEXT_OFFSET 4096
-
-struct kernel_text {
-	const struct kernel_symbol *symbols; /* the first is at the start of @bytes */
-	size_t nr_symbols;
-	u16 machine;
-	u8 *bytes;
-	size_t size;
-};
 
 /* Returns the file's bytes, to be freed. */
 void *kernel_elf_build(const struct kernel_text *text, size_t *size);

@@ -26,19 +26,21 @@ static void begin(struct view *view, const struct timeline *timeline)
 			"         ADDRESS FUNCTION                         INSTRUCTION");
 }
 
-static const char *disassemble(struct insns *insns, const struct moment *now, u32 block,
-			       u64 address)
+static const char *disassemble(struct insns *insns, const struct moment *now,
+			       const struct step *step, u64 address)
 {
 	struct cached_text *cached =
 		&insns->cache[address * GOLDEN_RATIO_64 >> (64 - TEXT_CACHE_BITS)];
 	const struct graph *graph = insns->listing.names.graph;
 	u8 bytes[MAX_INSTRUCTION_SIZE];
+	u32 block = step->block;
 
 	if (cached->address != address || cached->block != block) {
 		cached->address = address;
 		cached->block = block;
 		isa_disassemble(graph->blocks[block].mode, bytes,
-				image_read(graph->image, now->space, address, bytes, sizeof(bytes)),
+				graph_read(graph, now->space, block, step->address, address, bytes,
+					   sizeof(bytes)),
 				address, cached->text, sizeof(cached->text));
 	}
 	return cached->text;
@@ -58,8 +60,7 @@ static void show_block(struct insns *insns, const struct moment *now, const stru
 		place = put_text(put_hex_field(at, step->address + offset, ADDRESS_WIDTH), " ");
 		at = put_place(place, place_in_block(&listing->names, step->block, offset));
 		at = put_text(put_padding(at, place, PLACE_WIDTH), " ");
-		line_end(
-			put_text(at, disassemble(insns, now, step->block, step->address + offset)));
+		line_end(put_text(at, disassemble(insns, now, step, step->address + offset)));
 	}
 }
 

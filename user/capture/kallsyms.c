@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
 #include <string.h>
 
-#include "record/kernel-symbols.h"
+#include "base/text.h"
+#include "capture/kallsyms.h"
 
-#define KALLSYMS "/proc/kallsyms"
+#define COPY_AS_ROOT "copy the traced machine's " KALLSYMS_PATH " as root"
 /* What follows the last function of a module or a trampoline may be very far away. */
 #define MAX_FUNCTION_SIZE (256 * KIB)
 
@@ -19,13 +21,14 @@ static struct kernel_symbol parse_symbol(char *line)
 {
 	struct kernel_symbol symbol = { .address = strtoull(strsep(&line, " "), NULL, 16) };
 	const char *type = strsep(&line, " ");
+	const char *name = strsep(&line, "\t ");
 
-	if (!line || !strpbrk(type, "tTwW"))
-		return symbol;
-	symbol.global = *type != 't';
-	symbol.name = strsep(&line, "\t");
 	strsep(&line, "[");
 	symbol.owner = strsep(&line, "]") ?: "";
+	if (name && strpbrk(type, "tTwW")) {
+		symbol.name = name;
+		symbol.global = *type != 't';
+	}
 	return symbol;
 }
 
@@ -48,8 +51,12 @@ static void keep_live_code(struct kernel_symbols *symbols)
 	size_t kept = 0;
 
 	vec_for_each(symbol, &symbols->code) {
+		if (!symbol->name && *symbol->owner)
+			*vec_push(&symbols->module_data) = symbol->address;
 		if (!symbol->name || *symbol->owner)
 			continue;
+		if (!strcmp(symbol->name, "_text"))
+			symbols->text_start = symbol->address;
 		if (!strcmp(symbol->name, "_stext"))
 			start = symbol->address;
 		if (!strcmp(symbol->name, "_etext"))
@@ -62,28 +69,48 @@ static void keep_live_code(struct kernel_symbols *symbols)
 	symbols->code.count = kept;
 }
 
-char *kernel_symbols_read(struct kernel_symbols *symbols)
+void kernel_symbols_parse(struct kernel_symbols *symbols, char *text)
 {
-	__autofclose FILE *file = fopen(KALLSYMS, "re");
-	size_t size = 0;
+	*symbols = (struct kernel_symbols){ .text = text };
+	while (text && *text) {
+		char *line = trim(strsep(&text, "\n"));
 
-	*symbols = (struct kernel_symbols){};
-	if (!file || getdelim(&symbols->text, &size, '\0', file) < 0)
-		return xasprintf("cannot read " KALLSYMS
-				 ": %m; it takes a kernel with CONFIG_KALLSYMS");
-	for (char *rest = symbols->text; rest && *rest;)
-		*vec_push(&symbols->code) = parse_symbol(strsep(&rest, "\n"));
+		if (*line)
+			*vec_push(&symbols->code) = parse_symbol(line);
+	}
 	vec_sort(&symbols->code, order_symbols);
 	measure(symbols);
 	keep_live_code(symbols);
-	if (!symbols->code.count)
-		return xstrdup(KALLSYMS " hides its addresses; run spt with sudo, and with the "
-					"sysctl kernel.kptr_restrict below 2");
-	return NULL;
+}
+
+char *kernel_symbols_read(struct kernel_symbols *symbols, const char *path)
+{
+	__autofclose FILE *file = fopen(path, "re");
+	bool is_own = !strcmp(path, KALLSYMS_PATH);
+	char *text = NULL;
+	size_t size = 0;
+
+	*symbols = (struct kernel_symbols){};
+	if (!file || getdelim(&text, &size, '\0', file) < 0) {
+		symbols->text = text;
+		return xasprintf("cannot read %s: %s; %s", path,
+				 file && feof(file) ? "it is empty" : strerror(errno),
+				 is_own ? "it takes a kernel with CONFIG_KALLSYMS" : COPY_AS_ROOT);
+	}
+	kernel_symbols_parse(symbols, text);
+	if (symbols->code.count)
+		return NULL;
+	if (!is_own)
+		return xasprintf(
+			"%s gives no function an address between _stext and _etext; " COPY_AS_ROOT,
+			path);
+	return xstrdup(KALLSYMS_PATH " hides its addresses; run spt with sudo, and with the "
+				     "sysctl kernel.kptr_restrict below 2");
 }
 
 void kernel_symbols_free(struct kernel_symbols *symbols)
 {
 	vec_free(&symbols->code);
+	vec_free(&symbols->module_data);
 	free(symbols->text);
 }

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* /proc/kallsyms. */
-#ifndef SPT_RECORD_KERNEL_SYMBOLS_H
-#define SPT_RECORD_KERNEL_SYMBOLS_H
+/* The kernel's functions, from /proc/kallsyms, a copy of it, or System.map. */
+#ifndef SPT_CAPTURE_KALLSYMS_H
+#define SPT_CAPTURE_KALLSYMS_H
 
 #include "base/vec.h"
+
+#define KALLSYMS_PATH "/proc/kallsyms"
 
 struct kernel_symbol {
 	u64 address;
@@ -15,11 +17,15 @@ struct kernel_symbol {
 
 struct kernel_symbols {
 	VEC(struct kernel_symbol) code; /* by address */
+	VEC(u64) module_data;		/* the addresses of the modules' other symbols */
+	u64 text_start;			/* of _text, which may lie before all of @code */
 	char *text;			/* what the names point into */
 };
 
 /* Returns NULL, or else the blocker and the next step, to be freed. Free @symbols either way. */
-char *kernel_symbols_read(struct kernel_symbols *symbols);
+char *kernel_symbols_read(struct kernel_symbols *symbols, const char *path);
+/* The same for @text, which @symbols takes over. It finds none if the addresses are hidden. */
+void kernel_symbols_parse(struct kernel_symbols *symbols, char *text);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
 #endif
