@@ -29,21 +29,18 @@ struct oracle {
 	u64 errors;
 };
 
-static void add_mappings(struct oracle *oracle, const struct space *space)
+static void add_mapping(struct oracle *oracle, const struct mapping *mapping)
 {
-	vec_for_each(mapping, &space->mappings) {
-		__autofree char *file = NULL;
-		int section;
+	__autofree char *file = NULL;
+	int section;
 
-		if (!mapping->region)
-			continue;
-		file = xasprintf("%s/" CAPTURE_CODE "/%s", oracle->path, mapping->file->location);
-		section = pt_iscache_add_file(oracle->sections, file, mapping->offset,
-					      mapping->region->size, mapping->start);
-		if (section < 0 ||
-		    pt_image_add_cached(oracle->image, oracle->sections, section, NULL) < 0)
-			die("libipt refuses %s", file);
-	}
+	if (!mapping->region || mapping->file->borrows_bytes)
+		return;
+	file = xasprintf("%s/" CAPTURE_CODE "/%s", oracle->path, mapping->file->location);
+	section = pt_iscache_add_file(oracle->sections, file, mapping->offset,
+				      mapping->region->size, mapping->start);
+	if (section < 0 || pt_image_add_cached(oracle->image, oracle->sections, section, NULL) < 0)
+		die("libipt refuses %s", file);
 }
 
 /* Only an enable can bring another process into a trace of user space. */
@@ -62,8 +59,10 @@ static void take_event(struct oracle *oracle, const struct pt_event *event)
 		return;
 	oracle->space = scene.space;
 	pt_image_remove_by_asid(oracle->image, NULL);
-	add_mappings(oracle, &oracle->trace.image.kernel);
-	add_mappings(oracle, scene.space);
+	vec_for_each(placement, &oracle->trace.image.kernel.placements.list)
+		add_mapping(oracle, placement->mapping);
+	vec_for_each(mapping, &scene.space->mappings)
+		add_mapping(oracle, mapping);
 }
 
 static void take_error(struct oracle *oracle, int status, u64 offset)
