@@ -153,6 +153,10 @@ int spt_parse_address(const char *text, bool for_probe, u64 *address,
 int spt_knobs_init(void);
 void spt_knobs_exit(void);
 
+/* marker.c */
+int spt_markers_begin(void);
+void spt_markers_end(void);
+
 /* pttp.c */
 void spt_pttp_set_comm(const char *comm);
 void spt_pttp_list_processes(void);

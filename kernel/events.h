@@ -125,6 +125,47 @@ TRACE_EVENT(spt_mmap,
 		  __entry->major, __entry->minor, __entry->inode, __entry->mtime_ns,
 		  __get_str(path))
 );
+
+TRACE_EVENT_FN(spt_marker,
+	TP_PROTO(pid_t tid, const char *text, size_t length),
+	TP_ARGS(tid, text, length),
+	TP_STRUCT__entry(
+		__field(pid_t, tid)
+		__array(char, comm, TASK_COMM_LEN)
+		__dynamic_array(char, text, length + 1)
+	),
+	TP_fast_assign(
+		__entry->tid = tid;
+		strscpy_pad(__entry->comm, current->comm, TASK_COMM_LEN);
+		memcpy(__get_str(text), text, length);
+		__get_str(text)[length] = '\0';
+	),
+	TP_printk("tid=%d comm=%s text=%s", __entry->tid, __entry->comm, __get_str(text)),
+	spt_markers_begin, spt_markers_end
+);
+
+/* For the triggers traceoff and traceon, which keep other events in step with the trace. */
+DECLARE_EVENT_CLASS(spt_motion,
+	TP_PROTO(bool frozen),
+	TP_ARGS(frozen),
+	TP_STRUCT__entry(
+		__field(bool, frozen)
+	),
+	TP_fast_assign(
+		__entry->frozen = frozen;
+	),
+	TP_printk("frozen=%d", __entry->frozen)
+);
+
+DEFINE_EVENT(spt_motion, spt_still,
+	TP_PROTO(bool frozen),
+	TP_ARGS(frozen)
+);
+
+DEFINE_EVENT(spt_motion, spt_running,
+	TP_PROTO(bool frozen),
+	TP_ARGS(frozen)
+);
 /* clang-format on */
 
 #endif

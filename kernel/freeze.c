@@ -15,6 +15,7 @@
 #include <linux/timex.h>
 
 #include "core.h"
+#include "events.h"
 
 enum phase {
 	OFF,
@@ -56,6 +57,15 @@ bool spt_is_paused(void)
 	return atomic_read(&pauses);
 }
 
+/* Any context. */
+static void announce(void)
+{
+	if (atomic_read(&phase) == WAITING && !spt_is_paused())
+		trace_spt_running(false);
+	else
+		trace_spt_still(spt_is_frozen());
+}
+
 /* Stops this CPU at once, and the others within an IPI.  Takes no lock; any context. */
 void spt_freeze(unsigned int event, unsigned int trigger, u64 value)
 {
@@ -68,6 +78,7 @@ void spt_freeze(unsigned int event, unsigned int trigger, u64 value)
 	if (found == WAITING) {
 		latest.time = get_cycles();
 		spt_cpu_notify_all();
+		announce();
 
 		ids = spt_ids_of(current);
 		latest.freezes++;
@@ -92,12 +103,14 @@ void spt_freeze_start(void)
 	latest = (struct simple_pt_state){};
 	atomic64_set(&missed, 0);
 	atomic_set_release(&phase, WAITING);
+	announce();
 }
 
 /* No CPU is armed any more.  A freeze stays, for its reader to find. */
 void spt_freeze_stop(void)
 {
 	atomic_cmpxchg(&phase, WAITING, OFF);
+	announce();
 }
 
 void spt_freeze_rearm(bool running)
@@ -106,6 +119,7 @@ void spt_freeze_rearm(bool running)
 		return;
 	WRITE_ONCE(rearmed_ns, ktime_get_mono_fast_ns());
 	atomic_set_release(&phase, running ? WAITING : OFF);
+	announce();
 	spt_cpu_sync_all();
 }
 
@@ -134,10 +148,12 @@ void spt_pause(void)
 {
 	atomic_inc(&pauses);
 	spt_cpu_sync_all();
+	announce();
 }
 
 void spt_resume(void)
 {
 	atomic_dec(&pauses);
+	announce();
 	spt_cpu_sync_all();
 }

@@ -31,6 +31,7 @@ build_case() {
 	mkdir -p spt.data/code
 	"$TOOLS/libipt-encode" <script >spt.data/case.trace
 	cp program spt.data/code
+	[[ ! -e events ]] || cp events spt.data
 	cat - manifest >spt.data/manifest <<-EOF
 		spt-capture version=1
 		stream file=case.trace protocol=pt cpu=-1 pid=1 tid=1 mtc_freq=-1 $(<stream)

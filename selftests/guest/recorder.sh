@@ -8,7 +8,8 @@
 
 # The model's log has no markers, so the run that is compared with it comes first.
 STEPS=(long_run stalled_reader ring older_process by_name one_cpu user_ranges kernel_filter
-	slow_calls missed_hits other_triggers flight_recorder whole_machine killed_recorder unload)
+	slow_calls missed_hits other_triggers flight_recorder whole_machine markers ftrace_events
+	lost_events killed_recorder unload)
 declare -A PARTS=([6.1]=skylake [6.12]=hybrid)
 
 # enter_step KERNEL STEP: goes to the step's folder, and sets $model to that of the model's log.
@@ -139,6 +140,48 @@ check_flight_recorder() {
 check_whole_machine() {
 	expect_calls spt.data handle=11 __x64_sys_getppid=1
 	expect_no_gaps spt.data
+}
+
+# landmarks CAPTURE REGEX: the parts of the call trace that match, in their order.
+landmarks() {
+	spt decode "$1" | grep -oE -- "$2" | paste -sd ' '
+}
+
+check_markers() {
+	local marks='(before|after)_mark\(|~?\[marker.*' one='[marker: one]' two='[marker: two?[2J?lines]'
+
+	expect_equal "$(landmarks user "$marks")" \
+		"before_mark( $one after_mark( before_mark( $two after_mark("
+	expect_equal "$(landmarks both "$marks|tracing_mark_write( \*/|\()")" "$(echo \
+		before_mark\( tracing_mark_write\( "$one" 'tracing_mark_write */' after_mark\( \
+		before_mark\( tracing_mark_write\( "$two" 'tracing_mark_write */' after_mark\()"
+	# Each event comes straight after the call that read its time.
+	spt decode --show=branches both | grep -B1 '\[raw_syscalls' >exits
+	expect_match exits 'sys_exit: NR 1 = 3\]'
+	expect_equal "$(grep -c '=> .* trace_clock_x86_tsc$' exits)" "$(grep -c raw_syscalls exits)"
+	expect_no_gaps both
+}
+
+check_ftrace_events() {
+	expect_equal "$(landmarks spt.data 'getppid(\(\) \{| \*/)|\[syscalls:[a-z_]*')" \
+		"getppid() { [syscalls:sys_enter_getppid getppid */ getppid() { [syscalls:sys_enter_getppid getppid */"
+	spt decode >calls
+	expect_match calls '\[sched:sched_wakeup: comm=requests-static pid=[0-9]+ prio=120 target_cpu=00[01]\]'
+	expect_match calls '\[irq:softirq_raise: vec=[0-9] \[action=[A-Z]+\]\]'
+	expect_match calls '\[timer:hrtimer_start: .*function=hrtimer_wakeup'
+}
+
+check_lost_events() {
+	local marks='\[(marker: [a-z]*|syscalls|lost)' kept lost
+
+	expect_equal "$(landmarks first "$marks")" '[syscalls [marker: early'
+	expect_equal "$(landmarks second "$marks" | tr ' ' '\n' | uniq | paste -sd ' ')" \
+		'[syscalls [marker: early [syscalls [lost [syscalls'
+	kept=$(grep -c getppid second/events)
+	lost=$(sed -n 's/.*name=lost text=\([0-9]*\)%20events/\1/p' second/events)
+	# ftrace counts a loss only if the page has room for the number.
+	((kept < 1001 && (${lost:-0} == 0 || kept + lost == 1001)))
+	expect_equal "$(landmarks third "$marks")" '[syscalls [marker: late'
 }
 
 check_killed_recorder() {

@@ -11,7 +11,7 @@ flow_of() {
 	awk '/^#/ { next }
 		$1 != "-" && $1 != time { print "@" (time = $1) }
 		{ sub(/.* case-1 +/, "") }
-		{ print /^\[/ ? $0 : $2 }' "$1"
+		{ print /^~?\[/ ? $0 : $2 }' "$1"
 }
 
 expect_words() {

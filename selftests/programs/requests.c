@@ -6,6 +6,7 @@
  *	a b c	a slow call of handle(), which calls slow_a(), slow_b() or slow_c()
  *	spin=N	N indirect calls
  *	ppid	calls getppid()
+ *	mark=T	writes T to ftrace's trace_marker
  *	crash	calls doom(), which faults
  *	yield	gives up a real-time priority
  *	+FILE	creates FILE
@@ -69,6 +70,28 @@ static __distinct void spin(long count)
 		work();
 }
 
+static __distinct void before_mark(void)
+{
+	sink++;
+}
+
+static __distinct void after_mark(void)
+{
+	sink--;
+}
+
+static __distinct void mark(const char *text)
+{
+	int fd = open("/sys/kernel/tracing/trace_marker", O_WRONLY);
+	size_t length = strlen(text);
+
+	before_mark();
+	if (write(fd, text, length) < 0)
+		exit(1);
+	after_mark();
+	close(fd);
+}
+
 static void take_step(const char *step)
 {
 	static void (*const slow[])(void) = { slow_a, slow_b, slow_c };
@@ -80,6 +103,8 @@ static void take_step(const char *step)
 			usleep(NAP_MICROSECONDS);
 	} else if (!strncmp(step, "spin=", strlen("spin="))) {
 		spin(strtol(step + strlen("spin="), NULL, 10));
+	} else if (!strncmp(step, "mark=", strlen("mark="))) {
+		mark(step + strlen("mark="));
 	} else if (!strcmp(step, "ppid")) {
 		getppid();
 	} else if (!strcmp(step, "yield")) {

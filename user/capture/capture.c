@@ -26,6 +26,7 @@ void capture_free(struct capture *capture)
 		free(*memory);
 	vec_free(&capture->streams);
 	vec_free(&capture->events);
+	ftrace_events_free(&capture->ftrace);
 	vec_free(&capture->warnings);
 	vec_free(&capture->allocations);
 	close_indirect(&capture->code_directory);

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/vec.h"
-#include "capture/format.h"
+#include "capture/ftrace-events.h"
 
 struct stream {
 	const char *name; /* for messages */
@@ -26,6 +26,7 @@ struct capture {
 	struct capture_header header;
 	VEC(struct stream) streams;
 	VEC(struct sideband_event) events;
+	struct ftrace_events ftrace; /* each one's CPU has a stream */
 	VEC(const char *) warnings;
 	/* sideband_event.code is opened from this directory, with these flags. */
 	int code_directory;

@@ -9,7 +9,7 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "capture/directory.h"
-#include "capture/format.h"
+#include "capture/ftrace-events.h"
 
 #define WALK_DESCRIPTORS 8
 
@@ -52,7 +52,7 @@ static bool belongs_in_capture(const char *path, DIR *directory, const char *nam
 	if (!fstatat(dirfd(directory), name, &status, 0) && S_ISDIR(status.st_mode))
 		return !strcmp(name, CAPTURE_CODE);
 	return !strcmp(name, CAPTURE_MANIFEST) || !strcmp(name, CAPTURE_SIDEBAND) ||
-	       has_suffix(name, CAPTURE_STREAM_SUFFIX);
+	       !strcmp(name, CAPTURE_EVENTS) || has_suffix(name, CAPTURE_STREAM_SUFFIX);
 }
 
 int directory_check_replaceable(const char *path)

@@ -3,6 +3,7 @@
 #ifndef SPT_CAPTURE_FTRACE_EVENTS_H
 #define SPT_CAPTURE_FTRACE_EVENTS_H
 
+#include "base/vec.h"
 #include "capture/format.h"
 
 #define CAPTURE_EVENTS "events"
@@ -27,5 +28,20 @@ struct ftrace_event {
 	/* Not stored: the trace's times allow other places for it than the one chosen. */
 	bool approximate;
 };
+
+struct ftrace_events {
+	VEC(struct ftrace_event) list; /* by time */
+	char *text;		       /* that they point into */
+};
+
+extern const struct record_format ftrace_event_format;
+
+/*
+ * Reads the file that openat() finds, if there is one; @name is for messages. Unless it is
+ * @complete, its last line may be half written.
+ */
+int ftrace_events_read(struct ftrace_events *events, const char *name, int directory,
+		       const char *path, bool complete);
+void ftrace_events_free(struct ftrace_events *events);
 
 #endif

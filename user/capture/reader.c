@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Reads a capture directory. It may come from anyone, so no name in it may lead outside. */
 #include <fcntl.h>
+#include <sched.h>
 #include <string.h>
 
 #include "base/lines.h"
@@ -205,6 +206,33 @@ static int read_records(struct reader *reader,
 	return 0;
 }
 
+/* A CPU may have had events, and nothing to trace. It gets an empty stream. */
+static int read_ftrace_events(struct reader *reader)
+{
+	struct capture *capture = reader->capture;
+	cpu_set_t cpus = {};
+
+	if (!capture->streams.count)
+		return 0;
+	if (ftrace_events_read(&capture->ftrace, full_name(reader, CAPTURE_EVENTS),
+			       reader->directory, CAPTURE_EVENTS,
+			       !has_suffix(reader->path, CAPTURE_PARTIAL_SUFFIX)))
+		return -1;
+	vec_for_each(stream, &capture->streams)
+		CPU_SET(stream->info.cpu, &cpus);
+	vec_for_each(event, &capture->ftrace.list) {
+		struct stream_info info = { .file = CAPTURE_EVENTS,
+					    .protocol = capture->streams.items->info.protocol,
+					    .cpu = (s64)event->cpu,
+					    .mtc_freq = -1 };
+
+		if (!CPU_ISSET(event->cpu, &cpus))
+			capture_new_stream(capture, full_name(reader, CAPTURE_EVENTS))->info = info;
+		CPU_SET(event->cpu, &cpus);
+	}
+	return 0;
+}
+
 static int read_capture(struct reader *reader)
 {
 	struct capture *capture = reader->capture;
@@ -222,7 +250,7 @@ static int read_capture(struct reader *reader)
 	capture->code_flags = O_NOFOLLOW;
 	capture->code_directory = openat(reader->directory, CAPTURE_CODE,
 					 O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	return 0;
+	return read_ftrace_events(reader);
 }
 
 int capture_read_directory(struct capture *capture, const char *path)

@@ -14,10 +14,18 @@ static const struct view_kind {
 	{ "ips", ips_view },
 };
 
-static int choose_view(int option, void *state)
-{
-	const struct view_kind **kind = state;
+enum {
+	OPTION_SHOW = COMMAND_OPTION,
+	OPTION_SOURCE
+};
 
+struct decode_arguments {
+	const struct view_kind *kind;
+	struct view_options view;
+};
+
+static int choose_view(const struct view_kind **kind)
+{
 	for (*kind = view_kinds; *kind < view_kinds + ARRAY_SIZE(view_kinds); ++*kind)
 		if (!strcasecmp((*kind)->name, optarg))
 			return INPUT_OK;
@@ -25,28 +33,40 @@ static int choose_view(int option, void *state)
 			   optarg);
 }
 
+static int take_option(int option, void *state)
+{
+	struct decode_arguments *arguments = state;
+
+	if (option == OPTION_SHOW)
+		return choose_view(&arguments->kind);
+	arguments->view.source = true;
+	return INPUT_OK;
+}
+
 static int run_decode(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "show", required_argument, NULL, COMMAND_OPTION },
+		{ "show", required_argument, NULL, OPTION_SHOW },
+		{ "source", no_argument, NULL, OPTION_SOURCE },
 		TIME_OPTIONS,
 		INPUT_OPTIONS,
 		{},
 	};
-	const struct view_kind *kind = view_kinds;
+	struct decode_arguments arguments = { .kind = view_kinds };
 	__cleanup(input_free) struct input input;
 	__autofree struct view *view = NULL;
 	struct timeline timeline;
 	int status;
 
 	input_init(&input, &decode_command);
-	status = input_parse(&input, argc, argv, options, choose_view, &kind);
+	status = input_parse(&input, argc, argv, options, take_option, &arguments);
 	if (status == INPUT_OK)
 		status = input_open(&input);
 	if (status != INPUT_OK)
 		return status;
 
-	view = kind->create(&(struct view_options){ .raw_ticks = input.raw_ticks });
+	arguments.view.raw_ticks = input.raw_ticks;
+	view = arguments.kind->create(&arguments.view);
 	input_decode(&input, view, &timeline);
 	status = input_conclude_timeline(&input, &timeline);
 	timeline_free(&timeline);
@@ -62,8 +82,9 @@ const struct command decode_command = {
 		"  --show=calls         an indented call trace (the default)\n"
 		"  --show=branches      each branch that was taken\n"
 		"  --show=insns         each instruction, disassembled\n"
-		"  --show=ips           each instruction's address in hex, for scripts\n" TIME_HELP
-			INPUT_HELP "\n"
+		"  --show=ips           each instruction's address in hex, for scripts\n"
+		"  --source             add file, line and inlined functions\n" TIME_HELP INPUT_HELP
+		"\n"
 		"Examples:\n"
 		"  spt decode | less\n"
 		"  spt decode --show=insns --time 1.2ms,1.3ms slow.data\n"

@@ -102,6 +102,14 @@ static bool parse_slower_than(struct trace_options *options, const char *text)
 	       options->slower_than_ns;
 }
 
+static bool parse_event(struct trace_options *options, const char *text)
+{
+	if (!*text || options->nr_events == MAX_EVENT_OPTIONS)
+		return false;
+	options->events[options->nr_events++] = text;
+	return true;
+}
+
 #define RANGE_VALUE "takes a function, up to 4 between --filter and --stop-at"
 
 static const struct rule {
@@ -122,6 +130,7 @@ static const struct rule {
 	{ OPTION_BUFFER_SIZE, "--buffer-size", parse_buffer_size, "takes a size such as 64M" },
 	{ OPTION_TRIGGER, "--trigger", parse_trigger, "takes an event, up to 8 times" },
 	{ OPTION_SLOWER_THAN, "--slower-than", parse_slower_than, "takes a time such as 200us" },
+	{ OPTION_FTRACE_EVENT, "--event", parse_event, "takes ftrace's events, up to 64 times" },
 };
 
 static int apply_rule(struct trace_arguments *arguments, const struct rule *rule)

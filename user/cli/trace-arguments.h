@@ -16,6 +16,7 @@ enum trace_option {
 	OPTION_BUFFER_SIZE,
 	OPTION_TRIGGER,
 	OPTION_SLOWER_THAN,
+	OPTION_FTRACE_EVENT,
 	TRACE_COMMAND_OPTION, /* the first of a command's own */
 };
 
@@ -35,6 +36,7 @@ enum trace_option {
 	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE }, \
 	{ "trigger", required_argument, NULL, OPTION_TRIGGER }, \
 	{ "slower-than", required_argument, NULL, OPTION_SLOWER_THAN }, \
+	{ "event", required_argument, NULL, OPTION_FTRACE_EVENT }, \
 	{ "help", no_argument, NULL, 'h' }
 
 #define TRACE_HELP \
@@ -46,6 +48,8 @@ enum trace_option {
 	"  -k, --kernel          only the kernel; with -u, both\n" \
 	"  --filter FUNCTION     only this function's own code; repeatable\n" \
 	"  --stop-at FUNCTION    a CPU's trace ends when it enters this function\n" \
+	"  --event EVENT         also record these ftrace events, such as sched:sched_wakeup\n" \
+	"                        or 'irq:*'; repeatable. trace_marker is always recorded\n" \
 	"  --timing MODE         tsc: a time every few KiB of trace; mtc: about every 300 ns\n" \
 	"                        (the default); cyc: at nearly every packet\n" \
 	"  --buffer-size SIZE    each CPU's buffer, such as 512K or 64M\n"

@@ -31,6 +31,7 @@ enum flow_event_kind {
 	FLOW_INTERRUPT,
 	FLOW_NOTE,
 	FLOW_GAP,
+	FLOW_FTRACE, /* added by the timeline; see timeline/ftrace.h */
 };
 
 struct flow_event {
@@ -53,6 +54,7 @@ struct flow_event {
 		} transfer;
 		struct note note;
 		u32 gap; /* index in flow_batch.gaps */
+		u32 ftrace;
 	};
 };
 

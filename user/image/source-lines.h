@@ -17,6 +17,20 @@ struct source_line {
 	u64 address; /* at which the line's code begins, by the ELF file's own addresses */
 };
 
+/* A line, and the function that it is in if that was inlined at the next frame's line. */
+struct source_frame {
+	const char *path; /* from the folder that the compiler ran in, if it lies there */
+	int number;
+	const char *inlined; /* NULL in the last frame. Neither text is printable yet. */
+};
+
+struct source_stack {
+	VEC(struct source_frame) frames; /* the innermost first */
+};
+
+/* Adds nothing to @stack where there is no debugging information. */
+void source_stack_at(struct source_lines *lines, const struct code_file *file, u64 offset,
+		     struct source_stack *stack);
 /* Fails where there is no debugging information. */
 bool source_line_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		    struct source_line *line);

@@ -12,6 +12,7 @@
 
 #define STATE_FOLDER "/run/spt"
 #define BACKLOG	     STATE_FOLDER "/backlog"
+#define EVENTS	     STATE_FOLDER "/events"
 #define KERNEL_CODE  STATE_FOLDER "/kernel"
 #define BOOKMARK     STATE_FOLDER "/bookmark"
 #define NEW_FILE     STATE_FOLDER "/new"
@@ -67,6 +68,7 @@ static void close_flight(struct flight *flight)
 		module_sideband_close(flight->tracer.sideband,
 				      flight->is_ours && is_running(flight));
 	flight->tracer.sideband = NULL;
+	event_log_close(&flight->tracer.event_log, flight->is_ours && is_running(flight));
 	tracer_close(&flight->tracer);
 	close_indirect(&flight->lock);
 }
@@ -78,13 +80,22 @@ static int replace_file(FILE *file, const char *path)
 	return 0;
 }
 
+static int keep_events(struct flight *flight)
+{
+	__autofclose FILE *file = fopen(NEW_FILE, "we");
+
+	if (file)
+		event_log_keep(&flight->tracer.event_log, file);
+	return replace_file(file, EVENTS);
+}
+
 static int keep_backlog(struct flight *flight)
 {
 	__autofclose FILE *file = fopen(NEW_FILE, "we");
 
 	if (file)
 		backlog_write(&flight->tracer.backlog, file);
-	return replace_file(file, BACKLOG);
+	return replace_file(file, BACKLOG) ?: keep_events(flight);
 }
 
 static int keep_bookmark(struct flight *flight)
@@ -115,12 +126,18 @@ static int attach(struct flight *flight)
 		return -1;
 	if (flight->lock >= 0 && module_sideband_exists(DETACHED_INSTANCE))
 		tracer->sideband = module_sideband_open(DETACHED_INSTANCE);
+	if (flight->lock >= 0 &&
+	    event_log_attach(&tracer->event_log, flight->is_ours ? EVENTS : ""))
+		return -1;
 	if (!flight->is_ours) {
+		event_log_close(&tracer->event_log, false);
 		if (tracer->sideband)
 			module_sideband_close(tracer->sideband, false);
 		tracer->sideband = NULL;
 		return 0;
 	}
+	if (tracer->sideband)
+		module_sideband_on_marker(tracer->sideband, event_log_add, &tracer->event_log);
 	vec_for_each(ring, &tracer->rings.list)
 		ring->position = bookmark->positions[ring->caps.cpu];
 	if (!is_running(flight) && !access(KERNEL_CODE, F_OK))

@@ -51,12 +51,14 @@ static int stream_until_end(struct recording *recording, struct capture_writer *
 	/* If the capture fails, a command still runs to its end: its own work is not lost. */
 	while (!status && session_goes_on(recording->session, NULL)) {
 		module_sideband_drain(tracer->sideband, sideband_write, &writer);
+		event_log_stream(&tracer->event_log, capture, false);
 		if (capture_flush(capture) && !recording->session->child)
 			break;
 	}
 	if (module_control(&tracer->device, SIMPLE_PT_STOP, NULL))
 		status = EXIT_CANCELED;
 	module_sideband_drain(tracer->sideband, sideband_write, &writer);
+	event_log_stream(&tracer->event_log, capture, true);
 	sideband_writer_free(&writer);
 	session_conclude(recording->session, capture);
 	return status;

@@ -9,6 +9,7 @@
 
 #define MAX_FUNCTION_RANGES 4
 #define MAX_TRIGGERS	    8
+#define MAX_EVENT_OPTIONS   64
 /* The hardware's value: every 8 ticks of the crystal, about a third of a microsecond. */
 #define PREFERRED_MTC_FREQ 3
 
@@ -58,6 +59,10 @@ struct trace_options {
 	struct trigger triggers[MAX_TRIGGERS];
 	size_t nr_triggers;
 	u64 slower_than_ns; /* for every trigger that is a function */
+
+	/* Patterns for ftrace's events, with commas between. */
+	const char *events[MAX_EVENT_OPTIONS];
+	size_t nr_events;
 };
 
 struct function;

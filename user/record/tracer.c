@@ -29,6 +29,7 @@ void tracer_close(struct tracer *tracer)
 	/* While the trace is still ours, and with it the instance's name. */
 	if (tracer->sideband)
 		module_sideband_close(tracer->sideband, detached(tracer));
+	event_log_close(&tracer->event_log, detached(tracer));
 	rings_free(&tracer->rings);
 	backlog_free(&tracer->backlog);
 	module_close(&tracer->device);
@@ -44,7 +45,10 @@ int tracer_configure(struct tracer *tracer, const struct trace_options *options)
 		return -1;
 	tracer->sideband =
 		module_sideband_create(options->detached ? DETACHED_INSTANCE : RECORDER_INSTANCE);
-	return tracer->sideband ? 0 : -1;
+	if (!tracer->sideband)
+		return -1;
+	module_sideband_on_marker(tracer->sideband, event_log_add, &tracer->event_log);
+	return event_log_create(&tracer->event_log, options);
 }
 
 static void ignore_event(void *context, const struct task_event *event)
@@ -63,6 +67,7 @@ int tracer_start_paused(struct tracer *tracer)
 	    module_control(&tracer->device, SIMPLE_PT_STOP, NULL))
 		return -1;
 	module_sideband_drain(tracer->sideband, ignore_event, NULL);
+	event_log_collect(&tracer->event_log, U64_MAX);
 	rings_free(&tracer->rings);
 	backlog_free(&tracer->backlog);
 	tracer->backlog = (struct backlog){ .ring_size = 2 * config->buffer_size };
@@ -99,11 +104,18 @@ void tracer_collect(struct tracer *tracer)
 
 int tracer_snapshot(struct tracer *tracer)
 {
+	u64 oldest = U64_MAX;
+
 	if (rings_copy(&tracer->rings))
 		return -1;
 	tracer_collect(tracer);
-	vec_for_each(ring, &tracer->rings.list)
-		backlog_set_horizon(&tracer->backlog, ring->caps.cpu, ring_copy_time(ring));
+	vec_for_each(ring, &tracer->rings.list) {
+		u64 horizon = ring_copy_time(ring);
+
+		backlog_set_horizon(&tracer->backlog, ring->caps.cpu, horizon);
+		oldest = min(oldest, horizon);
+	}
+	event_log_collect(&tracer->event_log, oldest);
 	backlog_trim(&tracer->backlog);
 	return 0;
 }
@@ -155,6 +167,7 @@ int tracer_write(struct tracer *tracer, const char *path, const char *command)
 	tracer->rings.totals = (struct ring_totals){};
 	backlog_select(&tracer->backlog, sideband_write, &writer);
 	sideband_writer_free(&writer);
+	event_log_write(&tracer->event_log, capture);
 	rings_write_copies(&tracer->rings, capture);
 	rings_conclude(&tracer->rings, capture);
 	tracer_store_kernel(tracer, capture);

@@ -11,6 +11,7 @@
 #define SPT_RECORD_TRACER_H
 
 #include "record/backlog.h"
+#include "record/event-log.h"
 #include "record/module-sideband.h"
 #include "record/rings.h"
 #include "record/sideband-writer.h"
@@ -21,6 +22,7 @@ struct tracer {
 	struct simple_pt_config config;
 	struct module_sideband *sideband;
 	struct backlog backlog;
+	struct event_log event_log;
 	struct rings rings;
 	/* If set, a capture that has the kernel's code, in place of the running kernel. */
 	const char *kernel_code;

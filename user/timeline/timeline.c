@@ -4,6 +4,7 @@
 #include "base/message.h"
 #include "base/progress.h"
 #include "timeline/diagnose.h"
+#include "timeline/ftrace.h"
 #include "timeline/pipeline.h"
 #include "timeline/timeline.h"
 
@@ -22,6 +23,7 @@ struct merger {
 	struct pipeline *pipeline;
 	struct track *tracks; /* by stream */
 	struct heap order;    /* the tracks that have a task */
+	struct ftrace_weaver ftrace;
 	bool view_began;
 	u64 nr_intervals;
 	u64 nr_untimed;
@@ -118,6 +120,9 @@ static void deliver_event(struct merger *merger, struct track *track,
 	case FLOW_GAP:
 		deliver_gap(merger, track, &track->task->batch.gaps.items[event->gap]);
 		break;
+	case FLOW_FTRACE:
+		ftrace_deliver(&merger->ftrace, event->ftrace, &track->now, get_view(merger));
+		break;
 	default:
 		view = is_selected(merger->timeline, &track->now) ? get_view(merger) : NULL;
 		if (view && view->event)
@@ -195,6 +200,7 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 	merger->timeline->has_cycles |= batch->cycles != 0;
 	merger->nr_intervals += batch->nr_intervals;
 	name_clock_problems(merger, task);
+	ftrace_weave(&merger->ftrace, &job->chunk, &task->batch);
 	if (job->has_gap)
 		deliver_gap(merger, track, &job->gap);
 	/* A count has no order to keep. */
@@ -202,6 +208,17 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 		heap_push(&merger->order, track->now.time, track - merger->tracks);
 	else
 		end_task(merger, track);
+}
+
+/* An ftrace event on a CPU that has no trace at that time. */
+static void deliver_loose_event(struct merger *merger)
+{
+	const struct stream *stream;
+	struct flow_event event = { FLOW_FTRACE,
+				    .ftrace = ftrace_take_loose(&merger->ftrace, &stream) };
+
+	deliver_event(merger, &merger->tracks[stream_index(merger->timeline->trace, stream)],
+		      &event);
 }
 
 /* A line of progress would garble a listing on the same terminal, or a pager. */
@@ -222,17 +239,20 @@ static void merge(struct merger *merger, u64 total_bytes)
 	for (;;) {
 		const struct job *job = pipeline_peek(merger->pipeline);
 		const struct heap_entry *first = heap_first(&merger->order);
+		u64 loose = ftrace_loose_time(&merger->ftrace);
 		struct track *track = NULL;
 
 		if (job)
 			track = &merger->tracks[stream_index(timeline->trace,
 							     job->chunk.span.stream)];
-		if (job && !track->task && (!first || job->time < first->time)) {
+		if (loose < min(job ? job->time : U64_MAX, first ? first->time : U64_MAX)) {
+			deliver_loose_event(merger);
+		} else if (job && !track->task && (!first || job->time < first->time)) {
 			begin_task(merger, track, pipeline_take(merger->pipeline));
 			if (progress)
 				progress_show("decoding", timeline->totals.bytes, total_bytes);
 		} else if (first) {
-			advance(merger, job && !track->task ? job->time : U64_MAX);
+			advance(merger, min(job && !track->task ? job->time : U64_MAX, loose));
 		} else {
 			break;
 		}
@@ -259,6 +279,7 @@ void timeline_run(struct timeline *timeline)
 			.hidden = selects_some_threads(&timeline->selection),
 		};
 
+	ftrace_init(&merger.ftrace, timeline);
 	chunker_init(&chunker, trace, &timeline->selection, timeline->view);
 	merger.pipeline = pipeline_start(&chunker, &timeline->flow, timeline->nr_threads);
 	merge(&merger, chunker.total_bytes);
@@ -269,6 +290,7 @@ void timeline_run(struct timeline *timeline)
 
 	if (timeline->view && merger.view_began && timeline->view->end)
 		timeline->view->end(timeline->view);
+	ftrace_free(&merger.ftrace);
 	diagnosis = diagnose(&timeline->gaps, &timeline->flow, merger.nr_intervals);
 	gap_log_summarise(&timeline->gaps, diagnosis);
 	if (timeline->view && merger.nr_untimed && timeline->totals.streams > 1)

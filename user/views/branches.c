@@ -85,6 +85,34 @@ static void show_steps(struct view *view, const struct moment *now, const struct
 					  (struct branches *)view, step));
 }
 
+static char *put_sources(char *at, struct listing *listing, const struct moment *now, u64 from,
+			 u64 to)
+{
+	char *end = put_source(at, &listing->source, SOURCE_LEAD, now->space, from);
+
+	return put_source(end, &listing->source, end == at ? SOURCE_LEAD "=> " : " => ", now->space,
+			  to);
+}
+
+static void show_steps_with_source(struct view *view, const struct moment *now,
+				   const struct step *steps, size_t count)
+{
+	struct listing *listing = to_listing(view);
+
+	for (const struct step *step = steps; step < steps + count; step++) {
+		const struct block *block = &listing->names.graph->blocks[step->block];
+		char *at;
+
+		if (!step->taken)
+			continue;
+		at = put_step(put_prefix(line_begin(), listing, now), (struct branches *)view,
+			      step);
+		line_end(put_sources(at, listing, now,
+				     step->address + block->size - block->last_length,
+				     step->target));
+	}
+}
+
 static void show_event(struct view *view, const struct moment *now, const struct flow_event *event)
 {
 	struct listing *listing = to_listing(view);
@@ -95,10 +123,12 @@ static void show_event(struct view *view, const struct moment *now, const struct
 		listing_note(view, now, &event->note);
 	/* Otherwise the branch that turned tracing off has been shown. */
 	else if (event->kind == FLOW_ENABLE || event->transfer.asynchronous)
-		line_end(put_branch(put_prefix(line_begin(), listing, now),
-				    event->kind == FLOW_ENABLE ? "start    " : "async    ", from,
-				    place_at(image, now->space, from), to,
-				    place_at(image, now->space, to)));
+		line_end(put_sources(
+			put_branch(put_prefix(line_begin(), listing, now),
+				   event->kind == FLOW_ENABLE ? "start    " : "async    ", from,
+				   place_at(image, now->space, from), to,
+				   place_at(image, now->space, to)),
+			listing, now, from, to));
 }
 
 struct view *branches_view(const struct view_options *options)
@@ -107,11 +137,13 @@ struct view *branches_view(const struct view_options *options)
 
 	listing->view = (struct view){
 		.begin = begin,
-		.steps = show_steps,
+		.steps = options->source ? show_steps_with_source : show_steps,
 		.event = show_event,
 		.gap = listing_gap,
 		.end = listing_end,
+		.ftrace = listing_ftrace,
 	};
 	listing->raw_ticks = options->raw_ticks;
+	listing->shows_source = options->source;
 	return &listing->view;
 }

@@ -55,7 +55,7 @@ static char *put_figures(char *at, const struct listing *listing, const struct c
 	return put_figure(at, to->instructions - from->instructions);
 }
 
-static char *put_call(char *at, const struct frame *frame, const char *ending)
+static char *put_call(char *at, struct calls *calls, const struct frame *frame, const char *ending)
 {
 	static const char *const remarks[] = {
 		[FRAME_INTERRUPT] = " /* asynchronous */",
@@ -67,7 +67,10 @@ static char *put_call(char *at, const struct frame *frame, const char *ending)
 	/* A demangled name brings its own parentheses. */
 	if (!strchr(frame->function->name, '('))
 		at = put_text(at, "()");
-	return put_text(put_text(at, ending), remarks[frame->kind] ?: "");
+	at = put_text(put_text(at, ending), remarks[frame->kind] ?: "");
+	if (likely(!calls->listing.shows_source) || frame->call == NOWHERE)
+		return at;
+	return put_branch_source(at, &calls->listing.source, &calls->stacks.blocks[frame->call]);
 }
 
 static void release(struct calls *calls)
@@ -78,7 +81,7 @@ static void release(struct calls *calls)
 		return;
 	line_end(put_call(
 		begin_plain_line(calls, &calls->held_moment, calls->held_index - stack->base),
-		&stack->frames.items[calls->held_index], " {"));
+		calls, &stack->frames.items[calls->held_index], " {"));
 	calls->held = NULL;
 }
 
@@ -112,7 +115,7 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 	at = put_prefix(line_begin(), &calls->listing, leaf ? &calls->held_moment : &stack->now);
 	at = put_indent(put_figures(at, &calls->listing, stack), stack_depth(stack) - 1);
 	if (leaf) {
-		line_end(put_call(at, frame, ";"));
+		line_end(put_call(at, calls, frame, ";"));
 		return;
 	}
 	at = put_place(put_text(at, "} /* "), frame->function->place);
@@ -152,6 +155,16 @@ static void show_gap(struct stacks *stacks, struct call_stack *stack, const stru
 	line_end(put_gap(begin_remark(stacks, stack), gap));
 }
 
+static void show_ftrace(struct view *view, const struct moment *now,
+			const struct ftrace_event *event)
+{
+	struct stacks *stacks = to_stacks(view);
+	const struct call_stack *stack = stack_at(stacks, now);
+
+	if (stack->frames.count >= stack->base)
+		line_end(put_ftrace(begin_remark(stacks, stack), event));
+}
+
 /* The lines that close each thread's open calls all bear the last time. */
 static void align_endings(struct stacks *stacks)
 {
@@ -187,5 +200,7 @@ struct view *calls_view(const struct view_options *options)
 
 	stacks_init(&calls->stacks, &ops);
 	calls->listing.raw_ticks = options->raw_ticks;
+	calls->listing.shows_source = options->source;
+	calls->stacks.view.ftrace = show_ftrace;
 	return &calls->stacks.view;
 }

@@ -60,7 +60,9 @@ static void show_block(struct insns *insns, const struct moment *now, const stru
 		place = put_text(put_hex_field(at, step->address + offset, ADDRESS_WIDTH), " ");
 		at = put_place(place, place_in_block(&listing->names, step->block, offset));
 		at = put_text(put_padding(at, place, PLACE_WIDTH), " ");
-		line_end(put_text(at, disassemble(insns, now, step, step->address + offset)));
+		at = put_text(at, disassemble(insns, now, step, step->address + offset));
+		line_end(put_source(at, &listing->source, SOURCE_LEAD, now->space,
+				    step->address + offset));
 	}
 }
 
@@ -94,7 +96,9 @@ struct view *insns_view(const struct view_options *options)
 		.event = show_event,
 		.gap = listing_gap,
 		.end = listing_end,
+		.ftrace = listing_ftrace,
 	};
 	insns->listing.raw_ticks = options->raw_ticks;
+	insns->listing.shows_source = options->source;
 	return &insns->listing.view;
 }

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Each instruction's address and nothing else, for scripts. */
 #include "base/output.h"
+#include "views/source.h"
 #include "views/views.h"
 
 struct ips {
 	struct view view;
 	const struct graph *graph;
+	struct source_column source;
 };
 
 static void begin(struct view *view, const struct timeline *timeline)
@@ -34,10 +36,35 @@ static void show_steps(struct view *view, const struct moment *now, const struct
 	}
 }
 
+static void show_steps_with_source(struct view *view, const struct moment *now,
+				   const struct step *steps, size_t count)
+{
+	struct ips *ips = (struct ips *)view;
+
+	ips->source.image = ips->graph->image;
+	for (const struct step *step = steps; step < steps + count; step++) {
+		const struct block *block = &ips->graph->blocks[step->block];
+		const u8 *length = &ips->graph->lengths[block->lengths];
+
+		for (u64 at = step->address; at < step->address + block->size; at += *length++)
+			line_end(put_source(put_hex(line_begin(), at), &ips->source, SOURCE_LEAD,
+					    now->space, at));
+	}
+}
+
+static void end(struct view *view)
+{
+	source_column_end(&((struct ips *)view)->source);
+}
+
 struct view *ips_view(const struct view_options *options)
 {
 	struct ips *ips = xcalloc(1, sizeof(*ips));
 
-	ips->view = (struct view){ .begin = begin, .steps = show_steps };
+	ips->view = (struct view){
+		.begin = begin,
+		.steps = options->source ? show_steps_with_source : show_steps,
+		.end = end,
+	};
 	return &ips->view;
 }

@@ -14,6 +14,7 @@ void listing_begin(struct listing *listing, const struct timeline *timeline)
 
 	listing->trace = trace;
 	listing->names.graph = &timeline->flow.graph;
+	listing->source.image = listing->shows_source ? &trace->image : NULL;
 	listing->shows_cycles = timeline->has_cycles;
 	if (!listing->raw_ticks && !trace->clock_hz && trace->origin != UNKNOWN_TIME) {
 		notice("times are in ticks, because the clock's rate is unknown; give --nom-freq");
@@ -58,6 +59,7 @@ void listing_heading(const struct listing *listing, const char *columns)
 
 void listing_end(struct view *view)
 {
+	source_column_end(&to_listing(view)->source);
 	names_free(&to_listing(view)->names);
 }
 
@@ -138,6 +140,14 @@ char *put_gap(char *at, const struct gap *gap)
 	return put_text(at, gap->inferred ? "; what follows is inferred]" : "]");
 }
 
+char *put_ftrace(char *at, const struct ftrace_event *event)
+{
+	at = put_text(put_text(at, event->approximate ? "~[" : "["), event->name);
+	if (*event->text)
+		at = put_text(put_text(at, ": "), event->text);
+	return put_text(at, "]");
+}
+
 void listing_note(struct view *view, const struct moment *now, const struct note *note)
 {
 	line_end(put_note(put_prefix(line_begin(), to_listing(view), now), note));
@@ -146,4 +156,9 @@ void listing_note(struct view *view, const struct moment *now, const struct note
 void listing_gap(struct view *view, const struct moment *now, const struct gap *gap)
 {
 	line_end(put_gap(put_prefix(line_begin(), to_listing(view), now), gap));
+}
+
+void listing_ftrace(struct view *view, const struct moment *now, const struct ftrace_event *event)
+{
+	line_end(put_ftrace(put_prefix(line_begin(), to_listing(view), now), event));
 }

@@ -6,15 +6,18 @@
 #include "base/output.h"
 #include "timeline/names.h"
 #include "timeline/timeline.h"
+#include "views/source.h"
 
 #define LISTING_PREFIX_SIZE 192
 
 struct listing {
 	struct view view;
 	bool raw_ticks;
+	bool shows_source;
 	/* From listing_begin() on. */
 	const struct trace *trace;
 	struct names names;
+	struct source_column source;
 	bool shows_cycles;
 	/* The last prefix, which most lines repeat. */
 	struct moment prefix_moment;
@@ -33,10 +36,12 @@ char *put_prefix(char *at, struct listing *listing, const struct moment *now);
 u64 listing_duration(const struct listing *listing, u64 from, u64 to);
 char *put_note(char *at, const struct note *note);
 char *put_gap(char *at, const struct gap *gap);
+char *put_ftrace(char *at, const struct ftrace_event *event);
 
 /* Each shows its argument as a line of its own, after the prefix. */
 void listing_note(struct view *view, const struct moment *now, const struct note *note);
 void listing_gap(struct view *view, const struct moment *now, const struct gap *gap);
+void listing_ftrace(struct view *view, const struct moment *now, const struct ftrace_event *event);
 
 static inline struct listing *to_listing(struct view *view)
 {

@@ -7,6 +7,7 @@
 
 struct view_options {
 	bool raw_ticks;
+	bool source;
 };
 
 /* The caller frees the result. */

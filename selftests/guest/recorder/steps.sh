@@ -138,8 +138,43 @@ whole_machine() {
 	spt dump
 }
 
+markers() {
+	spt record --buffer-size 1M -o user -- "$REQUESTS" mark=one 50 mark=$'two\e[2J\nlines'
+	spt record --buffer-size 4M -o both -u -k --event raw_syscalls:sys_exit -- \
+		taskset -c 1 "$REQUESTS" mark=one 50 mark=$'two\e[2J\nlines'
+}
+
+ftrace_events() {
+	spt record --buffer-size 1M --event sched:sched_wakeup,sys_enter_getppid --event 'irq:*' \
+		--event timer:hrtimer_start -- "$REQUESTS" ppid +ready @go ppid &
+	await test -e ready
+	"$REQUESTS" ppid ppid ppid +go
+	wait $!
+	expect_status 125 spt record --event 'irq:none*' -- "$REQUESTS" +ran
+	expect_match err "no ftrace event matches 'irq:none\*'"
+	[[ ! -e ran ]]
+}
+
+# A buffer of one page stands in for a flood.
+lost_events() {
+	local instance=/sys/kernel/tracing/instances/spt-start-events
+
+	cp "$REQUESTS" chosen
+	spt start --comm chosen --buffer-size 1M --trigger crash --event sys_enter_getppid
+	./chosen ppid mark=early
+	spt dump -o first
+	echo 4 >$instance/buffer_size_kb
+	# shellcheck disable=SC2046 # many words
+	taskset -c 1 ./chosen $(printf 'ppid %.0s' {1..1000}) crash || true
+	taskset -c 1 ./chosen ppid ppid mark=frozen
+	spt dump -o second
+	./chosen ppid mark=late
+	spt stop
+	spt dump -o third
+}
+
 killed_recorder() {
-	SUDO_UID=1234 SUDO_GID=5678 spt record --buffer-size 1M -- \
+	SUDO_UID=1234 SUDO_GID=5678 spt record --buffer-size 1M --event sys_enter_getppid -- \
 		taskset -c 1 "$REQUESTS" 13 spin=50000 @end &
 	await sh -c 'find spt.data.partial/cpu1.trace -size +128k | grep -q . &&
 		grep -q "requests-static code=" spt.data.partial/sideband' 2>/dev/null

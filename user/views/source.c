@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "base/message.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "views/source.h"
+
+#define MAX_SOURCE_TEXT 2048
+
+/* "vec.h:12 in push, inlined at main.c:30", or "". */
+static char *describe(struct source_lines *lines, const struct code_file *file, u64 offset)
+{
+	struct source_stack stack = {};
+	char text[MAX_SOURCE_TEXT] = "";
+	size_t length = 0;
+
+	source_stack_at(lines, file, offset, &stack);
+	vec_for_each(frame, &stack.frames) {
+		length += snprintf(text + length, sizeof(text) - length, "%s:%d%s%s%s", frame->path,
+				   frame->number, frame->inlined ? " in " : "",
+				   frame->inlined ?: "", frame->inlined ? ", inlined at " : "");
+		if (length >= sizeof(text))
+			break;
+	}
+	vec_free(&stack.frames);
+	return xstrdup(make_printable(text));
+}
+
+static char *put_offset(char *at, struct source_column *column, const char *lead,
+			const struct code_file *file, u64 offset)
+{
+	u64 key[] = { (size_t)file, offset };
+	char **text = (char **)table_slot(&column->texts, key, sizeof(key));
+
+	if (!*text)
+		*text = describe(&column->lines, file, offset);
+	if (!**text)
+		return at;
+	column->found_any = true;
+	return put_text(put_text(at, lead), *text);
+}
+
+char *source_column_put(char *at, struct source_column *column, const char *lead,
+			const struct space *space, u64 address)
+{
+	const struct mapping *mapping = image_find(column->image, space, address);
+
+	if (!mapping || !mapping->file)
+		return at;
+	return put_offset(at, column, lead, mapping->file,
+			  address - mapping->start + mapping->offset);
+}
+
+char *put_branch_source(char *at, struct source_column *column, const struct block *block)
+{
+	const struct region *region = image_region(column->image, block->region);
+
+	return put_offset(at, column, SOURCE_LEAD, region->file,
+			  region->offset + block->offset + block->size - block->last_length);
+}
+
+void source_column_end(struct source_column *column)
+{
+	if (column->image && !column->found_any)
+		notice("--source found no lines; compile with -g, or install the code's debug packages");
+	table_free(&column->texts, free);
+	source_lines_free(&column->lines);
+}
