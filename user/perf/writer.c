@@ -16,7 +16,7 @@
 #define TEXT_ALIGNMENT 64
 #define NR_FEATURES    64
 
-struct bytes {
+struct blob {
 	VEC(u8) all;
 };
 
@@ -27,14 +27,14 @@ struct perf_writer {
 	struct perf_file_header header;
 	const struct perf_event *events;
 	size_t nr_events;
-	struct bytes pending;
+	struct blob pending;
 	u64 feature_bits;
-	struct bytes features[NR_FEATURES];
+	struct blob features[NR_FEATURES];
 	struct table identified; /* the paths that have a build ID */
 };
 
 /* Zeroes if @from is NULL. */
-static void append(struct bytes *to, const void *from, size_t size)
+static void append(struct blob *to, const void *from, size_t size)
 {
 	if (!size)
 		return;
@@ -46,7 +46,7 @@ static void append(struct bytes *to, const void *from, size_t size)
 	to->all.count += size;
 }
 
-static void append_u32(struct bytes *to, u32 value)
+static void append_u32(struct blob *to, u32 value)
 {
 	append(to, &value, sizeof(value));
 }
@@ -56,19 +56,19 @@ static size_t padded_size(const char *text)
 	return (strlen(text) / TEXT_ALIGNMENT + 1) * TEXT_ALIGNMENT;
 }
 
-static void append_padded(struct bytes *to, const char *text)
+static void append_padded(struct blob *to, const char *text)
 {
 	append(to, text, strlen(text));
 	append(to, NULL, padded_size(text) - strlen(text));
 }
 
-static void append_text(struct bytes *to, const char *text)
+static void append_text(struct blob *to, const char *text)
 {
 	append_u32(to, padded_size(text));
 	append_padded(to, text);
 }
 
-static void append_attr(struct bytes *to, const struct perf_event *event)
+static void append_attr(struct blob *to, const struct perf_event *event)
 {
 	struct perf_event_attr attr = event->attr;
 
@@ -76,7 +76,7 @@ static void append_attr(struct bytes *to, const struct perf_event *event)
 	append(to, &attr, ATTR_SIZE);
 }
 
-static void append_ids(struct bytes *to, const struct perf_event *event)
+static void append_ids(struct blob *to, const struct perf_event *event)
 {
 	append(to, event->ids.items, event->ids.count * sizeof(u64));
 }
@@ -160,7 +160,7 @@ static void free_writer(struct perf_writer *writer)
 }
 
 /* The header, the attrs, their IDs, and one record, as readers refuse a file without data. */
-static void lay_out(struct perf_writer *writer, struct bytes *start)
+static void lay_out(struct perf_writer *writer, struct blob *start)
 {
 	struct perf_event_header first = { .type = PERF_RECORD_FINISHED_ROUND,
 					   .size = sizeof(first) };
@@ -217,7 +217,7 @@ const struct perf_event *perf_writer_events(const struct perf_writer *writer)
 	return writer->events;
 }
 
-static struct bytes *feature_bytes(struct perf_writer *writer, enum perf_feature feature)
+static struct blob *feature_bytes(struct perf_writer *writer, enum perf_feature feature)
 {
 	writer->feature_bits |= BIT(feature);
 	return &writer->features[feature];
@@ -248,7 +248,7 @@ void perf_add_host(struct perf_writer *writer)
 
 void perf_add_command_line(struct perf_writer *writer, char *const *argv)
 {
-	struct bytes *feature = feature_bytes(writer, PERF_FEATURE_CMDLINE);
+	struct blob *feature = feature_bytes(writer, PERF_FEATURE_CMDLINE);
 	u32 count = 0;
 
 	while (argv[count])
@@ -285,7 +285,7 @@ void perf_add_build_id(struct perf_writer *writer, const char *path, const char 
 
 static void describe_events(struct perf_writer *writer)
 {
-	struct bytes *feature = feature_bytes(writer, PERF_FEATURE_EVENT_DESC);
+	struct blob *feature = feature_bytes(writer, PERF_FEATURE_EVENT_DESC);
 
 	append_u32(feature, writer->nr_events);
 	append_u32(feature, ATTR_SIZE);
@@ -304,7 +304,7 @@ static void describe_events(struct perf_writer *writer)
 static void write_features(struct perf_writer *writer)
 {
 	struct perf_section section = { .offset = data_end(writer) };
-	struct bytes *all = &writer->pending;
+	struct blob *all = &writer->pending;
 
 	section.offset += __builtin_popcountll(writer->feature_bits) * sizeof(section);
 	for (size_t i = 0; i < NR_FEATURES; i++) {
