@@ -86,6 +86,7 @@ build_qemu() {
 	quietly dpkg-source -x qemu_*.dsc source
 	cd source || exit
 	quietly patch -p1 -i "$RIG/qemu/x86-hooks.patch"
+	quietly patch -p1 -i "$RIG/qemu/speed.patch"
 	cp "$RIG/qemu/x86-hooks.h" target/i386/
 	cp "$RIG/qemu/devices.mak" configs/devices/x86_64-softmmu/rig.mak
 	mapfile -t options < <(grep -v '^#' "$RIG/qemu/configure-options")
@@ -166,4 +167,22 @@ need_kernel() {
 	KERNEL_RELEASE=$(<"$KERNEL_ROOT/release")
 	# shellcheck disable=SC2034 # the result
 	KDIR=$KERNEL_ROOT/usr/src/linux-headers-$KERNEL_RELEASE
+}
+
+# extract_vmlinux FOLDER BZIMAGE: the boot header says where the compressed kernel lies.
+extract_vmlinux() {
+	local sectors offset
+
+	sectors=$(od -An -tu1 -j$((0x1f1)) -N1 "$2")
+	offset=$(od -An -tu4 -j$((0x248)) -N4 "$2")
+	xz -dc --single-stream <(tail -c +$(((sectors + 1) * 512 + offset + 1)) "$2") >"$1/vmlinux"
+}
+
+# Sets $KERNEL_IMAGE. A guest would spend half of its boot on the xz of Debian's 6.1, so that
+# kernel starts from its ELF file. It then has no KASLR; the others have.
+need_kernel_image() {
+	KERNEL_IMAGE=$KERNEL_ROOT/boot/vmlinuz-$KERNEL_RELEASE
+	[[ $KERNEL_RELEASE == 6.1.*-amd64 ]] || return 0
+	cached "$KERNEL_ROOT/uncompressed" extract_vmlinux "$KERNEL_IMAGE"
+	KERNEL_IMAGE=$KERNEL_ROOT/uncompressed/vmlinux
 }
