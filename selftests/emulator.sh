@@ -70,16 +70,6 @@ address_of() {
 	nm "$2" | sed -n "s/^0*\([0-9a-f]*\) . $1\$/\1/p"
 }
 
-# wait_for COMMAND...
-wait_for() {
-	local deadline=$((SECONDS + 60))
-
-	until "$@"; do
-		((SECONDS < deadline)) || fail "waited in vain for: $*"
-		sleep 0.02
-	done
-}
-
 # wait_status PID STATUS
 wait_status() {
 	local status=0

@@ -14,8 +14,14 @@ TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=${SPT_BUILD:-$TOP/build}
 export PROGRAMS=$TOP/build/selftests/programs TOOLS=$BUILD/selftests/tools
 PATH=$BUILD:$PATH
-SHARED=$(mktemp -d "$TOP/build/test.XXXXXX")
-trap 'rm -rf "$SHARED"' EXIT
+# shellcheck disable=SC2034 # for guest.sh
+[[ $0 == /* ]] && TEST_FILE=$0 || TEST_FILE=$PWD/$0
+if [[ ${SPT_GUEST:-} ]]; then
+	SHARED=$SPT_RESULTS
+else
+	SHARED=$(mktemp -d "$TOP/build/test.XXXXXX")
+	[[ ${SPT_KEEP:-} ]] || trap 'rm -rf "$SHARED"' EXIT
+fi
 
 # shellcheck source=/dev/null
 . "${KSELFTEST:?run this through scripts/test}/kselftest/ktap_helpers.sh"
@@ -64,11 +70,24 @@ stat_value() {
 	spt stat "${@:2}" | sed -n "s/^$1 //p"
 }
 
+# wait_for COMMAND...
+wait_for() {
+	local deadline=$((SECONDS + 120))
+
+	[[ -p $SHARED/silent ]] || mkfifo "$SHARED/silent"
+	until "$@"; do
+		((SECONDS < deadline)) || fail "waited in vain for: $*"
+		# Starting "sleep" would keep a guest busy.
+		read -rt 0.02 <>"$SHARED/silent" || true
+	done
+}
+
+# run_one FUNCTION FOLDER
 run_one() (
 	set -eE -o pipefail
 	trap 'echo "line $LINENO: $BASH_COMMAND failed" >&2' ERR
-	mkdir "$SHARED/$1"
-	cd "$SHARED/$1"
+	mkdir "$SHARED/${2:-$1}"
+	cd "$SHARED/${2:-$1}"
 	"$1"
 )
 
@@ -89,6 +108,7 @@ run_tests() {
 			ktap_test_fail "${name#test_}"
 			;;
 		esac
+		[[ ! -s $SHARED/notes ]] || { cat "$SHARED/notes" && : >"$SHARED/notes"; }
 	done
 	ktap_finished
 }

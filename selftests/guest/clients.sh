@@ -5,30 +5,10 @@
 
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
-
-# The first step is compared with the beginning of the model's log, and the last with its end.
-declare -A STEPS=(
-	[6.1]="kernel_code closed_kcore ten_lines library_use sptcmd_failures sptcmd_in_steps sptcmd_command"
-	[6.12]="kernel_code ten_lines sptcmd_command"
-)
-
-boot() {
-	local options=(--kernel "$1" --log "$SHARED/$1/model" --timeout 600) steps
-
-	read -ra steps <<<"${STEPS[$1]}"
-	mkdir "$SHARED/$1"
-	# libipt loses its return stack at a retpoline, so one guest goes without.
-	[[ $1 != 6.1 ]] || options+=(--append nospectre_v2)
-	"$TOP/scripts/vm" "${options[@]}" -- env KSELFTEST="$KSELFTEST" \
-		selftests/guest/clients/steps.sh "$SHARED/$1" "${steps[@]}"
-}
-
-# expect_step KERNEL STEP
-expect_step() {
-	kernel=$1 step=$SHARED/$1/$2 model=$SHARED/$1/model
-	[[ -e $SHARED/$1 ]] || boot "$1" >"$SHARED/$1.log" 2>&1 || true
-	[[ -e $step.passed ]] || fail "$(cat "$SHARED/$1.log" "$step.log")"
-}
+# shellcheck source=selftests/guest.sh
+. "$TOP/selftests/guest.sh"
+# shellcheck source=selftests/guest/clients/steps.sh
+. "$TOP/selftests/guest/clients/steps.sh"
 
 # calls FUNCTION INPUT
 calls() {
@@ -36,14 +16,14 @@ calls() {
 }
 
 check_kernel_code() {
-	local capture=$step/spt.data stream
+	local capture=spt.data stream
 
 	for stream in "$capture"/*.trace; do
 		stream=$(basename "$stream" .trace)
 		spt decode --strict --show=ips --stream "$stream.trace" "$capture" >ours
-		head -n "$(wc -l <ours)" "$model/$stream.ips" >ran
+		logged "${stream#cpu}" >ran
 		expect_same ours ran
-		[[ $kernel == 6.1 ]] || continue
+		[[ $guest == 6.1 ]] || continue
 		"$TOOLS/libipt-decode" "$capture" "$stream.trace" >libipt
 		expect_same ours libipt
 	done
@@ -59,44 +39,40 @@ check_kernel_code() {
 }
 
 check_closed_kcore() {
-	expect_status 1 spt stat --strict "$step/spt.data"
+	expect_status 1 spt stat --strict spt.data
 	expect_match err 'cannot read /proc/kcore: Operation not permitted.*lockdown'
 }
 
 check_ten_lines() {
-	expect_equal "$(calls fibonacci "$step/spt.data")" 177
+	expect_equal "$(calls fibonacci spt.data)" 177
 }
 
 check_library_use() {
-	expect_equal "$(calls first_round "$step/first") $(calls second_round "$step/first")" "1 0"
-	expect_equal "$(calls first_round "$step/second") $(calls second_round "$step/second")" "0 1"
-	spt packets --count "$step/second" >counts
+	expect_equal "$(calls first_round first) $(calls second_round first)" "1 0"
+	expect_equal "$(calls first_round second) $(calls second_round second)" "0 1"
+	spt packets --count second >counts
 	expect_match counts '^cyc [1-9]'
 }
 
 check_sptcmd_in_steps() {
-	expect_match "$step/ptout.sideband" '^0\.0 .*/older$'
-	expect_match "$step/ptout.trace" 'msr=RTIT_CTL <- .* TraceEn User .*DisRETC'
-	(($(calls write@plt "$step/ptout") == 1))
-	spt decode --strict --sideband "$step/ptout.sideband" "$step/running" >listing
+	expect_match ptout.sideband '^0\.0 .*/older$'
+	expect_match ptout.trace 'msr=RTIT_CTL <- .* TraceEn User .*DisRETC'
+	(($(calls write@plt ptout) == 1))
+	spt decode --strict --sideband ptout.sideband running >listing
 	expect_match listing ' write@plt\(\)'
 }
 
 check_sptcmd_command() {
-	expect_match "$step/ptout.cpuid" '^Supports PT'
-	expect_match "$step/ptout.sideband" '^meta mtc_freq 4$'
-	spt decode --strict --show=ips "$step/ptout" >ours
+	expect_match ptout.cpuid '^Supports PT'
+	expect_match ptout.sideband '^meta mtc_freq 4$'
+	spt decode --strict --show=ips ptout >ours
 	(($(wc -l <ours) > 50000))
-	tail -n "$(wc -l <ours)" "$model/cpu1.ips" >ran
+	logged 1 | tail -n "$(wc -l <ours)" >ran
 	expect_same ours ran
-	expect_match "$model/summary" '^gp 0$'
-	expect_match "$model/summary" '^error 0$'
 }
 
-for kernel in 6.1 6.12; do
-	for name in ${STEPS[$kernel]}; do
-		eval "test_${kernel/./_}_$name() { expect_step $kernel $name; $(declare -F "check_$name")
-		}"
-	done
-done
+# libipt loses its return stack at a retpoline, so one guest goes without.
+add_guest 6.1 --kernel 6.1 --append nospectre_v2 --log-steps -- kernel_code closed_kcore ten_lines \
+	library_use sptcmd_failures sptcmd_in_steps sptcmd_command
+add_guest 6.12 --kernel 6.12 --log-steps -- kernel_code ten_lines sptcmd_command
 run_tests

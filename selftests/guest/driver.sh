@@ -5,34 +5,20 @@
 
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/guest.sh
+. "$TOP/selftests/guest.sh"
+# shellcheck source=selftests/guest/module/driver-steps.sh
+. "$TOP/selftests/guest/module/driver-steps.sh"
 
 SCENARIO=$TOP/build/selftests/guest/module/scenario
 FREEZES=(kernel_function slow_kernel_function user_function slow_user_function tracepoint crash
 	detached_request paused)
+SCENARIOS=(stream stalled_stream "${FREEZES[@]}" filter_in_file stop_in_file)
 STEPS=(refusals symbols by_comm by_pid ranges start_and_stop packets turned_while_tracing
-	pttp_events stream stalled_stream "${FREEZES[@]}" filter_in_file stop_in_file)
-declare -A PARTS=([6.1]=goldmont [6.12]=hybrid)
-# Only the first of these guests has an NMI watchdog to turn off, and only the second has PTWRITE.
-declare -A STEPS_OF=([6.1]="${STEPS[*]} stream_without_watchdog unload"
-	[6.12]="${STEPS[*]} ptwrite unload")
+	pttp_events "${SCENARIOS[@]}")
 
 address_of() {
 	nm "$SCENARIO" | sed -n "s/^0*\(.*\) t $1\$/\1/p"
-}
-
-boot() {
-	mkdir "$SHARED/$1"
-	# shellcheck disable=SC2086
-	"$TOP/scripts/vm" --kernel "$1" --cpu "${PARTS[$1]}" --append nmi_watchdog=1 -- \
-		env KSELFTEST="$KSELFTEST" DURING="0x$(address_of during)" \
-		selftests/guest/module/driver-steps.sh "$SHARED/$1" ${STEPS_OF[$1]}
-}
-
-# expect_step KERNEL STEP: leaves us in the step's folder.
-expect_step() {
-	[[ -e $SHARED/$1 ]] || boot "$1" >"$SHARED/$1.log" 2>&1 || true
-	[[ -e $SHARED/$1/$2.passed ]] || fail "$(cat "$SHARED/$1.log" "$SHARED/$1/$2.log")"
-	cd "$SHARED/$1/$2"
 }
 
 # expect_calls TRACE BEFORE DURING AFTER: how often the scenario's three functions were entered.
@@ -124,10 +110,12 @@ check_stop_in_file() {
 	expect_calls trace 100 0 0
 }
 
-for kernel in "${!PARTS[@]}"; do
-	for name in ${STEPS_OF[$kernel]}; do
-		eval "test_${kernel/./_}_$name() { expect_step $kernel $name; $(declare -F "check_$name")
-		}"
-	done
+for name in "${SCENARIOS[@]}"; do
+	eval "step_$name() { /tmp/scenario $name >trace; }"
 done
+
+# Only the first of these guests has an NMI watchdog to turn off, and only the second has PTWRITE.
+add_guest 6.1 --kernel 6.1 --cpu goldmont --append nmi_watchdog=1 -- "${STEPS[@]}" \
+	stream_without_watchdog unload
+add_guest 6.12 --kernel 6.12 --cpu hybrid --append nmi_watchdog=1 -- "${STEPS[@]}" ptwrite unload
 run_tests

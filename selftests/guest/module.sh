@@ -5,67 +5,27 @@
 
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/guest.sh
+. "$TOP/selftests/guest.sh"
+# shellcheck source=selftests/guest/module/steps.sh
+. "$TOP/selftests/guest/module/steps.sh"
 
-# The model's log has no markers, so what is compared with it comes at its beginning or its end.
-LOGGED_FIRST=(load gzip_beside_busy_processes threads_and_children)
-UNCOMPARED=(device pid_namespace busy_and_interrupted program_on_overlayfs lost_sideband)
-LOGGED_LAST=(wrapped_knob_trace unload_while_tracing)
-# Most of these depend on neither kernel nor CPU, and Broadwell's small rings make them quick.
-ON_BROADWELL=(load wrapped_recording killed_recorder command_that_cannot_run full_disk
-	replaced_program lockdown)
-
-boot() {
-	local guest=$1 steps
-
-	mkdir "$SHARED/$guest"
-	case $guest in
-	broadwell)
-		set -- --cpu broadwell
-		steps=("${ON_BROADWELL[@]}")
-		;;
-	no-pt)
-		set -- --cpu no-pt
-		steps=(load_without_pt)
-		;;
-	*)
-		set -- --kernel "$guest" --log "$SHARED/$guest/model"
-		steps=("${LOGGED_FIRST[@]}" "${UNCOMPARED[@]}" "${LOGGED_LAST[@]}")
-		;;
-	esac
-	"$TOP/scripts/vm" "$@" -- env KSELFTEST="$KSELFTEST" selftests/guest/module/steps.sh \
-		"$SHARED/$guest" "${steps[@]}"
-}
-
-# expect_step GUEST STEP: sets $step to the step's folder and $model to that of the model's log.
-expect_step() {
-	step=$SHARED/$1/$2 model=$SHARED/$1/model
-	[[ -e $SHARED/$1 ]] || boot "$1" >"$SHARED/$1.log" 2>&1 || true
-	[[ -e $step.passed ]] || fail "$(cat "$SHARED/$1.log" "$step.log")"
-}
-
-# decode_stream CAPTURE CPU: a CPU that ran none of the command has no stream.
-decode_stream() {
-	[[ ! -e $1/cpu$2.trace ]] || spt decode --strict --show=ips --stream "cpu$2.trace" "$1"
-}
-
-# expect_exact CAPTURE [EARLIER]: each stream equals libipt's decode, and the model's log from
-# where the capture EARLIER left off.
+# Each stream equals libipt's decode and the model's log.
 expect_exact() {
-	local cpu skipped=0
+	local cpu
 
-	expect_equal "$(stat_value gaps "$1")" 0
-	expect_no_match "$1/manifest" '^(break|warning)'
+	expect_equal "$(stat_value gaps spt.data)" 0
+	expect_no_match spt.data/manifest '^(break|warning)'
 	for cpu in 0 1; do
-		[[ -e $1/cpu$cpu.trace ]] || continue
-		decode_stream "$1" $cpu >ours
-		"$TOOLS/libipt-decode" "$1" cpu$cpu.trace >libipt
+		logged $cpu >ran
+		# A CPU that ran none of the command has no stream.
+		[[ -s ran || -e spt.data/cpu$cpu.trace ]] || continue
+		spt decode --strict --show=ips --stream cpu$cpu.trace >ours
+		"$TOOLS/libipt-decode" spt.data cpu$cpu.trace >libipt
 		expect_same ours libipt
-		[[ -z ${2:-} ]] || skipped=$(decode_stream "$2" $cpu | wc -l)
-		head -n $((skipped + $(wc -l <ours))) "$model/cpu$cpu.ips" |
-			tail -n +$((skipped + 1)) >ran
 		expect_same ours ran
 	done
-	expect_complete "$1"
+	expect_complete spt.data
 }
 
 # The log lists only what ran while the trace was on. But the model also counts, for each page,
@@ -84,67 +44,55 @@ expect_complete() {
 }
 
 check_gzip_beside_busy_processes() {
-	expect_exact "$step/spt.data"
+	expect_exact
 	# It really did share a CPU.
-	(($(grep -c '^switch .*tid=0' "$step/spt.data/sideband") > 5))
+	(($(grep -c '^switch .*tid=0' spt.data/sideband) > 5))
 }
 
 check_threads_and_children() {
-	expect_exact "$step/spt.data" "$step/../gzip_beside_busy_processes/spt.data"
-	sort "$step/tasks" >printed
-	sed -n 's/^switch .*\(pid=[1-9][0-9]* tid=[0-9]*\).*/\1/p' "$step/spt.data/sideband" |
+	expect_exact
+	sort tasks >printed
+	sed -n 's/^switch .*\(pid=[1-9][0-9]* tid=[0-9]*\).*/\1/p' spt.data/sideband |
 		sort -u >followed
 	expect_same printed followed
-	expect_equal "$(grep -c '^fork ' "$step/spt.data/sideband")" 5
-	expect_equal "$(grep -c '^exec ' "$step/spt.data/sideband")" 2
-	expect_equal "$(grep -c '^exit ' "$step/spt.data/sideband")" 6
-	expect_match "$step/spt.data/sideband" 'path=\[vdso\] code='
+	expect_equal "$(grep -c '^fork ' spt.data/sideband)" 5
+	expect_equal "$(grep -c '^exec ' spt.data/sideband)" 2
+	expect_equal "$(grep -c '^exit ' spt.data/sideband)" 6
+	expect_match spt.data/sideband 'path=\[vdso\] code='
 }
 
 check_busy_and_interrupted() {
-	expect_equal "$(stat_value gaps "$step/spt.data")" 0
+	expect_equal "$(stat_value gaps spt.data)" 0
 }
 
 check_wrapped_knob_trace() {
 	local program=$PROGRAMS/knob-spinner-static
 
-	expect_equal "$(stat -c %s "$step/old.trace")" $((3 * 4 * 4096))
-	expect_same "$step/old.trace" "$step/spt.data/cpu1.trace"
-	expect_match "$step/spt.data/manifest" '^break file=cpu1.trace offset=0 .*cause=wrap'
+	expect_equal "$(stat -c %s old.trace)" $((3 * 4 * 4096))
+	expect_same old.trace spt.data/cpu1.trace
+	expect_match spt.data/manifest '^break file=cpu1.trace offset=0 .*cause=wrap'
 
-	spt decode --show=ips --pt "$step/old.trace" --elf "$program" >ours
+	spt decode --show=ips --pt old.trace --elf "$program" >ours
 	(($(wc -l <ours) > 50000))
-	tail -n "$(wc -l <ours)" "$model/cpu1.ips" >ran
+	logged 1 | tail -n "$(wc -l <ours)" >ran
 	expect_same ours ran
-	spt decode --show=ips --stream cpu1.trace "$step/spt.data" --elf "$program" >dumped
+	spt decode --show=ips --stream cpu1.trace spt.data --elf "$program" >dumped
 	expect_same dumped ran
 }
 
-check_unload_while_tracing() {
-	expect_match "$model/summary" '^gp 0$'
-	expect_match "$model/summary" '^error 0$'
-}
-
 check_wrapped_recording() {
-	expect_equal "$(stat_value gaps "$step/fits")" 0
-	expect_status 1 spt stat --strict "$step/spt.data"
-	(($(stat_value instructions "$step/spt.data") > 5000000))
-}
-
-# add_tests GUEST STEP...: a test for each step, which goes on with check_STEP if there is one.
-add_tests() {
-	local name check
-
-	for name in "${@:2}"; do
-		check=$(declare -F "check_$name")
-		eval "test_${1//[.-]/_}_$name() { expect_step $1 $name; $check
-		}"
-	done
+	expect_equal "$(stat_value gaps fits)" 0
+	expect_status 1 spt stat --strict spt.data
+	(($(stat_value instructions spt.data) > 5000000))
 }
 
 for kernel in 6.1 6.12; do
-	add_tests $kernel "${LOGGED_FIRST[@]}" "${UNCOMPARED[@]}" "${LOGGED_LAST[@]}"
+	add_guest $kernel --kernel $kernel --log-steps -- load gzip_beside_busy_processes \
+		threads_and_children device pid_namespace busy_and_interrupted program_on_overlayfs \
+		lost_sideband wrapped_knob_trace unload_while_tracing
 done
-add_tests broadwell "${ON_BROADWELL[@]}"
-add_tests no-pt load_without_pt
+# Most of these depend on neither kernel nor CPU, and Broadwell's small rings make them quick.
+add_guest broadwell --cpu broadwell -- load wrapped_recording killed_recorder \
+	command_that_cannot_run full_disk replaced_program lockdown
+add_guest no-pt --cpu no-pt -- load_without_pt
 run_tests

@@ -5,27 +5,14 @@
 
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/guest.sh
+. "$TOP/selftests/guest.sh"
+# shellcheck source=selftests/guest/recorder/steps.sh
+. "$TOP/selftests/guest/recorder/steps.sh"
 
-# The model's log has no markers, so the run that is compared with it comes first.
 STEPS=(long_run stalled_reader ring older_process by_name one_cpu user_ranges kernel_filter
 	slow_calls missed_hits other_triggers flight_recorder whole_machine markers ftrace_events
 	lost_events killed_recorder unload)
-declare -A PARTS=([6.1]=skylake [6.12]=hybrid)
-
-# enter_step KERNEL STEP: goes to the step's folder, and sets $model to that of the model's log.
-enter_step() {
-	local guest=$SHARED/$1
-
-	model=$guest/model
-	if [[ ! -e $guest ]]; then
-		mkdir "$guest"
-		"$TOP/scripts/vm" --kernel "$1" --cpu "${PARTS[$1]}" --log "$model" --timeout 600 -- \
-			env KSELFTEST="$KSELFTEST" selftests/guest/recorder/steps.sh "$guest" \
-			"${STEPS[@]}" >"$guest.log" 2>&1 || true
-	fi
-	[[ -e $guest/$2.passed ]] || fail "$(cat "$guest.log" "$guest/$2.log")"
-	cd "$guest/$2"
-}
 
 # expect_calls CAPTURE FUNCTION=COUNT...: how often each function's first instruction ran.
 expect_calls() {
@@ -48,24 +35,28 @@ size() {
 check_long_run() {
 	(($(size spt.data/cpu1.trace) >= 50 * 32768))
 	spt decode --strict --show=ips >ours
-	head -n "$(wc -l <ours)" "$model/cpu1.ips" >ran
+	logged 1 >ran
 	expect_same ours ran
 	expect_no_match spt.data/manifest '^(break|warning)'
 	expect_equal "$(grep -cx "$(nm "$PROGRAMS/requests-static" | sed -n 's/^0*\(.*\) t quick$/\1/p')" ours)" 550000
 }
 
-# The runs differ a little, in their interrupts and in how often they looked for their files.
+# Every byte that the model wrote is kept or reported, and what is kept decodes to the log's two ends.
 check_stalled_reader() {
-	local lost whole difference
+	local lost before
 
-	lost=$(awk -F 'lost=' '/^break file=cpu1.*cause=overrun/ { sum += $2 } END { print sum }' spt.data/manifest)
-	whole=$(size whole/cpu1.trace)
-	difference=$((whole - $(size spt.data/cpu1.trace) - lost))
-	echo "lost $lost of $whole; $difference unaccounted for"
-	((lost > whole / 2 && ${difference#-} < whole / 20))
-	expect_match err 'fell behind .* lost [0-9]+ bytes'
-	expect_status 1 spt stat --strict
-	expect_no_gaps whole
+	lost=$(sed -n 's/^break file=cpu1.* lost=\([0-9]*\) cause=overrun.*/\1/p' spt.data/manifest)
+	expect_equal $(($(size spt.data/cpu1.trace) + lost)) "$(logged_bytes 1)"
+	expect_match err "fell behind 1 time and lost $lost bytes"
+	((lost > 4 * 32768))
+
+	expect_status 1 spt decode --strict --show=ips
+	logged 1 >ran
+	before=$({ cmp out ran || true; } | sed 's/.* line //')
+	tail -n "+$before" out >after
+	tail -n "$(wc -l <after)" ran >last
+	expect_same after last
+	expect_calls spt.data handle=12
 }
 
 check_ring() {
@@ -189,14 +180,6 @@ check_killed_recorder() {
 	expect_calls spt.data handle=1
 }
 
-check_unload() {
-	expect_match "$model/summary" '^gp 0$'
-	expect_match "$model/summary" '^error 0$'
-}
-
-for kernel in 6.1 6.12; do
-	for step in "${STEPS[@]}"; do
-		eval "test_${kernel/./_}_$step() { enter_step $kernel $step; check_$step; }"
-	done
-done
+add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}"
+add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}"
 run_tests

@@ -1,35 +1,35 @@
-#!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-# steps.sh FOLDER STEP...: the half of ../clients.sh that runs inside a guest.
-
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../../lib.sh"
+# shellcheck shell=bash
+# The half of ../clients.sh that runs inside a guest.
 
 CLIENTS=$TOP/build/selftests/guest/clients
 KNOBS=/sys/module/simple_pt/parameters
 EVENTS=/sys/kernel/tracing/events/pttp
 
-kernel_code() {
+prepare_guest() {
 	insmod "$SPT_MODULE"
+}
+
+step_kernel_code() {
 	spt record --user --kernel -- "$PROGRAMS/knob-spinner-static" 10
 }
 
 # Lockdown would close the module too. Without this capability, kcore refuses in the same way.
-closed_kcore() {
+step_closed_kcore() {
 	setpriv --bounding-set -sys_rawio spt record --user --kernel -- "$PROGRAMS/knob-spinner-static" 10
 }
 
-ten_lines() {
+step_ten_lines() {
 	expect_status 0 "$CLIENTS/ten-lines"
 	[[ ! -s out && ! -s err ]]
 }
 
-library_use() {
+step_library_use() {
 	"$CLIENTS/library-use" 2>err
 	[[ ! -s err && ! -e never ]]
 }
 
-sptcmd_failures() {
+step_sptcmd_failures() {
 	expect_status 127 sptcmd missing
 	expect_status 125 sptcmd --mtc 2 touch ran
 	expect_match err "knob mtc_freq to '2'"
@@ -39,7 +39,7 @@ sptcmd_failures() {
 }
 
 # The program is older than the trace, so only PREFIX.maps tells where its code is.
-sptcmd_in_steps() {
+step_sptcmd_in_steps() {
 	cp /bin/cat older
 	mkfifo /tmp/in /tmp/out
 	./older </tmp/in >/tmp/out &
@@ -57,7 +57,7 @@ sptcmd_in_steps() {
 	wait $!
 }
 
-sptcmd_command() {
+step_sptcmd_command() {
 	cp "$PROGRAMS/knob-spinner" "a spinner"
 	echo stale >ptout.0
 	expect_status 0 taskset -c 1 sptcmd -K -c "a spinner" --mtc 4 -- "./a spinner" 1000
@@ -67,13 +67,3 @@ sptcmd_command() {
 	sptdump again
 	cmp again.1 ptout.1
 }
-
-trap - EXIT
-rmdir "$SHARED"
-SHARED=$1
-shift
-for step; do
-	run_one "$step" >"$SHARED/$step.log" 2>&1
-	# shellcheck disable=SC2181
-	(($?)) || touch "$SHARED/$step.passed"
-done

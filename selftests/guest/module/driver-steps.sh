@@ -1,11 +1,6 @@
-#!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-# driver-steps.sh FOLDER STEP...: the half of ../driver.sh that runs inside a guest. A step is a
-# function here, or else a scenario of scenario.c. It leaves its traces in FOLDER/STEP and its
-# output in FOLDER/STEP.log; FOLDER/STEP.passed appears if it passes.
-
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../../lib.sh"
+# shellcheck shell=bash
+# The half of ../driver.sh that runs inside a guest.
 
 KNOBS=/sys/module/simple_pt/parameters
 TRACING=/sys/kernel/tracing
@@ -45,13 +40,13 @@ refused() {
 	echo "$knob is unchanged: $2" >>/tmp/reasons
 }
 
-by_comm() {
+step_by_comm() {
 	trace_with named
 	trace_with other comm_filter=other
 }
 
 # The shell's first child is not followed, but what the shell itself executes is.
-by_pid() {
+step_by_pid() {
 	mkfifo /tmp/go
 	sh -c 'read -r go </tmp/go; /tmp/scenario untraced; exec /tmp/scenario untraced' &
 	turn cr3_filter=$! start=1
@@ -61,19 +56,22 @@ by_pid() {
 	/tmp/old-client 1 >trace
 }
 
-ranges() {
-	local last=$((DURING + 3))
+step_ranges() {
+	local during last
 
-	trace_with filtered addr1_start="$DURING" addr1_end=$last addr1_cfg=1
-	trace_with stopped addr0_start="$DURING" addr0_end=$last addr0_cfg=2
+	during=0x$(address_of during)
+	last=$((during + 3))
+
+	trace_with filtered addr1_start="$during" addr1_end=$last addr1_cfg=1
+	trace_with stopped addr0_start="$during" addr0_end=$last addr0_cfg=2
 }
 
-start_and_stop() {
+step_start_and_stop() {
 	trace_with trace trace_start=__x64_sys_getppid trace_stop=__x64_sys_getpgrp
 }
 
 # Reading all of the kernel's symbols is slow, and this one is among the first.
-symbols() {
+step_symbols() {
 	local address
 
 	address=$(grep -m1 ' T do_one_initcall$' /proc/kallsyms | cut -d' ' -f1)
@@ -82,7 +80,7 @@ symbols() {
 	turn addr0_start=0
 }
 
-packets() {
+step_packets() {
 	echo 1 >$TRACING/events/pttp/msr/enable
 	trace_with timed mtc_freq=4 cyc_thresh=2 psb_freq=3
 	trace_with branchless disable_branch=1
@@ -91,7 +89,7 @@ packets() {
 	cp $TRACING/trace events
 }
 
-ptwrite() {
+step_ptwrite() {
 	echo >$TRACING/trace
 	echo 1 >$TRACING/events/pttp/msr/enable
 	trace_with trace ptw=1 fup_on_ptw=1
@@ -101,7 +99,7 @@ ptwrite() {
 	refused cyc_thresh=8 'CPU 0 lacks cyc_thresh 8'
 }
 
-turned_while_tracing() {
+step_turned_while_tracing() {
 	turn start=1
 	/tmp/scenario untraced
 	turn comm_filter=other
@@ -113,7 +111,7 @@ turned_while_tracing() {
 	/tmp/old-client 1 >trace
 }
 
-refusals() {
+step_refusals() {
 	refused mtc_freq=2 'CPU 0 lacks mtc_freq 2'
 	refused psb_freq=7 'CPU 0 lacks psb_freq 7'
 	refused pwr_evt=1 'CPU 0 cannot record power events'
@@ -126,7 +124,7 @@ refusals() {
 	turn addr0_cfg=0
 }
 
-pttp_events() {
+step_pttp_events() {
 	local event
 
 	echo >$TRACING/trace
@@ -143,41 +141,25 @@ pttp_events() {
 	expect_equal "$(cat /sys/kernel/debug/kprobes/list)" ""
 }
 
-stream_without_watchdog() {
+step_stream_without_watchdog() {
 	expect_equal "$(</proc/sys/kernel/nmi_watchdog)" 1
 	echo 0 >/proc/sys/kernel/nmi_watchdog
 	/tmp/scenario stream >trace
 }
 
-unload() {
+step_unload() {
 	rmmod simple_pt
 	dmesg >log
 	grep -oFf /tmp/reasons log >reasons
 	expect_same reasons /tmp/reasons
-	expect_no_match log 'WARNING: CPU|BUG:|Call Trace|unchecked MSR|NMI received'
 }
 
-run_scenario() {
-	/tmp/scenario "$step" >trace
+prepare_guest() {
+	local knob
+
+	cp "$TOP"/build/selftests/guest/module/{scenario,old-client} /tmp
+	insmod "$SPT_MODULE" tasklist_lock_ptr=0x1234 force=0
+	for knob in "${!DEFAULTS[@]}"; do
+		turn "$knob=${DEFAULTS[$knob]}"
+	done
 }
-
-trap - EXIT
-rmdir "$SHARED"
-cp "$TOP"/build/selftests/guest/module/{scenario,old-client} /tmp
-insmod "$SPT_MODULE" tasklist_lock_ptr=0x1234 force=0
-for knob in "${!DEFAULTS[@]}"; do
-	turn "$knob=${DEFAULTS[$knob]}"
-done
-
-# The guest's own memory is much quicker than the shared folder.
-SHARED=/tmp/steps
-mkdir $SHARED
-for step in "${@:2}"; do
-	declare -F "$step" >/dev/null || eval "$step() { run_scenario; }"
-	run_one "$step" >"$SHARED/$step.log" 2>&1
-	# Testing run_one itself would turn its "set -e" off.
-	# shellcheck disable=SC2181
-	(($?)) || : >"$SHARED/$step.passed"
-	turn start=0 2>/dev/null
-done
-cp -r $SHARED/. "$1"

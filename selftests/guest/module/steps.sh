@@ -1,10 +1,6 @@
-#!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-# steps.sh FOLDER STEP...: the half of ../module.sh that runs inside a guest. Each step works in
-# FOLDER/STEP and writes FOLDER/STEP.log; FOLDER/STEP.passed appears if it passes.
-
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../../lib.sh"
+# shellcheck shell=bash
+# The half of ../module.sh that runs inside a guest.
 
 HELPERS=$TOP/build/selftests/guest/module
 KNOBS=/sys/module/simple_pt/parameters
@@ -33,7 +29,7 @@ expect_nothing_left() {
 	expect_equal "$(cat /sys/module/simple_pt/refcnt)" 0
 }
 
-load() {
+step_load() {
 	expect_status 1 insmod "$SPT_MODULE" pt_num_buffers=0
 	dmesg >log
 	expect_match log 'simple-pt: not loading: pt_num_buffers is at least 1'
@@ -47,7 +43,7 @@ load() {
 	expect_match out 'on 2 CPUs, into a ring'
 }
 
-load_without_pt() {
+step_load_without_pt() {
 	expect_status 1 insmod "$SPT_MODULE"
 	expect_match err 'No such device'
 	dmesg >log
@@ -58,7 +54,7 @@ load_without_pt() {
 	[[ ! -e spt.data && ! -e spt.data.partial ]]
 }
 
-gzip_beside_busy_processes() {
+step_gzip_beside_busy_processes() {
 	local cpu busy=()
 
 	cat "$TOP"/LICENSES/* "$TOP"/kernel/*.c | head -c 60000 >text || true
@@ -72,23 +68,23 @@ gzip_beside_busy_processes() {
 	zcat text.gz | cmp - text
 }
 
-threads_and_children() {
+step_threads_and_children() {
 	# Tasks that write to one file at once could overwrite each other.
 	record -- "$HELPERS/family" | cat >tasks
 }
 
-device() {
+step_device() {
 	"$HELPERS/device_test"
 }
 
-pid_namespace() {
+step_pid_namespace() {
 	unshare -pf --mount-proc spt record --timing=cyc -- sh -c 'echo $$' >pid
 	expect_match spt.data/sideband "^exec .*pid=$(<pid) tid=$(<pid) comm=sh"
 	spt packets --count >counts
 	expect_match counts '^cyc [1-9]'
 }
 
-busy_and_interrupted() {
+step_busy_and_interrupted() {
 	local status=0
 
 	start_sleeper
@@ -105,7 +101,7 @@ busy_and_interrupted() {
 	[[ -e spt.data/manifest && ! -e spt.data.partial ]]
 }
 
-killed_recorder() {
+step_killed_recorder() {
 	start_sleeper
 	kill -KILL -- -$!
 	wait $! || true
@@ -113,7 +109,7 @@ killed_recorder() {
 	expect_nothing_left
 }
 
-command_that_cannot_run() {
+step_command_that_cannot_run() {
 	printf '#!/nowhere\n' >script
 	chmod +x script
 	expect_status 127 record -- ./script
@@ -121,7 +117,7 @@ command_that_cannot_run() {
 	expect_nothing_left
 }
 
-full_disk() {
+step_full_disk() {
 	mkdir /tmp/small
 	mount -t tmpfs -o size=4m small /tmp/small
 	record -o /tmp/small/capture -- true
@@ -139,7 +135,7 @@ full_disk() {
 	diff -r /tmp/earlier /tmp/small/capture
 }
 
-replaced_program() {
+step_replaced_program() {
 	cp /bin/true /tmp/rewritten
 	cp /bin/true /tmp/replaced
 	record_unattended '/tmp/rewritten; cp /bin/false /tmp/rewritten
@@ -150,17 +146,17 @@ replaced_program() {
 	expect_match spt.data/sideband 'path=/usr/bin/cp code='
 }
 
-program_on_overlayfs() {
+step_program_on_overlayfs() {
 	mkdir -p /tmp/overlay/{lower,upper,work,"a b"}
 	cp /bin/true /tmp/overlay/lower
-	cd /tmp/overlay
+	cd /tmp/overlay || exit
 	modprobe overlay
 	mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay "a b"
 	record -- "a b/true"
 	cmp /bin/true "spt.data/code/$(sed -n 's|.*/true code=||p' spt.data/sideband)"
 }
 
-lost_sideband() {
+step_lost_sideband() {
 	record_unattended "echo 8 >$INSTANCES/spt-record/buffer_size_kb
 		for i in \$(seq 600); do printf x >/proc/self/comm; done" 2>err
 	expect_match err 'lost sideband records'
@@ -168,7 +164,7 @@ lost_sideband() {
 }
 
 # The spinner has CPU 1 to itself, and fills its ring several times over.
-wrapped_knob_trace() {
+step_wrapped_knob_trace() {
 	rmmod simple_pt
 	insmod "$SPT_MODULE" pt_buffer_order=2 kernel=0
 	echo 3 >$KNOBS/pt_num_buffers
@@ -183,7 +179,7 @@ wrapped_knob_trace() {
 }
 
 # On Broadwell, whose rings are small.
-wrapped_recording() {
+step_wrapped_recording() {
 	record -o fits -- "$PROGRAMS/knob-spinner-static" 1000
 	expect_no_match fits/manifest '^(break|warning)'
 	record --ring --buffer-size 4M -- taskset -c 1 "$PROGRAMS/knob-spinner-static" 2000000 2>err
@@ -193,7 +189,7 @@ wrapped_recording() {
 	expect_match err 'use --timing=tsc'
 }
 
-lockdown() {
+step_lockdown() {
 	mount -t securityfs securityfs /sys/kernel/security
 	echo confidentiality >/sys/kernel/security/lockdown
 	expect_status 1 spt dump
@@ -202,23 +198,10 @@ lockdown() {
 	expect_equal "$(cat $KNOBS/start)" 0
 }
 
-unload_while_tracing() {
+step_unload_while_tracing() {
 	echo 0 >$KNOBS/user
 	echo 1 >$KNOBS/start
 	rmmod simple_pt
 	[[ ! -e /dev/simple-pt ]]
 	expect_equal "$(cat /sys/kernel/debug/kprobes/list)" ""
-	dmesg >log
-	expect_no_match log 'WARNING: CPU|BUG:|Call Trace|unchecked MSR'
 }
-
-trap - EXIT
-rmdir "$SHARED"
-SHARED=$1
-shift
-for step; do
-	run_one "$step" >"$SHARED/$step.log" 2>&1
-	# Testing run_one itself would turn its "set -e" off.
-	# shellcheck disable=SC2181
-	(($?)) || touch "$SHARED/$step.passed"
-done

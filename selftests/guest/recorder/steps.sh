@@ -1,83 +1,73 @@
-#!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-# steps.sh FOLDER STEP...: the half of ../recorder.sh that runs inside a guest. Each step works in
-# the guest's memory; its files then go to FOLDER/STEP, and FOLDER/STEP.passed appears if it passed.
+# shellcheck shell=bash
+# The half of ../recorder.sh that runs inside a guest.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../../lib.sh"
-
-REQUESTS=/tmp/bin/requests-static
+REQUESTS=$PROGRAMS/requests-static
 # Position-independent, so its functions have no address before it runs.
-MOVABLE=/tmp/bin/requests
+MOVABLE=$PROGRAMS/requests
 
-await() {
-	local deadline=$((SECONDS + 120))
-
-	until "$@"; do
-		((SECONDS < deadline)) || fail "waited in vain for: $*"
-		sleep 0.1
-	done
+prepare_guest() {
+	insmod "$SPT_MODULE"
 }
 
-# stalled OPTION... -- STEP...: the recorder stops before the steps, and goes on after them.
-stalled() {
-	spt record "$@" 2>err &
-	await test -e ready
-	kill -STOP $!
-	touch go
-	await test -e finished
-	kill -CONT $!
-	touch end
-	wait $!
+# stall RECORDER: stops it while its command goes from "@go" to "+finished".
+stall() {
+	wait_for test -e ready
+	kill -STOP "$1"
+	: >go
+	wait_for test -e finished
+	kill -CONT "$1"
 }
 
 # On one CPU, the recorder's priority lets it keep up however busy the host is, once an earlier
 # run has fetched its libraries from there.
-long_run() {
+step_long_run() {
 	echo -1 >/proc/sys/kernel/sched_rt_runtime_us
 	taskset -c 0 spt record --buffer-size 1M -- "$REQUESTS"
 	taskset -c 1 chrt -f 1 spt record --buffer-size 32K -- "$REQUESTS" yield spin=550000
 }
 
-# With TSC alone, the size of a trace does not depend on how long it took.
-stalled_reader() {
-	local run=(--timing=tsc -- taskset -c 1 "$REQUESTS" +ready @go spin=100000 +finished @end 7)
-
-	stalled --buffer-size 32K "${run[@]}"
-	spt record -o whole --buffer-size 4M "${run[@]}"
+# Without MTC, waiting makes next to no trace, so the stall causes the only loss.
+step_stalled_reader() {
+	taskset -c 1 spt record --buffer-size 32K --timing=tsc -- \
+		"$REQUESTS" 5 +ready @go spin=100000 +finished @end 7 2>err &
+	stall $!
+	wait_for grep -q cause=overrun spt.data.partial/manifest
+	: >end
+	wait $!
 }
 
-ring() {
+step_ring() {
 	spt record --ring --buffer-size 32K -- taskset -c 1 "$REQUESTS" 5 spin=50000 3
 }
 
-older_process() {
+step_older_process() {
 	cp "$MOVABLE" deleted
 	./deleted +ready @go 25 &
-	await test -e ready
+	wait_for test -e ready
 	rm deleted
 	echo $! >pid
 	spt record --buffer-size 1M -p $! 2>err &
-	await grep -qs 'recording until' err
+	wait_for grep -qs 'recording until' err
 	"$REQUESTS" 100
 	touch go
 	wait $!
 }
 
-by_name() {
+step_by_name() {
 	cp "$REQUESTS" chosen
 	./chosen +ready @go 4 +finished &
-	await test -e ready
+	wait_for test -e ready
 	spt record --buffer-size 1M --comm chosen -- \
 		sh -c "./chosen 30 +go @finished; '$REQUESTS' 500"
 }
 
-one_cpu() {
+step_one_cpu() {
 	spt record --buffer-size 4M -a -u -C 1 -- \
 		sh -c "taskset -c 1 '$REQUESTS' 12; taskset -c 0 '$REQUESTS' 100"
 }
 
-user_ranges() {
+step_user_ranges() {
 	spt record --buffer-size 1M -o filtered --filter handle -- "$MOVABLE" 9 spin=100
 	spt record --buffer-size 1M -o stopped -C 1 --stop-at "$MOVABLE:spin" -- \
 		taskset -c 1 "$MOVABLE" 6 spin=1 50
@@ -88,33 +78,35 @@ user_ranges() {
 	[[ ! -e ran && ! -e spt.data && ! -e spt.data.partial ]]
 }
 
-kernel_filter() {
+step_kernel_filter() {
 	spt record --buffer-size 1M --filter __x64_sys_getppid -- "$REQUESTS" ppid 5 ppid ppid
 }
 
-slow_calls() {
+step_slow_calls() {
 	spt record --buffer-size 1M --trigger handle --slower-than 500ms -- \
 		"$REQUESTS" 300 a @spt.data.1 300 b @spt.data.2 300 c @spt.data.3 97 2>err
 }
 
-missed_hits() {
-	stalled --buffer-size 1M --trigger __x64_sys_getppid -- \
-		"$REQUESTS" +ready @go 2 ppid 40 ppid ppid +finished @spt.data.1 3 ppid
+step_missed_hits() {
+	spt record --buffer-size 1M --trigger __x64_sys_getppid -- \
+		"$REQUESTS" +ready @go 2 ppid 40 ppid ppid +finished @spt.data.1 3 ppid 2>err &
+	stall $!
+	wait $!
 }
 
-other_triggers() {
+step_other_triggers() {
 	spt record --buffer-size 1M -o point --trigger tracepoint:sched:sched_process_exit -- "$REQUESTS" 8
 	expect_status 139 spt record --buffer-size 1M -o crash --trigger crash -- "$REQUESTS" 2 crash
 	spt record --buffer-size 1M -o signal --trigger signal -- "$REQUESTS" 5 +ready @signal.1 50 &
-	await test -e ready
+	wait_for test -e ready
 	kill -USR2 $!
 	wait $!
 }
 
-flight_recorder() {
+step_flight_recorder() {
 	cp "$REQUESTS" chosen
 	./chosen +ready @go 4 +finished &
-	await test -e ready
+	wait_for test -e ready
 	spt start --comm chosen --buffer-size 1M --trigger crash
 	expect_status 1 spt start
 	expect_match err 'running already'
@@ -130,7 +122,7 @@ flight_recorder() {
 	spt dump -o third
 }
 
-whole_machine() {
+step_whole_machine() {
 	taskset -pc 0 $BASHPID
 	spt start -C 1 --timing=tsc --buffer-size 4M
 	taskset -c 1 "$REQUESTS" 11 ppid
@@ -138,16 +130,16 @@ whole_machine() {
 	spt dump
 }
 
-markers() {
+step_markers() {
 	spt record --buffer-size 1M -o user -- "$REQUESTS" mark=one 50 mark=$'two\e[2J\nlines'
 	spt record --buffer-size 4M -o both -u -k --event raw_syscalls:sys_exit -- \
 		taskset -c 1 "$REQUESTS" mark=one 50 mark=$'two\e[2J\nlines'
 }
 
-ftrace_events() {
+step_ftrace_events() {
 	spt record --buffer-size 1M --event sched:sched_wakeup,sys_enter_getppid --event 'irq:*' \
 		--event timer:hrtimer_start -- "$REQUESTS" ppid +ready @go ppid &
-	await test -e ready
+	wait_for test -e ready
 	"$REQUESTS" ppid ppid ppid +go
 	wait $!
 	expect_status 125 spt record --event 'irq:none*' -- "$REQUESTS" +ran
@@ -156,7 +148,7 @@ ftrace_events() {
 }
 
 # A buffer of one page stands in for a flood.
-lost_events() {
+step_lost_events() {
 	local instance=/sys/kernel/tracing/instances/spt-start-events
 
 	cp "$REQUESTS" chosen
@@ -173,10 +165,10 @@ lost_events() {
 	spt dump -o third
 }
 
-killed_recorder() {
+step_killed_recorder() {
 	SUDO_UID=1234 SUDO_GID=5678 spt record --buffer-size 1M --event sys_enter_getppid -- \
 		taskset -c 1 "$REQUESTS" 13 spin=50000 @end &
-	await sh -c 'find spt.data.partial/cpu1.trace -size +128k | grep -q . &&
+	wait_for sh -c 'find spt.data.partial/cpu1.trace -size +128k | grep -q . &&
 		grep -q "requests-static code=" spt.data.partial/sideband' 2>/dev/null
 	kill -KILL $!
 	wait $! || true
@@ -187,27 +179,7 @@ killed_recorder() {
 	expect_equal "$(find spt.data killed.partial ! -uid 1234 -o ! -gid 5678 -o -perm /77)" ""
 }
 
-unload() {
+step_unload() {
 	expect_equal "$(ls /sys/kernel/tracing/instances)" ""
 	rmmod simple_pt
-	dmesg >log
-	expect_no_match log 'WARNING: CPU|BUG:|Call Trace|unchecked MSR'
 }
-
-trap - EXIT
-rmdir "$SHARED"
-SHARED=/tmp/steps results=$1
-shift
-mkdir $SHARED /tmp/bin
-# The host's files are slow to reach.
-cp "$BUILD/spt" "$PROGRAMS"/requests{,-static} /tmp/bin
-PATH=/tmp/bin:$PATH
-insmod "$SPT_MODULE"
-for step; do
-	run_one "$step" >"$results/$step.log" 2>&1
-	# Testing run_one itself would turn its "set -e" off.
-	# shellcheck disable=SC2181
-	(($?)) || touch "$results/$step.passed"
-	echo "$step ended after $SECONDS s"
-	cp -r "$SHARED/$step" "$results"
-done

@@ -50,7 +50,7 @@ static const char *const incident_names[NR_INCIDENTS] = {
 };
 
 static char *log_folder;
-static FILE *incidents;
+static FILE *incidents, *marks;
 
 static __printf(1, 2) FILE *create(const char *format, ...)
 {
@@ -80,6 +80,7 @@ void log_open(const char *folder)
 {
 	log_folder = xstrdup(folder);
 	incidents = create("incidents");
+	marks = create("marks");
 }
 
 void log_add_instructions(struct model_cpu *cpu)
@@ -126,6 +127,7 @@ void log_close(struct model_cpu *cpus, int nr_cpus)
 	}
 	finish(user_pages);
 	finish(incidents);
+	finish(marks);
 	finish(summary);
 }
 
@@ -141,6 +143,13 @@ void log_incident(struct model_cpu *cpu, enum incident incident, const char *for
 	cause = xvasprintf(format, arguments);
 	va_end(arguments);
 	fprintf(incidents, "cpu%d %s: %s\n", cpu->number, incident_names[incident], cause);
+}
+
+void log_mark(const struct model_cpu *cpus, int nr_cpus, u32 number)
+{
+	for (int i = 0; i < nr_cpus; i++)
+		fprintf(marks, "%u %d %llu %llu\n", number, i, cpus[i].log->lines,
+			cpus[i].bytes_written);
 }
 
 /* printf() would take most of a logged guest's time. */

@@ -195,6 +195,8 @@ void log_instruction(struct model_cpu *cpu, struct instruction instruction);
 void log_event(struct model_cpu *cpu, bool faulted, const struct x86_state *before);
 /* For user code that runs while tracing is off, and gets no other call. */
 void log_untraced_block(struct model_cpu *cpu, const struct x86_state *state, struct block block);
+/* Notes the length of every CPU's log, which is exact for those that are not tracing. */
+void log_mark(const struct model_cpu *cpus, int nr_cpus, u32 number);
 /* The instruction under way does not count. Needs no open log. */
 void log_cancel(struct model_cpu *cpu);
 
@@ -204,6 +206,7 @@ struct model_cpu {
 	const struct core_type *core;
 	struct cpu_log *log;
 	u64 incidents[NR_INCIDENTS];
+	u64 bytes_written;
 	struct registers registers;
 	struct flow flow;
 	struct clock clock;

@@ -153,6 +153,7 @@ static bool write_bytes(struct model_cpu *cpu, const u8 *bytes, u32 size)
 		}
 		part = min(size, output->region_size - output->offset);
 		store(output, bytes, part);
+		cpu->bytes_written += part;
 		bytes += part;
 		size -= part;
 		if ((output->attributes & TOPA_INT) &&

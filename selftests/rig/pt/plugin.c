@@ -9,6 +9,7 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "emulator/plugin/qemu.h"
+#include "mark.h"
 #include "model.h"
 
 #define DEBUG_VECTOR 1
@@ -119,6 +120,8 @@ static void on_event(int number, enum x86_event event, int vector, const struct 
 
 static void on_cpuid(int number, uint32_t leaf, uint32_t subleaf, struct x86_cpuid *answer)
 {
+	if (logging && leaf == MARK_LEAF)
+		log_mark(cpus, nr_cpus, subleaf);
 	profile_cpuid(&cpus[number], leaf, subleaf, answer);
 }
 
