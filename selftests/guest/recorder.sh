@@ -166,8 +166,9 @@ check_lost_events() {
 	local marks='\[(marker: [a-z]*|syscalls|lost)' kept lost
 
 	expect_equal "$(landmarks first "$marks")" '[syscalls [marker: early'
-	expect_equal "$(landmarks second "$marks" | tr ' ' '\n' | uniq | paste -sd ' ')" \
-		'[syscalls [marker: early [syscalls [lost [syscalls'
+	# The page that was last read is never overwritten, and may have had room for some.
+	landmarks second "$marks" >shown
+	expect_match shown '^\[syscalls \[marker: early( \[syscalls)* \[lost( \[syscalls)+$'
 	kept=$(grep -c getppid second/events)
 	lost=$(sed -n 's/.*name=lost text=\([0-9]*\)%20events/\1/p' second/events)
 	# ftrace counts a loss only if the page has room for the number.
