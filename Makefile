@@ -16,7 +16,7 @@ BUILD ?= build
 
 WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter -Wshadow -Wmissing-prototypes -Wvla
 SPT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -isystem /usr/include/traceevent -pthread $(WARNINGS)
-LIBS := -pthread -Wl,--as-needed -ldw -lelf -lZydis -liberty -ljansson -ltracefs -ltraceevent
+LIBS := -pthread -Wl,--as-needed -ldw -lelf -lZydis -liberty -ljansson -ltracefs -ltraceevent -lzstd
 COMPILE = $(CC) $(SPT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP
 
 SOURCES := $(filter-out user/library/%,$(wildcard user/*/*.c))

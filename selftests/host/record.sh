@@ -67,7 +67,7 @@ test_wrong_usage() {
 	expect_status 2 spt record
 	expect_match err 'no command'
 	expect_status 2 spt record --source=magic true
-	expect_match err "module or emulator, not 'magic'"
+	expect_match err "module, perf or emulator, not 'magic'"
 	expect_status 2 spt record --timing=fast true
 	expect_match err "tsc, mtc or cyc, not 'fast'"
 	expect_status 2 spt record -o

@@ -6,6 +6,15 @@
 
 #define MAX_BUILD_ID_SIZE 64
 
+char *build_id_text(const void *id, size_t size)
+{
+	char *hex = xcalloc(2 * size + 1, 1);
+
+	for (size_t i = 0; i < size; i++)
+		sprintf(hex + 2 * i, "%02x", ((const u8 *)id)[i]);
+	return hex;
+}
+
 char *build_id_of(const void *bytes, size_t size)
 {
 	const void *id;
@@ -16,11 +25,8 @@ char *build_id_of(const void *bytes, size_t size)
 	elf_version(EV_CURRENT);
 	elf = elf_memory((char *)bytes, size);
 	length = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
-	if (length > 0 && length <= MAX_BUILD_ID_SIZE) {
-		hex = xcalloc(2 * length + 1, 1);
-		for (ssize_t i = 0; i < length; i++)
-			sprintf(hex + 2 * i, "%02x", ((const u8 *)id)[i]);
-	}
+	if (length > 0 && length <= MAX_BUILD_ID_SIZE)
+		hex = build_id_text(id, length);
 	elf_end(elf);
 	return hex;
 }

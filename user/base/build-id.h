@@ -4,6 +4,8 @@
 
 #include "base/util.h"
 
+/* In hex, for the caller to free. */
+char *build_id_text(const void *id, size_t size);
 /* The GNU build ID of the ELF image at @bytes, in hex, for the caller to free; or NULL. */
 char *build_id_of(const void *bytes, size_t size);
 

@@ -44,12 +44,17 @@ void unmap_file(struct mapped_file *file)
 	*file = (struct mapped_file){};
 }
 
-void release_behind(const struct mapped_file *file, size_t from, size_t to)
+void release_range(const struct mapped_file *file, size_t from, size_t to)
 {
-	from -= from % RELEASE_STEP;
-	to -= to % RELEASE_STEP;
+	from -= from % getpagesize();
 	if (from < to)
 		madvise((void *)(file->data + from), to - from, MADV_DONTNEED);
+}
+
+void release_behind(const struct mapped_file *file, size_t from, size_t to)
+{
+	if (from / RELEASE_STEP < to / RELEASE_STEP)
+		release_range(file, from - from % RELEASE_STEP, to - to % RELEASE_STEP);
 }
 
 char *read_first_line(const char *path)

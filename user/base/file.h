@@ -17,6 +17,8 @@ int map_file(int directory, const char *path, int flags, struct mapped_file *fil
 void unmap_file(struct mapped_file *file);
 /* A reader has moved from @from to @to: lets go of what is well behind it, to stay small. */
 void release_behind(const struct mapped_file *file, size_t from, size_t to);
+/* The same for a reader that jumps about, and has done with these bytes. */
+void release_range(const struct mapped_file *file, size_t from, size_t to);
 
 /* For the small files of /proc and /sys. Without its newline, and to be freed; or NULL. */
 char *read_first_line(const char *path);

@@ -22,6 +22,8 @@ void capture_free(struct capture *capture)
 		vec_free(&stream->filters);
 		vec_free(&stream->harts);
 	}
+	if (capture->samples)
+		capture->samples->free(capture->samples);
 	vec_for_each(memory, &capture->allocations)
 		free(*memory);
 	vec_free(&capture->streams);

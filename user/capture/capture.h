@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/vec.h"
 #include "capture/ftrace-events.h"
+#include "capture/samples.h"
 
 struct stream {
 	const char *name; /* for messages */
@@ -28,6 +29,7 @@ struct capture {
 	VEC(struct sideband_event) events;
 	struct ftrace_events ftrace; /* each one's CPU has a stream */
 	VEC(const char *) warnings;
+	struct samples *samples; /* NULL if the format has none */
 	/* sideband_event.code is opened from this directory, with these flags. */
 	int code_directory;
 	int code_flags;

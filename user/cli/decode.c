@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <strings.h>
 
+#include "base/message.h"
+#include "base/text.h"
 #include "cli/input.h"
-#include "views/views.h"
+#include "views/samples.h"
 
 static const struct view_kind {
 	const char *name;
 	struct view *(*create)(const struct view_options *options);
+	enum sample_detail of_samples;
 } view_kinds[] = {
-	{ "calls", calls_view },
-	{ "branches", branches_view },
-	{ "insns", insns_view },
-	{ "ips", ips_view },
+	{ "calls", calls_view, SAMPLE_CHAINS }, { "branches", branches_view, SAMPLE_BRANCHES },
+	{ "insns", insns_view, SAMPLE_CHAINS }, { "ips", ips_view, SAMPLE_IPS },
+	{ "samples", NULL, SAMPLE_CHAINS },
 };
 
 enum {
@@ -29,8 +31,8 @@ static int choose_view(const struct view_kind **kind)
 	for (*kind = view_kinds; *kind < view_kinds + ARRAY_SIZE(view_kinds); ++*kind)
 		if (!strcasecmp((*kind)->name, optarg))
 			return INPUT_OK;
-	return usage_error(&decode_command, "--show takes calls, branches, insns or ips, not '%s'",
-			   optarg);
+	return usage_error(&decode_command,
+			   "--show takes calls, branches, insns, ips or samples, not '%s'", optarg);
 }
 
 static int take_option(int option, void *state)
@@ -66,6 +68,14 @@ static int run_decode(int argc, char **argv)
 		return status;
 
 	arguments.view.raw_ticks = input.raw_ticks;
+	if (!arguments.kind->create || is_sampled(&input.trace))
+		return input_conclude_samples(&input, show_samples(&input.trace, &input.selection,
+								   arguments.kind->of_samples,
+								   &arguments.view));
+	if (has_samples(&input.trace))
+		notice("%s also has %llu sample%s; see --show=samples", input.name,
+		       input.trace.capture.samples->count,
+		       plural(input.trace.capture.samples->count));
 	view = arguments.kind->create(&arguments.view);
 	input_decode(&input, view, &timeline);
 	status = input_conclude_timeline(&input, &timeline);
@@ -83,6 +93,8 @@ const struct command decode_command = {
 		"  --show=branches      each branch that was taken\n"
 		"  --show=insns         each instruction, disassembled\n"
 		"  --show=ips           each instruction's address in hex, for scripts\n"
+		"  --show=samples       a perf.data's samples, with their call chains (the default\n"
+		"                       if it has no trace; branches then shows branch stacks)\n"
 		"  --source             add file, line and inlined functions\n" TIME_HELP INPUT_HELP
 		"\n"
 		"Examples:\n"

@@ -11,8 +11,10 @@
 #include "capture/symfs.h"
 #include "cli/filters.h"
 #include "cli/time-range.h"
+#include "perf/reader.h"
 #include "ptout/ptout.h"
 #include "timeline/call-filter.h"
+#include "timeline/samples.h"
 
 static int missing_capture(const char *path)
 {
@@ -25,6 +27,9 @@ static int missing_capture(const char *path)
 	if (!strcmp(path, CAPTURE_DEFAULT_PATH) && ptout_exists(PTOUT_DEFAULT_PREFIX))
 		return fail("%s: %s; name " PTOUT_DEFAULT_PREFIX " to read what sptcmd left here",
 			    path, strerror(error));
+	if (!strcmp(path, CAPTURE_DEFAULT_PATH) && perf_is_input(PERF_DEFAULT_PATH))
+		return fail("%s: %s; name " PERF_DEFAULT_PATH " to read that", path,
+			    strerror(error));
 	return fail("%s: %s; make a capture with 'spt record', or name one", path, strerror(error));
 }
 
@@ -37,13 +42,21 @@ static bool is_directory(const char *path)
 
 static int read_directory(struct input *input, const char *path)
 {
-	if (input->sidebands.count)
-		return fail("%s has its own sideband; --sideband goes with --pt", path);
 	if (capture_read_directory(&input->trace.capture, path))
 		return -1;
 	if (input->symfs && symfs_supply(&input->trace.capture, input->symfs))
 		input->trace.capture.damaged = true;
 	return 0;
+}
+
+static int read_perf(struct input *input, const char *path)
+{
+	struct perf_lookup lookup = {
+		.symfs = input->symfs,
+		.has_kernel = input->kernel.kallsyms || input->kernel.vmlinux,
+	};
+
+	return perf_read(&input->trace.capture, path, &lookup);
 }
 
 static int read_ptout(struct input *input, const char *path)
@@ -63,8 +76,13 @@ static int read_ptout(struct input *input, const char *path)
 
 static int read_capture(struct input *input, const char *path)
 {
+	bool is_perf = perf_is_input(path);
 	struct stat status;
 
+	if ((is_perf || is_directory(path)) && input->sidebands.count)
+		return fail("%s has its own sideband; --sideband goes with --pt", path);
+	if (is_perf)
+		return read_perf(input, path);
 	if (is_directory(path))
 		return read_directory(input, path);
 	if (ptout_exists(path))
@@ -72,7 +90,7 @@ static int read_capture(struct input *input, const char *path)
 	if (stat(path, &status))
 		return missing_capture(path);
 	return fail(
-		"%s is %s file, not a capture directory; give a raw Intel PT stream as --pt FILE",
+		"%s is %s file, not a capture directory nor perf.data; give a raw Intel PT stream as --pt FILE",
 		path, status.st_size ? "a" : "an empty");
 }
 
@@ -189,6 +207,19 @@ void input_decode(struct input *input, struct view *view, struct timeline *timel
 	timeline->view = view;
 }
 
+static const char *explain_emptiness(const struct input *input, const struct gap_log *gaps)
+{
+	if (is_sampled(&input->trace))
+		return has_samples(&input->trace) ?
+			       "it has samples but no trace; try 'spt decode', 'spt report' or 'spt stat'" :
+			       "it has neither samples nor a trace that spt reads";
+	if (has_filters(input))
+		return "nothing that ran passes the filters";
+	if (gaps->count)
+		return "the gaps above say why";
+	return input->time_range ? "nothing ran in that time" : "nothing ran while it was traced";
+}
+
 int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes,
 		   bool any_result)
 {
@@ -196,10 +227,7 @@ int input_conclude(const struct input *input, const struct gap_log *gaps, u64 by
 	gap_log_conclude(gaps, bytes);
 	if (!any_result) {
 		notice("error: nothing in %s could be decoded; %s", input->name,
-		       has_filters(input) ? "nothing that ran passes the filters" :
-		       gaps->count	  ? "the gaps above say why" :
-		       input->time_range  ? "nothing ran in that time" :
-					    "nothing ran while it was traced");
+		       explain_emptiness(input, gaps));
 		return EXIT_FAILURE;
 	}
 	return input->trace.capture.damaged || (input->strict && gaps->count) ? EXIT_FAILURE :
@@ -214,4 +242,29 @@ int input_conclude_timeline(const struct input *input, const struct timeline *ti
 	return input_conclude(input, &timeline->gaps, totals->bytes,
 			      totals->instructions || (totals->notes && !timeline->gaps.count &&
 						       !input->time_range && !has_filters(input)));
+}
+
+int input_conclude_samples(const struct input *input, u64 nr_selected)
+{
+	const struct capture *capture = &input->trace.capture;
+	const struct samples *samples = capture->samples;
+
+	output_flush();
+	if (!has_samples(&input->trace)) {
+		notice("error: %s has no samples%s", input->name,
+		       capture->streams.count ? "; make some with 'spt sample'" :
+						", nor a trace that spt reads");
+		return EXIT_FAILURE;
+	}
+	if (samples->lost)
+		notice("warning: the recording lost %llu sample%s beside these %llu; sample less often, or with a larger -m",
+		       samples->lost, plural(samples->lost), samples->count);
+	if (samples->throttles)
+		notice("warning: the kernel paused sampling %llu time%s, because it took too long; sample less often",
+		       samples->throttles, plural(samples->throttles));
+	if (!nr_selected)
+		notice("error: none of the %llu samples in %s passes the filters", samples->count,
+		       input->name);
+	return !nr_selected || capture->damaged || (input->strict && samples->lost) ? EXIT_FAILURE :
+										      EXIT_SUCCESS;
 }

@@ -75,25 +75,25 @@ enum input_option {
 	"                       either may be left out\n"                                \
 	"  --tsc                times in raw ticks, also those of --time\n"
 
-#define INPUT_HELP                                                                      \
-	"  --stream NAME        only this stream of the capture, such as cpu0.trace\n"  \
-	"  --strict             exit with 1 if there is any gap\n"                      \
-	"  -j, --jobs N         decoding threads (default: one per core)\n"             \
-	"\n"                                                                            \
-	"CAPTURE is a capture directory, or the prefix of simple-pt's files, such as\n" \
-	"ptout. It is spt.data unless it, or a raw stream, is given.\n"                 \
-	"  --pt FILE            a raw Intel PT stream; repeatable\n"                    \
-	"  --sideband FILE      simple-pt's sideband for it; repeatable\n"              \
-	"  --symfs DIR          look for programs in DIR, by path or by base name\n"    \
-	"  --vmlinux FILE       the kernel, for a capture that lacks its code\n"        \
-	"  --kallsyms FILE      its symbols: a copy of /proc/kallsyms, or System.map\n" \
-	"  --elf FILE[@BIAS]    code: an ELF file, moved by BIAS; repeatable\n"         \
-	"                       /proc/kcore is the running kernel and its modules\n"    \
-	"  --raw FILE@ADDRESS   code: a whole file at ADDRESS; repeatable\n"            \
-	"  --cpu-model F/M/S    family, model and stepping, for errata\n"               \
-	"  --mtc-freq N         the MTCFreq that was traced with\n"                     \
-	"  --tsc-ratio EBX/EAX  the TSC to crystal ratio, from CPUID leaf 0x15\n"       \
-	"  --nom-freq N         the nominal frequency, in units of 100 MHz\n"           \
+#define INPUT_HELP                                                                       \
+	"  --stream NAME        only this stream of the capture, such as cpu0.trace\n"   \
+	"  --strict             exit with 1 if there is any gap\n"                       \
+	"  -j, --jobs N         decoding threads (default: one per core)\n"              \
+	"\n"                                                                             \
+	"CAPTURE is a capture directory, a perf.data (- for a pipe), or the prefix of\n" \
+	"simple-pt's files. It is spt.data unless it, or a raw stream, is given.\n"      \
+	"  --pt FILE            a raw Intel PT stream; repeatable\n"                     \
+	"  --sideband FILE      simple-pt's sideband for it; repeatable\n"               \
+	"  --symfs DIR          look for programs in DIR, by path or by base name\n"     \
+	"  --vmlinux FILE       the kernel, for a capture that lacks its code\n"         \
+	"  --kallsyms FILE      its symbols: a copy of /proc/kallsyms, or System.map\n"  \
+	"  --elf FILE[@BIAS]    code: an ELF file, moved by BIAS; repeatable\n"          \
+	"                       /proc/kcore is the running kernel and its modules\n"     \
+	"  --raw FILE@ADDRESS   code: a whole file at ADDRESS; repeatable\n"             \
+	"  --cpu-model F/M/S    family, model and stepping, for errata\n"                \
+	"  --mtc-freq N         the MTCFreq that was traced with\n"                      \
+	"  --tsc-ratio EBX/EAX  the TSC to crystal ratio, from CPUID leaf 0x15\n"        \
+	"  --nom-freq N         the nominal frequency, in units of 100 MHz\n"            \
 	"  --ip-filter A-B      an address filter that was traced with; repeatable\n"
 
 struct code_argument {
@@ -139,9 +139,10 @@ int input_open(struct input *input);
 
 /* Runs the timeline with @view, which may be NULL. The caller frees it. */
 void input_decode(struct input *input, struct view *view, struct timeline *timeline);
-/* Both say the last word, and return the exit status. */
+/* These say the last word, and return the exit status. */
 int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes,
 		   bool any_result);
 int input_conclude_timeline(const struct input *input, const struct timeline *timeline);
+int input_conclude_samples(const struct input *input, u64 nr_selected);
 
 #endif

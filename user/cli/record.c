@@ -27,6 +27,7 @@ static const char help[] =
 	"--comm or -a, record those instead, until COMMAND or PID ends, or Ctrl-C.\n\n"
 	"  -o, --output DIR      write the capture to DIR, not to " CAPTURE_DEFAULT_PATH "\n"
 	"  --source SOURCE       module: the trace hardware, through simple-pt.ko\n"
+	"                        perf: the same, through the kernel's own driver\n"
 	"                        emulator: qemu-user; needs no hardware, and times are not real\n"
 	"                        (default: the first of these that works; see 'spt info')\n" TRACE_HELP
 	"  --ring                keep only the end of the trace, as much as the buffers hold\n"
@@ -56,6 +57,11 @@ static const struct trace_source *find_source(const char *name)
 
 static char *find_blocker(const struct trace_source *source, const struct record_request *request)
 {
+	const char *refused =
+		source->find_refused_option ? source->find_refused_option(request) : NULL;
+
+	if (refused)
+		return xasprintf("%s needs the module", refused);
 	if (request->hardware_option && !source->has_hardware)
 		return xasprintf("%s needs trace hardware", request->hardware_option);
 	return source->probe();
@@ -77,8 +83,9 @@ static const struct trace_source *choose_source(const struct trace_source *wante
 		if (!blocker)
 			return *source;
 		earlier = blockers;
-		blockers = xasprintf("%s%s with the %s: %s", earlier, *earlier ? "; nor" : "",
-				     (*source)->name, blocker);
+		blockers = xasprintf("%s%s with the %s%s: %s", earlier, *earlier ? "; nor" : "",
+				     (*source)->name,
+				     *source == &perf_driver_source ? " source" : "", blocker);
 	}
 	notice("error: cannot record%s", blockers);
 	return NULL;
@@ -152,8 +159,8 @@ static int take_option(struct record_arguments *arguments, int option, char **ar
 		arguments->source = find_source(optarg);
 		if (arguments->source)
 			return ARGUMENTS_OK;
-		return usage_error(&record_command, "--source is module or emulator, not '%s'",
-				   optarg);
+		return usage_error(&record_command,
+				   "--source is module, perf or emulator, not '%s'", optarg);
 	case OPTION_RING:
 		arguments->trace.options.stream = false;
 		arguments->trace.hardware_option = "--ring";

@@ -1,6 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "cli/input.h"
+#include "timeline/samples.h"
 #include "views/views.h"
+
+/* A perf.data may have samples, a trace, or both. */
+static int conclude(const struct input *input, const struct timeline *timeline)
+{
+	const struct trace *trace = &input->trace;
+	u64 nr_samples = samples_run(trace, &input->selection, false, NULL, NULL);
+
+	if (trace->capture.samples)
+		show_sample_stat(trace->capture.samples, nr_samples);
+	if (is_sampled(trace))
+		return input_conclude_samples(input, nr_samples);
+	if (nr_samples)
+		return input_conclude(input, &timeline->gaps, timeline->totals.bytes, true);
+	return input_conclude_timeline(input, timeline);
+}
 
 static int run_stat(int argc, char **argv)
 {
@@ -18,14 +34,14 @@ static int run_stat(int argc, char **argv)
 
 	input_decode(&input, NULL, &timeline);
 	show_stat(&timeline, &(struct view_options){ .raw_ticks = input.raw_ticks });
-	status = input_conclude_timeline(&input, &timeline);
+	status = conclude(&input, &timeline);
 	timeline_free(&timeline);
 	return status;
 }
 
 const struct command stat_command = {
 	.name = "stat",
-	.summary = "count the instructions and gaps of a trace",
+	.summary = "count the instructions and gaps of a trace, or samples",
 	.help = "Usage: spt stat [OPTION]... [CAPTURE]\n"
 		"Decode the whole trace, and print its totals as 'name value' lines.\n"
 		"\n" TIME_HELP INPUT_HELP "\n"

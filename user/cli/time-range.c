@@ -34,6 +34,7 @@ bool parse_nanoseconds(const char *text, u64 *nanoseconds)
 static bool parse_time(const struct input *input, char *text, u64 *time)
 {
 	const struct trace *trace = &input->trace;
+	const struct stream *stream;
 	u128 ticks;
 	u64 value;
 
@@ -43,7 +44,8 @@ static bool parse_time(const struct input *input, char *text, u64 *time)
 	if (input->raw_ticks || !trace->clock_hz) {
 		if (!parse_u64(text, 0, &value))
 			return false;
-		*time = stream_time(input->selection.stream ?: trace->capture.streams.items, value);
+		stream = input->selection.stream ?: trace->capture.streams.items;
+		*time = stream ? stream_time(stream, value) : value;
 		return true;
 	}
 	if (!parse_nanoseconds(text, &value))

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <errno.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 
-#include "base/message.h"
 #include "record/clock.h"
 #include "record/drainer.h"
 
@@ -14,7 +11,7 @@ static void *run(void *context)
 {
 	struct drainer *drainer = context;
 	struct pollfd files[] = {
-		{ drainer->stop, POLLIN, 0 },
+		{ drainer->worker.stop, POLLIN, 0 },
 		{ drainer->rings->device->fd, POLLIN, 0 },
 	};
 	u64 flushed_at = monotonic_ms();
@@ -36,20 +33,11 @@ static void *run(void *context)
 
 int drainer_start(struct drainer *drainer)
 {
-	drainer->stop = eventfd(0, EFD_CLOEXEC);
-	if (drainer->stop >= 0) {
-		errno = pthread_create(&drainer->thread, NULL, run, drainer);
-		if (!errno)
-			return 0;
-		close(drainer->stop);
-	}
-	return fail("cannot start a thread: %m");
+	return worker_thread_start(&drainer->worker, run, drainer);
 }
 
 int drainer_finish(struct drainer *drainer)
 {
-	eventfd_write(drainer->stop, 1);
-	pthread_join(drainer->thread, NULL);
-	close(drainer->stop);
+	worker_thread_stop(&drainer->worker);
 	return drainer->error;
 }

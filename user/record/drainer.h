@@ -3,17 +3,15 @@
 #ifndef SPT_RECORD_DRAINER_H
 #define SPT_RECORD_DRAINER_H
 
-#include <pthread.h>
-
 #include "record/rings.h"
+#include "record/worker-thread.h"
 
 struct drainer {
 	struct rings *rings;
 	struct capture_writer *capture;
 
 	/* Private. */
-	pthread_t thread;
-	int stop;
+	struct worker_thread worker;
 	int error;
 };
 

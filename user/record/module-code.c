@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/build-id.h"
+#include "base/file.h"
 #include "record/module-code.h"
 #include "record/proc.h"
 
@@ -48,8 +50,17 @@ static bool is_same_file(int fd, const struct stat *status, const struct file_id
 	return found && !memcmp(&mapping.file, identity, sizeof(*identity));
 }
 
+static bool is_build(int fd, const char *build_id)
+{
+	__cleanup(unmap_file) struct mapped_file file = {};
+	__autofree char *found = map_fd(fd, &file) ? NULL : build_id_of(file.data, file.size);
+
+	return found && !strcmp(found, build_id);
+}
+
+/* perf's records have a build ID in place of the @identity, if the file has one. */
 static const char *store_if_same(struct capture_writer *capture, const char *path,
-				 const struct file_identity *identity)
+				 const struct file_identity *identity, const char *build_id)
 {
 	/* The path may lead to a device or a FIFO by now, and opening those has effects. */
 	__autoclose int handle = open(path, O_PATH | O_CLOEXEC);
@@ -60,7 +71,7 @@ static const char *store_if_same(struct capture_writer *capture, const char *pat
 	if (handle < 0 || fstat(handle, &status) || !S_ISREG(status.st_mode))
 		return NULL;
 	fd = open(handle_path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0 || !is_same_file(fd, &status, identity))
+	if (fd < 0 || !(build_id ? is_build(fd, build_id) : is_same_file(fd, &status, identity)))
 		return NULL;
 	return capture_store_file(capture, fd);
 }
@@ -75,7 +86,7 @@ static const char *store_file(struct capture_writer *capture, const struct sideb
 	const char *code = NULL;
 
 	for (size_t i = 0; !code && i < ARRAY_SIZE(paths); i++)
-		code = store_if_same(capture, paths[i], identity);
+		code = store_if_same(capture, paths[i], identity, mapping->build_id);
 	return code;
 }
 
@@ -95,13 +106,16 @@ const char *collect_code(struct code_collector *collector, const struct task_eve
 	const struct sideband_event *mapping = &event->sideband;
 	const struct file_identity *identity = &event->file;
 	bool is_vdso = !identity->inode && !strcmp(mapping->path, "[vdso]");
+	__autofree char *build =
+		mapping->build_id ? xasprintf("%s %s", mapping->build_id, mapping->path) : NULL;
 	void **code;
 
-	if (!identity->inode && !(is_vdso && mapping->address > U32_MAX))
+	if (!identity->inode && !build && !(is_vdso && mapping->address > U32_MAX))
 		return NULL;
 
 	/* The vDSO goes by the identity of all zeroes. */
-	code = table_slot(&collector->files, identity, sizeof(*identity));
+	code = build ? table_slot(&collector->files, build, strlen(build)) :
+		       table_slot(&collector->files, identity, sizeof(*identity));
 	if (!*code)
 		*code = (void *)(is_vdso ? store_vdso(collector->capture, mapping) :
 					   store_file(collector->capture, mapping, identity));

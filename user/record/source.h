@@ -23,13 +23,15 @@ struct trace_source {
 	bool has_hardware;
 	/* NULL if the source works here. Else the blocker and the next step, to be freed. */
 	char *(*probe)(void);
+	/* Optional: an option of the request that only the module honours, or NULL. */
+	const char *(*find_refused_option)(const struct record_request *request);
 	/* Optional: indented lines for "spt info" about a source that works. */
 	void (*describe)(FILE *out);
 	/* Creates and commits the capture. Returns the exit status for spt, as env(1) would. */
 	int (*record)(const struct record_request *request);
 };
 
-extern const struct trace_source module_source, emulator_source;
+extern const struct trace_source module_source, perf_driver_source, emulator_source;
 /* The preferred one first, up to a NULL. */
 extern const struct trace_source *const trace_sources[];
 

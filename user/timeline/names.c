@@ -8,13 +8,16 @@ static struct place place_in_file(struct code_file *file, u64 offset)
 	return (struct place){ symbol, offset - symbol->offset, symbol != &file->whole };
 }
 
-struct place place_at(const struct image *image, const struct space *space, u64 address)
+struct place place_in_mapping(const struct mapping *mapping, u64 address)
 {
-	const struct mapping *mapping = image_find(image, space, address);
-
 	if (!mapping || !mapping->file)
 		return (struct place){};
 	return place_in_file(mapping->file, address - mapping->start + mapping->offset);
+}
+
+struct place place_at(const struct image *image, const struct space *space, u64 address)
+{
+	return place_in_mapping(image_find(image, space, address), address);
 }
 
 static struct place find(const struct graph *graph, const struct block *block, u32 offset)

@@ -16,6 +16,8 @@ struct names {
 	VEC(struct place) by_block; /* symbol is NULL until it is asked for */
 };
 
+/* @mapping may be NULL. */
+struct place place_in_mapping(const struct mapping *mapping, u64 address);
 struct place place_at(const struct image *image, const struct space *space, u64 address);
 struct place names_look_up(struct names *names, u32 block, u32 offset);
 void names_free(struct names *names);

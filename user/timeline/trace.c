@@ -125,6 +125,8 @@ int trace_prepare(struct trace *trace)
 	vec_for_each(stream, &capture->streams)
 		if (prepare_stream(trace, stream))
 			return -1;
+	if (capture->samples)
+		trace->origin = min(trace->origin, capture->samples->first_time);
 	vec_for_each(warning, &capture->warnings)
 		notice("warning from the recording: %s", *warning);
 	image_build(&trace->image, capture);

@@ -37,3 +37,11 @@ void show_stat(const struct timeline *timeline, const struct view_options *optio
 		show("cycles", totals->cycles);
 	output_flush();
 }
+
+void show_sample_stat(const struct samples *samples, u64 nr_selected)
+{
+	show("samples", nr_selected);
+	show("lost_samples", samples->lost);
+	show("throttles", samples->throttles);
+	output_flush();
+}

@@ -18,6 +18,8 @@ struct view *ips_view(const struct view_options *options);
 
 /* For a timeline that has run. */
 void show_stat(const struct timeline *timeline, const struct view_options *options);
+/* Goes on from that. */
+void show_sample_stat(const struct samples *samples, u64 nr_selected);
 
 /* Both return the bytes that they went through, and add to @gaps. */
 u64 show_packets(const struct trace *trace, const struct stream *only, struct gap_log *gaps);
