@@ -11,6 +11,18 @@ static void *checked(void *memory)
 	return memory;
 }
 
+void xappendf(char **text, const char *format, ...)
+{
+	__autofree char *head = *text;
+	__autofree char *tail = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	tail = xvasprintf(format, arguments);
+	va_end(arguments);
+	*text = xasprintf("%s%s", head ?: "", tail);
+}
+
 void *xreallocarray(void *old, size_t count, size_t size)
 {
 	return checked(reallocarray(old, count ?: 1, size));

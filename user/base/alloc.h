@@ -19,6 +19,8 @@ void *xmemdup(const void *bytes, size_t size, size_t allocated_size) __never_nul
 
 char *xvasprintf(const char *format, va_list arguments) __printf(1, 0) __never_null;
 char *xasprintf(const char *format, ...) __printf(1, 2) __never_null;
+/* Lengthens *@text, which may be NULL. For short lists in messages. */
+void xappendf(char **text, const char *format, ...) __printf(2, 3);
 void *xreallocarray(void *old, size_t count, size_t size) __never_null;
 /* Zeroed memory that never moves, and costs only as it is touched. */
 void *xreserve(size_t size) __never_null;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <getopt.h>
+#include <strings.h>
 
 #include "base/alloc.h"
 #include "base/message.h"
@@ -22,6 +23,19 @@ int usage_error(const struct command *command, const char *format, ...)
 	va_end(arguments);
 	notice("error: %s; see 'spt %s --help'", text, command->name);
 	return EXIT_USAGE;
+}
+
+int choose_word(const struct command *command, const char *option, const char *const *words)
+{
+	__autofree char *list = NULL;
+
+	for (int i = 0; words[i]; i++) {
+		if (!strcasecmp(words[i], optarg))
+			return i;
+		xappendf(&list, "%s%s", !i ? "" : words[i + 1] ? ", " : " or ", words[i]);
+	}
+	usage_error(command, "%s takes %s, not '%s'", option, list, optarg);
+	return -1;
 }
 
 int other_option(const struct command *command, int option, char **argv)

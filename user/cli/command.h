@@ -15,6 +15,8 @@ struct command {
 /* Both return the exit status. */
 int show_help(const struct command *command);
 int usage_error(const struct command *command, const char *format, ...) __printf(2, 3);
+/* The index of optarg in @words, which end with NULL; or -1 after a usage error. */
+int choose_word(const struct command *command, const char *option, const char *const *words);
 
 /*
  * For the default case of a getopt_long() loop whose short options start with ":h" (after any
@@ -22,6 +24,7 @@ int usage_error(const struct command *command, const char *format, ...) __printf
  */
 int other_option(const struct command *command, int option, char **argv);
 
+extern const struct command explain_command, report_command;
 extern const struct command decode_command, dump_command, info_command, packets_command,
 	record_command, start_command, stat_command, status_command, stop_command;
 

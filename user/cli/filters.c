@@ -69,10 +69,9 @@ static int check_threads(const struct input *input)
 			    input->name);
 	for (; listed < min(image->threads.count, (size_t)MAX_LISTED_THREADS); listed++) {
 		const struct thread *thread = image->threads.items[listed];
-		__autofree char *shorter = list;
 
-		list = xasprintf("%s%s (pid %llu, tid %llu), ", shorter ?: "", thread->comm,
-				 thread->pid, thread->tid);
+		xappendf(&list, "%s (pid %llu, tid %llu), ", thread->comm, thread->pid,
+			 thread->tid);
 	}
 	return fail("%s has no such thread; it has %s%s 'spt report --by thread'", input->name,
 		    list, listed < image->threads.count ? "and more: see" : "as in");

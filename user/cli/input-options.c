@@ -175,6 +175,8 @@ int input_parse(struct input *input, int argc, char **argv, const struct option 
 		if (status != INPUT_OK)
 			return status;
 	}
+	if (input->first_operand && optind < argc)
+		*input->first_operand = argv[optind++];
 	if (argc - optind > 1)
 		return usage_error(input->command, "only one capture can be read, not also '%s'",
 				   argv[optind + 1]);

@@ -105,6 +105,7 @@ struct code_argument {
 
 struct input {
 	const struct command *command;
+	const char **first_operand; /* where to put it, if the command has one before the capture */
 	/* From the arguments. */
 	const char *path;
 	VEC(const char *) raw_streams;

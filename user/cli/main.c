@@ -8,10 +8,21 @@
 
 #define SPT_VERSION "0.1"
 
+/* clang-format off */
 static const struct command *const commands[] = {
-	&info_command, &record_command, &start_command, &status_command,  &dump_command,
-	&stop_command, &decode_command, &stat_command,	&packets_command, NULL,
+	&info_command,
+	&record_command,
+	&start_command,
+	&status_command,
+	&dump_command,
+	&stop_command,
+	&decode_command,
+	&report_command,
+	&stat_command,
+	&packets_command,
+	NULL,
 };
+/* clang-format on */
 
 /* The other names that the program answers to. The build makes a link for each. */
 static const struct alias {

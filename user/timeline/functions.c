@@ -88,20 +88,14 @@ bool is_fragment_of(const struct function *fragment, const struct function *func
 	return has_prefix(rest, ".cold") || has_prefix(rest, " [clone .cold");
 }
 
-void functions_suggest(const struct functions *functions)
+void functions_suggest(const struct functions *functions, const char *wanted)
 {
-	const char *wanted = functions->selection->functions.items[0];
 	__autofree char *list = NULL;
 	int count = 0;
 
-	vec_for_each(function, &functions->all) {
-		if (count < MAX_SUGGESTIONS && strcasestr((*function)->name, wanted)) {
-			__autofree char *shorter = list;
-
-			list = xasprintf("%s%s'%s'", shorter ?: "", count++ ? ", " : "",
-					 (*function)->name);
-		}
-	}
+	vec_for_each(function, &functions->all)
+		if (count < MAX_SUGGESTIONS && strcasestr((*function)->name, wanted))
+			xappendf(&list, "%s'%s'", count++ ? ", " : "", (*function)->name);
 	if (list)
 		notice("no function '%s' ran; these did: %s", wanted, list);
 	else

@@ -54,8 +54,8 @@ struct functions {
 struct function *function_at(struct functions *functions, u32 block);
 /* Whether @fragment holds the unlikely paths of @function. */
 bool is_fragment_of(const struct function *fragment, const struct function *function);
-/* Says that no function of the selection ran, and which names come close. */
-void functions_suggest(const struct functions *functions);
+/* Says that no function of this name ran, and which names come close. */
+void functions_suggest(const struct functions *functions, const char *wanted);
 void functions_free(struct functions *functions);
 
 #endif

@@ -125,10 +125,14 @@ u64 gap_log_share(const struct gap_log *log, u64 bytes)
 	return total ? (u128)(bytes - min(bytes, log->skipped)) * MILLION / total : 0;
 }
 
+u64 gap_log_tenths(const struct gap_log *log, u64 bytes)
+{
+	return min(gap_log_share(log, bytes), (u64)MILLION - !!log->count) / 1000;
+}
+
 void gap_log_conclude(const struct gap_log *log, u64 bytes)
 {
-	/* 100% is never claimed for less, even where the size of a loss is not known. */
-	u64 tenths = min(gap_log_share(log, bytes), (u64)MILLION - !!log->count) / 1000;
+	u64 tenths = gap_log_tenths(log, bytes);
 
 	notice("decoded %llu.%llu%% of %s, with %llu gap%s", tenths / 10, tenths % 10,
 	       size_text(bytes + log->absent).text, log->count, plural(log->count));

@@ -33,6 +33,8 @@ void gap_log_add(struct gap_log *log, const struct stream *stream, const struct 
 void gap_log_summarise(const struct gap_log *log, const char *diagnosis);
 /* In millionths, of @bytes and the absent ones. */
 u64 gap_log_share(const struct gap_log *log, u64 bytes);
+/* In tenths of a percent, and never 100% with a gap, even one of unknown size. */
+u64 gap_log_tenths(const struct gap_log *log, u64 bytes);
 /* The line with which every view ends. */
 void gap_log_conclude(const struct gap_log *log, u64 bytes);
 void gap_log_free(struct gap_log *log);

@@ -148,7 +148,8 @@ static void end(struct view *view)
 	for (size_t i = 0; i < stacks->count; i++)
 		frames_unwind(stacks, &stacks->all[i], 0, false);
 	if (stacks->timeline->selection.functions.count && !stacks->selected.instructions)
-		functions_suggest(&stacks->functions);
+		functions_suggest(&stacks->functions,
+				  stacks->timeline->selection.functions.items[0]);
 	if (stacks->ops.end)
 		stacks->ops.end(stacks);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "base/message.h"
 #include "base/text.h"
+#include "views/figures.h"
 #include "views/listing.h"
 
 #define TIME_WIDTH	  16
@@ -22,25 +23,14 @@ void listing_begin(struct listing *listing, const struct timeline *timeline)
 	}
 }
 
-/* Says how far apart the times are, if the stream's settings tell. */
 static char *put_resolution(char *at, const struct listing *listing)
 {
-	const struct trace *trace = listing->trace;
-	const struct stream_info *info;
-	u64 ticks;
+	enum unit unit = time_unit(listing->trace, listing->raw_ticks);
 
-	if (!trace->capture.streams.count || trace->origin == UNKNOWN_TIME)
+	if (unit == UNIT_INSTRUCTIONS)
 		return at;
-	info = &trace->capture.streams.items->info;
-	at = put_text(at, "  (time resolution: ");
-	if (listing->shows_cycles)
-		return put_text(at, "about a packet)");
-	if (info->mtc_freq < 0 || !info->tsc_ratio_eax || !info->tsc_ratio_ebx)
-		return put_text(at, "a sync point, every few KiB of trace)");
-	ticks = mul_div(BIT(info->mtc_freq % 64), info->tsc_ratio_ebx, info->tsc_ratio_eax);
-	if (listing->raw_ticks)
-		return put_text(put_decimal(at, ticks), " ticks)");
-	return put_text(put_decimal(at, mul_div(ticks, NSEC_PER_SEC, trace->clock_hz)), " ns)");
+	return at + sprintf(at, "  (time resolution: %s)",
+			    resolution_figure(listing->trace, unit, listing->shows_cycles).text);
 }
 
 void listing_heading(const struct listing *listing, const char *columns)

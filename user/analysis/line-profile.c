@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "analysis/line-profile.h"
+
+static struct line_clock *advance_clock(struct line_profile *lines, const struct stacks *stacks,
+					const struct call_stack *stack)
+{
+	struct line_clock *clock = vec_slot(&lines->clocks, stack_index(stacks, stack));
+
+	if (clock->block != NOWHERE)
+		lines->blocks.items[clock->block].time += stack->mileage.time - clock->time;
+	clock->time = stack->mileage.time;
+	return clock;
+}
+
+void line_profile_add(struct line_profile *lines, const struct stacks *stacks,
+		      const struct call_stack *stack, const struct step *steps, size_t count)
+{
+	advance_clock(lines, stacks, stack)->block = steps[count - 1].block;
+	for (size_t i = 0; i < count; i++)
+		vec_slot(&lines->blocks, steps[i].block)->runs++;
+}
+
+void line_profile_pause(struct line_profile *lines, const struct stacks *stacks,
+			const struct call_stack *stack)
+{
+	advance_clock(lines, stacks, stack)->block = NOWHERE;
+}
+
+struct summer {
+	struct profile *profile;
+	struct table rows; /* 1 + the index of each */
+	struct table runs; /* of each instruction, which may be in several blocks */
+};
+
+static struct profile_row *find_row(struct summer *summer, const struct function *function,
+				    const struct source_line *line)
+{
+	__autofree char *key = xasprintf("%u %d %s", function->id, line->number, line->path ?: "");
+	void **index = table_slot(&summer->rows, key, strlen(key));
+
+	if (!*index) {
+		*vec_push(&summer->profile->rows) = (struct profile_row){
+			.function = function->name,
+			.library = function->file->path,
+			.file = line->path,
+			.line = line->number,
+		};
+		*index = (void *)summer->profile->rows.count;
+	}
+	return &summer->profile->rows.items[(size_t)*index - 1];
+}
+
+static void add_block(struct summer *summer, struct line_profile *lines, struct stacks *stacks,
+		      u32 id)
+{
+	const struct graph *graph = &stacks->timeline->flow.graph;
+	const struct block *block = &graph->blocks[id];
+	const struct region *region = image_region(graph->image, block->region);
+	const struct function *function = function_at(&stacks->functions, id);
+	const struct block_cost *cost = &lines->blocks.items[id];
+	u64 offset = region->offset + block->offset;
+
+	for (u32 i = 0; i < block->nr_instructions; i++) {
+		u64 key[] = { (size_t)region->file, offset };
+		void **runs = table_slot(&summer->runs, key, sizeof(key));
+		struct source_line line = {};
+		struct profile_row *row;
+
+		if (!source_line_at(&lines->lines, region->file, offset, &line))
+			line = (struct source_line){};
+		row = find_row(summer, function, &line);
+		*runs = (void *)((size_t)*runs + cost->runs);
+		row->calls = max(row->calls, (u64)*runs);
+		row->self.instructions += cost->runs;
+		if (i + 1 == block->nr_instructions)
+			row->self.time += cost->time;
+		row->total = row->self;
+		offset += graph->lengths[block->lengths + i];
+	}
+}
+
+void profile_lines(struct profile *profile, struct line_profile *lines, struct stacks *stacks)
+{
+	struct summer summer = { .profile = profile };
+
+	for (u32 id = 0; id < lines->blocks.count; id++)
+		if (lines->blocks.items[id].runs)
+			add_block(&summer, lines, stacks, id);
+	table_free(&summer.rows, NULL);
+	table_free(&summer.runs, NULL);
+}
+
+void line_profile_free(struct line_profile *lines)
+{
+	vec_free(&lines->blocks);
+	vec_free(&lines->clocks);
+	source_lines_free(&lines->lines);
+}
