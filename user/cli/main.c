@@ -18,6 +18,7 @@ static const struct command *const commands[] = {
 	&stop_command,
 	&decode_command,
 	&report_command,
+	&explain_command,
 	&stat_command,
 	&packets_command,
 	NULL,
