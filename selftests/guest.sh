@@ -112,8 +112,7 @@ take_steps() {
 		run_one "step_$step" "$step" >"$SHARED/$step.log" 2>&1
 		# shellcheck disable=SC2181
 		(($?)) || { echo $number >"$SHARED/$step.passed" && files+=("$step.passed"); }
-		/run/busybox tar -cf "$SHARED/tar" -C "$SHARED" "${files[@]}"
-		/run/busybox dd if="$SHARED/tar" of="/run/results/$step.tar" bs=1M status=none || exit
+		/run/busybox tar -cf "/run/results/$step.tar" -C "$SHARED" "${files[@]}" || exit
 		echo "$step took $(((${EPOCHREALTIME/./} - start) / 1000)) ms"
 	done
 	"$mark" $((++number))

@@ -114,6 +114,8 @@ for name in "${SCENARIOS[@]}"; do
 	eval "step_$name() { /tmp/scenario $name >trace; }"
 done
 
+# nm would take seconds in a guest.
+[[ ${SPT_GUEST:-} ]] || address_of during >"$SHARED/during"
 # Only the first of these guests has an NMI watchdog to turn off, and only the second has PTWRITE.
 add_guest 6.1 --kernel 6.1 --cpu goldmont --append nmi_watchdog=1 -- "${STEPS[@]}" \
 	stream_without_watchdog unload

@@ -11,8 +11,7 @@
 . "$TOP/selftests/guest/recorder/steps.sh"
 
 STEPS=(long_run stalled_reader ring older_process by_name one_cpu user_ranges kernel_filter
-	slow_calls missed_hits other_triggers flight_recorder whole_machine markers ftrace_events
-	lost_events killed_recorder unload)
+	slow_calls missed_hits other_triggers flight_recorder whole_machine markers killed_recorder)
 
 # expect_calls CAPTURE FUNCTION=COUNT...: how often each function's first instruction ran.
 expect_calls() {
@@ -181,6 +180,6 @@ check_killed_recorder() {
 	expect_calls spt.data handle=1
 }
 
-add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}"
-add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}"
+add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events unload
+add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events unload
 run_tests

@@ -59,7 +59,7 @@ step_by_pid() {
 step_ranges() {
 	local during last
 
-	during=0x$(address_of during)
+	during=0x$(<"$SHARED/../during")
 	last=$((during + 3))
 
 	trace_with filtered addr1_start="$during" addr1_end=$last addr1_cfg=1

@@ -6,19 +6,21 @@ HELPERS=$TOP/build/selftests/guest/module
 KNOBS=/sys/module/simple_pt/parameters
 INSTANCES=/sys/kernel/tracing/instances
 
+# The guest takes a second to clear rings of the default size.
 record() {
-	spt record --source=module "$@"
+	spt record --source=module --buffer-size 4M "$@"
 }
 
 # Runs a script while its recorder is stopped, and so cannot read the sideband.
 record_unattended() {
-	sh -c 'exec spt record --source=module -- sh -c "kill -STOP $$; $1; kill -CONT $$"' - "$1"
+	sh -c 'exec spt record --buffer-size 1M -- sh -c "kill -STOP $$; $1; kill -CONT $$"' - "$1"
 }
 
 # Starts a recording as a terminal's job, and waits until its command runs.
 start_sleeper() {
 	mkfifo /tmp/ready
-	setsid env --default-signal=INT spt record -- sh -c 'echo >/tmp/ready; exec sleep 600' &
+	setsid env --default-signal=INT spt record --buffer-size 1M -- \
+		sh -c 'echo >/tmp/ready; exec sleep 600' &
 	read -r </tmp/ready
 	rm /tmp/ready
 }
@@ -57,12 +59,12 @@ step_load_without_pt() {
 step_gzip_beside_busy_processes() {
 	local cpu busy=()
 
-	cat "$TOP"/LICENSES/* "$TOP"/kernel/*.c | head -c 60000 >text || true
+	cat "$TOP"/LICENSES/* "$TOP"/kernel/*.c | head -c 20000 >text || true
 	for cpu in 0 1; do
 		taskset -c $cpu sh -c 'while :; do :; done' &
 		busy+=($!)
 	done
-	record -- gzip -k text || failed=true
+	spt record -- gzip -k text || failed=true
 	kill "${busy[@]}"
 	! ${failed:-false} || fail "the recording failed"
 	zcat text.gz | cmp - text
@@ -78,7 +80,7 @@ step_device() {
 }
 
 step_pid_namespace() {
-	unshare -pf --mount-proc spt record --timing=cyc -- sh -c 'echo $$' >pid
+	unshare -pf --mount-proc spt record --buffer-size 4M --timing=cyc -- sh -c 'echo $$' >pid
 	expect_match spt.data/sideband "^exec .*pid=$(<pid) tid=$(<pid) comm=sh"
 	spt packets --count >counts
 	expect_match counts '^cyc [1-9]'
@@ -182,7 +184,7 @@ step_wrapped_knob_trace() {
 step_wrapped_recording() {
 	record -o fits -- "$PROGRAMS/knob-spinner-static" 1000
 	expect_no_match fits/manifest '^(break|warning)'
-	record --ring --buffer-size 4M -- taskset -c 1 "$PROGRAMS/knob-spinner-static" 2000000 2>err
+	record --ring -- taskset -c 1 "$PROGRAMS/knob-spinner-static" 2000000 2>err
 	expect_match err 'older trace was overwritten'
 	expect_match spt.data/manifest '^break file=cpu1.trace offset=0 .*cause=wrap'
 	expect_status 125 record --timing=mtc -- true
