@@ -13,15 +13,19 @@ void capture_init(struct capture *capture)
 	*capture = (struct capture){ .code_directory = AT_FDCWD };
 }
 
+void stream_free(struct stream *stream)
+{
+	unmap_file(&stream->bytes);
+	vec_free(&stream->breaks);
+	vec_free(&stream->clock);
+	vec_free(&stream->filters);
+	vec_free(&stream->harts);
+}
+
 void capture_free(struct capture *capture)
 {
-	vec_for_each(stream, &capture->streams) {
-		unmap_file(&stream->bytes);
-		vec_free(&stream->breaks);
-		vec_free(&stream->clock);
-		vec_free(&stream->filters);
-		vec_free(&stream->harts);
-	}
+	vec_for_each(stream, &capture->streams)
+		stream_free(stream);
 	if (capture->samples)
 		capture->samples->free(capture->samples);
 	vec_for_each(memory, &capture->allocations)

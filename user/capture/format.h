@@ -56,6 +56,10 @@ struct stream_info {
 	u64 sequential_jumps;
 	u64 extend_addresses;
 	u64 context_is_tid; /* scontext holds the id of the running thread */
+	/* Not stored: from the code's ELF files, or from the user. */
+	bool zcm;	/* the hart has Zcmp or Zcmt */
+	u64 jump_table; /* Zcmt's */
+	bool timeless;	/* ignore the timestamps */
 };
 
 /* Whose messages these are, in a stream that several harts share. */

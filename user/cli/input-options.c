@@ -28,6 +28,7 @@ void input_free(struct input *input)
 	vec_free(&input->raw_streams);
 	vec_free(&input->sidebands);
 	vec_free(&input->filters);
+	riscv_arguments_free(&input->riscv);
 	selection_free(&input->selection);
 	trace_free(&input->trace);
 }
@@ -119,7 +120,7 @@ static const char *take_value(struct input *input, int option, const char *value
 	}
 }
 
-static int take_option(struct input *input, int option, char **argv)
+static int take_option(struct input *input, int option, const char *long_name, char **argv)
 {
 	const char *wanted;
 
@@ -153,6 +154,9 @@ static int take_option(struct input *input, int option, char **argv)
 		return INPUT_OK;
 	case FILTER_PID ... FILTER_DEPTH:
 		return take_filter(input, option, optarg);
+	case OPTION_NTRACE ... OPTION_SETTING:
+	case 'm':
+		return take_riscv_option(input, option, long_name, optarg);
 	case OPTION_ELF ... OPTION_IP_FILTER:
 	case 'j':
 		wanted = take_value(input, option, optarg);
@@ -166,11 +170,12 @@ static int take_option(struct input *input, int option, char **argv)
 int input_parse(struct input *input, int argc, char **argv, const struct option *options,
 		int (*take_own)(int option, void *state), void *state)
 {
-	int option;
+	int option, index = 0;
 
-	while ((option = getopt_long(argc, argv, ":hj:", options, NULL)) != -1) {
-		int status = option >= COMMAND_OPTION ? take_own(option, state) :
-							take_option(input, option, argv);
+	while ((option = getopt_long(argc, argv, ":hj:m:", options, &index)) != -1) {
+		int status = option >= COMMAND_OPTION ?
+				     take_own(option, state) :
+				     take_option(input, option, options[index].name, argv);
 
 		if (status != INPUT_OK)
 			return status;
@@ -180,6 +185,8 @@ int input_parse(struct input *input, int argc, char **argv, const struct option 
 	if (argc - optind > 1)
 		return usage_error(input->command, "only one capture can be read, not also '%s'",
 				   argv[optind + 1]);
+	if (input->riscv.has_firmware_base && !input->riscv.firmware)
+		return usage_error(input->command, "--firmware-base needs --firmware ELF");
 	input->path = argv[optind];
 	return INPUT_OK;
 }

@@ -134,6 +134,8 @@ static int read_trace(struct input *input, const char *path)
 	vec_for_each(file, &input->raw_streams)
 		if (capture_read_raw(&trace->capture, *file, "pt"))
 			return -1;
+	if (add_riscv_arguments(input))
+		return -1;
 	if (input->sidebands.count && ptout_read_sidebands(&trace->capture, input->sidebands.items,
 							   input->sidebands.count, input->symfs))
 		return -1;
@@ -172,13 +174,15 @@ int input_open(struct input *input)
 {
 	const char *path = input->path;
 
-	if (!path && !input->raw_streams.count) {
+	if (!path && !input->raw_streams.count && !input->riscv.streams.count) {
 		if (input->sidebands.count)
 			return usage_error(input->command,
 					   "--sideband needs a trace: add --pt FILE");
 		path = CAPTURE_DEFAULT_PATH;
 	}
-	input->name = path ?: input->raw_streams.items[0];
+	input->name = path			       ?:
+			      input->raw_streams.count ? input->raw_streams.items[0] :
+							 input->riscv.streams.items[0];
 	input->selection.to = U64_MAX;
 	if (read_trace(input, path) || (input->stream_name && select_stream(input)) ||
 	    check_filters(input))

@@ -7,6 +7,7 @@
 
 #include "capture/kernel-files.h"
 #include "cli/command.h"
+#include "cli/riscv-options.h"
 #include "timeline/timeline.h"
 
 enum input_option {
@@ -26,6 +27,9 @@ enum input_option {
 	OPTION_TIME,
 	OPTION_TSC,
 	OPTION_STRICT,
+	OPTION_NTRACE,
+	OPTION_FIRMWARE_BASE,
+	OPTION_SETTING,
 	FILTER_PID,
 	FILTER_TID,
 	FILTER_CPU,
@@ -51,6 +55,7 @@ enum input_option {
 	{ "ip-filter", required_argument, NULL, OPTION_IP_FILTER }, \
 	{ "stream", required_argument, NULL, OPTION_STREAM }, \
 	{ "strict", no_argument, NULL, OPTION_STRICT }, \
+	RISCV_OPTIONS, \
 	{ "jobs", required_argument, NULL, 'j' }, \
 	{ "help", no_argument, NULL, 'h' }
 
@@ -94,7 +99,7 @@ enum input_option {
 	"  --mtc-freq N         the MTCFreq that was traced with\n"                      \
 	"  --tsc-ratio EBX/EAX  the TSC to crystal ratio, from CPUID leaf 0x15\n"        \
 	"  --nom-freq N         the nominal frequency, in units of 100 MHz\n"            \
-	"  --ip-filter A-B      an address filter that was traced with; repeatable\n"
+	"  --ip-filter A-B      an address filter that was traced with; repeatable\n" RISCV_HELP
 
 struct code_argument {
 	char *path;
@@ -115,6 +120,7 @@ struct input {
 	VEC(struct code_argument) code;
 	VEC(struct address_filter) filters;
 	struct stream_info settings; /* those that were given override a capture's */
+	struct riscv_arguments riscv;
 	const char *stream_name;
 	const char *time_range;
 	unsigned int nr_threads;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "cli/input.h"
+#include "timeline/guess-settings.h"
 #include "views/views.h"
 
 static int take_count(int option, void *count)
@@ -17,6 +18,7 @@ static int run_packets(int argc, char **argv)
 	};
 	__cleanup(gap_log_free) struct gap_log gaps = {};
 	__cleanup(input_free) struct input input;
+	__autofree char *diagnosis = NULL;
 	bool count = false;
 	int status;
 	u64 bytes;
@@ -30,7 +32,9 @@ static int run_packets(int argc, char **argv)
 
 	bytes = (count ? show_packet_counts : show_packets)(&input.trace, input.selection.stream,
 							    &gaps);
-	gap_log_summarise(&gaps, NULL);
+	gaps.trace = &input.trace;
+	diagnosis = guess_settings(&gaps);
+	gap_log_summarise(&gaps, diagnosis);
 	return input_conclude(&input, &gaps, bytes, bytes > gaps.skipped);
 }
 

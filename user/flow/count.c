@@ -14,6 +14,7 @@
 
 struct lane {
 	u32 at;
+	u32 left; /* of the next cue's distance, in a measured segment */
 	size_t block;
 	const struct cue *cue;
 	u32 *top;
@@ -25,6 +26,7 @@ struct counter {
 	struct lane lanes[NR_LANES];
 	u32 next_interval;
 	u64 instructions;
+	u8 inferred_traits; /* that measured leaps have relied on */
 };
 
 /* NOLINTBEGIN(clang-analyzer-core.NullDereference): only running lanes leap. */
@@ -60,7 +62,65 @@ static __always_inline bool take_leap(struct lane *lane, struct leap *memo, cons
 	return true;
 }
 
+/* A signal's distance is even, so only the walker comes to one. */
+static __always_inline bool is_in_measure(const struct lane *lane, const struct leap *leap,
+					  u32 reach)
+{
+	return is_in_reach(lane, reach) && 2U * leap->halfwords < lane->left;
+}
+
+static __always_inline u32 distance_of(const struct segment *segment, const struct cue *cue)
+{
+	return segment->distances.items[cue - segment->cues.items];
+}
+
+static __always_inline void take_measured_leap(struct lane *lane, const struct leap *leap,
+					       const struct segment *segment, u32 *bottom,
+					       u8 *inferred_traits)
+{
+	u32 at = lane->at + leap->reach, left = lane->left - 2 * leap->halfwords;
+	u32 arrives = -(u32) !((left ^ CUE_IS_TARGET) | (at ^ lane->cue->at));
+	u32 inferred = leap->next | (*lane->top & leap->to_caller);
+
+	*inferred_traits |= leap->traits & ~arrives;
+	lane->at = at - CUE_IS_TARGET;
+	lane->block = (inferred & ~arrives) | (lane->cue->block & leap->to_target & arrives);
+	lane->cue = (const void *)lane->cue + (sizeof(struct cue) & arrives);
+	lane->left = (left & ~arrives) | (distance_of(segment, lane->cue) & arrives);
+	lane->top[1] = leap->returns_to;
+	lane->top = max((u32 *)((void *)lane->top + leap->stack_bytes), bottom);
+}
+
 /* NOLINTEND(clang-analyzer-core.NullDereference) */
+
+/* leap_lanes() for a measured segment. Its lanes are too large for the registers anyway. */
+static __always_inline int leap_measured_lanes(struct counter *counter, int nr_lanes)
+{
+	const struct segment segment = counter->worker->segment;
+	struct leap *memo = counter->worker->flow->memo;
+	u8 inferred_traits = 0;
+	u64 instructions = 0;
+	int i = 0;
+
+	for (int turn = 0; turn < BURST; turn++) {
+		for (i = 0; i < nr_lanes; i++) {
+			struct lane lane = counter->lanes[i];
+			const struct leap *leap = find_leap(&lane, memo, segment.bits.items, false);
+
+			if (unlikely(!is_in_measure(&lane, leap, leap_reach(leap))))
+				goto out;
+			instructions += leap->instructions;
+			take_measured_leap(&lane, leap, &segment,
+					   counter->walkers[i].returns->blocks.items,
+					   &inferred_traits);
+			counter->lanes[i] = lane;
+		}
+	}
+out:
+	counter->instructions += instructions;
+	counter->inferred_traits |= inferred_traits;
+	return i;
+}
 
 /* Returns the first lane that cannot leap, or @nr_lanes after a whole burst. */
 static __always_inline int leap_lanes(struct counter *counter, const int nr_lanes,
@@ -111,9 +171,17 @@ static int leap_portably(struct counter *counter, int nr_lanes)
 	return leap_some_lanes(counter, nr_lanes, false);
 }
 
+static __accelerated int leap_measured_accelerated(struct counter *counter, int nr_lanes)
+{
+	return leap_measured_lanes(counter, nr_lanes);
+}
+
 /* A burst meets only blocks that were there when it began. */
 static int leap_burst(struct counter *counter, int nr_lanes)
 {
+	if (counter->worker->segment.measured)
+		return cpu_is_accelerated() ? leap_measured_accelerated(counter, nr_lanes) :
+					      leap_measured_lanes(counter, nr_lanes);
 	if (cpu_is_accelerated() && counter->worker->flow->graph.nr_blocks <= MEMO_LAST_ROW)
 		return leap_accelerated(counter, nr_lanes);
 	return leap_portably(counter, nr_lanes);
@@ -130,12 +198,20 @@ static void make_room(struct lane *lane, struct return_stack *returns)
 /* Hands a running walker's place to its lane. */
 static void leave_walker(struct lane *lane, const struct walker *walker)
 {
-	*lane = (struct lane){ walker->at, walker->block, walker->cue,
+	const struct segment *segment = &walker->worker->segment;
+
+	*lane = (struct lane){ walker->at, 0, walker->block, walker->cue,
 			       vec_last(&walker->returns->blocks) };
+	if (segment->measured)
+		lane->left = distance_of(segment, walker->cue) - walker->travelled;
 }
 
 static bool enter_walker(const struct lane *lane, struct walker *walker)
 {
+	const struct segment *segment = &walker->worker->segment;
+
+	if (segment->measured)
+		walker->travelled = distance_of(segment, lane->cue) - lane->left;
 	walker->at = lane->at;
 	walker->block = lane->block;
 	walker->cue = lane->cue;
@@ -167,10 +243,13 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 	struct flow *flow = counter->worker->flow;
 	const u8 *bits = counter->worker->segment.bits.items;
 	const struct leap *leap = find_leap(lane, flow->memo, bits, false);
+	bool measured = counter->worker->segment.measured;
 
 	if (!leap_reach(leap))
-		memo_learn(flow->memo, &flow->graph, lane->block, peek_bits(bits, lane->at));
-	if (is_in_reach(lane, leap_reach(leap)))
+		(measured ? memo_learn_measured : memo_learn)(flow->memo, &flow->graph, lane->block,
+							      peek_bits(bits, lane->at));
+	if (measured ? is_in_measure(lane, leap, leap_reach(leap)) :
+		       is_in_reach(lane, leap_reach(leap)))
 		return true;
 	/* A known leap fails only because a cue is in its way, so walk past that. */
 	if (!enter_walker(lane, walker) ||
@@ -193,6 +272,9 @@ bool count_instructions(struct flow_worker *worker, u64 *instructions)
 	struct counter counter = { .worker = worker };
 	int nr_lanes = 0;
 
+	/* Without bits, each taken branch is a cue, and leaps would only be in the way. */
+	if (worker->segment.measured && !worker->segment.end)
+		return false;
 	while (nr_lanes < NR_LANES && counter.next_interval < worker->intervals.count) {
 		struct walker *walker = &counter.walkers[nr_lanes];
 
@@ -219,5 +301,5 @@ bool count_instructions(struct flow_worker *worker, u64 *instructions)
 			retire(&counter, stuck, --nr_lanes);
 	}
 	*instructions = counter.instructions;
-	return true;
+	return !(counter.inferred_traits & ~worker->segment.inferred_traits);
 }

@@ -3,6 +3,14 @@
 #include "flow/memo.h"
 #include "flow/recovery.h"
 
+/*
+ * A few bytes of measured trace can stand for any amount of code. These limits, in bytes of code,
+ * bound the memory that a chunk's list of steps takes, and the time that a count does.
+ */
+#define LISTED_BUDGET	(256 * MIB)
+#define COUNTED_BUDGET	(4 * GIB)
+#define BUDGET_PER_BYTE 256
+
 void flow_init(struct flow *flow, const struct image *image)
 {
 	graph_init(&flow->graph, image);
@@ -24,7 +32,11 @@ void flow_batch_free(struct flow_batch *batch)
 
 static void parse(struct flow_worker *worker, const struct chunk *chunk)
 {
+	u64 size = chunk->until - chunk->span.start;
+
 	worker->chunk = chunk;
+	worker->segment.budget =
+		(chunk->listed ? LISTED_BUDGET : COUNTED_BUDGET) + size * BUDGET_PER_BYTE;
 	chunk->protocol->parse(chunk->span, chunk->until, &worker->segment);
 }
 

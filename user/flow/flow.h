@@ -51,6 +51,7 @@ struct flow_event {
 			u64 from;
 			u64 to;
 			bool asynchronous;
+			bool system_call; /* at @from is one that traps, and so is no step */
 		} transfer;
 		struct note note;
 		u32 gap; /* index in flow_batch.gaps */

@@ -12,6 +12,8 @@ enum gap_cause {
 	GAP_DAMAGED,
 	GAP_START_LOST, /* the stream begins in the middle, as a wrapped ring does */
 	GAP_OVERRUN,	/* the recorder did not keep up */
+	GAP_NO_FIRMWARE,
+	GAP_TOO_LONG,
 	NR_GAP_CAUSES,
 };
 

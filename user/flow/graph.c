@@ -80,8 +80,8 @@ static void decode_block(struct graph *graph, struct block *block, const u8 *byt
 {
 	block->lengths = graph->nr_lengths;
 	while (block->kind == BRANCH_NONE && block->nr_instructions < limit) {
-		struct instruction insn =
-			isa_decode(block->mode, bytes + block->size, size - block->size);
+		struct instruction insn = isa_decode(block->mode, bytes + block->size,
+						     size - block->size, block->last_length);
 
 		if (insn.kind == BRANCH_INVALID)
 			break;
@@ -90,6 +90,7 @@ static void decode_block(struct graph *graph, struct block *block, const u8 *byt
 		block->size += insn.length;
 		block->last_length = insn.length;
 		block->kind = insn.kind;
+		block->traits = insn.traits;
 		block->displacement = insn.displacement;
 	}
 }

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <stdint.h>
+
 #include "flow/memo.h"
 
 /* Keeps the count of instructions within its field, and ends loops that need no trace. */
@@ -17,6 +19,8 @@ struct explorer {
 	bool used_trace; /* the last block did */
 	bool to_caller;
 	bool to_target;
+	u32 size; /* of a measured leap's code */
+	u8 traits;
 };
 
 static u32 follow(const struct explorer *explorer, enum edge edge)
@@ -100,6 +104,15 @@ static void publish(struct graph *graph, struct leap *entries, size_t count,
 	pthread_mutex_unlock(&graph->lock);
 }
 
+/* The leap holds whatever the bits that were not examined are. */
+static void remember(struct leap *memo, const struct explorer *explorer, u32 block,
+		     const struct leap *leap)
+{
+	publish(explorer->graph,
+		memo_entry(memo, block, explorer->bits & ~(U64_MAX >> explorer->nr_examined)),
+		BIT(MEMO_BITS - explorer->nr_examined), leap);
+}
+
 void memo_learn(struct leap *memo, struct graph *graph, u32 block, u64 bits)
 {
 	struct explorer explorer = { .graph = graph, .bits = bits, .block = block };
@@ -114,10 +127,62 @@ void memo_learn(struct leap *memo, struct graph *graph, u32 block, u64 bits)
 			leap = pack(&explorer);
 	}
 	/* Leaps that never come to need the trace could go round for ever. */
-	if (!any_trace || !leap.reach)
-		return;
+	if (any_trace && leap.reach)
+		remember(memo, &explorer, block, &leap);
+}
 
-	/* It holds whatever the bits that were not examined are. */
-	publish(graph, memo_entry(memo, block, bits & ~(U64_MAX >> explorer.nr_examined)),
-		BIT(MEMO_BITS - explorer.nr_examined), &leap);
+/* Runs an indirect branch, and finds where it leads if it has no cue. */
+static bool explore_indirect(struct explorer *explorer, const struct block *block)
+{
+	u32 next = NOWHERE;
+
+	if (block->kind == BRANCH_RETURN && block->traits == TRAIT_POPS) {
+		if (explorer->depth)
+			next = explorer->returns[--explorer->depth];
+		else
+			explorer->to_caller = true;
+	} else if (block->traits & ~TRAIT_RELATIVE) {
+		return false;
+	} else if (block->traits) {
+		next = follow(explorer, EDGE_TAKEN);
+		if (!next)
+			return false;
+	}
+	if (block->kind == BRANCH_INDIRECT_CALL && !push(explorer))
+		return false;
+	explorer->block = next;
+	explorer->traits = block->traits;
+	explorer->to_target = true;
+	explorer->instructions += block->nr_instructions;
+	return true;
+}
+
+static bool explore_measured(struct explorer *explorer)
+{
+	const struct block *block = &explorer->graph->blocks[explorer->block];
+
+	explorer->size += block->size;
+	if (explorer->to_target || explorer->size / 2 > UINT8_MAX)
+		return false;
+	return block->kind > BRANCH_CONDITIONAL ? explore_indirect(explorer, block) :
+						  explore(explorer);
+}
+
+void memo_learn_measured(struct leap *memo, struct graph *graph, u32 block, u64 bits)
+{
+	struct explorer explorer = { .graph = graph, .bits = bits, .block = block };
+	struct leap leap = {};
+
+	if (block == NOWHERE || block >= MEMO_LAST_ROW)
+		return;
+	while (explore_measured(&explorer)) {
+		if (explorer.depth > 1)
+			continue;
+		leap = pack(&explorer);
+		leap.traits = explorer.traits;
+		leap.halfwords = explorer.size / 2;
+		leap.reach |= CUE_IS_TARGET;
+	}
+	if (leap.reach)
+		remember(memo, &explorer, block, &leap);
 }

@@ -22,7 +22,11 @@ struct leap {
 	s8 to_caller;	/* all ones if it ends with the return from a call that came before it */
 	s8 to_target;	/* all ones if it ends with an indirect branch */
 	s8 stack_bytes; /* by which the top of the return stack moves */
-	u8 cue_bytes;	/* likewise for the next cue */
+	union {
+		u8 cue_bytes; /* likewise for the next cue */
+		u8 traits;    /* in a measured leap: one of these must allow @next or the caller */
+	};
+	u8 halfwords; /* of a measured leap's code */
 	/*
 	 * How far the next cue must be, at least: the width of the leap's bits, and half a bit more
 	 * if it runs on past them, which only a target allows. 0 if the leap is not known yet.
@@ -47,5 +51,10 @@ static inline u32 leap_reach(const struct leap *leap)
 
 /* Works out the leap from @block, unless only the walker can go on from there. */
 void memo_learn(struct leap *memo, struct graph *graph, u32 block, u64 bits);
+/*
+ * The same for a block of measured segments. Such a leap ends at the first branch that may have a
+ * target, and sets @to_target; only the distance tells whether it has one.
+ */
+void memo_learn_measured(struct leap *memo, struct graph *graph, u32 block, u64 bits);
 
 #endif

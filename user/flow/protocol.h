@@ -30,11 +30,30 @@ struct packet_visitor {
 		       const char *detail);
 };
 
+/* Of a stream, as the option --NAME[=VALUE] gives it. */
+struct setting {
+	const char *name;
+	const char *value;
+};
+
 struct protocol {
 	const char *name; /* as in a manifest, and as the option for a raw stream */
 	const char *title;
 	const char *const *packet_names; /* up to a NULL */
 	const char *const *clock_problems;
+
+	u8 padding; /* a byte that says nothing, beside 0 */
+
+	/* A protocol has all of this group, or none. */
+	/* Returns NULL, or what the value should have been. */
+	const char *(*apply)(struct stream_info *info, struct setting setting);
+	/* What to try on a stream that does not decode, up to one without a name. */
+	const struct setting *guesses;
+	size_t nr_first_guesses; /* each of these is kept for a search, even if it is no help alone */
+	/* Why the bytes look like another protocol's, or NULL. */
+	const char *(*foreign)(const struct stream *stream);
+	/* If CPUs share @whole, or it has frames, adds its parts to @capture and returns 1. */
+	int (*separate)(struct stream *whole, struct capture *capture);
 
 	/* The first offset in @span at which decoding can start, or its end. */
 	size_t (*find_sync)(struct span span);
@@ -47,7 +66,7 @@ struct protocol {
 	 * @until, which closes the segment and opens the next.
 	 */
 	void (*parse)(struct span span, size_t until, struct segment *segment);
-	/* The offset of the packet with the next bit, once @bits are skipped from @span's start. */
+	/* The offset of the packet with the next bit, once @bits are skipped from @span's start. Optional. */
 	size_t (*find_bit)(struct span span, u32 bits);
 	/* @span starts with a sync point. */
 	void (*visit_packets)(struct span span, struct packet_visitor *visitor);

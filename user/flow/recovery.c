@@ -15,6 +15,9 @@
 /* As many calls as any hardware remembers. */
 #define MAX_SAVED_RETURNS 64
 
+/* Where a trap's instruction does not count as run, the handler may return to the next. */
+#define TRAP_SIZE 4
+
 /* A visit to a kernel whose code is unknown. If the flow comes back, its calls are still open. */
 struct detour {
 	u64 way_back;
@@ -35,7 +38,9 @@ static void begin_detour(struct walker *walker, struct detour *detour)
 static void resume_at_target(struct walker *walker, const struct detour *detour)
 {
 	walker_resume_at_target(walker);
-	for (size_t i = 0; walker->address == detour->way_back && i < detour->nr_returns; i++)
+	if (walker->address - detour->way_back > (walker->worker->segment.measured ? TRAP_SIZE : 0))
+		return;
+	for (size_t i = 0; i < detour->nr_returns; i++)
 		*vec_push(&walker->returns->blocks) = detour->returns[i];
 }
 
@@ -73,7 +78,7 @@ static u32 first_doubtful_bit(const struct walker *walker)
 static bool may_be_deferred(const struct walker *walker, u32 bits_from)
 {
 	return !walker->worker->chunk->span.stream->info.in_order &&
-	       walker->cue->at - CUE_IS_TARGET > bits_from;
+	       !walker->worker->segment.measured && walker->cue->at - CUE_IS_TARGET > bits_from;
 }
 
 static bool is_place_to_resume(const struct walker *walker, const struct detour *detour,
@@ -105,7 +110,8 @@ static size_t trouble_offset(const struct walker *walker)
 	u32 last_at = walker->cue[-1].at & ~CUE_IS_TARGET;
 
 	/* The last target was deferred, or is itself what led nowhere. */
-	if (walker->at < last_at || (walker->at == last_at && walker->cause == GAP_NO_CODE))
+	if (!chunk->protocol->find_bit || walker->at < last_at ||
+	    (walker->at == last_at && walker->cause == GAP_NO_CODE))
 		return between.start;
 	return chunk->protocol->find_bit(between, (walker->at - last_at) / BIT_WIDTH);
 }
@@ -142,11 +148,20 @@ static void blame_last_gap(struct gap *gap, const struct gap *last)
 	gap->mapping = last->mapping;
 }
 
+/* Even if the trace names no privilege: a 64-bit kernel's handlers are all in the upper half. */
+static bool is_in_firmware(const struct walker *walker)
+{
+	return walker->act->scene.space == &walker->worker->flow->graph.image->firmware ||
+	       (walker->worker->chunk->span.stream->info.xlen == 64 && walker->way_back &&
+		(s64)walker->address > 0);
+}
+
 static void recover(struct walker *walker, struct detour *detour, struct flow_batch *batch,
 		    size_t sync)
 {
 	const struct gap *last = batch->gaps.count ? vec_last(&batch->gaps) : NULL;
 	bool at_loss = walker->cause != GAP_NO_CODE && walker->cause != GAP_MISMATCH;
+	bool lacks_firmware = walker->cause == GAP_NO_CODE && is_in_firmware(walker);
 	struct gap gap = {
 		.cause = walker->cause,
 		.detail = walker->detail,
@@ -171,6 +186,8 @@ static void recover(struct walker *walker, struct detour *detour, struct flow_ba
 	} else {
 		skip_to_safety(walker, detour, &gap);
 	}
+	if (lacks_firmware && !gap.mapping)
+		gap.cause = GAP_NO_FIRMWARE;
 	walker->way_back = 0;
 	*vec_push(&batch->gaps) = gap;
 }

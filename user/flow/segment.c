@@ -7,6 +7,8 @@ void segment_clear(struct segment *segment)
 	segment->cues.count = 0;
 	segment->signals.count = 0;
 	segment->stamps.count = 0;
+	segment->owners.count = 0;
+	segment->measured = false;
 	segment->timed = false;
 	segment->cycles = 0;
 	segment->clock_problems = 0;
@@ -21,6 +23,8 @@ void segment_free(struct segment *segment)
 	vec_free(&segment->offsets);
 	vec_free(&segment->signals);
 	vec_free(&segment->stamps);
+	vec_free(&segment->owners);
+	vec_free(&segment->distances);
 }
 
 void segment_reserve(struct segment *segment, size_t bits, size_t cues)
@@ -28,6 +32,8 @@ void segment_reserve(struct segment *segment, size_t bits, size_t cues)
 	vec_reserve(&segment->bits, (segment->end / BIT_WIDTH + bits) / 8 + SEGMENT_BITS_SLACK);
 	vec_reserve(&segment->cues, segment->cues.count + cues);
 	vec_reserve(&segment->offsets, segment->cues.count + cues);
+	if (segment->measured)
+		vec_reserve(&segment->distances, segment->cues.count + cues);
 }
 
 void segment_add_bits(struct segment *segment, u64 value, unsigned int count)

@@ -8,6 +8,9 @@
  *
  * A segment starts with a sync signal and ends with one, or with SIGNAL_END. What lies between
  * two of them, an interval, decodes on its own.
+ *
+ * In a measured segment, the trace also says how much code ran from each cue to the next, and
+ * that alone places the cue. A return takes no bit, and a branch that has none is not taken.
  */
 #ifndef SPT_FLOW_SEGMENT_H
 #define SPT_FLOW_SEGMENT_H
@@ -23,6 +26,11 @@
  */
 #define BIT_WIDTH     2
 #define CUE_IS_TARGET 1
+/* Likewise for a stamp that dates only its cue, and not the code that leads up to that. */
+#define STAMP_IS_LATE 1
+
+/* In a measured segment, a target that is no address: wherever the direct branch leads. */
+#define TARGET_OF_BRANCH 1
 
 struct cue {
 	u32 at;
@@ -64,6 +72,7 @@ struct signal {
 	bool has_target;
 	bool disables;
 	bool opens_event; /* a note that shares the address of the signal after it */
+	bool may_be_system_call;
 	/* Hardware errata. */
 	bool ip_was_made_up; /* so the flow does not begin there */
 	bool ip_may_be_unreachable;
@@ -91,6 +100,13 @@ struct stamp {
 	u64 cycles; /* since the segment began */
 };
 
+/* What the trace itself says of who runs, from one cue on. */
+struct owner {
+	u32 cue;
+	bool firmware;
+	u64 tid; /* 0 if unknown */
+};
+
 struct segment {
 	VEC(u8) bits; /* oldest first, from each byte's top; count is not kept */
 	u32 end;      /* the position after the last bit */
@@ -98,6 +114,12 @@ struct segment {
 	VEC(size_t) offsets; /* of each cue's packet in the stream; count is not kept */
 	VEC(struct signal) signals;
 	VEC(struct stamp) stamps;
+	VEC(struct owner) owners;
+	bool measured;
+	/* If so: bytes of code before each cue, plus CUE_IS_TARGET; count is not kept. */
+	VEC(u32) distances;
+	u8 inferred_traits; /* a branch with one of these may have no cue */
+	u64 budget;	    /* the caller's limit on the sum of the distances */
 	bool timed;
 	u64 cycles;
 	u32 clock_problems; /* bits that index protocol.clock_problems */

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "flow/measured.h"
+#include "flow/moves.h"
 #include "flow/versions.h"
 
 const char walker_unknown_return[] = "a return is compressed, but no call for it is known";
@@ -9,24 +11,7 @@ static const char return_not_taken[] = "the code has a return, the trace a branc
 static const char endless_loop[] = "the code loops for ever, but the trace goes on";
 static const char event_out_of_reach[] = "the code does not lead to the address of an event";
 
-static const struct block *block_of(const struct walker *walker)
-{
-	return &walker->worker->flow->graph.blocks[walker->block];
-}
-
-static const struct space *space_of(const struct walker *walker)
-{
-	return walker->act->scene.space;
-}
-
-static bool trouble(struct walker *walker, enum gap_cause cause, const char *detail)
-{
-	walker->cause = cause;
-	walker->detail = detail;
-	return false;
-}
-
-static bool no_instruction(struct walker *walker)
+bool walker_no_instruction(struct walker *walker)
 {
 	u8 bytes[MAX_INSTRUCTION_SIZE];
 
@@ -36,31 +21,9 @@ static bool no_instruction(struct walker *walker)
 	return trouble(walker, GAP_MISMATCH, "the bytes there are no instruction");
 }
 
-static struct flow_event *append_event(struct flow_batch *batch, enum flow_event_kind kind)
-{
-	*vec_push(&batch->events) = (struct flow_event){ .kind = kind, .step = batch->steps.count };
-	return vec_last(&batch->events);
-}
-
-/* A time dates the bit or the cue that follows it in the trace. */
-static __always_inline void list_time(struct walker *walker)
-{
-	const struct stamp *stamp = walker->stamp;
-	struct flow_event *event;
-
-	while (stamp->at <= walker->at && stamp->cue <= cue_index(walker))
-		stamp++;
-	if (stamp == walker->stamp)
-		return;
-	walker->stamp = stamp;
-	event = append_event(walker->batch, FLOW_TIME);
-	event->time.ticks = stamp[-1].ticks;
-	event->time.cycles = stamp[-1].cycles;
-}
-
 struct flow_event *walker_list_event(struct walker *walker, enum flow_event_kind kind)
 {
-	list_time(walker);
+	list_time(walker, walker->at + STAMP_IS_LATE);
 	return append_event(walker->batch, kind);
 }
 
@@ -74,6 +37,9 @@ static void list_transfer(struct walker *walker, enum flow_event_kind kind, u64 
 	event->transfer.from = from;
 	event->transfer.to = to;
 	event->transfer.asynchronous = next_signal(walker)->kind == SIGNAL_INTERRUPT;
+	event->transfer.system_call =
+		next_signal(walker)->may_be_system_call && walker->state == WALKER_RUNNING &&
+		block_of(walker)->kind == BRANCH_FAR_CALL && block_of(walker)->nr_instructions == 1;
 }
 
 static void list_note(struct walker *walker, const struct signal *signal)
@@ -82,83 +48,13 @@ static void list_note(struct walker *walker, const struct signal *signal)
 		walker_list_event(walker, FLOW_NOTE)->note = signal->note;
 }
 
-static void list_scene(struct walker *walker)
-{
-	struct flow_event *event;
-
-	if (!walker->batch)
-		return;
-	event = append_event(walker->batch, FLOW_SCENE);
-	event->scene.thread = walker->act->scene.thread;
-	event->scene.space = walker->act->scene.space;
-}
-
-/* Moves into the act of the cue with this index. */
-static __always_inline void enter_act(struct walker *walker, u32 cue)
-{
-	if (likely(walker->act[1].cue > cue))
-		return;
-	while (walker->act[1].cue <= cue)
-		walker->act++;
-	list_scene(walker);
-}
-
-static __always_inline void take_cue(struct walker *walker)
-{
-	enter_act(walker, cue_index(walker));
-	walker->cue++;
-	walker->idle_blocks = 0;
-}
-
-/* Runs the present block, and makes @next at @target the present one. */
-static __always_inline void run_block(struct walker *walker, u32 next, u64 target, bool taken)
-{
-	if (walker->batch) {
-		list_time(walker);
-		*vec_push(&walker->batch->steps) =
-			(struct step){ walker->address, target, walker->block, next, taken };
-	}
-	walker->instructions += block_of(walker)->nr_instructions;
-	walker->block = next;
-	walker->address = target;
-}
-
-/* The block ran, but the trace does not say where its branch went. The gap is put there. */
-static bool mismatch(struct walker *walker, const char *detail)
+bool walker_mismatch(struct walker *walker, const char *detail)
 {
 	u64 branch = walker->address + block_of(walker)->size - block_of(walker)->last_length;
 
 	run_block(walker, NOWHERE, 0, false);
 	walker->address = branch;
 	return trouble(walker, GAP_MISMATCH, detail);
-}
-
-static __always_inline u64 edge_address(const struct walker *walker, enum edge edge)
-{
-	const struct block *block = block_of(walker);
-
-	return wrap_address(block->mode, walker->address + edge_distance(block, edge));
-}
-
-static __always_inline u32 edge_block(const struct walker *walker, enum edge edge)
-{
-	return graph_follow(&walker->worker->flow->graph, walker->block, edge) ?:
-		       worker_find(walker->worker, space_of(walker), edge_address(walker, edge),
-				   block_of(walker)->mode);
-}
-
-static __always_inline void push_return(struct walker *walker)
-{
-	u32 block = edge_block(walker, EDGE_ONWARD);
-
-	*vec_push(&walker->returns->blocks) = block;
-}
-
-static __always_inline u32 pop_return(struct walker *walker)
-{
-	struct return_stack *returns = walker->returns;
-
-	return returns->blocks.count > 1 ? returns->blocks.items[--returns->blocks.count] : NOWHERE;
 }
 
 static void forget_returns(struct walker *walker)
@@ -186,28 +82,12 @@ static __always_inline bool run_direct(struct walker *walker)
 	return true;
 }
 
-static __always_inline bool has_bit(const struct walker *walker)
-{
-	return walker->at + BIT_WIDTH <= walker->cue->at;
-}
-
-static __always_inline bool next_bit(const struct walker *walker)
-{
-	return peek_bits(walker->worker->segment.bits.items, walker->at) >> 63;
-}
-
-static __always_inline void take_bit(struct walker *walker)
-{
-	walker->at += BIT_WIDTH;
-	walker->idle_blocks = 0;
-}
-
 static __always_inline bool run_conditional(struct walker *walker)
 {
 	enum edge edge = next_bit(walker);
 
 	if (unlikely(!has_bit(walker)))
-		return mismatch(walker, bit_for_target);
+		return walker_mismatch(walker, bit_for_target);
 	run_block(walker, edge_block(walker, edge), edge_address(walker, edge), edge);
 	take_bit(walker);
 	return true;
@@ -224,7 +104,7 @@ static bool miss_target(struct walker *walker)
 	enum signal_kind kind = next_signal(walker)->kind;
 
 	if (kind != SIGNAL_LOSS && kind != SIGNAL_END)
-		return mismatch(walker, no_target);
+		return walker_mismatch(walker, no_target);
 	run_block(walker, NOWHERE, 0, true);
 	walker->at = walker->cue->at;
 	walker->state = WALKER_IDLE;
@@ -257,9 +137,9 @@ static __always_inline bool run_return(struct walker *walker)
 	if (!has_bit(walker))
 		return run_indirect(walker);
 	if (unlikely(!next_bit(walker)))
-		return mismatch(walker, return_not_taken);
+		return walker_mismatch(walker, return_not_taken);
 	if (unlikely(!caller || !worker_locate(walker->worker, space_of(walker), caller, &address)))
-		return mismatch(walker, walker_unknown_return);
+		return walker_mismatch(walker, walker_unknown_return);
 	run_block(walker, caller, address, true);
 	take_bit(walker);
 	return true;
@@ -281,9 +161,9 @@ static bool reach(struct walker *walker, u64 ip)
 			walker->block = prefix;
 			run_block(walker, rest, ip, false);
 		} else if (block->kind == BRANCH_INVALID) {
-			return no_instruction(walker);
+			return walker_no_instruction(walker);
 		} else if (needs_trace(block->kind)) {
-			return mismatch(walker, event_out_of_reach);
+			return walker_mismatch(walker, event_out_of_reach);
 		} else if (!run_direct(walker)) {
 			return false;
 		}
@@ -344,7 +224,7 @@ static bool reach_disable(struct walker *walker, const struct signal *signal)
 		if (!run_direct(walker))
 			return false;
 	if (walker->block == NOWHERE)
-		return no_instruction(walker);
+		return walker_no_instruction(walker);
 	run_out(walker, signal);
 	return true;
 }
@@ -377,7 +257,7 @@ static bool reach_note(struct walker *walker, const struct signal *signal)
 	scout = walker_scout(walker);
 	if (!pass(&scout, signal->written_by) && scout.block != NOWHERE)
 		return true;
-	return pass(walker, signal->written_by) || no_instruction(walker);
+	return pass(walker, signal->written_by) || walker_no_instruction(walker);
 }
 
 /* Runs the instructions between the last branch and @signal. */
@@ -422,21 +302,19 @@ static void take_transfer(struct walker *walker, const struct signal *signal)
 		walker->state = WALKER_IDLE;
 		return;
 	}
-	list_transfer(walker, FLOW_INTERRUPT, signal->ip, to);
+	from = signal->has_ip ? signal->ip : from;
+	list_transfer(walker, FLOW_INTERRUPT, from, to);
 	jump(walker, to);
 	if (running && walker->block == NOWHERE)
-		walker->way_back = signal->ip;
+		walker->way_back = from;
 }
 
-static bool take_signal(struct walker *walker)
+bool walker_meet_signal(struct walker *walker)
 {
 	const struct signal *signal = next_signal(walker);
 	bool running = walker->state == WALKER_RUNNING;
 
-	if (running && !reach_signal(walker, signal))
-		return false;
 	list_note(walker, signal);
-
 	switch (signal->kind) {
 	case SIGNAL_SYNC:
 	case SIGNAL_END:
@@ -463,6 +341,12 @@ static bool take_signal(struct walker *walker)
 	return true;
 }
 
+static bool take_signal(struct walker *walker)
+{
+	return (walker->state != WALKER_RUNNING || reach_signal(walker, next_signal(walker))) &&
+	       walker_meet_signal(walker);
+}
+
 static __always_inline bool step(struct walker *walker)
 {
 	/* An idle walker is always at a signal: the parser lets no branch through. */
@@ -474,7 +358,7 @@ static __always_inline bool step(struct walker *walker)
 	case BRANCH_RETURN:
 		return run_return(walker);
 	case BRANCH_INVALID:
-		return no_instruction(walker);
+		return walker_no_instruction(walker);
 	default:
 		return needs_trace(block_of(walker)->kind) ? run_indirect(walker) :
 							     run_direct(walker);
@@ -483,11 +367,13 @@ static __always_inline bool step(struct walker *walker)
 
 bool walker_step(struct walker *walker)
 {
-	return step(walker);
+	return walker->worker->segment.measured ? measured_step(walker) : step(walker);
 }
 
 bool walker_run(struct walker *walker)
 {
+	if (walker->worker->segment.measured)
+		return measured_run(walker);
 	while (walker->state != WALKER_DONE)
 		if (!step(walker))
 			return false;
@@ -508,7 +394,7 @@ void walker_begin(struct walker *walker, u32 interval)
 	}
 	forget_returns(walker);
 	if (walker->batch)
-		list_time(walker);
+		list_time(walker, walker->at + STAMP_IS_LATE);
 	if (next_signal(walker)->has_ip && !next_signal(walker)->ip_was_made_up)
 		jump(walker, next_signal(walker)->ip);
 	take_cue(walker);

@@ -24,6 +24,7 @@ struct walker {
 	u32 block;	       /* about to run */
 	u64 address;
 	u64 instructions;
+	u32 travelled;		   /* bytes of code since the last cue, in a measured segment */
 	const struct act *act;	   /* of the last cue taken */
 	const struct stamp *stamp; /* the first that is not yet listed */
 	/* Brent's test for a loop that needs no trace. */

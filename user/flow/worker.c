@@ -26,27 +26,44 @@ static u64 time_of_cue(const struct flow_worker *worker, u32 cue)
 	const struct segment *segment = &worker->segment;
 	size_t earlier = vec_partition_point(&segment->stamps, item, item->cue <= cue);
 
-	if (!segment->timed || !earlier)
+	if (!segment->timed || !earlier || worker->chunk->span.stream->own_clock)
 		return UNKNOWN_TIME;
 	return stream_time(worker->chunk->span.stream, segment->stamps.items[earlier - 1].ticks);
 }
 
-/* Opens an act at @cue. Returns the cue at which time will have overtaken it. */
+static struct scene find_scene(const struct flow_worker *worker, u32 cue, u64 page_table,
+			       struct owner owner)
+{
+	const struct stream_info *info = &worker->chunk->span.stream->info;
+	const struct image *image = worker->flow->graph.image;
+	struct scene scene =
+		image_scene(image, owner.tid ? &(struct stream_info){ .tid = owner.tid } : info,
+			    page_table, time_of_cue(worker, cue));
+
+	if (owner.firmware)
+		scene.space = &image->firmware;
+	return scene;
+}
+
+/* Opens an act at @cue. Returns the cue at which time or another owner will have overtaken it. */
 static u32 begin_act(struct flow_worker *worker, u32 cue, u64 page_table)
 {
 	const struct stream *stream = worker->chunk->span.stream;
 	const struct segment *segment = &worker->segment;
-	struct scene scene = image_scene(worker->flow->graph.image, &stream->info, page_table,
-					 time_of_cue(worker, cue));
+	size_t owners = vec_partition_point(&segment->owners, item, item->cue <= cue);
+	u32 end = owners < segment->owners.count ? segment->owners.items[owners].cue : U32_MAX;
+	struct scene scene =
+		find_scene(worker, cue, page_table,
+			   owners ? segment->owners.items[owners - 1] : (struct owner){});
 	size_t earlier = segment->stamps.count;
 
 	*vec_push(&worker->acts) = (struct act){ cue, scene };
-	if (scene.until != U64_MAX)
+	if (scene.until != U64_MAX && !stream->own_clock)
 		earlier = vec_partition_point(&segment->stamps, item,
 					      stream_time(stream, item->ticks) < scene.until);
 	if (earlier == segment->stamps.count)
-		return U32_MAX;
-	return max(segment->stamps.items[earlier].cue, cue + 1);
+		return end;
+	return min(max(segment->stamps.items[earlier].cue, cue + 1), end);
 }
 
 /* No lookup here waits for another, so the processor overlaps their cache misses. */

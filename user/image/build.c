@@ -19,12 +19,11 @@ static struct code_file *open_file(struct image *image, int directory, const cha
 	return *file;
 }
 
-static int map_everywhere(struct image *image, struct code_file *file, u64 address, u64 offset,
-			  u64 size)
+static int map_named(struct space *space, struct code_file *file, u64 address, u64 offset, u64 size)
 {
 	if (address + size <= address)
 		return fail("%s would end past the last address; give a lower one", file->path);
-	space_map(&image->everywhere,
+	space_map(space,
 		  (struct mapping){ address, address + size, offset, file->path, file, NULL });
 	return 0;
 }
@@ -42,7 +41,7 @@ static struct code_file *open_named(struct image *image, const char *path)
 	return NULL;
 }
 
-int image_add_elf(struct image *image, const char *path, u64 bias)
+static int add_segments(struct image *image, const char *path, u64 bias, bool firmware)
 {
 	struct code_file *file = open_named(image, path);
 	struct load_segments segments = {};
@@ -60,8 +59,10 @@ int image_add_elf(struct image *image, const char *path, u64 bias)
 				"%s is truncated at %zu bytes, inside a segment; copy it again",
 				path, file->bytes.size);
 		else
-			error = map_everywhere(image, file, segment->address + bias,
-					       segment->offset, segment->size);
+			error = map_named(
+				firmware ? &image->firmware : &image->everywhere, file,
+				(firmware ? segment->physical_address : segment->address) + bias,
+				segment->offset, segment->size);
 		if (error)
 			break;
 	}
@@ -69,11 +70,21 @@ int image_add_elf(struct image *image, const char *path, u64 bias)
 	return error;
 }
 
+int image_add_elf(struct image *image, const char *path, u64 bias)
+{
+	return add_segments(image, path, bias, false);
+}
+
+int image_add_firmware(struct image *image, const char *path, u64 base)
+{
+	return add_segments(image, path, base, true);
+}
+
 int image_add_raw(struct image *image, const char *path, u64 address)
 {
 	struct code_file *file = open_named(image, path);
 
-	return file ? map_everywhere(image, file, address, 0, file->bytes.size) : -1;
+	return file ? map_named(&image->everywhere, file, address, 0, file->bytes.size) : -1;
 }
 
 static void take_symbols_from(struct code_file *file, const char *symbols)
@@ -346,7 +357,9 @@ struct region *builder_new_region(struct builder *builder, const struct mapping 
 static void assign_regions(struct builder *builder, struct space *space)
 {
 	/* The spaces that are seen together must not share a region. */
-	u64 layer = space == &builder->image->everywhere;
+	u64 layer = space == &builder->image->everywhere ? 1 :
+		    space == &builder->image->firmware	 ? 2 :
+							   0;
 	struct table copies = {};
 
 	vec_for_each(mapping, &space->mappings) {
@@ -375,7 +388,9 @@ void image_build(struct image *image, const struct capture *capture)
 	vec_for_each(event, &capture->events)
 		replay(&builder, event);
 	assign_regions(&builder, &image->everywhere);
+	assign_regions(&builder, &image->firmware);
 	build_overlays(&builder);
+	image->firmware.id = image->spaces.count + 1;
 	vec_for_each(space, &image->spaces)
 		assign_regions(&builder, *space);
 	if (builder.lost_events)
@@ -401,6 +416,7 @@ void image_free(struct image *image)
 	vec_free(&image->threads);
 	vec_free(&image->regions);
 	vec_free(&image->everywhere.mappings);
+	vec_free(&image->firmware.mappings);
 	vec_for_each(overlay, &image->compiled) {
 		overlay_free(*overlay);
 		free(*overlay);

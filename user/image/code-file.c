@@ -75,6 +75,7 @@ int code_file_segments(const struct code_file *file, struct load_segments *segme
 		if (header.p_type == PT_LOAD && header.p_filesz)
 			*vec_push(&segments->list) = (struct load_segment){
 				.address = header.p_vaddr,
+				.physical_address = header.p_paddr,
 				.offset = header.p_offset,
 				.size = header.p_filesz,
 				.executable = header.p_flags & PF_X,

@@ -19,6 +19,7 @@ struct symbol {
 
 struct load_segment {
 	u64 address;
+	u64 physical_address;
 	u64 offset;
 	u64 size;
 	bool executable;

@@ -23,6 +23,7 @@ struct symbol_reader {
 	Dwfl_Module *module;
 	Elf *elf;
 	GElf_Addr bias; /* what libdwfl adds to the file's addresses */
+	enum code_mode mode;
 	VEC(struct slot) slots;
 };
 
@@ -64,6 +65,10 @@ static void read_functions(struct symbol_reader *reader)
 
 		if (!name || !*name || *name == '@' || section == SHN_UNDEF || section == SHN_ABS)
 			continue;
+		/* RISC-V's assemblers leave these: "$x" marks code, and ".L" is a local label. */
+		if (GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE &&
+		    (*name == '$' || has_prefix(name, ".L")))
+			continue;
 		switch (GELF_ST_TYPE(symbol.st_info)) {
 		case STT_FUNC:
 		case STT_GNU_IFUNC:
@@ -98,7 +103,8 @@ static void read_slots(struct symbol_reader *reader, Elf_Scn *section, const GEl
 
 		if (index && gelf_getsym(symbols, index, &symbol))
 			name = elf_strptr(reader->elf, table_header.sh_link, symbol.st_name);
-		else if (GELF_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE)
+		else if (GELF_R_TYPE(relocation.r_info) ==
+			 (is_riscv(reader->mode) ? R_RISCV_IRELATIVE : R_X86_64_IRELATIVE))
 			name = resolver_name(reader, relocation.r_addend);
 		if (name && *name)
 			*vec_push(&reader->slots) = (struct slot){ relocation.r_offset, name };
@@ -115,7 +121,7 @@ static const char *stub_name(struct symbol_reader *reader, const u8 *stub, size_
 	size_t index;
 	u64 slot;
 
-	if (!isa_plt_slot(MODE_X86_64, stub, size, address, &slot))
+	if (!isa_plt_slot(reader->mode, stub, size, address, &slot))
 		return NULL;
 	index = vec_partition_point(&reader->slots, item, item->address < slot);
 	if (index == reader->slots.count || reader->slots.items[index].address != slot)
@@ -145,8 +151,11 @@ static void read_plt(struct symbol_reader *reader)
 	GElf_Shdr header;
 	size_t names;
 
-	if (!gelf_getehdr(reader->elf, &file_header) || file_header.e_machine != EM_X86_64 ||
-	    elf_getshdrstrndx(reader->elf, &names))
+	if (!gelf_getehdr(reader->elf, &file_header) || elf_getshdrstrndx(reader->elf, &names))
+		return;
+	if (file_header.e_machine == EM_RISCV)
+		reader->mode = file_header.e_ident[EI_CLASS] == ELFCLASS32 ? MODE_RV32 : MODE_RV64;
+	else if (file_header.e_machine != EM_X86_64)
 		return;
 	while ((section = elf_nextscn(reader->elf, section)))
 		if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&

@@ -57,7 +57,8 @@ const struct mapping *image_find_at(const struct image *image, const struct spac
 	/* A compiler may write through a file in memory, but a library takes its code's place. */
 	if (space->compiled && !is_elf(found))
 		found = overlay_find(space->compiled, address, time, NULL) ?: found;
-	return found ?: overlay_find(&image->kernel, address, time, NULL);
+	found = found ?: overlay_find(&image->kernel, address, time, NULL);
+	return found ?: space_find(&image->firmware, address);
 }
 
 const struct mapping *image_find_code(const struct image *image, const struct space *space,
@@ -89,7 +90,7 @@ bool image_locate(const struct image *image, const struct space *space, u32 regi
 
 	*start = sought->address;
 	return sought->overlay || locate(space, region, start) ||
-	       locate(&image->everywhere, region, start);
+	       locate(&image->everywhere, region, start) || locate(&image->firmware, region, start);
 }
 
 static void read_part(const struct mapping *mapping, u64 address, u64 time, u8 *bytes, size_t size)

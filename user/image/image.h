@@ -31,6 +31,8 @@ struct image {
 	struct space everywhere;
 	/* So does the kernel's code, which comes last. */
 	struct overlay kernel;
+	/* Machine mode's, by physical address. Other spaces see it where they have nothing. */
+	struct space firmware;
 	struct space nothing;
 	struct thread unknown_thread;
 	u32 nr_threads;
@@ -49,8 +51,9 @@ struct image {
 	VEC(struct region *) regions; /* by id - 1 */
 };
 
-/* These three come before image_build(), on a zeroed image. */
+/* These four come before image_build(), on a zeroed image. */
 int image_add_elf(struct image *image, const char *path, u64 bias);
+int image_add_firmware(struct image *image, const char *path, u64 base);
 int image_add_raw(struct image *image, const char *path, u64 address);
 /* Names the code in the ELF file at @path, which has been added, from another file. */
 int image_add_symbols(struct image *image, const char *path, const char *symbols);

@@ -11,6 +11,11 @@ enum code_mode {
 	MODE_X86_64,
 	MODE_X86_32,
 	MODE_X86_16,
+	MODE_RV64,
+	MODE_RV32,
+	/* With Zcmp and Zcmt, which take the encodings of C.FSDSP. */
+	MODE_RV64_ZCM,
+	MODE_RV32_ZCM,
 	NR_CODE_MODES,
 };
 
@@ -34,8 +39,20 @@ enum branch_kind {
 	BRANCH_INVALID,
 };
 
+/* What else there is to know of a branch. The first four let a trace leave out its target. */
+enum branch_trait {
+	TRAIT_POPS = BIT(0),	 /* a return, or a call that is one too */
+	TRAIT_RELATIVE = BIT(1), /* indirect, but the instruction before gives its displacement */
+	TRAIT_ABSOLUTE = BIT(2), /* likewise, and the displacement is the target itself */
+	TRAIT_TABLE = BIT(3),	 /* the displacement indexes the jump table */
+	TRAIT_CUSTOM = BIT(4),	 /* only its maker knows whether it branches */
+};
+
+#define TRAITS_SEQUENTIAL (TRAIT_RELATIVE | TRAIT_ABSOLUTE)
+
 struct instruction {
 	u8 length;
+	u8 traits;
 	enum branch_kind kind;
 	s32 displacement; /* of a direct branch, from the next instruction */
 };
@@ -50,12 +67,24 @@ static inline bool is_direct_branch(enum branch_kind kind)
 	return kind == BRANCH_JUMP || kind == BRANCH_CALL;
 }
 
-static inline u64 wrap_address(enum code_mode mode, u64 address)
+static inline bool is_riscv(enum code_mode mode)
 {
-	return mode == MODE_X86_64 ? address : (u32)address;
+	return mode >= MODE_RV64;
 }
 
-struct instruction isa_decode(enum code_mode mode, const u8 *bytes, size_t size);
+static inline bool is_64_bit(enum code_mode mode)
+{
+	return BIT(mode) & (BIT(MODE_X86_64) | BIT(MODE_RV64) | BIT(MODE_RV64_ZCM));
+}
+
+static inline u64 wrap_address(enum code_mode mode, u64 address)
+{
+	return is_64_bit(mode) ? address : (u32)address;
+}
+
+/* The @behind bytes before @bytes are the instruction that ran last, if that is known. */
+struct instruction isa_decode(enum code_mode mode, const u8 *bytes, size_t size, size_t behind);
+/* For one thread only. */
 void isa_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
 		     size_t text_size);
 const char *isa_mode_name(enum code_mode mode);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "isa/isa.h"
+#include "isa/x86.h"
 
 #define OPCODE_MOV_TO_CR 0x22
 
@@ -21,13 +21,12 @@ static const struct recent_branch {
 };
 
 static const struct {
-	const char *name;
 	ZydisMachineMode machine;
 	ZydisStackWidth stack;
 } modes[NR_CODE_MODES] = {
-	[MODE_X86_64] = { "64-bit", ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64 },
-	[MODE_X86_32] = { "32-bit", ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32 },
-	[MODE_X86_16] = { "16-bit", ZYDIS_MACHINE_MODE_LONG_COMPAT_16, ZYDIS_STACK_WIDTH_16 },
+	[MODE_X86_64] = { ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64 },
+	[MODE_X86_32] = { ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32 },
+	[MODE_X86_16] = { ZYDIS_MACHINE_MODE_LONG_COMPAT_16, ZYDIS_STACK_WIDTH_16 },
 };
 
 static const struct recent_branch *find_recent(enum code_mode mode, const u8 *bytes, size_t size)
@@ -99,7 +98,7 @@ static enum branch_kind classify(const ZydisDecodedInstruction *insn)
 	}
 }
 
-struct instruction isa_decode(enum code_mode mode, const u8 *bytes, size_t size)
+struct instruction x86_decode(enum code_mode mode, const u8 *bytes, size_t size)
 {
 	const struct recent_branch *recent = find_recent(mode, bytes, size);
 	ZydisDecodedInstruction insn;
@@ -115,7 +114,7 @@ struct instruction isa_decode(enum code_mode mode, const u8 *bytes, size_t size)
 	return result;
 }
 
-void isa_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
+void x86_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
 		     size_t text_size)
 {
 	const struct recent_branch *recent = find_recent(mode, bytes, size);
@@ -137,12 +136,7 @@ void isa_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 addr
 					text, text_size, address, NULL);
 }
 
-const char *isa_mode_name(enum code_mode mode)
-{
-	return modes[mode].name;
-}
-
-bool isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
+bool x86_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
 {
 	ZydisDecodedInstruction insn;
 

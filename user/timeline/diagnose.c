@@ -7,6 +7,7 @@
 
 #include "timeline/diagnose.h"
 #include "timeline/experiment.h"
+#include "timeline/guess-settings.h"
 
 #define PAGE 4096
 /* Damage is the exception: it spoils one interval, or at most one in so many. */
@@ -161,6 +162,10 @@ static char *(*const suspicions[])(struct inquiry *) = {
 
 char *diagnose(const struct gap_log *log, struct flow *flow, u64 nr_intervals)
 {
+	char *settings = guess_settings(log);
+
+	if (settings)
+		return settings;
 	vec_for_each(group, &log->groups) {
 		struct inquiry inquiry = { log,		  &log->trace->image, &group->first,
 					   group->stream, nr_intervals,	      {} };

@@ -23,6 +23,10 @@ static const struct {
 			     "a ring that wraps keeps only the end; record with a larger buffer" },
 	[GAP_OVERRUN] = { "the recorder fell behind",
 			  "record with a larger buffer, or to a faster disk" },
+	[GAP_NO_FIRMWARE] = { "no code for machine mode",
+			      "supply it with --firmware ELF, and with --firmware-base ADDRESS if it ran above the address that it was linked for" },
+	[GAP_TOO_LONG] = { "too much ran between two sync points",
+			   "record with more sync messages, or without repeats" },
 };
 
 const char *gap_cause_name(enum gap_cause cause)

@@ -2,10 +2,12 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "image/riscv-elf.h"
+#include "ntrace/ntrace.h"
 #include "pt/pt.h"
 #include "timeline/trace.h"
 
-static const struct protocol *const protocols[] = { &pt_protocol };
+static const struct protocol *const protocols[] = { &pt_protocol, &ntrace_protocol };
 
 void trace_init(struct trace *trace)
 {
@@ -15,6 +17,9 @@ void trace_init(struct trace *trace)
 
 void trace_free(struct trace *trace)
 {
+	vec_for_each(stream, &trace->shared)
+		stream_free(stream);
+	vec_free(&trace->shared);
 	free(trace->protocols);
 	image_free(&trace->image);
 	capture_free(&trace->capture);
@@ -25,14 +30,20 @@ static const struct protocol *find_protocol(const struct stream *stream)
 	for (size_t i = 0; i < ARRAY_SIZE(protocols); i++)
 		if (!strcasecmp(protocols[i]->name, stream->info.protocol))
 			return protocols[i];
-	notice("error: %s is in the protocol '%s', which this spt does not know; upgrade spt",
-	       stream->name, stream->info.protocol);
+	if (!strcasecmp(stream->info.protocol, "etrace"))
+		notice("error: %s is E-Trace, which spt does not decode; set the encoder to N-Trace",
+		       stream->name);
+	else
+		notice("error: %s is in the protocol '%s', which this spt does not know; upgrade spt",
+		       stream->name, stream->info.protocol);
 	return NULL;
 }
 
-static bool is_blank(const u8 *bytes, size_t size)
+static bool is_blank(const u8 *bytes, size_t size, u8 padding)
 {
-	return !size || (!bytes[0] && !memcmp(bytes, bytes + 1, size - 1));
+	while (size && (!*bytes || *bytes == padding))
+		bytes++, size--;
+	return !size;
 }
 
 bool trace_piece(const struct trace *trace, const struct stream *stream, size_t index,
@@ -61,7 +72,8 @@ bool trace_piece(const struct trace *trace, const struct stream *stream, size_t 
 	gap.offset = span.start;
 	span.start = protocol_of(trace, stream)->find_sync(span);
 	gap.skipped = span.start - gap.offset;
-	broken |= gap.skipped && !is_blank(stream->bytes.data + gap.offset, gap.skipped);
+	broken |= gap.skipped && !is_blank(stream->bytes.data + gap.offset, gap.skipped,
+					   protocol_of(trace, stream)->padding);
 	*piece = (struct piece){ span, broken, gap };
 	return true;
 }
@@ -80,8 +92,6 @@ static int prepare_stream(struct trace *trace, const struct stream *stream)
 	const struct protocol *protocol = find_protocol(stream);
 	struct piece piece;
 
-	if (!protocol)
-		return -1;
 	trace->protocols[stream_index(trace, stream)] = protocol;
 	if (!trace->clock_hz)
 		trace->clock_hz = protocol->clock_hz(stream);
@@ -96,6 +106,9 @@ static int prepare_stream(struct trace *trace, const struct stream *stream)
 		return 0;
 	if (!stream->bytes.size)
 		return fail("%s is empty; was anything traced?", stream->name);
+	if (protocol->foreign && protocol->foreign(stream))
+		return fail("%s is not %s: %s", stream->name, protocol->title,
+			    protocol->foreign(stream));
 	return fail(
 		"%s is not an %s stream, or too short a part of one: its %zu bytes hold no sync point; name the file that the trace was saved to",
 		stream->name, protocol->title, stream->bytes.size);
@@ -115,11 +128,67 @@ static void warn_of_other_code(const struct image *image, const struct mapping *
 	}
 }
 
+/* Adds @stream to the capture, or else its parts. */
+static int add_stream(struct trace *trace, struct stream *stream)
+{
+	const struct protocol *protocol = find_protocol(stream);
+	struct capture *capture = &trace->capture;
+	size_t first = capture->streams.count;
+	int separated = !protocol	   ? -1 :
+			protocol->separate ? protocol->separate(stream, capture) :
+					     0;
+
+	if (separated <= 0) {
+		*vec_push(&capture->streams) = *stream;
+		return separated;
+	}
+	*vec_push(&trace->shared) = *stream;
+	for (size_t i = first; i < capture->streams.count; i++)
+		capture->streams.items[i].whole = trace->shared.count;
+	return 0;
+}
+
+static int separate_streams(struct trace *trace)
+{
+	typeof(trace->capture.streams) given = trace->capture.streams;
+	int error = 0;
+
+	trace->capture.streams = (typeof(given)){};
+	vec_for_each(stream, &given) {
+		if (error)
+			stream_free(stream);
+		else
+			error = add_stream(trace, stream);
+	}
+	vec_free(&given);
+	return error;
+}
+
+/* The code says what N-Trace does not. A trace's harts are taken to be alike. */
+static void describe_harts(struct trace *trace)
+{
+	struct stream_info code = {};
+
+	vec_for_each(stream, &trace->capture.streams) {
+		struct stream_info *info = &stream->info;
+
+		if (protocol_of(trace, stream) != &ntrace_protocol)
+			continue;
+		if (!code.xlen)
+			image_describe_hart(&trace->image, &code);
+		info->xlen = info->xlen ?: code.xlen;
+		info->zcm |= code.zcm;
+		info->jump_table = info->jump_table ?: code.jump_table;
+	}
+}
+
 int trace_prepare(struct trace *trace)
 {
 	struct capture *capture = &trace->capture;
 
 	capture_sort(capture);
+	if (separate_streams(trace))
+		return -1;
 	trace->clock_hz = capture->header.clock_hz;
 	trace->protocols = xcalloc(capture->streams.count, sizeof(const struct protocol *));
 	vec_for_each(stream, &capture->streams)
@@ -130,6 +199,7 @@ int trace_prepare(struct trace *trace)
 	vec_for_each(warning, &capture->warnings)
 		notice("warning from the recording: %s", *warning);
 	image_build(&trace->image, capture);
+	describe_harts(trace);
 	vec_for_each(named, &trace->image.everywhere.mappings)
 		warn_of_other_code(&trace->image, named);
 	return 0;

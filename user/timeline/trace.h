@@ -9,6 +9,7 @@ struct trace {
 	struct capture capture;
 	struct image image;
 	const struct protocol **protocols; /* by stream */
+	VEC(struct stream) shared;	   /* those that the capture now has the parts of */
 	u64 clock_hz;			   /* 0 if unknown */
 	u64 origin;			   /* the earliest time in any stream, or UNKNOWN_TIME */
 };

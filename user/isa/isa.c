@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Hands each question to the instruction set of its mode. */
+#include "isa/riscv.h"
+#include "isa/x86.h"
+
+struct instruction isa_decode(enum code_mode mode, const u8 *bytes, size_t size, size_t behind)
+{
+	return is_riscv(mode) ? riscv_decode(mode, bytes, size, behind) :
+				x86_decode(mode, bytes, size);
+}
+
+void isa_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
+		     size_t text_size)
+{
+	(is_riscv(mode) ? riscv_disassemble : x86_disassemble)(mode, bytes, size, address, text,
+							       text_size);
+}
+
+const char *isa_mode_name(enum code_mode mode)
+{
+	return mode == MODE_X86_16 ? "16-bit" : is_64_bit(mode) ? "64-bit" : "32-bit";
+}
+
+bool isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
+{
+	return (is_riscv(mode) ? riscv_plt_slot : x86_plt_slot)(mode, bytes, size, address, slot);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef SPT_ISA_X86_H
+#define SPT_ISA_X86_H
+
+#include "isa/isa.h"
+
+struct instruction x86_decode(enum code_mode mode, const u8 *bytes, size_t size);
+void x86_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
+		     size_t text_size);
+bool x86_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot);
+
+#endif

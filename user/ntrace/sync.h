@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef SPT_NTRACE_SYNC_H
+#define SPT_NTRACE_SYNC_H
+
+#include "ntrace/message.h"
+
+size_t nt_find_sync(struct span span);
+/* Whether nothing follows but memory that was never written. */
+bool nt_is_unused(const struct nt_reader *reader);
+
+#endif
