@@ -9,7 +9,7 @@
 . selftests/lib.sh
 
 LIBRARIES=(libc6-dev libatomic1 libelf-dev libdw-dev libzydis-dev libiberty-dev libjansson-dev libtracefs-dev
-	libtraceevent-dev libzstd-dev)
+	libtraceevent-dev libzstd-dev libpfm4-dev)
 
 # unpack_libraries ROOT ARCHITECTURE RELEASE
 unpack_libraries() {

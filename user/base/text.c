@@ -68,6 +68,20 @@ bool parse_s64(const char *text, s64 *value)
 	return true;
 }
 
+bool parse_size(const char *text, u64 *bytes)
+{
+	static const char units[] = "KMG";
+	char *suffix;
+	u64 number = strtoull(text, &suffix, 10);
+	const char *unit = *suffix ? strchr(units, toupper((u8)*suffix)) : NULL;
+
+	if (!isdigit((u8)*text) || !number || number > U32_MAX)
+		return false;
+	*bytes = unit ? number << 10 * (unit - units + 1) : number;
+	suffix += !!unit;
+	return !*suffix || !strcasecmp(suffix, "B") || (unit && !strcasecmp(suffix, "iB"));
+}
+
 bool parse_cpu_list(const char *text, cpu_set_t *cpus)
 {
 	__autofree char *copy = xstrdup(text);

@@ -55,6 +55,13 @@ typedef unsigned __int128 u128;
 		max_a > max_b ? max_a : max_b; \
 	})
 
+#define swap(a, b)                      \
+	do {                            \
+		typeof(a) swap_a = (a); \
+		(a) = (b);              \
+		(b) = swap_a;           \
+	} while (0)
+
 /* The result that a qsort() callback wants. */
 #define compare(a, b) (((a) > (b)) - ((a) < (b)))
 

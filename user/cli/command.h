@@ -26,6 +26,7 @@ int other_option(const struct command *command, int option, char **argv);
 
 extern const struct command explain_command, report_command;
 extern const struct command decode_command, dump_command, info_command, packets_command,
-	record_command, start_command, stat_command, status_command, stop_command;
+	record_command, sample_command, start_command, stat_command, status_command, stop_command,
+	watch_command;
 
 #endif

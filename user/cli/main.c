@@ -16,6 +16,8 @@ static const struct command *const commands[] = {
 	&status_command,
 	&dump_command,
 	&stop_command,
+	&sample_command,
+	&watch_command,
 	&decode_command,
 	&report_command,
 	&explain_command,

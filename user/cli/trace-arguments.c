@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 
@@ -65,16 +64,7 @@ static bool parse_timing(struct trace_options *options, const char *text)
 
 static bool parse_buffer_size(struct trace_options *options, const char *text)
 {
-	static const char units[] = "KMG";
-	char *suffix;
-	u64 number = strtoull(text, &suffix, 10);
-	const char *unit = *suffix ? strchr(units, toupper((u8)*suffix)) : NULL;
-
-	if (!isdigit((u8)*text) || !number || number > U32_MAX)
-		return false;
-	options->buffer_size = unit ? number << 10 * (unit - units + 1) : number;
-	suffix += !!unit;
-	return !*suffix || !strcasecmp(suffix, "B") || (unit && !strcasecmp(suffix, "iB"));
+	return parse_size(text, &options->buffer_size);
 }
 
 static bool parse_trigger(struct trace_options *options, const char *text)

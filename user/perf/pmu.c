@@ -57,7 +57,8 @@ static int apply_setting(const char *pmu, char *setting, struct perf_event_attr 
 	u64 value = 1;
 
 	if (!format)
-		return fail("%s has no event or setting '%s'; see " PMU_FOLDER "/%s", pmu, name, pmu);
+		return fail("%s has no event or setting '%s'; see " PMU_FOLDER "/%s", pmu, name,
+			    pmu);
 	if ((setting && !parse_u64(setting, 0, &value)) || !perf_pmu_place(format, value, attr))
 		return fail("the setting %s of %s takes a number that fits %s, not '%s'", name, pmu,
 			    format, setting ?: "1");

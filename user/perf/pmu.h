@@ -19,5 +19,4 @@ int perf_pmu_parse(const char *pmu, const char *terms, struct perf_event_attr *a
 /* Spreads @value over the bits that a @format like "config:0-7,32-35" names, if it fits. */
 bool perf_pmu_place(const char *format, u64 value, struct perf_event_attr *attr);
 
-
 #endif

@@ -9,7 +9,23 @@
 #include "perf/open.h"
 #include "perf/rings.h"
 
-#define POLL_BATCH 64
+#define POLL_BATCH    64
+#define MAX_RING_SIZE GIB
+
+bool perf_parse_ring_size(const char *text, u64 *size)
+{
+	u64 pages, bytes;
+
+	if (parse_u64(text, 10, &pages))
+		bytes = min(pages, U32_MAX) * getpagesize();
+	else if (!parse_size(text, &bytes))
+		return false;
+	if (!bytes || bytes > MAX_RING_SIZE)
+		return false;
+	for (*size = getpagesize(); *size < bytes;)
+		*size *= 2;
+	return true;
+}
 
 static int cannot_map(size_t size)
 {
@@ -115,6 +131,13 @@ void perf_rings_enable(struct perf_rings *rings, bool enable)
 {
 	vec_for_each(descriptor, &rings->descriptors)
 		ioctl(descriptor->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void perf_rings_enable_event(struct perf_rings *rings, size_t event)
+{
+	vec_for_each(descriptor, &rings->descriptors)
+		if (descriptor->event == event)
+			ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 /* A descriptor that has hung up would keep the poller readable for ever. */

@@ -58,6 +58,11 @@ struct perf_rings {
 typedef void perf_record_handler(void *context, const struct perf_source *source,
 				 const struct perf_event_header *record);
 
+#define PERF_RING_SIZE_RULE "takes pages, or a size such as 4M, up to 1G"
+
+/* Rounds up to a power of two of pages. */
+bool perf_parse_ring_size(const char *text, u64 *size);
+
 /* Takes over @fd, which perf_open() gave for the same arguments. Says why it fails. */
 int perf_rings_add(struct perf_rings *rings, int fd, const struct perf_event_attr *attr, pid_t tid,
 		   int cpu, size_t event);
@@ -68,6 +73,7 @@ void perf_rings_remove_event(struct perf_rings *rings, size_t event);
 void perf_rings_close(struct perf_rings *rings);
 
 void perf_rings_enable(struct perf_rings *rings, bool enable);
+void perf_rings_enable_event(struct perf_rings *rings, size_t event);
 /*
  * Hands over, in the order of their times, all records written before the call. No ring can
  * prolong it. AUX data is left to perf_ring_peek_aux().

@@ -244,7 +244,8 @@ void perf_samples_conclude(struct perf_samples *all)
 	for (size_t i = all->horizons.count; i-- > 1;)
 		all->horizons.items[i - 1] =
 			min(all->horizons.items[i - 1], all->horizons.items[i]);
-	samples->lost = max(all->lost_in_rings, all->lost_by_counts) + all->lost_by_hardware;
+	/* The rings lose other records too, which the counts of the events leave out. */
+	samples->lost = (all->lost_by_counts ?: all->lost_in_rings) + all->lost_by_hardware;
 	if (samples->first_time != U64_MAX)
 		samples->first_time = perf_clock_ticks(&all->clock, samples->first_time);
 }

@@ -161,6 +161,16 @@ void perf_write_lost(struct perf_writer *writer, const struct perf_sample *who, 
 	write_sideband(writer, who, &record, sizeof(record), NULL);
 }
 
+void perf_write_lost_samples(struct perf_writer *writer, const struct perf_sample *who, u64 count)
+{
+	struct perf_lost_samples_record record = {
+		.header.type = PERF_RECORD_LOST_SAMPLES,
+		.count = count,
+	};
+
+	write_sideband(writer, who, &record, sizeof(record), NULL);
+}
+
 void perf_write_round(struct perf_writer *writer)
 {
 	struct perf_event_header record = { .type = PERF_RECORD_FINISHED_ROUND,

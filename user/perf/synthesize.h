@@ -36,6 +36,8 @@ void perf_write_comm(struct perf_writer *writer, const struct perf_sample *who, 
 void perf_write_task(struct perf_writer *writer, const struct perf_sample *who, u32 type,
 		     u32 parent_pid, u32 parent_tid);
 void perf_write_lost(struct perf_writer *writer, const struct perf_sample *who, u64 count);
+/* How many of the records that were lost were samples with the ID of @who. */
+void perf_write_lost_samples(struct perf_writer *writer, const struct perf_sample *who, u64 count);
 /* After a pass over all rings. Lets readers sort by time without holding the whole file. */
 void perf_write_round(struct perf_writer *writer);
 

@@ -26,5 +26,4 @@ void perf_target_free(struct perf_target *target);
 int perf_target_open(const struct perf_target *target, struct perf_event *event, size_t number,
 		     struct perf_rings *rings);
 
-
 #endif

@@ -267,6 +267,11 @@ u8 perf_build_id_from_hex(const char *hex, u8 id[PERF_MAX_BUILD_ID_SIZE])
 	return size;
 }
 
+bool perf_has_build_id(const struct perf_writer *writer, const char *path)
+{
+	return table_get(&writer->identified, path, strlen(path));
+}
+
 void perf_add_build_id(struct perf_writer *writer, const char *path, const char *hex, u16 cpumode)
 {
 	struct perf_build_id_record record = {
@@ -275,7 +280,7 @@ void perf_add_build_id(struct perf_writer *writer, const char *path, const char 
 		.pid = PERF_NO_TASK,
 	};
 
-	if (!hex || strlen(path) >= PATH_MAX || table_get(&writer->identified, path, strlen(path)))
+	if (!hex || strlen(path) >= PATH_MAX || perf_has_build_id(writer, path))
 		return;
 	*table_slot(&writer->identified, path, strlen(path)) = writer;
 	record.size = perf_build_id_from_hex(hex, record.id);

@@ -34,7 +34,7 @@ const struct perf_event *perf_writer_events(const struct perf_writer *writer);
  * by themselves.
  */
 
-/* Appends to what the feature has so far. */
+/* Appends to what the feature has so far; zeroes if @bytes is NULL. */
 void perf_add_feature(struct perf_writer *writer, enum perf_feature feature, const void *bytes,
 		      size_t size);
 void perf_add_text(struct perf_writer *writer, enum perf_feature feature, const char *text);
@@ -43,6 +43,7 @@ void perf_add_host(struct perf_writer *writer);
 void perf_add_command_line(struct perf_writer *writer, char *const *argv);
 /* @hex is as from build_id_of(), and may be NULL. Of one @path, only the first counts. */
 void perf_add_build_id(struct perf_writer *writer, const char *path, const char *hex, u16 cpumode);
+bool perf_has_build_id(const struct perf_writer *writer, const char *path);
 
 /* Returns the size of the ID, of which perf keeps no more than fits. */
 u8 perf_build_id_from_hex(const char *hex, u8 id[PERF_MAX_BUILD_ID_SIZE]);

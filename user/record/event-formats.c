@@ -7,6 +7,15 @@
 #include "base/text.h"
 #include "record/event-formats.h"
 
+/* An inline function of the kernel's, which the format of ras:mc_event calls. */
+static unsigned long long print_error_type(struct trace_seq *text, unsigned long long *arguments)
+{
+	static const char *const types[] = { "Corrected", "Uncorrected", "Deferred", "Fatal" };
+
+	trace_seq_puts(text, arguments[0] < ARRAY_SIZE(types) ? types[arguments[0]] : "Info");
+	return 0;
+}
+
 /* Not tracefs_local_events(), which takes seconds to read every format and every symbol. */
 static void begin(struct event_formats *formats)
 {
@@ -17,6 +26,8 @@ static void begin(struct event_formats *formats)
 		die("out of memory");
 	tep_set_loglevel(TEP_LOG_NONE);
 	tep_set_long_size(formats->parser, sizeof(long));
+	tep_register_print_function(formats->parser, print_error_type, TEP_FUNC_ARG_STRING,
+				    "mc_event_error_type", TEP_FUNC_ARG_INT, TEP_FUNC_ARG_VOID);
 	if (strings)
 		tep_parse_printk_formats(formats->parser, strings);
 	trace_seq_init(&formats->text);

@@ -64,6 +64,8 @@ static int write_capture(struct snapshots *snapshots, const char *path,
 	if (tracer_write(snapshots->tracer, path, snapshots->request->command_line))
 		return -1;
 	tracer_report(snapshots->tracer, verb, path);
+	if (snapshots->announce)
+		snapshots->announce(snapshots, path, state);
 	return 0;
 }
 

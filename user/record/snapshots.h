@@ -14,6 +14,9 @@
 struct snapshots {
 	struct tracer *tracer;
 	const struct record_request *request;
+	/* If set, the process that has written a capture calls it. */
+	void (*announce)(struct snapshots *snapshots, const char *path,
+			 const struct simple_pt_state *state);
 	int signals; /* readable when one asks for a capture */
 
 	/* Private. */

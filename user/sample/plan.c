@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+
+#include "base/message.h"
+#include "base/text.h"
+#include "sample/plan.h"
+
+/* The sooner the reader wakes, the longer it may then be kept from running. */
+#define WAKEUPS_PER_RING 4
+
+static struct perf_event_attr with_common_settings(struct perf_event_attr attr,
+						   const struct sample_request *request)
+{
+	attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+			   PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	attr.sample_id_all = 1;
+	attr.read_format = PERF_FORMAT_LOST;
+	attr.watermark = 1;
+	attr.wakeup_watermark = request->ring_size / WAKEUPS_PER_RING;
+	attr.disabled = 1;
+	attr.inherit = !request->everyone;
+	attr.enable_on_exec = !request->everyone && !request->pid;
+	return attr;
+}
+
+static void set_rate(struct perf_event_attr *attr, const struct sample_request *request)
+{
+	bool counts_each = attr->type == PERF_TYPE_TRACEPOINT && !request->frequency;
+
+	if (request->period || counts_each) {
+		/* Asked to put the period into each sample, software events would ignore it. */
+		attr->sample_period = request->period ?: 1;
+		return;
+	}
+	attr->freq = 1;
+	attr->sample_freq = min(request->frequency ?: DEFAULT_FREQUENCY,
+				(u64)perf_setting("max_sample_rate") ?: U64_MAX);
+	attr->sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+static struct perf_event sampling_event(const struct named_event *named,
+					const struct sample_request *request)
+{
+	struct perf_event_attr attr = with_common_settings(named->attr, request);
+
+	set_rate(&attr, request);
+	attr.write_backward = request->overwrite;
+	/* Precise sampling needs it, as does all sampling on some processors. */
+	attr.exclude_guest = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE ||
+			     attr.type == PERF_TYPE_RAW;
+	attr.exclude_callchain_kernel = attr.exclude_kernel;
+	if (attr.type == PERF_TYPE_TRACEPOINT)
+		attr.sample_type |= PERF_SAMPLE_RAW;
+	if (request->call_chains)
+		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+	if (request->branch_stacks) {
+		attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
+	}
+	return (struct perf_event){ .attr = attr, .name = named->name };
+}
+
+static struct perf_event tracking_event(const struct sample_request *request)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_period = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+		.task = 1,
+		.comm = 1,
+		.comm_exec = 1,
+		.mmap = 1,
+		.mmap2 = 1,
+		.build_id = 1,
+	};
+
+	return (struct perf_event){ .attr = with_common_settings(attr, request),
+				    .name = "dummy:u" };
+}
+
+/* Returns the errno value that opening the event would give. */
+static int try_event(struct perf_event_attr attr, const struct perf_target *target, bool everyone)
+{
+	__autoclose int fd = -1;
+	int cpu = 0;
+
+	while (!CPU_ISSET(cpu, &target->cpus))
+		cpu++;
+	fd = perf_open(&attr, everyone ? PERF_ANY : 0, cpu);
+	return fd < 0 ? errno : 0;
+}
+
+static int try_named(const struct named_event *named, const struct sample_request *request,
+		     const struct perf_target *target)
+{
+	return try_event(sampling_event(named, request).attr, target, request->everyone);
+}
+
+/* Returns true if it had to leave out the kernel. */
+static bool fit_to_privilege(struct named_event *named, const struct sample_request *request,
+			     const struct perf_target *target)
+{
+	struct named_event humbler = *named;
+
+	humbler.attr.exclude_kernel = 1;
+	humbler.attr.exclude_hv = 1;
+	if (named->has_modes || named->attr.type == PERF_TYPE_TRACEPOINT ||
+	    try_named(named, request, target) != EACCES ||
+	    try_named(&humbler, request, target) == EACCES)
+		return false;
+	humbler.name = xasprintf("%s%su", named->name, has_suffix(named->name, "/") ? "" : ":");
+	free(named->name);
+	*named = humbler;
+	return true;
+}
+
+static void choose_default(struct sample_request *request, const struct perf_target *target)
+{
+	struct perf_event_attr cycles = {
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_CPU_CYCLES,
+		.sample_period = U32_MAX,
+		.disabled = 1,
+		.exclude_kernel = !!geteuid(),
+		.exclude_guest = 1,
+	};
+	int error = try_event(cycles, target, false);
+	/* A timer has no branch stacks. */
+	bool use_timer = (error == ENOENT || error == EOPNOTSUPP) && !request->branch_stacks;
+
+	if (use_timer)
+		notice("this machine has no PMU that samples cycles, so the event is cpu-clock");
+	named_events_parse(&request->events, use_timer ? "cpu-clock" : "cycles");
+}
+
+void plan_make(struct plan *plan, struct sample_request *request, const struct perf_target *target)
+{
+	bool lacks_kernel = false;
+	u64 slower = 0;
+
+	*plan = (struct plan){};
+	if (!request->events.list.count)
+		choose_default(request, target);
+	vec_for_each(named, &request->events.list) {
+		const struct perf_event_attr *attr;
+
+		lacks_kernel |= fit_to_privilege(named, request, target);
+		*vec_push(&plan->events) = sampling_event(named, request);
+		attr = &vec_last(&plan->events)->attr;
+		plan->has_kernel |= !attr->exclude_kernel;
+		if (attr->freq && attr->sample_freq < (request->frequency ?: DEFAULT_FREQUENCY))
+			slower = attr->sample_freq;
+	}
+	*vec_push(&plan->events) = tracking_event(request);
+	if (lacks_kernel)
+		notice("sampling only user space, as kernel.perf_event_paranoid is %lld; sudo adds the kernel",
+		       perf_setting("paranoid"));
+	if (slower)
+		notice("sampling at %llu Hz, the most that kernel.perf_event_max_sample_rate allows",
+		       slower);
+}
+
+void plan_free(struct plan *plan)
+{
+	vec_for_each(event, &plan->events)
+		vec_free(&event->ids);
+	vec_free(&plan->events);
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Settles which events to open and how, within what this machine has and allows. */
+#ifndef SPT_SAMPLE_PLAN_H
+#define SPT_SAMPLE_PLAN_H
+
+#include "perf/target.h"
+#include "sample/sampler.h"
+
+struct plan {
+	/*
+	 * Those of the request, in its order. The last is one more that takes no samples, and
+	 * reports tasks and mappings.
+	 */
+	VEC(struct perf_event) events;
+	bool has_kernel; /* some samples may have addresses in the kernel */
+};
+
+/* Gives @request the default event if it has none. Tells of each concession that it makes. */
+void plan_make(struct plan *plan, struct sample_request *request, const struct perf_target *target);
+void plan_free(struct plan *plan);
+
+#endif
