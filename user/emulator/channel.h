@@ -19,7 +19,7 @@
 #include <stdint.h>
 #include <time.h>
 
-#define CHANNEL_VERSION	   "spt plugin 1"
+#define CHANNEL_VERSION	   "spt plugin 2"
 #define CHANNEL_SLOTS	   4096
 #define CHANNEL_RING_WORDS 32768
 
@@ -38,6 +38,12 @@ enum run_end {
 	RUN_TRAP,
 	/* A string instruction, which QEMU starts again for each element. */
 	RUN_REPEAT,
+	/* A return and an indirect call in one. */
+	RUN_SWAP,
+	/* Indirect, through a constant that the instruction before has loaded. */
+	RUN_CONSTANT_JUMP,
+	RUN_CONSTANT_CALL,
+	NR_RUN_ENDS,
 };
 
 /*
@@ -141,6 +147,8 @@ struct channel_slot {
 struct channel {
 	char version[16];
 	int id;
+	/* ELF's number for the architecture that @qemu runs. */
+	unsigned int machine;
 	char qemu[PATH_MAX];
 	char plugin[PATH_MAX];
 	/* Held by the recorder for as long as it listens. */

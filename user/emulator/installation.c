@@ -11,9 +11,7 @@
 #include "emulator/installation.h"
 #include "record/child.h"
 
-#define QEMU	    "qemu-x86_64"
-#define PLUGIN	    "spt-plugin.so"
-#define SYSTEM_QEMU "/usr/bin/" QEMU
+#define PLUGIN "spt-plugin.so"
 
 static bool find_plugin(char *plugin)
 {
@@ -30,12 +28,14 @@ static bool find_plugin(char *plugin)
 	return false;
 }
 
-char *installation_find(struct installation *installation)
+char *installation_find(struct installation *installation, const char *arch)
 {
+	__autofree char *system_qemu = xasprintf("/usr/bin/qemu-%s", arch);
+	const char *name = strrchr(system_qemu, '/') + 1;
 	__autofree char *qemu = NULL;
 
-	if (!realpath(child_search_path(QEMU, &qemu) ? SYSTEM_QEMU : qemu, installation->qemu))
-		return xstrdup(QEMU " is not on PATH; install the package qemu-user");
+	if (!realpath(child_search_path(name, &qemu) ? system_qemu : qemu, installation->qemu))
+		return xasprintf("%s is not on PATH; install the package qemu-user", name);
 	if (!find_plugin(installation->plugin))
 		return xstrdup(PLUGIN " is neither beside spt nor in ../lib/spt; "
 				      "run 'make' or 'make install'");
@@ -47,7 +47,7 @@ static int spawn_trial(const struct installation *installation, int output, pid_
 {
 	__autofree char *folder = xstrdup(installation->plugin);
 	__autofree char *option = xasprintf(".%s", strrchr(installation->plugin, '/'));
-	char *const argv[] = { QEMU, "-plugin", option, "/", NULL };
+	char *const argv[] = { (char *)installation->qemu, "-plugin", option, "/", NULL };
 	posix_spawn_file_actions_t actions;
 	int error;
 

@@ -11,7 +11,7 @@ struct installation {
 };
 
 /* Both return NULL, or the blocker and the next step, to be freed. */
-char *installation_find(struct installation *installation);
+char *installation_find(struct installation *installation, const char *arch);
 char *installation_try(const struct installation *installation);
 
 #endif

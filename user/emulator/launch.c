@@ -13,6 +13,8 @@
 #include <unistd.h>
 
 #define BLANKS " \t"
+/* Where the libraries of a cross compiler are. */
+#define RISCV_LIBRARIES "/usr/riscv64-linux-gnu"
 
 /* What `#!` lines put in place of argv[0], last word first. */
 struct script_words {
@@ -33,12 +35,30 @@ static int check_executable(const char *path, struct stat *status)
 	return S_ISREG(status->st_mode) ? 0 : EACCES;
 }
 
+static int find_dynamic_loader(struct launch *launch, const char *path)
+{
+	const char *root = getenv("QEMU_LD_PREFIX") ?: RISCV_LIBRARIES;
+	char in_root[2 * PATH_MAX];
+	struct stat status;
+	int error = check_executable(path, &status);
+
+	if (launch->machine != EM_RISCV)
+		return error;
+	snprintf(in_root, sizeof(in_root), "%s%s", root, path);
+	if ((error || getenv("QEMU_LD_PREFIX")) && !check_executable(in_root, &status))
+		launch->library_root = root;
+	else if (error)
+		return refuse(
+			launch,
+			"its dynamic loader is missing; set QEMU_LD_PREFIX to the folder that has its lib/");
+	return 0;
+}
+
 /* The kernel fails an exec whose dynamic loader is missing, whereas QEMU would start and exit. */
-static int check_dynamic_loader(int fd, const Elf64_Ehdr *elf)
+static int check_dynamic_loader(struct launch *launch, int fd, const Elf64_Ehdr *elf)
 {
 	for (unsigned int i = 0; i < elf->e_phnum; i++) {
 		char path[PATH_MAX] = "";
-		struct stat status;
 		Elf64_Phdr segment;
 
 		if (pread(fd, &segment, sizeof(segment),
@@ -48,7 +68,7 @@ static int check_dynamic_loader(int fd, const Elf64_Ehdr *elf)
 			continue;
 		if (pread(fd, path, sizeof(path) - 1, (off_t)segment.p_offset) <= 0)
 			return ENOEXEC;
-		return check_executable(path, &status);
+		return find_dynamic_loader(launch, path);
 	}
 	return 0;
 }
@@ -68,13 +88,16 @@ static int check_elf(struct launch *launch, int fd, const char *header, const st
 		return ENOEXEC;
 	if (elf.e_ident[EI_CLASS] == ELFCLASS32)
 		return refuse(launch, "it is a 32-bit program");
-	if (elf.e_machine != EM_X86_64)
-		return refuse(launch, "it is not an x86-64 program");
+	if (elf.e_machine != EM_X86_64 && elf.e_machine != EM_RISCV)
+		return refuse(launch, "it is not an x86-64 or RISC-V program");
+	if (launch->machine && launch->machine != elf.e_machine)
+		return refuse(launch, "it is for another architecture than the command");
+	launch->machine = elf.e_machine;
 	if ((elf.e_type != ET_EXEC && elf.e_type != ET_DYN) || !elf.e_phnum)
 		return ENOEXEC;
 	if (changes_identity(status))
 		return refuse(launch, "it is set-user-ID or set-group-ID");
-	return check_dynamic_loader(fd, &elf);
+	return check_dynamic_loader(launch, fd, &elf);
 }
 
 /* Reads the start of @path into @header. Returns 0 for a script or a program that QEMU runs. */
@@ -183,7 +206,7 @@ static bool is_for_program_only(const char *variable)
 static int build_vectors(struct launch *launch, const struct channel *channel,
 			 const struct launch_request *request, struct script_words *script)
 {
-	const size_t fixed_words = 8;
+	const size_t fixed_words = 10;
 	size_t arguments = count_strings(request->argv);
 	size_t variables = count_strings(request->envp);
 	const char **argv, **envp;
@@ -199,6 +222,10 @@ static int build_vectors(struct launch *launch, const struct channel *channel,
 	*argv++ = channel->qemu;
 	*argv++ = "-plugin";
 	*argv++ = launch->plugin_option;
+	if (launch->library_root) {
+		*argv++ = "-L";
+		*argv++ = launch->library_root;
+	}
 	/* Backwards, because QEMU reverses the environment. */
 	while (variables--) {
 		if (is_for_program_only(request->envp[variables])) {
@@ -227,12 +254,23 @@ int launch_prepare(struct launch *launch, const struct channel *channel,
 	int error;
 
 	memset(launch, 0, sizeof(*launch));
+	launch->machine = channel->machine;
 	error = find_program(launch, request->path, &script);
 	if (!error)
 		error = format_plugin_option(launch, channel, request);
 	if (!error)
 		error = build_vectors(launch, channel, request, &script);
 	return error;
+}
+
+unsigned int launch_machine(const char *path)
+{
+	struct script_words script = { 0 };
+	struct launch launch = { 0 };
+
+	find_program(&launch, path, &script);
+	launch_release(&launch);
+	return launch.machine;
 }
 
 void launch_release(struct launch *launch)

@@ -19,6 +19,9 @@ struct launch {
 	/* After ENOTSUP: why the emulator cannot run a program that the kernel may. */
 	const char *obstacle;
 
+	unsigned int machine;
+	/* Where QEMU is to look for the program's libraries first, or NULL. */
+	const char *library_root;
 	char *program;
 	char *plugin_option;
 	char headers[LAUNCH_MAX_SCRIPTS + 1][LAUNCH_HEADER_SIZE + 1];
@@ -35,6 +38,8 @@ struct launch_request {
 /* Returns 0, ENOTSUP, or the error that execve() would give. Call launch_release() in any case. */
 int launch_prepare(struct launch *launch, const struct channel *channel,
 		   const struct launch_request *request);
+/* ELF's number for the architecture of the program that @path comes down to, or 0. */
+unsigned int launch_machine(const char *path);
 void launch_release(struct launch *launch);
 
 /* Applies sigprocmask() to a mask in the kernel's own form, and returns the earlier mask. */

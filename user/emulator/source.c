@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Records without trace hardware, by running the command under qemu-user and our plugin. */
+#include <elf.h>
 #include <paths.h>
 #include <signal.h>
 #include <string.h>
@@ -21,17 +22,18 @@ static char *probe(void)
 {
 	struct installation installation;
 
-	return installation_find(&installation) ?: installation_try(&installation);
+	return installation_find(&installation, thread_trace_pt.arch) ?:
+		       installation_try(&installation);
 }
 
 static void describe(FILE *out)
 {
 	struct installation installation;
-	__autofree char *blocker = installation_find(&installation);
+	__autofree char *blocker = installation_find(&installation, thread_trace_pt.arch);
 
 	if (!blocker)
 		fprintf(out,
-			"  runs x86-64 programs under %s\n  user space only; times are not real\n",
+			"  runs x86-64 programs under %s, and RISC-V ones under qemu-riscv64\n  user space only; times are not real\n",
 			installation.qemu);
 }
 
@@ -118,9 +120,8 @@ static void collect(struct collector *collector, struct channel *channel, struct
 }
 
 static int record_child(struct child *child, struct channel *channel,
-			const struct record_request *request)
+			const struct trace_protocol *protocol, const struct record_request *request)
 {
-	const struct trace_protocol *protocol = &thread_trace_pt;
 	const struct capture_header header = {
 		.source = emulator_source.name,
 		.arch = protocol->arch,
@@ -160,8 +161,10 @@ static int record_child(struct child *child, struct channel *channel,
 
 static int record(const struct record_request *request)
 {
+	bool riscv = launch_machine(request->program) == EM_RISCV;
+	const struct trace_protocol *protocol = riscv ? &thread_trace_ntrace : &thread_trace_pt;
 	struct installation installation;
-	__autofree char *blocker = installation_find(&installation);
+	__autofree char *blocker = installation_find(&installation, protocol->arch);
 	struct channel *channel;
 	struct child child;
 	int failure, status;
@@ -173,10 +176,11 @@ static int record(const struct record_request *request)
 	channel = open_channel(&installation);
 	if (!channel)
 		return EXIT_CANCELED;
+	channel->machine = riscv ? EM_RISCV : EM_X86_64;
 	failure = create_child(&child, channel, request);
 	if (failure)
 		return failure;
-	failure = record_child(&child, channel, request);
+	failure = record_child(&child, channel, protocol, request);
 	status = child_finish(&child);
 	return failure ?: status;
 }

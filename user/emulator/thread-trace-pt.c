@@ -117,30 +117,6 @@ static void enter_kernel(struct pt_trace *trace)
 }
 
 /*
- * Whether a thread that is next seen at @next stopped short of the end of @run: at a fault, at
- * the next element of a string, or because QEMU has to start an instruction again.
- */
-static inline bool was_cut_short(struct run run, u64 next, bool interrupted)
-{
-	if (likely(next - run.address >= run.bytes))
-		return false;
-	if (run.instructions > 1)
-		return true;
-	if (next != (u64)run.address)
-		return false;
-	switch (run.end) {
-	case RUN_FALLS_THROUGH:
-	case RUN_REPEAT:
-		return true;
-	case RUN_JUMP:
-	case RUN_CONDITIONAL:
-		return false;
-	default:
-		return interrupted;
-	}
-}
-
-/*
  * Decoders disagree on whether a return that goes elsewhere, as after longjmp(), takes its call
  * off the stack. So after one, no return to an earlier call is compressed, which all accept.
  */

@@ -34,6 +34,30 @@ struct trace_protocol {
 	void (*finish)(struct thread_trace *trace);
 };
 
-extern const struct trace_protocol thread_trace_pt;
+extern const struct trace_protocol thread_trace_pt, thread_trace_ntrace;
+
+/*
+ * Whether a thread that is next seen at @next stopped short of the end of @run: at a fault, at
+ * the next element of a string, or because QEMU has to start an instruction again.
+ */
+static inline bool was_cut_short(struct run run, u64 next, bool interrupted)
+{
+	if (likely(next - run.address >= run.bytes))
+		return false;
+	if (run.instructions > 1)
+		return true;
+	if (next != (u64)run.address)
+		return false;
+	switch (run.end) {
+	case RUN_FALLS_THROUGH:
+	case RUN_REPEAT:
+		return true;
+	case RUN_JUMP:
+	case RUN_CONDITIONAL:
+		return false;
+	default:
+		return interrupted;
+	}
+}
 
 #endif

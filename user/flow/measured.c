@@ -51,14 +51,40 @@ static __always_inline void run_edge(struct walker *walker, enum edge edge)
 	run_block(walker, edge_block(walker, edge), edge_address(walker, edge), edge);
 }
 
+static u32 distance_of(const struct walker *walker)
+{
+	return segment_of(walker)->distances.items[cue_index(walker)] & ~CUE_IS_TARGET;
+}
+
+/* Where the trace breaks off, its bits and its distance may each lag behind the other. */
+static __always_inline bool breaks_off(const struct walker *walker)
+{
+	return !is_target(walker->cue) && (next_signal(walker)->kind == SIGNAL_LOSS ||
+					   next_signal(walker)->kind == SIGNAL_END);
+}
+
+static void stop_before_branch(struct walker *walker)
+{
+	const struct block *block = block_of(walker);
+
+	walker->travelled = distance_of(walker);
+	if (block->nr_instructions == 1)
+		return;
+	walker->block = graph_prefix(&walker->worker->flow->graph, walker->block,
+				     block->size - block->last_length);
+	run_edge(walker, EDGE_ONWARD);
+}
+
 static __always_inline void run_conditional(struct walker *walker)
 {
-	if (!has_bit(walker)) {
+	if (likely(has_bit(walker))) {
+		run_edge(walker, next_bit(walker));
+		take_bit(walker);
+	} else if (unlikely(breaks_off(walker))) {
+		stop_before_branch(walker);
+	} else {
 		run_edge(walker, EDGE_ONWARD);
-		return;
 	}
-	run_edge(walker, next_bit(walker));
-	take_bit(walker);
 }
 
 /* Does to the return stack what the present block's indirect branch does. Returns what it pops. */
@@ -219,7 +245,7 @@ static bool has_code(struct walker *walker)
 	return walker->block != NOWHERE || walker_no_instruction(walker);
 }
 
-/* Where the trace breaks off, the last bits have no distance, but their branches surely ran. */
+/* Bits that come past the distance: their branches surely ran. */
 static bool run_unmeasured(struct walker *walker)
 {
 	const struct block *block = block_of(walker);
@@ -239,7 +265,7 @@ static bool arrive(struct walker *walker)
 		return trouble(walker, GAP_MISMATCH, no_branch);
 	signal = next_signal(walker);
 	if (has_bit(walker)) {
-		if (signal->kind == SIGNAL_LOSS || signal->kind == SIGNAL_END)
+		if (breaks_off(walker))
 			return run_unmeasured(walker);
 		return trouble(walker, GAP_MISMATCH, unused_bits);
 	}
@@ -250,8 +276,7 @@ static bool arrive(struct walker *walker)
 
 static __always_inline bool step(struct walker *walker)
 {
-	u32 left = (segment_of(walker)->distances.items[cue_index(walker)] & ~CUE_IS_TARGET) -
-		   walker->travelled;
+	u32 left = distance_of(walker) - walker->travelled;
 	const struct block *block = block_of(walker);
 
 	/* An idle walker is always at a signal: the parser lets no branch through. */

@@ -100,12 +100,10 @@ static void add_signal_at_address(struct parser *parser, enum signal_kind kind)
 	signal->ip = parser->progress.reader.address;
 }
 
-/* How far the flow ran after its last bit is not known. */
 static void add_loss(struct parser *parser, enum gap_cause cause, const char *detail, u64 skipped)
 {
 	struct signal *signal;
 
-	parser->progress.count = 0;
 	parser->state = HART_LOST;
 	signal = add_signal(parser, SIGNAL_LOSS);
 	signal->loss.cause = cause;
@@ -458,6 +456,5 @@ void nt_parse(struct span span, size_t until, struct segment *segment)
 		open_interval(&parser, &sync);
 	}
 	parser.offset = span.end;
-	parser.progress.count = 0;
 	add_signal(&parser, SIGNAL_END);
 }

@@ -1,22 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <sched.h>
-#include <sys/prctl.h>
-
 #include "emulator/plugin/guest.h"
 #include "emulator/x86-branch.h"
 
-/* Not the C library's numbers: the host may be of another architecture. */
-enum {
-	X86_64_MMAP = 9,
-	X86_64_MREMAP = 25,
-	X86_64_CLONE = 56,
-	X86_64_FORK = 57,
-	X86_64_VFORK = 58,
-	X86_64_EXECVE = 59,
-	X86_64_PRCTL = 157,
-};
-
-static struct guest_instruction classify(const uint8_t *bytes, size_t size, uint64_t address)
+static struct guest_instruction classify(const uint8_t *bytes, size_t size, uint64_t address,
+					 const uint8_t *before)
 {
 	static const enum run_end ends[] = {
 		[X86_NOT_BRANCH] = RUN_FALLS_THROUGH,
@@ -37,32 +24,17 @@ static struct guest_instruction classify(const uint8_t *bytes, size_t size, uint
 					   address + size + branch.displacement };
 }
 
-static enum guest_syscall identify_syscall(int64_t number, uint64_t first_argument)
-{
-	switch (number) {
-	case X86_64_MMAP:
-		return SYSCALL_MMAP;
-	case X86_64_MREMAP:
-		return SYSCALL_MREMAP;
-	case X86_64_CLONE:
-		return first_argument & CLONE_THREAD ? SYSCALL_OTHER : SYSCALL_FORK;
-	case X86_64_FORK:
-	case X86_64_VFORK:
-		return SYSCALL_FORK;
-	case X86_64_EXECVE:
-		return SYSCALL_EXECVE;
-	case X86_64_PRCTL:
-		return first_argument == PR_SET_NAME ? SYSCALL_SET_NAME : SYSCALL_OTHER;
-	default:
-		return SYSCALL_OTHER;
-	}
-}
-
 const struct guest guest_x86_64 = {
 	.qemu_target = "x86_64",
 	.register_reader = "x86_cpu_gdb_read_register",
 	.pc_register = 16,
 	.max_instruction_bytes = 15,
 	.classify = classify,
-	.identify_syscall = identify_syscall,
+	.syscalls = { .mmap = 9,
+		      .mremap = 25,
+		      .clone = 56,
+		      .fork = 57,
+		      .vfork = 58,
+		      .execve = 59,
+		      .prctl = 157 },
 };

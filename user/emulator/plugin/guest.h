@@ -28,10 +28,15 @@ struct guest {
 	const char *register_reader;
 	int pc_register;
 	unsigned int max_instruction_bytes;
-	struct guest_instruction (*classify)(const uint8_t *bytes, size_t size, uint64_t address);
-	enum guest_syscall (*identify_syscall)(int64_t number, uint64_t first_argument);
+	/* @before is the instruction that runs just before, or NULL if that is not known. */
+	struct guest_instruction (*classify)(const uint8_t *bytes, size_t size, uint64_t address,
+					     const uint8_t *before);
+	/* Not the C library's numbers: the host may be of another architecture. -1 for none. */
+	struct {
+		int mmap, mremap, clone, fork, vfork, execve, prctl;
+	} syscalls;
 };
 
-extern const struct guest guest_x86_64;
+extern const struct guest guest_x86_64, guest_riscv64;
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The plugin's entry point, and what it does at system calls and signals. */
 #include <dlfcn.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +18,7 @@
 
 QEMU_EXPORT int qemu_plugin_version = 1;
 
-static const struct guest *const guests[] = { &guest_x86_64 };
+static const struct guest *const guests[] = { &guest_x86_64, &guest_riscv64 };
 
 static const struct guest *guest;
 static struct channel *channel;
@@ -89,11 +90,28 @@ static void on_translate(uint64_t id, struct qemu_plugin_tb *block)
 	translate_block(guest, block);
 }
 
+static enum guest_syscall identify_syscall(int64_t number, uint64_t first_argument)
+{
+	if (number == guest->syscalls.mmap)
+		return SYSCALL_MMAP;
+	if (number == guest->syscalls.mremap)
+		return SYSCALL_MREMAP;
+	if (number == guest->syscalls.clone)
+		return first_argument & CLONE_THREAD ? SYSCALL_OTHER : SYSCALL_FORK;
+	if (number == guest->syscalls.fork || number == guest->syscalls.vfork)
+		return SYSCALL_FORK;
+	if (number == guest->syscalls.execve)
+		return SYSCALL_EXECVE;
+	if (number == guest->syscalls.prctl && first_argument == PR_SET_NAME)
+		return SYSCALL_SET_NAME;
+	return SYSCALL_OTHER;
+}
+
 static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t a1, uint64_t a2,
 		       uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7, uint64_t a8)
 {
 	current.active = true;
-	current.kind = guest->identify_syscall(number, a1);
+	current.kind = identify_syscall(number, a1);
 	current.arguments[0] = a1;
 	current.arguments[1] = a2;
 	current.arguments[2] = a3;

@@ -3,7 +3,7 @@
 
 PLUGIN := $(BUILD)/spt-plugin.so
 PLUGIN_SOURCES := $(wildcard user/emulator/plugin/*.c) user/emulator/launch.c \
-	user/emulator/x86-branch.c
+	user/emulator/x86-branch.c user/emulator/riscv-branch.c
 PLUGIN_OBJECTS := $(PLUGIN_SOURCES:user/emulator/%.c=$(BUILD)/plugin/%.o)
 
 tools: $(PLUGIN)

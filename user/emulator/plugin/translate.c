@@ -122,7 +122,10 @@ void translate_block(const struct guest *guest, struct qemu_plugin_tb *block)
 			     run.bytes + size > RUN_MAX_BYTES;
 
 		if (i == count - 1) {
-			kind = guest->classify(qemu_plugin_insn_data(insn), size, address);
+			kind = guest->classify(
+				qemu_plugin_insn_data(insn), size, address,
+				i ? qemu_plugin_insn_data(qemu_plugin_tb_get_insn(block, i - 1)) :
+				    NULL);
 			split |= i && needs_own_run(guest, &kind, run.address, address, size);
 		}
 		if (split) {
