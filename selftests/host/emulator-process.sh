@@ -200,7 +200,7 @@ test_foreign_program_is_refused() {
 	cp "$PROCESS" arm
 	printf '\xb7' | dd of=arm bs=1 seek=18 conv=notrunc status=none
 	expect_status 125 record -- ./arm
-	expect_match err 'it is not an x86-64 program'
+	expect_match err 'it is not an x86-64 or RISC-V program'
 }
 
 test_new_name_is_recorded() {
