@@ -147,6 +147,8 @@ struct simple_pt_range {
 #define SIMPLE_PT_ON_CRASH	     4 /* an unhandled signal of the kind that dumps core */
 #define SIMPLE_PT_ON_REQUEST	     5 /* only in the state: SIMPLE_PT_FREEZE */
 #define SIMPLE_PT_ON_STOP_RANGE	     6 /* only in the state: see SIMPLE_PT_STOP_TOGETHER */
+#define SIMPLE_PT_ON_OOPS	     7 /* only in the state: any trace but a stream freezes then */
+#define SIMPLE_PT_ON_PANIC	     8 /* only in the state */
 
 /* simple_pt_trigger.action */
 #define SIMPLE_PT_DO_FREEZE    0 /* all CPUs stop until SIMPLE_PT_REARM */
@@ -331,6 +333,8 @@ struct simple_pt_read {
  * @tid: in which thread
  * @time: when, on the trace's clock
  * @value: the duration of a slow call in nanoseconds, or the signal of a crash
+ * @address: while frozen by a crash or an oops, the instruction at fault; by a panic, panic()
+ * @id: random, and new whenever the trace starts
  */
 struct simple_pt_state {
 	__u64 size;
@@ -345,6 +349,8 @@ struct simple_pt_state {
 	__u64 tid;
 	__u64 time;
 	__u64 value;
+	__u64 address;
+	__u64 id;
 };
 
 /**

@@ -18,7 +18,7 @@
 #include <linux/smp.h>
 #include <linux/timer.h>
 
-#include "core.h"
+#include "crash.h"
 
 /* Makes up for missed interrupts, and passes on trace that trickles.  It wakes no idle CPU. */
 #define TIMER_PERIOD (HZ / 20)
@@ -88,8 +88,11 @@ static void note_ending(struct spt_cpu *cpu, enum spt_ending ending)
 
 static void disable(struct spt_cpu *cpu)
 {
-	cpu->enabled = false;
-	note_ending(cpu, spt_hardware.disable(&cpu->stretch));
+	enum spt_ending ending = spt_hardware.disable(&cpu->stretch);
+
+	/* Pairs with spt_cpu_is_enabled(). */
+	smp_store_release(&cpu->enabled, false);
+	note_ending(cpu, ending);
 	spt_stream_note_progress(cpu->ring);
 }
 
@@ -205,6 +208,34 @@ void spt_cpu_disarm(void)
 	lockdep_assert_irqs_disabled();
 	cpu->armed = false;
 	update(cpu);
+}
+
+/* Stops for good, in a crash.  An update() that this has interrupted will never go on. */
+void spt_cpu_halt(void)
+{
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+
+	cpu->armed = false;
+	update(cpu);
+	if (cpu->enabled && spt_hardware.in_use())
+		disable(cpu);
+}
+
+/* If not, all of @cpu's trace is in its ring.  Any context. */
+bool spt_cpu_is_enabled(unsigned int cpu)
+{
+	/* Pairs with disable(). */
+	return smp_load_acquire(per_cpu_ptr(&spt_cpus.enabled, cpu));
+}
+
+void spt_cpu_fill_index(struct simple_pt_index *index)
+{
+	index->nr_cpus = nr_cpu_ids;
+#ifdef CONFIG_SMP
+	index->per_cpu_offsets = (unsigned long)__per_cpu_offset;
+#endif
+	index->per_cpu_caps = (__force unsigned long)&spt_cpus.caps;
+	index->per_cpu_enabled = (__force unsigned long)&spt_cpus.enabled;
 }
 
 /* Any context. */

@@ -10,11 +10,14 @@
  * The first event to leave WAITING owns the description of the freeze until it is FROZEN.
  * Functions that do not allow any context run under trace.c's mutex, except those of pauses.
  */
+#include <linux/ptrace.h>
+#include <linux/random.h>
 #include <linux/sched.h>
+#include <linux/sched/task_stack.h>
 #include <linux/timekeeping.h>
 #include <linux/timex.h>
 
-#include "core.h"
+#include "crash.h"
 #include "events.h"
 
 enum phase {
@@ -88,6 +91,8 @@ void spt_freeze(unsigned int event, unsigned int trigger, u64 value)
 		latest.pid = ids.pid;
 		latest.tid = ids.tid;
 		latest.value = value;
+		if (event == SIMPLE_PT_ON_CRASH)
+			latest.address = instruction_pointer(task_pt_regs(current));
 		/* Pairs with spt_freeze_is_complete(). */
 		atomic_set_release(&phase, FROZEN);
 		spt_wake_readers();
@@ -97,10 +102,24 @@ void spt_freeze(unsigned int event, unsigned int trigger, u64 value)
 	local_irq_restore(flags);
 }
 
+/* Adds the instruction to a freeze that @event has caused on this CPU.  Any context. */
+void spt_freeze_locate(unsigned int event, unsigned long address)
+{
+	if (spt_freeze_is_complete() && latest.event == event && !latest.address &&
+	    latest.cpu == raw_smp_processor_id())
+		WRITE_ONCE(latest.address, address);
+}
+
+/* For a crash, which can neither wait for it to hold still nor take a lock. */
+const struct simple_pt_state *spt_freeze_latest(void)
+{
+	return &latest;
+}
+
 /* No CPU is armed yet. */
 void spt_freeze_start(void)
 {
-	latest = (struct simple_pt_state){};
+	latest = (struct simple_pt_state){ .size = sizeof(latest), .id = get_random_u64() };
 	atomic64_set(&missed, 0);
 	atomic_set_release(&phase, WAITING);
 	announce();
@@ -117,6 +136,7 @@ void spt_freeze_rearm(bool running)
 {
 	if (!spt_freeze_is_complete())
 		return;
+	latest.address = 0;
 	WRITE_ONCE(rearmed_ns, ktime_get_mono_fast_ns());
 	atomic_set_release(&phase, running ? WAITING : OFF);
 	announce();

@@ -12,6 +12,9 @@
 /* The hardware asks for service about this often in each lap of a ring. */
 #define SPT_SERVICES_PER_LAP 8
 
+/* Enough bytes of trace to know a sync point by. */
+#define SPT_SYNC_WINDOW 16
+
 /* Physically contiguous, and aligned to its size. */
 struct spt_region {
 	u8 *bytes;
@@ -94,6 +97,7 @@ enum spt_ending {
  *	Returns the value for simple_pt_status.control.  Interrupts are off; may run in an NMI.
  * @disable: Undoes @enable, leaving the hardware as it was found.  Makes the trace visible to
  *	all CPUs, then updates the buffer's position.  Same context as @enable.
+ * @is_sync: Tells whether a decoder can start from these SPT_SYNC_WINDOW bytes.  Any context.
  */
 struct spt_hardware {
 	int (*probe)(struct simple_pt_refusal *why);
@@ -107,6 +111,7 @@ struct spt_hardware {
 	bool (*in_use)(void);
 	u64 (*enable)(const struct spt_stretch *stretch);
 	enum spt_ending (*disable)(const struct spt_stretch *stretch);
+	bool (*is_sync)(const u8 *bytes);
 };
 
 /* Defined by the one hardware folder that Kbuild picks for the architecture. */
@@ -115,6 +120,7 @@ extern const struct spt_hardware spt_hardware;
 /* What the hardware may ask of the core, in any context.  The spt_cpu_*() are in cpu.c. */
 void spt_cpu_service(void);
 void spt_cpu_lend(void);
+void spt_cpu_halt(void);
 
 /* Puts the reason for @error into words, and returns @error. */
 __printf(3, 4) int spt_refuse(struct simple_pt_refusal *why, int error, const char *format, ...);

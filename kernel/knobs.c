@@ -6,7 +6,7 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
-#include "core.h"
+#include "crash.h"
 
 #define NR_RANGES 2
 
@@ -38,6 +38,9 @@ static struct {
 	bool single_range;
 	bool clear_on_start;
 	bool force;
+
+	unsigned int print_panic_psbs;
+	unsigned int log_dump;
 } knobs = {
 	.user = 1,
 	.kernel = 1,
@@ -142,10 +145,17 @@ static int apply(const void *changed, struct simple_pt_refusal *why)
 {
 	if (changed == &knobs.start)
 		return apply_start(why);
-	if (changed != &knobs.enumerate_all)
+	if (changed == &knobs.enumerate_all) {
+		if (knobs.enumerate_all)
+			spt_pttp_list_processes();
+	} else if (changed == &knobs.log_dump) {
+		if (knobs.log_dump)
+			spt_log_on_request(knobs.log_dump);
+	} else if (changed == &knobs.print_panic_psbs) {
+		spt_crash_set_psbs(knobs.print_panic_psbs);
+	} else {
 		return apply_config(why);
-	if (knobs.enumerate_all)
-		spt_pttp_list_processes();
+	}
 	return 0;
 }
 
@@ -318,6 +328,11 @@ MODULE_PARM_DESC(clear_on_start, "Empty the rings at each start (default Y)");
 module_param_cb(force, &switch_ops, &knobs.force, 0644);
 MODULE_PARM_DESC(force, "Start even if someone else is tracing (default N)");
 
+module_param_cb(print_panic_psbs, &number_ops, &knobs.print_panic_psbs, 0644);
+MODULE_PARM_DESC(print_panic_psbs, "At an oops or a panic, log each CPU's last n sync points");
+module_param_cb(log_dump, &number_ops, &knobs.log_dump, 0644);
+MODULE_PARM_DESC(log_dump, "Writing n logs each CPU's trace from its last n sync points");
+
 static unsigned long tasklist_lock_ptr;
 module_param(tasklist_lock_ptr, ulong, 0400);
 MODULE_PARM_DESC(tasklist_lock_ptr, "Ignored; simple-pt's scripts pass it");
@@ -326,12 +341,14 @@ static int apply_at_load(struct simple_pt_refusal *why)
 {
 	int error = spt_reserved_check(knobs.single_range, why) ?: apply_config(why);
 
-	if (error || !knobs.start)
+	if (error || !(knobs.start || knobs.print_panic_psbs))
 		return error;
 	error = spt_check_access();
 	if (error)
-		return spt_refuse(why, error, "starting needs CAP_PERFMON and no lockdown");
-	return spt_trace_start(SPT_KNOBS, why);
+		return spt_refuse(why, error,
+				  "start and print_panic_psbs need CAP_PERFMON and no lockdown");
+	spt_crash_set_psbs(knobs.print_panic_psbs);
+	return knobs.start ? spt_trace_start(SPT_KNOBS, why) : 0;
 }
 
 /* Applies the values that were given to insmod. */

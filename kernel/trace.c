@@ -11,7 +11,7 @@
 #include <linux/sched.h>
 #include <linux/suspend.h>
 
-#include "core.h"
+#include "crash.h"
 
 struct spt_trace {
 	const struct file *owner;
@@ -154,6 +154,7 @@ static int start(struct spt_trace *trace, bool append, struct simple_pt_refusal 
 		starts++;
 	}
 	forget_stop_ranges(trace->rings);
+	spt_crash_attach(trace->rings, config);
 	spt_freeze_start();
 	set_running(trace, true);
 	return 0;
@@ -165,15 +166,27 @@ close_hardware:
 	return error;
 }
 
-static void stop(struct spt_trace *trace)
+/* A crash still finds the rings. */
+static void interrupt(struct spt_trace *trace)
 {
-	if (!trace->running)
-		return;
 	set_running(trace, false);
 	spt_freeze_stop();
+	spt_crash_detach();
 	spt_triggers_detach();
 	spt_follow_stop();
 	spt_hardware.close();
+}
+
+static void stop(struct spt_trace *trace)
+{
+	unsigned long grace_period;
+
+	if (!trace->running)
+		return;
+	spt_crash_forget();
+	grace_period = get_state_synchronize_rcu();
+	interrupt(trace);
+	cond_synchronize_rcu(grace_period);
 }
 
 static int check_available(const struct file *owner, struct simple_pt_refusal *why)
@@ -258,7 +271,7 @@ static int configure_running(struct spt_trace *trace, struct spt_trace *next,
 	    !spt_rings_interchangeable(trace->setup, next->setup))
 		return spt_refuse(why, -EBUSY, "stop the trace before making this change");
 
-	stop(trace);
+	interrupt(trace);
 	error = configure_stopped(trace, next, why) ?: start(trace, true, why);
 	if (!error)
 		return 0;
@@ -268,8 +281,11 @@ static int configure_running(struct spt_trace *trace, struct spt_trace *next,
 		exchange(trace, next);
 		cpus_read_unlock();
 	}
-	if (start(trace, true, &why_not_either))
+	if (start(trace, true, &why_not_either)) {
 		pr_warn("the trace has stopped: %s\n", why_not_either.reason);
+		spt_crash_forget();
+		synchronize_rcu();
+	}
 	return error;
 }
 
@@ -470,6 +486,7 @@ int spt_trace_init(void)
 	if (state < 0)
 		return state;
 	hotplug_state = state;
+	spt_crash_init();
 	register_reboot_notifier(&reboot_notifier);
 	register_pm_notifier(&sleep_notifier);
 	return 0;
@@ -480,6 +497,7 @@ void spt_trace_exit(void)
 	spt_trace_release(SPT_KNOBS);
 	unregister_pm_notifier(&sleep_notifier);
 	unregister_reboot_notifier(&reboot_notifier);
+	spt_crash_exit();
 	cpuhp_remove_state_nocalls(hotplug_state);
 	spt_cpu_exit();
 	spt_stream_exit();

@@ -210,6 +210,11 @@ static bool pt_can_match(u64 address)
 	return __is_canonical_address(address, boot_cpu_data.x86_virt_bits);
 }
 
+static bool pt_is_sync(const u8 *bytes)
+{
+	return !memcmp(bytes, "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202", SPT_SYNC_WINDOW);
+}
+
 static int pt_open(struct simple_pt_refusal *why)
 {
 	int error = pt_sharing_open(why);
@@ -241,4 +246,5 @@ const struct spt_hardware spt_hardware = {
 	.in_use = pt_in_use,
 	.enable = pt_enable,
 	.disable = pt_disable,
+	.is_sync = pt_is_sync,
 };

@@ -10,14 +10,19 @@
 
 #include "pt.h"
 
+static const char emergency_stop[] = "cpu_emergency_stop_pt";
+
 /* Each of these touches the registers.  One may have been inlined into another. */
 static const char *const functions[] = {
-	"pt_event_del", "pt_event_stop", "pt_event_add", "pt_event_start", "cpu_emergency_stop_pt",
+	"pt_event_del", "pt_event_stop", "pt_event_add", "pt_event_start", emergency_stop,
 };
 
 static int on_entry(struct kprobe *probe, struct pt_regs *regs)
 {
-	spt_cpu_lend();
+	if (probe->symbol_name == emergency_stop)
+		spt_cpu_halt();
+	else
+		spt_cpu_lend();
 	return 0;
 }
 

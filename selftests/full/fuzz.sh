@@ -51,6 +51,16 @@ seed_capture() {
 	cat text
 }
 
+# The stored log's markers, around the case's trace. The target signs lines that end in '!'.
+seed_console() {
+	local log=$TOP/selftests/samples/console/console.txt dump
+
+	dump=$(sed -n 's/.*DUMP START .* ID \([0-9a-f]*\) .*/\1/p' "$log")
+	sed -n 's/.*\(PT DUMP [^<]*\).*/\1!/p' "$log"
+	base64 -w 64 spt.data/case.trace |
+		awk -v dump="$dump" '{ printf "<pt %s 1 %x>%s!\n", dump, 48 * (NR - 1), $0 }'
+}
+
 fuzz() {
 	local file name
 
@@ -69,6 +79,10 @@ fuzz() {
 
 test_capture() {
 	fuzz capture
+}
+
+test_console() {
+	fuzz console
 }
 
 test_decode() {

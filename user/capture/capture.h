@@ -31,6 +31,7 @@ struct capture {
 	VEC(struct stream) streams;
 	VEC(struct sideband_event) events;
 	struct ftrace_events ftrace; /* each one's CPU has a stream */
+	struct capture_crash crash;
 	VEC(const char *) warnings;
 	struct samples *samples; /* NULL if the format has none */
 	/* sideband_event.code is opened from this directory, with these flags. */

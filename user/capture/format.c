@@ -69,6 +69,12 @@ const struct record_format size_format = {
 	FIELDS(NEED(stream_size, file, TEXT), NEED(stream_size, bytes, DECIMAL)),
 };
 
+const struct record_format crash_format = {
+	"crash",
+	FIELDS(NEED(capture_crash, cpu, DECIMAL), NEED(capture_crash, address, HEX),
+	       MAY(capture_crash, cause, TEXT)),
+};
+
 const struct record_format warning_format = {
 	"warning",
 	FIELDS(NEED(capture_warning, text, TEXT)),

@@ -70,6 +70,9 @@ struct stream_hart {
 	u64 atb_id; /* in a framed stream; 0 for any */
 };
 
+/* A cause of a break: the bytes were lost on their way from the machine. */
+#define BREAK_DAMAGE "damage"
+
 /* The bytes of a stream from @offset on do not continue those before it. */
 struct stream_break {
 	const char *file;
@@ -96,6 +99,15 @@ struct address_filter {
 struct stream_size {
 	const char *file;
 	u64 bytes;
+};
+
+#define CRASH_PANIC "panic"
+
+/* The crash that ended the trace. */
+struct capture_crash {
+	u64 cpu;
+	u64 address;	   /* of the instruction at fault; 0 if there was no crash */
+	const char *cause; /* "signal", "oops", or CRASH_PANIC, whose address is panic()'s */
 };
 
 /* Something that the recording could not do; every decode repeats it. */
@@ -180,6 +192,7 @@ struct record_format {
 
 extern const struct record_format header_format, stream_format, break_format, clock_format,
 	filter_format, hart_format, size_format, warning_format;
+extern const struct record_format crash_format;
 extern const struct record_format sideband_formats[NR_SIDEBAND_KINDS];
 
 /* Writes one line. Errors stay in @file. */

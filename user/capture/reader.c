@@ -154,6 +154,8 @@ static int read_manifest_record(struct reader *reader, const char *name, char *f
 	};
 	union manifest_record record;
 
+	if (!strcasecmp(name, crash_format.name))
+		return parse(reader, fields, &crash_format, &reader->capture->crash);
 	memset(&record, 0, sizeof(record));
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		if (strcasecmp(name, formats[i]->name) != 0)

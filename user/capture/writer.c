@@ -234,6 +234,12 @@ void capture_add_clock_pair(struct capture_writer *writer, const struct clock_pa
 	add_record(writer, writer->manifest, &clock_format, pair);
 }
 
+void capture_add_crash(struct capture_writer *writer, const struct capture_crash *crash)
+{
+	if (crash->address)
+		add_record(writer, writer->manifest, &crash_format, crash);
+}
+
 void capture_add_event(struct capture_writer *writer, const struct sideband_event *event)
 {
 	add_record(writer, writer->sideband, &sideband_formats[event->kind], event);

@@ -36,6 +36,8 @@ void capture_add_filter(struct capture_writer *writer, const struct address_filt
 void capture_add_hart(struct capture_writer *writer, const struct stream_hart *hart);
 /* A stream without pairs is taken to run on the sideband's clock. */
 void capture_add_clock_pair(struct capture_writer *writer, const struct clock_pair *pair);
+/* Does nothing if it has no address. */
+void capture_add_crash(struct capture_writer *writer, const struct capture_crash *crash);
 /* Events may come in any order; those with equal times keep theirs. */
 void capture_add_event(struct capture_writer *writer, const struct sideband_event *event);
 /* Tells the user now, and whoever decodes the capture. */

@@ -10,20 +10,25 @@ static const struct view_kind {
 	const char *name;
 	struct view *(*create)(const struct view_options *options);
 	enum sample_detail of_samples;
+	enum listing_unit unit;
 } view_kinds[] = {
-	{ "calls", calls_view, SAMPLE_CHAINS }, { "branches", branches_view, SAMPLE_BRANCHES },
-	{ "insns", insns_view, SAMPLE_CHAINS }, { "ips", ips_view, SAMPLE_IPS },
-	{ "samples", NULL, SAMPLE_CHAINS },
+	{ "calls", calls_view, SAMPLE_CHAINS, UNIT_CALL },
+	{ "branches", branches_view, SAMPLE_BRANCHES, UNIT_BRANCH },
+	{ "insns", insns_view, SAMPLE_CHAINS, UNIT_INSTRUCTION },
+	{ "ips", ips_view, SAMPLE_IPS, UNIT_INSTRUCTION },
+	{ "samples", NULL, SAMPLE_CHAINS, UNIT_CALL },
 };
 
 enum {
 	OPTION_SHOW = COMMAND_OPTION,
-	OPTION_SOURCE
+	OPTION_SOURCE,
+	OPTION_LAST,
 };
 
 struct decode_arguments {
 	const struct view_kind *kind;
 	struct view_options view;
+	u64 last;
 };
 
 static int choose_view(const struct view_kind **kind)
@@ -41,8 +46,21 @@ static int take_option(int option, void *state)
 
 	if (option == OPTION_SHOW)
 		return choose_view(&arguments->kind);
-	arguments->view.source = true;
+	if (option == OPTION_SOURCE)
+		arguments->view.source = true;
+	else if (!parse_u64(optarg, 10, &arguments->last) || !arguments->last)
+		return usage_error(&decode_command, "--last is at least 1, not '%s'", optarg);
 	return INPUT_OK;
+}
+
+static struct view *create_view(const struct decode_arguments *arguments)
+{
+	const struct view_kind *kind = arguments->kind;
+
+	if (!arguments->last)
+		return kind->create(&arguments->view);
+	return last_view(&(struct last_request){ kind->create, arguments->view, kind->unit,
+						 arguments->last });
 }
 
 static int run_decode(int argc, char **argv)
@@ -50,6 +68,7 @@ static int run_decode(int argc, char **argv)
 	static const struct option options[] = {
 		{ "show", required_argument, NULL, OPTION_SHOW },
 		{ "source", no_argument, NULL, OPTION_SOURCE },
+		{ "last", required_argument, NULL, OPTION_LAST },
 		TIME_OPTIONS,
 		INPUT_OPTIONS,
 		{},
@@ -67,6 +86,8 @@ static int run_decode(int argc, char **argv)
 	if (status != INPUT_OK)
 		return status;
 
+	if (arguments.last && (!arguments.kind->create || is_sampled(&input.trace)))
+		return usage_error(&decode_command, "--last is for a trace, not for samples");
 	arguments.view.raw_ticks = input.raw_ticks;
 	if (!arguments.kind->create || is_sampled(&input.trace))
 		return input_conclude_samples(&input, show_samples(&input.trace, &input.selection,
@@ -76,7 +97,7 @@ static int run_decode(int argc, char **argv)
 		notice("%s also has %llu sample%s; see --show=samples", input.name,
 		       input.trace.capture.samples->count,
 		       plural(input.trace.capture.samples->count));
-	view = arguments.kind->create(&arguments.view);
+	view = create_view(&arguments);
 	input_decode(&input, view, &timeline);
 	status = input_conclude_timeline(&input, &timeline);
 	timeline_free(&timeline);
@@ -95,11 +116,14 @@ const struct command decode_command = {
 		"  --show=ips           each instruction's address in hex, for scripts\n"
 		"  --show=samples       a perf.data's samples, with their call chains (the default\n"
 		"                       if it has no trace; branches then shows branch stacks)\n"
+		"  --last N             only each CPU's last N calls, branches or instructions,\n"
+		"                       up to the instruction that crashed, if one did\n"
 		"  --source             add file, line and inlined functions\n" TIME_HELP INPUT_HELP
 		"\n"
 		"Examples:\n"
 		"  spt decode | less\n"
 		"  spt decode --show=insns --time 1.2ms,1.3ms slow.data\n"
+		"  spt decode --log console.txt --last 50\n"
 		"  spt decode --pt firmware.pt --elf firmware.elf\n",
 	.run = run_decode,
 };

@@ -4,39 +4,49 @@
 #include "base/message.h"
 #include "capture/format.h"
 #include "cli/command.h"
+#include "crash/vmcore-capture.h"
 #include "record/flight.h"
 
+#define OPTION_VMCORE 0x100
+
 static const char help[] =
-	"Usage: spt dump [-o DIR]\n"
+	"Usage: spt dump [-o DIR] [--vmcore FILE]\n"
 	"Save what the flight recorder's buffers hold. A running trace goes on, and one that a\n"
 	"trigger has frozen is re-armed. A trace that was started through the module's knobs\n"
 	"does not say which process ran: give its programs to 'spt decode' with --elf.\n\n"
 	"  -o, --output DIR   the capture to write (default " CAPTURE_DEFAULT_PATH ")\n"
+	"  --vmcore FILE      save the buffers of a kernel that crashed, from its dump\n"
 	"  -h, --help         show this\n\n"
 	"Examples:\n"
 	"  sudo spt start; ./program; sudo spt dump; spt decode\n"
-	"  sudo spt dump -o stall.data\n";
+	"  sudo spt dump -o stall.data\n"
+	"  spt dump --vmcore /var/crash/vmcore; spt decode --last 50\n";
 
 static int run(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "output", required_argument, NULL, 'o' },
+		{ "vmcore", required_argument, NULL, OPTION_VMCORE },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
-	const char *output = CAPTURE_DEFAULT_PATH;
+	const char *output = CAPTURE_DEFAULT_PATH, *vmcore = NULL;
 
 	for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
-		if (option != 'o')
+		if (option == 'o')
+			output = optarg;
+		else if (option == OPTION_VMCORE)
+			vmcore = optarg;
+		else
 			return other_option(&dump_command, option, argv);
-		output = optarg;
 	}
 	if (!*output)
 		return usage_error(&dump_command, "-o needs a name");
 	if (optind < argc)
 		return usage_error(&dump_command, "unexpected '%s'; name the capture with -o",
 				   argv[optind]);
-	return flight_dump(output) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return (vmcore ? vmcore_dump(vmcore, output) : flight_dump(output)) ? EXIT_FAILURE :
+									      EXIT_SUCCESS;
 }
 
 const struct command dump_command = {

@@ -137,6 +137,13 @@ static int take_option(struct input *input, int option, const char *long_name, c
 	case OPTION_VMLINUX:
 		input->kernel.vmlinux = optarg;
 		return INPUT_OK;
+	case OPTION_LOG:
+		input->log = optarg;
+		return INPUT_OK;
+	case OPTION_LOG_DUMP:
+		if (parse_u64(optarg, 10, &input->log_dump) && input->log_dump)
+			return INPUT_OK;
+		return usage_error(input->command, "--dump counts from 1, and is not '%s'", optarg);
 	case OPTION_KALLSYMS:
 		input->kernel.kallsyms = optarg;
 		return INPUT_OK;

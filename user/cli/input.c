@@ -11,6 +11,7 @@
 #include "capture/symfs.h"
 #include "cli/filters.h"
 #include "cli/time-range.h"
+#include "crash/console-capture.h"
 #include "perf/reader.h"
 #include "ptout/ptout.h"
 #include "timeline/call-filter.h"
@@ -94,6 +95,18 @@ static int read_capture(struct input *input, const char *path)
 		path, status.st_size ? "a" : "an empty");
 }
 
+static int read_log(struct input *input)
+{
+	return capture_read_console(
+		&input->trace.capture,
+		&(struct console_request){
+			.path = input->log,
+			.dump = input->log_dump,
+			.kernel = input->path,
+			.has_other_code = input->kernel.vmlinux || input->code.count,
+		});
+}
+
 static void override_settings(const struct input *input, struct stream *stream)
 {
 	stream_override(stream, &input->settings);
@@ -129,7 +142,7 @@ static int read_trace(struct input *input, const char *path)
 	if (input->symfs && !is_directory(input->symfs))
 		return fail("%s is not a directory; give --symfs the one that holds the programs",
 			    input->symfs);
-	if (path && read_capture(input, path))
+	if (input->log ? read_log(input) : path && read_capture(input, path))
 		return -1;
 	vec_for_each(file, &input->raw_streams)
 		if (capture_read_raw(&trace->capture, *file, "pt"))
@@ -172,8 +185,10 @@ static int select_stream(struct input *input)
 
 int input_open(struct input *input)
 {
-	const char *path = input->path;
+	const char *path = input->log ?: input->path;
 
+	if (input->log_dump && !input->log)
+		return usage_error(input->command, "--dump needs --log");
 	if (!path && !input->raw_streams.count && !input->riscv.streams.count) {
 		if (input->sidebands.count)
 			return usage_error(input->command,

@@ -15,6 +15,8 @@ enum input_option {
 	OPTION_SIDEBAND,
 	OPTION_SYMFS,
 	OPTION_VMLINUX,
+	OPTION_LOG,
+	OPTION_LOG_DUMP,
 	OPTION_KALLSYMS,
 	OPTION_ELF,
 	OPTION_RAW,
@@ -45,6 +47,8 @@ enum input_option {
 	{ "sideband", required_argument, NULL, OPTION_SIDEBAND }, \
 	{ "symfs", required_argument, NULL, OPTION_SYMFS }, \
 	{ "vmlinux", required_argument, NULL, OPTION_VMLINUX }, \
+	{ "log", required_argument, NULL, OPTION_LOG }, \
+	{ "dump", required_argument, NULL, OPTION_LOG_DUMP }, \
 	{ "kallsyms", required_argument, NULL, OPTION_KALLSYMS }, \
 	{ "elf", required_argument, NULL, OPTION_ELF }, \
 	{ "raw", required_argument, NULL, OPTION_RAW }, \
@@ -89,6 +93,9 @@ enum input_option {
 	"simple-pt's files. It is spt.data unless it, or a raw stream, is given.\n"      \
 	"  --pt FILE            a raw Intel PT stream; repeatable\n"                     \
 	"  --sideband FILE      simple-pt's sideband for it; repeatable\n"               \
+	"  --log FILE           the trace in a kernel's console log; CAPTURE may then\n" \
+	"                       name the code that 'spt start' kept\n"                   \
+	"  --dump N             the Nth trace in that log (default: the last)\n"         \
 	"  --symfs DIR          look for programs in DIR, by path or by base name\n"     \
 	"  --vmlinux FILE       the kernel, for a capture that lacks its code\n"         \
 	"  --kallsyms FILE      its symbols: a copy of /proc/kallsyms, or System.map\n"  \
@@ -117,6 +124,8 @@ struct input {
 	VEC(const char *) sidebands;
 	const char *symfs;
 	struct kernel_files kernel;
+	const char *log;
+	u64 log_dump;
 	VEC(struct code_argument) code;
 	VEC(struct address_filter) filters;
 	struct stream_info settings; /* those that were given override a capture's */

@@ -2,6 +2,7 @@
 #include "base/message.h"
 #include "cli/trace-arguments.h"
 #include "record/flight.h"
+#include "record/kept-kernel.h"
 
 static const char help[] =
 	"Usage: spt start [OPTION]...\n"
@@ -9,6 +10,8 @@ static const char help[] =
 	"'spt dump' saves them at any time. By default, everything is traced.\n\n" TRACE_HELP
 	"  --trigger EVENT       freeze the buffers, until 'spt dump', at EVENT: a FUNCTION,\n"
 	"                        tracepoint:NAME or crash\n" SLOWER_THAN_HELP
+	"  --crash-dir DIR       where to keep the kernel's code, for 'spt decode --log' after\n"
+	"                        a crash (default " KEPT_KERNEL_FOLDER ")\n"
 	"  -h, --help            show this\n\n" FUNCTION_HELP "Examples:\n"
 	"  sudo spt start\n"
 	"  sudo spt start --comm nginx --trigger crash\n"
@@ -16,13 +19,21 @@ static const char help[] =
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = { TRACE_OPTIONS, {} };
+	static const struct option options[] = {
+		{ "crash-dir", required_argument, NULL, TRACE_COMMAND_OPTION },
+		TRACE_OPTIONS,
+		{},
+	};
 	struct trace_arguments arguments = { .command = &start_command, .options.detached = true };
 	int option, status = ARGUMENTS_OK;
 
 	while (status == ARGUMENTS_OK &&
-	       (option = getopt_long(argc, argv, ":h" TRACE_LETTERS, options, NULL)) != -1)
-		status = trace_arguments_take(&arguments, option, argv);
+	       (option = getopt_long(argc, argv, ":h" TRACE_LETTERS, options, NULL)) != -1) {
+		if (option == TRACE_COMMAND_OPTION)
+			arguments.options.crash_folder = optarg;
+		else
+			status = trace_arguments_take(&arguments, option, argv);
+	}
 	if (status == ARGUMENTS_OK)
 		status = trace_arguments_check(&arguments);
 	if (status != ARGUMENTS_OK)

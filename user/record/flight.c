@@ -8,6 +8,7 @@
 #include "base/message.h"
 #include "capture/directory.h"
 #include "record/flight.h"
+#include "record/kept-kernel.h"
 #include "record/tracer.h"
 
 #define STATE_FOLDER "/run/spt"
@@ -167,6 +168,10 @@ static int start(struct flight *flight, const struct trace_options *options)
 		flight->bookmark.starts = flight->state.starts;
 		flight->is_ours = !keep_backlog(flight) && !keep_bookmark(flight);
 	}
+	/* The probes are in place, so this is the code that will run. The trace is of use without. */
+	if (flight->is_ours && tracer->config.flags & SIMPLE_PT_KERNEL)
+		kept_kernel_write(&tracer->device, options->crash_folder ?: KEPT_KERNEL_FOLDER,
+				  flight->state.id);
 	if (flight->is_ours)
 		return tracer_resume(tracer);
 	end_trace(flight);

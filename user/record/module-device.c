@@ -7,7 +7,12 @@
 #include <sys/utsname.h>
 
 #include "base/message.h"
+#include "pt/pt.h"
 #include "record/module-device.h"
+
+/* IA32_RTIT_CTL */
+#define CONTROL_MTC_ENABLE	  BIT(9)
+#define CONTROL_MTC_FREQ(control) (((control) >> 14) & 0xf)
 
 static bool cpu_has_pt(void)
 {
@@ -108,4 +113,29 @@ int module_state(const struct module_device *device, struct simple_pt_state *sta
 	if (ioctl(device->fd, SIMPLE_PT_GET_STATE, state))
 		return fail("cannot get the state of the trace: %m; load the module of this spt");
 	return 0;
+}
+
+struct stream_info module_stream(const struct simple_pt_caps *caps, u64 control, const char *file)
+{
+	return (struct stream_info){
+		.file = file,
+		.protocol = pt_protocol.name,
+		.cpu = (s64)caps->cpu,
+		.family = caps->family,
+		.model = caps->model,
+		.stepping = caps->stepping,
+		.control = control,
+		.mtc_freq = control & CONTROL_MTC_ENABLE ? (s64)CONTROL_MTC_FREQ(control) : -1,
+		.tsc_ratio_ebx = caps->tsc_ratio_numerator,
+		.tsc_ratio_eax = caps->tsc_ratio_denominator,
+		.nom_freq = caps->nominal_ratio,
+	};
+}
+
+struct capture_crash module_crash(u64 event, u64 cpu, u64 address)
+{
+	const char *cause = event == SIMPLE_PT_ON_OOPS ? "oops" : "signal";
+
+	return (struct capture_crash){ cpu, address,
+				       event == SIMPLE_PT_ON_PANIC ? CRASH_PANIC : cause };
 }

@@ -9,10 +9,6 @@
 #include "pt/pt.h"
 #include "record/rings.h"
 
-/* IA32_RTIT_CTL */
-#define CONTROL_MTC_ENABLE	  BIT(9)
-#define CONTROL_MTC_FREQ(control) (((control) >> 14) & 0xf)
-
 /* Room is handed back to a stream in steps, so that the CPU need not wait for a long write. */
 #define DRAIN_STEPS 4
 /* A copy of a running ring is made again if most of it was overwritten meanwhile. */
@@ -76,22 +72,10 @@ static void add_stream(struct rings *rings, const struct ring *ring, struct capt
 {
 	const struct simple_pt_caps *caps = &ring->caps;
 	struct simple_pt_status status;
-	struct stream_info stream = {
-		.file = file,
-		.protocol = pt_protocol.name,
-		.cpu = (s64)caps->cpu,
-		.family = caps->family,
-		.model = caps->model,
-		.stepping = caps->stepping,
-		.tsc_ratio_ebx = caps->tsc_ratio_numerator,
-		.tsc_ratio_eax = caps->tsc_ratio_denominator,
-		.nom_freq = caps->nominal_ratio,
-	};
+	struct stream_info stream;
 
 	module_status(rings->device, caps->cpu, &status);
-	stream.control = status.control;
-	stream.mtc_freq =
-		status.control & CONTROL_MTC_ENABLE ? (s64)CONTROL_MTC_FREQ(status.control) : -1;
+	stream = module_stream(caps, status.control, file);
 	capture_add_stream(capture, &stream);
 	for (size_t i = 0; i < SIMPLE_PT_MAX_RANGES; i++) {
 		const struct simple_pt_range *range = &rings->config->ranges[i];

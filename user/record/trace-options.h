@@ -52,9 +52,10 @@ struct trace_options {
 	size_t nr_ranges;
 
 	enum timing timing;
-	u64 buffer_size; /* for each CPU */
-	bool stream;	 /* the rings will be drained as they fill, not left to wrap */
-	bool detached;	 /* the knobs own the trace, and it outlives this process */
+	u64 buffer_size;	  /* for each CPU */
+	bool stream;		  /* the rings will be drained as they fill, not left to wrap */
+	bool detached;		  /* the knobs own the trace, and it outlives this process */
+	const char *crash_folder; /* for the kernel's code, if detached; NULL for the usual one */
 
 	struct trigger triggers[MAX_TRIGGERS];
 	size_t nr_triggers;

@@ -104,10 +104,12 @@ void tracer_collect(struct tracer *tracer)
 
 int tracer_snapshot(struct tracer *tracer)
 {
+	struct simple_pt_state state;
 	u64 oldest = U64_MAX;
 
-	if (rings_copy(&tracer->rings))
+	if (rings_copy(&tracer->rings) || module_state(&tracer->device, &state))
 		return -1;
+	tracer->crash = module_crash(state.event, state.cpu, state.address);
 	tracer_collect(tracer);
 	vec_for_each(ring, &tracer->rings.list) {
 		u64 horizon = ring_copy_time(ring);
@@ -168,6 +170,7 @@ int tracer_write(struct tracer *tracer, const char *path, const char *command)
 	backlog_select(&tracer->backlog, sideband_write, &writer);
 	sideband_writer_free(&writer);
 	event_log_write(&tracer->event_log, capture);
+	capture_add_crash(capture, &tracer->crash);
 	rings_write_copies(&tracer->rings, capture);
 	rings_conclude(&tracer->rings, capture);
 	tracer_store_kernel(tracer, capture);
@@ -203,6 +206,8 @@ char *describe_freeze(const struct simple_pt_state *state)
 		return xasprintf("a tracepoint %s", where);
 	case SIMPLE_PT_ON_CRASH:
 		return xasprintf("a crash (%s) %s", strsignal((int)state->value), where);
+	case SIMPLE_PT_ON_OOPS:
+		return xasprintf("an oops of the kernel %s", where);
 	case SIMPLE_PT_ON_STOP_RANGE:
 		return xasprintf("a stop range on CPU %llu", state->cpu);
 	default:

@@ -24,6 +24,7 @@ struct tracer {
 	struct backlog backlog;
 	struct event_log event_log;
 	struct rings rings;
+	struct capture_crash crash; /* that froze the snapshot, if one did */
 	/* If set, a capture that has the kernel's code, in place of the running kernel. */
 	const char *kernel_code;
 };

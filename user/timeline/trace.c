@@ -66,8 +66,12 @@ bool trace_piece(const struct trace *trace, const struct stream *stream, size_t 
 	}
 	if (broken && index <= count) {
 		gap.absent = breaks[index - 1].lost;
-		if (strcasecmp(breaks[index - 1].cause ?: "", "wrap") != 0)
+		if (!strcasecmp(breaks[index - 1].cause ?: "", BREAK_DAMAGE)) {
+			gap.cause = GAP_DAMAGED;
+			gap.detail = "part of the log or the crash dump is missing";
+		} else if (strcasecmp(breaks[index - 1].cause ?: "", "wrap") != 0) {
 			gap.cause = GAP_OVERRUN;
+		}
 	}
 	gap.offset = span.start;
 	span.start = protocol_of(trace, stream)->find_sync(span);

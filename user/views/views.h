@@ -16,6 +16,22 @@ struct view *branches_view(const struct view_options *options);
 struct view *insns_view(const struct view_options *options);
 struct view *ips_view(const struct view_options *options);
 
+enum listing_unit {
+	UNIT_CALL,
+	UNIT_BRANCH,
+	UNIT_INSTRUCTION,
+};
+
+struct last_request {
+	struct view *(*create)(const struct view_options *options);
+	struct view_options options;
+	enum listing_unit unit;
+	u64 count;
+};
+
+/* Shows the last so many units of each stream, through a view of that kind for each. */
+struct view *last_view(const struct last_request *request);
+
 /* For a timeline that has run. */
 void show_stat(const struct timeline *timeline, const struct view_options *options);
 /* Goes on from that. */

@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# For tests that crash their guests, after guest.sh. Such a guest takes one step, which never ends;
+# what it leaves is its console, and the files that it wrote to /run/results.
+
+# crash_guest NAME: boots it, unless an earlier test has, and goes to its results.
+# shellcheck disable=SC2154 # guest.sh's variables
+crash_guest() {
+	local kdir folder=$SHARED/crasher-$1
+
+	if [[ ! -e $folder ]]; then
+		kdir=$(eval "${TOP@Q}/scripts/vm ${guest_options[$1]} --print-kdir")
+		cp -rs "$TOP/selftests/guest/crash" "$folder"
+		# As in kernel/module.mk.
+		make -s -C "$kdir" M=/proc/self/fd/9 CONFIG_DEBUG_INFO_BTF_MODULES= modules 9<"$folder"
+		cp "$folder/crasher.ko" "$TOP/build/selftests/crasher-$1.ko"
+	fi
+	use_guest "$1"
+	expect_no_match "$results/output" 'still running'
+	ln -sf "$results"/* .
+}
+
+# add_crashing_guest NAME [OPTION]... -- STEP
+add_crashing_guest() {
+	add_guest "$@"
+	guest_steps[$1]=${*: -1}
+	unset -f "test_${1//[.-]/_}_no_harm" "test_${1//[.-]/_}_${*: -1}"
+}
+
+prepare_guest() {
+	insmod "$SPT_MODULE" print_panic_psbs=6
+	insmod "$TOP/build/selftests/crasher-$SPT_GUEST.ko"
+	echo 0 >/proc/sys/kernel/panic_on_oops
+}
+
+# In the guest: crash WAY, on CPU 0.
+crash() {
+	taskset -c 0 /run/busybox sh -c "echo $1 >/proc/crasher" || true
+}
+
+# story INPUT...: the crasher's functions among the last calls, and the mark of the crash.
+story() {
+	spt decode --last 400 "$@" | sed -nE \
+		-e 's/.* (approach|witness|dereference_null|smash_stack|raise_nmi|panic_[a-z_]*)\(\).*/\1/p' \
+		-e 's/.* \[(oops|panic): [0-9a-f]+ ([^+:]*[^]+:]).*/\1:\2/p' | paste -sd ' '
+}

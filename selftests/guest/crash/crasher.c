@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Crashes the kernel of a test guest, in the way whose name is written to /proc/crasher.  Each
+ * crash comes after the same calls: approach(), which calls witness() three times, and then the way.
+ */
+#include <linux/kprobes.h>
+#include <linux/module.h>
+#include <linux/proc_fs.h>
+#include <linux/sched/task_stack.h>
+#include <linux/smp.h>
+#include <linux/uaccess.h>
+
+#define __distinct __attribute__((noipa))
+
+static int sink, *nowhere;
+
+static __distinct void witness(void)
+{
+	WRITE_ONCE(sink, 1);
+}
+
+static __distinct void dereference_null(void)
+{
+	WRITE_ONCE(*READ_ONCE(nowhere), 1);
+}
+
+static __distinct void panic_plainly(void)
+{
+	panic("on request");
+}
+
+#ifdef CONFIG_X86_64
+#include <asm/apic.h>
+#include <asm/nmi.h>
+
+#define NO_CODE 0xffffffffffe41414UL
+
+static bool spinning;
+static atomic_t steps_to_panic;
+
+/* Leaves no return address on the stack, its own included. */
+static __distinct void smash_stack(void)
+{
+	unsigned long *word = __builtin_frame_address(0);
+
+	while (word < (unsigned long *)task_pt_regs(current))
+		WRITE_ONCE(*word++, NO_CODE);
+}
+
+static __distinct void spin_deaf(void *unused)
+{
+	for (;;) {
+		WRITE_ONCE(spinning, true);
+		witness();
+		cpu_relax();
+	}
+}
+
+static __distinct int panic_in_nmi(unsigned int type, struct pt_regs *regs)
+{
+	if (READ_ONCE(spinning) && !smp_processor_id())
+		panic("in an NMI");
+	return NMI_DONE;
+}
+
+/* On CPU 0, while CPU 1 has interrupts off. */
+static __distinct void raise_nmi(void)
+{
+	register_nmi_handler(NMI_LOCAL, panic_in_nmi, NMI_FLAG_FIRST, "crasher");
+	smp_call_function_single(1, spin_deaf, NULL, false);
+	while (!READ_ONCE(spinning))
+		cpu_relax();
+	apic->send_IPI_mask(cpumask_of(0), NMI_VECTOR);
+	for (;;)
+		cpu_relax();
+}
+
+static int on_disarm(struct kprobe *probe, struct pt_regs *regs)
+{
+	if (!smp_processor_id())
+		atomic_set(&steps_to_panic, 1);
+	return 0;
+}
+
+static __distinct int panic_in_driver(struct kprobe *probe, struct pt_regs *regs)
+{
+	if (!smp_processor_id() && atomic_xchg(&steps_to_panic, 0))
+		panic("in the driver");
+	return 0;
+}
+
+/* CPU 0 will panic when the driver next turns it off, with the driver's locks held. */
+static void set_trap(void)
+{
+	static struct kprobe disarm = { .symbol_name = "spt_cpu_disarm", .pre_handler = on_disarm };
+	static struct kprobe disable = { .symbol_name = "pt_disable",
+					 .pre_handler = panic_in_driver };
+
+	WARN_ON(register_kprobe(&disarm) || register_kprobe(&disable));
+}
+#endif
+
+static const struct way {
+	const char *name;
+	void (*take)(void);
+} ways[] = {
+	{ "null", dereference_null }, { "panic", panic_plainly },
+#ifdef CONFIG_X86_64
+	{ "smash", smash_stack },     { "nmi", raise_nmi },	  { "trap", set_trap },
+#endif
+};
+
+static __distinct void approach(const struct way *way)
+{
+	witness();
+	witness();
+	witness();
+	way->take();
+}
+
+static ssize_t crasher_write(struct file *file, const char __user *text, size_t size, loff_t *at)
+{
+	char name[16] = "";
+	unsigned int i;
+
+	if (copy_from_user(name, text, min(size, sizeof(name) - 1)))
+		return -EFAULT;
+	for (i = 0; i < ARRAY_SIZE(ways); i++) {
+		if (sysfs_streq(name, ways[i].name)) {
+			approach(&ways[i]);
+			return size;
+		}
+	}
+	return -EINVAL;
+}
+
+static const struct proc_ops crasher_ops = { .proc_write = crasher_write };
+
+static int __init crasher_init(void)
+{
+	return proc_create("crasher", 0200, NULL, &crasher_ops) ? 0 : -ENOMEM;
+}
+module_init(crasher_init);
+
+MODULE_DESCRIPTION("Crashes a test guest on request");
+MODULE_LICENSE("GPL");

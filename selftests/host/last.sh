@@ -1,0 +1,92 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# The end of a trace: --last, and what --log and --vmcore make of files. guest/crash.sh has real crashes.
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+
+LOG=$TOP/selftests/samples/console/console.txt
+
+# record_inlined [ARGUMENT]
+record_inlined() {
+	ulimit -c 0
+	spt record --source=emulator -- "$PROGRAMS/inlined-static" "$@" 2>/dev/null || true
+}
+
+test_last_is_the_end_of_the_listing() {
+	record_inlined
+	spt decode --show=branches | grep -v ' start \| async ' | tail -n 700 >whole
+	spt decode --show=branches --last 700 | grep -v '^#\| start \| async ' >last
+	expect_same whole last
+	spt decode --show=ips >whole
+	spt decode --show=ips --last 1000000 >last
+	expect_same whole last
+	spt decode --show=ips --last 30 >last
+	(($(wc -l <last) >= 30 && $(wc -l <last) < 60))
+	tail -n "$(wc -l <last)" whole | cmp - last
+	spt decode --last 3 >last
+	expect_no_match last 'never resumed'
+	expect_status 2 spt decode --last 0
+}
+
+test_program_that_crashed() {
+	local address
+
+	record_inlined crash
+	address=$(objdump -d --disassemble=store "$PROGRAMS/inlined-static" | sed -n 's/^ *\([0-9a-f]*\):.*,(%rdi)$/\1/p')
+	spt decode --last 4 --source >last
+	expect_equal "$(grep -c 'store()' last)" 4
+	expect_match last "\[never resumed: $address store: mov .*  @ .*inlined.c:7\]$"
+}
+
+# The flow comes to store() six times, and only the last one counts.
+test_crash_record_ends_the_listing() {
+	record_inlined
+	sed -i 's/cpu=-1/cpu=0/' spt.data/manifest
+	cp spt.data/manifest plain
+	echo "crash cpu=0 address=0x$(nm "$PROGRAMS/inlined-static" | sed -n 's/ t store$//p') cause=panic" >>spt.data/manifest
+	spt decode --last 100 >last
+	expect_equal "$(grep -c 'store()' last)" 6
+	expect_match last '\[panic: [0-9a-f]+ store\]$'
+	expect_no_match last ' exit\('
+	cat plain - >spt.data/manifest <<<'crash cpu=0 address=0x1 cause=oops'
+	expect_status 0 spt decode --last 1
+	expect_match err 'the crash was at 0x1 on CPU 0, but'
+}
+
+# Every release must read the lines that any module has printed.
+test_stored_log() {
+	grep -o '<pt [^>]* 0 [^>]*>[^<]*' "$LOG" | cut -d'>' -f2 | base64 -d >raw
+	spt packets --count --pt raw >expected
+	spt packets --count --log "$LOG" --stream cpu0 >counts
+	expect_same expected counts
+	iconv -t UTF-16 "$LOG" | spt packets --count --log - --stream cpu0 >counts
+	expect_same expected counts
+}
+
+test_logs_that_hold_no_trace() {
+	expect_status 1 spt decode --log absent
+	expect_match err 'cannot read absent: No such file'
+	echo 'Kernel panic' >log
+	expect_status 1 spt decode --log log
+	expect_match err "log has no line 'PT DUMP START'.*print_panic_psbs"
+	printf '\nPT DUMP START OFF 1f0 CPU 0 BUF 0000\nAoICggKC\nPT DUMP END 0\n' >log
+	expect_status 1 spt decode --log log
+	expect_match err 'log:2: no line of trace is intact.*base64log.py'
+	grep -v 'PT DUMP' "$LOG" >log
+	expect_status 1 spt decode --log log
+	expect_match err "no line 'PT DUMP START' or 'PT DUMP END' of this dump is intact"
+	truncate -s 257M log
+	expect_status 1 spt decode --log log
+	expect_match err 'log is over 256 MiB'
+	expect_status 1 spt decode --log "$LOG"
+	expect_match err "where 'spt start' keeps the kernel's code.*--vmlinux"
+	expect_status 2 spt decode --dump 1
+}
+
+test_file_that_is_no_crash_dump() {
+	expect_status 1 spt dump --vmcore "$LOG"
+	expect_match err 'console.txt is not a crash dump'
+	[[ ! -e spt.data && ! -e spt.data.partial ]]
+}
+
+run_tests

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
+#include "base/message.h"
+#include "base/text.h"
+#include "crash/console-capture.h"
+#include "record/kept-kernel.h"
+#include "record/module-device.h"
+
+static const struct console_cpu *first_described(const struct console_dump *dump)
+{
+	vec_for_each(cpu, &dump->cpus)
+		if ((*cpu)->described)
+			return *cpu;
+	return NULL;
+}
+
+static void add_loss(struct stream *stream, u64 lost)
+{
+	*vec_push(&stream->breaks) =
+		(struct stream_break){ stream->info.file, stream->bytes.size, lost, BREAK_DAMAGE };
+}
+
+static void fill_stream(struct stream *stream, const struct console_cpu *cpu)
+{
+	u64 position = cpu->described ? cpu->info.start : cpu->pieces.items->position;
+	size_t room = cpu->pieces.count * SIMPLE_PT_LOG_LINE_BYTES;
+	__autofree u8 *bytes = xcalloc(room + 1, 1);
+
+	vec_for_each(piece, &cpu->pieces) {
+		if (piece->position < position)
+			continue;
+		if (piece->position > position)
+			add_loss(stream, piece->position - position);
+		memcpy(bytes + stream->bytes.size, piece->bytes, piece->size);
+		stream->bytes.size += piece->size;
+		position = piece->position + piece->size;
+	}
+	if (!cpu->described || position < cpu->info.end)
+		add_loss(stream, cpu->described ? cpu->info.end - position : 0);
+	/* A capture unmaps its streams. */
+	if (stream->bytes.size)
+		stream->bytes.data =
+			memcpy(xreserve(stream->bytes.size), bytes, stream->bytes.size);
+}
+
+const struct simple_pt_log_info *capture_add_dump(struct capture *capture,
+						  const struct console_dump *dump, const char *name)
+{
+	const struct console_cpu *model = first_described(dump);
+
+	if (!model) {
+		notice("error: %s:%zu: no line 'PT DUMP START' or 'PT DUMP END' of this dump is intact, and only they say how to decode it",
+		       name, dump->line);
+		return NULL;
+	}
+	capture->header =
+		(struct capture_header){ .source = "log", .clock_hz = model->caps.clock_hz };
+	capture->crash = module_crash(model->info.event, model->info.cpu, model->info.address);
+	vec_for_each(entry, &dump->cpus) {
+		const struct console_cpu *cpu = *entry, *like = cpu->described ? cpu : model;
+		char *path = capture_own(
+			capture, xasprintf("%s/cpu%llu" CAPTURE_STREAM_SUFFIX, name, cpu->number));
+		struct stream *stream = capture_new_stream(capture, path);
+
+		stream->info = module_stream(&like->caps, like->info.control, basename(path));
+		stream->info.cpu = (s64)cpu->number;
+		fill_stream(stream, cpu);
+		if (cpu->info.flags & SIMPLE_PT_LOG_UNFINISHED)
+			*vec_push(&capture->warnings) =
+				capture_own(capture, xasprintf(CPU_HAD_NOT_STOPPED, cpu->number));
+	}
+	return &model->info;
+}
+
+static bool is_about_kernel(const struct sideband_event *event)
+{
+	return event->kind == SIDEBAND_KERNEL || event->kind == SIDEBAND_PATCH ||
+	       event->kind == SIDEBAND_SYMBOL;
+}
+
+static bool has_kernel_at(const struct capture *kept, u64 address)
+{
+	vec_for_each(event, &kept->events)
+		if (event->kind == SIDEBAND_KERNEL && event->address == address)
+			return true;
+	return false;
+}
+
+/* The texts that the events point into change hands, as does the folder of code. */
+static int take_kernel(struct capture *capture, const char *path, u64 kernel_text)
+{
+	__cleanup(capture_free) struct capture kept;
+
+	capture_init(&kept);
+	if (capture_read_directory(&kept, path))
+		return -1;
+	if (kernel_text && !has_kernel_at(&kept, kernel_text))
+		return fail(
+			"%s does not have the kernel of the boot that crashed, which lay at %#llx; name the copy that 'spt start' kept, or give only --vmlinux",
+			path, kernel_text);
+	vec_for_each(event, &kept.events)
+		if (is_about_kernel(event))
+			*vec_push(&capture->events) = *event;
+	vec_for_each(memory, &kept.allocations)
+		capture_own(capture, *memory);
+	kept.allocations.count = 0;
+	capture->code_directory = kept.code_directory;
+	capture->code_flags = kept.code_flags;
+	kept.code_directory = -1;
+	return 0;
+}
+
+static int add_kernel(struct capture *capture, const struct simple_pt_log_info *info,
+		      const struct console_request *request)
+{
+	__autofree char *kept =
+		kept_kernel_path(request->kernel ?: KEPT_KERNEL_FOLDER, info->trace_id);
+	__autofree char *manifest = xasprintf("%s/" CAPTURE_MANIFEST, request->kernel ?: kept);
+
+	if (!access(kept, R_OK))
+		return take_kernel(capture, kept, info->kernel_text);
+	if (request->kernel && !access(manifest, F_OK))
+		return take_kernel(capture, request->kernel, info->kernel_text);
+	if (request->kernel || !request->has_other_code)
+		notice("warning: cannot read %s, where 'spt start' keeps the kernel's code: %m; name a copy of that folder, or give --vmlinux",
+		       kept);
+	/* This tells --vmlinux and --kallsyms where the kernel lay. */
+	if (info->kernel_text)
+		*vec_push(&capture->events) = (struct sideband_event){ .kind = SIDEBAND_SYMBOL,
+								       .address = info->kernel_text,
+								       .name = "_stext" };
+	return 0;
+}
+
+static const struct console_dump *choose_dump(const struct console *console, u64 wanted,
+					      const char *name)
+{
+	size_t count = console->dumps.count;
+	const struct console_dump *dump;
+
+	if (!count && console->nr_damaged)
+		notice("error: %s:%zu: no line of trace is intact; if the original simple-pt printed them, use its base64log.py and --pt",
+		       name, console->first_damaged);
+	else if (!count)
+		notice("error: %s has no line 'PT DUMP START'; the module prints one only if its knob print_panic_psbs is set",
+		       name);
+	else if (wanted > count)
+		notice("error: %s has only %zu dump%s", name, count, plural(count));
+	if (!count || wanted > count)
+		return NULL;
+
+	dump = console->dumps.items[(wanted ?: count) - 1];
+	if (count > 1 && !wanted)
+		notice("%s has %zu dumps; this is the last, from line %zu; --dump N picks another",
+		       name, count, dump->line);
+	if (console->nr_damaged)
+		notice("%s: %zu damaged line%s, the first being line %zu", name,
+		       console->nr_damaged, plural(console->nr_damaged), console->first_damaged);
+	return dump;
+}
+
+int capture_read_console(struct capture *capture, const struct console_request *request)
+{
+	const char *path = strcmp(request->path, "-") ? request->path : "/dev/stdin";
+	__cleanup(console_free) struct console console = {};
+	__autofclose FILE *file = fopen(path, "re");
+	const struct simple_pt_log_info *info;
+	const struct console_dump *dump;
+
+	if (!file)
+		return fail("cannot read %s: %m; give --log the saved output of the console", path);
+	if (console_read(&console, file, path))
+		return -1;
+	dump = choose_dump(&console, request->dump, path);
+	info = dump ? capture_add_dump(capture, dump, path) : NULL;
+	return info ? add_kernel(capture, info, request) : -1;
+}

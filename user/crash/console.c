@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/message.h"
+#include "base/text.h"
+#include "crash/console.h"
+
+#define CRC_DIGITS 8
+/* The kernel cuts longer lines. */
+#define MAX_LINE 1024
+
+static const char base64_digits[] =
+	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+/* From libiberty: the kernel's crc32_be(). */
+unsigned int xcrc32(const unsigned char *bytes, int size, unsigned int initial);
+
+struct parser {
+	struct console *console;
+	/* Without line ends and zeroes, which terminals, serial lines and UTF-16 put anywhere. */
+	VEC(char) text;
+	VEC(u32) line_ends;
+	struct table dumps; /* by ID */
+	struct table cpus;  /* by ID and number */
+};
+
+struct record {
+	u64 dump;
+	u64 cpu;
+	u64 position;
+	u8 bytes[MAX_LINE];
+	size_t size;
+};
+
+static int read_text(struct parser *parser, FILE *file, const char *name)
+{
+	struct stat status;
+	size_t total = fstat(fileno(file), &status) ? 0 : status.st_size;
+	int byte, previous = 0;
+
+	for (size_t count = 1; total <= MAX_CONSOLE_SIZE && (byte = getc_unlocked(file)) != EOF;
+	     total = max(total, count++)) {
+		if (byte == '\r' || (byte == '\n' && previous != '\r'))
+			*vec_push(&parser->line_ends) = parser->text.count;
+		else if (byte && byte != '\n')
+			*vec_push(&parser->text) = (char)byte;
+		previous = byte ?: previous;
+	}
+	*vec_push(&parser->text) = '\0';
+	if (total > MAX_CONSOLE_SIZE)
+		return fail("%s is over %llu MiB; keep only the part with the crash, as with tail",
+			    name, MAX_CONSOLE_SIZE / MIB);
+	return ferror(file) ? fail("cannot read %s: %m", name) : 0;
+}
+
+static size_t line_of(const struct parser *parser, const char *at)
+{
+	return 1 + vec_partition_point(&parser->line_ends, end, *end <= at - parser->text.items);
+}
+
+static bool decode_base64(const char *text, struct record *record)
+{
+	unsigned int bits = 0, nr_bits = 0;
+
+	for (; *text && *text != '='; text++) {
+		const char *digit = strchr(base64_digits, *text);
+
+		if (!digit)
+			return false;
+		bits = bits << 6 | (digit - base64_digits);
+		nr_bits += 6;
+		if (nr_bits >= 8)
+			record->bytes[record->size++] = bits >> (nr_bits -= 8);
+	}
+	return true;
+}
+
+/* Copies the line at @start, up to its checksum, if that is right. */
+static bool copy_intact(const char *start, char line[MAX_LINE])
+{
+	const char *end = memchr(start + 1, '<', strnlen(start + 1, MAX_LINE - 1));
+	char expected[CRC_DIGITS + 3];
+
+	if (!end)
+		return false;
+	snprintf(expected, sizeof(expected), "<%08x>",
+		 xcrc32((const u8 *)start, (int)(end - start), ~0U));
+	*(char *)mempcpy(line, start, end - start) = '\0';
+	return has_prefix(end, expected);
+}
+
+/* Takes a number and the word after it, if that is not NULL. */
+static bool take_number(char **rest, int base, u64 *number, const char *word)
+{
+	return *rest && parse_u64(strsep(rest, " >"), base, number) && *rest &&
+	       (!word || (!strcmp(strsep(rest, " "), word) && *rest));
+}
+
+static bool parse_line(char *rest, bool is_marker, struct record *record)
+{
+	bool good = is_marker ? take_number(&rest, 16, &record->position, "CPU") &&
+					take_number(&rest, 10, &record->cpu, "ID") &&
+					take_number(&rest, 16, &record->dump, "INFO") :
+				take_number(&rest, 16, &record->dump, NULL) &&
+					take_number(&rest, 10, &record->cpu, NULL) &&
+					take_number(&rest, 16, &record->position, NULL);
+
+	record->size = 0;
+	return good && record->cpu < SIMPLE_PT_MAX_CPUS && record->position < BIT(63) &&
+	       decode_base64(rest, record) &&
+	       (is_marker || record->size <= SIMPLE_PT_LOG_LINE_BYTES);
+}
+
+static struct console_cpu *find_cpu(struct parser *parser, const struct record *record, size_t line)
+{
+	void **dump = table_slot(&parser->dumps, &record->dump, sizeof(record->dump));
+	u64 key[] = { record->dump, record->cpu };
+	void **cpu = table_slot(&parser->cpus, key, sizeof(key));
+
+	if (!*dump) {
+		*vec_push(&parser->console->dumps) = *dump =
+			xcalloc(1, sizeof(struct console_dump));
+		((struct console_dump *)*dump)->line = line;
+	}
+	if (!*cpu) {
+		*cpu = xcalloc(1, sizeof(struct console_cpu));
+		*vec_push(&((struct console_dump *)*dump)->cpus) = *cpu;
+		((struct console_cpu *)*cpu)->number = record->cpu;
+	}
+	return *cpu;
+}
+
+/* Each structure begins with its size, which another release may have changed. */
+static size_t take_structure(void *structure, size_t known_size, const u8 *bytes, size_t size)
+{
+	u64 claimed = 0;
+
+	memcpy(&claimed, bytes, min(size, sizeof(claimed)));
+	claimed = min(claimed, (u64)size);
+	memcpy(structure, bytes, min(claimed, (u64)known_size));
+	return claimed;
+}
+
+static void add_record(struct console_cpu *cpu, bool is_marker, const struct record *record)
+{
+	if (is_marker) {
+		size_t used =
+			take_structure(&cpu->info, sizeof(cpu->info), record->bytes, record->size);
+
+		take_structure(&cpu->caps, sizeof(cpu->caps), record->bytes + used,
+			       record->size - used);
+		cpu->caps.cpu = cpu->number;
+		cpu->described = true;
+	} else {
+		struct console_piece *piece = vec_push(&cpu->pieces);
+
+		*piece = (struct console_piece){ record->position, record->size, {} };
+		memcpy(piece->bytes, record->bytes, record->size);
+	}
+}
+
+static void try_line(struct parser *parser, const char *start, const char *opening, bool is_marker)
+{
+	struct console *console = parser->console;
+	struct record record;
+	char line[MAX_LINE + 1];
+
+	if (!has_prefix(start, opening))
+		return;
+	if (copy_intact(start, line) && parse_line(line + strlen(opening), is_marker, &record))
+		add_record(find_cpu(parser, &record, line_of(parser, start)), is_marker, &record);
+	else if (!console->nr_damaged++)
+		console->first_damaged = line_of(parser, start);
+}
+
+static int order_cpus(const void *left, const void *right)
+{
+	const struct console_cpu *const *a = left, *const *b = right;
+
+	return compare((*a)->number, (*b)->number);
+}
+
+static int order_pieces(const void *left, const void *right)
+{
+	const struct console_piece *a = left, *b = right;
+
+	return compare(a->position, b->position);
+}
+
+int console_read(struct console *console, FILE *file, const char *name)
+{
+	struct parser parser = { .console = console };
+	int error;
+
+	*console = (struct console){};
+	error = read_text(&parser, file, name);
+	for (const char *at = parser.text.items; !error && (at = strpbrk(at, "<P")); at++) {
+		try_line(&parser, at, SIMPLE_PT_LOG_DATA, false);
+		try_line(&parser, at, SIMPLE_PT_LOG_START, true);
+		try_line(&parser, at, SIMPLE_PT_LOG_END, true);
+	}
+	vec_for_each(dump, &console->dumps) {
+		vec_sort(&(*dump)->cpus, order_cpus);
+		vec_for_each(cpu, &(*dump)->cpus)
+			vec_sort(&(*cpu)->pieces, order_pieces);
+	}
+	vec_free(&parser.text);
+	vec_free(&parser.line_ends);
+	table_free(&parser.dumps, NULL);
+	table_free(&parser.cpus, NULL);
+	return error;
+}
+
+void console_free(struct console *console)
+{
+	vec_for_each(dump, &console->dumps) {
+		vec_for_each(cpu, &(*dump)->cpus) {
+			vec_free(&(*cpu)->pieces);
+			free(*cpu);
+		}
+		vec_free(&(*dump)->cpus);
+		free(*dump);
+	}
+	vec_free(&console->dumps);
+}
