@@ -61,6 +61,23 @@ seed_console() {
 		awk -v dump="$dump" '{ printf "<pt %s 1 %x>%s!\n", dump, 48 * (NR - 1), $0 }'
 }
 
+seed_perf() {
+	"$TOOLS/perf-wrap" spt.data 13 >perf.data
+	cat perf.data
+}
+
+# Small recordings of each layout, and the heads of the corpus's files.
+more_seeds_perf() {
+	local record=(perf record -q -N --no-bpf-event -g -c 20 -e page-faults:u) file
+
+	"${record[@]}" -o seeds/seekable true
+	"${record[@]}" -z -o seeds/compressed true
+	"${record[@]}" -e cs:u --switch-events -o - true >seeds/piped
+	for file in ${SPT_CORPUS:+"$SPT_CORPUS"/perf/*.data*}; do
+		head -c 8192 "$file" >"seeds/${file##*/}"
+	done
+}
+
 fuzz() {
 	local file name
 
@@ -71,6 +88,7 @@ fuzz() {
 		mkdir "$name"
 		(cd "$name" && build_case "$file" && "seed_$1" >"../seeds/$name")
 	done
+	! declare -F "more_seeds_$1" || "more_seeds_$1"
 	"$TOP/build/fuzz/selftests/fuzz/$1" -max_total_time="${SPT_FUZZ_SECONDS:-600}" -timeout=60 \
 		-max_len=8192 -len_control=10 -close_fd_mask=3 -artifact_prefix="$TOP/build/fuzz/$1-" seeds 2>log ||
 		fail "$(grep -v '^#[0-9]' log | tail -50)"
@@ -91,6 +109,10 @@ test_decode() {
 
 test_packets() {
 	fuzz packets
+}
+
+test_perf() {
+	fuzz perf
 }
 
 run_tests 3>&1

@@ -7,6 +7,8 @@
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/guest.sh
 . "$TOP/selftests/guest.sh"
+# shellcheck source=selftests/perf-source.sh
+. "$TOP/selftests/perf-source.sh"
 # shellcheck source=selftests/guest/module/steps.sh
 . "$TOP/selftests/guest/module/steps.sh"
 
@@ -86,11 +88,14 @@ check_wrapped_recording() {
 	(($(stat_value instructions spt.data) > 5000000))
 }
 
-for kernel in 6.1 6.12; do
-	add_guest $kernel --kernel $kernel --log-steps -- load gzip_beside_busy_processes \
-		threads_and_children device pid_namespace busy_and_interrupted program_on_overlayfs \
-		lost_sideband wrapped_knob_trace unload_while_tracing
-done
+through_perf gzip_beside_busy_processes threads_and_children pid_namespace
+
+STEPS=(load gzip_beside_busy_processes threads_and_children device pid_namespace
+	busy_and_interrupted program_on_overlayfs lost_sideband wrapped_knob_trace
+	unload_while_tracing perf_threads_and_children)
+
+add_guest 6.1 --kernel 6.1 --log-steps -- "${STEPS[@]}" perf_pid_namespace
+add_guest 6.12 --kernel 6.12 --log-steps -- "${STEPS[@]}" perf_gzip_beside_busy_processes
 # Most of these depend on neither kernel nor CPU, and Broadwell's small rings make them quick.
 add_guest broadwell --cpu broadwell -- load wrapped_recording killed_recorder \
 	command_that_cannot_run full_disk replaced_program lockdown

@@ -9,6 +9,10 @@
 . "$TOP/selftests/guest.sh"
 # shellcheck source=selftests/guest/recorder/steps.sh
 . "$TOP/selftests/guest/recorder/steps.sh"
+# shellcheck source=selftests/perf-source.sh
+. "$TOP/selftests/perf-source.sh"
+# shellcheck source=selftests/guest/recorder/perf.sh
+. "$TOP/selftests/guest/recorder/perf.sh"
 
 STEPS=(long_run stalled_reader ring older_process by_name one_cpu user_ranges kernel_filter
 	slow_calls missed_hits other_triggers flight_recorder whole_machine markers killed_recorder)
@@ -180,6 +184,10 @@ check_killed_recorder() {
 	expect_calls spt.data handle=1
 }
 
-add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events unload
-add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events unload
+through_perf long_run ring older_process one_cpu kernel_filter
+
+add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events unload \
+	perf_{long_run,older_process,kernel_filter,user_filter,unprivileged}
+add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events unload \
+	perf_{overrun,ring,one_cpu,whole_machine,overlayfs}
 run_tests

@@ -1,70 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * perf-wrap CAPTURE > perf.data
+ * perf-wrap CAPTURE [PIECE-SIZE] > perf.data
  *
  * Wraps a capture of one thread as perf would have recorded it per thread and without time, so
  * that perf can be an oracle and a benchmark's peer.
  */
-#include <linux/perf_event.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/message.h"
+#include "base/text.h"
 #include "capture/capture.h"
+#include "perf/synthesize.h"
 
-#define EVENT_ID	     1
-#define PMU_TYPE	     8
-#define RECORD_AUXTRACE_INFO 70
-#define RECORD_AUXTRACE	     71
-#define AUXTRACE_INTEL_PT    1
-#define CONFIG_BRANCHES	     (BIT(0) | BIT(13))
+#define PMU_TYPE	  8
+#define AUXTRACE_INTEL_PT 1
+#define CONFIG_BRANCHES	  (BIT(0) | BIT(13))
 
-struct section {
-	u64 offset, size;
-};
-
-struct file_header {
-	char magic[8];
-	u64 size;
-	u64 attr_size;
-	struct section attrs, data, event_types;
-	u64 features[4];
-};
-
-struct file_attr {
-	/* perf refuses a longer one than it knows. */
-	u8 attr[PERF_ATTR_SIZE_VER5];
-	struct section ids;
-};
-
-static size_t padded(size_t size)
-{
-	return (size + 7) & ~7UL;
-}
-
-static void put_padded(FILE *out, const void *bytes, size_t size)
-{
-	fwrite(bytes, 1, size, out);
-	fwrite((u8[8]){}, 1, padded(size) - size, out);
-}
-
-/* Only the kernel's records have @text here. They start with the thread, and end with it again. */
-static void put_record(FILE *out, u32 type, const void *body, size_t size, const char *text)
-{
-	size_t text_size = text ? strlen(text) + 1 : 0;
-	u64 trailer[] = { *(const u64 *)body, EVENT_ID };
-	size_t trailer_size = text ? sizeof(trailer) : 0;
-	struct perf_event_header header = { type, PERF_RECORD_MISC_USER,
-					    sizeof(header) + size + padded(text_size) +
-						    trailer_size };
-
-	fwrite(&header, sizeof(header), 1, out);
-	put_padded(out, body, size);
-	put_padded(out, text ?: "", text_size);
-	put_padded(out, trailer, trailer_size);
-}
-
-static void put_settings(FILE *out, const struct stream_info *stream)
+static void put_settings(struct perf_writer *writer, const struct stream_info *stream)
 {
 	/* In perf's order. The masks say where each setting is in attr.config. */
 	u64 settings[] = {
@@ -87,80 +39,79 @@ static void put_settings(FILE *out, const struct stream_info *stream)
 		stream->nom_freq,
 		0 /* no filter */,
 	};
+	struct perf_event_header header = { PERF_RECORD_AUXTRACE_INFO, 0,
+					    sizeof(header) + sizeof(settings) };
 
-	put_record(out, RECORD_AUXTRACE_INFO, settings, sizeof(settings), NULL);
+	perf_write_records(writer, &header, sizeof(header));
+	perf_write_records(writer, settings, sizeof(settings));
 }
 
-static void put_sideband(FILE *out, const struct capture *capture, const char *directory)
+static void put_sideband(struct perf_writer *writer, const struct capture *capture,
+			 const char *directory)
 {
 	vec_for_each(event, &capture->events) {
-		u64 body[] = { event->tid << 32 | event->pid, event->address, event->length,
-			       event->offset };
+		struct perf_sample who = { .pid = event->pid,
+					   .tid = event->tid,
+					   .cpumode = PERF_RECORD_MISC_USER };
 		__autofree char *code =
 			xasprintf("%s/" CAPTURE_CODE "/%s", directory, event->code ?: "");
 
 		if (event->kind == SIDEBAND_EXEC)
-			put_record(out, PERF_RECORD_COMM, body, sizeof(body[0]), event->comm);
+			perf_write_comm(writer, &who, event->comm ?: "", true);
 		else if (event->kind == SIDEBAND_MMAP && event->code)
-			put_record(out, PERF_RECORD_MMAP, body, sizeof(body), code);
+			perf_write_mmap(writer, &who,
+					&(struct perf_mapping){ event->address, event->length,
+								event->offset, code, NULL });
 	}
 }
 
-static void put_trace(FILE *out, const struct stream *stream)
+static void put_trace(struct perf_writer *writer, const struct stream *stream, u64 piece_size)
 {
-	/* Size, offset, reference; then index and thread; then no CPU. */
-	u64 body[] = { padded(stream->bytes.size), 0, 0, stream->info.tid << 32, U32_MAX };
+	for (u64 at = 0, size; (size = min(stream->bytes.size - at, piece_size)); at += size) {
+		u64 padding = -size % sizeof(u64);
+		struct perf_auxtrace_record record = {
+			.header = { PERF_RECORD_AUXTRACE, 0, sizeof(record) },
+			.size = size + padding,
+			.offset = at,
+			.tid = stream->info.tid,
+			.cpu = -1,
+		};
 
-	put_record(out, RECORD_AUXTRACE, body, sizeof(body), NULL);
-	put_padded(out, stream->bytes.data, stream->bytes.size);
-}
-
-static void put_headers(size_t data_size)
-{
-	struct perf_event_attr attr = {
-		.type = PMU_TYPE,
-		.size = PERF_ATTR_SIZE_VER5,
-		.config = CONFIG_BRANCHES,
-		.sample_period = 1,
-		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_ADDR |
-			       PERF_SAMPLE_IDENTIFIER,
-		.exclude_kernel = 1,
-		.sample_id_all = 1,
-	};
-	struct file_attr file_attr = { .ids = { sizeof(struct file_header) + sizeof(file_attr),
-						sizeof(u64) } };
-	struct file_header header = {
-		.magic = "PERFILE2",
-		.size = sizeof(header),
-		.attr_size = sizeof(file_attr),
-		.attrs = { sizeof(header), sizeof(file_attr) },
-		.data = { file_attr.ids.offset + file_attr.ids.size, data_size },
-	};
-
-	memcpy(file_attr.attr, &attr, sizeof(file_attr.attr));
-	fwrite(&header, sizeof(header), 1, stdout);
-	fwrite(&file_attr, sizeof(file_attr), 1, stdout);
-	fwrite(&(u64){ EVENT_ID }, sizeof(u64), 1, stdout);
+		perf_write_records(writer, &record, sizeof(record));
+		perf_write_records(writer, stream->bytes.data + at, size);
+		perf_write_records(writer, &(u64){ 0 }, padding);
+	}
 }
 
 int main(int argc, char **argv)
 {
-	__autofree char *directory = argc == 2 ? realpath(argv[1], NULL) : NULL;
-	__autofree char *data = NULL;
+	__autofree char *directory = argc > 1 ? realpath(argv[1], NULL) : NULL;
+	struct perf_event event = {
+		.attr = {
+			.type = PMU_TYPE,
+			.config = CONFIG_BRANCHES,
+			.sample_period = 1,
+			.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_ADDR | PERF_SAMPLE_IDENTIFIER,
+			.exclude_kernel = 1,
+			.sample_id_all = 1,
+		},
+		.name = "intel_pt//u",
+		.ids = { &(u64){ 1 }, 1, 1 },
+	};
+	struct perf_writer *writer;
+	u64 piece_size = U64_MAX;
 	struct capture capture;
-	size_t size;
-	FILE *out;
 
 	capture_init(&capture);
-	if (!directory || capture_read_directory(&capture, directory) || capture.streams.count != 1)
-		die("usage: perf-wrap CAPTURE > perf.data, for a capture with one stream");
-	out = open_memstream(&data, &size);
-	put_settings(out, &capture.streams.items->info);
-	put_sideband(out, &capture, directory);
-	put_trace(out, capture.streams.items);
-	fclose(out);
-	put_headers(size);
-	fwrite(data, 1, size, stdout);
+	if (!directory || (argc > 2 && !parse_u64(argv[2], 0, &piece_size)) ||
+	    capture_read_directory(&capture, directory) || capture.streams.count != 1)
+		die("usage: perf-wrap CAPTURE [PIECE-SIZE] > perf.data, for a capture with one stream");
+	writer = perf_writer_start(STDOUT_FILENO, "standard output", &event, 1);
+	if (!writer)
+		give_up();
+	put_settings(writer, &capture.streams.items->info);
+	put_sideband(writer, &capture, directory);
+	put_trace(writer, capture.streams.items, piece_size);
 	capture_free(&capture);
-	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return perf_writer_finish(writer) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "analysis/call-tree.h"
 
-/* @identity is a function, or the stack of a thread. */
-static struct call_node *find_child(struct call_tree *tree, struct call_node *parent,
-				    const void *identity)
+struct call_node *call_tree_child(struct call_tree *tree, struct call_node *parent,
+				  const void *identity)
 {
 	const void *key[] = { parent, identity };
 	void **slot = table_slot(&tree->nodes, key, sizeof(key));
@@ -28,12 +27,12 @@ struct call_node *call_tree_enter(struct call_tree *tree, struct call_stack *sta
 	struct call_node *parent = stack->data, *node;
 
 	if (!parent)
-		parent = tree->by_thread ? find_child(tree, &tree->root, stack) : &tree->root;
+		parent = tree->by_thread ? call_tree_child(tree, &tree->root, stack) : &tree->root;
 	if (tree->by_thread && !parent->function)
 		parent->thread = stack->now.thread;
 	node = parent->recent;
 	if (!node || node->function != frame->function) {
-		node = find_child(tree, parent, frame->function);
+		node = call_tree_child(tree, parent, frame->function);
 		node->function = frame->function;
 		parent->recent = node;
 	}

@@ -26,6 +26,9 @@ struct call_tree {
 	struct table nodes;
 };
 
+/* Makes it if need be. @identity is a function, or what stands for a thread. */
+struct call_node *call_tree_child(struct call_tree *tree, struct call_node *parent,
+				  const void *identity);
 /* For a stack view's enter and leave. They use stack->data, and return the top frame's node. */
 struct call_node *call_tree_enter(struct call_tree *tree, struct call_stack *stack);
 struct call_node *call_tree_leave(struct call_tree *tree, struct call_stack *stack);

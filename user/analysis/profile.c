@@ -72,6 +72,16 @@ static void grouping_free(struct grouping *grouping)
 
 #define __grouping __cleanup(grouping_free)
 
+void profile_tree_functions(struct profile *profile, const struct call_tree *tree)
+{
+	__grouping struct grouping grouping = { .profile = profile };
+
+	for_each_node(node, tree, &grouping)
+		if (node->function)
+			add_to_group(&grouping, node->function, row_of(node->function), node)
+				->origin = node->function;
+}
+
 void profile_libraries(struct profile *profile, const struct call_tree *tree)
 {
 	__grouping struct grouping grouping = { .profile = profile };

@@ -34,6 +34,7 @@ enum profile_order {
 
 /* Each adds rows to @profile. In every total, what is nested in its like counts once. */
 void profile_functions(struct profile *profile, const struct functions *functions);
+void profile_tree_functions(struct profile *profile, const struct call_tree *tree);
 void profile_libraries(struct profile *profile, const struct call_tree *tree);
 /* These two take the functions that @names has. A row is what passed between it and them. */
 void profile_callers(struct profile *profile, const struct call_tree *tree,

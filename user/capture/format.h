@@ -168,6 +168,7 @@ struct sideband_event {
 	u64 other_pid;
 	u64 other_tid;
 	u64 preempted; /* of a switch: 1 if the task that leaves the CPU could have run on */
+	u64 vacant;    /* of a switch to tid 0: 1 if any trace before the next is the newcomer's */
 };
 
 enum field_type {

@@ -2,7 +2,7 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "cli/input.h"
-#include "views/report.h"
+#include "views/samples.h"
 
 #define DEFAULT_LEAST_SHARE 0.001
 
@@ -14,6 +14,7 @@ enum report_option {
 	REPORT_OPTION_SORT,
 	REPORT_OPTION_TOP,
 	REPORT_OPTION_MIN_PERCENT,
+	REPORT_OPTION_SAMPLES,
 	REPORT_OPTION_JSON,
 };
 
@@ -66,6 +67,9 @@ static int take_option(int option, void *state)
 		return usage_error(&report_command, "--top takes a number, not '%s'", optarg);
 	case REPORT_OPTION_MIN_PERCENT:
 		return take_percent(options);
+	case REPORT_OPTION_SAMPLES:
+		options->samples = true;
+		return INPUT_OK;
 	default:
 		options->json = true;
 		return INPUT_OK;
@@ -91,6 +95,21 @@ static int report_trace(struct input *input, const struct report_options *option
 	return error ? EXIT_FAILURE : status;
 }
 
+static int report_samples(const struct input *input, const struct report_options *options)
+{
+	u64 nr_selected;
+	int error, status;
+
+	if (options->order != ORDER_SELF && options->order != ORDER_TOTAL) {
+		notice("error: the samples of %s tell neither calls nor times; sort by self or total",
+		       input->name);
+		return EXIT_FAILURE;
+	}
+	error = show_sample_report(&input->trace, &input->selection, options, &nr_selected);
+	status = input_conclude_samples(input, nr_selected);
+	return error ? EXIT_FAILURE : status;
+}
+
 static int run_report(int argc, char **argv)
 {
 	static const struct option long_options[] = {
@@ -101,6 +120,7 @@ static int run_report(int argc, char **argv)
 		{ "sort", required_argument, NULL, REPORT_OPTION_SORT },
 		{ "top", required_argument, NULL, REPORT_OPTION_TOP },
 		{ "min-percent", required_argument, NULL, REPORT_OPTION_MIN_PERCENT },
+		{ "samples", no_argument, NULL, REPORT_OPTION_SAMPLES },
 		{ "json", no_argument, NULL, REPORT_OPTION_JSON },
 		TIME_OPTIONS,
 		INPUT_OPTIONS,
@@ -116,7 +136,9 @@ static int run_report(int argc, char **argv)
 	if (status == INPUT_OK)
 		status = input_open(&input);
 	if (status == INPUT_OK)
-		status = report_trace(&input, &options);
+		status = options.samples || is_sampled(&input.trace) ?
+				 report_samples(&input, &options) :
+				 report_trace(&input, &options);
 	selection_free(&options.subjects);
 	return status;
 }
@@ -135,6 +157,7 @@ const struct command report_command = {
 		"  --callees NAME       what it called\n"
 		"  --sort KEY           self (the default), total, self-time, total-time or calls\n"
 		"  --top N              only the first N rows\n"
+		"  --samples            a perf.data's samples (the default if it has no trace)\n"
 		"  --json               one JSON object a row\n" TIME_HELP INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt report --top 20\n"

@@ -6,6 +6,17 @@
 #include "image/history.h"
 #include "image/image.h"
 
+static const struct thread *thread_on_cpu(const struct image *image, u64 cpu, u64 time, u64 *until)
+{
+	u64 next = U64_MAX;
+	const struct sideband_event *last = image_last_switch(image, cpu, time, &next);
+
+	if (last && last->vacant && next == U64_MAX)
+		return history_get(&image->threads_by_cpu, cpu, last->time - 1, false, &next);
+	return history_get(&image->threads_by_cpu, cpu, last && last->vacant ? next : time, false,
+			   until);
+}
+
 struct scene image_scene(const struct image *image, const struct stream_info *stream,
 			 u64 page_table, u64 time)
 {
@@ -15,8 +26,7 @@ struct scene image_scene(const struct image *image, const struct stream_info *st
 	if (stream->tid)
 		thread = history_get(&image->threads_by_tid, stream->tid, time, true, &scene.until);
 	else if (stream->cpu >= 0)
-		thread =
-			history_get(&image->threads_by_cpu, stream->cpu, time, false, &scene.until);
+		thread = thread_on_cpu(image, stream->cpu, time, &scene.until);
 	if (page_table && (!thread || !thread->tid)) {
 		u64 key = page_table_key(page_table);
 

@@ -42,13 +42,12 @@ static int prepare(struct aux_data *aux)
 		return fail("%s has Intel PT data without its settings; " PERF_RECORD_AGAIN,
 			    aux->file->name);
 	aux->snapshots = aux_setting(aux, SETTING_SNAPSHOTS);
-	if (aux_setting(aux, SETTING_HAS_TIME_ZERO) &&
+	if (aux_setting(aux, SETTING_HAS_TIME_ZERO) && aux->event->attr.config & INTEL_PT_TSC &&
 	    aux_setting(aux, SETTING_TIME_SHIFT) <= MAX_TIME_SHIFT)
 		aux->clock = (struct perf_clock){ aux_setting(aux, SETTING_TIME_ZERO),
 						  aux_setting(aux, SETTING_TIME_MULTIPLIER),
 						  aux_setting(aux, SETTING_TIME_SHIFT) };
-	if (aux_setting(aux, SETTING_PER_CPU) &&
-	    (!aux->clock.multiplier || !(aux->event->attr.config & INTEL_PT_TSC)))
+	if (aux_setting(aux, SETTING_PER_CPU) && !aux->clock.multiplier)
 		notice("warning: the trace in %s cannot be related to the times of its context switches, so each CPU's goes to the last thread there; record with tsc=1, or with --per-thread",
 		       aux->file->name);
 	return 0;

@@ -129,6 +129,17 @@ static void deal_out_marks(struct aux_data *aux, struct capture *capture)
 		*vec_push(&capture->warnings) = AUX_PARTIAL_WARNING;
 }
 
+/* A thread's ring does not name its process. */
+static void find_processes(struct aux_data *aux, const struct capture *capture)
+{
+	vec_for_each(event, &capture->events) {
+		struct aux_ring *ring = find_ring(aux, owner_key(-1, event->tid));
+
+		if (ring)
+			ring->pid = event->pid;
+	}
+}
+
 static struct stream *new_stream(const struct aux_data *aux, const struct aux_ring *ring,
 				 struct capture *capture)
 {
@@ -140,6 +151,7 @@ static struct stream *new_stream(const struct aux_data *aux, const struct aux_ri
 
 	stream->info.file = basename(name);
 	stream->info.cpu = ring->cpu;
+	stream->info.pid = ring->pid;
 	stream->info.tid = ring->cpu < 0 ? ring->tid : 0;
 	return stream;
 }
@@ -164,6 +176,7 @@ int aux_add_streams(struct aux_data *aux, struct capture *capture)
 	if (kind->prepare(aux))
 		return -1;
 	deal_out_marks(aux, capture);
+	find_processes(aux, capture);
 	vec_sort(&aux->rings, order_rings);
 	vec_for_each(ring, &aux->rings) {
 		struct stream *stream = new_stream(aux, ring, capture);

@@ -28,7 +28,7 @@ struct aux_piece {
 
 struct aux_ring {
 	s32 cpu; /* -1 for the ring of one thread */
-	u32 tid;
+	u32 pid, tid;
 	VEC(struct aux_piece) pieces;
 	VEC(struct aux_mark) marks;
 };

@@ -118,6 +118,7 @@ static void read_records(struct reader *reader)
 
 	while (perf_walk_next(walk))
 		take_record(reader, walk);
+	perf_sideband_finish(&reader->sideband);
 	if (walk->nr_skipped)
 		notice("error: %s: skipped %llu record%s too short or of no listed event, the first at offset %llu; " PERF_RECORD_AGAIN,
 		       name, walk->nr_skipped, walk->nr_skipped == 1 ? " that is" : "s that are",
@@ -205,7 +206,6 @@ int perf_read(struct capture *capture, const char *path, const struct perf_looku
 	error = perf_file_open(reader.file, fd, is_stdin ? STDIN_NAME : path) ?:
 			read_file(&reader, path, lookup);
 	aux_free(&reader.aux);
-	perf_sideband_free(&reader.sideband);
 	table_free(&reader.texts, NULL);
 	return error;
 }

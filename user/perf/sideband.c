@@ -7,13 +7,15 @@
 
 /*
  * The kernel starts a thread's trace before it notes that the thread has come in, and stops it
- * after noting that it goes out. So a switch is dated to when the CPU was last seen vacated: no
- * trace lies between that and the newcomer's.
+ * after noting that it goes out. So a CPU counts as vacated only at the last sign of that thread,
+ * and whatever trace follows is the next one's.
  */
 struct cpu_state {
+	s32 cpu;
 	bool known; /* a switch has been reported */
 	u32 tid;
 	u64 vacated_at; /* or 0 */
+	bool preempted;
 };
 
 static u64 task_id(u32 id)
@@ -33,22 +35,39 @@ static struct cpu_state *cpu_state(struct perf_sideband *sideband, s32 cpu)
 	void **state = table_slot(&sideband->cpus, &cpu, sizeof(cpu));
 
 	if (!*state)
-		*state = xcalloc(1, sizeof(struct cpu_state));
+		*state = xmemdup(&(struct cpu_state){ .cpu = cpu }, sizeof(struct cpu_state),
+				 sizeof(struct cpu_state));
 	return *state;
+}
+
+static void report_switch(struct perf_sideband *sideband, struct cpu_state *state, u64 time,
+			  u32 pid, u32 tid, bool vacant)
+{
+	struct task_event event =
+		task_event(SIDEBAND_SWITCH, state->known ? time : BEFORE_TRACE, pid, tid);
+
+	event.sideband.cpu = state->cpu;
+	event.sideband.preempted = state->preempted;
+	event.sideband.vacant = vacant;
+	sideband->handle(sideband->context, &event);
+	*state = (struct cpu_state){ .cpu = state->cpu, .known = true, .tid = tid };
+}
+
+static void report_vacancy(struct perf_sideband *sideband, struct cpu_state *state, u64 before)
+{
+	if (state->known && state->vacated_at && state->vacated_at < before)
+		report_switch(sideband, state, state->vacated_at, 0, 0, true);
 }
 
 static void run_thread(struct perf_sideband *sideband, const struct perf_sample *sample, u32 pid,
 		       u32 tid)
 {
 	struct cpu_state *state = cpu_state(sideband, sample->cpu);
-	u64 time = min(state->vacated_at ?: U64_MAX, sample->time);
-	struct task_event event =
-		task_event(SIDEBAND_SWITCH, state->known ? time : BEFORE_TRACE, pid, tid);
 
-	event.sideband.cpu = sample->cpu;
+	report_vacancy(sideband, state, sample->time);
 	if (!state->known || state->tid != tid)
-		sideband->handle(sideband->context, &event);
-	*state = (struct cpu_state){ true, tid, 0 };
+		report_switch(sideband, state, sample->time, pid, tid, false);
+	state->vacated_at = 0;
 }
 
 static void take_switch(struct perf_sideband *sideband, const struct perf_event_header *record,
@@ -57,15 +76,22 @@ static void take_switch(struct perf_sideband *sideband, const struct perf_event_
 	const struct perf_thread_record *other = (const void *)record;
 	struct cpu_state *state = cpu_state(sideband, sample->cpu);
 	bool out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+	bool sees_all = record->type == PERF_RECORD_SWITCH_CPU_WIDE;
 
 	if (!state->known && out)
 		run_thread(sideband, sample, sample->pid, sample->tid);
-	else if (!state->known && record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+	else if (!state->known && sees_all)
 		run_thread(sideband, sample, other->pid, other->tid);
-	if (out)
+	if (out) {
 		state->vacated_at = sample->time;
-	else
+		state->preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+	} else if (sees_all) {
+		/* Nobody else can have run in between. */
+		report_switch(sideband, state, min(state->vacated_at ?: U64_MAX, sample->time),
+			      sample->pid, sample->tid, false);
+	} else {
 		run_thread(sideband, sample, sample->pid, sample->tid);
+	}
 }
 
 static void follow_cpu(struct perf_sideband *sideband, const struct perf_event_header *record,
@@ -229,7 +255,10 @@ void perf_sideband_take(struct perf_sideband *sideband, const struct perf_event_
 	}
 }
 
-void perf_sideband_free(struct perf_sideband *sideband)
+void perf_sideband_finish(struct perf_sideband *sideband)
 {
+	for (size_t i = 0; i < sideband->cpus.capacity; i++)
+		if (sideband->cpus.entries[i].value)
+			report_vacancy(sideband, sideband->cpus.entries[i].value, U64_MAX);
 	table_free(&sideband->cpus, free);
 }

@@ -24,6 +24,7 @@ struct perf_sideband {
 /* @sample is what perf_record_parse() made of @record; the events get its time. */
 void perf_sideband_take(struct perf_sideband *sideband, const struct perf_event_header *record,
 			const struct perf_sample *sample);
-void perf_sideband_free(struct perf_sideband *sideband);
+/* Reports what was waiting for a later record, and frees @sideband. */
+void perf_sideband_finish(struct perf_sideband *sideband);
 
 #endif

@@ -132,8 +132,8 @@ static int trace_until_end(struct recording *recording)
 	}
 	perf_drainer_finish(&recording->drainer);
 	write_records(recording);
+	perf_sideband_finish(&recording->sideband);
 	warn_of_losses(recording);
-	perf_sideband_free(&recording->sideband);
 	sideband_writer_free(&recording->writer);
 	processes_free(&recording->earlier);
 	return status;

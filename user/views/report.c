@@ -58,35 +58,39 @@ struct view *report_init(struct report *report, const struct report_options *opt
 	return &report->stacks.view;
 }
 
-static void make_profile(struct report *report, struct profile *profile)
+void report_cut_tree(struct profile *profile, struct call_tree *tree,
+		     const struct report_options *options)
 {
-	const struct report_options *options = report->options;
-
-	profile->whole = report->stacks.selected;
 	switch (options->kind) {
-	case REPORT_FUNCTIONS:
-		profile_functions(profile, &report->stacks.functions);
-		break;
 	case REPORT_THREADS:
-		profile_threads(profile, &report->tree);
+		profile_threads(profile, tree);
 		break;
 	case REPORT_LIBRARIES:
-		profile_libraries(profile, &report->tree);
-		break;
-	case REPORT_LINES:
-		profile_lines(profile, &report->lines, &report->stacks);
+		profile_libraries(profile, tree);
 		break;
 	case REPORT_CALLERS:
-		profile_callers(profile, &report->tree, &options->subjects);
+		profile_callers(profile, tree, &options->subjects);
 		break;
 	case REPORT_CALLEES:
-		profile_callees(profile, &report->tree, &options->subjects);
+		profile_callees(profile, tree, &options->subjects);
 		break;
 	case REPORT_TREE:
-		profile_paths(profile, &report->tree, options->order, options->least_share);
+		profile_paths(profile, tree, options->order, options->least_share);
 		return;
+	default:
+		break;
 	}
 	profile_sort(profile, options->order);
+}
+
+static void make_profile(struct report *report, struct profile *profile)
+{
+	profile->whole = report->stacks.selected;
+	if (report->options->kind == REPORT_FUNCTIONS)
+		profile_functions(profile, &report->stacks.functions);
+	else if (report->options->kind == REPORT_LINES)
+		profile_lines(profile, &report->lines, &report->stacks);
+	report_cut_tree(profile, &report->tree, report->options);
 }
 
 static struct latency *latency_of(struct report *report, const struct function *function)
@@ -128,17 +132,20 @@ static void show_text(struct report *report, const struct table_style *style,
 	fflush(stdout);
 }
 
-static bool subject_ran(const struct report *report)
+int report_check_subjects(const struct functions *functions, const struct report_options *options)
 {
-	const struct selection *subjects = &report->options->subjects;
+	const struct selection *subjects = &options->subjects;
 
-	vec_for_each(function, &report->stacks.functions.all)
+	if (!subjects->functions.count)
+		return 0;
+	vec_for_each(function, &functions->all)
 		if (names_function(subjects, (*function)->name))
-			return true;
-	return !subjects->functions.count;
+			return 0;
+	functions_suggest(functions, subjects->functions.items[0]);
+	return -1;
 }
 
-int report_show(struct report *report, const struct timeline *timeline)
+const char *report_subject(enum report_kind kind)
 {
 	static const char *const subjects[] = {
 		[REPORT_FUNCTIONS] = "FUNCTION", [REPORT_THREADS] = "THREAD",
@@ -146,22 +153,26 @@ int report_show(struct report *report, const struct timeline *timeline)
 		[REPORT_TREE] = "PATH",		 [REPORT_CALLERS] = "CALLER",
 		[REPORT_CALLEES] = "CALLEE",
 	};
+
+	return subjects[kind];
+}
+
+int report_show(struct report *report, const struct timeline *timeline)
+{
 	const struct report_options *options = report->options;
 	const struct table_style style = {
 		.trace = timeline->trace,
 		.unit = time_unit(timeline->trace, options->raw_ticks),
 		.order = options->order,
-		.subject = subjects[options->kind],
+		.subject = report_subject(options->kind),
 		.counted = options->kind == REPORT_LINES ? "RUNS" : "CALLS",
 		.is_tree = options->kind == REPORT_TREE,
 	};
 	struct profile profile = {};
 	size_t count;
 
-	if (!subject_ran(report)) {
-		functions_suggest(&report->stacks.functions, options->subjects.functions.items[0]);
+	if (report_check_subjects(&report->stacks.functions, options))
 		return -1;
-	}
 	make_profile(report, &profile);
 	count = min((u64)profile.rows.count, options->top ?: U64_MAX);
 	for (size_t i = 0; options->json && i < count; i++)

@@ -22,6 +22,7 @@ struct report_options {
 	struct selection subjects; /* the functions whose callers or callees are wanted */
 	u64 top;		   /* how many rows; 0 for all */
 	double least_share;	   /* of a path in the tree */
+	bool samples;		   /* and not the trace beside them */
 	bool json;
 	bool raw_ticks;
 };
@@ -40,5 +41,13 @@ struct view *report_init(struct report *report, const struct report_options *opt
 /* For a timeline that has run, and decoded something. */
 int report_show(struct report *report, const struct timeline *timeline);
 void report_free(struct report *report);
+
+/* What the report of samples shares with this one. */
+const char *report_subject(enum report_kind kind);
+/* Fails, and says so, if none of the subjects is among @functions. */
+int report_check_subjects(const struct functions *functions, const struct report_options *options);
+/* Adds the rows of those kinds that a tree gives, and puts all rows in order. */
+void report_cut_tree(struct profile *profile, struct call_tree *tree,
+		     const struct report_options *options);
 
 #endif

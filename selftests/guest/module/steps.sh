@@ -8,7 +8,7 @@ INSTANCES=/sys/kernel/tracing/instances
 
 # The guest takes a second to clear rings of the default size.
 record() {
-	spt record --source=module --buffer-size 4M "$@"
+	spt record --source="${source:-module}" --buffer-size 4M "$@"
 }
 
 # Runs a script while its recorder is stopped, and so cannot read the sideband.
