@@ -24,6 +24,26 @@ void jump_into_self(void), divide_by_zero(void), illegal(void), breakpoint(void)
 void fill(char *bytes, size_t count), add_in_loop(char *bytes, size_t count);
 void copy_in_loop(const char *bytes, size_t count), call_through(void *pointer);
 
+#ifdef __riscv
+/* Division does not trap here, so that is another illegal instruction. */
+asm(".pushsection .text\n"
+    ".balign 4096\n"
+    ".skip 4096 - 6\n"
+    "cross_page: c.nop; c.nop; addi a0, a1, 1000; ret\n"
+    "long_block: .rept 764; addi a0, a0, 1; .endr; .option push; .option norelax\n"
+    "tail call_next; .option pop\n"
+    "call_next: jal t1, 1f; 1: ret\n"
+    "return_elsewhere: jal t0, 1f; unimp; ret; 1: addi t0, t0, 2; jr t0\n"
+    "jump_into_self: mv t2, ra; jal ra, 1f; jalr ra, t0; jr t2; 1: jalr t0, ra; ret\n"
+    "divide_by_zero: nop; csrr a0, mstatus; ret\n"
+    "illegal: nop; nop; unimp\n"
+    "breakpoint: nop; ret\n"
+    "fill: beqz a1, 2f; 1: sb zero, (a0); addi a0, a0, 1; addi a1, a1, -1; bnez a1, 1b; 2: ret\n"
+    "add_in_loop: andi a0, a0, -4; 1: amoadd.w zero, a1, (a0); addi a1, a1, -1; bnez a1, 1b; ret\n"
+    "copy_in_loop: nop; lb a2, (a0); addi a0, a0, 64; addi a1, a1, -64; bnez a1, copy_in_loop; ret\n"
+    "call_through: nop; ld a0, (a0); jr a0\n"
+    ".popsection");
+#else
 asm(".pushsection .text\n"
     ".balign 4096\n"
     ".skip 4096 - 6\n"
@@ -41,6 +61,7 @@ asm(".pushsection .text\n"
     "copy_in_loop: nop; mov (%rdi), %al; add $64, %rdi; sub $64, %rsi; jnz copy_in_loop; ret\n"
     "call_through: nop; call *(%rdi); ret\n"
     ".popsection");
+#endif
 
 static volatile long sink;
 static __thread volatile sig_atomic_t signals_seen;
@@ -100,7 +121,9 @@ static void scene_plain(void)
 	call_next();
 	return_elsewhere();
 	jump_into_self();
+#ifdef __x86_64__
 	((long (*)(long *))VSYSCALL_TIME)(NULL);
+#endif
 	printf("%d %d\n", numbers[1], numbers[499]);
 }
 

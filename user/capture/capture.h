@@ -15,11 +15,10 @@ struct stream {
 	const char *name; /* for messages */
 	struct stream_info info;
 	struct mapped_file bytes;
-	bool raw;	/* the user named the file, so it must hold trace */
-	bool own_clock; /* nothing relates its times to the sideband's */
-	bool unsure;	/* its settings are guessed, or the user's */
-	size_t whole;	/* if it is a part of a shared stream: 1 + the index of that */
-	u64 missing;	/* bytes that were cut off its end after the recording */
+	bool raw;     /* the user named the file, so it must hold trace */
+	bool unsure;  /* its settings are guessed, or the user's */
+	size_t whole; /* if it is a part of a shared stream: 1 + the index of that */
+	u64 missing;  /* bytes that were cut off its end after the recording */
 	VEC(struct stream_break) breaks; /* by offset */
 	VEC(struct clock_pair) clock;	 /* by time */
 	VEC(struct address_filter) filters;

@@ -7,6 +7,7 @@
 #define SPT_CAPTURE_FORMAT_H
 
 #include <stdio.h>
+#include <strings.h>
 
 #include "base/util.h"
 
@@ -79,7 +80,16 @@ struct stream_break {
 	u64 offset;
 	u64 lost;	   /* bytes */
 	const char *cause; /* "wrap": the ring overwrote them; "overrun": the reader was late */
+	u64 tid; /* not stored: the thread that ran up to the next break, if that is known */
 };
+
+/* As a cause: nothing was lost, because nothing was traced. */
+#define BREAK_PAUSE "pause"
+
+static inline bool is_pause(const struct stream_break *cut)
+{
+	return cut->cause && !strcasecmp(cut->cause, BREAK_PAUSE);
+}
 
 /* One instant on a stream's clock and on the sideband's. */
 struct clock_pair {

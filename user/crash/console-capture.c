@@ -17,8 +17,8 @@ static const struct console_cpu *first_described(const struct console_dump *dump
 
 static void add_loss(struct stream *stream, u64 lost)
 {
-	*vec_push(&stream->breaks) =
-		(struct stream_break){ stream->info.file, stream->bytes.size, lost, BREAK_DAMAGE };
+	*vec_push(&stream->breaks) = (struct stream_break){ stream->info.file, stream->bytes.size,
+							    lost, .cause = BREAK_DAMAGE };
 }
 
 static void fill_stream(struct stream *stream, const struct console_cpu *cpu)

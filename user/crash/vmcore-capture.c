@@ -102,7 +102,7 @@ static void copy_ring(struct rescue *rescue, u64 buffer, u64 size, u64 region_si
 
 	if (position)
 		capture_add_break(rescue->capture,
-				  &(struct stream_break){ file, 0, position, "wrap" });
+				  &(struct stream_break){ file, 0, position, .cause = "wrap" });
 	for (size_t part; position < end; position += part) {
 		u64 offset = position % size;
 		u64 region =
@@ -114,9 +114,9 @@ static void copy_ring(struct rescue *rescue, u64 buffer, u64 size, u64 region_si
 		found = vmcore_read(vmcore, region + offset % region_size, bytes, part);
 		missing += found ? 0 : part;
 		if (missing && (found || position + part == end)) {
-			capture_add_break(
-				rescue->capture,
-				&(struct stream_break){ file, saved, missing, BREAK_DAMAGE });
+			capture_add_break(rescue->capture,
+					  &(struct stream_break){ file, saved, missing,
+								  .cause = BREAK_DAMAGE });
 			missing = 0;
 		}
 		if (found && capture_append(rescue->capture, file, bytes, part))

@@ -27,8 +27,8 @@ static u64 time_of_stamp(const struct flow_worker *worker, size_t index)
 {
 	const struct segment *segment = &worker->segment;
 
-	if (!segment->timed || worker->chunk->span.stream->own_clock ||
-	    index >= segment->stamps.count || segment->stamps.items[index].at == U32_MAX)
+	if (!segment->timed || index >= segment->stamps.count ||
+	    segment->stamps.items[index].at == U32_MAX)
 		return UNKNOWN_TIME;
 	return stream_time(worker->chunk->span.stream, segment->stamps.items[index].ticks);
 }

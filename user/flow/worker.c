@@ -26,7 +26,7 @@ static u64 time_of_cue(const struct flow_worker *worker, u32 cue)
 	const struct segment *segment = &worker->segment;
 	size_t earlier = vec_partition_point(&segment->stamps, item, item->cue <= cue);
 
-	if (!segment->timed || !earlier || worker->chunk->span.stream->own_clock)
+	if (!segment->timed || !earlier)
 		return UNKNOWN_TIME;
 	return stream_time(worker->chunk->span.stream, segment->stamps.items[earlier - 1].ticks);
 }
@@ -58,7 +58,7 @@ static u32 begin_act(struct flow_worker *worker, u32 cue, u64 page_table)
 	size_t earlier = segment->stamps.count;
 
 	*vec_push(&worker->acts) = (struct act){ cue, scene };
-	if (scene.until != U64_MAX && !stream->own_clock)
+	if (scene.until != U64_MAX)
 		earlier = vec_partition_point(&segment->stamps, item,
 					      stream_time(stream, item->ticks) < scene.until);
 	if (earlier == segment->stamps.count)

@@ -65,6 +65,7 @@ struct parser {
 	u32 sync_end;
 	bool context_is_due;
 	struct owner owner;
+	u64 piece_tid; /* who runs unless an Ownership message says otherwise, or 0 */
 };
 
 static struct segment *segment_of(const struct parser *parser)
@@ -287,7 +288,7 @@ static void take_ownership(struct parser *parser, u64 process)
 	}
 	if (PROCESS_FORMAT(process) == FORMAT_SCONTEXT &&
 	    parser->span.stream->info.context_is_tid) {
-		parser->owner.tid = PROCESS_CONTEXT(process);
+		parser->owner.tid = PROCESS_CONTEXT(process) ?: parser->piece_tid;
 		set_owner(parser,
 			  after_sync && parser->context_is_due ? parser->sync_first : nr_cues);
 		parser->context_is_due = false;
@@ -369,7 +370,7 @@ static void close_interval(struct parser *parser, const struct nt_message *sync)
 		add_signal_at_address(parser, SIGNAL_SYNC);
 	parser->sync_end = segment->cues.count;
 	parser->context_is_due = true;
-	parser->owner = (struct owner){};
+	parser->owner = (struct owner){ .tid = parser->piece_tid };
 	set_owner(parser, parser->sync_first);
 }
 
@@ -439,6 +440,7 @@ void nt_parse(struct span span, size_t until, struct segment *segment)
 		.progress = { nt_reader_for(span), span.stream->bytes.data, segment },
 		.span = span,
 		.mode = riscv_mode(info->xlen, info->zcm),
+		.piece_tid = nt_break_before(span) ? nt_break_before(span)->tid : 0,
 	};
 	struct nt_message sync = {};
 

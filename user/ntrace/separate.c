@@ -145,15 +145,14 @@ static void add_to_name(struct capture *capture, struct stream *stream, const ch
 
 static int separate_harts(struct stream *whole, struct capture *capture)
 {
-	if (!whole->info.src_bits || whole->info.tid ||
-	    (whole->info.cpu >= 0 && !whole->harts.count))
+	if (!whole->info.src_bits || whole->info.tid || (whole->info.cpu >= 0 && !whole->unsure))
 		return 0;
 
 	__cleanup(sorter_free) struct sorter sorter = { whole, run_messages,
 							.after_break = NT_IDLE };
 
 	sorter_measure(&sorter);
-	if (sorter.parts.count == 1)
+	if (sorter.parts.count == 1 && whole->info.cpu < 0)
 		whole->info.cpu = cpu_of(whole, sorter.parts.items[0]->key);
 	if (sorter.parts.count <= 1)
 		return 0;

@@ -31,13 +31,20 @@ static void catch_up(struct sorter *sorter, struct part *part)
 {
 	if (part->nr_breaks == sorter->nr_breaks)
 		return;
-	part->nr_breaks = sorter->nr_breaks;
 	if (sorter->fd >= 0) {
-		*vec_push(&part->stream.breaks) = sorter->last_break;
-		vec_last(&part->stream.breaks)->offset = part->size;
-		/* So that the parts' losses add up to the whole's. */
-		sorter->last_break.lost = 0;
+		struct stream_break cut = { .offset = part->size,
+					    .cause = BREAK_PAUSE,
+					    .tid = sorter->tid };
+
+		if (sorter->last_loss > part->nr_breaks) {
+			cut.cause = sorter->cause;
+			cut.lost = sorter->lost;
+			/* So that the parts' losses add up to the whole's. */
+			sorter->lost = 0;
+		}
+		*vec_push(&part->stream.breaks) = cut;
 	}
+	part->nr_breaks = sorter->nr_breaks;
 	append(sorter, part, &sorter->after_break, !!sorter->after_break);
 }
 
@@ -51,9 +58,13 @@ void sorter_put(struct sorter *sorter, u32 key, const u8 *bytes, size_t size)
 
 void sorter_break(struct sorter *sorter, struct stream_break cut)
 {
-	cut.lost += sorter->last_break.lost;
-	sorter->last_break = cut;
 	sorter->nr_breaks++;
+	sorter->tid = cut.tid ?: sorter->tid;
+	if (is_pause(&cut))
+		return;
+	sorter->last_loss = sorter->nr_breaks;
+	sorter->cause = cut.cause;
+	sorter->lost += cut.lost;
 }
 
 void sorter_measure(struct sorter *sorter)
@@ -73,7 +84,6 @@ static void begin_stream(const struct stream *whole, struct stream *stream)
 {
 	*stream = (struct stream){ .name = whole->name,
 				   .info = whole->info,
-				   .own_clock = whole->own_clock,
 				   .unsure = whole->unsure };
 	vec_for_each(pair, &whole->clock)
 		*vec_push(&stream->clock) = *pair;
@@ -104,7 +114,7 @@ int sorter_write(struct sorter *sorter)
 		(*part)->size = (*part)->nr_breaks = 0;
 		begin_stream(sorter->whole, &(*part)->stream);
 	}
-	sorter->nr_breaks = sorter->last_break.lost = 0;
+	sorter->nr_breaks = sorter->last_loss = sorter->lost = sorter->tid = 0;
 	sorter->fd = scratch_create(size);
 	if (sorter->fd < 0)
 		return scratch_failed(sorter->whole->name);

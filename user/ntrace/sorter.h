@@ -29,8 +29,11 @@ struct sorter {
 	VEC(struct part *) parts; /* by key, once they are measured */
 	/* Private. */
 	struct part *by_key[SORTER_KEYS];
-	struct stream_break last_break;
 	u64 nr_breaks;
+	u64 last_loss;	   /* the number of the last break that was no pause */
+	const char *cause; /* of that */
+	u64 lost;
+	u64 tid;
 	int fd; /* -1 while measuring */
 	int error;
 };

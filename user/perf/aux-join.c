@@ -30,7 +30,7 @@ static void add_break(struct joiner *joiner, u64 offset, u64 lost, const char *c
 		vec_last(&stream->breaks)->lost += lost;
 	else
 		*vec_push(&stream->breaks) =
-			(struct stream_break){ stream->info.file, offset, lost, cause };
+			(struct stream_break){ stream->info.file, offset, lost, .cause = cause };
 }
 
 static void step_back(struct joiner *joiner, u64 size)

@@ -10,6 +10,8 @@
 
 /* Those that are known by their PMU come first, because numbers get reused. */
 static const struct aux_kind *const kinds[] = {
+	&aux_gtrace,
+	&aux_rvtrace,
 	&aux_intel_pt,
 	ONLY_NAMED(2, "Intel BTS"),
 	ONLY_NAMED(3, "Arm CoreSight ETM"),
@@ -67,9 +69,10 @@ void aux_collect(struct aux_data *aux, const struct perf_walk *walk)
 	else if (walk->record->type == PERF_RECORD_AUXTRACE)
 		add_piece(aux, walk);
 	else if (walk->record->type == PERF_RECORD_AUX)
-		*vec_push(&aux->marks) =
-			(struct aux_mark){ walk->sample.cpu, walk->sample.tid,
-					   mark->offset + mark->size, mark->flags, U64_MAX };
+		*vec_push(&aux->marks) = (struct aux_mark){
+			walk->sample.cpu, walk->sample.tid, mark->offset + mark->size,
+			mark->flags,	  U64_MAX,	    mark->size
+		};
 }
 
 const struct perf_event *aux_find_event(const struct aux_data *aux, u64 type)
@@ -181,7 +184,8 @@ int aux_add_streams(struct aux_data *aux, struct capture *capture)
 	vec_for_each(ring, &aux->rings) {
 		struct stream *stream = new_stream(aux, ring, capture);
 
-		if (aux_join(aux, ring, stream) || kind->describe(aux, ring, capture, stream))
+		if ((aux->cut_by_marks ? aux_cut : aux_join)(aux, ring, stream) ||
+		    kind->describe(aux, ring, capture, stream))
 			return -1;
 	}
 	return 0;

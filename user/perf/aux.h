@@ -19,6 +19,7 @@ struct aux_mark {
 	u64 position; /* in all that the ring has ever held */
 	u64 flags;    /* PERF_AUX_FLAG_* */
 	u64 offset;   /* the same place in the stream; U64_MAX if that lacks it, or is a snapshot */
+	u64 size;     /* since the last one */
 };
 
 struct aux_piece {
@@ -41,7 +42,8 @@ struct aux_data {
 
 	/* The kind's prepare() fills these in. */
 	const struct perf_event *event;
-	bool snapshots; /* the rings overwrote, and their pieces may overlap */
+	bool snapshots;	   /* the rings overwrote, and their pieces may overlap */
+	bool cut_by_marks; /* see aux_cut() */
 	struct perf_clock clock;
 
 	/* Private. */
@@ -62,7 +64,7 @@ struct aux_kind {
 			struct capture *capture, struct stream *stream);
 };
 
-extern const struct aux_kind aux_intel_pt;
+extern const struct aux_kind aux_intel_pt, aux_gtrace, aux_rvtrace;
 
 /* For every record of the first walk. */
 void aux_collect(struct aux_data *aux, const struct perf_walk *walk);
@@ -77,5 +79,7 @@ u64 aux_setting(const struct aux_data *aux, size_t index);
 
 /* Joins the pieces of @ring into the bytes and breaks of @stream, and places its marks. */
 int aux_join(const struct aux_data *aux, struct aux_ring *ring, struct stream *stream);
+/* In its place: takes only what each mark describes, with a break before it. */
+int aux_cut(const struct aux_data *aux, struct aux_ring *ring, struct stream *stream);
 
 #endif

@@ -42,8 +42,8 @@ static const char *stream_of(struct perf_drainer *drainer, const struct perf_sou
 static void add_break(struct perf_drainer *drainer, const struct perf_source *source, u64 offset,
 		      const char *cause)
 {
-	capture_add_break(drainer->capture,
-			  &(struct stream_break){ stream_of(drainer, source), offset, 0, cause });
+	capture_add_break(drainer->capture, &(struct stream_break){ stream_of(drainer, source),
+								    offset, .cause = cause });
 	/* If spt is killed, no trace may be on the disk without the mark before it. */
 	capture_flush(drainer->capture);
 }

@@ -64,7 +64,9 @@ bool trace_piece(const struct trace *trace, const struct stream *stream, size_t 
 		span.start = index ? min(breaks[index - 1].offset, (u64)size) : 0;
 		span.end = index < count ? min(breaks[index].offset, (u64)size) : size;
 	}
-	if (broken && index <= count) {
+	if (broken && index <= count && is_pause(&breaks[index - 1])) {
+		broken = false;
+	} else if (broken && index <= count) {
 		gap.absent = breaks[index - 1].lost;
 		if (!strcasecmp(breaks[index - 1].cause ?: "", BREAK_DAMAGE)) {
 			gap.cause = GAP_DAMAGED;

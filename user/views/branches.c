@@ -9,11 +9,12 @@
 #define KIND_SIZE	 9
 
 static const char kinds[BRANCH_INVALID][KIND_SIZE + 1] = {
-	[BRANCH_JUMP] = "jmp      ",	      [BRANCH_CALL] = "call     ",
-	[BRANCH_CONDITIONAL] = "jcc      ",   [BRANCH_RETURN] = "return   ",
-	[BRANCH_INDIRECT_JUMP] = "jmp*     ", [BRANCH_INDIRECT_CALL] = "call*    ",
-	[BRANCH_FAR_JUMP] = "far-jmp  ",      [BRANCH_FAR_CALL] = "syscall  ",
-	[BRANCH_FAR_RETURN] = "sysret   ",    [BRANCH_VM_ENTRY] = "vmentry  ",
+	[BRANCH_NONE] = "custom   ",	      [BRANCH_JUMP] = "jmp      ",
+	[BRANCH_CALL] = "call     ",	      [BRANCH_CONDITIONAL] = "jcc      ",
+	[BRANCH_RETURN] = "return   ",	      [BRANCH_INDIRECT_JUMP] = "jmp*     ",
+	[BRANCH_INDIRECT_CALL] = "call*    ", [BRANCH_FAR_JUMP] = "far-jmp  ",
+	[BRANCH_FAR_CALL] = "syscall  ",      [BRANCH_FAR_RETURN] = "sysret   ",
+	[BRANCH_VM_ENTRY] = "vmentry  ",
 };
 
 /* A program takes the same few branches again and again. */
@@ -125,8 +126,10 @@ static void show_event(struct view *view, const struct moment *now, const struct
 	else if (event->kind == FLOW_ENABLE || event->transfer.asynchronous)
 		line_end(put_sources(
 			put_branch(put_prefix(line_begin(), listing, now),
-				   event->kind == FLOW_ENABLE ? "start    " : "async    ", from,
-				   place_at(image, now->space, from), to,
+				   event->kind == FLOW_ENABLE  ? "start    " :
+				   event->transfer.system_call ? kinds[BRANCH_FAR_CALL] :
+								 "async    ",
+				   from, place_at(image, now->space, from), to,
 				   place_at(image, now->space, to)),
 			listing, now, from, to));
 }

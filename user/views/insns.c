@@ -81,6 +81,8 @@ static void show_event(struct view *view, const struct moment *now, const struct
 		note = event->note;
 	else if (event->kind == FLOW_ENABLE)
 		note.label = "trace on";
+	else if (event->transfer.system_call)
+		note.label = event->kind == FLOW_DISABLE ? "ecall; trace off" : "ecall";
 	else if (event->kind == FLOW_DISABLE)
 		note.label = event->transfer.asynchronous ? "interrupt; trace off" : "trace off";
 	listing_note(view, now, &note);

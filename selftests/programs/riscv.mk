@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# RISC-V builds of programs to trace.
+
+RISCV_PROGRAMS := $(addprefix build/selftests/programs/riscv/,flow flow-static nested-static)
+
+programs: $(RISCV_PROGRAMS)
+
+build/selftests/programs/riscv/%-static: selftests/programs/%.c
+	@mkdir -p $(@D)
+	riscv64-linux-gnu-gcc $(PROGRAM_CFLAGS) -static -o $@ $<
+
+build/selftests/programs/riscv/%: selftests/programs/%.c
+	@mkdir -p $(@D)
+	riscv64-linux-gnu-gcc $(PROGRAM_CFLAGS) -o $@ $<
