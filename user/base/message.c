@@ -23,7 +23,9 @@ void notice(const char *format, ...)
 	errno = saved_errno;
 }
 
+int give_up_status = EXIT_FAILURE;
+
 void give_up(void)
 {
-	exit(EXIT_FAILURE);
+	exit(give_up_status);
 }

@@ -25,6 +25,7 @@ enum exit_status {
 void notice(const char *format, ...) __printf(1, 2);
 /* Exits; in libspt, returns to its caller. */
 _Noreturn void give_up(void);
+extern int give_up_status;
 
 #define fail(...) (notice("error: " __VA_ARGS__), -1)
 #define die(...)  (notice("error: " __VA_ARGS__), give_up())

@@ -28,5 +28,6 @@ extern const struct command explain_command, report_command;
 extern const struct command decode_command, dump_command, info_command, packets_command,
 	record_command, sample_command, start_command, stat_command, status_command, stop_command,
 	watch_command;
+extern const struct command diff_command, export_command;
 
 #endif

@@ -177,10 +177,11 @@ static int take_option(struct input *input, int option, const char *long_name, c
 int input_parse(struct input *input, int argc, char **argv, const struct option *options,
 		int (*take_own)(int option, void *state), void *state)
 {
+	const char *letters = input->takes_output ? ":hj:m:o:" : ":hj:m:";
 	int option, index = 0;
 
-	while ((option = getopt_long(argc, argv, ":hj:m:", options, &index)) != -1) {
-		int status = option >= COMMAND_OPTION ?
+	while ((option = getopt_long(argc, argv, letters, options, &index)) != -1) {
+		int status = option >= COMMAND_OPTION || option == 'o' ?
 				     take_own(option, state) :
 				     take_option(input, option, options[index].name, argv);
 
@@ -189,7 +190,7 @@ int input_parse(struct input *input, int argc, char **argv, const struct option 
 	}
 	if (input->first_operand && optind < argc)
 		*input->first_operand = argv[optind++];
-	if (argc - optind > 1)
+	if (argc - optind > 1 && !input->takes_many)
 		return usage_error(input->command, "only one capture can be read, not also '%s'",
 				   argv[optind + 1]);
 	if (input->riscv.has_firmware_base && !input->riscv.firmware)

@@ -118,6 +118,8 @@ struct code_argument {
 struct input {
 	const struct command *command;
 	const char **first_operand; /* where to put it, if the command has one before the capture */
+	bool takes_output;	    /* -o is one of the command's own options */
+	bool takes_many;	    /* the command finds its captures from argv[optind] on */
 	/* From the arguments. */
 	const char *path;
 	VEC(const char *) raw_streams;

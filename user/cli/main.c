@@ -21,6 +21,8 @@ static const struct command *const commands[] = {
 	&decode_command,
 	&report_command,
 	&explain_command,
+	&diff_command,
+	&export_command,
 	&stat_command,
 	&packets_command,
 	NULL,

@@ -30,15 +30,26 @@ static struct line_file *open_lines(const struct code_file *file)
 	return lines;
 }
 
+static struct line_file *lines_of(struct source_lines *lines, const struct code_file *file)
+{
+	size_t key = (size_t)file;
+	void **slot = table_slot(&lines->files, &key, sizeof(key));
+
+	*slot = *slot ?: open_lines(file);
+	return *slot;
+}
+
+Dwfl_Module *source_lines_module(struct source_lines *lines, const struct code_file *file)
+{
+	return lines_of(lines, file)->module;
+}
+
 /* Where libdw has the code at @offset; NULL if nowhere. @bias is the excess over the file's own. */
 static Dwfl_Module *locate(struct source_lines *lines, const struct code_file *file, u64 offset,
 			   Dwarf_Addr *address, Dwarf_Addr *bias)
 {
-	size_t key = (size_t)file;
-	void **slot = table_slot(&lines->files, &key, sizeof(key));
-	struct line_file *known = *slot ?: open_lines(file);
+	const struct line_file *known = lines_of(lines, file);
 
-	*slot = known;
 	vec_for_each(segment, &known->segments.list) {
 		if (known->module && offset - segment->offset < segment->size &&
 		    dwfl_module_getelf(known->module, bias)) {

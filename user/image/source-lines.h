@@ -34,6 +34,8 @@ void source_stack_at(struct source_lines *lines, const struct code_file *file, u
 /* Fails where there is no debugging information. */
 bool source_line_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		    struct source_line *line);
+/* For those who read the debugging information themselves. NULL if the file is not ELF. */
+struct Dwfl_Module *source_lines_module(struct source_lines *lines, const struct code_file *file);
 void source_lines_free(struct source_lines *lines);
 
 #endif

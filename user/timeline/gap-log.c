@@ -34,6 +34,11 @@ const char *gap_cause_name(enum gap_cause cause)
 	return causes[cause].name;
 }
 
+const char *gap_cause_remedy(enum gap_cause cause)
+{
+	return causes[cause].remedy;
+}
+
 /* Only these causes have to do with the file. */
 static const char *file_of(const struct gap *gap)
 {
@@ -77,16 +82,24 @@ static char *describe_loss(const struct gap *gap)
 			 size_text(gap->skipped + gap->absent).text);
 }
 
-static void show_gap(const struct stream *stream, const struct gap *gap)
+char *gap_describe(const struct stream *stream, const struct gap *gap)
 {
 	__autofree char *address = describe_address(gap);
 	__autofree char *loss = describe_loss(gap);
 
+	return xasprintf("%s, offset 0x%llx%s: %s%s%s; %s lost%s", stream->name, gap->offset,
+			 address, causes[gap->cause].name, gap->detail ? ": " : "",
+			 gap->detail ?: "", loss,
+			 gap->inferred ? "; where the flow resumes is inferred" : "");
+}
+
+static void show_gap(const struct stream *stream, const struct gap *gap)
+{
+	__autofree char *text = gap_describe(stream, gap);
+
 	/* So that the message stands at its place in a listing. */
 	output_flush();
-	notice("gap: %s, offset 0x%llx%s: %s%s%s; %s lost%s", stream->name, gap->offset, address,
-	       causes[gap->cause].name, gap->detail ? ": " : "", gap->detail ?: "", loss,
-	       gap->inferred ? "; where the flow resumes is inferred" : "");
+	notice("gap: %s", text);
 }
 
 void gap_log_add(struct gap_log *log, const struct stream *stream, const struct gap *gap)
@@ -134,12 +147,19 @@ u64 gap_log_tenths(const struct gap_log *log, u64 bytes)
 	return min(gap_log_share(log, bytes), (u64)MILLION - !!log->count) / 1000;
 }
 
-void gap_log_conclude(const struct gap_log *log, u64 bytes)
+char *gap_log_verdict(const struct gap_log *log, u64 bytes)
 {
 	u64 tenths = gap_log_tenths(log, bytes);
 
-	notice("decoded %llu.%llu%% of %s, with %llu gap%s", tenths / 10, tenths % 10,
-	       size_text(bytes + log->absent).text, log->count, plural(log->count));
+	return xasprintf("decoded %llu.%llu%% of %s, with %llu gap%s", tenths / 10, tenths % 10,
+			 size_text(bytes + log->absent).text, log->count, plural(log->count));
+}
+
+void gap_log_conclude(const struct gap_log *log, u64 bytes)
+{
+	__autofree char *verdict = gap_log_verdict(log, bytes);
+
+	notice("%s", verdict);
 }
 
 void gap_log_free(struct gap_log *log)

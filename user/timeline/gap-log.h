@@ -27,6 +27,9 @@ struct gap_log {
 };
 
 const char *gap_cause_name(enum gap_cause cause);
+const char *gap_cause_remedy(enum gap_cause cause);
+/* Its place, cause and size, for the caller to free. Not yet printable. */
+char *gap_describe(const struct stream *stream, const struct gap *gap);
 
 void gap_log_add(struct gap_log *log, const struct stream *stream, const struct gap *gap);
 /* Sums the gaps up, each group with its remedy. @diagnosis, if not NULL, replaces one of those. */
@@ -35,7 +38,8 @@ void gap_log_summarise(const struct gap_log *log, const char *diagnosis);
 u64 gap_log_share(const struct gap_log *log, u64 bytes);
 /* In tenths of a percent, and never 100% with a gap, even one of unknown size. */
 u64 gap_log_tenths(const struct gap_log *log, u64 bytes);
-/* The line with which every view ends. */
+/* The line with which every view ends: for the caller to free, or as a notice. */
+char *gap_log_verdict(const struct gap_log *log, u64 bytes);
 void gap_log_conclude(const struct gap_log *log, u64 bytes);
 void gap_log_free(struct gap_log *log);
 

@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/message.h"
+#include "base/text.h"
+#include "cli/input.h"
+#include "export/export.h"
+
+#define STANDARD_OUTPUT "-"
+/*
+ * A sample's oldest branch is the latest of the sample before. The code between any two branches
+ * is then in exactly one stack, and that is what the optimisers count.
+ */
+#define DEFAULT_STACK_SIZE 32
+#define DEFAULT_PERIOD	   (DEFAULT_STACK_SIZE - 1)
+
+enum {
+	OPTION_FORMAT = COMMAND_OPTION,
+	OPTION_MAX_SIZE,
+	OPTION_WEIGHT,
+	OPTION_PERIOD,
+	OPTION_STACK,
+};
+
+static const struct option options[] = {
+	{ "format", required_argument, NULL, OPTION_FORMAT },
+	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
+	{ "weight", required_argument, NULL, OPTION_WEIGHT },
+	{ "period", required_argument, NULL, OPTION_PERIOD },
+	{ "stack", required_argument, NULL, OPTION_STACK },
+	{ "output", required_argument, NULL, 'o' },
+	TIME_OPTIONS,
+	INPUT_OPTIONS,
+	{},
+};
+
+#define OWN(option) BIT((option)-COMMAND_OPTION)
+
+static const struct format {
+	const char *name;
+	struct exporter *(*create)(const struct export_options *options);
+	const char *default_output;
+	u64 own_options;
+} formats[] = {
+	{ "html", html_exporter, "spt.html", 0 },
+	{ "perfetto", perfetto_exporter, "spt.pftrace", OWN(OPTION_MAX_SIZE) },
+	{ "folded", folded_exporter, STANDARD_OUTPUT, OWN(OPTION_WEIGHT) },
+	{ "lcov", lcov_exporter, STANDARD_OUTPUT, 0 },
+	{ "perf", perf_exporter, "spt.perf", OWN(OPTION_PERIOD) | OWN(OPTION_STACK) },
+};
+
+#define FORMAT_NAMES "html, perfetto, folded, lcov or perf"
+
+struct request {
+	const struct format *format;
+	struct export_options options;
+	u64 given;
+	char *partial; /* the output's name until it is complete; NULL if it is no plain file */
+};
+
+static bool parse_format(struct request *request, const char *text)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (!strcasecmp(formats[i].name, text)) {
+			request->format = &formats[i];
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool parse_weight(const char *text, enum weight *weight)
+{
+	static const char *const names[] = {
+		[WEIGHT_INSTRUCTIONS] = "instructions",
+		[WEIGHT_TIME] = "time",
+		[WEIGHT_CALLS] = "calls",
+	};
+
+	for (*weight = 0; *weight < ARRAY_SIZE(names); ++*weight)
+		if (!strcasecmp(names[*weight], text))
+			return true;
+	return false;
+}
+
+/* Returns NULL, or what the value should have been. */
+static const char *take_value(struct request *request, int option, const char *value)
+{
+	struct export_options *chosen = &request->options;
+
+	switch (option) {
+	case OPTION_FORMAT:
+		return parse_format(request, value) ? NULL : "--format takes " FORMAT_NAMES;
+	case OPTION_MAX_SIZE:
+		return parse_size(value, &chosen->max_size) ?
+			       NULL :
+			       "--max-size takes a size, such as 50M";
+	case OPTION_WEIGHT:
+		return parse_weight(value, &chosen->weight) ?
+			       NULL :
+			       "--weight takes instructions, time or calls";
+	case OPTION_PERIOD:
+		return parse_u64(value, 10, &chosen->period) && chosen->period ?
+			       NULL :
+			       "--period takes a number of branches, from 1";
+	default:
+		return parse_u64(value, 10, &chosen->stack_size) &&
+				       chosen->stack_size <= MAX_BRANCH_STACK ?
+			       NULL :
+			       "--stack takes a number of branches, from 0 to 1024";
+	}
+}
+
+static int take_option(int option, void *state)
+{
+	struct request *request = state;
+	const char *wanted;
+
+	if (option == 'o') {
+		request->options.out_name = optarg;
+		return *optarg ? INPUT_OK : usage_error(&export_command, "-o needs a file's name");
+	}
+	request->given |= OWN(option);
+	wanted = take_value(request, option, optarg);
+	return wanted ? usage_error(&export_command, "%s, not '%s'", wanted, optarg) : INPUT_OK;
+}
+
+static int check_request(struct request *request)
+{
+	const struct format *format = request->format;
+	u64 foreign;
+
+	if (!format)
+		return usage_error(&export_command, "give --format=" FORMAT_NAMES);
+	foreign = request->given & ~(format->own_options | OWN(OPTION_FORMAT));
+	if (foreign)
+		return usage_error(&export_command, "--%s does not go with --format=%s",
+				   options[__builtin_ctzll(foreign)].name, format->name);
+	request->options.out_name = request->options.out_name ?: format->default_output;
+	if (!strcmp(request->options.out_name, STANDARD_OUTPUT) &&
+	    strcmp(format->default_output, STANDARD_OUTPUT) != 0 && isatty(STDOUT_FILENO))
+		return usage_error(&export_command,
+				   "--format=%s is not for a terminal; give -o FILE", format->name);
+	return INPUT_OK;
+}
+
+static bool is_same_file(const char *path, const char *other)
+{
+	struct stat a, b;
+
+	return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static bool is_input(const struct input *input, const char *path)
+{
+	vec_for_each(stream, &input->trace.capture.streams)
+		if (is_same_file(path, stream->name))
+			return true;
+	vec_for_each(code, &input->code)
+		if (is_same_file(path, code->path))
+			return true;
+	return is_same_file(path, input->name);
+}
+
+/* An export that fails leaves the earlier one as it was. */
+static int open_output(struct request *request, const struct input *input)
+{
+	const char *name = request->options.out_name;
+	struct stat status;
+
+	if (!strcmp(name, STANDARD_OUTPUT)) {
+		request->options.out = stdout;
+		request->options.out_name = "standard output";
+		return 0;
+	}
+	if (is_input(input, name))
+		return fail("%s is being read; give -o another name", name);
+	if (lstat(name, &status) || S_ISREG(status.st_mode))
+		request->partial = xasprintf("%s" CAPTURE_PARTIAL_SUFFIX, name);
+	request->options.out = fopen(request->partial ?: name, "we");
+	return request->options.out ? 0 : fail("cannot write %s: %m; give -o another name", name);
+}
+
+static int close_output(const struct request *request, bool complete)
+{
+	const char *name = request->options.out_name, *partial = request->partial;
+	FILE *out = request->options.out;
+	bool failed;
+
+	if (out == stdout)
+		return complete ? 0 : -1;
+	if (partial)
+		give_to_sudo_user(fileno(out));
+	failed = ferror(out);
+	failed |= fclose(out) != 0;
+	if (complete && (failed || (partial && rename(partial, name))))
+		complete = !fail("cannot write %s: %m", name);
+	if (!complete && partial)
+		unlink(partial);
+	return complete ? 0 : -1;
+}
+
+static int export(struct request *request, struct input *input)
+{
+	struct exporter *exporter = request->format->create(&request->options);
+	struct timeline timeline;
+	bool complete;
+	int status;
+
+	if (!exporter) {
+		close_output(request, false);
+		return EXIT_FAILURE;
+	}
+	input_decode(input, exporter->view, &timeline);
+	complete = !exporter->finish(exporter, &timeline) &&
+		   (timeline.totals.instructions || timeline.totals.notes);
+	complete = !close_output(request, complete);
+	if (complete && request->partial)
+		notice("wrote %s", request->options.out_name);
+	status = input_conclude_timeline(input, &timeline);
+	timeline_free(&timeline);
+	return complete ? status : EXIT_FAILURE;
+}
+
+static int run_export(int argc, char **argv)
+{
+	struct request request = {
+		.options = { .period = DEFAULT_PERIOD, .stack_size = DEFAULT_STACK_SIZE },
+	};
+	__cleanup(input_free) struct input input;
+	int status;
+
+	input_init(&input, &export_command);
+	input.takes_output = true;
+	status = input_parse(&input, argc, argv, options, take_option, &request);
+	if (status == INPUT_OK)
+		status = check_request(&request);
+	if (status == INPUT_OK)
+		status = input_open(&input);
+	if (status != INPUT_OK)
+		return status;
+	if (request.options.weight == WEIGHT_TIME && input.trace.origin == UNKNOWN_TIME) {
+		notice("error: %s has no times; use --weight=instructions", input.name);
+		return EXIT_FAILURE;
+	}
+	request.options.trace = &input.trace;
+	request.options.capture_name = input.name;
+	status = open_output(&request, &input) ? EXIT_FAILURE : export(&request, &input);
+	free(request.partial);
+	return status;
+}
+
+const struct command export_command = {
+	.name = "export",
+	.summary = "write a trace as a web page, or for Perfetto, perf or genhtml",
+	.help = "Usage: spt export --format=NAME [OPTION]... [CAPTURE]\n"
+		"Write a trace as a file for another tool.\n"
+		"\n"
+		"  --format=html        a page with a timeline and a flame graph (to spt.html)\n"
+		"  --format=perfetto    for Perfetto's viewer (to spt.pftrace)\n"
+		"    --max-size SIZE    drop the shortest calls until it fits, such as 50M\n"
+		"  --format=folded      stacks for flame graphs (to standard output)\n"
+		"    --weight NAME      instructions (the default), time or calls\n"
+		"  --format=lcov        line and branch coverage (to standard output)\n"
+		"  --format=perf        a perf.data for perf, autofdo and BOLT (to spt.perf)\n"
+		"    --period N         a sample every N taken branches (default: 31)\n"
+		"    --stack N          with the last N branches in it (default: 32)\n"
+		"  -o, --output FILE    where to write; - is standard output\n" TIME_HELP INPUT_HELP
+		"\n"
+		"Examples:\n"
+		"  spt export --format=html && xdg-open spt.html\n"
+		"  spt export --format=perfetto --max-size 100M -o big.pftrace\n"
+		"  spt export --format=lcov -o run.info && genhtml -o coverage run.info\n",
+	.run = run_export,
+};

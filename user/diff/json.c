@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A comparison for scripts: one object a line, told apart by their "type". */
+#include "base/json.h"
+#include "diff/describe.h"
+
+static json_t *location_json(const struct location *location)
+{
+	if (!location->function)
+		return json_null();
+	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "function", json_text(location->function),
+			 "file", json_text(location->file), "line",
+			 location->file ? json_integer(location->line) : json_null(), "library",
+			 json_text(location->code ? location->code->path : NULL), "offset",
+			 location->code ? json_integer((json_int_t)location->offset) : json_null());
+}
+
+static json_t *side_json(struct source_lines *lines, struct run *run,
+			 const struct position *position)
+{
+	struct description description;
+	const struct thread *thread;
+	json_t *stack;
+
+	if (!position->strand)
+		return json_null();
+	thread = position->strand->first.thread;
+	description = describe_position(lines, run, position);
+	stack = json_array();
+	vec_for_each(location, &description.stack)
+		json_array_append_new(stack, location_json(location));
+	vec_free(&description.stack);
+	return json_pack("{s:I, s:I, s:o, s:o, s:s, s:o, s:o}", "pid", thread->pid, "tid",
+			 thread->tid, "comm", json_text(thread->comm), "time_ns",
+			 description.timed ? json_integer((json_int_t)description.nanoseconds) :
+					     json_null(),
+			 "action", description.action, "target", location_json(&description.target),
+			 "stack", stack);
+}
+
+static json_t *counts_json(const struct function_counts *counts, int side)
+{
+	return json_pack("{s:I, s:I}", "calls", counts->calls[side], "self_instructions",
+			 counts->instructions[side]);
+}
+
+static json_t *run_json(const struct comparison *comparison, int side)
+{
+	const struct timeline *timeline = &comparison->runs[side].timeline;
+
+	return json_pack(
+		"{s:o, s:I, s:I, s:I, s:f}", "capture", json_text(comparison->runs[side].name),
+		"instructions", timeline->totals.instructions, "compared_instructions",
+		comparison->instructions[side], "gaps", timeline->gaps.count, "decoded_percent",
+		(double)gap_log_tenths(&timeline->gaps, timeline->totals.bytes) / 10);
+}
+
+void comparison_print_json(const struct comparison *comparison)
+{
+	static const char *const verdicts[] = {
+		[VERDICT_EQUAL] = "equal",
+		[VERDICT_DIFFERENT] = "different",
+		[VERDICT_UNKNOWN] = "unknown",
+	};
+	struct run *runs = comparison->runs;
+	struct source_lines lines = {};
+
+	vec_for_each(parting, &comparison->partings)
+		json_line(json_pack("{s:s, s:I, s:b, s:o, s:o}", "type", "parting",
+				    "equal_branches", parting->nr_equal, "after_gap",
+				    parting->after_gap, "a",
+				    side_json(&lines, &runs[0], &parting->sides[0]), "b",
+				    side_json(&lines, &runs[1], &parting->sides[1])));
+	vec_for_each(counts, &comparison->functions)
+		json_line(json_pack("{s:s, s:o, s:o, s:o}", "type", "function", "function",
+				    json_text(counts->name), "a", counts_json(counts, 0), "b",
+				    counts_json(counts, 1)));
+	json_line(json_pack("{s:s, s:s, s:I, s:I, s:o, s:o}", "type", "summary", "verdict",
+			    verdicts[comparison_verdict(comparison)], "threads",
+			    comparison->nr_threads, "equal_branches", comparison->nr_branches, "a",
+			    run_json(comparison, 0), "b", run_json(comparison, 1)));
+	source_lines_free(&lines);
+}

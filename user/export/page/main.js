@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+// The heading, the keys and the start.
+
+const LEGEND_LENGTH = 5;
+
+function showTotals() {
+	const total = (label, value, properties = {}) =>
+		element("div", properties, element("dt", {}, label), element("dd", {}, value));
+	const count = (label, value) => total(label, short(value), { title: exact(value) });
+	const calls = functions.reduce((sum, func) => sum + func.calls, 0);
+
+	document.title = `${trace.title} – spt`;
+	$("#title").textContent = $("#title").title = trace.title;
+	$("#totals").append(
+		trace.unit === "instructions" ? total("Time", "not traced") :
+			total(TIME_LABEL, duration(whole.to - whole.from)),
+		count("Instructions", tree.instructions),
+		count("Calls", calls),
+		count("Threads", tracks.length),
+		total("Decoded", `${trace.decoded / 10}%${trace.gaps ? `, ${plural(trace.gaps, "gap")}` : ""}`,
+			{ className: trace.gaps ? "holed" : "whole", onclick: () => openPane("gaps") }));
+}
+
+function applyTheme() {
+	readTheme();
+	$("#legend").replaceChildren(...busiestLibraries.slice(0, LEGEND_LENGTH).map((library) =>
+		element("span", {}, swatch(library.color), library.name)));
+	choose({ ...choice });
+}
+
+function reset() {
+	$("#search").value = "";
+	$("#search").blur();
+	current = null;
+	choose({ query: "", selected: null });
+	focusOn(tree);
+}
+
+const KEYS = {
+	w: () => zoom(1 / 1.5),
+	s: () => zoom(1.5),
+	a: () => pan(-0.15),
+	d: () => pan(0.15),
+	0: () => show(whole.from, whole.to),
+	"/": () => $("#search").focus(),
+	escape: reset,
+	enter: (event) => revealNext(event.shiftKey ? -1 : 1),
+};
+
+Object.assign(KEYS, { "+": KEYS.w, "=": KEYS.w, "-": KEYS.s, arrowleft: KEYS.a, arrowright: KEYS.d });
+
+addEventListener("keydown", (event) => {
+	const key = event.key.toLowerCase();
+	const isTyping = event.target === $("#search") && key !== "escape" && key !== "enter";
+	const isPressing = key === "enter" && event.target.matches("button, a");
+
+	if (!KEYS[key] || isTyping || isPressing || event.ctrlKey || event.metaKey || event.altKey)
+		return;
+	event.preventDefault();
+	KEYS[key](event);
+});
+
+$("#zoom-in").onclick = () => zoom(1 / 2);
+$("#zoom-out").onclick = () => zoom(2);
+$("#zoom-all").onclick = KEYS[0];
+$("#search").oninput = ({ target }) => {
+	openPane("functions");
+	choose({ query: target.value.trim(), selected: null });
+};
+for (const tab of document.querySelectorAll("[role=tab]"))
+	tab.onclick = () => openPane(tab.dataset.pane);
+for (const button of $("#weights").children) {
+	button.onclick = () => choose({ weight: button.dataset.weight });
+	listeners.push(() => (button.ariaPressed = button.dataset.weight === choice.weight));
+}
+for (const button of document.querySelectorAll(".enlarge"))
+	button.onclick = () => (button.ariaPressed = button.closest("section").classList.toggle("enlarged"));
+$("#weights").hidden = trace.unit === "instructions";
+matchMedia("(prefers-color-scheme: dark)").onchange = applyTheme;
+
+showTotals();
+listGaps();
+openPane("functions");
+applyTheme();
+show(whole.from, whole.to);
+skipTrunk();
+skipFlameTrunk();

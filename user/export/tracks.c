@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
+#include "base/text.h"
+#include "capture/ftrace-events.h"
+#include "export/tracks.h"
+
+static bool has_time(const struct trace *trace)
+{
+	return trace->origin != UNKNOWN_TIME;
+}
+
+const char *clock_unit(const struct trace *trace)
+{
+	if (!has_time(trace))
+		return "instructions";
+	return trace->clock_hz ? "ns" : "ticks";
+}
+
+u64 clock_length(const struct trace *trace, u64 time)
+{
+	return trace->clock_hz ? mul_div(time, NSEC_PER_SEC, trace->clock_hz) : time;
+}
+
+static u64 clock_at(const struct stacks *stacks, u64 time, u64 instructions)
+{
+	const struct trace *trace = stacks->timeline->trace;
+
+	return has_time(trace) ? clock_length(trace, time - min(time, trace->origin)) :
+				 instructions;
+}
+
+u64 clock_now(const struct stacks *stacks, const struct call_stack *stack)
+{
+	return clock_at(stacks, stack->mileage.time, stack->mileage.instructions);
+}
+
+struct track *track_of(struct tracks *tracks, const struct stacks *stacks,
+		       const struct call_stack *stack)
+{
+	struct track *track = vec_slot(&tracks->all, stack_index(stacks, stack));
+	const struct moment *now = &stack->now;
+
+	if (likely(track->name))
+		return track;
+	if (now->thread->id) {
+		track->thread = now->thread;
+		track->name = xasprintf("%s-%llu", now->thread->comm, now->thread->tid);
+	} else if (now->stream->info.cpu >= 0) {
+		track->name = xasprintf("CPU %lld", now->stream->info.cpu);
+	} else {
+		track->name = make_printable(xstrdup(basename(now->stream->name)));
+	}
+	return track;
+}
+
+bool track_enter(struct tracks *tracks, const struct stacks *stacks, const struct call_stack *stack)
+{
+	struct track *track = track_of(tracks, stacks, stack);
+	bool fits = stack_depth(stack) <= MAX_TRACK_DEPTH;
+
+	if (fits)
+		*vec_push(&track->calls_before) = track->calls;
+	track->calls++;
+	tracks->calls++;
+	tracks->too_deep += !fits;
+	return fits;
+}
+
+bool track_leave(struct tracks *tracks, const struct stacks *stacks, const struct call_stack *stack,
+		 bool returned, struct slice *slice)
+{
+	struct track *track = &tracks->all.items[stack_index(stacks, stack)];
+	const struct frame *frame = top_frame(stack);
+	u64 start = clock_at(stacks, frame->entered.time, frame->entered.instructions);
+
+	if (stack_depth(stack) > MAX_TRACK_DEPTH)
+		return false;
+	*slice = (struct slice){
+		.time = start,
+		.instruction = frame->entered.instructions,
+		.length = { clock_now(stacks, stack) - start, top_cost(stack).instructions },
+		.calls = track->calls - *vec_last(&track->calls_before),
+		.function = frame->function,
+		.depth = --track->calls_before.count,
+		.flags = (is_call(frame) ? 0 : SLICE_START_UNSEEN) |
+			 (returned ? 0 : SLICE_END_UNSEEN) |
+			 (frame->kind == FRAME_INTERRUPT ? SLICE_ASYNCHRONOUS : 0) |
+			 (stack->frames.count > stack->nr_doubtful ? 0 : SLICE_SPANS_GAP),
+	};
+	return true;
+}
+
+void tracks_free(struct tracks *tracks)
+{
+	vec_for_each(track, &tracks->all) {
+		free(track->name);
+		vec_free(&track->calls_before);
+	}
+	vec_free(&tracks->all);
+}
+
+struct mark mark_gap(const struct stacks *stacks, const struct call_stack *stack,
+		     const struct gap *gap)
+{
+	return (struct mark){ clock_now(stacks, stack), CATEGORY_GAP,
+			      xasprintf("gap: %s", gap_cause_name(gap->cause)),
+			      make_printable(gap_describe(stack->now.stream, gap)) };
+}
+
+struct mark mark_note(const struct stacks *stacks, const struct call_stack *stack,
+		      const struct note *note)
+{
+	char *text = note->format == NOTE_PLAIN ?
+			     xstrdup("") :
+			     xasprintf(note->format == NOTE_HEX ? "0x%llx" : "%llu", note->value);
+
+	return (struct mark){ clock_now(stacks, stack), "note", xstrdup(note->label), text };
+}
+
+/* The track of a CPU does not say which thread the event is of. */
+struct mark mark_ftrace(const struct stacks *stacks, const struct call_stack *stack,
+			const struct ftrace_event *event)
+{
+	char *text = stack->now.thread->id ?
+			     xstrdup(event->text) :
+			     xasprintf("%s-%llu: %s", event->comm, event->tid, event->text);
+
+	return (struct mark){ clock_at(stacks, event->time, stack->mileage.instructions), "ftrace",
+			      xstrdup(event->name), text };
+}
+
+void mark_free(struct mark *mark)
+{
+	free(mark->name);
+	free(mark->text);
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What the exports with a timeline share: a track for each call stack, its clock and its slices. */
+#ifndef SPT_EXPORT_TRACKS_H
+#define SPT_EXPORT_TRACKS_H
+
+#include "export/slices.h"
+#include "timeline/stack.h"
+
+/* Perfetto reads no more than 255 levels, and an event takes one. Deeper calls are only counted. */
+#define MAX_TRACK_DEPTH 250
+
+struct track {
+	char *name;		     /* NULL until the track is used */
+	const struct thread *thread; /* NULL for what ran on a stream under no known thread */
+	u64 calls;
+	VEC(u64) calls_before; /* by depth */
+};
+
+/* All zeroes to begin with. */
+struct tracks {
+	VEC(struct track) all; /* by stack_index() */
+	u64 calls;
+	u64 too_deep;
+};
+
+/* A gap, an ftrace event or a note. */
+struct mark {
+	u64 time;
+	const char *category;
+	char *name;
+	char *text;
+};
+
+#define CATEGORY_GAP "gap"
+
+/* A track's clock counts "ns", or "ticks" of unknown length, or "instructions" without any time. */
+const char *clock_unit(const struct trace *trace);
+/* Converts a length of time. */
+u64 clock_length(const struct trace *trace, u64 time);
+u64 clock_now(const struct stacks *stacks, const struct call_stack *stack);
+
+struct track *track_of(struct tracks *tracks, const struct stacks *stacks,
+		       const struct call_stack *stack);
+/* For a stack view's enter and leave. Both return false if the frame is too deep. */
+bool track_enter(struct tracks *tracks, const struct stacks *stacks,
+		 const struct call_stack *stack);
+bool track_leave(struct tracks *tracks, const struct stacks *stacks, const struct call_stack *stack,
+		 bool returned, struct slice *slice);
+void tracks_free(struct tracks *tracks);
+
+struct mark mark_gap(const struct stacks *stacks, const struct call_stack *stack,
+		     const struct gap *gap);
+struct mark mark_note(const struct stacks *stacks, const struct call_stack *stack,
+		      const struct note *note);
+struct mark mark_ftrace(const struct stacks *stacks, const struct call_stack *stack,
+			const struct ftrace_event *event);
+void mark_free(struct mark *mark);
+
+#endif
