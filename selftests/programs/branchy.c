@@ -118,19 +118,19 @@ static void scene_calls(void)
 	}
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion) */
-static noinline void descend(long depth, void (*at_bottom)(void))
+static noinline void descend(long depth)
 {
 	if (depth > 1)
-		descend(depth - 1, at_bottom);
+		descend(depth - 1);
 	else
-		at_bottom();
+		for (int i = 0; i < 10; i++)
+			slow();
 	sink++;
 }
 
 static void scene_deep(void)
 {
-	descend(number, quick);
+	descend(number);
 }
 
 /* Each has the name that follows it in the symbol table. */

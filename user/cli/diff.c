@@ -68,55 +68,54 @@ static int parse(struct request *request, int side, int argc, char **argv)
 	return INPUT_OK;
 }
 
-static int check_extent(const struct comparison *comparison)
+static int check_extent(const struct diff *diff)
 {
-	const struct run *runs = comparison->runs;
+	const struct run *runs = diff->runs;
 	const struct diff_options *options = runs->options;
 
 	if (options->from && !runs[0].started && !runs[1].started)
 		return fail("neither run calls '%s'; 'spt report' lists the functions that ran",
 			    options->from);
-	if (!comparison->nr_threads)
+	if (!diff->nr_threads)
 		return fail("nothing is left to compare%s",
 			    options->system ? "" : "; --system adds the C library and the kernel");
 	return 0;
 }
 
-static void sum_up(const struct comparison *comparison)
+static void sum_up(const struct diff *diff)
 {
 	static const char *const verdicts[] = {
 		[VERDICT_EQUAL] = "no difference",
 		[VERDICT_DIFFERENT] = "the runs differ",
 		[VERDICT_UNKNOWN] = "cannot tell: the runs differ only after a gap",
 	};
-	const struct run *runs = comparison->runs;
-	enum verdict verdict = comparison_verdict(comparison);
+	const struct run *runs = diff->runs;
+	enum verdict verdict = diff_verdict(diff);
 	bool gaps = runs[0].timeline.gaps.count || runs[1].timeline.gaps.count;
 
 	notice("%s%s; %llu equal branch%s in %llu thread%s", verdicts[verdict],
-	       gaps && verdict == VERDICT_EQUAL ? " outside the gaps" : "", comparison->nr_branches,
-	       comparison->nr_branches == 1 ? "" : "es", comparison->nr_threads,
-	       plural(comparison->nr_threads));
+	       gaps && verdict == VERDICT_EQUAL ? " outside the gaps" : "", diff->nr_branches,
+	       diff->nr_branches == 1 ? "" : "es", diff->nr_threads, plural(diff->nr_threads));
 	for (int i = 0; i < NR_RUNS; i++)
 		notice("%s: compared %llu of %llu instructions", runs[i].name,
-		       comparison->instructions[i], runs[i].timeline.totals.instructions);
+		       diff->instructions[i], runs[i].timeline.totals.instructions);
 }
 
-static int show_comparison(struct run *runs, bool json)
+static int show_diff(struct run *runs, bool json)
 {
-	struct comparison comparison = { .runs = runs };
+	struct diff diff = { .runs = runs };
 	int status = EXIT_TROUBLE;
 
-	compare_runs(&comparison);
-	if (!check_extent(&comparison)) {
-		(json ? comparison_print_json : comparison_print)(&comparison);
+	compare_runs(&diff);
+	if (!check_extent(&diff)) {
+		(json ? diff_print_json : diff_print)(&diff);
 		output_flush();
 		if (fflush(stdout))
 			die("cannot write to standard output: %m");
-		sum_up(&comparison);
-		status = comparison_verdict(&comparison);
+		sum_up(&diff);
+		status = diff_verdict(&diff);
 	}
-	comparison_free(&comparison);
+	diff_free(&diff);
 	return status;
 }
 
@@ -137,7 +136,7 @@ static int compare_inputs(struct request *request)
 		whole &= input_conclude_timeline(input, &runs[i].timeline) == EXIT_SUCCESS;
 		decoded &= runs[i].timeline.totals.instructions > 0;
 	}
-	status = decoded ? show_comparison(runs, request->json) : EXIT_TROUBLE;
+	status = decoded ? show_diff(runs, request->json) : EXIT_TROUBLE;
 	for (int i = 0; i < NR_RUNS; i++)
 		run_free(&runs[i]);
 	close(spool.fd);

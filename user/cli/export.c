@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/input.h"
 #include "export/export.h"
+#include "timeline/samples.h"
 
 #define STANDARD_OUTPUT "-"
 /*
@@ -145,6 +146,18 @@ static int check_request(struct request *request)
 	return INPUT_OK;
 }
 
+static int check_input(const struct request *request, const struct input *input)
+{
+	if (is_sampled(&input->trace) &&
+	    (request->format->create != folded_exporter || request->given & OWN(OPTION_WEIGHT)))
+		return fail(
+			"%s has no trace; of samples, only --format=folded can be made, without --weight",
+			input->name);
+	if (request->options.weight == WEIGHT_TIME && input->trace.origin == UNKNOWN_TIME)
+		return fail("%s has no times; use --weight=instructions", input->name);
+	return 0;
+}
+
 static bool is_same_file(const char *path, const char *other)
 {
 	struct stat a, b;
@@ -201,7 +214,16 @@ static int close_output(const struct request *request, bool complete)
 	return complete ? 0 : -1;
 }
 
-static int export(struct request *request, struct input *input)
+static int export_samples(struct request *request, const struct input *input)
+{
+	u64 count = fold_samples(&request->options, &input->selection);
+	int error = close_output(request, count);
+	int status = input_conclude_samples(input, count);
+
+	return error ? EXIT_FAILURE : status;
+}
+
+static int export_trace(struct request *request, struct input *input)
 {
 	struct exporter *exporter = request->format->create(&request->options);
 	struct timeline timeline;
@@ -240,13 +262,14 @@ static int run_export(int argc, char **argv)
 		status = input_open(&input);
 	if (status != INPUT_OK)
 		return status;
-	if (request.options.weight == WEIGHT_TIME && input.trace.origin == UNKNOWN_TIME) {
-		notice("error: %s has no times; use --weight=instructions", input.name);
-		return EXIT_FAILURE;
-	}
 	request.options.trace = &input.trace;
 	request.options.capture_name = input.name;
-	status = open_output(&request, &input) ? EXIT_FAILURE : export(&request, &input);
+	if (check_input(&request, &input) || open_output(&request, &input))
+		status = EXIT_FAILURE;
+	else if (is_sampled(&input.trace))
+		status = export_samples(&request, &input);
+	else
+		status = export_trace(&request, &input);
 	free(request.partial);
 	return status;
 }

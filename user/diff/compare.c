@@ -23,7 +23,7 @@ struct pair {
 };
 
 struct comparer {
-	struct comparison *comparison;
+	struct diff *diff;
 	struct tally *tallies[NR_RUNS];
 	VEC(struct pair) pairs;
 };
@@ -67,16 +67,16 @@ static void keep_position(struct position *kept, const struct position *position
 		*vec_push(&kept->stack) = *entry;
 }
 
-static void part(struct comparison *comparison, struct player *players, u64 nr_equal)
+static void part(struct diff *diff, struct player *players, u64 nr_equal)
 {
-	struct parting *parting = vec_push(&comparison->partings);
+	struct parting *parting = vec_push(&diff->partings);
 
 	*parting = (struct parting){ .nr_equal = nr_equal };
 	for (int i = 0; i < NR_RUNS; i++) {
 		keep_position(&parting->sides[i], &players[i].position);
 		parting->after_gap |= players[i].position.strand ?
 					      players[i].saw_gap :
-					      comparison->runs[i].timeline.gaps.count;
+					      diff->runs[i].timeline.gaps.count;
 	}
 	for (int i = 0; i < NR_RUNS; i++)
 		while (advance(&players[i]))
@@ -85,7 +85,7 @@ static void part(struct comparison *comparison, struct player *players, u64 nr_e
 
 static void compare_pair(struct comparer *comparer, const struct pair *pair)
 {
-	struct comparison *comparison = comparer->comparison;
+	struct diff *diff = comparer->diff;
 	struct player players[NR_RUNS];
 	const struct move *a, *b;
 	u64 nr_equal = 0;
@@ -94,7 +94,7 @@ static void compare_pair(struct comparer *comparer, const struct pair *pair)
 		const struct strand *strand = pair->strands[i];
 
 		players[i] = (struct player){
-			.run = &comparison->runs[i],
+			.run = &diff->runs[i],
 			.tallies = comparer->tallies[i],
 			.reader.sequence = strand ? &strand->sequence : NULL,
 			.position.strand = strand,
@@ -109,9 +109,9 @@ static void compare_pair(struct comparer *comparer, const struct pair *pair)
 		nr_equal += a->kind != MOVE_ENTER;
 	}
 	if (a || b)
-		part(comparison, players, nr_equal);
-	comparison->nr_threads++;
-	comparison->nr_branches += nr_equal;
+		part(diff, players, nr_equal);
+	diff->nr_threads++;
+	diff->nr_branches += nr_equal;
 	for (int i = 0; i < NR_RUNS; i++) {
 		free(players[i].reader.buffer);
 		vec_free(&players[i].position.stack);
@@ -187,7 +187,7 @@ static void make_pairs(struct comparer *comparer)
 	size_t counts[NR_RUNS] = {};
 
 	for (int i = 0; i < NR_RUNS; i++) {
-		const struct run *run = &comparer->comparison->runs[i];
+		const struct run *run = &comparer->diff->runs[i];
 
 		vec_for_each(strand, &run->strands) {
 			if (!takes_part(run, *strand))
@@ -231,17 +231,17 @@ static struct function_counts *counts_of(struct table *table, const struct funct
 
 static void list_functions(struct comparer *comparer)
 {
-	struct comparison *comparison = comparer->comparison;
+	struct diff *diff = comparer->diff;
 	struct table table = {};
 
 	for (int i = 0; i < NR_RUNS; i++) {
-		vec_for_each(function, &comparison->runs[i].stacks.functions.all) {
+		vec_for_each(function, &diff->runs[i].stacks.functions.all) {
 			const struct tally *tally = &comparer->tallies[i][(*function)->id];
 			struct function_counts *counts = counts_of(&table, *function);
 
 			counts->calls[i] += tally->calls;
 			counts->instructions[i] += tally->instructions;
-			comparison->instructions[i] += tally->instructions;
+			diff->instructions[i] += tally->instructions;
 		}
 	}
 	for (size_t i = 0; i < table.capacity; i++) {
@@ -249,10 +249,10 @@ static void list_functions(struct comparer *comparer)
 
 		if (table.entries[i].key &&
 		    (distance(counts->calls) || distance(counts->instructions)))
-			*vec_push(&comparison->functions) = *counts;
+			*vec_push(&diff->functions) = *counts;
 	}
 	table_free(&table, free);
-	vec_sort(&comparison->functions, order_functions);
+	vec_sort(&diff->functions, order_functions);
 }
 
 /* The earliest is the likeliest cause of the others. Threads without a partner come last. */
@@ -268,41 +268,41 @@ static int order_partings(const void *left, const void *right)
 	return order;
 }
 
-void compare_runs(struct comparison *comparison)
+void compare_runs(struct diff *diff)
 {
-	struct comparer comparer = { .comparison = comparison };
+	struct comparer comparer = { .diff = diff };
 
 	for (int i = 0; i < NR_RUNS; i++)
-		comparer.tallies[i] = xcalloc(comparison->runs[i].stacks.functions.all.count,
-					      sizeof(struct tally));
+		comparer.tallies[i] =
+			xcalloc(diff->runs[i].stacks.functions.all.count, sizeof(struct tally));
 	make_pairs(&comparer);
 	vec_for_each(pair, &comparer.pairs)
 		if (pair->strands[0] || pair->strands[1])
 			compare_pair(&comparer, pair);
-	vec_sort(&comparison->partings, order_partings);
+	vec_sort(&diff->partings, order_partings);
 	list_functions(&comparer);
 	for (int i = 0; i < NR_RUNS; i++)
 		free(comparer.tallies[i]);
 	vec_free(&comparer.pairs);
 }
 
-enum verdict comparison_verdict(const struct comparison *comparison)
+enum verdict diff_verdict(const struct diff *diff)
 {
-	const struct run *runs = comparison->runs;
+	const struct run *runs = diff->runs;
 
-	if (comparison->partings.count)
-		return comparison->partings.items->after_gap ? VERDICT_UNKNOWN : VERDICT_DIFFERENT;
-	if (!comparison->functions.count)
+	if (diff->partings.count)
+		return diff->partings.items->after_gap ? VERDICT_UNKNOWN : VERDICT_DIFFERENT;
+	if (!diff->functions.count)
 		return VERDICT_EQUAL;
 	return runs[0].timeline.gaps.count || runs[1].timeline.gaps.count ? VERDICT_UNKNOWN :
 									    VERDICT_DIFFERENT;
 }
 
-void comparison_free(struct comparison *comparison)
+void diff_free(struct diff *diff)
 {
-	vec_for_each(parting, &comparison->partings)
+	vec_for_each(parting, &diff->partings)
 		for (int i = 0; i < NR_RUNS; i++)
 			vec_free(&parting->sides[i].stack);
-	vec_free(&comparison->partings);
-	vec_free(&comparison->functions);
+	vec_free(&diff->partings);
+	vec_free(&diff->functions);
 }

@@ -27,7 +27,7 @@ struct function_counts {
 	u64 instructions[NR_RUNS];
 };
 
-struct comparison {
+struct diff {
 	struct run *runs;
 	VEC(struct parting) partings;	       /* the certain ones first, by time */
 	VEC(struct function_counts) functions; /* those that differ, the most first */
@@ -42,12 +42,12 @@ enum verdict {
 	VERDICT_UNKNOWN,
 };
 
-/* @comparison is zeroed but for its runs. */
-void compare_runs(struct comparison *comparison);
-enum verdict comparison_verdict(const struct comparison *comparison);
-void comparison_free(struct comparison *comparison);
+/* @diff is zeroed but for its runs. */
+void compare_runs(struct diff *diff);
+enum verdict diff_verdict(const struct diff *diff);
+void diff_free(struct diff *diff);
 
-void comparison_print(const struct comparison *comparison);
-void comparison_print_json(const struct comparison *comparison);
+void diff_print(const struct diff *diff);
+void diff_print_json(const struct diff *diff);
 
 #endif

@@ -19,7 +19,7 @@ static void add_frame(struct describer *describer, const struct function *functi
 		      bool last)
 {
 	const struct block *block = &describer->run->stacks.blocks[id];
-	struct location location = { .function = function->name };
+	struct source_place location = { .function = function->name };
 	struct source_stack source = {};
 
 	if (id != NOWHERE) {

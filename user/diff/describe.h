@@ -6,7 +6,7 @@
 #include "diff/compare.h"
 #include "image/source-lines.h"
 
-struct location {
+struct source_place {
 	const char *function;
 	const char *file; /* NULL without debugging information. Neither text is printable yet. */
 	int line;
@@ -15,9 +15,9 @@ struct location {
 };
 
 struct description {
-	const char *action;	    /* "taken", "not taken", "indirect", "enter" or "end" */
-	struct location target;	    /* of a branch; its function is NULL if there is none */
-	VEC(struct location) stack; /* the innermost first, with inlined functions */
+	const char *action;		/* "taken", "not taken", "indirect", "enter" or "end" */
+	struct source_place target;	/* of a branch; its function is NULL if there is none */
+	VEC(struct source_place) stack; /* the innermost first, with inlined functions */
 	bool timed;
 	u64 nanoseconds;
 };

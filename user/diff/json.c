@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "diff/describe.h"
 
-static json_t *location_json(const struct location *location)
+static json_t *location_json(const struct source_place *location)
 {
 	if (!location->function)
 		return json_null();
@@ -43,40 +43,39 @@ static json_t *counts_json(const struct function_counts *counts, int side)
 			 counts->instructions[side]);
 }
 
-static json_t *run_json(const struct comparison *comparison, int side)
+static json_t *run_json(const struct diff *diff, int side)
 {
-	const struct timeline *timeline = &comparison->runs[side].timeline;
+	const struct timeline *timeline = &diff->runs[side].timeline;
 
-	return json_pack(
-		"{s:o, s:I, s:I, s:I, s:f}", "capture", json_text(comparison->runs[side].name),
-		"instructions", timeline->totals.instructions, "compared_instructions",
-		comparison->instructions[side], "gaps", timeline->gaps.count, "decoded_percent",
-		(double)gap_log_tenths(&timeline->gaps, timeline->totals.bytes) / 10);
+	return json_pack("{s:o, s:I, s:I, s:I, s:f}", "capture", json_text(diff->runs[side].name),
+			 "instructions", timeline->totals.instructions, "compared_instructions",
+			 diff->instructions[side], "gaps", timeline->gaps.count, "decoded_percent",
+			 (double)gap_log_tenths(&timeline->gaps, timeline->totals.bytes) / 10);
 }
 
-void comparison_print_json(const struct comparison *comparison)
+void diff_print_json(const struct diff *diff)
 {
 	static const char *const verdicts[] = {
 		[VERDICT_EQUAL] = "equal",
 		[VERDICT_DIFFERENT] = "different",
 		[VERDICT_UNKNOWN] = "unknown",
 	};
-	struct run *runs = comparison->runs;
+	struct run *runs = diff->runs;
 	struct source_lines lines = {};
 
-	vec_for_each(parting, &comparison->partings)
+	vec_for_each(parting, &diff->partings)
 		json_line(json_pack("{s:s, s:I, s:b, s:o, s:o}", "type", "parting",
 				    "equal_branches", parting->nr_equal, "after_gap",
 				    parting->after_gap, "a",
 				    side_json(&lines, &runs[0], &parting->sides[0]), "b",
 				    side_json(&lines, &runs[1], &parting->sides[1])));
-	vec_for_each(counts, &comparison->functions)
+	vec_for_each(counts, &diff->functions)
 		json_line(json_pack("{s:s, s:o, s:o, s:o}", "type", "function", "function",
 				    json_text(counts->name), "a", counts_json(counts, 0), "b",
 				    counts_json(counts, 1)));
 	json_line(json_pack("{s:s, s:s, s:I, s:I, s:o, s:o}", "type", "summary", "verdict",
-			    verdicts[comparison_verdict(comparison)], "threads",
-			    comparison->nr_threads, "equal_branches", comparison->nr_branches, "a",
-			    run_json(comparison, 0), "b", run_json(comparison, 1)));
+			    verdicts[diff_verdict(diff)], "threads", diff->nr_threads,
+			    "equal_branches", diff->nr_branches, "a", run_json(diff, 0), "b",
+			    run_json(diff, 1)));
 	source_lines_free(&lines);
 }

@@ -23,7 +23,7 @@ static void __printf(1, 2) say(const char *format, ...)
 	puts(make_printable(text));
 }
 
-static char *name_location(const struct location *location)
+static char *name_location(const struct source_place *location)
 {
 	if (location->file)
 		return xasprintf("%s at %s:%d", location->function, location->file, location->line);
@@ -77,7 +77,7 @@ static bool have_same_bytes(const struct code_file *a, const struct code_file *b
 
 static void print_heading(const struct parting *parting, const struct description *sides)
 {
-	const struct location *a = sides[0].stack.items, *b = sides[1].stack.items;
+	const struct source_place *a = sides[0].stack.items, *b = sides[1].stack.items;
 	bool placed = sides[0].stack.count && sides[1].stack.count && a->code && b->code;
 	__autofree char *place = NULL;
 
@@ -112,16 +112,16 @@ static void print_parting(struct source_lines *lines, struct run *runs,
 	}
 }
 
-static void print_functions(const struct comparison *comparison)
+static void print_functions(const struct diff *diff)
 {
-	size_t count = comparison->functions.count, shown = min(count, (size_t)MAX_FUNCTIONS);
+	size_t count = diff->functions.count, shown = min(count, (size_t)MAX_FUNCTIONS);
 
 	if (!count)
 		return;
 	printf("\nFunctions whose counts differ:\n%10s %10s %12s %12s %12s  FUNCTION\n", "CALLS -",
 	       "CALLS +", "INSNS -", "INSNS +", "CHANGE");
 	for (size_t i = 0; i < shown; i++) {
-		const struct function_counts *counts = &comparison->functions.items[i];
+		const struct function_counts *counts = &diff->functions.items[i];
 
 		say("%10llu %10llu %12llu %12llu %+12lld  %s", counts->calls[0], counts->calls[1],
 		    counts->instructions[0], counts->instructions[1],
@@ -131,20 +131,20 @@ static void print_functions(const struct comparison *comparison)
 		say("and %zu more; --json lists all", count - shown);
 }
 
-void comparison_print(const struct comparison *comparison)
+void diff_print(const struct diff *diff)
 {
-	size_t count = comparison->partings.count, shown = min(count, (size_t)MAX_PARTINGS);
+	size_t count = diff->partings.count, shown = min(count, (size_t)MAX_PARTINGS);
 	struct source_lines lines = {};
 
-	if (comparison_verdict(comparison) == VERDICT_EQUAL)
+	if (diff_verdict(diff) == VERDICT_EQUAL)
 		return;
-	say("--- %s", comparison->runs[0].name);
-	say("+++ %s", comparison->runs[1].name);
+	say("--- %s", diff->runs[0].name);
+	say("+++ %s", diff->runs[1].name);
 	for (size_t i = 0; i < shown; i++)
-		print_parting(&lines, comparison->runs, &comparison->partings.items[i]);
+		print_parting(&lines, diff->runs, &diff->partings.items[i]);
 	if (shown < count)
 		printf("\nand %zu more thread%s; --json lists all\n", count - shown,
 		       plural(count - shown));
-	print_functions(comparison);
+	print_functions(diff);
 	source_lines_free(&lines);
 }

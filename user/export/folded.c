@@ -4,8 +4,10 @@
 
 #include "analysis/call-tree.h"
 #include "base/message.h"
+#include "base/text.h"
 #include "export/export.h"
 #include "export/tracks.h"
+#include "timeline/samples.h"
 
 /* Each line repeats its whole path, so the file grows with the square of the depth. */
 #define MAX_FOLDED_DEPTH 1000
@@ -43,18 +45,20 @@ static void take_gap(struct stacks *stacks, struct call_stack *stack, const stru
 }
 
 /* The format has no way to quote its separator. */
+static void write_name(FILE *out, const char *name)
+{
+	for (name = *name ? name : "[unknown]"; *name; name++)
+		putc_unlocked(*name == ';' ? ':' : *name, out);
+}
+
 static void write_path(FILE *out, const struct call_node *node)
 {
-	const char *name;
-
 	if (!node->parent)
 		return;
 	write_path(out, node->parent);
 	if (node->depth > 1)
 		putc_unlocked(';', out);
-	name = node->function ? node->function->name : node->thread->comm;
-	for (name = *name ? name : "[unknown]"; *name; name++)
-		putc_unlocked(*name == ';' ? ':' : *name, out);
+	write_name(out, node->function ? node->function->name : node->thread->comm);
 }
 
 static u64 weight_of(const struct folded *folded, const struct call_node *node)
@@ -129,4 +133,73 @@ struct exporter *folded_exporter(const struct export_options *options)
 	folded->options = options;
 	folded->tree.by_thread = true;
 	return &folded->exporter;
+}
+
+struct sampled_paths {
+	VEC(const char *) names; /* of the present sample, the outermost first */
+	struct table weights;	 /* by such a list */
+	VEC(struct sampled_path *) all;
+	/* Weights of different events do not add up, so only the first sample's is taken. */
+	u32 event;
+	u64 nr_others;
+};
+
+struct sampled_path {
+	u64 weight;
+	size_t length;
+	const char *names[];
+};
+
+static void add_sample(void *context, const struct located_sample *sample)
+{
+	struct sampled_paths *paths = context;
+	struct sampled_path *path;
+	size_t size;
+	void **slot;
+
+	if (!paths->all.count)
+		paths->event = sample->sample->event;
+	if (sample->sample->event != paths->event) {
+		paths->nr_others++;
+		return;
+	}
+	paths->names.count = 0;
+	*vec_push(&paths->names) = sample->now.thread->comm;
+	for (size_t i = sample->nr_frames; i--;) {
+		const struct symbol *symbol = sample->frames[i].place.symbol;
+
+		*vec_push(&paths->names) = symbol ? symbol->name : "";
+	}
+	size = paths->names.count * sizeof(char *);
+	slot = table_slot(&paths->weights, paths->names.items, size);
+	if (!*slot) {
+		*slot = path = xcalloc(1, sizeof(*path) + size);
+		path->length = paths->names.count;
+		memcpy(path->names, paths->names.items, size);
+		*vec_push(&paths->all) = path;
+	}
+	path = *slot;
+	path->weight += sample->sample->period;
+}
+
+u64 fold_samples(const struct export_options *options, const struct selection *selection)
+{
+	struct sampled_paths paths = {};
+	u64 count = samples_run(options->trace, selection, true, add_sample, &paths);
+
+	vec_for_each(path, &paths.all) {
+		for (size_t i = 0; i < (*path)->length; i++) {
+			fputs(i ? ";" : "", options->out);
+			write_name(options->out, (*path)->names[i]);
+		}
+		fprintf(options->out, " %llu\n", (*path)->weight);
+	}
+	if (paths.nr_others)
+		notice("left out %llu sample%s of other events than %s", paths.nr_others,
+		       plural(paths.nr_others),
+		       options->trace->capture.samples->events.items[paths.event].name);
+	table_free(&paths.weights, free);
+	vec_free(&paths.names);
+	vec_free(&paths.all);
+	return count;
 }
