@@ -18,7 +18,7 @@
 
 #define noinline __attribute__((noinline, noclone))
 
-#define LIMIT	   5
+#define LIMIT	   2
 #define SLOW_TURNS 20000
 
 static volatile long sink;

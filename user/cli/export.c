@@ -71,18 +71,13 @@ static bool parse_format(struct request *request, const char *text)
 	return false;
 }
 
-static bool parse_weight(const char *text, enum weight *weight)
+static int choose_weight(enum weight *weight)
 {
-	static const char *const names[] = {
-		[WEIGHT_INSTRUCTIONS] = "instructions",
-		[WEIGHT_TIME] = "time",
-		[WEIGHT_CALLS] = "calls",
-	};
+	static const char *const names[] = { "instructions", "time", "calls", NULL };
+	int chosen = choose_word(&export_command, "--weight", names);
 
-	for (*weight = 0; *weight < ARRAY_SIZE(names); ++*weight)
-		if (!strcasecmp(names[*weight], text))
-			return true;
-	return false;
+	*weight = chosen;
+	return chosen < 0 ? EXIT_USAGE : INPUT_OK;
 }
 
 /* Returns NULL, or what the value should have been. */
@@ -97,10 +92,6 @@ static const char *take_value(struct request *request, int option, const char *v
 		return parse_size(value, &chosen->max_size) ?
 			       NULL :
 			       "--max-size takes a size, such as 50M";
-	case OPTION_WEIGHT:
-		return parse_weight(value, &chosen->weight) ?
-			       NULL :
-			       "--weight takes instructions, time or calls";
 	case OPTION_PERIOD:
 		return parse_u64(value, 10, &chosen->period) && chosen->period ?
 			       NULL :
@@ -123,6 +114,8 @@ static int take_option(int option, void *state)
 		return *optarg ? INPUT_OK : usage_error(&export_command, "-o needs a file's name");
 	}
 	request->given |= OWN(option);
+	if (option == OPTION_WEIGHT)
+		return choose_weight(&request->options.weight);
 	wanted = take_value(request, option, optarg);
 	return wanted ? usage_error(&export_command, "%s, not '%s'", wanted, optarg) : INPUT_OK;
 }

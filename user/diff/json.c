@@ -30,7 +30,7 @@ static json_t *side_json(struct source_lines *lines, struct run *run,
 		json_array_append_new(stack, location_json(location));
 	vec_free(&description.stack);
 	return json_pack("{s:I, s:I, s:o, s:o, s:s, s:o, s:o}", "pid", thread->pid, "tid",
-			 thread->tid, "comm", json_text(thread->comm), "time_ns",
+			 thread->tid, "comm", json_text(thread->comm), "time_nanoseconds",
 			 description.timed ? json_integer((json_int_t)description.nanoseconds) :
 					     json_null(),
 			 "action", description.action, "target", location_json(&description.target),

@@ -141,7 +141,10 @@ static int add_function(Dwarf_Die *die, void *state)
 	return DWARF_CB_OK;
 }
 
-/* A row without instructions, as optimised code has, runs with the one that follows it. */
+/*
+ * A row runs when the instruction at its address does, even if that belongs to the next row, as in
+ * optimised code. Its later ones may be glue that other paths jump to.
+ */
 static void add_row(struct reader *reader, const struct row *row, const char *path)
 {
 	const struct executed_code *code = reader->code;
@@ -155,7 +158,7 @@ static void add_row(struct reader *reader, const struct row *row, const char *pa
 	line.owner = code_file_symbol(code->file, offset)->offset;
 	while (left) {
 		struct instruction insn =
-			isa_decode(code->mode, code->file->bytes.data + offset, left);
+			isa_decode(code->mode, code->file->bytes.data + offset, left, 0);
 		struct instruction_count count = count_at(code, offset);
 
 		if (insn.kind == BRANCH_INVALID)
@@ -166,7 +169,6 @@ static void add_row(struct reader *reader, const struct row *row, const char *pa
 						      .kind = POINT_BRANCH,
 						      .line = row->line,
 						      .count = count };
-		line.count.runs = max(line.count.runs, count.runs);
 		offset += insn.length;
 		left -= insn.length;
 	}
@@ -237,7 +239,7 @@ static int order_points(const void *left, const void *right)
 }
 
 /*
- * Within a function, a line ran as often as its busiest instruction. Its copies in several
+ * Within a function, a line ran as often as its busiest row. Its copies in several
  * functions add up, and so do the copies of a function.
  */
 static void merge_points(struct coverage *coverage)

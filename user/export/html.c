@@ -140,7 +140,7 @@ static void write_heading(FILE *out, const struct html *html, const struct timel
 	const struct capture *capture = &timeline->trace->capture;
 
 	write_text(out, "\"title\":", capture->header.command ?: html->options->capture_name);
-	write_text(out, ",\"unit\":", clock_unit(timeline->trace));
+	write_text(out, ",\"unit\":", unit_name(clock_unit(timeline->trace)));
 	write_text(out, ",\"verdict\":", verdict);
 	fprintf(out, ",\"emulated\":%llu,\"decoded\":%llu,\"gaps\":%llu,\"events\":%llu",
 		capture->header.emulated, gap_log_tenths(&timeline->gaps, timeline->totals.bytes),

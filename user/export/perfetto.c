@@ -3,8 +3,6 @@
  * A trace for Perfetto. Without a limit on its size, everything is written as it comes. With one,
  * the calls wait until the end, when it is known how many of the longest fit.
  */
-#include <string.h>
-
 #include "base/message.h"
 #include "base/text.h"
 #include "export/export.h"
@@ -133,7 +131,7 @@ static void write_rest(const struct perfetto *perfetto, struct packet_writer *wr
 	packets_summary(writer, &(struct summary){
 					.time = perfetto->first_time,
 					.verdict = verdict,
-					.unit = clock_unit(timeline->trace),
+					.unit = unit_name(clock_unit(timeline->trace)),
 					.instructions = timeline->totals.instructions,
 					.calls = perfetto->tracks.calls,
 					.dropped_calls = nr_dropped(perfetto),
@@ -164,17 +162,18 @@ static int drop_until_fit(struct perfetto *perfetto, const struct timeline *time
 static void tell_of_drops(const struct perfetto *perfetto, const struct trace *trace)
 {
 	u64 deep = perfetto->tracks.too_deep, shortest = nr_dropped(perfetto) - deep;
+	enum unit unit = clock_unit(trace);
 
-	if (strcmp(clock_unit(trace), "ns") != 0)
+	if (unit != UNIT_NANOSECONDS)
 		notice("the trace has no real times, so each nanosecond stands for one of its %s",
-		       clock_unit(trace));
+		       unit_name(unit));
 	if (deep)
 		notice("dropped %llu call%s more than %d deep, which is Perfetto's limit", deep,
 		       plural(deep), MAX_TRACK_DEPTH);
 	if (shortest)
-		notice("dropped the %llu shortest of %llu calls to fit --max-size, none longer than %llu %s; --time shows a part in full",
-		       shortest, perfetto->tracks.calls, perfetto->slices.threshold.time,
-		       clock_unit(trace));
+		notice("dropped the %llu shortest of %llu calls to fit --max-size, none longer than %s; --time shows a part in full",
+		       shortest, perfetto->tracks.calls,
+		       unit_figure(unit, perfetto->slices.threshold.time).text);
 }
 
 static int finish(struct exporter *exporter, const struct timeline *timeline)

@@ -5,29 +5,18 @@
 #include "capture/ftrace-events.h"
 #include "export/tracks.h"
 
-static bool has_time(const struct trace *trace)
-{
-	return trace->origin != UNKNOWN_TIME;
-}
-
-const char *clock_unit(const struct trace *trace)
-{
-	if (!has_time(trace))
-		return "instructions";
-	return trace->clock_hz ? "ns" : "ticks";
-}
-
 u64 clock_length(const struct trace *trace, u64 time)
 {
-	return trace->clock_hz ? mul_div(time, NSEC_PER_SEC, trace->clock_hz) : time;
+	return in_unit(trace, clock_unit(trace), time);
 }
 
 static u64 clock_at(const struct stacks *stacks, u64 time, u64 instructions)
 {
 	const struct trace *trace = stacks->timeline->trace;
 
-	return has_time(trace) ? clock_length(trace, time - min(time, trace->origin)) :
-				 instructions;
+	if (trace->origin == UNKNOWN_TIME)
+		return instructions;
+	return clock_length(trace, time - min(time, trace->origin));
 }
 
 u64 clock_now(const struct stacks *stacks, const struct call_stack *stack)

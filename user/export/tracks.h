@@ -5,6 +5,7 @@
 
 #include "export/slices.h"
 #include "timeline/stack.h"
+#include "views/figures.h"
 
 /* Perfetto reads no more than 255 levels, and an event takes one. Deeper calls are only counted. */
 #define MAX_TRACK_DEPTH 250
@@ -33,8 +34,12 @@ struct mark {
 
 #define CATEGORY_GAP "gap"
 
-/* A track's clock counts "ns", or "ticks" of unknown length, or "instructions" without any time. */
-const char *clock_unit(const struct trace *trace);
+/* What a track's clock counts. */
+static inline enum unit clock_unit(const struct trace *trace)
+{
+	return time_unit(trace, false);
+}
+
 /* Converts a length of time. */
 u64 clock_length(const struct trace *trace, u64 time);
 u64 clock_now(const struct stacks *stacks, const struct call_stack *stack);

@@ -66,7 +66,7 @@ function scaled(value, units, step) {
 
 const short = (count, step) => scaled(count, ["", "k", "M", "G", "T"], step);
 const duration = (time, step) =>
-	trace.unit === "ns" ? scaled(time, ["ns", "µs", "ms", "s"], step) : short(time, step);
+	trace.unit === "nanoseconds" ? scaled(time, ["ns", "µs", "ms", "s"], step) : short(time, step);
 const amount = (value) => (choice.weight === "time" ? duration(value) : short(value));
 const TIME_LABEL = trace.unit === "ticks" ? "Ticks" : trace.emulated ? "Emulated time" : "Time";
 

@@ -179,7 +179,7 @@ function describeDetail() {
 		return ["Every call is shown."];
 	return [
 		`The ${exact(trace.merged)} shortest calls are merged into pale boxes.`,
-		...(zoomed && trace.unit === "ns" ? [" To see those in view: ",
+		...(zoomed && trace.unit === "nanoseconds" ? [" To see those in view: ",
 			element("code", {}, `spt export --format=html --time ${from}ns,${to}ns`)] : []),
 	];
 }
