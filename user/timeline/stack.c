@@ -180,4 +180,5 @@ void stacks_free(struct stacks *stacks)
 	vec_free(&stacks->entries);
 	functions_free(&stacks->functions);
 	coroutines_free(stacks->coroutines);
+	landing_pads_free(&stacks->pads);
 }

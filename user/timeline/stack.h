@@ -8,6 +8,7 @@
 #define SPT_TIMELINE_STACK_H
 
 #include "flow/turn.h"
+#include "image/landing-pads.h"
 #include "timeline/functions.h"
 #include "timeline/timeline.h"
 
@@ -103,6 +104,7 @@ struct stacks {
 	struct call_stack **running;	/* by stream */
 	VEC(struct function *) entries; /* by block: where an ordinary function is known to begin */
 	struct coroutines *coroutines;
+	struct landing_pads pads;
 };
 
 /* Takes zeroed @stacks. */

@@ -220,6 +220,30 @@ static bool unwind_tail_calls_to(struct stacks *stacks, struct call_stack *stack
 	return false;
 }
 
+static bool lands_at(struct stacks *stacks, u32 call, u32 to)
+{
+	const struct image *image = &stacks->timeline->trace->image;
+	const struct block *from = &stacks->blocks[call], *pad = &stacks->blocks[to];
+	const struct region *region = image_region(image, pad->region);
+
+	return from->region == pad->region &&
+	       landing_pad_of(&stacks->pads, region->file,
+			      region->offset + from->offset + from->size - 1) ==
+		       region->offset + pad->offset;
+}
+
+/* In a recursion, only the unwind tables say which of a function's frames catches. */
+static bool catch_exception(struct stacks *stacks, struct call_stack *stack, u32 to)
+{
+	for_each_frame_down(frame, stack) {
+		if (lands_at(stacks, frame->call, to)) {
+			frames_unwind(stacks, stack, depth_below(stack, frame), false);
+			return true;
+		}
+	}
+	return unwind_to_function(stacks, stack, to);
+}
+
 static bool is_long_jump(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
 	const struct function *jumper = named_function(stacks, from);
@@ -228,9 +252,9 @@ static bool is_long_jump(struct stacks *stacks, struct call_stack *stack, u32 fr
 		return false;
 	if (come_back(stacks, stack, to))
 		return true;
-	if (!place_of(stacks, to).named && !(jumper && jumper->role == ROLE_UNWINDER))
-		return false;
-	return unwind_to_function(stacks, stack, to);
+	if (jumper && jumper->role == ROLE_UNWINDER)
+		return catch_exception(stacks, stack, to);
+	return place_of(stacks, to).named && unwind_to_function(stacks, stack, to);
 }
 
 static void take_jump(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to,
@@ -242,8 +266,8 @@ static void take_jump(struct stacks *stacks, struct call_stack *stack, u32 from,
 	if (function && function->role == ROLE_THUNK)
 		return;
 	if (function && function->role == ROLE_FRAGMENT) {
-		if (indirect)
-			unwind_to_function(stacks, stack, to);
+		if (indirect && !runs_in(stacks, top_frame(stack), to))
+			catch_exception(stacks, stack, to);
 		return;
 	}
 	if (!is_entry(place)) {

@@ -245,6 +245,20 @@ static void show_text(struct explainer *explainer)
 	fflush(stdout);
 }
 
+static json_t *rivals_json(const struct explainer *explainer, const struct rivals *rivals)
+{
+	json_t *list = json_array();
+
+	vec_for_each(rival, &rivals->list) {
+		json_t *object = json_pack("{s:o, s:I, s:I}", "comm", json_text(rival->comm), "pid",
+					   rival->pid, "tid", rival->tid);
+
+		json_set_figure(object, "", explainer->unit, value_of(explainer, rival->time));
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
 static json_t *victim_json(const struct explainer *explainer, const struct victim *victim)
 {
 	const struct course *course = victim->course;
@@ -258,23 +272,8 @@ static json_t *victim_json(const struct explainer *explainer, const struct victi
 	json_set_figure(object, "", unit,
 			value_of(explainer, measure(explainer->calls->by_time, course->cost)));
 	json_set_figure(object, "extra_", unit, value_of(explainer, victim->cost));
+	json_object_set_new(object, "instead", rivals_json(explainer, &course->rivals));
 	return object;
-}
-
-static json_t *rivals_json(const struct explainer *explainer, const struct cause *cause)
-{
-	struct rivals rivals = gather_rivals(cause);
-	json_t *list = json_array();
-
-	vec_for_each(rival, &rivals.list) {
-		json_t *object = json_pack("{s:o, s:I, s:I}", "comm", json_text(rival->comm), "pid",
-					   rival->pid, "tid", rival->tid);
-
-		json_set_figure(object, "", explainer->unit, value_of(explainer, rival->time));
-		json_array_append_new(list, object);
-	}
-	vec_free(&rivals.list);
-	return list;
 }
 
 static json_t *cause_json(struct explainer *explainer, const struct cause *cause)
@@ -294,10 +293,8 @@ static json_t *cause_json(struct explainer *explainer, const struct cause *cause
 			   spot_json(explainer, leg->next, false), "usual_count",
 			   cause->usual_count);
 	json_set_figure(object, "extra_", explainer->unit, value_of(explainer, cause->cost));
-	if (cause->kind == CAUSE_OFF_CPU) {
+	if (cause->kind == CAUSE_OFF_CPU)
 		json_object_set_new(object, "preempted", json_boolean(leg->is_preemption));
-		json_object_set_new(object, "instead", rivals_json(explainer, cause));
-	}
 	vec_for_each(victim, &cause->victims)
 		json_array_append_new(victims, victim_json(explainer, victim));
 	json_object_set_new(object, "calls", victims);

@@ -1,0 +1,84 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# Call stacks and slow calls under a real scheduler, with KPTI and retpolines on.
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/guest.sh
+. "$TOP/selftests/guest.sh"
+# shellcheck source=selftests/stacks.sh
+. "$TOP/selftests/stacks.sh"
+# shellcheck source=selftests/explain.sh
+. "$TOP/selftests/explain.sh"
+
+prepare_guest() {
+	insmod "$SPT_MODULE"
+}
+
+record() {
+	spt record --buffer-size 2M "$@"
+}
+
+step_threads() {
+	record --user -o user -- "$PROGRAMS/stacks-static" threads 40 >user.record
+	record --user --kernel -o both -- sh -c "\"\$0\" threads 40 >threads.record &&
+		\"\$0\" signals 40 >signals.record && \"\$0\" siglongjmps 20 >jumps.record" \
+		"$PROGRAMS/stacks-static"
+}
+
+# threads_of RECORD: for --tid.
+threads_of() {
+	cut -d' ' -f1 "$1" | sort -u | paste -sd,
+}
+
+check_threads() {
+	local record
+
+	expect_stacks user.record 80 user
+	# They took turns on CPU 0, and each ran on both.
+	spt decode user | awk '/ f_bottom\(\)/ { print $2, $3 }' >turns
+	(($(grep '^\[000' turns | uniq | wc -l) > 10))
+	expect_equal "$(sort -u turns | wc -l)" 4
+	expect_equal "$(spt decode --cpu 1 user | awk '/ f_bottom\(\) \{$/ { print $2 }' | sort -u)" '[001]'
+
+	for record in threads signals jumps; do
+		expect_stacks $record.record 20 --tid "$(threads_of $record.record)" both
+	done
+	# Every interrupt and system call of the threads came back, through retpolines.
+	spt decode --function f_rounds --tid "$(threads_of threads.record)" both >calls
+	expect_match calls ' __schedule\(\) \{'
+	expect_no_match calls 'already running|no return seen|suspended|_thunk'
+}
+
+step_explain() {
+	taskset 2 spt record --buffer-size 2M --user -o user -- \
+		"$PROGRAMS/latencies-static" branch preemption >user.slow
+	taskset 2 spt record --buffer-size 8M --user --kernel -o both -- \
+		"$PROGRAMS/latencies-static" branch preemption sleep fault >both.slow
+}
+
+check_explain() {
+	local capture
+
+	for capture in user both; do
+		cp $capture.slow slow
+		spt explain --json handle $capture >causes
+		expect_equal "$(blamed ".cause == \"branch\" and .at.line == $(line_of 'the branch')")" \
+			"$(made_slow branch)"
+		expect_equal "$(jq -rs '[.[1:][] | select(.preempted) | .calls[] |
+			select(any(.instead[]; .comm == "hog")).call] | join(" ")' causes)" \
+			"$(made_slow preemption)"
+	done
+	expect_equal "$(blamed '.cause == "off-cpu" and (.preempted | not)')" "$(made_slow sleep)"
+	spt explain handle both >text
+	expect_match text 'off the CPU, preempted; what ran instead: .*hog-[0-9]+'
+	expect_match text 'off the CPU, waiting in (__)?clock_nanosleep'
+	# Timer interrupts outweigh it in time, but not in every call.
+	spt explain --json --by instructions --slowest 1000 --slower-than \
+		"$(spt explain --json --by instructions handle both | jq 'numbers, (.typical_instructions // empty) + 500')" \
+		handle both >causes
+	expect_equal "$(blamed '.cause == "page-fault" and any(.calls[]; .call == 500)' | grep -ow 500)" 500
+}
+
+add_guest 6.1 --kernel 6.1 -- threads
+add_guest 6.12 --kernel 6.12 -- threads explain
+run_tests

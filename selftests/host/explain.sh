@@ -1,0 +1,140 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# spt explain and the latencies of spt report, on a program that knows its slow calls.
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/emulator.sh
+. "$TOP/selftests/emulator.sh"
+# shellcheck source=selftests/explain.sh
+. "$TOP/selftests/explain.sh"
+# shellcheck source=selftests/cases.sh
+. "$TOP/selftests/cases.sh"
+
+use_recording() {
+	if mkdir "$SHARED/recording" 2>/dev/null; then
+		(cd "$SHARED/recording" && LD_BIND_NOW=1 record -- "$PROGRAMS/latencies" branch loop signal >slow)
+	fi
+	ln -s "$SHARED/recording"/* .
+}
+
+expect_causes() {
+	expect_equal "$(blamed ".cause == \"branch\" and .at.line == $(line_of 'the branch')")" \
+		"$(made_slow branch)"
+	expect_equal "$(blamed ".cause == \"loop\" and .at.line == $(line_of 'the loop') and
+		.calls[0].count >= 399 and .usual_count <= 4")" "$(made_slow loop)"
+	expect_equal "$(blamed '.cause == "interrupt" and .function == "on_signal"')" \
+		"$(made_slow signal)"
+	expect_equal "$(jq -c 'select(.slow) | [.whole, .slow, .explained]' causes)" '[1000,16,16]'
+	expect_equal "$(wc -l <causes)" 4
+}
+
+test_causes_by_time() {
+	use_recording
+	spt explain --json handle >causes
+	expect_causes
+}
+
+test_causes_by_instructions() {
+	use_recording
+	spt explain --json --by instructions handle spt.data >causes
+	expect_causes
+	# What is put down to a cause is what those calls ran more than the others.
+	jq -es '.[0].typical_instructions as $usual | all(.[1:][].calls[];
+		(.instructions - $usual - .extra_instructions | fabs) < 20)' causes
+}
+
+test_text() {
+	use_recording
+	spt explain handle >text
+	expect_match text '^handle: 1,000 whole calls\. A typical one takes [0-9]+ ns; 16 took over'
+	expect_match text "^1\. .* in 10 calls: the branch at .*latencies.c:$(line_of 'the branch') in handle went the other way"
+	expect_match text "in 4 calls: the loop at .*latencies.c:$(line_of 'the loop') in handle turned (399|400) times, not [34]$"
+	# A call's time leads to it.
+	spt decode --depth 1 --function handle \
+		--time "$(sed -n 's/^ *call 37 .*; at \([0-9.]*\) .*/\1/p' text)," >calls
+	(($(awk 'NR <= 8 && $4 > most { most = $4 } END { print most }' <(sed 1d calls)) > 100000))
+}
+
+test_limits_on_what_is_explained() {
+	use_recording
+	spt explain --json --slower-than 200us handle >causes
+	expect_equal "$(blamed true)" "$(made_slow branch)"
+	spt explain --slowest 3 handle >text
+	expect_match text '16 took over .*, of which the slowest 3 are explained'
+	spt explain weigh >text
+	expect_match text 'none took over'
+}
+
+test_refusals() {
+	use_recording
+	expect_status 2 spt explain
+	expect_status 2 spt explain --slower-than soon handle
+	expect_status 1 spt explain main
+	expect_match err 'main has 1 whole call to compare'
+	expect_status 1 spt explain handl
+	expect_match err "these did: .*'handle'"
+}
+
+# The same path, and more time in the system call of a callee.
+test_a_slower_callee() {
+	{
+		printf '%s\n' '== code' 'main: call work; jmp main' 'work: call wait; ret' \
+			'wait: syscall; ret' '== packets' psb 'tsc 0x1' psbend 'tip.pge main'
+		for ((call = 1, time = 1; call <= 9; call++)); do
+			printf 'tip.pgd suppressed\ntsc %#x\n' $((time += call == 6 ? 5000 : 100))
+			printf '%s\n' 'tip.pge 0x40100f' 'tip 0x40100c' 'tip 0x401005'
+		done
+		echo tip.pgd suppressed
+	} >callee.case
+	build_case callee.case
+	spt explain --json work >causes
+	expect_equal "$(jq -c 'select(.cause) | [.cause, .function, .extra_ticks, .calls[].call]' causes)" \
+		'["callee","wait",4900,6]'
+}
+
+# The call trace has each call's figures, and sort and awk find the percentiles.
+test_latencies() {
+	local column=3 unit
+
+	use_recording
+	spt decode --function handle --depth 1 | sed 1d >calls
+	spt report --json --function handle | jq 'select(.function == "handle") | .latency' >latency
+	for unit in nanoseconds instructions; do
+		expect_equal "$(jq -r ".$unit | [.min, .p50, .p90, .p99, .\"p99.9\", .max] | join(\" \")" latency)" \
+			"$(awk "{ print \$$column }" calls | sort -n | sed -n '1p;500p;900p;990p;999p;1000p' | xargs)"
+		expect_equal "$(jq "[.$unit.histogram[].calls] | add" latency)" 1000
+		column=4
+	done
+	spt report --function handle >text
+	expect_match text '^handle: 1,000 whole calls$'
+	expect_match text '\.\. .* 10 \|# +\|$'
+}
+
+test_calls_cut_by_a_gap_are_counted_apart() {
+	cat >gap.case <<-EOF
+		== code
+		main:	call work; jmp main
+		work:	jz work; ret
+		== packets
+		psb+ main
+		tnt.8 nT
+		tnt.8 T
+		ovf
+		fup work
+		tnt.8 n
+		tip 0x401005
+		tnt.8 TnT
+		tnt.8 T
+		fup work
+		tip.pgd suppressed
+	EOF
+	build_case gap.case
+	spt report --json --function work | jq -c '[.calls, .latency | numbers, (objects |
+		.whole, .cut, .unfinished, .instructions.min, .instructions.max)]' >figures
+	expect_equal "$(<figures)" '[4,2,1,1,2,3]'
+	spt report --function work >text
+	expect_match text '^# .* decoded, 1 gap$'
+	expect_match text '2 whole calls; 1 more cut by a gap; 1 more whose start or return was not seen'
+}
+
+run_tests

@@ -1,0 +1,146 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# Call stacks, against the record that the traced program keeps of its own; and the filters.
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/emulator.sh
+. "$TOP/selftests/emulator.sh"
+# shellcheck source=selftests/stacks.sh
+. "$TOP/selftests/stacks.sh"
+# shellcheck source=selftests/cases.sh
+. "$TOP/selftests/cases.sh"
+
+# play BUILD SCENE ROUNDS
+play() {
+	record -- "$PROGRAMS/stacks-$1" "$2" "$3" >record
+}
+
+# check_scene BUILD SCENE ROUNDS
+check_scene() {
+	play "$@"
+	expect_stacks record "$3"
+}
+
+test_longjmps() {
+	check_scene dynamic longjmps 1000
+}
+
+test_throws() {
+	play static throws 1000
+	# The unwinder's own calls are nearly all of the trace.
+	expect_stacks record 1000 --depth 24
+}
+
+test_throws_through_libraries() {
+	check_scene dynamic throws 30
+}
+
+test_signals() {
+	check_scene dynamic signals 1000
+}
+
+test_longjmps_out_of_handlers() {
+	check_scene static siglongjmps 300
+}
+
+test_thunks() {
+	check_scene thunks longjmps 100
+	check_scene inline-thunks signals 100
+	play thunks returns 10
+	spt decode --show=branches >branches
+	expect_match branches '=> .* __x86_return_thunk'
+	expect_match branches '=> .* __x86_indirect_thunk'
+	spt decode >calls
+	expect_no_match calls '__x86_.*thunk'
+}
+
+test_coroutines() {
+	play dynamic coroutines 300
+	# A coroutine's frames stand on those of the swapcontext() that resumed it.
+	decoded_stacks | sed 's/^\([0-9]* f_scheduler\) ? ?/\1/' >decoded
+	expect_same decoded record
+	spt decode >calls
+	expect_match calls ' f_waiter\(\) \{ /\* resumed \*/'
+	expect_match calls '} /\* f_waiter, suspended \*/'
+}
+
+# Each caller is found as the flow returns to it, and nothing is indented further for that.
+test_a_trace_that_starts_deep() {
+	local start
+
+	play static returns 20
+	start=$(spt decode | awk 'index($0, " puts() {") > 90 && !seen++ { print $1 }')
+	spt decode --time "$start," >calls
+	expect_match calls '^.{65}f_step\(\)[; {]* /\* already running \*/'
+	expect_match calls '^.{65}f_rounds\(\) \{ /\* already running \*/'
+	grep ' f_guard() {$' calls | tail -n 30 | awk '{ print index($0, "f_guard") }' | sort -nu >columns
+	expect_equal "$(head -n 1 columns)" 68
+}
+
+test_deep_recursion_across_a_gap() {
+	{
+		printf '%s\n' '== code' 'main: call dive; syscall' '.type dive, @function' 'dive: jz back; call dive' 'back: ret' '.size dive, . - dive' \
+			'== packets' 'psb+ main'
+		printf 'tnt.8 n\n%.0s' {1..200}
+		printf '%s\n' ovf 'fup back'
+		printf 'tip back\n%.0s' {1..150}
+		printf '%s\n' 'tip 0x401005' 'tip.pgd suppressed'
+	} >gap.case
+	build_case gap.case
+	spt decode >calls
+	expect_equal "$(grep -c ' dive() {' calls)" "$(grep -c '} /\* dive, \(across a gap\|no return seen\) \*/' calls)"
+	(($(grep -c 'dive, across a gap' calls) >= 150))
+	expect_match calls '^.{65}} /\* main, no return seen'
+	expect_no_match calls 'dive.*already running'
+	# No filter hides it.
+	spt decode --depth 1 >shallow
+	expect_match shallow '\[gap: hardware overflow\]'
+	spt decode --show=branches --function main --depth 1 >shallow
+	expect_match shallow '\[gap: hardware overflow\]'
+}
+
+test_function_and_depth_filters() {
+	local below
+
+	play static returns 20
+	spt decode >all
+	spt decode --function f_bottom >some
+	expect_equal "$(grep -c '^.\{65\}f_bottom() {' some)" 20
+	expect_equal "$(grep -c '^.\{65\}[^ }]' some)" 21
+	below=$(awk '/} \/\* f_bottom \*\// { sum += $4 } END { print sum }' all)
+	expect_equal "$(stat_value instructions --function f_bottom)" "$below"
+	expect_equal "$(spt decode --show=ips --function 'f_bot*' | wc -l)" "$below"
+
+	spt decode --function f_bottom --depth 2 | cut -c66- | sed 1d | sort -u >shallow
+	printf '%s\n' '  f_probe();' 'f_bottom() {' '} /* f_bottom */' | sort | diff - shallow
+	spt decode --show=insns --function f_bottom --depth 1 | sed 1d | grep -v ' f_bottom' >others || true
+	expect_equal "$(<others)" ''
+
+	expect_status 1 spt decode --function F_BOT
+	expect_match err "no function 'F_BOT' ran; these did: 'f_bottom'"
+	expect_status 2 spt decode --depth 0
+}
+
+test_thread_filters() {
+	local shell child
+
+	record -- sh -c "$PROGRAMS/stacks-static returns 3 >record; echo \$\$ >shell"
+	shell=$(<shell) child=$(awk '{ print $1; exit }' record)
+	spt decode --pid "$shell" >calls
+	expect_no_match calls "-$child "
+	expect_stacks record 3 --tid "$child"
+	expect_stacks record 3 --comm 'stacks-*'
+	expect_equal $(($(stat_value instructions --pid "$shell") + $(stat_value instructions --pid "$child"))) \
+		"$(stat_value instructions)"
+	expect_equal "$(stat_value instructions --pid "$shell-$child,1")" "$(stat_value instructions)"
+	# Before its exec, the child was a shell too.
+	(($(stat_value instructions --comm sh) > $(stat_value instructions --pid "$shell")))
+
+	expect_status 1 spt stat --comm nobody
+	expect_match err "has no such thread; it has sh \(pid $shell, tid $shell\)"
+	expect_status 1 spt stat --cpu 0
+	expect_match err 'does not say on which CPUs'
+	expect_status 2 spt stat --pid 3-2
+}
+
+run_tests
