@@ -93,6 +93,23 @@ test_threads_and_libraries() {
 	expect_match got 'libc\.so\.6'
 }
 
+# The plain profile has a loop of its own over the memo's leaps. The call trace goes block by block.
+test_leaps_and_steps_agree() {
+	local scene
+
+	for scene in 'dynamic throws 20' 'thunks siglongjmps 100' 'dynamic coroutines 100'; do
+		# shellcheck disable=SC2086
+		record --timing=cyc -- "$PROGRAMS"/stacks-$scene >record
+		spt report --json >quick
+		spt report --json --depth 1000 -j1 >careful
+		expect_same quick careful
+		spt decode | awk '/\/\* f_probe \*\// { calls++; time += $4; count += $6 }
+			END { print calls, time, count }' >listed
+		jq -r 'select(.function == "f_probe") | "\(.calls) \(.total_nanoseconds) \(.total_instructions)"' \
+			quick | diff - listed
+	done
+}
+
 test_table() {
 	use_recording
 	spt report --top 3 --sort calls >table

@@ -7,6 +7,7 @@
 #include "base/cpu.h"
 #include "flow/count.h"
 #include "flow/memo.h"
+#include "flow/strides.h"
 #include "flow/walker.h"
 
 /* Leaps between two checks that the return stacks have room. */
@@ -18,10 +19,13 @@ struct lane {
 	size_t block;
 	const struct cue *cue;
 	u32 *top;
+	u32 *log; /* where its next stride goes, if they are logged */
 };
 
 struct counter {
 	struct flow_worker *worker;
+	struct flow_batch *batch;	      /* NULL unless the leaps are logged */
+	struct stride_range ranges[NR_LANES]; /* by log: what it has begun */
 	struct walker walkers[NR_LANES];
 	struct lane lanes[NR_LANES];
 	u32 next_interval;
@@ -45,13 +49,15 @@ static __always_inline bool is_in_reach(const struct lane *lane, u32 reach)
 }
 
 static __always_inline bool take_leap(struct lane *lane, struct leap *memo, const u8 *bits,
-				      bool all_have_rows, u64 *instructions)
+				      bool all_have_rows, bool logs, u64 *instructions)
 {
 	const struct leap *leap = find_leap(lane, memo, bits, all_have_rows);
 	u32 reach = leap_reach(leap);
 
 	if (unlikely(!is_in_reach(lane, reach)))
 		return false;
+	if (logs)
+		*lane->log++ = make_stride(leap - memo, false);
 	*instructions += leap->instructions;
 	lane->at = (lane->at + reach) & ~CUE_IS_TARGET;
 	lane->block =
@@ -113,6 +119,9 @@ static __always_inline int leap_measured_lanes(struct counter *counter, int nr_l
 			take_measured_leap(&lane, leap, &segment,
 					   counter->walkers[i].returns->blocks.items,
 					   &inferred_traits);
+			if (lane.log)
+				*lane.log++ =
+					make_stride(leap - memo, lane.cue != counter->lanes[i].cue);
 			counter->lanes[i] = lane;
 		}
 	}
@@ -124,7 +133,7 @@ out:
 
 /* Returns the first lane that cannot leap, or @nr_lanes after a whole burst. */
 static __always_inline int leap_lanes(struct counter *counter, const int nr_lanes,
-				      bool all_have_rows)
+				      bool all_have_rows, bool logs)
 {
 	const u8 *bits = counter->worker->segment.bits.items;
 	struct leap *memo = counter->worker->flow->memo;
@@ -138,7 +147,7 @@ static __always_inline int leap_lanes(struct counter *counter, const int nr_lane
 	for (int turn = 0; turn < BURST; turn++) {
 #pragma GCC unroll 8
 		for (int i = 0; i < nr_lanes; i++) {
-			if (!take_leap(&lanes[i], memo, bits, all_have_rows, &instructions)) {
+			if (!take_leap(&lanes[i], memo, bits, all_have_rows, logs, &instructions)) {
 				stuck = i;
 				goto out;
 			}
@@ -153,22 +162,27 @@ out:
 }
 
 static __always_inline int leap_some_lanes(struct counter *counter, int nr_lanes,
-					   bool all_have_rows)
+					   bool all_have_rows, bool logs)
 {
 	if (nr_lanes == NR_LANES)
-		return leap_lanes(counter, NR_LANES, all_have_rows);
-	return nr_lanes > 1 ? leap_lanes(counter, 2, all_have_rows) :
-			      leap_lanes(counter, 1, all_have_rows);
+		return leap_lanes(counter, NR_LANES, all_have_rows, logs);
+	return nr_lanes > 1 ? leap_lanes(counter, 2, all_have_rows, logs) :
+			      leap_lanes(counter, 1, all_have_rows, logs);
 }
 
 static __accelerated int leap_accelerated(struct counter *counter, int nr_lanes)
 {
-	return leap_some_lanes(counter, nr_lanes, true);
+	return leap_some_lanes(counter, nr_lanes, true, false);
+}
+
+static __accelerated int leap_and_log_accelerated(struct counter *counter, int nr_lanes)
+{
+	return leap_some_lanes(counter, nr_lanes, true, true);
 }
 
 static int leap_portably(struct counter *counter, int nr_lanes)
 {
-	return leap_some_lanes(counter, nr_lanes, false);
+	return leap_some_lanes(counter, nr_lanes, false, counter->batch);
 }
 
 static __accelerated int leap_measured_accelerated(struct counter *counter, int nr_lanes)
@@ -183,27 +197,62 @@ static int leap_burst(struct counter *counter, int nr_lanes)
 		return cpu_is_accelerated() ? leap_measured_accelerated(counter, nr_lanes) :
 					      leap_measured_lanes(counter, nr_lanes);
 	if (cpu_is_accelerated() && counter->worker->flow->graph.nr_blocks <= MEMO_LAST_ROW)
-		return leap_accelerated(counter, nr_lanes);
+		return (counter->batch ? leap_and_log_accelerated : leap_accelerated)(counter,
+										      nr_lanes);
 	return leap_portably(counter, nr_lanes);
 }
 
-static void make_room(struct lane *lane, struct return_stack *returns)
+/* A lane keeps its return stack and its log when it changes places. */
+static u32 log_of(const struct walker *walker)
 {
+	return walker->returns - walker->worker->returns;
+}
+
+static void make_room(struct counter *counter, struct lane *lane, const struct walker *walker)
+{
+	struct return_stack *returns = walker->returns;
 	size_t depth = lane->top + 1 - returns->blocks.items;
 
 	vec_reserve(&returns->blocks, depth + BURST + 1);
 	lane->top = returns->blocks.items + depth - 1;
+	if (counter->batch) {
+		__auto_type log = &counter->batch->lanes[log_of(walker)].strides;
+
+		vec_reserve(log, log->count + BURST);
+		lane->log = log->items + log->count;
+	}
+}
+
+static void count_strides(struct counter *counter, int nr_lanes)
+{
+	for (int i = 0; counter->batch && i < nr_lanes; i++) {
+		__auto_type log = &counter->batch->lanes[log_of(&counter->walkers[i])].strides;
+
+		log->count = counter->lanes[i].log - log->items;
+	}
 }
 
 /* Hands a running walker's place to its lane. */
-static void leave_walker(struct lane *lane, const struct walker *walker)
+static void leave_walker(struct counter *counter, struct lane *lane, const struct walker *walker)
 {
+	u32 log = log_of(walker);
 	const struct segment *segment = &walker->worker->segment;
 
-	*lane = (struct lane){ walker->at, 0, walker->block, walker->cue,
-			       vec_last(&walker->returns->blocks) };
+	*lane = (struct lane){
+		.at = walker->at,
+		.block = walker->block,
+		.cue = walker->cue,
+		.top = vec_last(&walker->returns->blocks),
+	};
 	if (segment->measured)
 		lane->left = distance_of(segment, walker->cue) - walker->travelled;
+	if (counter->batch)
+		counter->ranges[log] = (struct stride_range){
+			.lane = log,
+			.first = counter->batch->lanes[log].strides.count,
+			.at = walker->at,
+			.cue = cue_index(walker),
+		};
 }
 
 static bool enter_walker(const struct lane *lane, struct walker *walker)
@@ -228,6 +277,9 @@ static bool walk_on(struct counter *counter, struct walker *walker, const struct
 		if (walker->state == WALKER_DONE) {
 			if (counter->next_interval == counter->worker->intervals.count)
 				return true;
+			if (counter->batch)
+				walker->batch =
+					strides_draft(counter->worker, counter->next_interval);
 			walker_begin(walker, counter->next_interval++);
 		}
 		if (walker->state == WALKER_RUNNING && walker->block != NOWHERE &&
@@ -251,11 +303,14 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 	if (measured ? is_in_measure(lane, leap, leap_reach(leap)) :
 		       is_in_reach(lane, leap_reach(leap)))
 		return true;
+	if (counter->batch)
+		strides_list(walker->batch, counter->batch, counter->ranges[log_of(walker)],
+			     lane->block);
 	/* A known leap fails only because a cue is in its way, so walk past that. */
 	if (!enter_walker(lane, walker) ||
 	    !walk_on(counter, walker, lane->cue, leap_reach(leap) ? U32_MAX : lane->at + BIT_WIDTH))
 		return false;
-	leave_walker(lane, walker);
+	leave_walker(counter, lane, walker);
 	return true;
 }
 
@@ -267,11 +322,13 @@ static void retire(struct counter *counter, int lane, int last)
 	counter->lanes[lane] = counter->lanes[last];
 }
 
-bool count_instructions(struct flow_worker *worker, u64 *instructions)
+bool count_instructions(struct flow_worker *worker, struct flow_batch *batch)
 {
-	struct counter counter = { .worker = worker };
+	struct counter counter = { worker, .batch = worker->chunk->in_strides ? batch : NULL };
 	int nr_lanes = 0;
 
+	for (int i = 0; i < NR_LANES; i++)
+		batch->lanes[i].strides.count = 0;
 	/* Without bits, each taken branch is a cue, and leaps would only be in the way. */
 	if (worker->segment.measured && !worker->segment.end)
 		return false;
@@ -285,14 +342,15 @@ bool count_instructions(struct flow_worker *worker, u64 *instructions)
 		if (walker->state == WALKER_DONE)
 			counter.instructions += walker->instructions;
 		else
-			leave_walker(&counter.lanes[nr_lanes++], walker);
+			leave_walker(&counter, &counter.lanes[nr_lanes++], walker);
 	}
 	while (nr_lanes) {
 		int stuck;
 
 		for (int i = 0; i < nr_lanes; i++)
-			make_room(&counter.lanes[i], counter.walkers[i].returns);
+			make_room(&counter, &counter.lanes[i], &counter.walkers[i]);
 		stuck = leap_burst(&counter, nr_lanes);
+		count_strides(&counter, nr_lanes);
 		if (stuck == nr_lanes)
 			continue;
 		if (!unstick(&counter, &counter.lanes[stuck], &counter.walkers[stuck]))
@@ -300,6 +358,10 @@ bool count_instructions(struct flow_worker *worker, u64 *instructions)
 		if (counter.walkers[stuck].state == WALKER_DONE)
 			retire(&counter, stuck, --nr_lanes);
 	}
-	*instructions = counter.instructions;
-	return !(counter.inferred_traits & ~worker->segment.inferred_traits);
+	if (counter.inferred_traits & ~worker->segment.inferred_traits)
+		return false;
+	batch->instructions = counter.instructions;
+	if (counter.batch)
+		strides_join(worker, batch);
+	return true;
 }

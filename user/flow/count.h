@@ -5,6 +5,6 @@
 #include "flow/worker.h"
 
 /* Counts the instructions of the worker's segment. Gives up at the first sign of a gap. */
-bool count_instructions(struct flow_worker *worker, u64 *instructions);
+bool count_instructions(struct flow_worker *worker, struct flow_batch *batch);
 
 #endif

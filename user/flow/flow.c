@@ -2,6 +2,7 @@
 #include "flow/count.h"
 #include "flow/memo.h"
 #include "flow/recovery.h"
+#include "flow/strides.h"
 
 /*
  * A few bytes of measured trace can stand for any amount of code. These limits, in bytes of code,
@@ -28,6 +29,9 @@ void flow_batch_free(struct flow_batch *batch)
 	vec_free(&batch->steps);
 	vec_free(&batch->events);
 	vec_free(&batch->gaps);
+	vec_free(&batch->stamps);
+	for (size_t i = 0; i < NR_LANES; i++)
+		vec_free(&batch->lanes[i].strides);
 }
 
 static void parse(struct flow_worker *worker, const struct chunk *chunk)
@@ -54,6 +58,11 @@ static void summarise(const struct flow_worker *worker, struct flow_batch *batch
 		batch->nr_notes += signal->kind == SIGNAL_NOTE;
 }
 
+static bool can_leap(const struct flow_worker *worker)
+{
+	return worker->chunk->in_strides ? strides_are_possible(worker) : !worker->chunk->listed;
+}
+
 void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct flow_batch *batch)
 {
 	batch->steps.count = 0;
@@ -64,7 +73,7 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 	summarise(worker, batch);
 	/* Spares the walker a test for the end. */
 	*vec_push(&worker->segment.stamps) = (struct stamp){ .at = U32_MAX };
-	if (chunk->listed || !count_instructions(worker, &batch->instructions))
+	if (!can_leap(worker) || !count_instructions(worker, batch))
 		walk_with_recovery(worker, batch);
 }
 

@@ -6,12 +6,15 @@
 #include "flow/graph.h"
 #include "flow/protocol.h"
 
+#define NR_LANES 3
+
 /* Some intervals of one stream. It decodes the same whichever thread takes it, and whenever. */
 struct chunk {
 	const struct protocol *protocol;
 	struct span span; /* from a sync point to the next break */
 	size_t until;	  /* the sync point that ends the chunk, or the end of the span */
 	bool listed;	  /* else instructions are only counted, which is many times quicker */
+	bool in_strides;  /* it is listed, but nearly as quickly: see strides.h */
 };
 
 /* One block that ran. */
@@ -23,6 +26,16 @@ struct step {
 	u32 taken : 1; /* it ends with a branch that was taken */
 };
 
+/* Some strides in a lane's log. At @end there is one more, which only has the next block. */
+struct stride_range {
+	u32 lane;
+	u32 first;
+	u32 end;
+	/* Where in the segment they begin. */
+	u32 at;
+	u32 cue;
+};
+
 enum flow_event_kind {
 	FLOW_TIME,
 	FLOW_SCENE,
@@ -31,6 +44,7 @@ enum flow_event_kind {
 	FLOW_INTERRUPT,
 	FLOW_NOTE,
 	FLOW_GAP,
+	FLOW_STRIDES,
 	FLOW_FTRACE, /* added by the timeline; see timeline/ftrace.h */
 };
 
@@ -54,6 +68,7 @@ struct flow_event {
 			bool system_call; /* at @from is one that traps, and so is no step */
 		} transfer;
 		struct note note;
+		struct stride_range strides;
 		u32 gap; /* index in flow_batch.gaps */
 		u32 ftrace;
 	};
@@ -64,6 +79,12 @@ struct flow_batch {
 	VEC(struct step) steps;
 	VEC(struct flow_event) events;
 	VEC(struct gap) gaps;
+	/* Of a chunk in strides. No event lists the times within those: they are in @stamps. */
+	struct {
+		VEC(u32) strides;
+	} lanes[NR_LANES];
+	struct stamps stamps;
+	bool measured;
 	u64 instructions;
 	u64 cycles;
 	u64 last_ticks;

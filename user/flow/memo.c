@@ -186,3 +186,20 @@ void memo_learn_measured(struct leap *memo, struct graph *graph, u32 block, u64 
 	if (leap.reach)
 		remember(memo, &explorer, block, &leap);
 }
+
+size_t memo_retrace(const struct leap *memo, struct graph *graph, u32 index, bool measured,
+		    struct hop hops[MAX_HOPS])
+{
+	struct explorer explorer = {
+		.graph = graph,
+		.bits = (u64)index << (64 - MEMO_BITS),
+		.block = index >> MEMO_BITS,
+	};
+	size_t count = 0;
+
+	while (explorer.instructions < memo[index].instructions && count < MAX_HOPS) {
+		hops[count++] = (struct hop){ explorer.block, BIT_WIDTH * explorer.nr_bits };
+		(measured ? explore_measured : explore)(&explorer);
+	}
+	return count;
+}

@@ -34,6 +34,25 @@ struct leap {
 	u8 reach;
 } __attribute__((aligned(16)));
 
+/* A stride is a leap that was taken: its index, and whether a measured one came to a cue. */
+#define STRIDE_ARRIVES 1
+#define NR_STRIDES     (2 * MEMO_SIZE / sizeof(struct leap))
+
+static inline u32 make_stride(size_t leap, bool arrives)
+{
+	return 2 * leap + arrives;
+}
+
+static inline u32 stride_leap(u32 stride)
+{
+	return stride / 2;
+}
+
+static inline u32 stride_block(u32 stride)
+{
+	return stride_leap(stride) >> MEMO_BITS;
+}
+
 static inline size_t memo_row(size_t block)
 {
 	return min(block, (size_t)MEMO_LAST_ROW);
@@ -56,5 +75,17 @@ void memo_learn(struct leap *memo, struct graph *graph, u32 block, u64 bits);
  * target, and sets @to_target; only the distance tells whether it has one.
  */
 void memo_learn_measured(struct leap *memo, struct graph *graph, u32 block, u64 bits);
+
+/* A block of a leap, and the width of the bits that come before its branch. */
+struct hop {
+	u32 block;
+	u32 at;
+};
+
+#define MAX_HOPS 256
+
+/* The blocks of the known leap with this index. Returns how many there are. */
+size_t memo_retrace(const struct leap *memo, struct graph *graph, u32 index, bool measured,
+		    struct hop hops[MAX_HOPS]);
 
 #endif

@@ -100,6 +100,13 @@ struct stamp {
 	u64 cycles; /* since the segment began */
 };
 
+/* A VEC with a name, so that it can change hands. */
+struct stamps {
+	struct stamp *items;
+	size_t count;
+	size_t capacity;
+};
+
 /* What the trace itself says of who runs, from one cue on. */
 struct owner {
 	u32 cue;
@@ -113,7 +120,7 @@ struct segment {
 	VEC(struct cue) cues;
 	VEC(size_t) offsets; /* of each cue's packet in the stream; count is not kept */
 	VEC(struct signal) signals;
-	VEC(struct stamp) stamps;
+	struct stamps stamps;
 	VEC(struct owner) owners;
 	bool measured;
 	/* If so: bytes of code before each cue, plus CUE_IS_TARGET; count is not kept. */

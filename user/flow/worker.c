@@ -14,6 +14,9 @@ void flow_worker_free(struct flow_worker *worker)
 	segment_free(&worker->segment);
 	vec_free(&worker->acts);
 	vec_free(&worker->intervals);
+	vec_for_each(draft, &worker->drafts)
+		flow_batch_free(draft);
+	vec_free(&worker->drafts);
 	for (size_t i = 0; i < NR_LANES; i++)
 		vec_free(&worker->returns[i].blocks);
 	vec_free(&worker->trial_returns.blocks);

@@ -8,7 +8,6 @@
 #define ADDRESS_CACHE_BITS 13
 #define REGION_CACHE_SIZE  64
 #define VERSION_CACHE_SIZE 1024
-#define NR_LANES	   3
 
 /* The thread and the address space from one cue on. */
 struct act {
@@ -45,6 +44,7 @@ struct flow_worker {
 	VEC(struct act) acts; /* the last one is past every cue */
 	VEC(u32) intervals;   /* the cue that opens each */
 	struct return_stack returns[NR_LANES];
+	VEC(struct flow_batch) drafts; /* by interval, of a chunk in strides */
 	struct return_stack trial_returns;
 	struct return_stack version_returns;
 	struct cached_version versions[VERSION_CACHE_SIZE];

@@ -3,6 +3,7 @@
 
 /* Counting wants many intervals to share among its lanes; a listing is 150 times its chunk. */
 #define COUNTED_CHUNK_SIZE (96 * KIB)
+#define STRIDED_CHUNK_SIZE (48 * KIB)
 #define LISTED_CHUNK_SIZE  (4 * KIB)
 
 struct stream_cursor {
@@ -60,12 +61,12 @@ static void enqueue(struct chunker *chunker, size_t stream)
 }
 
 void chunker_init(struct chunker *chunker, const struct trace *trace,
-		  const struct selection *selection, bool listed)
+		  const struct selection *selection, enum detail detail)
 {
 	*chunker = (struct chunker){
 		.trace = trace,
 		.selection = *selection,
-		.listed = listed,
+		.detail = detail,
 		.cursors = xcalloc(trace->capture.streams.count, sizeof(struct stream_cursor)),
 	};
 	vec_for_each(stream, &trace->capture.streams) {
@@ -92,13 +93,16 @@ static bool is_wholly_selected(const struct chunker *chunker, const struct job *
 {
 	const struct selection *selection = &chunker->selection;
 
-	return !selects_some_threads(selection) && job->time >= selection->from &&
+	return (chunker->detail == DETAIL_STRIDES || !selects_some_threads(selection)) &&
+	       job->time >= selection->from &&
 	       (selection->to == U64_MAX ||
 		time_at(chunker, job->chunk.span, until) < selection->to);
 }
 
 bool chunker_next(struct chunker *chunker, struct job *job)
 {
+	static const size_t sizes[] = { COUNTED_CHUNK_SIZE, STRIDED_CHUNK_SIZE, LISTED_CHUNK_SIZE };
+	enum detail detail = chunker->detail;
 	struct stream_cursor *cursor;
 	struct chunk *chunk = &job->chunk;
 	size_t stream;
@@ -113,11 +117,13 @@ bool chunker_next(struct chunker *chunker, struct job *job)
 		.has_gap = cursor->piece.has_gap,
 		.gap = cursor->piece.gap,
 	};
-	if (!chunker->listed)
-		chunk->until = sync_after(chunker, chunk->span, COUNTED_CHUNK_SIZE);
-	chunk->listed = chunker->listed || !is_wholly_selected(chunker, job, chunk->until);
-	if (chunk->listed)
-		chunk->until = sync_after(chunker, chunk->span, LISTED_CHUNK_SIZE);
+	chunk->until = sync_after(chunker, chunk->span, sizes[detail]);
+	if (detail != DETAIL_STEPS && !is_wholly_selected(chunker, job, chunk->until)) {
+		detail = DETAIL_STEPS;
+		chunk->until = sync_after(chunker, chunk->span, sizes[detail]);
+	}
+	chunk->listed = detail != DETAIL_COUNT;
+	chunk->in_strides = detail == DETAIL_STRIDES;
 
 	cursor->piece.span.start = chunk->until;
 	cursor->piece.has_gap = false;

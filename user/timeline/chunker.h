@@ -14,17 +14,24 @@ struct job {
 	struct gap gap; /* what is lost before it */
 };
 
+/* How much is wanted of each chunk. */
+enum detail {
+	DETAIL_COUNT,
+	DETAIL_STRIDES,
+	DETAIL_STEPS,
+};
+
 struct chunker {
 	const struct trace *trace;
 	struct selection selection;
-	bool listed;
+	enum detail detail;
 	struct stream_cursor *cursors; /* by stream */
 	struct heap order;
 	u64 total_bytes; /* of the selected streams */
 };
 
 void chunker_init(struct chunker *chunker, const struct trace *trace,
-		  const struct selection *selection, bool listed);
+		  const struct selection *selection, enum detail detail);
 void chunker_free(struct chunker *chunker);
 bool chunker_next(struct chunker *chunker, struct job *job);
 

@@ -145,7 +145,9 @@ bool lab_find_bad_byte(struct lab *lab, size_t *offset)
 	__autofree u8 *bytes = memcpy(xcalloc(size, 1), span.stream->bytes.data + span.start, size);
 	struct stream copy = *span.stream;
 	struct chunk chunk = {
-		lab->interval.protocol, { &copy, 0, size }, lab->interval.until - span.start, false
+		.protocol = lab->interval.protocol,
+		.span = { &copy, 0, size },
+		.until = lab->interval.until - span.start,
 	};
 
 	copy.bytes = (struct mapped_file){ bytes, size };

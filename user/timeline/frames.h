@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Pushes and pops frames, and books their costs. Inline, because a profile spends its time here. */
+/* Pushes and pops frames, and books their costs. */
 #ifndef SPT_TIMELINE_FRAMES_H
 #define SPT_TIMELINE_FRAMES_H
 
@@ -8,6 +8,11 @@
 #include "timeline/stack.h"
 
 #define NO_BASE (SIZE_MAX / 2)
+
+/* Follows a turn. The stack must not be empty, and may become so. */
+void stack_take_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
+/* Makes sure that the stack has a place for @block, which is about to run. */
+void stack_arrive(struct stacks *stacks, struct call_stack *stack, u32 block);
 
 /* Makes room for one more frame. */
 void frames_grow(struct stacks *stacks, struct call_stack *stack);
@@ -32,6 +37,18 @@ static __always_inline void announce_frame(struct stacks *stacks, struct call_st
 		stacks->ops.enter(stacks, stack);
 }
 
+static __always_inline void fill_frame(struct frame *frame, enum frame_kind kind,
+				       struct function *function, u32 call, u32 returns_to)
+{
+	frame->function = function;
+	frame->call = call;
+	frame->returns_to = returns_to;
+	frame->landing = NOWHERE;
+	frame->kind = kind;
+	frame->finished = false;
+	frame->suspended = false;
+}
+
 /* The top frame must not be a thunk's. */
 static __always_inline void push_frame(struct stacks *stacks, struct call_stack *stack,
 				       enum frame_kind kind, struct function *function, u32 call,
@@ -42,13 +59,7 @@ static __always_inline void push_frame(struct stacks *stacks, struct call_stack 
 	if (unlikely(stack->frames.count == stack->frames.capacity))
 		frames_grow(stacks, stack);
 	frame = &stack->frames.items[stack->frames.count++];
-	frame->function = function;
-	frame->call = call;
-	frame->returns_to = returns_to;
-	frame->landing = NOWHERE;
-	frame->kind = kind;
-	frame->finished = false;
-	frame->suspended = false;
+	fill_frame(frame, kind, function, call, returns_to);
 	frame->entered = stack->mileage;
 	if (kind != FRAME_THUNK)
 		announce_frame(stacks, stack, function, kind < FRAME_INFERRED);
@@ -103,17 +114,21 @@ static inline bool top_is(const struct call_stack *stack, enum frame_kind kind)
 }
 
 /*
- * A jump to the start of @function. It takes the place of the last such jump's, so that a loop of
- * them does not pile up; but what a stub leads to stays, since that is what the program called.
+ * A jump to the start of a function takes the place of the last such jump's, so that a loop of them
+ * does not pile up. But what a stub leads to stays, since that is what the program called.
  */
-static __always_inline void push_tail_call(struct stacks *stacks, struct call_stack *stack,
-					   struct function *function)
+static inline bool is_replaced_by_tail_call(const struct frame *top)
 {
-	const struct frame *top = top_frame(stack);
-	u32 returns_to = top->returns_to;
+	return top->kind == FRAME_TAIL &&
+	       (top->function->role == ROLE_STUB || top[-1].function->role != ROLE_STUB);
+}
 
-	if (top->kind == FRAME_TAIL &&
-	    (top->function->role == ROLE_STUB || top[-1].function->role != ROLE_STUB))
+static inline void push_tail_call(struct stacks *stacks, struct call_stack *stack,
+				  struct function *function)
+{
+	u32 returns_to = top_frame(stack)->returns_to;
+
+	if (is_replaced_by_tail_call(top_frame(stack)))
 		pop_frame(stacks, stack, true);
 	push_frame(stacks, stack, FRAME_TAIL, function, NOWHERE, returns_to);
 }

@@ -17,8 +17,8 @@ enum role {
 };
 
 struct cost {
-	u64 time; /* on the sideband's clock */
 	u64 instructions;
+	u64 time; /* on the sideband's clock */
 };
 
 struct call_stack;

@@ -2,7 +2,10 @@
 /* Feeds the flow to the stacks. Plain calls and returns end here; the rest go to unwind.c. */
 #include "timeline/coroutines.h"
 #include "timeline/frames.h"
+#include "timeline/striding.h"
 #include "timeline/unwind.h"
+
+#define TARGETS_SIZE (MAX_BLOCKS * sizeof(struct target))
 
 static struct stacks *from_view(struct view *view)
 {
@@ -27,47 +30,47 @@ struct call_stack *stack_at(struct stacks *stacks, const struct moment *now)
 	return stack;
 }
 
-static __always_inline void arrive(struct stacks *stacks, struct call_stack *stack, u32 block)
+void stack_arrive(struct stacks *stacks, struct call_stack *stack, u32 block)
 {
-	if (unlikely(stack->state != STACK_FLOWING || !stack->frames.count))
+	if (stack->state != STACK_FLOWING || !stack->frames.count)
 		unwind_arrival(stacks, stack, block);
 }
 
-/* The stack must not be empty. Returns false if it has become so. */
-static __always_inline bool take_turn(struct stacks *stacks, struct call_stack *stack, u32 from,
-				      u32 to)
+static bool take_plain_return(struct stacks *stacks, struct call_stack *stack, u32 to)
 {
-	enum branch_kind kind = stacks->blocks[from].kind;
-	const struct frame *top = top_frame(stack);
+	if (top_frame(stack)->returns_to != to || to == NOWHERE)
+		return false;
+	while (top_is(stack, FRAME_TAIL))
+		pop_frame(stacks, stack, true);
+	pop_frame(stacks, stack, true);
+	return true;
+}
 
-	if (kind == BRANCH_RETURN) {
-		if (likely(top->returns_to == to && to != NOWHERE)) {
-			while (top--->kind == FRAME_TAIL)
-				pop_frame(stacks, stack, true);
-			pop_frame(stacks, stack, true);
-			return stack->frames.count;
-		}
-	} else if (likely(to < stacks->entries.count && stacks->entries.items[to] &&
-			  top->kind != FRAME_THUNK && kind != BRANCH_FAR_RETURN)) {
-		if (always_turns(kind))
-			push_frame(stacks, stack, FRAME_CALLED, stacks->entries.items[to], from,
-				   atomic_load_explicit(&stacks->blocks[from].next[EDGE_ONWARD],
-							memory_order_relaxed));
-		else
-			push_tail_call(stacks, stack, stacks->entries.items[to]);
-		return true;
-	}
-	unwind_turn(stacks, stack, from, to);
-	return stack->frames.count;
+static bool take_plain_entry(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
+{
+	const struct block *block = &stacks->blocks[from];
+	struct function *function = stacks->targets[to].entry;
+
+	if (!function || top_is(stack, FRAME_THUNK) || block->kind == BRANCH_FAR_RETURN)
+		return false;
+	if (always_turns(block->kind))
+		push_frame(stacks, stack, FRAME_CALLED, function, from, block->next[EDGE_ONWARD]);
+	else
+		push_tail_call(stacks, stack, function);
+	return true;
+}
+
+void stack_take_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
+{
+	if (stacks->blocks[from].kind == BRANCH_RETURN ? !take_plain_return(stacks, stack, to) :
+							 !take_plain_entry(stacks, stack, from, to))
+		unwind_turn(stacks, stack, from, to);
 }
 
 static bool is_turn(struct stacks *stacks, const struct step *step)
 {
-	struct names *names = &stacks->functions.names;
-
-	return always_turns(stacks->blocks[step->block].kind) || step->next == NOWHERE ||
-	       place_in_block(names, step->block, 0).symbol !=
-		       place_in_block(names, step->next, 0).symbol;
+	return always_turns(stacks->blocks[step->block].kind) ||
+	       leaves_symbol(&stacks->functions.names, step->block, step->next);
 }
 
 static void take_steps(struct view *view, const struct moment *now, const struct step *steps,
@@ -81,7 +84,7 @@ static void take_steps(struct view *view, const struct moment *now, const struct
 		const struct step *first = steps;
 		bool turns = false;
 
-		arrive(stacks, stack, steps->block);
+		stack_arrive(stacks, stack, steps->block);
 		for (; steps < end && !turns; steps++) {
 			stack->mileage.instructions += stacks->blocks[steps->block].nr_instructions;
 			turns = is_turn(stacks, steps);
@@ -89,7 +92,7 @@ static void take_steps(struct view *view, const struct moment *now, const struct
 		if (stacks->ops.steps && stack_is_selected(stacks, stack))
 			stacks->ops.steps(stacks, stack, first, steps - first);
 		if (turns)
-			take_turn(stacks, stack, steps[-1].block, steps[-1].next);
+			stack_take_turn(stacks, stack, steps[-1].block, steps[-1].next);
 	}
 }
 
@@ -101,8 +104,11 @@ static void take_event(struct view *view, const struct moment *now, const struct
 	/* Only the first of several events with no step between them knows where the thread was. */
 	if (event->kind != FLOW_NOTE && stack->state <= STACK_MOVED) {
 		stack->resume =
-			place_at(&stacks->timeline->trace->image, now->space, event->transfer.from);
-		stack->state = event->kind == FLOW_INTERRUPT ? STACK_INTERRUPTED : STACK_PAUSED;
+			place_in_mapping(image_find_at(&stacks->timeline->trace->image, now->space, event->transfer.from, now->timed ? now->time : UNKNOWN_TIME), event->transfer.from);
+		if (event->kind != FLOW_INTERRUPT)
+			stack->state = STACK_PAUSED;
+		else
+			stack->state = event->transfer.system_call ? STACK_TRAPPED : STACK_INTERRUPTED;
 	}
 	if (stacks->ops.event && stack_is_selected(stacks, stack))
 		stacks->ops.event(stacks, stack, event);
@@ -135,6 +141,11 @@ static void begin(struct view *view, const struct timeline *timeline)
 	stacks->all = xcalloc(stacks->count, sizeof(*stacks->all));
 	for (size_t i = 0; selection->functions.count && i < stacks->count; i++)
 		stacks->all[i].base = NO_BASE;
+	stacks->is_unwatched =
+		!stacks->ops.enter && !stacks->ops.leave && !selects_some_calls(selection);
+	stacks->targets = xreserve(TARGETS_SIZE);
+	if (view->strides)
+		routes_init(&stacks->routes);
 	if (stacks->ops.begin)
 		stacks->ops.begin(stacks, timeline);
 }
@@ -159,6 +170,7 @@ void stacks_init(struct stacks *stacks, const struct stack_view *ops)
 	stacks->view = (struct view){
 		.begin = begin,
 		.steps = take_steps,
+		.strides = ops->by_thread ? stacks_take_strides : NULL,
 		.event = take_event,
 		.gap = take_gap,
 		.end = end,
@@ -177,8 +189,10 @@ void stacks_free(struct stacks *stacks)
 		vec_free(&stacks->all[i].frames);
 	free(stacks->all);
 	free(stacks->running);
-	vec_free(&stacks->entries);
+	if (stacks->targets)
+		unreserve(stacks->targets, TARGETS_SIZE);
 	functions_free(&stacks->functions);
 	coroutines_free(stacks->coroutines);
 	landing_pads_free(&stacks->pads);
+	routes_free(&stacks->routes);
 }

@@ -7,10 +7,10 @@
 #ifndef SPT_TIMELINE_STACK_H
 #define SPT_TIMELINE_STACK_H
 
-#include "flow/turn.h"
 #include "image/landing-pads.h"
 #include "timeline/functions.h"
 #include "timeline/timeline.h"
+#include "timeline/turns.h"
 
 /* A deeper stack is given up, and begun afresh. */
 #define MAX_STACK_DEPTH BIT(20)
@@ -18,6 +18,7 @@
 enum frame_kind {
 	FRAME_CALLED,
 	FRAME_TAIL,	 /* jumped to; it ends with the frame below it */
+	FRAME_TRAP,	 /* a system call that the hardware reports as an exception */
 	FRAME_INTERRUPT, /* or an exception, or a signal's handler */
 	/* The entry to these was not seen, and is no call. */
 	FRAME_INFERRED, /* found running, at the start of the trace or after a gap */
@@ -28,8 +29,8 @@ enum frame_kind {
 
 /* A thread's clocks. Its time runs on while it waits. */
 struct mileage {
-	u64 time;
 	u64 instructions;
+	u64 time;
 	u64 cycles;
 };
 
@@ -42,7 +43,7 @@ struct frame {
 	bool finished;	/* a signal's handler that has returned to its trampoline */
 	bool suspended; /* it is being left for another coroutine */
 	struct mileage entered;
-	struct place resume; /* where an interrupt came */
+	struct place resume; /* where an interrupt or a trap came */
 };
 
 struct call_stack {
@@ -59,11 +60,18 @@ struct call_stack {
 		STACK_MOVED, /* another thread ran on its CPU, or it ran on another */
 		STACK_PAUSED,
 		STACK_INTERRUPTED,
+		STACK_TRAPPED,
 		STACK_LOST,
 	} state;
 	struct place resume;	  /* where it paused, or was interrupted */
 	enum branch_kind way_out; /* the branch that last led out of the known code */
 	u64 local_call;		  /* its instructions at the last call within a function */
+};
+
+/* What is known of a block that turns lead to. Either is NULL until then. */
+struct target {
+	struct function *entry; /* if an ordinary function begins there */
+	const struct symbol *symbol;
 };
 
 struct stacks;
@@ -76,7 +84,6 @@ struct stack_view {
 	void (*leave)(struct stacks *stacks, struct call_stack *stack, bool returned);
 	/*
 	 * Blocks that ran in the top frame, before the enter or leave that the last one causes.
-	 * Decoding is several times quicker without this one.
 	 */
 	void (*steps)(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
 		      size_t count);
@@ -87,6 +94,11 @@ struct stack_view {
 	/* Before and after the frames that are still open are left. */
 	void (*ending)(struct stacks *stacks);
 	void (*end)(struct stacks *stacks);
+	/*
+	 * The view needs no steps and no cycles, and it is enough that each thread's calls come in
+	 * order. Decoding is then many times quicker.
+	 */
+	bool by_thread;
 };
 
 struct stacks {
@@ -101,10 +113,12 @@ struct stacks {
 	size_t max_depth;
 	struct cost selected; /* of all the selected calls, once they have ended */
 
-	struct call_stack **running;	/* by stream */
-	VEC(struct function *) entries; /* by block: where an ordinary function is known to begin */
+	struct call_stack **running; /* by stream */
+	struct target *targets;	     /* by block */
+	bool is_unwatched;	     /* no frame is filtered, and no view hears of one */
 	struct coroutines *coroutines;
 	struct landing_pads pads;
+	struct routes routes;
 };
 
 /* Takes zeroed @stacks. */
@@ -154,8 +168,8 @@ static inline struct cost top_cost(const struct call_stack *stack)
 {
 	const struct mileage *entered = &top_frame(stack)->entered;
 
-	return (struct cost){ stack->mileage.time - entered->time,
-			      stack->mileage.instructions - entered->instructions };
+	return (struct cost){ stack->mileage.instructions - entered->instructions,
+			      stack->mileage.time - entered->time };
 }
 
 static inline void cost_add(struct cost *sum, struct cost cost)

@@ -3,6 +3,7 @@
 
 #include "base/message.h"
 #include "base/progress.h"
+#include "flow/memo.h"
 #include "timeline/diagnose.h"
 #include "timeline/ftrace.h"
 #include "timeline/pipeline.h"
@@ -14,7 +15,8 @@ struct track {
 	struct task *task; /* NULL between two */
 	u32 step;
 	u32 event;
-	u64 earlier_cycles; /* of the batches before this one */
+	const struct stamp *stamp; /* for strides; NULL until the first */
+	u64 earlier_cycles;	   /* of the batches before this one */
 	bool has_trace;
 };
 
@@ -60,10 +62,8 @@ static void set_clocks(struct timeline *timeline, struct track *track, u64 ticks
 	struct moment *now = &track->now;
 	u64 earlier_cycles = now->cycles;
 
-	if (track->task->batch.timed && ticks >= now->ticks) {
-		now->timed = true;
-		now->ticks = ticks;
-		now->time = max(now->time, stream_time(now->stream, ticks));
+	if (track->task->batch.timed) {
+		moment_advance(now, ticks);
 		note_time(timeline, now);
 	}
 	now->cycles = max(now->cycles, track->earlier_cycles + cycles);
@@ -102,6 +102,27 @@ static void deliver_steps(struct merger *merger, struct track *track, u32 end)
 		view->steps(view, &track->now, steps + first, end - first);
 }
 
+static void deliver_strides(struct merger *merger, struct track *track, struct stride_range range)
+{
+	struct timeline *timeline = merger->timeline;
+	const struct flow_batch *batch = &track->task->batch;
+	const u32 *strides = batch->lanes[range.lane].strides.items;
+	struct stride_run run = { batch,
+				  strides + range.first,
+				  strides + range.end,
+				  range.at,
+				  range.cue,
+				  track->stamp ?: batch->stamps.items };
+
+	if (!track->now.hidden)
+		get_view(merger)->strides(timeline->view, &track->now, &run);
+	else
+		for (; run.first < run.end; run.first++)
+			timeline->totals.instructions -=
+				timeline->flow.memo[stride_leap(*run.first)].instructions;
+	track->stamp = run.stamp;
+}
+
 static void deliver_event(struct merger *merger, struct track *track,
 			  const struct flow_event *event)
 {
@@ -116,6 +137,9 @@ static void deliver_event(struct merger *merger, struct track *track,
 		track->now.space = event->scene.space;
 		track->now.hidden =
 			!selects_thread(&merger->timeline->selection, track->now.thread);
+		break;
+	case FLOW_STRIDES:
+		deliver_strides(merger, track, event->strides);
 		break;
 	case FLOW_GAP:
 		deliver_gap(merger, track, &track->task->batch.gaps.items[event->gap]);
@@ -184,7 +208,12 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 	const struct job *job = &task->job;
 	const struct flow_batch *batch = &task->batch;
 
-	*track = (struct track){ track->now, task, 0, 0, track->earlier_cycles, track->has_trace };
+	*track = (struct track){
+		.now = track->now,
+		.task = task,
+		.earlier_cycles = track->earlier_cycles,
+		.has_trace = track->has_trace,
+	};
 	track->now.time = max(track->now.time, job->time);
 	track->now.timed |= batch->timed;
 	note_time(merger->timeline, &track->now);
@@ -260,6 +289,16 @@ static void merge(struct merger *merger, u64 total_bytes)
 	progress_clear();
 }
 
+/* An ftrace event is put between two steps. */
+static enum detail wanted_detail(const struct merger *merger)
+{
+	const struct view *view = merger->timeline->view;
+
+	if (!view)
+		return DETAIL_COUNT;
+	return view->strides && !merger->ftrace.events.count ? DETAIL_STRIDES : DETAIL_STEPS;
+}
+
 void timeline_run(struct timeline *timeline)
 {
 	const struct trace *trace = timeline->trace;
@@ -280,7 +319,7 @@ void timeline_run(struct timeline *timeline)
 		};
 
 	ftrace_init(&merger.ftrace, timeline);
-	chunker_init(&chunker, trace, &timeline->selection, timeline->view);
+	chunker_init(&chunker, trace, &timeline->selection, wanted_detail(&merger));
 	merger.pipeline = pipeline_start(&chunker, &timeline->flow, timeline->nr_threads);
 	merge(&merger, chunker.total_bytes);
 	pipeline_finish(merger.pipeline);

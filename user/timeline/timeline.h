@@ -19,6 +19,26 @@ struct moment {
 	u64 cycles; /* since the stream began */
 };
 
+/* Damaged trace may give a time that is too early. */
+static inline void moment_advance(struct moment *now, u64 ticks)
+{
+	if (ticks < now->ticks)
+		return;
+	now->timed = true;
+	now->ticks = ticks;
+	now->time = max(now->time, stream_time(now->stream, ticks));
+}
+
+/* Some strides of a batch, and the times in them. */
+struct stride_run {
+	const struct flow_batch *batch;
+	const u32 *first;
+	const u32 *end;
+	u32 at;
+	u32 cue;
+	const struct stamp *stamp; /* the first that has not been passed */
+};
+
 struct timeline;
 
 /* Any member may be NULL. */
@@ -27,6 +47,12 @@ struct view {
 	void (*begin)(struct view *view, const struct timeline *timeline);
 	void (*steps)(struct view *view, const struct moment *now, const struct step *steps,
 		      size_t count);
+	/*
+	 * Takes most of the steps in their stead, many times more quickly, and moves @now and the
+	 * run's stamp on as it goes. Each thread's flow stays in order, but threads run ahead of each
+	 * other, and cycles are counted late.
+	 */
+	void (*strides)(struct view *view, struct moment *now, struct stride_run *run);
 	/* An enable, a disable, an interrupt or a note. */
 	void (*event)(struct view *view, const struct moment *now, const struct flow_event *event);
 	void (*gap)(struct view *view, const struct moment *now, const struct gap *gap);

@@ -85,7 +85,7 @@ static struct function *learn_entry(struct stacks *stacks, u32 block)
 
 	if ((!place.named || !place.offset) && !has_no_frame(function) &&
 	    function->role != ROLE_SETJMP)
-		*vec_slot(&stacks->entries, block) = function;
+		stacks->targets[block] = (struct target){ function, place.symbol };
 	return function;
 }
 
@@ -323,7 +323,7 @@ static void take_return(struct stacks *stacks, struct call_stack *stack, u32 fro
 
 static bool came_from_afar(struct stacks *stacks, const struct frame *frame)
 {
-	return frame->kind == FRAME_INTERRUPT ||
+	return frame->kind == FRAME_INTERRUPT || frame->kind == FRAME_TRAP ||
 	       stacks->blocks[frame->call].kind == BRANCH_FAR_CALL;
 }
 
@@ -331,7 +331,7 @@ static struct place resume_place(struct stacks *stacks, const struct frame *fram
 {
 	struct place place = frame->resume;
 
-	if (frame->kind != FRAME_INTERRUPT) {
+	if (frame->call != NOWHERE) {
 		place = place_of(stacks, frame->call);
 		place.offset += stacks->blocks[frame->call].size;
 	}
@@ -434,18 +434,20 @@ static void end_pause(struct stacks *stacks, struct call_stack *stack, u32 block
 
 void unwind_arrival(struct stacks *stacks, struct call_stack *stack, u32 block)
 {
-	if (!stack->frames.count && stack->state != STACK_INTERRUPTED)
-		push(stacks, stack,
-		     stack->state == STACK_PAUSED && is_entry(place_of(stacks, block)) ?
-			     FRAME_CALLED :
-			     FRAME_INFERRED,
-		     block);
-	else if (stack->state == STACK_INTERRUPTED)
+	bool is_called = stack->state == STACK_PAUSED && is_entry(place_of(stacks, block));
+
+	if (stack->state == STACK_INTERRUPTED) {
 		push_handler(stacks, stack, block, stack->resume);
-	else if (stack->state == STACK_PAUSED)
+	} else if (stack->state == STACK_TRAPPED) {
+		push(stacks, stack, FRAME_TRAP, block);
+		top_frame(stack)->resume = stack->resume;
+	} else if (!stack->frames.count) {
+		push(stacks, stack, is_called ? FRAME_CALLED : FRAME_INFERRED, block);
+	} else if (stack->state == STACK_PAUSED) {
 		end_pause(stacks, stack, block);
-	else
+	} else {
 		find_again(stacks, stack, block);
+	}
 	stack->state = STACK_FLOWING;
 	stack->way_out = BRANCH_NONE;
 }

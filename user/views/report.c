@@ -48,6 +48,7 @@ struct view *report_init(struct report *report, const struct report_options *opt
 		.enter = needs_tree(options->kind) ? enter : NULL,
 		.leave = is_plain ? NULL : leave,
 		.steps = options->kind == REPORT_LINES ? count_lines : NULL,
+		.by_thread = options->kind != REPORT_LINES,
 	};
 
 	*report = (struct report){

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Finds the few branches at which the running function may change, in steps and in leaps. */
+#ifndef SPT_TIMELINE_TURNS_H
+#define SPT_TIMELINE_TURNS_H
+
+#include "flow/flow.h"
+#include "flow/memo.h"
+#include "timeline/names.h"
+
+enum turn_kind {
+	TURN_RETURN,
+	TURN_CALL,
+	TURN_JUMP, /* no turn after all, if its target has the same symbol */
+	TURN_OTHER,
+};
+
+/* One within a leap. */
+struct turn {
+	union {
+		u32 returns_to;		     /* from a call */
+		const struct symbol *symbol; /* that a jump is in */
+	};
+	u32 from;
+	u32 to;		  /* NOWHERE in the last block: the next stride begins there */
+	u32 instructions; /* from the start of the leap, with those of @from */
+	u8 at;		  /* likewise in the bits, without that of @from */
+	u8 kind;
+};
+
+/* A stride, as the stacks see it. */
+struct route {
+	u32 instructions;
+	u8 width; /* of its bits */
+	u8 nr_cues;
+	u16 nr_turns;
+	struct turn turns[];
+};
+
+struct routes {
+	u32 *by_stride; /* where each is in @memory; one that is not known yet has no instructions */
+	char *memory;
+	size_t used;
+};
+
+void routes_init(struct routes *routes);
+const struct route *routes_learn(struct routes *routes, struct names *names,
+				 const struct flow *flow, u32 stride, bool measured);
+void routes_free(struct routes *routes);
+
+static inline bool always_turns(enum branch_kind kind)
+{
+	return BIT(kind) & (BIT(BRANCH_CALL) | BIT(BRANCH_RETURN) | BIT(BRANCH_INDIRECT_CALL) |
+			    BIT(BRANCH_FAR_CALL) | BIT(BRANCH_FAR_RETURN));
+}
+
+static inline bool leaves_symbol(struct names *names, u32 from, u32 to)
+{
+	return place_in_block(names, from, 0).symbol != place_in_block(names, to, 0).symbol;
+}
+
+#endif
