@@ -18,9 +18,10 @@ record() {
 	spt record --buffer-size 2M "$@"
 }
 
+# Under SCHED_FIFO, each sched_yield() gives way to the other thread.
 step_threads() {
-	record --user -o user -- "$PROGRAMS/stacks-static" threads 40 >user.record
-	record --user --kernel -o both -- sh -c "\"\$0\" threads 40 >threads.record &&
+	record --user -o user -- chrt -f 1 "$PROGRAMS/stacks-static" threads 40 >user.record
+	record --user --kernel -o both -- sh -c "chrt -f 1 \"\$0\" threads 40 >threads.record &&
 		\"\$0\" signals 40 >signals.record && \"\$0\" siglongjmps 20 >jumps.record" \
 		"$PROGRAMS/stacks-static"
 }
@@ -46,7 +47,7 @@ check_threads() {
 	# Every interrupt and system call of the threads came back, through retpolines.
 	spt decode --function f_rounds --tid "$(threads_of threads.record)" both >calls
 	expect_match calls ' __schedule\(\) \{'
-	expect_no_match calls 'already running|no return seen|suspended|_thunk'
+	expect_no_match calls 'already running|no return seen|suspended|across a gap|_thunk'
 }
 
 step_explain() {

@@ -220,7 +220,9 @@ TEST(changes_to_the_kernel_hold_from_their_time)
 	EXPECT_EQ(byte, 0xbb);
 	ASSERT_EQ(image_read(&trace.image, &trace.image.nothing, 0x5001, &byte, 1), 1);
 	EXPECT_EQ(byte, 0xcc);
-	EXPECT_STREQ(place_at(&trace.image, &trace.image.nothing, 0x6010).symbol->name, "p");
+	EXPECT_STREQ(
+		place_at(&trace.image, &trace.image.nothing, 0x6010, UNKNOWN_TIME).symbol->name,
+		"p");
 }
 
 struct tally {

@@ -255,7 +255,8 @@ void course_event(struct course_tracker *tracker, struct stacks *stacks, struct 
 
 	if (follower->interrupt_depth)
 		return;
-	if (event->kind == FLOW_DISABLE && event->transfer.asynchronous && !event->transfer.system_call)
+	if (event->kind == FLOW_DISABLE && event->transfer.asynchronous &&
+	    !event->transfer.system_call)
 		follower->is_interrupted = true;
 	else if (event->kind == FLOW_ENABLE && follower->is_interrupted)
 		end_interrupt(tracker, stacks, follower);

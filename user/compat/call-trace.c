@@ -186,7 +186,8 @@ static void show_transfer(const struct call_trace *calls, const struct moment *n
 			  const char *label, u64 address)
 {
 	line_end(put_location(put_text(line_begin(), label),
-			      place_at(&calls->trace->image, now->space, address), address));
+			      place_at(&calls->trace->image, now->space, address, known_time(now)),
+			      address));
 }
 
 static void show_frequency(struct call_trace *calls, u64 ratio)

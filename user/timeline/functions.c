@@ -7,6 +7,7 @@
 #include "timeline/functions.h"
 
 #define MAX_SUGGESTIONS 5
+#define TRACER_PATH	"[simple_pt]"
 
 /* The first that matches holds. */
 static const struct {
@@ -39,15 +40,19 @@ static enum role role_of(const char *name)
 static struct function *add_function(struct functions *functions, struct place place, u32 block)
 {
 	const struct graph *graph = functions->names.graph;
+	const struct region *region = image_region(graph->image, graph->blocks[block].region);
 	struct function *function = xcalloc(1, sizeof(*function));
 
 	function->id = functions->all.count;
 	function->block = block;
 	function->place = place;
-	function->file = image_region(graph->image, graph->blocks[block].region)->file;
+	function->file = region->file;
+	function->in_kernel = region->overlay == &graph->image->kernel;
 	function->name = place.offset ? xasprintf("%s+0x%llx", place.symbol->name, place.offset) :
 					xstrdup(place.symbol->name);
 	function->role = place.named ? role_of(function->name) : ROLE_PLAIN;
+	if (!strcmp(region->file->path, TRACER_PATH))
+		function->role = ROLE_TRACER;
 	function->wanted = names_function(functions->selection, function->name);
 	*vec_push(&functions->all) = function;
 	return function;

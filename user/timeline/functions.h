@@ -14,6 +14,7 @@ enum role {
 	ROLE_FRAGMENT, /* the unlikely paths of another function; gets no frame */
 	ROLE_SETJMP,   /* may return a second time */
 	ROLE_UNWINDER, /* jumps into a function further down the stack */
+	ROLE_TRACER,   /* of our module, which turns the trace off in one place and on in another */
 };
 
 struct cost {
@@ -34,6 +35,7 @@ struct function {
 	u32 nr_frames;
 
 	u8 role;
+	bool in_kernel;
 	bool wanted; /* the selection names it */
 	u32 id;	     /* its index in functions.all */
 	u32 block;   /* the first that was seen of it */

@@ -15,9 +15,9 @@ struct place place_in_mapping(const struct mapping *mapping, u64 address)
 	return place_in_file(mapping->file, address - mapping->start + mapping->offset);
 }
 
-struct place place_at(const struct image *image, const struct space *space, u64 address)
+struct place place_at(const struct image *image, const struct space *space, u64 address, u64 time)
 {
-	return place_in_mapping(image_find(image, space, address), address);
+	return place_in_mapping(image_find_at(image, space, address, time), address);
 }
 
 static struct place find(const struct graph *graph, const struct block *block, u32 offset)

@@ -18,7 +18,7 @@ struct names {
 
 /* @mapping may be NULL. */
 struct place place_in_mapping(const struct mapping *mapping, u64 address);
-struct place place_at(const struct image *image, const struct space *space, u64 address);
+struct place place_at(const struct image *image, const struct space *space, u64 address, u64 time);
 struct place names_look_up(struct names *names, u32 block, u32 offset);
 void names_free(struct names *names);
 

@@ -103,12 +103,13 @@ static void take_event(struct view *view, const struct moment *now, const struct
 
 	/* Only the first of several events with no step between them knows where the thread was. */
 	if (event->kind != FLOW_NOTE && stack->state <= STACK_MOVED) {
-		stack->resume =
-			place_in_mapping(image_find_at(&stacks->timeline->trace->image, now->space, event->transfer.from, now->timed ? now->time : UNKNOWN_TIME), event->transfer.from);
+		stack->resume = place_at(&stacks->timeline->trace->image, now->space,
+					 event->transfer.from, known_time(now));
 		if (event->kind != FLOW_INTERRUPT)
 			stack->state = STACK_PAUSED;
 		else
-			stack->state = event->transfer.system_call ? STACK_TRAPPED : STACK_INTERRUPTED;
+			stack->state =
+				event->transfer.system_call ? STACK_TRAPPED : STACK_INTERRUPTED;
 	}
 	if (stacks->ops.event && stack_is_selected(stacks, stack))
 		stacks->ops.event(stacks, stack, event);

@@ -19,6 +19,12 @@ struct moment {
 	u64 cycles; /* since the stream began */
 };
 
+/* For looking up code that changes. */
+static inline u64 known_time(const struct moment *now)
+{
+	return now->timed ? now->time : UNKNOWN_TIME;
+}
+
 /* Damaged trace may give a time that is too early. */
 static inline void moment_advance(struct moment *now, u64 ticks)
 {

@@ -132,7 +132,7 @@ static void return_from(struct stacks *stacks, struct call_stack *stack, const s
 		       (frames[first].function->role == ROLE_STUB ||
 			frames[first].function == top_frame(stack)->function))
 			first++;
-		if (stack->nr_doubtful > depth)
+		if (stack->nr_doubtful > depth || frame->function->in_kernel)
 			frames_unwind(stacks, stack, first, false);
 		else
 			coroutine_suspend(stacks, stack, first);
@@ -285,6 +285,10 @@ static void take_stray_return(struct stacks *stacks, struct call_stack *stack, u
 	size_t depth = depth_of_caller(stack);
 	struct frame *frame = &stack->frames.items[depth];
 
+	/* See resume_in_tracer(). */
+	if (frame->function->role == ROLE_TRACER && to != NOWHERE &&
+	    function_at(&stacks->functions, to)->role == ROLE_TRACER)
+		return;
 	/* A signal's handler returns to a trampoline, and ends only when that is done. */
 	if (frame->kind == FRAME_INTERRUPT) {
 		frames_unwind(stacks, stack, depth + 1, true);
@@ -403,7 +407,10 @@ static void find_again(struct stacks *stacks, struct call_stack *stack, u32 bloc
 
 	if (runs_in(stacks, top_frame(stack), block) || (function && function->role == ROLE_THUNK))
 		return;
-	stack->nr_doubtful = stack->frames.count;
+	/* A driver's pause around a context switch hides none of the thread's own work. */
+	if (!function || !function->in_kernel || !top_frame(stack)->function->in_kernel ||
+	    stack->way_out != BRANCH_NONE)
+		stack->nr_doubtful = stack->frames.count;
 	if (unwind_to_function(stacks, stack, block))
 		return;
 	/* Or a run of gaps would pile up guesses. */
@@ -412,13 +419,30 @@ static void find_again(struct stacks *stacks, struct call_stack *stack, u32 bloc
 	push(stacks, stack, FRAME_INFERRED, block);
 }
 
+/* The module's outermost frame stands for all that it does, until the flow has left its code. */
+static bool resume_in_tracer(struct stacks *stacks, struct call_stack *stack)
+{
+	size_t depth = stack->frames.count;
+
+	/* It may have had the kernel write the register. */
+	if (depth > 1 && top_frame(stack)->function->role != ROLE_TRACER)
+		depth--;
+	if (stack->frames.items[depth - 1].function->role != ROLE_TRACER)
+		return false;
+	while (depth > 1 && stack->frames.items[depth - 2].function->role == ROLE_TRACER)
+		depth--;
+	frames_unwind(stacks, stack, depth, true);
+	return true;
+}
+
 /* Tracing was off while the kernel ran, or code outside the address filters. */
 static void end_pause(struct stacks *stacks, struct call_stack *stack, u32 block)
 {
 	struct place place = place_of(stacks, block);
 	enum branch_kind way_out = stack->way_out;
 
-	if (is_near(stack->resume, place) || resume_at(stacks, stack, block))
+	if (resume_in_tracer(stacks, stack) || is_near(stack->resume, place) ||
+	    resume_at(stacks, stack, block))
 		return;
 	if (place.named && place.offset) {
 		find_again(stacks, stack, block);

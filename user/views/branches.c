@@ -129,8 +129,8 @@ static void show_event(struct view *view, const struct moment *now, const struct
 				   event->kind == FLOW_ENABLE  ? "start    " :
 				   event->transfer.system_call ? kinds[BRANCH_FAR_CALL] :
 								 "async    ",
-				   from, place_at(image, now->space, from), to,
-				   place_at(image, now->space, to)),
+				   from, place_at(image, now->space, from, known_time(now)), to,
+				   place_at(image, now->space, to, known_time(now))),
 			listing, now, from, to));
 }
 

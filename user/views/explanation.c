@@ -96,7 +96,7 @@ static struct rivals gather_rivals(const struct cause *cause)
 static const struct function *waiter(const struct leg *leg)
 {
 	for (const struct leg *entry = leg->context; entry; entry = entry->context)
-		if (*entry->function->file->path != '[' || !entry->context)
+		if (!entry->function->in_kernel || !entry->context)
 			return entry->function;
 	return NULL;
 }

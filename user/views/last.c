@@ -169,7 +169,7 @@ static void mark(struct last *last, struct view *view, const struct item *item, 
 
 	if (size)
 		isa_disassemble(mode, bytes, size, address, instruction, sizeof(instruction));
-	at = put_place(at, place_at(image, item->now.space, address));
+	at = put_place(at, place_at(image, item->now.space, address, known_time(&item->now)));
 	if (strcmp(name, CRASH_PANIC) != 0)
 		at = put_text(put_text(at, ": "), instruction);
 	*put_source(at, &source, SOURCE_LEAD, item->now.space, address) = '\0';
