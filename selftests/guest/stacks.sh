@@ -50,6 +50,15 @@ check_threads() {
 	expect_no_match calls 'already running|no return seen|suspended|across a gap|_thunk'
 }
 
+# The kernel's own driver traces straight through each switch.
+step_threads_through_perf() {
+	record --source=perf -a -- chrt -f 1 "$PROGRAMS/stacks-static" threads 20 >record
+}
+
+check_threads_through_perf() {
+	expect_stacks record 40 --tid "$(threads_of record)"
+}
+
 step_explain() {
 	taskset 2 spt record --buffer-size 2M --user -o user -- \
 		"$PROGRAMS/latencies-static" branch preemption >user.slow
@@ -81,5 +90,5 @@ check_explain() {
 }
 
 add_guest 6.1 --kernel 6.1 -- threads
-add_guest 6.12 --kernel 6.12 -- threads explain
+add_guest 6.12 --kernel 6.12 -- threads explain threads_through_perf
 run_tests

@@ -99,6 +99,43 @@ test_deep_recursion_across_a_gap() {
 	expect_match shallow '\[gap: hardware overflow\]'
 }
 
+# perf's driver does not pause the trace at a switch, so its time is a little early or late.
+test_a_switch_is_found_in_the_flow() {
+	local when
+
+	for when in early late; do
+		cat >switch.case <<-EOF
+			== sideband
+			fork time=0 pid=1 tid=2 parent_pid=1 parent_tid=1
+			switch time=10 cpu=0 pid=1 tid=1
+			switch time=30 cpu=0 pid=1 tid=2
+			== code
+			one:	call before; call before; call __switch_to_asm
+			before:	ret
+			__switch_to_asm: ret
+			two:	call after; call after; syscall
+			after:	ret
+			== packets
+			psb
+			tsc 0x14
+			psbend
+			tip.pge one
+			$([[ $when == late ]] || echo tsc 0x28)
+			tip 0x401005
+			tip 0x40100a
+			tip two
+			tip 0x401016
+			$([[ $when == early ]] || echo tsc 0x28)
+			tip 0x40101b
+			tip.pgd suppressed
+		EOF
+		build_case switch.case
+		sed -i 's/cpu=-1 pid=1 tid=1/cpu=0/' spt.data/manifest
+		spt decode --strict >calls
+		expect_equal "$(grep -c 'case-1 .* before();' calls) $(grep -c 'case-2 .* after();' calls)" '2 2'
+	done
+}
+
 test_function_and_depth_filters() {
 	local below
 

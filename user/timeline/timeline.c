@@ -7,6 +7,7 @@
 #include "timeline/diagnose.h"
 #include "timeline/ftrace.h"
 #include "timeline/pipeline.h"
+#include "timeline/switches.h"
 #include "timeline/timeline.h"
 
 /* One stream on its way through the merge. */
@@ -26,6 +27,7 @@ struct merger {
 	struct track *tracks; /* by stream */
 	struct heap order;    /* the tracks that have a task */
 	struct ftrace_weaver ftrace;
+	struct names names;
 	bool view_began;
 	u64 nr_intervals;
 	u64 nr_untimed;
@@ -229,6 +231,7 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 	merger->timeline->has_cycles |= batch->cycles != 0;
 	merger->nr_intervals += batch->nr_intervals;
 	name_clock_problems(merger, task);
+	snap_switches(&merger->names, &task->batch);
 	ftrace_weave(&merger->ftrace, &job->chunk, &task->batch);
 	if (job->has_gap)
 		deliver_gap(merger, track, &job->gap);
@@ -302,7 +305,7 @@ static enum detail wanted_detail(const struct merger *merger)
 void timeline_run(struct timeline *timeline)
 {
 	const struct trace *trace = timeline->trace;
-	struct merger merger = { .timeline = timeline };
+	struct merger merger = { .timeline = timeline, .names.graph = &timeline->flow.graph };
 	__autofree char *diagnosis = NULL;
 	struct chunker chunker;
 
@@ -326,6 +329,7 @@ void timeline_run(struct timeline *timeline)
 	chunker_free(&chunker);
 	vec_free(&merger.order.entries);
 	free(merger.tracks);
+	names_free(&merger.names);
 
 	if (timeline->view && merger.view_began && timeline->view->end)
 		timeline->view->end(timeline->view);
