@@ -419,6 +419,7 @@ void spt_cpu_arrive(void)
 
 	if (cpu->has_caps || spt_hardware.read_caps(&cpu->caps))
 		return;
+	cpu->caps.size = sizeof(cpu->caps);
 	cpu->caps.cpu = smp_processor_id();
 	cpu->caps.config_flags |= CORE_FLAGS;
 	/* Pairs with spt_cpu_caps(). */

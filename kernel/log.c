@@ -99,7 +99,6 @@ static bool print_cpu(struct spt_rings *rings, u32 dump, unsigned int cpu,
 	if (!ring || !caps)
 		return true;
 	description->caps = *caps;
-	description->caps.size = sizeof(*caps);
 	info->flags = spt_cpu_is_enabled(cpu) ? SIMPLE_PT_LOG_UNFINISHED : 0;
 	info->control = ring->control;
 	/* Pairs with the hardware's disable(). */

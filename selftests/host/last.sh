@@ -26,6 +26,7 @@ test_last_is_the_end_of_the_listing() {
 	spt decode --last 3 >last
 	expect_no_match last 'never resumed'
 	expect_status 2 spt decode --last 0
+	expect_status 2 spt decode --last 1 --depth 1
 }
 
 test_program_that_crashed() {

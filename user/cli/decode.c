@@ -81,6 +81,9 @@ static int run_decode(int argc, char **argv)
 
 	input_init(&input, &decode_command);
 	status = input_parse(&input, argc, argv, options, take_option, &arguments);
+	if (status == INPUT_OK && arguments.last && selects_some_calls(&input.selection))
+		return usage_error(&decode_command,
+				   "--last does not go with --function or --depth");
 	if (status == INPUT_OK)
 		status = input_open(&input);
 	if (status != INPUT_OK)

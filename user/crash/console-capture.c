@@ -15,6 +15,12 @@ static const struct console_cpu *first_described(const struct console_dump *dump
 	return NULL;
 }
 
+static bool is_timely(u64 event)
+{
+	return event == SIMPLE_PT_ON_OOPS || event == SIMPLE_PT_ON_PANIC ||
+	       event == SIMPLE_PT_ON_REQUEST;
+}
+
 static void add_loss(struct stream *stream, u64 lost)
 {
 	*vec_push(&stream->breaks) = (struct stream_break){ stream->info.file, stream->bytes.size,
@@ -70,6 +76,9 @@ const struct simple_pt_log_info *capture_add_dump(struct capture *capture,
 			*vec_push(&capture->warnings) =
 				capture_own(capture, xasprintf(CPU_HAD_NOT_STOPPED, cpu->number));
 	}
+	if (!is_timely(model->info.event))
+		*vec_push(&capture->warnings) =
+			"a trigger had frozen this trace before it was printed";
 	return &model->info;
 }
 

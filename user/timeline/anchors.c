@@ -3,8 +3,9 @@
 
 #include "timeline/anchors.h"
 
-/* The function through which ftrace reads the trace's clock. */
-#define CLOCK_FUNCTION "trace_clock_x86_tsc"
+/* The functions through which ftrace reads the clocks x86-tsc and mono_raw. */
+#define TSC_FUNCTION "trace_clock_x86_tsc"
+#define RAW_FUNCTION "ktime_get_raw_fast_ns"
 
 /* A timestamp may overtake branches that the hardware is still gathering into a packet. */
 #define CLOCK_SLACK 2
@@ -43,7 +44,9 @@ static bool enters_clock(struct names *names, const struct step *step)
 {
 	struct place place = step->taken ? place_in_block(names, step->next, 0) : (struct place){};
 
-	return place.named && !place.offset && !strcmp(place.symbol->name, CLOCK_FUNCTION);
+	return place.named && !place.offset &&
+	       (!strcmp(place.symbol->name, TSC_FUNCTION) ||
+		!strcmp(place.symbol->name, RAW_FUNCTION));
 }
 
 void anchors_find(struct anchors *anchors, const struct flow_batch *batch,
