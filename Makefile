@@ -3,7 +3,8 @@
 # make                the tools, libspt, and the module if kernel headers are found (KDIR= overrides)
 # make tools          only the tools
 # make SANITIZE=1     the tools under ASan and UBSan, in build/sanitize
-# make install        honours PREFIX and DESTDIR
+# make install        honours PREFIX and DESTDIR, as do uninstall and install-dkms
+# make deb            Debian packages, in build/deb
 
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
@@ -51,5 +52,6 @@ install: tools
 clean:
 	$(RM) -r build
 
--include kernel/*.mk user/*/*.mk user/emulator/plugin/*.mk selftests/*.mk selftests/*/*.mk
+-include kernel/*.mk user/*/*.mk user/emulator/plugin/*.mk scripts/*/*.mk \
+	selftests/*.mk selftests/*/*.mk
 -include $(OBJECTS:.o=.d)

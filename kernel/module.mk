@@ -21,3 +21,9 @@ module:
 	@cp -rsf "$$PWD/Kbuild" "$$PWD/include" "$$PWD/kernel" '$(MODULE_DIR)'
 	@$(MAKE) --no-print-directory -C '$(KDIR)' M=/proc/self/fd/9 \
 		CONFIG_DEBUG_INFO_BTF_MODULES= modules 9<'$(MODULE_DIR)'
+
+# Signs it too, if the kernel's build has a key.
+.PHONY: modules_install
+modules_install: module
+	@$(MAKE) --no-print-directory -C '$(KDIR)' M=/proc/self/fd/9 \
+		$(if $(DESTDIR),INSTALL_MOD_PATH='$(abspath $(DESTDIR))') modules_install 9<'$(MODULE_DIR)'
