@@ -12,7 +12,7 @@ struct sourced_byte {
 	u8 value;
 };
 
-struct bytes {
+struct buffer {
 	VEC(u8) list;
 };
 
@@ -20,7 +20,7 @@ struct framer {
 	VEC(struct sourced_byte) queue;
 };
 
-static inline void put_bytes_in(struct bytes *out, const void *bytes, size_t size)
+static inline void buffer_add(struct buffer *out, const void *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
 		*vec_push(&out->list) = ((const u8 *)bytes)[i];
@@ -39,7 +39,7 @@ static inline struct sourced_byte framer_peek(const struct framer *framer, size_
 }
 
 /* Empties the framer into whole frames, of which the first names its source. */
-static inline void framer_flush(struct framer *framer, struct bytes *out)
+static inline void framer_flush(struct framer *framer, struct buffer *out)
 {
 	u8 id = 0;
 
@@ -71,7 +71,7 @@ static inline void framer_flush(struct framer *framer, struct bytes *out)
 			}
 		}
 		frame[FRAME_SIZE - 1] = flags;
-		put_bytes_in(out, frame, FRAME_SIZE);
+		buffer_add(out, frame, FRAME_SIZE);
 	}
 	vec_free(&framer->queue);
 }

@@ -151,7 +151,7 @@ static int order_runs(const void *left, const void *right)
 }
 
 /* A message's first field, with the TCODE and the SRC before it. @mark ends it. */
-static void put_start(struct bytes *out, const struct run *run, u8 tcode, u128 bits, u32 width,
+static void put_start(struct buffer *out, const struct run *run, u8 tcode, u128 bits, u32 width,
 		      u8 mark)
 {
 	bits = bits << SRC_BITS | run->cpu;
@@ -161,7 +161,7 @@ static void put_start(struct bytes *out, const struct run *run, u8 tcode, u128 b
 	*vec_push(&out->list) = bits << 2 | mark;
 }
 
-static void copy_message(struct bytes *out, const struct run *run, const u8 *start, const u8 *end)
+static void copy_message(struct buffer *out, const struct run *run, const u8 *start, const u8 *end)
 {
 	u32 old_bits = run->span.stream->info.src_bits, width = 0;
 	const u8 *at = start + 1;
@@ -172,10 +172,10 @@ static void copy_message(struct bytes *out, const struct run *run, const u8 *sta
 		width += 6;
 	} while (!(*at++ & 3));
 	put_start(out, run, *start >> 2, bits >> old_bits, width - old_bits, at[-1] & 3);
-	put_bytes_in(out, at, end - at);
+	buffer_add(out, at, end - at);
 }
 
-static void rewrite(struct bytes *out, const struct run *run)
+static void rewrite(struct buffer *out, const struct run *run)
 {
 	struct nt_reader reader = nt_reader_for(run->span);
 
@@ -208,7 +208,7 @@ static void put_run(const struct run *run)
 	u64 *head = (u64 *)table_slot(&heads, &owner, sizeof(owner));
 	u64 flags = has(FRAMED) ? 0x300 : !has(BASE) ? 0 : has(ETRACE) ? 0x100 : 0x200;
 	u64 who = run->thread->tid << 32 | run->thread->pid, size, lost = 0;
-	struct bytes bytes = {};
+	struct buffer bytes = {};
 
 	rewrite(&bytes, run);
 	if (has(FRAMED)) {

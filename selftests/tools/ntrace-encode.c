@@ -66,7 +66,7 @@ static bool rv32;
 static u32 options, sync_period;
 static struct hart harts[NR_HARTS];
 static struct framer framer;
-static struct bytes output;
+static struct buffer output;
 
 static bool has(enum option option)
 {
@@ -87,7 +87,7 @@ static void drain(struct hart *hart)
 	if (has(FRAMED))
 		framer_add(&framer, 0x10 + (hart - harts), encoder->out, encoder->length);
 	else
-		put_bytes_in(&output, encoder->out, encoder->length);
+		buffer_add(&output, encoder->out, encoder->length);
 	encoder->length = 0;
 }
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <elf.h>
 #include <getopt.h>
 #include <string.h>
 
+#include "emulator/launch.h"
 #include "base/alloc.h"
 #include "base/message.h"
 #include "base/text.h"
@@ -64,6 +66,11 @@ static char *find_blocker(const struct trace_source *source, const struct record
 		return xasprintf("%s needs the module", refused);
 	if (request->hardware_option && !source->has_hardware)
 		return xasprintf("%s needs trace hardware", request->hardware_option);
+#ifndef __riscv
+	if (source->has_hardware && request->program &&
+	    launch_machine(request->program) == EM_RISCV)
+		return xstrdup("this processor cannot run a RISC-V program");
+#endif
 	return source->probe();
 }
 

@@ -114,9 +114,11 @@ struct event {
 			struct address_range executable;
 			/* Added to the program's addresses, it gives QEMU's. */
 			uint64_t host_offset;
+			/* If it is QEMU's own way back from a signal handler: all its bytes. Else 0. */
+			uint64_t trampoline;
 		} code;
 	};
-	char text[(EVENT_MAX_WORDS - 5) * sizeof(uint64_t)];
+	char text[(EVENT_MAX_WORDS - 6) * sizeof(uint64_t)];
 };
 
 union log_word {

@@ -156,6 +156,25 @@ static const char *store_code(struct collector *collector, const struct thread *
 }
 
 /* Returns the addresses that are dealt with. */
+/* QEMU keeps it in anonymous memory, where Linux has its vDSO. */
+static struct address_range add_trampoline(struct collector *collector, const struct thread *thread,
+					   const struct event *event)
+{
+	const size_t size = sizeof(event->code.trampoline);
+
+	add_sideband(collector, thread,
+		     (struct sideband_event){
+			     .kind = SIDEBAND_MMAP,
+			     .address = event->code.address,
+			     .length = size,
+			     .path = "[sigreturn]",
+			     .code = capture_store_bytes(collector->writer, &event->code.trampoline,
+							 size),
+		     });
+	capture_flush(collector->writer);
+	return (struct address_range){ event->code.address, event->code.address + size };
+}
+
 static struct address_range add_code(struct collector *collector, const struct thread *thread,
 				     const struct event *event)
 {
@@ -163,6 +182,8 @@ static struct address_range add_code(struct collector *collector, const struct t
 	u64 shift = event->code.host_offset;
 	struct host_mapping mapping;
 
+	if (event->code.trampoline)
+		return add_trampoline(collector, thread, event);
 	if (host_mapping_find(thread->tid, event->code.address + shift, &mapping)) {
 		/* If it was killed while it waited, the code never ran. */
 		if (lifeline_is_held(&thread->slot->lifeline))

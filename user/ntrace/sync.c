@@ -22,13 +22,14 @@ const struct stream_break *nt_break_before(struct span span)
 	return count ? &stream->breaks.items[count - 1] : NULL;
 }
 
-/* A ring that has wrapped begins anywhere. Other pieces are taken to begin with a message. */
+/* What follows a wrap or damage begins anywhere. Other pieces are taken to begin with a message. */
 static bool begins_piece(struct span span)
 {
 	const struct stream_break *last = nt_break_before(span);
 
 	if (last && last->offset == span.start)
-		return strcasecmp(last->cause ?: "", "wrap") != 0;
+		return strcasecmp(last->cause ?: "", "wrap") != 0 &&
+		       strcasecmp(last->cause ?: "", BREAK_DAMAGE) != 0;
 	return !span.start;
 }
 

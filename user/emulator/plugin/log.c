@@ -226,7 +226,13 @@ void log_text(enum event_type type, const char *format, ...)
 
 struct address_range log_new_code(uint64_t address, struct address_range executable)
 {
-	log_event(EVENT_NEW_CODE, &(struct event){ .code = { address, executable, guest_base } });
+	struct event event = { .code = { address, executable, guest_base, 0 } };
+
+	/* NOLINTBEGIN(performance-no-int-to-ptr) */
+	if (address && address == default_rt_sigreturn)
+		memcpy(&event.code.trampoline, (void *)(guest_base + address), sizeof(uint64_t));
+	/* NOLINTEND(performance-no-int-to-ptr) */
+	log_event(EVENT_NEW_CODE, &event);
 	self.code_generation = ++code_generation;
 	wait_for_recorder(0);
 	return is_discarding() ? executable : self.slot->known_code;

@@ -65,6 +65,8 @@ typedef int qemu_read_register_fn(struct qemu_cpu *cpu, struct byte_array *value
 extern __thread struct qemu_cpu *thread_cpu;
 extern uintptr_t guest_base;
 extern char *exec_path;
+/* Where signal handlers return to, if the architecture's kernel provides that place; else 0. */
+extern uint64_t default_rt_sigreturn;
 
 struct qemu_cpu *qemu_get_cpu(int index);
 void qemu_plugin_vcpu_exit_hook(struct qemu_cpu *cpu);

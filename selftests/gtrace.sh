@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# For tests of gtrace perf.data, after lib.sh.
+
+# ips_by_thread FOLDER INPUT [OPTION]...: a file for each of the caller's tids.
+ips_by_thread() {
+	local tid
+
+	mkdir -p "$1"
+	for tid in "${tids[@]}"; do
+		spt decode --show=ips --tid "$tid" "${@:2}" >"$1/$tid" 2>err || fail "$(<err)"
+	done
+}
+
+# expect_gtrace_form 'FORM...' [OPTION]...
+expect_gtrace_form() {
+	local tid
+
+	# shellcheck disable=SC2086 # a list of words
+	"$TOOLS/gtrace-wrap" "$capture" perf.data $1
+	ips_by_thread wrapped perf.data --strict "${@:2}"
+	for tid in "${tids[@]}"; do
+		expect_same "wrapped/$tid" "unwrapped/$tid"
+	done
+}
+
+# cpu_changes OPTION...: how often a listing of perf.data goes from one CPU to the other.
+cpu_changes() {
+	spt decode --show=branches perf.data "$@" | awk '
+		NR == 1 { for (column = 1; $column != "CPU"; column++) ; next }
+		$column != last { changes += last != ""; last = $column }
+		END { print changes + 0 }'
+}
+
+# expect_gtrace_forms CAPTURE [OPTION]...: in each form, every thread ran what it does in CAPTURE.
+# The options supply what perf.data lacks.
+expect_gtrace_forms() {
+	local capture=$1 tids tid
+
+	shift
+	mapfile -t tids < <(sed -nE 's/^(exec|fork) .* tid=([0-9]+) .*/\2/p' "$capture/sideband" | sort -u)
+	((${#tids[@]} > 1)) || fail "$capture has only one thread"
+	ips_by_thread unwrapped "$capture" --strict "$@"
+
+	expect_gtrace_form timed "$@"
+	(($(cpu_changes "$@") > 1)) || fail "the CPUs are not merged by time"
+	expect_equal "$(cpu_changes "$@" --timeless)" 1
+	expect_equal $(($(stat_value instructions perf.data --cpu 2 "$@") + $(stat_value instructions perf.data --cpu 3 "$@"))) \
+		"$(stat_value instructions "$capture" "$@")"
+	expect_gtrace_form timeless "$@"
+	expect_equal "$(cpu_changes "$@")" 1
+	expect_gtrace_form framed "$@"
+	expect_gtrace_form per-thread "$@"
+	expect_gtrace_form 'per-thread framed' "$@"
+	expect_gtrace_form base "$@"
+
+	# The start of each CPU's trace is lost, and nothing else.
+	"$TOOLS/gtrace-wrap" "$capture" perf.data snapshot
+	ips_by_thread wrapped perf.data "$@"
+	for tid in "${tids[@]}"; do
+		tail -n "$(wc -l <"wrapped/$tid")" "unwrapped/$tid" >end
+		expect_same "wrapped/$tid" end
+	done
+	expect_status 1 spt stat --strict perf.data "$@"
+	expect_match err '^spt: 2 gaps of .*the stream begins in the middle'
+}

@@ -1,0 +1,78 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# RISC-V programs under the emulator, against QEMU's own log; and that trace as gtrace perf.data.
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/emulator.sh
+. "$TOP/selftests/emulator.sh"
+# shellcheck source=selftests/gtrace.sh
+. "$TOP/selftests/gtrace.sh"
+
+FLOW=$PROGRAMS/riscv/flow-static
+
+# An ECALL does not retire. Both QEMU's and the kernel's return from a signal end in one.
+retired_ips() {
+	[[ -s $SHARED/ecalls ]] ||
+		riscv64-linux-gnu-objdump -d "$FLOW" | sed -n 's/^ *\([0-9a-f]*\):.*\secall/\1/p' >"$SHARED/ecalls"
+	logged_ips "$1" | grep -vxFf "$SHARED/ecalls" | grep -vxE '.{7,}4'
+}
+
+# expect_trace_is_log STATUS SCENE
+expect_trace_is_log() {
+	ulimit -c 0
+	expect_status "$1" env -i qemu-riscv64 -singlestep -d "$QEMU_EVENTS" -D log "$FLOW" "$2"
+	expect_status "$1" timeout 120 env -i "$BUILD/spt" record --timing="${TIMING:-mtc}" -- "$FLOW" "$2"
+	retired_ips log >expected
+	spt decode --strict --show=ips >decoded
+	expect_same expected decoded
+	expect_equal "$(stat_value instructions)" "$(wc -l <expected)"
+}
+
+test_static_program() {
+	expect_trace_is_log 0 plain
+	expect_equal "$(cat out)" "1 1006"
+}
+
+test_handled_faults() {
+	TIMING=cyc expect_trace_is_log 0 faults
+}
+
+test_crash_in_the_middle_of_a_loop() {
+	expect_trace_is_log 139 crash
+	expect_equal "$(tail -1 expected)" "$(address_of copy_in_loop "$FLOW")"
+}
+
+test_dynamic_program_has_its_libraries_and_stubs() {
+	record -- "$PROGRAMS/riscv/flow" plain
+	expect_status 0 spt decode --strict
+	expect_match out 'qsort@plt'
+	expect_no_match out '[$]x|\.L[0-9]'
+	QEMU_LD_PREFIX=/nowhere expect_status 125 record -- "$PROGRAMS/riscv/flow" plain
+	expect_match err 'dynamic loader is missing; set QEMU_LD_PREFIX'
+}
+
+test_calls_nest() {
+	record -- "$PROGRAMS/riscv/nested-static"
+	spt report --json >report.json
+	expect_equal "$(jq -r 'select(.function | test("^(main|outer|inner)$")) | "\(.function) \(.calls)"' \
+		report.json | sort | xargs)" 'inner 6 main 1 outer 3'
+	spt decode --function main >calls
+	expect_equal "$(grep -c inner calls)" 6
+}
+
+test_threads_as_gtrace() {
+	record -- "$FLOW" threads
+	expect_gtrace_forms spt.data
+}
+
+test_gtrace_that_cannot_be_decoded() {
+	record -- "$PROGRAMS/riscv/nested-static"
+	"$TOOLS/gtrace-wrap" spt.data perf.data e-trace
+	expect_status 1 spt stat perf.data
+	expect_match err 'is E-Trace, which spt does not decode'
+	"$TOOLS/gtrace-wrap" spt.data perf.data e-trace base
+	expect_status 1 spt stat perf.data
+	expect_match err 'is E-Trace, which spt does not decode'
+}
+
+run_tests
