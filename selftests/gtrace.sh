@@ -27,10 +27,7 @@ expect_gtrace_form() {
 
 # cpu_changes OPTION...: how often a listing of perf.data goes from one CPU to the other.
 cpu_changes() {
-	spt decode --show=branches perf.data "$@" | awk '
-		NR == 1 { for (column = 1; $column != "CPU"; column++) ; next }
-		$column != last { changes += last != ""; last = $column }
-		END { print changes + 0 }'
+	spt decode --show=branches perf.data "$@" | grep -oE ' \[00[23]\] ' | uniq | tail -n +2 | wc -l
 }
 
 # expect_gtrace_forms CAPTURE [OPTION]...: in each form, every thread ran what it does in CAPTURE.

@@ -31,6 +31,10 @@ expect_trace_is_log() {
 test_static_program() {
 	expect_trace_is_log 0 plain
 	expect_equal "$(cat out)" "1 1006"
+	spt report --json >quick.json
+	spt report --json --depth 1000 >walked.json
+	expect_same quick.json walked.json
+	expect_equal "$(jq -s 'map(.self_instructions) | add' quick.json)" "$(wc -l <expected)"
 }
 
 test_handled_faults() {
@@ -61,8 +65,14 @@ test_calls_nest() {
 }
 
 test_threads_as_gtrace() {
-	record -- "$FLOW" threads
+	record -- "$PROGRAMS/riscv/threads"
 	expect_gtrace_forms spt.data
+}
+
+test_signals_at_any_instruction_leave_no_gap() {
+	record -- "$FLOW" threads
+	expect_status 0 spt stat --strict
+	expect_match out '^streams 4$'
 }
 
 test_gtrace_that_cannot_be_decoded() {

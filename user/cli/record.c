@@ -3,13 +3,13 @@
 #include <getopt.h>
 #include <string.h>
 
-#include "emulator/launch.h"
 #include "base/alloc.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "capture/format.h"
 #include "cli/command.h"
 #include "cli/trace-arguments.h"
+#include "emulator/launch.h"
 #include "record/child.h"
 #include "record/source.h"
 
@@ -139,10 +139,10 @@ static int record(struct record_request request, const struct trace_source *want
 
 	if (status)
 		return status;
+	request.program = program;
 	source = choose_source(wanted, &request);
 	if (!source)
 		return EXIT_CANCELED;
-	request.program = program;
 	request.command_line = command_line;
 	child_hold_signals();
 	return source->record(&request);
