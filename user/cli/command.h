@@ -4,6 +4,8 @@
 
 #include "base/util.h"
 
+#define SPT_VERSION "0.1"
+
 struct command {
 	const char *name;
 	const char *summary;
@@ -24,10 +26,9 @@ int choose_word(const struct command *command, const char *option, const char *c
  */
 int other_option(const struct command *command, int option, char **argv);
 
-extern const struct command explain_command, report_command;
-extern const struct command decode_command, dump_command, info_command, packets_command,
-	record_command, sample_command, start_command, stat_command, status_command, stop_command,
+extern const struct command decode_command, diff_command, dump_command, explain_command,
+	export_command, info_command, packets_command, record_command, report_command,
+	sample_command, selftest_command, start_command, stat_command, status_command, stop_command,
 	watch_command;
-extern const struct command diff_command, export_command;
 
 #endif

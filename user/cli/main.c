@@ -6,11 +6,10 @@
 #include "cli/command.h"
 #include "compat/compat.h"
 
-#define SPT_VERSION "0.1"
-
 /* clang-format off */
 static const struct command *const commands[] = {
 	&info_command,
+	&selftest_command,
 	&record_command,
 	&start_command,
 	&status_command,

@@ -114,6 +114,16 @@ static u64 choose_modes(const struct draft *draft)
 	       (traces_kernel(draft->options, draft->has_kernel_range) ? SIMPLE_PT_KERNEL : 0);
 }
 
+/* It costs nothing unless the traced code has PTWRITE, and then it is wanted. */
+static u64 choose_ptwrite(const struct module_device *device)
+{
+	u64 flag = SIMPLE_PT_PTWRITE;
+
+	vec_for_each(caps, &device->cpus)
+		flag &= caps->config_flags;
+	return flag;
+}
+
 static int fill(struct draft *draft, const struct module_device *device)
 {
 	const struct trace_options *options = draft->options;
@@ -137,7 +147,7 @@ static int fill(struct draft *draft, const struct module_device *device)
 		if (set_trigger(draft, &options->triggers[i], &config->triggers[i]))
 			return -1;
 	snprintf(config->comm, sizeof(config->comm), "%s", options->comm ?: "");
-	config->flags = choose_modes(draft) | SIMPLE_PT_TIMESTAMPS |
+	config->flags = choose_modes(draft) | choose_ptwrite(device) | SIMPLE_PT_TIMESTAMPS |
 			(options->from_exec ? SIMPLE_PT_FROM_EXEC : 0) |
 			(options->comm ? SIMPLE_PT_BY_COMM : 0) |
 			(options->stream ? SIMPLE_PT_STREAM : 0) |

@@ -8,37 +8,12 @@
 
 #include "base/message.h"
 #include "pt/pt.h"
+#include "record/module-blockers.h"
 #include "record/module-device.h"
 
 /* IA32_RTIT_CTL */
 #define CONTROL_MTC_ENABLE	  BIT(9)
 #define CONTROL_MTC_FREQ(control) (((control) >> 14) & 0xf)
-
-static bool cpu_has_pt(void)
-{
-	__autofclose FILE *file = fopen("/proc/cpuinfo", "re");
-	__autofree char *line = NULL;
-	size_t size = 0;
-
-	while (file && getline(&line, &size, file) > 0)
-		if (!strncmp(line, "flags", strlen("flags")))
-			return strstr(line, " intel_pt");
-	return false;
-}
-
-static char *explain_open_failure(int error)
-{
-	if (error == ENOENT && !cpu_has_pt())
-		return xstrdup("this CPU has no Intel PT, or a hypervisor hides it");
-	if (error == ENOENT)
-		return xstrdup("the module is not loaded; run 'make module', then "
-			       "'sudo insmod build/module/simple-pt.ko'");
-	if (error == EACCES || error == EPERM)
-		return xasprintf("cannot open " SIMPLE_PT_DEVICE ": %s; %s", strerror(error),
-				 geteuid() ? "run spt with sudo" :
-					     "it needs CAP_PERFMON and a kernel without lockdown");
-	return xasprintf("cannot open " SIMPLE_PT_DEVICE ": %s", strerror(error));
-}
 
 void module_list_cpus(struct module_device *device)
 {
@@ -57,7 +32,7 @@ char *module_open(struct module_device *device)
 {
 	*device = (struct module_device){ .fd = open(SIMPLE_PT_DEVICE, O_RDONLY | O_CLOEXEC) };
 	if (device->fd < 0)
-		return explain_open_failure(errno);
+		return module_blocker(errno);
 
 	module_list_cpus(device);
 	if (!device->cpus.count)
@@ -84,7 +59,8 @@ int module_control(const struct module_device *device, unsigned long request, co
 		return 0;
 	error = errno;
 	ioctl(device->fd, SIMPLE_PT_GET_REFUSAL, &refusal);
-	return fail("the module refuses: %s (%s)", refusal.reason, strerror(error));
+	return fail("the module refuses: %s (%s)%s", refusal.reason, strerror(error),
+		    error == EBUSY ? "; " MODULE_BUSY_REMEDY : "");
 }
 
 int module_status(const struct module_device *device, u64 cpu, struct simple_pt_status *status)

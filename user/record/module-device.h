@@ -7,6 +7,8 @@
 #include "capture/writer.h"
 #include "simple-pt.h"
 
+#define MODULE_BUSY_REMEDY "end that trace first; 'spt status' shows spt's own"
+
 struct module_device {
 	int fd;
 	VEC(struct simple_pt_caps) cpus; /* those that can trace; never empty */

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The source that records with the trace hardware, through the kernel module. */
+#include <errno.h>
+#include <sys/ioctl.h>
+
 #include "base/message.h"
 #include "base/text.h"
 #include "record/drainer.h"
 #include "record/module-config.h"
 #include "record/session.h"
 #include "record/snapshots.h"
+
+#define TRIAL_RING_SIZE (64 * KIB)
 
 struct recording {
 	const struct record_request *request;
@@ -22,15 +27,34 @@ static char *probe_module(void)
 	return blocker;
 }
 
+/* Only a start shows whether someone else has the hardware. */
+static void describe_rival(FILE *out, const struct module_device *device)
+{
+	struct simple_pt_refusal refusal = { .size = sizeof(refusal) };
+	struct simple_pt_config config = {
+		.size = sizeof(config),
+		.flags = SIMPLE_PT_USER,
+		.buffer_size = TRIAL_RING_SIZE,
+		.pid = getpid(),
+	};
+
+	if ((ioctl(device->fd, SIMPLE_PT_CONFIGURE, &config) ||
+	     ioctl(device->fd, SIMPLE_PT_START, 0)) &&
+	    errno == EBUSY && !ioctl(device->fd, SIMPLE_PT_GET_REFUSAL, &refusal))
+		fprintf(out, "  but not now: %s; " MODULE_BUSY_REMEDY "\n", refusal.reason);
+}
+
 static void describe_module(FILE *out)
 {
 	struct module_device device;
 	__autofree char *blocker = module_open(&device);
 
-	if (!blocker)
+	if (!blocker) {
 		fprintf(out, "  traces on %zu CPU%s, into a ring of %llu KiB each\n",
 			device.cpus.count, plural(device.cpus.count),
 			module_default_ring_size(&device, true) / KIB);
+		describe_rival(out, &device);
+	}
 	module_close(&device);
 }
 

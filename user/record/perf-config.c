@@ -76,7 +76,7 @@ char *perf_trace_probe(void)
 	struct pt_leaves leaves;
 
 	if (!attr.type && !processor_read_pt(&leaves))
-		return xstrdup("this CPU has no Intel PT, or a hypervisor hides it");
+		return processor_blocker() ?: xstrdup("this source needs Intel PT; use the module");
 	if (!attr.type)
 		return xstrdup("the kernel has no " INTEL_PT_PMU
 			       " driver, or that found the hardware in use at boot; see its log");

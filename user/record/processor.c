@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "base/alloc.h"
 #include "record/processor.h"
+
+#define USE_EMULATOR "the emulator can trace user programs"
 
 #ifdef __x86_64__
 
@@ -123,19 +126,34 @@ static void describe_each_cpu(FILE *out)
 	sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 
+/* NULL if it has. */
+static const char *why_no_pt(void)
+{
+	if (read_leaf(LEAF_FEATURES, 0).ebx & FEATURES_EBX_PT)
+		return NULL;
+	if (read_leaf(0, 0).ebx != signature_INTEL_ebx)
+		return "only Intel's processors have it";
+	if (read_leaf(LEAF_SIGNATURE, 0).ecx & SIGNATURE_ECX_HYPERVISOR)
+		return "the hypervisor hides it, so trace on the host";
+	return "it came with Broadwell and Goldmont";
+}
+
+char *processor_blocker(void)
+{
+	return why_no_pt() ?
+		       xasprintf("this CPU has no Intel PT (%s); " USE_EMULATOR, why_no_pt()) :
+		       NULL;
+}
+
 void processor_describe(FILE *out)
 {
 	describe_model(out);
-	if (read_leaf(LEAF_FEATURES, 0).ebx & FEATURES_EBX_PT) {
-		fputs("trace hardware: Intel PT\n", out);
-		describe_each_cpu(out);
-	} else if (read_leaf(0, 0).ebx != signature_INTEL_ebx) {
-		fputs("trace hardware: none; only Intel's processors have Intel PT\n", out);
-	} else if (read_leaf(LEAF_SIGNATURE, 0).ecx & SIGNATURE_ECX_HYPERVISOR) {
-		fputs("trace hardware: none; this virtual machine is not given Intel PT\n", out);
-	} else {
-		fputs("trace hardware: none; Intel PT came with Broadwell and Goldmont\n", out);
+	if (why_no_pt()) {
+		fprintf(out, "trace hardware: none; no Intel PT: %s\n", why_no_pt());
+		return;
 	}
+	fputs("trace hardware: Intel PT\n", out);
+	describe_each_cpu(out);
 }
 
 #else
@@ -148,6 +166,11 @@ bool processor_read_pt(struct pt_leaves *pt)
 struct processor_model processor_model(void)
 {
 	return (struct processor_model){};
+}
+
+char *processor_blocker(void)
+{
+	return xstrdup("this machine has no trace hardware that spt drives; " USE_EMULATOR);
 }
 
 void processor_describe(FILE *out)

@@ -10,6 +10,12 @@ struct cpuid_leaf {
 	u32 eax, ebx, ecx, edx;
 };
 
+/* In features.ebx */
+#define PT_HAS_CYC	 BIT(1)
+#define PT_HAS_IP_FILTER BIT(2)
+#define PT_HAS_MTC	 BIT(3)
+#define PT_HAS_PTWRITE	 BIT(4)
+
 struct pt_leaves {
 	struct cpuid_leaf features, limits, tsc_ratio;
 };
@@ -22,6 +28,8 @@ struct processor_model {
 bool processor_read_pt(struct pt_leaves *pt);
 struct processor_model processor_model(void);
 
+/* NULL if the machine has trace hardware that spt drives; else why not, to be freed. */
+char *processor_blocker(void);
 /* What the processor itself says of its trace hardware, with or without the module. */
 void processor_describe(FILE *out);
 

@@ -52,7 +52,7 @@ step_load_without_pt() {
 	expect_match log 'simple-pt: not loading: this CPU has no Intel PT'
 	[[ ! -e /dev/simple-pt ]]
 	expect_status 125 record -- true
-	expect_match err 'no Intel PT'
+	expect_match err 'no Intel PT .the hypervisor hides it, so trace on the host'
 	[[ ! -e spt.data && ! -e spt.data.partial ]]
 }
 
