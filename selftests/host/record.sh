@@ -246,6 +246,16 @@ cpuinfo() {
 	sed -n "/^$1\t*: /{s///p;q}" /proc/cpuinfo
 }
 
+test_perf_source_refuses_by_name() {
+	local option
+
+	for option in --comm=x --stop-at=main --trigger=crash --event=sched:sched_wakeup; do
+		expect_status 125 spt record --source=perf "$option" -- touch ran
+		expect_match err "${option%=*} needs the module"
+	done
+	[[ ! -e ran ]]
+}
+
 test_info_agrees_with_the_kernel() {
 	expect_status 0 spt info
 	expect_match out "^processor: .* $(cpuinfo 'cpu family')/$(cpuinfo model)/$(cpuinfo stepping)\$"
@@ -254,6 +264,8 @@ test_info_agrees_with_the_kernel() {
 	else
 		expect_match out '^trace hardware: none; .'
 		expect_match out '^module: unavailable: .'
+		expect_match out '^perf: unavailable: .'
+		expect_match out '^spt record uses emulator: module and perf are unavailable$'
 	fi
 	expect_match out '^emulator: works'
 }

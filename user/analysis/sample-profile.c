@@ -51,6 +51,7 @@ static struct function *find_function(struct sample_profile *profile,
 		return *slot;
 	*slot = new = xcalloc(1, sizeof(*new));
 	new->function.name = symbol ? symbol->name : UNKNOWN;
+	new->function.place.symbol = symbol;
 	new->function.file = find_file(profile, location->mapping);
 	new->line = line;
 	*vec_push(&profile->functions.all) = &new->function;
@@ -66,6 +67,21 @@ static const struct thread *keep_thread(struct sample_profile *profile, const st
 	if (!*kept)
 		*kept = xcalloc(1, sizeof(*thread));
 	return memcpy(*kept, thread, sizeof(*thread));
+}
+
+static struct call_node *enter(struct sample_profile *profile, struct call_tree *tree,
+			       struct call_node *parent, const struct location *location)
+{
+	const struct function *function;
+
+	/* Most samples share most of their path with the one before. */
+	if (parent->recent && location->place.named && !profile->by_line &&
+	    parent->recent->function->place.symbol == location->place.symbol)
+		return parent->recent;
+	function = find_function(profile, location);
+	parent->recent = call_tree_child(tree, parent, function);
+	parent->recent->function = function;
+	return parent->recent;
 }
 
 void sample_profile_add(void *context, const struct located_sample *located)
@@ -88,10 +104,7 @@ void sample_profile_add(void *context, const struct located_sample *located)
 		return;
 	}
 	for (size_t i = located->nr_frames; i--;) {
-		const struct function *function = find_function(profile, &located->frames[i]);
-
-		node = call_tree_child(*tree, node, function);
-		node->function = function;
+		node = enter(profile, *tree, node, &located->frames[i]);
 		cost_add(&node->total, cost);
 	}
 	cost_add(&node->self, cost);

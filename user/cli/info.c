@@ -31,11 +31,23 @@ static bool show_source(const struct trace_source *source, bool is_default)
 	return true;
 }
 
+static void show_choice(const struct trace_source *chosen)
+{
+	size_t passed = 0;
+
+	printf("spt record uses %s: ", chosen->name);
+	for (; trace_sources[passed] != chosen; passed++)
+		printf("%s%s", passed ? " and " : "", trace_sources[passed]->name);
+	puts(!passed	 ? "it is the first choice" :
+	     passed == 1 ? " is unavailable" :
+			   " are unavailable");
+}
+
 static int run(int argc, char **argv)
 {
 	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
 	int option = getopt_long(argc, argv, ":h", options, NULL);
-	bool any_works = false;
+	const struct trace_source *chosen = NULL;
 
 	if (option != -1)
 		return other_option(&info_command, option, argv);
@@ -44,8 +56,11 @@ static int run(int argc, char **argv)
 
 	processor_describe(stdout);
 	for (const struct trace_source *const *source = trace_sources; *source; source++)
-		any_works |= show_source(*source, !any_works);
-	return any_works ? EXIT_SUCCESS : EXIT_FAILURE;
+		if (show_source(*source, !chosen) && !chosen)
+			chosen = *source;
+	if (chosen)
+		show_choice(chosen);
+	return chosen ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command info_command = {

@@ -8,7 +8,8 @@
 #include "perf/aux.h"
 
 #define MAX_PADDING 7
-#define STEP	    (256 * KIB)
+#define STEP	    (4 * MIB)
+#define FAULT_REACH (2 * MIB)
 
 struct joiner {
 	const struct mapped_file *input;
@@ -47,17 +48,19 @@ static int append(struct joiner *joiner, const struct aux_piece *piece)
 
 	if (lseek(joiner->fd, (off_t)joiner->size, SEEK_SET) < 0)
 		return -1;
-	for (; at < end; at += STEP) {
-		if (write_all(joiner->fd, data + at, min(end - at, STEP)))
-			return -1;
-		release_range(joiner->input, at, min(at + STEP, end));
-	}
 	joiner->size += piece->place.size;
 	joiner->end = piece->position + piece->place.size;
 	joiner->padding = 0;
 	while (joiner->padding < min(piece->place.size, (u64)MAX_PADDING) &&
 	       !data[end - 1 - joiner->padding])
 		joiner->padding++;
+	for (; at < end; at += STEP) {
+		if (write_all(joiner->fd, data + at, min(end - at, STEP)))
+			return -1;
+		/* A fault maps the pages around it too. */
+		release_range(joiner->input, at - min(at, FAULT_REACH),
+			      min(at + STEP + FAULT_REACH, (u64)joiner->input->size));
+	}
 	return 0;
 }
 

@@ -175,6 +175,7 @@ static int read_file(struct reader *reader, const char *path, const struct perf_
 	perf_file_name_events(file);
 	capture->header.source = "perf.data";
 	capture->header.arch = perf_file_text(file, PERF_FEATURE_ARCH);
+	release_range(&file->bytes, 0, file->bytes.size);
 	if (aux_add_streams(&reader->aux, capture))
 		return -1;
 	relate_clocks(reader);
