@@ -70,6 +70,17 @@ test_symbols_and_call_chains() {
 	expect_match listing $'^\t.* in_child\\+.*nesting-load.c:'"$(grep -n $'^\tleave();' "$TOP/selftests/programs/nesting-load.c" | cut -d: -f1)\$"
 }
 
+test_kernel_symbols() {
+	grep -qE '^0*[1-9a-f][0-9a-f]* T _stext' /proc/kallsyms || skip "the kernel's addresses are hidden"
+	"${RECORD[@]}" -N -e cpu-clock:k dd if=/dev/zero of=/dev/null bs=64 count=50000 status=none
+	# Of several names for one function, each may choose another.
+	perf script -G -F ip,sym,symoff | awk '{ sub(/.*\+/, "", $2); print $1, $2 }' | sort >theirs
+	spt decode perf.data >listing
+	awk '/^ / { print $(NF - 2), sub(/.*\+/, "", $(NF - 1)) ? $(NF - 1) : "0x0" }' listing | sort >ours
+	expect_same ours theirs
+	expect_match listing $'^\t.* (vfs|ksys)_(read|write)\\+0x[0-9a-f]+ \\(\\[kernel\\]\\)'
+}
+
 test_piped() {
 	"${RECORD[@]}" -e cpu-clock:u,page-faults:u -o - "$PROGRAMS/nesting-load" >piped
 	their_samples -i - <piped | expect_same_samples piped

@@ -13,17 +13,17 @@ static const struct {
 	bool has_text;
 } bodies[] = {
 	[PERF_RECORD_MMAP] = { offsetof(struct perf_mmap_record, path), true },
-	[PERF_RECORD_LOST] = { sizeof(struct perf_lost_record) },
+	[PERF_RECORD_LOST] = { sizeof(struct perf_lost_record), false },
 	[PERF_RECORD_COMM] = { offsetof(struct perf_comm_record, comm), true },
-	[PERF_RECORD_EXIT] = { sizeof(struct perf_task_record) },
-	[PERF_RECORD_FORK] = { sizeof(struct perf_task_record) },
+	[PERF_RECORD_EXIT] = { sizeof(struct perf_task_record), false },
+	[PERF_RECORD_FORK] = { sizeof(struct perf_task_record), false },
 	[PERF_RECORD_MMAP2] = { offsetof(struct perf_mmap2_record, path), true },
-	[PERF_RECORD_AUX] = { sizeof(struct perf_aux_record) },
-	[PERF_RECORD_ITRACE_START] = { sizeof(struct perf_thread_record) },
-	[PERF_RECORD_LOST_SAMPLES] = { sizeof(struct perf_lost_samples_record) },
-	[PERF_RECORD_SWITCH_CPU_WIDE] = { sizeof(struct perf_thread_record) },
+	[PERF_RECORD_AUX] = { sizeof(struct perf_aux_record), false },
+	[PERF_RECORD_ITRACE_START] = { sizeof(struct perf_thread_record), false },
+	[PERF_RECORD_LOST_SAMPLES] = { sizeof(struct perf_lost_samples_record), false },
+	[PERF_RECORD_SWITCH_CPU_WIDE] = { sizeof(struct perf_thread_record), false },
 	[PERF_RECORD_KSYMBOL] = { offsetof(struct perf_ksymbol_record, name), true },
-	[PERF_RECORD_TEXT_POKE] = { offsetof(struct perf_text_poke_record, bytes) },
+	[PERF_RECORD_TEXT_POKE] = { offsetof(struct perf_text_poke_record, bytes), false },
 };
 
 static size_t words_of(u64 fields)

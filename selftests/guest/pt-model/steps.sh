@@ -49,11 +49,12 @@ expect_all_agree() {
 		spt decode --strict --show=ips "$@" perf.data >ours
 		expect_same ours ran
 	done
-	expect_same_branches
+	list_branches
+	expect_same ours theirs
 }
 
-# Lines of "CPU FROM TO", each CPU's together. Untraced code is at 0.
-expect_same_branches() {
+# Leaves "ours" and "theirs", with lines of "CPU FROM TO". Untraced code is at 0.
+list_branches() {
 	local cpu=cpu,
 
 	[[ ! -e untimed ]] || cpu=
@@ -63,7 +64,6 @@ expect_same_branches() {
 		for (i = NF; $i != "=>"; i--);
 		print match($0, /\[[0-9]+\]/) ? substr($0, RSTART, RLENGTH) : "-", $(i - 2), $(i + 1)
 	}' | sort -sk1,1 >ours
-	expect_same ours theirs
 }
 
 # expect_calls FUNCTION=COUNT...
@@ -227,8 +227,18 @@ step_snapshots() {
 	rm control answers
 }
 
+# perf drops the start of a snapshot that goes on from the last, up to its first sync point.
 check_snapshots() {
-	expect_same_branches
+	local before
+
+	list_branches
+	expect_equal "$(diff ours theirs | grep -c '^>')" 0
+	(($(wc -l <theirs) * 100 > $(wc -l <ours) * 95))
+	spt decode --show=ips perf.data >ours
+	logged 0 >ran
+	before=$({ cmp ours ran || true; } | sed 's/.* line //')
+	tail -n "+$before" ours >after
+	tail -n "$(wc -l <after)" ran | expect_same after -
 	expect_equal "$(script -D 2>/dev/null | grep -ac 'PERF_RECORD_AUXTRACE ')" 5
 	expect_equal "$(stat_value gaps perf.data)" 1
 	spt decode --show=insns perf.data >insns

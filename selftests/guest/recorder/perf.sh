@@ -63,7 +63,7 @@ check_perf_unprivileged() {
 step_perf_whole_machine() {
 	use_perf
 	taskset -pc 0 $BASHPID
-	spt record -a -C 1 --timing=tsc --buffer-size 4M -- taskset -c 1 "$REQUESTS" 11 ppid
+	spt record -a -C 1 --buffer-size 16M -- taskset -c 1 "$REQUESTS" 11 ppid
 }
 
 check_perf_whole_machine() {
