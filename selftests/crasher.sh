@@ -11,7 +11,7 @@ crash_guest() {
 
 	if [[ ! -e $folder ]]; then
 		kdir=$(eval "${TOP@Q}/scripts/vm ${guest_options[$1]} --print-kdir")
-		cp -rs "$TOP/selftests/guest/crash" "$folder"
+		cp -rs "$TOP/selftests/guest/kernel" "$folder"
 		# As in kernel/module.mk.
 		make -s -C "$kdir" M=/proc/self/fd/9 CONFIG_DEBUG_INFO_BTF_MODULES= modules 9<"$folder"
 		cp "$folder/crasher.ko" "$TOP/build/selftests/crasher-$1.ko"
@@ -22,6 +22,7 @@ crash_guest() {
 }
 
 # add_crashing_guest NAME [OPTION]... -- STEP
+# shellcheck disable=SC2034 # guest.sh reads it
 add_crashing_guest() {
 	add_guest "$@"
 	guest_steps[$1]=${*: -1}

@@ -86,7 +86,7 @@ static bool harm(struct log *log, char *line)
 	if (pick(2))
 		line[at] = line[at] == 'x' ? 'y' : 'x';
 	else
-		strcpy(line + at, "another message");
+		sprintf(line + at, "another message");
 	return true;
 }
 
@@ -97,14 +97,17 @@ static void write_cpu(struct log *log, u64 dump, u64 number)
 		struct simple_pt_log_info info;
 		u64 of_a_later_release;
 		struct simple_pt_caps caps;
-	} about = { .info.size = offsetof(typeof(about), caps),
-		    .caps = { .size = sizeof(about.caps), .model = 50 + number } };
+	} about;
 	bool keeps_start = pick(2);
 	char line[1024];
 
 	*cpu = (struct traced_cpu){ pick(BIT(40)), pick(sizeof(cpu->bytes)) };
 	for (size_t i = 0; i < cpu->size; i++)
 		cpu->bytes[i] = pick(256);
+	memset(&about, 0, sizeof(about));
+	about.info.size = offsetof(typeof(about), caps);
+	about.caps.size = sizeof(about.caps);
+	about.caps.model = 50 + number;
 	about.info.start = cpu->start;
 	about.info.end = cpu->start + cpu->size;
 

@@ -36,11 +36,11 @@ struct record {
 static int read_text(struct parser *parser, FILE *file, const char *name)
 {
 	struct stat status;
-	size_t total = fstat(fileno(file), &status) ? 0 : status.st_size;
+	bool too_large = !fstat(fileno(file), &status) && (u64)status.st_size > MAX_CONSOLE_SIZE;
 	int byte, previous = 0;
 
-	for (size_t count = 1; total <= MAX_CONSOLE_SIZE && (byte = getc_unlocked(file)) != EOF;
-	     total = max(total, count++)) {
+	for (size_t count = 1; !too_large && (byte = getc_unlocked(file)) != EOF; count++) {
+		too_large = count > MAX_CONSOLE_SIZE;
 		if (byte == '\r' || (byte == '\n' && previous != '\r'))
 			*vec_push(&parser->line_ends) = parser->text.count;
 		else if (byte && byte != '\n')
@@ -48,7 +48,7 @@ static int read_text(struct parser *parser, FILE *file, const char *name)
 		previous = byte ?: previous;
 	}
 	*vec_push(&parser->text) = '\0';
-	if (total > MAX_CONSOLE_SIZE)
+	if (too_large)
 		return fail("%s is over %llu MiB; keep only the part with the crash, as with tail",
 			    name, MAX_CONSOLE_SIZE / MIB);
 	return ferror(file) ? fail("cannot read %s: %m", name) : 0;

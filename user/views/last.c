@@ -193,11 +193,12 @@ static void show_tail(struct last *last, const struct stream *stream)
 	bool crashed = tail->at_crash.items.count;
 	struct ending *ending = crashed ? &tail->at_crash : &tail->latest;
 	__autofree struct view *view = NULL;
-	const struct item *final = NULL;
+	const struct item *final;
 	enum code_mode mode = 0;
 
 	shorten(last, ending);
-	if (!ending->items.count)
+	final = ending->items.items;
+	if (!final)
 		return;
 	if (ending->cut_short)
 		notice("%s: --last looks back no further than %llu blocks", stream->name, MAX_HELD);
@@ -207,7 +208,7 @@ static void show_tail(struct last *last, const struct stream *stream)
 		replay(view, item);
 		if (item->kind == ITEM_STEP)
 			mode = last->names.graph->blocks[item->step.block].mode;
-		if (item->kind != ITEM_FTRACE || !final)
+		if (item->kind != ITEM_FTRACE)
 			final = item;
 	}
 	if (view->ftrace && crashed)
