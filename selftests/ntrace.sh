@@ -3,14 +3,15 @@
 #
 # For tests of N-Trace, after lib.sh.
 
-# build_bare XLEN SEED: makes "bare" from programs/riscv/bare.c, and QEMU's "log" of its run.
+# build_bare XLEN SEED [OPTION]: makes "bare" from programs/riscv/bare.c, and QEMU's "log" of its run.
 build_bare() {
 	local abi=lp64
 
 	(($1 == 64)) || abi=ilp32
 	# shellcheck disable=SC2016 # the symbol's name
 	riscv64-linux-gnu-gcc -O1 -march="rv$1imac" -mabi=$abi -DSEED="$2" -nostdlib -static -fno-pie \
-		-no-pie -Wl,--defsym='__global_pointer$=0' -o bare "$TOP/selftests/programs/riscv/bare.c"
+		-no-pie -Wl,--defsym='__global_pointer$=0' "${@:3}" \
+		-o bare "$TOP/selftests/programs/riscv/bare.c"
 	"qemu-riscv$1" -singlestep -d exec,nochain -D /dev/stdout ./bare |
 		sed -nE 's|^Trace [^/]*/0*([0-9a-f]+)/.*|\1|p' >log
 }

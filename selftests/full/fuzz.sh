@@ -6,6 +6,8 @@
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/cases.sh
 . "$TOP/selftests/cases.sh"
+# shellcheck source=selftests/ntrace.sh
+. "$TOP/selftests/ntrace.sh"
 
 # Each seed_* writes the case in the working directory as its target reads it.
 seed_packets() {
@@ -73,9 +75,34 @@ more_seeds_perf() {
 	"${record[@]}" -o seeds/seekable true
 	"${record[@]}" -z -o seeds/compressed true
 	"${record[@]}" -e cs:u --switch-events -o - true >seeds/piped
+	spt record -o riscv.data -- "$PROGRAMS/riscv/nested-static"
+	for file in timed 'snapshot framed' 'base per-thread'; do
+		# shellcheck disable=SC2086 # a list of words
+		"$TOOLS/gtrace-wrap" riscv.data "seeds/gtrace $file" $file
+	done
 	for file in ${SPT_CORPUS:+"$SPT_CORPUS"/perf/*.data*}; do
 		head -c 8192 "$file" >"seeds/${file##*/}"
 	done
+}
+
+# The start of a real program's trace under some of the encoder's options.
+more_seeds_ntrace() {
+	local settings options
+
+	build_bare 64 1 -Wl,-Ttext=0x20000
+	riscv64-linux-gnu-objcopy -O binary -j .text bare text
+	truncate -s 1024 text
+	while read -r settings options; do
+		# shellcheck disable=SC2086 # a list of words
+		"$TOOLS/ntrace-encode" bare log 1 $options
+		{ printf '%b' "$settings" && cat text && head -c 600 trace; } >"seeds/$options"
+	done <<-'EOF'
+		\0\0D repeat-branches
+		\1\0- history repeat-history implicit-return sequential-jumps timestamps
+		\x42\x04- history ownership
+		\x20\x01- history extend-addresses src timestamps
+		\x90\0- history sifive framed
+	EOF
 }
 
 fuzz() {
@@ -84,6 +111,7 @@ fuzz() {
 	make -s -C "$TOP" -j"$(nproc)" fuzzers
 	mkdir seeds
 	for file in "$TOP"/selftests/cases/*.case; do
+		declare -F "seed_$1" >/dev/null || break
 		name=${file##*/}
 		mkdir "$name"
 		(cd "$name" && build_case "$file" && "seed_$1" >"../seeds/$name")
@@ -105,6 +133,10 @@ test_console() {
 
 test_decode() {
 	fuzz decode
+}
+
+test_ntrace() {
+	fuzz ntrace
 }
 
 test_packets() {

@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Counts a trace through the memo, lists it in one view, and demands that the two agree. */
-#include <sys/mman.h>
-
 #include "fuzz.h"
 
-#define CODE_ADDRESS  0x401000
-#define CODE_SIZE     256
-#define FUNCTION_SIZE 16
+#define CODE_ADDRESS 0x401000
+#define CODE_SIZE    256
 
 struct fuzz_input {
 	u8 model;
@@ -20,22 +17,6 @@ struct fuzz_input {
 	u8 code[CODE_SIZE];
 	u8 trace[];
 };
-
-static void add_code(struct image *image, const u8 *code)
-{
-	__autoclose int fd = memfd_create("code", 0);
-	__autofree char *path = xasprintf("/proc/self/fd/%d", fd);
-	struct code_file *file;
-
-	if (write_all(fd, code, CODE_SIZE) || image_add_raw(image, path, CODE_ADDRESS))
-		abort();
-	file = image->everywhere.mappings.items[0].file;
-	file->symbols_loaded = true;
-	for (u64 offset = 0; offset < CODE_SIZE / 2; offset += FUNCTION_SIZE)
-		*vec_push(&file->symbols) = (struct symbol){ .offset = offset,
-							     .size = FUNCTION_SIZE,
-							     .name = xasprintf("f%llu", offset) };
-}
 
 static void configure(struct stream *stream, const struct fuzz_input *input)
 {
@@ -67,7 +48,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	for (int i = 0; i <= input->twice; i++)
 		configure(add_stream(&trace, input->model, input->trace, size - sizeof(*input)),
 			  input);
-	add_code(&trace.image, input->code);
+	add_code(&trace.image, input->code, CODE_SIZE, CODE_ADDRESS);
 	if (trace_prepare(&trace))
 		abort();
 

@@ -5,10 +5,13 @@
 
 #include <assert.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/output.h"
 #include "timeline/diagnose.h"
 #include "views/views.h"
+
+#define FUNCTION_SIZE 16
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
@@ -34,9 +37,29 @@ static inline struct stream *add_stream(struct trace *trace, u8 model, const u8 
 	return stream;
 }
 
+/* Its first half is functions. */
+static inline void add_code(struct image *image, const u8 *code, size_t size, u64 address)
+{
+	__autoclose int fd = memfd_create("code", 0);
+	__autofree char *path = xasprintf("/proc/self/fd/%d", fd);
+	struct code_file *file;
+
+	if (write_all(fd, code, size) || image_add_raw(image, path, address))
+		abort();
+	file = image->everywhere.mappings.items[0].file;
+	file->symbols_loaded = true;
+	for (u64 offset = 0; offset < size / 2; offset += FUNCTION_SIZE)
+		*vec_push(&file->symbols) = (struct symbol){ .offset = offset,
+							     .size = FUNCTION_SIZE,
+							     .name = xasprintf("f%llu", offset) };
+}
+
 static inline void free_borrowed_trace(struct trace *trace)
 {
 	vec_for_each(stream, &trace->capture.streams)
+		if (!stream->whole)
+			stream->bytes = (struct mapped_file){};
+	vec_for_each(stream, &trace->shared)
 		stream->bytes = (struct mapped_file){};
 	trace_free(trace);
 }

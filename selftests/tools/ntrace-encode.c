@@ -338,7 +338,9 @@ static void read_program(const char *path, const char *log_path)
 	capture_new_stream(&trace.capture, "none")->info.protocol = "ntrace";
 	trace_prepare(&trace);
 
-	text = trace.image.everywhere.mappings.items;
+	for (text = trace.image.everywhere.mappings.items;
+	     !memmem(bytes + text->offset, text->end - text->start, SRET, 4); text++)
+		;
 	bytes += text->offset;
 	sret = text->start + ((const u8 *)memmem(bytes, text->end - text->start, SRET, 4) - bytes);
 	for (char line[32]; fgets(line, sizeof(line), log) && parse_u64(trim(line), 16, &address);)

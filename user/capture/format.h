@@ -50,7 +50,7 @@ struct stream_info {
 	/* N-Trace. Those from timestamps on are 1 if the encoder had that on. */
 	const char *dialect; /* "sifive" for that maker's encoders before 1.0 */
 	const char *framing; /* "coresight" */
-	u64 xlen;	     /* 32 or 64, for code that is in no ELF file */
+	u64 xlen;	     /* 32 or 64 */
 	u64 src_bits;
 	u64 timestamps;
 	u64 implicit_return;

@@ -53,7 +53,8 @@ static bool matches(const char *const *patterns, const char *name)
 
 static bool is_named(const char *const *names, size_t count, const struct function *function)
 {
-	const struct selection selection = { .functions = { (const char **)names, count } };
+	const struct selection selection = { .functions = { .items = (const char **)names,
+							    .count = count } };
 
 	return names_function(&selection, function->name);
 }

@@ -10,6 +10,7 @@
  */
 #define LISTED_BUDGET	(256 * MIB)
 #define COUNTED_BUDGET	(4 * GIB)
+#define TRIAL_BUDGET	(256 * KIB)
 #define BUDGET_PER_BYTE 256
 
 void flow_init(struct flow *flow, const struct image *image)
@@ -39,8 +40,10 @@ static void parse(struct flow_worker *worker, const struct chunk *chunk)
 	u64 size = chunk->until - chunk->span.start;
 
 	worker->chunk = chunk;
-	worker->segment.budget =
-		(chunk->listed ? LISTED_BUDGET : COUNTED_BUDGET) + size * BUDGET_PER_BYTE;
+	worker->segment.budget = (worker->for_trials ? TRIAL_BUDGET :
+				  chunk->listed	     ? LISTED_BUDGET :
+						       COUNTED_BUDGET) +
+				 size * BUDGET_PER_BYTE;
 	chunk->protocol->parse(chunk->span, chunk->until, &worker->segment);
 }
 

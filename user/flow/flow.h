@@ -107,6 +107,8 @@ void flow_free(struct flow *flow);
 struct flow_worker;
 
 struct flow_worker *flow_worker_new(struct flow *flow);
+/* For decoding a little trace very many times: it gives up on repeats much sooner. */
+struct flow_worker *flow_trial_worker_new(struct flow *flow);
 void flow_worker_free(struct flow_worker *worker);
 
 /* @batch is zeroed, or holds an earlier result. */

@@ -9,6 +9,14 @@ struct flow_worker *flow_worker_new(struct flow *flow)
 	return worker;
 }
 
+struct flow_worker *flow_trial_worker_new(struct flow *flow)
+{
+	struct flow_worker *worker = flow_worker_new(flow);
+
+	worker->for_trials = true;
+	return worker;
+}
+
 void flow_worker_free(struct flow_worker *worker)
 {
 	segment_free(&worker->segment);

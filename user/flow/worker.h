@@ -40,6 +40,7 @@ struct cached_version {
 struct flow_worker {
 	struct flow *flow;
 	const struct chunk *chunk;
+	bool for_trials;
 	struct segment segment;
 	VEC(struct act) acts; /* the last one is past every cue */
 	VEC(u32) intervals;   /* the cue that opens each */

@@ -31,7 +31,7 @@ void lab_init(struct lab *lab, struct flow *flow, const struct trace *trace,
 	chunk.span = (struct span){ stream, group->first.sync + 1, piece.span.end };
 	chunk.until = chunk.protocol->find_sync(chunk.span);
 	chunk.span.start--;
-	*lab = (struct lab){ flow_worker_new(flow), &group->first, chunk, 0 };
+	*lab = (struct lab){ flow_trial_worker_new(flow), &group->first, chunk, 0 };
 }
 
 void lab_free(struct lab *lab)

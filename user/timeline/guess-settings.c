@@ -143,7 +143,7 @@ static char *examine(const struct trace *trace, const struct gap_group *group)
 		(struct mapped_file){ whole->bytes.data + start,
 				      min(whole->bytes.size - start, (size_t)SAMPLE_SIZE) };
 	flow_init(&bench.flow, &trace->image);
-	bench.worker = flow_worker_new(&bench.flow);
+	bench.worker = flow_trial_worker_new(&bench.flow);
 	verdict = search(&bench);
 	flow_batch_free(&bench.batch);
 	flow_worker_free(bench.worker);

@@ -39,6 +39,11 @@ static const struct protocol *find_protocol(const struct stream *stream)
 	return NULL;
 }
 
+bool is_intel_pt(const struct trace *trace)
+{
+	return !trace->capture.streams.count || trace->protocols[0] == &pt_protocol;
+}
+
 static bool is_blank(const u8 *bytes, size_t size, u8 padding)
 {
 	while (size && (!*bytes || *bytes == padding))

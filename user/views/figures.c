@@ -75,8 +75,9 @@ struct figure resolution_figure(const struct trace *trace, enum unit unit, bool 
 		sprintf(figure.text, "%llu %s", in_unit(trace, unit, ticks),
 			unit == UNIT_TICKS ? "ticks" : "ns");
 	else
-		put_text(figure.text,
-			 has_cycles ? "about a packet" : "a sync point, every few KiB of trace");
+		put_text(figure.text, has_cycles || !is_intel_pt(trace) ?
+					      "about a packet" :
+					      "a sync point, every few KiB of trace");
 	return figure;
 }
 

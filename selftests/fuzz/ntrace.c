@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Lists an N-Trace's messages, counts it, shows it in one view, and demands that those two agree. */
+#include "fuzz.h"
+#include "ntrace/parse.h"
+
+#define CODE_ADDRESS 0x20000
+#define CODE_SIZE    1024
+/* Repeats may stand for more, but only take longer. */
+#define MAX_CODE_BYTES (256 * KIB)
+
+struct fuzz_input {
+	u8 view : 2;
+	u8 rv32 : 1;
+	u8 zcm : 1;
+	u8 sifive : 1;
+	u8 extended : 1;
+	u8 strict : 1;
+	u8 framed : 1;
+	u8 src_bits : 2;
+	u8 by_context : 1;
+	u8 as_firmware : 1;
+	u8 diagnosis; /* 'D' asks for it */
+	u8 code[CODE_SIZE];
+	u8 trace[];
+};
+
+static void configure(struct stream *stream, const struct fuzz_input *input)
+{
+	stream->unsure = true;
+	stream->info = (struct stream_info){
+		.protocol = "ntrace",
+		.cpu = -1,
+		.dialect = input->sifive ? "sifive" : NULL,
+		.framing = input->framed ? "coresight" : NULL,
+		.xlen = input->rv32 ? 32 : 64,
+		.src_bits = input->src_bits * 3ULL,
+		.implicit_return = !input->strict,
+		.sequential_jumps = !input->strict,
+		.extend_addresses = input->extended,
+		.context_is_tid = input->by_context,
+		.zcm = input->zcm,
+		.jump_table = CODE_ADDRESS + CODE_SIZE / 2,
+	};
+}
+
+static bool is_quick(const struct trace *trace)
+{
+	struct segment segment = { .budget = MAX_CODE_BYTES };
+	struct piece piece;
+	bool quick = true;
+
+	vec_for_each(stream, &trace->capture.streams) {
+		for (size_t i = 0; trace_piece(trace, stream, i, &piece); i++) {
+			nt_parse(piece.span, piece.span.end, &segment);
+			vec_for_each(signal, &segment.signals)
+				quick &= signal->kind != SIGNAL_LOSS ||
+					 signal->loss.cause != GAP_TOO_LONG;
+		}
+	}
+	segment_free(&segment);
+	return quick;
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	/* Disassembly would fuzz LLVM. */
+	static typeof(calls_view) *const views[] = { calls_view, branches_view, ips_view,
+						     ips_view };
+	const struct fuzz_input *input = (const struct fuzz_input *)data;
+	struct outcome counted, listed;
+	struct gap_log gaps = {};
+	struct trace trace;
+
+	if (size < sizeof(*input))
+		return 0;
+	trace_init(&trace);
+	configure(add_stream(&trace, 0, input->trace, size - sizeof(*input)), input);
+	add_code(&trace.image, input->code, CODE_SIZE, CODE_ADDRESS);
+	if (input->as_firmware) {
+		trace.image.firmware = trace.image.everywhere;
+		trace.image.everywhere = (struct space){};
+	}
+	if (trace_prepare(&trace))
+		abort();
+	show_packets(&trace, NULL, &gaps);
+	gap_log_free(&gaps);
+	if (is_quick(&trace)) {
+		wants_diagnosis = input->diagnosis == 'D';
+		counted = run_view(&trace, NULL, 0);
+		wants_diagnosis = false;
+		listed = run_view(&trace, views[input->view](&(struct view_options){}), 0);
+		assert(!memcmp(&counted, &listed, sizeof(counted)));
+	}
+	free_borrowed_trace(&trace);
+	return 0;
+}
