@@ -34,10 +34,10 @@ void ntrace_assume_settings(struct stream *stream)
 	stream->info.sequential_jumps = true;
 }
 
-static bool set_switch(const char *value, u64 *setting)
+static const char *set_switch(const char *value, u64 *setting)
 {
 	*setting = !value || !strcasecmp(value, "yes");
-	return *setting || !strcasecmp(value, "no");
+	return *setting || !strcasecmp(value, "no") ? NULL : "yes or no";
 }
 
 static bool set_choice(const char *value, const char *plain, const char *other,
@@ -47,34 +47,38 @@ static bool set_choice(const char *value, const char *plain, const char *other,
 	return *setting || !strcasecmp(value, plain);
 }
 
+static const char *unless(bool understood, const char *wanted)
+{
+	return understood ? NULL : wanted;
+}
+
 static const char *apply(struct stream_info *info, struct setting setting)
 {
 	const char *name = setting.name, *value = setting.value;
-	u64 *yes_or_no = !strcmp(name, "implicit-return")  ? &info->implicit_return :
-			 !strcmp(name, "sequential-jumps") ? &info->sequential_jumps :
-			 !strcmp(name, "extend-addresses") ? &info->extend_addresses :
-			 !strcmp(name, "context-is-tid")   ? &info->context_is_tid :
-							     NULL;
 
-	if (yes_or_no)
-		return set_switch(value, yes_or_no) ? NULL : "yes or no";
+	if (!strcmp(name, "implicit-return"))
+		return set_switch(value, &info->implicit_return);
+	if (!strcmp(name, "sequential-jumps"))
+		return set_switch(value, &info->sequential_jumps);
+	if (!strcmp(name, "extend-addresses"))
+		return set_switch(value, &info->extend_addresses);
+	if (!strcmp(name, "context-is-tid"))
+		return set_switch(value, &info->context_is_tid);
 	if (!strcmp(name, "dialect"))
-		return set_choice(value, "standard", "sifive", &info->dialect) ?
-			       NULL :
-			       "standard or sifive";
+		return unless(set_choice(value, "standard", "sifive", &info->dialect),
+			      "standard or sifive");
 	if (!strcmp(name, "framing"))
-		return set_choice(value, "none", "coresight", &info->framing) ? NULL :
-										"none or coresight";
+		return unless(set_choice(value, "none", "coresight", &info->framing),
+			      "none or coresight");
 	if (!strcmp(name, "src-bits"))
-		return parse_u64(value, 0, &info->src_bits) && info->src_bits <= NT_MAX_SRC_BITS ?
-			       NULL :
-			       "a width from 0 to 12";
+		return unless(parse_u64(value, 0, &info->src_bits) &&
+				      info->src_bits <= NT_MAX_SRC_BITS,
+			      "a width from 0 to 12");
 	if (!strcmp(name, "isa"))
-		return riscv_parse_isa(value, &info->xlen, &info->zcm) ?
-			       NULL :
-			       "a name such as rv64gc or rv32imc_zcmp";
+		return unless(riscv_parse_isa(value, &info->xlen, &info->zcm),
+			      "a name such as rv64gc or rv32imc_zcmp");
 	if (!strcmp(name, "jump-table"))
-		return parse_u64(value, 16, &info->jump_table) ? NULL : "an address, in hex";
+		return unless(parse_u64(value, 16, &info->jump_table), "an address, in hex");
 	info->timeless |= !strcmp(name, "timeless");
 	return NULL;
 }

@@ -437,7 +437,7 @@ void nt_parse(struct span span, size_t until, struct segment *segment)
 {
 	const struct stream_info *info = &span.stream->info;
 	struct parser parser = {
-		.progress = { nt_reader_for(span), span.stream->bytes.data, segment },
+		.progress = { nt_reader_for(span), span.stream->bytes.data, .segment = segment },
 		.span = span,
 		.mode = riscv_mode(info->xlen, info->zcm),
 		.piece_tid = nt_break_before(span) ? nt_break_before(span)->tid : 0,

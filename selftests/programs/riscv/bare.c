@@ -3,6 +3,10 @@
  * Every way in which RISC-V code passes control on, in an order that SEED decides. It needs no C
  * library, so it also builds for RV32. ntrace-encode finds its way to the SRET by itself.
  */
+#ifndef SEED
+#define SEED 1
+#endif
+
 #define ROUNDS	   60
 #define SYS_GETPID 172
 #define SYS_EXIT   93
@@ -10,7 +14,7 @@
 #define noinline __attribute__((noinline))
 
 void _start(void), far_call(void), absolute_call(void), long_block(void), swap(void);
-void skip_return(void), through_other_link(void);
+void skip_return(void), through_other_link(void), system_call(long number);
 
 asm(".pushsection .text\n"
     ".option push; .option norelax\n"
@@ -23,6 +27,7 @@ asm(".pushsection .text\n"
     "swap: mv t2, ra; jal ra, 1f; jalr ra, t0; jr t2; 1: jalr t0, ra; ret\n"
     "skip_return: jal t0, 1f; c.unimp; ret; 1: addi t0, t0, 2; jr t0\n"
     "through_other_link: jal t1, 1f; ret; 1: jalr t3, t1\n"
+    "system_call: mv a7, a0; li a0, 0; ecall; ret\n"
     "sret\n"
     ".option pop; .popsection");
 
@@ -33,14 +38,6 @@ static noinline unsigned int next_random(unsigned int limit)
 {
 	state = state * 1103515245 + 12345;
 	return (state >> 16) % limit;
-}
-
-static void system_call(long number)
-{
-	register long a7 asm("a7") = number;
-	register long a0 asm("a0") = 0;
-
-	asm volatile("ecall" : "+r"(a0) : "r"(a7));
 }
 
 /* At times deeper than any encoder's stack. */
