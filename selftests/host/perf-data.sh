@@ -83,7 +83,8 @@ test_kernel_symbols() {
 
 test_piped() {
 	"${RECORD[@]}" -e cpu-clock:u,page-faults:u -o - "$PROGRAMS/nesting-load" >piped
-	their_samples -i - <piped | expect_same_samples piped
+	their_samples -i - <piped >listed
+	expect_same_samples piped <listed
 }
 
 test_compressed() {

@@ -98,6 +98,8 @@ static u8 *random_trace(void)
 	return bytes;
 }
 
+/* NOLINTBEGIN(bugprone-suspicious-semicolon): the harness's assertions end in a loop */
+
 #define STREAM (trace.capture.streams.items)
 
 TEST(pieces_lose_their_padding_and_nothing_else)
@@ -438,5 +440,7 @@ TEST(no_damage_is_fatal_or_changes_the_count_between_walks)
 	}
 	EXPECT_GT(nr_noticed, 300);
 }
+
+/* NOLINTEND(bugprone-suspicious-semicolon) */
 
 TEST_HARNESS_MAIN

@@ -13,9 +13,9 @@
 
 #define NANOSECONDS 30000000
 
-#define __framed __attribute__((noinline, optimize("no-omit-frame-pointer")))
+#define noinline __attribute__((noinline))
 
-static __framed void spin(void)
+static noinline void spin(void)
 {
 	/* A large local, or a leaf gets no frame. */
 	volatile int counters[64];
@@ -24,7 +24,7 @@ static __framed void spin(void)
 		;
 }
 
-static __framed void work(void)
+static noinline void work(void)
 {
 	struct timespec used;
 
@@ -34,7 +34,7 @@ static __framed void work(void)
 	} while (!used.tv_sec && used.tv_nsec < NANOSECONDS);
 }
 
-static __framed void descend(int depth)
+static noinline void descend(int depth)
 {
 	if (depth)
 		descend(depth - 1);
@@ -42,7 +42,7 @@ static __framed void descend(int depth)
 		work();
 }
 
-static __framed void *in_thread(void *unused)
+static noinline void *in_thread(void *unused)
 {
 	pthread_setname_np(pthread_self(), "helper");
 	work();
@@ -50,18 +50,18 @@ static __framed void *in_thread(void *unused)
 }
 
 /* The call is its last instruction, so the return address lies in the next function. */
-static __framed _Noreturn void leave(void)
+static noinline _Noreturn void leave(void)
 {
 	work();
 	_exit(0);
 }
 
-static __framed void in_child(void)
+static noinline void in_child(void)
 {
 	leave();
 }
 
-__framed int main(void)
+int main(void)
 {
 	pthread_t thread;
 

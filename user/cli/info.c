@@ -31,23 +31,22 @@ static bool show_source(const struct trace_source *source, bool is_default)
 	return true;
 }
 
-static void show_choice(const struct trace_source *chosen)
+static void show_choice(size_t chosen)
 {
-	size_t passed = 0;
-
-	printf("spt record uses %s: ", chosen->name);
-	for (; trace_sources[passed] != chosen; passed++)
-		printf("%s%s", passed ? " and " : "", trace_sources[passed]->name);
-	puts(!passed	 ? "it is the first choice" :
-	     passed == 1 ? " is unavailable" :
-			   " are unavailable");
+	printf("spt record uses %s: ", trace_sources[chosen]->name);
+	for (size_t i = 0; i < chosen; i++)
+		printf("%s%s", i ? " and " : "", trace_sources[i]->name);
+	if (chosen)
+		puts(chosen == 1 ? " is unavailable" : " are unavailable");
+	else
+		puts("it is the first choice");
 }
 
 static int run(int argc, char **argv)
 {
 	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
 	int option = getopt_long(argc, argv, ":h", options, NULL);
-	const struct trace_source *chosen = NULL;
+	ssize_t chosen = -1;
 
 	if (option != -1)
 		return other_option(&info_command, option, argv);
@@ -55,12 +54,13 @@ static int run(int argc, char **argv)
 		return usage_error(&info_command, "unexpected argument '%s'", argv[optind]);
 
 	processor_describe(stdout);
-	for (const struct trace_source *const *source = trace_sources; *source; source++)
-		if (show_source(*source, !chosen) && !chosen)
-			chosen = *source;
-	if (chosen)
-		show_choice(chosen);
-	return chosen ? EXIT_SUCCESS : EXIT_FAILURE;
+	for (ssize_t i = 0; trace_sources[i]; i++)
+		if (show_source(trace_sources[i], chosen < 0) && chosen < 0)
+			chosen = i;
+	if (chosen < 0)
+		return EXIT_FAILURE;
+	show_choice(chosen);
+	return EXIT_SUCCESS;
 }
 
 const struct command info_command = {

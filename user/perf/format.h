@@ -173,5 +173,4 @@ struct perf_auxtrace_record {
 	u32 reserved;
 };
 
-
 #endif

@@ -3,7 +3,7 @@
 #
 # The kernel's own driver records on the model, and perf decodes. That keeps the model honest,
 # and spt must then read the same perf.data as perf does. Goes after guest.sh.
-# shellcheck disable=SC2154 # guest.sh sets $guest and $model
+# shellcheck disable=SC2153,SC2154 # lib.sh and guest.sh set these variables
 
 PROGRAM=$PROGRAMS/every-branch-static
 ROUNDS=300
@@ -45,7 +45,7 @@ expect_all_agree() {
 		[[ -s ran ]] || continue
 		awk -v cpu="[00$cpu]" '$1 == cpu { print $3 }' insns >theirs
 		expect_same theirs ran
-		[[ -e untimed ]] && set -- || set -- --cpu $cpu
+		[[ -e untimed ]] || set -- --cpu $cpu
 		spt decode --strict --show=ips "$@" perf.data >ours
 		expect_same ours ran
 	done
