@@ -5,6 +5,7 @@
 
 #include "base/message.h"
 #include "base/text.h"
+#include "perf/names.h"
 #include "perf/pmu.h"
 #include "sample/event-names.h"
 
@@ -15,36 +16,6 @@
 #define MAX_PRECISION 3
 #define LIBPFM	      "libpfm.so.4"
 
-#define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
-#define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
-
-static const struct generic_event {
-	u32 type;
-	u32 config;
-	const char *name;
-	const char *other_name;
-} generic_events[] = {
-	{ HARDWARE(CPU_CYCLES), "cycles", "cpu-cycles" },
-	{ HARDWARE(INSTRUCTIONS), "instructions", NULL },
-	{ HARDWARE(CACHE_REFERENCES), "cache-references", NULL },
-	{ HARDWARE(CACHE_MISSES), "cache-misses", NULL },
-	{ HARDWARE(BRANCH_INSTRUCTIONS), "branches", "branch-instructions" },
-	{ HARDWARE(BRANCH_MISSES), "branch-misses", NULL },
-	{ HARDWARE(BUS_CYCLES), "bus-cycles", NULL },
-	{ HARDWARE(STALLED_CYCLES_FRONTEND), "stalled-cycles-frontend", "idle-cycles-frontend" },
-	{ HARDWARE(STALLED_CYCLES_BACKEND), "stalled-cycles-backend", "idle-cycles-backend" },
-	{ HARDWARE(REF_CPU_CYCLES), "ref-cycles", NULL },
-	{ SOFTWARE(CPU_CLOCK), "cpu-clock", NULL },
-	{ SOFTWARE(TASK_CLOCK), "task-clock", NULL },
-	{ SOFTWARE(PAGE_FAULTS), "page-faults", "faults" },
-	{ SOFTWARE(PAGE_FAULTS_MIN), "minor-faults", NULL },
-	{ SOFTWARE(PAGE_FAULTS_MAJ), "major-faults", NULL },
-	{ SOFTWARE(CONTEXT_SWITCHES), "context-switches", "cs" },
-	{ SOFTWARE(CPU_MIGRATIONS), "cpu-migrations", "migrations" },
-	{ SOFTWARE(ALIGNMENT_FAULTS), "alignment-faults", NULL },
-	{ SOFTWARE(EMULATION_FAULTS), "emulation-faults", NULL },
-};
-
 static struct named_event *add_event(struct named_events *events, const char *name, u32 type,
 				     u64 config)
 {
@@ -53,18 +24,6 @@ static struct named_event *add_event(struct named_events *events, const char *na
 		.attr = { .type = type, .config = config },
 	};
 	return vec_last(&events->list);
-}
-
-static const struct generic_event *find_generic(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(generic_events); i++) {
-		const struct generic_event *event = &generic_events[i];
-
-		if (!strcasecmp(name, event->name) ||
-		    (event->other_name && !strcasecmp(name, event->other_name)))
-			return event;
-	}
-	return NULL;
 }
 
 static int add_pmu_event(struct named_events *events, const char *name, const char *pmu,
@@ -133,7 +92,7 @@ static int add_tracepoints(struct named_events *events, const char *pattern)
 /* @name has no modifiers. */
 static int add_by_name(struct named_events *events, const char *name)
 {
-	const struct generic_event *generic = find_generic(name);
+	const struct generic_event *generic = find_generic_event(name);
 	size_t count = events->list.count;
 	u64 code;
 
@@ -199,7 +158,7 @@ static const char *parse_name_form(struct named_events *events, char *text)
 		*colon = '\0';
 		if (are_modifiers(colon + 1)) {
 			modifiers = colon + 1;
-		} else if (find_generic(text)) {
+		} else if (find_generic_event(text)) {
 			bad_modifiers(colon + 1);
 			return NULL;
 		} else {
