@@ -243,7 +243,8 @@ int input_conclude(const struct input *input, const struct gap_log *gaps, u64 by
 		   bool any_result)
 {
 	output_flush();
-	gap_log_conclude(gaps, bytes);
+	if (!is_sampled(&input->trace))
+		gap_log_conclude(gaps, bytes);
 	if (!any_result) {
 		notice("error: nothing in %s could be decoded; %s", input->name,
 		       explain_emptiness(input, gaps));
