@@ -100,6 +100,7 @@ static struct latency *latency_of(struct report *report, const struct function *
 
 	if (!function || !function->wanted)
 		return NULL;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): no items means no capacity */
 	latency = vec_slot(&report->latencies, function->id);
 	latency_settle(latency);
 	return latency;
