@@ -56,6 +56,12 @@
 #define SIMPLE_PT_FREEZE _IO(SIMPLE_PT_IOC_TYPE, 12)
 #define SIMPLE_PT_REARM	 _IO(SIMPLE_PT_IOC_TYPE, 13)
 
+/*
+ * Takes the argument 0, and returns a descriptor for reading the next file that is held for
+ * SIMPLE_PT_HOLD_FILES.  ENOENT if there is none.  It needs CAP_SYS_ADMIN.
+ */
+#define SIMPLE_PT_TAKE_FILE _IO(SIMPLE_PT_IOC_TYPE, 14)
+
 /* simple_pt_caps.protocol */
 #define SIMPLE_PT_PROTOCOL_INTEL_PT 1
 
@@ -206,6 +212,12 @@ struct simple_pt_trigger {
  * starts with the knobs' own values.
  */
 #define SIMPLE_PT_DETACHED (1ULL << 16)
+/*
+ * Each file that a traced task maps to run is held until SIMPLE_PT_TAKE_FILE or the stop, even if
+ * it is deleted.  Its file system is busy meanwhile.  Up to 256 are held at once, and none unless
+ * whoever starts the trace has CAP_SYS_ADMIN.
+ */
+#define SIMPLE_PT_HOLD_FILES (1ULL << 17)
 
 /**
  * struct simple_pt_config - a whole configuration, which is accepted or refused as one
@@ -335,6 +347,8 @@ struct simple_pt_read {
  * @value: the duration of a slow call in nanoseconds, or the signal of a crash
  * @address: while frozen by a crash or an oops, the instruction at fault; by a panic, panic()
  * @id: random, and new whenever the trace starts
+ * @now: the present time, on the trace's clock
+ * @now_monotonic_ns: the same instant on CLOCK_MONOTONIC
  */
 struct simple_pt_state {
 	__u64 size;
@@ -351,6 +365,8 @@ struct simple_pt_state {
 	__u64 value;
 	__u64 address;
 	__u64 id;
+	__u64 now;
+	__u64 now_monotonic_ns;
 };
 
 /**

@@ -3,6 +3,7 @@
  *   device.c  knobs.c     two ways to ask; config.c says what may be asked for
  *   trace.c               who owns the trace; configure, start and stop
  *   follow.c  ranges.c    which tasks are traced, with their sideband; where their code lies
+ *   text.c    files.c     the code that runs: changes to the kernel's, and the files of tasks
  *   trigger.c freeze.c    events to act on; holding all CPUs still
  *   ring.c    stream.c    each CPU's memory (buffer.c, reserved.c); handing it to a reader
  *   cpu.c                 each CPU's state, over struct spt_hardware
@@ -20,6 +21,7 @@
 #undef pr_fmt
 #define pr_fmt(format) "simple-pt: " format
 
+#include <linux/kprobes.h>
 #include <linux/kref.h>
 #include <linux/poll.h>
 
@@ -83,7 +85,20 @@ struct spt_hook {
 	struct tracepoint *tracepoint; /* set while attached */
 };
 
+/* A kprobe at the start of a function. */
+struct spt_probe {
+	const char *name;
+	kprobe_pre_handler_t handler;
+	bool optional; /* a trace can do without it */
+	bool attached;
+	struct kprobe kprobe;
+};
+
+/* In one call of spt_probes_attach(). */
+#define SPT_MAX_PROBES 4
+
 /* An event must fit into one page of ftrace's buffer. */
+#define SPT_EVENT_CODE_SIZE 3840UL
 #define SPT_EVENT_PATH_SIZE (PATH_MAX - 256)
 
 /* The owner, in the functions below, of a trace that belongs to no descriptor. */
@@ -122,6 +137,12 @@ void spt_cpu_interrupt(unsigned int cpu, void (*function)(void *data), void *dat
 int spt_device_init(void);
 void spt_device_exit(void);
 
+/* files.c */
+void spt_files_start(const struct simple_pt_config *config);
+void spt_files_hold(struct file *file);
+int spt_files_take(void);
+void spt_files_stop(void);
+
 /* follow.c */
 int spt_follow_start(const struct spt_setup *setup, struct simple_pt_refusal *why);
 void spt_follow_stop(void);
@@ -146,6 +167,8 @@ bool spt_is_paused(void);
 /* hook.c */
 int spt_hook_attach(struct spt_hook *hook, struct simple_pt_refusal *why);
 void spt_hook_detach(struct spt_hook *hook);
+int spt_probes_attach(struct spt_probe *probes, size_t count, struct simple_pt_refusal *why);
+void spt_probes_detach(struct spt_probe *probes, size_t count);
 int spt_parse_address(const char *text, bool for_probe, u64 *address,
 		      struct simple_pt_refusal *why);
 
@@ -201,6 +224,10 @@ int spt_stream_read(struct spt_ring *ring, struct simple_pt_read *read);
 __poll_t spt_stream_poll(struct file *file, poll_table *table);
 void spt_wake_readers(void);
 void spt_stream_exit(void);
+
+/* text.c */
+int spt_text_start(const struct simple_pt_config *config, struct simple_pt_refusal *why);
+void spt_text_stop(void);
 
 /* trace.c */
 int spt_trace_init(void);

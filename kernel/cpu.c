@@ -23,9 +23,10 @@
 /* Makes up for missed interrupts, and passes on trace that trickles.  It wakes no idle CPU. */
 #define TIMER_PERIOD (HZ / 20)
 
-#define CORE_FLAGS                                                                       \
-	(SIMPLE_PT_APPEND | SIMPLE_PT_FROM_EXEC | SIMPLE_PT_STREAM | SIMPLE_PT_BY_COMM | \
-	 SIMPLE_PT_NO_CHILDREN | SIMPLE_PT_FORCE | SIMPLE_PT_STOP_TOGETHER | SIMPLE_PT_DETACHED)
+#define CORE_FLAGS                                                                                \
+	(SIMPLE_PT_APPEND | SIMPLE_PT_FROM_EXEC | SIMPLE_PT_STREAM | SIMPLE_PT_BY_COMM |          \
+	 SIMPLE_PT_NO_CHILDREN | SIMPLE_PT_FORCE | SIMPLE_PT_STOP_TOGETHER | SIMPLE_PT_DETACHED | \
+	 SIMPLE_PT_HOLD_FILES)
 
 struct spt_cpu {
 	struct simple_pt_caps caps;

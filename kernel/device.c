@@ -87,6 +87,10 @@ static long get_state(struct simple_pt_state __user *argument)
 	struct simple_pt_state state;
 
 	spt_trace_get_state(&state);
+	local_irq_disable();
+	state.now = get_cycles();
+	state.now_monotonic_ns = ktime_get_ns();
+	local_irq_enable();
 	return put_reply(argument, &state, sizeof(state), MIN_STATE_SIZE);
 }
 
@@ -281,6 +285,8 @@ static long spt_ioctl(struct file *file, unsigned int request, unsigned long val
 		return get_state(argument);
 	case SIMPLE_PT_READ:
 		return read_ring(file, argument);
+	case SIMPLE_PT_TAKE_FILE:
+		return value ? -EINVAL : spt_files_take();
 	case SIMPLE_PT_GET_REFUSAL:
 		return get_refusal(client, argument);
 	case SIMPLE_PT_CONFIGURE:

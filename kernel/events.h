@@ -6,11 +6,30 @@
 #if !defined(SPT_EVENTS_H) || defined(TRACE_HEADER_MULTI_READ)
 #define SPT_EVENTS_H
 
+#include <linux/kallsyms.h>
 #include <linux/tracepoint.h>
+#include <linux/uaccess.h>
 
 #ifndef SPT_EVENT_TYPES
 #define SPT_EVENT_TYPES
-struct spt_mapped_file {
+struct spt_switch {
+	struct spt_task_ids task;
+	struct spt_task_ids other;
+	const char *other_comm;
+	bool preempted;
+};
+
+struct spt_code {
+	unsigned long address;
+	unsigned long size;
+	const void *bytes;
+	const char *owner;
+	bool freed;
+};
+
+struct spt_mapping {
+	unsigned long address;
+	unsigned long length;
 	u64 offset;
 	u64 inode;
 	s64 mtime_ns;
@@ -46,7 +65,7 @@ DEFINE_EVENT(spt_named_task, spt_comm,
 	TP_ARGS(task, comm)
 );
 
-DECLARE_EVENT_CLASS(spt_task,
+TRACE_EVENT(spt_exit,
 	TP_PROTO(const struct spt_task_ids *task),
 	TP_ARGS(task),
 	TP_STRUCT__entry(
@@ -60,14 +79,28 @@ DECLARE_EVENT_CLASS(spt_task,
 	TP_printk("pid=%d tid=%d", __entry->pid, __entry->tid)
 );
 
-DEFINE_EVENT(spt_task, spt_switch,
-	TP_PROTO(const struct spt_task_ids *task),
-	TP_ARGS(task)
-);
-
-DEFINE_EVENT(spt_task, spt_exit,
-	TP_PROTO(const struct spt_task_ids *task),
-	TP_ARGS(task)
+TRACE_EVENT(spt_switch,
+	TP_PROTO(const struct spt_switch *change),
+	TP_ARGS(change),
+	TP_STRUCT__entry(
+		__field(pid_t, pid)
+		__field(pid_t, tid)
+		__field(pid_t, other_pid)
+		__field(pid_t, other_tid)
+		__dynamic_array(char, comm, strnlen(change->other_comm, TASK_COMM_LEN - 1) + 1)
+		__field(bool, preempted)
+	),
+	TP_fast_assign(
+		__entry->pid = change->task.pid;
+		__entry->tid = change->task.tid;
+		__entry->other_pid = change->other.pid;
+		__entry->other_tid = change->other.tid;
+		strscpy(__get_str(comm), change->other_comm, __get_dynamic_array_len(comm));
+		__entry->preempted = change->preempted;
+	),
+	TP_printk("pid=%d tid=%d preempted=%d other_pid=%d other_tid=%d comm=%s", __entry->pid,
+		  __entry->tid, __entry->preempted, __entry->other_pid, __entry->other_tid,
+		  __get_str(comm))
 );
 
 TRACE_EVENT(spt_fork,
@@ -92,10 +125,68 @@ TRACE_EVENT(spt_fork,
 		  __entry->parent_pid, __entry->parent_tid, __entry->comm)
 );
 
+TRACE_EVENT(spt_patch,
+	TP_PROTO(unsigned long address, const void *old, const void *new, size_t size),
+	TP_ARGS(address, old, new, size),
+	TP_STRUCT__entry(
+		__field(u64, address)
+		__dynamic_array(u8, old_bytes, size)
+		__dynamic_array(u8, new_bytes, size)
+	),
+	TP_fast_assign(
+		__entry->address = address;
+		memcpy(__get_dynamic_array(old_bytes), old, size);
+		memcpy(__get_dynamic_array(new_bytes), new, size);
+	),
+	TP_printk("address=0x%llx old_bytes=%s new_bytes=%s", __entry->address,
+		  __print_hex_str(__get_dynamic_array(old_bytes), __get_dynamic_array_len(old_bytes)),
+		  __print_hex_str(__get_dynamic_array(new_bytes), __get_dynamic_array_len(new_bytes)))
+);
+
+TRACE_EVENT(spt_code,
+	TP_PROTO(const struct spt_code *code, unsigned long offset, size_t size),
+	TP_ARGS(code, offset, size),
+	TP_STRUCT__entry(
+		__field(u64, address)
+		__field(u64, length)
+		__field(u64, offset)
+		__dynamic_array(char, owner, strlen(code->owner) + 1)
+		__dynamic_array(u8, bytes, size)
+		__field(bool, freed)
+	),
+	TP_fast_assign(
+		__entry->address = code->address;
+		__entry->length = code->size;
+		__entry->offset = offset;
+		memcpy(__get_str(owner), code->owner, __get_dynamic_array_len(owner));
+		if (size && copy_from_kernel_nofault(__get_dynamic_array(bytes), code->bytes + offset, size))
+			memset(__get_dynamic_array(bytes), 0, size);
+		__entry->freed = code->freed;
+	),
+	TP_printk("address=0x%llx length=0x%llx offset=0x%llx freed=%d owner=%s", __entry->address,
+		  __entry->length, __entry->offset, __entry->freed, __get_str(owner))
+);
+
+TRACE_EVENT(spt_symbol,
+	TP_PROTO(unsigned long address, unsigned long length, const char *name),
+	TP_ARGS(address, length, name),
+	TP_STRUCT__entry(
+		__field(u64, address)
+		__field(u64, length)
+		__dynamic_array(char, name, strnlen(name, KSYM_NAME_LEN - 1) + 1)
+	),
+	TP_fast_assign(
+		__entry->address = address;
+		__entry->length = length;
+		strscpy(__get_str(name), name, __get_dynamic_array_len(name));
+	),
+	TP_printk("address=0x%llx length=0x%llx name=%s", __entry->address, __entry->length,
+		  __get_str(name))
+);
+
 TRACE_EVENT(spt_mmap,
-	TP_PROTO(const struct spt_task_ids *task, const struct vm_area_struct *vma,
-		 const struct spt_mapped_file *file),
-	TP_ARGS(task, vma, file),
+	TP_PROTO(const struct spt_task_ids *task, const struct spt_mapping *file),
+	TP_ARGS(task, file),
 	TP_STRUCT__entry(
 		__field(pid_t, pid)
 		__field(pid_t, tid)
@@ -111,8 +202,8 @@ TRACE_EVENT(spt_mmap,
 	TP_fast_assign(
 		__entry->pid = task->pid;
 		__entry->tid = task->tid;
-		__entry->address = vma->vm_start;
-		__entry->length = vma->vm_end - vma->vm_start;
+		__entry->address = file->address;
+		__entry->length = file->length;
 		__entry->offset = file->offset;
 		__entry->inode = file->inode;
 		__entry->mtime_ns = file->mtime_ns;

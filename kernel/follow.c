@@ -45,6 +45,9 @@ bool spt_follows(const struct task_struct *task)
 /* The numbers by which whoever started the trace knows @task; 0 if it cannot see it. */
 struct spt_task_ids spt_ids_of(struct task_struct *task)
 {
+	/* A task that has been reaped may still run for a moment, and has only these left. */
+	if (!follow.namespace->level)
+		return (struct spt_task_ids){ .pid = task->tgid, .tid = task->pid };
 	return (struct spt_task_ids){
 		.pid = task_tgid_nr_ns(task, follow.namespace),
 		.tid = task_pid_nr_ns(task, follow.namespace),
@@ -64,8 +67,29 @@ static bool is_followed_name(const char *comm)
 	       !strncmp(comm, wanted, TASK_COMM_LEN - 1);
 }
 
-/* Interrupts are off. */
-static void switch_to_task(struct task_struct *task, bool was_following)
+/* @previous may be NULL. */
+static void report_switch(struct task_struct *previous, struct task_struct *next, bool preempted)
+{
+	struct spt_switch change = { .other_comm = "", .preempted = preempted };
+	struct task_struct *other = NULL;
+
+	if (spt_follows(next))
+		change.task = spt_ids_of(next);
+	/* No other event names an untraced task, or the idle one. */
+	if (!change.task.tid)
+		other = next;
+	else if (previous && !spt_follows(previous))
+		other = previous;
+	if (other) {
+		change.other = spt_ids_of(other);
+		change.other_comm = other->comm;
+	}
+	trace_spt_switch(&change);
+}
+
+/* Interrupts are off.  @previous is NULL unless this is a context switch. */
+static void switch_to_task(struct task_struct *previous, struct task_struct *task,
+			   bool was_following, bool preempted)
 {
 	bool following = spt_follows(task);
 
@@ -73,11 +97,8 @@ static void switch_to_task(struct task_struct *task, bool was_following)
 		return;
 	if (!following || trace_spt_switch_enabled() || spt_ranges_vary())
 		spt_cpu_select(NULL);
-	if (trace_spt_switch_enabled() && (following || was_following)) {
-		struct spt_task_ids ids = following ? spt_ids_of(task) : (struct spt_task_ids){};
-
-		trace_spt_switch(&ids);
-	}
+	if (trace_spt_switch_enabled() && (following || was_following))
+		report_switch(previous, task, preempted);
 	if (following)
 		spt_cpu_select(task);
 }
@@ -85,14 +106,15 @@ static void switch_to_task(struct task_struct *task, bool was_following)
 /* Catches up with the task that this CPU is running already.  Interrupts are off. */
 void spt_follow_current(void)
 {
-	switch_to_task(current, false);
+	switch_to_task(NULL, current, false, false);
 }
 
 /* Holds the run queue's lock, with interrupts off. */
 static void on_switch(void *unused, bool preempt, struct task_struct *previous,
 		      struct task_struct *next, unsigned int previous_state)
 {
-	switch_to_task(next, spt_follows(previous));
+	switch_to_task(previous, next, spt_follows(previous),
+		       preempt || previous_state == TASK_RUNNING);
 }
 
 static bool is_followed_from_birth(struct task_struct *task, unsigned long clone_flags)
@@ -157,7 +179,7 @@ static void on_rename(void *unused, struct task_struct *task, const char *comm)
 		trace_spt_comm(&ids, comm);
 	/* An exec may also have taken over the ID of the group's leader. */
 	if (task == current && (is_exec || was_followed != spt_follows(task)))
-		switch_to_task(task, was_followed);
+		switch_to_task(NULL, task, was_followed, false);
 	local_irq_restore(flags);
 }
 
@@ -171,10 +193,10 @@ static void on_exit(void *unused, struct task_struct *task)
 }
 
 /* Identifies the file as /proc/PID/maps does.  The path is good until preemption is enabled. */
-static struct spt_mapped_file describe_mapping(struct vm_area_struct *vma)
+static struct spt_mapping describe_mapping(struct vm_area_struct *vma)
 {
 	struct path_buffer *buffer = this_cpu_ptr(follow.paths);
-	struct spt_mapped_file file = {};
+	struct spt_mapping file = { vma->vm_start, vma->vm_end - vma->vm_start };
 
 	if (vma->vm_file) {
 		const struct inode *inode = file_user_inode(vma->vm_file);
@@ -193,31 +215,65 @@ static struct spt_mapped_file describe_mapping(struct vm_area_struct *vma)
 	return file;
 }
 
+static bool wants_mapping(const struct vm_area_struct *vma)
+{
+	return (vma->vm_flags & VM_EXEC) && spt_follows(current) && trace_spt_mmap_enabled();
+}
+
+static void report_mapping(const struct spt_mapping *mapping)
+{
+	struct spt_task_ids ids = spt_ids_of(current);
+	unsigned long flags;
+
+	local_irq_save(flags);
+	spt_cpu_select(NULL);
+	trace_spt_mmap(&ids, mapping);
+	spt_cpu_select(current);
+	local_irq_restore(flags);
+	/* Another thread may be the first to run the code. */
+	if (get_nr_threads(current) > 1)
+		spt_cpu_notify_all();
+}
+
 /* There is no tracepoint for mappings, but mmap, mprotect and exec all tell perf about them. */
 static int on_perf_event_mmap(struct kprobe *probe, struct pt_regs *regs)
 {
 	struct vm_area_struct *vma = (struct vm_area_struct *)regs_get_kernel_argument(regs, 0);
-	struct spt_mapped_file file;
-	struct spt_task_ids ids;
-	unsigned long flags;
+	struct spt_mapping mapping;
 
 	/* Other threads of the process may be running. */
 	if (spt_ranges_note_mapping(current->tgid, vma) && spt_follows(current))
 		spt_cpu_notify_all();
-	if (!(vma->vm_flags & VM_EXEC) || !spt_follows(current) || !trace_spt_mmap_enabled())
+	if (!wants_mapping(vma))
 		return 0;
-
-	ids = spt_ids_of(current);
-	file = describe_mapping(vma);
-	local_irq_save(flags);
-	spt_cpu_select(NULL);
-	trace_spt_mmap(&ids, vma, &file);
-	spt_cpu_select(current);
-	local_irq_restore(flags);
+	if (vma->vm_file)
+		spt_files_hold(vma->vm_file);
+	mapping = describe_mapping(vma);
+	report_mapping(&mapping);
 	return 0;
 }
 
-static struct kprobe mmap_probe;
+/* mremap does not tell perf.  This is how it begins to move a mapping. */
+static int on_copy_vma(struct kprobe *probe, struct pt_regs *regs)
+{
+	struct vm_area_struct *vma = *(struct vm_area_struct **)regs_get_kernel_argument(regs, 0);
+	struct spt_mapping mapping;
+
+	if (!wants_mapping(vma))
+		return 0;
+	mapping = describe_mapping(vma);
+	mapping.address = regs_get_kernel_argument(regs, 1);
+	mapping.length = regs_get_kernel_argument(regs, 2);
+	if (vma->vm_file)
+		mapping.offset = (u64)regs_get_kernel_argument(regs, 3) << PAGE_SHIFT;
+	report_mapping(&mapping);
+	return 0;
+}
+
+static struct spt_probe probes[] = {
+	{ "perf_event_mmap", on_perf_event_mmap },
+	{ "copy_vma", on_copy_vma, .optional = true },
+};
 
 static struct spt_hook hooks[] = {
 	{ "task_newtask", on_new_task },
@@ -248,16 +304,11 @@ static int attach_probes(struct simple_pt_refusal *why)
 		}
 	}
 
-	mmap_probe = (struct kprobe){
-		.symbol_name = "perf_event_mmap",
-		.pre_handler = on_perf_event_mmap,
-	};
-	error = register_kprobe(&mmap_probe);
-	if (error) {
+	/* Only the event has use for the last one. */
+	error = spt_probes_attach(probes, ARRAY_SIZE(probes) - !trace_spt_mmap_enabled(), why);
+	if (error)
 		detach_tracepoints();
-		return spt_refuse(why, error, "cannot put a kprobe on %s", mmap_probe.symbol_name);
-	}
-	return 0;
+	return error;
 }
 
 /* Returns whether the process still exists. */
@@ -294,6 +345,7 @@ static void free_state(void)
 	kvfree(follow.threads);
 	free_percpu(follow.paths);
 	spt_ranges_stop();
+	spt_files_stop();
 	put_pid_ns(follow.namespace);
 }
 
@@ -304,6 +356,7 @@ int spt_follow_start(const struct spt_setup *setup, struct simple_pt_refusal *wh
 	int error;
 
 	spt_ranges_start(setup);
+	spt_files_start(&setup->config);
 	follow.threads = selective ? kvzalloc(BITS_TO_BYTES(PID_MAX_LIMIT), GFP_KERNEL) : NULL;
 	follow.setup = setup;
 	follow.awaiting_exec = has_flag(SIMPLE_PT_FROM_EXEC);
@@ -333,7 +386,7 @@ int spt_follow_start(const struct spt_setup *setup, struct simple_pt_refusal *wh
 /* No CPU may be armed. */
 void spt_follow_stop(void)
 {
-	unregister_kprobe(&mmap_probe);
+	spt_probes_detach(probes, ARRAY_SIZE(probes));
 	detach_tracepoints();
 	free_state();
 }

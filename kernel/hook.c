@@ -40,6 +40,42 @@ void spt_hook_detach(struct spt_hook *hook)
 	hook->tracepoint = NULL;
 }
 
+int spt_probes_attach(struct spt_probe *probes, size_t count, struct simple_pt_refusal *why)
+{
+	struct spt_probe *probe;
+	int error;
+
+	for (probe = probes; probe < probes + count; probe++) {
+		probe->kprobe = (struct kprobe){
+			.symbol_name = probe->name,
+			.pre_handler = probe->handler,
+		};
+		error = register_kprobe(&probe->kprobe);
+		probe->attached = !error;
+		if (error && probe->optional) {
+			pr_warn("no kprobe on %s; some code will not decode\n", probe->name);
+		} else if (error) {
+			spt_probes_detach(probes, count);
+			return spt_refuse(why, error, "cannot put a kprobe on %s", probe->name);
+		}
+	}
+	return 0;
+}
+
+/* In reverse order, and with one wait for all their handlers. */
+void spt_probes_detach(struct spt_probe *probes, size_t count)
+{
+	struct kprobe *attached[SPT_MAX_PROBES];
+	int nr_attached = 0;
+
+	while (count--) {
+		if (probes[count].attached)
+			attached[nr_attached++] = &probes[count].kprobe;
+		probes[count].attached = false;
+	}
+	unregister_kprobes(attached, nr_attached);
+}
+
 /* A disabled kprobe patches nothing.  Its address is looked up even if it is then refused. */
 static int try_kprobe(struct kprobe *probe)
 {

@@ -148,6 +148,9 @@ static int start(struct spt_trace *trace, bool append, struct simple_pt_refusal 
 	error = spt_triggers_attach(trace->setup, why);
 	if (error)
 		goto stop_following;
+	error = spt_text_start(config, why);
+	if (error)
+		goto detach_triggers;
 
 	if (!append) {
 		spt_rings_empty(trace->rings);
@@ -159,6 +162,8 @@ static int start(struct spt_trace *trace, bool append, struct simple_pt_refusal 
 	set_running(trace, true);
 	return 0;
 
+detach_triggers:
+	spt_triggers_detach();
 stop_following:
 	spt_follow_stop();
 close_hardware:
@@ -171,6 +176,7 @@ static void interrupt(struct spt_trace *trace)
 {
 	set_running(trace, false);
 	spt_freeze_stop();
+	spt_text_stop();
 	spt_crash_detach();
 	spt_triggers_detach();
 	spt_follow_stop();

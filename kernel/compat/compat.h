@@ -5,6 +5,7 @@
 
 #include <linux/fs.h>
 #include <linux/mm.h>
+#include <linux/module.h>
 #include <linux/uprobes.h>
 
 #include "compat/features.h"
@@ -57,6 +58,20 @@ static inline void uprobe_detach(struct uprobe *uprobe, struct inode *inode, lof
 #else
 	uprobe_unregister(inode, offset, consumer);
 #endif
+}
+
+static inline const void *module_text(const struct module *module, bool init, size_t *size)
+{
+#ifdef HAVE_MODULE_MEMORY
+	const struct module_memory *text = &module->mem[init ? MOD_INIT_TEXT : MOD_TEXT];
+
+	*size = text->size;
+#else
+	const struct module_layout *text = init ? &module->init_layout : &module->core_layout;
+
+	*size = text->text_size;
+#endif
+	return text->base;
 }
 
 #ifndef HAVE_INODE_GET_MTIME

@@ -26,3 +26,8 @@ void *probe = uprobe_unregister_sync;
 #ifdef PROBE_INODE_GET_MTIME
 void *probe = inode_get_mtime;
 #endif
+
+#ifdef PROBE_MODULE_MEMORY
+#include <linux/module.h>
+int probe = MOD_INIT_TEXT;
+#endif

@@ -3,3 +3,7 @@
 build/selftests/bench/zlib: selftests/bench/zlib.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -Wall -o $@ $< -lz
+
+build/selftests/bench/forks: selftests/bench/forks.c
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_CFLAGS) -static -o $@ $<

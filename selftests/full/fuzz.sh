@@ -27,6 +27,10 @@ seed_decode() {
 	cat text spt.data/case.trace
 }
 
+seed_jitdump() {
+	cat spt.data/case.trace
+}
+
 seed_capture() {
 	local file
 
@@ -37,6 +41,7 @@ seed_capture() {
 		comm time=10020 pid=1 tid=1 comm=new%20name
 		switch time=10030 cpu=0 pid=2 tid=2
 		mmap time=10040 pid=2 tid=2 address=0x401002 length=2 offset=0 page_table=0x7000
+		jit time=10045 pid=1 tid=1 address=0x401004 length=4 offset=1 name=f code=program
 		lost time=10050 cpu=0 count=1
 		exit time=10060 pid=2 tid=2
 	EOF
@@ -129,6 +134,10 @@ test_capture() {
 
 test_console() {
 	fuzz console
+}
+
+test_jitdump() {
+	fuzz jitdump
 }
 
 test_decode() {

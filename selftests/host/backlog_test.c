@@ -105,4 +105,44 @@ TEST(stays_bounded_and_admits_it)
 	backlog_free(&backlog);
 }
 
+TEST(keeps_the_kernels_changes_until_the_horizon)
+{
+	struct backlog first = { .ring_size = MIB }, second = first;
+	__autofclose FILE *file = tmpfile();
+	__autofree char *path = xasprintf("/tmp/changes.%d", getpid());
+	u8 bytes[] = { 0x00, 0xe9, '\n', ' ' };
+	const struct sideband_event *kept;
+
+	ADD(&first, PATCH, 10, 0, .address = PAGE, .new_bytes = { bytes, 2 }, .path = "[early]");
+	ADD(&first, PATCH, 30, 0, .address = PAGE, .old_bytes = { bytes, 4 }, .path = "[late]");
+	ADD(&first, SWITCH, 40, 0, .comm = "idle");
+	backlog_write(&first, freopen(path, "w", file));
+	fflush(file);
+	EXPECT_EQ(0, backlog_read(&second, path));
+	unlink(path);
+
+	backlog_set_horizon(&second, 0, 20);
+	backlog_trim(&second);
+	ASSERT_STREQ("patch:0:[late] switch:0:idle ", selection(&second));
+	kept = &second.events.items->sideband;
+	ASSERT_EQ(sizeof(bytes), kept->old_bytes.size);
+	EXPECT_EQ(0, memcmp(bytes, kept->old_bytes.data, sizeof(bytes)));
+	backlog_free(&first);
+	backlog_free(&second);
+}
+
+TEST(forgets_code_and_names_that_nothing_needs)
+{
+	struct backlog backlog = { .ring_size = PAGE };
+	__autofree u64 *code = xcalloc(MIB, 1);
+
+	MAP(&backlog, 1, 1, 1, "/early");
+	for (*code = 2; *code < 70; ++*code)
+		ADD(&backlog, PATCH, *code, 0, .new_bytes = { (u8 *)code, MIB });
+	EXPECT_GT(50 * MIB, backlog.earlier.text_size);
+	EXPECT_STREQ("mmap:1:/early ", describe(&backlog, 1));
+	EXPECT_EQ(0, strncmp("lost:", selection(&backlog), strlen("lost:")));
+	backlog_free(&backlog);
+}
+
 TEST_HARNESS_MAIN

@@ -9,4 +9,9 @@ char *build_id_text(const void *id, size_t size);
 /* The GNU build ID of the ELF image at @bytes, in hex, for the caller to free; or NULL. */
 char *build_id_of(const void *bytes, size_t size);
 
+#define KERNEL_NOTES_PATH "/sys/kernel/notes"
+
+/* From a file of sysfs that holds bare ELF notes. In hex, to be freed; or NULL. */
+char *read_build_id_note(const char *path);
+
 #endif

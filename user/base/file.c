@@ -37,6 +37,18 @@ int map_file(int directory, const char *path, int flags, struct mapped_file *fil
 	return fd < 0 ? -1 : map_fd(fd, file);
 }
 
+int open_regular(const char *path, int flags)
+{
+	__autoclose int handle = open(path, O_PATH | O_CLOEXEC | flags);
+	__autofree char *handle_path = xasprintf("/proc/self/fd/%d", handle);
+	struct stat status;
+
+	if (handle < 0 || fstat(handle, &status))
+		return -1;
+	errno = EINVAL;
+	return S_ISREG(status.st_mode) ? open(handle_path, O_RDONLY | O_CLOEXEC) : -1;
+}
+
 void unmap_file(struct mapped_file *file)
 {
 	if (file->size)

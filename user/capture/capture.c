@@ -119,20 +119,24 @@ static s64 ticks_since(const struct clock_pair *pair, u64 ticks)
 	return (s64)sign_extend(ticks - pair->trace, TRACE_CLOCK_BITS);
 }
 
-u64 stream_time(const struct stream *stream, u64 ticks)
+u64 clock_convert(const struct clock_pair *pairs, size_t count, u64 ticks)
 {
-	size_t count = stream->clock.count, earlier;
-	const struct clock_pair *pair;
+	const VEC(const struct clock_pair) all = { pairs, count, count };
+	size_t earlier = vec_partition_point(&all, item, ticks_since(item, ticks) >= 0);
+	/* Outside the pairs, the nearest two set the rate. */
+	const struct clock_pair *pair = &pairs[max(min(earlier, count - 1), (size_t)1) - 1];
 	__int128 elapsed;
 
-	if (!count)
-		return ticks;
-	earlier = vec_partition_point(&stream->clock, item, ticks_since(item, ticks) >= 0);
-	/* Outside the pairs, the nearest two set the rate. */
-	pair = &stream->clock.items[max(min(earlier, count - 1), (size_t)1) - 1];
 	elapsed = ticks_since(pair, ticks);
 	if (count > 1 && ticks_since(pair, pair[1].trace) > 0)
 		elapsed = elapsed * (pair[1].sideband - pair->sideband) /
 			  ticks_since(pair, pair[1].trace);
 	return (u64)max(elapsed + pair->sideband, 0);
+}
+
+u64 stream_time(const struct stream *stream, u64 ticks)
+{
+	return stream->clock.count ?
+		       clock_convert(stream->clock.items, stream->clock.count, ticks) :
+		       ticks;
 }

@@ -58,6 +58,8 @@ int capture_read_raw(struct capture *capture, const char *path, const char *prot
 void stream_free(struct stream *stream);
 /* Takes over those of the processor's and the clock's settings that @given knows. */
 void stream_override(struct stream *stream, const struct stream_info *given);
+/* Converts from the first clock of @pairs to the second. There is at least one. */
+u64 clock_convert(const struct clock_pair *pairs, size_t count, u64 ticks);
 /* Converts from the stream's clock to the sideband's. */
 u64 stream_time(const struct stream *stream, u64 ticks);
 

@@ -4,9 +4,13 @@
 
 #include "base/alloc.h"
 #include "base/build-id.h"
+#include "base/output.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "capture/format.h"
+
+/* For a name and a number, and what output.h writes past their end. */
+#define FIELD_ROOM 128
 
 #define FIELDS(...) ((const struct field_format[]){ __VA_ARGS__, {} })
 #define FIELD(record, member, type, required)                                    \
@@ -117,7 +121,7 @@ static void write_escaped(FILE *file, const char *text)
 		if (*at <= ' ' || *at >= 0x7f || *at == '%')
 			fprintf(file, "%%%02x", *at);
 		else
-			putc(*at, file);
+			putc_unlocked(*at, file);
 	}
 }
 
@@ -141,15 +145,13 @@ static bool unescape(char *text)
 	return true;
 }
 
-static void write_bytes(FILE *file, const char *name, const struct bytes *bytes)
+static void write_bytes(FILE *file, const struct bytes *bytes)
 {
-	static const char digits[] = "0123456789abcdef";
-
-	if (bytes->size)
-		fprintf(file, " %s=", name);
 	for (size_t i = 0; i < bytes->size; i++) {
-		putc(digits[bytes->data[i] >> 4], file);
-		putc(digits[bytes->data[i] & 0xf], file);
+		char digits[FIELD_ROOM];
+
+		put_hex(digits, 0x100 | bytes->data[i]);
+		fwrite_unlocked(digits + 1, 1, 2, file);
 	}
 }
 
@@ -166,31 +168,42 @@ static bool parse_bytes(char *text, struct bytes *bytes)
 	return true;
 }
 
+static bool has_value(const struct field_format *field, const void *value)
+{
+	if (field->type == FIELD_TEXT)
+		return *(const char *const *)value;
+	if (field->type == FIELD_BYTES)
+		return ((const struct bytes *)value)->size;
+	return field->required || field->type == FIELD_SIGNED || *(const u64 *)value;
+}
+
+/* A trace of the whole machine holds this very code, once for each context switch. No printf(). */
 static void write_field(FILE *file, const struct field_format *field, const void *value)
 {
-	if (field->type == FIELD_TEXT) {
-		const char *text = *(const char *const *)value;
+	char text[FIELD_ROOM], *at = put_text(put_text(put_text(text, " "), field->name), "=");
 
-		if (text) {
-			fprintf(file, " %s=", field->name);
-			write_escaped(file, text);
-		}
-	} else if (field->type == FIELD_BYTES) {
-		write_bytes(file, field->name, value);
-	} else if (field->type == FIELD_SIGNED) {
-		fprintf(file, " %s=%lld", field->name, *(const s64 *)value);
-	} else if (field->required || *(const u64 *)value) {
-		fprintf(file, field->type == FIELD_HEX ? " %s=0x%llx" : " %s=%llu", field->name,
-			*(const u64 *)value);
-	}
+	if (field->type == FIELD_SIGNED)
+		at += sprintf(at, "%lld", *(const s64 *)value);
+	else if (field->type == FIELD_HEX)
+		at = put_hex(put_text(at, "0x"), *(const u64 *)value);
+	else if (field->type == FIELD_DECIMAL)
+		at = put_decimal(at, *(const u64 *)value);
+	fwrite_unlocked(text, 1, at - text, file);
+	if (field->type == FIELD_TEXT)
+		write_escaped(file, *(const char *const *)value);
+	else if (field->type == FIELD_BYTES)
+		write_bytes(file, value);
 }
 
 void record_write(FILE *file, const struct record_format *format, const void *record)
 {
+	flockfile(file);
 	fputs(format->name, file);
 	for (const struct field_format *field = format->fields; field->name; field++)
-		write_field(file, field, (const char *)record + field->offset);
+		if (has_value(field, (const char *)record + field->offset))
+			write_field(file, field, (const char *)record + field->offset);
 	putc('\n', file);
+	funlockfile(file);
 }
 
 static bool parse_field(char *text, enum field_type type, void *value)

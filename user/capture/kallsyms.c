@@ -17,7 +17,7 @@ static int order_symbols(const void *left, const void *right)
 }
 
 /* "ADDRESS TYPE NAME", then perhaps a tab and "[OWNER]". Data is left without a name. */
-static struct kernel_symbol parse_symbol(char *line)
+static struct kernel_symbol parse_symbol(struct kernel_symbols *symbols, char *line)
 {
 	struct kernel_symbol symbol = { .address = strtoull(strsep(&line, " "), NULL, 16) };
 	const char *type = strsep(&line, " ");
@@ -28,6 +28,8 @@ static struct kernel_symbol parse_symbol(char *line)
 	if (name && strpbrk(type, "tTwW")) {
 		symbol.name = name;
 		symbol.global = *type != 't';
+	} else if (name && !*symbol.owner && !strcmp(name, "pack_list")) {
+		symbols->bpf_packs = symbol.address;
 	}
 	return symbol;
 }
@@ -51,8 +53,6 @@ static void keep_live_code(struct kernel_symbols *symbols)
 	size_t kept = 0;
 
 	vec_for_each(symbol, &symbols->code) {
-		if (!symbol->name && *symbol->owner)
-			*vec_push(&symbols->module_data) = symbol->address;
 		if (!symbol->name || *symbol->owner)
 			continue;
 		if (!strcmp(symbol->name, "_text"))
@@ -76,7 +76,7 @@ void kernel_symbols_parse(struct kernel_symbols *symbols, char *text)
 		char *line = trim(strsep(&text, "\n"));
 
 		if (*line)
-			*vec_push(&symbols->code) = parse_symbol(line);
+			*vec_push(&symbols->code) = parse_symbol(symbols, line);
 	}
 	vec_sort(&symbols->code, order_symbols);
 	measure(symbols);
@@ -111,6 +111,5 @@ char *kernel_symbols_read(struct kernel_symbols *symbols, const char *path)
 void kernel_symbols_free(struct kernel_symbols *symbols)
 {
 	vec_free(&symbols->code);
-	vec_free(&symbols->module_data);
 	free(symbols->text);
 }

@@ -17,9 +17,9 @@ struct kernel_symbol {
 
 struct kernel_symbols {
 	VEC(struct kernel_symbol) code; /* by address */
-	VEC(u64) module_data;		/* the addresses of the modules' other symbols */
 	u64 text_start;			/* of _text, which may lie before all of @code */
-	char *text;			/* what the names point into */
+	u64 bpf_packs; /* of the head of their list, where the symbols of data are known */
+	char *text;    /* what the names point into */
 };
 
 /* Returns NULL, or else the blocker and the next step, to be freed. Free @symbols either way. */

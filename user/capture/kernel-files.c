@@ -31,6 +31,10 @@ static struct anchor find_anchor(const struct capture *capture)
 		if (event->kind == SIDEBAND_SYMBOL &&
 		    (!strcmp(event->name, "_stext") || !strcmp(event->name, "_text")))
 			return (struct anchor){ event->name, event->address };
+	/* This is where spt's own records of the kernel begin. */
+	vec_for_each(event, &capture->events)
+		if (event->kind == SIDEBAND_KERNEL && !strcmp(event->path ?: "", KERNEL_PATH))
+			return (struct anchor){ "_stext", event->address };
 	return (struct anchor){};
 }
 

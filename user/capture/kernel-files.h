@@ -14,8 +14,9 @@ struct kernel_files {
 };
 
 /*
- * Where the kernel lay is told by a symbol record for _stext or _text, or else by @kallsyms.
- * The build ID that @vmlinux must have is that of a kernel record with the path KERNEL_PATH.
+ * Where the kernel lay is told by a symbol record for _stext or _text; or else by the first kernel
+ * record with the path KERNEL_PATH, which then starts at _stext; or else by @kallsyms.
+ * The build ID that @vmlinux must have is that of that record.
  */
 int kernel_files_supply(struct capture *capture, const struct kernel_files *files);
 

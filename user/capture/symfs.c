@@ -182,6 +182,18 @@ size_t symfs_supply(struct capture *capture, const char *symfs)
 	return nr_refused;
 }
 
+void symfs_name_missing(const struct capture *capture, const char *symfs)
+{
+	vec_for_each(event, &capture->events) {
+		if (!lacks_code(event) || !(event->build_id || event->checksum))
+			continue;
+		notice("the capture was made without code, such as that of %s; %s %s", event->path,
+		       symfs ? "copy what is missing into" : "say where copies are with",
+		       symfs ?: "--symfs DIR");
+		return;
+	}
+}
+
 int symfs_check_named(const struct capture *capture, const char *path)
 {
 	__cleanup(code_identity_free) struct code_identity named = identity_of_file(path);

@@ -30,6 +30,8 @@ int refuse_build(const char *file, const char *found, const struct sideband_even
  * Returns how many files were found only with the wrong build ID. It has named each.
  */
 size_t symfs_supply(struct capture *capture, const char *symfs);
+/* Says how to supply the files that were left out, and are still missing. @symfs may be NULL. */
+void symfs_name_missing(const struct capture *capture, const char *symfs);
 /* Refuses the ELF file at @path if the capture lacks a file of that name, of another build. */
 int symfs_check_named(const struct capture *capture, const char *path);
 

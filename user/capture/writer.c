@@ -11,11 +11,17 @@
 #include "base/table.h"
 #include "base/vec.h"
 #include "capture/directory.h"
+#include "capture/symfs.h"
 #include "capture/writer.h"
 
 /* A trace shows what its programs did with their secrets. */
 #define DIRECTORY_MODE 0700
 #define FILE_MODE      0600
+
+struct omitted_file {
+	char *name;
+	struct code_identity identity;
+};
 
 struct capture_writer {
 	char *path;
@@ -28,6 +34,8 @@ struct capture_writer {
 	VEC(char *) streams;
 	struct table code_by_name; /* owns the names */
 	struct table code_by_inode;
+	bool omits_files;
+	struct table omitted; /* by name: struct omitted_file */
 };
 
 static int write_failed(struct capture_writer *writer, const char *file)
@@ -62,12 +70,19 @@ static void add_record(struct capture_writer *writer, FILE *file,
 {
 	if (writer->failed)
 		return;
-	flockfile(file);
 	record_write(file, format, record);
-	funlockfile(file);
 	if (ferror(file))
 		write_failed(writer,
 			     file == writer->manifest ? CAPTURE_MANIFEST : CAPTURE_SIDEBAND);
+}
+
+static void free_omitted(void *pointer)
+{
+	struct omitted_file *file = pointer;
+
+	code_identity_free(&file->identity);
+	free(file->name);
+	free(file);
 }
 
 static void free_writer(struct capture_writer *writer)
@@ -80,6 +95,7 @@ static void free_writer(struct capture_writer *writer)
 	vec_free(&writer->streams);
 	table_free(&writer->code_by_inode, NULL);
 	table_free(&writer->code_by_name, free);
+	table_free(&writer->omitted, free_omitted);
 	free(writer->path);
 	free(writer->partial);
 	free(writer->absolute);
@@ -242,7 +258,18 @@ void capture_add_crash(struct capture_writer *writer, const struct capture_crash
 
 void capture_add_event(struct capture_writer *writer, const struct sideband_event *event)
 {
-	add_record(writer, writer->sideband, &sideband_formats[event->kind], event);
+	const struct omitted_file *omitted =
+		event->code && event->kind == SIDEBAND_MMAP ?
+			table_get(&writer->omitted, event->code, strlen(event->code)) :
+			NULL;
+	struct sideband_event record = *event;
+
+	if (omitted) {
+		record.code = NULL;
+		record.build_id = omitted->identity.build_id;
+		record.checksum = omitted->identity.checksum;
+	}
+	add_record(writer, writer->sideband, &sideband_formats[event->kind], &record);
 }
 
 void capture_warn(struct capture_writer *writer, const char *format, ...)
@@ -277,6 +304,30 @@ const char *capture_store_bytes(struct capture_writer *writer, const void *bytes
 	return *stored;
 }
 
+void capture_omit_files(struct capture_writer *writer)
+{
+	writer->omits_files = true;
+}
+
+bool capture_omits_files(const struct capture_writer *writer)
+{
+	return writer->omits_files;
+}
+
+static const char *omit(struct capture_writer *writer, const struct mapped_file *file)
+{
+	__autofree char *name = capture_code_name(file->data, file->size);
+	void **slot = table_slot(&writer->omitted, name, strlen(name));
+	struct omitted_file *omitted = *slot;
+
+	if (!omitted) {
+		*slot = omitted = xcalloc(1, sizeof(*omitted));
+		*omitted = (struct omitted_file){ xstrdup(name),
+						  code_identity_of(file->data, file->size) };
+	}
+	return omitted->name;
+}
+
 const char *capture_store_file(struct capture_writer *writer, int fd)
 {
 	struct mapped_file file;
@@ -291,7 +342,9 @@ const char *capture_store_file(struct capture_writer *writer, int fd)
 
 	stored = table_slot(&writer->code_by_inode, identity, sizeof(identity));
 	if (!*stored && !map_fd(fd, &file)) {
-		*stored = (void *)capture_store_bytes(writer, file.data, file.size);
+		*stored = (void *)(writer->omits_files ?
+					   omit(writer, &file) :
+					   capture_store_bytes(writer, file.data, file.size));
 		unmap_file(&file);
 	}
 	return *stored;

@@ -44,6 +44,10 @@ void capture_add_event(struct capture_writer *writer, const struct sideband_even
 void capture_warn(struct capture_writer *writer, const char *format, ...) __printf(2, 3);
 int capture_flush(struct capture_writer *writer);
 
+/* From now on, files are not copied. The events that name them get their identity instead. */
+void capture_omit_files(struct capture_writer *writer);
+bool capture_omits_files(const struct capture_writer *writer);
+
 /*
  * Copy code into the capture, once however often they are called for it. They return the name
  * for sideband_event.code, which lasts as long as the writer, or NULL.

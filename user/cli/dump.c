@@ -10,11 +10,12 @@
 #define OPTION_VMCORE 0x100
 
 static const char help[] =
-	"Usage: spt dump [-o DIR] [--vmcore FILE]\n"
+	"Usage: spt dump [-o DIR] [--no-code | --vmcore FILE]\n"
 	"Save what the flight recorder's buffers hold. A running trace goes on, and one that a\n"
 	"trigger has frozen is re-armed. A trace that was started through the module's knobs\n"
 	"does not say which process ran: give its programs to 'spt decode' with --elf.\n\n"
 	"  -o, --output DIR   the capture to write (default " CAPTURE_DEFAULT_PATH ")\n"
+	"  --no-code          leave programs and the kernel out of it\n"
 	"  --vmcore FILE      save the buffers of a kernel that crashed, from its dump\n"
 	"  -h, --help         show this\n\n"
 	"Examples:\n"
@@ -26,17 +27,21 @@ static int run(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "output", required_argument, NULL, 'o' },
+		{ "no-code", no_argument, NULL, 'n' },
 		{ "vmcore", required_argument, NULL, OPTION_VMCORE },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
 	const char *output = CAPTURE_DEFAULT_PATH, *vmcore = NULL;
+	bool no_code = false;
 
 	for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
 		if (option == 'o')
 			output = optarg;
 		else if (option == OPTION_VMCORE)
 			vmcore = optarg;
+		else if (option == 'n')
+			no_code = true;
 		else
 			return other_option(&dump_command, option, argv);
 	}
@@ -45,8 +50,11 @@ static int run(int argc, char **argv)
 	if (optind < argc)
 		return usage_error(&dump_command, "unexpected '%s'; name the capture with -o",
 				   argv[optind]);
-	return (vmcore ? vmcore_dump(vmcore, output) : flight_dump(output)) ? EXIT_FAILURE :
-									      EXIT_SUCCESS;
+	if (vmcore && no_code)
+		return usage_error(&dump_command, "--no-code does not go with --vmcore");
+	return (vmcore ? vmcore_dump(vmcore, output) : flight_dump(output, no_code)) ?
+		       EXIT_FAILURE :
+		       EXIT_SUCCESS;
 }
 
 const struct command dump_command = {

@@ -47,6 +47,8 @@ static int read_directory(struct input *input, const char *path)
 		return -1;
 	if (input->symfs && symfs_supply(&input->trace.capture, input->symfs))
 		input->trace.capture.damaged = true;
+	if (!input->code.count)
+		symfs_name_missing(&input->trace.capture, input->symfs);
 	return 0;
 }
 

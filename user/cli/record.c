@@ -20,6 +20,7 @@
 enum {
 	OPTION_SOURCE = TRACE_COMMAND_OPTION,
 	OPTION_RING,
+	OPTION_NO_CODE,
 	OPTION_MAX_CAPTURES
 };
 
@@ -32,6 +33,7 @@ static const char help[] =
 	"                        perf: the same, through the kernel's own driver\n"
 	"                        emulator: qemu-user; needs no hardware, and times are not real\n"
 	"                        (default: the first of these that works; see 'spt info')\n" TRACE_HELP
+		NO_CODE_HELP
 	"  --ring                keep only the end of the trace, as much as the buffers hold\n"
 	"  --trigger EVENT       save the buffers as DIR.1, DIR.2, ... at each EVENT: a\n"
 	"                        FUNCTION, tracepoint:NAME, crash, or signal (SIGUSR2 to spt)\n" SLOWER_THAN_HELP
@@ -168,6 +170,9 @@ static int take_option(struct record_arguments *arguments, int option, char **ar
 			return ARGUMENTS_OK;
 		return usage_error(&record_command,
 				   "--source is module, perf or emulator, not '%s'", optarg);
+	case OPTION_NO_CODE:
+		arguments->trace.options.no_code = true;
+		return ARGUMENTS_OK;
 	case OPTION_RING:
 		arguments->trace.options.stream = false;
 		arguments->trace.hardware_option = "--ring";
@@ -187,6 +192,7 @@ static int run(int argc, char **argv)
 	static const struct option options[] = {
 		{ "output", required_argument, NULL, 'o' },
 		{ "source", required_argument, NULL, OPTION_SOURCE },
+		{ "no-code", no_argument, NULL, OPTION_NO_CODE },
 		{ "ring", no_argument, NULL, OPTION_RING },
 		{ "max-captures", required_argument, NULL, OPTION_MAX_CAPTURES },
 		TRACE_OPTIONS,

@@ -54,6 +54,10 @@ enum trace_option {
 	"                        (the default); cyc: at nearly every packet\n" \
 	"  --buffer-size SIZE    each CPU's buffer, such as 512K or 64M\n"
 
+#define NO_CODE_HELP \
+	"  --no-code             leave programs and the kernel out of the capture; a decode\n" \
+	"                        then needs --symfs, and --vmlinux and --kallsyms\n"
+
 #define SLOWER_THAN_HELP \
 	"  --slower-than TIME    trigger only when a call of FUNCTION took longer: 200us, 5ms\n"
 

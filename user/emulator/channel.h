@@ -117,6 +117,8 @@ struct event {
 			/* If it is QEMU's own way back from a signal handler: all its bytes. Else 0. */
 			uint64_t trampoline;
 		} code;
+		/* Of a system call's start and end. */
+		uint64_t monotonic_ns;
 	};
 	char text[(EVENT_MAX_WORDS - 6) * sizeof(uint64_t)];
 };

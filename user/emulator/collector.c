@@ -10,6 +10,7 @@
 #include "base/vec.h"
 #include "emulator/collector.h"
 #include "emulator/mapping.h"
+#include "record/jit-code.h"
 
 #define NO_EVENT  U64_MAX
 #define NAME_SIZE 16
@@ -39,6 +40,7 @@ struct collector {
 	enum timing timing;
 	u64 clock;
 	bool ran_code;
+	struct jit_collector jit;
 	struct thread threads[CHANNEL_SLOTS];
 	/* The threads with an event to take in this round. */
 	VEC(struct thread *) due;
@@ -135,6 +137,21 @@ static void start_thread(struct collector *collector, struct thread *thread,
 						      .parent_tid = thread->pid });
 }
 
+static void note_anonymous_code(struct collector *collector, const struct thread *thread)
+{
+	struct sideband_event mapping = { .time = collector->clock + 1,
+					  .pid = thread->pid,
+					  .tid = thread->tid };
+
+	jit_note_anonymous(&collector->jit, &mapping);
+	jit_find_dump(&collector->jit, &mapping);
+	if (!jit_has_dump(&collector->jit, thread->pid))
+		warn_once(
+			collector,
+			"%s ran code in anonymous memory, which will show as gaps unless it writes a jitdump",
+			thread->name);
+}
+
 static const char *store_code(struct collector *collector, const struct thread *thread,
 			      const struct host_mapping *mapping)
 {
@@ -142,8 +159,7 @@ static const char *store_code(struct collector *collector, const struct thread *
 	const char *code = NULL;
 
 	if (!mapping->path[0]) {
-		warn_once(collector, "%s ran code in anonymous memory, which will show as gaps",
-			  thread->name);
+		note_anonymous_code(collector, thread);
 		return NULL;
 	}
 	fd = host_mapping_open(thread->tid, mapping);
@@ -223,6 +239,16 @@ static void note_time(struct collector *collector, const struct thread *thread)
 	collector->clock = max(collector->clock, thread->trace->time);
 }
 
+/* Threads read the real clock a little before they take their tickets. */
+static void relate_clocks(struct collector *collector, u64 monotonic_ns)
+{
+	struct jit_collector *jit = &collector->jit;
+
+	if (!jit->clock.count || monotonic_ns > vec_last(&jit->clock)->trace)
+		*vec_push(&jit->clock) =
+			(struct clock_pair){ NULL, monotonic_ns, collector->clock };
+}
+
 static void handle_event(struct collector *collector, struct thread *thread,
 			 const struct event *event)
 {
@@ -258,6 +284,9 @@ static void handle_event(struct collector *collector, struct thread *thread,
 	}
 	note_time(collector, thread);
 	thread->trace->time = ++collector->clock;
+	if ((event->header.type == EVENT_SYSCALL || event->header.type == EVENT_SYSCALL_DONE) &&
+	    jit_has_dump(&collector->jit, thread->pid))
+		relate_clocks(collector, event->monotonic_ns);
 }
 
 static union log_word word_at(const struct thread *thread, u64 position)
@@ -416,6 +445,7 @@ bool collector_finish(struct collector *collector)
 	if (collector->channel->left_pid_namespace)
 		capture_warn(collector->writer,
 			     "processes in another PID namespace were not traced");
+	jit_finish(&collector->jit, collector->writer);
 	vec_free(&collector->due);
 	table_free(&collector->fork_reports, free);
 	table_free(&collector->streams_of_thread, free);

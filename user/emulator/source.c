@@ -135,6 +135,8 @@ static int record_child(struct child *child, struct channel *channel,
 
 	if (!writer)
 		return EXIT_CANCELED;
+	if (request->options.no_code)
+		capture_omit_files(writer);
 	notice("recording under emulation (qemu-user): times count instructions and are not real");
 	status = child_release(child);
 	if (status) {

@@ -10,6 +10,8 @@
 #define TRIAL_LENGTH 48
 /* On each side. */
 #define MAX_RIVALS 3
+/* How many stand-ins ahead a change may still explain why a version does not fit. */
+#define MAX_TURNS 8
 /* A trial's returns can use no more. */
 #define TRIAL_RETURNS TRIAL_LENGTH
 
@@ -50,8 +52,37 @@ static struct version version_at(struct flow_worker *worker, u32 stand_in, u64 t
 	return cached->version;
 }
 
-/* How far the trace can be followed from here with all code as it was at @time. */
-static u32 try_time(const struct walker *walker, u64 time)
+static u64 slack_of(const struct walker *walker)
+{
+	const struct graph *graph = &walker->worker->flow->graph;
+
+	return image_region(graph->image, graph->blocks[walker->block].region)->overlay->slack;
+}
+
+/* A guess at the true time, while the trace gives no later one. */
+struct trial {
+	size_t stamps_passed;
+	u64 time;
+	/* After so many stand-ins, the guess is @later_time. */
+	u32 turns;
+	u64 later_time;
+};
+
+static u64 guess_time(const struct walker *scout)
+{
+	struct trial *trial = scout->trial;
+	size_t passed = stamps_passed(scout);
+	u64 time = trial->turns ? trial->time : trial->later_time;
+	u64 stamped = time_of_stamp(scout->worker, passed - 1);
+
+	trial->turns -= !!trial->turns;
+	if (passed == trial->stamps_passed)
+		return time;
+	return max(time, stamped - (stamped > slack_of(scout) ? slack_of(scout) : stamped));
+}
+
+/* How far the trace can be followed from here. */
+static u32 run_trial(const struct walker *walker, struct trial *trial)
 {
 	const struct return_stack *known = walker->returns;
 	struct return_stack *returns = &walker->worker->version_returns;
@@ -61,8 +92,8 @@ static u32 try_time(const struct walker *walker, u64 time)
 
 	scout.batch = NULL;
 	scout.returns = returns;
-	scout.on_trial = true;
-	scout.trial_time = time;
+	scout.trial = trial;
+	trial->stamps_passed = stamps_passed(walker);
 	returns->blocks.count = 0;
 	*vec_push(&returns->blocks) = NOWHERE;
 	for (size_t i = known->blocks.count - depth; i < known->blocks.count; i++)
@@ -78,69 +109,77 @@ static u32 try_time(const struct walker *walker, u64 time)
 
 struct contest {
 	const struct walker *walker;
-	u32 block;
-	u32 length;
+	struct period doubt; /* where the true time may be */
+	u64 best_time;
+	u32 best_length;
 };
 
+/* The version at @time may be right for now, and change before the flow comes round again. */
 static struct period enter(struct contest *contest, u64 time)
 {
 	const struct walker *walker = contest->walker;
-	struct version version = version_at(walker->worker, walker->block, time);
-	u32 length = contest->length < TRIAL_LENGTH ? try_time(walker, time) : 0;
+	struct period period = version_at(walker->worker, walker->block, time).period;
+	bool may_change = period.until < contest->doubt.until;
 
-	if (length > contest->length) {
-		contest->block = version.block;
-		contest->length = length;
+	for (u32 turns = 0; turns <= MAX_TURNS && contest->best_length < TRIAL_LENGTH; turns++) {
+		struct trial trial = { .time = time,
+				       .turns = turns,
+				       .later_time = turns ? period.until : time };
+		u32 length = run_trial(walker, &trial);
+
+		if (length > contest->best_length) {
+			contest->best_time = time;
+			contest->best_length = length;
+		}
+		if (!may_change || trial.turns)
+			break;
 	}
-	return version.period;
+	return period;
 }
 
-/* @dated is the version at @time, but the true time may be anywhere in @doubt. */
-static u32 hold_contest(const struct walker *walker, struct version dated, u64 time,
-			struct period doubt)
+static u64 hold_contest(const struct walker *walker, u64 time, struct period doubt)
 {
-	struct contest contest = { walker, dated.block, try_time(walker, time) };
-	struct period tried = dated.period;
+	struct contest contest = { .walker = walker, .doubt = doubt, .best_time = time };
+	struct period tried = enter(&contest, time);
 
-	for (int i = 0; i < MAX_RIVALS && contest.length < TRIAL_LENGTH; i++) {
+	for (int i = 0; i < MAX_RIVALS && contest.best_length < TRIAL_LENGTH; i++) {
 		if (tried.until < doubt.until)
 			tried.until = enter(&contest, tried.until).until;
 		if (tried.from > doubt.from)
 			tried.from = enter(&contest, tried.from - 1).from;
 	}
-	return contest.block;
+	return contest.best_time;
 }
 
-static u32 choose(const struct walker *walker)
+static u64 choose_time(struct walker *walker)
 {
 	struct flow_worker *worker = walker->worker;
-	const struct graph *graph = &worker->flow->graph;
-	u64 slack = image_region(graph->image, graph->blocks[walker->block].region)->overlay->slack;
 	size_t passed = stamps_passed(walker);
-	u64 time = time_of_stamp(worker, passed - 1);
-	struct version dated = version_at(worker, walker->block, time);
-	/* A stamp may overtake bits that the hardware still holds, so the one before it counts. */
-	struct period doubt = { time == UNKNOWN_TIME ?
-					0 :
-					time_of_stamp(worker, max(passed, (size_t)2) - 2),
-				time_of_stamp(worker, passed) };
+	u64 time = time_of_stamp(worker, passed - 1), slack = slack_of(walker), chosen;
+	struct period doubt = { 0, time_of_stamp(worker, passed) }, dated;
 
+	/* A stamp may overtake bits that the hardware still holds, so the one before it counts. */
+	if (time != UNKNOWN_TIME)
+		doubt.from = time_of_stamp(worker, passed - 1 - (passed > 1));
 	doubt.from -= min(slack, doubt.from);
 	doubt.until += min(slack, U64_MAX - doubt.until);
-	if (dated.period.from <= doubt.from && dated.period.until >= doubt.until)
-		return dated.block;
-	return hold_contest(walker, dated, time, doubt);
+	time = max(time, walker->earliest_time);
+	dated = version_at(worker, walker->block, time).period;
+	if (dated.from <= doubt.from && dated.until >= doubt.until)
+		return time;
+	chosen = hold_contest(walker, time, doubt);
+	if (chosen > time)
+		walker->earliest_time = chosen;
+	return chosen;
 }
 
 void walker_choose_version(struct walker *walker)
 {
+	u64 time = walker->trial ? guess_time(walker) : choose_time(walker);
 	struct flow_batch *batch = walker->batch;
 	u32 stand_in = walker->block;
 
-	if (walker->on_trial)
-		walker->block = version_at(walker->worker, stand_in, walker->trial_time).block;
-	else
-		walker->block = choose(walker);
+	walker->block = version_at(walker->worker, stand_in, time).block;
 	if (batch && batch->steps.count && vec_last(&batch->steps)->next == stand_in)
 		vec_last(&batch->steps)->next = walker->block;
 }

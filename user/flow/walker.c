@@ -387,6 +387,7 @@ void walker_begin(struct walker *walker, u32 interval)
 	walker->cue = &worker->segment.cues.items[worker->intervals.items[interval]];
 	walker->at = walker->cue->at;
 	walker->state = WALKER_IDLE;
+	walker->earliest_time = 0;
 	if (!walker->act) {
 		walker->act = worker->acts.items;
 		walker->stamp = worker->segment.stamps.items;

@@ -32,9 +32,9 @@ struct walker {
 	u32 idle_mark;
 	/* Where a system call or an interrupt that led to no code should come back to, or 0. */
 	u64 way_back;
-	/* A scout that tries out the versions of the code at another time. */
-	bool on_trial;
-	u64 trial_time;
+	/* Code is never older than a version that has been seen to run. */
+	u64 earliest_time;
+	struct trial *trial; /* only in a scout that tries out versions */
 	/* Why a function returned false. */
 	enum gap_cause cause;
 	const char *detail;

@@ -3,12 +3,8 @@
 #ifndef SPT_PERF_THIS_KERNEL_H
 #define SPT_PERF_THIS_KERNEL_H
 
-#include "base/util.h"
+#include "base/build-id.h"
 
-#define KERNEL_NOTES_PATH "/sys/kernel/notes"
-
-/* From a file of sysfs that holds bare ELF notes. In hex, to be freed; or NULL. */
-char *read_build_id_note(const char *path);
 /*
  * The address of "_text" or "_stext" in the list at @kallsyms, or 0. They are among its first
  * lines, and reading all would take much time and memory.

@@ -10,8 +10,10 @@
 
 /* A stretch of trace has two switches at most, and begins with a PSB and a timestamp. */
 #define MIN_TRACE_PER_SWITCH 12
-/* Other events leave no such mark. This many take about 20 MB. */
+/* Other events leave no such mark. This many take about 30 MB. */
 #define MAX_EVENTS (128 * KIB)
+/* Of their names and their code. */
+#define MAX_TEXT_SIZE (32 * MIB)
 
 static struct cpu_backlog *cpu_backlog(struct backlog *backlog, u64 cpu)
 {
@@ -32,7 +34,15 @@ static void add_switch(struct backlog *backlog, const struct sideband_event *eve
 	struct cpu_backlog *cpu = cpu_backlog(backlog, event->cpu);
 	size_t enough = backlog->ring_size / MIN_TRACE_PER_SWITCH;
 
-	*vec_push(&cpu->switches) = (struct task_switch){ event->time, event->pid, event->tid };
+	*vec_push(&cpu->switches) = (struct task_switch){
+		event->time,
+		event->pid,
+		event->tid,
+		event->other_pid,
+		event->other_tid,
+		event->preempted,
+		processes_keep_text(&backlog->earlier, event->comm),
+	};
 	if (cpu->switches.count > 2 * enough)
 		forget_switches(cpu, enough);
 }
@@ -53,7 +63,7 @@ static int order_events(const void *left, const void *right)
 		       compare(a->sideband.sequence, b->sideband.sequence);
 }
 
-/* The events are sorted, and @count is not 0. */
+/* The events are sorted, and there is at least one. */
 static void fold_events(struct backlog *backlog, size_t count)
 {
 	struct task_event *events = backlog->events.items;
@@ -70,7 +80,7 @@ static void make_room(struct backlog *backlog)
 	struct task_event *last;
 
 	vec_sort(&backlog->events, order_events);
-	fold_events(backlog, MAX_EVENTS / 2);
+	fold_events(backlog, backlog->events.count / 2);
 	last = backlog->events.items;
 	processes_apply(&backlog->earlier, last);
 	last->sideband = (struct sideband_event){
@@ -78,6 +88,38 @@ static void make_room(struct backlog *backlog)
 		.time = last->sideband.time,
 		.cpu = last->sideband.cpu,
 	};
+}
+
+static void apply_fact(void *processes, const struct task_event *fact)
+{
+	processes_apply(processes, fact);
+}
+
+/* Frees the texts that nothing refers to any more, and the processes that have ended. */
+static void compact(struct backlog *backlog)
+{
+	struct processes old = backlog->earlier, *new = &backlog->earlier;
+
+	*new = (struct processes){};
+	processes_describe_all(&old, apply_fact, new);
+	vec_for_each(event, &backlog->events)
+		*event = processes_keep(new, event);
+	vec_for_each(cpu, &backlog->cpus)
+		vec_for_each(task, &cpu->switches)
+			task->comm = processes_keep_text(new, task->comm);
+	processes_free(&old);
+	backlog->live_text_size = new->text_size;
+}
+
+static void limit_texts(struct backlog *backlog)
+{
+	if (backlog->earlier.text_size < backlog->live_text_size + MAX_TEXT_SIZE / 2)
+		return;
+	compact(backlog);
+	if (backlog->live_text_size > MAX_TEXT_SIZE && backlog->events.count) {
+		make_room(backlog);
+		compact(backlog);
+	}
 }
 
 void backlog_add(void *context, const struct task_event *event)
@@ -95,6 +137,7 @@ void backlog_add(void *context, const struct task_event *event)
 		backlog->unrepaired_loss = max(backlog->unrepaired_loss, event->sideband.time);
 	if (backlog->events.count > MAX_EVENTS)
 		make_room(backlog);
+	limit_texts(backlog);
 }
 
 void backlog_set_horizon(struct backlog *backlog, u64 cpu, u64 time)
@@ -178,6 +221,10 @@ static void report_switches(const struct backlog *backlog, const struct cpu_back
 		event.sideband.time = task->time;
 		event.sideband.pid = task->pid;
 		event.sideband.tid = task->tid;
+		event.sideband.other_pid = task->other_pid;
+		event.sideband.other_tid = task->other_tid;
+		event.sideband.preempted = task->preempted;
+		event.sideband.comm = task->comm;
 		handle(context, &event);
 	}
 }
@@ -203,7 +250,7 @@ void backlog_select(const struct backlog *backlog, task_event_handler *handle, v
 
 	find_needed(backlog, &needed);
 	vec_for_each(event, &backlog->events)
-		if (event->sideband.kind == SIDEBAND_LOST || includes(&needed, event->sideband.pid))
+		if (!is_of_process(event) || includes(&needed, event->sideband.pid))
 			handle(context, event);
 	vec_for_each(cpu, &backlog->cpus)
 		if (cpu->horizon != U64_MAX)

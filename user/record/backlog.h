@@ -13,6 +13,10 @@ struct task_switch {
 	u64 time;
 	u32 pid;
 	u32 tid;
+	u32 other_pid;
+	u32 other_tid : 31;
+	u32 preempted : 1;
+	const char *comm;
 };
 
 struct cpu_backlog {
@@ -28,7 +32,8 @@ struct backlog {
 	VEC(struct task_event) events;
 	VEC(struct cpu_backlog) cpus;
 	u64 sequence;
-	u64 unrepaired_loss; /* its time, or 0 */
+	size_t live_text_size; /* at the last count */
+	u64 unrepaired_loss;   /* its time, or 0 */
 };
 
 /* A task_event_handler. Each CPU's events come in order. */

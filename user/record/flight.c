@@ -197,14 +197,15 @@ static int stop(struct flight *flight)
 	struct tracer *tracer = &flight->tracer;
 	int error = tracer_stop(tracer) ?: attach(flight);
 
+	/* First, so that the backlog has each patch that the copy may show. */
+	if (!error && flight->is_ours && is_running(flight))
+		error = keep_kernel_code(tracer);
 	if (!error && tracer->sideband)
 		error = tracer_snapshot(tracer) ?: keep_backlog(flight);
 	if (!is_running(flight)) {
 		notice("no trace is running");
 		return error;
 	}
-	if (!error && flight->is_ours)
-		error = keep_kernel_code(tracer);
 	return end_trace(flight) ?: error;
 }
 
@@ -228,20 +229,22 @@ static int rearm(struct flight *flight)
 	return 0;
 }
 
-static int dump(struct flight *flight, const char *output)
+static int dump(struct flight *flight, const char *output, bool no_code)
 {
 	struct tracer *tracer = &flight->tracer;
 	struct simple_pt_state after;
+	int error;
 
 	if (attach(flight) || tracer_snapshot(tracer) || module_state(&tracer->device, &after))
 		return -1;
 	if (after.starts != flight->state.starts)
 		return fail("the trace was restarted while it was being saved");
-	if (tracer->sideband && keep_backlog(flight))
-		return -1;
-	if (!has_trace(&tracer->rings))
-		return fail("nothing has been traced; use 'spt start' or 'spt record'");
-	if (tracer_write(tracer, output, NULL))
+	tracer->no_code = no_code;
+	if (has_trace(&tracer->rings))
+		error = tracer_write(tracer, output, NULL);
+	else
+		error = fail("nothing has been traced; use 'spt start' or 'spt record'");
+	if ((tracer->sideband && keep_backlog(flight)) || error)
 		return -1;
 	tracer_report(tracer, "saved", output);
 	if (!flight->is_ours)
@@ -269,10 +272,10 @@ int flight_stop(void)
 	return error;
 }
 
-int flight_dump(const char *output)
+int flight_dump(const char *output, bool no_code)
 {
 	struct flight flight = {};
-	int error = open_flight(&flight) ?: dump(&flight, output);
+	int error = open_flight(&flight) ?: dump(&flight, output, no_code);
 
 	close_flight(&flight);
 	return error;

@@ -12,6 +12,6 @@
 int flight_start(const struct trace_options *options);
 int flight_stop(void);
 /* Also saves a trace that was started through the knobs, which has no sideband. */
-int flight_dump(const char *output);
+int flight_dump(const char *output, bool no_code);
 
 #endif

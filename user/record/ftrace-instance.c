@@ -7,7 +7,7 @@
 #include "base/message.h"
 #include "record/ftrace-instance.h"
 
-/* For each CPU: about 200,000 context switches. */
+/* For each CPU: about 90,000 context switches. */
 #define BUFFER_KIB "4096"
 /* More than a buffer holds, yet a drain ends even if events never cease. */
 #define MAX_DRAIN_PAGES 2048

@@ -12,6 +12,8 @@
  * read becomes a warning in the capture.
  */
 void kernel_code_store(struct capture_writer *capture);
+/* The same for the module or program at @part, if it is still there. It holds from that time on. */
+void kernel_code_store_part(struct capture_writer *capture, const struct sideband_event *part);
 /* The same for another kernel than the running one. */
 void kernel_code_store_from(struct capture_writer *capture, const struct kernel_memory *memory,
 			    const struct kernel_symbols *symbols);

@@ -2,12 +2,13 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/alloc.h"
 #include "base/build-id.h"
 #include "base/file.h"
+#include "capture/jitdump.h"
 #include "record/module-code.h"
 #include "record/proc.h"
 
@@ -34,20 +35,22 @@ static bool find_own_mapping(u64 address, struct task_event *found)
  * mapping. So map the file too, and compare like with like. The time tells a file that was
  * rewritten, or whose inode number was reused.
  */
-static bool is_same_file(int fd, const struct stat *status, const struct file_identity *identity)
+static bool identify(int fd, struct file_identity *identity)
 {
 	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 	struct task_event mapping = {};
+	struct stat status;
 	bool found;
 
 	if (page == MAP_FAILED)
 		return false;
 	found = find_own_mapping((u64)page, &mapping);
 	munmap(page, 1);
-	if (identity->mtime_ns)
-		mapping.file.mtime_ns =
-			status->st_mtim.tv_sec * NSEC_PER_SEC + status->st_mtim.tv_nsec;
-	return found && !memcmp(&mapping.file, identity, sizeof(*identity));
+	if (!found || fstat(fd, &status))
+		return false;
+	*identity = mapping.file;
+	identity->mtime_ns = status.st_mtim.tv_sec * NSEC_PER_SEC + status.st_mtim.tv_nsec;
+	return true;
 }
 
 static bool is_build(int fd, const char *build_id)
@@ -58,22 +61,51 @@ static bool is_build(int fd, const char *build_id)
 	return found && !strcmp(found, build_id);
 }
 
+static bool is_same_file(int fd, const struct file_identity *wanted)
+{
+	struct file_identity found;
+
+	if (!identify(fd, &found))
+		return false;
+	if (!wanted->mtime_ns)
+		found.mtime_ns = 0;
+	return !memcmp(&found, wanted, sizeof(found));
+}
+
 /* perf's records have a build ID in place of the @identity, if the file has one. */
 static const char *store_if_same(struct capture_writer *capture, const char *path,
 				 const struct file_identity *identity, const char *build_id)
 {
-	/* The path may lead to a device or a FIFO by now, and opening those has effects. */
-	__autoclose int handle = open(path, O_PATH | O_CLOEXEC);
-	__autofree char *handle_path = xasprintf("/proc/self/fd/%d", handle);
-	__autoclose int fd = -1;
-	struct stat status;
+	__autoclose int fd = open_regular(path, 0);
 
-	if (handle < 0 || fstat(handle, &status) || !S_ISREG(status.st_mode))
-		return NULL;
-	fd = open(handle_path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0 || !(build_id ? is_build(fd, build_id) : is_same_file(fd, &status, identity)))
+	if (fd < 0 || !(build_id ? is_build(fd, build_id) : is_same_file(fd, identity)))
 		return NULL;
 	return capture_store_file(capture, fd);
+}
+
+static bool is_jitdump(int fd)
+{
+	__autofree char *link = xasprintf("/proc/self/fd/%d", fd);
+	__autofree char *path = realpath(link, NULL);
+
+	return path && is_jitdump_path(path);
+}
+
+void collect_held_files(struct code_collector *collector)
+{
+	while (collector->holder) {
+		__autoclose int fd = ioctl(collector->holder->fd, SIMPLE_PT_TAKE_FILE, 0);
+		struct file_identity identity;
+		void **code;
+
+		if (fd < 0)
+			return;
+		if (is_jitdump(fd) || !identify(fd, &identity))
+			continue;
+		code = table_slot(&collector->files, &identity, sizeof(identity));
+		if (!*code)
+			*code = (void *)capture_store_file(collector->capture, fd);
+	}
 }
 
 /* While the process lives, /proc also reaches files in its container, and deleted ones. */
@@ -113,6 +145,8 @@ const char *collect_code(struct code_collector *collector, const struct task_eve
 	if (!identity->inode && !build && !(is_vdso && mapping->address > U32_MAX))
 		return NULL;
 
+	if (!table_get(&collector->files, identity, sizeof(*identity)))
+		collect_held_files(collector);
 	/* The vDSO goes by the identity of all zeroes. */
 	code = build ? table_slot(&collector->files, build, strlen(build)) :
 		       table_slot(&collector->files, identity, sizeof(*identity));

@@ -152,6 +152,9 @@ static int fill(struct draft *draft, const struct module_device *device)
 			(options->comm ? SIMPLE_PT_BY_COMM : 0) |
 			(options->stream ? SIMPLE_PT_STREAM : 0) |
 			(options->detached ? SIMPLE_PT_DETACHED : 0);
+	/* Whoever fills a ring stores code only at the end, and would keep file systems busy. */
+	if (options->stream && config->flags & SIMPLE_PT_USER)
+		config->flags |= device->cpus.items[0].config_flags & SIMPLE_PT_HOLD_FILES;
 	return set_cpus(draft, device) ?: set_timing(draft, device);
 }
 

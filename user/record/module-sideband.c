@@ -2,24 +2,46 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "base/unaligned.h"
 #include "record/event-formats.h"
 #include "record/ftrace-instance.h"
 #include "record/module-sideband.h"
 
 #define EVENT_SYSTEM "simple_pt"
-#define MARKER_EVENT "spt_marker"
 
-static const char *const event_names[] = {
-	[SIDEBAND_EXEC] = "spt_exec", [SIDEBAND_FORK] = "spt_fork",
-	[SIDEBAND_EXIT] = "spt_exit", [SIDEBAND_COMM] = "spt_comm",
-	[SIDEBAND_MMAP] = "spt_mmap", [SIDEBAND_SWITCH] = "spt_switch",
+/* Most events become the record of their kind. These two are numbered after those. */
+enum {
+	MARKER_EVENT = NR_SIDEBAND_KINDS,
+	CODE_EVENT,
+	NR_EVENTS
+};
+
+static const char *const event_names[NR_EVENTS] = {
+	[SIDEBAND_EXEC] = "spt_exec",	[SIDEBAND_FORK] = "spt_fork",
+	[SIDEBAND_EXIT] = "spt_exit",	[SIDEBAND_COMM] = "spt_comm",
+	[SIDEBAND_MMAP] = "spt_mmap",	[SIDEBAND_SWITCH] = "spt_switch",
+	[SIDEBAND_PATCH] = "spt_patch", [SIDEBAND_SYMBOL] = "spt_symbol",
+	[MARKER_EVENT] = "spt_marker",	[CODE_EVENT] = "spt_code",
+};
+
+/* A field of an event, and that of the same name in its record. */
+struct binding {
+	const struct tep_format_field *from;
+	const struct field_format *to;
+};
+
+/* Code comes in parts, one after another on one CPU. */
+struct code_parts {
+	u64 address;
+	VEC(u8) bytes;
 };
 
 struct module_sideband {
 	struct ftrace_instance instance;
 	struct event_formats all_formats;
-	struct tep_event *formats[ARRAY_SIZE(event_names)];
-	struct tep_event *marker_format;
+	struct tep_event *formats[NR_EVENTS];
+	VEC(struct binding) bindings[NR_SIDEBAND_KINDS];
+	VEC(struct code_parts) code_by_cpu;
 	marker_handler *handle_marker;
 	void *marker_context;
 	/* During a drain. */
@@ -45,18 +67,34 @@ bool module_sideband_exists(const char *instance)
 	return tracefs_instance_exists(instance);
 }
 
+/* Looking fields up by name for each event would take most of the recorder's time. */
+static void bind_fields(struct module_sideband *sideband, enum sideband_kind kind)
+{
+	for (const struct field_format *to = sideband_formats[kind].fields; to->name; to++) {
+		const struct tep_format_field *from =
+			tep_find_field(sideband->formats[kind], to->name);
+
+		if (from)
+			*vec_push(&sideband->bindings[kind]) = (struct binding){ from, to };
+	}
+}
+
 static int read_formats(struct module_sideband *sideband)
 {
-	struct event_formats *all = &sideband->all_formats;
+	for (size_t kind = 0; kind < NR_EVENTS; kind++) {
+		const char *name = event_names[kind];
 
-	for (size_t kind = 0; kind < ARRAY_SIZE(event_names); kind++) {
-		sideband->formats[kind] = event_formats_add(all, EVENT_SYSTEM, event_names[kind]);
+		/* An older module lacks the later ones. */
+		if (!name || (kind > SIDEBAND_SWITCH &&
+			      !tracefs_event_file_exists(NULL, EVENT_SYSTEM, name, "format")))
+			continue;
+		sideband->formats[kind] =
+			event_formats_add(&sideband->all_formats, EVENT_SYSTEM, name);
 		if (!sideband->formats[kind])
 			return -1;
+		if (kind < NR_SIDEBAND_KINDS)
+			bind_fields(sideband, kind);
 	}
-	/* An older module may be loaded. */
-	if (tracefs_event_file_exists(NULL, EVENT_SYSTEM, MARKER_EVENT, "format"))
-		sideband->marker_format = event_formats_add(all, EVENT_SYSTEM, MARKER_EVENT);
 	return 0;
 }
 
@@ -87,6 +125,11 @@ void module_sideband_close(struct module_sideband *sideband, bool keep_instance)
 {
 	ftrace_instance_close(&sideband->instance, keep_instance);
 	event_formats_free(&sideband->all_formats);
+	vec_for_each(parts, &sideband->code_by_cpu)
+		vec_free(&parts->bytes);
+	vec_free(&sideband->code_by_cpu);
+	for (size_t kind = 0; kind < NR_SIDEBAND_KINDS; kind++)
+		vec_free(&sideband->bindings[kind]);
 	free(sideband);
 }
 
@@ -113,52 +156,63 @@ static const char *text_field(struct tep_event *format, struct tep_record *recor
 	return tep_get_field_raw(NULL, format, name, record, &length, 0);
 }
 
-static void fill_mapping(struct module_sideband *sideband, struct tep_record *record,
-			 struct task_event *mapping)
+/* A dynamic array's field holds its size and its offset. */
+static struct bytes bytes_of(const struct tep_format_field *field, const struct tep_record *record)
 {
-	struct sideband_event *event = &mapping->sideband;
-	struct tep_event *format = sideband->formats[SIDEBAND_MMAP];
+	struct bytes bytes = { (const u8 *)record->data + field->offset, field->size };
+	u32 place;
 
+	if (!(field->flags & TEP_FIELD_IS_DYNAMIC))
+		return bytes;
+	place = get_le(bytes.data, sizeof(place));
+	return (struct bytes){ (const u8 *)record->data + (u16)place, place >> 16 };
+}
+
+static void copy_field(const struct binding *binding, const struct tep_record *record,
+		       struct sideband_event *event)
+{
+	struct bytes bytes = bytes_of(binding->from, record);
+	void *value = (char *)event + binding->to->offset;
+
+	if (binding->to->type == FIELD_BYTES)
+		*(struct bytes *)value = bytes;
+	else if (binding->to->type == FIELD_TEXT)
+		*(const char **)value = *bytes.data ? (const char *)bytes.data : NULL;
+	else
+		*(u64 *)value = get_le(bytes.data, min(bytes.size, sizeof(u64)));
+}
+
+static void hand_out(struct module_sideband *sideband, struct sideband_event event)
+{
+	sideband->handle(sideband->context, &(struct task_event){ .sideband = event });
+}
+
+static void identify_file(struct tep_event *format, struct tep_record *record,
+			  struct task_event *mapping)
+{
 	mapping->file = (struct file_identity){
 		.major = number_field(format, record, "major"),
 		.minor = number_field(format, record, "minor"),
 		.inode = number_field(format, record, "inode"),
 		.mtime_ns = number_field(format, record, "mtime_ns"),
 	};
-
-	event->address = number_field(format, record, "address");
-	event->length = number_field(format, record, "length");
-	event->offset = number_field(format, record, "offset");
-	event->path = text_field(format, record, "path");
-	if (!*event->path)
-		event->path = mapping->file.inode ? "[path too long]" : "[anon]";
+	if (!mapping->sideband.path)
+		mapping->sideband.path = mapping->file.inode ? "[path too long]" : "[anon]";
 }
 
-static void add_event(struct module_sideband *sideband, struct tep_record *record, int type)
+static void add_event(struct module_sideband *sideband, enum sideband_kind kind,
+		      struct tep_record *record)
 {
-	for (size_t kind = 0; kind < ARRAY_SIZE(event_names); kind++) {
-		struct tep_event *format = sideband->formats[kind];
+	struct task_event event = {
+		.sideband = { .kind = kind, .time = record->ts, .cpu = record->cpu },
+	};
 
-		if (format->id != type)
-			continue;
-
-		struct task_event event = {};
-
-		event.sideband = (struct sideband_event){
-			.kind = kind,
-			.time = record->ts,
-			.cpu = record->cpu,
-			.pid = number_field(format, record, "pid"),
-			.tid = number_field(format, record, "tid"),
-			.parent_pid = number_field(format, record, "parent_pid"),
-			.parent_tid = number_field(format, record, "parent_tid"),
-			.comm = text_field(format, record, "comm"),
-		};
-
-		if (kind == SIDEBAND_MMAP)
-			fill_mapping(sideband, record, &event);
+	vec_for_each(binding, &sideband->bindings[kind])
+		copy_field(binding, record, &event.sideband);
+	if (kind == SIDEBAND_MMAP)
+		identify_file(sideband->formats[kind], record, &event);
+	if (kind != SIDEBAND_SYMBOL || event.sideband.name)
 		sideband->handle(sideband->context, &event);
-	}
 }
 
 static void add_loss(struct module_sideband *sideband, const struct tep_record *next)
@@ -170,12 +224,59 @@ static void add_loss(struct module_sideband *sideband, const struct tep_record *
 		.count = max(next->missed_events, 0),
 	};
 
-	sideband->handle(sideband->context, &(struct task_event){ .sideband = event });
+	hand_out(sideband, event);
 }
 
-static void add_marker(struct module_sideband *sideband, struct tep_record *record)
+/* Returns all parts of the code so far, or none if one is missing. */
+static struct bytes join_part(struct module_sideband *sideband, int cpu, u64 address, u64 offset,
+			      struct bytes part)
 {
-	struct tep_event *format = sideband->marker_format;
+	struct code_parts *parts;
+
+	while (sideband->code_by_cpu.count <= (size_t)cpu)
+		*vec_push(&sideband->code_by_cpu) = (struct code_parts){};
+	parts = &sideband->code_by_cpu.items[cpu];
+	if (!part.size || (offset && (address != parts->address || offset != parts->bytes.count)))
+		return (struct bytes){};
+	vec_reserve(&parts->bytes, offset + part.size);
+	memcpy(parts->bytes.items + offset, part.data, part.size);
+	parts->address = address;
+	parts->bytes.count = offset + part.size;
+	return (struct bytes){ parts->bytes.items, parts->bytes.count };
+}
+
+static void add_code(struct module_sideband *sideband, struct tep_event *format,
+		     struct tep_record *record)
+{
+	__autofree char *path = xasprintf("[%s]", text_field(format, record, "owner"));
+	struct bytes part = bytes_of(tep_find_field(format, "bytes"), record);
+	u64 offset = number_field(format, record, "offset");
+	bool freed = number_field(format, record, "freed");
+	struct sideband_event event = {
+		.kind = SIDEBAND_PATCH,
+		.time = record->ts,
+		.address = number_field(format, record, "address"),
+		.length = number_field(format, record, "length"),
+		.path = path,
+	};
+	struct bytes whole = join_part(sideband, record->cpu, event.address, offset, part);
+
+	if (part.size && offset + part.size < event.length)
+		return;
+	*(freed ? &event.old_bytes : &event.new_bytes) = whole;
+	if (whole.size)
+		hand_out(sideband, event);
+	if (whole.size && !freed)
+		return;
+	event.kind = SIDEBAND_KERNEL;
+	event.old_bytes = (struct bytes){};
+	event.path = freed ? FREED_PATH : path;
+	hand_out(sideband, event);
+}
+
+static void add_marker(struct module_sideband *sideband, struct tep_event *format,
+		       struct tep_record *record)
+{
 	struct ftrace_event marker = {
 		.time = record->ts,
 		.cpu = record->cpu,
@@ -196,10 +297,18 @@ static void add_record(void *context, struct tep_record *record)
 
 	if (record->missed_events)
 		add_loss(sideband, record);
-	if (sideband->marker_format && sideband->marker_format->id == type)
-		add_marker(sideband, record);
-	else
-		add_event(sideband, record, type);
+	for (size_t kind = 0; kind < NR_EVENTS; kind++) {
+		struct tep_event *format = sideband->formats[kind];
+
+		if (!format || format->id != type)
+			continue;
+		if (kind == MARKER_EVENT)
+			add_marker(sideband, format, record);
+		else if (kind == CODE_EVENT)
+			add_code(sideband, format, record);
+		else
+			add_event(sideband, kind, record);
+	}
 }
 
 void module_sideband_drain(struct module_sideband *sideband, task_event_handler *handle,

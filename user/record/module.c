@@ -75,15 +75,17 @@ static int stream_until_end(struct recording *recording, struct capture_writer *
 	/* If the capture fails, a command still runs to its end: its own work is not lost. */
 	while (!status && session_goes_on(recording->session, NULL)) {
 		module_sideband_drain(tracer->sideband, sideband_write, &writer);
+		collect_held_files(&writer.code);
 		event_log_stream(&tracer->event_log, capture, false);
 		if (capture_flush(capture) && !recording->session->child)
 			break;
 	}
+	collect_held_files(&writer.code);
 	if (module_control(&tracer->device, SIMPLE_PT_STOP, NULL))
 		status = EXIT_CANCELED;
 	module_sideband_drain(tracer->sideband, sideband_write, &writer);
 	event_log_stream(&tracer->event_log, capture, true);
-	sideband_writer_free(&writer);
+	tracer_finish_sideband(tracer, &writer);
 	session_conclude(recording->session, capture);
 	return status;
 }
@@ -93,7 +95,7 @@ static int record_stream(struct recording *recording)
 	const struct record_request *request = recording->request;
 	struct tracer *tracer = &recording->tracer;
 	struct capture_writer *capture =
-		module_create_capture(&tracer->device, request->output, request->command_line);
+		tracer_create_capture(tracer, request->output, request->command_line);
 	struct drainer drainer = { .rings = &tracer->rings, .capture = capture };
 	int status, error;
 

@@ -84,6 +84,8 @@ static int begin(struct recording *recording)
 	};
 	recording->sideband =
 		(struct perf_sideband){ .handle = sideband_write, .context = &recording->writer };
+	if (options->no_code)
+		capture_omit_files(recording->capture);
 	if (!attr->exclude_kernel)
 		kernel_code_store(recording->capture);
 	if (!options->from_exec) {

@@ -9,24 +9,37 @@ struct process {
 	VEC(struct task_event) facts;
 };
 
-static const char *keep_text(struct processes *processes, const char *text)
+static struct bytes keep_bytes(struct processes *processes, struct bytes bytes)
 {
 	void **kept;
 
-	if (!text)
-		return NULL;
-	kept = table_slot(&processes->texts, text, strlen(text) + 1);
-	if (!*kept)
-		*kept = xstrdup(text);
-	return *kept;
+	if (!bytes.size)
+		return (struct bytes){};
+	kept = table_slot(&processes->texts, bytes.data, bytes.size);
+	if (!*kept) {
+		*kept = xmemdup(bytes.data, bytes.size, bytes.size);
+		processes->text_size += bytes.size + sizeof(struct table_entry);
+	}
+	return (struct bytes){ *kept, bytes.size };
+}
+
+const char *processes_keep_text(struct processes *processes, const char *text)
+{
+	struct bytes bytes = { (const u8 *)text, text ? strlen(text) + 1 : 0 };
+
+	return (const char *)keep_bytes(processes, bytes).data;
 }
 
 struct task_event processes_keep(struct processes *processes, const struct task_event *event)
 {
 	struct task_event copy = *event;
+	struct sideband_event *what = &copy.sideband;
 
-	copy.sideband.comm = keep_text(processes, event->sideband.comm);
-	copy.sideband.path = keep_text(processes, event->sideband.path);
+	what->comm = processes_keep_text(processes, what->comm);
+	what->path = processes_keep_text(processes, what->path);
+	what->name = processes_keep_text(processes, what->name);
+	what->old_bytes = keep_bytes(processes, what->old_bytes);
+	what->new_bytes = keep_bytes(processes, what->new_bytes);
 	return copy;
 }
 
@@ -91,7 +104,7 @@ void processes_apply(struct processes *processes, const struct task_event *event
 	bool is_new_process = what->kind == SIDEBAND_FORK && what->pid != what->parent_pid;
 	struct process *process;
 
-	if (what->kind == SIDEBAND_SWITCH || what->kind == SIDEBAND_LOST)
+	if (!is_of_process(event))
 		return;
 	process = process_of(processes, what->pid);
 	if (is_new_process || what->kind == SIDEBAND_EXEC)

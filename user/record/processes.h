@@ -9,10 +9,12 @@
 struct processes {
 	struct table by_pid;
 	struct table texts;
+	size_t text_size;
 };
 
 /* A copy of @event whose texts last as long as @processes. */
 struct task_event processes_keep(struct processes *processes, const struct task_event *event);
+const char *processes_keep_text(struct processes *processes, const char *text);
 /* Moves the moment on, past @event. */
 void processes_apply(struct processes *processes, const struct task_event *event);
 /* Each reports names and mappings, dated BEFORE_TRACE. */

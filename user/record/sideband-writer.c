@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
+#include "capture/jitdump.h"
+#include "record/kernel-code.h"
 #include "record/sideband-writer.h"
 
 static void write_event(void *context, const struct task_event *event)
@@ -9,9 +13,18 @@ static void write_event(void *context, const struct task_event *event)
 	if (record.kind == SIDEBAND_MMAP) {
 		if (writer->omits_mappings)
 			return;
+		if (is_jitdump_path(record.path)) {
+			jit_note_dump(&writer->jit, &record);
+			return;
+		}
+		if (!event->file.inode && !strcmp(record.path, "[anon]"))
+			jit_note_anonymous(&writer->jit, &record);
 		record.code = collect_code(&writer->code, event);
 	}
 	capture_add_event(writer->code.capture, &record);
+	/* It was too large for the module to send along. */
+	if (record.kind == SIDEBAND_KERNEL && strcmp(record.path, FREED_PATH) != 0)
+		kernel_code_store_part(writer->code.capture, &record);
 }
 
 static void describe_once(struct sideband_writer *writer, u64 pid)
@@ -43,6 +56,7 @@ void sideband_write(void *context, const struct task_event *event)
 
 void sideband_writer_free(struct sideband_writer *writer)
 {
+	jit_finish(&writer->jit, writer->code.capture);
 	code_collector_free(&writer->code);
 	table_free(&writer->described, NULL);
 }

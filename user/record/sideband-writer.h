@@ -6,11 +6,13 @@
 #ifndef SPT_RECORD_SIDEBAND_WRITER_H
 #define SPT_RECORD_SIDEBAND_WRITER_H
 
+#include "record/jit-code.h"
 #include "record/module-code.h"
 #include "record/processes.h"
 
 struct sideband_writer {
 	struct code_collector code; /* has the capture */
+	struct jit_collector jit;
 	const struct processes *earlier;
 	bool omits_mappings; /* for a trace of the kernel alone */
 
@@ -21,6 +23,7 @@ struct sideband_writer {
 
 /* A task_event_handler. */
 void sideband_write(void *writer, const struct task_event *event);
+/* Also adds the code of JIT compilers, for which jit.clock should be complete. */
 void sideband_writer_free(struct sideband_writer *writer);
 
 #endif

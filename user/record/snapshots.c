@@ -89,7 +89,8 @@ static int take(struct snapshots *snapshots, const struct simple_pt_state *state
 	error = wants_more(snapshots) ? module_control(&tracer->device, SIMPLE_PT_REARM, NULL) : 0;
 
 	path = next_path(snapshots);
-	*writer = fork();
+	/* Whoever copies the kernel must read the sideband afterwards, which a child may not. */
+	*writer = tracer->config.flags & SIMPLE_PT_KERNEL ? -1 : fork();
 	if (!*writer)
 		_exit(write_capture(snapshots, path, state) ? EXIT_FAILURE : EXIT_SUCCESS);
 	if (*writer > 0)

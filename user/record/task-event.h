@@ -8,6 +8,9 @@
 /* The time of what was already so when the trace began. */
 #define BEFORE_TRACE 0
 
+/* The path of a kernel event which says that code is gone. */
+#define FREED_PATH "[freed]"
+
 /* A file as the kernel saw it when it was mapped; all zero for memory without one. */
 struct file_identity {
 	u64 major;
@@ -20,6 +23,11 @@ struct task_event {
 	struct sideband_event sideband;
 	struct file_identity file; /* of an mmap */
 };
+
+static inline bool is_of_process(const struct task_event *event)
+{
+	return event->sideband.kind <= SIDEBAND_MMAP;
+}
 
 /* The event's texts last only for the call. */
 typedef void task_event_handler(void *context, const struct task_event *event);

@@ -56,6 +56,7 @@ struct trace_options {
 	bool stream;		  /* the rings will be drained as they fill, not left to wrap */
 	bool detached;		  /* the knobs own the trace, and it outlives this process */
 	const char *crash_folder; /* for the kernel's code, if detached; NULL for the usual one */
+	bool no_code;		  /* the capture says which files ran, but does not hold them */
 
 	struct trigger triggers[MAX_TRIGGERS];
 	size_t nr_triggers;

@@ -43,6 +43,7 @@ int tracer_configure(struct tracer *tracer, const struct trace_options *options)
 		return fail("%s", blocker);
 	if (module_configure(&tracer->device, options, &tracer->config))
 		return -1;
+	tracer->no_code = options->no_code;
 	tracer->sideband =
 		module_sideband_create(options->detached ? DETACHED_INSTANCE : RECORDER_INSTANCE);
 	if (!tracer->sideband)
@@ -62,6 +63,7 @@ int tracer_start_paused(struct tracer *tracer)
 
 	if (module_state(&tracer->device, &state))
 		return -1;
+	tracer->first_clocks = (struct clock_pair){ NULL, state.now_monotonic_ns, state.now };
 	/* An earlier start of this tracer may have left its trace, held still. */
 	if (state.flags & SIMPLE_PT_STATUS_RUNNING && !detached(tracer) &&
 	    module_control(&tracer->device, SIMPLE_PT_STOP, NULL))
@@ -127,9 +129,40 @@ struct sideband_writer tracer_sideband_writer(const struct tracer *tracer,
 {
 	return (struct sideband_writer){
 		.code.capture = capture,
+		.code.holder = tracer->config.flags & SIMPLE_PT_HOLD_FILES ? &tracer->device : NULL,
 		.earlier = &tracer->backlog.earlier,
 		.omits_mappings = !(tracer->config.flags & SIMPLE_PT_USER),
 	};
+}
+
+void tracer_finish_sideband(const struct tracer *tracer, struct sideband_writer *writer)
+{
+	struct clock_pair first = tracer->first_clocks;
+	u64 clock_hz = tracer->device.cpus.items[0].clock_hz;
+	struct simple_pt_state state;
+
+	if (!module_state(&tracer->device, &state) && state.now) {
+		struct clock_pair last = { NULL, state.now_monotonic_ns, state.now };
+
+		/* If another run of spt began the trace, the clock's stated rate must do. */
+		*vec_push(&writer->jit.clock) = first.sideband ? first : last;
+		if (!first.sideband)
+			last = (struct clock_pair){ NULL, last.trace + NSEC_PER_SEC,
+						    last.sideband + clock_hz };
+		*vec_push(&writer->jit.clock) = last;
+	}
+	writer->jit.has_arch_clock = true;
+	sideband_writer_free(writer);
+}
+
+struct capture_writer *tracer_create_capture(const struct tracer *tracer, const char *path,
+					     const char *command)
+{
+	struct capture_writer *capture = module_create_capture(&tracer->device, path, command);
+
+	if (capture && tracer->no_code)
+		capture_omit_files(capture);
+	return capture;
 }
 
 static void copy_kernel_code(const char *path, struct capture_writer *capture)
@@ -145,7 +178,7 @@ static void copy_kernel_code(const char *path, struct capture_writer *capture)
 		__autoclose int fd =
 			openat(kept.code_directory, event->code ?: "", O_RDONLY | O_CLOEXEC);
 
-		event->code = capture_store_file(capture, fd);
+		event->code = capture_omits_files(capture) ? NULL : capture_store_file(capture, fd);
 		capture_add_event(capture, event);
 	}
 	capture_free(&kept);
@@ -161,19 +194,22 @@ void tracer_store_kernel(const struct tracer *tracer, struct capture_writer *cap
 
 int tracer_write(struct tracer *tracer, const char *path, const char *command)
 {
-	struct capture_writer *capture = module_create_capture(&tracer->device, path, command);
+	struct capture_writer *capture = tracer_create_capture(tracer, path, command);
 	struct sideband_writer writer = tracer_sideband_writer(tracer, capture);
 
 	if (!capture)
 		return -1;
 	tracer->rings.totals = (struct ring_totals){};
+	tracer_store_kernel(tracer, capture);
+	/* The copy shows the patches that came since the snapshot, so the capture must undo them. */
+	if (tracer->config.flags & SIMPLE_PT_KERNEL)
+		tracer_collect(tracer);
 	backlog_select(&tracer->backlog, sideband_write, &writer);
-	sideband_writer_free(&writer);
+	tracer_finish_sideband(tracer, &writer);
 	event_log_write(&tracer->event_log, capture);
 	capture_add_crash(capture, &tracer->crash);
 	rings_write_copies(&tracer->rings, capture);
 	rings_conclude(&tracer->rings, capture);
-	tracer_store_kernel(tracer, capture);
 	return capture_commit(capture);
 }
 

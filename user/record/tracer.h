@@ -27,6 +27,8 @@ struct tracer {
 	struct capture_crash crash; /* that froze the snapshot, if one did */
 	/* If set, a capture that has the kernel's code, in place of the running kernel. */
 	const char *kernel_code;
+	bool no_code;			/* as in struct trace_options */
+	struct clock_pair first_clocks; /* as in struct jit_collector */
 };
 
 /* Close it even if this fails. */
@@ -53,8 +55,11 @@ int tracer_write(struct tracer *tracer, const char *path, const char *command);
 int tracer_save(struct tracer *tracer, const char *path, const char *command);
 
 /* For those who write a capture themselves. */
+struct capture_writer *tracer_create_capture(const struct tracer *tracer, const char *path,
+					     const char *command);
 struct sideband_writer tracer_sideband_writer(const struct tracer *tracer,
 					      struct capture_writer *capture);
+void tracer_finish_sideband(const struct tracer *tracer, struct sideband_writer *writer);
 void tracer_store_kernel(const struct tracer *tracer, struct capture_writer *capture);
 
 /* For people: what the last capture holds, and what caused a freeze (to be freed). */

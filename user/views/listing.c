@@ -87,6 +87,8 @@ static char *put_thread(char *at, const struct moment *now)
 		at = put_text(put_decimal_field(put_text(at, "["), stream->info.cpu, 3, '0'), "] ");
 	if (now->thread->tid) {
 		at = put_decimal(put_text(put_text(at, now->thread->comm), "-"), now->thread->tid);
+	} else if (*now->thread->comm) {
+		at = put_text(at, now->thread->comm);
 	} else if (stream->info.cpu < 0) {
 		snprintf(at, THREAD_WIDTH + 1, "%s", basename(stream->name));
 		at += strlen(make_printable(at));

@@ -107,6 +107,16 @@ static enum guest_syscall identify_syscall(int64_t number, uint64_t first_argume
 	return SYSCALL_OTHER;
 }
 
+/* A JIT compiler dates its code by the real clock, which it reads through a system call. */
+static void log_with_time(enum event_type type)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	log_event(type,
+		  &(struct event){ .monotonic_ns = now.tv_sec * 1000000000ULL + now.tv_nsec });
+}
+
 static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t a1, uint64_t a2,
 		       uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7, uint64_t a8)
 {
@@ -115,7 +125,7 @@ static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t 
 	current.arguments[0] = a1;
 	current.arguments[1] = a2;
 	current.arguments[2] = a3;
-	log_event(EVENT_SYSCALL, NULL);
+	log_with_time(EVENT_SYSCALL);
 
 	switch (current.kind) {
 	case SYSCALL_FORK:
@@ -177,7 +187,7 @@ static void on_syscall_done(uint64_t id, unsigned int vcpu, int64_t number, int6
 {
 	if (result >= 0)
 		after_successful_syscall(result);
-	log_event(EVENT_SYSCALL_DONE, NULL);
+	log_with_time(EVENT_SYSCALL_DONE);
 	current.active = false;
 }
 

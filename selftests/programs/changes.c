@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Code that changes or moves. Each piece is N one-byte no-ops and a return, so that any of them
+ * fits the trace of any other, and only the right time tells them apart.
+ *
+ *   changes jit [dump] [map]   compiles 1, 2 and 3 at one address, then moves the last
+ *   changes move               maps 1 from a file, and moves it; a child puts 2 in its place
+ *   changes threads            two named threads change CPUs, once the file "go" exists
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PAGE  4096
+#define HERE  ((char *)0x7000000)
+#define THERE ((char *)0x7100000)
+
+/* As the Linux tree's tools/perf/Documentation/jitdump-specification.txt has them. */
+struct dump_header {
+	uint32_t magic, version, size, machine, reserved, pid;
+	uint64_t timestamp, flags;
+};
+
+struct dump_record {
+	uint32_t kind, size;
+	uint64_t timestamp;
+	uint32_t pid, tid;
+	uint64_t values[];
+};
+
+static FILE *dump, *map;
+
+static size_t compile(char *code, int nops)
+{
+	memset(code, 0x90, nops);
+	code[nops] = (char)0xc3;
+	return nops + 1;
+}
+
+static void call(void *code)
+{
+	((void (*)(void))code)();
+}
+
+static void map_code(void *address, int flags, int fd)
+{
+	if (mmap(address, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_FIXED | flags,
+		 fd, 0) == MAP_FAILED)
+		err(1, "mmap");
+}
+
+static FILE *create(const char *format)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), format, getpid());
+	return fopen(path, "w+");
+}
+
+static void open_dump(void)
+{
+	struct dump_header header = { 0x4a695444, 1, sizeof(header), 62, 0, getpid() };
+
+	dump = create("jit-%d.dump");
+	fwrite(&header, sizeof(header), 1, dump);
+	fflush(dump);
+	if (mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
+		err(1, "mmap");
+}
+
+/* Like real compilers, this leaves it to stdio when a record reaches the file. */
+static void put_record(uint32_t kind, const uint64_t *values, size_t values_size, size_t more)
+{
+	struct dump_record record = { kind, sizeof(record) + values_size + more, 0, getpid(),
+				      gettid() };
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	record.timestamp = now.tv_sec * 1000000000ULL + now.tv_nsec;
+	fwrite(&record, sizeof(record), 1, dump);
+	fwrite(values, values_size, 1, dump);
+}
+
+static void announce(int number, size_t size)
+{
+	uint64_t values[] = { (uintptr_t)HERE, (uintptr_t)HERE, size, number };
+	char name[] = "dumped_N";
+
+	name[strlen(name) - 1] = (char)('0' + number);
+	if (map)
+		fprintf(map, "%lx %zx mapped %d\n", (unsigned long)HERE, size, number);
+	if (!dump)
+		return;
+	put_record(0, values, sizeof(values), sizeof(name) + size);
+	fwrite(name, sizeof(name), 1, dump);
+	fwrite(HERE, size, 1, dump);
+}
+
+static void jit(char **words)
+{
+	uint64_t move[] = { (uintptr_t)THERE, (uintptr_t)HERE, (uintptr_t)THERE, 4, 3 };
+
+	for (; *words; words++) {
+		if (!strcmp(*words, "dump"))
+			open_dump();
+		else
+			map = create("/tmp/perf-%d.map");
+	}
+	printf("%d\n", getpid());
+	map_code(HERE, MAP_ANONYMOUS, -1);
+	map_code(THERE, MAP_ANONYMOUS, -1);
+	for (int number = 1; number <= 3; number++) {
+		announce(number, compile(HERE, number));
+		call(HERE);
+	}
+	compile(THERE, 3);
+	if (dump)
+		put_record(1, move, sizeof(move), 0);
+	call(THERE);
+}
+
+static void map_file(void *address, const char *path, int nops)
+{
+	int fd = open(path, O_RDWR | O_CREAT, 0700);
+	char code[PAGE] = {};
+
+	compile(code, nops);
+	if (write(fd, code, sizeof(code)) < 0)
+		err(1, "%s", path);
+	map_code(address, 0, fd);
+}
+
+static void move(void)
+{
+	map_file(HERE, "first piece", 1);
+	call(HERE);
+	if (mremap(HERE, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, THERE) != THERE)
+		err(1, "mremap");
+	call(THERE);
+	if (!fork()) {
+		call(THERE);
+		map_file(THERE, "second piece (new)", 2);
+		call(THERE);
+		_exit(0);
+	}
+	wait(NULL);
+	call(THERE);
+}
+
+#define WORK(name)                                       \
+	static __attribute__((noinline)) void name(void) \
+	{                                                \
+		__asm__ volatile("");                    \
+	}
+
+WORK(left_work)
+WORK(right_work)
+
+static void *roam(void *side)
+{
+	prctl(PR_SET_NAME, side);
+	close(creat(side, 0600));
+	while (access("go", F_OK))
+		usleep(20000);
+	for (int turn = 0; turn < 6; turn++) {
+		cpu_set_t cpus;
+
+		CPU_ZERO(&cpus);
+		CPU_SET(turn % 2, &cpus);
+		sched_setaffinity(0, sizeof(cpus), &cpus);
+		(strcmp(side, "left") ? right_work : left_work)();
+	}
+	return NULL;
+}
+
+static void threads(void)
+{
+	pthread_t other;
+
+	pthread_create(&other, NULL, roam, "right");
+	roam("left");
+	pthread_join(other, NULL);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2)
+		errx(2, "usage: changes jit|move|threads");
+	if (!strcmp(argv[1], "jit"))
+		jit(argv + 2);
+	else if (!strcmp(argv[1], "move"))
+		move();
+	else
+		threads();
+	return 0;
+}

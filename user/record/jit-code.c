@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "capture/jitdump.h"
+#include "record/jit-code.h"
+#include "record/proc.h"
+
+#define MAP_PATH "/tmp/perf-%llu.map"
+
+struct compiler {
+	u64 pid;
+	u64 since;
+	char *dump_path;
+	int dump; /* opened early, while its container is still there; or -1 */
+};
+
+static struct compiler *compiler_of(struct jit_collector *collector,
+				    const struct sideband_event *mapping)
+{
+	void **slot = table_slot(&collector->compilers, &mapping->pid, sizeof(mapping->pid));
+	struct compiler *compiler = *slot;
+
+	if (!compiler) {
+		*slot = compiler = xcalloc(1, sizeof(*compiler));
+		*compiler = (struct compiler){ .pid = mapping->pid,
+					       .since = mapping->time,
+					       .dump = -1 };
+	}
+	return compiler;
+}
+
+void jit_note_anonymous(struct jit_collector *collector, const struct sideband_event *mapping)
+{
+	compiler_of(collector, mapping);
+}
+
+void jit_note_dump(struct jit_collector *collector, const struct sideband_event *mapping)
+{
+	__autofree char *in_its_root = xasprintf("/proc/%llu/root%s", mapping->pid, mapping->path);
+	struct compiler *compiler = compiler_of(collector, mapping);
+
+	if (compiler->dump >= 0)
+		return;
+	free(compiler->dump_path);
+	compiler->dump_path = xstrdup(mapping->path);
+	/* An earlier program of this process may have had anonymous code too. */
+	compiler->since = mapping->time;
+	compiler->dump = open_regular(in_its_root, O_NOFOLLOW);
+	if (compiler->dump < 0)
+		compiler->dump = open_regular(mapping->path, O_NOFOLLOW);
+}
+
+void jit_find_dump(struct jit_collector *collector, const struct sideband_event *anonymous)
+{
+	__autofree char *path = xasprintf("/proc/%llu/maps", anonymous->tid);
+	__autofclose FILE *maps = fopen(path, "re");
+	__autofree char *line = NULL;
+	struct task_event found;
+	size_t size = 0;
+
+	while (maps && getline(&line, &size, maps) > 0) {
+		struct sideband_event dump = *anonymous;
+
+		proc_parse_mapping(line, &found);
+		dump.path = found.sideband.path;
+		if (dump.path && is_jitdump_path(dump.path))
+			jit_note_dump(collector, &dump);
+	}
+}
+
+bool jit_has_dump(const struct jit_collector *collector, u64 pid)
+{
+	const struct compiler *compiler = table_get(&collector->compilers, &pid, sizeof(pid));
+
+	return compiler && compiler->dump_path;
+}
+
+/* The map is named after the process as it knows itself, and so is the dump. */
+static char *find_map(const struct compiler *compiler)
+{
+	const char *number = compiler->dump_path ? strrchr(compiler->dump_path, '-') + 1 : NULL;
+	u64 own_pid = number ? strtoull(number, NULL, 10) : compiler->pid;
+	char *path = xasprintf("/proc/%llu/root" MAP_PATH, compiler->pid, own_pid);
+
+	if (!access(path, R_OK))
+		return path;
+	free(path);
+	path = xasprintf(MAP_PATH, compiler->pid);
+	if (!access(path, R_OK))
+		return path;
+	free(path);
+	return NULL;
+}
+
+static void read_map(const struct compiler *compiler, struct capture_writer *capture,
+		     struct lines *map, struct jit_functions *functions)
+{
+	__autofree char *path = find_map(compiler);
+	size_t nr_bad;
+
+	if (!path || lines_open(map, path, AT_FDCWD, path, O_NOFOLLOW))
+		return;
+	nr_bad = perf_map_parse(functions, map);
+	if (nr_bad)
+		capture_warn(capture, "%s has %zu line%s other than 'ADDRESS SIZE NAME'", path,
+			     nr_bad, plural(nr_bad));
+}
+
+/* Returns the name of its copy, or NULL. */
+static const char *read_dump(const struct compiler *compiler, struct capture_writer *capture,
+			     struct mapped_file *dump, struct jit_functions *functions)
+{
+	const char *fault;
+
+	if (!compiler->dump_path)
+		return NULL;
+	if (compiler->dump < 0 || map_fd(compiler->dump, dump))
+		fault = "it was deleted or unreadable";
+	else
+		fault = jitdump_parse(functions, dump->data, dump->size);
+	if (fault)
+		capture_warn(capture,
+			     "cannot use all of %s: %s; some compiled code will show as gaps",
+			     compiler->dump_path, fault);
+	return functions->list.count ? capture_store_bytes(capture, dump->data, dump->size) : NULL;
+}
+
+static u64 time_of(const struct jit_collector *collector, const struct jit_functions *functions,
+		   const struct jit_function *function)
+{
+	if (functions->arch_clock)
+		return collector->has_arch_clock ? function->timestamp : 0;
+	return collector->clock.count ? clock_convert(collector->clock.items,
+						      collector->clock.count, function->timestamp) :
+					0;
+}
+
+static void store(const struct jit_collector *collector, const struct compiler *compiler,
+		  struct capture_writer *capture)
+{
+	__cleanup(unmap_file) struct mapped_file dump = {};
+	struct jit_functions functions = {};
+	const char *code = read_dump(compiler, capture, &dump, &functions);
+	struct lines map = {};
+
+	read_map(compiler, capture, &map, &functions);
+	vec_for_each(function, &functions.list) {
+		u64 time = function->offset ? time_of(collector, &functions, function) : 0;
+		struct sideband_event event = {
+			.kind = SIDEBAND_JIT,
+			/* A name alone is never later than code. */
+			.time = max(time, compiler->since + !!function->offset),
+			.pid = compiler->pid,
+			.tid = compiler->pid,
+			.address = function->address,
+			.length = function->size,
+			.offset = function->offset,
+			.name = function->name,
+			.code = function->offset ? code : NULL,
+		};
+
+		capture_add_event(capture, &event);
+	}
+	vec_free(&functions.list);
+	free(map.text);
+}
+
+static void free_compiler(void *pointer)
+{
+	struct compiler *compiler = pointer;
+
+	close_indirect(&compiler->dump);
+	free(compiler->dump_path);
+	free(compiler);
+}
+
+void jit_finish(struct jit_collector *collector, struct capture_writer *capture)
+{
+	for (size_t i = 0; i < collector->compilers.capacity; i++)
+		if (collector->compilers.entries[i].value)
+			store(collector, collector->compilers.entries[i].value, capture);
+	table_free(&collector->compilers, free_compiler);
+	vec_free(&collector->clock);
+}
