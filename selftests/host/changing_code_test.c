@@ -38,9 +38,11 @@ static void tell(struct story *story, bool with_placements)
 			now[start + i] = pick(256);
 		if (time && with_placements && pick(2))
 			overlay_place(&story->overlay,
-				      (struct mapping){ start, start + size, .path = (char *)now }, time);
+				      (struct mapping){ start, start + size, .path = (char *)now },
+				      time);
 		else if (time)
-			overlay_patch(&story->overlay, start, before + start, now + start, size, time);
+			overlay_patch(&story->overlay, start, before + start, now + start, size,
+				      time);
 	}
 	memcpy(story->copy, story->memory[with_placements ? 0 : pick(NR_TIMES)], SIZE);
 	overlay_place(&story->overlay, (struct mapping){ 0, SIZE, .path = (char *)story->copy }, 0);
@@ -69,7 +71,8 @@ TEST(an_overlay_gives_each_byte_as_it_was)
 
 			ASSERT_EQ(story.memory[time][address], byte);
 			ASSERT_EQ(story.memory[period.from][address], byte);
-			ASSERT_EQ(story.memory[min(period.until, (u64)NR_TIMES) - 1][address], byte);
+			ASSERT_EQ(story.memory[min(period.until, (u64)NR_TIMES) - 1][address],
+				  byte);
 			if (overlay_steady_size(&story.overlay, address))
 				ASSERT_EQ(story.copy[address], byte);
 		}
@@ -103,7 +106,8 @@ TEST(a_jitdump_that_is_cut_or_changed_stays_in_bounds)
 			ASSERT_LE(function->offset, size);
 			ASSERT_LE(function->size, size - function->offset);
 			if (function->name)
-				ASSERT_LT(function->name + strlen(function->name), (char *)bytes + size);
+				ASSERT_LT(function->name + strlen(function->name),
+					  (char *)bytes + size);
 		}
 		vec_free(&functions.list);
 	}
@@ -113,7 +117,8 @@ TEST(a_map_names_the_same_however_it_was_saved)
 {
 	static const char *const texts[] = {
 		"5000 2 first one\n5000 2 second\nnonsense\n7a00 1f third\n",
-		"\xef\xbb\xbf" "0x5000  0x2\tfirst one \r\n\r\n5000 2 second\r\n5000\r\n7A00 1F third",
+		"\xef\xbb\xbf"
+		"0x5000  0x2\tfirst one \r\n\r\n5000 2 second\r\n5000\r\n7A00 1F third",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
