@@ -15,6 +15,8 @@ CHANGES=$PROGRAMS/changes-static
 TRACING=/sys/kernel/tracing
 STATIC_KEY=/proc/sys/kernel/sched_schedstats
 FUNCTION=__task_pid_nr_ns
+# A recorder that streams the whole machine mostly traces itself, which is left to ../full/code.sh.
+WHOLE_MACHINE=(-a --buffer-size 32M "${SPT_RECORD_OPTION:---ring}")
 
 prepare_guest() {
 	local name
@@ -52,7 +54,7 @@ expect_calls() {
 
 # The seccomp filter is older than the trace, and has no symbol.
 step_pipeline() {
-	"$PATCHER" seccomp -- spt record -a --buffer-size 32M -- \
+	"$PATCHER" seccomp -- spt record "${WHOLE_MACHINE[@]}" -- \
 		dash -c 'taskset 1 seq 50 | taskset 2 tr 0-9 a-j | wc -l' >out
 	expect_equal "$(<out)" 50
 }
@@ -76,7 +78,7 @@ step_patches() {
 	# After the first instructions, which belong to ftrace.
 	address=$(grep -m1 " $FUNCTION\$" /proc/kallsyms)
 	address=$(printf %#x $((0x${address%% *} + $([[ $guest == 6.1 ]] && echo 5 || echo 9))))
-	spt record -a --buffer-size 64M -- "$PATCHER" $STATIC_KEY=1 $STATIC_KEY=0 \
+	spt record "${WHOLE_MACHINE[@]}" -- "$PATCHER" $STATIC_KEY=1 $STATIC_KEY=0 \
 		+/tmp/ascii.ko -nls_ascii +/tmp/cp437.ko -nls_cp437 \
 		bpf:short nap bpf:a_longer_one seccomp ppid \
 		"$TRACING/kprobe_events=p:pid $address" $TRACING/events/kprobes/pid/enable=1 ppid nap ppid \
@@ -94,13 +96,15 @@ check_patches() {
 	expect_status 1 spt stat --strict
 }
 
-step_trampoline() {
-	spt record -k --buffer-size 64M -- "$PATCHER" "fentry:$(</tmp/btf-id)"
+# The kernel is copied at the start.
+step_stream() {
+	spt record -k --buffer-size 8M -- "$PATCHER" $STATIC_KEY=1 +/tmp/cp437.ko -nls_cp437 \
+		"fentry:$(</tmp/btf-id)" $STATIC_KEY=0
 }
 
-check_trampoline() {
+check_stream() {
 	expect_flow_as_logged
-	expect_calls
+	expect_calls exit_nls_cp437=1
 	expect_match calls '^bpf_trampoline_[0-9_]* [1-9]'
 	expect_match calls '^bpf_prog_.*_at_entry [1-9]'
 }
@@ -109,7 +113,7 @@ check_trampoline() {
 # timestamps that the module forces are near the patches.
 step_ring() {
 	"$PATCHER" +/tmp/utf8.ko
-	spt record -a --ring --timing=tsc --buffer-size 32M -- "$PATCHER" \
+	spt record -a --ring --timing=tsc --buffer-size 8M -- "$PATCHER" \
 		-nls_utf8 $STATIC_KEY=1 +/tmp/ascii.ko
 	echo 0 >$STATIC_KEY
 }
@@ -195,6 +199,6 @@ check_older_threads() {
 	done
 }
 
-add_guest 6.1 --kernel 6.1 --log-steps -- pipeline patches trampoline ring no_code user_code container
-add_guest 6.12 --kernel 6.12 --log-steps -- pipeline patches trampoline ring container older_threads
+add_guest 6.1 --kernel 6.1 --log-steps -- pipeline patches stream ring no_code user_code container
+add_guest 6.12 --kernel 6.12 --log-steps -- pipeline patches stream ring container older_threads
 run_tests
