@@ -38,7 +38,7 @@ step_blockers() {
 	wait $!
 
 	rmmod simple_pt
-	expect_blocker "not loaded; run 'sudo insmod $SPT_MODULE'$" spt
+	expect_blocker "not loaded; run 'sudo insmod /.*/6\.12.*/simple-pt.ko'$" spt
 	cp "$BUILD/spt" .
 	expect_blocker "nor built; install linux-headers-$(uname -r)" ./spt
 	mkdir module
@@ -48,7 +48,7 @@ step_blockers() {
 
 	echo 1 >/sys/module/module/parameters/sig_enforce
 	expect_status 1 insmod "$SPT_MODULE"
-	expect_blocker "only signed ones.*mokutil --import.*sign-file sha256 spt.key spt.der $SPT_MODULE" spt
+	expect_blocker "only signed ones.*mokutil --import.*sign-file sha256 spt.key spt.der /.*/simple-pt.ko" spt
 	mount -t securityfs securityfs /sys/kernel/security
 	echo confidentiality >/sys/kernel/security/lockdown
 	expect_blocker 'in lockdown, which forbids tracing: boot with' spt
