@@ -179,6 +179,23 @@ check_lost_events() {
 	expect_equal "$(landmarks third "$marks")" '[syscalls [marker: late'
 }
 
+# Two of the runs go the same way. Their interrupts and their addresses differ all the same.
+check_diff() {
+	local capture line
+
+	line=$(grep -n 'the runs part here' "$TOP/selftests/programs/branchy.c" | cut -d: -f1)
+	expect_equal "$(cat low.out again.out high.out | tr ' ' '\n' | sort -u | wc -l)" 6
+	for capture in low again high; do
+		spt decode --show=branches $capture >branches
+		expect_match branches ' async '
+	done
+	expect_status 0 spt diff low again
+	expect_match err 'no difference; [0-9]{5,} equal branches in 4 threads'
+	expect_status 1 spt diff --json low high
+	expect_equal "$(jq -r 'select(.type == "parting") | .a.stack[0].line, .b.stack[0].line' out | xargs)" \
+		"$line $line"
+}
+
 check_killed_recorder() {
 	expect_calls killed.partial handle=13
 	expect_calls spt.data handle=1
@@ -188,6 +205,6 @@ through_perf long_run ring older_process one_cpu kernel_filter
 
 add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events unload \
 	perf_{long_run,older_process,kernel_filter,user_filter,unprivileged}
-add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events unload \
+add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events diff unload \
 	perf_{overrun,ring,one_cpu,whole_machine,overlayfs}
 run_tests

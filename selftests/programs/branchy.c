@@ -16,7 +16,7 @@
 #include <string.h>
 #include <sys/time.h>
 
-#define noinline __attribute__((noinline, noclone))
+#define noinline __attribute__((noinline))
 
 #define LIMIT	   2
 #define SLOW_TURNS 20000

@@ -32,8 +32,10 @@ static void add_frame(struct describer *describer, const struct function *functi
 		source_stack_at(describer->lines, location.code, location.offset, &source);
 	}
 	if (!source.frames.count)
-		*vec_push(&describer->description.stack) = location;
-	vec_for_each(frame, &source.frames) {
+		*vec_push(&source.frames) = (struct source_frame){};
+	for (size_t i = 0; i < source.frames.count; i++) {
+		const struct source_frame *frame = &source.frames.items[i];
+
 		location.function = frame->inlined ?: function->name;
 		location.file = frame->path;
 		location.line = frame->number;

@@ -125,7 +125,12 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 
 struct exporter *folded_exporter(const struct export_options *options)
 {
-	static const struct stack_view ops = { .enter = enter, .leave = leave, .gap = take_gap };
+	static const struct stack_view ops = {
+		.enter = enter,
+		.leave = leave,
+		.gap = take_gap,
+		.by_thread = true,
+	};
 	struct folded *folded = xcalloc(1, sizeof(*folded));
 
 	stacks_init(&folded->stacks, &ops);

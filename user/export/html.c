@@ -23,8 +23,9 @@
 
 EMBED(page_style, PAGE_FILE("style.css"));
 EMBED(page_body, PAGE_FILE("body.html"));
-EMBED(page_script, PAGE_FILE("common.js") PAGE_FILE("tracks.js") PAGE_FILE("timeline.js")
-			   PAGE_FILE("flame.js") PAGE_FILE("tables.js") PAGE_FILE("main.js"));
+EMBED(page_script,
+      PAGE_FILE("common.js") PAGE_FILE("tracks.js") PAGE_FILE("timeline.js") PAGE_FILE("pointer.js")
+	      PAGE_FILE("flame.js") PAGE_FILE("tables.js") PAGE_FILE("main.js"));
 
 struct placed_mark {
 	u32 track;
@@ -312,6 +313,7 @@ struct exporter *html_exporter(const struct export_options *options)
 		.leave = leave,
 		.event = take_event,
 		.gap = take_gap,
+		.by_thread = true,
 	};
 	struct html *html = xcalloc(1, sizeof(*html));
 

@@ -200,6 +200,7 @@ struct exporter *perfetto_exporter(const struct export_options *options)
 		.leave = leave,
 		.event = take_event,
 		.gap = take_gap,
+		.by_thread = true,
 	};
 	struct perfetto *perfetto = xcalloc(1, sizeof(*perfetto));
 

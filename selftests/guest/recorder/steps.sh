@@ -165,6 +165,12 @@ step_lost_events() {
 	spt dump -o third
 }
 
+step_diff() {
+	spt record --buffer-size 1M -o low -- "$PROGRAMS/branchy" 1 where threads >low.out
+	spt record --buffer-size 1M -o again -- "$PROGRAMS/branchy" 2 where threads >again.out
+	spt record --buffer-size 1M -o high -- "$PROGRAMS/branchy" 3 where threads >high.out
+}
+
 step_killed_recorder() {
 	SUDO_UID=1234 SUDO_GID=5678 spt record --buffer-size 1M --event sys_enter_getppid -- \
 		taskset -c 1 "$REQUESTS" 13 spin=50000 @end &

@@ -74,7 +74,10 @@ for (const button of $("#weights").children) {
 	listeners.push(() => (button.ariaPressed = button.dataset.weight === choice.weight));
 }
 for (const button of document.querySelectorAll(".enlarge"))
-	button.onclick = () => (button.ariaPressed = button.closest("section").classList.toggle("enlarged"));
+	button.onclick = () => {
+		button.ariaPressed = button.closest("section").classList.toggle("enlarged");
+		openTracks();
+	};
 $("#weights").hidden = trace.unit === "instructions";
 matchMedia("(prefers-color-scheme: dark)").onchange = applyTheme;
 
@@ -83,5 +86,5 @@ listGaps();
 openPane("functions");
 applyTheme();
 show(whole.from, whole.to);
-skipTrunk();
+openTracks();
 skipFlameTrunk();

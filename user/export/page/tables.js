@@ -114,7 +114,9 @@ function listGaps() {
 		...trace.causes.map(([count, cause, remedy]) =>
 			paragraph(element("b", {}, plural(count, "gap")), `: ${cause}`,
 				element("small", {}, remedy))),
-		gaps.length < trace.gaps ? paragraph(`The first ${exact(gaps.length)} are marked.`) : "");
+		marks.length - gaps.length < trace.events ?
+			paragraph(`Only the first ${exact(marks.length - gaps.length)} of ${exact(trace.events)} events are marked.`) : "",
+		gaps.length < trace.gaps ? paragraph(`Only the first ${exact(gaps.length)} gaps are marked.`) : "");
 	lazyTable($("#gaps"), (gap) => element("tr", { onclick: () => reveal(gap) },
 		cell(duration(gap.left, 1), "width: 120px"), cell(gap.track.name, "width: 18%"),
 		cell(gap.name, "width: 26%"), cell(gap.text)))(gaps);

@@ -3,6 +3,7 @@
 
 const RULER = 22, HEADING = 22, TRACK_MARGIN = 6;
 const SHORTEST_VIEW = 4;
+const FEWEST_BRIEF_ROWS = 5;
 
 const view = { ...whole };
 let hovered = null;
@@ -26,12 +27,37 @@ function sliceLabel(slice) {
 		slice.func.name;
 }
 
+// A track shows its rows from "first" up to "last": all, none, or a few below its trunk.
+function setExtent(track, extent) {
+	const { rows } = track;
+	const room = (lanes.height - RULER) / Math.min(tracks.length, 3) - HEADING - TRACK_MARGIN;
+	const count = Math.max(FEWEST_BRIEF_ROWS, Math.floor(room / ROW));
+
+	track.first = extent === "brief" ? clamp(track.trunk, 0, rows.length - count) : 0;
+	track.last = { all: rows.length, brief: Math.min(track.first + count, rows.length), none: 0 }[extent];
+}
+
+function toggleExtent(track) {
+	const shown = track.last - track.first;
+
+	setExtent(track, !shown ? "brief" : shown < track.rows.length ? "all" : "none");
+}
+
+// Several threads share the panel. One has it all, scrolled past its trunk.
+function openTracks() {
+	for (const track of tracks)
+		setExtent(track, tracks.length > 1 ? "brief" : "all");
+	layOutTracks();
+	if (tracks.length === 1)
+		lanes.scroller.scrollTop = ROW * (tracks[0].trunk - 1);
+}
+
 function layOutTracks() {
 	let top = RULER;
 
 	for (const track of tracks) {
 		track.top = top;
-		top += HEADING + (track.folded ? 0 : track.rows.length * ROW + TRACK_MARGIN);
+		top += HEADING + (track.last && (track.last - track.first) * ROW + TRACK_MARGIN);
 		track.bottom = top;
 	}
 	lanes.setFullHeight(top);
@@ -81,7 +107,13 @@ const headingTop = (track) =>
 
 function paintHeading(context, track, width) {
 	const y = headingTop(track);
-	const name = `${track.folded ? "▸" : "▾"}  ${track.name}`;
+	const shown = track.last - track.first;
+	const name = `${shown < track.rows.length ? "▸" : "▾"}  ${track.name}`;
+	const facts = [
+		track.pid && `process ${track.pid}`,
+		track.instructions && `${short(track.instructions)} instructions`,
+		shown && shown < track.rows.length && `${shown} of ${track.rows.length} levels; click for all`,
+	];
 
 	context.fillStyle = theme.band;
 	context.fillRect(0, y, width, HEADING - 1);
@@ -92,21 +124,28 @@ function paintHeading(context, track, width) {
 
 	context.font = theme.font;
 	context.fillStyle = theme.muted;
-	context.fillText(`${track.pid ? `process ${track.pid} · ` : ""}${short(track.instructions)} instructions`,
-		x, y + HEADING / 2);
+	context.fillText(facts.filter(Boolean).join(" · "), x, y + HEADING / 2);
+	// What is sought must show even in the rows that do not.
+	context.fillStyle = theme.accent;
+	for (const row of track.marked.filter((_, depth) => !isShown({ track, depth })))
+		visitRow(row, view.from, view.to, width, (slice, left, right) =>
+			context.fillRect(left, y + HEADING - 4, Math.max(right - left, 2), 3));
 	paintMarks(context, track, y, track.bottom - lanes.scroll, width);
 }
 
-const sliceTop = (slice) => slice.track.top + HEADING + slice.depth * ROW - lanes.scroll;
+const sliceTop = (slice) => slice.track.top + HEADING + (slice.depth - slice.track.first) * ROW - lanes.scroll;
+
+const isShown = ({ track, depth }) => depth >= track.first && depth < track.last;
 
 function paintTrack(context, track, width, height) {
-	const top = track.top + HEADING - lanes.scroll;
+	for (let depth = track.first; depth < track.last; depth++) {
+		const y = sliceTop({ track, depth });
 
-	for (let depth = 0; !track.folded && depth < track.rows.length; depth++)
-		if (top + depth * ROW > RULER && top + depth * ROW < height)
-			paintRow(context, track, depth, top + depth * ROW, width);
+		if (y > RULER && y < height)
+			paintRow(context, track, depth, y, width);
+	}
 	for (const slice of [hovered, current])
-		if (slice?.func && slice.track === track && !track.folded)
+		if (slice?.track === track && isShown(slice))
 			outlineBox(context, Math.max(-2, Math.round(xOf(slice.left))),
 				Math.min(width + 3, Math.round(xOf(slice.right))), sliceTop(slice));
 	paintHeading(context, track, width);
@@ -213,22 +252,14 @@ function reveal(slice) {
 		Math.min(view.to - view.from, (whole.to - whole.from) / 50) / 2;
 
 	current = slice;
-	slice.track.folded = false;
+	if (slice.func && !isShown(slice))
+		setExtent(slice.track, "all");
 	layOutTracks();
-	const y = sliceTop({ depth: 0, ...slice });
+	const y = sliceTop({ depth: slice.track.first, ...slice });
 
 	if (y < RULER + HEADING || y > lanes.height * 2 / 3)
 		lanes.scroller.scrollTop += y - (slice.depth ? lanes.height / 3 : RULER + HEADING);
 	show(slice.left - margin, slice.right + margin);
-}
-
-function skipTrunk() {
-	const [{ rows }] = tracks;
-	const isTrunk = (row) => row.some((slice) => slice.duration >= TRUNK_SHARE * (whole.to - whole.from));
-
-	layOutTracks();
-	if (tracks.length === 1)
-		lanes.scroller.scrollTop = ROW * (rows.findLastIndex(isTrunk) - 1);
 }
 
 // Goes to the next marked call in time, or the one before.
@@ -245,121 +276,6 @@ function revealNext(direction) {
 	reveal(found[next]);
 	$("#found").textContent = `${exact(next + 1)} of ${exact(found.length)}`;
 }
-
-// A slice, a mark, a track for its heading, or nothing.
-function pick({ offsetX, offsetY }) {
-	const track = offsetY > RULER && tracks.find((any) => offsetY + lanes.scroll < any.bottom);
-	const near = (row, pixels) => findInRow(row ?? [], timeAt(offsetX), timeAt(pixels) - view.from);
-
-	if (!track)
-		return null;
-	if (offsetY < headingTop(track) + HEADING)
-		return near(track.marksByKind[1], 5) ?? near(track.marks, 5) ?? track;
-	const depth = Math.floor((offsetY + lanes.scroll - track.top - HEADING) / ROW);
-
-	return near(track.marked[depth], 2) ?? near(track.rows[depth], 2);
-}
-
-function describeSlice(event, slice) {
-	const { func, flags } = slice;
-	const facts = [
-		["Start", duration(slice.time, Math.max(slice.duration / 100, 1))],
-		[TIME_LABEL, trace.unit !== "instructions" && duration(slice.duration)],
-		["Instructions", exact(slice.instructions)],
-	];
-
-	if (flags & SLICE_RUN)
-		return showTooltip(event, `${plural(slice.calls, "short call")}, merged`,
-			`led by ${func.name}`, facts);
-	showTooltip(event, func.name, [
-		func.library.name,
-		flags & SLICE_ASYNCHRONOUS && "an interrupt or a signal",
-		flags & SLICE_START_UNSEEN && "already running",
-		flags & SLICE_END_UNSEEN && "no return seen",
-		flags & SLICE_SPANS_GAP && "uncertain, as it spans a gap",
-	].filter(Boolean).join(" · "), [...facts, ["Calls inside", slice.calls > 1 && exact(slice.calls - 1)]]);
-}
-
-function hover(event) {
-	hovered = pick(event);
-	lanes.canvas.style.cursor = hovered ? "pointer" : "grab";
-	if (hovered?.func)
-		describeSlice(event, hovered);
-	else if (hovered?.track)
-		showTooltip(event, hovered.name, hovered.text,
-			[["At", duration(hovered.left, 1)]]);
-	else
-		hideTooltip();
-	lanes.redraw();
-}
-
-// Calls move() with the event at which a drag began and the present one. A drag is no click.
-function onDrag(canvas, begin, move, click) {
-	let start = null, dragged = false;
-
-	canvas.addEventListener("pointerdown", (event) => {
-		start = event.button ? null : { x: event.offsetX, y: event.offsetY, ...begin() };
-		dragged = false;
-		canvas.setPointerCapture(event.pointerId);
-	});
-	canvas.addEventListener("pointermove", (event) => {
-		dragged ||= start && Math.hypot(event.offsetX - start.x, event.offsetY - start.y) > 3;
-		if (!start || !dragged)
-			return;
-		event.stopImmediatePropagation();
-		hideTooltip();
-		move(start, event);
-	});
-	canvas.addEventListener("lostpointercapture", () => (start = null));
-	canvas.addEventListener("click", (event) => dragged || click(event));
-}
-
-onDrag(lanes.canvas, () => ({ ...view, scroll: lanes.scroll }), (start, event) => {
-	const distance = (start.x - event.offsetX) * (start.to - start.from) / lanes.width;
-
-	lanes.scroller.scrollTop = start.scroll + start.y - event.offsetY;
-	show(start.from + distance, start.to + distance);
-}, (event) => {
-	const picked = pick(event);
-
-	current = null;
-	if (picked?.rows)
-		picked.folded = !picked.folded;
-	else if (picked?.func)
-		toggleSelection(picked.func);
-	else
-		choose({ selected: null });
-	lanes.redraw();
-});
-
-const overviewTime = (x) => whole.from + (whole.to - whole.from) * x / overview.width;
-
-onDrag(overview.canvas, () => ({}), (start, { offsetX }) =>
-	show(overviewTime(Math.max(0, Math.min(start.x, offsetX))),
-		overviewTime(Math.min(overview.width, Math.max(start.x, offsetX)))),
-	({ offsetX }) => pan((overviewTime(offsetX) - view.from) / (view.to - view.from) - 0.5));
-
-lanes.canvas.addEventListener("pointermove", hover);
-lanes.canvas.addEventListener("pointerleave", () => {
-	hovered = null;
-	lanes.redraw();
-});
-lanes.canvas.addEventListener("dblclick", (event) => pick(event)?.track && reveal(pick(event)));
-lanes.canvas.addEventListener("wheel", (event) => {
-	const pixels = event.deltaMode ? 30 : 1;
-
-	event.preventDefault();
-	hideTooltip();
-	if (event.shiftKey)
-		lanes.scroller.scrollTop += (event.deltaY || event.deltaX) * pixels;
-	else if (Math.abs(event.deltaX) > Math.abs(event.deltaY))
-		pan(event.deltaX * pixels / lanes.width);
-	else
-		zoom(Math.exp(clamp(event.deltaY * pixels, -300, 300) / 300), timeAt(event.offsetX));
-}, { passive: false });
-
-for (const track of tracks)
-	track.marksByKind = [0, 1].map((isGap) => track.marks.filter((mark) => mark.isGap === isGap));
 
 listeners.push(() => {
 	lanes.redraw();

@@ -76,7 +76,7 @@ function withoutStubs(slices) {
 
 function unpackTrack({ id, name, pid, calls }) {
 	const slices = withoutStubs(unpackSlices(calls));
-	const track = { id, name, pid, rows: [], marked: [], marks: [], instructions: 0 };
+	const track = { id, name, pid, rows: [], marked: [], marksByKind: [[], []], instructions: 0 };
 
 	placeSlices(slices);
 	for (const slice of slices) {
@@ -87,6 +87,10 @@ function unpackTrack({ id, name, pid, calls }) {
 			track.instructions += slice.instructions;
 		slice.track = track;
 	}
+	const span = slices.at(-1)?.right - track.rows[0]?.[0].left;
+
+	track.trunk = track.rows.findLastIndex((row) =>
+		row.some((slice) => slice.right - slice.left >= TRUNK_SHARE * span));
 	return track;
 }
 
@@ -111,7 +115,7 @@ const marks = trace.marks.map(([track, time, isGap, name, text]) =>
 const gaps = marks.filter((mark) => mark.isGap);
 
 for (const mark of marks)
-	mark.track.marks.push(mark);
+	mark.track.marksByKind[mark.isGap].push(mark);
 
 const whole = { from: Infinity, to: 0 };
 
