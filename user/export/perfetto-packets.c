@@ -74,12 +74,12 @@ static const struct {
 	const char *name;
 	enum slice_flag flag;
 } arguments[NR_ARGUMENTS] = {
-	[ARG_INSTRUCTIONS] = { "instructions" },
-	[ARG_CALLS] = { "calls" },
-	[ARG_DROPPED_CALLS] = { "dropped_calls" },
-	[ARG_GAPS] = { "gaps" },
-	[ARG_TEXT] = { "text" },
-	[ARG_TIME_UNIT] = { "time_unit" },
+	[ARG_INSTRUCTIONS] = { .name = "instructions" },
+	[ARG_CALLS] = { .name = "calls" },
+	[ARG_DROPPED_CALLS] = { .name = "dropped_calls" },
+	[ARG_GAPS] = { .name = "gaps" },
+	[ARG_TEXT] = { .name = "text" },
+	[ARG_TIME_UNIT] = { .name = "time_unit" },
 	[ARG_ALREADY_RUNNING] = { "already_running", SLICE_START_UNSEEN },
 	[ARG_NO_RETURN_SEEN] = { "no_return_seen", SLICE_END_UNSEEN },
 	[ARG_ASYNCHRONOUS] = { "asynchronous", SLICE_ASYNCHRONOUS },

@@ -14,7 +14,7 @@ int tracer_open(struct tracer *tracer)
 {
 	__autofree char *blocker = NULL;
 
-	*tracer = (struct tracer){ .rings = { &tracer->device, &tracer->config } };
+	*tracer = (struct tracer){ .rings = { &tracer->device, .config = &tracer->config } };
 	blocker = module_open(&tracer->device);
 	return blocker ? fail("%s", blocker) : 0;
 }
