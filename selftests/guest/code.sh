@@ -88,7 +88,7 @@ step_patches() {
 
 check_patches() {
 	expect_flow_as_logged
-	expect_calls 'bpf_prog_.*_short=1' 'bpf_prog_.*_a_longer_one=1' exit_nls_ascii=1 exit_nls_cp437=1
+	expect_calls 'bpf_prog_.*_short=1' 'bpf_prog_.*_a_longer_one=1' '(exit_nls_.*|cleanup_module)=2'
 	expect_match calls '^function_trace_call [1-9]'
 	expect_match calls '^kprobe_dispatcher [1-9]'
 	# The patches matter: without them, the kernel's text does not fit.
@@ -104,7 +104,7 @@ step_stream() {
 
 check_stream() {
 	expect_flow_as_logged
-	expect_calls exit_nls_cp437=1
+	expect_calls '(exit_nls_cp437|cleanup_module)=1'
 	expect_match calls '^bpf_trampoline_[0-9_]* [1-9]'
 	expect_match calls '^bpf_prog_.*_at_entry [1-9]'
 }

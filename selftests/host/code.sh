@@ -172,6 +172,38 @@ test_wrong_kernel_files() {
 	expect_match err 'error: kallsyms gives no function an address'
 }
 
+# The interrupt comes between a call and the first instruction of code that is replaced later.
+test_a_call_is_named_by_the_code_of_its_time() {
+	cat >early.case <<-EOF
+		== code
+		a:	call *%rax
+			syscall
+		trap:	iretq
+		== sideband
+		patch time=50 address=0x402000 new_bytes=c3
+		symbol time=50 address=0x402000 length=1 name=early
+		patch time=900 address=0x401ff0 new_bytes=$(printf 'c3%.0s' {1..17})
+		symbol time=900 address=0x402000 length=1 name=late
+		== packets
+		psb
+		tsc 0x64
+		mode.exec 64-bit
+		fup a
+		psbend
+		tip 0x402000
+		fup 0x402000
+		tip trap
+		tip 0x402000
+		tnt.8 T
+		tsc 0xc8
+		tip.pgd suppressed
+	EOF
+	build_case early.case
+	expect_status 0 spt decode --strict
+	expect_match out ' early\(\)'
+	expect_no_match out late
+}
+
 test_bad_patch() {
 	make_kernel
 	echo 'patch time=1 address=0x401000 old_bytes=e8 new_bytes=9' >>spt.data/sideband

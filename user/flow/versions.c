@@ -173,13 +173,29 @@ static u64 choose_time(struct walker *walker)
 	return chosen;
 }
 
+static void lead_last_step(struct walker *walker, u32 block)
+{
+	struct flow_batch *batch = walker->batch;
+
+	if (batch && batch->steps.count && vec_last(&batch->steps)->next == walker->block)
+		vec_last(&batch->steps)->next = block;
+}
+
 void walker_choose_version(struct walker *walker)
 {
 	u64 time = walker->trial ? guess_time(walker) : choose_time(walker);
-	struct flow_batch *batch = walker->batch;
-	u32 stand_in = walker->block;
+	u32 block = version_at(walker->worker, walker->block, time).block;
 
-	walker->block = version_at(walker->worker, stand_in, time).block;
-	if (batch && batch->steps.count && vec_last(&batch->steps)->next == stand_in)
-		vec_last(&batch->steps)->next = walker->block;
+	lead_last_step(walker, block);
+	walker->block = block;
+}
+
+void walker_settle_last_step(struct walker *walker)
+{
+	struct flow_worker *worker = walker->worker;
+
+	if (walker->batch && walker->block &&
+	    is_stand_in(&worker->flow->graph.blocks[walker->block]))
+		lead_last_step(walker,
+			       version_at(worker, walker->block, walker_time(walker)).block);
 }

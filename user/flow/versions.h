@@ -9,5 +9,7 @@
 u64 walker_time(const struct walker *walker);
 /* Puts the code that ran in the place of the present block, a stand-in. */
 void walker_choose_version(struct walker *walker);
+/* Before a signal takes the flow away: the last step must not be left leading to a stand-in. */
+void walker_settle_last_step(struct walker *walker);
 
 #endif

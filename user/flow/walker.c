@@ -343,8 +343,12 @@ bool walker_meet_signal(struct walker *walker)
 
 static bool take_signal(struct walker *walker)
 {
-	return (walker->state != WALKER_RUNNING || reach_signal(walker, next_signal(walker))) &&
-	       walker_meet_signal(walker);
+	if (walker->state == WALKER_RUNNING) {
+		if (!reach_signal(walker, next_signal(walker)))
+			return false;
+		walker_settle_last_step(walker);
+	}
+	return walker_meet_signal(walker);
 }
 
 static __always_inline bool step(struct walker *walker)
