@@ -31,11 +31,16 @@ cpu_changes() {
 }
 
 # expect_gtrace_forms CAPTURE [OPTION]...: in each form, every thread ran what it does in CAPTURE.
-# The options supply what perf.data lacks.
+# No process in it may exec another program, because perf.data cannot say where that was.
 expect_gtrace_forms() {
-	local capture=$1 tids tid
+	local capture=$1 tids tid lacking
 
-	shift
+	# perf.data has neither the kernel's code nor this setting.
+	mapfile -t lacking < <(
+		sed -n "s|^kernel .* code=|--elf=$capture/code/|p" "$capture/sideband"
+		grep -om1 extend_addresses=1 "$capture/manifest" | sed 's/.*/--extend-addresses/'
+	)
+	set -- "${@:2}" "${lacking[@]}"
 	mapfile -t tids < <(sed -nE 's/^(exec|fork) .* tid=([0-9]+) .*/\2/p' "$capture/sideband" | sort -u)
 	((${#tids[@]} > 1)) || fail "$capture has only one thread"
 	ips_by_thread unwrapped "$capture" --strict "$@"
@@ -45,8 +50,6 @@ expect_gtrace_forms() {
 	expect_equal "$(cpu_changes "$@" --timeless)" 1
 	expect_equal $(($(stat_value instructions perf.data --cpu 2 "$@") + $(stat_value instructions perf.data --cpu 3 "$@"))) \
 		"$(stat_value instructions "$capture" "$@")"
-	expect_gtrace_form timeless "$@"
-	expect_equal "$(cpu_changes "$@")" 1
 	expect_gtrace_form framed "$@"
 	expect_gtrace_form per-thread "$@"
 	expect_gtrace_form 'per-thread framed' "$@"
@@ -61,4 +64,8 @@ expect_gtrace_forms() {
 	done
 	expect_status 1 spt stat --strict perf.data "$@"
 	expect_match err '^spt: 2 gaps of .*the stream begins in the middle'
+
+	ips_by_thread unwrapped "$capture" --strict --timeless "$@"
+	expect_gtrace_form timeless "$@"
+	expect_equal "$(cpu_changes "$@")" 1
 }

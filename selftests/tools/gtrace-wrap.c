@@ -41,7 +41,7 @@ static const char *const form_names[NR_FORMS] = { "base",   "per-thread", "no-co
 /* From an enable to the next. */
 struct run {
 	struct span span;
-	u64 time;
+	u64 time; /* at its end */
 	u32 cpu;
 	const struct thread *thread;
 };
@@ -116,30 +116,30 @@ static void put_sideband(const char *directory)
 	}
 }
 
-/* A run belongs to the thread that the capture has at its last message but one. */
+/* A run belongs to the thread that the capture has at its middle. */
 static void find_runs(const struct stream *stream, u32 cpu)
 {
 	struct nt_reader reader = nt_reader_for((struct span){ stream, 0, stream->bytes.size });
 	struct run *run = NULL;
+	u64 began = 0;
 
 	while (reader.at < reader.end) {
 		size_t offset = reader.at - stream->bytes.data;
-		u64 earlier = stream_time(stream, reader.ticks);
 		struct nt_message message;
 
 		if (nt_read_message(&reader, &message))
 			break;
 		if (nt_has(&message, NT_SYNC) && (!run || message.fields[NT_SYNC] == SYNC_ENABLE)) {
-			earlier = stream_time(stream, reader.ticks);
+			began = stream_time(stream, reader.ticks);
 			run = vec_push(&runs);
-			*run = (struct run){ { stream, offset, 0 }, earlier, cpu, NULL };
+			*run = (struct run){ .span = { stream, offset, 0 }, .cpu = cpu };
 		}
 		if (!run || message.tcode == NT_NO_MESSAGE)
 			continue;
 		run->span.end = reader.at - stream->bytes.data;
+		run->time = stream_time(stream, reader.ticks);
 		run->thread =
-			image_scene(&trace.image, &stream->info, 0, run->time / 2 + earlier / 2 + 1)
-				.thread;
+			image_scene(&trace.image, &stream->info, 0, (began + run->time) / 2).thread;
 	}
 }
 
@@ -189,7 +189,8 @@ static void rewrite(struct buffer *out, const struct run *run)
 		if (*start == NT_IDLE)
 			continue;
 		copy_message(out, run, start, reader.at);
-		if (!nt_has(&message, NT_SYNC) || !has_context())
+		if (!nt_has(&message, NT_SYNC) || !has_context() ||
+		    run->span.stream->info.context_is_tid)
 			continue;
 		ahead = reader;
 		if (ahead.at < ahead.end && !nt_read_message(&ahead, &next) &&

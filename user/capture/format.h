@@ -80,7 +80,9 @@ struct stream_break {
 	u64 offset;
 	u64 lost;	   /* bytes */
 	const char *cause; /* "wrap": the ring overwrote them; "overrun": the reader was late */
-	u64 tid; /* not stored: the thread that ran up to the next break, if that is known */
+	/* Not stored. If known: who ran up to the next break, and the sideband's time at that. */
+	u64 tid;
+	u64 time;
 };
 
 /* As a cause: nothing was lost, because nothing was traced. */

@@ -111,7 +111,8 @@ struct stamps {
 struct owner {
 	u32 cue;
 	bool firmware;
-	u64 tid; /* 0 if unknown */
+	u64 tid;  /* 0 if unknown */
+	u64 time; /* on the sideband's clock, in place of the stamps'; or 0 */
 };
 
 struct segment {

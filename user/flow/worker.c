@@ -49,8 +49,10 @@ static struct scene find_scene(const struct flow_worker *worker, u32 cue, u64 pa
 	const struct image *image = worker->flow->graph.image;
 	struct scene scene =
 		image_scene(image, owner.tid ? &(struct stream_info){ .tid = owner.tid } : info,
-			    page_table, time_of_cue(worker, cue));
+			    page_table, owner.time ?: time_of_cue(worker, cue));
 
+	if (owner.time)
+		scene.until = U64_MAX;
 	if (owner.firmware)
 		scene.space = &image->firmware;
 	return scene;

@@ -51,6 +51,16 @@ static void add_symbol(struct symbol_reader *reader, u64 address, u64 size, cons
 	}
 }
 
+static bool is_stripped(Elf *elf)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
+			return false;
+	return true;
+}
+
 /* libdwfl finds the best table: the file's, a separate debug file's, or the dynamic one. */
 static void read_functions(struct symbol_reader *reader)
 {
@@ -59,9 +69,10 @@ static void read_functions(struct symbol_reader *reader)
 	for (int i = 1; i < count; i++) {
 		GElf_Addr address;
 		GElf_Word section;
+		Elf *source;
 		GElf_Sym symbol;
 		const char *name = dwfl_module_getsym_info(reader->module, i, &symbol, &address,
-							   &section, NULL, NULL);
+							   &section, &source, NULL);
 
 		if (!name || !*name || *name == '@' || section == SHN_UNDEF || section == SHN_ABS)
 			continue;
@@ -69,6 +80,10 @@ static void read_functions(struct symbol_reader *reader)
 		if (GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE &&
 		    (*name == '$' || has_prefix(name, ".L")))
 			continue;
+		/* Of a stripped file's few labels, each would claim all code up to the next. */
+		if (!symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE &&
+		    is_stripped(source))
+			symbol.st_size = 1;
 		switch (GELF_ST_TYPE(symbol.st_info)) {
 		case STT_FUNC:
 		case STT_GNU_IFUNC:

@@ -65,7 +65,7 @@ struct parser {
 	u32 sync_end;
 	bool context_is_due;
 	struct owner owner;
-	u64 piece_tid; /* who runs unless an Ownership message says otherwise, or 0 */
+	struct owner usual; /* unless an Ownership message says otherwise */
 };
 
 static struct segment *segment_of(const struct parser *parser)
@@ -266,7 +266,8 @@ static void set_owner(struct parser *parser, u32 cue)
 	if (segment->owners.count)
 		last = *vec_last(&segment->owners);
 	parser->owner.cue = cue;
-	if (last.firmware != parser->owner.firmware || last.tid != parser->owner.tid)
+	if (last.firmware != parser->owner.firmware || last.tid != parser->owner.tid ||
+	    last.time != parser->owner.time)
 		*vec_push(&segment->owners) = parser->owner;
 }
 
@@ -288,7 +289,7 @@ static void take_ownership(struct parser *parser, u64 process)
 	}
 	if (PROCESS_FORMAT(process) == FORMAT_SCONTEXT &&
 	    parser->span.stream->info.context_is_tid) {
-		parser->owner.tid = PROCESS_CONTEXT(process) ?: parser->piece_tid;
+		parser->owner.tid = PROCESS_CONTEXT(process) ?: parser->usual.tid;
 		set_owner(parser,
 			  after_sync && parser->context_is_due ? parser->sync_first : nr_cues);
 		parser->context_is_due = false;
@@ -370,7 +371,7 @@ static void close_interval(struct parser *parser, const struct nt_message *sync)
 		add_signal_at_address(parser, SIGNAL_SYNC);
 	parser->sync_end = segment->cues.count;
 	parser->context_is_due = true;
-	parser->owner = (struct owner){ .tid = parser->piece_tid };
+	parser->owner = parser->usual;
 	set_owner(parser, parser->sync_first);
 }
 
@@ -436,11 +437,12 @@ static void take_last_owners(struct parser *parser)
 void nt_parse(struct span span, size_t until, struct segment *segment)
 {
 	const struct stream_info *info = &span.stream->info;
+	const struct stream_break *cut = nt_break_before(span) ?: &(struct stream_break){};
 	struct parser parser = {
 		.progress = { nt_reader_for(span), span.stream->bytes.data, .segment = segment },
 		.span = span,
 		.mode = riscv_mode(info->xlen, info->zcm),
-		.piece_tid = nt_break_before(span) ? nt_break_before(span)->tid : 0,
+		.usual = { .tid = cut->tid, .time = cut->time },
 	};
 	struct nt_message sync = {};
 

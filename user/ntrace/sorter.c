@@ -34,7 +34,8 @@ static void catch_up(struct sorter *sorter, struct part *part)
 	if (sorter->fd >= 0) {
 		struct stream_break cut = { .offset = part->size,
 					    .cause = BREAK_PAUSE,
-					    .tid = sorter->tid };
+					    .tid = sorter->tid,
+					    .time = sorter->time };
 
 		if (sorter->last_loss > part->nr_breaks) {
 			cut.cause = sorter->cause;
@@ -60,6 +61,7 @@ void sorter_break(struct sorter *sorter, struct stream_break cut)
 {
 	sorter->nr_breaks++;
 	sorter->tid = cut.tid ?: sorter->tid;
+	sorter->time = cut.time ?: sorter->time;
 	if (is_pause(&cut))
 		return;
 	sorter->last_loss = sorter->nr_breaks;
@@ -114,7 +116,7 @@ int sorter_write(struct sorter *sorter)
 		(*part)->size = (*part)->nr_breaks = 0;
 		begin_stream(sorter->whole, &(*part)->stream);
 	}
-	sorter->nr_breaks = sorter->last_loss = sorter->lost = sorter->tid = 0;
+	sorter->nr_breaks = sorter->last_loss = sorter->lost = sorter->tid = sorter->time = 0;
 	sorter->fd = scratch_create(size);
 	if (sorter->fd < 0)
 		return scratch_failed(sorter->whole->name);

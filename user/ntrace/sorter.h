@@ -34,6 +34,7 @@ struct sorter {
 	const char *cause; /* of that */
 	u64 lost;
 	u64 tid;
+	u64 time;
 	int fd; /* -1 while measuring */
 	int error;
 };

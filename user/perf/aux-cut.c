@@ -11,10 +11,11 @@ struct cutter {
 	struct stream *stream;
 	int fd;
 	u64 size;
+	struct aux_mark mark; /* of the run in hand */
 };
 
 /* A loss outweighs a pause at the same place. */
-static void add_break(struct cutter *cutter, const char *cause, u64 lost, u32 tid)
+static void add_break(struct cutter *cutter, const char *cause, u64 lost)
 {
 	struct stream *stream = cutter->stream;
 	struct stream_break *last = stream->breaks.count ? vec_last(&stream->breaks) : NULL;
@@ -26,7 +27,8 @@ static void add_break(struct cutter *cutter, const char *cause, u64 lost, u32 ti
 		last->cause = cause;
 	}
 	last->lost += lost;
-	last->tid = tid == PERF_NO_TASK ? 0 : tid;
+	last->tid = cutter->mark.tid == PERF_NO_TASK ? 0 : cutter->mark.tid;
+	last->time = cutter->mark.time;
 }
 
 static int append(struct cutter *cutter, u64 offset, u64 size)
@@ -62,13 +64,14 @@ static int cut_run(struct cutter *cutter, const struct aux_ring *ring, const str
 	/* In a ring that overwrites, the record's offset is the run's end. */
 	u64 end = overwrites ? mark->position - mark->size : mark->position;
 
-	add_break(cutter, BREAK_PAUSE, 0, mark->tid);
+	cutter->mark = *mark;
+	add_break(cutter, BREAK_PAUSE, 0);
 	for (u64 at = end - min(mark->size, end), next; at < end; at = next) {
 		const struct aux_piece *piece = find_piece(ring, at);
 
 		if (!piece || piece->position > at) {
 			next = piece ? min(piece->position, end) : end;
-			add_break(cutter, overwrites ? "wrap" : "overrun", next - at, mark->tid);
+			add_break(cutter, overwrites ? "wrap" : "overrun", next - at);
 			continue;
 		}
 		next = at + min(end - at, piece->place.size - (at - piece->position));
@@ -86,7 +89,7 @@ static int cut_runs(struct cutter *cutter, struct aux_ring *ring, u64 most)
 		if (mark->size && cutter->size <= most && cut_run(cutter, ring, mark))
 			return -1;
 		if (mark->flags & PERF_AUX_FLAG_TRUNCATED)
-			add_break(cutter, "overrun", 0, 0);
+			add_break(cutter, "overrun", 0);
 	}
 	return 0;
 }
@@ -94,7 +97,7 @@ static int cut_runs(struct cutter *cutter, struct aux_ring *ring, u64 most)
 static int take_pieces(struct cutter *cutter, const struct aux_ring *ring)
 {
 	vec_for_each(piece, &ring->pieces) {
-		add_break(cutter, BREAK_PAUSE, 0, 0);
+		add_break(cutter, BREAK_PAUSE, 0);
 		if (append(cutter, piece->place.offset, piece->place.size))
 			return -1;
 	}
@@ -104,7 +107,7 @@ static int take_pieces(struct cutter *cutter, const struct aux_ring *ring)
 int aux_cut(const struct aux_data *aux, struct aux_ring *ring, struct stream *stream)
 {
 	__autoclose int fd = scratch_create(aux->size);
-	struct cutter cutter = { &aux->file->bytes, stream, fd, 0 };
+	struct cutter cutter = { &aux->file->bytes, stream, .fd = fd };
 
 	if (fd < 0 ||
 	    (ring->marks.count ? cut_runs(&cutter, ring, aux->size) : take_pieces(&cutter, ring)) ||

@@ -70,8 +70,8 @@ void aux_collect(struct aux_data *aux, const struct perf_walk *walk)
 		add_piece(aux, walk);
 	else if (walk->record->type == PERF_RECORD_AUX)
 		*vec_push(&aux->marks) = (struct aux_mark){
-			walk->sample.cpu, walk->sample.tid, mark->offset + mark->size,
-			mark->flags,	  U64_MAX,	    mark->size
+			walk->sample.cpu, walk->sample.tid, mark->offset + mark->size, mark->flags,
+			U64_MAX,	  mark->size,	    walk->sample.time
 		};
 }
 

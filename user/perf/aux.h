@@ -20,6 +20,7 @@ struct aux_mark {
 	u64 flags;    /* PERF_AUX_FLAG_* */
 	u64 offset;   /* the same place in the stream; U64_MAX if that lacks it, or is a snapshot */
 	u64 size;     /* since the last one */
+	u64 time;
 };
 
 struct aux_piece {
