@@ -12,6 +12,7 @@
 #include <linux/nmi.h>
 #include <linux/timekeeping.h>
 
+#include "compat/compat.h"
 #include "crash.h"
 
 #define DUMP_ID_BITS 24
@@ -33,7 +34,7 @@ static __printf(3, 4) void print_line(const void *bytes, size_t size, const char
 	va_start(arguments, heading);
 	length = vscnprintf(line, MAX_HEADING, heading, arguments);
 	va_end(arguments);
-	length += base64_encode(bytes, size, line + length);
+	length += base64_encode(bytes, size, line + length, true, BASE64_STD);
 	/* Not pr_info(): old scripts look for the markers at the start of a line. */
 	_printk(KERN_INFO "%.*s<%08x>\n", length, line, crc32_be(~0, line, length));
 	/* A serial console takes ten milliseconds for it. */

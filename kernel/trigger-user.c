@@ -31,7 +31,7 @@ static bool wants_breakpoint(UPROBE_FILTER_PARAMETERS(consumer, mm))
 	return mm != current->mm || !is_bystander(trigger_of(consumer));
 }
 
-static int on_entry(struct uprobe_consumer *consumer, struct pt_regs *regs)
+static int on_entry(UPROBE_ENTRY_PARAMETERS(consumer))
 {
 	struct spt_trigger *trigger = trigger_of(consumer);
 
@@ -46,7 +46,7 @@ static int on_entry(struct uprobe_consumer *consumer, struct pt_regs *regs)
 	return 0;
 }
 
-static int on_return(struct uprobe_consumer *consumer, unsigned long function, struct pt_regs *regs)
+static int on_return(UPROBE_RETURN_PARAMETERS(consumer))
 {
 	struct spt_trigger *trigger = trigger_of(consumer);
 	void *called = xa_erase(&trigger->user.calls, call_key(current->utask->depth - 1));

@@ -3,6 +3,7 @@
 #ifndef SPT_COMPAT_H
 #define SPT_COMPAT_H
 
+#include <linux/base64.h>
 #include <linux/fs.h>
 #include <linux/mm.h>
 #include <linux/module.h>
@@ -39,6 +40,17 @@ static inline const struct inode *file_user_inode(struct file *file)
 	struct uprobe_consumer *self, enum uprobe_filter_ctx context, struct mm_struct *mm
 #endif
 
+#ifdef HAVE_UPROBE_SESSIONS
+#define UPROBE_ENTRY_PARAMETERS(self) \
+	struct uprobe_consumer *self, struct pt_regs *regs, __u64 *data
+#define UPROBE_RETURN_PARAMETERS(self) \
+	struct uprobe_consumer *self, unsigned long function, struct pt_regs *regs, __u64 *data
+#else
+#define UPROBE_ENTRY_PARAMETERS(self) struct uprobe_consumer *self, struct pt_regs *regs
+#define UPROBE_RETURN_PARAMETERS(self) \
+	struct uprobe_consumer *self, unsigned long function, struct pt_regs *regs
+#endif
+
 static inline struct uprobe *uprobe_attach(struct inode *inode, loff_t offset,
 					   struct uprobe_consumer *consumer)
 {
@@ -73,6 +85,21 @@ static inline const void *module_text(const struct module *module, bool init, si
 #endif
 	return text->base;
 }
+
+#ifndef HAVE_BASE64_VARIANTS
+#define base64_encode(bytes, size, text, padding, variant) base64_encode(bytes, size, text)
+#endif
+
+#ifdef HAVE_CPUID_API
+#include <asm/cpuid/api.h>
+#endif
+
+#if defined(CONFIG_X86) && !defined(HAVE_RDMSRQ)
+#define rdmsrq	    rdmsrl
+#define rdmsrq_safe rdmsrl_safe
+#define wrmsrq	    wrmsrl
+#define wrmsrq_safe wrmsrl_safe
+#endif
 
 #ifndef HAVE_INODE_GET_MTIME
 static inline struct timespec64 inode_get_mtime(const struct inode *inode)

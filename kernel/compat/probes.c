@@ -31,3 +31,22 @@ void *probe = inode_get_mtime;
 #include <linux/module.h>
 int probe = MOD_INIT_TEXT;
 #endif
+
+#ifdef PROBE_UPROBE_SESSIONS
+#include <linux/uprobes.h>
+int probe = UPROBE_HANDLER_IGNORE;
+#endif
+
+#ifdef PROBE_BASE64_VARIANTS
+#include <linux/base64.h>
+int probe = BASE64_STD;
+#endif
+
+#ifdef PROBE_CPUID_API
+#include <asm/cpuid/api.h>
+#endif
+
+#ifdef PROBE_RDMSRQ
+#include <asm/msr.h>
+void *probe = rdmsrq_on_cpu;
+#endif

@@ -74,7 +74,7 @@ static void read_clocks(struct simple_pt_caps *caps, const struct cpuinfo_x86 *i
 		caps->tsc_ratio_numerator = cpuid_ebx(LEAF_TSC_RATIO);
 		caps->tsc_ratio_denominator = cpuid_eax(LEAF_TSC_RATIO);
 	}
-	if (!rdmsrl_safe(MSR_PLATFORM_INFO, &platform_info))
+	if (!rdmsrq_safe(MSR_PLATFORM_INFO, &platform_info))
 		caps->nominal_ratio = FIELD_GET(PLATFORM_INFO_NOMINAL_RATIO, platform_info);
 }
 

@@ -36,7 +36,7 @@ static u64 read_register(u32 number)
 {
 	u64 value;
 
-	rdmsrl(number, value);
+	rdmsrq(number, value);
 	trace_msr(number, value, true, false);
 	return value;
 }
@@ -44,7 +44,7 @@ static u64 read_register(u32 number)
 /* Older parts refuse TraceEn while VMX is on.  pt_disable() notices, and counts it. */
 static void write_register(u32 number, u64 value)
 {
-	int error = wrmsrl_safe(number, value);
+	int error = wrmsrq_safe(number, value);
 
 	trace_msr(number, value, false, error);
 }

@@ -29,11 +29,11 @@ static int on_nmi(unsigned int type, struct pt_regs *regs)
 {
 	u64 status;
 
-	rdmsrl(MSR_CORE_PERF_GLOBAL_STATUS, status);
+	rdmsrq(MSR_CORE_PERF_GLOBAL_STATUS, status);
 	if (!(status & TOPA_INTERRUPT) || pt_is_anothers())
 		return NMI_DONE;
 	/* The next stretch may interrupt at once, so this one's is dealt with first. */
-	wrmsrl(MSR_CORE_PERF_GLOBAL_OVF_CTRL, status & TOPA_INTERRUPT);
+	wrmsrq(MSR_CORE_PERF_GLOBAL_OVF_CTRL, status & TOPA_INTERRUPT);
 	pt_interrupt_unmask();
 	spt_cpu_service();
 	return NMI_HANDLED;
@@ -45,7 +45,7 @@ int pt_interrupt_open(struct simple_pt_refusal *why)
 	int error;
 
 	has_interrupt = boot_cpu_has(X86_FEATURE_APIC) &&
-			!rdmsrl_safe(MSR_CORE_PERF_GLOBAL_STATUS, &status);
+			!rdmsrq_safe(MSR_CORE_PERF_GLOBAL_STATUS, &status);
 	if (!has_interrupt)
 		return 0;
 	error = register_nmi_handler(NMI_LOCAL, on_nmi, NMI_FLAG_FIRST, "simple-pt");

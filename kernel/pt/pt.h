@@ -5,6 +5,7 @@
 
 #include <linux/bits.h>
 
+#include "compat/compat.h"
 #include "hardware.h"
 
 /* A table is one page, and its last entry is the link to the next. */
