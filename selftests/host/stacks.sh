@@ -35,6 +35,63 @@ test_throws_through_libraries() {
 	check_scene dynamic throws 30
 }
 
+# Without optimisation, landing pads follow the calls that throw and that go on unwinding.
+test_destructors_and_rethrows() {
+	local level
+
+	cat >unwind.cc <<-'EOF'
+		#define TRACKED extern "C" __attribute__((noipa))
+		extern "C" int printf(const char *, ...), gettid();
+
+		TRACKED void f_probe(int depth)
+		{
+			printf("%d f_rounds", gettid());
+			while (depth--)
+				printf(" f_dive");
+			printf("\n");
+		}
+
+		struct witness {
+			int depth;
+			__attribute__((always_inline)) ~witness() { f_probe(depth); }
+		};
+
+		TRACKED void f_dive(int depth)
+		{
+			witness witness = { depth };
+
+			if (depth == 6)
+				throw depth;
+			if (depth % 3)
+				return f_dive(depth + 1);
+			try {
+				f_dive(depth + 1);
+			} catch (int) {
+				f_probe(depth);
+				throw;
+			}
+		}
+
+		TRACKED void f_rounds()
+		{
+			try {
+				f_dive(1);
+			} catch (int) {
+				f_probe(0);
+			}
+		}
+
+		int main() { f_rounds(); }
+	EOF
+	for level in 0 2; do
+		g++ -O$level -static -o unwind unwind.cc
+		record -- ./unwind >record
+		expect_stacks record 8
+		spt decode >calls
+		expect_no_match calls suspended
+	done
+}
+
 test_signals() {
 	check_scene dynamic signals 1000
 }

@@ -241,20 +241,20 @@ static bool catch_exception(struct stacks *stacks, struct call_stack *stack, u32
 			return true;
 		}
 	}
-	return unwind_to_function(stacks, stack, to);
+	return false;
 }
 
 static bool is_long_jump(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
 	const struct function *jumper = named_function(stacks, from);
+	bool unwinds = jumper && jumper->role == ROLE_UNWINDER;
 
 	if (top_is(stack, FRAME_THUNK) || top_frame(stack)->function->role == ROLE_STUB)
 		return false;
-	if (come_back(stacks, stack, to))
+	/* A landing pad often follows a call that never returns, and so looks like its return. */
+	if ((unwinds && catch_exception(stacks, stack, to)) || come_back(stacks, stack, to))
 		return true;
-	if (jumper && jumper->role == ROLE_UNWINDER)
-		return catch_exception(stacks, stack, to);
-	return place_of(stacks, to).named && unwind_to_function(stacks, stack, to);
+	return (unwinds || place_of(stacks, to).named) && unwind_to_function(stacks, stack, to);
 }
 
 static void take_jump(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to,
@@ -266,8 +266,9 @@ static void take_jump(struct stacks *stacks, struct call_stack *stack, u32 from,
 	if (function && function->role == ROLE_THUNK)
 		return;
 	if (function && function->role == ROLE_FRAGMENT) {
-		if (indirect && !runs_in(stacks, top_frame(stack), to))
-			catch_exception(stacks, stack, to);
+		if (indirect && !runs_in(stacks, top_frame(stack), to) &&
+		    !catch_exception(stacks, stack, to))
+			unwind_to_function(stacks, stack, to);
 		return;
 	}
 	if (!is_entry(place)) {
