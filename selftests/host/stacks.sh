@@ -109,6 +109,8 @@ test_thunks() {
 	expect_match branches '=> .* __x86_indirect_thunk'
 	spt decode >calls
 	expect_no_match calls '__x86_.*thunk'
+	expect_status 1 spt decode --function __x86_return_thunk
+	expect_match err 'counts as part of the function that runs it'
 }
 
 test_coroutines() {

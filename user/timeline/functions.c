@@ -98,9 +98,16 @@ void functions_suggest(const struct functions *functions, const char *wanted)
 	__autofree char *list = NULL;
 	int count = 0;
 
-	vec_for_each(function, &functions->all)
+	vec_for_each(function, &functions->all) {
+		if ((*function)->wanted &&
+		    ((*function)->role == ROLE_THUNK || (*function)->role == ROLE_FRAGMENT)) {
+			notice("'%s' counts as part of the function that runs it; name that one",
+			       (*function)->name);
+			return;
+		}
 		if (count < MAX_SUGGESTIONS && strcasestr((*function)->name, wanted))
 			xappendf(&list, "%s'%s'", count++ ? ", " : "", (*function)->name);
+	}
 	if (list)
 		notice("no function '%s' ran; these did: %s", wanted, list);
 	else
