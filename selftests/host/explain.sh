@@ -75,6 +75,26 @@ test_refusals() {
 	expect_match err "these did: .*'handle'"
 }
 
+test_a_deeper_recursion() {
+	cat >tree.c <<-'EOF'
+		int leaves(int depth)
+		{
+			if (!depth)
+				return 1;
+			return leaves(depth - 1) + leaves(depth - 1);
+		}
+		void work(int depth) { leaves(depth); }
+		int main(void) { for (int i = 1; i <= 20; i++) work(i % 10 == 7 ? 9 : 6); }
+	EOF
+	gcc -O0 -g -static -o tree tree.c
+	record -- ./tree
+	spt explain --json --by instructions work >causes
+	expect_equal "$(jq -c 'select(.cause) | [.cause, .at.line, .calls[].call]' causes)" \
+		'["branch",3,7,17]'
+	jq -es '.[0].typical_instructions as $usual |
+		all(.[1].calls[]; .instructions - $usual == .extra_instructions)' causes
+}
+
 # The same path, and more time in the system call of a callee.
 test_a_slower_callee() {
 	{

@@ -6,7 +6,8 @@ struct follower {
 	struct course course;
 	VEC(u32) visit_of_leg; /* 1 + its index */
 	const struct leg *context;
-	u32 last;    /* visit */
+	VEC(const struct leg *) outer_contexts; /* of the frames below */
+	u32 last;				/* visit */
 	u64 carried; /* instructions that have not come to a branch yet */
 	/* Up to when its time has been booked, and where it ran then. */
 	u64 time;
@@ -162,9 +163,18 @@ static struct follower *begin_course(struct course_tracker *tracker, const struc
 	*follower = (struct follower){
 		.course = *course,
 		.visit_of_leg = follower->visit_of_leg,
+		.outer_contexts = follower->outer_contexts,
 		.time = course->start,
 	};
 	return follower;
+}
+
+/* A recursion stays in the context of its first call, or each of its calls would have new legs. */
+static const struct leg *recursion_of(const struct leg *context, const struct function *function)
+{
+	while (context && context->function != function)
+		context = context->context;
+	return context;
 }
 
 void course_enter(struct course_tracker *tracker, struct stacks *stacks, struct call_stack *stack)
@@ -186,6 +196,10 @@ void course_enter(struct course_tracker *tracker, struct stacks *stacks, struct 
 	}
 	entry.context = follower->context;
 	entry.block = entry.context ? frame->call : NOWHERE;
+	*vec_push(&follower->outer_contexts) = entry.context;
+	follower->context = recursion_of(entry.context, entry.function);
+	if (follower->context)
+		return;
 	follower->context = find_leg(tracker, stacks, entry, 0);
 	follower->last = add_visit(follower, follower->context, (struct cost){});
 }
@@ -196,7 +210,8 @@ const struct course *course_leave(struct course_tracker *tracker, struct stacks 
 	struct follower *follower = catch_up(tracker, stacks, stack);
 
 	if (!follower->interrupt_depth)
-		follower->context = follower->context->context;
+		follower->context =
+			follower->outer_contexts.items[--follower->outer_contexts.count];
 	else if (follower->interrupt_depth == stack_depth(stack))
 		end_interrupt(tracker, stacks, follower);
 	if (stack_depth(stack) > 1)
@@ -267,6 +282,7 @@ void course_tracker_free(struct course_tracker *tracker)
 	vec_for_each(follower, &tracker->spare) {
 		course_free(&(*follower)->course);
 		vec_free(&(*follower)->visit_of_leg);
+		vec_free(&(*follower)->outer_contexts);
 		free(*follower);
 	}
 	vec_free(&tracker->spare);
