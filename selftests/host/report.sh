@@ -93,6 +93,22 @@ test_threads_and_libraries() {
 	expect_match got 'libc\.so\.6'
 }
 
+test_a_thread_has_its_last_name() {
+	echo 'int prctl(int, ...); int main(void) { return prctl(15, "renamed"); }' |
+		gcc -static -o program -xc -
+	record -- ./program
+	expect_equal "$(spt report --json --by thread | jq -r .comm)" renamed
+}
+
+test_lines_without_symbols() {
+	strip -o stripped "$PROGRAM"
+	record -- ./stripped returns 1 >record
+	spt report --json | jq -r .function | sort -u >functions
+	spt report --json --by line | jq -r .function | sort -u >rows
+	[[ -s rows ]]
+	expect_equal "$(comm -13 functions rows | wc -l)" 0
+}
+
 # The plain profile has a loop of its own over the memo's leaps. The call trace goes block by block.
 test_leaps_and_steps_agree() {
 	local scene

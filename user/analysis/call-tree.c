@@ -53,6 +53,9 @@ struct call_node *call_tree_leave(struct call_tree *tree, struct call_stack *sta
 	else
 		for (struct call_node *above = parent; above; above = above->parent)
 			cost_add(&above->total, cost);
+	/* Most threads name themselves after they have begun. */
+	if (parent->thread)
+		parent->thread = stack->now.thread;
 	stack->data = parent;
 	return node;
 }

@@ -16,8 +16,12 @@ void line_profile_add(struct line_profile *lines, const struct stacks *stacks,
 		      const struct call_stack *stack, const struct step *steps, size_t count)
 {
 	advance_clock(lines, stacks, stack)->block = steps[count - 1].block;
-	for (size_t i = 0; i < count; i++)
-		vec_slot(&lines->blocks, steps[i].block)->runs++;
+	for (size_t i = 0; i < count; i++) {
+		struct block_cost *cost = vec_slot(&lines->blocks, steps[i].block);
+
+		if (!cost->runs++)
+			cost->function = top_frame(stack)->function;
+	}
 }
 
 void line_profile_pause(struct line_profile *lines, const struct stacks *stacks,
@@ -56,8 +60,10 @@ static void add_block(struct summer *summer, struct line_profile *lines, struct 
 	const struct graph *graph = &stacks->timeline->flow.graph;
 	const struct block *block = &graph->blocks[id];
 	const struct region *region = image_region(graph->image, block->region);
-	const struct function *function = function_at(&stacks->functions, id);
 	const struct block_cost *cost = &lines->blocks.items[id];
+	bool is_named = place_in_block(&stacks->functions.names, id, 0).named;
+	const struct function *function =
+		is_named ? function_at(&stacks->functions, id) : cost->function;
 	u64 offset = region->offset + block->offset;
 
 	for (u32 i = 0; i < block->nr_instructions; i++) {

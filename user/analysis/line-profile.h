@@ -16,6 +16,7 @@ struct line_profile {
 struct block_cost {
 	u64 runs;
 	u64 time;
+	const struct function *function; /* in whose frame it first ran */
 };
 
 /* Time that passes is put down to the last instruction that the thread ran. */
