@@ -158,6 +158,27 @@ test_deep_recursion_across_a_gap() {
 	expect_match shallow '\[gap: hardware overflow\]'
 }
 
+test_a_trace_that_starts_with_a_signal() {
+	cat >signal.case <<-EOF
+		== code
+		main:	call work; syscall
+		work:	ret
+		handler: syscall
+		== packets
+		psb+ main
+		fup main
+		tip handler
+		tip.pgd suppressed
+		tip.pge main
+		tip 0x401005
+		tip.pgd suppressed
+	EOF
+	build_case signal.case
+	expect_equal "$(spt report --json --callers work | jq -r .function)" main
+	spt decode --strict >calls
+	expect_match calls ' main\(\) \{ /\* already running'
+}
+
 # perf's driver does not pause the trace at a switch, so its time is a little early or late.
 test_a_switch_is_found_in_the_flow() {
 	local when

@@ -473,6 +473,9 @@ void unwind_arrival(struct stacks *stacks, struct call_stack *stack, u32 block)
 	} else {
 		find_again(stacks, stack, block);
 	}
+	/* The trace may have begun in the handler that has just ended. */
+	if (!stack->frames.count)
+		push(stacks, stack, FRAME_INFERRED, block);
 	stack->state = STACK_FLOWING;
 	stack->way_out = BRANCH_NONE;
 }
