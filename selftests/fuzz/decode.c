@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Counts a trace through the memo, lists it in one view, and demands that the two agree. */
 #include "fuzz.h"
+#include "views/explanation.h"
+#include "views/report.h"
 
 #define CODE_ADDRESS 0x401000
 #define CODE_SIZE    256
@@ -13,7 +15,8 @@ struct fuzz_input {
 	u8 filtered : 1;
 	u8 twice : 1;
 	u8 seeks : 1;
-	u8 diagnosis; /* 'D' asks for it */
+	u8 sums_up : 1; /* in a report or an explanation too */
+	u8 diagnosis;	/* 'D' asks for it */
 	u8 code[CODE_SIZE];
 	u8 trace[];
 };
@@ -31,6 +34,55 @@ static void configure(struct stream *stream, const struct fuzz_input *input)
 	stream->info.tsc_ratio_ebx = 308;
 	stream->info.tsc_ratio_eax = 2;
 	stream->info.nom_freq = 37;
+}
+
+/* Returns the instructions that its functions have cost. */
+static u64 run_report(struct timeline *timeline, enum report_kind kind)
+{
+	const struct report_options options = { .kind = kind };
+	struct report report;
+	u64 sum = 0;
+
+	timeline->view = report_init(&report, &options, &timeline->selection);
+	timeline_run(timeline);
+	if (timeline->totals.instructions)
+		report_show(&report, timeline);
+	vec_for_each(function, &report.stacks.functions.all)
+		sum += (*function)->self.instructions;
+	report_free(&report);
+	return sum;
+}
+
+static void run_explanation(struct timeline *timeline)
+{
+	enum unit unit = time_unit(timeline->trace, false);
+	struct slow_calls calls;
+
+	*vec_push(&timeline->selection.functions) = "[fg]";
+	timeline->view = slow_calls_init(&calls, unit != UNIT_INSTRUCTIONS, 4);
+	timeline_run(timeline);
+	if (calls.latency.time.count) {
+		slow_calls_compare(&calls, 0, 0);
+		show_explanation(&calls, "f", unit, false);
+	}
+	slow_calls_free(&calls);
+	selection_free(&timeline->selection);
+}
+
+static void sum_up(const struct trace *trace, unsigned int view, u64 from)
+{
+	static const enum report_kind kinds[] = { REPORT_FUNCTIONS, REPORT_TREE, REPORT_LINES };
+	struct timeline timeline = {
+		.trace = trace,
+		.selection = { .from = from, .to = U64_MAX },
+		.nr_threads = 1,
+	};
+
+	if (view == ARRAY_SIZE(kinds))
+		run_explanation(&timeline);
+	else if (run_report(&timeline, kinds[view]) != timeline.totals.instructions)
+		abort();
+	timeline_free(&timeline);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
@@ -59,6 +111,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	listed = run_view(&trace, views[input->view](&(struct view_options){}), from);
 	/* A damaged time may fall on either side of a selection. */
 	assert(input->seeks || !memcmp(&counted, &listed, sizeof(counted)));
+	if (input->sums_up)
+		sum_up(&trace, input->view, from);
 	free_borrowed_trace(&trace);
 	return 0;
 }

@@ -37,9 +37,11 @@ static inline struct stream *add_stream(struct trace *trace, u8 model, const u8 
 	return stream;
 }
 
-/* Its first half is functions. */
+/* Its first half is functions, with names that give them each of the roles on a stack. */
 static inline void add_code(struct image *image, const u8 *code, size_t size, u64 address)
 {
+	static const char *const names[] = { "f",	 "g",	    "f.cold",  "g@plt",
+					     "__SCT__g", "_setjmp", "longjmp", "h" };
 	__autoclose int fd = memfd_create("code", 0);
 	__autofree char *path = xasprintf("/proc/self/fd/%d", fd);
 	struct code_file *file;
@@ -49,9 +51,11 @@ static inline void add_code(struct image *image, const u8 *code, size_t size, u6
 	file = image->everywhere.mappings.items[0].file;
 	file->symbols_loaded = true;
 	for (u64 offset = 0; offset < size / 2; offset += FUNCTION_SIZE)
-		*vec_push(&file->symbols) = (struct symbol){ .offset = offset,
-							     .size = FUNCTION_SIZE,
-							     .name = xasprintf("f%llu", offset) };
+		*vec_push(&file->symbols) = (struct symbol){
+			.offset = offset,
+			.size = FUNCTION_SIZE,
+			.name = xstrdup(names[offset / FUNCTION_SIZE % ARRAY_SIZE(names)]),
+		};
 }
 
 static inline void free_borrowed_trace(struct trace *trace)
