@@ -17,7 +17,7 @@ check_kernel() {
 	expect_match err 'no difference.* in 4 threads'
 	expect_status 1 spt diff --system user both
 	spt export --format=folded both >folded
-	expect_match folded ';main;scene_threads;.*;entry_SYSCALL_64;do_syscall_64;'
+	expect_match folded ';main;scene_threads;.*;entry_SYSCALL_64.*;do_syscall_64;'
 	spt export --format=perf both
 	perf script -i spt.perf -F ip,dso >samples
 	expect_match samples '^ *ffffffff[0-9a-f]{8} \(\[kernel.kallsyms\]\)'

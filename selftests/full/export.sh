@@ -88,7 +88,7 @@ test_ten_million_short_calls() {
 	# One of the slow calls in full, without decoding the rest.
 	read -r from to < <(sql "select ts || ' ' || (ts + dur) from slice where name = 'slow' order by ts limit 1")
 	expect_status 0 spt export --format=perfetto --time "${from}ns,${to}ns"
-	expect_match err 'decoded 100.0% of [0-9.]+ kB'
+	expect_match err 'decoded 100.0% of [0-9.]+ (bytes|kB)'
 }
 
 # A frame draws no more boxes than there are pixels for, at any zoom.
