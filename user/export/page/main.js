@@ -9,8 +9,9 @@ function showTotals() {
 	const count = (label, value) => total(label, short(value), { title: exact(value) });
 	const calls = functions.reduce((sum, func) => sum + func.calls, 0);
 
-	document.title = `${trace.title} – spt`;
-	$("#title").textContent = $("#title").title = trace.title;
+	$("#title").title = trace.title;
+	$("#title").textContent = trace.title.replace(/^\S*\/(?=\S)/, "");
+	document.title = `${$("#title").textContent} – spt`;
 	$("#totals").append(
 		trace.unit === "instructions" ? total("Time", "not traced") :
 			total(TIME_LABEL, duration(whole.to - whole.from)),

@@ -103,7 +103,6 @@ listeners.push((change) => {
 });
 
 function listGaps() {
-	const cell = (text, style = "") => element("td", { title: text, style }, text);
 	const paragraph = (...children) => element("p", {}, ...children);
 
 	$("#gap-count").textContent = exact(trace.gaps);
@@ -118,8 +117,8 @@ function listGaps() {
 			paragraph(`Only the first ${exact(marks.length - gaps.length)} of ${exact(trace.events)} events are marked.`) : "",
 		gaps.length < trace.gaps ? paragraph(`Only the first ${exact(gaps.length)} gaps are marked.`) : "");
 	lazyTable($("#gaps"), (gap) => element("tr", { onclick: () => reveal(gap) },
-		cell(duration(gap.left, 1), "width: 120px"), cell(gap.track.name, "width: 18%"),
-		cell(gap.name, "width: 26%"), cell(gap.text)))(gaps);
+		element("td", {}, `${duration(gap.left, 1)} in ${gap.track.name}`,
+			element("small", {}, gap.text))))(gaps);
 }
 
 function openPane(name) {
