@@ -65,6 +65,12 @@ test_signals_make_no_difference() {
 	expect_match <(partings) "^check:$PART (not )?taken / check:$PART (not )?taken$"
 }
 
+test_restarted_system_calls() {
+	branchy once 1 restart
+	branchy often 4 restart
+	expect_status 0 spt diff once often
+}
+
 test_only_the_thread_that_differs() {
 	BRANCHY=$PROGRAMS/branchy use_runs threads
 	expect_status 0 spt diff low again

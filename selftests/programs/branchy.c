@@ -4,10 +4,10 @@
  *
  *   branchy NUMBER [SCENE]...
  *
- * The SCENEs, in the order given: "judge" checks NUMBER, "signals" does so under a timer,
- * "threads" in the second of three threads, "table" calls one of two functions by it, "calls" makes
- * NUMBER short calls and three slow ones, "deep" recurses NUMBER deep, "names" calls functions with
- * awkward names, and "where" prints where the code is.
+ * The SCENEs, in the order given: "judge" checks NUMBER, "signals" does so under a timer, "threads"
+ * in the second of three threads, "table" calls one of two functions by it, "restart" waits for
+ * NUMBER signals, "calls" makes NUMBER short calls and three slow ones, "deep" recurses NUMBER deep,
+ * "names" calls functions with awkward names, and "where" prints where the code is.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 #define noinline __attribute__((noinline))
 
@@ -86,6 +87,27 @@ static void scene_signals(void)
 	for (int i = 0; i < 50; i++)
 		slow();
 	scene_judge();
+	setitimer(ITIMER_REAL, &(struct itimerval){}, NULL);
+}
+
+static int waking_pipe[2];
+
+static void wake_at_last(int signal)
+{
+	if (++nr_signals == number)
+		sink = write(waking_pipe[1], "", 1);
+}
+
+/* The read is restarted once for each signal. */
+static void scene_restart(void)
+{
+	struct timeval interval = { .tv_usec = 20000 };
+	char byte;
+
+	signal(SIGALRM, wake_at_last);
+	sink = pipe(waking_pipe);
+	setitimer(ITIMER_REAL, &(struct itimerval){ interval, interval }, NULL);
+	sink = read(waking_pipe[0], &byte, 1);
 	setitimer(ITIMER_REAL, &(struct itimerval){}, NULL);
 }
 
@@ -165,7 +187,7 @@ static const struct scene {
 } scenes[] = {
 	{ "judge", scene_judge }, { "signals", scene_signals }, { "threads", scene_threads },
 	{ "table", scene_table }, { "calls", scene_calls },	{ "deep", scene_deep },
-	{ "names", scene_names }, { "where", scene_where },
+	{ "names", scene_names }, { "where", scene_where },	{ "restart", scene_restart },
 };
 
 int main(int argc, char **argv)

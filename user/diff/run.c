@@ -259,7 +259,12 @@ static void take_steps(struct stacks *stacks, struct call_stack *stack, const st
 	for (const struct step *step = steps; step < steps + count; step++) {
 		const struct block *block = &stacks->blocks[step->block];
 
-		strand->instructions += block->nr_instructions;
+		/* A signal may restart a system call. */
+		if (step->address != strand->system_call)
+			strand->instructions += block->nr_instructions;
+		strand->system_call = block->kind == BRANCH_FAR_CALL ?
+					      step->address + block->size - block->last_length :
+					      0;
 		if (!is_decision(block->kind) || !step->target)
 			continue;
 		strand->has_moves = true;

@@ -52,6 +52,7 @@ struct strand {
 
 	u64 time;
 	u64 instructions;
+	u64 system_call;    /* its address, if the last step ended with one */
 	u64 nr_losses;	    /* that it has been told of */
 	size_t blind_depth; /* of the frame from which on nothing is noted; 0 if there is none */
 };
