@@ -40,11 +40,10 @@ struct longest_call {
 };
 
 struct html {
-	struct stacks stacks;
+	struct tracks tracks;
 	struct exporter exporter;
 	const struct export_options *options;
 	struct call_tree tree;
-	struct tracks tracks;
 	struct slices slices;
 	VEC(struct longest_call) longest; /* by function */
 	VEC(struct placed_mark) marks;
@@ -53,7 +52,7 @@ struct html {
 
 static struct html *from_stacks(struct stacks *stacks)
 {
-	return container_of(stacks, struct html, stacks);
+	return container_of(stacks, struct html, tracks.stacks);
 }
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
@@ -61,7 +60,7 @@ static void enter(struct stacks *stacks, struct call_stack *stack)
 	struct html *html = from_stacks(stacks);
 
 	call_tree_enter(&html->tree, stack);
-	track_enter(&html->tracks, stacks, stack);
+	track_enter(&html->tracks, stack);
 }
 
 static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
@@ -72,7 +71,7 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 	struct slice slice;
 
 	call_tree_leave(&html->tree, stack);
-	if (!track_leave(&html->tracks, stacks, stack, returned, &slice))
+	if (!track_leave(&html->tracks, stack, returned, &slice))
 		return;
 	slices_add(&html->slices, track, slice);
 	longest = vec_slot(&html->longest, slice.function->id);
@@ -89,30 +88,8 @@ static void add_mark(struct stacks *stacks, const struct call_stack *stack, stru
 		mark_free(&mark);
 		return;
 	}
-	track_of(&html->tracks, stacks, stack);
+	track_of(&html->tracks, stack);
 	*vec_push(&html->marks) = (struct placed_mark){ stack_index(stacks, stack), is_gap, mark };
-}
-
-static void take_gap(struct stacks *stacks, struct call_stack *stack, const struct gap *gap)
-{
-	add_mark(stacks, stack, mark_gap(stacks, stack, gap));
-}
-
-static void take_event(struct stacks *stacks, struct call_stack *stack,
-		       const struct flow_event *event)
-{
-	if (event->kind == FLOW_NOTE)
-		add_mark(stacks, stack, mark_note(stacks, stack, &event->note));
-}
-
-static void take_ftrace(struct view *view, const struct moment *now,
-			const struct ftrace_event *event)
-{
-	struct stacks *stacks = to_stacks(view);
-	struct call_stack *stack = stack_at(stacks, now);
-
-	if (stack_is_selected(stacks, stack))
-		add_mark(stacks, stack, mark_ftrace(stacks, stack, event));
 }
 
 /* Without a '<', no text can end the element that holds the JSON, or begin a comment in it. */
@@ -167,7 +144,7 @@ static void write_cost(FILE *out, const struct trace *trace, struct cost cost)
 static void write_functions(FILE *out, struct html *html, const struct trace *trace)
 {
 	fputs(",\n\"functions\":[", out);
-	vec_for_each(entry, &html->stacks.functions.all) {
+	vec_for_each(entry, &html->tracks.stacks.functions.all) {
 		const struct function *function = *entry;
 		const struct longest_call *longest = vec_slot(&html->longest, function->id);
 
@@ -301,25 +278,17 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	slices_free(&html->slices);
 	tracks_free(&html->tracks);
 	call_tree_free(&html->tree);
-	stacks_free(&html->stacks);
 	free(html);
 	return 0;
 }
 
 struct exporter *html_exporter(const struct export_options *options)
 {
-	static const struct stack_view ops = {
-		.enter = enter,
-		.leave = leave,
-		.event = take_event,
-		.gap = take_gap,
-		.by_thread = true,
-	};
 	struct html *html = xcalloc(1, sizeof(*html));
 
-	stacks_init(&html->stacks, &ops);
-	html->stacks.view.ftrace = take_ftrace;
-	html->exporter = (struct exporter){ &html->stacks.view, finish };
+	html->tracks.mark = add_mark;
+	tracks_init(&html->tracks, (struct stack_view){ .enter = enter, .leave = leave });
+	html->exporter = (struct exporter){ &html->tracks.stacks.view, finish };
 	html->options = options;
 	html->slices = (struct slices){ .limit = MAX_SLICES, .merges = true };
 	return &html->exporter;

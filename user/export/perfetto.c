@@ -12,11 +12,10 @@
 #define MIN_CALL_SIZE 30
 
 struct perfetto {
-	struct stacks stacks;
+	struct tracks tracks;
 	struct exporter exporter;
 	const struct export_options *options;
 	struct packet_writer writer;
-	struct tracks tracks;
 	VEC(bool) described; /* by track */
 	struct slices slices;
 	u64 first_time;
@@ -24,19 +23,18 @@ struct perfetto {
 
 static struct perfetto *from_stacks(struct stacks *stacks)
 {
-	return container_of(stacks, struct perfetto, stacks);
+	return container_of(stacks, struct perfetto, tracks.stacks);
 }
 
 static u32 use_track(struct perfetto *perfetto, const struct call_stack *stack)
 {
-	u32 index = stack_index(&perfetto->stacks, stack);
+	u32 index = stack_index(&perfetto->tracks.stacks, stack);
 	bool *described = vec_slot(&perfetto->described, index);
 
 	if (unlikely(!*described)) {
-		packets_track(&perfetto->writer, index,
-			      track_of(&perfetto->tracks, &perfetto->stacks, stack));
+		packets_track(&perfetto->writer, index, track_of(&perfetto->tracks, stack));
 		perfetto->first_time =
-			min(perfetto->first_time, clock_now(&perfetto->stacks, stack));
+			min(perfetto->first_time, clock_now(&perfetto->tracks.stacks, stack));
 	}
 	*described = true;
 	return index;
@@ -47,7 +45,7 @@ static void enter(struct stacks *stacks, struct call_stack *stack)
 	struct perfetto *perfetto = from_stacks(stacks);
 	u32 index = use_track(perfetto, stack);
 
-	if (track_enter(&perfetto->tracks, stacks, stack) && !perfetto->options->max_size)
+	if (track_enter(&perfetto->tracks, stack) && !perfetto->options->max_size)
 		packets_begin(&perfetto->writer, index, clock_now(stacks, stack),
 			      top_frame(stack)->function);
 }
@@ -57,7 +55,7 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 	struct perfetto *perfetto = from_stacks(stacks);
 	struct slice slice;
 
-	if (!track_leave(&perfetto->tracks, stacks, stack, returned, &slice))
+	if (!track_leave(&perfetto->tracks, stack, returned, &slice))
 		return;
 	if (perfetto->options->max_size)
 		slices_add(&perfetto->slices, stack_index(stacks, stack), slice);
@@ -71,28 +69,6 @@ static void write_mark(struct stacks *stacks, const struct call_stack *stack, st
 
 	packets_mark(&perfetto->writer, use_track(perfetto, stack), &mark);
 	mark_free(&mark);
-}
-
-static void take_gap(struct stacks *stacks, struct call_stack *stack, const struct gap *gap)
-{
-	write_mark(stacks, stack, mark_gap(stacks, stack, gap));
-}
-
-static void take_event(struct stacks *stacks, struct call_stack *stack,
-		       const struct flow_event *event)
-{
-	if (event->kind == FLOW_NOTE)
-		write_mark(stacks, stack, mark_note(stacks, stack, &event->note));
-}
-
-static void take_ftrace(struct view *view, const struct moment *now,
-			const struct ftrace_event *event)
-{
-	struct stacks *stacks = to_stacks(view);
-	struct call_stack *stack = stack_at(stacks, now);
-
-	if (stack_is_selected(stacks, stack))
-		write_mark(stacks, stack, mark_ftrace(stacks, stack, event));
 }
 
 /* Slices are held in the order of their ends. The next one at each depth is the next to begin. */
@@ -187,7 +163,6 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	}
 	slices_free(&perfetto->slices);
 	tracks_free(&perfetto->tracks);
-	stacks_free(&perfetto->stacks);
 	vec_free(&perfetto->described);
 	free(perfetto);
 	return error;
@@ -195,18 +170,11 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 
 struct exporter *perfetto_exporter(const struct export_options *options)
 {
-	static const struct stack_view ops = {
-		.enter = enter,
-		.leave = leave,
-		.event = take_event,
-		.gap = take_gap,
-		.by_thread = true,
-	};
 	struct perfetto *perfetto = xcalloc(1, sizeof(*perfetto));
 
-	stacks_init(&perfetto->stacks, &ops);
-	perfetto->stacks.view.ftrace = take_ftrace;
-	perfetto->exporter = (struct exporter){ &perfetto->stacks.view, finish };
+	perfetto->tracks.mark = write_mark;
+	tracks_init(&perfetto->tracks, (struct stack_view){ .enter = enter, .leave = leave });
+	perfetto->exporter = (struct exporter){ &perfetto->tracks.stacks.view, finish };
 	perfetto->options = options;
 	perfetto->first_time = U64_MAX;
 	/* A quarter is dropped whenever the limit is reached. */

@@ -24,9 +24,9 @@ u64 clock_now(const struct stacks *stacks, const struct call_stack *stack)
 	return clock_at(stacks, stack->mileage.time, stack->mileage.instructions);
 }
 
-struct track *track_of(struct tracks *tracks, const struct stacks *stacks,
-		       const struct call_stack *stack)
+struct track *track_of(struct tracks *tracks, const struct call_stack *stack)
 {
+	const struct stacks *stacks = &tracks->stacks;
 	struct track *track = vec_slot(&tracks->all, stack_index(stacks, stack));
 	const struct moment *now = &stack->now;
 
@@ -43,9 +43,9 @@ struct track *track_of(struct tracks *tracks, const struct stacks *stacks,
 	return track;
 }
 
-bool track_enter(struct tracks *tracks, const struct stacks *stacks, const struct call_stack *stack)
+bool track_enter(struct tracks *tracks, const struct call_stack *stack)
 {
-	struct track *track = track_of(tracks, stacks, stack);
+	struct track *track = track_of(tracks, stack);
 	bool fits = stack_depth(stack) <= MAX_TRACK_DEPTH;
 
 	if (fits)
@@ -56,9 +56,10 @@ bool track_enter(struct tracks *tracks, const struct stacks *stacks, const struc
 	return fits;
 }
 
-bool track_leave(struct tracks *tracks, const struct stacks *stacks, const struct call_stack *stack,
-		 bool returned, struct slice *slice)
+bool track_leave(struct tracks *tracks, const struct call_stack *stack, bool returned,
+		 struct slice *slice)
 {
+	const struct stacks *stacks = &tracks->stacks;
 	struct track *track = &tracks->all.items[stack_index(stacks, stack)];
 	const struct frame *frame = top_frame(stack);
 	u64 start = clock_at(stacks, frame->entered.time, frame->entered.instructions);
@@ -87,36 +88,60 @@ void tracks_free(struct tracks *tracks)
 		vec_free(&track->calls_before);
 	}
 	vec_free(&tracks->all);
+	stacks_free(&tracks->stacks);
 }
 
-struct mark mark_gap(const struct stacks *stacks, const struct call_stack *stack,
-		     const struct gap *gap)
+static void add_mark(struct stacks *stacks, const struct call_stack *stack, struct mark mark)
 {
-	return (struct mark){ clock_now(stacks, stack), CATEGORY_GAP,
-			      xasprintf("gap: %s", gap_cause_name(gap->cause)),
-			      make_printable(gap_describe(stack->now.stream, gap)) };
+	container_of(stacks, struct tracks, stacks)->mark(stacks, stack, mark);
 }
 
-struct mark mark_note(const struct stacks *stacks, const struct call_stack *stack,
-		      const struct note *note)
+static void take_gap(struct stacks *stacks, struct call_stack *stack, const struct gap *gap)
 {
-	char *text = note->format == NOTE_PLAIN ?
-			     xstrdup("") :
-			     xasprintf(note->format == NOTE_HEX ? "0x%llx" : "%llu", note->value);
-
-	return (struct mark){ clock_now(stacks, stack), "note", xstrdup(note->label), text };
+	add_mark(stacks, stack,
+		 (struct mark){ clock_now(stacks, stack), CATEGORY_GAP,
+				xasprintf("gap: %s", gap_cause_name(gap->cause)),
+				make_printable(gap_describe(stack->now.stream, gap)) });
 }
 
-/* The track of a CPU does not say which thread the event is of. */
-struct mark mark_ftrace(const struct stacks *stacks, const struct call_stack *stack,
+static void take_event(struct stacks *stacks, struct call_stack *stack,
+		       const struct flow_event *event)
+{
+	const struct note *note = &event->note;
+	char *text;
+
+	if (event->kind != FLOW_NOTE)
+		return;
+	text = note->format == NOTE_PLAIN ?
+		       xstrdup("") :
+		       xasprintf(note->format == NOTE_HEX ? "0x%llx" : "%llu", note->value);
+	add_mark(stacks, stack,
+		 (struct mark){ clock_now(stacks, stack), "note", xstrdup(note->label), text });
+}
+
+static void take_ftrace(struct view *view, const struct moment *now,
 			const struct ftrace_event *event)
 {
-	char *text = stack->now.thread->id ?
-			     xstrdup(event->text) :
-			     xasprintf("%s-%llu: %s", event->comm, event->tid, event->text);
+	struct stacks *stacks = to_stacks(view);
+	struct call_stack *stack = stack_at(stacks, now);
+	u64 time = clock_at(stacks, event->time, stack->mileage.instructions);
+	char *text;
 
-	return (struct mark){ clock_at(stacks, event->time, stack->mileage.instructions), "ftrace",
-			      xstrdup(event->name), text };
+	if (!stack_is_selected(stacks, stack))
+		return;
+	/* The track of a CPU does not say which thread the event is of. */
+	text = now->thread->id ? xstrdup(event->text) :
+				 xasprintf("%s-%llu: %s", event->comm, event->tid, event->text);
+	add_mark(stacks, stack, (struct mark){ time, "ftrace", xstrdup(event->name), text });
+}
+
+void tracks_init(struct tracks *tracks, struct stack_view ops)
+{
+	ops.event = take_event;
+	ops.gap = take_gap;
+	ops.by_thread = true;
+	stacks_init(&tracks->stacks, &ops);
+	tracks->stacks.view.ftrace = take_ftrace;
 }
 
 void mark_free(struct mark *mark)

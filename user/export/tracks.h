@@ -17,13 +17,6 @@ struct track {
 	VEC(u64) calls_before; /* by depth */
 };
 
-/* All zeroes to begin with. */
-struct tracks {
-	VEC(struct track) all; /* by stack_index() */
-	u64 calls;
-	u64 too_deep;
-};
-
 /* A gap, an ftrace event or a note. */
 struct mark {
 	u64 time;
@@ -33,6 +26,16 @@ struct mark {
 };
 
 #define CATEGORY_GAP "gap"
+
+/* A stack view with tracks. */
+struct tracks {
+	struct stacks stacks;
+	/* Takes over the mark's texts. */
+	void (*mark)(struct stacks *stacks, const struct call_stack *stack, struct mark mark);
+	VEC(struct track) all; /* by stack_index() */
+	u64 calls;
+	u64 too_deep;
+};
 
 /* What a track's clock counts. */
 static inline enum unit clock_unit(const struct trace *trace)
@@ -44,21 +47,15 @@ static inline enum unit clock_unit(const struct trace *trace)
 u64 clock_length(const struct trace *trace, u64 time);
 u64 clock_now(const struct stacks *stacks, const struct call_stack *stack);
 
-struct track *track_of(struct tracks *tracks, const struct stacks *stacks,
-		       const struct call_stack *stack);
+/* @tracks is zeroed but for its mark(). Of @ops, it takes the enter and the leave. */
+void tracks_init(struct tracks *tracks, struct stack_view ops);
+struct track *track_of(struct tracks *tracks, const struct call_stack *stack);
 /* For a stack view's enter and leave. Both return false if the frame is too deep. */
-bool track_enter(struct tracks *tracks, const struct stacks *stacks,
-		 const struct call_stack *stack);
-bool track_leave(struct tracks *tracks, const struct stacks *stacks, const struct call_stack *stack,
-		 bool returned, struct slice *slice);
+bool track_enter(struct tracks *tracks, const struct call_stack *stack);
+bool track_leave(struct tracks *tracks, const struct call_stack *stack, bool returned,
+		 struct slice *slice);
 void tracks_free(struct tracks *tracks);
 
-struct mark mark_gap(const struct stacks *stacks, const struct call_stack *stack,
-		     const struct gap *gap);
-struct mark mark_note(const struct stacks *stacks, const struct call_stack *stack,
-		      const struct note *note);
-struct mark mark_ftrace(const struct stacks *stacks, const struct call_stack *stack,
-			const struct ftrace_event *event);
 void mark_free(struct mark *mark);
 
 #endif
