@@ -77,6 +77,7 @@ static size_t some_words(void)
 	return 2 + random() % (MAX_WORDS - 1);
 }
 
+/* NOLINTBEGIN(bugprone-suspicious-semicolon): EXPECT ends in a loop with an optional body */
 TEST(records_wrap_and_positions_pass_32_bits)
 {
 	struct perf_ring ring;
@@ -261,5 +262,7 @@ TEST(a_setting_is_spread_over_its_bits)
 	EXPECT_EQ(1ULL << 63, attr.config1);
 	EXPECT_FALSE(perf_pmu_place("config:0-7,32-35", 0x1000, &attr));
 }
+
+/* NOLINTEND(bugprone-suspicious-semicolon) */
 
 TEST_HARNESS_MAIN

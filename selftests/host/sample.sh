@@ -185,7 +185,7 @@ test_losses_are_counted() {
 }
 
 test_autofdo() {
-	cc -D_GNU_SOURCE -O1 -gdwarf-4 -no-pie -pthread -o spin "$TOP/selftests/programs/spin.c"
+	cc -D_GNU_SOURCE -gdwarf-4 -no-pie -pthread -o spin "$TOP/selftests/programs/spin.c"
 	expect_status 0 sample -- ./spin main=30
 	create_llvm_prof --binary=spin --profile=perf.data --use_lbr=false --format=text --out=profile
 	expect_match profile '^compute:[1-9][0-9]*:'

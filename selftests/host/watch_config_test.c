@@ -21,6 +21,7 @@ static int read_text(struct patterns *patterns, const char *text)
 	return patterns_read(patterns, path);
 }
 
+/* NOLINTBEGIN(bugprone-suspicious-semicolon): EXPECT ends in a loop with an optional body */
 TEST(any_way_of_saving_gives_the_same_list)
 {
 	static const char *const names[] = { "mce:mce_record", "ras:*", "xhci-hcd:xhci_dbg_init" };
@@ -75,5 +76,7 @@ TEST(noise_is_refused_or_is_well_formed)
 	}
 	EXPECT_GT(accepted, 20);
 }
+
+/* NOLINTEND(bugprone-suspicious-semicolon) */
 
 TEST_HARNESS_MAIN

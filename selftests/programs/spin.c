@@ -22,9 +22,6 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Each has a frame, and stays a function of its own. */
-#define FRAME __attribute__((noipa, optimize("O0", "no-omit-frame-pointer")))
-
 #define PAGE_NUMBER_MASK ((1ULL << 55) - 1)
 
 static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
@@ -37,38 +34,38 @@ static long cpu_ms(void)
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static FRAME void compute(long ms)
+static void compute(long ms)
 {
 	for (long end = cpu_ms() + ms; cpu_ms() < end;)
 		for (volatile int i = 0; i < 100000; i++)
 			;
 }
 
-static FRAME void in_main(long ms)
+static void in_main(long ms)
 {
 	compute(ms);
 }
 
-static FRAME void *in_thread(void *ms)
+static void *in_thread(void *ms)
 {
 	compute((long)ms);
 	return NULL;
 }
 
-static FRAME void *in_waiter(void *ms)
+static void *in_waiter(void *ms)
 {
 	pthread_mutex_lock(&gate);
 	compute((long)ms);
 	return NULL;
 }
 
-static FRAME void in_child(long ms)
+static void in_child(long ms)
 {
 	compute(ms);
 	_exit(0);
 }
 
-static FRAME void descend(int depth, long ms)
+static void descend(int depth, long ms)
 {
 	if (depth)
 		descend(depth - 1, ms);
@@ -85,7 +82,7 @@ static char *new_pages(long count)
 	return pages;
 }
 
-static FRAME void touch_pages(long count)
+static void touch_pages(long count)
 {
 	char *pages = new_pages(count);
 
@@ -97,7 +94,7 @@ static void carry_on(int signal)
 {
 }
 
-static FRAME void poison_page(void)
+static void poison_page(void)
 {
 	int map = open("/proc/self/pagemap", O_RDONLY);
 	char *page = new_pages(1);

@@ -41,7 +41,9 @@ static int attach(struct perf_rings *rings, int fd, bool overwrite, pid_t tid, i
 {
 	struct perf_source added = { .cpu = cpu, .tid = tid };
 
-	vec_for_each(source, &rings->sources) {
+	for (size_t i = 0; i < rings->sources.count; i++) {
+		const struct perf_source *source = &rings->sources.items[i];
+
 		if (source->cpu != cpu || (cpu == PERF_ANY && source->tid != tid))
 			continue;
 		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, source->ring.fd))

@@ -12,9 +12,9 @@
 
 const struct tracepoint *tracepoints_find(const struct tracepoints *tracepoints, u64 id)
 {
-	vec_for_each(tracepoint, &tracepoints->list)
-		if (tracepoint->id == id)
-			return tracepoint;
+	for (size_t i = 0; i < tracepoints->list.count; i++)
+		if (tracepoints->list.items[i].id == id)
+			return &tracepoints->list.items[i];
 	return NULL;
 }
 

@@ -41,9 +41,11 @@ static size_t tracking_number(const struct sampler *sampler)
 
 static pid_t sampled_pid(const struct sampler *sampler)
 {
-	if (sampler->request->everyone)
-		return PERF_ANY;
-	return sampler->request->pid ?: sampler->child->pid;
+	const struct sample_request *request = sampler->request;
+
+	if (sampler->child && !request->pid && !request->everyone)
+		return sampler->child->pid;
+	return request->pid ?: PERF_ANY;
 }
 
 static int open_sampling(struct sampler *sampler, struct perf_target target, size_t number)
