@@ -171,9 +171,9 @@ count_edges() {
 test_perf_knows_threads_and_symbols() {
 	BRANCHY=$PROGRAMS/branchy branchy spt.data 9 threads
 	spt export --format=perf --period 32
-	perf report -i spt.perf --stdio -n --no-branch-stack -s comm,dso >report 2>err
+	perf report -i spt.perf --stdio -n --no-branch-stack -s comm,dso >shares 2>err
 	expect_no_match err .
-	expect_match report ' branchy +libc.so.6'
+	expect_match shares ' branchy +libc.so.6'
 	count_edges >edges
 	expect_match edges ' 6 reject_value quick$'
 	expect_match edges " $((3 * 19999)) slow slow$"

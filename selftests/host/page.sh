@@ -218,5 +218,6 @@ test_trace_without_time() {
 	expect_quiet
 }
 
+# shellcheck disable=SC2119 # it needs no further flags
 browser_start
 run_tests
