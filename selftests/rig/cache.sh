@@ -74,39 +74,61 @@ use_private_apt() {
 	quietly apt-get -c apt/config update
 }
 
+unpack_qemu() {
+	use_private_apt deb-src
+	quietly apt-get -c apt/config source --download-only qemu
+	quietly dpkg-source -x qemu_*.dsc "$1/source"
+	quietly patch -d "$1/source" -p1 -i "$RIG/qemu/common.patch"
+	quietly patch -d "$1/source" -p1 -i "$RIG/qemu/speed.patch"
+	cp "$RIG/qemu/x86-devices.mak" "$1/source/configs/devices/x86_64-softmmu/rig.mak"
+	cp "$RIG/qemu/riscv-devices.mak" "$1/source/configs/devices/riscv64-softmmu/rig.mak"
+}
+
+# Replaces the hooks that the tree in the current folder has with HOOKS.patch and HOOKS.h.
+apply_hooks() {
+	local hooks=$1 target=$2
+
+	[ ! -e "$hooks.patch" ] || quietly patch -R -d source -p1 <"$hooks.patch"
+	rm -f "$hooks.patch"
+	quietly patch -d source -p1 -i "$RIG/qemu/$hooks.patch"
+	cp "$RIG/qemu/$hooks.patch" .
+	cp "$RIG/qemu/$hooks.h" "source/target/$target/"
+}
+
+# build_qemu FOLDER ARCHITECTURE HOOKS TARGET TREE
+# The tree is kept, because the architectures have half of their code in common.
 build_qemu() {
-	local options
+	local program=qemu-system-$2 tree=$5 options
 
 	need_packages dpkg-dev patch meson ninja-build pkg-config python3-venv \
 		libglib2.0-dev libpixman-1-dev zlib1g-dev libattr1-dev \
 		libcap-ng-dev libfdt-dev
-	say "building QEMU with hooks for the trace model: once, a few minutes"
-	use_private_apt deb-src
-	quietly apt-get -c apt/config source --download-only qemu
-	quietly dpkg-source -x qemu_*.dsc source
-	cd source || exit
-	quietly patch -p1 -i "$RIG/qemu/x86-hooks.patch"
-	quietly patch -p1 -i "$RIG/qemu/speed.patch"
-	cp "$RIG/qemu/x86-hooks.h" target/i386/
-	cp "$RIG/qemu/devices.mak" configs/devices/x86_64-softmmu/rig.mak
+	say "building $program with hooks for the trace model: once, a few minutes"
+	cached "$tree" unpack_qemu
+	cd "$tree" || exit
+	exec 8>lock
+	flock 8
+	apply_hooks "$3" "$4"
 	mapfile -t options < <(grep -v '^#' "$RIG/qemu/configure-options")
-	mkdir build
+	mkdir -p build
 	cd build || exit
 	# Debian's own Python and Meson, whatever else is installed.
 	PATH=/usr/bin:/bin
-	quietly ../configure "${options[@]}"
-	quietly ninja qemu-system-x86_64
-	cp qemu-system-x86_64 "$1/"
+	[ -x config.status ] || quietly ../source/configure "${options[@]}"
+	quietly ninja "$program"
+	cp "$program" "$1/"
 }
 
-# Sets $QEMU to the patched emulator.
+# need_qemu ARCHITECTURE: sets $QEMU to the patched emulator.
 need_qemu() {
-	local folder
-	folder=$SPT_CACHE/qemu-$(cat "$RIG"/qemu/* | digest)
+	local hooks=x86-hooks target=i386 common folder
 
-	cached "$folder" build_qemu
+	[ "$1" = x86_64 ] || hooks=riscv-hooks target=riscv
+	common=$(cat "$RIG"/qemu/{common.patch,speed.patch,configure-options,*.mak} | digest)
+	folder=$SPT_CACHE/qemu-$1-$(cat - "$RIG/qemu/$hooks".* <<<"$common" | digest)
+	cached "$folder" build_qemu "$1" "$hooks" "$target" "$SPT_CACHE/qemu-tree-$common"
 	# shellcheck disable=SC2034 # the result
-	QEMU=$folder/qemu-system-x86_64
+	QEMU=$folder/qemu-system-$1
 }
 
 # dependency PACKAGE PREFIX: prints the dependency whose name starts so.
