@@ -7,6 +7,8 @@ simple-pt-y := $(addprefix kernel/, main.o buffer.o config.o cpu.o crash.o devic
 	trace.o trigger.o trigger-user.o)
 simple-pt-$(CONFIG_X86_64) += $(addprefix kernel/pt/, caps.o control.o interrupt.o range.o \
 	sharing.o topa.o)
+simple-pt-$(CONFIG_RISCV) += $(addprefix kernel/riscv/, component.o control.o drain.o encoder.o \
+	sink.o timer.o topology.o) kernel/compat/entry-probes.o
 
 ccflags-y := -I$(src)/include -I$(src)/kernel -I$(obj)/kernel
 

@@ -62,8 +62,12 @@
  */
 #define SIMPLE_PT_TAKE_FILE _IO(SIMPLE_PT_IOC_TYPE, 14)
 
+#define SIMPLE_PT_GET_CLOCK	_IO(SIMPLE_PT_IOC_TYPE, 20) /* struct simple_pt_clock * */
+#define SIMPLE_PT_GET_COMPONENT _IO(SIMPLE_PT_IOC_TYPE, 21) /* struct simple_pt_component * */
+
 /* simple_pt_caps.protocol */
 #define SIMPLE_PT_PROTOCOL_INTEL_PT 1
+#define SIMPLE_PT_PROTOCOL_N_TRACE  2
 
 /* simple_pt_caps.features: what the hardware has, whether or not this module can use it. */
 #define SIMPLE_PT_HAS_CR3_FILTER       (1ULL << 0)
@@ -77,6 +81,7 @@
 #define SIMPLE_PT_HAS_TNT_DISABLE      (1ULL << 8)
 #define SIMPLE_PT_HAS_SINGLE_RANGE     (1ULL << 9)
 #define SIMPLE_PT_HAS_LINEAR_IP	       (1ULL << 10)
+#define SIMPLE_PT_HAS_THREAD_IDS       (1ULL << 11) /* the trace says which thread runs */
 
 /**
  * struct simple_pt_caps - what one CPU can do; ENODEV if it has not been online, or cannot trace
@@ -98,6 +103,11 @@
  * @tsc_ratio_numerator: TSC ticks for each @tsc_ratio_denominator crystal ticks; 0 if unknown
  * @tsc_ratio_denominator: see above
  * @nominal_ratio: the highest non-turbo core-to-bus ratio; 0 if unknown
+ * @required_flags: the bits of simple_pt_config.flags that this CPU cannot do without
+ * @shared_sink: CPUs with the same value, other than 0, have one ring between them
+ * @source_bits: the width of N-Trace's SRC field
+ * @source_id: its value in this CPU's messages
+ * @clock_bits: the width of an N-Trace encoder's clock; 0 if it cannot send timestamps
  */
 struct simple_pt_caps {
 	__u64 size;
@@ -118,6 +128,76 @@ struct simple_pt_caps {
 	__u64 tsc_ratio_numerator;
 	__u64 tsc_ratio_denominator;
 	__u64 nominal_ratio;
+	__u64 required_flags;
+	__u64 shared_sink;
+	__u64 source_bits;
+	__u64 source_id;
+	__u64 clock_bits;
+};
+
+/**
+ * struct simple_pt_clock - two instants, each on a CPU's trace clock and on CLOCK_MONOTONIC_RAW;
+ *	ENODATA if the trace has no clock, or one that ftrace has too
+ * @size: of this structure
+ * @cpu: in
+ * @first_ticks: at the latest start, or since then if the clock has been reset
+ * @first_ns: likewise
+ * @ticks: now.  They go round, at simple_pt_caps.clock_bits.
+ * @ns: now
+ */
+struct simple_pt_clock {
+	__u64 size;
+	__u64 cpu;
+	__u64 first_ticks;
+	__u64 first_ns;
+	__u64 ticks;
+	__u64 ns;
+};
+
+/* simple_pt_component.kind: as in the RISC-V Trace Control Interface, or 0 if unknown */
+#define SIMPLE_PT_COMPONENT_ENCODER    0x1
+#define SIMPLE_PT_COMPONENT_FUNNEL     0x8
+#define SIMPLE_PT_COMPONENT_RAM_SINK   0x9
+#define SIMPLE_PT_COMPONENT_PIB_SINK   0xa
+#define SIMPLE_PT_COMPONENT_ATB_BRIDGE 0xe
+
+/* simple_pt_component.flags */
+#define SIMPLE_PT_COMPONENT_HAS_VERSION (1ULL << 0)
+#define SIMPLE_PT_COMPONENT_HAS_CPU	(1ULL << 1)
+#define SIMPLE_PT_COMPONENT_DRIVEN	(1ULL << 2) /* it has a part in some CPU's trace */
+
+/**
+ * struct simple_pt_component - a piece of trace hardware outside the CPUs; ENOENT after the last
+ * @size: of this structure
+ * @index: in: from 0
+ * @kind: see above
+ * @flags: see above
+ * @address: of its registers
+ * @output: the address of the component that it feeds, or 0
+ * @major: the version of its registers
+ * @minor: likewise
+ * @cpu: that it serves
+ * @sram_size: in bytes, if it is a sink that does not write to system memory
+ * @clock_hz: if it counts time: the rate, as measured
+ * @clock_bits: and the width
+ * @refused: the settings that it would not take, as words like "trTeInstMode=6"; ends in a NUL
+ * @problem: English: why it is not driven, or how it failed in the latest trace; ends in a NUL
+ */
+struct simple_pt_component {
+	__u64 size;
+	__u64 index;
+	__u64 kind;
+	__u64 flags;
+	__u64 address;
+	__u64 output;
+	__u64 major;
+	__u64 minor;
+	__u64 cpu;
+	__u64 sram_size;
+	__u64 clock_hz;
+	__u64 clock_bits;
+	char refused[512];
+	char problem[160];
 };
 
 /* simple_pt_range.action */
@@ -271,7 +351,9 @@ struct simple_pt_config {
  * @lost: bytes that were overwritten or, when streaming, found no room
  * @interruptions: times that trace is missing because another user had the hardware
  * @errors: times that trace is missing because the hardware reported an error
- * @control: the control register that the latest trace was made with: IA32_RTIT_CTL
+ * @control: the control register that the latest trace was made with: IA32_RTIT_CTL, or
+ *	trTeControl with trTeInstFeatures in the upper half
+ * @overflows: times that trace is missing because a sink went round before it was emptied
  */
 struct simple_pt_status {
 	__u64 size;
@@ -285,6 +367,7 @@ struct simple_pt_status {
 	__u64 interruptions;
 	__u64 errors;
 	__u64 control;
+	__u64 overflows;
 };
 
 /* simple_pt_read.flags */

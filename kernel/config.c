@@ -23,12 +23,23 @@ int spt_check_access(void)
 	return security_locked_down(LOCKDOWN_PERF);
 }
 
-/* Any context. */
+static bool names_no_cpu(const struct simple_pt_config *config)
+{
+	return !memchr_inv(config->cpus, 0, sizeof(config->cpus));
+}
+
+/* Any context, like the next. */
 bool spt_config_has_cpu(const struct simple_pt_config *config, unsigned int cpu)
 {
 	if (cpu < SIMPLE_PT_MAX_CPUS && (config->cpus[cpu / 64] & BIT_ULL(cpu % 64)))
 		return true;
-	return !memchr_inv(config->cpus, 0, sizeof(config->cpus));
+	return names_no_cpu(config);
+}
+
+/* "All CPUs" means all that can trace. */
+bool spt_config_traces_cpu(const struct simple_pt_config *config, unsigned int cpu)
+{
+	return names_no_cpu(config) ? !!spt_cpu_caps(cpu) : spt_config_has_cpu(config, cpu);
 }
 
 /* @value is 0 for "off", or else one more than a bit number in @legal. */
@@ -47,6 +58,8 @@ static int check_flags(u64 lacking, unsigned int cpu, struct simple_pt_refusal *
 		u64 flags;
 		const char *ability;
 	} optional[] = {
+		{ SIMPLE_PT_STREAM, "stream" },
+		{ SIMPLE_PT_NO_RET_COMPRESSION, "record the target of every return" },
 		{ SIMPLE_PT_NO_BRANCHES, "trace without branches" },
 		{ SIMPLE_PT_PTWRITE | SIMPLE_PT_PTWRITE_ADDRESS, "record PTWRITE" },
 		{ SIMPLE_PT_POWER_EVENTS, "record power events" },
@@ -91,6 +104,10 @@ int spt_config_check_cpu(const struct spt_setup *setup, unsigned int cpu,
 			return spt_refuse(why, -EINVAL, "CPU %u has %llu address ranges, not %u",
 					  cpu, caps->address_ranges, range + 1);
 	}
+
+	if (caps->required_flags & ~config->flags)
+		return spt_refuse(why, -EINVAL, "CPU %u cannot trace only user space or the kernel",
+				  cpu);
 
 	error = check_flags(config->flags & ~caps->config_flags, cpu, why);
 	error = error ?: check_choice("mtc_freq", config->mtc_freq, caps->mtc_freqs, cpu, why);
@@ -191,12 +208,15 @@ int spt_config_check(const struct spt_setup *setup, struct simple_pt_refusal *wh
 	}
 
 	for_each_online_cpu(cpu) {
-		if (!spt_config_has_cpu(config, cpu))
+		if (!spt_config_traces_cpu(config, cpu))
 			continue;
 		error = spt_config_check_cpu(setup, cpu, why);
 		if (error)
 			return error;
 		nr_cpus++;
 	}
-	return nr_cpus ? 0 : spt_refuse(why, -EINVAL, "none of the chosen CPUs is online");
+	/* The knobs always have a configuration, even on hardware that is not driven. */
+	if (!nr_cpus && !setup->of_knobs)
+		return spt_refuse(why, -EINVAL, "none of the chosen CPUs is online and can trace");
+	return 0;
 }

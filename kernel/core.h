@@ -25,6 +25,7 @@
 #include <linux/kref.h>
 #include <linux/poll.h>
 
+#include "compat/compat.h"
 #include "hardware.h"
 
 /* A configuration, with the things that its numbers stood for.  It never changes. */
@@ -37,7 +38,8 @@ struct spt_setup {
 };
 
 /**
- * struct spt_ring - one CPU's trace.  While that CPU is armed, it alone writes here.
+ * struct spt_ring - one CPU's trace.  While that CPU is armed, it alone writes here; but CPUs that
+ *	share a sink share a ring, which is never a stream.
  * @buffer: what readers map
  * @spill: only for streams: takes the trace that @buffer has no room for, so that it is counted
  * @consumed: the position before which a stream's reader is done; written by the reader
@@ -45,7 +47,9 @@ struct spt_setup {
  * @spilled: bytes in @spill that the reader has heard of
  * @interruptions: see struct simple_pt_status
  * @errors: see struct simple_pt_status
+ * @overflows: see struct simple_pt_status
  * @control: see struct simple_pt_status
+ * @nr_cpus: that have this ring
  * @halted: the CPU has run into a stop range
  */
 struct spt_ring {
@@ -56,7 +60,9 @@ struct spt_ring {
 	u64 spilled;
 	u64 interruptions;
 	u64 errors;
+	u64 overflows;
 	u64 control;
+	unsigned int nr_cpus;
 	bool halted;
 };
 
@@ -112,7 +118,7 @@ int spt_buffer_map(const struct spt_buffer *buffer, struct vm_area_struct *vma);
 
 /* config.c */
 int spt_check_access(void);
-bool spt_config_has_cpu(const struct simple_pt_config *config, unsigned int cpu);
+bool spt_config_traces_cpu(const struct simple_pt_config *config, unsigned int cpu);
 int spt_config_check_cpu(const struct spt_setup *setup, unsigned int cpu,
 			 struct simple_pt_refusal *why);
 int spt_config_check(const struct spt_setup *setup, struct simple_pt_refusal *why);
@@ -206,6 +212,7 @@ struct spt_rings *spt_rings_create(const struct spt_setup *setup, struct simple_
 int spt_rings_add_cpu(struct spt_rings *rings, const struct spt_setup *setup, unsigned int cpu,
 		      struct simple_pt_refusal *why);
 bool spt_rings_interchangeable(const struct spt_setup *one, const struct spt_setup *other);
+bool spt_rings_are_none(const struct spt_rings *rings);
 void spt_rings_put(struct spt_rings *rings);
 void spt_rings_empty(struct spt_rings *rings);
 struct spt_ring *spt_rings_find(struct spt_rings *rings, u64 cpu);

@@ -20,13 +20,9 @@
 
 #include "crash.h"
 
-/* Makes up for missed interrupts, and passes on trace that trickles.  It wakes no idle CPU. */
-#define TIMER_PERIOD (HZ / 20)
-
-#define CORE_FLAGS                                                                                \
-	(SIMPLE_PT_APPEND | SIMPLE_PT_FROM_EXEC | SIMPLE_PT_STREAM | SIMPLE_PT_BY_COMM |          \
-	 SIMPLE_PT_NO_CHILDREN | SIMPLE_PT_FORCE | SIMPLE_PT_STOP_TOGETHER | SIMPLE_PT_DETACHED | \
-	 SIMPLE_PT_HOLD_FILES)
+#define CORE_FLAGS                                                                            \
+	(SIMPLE_PT_APPEND | SIMPLE_PT_FROM_EXEC | SIMPLE_PT_BY_COMM | SIMPLE_PT_NO_CHILDREN | \
+	 SIMPLE_PT_FORCE | SIMPLE_PT_STOP_TOGETHER | SIMPLE_PT_DETACHED | SIMPLE_PT_HOLD_FILES)
 
 struct spt_cpu {
 	struct simple_pt_caps caps;
@@ -83,6 +79,9 @@ static void note_ending(struct spt_cpu *cpu, enum spt_ending ending)
 	case SPT_ENDED_IN_ERROR:
 		ring->errors++;
 		spt_stream_note_loss(ring, SIMPLE_PT_LOSS_ERROR | SIMPLE_PT_LOSS_UNCOUNTED);
+		break;
+	case SPT_ENDED_OVERFLOWED:
+		ring->overflows++;
 		break;
 	}
 }
@@ -164,11 +163,12 @@ void spt_cpu_service(void)
 	local_irq_restore(flags);
 }
 
+/* Makes up for missed interrupts, and passes on trace that trickles.  It wakes no idle CPU. */
 static void on_timer(struct timer_list *timer)
 {
 	spt_cpu_service();
 	if (spt_cpu_is_armed())
-		mod_timer(timer, jiffies + TIMER_PERIOD);
+		mod_timer(timer, jiffies + spt_hardware.timer_period);
 }
 
 static bool starts_by_trigger(const struct simple_pt_config *config)
@@ -199,7 +199,7 @@ void spt_cpu_arm(struct spt_ring *ring, const struct simple_pt_config *config)
 	cpu->armed = true;
 	if (ring->buffer->needs_timer ||
 	    (config->flags & (SIMPLE_PT_STREAM | SIMPLE_PT_STOP_TOGETHER)))
-		mod_timer(&cpu->timer, jiffies + TIMER_PERIOD);
+		mod_timer(&cpu->timer, jiffies + spt_hardware.timer_period);
 }
 
 void spt_cpu_disarm(void)

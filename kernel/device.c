@@ -13,12 +13,14 @@
 #define WINDOW_SHIFT 40
 
 /* The sizes of the structures' first versions; no caller has a smaller one. */
-#define MIN_CAPS_SIZE	 offsetofend(struct simple_pt_caps, nominal_ratio)
-#define MIN_CONFIG_SIZE	 offsetofend(struct simple_pt_config, mtc_freq)
-#define MIN_STATUS_SIZE	 offsetofend(struct simple_pt_status, control)
-#define MIN_READ_SIZE	 offsetofend(struct simple_pt_read, lost)
-#define MIN_STATE_SIZE	 offsetofend(struct simple_pt_state, value)
-#define MIN_REFUSAL_SIZE offsetofend(struct simple_pt_refusal, reason)
+#define MIN_CAPS_SIZE	   offsetofend(struct simple_pt_caps, nominal_ratio)
+#define MIN_CONFIG_SIZE	   offsetofend(struct simple_pt_config, mtc_freq)
+#define MIN_STATUS_SIZE	   offsetofend(struct simple_pt_status, control)
+#define MIN_READ_SIZE	   offsetofend(struct simple_pt_read, lost)
+#define MIN_STATE_SIZE	   offsetofend(struct simple_pt_state, value)
+#define MIN_REFUSAL_SIZE   offsetofend(struct simple_pt_refusal, reason)
+#define MIN_CLOCK_SIZE	   offsetofend(struct simple_pt_clock, ns)
+#define MIN_COMPONENT_SIZE offsetofend(struct simple_pt_component, problem)
 
 struct spt_client {
 	unsigned int cpu;
@@ -67,6 +69,33 @@ static long get_caps(struct simple_pt_caps __user *argument)
 		return -ENODEV;
 	caps = *known;
 	return put_reply(argument, &caps, sizeof(caps), MIN_CAPS_SIZE);
+}
+
+static long get_clock(struct simple_pt_clock __user *argument)
+{
+	struct simple_pt_clock clock = {};
+
+	if (get_user(clock.cpu, &argument->cpu))
+		return -EFAULT;
+	if (!spt_cpu_caps(clock.cpu))
+		return -ENODEV;
+	if (!spt_hardware.read_clock)
+		return -ENODATA;
+	return spt_hardware.read_clock(clock.cpu, &clock) ?:
+		       put_reply(argument, &clock, sizeof(clock), MIN_CLOCK_SIZE);
+}
+
+static noinline_for_stack long get_component(struct simple_pt_component __user *argument)
+{
+	struct simple_pt_component component;
+	u64 index;
+
+	if (get_user(index, &argument->index))
+		return -EFAULT;
+	if (!spt_hardware.describe || spt_hardware.describe(index, &component))
+		return -ENOENT;
+	component.index = index;
+	return put_reply(argument, &component, sizeof(component), MIN_COMPONENT_SIZE);
 }
 
 static long get_config(struct simple_pt_config __user *argument)
@@ -123,6 +152,7 @@ static void describe_ring(const struct spt_ring *ring, struct simple_pt_status *
 	status->interruptions = ring->interruptions;
 	status->errors = ring->errors;
 	status->control = ring->control;
+	status->overflows = ring->overflows;
 }
 
 static int read_status(u64 cpu, struct simple_pt_status *status)
@@ -277,6 +307,10 @@ static long spt_ioctl(struct file *file, unsigned int request, unsigned long val
 		return get_size_or_offset(client, request, argument);
 	case SIMPLE_PT_GET_CAPS:
 		return get_caps(argument);
+	case SIMPLE_PT_GET_CLOCK:
+		return get_clock(argument);
+	case SIMPLE_PT_GET_COMPONENT:
+		return get_component(argument);
 	case SIMPLE_PT_GET_CONFIG:
 		return get_config(argument);
 	case SIMPLE_PT_GET_STATUS:

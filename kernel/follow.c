@@ -99,6 +99,8 @@ static void switch_to_task(struct task_struct *previous, struct task_struct *tas
 		spt_cpu_select(NULL);
 	if (trace_spt_switch_enabled() && (following || was_following))
 		report_switch(previous, task, preempted);
+	if (following && spt_hardware.set_thread)
+		spt_hardware.set_thread(spt_ids_of(task).tid);
 	if (following)
 		spt_cpu_select(task);
 }

@@ -15,7 +15,6 @@
 #include <linux/sched.h>
 #include <linux/sched/task_stack.h>
 #include <linux/timekeeping.h>
-#include <linux/timex.h>
 
 #include "crash.h"
 #include "events.h"
@@ -79,7 +78,7 @@ void spt_freeze(unsigned int event, unsigned int trigger, u64 value)
 	local_irq_save(flags);
 	found = atomic_cmpxchg(&phase, WAITING, FREEZING);
 	if (found == WAITING) {
-		latest.time = get_cycles();
+		latest.time = spt_hardware.now();
 		spt_cpu_notify_all();
 		announce();
 

@@ -76,14 +76,20 @@ enum spt_ending {
 	SPT_ENDED_FULL, /* service came too late, and the hardware dropped trace */
 	SPT_ENDED_TAKEN,
 	SPT_ENDED_IN_ERROR,
+	SPT_ENDED_OVERFLOWED, /* some trace is missing, and the trace itself says where */
 };
 
 /**
  * struct spt_hardware - the operations of one kind of trace hardware
+ * @timer_period: In jiffies: how often a CPU is serviced if it streams or its buffer needs that.
  * @probe: Returns 0 if this machine has the hardware, or else the result of spt_refuse().
  *	May sleep.
+ * @remove: Optional: undoes @probe.  May sleep.
+ * @describe: Optional: see SIMPLE_PT_GET_COMPONENT.  May sleep.
  * @read_caps: Describes the calling CPU, or returns an error if it cannot trace.  The core
  *	checks every configuration against the result.  Runs bound to that CPU.
+ * @read_clock: Optional: see SIMPLE_PT_GET_CLOCK; @cpu can trace.  May sleep.
+ * @now: Reads the calling CPU's trace clock.  Same context as @enable.
  * @can_match: Tells whether a range may begin or end at @address.  Any context.
  * @attach_buffer: Prepares a buffer for the CPU that @caps describes.  May sleep.
  * @detach_buffer: Undoes @attach_buffer, for a buffer that is not enabled.  May sleep.
@@ -91,23 +97,32 @@ enum spt_ending {
  * @close: Undoes @open.  May sleep.
  * @prepare_cpu: Comes before the calling CPU's first @enable; with @force, it stops whoever is
  *	tracing.  Interrupts are off.
+ * @set_thread: Optional: the calling CPU, which is armed, goes on with the thread @tid.  Interrupts
+ *	are off.
  * @in_use: Tells whether the calling CPU is tracing, for anyone.  Same context as @enable.
  * @enable: Starts the calling CPU, which is not in use, at the buffer's position.  The trace goes
  *	on with a point that a decoder can start from, and with a timestamp if those are on.
  *	Returns the value for simple_pt_status.control.  Interrupts are off; may run in an NMI.
  * @disable: Undoes @enable, leaving the hardware as it was found.  Makes the trace visible to
- *	all CPUs, then updates the buffer's position.  Same context as @enable.
+ *	all CPUs, then updates the buffer's position; if CPUs share the buffer, the last of them
+ *	does.  Same context as @enable.
  * @is_sync: Tells whether a decoder can start from these SPT_SYNC_WINDOW bytes.  Any context.
  */
 struct spt_hardware {
+	unsigned long timer_period;
 	int (*probe)(struct simple_pt_refusal *why);
+	void (*remove)(void);
+	int (*describe)(u64 index, struct simple_pt_component *component);
 	int (*read_caps)(struct simple_pt_caps *caps);
+	int (*read_clock)(unsigned int cpu, struct simple_pt_clock *clock);
+	u64 (*now)(void);
 	bool (*can_match)(u64 address);
 	int (*attach_buffer)(struct spt_buffer *buffer, const struct simple_pt_caps *caps);
 	void (*detach_buffer)(struct spt_buffer *buffer);
-	int (*open)(struct simple_pt_refusal *why);
+	int (*open)(const struct simple_pt_config *config, struct simple_pt_refusal *why);
 	void (*close)(void);
 	void (*prepare_cpu)(bool force);
+	void (*set_thread)(pid_t tid);
 	bool (*in_use)(void);
 	u64 (*enable)(const struct spt_stretch *stretch);
 	enum spt_ending (*disable)(const struct spt_stretch *stretch);
@@ -121,6 +136,7 @@ extern const struct spt_hardware spt_hardware;
 void spt_cpu_service(void);
 void spt_cpu_lend(void);
 void spt_cpu_halt(void);
+bool spt_config_has_cpu(const struct simple_pt_config *config, unsigned int cpu);
 
 /* Puts the reason for @error into words, and returns @error. */
 __printf(3, 4) int spt_refuse(struct simple_pt_refusal *why, int error, const char *format, ...);

@@ -4,6 +4,12 @@
 
 #include "core.h"
 
+static void remove_hardware(void)
+{
+	if (spt_hardware.remove)
+		spt_hardware.remove();
+}
+
 static int __init spt_init(void)
 {
 	struct simple_pt_refusal why;
@@ -17,7 +23,7 @@ static int __init spt_init(void)
 
 	error = spt_trace_init();
 	if (error)
-		return error;
+		goto exit_hardware;
 	error = spt_knobs_init();
 	if (error)
 		goto exit_trace;
@@ -30,6 +36,8 @@ exit_knobs:
 	spt_knobs_exit();
 exit_trace:
 	spt_trace_exit();
+exit_hardware:
+	remove_hardware();
 	return error;
 }
 module_init(spt_init);
@@ -39,6 +47,7 @@ static void __exit spt_exit(void)
 	spt_device_exit();
 	spt_knobs_exit();
 	spt_trace_exit();
+	remove_hardware();
 }
 module_exit(spt_exit);
 

@@ -11,7 +11,7 @@
 
 static void ring_free(struct spt_ring *ring)
 {
-	if (!ring)
+	if (!ring || --ring->nr_cpus)
 		return;
 	spt_buffer_free(ring->buffer);
 	spt_buffer_free(ring->spill);
@@ -45,6 +45,20 @@ static int add_buffers(struct spt_ring *ring, const struct spt_setup *setup, uns
 	return ring->spill ? 0 : no_memory(setup, why);
 }
 
+static struct spt_ring *find_shared_ring(struct spt_rings *rings, unsigned int cpu)
+{
+	u64 sink = spt_cpu_caps(cpu)->shared_sink;
+	unsigned int other;
+
+	if (!sink)
+		return NULL;
+	for_each_possible_cpu(other) {
+		if (rings->of_cpu[other] && spt_cpu_caps(other)->shared_sink == sink)
+			return rings->of_cpu[other];
+	}
+	return NULL;
+}
+
 /* The caller holds the CPU hotplug lock, and has checked @setup against @cpu. */
 int spt_rings_add_cpu(struct spt_rings *rings, const struct spt_setup *setup, unsigned int cpu,
 		      struct simple_pt_refusal *why)
@@ -55,8 +69,11 @@ int spt_rings_add_cpu(struct spt_rings *rings, const struct spt_setup *setup, un
 	if (rings->of_cpu[cpu])
 		return 0;
 
-	ring = kzalloc_node(sizeof(*ring), GFP_KERNEL, cpu_to_node(cpu));
-	error = ring ? add_buffers(ring, setup, cpu, why) : no_memory(setup, why);
+	ring = find_shared_ring(rings, cpu) ?:
+		       kzalloc_node(sizeof(*ring), GFP_KERNEL, cpu_to_node(cpu));
+	if (!ring)
+		return no_memory(setup, why);
+	error = ring->nr_cpus++ ? 0 : add_buffers(ring, setup, cpu, why);
 	if (error) {
 		ring_free(ring);
 		return error;
@@ -75,13 +92,18 @@ struct spt_ring *spt_rings_find(struct spt_rings *rings, u64 cpu)
 	return smp_load_acquire(&rings->of_cpu[array_index_nospec(cpu, nr_cpu_ids)]);
 }
 
+bool spt_rings_are_none(const struct spt_rings *rings)
+{
+	return !memchr_inv(rings->of_cpu, 0, flex_array_size(rings, of_cpu, nr_cpu_ids));
+}
+
 static int check_total(const struct spt_setup *setup, struct simple_pt_refusal *why)
 {
 	u64 size = setup->config.buffer_size;
 	unsigned int cpu, count = 0;
 
 	for_each_online_cpu(cpu)
-		count += spt_config_has_cpu(&setup->config, cpu);
+		count += spt_config_traces_cpu(&setup->config, cpu);
 	if ((size >> PAGE_SHIFT) * count <= totalram_pages() / 2 || spt_setup_uses_reserved(setup))
 		return 0;
 	return spt_refuse(why, -ENOMEM, "%u rings of %llu bytes would take over half of memory",
@@ -103,7 +125,7 @@ struct spt_rings *spt_rings_create(const struct spt_setup *setup, struct simple_
 	kref_init(&rings->users);
 
 	for_each_online_cpu(cpu) {
-		if (!spt_config_has_cpu(&setup->config, cpu))
+		if (!spt_config_traces_cpu(&setup->config, cpu))
 			continue;
 		error = spt_rings_add_cpu(rings, setup, cpu, why);
 		if (error) {
@@ -161,6 +183,7 @@ static void ring_empty(struct spt_ring *ring)
 	ring->spilled = 0;
 	ring->interruptions = 0;
 	ring->errors = 0;
+	ring->overflows = 0;
 }
 
 /* No CPU may be armed with any of @rings. */

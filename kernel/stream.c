@@ -130,8 +130,13 @@ static void read_stream(struct spt_ring *ring, struct simple_pt_read *read)
 
 static void read_overwriting(struct spt_ring *ring, struct simple_pt_read *read)
 {
-	if (read->flags & SIMPLE_PT_READ_FLUSH)
+	if ((read->flags & SIMPLE_PT_READ_FLUSH) && ring->nr_cpus > 1) {
+		/* A shared ring is up to date only when none of its CPUs traces. */
+		spt_pause();
+		spt_resume();
+	} else if (read->flags & SIMPLE_PT_READ_FLUSH) {
 		interrupt_cpu(ring, read);
+	}
 	read->end = end_of(ring);
 	read->start = max(read->position, read->end - min(read->end, ring->buffer->size));
 	read->lost = read->start - read->position;

@@ -134,12 +134,14 @@ static int start(struct spt_trace *trace, bool append, struct simple_pt_refusal 
 
 	if (shutting_down)
 		return spt_refuse(why, -ESHUTDOWN, "the machine is shutting down");
+	if (spt_rings_are_none(trace->rings))
+		return spt_refuse(why, -ENODEV, "no CPU has usable trace hardware");
 	busy_cpu = spt_cpu_find_busy(config);
 	if (busy_cpu >= 0 && !(config->flags & SIMPLE_PT_FORCE))
 		return spt_refuse(why, -EBUSY, "CPU %d is tracing for someone else, such as perf",
 				  busy_cpu);
 
-	error = spt_hardware.open(why);
+	error = spt_hardware.open(config, why);
 	if (error)
 		return error;
 	error = spt_follow_start(trace->setup, why);

@@ -122,6 +122,8 @@ static int attach_kernel_function(struct spt_trigger *trigger, struct simple_pt_
 
 	if (error == -ENOENT && config->name[0])
 		return spt_refuse(why, error, "the kernel has no function %s", config->name);
+	if (error == -EINVAL && config->slower_than_ns && !KPROBES_AT_ENTRY)
+		return spt_refuse(why, error, "this kernel has no way to time its functions");
 	if (error)
 		return spt_refuse(why, error, "a kprobe cannot go to %s+%#llx", config->name,
 				  config->offset);

@@ -5,6 +5,7 @@
 
 #include <linux/base64.h>
 #include <linux/fs.h>
+#include <linux/kprobes.h>
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/uprobes.h>
@@ -99,6 +100,23 @@ static inline const void *module_text(const struct module *module, bool init, si
 #define rdmsrq_safe rdmsrl_safe
 #define wrmsrq	    wrmsrl
 #define wrmsrq_safe wrmsrl_safe
+#endif
+
+/* See entry-probes.c. */
+#if defined(CONFIG_RISCV) && defined(CONFIG_DYNAMIC_FTRACE_WITH_ARGS) && \
+	!defined(CONFIG_KPROBES_ON_FTRACE)
+#define KPROBES_AT_ENTRY 0
+
+int spt_register_kprobe(struct kprobe *kprobe);
+void spt_unregister_kprobes(struct kprobe **kprobes, int count);
+
+#ifndef SPT_REAL_KPROBES
+#define register_kprobe		 spt_register_kprobe
+#define unregister_kprobes	 spt_unregister_kprobes
+#define unregister_kprobe(probe) spt_unregister_kprobes(&(struct kprobe *){ probe }, 1)
+#endif
+#else
+#define KPROBES_AT_ENTRY 1
 #endif
 
 #ifndef HAVE_INODE_GET_MTIME

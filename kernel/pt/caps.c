@@ -81,7 +81,7 @@ static void read_clocks(struct simple_pt_caps *caps, const struct cpuinfo_x86 *i
 static u64 config_flags_for(u64 features)
 {
 	u64 flags = SIMPLE_PT_USER | SIMPLE_PT_KERNEL | SIMPLE_PT_TIMESTAMPS |
-		    SIMPLE_PT_NO_RET_COMPRESSION;
+		    SIMPLE_PT_NO_RET_COMPRESSION | SIMPLE_PT_STREAM;
 
 	/* Broadwell faults without BranchEn: erratum BDM106. */
 	if (linked_tables)

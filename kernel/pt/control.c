@@ -215,7 +215,12 @@ static bool pt_is_sync(const u8 *bytes)
 	return !memcmp(bytes, "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202", SPT_SYNC_WINDOW);
 }
 
-static int pt_open(struct simple_pt_refusal *why)
+static u64 pt_now(void)
+{
+	return rdtsc();
+}
+
+static int pt_open(const struct simple_pt_config *config, struct simple_pt_refusal *why)
 {
 	int error = pt_sharing_open(why);
 
@@ -235,8 +240,10 @@ static void pt_close(void)
 }
 
 const struct spt_hardware spt_hardware = {
+	.timer_period = HZ / 20,
 	.probe = pt_probe,
 	.read_caps = pt_read_caps,
+	.now = pt_now,
 	.can_match = pt_can_match,
 	.attach_buffer = pt_topa_attach,
 	.detach_buffer = pt_topa_detach,

@@ -114,29 +114,36 @@ void stream_override(struct stream *stream, const struct stream_info *given)
 	info->nom_freq = given->nom_freq ?: info->nom_freq;
 }
 
-static s64 ticks_since(const struct clock_pair *pair, u64 ticks)
+static s64 ticks_since(const struct clock_pair *pair, u64 ticks, unsigned int bits)
 {
-	return (s64)sign_extend(ticks - pair->trace, TRACE_CLOCK_BITS);
+	return (s64)sign_extend(ticks - pair->trace, bits);
 }
 
-u64 clock_convert(const struct clock_pair *pairs, size_t count, u64 ticks)
+static u64 convert(const struct clock_pair *pairs, size_t count, u64 ticks, unsigned int bits)
 {
 	const VEC(const struct clock_pair) all = { pairs, count, count };
-	size_t earlier = vec_partition_point(&all, item, ticks_since(item, ticks) >= 0);
+	size_t earlier = vec_partition_point(&all, item, ticks_since(item, ticks, bits) >= 0);
 	/* Outside the pairs, the nearest two set the rate. */
 	const struct clock_pair *pair = &pairs[max(min(earlier, count - 1), (size_t)1) - 1];
 	__int128 elapsed;
 
-	elapsed = ticks_since(pair, ticks);
-	if (count > 1 && ticks_since(pair, pair[1].trace) > 0)
+	elapsed = ticks_since(pair, ticks, bits);
+	if (count > 1 && ticks_since(pair, pair[1].trace, bits) > 0)
 		elapsed = elapsed * (pair[1].sideband - pair->sideband) /
-			  ticks_since(pair, pair[1].trace);
+			  ticks_since(pair, pair[1].trace, bits);
 	return (u64)max(elapsed + pair->sideband, 0);
+}
+
+u64 clock_convert(const struct clock_pair *pairs, size_t count, u64 ticks)
+{
+	return convert(pairs, count, ticks, TRACE_CLOCK_BITS);
 }
 
 u64 stream_time(const struct stream *stream, u64 ticks)
 {
+	u64 bits = min(stream->info.time_bits ?: TRACE_CLOCK_BITS, 64ULL);
+
 	return stream->clock.count ?
-		       clock_convert(stream->clock.items, stream->clock.count, ticks) :
+		       convert(stream->clock.items, stream->clock.count, ticks, bits) :
 		       ticks;
 }

@@ -52,6 +52,7 @@ struct stream_info {
 	const char *framing; /* "coresight" */
 	u64 xlen;	     /* 32 or 64 */
 	u64 src_bits;
+	u64 time_bits; /* the width at which the clock goes round */
 	u64 timestamps;
 	u64 implicit_return;
 	u64 sequential_jumps;

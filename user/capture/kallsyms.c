@@ -34,6 +34,12 @@ static struct kernel_symbol parse_symbol(struct kernel_symbols *symbols, char *l
 	return symbol;
 }
 
+/* RISC-V's modules keep these, in the middle of their functions. */
+static bool is_assemblers_label(const char *line)
+{
+	return strstr(line, " $") || strstr(line, " .L") || strstr(line, " L0\1");
+}
+
 static void measure(struct kernel_symbols *symbols)
 {
 	struct kernel_symbol *items = symbols->code.items;
@@ -75,7 +81,7 @@ void kernel_symbols_parse(struct kernel_symbols *symbols, char *text)
 	while (text && *text) {
 		char *line = trim(strsep(&text, "\n"));
 
-		if (*line)
+		if (*line && !is_assemblers_label(line))
 			*vec_push(&symbols->code) = parse_symbol(symbols, line);
 	}
 	vec_sort(&symbols->code, order_symbols);

@@ -10,7 +10,7 @@ LIBSPT_SONAME := libspt.so.0
 LIBSPT_LIBS := $(filter-out -liberty,$(LIBS))
 LIBSPT_API := $(patsubst %.c,$(BUILD)/pic/%.o,$(wildcard user/library/*.c))
 LIBSPT_PARTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(filter-out user/base/message.c, \
-	$(wildcard $(patsubst %,user/%/*.c,base capture flow image isa pt record))))
+	$(wildcard $(patsubst %,user/%/*.c,base capture flow image isa ntrace pt record))))
 
 .PHONY: library install-library
 all: library

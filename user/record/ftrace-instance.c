@@ -12,7 +12,12 @@
 /* More than a buffer holds, yet a drain ends even if events never cease. */
 #define MAX_DRAIN_PAGES 2048
 
+/* Intel PT's own clock. No clock of ftrace's counts as a RISC-V encoder does. */
+#ifdef __x86_64__
 #define TRACE_CLOCK "x86-tsc"
+#else
+#define TRACE_CLOCK "mono_raw"
+#endif
 
 int ftrace_instance_set(struct ftrace_instance *instance, const char *file, const char *value)
 {

@@ -30,6 +30,9 @@ static int set_timing(struct draft *draft, const struct module_device *device)
 
 	vec_for_each(caps, &device->cpus)
 		choices &= caps->mtc_freqs;
+	if (device->cpus.items->protocol == SIMPLE_PT_PROTOCOL_N_TRACE && timing > TIMING_TSC)
+		return fail(
+			"--timing=mtc and --timing=cyc are Intel PT's; N-Trace dates every message");
 	if (!choices && (timing == TIMING_MTC || timing == TIMING_CYC))
 		return fail("this CPU has only coarse timestamps; use --timing=tsc");
 	draft->config->mtc_freq = __builtin_ffsll((long long)choices);
@@ -124,18 +127,37 @@ static u64 choose_ptwrite(const struct module_device *device)
 	return flag;
 }
 
+/* Some CPUs cannot do what is only a default. */
+static void adapt_to_cpus(struct draft *draft, const struct module_device *device)
+{
+	const struct trace_options *options = draft->options;
+	u64 *flags = &draft->config->flags;
+
+	vec_for_each(caps, &device->cpus) {
+		if (!module_is_online(device, caps->cpu) ||
+		    (CPU_COUNT(&options->cpus) && !CPU_ISSET(caps->cpu, &options->cpus)))
+			continue;
+		if (*flags & SIMPLE_PT_STREAM & ~caps->config_flags) {
+			notice("CPU %llu has %s, so only the end of the trace is kept, as with --ring",
+			       caps->cpu,
+			       caps->shared_sink ? "a shared sink" : "only an SRAM sink");
+			*flags &= ~SIMPLE_PT_STREAM;
+		}
+		if (caps->required_flags & ~*flags && !options->user && !options->kernel) {
+			notice("CPU %llu has no privilege filter, so the kernel is traced too",
+			       caps->cpu);
+			*flags |= caps->required_flags;
+		}
+	}
+}
+
 static int fill(struct draft *draft, const struct module_device *device)
 {
 	const struct trace_options *options = draft->options;
 	struct simple_pt_config *config = draft->config;
 	u64 nr_ranges = device->cpus.items[0].address_ranges;
 
-	*config = (struct simple_pt_config){
-		.size = sizeof(*config),
-		.buffer_size =
-			options->buffer_size ?: module_default_ring_size(device, options->stream),
-		.pid = options->pid,
-	};
+	*config = (struct simple_pt_config){ .size = sizeof(*config), .pid = options->pid };
 	if (options->nr_ranges > nr_ranges)
 		return fail(
 			"this CPU has %llu address range%s, and each --filter and --stop-at takes one",
@@ -152,8 +174,12 @@ static int fill(struct draft *draft, const struct module_device *device)
 			(options->comm ? SIMPLE_PT_BY_COMM : 0) |
 			(options->stream ? SIMPLE_PT_STREAM : 0) |
 			(options->detached ? SIMPLE_PT_DETACHED : 0);
+	adapt_to_cpus(draft, device);
+	config->buffer_size =
+		options->buffer_size ?:
+			module_default_ring_size(device, config->flags & SIMPLE_PT_STREAM);
 	/* Whoever fills a ring stores code only at the end, and would keep file systems busy. */
-	if (options->stream && config->flags & SIMPLE_PT_USER)
+	if (config->flags & SIMPLE_PT_STREAM && config->flags & SIMPLE_PT_USER)
 		config->flags |= device->cpus.items[0].config_flags & SIMPLE_PT_HOLD_FILES;
 	return set_cpus(draft, device) ?: set_timing(draft, device);
 }

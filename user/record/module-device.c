@@ -10,6 +10,8 @@
 #include "pt/pt.h"
 #include "record/module-blockers.h"
 #include "record/module-device.h"
+#include "record/ntrace-stream.h"
+#include "record/topology.h"
 
 /* IA32_RTIT_CTL */
 #define CONTROL_MTC_ENABLE	  BIT(9)
@@ -35,10 +37,12 @@ char *module_open(struct module_device *device)
 		return module_blocker(errno);
 
 	module_list_cpus(device);
+	if (!device->cpus.count && topology_count_components())
+		return xstrdup("the module can drive no CPU's encoder; 'spt info' says why");
 	if (!device->cpus.count)
 		return xstrdup("the loaded module is the original simple-pt; "
 			       "run 'sudo rmmod simple_pt' and load spt's");
-	if (device->cpus.items[0].protocol != SIMPLE_PT_PROTOCOL_INTEL_PT)
+	if (device->cpus.items[0].protocol > SIMPLE_PT_PROTOCOL_N_TRACE)
 		return xstrdup(
 			"the module drives hardware that this spt does not know; update spt");
 	return NULL;
@@ -63,6 +67,11 @@ int module_control(const struct module_device *device, unsigned long request, co
 		    error == EBUSY ? "; " MODULE_BUSY_REMEDY : "");
 }
 
+bool module_is_online(const struct module_device *device, u64 cpu)
+{
+	return !ioctl(device->fd, SIMPLE_PT_SET_CPU, cpu);
+}
+
 int module_status(const struct module_device *device, u64 cpu, struct simple_pt_status *status)
 {
 	*status = (struct simple_pt_status){ .size = sizeof(*status), .cpu = cpu };
@@ -72,15 +81,18 @@ int module_status(const struct module_device *device, u64 cpu, struct simple_pt_
 struct capture_writer *module_create_capture(const struct module_device *device, const char *path,
 					     const char *command)
 {
+	const struct simple_pt_caps *caps = device->cpus.items;
+	bool shares_clock = caps->protocol == SIMPLE_PT_PROTOCOL_INTEL_PT;
 	struct utsname system;
 
 	uname(&system);
-	return capture_create(path, &(struct capture_header){
-					    .source = "module",
-					    .arch = system.machine,
-					    .clock_hz = device->cpus.items[0].clock_hz,
-					    .command = command,
-				    });
+	return capture_create(path,
+			      &(struct capture_header){
+				      .source = "module",
+				      .arch = system.machine,
+				      .clock_hz = shares_clock ? caps->clock_hz : NSEC_PER_SEC,
+				      .command = command,
+			      });
 }
 
 int module_state(const struct module_device *device, struct simple_pt_state *state)
@@ -93,6 +105,8 @@ int module_state(const struct module_device *device, struct simple_pt_state *sta
 
 struct stream_info module_stream(const struct simple_pt_caps *caps, u64 control, const char *file)
 {
+	if (caps->protocol == SIMPLE_PT_PROTOCOL_N_TRACE)
+		return ntrace_stream(caps, control, file);
 	return (struct stream_info){
 		.file = file,
 		.protocol = pt_protocol.name,

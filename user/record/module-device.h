@@ -23,6 +23,15 @@ void module_list_cpus(struct module_device *device);
 /* Sends a request that changes the trace. On failure, passes on the module's reason. */
 int module_control(const struct module_device *device, unsigned long request, const void *argument);
 
+static inline bool module_same_ring(const struct simple_pt_caps *one,
+				    const struct simple_pt_caps *other)
+{
+	return one->cpu == other->cpu ||
+	       (one->shared_sink && one->shared_sink == other->shared_sink);
+}
+
+bool module_is_online(const struct module_device *device, u64 cpu);
+
 /* Fails in silence for a CPU without a ring. */
 int module_status(const struct module_device *device, u64 cpu, struct simple_pt_status *status);
 

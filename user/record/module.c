@@ -177,9 +177,10 @@ static int record(struct session *session)
 	if (!tracer_open(&recording.tracer) && !tracer_configure(&recording.tracer, options)) {
 		if (options->nr_triggers)
 			status = record_triggered(&recording);
+		else if (recording.tracer.config.flags & SIMPLE_PT_STREAM)
+			status = record_stream(&recording);
 		else
-			status = options->stream ? record_stream(&recording) :
-						   record_ring(&recording);
+			status = record_ring(&recording);
 	}
 	tracer_close(&recording.tracer);
 	return status;

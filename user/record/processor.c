@@ -158,6 +158,8 @@ void processor_describe(FILE *out)
 
 #else
 
+#include "record/topology.h"
+
 bool processor_read_pt(struct pt_leaves *pt)
 {
 	return false;
@@ -170,12 +172,18 @@ struct processor_model processor_model(void)
 
 char *processor_blocker(void)
 {
+	if (topology_count_components())
+		return NULL;
 	return xstrdup("this machine has no trace hardware that spt drives; " USE_EMULATOR);
 }
 
 void processor_describe(FILE *out)
 {
+#ifdef __riscv
+	topology_describe(out);
+#else
 	fputs("trace hardware: none that spt drives on this architecture\n", out);
+#endif
 }
 
 #endif

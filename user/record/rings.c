@@ -2,11 +2,14 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include "base/message.h"
 #include "base/text.h"
 #include "capture/capture.h"
+#include "ntrace/ntrace.h"
 #include "pt/pt.h"
+#include "record/ntrace-stream.h"
 #include "record/rings.h"
 
 /* Room is handed back to a stream in steps, so that the CPU need not wait for a long write. */
@@ -14,10 +17,10 @@
 /* A copy of a running ring is made again if most of it was overwritten meanwhile. */
 #define COPY_ATTEMPTS 3
 
-static bool is_mapped(const struct rings *rings, u64 cpu)
+static bool is_mapped(const struct rings *rings, const struct simple_pt_caps *caps)
 {
 	vec_for_each(ring, &rings->list)
-		if (ring->caps.cpu == cpu)
+		if (module_same_ring(&ring->caps, caps))
 			return true;
 	return false;
 }
@@ -31,7 +34,7 @@ int rings_refresh(struct rings *rings)
 	vec_for_each(caps, &device->cpus) {
 		void *bytes;
 
-		if (is_mapped(rings, caps->cpu) || module_status(device, caps->cpu, &status))
+		if (is_mapped(rings, caps) || module_status(device, caps->cpu, &status))
 			continue;
 		bytes = mmap(NULL, status.buffer_size, PROT_READ, MAP_SHARED, device->fd,
 			     (off_t)status.mmap_offset);
@@ -67,16 +70,64 @@ static int find_piece(const struct rings *rings, const struct ring *ring, bool f
 	return 0;
 }
 
-static void add_stream(struct rings *rings, const struct ring *ring, struct capture_writer *capture,
-		       const char *file)
+static char *file_name(const struct ring *ring)
 {
-	const struct simple_pt_caps *caps = &ring->caps;
+	if (ring->caps.shared_sink)
+		return xasprintf("sink-%llx" CAPTURE_STREAM_SUFFIX, ring->caps.shared_sink);
+	return xasprintf("cpu%llu" CAPTURE_STREAM_SUFFIX, ring->caps.cpu);
+}
+
+static struct stream_info describe_stream(const struct rings *rings, const struct ring *ring,
+					  const char *file)
+{
 	struct simple_pt_status status;
 	struct stream_info stream;
 
-	module_status(rings->device, caps->cpu, &status);
-	stream = module_stream(caps, status.control, file);
+	module_status(rings->device, ring->caps.cpu, &status);
+	stream = module_stream(&ring->caps, status.control, file);
+	if (!(rings->config->flags & SIMPLE_PT_TIMESTAMPS))
+		stream.timestamps = false;
+	return stream;
+}
+
+/* Without @first, adds only the present instant. */
+static void add_clock_pairs(const struct rings *rings, const struct ring *ring,
+			    struct capture_writer *capture, bool first)
+{
+	__autofree char *file = file_name(ring);
+	struct clock_pair pairs[2];
+
+	if (!ntrace_stream_read_clock(rings->device, &ring->caps, file, pairs))
+		return;
+	if (first)
+		capture_add_clock_pair(capture, &pairs[0]);
+	capture_add_clock_pair(capture, &pairs[1]);
+}
+
+static void add_cpus(struct rings *rings, const struct ring *ring, struct capture_writer *capture,
+		     const char *file)
+{
+	struct simple_pt_status status;
+
+	vec_for_each(caps, &rings->device->cpus) {
+		if (!module_same_ring(&ring->caps, caps) ||
+		    module_status(rings->device, caps->cpu, &status))
+			continue;
+		if (caps->shared_sink)
+			capture_add_hart(capture, &(struct stream_hart){ file, caps->cpu,
+									 caps->source_id, 0 });
+		rings->totals.streams++;
+	}
+}
+
+static void add_stream(struct rings *rings, const struct ring *ring, struct capture_writer *capture,
+		       const char *file)
+{
+	struct stream_info stream = describe_stream(rings, ring, file);
+
 	capture_add_stream(capture, &stream);
+	add_cpus(rings, ring, capture, file);
+	add_clock_pairs(rings, ring, capture, true);
 	for (size_t i = 0; i < SIMPLE_PT_MAX_RANGES; i++) {
 		const struct simple_pt_range *range = &rings->config->ranges[i];
 
@@ -84,14 +135,13 @@ static void add_stream(struct rings *rings, const struct ring *ring, struct capt
 			capture_add_filter(capture, &(struct address_filter){ file, range->first,
 									      range->last });
 	}
-	rings->totals.streams++;
 }
 
 /* @bytes are the first @size of @piece. */
 static int append(struct rings *rings, struct ring *ring, struct capture_writer *capture,
 		  const struct simple_pt_read *piece, const u8 *bytes, u64 size)
 {
-	__autofree char *file = xasprintf("cpu%llu" CAPTURE_STREAM_SUFFIX, ring->caps.cpu);
+	__autofree char *file = file_name(ring);
 	bool wrapped = piece->loss & SIMPLE_PT_LOSS_OVERWRITTEN;
 
 	if (!ring->has_stream)
@@ -146,9 +196,12 @@ static int drain(struct rings *rings, struct ring *ring, struct capture_writer *
 
 int rings_drain(struct rings *rings, struct capture_writer *capture, bool flush)
 {
-	vec_for_each(ring, &rings->list)
+	vec_for_each(ring, &rings->list) {
 		if (drain(rings, ring, capture, flush))
 			return -1;
+		if (flush && ring->has_stream)
+			add_clock_pairs(rings, ring, capture, false);
+	}
 	return 0;
 }
 
@@ -193,16 +246,28 @@ int rings_copy(struct rings *rings)
 	return 0;
 }
 
-u64 ring_copy_time(const struct ring *ring)
+u64 ring_copy_time(const struct rings *rings, const struct ring *ring)
 {
-	struct stream stream = { .bytes = { ring->copy, ring->piece.end - ring->piece.start } };
+	struct clock_pair pairs[2];
+	struct stream stream = {
+		.info = describe_stream(rings, ring, NULL),
+		.bytes = { ring->copy, ring->piece.end - ring->piece.start },
+		.clock.items = pairs,
+	};
+	bool is_pt = ring->caps.protocol == SIMPLE_PT_PROTOCOL_INTEL_PT;
+	const struct protocol *protocol = is_pt ? &pt_protocol : &ntrace_protocol;
 	struct span span = { &stream, 0, stream.bytes.size };
 	u64 ticks;
 
-	span.start = pt_protocol.find_sync(span);
+	if (ntrace_stream_read_clock(rings->device, &ring->caps, NULL, pairs))
+		stream.clock.count = ARRAY_SIZE(pairs);
+	span.start = protocol->find_sync(span);
 	if (span.start == span.end)
 		return U64_MAX;
-	return pt_protocol.sync_time(span, &ticks) ? ticks : 0;
+	/* In a shared ring, one hart's messages may come long after another's of the same time. */
+	if (ring->caps.shared_sink || !protocol->sync_time(span, &ticks))
+		return 0;
+	return stream_time(&stream, ticks);
 }
 
 void rings_write_copies(struct rings *rings, struct capture_writer *capture)
@@ -225,9 +290,38 @@ static bool should_trace(const struct rings *rings, u64 cpu)
 {
 	static const u64 none[SIMPLE_PT_MAX_CPUS / 64];
 	const u64 *cpus = rings->config->cpus;
-	bool is_online = !ioctl(rings->device->fd, SIMPLE_PT_SET_CPU, cpu);
 
-	return is_online && (cpus[cpu / 64] & BIT(cpu % 64) || !memcmp(cpus, none, sizeof(none)));
+	return module_is_online(rings->device, cpu) &&
+	       (cpus[cpu / 64] & BIT(cpu % 64) || !memcmp(cpus, none, sizeof(none)));
+}
+
+static bool is_listed(const struct module_device *device, u64 cpu)
+{
+	vec_for_each(caps, &device->cpus)
+		if (caps->cpu == cpu)
+			return true;
+	return false;
+}
+
+static void report_ring(const struct rings *rings, const struct ring *ring,
+			struct capture_writer *capture)
+{
+	const struct simple_pt_caps *caps = &ring->caps;
+	struct simple_pt_status status;
+
+	module_status(rings->device, caps->cpu, &status);
+	if (status.overflows)
+		capture_warn(
+			capture,
+			"the sink of CPU %llu went round %llu time%s before it could be emptied; "
+			"the trace shows that as overflows",
+			caps->cpu, status.overflows, plural(status.overflows));
+	if (ring->has_stream && caps->protocol == SIMPLE_PT_PROTOCOL_N_TRACE && !caps->clock_bits)
+		capture_warn(
+			capture,
+			"the encoder of CPU %llu has no timestamps, so its threads and mappings "
+			"are unknown; to decode a program, name it with --elf",
+			caps->cpu);
 }
 
 static void report_missing_trace(const struct rings *rings, u64 cpu, struct capture_writer *capture)
@@ -235,7 +329,8 @@ static void report_missing_trace(const struct rings *rings, u64 cpu, struct capt
 	struct simple_pt_status status;
 
 	if (module_status(rings->device, cpu, &status) && should_trace(rings, cpu))
-		capture_warn(capture, "CPU %llu was not traced; the kernel log says why", cpu);
+		capture_warn(capture, "CPU %llu was not traced; %s says why", cpu,
+			     is_listed(rings->device, cpu) ? "the kernel log" : "'spt info'");
 	if (status.interruptions)
 		capture_warn(capture,
 			     "CPU %llu went untraced %llu time%s because something else, such as "
@@ -250,14 +345,15 @@ void rings_conclude(struct rings *rings, struct capture_writer *capture)
 {
 	const struct ring_totals *totals = &rings->totals;
 
-	vec_for_each(caps, &rings->device->cpus)
-		report_missing_trace(rings, caps->cpu, capture);
+	for (int cpu = 0, nr_cpus = get_nprocs_conf(); cpu < nr_cpus; cpu++)
+		report_missing_trace(rings, cpu, capture);
 	if (totals->overruns)
 		capture_warn(capture,
 			     "spt fell behind %u time%s and lost %llu bytes of trace; raise "
 			     "--buffer-size, write to a faster disk or trace less",
 			     totals->overruns, plural(totals->overruns), totals->lost);
 	vec_for_each(ring, &rings->list) {
+		report_ring(rings, ring, capture);
 		ring->has_stream = false;
 		ring->saved = 0;
 	}

@@ -43,7 +43,7 @@ int rings_drain(struct rings *rings, struct capture_writer *capture, bool flush)
 /* Otherwise: copies each ring from its position on. The trace may be running. */
 int rings_copy(struct rings *rings);
 /* The time of the copy's oldest trace: 0 if that is unknown, U64_MAX if there is none. */
-u64 ring_copy_time(const struct ring *ring);
+u64 ring_copy_time(const struct rings *rings, const struct ring *ring);
 void rings_write_copies(struct rings *rings, struct capture_writer *capture);
 /* Makes the next copies begin where these end. */
 void rings_pass_copies(struct rings *rings);

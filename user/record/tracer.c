@@ -114,9 +114,11 @@ int tracer_snapshot(struct tracer *tracer)
 	tracer->crash = module_crash(state.event, state.cpu, state.address);
 	tracer_collect(tracer);
 	vec_for_each(ring, &tracer->rings.list) {
-		u64 horizon = ring_copy_time(ring);
+		u64 horizon = ring_copy_time(&tracer->rings, ring);
 
-		backlog_set_horizon(&tracer->backlog, ring->caps.cpu, horizon);
+		vec_for_each(caps, &tracer->device.cpus)
+			if (module_same_ring(&ring->caps, caps))
+				backlog_set_horizon(&tracer->backlog, caps->cpu, horizon);
 		oldest = min(oldest, horizon);
 	}
 	event_log_collect(&tracer->event_log, oldest);
