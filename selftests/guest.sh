@@ -90,15 +90,16 @@ mount_folders() {
 		mount --bind "$1" /run/results
 		mount -t tmpfs steps "$1"
 		mount --bind "$0" /run/project
-		mount --bind /run/project/build/spt "$0/build/spt"
-		mount --bind /run/project/build/selftests "$0/build/selftests"' "$TOP" "$SHARED"
+		mount --bind "/run/project$2/spt" "$0$2/spt"
+		mount --bind /run/project/build/selftests "$0/build/selftests"' "$TOP" "$SHARED" "${BUILD#"$TOP"}"
 }
 
 # In the guest. Leaves a file STEP.tar for each step.
 take_steps() {
-	local guest=$SPT_GUEST step number=0 start files mark=$PROGRAMS/mark-log-static
+	local guest=$SPT_GUEST step number=0 start files mark=("$PROGRAMS/mark-log-static")
 
-	[[ ${guest_options[$guest]} != *--brief ]] || mark=:
+	[[ $HOSTTYPE != riscv64 ]] || mark=(devmem 0x80ff000 32)
+	[[ ${guest_options[$guest]} != *--brief ]] || mark=(:)
 	mount_folders || exit
 	if declare -F prepare_guest >/dev/null; then
 		run_one prepare_guest prepare_guest
@@ -108,14 +109,14 @@ take_steps() {
 	fi
 	for step in ${guest_steps[$guest]:-}; do
 		start=${EPOCHREALTIME/./} files=("$step" "$step.log")
-		"$mark" $((++number))
+		"${mark[@]}" $((++number))
 		run_one "step_$step" "$step" >"$SHARED/$step.log" 2>&1
 		# shellcheck disable=SC2181
 		(($?)) || { echo $number >"$SHARED/$step.passed" && files+=("$step.passed"); }
 		/run/busybox tar -cf "/run/results/$step.tar" -C "$SHARED" "${files[@]}" || exit
 		echo "$step took $(((${EPOCHREALTIME/./} - start) / 1000)) ms"
 	done
-	"$mark" $((++number))
+	"${mark[@]}" $((++number))
 }
 
 if [[ ${SPT_GUEST:-} ]]; then

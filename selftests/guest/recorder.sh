@@ -201,6 +201,9 @@ check_killed_recorder() {
 	expect_calls spt.data handle=1
 }
 
+# riscv.sh takes some of these steps in its own guest.
+[[ $0 == "${BASH_SOURCE[0]}" ]] || return 0
+
 through_perf long_run ring older_process one_cpu kernel_filter
 
 add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events unload \

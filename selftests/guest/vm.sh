@@ -65,7 +65,7 @@ test_prints_the_headers_folder() {
 test_refuses_wrong_usage() {
 	local option
 
-	for option in --arch=riscv64 --kernel=5.4 --cpu=zen --cpus=0 --timeout=soon; do
+	for option in --arch=mips --kernel=5.4 --cpu=zen --cpus=0 --timeout=soon; do
 		expect_status 2 "$VM" "$option" -- true
 		expect_match err "error: .*${option#*=}"
 	done

@@ -49,9 +49,7 @@ quietly() {
 	die "$1 failed; its whole output is in $PWD/output.log"
 }
 
-# Gives apt fresh lists of its own in the current folder, from this machine's
-# Debian mirrors. That needs no root and leaves the system's lists alone.
-use_private_apt() {
+configure_private_apt() {
 	local codename
 	codename=$(debian_codename)
 
@@ -71,6 +69,12 @@ use_private_apt() {
 		Dir::Etc::SourceParts "$PWD/apt/empty";
 		Dir::State::Lists "$PWD/apt/lists";
 	EOF
+}
+
+# Gives apt fresh lists of its own in the current folder, from this machine's
+# Debian mirrors. That needs no root and leaves the system's lists alone.
+use_private_apt() {
+	configure_private_apt "$1"
 	quietly apt-get -c apt/config update
 }
 
@@ -88,11 +92,12 @@ unpack_qemu() {
 apply_hooks() {
 	local hooks=$1 target=$2
 
+	install -C -m 644 "$RIG/qemu/$hooks.h" "source/target/$target/"
+	! cmp -s "$RIG/qemu/$hooks.patch" "$hooks.patch" || return 0
 	[ ! -e "$hooks.patch" ] || quietly patch -R -d source -p1 <"$hooks.patch"
 	rm -f "$hooks.patch"
 	quietly patch -d source -p1 -i "$RIG/qemu/$hooks.patch"
 	cp "$RIG/qemu/$hooks.patch" .
-	cp "$RIG/qemu/$hooks.h" "source/target/$target/"
 }
 
 # build_qemu FOLDER ARCHITECTURE HOOKS TARGET TREE
@@ -138,24 +143,9 @@ dependency() {
 		die "apt offers no $1 that depends on $2*; the guest needs Debian 12"
 }
 
-# Unpacks the newest kernel of a series. Installing it would change how this
-# machine boots.
-unpack_kernel() {
-	local root=$1 series=$2 flavour image release headers common kbuild package
-
-	say "fetching Debian's $series kernel: once, about a minute"
-	use_private_apt deb
-	flavour=$series-amd64
-	[ "$series" != 6.1 ] || flavour=amd64
-	image=$(dependency "linux-image-$flavour" "linux-image-$series\.")
-	release=${image#linux-image-}
-	headers=linux-headers-$release
-	common=$(dependency "$headers" linux-headers-)
-	kbuild=$(dependency "$headers" linux-kbuild-)
-	quietly apt-get -c apt/config download "$image" "$headers" "$common" "$kbuild"
-	for package in *.deb; do
-		dpkg-deb -x "$package" "$root"
-	done
+# prepare_kernel ROOT RELEASE COMMON-HEADERS: makes unpacked packages fit for a guest.
+prepare_kernel() {
+	local root=$1 release=$2 common=$3 headers=linux-headers-$2
 
 	echo "$release" >"$root/release"
 	# Drivers for devices that the guest cannot have: perf spends 12 seconds listing them.
@@ -181,14 +171,40 @@ unpack_kernel() {
 		done
 }
 
-# need_kernel SERIES: sets $KERNEL_ROOT, $KERNEL_RELEASE and $KDIR.
-need_kernel() {
-	KERNEL_ROOT=$SPT_CACHE/linux-$1-$(declare -f unpack_kernel | digest)
+# Unpacks the newest kernel of a series. Installing it would change how this
+# machine boots.
+unpack_kernel() {
+	local root=$1 series=$2 flavour image release headers common kbuild package
 
-	cached "$KERNEL_ROOT" unpack_kernel "$1"
+	say "fetching Debian's $series kernel: once, about a minute"
+	use_private_apt deb
+	flavour=$series-amd64
+	[ "$series" != 6.1 ] || flavour=amd64
+	image=$(dependency "linux-image-$flavour" "linux-image-$series\.")
+	release=${image#linux-image-}
+	headers=linux-headers-$release
+	common=$(dependency "$headers" linux-headers-)
+	kbuild=$(dependency "$headers" linux-kbuild-)
+	quietly apt-get -c apt/config download "$image" "$headers" "$common" "$kbuild"
+	for package in *.deb; do
+		dpkg-deb -x "$package" "$root"
+	done
+	prepare_kernel "$root" "$release" "$common"
+}
+
+# use_kernel NAME MAKER [ARGUMENT...]: sets $KERNEL_ROOT, $KERNEL_RELEASE and $KDIR.
+use_kernel() {
+	KERNEL_ROOT=$SPT_CACHE/linux-$1
+
+	cached "$KERNEL_ROOT" "${@:2}"
 	KERNEL_RELEASE=$(<"$KERNEL_ROOT/release")
 	# shellcheck disable=SC2034 # the result
 	KDIR=$KERNEL_ROOT/usr/src/linux-headers-$KERNEL_RELEASE
+}
+
+# need_kernel SERIES
+need_kernel() {
+	use_kernel "$1-$(declare -f unpack_kernel prepare_kernel | digest)" unpack_kernel "$1"
 }
 
 # extract_vmlinux FOLDER BZIMAGE: the boot header says where the compressed kernel lies.

@@ -30,15 +30,9 @@ build_debug_kernel() {
 		$root/usr/src/linux-headers-$release"
 }
 
-# Sets $KERNEL_ROOT, $KERNEL_RELEASE and $KDIR.
 need_debug_kernel() {
-	KERNEL_ROOT=$SPT_CACHE/linux-debug-$({
+	use_kernel "debug-$({
 		declare -f build_debug_kernel
 		grep ^CONFIG_ "$RIG/debug-kernel.config"
-	} | digest)
-
-	cached "$KERNEL_ROOT" build_debug_kernel
-	KERNEL_RELEASE=$(<"$KERNEL_ROOT/release")
-	# shellcheck disable=SC2034 # the result
-	KDIR=$KERNEL_ROOT/usr/src/linux-headers-$KERNEL_RELEASE
+	} | digest)" build_debug_kernel
 }

@@ -1,18 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-# make pt-model    the guest's Intel PT hardware, a plugin for the QEMU that scripts/vm builds
+# make pt-model riscv-model    a guest's trace hardware, a plugin for the QEMU that scripts/vm builds
 
-PT_MODEL := $(wildcard selftests/rig/pt/*.c)
-PT_MODEL_SOURCES := $(PT_MODEL) user/emulator/pt-encoder.c user/emulator/x86-branch.c \
-	$(addprefix user/base/,alloc.c message.c progress.c table.c text.c)
+PT_MODEL := $(wildcard selftests/rig/pt/*.c) selftests/rig/log-files.c
+RISCV_MODEL := $(wildcard selftests/rig/riscv/*.c) selftests/rig/log-files.c
 
-.PHONY: pt-model
-pt-model: build/selftests/rig/pt-model.so
+.PHONY: pt-model riscv-model
+pt-model riscv-model: %: build/selftests/rig/%.so
 
-build/selftests/rig/pt-model.so: $(PT_MODEL_SOURCES) \
-		$(wildcard selftests/rig/*/*.h user/emulator/*.h user/emulator/*/*.h user/base/*.h)
+build/selftests/rig/pt-model.so: $(PT_MODEL) $(addprefix user/emulator/,pt-encoder.c x86-branch.c)
+build/selftests/rig/riscv-model.so: $(RISCV_MODEL) \
+	$(addprefix user/emulator/,ntrace-encoder.c riscv-branch.c)
+build/selftests/rig/riscv-model.so: MODEL_LIBS := -lfdt
+
+build/selftests/rig/%-model.so: $(addprefix user/base/,alloc.c message.c progress.c table.c text.c) \
+		$(wildcard selftests/rig/*.h selftests/rig/*/*.h user/emulator/*.h user/emulator/*/*.h user/base/*.h)
 	@mkdir -p $(@D)
-	$(CC) $(SPT_CFLAGS) $(CFLAGS) -flto -fPIC -fvisibility=hidden -shared -o $@ $(PT_MODEL_SOURCES) \
-		-liberty
+	$(CC) $(SPT_CFLAGS) $(CFLAGS) -flto -fPIC -fvisibility=hidden -shared -o $@ $(filter %.c,$^) \
+		-liberty $(MODEL_LIBS)
 
 # The host's tests put a stand-in where QEMU would be.
 PT_MODEL_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out %/plugin.c,$(PT_MODEL)))

@@ -3,8 +3,8 @@
  * The record that traces are checked against; Documentation/guest.md describes its files.
  * It hears of every instruction from QEMU, and takes nothing from the packets.
  */
+#include "../log-files.h"
 #include "base/alloc.h"
-#include "base/message.h"
 #include "base/table.h"
 #include "model.h"
 
@@ -49,45 +49,20 @@ static const char *const incident_names[NR_INCIDENTS] = {
 	[INCIDENT_PMI] = "pmi", [INCIDENT_ABANDONED] = "abandoned",
 };
 
-static char *log_folder;
 static FILE *incidents, *marks;
-
-static __printf(1, 2) FILE *create(const char *format, ...)
-{
-	__autofree char *name = NULL, *path = NULL;
-	va_list arguments;
-	FILE *file;
-
-	va_start(arguments, format);
-	name = xvasprintf(format, arguments);
-	va_end(arguments);
-	path = xasprintf("%s/%s", log_folder, name);
-	file = fopen(path, "we");
-	if (!file)
-		die("cannot create %s: %m", path);
-	return file;
-}
-
-static void finish(FILE *file)
-{
-	if (ferror(file) || fclose(file)) {
-		notice("error: cannot write the model's log in %s: %m", log_folder);
-		_exit(EXIT_FAILURE); /* exit() is already under way */
-	}
-}
 
 void log_open(const char *folder)
 {
-	log_folder = xstrdup(folder);
-	incidents = create("incidents");
-	marks = create("marks");
+	log_files_go_to(folder);
+	incidents = log_file_create("incidents");
+	marks = log_file_create("marks");
 }
 
 void log_add_instructions(struct model_cpu *cpu)
 {
 	cpu->log = xcalloc(1, sizeof(*cpu->log));
-	cpu->log->ips = create("cpu%d.ips", cpu->number);
-	cpu->log->times = create("cpu%d.times", cpu->number);
+	cpu->log->ips = log_file_create("cpu%d.ips", cpu->number);
+	cpu->log->times = log_file_create("cpu%d.times", cpu->number);
 }
 
 static void write_user_pages(FILE *file, const struct model_cpu *cpu)
@@ -107,7 +82,7 @@ static void write_user_pages(FILE *file, const struct model_cpu *cpu)
 
 void log_close(struct model_cpu *cpus, int nr_cpus)
 {
-	FILE *user_pages = create("user-pages"), *summary = create("summary");
+	FILE *user_pages = log_file_create("user-pages"), *summary = log_file_create("summary");
 
 	for (int i = 0; i < nr_cpus; i++) {
 		if (has_ctl(&cpus[i], CTL_TRACE_EN))
@@ -115,8 +90,8 @@ void log_close(struct model_cpu *cpus, int nr_cpus)
 		if (!cpus[i].log)
 			continue;
 		write_user_pages(user_pages, &cpus[i]);
-		finish(cpus[i].log->ips);
-		finish(cpus[i].log->times);
+		log_file_finish(cpus[i].log->ips);
+		log_file_finish(cpus[i].log->times);
 	}
 	for (int incident = 0; incident < NR_INCIDENTS; incident++) {
 		u64 count = 0;
@@ -125,10 +100,10 @@ void log_close(struct model_cpu *cpus, int nr_cpus)
 			count += cpus[i].incidents[incident];
 		fprintf(summary, "%s %llu\n", incident_names[incident], count);
 	}
-	finish(user_pages);
-	finish(incidents);
-	finish(marks);
-	finish(summary);
+	log_file_finish(user_pages);
+	log_file_finish(incidents);
+	log_file_finish(marks);
+	log_file_finish(summary);
 }
 
 void log_incident(struct model_cpu *cpu, enum incident incident, const char *format, ...)
@@ -152,19 +127,6 @@ void log_mark(const struct model_cpu *cpus, int nr_cpus, u32 number)
 			cpus[i].bytes_written);
 }
 
-/* printf() would take most of a logged guest's time. */
-static void write_hex_line(FILE *file, u64 value)
-{
-	char line[17], *end = line + sizeof(line), *start = end;
-
-	*--start = '\n';
-	do {
-		*--start = "0123456789abcdef"[value % 16];
-		value /= 16;
-	} while (value);
-	fwrite_unlocked(start, 1, end - start, file);
-}
-
 static void complete(struct cpu_log *log)
 {
 	struct page_counts *counts = log->block_counts;
@@ -177,7 +139,7 @@ static void complete(struct cpu_log *log)
 		++*(log->current.traced ? &counts->traced : &counts->untraced);
 	if (!log->current.traced)
 		return;
-	write_hex_line(log->ips, log->current.ip);
+	log_file_add_address(log->ips, log->current.ip);
 	log->lines++;
 	if (log->current.tsc)
 		fprintf(log->times, "%llu %llu\n", log->lines, log->current.tsc);

@@ -5,21 +5,13 @@
  */
 #include <string.h>
 
+#include "../plugin.h"
 #include "base/alloc.h"
 #include "base/message.h"
-#include "base/text.h"
-#include "emulator/plugin/qemu.h"
 #include "mark.h"
 #include "model.h"
 
 #define DEBUG_VECTOR 1
-
-/* The parts of QEMU's plugin interface that the emulator has no use for. */
-void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *block, qemu_execute_fn *callback,
-					  int flags, void *data);
-void *qemu_plugin_insn_haddr(const struct qemu_plugin_insn *insn);
-void qemu_plugin_register_atexit_cb(uint64_t id, void (*callback)(uint64_t id, void *data),
-				    void *data);
 
 /* A callback gets its data by value, so that nothing is left to free when QEMU drops a block. */
 union argument {
@@ -166,14 +158,6 @@ static uint64_t on_tsc(uint64_t ns)
 static void on_exit_close_log(uint64_t id, void *unused)
 {
 	log_close(cpus, nr_cpus);
-}
-
-static const char *find_argument(int argc, char **argv, const char *prefix)
-{
-	for (int i = 0; i < argc; i++)
-		if (has_prefix(argv[i], prefix))
-			return argv[i] + strlen(prefix);
-	return "";
 }
 
 QEMU_EXPORT int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc,

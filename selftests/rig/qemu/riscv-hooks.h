@@ -16,7 +16,7 @@
 #define RISCV_WINDOW_SIZE 0x100000
 
 struct riscv_state {
-	uint64_t pc; /* exact in the trap and visit hooks only */
+	uint64_t pc;	   /* exact in the trap and visit hooks only */
 	uint8_t privilege; /* 0, 1 or 3 */
 	bool watched;
 };
