@@ -7,14 +7,14 @@
 
 #define MAX_INSTRUCTION_SIZE 15
 
+/* The 64-bit ones come first. ZCM is with Zcmp and Zcmt, which take the encodings of C.FSDSP. */
 enum code_mode {
 	MODE_X86_64,
+	MODE_RV64,
+	MODE_RV64_ZCM,
 	MODE_X86_32,
 	MODE_X86_16,
-	MODE_RV64,
 	MODE_RV32,
-	/* With Zcmp and Zcmt, which take the encodings of C.FSDSP. */
-	MODE_RV64_ZCM,
 	MODE_RV32_ZCM,
 	NR_CODE_MODES,
 };
@@ -69,12 +69,12 @@ static inline bool is_direct_branch(enum branch_kind kind)
 
 static inline bool is_riscv(enum code_mode mode)
 {
-	return mode >= MODE_RV64;
+	return mode != MODE_X86_64 && mode != MODE_X86_32 && mode != MODE_X86_16;
 }
 
 static inline bool is_64_bit(enum code_mode mode)
 {
-	return BIT(mode) & (BIT(MODE_X86_64) | BIT(MODE_RV64) | BIT(MODE_RV64_ZCM));
+	return mode <= MODE_RV64_ZCM;
 }
 
 static inline u64 wrap_address(enum code_mode mode, u64 address)

@@ -21,7 +21,7 @@ static inline enum code_mode riscv_mode(u64 xlen, bool zcm)
 
 static inline bool has_zcm(enum code_mode mode)
 {
-	return mode >= MODE_RV64_ZCM;
+	return mode == MODE_RV64_ZCM || mode == MODE_RV32_ZCM;
 }
 
 #endif
