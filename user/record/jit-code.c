@@ -127,14 +127,19 @@ static const char *read_dump(const struct compiler *compiler, struct capture_wri
 	return functions->list.count ? capture_store_bytes(capture, dump->data, dump->size) : NULL;
 }
 
+static bool can_date(const struct jit_collector *collector, const struct jit_functions *functions)
+{
+	return functions->arch_clock ? collector->has_arch_clock : collector->clock.count;
+}
+
 static u64 time_of(const struct jit_collector *collector, const struct jit_functions *functions,
 		   const struct jit_function *function)
 {
+	if (!function->offset || !can_date(collector, functions))
+		return 0;
 	if (functions->arch_clock)
-		return collector->has_arch_clock ? function->timestamp : 0;
-	return collector->clock.count ? clock_convert(collector->clock.items,
-						      collector->clock.count, function->timestamp) :
-					0;
+		return function->timestamp;
+	return clock_convert(collector->clock.items, collector->clock.count, function->timestamp);
 }
 
 static void store(const struct jit_collector *collector, const struct compiler *compiler,
@@ -145,9 +150,14 @@ static void store(const struct jit_collector *collector, const struct compiler *
 	const char *code = read_dump(compiler, capture, &dump, &functions);
 	struct lines map = {};
 
+	if (code && !can_date(collector, &functions))
+		capture_warn(
+			capture,
+			"cannot relate the times in %s to the trace's; where it reuses an address, all is decoded as the last code there",
+			compiler->dump_path);
 	read_map(compiler, capture, &map, &functions);
 	vec_for_each(function, &functions.list) {
-		u64 time = function->offset ? time_of(collector, &functions, function) : 0;
+		u64 time = time_of(collector, &functions, function);
 		struct sideband_event event = {
 			.kind = SIDEBAND_JIT,
 			/* A name alone is never later than code. */
