@@ -151,6 +151,10 @@ step_user_code() {
 check_user_code() {
 	expect_moves moves
 	expect_compiled compiled mapped 1 mapped 2 mapped 3 mapped 3
+	# The compiler read the clock through the vDSO of a kernel that the host does not run.
+	rm "compiled/code/$(sed -n 's/.* path=.vdso. code=//p' compiled/sideband)"
+	expect_status 1 spt stat --strict compiled
+	expect_match err 'no code at this address, in \[vdso\]'
 }
 
 # Two programs in turn have one path and one process ID, in a container. All is gone before the
