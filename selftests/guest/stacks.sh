@@ -78,7 +78,7 @@ check_explain() {
 			select(any(.instead[]; .comm == "hog")).call] | join(" ")' causes)" \
 			"$(made_slow preemption)"
 	done
-	expect_equal "$(blamed '.cause == "off-cpu" and (.preempted | not)')" "$(made_slow sleep)"
+	expect_equal "$(blamed '.cause == "off-cpu" and (.function // "" | endswith("nanosleep"))')" "$(made_slow sleep)"
 	spt explain handle both >text
 	expect_match text 'off the CPU, preempted; what ran instead: .*hog-[0-9]+'
 	expect_match text 'off the CPU, waiting in (__)?clock_nanosleep'

@@ -182,6 +182,13 @@ static enum cause_kind kind_of(const struct comparison *comparison, const struct
 	}
 }
 
+/* To the reader, a branch or a call is the same by whichever path it was reached. */
+static bool is_same_place(const struct leg *a, const struct leg *b)
+{
+	return a == b || (a->block != NOWHERE && a->block == b->block && a->next == b->next &&
+			  a->function == b->function);
+}
+
 static void add_victim(struct inquiry *inquiry, const struct course *course, u32 index)
 {
 	struct comparison *comparison = inquiry->comparison;
@@ -191,7 +198,7 @@ static void add_victim(struct inquiry *inquiry, const struct course *course, u32
 	struct cause *cause = NULL;
 
 	vec_for_each(known, &comparison->causes)
-		if (known->leg == visit->leg && known->kind == kind)
+		if (known->kind == kind && is_same_place(known->leg, visit->leg))
 			cause = known;
 	if (!cause) {
 		cause = vec_push(&comparison->causes);
@@ -202,7 +209,9 @@ static void add_victim(struct inquiry *inquiry, const struct course *course, u32
 		};
 	}
 	cause->cost += cost;
-	*vec_push(&cause->victims) = (struct victim){ course, cost, visit->count };
+	if (!cause->victims.count || vec_last(&cause->victims)->course != course)
+		*vec_push(&cause->victims) = (struct victim){ course, 0, visit->count };
+	vec_last(&cause->victims)->cost += cost;
 }
 
 static void link_contexts(struct inquiry *inquiry)

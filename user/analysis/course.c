@@ -108,7 +108,7 @@ static u64 book_absence(struct course_tracker *tracker, struct stacks *stacks,
 	}
 	if (!absence)
 		return 0;
-	leg.is_preemption = follower->is_preempted || follower->is_interrupted;
+	leg.is_preemption = follower->is_preempted;
 	leg.context = leg.is_preemption ? NULL : follower->context;
 	add_visit(follower, find_leg(tracker, stacks, leg, leg.is_preemption),
 		  (struct cost){ .time = absence });
@@ -268,7 +268,8 @@ void course_event(struct course_tracker *tracker, struct stacks *stacks, struct 
 {
 	struct follower *follower = catch_up(tracker, stacks, stack);
 
-	if (follower->interrupt_depth)
+	/* A pause within the kernel is the tracer's own. */
+	if (follower->interrupt_depth || follower->context->function->in_kernel)
 		return;
 	if (event->kind == FLOW_DISABLE && event->transfer.asynchronous &&
 	    !event->transfer.system_call)
