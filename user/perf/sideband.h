@@ -5,7 +5,7 @@
 
 #include "base/table.h"
 #include "perf/record.h"
-#include "record/task-event.h"
+#include "capture/task-event.h"
 
 /* For PERF_AUX_FLAG_PARTIAL. */
 #define AUX_PARTIAL_WARNING \

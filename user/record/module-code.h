@@ -6,7 +6,7 @@
 #include "base/table.h"
 #include "capture/writer.h"
 #include "record/module-device.h"
-#include "record/task-event.h"
+#include "capture/task-event.h"
 
 struct code_collector {
 	struct capture_writer *capture;

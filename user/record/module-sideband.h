@@ -4,7 +4,7 @@
 #define SPT_RECORD_MODULE_SIDEBAND_H
 
 #include "capture/ftrace-events.h"
-#include "record/task-event.h"
+#include "capture/task-event.h"
 
 struct module_sideband;
 

@@ -3,7 +3,7 @@
 #ifndef SPT_RECORD_PROC_H
 #define SPT_RECORD_PROC_H
 
-#include "record/task-event.h"
+#include "capture/task-event.h"
 
 /*
  * Reports each thread's name and each executable mapping of the process @pid, or of every process

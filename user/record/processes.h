@@ -4,7 +4,7 @@
 #define SPT_RECORD_PROCESSES_H
 
 #include "base/table.h"
-#include "record/task-event.h"
+#include "capture/task-event.h"
 
 struct processes {
 	struct table by_pid;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* Sideband on its way into a capture, before the code that it maps has been stored. */
-#ifndef SPT_RECORD_TASK_EVENT_H
-#define SPT_RECORD_TASK_EVENT_H
+#ifndef SPT_CAPTURE_TASK_EVENT_H
+#define SPT_CAPTURE_TASK_EVENT_H
 
 #include "capture/format.h"
 
