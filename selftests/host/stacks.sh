@@ -25,6 +25,27 @@ test_longjmps() {
 	check_scene dynamic longjmps 1000
 }
 
+test_two_setjmps_without_symbols() {
+	gcc -O0 -s -o jumps -xc - <<-'EOF'
+		#include <setjmp.h>
+		#include <unistd.h>
+		jmp_buf first, second;
+		int count;
+		void jump(void) { longjmp(count % 2 ? first : second, 1); }
+		int main(void)
+		{
+			setjmp(first);
+			setjmp(second);
+			getppid();
+			if (count++ < 10)
+				jump();
+		}
+	EOF
+	record -- ./jumps
+	expect_equal "$(spt report --json --tree --min-percent 0 |
+		jq 'select(.function == "getppid@plt") | .calls')" 11
+}
+
 test_throws() {
 	play static throws 1000
 	# The unwinder's own calls are nearly all of the trace.

@@ -26,7 +26,7 @@ static const struct {
 	{ "__llvm_retpoline_*", ROLE_THUNK },
 	{ "__SCT__*", ROLE_THUNK },
 	{ "_Unwind_*", ROLE_UNWINDER },
-	{ "*longjmp*", ROLE_UNWINDER },
+	{ "*longjmp*", ROLE_LONGJMP },
 };
 
 static enum role role_of(const char *name)

@@ -13,7 +13,8 @@ enum role {
 	ROLE_THUNK,    /* stands for one branch, against speculation; gets no frame */
 	ROLE_FRAGMENT, /* the unlikely paths of another function; gets no frame */
 	ROLE_SETJMP,   /* may return a second time */
-	ROLE_UNWINDER, /* jumps into a function further down the stack */
+	ROLE_LONGJMP,  /* makes it do so */
+	ROLE_UNWINDER, /* jumps to where an exception lands */
 	ROLE_TRACER,   /* of our module, which turns the trace off in one place and on in another */
 };
 

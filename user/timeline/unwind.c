@@ -244,6 +244,27 @@ static bool catch_exception(struct stacks *stacks, struct call_stack *stack, u32
 	return false;
 }
 
+/* The C library's function leaves the jump itself to one that may have no symbol. */
+static bool is_in_longjmp(const struct call_stack *stack)
+{
+	const struct frame *top = top_frame(stack);
+
+	return top->function->role == ROLE_LONGJMP ||
+	       (stack->frames.count > 1 && top[-1].function->role == ROLE_LONGJMP);
+}
+
+/* A frame knows only the last place at which it called setjmp(). */
+static bool unwind_to_setjmp(struct stacks *stacks, struct call_stack *stack, u32 to)
+{
+	for_each_frame_down(frame, stack) {
+		if (frame->landing != NOWHERE && runs_in(stacks, frame, to)) {
+			frames_unwind(stacks, stack, depth_below(stack, frame) + 1, false);
+			return true;
+		}
+	}
+	return unwind_to_function(stacks, stack, to);
+}
+
 static bool is_long_jump(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
 	const struct function *jumper = named_function(stacks, from);
@@ -254,6 +275,8 @@ static bool is_long_jump(struct stacks *stacks, struct call_stack *stack, u32 fr
 	/* A landing pad often follows a call that never returns, and so looks like its return. */
 	if ((unwinds && catch_exception(stacks, stack, to)) || come_back(stacks, stack, to))
 		return true;
+	if (is_in_longjmp(stack))
+		return unwind_to_setjmp(stacks, stack, to);
 	return (unwinds || place_of(stacks, to).named) && unwind_to_function(stacks, stack, to);
 }
 
