@@ -132,7 +132,8 @@ test_table() {
 	expect_match table "^# [0-9,]+ instructions in .* of emulated time .*; 100.0% decoded, 0 gaps$"
 	expect_equal "$(grep -c '^ *[0-9.]*% ' table)" 3
 	expect_match table '^# and [0-9]+ more$'
-	grep -v '^#' table | awk '{ gsub(/,/, ""); print $8 }' | sort -cnr
+	expect_equal "$(awk '!/^#/ { gsub(/,/, ""); print $8 }' table | xargs)" \
+		"$(spt report --json | jq -s 'map(.calls) | sort | reverse | .[:3][]' | xargs)"
 }
 
 test_names_stay_text() {

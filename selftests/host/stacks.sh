@@ -115,6 +115,7 @@ test_destructors_and_rethrows() {
 
 test_signals() {
 	check_scene dynamic signals 1000
+	expect_equal "$(spt report --json --function f_handler | jq -c '.latency.whole // empty')" 1000
 }
 
 test_longjmps_out_of_handlers() {
