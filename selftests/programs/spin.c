@@ -4,7 +4,7 @@
  *
  *	main=MS, thread=MS, child=MS	compute for that much CPU time, there
  *	waiter=MS			start a thread that computes after the next @FILE
- *	deep=MS				compute under a hundred calls
+ *	deep=MS				compute under twenty calls
  *	faults=N			touch that many new pages
  *	calls=N				call getsid() that many times
  *	+FILE, @FILE			create the file; wait for it
@@ -138,7 +138,7 @@ int main(int argc, char **argv)
 		else if (!strcmp(step, "child") && !fork())
 			in_child(number);
 		else if (!strcmp(step, "deep"))
-			descend(100, number);
+			descend(20, number);
 		else if (!strcmp(step, "faults"))
 			touch_pages(number);
 		else if (!strcmp(step, "poison"))

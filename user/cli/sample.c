@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <limits.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/sysinfo.h>
 
 #include "base/message.h"
 #include "base/text.h"
@@ -14,9 +12,6 @@
 #define DEFAULT_INTERVAL_MS 1000
 /* What any user may lock for each CPU. With --overwrite, a CPU has two rings. */
 #define DEFAULT_RING_SIZE (512 * KIB)
-/* For heavy sampling, where more may be locked. */
-#define LARGE_RING_SIZE	  (4 * MIB)
-#define LARGE_RINGS_TOTAL (64 * MIB)
 
 enum {
 	OPTION_OVERWRITE = TRACE_COMMAND_OPTION,
@@ -37,7 +32,7 @@ static const char help[] =
 	"  -a, --all              everything\n"
 	"  -C, --cpus CPUS        only on these CPUs, such as 0,4-7\n"
 	"  -o, --output FILE      the file to write (default " DEFAULT_OUTPUT ")\n"
-	"  -m, --ring-size SIZE   each CPU's ring, in pages or as a size (default 512K to 4M)\n"
+	"  -m, --ring-size SIZE   each CPU's ring, in pages or as a size (default 512K)\n"
 	"  --overwrite            keep only the latest samples, as many as the rings hold\n"
 	"  -I, --interval MS      the longest time between writes to the file (default 1000)\n"
 	"  -d, --duration COUNT   stop after that many intervals, and end COMMAND\n"
@@ -60,23 +55,6 @@ static int take_number(int letter, u64 most, u64 *value)
 		return ARGUMENTS_OK;
 	return usage_error(&sample_command, "-%c takes a number from 1 to %llu, not '%s'", letter,
 			   most, optarg);
-}
-
-static u64 choose_ring_size(const struct sample_request *request)
-{
-	bool is_heavy = request->call_chains || request->branch_stacks ||
-			request->frequency > DEFAULT_FREQUENCY;
-	u64 size = DEFAULT_RING_SIZE, share;
-	struct rlimit lockable;
-
-	if (request->overwrite)
-		return size / 2;
-	if (!is_heavy || getrlimit(RLIMIT_MEMLOCK, &lockable))
-		return size;
-	share = min(lockable.rlim_cur / 2, LARGE_RINGS_TOTAL) / get_nprocs();
-	while (2 * size <= min(share, LARGE_RING_SIZE))
-		size *= 2;
-	return size;
 }
 
 static int take_option(struct sample_request *request, struct trace_arguments *target, int option,
@@ -151,7 +129,8 @@ static int take_arguments(struct sample_request *request, int argc, char **argv)
 	request->pid = target.options.pid;
 	request->cpus = target.options.cpus;
 	request->everyone |= !request->argv && !request->pid && CPU_COUNT(&request->cpus);
-	request->ring_size = request->ring_size ?: choose_ring_size(request);
+	if (!request->ring_size)
+		request->ring_size = DEFAULT_RING_SIZE / (request->overwrite ? 2 : 1);
 	if (request->frequency && request->period)
 		return usage_error(&sample_command, "-F and -c both set the rate; choose one");
 	if (!request->argv && !request->pid && !request->everyone)

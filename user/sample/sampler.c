@@ -212,7 +212,7 @@ static void report(const struct sampler *sampler, struct losses losses)
 	u64 throttles = sampler->rings.throttles + sampler->latest.throttles;
 
 	if (losses.samples)
-		notice("warning: lost %llu sample%s to full rings; raise -m, or sample less often",
+		notice("warning: lost %llu sample%s; sample less often or, if the rings filled, raise -m",
 		       losses.samples, plural(losses.samples));
 	if (losses.tracking)
 		notice("warning: lost %llu record%s of tasks and mappings, so symbols may be missing; raise -m",
