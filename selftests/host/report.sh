@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # spt report, against QEMU's log of what ran and against the program's own record.
+# shellcheck disable=SC2094 # "record" is both a function and a file
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/emulator.sh

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # Call stacks, against the record that the traced program keeps of its own; and the filters.
+# shellcheck disable=SC2094 # "record" is both a function and a file
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/emulator.sh

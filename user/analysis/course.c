@@ -64,6 +64,7 @@ void rivals_add(struct rivals *rivals, struct rival rival)
 			return;
 		}
 	}
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
 	*vec_push(&rivals->list) = rival;
 }
 
