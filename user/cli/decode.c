@@ -69,7 +69,7 @@ static int run_decode(int argc, char **argv)
 		{ "show", required_argument, NULL, OPTION_SHOW },
 		{ "source", no_argument, NULL, OPTION_SOURCE },
 		{ "last", required_argument, NULL, OPTION_LAST },
-		TIME_OPTIONS,
+		FILTER_OPTIONS,
 		INPUT_OPTIONS,
 		{},
 	};
@@ -121,8 +121,8 @@ const struct command decode_command = {
 		"                       if it has no trace; branches then shows branch stacks)\n"
 		"  --last N             only each CPU's last N calls, branches or instructions,\n"
 		"                       up to the instruction that crashed, if one did\n"
-		"  --source             add file, line and inlined functions\n" TIME_HELP INPUT_HELP
-		"\n"
+		"  --source             add file, line and inlined functions\n" FILTER_HELP
+			INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt decode | less\n"
 		"  spt decode --show=insns --time 1.2ms,1.3ms slow.data\n"

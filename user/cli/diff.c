@@ -44,7 +44,7 @@ static int parse(struct request *request, int side, int argc, char **argv)
 		{ "ignore", required_argument, NULL, OPTION_IGNORE },
 		{ "system", no_argument, NULL, OPTION_SYSTEM },
 		{ "json", no_argument, NULL, OPTION_JSON },
-		TIME_OPTIONS,
+		FILTER_OPTIONS,
 		INPUT_OPTIONS,
 		{},
 	};
@@ -177,7 +177,7 @@ const struct command diff_command = {
 		"  --from NAME          start at the first call of this function\n"
 		"  --ignore NAME        leave out this function and all that it calls; repeatable\n"
 		"  --system             also look inside the C library and the kernel\n"
-		"  --json               one JSON object a line\n" TIME_HELP INPUT_HELP "\n"
+		"  --json               one JSON object a line\n" FILTER_HELP INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt diff good.data bad.data\n"
 		"  spt diff --from handle_request --ignore 'hash_*' good.data bad.data\n"

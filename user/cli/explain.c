@@ -117,7 +117,7 @@ static int run_explain(int argc, char **argv)
 		{ "slower-than", required_argument, NULL, EXPLAIN_SLOWER_THAN },
 		{ "slowest", required_argument, NULL, EXPLAIN_SLOWEST },
 		{ "json", no_argument, NULL, EXPLAIN_JSON },
-		TIME_OPTIONS,
+		FILTER_OPTIONS,
 		INPUT_OPTIONS,
 		{},
 	};
@@ -148,7 +148,7 @@ const struct command explain_command = {
 		"  --slower-than TIME   which calls are slow (default: those that stand out)\n"
 		"  --slowest N          explain at most so many (default: 100)\n"
 		"  --by instructions    compare instructions, not time\n"
-		"  --json               a summary, then one JSON object a cause\n" TIME_HELP
+		"  --json               a summary, then one JSON object a cause\n" FILTER_HELP
 			INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt explain handle_request\n"

@@ -31,7 +31,7 @@ static const struct option options[] = {
 	{ "period", required_argument, NULL, OPTION_PERIOD },
 	{ "stack", required_argument, NULL, OPTION_STACK },
 	{ "output", required_argument, NULL, 'o' },
-	TIME_OPTIONS,
+	FILTER_OPTIONS,
 	INPUT_OPTIONS,
 	{},
 };
@@ -282,8 +282,8 @@ const struct command export_command = {
 		"  --format=perf        a perf.data for perf, autofdo and BOLT (to spt.perf)\n"
 		"    --period N         a sample every N taken branches (default: 31)\n"
 		"    --stack N          with the last N branches in it (default: 32)\n"
-		"  -o, --output FILE    where to write; - is standard output\n" TIME_HELP INPUT_HELP
-		"\n"
+		"  -o, --output FILE    where to write; - is standard output\n" FILTER_HELP
+			INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt export --format=html && xdg-open spt.html\n"
 		"  spt export --format=perfetto --max-size 100M -o big.pftrace\n"

@@ -63,7 +63,7 @@ enum input_option {
 	{ "jobs", required_argument, NULL, 'j' }, \
 	{ "help", no_argument, NULL, 'h' }
 
-#define TIME_OPTIONS \
+#define FILTER_OPTIONS \
 	{ "pid", required_argument, NULL, FILTER_PID }, \
 	{ "tid", required_argument, NULL, FILTER_TID }, \
 	{ "cpu", required_argument, NULL, FILTER_CPU }, \
@@ -74,7 +74,7 @@ enum input_option {
 	{ "tsc", no_argument, NULL, OPTION_TSC }
 /* clang-format on */
 
-#define TIME_HELP                                                                        \
+#define FILTER_HELP                                                                      \
 	"  --pid, --tid LIST    only these processes or threads, such as 812,820-823\n"  \
 	"  --cpu LIST           only these CPUs\n"                                       \
 	"  --comm NAME          only threads of this name or pattern; repeatable\n"      \

@@ -122,7 +122,7 @@ static int run_report(int argc, char **argv)
 		{ "min-percent", required_argument, NULL, REPORT_OPTION_MIN_PERCENT },
 		{ "samples", no_argument, NULL, REPORT_OPTION_SAMPLES },
 		{ "json", no_argument, NULL, REPORT_OPTION_JSON },
-		TIME_OPTIONS,
+		FILTER_OPTIONS,
 		INPUT_OPTIONS,
 		{},
 	};
@@ -158,7 +158,7 @@ const struct command report_command = {
 		"  --sort KEY           self (the default), total, self-time, total-time or calls\n"
 		"  --top N              only the first N rows\n"
 		"  --samples            a perf.data's samples (the default if it has no trace)\n"
-		"  --json               one JSON object a row\n" TIME_HELP INPUT_HELP "\n"
+		"  --json               one JSON object a row\n" FILTER_HELP INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt report --top 20\n"
 		"  spt report --tree --sort total-time --comm nginx\n"

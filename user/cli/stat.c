@@ -20,7 +20,7 @@ static int conclude(const struct input *input, const struct timeline *timeline)
 
 static int run_stat(int argc, char **argv)
 {
-	static const struct option options[] = { TIME_OPTIONS, INPUT_OPTIONS, {} };
+	static const struct option options[] = { FILTER_OPTIONS, INPUT_OPTIONS, {} };
 	__cleanup(input_free) struct input input;
 	struct timeline timeline;
 	int status;
@@ -44,7 +44,7 @@ const struct command stat_command = {
 	.summary = "count the instructions and gaps of a trace, or samples",
 	.help = "Usage: spt stat [OPTION]... [CAPTURE]\n"
 		"Decode the whole trace, and print its totals as 'name value' lines.\n"
-		"\n" TIME_HELP INPUT_HELP "\n"
+		"\n" FILTER_HELP INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt stat\n"
 		"  spt stat --strict --time ,10ms startup.data\n",

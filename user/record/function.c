@@ -27,7 +27,7 @@ static bool is_named(const struct symbol *symbol, const char *name)
 }
 
 /* Like kernel_find_function(). */
-static int find_in_file(const char *path, const char *name, struct function *function)
+static int find_in_file(const char *path, const char *name, struct function_extent *function)
 {
 	struct code_file *file = code_file_open(AT_FDCWD, path, 0, path);
 	int result = -ENOENT;
@@ -54,13 +54,13 @@ static int find_in_file(const char *path, const char *name, struct function *fun
 	return result;
 }
 
-static int find_in_kernel(const char *name, struct function *function)
+static int find_in_kernel(const char *name, struct function_extent *function)
 {
 	struct kernel_function found;
 	int error = kernel_find_function(name, &found);
 
 	if (!error)
-		*function = (struct function){ .start = found.address, .size = found.size };
+		*function = (struct function_extent){ .start = found.address, .size = found.size };
 	return error;
 }
 
@@ -73,7 +73,7 @@ static const char *find_separator(const char *name)
 	return NULL;
 }
 
-static int find_in_place(const char *name, const char *separator, struct function *function)
+static int find_in_place(const char *name, const char *separator, struct function_extent *function)
 {
 	__autofree char *place = xasprintf("%.*s", (int)(separator - name), name);
 	bool is_file = strchr(place, '/');
@@ -93,7 +93,7 @@ static int find_in_place(const char *name, const char *separator, struct functio
 		    name);
 }
 
-int find_function(const char *name, const char *program, struct function *function)
+int find_function(const char *name, const char *program, struct function_extent *function)
 {
 	const char *separator = find_separator(name);
 	int error;

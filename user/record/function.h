@@ -7,7 +7,7 @@
 
 #include "base/util.h"
 
-struct function {
+struct function_extent {
 	char file[PATH_MAX]; /* empty for the kernel and its modules */
 	u64 start;	     /* an offset in @file, or else an address */
 	u64 size;
@@ -17,6 +17,6 @@ struct function {
  * @name is FILE:FUNCTION, kernel:FUNCTION, MODULE:FUNCTION, or a bare FUNCTION, which is sought
  * in @program, unless that is NULL, and then in the kernel.
  */
-int find_function(const char *name, const char *program, struct function *function);
+int find_function(const char *name, const char *program, struct function_extent *function);
 
 #endif

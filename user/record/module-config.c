@@ -55,7 +55,7 @@ static int set_cpus(struct draft *draft, const struct module_device *device)
 	return 0;
 }
 
-static int open_file(struct draft *draft, const struct function *function, u64 *fd)
+static int open_file(struct draft *draft, const struct function_extent *function, u64 *fd)
 {
 	int file = open(function->file, O_RDONLY | O_CLOEXEC);
 
@@ -69,7 +69,7 @@ static int open_file(struct draft *draft, const struct function *function, u64 *
 static int set_range(struct draft *draft, const struct function_range *wanted,
 		     struct simple_pt_range *range)
 {
-	struct function function;
+	struct function_extent function;
 	bool in_file;
 
 	if (find_range(draft->options, wanted, &function))
@@ -88,7 +88,7 @@ static int set_range(struct draft *draft, const struct function_range *wanted,
 static int set_trigger(struct draft *draft, const struct trigger *wanted,
 		       struct simple_pt_trigger *trigger)
 {
-	struct function function;
+	struct function_extent function;
 
 	switch (wanted->kind) {
 	case TRIGGER_SIGNAL:

@@ -146,7 +146,7 @@ static int add_filter(struct perf_trace *trace, const struct trace_options *opti
 {
 	__autofree char *earlier = filters->text;
 	__autofree char *file = NULL;
-	struct function function;
+	struct function_extent function;
 
 	filters->text = NULL;
 	if (find_range(options, range, &function))

@@ -26,7 +26,7 @@ u64 default_ring_size(size_t nr_cpus, u64 limit, bool stream)
 }
 
 int find_traced_function(const struct trace_options *options, const char *name,
-			 struct function *function)
+			 struct function_extent *function)
 {
 	__autofree char *executable = xasprintf("/proc/%d/exe", options->pid);
 
@@ -38,7 +38,7 @@ int find_traced_function(const struct trace_options *options, const char *name,
 }
 
 int find_range(const struct trace_options *options, const struct function_range *range,
-	       struct function *function)
+	       struct function_extent *function)
 {
 	bool in_file;
 

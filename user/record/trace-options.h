@@ -67,15 +67,15 @@ struct trace_options {
 	size_t nr_events;
 };
 
-struct function;
+struct function_extent;
 
 /* For each of @nr_cpus. @limit is the hardware's. */
 u64 default_ring_size(size_t nr_cpus, u64 limit, bool stream);
 /* Both seek a bare name in the traced program first, and say why they fail. */
 int find_traced_function(const struct trace_options *options, const char *name,
-			 struct function *function);
+			 struct function_extent *function);
 int find_range(const struct trace_options *options, const struct function_range *range,
-	       struct function *function);
+	       struct function_extent *function);
 bool traces_user(const struct trace_options *options);
 bool traces_kernel(const struct trace_options *options, bool has_kernel_range);
 
