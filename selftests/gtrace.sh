@@ -37,7 +37,7 @@ expect_gtrace_forms() {
 
 	# perf.data has neither the kernel's code nor this setting.
 	mapfile -t lacking < <(
-		sed -n "s|^kernel .* code=|--elf=$capture/code/|p" "$capture/sideband"
+		sed -nE "s|^kernel .* code=([^ ]*).*|--elf=$capture/code/\1|p" "$capture/sideband"
 		grep -om1 extend_addresses=1 "$capture/manifest" | sed 's/.*/--extend-addresses/'
 	)
 	set -- "${@:2}" "${lacking[@]}"
