@@ -2,6 +2,7 @@
 /* Triggers on user functions.  The on_*() run in the task that hit the uprobe, and may sleep. */
 #include <linux/sched.h>
 #include <linux/timekeeping.h>
+#include <linux/workqueue.h>
 
 #include "compat/compat.h"
 #include "trigger.h"
@@ -56,6 +57,38 @@ static int on_return(UPROBE_RETURN_PARAMETERS(consumer))
 	return 0;
 }
 
+struct patching {
+	struct work_struct work;
+	struct spt_trigger *trigger;
+};
+
+static void insert_breakpoints(struct work_struct *work)
+{
+	struct spt_trigger *trigger = container_of(work, struct patching, work)->trigger;
+
+	trigger->user.uprobe = uprobe_attach(trigger->user.inode, trigger->config->offset,
+					     &trigger->user.consumer);
+}
+
+static void remove_breakpoints(struct work_struct *work)
+{
+	struct spt_trigger *trigger = container_of(work, struct patching, work)->trigger;
+
+	uprobe_detach(trigger->user.uprobe, trigger->user.inode, trigger->config->offset,
+		      &trigger->user.consumer);
+}
+
+/* A task that is being killed cannot reach others' pages, and would leave breakpoints in them. */
+static void patch_in_worker(struct spt_trigger *trigger, work_func_t function)
+{
+	struct patching patching = { .trigger = trigger };
+
+	INIT_WORK_ONSTACK(&patching.work, function);
+	queue_work(system_unbound_wq, &patching.work);
+	flush_work(&patching.work);
+	destroy_work_on_stack(&patching.work);
+}
+
 int spt_user_trigger_attach(struct spt_trigger *trigger, struct simple_pt_refusal *why)
 {
 	struct file *file = trigger->setup->trigger_files[trigger->index];
@@ -72,7 +105,7 @@ int spt_user_trigger_attach(struct spt_trigger *trigger, struct simple_pt_refusa
 	trigger->user.consumer.handler = on_entry;
 	if (trigger->config->slower_than_ns)
 		trigger->user.consumer.ret_handler = on_return;
-	trigger->user.uprobe = uprobe_attach(trigger->user.inode, offset, &trigger->user.consumer);
+	patch_in_worker(trigger, insert_breakpoints);
 	if (IS_ERR(trigger->user.uprobe)) {
 		xa_destroy(&trigger->user.calls);
 		return spt_refuse(why, -EINVAL, "a uprobe cannot go to offset %#llx of %pD: %pe",
@@ -83,7 +116,6 @@ int spt_user_trigger_attach(struct spt_trigger *trigger, struct simple_pt_refusa
 
 void spt_user_trigger_detach(struct spt_trigger *trigger)
 {
-	uprobe_detach(trigger->user.uprobe, trigger->user.inode, trigger->config->offset,
-		      &trigger->user.consumer);
+	patch_in_worker(trigger, remove_breakpoints);
 	xa_destroy(&trigger->user.calls);
 }
