@@ -103,6 +103,26 @@ struct spt_probe {
 /* In one call of spt_probes_attach(). */
 #define SPT_MAX_PROBES 4
 
+/*
+ * A kprobe that is a breakpoint counts as an NMI, since it could be anywhere.  Those on exec and
+ * mmap are known to be in a task that holds no spinlock.  Between these two calls their handlers
+ * count as plain interrupts, and may look up paths and allocate atomically.
+ */
+static inline int spt_probe_leave_nmi(void)
+{
+	int count = in_nmi();
+
+	__preempt_count_sub(count);
+	barrier();
+	return count;
+}
+
+static inline void spt_probe_reenter_nmi(int count)
+{
+	barrier();
+	__preempt_count_add(count);
+}
+
 /* An event must fit into one page of ftrace's buffer. */
 #define SPT_EVENT_CODE_SIZE 3840UL
 #define SPT_EVENT_PATH_SIZE (PATH_MAX - 256)

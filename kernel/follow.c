@@ -203,12 +203,15 @@ static struct spt_mapping describe_mapping(struct vm_area_struct *vma)
 	if (vma->vm_file) {
 		const struct inode *inode = file_user_inode(vma->vm_file);
 		struct timespec64 mtime = inode_get_mtime(inode);
+		int nmi;
 
 		file.offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
 		file.inode = inode->i_ino;
 		file.mtime_ns = timespec64_to_ns(&mtime);
 		file.device = inode->i_sb->s_dev;
+		nmi = spt_probe_leave_nmi();
 		file.path = d_path(file_user_path(vma->vm_file), buffer->text, sizeof(*buffer));
+		spt_probe_reenter_nmi(nmi);
 	} else if (vma->vm_ops && vma->vm_ops->name) {
 		file.path = vma->vm_ops->name(vma);
 	}

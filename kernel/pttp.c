@@ -35,9 +35,11 @@ static void report(struct file *file, const struct vm_area_struct *vma)
 {
 	const char *path = NULL;
 	char *buffer;
+	int nmi;
 
 	if (wanted_comm[0] && strncmp(current->comm, wanted_comm, TASK_COMM_LEN))
 		return;
+	nmi = spt_probe_leave_nmi();
 	buffer = kmalloc(SPT_EVENT_PATH_SIZE, GFP_ATOMIC | __GFP_NOWARN);
 	if (buffer)
 		path = d_path(file_user_path(file), buffer, SPT_EVENT_PATH_SIZE);
@@ -48,6 +50,7 @@ static void report(struct file *file, const struct vm_area_struct *vma)
 	else
 		trace_exec_cr3(cr3_of(current->mm), current->pid, path);
 	kfree(buffer);
+	spt_probe_reenter_nmi(nmi);
 }
 
 /* No other thread is left to change exe_file. */

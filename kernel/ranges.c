@@ -39,8 +39,11 @@ bool spt_ranges_vary(void)
 
 static void set_address(struct file_range *range, pid_t process, void *entry)
 {
+	int nmi = spt_probe_leave_nmi();
+
 	if (xa_is_err(xa_store(&range->addresses, process, entry, GFP_ATOMIC | __GFP_NOWARN)))
 		pr_warn_ratelimited("no memory to apply an address range to process %d\n", process);
+	spt_probe_reenter_nmi(nmi);
 }
 
 /* Returns whether @vma holds a range.  This and the next two do not sleep. */
