@@ -65,11 +65,6 @@ decode_stream() {
 	expect_same "$1.ips" "$1.libipt"
 }
 
-# address_of SYMBOL STATIC-PROGRAM
-address_of() {
-	nm "$2" | sed -n "s/^0*\([0-9a-f]*\) . $1\$/\1/p"
-}
-
 # wait_status PID STATUS
 wait_status() {
 	local status=0

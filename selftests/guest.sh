@@ -63,22 +63,22 @@ expect_no_harm() {
 	expect_no_match "$model/incidents" ' (gp|error): '
 }
 
-# read_marks CPU COLUMN: sets $marks to that column of the model's marks before and after the step.
+# read_marks CPU COLUMN: sets $bounds to that column of the model's marks before and after the step.
 read_marks() {
-	mapfile -t marks < <(awk -v step="$(<"$results/$step.passed")" -v cpu="$1" -v column="$2" \
+	mapfile -t bounds < <(awk -v step="$(<"$results/$step.passed")" -v cpu="$1" -v column="$2" \
 		'$2 == cpu && ($1 == step || $1 == step + 1) { print $column }' "$model/marks")
 }
 
 # logged CPU: in a check, the addresses that ran there with tracing on, during the step.
 logged() {
 	read_marks "$1" 3
-	head -n "${marks[1]}" "$model/cpu$1.ips" | tail -n +$((marks[0] + 1))
+	head -n "${bounds[1]}" "$model/cpu$1.ips" | tail -n +$((bounds[0] + 1))
 }
 
 # logged_bytes CPU: how much trace it wrote during the step.
 logged_bytes() {
 	read_marks "$1" 4
-	echo $((marks[1] - marks[0]))
+	echo $((bounds[1] - bounds[0]))
 }
 
 # Shared folders are slow. So steps work in memory, at the path that their results will have on

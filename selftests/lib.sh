@@ -70,6 +70,11 @@ stat_value() {
 	spt stat "${@:2}" | sed -n "s/^$1 //p"
 }
 
+# address_of SYMBOL STATIC-PROGRAM
+address_of() {
+	nm "$2" | sed -n "s/^0*\([0-9a-f]*\) . $1\$/\1/p"
+}
+
 # wait_for COMMAND...
 wait_for() {
 	local deadline=$((SECONDS + 120))

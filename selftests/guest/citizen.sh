@@ -16,7 +16,7 @@ use_guest() {
 	if mkdir "$folder" 2>/dev/null; then
 		# The guest never returns, which scripts/vm takes for a failure.
 		"$TOP/scripts/vm" --kernel "$kernel" --cpu "$cpu" --wake --log "$folder" --brief \
-			--console "$folder/serial" --append printk.devkmsg=on -- \
+			--cycles 200000 --console "$folder/serial" --append printk.devkmsg=on -- \
 			selftests/guest/citizen/guest.sh "$folder" "$ending" >"$folder/vm" 2>&1 || true
 		tr -d '\r' <"$folder/serial" >"$folder/console"
 	fi
@@ -49,6 +49,8 @@ expect_stream() {
 
 check_stream_with_watchdog() {
 	expect_stream 1
+	# The watchdog's own NMIs came in the midst of ours, and each was dealt with.
+	(($(grep -c '^cpu0 overflow' incidents) >= 10)) || fail "the watchdog did not keep firing"
 }
 
 check_stream_without_watchdog() {

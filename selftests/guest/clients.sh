@@ -71,8 +71,41 @@ check_sptcmd_command() {
 	expect_same ours ran
 }
 
+check_sptcmd_ptwrite() {
+	spt decode --strict --show=insns values >listing
+	expect_equal "$(grep -B1 '\[ptwrite' listing | grep -oE 'ptwrite( 0x[0-9a-f]+\])?' | xargs)" \
+		"ptwrite ptwrite 0xabcd] ptwrite ptwrite 0x1122334455667788]"
+	cat values.[01] >both
+	spt packets --pt both >listed
+	expect_equal "$(grep -A1 ' ptw ' listed | grep -c ' fup ')" 2
+	expect_match listed ' cyc '
+}
+
+check_sptcmd_addresses() {
+	local expected name
+
+	for expected in 'gated 0 100 0' 'filtered 0 100 0' 'stopped 100 0 0'; do
+		expect_equal "${expected%% *} $(for name in before during after; do
+			spt decode --show=ips --pt "${expected%% *}.1" --elf scenario |
+				grep -cx "$(address_of $name scenario)" || true
+		done | xargs)" "$expected"
+	done
+}
+
+check_sptcmd_power() {
+	expect_match out 'CTL'
+	spt decode --pt ptout.0 --pt ptout.1 >listing || true
+	expect_match listing '\[enters C-state 1\]'
+	expect_match listing '\[woken by an interrupt'
+	spt packets --count --pt ptout.0 >counts
+	expect_no_match counts '^(tip|tnt)[^ ]* [1-9]'
+}
+
+# nm would take seconds in a guest.
+[[ ${SPT_GUEST:-} ]] || address_of during "$SCENARIO" >"$SHARED/during"
+SPTCMD=(sptcmd_command sptcmd_ptwrite sptcmd_addresses sptcmd_power)
 # libipt loses its return stack at a retpoline, so one guest goes without.
-add_guest 6.1 --kernel 6.1 --append nospectre_v2 --log-steps -- kernel_code closed_kcore ten_lines \
-	library_use sptcmd_failures sptcmd_in_steps sptcmd_command
-add_guest 6.12 --kernel 6.12 --log-steps -- kernel_code ten_lines sptcmd_command
+add_guest 6.1 --kernel 6.1 --cpu goldmont-plus --append nospectre_v2 --log-steps -- kernel_code \
+	closed_kcore ten_lines library_use sptcmd_failures sptcmd_in_steps "${SPTCMD[@]}"
+add_guest 6.12 --kernel 6.12 --cpu goldmont-plus --log-steps -- kernel_code ten_lines "${SPTCMD[@]}"
 run_tests

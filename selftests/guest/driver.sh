@@ -17,15 +17,11 @@ SCENARIOS=(stream stalled_stream "${FREEZES[@]}" filter_in_file stop_in_file)
 STEPS=(refusals symbols by_comm by_pid ranges start_and_stop packets turned_while_tracing
 	pttp_events "${SCENARIOS[@]}")
 
-address_of() {
-	nm "$SCENARIO" | sed -n "s/^0*\(.*\) t $1\$/\1/p"
-}
-
 # expect_calls TRACE BEFORE DURING AFTER: how often the scenario's three functions were entered.
 expect_calls() {
 	spt decode --show=ips --pt "$1" --elf "$SCENARIO" >ips
 	expect_equal "$(for name in before during after; do
-		grep -cx "$(address_of $name)" ips || true
+		grep -cx "$(address_of $name "$SCENARIO")" ips || true
 	done | xargs)" "${*:2}"
 }
 
@@ -67,7 +63,18 @@ check_packets() {
 # PTWEn is bit 12, and FUPonPTW bit 5.
 check_ptwrite() {
 	expect_match events ' msr: msr=570 <- 3529 $'
+	spt decode --pt values --elf "$PROGRAMS/every-branch-static" >listing
+	expect_equal "$(grep -o 'ptwrite 0x[0-9a-f]*' listing | xargs)" "ptwrite 0xabcd ptwrite 0x1122334455667788"
 	expect_calls trace 100 100 100
+}
+
+check_out_of_memory() {
+	expect_calls trace 100 100 100
+}
+
+check_reserved_memory() {
+	expect_calls memory 100 100 100
+	cmp -n "$(stat -c %s mapped)" mapped memory
 }
 
 check_turned_while_tracing() {
@@ -115,9 +122,10 @@ for name in "${SCENARIOS[@]}"; do
 done
 
 # nm would take seconds in a guest.
-[[ ${SPT_GUEST:-} ]] || address_of during >"$SHARED/during"
+[[ ${SPT_GUEST:-} ]] || address_of during "$SCENARIO" >"$SHARED/during"
 # Only the first of these guests has an NMI watchdog to turn off, and only the second has PTWRITE.
-add_guest 6.1 --kernel 6.1 --cpu goldmont --append nmi_watchdog=1 -- "${STEPS[@]}" \
-	stream_without_watchdog unload
-add_guest 6.12 --kernel 6.12 --cpu hybrid --append nmi_watchdog=1 -- "${STEPS[@]}" ptwrite unload
+BOOT="nmi_watchdog=1 init_on_alloc=0 memmap=2M\$$RESERVED"
+LAST=(out_of_memory reserved_memory unload)
+add_guest 6.1 --kernel 6.1 --cpu goldmont --append "$BOOT" -- "${STEPS[@]}" stream_without_watchdog "${LAST[@]}"
+add_guest 6.12 --kernel 6.12 --cpu hybrid --append "$BOOT" -- "${STEPS[@]}" ptwrite "${LAST[@]}"
 run_tests

@@ -88,6 +88,12 @@ check_wrapped_recording() {
 	(($(stat_value instructions spt.data) > 5000000))
 }
 
+check_streamed_recording() {
+	(($(stat -c %s spt.data/cpu1.trace) >= 50 * 32768))
+	spt decode --strict --show=ips >ours
+	expect_equal "$(grep -cx "$(address_of quick "$PROGRAMS/requests-static")" ours)" 550000
+}
+
 through_perf gzip_beside_busy_processes threads_and_children pid_namespace
 
 STEPS=(load gzip_beside_busy_processes threads_and_children device pid_namespace
@@ -95,9 +101,9 @@ STEPS=(load gzip_beside_busy_processes threads_and_children device pid_namespace
 	unload_while_tracing perf_threads_and_children)
 
 add_guest 6.1 --kernel 6.1 --log-steps -- "${STEPS[@]}" perf_pid_namespace
-add_guest 6.12 --kernel 6.12 --log-steps -- "${STEPS[@]}" perf_gzip_beside_busy_processes
+add_guest 6.12 --kernel 6.12 --log-steps -- "${STEPS[@]}" perf_gzip_beside_busy_processes lockdown
 # Most of these depend on neither kernel nor CPU, and Broadwell's small rings make them quick.
-add_guest broadwell --cpu broadwell -- load wrapped_recording killed_recorder \
+add_guest broadwell --cpu broadwell -- load wrapped_recording streamed_recording killed_recorder \
 	command_that_cannot_run full_disk replaced_program lockdown
 add_guest no-pt --cpu no-pt -- load_without_pt
 run_tests

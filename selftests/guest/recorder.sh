@@ -15,7 +15,8 @@
 . "$TOP/selftests/guest/recorder/perf.sh"
 
 STEPS=(long_run stalled_reader ring older_process by_name one_cpu user_ranges kernel_filter
-	slow_calls missed_hits other_triggers flight_recorder whole_machine markers killed_recorder)
+	slow_calls missed_hits other_triggers flight_recorder whole_machine markers killed_recorder
+	max_captures hotplug sudo)
 
 # expect_calls CAPTURE FUNCTION=COUNT...: how often each function's first instruction ran.
 expect_calls() {
@@ -41,7 +42,7 @@ check_long_run() {
 	logged 1 >ran
 	expect_same ours ran
 	expect_no_match spt.data/manifest '^(break|warning)'
-	expect_equal "$(grep -cx "$(nm "$PROGRAMS/requests-static" | sed -n 's/^0*\(.*\) t quick$/\1/p')" ours)" 550000
+	expect_equal "$(grep -cx "$(address_of quick "$PROGRAMS/requests-static")" ours)" 550000
 }
 
 # Every byte that the model wrote is kept or reported, and what is kept decodes to the log's two ends.
@@ -94,7 +95,17 @@ check_user_ranges() {
 
 check_kernel_filter() {
 	expect_no_gaps spt.data
-	expect_calls spt.data __x64_sys_getppid=3 handle=0 __task_pid_nr_ns=0
+	expect_calls spt.data __x64_sys_getppid=3 p9_client_create_dotl=2 handle=0 __task_pid_nr_ns=0
+}
+
+check_hotplug() {
+	expect_no_gaps spt.data
+	expect_calls spt.data handle=543
+	expect_no_match "$model/incidents" 'INIT while tracing'
+}
+
+check_sudo() {
+	expect_calls spt.data handle=17
 }
 
 check_slow_calls() {
@@ -109,6 +120,12 @@ check_missed_hits() {
 	expect_calls spt.data.1 handle=2 getppid=1
 	expect_calls spt.data.2 handle=3 getppid=1
 	expect_match err '2 captures saved, 2 hits missed'
+}
+
+check_max_captures() {
+	expect_equal "$(echo spt.data*)" "spt.data.1 spt.data.2"
+	expect_calls spt.data.1 handle=2
+	expect_calls spt.data.2 handle=3
 }
 
 check_other_triggers() {
@@ -146,9 +163,8 @@ check_markers() {
 
 	expect_equal "$(landmarks user "$marks")" \
 		"before_mark( $one after_mark( before_mark( $two after_mark("
-	expect_equal "$(landmarks both "$marks|tracing_mark_write( \*/|\()")" "$(echo \
-		before_mark\( tracing_mark_write\( "$one" 'tracing_mark_write */' after_mark\( \
-		before_mark\( tracing_mark_write\( "$two" 'tracing_mark_write */' after_mark\()"
+	expect_equal "$(landmarks both "$marks|tracing_mark_write( \*/|\()")" \
+		"$(printf 'before_mark( tracing_mark_write( %s tracing_mark_write */ after_mark(\n' "$one" "$two" | paste -sd ' ')"
 	# Each event comes straight after the call that read its time.
 	spt decode --show=branches both | grep -B1 '\[raw_syscalls' >exits
 	expect_match exits 'sys_exit: NR 1 = 3\]'

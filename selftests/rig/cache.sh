@@ -216,11 +216,12 @@ extract_vmlinux() {
 	xz -dc --single-stream <(tail -c +$(((sectors + 1) * 512 + offset + 1)) "$2") >"$1/vmlinux"
 }
 
-# Sets $KERNEL_IMAGE. A guest would spend half of its boot on the xz of Debian's 6.1, so that
-# kernel starts from its ELF file. It then has no KASLR; the others have.
+# need_kernel_image WAKES: sets $KERNEL_IMAGE. A guest would spend half of its boot on the xz of
+# Debian's 6.1, so that kernel starts from its ELF file. It then has no KASLR; the others have.
+# A guest that WAKES cannot: QEMU would load the file again, over the sleeping kernel.
 need_kernel_image() {
 	KERNEL_IMAGE=$KERNEL_ROOT/boot/vmlinuz-$KERNEL_RELEASE
-	[[ $KERNEL_RELEASE == 6.1.*-amd64 ]] || return 0
+	[[ $KERNEL_RELEASE == 6.1.*-amd64 && $1 == false ]] || return 0
 	cached "$KERNEL_ROOT/uncompressed" extract_vmlinux "$KERNEL_IMAGE"
 	KERNEL_IMAGE=$KERNEL_ROOT/uncompressed/vmlinux
 }

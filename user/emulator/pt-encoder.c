@@ -14,13 +14,17 @@ enum {
 	MODE = 0x99,
 	CBR = 0x0302,
 	PTW = 0x1202,
+	PWRE = 0x2202,
 	PSBEND = 0x2302,
 	PIP = 0x4302,
+	EXSTOP = 0x6202,
 	TMA = 0x7302,
 	TRACE_STOP = 0x8302,
+	PWRX = 0xa202,
 };
 
-#define PSB_HALF 0x8202820282028202ULL
+#define PSB_HALF	   0x8202820282028202ULL
+#define WOKEN_BY_INTERRUPT 0x100
 
 /* MTC's eight bits cannot count a long silence, so that is sent as a sleep. */
 #define MAX_DROPPED_MTCS 64
@@ -239,4 +243,17 @@ void pt_encode_ptwrite(struct pt_encoder *encoder, u64 value, u32 size, bool wit
 	begin_packet(encoder);
 	put(encoder, with_fup << 15 | (size == 8) << 13 | PTW, 2);
 	put(encoder, value, size);
+}
+
+void pt_encode_power_entry(struct pt_encoder *encoder, bool with_fup)
+{
+	begin_packet(encoder);
+	put(encoder, PWRE, 4);
+	put(encoder, with_fup << 15 | EXSTOP, 2);
+}
+
+void pt_encode_power_exit(struct pt_encoder *encoder)
+{
+	pt_encode_flush(encoder);
+	put(encoder, WOKEN_BY_INTERRUPT << 16 | PWRX, 7);
 }

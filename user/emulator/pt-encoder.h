@@ -94,6 +94,9 @@ void pt_encode_cr3(struct pt_encoder *encoder, u64 cr3);
 void pt_encode_trace_stop(struct pt_encoder *encoder);
 /* @size is 4 or 8. With @with_fup, follow it with pt_encode_fup(). */
 void pt_encode_ptwrite(struct pt_encoder *encoder, u64 value, u32 size, bool with_fup);
+/* PWRE for C1 and EXSTOP, which takes a FUP in the same way; and PWRX, for an interrupt. */
+void pt_encode_power_entry(struct pt_encoder *encoder, bool with_fup);
+void pt_encode_power_exit(struct pt_encoder *encoder);
 
 static inline bool pt_encoder_full(const struct pt_encoder *encoder)
 {

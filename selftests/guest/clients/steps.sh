@@ -3,6 +3,7 @@
 # The half of ../clients.sh that runs inside a guest.
 
 CLIENTS=$TOP/build/selftests/guest/clients
+SCENARIO=$TOP/build/selftests/guest/module/scenario
 KNOBS=/sys/module/simple_pt/parameters
 EVENTS=/sys/kernel/tracing/events/pttp
 
@@ -66,4 +67,33 @@ step_sptcmd_command() {
 	expect_equal "$(stat -c %a ptout.* | sort -u)" 600
 	sptdump again
 	cmp again.1 ptout.1
+}
+
+step_sptcmd_ptwrite() {
+	cp "$PROGRAMS/every-branch-static" program
+	sptcmd -K -c program --ptwrite --fup-on-ptw --cyc 1 --psb 1 -o values ./program 1 ptwrite
+}
+
+# The trace is on from getppid() to getpgrp(); in a range; and until a range.
+step_sptcmd_addresses() {
+	local first last
+
+	read -r first <"$SHARED/../during"
+	last=$((0x$first + 3))
+	cp "$SCENARIO" scenario
+	sptcmd -K -c scenario -o gated -s __x64_sys_getppid -y __x64_sys_getpgrp ./scenario untraced
+	sptcmd -K -c scenario -o filtered --filter "0x$first,$last" ./scenario untraced
+	sptcmd -K -c scenario -o stopped --stop-range "0x$first,$last" ./scenario untraced
+}
+
+# The CPUs go idle while the command sleeps. sptcmd finds the module in its folder.
+step_sptcmd_power() {
+	ln -s "$SPT_MODULE" simple-pt.ko
+	echo 5 >$KNOBS/pt_num_buffers
+	modprobe msr
+	sptcmd --reload --force --no-user --power --disable-branch --print-regs --dont-dump --keep \
+		/run/busybox sleep 0.1 >out
+	expect_equal "$(cat $KNOBS/{pt_num_buffers,force,user,start} $EVENTS/exec_cr3/enable | xargs)" "1 Y 0 0 1"
+	[[ ! -e ptout.0 ]]
+	sptdump
 }

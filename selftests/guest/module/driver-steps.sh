@@ -3,6 +3,7 @@
 # The half of ../driver.sh that runs inside a guest.
 
 KNOBS=/sys/module/simple_pt/parameters
+RESERVED=0x20000000 # left alone by the kernel
 TRACING=/sys/kernel/tracing
 declare -A DEFAULTS=([kernel]=0 [pt_buffer_order]=6 [comm_filter]=scenario [cr3_filter]=1)
 
@@ -95,6 +96,10 @@ step_ptwrite() {
 	trace_with trace ptw=1 fup_on_ptw=1
 	echo 0 >$TRACING/events/pttp/msr/enable
 	cp $TRACING/trace events
+	turn ptw=1 fup_on_ptw=1 comm_filter=every-branch-st start=1
+	taskset -c 1 "$PROGRAMS/every-branch-static" 1 ptwrite
+	turn start=0 ptw=0 fup_on_ptw=0 comm_filter=scenario
+	/tmp/old-client 1 >values
 	# Only the E-cores have this one.
 	refused cyc_thresh=8 'CPU 0 lacks cyc_thresh 8'
 }
@@ -145,6 +150,47 @@ step_stream_without_watchdog() {
 	expect_equal "$(</proc/sys/kernel/nmi_watchdog)" 1
 	echo 0 >/proc/sys/kernel/nmi_watchdog
 	/tmp/scenario stream >trace
+}
+
+# Huge pages take nearly all memory, so the rings run out of it part of the way.
+step_out_of_memory() {
+	local pages=/proc/sys/vm/nr_hugepages before after
+
+	echo 1000 >$pages
+	echo $(($(<$pages) - 8)) >$pages
+	before=$(free_kib)
+	refused pt_num_buffers=512 'no memory for a ring of 134217728 bytes'
+	after=$(free_kib)
+	echo 0 >$pages
+	((after > before - 8192)) || fail "free memory fell from $before to $after KiB"
+	trace_with trace
+}
+
+# With the pages that each CPU keeps at hand, which MemFree leaves out.
+free_kib() {
+	local name count pages=0
+
+	while read -r name count; do
+		[[ $name != nr_free_pages && $name != count: ]] || pages=$((pages + count))
+	done <<<"$(</proc/zoneinfo)"
+	echo $((4 * pages))
+}
+
+# The trace is read where the user put it, after the module has gone. CPU 1 has the second ring.
+step_reserved_memory() {
+	local load=(insmod "$SPT_MODULE" single_range=1 pt_buffer_order=4 kernel=0)
+
+	rmmod simple_pt
+	expect_status 1 "${load[@]}" sro_bases=$((RESERVED / 4096 / 2))
+	expect_match err 'Device or resource busy'
+	expect_status 1 setpriv --bounding-set -sys_rawio "${load[@]}" sro_bases=$((RESERVED / 4096))
+	expect_match err 'Operation not permitted'
+
+	"${load[@]}" sro_bases=$((RESERVED / 4096)) comm_filter=scenario cr3_filter=1
+	trace_with mapped
+	rmmod simple_pt
+	dd if=/dev/mem of=memory bs=64K skip=$((RESERVED / 65536 + 1)) count=1
+	insmod "$SPT_MODULE"
 }
 
 step_unload() {

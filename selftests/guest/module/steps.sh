@@ -191,7 +191,14 @@ step_wrapped_recording() {
 	expect_match err 'use --timing=tsc'
 }
 
+# On Broadwell, which must be stopped and moved on at the end of each region. See recorder.sh.
+step_streamed_recording() {
+	echo -1 >/proc/sys/kernel/sched_rt_runtime_us
+	taskset -c 1 chrt -f 1 spt record --buffer-size 32K -- "$PROGRAMS/requests-static" yield spin=550000
+}
+
 step_lockdown() {
+	[[ -e /dev/simple-pt ]] || insmod "$SPT_MODULE"
 	mount -t securityfs securityfs /sys/kernel/security
 	echo confidentiality >/sys/kernel/security/lockdown
 	expect_status 1 spt dump

@@ -78,8 +78,17 @@ step_user_ranges() {
 	[[ ! -e ran && ! -e spt.data && ! -e spt.data.partial ]]
 }
 
+# The module's function runs when a file is created in a shared folder.
 step_kernel_filter() {
-	spt record --buffer-size 1M --filter __x64_sys_getppid -- "$REQUESTS" ppid 5 ppid ppid
+	spt record --buffer-size 1M --filter __x64_sys_getppid --filter 9pnet:p9_client_create_dotl -- \
+		"$REQUESTS" ppid 5 +/run/results/one ppid +/run/results/two ppid
+}
+
+step_hotplug() {
+	local online=/sys/devices/system/cpu/cpu1/online
+
+	spt record --buffer-size 1M -- sh -ec "taskset -c 1 '$REQUESTS' 3; echo 0 >$online
+		'$REQUESTS' 40; echo 1 >$online; taskset -c 1 '$REQUESTS' 500"
 }
 
 step_slow_calls() {
@@ -92,6 +101,12 @@ step_missed_hits() {
 		"$REQUESTS" +ready @go 2 ppid 40 ppid ppid +finished @spt.data.1 3 ppid 2>err &
 	stall $!
 	wait $!
+}
+
+step_max_captures() {
+	spt record --buffer-size 1M --trigger __x64_sys_getppid --max-captures 2 -- \
+		"$REQUESTS" 2 ppid @spt.data.1 3 ppid @spt.data.2 4 ppid +finished 2>err
+	[[ -e finished ]]
 }
 
 step_other_triggers() {
@@ -183,6 +198,20 @@ step_killed_recorder() {
 	SUDO_UID=1234 SUDO_GID=5678 spt record --buffer-size 1M -- "$REQUESTS" 1
 	[[ ! -e spt.data.partial ]]
 	expect_equal "$(find spt.data killed.partial ! -uid 1234 -o ! -gid 5678 -o -perm /77)" ""
+}
+
+# The guest's own rules let "nobody" run spt.
+step_sudo() {
+	local as_nobody=(setpriv --reuid nobody --regid nogroup --clear-groups)
+
+	printf '%s\n' 'Defaults !fqdn, !pam_acct_mgmt, !pam_session, !pam_setcred, !syslog' \
+		"nobody ALL = NOPASSWD: $(command -v spt | sed 's/[ ,:=]/\\&/g')" >rules
+	chmod 440 rules
+	mount --bind rules /etc/sudoers
+	"${as_nobody[@]}" sudo "$BUILD/spt" record --buffer-size 1M -- "$REQUESTS" 17
+	expect_equal "$(find spt.data ! -user nobody -o ! -group nogroup -o -perm /77)" ""
+	"${as_nobody[@]}" cat spt.data/manifest
+	expect_status 1 setpriv --reuid daemon --regid nogroup --clear-groups cat spt.data/manifest
 }
 
 step_unload() {

@@ -35,6 +35,8 @@ void clock_read(struct model_cpu *cpu)
 		pt_encode_wake(&cpu->encoder, machine->tsc());
 	else
 		catch_up(&cpu->encoder, machine->tsc());
+	if (cpu->clock.asleep && has_ctl(cpu, CTL_PWR_EVT_EN))
+		pt_encode_power_exit(&cpu->encoder);
 	cpu->clock = (struct clock){};
 }
 

@@ -232,11 +232,21 @@ static bool is_last_instruction(const struct model_cpu *cpu, const struct x86_st
 void flow_block(struct model_cpu *cpu, const struct x86_state *state)
 {
 	pmu_advance(cpu, 1);
+	pmu_count_block(cpu);
 	if (!trigger_en(cpu))
 		return;
 	if (is_last_instruction(cpu, state) && !may_branch_to_itself(cpu->flow.last))
 		cpu->flow.last = (struct instruction){};
 	arrive(cpu, state);
+}
+
+static void send_sleep(struct model_cpu *cpu, u64 ip)
+{
+	if (!trigger_en(cpu) || !has_ctl(cpu, CTL_PWR_EVT_EN))
+		return;
+	pt_encode_power_entry(&cpu->encoder, cpu->flow.packet_en);
+	if (cpu->flow.packet_en)
+		pt_encode_fup(&cpu->encoder, ip);
 }
 
 void flow_instruction(struct model_cpu *cpu, struct instruction instruction)
@@ -249,6 +259,7 @@ void flow_instruction(struct model_cpu *cpu, struct instruction instruction)
 		/* No blocks will run to carry these along. */
 		output_fence(cpu);
 		pmu_advance(cpu, PMI_SKID_BLOCKS);
+		send_sleep(cpu, cpu->flow.block + instruction.offset);
 		cpu->clock.asleep = true;
 	}
 	cpu->flow.last = instruction;

@@ -45,8 +45,12 @@ struct cpu_log {
 };
 
 static const char *const incident_names[NR_INCIDENTS] = {
-	[INCIDENT_GP] = "gp",	[INCIDENT_ERROR] = "error",	    [INCIDENT_STOPPED] = "stopped",
-	[INCIDENT_PMI] = "pmi", [INCIDENT_ABANDONED] = "abandoned",
+	[INCIDENT_GP] = "gp",
+	[INCIDENT_ERROR] = "error",
+	[INCIDENT_STOPPED] = "stopped",
+	[INCIDENT_PMI] = "pmi",
+	[INCIDENT_ABANDONED] = "abandoned",
+	[INCIDENT_OVERFLOW] = "overflow",
 };
 
 static FILE *incidents, *marks;

@@ -94,7 +94,7 @@ void output_drain(struct model_cpu *cpu);
 void output_stop(struct model_cpu *cpu);
 void output_fence(struct model_cpu *cpu);
 
-/* pmu.c: counters that never count, and the interrupt that trace output borrows from them. */
+/* pmu.c: counters, and the interrupt that trace output borrows from them. */
 
 #define NR_GENERAL_COUNTERS 6
 #define NR_FIXED_COUNTERS   4
@@ -113,6 +113,7 @@ struct pmu {
 enum x86_access pmu_read(struct model_cpu *cpu, u32 msr, u64 *value);
 enum x86_access pmu_write(struct model_cpu *cpu, u32 msr, u64 value);
 bool pmu_read_counter(struct model_cpu *cpu, u32 counter, u64 *value);
+void pmu_count_block(struct model_cpu *cpu);
 void pmu_request_pmi(struct model_cpu *cpu);
 void pmu_advance(struct model_cpu *cpu, u32 blocks);
 
@@ -174,6 +175,7 @@ enum incident {
 	INCIDENT_STOPPED,
 	INCIDENT_PMI,
 	INCIDENT_ABANDONED,
+	INCIDENT_OVERFLOW,
 	NR_INCIDENTS,
 };
 
@@ -204,6 +206,7 @@ struct model_cpu {
 	int number;
 	const struct profile *profile;
 	const struct core_type *core;
+	u64 cycles_per_block; /* for the cycle counter alone */
 	struct cpu_log *log;
 	u64 incidents[NR_INCIDENTS];
 	u64 bytes_written;

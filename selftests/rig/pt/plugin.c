@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Joins the model to QEMU. Arguments: cpu=PROFILE, cpus=COUNT and, optionally, log=FOLDER and
- * brief=true, which keeps instructions out of the log.
+ * Joins the model to QEMU. Arguments: cpu=PROFILE, cpus=COUNT and, optionally, log=FOLDER,
+ * brief=true, which keeps instructions out of the log, and cycles=PER_BLOCK for the cycle counter.
  */
 #include <string.h>
 
@@ -188,6 +188,7 @@ QEMU_EXPORT int qemu_plugin_install(uint64_t id, const struct qemu_info *info, i
 	}
 	for (int i = 0; i < nr_cpus; i++) {
 		model_cpu_init(&cpus[i], i, profile);
+		cpus[i].cycles_per_block = strtoull(find_argument(argc, argv, "cycles="), NULL, 10);
 		if (logging)
 			log_add_instructions(&cpus[i]);
 	}

@@ -11,6 +11,12 @@
 #define MSR_GLOBAL_CONTROL  0x38f
 #define MSR_GLOBAL_ACK	    0x390
 
+/* Fixed counter 1 counts cycles. This is its bit in the global registers, and its PMI enable. */
+#define CYCLE_COUNTER		 1
+#define GLOBAL_CYCLES		 BIT(32 + CYCLE_COUNTER)
+#define FIXED_CONTROL_CYCLES_PMI BIT(4 * CYCLE_COUNTER + 3)
+
+#define COUNTER_BITS	   BITS(47, 0)
 #define GLOBAL_STATUS_TOPA BIT(55)
 #define RDPMC_FIXED	   BIT(30)
 
@@ -67,8 +73,25 @@ bool pmu_read_counter(struct model_cpu *cpu, u32 counter, u64 *value)
 	counter &= ~RDPMC_FIXED;
 	if (counter >= (fixed ? NR_FIXED_COUNTERS : NR_GENERAL_COUNTERS))
 		return false;
-	*value = (fixed ? cpu->pmu.fixed : cpu->pmu.general)[counter] & BITS(47, 0);
+	*value = (fixed ? cpu->pmu.fixed : cpu->pmu.general)[counter] & COUNTER_BITS;
 	return true;
+}
+
+/* For each block that runs while tracing is on. */
+void pmu_count_block(struct model_cpu *cpu)
+{
+	struct pmu *pmu = &cpu->pmu;
+	u64 *counter = &pmu->fixed[CYCLE_COUNTER];
+
+	if (!cpu->cycles_per_block || !(pmu->global_control & GLOBAL_CYCLES) ||
+	    !(pmu->fixed_control & FIXED_CONTROL_CYCLES_PMI))
+		return;
+	*counter = (*counter + cpu->cycles_per_block) & COUNTER_BITS;
+	if (*counter >= cpu->cycles_per_block)
+		return;
+	pmu->global_status |= GLOBAL_CYCLES;
+	log_incident(cpu, INCIDENT_OVERFLOW, "of the cycle counter");
+	machine->raise_pmi();
 }
 
 /* A request made during another's skid merges with it. */

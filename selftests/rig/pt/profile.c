@@ -22,6 +22,9 @@ static const struct core_type skylake = { SKYLAKE_CAPS, 2, 0x249, 0x3fff, 0x3f, 
 static const struct core_type goldmont = {
 	SKYLAKE_CAPS | CAP_LINEAR_IP, 2, 0x249, 0xffff, 0x3f, 0
 };
+static const struct core_type goldmont_plus = {
+	SKYLAKE_CAPS | CAP_LINEAR_IP | CAP_PTWRITE | CAP_POWER_EVENTS, 2, 0x249, 0xffff, 0x3f, 0
+};
 static const struct core_type p_core = { ALDER_LAKE_CAPS, 2, 0x249, 0x3f, 0x3f, 0x40 };
 static const struct core_type e_core = {
 	ALDER_LAKE_CAPS | CAP_LINEAR_IP, 2, 0x249, 0x1fff, 0x3f, 0x20
@@ -50,6 +53,13 @@ static const struct profile profiles[] = {
 		.max_leaf = 0x15,
 		.tsc_per_crystal = 125,
 		.cores = { &goldmont, &goldmont },
+	},
+	{
+		.name = "goldmont-plus",
+		.signature = 0x706a1,
+		.max_leaf = 0x18,
+		.tsc_per_crystal = 125,
+		.cores = { &goldmont_plus, &goldmont_plus },
 	},
 	{
 		.name = "hybrid",

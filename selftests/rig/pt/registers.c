@@ -46,6 +46,7 @@ static u64 writable_ctl_bits(const struct model_cpu *cpu)
 		{ CAP_PSB_CYC, CTL_CYC_EN | CTL_CYC_THRESH | CTL_PSB_FREQ },
 		{ CAP_MTC, CTL_MTC_EN | CTL_MTC_FREQ },
 		{ CAP_PTWRITE, CTL_PTW_EN | CTL_FUP_ON_PTW },
+		{ CAP_POWER_EVENTS, CTL_PWR_EVT_EN },
 		{ CAP_PRESERVATION, CTL_PRESERVE },
 		{ CAP_TOPA, CTL_TOPA },
 	};
