@@ -198,7 +198,6 @@ step_streamed_recording() {
 }
 
 step_lockdown() {
-	[[ -e /dev/simple-pt ]] || insmod "$SPT_MODULE"
 	mount -t securityfs securityfs /sys/kernel/security
 	echo confidentiality >/sys/kernel/security/lockdown
 	expect_status 1 spt dump
