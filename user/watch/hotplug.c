@@ -8,20 +8,10 @@
 #include "base/alloc.h"
 #include "base/message.h"
 #include "base/text.h"
-#include "record/clock.h"
 #include "watch/hotplug.h"
 
 #define KERNEL_UEVENTS 1
 #define CPU_DEVICE     "@/devices/system/cpu/cpu"
-/* Less is the error of reading two clocks one after the other. */
-#define MIN_SLEEP_NS 1000000
-
-static u64 time_slept(void)
-{
-	u64 awake = clock_ns(CLOCK_MONOTONIC);
-
-	return clock_ns(CLOCK_BOOTTIME) - awake;
-}
 
 /* A timer that never expires, but is cancelled when the wall clock jumps, as at a resume. */
 static int await_clock_change(int timer)
@@ -35,7 +25,6 @@ int hotplug_open(struct hotplug *hotplug)
 {
 	struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_UEVENTS };
 
-	hotplug->slept_ns = time_slept();
 	hotplug->clock_changes = timerfd_create(CLOCK_REALTIME, TFD_NONBLOCK | TFD_CLOEXEC);
 	hotplug->uevents = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
 				  NETLINK_KOBJECT_UEVENT);
@@ -52,15 +41,15 @@ void hotplug_close(struct hotplug *hotplug)
 	close_indirect(&hotplug->clock_changes);
 }
 
-static bool has_resumed(struct hotplug *hotplug)
+/* The clocks need not show a short sleep, so any jump counts. */
+static bool may_have_resumed(struct hotplug *hotplug)
 {
-	u64 expiries, slept_before = hotplug->slept_ns;
+	u64 expiries;
 
 	if (read(hotplug->clock_changes, &expiries, sizeof(expiries)) >= 0 || errno != ECANCELED)
 		return false;
 	await_clock_change(hotplug->clock_changes);
-	hotplug->slept_ns = time_slept();
-	return hotplug->slept_ns > slept_before + MIN_SLEEP_NS;
+	return true;
 }
 
 /* A message begins with "ACTION@DEVICE". Returns false if some were lost. */
@@ -80,7 +69,7 @@ static bool read_uevents(int socket, cpu_set_t *changed)
 cpu_set_t hotplug_read(struct hotplug *hotplug)
 {
 	cpu_set_t changed = {};
-	bool resumed = has_resumed(hotplug);
+	bool resumed = may_have_resumed(hotplug);
 
 	if (!read_uevents(hotplug->uevents, &changed) || resumed)
 		memset(&changed, 0xff, sizeof(changed));

@@ -14,8 +14,6 @@ struct hotplug {
 	/* Call hotplug_read() when either is readable. */
 	int uevents;
 	int clock_changes;
-
-	u64 slept_ns; /* private */
 };
 
 /* Says why it fails. Close it either way. */
