@@ -14,7 +14,8 @@
  * The log has these lines for each CPU.  DUMP tells one dump from another, and POSITION counts the
  * bytes that the CPU has traced; both are in hex.  INFO is a struct simple_pt_log_info, and then
  * the CPU's struct simple_pt_caps.  INFO and TRACE are in base64.  CRC is eight hex digits: the
- * kernel's crc32_be() of the line so far, begun with all ones.
+ * kernel's crc32_be() of the line so far, begun with all ones.  Of CPUs that share a ring,
+ * the lowest has the trace.
  *
  *	PT DUMP START OFF POSITION CPU N ID DUMP INFO INFO<CRC>
  *	<pt DUMP N POSITION>TRACE<CRC>

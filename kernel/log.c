@@ -78,16 +78,26 @@ static void print_trace(const struct spt_buffer *buffer, u32 dump, unsigned int 
 	}
 }
 
-/* CPUs may share a ring.  Its trace is printed with the first of them. */
-static bool is_first_user(struct spt_rings *rings, unsigned int cpu)
+/*
+ * CPUs may share a ring, which is filled when the last of them stops.  Its trace is printed with the
+ * first, and has @psbs sync points for each.  Returns how many to print with @cpu.
+ */
+static unsigned int look_at_users(struct spt_rings *rings, unsigned int cpu, unsigned int psbs,
+				  struct simple_pt_log_info *info)
 {
-	unsigned int other;
+	unsigned int other, count = 0;
+	bool first = true;
 
-	for (other = 0; other < cpu; other++) {
-		if (spt_rings_find(rings, other) == spt_rings_find(rings, cpu))
-			return false;
+	info->flags = 0;
+	for_each_possible_cpu(other) {
+		if (spt_rings_find(rings, other) != spt_rings_find(rings, cpu))
+			continue;
+		if (spt_cpu_is_enabled(other))
+			info->flags = SIMPLE_PT_LOG_UNFINISHED;
+		first &= other >= cpu;
+		count += min(psbs, UINT_MAX - count);
 	}
-	return true;
+	return first ? count : 0;
 }
 
 static bool print_cpu(struct spt_rings *rings, u32 dump, unsigned int cpu,
@@ -100,11 +110,11 @@ static bool print_cpu(struct spt_rings *rings, u32 dump, unsigned int cpu,
 	if (!ring || !caps)
 		return true;
 	description->caps = *caps;
-	info->flags = spt_cpu_is_enabled(cpu) ? SIMPLE_PT_LOG_UNFINISHED : 0;
+	psbs = look_at_users(rings, cpu, psbs, info);
 	info->control = ring->control;
 	/* Pairs with the hardware's disable(). */
 	info->end = smp_load_acquire(&ring->buffer->written);
-	info->start = find_start(ring->buffer, info->end, is_first_user(rings, cpu) ? psbs : 0);
+	info->start = find_start(ring->buffer, info->end, psbs);
 
 	print_line(description, sizeof(*description),
 		   SIMPLE_PT_LOG_START "%llx CPU %u ID %06x INFO ", info->start, cpu, dump);

@@ -35,9 +35,9 @@ prepare_guest() {
 	echo 0 >/proc/sys/kernel/panic_on_oops
 }
 
-# In the guest: crash WAY, on CPU 0.
+# In the guest: crash WAY [CPU]
 crash() {
-	taskset -c 0 /run/busybox sh -c "echo $1 >/proc/crasher" || true
+	taskset -c "${2:-0}" /run/busybox sh -c "echo $1 >/proc/crasher" || true
 }
 
 # story INPUT...: the crasher's functions among the last calls, and the mark of the crash.

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-# The trace of an oops or a panic, from the serial console. Each guest survives two oopses, and
+# The trace of an oops or a panic, from the serial console. Each x86 guest survives two oopses, and
 # then dies of a panic, so its console has four dumps with the one that log_dump asks for.
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
@@ -38,6 +38,23 @@ step_reconfiguration() {
 	spt dump -o /run/results/with-knobs
 	sync
 	echo 1 >$KNOBS/dis_retc
+}
+
+# CPU 0 has a sink of its own, and the other two share one.
+step_sinks() {
+	spt start -k --buffer-size 64K --crash-dir /run/results/kept
+	crash null
+	spt dump
+	echo 1 >/proc/sys/kernel/panic_on_oops
+	crash null 2
+}
+
+test_riscv_null_dereference() {
+	local story="$APPROACH dereference_null oops:dereference_null"
+
+	crash_guest riscv
+	expect_equal "$(story --log console --dump 1 --cpu 0 kept)" "$story"
+	expect_equal "$(story --log console --cpu 2 kept)" "$story"
 }
 
 check_null_dereference() {
@@ -157,6 +174,7 @@ test_6_12_code_of_another_boot_is_refused() {
 
 add_crashing_guest 6.1 --kernel 6.1 --cpu broadwell -- nmi
 add_crashing_guest 6.12 --kernel 6.12 --cpu skylake -- reconfiguration
+add_crashing_guest riscv --arch riscv64 --cpu ram,funnel --cpus 3 -- sinks
 for kernel in 6.1 6.12; do
 	for check in null_dereference oops_that_was_survived smashed_stack; do
 		eval "test_${kernel/./_}_$check() { crash_guest $kernel; check_$check; }"

@@ -50,10 +50,38 @@ static void fill_stream(struct stream *stream, const struct console_cpu *cpu)
 			memcpy(xreserve(stream->bytes.size), bytes, stream->bytes.size);
 }
 
+/* A CPU whose markers are lost is taken to be @like another. @sinks gives 1 + a stream's index. */
+static void add_cpu(struct capture *capture, const struct console_cpu *cpu,
+		    const struct console_cpu *like, const char *name, struct table *sinks)
+{
+	struct simple_pt_caps caps = like->caps;
+	void **known = table_slot(sinks, &caps.shared_sink, sizeof(caps.shared_sink));
+	struct stream *stream;
+
+	caps.cpu = cpu->number;
+	if (caps.shared_sink && *known) {
+		stream = &capture->streams.items[(size_t)*known - 1];
+	} else {
+		char *path = xasprintf("%s/cpu%llu" CAPTURE_STREAM_SUFFIX, name, caps.cpu);
+
+		stream = capture_new_stream(capture, capture_own(capture, path));
+		stream->info = module_stream(&caps, like->info.control, basename(path));
+		fill_stream(stream, cpu);
+		*known = (void *)capture->streams.count;
+	}
+	if (caps.shared_sink && cpu->described)
+		*vec_push(&stream->harts) =
+			(struct stream_hart){ stream->info.file, caps.cpu, caps.source_id, 0 };
+	if (cpu->info.flags & SIMPLE_PT_LOG_UNFINISHED)
+		*vec_push(&capture->warnings) =
+			capture_own(capture, xasprintf(CPU_HAD_NOT_STOPPED, caps.cpu));
+}
+
 const struct simple_pt_log_info *capture_add_dump(struct capture *capture,
 						  const struct console_dump *dump, const char *name)
 {
 	const struct console_cpu *model = first_described(dump);
+	struct table sinks = {};
 
 	if (!model) {
 		notice("error: %s:%zu: no line 'PT DUMP START' or 'PT DUMP END' of this dump is intact, and only they say how to decode it",
@@ -63,19 +91,9 @@ const struct simple_pt_log_info *capture_add_dump(struct capture *capture,
 	capture->header =
 		(struct capture_header){ .source = "log", .clock_hz = model->caps.clock_hz };
 	capture->crash = module_crash(model->info.event, model->info.cpu, model->info.address);
-	vec_for_each(entry, &dump->cpus) {
-		const struct console_cpu *cpu = *entry, *like = cpu->described ? cpu : model;
-		char *path = capture_own(
-			capture, xasprintf("%s/cpu%llu" CAPTURE_STREAM_SUFFIX, name, cpu->number));
-		struct stream *stream = capture_new_stream(capture, path);
-
-		stream->info = module_stream(&like->caps, like->info.control, basename(path));
-		stream->info.cpu = (s64)cpu->number;
-		fill_stream(stream, cpu);
-		if (cpu->info.flags & SIMPLE_PT_LOG_UNFINISHED)
-			*vec_push(&capture->warnings) =
-				capture_own(capture, xasprintf(CPU_HAD_NOT_STOPPED, cpu->number));
-	}
+	vec_for_each(cpu, &dump->cpus)
+		add_cpu(capture, *cpu, (*cpu)->described ? *cpu : model, name, &sinks);
+	table_free(&sinks, NULL);
 	if (!is_timely(model->info.event))
 		*vec_push(&capture->warnings) =
 			"a trigger had frozen this trace before it was printed";
