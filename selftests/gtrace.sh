@@ -33,7 +33,7 @@ cpu_changes() {
 # expect_gtrace_forms CAPTURE [OPTION]...: in each form, every thread ran what it does in CAPTURE.
 # No process in it may exec another program, because perf.data cannot say where that was.
 expect_gtrace_forms() {
-	local capture=$1 tids tid lacking
+	local capture=$1 tids cpu lacking
 
 	# perf.data has neither the kernel's code nor this setting.
 	mapfile -t lacking < <(
@@ -55,12 +55,14 @@ expect_gtrace_forms() {
 	expect_gtrace_form 'per-thread framed' "$@"
 	expect_gtrace_form base "$@"
 
-	# The start of each CPU's trace is lost, and nothing else.
+	# The start of each CPU's trace is lost, and nothing else. Threads migrate, so it is by CPU.
+	"$TOOLS/gtrace-wrap" "$capture" whole.data timed
 	"$TOOLS/gtrace-wrap" "$capture" perf.data snapshot
-	ips_by_thread wrapped perf.data "$@"
-	for tid in "${tids[@]}"; do
-		tail -n "$(wc -l <"wrapped/$tid")" "unwrapped/$tid" >end
-		expect_same "wrapped/$tid" end
+	for cpu in 2 3; do
+		spt decode --show=branches --cpu $cpu perf.data "$@" | grep -F ' => ' | cut -c18- >kept
+		spt decode --show=branches --cpu $cpu whole.data "$@" | grep -F ' => ' | cut -c18- |
+			tail -n "$(wc -l <kept)" >end
+		expect_same kept end
 	done
 	expect_status 1 spt stat --strict perf.data "$@"
 	expect_match err '^spt: 2 gaps of .*the stream begins in the middle'

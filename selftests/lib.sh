@@ -62,7 +62,7 @@ expect_no_match() {
 # expect_same FILE FILE: equal and not empty.
 expect_same() {
 	[[ -s $1 ]] || fail "$1 is empty"
-	cmp -s "$1" "$2" || fail "$1 and $2 differ: $(diff "$1" "$2" | head -20)"
+	cmp -s "$1" "$2" || fail "$1 and $2 differ: $(timeout 20 diff "$1" "$2" | head -20)"
 }
 
 # stat_value NAME INPUT...: one figure of "spt stat".

@@ -151,6 +151,7 @@ test_refusals() {
 	expect_status 2 spt report --by colour
 	expect_match err "--by takes function, thread, library or line, not 'colour'"
 	expect_status 2 spt report --tree --by line
+	expect_status 2 spt report --tree --sort calls
 	expect_status 2 spt report --min-percent 101
 	expect_status 1 spt report --callers probe
 	expect_match err "no function 'probe' ran; these did: 'f_probe'"

@@ -133,6 +133,9 @@ static int run_report(int argc, char **argv)
 	input_init(&input, &report_command);
 	status = input_parse(&input, argc, argv, long_options, take_option, &options);
 	options.raw_ticks = input.raw_ticks;
+	if (status == INPUT_OK && options.kind == REPORT_TREE && options.order == ORDER_CALLS)
+		status = usage_error(&report_command,
+				     "--tree sorts by instructions or time, not by calls");
 	if (status == INPUT_OK)
 		status = input_open(&input);
 	if (status == INPUT_OK)

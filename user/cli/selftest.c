@@ -103,8 +103,11 @@ static bool record(const struct selftest *test, const struct trial *trial, const
 	return child > 0 && waitpid(child, &status, 0) == child && !status;
 }
 
-static char *judge(const struct trial *trial, const char *capture, u64 nanoseconds)
+static char *judge(const struct selftest *test, const struct trial *trial, const char *capture,
+		   u64 nanoseconds)
 {
+	/* A RISC-V kernel calls its firmware, whose code no capture holds. */
+	bool has_firmware = trial->expected & EXPECT_KERNEL && !(test->features & IS_INTEL_PT);
 	__cleanup(input_free) struct input input;
 	struct timeline timeline;
 	struct witness witness;
@@ -115,7 +118,8 @@ static char *judge(const struct trial *trial, const char *capture, u64 nanosecon
 	if (input_open(&input) != INPUT_OK)
 		return xstrdup("the capture cannot be read");
 	input_decode(&input, witness_init(&witness), &timeline);
-	fault = witness_verdict(&witness, &timeline, steps_of(trial), trial->expected, nanoseconds);
+	fault = witness_verdict(&witness, &timeline, steps_of(trial),
+				trial->expected | (has_firmware ? EXPECT_GAPS : 0), nanoseconds);
 	witness_free(&witness);
 	timeline_free(&timeline);
 	return fault;
@@ -145,7 +149,7 @@ static bool try(const struct selftest *test, const struct trial *trial)
 		die("cannot make a temporary file: %m");
 	if (record(test, trial, output, log)) {
 		dup2(fileno(log), STDERR_FILENO);
-		fault = judge(trial, capture, clock_ns(CLOCK_MONOTONIC) - start);
+		fault = judge(test, trial, capture, clock_ns(CLOCK_MONOTONIC) - start);
 		dup2(terminal, STDERR_FILENO);
 	} else {
 		fault = xstrdup("the recording failed");
