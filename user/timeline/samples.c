@@ -88,7 +88,8 @@ static void take_sample(void *context, const struct sample *sample)
 	const struct selection *selection = run->selection;
 	struct located_sample located = { .sample = sample };
 
-	if (sample->time < selection->from || sample->time >= selection->to ||
+	if (sample->time < selection->from ||
+	    (sample->time >= selection->to && selection->to != U64_MAX) ||
 	    !selects_cpu(selection, sample->cpu))
 		return;
 	located.now = moment_of(run, sample);
