@@ -24,6 +24,9 @@
 	(SIMPLE_PT_APPEND | SIMPLE_PT_FROM_EXEC | SIMPLE_PT_BY_COMM | SIMPLE_PT_NO_CHILDREN | \
 	 SIMPLE_PT_FORCE | SIMPLE_PT_STOP_TOGETHER | SIMPLE_PT_DETACHED | SIMPLE_PT_HOLD_FILES)
 
+/* So many interrupts in a row at one instruction may be a storm. */
+#define STORM_LENGTH 32
+
 struct spt_cpu {
 	struct simple_pt_caps caps;
 	bool has_caps;
@@ -40,6 +43,10 @@ struct spt_cpu {
 	bool gate_open; /* see SIMPLE_PT_DO_START_CPU */
 	bool lent;	/* to another driver */
 	bool held;	/* by spt_cpu_interrupt() */
+	bool throttled; /* see spt_cpu_service_interrupt() */
+
+	unsigned long interrupted_at;
+	unsigned int repeats;
 
 	/* See update(). */
 	bool updating;
@@ -48,6 +55,7 @@ struct spt_cpu {
 
 	struct timer_list timer;
 	struct irq_work reclaim_work;
+	struct irq_work calm_work;
 	call_single_data_t notice;
 	unsigned long notice_pending;
 };
@@ -92,7 +100,7 @@ static void disable(struct spt_cpu *cpu)
 
 	/* Pairs with spt_cpu_is_enabled(). */
 	smp_store_release(&cpu->enabled, false);
-	note_ending(cpu, ending);
+	note_ending(cpu, cpu->throttled && ending == SPT_ENDED_WELL ? SPT_ENDED_FULL : ending);
 	spt_stream_note_progress(cpu->ring);
 }
 
@@ -117,8 +125,8 @@ static void enable(struct spt_cpu *cpu)
 
 static bool is_wanted(const struct spt_cpu *cpu)
 {
-	return cpu->armed && cpu->selected && cpu->gate_open && !cpu->held && !cpu->ring->halted &&
-	       !spt_is_frozen();
+	return cpu->armed && cpu->selected && cpu->gate_open && !cpu->held && !cpu->throttled &&
+	       !cpu->ring->halted && !spt_is_frozen();
 }
 
 static void settle(struct spt_cpu *cpu)
@@ -163,9 +171,37 @@ void spt_cpu_service(void)
 	local_irq_restore(flags);
 }
 
+/*
+ * The same for an NMI that came at @address.  If the trace of an NMI's own entry and exit fills a
+ * small ring's share, the next one comes at once, for ever.  A CPU that stays at one instruction
+ * and takes no other interrupt is therefore left untraced until its timer.
+ */
+void spt_cpu_service_interrupt(unsigned long address)
+{
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+
+	cpu->repeats = address == cpu->interrupted_at ? cpu->repeats + 1 : 0;
+	cpu->interrupted_at = address;
+	if (cpu->repeats >= STORM_LENGTH)
+		irq_work_queue(&cpu->calm_work);
+	if (cpu->repeats >= 2 * STORM_LENGTH)
+		cpu->throttled = true;
+	spt_cpu_service();
+}
+
+static void on_calm(struct irq_work *work)
+{
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+
+	cpu->repeats = 0;
+	if (cpu->throttled && cpu->armed)
+		mod_timer(&cpu->timer, jiffies + spt_hardware.timer_period);
+}
+
 /* Makes up for missed interrupts, and passes on trace that trickles.  It wakes no idle CPU. */
 static void on_timer(struct timer_list *timer)
 {
+	this_cpu_write(spt_cpus.throttled, false);
 	spt_cpu_service();
 	if (spt_cpu_is_armed())
 		mod_timer(timer, jiffies + spt_hardware.timer_period);
@@ -194,6 +230,7 @@ void spt_cpu_arm(struct spt_ring *ring, const struct simple_pt_config *config)
 	cpu->selected = false;
 	cpu->displaced = false;
 	cpu->lent = false;
+	cpu->throttled = false;
 	cpu->gate_open = !starts_by_trigger(config);
 	barrier();
 	cpu->armed = true;
@@ -446,6 +483,7 @@ void spt_cpu_init(void)
 
 		timer_setup(&cpu->timer, on_timer, TIMER_PINNED | TIMER_DEFERRABLE);
 		cpu->reclaim_work = IRQ_WORK_INIT_HARD(on_reclaim);
+		cpu->calm_work = IRQ_WORK_INIT_HARD(on_calm);
 		INIT_CSD(&cpu->notice, on_notice, NULL);
 	}
 }
@@ -456,6 +494,7 @@ void spt_cpu_exit(void)
 
 	irq_work_sync(&notice_work);
 	for_each_possible_cpu(number) {
+		irq_work_sync(per_cpu_ptr(&spt_cpus.calm_work, number));
 		timer_delete_sync(per_cpu_ptr(&spt_cpus.timer, number));
 		irq_work_sync(per_cpu_ptr(&spt_cpus.reclaim_work, number));
 	}

@@ -134,6 +134,7 @@ extern const struct spt_hardware spt_hardware;
 
 /* What the hardware may ask of the core, in any context.  The spt_cpu_*() are in cpu.c. */
 void spt_cpu_service(void);
+void spt_cpu_service_interrupt(unsigned long address);
 void spt_cpu_lend(void);
 void spt_cpu_halt(void);
 bool spt_config_has_cpu(const struct simple_pt_config *config, unsigned int cpu);

@@ -35,7 +35,7 @@ static int on_nmi(unsigned int type, struct pt_regs *regs)
 	/* The next stretch may interrupt at once, so this one's is dealt with first. */
 	wrmsrq(MSR_CORE_PERF_GLOBAL_OVF_CTRL, status & TOPA_INTERRUPT);
 	pt_interrupt_unmask();
-	spt_cpu_service();
+	spt_cpu_service_interrupt(instruction_pointer(regs));
 	return NMI_HANDLED;
 }
 
