@@ -16,7 +16,8 @@
 declare -A guest_options guest_steps
 
 # add_guest NAME [OPTION]... -- STEP...: the options are those of scripts/vm, and --log-steps, which
-# slows traced code and makes "logged" work.
+# slows traced code and makes "logged" work. A step written +STEP repeats what another guest or source
+# checks, and is taken only under "scripts/test --full".
 add_guest() {
 	local name=$1 options=() log=--brief step test
 
@@ -25,6 +26,8 @@ add_guest() {
 	done
 	guest_options[$name]="${options[*]@Q} $log"
 	for step in "${@:2}"; do
+		[[ $step != +* || ${SPT_FULL:-} ]] || continue
+		step=${step#+}
 		test=test_${name//[.-]/_}_$step
 		eval "$test() { enter_step $name $step; $(declare -F "check_$step")
 		}"
@@ -40,7 +43,7 @@ use_guest() {
 	mkdir "$results" 2>/dev/null || return 0
 	eval "set -- ${guest_options[$guest]}"
 	"$TOP/scripts/vm" --timeout 900 --log "$model" --console "$results/console" "$@" -- \
-		env KSELFTEST="$KSELFTEST" SPT_TESTS="${SPT_TESTS:-}" SPT_GUEST="$guest" \
+		env KSELFTEST="$KSELFTEST" SPT_TESTS="${SPT_TESTS:-}" SPT_FULL="${SPT_FULL:-}" SPT_GUEST="$guest" \
 		SPT_RESULTS="$results" "$TEST_FILE" >"$results/output" 2>&1 || touch "$results/failed"
 }
 

@@ -16,7 +16,7 @@ use_guest() {
 	if mkdir "$folder" 2>/dev/null; then
 		# The guest never returns, which scripts/vm takes for a failure.
 		"$TOP/scripts/vm" --kernel "$kernel" --cpu "$cpu" --wake --log "$folder" --brief \
-			--cycles 200000 --console "$folder/serial" --append printk.devkmsg=on -- \
+			--cycles 200000 --console "$folder/serial" --append 'printk.devkmsg=on no_console_suspend' -- \
 			selftests/guest/citizen/guest.sh "$folder" "$ending" >"$folder/vm" 2>&1 || true
 		tr -d '\r' <"$folder/serial" >"$folder/console"
 	fi

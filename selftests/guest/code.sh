@@ -203,6 +203,6 @@ check_older_threads() {
 	done
 }
 
-add_guest 6.1 --kernel 6.1 --log-steps -- pipeline patches stream ring no_code user_code container
-add_guest 6.12 --kernel 6.12 --log-steps -- pipeline patches stream ring container older_threads
+add_guest 6.1 --kernel 6.1 --log-steps -- pipeline patches stream +ring no_code user_code container
+add_guest 6.12 --kernel 6.12 --log-steps -- pipeline patches +stream ring +container older_threads
 run_tests

@@ -40,7 +40,7 @@ step_blockers() {
 	rmmod simple_pt
 	expect_blocker "not loaded; run 'sudo insmod /.*/6\.12.*/simple-pt.ko'$" spt
 	cp "$BUILD/spt" .
-	expect_blocker "nor built; install linux-headers-$(uname -r)" ./spt
+	expect_blocker "nor built; install linux-headers-6\.12" ./spt
 	mkdir module
 	sed 's/vermagic=6/vermagic=5/' "$SPT_MODULE" >module/simple-pt.ko
 	expect_status 1 insmod module/simple-pt.ko
@@ -57,10 +57,9 @@ step_blockers() {
 
 declare -A PASSES=([hybrid]=10 [broadwell]=5 [goldmont]=9)
 
-if [[ ${SPT_OTHER_CPUS:-} || ${SPT_GUEST:-hybrid} != hybrid ]]; then
+add_guest hybrid --kernel 6.12 --cpu hybrid -- selftest blockers
+if [[ ${SPT_FULL:-} ]]; then
 	add_guest broadwell --cpu broadwell -- selftest
 	add_guest goldmont --cpu goldmont -- selftest selftest_through_perf
-else
-	add_guest hybrid --kernel 6.12 --cpu hybrid -- selftest blockers
 fi
 run_tests

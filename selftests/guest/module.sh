@@ -100,8 +100,8 @@ STEPS=(load gzip_beside_busy_processes threads_and_children device pid_namespace
 	busy_and_interrupted program_on_overlayfs lost_sideband wrapped_knob_trace
 	unload_while_tracing perf_threads_and_children)
 
-add_guest 6.1 --kernel 6.1 --log-steps -- "${STEPS[@]}" perf_pid_namespace
-add_guest 6.12 --kernel 6.12 --log-steps -- "${STEPS[@]}" perf_gzip_beside_busy_processes
+add_guest 6.1 --kernel 6.1 --log-steps -- "${STEPS[@]}" +perf_pid_namespace
+add_guest 6.12 --kernel 6.12 --log-steps -- "${STEPS[@]}" +perf_gzip_beside_busy_processes
 # Most of these depend on neither kernel nor CPU, and Broadwell's small rings make them quick.
 add_guest broadwell --cpu broadwell -- load wrapped_recording streamed_recording killed_recorder \
 	command_that_cannot_run full_disk replaced_program lockdown

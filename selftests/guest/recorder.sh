@@ -223,7 +223,7 @@ check_killed_recorder() {
 through_perf long_run ring older_process one_cpu kernel_filter
 
 add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events unload \
-	perf_{long_run,older_process,kernel_filter,user_filter,unprivileged}
+	perf_{long_run,user_filter,unprivileged} +perf_{older_process,kernel_filter}
 add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events diff unload \
-	perf_{overrun,ring,one_cpu,whole_machine,overlayfs}
+	perf_{overrun,ring} +perf_{one_cpu,whole_machine,overlayfs}
 run_tests

@@ -89,6 +89,6 @@ check_explain() {
 	expect_equal "$(blamed '.cause == "page-fault" and any(.calls[]; .call == 500)' | grep -ow 500)" 500
 }
 
-add_guest 6.1 --kernel 6.1 -- threads
+[[ ! ${SPT_FULL:-} ]] || add_guest 6.1 --kernel 6.1 -- threads explain
 add_guest 6.12 --kernel 6.12 -- threads explain threads_through_perf
 run_tests

@@ -107,7 +107,7 @@ static void shrink_knobs(void)
 /* Prints how often the request failed. It has succeeded, and is not undone, on return. */
 static void fail_in_turn(const char *name, int (*make)(void), void (*undo)(void))
 {
-	long total, failures = 0;
+	long total, stride, failures = 0;
 
 	arm(NEVER);
 	if (make())
@@ -115,7 +115,9 @@ static void fail_in_turn(const char *name, int (*make)(void), void (*undo)(void)
 	total = NEVER - arm(0);
 	undo();
 
-	for (long nth = total; nth > 0 && nth > total - MAX_FAULTS; nth--) {
+	/* A start ends with many that it can do without. */
+	stride = make == start ? total / MAX_FAULTS + 1 : 1;
+	for (long nth = total; nth > 0 && nth > total - stride * MAX_FAULTS; nth -= stride) {
 		int result;
 
 		arm(nth);
