@@ -144,7 +144,8 @@ step_replaced_program() {
 		/tmp/replaced; cp -p /tmp/replaced /tmp/twin; mv /tmp/twin /tmp/replaced' 2>err
 	expect_match err '/tmp/rewritten was deleted, changed'
 	expect_match spt.data/sideband 'path=/tmp/rewritten$'
-	expect_match spt.data/sideband 'path=/tmp/replaced$'
+	# The module held on to the file that was replaced.
+	expect_same /bin/true "spt.data/code/$(sed -n 's|.*path=/tmp/replaced code=\([^ ]*\).*|\1|p' spt.data/sideband)"
 	expect_match spt.data/sideband 'path=/usr/bin/cp code='
 }
 
