@@ -283,17 +283,29 @@ static void take_gap(struct stacks *stacks, struct call_stack *stack, const stru
 	sequence_add(&strand_of(run, stack)->sequence, TOKEN_GAP, 0);
 }
 
+static int order_by_tid(const void *left, const void *right)
+{
+	return compare(((const struct sideband_event *)left)->tid,
+		       ((const struct sideband_event *)right)->tid);
+}
+
 /* Thread IDs differ from run to run, but who began whom, and in which order, does not. */
 static void trace_lineages(struct run *run)
 {
+	const struct capture *capture = &run->timeline.trace->capture;
 	struct table lineages = {}, nr_children = {};
+	VEC(struct sideband_event) forks = {};
 
-	vec_for_each(event, &run->timeline.trace->capture.events) {
+	vec_for_each(event, &capture->events)
+		if (event->kind == SIDEBAND_FORK)
+			*vec_push(&forks) = *event;
+	/* The emulator hears of a thread when that first runs, which may be out of turn. */
+	if (capture->header.emulated)
+		vec_sort(&forks, order_by_tid);
+	vec_for_each(event, &forks) {
 		size_t parent, child;
 		void **count;
 
-		if (event->kind != SIDEBAND_FORK)
-			continue;
 		parent = (size_t)table_get(&lineages, &event->parent_tid, sizeof(u64));
 		count = table_slot(&nr_children, &event->parent_tid, sizeof(u64));
 		*count = (void *)((size_t)*count + 1);
@@ -306,6 +318,7 @@ static void trace_lineages(struct run *run)
 				&lineages, &(*strand)->first.thread->tid, sizeof(u64));
 	table_free(&lineages, NULL);
 	table_free(&nr_children, NULL);
+	vec_free(&forks);
 }
 
 /* The frames that are still open stay so in the sequences, to show where each thread ended. */
