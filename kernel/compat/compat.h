@@ -88,7 +88,7 @@ static inline const void *module_text(const struct module *module, bool init, si
 }
 
 #ifndef HAVE_BASE64_VARIANTS
-#define base64_encode(bytes, size, text, padding, variant) base64_encode(bytes, size, text)
+#define base64_encode(bytes, size, text, ...) base64_encode(bytes, size, text)
 #endif
 
 #ifdef HAVE_CPUID_API

@@ -163,7 +163,8 @@ check_markers() {
 
 	expect_equal "$(landmarks user "$marks")" \
 		"before_mark( $one after_mark( before_mark( $two after_mark("
-	expect_equal "$(landmarks both "$marks|tracing_mark_write( \*/|\()")" \
+	# A stall of the host may make the place ambiguous, but not wrong.
+	expect_equal "$(landmarks both "$marks|tracing_mark_write( \*/|\()" | tr -d '~')" \
 		"$(printf 'before_mark( tracing_mark_write( %s tracing_mark_write */ after_mark(\n' "$one" "$two" | paste -sd ' ')"
 	# Each event comes straight after the call that read its time.
 	spt decode --show=branches both | grep -B1 '\[raw_syscalls' >exits

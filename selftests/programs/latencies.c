@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define noinline __attribute__((noipa))
+#define noinline __attribute__((noinline, used))
 
 #define NR_CALLS  1000
 #define PAGE_SIZE 4096

@@ -30,8 +30,10 @@ void frames_recount(const struct call_stack *stack, struct function *function, s
 
 void frames_unwind(struct stacks *stacks, struct call_stack *stack, size_t depth, bool returned)
 {
-	if (stack->frames.count > depth && top_is(stack, FRAME_THUNK))
-		stack->nr_doubtful = min(stack->nr_doubtful, --stack->frames.count);
+	if (stack->frames.count > depth && top_is(stack, FRAME_THUNK)) {
+		stack->frames.count--;
+		stack->nr_doubtful = min(stack->nr_doubtful, stack->frames.count);
+	}
 	while (stack->frames.count > depth)
 		pop_frame(stacks, stack, returned);
 }

@@ -51,7 +51,7 @@ static void make_histogram(struct histogram *histogram, const struct distributio
 			    0;
 	struct bucket *bucket = histogram->buckets;
 
-	*histogram = (struct histogram){};
+	*histogram = (struct histogram){ .highest = 1 };
 	bucket->from = width ? least - least % width : 0;
 	/* Far below the median, lengths tell more of the clock than of the calls. */
 	bucket->to = width ? bucket->from + width :
