@@ -198,6 +198,9 @@ static void take_tail_call(struct stacks *stacks, struct call_stack *stack, u32 
 	struct function *function = learn_entry(stacks, to);
 	u32 call = top_frame(stack)->call;
 
+	/* The loader's resolver has no name without its debug symbols. */
+	if (!function->place.named && !strcmp(top_frame(stack)->function->name, "resolve@plt"))
+		function->role = ROLE_STUB;
 	if (!top_is(stack, FRAME_THUNK)) {
 		push_tail_call(stacks, stack, function);
 		return;
