@@ -23,8 +23,8 @@ step_selftest_through_perf() {
 
 # expect_blocker REGEX COMMAND...: the command is spt, and both "info" and "record" must say so.
 expect_blocker() {
-	"${@:2}" info >info || true
-	expect_match info "^(module: unavailable|  but not now): .*$1"
+	"${@:2}" info >shown || true
+	expect_match shown "^(module: unavailable|  but not now): .*$1"
 	expect_status 125 "${@:2}" record --source=module --buffer-size 1M -a -u -- true
 	expect_match err "$1"
 }

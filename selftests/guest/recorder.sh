@@ -159,12 +159,12 @@ landmarks() {
 }
 
 check_markers() {
-	local marks='(before|after)_mark\(|~?\[marker.*' one='[marker: one]' two='[marker: two?[2J?lines]'
+	local pattern='(before|after)_mark\(|~?\[marker.*' one='[marker: one]' two='[marker: two?[2J?lines]'
 
-	expect_equal "$(landmarks user "$marks")" \
+	expect_equal "$(landmarks user "$pattern")" \
 		"before_mark( $one after_mark( before_mark( $two after_mark("
 	# A stall of the host may make the place ambiguous, but not wrong.
-	expect_equal "$(landmarks both "$marks|tracing_mark_write( \*/|\()" | tr -d '~')" \
+	expect_equal "$(landmarks both "$pattern|tracing_mark_write( \*/|\()" | tr -d '~')" \
 		"$(printf 'before_mark( tracing_mark_write( %s tracing_mark_write */ after_mark(\n' "$one" "$two" | paste -sd ' ')"
 	# Each event comes straight after the call that read its time.
 	spt decode --show=branches both | grep -B1 '\[raw_syscalls' >exits
@@ -183,17 +183,17 @@ check_ftrace_events() {
 }
 
 check_lost_events() {
-	local marks='\[(marker: [a-z]*|syscalls|lost)' kept lost
+	local pattern='\[(marker: [a-z]*|syscalls|lost)' kept lost
 
-	expect_equal "$(landmarks first "$marks")" '[syscalls [marker: early'
+	expect_equal "$(landmarks first "$pattern")" '[syscalls [marker: early'
 	# The page that was last read is never overwritten, and may have had room for some.
-	landmarks second "$marks" >shown
+	landmarks second "$pattern" >shown
 	expect_match shown '^\[syscalls \[marker: early( \[syscalls)* \[lost( \[syscalls)+$'
 	kept=$(grep -c getppid second/events)
 	lost=$(sed -n 's/.*name=lost text=\([0-9]*\)%20events/\1/p' second/events)
 	# ftrace counts a loss only if the page has room for the number.
 	((kept < 1001 && (${lost:-0} == 0 || kept + lost == 1001)))
-	expect_equal "$(landmarks third "$marks")" '[syscalls [marker: late'
+	expect_equal "$(landmarks third "$pattern")" '[syscalls [marker: late'
 }
 
 # Two of the runs go the same way. Their interrupts and their addresses differ all the same.

@@ -52,11 +52,11 @@ check_threads() {
 
 # The kernel's own driver traces straight through each switch.
 step_threads_through_perf() {
-	record --source=perf -a -- chrt -f 1 "$PROGRAMS/stacks-static" threads 20 >record
+	record --source=perf -a -- chrt -f 1 "$PROGRAMS/stacks-static" threads 20 >own
 }
 
 check_threads_through_perf() {
-	expect_stacks record 40 --tid "$(threads_of record)"
+	expect_stacks own 40 --tid "$(threads_of own)"
 }
 
 step_explain() {

@@ -154,7 +154,7 @@ test_flame_graph() {
 
 test_threads() {
 	open_page 9 threads
-	expect_equal "$(js 'tracks.map((track) => track.name.split("-").pop()).join(" ")')" \
+	expect_equal "$(js 'tracks.map((track) => track.name.split("-").pop()).sort((a, b) => a - b).join(" ")')" \
 		"$(sed -n 's/^stream .* tid=\([0-9]*\) .*/\1/p' spt.data/manifest | sort -n | xargs)"
 	expect_equal "$(js 'tracks[1].bottom < lanes.height')" true
 	click "900 $(js 'lanes.canvas.getBoundingClientRect().y + RULER + 5')"

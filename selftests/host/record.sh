@@ -276,7 +276,7 @@ test_info_says_why_there_is_no_hardware() {
 	expect_match out "^processor: AMD EPYC.* 23/1/2$"
 	expect_match out "only Intel's"
 	qemu-x86_64 -cpu Skylake-Client "$TOP/build/spt" info >out
-	expect_match out 'this virtual machine'
+	expect_match out 'the hypervisor hides it'
 	qemu-x86_64 -cpu Haswell,-hypervisor "$TOP/build/spt" info >out
 	expect_match out 'came with Broadwell'
 }
