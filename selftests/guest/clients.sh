@@ -33,7 +33,9 @@ check_kernel_code() {
 	# The program is read through a module.
 	expect_match listing ' v9fs_[a-z_]*\(\)'
 
-	sed -n 's/^kernel .* code=\([^ ]*\).*/\1/p' "$capture/sideband" | (cd "$capture/code" && xargs readelf -aW) >out 2>err
+	# Code without a symbol is stored bare, from offset 0.
+	sed -n 's/^kernel .* offset=0x1000 .* code=\([^ ]*\).*/\1/p' "$capture/sideband" |
+		(cd "$capture/code" && xargs readelf -aW) >out 2>err
 	expect_match out ' FUNC +GLOBAL .* schedule$'
 	expect_no_match err .
 }

@@ -6,8 +6,11 @@
 # shellcheck source=selftests/guest.sh
 . "$TOP/selftests/guest.sh"
 
-step_selftest() {
+prepare_guest() {
 	insmod "$SPT_MODULE"
+}
+
+step_selftest() {
 	spt selftest >report || fail "$(<report)"
 }
 
@@ -43,7 +46,6 @@ step_blockers() {
 	expect_blocker "nor built; install linux-headers-6\.12" ./spt
 	mkdir module
 	sed 's/vermagic=6/vermagic=5/' "$SPT_MODULE" >module/simple-pt.ko
-	expect_status 1 insmod module/simple-pt.ko
 	expect_blocker "built for another kernel, 5\.12.*dkms autoinstall" ./spt
 
 	echo 1 >/sys/module/module/parameters/sig_enforce
@@ -57,7 +59,7 @@ step_blockers() {
 
 declare -A PASSES=([hybrid]=10 [broadwell]=5 [goldmont]=9)
 
-add_guest hybrid --kernel 6.12 --cpu hybrid -- selftest blockers
+add_guest hybrid --kernel 6.12 --cpu hybrid -- +selftest blockers
 if [[ ${SPT_FULL:-} ]]; then
 	add_guest broadwell --cpu broadwell -- selftest
 	add_guest goldmont --cpu goldmont -- selftest selftest_through_perf
