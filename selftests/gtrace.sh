@@ -59,8 +59,8 @@ expect_gtrace_forms() {
 	"$TOOLS/gtrace-wrap" "$capture" whole.data timed
 	"$TOOLS/gtrace-wrap" "$capture" perf.data snapshot
 	for cpu in 2 3; do
-		spt decode --show=branches --cpu $cpu perf.data "$@" | grep -F ' => ' | cut -c18- >kept
-		spt decode --show=branches --cpu $cpu whole.data "$@" | grep -F ' => ' | cut -c18- |
+		spt decode --show=branches --cpu $cpu perf.data "$@" | grep '^ .* => ' | cut -c18- >kept
+		spt decode --show=branches --cpu $cpu whole.data "$@" | grep '^ .* => ' | cut -c18- |
 			tail -n "$(wc -l <kept)" >end
 		expect_same kept end
 	done
