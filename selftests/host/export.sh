@@ -156,7 +156,8 @@ test_perf_has_each_branch_once() {
 
 	spt export --format=perf
 	expect_equal "$(perf script -i spt.perf -F period | weight)" "$(wc -l <theirs)"
-	expect_equal "$(stacked_branches spt.perf | wc -l)" $(($(wc -l <theirs) * 32 / 31))
+	# Every sample but the first repeats one branch of the sample before it.
+	expect_equal "$(stacked_branches spt.perf | wc -l)" $((($(wc -l <theirs) * 32 - 1) / 31))
 	expect_equal "$(spt export --format=folded spt.perf | weight)" "$(wc -l <theirs)"
 	expect_status 1 spt export --format=html spt.perf
 	expect_match err 'only --format=folded'
