@@ -9,5 +9,5 @@
 . "$TOP/selftests/guest/pt-model/steps.sh"
 
 add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- user filter stop long
-add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- kernel +ptwrite snapshots
+add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- kernel ptwrite snapshots
 run_tests

@@ -127,7 +127,7 @@ expect_times_follow_log() {
 	for cpu in 0 1; do
 		read_marks $cpu 3
 		awk -v cpu="[00$cpu]" '$1 == cpu' insns |
-			awk -v scale="$multiplier" -v shift="$shift" -v zero=$((zero)) -v first="${marks[0]}" '
+			awk -v scale="$multiplier" -v shift="$shift" -v zero=$((zero)) -v first="${bounds[0]}" '
 			FILENAME != "-" { sample[$1] = ++n; ns[n] = zero + $2 * scale / 2 ^ shift; next }
 			(i = sample[FNR + first]) > 8 && i < n {
 				time = $2 * 1e9
