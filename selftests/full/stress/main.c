@@ -170,14 +170,15 @@ static void run_cycles(double seconds, unsigned long cycles)
 	/* These also race with loading and unloading. */
 	struct actor residents[] = { { work, 1 }, { turn_knob }, { plug_cpu, 8 } };
 	double share = seconds * CYCLES_PER_CAST / (double)cycles;
-	int log = open("/dev/kmsg", O_WRONLY);
+	char progress[64];
 
 	list_knobs();
 	for (size_t i = 0; i < ARRAY_SIZE(residents); i++)
 		start(&residents[i]);
 	for (; cycles; cycles--) {
 		run_cycle(cycles % CYCLES_PER_CAST ? 0 : share);
-		dprintf(log, "<4>stress: %lu cycles to go\n", cycles - 1);
+		snprintf(progress, sizeof(progress), "<4>stress: %lu cycles to go\n", cycles - 1);
+		write_text("/dev/kmsg", progress);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(residents); i++)
 		end(&residents[i]);
