@@ -21,6 +21,8 @@ install-manual: $(BUILD)/man/spt.1
 	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/man/man1" $(BUILD)/man/*.1
 	find Documentation -type f -printf '%P\n' | \
 		xargs -I{} install -D -m 644 Documentation/{} "$(DESTDIR)$(DATADIR)/doc/spt/{}"
+	sed 's|\([("]\)Documentation/|\1|g' README.md | \
+		install -m 644 /dev/stdin "$(DESTDIR)$(DATADIR)/doc/spt/README.md"
 
 install-completion:
 	install -D -m 644 $(PACKAGING)/completion.sh "$(DESTDIR)$(DATADIR)/bash-completion/completions/spt"

@@ -41,6 +41,7 @@ test_each_option_is_in_a_man_page() {
 		expect_match page "^spt-$command - [a-z]"
 	done
 	[[ -s $prefix/share/man/man1/sptcmd.1 && -s $prefix/share/doc/spt/decoding.md ]]
+	expect_match "$prefix/share/doc/spt/README.md" '\]\(decoding\.md\)'
 }
 
 # completions WORD...: of the last one.

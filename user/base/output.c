@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/message.h"
 #include "base/output.h"
+#include "base/terminal.h"
 
 #define MAX_DECIMAL_DIGITS 20
 
@@ -12,6 +13,8 @@ char *output_end = output_buffer;
 
 void output_flush(void)
 {
+	if (output_end != output_buffer)
+		terminal_begin_results();
 	if (write_all(STDOUT_FILENO, output_buffer, output_end - output_buffer))
 		die("cannot write to standard output: %m");
 	output_end = output_buffer;

@@ -10,10 +10,10 @@
 #define PERIOD_MS      100
 
 static atomic_bool shown;
+static u64 due;
 
 void progress_show(const char *activity, u64 done, u64 total)
 {
-	static u64 due;
 	struct timespec clock;
 	u64 now;
 
@@ -32,4 +32,10 @@ void progress_clear(void)
 {
 	if (atomic_exchange(&shown, false))
 		fputs("\r\033[K", stderr);
+}
+
+void progress_end(void)
+{
+	due = U64_MAX;
+	progress_clear();
 }

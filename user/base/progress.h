@@ -7,5 +7,7 @@
 
 void progress_show(const char *activity, u64 done, u64 total);
 void progress_clear(void);
+/* Clears it for good. */
+void progress_end(void);
 
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <getopt.h>
-#include <strings.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/message.h"
@@ -46,7 +46,9 @@ int other_option(const struct command *command, int option, char **argv)
 		return show_help(command);
 	if (option == ':')
 		return usage_error(command, "%s needs a value", word);
-	if (optopt && !has_prefix(word, "--"))
+	if (optopt && has_prefix(word, "--") && strchr(word, '='))
+		return usage_error(command, "%.*s takes no value", (int)strcspn(word, "="), word);
+	if (optopt)
 		return usage_error(command, "unknown option -%c", optopt);
 	return usage_error(command, "unknown option %s", word);
 }

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "base/message.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "views/samples.h"
@@ -92,6 +93,10 @@ static int run_decode(int argc, char **argv)
 	if (arguments.last && (!arguments.kind->create || is_sampled(&input.trace)))
 		return usage_error(&decode_command, "--last is for a trace, not for samples");
 	arguments.view.raw_ticks = input.raw_ticks;
+	terminal_use_colour();
+	/* What --last is for comes at the bottom. */
+	if (!arguments.last)
+		terminal_use_pager();
 	if (!arguments.kind->create || is_sampled(&input.trace))
 		return input_conclude_samples(&input, show_samples(&input.trace, &input.selection,
 								   arguments.kind->of_samples,
@@ -124,7 +129,7 @@ const struct command decode_command = {
 		"  --source             add file, line and inlined functions\n" FILTER_HELP
 			INPUT_HELP "\n"
 		"Examples:\n"
-		"  spt decode | less\n"
+		"  spt decode --function main --depth 3\n"
 		"  spt decode --show=insns --time 1.2ms,1.3ms slow.data\n"
 		"  spt decode --log console.txt --last 50\n"
 		"  spt decode --pt firmware.pt --elf firmware.elf\n",

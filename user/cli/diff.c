@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "base/message.h"
 #include "base/output.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "diff/compare.h"
@@ -57,11 +58,16 @@ static int parse(struct request *request, int side, int argc, char **argv)
 	status = input_parse(input, argc, argv, options, take_option, request);
 	if (status != INPUT_OK)
 		return status;
+	if (input->path)
+		return usage_error(&diff_command, "name the two captures without -i");
 	if (argc - optind == NR_RUNS && !input->raw_streams.count) {
 		input->path = argv[optind + side];
 	} else if (argc == optind && input->raw_streams.count == NR_RUNS) {
 		input->raw_streams.items[0] = input->raw_streams.items[side];
 		input->raw_streams.count = 1;
+	} else if (argc == optind && input->riscv.streams.count == NR_RUNS) {
+		input->riscv.streams.items[0] = input->riscv.streams.items[side];
+		input->riscv.streams.count = 1;
 	} else {
 		return usage_error(&diff_command, "name two captures, or two raw streams");
 	}
@@ -108,6 +114,10 @@ static int show_diff(struct run *runs, bool json)
 
 	compare_runs(&diff);
 	if (!check_extent(&diff)) {
+		terminal_use_colour();
+		if (diff_verdict(&diff) != VERDICT_EQUAL)
+			terminal_use_pager();
+		terminal_begin_results();
 		(json ? diff_print_json : diff_print)(&diff);
 		output_flush();
 		if (fflush(stdout))

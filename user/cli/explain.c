@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "base/message.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/time-range.h"
 #include "views/explanation.h"
@@ -76,6 +77,8 @@ static int explain_calls(struct slow_calls *calls, const struct explain_options 
 	slow_calls_compare(calls, threshold,
 			   calls->by_time ? time_resolution(timeline->trace, timeline->has_cycles) :
 					    0);
+	terminal_use_pager();
+	terminal_begin_results();
 	show_explanation(calls, options->function, unit, options->json);
 	return 0;
 }
@@ -130,9 +133,13 @@ static int run_explain(int argc, char **argv)
 	status = input_parse(&input, argc, argv, long_options, take_option, &options);
 	if (status != INPUT_OK)
 		return status;
-	if (!options.function || input.selection.functions.count)
+	if (options.function && input.selection.functions.count && !input.path)
+		input.path = options.function; /* after --function, as in other commands */
+	else if (options.function)
+		*vec_push(&input.selection.functions) = options.function;
+	if (input.selection.functions.count != 1)
 		return usage_error(&explain_command, "name one function, as in 'spt explain main'");
-	*vec_push(&input.selection.functions) = options.function;
+	options.function = input.selection.functions.items[0];
 	status = input_open(&input);
 	return status == INPUT_OK ? explain(&input, &options) : status;
 }

@@ -247,7 +247,6 @@ static int run_export(int argc, char **argv)
 	int status;
 
 	input_init(&input, &export_command);
-	input.takes_output = true;
 	status = input_parse(&input, argc, argv, options, take_option, &request);
 	if (status == INPUT_OK)
 		status = check_request(&request);

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <string.h>
 
+#include "base/message.h"
 #include "base/text.h"
 #include "cli/filters.h"
 
@@ -120,11 +121,26 @@ static const char *take_value(struct input *input, int option, const char *value
 	}
 }
 
+static int take_path(struct input *input, const char *path)
+{
+	if (input->path)
+		return usage_error(input->command, "only one capture can be read, not also '%s'",
+				   path);
+	input->path = path;
+	return INPUT_OK;
+}
+
 static int take_option(struct input *input, int option, const char *long_name, char **argv)
 {
 	const char *wanted;
 
 	switch (option) {
+	case 'i':
+		return take_path(input, optarg);
+	case 'p':
+		return take_filter(input, FILTER_PID, optarg);
+	case 'C':
+		return take_filter(input, FILTER_CPU, optarg);
 	case OPTION_PT:
 		*vec_push(&input->raw_streams) = optarg;
 		return INPUT_OK;
@@ -174,10 +190,18 @@ static int take_option(struct input *input, int option, const char *long_name, c
 	}
 }
 
+static bool has_option(const struct option *options, int value)
+{
+	while (options->name && options->val != value)
+		options++;
+	return options->name;
+}
+
 int input_parse(struct input *input, int argc, char **argv, const struct option *options,
 		int (*take_own)(int option, void *state), void *state)
 {
-	const char *letters = input->takes_output ? ":hj:m:o:" : ":hj:m:";
+	__autofree char *letters = xasprintf(":hi:j:m:%s%s", has_option(options, 'o') ? "o:" : "",
+					     has_option(options, FILTER_PID) ? "p:C:" : "");
 	int option, index = 0;
 
 	while ((option = getopt_long(argc, argv, letters, options, &index)) != -1) {
@@ -190,11 +214,10 @@ int input_parse(struct input *input, int argc, char **argv, const struct option 
 	}
 	if (input->first_operand && optind < argc)
 		*input->first_operand = argv[optind++];
-	if (argc - optind > 1 && !input->takes_many)
-		return usage_error(input->command, "only one capture can be read, not also '%s'",
-				   argv[optind + 1]);
+	while (optind < argc && !input->takes_many)
+		if (take_path(input, argv[optind++]) != INPUT_OK)
+			return EXIT_USAGE;
 	if (input->riscv.has_firmware_base && !input->riscv.firmware)
 		return usage_error(input->command, "--firmware-base needs --firmware ELF");
-	input->path = argv[optind];
 	return INPUT_OK;
 }

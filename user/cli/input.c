@@ -234,8 +234,6 @@ static const char *explain_emptiness(const struct input *input, const struct gap
 		return has_samples(&input->trace) ?
 			       "it has samples but no trace; try 'spt decode', 'spt report' or 'spt stat'" :
 			       "it has neither samples nor a trace that spt reads";
-	if (has_filters(input))
-		return "nothing that ran passes the filters";
 	if (gaps->count)
 		return "the gaps above say why";
 	return input->time_range ? "nothing ran in that time" : "nothing ran while it was traced";
@@ -247,6 +245,10 @@ int input_conclude(const struct input *input, const struct gap_log *gaps, u64 by
 	output_flush();
 	if (!is_sampled(&input->trace))
 		gap_log_conclude(gaps, bytes);
+	if (!any_result && has_filters(input) && !is_sampled(&input->trace)) {
+		notice("error: nothing in %s passes the filters", input->name);
+		return EXIT_FAILURE;
+	}
 	if (!any_result) {
 		notice("error: nothing in %s could be decoded; %s", input->name,
 		       explain_emptiness(input, gaps));

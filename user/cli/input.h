@@ -43,6 +43,7 @@ enum input_option {
 
 /* clang-format off */
 #define INPUT_OPTIONS \
+	{ "input", required_argument, NULL, 'i' }, \
 	{ "pt", required_argument, NULL, OPTION_PT }, \
 	{ "sideband", required_argument, NULL, OPTION_SIDEBAND }, \
 	{ "symfs", required_argument, NULL, OPTION_SYMFS }, \
@@ -67,6 +68,7 @@ enum input_option {
 	{ "pid", required_argument, NULL, FILTER_PID }, \
 	{ "tid", required_argument, NULL, FILTER_TID }, \
 	{ "cpu", required_argument, NULL, FILTER_CPU }, \
+	{ "cpus", required_argument, NULL, FILTER_CPU }, \
 	{ "comm", required_argument, NULL, FILTER_COMM }, \
 	{ "function", required_argument, NULL, FILTER_FUNCTION }, \
 	{ "depth", required_argument, NULL, FILTER_DEPTH }, \
@@ -75,8 +77,9 @@ enum input_option {
 /* clang-format on */
 
 #define FILTER_HELP                                                                      \
-	"  --pid, --tid LIST    only these processes or threads, such as 812,820-823\n"  \
-	"  --cpu LIST           only these CPUs\n"                                       \
+	"  -p, --pid LIST       only these processes, such as 812,820-823\n"             \
+	"  --tid LIST           only these threads\n"                                    \
+	"  -C, --cpu LIST       only these CPUs; also spelled --cpus\n"                  \
 	"  --comm NAME          only threads of this name or pattern; repeatable\n"      \
 	"  --function NAME      only its calls, and all below them; likewise\n"          \
 	"  --depth N            only so many frames deep, from --function on\n"          \
@@ -91,6 +94,7 @@ enum input_option {
 	"\n"                                                                             \
 	"CAPTURE is a capture directory, a perf.data (- for a pipe), or the prefix of\n" \
 	"simple-pt's files. It is spt.data unless it, or a raw stream, is given.\n"      \
+	"  -i, --input CAPTURE  another way to name it\n"                                \
 	"  --pt FILE            a raw Intel PT stream; repeatable\n"                     \
 	"  --sideband FILE      simple-pt's sideband for it; repeatable\n"               \
 	"  --log FILE           the trace in a kernel's console log; CAPTURE may then\n" \
@@ -118,7 +122,6 @@ struct code_argument {
 struct input {
 	const struct command *command;
 	const char **first_operand; /* where to put it, if the command has one before the capture */
-	bool takes_output;	    /* -o is one of the command's own options */
 	bool takes_many;	    /* the command finds its captures from argv[optind] on */
 	/* From the arguments. */
 	const char *path;

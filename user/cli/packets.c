@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "base/terminal.h"
 #include "cli/input.h"
 #include "timeline/guess-settings.h"
 #include "views/views.h"
@@ -30,6 +31,8 @@ static int run_packets(int argc, char **argv)
 	if (status != INPUT_OK)
 		return status;
 
+	if (!count)
+		terminal_use_pager();
 	bytes = (count ? show_packet_counts : show_packets)(&input.trace, input.selection.stream,
 							    &gaps);
 	gaps.trace = &input.trace;
@@ -46,7 +49,7 @@ const struct command packets_command = {
 		"\n"
 		"  --count              only 'kind count' lines\n" INPUT_HELP "\n"
 		"Examples:\n"
-		"  spt packets --stream cpu0.trace | less\n"
+		"  spt packets --stream cpu0.trace\n"
 		"  spt packets --count --pt dump.pt\n",
 	.run = run_packets,
 };

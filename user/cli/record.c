@@ -53,7 +53,7 @@ static const char help[] =
 static const struct trace_source *find_source(const char *name)
 {
 	for (const struct trace_source *const *source = trace_sources; *source; source++) {
-		if (!strcmp((*source)->name, name))
+		if (!strcasecmp((*source)->name, name))
 			return *source;
 	}
 	return NULL;

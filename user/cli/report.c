@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "base/message.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "views/samples.h"
@@ -87,6 +88,7 @@ static int report_trace(struct input *input, const struct report_options *option
 		return EXIT_FAILURE;
 	}
 	input_decode(input, report_init(&report, options, &input->selection), &timeline);
+	terminal_begin_results();
 	if (timeline.totals.instructions)
 		error = report_show(&report, &timeline);
 	status = input_conclude_timeline(input, &timeline);
@@ -105,6 +107,7 @@ static int report_samples(const struct input *input, const struct report_options
 		       input->name);
 		return EXIT_FAILURE;
 	}
+	terminal_begin_results();
 	error = show_sample_report(&input->trace, &input->selection, options, &nr_selected);
 	status = input_conclude_samples(input, nr_selected);
 	return error ? EXIT_FAILURE : status;
@@ -138,6 +141,8 @@ static int run_report(int argc, char **argv)
 				     "--tree sorts by instructions or time, not by calls");
 	if (status == INPUT_OK)
 		status = input_open(&input);
+	terminal_use_colour();
+	terminal_use_pager();
 	if (status == INPUT_OK)
 		status = options.samples || is_sampled(&input.trace) ?
 				 report_samples(&input, &options) :

@@ -57,7 +57,7 @@ static bool parse_timing(struct trace_options *options, const char *text)
 	};
 
 	for (options->timing = TIMING_TSC; options->timing < ARRAY_SIZE(names); options->timing++)
-		if (!strcmp(names[options->timing], text))
+		if (!strcasecmp(names[options->timing], text))
 			return true;
 	return false;
 }
@@ -94,7 +94,8 @@ static bool parse_slower_than(struct trace_options *options, const char *text)
 
 static bool parse_event(struct trace_options *options, const char *text)
 {
-	if (!*text || options->nr_events == MAX_EVENT_OPTIONS)
+	/* A slash is perf's way to name a PMU, as in intel_pt//u. */
+	if (!*text || strchr(text, '/') || options->nr_events == MAX_EVENT_OPTIONS)
 		return false;
 	options->events[options->nr_events++] = text;
 	return true;
@@ -120,7 +121,8 @@ static const struct rule {
 	{ OPTION_BUFFER_SIZE, "--buffer-size", parse_buffer_size, "takes a size such as 64M" },
 	{ OPTION_TRIGGER, "--trigger", parse_trigger, "takes an event, up to 8 times" },
 	{ OPTION_SLOWER_THAN, "--slower-than", parse_slower_than, "takes a time such as 200us" },
-	{ OPTION_FTRACE_EVENT, "--event", parse_event, "takes ftrace's events, up to 64 times" },
+	{ 'e', "--event", parse_event,
+	  "takes ftrace's events, up to 64 times (the trace itself needs none)" },
 };
 
 static int apply_rule(struct trace_arguments *arguments, const struct rule *rule)

@@ -16,11 +16,10 @@ enum trace_option {
 	OPTION_BUFFER_SIZE,
 	OPTION_TRIGGER,
 	OPTION_SLOWER_THAN,
-	OPTION_FTRACE_EVENT,
 	TRACE_COMMAND_OPTION, /* the first of a command's own */
 };
 
-#define TRACE_LETTERS "p:aC:uk"
+#define TRACE_LETTERS "p:aC:uke:"
 
 /* clang-format off */
 #define TRACE_OPTIONS \
@@ -36,7 +35,7 @@ enum trace_option {
 	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE }, \
 	{ "trigger", required_argument, NULL, OPTION_TRIGGER }, \
 	{ "slower-than", required_argument, NULL, OPTION_SLOWER_THAN }, \
-	{ "event", required_argument, NULL, OPTION_FTRACE_EVENT }, \
+	{ "event", required_argument, NULL, 'e' }, \
 	{ "help", no_argument, NULL, 'h' }
 
 #define TRACE_HELP \
@@ -48,7 +47,7 @@ enum trace_option {
 	"  -k, --kernel          only the kernel; with -u, both\n" \
 	"  --filter FUNCTION     only this function's own code; repeatable\n" \
 	"  --stop-at FUNCTION    a CPU's trace ends when it enters this function\n" \
-	"  --event EVENT         also record these ftrace events, such as sched:sched_wakeup\n" \
+	"  -e, --event EVENT     also record these ftrace events, such as sched:sched_wakeup\n" \
 	"                        or 'irq:*'; repeatable. trace_marker is always recorded\n" \
 	"  --timing MODE         tsc: a time every few KiB of trace; mtc: about every 300 ns\n" \
 	"                        (the default); cyc: at nearly every packet\n" \

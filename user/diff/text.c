@@ -2,6 +2,7 @@
 /* A comparison for people. Lines of the first run begin with '-', and of the second with '+'. */
 #include <string.h>
 
+#include "base/terminal.h"
 #include "base/text.h"
 #include "diff/describe.h"
 
@@ -20,7 +21,11 @@ static void __printf(1, 2) say(const char *format, ...)
 	va_start(arguments, format);
 	text = xvasprintf(format, arguments);
 	va_end(arguments);
-	puts(make_printable(text));
+	printf("%s%s%s\n",
+	       colour(*text == signs[0] ? COLOUR_RED :
+		      *text == signs[1] ? COLOUR_GREEN :
+					  COLOUR_NONE),
+	       make_printable(text), colour(COLOUR_NONE));
 }
 
 static char *name_location(const struct source_place *location)

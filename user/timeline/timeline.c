@@ -253,13 +253,12 @@ static void deliver_loose_event(struct merger *merger)
 		      &event);
 }
 
-/* A line of progress would garble a listing on the same terminal, or a pager. */
+/* A line of progress would garble the screen of a pager that the user has piped the view to. */
 static bool wants_progress(const struct timeline *timeline)
 {
 	struct stat output;
 
-	return !timeline->view || (!isatty(STDOUT_FILENO) && !fstat(STDOUT_FILENO, &output) &&
-				   !S_ISFIFO(output.st_mode));
+	return !timeline->view || (!fstat(STDOUT_FILENO, &output) && !S_ISFIFO(output.st_mode));
 }
 
 /* A task is taken only when the merge has come to its time, so few are held at once. */

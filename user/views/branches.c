@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Each branch that was taken, with its source and its target. */
+#include "base/text.h"
 #include "views/listing.h"
 #include "views/views.h"
 
@@ -48,12 +49,41 @@ static char *put_branch(char *at, const char *kind, u64 from, struct place from_
 	return put_end(put_text(at, " => "), to, to_place);
 }
 
-static char *put_new_step(char *at, struct names *names, const struct step *step,
-			  struct cached_text *cached)
+/* x86's far transfers are alike to the flow, but not to a reader. */
+static const char *kind_of(const struct graph *graph, const struct space *space,
+			   const struct step *step)
+{
+	static const struct {
+		const char *mnemonic;
+		const char *kind;
+	} far_kinds[] = {
+		{ "iret", "iret     " }, { "uiret", "iret     " }, { "eret", "iret     " },
+		{ "int", "int      " },	 { "lcall", "far-call " }, { "lret", "far-ret  " },
+	};
+	const struct block *block = &graph->blocks[step->block];
+	u64 address = step->address + block->size - block->last_length;
+	u8 bytes[MAX_INSTRUCTION_SIZE];
+	char text[64] = "";
+
+	if (is_riscv(block->mode) ||
+	    (block->kind != BRANCH_FAR_CALL && block->kind != BRANCH_FAR_RETURN))
+		return kinds[block->kind];
+	isa_disassemble(
+		block->mode, bytes,
+		graph_read(graph, space, step->block, step->address, address, bytes, sizeof(bytes)),
+		address, text, sizeof(text));
+	for (size_t i = 0; i < ARRAY_SIZE(far_kinds); i++)
+		if (has_prefix(text, far_kinds[i].mnemonic))
+			return far_kinds[i].kind;
+	return kinds[block->kind];
+}
+
+static char *put_new_step(char *at, struct names *names, const struct moment *now,
+			  const struct step *step, struct cached_text *cached)
 {
 	const struct block *block = &names->graph->blocks[step->block];
 	u32 last = block->size - block->last_length;
-	char *end = put_branch(at, kinds[block->kind], step->address + last,
+	char *end = put_branch(at, kind_of(names->graph, now->space, step), step->address + last,
 			       place_in_block(names, step->block, last), step->target,
 			       place_in_block(names, step->next, 0));
 
@@ -63,13 +93,14 @@ static char *put_new_step(char *at, struct names *names, const struct step *step
 	return end;
 }
 
-static char *put_step(char *at, struct branches *branches, const struct step *step)
+static char *put_step(char *at, struct branches *branches, const struct moment *now,
+		      const struct step *step)
 {
 	u64 hash = (step->address + (step->target << 16)) * GOLDEN_RATIO_64;
 	struct cached_text *cached = &branches->cache[hash >> (64 - TEXT_CACHE_BITS)];
 
 	if (unlikely(!cached->size || memcmp(&cached->step, step, sizeof(*step)) != 0))
-		return put_new_step(at, &branches->listing.names, step, cached);
+		return put_new_step(at, &branches->listing.names, now, step, cached);
 	/* A fixed size is copied without a call. */
 	memcpy(at, cached->text, CACHED_TEXT_SIZE);
 	return at + cached->size;
@@ -83,7 +114,7 @@ static void show_steps(struct view *view, const struct moment *now, const struct
 	for (const struct step *step = steps; step < steps + count; step++)
 		if (step->taken)
 			line_end(put_step(put_prefix(line_begin(), listing, now),
-					  (struct branches *)view, step));
+					  (struct branches *)view, now, step));
 }
 
 static char *put_sources(char *at, struct listing *listing, const struct moment *now, u64 from,
@@ -106,7 +137,7 @@ static void show_steps_with_source(struct view *view, const struct moment *now,
 
 		if (!step->taken)
 			continue;
-		at = put_step(put_prefix(line_begin(), listing, now), (struct branches *)view,
+		at = put_step(put_prefix(line_begin(), listing, now), (struct branches *)view, now,
 			      step);
 		line_end(put_sources(at, listing, now,
 				     step->address + block->size - block->last_length,

@@ -182,7 +182,7 @@ static void mark(struct last *last, struct view *view, const struct item *item, 
 static bool is_last_breath(const struct last *last, const struct item *item)
 {
 	return item->kind == ITEM_EVENT && item->event.kind == FLOW_DISABLE &&
-	       item->event.transfer.asynchronous && (s64)item->event.transfer.from > 0 &&
+	       item->event.transfer.asynchronous && (s64)item->event.transfer.from >= 0 &&
 	       item->now.thread->id && last->stream_of[item->now.thread->id] == item->now.stream;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "base/message.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "views/figures.h"
 #include "views/listing.h"
@@ -24,6 +25,11 @@ void listing_begin(struct listing *listing, const struct timeline *timeline)
 	}
 }
 
+static char *put_colour(char *at, enum colour which)
+{
+	return put_text(at, colour(which));
+}
+
 static char *put_resolution(char *at, const struct listing *listing)
 {
 	enum unit unit = time_unit(listing->trace, listing->raw_ticks);
@@ -37,7 +43,7 @@ static char *put_resolution(char *at, const struct listing *listing)
 void listing_heading(const struct listing *listing, const char *columns)
 {
 	const char *time = listing->raw_ticks ? "TICKS" : "SECONDS";
-	char *at = line_begin();
+	char *at = put_colour(line_begin(), COLOUR_BOLD);
 
 	if (listing->trace->capture.header.emulated && !listing->raw_ticks)
 		time = "EMULATED SEC";
@@ -45,7 +51,7 @@ void listing_heading(const struct listing *listing, const char *columns)
 	if (listing->shows_cycles)
 		at += sprintf(at, "%*s ", CYCLES_WIDTH, "CYCLE");
 	at += sprintf(at, " %-*s %s", THREAD_WIDTH, "THREAD", columns);
-	line_end(put_resolution(at, listing));
+	line_end(put_colour(put_resolution(at, listing), COLOUR_NONE));
 }
 
 void listing_end(struct view *view)
@@ -98,12 +104,12 @@ static char *put_thread(char *at, const struct moment *now)
 
 static void make_prefix(struct listing *listing, const struct moment *now)
 {
-	char *at = put_text(put_time(listing->prefix, listing, now), " ");
+	char *at = put_text(put_time(put_colour(listing->prefix, COLOUR_DIM), listing, now), " ");
 
 	if (listing->shows_cycles)
 		at = put_text(put_decimal_field(at, now->cycles, CYCLES_WIDTH, ' '), " ");
 	at = put_text(put_thread(put_text(at, " "), now), " ");
-	listing->prefix_size = at - listing->prefix;
+	listing->prefix_size = put_colour(at, COLOUR_NONE) - listing->prefix;
 	listing->prefix_moment = *now;
 }
 
@@ -129,16 +135,18 @@ char *put_note(char *at, const struct note *note)
 
 char *put_gap(char *at, const struct gap *gap)
 {
-	at = put_text(put_text(at, "[gap: "), gap_cause_name(gap->cause));
-	return put_text(at, gap->inferred ? "; what follows is inferred]" : "]");
+	at = put_text(put_text(put_colour(at, COLOUR_RED), "[gap: "), gap_cause_name(gap->cause));
+	at = put_text(at, gap->inferred ? "; what follows is inferred]" : "]");
+	return put_colour(at, COLOUR_NONE);
 }
 
 char *put_ftrace(char *at, const struct ftrace_event *event)
 {
+	at = put_colour(at, COLOUR_CYAN);
 	at = put_text(put_text(at, event->approximate ? "~[" : "["), event->name);
 	if (*event->text)
 		at = put_text(put_text(at, ": "), event->text);
-	return put_text(at, "]");
+	return put_colour(put_text(at, "]"), COLOUR_NONE);
 }
 
 void listing_note(struct view *view, const struct moment *now, const struct note *note)

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The packets of each stream, listed or counted. */
 #include "base/output.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "views/views.h"
 
-#define OFFSET_WIDTH 10
+#define OFFSET_WIDTH	 10
+#define PROGRESS_PACKETS BIT(16)
 
 struct packets {
 	struct packet_visitor visitor;
@@ -24,7 +26,10 @@ static void list_packet(struct packet_visitor *visitor, const struct packet_view
 
 static void count_packet(struct packet_visitor *visitor, const struct packet_view *packet)
 {
-	((struct packets *)visitor)->stream_counts[packet->kind]++;
+	struct packets *packets = (struct packets *)visitor;
+
+	if (unlikely(++packets->stream_counts[packet->kind] % PROGRESS_PACKETS == 0))
+		progress_show("counting", packet->offset, packets->stream->bytes.size);
 }
 
 static void log_damage(struct packet_visitor *visitor, size_t offset, size_t size,
@@ -101,6 +106,7 @@ u64 show_packet_counts(const struct trace *trace, const struct stream *only, str
 					(struct kind_count){ packets.protocol->packet_names[kind],
 							     packets.stream_counts[kind] };
 	}
+	progress_clear();
 	vec_sort(&kinds, order_by_name);
 	vec_for_each(kind, &kinds) {
 		count += kind->count;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "base/terminal.h"
 #include "base/text.h"
 #include "views/profile-table.h"
 
@@ -8,11 +9,11 @@ void show_profile_heading(const struct table_style *style)
 {
 	const char *time = style->unit == UNIT_TICKS ? "TICKS" : "TIME";
 
-	printf("# SHARE %13s %13s", "SELF INSNS", "TOTAL INSNS");
+	printf("%s# SHARE %13s %13s", colour(COLOUR_BOLD), "SELF INSNS", "TOTAL INSNS");
 	if (style->unit != UNIT_INSTRUCTIONS)
 		printf(" %*s %s %*s %s", 10 - (int)strlen(time), "SELF", time,
 		       10 - (int)strlen(time), "TOTAL", time);
-	printf(" %11s  %s\n", style->counted, style->subject);
+	printf(" %11s  %s%s\n", style->counted, style->subject, colour(COLOUR_NONE));
 }
 
 static double share(const struct table_style *style, const struct profile *profile,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The profile of samples: a table for each event. */
 #include "analysis/sample-profile.h"
+#include "base/terminal.h"
 #include "base/text.h"
 #include "views/profile-table.h"
 #include "views/samples.h"
@@ -26,7 +27,8 @@ static void show_text(const struct profile *profile, size_t count, const char *e
 
 	printf("# %s sample%s of %s, which stand for %s events\n", count_figure(samples).text,
 	       plural(samples), event, count_figure(cost_period(profile->whole)).text);
-	printf("#  SELF   TOTAL  SELF SAMPLES TOTAL SAMPLES  %s\n", report_subject(options->kind));
+	printf("%s#  SELF   TOTAL  SELF SAMPLES TOTAL SAMPLES  %s%s\n", colour(COLOUR_BOLD),
+	       report_subject(options->kind), colour(COLOUR_NONE));
 	for (const struct profile_row *row = profile->rows.items; count--; row++) {
 		printf("%6.2f%% %6.2f%% %13s %13s  ", percent(profile, row->self),
 		       percent(profile, row->total), count_figure(cost_samples(row->self)).text,
