@@ -283,10 +283,12 @@ static void take_gap(struct stacks *stacks, struct call_stack *stack, const stru
 	sequence_add(&strand_of(run, stack)->sequence, TOKEN_GAP, 0);
 }
 
-static int order_by_tid(const void *left, const void *right)
+/* IDs rise from that of the first process until they wrap. */
+static int order_by_age(const void *left, const void *right, void *first)
 {
-	return compare(((const struct sideband_event *)left)->tid,
-		       ((const struct sideband_event *)right)->tid);
+	const struct sideband_event *a = left, *b = right;
+
+	return compare(a->tid - *(u64 *)first, b->tid - *(u64 *)first);
 }
 
 /* Thread IDs differ from run to run, but who began whom, and in which order, does not. */
@@ -300,8 +302,9 @@ static void trace_lineages(struct run *run)
 		if (event->kind == SIDEBAND_FORK)
 			*vec_push(&forks) = *event;
 	/* The emulator hears of a thread when that first runs, which may be out of turn. */
-	if (capture->header.emulated)
-		vec_sort(&forks, order_by_tid);
+	if (capture->header.emulated && forks.count)
+		qsort_r(forks.items, forks.count, sizeof(*forks.items), order_by_age,
+			&capture->events.items->pid);
 	vec_for_each(event, &forks) {
 		size_t parent, child;
 		void **count;
