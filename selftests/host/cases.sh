@@ -42,6 +42,15 @@ check_addresses() {
 	expect_same libipt.ips ips
 }
 
+test_the_encoder_refuses_a_malformed_line() {
+	local line
+
+	for line in 'tip 0x1000 : sideways' 'pad : 02 xyz' 'tma 1' 'tipp 0x1000'; do
+		expect_status 1 timeout 60 "$TOOLS/libipt-encode" <<<"$line"
+		expect_match err "error: .*'"
+	done
+}
+
 for file in "$TOP"/selftests/cases/*.case; do
 	name=${file##*/}
 	eval "test_${name%.case}() {

@@ -40,7 +40,11 @@ static size_t find(const char *const *names, size_t count, const char *name)
 
 static u64 number_after(const char *text, const char *label)
 {
-	return strtoull(strstr(text, label) + strlen(label), NULL, 16);
+	const char *found = strstr(text, label);
+
+	if (!found)
+		die("'%s' has no %s", text, label);
+	return strtoull(found + strlen(label), NULL, 16);
 }
 
 static struct pt_packet_mode parse_mode(const char *kind, const char *text)
@@ -116,6 +120,17 @@ static void encode(char *text, enum pt_ip_compression form)
 	pt_free_encoder(encoder);
 }
 
+static void put_bytes(char *text)
+{
+	u64 byte;
+
+	for (const char *word; (word = strsep(&text, " "));) {
+		if (!parse_u64(word, 16, &byte) || byte > 0xff)
+			die("'%s' is neither a compression nor a byte in hex", word);
+		putchar((int)byte);
+	}
+}
+
 int main(void)
 {
 	char line[256];
@@ -128,8 +143,7 @@ int main(void)
 		if (form)
 			encode(text, form);
 		else
-			while (how && *trim(how))
-				putchar((int)strtoul(how, &how, 16));
+			put_bytes(trim(how));
 	}
 	return EXIT_SUCCESS;
 }
