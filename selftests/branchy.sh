@@ -22,11 +22,15 @@ libipt_count() {
 	"$TOOLS/libipt-decode" --count "$1" "$1"/*.trace
 }
 
+# late_packet CAPTURE KIND: the offset of the third such packet from the end.
+late_packet() {
+	echo $(($(spt packets "$1" | awk -v kind="$2" '$2 == kind { print "0x" $1 }' | tail -3 | sed -n 1p)))
+}
+
 # damage_end CAPTURE: spoils the trace that follows the third sync point from its end.
 damage_end() {
 	local stream offset
 
-	stream=$(echo "$1"/*.trace)
-	offset=$(spt packets "$1" | awk '$2 == "psbend" { print "0x" $1 }' | tail -3 | sed -n 1p)
+	stream=$(echo "$1"/*.trace) offset=$(late_packet "$1" psbend)
 	printf '\2\377' | dd of="$stream" bs=1 seek=$((offset + 2)) conv=notrunc status=none
 }

@@ -43,17 +43,29 @@ devtools() {
 	fail "$1 failed: $REPLY $(tail "$BROWSER/log")"
 }
 
+# evaluate EXPRESSION: leaves the answer in $REPLY. It does without jq, which is slow to start.
+evaluate() {
+	local code=${1//\\/\\\\}
+
+	code=${code//\"/\\\"} code=${code//$'\n'/\\n} code=${code//$'\t'/\\t}
+	devtools Runtime.evaluate "\"awaitPromise\":true,\"returnByValue\":true,\"expression\":\"$code\""
+	[[ $REPLY != *'"exceptionDetails":'* ]] || fail "$1 threw: $REPLY"
+}
+
 # js EXPRESSION: prints its value, or that of its promise.
 js() {
-	devtools Runtime.evaluate "\"awaitPromise\":true,\"returnByValue\":true,
-		\"expression\":$(jq -n --arg code "$1" '$code')"
-	jq -r '.result | if .exceptionDetails then error(.result.description) else .result.value end' \
-		<<<"$REPLY"
+	evaluate "$1"
+	jq -r .result.result.value <<<"$REPLY"
 }
 
 # Returns when the page has drawn what it had to.
 settle() {
-	js 'new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))' >/dev/null
+	evaluate 'new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))'
+}
+
+# member NAME: of $REPLY, as JSON, if its value is a plain word.
+member() {
+	grep -oE "\"$1\":\"\w+\"" <<<"$REPLY"
 }
 
 # browser_open FILE [WIDTH HEIGHT SCALE]: in place of the page before.
@@ -63,9 +75,9 @@ browser_open() {
 		devtools Target.closeTarget "$(<"$BROWSER/target")"
 	fi
 	devtools Target.createTarget '"url":"about:blank"'
-	jq -r '"\"targetId\":\"\(.result.targetId)\""' <<<"$REPLY" >"$BROWSER/target"
+	member targetId >"$BROWSER/target"
 	devtools Target.attachToTarget "$(<"$BROWSER/target"),\"flatten\":true"
-	session=$(jq -r '"\"sessionId\":\"\(.result.sessionId)\","' <<<"$REPLY")
+	session=$(member sessionId),
 	: >"$BROWSER/events"
 	devtools Runtime.enable
 	devtools Network.enable
@@ -74,7 +86,7 @@ browser_open() {
 		"\"width\":${2:-1400},\"height\":${3:-860},\"deviceScaleFactor\":${4:-1},\"mobile\":false"
 	devtools Page.navigate "\"url\":$(jq -n --arg path "$(realpath "$1")" \
 		'"file://" + ($path | split("/") | map(@uri) | join("/"))')"
-	js 'document.readyState === "complete" || new Promise((done) => (onload = done))' >/dev/null
+	evaluate 'document.readyState === "complete" || new Promise((done) => (onload = done))'
 	settle
 }
 

@@ -23,6 +23,18 @@ else
 	[[ ${SPT_KEEP:-} ]] || trap 'rm -rf "$SHARED"' EXIT
 fi
 
+# A traced program's start-up reads every variable, and so moves each sync point and clock tick that
+# follows. Tests on the host therefore get the same few everywhere.
+if [[ $(dirname "$TEST_FILE") -ef $TOP/selftests/host ]]; then
+	for name in $(compgen -e); do
+		case $name in
+		SPT_* | *SAN_OPTIONS | KSELFTEST | PROGRAMS | TOOLS | PATH | HOME | TMPDIR) ;;
+		*) export -n "${name?}" ;;
+		esac
+	done
+	export LANG=C.UTF-8
+fi
+
 # shellcheck source=/dev/null
 . "${KSELFTEST:?run this through scripts/test}/kselftest/ktap_helpers.sh"
 

@@ -13,6 +13,10 @@ PROGRAM_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -O1 -g -Wall -pthread
 
 .PHONY: selftests test-tools programs
 selftests: tools programs test-tools $(UNIT_TESTS)
+# Several tests run "make install" at once, which must find nothing left to build.
+ifndef SANITIZE
+selftests: library $(BUILD)/man/spt.1
+endif
 test-tools: $(TEST_TOOLS)
 programs: $(PROGRAMS) $(PROGRAMS:=-static)
 

@@ -71,17 +71,32 @@ test_restarted_system_calls() {
 	expect_status 0 spt diff once often
 }
 
+# threads_of CAPTURE: all but the first, as they were created. They may have begun in another order.
+threads_of() {
+	awk -F'[ =]' '$1 == "fork" { print ($7 - $5 + 2 ^ 22) % 2 ^ 22, $7 }' "$1/sideband" |
+		sort -n | cut -d' ' -f2
+}
+
 test_only_the_thread_that_differs() {
 	BRANCHY=$PROGRAMS/branchy use_runs threads
 	expect_status 0 spt diff low again
 	expect_match err 'in 4 threads'
 	expect_status 1 spt diff --json low high
 	expect_equal "$(partings | wc -l)" 1
-	expect_equal "$(jq 'select(.type == "parting").b.tid' out)" \
-		"$(sed -n 's/^fork .* tid=\([0-9]*\) .*/\1/p' high/sideband | sed -n 2p)"
+	expect_equal "$(jq 'select(.type == "parting").b.tid' out)" "$(threads_of high | sed -n 2p)"
 	# Threads that begin after that call take part without making it.
 	expect_status 1 spt diff --from scene_threads low high
 	expect_match err 'in 4 threads'
+}
+
+test_thread_ids_that_wrap() {
+	local tids
+
+	BRANCHY=$PROGRAMS/branchy use_runs threads
+	mapfile -t tids < <(sed -n '1s/.* pid=\([0-9]*\) .*/\1/p' again/sideband && threads_of again)
+	sed -i "s/id=${tids[0]}\b/id=@32766/g; s/id=${tids[1]}\b/id=@32767/g
+		s/id=${tids[2]}\b/id=@300/g; s/id=${tids[3]}\b/id=@301/g; s/id=@/id=/g" again/{manifest,sideband}
+	expect_status 0 spt diff low again
 }
 
 test_a_thread_in_one_run_only() {
@@ -120,10 +135,11 @@ test_callers_may_differ_before_from() {
 }
 
 test_a_run_that_ends_early() {
-	use_runs judge
-	truncate -s "$(spt packets low | awk '$2 == "psb" { at = $1 } END { print "0x" at }' | xargs printf %d)" low/*.trace
-	sed -i '/^size/d' low/manifest
-	expect_status 1 spt diff low again
+	branchy whole 3 deep
+	cp -r whole short
+	truncate -s "$(late_packet short psb)" short/*.trace
+	sed -i '/^size/d' short/manifest
+	expect_status 1 spt diff short whole
 	expect_match out '^- branchy-static-[0-9]+ at [0-9.]+ s ends$'
 }
 

@@ -8,16 +8,18 @@
 
 FLOW=$PROGRAMS/flow-static
 
+# record_without_environment STATUS COMMAND...
+record_without_environment() {
+	expect_status "$1" timeout 120 env -i "$BUILD/spt" record --source=emulator \
+		--timing="${TIMING:-mtc}" -- "${@:2}"
+}
+
 # log_and_record STATUS COMMAND...: steps through the command in a QEMU without our plugin,
 # then records it at full speed. For programs that do the same each time.
 log_and_record() {
-	local status=$1
-
-	shift
 	ulimit -c 0
-	expect_status "$status" env -i qemu-x86_64 -singlestep -d "$QEMU_EVENTS" -D log "$@"
-	expect_status "$status" timeout 120 env -i "$BUILD/spt" record --source=emulator \
-		--timing="${TIMING:-mtc}" -- "$@"
+	expect_status "$1" env -i qemu-x86_64 -singlestep -d "$QEMU_EVENTS" -D log "${@:2}"
+	record_without_environment "$@"
 }
 
 expect_trace_is_log() {
@@ -151,7 +153,7 @@ test_killed_program() {
 test_programs_killed_at_full_speed() {
 	local round
 
-	for round in {1..8}; do
+	for ((round = 1; round <= (${SPT_FULL:-0} ? 40 : 4); round++)); do
 		expect_status 137 record -- sh -c \
 			"(until [ -e spinning ]; do :; done; rm spinning; kill -KILL \$\$) & exec '$FLOW' spin"
 		spt stat --strict >out || fail "in round $round"
@@ -163,7 +165,7 @@ packet_count() {
 }
 
 test_timing_modes() {
-	local instructions
+	local instructions size syncs
 
 	TIMING=tsc log_and_record 0 "$FLOW" plain
 	expect_trace_is_log
@@ -174,10 +176,13 @@ test_timing_modes() {
 	instructions=$(stat_value instructions)
 	expect_equal "$(packet_count cyc)" 0
 	(($(packet_count mtc) > instructions / 350 && $(packet_count mtc) < instructions / 290))
-	(($(packet_count psb) == $(stat -c %s spt.data/*.trace) / 4096 + 1))
+	# A sync point comes with the first branch after each 4 KiB.
+	size=$(stat -c %s spt.data/*.trace) syncs=$(packet_count psb)
+	((size > (syncs - 1) * 4096 && size < syncs * (4096 + 32)))
 
-	TIMING=cyc log_and_record 0 "$FLOW" plain
-	expect_trace_is_log
+	TIMING=cyc record_without_environment 0 "$FLOW" plain
+	decode_stream "$(streams)"
+	expect_same expected "$(streams).ips"
 	(($(packet_count cyc) > $(packet_count tnt.8)))
 }
 

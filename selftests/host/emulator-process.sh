@@ -22,7 +22,7 @@ loader_variable_last() {
 
 # expect_as_native STATUS COMMAND...
 expect_as_native() {
-	local status=$1 environment=(env -i B=1 A='x,y z' LD_LIBRARY_PATH=/nowhere)
+	local status=$1 environment=(env -i --default-signal B=1 A='x,y z' LD_LIBRARY_PATH=/nowhere)
 
 	shift
 	expect_status "$status" "${environment[@]}" "$@"

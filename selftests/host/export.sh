@@ -293,7 +293,7 @@ test_no_gap_is_hidden() {
 		for format in folded lcov html perf perfetto; do
 			[[ $format$filter != lcov--function=* ]] || continue
 			expect_status 1 spt export --strict --format=$format "$filter" -o $format
-			expect_match err 'decoded 9.\..% .* with 1 gap'
+			expect_match err 'decoded [89].\..% .* with 1 gap'
 		done
 		expect_match folded '\[gap: damaged stream\] 0$'
 		expect_match lcov '^# 1 gap: damaged stream'

@@ -19,12 +19,16 @@ use_installation() {
 }
 
 test_programs() {
+	local name
+
 	use_installation
 	spt record -- true
 	spt decode --strict >calls
 	expect_match calls ' exit\(\)'
-	sptdecode --help >help
-	expect_match help '^Usage: sptdecode'
+	for name in sptdecode fastdecode ptfeature; do
+		"$name" --help >help
+		expect_match help "^Usage: $name"
+	done
 	grep -rlF "$TOP/build/spt" "$prefix" >leaks || true
 	expect_equal "$(<leaks)" ''
 }

@@ -11,8 +11,16 @@ SEED=${SPT_SEED:-1}
 KERNEL=(--elf bare --elf bare@ffffffff80000000)
 CODE=("${KERNEL[@]}" --firmware bare --firmware-base 80000000)
 
+# Builds and runs the 64-bit program once for all tests.
+use_bare() {
+	if mkdir "$SHARED/bare" 2>/dev/null; then
+		(cd "$SHARED/bare" && build_bare 64 "$SEED")
+	fi
+	cp "$SHARED"/bare/* .
+}
+
 encode() {
-	build_bare 64 "$SEED"
+	use_bare
 	"$TOOLS/ntrace-encode" bare log "$SEED" "$@"
 }
 
@@ -23,7 +31,7 @@ expect_hart() {
 }
 
 test_every_combination_on_rv64() {
-	build_bare 64 "$SEED"
+	use_bare
 	expect_equal "$("$TOOLS/ntrace-encode" bare log "$SEED")" '2048 combinations'
 }
 
@@ -104,7 +112,7 @@ expect_advice() {
 }
 
 test_wrong_settings_are_named() {
-	build_bare 64 "$SEED"
+	use_bare
 	expect_advice 'history src' --src-bits=3
 	expect_advice history --src-bits=0 --src-bits 2
 	expect_advice 'history extend-addresses' --extend-addresses
@@ -123,8 +131,8 @@ test_other_code_is_not_blamed_on_settings() {
 }
 
 test_e_trace_is_refused() {
-	build_bare 64 "$SEED"
-	head -c 3000 "$BUILD/spt" | gzip >trace
+	use_bare
+	seq 1000 | gzip >trace
 	expect_status 1 spt stat --ntrace trace --elf bare
 	expect_match err 'trace is not N-Trace: .*E-Trace'
 

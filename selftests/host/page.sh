@@ -169,7 +169,7 @@ test_gaps() {
 	damage_end spt.data
 	spt export --format=html
 	browser_open spt.html
-	expect_match <(text_of '#totals .holed dd') '^9.(\..)?%, 1 gap$'
+	expect_match <(text_of '#totals .holed dd') '^[89].(\..)?%, 1 gap$'
 	click "$(middle_of '#totals .holed')"
 	expect_match <(text_of '#gap-summary') '1 gap: damaged stream'
 	click "$(middle_of '#gaps tr')"

@@ -70,13 +70,20 @@ test_symbols_and_call_chains() {
 	expect_match listing $'^\t.* in_child\\+.*nesting-load.c:'"$(grep -n $'^\tleave();' "$TOP/selftests/programs/nesting-load.c" | cut -d: -f1)\$"
 }
 
+# A sample may also fall in a BPF program or a trampoline, which neither need know.
+in_kernel_text() {
+	awk 'FILENAME != "-" { if ($3 ~ /^_[se]text$/) edge[$3] = $1; next }
+		$1 "" >= edge["_stext"] && $1 "" < edge["_etext"]' /proc/kallsyms - | sort
+}
+
 test_kernel_symbols() {
 	grep -qE '^0*[1-9a-f][0-9a-f]* T _stext' /proc/kallsyms || skip "the kernel's addresses are hidden"
 	"${RECORD[@]}" -N -e cpu-clock:k dd if=/dev/zero of=/dev/null bs=64 count=50000 status=none
 	# Of several names for one function, each may choose another.
-	perf script -G -F ip,sym,symoff | awk '{ sub(/.*\+/, "", $2); print $1, $2 }' | sort >theirs
+	perf script -G -F ip,sym,symoff | awk '{ sub(/.*\+/, "", $2); print $1, $2 }' | in_kernel_text >theirs
 	spt decode perf.data >listing
-	awk '/^ / { print $(NF - 2), sub(/.*\+/, "", $(NF - 1)) ? $(NF - 1) : "0x0" }' listing | sort >ours
+	awk '/^ / { print $(NF - 2), sub(/.*\+/, "", $(NF - 1)) ? $(NF - 1) : "0x0" }' listing |
+		in_kernel_text >ours
 	expect_same ours theirs
 	expect_match listing $'^\t.* (vfs|ksys)_(read|write)\\+0x[0-9a-f]+ \\(\\[kernel\\]\\)'
 }
@@ -147,6 +154,8 @@ test_report_by_thread_and_library() {
 }
 
 test_report_paths_and_filters() {
+	local range
+
 	sampled
 	# A sample in a function without a frame adds a small row, whose chain lacks the caller.
 	expect_equal "$(cpu_clock --callers work --sort total --top 3 | members function | sort | xargs)" \
@@ -159,8 +168,11 @@ test_report_paths_and_filters() {
 	expect_match names '^in_thread$'
 	expect_no_match names '^descend$'
 	expect_equal "$(stat_value samples --comm helper "$data")" "$(perf script -i "$data" -G -F comm --comms helper | wc -l)"
-	expect_equal "$(stat_value samples --time 5ms,20ms "$data")" \
-		"$(spt decode "$data" | awk '/^ / && $1 >= 0.005 && $1 < 0.02' | wc -l)"
+	# The program may have waited for a CPU at any time, so its samples choose the range.
+	spt decode "$data" | awk '/^ / { print $1 }' >instants
+	range=$(sed -n '50p;150p' instants | paste -sd,)
+	expect_equal "$(stat_value samples --time "$range" "$data")" \
+		"$(awk -v from="${range%,*}" -v to="${range#*,}" '$1 >= from && $1 < to' instants | wc -l)"
 
 	expect_status 1 spt report --callers absent "$data"
 	expect_match err "no function 'absent' ran"

@@ -148,14 +148,4 @@ test_ptfeature_agrees_with_the_kernel() {
 	fi
 }
 
-test_install() {
-	local name
-
-	make -s -C "$TOP" install DESTDIR="$PWD/a root" PREFIX=/usr
-	for name in sptdecode fastdecode ptfeature; do
-		expect_status 0 "a root/usr/bin/$name" --help
-		expect_match out "^Usage: $name"
-	done
-}
-
 run_tests

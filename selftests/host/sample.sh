@@ -40,8 +40,8 @@ first_cpu() {
 	taskset -pc $$ | sed 's/.*: //; s/[-,].*//'
 }
 
-has_samples() {
-	[[ -s perf.data && $(perf script -F tid 2>/dev/null | wc -l) -gt 0 ]]
+has_computed() {
+	[[ -s perf.data && $(perf script -F ip,sym 2>/dev/null) == *' compute'* ]]
 }
 
 test_threads_children_and_call_chains() {
@@ -129,7 +129,7 @@ test_signals_leave_a_whole_file() {
 test_what_was_drained_outlives_sigkill() {
 	spt sample -e cpu-clock:u -I 10 -- "$SPIN" main=20 +ready @end 2>err &
 	wait_for test -e ready
-	wait_for has_samples
+	wait_for has_computed
 	kill -KILL $!
 	touch end
 	script ip,sym
@@ -141,7 +141,7 @@ test_what_was_drained_outlives_sigkill() {
 test_a_full_disk() {
 	(
 		ulimit -f 8
-		expect_status 125 spt sample -e faults:u -c 1 -m 4 -- "$SPIN" faults=2000 main=20 +finished
+		expect_status 125 spt sample -e faults:u -c 1 -m 4 -- "$SPIN-static" faults=2000 main=20 +finished
 	)
 	expect_match err 'cannot write perf.data: File too large; its first .* stay readable'
 	[[ -e finished ]]

@@ -272,7 +272,9 @@ test_thread_filters() {
 	expect_stacks record 3 --comm 'stacks-*'
 	expect_equal $(($(stat_value instructions --pid "$shell") + $(stat_value instructions --pid "$child"))) \
 		"$(stat_value instructions)"
-	expect_equal "$(stat_value instructions --pid "$shell-$child,1")" "$(stat_value instructions)"
+	# Process IDs wrap, so the child's may be the lower one.
+	expect_equal "$(stat_value instructions --pid "$(printf '%s\n' "$shell" "$child" | sort -n | paste -sd-),1")" \
+		"$(stat_value instructions)"
 	# Before its exec, the child was a shell too.
 	(($(stat_value instructions --comm sh) > $(stat_value instructions --pid "$shell")))
 
