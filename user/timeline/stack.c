@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Feeds the flow to the stacks. Plain calls and returns end here; the rest go to unwind.c. */
+#include "timeline/arrival.h"
 #include "timeline/coroutines.h"
 #include "timeline/frames.h"
 #include "timeline/striding.h"
@@ -33,7 +34,7 @@ struct call_stack *stack_at(struct stacks *stacks, const struct moment *now)
 void stack_arrive(struct stacks *stacks, struct call_stack *stack, u32 block)
 {
 	if (stack->state != STACK_FLOWING || !stack->frames.count)
-		unwind_arrival(stacks, stack, block);
+		place_arrival(stacks, stack, block);
 }
 
 static bool take_plain_return(struct stacks *stacks, struct call_stack *stack, u32 to)

@@ -1,80 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "timeline/coroutines.h"
-#include "timeline/frames.h"
+#include "timeline/frame-search.h"
 #include "timeline/unwind.h"
 
-/* How many frames one branch may leave. It bounds the cost of a search that fails. */
-#define MAX_UNWIND 65536
-/* A system call that is restarted resumes at its own instruction, and a trap after its own. */
-#define TRAP_SIZE 4
 /* A retpoline returns within so many instructions of its call. */
 #define RETPOLINE_LENGTH 4
-
-static struct place place_of(struct stacks *stacks, u32 block)
-{
-	return place_in_block(&stacks->functions.names, block, 0);
-}
-
-static bool is_entry(struct place place)
-{
-	return place.named && !place.offset;
-}
-
-static bool is_near(struct place place, struct place other)
-{
-	return place.symbol == other.symbol &&
-	       place.offset - other.offset + TRAP_SIZE <= 2 * TRAP_SIZE;
-}
 
 static bool has_no_frame(const struct function *function)
 {
 	return function->role == ROLE_THUNK || function->role == ROLE_FRAGMENT;
-}
-
-/* NULL without a symbol, where no function need begin. */
-static struct function *named_function(struct stacks *stacks, u32 block)
-{
-	return place_of(stacks, block).named ? function_at(&stacks->functions, block) : NULL;
-}
-
-static bool runs_in(struct stacks *stacks, const struct frame *frame, u32 block)
-{
-	const struct function *function = named_function(stacks, block);
-
-	return frame->function->place.symbol == place_of(stacks, block).symbol ||
-	       (function && is_fragment_of(function, frame->function));
-}
-
-#define for_each_frame_down(frame, stack)                                                  \
-	for (struct frame *frame = (stack)->frames.items + (stack)->frames.count,          \
-			  *floor = frame - min((stack)->frames.count, (size_t)MAX_UNWIND); \
-	     frame > floor && frame--;)
-
-static size_t depth_below(const struct call_stack *stack, const struct frame *frame)
-{
-	return frame - stack->frames.items;
-}
-
-static bool was_jumped_to(const struct frame *frame)
-{
-	return frame->kind == FRAME_TAIL ||
-	       (frame->kind == FRAME_RESUMED && !frame->call && frame[-1].kind == FRAME_RESUMED);
-}
-
-/* The depth without the top frame and those that jumped to it. */
-static size_t depth_of_caller(const struct call_stack *stack)
-{
-	const struct frame *frame = top_frame(stack);
-
-	while (was_jumped_to(frame))
-		frame--;
-	return depth_below(stack, frame);
-}
-
-static void push(struct stacks *stacks, struct call_stack *stack, enum frame_kind kind, u32 block)
-{
-	frames_settle(stacks, stack);
-	push_frame(stacks, stack, kind, function_at(&stacks->functions, block), NOWHERE, NOWHERE);
 }
 
 /* From now on, calls and jumps to @block take the short way. */
@@ -89,35 +23,10 @@ static struct function *learn_entry(struct stacks *stacks, u32 block)
 	return function;
 }
 
-/* A handler that has finished gives way to the next, which then returns in its place. */
-static void push_handler(struct stacks *stacks, struct call_stack *stack, u32 block,
-			 struct place resume)
-{
-	if (top_is(stack, FRAME_INTERRUPT) && top_frame(stack)->finished &&
-	    stack->state != STACK_INTERRUPTED) {
-		resume = top_frame(stack)->resume;
-		pop_frame(stacks, stack, true);
-	}
-	push(stacks, stack, FRAME_INTERRUPT, block);
-	top_frame(stack)->resume = resume;
-}
-
-/* Leaves the frames above the innermost one that @block may belong to. */
-static bool unwind_to_function(struct stacks *stacks, struct call_stack *stack, u32 block)
-{
-	for_each_frame_down(frame, stack) {
-		if (runs_in(stacks, frame, block)) {
-			frames_unwind(stacks, stack, depth_below(stack, frame) + 1, false);
-			return true;
-		}
-	}
-	return false;
-}
-
 static void land(struct stacks *stacks, struct call_stack *stack, u32 block)
 {
 	if (!unwind_to_function(stacks, stack, block))
-		push(stacks, stack, FRAME_INFERRED, block);
+		push_at(stacks, stack, FRAME_INFERRED, block);
 }
 
 /* The call of @frame returns. Frames above it that made calls of their own are left behind. */
@@ -352,36 +261,6 @@ static void take_return(struct stacks *stacks, struct call_stack *stack, u32 fro
 	}
 }
 
-static bool came_from_afar(struct stacks *stacks, const struct frame *frame)
-{
-	return frame->kind == FRAME_INTERRUPT || frame->kind == FRAME_TRAP ||
-	       stacks->blocks[frame->call].kind == BRANCH_FAR_CALL;
-}
-
-static struct place resume_place(struct stacks *stacks, const struct frame *frame)
-{
-	struct place place = frame->resume;
-
-	if (frame->call != NOWHERE) {
-		place = place_of(stacks, frame->call);
-		place.offset += stacks->blocks[frame->call].size;
-	}
-	return place;
-}
-
-/* Leaves the innermost interrupt, handler or system call that returns to @block. */
-static bool resume_at(struct stacks *stacks, struct call_stack *stack, u32 block)
-{
-	for_each_frame_down(frame, stack) {
-		if (came_from_afar(stacks, frame) &&
-		    is_near(resume_place(stacks, frame), place_of(stacks, block))) {
-			frames_unwind(stacks, stack, depth_below(stack, frame), true);
-			return true;
-		}
-	}
-	return false;
-}
-
 static void take_far_return(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
 	struct place place = place_of(stacks, to), resume = {};
@@ -425,83 +304,4 @@ void unwind_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 
 		take_call(stacks, stack, from, to);
 	else
 		take_jump(stacks, stack, from, to, kind > BRANCH_RETURN);
-}
-
-/* The flow is not where it was left, and what it did meanwhile is unknown. */
-static void find_again(struct stacks *stacks, struct call_stack *stack, u32 block)
-{
-	const struct function *function = named_function(stacks, block);
-
-	if (runs_in(stacks, top_frame(stack), block) || (function && function->role == ROLE_THUNK))
-		return;
-	/* A driver's pause around a context switch hides none of the thread's own work. */
-	if (!function || !function->in_kernel || !top_frame(stack)->function->in_kernel ||
-	    stack->way_out != BRANCH_NONE)
-		stack->nr_doubtful = stack->frames.count;
-	if (unwind_to_function(stacks, stack, block))
-		return;
-	/* Or a run of gaps would pile up guesses. */
-	if (stack->frames.count > 1 && top_is(stack, FRAME_INFERRED))
-		pop_frame(stacks, stack, false);
-	push(stacks, stack, FRAME_INFERRED, block);
-}
-
-/* The module's outermost frame stands for all that it does, until the flow has left its code. */
-static bool resume_in_tracer(struct stacks *stacks, struct call_stack *stack)
-{
-	size_t depth = stack->frames.count;
-
-	/* It may have had the kernel write the register. */
-	if (depth > 1 && top_frame(stack)->function->role != ROLE_TRACER)
-		depth--;
-	if (stack->frames.items[depth - 1].function->role != ROLE_TRACER)
-		return false;
-	while (depth > 1 && stack->frames.items[depth - 2].function->role == ROLE_TRACER)
-		depth--;
-	frames_unwind(stacks, stack, depth, true);
-	return true;
-}
-
-/* Tracing was off while the kernel ran, or code outside the address filters. */
-static void end_pause(struct stacks *stacks, struct call_stack *stack, u32 block)
-{
-	struct place place = place_of(stacks, block);
-	enum branch_kind way_out = stack->way_out;
-
-	if (resume_in_tracer(stacks, stack) || is_near(stack->resume, place) ||
-	    resume_at(stacks, stack, block))
-		return;
-	if (place.named && place.offset) {
-		find_again(stacks, stack, block);
-	} else if (way_out == BRANCH_NONE || way_out == BRANCH_FAR_CALL) {
-		push_handler(stacks, stack, block, stack->resume);
-	} else {
-		/* A function that jumped out has returned from there. */
-		if (!always_turns(way_out))
-			frames_unwind(stacks, stack, depth_of_caller(stack), false);
-		push(stacks, stack, FRAME_CALLED, block);
-	}
-}
-
-void unwind_arrival(struct stacks *stacks, struct call_stack *stack, u32 block)
-{
-	bool is_called = stack->state == STACK_PAUSED && is_entry(place_of(stacks, block));
-
-	if (stack->state == STACK_INTERRUPTED) {
-		push_handler(stacks, stack, block, stack->resume);
-	} else if (stack->state == STACK_TRAPPED) {
-		push(stacks, stack, FRAME_TRAP, block);
-		top_frame(stack)->resume = stack->resume;
-	} else if (!stack->frames.count) {
-		push(stacks, stack, is_called ? FRAME_CALLED : FRAME_INFERRED, block);
-	} else if (stack->state == STACK_PAUSED) {
-		end_pause(stacks, stack, block);
-	} else {
-		find_again(stacks, stack, block);
-	}
-	/* The trace may have begun in the handler that has just ended. */
-	if (!stack->frames.count)
-		push(stacks, stack, FRAME_INFERRED, block);
-	stack->state = STACK_FLOWING;
-	stack->way_out = BRANCH_NONE;
 }

@@ -7,7 +7,5 @@
 
 /* Follows any turn that is a branch. The stack must not be empty. */
 void unwind_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
-/* Places the first block after a pause, an interrupt, a gap or a change of threads. */
-void unwind_arrival(struct stacks *stacks, struct call_stack *stack, u32 block);
 
 #endif
