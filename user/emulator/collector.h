@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Reads the logs of all emulated threads from the channel, and writes streams and sideband. */
+/* Reads the logs of all emulated threads from the channel, in the order of their tickets. */
 #ifndef SPT_EMULATOR_COLLECTOR_H
 #define SPT_EMULATOR_COLLECTOR_H
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Turns what a CPU does into Intel PT packets, for the emulator plugin and the guest's model of
+ * Turns what a CPU does into Intel PT packets, for the emulator and the guest's model of
  * the hardware. It shares nothing with the decoder: a shared mistake would cancel out.
  *
- * The state holds no pointers, so another process can finish a stream. Packets collect in
- * @out; the owner takes them and lowers @length, at the latest when pt_encoder_full().
+ * Packets collect in @out; the owner takes them and lowers @length, at the latest when
+ * pt_encoder_full().
  */
 #ifndef SPT_EMULATOR_PT_ENCODER_H
 #define SPT_EMULATOR_PT_ENCODER_H
