@@ -74,6 +74,14 @@ test_several_events_with_a_period() {
 	expect_equal "$(grep -c 'software/config=5/u: .* touch_pages' samples)" 100
 }
 
+test_samples_have_no_word_to_spare() {
+	expect_status 0 sample -F 500 -- "$SPIN" main=20
+	perf evlist -v >events
+	expect_equal "$(wc -l <events)" 1
+	expect_match events 'sample_freq }: 2000000, sample_type: IP\|TID\|TIME,'
+	expect_all_samples
+}
+
 test_the_default_event() {
 	expect_status 0 spt sample -F 2000000000 -- true
 	expect_match err 'sampling at [0-9]+ Hz, the most that kernel.perf_event_max_sample_rate allows'
@@ -156,11 +164,11 @@ test_intervals_end_it() {
 }
 
 test_overwrite_keeps_the_latest() {
-	expect_status 0 spt sample -e faults:u -c 1 --overwrite -m 2 -- \
+	expect_status 0 spt sample -e faults:u -c 1 --overwrite --sample-cpu -m 2 -- \
 		taskset -c "$(first_cpu)" "$SPIN-static" faults=5000
 	expect_all_samples
 	script ip,sym,cpu -C "$(first_cpu)"
-	expect_equal "$(wc -l <samples)" $((2 * PAGE / 48))
+	expect_equal "$(wc -l <samples)" $((2 * PAGE / 40))
 	expect_no_match samples ' _start$'
 	(($(grep -c touch_pages samples) > 100))
 }

@@ -15,6 +15,7 @@
 
 enum {
 	OPTION_OVERWRITE = TRACE_COMMAND_OPTION,
+	OPTION_SAMPLE_CPU,
 	OPTION_SAMPLE_ID,
 };
 
@@ -28,6 +29,7 @@ static const char help[] =
 	"  -c, --count N          one sample for every N events (the default for tracepoints: 1)\n"
 	"  -g, --call-chains      with call chains, from frame pointers\n"
 	"  -b, --branch-stacks    with the latest branches, from LBR or BRBE\n"
+	"  --sample-cpu           with the number of the CPU, as under -a and -C\n"
 	"  -p, --pid PID          this process, its threads and its new children\n"
 	"  -a, --all              everything\n"
 	"  -C, --cpus CPUS        only on these CPUs, such as 0,4-7\n"
@@ -65,11 +67,13 @@ static int take_option(struct sample_request *request, struct trace_arguments *t
 	request->verbose |= option == 'v';
 	request->everyone |= option == 'a';
 	request->overwrite |= option == OPTION_OVERWRITE;
+	request->with_cpu |= option == OPTION_SAMPLE_CPU;
 	switch (option) {
 	case 'g':
 	case 'b':
 	case 'v':
 	case OPTION_OVERWRITE:
+	case OPTION_SAMPLE_CPU:
 	case OPTION_SAMPLE_ID:
 		return ARGUMENTS_OK;
 	case 'e':
@@ -112,6 +116,7 @@ static int take_arguments(struct sample_request *request, int argc, char **argv)
 		{ "overwrite", no_argument, NULL, OPTION_OVERWRITE },
 		{ "interval", required_argument, NULL, 'I' },
 		{ "duration", required_argument, NULL, 'd' },
+		{ "sample-cpu", no_argument, NULL, OPTION_SAMPLE_CPU },
 		{ "sample-id", no_argument, NULL, OPTION_SAMPLE_ID },
 		{ "verbose", no_argument, NULL, 'v' },
 		{ "help", no_argument, NULL, 'h' },

@@ -8,12 +8,24 @@
 /* The sooner the reader wakes, the longer it may then be kept from running. */
 #define WAKEUPS_PER_RING 4
 
+/* At the highest rates, each word in a sample makes the kernel lose more of them. */
+static u64 common_fields(const struct sample_request *request)
+{
+	u64 fields = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+
+	if (request->events.list.count > 1)
+		fields |= PERF_SAMPLE_IDENTIFIER;
+	if (request->with_cpu || request->everyone || CPU_COUNT(&request->cpus))
+		fields |= PERF_SAMPLE_CPU;
+	return fields;
+}
+
 static struct perf_event_attr with_common_settings(struct perf_event_attr attr,
 						   const struct sample_request *request)
 {
-	attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-			   PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	attr.sample_type = common_fields(request);
 	attr.sample_id_all = 1;
+	attr.comm_exec = 1;
 	attr.read_format = PERF_FORMAT_LOST;
 	attr.watermark = 1;
 	attr.wakeup_watermark = request->ring_size / WAKEUPS_PER_RING;
@@ -23,19 +35,39 @@ static struct perf_event_attr with_common_settings(struct perf_event_attr attr,
 	return attr;
 }
 
+static u64 asked_frequency(const struct sample_request *request)
+{
+	return request->frequency ?: DEFAULT_FREQUENCY;
+}
+
+static u64 allowed_frequency(const struct sample_request *request)
+{
+	return min(asked_frequency(request), (u64)perf_setting("max_sample_rate") ?: U64_MAX);
+}
+
+static bool goes_by_count(const struct perf_event_attr *attr, const struct sample_request *request)
+{
+	return request->period || (attr->type == PERF_TYPE_TRACEPOINT && !request->frequency);
+}
+
+static bool counts_nanoseconds(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* Asked to put a fixed period into each sample, software events would ignore it. */
 static void set_rate(struct perf_event_attr *attr, const struct sample_request *request)
 {
-	bool counts_each = attr->type == PERF_TYPE_TRACEPOINT && !request->frequency;
-
-	if (request->period || counts_each) {
-		/* Asked to put the period into each sample, software events would ignore it. */
+	if (goes_by_count(attr, request)) {
 		attr->sample_period = request->period ?: 1;
-		return;
+	} else if (counts_nanoseconds(attr)) {
+		attr->sample_period = NSEC_PER_SEC / allowed_frequency(request) ?: 1;
+	} else {
+		attr->freq = 1;
+		attr->sample_freq = allowed_frequency(request);
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	}
-	attr->freq = 1;
-	attr->sample_freq = min(request->frequency ?: DEFAULT_FREQUENCY,
-				(u64)perf_setting("max_sample_rate") ?: U64_MAX);
-	attr->sample_type |= PERF_SAMPLE_PERIOD;
 }
 
 static struct perf_event sampling_event(const struct named_event *named,
@@ -70,7 +102,6 @@ static struct perf_event tracking_event(const struct sample_request *request)
 		.exclude_hv = 1,
 		.task = 1,
 		.comm = 1,
-		.comm_exec = 1,
 		.mmap = 1,
 		.mmap2 = 1,
 		.build_id = 1,
@@ -137,8 +168,7 @@ static void choose_default(struct sample_request *request, const struct perf_tar
 
 void plan_make(struct plan *plan, struct sample_request *request, const struct perf_target *target)
 {
-	bool lacks_kernel = false;
-	u64 slower = 0;
+	bool lacks_kernel = false, by_frequency = false;
 
 	*plan = (struct plan){};
 	if (!request->events.list.count)
@@ -150,16 +180,16 @@ void plan_make(struct plan *plan, struct sample_request *request, const struct p
 		*vec_push(&plan->events) = sampling_event(named, request);
 		attr = &vec_last(&plan->events)->attr;
 		plan->has_kernel |= !attr->exclude_kernel;
-		if (attr->freq && attr->sample_freq < (request->frequency ?: DEFAULT_FREQUENCY))
-			slower = attr->sample_freq;
+		by_frequency |= !goes_by_count(attr, request);
 	}
 	*vec_push(&plan->events) = tracking_event(request);
+	plan->nr_listed = request->events.list.count > 1 ? plan->events.count : 1;
 	if (lacks_kernel)
 		notice("sampling only user space, as kernel.perf_event_paranoid is %lld; sudo adds the kernel",
 		       perf_setting("paranoid"));
-	if (slower)
+	if (by_frequency && allowed_frequency(request) < asked_frequency(request))
 		notice("sampling at %llu Hz, the most that kernel.perf_event_max_sample_rate allows",
-		       slower);
+		       allowed_frequency(request));
 }
 
 void plan_free(struct plan *plan)

@@ -12,6 +12,8 @@ struct plan {
 	 * reports tasks and mappings.
 	 */
 	VEC(struct perf_event) events;
+	/* In the file. A lone event needs no ID in its records, and those of tasks pass for its own. */
+	size_t nr_listed;
 	bool has_kernel; /* some samples may have addresses in the kernel */
 };
 

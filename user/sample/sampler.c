@@ -240,7 +240,7 @@ static int write_file(struct sampler *sampler)
 	if (fd < 0)
 		return EXIT_CANCELED;
 	sampler->writer = perf_writer_start(fd, request->output, sampler->plan.events.items,
-					    sampler->plan.events.count);
+					    sampler->plan.nr_listed);
 	if (!sampler->writer)
 		return EXIT_CANCELED;
 	perf_add_host(sampler->writer);

@@ -23,6 +23,7 @@ struct sample_request {
 	u64 period;
 	bool call_chains;
 	bool branch_stacks;
+	bool with_cpu; /* implied by @everyone and by @cpus */
 
 	u64 ring_size; /* a power of two of pages */
 	bool overwrite;
