@@ -4,9 +4,9 @@
 # For tests that crash their guests, after guest.sh. Such a guest takes one step, which never ends;
 # what it leaves is its console, and the files that it wrote to /run/results.
 
-# crash_guest NAME: boots it, unless an earlier test has, and goes to its results.
+# build_crasher NAME: for that guest's kernel.
 # shellcheck disable=SC2154 # guest.sh's variables
-crash_guest() {
+build_crasher() {
 	local kdir folder=$SHARED/crasher-$1
 
 	if [[ ! -e $folder ]]; then
@@ -16,6 +16,12 @@ crash_guest() {
 		make -s -C "$kdir" M=/proc/self/fd/9 CONFIG_DEBUG_INFO_BTF_MODULES= modules 9<"$folder"
 		cp "$folder/crasher.ko" "$TOP/build/selftests/crasher-$1.ko"
 	fi
+}
+
+# crash_guest NAME: boots it, unless an earlier test has, and goes to its results.
+# shellcheck disable=SC2154
+crash_guest() {
+	build_crasher "$1"
 	use_guest "$1"
 	expect_no_match "$results/output" 'still running'
 	ln -sf "$results"/* .

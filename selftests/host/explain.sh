@@ -112,6 +112,28 @@ test_a_slower_callee() {
 		'["callee","wait",4900,6]'
 }
 
+# As after "spt record --trigger work": its first instruction traps, and runs elsewhere.
+test_calls_with_a_uprobe_are_whole() {
+	{
+		printf '%s\n' '== code' 'main: call work' 'again: jmp main' '.type work, @function' 'work: nop; ret' \
+			'.size work, 2' '== sideband' \
+			'mmap time=0 pid=1 tid=1 address=0x7000 length=0x1000 offset=0 path=[uprobes]' \
+			'== packets' psb psbend 'tip.pge main'
+		for _ in 1 2 3; do
+			printf '%s\n' 'fup work' 'tip.pgd suppressed' 'tip.pge 0x7080' 'fup 0x7081' \
+				'tip.pgd suppressed' 'tip.pge 0x401008' 'tip again'
+		done
+		printf '%s\n' 'fup again' 'tip.pgd suppressed'
+	} >uprobe.case
+	build_case uprobe.case
+	expect_status 0 spt explain work
+	expect_match out '^work: 3 whole calls'
+	expect_match err ' with 3 gaps'
+	sed -i 's/uprobes/other/' spt.data/sideband
+	expect_status 1 spt explain work
+	expect_match err 'work has 0 whole calls'
+}
+
 # The call trace has each call's figures, and sort and awk find the percentiles.
 test_latencies() {
 	local column=3 unit
