@@ -48,7 +48,7 @@ static inline void add_code(struct image *image, const u8 *code, size_t size, u6
 
 	if (write_all(fd, code, size) || image_add_raw(image, path, address))
 		abort();
-	file = image->everywhere.mappings.items[0].file;
+	file = space_find(&image->everywhere, address)->file;
 	file->symbols_loaded = true;
 	for (u64 offset = 0; offset < size / 2; offset += FUNCTION_SIZE)
 		*vec_push(&file->symbols) = (struct symbol){

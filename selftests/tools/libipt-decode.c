@@ -61,7 +61,7 @@ static void take_event(struct oracle *oracle, const struct pt_event *event)
 	pt_image_remove_by_asid(oracle->image, NULL);
 	vec_for_each(placement, &oracle->trace.image.kernel.placements.list)
 		add_mapping(oracle, placement->mapping);
-	vec_for_each(mapping, &scene.space->mappings)
+	space_for_each(mapping, scene.space)
 		add_mapping(oracle, mapping);
 }
 

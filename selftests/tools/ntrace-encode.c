@@ -329,7 +329,7 @@ static void read_program(const char *path, const char *log_path)
 	trace_init(&trace);
 	if (!log || image_add_elf(&trace.image, path, 0))
 		die("cannot read %s or %s", path, log_path);
-	bytes = trace.image.everywhere.mappings.items->file->bytes.data;
+	bytes = space_from(&trace.image.everywhere, 0)->file->bytes.data;
 	rv32 = bytes[EI_CLASS] == ELFCLASS32;
 	biases[RISCV_SUPERVISOR] = rv32 ? KERNEL_BIAS_32 : KERNEL_BIAS_64;
 	biases[RISCV_MACHINE] = FIRMWARE_BIAS;
@@ -338,8 +338,9 @@ static void read_program(const char *path, const char *log_path)
 	capture_new_stream(&trace.capture, "none")->info.protocol = "ntrace";
 	trace_prepare(&trace);
 
-	for (text = trace.image.everywhere.mappings.items;
-	     !memmem(bytes + text->offset, text->end - text->start, SRET, 4); text++)
+	for (text = space_from(&trace.image.everywhere, 0);
+	     !memmem(bytes + text->offset, text->end - text->start, SRET, 4);
+	     text = space_from(&trace.image.everywhere, text->end))
 		;
 	bytes += text->offset;
 	sret = text->start + ((const u8 *)memmem(bytes, text->end - text->start, SRET, 4) - bytes);

@@ -71,10 +71,12 @@ static const char *build_id(struct perf_export *export, const struct code_file *
 	return *slot;
 }
 
+/* Leaves out most of what @space has in common with the @known one. */
 static void announce_space(struct perf_export *export, struct perf_sample who,
-			   const struct space *space)
+			   const struct space *space, const struct space *known)
 {
-	vec_for_each(mapping, &space->mappings) {
+	for (const struct mapping *mapping = space_changed_from(space, known, 0); mapping;
+	     mapping = space_changed_from(space, known, mapping->end)) {
 		/* A file that was named on the command line may have a relative path. */
 		__autofree char *full =
 			*mapping->path == '/' ? NULL : realpath(mapping->path, NULL);
@@ -93,6 +95,7 @@ static void announce_space(struct perf_export *export, struct perf_sample who,
 /* The records come from the image and not from the sideband, which a raw stream lacks. */
 static void announce(struct perf_export *export, struct history *history, struct perf_sample who)
 {
+	const struct image *image = &export->trace->image;
 	const struct moment *now = &history->now;
 
 	if (!history->announced) {
@@ -101,8 +104,8 @@ static void announce(struct perf_export *export, struct history *history, struct
 		perf_write_comm(export->writer, &who,
 				*now->thread->comm ? now->thread->comm : "unknown", false);
 	}
-	announce_space(export, who, now->space);
-	announce_space(export, who, &export->trace->image.everywhere);
+	announce_space(export, who, now->space, history->announced ?: &image->nothing);
+	announce_space(export, who, &image->everywhere, &image->nothing);
 	history->announced = now->space;
 }
 

@@ -61,7 +61,7 @@ static struct overlay *own_overlay(struct builder *builder, const struct sideban
 	space->compiler = event->pid;
 	if (!inherited)
 		return overlay;
-	vec_for_each(mapping, &inherited->base.mappings)
+	space_for_each(mapping, &inherited->base)
 		overlay_place(overlay, *mapping, 0);
 	vec_for_each(placement, &inherited->placements.list)
 		overlay_place(overlay, *placement->mapping, placement->time);

@@ -159,12 +159,8 @@ static struct space *new_space(struct builder *builder, const struct sideband_ev
 
 	*vec_push(&image->spaces) = space;
 	space->id = image->spaces.count;
-	if (original) {
-		vec_for_each(mapping, &original->mappings)
-			*vec_push(&space->mappings) = *mapping;
-		space->compiled = original->compiled;
-		space->compiler = original->compiler;
-	}
+	if (original)
+		space_copy(space, original);
 	*table_slot(&builder->owners, &space->id, sizeof(space->id)) =
 		(void *)(size_t)(event->pid + 1);
 	history_set(&image->spaces_by_pid, event->pid, event->time, space);
@@ -235,6 +231,58 @@ struct mapping builder_mapping(struct builder *builder, const struct sideband_ev
 	};
 }
 
+struct region *builder_new_region(struct builder *builder, const struct mapping *mapping)
+{
+	struct image *image = builder->image;
+	u32 size = mapping_known_size(mapping);
+	struct region *region;
+
+	if (!size)
+		return NULL;
+	region = xcalloc(1, sizeof(*region));
+	*vec_push(&image->regions) = region;
+	*region = (struct region){ image->regions.count, size, mapping->offset,
+				   .file = mapping->file };
+	return region;
+}
+
+/* Mappings of the same stretch get the same region, if @layer and @copy are the same too. */
+static struct region *find_region(struct builder *builder, const struct mapping *mapping, u64 layer,
+				  u64 copy)
+{
+	u64 key[] = { (size_t)mapping->file, mapping->offset, mapping_known_size(mapping), layer,
+		      copy };
+	void **region = table_slot(&builder->regions, key, sizeof(key));
+
+	if (!*region)
+		*region = builder_new_region(builder, mapping);
+	return *region;
+}
+
+/* For the mappings that hold any address from @first to @last. */
+static void assign_regions(struct builder *builder, struct space *space, u64 first, u64 last)
+{
+	/* The spaces that are seen together must not share a region. */
+	u64 layer = space == &builder->image->everywhere ? 1 :
+		    space == &builder->image->firmware	 ? 2 :
+							   0;
+	const struct mapping *mapping;
+
+	while ((mapping = space_from(space, first)) && mapping->start <= last) {
+		const struct region *region;
+		u64 elsewhere;
+
+		first = mapping->end;
+		if (mapping->region || !mapping_known_size(mapping))
+			continue;
+		region = find_region(builder, mapping, layer, 0);
+		/* A second mapping of the same stretch in one space gets a region of its own. */
+		if (space_locate(space, region->id, &elsewhere))
+			region = find_region(builder, mapping, layer, mapping->end);
+		space_set_region(space, mapping, region);
+	}
+}
+
 /*
  * Code that replaces nothing joins the process's present space, as if it had always been there.
  * That keeps spaces few, and forgives a trace whose clock lags behind the sideband's.
@@ -253,6 +301,9 @@ static void replay_mmap(struct builder *builder, const struct sideband_event *ev
 	else
 		space = builder_own_space(builder, event);
 	space_map(space, mapping);
+	/* It may have been joined to its neighbours, or have cut them short. */
+	mapping = *space_find(space, mapping.start);
+	assign_regions(builder, space, mapping.start - !!mapping.start, mapping.end);
 	if (event->page_table)
 		assign_page_table(builder, event);
 }
@@ -329,70 +380,18 @@ static void replay(struct builder *builder, const struct sideband_event *event)
 	}
 }
 
-/* How many of a mapping's bytes are known. */
-static u32 region_size(const struct mapping *mapping)
-{
-	const struct code_file *file = mapping->file;
-	u64 size = min(mapping->end - mapping->start, (u64)U32_MAX);
-
-	if (!file || mapping->offset >= file->bytes.size)
-		return 0;
-	return min(size, file->bytes.size - mapping->offset);
-}
-
-struct region *builder_new_region(struct builder *builder, const struct mapping *mapping)
-{
-	struct image *image = builder->image;
-	struct region *region;
-
-	if (!region_size(mapping))
-		return NULL;
-	region = xcalloc(1, sizeof(*region));
-	*vec_push(&image->regions) = region;
-	*region = (struct region){ image->regions.count, region_size(mapping), mapping->offset,
-				   .file = mapping->file };
-	return region;
-}
-
-static void assign_regions(struct builder *builder, struct space *space)
-{
-	/* The spaces that are seen together must not share a region. */
-	u64 layer = space == &builder->image->everywhere ? 1 :
-		    space == &builder->image->firmware	 ? 2 :
-							   0;
-	struct table copies = {};
-
-	vec_for_each(mapping, &space->mappings) {
-		u64 key[] = { (size_t)mapping->file, mapping->offset, region_size(mapping), layer,
-			      0 };
-		void **region, **copy;
-
-		/* A second mapping of the same stretch in one space gets a region of its own. */
-		copy = table_slot(&copies, key, sizeof(key));
-		key[4] = (size_t)*copy;
-		*copy = (void *)(size_t)(key[4] + 1);
-		region = table_slot(&builder->regions, key, sizeof(key));
-		if (!*region)
-			*region = builder_new_region(builder, mapping);
-		mapping->region = *region;
-	}
-	table_free(&copies, NULL);
-}
-
 void image_build(struct image *image, const struct capture *capture)
 {
 	struct builder builder = { .image = image, .capture = capture };
 
 	image->nr_threads = 1;
 	builder.paired_page_tables = page_tables_are_paired(capture);
+	assign_regions(&builder, &image->everywhere, 0, U64_MAX);
+	assign_regions(&builder, &image->firmware, 0, U64_MAX);
 	vec_for_each(event, &capture->events)
 		replay(&builder, event);
-	assign_regions(&builder, &image->everywhere);
-	assign_regions(&builder, &image->firmware);
 	build_overlays(&builder);
 	image->firmware.id = image->spaces.count + 1;
-	vec_for_each(space, &image->spaces)
-		assign_regions(&builder, *space);
 	if (builder.lost_events)
 		notice("warning: the recording lost %llu sideband record%s; some code or threads may be wrong",
 		       builder.lost_events, plural(builder.lost_events));
@@ -405,7 +404,7 @@ void image_build(struct image *image, const struct capture *capture)
 void image_free(struct image *image)
 {
 	vec_for_each(space, &image->spaces) {
-		vec_free(&(*space)->mappings);
+		space_free(*space);
 		free(*space);
 	}
 	vec_for_each(thread, &image->threads)
@@ -415,8 +414,8 @@ void image_free(struct image *image)
 	vec_free(&image->spaces);
 	vec_free(&image->threads);
 	vec_free(&image->regions);
-	vec_free(&image->everywhere.mappings);
-	vec_free(&image->firmware.mappings);
+	space_free(&image->everywhere);
+	space_free(&image->firmware);
 	vec_for_each(overlay, &image->compiled) {
 		overlay_free(*overlay);
 		free(*overlay);

@@ -83,24 +83,14 @@ const struct mapping *image_find_code(const struct image *image, const struct sp
 					 NULL;
 }
 
-static bool locate(const struct space *space, u32 region, u64 *start)
-{
-	vec_for_each(mapping, &space->mappings) {
-		if (mapping->region && mapping->region->id == region) {
-			*start = mapping->start;
-			return true;
-		}
-	}
-	return false;
-}
-
 bool image_locate(const struct image *image, const struct space *space, u32 region, u64 *start)
 {
 	const struct region *sought = image_region(image, region);
 
 	*start = sought->address;
-	return sought->overlay || locate(space, region, start) ||
-	       locate(&image->everywhere, region, start) || locate(&image->firmware, region, start);
+	return sought->overlay || space_locate(space, region, start) ||
+	       space_locate(&image->everywhere, region, start) ||
+	       space_locate(&image->firmware, region, start);
 }
 
 static void read_part(const struct mapping *mapping, u64 address, u64 time, u8 *bytes, size_t size)

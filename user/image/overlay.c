@@ -35,10 +35,74 @@ void overlay_patch(struct overlay *overlay, u64 address, const u8 *old_bytes, co
 	patch->new_bytes = new_bytes;
 }
 
-/* For revisions and stretches, which both begin with their start. */
+/* For addresses, and for revisions and stretches, which both begin with their start. */
 static int order_by_start(const void *left, const void *right)
 {
 	return compare(*(const u64 *)left, *(const u64 *)right);
+}
+
+static int order_by_time(const void *left, const void *right)
+{
+	const struct revision *const *a = left, *const *b = right;
+
+	return compare((*a)->time, (*b)->time) ?: compare((*a)->sequence, (*b)->sequence);
+}
+
+/* The narrowest shelf that spans @address, or 0. Halving its number gives the others. */
+static size_t shelf_of(const struct revisions *revisions, u64 address)
+{
+	size_t passed = vec_partition_point(&revisions->bounds, bound, *bound <= address);
+
+	return passed ? revisions->bounds.count + passed - 1 : 0;
+}
+
+static void find_bounds(struct revisions *revisions)
+{
+	typeof(revisions->bounds) *bounds = &revisions->bounds;
+	size_t count = 0;
+
+	vec_for_each(revision, &revisions->list) {
+		*vec_push(bounds) = revision->start;
+		*vec_push(bounds) = revision->end;
+	}
+	vec_sort(bounds, order_by_start);
+	vec_for_each(bound, bounds)
+		if (!count || *bound != bounds->items[count - 1])
+			bounds->items[count++] = *bound;
+	bounds->count = count;
+}
+
+static void shelve(struct revisions *revisions)
+{
+	find_bounds(revisions);
+	revisions->shelves = xcalloc(2 * revisions->bounds.count, sizeof(struct shelf));
+	vec_for_each(revision, &revisions->list) {
+		size_t low = shelf_of(revisions, revision->start);
+		size_t high = shelf_of(revisions, revision->end);
+
+		for (; low < high; low = (low + 1) / 2, high /= 2) {
+			if (low % 2)
+				*vec_push(&revisions->shelves[low].by_time) = revision;
+			if (high % 2)
+				*vec_push(&revisions->shelves[high - 1].by_time) = revision;
+		}
+	}
+	for (size_t i = 0; i < 2 * revisions->bounds.count; i++)
+		vec_sort(&revisions->shelves[i].by_time, order_by_time);
+}
+
+static u64 known_end(const struct mapping *mapping)
+{
+	return mapping && mapping_known_size(mapping) ?
+		       mapping->start + mapping_known_size(mapping) :
+		       0;
+}
+
+static void find_best_known(struct shelf *shelf)
+{
+	vec_for_each(placement, &shelf->by_time)
+		if (known_end((*placement)->mapping) > known_end(shelf->best_known))
+			shelf->best_known = (*placement)->mapping;
 }
 
 /* With @all, each revision makes its addresses change; otherwise only where it meets another. */
@@ -56,6 +120,7 @@ static void index_revisions(struct overlay *overlay, struct revisions *revisions
 		reach = max(reach, revision->end);
 		revision->reach = reach;
 	}
+	shelve(revisions);
 }
 
 void overlay_finish(struct overlay *overlay)
@@ -63,11 +128,13 @@ void overlay_finish(struct overlay *overlay)
 	struct stretch *last = NULL;
 	size_t count = 0;
 
-	vec_for_each(mapping, &overlay->base.mappings)
+	space_for_each(mapping, &overlay->base)
 		add_placement(overlay, *mapping, 0);
-	vec_free(&overlay->base.mappings);
+	space_free(&overlay->base);
 	index_revisions(overlay, &overlay->placements, false);
 	index_revisions(overlay, &overlay->patches, true);
+	for (size_t i = 0; i < 2 * overlay->placements.bounds.count; i++)
+		find_best_known(&overlay->placements.shelves[i]);
 
 	vec_sort(&overlay->changing, order_by_start);
 	vec_for_each(stretch, &overlay->changing) {
@@ -81,40 +148,28 @@ void overlay_finish(struct overlay *overlay)
 	overlay->changing.count = count;
 }
 
+static void revisions_free(struct revisions *revisions)
+{
+	for (size_t i = 0; i < 2 * revisions->bounds.count; i++)
+		vec_free(&revisions->shelves[i].by_time);
+	free(revisions->shelves);
+	vec_free(&revisions->bounds);
+	vec_free(&revisions->list);
+}
+
 void overlay_free(struct overlay *overlay)
 {
 	vec_for_each(placement, &overlay->placements.list)
 		free(placement->mapping);
-	vec_free(&overlay->base.mappings);
-	vec_free(&overlay->placements.list);
-	vec_free(&overlay->patches.list);
+	space_free(&overlay->base);
+	revisions_free(&overlay->placements);
+	revisions_free(&overlay->patches);
 	vec_free(&overlay->changing);
-}
-
-/* The index of the first revision that ends after @address. Not all of the later ones do. */
-static size_t first_reaching(const struct revisions *revisions, u64 address)
-{
-	return vec_partition_point(&revisions->list, item, item->reach <= address);
-}
-
-/* Returns the next revision that covers @address, from *@index on, or NULL. */
-static const struct revision *next_covering(const struct revisions *revisions, u64 address,
-					    size_t *index)
-{
-	while (*index < revisions->list.count) {
-		const struct revision *revision = &revisions->list.items[(*index)++];
-
-		if (revision->start > address)
-			break;
-		if (revision->end > address)
-			return revision;
-	}
-	return NULL;
 }
 
 static bool is_before(const struct revision *a, const struct revision *b)
 {
-	return a->time != b->time ? a->time < b->time : a->sequence < b->sequence;
+	return order_by_time(&a, &b) < 0;
 }
 
 struct neighbours {
@@ -126,18 +181,21 @@ struct neighbours {
 static struct neighbours find_neighbours(const struct revisions *revisions, u64 address, u64 time,
 					 struct period period)
 {
-	size_t index = first_reaching(revisions, address);
-	const struct revision *revision;
 	struct neighbours nearest = {};
 
-	while ((revision = next_covering(revisions, address, &index))) {
-		if (revision->time < period.from || revision->time >= period.until)
-			continue;
-		if (revision->time <= time && (!nearest.past || is_before(nearest.past, revision)))
-			nearest.past = revision;
-		if (revision->time > time &&
-		    (!nearest.future || is_before(revision, nearest.future)))
-			nearest.future = revision;
+	for (size_t shelf = shelf_of(revisions, address); shelf; shelf /= 2) {
+		const typeof(revisions->shelves->by_time) *all = &revisions->shelves[shelf].by_time;
+		size_t index = vec_partition_point(
+			all, item, (*item)->time <= time && (*item)->time < period.until);
+		const struct revision *past = index ? all->items[index - 1] : NULL;
+		const struct revision *future = index < all->count ? all->items[index] : NULL;
+
+		if (past && past->time >= period.from &&
+		    (!nearest.past || is_before(nearest.past, past)))
+			nearest.past = past;
+		if (future && future->time < period.until &&
+		    (!nearest.future || is_before(future, nearest.future)))
+			nearest.future = future;
 	}
 	return nearest;
 }
@@ -166,15 +224,11 @@ struct mapping *overlay_find(const struct overlay *overlay, u64 address, u64 tim
 
 const struct mapping *overlay_find_code(const struct overlay *overlay, u64 address)
 {
-	size_t index = first_reaching(&overlay->placements, address);
-	const struct revision *placement;
+	const struct revisions *placements = &overlay->placements;
 
-	while ((placement = next_covering(&overlay->placements, address, &index))) {
-		const struct region *region = placement->mapping->region;
-
-		if (region && address - placement->start < region->size)
-			return placement->mapping;
-	}
+	for (size_t shelf = shelf_of(placements, address); shelf; shelf /= 2)
+		if (address < known_end(placements->shelves[shelf].best_known))
+			return placements->shelves[shelf].best_known;
 	return NULL;
 }
 
@@ -206,7 +260,7 @@ u64 overlay_steady_size(const struct overlay *overlay, u64 address)
 
 u64 overlay_unpatched_size(const struct overlay *overlay, u64 address)
 {
-	size_t index = first_reaching(&overlay->patches, address);
+	size_t index = vec_partition_point(&overlay->patches.list, item, item->reach <= address);
 
 	if (index == overlay->patches.list.count)
 		return U64_MAX;

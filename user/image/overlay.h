@@ -24,8 +24,21 @@ struct revision {
 	};
 };
 
+/* Revisions that each cover all of one run of addresses. */
+struct shelf {
+	VEC(const struct revision *) by_time;
+	const struct mapping
+		*best_known; /* of their mappings, the one whose bytes reach furthest */
+};
+
 struct revisions {
 	VEC(struct revision) list; /* by address */
+	VEC(u64) bounds;	   /* where any begins or ends */
+	/*
+	 * A segment tree. The addresses from bounds[i] to the next have the shelf bounds.count + i, and
+	 * shelf n spans the shelves 2n and 2n + 1.
+	 */
+	struct shelf *shelves;
 };
 
 struct stretch {

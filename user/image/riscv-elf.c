@@ -40,7 +40,7 @@ static void read_sections(Elf *elf, const struct mapping *mapping, struct stream
 
 static void read_space(const struct space *space, struct stream_info *info)
 {
-	vec_for_each(mapping, &space->mappings) {
+	space_for_each(mapping, space) {
 		const struct code_file *file = mapping->file;
 		Elf *elf = file ? elf_memory((char *)file->bytes.data, file->bytes.size) : NULL;
 		GElf_Ehdr header;

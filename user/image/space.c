@@ -11,21 +11,68 @@ static bool same_code(const struct mapping *a, const struct mapping *b)
 	return a->file == b->file && a->start - a->offset == b->start - b->offset;
 }
 
-static size_t first_ending_after(const struct space *space, u64 address)
+u32 mapping_known_size(const struct mapping *mapping)
 {
-	return vec_partition_point(&space->mappings, item, item->end <= address);
+	const struct code_file *file = mapping->file;
+	u64 size = min(mapping->end - mapping->start, (u64)U32_MAX);
+
+	if (!file || mapping->offset >= file->bytes.size)
+		return 0;
+	return min(size, file->bytes.size - mapping->offset);
 }
+
+void space_copy(struct space *space, const struct space *original)
+{
+	space->mappings = tree_copy(&original->mappings);
+	space->starts = tree_copy(&original->starts);
+	space->compiled = original->compiled;
+	space->compiler = original->compiler;
+}
+
+void space_free(struct space *space)
+{
+	tree_free(&space->mappings);
+	tree_free(&space->starts);
+}
+
+const struct mapping *space_from(const struct space *space, u64 address)
+{
+	return tree_from(&space->mappings, address);
+}
+
+const struct mapping *space_changed_from(const struct space *space, const struct space *original,
+					 u64 address)
+{
+	return tree_unshared_from(&space->mappings, &original->mappings, address);
+}
+
+const struct mapping *space_find(const struct space *space, u64 address)
+{
+	const struct mapping *mapping = space_from(space, address);
+
+	return mapping && mapping->start <= address ? mapping : NULL;
+}
+
+bool space_locate(const struct space *space, u32 region, u64 *start)
+{
+	const u64 *last_start = tree_from(&space->starts, region);
+	const struct mapping *mapping = last_start ? space_find(space, *last_start) : NULL;
+
+	if (!mapping || !mapping->region || mapping->region->id != region)
+		return false;
+	*start = mapping->start;
+	return true;
+}
+
+#define for_each_overlap(other, space, mapping)                                 \
+	for (const struct mapping *other = space_from(space, (mapping)->start); \
+	     other && other->start < (mapping)->end; other = space_from(space, other->end))
 
 bool space_conflicts(const struct space *space, const struct mapping *mapping)
 {
-	for (size_t i = first_ending_after(space, mapping->start); i < space->mappings.count; i++) {
-		const struct mapping *old = &space->mappings.items[i];
-
-		if (old->start >= mapping->end)
-			break;
+	for_each_overlap(old, space, mapping)
 		if (!same_code(old, mapping))
 			return true;
-	}
 	return false;
 }
 
@@ -35,45 +82,39 @@ static void move_start(struct mapping *mapping, u64 start)
 	mapping->start = start;
 }
 
+static void put(struct space *space, struct mapping mapping, const struct region *region)
+{
+	mapping.region = region;
+	tree_replace(&space->mappings, mapping.start, mapping.end - 1, &mapping, sizeof(mapping));
+}
+
 void space_map(struct space *space, struct mapping mapping)
 {
 	/* Neighbours that only touch it are included, so that they can be joined. */
-	size_t first = vec_partition_point(&space->mappings, item, item->end < mapping.start);
-	size_t end = vec_partition_point(&space->mappings, item, item->start <= mapping.end);
-	struct mapping parts[3], left = mapping, right = mapping, *items;
-	size_t count = 0;
+	struct mapping left = *(space_find(space, mapping.start - 1) ?: &mapping);
+	struct mapping right = *(space_find(space, mapping.end) ?: &mapping);
 
-	if (first < end) {
-		left = space->mappings.items[first];
-		right = space->mappings.items[end - 1];
-	}
-	if (left.start < mapping.start && same_code(&left, &mapping))
+	if (same_code(&left, &mapping))
 		move_start(&mapping, left.start);
-	if (right.end > mapping.end && same_code(&right, &mapping))
+	if (same_code(&right, &mapping))
 		mapping.end = right.end;
+	put(space, mapping, NULL);
 
-	left.end = mapping.start;
-	if (left.start < left.end)
-		parts[count++] = left;
-	parts[count++] = mapping;
-	move_start(&right, mapping.end);
-	if (right.start < right.end)
-		parts[count++] = right;
-
-	vec_reserve(&space->mappings, space->mappings.count + count);
-	items = space->mappings.items;
-	memmove(items + first + count, items + end, (space->mappings.count - end) * sizeof(*items));
-	memcpy(items + first, parts, count * sizeof(*items));
-	space->mappings.count += count - (end - first);
+	if (left.start < mapping.start && left.end > mapping.start) {
+		left.end = mapping.start;
+		put(space, left, NULL);
+	}
+	if (right.start < mapping.end && right.end > mapping.end) {
+		move_start(&right, mapping.end);
+		put(space, right, NULL);
+	}
 }
 
-const struct mapping *space_find(const struct space *space, u64 address)
+void space_set_region(struct space *space, const struct mapping *mapping,
+		      const struct region *region)
 {
-	size_t index = first_ending_after(space, address);
-
-	if (index == space->mappings.count || space->mappings.items[index].start > address)
-		return NULL;
-	return &space->mappings.items[index];
+	tree_replace(&space->starts, region->id, region->id, &mapping->start, sizeof(u64));
+	put(space, *mapping, region);
 }
 
 static bool have_same_bytes(const struct mapping *a, const struct mapping *b)
@@ -89,7 +130,7 @@ static bool have_same_bytes(const struct mapping *a, const struct mapping *b)
 const struct mapping *space_find_other_code(const struct space *space,
 					    const struct mapping *mapping)
 {
-	vec_for_each(other, &space->mappings)
+	for_each_overlap(other, space, mapping)
 		if (mapping->region && other->region && !have_same_bytes(mapping, other))
 			return other;
 	return NULL;

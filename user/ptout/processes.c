@@ -221,7 +221,7 @@ static const struct sideband_event *find_clash(const struct roster *roster, cons
 			space_map(&space, mapping);
 		}
 	}
-	vec_free(&space.mappings);
+	space_free(&space);
 	return clash;
 }
 

@@ -55,7 +55,7 @@ static bool is_as_recorded(const struct code_file *file)
 
 static char *suspect_stored_copy(struct inquiry *inquiry)
 {
-	vec_for_each(mapping, &inquiry->gap->space->mappings)
+	space_for_each(mapping, inquiry->gap->space)
 		if (mapping->file && is_named_by_content(mapping->file) &&
 		    !is_as_recorded(mapping->file) &&
 		    image_find(inquiry->image, inquiry->gap->space, mapping->start) == mapping)
@@ -68,7 +68,7 @@ static char *suspect_stored_copy(struct inquiry *inquiry)
 
 static char *suspect_named_file(struct inquiry *inquiry)
 {
-	vec_for_each(named, &inquiry->image->everywhere.mappings) {
+	space_for_each(named, &inquiry->image->everywhere) {
 		const struct mapping *recorded = space_find_other_code(inquiry->gap->space, named);
 
 		if (recorded)

@@ -101,7 +101,7 @@ const struct mapping *lab_find_shift(struct lab *lab, const struct image *image,
 	if (*shift)
 		return nearest;
 	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++) {
-		vec_for_each(mapping, &spaces[i]->mappings) {
+		space_for_each(mapping, spaces[i]) {
 			/* An address in the wrong segment of a file still points to that file. */
 			if (nearest && (mapping == nearest || mapping->file != nearest->file))
 				continue;

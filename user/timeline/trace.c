@@ -211,7 +211,7 @@ int trace_prepare(struct trace *trace)
 		notice("warning from the recording: %s", *warning);
 	image_build(&trace->image, capture);
 	describe_harts(trace);
-	vec_for_each(named, &trace->image.everywhere.mappings)
+	space_for_each(named, &trace->image.everywhere)
 		warn_of_other_code(&trace->image, named);
 	return 0;
 }
