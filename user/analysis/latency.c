@@ -8,7 +8,7 @@ static int order_tallies(const void *left, const void *right)
 	return compare(((const struct tally *)left)->value, ((const struct tally *)right)->value);
 }
 
-void distribution_settle(struct distribution *distribution)
+static void distribution_settle(struct distribution *distribution)
 {
 	struct tally *tallies = distribution->tallies.items;
 	size_t kept = 0;
@@ -23,7 +23,7 @@ void distribution_settle(struct distribution *distribution)
 	distribution->tallies.count = distribution->nr_settled = kept;
 }
 
-void distribution_add(struct distribution *distribution, u64 value)
+static void distribution_add(struct distribution *distribution, u64 value)
 {
 	struct tally *tallies = distribution->tallies.items;
 	struct tally key = { value, 1 };

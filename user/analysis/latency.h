@@ -12,7 +12,7 @@ struct tally {
 
 /* All zeroes to begin with. */
 struct distribution {
-	VEC(struct tally) tallies; /* after distribution_settle(): distinct, and in order */
+	VEC(struct tally) tallies; /* at the end: distinct, and in order */
 	size_t nr_settled;
 	u64 count;
 };
@@ -25,9 +25,7 @@ struct latency {
 	u64 nr_unfinished; /* the call or its return is not in the trace */
 };
 
-void distribution_add(struct distribution *distribution, u64 value);
-void distribution_settle(struct distribution *distribution);
-/* The least value that so many thousandths do not exceed. It must be settled, and not empty. */
+/* The least value that so many thousandths do not exceed. For the end, and not if empty. */
 u64 distribution_quantile(const struct distribution *distribution, unsigned int thousandths);
 
 /* For a stack view's leave. Returns whether the top frame's call has a length. */

@@ -8,6 +8,8 @@
 #define COPY_AS_ROOT "copy the traced machine's " KALLSYMS_PATH " as root"
 /* What follows the last function of a module or a trampoline may be very far away. */
 #define MAX_FUNCTION_SIZE (256 * KIB)
+/* Only variables of each CPU come before the text. */
+#define MAX_LINES_TO_TEXT 20000
 
 static int order_symbols(const void *left, const void *right)
 {
@@ -118,4 +120,19 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 {
 	vec_free(&symbols->code);
 	free(symbols->text);
+}
+
+u64 find_kernel_symbol(const char *path, const char *name)
+{
+	__autofclose FILE *file = fopen(path, "re");
+	__autofree char *line = NULL;
+	size_t size = 0;
+
+	for (int i = 0; file && i < MAX_LINES_TO_TEXT && getline(&line, &size, file) > 0; i++) {
+		const char *space = strrchr(trim(line), ' ');
+
+		if (space && !strcmp(space + 1, name))
+			return strtoull(line, NULL, 16);
+	}
+	return 0;
 }

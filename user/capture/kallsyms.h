@@ -28,4 +28,10 @@ char *kernel_symbols_read(struct kernel_symbols *symbols, const char *path);
 void kernel_symbols_parse(struct kernel_symbols *symbols, char *text);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
+/*
+ * The address of "_text" or "_stext" in the list at @path, or 0. They are among its first lines,
+ * and reading all would take much time and memory.
+ */
+u64 find_kernel_symbol(const char *path, const char *name);
+
 #endif

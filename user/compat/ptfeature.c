@@ -11,12 +11,7 @@
 
 #define MSR_PLATFORM_INFO 0xce
 
-/* CPUID leaf 0x14, subleaf 0 */
-#define EBX_CR3_FILTER	 BIT(0)
-#define EBX_CYC_AND_PSB	 BIT(1)
-#define EBX_IP_FILTER	 BIT(2)
-#define EBX_PTWRITE	 BIT(4)
-#define EBX_POWER_EVENTS BIT(5)
+/* In features.ecx */
 #define ECX_TOPA	 BIT(0)
 #define ECX_MULTI_TOPA	 BIT(1)
 #define ECX_SINGLE_RANGE BIT(2)
@@ -73,14 +68,14 @@ static void show_all(const struct abilities *can, const struct pt_leaves *pt)
 	show_flag("single range:\t\t\t", can->ecx & ECX_SINGLE_RANGE);
 	show_flag("trace transport output:\t\t", can->ecx & ECX_FABRIC);
 	show_flag("payloads are LIP:\t\t", can->ecx & ECX_LINEAR_IP);
-	show_flag("cycle accurate mode / psb freq:\t", can->ebx & EBX_CYC_AND_PSB);
-	show_flag("filtering / stop / mtc:\t\t", can->ebx & EBX_IP_FILTER);
-	show_flag("PTWRITE support:                ", can->ebx & EBX_PTWRITE);
-	show_flag("Power events support:           ", can->ebx & EBX_POWER_EVENTS);
-	show_flag("CR3 match:\t\t\t", can->ebx & EBX_CR3_FILTER);
+	show_flag("cycle accurate mode / psb freq:\t", can->ebx & PT_HAS_CYC);
+	show_flag("filtering / stop / mtc:\t\t", can->ebx & PT_HAS_IP_FILTER);
+	show_flag("PTWRITE support:                ", can->ebx & PT_HAS_PTWRITE);
+	show_flag("Power events support:           ", can->ebx & PT_HAS_POWER_EVENTS);
+	show_flag("CR3 match:\t\t\t", can->ebx & PT_HAS_CR3_FILTER);
 	printf("Number of address ranges:\t%u\n", can->nr_ranges);
-	show_flag("Supports filter ranges:\t\t", can->ebx & EBX_IP_FILTER);
-	show_flag("Supports stop ranges:\t\t", can->ebx & EBX_IP_FILTER);
+	show_flag("Supports filter ranges:\t\t", can->ebx & PT_HAS_IP_FILTER);
+	show_flag("Supports stop ranges:\t\t", can->ebx & PT_HAS_IP_FILTER);
 	show_values("Valid cycles thresholds:\t", can->cyc_thresholds);
 	show_values("Valid PSB frequencies:\t\t", can->psb_frequencies);
 	show_values("Valid MTC frequencies:\t        ", can->mtc_frequencies);
@@ -111,7 +106,7 @@ static bool check_value(const char *name, const char *title, u16 bitmap, const c
 /* Checks the feature at *@word, and moves to its last word. */
 static bool check(const struct abilities *can, char ***word)
 {
-	bool has_ranges = can->nr_ranges && can->ebx & EBX_IP_FILTER;
+	bool has_ranges = can->nr_ranges && can->ebx & PT_HAS_IP_FILTER;
 	const struct {
 		const char *name;
 		u64 present;

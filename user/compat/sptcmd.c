@@ -39,10 +39,9 @@ static int set_flag(const char *name, bool value)
 static u64 knob_value(const char *name)
 {
 	__autofree char *path = xasprintf(KNOBS "/%s", name);
-	__autofclose FILE *knob = fopen(path, "re");
-	char text[32];
+	__autofree char *text = read_first_line(path);
 
-	return knob && fgets(text, sizeof(text), knob) ? strtoull(text, NULL, 0) : 0;
+	return text ? strtoull(text, NULL, 0) : 0;
 }
 
 static int load_module(const struct sptcmd_options *options)

@@ -1,30 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <fcntl.h>
-
-#include "base/file.h"
 #include "base/message.h"
+#include "base/scratch.h"
 #include "diff/spool.h"
 
-#define REMEDY "; set TMPDIR to a folder with room for about three times the traces"
+#define PURPOSE "the paths of both runs"
 
 int spool_open(struct spool *spool)
 {
-	const char *folder = getenv("TMPDIR") ?: P_tmpdir;
-	__autofree char *path = xasprintf("%s/spt-diff.XXXXXX", folder);
-
-	*spool = (struct spool){ .fd = mkostemp(path, O_CLOEXEC), .folder = folder };
-	if (spool->fd < 0)
-		return fail("cannot make a file in %s: %m" REMEDY, folder);
-	unlink(path);
-	return 0;
+	*spool = (struct spool){ .fd = scratch_create(U64_MAX) };
+	return spool->fd < 0 ? scratch_failed(PURPOSE) : 0;
 }
 
 void sequence_spill(struct sequence *sequence)
 {
 	struct spool *spool = sequence->spool;
 
-	if (write_all(spool->fd, sequence->tail.items, sequence->tail.count))
-		die("cannot write to a file in %s: %m" REMEDY, spool->folder);
+	if (write_all(spool->fd, sequence->tail.items, sequence->tail.count)) {
+		scratch_failed(PURPOSE);
+		give_up();
+	}
 	*vec_push(&sequence->pages) = (struct spooled_page){ spool->size, sequence->tail.count };
 	spool->size += sequence->tail.count;
 	sequence->tail.count = 0;
@@ -46,7 +40,7 @@ bool sequence_refill(struct sequence_reader *reader)
 	reader->buffer = reader->buffer ?: xcalloc(SPOOL_PAGE_SIZE, 1);
 	if (pread(sequence->spool->fd, reader->buffer, page->size, (off_t)page->offset) !=
 	    (ssize_t)page->size)
-		die("cannot read back a file in %s: %m", sequence->spool->folder);
+		die("cannot read back " PURPOSE ": %m");
 	reader->at = reader->buffer;
 	reader->end = reader->at + page->size;
 	return true;

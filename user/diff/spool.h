@@ -10,7 +10,6 @@
 
 struct spool {
 	int fd;
-	const char *folder;
 	u64 size;
 };
 

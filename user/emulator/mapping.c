@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "emulator/mapping.h"
+#include "record/proc.h"
 
 #define DELETED " (deleted)"
 
@@ -25,27 +26,24 @@ static void read_link(const char *link, char target[PATH_MAX])
 int host_mapping_find(pid_t tid, uint64_t address, struct host_mapping *mapping)
 {
 	__autofree char *name = xasprintf("/proc/%d/maps", tid);
-	__autofclose FILE *maps = fopen(name, "re");
+	PROC_MAPS(maps, fopen(name, "re"));
 	__autofree char *link = NULL;
-	char permissions[5];
+	struct task_event found;
 
-	if (!maps)
+	if (!maps.file)
 		return -1;
-	do {
-		if (fscanf(maps, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 "%*[^\n]",
-			   &mapping->range.start, &mapping->range.end, permissions,
-			   &mapping->offset) != 4 ||
-		    mapping->range.start > address) {
-			errno = EFAULT;
-			return -1;
-		}
-	} while (mapping->range.end <= address);
-
+	if (!proc_maps_find(&maps, address, &found)) {
+		errno = EFAULT;
+		return -1;
+	}
+	mapping->range.start = found.sideband.address;
+	mapping->range.end = found.sideband.address + found.sideband.length;
+	mapping->offset = found.sideband.offset;
 	/* The link has the path as it is; "maps" garbles line breaks. */
 	link = map_files_entry(tid, mapping);
 	read_link(link, mapping->path);
 	/* Shared memory, where a JIT compiler writes through a second mapping. */
-	if (permissions[3] == 's' && has_suffix(mapping->path, DELETED))
+	if (maps.is_shared && has_suffix(mapping->path, DELETED))
 		mapping->path[0] = '\0';
 	return 0;
 }

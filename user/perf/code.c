@@ -13,7 +13,6 @@
 #include "capture/kernel-text.h"
 #include "capture/symfs.h"
 #include "perf/code.h"
-#include "perf/this-kernel.h"
 
 #define VDSO_PATH    "[vdso]"
 #define KCORE_FOLDER "kcore_dir"

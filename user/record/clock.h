@@ -6,12 +6,17 @@
 
 #include "base/util.h"
 
+static inline u64 timespec_ns(struct timespec time)
+{
+	return time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
+}
+
 static inline u64 clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+	return timespec_ns(now);
 }
 
 static inline u64 monotonic_ms(void)

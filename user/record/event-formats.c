@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/message.h"
 #include "base/text.h"
+#include "capture/kallsyms.h"
 #include "record/event-formats.h"
 
 /* An inline function of the kernel's, which the format of ras:mc_event calls. */
@@ -35,7 +36,7 @@ static void begin(struct event_formats *formats)
 
 static void read_symbols(struct event_formats *formats)
 {
-	__autofclose FILE *file = fopen("/proc/kallsyms", "re");
+	__autofclose FILE *file = fopen(KALLSYMS_PATH, "re");
 	__autofree char *text = NULL;
 	size_t size = 0;
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "record/event-log.h"
@@ -252,10 +253,9 @@ static const char *comm_of(struct event_log *log, int tid)
 
 	if (!*known) {
 		__autofree char *path = xasprintf("/proc/%d/comm", tid);
-		__autofclose FILE *file = fopen(path, "re");
-		char comm[32];
+		__autofree char *comm = read_first_line(path);
 
-		*known = xstrdup(file && fgets(comm, sizeof(comm), file) ? trim(comm) : "");
+		*known = xstrdup(comm ? trim(comm) : "");
 	}
 	return *known;
 }

@@ -55,17 +55,13 @@ void jit_note_dump(struct jit_collector *collector, const struct sideband_event 
 void jit_find_dump(struct jit_collector *collector, const struct sideband_event *anonymous)
 {
 	__autofree char *path = xasprintf("/proc/%llu/maps", anonymous->tid);
-	__autofclose FILE *maps = fopen(path, "re");
-	__autofree char *line = NULL;
+	PROC_MAPS(maps, fopen(path, "re"));
+	struct sideband_event dump = *anonymous;
 	struct task_event found;
-	size_t size = 0;
 
-	while (maps && getline(&line, &size, maps) > 0) {
-		struct sideband_event dump = *anonymous;
-
-		proc_parse_mapping(line, &found);
+	while (proc_maps_next(&maps, &found)) {
 		dump.path = found.sideband.path;
-		if (dump.path && is_jitdump_path(dump.path))
+		if (is_jitdump_path(dump.path))
 			jit_note_dump(collector, &dump);
 	}
 }

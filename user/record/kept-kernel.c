@@ -7,6 +7,7 @@
 
 #include "base/message.h"
 #include "capture/directory.h"
+#include "record/clock.h"
 #include "record/kept-kernel.h"
 #include "record/kernel-code.h"
 
@@ -40,7 +41,7 @@ static void make_room(const char *folder)
 		if (!fnmatch("kernel-????????????????", entry->d_name, 0) &&
 		    !fstatat(dirfd(entries), entry->d_name, &status, AT_SYMLINK_NOFOLLOW))
 			*vec_push(&copies) = (struct copy){
-				status.st_mtim.tv_sec * NSEC_PER_SEC + status.st_mtim.tv_nsec,
+				timespec_ns(status.st_mtim),
 				xasprintf("%s/%s", folder, entry->d_name),
 			};
 	vec_sort(&copies, newest_first);

@@ -26,10 +26,9 @@ struct module_file {
 
 static bool first_line_has(const char *path, const char *text)
 {
-	__autofclose FILE *file = fopen(path, "re");
-	char line[128];
+	__autofree char *line = read_first_line(path);
 
-	return file && fgets(line, sizeof(line), file) && strstr(line, text);
+	return line && strstr(line, text);
 }
 
 static bool is_locked_down(const char *level)

@@ -9,25 +9,18 @@
 #include "base/build-id.h"
 #include "base/file.h"
 #include "capture/jitdump.h"
+#include "record/clock.h"
 #include "record/module-code.h"
 #include "record/proc.h"
 
 static char not_found;
 
-/* The result has no path. */
+/* The result's path is gone when this returns. */
 static bool find_own_mapping(u64 address, struct task_event *found)
 {
-	__autofclose FILE *maps = fopen("/proc/self/maps", "re");
-	__autofree char *line = NULL;
-	size_t size = 0;
+	PROC_MAPS(maps, fopen("/proc/self/maps", "re"));
 
-	while (maps && getline(&line, &size, maps) > 0) {
-		proc_parse_mapping(line, found);
-		found->sideband.path = NULL;
-		if (address - found->sideband.address < found->sideband.length)
-			return true;
-	}
-	return false;
+	return proc_maps_find(&maps, address, found);
 }
 
 /*
@@ -49,7 +42,7 @@ static bool identify(int fd, struct file_identity *identity)
 	if (!found || fstat(fd, &status))
 		return false;
 	*identity = mapping.file;
-	identity->mtime_ns = status.st_mtim.tv_sec * NSEC_PER_SEC + status.st_mtim.tv_nsec;
+	identity->mtime_ns = timespec_ns(status.st_mtim);
 	return true;
 }
 

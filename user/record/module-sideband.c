@@ -231,11 +231,8 @@ static void add_loss(struct module_sideband *sideband, const struct tep_record *
 static struct bytes join_part(struct module_sideband *sideband, int cpu, u64 address, u64 offset,
 			      struct bytes part)
 {
-	struct code_parts *parts;
+	struct code_parts *parts = vec_slot(&sideband->code_by_cpu, cpu);
 
-	while (sideband->code_by_cpu.count <= (size_t)cpu)
-		*vec_push(&sideband->code_by_cpu) = (struct code_parts){};
-	parts = &sideband->code_by_cpu.items[cpu];
 	if (!part.size || (offset && (address != parts->address || offset != parts->bytes.count)))
 		return (struct bytes){};
 	vec_reserve(&parts->bytes, offset + part.size);

@@ -144,11 +144,9 @@ static int choose_timing(enum timing timing, __u64 *config)
 static int add_filter(struct perf_trace *trace, const struct trace_options *options,
 		      const struct function_range *range, struct filters *filters)
 {
-	__autofree char *earlier = filters->text;
 	__autofree char *file = NULL;
 	struct function_extent function;
 
-	filters->text = NULL;
 	if (find_range(options, range, &function))
 		return -1;
 	if (!*function.file) {
@@ -165,8 +163,8 @@ static int add_filter(struct perf_trace *trace, const struct trace_options *opti
 		*vec_push(&filters->files) = open(function.file, O_PATH | O_CLOEXEC);
 		file = xasprintf("@/proc/self/fd/%d", *vec_last(&filters->files));
 	}
-	filters->text = xasprintf("%s%sfilter %#llx/%#llx%s", earlier ?: "", earlier ? "," : "",
-				  function.start, function.size, file ?: "");
+	xappendf(&filters->text, "%sfilter %#llx/%#llx%s", filters->text ? "," : "", function.start,
+		 function.size, file ?: "");
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "record/clock.h"
 #include "record/proc.h"
 
 /* Kernel threads show more than the 15 characters that other tasks have. */
@@ -17,7 +18,7 @@ struct scan {
 	bool has_mappings;
 };
 
-bool proc_parse_mapping(char *line, struct task_event *mapping)
+bool proc_maps_next(struct proc_maps *maps, struct task_event *mapping)
 {
 	struct sideband_event *event = &mapping->sideband;
 	char access[5];
@@ -25,15 +26,34 @@ bool proc_parse_mapping(char *line, struct task_event *mapping)
 	u64 end;
 
 	*mapping = (struct task_event){ .sideband.kind = SIDEBAND_MMAP };
-	line[strcspn(line, "\n")] = '\0';
+	if (!maps->file || getline(&maps->line, &maps->size, maps->file) <= 0)
+		return false;
+	maps->line[strcspn(maps->line, "\n")] = '\0';
 	/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
-	if (sscanf(line, "%llx-%llx %4s %llx %llx:%llx %llu %n", &event->address, &end, access,
-		   &event->offset, &mapping->file.major, &mapping->file.minor, &mapping->file.inode,
-		   &path) != 7)
+	if (sscanf(maps->line, "%llx-%llx %4s %llx %llx:%llx %llu %n", &event->address, &end,
+		   access, &event->offset, &mapping->file.major, &mapping->file.minor,
+		   &mapping->file.inode, &path) != 7)
 		return false;
 	event->length = end - event->address;
-	event->path = line[path] ? line + path : "[anon]";
-	return strchr(access, 'x');
+	event->path = maps->line[path] ? maps->line + path : "[anon]";
+	maps->is_executable = strchr(access, 'x');
+	maps->is_shared = strchr(access, 's');
+	return true;
+}
+
+bool proc_maps_find(struct proc_maps *maps, u64 address, struct task_event *mapping)
+{
+	while (proc_maps_next(maps, mapping) && mapping->sideband.address <= address)
+		if (address - mapping->sideband.address < mapping->sideband.length)
+			return true;
+	return false;
+}
+
+void proc_maps_close(struct proc_maps *maps)
+{
+	if (maps->file)
+		fclose(maps->file);
+	free(maps->line);
 }
 
 char *proc_mapped_file(const struct sideband_event *mapping)
@@ -47,9 +67,7 @@ static u64 modification_time(const struct sideband_event *mapping)
 	__autofree char *path = proc_mapped_file(mapping);
 	struct stat status;
 
-	if (stat(path, &status))
-		return 0;
-	return status.st_mtim.tv_sec * NSEC_PER_SEC + status.st_mtim.tv_nsec;
+	return stat(path, &status) ? 0 : timespec_ns(status.st_mtim);
 }
 
 static FILE *open_thread_file(const struct scan *scan, u64 tid, const char *name)
@@ -61,13 +79,11 @@ static FILE *open_thread_file(const struct scan *scan, u64 tid, const char *name
 
 static void scan_mappings(struct scan *scan, u64 tid)
 {
-	__autofclose FILE *maps = open_thread_file(scan, tid, "maps");
-	__autofree char *line = NULL;
+	PROC_MAPS(maps, open_thread_file(scan, tid, "maps"));
 	struct task_event mapping;
-	size_t size = 0;
 
-	while (maps && getline(&line, &size, maps) > 0) {
-		if (!proc_parse_mapping(line, &mapping))
+	while (proc_maps_next(&maps, &mapping)) {
+		if (!maps.is_executable)
 			continue;
 		mapping.sideband.pid = scan->pid;
 		mapping.sideband.tid = tid;

@@ -11,10 +11,12 @@ struct cpuid_leaf {
 };
 
 /* In features.ebx */
-#define PT_HAS_CYC	 BIT(1)
-#define PT_HAS_IP_FILTER BIT(2)
-#define PT_HAS_MTC	 BIT(3)
-#define PT_HAS_PTWRITE	 BIT(4)
+#define PT_HAS_CR3_FILTER   BIT(0)
+#define PT_HAS_CYC	    BIT(1)
+#define PT_HAS_IP_FILTER    BIT(2)
+#define PT_HAS_MTC	    BIT(3)
+#define PT_HAS_PTWRITE	    BIT(4)
+#define PT_HAS_POWER_EVENTS BIT(5)
 
 struct pt_leaves {
 	struct cpuid_leaf features, limits, tsc_ratio;

@@ -7,12 +7,11 @@
 #include "base/file.h"
 #include "base/message.h"
 #include "base/text.h"
+#include "capture/kallsyms.h"
 #include "perf/synthesize.h"
-#include "perf/this-kernel.h"
 #include "record/proc.h"
 #include "sample/code.h"
 
-#define KALLSYMS "/proc/kallsyms"
 /* Readers know memory without a file by this name, and look for a JIT's map of it. */
 #define ANONYMOUS "//anon"
 
@@ -50,11 +49,11 @@ void describe_kernel(struct perf_writer *writer)
 	__autofree char *build_id = read_build_id_note(KERNEL_NOTES_PATH);
 	__autofree char *path = NULL;
 	const char *symbol = "_text";
-	u64 text = find_kernel_symbol(KALLSYMS, symbol);
+	u64 text = find_kernel_symbol(KALLSYMS_PATH, symbol);
 
 	if (!text) {
 		symbol = "_stext";
-		text = find_kernel_symbol(KALLSYMS, symbol);
+		text = find_kernel_symbol(KALLSYMS_PATH, symbol);
 	}
 	if (!text) {
 		notice("warning: the kernel's samples will have no symbols; that takes sudo, and kernel.kptr_restrict below 2");

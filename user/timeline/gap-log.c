@@ -5,7 +5,6 @@
 #include "timeline/gap-log.h"
 
 #define SHOWN_PER_GROUP 3
-#define MILLION		1000000
 
 static const struct {
 	const char *name;
@@ -135,16 +134,12 @@ void gap_log_summarise(const struct gap_log *log, const char *diagnosis)
 		notice("diagnosis: %s", diagnosis);
 }
 
-u64 gap_log_share(const struct gap_log *log, u64 bytes)
-{
-	u128 total = (u128)bytes + log->absent;
-
-	return total ? (u128)(bytes - min(bytes, log->skipped)) * MILLION / total : 0;
-}
-
 u64 gap_log_tenths(const struct gap_log *log, u64 bytes)
 {
-	return min(gap_log_share(log, bytes), (u64)MILLION - !!log->count) / 1000;
+	u128 total = (u128)bytes + log->absent;
+	u64 tenths = total ? (u128)(bytes - min(bytes, log->skipped)) * 1000 / total : 0;
+
+	return min(tenths, 1000ULL - !!log->count);
 }
 
 char *gap_log_verdict(const struct gap_log *log, u64 bytes)

@@ -34,9 +34,10 @@ char *gap_describe(const struct stream *stream, const struct gap *gap);
 void gap_log_add(struct gap_log *log, const struct stream *stream, const struct gap *gap);
 /* Sums the gaps up, each group with its remedy. @diagnosis, if not NULL, replaces one of those. */
 void gap_log_summarise(const struct gap_log *log, const char *diagnosis);
-/* In millionths, of @bytes and the absent ones. */
-u64 gap_log_share(const struct gap_log *log, u64 bytes);
-/* In tenths of a percent, and never 100% with a gap, even one of unknown size. */
+/*
+ * What was decoded of @bytes and the absent ones, in tenths of a percent. Never 100% with a gap,
+ * even one of unknown size.
+ */
 u64 gap_log_tenths(const struct gap_log *log, u64 bytes);
 /* The line with which every view ends: for the caller to free, or as a notice. */
 char *gap_log_verdict(const struct gap_log *log, u64 bytes);

@@ -97,10 +97,9 @@ static char *put_verdict(const struct stream *stream, const struct trial *trial)
 
 	for (size_t i = 0; i < trial->nr_guesses; i++) {
 		const struct setting *guess = trial->guesses[i];
-		__autofree char *start = text;
 
-		text = xasprintf("%s --%s%s%s", start, guess->name, guess->value ? "=" : "",
-				 guess->value ?: "");
+		xappendf(&text, " --%s%s%s", guess->name, guess->value ? "=" : "",
+			 guess->value ?: "");
 	}
 	return text;
 }

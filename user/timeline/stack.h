@@ -157,12 +157,6 @@ static inline bool is_call(const struct frame *frame)
 	return frame->kind < FRAME_INFERRED;
 }
 
-/* Whether the top frame was seen from its call on, without a gap. */
-static inline bool top_is_whole(const struct call_stack *stack)
-{
-	return is_call(top_frame(stack)) && stack->frames.count > stack->nr_doubtful;
-}
-
 /* What the top frame has cost so far, with all that it called. */
 static inline struct cost top_cost(const struct call_stack *stack)
 {
