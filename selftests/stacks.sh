@@ -6,7 +6,11 @@
 # decoded_stacks [CAPTURE]: a line as that program prints it, for each call of f_probe() in the call
 # trace. Any other frame between the program's own is a "?".
 decoded_stacks() {
-	spt decode --strict "$@" | grep -F ' f_' | awk '
+	spt decode --strict "$@" | stacks_in_calls
+}
+
+stacks_in_calls() {
+	grep -F ' f_' | awk '
 		{
 			match($0, /-[0-9]+ /)
 			tid = substr($0, RSTART + 1, RLENGTH - 2)

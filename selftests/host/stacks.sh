@@ -22,12 +22,32 @@ check_scene() {
 	expect_stacks record "$3"
 }
 
+# record_stripped PROGRAM [ARGUMENT]...
+record_stripped() {
+	strip -o bare "$1"
+	record -- ./bare "${@:2}"
+}
+
+# offsets_of PROGRAM REGEX: "OFFSET NAME" for those functions of a static program.
+offsets_of() {
+	local address name
+
+	nm "$1" | sed -n "s/ [TW] \($2\)$/ \1/p" | while read -r address name; do
+		printf '%x %s\n' $((0x$address - 0x400000)) "$name"
+	done
+}
+
+# with_names_of PROGRAM REGEX: puts those names back in a listing of its stripped copy.
+with_names_of() {
+	sed "$(offsets_of "$@" | sed 's|\(.*\) \(.*\)|s/bare+0x\1\\b/\2/|')"
+}
+
 test_longjmps() {
 	check_scene dynamic longjmps 1000
 }
 
 test_two_setjmps_without_symbols() {
-	gcc -O0 -s -o jumps -xc - <<-'EOF'
+	cat >jumps.c <<-'EOF'
 		#include <setjmp.h>
 		#include <unistd.h>
 		jmp_buf first, second;
@@ -42,9 +62,45 @@ test_two_setjmps_without_symbols() {
 				jump();
 		}
 	EOF
+	gcc -O0 -s -o jumps jumps.c
 	record -- ./jumps
 	expect_equal "$(spt report --json --tree --min-percent 0 |
 		jq 'select(.function == "getppid@plt") | .calls')" 11
+	gcc -O0 -static -o jumps jumps.c
+	record_stripped jumps
+	spt decode | with_names_of jumps getppid | grep -o ' *getppid(' | uniq -c >depths
+	expect_equal "$(awk '{ print $1 }' depths)" 11
+}
+
+test_a_stripped_static_program() {
+	local scene
+
+	for scene in 'longjmps 100' 'siglongjmps 50' 'throws 20'; do
+		# shellcheck disable=SC2086
+		record_stripped "$PROGRAMS/stacks-static" $scene >record
+		spt decode --strict | with_names_of "$PROGRAMS/stacks-static" 'f_[a-z]*' |
+			stacks_in_calls >decoded
+		expect_same decoded record
+		spt report --json >quick
+		spt report --json --depth 1000 -j1 >careful
+		expect_same quick careful
+	done
+}
+
+# It ends as a long jump does, but leads to no place that setjmp() returned to.
+test_a_jump_that_only_frees_its_stack() {
+	gcc -O0 -static -o frees -xc - <<-'EOF'
+		#include <unistd.h>
+		void jump(void)
+		{
+			asm("mov %%rsp, %%rcx; lea 1f(%%rip), %%rax; mov %%rcx, %%rsp; jmp *%%rax; 1:" ::: "rax", "rcx");
+			getppid();
+		}
+		int main(void) { jump(); }
+	EOF
+	record_stripped frees
+	spt decode --function "bare+0x$(offsets_of frees jump | cut -d' ' -f1)" | with_names_of frees getppid >calls
+	expect_match calls 'getppid\('
 }
 
 test_throws() {

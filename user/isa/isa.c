@@ -25,3 +25,13 @@ bool isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address
 {
 	return (is_riscv(mode) ? riscv_plt_slot : x86_plt_slot)(mode, bytes, size, address, slot);
 }
+
+bool isa_replaces_stack(enum code_mode mode, const u8 *bytes, size_t size)
+{
+	return mode == MODE_X86_64 && x86_replaces_stack(bytes, size);
+}
+
+bool isa_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry)
+{
+	return mode == MODE_X86_64 && x86_saves_caller(bytes, size, entry);
+}

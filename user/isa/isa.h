@@ -92,4 +92,9 @@ const char *isa_mode_name(enum code_mode mode);
 /* Finds the slot through which the PLT stub at @address jumps. */
 bool isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot);
 
+/* These two know x86-64 only. Whether the instructions take the stack pointer from elsewhere. */
+bool isa_replaces_stack(enum code_mode mode, const u8 *bytes, size_t size);
+/* Whether the function at @entry in @bytes begins by taking its caller's stack pointer and IP. */
+bool isa_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry);
+
 #endif

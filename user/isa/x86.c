@@ -6,6 +6,8 @@
 #include "isa/x86.h"
 
 #define OPCODE_MOV_TO_CR 0x22
+/* In instructions, and with room to spare: glibc's setjmp() takes 20. */
+#define MAX_SETJMP_LENGTH 32
 
 /* Branches that are younger than Zydis 4.0. */
 static const struct recent_branch {
@@ -48,6 +50,15 @@ static bool decode(enum code_mode mode, const u8 *bytes, size_t size, ZydisDecod
 	ZydisDecoderInit(&decoder, modes[mode].machine, modes[mode].stack);
 	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
 	return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, insn));
+}
+
+static bool decode_operands(enum code_mode mode, const u8 *bytes, size_t size,
+			    ZydisDecodedInstruction *insn, ZydisDecodedOperand *operands)
+{
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, modes[mode].machine, modes[mode].stack);
+	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, insn, operands));
 }
 
 static enum branch_kind classify(const ZydisDecodedInstruction *insn)
@@ -121,10 +132,8 @@ void x86_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 addr
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction insn;
 	ZydisFormatter formatter;
-	ZydisDecoder decoder;
 
-	ZydisDecoderInit(&decoder, modes[mode].machine, modes[mode].stack);
-	if (recent || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, size, &insn, operands))) {
+	if (recent || !decode_operands(mode, bytes, size, &insn, operands)) {
 		snprintf(text, text_size, "%s", recent ? recent->name : "(bad)");
 		return;
 	}
@@ -152,4 +161,62 @@ bool x86_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address
 			break;
 	}
 	return false;
+}
+
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == name;
+}
+
+static bool is_stack_slot(const ZydisDecodedOperand *operand, s64 offset)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+	       operand->mem.base == ZYDIS_REGISTER_RSP &&
+	       operand->mem.index == ZYDIS_REGISTER_NONE && operand->mem.disp.value == offset;
+}
+
+bool x86_replaces_stack(const u8 *bytes, size_t size)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction insn;
+
+	/* One from the frame pointer is an ordinary epilogue. */
+	for (size_t at = 0; decode_operands(MODE_X86_64, bytes + at, size - at, &insn, operands);
+	     at += insn.length)
+		if (insn.mnemonic == ZYDIS_MNEMONIC_MOV &&
+		    is_register(&operands[0], ZYDIS_REGISTER_RSP) &&
+		    !is_register(&operands[1], ZYDIS_REGISTER_RBP))
+			return true;
+	return false;
+}
+
+static bool moves_stack(const ZydisDecodedInstruction *insn, const ZydisDecodedOperand *operands)
+{
+	for (int i = 0; i < insn->operand_count; i++)
+		if (is_register(&operands[i], ZYDIS_REGISTER_RSP) &&
+		    operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+			return true;
+	return false;
+}
+
+bool x86_saves_caller(const u8 *bytes, size_t size, size_t entry)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	bool has_stack = false, has_ip = false;
+	ZydisDecodedInstruction insn;
+	size_t at = entry;
+
+	for (int i = 0; i < MAX_SETJMP_LENGTH && at < size; i++, at += insn.length) {
+		if (!decode_operands(MODE_X86_64, bytes + at, size - at, &insn, operands) ||
+		    moves_stack(&insn, operands))
+			break;
+		if (classify(&insn) == BRANCH_JUMP)
+			at += insn.raw.imm[0].value.s;
+		else if (classify(&insn) != BRANCH_NONE)
+			break;
+		has_stack |= insn.mnemonic == ZYDIS_MNEMONIC_LEA &&
+			     is_stack_slot(&operands[1], sizeof(u64));
+		has_ip |= insn.mnemonic == ZYDIS_MNEMONIC_MOV && is_stack_slot(&operands[1], 0);
+	}
+	return has_stack && has_ip;
 }

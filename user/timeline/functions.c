@@ -5,6 +5,7 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "timeline/functions.h"
+#include "timeline/long-jumps.h"
 
 #define MAX_SUGGESTIONS 5
 #define TRACER_PATH	"[simple_pt]"
@@ -50,7 +51,10 @@ static struct function *add_function(struct functions *functions, struct place p
 	function->in_kernel = region->overlay == &graph->image->kernel;
 	function->name = place.offset ? xasprintf("%s+0x%llx", place.symbol->name, place.offset) :
 					xstrdup(place.symbol->name);
-	function->role = place.named ? role_of(function->name) : ROLE_PLAIN;
+	if (place.named)
+		function->role = role_of(function->name);
+	else if (is_unnamed_setjmp(graph, block))
+		function->role = ROLE_SETJMP;
 	if (!strcmp(region->file->path, TRACER_PATH))
 		function->role = ROLE_TRACER;
 	function->wanted = names_function(functions->selection, function->name);

@@ -71,7 +71,8 @@ void stack_take_turn(struct stacks *stacks, struct call_stack *stack, u32 from, 
 static bool is_turn(struct stacks *stacks, const struct step *step)
 {
 	return always_turns(stacks->blocks[step->block].kind) ||
-	       leaves_symbol(&stacks->functions.names, step->block, step->next);
+	       leaves_symbol(&stacks->functions.names, step->block, step->next) ||
+	       is_unnamed_long_jump(&stacks->functions.names, step->block);
 }
 
 static void take_steps(struct view *view, const struct moment *now, const struct step *steps,
@@ -204,5 +205,6 @@ void stacks_free(struct stacks *stacks)
 	functions_free(&stacks->functions);
 	coroutines_free(stacks->coroutines);
 	landing_pads_free(&stacks->pads);
+	table_free(&stacks->landings, NULL);
 	routes_free(&stacks->routes);
 }

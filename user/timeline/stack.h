@@ -118,6 +118,7 @@ struct stacks {
 	bool is_unwatched;	     /* no frame is filtered, and no view hears of one */
 	struct coroutines *coroutines;
 	struct landing_pads pads;
+	struct table landings; /* the unnamed places that setjmp() has returned to */
 	struct routes routes;
 };
 

@@ -29,7 +29,7 @@ static struct turn make_turn(struct names *names, u32 from)
 
 	if (block->kind == BRANCH_RETURN)
 		return (struct turn){ .from = from, .kind = TURN_RETURN };
-	if (block->kind == BRANCH_FAR_RETURN)
+	if (block->kind == BRANCH_FAR_RETURN || is_unnamed_long_jump(names, from))
 		return (struct turn){ .from = from, .kind = TURN_OTHER };
 	if (always_turns(block->kind))
 		return (struct turn){ .returns_to = block->next[EDGE_ONWARD],

@@ -5,7 +5,7 @@
 
 #include "flow/flow.h"
 #include "flow/memo.h"
-#include "timeline/names.h"
+#include "timeline/long-jumps.h"
 
 enum turn_kind {
 	TURN_RETURN,

@@ -65,11 +65,21 @@ static bool come_back(struct stacks *stacks, struct call_stack *stack, u32 to)
 	return coroutine_resume(stacks, stack, to);
 }
 
+static void note_landing(struct stacks *stacks, struct call_stack *stack, u32 call)
+{
+	struct place place = place_of(stacks, call);
+	u64 key[] = { (size_t)place.symbol, place.offset + stacks->blocks[call].size };
+
+	top_frame(stack)->landing = call;
+	if (!place.named)
+		*table_slot(&stacks->landings, key, sizeof(key)) = stacks;
+}
+
 static void push_call(struct stacks *stacks, struct call_stack *stack, u32 from,
 		      struct function *function)
 {
 	if (function->role == ROLE_SETJMP)
-		top_frame(stack)->landing = from;
+		note_landing(stacks, stack, from);
 	if (function->role == ROLE_THUNK)
 		push_frame(stacks, stack, FRAME_THUNK, function, from, NOWHERE);
 	else
@@ -192,6 +202,19 @@ static bool is_long_jump(struct stacks *stacks, struct call_stack *stack, u32 fr
 	return (unwinds || place_of(stacks, to).named) && unwind_to_function(stacks, stack, to);
 }
 
+/* Within a file without symbols. One that fits nothing known leaves the stack as it is. */
+static void take_unnamed_long_jump(struct stacks *stacks, struct call_stack *stack, u32 to)
+{
+	struct place place = place_of(stacks, to);
+	u64 key[] = { (size_t)place.symbol, place.offset };
+	bool follows_setjmp = table_get(&stacks->landings, key, sizeof(key));
+
+	if ((!follows_setjmp && catch_exception(stacks, stack, to)) || come_back(stacks, stack, to))
+		return;
+	if (follows_setjmp)
+		unwind_to_setjmp(stacks, stack, to);
+}
+
 static void take_jump(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to,
 		      bool indirect)
 {
@@ -302,6 +325,8 @@ void unwind_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 
 		return;
 	else if (always_turns(kind))
 		take_call(stacks, stack, from, to);
+	else if (!leaves_symbol(&stacks->functions.names, from, to))
+		take_unnamed_long_jump(stacks, stack, to);
 	else
 		take_jump(stacks, stack, from, to, kind > BRANCH_RETURN);
 }
