@@ -63,12 +63,12 @@ prepare_command() {
 	echo "\$ $picked"
 }
 
-# Leaves both outputs in $said, which is outside the folder that the command sees.
+# Leaves both outputs in the file $said.
 run() {
 	local status=0 regex
 
 	prepare_command "$1"
-	said=$PWD.said
+	said=$SHARED/said
 	timeout 900 bash -e -o pipefail -c "$picked" >"$said" 2>&1 || status=$?
 	((status == ${STATUS:-0})) || fail "it exited with $status: $(tail -20 "$said")"
 	for regex in "${@:2}"; do
@@ -79,7 +79,7 @@ run() {
 # Its process is $!.
 start() {
 	prepare_command "$1"
-	said=$PWD.said
+	said=$SHARED/said-meanwhile
 	: >"$said"
 	bash -c "$picked" >"$said" 2>&1 &
 }

@@ -345,7 +345,7 @@ test_node() {
 }
 
 test_working_on_spt() {
-	ln -s "$TOP"/{build,scripts,selftests,user} .
+	cd "$TOP" || exit
 	page guest
 	run 'scripts/vm *'
 	run 'build/spt decode *' ' closedir\(\)'
