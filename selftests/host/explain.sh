@@ -75,6 +75,23 @@ test_refusals() {
 	expect_match err "these did: .*'handle'"
 }
 
+# N-Trace has times in its messages only, so that most short calls seem to take none.
+test_a_coarse_clock_is_no_cause() {
+	riscv64-linux-gnu-gcc -O1 -static -o coarse -xc - <<-'EOF'
+		volatile int sink;
+		__attribute__((noipa)) void work(int turns) { while (turns--) sink++; }
+		int main(void)
+		{
+			while (sink < 100) /* until the start has had its message */
+				sink++;
+			for (int i = 1; i <= 1000; i++)
+				work(i == 500 ? 2000 : 10);
+		}
+	EOF
+	record -- ./coarse
+	expect_equal "$(spt explain --json work | jq -c '.slow // .cause' | xargs)" '1 loop'
+}
+
 test_a_deeper_recursion() {
 	cat >tree.c <<-'EOF'
 		int leaves(int depth)
