@@ -64,6 +64,19 @@ test_lines() {
 	expect_same got expected
 }
 
+test_lines_of_one_block_share_its_time() {
+	gcc -g -o shares -xc - <<-'EOF'
+		int main(void)
+		{
+			for (volatile int i = 0, sum = 0; i < 10000; i++)
+				sum += i;
+		}
+	EOF
+	record -- ./shares
+	spt report --json --by line --function main | jq -es 'map(select(.calls >= 10000)) | length == 2 and
+		all(.self_nanoseconds > .self_instructions / 4)'
+}
+
 # The record has the path of each call of f_probe().
 test_tree_and_callers() {
 	use_recording

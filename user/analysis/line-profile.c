@@ -54,6 +54,15 @@ static struct profile_row *find_row(struct summer *summer, const struct function
 	return &summer->profile->rows.items[(size_t)*index - 1];
 }
 
+/* The trace times blocks, not instructions. But it is the system call that waits. */
+static u64 time_of_instruction(const struct block *block, u32 index, u64 time)
+{
+	u32 nr_others = block->nr_instructions - 1;
+	u64 share = block->kind == BRANCH_FAR_CALL ? 0 : time / block->nr_instructions;
+
+	return index < nr_others ? share : time - nr_others * share;
+}
+
 static void add_block(struct summer *summer, struct line_profile *lines, struct stacks *stacks,
 		      u32 id)
 {
@@ -78,8 +87,7 @@ static void add_block(struct summer *summer, struct line_profile *lines, struct 
 		*runs = (void *)((size_t)*runs + cost->runs);
 		row->calls = max(row->calls, (u64)*runs);
 		row->self.instructions += cost->runs;
-		if (i + 1 == block->nr_instructions)
-			row->self.time += cost->time;
+		row->self.time += time_of_instruction(block, i, cost->time);
 		row->total = row->self;
 		offset += graph->lengths[block->lengths + i];
 	}

@@ -19,7 +19,7 @@ struct block_cost {
 	const struct function *function; /* in whose frame it first ran */
 };
 
-/* Time that passes is put down to the last instruction that the thread ran. */
+/* Time that passes is put down to the last block that the thread ran. */
 struct line_clock {
 	u64 time;
 	u32 block;
