@@ -212,7 +212,8 @@ static const struct trace_source *pick_source(const char *wanted)
 
 static int run_selftest(const char *wanted)
 {
-	__autofree char *folder = xasprintf("%s/spt-selftest.XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	const char *parent = getenv("TMPDIR") ?: "";
+	__autofree char *folder = xasprintf("%s/spt-selftest.XXXXXX", *parent ? parent : "/tmp");
 	__autofree char *program = realpath("/proc/self/exe", NULL);
 	struct selftest test = { .folder = folder, .program = program };
 	struct utsname system;
