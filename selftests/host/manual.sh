@@ -37,7 +37,7 @@ test_commands_in_the_text_have_their_options() {
 	(($(wc -l <mentions) > 50))
 	while read -r command words; do
 		[[ -e $command.help ]] || spt help "$command" >"$command.help"
-		for option in $(grep -oE -- '(^|[ []) ?--?[a-zA-Z][-a-z]*' <<<"$words" | tr -d '['); do
+		for option in $(grep -oP '(^|[ []) ?\K--?[a-zA-Z][-a-z]*' <<<"$words" || true); do
 			grep -qE -- "^ +(-., )?${option}[ ,=]" "$command.help" || fail "spt $command has no $option"
 		done
 	done <mentions
