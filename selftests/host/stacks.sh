@@ -30,10 +30,11 @@ record_stripped() {
 
 # offsets_of PROGRAM REGEX: "OFFSET NAME" for those functions of a static program.
 offsets_of() {
-	local address name
+	local address name base
 
+	base=$(readelf -lW "$1" | awk '$1 == "LOAD" && !seen++ { print $3 }')
 	nm "$1" | sed -n "s/ [TW] \($2\)$/ \1/p" | while read -r address name; do
-		printf '%x %s\n' $((0x$address - 0x400000)) "$name"
+		printf '%x %s\n' $((0x$address - base)) "$name"
 	done
 }
 
@@ -47,6 +48,8 @@ test_longjmps() {
 }
 
 test_two_setjmps_without_symbols() {
+	local tools
+
 	cat >jumps.c <<-'EOF'
 		#include <setjmp.h>
 		#include <unistd.h>
@@ -66,20 +69,23 @@ test_two_setjmps_without_symbols() {
 	record -- ./jumps
 	expect_equal "$(spt report --json --tree --min-percent 0 |
 		jq 'select(.function == "getppid@plt") | .calls')" 11
-	gcc -O0 -static -o jumps jumps.c
-	record_stripped jumps
-	spt decode | with_names_of jumps getppid | grep -o ' *getppid(' | uniq -c >depths
-	expect_equal "$(awk '{ print $1 }' depths)" 11
+	for tools in '' riscv64-linux-gnu-; do
+		"${tools}gcc" -O0 -static -o jumps jumps.c
+		"${tools}strip" -o bare jumps
+		record -- ./bare
+		spt decode | with_names_of jumps getppid | grep -o ' *getppid(' | uniq -c >depths
+		expect_equal "$(awk '{ print $1 }' depths)" 11
+	done
 }
 
 test_a_stripped_static_program() {
 	local scene
 
-	for scene in 'longjmps 100' 'siglongjmps 50' 'throws 20'; do
+	for scene in 'longjmps 100' 'siglongjmps 50' 'throws 20' 'coroutines 50'; do
 		# shellcheck disable=SC2086
 		record_stripped "$PROGRAMS/stacks-static" $scene >record
 		spt decode --strict | with_names_of "$PROGRAMS/stacks-static" 'f_[a-z]*' |
-			stacks_in_calls >decoded
+			stacks_in_calls | sed 's/^\([0-9]* f_scheduler\) ?/\1/' >decoded
 		expect_same decoded record
 		spt report --json >quick
 		spt report --json --depth 1000 -j1 >careful

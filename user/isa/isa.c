@@ -33,5 +33,7 @@ bool isa_replaces_stack(enum code_mode mode, const u8 *bytes, size_t size)
 
 bool isa_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry)
 {
+	if (is_riscv(mode))
+		return riscv_saves_caller(mode, bytes, size, entry);
 	return mode == MODE_X86_64 && x86_saves_caller(bytes, size, entry);
 }

@@ -6,6 +6,8 @@
 #include "base/util.h"
 
 #define MAX_INSTRUCTION_SIZE 15
+/* How many instructions isa_saves_caller() reads. Of glibc's setjmp() it needs 20. */
+#define MAX_SETJMP_LENGTH 32
 
 /* The 64-bit ones come first. ZCM is with Zcmp and Zcmt, which take the encodings of C.FSDSP. */
 enum code_mode {
@@ -92,9 +94,9 @@ const char *isa_mode_name(enum code_mode mode);
 /* Finds the slot through which the PLT stub at @address jumps. */
 bool isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot);
 
-/* These two know x86-64 only. Whether the instructions take the stack pointer from elsewhere. */
+/* Whether these instructions take the stack pointer from elsewhere. For x86-64 only. */
 bool isa_replaces_stack(enum code_mode mode, const u8 *bytes, size_t size);
-/* Whether the function at @entry in @bytes begins by taking its caller's stack pointer and IP. */
+/* Whether the function at @entry in @bytes begins as setjmp() does. Not for 32-bit x86. */
 bool isa_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry);
 
 #endif

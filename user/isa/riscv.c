@@ -7,6 +7,8 @@
 
 #define LINK_REGISTERS (BIT(1) | BIT(5))
 #define REGISTER_RA    1
+#define REGISTER_SP    2
+#define REGISTER_A0    10
 
 enum form {
 	FORM_PLAIN,
@@ -18,6 +20,7 @@ enum form {
 	FORM_LUI,
 	FORM_AUIPC,
 	FORM_LOAD,
+	FORM_STORE,
 	FORM_ECALL,
 	FORM_XRET,
 	FORM_C_BRANCH,
@@ -49,7 +52,8 @@ static const struct pattern {
 	{ 0x0000707f, 0x00000067, FORM_JALR, ALWAYS },
 	{ 0x0000007f, 0x00000037, FORM_LUI, ALWAYS },
 	{ 0x0000007f, 0x00000017, FORM_AUIPC, ALWAYS },
-	{ 0x0000607f, 0x00002003, FORM_LOAD, ALWAYS }, /* LW and LD */
+	{ 0x0000607f, 0x00002003, FORM_LOAD, ALWAYS },	/* LW and LD */
+	{ 0x0000607f, 0x00002023, FORM_STORE, ALWAYS }, /* SW and SD */
 	{ 0x0000005f, 0x0000000b, FORM_CUSTOM, ALWAYS },
 	{ 0x0000005f, 0x0000005b, FORM_CUSTOM, ALWAYS },
 	{ 0x0000001f, 0x0000001f, FORM_CUSTOM, ALWAYS }, /* longer than 32 bits */
@@ -119,6 +123,11 @@ static u32 rd(u32 word)
 static u32 rs1(u32 word)
 {
 	return bits(word, 19, 15);
+}
+
+static u32 rs2(u32 word)
+{
+	return bits(word, 24, 20);
 }
 
 static s32 immediate(struct encoding encoding)
@@ -257,6 +266,25 @@ bool riscv_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 addre
 
 	*slot = wrap_address(mode, address + immediate(page) + immediate(load));
 	return page.form == FORM_AUIPC && load.form == FORM_LOAD && rs1(load.word) == rd(page.word);
+}
+
+bool riscv_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry)
+{
+	const u64 wanted = BIT(REGISTER_RA) | BIT(REGISTER_SP);
+	size_t at = entry;
+	u64 saved = 0;
+
+	for (int i = 0; i < MAX_SETJMP_LENGTH && at < size; i++) {
+		struct encoding encoding = fetch(mode, bytes + at, size - at);
+		struct instruction insn = riscv_decode(mode, bytes + at, size - at, 0);
+
+		if (insn.kind != BRANCH_NONE && insn.kind != BRANCH_JUMP)
+			break;
+		if (encoding.form == FORM_STORE && rs1(encoding.word) == REGISTER_A0)
+			saved |= BIT(rs2(encoding.word));
+		at += insn.length + (insn.kind == BRANCH_JUMP ? insn.displacement : 0);
+	}
+	return (saved & wanted) == wanted;
 }
 
 bool riscv_parse_isa(const char *name, u64 *xlen, bool *zcm)

@@ -6,8 +6,6 @@
 #include "isa/x86.h"
 
 #define OPCODE_MOV_TO_CR 0x22
-/* In instructions, and with room to spare: glibc's setjmp() takes 20. */
-#define MAX_SETJMP_LENGTH 32
 
 /* Branches that are younger than Zydis 4.0. */
 static const struct recent_branch {

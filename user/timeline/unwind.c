@@ -203,16 +203,15 @@ static bool is_long_jump(struct stacks *stacks, struct call_stack *stack, u32 fr
 }
 
 /* Within a file without symbols. One that fits nothing known leaves the stack as it is. */
-static void take_unnamed_long_jump(struct stacks *stacks, struct call_stack *stack, u32 to)
+static bool take_unnamed_long_jump(struct stacks *stacks, struct call_stack *stack, u32 to)
 {
 	struct place place = place_of(stacks, to);
 	u64 key[] = { (size_t)place.symbol, place.offset };
 	bool follows_setjmp = table_get(&stacks->landings, key, sizeof(key));
 
-	if ((!follows_setjmp && catch_exception(stacks, stack, to)) || come_back(stacks, stack, to))
-		return;
 	if (follows_setjmp)
-		unwind_to_setjmp(stacks, stack, to);
+		return come_back(stacks, stack, to) || unwind_to_setjmp(stacks, stack, to);
+	return catch_exception(stacks, stack, to) || come_back(stacks, stack, to);
 }
 
 static void take_jump(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to,
@@ -265,6 +264,18 @@ static void take_stray_return(struct stacks *stacks, struct call_stack *stack, u
 	}
 }
 
+/* Within a file without symbols, and not to its call. So RISC-V's long jumps end, too. */
+static void take_unnamed_return(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
+{
+	if (take_unnamed_long_jump(stacks, stack, to))
+		return;
+	/* Having saved its caller as setjmp() does, it begins a coroutine. */
+	if (top_frame(stack)->function->role == ROLE_SETJMP)
+		take_tail_call(stacks, stack, to);
+	else
+		take_stray_return(stacks, stack, from, to);
+}
+
 static void take_return(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
 	const struct frame *frame = &stack->frames.items[depth_of_caller(stack)];
@@ -279,6 +290,9 @@ static void take_return(struct stacks *stacks, struct call_stack *stack, u32 fro
 		return_from(stacks, stack, frame);
 	} else if (is_retpoline && (is_entry(place_of(stacks, to)) || frame->call)) {
 		take_jump(stacks, stack, from, to, true);
+	} else if (frame->call && !place_of(stacks, to).named &&
+		   !leaves_symbol(&stacks->functions.names, from, to)) {
+		take_unnamed_return(stacks, stack, from, to);
 	} else if (is_entry(place_of(stacks, to)) || !come_back(stacks, stack, to)) {
 		take_stray_return(stacks, stack, from, to);
 	}
