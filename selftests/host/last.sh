@@ -78,7 +78,7 @@ test_logs_that_hold_no_trace() {
 	expect_match err "no line 'PT DUMP START' or 'PT DUMP END' of this dump is intact"
 	truncate -s 257M log
 	expect_status 1 spt decode --log log
-	expect_match err 'log is over 256 MiB'
+	expect_match err 'log is over the limit of 256 MiB'
 	expect_status 1 spt decode --log "$LOG"
 	expect_match err "where 'spt start' keeps the kernel's code.*--vmlinux"
 	expect_status 2 spt decode --dump 1

@@ -71,6 +71,7 @@ static bool changes_suffice(const struct model *model, const struct model *known
 	return true;
 }
 
+/* NOLINTBEGIN(bugprone-suspicious-semicolon): ASSERT ends in a loop with an optional body */
 TEST(a_change_to_one_copy_leaves_the_others)
 {
 	struct model models[NR_SPACES] = {};
@@ -90,5 +91,7 @@ TEST(a_change_to_one_copy_leaves_the_others)
 	for (int i = 0; i < NR_SPACES; i++)
 		space_free(&models[i].space);
 }
+
+/* NOLINTEND(bugprone-suspicious-semicolon) */
 
 TEST_HARNESS_MAIN

@@ -7,8 +7,27 @@
 static void *checked(void *memory)
 {
 	if (!memory)
-		die("out of memory");
+		die("out of memory; " MORE_MEMORY);
 	return memory;
+}
+
+/* These take the place of libiberty's, also for its own functions. */
+void *xmalloc(size_t size);
+void *xrealloc(void *old, size_t size);
+
+void *xmalloc(size_t size)
+{
+	return xreallocarray(NULL, size, 1);
+}
+
+void *xrealloc(void *old, size_t size)
+{
+	return xreallocarray(old, size, 1);
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+	return checked(calloc(count ?: 1, size ?: 1));
 }
 
 void xappendf(char **text, const char *format, ...)

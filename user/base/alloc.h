@@ -10,10 +10,11 @@
 
 #include "base/util.h"
 
+#define MORE_MEMORY "raise 'ulimit -v', or use a machine with more"
+
 #define __never_null __attribute__((returns_nonnull))
 
 /* From libiberty, whose own header clashes with glibc's and with ours. */
-void *xcalloc(size_t count, size_t size) __never_null;
 char *xstrdup(const char *text) __never_null;
 void *xmemdup(const void *bytes, size_t size, size_t allocated_size) __never_null;
 
@@ -21,6 +22,7 @@ char *xvasprintf(const char *format, va_list arguments) __printf(1, 0) __never_n
 char *xasprintf(const char *format, ...) __printf(1, 2) __never_null;
 /* Lengthens *@text, which may be NULL. For short lists in messages. */
 void xappendf(char **text, const char *format, ...) __printf(2, 3);
+void *xcalloc(size_t count, size_t size) __never_null;
 void *xreallocarray(void *old, size_t count, size_t size) __never_null;
 /* Zeroed memory that never moves, and costs only as it is touched. */
 void *xreserve(size_t size) __never_null;

@@ -37,6 +37,13 @@ int map_file(int directory, const char *path, int flags, struct mapped_file *fil
 	return fd < 0 ? -1 : map_fd(fd, file);
 }
 
+const char *map_remedy(const char *otherwise)
+{
+	if (errno != ENOMEM)
+		return otherwise;
+	return "every stream and file of code is mapped whole, so raise 'ulimit -v' or the sysctl vm.max_map_count";
+}
+
 int open_regular(const char *path, int flags)
 {
 	__autoclose int handle = open(path, O_PATH | O_CLOEXEC | flags);

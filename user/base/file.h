@@ -14,6 +14,8 @@ struct mapped_file {
 int map_fd(int fd, struct mapped_file *file);
 /* Takes openat()'s arguments; @flags come on top of O_RDONLY. */
 int map_file(int directory, const char *path, int flags, struct mapped_file *file);
+/* The remedy if errno says that there was no room for the mapping, or else @otherwise. */
+const char *map_remedy(const char *otherwise);
 /* Opens for reading, and nothing else than a regular file: a device or a FIFO would notice. */
 int open_regular(const char *path, int flags);
 void unmap_file(struct mapped_file *file);

@@ -113,6 +113,15 @@ char *trim(char *text)
 	return text;
 }
 
+char *next_word(char **line)
+{
+	char *word = *line + strspn(*line, " \t"), *end = word + strcspn(word, " \t");
+
+	*line = end + !!*end;
+	*end = '\0';
+	return word;
+}
+
 bool has_prefix(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));

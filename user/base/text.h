@@ -21,6 +21,9 @@ bool parse_cpu_list(const char *text, cpu_set_t *cpus);
 /* Trims spaces and line ends from both ends, and a byte-order mark from the start. */
 char *trim(char *text);
 
+/* Takes the first word of *@line, after any spaces and tabs. Empty at the end of the line. */
+char *next_word(char **line);
+
 bool has_prefix(const char *text, const char *prefix);
 bool has_suffix(const char *text, const char *suffix);
 

@@ -62,7 +62,8 @@ int capture_read_raw(struct capture *capture, const char *path, const char *prot
 	stream->info.file = path;
 	stream->info.protocol = protocol;
 	if (map_file(AT_FDCWD, path, 0, &stream->bytes))
-		return fail("%s: %m; a raw stream must be a readable, regular file", path);
+		return fail("%s: %m; %s", path,
+			    map_remedy("a raw stream must be a readable, regular file"));
 	return 0;
 }
 

@@ -45,9 +45,11 @@ static int add_event(struct ftrace_events *events, const struct lines *lines, ch
 	struct ftrace_event event = {};
 	__autofree char *fault = record_parse(line, &ftrace_event_format, &event);
 
-	if (fault || event.cpu >= CPU_SETSIZE)
+	if (!fault && event.cpu >= CPU_SETSIZE)
+		fault = xasprintf("there is no such CPU: the limit is %d", CPU_SETSIZE - 1);
+	if (fault)
 		return fail("%s:%zu: %s; mend or delete that line", lines->name, lines->number,
-			    fault ?: "there is no such CPU");
+			    fault);
 	event.comm = tame(event.comm, MAX_COMM);
 	event.name = tame(event.name, MAX_FTRACE_NAME);
 	event.text = tame(event.text, MAX_FTRACE_TEXT);

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
+#include "base/lines.h"
 #include "base/text.h"
 #include "capture/kallsyms.h"
 
@@ -21,16 +23,16 @@ static int order_symbols(const void *left, const void *right)
 /* "ADDRESS TYPE NAME", then perhaps a tab and "[OWNER]". Data is left without a name. */
 static struct kernel_symbol parse_symbol(struct kernel_symbols *symbols, char *line)
 {
-	struct kernel_symbol symbol = { .address = strtoull(strsep(&line, " "), NULL, 16) };
-	const char *type = strsep(&line, " ");
-	const char *name = strsep(&line, "\t ");
+	struct kernel_symbol symbol = { .address = strtoull(next_word(&line), NULL, 16) };
+	const char *type = next_word(&line);
+	const char *name = next_word(&line);
 
 	strsep(&line, "[");
 	symbol.owner = strsep(&line, "]") ?: "";
-	if (name && strpbrk(type, "tTwW")) {
+	if (*name && strpbrk(type, "tTwW")) {
 		symbol.name = name;
 		symbol.global = *type != 't';
-	} else if (name && !*symbol.owner && !strcmp(name, "pack_list")) {
+	} else if (!*symbol.owner && !strcmp(name, "pack_list")) {
 		symbols->bpf_packs = symbol.address;
 	}
 	return symbol;
@@ -79,13 +81,12 @@ static void keep_live_code(struct kernel_symbols *symbols)
 
 void kernel_symbols_parse(struct kernel_symbols *symbols, char *text)
 {
-	*symbols = (struct kernel_symbols){ .text = text };
-	while (text && *text) {
-		char *line = trim(strsep(&text, "\n"));
+	struct lines lines = { .rest = text };
 
-		if (*line && !is_assemblers_label(line))
+	*symbols = (struct kernel_symbols){ .text = text };
+	for (char *line; (line = lines_next(&lines));)
+		if (!is_assemblers_label(line))
 			*vec_push(&symbols->code) = parse_symbol(symbols, line);
-	}
 	vec_sort(&symbols->code, order_symbols);
 	measure(symbols);
 	keep_live_code(symbols);
@@ -93,19 +94,19 @@ void kernel_symbols_parse(struct kernel_symbols *symbols, char *text)
 
 char *kernel_symbols_read(struct kernel_symbols *symbols, const char *path)
 {
-	__autofclose FILE *file = fopen(path, "re");
+	__autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
 	bool is_own = !strcmp(path, KALLSYMS_PATH);
-	char *text = NULL;
-	size_t size = 0;
+	struct lines lines;
+	char *fault;
 
 	*symbols = (struct kernel_symbols){};
-	if (!file || getdelim(&text, &size, '\0', file) < 0) {
-		symbols->text = text;
-		return xasprintf("cannot read %s: %s; %s", path,
-				 file && feof(file) ? "it is empty" : strerror(errno),
+	if (fd < 0)
+		return xasprintf("cannot read %s: %m; %s", path,
 				 is_own ? "it takes a kernel with CONFIG_KALLSYMS" : COPY_AS_ROOT);
-	}
-	kernel_symbols_parse(symbols, text);
+	fault = lines_read(&lines, path, fd, MAX_TEXT_FILE_SIZE);
+	if (fault)
+		return fault;
+	kernel_symbols_parse(symbols, lines.text);
 	if (symbols->code.count)
 		return NULL;
 	if (!is_own)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Reads a capture directory. It may come from anyone, so no name in it may lead outside. */
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
@@ -106,11 +107,12 @@ static int add_stream(struct reader *reader, const struct stream_info *info)
 	stream = capture_new_stream(reader->capture, full_name(reader, info->file));
 	stream->info = *info;
 	*known = (void *)reader->capture->streams.count;
-	if (map_file(reader->directory, info->file, O_NOFOLLOW, &stream->bytes)) {
-		notice("error: cannot read %s: %m; " RECORD_AGAIN, stream->name);
-		reader->capture->damaged = true;
-	}
-	return 0;
+	if (!map_file(reader->directory, info->file, O_NOFOLLOW, &stream->bytes))
+		return 0;
+	notice("error: cannot read %s: %m; %s", stream->name, map_remedy(RECORD_AGAIN));
+	reader->capture->damaged = true;
+	/* The later streams would fare no better. */
+	return errno == ENOMEM ? -1 : 0;
 }
 
 static void check_size(struct reader *reader, struct stream *stream, u64 size)

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/lines.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "crash/console.h"
@@ -9,6 +10,9 @@
 #define CRC_DIGITS 8
 /* The kernel cuts longer lines. */
 #define MAX_LINE 1024
+/* How far a line may reach, with its checksum. */
+#define LOOKAHEAD   (MAX_LINE + CRC_DIGITS + 2)
+#define WINDOW_SIZE (32 * LOOKAHEAD)
 
 static const char base64_digits[] =
 	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -19,8 +23,9 @@ unsigned int xcrc32(const unsigned char *bytes, int size, unsigned int initial);
 struct parser {
 	struct console *console;
 	/* Without line ends and zeroes, which terminals, serial lines and UTF-16 put anywhere. */
-	VEC(char) text;
-	VEC(u32) line_ends;
+	char window[WINDOW_SIZE + 1];
+	u32 line_numbers[WINDOW_SIZE]; /* of each byte there */
+	size_t size;
 	struct table dumps; /* by ID */
 	struct table cpus;  /* by ID and number */
 };
@@ -33,30 +38,9 @@ struct record {
 	size_t size;
 };
 
-static int read_text(struct parser *parser, FILE *file, const char *name)
-{
-	struct stat status;
-	bool too_large = !fstat(fileno(file), &status) && (u64)status.st_size > MAX_CONSOLE_SIZE;
-	int byte, previous = 0;
-
-	for (size_t count = 1; !too_large && (byte = getc_unlocked(file)) != EOF; count++) {
-		too_large = count > MAX_CONSOLE_SIZE;
-		if (byte == '\r' || (byte == '\n' && previous != '\r'))
-			*vec_push(&parser->line_ends) = parser->text.count;
-		else if (byte && byte != '\n')
-			*vec_push(&parser->text) = (char)byte;
-		previous = byte ?: previous;
-	}
-	*vec_push(&parser->text) = '\0';
-	if (too_large)
-		return fail("%s is over %llu MiB; keep only the part with the crash, as with tail",
-			    name, MAX_CONSOLE_SIZE / MIB);
-	return ferror(file) ? fail("cannot read %s: %m", name) : 0;
-}
-
 static size_t line_of(const struct parser *parser, const char *at)
 {
-	return 1 + vec_partition_point(&parser->line_ends, end, *end <= at - parser->text.items);
+	return parser->line_numbers[at - parser->window];
 }
 
 static bool decode_base64(const char *text, struct record *record)
@@ -174,6 +158,50 @@ static void try_line(struct parser *parser, const char *start, const char *openi
 		console->first_damaged = line_of(parser, start);
 }
 
+/* Takes the lines that begin in the window, but for its last @kept bytes, which move to its start. */
+static void scan_window(struct parser *parser, size_t kept)
+{
+	size_t done = parser->size - kept;
+	const char *at = parser->window, *end = at + done;
+
+	parser->window[parser->size] = '\0';
+	for (; (at = strpbrk(at, "<P")) && at < end; at++) {
+		try_line(parser, at, SIMPLE_PT_LOG_DATA, false);
+		try_line(parser, at, SIMPLE_PT_LOG_START, true);
+		try_line(parser, at, SIMPLE_PT_LOG_END, true);
+	}
+	memmove(parser->window, end, kept);
+	memmove(parser->line_numbers, parser->line_numbers + done, kept * sizeof(u32));
+	parser->size = kept;
+}
+
+static int scan_file(struct parser *parser, FILE *file, const char *name)
+{
+	struct stat status;
+	bool too_large = !fstat(fileno(file), &status) && (u64)status.st_size > MAX_TEXT_FILE_SIZE;
+	int byte, previous = 0;
+	u32 line = 1;
+
+	for (size_t count = 1; !too_large && (byte = getc_unlocked(file)) != EOF; count++) {
+		too_large = count > MAX_TEXT_FILE_SIZE;
+		if (byte == '\r' || byte == '\n') {
+			line += byte == '\r' || previous != '\r';
+		} else if (byte) {
+			parser->line_numbers[parser->size] = line;
+			parser->window[parser->size++] = (char)byte;
+			if (parser->size == WINDOW_SIZE)
+				scan_window(parser, LOOKAHEAD);
+		}
+		previous = byte ?: previous;
+	}
+	scan_window(parser, 0);
+	if (too_large)
+		return fail(
+			"%s is over the limit of %llu MiB; keep only the part with the crash, as with tail",
+			name, MAX_TEXT_FILE_SIZE / MIB);
+	return ferror(file) ? fail("cannot read %s: %m", name) : 0;
+}
+
 static int order_cpus(const void *left, const void *right)
 {
 	const struct console_cpu *const *a = left, *const *b = right;
@@ -194,19 +222,12 @@ int console_read(struct console *console, FILE *file, const char *name)
 	int error;
 
 	*console = (struct console){};
-	error = read_text(&parser, file, name);
-	for (const char *at = parser.text.items; !error && (at = strpbrk(at, "<P")); at++) {
-		try_line(&parser, at, SIMPLE_PT_LOG_DATA, false);
-		try_line(&parser, at, SIMPLE_PT_LOG_START, true);
-		try_line(&parser, at, SIMPLE_PT_LOG_END, true);
-	}
+	error = scan_file(&parser, file, name);
 	vec_for_each(dump, &console->dumps) {
 		vec_sort(&(*dump)->cpus, order_cpus);
 		vec_for_each(cpu, &(*dump)->cpus)
 			vec_sort(&(*cpu)->pieces, order_pieces);
 	}
-	vec_free(&parser.text);
-	vec_free(&parser.line_ends);
 	table_free(&parser.dumps, NULL);
 	table_free(&parser.cpus, NULL);
 	return error;

@@ -8,8 +8,6 @@
 #include "simple-pt-crash.h"
 #include "simple-pt.h"
 
-#define MAX_CONSOLE_SIZE (256 * MIB)
-
 struct console_piece {
 	u64 position;
 	u8 size;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Builds an image by replaying the sideband. */
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -16,6 +17,8 @@ static struct code_file *open_file(struct image *image, int directory, const cha
 
 	if (!*file)
 		*file = code_file_open(directory, location, flags, path);
+	if (!*file && errno == ENOMEM)
+		die("cannot read %s: %m; %s", path, map_remedy(NULL));
 	return *file;
 }
 

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Takes the place of base/message.c and of libiberty's allocators, which print and exit. */
+/* Takes the place of base/message.c, which prints and exits. */
 #include <errno.h>
 #include <limits.h>
 #include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "library/runtime.h"
@@ -17,10 +18,6 @@
 /* Not allocated: running out of memory is reported here too. */
 static __thread char error[PATH_MAX], warnings[PATH_MAX];
 static __thread jmp_buf way_out;
-
-/* For libiberty's other functions. */
-void *xmalloc(size_t size);
-void *xrealloc(void *old, size_t size);
 
 const char *spt_error(void)
 {
@@ -74,23 +71,4 @@ int run_quietly(int (*function)(void *argument), void *argument)
 {
 	*error = *warnings = '\0';
 	return clean_up_quietly(function, argument);
-}
-
-void *xrealloc(void *old, size_t size)
-{
-	return xreallocarray(old, size, 1);
-}
-
-void *xmalloc(size_t size)
-{
-	return xrealloc(NULL, size);
-}
-
-void *xcalloc(size_t count, size_t size)
-{
-	void *memory = calloc(count ?: 1, size ?: 1);
-
-	if (!memory)
-		die("out of memory");
-	return memory;
 }

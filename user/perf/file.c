@@ -108,11 +108,11 @@ static int read_events(struct perf_file *file, const struct perf_file_header *he
 	size_t attr_size = header->attr_size - sizeof(struct perf_section), ids_size = 0;
 
 	if (header->attr_size < PERF_ATTR_SIZE_VER0 + sizeof(struct perf_section) ||
-	    attrs.left < header->attr_size || attrs.left / header->attr_size > MAX_EVENTS)
+	    attrs.left < header->attr_size)
 		return fail(
 			"%s: its list of events, at offset %llu, is damaged; " PERF_RECORD_AGAIN,
 			file->name, header->attrs.offset);
-	while (attrs.left >= header->attr_size) {
+	while (attrs.left >= header->attr_size && file->events.count <= MAX_EVENTS) {
 		const void *attr = cursor_take(&attrs, 1, attr_size);
 		struct cursor ids = cursor_at(file, take_section(&attrs));
 
@@ -237,7 +237,7 @@ int perf_file_open(struct perf_file *file, int fd, const char *name)
 	if (!map_fd(fd, &file->bytes))
 		return read_header(file);
 	if (errno != EINVAL)
-		return fail("cannot read %s: %m", name);
+		return fail("cannot read %s: %m; %s", name, map_remedy("name a file or a pipe"));
 	return spool(file, fd) ?: read_header(file);
 }
 
@@ -267,7 +267,7 @@ static void learn_event(struct perf_file *file, struct cursor body)
 	cursor_u32(&start);
 	size = cursor_u32(&start) ?: PERF_ATTR_SIZE_VER0;
 	attr = cursor_take(&body, size, 1);
-	if (attr && file->events.count < MAX_EVENTS)
+	if (attr && file->events.count <= MAX_EVENTS)
 		add_event(file, attr, size, body);
 }
 
@@ -302,6 +302,16 @@ void perf_file_learn(struct perf_file *file, const struct perf_event_header *rec
 	default:
 		break;
 	}
+}
+
+int perf_file_check_events(const struct perf_file *file)
+{
+	if (!file->events.count)
+		return fail("%s lists no events; " PERF_RECORD_AGAIN, file->name);
+	if (file->events.count > MAX_EVENTS)
+		return fail("%s lists more events than the limit of %d; record fewer", file->name,
+			    MAX_EVENTS);
+	return 0;
 }
 
 void perf_file_name_events(struct perf_file *file)

@@ -14,6 +14,8 @@
 #define STDIN_NAME     "stdin"
 /* Later than any record. */
 #define END_OF_TIME BIT(62)
+/* All but samples is kept in memory, and a few compressed bytes can stand for any amount of it. */
+#define MAX_INFLATION 256
 
 struct reader {
 	struct capture *capture;
@@ -115,9 +117,15 @@ static void read_records(struct reader *reader)
 {
 	struct perf_walk *walk = perf_walk_begin(reader->file);
 	const char *name = reader->file->name;
+	u64 kept = 0;
 
-	while (perf_walk_next(walk))
+	while (perf_walk_next(walk)) {
 		take_record(reader, walk);
+		kept += walk->record->type == PERF_RECORD_SAMPLE ? 0 : walk->record->size;
+		if (kept / MAX_INFLATION > reader->file->bytes.size)
+			walk->fault =
+				"its records other than samples unpack to over 256 times its size";
+	}
 	perf_sideband_finish(&reader->sideband);
 	if (walk->nr_skipped)
 		notice("error: %s: skipped %llu record%s too short or of no listed event, the first at offset %llu; " PERF_RECORD_AGAIN,
@@ -166,8 +174,8 @@ static int read_file(struct reader *reader, const char *path, const struct perf_
 	struct perf_file *file = reader->file;
 
 	read_records(reader);
-	if (!file->events.count)
-		return fail("%s lists no events; " PERF_RECORD_AGAIN, file->name);
+	if (perf_file_check_events(file))
+		return -1;
 	if (file->features[PERF_FEATURE_DIR_FORMAT].left)
 		return fail(
 			"%s is from 'perf record --threads', whose parts spt does not read; record without it",

@@ -6,6 +6,8 @@
 #define MAX_PACKET_SIZE 9
 #define MIN_TIP_SIZE	3
 #define BITS_PER_TNT	6
+/* Room is made for the worst that a scan may meet, which is seven times its size. */
+#define MAX_SCAN_SIZE MIB
 
 const struct tip_form pt_tip_forms[8] = {
 	[PT_IP_UPDATE_16] = { BIT(16) - 1, -BIT(16), 0, 3 },
@@ -73,12 +75,15 @@ static void scan_portably(struct pt_reader *reader, const u8 *base, struct pt_cl
 void pt_scan(struct pt_reader *reader, const u8 *base, struct pt_clock *clock,
 	     struct segment *segment)
 {
-	size_t size = reader->end - reader->at;
+	const u8 *end = reader->end;
+	size_t size = min((size_t)(end - reader->at), (size_t)MAX_SCAN_SIZE);
 
+	reader->end = reader->at + size;
 	segment_reserve(segment, size * BITS_PER_TNT, size / MIN_TIP_SIZE + 1);
 #ifdef __x86_64__
 	if (cpu_is_accelerated())
 		pt_scan_avx2(reader, base, clock, segment);
 #endif
 	scan_portably(reader, base, clock, segment);
+	reader->end = end;
 }

@@ -103,8 +103,8 @@ static int add_stream(struct capture *capture, const char *prefix, u64 cpu)
 	stream->info.protocol = "pt";
 	stream->info.cpu = (s64)cpu;
 	if (map_file(AT_FDCWD, name, 0, &stream->bytes))
-		return fail("cannot read %s: %m; make it readable, or give the others with --pt",
-			    name);
+		return fail("cannot read %s: %m; %s", name,
+			    map_remedy("make it readable, or give the others with --pt"));
 	return 0;
 }
 

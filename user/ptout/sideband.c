@@ -13,16 +13,6 @@
 #define MAX_SECONDS	 U32_MAX
 #define MAX_SHOWN_FAULTS 3
 
-/* Empty at the end of the line. */
-static char *next_word(char **line)
-{
-	char *word = *line + strspn(*line, BLANKS), *end = word + strcspn(word, BLANKS);
-
-	*line = end + !!*end;
-	*end = '\0';
-	return word;
-}
-
 static bool parse_time(char *text, u64 *time)
 {
 	const char *whole = strsep(&text, ".");
@@ -169,10 +159,10 @@ static void read_cpuid(struct stream_info *settings, const char *sideband)
 	struct lines lines;
 	char *line;
 
-	if (access(path, F_OK) || lines_open(&lines, path, AT_FDCWD, path, 0))
+	if (access(path, F_OK) || lines_open_up_to(&lines, path, MAX_TEXT_FILE_SIZE))
 		return;
 	while ((line = lines_next(&lines)))
-		if (has_prefix(line, label))
+		if (!strncasecmp(line, label, strlen(label)))
 			take_ratio(settings, line + strlen(label));
 	free(lines.text);
 }
@@ -183,7 +173,7 @@ static int read_file(struct ptout_sideband *sideband, struct capture *capture, c
 	struct lines lines;
 	char *line;
 
-	if (lines_open(&lines, path, AT_FDCWD, path, 0))
+	if (lines_open_up_to(&lines, path, MAX_TEXT_FILE_SIZE))
 		return -1;
 	capture_own(capture, lines.text);
 	if (!sideband->settings.tsc_ratio_ebx && has_suffix(path, PTOUT_SIDEBAND_SUFFIX))
@@ -196,6 +186,9 @@ static int read_file(struct ptout_sideband *sideband, struct capture *capture, c
 		if (fault && bad++ < MAX_SHOWN_FAULTS)
 			notice("error: %s:%zu: %s", path, lines.number, fault);
 	}
+	if (!bad && !good)
+		notice("warning: %s is empty, so it names no code; copy it again, or give --elf",
+		       path);
 	if (bad && !good)
 		return fail(
 			"%s is not a sideband of simple-pt; name the file that sptcmd wrote, such as " PTOUT_DEFAULT_PREFIX

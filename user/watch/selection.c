@@ -7,6 +7,9 @@
 #include "base/text.h"
 #include "watch/selection.h"
 
+/* Ten times the names of all of a kernel's tracepoints. */
+#define MAX_CONFIG_SIZE MIB
+
 /* Later kernels have moved memory_failure_event to a system of its own. */
 static const char *const ras_patterns[] = { "mce:*", "ras:*", "memory_failure:*" };
 
@@ -35,7 +38,7 @@ int patterns_read(struct patterns *patterns, const char *path)
 	struct lines lines;
 	int error = 0;
 
-	if (lines_open(&lines, path, AT_FDCWD, path, 0))
+	if (lines_open_up_to(&lines, path, MAX_CONFIG_SIZE))
 		return -1;
 	for (char *line; !error && (line = lines_next(&lines));) {
 		__autofree char *place = xasprintf("%s:%zu", path, lines.number);
