@@ -4,6 +4,6 @@ build/selftests/bench/zlib: selftests/bench/zlib.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -Wall -o $@ $< -lz
 
-build/selftests/bench/forks: selftests/bench/forks.c
+build/selftests/bench/forks build/selftests/bench/jitdump: build/%: %.c
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_CFLAGS) -static -o $@ $<
