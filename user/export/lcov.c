@@ -18,6 +18,9 @@ struct lcov {
 	struct exporter exporter;
 	const struct export_options *options;
 	struct block_count *blocks;
+	/* At the end, the blocks that ran are chained by file. */
+	struct table last_blocks;
+	u32 *earlier_blocks;
 	size_t nr_lost_units;
 };
 
@@ -51,20 +54,34 @@ static int order_counts(const void *left, const void *right)
 	return compare(a->offset, b->offset);
 }
 
+static void chain_blocks(struct lcov *lcov, const struct graph *graph)
+{
+	lcov->earlier_blocks = xcalloc(graph->nr_blocks, sizeof(u32));
+	for (u32 id = 1; id < graph->nr_blocks; id++) {
+		size_t file = (size_t)image_region(graph->image, graph->blocks[id].region)->file;
+		const u64 *outcomes = lcov->blocks[id].outcomes;
+		void **last;
+
+		if (!outcomes[false] && !outcomes[true] && !outcomes[OUTCOME_UNKNOWN])
+			continue;
+		last = table_slot(&lcov->last_blocks, &file, sizeof(file));
+		lcov->earlier_blocks[id] = (size_t)*last;
+		*last = (void *)(size_t)id;
+	}
+}
+
 /* Blocks overlap wherever a branch leads into the middle of one. */
 static void gather(struct executed_code *code, const struct lcov *lcov, const struct graph *graph)
 {
 	struct instruction_count *last = NULL;
-	size_t kept = 0;
+	size_t file = (size_t)code->file, kept = 0;
 
-	for (u32 id = 1; id < graph->nr_blocks; id++) {
+	for (u32 id = (size_t)table_get(&lcov->last_blocks, &file, sizeof(file)); id;
+	     id = lcov->earlier_blocks[id]) {
 		const struct block *block = &graph->blocks[id];
-		const struct region *region = image_region(graph->image, block->region);
-		const u64 *outcomes = lcov->blocks[id].outcomes;
 
-		if (region->file == code->file &&
-		    (outcomes[false] || outcomes[true] || outcomes[OUTCOME_UNKNOWN]))
-			add_block(code, graph, block, outcomes, region->offset + block->offset);
+		add_block(code, graph, block, lcov->blocks[id].outcomes,
+			  image_region(graph->image, block->region)->offset + block->offset);
 	}
 	vec_sort(&code->counts, order_counts);
 	vec_for_each(count, &code->counts) {
@@ -181,6 +198,7 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	u64 instructions = 0;
 
 	write_comments(lcov->options->out, timeline);
+	chain_blocks(lcov, &timeline->flow.graph);
 	vec_for_each(region, &timeline->trace->image.regions) {
 		size_t key = (size_t)(*region)->file;
 		void **slot = table_slot(&written, &key, sizeof(key));
@@ -193,6 +211,8 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 		notice("left out %zu source file%s whose relative path leads nowhere from this folder, as those of the system's libraries do",
 		       lcov->nr_lost_units, plural(lcov->nr_lost_units));
 	table_free(&written, NULL);
+	table_free(&lcov->last_blocks, NULL);
+	free(lcov->earlier_blocks);
 	unreserve(lcov->blocks, MAX_BLOCKS * sizeof(*lcov->blocks));
 	free(lcov);
 	if (!timeline->totals.instructions)

@@ -22,9 +22,12 @@ void frames_grow(struct stacks *stacks, struct call_stack *stack)
 
 void frames_recount(const struct call_stack *stack, struct function *function, size_t depth)
 {
+	/* One that has never been counted has no frame anywhere. */
+	size_t first = function->stack ? stack->base : depth;
+
 	function->stack = stack;
 	function->nr_frames = 0;
-	for (size_t i = stack->base; i < depth; i++)
+	for (size_t i = first; i < depth; i++)
 		function->nr_frames += stack->frames.items[i].function == function;
 }
 
