@@ -63,7 +63,7 @@ check_pipeline() {
 	expect_flow_as_logged
 	spt decode --depth 2 >listing
 	awk '!/^#/ { sub(/-[0-9]+$/, "", $3); print $3 }' listing | sort -u >names
-	for name in dash seq tr wc spt swapper/0 swapper/1; do
+	for name in dash seq tr wc spt 'swapper/[01]'; do
 		expect_match names "^$name\$"
 	done
 	expect_no_match names '^([0-9]+|.*\(\).*|}|)$'

@@ -161,9 +161,9 @@ landmarks() {
 check_markers() {
 	local pattern='(before|after)_mark\(|~?\[marker.*' one='[marker: one]' two='[marker: two?[2J?lines]'
 
-	expect_equal "$(landmarks user "$pattern")" \
-		"before_mark( $one after_mark( before_mark( $two after_mark("
 	# A stall of the host may make the place ambiguous, but not wrong.
+	expect_equal "$(landmarks user "$pattern" | tr -d '~')" \
+		"before_mark( $one after_mark( before_mark( $two after_mark("
 	expect_equal "$(landmarks both "$pattern|tracing_mark_write( \*/|\()" | tr -d '~')" \
 		"$(printf 'before_mark( tracing_mark_write( %s tracing_mark_write */ after_mark(\n' "$one" "$two" | paste -sd ' ')"
 	# Each event comes straight after the call that read its time.

@@ -5,9 +5,6 @@
 #include "base/text.h"
 #include "sample/plan.h"
 
-/* The sooner the reader wakes, the longer it may then be kept from running. */
-#define WAKEUPS_PER_RING 4
-
 /* At the highest rates, each word in a sample makes the kernel lose more of them. */
 static u64 common_fields(const struct sample_request *request)
 {
@@ -27,8 +24,6 @@ static struct perf_event_attr with_common_settings(struct perf_event_attr attr,
 	attr.sample_id_all = 1;
 	attr.comm_exec = 1;
 	attr.read_format = PERF_FORMAT_LOST;
-	attr.watermark = 1;
-	attr.wakeup_watermark = request->ring_size / WAKEUPS_PER_RING;
 	attr.disabled = 1;
 	attr.inherit = !request->everyone;
 	attr.enable_on_exec = !request->everyone && !request->pid;
