@@ -38,7 +38,7 @@ install-pkgconfig:
 
 # The module's source, for "dkms install spt/VERSION".
 install-dkms:
-	find Kbuild include/simple-pt.h kernel -type f ! -name '*.mk' -exec \
+	find Kbuild include/simple-pt*.h kernel -type f ! -name '*.mk' -exec \
 		install -D -m 644 {} "$(DESTDIR)$(DKMS_DIR)/{}" \;
 	sed 's/@VERSION@/$(VERSION)/' $(PACKAGING)/dkms.conf >"$(DESTDIR)$(DKMS_DIR)/dkms.conf"
 

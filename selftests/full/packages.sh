@@ -46,6 +46,14 @@ test_installed_from_a_clone() {
 	expect_match calls ' readdir(64)?\(\)'
 }
 
+test_modules_install() {
+	local kdir
+
+	kdir=$("$TOP/scripts/vm" --print-kdir)
+	make -sC "$TOP" -j"$(nproc)" modules_install KDIR="$kdir" MODULE_DIR="$PWD/module" DESTDIR="$PWD/root"
+	expect_equal "$(/sbin/modinfo -F name root/lib/modules/"${kdir##*linux-headers-}"/*/simple-pt.ko*)" simple_pt
+}
+
 # In the guest, whose /usr and /lib/modules are the host's, and read-only.
 # shellcheck disable=SC2016
 DKMS_STEPS='

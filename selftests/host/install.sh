@@ -80,6 +80,20 @@ test_library_through_pkg_config() {
 	expect_equal "spt $(pkg-config --modversion spt)" "$(spt --version)"
 }
 
+# selftests/full/packages.sh has DKMS build it.
+test_module_source_has_its_headers() {
+	local header
+
+	prefix=$PWD
+	make_in install-dkms
+	cd src/spt-*
+	grep -rhoP '^#include "\K[^"]*' kernel | grep -vx compat/features.h | sort -u >headers
+	expect_match headers '^simple-pt\.h$'
+	while read -r header; do
+		[[ $(find include kernel -path "*/${header#../}") ]] || fail "$header is missing"
+	done <headers
+}
+
 test_uninstall() {
 	use_installation
 	cp -a "$prefix" copy
