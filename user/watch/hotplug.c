@@ -2,54 +2,69 @@
 #include <errno.h>
 #include <linux/netlink.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/timerfd.h>
 
 #include "base/alloc.h"
 #include "base/message.h"
 #include "base/text.h"
+#include "perf/target.h"
+#include "perf/tracepoints.h"
 #include "watch/hotplug.h"
 
 #define KERNEL_UEVENTS 1
 #define CPU_DEVICE     "@/devices/system/cpu/cpu"
 
-/* A timer that never expires, but is cancelled when the wall clock jumps, as at a resume. */
-static int await_clock_change(int timer)
+/* The CPU that stayed online tells of each that it brings back, while programs are still frozen. */
+static int await_resumes(struct perf_rings *rings)
 {
-	struct itimerspec never = { .it_value.tv_sec = (time_t)(U64_MAX / 2 / NSEC_PER_SEC) };
+	__cleanup(tracepoints_free) struct tracepoints found = {};
+	__cleanup(perf_target_free) struct perf_target cpus = {};
+	struct perf_event event = {
+		.name = "power:suspend_resume",
+		.attr = { .type = PERF_TYPE_TRACEPOINT,
+			  .sample_period = 1,
+			  .sample_type = PERF_SAMPLE_TIME,
+			  .sample_id_all = 1,
+			  .wakeup_events = 1 },
+	};
+	int error = tracepoints_add(&found, event.name);
 
-	return timerfd_settime(timer, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never, NULL);
+	if (error <= 0)
+		return error ?: fail("cannot follow suspends: the kernel has no %s", event.name);
+	event.attr.config = found.list.items[0].id;
+	rings->ring_size = getpagesize();
+	error = perf_target_init(&cpus, PERF_ANY, NULL) ?:
+							  perf_target_open(&cpus, &event, 0, rings);
+	vec_free(&event.ids);
+	vec_for_each(descriptor, &rings->descriptors)
+		if (ioctl(descriptor->fd, PERF_EVENT_IOC_SET_FILTER, "action == \"CPU_ON\""))
+			return fail("cannot follow suspends: %m");
+	return error;
 }
 
 int hotplug_open(struct hotplug *hotplug)
 {
 	struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = KERNEL_UEVENTS };
 
-	hotplug->clock_changes = timerfd_create(CLOCK_REALTIME, TFD_NONBLOCK | TFD_CLOEXEC);
 	hotplug->uevents = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
 				  NETLINK_KOBJECT_UEVENT);
 	if (hotplug->uevents < 0 ||
-	    bind(hotplug->uevents, (const struct sockaddr *)&address, sizeof(address)) ||
-	    await_clock_change(hotplug->clock_changes))
+	    bind(hotplug->uevents, (const struct sockaddr *)&address, sizeof(address)))
 		return fail("cannot follow CPU hotplug: %m");
-	return 0;
+	return await_resumes(&hotplug->resumes);
 }
 
 void hotplug_close(struct hotplug *hotplug)
 {
 	close_indirect(&hotplug->uevents);
-	close_indirect(&hotplug->clock_changes);
+	perf_rings_close(&hotplug->resumes);
 }
 
-/* The clocks need not show a short sleep, so any jump counts. */
-static bool may_have_resumed(struct hotplug *hotplug)
+static void note_resume(void *changed, const struct perf_source *source,
+			const struct perf_event_header *record)
 {
-	u64 expiries;
-
-	if (read(hotplug->clock_changes, &expiries, sizeof(expiries)) >= 0 || errno != ECANCELED)
-		return false;
-	await_clock_change(hotplug->clock_changes);
-	return true;
+	memset(changed, 0xff, sizeof(cpu_set_t));
 }
 
 /* A message begins with "ACTION@DEVICE". Returns false if some were lost. */
@@ -69,9 +84,9 @@ static bool read_uevents(int socket, cpu_set_t *changed)
 cpu_set_t hotplug_read(struct hotplug *hotplug)
 {
 	cpu_set_t changed = {};
-	bool resumed = may_have_resumed(hotplug);
 
-	if (!read_uevents(hotplug->uevents, &changed) || resumed)
+	perf_rings_drain(&hotplug->resumes, note_resume, &changed);
+	if (!read_uevents(hotplug->uevents, &changed))
 		memset(&changed, 0xff, sizeof(changed));
 	return changed;
 }

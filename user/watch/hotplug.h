@@ -8,12 +8,12 @@
 
 #include <sched.h>
 
-#include "base/util.h"
+#include "perf/rings.h"
 
 struct hotplug {
-	/* Call hotplug_read() when either is readable. */
+	/* Call hotplug_read() when the one, or the other's poller, is readable. */
 	int uevents;
-	int clock_changes;
+	struct perf_rings resumes;
 };
 
 /* Says why it fails. Close it either way. */

@@ -234,21 +234,21 @@ static bool step(struct watcher *watcher)
 		RINGS,
 		SIGNALS,
 		UEVENTS,
-		CLOCK,
+		RESUMES,
 		RECORDER
 	};
 	struct pollfd files[] = {
 		[RINGS] = { watcher->rings.poller, POLLIN, 0 },
 		[SIGNALS] = { watcher->signals, POLLIN, 0 },
 		[UEVENTS] = { watcher->hotplug.uevents, POLLIN, 0 },
-		[CLOCK] = { watcher->hotplug.clock_changes, POLLIN, 0 },
+		[RESUMES] = { watcher->hotplug.resumes.poller, POLLIN, 0 },
 		[RECORDER] = { watcher->recorder.pid ? watcher->recorder.line : -1, POLLIN, 0 },
 	};
 	struct signalfd_siginfo signal;
 
 	poll(files, ARRAY_SIZE(files), -1);
 	drain(watcher);
-	if (files[UEVENTS].revents || files[CLOCK].revents)
+	if (files[UEVENTS].revents || files[RESUMES].revents)
 		follow_cpus(watcher);
 	if (files[RECORDER].revents) {
 		stop_recorder(watcher);
