@@ -46,6 +46,11 @@ each() {
 	make_capture "$1" "for (i = 1; i <= n; i++) { $2 }" "${3:-}"
 }
 
+# repeat_file COUNT FILE
+repeat_file() {
+	seq "$1" | sed "s|.*|$2|" | xargs cat
+}
+
 sized_calls() {
 	each "$1" 'call(LEAVES + i % 100)'
 }
@@ -64,8 +69,27 @@ sized_depth() {
 		for (i = 0; i < 10; i++) call(LEAVES)'
 }
 
+# Each return that goes astray leaves one more function on the stack.
+sized_strays() {
+	make_capture "$1" 'for (i = 0; i < 10; i++) call(LEAVES)
+		for (i = 0; i < n; i++) { go(HANDLE); go(LEAVES + i) }' "$1"
+}
+
 sized_gaps() {
 	each "$1" 'call(LEAVES); print "ovf"; printf "fup %x\n", MAIN; go(ELSEWHERE + i); sync(MAIN)'
+}
+
+# The stream is in pieces, and each has its own pair of clocks.
+sized_pieces() {
+	local size
+
+	sized_calls 3
+	size=$(wc -c <spt.data/cpu0.trace)
+	repeat_file "$1" spt.data/cpu0.trace >trace
+	mv trace spt.data/cpu0.trace
+	describe "$1" 'for (i = 1; i < n; i++)
+		printf "break file=cpu0.trace offset=%d cause=overrun\nclock file=cpu0.trace trace=%d sideband=%d\n",
+			i * '"$size"', i, i' >>spt.data/manifest
 }
 
 sized_streams() {
@@ -73,8 +97,7 @@ sized_streams() {
 
 	each 10 'call(LEAVES + i)'
 	size=$(wc -c <spt.data/cpu0.trace)
-	awk -v n="$1" 'BEGIN { while (n--) print "spt.data/cpu0.trace" }' | xargs cat |
-		split -b "$size" -da6 - spt.data/
+	repeat_file "$1" spt.data/cpu0.trace | split -b "$size" -da6 - spt.data/
 	describe "$1" 'print "spt-capture version=1 clock_hz=1000000000"
 		for (i = 0; i < n; i++) {
 			printf "stream file=%06d protocol=pt cpu=-1 pid=1 tid=%d mtc_freq=-1\n", i, i + 2

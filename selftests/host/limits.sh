@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 #
 # The rows of Documentation/limits.md, under a cap on memory and on time. Those that need the
-# module are in ../guest/, and the emulator's in emulator-process.sh.
+# module are left to ../guest/, and the emulator's to emulator-process.sh.
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/sized.sh
@@ -17,6 +17,11 @@ MIB=$((1 << 20))
 # repeat COUNT OCTAL-BYTE
 repeat() {
 	head -c "$1" /dev/zero | tr '\0' "\\$2"
+}
+
+# make_branches COUNT: in "code", each is a conditional jump to the next.
+make_branches() {
+	head -n "$1" < <(yes) | tr 'y\n' '\164\0' >code
 }
 
 # branches ADDRESS COUNT: a trace in which six times so many branches are not taken.
@@ -41,7 +46,8 @@ test_size_of_a_text_file() {
 test_text_without_end() {
 	sized_calls 1
 	capped 64 1 '/dev/stdin is over the limit of 256 MiB' stat --log - < <(yes '')
-	capped 400 1 '/dev/stdin is over the limit of 256 MiB' stat --kallsyms /dev/stdin < <(yes)
+	[[ -z ${SPT_FULL:-} ]] ||
+		capped 400 1 '/dev/stdin is over the limit of 256 MiB' stat --kallsyms /dev/stdin < <(yes)
 	capped 64 1 '/dev/zero is not text: byte 0 is zero' stat --kallsyms /dev/zero
 	capped 64 1 '/dev/zero: it is not a regular file; save' watch --config /dev/zero
 	capped 64 1 'stdin is not perf.data; pipe in' stat - < <(yes)
@@ -131,13 +137,13 @@ test_compressed_perf_data() {
 }
 
 test_distance_between_sync_points() {
-	sized_calls 1
-	mv spt.data/cpu0.trace trace
+	make_branches 7
+	branches 0x1000 1 >trace
 	truncate -s 128M trace
-	capped 1024 0 'with 0 gaps' stat -j1 --pt trace --elf program
+	capped 1024 0 'with 0 gaps' stat -j1 --pt trace --raw code@1000
 	truncate -s 129M trace
 	capped 1024 1 'trace, offset 0x8000000.*no PSB comes for 128 MiB; 1.0 MB lost' \
-		stat -j1 --strict --pt trace --elf program
+		stat -j1 --strict --pt trace --raw code@1000
 }
 
 test_ntrace_repeats() {
@@ -155,8 +161,7 @@ test_ntrace_repeats() {
 }
 
 test_basic_blocks() {
-	# Each is a conditional jump to the next.
-	head -c 9M < <(yes) | tr 'y\n' '\164\0' >code
+	make_branches 4200001
 	branches 0x1000 700000 >trace
 	capped 1024 1 'more code than the limit of 4194304 blocks; decode it in parts with --time' \
 		stat -j1 --pt trace --raw code@1000
@@ -287,5 +292,8 @@ test_options_of_a_recording() {
 	capped 64 2 "-m takes .*1G, not '1025M'" watch -m 1025M
 	[[ ! -e ran ]]
 }
+
+# page.sh has the timeline's boxes too.
+[[ ${SPT_FULL:-} ]] || unset test_boxes_on_a_page
 
 run_tests

@@ -211,11 +211,6 @@ void capture_discard(struct capture_writer *writer)
 	free_writer(writer);
 }
 
-const char *capture_directory(const struct capture_writer *writer)
-{
-	return writer->absolute;
-}
-
 void capture_add_stream(struct capture_writer *writer, const struct stream_info *stream)
 {
 	capture_append(writer, stream->file, NULL, 0);

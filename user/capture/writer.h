@@ -25,9 +25,6 @@ void capture_abandon(struct capture_writer *writer);
 /* Removes PATH.partial, for a recording that never began. */
 void capture_discard(struct capture_writer *writer);
 
-/* PATH.partial, absolute. Names in it that start with a dot are scratch, removed on commit. */
-const char *capture_directory(const struct capture_writer *writer);
-
 /* Lists a stream and creates its file, unless another process already has. */
 void capture_add_stream(struct capture_writer *writer, const struct stream_info *stream);
 int capture_append(struct capture_writer *writer, const char *file, const void *bytes, size_t size);

@@ -16,7 +16,6 @@
 
 #define NT_TCODE_BITS	6
 #define NT_MAX_SRC_BITS 12
-#define NT_EMPTY_HIST	1
 
 enum nt_tcode {
 	NT_OWNERSHIP = 2,

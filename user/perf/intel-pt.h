@@ -15,7 +15,6 @@
 #define INTEL_PT_USER	   BIT(3)
 #define INTEL_PT_MTC	   BIT(9)
 #define INTEL_PT_TSC	   BIT(10)
-#define INTEL_PT_PTWRITE   BIT(12)
 #define INTEL_PT_BRANCHES  BIT(13)
 #define INTEL_PT_MTC_SHIFT 14
 
