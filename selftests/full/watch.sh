@@ -5,31 +5,30 @@
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 
-# In the guest. suspend_while_watching SPIN
-suspend_while_watching() {
-	cp build/spt "$1" /run/busybox /tmp
+# For BusyBox's shell, whose commands are its own. The first report reads the time zone's file.
+# shellcheck disable=SC2016
+STEPS='
+	await() {
+		until grep -qs "$1" reports; do sleep 0.1; done
+	}
+	cp build/spt "$0" /tmp
 	cd /tmp
-	ldd spt /bin/bash | grep -o '/[^ :]*' | xargs cat >/dev/null
+	cat $(ldd spt | grep -o "/[^ ]*") >/dev/null
 	./spt watch -e syscalls:sys_enter_getsid >reports 2>&1 &
 	await watching
+	taskset 1 ./spin-static calls=1
+	await "cpu 0"
 	echo mem >/sys/power/state
-	await 'CPU 1 is online'
-	./busybox taskset 2 ./spin-static calls=1
-	await 'cpu 1'
-	./busybox cat reports >/dev/console
-	./busybox sleep 1
-	./busybox reboot -f
-}
-
-await() {
-	until ./busybox grep -qs "$1" reports; do
-		./busybox sleep 0.1
-	done
-}
+	await "CPU 1 is online"
+	taskset 2 ./spin-static calls=1
+	await "cpu 1"
+	cat reports >/dev/console
+	sleep 1
+	reboot -nf'
 
 test_every_cpu_is_watched_after_a_suspend() {
-	expect_status 125 "$TOP/scripts/vm" --kernel 6.12 --wake --console console -- bash -ec \
-		"$(declare -f suspend_while_watching await); suspend_while_watching \"\$0\"" "$PROGRAMS/spin-static"
+	expect_status 125 "$TOP/scripts/vm" --kernel 6.12 --wake --append no_console_suspend \
+		--console console -- /run/busybox sh -ec "$STEPS" "$PROGRAMS/spin-static"
 	expect_match console 'Z cpu 1 .* syscalls:sys_enter_getsid'
 }
 
