@@ -24,7 +24,7 @@ STEPS='
 	await "cpu 1"
 	cat reports >/dev/console
 	sleep 1
-	reboot -nf'
+	echo b >/proc/sysrq-trigger'
 
 test_every_cpu_is_watched_after_a_suspend() {
 	expect_status 125 "$TOP/scripts/vm" --kernel 6.12 --wake --append no_console_suspend \

@@ -196,6 +196,10 @@ check_lost_events() {
 	expect_equal "$(landmarks third "$pattern")" '[syscalls [marker: late'
 }
 
+check_limits() {
+	expect_equal "$(spt decode | sed -n 's/.*\[marker: \(0*\)\].*/\1/p' | tr -d '\n' | wc -c)" 3840
+}
+
 # Two of the runs go the same way. Their interrupts and their addresses differ all the same.
 check_diff() {
 	local capture line
@@ -225,6 +229,6 @@ through_perf long_run ring older_process one_cpu kernel_filter
 
 add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events unload \
 	perf_{long_run,user_filter,unprivileged} +perf_{older_process,kernel_filter}
-add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events diff unload \
+add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events limits diff unload \
 	perf_{overrun,ring} +perf_{one_cpu,whole_machine,overlayfs}
 run_tests

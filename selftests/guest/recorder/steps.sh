@@ -180,6 +180,23 @@ step_lost_events() {
 	spt dump -o third
 }
 
+# expect_refusal REGEX OPTION...
+expect_refusal() {
+	expect_status 125 spt record "${@:2}" -- "$REQUESTS" +ran
+	expect_match err "$1"
+	[[ ! -e ran ]]
+}
+
+step_limits() {
+	ulimit -v 300000 -t 60
+	expect_refusal 'a stream needs a ring of at least 32 KiB' --buffer-size 16K
+	expect_refusal 'rings hold up to 4G; lower --buffer-size' --source=perf --buffer-size 8G
+	expect_refusal 'has 2 address ranges, and each' --filter handle --filter quick --filter spin
+	expect_status 1 spt watch --snapshot errors -e 'sched:sched_[pw]*'
+	expect_match err 'serves up to 8 tracepoints, not [0-9]+; choose with -e'
+	spt record --buffer-size 1M -- "$REQUESTS" "mark=$(printf %03900d 0)"
+}
+
 step_diff() {
 	spt record --buffer-size 1M -o low -- "$PROGRAMS/branchy" 1 where threads >low.out
 	spt record --buffer-size 1M -o again -- "$PROGRAMS/branchy" 2 where threads >again.out
