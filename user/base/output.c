@@ -6,8 +6,6 @@
 #include "base/output.h"
 #include "base/terminal.h"
 
-#define MAX_DECIMAL_DIGITS 20
-
 char output_buffer[OUTPUT_BUFFER_SIZE + MAX_LINE_SIZE];
 char *output_end = output_buffer;
 
@@ -18,20 +16,4 @@ void output_flush(void)
 	if (write_all(STDOUT_FILENO, output_buffer, output_end - output_buffer))
 		die("cannot write to standard output: %m");
 	output_end = output_buffer;
-}
-
-char *put_decimal_field(char *at, u64 value, unsigned int width, char fill)
-{
-	char digits[MAX_DECIMAL_DIGITS];
-	unsigned int length = 0;
-
-	do {
-		digits[length++] = (char)('0' + value % 10);
-		value /= 10;
-	} while (value);
-	for (; width > length; width--)
-		*at++ = fill;
-	while (length)
-		*at++ = digits[--length];
-	return at;
 }

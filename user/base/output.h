@@ -17,6 +17,7 @@
 
 #define MAX_LINE_SIZE	   (16 * KIB)
 #define OUTPUT_BUFFER_SIZE (64 * KIB)
+#define MAX_DECIMAL_DIGITS 20
 
 extern char output_buffer[OUTPUT_BUFFER_SIZE + MAX_LINE_SIZE];
 extern char *output_end;
@@ -93,7 +94,21 @@ static inline char *put_hex_field(char *at, u64 value, unsigned int width)
 }
 
 /* Right-aligned in @width, after @fill characters. */
-char *put_decimal_field(char *at, u64 value, unsigned int width, char fill);
+static inline char *put_decimal_field(char *at, u64 value, unsigned int width, char fill)
+{
+	char digits[MAX_DECIMAL_DIGITS];
+	unsigned int length = 0;
+
+	do {
+		digits[length++] = (char)('0' + value % 10);
+		value /= 10;
+	} while (value);
+	for (; width > length; width--)
+		*at++ = fill;
+	while (length)
+		*at++ = digits[--length];
+	return at;
+}
 
 static inline char *put_decimal(char *at, u64 value)
 {
