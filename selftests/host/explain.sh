@@ -146,6 +146,7 @@ test_calls_with_a_uprobe_are_whole() {
 	expect_status 0 spt explain work
 	expect_match out '^work: 3 whole calls'
 	expect_match err ' with 3 gaps'
+	expect_match err 'in \[uprobes\]; each is one instruction that a trigger'
 	sed -i 's/uprobes/other/' spt.data/sideband
 	expect_status 1 spt explain work
 	expect_match err 'work has 0 whole calls'

@@ -130,7 +130,7 @@ static void write_heading(FILE *out, const struct html *html, const struct timel
 	vec_for_each(group, &timeline->gaps.groups) {
 		fprintf(out, "%s[%llu", comma(group > timeline->gaps.groups.items), group->count);
 		write_text(out, ",", gap_cause_name(group->first.cause));
-		write_text(out, ",", gap_cause_remedy(group->first.cause));
+		write_text(out, ",", gap_remedy(&group->first));
 		putc(']', out);
 	}
 	putc(']', out);

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
 #include "base/message.h"
 #include "base/output.h"
 #include "base/text.h"
@@ -33,9 +35,17 @@ const char *gap_cause_name(enum gap_cause cause)
 	return causes[cause].name;
 }
 
-const char *gap_cause_remedy(enum gap_cause cause)
+bool gap_is_uprobe_step(const struct gap *gap)
 {
-	return causes[cause].remedy;
+	return gap->cause == GAP_NO_CODE && gap->mapping &&
+	       !strcmp(gap->mapping->path, "[uprobes]");
+}
+
+const char *gap_remedy(const struct gap *gap)
+{
+	if (gap_is_uprobe_step(gap))
+		return "each is one instruction that a trigger or another uprobe displaced, and needs no remedy";
+	return causes[gap->cause].remedy;
 }
 
 /* Only these causes have to do with the file. */
@@ -128,7 +138,7 @@ void gap_log_summarise(const struct gap_log *log, const char *diagnosis)
 		notice("%llu gap%s of %s: %s%s%s%s%s", group->count, plural(group->count),
 		       size_text(group->bytes).text, causes[gap->cause].name,
 		       file_of(gap) ? ", in " : "", file_of(gap) ?: "", diagnosed ? "" : "; ",
-		       diagnosed ? "" : causes[gap->cause].remedy);
+		       diagnosed ? "" : gap_remedy(gap));
 	}
 	if (diagnosis)
 		notice("diagnosis: %s", diagnosis);

@@ -27,7 +27,9 @@ struct gap_log {
 };
 
 const char *gap_cause_name(enum gap_cause cause);
-const char *gap_cause_remedy(enum gap_cause cause);
+const char *gap_remedy(const struct gap *gap);
+/* The kernel runs a copy of the one instruction that a uprobe displaced, and then traps. */
+bool gap_is_uprobe_step(const struct gap *gap);
 /* Its place, cause and size, for the caller to free. Not yet printable. */
 char *gap_describe(const struct stream *stream, const struct gap *gap);
 

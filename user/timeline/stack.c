@@ -117,20 +117,13 @@ static void take_event(struct view *view, const struct moment *now, const struct
 		stacks->ops.event(stacks, stack, event);
 }
 
-/* The kernel runs a copy of the one instruction that a uprobe displaced, and then traps. */
-static bool is_uprobe_step(const struct gap *gap)
-{
-	return gap->cause == GAP_NO_CODE && gap->mapping &&
-	       !strcmp(gap->mapping->path, "[uprobes]");
-}
-
 static void take_gap(struct view *view, const struct moment *now, const struct gap *gap)
 {
 	struct stacks *stacks = from_view(view);
 	struct call_stack *stack = stack_at(stacks, now);
 
 	stack->state = STACK_LOST;
-	if (!is_uprobe_step(gap))
+	if (!gap_is_uprobe_step(gap))
 		stack->nr_doubtful = stack->frames.count;
 	if (stacks->ops.gap)
 		stacks->ops.gap(stacks, stack, gap);
