@@ -49,6 +49,6 @@ crash() {
 # story INPUT...: the crasher's functions among the last calls, and the mark of the crash.
 story() {
 	spt decode --last 400 "$@" | sed -nE \
-		-e 's/.* (approach|witness|dereference_null|smash_stack|raise_nmi|panic_[a-z_]*)\(\).*/\1/p' \
+		-e 's/.* (approach|witness|dereference_null|call_null|smash_stack|raise_nmi|panic_[a-z_]*)\(\).*/\1/p' \
 		-e 's/.* \[(oops|panic): [0-9a-f]+ ([^+:]*[^]+:]).*/\1:\2/p' | paste -sd ' '
 }

@@ -26,6 +26,10 @@ survive_oopses() {
 step_nmi() {
 	survive_oopses
 	spt dump
+	echo 0 >$KNOBS/print_panic_psbs
+	crash call
+	spt dump -o /run/results/null-call
+	echo 6 >$KNOBS/print_panic_psbs
 	crash nmi
 }
 
@@ -84,6 +88,13 @@ check_smashed_stack() {
 	expect_match report 'Call Trace'
 	expect_no_match report 'smash_stack|approach|crasher_write'
 	expect_equal "$(story --log console --dump 3 kept)" "$APPROACH smash_stack oops:[unknown"
+}
+
+test_6_1_call_of_a_null_pointer() {
+	crash_guest 6.1
+	expect_equal "$(story null-call)" "$APPROACH call_null oops:[unknown"
+	spt decode --last 1 null-call >last
+	expect_match last '\[oops: 0 \[unknown\]: no code there\]$'
 }
 
 test_6_1_panic_in_nmi() {

@@ -119,9 +119,14 @@ struct stream_size {
 /* The crash that ended the trace. */
 struct capture_crash {
 	u64 cpu;
-	u64 address;	   /* of the instruction at fault; 0 if there was no crash */
+	u64 address;	   /* of the instruction at fault; 0 after a null call, or if unknown */
 	const char *cause; /* "signal", "oops", or CRASH_PANIC, whose address is panic()'s */
 };
+
+static inline bool has_crashed(const struct capture_crash *crash)
+{
+	return crash->address || crash->cause;
+}
 
 /* Something that the recording could not do; every decode repeats it. */
 struct capture_warning {

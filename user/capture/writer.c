@@ -247,7 +247,7 @@ void capture_add_clock_pair(struct capture_writer *writer, const struct clock_pa
 
 void capture_add_crash(struct capture_writer *writer, const struct capture_crash *crash)
 {
-	if (crash->address)
+	if (has_crashed(crash))
 		add_record(writer, writer->manifest, &crash_format, crash);
 }
 

@@ -124,8 +124,14 @@ struct stream_info module_stream(const struct simple_pt_caps *caps, u64 control,
 
 struct capture_crash module_crash(u64 event, u64 cpu, u64 address)
 {
-	const char *cause = event == SIMPLE_PT_ON_OOPS ? "oops" : "signal";
-
-	return (struct capture_crash){ cpu, address,
-				       event == SIMPLE_PT_ON_PANIC ? CRASH_PANIC : cause };
+	switch (event) {
+	case SIMPLE_PT_ON_CRASH:
+		return (struct capture_crash){ cpu, address, "signal" };
+	case SIMPLE_PT_ON_OOPS:
+		return (struct capture_crash){ cpu, address, "oops" };
+	case SIMPLE_PT_ON_PANIC:
+		return (struct capture_crash){ cpu, address, CRASH_PANIC };
+	default:
+		return (struct capture_crash){};
+	}
 }

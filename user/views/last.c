@@ -9,6 +9,8 @@
 
 /* A loop may run for ever between two calls. This takes up to 140 MB for each stream. */
 #define MAX_HELD BIT(19)
+/* Not 0, to which a null pointer leads. */
+#define NO_ARRIVAL U64_MAX
 
 struct item {
 	enum {
@@ -90,13 +92,14 @@ static struct tail *tail_of(struct last *last, const struct stream *stream)
 	return &last->tails[stream_index(last->timeline->trace, stream)];
 }
 
+/* @arrival is an address that the flow comes to with @item, or NO_ARRIVAL. */
 static void hold(struct view *view, const struct item *item, u64 arrival)
 {
 	struct last *last = container_of(view, struct last, view);
 	const struct capture_crash *crash = &last->timeline->trace->capture.crash;
 	struct tail *tail = tail_of(last, item->now.stream);
 	struct ending *latest = &tail->latest, *copy = &tail->at_crash;
-	bool at_crash = arrival && arrival == crash->address &&
+	bool at_crash = arrival == crash->address && has_crashed(crash) &&
 			item->now.stream->info.cpu == (s64)crash->cpu;
 
 	*vec_push(&latest->items) = *item;
@@ -122,24 +125,28 @@ static void hold_steps(struct view *view, const struct moment *now, const struct
 	last->stream_of[now->thread->id] = now->stream;
 	for (const struct step *step = steps; step < steps + count; step++)
 		hold(view, &(struct item){ ITEM_STEP, *now, .step = *step },
-		     is_panic ? step->target : 0);
+		     is_panic && step->target ? step->target : NO_ARRIVAL);
 }
 
 static void hold_event(struct view *view, const struct moment *now, const struct flow_event *event)
 {
+	bool has_source = event->kind == FLOW_INTERRUPT ||
+			  (event->kind == FLOW_DISABLE &&
+			   (event->transfer.from || event->transfer.asynchronous));
+
 	hold(view, &(struct item){ ITEM_EVENT, *now, .event = *event },
-	     event->kind == FLOW_NOTE ? 0 : event->transfer.from);
+	     has_source ? event->transfer.from : NO_ARRIVAL);
 }
 
 static void hold_gap(struct view *view, const struct moment *now, const struct gap *gap)
 {
-	hold(view, &(struct item){ ITEM_GAP, *now, .gap = *gap }, 0);
+	hold(view, &(struct item){ ITEM_GAP, *now, .gap = *gap }, NO_ARRIVAL);
 }
 
 static void hold_ftrace(struct view *view, const struct moment *now,
 			const struct ftrace_event *event)
 {
-	hold(view, &(struct item){ ITEM_FTRACE, *now, .ftrace = event }, 0);
+	hold(view, &(struct item){ ITEM_FTRACE, *now, .ftrace = event }, NO_ARRIVAL);
 }
 
 static void replay(struct view *view, const struct item *item)

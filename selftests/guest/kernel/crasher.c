@@ -13,6 +13,7 @@
 #define __distinct __attribute__((noipa))
 
 static int sink, *nowhere;
+static void (*no_function)(void);
 
 static __distinct void witness(void)
 {
@@ -22,6 +23,12 @@ static __distinct void witness(void)
 static __distinct void dereference_null(void)
 {
 	WRITE_ONCE(*READ_ONCE(nowhere), 1);
+}
+
+static __distinct void call_null(void)
+{
+	READ_ONCE(no_function)();
+	witness();
 }
 
 static __distinct void panic_plainly(void)
@@ -104,9 +111,9 @@ static const struct way {
 	const char *name;
 	void (*take)(void);
 } ways[] = {
-	{ "null", dereference_null }, { "panic", panic_plainly },
+	{ "null", dereference_null }, { "call", call_null }, { "panic", panic_plainly },
 #ifdef CONFIG_X86_64
-	{ "smash", smash_stack },     { "nmi", raise_nmi },	  { "trap", set_trap },
+	{ "smash", smash_stack },     { "nmi", raise_nmi },  { "trap", set_trap },
 #endif
 };
 
