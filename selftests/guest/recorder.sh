@@ -166,9 +166,11 @@ check_markers() {
 		"before_mark( $one after_mark( before_mark( $two after_mark("
 	expect_equal "$(landmarks both "$pattern|tracing_mark_write( \*/|\()" | tr -d '~')" \
 		"$(printf 'before_mark( tracing_mark_write( %s tracing_mark_write */ after_mark(\n' "$one" "$two" | paste -sd ' ')"
-	# Each event comes straight after the call that read its time.
-	spt decode --show=branches both | grep -B1 '\[raw_syscalls' >exits
-	expect_match exits 'sys_exit: NR 1 = 3\]'
+	# Each event comes straight after the call that read its time, unless an interrupt came between.
+	spt decode --show=branches both >branches
+	expect_match branches 'sys_exit: NR 1 = 3\]'
+	grep -B1 ' \[raw_syscalls' branches >exits
+	(($(grep -c raw_syscalls exits) * 10 > $(grep -c raw_syscalls branches) * 9))
 	expect_equal "$(grep -c '=> .* trace_clock_x86_tsc$' exits)" "$(grep -c raw_syscalls exits)"
 	expect_no_gaps both
 }

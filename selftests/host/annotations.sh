@@ -74,6 +74,22 @@ test_events_of_untraced_cpus_and_threads() {
 	expect_equal "$(stat_value streams)" 1
 }
 
+# The padding makes the second sync point begin a chunk of its own.
+test_sync_point_between_a_call_and_the_clock() {
+	{
+		printf '%s\n' '== stream' cpu=0 '== code' 'a: call *%rax' 'b: jz c' 'c: syscall' \
+			'trace_clock_x86_tsc: jmp *%rbx' '== events' 'event time=2100 cpu=0 name=a:event' \
+			'== packets' psb 'tsc 0x3e8' 'mode.exec 64-bit' 'fup a' psbend 'tip trace_clock_x86_tsc'
+		printf 'pad\n%.0s' {1..5000}
+		printf '%s\n' psb 'tsc 0x7d0' 'mode.exec 64-bit' 'fup trace_clock_x86_tsc' psbend 'tip b' \
+			'tnt.8 T' 'tsc 0xbb8' 'tip.pgd suppressed'
+	} >sync.case
+	build_case sync.case
+	spt decode --show=insns | grep -A1 -F '[a:event]' >shown
+	expect_match shown ' \[a:event\]$'
+	expect_match shown ' trace_clock_x86_tsc '
+}
+
 test_event_text_is_bounded() {
 	local long
 

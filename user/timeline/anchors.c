@@ -40,9 +40,9 @@ static void add_anchor(struct anchors *anchors, enum anchor_kind kind, struct sp
 	*vec_push(&anchors->list) = (struct anchor){ kind, spot, timestamps, timestamps, false };
 }
 
-static bool enters_clock(struct names *names, const struct step *step)
+static bool begins_clock(struct names *names, u32 block)
 {
-	struct place place = step->taken ? place_in_block(names, step->next, 0) : (struct place){};
+	struct place place = place_in_block(names, block, 0);
 
 	return place.named && !place.offset &&
 	       (!strcmp(place.symbol->name, TSC_FUNCTION) ||
@@ -67,8 +67,13 @@ void anchors_find(struct anchors *anchors, const struct flow_batch *batch,
 			vec_last(&anchors->list)->from = 0;
 		}
 		for (; step < until; step++) {
+			const struct step *ran = &batch->steps.items[step];
+
 			untraced = false;
-			if (enters_clock(names, &batch->steps.items[step]))
+			/* The call ended the batch before. */
+			if (!step && begins_clock(names, ran->block))
+				add_anchor(anchors, ANCHOR_CLOCK, (struct spot){ i, 0 });
+			if (ran->taken && begins_clock(names, ran->next))
 				add_anchor(anchors, ANCHOR_CLOCK, (struct spot){ i, step + 1 });
 		}
 		if (event && event->kind == FLOW_TIME) {
