@@ -30,28 +30,3 @@ need_packages() {
 		--no-install-recommends "${missing[@]}" >/dev/null </dev/null ||
 		die "cannot install ${missing[*]}; install them by hand and run this again"
 }
-
-# Prints the folder that holds checkpatch and kselftest, from Debian's kernel source.
-kernel_tools() (
-	set -e -o pipefail
-	local package=linux-source-6.12 folder=$SPT_CACHE/kernel-tools
-
-	mkdir -p "$SPT_CACHE"
-	exec 9>"$folder.lock"
-	flock 9
-	if [[ ! -d $folder ]]; then
-		say "unpacking checkpatch and kselftest from $package into $folder"
-		rm -rf "$folder.new"
-		mkdir "$folder.new"
-		cd "$folder.new"
-		apt-get -qq -o APT::Sandbox::User=root download "$package" >&2 ||
-			die "cannot download $package; run 'apt-get update' and try again"
-		dpkg-deb --fsys-tarfile ./*.deb | tar -xO "./usr/src/$package.tar.xz" | xz -dT0 |
-			tar -x --strip-components=1 --wildcards --no-wildcards-match-slash \
-				"$package/scripts/"{checkpatch.pl,spelling.txt,const_structs.checkpatch} \
-				"$package/tools/testing/selftests/kselftest*"
-		rm ./*.deb
-		mv "$folder.new" "$folder"
-	fi
-	echo "$folder"
-)

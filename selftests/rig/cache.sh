@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # shellcheck shell=bash
-# What a guest needs and no checkout owns: a patched QEMU and Debian's kernels.
+# What tests need and no checkout owns: a patched QEMU, and Debian's kernels and their tools.
 # Each is made once in $SPT_CACHE, in a folder named after its inputs.
 # For scripts that run under `set -e` and have sourced scripts/lib.sh.
 
@@ -60,6 +60,9 @@ configure_private_apt() {
 		sed "s/.*/$1 & main/" >apt/sources.list
 	[ -s apt/sources.list ] ||
 		die "apt has no source for Debian $codename; add one to /etc/apt"
+	# Only the security archive has 6.12, and debootstrap leaves it out. It lies beside the main one.
+	grep -q -e '-security main$' apt/sources.list ||
+		sed -i -E "s|^(.*[^/])/? $codename main$|&\n\1-security $codename-security main|" apt/sources.list
 	cat >apt/config <<-EOF
 		#clear APT::Update::Post-Invoke;
 		#clear APT::Update::Post-Invoke-Success;
@@ -77,6 +80,25 @@ use_private_apt() {
 	configure_private_apt "$1"
 	quietly apt-get -c apt/config update
 }
+
+unpack_kernel_tools() {
+	local package=linux-source-6.12
+
+	say "unpacking checkpatch and kselftest from $package: once, about a minute"
+	use_private_apt deb
+	quietly apt-get -c apt/config download "$package"
+	dpkg-deb --fsys-tarfile ./*.deb | tar -xO "./usr/src/$package.tar.xz" | xz -dT0 |
+		tar -xC "$1" --strip-components=1 --wildcards --no-wildcards-match-slash \
+			"$package/scripts/"{checkpatch.pl,spelling.txt,const_structs.checkpatch} \
+			"$package/tools/testing/selftests/kselftest*"
+}
+
+# Prints the folder that holds checkpatch and kselftest.
+kernel_tools() (
+	set -e -o pipefail
+	cached "$SPT_CACHE/kernel-tools" unpack_kernel_tools
+	echo "$SPT_CACHE/kernel-tools"
+)
 
 unpack_qemu() {
 	use_private_apt deb-src
