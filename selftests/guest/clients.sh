@@ -109,5 +109,6 @@ SPTCMD=(sptcmd_command sptcmd_ptwrite sptcmd_addresses sptcmd_power)
 # libipt loses its return stack at a retpoline, so one guest goes without.
 add_guest 6.1 --kernel 6.1 --cpu goldmont-plus --append nospectre_v2 --log-steps -- kernel_code \
 	closed_kcore ten_lines library_use sptcmd_failures sptcmd_in_steps "${SPTCMD[@]}"
-add_guest 6.12 --kernel 6.12 --cpu goldmont-plus --log-steps -- kernel_code ten_lines "${SPTCMD[@]}"
+add_guest 6.12 --kernel 6.12 --cpu goldmont-plus --log-steps -- kernel_code +closed_kcore \
+	ten_lines +library_use +sptcmd_failures +sptcmd_in_steps "${SPTCMD[@]}"
 run_tests

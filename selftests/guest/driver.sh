@@ -126,8 +126,9 @@ done
 BOOT="nmi_watchdog=1 init_on_alloc=0 memmap=2M\$$RESERVED"
 LAST=(reserved_memory unload)
 # Only the first of these guests has an NMI watchdog to turn off, and only the second has PTWRITE.
-# Running 6.12 out of memory takes half a minute; full/stress.sh fails its allocations instead.
+# Running 6.12 out of memory takes half a minute.
 add_guest 6.1 --kernel 6.1 --cpu goldmont --append "$BOOT" -- "${STEPS[@]}" stream_without_watchdog \
 	out_of_memory "${LAST[@]}"
-add_guest 6.12 --kernel 6.12 --cpu hybrid --append "$BOOT" -- "${STEPS[@]}" ptwrite "${LAST[@]}"
+add_guest 6.12 --kernel 6.12 --cpu hybrid --append "$BOOT" -- "${STEPS[@]}" ptwrite \
+	+out_of_memory "${LAST[@]}"
 run_tests

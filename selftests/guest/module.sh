@@ -103,7 +103,9 @@ STEPS=(load gzip_beside_busy_processes threads_and_children device pid_namespace
 add_guest 6.1 --kernel 6.1 --log-steps -- "${STEPS[@]}" +perf_pid_namespace
 add_guest 6.12 --kernel 6.12 --log-steps -- "${STEPS[@]}" +perf_gzip_beside_busy_processes
 # Most of these depend on neither kernel nor CPU, and Broadwell's small rings make them quick.
-add_guest broadwell --cpu broadwell -- load wrapped_recording streamed_recording killed_recorder \
-	command_that_cannot_run full_disk replaced_program lockdown
+STEPS=(load wrapped_recording streamed_recording killed_recorder command_that_cannot_run full_disk
+	replaced_program lockdown)
+add_guest broadwell --cpu broadwell -- "${STEPS[@]}"
+[[ ! ${SPT_FULL:-} ]] || add_guest broadwell-6.12 --kernel 6.12 --cpu broadwell -- "${STEPS[@]}"
 add_guest no-pt --cpu no-pt -- load_without_pt
 run_tests

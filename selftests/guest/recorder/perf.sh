@@ -2,6 +2,13 @@
 # shellcheck shell=bash
 # The steps and checks of ../recorder.sh that are particular to the perf source.
 
+has_trace_after_break() {
+	local offset
+
+	offset=$(sed -n 's/^break .*offset=\([0-9]*\).*/\1/p' spt.data.partial/manifest | tail -1)
+	(($(stat -c %s spt.data.partial/cpu1.trace) > offset))
+}
+
 # The kernel turns the trace off when its ring is full, and spt must turn it on again.
 step_perf_overrun() {
 	use_perf
@@ -10,13 +17,14 @@ step_perf_overrun() {
 	stall $!
 	wait_for grep -q cause=overrun spt.data.partial/manifest
 	# Trace after the break shows that it is on again.
-	wait_for sh -c 'find spt.data.partial/cpu1.trace -size +32k | grep -q .'
+	wait_for has_trace_after_break
 	: >end
 	wait $!
 }
 
 check_perf_overrun() {
-	expect_match err 'fell behind 1 time and lost trace'
+	# The kernel may find the ring full once more before it has turned the trace off.
+	expect_match err 'fell behind [12] times? and lost trace'
 	expect_status 1 spt stat --strict
 	expect_match err 'offset 0x[0-9a-f]+.*fell behind'
 	expect_calls spt.data handle=12

@@ -80,6 +80,7 @@ step_user_ranges() {
 
 # The module's function runs when a file is created in a shared folder.
 step_kernel_filter() {
+	rm -f /run/results/{one,two}
 	spt record --buffer-size 1M --filter __x64_sys_getppid --filter 9pnet:p9_client_create_dotl -- \
 		"$REQUESTS" ppid 5 +/run/results/one ppid +/run/results/two ppid
 }
