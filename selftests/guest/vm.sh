@@ -17,6 +17,7 @@ test_runs_a_command() {
 	mkdir -p "$project/build"
 	cp -a "$TOP"/{Kbuild,Makefile,include,kernel,scripts,selftests,user} "$project"
 	cp -a "$TOP"/build/user "$project/build"
+	cp "$PROGRAMS/exchange-flags-static" "$project/build"
 	head -c 300000 /dev/urandom >"$project/build/noise"
 
 	expect_status 42 "$project/scripts/vm" --cpu goldmont --cpus 3 --append spt.marker \
@@ -35,11 +36,12 @@ test_runs_a_command() {
 		cat /sys/devices/intel_pt/caps/payloads_lip /sys/kernel/tracing/current_tracer
 		grep -o spt.marker /proc/cmdline
 		ls /sys/class/net
+		build/exchange-flags-static
 		exit 42' - "$odd"
 	expect_same out "$project/build/noise"
 	expect_equal "$(<err)" "$odd"
 	expect_equal "$(<"$project/build/facts")" "$(printf '%s\n' "0 3 $project" \
-		"$project/build/spt" read-only 1 nop spt.marker lo)"
+		"$project/build/spt" read-only 1 nop spt.marker lo "$("$PROGRAMS/exchange-flags-static")")"
 	expect_match "$here/the,console" 'kernel noise'
 	expect_match "$here/the,log/summary" '^gp 0$'
 }
