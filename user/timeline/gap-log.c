@@ -133,12 +133,12 @@ void gap_log_summarise(const struct gap_log *log, const char *diagnosis)
 	output_flush();
 	vec_for_each(group, &log->groups) {
 		const struct gap *gap = &group->first;
-		bool diagnosed = diagnosis && gap_is_suspect(gap);
+		const char *remedy = diagnosis && gap_is_suspect(gap) ? NULL : gap_remedy(gap);
+		const char *file = file_of(gap);
 
 		notice("%llu gap%s of %s: %s%s%s%s%s", group->count, plural(group->count),
-		       size_text(group->bytes).text, causes[gap->cause].name,
-		       file_of(gap) ? ", in " : "", file_of(gap) ?: "", diagnosed ? "" : "; ",
-		       diagnosed ? "" : gap_remedy(gap));
+		       size_text(group->bytes).text, causes[gap->cause].name, file ? ", in " : "",
+		       file ?: "", remedy ? "; " : "", remedy ?: "");
 	}
 	if (diagnosis)
 		notice("diagnosis: %s", diagnosis);
