@@ -50,13 +50,15 @@ step_perf_unprivileged() {
 	local nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups prlimit --memlock=65536)
 
 	use_perf
+	# The project's folder may be closed to others.
+	install -D -t /tmp/public "$BUILD/spt" "$REQUESTS"
 	echo 3 >/proc/sys/kernel/perf_event_paranoid
-	"${nobody[@]}" spt info >refused || true
+	"${nobody[@]}" /tmp/public/spt info >refused || true
 	echo 2 >/proc/sys/kernel/perf_event_paranoid
-	"${nobody[@]}" spt info >allowed
-	"${nobody[@]}" spt record -o /tmp/nobodys -- "$REQUESTS" 6
+	"${nobody[@]}" /tmp/public/spt info >allowed
+	"${nobody[@]}" /tmp/public/spt record -o /tmp/nobodys -- "/tmp/public/${REQUESTS##*/}" 6
 	mv /tmp/nobodys spt.data
-	expect_status 125 "${nobody[@]}" spt record -o /tmp/nobodys -a -- true
+	expect_status 125 "${nobody[@]}" /tmp/public/spt record -o /tmp/nobodys -a -- true
 }
 
 check_perf_unprivileged() {
