@@ -14,6 +14,8 @@
 #define WINDOW	       32
 #define MAX_FIELD_SIZE 8
 #define DATA_MASK      0xfcfcfcfcfcfcfcfcULL
+/* A field that a message lacks ends a byte past the window, and the next is read from there. */
+#define REACH (WINDOW + 1 + MAX_FIELD_SIZE)
 /* Larger counts are rare, and would make a batch's headroom large. */
 #define COUNT_BITS   14
 #define HISTORY_BITS 32
@@ -78,7 +80,7 @@ static __accelerated __always_inline bool scan_batch(struct nt_progress *progres
 	int left = BATCH;
 
 	output.latest_bits = output.bits[output.nr_bits / 8] >> (8 - output.nr_bits % 8);
-	for (; left && reader.end - reader.at >= WINDOW + MAX_FIELD_SIZE; left--) {
+	for (; left && reader.end - reader.at >= REACH; left--) {
 		__m256i bytes = _mm256_loadu_si256((const __m256i *)reader.at);
 		u32 low = _mm256_movemask_epi8(_mm256_slli_epi16(bytes, 7));
 		u32 high = _mm256_movemask_epi8(_mm256_slli_epi16(bytes, 6));
