@@ -11,6 +11,8 @@
 
 #include "ntrace/parse.h"
 
+/* NOLINTBEGIN(bugprone-suspicious-semicolon): EXPECT ends in a loop with an optional body */
+
 #define MAX_LENGTH 48
 
 /* ProgTraceSync: tracing begins at 0x20. */
@@ -52,5 +54,7 @@ TEST(message_that_lacks_fields_before_unreadable_page)
 	}
 	munmap(pages, 2 * page);
 }
+
+/* NOLINTEND(bugprone-suspicious-semicolon) */
 
 TEST_HARNESS_MAIN
