@@ -7,6 +7,8 @@
 #define CODE_SIZE    1024
 /* Repeats may stand for more, but only take longer. */
 #define MAX_CODE_BYTES (256 * KIB)
+/* A diagnosis decodes the trace thousands of times. */
+#define MAX_DIAGNOSED_BYTES KIB
 
 struct fuzz_input {
 	u8 view : 2;
@@ -43,9 +45,9 @@ static void configure(struct stream *stream, const struct fuzz_input *input)
 	};
 }
 
-static bool is_quick(const struct trace *trace)
+static bool is_quick(const struct trace *trace, u64 budget)
 {
-	struct segment segment = { .budget = MAX_CODE_BYTES };
+	struct segment segment = { .budget = budget };
 	struct piece piece;
 	bool quick = true;
 
@@ -84,8 +86,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		abort();
 	show_packets(&trace, NULL, &gaps);
 	gap_log_free(&gaps);
-	if (is_quick(&trace)) {
-		wants_diagnosis = input->diagnosis == 'D';
+	if (is_quick(&trace, MAX_CODE_BYTES)) {
+		wants_diagnosis = input->diagnosis == 'D' && is_quick(&trace, MAX_DIAGNOSED_BYTES);
 		counted = run_view(&trace, NULL, 0);
 		wants_diagnosis = false;
 		listed = run_view(&trace, views[input->view](&(struct view_options){}), 0);
