@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* What a recorder that has run for long still knows of the processes in its rings. */
-#include <kselftest_harness.h>
-
-#undef ARRAY_SIZE
-#undef min
-#undef max
-#undef __printf
+#include "harness.h"
 
 #include "record/backlog.h"
 

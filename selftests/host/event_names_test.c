@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The encodings of hardware events, which this machine may be unable to open. */
-#include <kselftest_harness.h>
-
-#undef ARRAY_SIZE
-#undef min
-#undef max
-#undef __printf
+#include "harness.h"
 
 #include "sample/event-names.h"
 

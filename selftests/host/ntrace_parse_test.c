@@ -2,12 +2,7 @@
 /* The first pass reads ahead of a message, but never past the trace: a mapped file may end there. */
 #include <sys/mman.h>
 
-#include <kselftest_harness.h>
-
-#undef ARRAY_SIZE
-#undef min
-#undef max
-#undef __printf
+#include "harness.h"
 
 #include "ntrace/parse.h"
 

@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The corners of perf.data that no recording here reaches at will. */
-#include <kselftest_harness.h>
-
-#undef ARRAY_SIZE
-#undef min
-#undef max
-#undef __printf
+#include "harness.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

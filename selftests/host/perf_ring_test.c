@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The reader of perf's rings, against a stand-in for the kernel that writes into shared memory. */
-#include <kselftest_harness.h>
 #include <sys/mman.h>
 
-#undef ARRAY_SIZE
-#undef min
-#undef max
-#undef __printf
+#include "harness.h"
 
 #include "perf/format.h"
 #include "perf/pmu.h"

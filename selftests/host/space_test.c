@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Address spaces and their copies, against an array that has an entry for each address. */
-#include <kselftest_harness.h>
-
-#undef ARRAY_SIZE
-#undef min
-#undef max
-#undef __printf
+#include "harness.h"
 
 #include "image/space.h"
 

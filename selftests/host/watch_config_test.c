@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* rasd.cfg, however it was saved. */
-#include <kselftest_harness.h>
 #include <sys/mman.h>
 
-#undef ARRAY_SIZE
-#undef min
-#undef max
-#undef __printf
+#include "harness.h"
 
 #include "watch/selection.h"
 
