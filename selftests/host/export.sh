@@ -102,6 +102,16 @@ test_lcov_of_optimised_and_inlined_code() {
 	expect_equal "$(grep '^FNDA:[1-9]' info | xargs)" 'FNDA:3,quick FNDA:1,reject_value'
 }
 
+test_lcov_paths_are_printable() {
+	local name=$'a\e]0;b\a\r\xc2\x9b\xc3\xa9.c'
+
+	echo 'int main(void) { return 0; }' >"$name"
+	gcc -g -static -o program "$name"
+	spt record --source=emulator -- ./program
+	spt export --format=lcov >info
+	expect_equal "$(sed -n 's,^SF:.*/,,p' info)" $'a?]0;b????\xc3\xa9.c'
+}
+
 test_lcov_needs_lines() {
 	build_case "$TOP/selftests/cases/conditional.case"
 	expect_status 1 spt export --format=lcov -o info

@@ -97,12 +97,12 @@ static void gather(struct executed_code *code, const struct lcov *lcov, const st
 	code->counts.count = kept;
 }
 
-/* The format has no way to quote. */
+/* The format has no way to quote, and its default output may be a terminal. */
 static void end_with_text(FILE *out, const char *text)
 {
-	for (; *text; text++)
-		putc(*text == '\n' || *text == '\r' ? '?' : *text, out);
-	putc('\n', out);
+	__autofree char *printable = make_printable(xstrdup(text));
+
+	fprintf(out, "%s\n", printable);
 }
 
 /* Returns how many of the point's items are covered. @ordinal counts within its line. */
