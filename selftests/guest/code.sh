@@ -93,6 +93,7 @@ check_patches() {
 	expect_match calls '^kprobe_dispatcher [1-9]'
 	# The patches matter: without them, the kernel's text does not fit.
 	sed -i '/^patch .*old_bytes.*new_bytes/d' spt.data/sideband
+	sed -i '/^totals/d' spt.data/manifest
 	expect_status 1 spt stat --strict
 }
 

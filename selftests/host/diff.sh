@@ -138,7 +138,7 @@ test_a_run_that_ends_early() {
 	branchy whole 3 deep
 	cp -r whole short
 	truncate -s "$(late_packet short psb)" short/*.trace
-	sed -i '/^size/d' short/manifest
+	sed -i "/^size/s/bytes=.*/bytes=$(stat -c %s short/*.trace)/" short/manifest
 	expect_status 1 spt diff short whole
 	expect_match out '^- branchy-static-[0-9]+ at [0-9.]+ s ends$'
 }

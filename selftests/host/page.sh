@@ -127,7 +127,7 @@ test_names_stay_text() {
 	press Enter
 	mouse mouseMoved "$(point_at "$CLOSING_TAG")"
 	expect_equal "$(text_of '#tooltip b, #tooltip p')" "$CLOSING_TAG|<b>&\"\\"
-	expect_match <(text_of h1) '</title><script>window.ran=1</script>'
+	expect_equal "$(text_of h1)" '<b>&"\'
 	expect_equal "$(js '`${window.ran} ${document.images.length} ${document.scripts.length}`')" 'undefined 0 2'
 	expect_quiet
 }

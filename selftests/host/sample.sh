@@ -241,6 +241,24 @@ test_only_a_perf_data_is_replaced() {
 	expect_same first 'my file.old'
 }
 
+test_output_that_is_a_link_or_in_use() {
+	local first
+
+	ln -s target link
+	sample -o link -- true
+	cp target first
+	mkfifo gate
+	sample -o link -- sh -c ': >waiting; read line <gate' &
+	first=$!
+	wait_for test -e waiting
+	expect_status 125 sample -o target -- touch ran
+	echo >gate
+	wait "$first"
+	expect_match err 'another recording is writing target'
+	expect_same first target.old
+	[[ -L link && ! -e ran ]]
+}
+
 test_usage() {
 	local arguments message
 

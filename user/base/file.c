@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,25 @@
 #include "base/text.h"
 
 #define RELEASE_STEP (16 * MIB)
+
+static struct stat watched_output;
+static _Atomic bool was_read;
+
+void watch_output(const struct stat *status)
+{
+	watched_output = *status;
+}
+
+void note_input(const struct stat *status)
+{
+	if (S_ISREG(watched_output.st_mode) && is_same_inode(status, &watched_output))
+		was_read = true;
+}
+
+bool output_was_read(void)
+{
+	return was_read;
+}
 
 int map_fd(int fd, struct mapped_file *file)
 {
@@ -21,6 +41,7 @@ int map_fd(int fd, struct mapped_file *file)
 		errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
 		return -1;
 	}
+	note_input(&status);
 	if (status.st_size)
 		data = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (data == MAP_FAILED)
@@ -95,6 +116,11 @@ int write_all(int fd, const void *bytes, size_t size)
 		done += written;
 	}
 	return 0;
+}
+
+char *path_beside(const char *path, const char *name)
+{
+	return xasprintf("%.*s%s", (int)(basename(path) - path), path, name);
 }
 
 void give_to_sudo_user(int fd)

@@ -3,6 +3,8 @@
 #ifndef SPT_BASE_FILE_H
 #define SPT_BASE_FILE_H
 
+#include <sys/stat.h>
+
 #include "base/util.h"
 
 struct mapped_file {
@@ -28,6 +30,22 @@ void release_range(const struct mapped_file *file, size_t from, size_t to);
 char *read_first_line(const char *path);
 
 int write_all(int fd, const void *bytes, size_t size);
+
+/* @name in the folder that @path is in. The caller frees it. */
+char *path_beside(const char *path, const char *name);
+
+static inline bool is_same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/*
+ * Tells whether a command's output is also one of its inputs, under any name. Name the output
+ * before the inputs are opened. Whatever maps a file or reads its lines calls note_input().
+ */
+void watch_output(const struct stat *status);
+void note_input(const struct stat *status);
+bool output_was_read(void);
 
 /* Under sudo, makes the user who ran it the owner, where the file system has owners. */
 void give_to_sudo_user(int fd);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/lines.h"
 #include "base/message.h"
 #include "base/text.h"
@@ -75,6 +76,7 @@ static char *read_parts(struct text_reader *reader, int fd)
 
 	if (!fstat(fd, &status) && (u64)status.st_size > reader->limit)
 		return too_large(reader);
+	note_input(&status);
 	while (size && !fault) {
 		if (!make_room(reader, status.st_size))
 			return xasprintf("%s does not fit into memory; " MORE_MEMORY, reader->name);

@@ -74,6 +74,11 @@ const struct record_format size_format = {
 	FIELDS(NEED(stream_size, file, TEXT), NEED(stream_size, bytes, DECIMAL)),
 };
 
+const struct record_format totals_format = {
+	"totals",
+	FIELDS(NEED(capture_totals, sideband, DECIMAL), MAY(capture_totals, events, DECIMAL)),
+};
+
 const struct record_format crash_format = {
 	"crash",
 	FIELDS(NEED(capture_crash, cpu, DECIMAL), NEED(capture_crash, address, HEX),
@@ -254,6 +259,24 @@ char *record_parse(char *line, const struct record_format *format, void *record)
 	return NULL;
 }
 
+char *capture_program(const struct capture_header *header)
+{
+	char *program, *end;
+	bool quoted = false;
+
+	if (!header->command)
+		return NULL;
+	end = program = xstrdup(header->command);
+	for (const char *at = header->command; *at && (quoted || *at != ' '); at++) {
+		if (*at == '\'')
+			quoted = !quoted;
+		else
+			*end++ = *at == '\\' && !quoted && at[1] ? *++at : *at;
+	}
+	*end = '\0';
+	return program;
+}
+
 /* The size tells a stripped copy from its original, which has the same build ID. */
 char *capture_code_name(const void *bytes, size_t size)
 {
@@ -262,4 +285,13 @@ char *capture_code_name(const void *bytes, size_t size)
 	if (build_id)
 		return xasprintf("%s-%zu", build_id, size);
 	return xasprintf("hash-%016llx-%zu", hash_bytes(bytes, size), size);
+}
+
+bool capture_code_size(const char *name, u64 *size)
+{
+	const char *id = name + (has_prefix(name, "hash-") ? strlen("hash-") : 0);
+	size_t digits = strspn(id, "0123456789abcdef");
+
+	return digits && digits % 2 == 0 && id[digits] == '-' &&
+	       parse_u64(id + digits + 1, 10, size);
 }

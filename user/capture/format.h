@@ -19,6 +19,7 @@
 #define CAPTURE_CODE	       "code"
 #define CAPTURE_STREAM_SUFFIX  ".trace"
 #define CAPTURE_PARTIAL_SUFFIX ".partial"
+#define CAPTURE_OLD_SUFFIX     ".old"
 
 /* In sideband_event.path: the kernel without its modules. */
 #define KERNEL_PATH "[kernel]"
@@ -112,6 +113,12 @@ struct address_filter {
 struct stream_size {
 	const char *file;
 	u64 bytes;
+};
+
+/* How many records the other files have. Written before the sizes, to the same end. */
+struct capture_totals {
+	u64 sideband;
+	u64 events;
 };
 
 #define CRASH_PANIC "panic"
@@ -211,7 +218,7 @@ struct record_format {
 
 extern const struct record_format header_format, stream_format, break_format, clock_format,
 	filter_format, hart_format, size_format, warning_format;
-extern const struct record_format crash_format;
+extern const struct record_format crash_format, totals_format;
 extern const struct record_format sideband_formats[NR_SIDEBAND_KINDS];
 
 /* Writes one line. Errors stay in @file. */
@@ -223,7 +230,12 @@ void record_write(FILE *file, const struct record_format *format, const void *re
  */
 char *record_parse(char *line, const struct record_format *format, void *record);
 
+/* The first word of the recorded command, without a shell's quotes; or NULL. The caller frees it. */
+char *capture_program(const struct capture_header *header);
+
 /* What a file with these bytes is called in the folder of code. The caller frees it. */
 char *capture_code_name(const void *bytes, size_t size);
+/* Whether @name is such a name, and the size that it gives. */
+bool capture_code_size(const char *name, u64 *size);
 
 #endif

@@ -66,7 +66,7 @@ static int order_events(const void *left, const void *right)
 }
 
 int ftrace_events_read(struct ftrace_events *events, const char *name, int directory,
-		       const char *path, bool complete)
+		       const char *path, bool needs_line_end)
 {
 	size_t unknown = 0;
 	struct lines lines;
@@ -77,7 +77,11 @@ int ftrace_events_read(struct ftrace_events *events, const char *name, int direc
 	if (lines_open(&lines, name, directory, path, O_NOFOLLOW))
 		return -1;
 	events->text = lines.text;
-	while ((line = lines_next(&lines)) && (complete || !lines.unterminated)) {
+	while ((line = lines_next(&lines))) {
+		events->ends_in_line = needs_line_end && lines.unterminated;
+		if (events->ends_in_line)
+			break;
+		events->nr_records++;
 		if (strcasecmp(strsep(&line, " \t"), ftrace_event_format.name) != 0)
 			unknown++;
 		else if (add_event(events, &lines, line))

@@ -32,16 +32,18 @@ struct ftrace_event {
 struct ftrace_events {
 	VEC(struct ftrace_event) list; /* by time */
 	char *text;		       /* that they point into */
+	u64 nr_records;		       /* those of unknown kinds too */
+	bool ends_in_line;
 };
 
 extern const struct record_format ftrace_event_format;
 
 /*
- * Reads the file that openat() finds, if there is one; @name is for messages. Unless it is
- * @complete, its last line may be half written.
+ * Reads the file that openat() finds, if there is one; @name is for messages. With
+ * @needs_line_end, a last line without one is left out.
  */
 int ftrace_events_read(struct ftrace_events *events, const char *name, int directory,
-		       const char *path, bool complete);
+		       const char *path, bool needs_line_end);
 void ftrace_events_free(struct ftrace_events *events);
 
 #endif

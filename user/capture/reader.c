@@ -9,9 +9,8 @@
 #include "base/message.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "capture/capture.h"
-
-#define RECORD_AGAIN "restore the capture from a copy, or record again"
+#include "capture/completeness.h"
+#include "capture/directory.h"
 
 struct reader {
 	struct capture *capture;
@@ -19,7 +18,8 @@ struct reader {
 	int directory;
 	struct lines lines;
 	struct table streams; /* file name to 1 + index */
-	size_t nr_sizes;
+	struct capture_inventory inventory;
+	bool ends_in_line; /* the file that was read last */
 	size_t unknown_records;
 };
 
@@ -57,14 +57,18 @@ static int open_lines(struct reader *reader, const char *file)
 	return 0;
 }
 
-/* Returns the record's name. An interrupted recorder may have written half a line. */
+/* spt ends each line. A capture that was written by other means need not end its last. */
+static bool needs_line_end(const struct reader *reader)
+{
+	return reader->inventory.is_partial || reader->capture->header.source;
+}
+
+/* Returns the record's name. Half a line is no record. */
 static const char *next_record(struct reader *reader, char **fields)
 {
 	*fields = lines_next(&reader->lines);
-	if (*fields && reader->lines.unterminated &&
-	    has_suffix(reader->path, CAPTURE_PARTIAL_SUFFIX))
-		return NULL;
-	return strsep(fields, " \t");
+	reader->ends_in_line = *fields && reader->lines.unterminated && needs_line_end(reader);
+	return reader->ends_in_line ? NULL : strsep(fields, " \t");
 }
 
 static int parse(struct reader *reader, char *fields, const struct record_format *format,
@@ -117,7 +121,7 @@ static int add_stream(struct reader *reader, const struct stream_info *info)
 
 static void check_size(struct reader *reader, struct stream *stream, u64 size)
 {
-	reader->nr_sizes++;
+	reader->inventory.nr_sizes++;
 	if (stream->bytes.size >= size)
 		return;
 	notice("error: %s is truncated: it has %zu of its %llu bytes; " RECORD_AGAIN, stream->name,
@@ -158,6 +162,8 @@ static int read_manifest_record(struct reader *reader, const char *name, char *f
 
 	if (!strcasecmp(name, crash_format.name))
 		return parse(reader, fields, &crash_format, &reader->capture->crash);
+	if (!strcasecmp(name, totals_format.name))
+		return parse(reader, fields, &totals_format, &reader->inventory.written);
 	memset(&record, 0, sizeof(record));
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		if (strcasecmp(name, formats[i]->name) != 0)
@@ -177,6 +183,7 @@ static int read_manifest_record(struct reader *reader, const char *name, char *f
 
 static int read_sideband_record(struct reader *reader, const char *name, char *fields)
 {
+	reader->inventory.found.sideband++;
 	for (enum sideband_kind kind = 0; kind < NR_SIDEBAND_KINDS; kind++) {
 		struct sideband_event event = { .kind = kind };
 
@@ -219,9 +226,10 @@ static int read_ftrace_events(struct reader *reader)
 	if (!capture->streams.count)
 		return 0;
 	if (ftrace_events_read(&capture->ftrace, full_name(reader, CAPTURE_EVENTS),
-			       reader->directory, CAPTURE_EVENTS,
-			       !has_suffix(reader->path, CAPTURE_PARTIAL_SUFFIX)))
+			       reader->directory, CAPTURE_EVENTS, needs_line_end(reader)))
 		return -1;
+	reader->inventory.found.events = capture->ftrace.nr_records;
+	reader->inventory.events_end_in_line = capture->ftrace.ends_in_line;
 	vec_for_each(stream, &capture->streams)
 		CPU_SET(stream->info.cpu, &cpus);
 	vec_for_each(event, &capture->ftrace.list) {
@@ -239,22 +247,29 @@ static int read_ftrace_events(struct reader *reader)
 
 static int read_capture(struct reader *reader)
 {
+	struct capture_inventory *inventory = &reader->inventory;
 	struct capture *capture = reader->capture;
 
 	if (faccessat(reader->directory, CAPTURE_MANIFEST, F_OK, 0))
 		return fail("%s is not a capture: it has no manifest; make one with 'spt record'",
 			    reader->path);
+	inventory->path = reader->path;
+	inventory->is_partial = directory_is_partial(reader->path);
 	if (open_lines(reader, CAPTURE_MANIFEST) || read_header(reader) ||
-	    read_records(reader, read_manifest_record) || open_lines(reader, CAPTURE_SIDEBAND) ||
-	    read_records(reader, read_sideband_record))
+	    read_records(reader, read_manifest_record))
 		return -1;
-	if (reader->nr_sizes < capture->streams.count)
-		notice("%s is from a recording that did not finish; its end may be missing",
-		       reader->path);
+	inventory->nr_streams = capture->streams.count;
+	inventory->manifest_ends_in_line = reader->ends_in_line;
+	if (open_lines(reader, CAPTURE_SIDEBAND) || read_records(reader, read_sideband_record))
+		return -1;
+	inventory->sideband_ends_in_line = reader->ends_in_line;
 	capture->code_flags = O_NOFOLLOW;
 	capture->code_directory = openat(reader->directory, CAPTURE_CODE,
 					 O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	return read_ftrace_events(reader);
+	if (read_ftrace_events(reader))
+		return -1;
+	capture_check_completeness(capture, inventory);
+	return 0;
 }
 
 int capture_read_directory(struct capture *capture, const char *path)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/file.h>
@@ -11,6 +12,7 @@
 #include "base/table.h"
 #include "base/vec.h"
 #include "capture/directory.h"
+#include "capture/ftrace-events.h"
 #include "capture/symfs.h"
 #include "capture/writer.h"
 
@@ -23,17 +25,27 @@ struct omitted_file {
 	struct code_identity identity;
 };
 
+/* Its size is compared at the end with the bytes that it was given. */
+struct counted_file {
+	int fd;
+	u64 size;
+};
+
 struct capture_writer {
 	char *path;
 	char *partial;
-	char *absolute;
 	int directory;
 	_Atomic bool failed;
 	FILE *manifest;
 	FILE *sideband;
+	struct counted_file manifest_file, sideband_file;
 	VEC(char *) streams;
+	pthread_mutex_t lock;  /* for the next two */
+	struct table appended; /* by file: 1 + the bytes that it has been given */
+	struct capture_totals totals;
 	struct table code_by_name; /* owns the names */
 	struct table code_by_inode;
+	_Atomic u64 nr_events; /* in the sideband */
 	bool omits_files;
 	struct table omitted; /* by name: struct omitted_file */
 };
@@ -58,11 +70,28 @@ static int open_entry(struct capture_writer *writer, const char *file)
 	return fd;
 }
 
-static FILE *open_records(struct capture_writer *writer, const char *file)
+static ssize_t write_counted(void *cookie, const char *bytes, size_t size)
 {
-	int fd = open_entry(writer, file);
+	struct counted_file *file = cookie;
 
-	return fd < 0 ? NULL : fdopen(fd, "a");
+	if (write_all(file->fd, bytes, size))
+		return 0;
+	file->size += size;
+	return (ssize_t)size;
+}
+
+static int close_counted(void *cookie)
+{
+	return close(((struct counted_file *)cookie)->fd);
+}
+
+static FILE *open_records(struct capture_writer *writer, const char *name,
+			  struct counted_file *file)
+{
+	cookie_io_functions_t functions = { .write = write_counted, .close = close_counted };
+
+	file->fd = open_entry(writer, name);
+	return file->fd < 0 ? NULL : fopencookie(file, "w", functions);
 }
 
 static void add_record(struct capture_writer *writer, FILE *file,
@@ -93,38 +122,50 @@ static void free_writer(struct capture_writer *writer)
 	vec_for_each(stream, &writer->streams)
 		free(*stream);
 	vec_free(&writer->streams);
+	table_free(&writer->appended, NULL);
 	table_free(&writer->code_by_inode, NULL);
 	table_free(&writer->code_by_name, free);
 	table_free(&writer->omitted, free_omitted);
 	free(writer->path);
 	free(writer->partial);
-	free(writer->absolute);
 	free(writer);
 }
 
-/* A live recorder holds a lock on its directory; a dead one's may go. */
-static int remove_stale_partial(const char *partial)
+static bool holds_partial(const struct capture_writer *writer)
 {
-	__autoclose int fd = open(partial, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct stat held, named;
 
-	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+	return !fstat(writer->directory, &held) && !lstat(writer->partial, &named) &&
+	       is_same_inode(&held, &named);
+}
+
+/* A live recorder holds a lock on its directory. A dead one's is taken over, under that lock. */
+static int claim_partial(struct capture_writer *writer)
+{
+	const char *partial = writer->partial;
+
+	if (mkdir(partial, DIRECTORY_MODE) && errno != EEXIST)
+		return fail("cannot create %s: %m; choose another place with -o", partial);
+	writer->directory = open(partial, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (writer->directory < 0 && errno != ENOENT)
+		return directory_check_replaceable(partial) ?: fail("cannot open %s: %m", partial);
+	if ((flock(writer->directory, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) ||
+	    !holds_partial(writer))
 		return fail(
 			"another recording is writing %s; wait for it or choose another name with -o",
 			partial);
-	return directory_check_replaceable(partial) ?: directory_remove(partial);
+	return directory_check_replaceable(partial);
 }
 
 static int make_partial(struct capture_writer *writer)
 {
-	if (directory_check_replaceable(writer->path) || remove_stale_partial(writer->partial))
+	if (directory_check_replaceable(writer->path) || claim_partial(writer))
 		return -1;
-	if (!mkdir(writer->partial, DIRECTORY_MODE))
-		writer->directory = open(writer->partial, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (writer->directory < 0)
-		return fail("cannot create %s: %m; choose another place with -o", writer->partial);
-	flock(writer->directory, LOCK_EX | LOCK_NB);
+	/* One that was taken over may be another user's, who could read the capture. */
+	(void)!fchown(writer->directory, geteuid(), getegid());
+	fchmod(writer->directory, DIRECTORY_MODE);
 	give_to_sudo_user(writer->directory);
-	return 0;
+	return directory_empty(writer->partial);
 }
 
 static int make_code_directory(struct capture_writer *writer)
@@ -140,10 +181,9 @@ static int make_code_directory(struct capture_writer *writer)
 
 static int begin_records(struct capture_writer *writer, struct capture_header header)
 {
-	writer->absolute = realpath(writer->partial, NULL);
-	writer->manifest = open_records(writer, CAPTURE_MANIFEST);
-	writer->sideband = open_records(writer, CAPTURE_SIDEBAND);
-	if (!writer->absolute || !writer->manifest || !writer->sideband)
+	writer->manifest = open_records(writer, CAPTURE_MANIFEST, &writer->manifest_file);
+	writer->sideband = open_records(writer, CAPTURE_SIDEBAND, &writer->sideband_file);
+	if (!writer->manifest || !writer->sideband)
 		return write_failed(writer, CAPTURE_MANIFEST);
 	if (make_code_directory(writer))
 		return write_failed(writer, CAPTURE_CODE);
@@ -162,11 +202,13 @@ struct capture_writer *capture_create(const char *path, const struct capture_hea
 	writer->path = xasprintf("%.*s", length, path);
 	writer->partial = xasprintf("%s" CAPTURE_PARTIAL_SUFFIX, writer->path);
 	writer->directory = -1;
+	pthread_mutex_init(&writer->lock, NULL);
 	if (make_partial(writer)) {
 		free_writer(writer);
 		return NULL;
 	}
-	if (begin_records(writer, *header)) {
+	if (begin_records(writer, *header) ||
+	    directory_check_replace(writer->partial, writer->path)) {
 		capture_discard(writer);
 		return NULL;
 	}
@@ -175,22 +217,49 @@ struct capture_writer *capture_create(const char *path, const struct capture_hea
 
 static void add_sizes(struct capture_writer *writer)
 {
+	writer->totals.sideband = writer->nr_events;
+	add_record(writer, writer->manifest, &totals_format, &writer->totals);
 	vec_for_each(file, &writer->streams) {
-		struct stat status;
+		size_t appended = (size_t)table_get(&writer->appended, *file, strlen(*file) + 1);
 
-		if (fstatat(writer->directory, *file, &status, 0))
-			write_failed(writer, *file);
-		else
-			add_record(writer, writer->manifest, &size_format,
-				   &(struct stream_size){ *file, status.st_size });
+		add_record(writer, writer->manifest, &size_format,
+			   &(struct stream_size){ *file, appended - 1 });
 	}
+}
+
+static int check_file(const struct capture_writer *writer, const char *file, u64 size)
+{
+	struct stat status;
+
+	if (!fstatat(writer->directory, file, &status, AT_SYMLINK_NOFOLLOW) &&
+	    (u64)status.st_size == size)
+		return 0;
+	return fail(
+		"%s/%s was changed or removed during the recording; choose a place with -o that nothing else touches",
+		writer->partial, file);
+}
+
+/* The command itself may have cleaned the folder that it runs in. */
+static int check_files(const struct capture_writer *writer)
+{
+	const struct table *appended = &writer->appended;
+
+	if (!holds_partial(writer))
+		return fail(
+			"%s was moved or removed during the recording; choose a place with -o that nothing else touches",
+			writer->partial);
+	for (size_t i = 0; i < appended->capacity; i++)
+		if (appended->entries[i].key && check_file(writer, appended->entries[i].key,
+							   (size_t)appended->entries[i].value - 1))
+			return -1;
+	return check_file(writer, CAPTURE_MANIFEST, writer->manifest_file.size) ?:
+		       check_file(writer, CAPTURE_SIDEBAND, writer->sideband_file.size);
 }
 
 int capture_commit(struct capture_writer *writer)
 {
 	add_sizes(writer);
-	if (capture_flush(writer) || directory_remove_scratch(writer->partial) ||
-	    directory_check_replaceable(writer->path) ||
+	if (capture_flush(writer) || check_files(writer) ||
 	    directory_replace(writer->partial, writer->path)) {
 		capture_abandon(writer);
 		return -1;
@@ -201,13 +270,16 @@ int capture_commit(struct capture_writer *writer)
 
 void capture_abandon(struct capture_writer *writer)
 {
-	notice("what was recorded is in %s; %s is untouched", writer->partial, writer->path);
+	if (holds_partial(writer))
+		notice("what was recorded is in %s; %s is untouched", writer->partial,
+		       writer->path);
 	free_writer(writer);
 }
 
 void capture_discard(struct capture_writer *writer)
 {
-	directory_remove(writer->partial);
+	if (holds_partial(writer))
+		directory_remove(writer->partial);
 	free_writer(writer);
 }
 
@@ -218,11 +290,28 @@ void capture_add_stream(struct capture_writer *writer, const struct stream_info 
 	*vec_push(&writer->streams) = xstrdup(stream->file);
 }
 
+static void count_appended(struct capture_writer *writer, const char *file, const char *bytes,
+			   size_t size)
+{
+	void **appended;
+
+	pthread_mutex_lock(&writer->lock);
+	appended = table_slot(&writer->appended, file, strlen(file) + 1);
+	*appended = (void *)(((size_t)*appended ?: 1) + size);
+	if (!strcmp(file, CAPTURE_EVENTS))
+		for (size_t i = 0; i < size; i++)
+			writer->totals.events += bytes[i] == '\n';
+	pthread_mutex_unlock(&writer->lock);
+}
+
 int capture_append(struct capture_writer *writer, const char *file, const void *bytes, size_t size)
 {
 	__autoclose int fd = writer->failed ? -1 : open_entry(writer, file);
 
-	return fd < 0 || write_all(fd, bytes, size) ? write_failed(writer, file) : 0;
+	if (fd < 0 || write_all(fd, bytes, size))
+		return write_failed(writer, file);
+	count_appended(writer, file, bytes, size);
+	return 0;
 }
 
 void capture_add_break(struct capture_writer *writer, const struct stream_break *gap)
@@ -265,6 +354,7 @@ void capture_add_event(struct capture_writer *writer, const struct sideband_even
 		record.checksum = omitted->identity.checksum;
 	}
 	add_record(writer, writer->sideband, &sideband_formats[event->kind], &record);
+	writer->nr_events++;
 }
 
 void capture_warn(struct capture_writer *writer, const char *format, ...)

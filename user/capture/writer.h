@@ -15,7 +15,7 @@
 
 struct capture_writer;
 
-/* Refuses a @path that holds anything but a capture. @header's version is filled in. */
+/* Refuses a @path that it could not replace in the end. @header's version is filled in. */
 struct capture_writer *capture_create(const char *path, const struct capture_header *header);
 
 /* Each of these three ends the writer. */
@@ -25,7 +25,7 @@ void capture_abandon(struct capture_writer *writer);
 /* Removes PATH.partial, for a recording that never began. */
 void capture_discard(struct capture_writer *writer);
 
-/* Lists a stream and creates its file, unless another process already has. */
+/* Lists a stream and creates its file. */
 void capture_add_stream(struct capture_writer *writer, const struct stream_info *stream);
 int capture_append(struct capture_writer *writer, const char *file, const void *bytes, size_t size);
 void capture_add_break(struct capture_writer *writer, const struct stream_break *gap);

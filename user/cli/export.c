@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <elf.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/message.h"
+#include "base/new-file.h"
 #include "base/text.h"
+#include "capture/directory.h"
 #include "cli/input.h"
 #include "export/export.h"
 #include "timeline/samples.h"
@@ -57,7 +60,7 @@ struct request {
 	const struct format *format;
 	struct export_options options;
 	u64 given;
-	char *partial; /* the output's name until it is complete; NULL if it is no plain file */
+	struct new_file file; /* unless it is standard output */
 };
 
 static bool parse_format(struct request *request, const char *text)
@@ -151,60 +154,67 @@ static int check_input(const struct request *request, const struct input *input)
 	return 0;
 }
 
-static bool is_same_file(const char *path, const char *other)
+static bool is_standard_output(const struct request *request)
 {
-	struct stat a, b;
-
-	return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+	return !strcmp(request->options.out_name, STANDARD_OUTPUT);
 }
 
-static bool is_input(const struct input *input, const char *path)
+static void watch(const struct request *request)
 {
-	vec_for_each(stream, &input->trace.capture.streams)
-		if (is_same_file(path, stream->name))
-			return true;
-	vec_for_each(code, &input->code)
-		if (is_same_file(path, code->path))
-			return true;
-	return is_same_file(path, input->name);
+	struct stat status;
+
+	if (!(is_standard_output(request) ? fstat(STDOUT_FILENO, &status) :
+					    stat(request->options.out_name, &status)))
+		watch_output(&status);
+}
+
+/* Programs and their debug files are opened only when they are needed, and some by libdw. */
+static bool is_elf(const char *path)
+{
+	__autoclose int fd = open_regular(path, 0);
+	char magic[SELFMAG];
+
+	return fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
+static int check_not_read(const char *name)
+{
+	return output_was_read() ? fail("%s is being read; give -o another name", name) : 0;
+}
+
+static int open_output(struct request *request)
+{
+	const char *name = request->options.out_name;
+	__autofree char *target = follow_links(name);
+
+	if (is_standard_output(request)) {
+		request->options.out = stdout;
+		request->options.out_name = "standard output";
+		return check_not_read(request->options.out_name);
+	}
+	if (check_not_read(name))
+		return -1;
+	if (directory_reserves(target))
+		return fail("%s is a part of a capture; give -o another name", name);
+	if (is_elf(name))
+		return fail("%s is a program or its debug file; give -o another name", name);
+	if (new_file_open(&request->file, name, DEFFILEMODE))
+		return fail("cannot write %s: %m; give -o another name", name);
+	request->options.out = request->file.out;
+	return 0;
 }
 
 /* An export that fails leaves the earlier one as it was. */
-static int open_output(struct request *request, const struct input *input)
+static int close_output(struct request *request, bool complete)
 {
 	const char *name = request->options.out_name;
-	struct stat status;
 
-	if (!strcmp(name, STANDARD_OUTPUT)) {
-		request->options.out = stdout;
-		request->options.out_name = "standard output";
-		return 0;
-	}
-	if (is_input(input, name))
-		return fail("%s is being read; give -o another name", name);
-	if (lstat(name, &status) || S_ISREG(status.st_mode))
-		request->partial = xasprintf("%s" CAPTURE_PARTIAL_SUFFIX, name);
-	request->options.out = fopen(request->partial ?: name, "we");
-	return request->options.out ? 0 : fail("cannot write %s: %m; give -o another name", name);
-}
-
-static int close_output(const struct request *request, bool complete)
-{
-	const char *name = request->options.out_name, *partial = request->partial;
-	FILE *out = request->options.out;
-	bool failed;
-
-	if (out == stdout)
+	if (request->options.out == stdout)
 		return complete ? 0 : -1;
-	if (partial)
-		give_to_sudo_user(fileno(out));
-	failed = ferror(out);
-	failed |= fclose(out) != 0;
-	if (complete && (failed || (partial && rename(partial, name))))
-		complete = !fail("cannot write %s: %m", name);
-	if (!complete && partial)
-		unlink(partial);
-	return complete ? 0 : -1;
+	if (complete && !check_not_read(name))
+		return new_file_commit(&request->file) ? fail("cannot write %s: %m", name) : 0;
+	new_file_discard(&request->file);
+	return -1;
 }
 
 static int export_samples(struct request *request, const struct input *input)
@@ -219,8 +229,8 @@ static int export_samples(struct request *request, const struct input *input)
 static int export_trace(struct request *request, struct input *input)
 {
 	struct exporter *exporter = request->format->create(&request->options);
+	bool complete, is_named = request->file.target;
 	struct timeline timeline;
-	bool complete;
 	int status;
 
 	if (!exporter) {
@@ -231,7 +241,7 @@ static int export_trace(struct request *request, struct input *input)
 	complete = !exporter->finish(exporter, &timeline) &&
 		   (timeline.totals.instructions || timeline.totals.notes);
 	complete = !close_output(request, complete);
-	if (complete && request->partial)
+	if (complete && is_named)
 		notice("wrote %s", request->options.out_name);
 	status = input_conclude_timeline(input, &timeline);
 	timeline_free(&timeline);
@@ -250,19 +260,20 @@ static int run_export(int argc, char **argv)
 	status = input_parse(&input, argc, argv, options, take_option, &request);
 	if (status == INPUT_OK)
 		status = check_request(&request);
-	if (status == INPUT_OK)
-		status = input_open(&input);
+	if (status != INPUT_OK)
+		return status;
+	watch(&request);
+	status = input_open(&input);
 	if (status != INPUT_OK)
 		return status;
 	request.options.trace = &input.trace;
 	request.options.capture_name = input.name;
-	if (check_input(&request, &input) || open_output(&request, &input))
+	if (check_input(&request, &input) || open_output(&request))
 		status = EXIT_FAILURE;
 	else if (is_sampled(&input.trace))
 		status = export_samples(&request, &input);
 	else
 		status = export_trace(&request, &input);
-	free(request.partial);
 	return status;
 }
 

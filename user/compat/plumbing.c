@@ -17,32 +17,22 @@ static int cannot_write(const struct result_file *file)
 
 int result_open(struct result_file *file, const char *prefix, const char *suffix)
 {
-	int fd;
-
 	file->path = xasprintf("%s%s", prefix, suffix);
-	file->temporary = xasprintf("%s.partial-XXXXXX", file->path);
-	fd = mkostemp(file->temporary, O_CLOEXEC);
-	file->out = fd < 0 ? NULL : fdopen(fd, "w");
-	if (file->out) {
-		give_to_sudo_user(fd);
+	if (!new_file_open(&file->new, file->path, 0600)) {
+		file->out = file->new.out;
 		return 0;
 	}
 	cannot_write(file);
-	free(file->temporary);
 	free(file->path);
 	return -1;
 }
 
 int result_close(struct result_file *file, int error)
 {
-	bool failed = ferror(file->out);
-
-	failed |= fclose(file->out) != 0;
-	if (!error && (failed || rename(file->temporary, file->path)))
-		error = cannot_write(file);
 	if (error)
-		unlink(file->temporary);
-	free(file->temporary);
+		new_file_discard(&file->new);
+	else if (new_file_commit(&file->new))
+		error = cannot_write(file);
 	free(file->path);
 	return error;
 }

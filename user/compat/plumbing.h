@@ -3,13 +3,13 @@
 #ifndef SPT_COMPAT_PLUMBING_H
 #define SPT_COMPAT_PLUMBING_H
 
-#include <stdio.h>
+#include "base/new-file.h"
 
 /* PREFIX with a suffix. It is private, as a capture is, and replaces the old one only when whole. */
 struct result_file {
 	FILE *out;
 	char *path;
-	char *temporary;
+	struct new_file new;
 };
 
 int result_open(struct result_file *file, const char *prefix, const char *suffix);

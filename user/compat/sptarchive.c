@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/lines.h"
 #include "base/message.h"
 #include "base/table.h"
@@ -69,16 +70,32 @@ static int add_files(struct archive *archive, const char *name)
 	return 0;
 }
 
+static int check_not_packed(const struct archive *archive, const char *output)
+{
+	struct stat written, packed;
+
+	if (stat(output, &written))
+		return 0;
+	vec_for_each(word, &archive->command)
+		if (!stat(*word, &packed) && is_same_inode(&written, &packed))
+			return fail(
+				"%s is the same file as %s, which is being packed; remove the link",
+				output, *word);
+	return 0;
+}
+
 static int pack(struct archive *archive, const char *prefix)
 {
 	static const char *const tar[] = { "tar", "-czf-", "--dereference", "--hard-dereference",
 					   "--" };
 	__autofree char *sideband = xasprintf("%s" PTOUT_SIDEBAND_SUFFIX, prefix);
+	__autofree char *output = xasprintf("%s.tar.gz", prefix);
 	struct result_file file;
 
 	for (size_t i = 0; i < ARRAY_SIZE(tar); i++)
 		add_word(archive, tar[i]);
-	if (add_files(archive, sideband) || result_open(&file, prefix, ".tar.gz"))
+	if (add_files(archive, sideband) || check_not_packed(archive, output) ||
+	    result_open(&file, output, ""))
 		return -1;
 	add_word(archive, NULL);
 	return result_close(&file,

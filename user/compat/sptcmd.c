@@ -113,7 +113,8 @@ static int start(const struct sptcmd_options *options)
 {
 	if (options->no_kernel && !options->comm)
 		notice("warning: without the kernel, a trace cannot tell processes apart; add --comm");
-	if (set_flag("start", false) || set_knobs(options) || set_events(true, options->msr_trace))
+	if (check_ring_files(options->prefix) || set_flag("start", false) || set_knobs(options) ||
+	    set_events(true, options->msr_trace))
 		return -1;
 	if (tracefs_instance_file_clear(NULL, "trace") || tracefs_trace_on(NULL))
 		return fail("cannot empty and start ftrace's buffer: %m");

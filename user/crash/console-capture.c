@@ -134,6 +134,7 @@ static int take_kernel(struct capture *capture, const char *path, u64 kernel_tex
 	kept.allocations.count = 0;
 	capture->code_directory = kept.code_directory;
 	capture->code_flags = kept.code_flags;
+	capture->damaged |= kept.damaged;
 	kept.code_directory = -1;
 	return 0;
 }

@@ -116,8 +116,10 @@ static void write_heading(FILE *out, const struct html *html, const struct timel
 {
 	__autofree char *verdict = gap_log_verdict(&timeline->gaps, timeline->totals.bytes);
 	const struct capture *capture = &timeline->trace->capture;
+	/* A page is made to be shared, and arguments may hold a password. */
+	__autofree char *program = capture_program(&capture->header);
 
-	write_text(out, "\"title\":", capture->header.command ?: html->options->capture_name);
+	write_text(out, "\"title\":", program ?: html->options->capture_name);
 	write_text(out, ",\"unit\":", unit_name(clock_unit(timeline->trace)));
 	write_text(out, ",\"verdict\":", verdict);
 	fprintf(out, ",\"emulated\":%llu,\"decoded\":%llu,\"gaps\":%llu,\"events\":%llu",

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/sysinfo.h>
@@ -190,11 +191,19 @@ static void lay_out(struct perf_writer *writer, struct blob *start)
 struct perf_writer *perf_writer_start(int fd, const char *name, const struct perf_event *events,
 				      size_t count)
 {
+	off_t size = lseek(fd, 0, SEEK_END);
 	struct perf_writer *writer;
+	struct stat status;
 
-	if (lseek(fd, 0, SEEK_SET)) {
+	if (size < 0) {
 		notice("error: cannot write perf.data to %s, which is not seekable; name a file",
 		       name);
+		return NULL;
+	}
+	/* The header at the start is written again at the end. */
+	if (size ||
+	    (fcntl(fd, F_GETFL) & O_APPEND && !fstat(fd, &status) && S_ISREG(status.st_mode))) {
+		notice("error: cannot append perf.data to %s; name a file", name);
 		return NULL;
 	}
 	writer = xcalloc(1, sizeof(*writer));

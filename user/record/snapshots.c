@@ -18,8 +18,9 @@ static char *next_path(struct snapshots *snapshots)
 		length--;
 	for (;;) {
 		char *path = xasprintf("%.*s.%llu", length, output, ++snapshots->number);
+		__autofree char *partial = xasprintf("%s" CAPTURE_PARTIAL_SUFFIX, path);
 
-		if (access(path, F_OK))
+		if (access(path, F_OK) && access(partial, F_OK))
 			return path;
 		free(path);
 	}

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/message.h"
+#include "base/new-file.h"
 #include "perf/format.h"
 #include "sample/output.h"
 
@@ -34,24 +37,59 @@ static int move_aside(const char *path)
 	return rename(path, old) ? fail("cannot rename %s to %s: %m", path, old) : 0;
 }
 
-int create_perf_data(const char *path)
+/* A live sampler holds a lock on its file. */
+static int lock(int fd, const char *path)
 {
-	int flags = O_WRONLY | O_CLOEXEC, fd;
-	struct stat status;
-	bool exists = !stat(path, &status);
+	if (!flock(fd, LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK)
+		return 0;
+	return fail("another recording is writing %s; wait for it or choose another name with -o",
+		    path);
+}
 
-	if (exists && !S_ISREG(status.st_mode) && !S_ISCHR(status.st_mode))
-		return fail("%s is not a file; choose another name with -o", path);
-	/* What is empty may be /dev/null, or from mktemp. */
-	if (exists && status.st_size && move_aside(path))
-		return -1;
-	if (!exists || status.st_size)
-		flags |= O_CREAT | O_EXCL;
+/* Returns the locked file at @path, which is made if there is none. */
+static int open_locked(const char *path)
+{
+	struct stat opened, named;
 	/* Samples show addresses that other users must not learn. */
-	fd = open(path, flags, 0600);
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd >= 0)
+		give_to_sudo_user(fd);
+	else if (errno == EEXIST)
+		fd = open(path, O_WRONLY | O_CLOEXEC);
 	if (fd < 0)
 		return fail("cannot create %s: %m; choose another place with -o", path);
-	if (flags & O_CREAT)
-		give_to_sudo_user(fd);
-	return fd;
+	/* /dev/null is everyone's. */
+	if (fstat(fd, &opened) || !S_ISREG(opened.st_mode))
+		return fd;
+	if (!lock(fd, path)) {
+		if (!stat(path, &named) && is_same_inode(&opened, &named))
+			return fd;
+		notice("error: another recording has just replaced %s; choose another name with -o",
+		       path);
+	}
+	close(fd);
+	return -1;
+}
+
+int create_perf_data(const char *name)
+{
+	__autofree char *path = follow_links(name);
+	__autoclose int earlier = -1;
+	struct stat status;
+	int fd;
+
+	/* By @name, so that the kernel refuses the links that it does not trust. */
+	if (stat(name, &status)) {
+		if (errno != ENOENT)
+			return fail("cannot create %s: %m; choose another place with -o", name);
+	} else if (!S_ISREG(status.st_mode) && !S_ISCHR(status.st_mode)) {
+		return fail("%s is not a file; choose another name with -o", name);
+	}
+	fd = open_locked(path);
+	/* What is empty may be /dev/null, or from mktemp. */
+	if (fd < 0 || fstat(fd, &status) || !status.st_size)
+		return fd;
+	earlier = fd;
+	return move_aside(path) ?: open_locked(path);
 }

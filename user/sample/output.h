@@ -3,9 +3,9 @@
 #define SPT_SAMPLE_OUTPUT_H
 
 /*
- * Makes an empty file at @path. A perf.data that is there becomes PATH.old, and no other kind of
- * file is replaced. Returns the descriptor, or says why it fails.
+ * Makes an empty file at @name, or where that link leads. A perf.data that is there becomes
+ * NAME.old, and no other kind of file is replaced. Returns the descriptor, or says why it fails.
  */
-int create_perf_data(const char *path);
+int create_perf_data(const char *name);
 
 #endif
