@@ -39,7 +39,7 @@ test_sideband() {
 	mv spt.data/cpu0.trace ptout.0
 	mv program "$ODD_NAME.exe"
 	printf '%s\n' 'meta nom_freq 10' "5.5 7 1000 401000 4096 1000 $ODD_NAME.exe" >ptout.sideband
-	expect_same_however_saved ptout.sideband '^ *0.000000030 .* leaf4\(\);' decode_ptout
+	expect_same_however_saved ptout.sideband '^ *0.000000032 .* leaf4\(\);' decode_ptout
 	: >ptout.sideband
 	expect_status 1 spt decode ptout
 	expect_match err 'ptout.sideband is empty, so it names no code'

@@ -87,7 +87,7 @@ test_seconds_ticks_and_cycles() {
 	expect_equal "$(stat_value nanoseconds --nom-freq 20)" $(($(stat_value ticks --tsc) / 2))
 	expect_status 0 spt decode --show=insns
 	expect_match out '^# +SECONDS +THREAD'
-	expect_match out '^ +0\.000000000 '
+	expect_match out '^ +0\.000000001 '
 	expect_status 0 spt decode --show=insns --tsc
 	expect_match out '^# +TICKS +THREAD'
 	expect_match out "^ +$(($(spt packets | awk '$2 == "tsc" && !seen++ { print $3 }'))) "

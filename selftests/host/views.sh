@@ -225,14 +225,14 @@ test_threads_that_share_a_cpu() {
 	spt decode --strict --tsc | sed -E '1d; s/^ *//; s/ {2,}[0-9 ]*/ /2g; s/ +/ /g' >calls
 	diff - calls <<-EOF
 		20 [000] case-1 one() {
-		20 [000] case-1 deep() {
-		20 [000] case-1 yield() {
+		21 [000] case-1 deep() {
+		22 [000] case-1 yield() {
 		40 [000] case-2 two() {
-		40 [000] case-2 yield();
-		60 [001] case-1 } /* yield */
-		60 [001] case-1 } /* deep */
-		60 [001] case-1 } /* one, no return seen */
-		60 [000] case-2 } /* two, no return seen */
+		41 [000] case-2 yield();
+		61 [001] case-1 } /* yield */
+		62 [001] case-1 } /* deep */
+		63 [001] case-1 } /* one, no return seen */
+		63 [000] case-2 } /* two, no return seen */
 	EOF
 }
 

@@ -8,7 +8,7 @@ struct follower {
 	const struct leg *context;
 	VEC(const struct leg *) outer_contexts; /* of the frames below */
 	u32 last;				/* visit */
-	u64 carried; /* instructions that have not come to a branch yet */
+	struct cost carried;			/* of code that has not come to a branch yet */
 	/* Up to when its time has been booked, and where it ran then. */
 	u64 time;
 	const struct stream *stream;
@@ -116,7 +116,7 @@ static u64 book_absence(struct course_tracker *tracker, struct stacks *stacks,
 	return absence;
 }
 
-/* The time that has passed belongs to what the thread did last. */
+/* The time that it has waited belongs to what the thread did last. */
 static struct follower *catch_up(struct course_tracker *tracker, struct stacks *stacks,
 				 const struct call_stack *stack)
 {
@@ -246,21 +246,23 @@ void course_steps(struct course_tracker *tracker, struct stacks *stacks, struct 
 		  const struct step *steps, size_t count)
 {
 	struct follower *follower = catch_up(tracker, stacks, stack);
+	u64 instructions = 0;
 
 	for (const struct step *step = steps; step < steps + count; step++) {
 		const struct block *block = &stacks->blocks[step->block];
+		struct cost cost = { .instructions = block->nr_instructions };
 
-		if (follower->interrupt_depth) {
-			follower->interrupt_cost.instructions += block->nr_instructions;
-			continue;
-		}
-		follower->carried += block->nr_instructions;
-		if (block->kind < BRANCH_JUMP)
+		instructions += cost.instructions;
+		cost.time = stack_time_after(stack, instructions) - follower->time;
+		follower->time += cost.time;
+		cost_add(follower->interrupt_depth ? &follower->interrupt_cost : &follower->carried,
+			 cost);
+		if (follower->interrupt_depth || block->kind < BRANCH_JUMP)
 			continue;
 		follower->last =
 			add_visit(follower, branch_leg(tracker, stacks, follower->context, step),
-				  (struct cost){ .instructions = follower->carried });
-		follower->carried = 0;
+				  follower->carried);
+		follower->carried = (struct cost){};
 	}
 }
 

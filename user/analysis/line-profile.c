@@ -7,7 +7,7 @@ static struct line_clock *advance_clock(struct line_profile *lines, const struct
 	struct line_clock *clock = vec_slot(&lines->clocks, stack_index(stacks, stack));
 
 	if (clock->block != NOWHERE)
-		lines->blocks.items[clock->block].time += stack->mileage.time - clock->time;
+		lines->blocks.items[clock->block].waited += stack->mileage.time - clock->time;
 	clock->time = stack->mileage.time;
 	return clock;
 }
@@ -15,10 +15,17 @@ static struct line_clock *advance_clock(struct line_profile *lines, const struct
 void line_profile_add(struct line_profile *lines, const struct stacks *stacks,
 		      const struct call_stack *stack, const struct step *steps, size_t count)
 {
-	advance_clock(lines, stacks, stack)->block = steps[count - 1].block;
+	struct line_clock *clock = advance_clock(lines, stacks, stack);
+	u64 instructions = 0;
+
+	clock->block = steps[count - 1].block;
 	for (size_t i = 0; i < count; i++) {
 		struct block_cost *cost = vec_slot(&lines->blocks, steps[i].block);
+		u64 began = clock->time;
 
+		instructions += stacks->blocks[steps[i].block].nr_instructions;
+		clock->time = stack_time_after(stack, instructions);
+		cost->time += clock->time - began;
 		if (!cost->runs++)
 			cost->function = top_frame(stack)->function;
 	}
@@ -54,13 +61,11 @@ static struct profile_row *find_row(struct summer *summer, const struct function
 	return &summer->profile->rows.items[(size_t)*index - 1];
 }
 
-/* The trace times blocks, not instructions. But it is the system call that waits. */
-static u64 time_of_instruction(const struct block *block, u32 index, u64 time)
+/* A block's instructions share its time evenly. A wait belongs to the last, such as a system call. */
+static u64 time_of_instruction(const struct block_cost *cost, u32 index, u32 count)
 {
-	u32 nr_others = block->nr_instructions - 1;
-	u64 share = block->kind == BRANCH_FAR_CALL ? 0 : time / block->nr_instructions;
-
-	return index < nr_others ? share : time - nr_others * share;
+	return mul_div(cost->time, index + 1, count) - mul_div(cost->time, index, count) +
+	       (index + 1 == count ? cost->waited : 0);
 }
 
 static void add_block(struct summer *summer, struct line_profile *lines, struct stacks *stacks,
@@ -87,7 +92,7 @@ static void add_block(struct summer *summer, struct line_profile *lines, struct 
 		*runs = (void *)((size_t)*runs + cost->runs);
 		row->calls = max(row->calls, (u64)*runs);
 		row->self.instructions += cost->runs;
-		row->self.time += time_of_instruction(block, i, cost->time);
+		row->self.time += time_of_instruction(cost, i, block->nr_instructions);
 		row->total = row->self;
 		offset += graph->lengths[block->lengths + i];
 	}

@@ -16,10 +16,11 @@ struct line_profile {
 struct block_cost {
 	u64 runs;
 	u64 time;
+	u64 waited;			 /* after its last instruction */
 	const struct function *function; /* in whose frame it first ran */
 };
 
-/* Time that passes is put down to the last block that the thread ran. */
+/* A wait is put down to the last block that the thread ran. */
 struct line_clock {
 	u64 time;
 	u32 block;

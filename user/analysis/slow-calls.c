@@ -2,57 +2,26 @@
 #include "analysis/slow-calls.h"
 
 #define SAMPLE_SIZE 256
-/* Fewer might all be stalls. */
-#define MIN_CLOCK_STEPS 16
 
 static struct slow_calls *from_stacks(struct stacks *stacks)
 {
 	return container_of(stacks, struct slow_calls, stacks);
 }
 
-static void read_clock(struct clock_steps *clock, const struct call_stack *stack, bool has_run)
-{
-	u64 step = stack->mileage.time - clock->time;
-
-	if (step && has_run) {
-		clock->by_log2[63 - __builtin_clzll(step)]++;
-		clock->count++;
-	}
-	clock->stack = stack;
-	clock->time = stack->mileage.time;
-}
-
-/* The median step, rounded up. */
-static u64 resolution_shown(const struct clock_steps *clock)
-{
-	unsigned int bits = 0;
-
-	if (clock->count < MIN_CLOCK_STEPS)
-		return 0;
-	for (u64 count = 0; count <= clock->count / 2 && bits < 60; bits++)
-		count += clock->by_log2[bits];
-	return BIT(bits);
-}
-
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
-	read_clock(&from_stacks(stacks)->clock, stack, false);
 	course_enter(&from_stacks(stacks)->tracker, stacks, stack);
 }
 
 static void take_steps(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
 		       size_t count)
 {
-	struct slow_calls *calls = from_stacks(stacks);
-
-	read_clock(&calls->clock, stack, calls->clock.stack == stack);
-	course_steps(&calls->tracker, stacks, stack, steps, count);
+	course_steps(&from_stacks(stacks)->tracker, stacks, stack, steps, count);
 }
 
 static void take_event(struct stacks *stacks, struct call_stack *stack,
 		       const struct flow_event *event)
 {
-	from_stacks(stacks)->clock.stack = NULL;
 	course_event(&from_stacks(stacks)->tracker, stacks, stack, event);
 }
 
@@ -128,7 +97,7 @@ void slow_calls_compare(struct slow_calls *calls, u64 threshold, u64 resolution)
 	u64 typical_most = U64_MAX;
 
 	if (calls->by_time && !resolution)
-		resolution = resolution_shown(&calls->clock);
+		resolution = calls->stacks.timeline->stamp_spacing;
 	latency_settle(&calls->latency);
 	calls->threshold = threshold ?: find_threshold(lengths, resolution);
 	vec_for_each(tally, &lengths->tallies)

@@ -9,21 +9,12 @@
 
 #define MAX_SLOWEST 10000
 
-/* How far the time moves at once while the function runs. */
-struct clock_steps {
-	const struct call_stack *stack; /* that has run since @time without a break */
-	u64 time;
-	u64 count;
-	u64 by_log2[64];
-};
-
 struct slow_calls {
 	struct stacks stacks;
 	bool by_time;
 	size_t limit; /* on how many of the slowest are kept */
 	struct course_tracker tracker;
 	struct latency latency;
-	struct clock_steps clock;
 	VEC(struct course) slowest;
 	struct heap quickest_first; /* of those */
 	VEC(struct course) sample;
@@ -39,7 +30,7 @@ struct view *slow_calls_init(struct slow_calls *calls, bool by_time, size_t limi
 /*
  * Needs a whole call. One is slow if it costs more than @threshold; if that is 0, if it stands out
  * from the spread of the calls and from the clock's @resolution; if that is 0 too, from the
- * one that the calls have shown.
+ * usual distance between timestamps.
  */
 void slow_calls_compare(struct slow_calls *calls, u64 threshold, u64 resolution);
 void slow_calls_free(struct slow_calls *calls);

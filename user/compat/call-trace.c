@@ -294,6 +294,7 @@ struct view *call_trace_view(const struct call_trace_options *options)
 		.event = show_event,
 		.gap = show_gap,
 		.end = end,
+		.packet_times = true,
 	};
 	calls->options = *options;
 	return &calls->view;

@@ -154,17 +154,21 @@ static struct strand *strand_of(struct run *run, struct call_stack *stack)
 	return strand;
 }
 
+/* A time with every move would nearly double the size of a sequence. */
+#define LEAST_NOTED_TIME 64
+
 static void note(struct run *run, const struct call_stack *stack, u32 token)
 {
 	struct strand *strand = stack->data;
 
 	if (unlikely(strand->nr_losses != run->nr_losses))
 		sequence_add(&strand->sequence, TOKEN_GAP, 0);
-	if (strand->time != stack->mileage.time)
+	if (stack->mileage.time - strand->time >= LEAST_NOTED_TIME) {
 		sequence_add(&strand->sequence, TOKEN_TIME, stack->mileage.time - strand->time);
+		strand->time = stack->mileage.time;
+	}
 	sequence_add(&strand->sequence, token, strand->instructions);
 	strand->nr_losses = run->nr_losses;
-	strand->time = stack->mileage.time;
 	strand->instructions = 0;
 }
 

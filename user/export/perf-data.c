@@ -185,6 +185,7 @@ static void take_steps(struct view *view, const struct moment *now, const struct
 		const struct block *block = &export->graph->blocks[step->block];
 		u64 end = step->address + block->size;
 
+		moment_run(&history->now, block->nr_instructions);
 		if (step->taken && step->target)
 			add_branch(export, history, end - block->last_length, step->target);
 		/* A system call that is not traced is no branch, as under a hardware filter. */

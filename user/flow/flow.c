@@ -66,6 +66,16 @@ static bool can_leap(const struct flow_worker *worker)
 	return worker->chunk->in_strides ? strides_are_possible(worker) : !worker->chunk->listed;
 }
 
+static void hand_over_stamps(struct segment *segment, struct flow_batch *batch)
+{
+	struct stamps spare = batch->stamps;
+
+	batch->measured = segment->measured;
+	batch->last_cue = segment->cues.count - 1;
+	batch->stamps = segment->stamps;
+	segment->stamps = spare;
+}
+
 void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct flow_batch *batch)
 {
 	batch->steps.count = 0;
@@ -78,6 +88,8 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 	*vec_push(&worker->segment.stamps) = (struct stamp){ .at = U32_MAX };
 	if (!can_leap(worker) || !count_instructions(worker, batch))
 		walk_with_recovery(worker, batch);
+	if (chunk->listed)
+		hand_over_stamps(&worker->segment, batch);
 }
 
 /* In a large file some place fits an address or two by chance. */

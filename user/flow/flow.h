@@ -38,6 +38,7 @@ struct stride_range {
 
 enum flow_event_kind {
 	FLOW_TIME,
+	FLOW_SYNC, /* an interval begins */
 	FLOW_SCENE,
 	FLOW_ENABLE,
 	FLOW_DISABLE,
@@ -54,7 +55,9 @@ struct flow_event {
 	union {
 		struct {
 			u64 ticks;
-			u64 cycles; /* since the batch began */
+			u64 cycles;    /* since the batch began */
+			u32 nr_stamps; /* that have been passed, this one included */
+			u32 cue;       /* the next to be taken */
 		} time;
 		struct {
 			const struct thread *thread;
@@ -79,11 +82,12 @@ struct flow_batch {
 	VEC(struct step) steps;
 	VEC(struct flow_event) events;
 	VEC(struct gap) gaps;
-	/* Of a chunk in strides. No event lists the times within those: they are in @stamps. */
+	/* Of a chunk in strides. No event lists the times within those: they are only in @stamps. */
 	struct {
 		VEC(u32) strides;
 	} lanes[NR_LANES];
-	struct stamps stamps;
+	struct stamps stamps; /* of a listed chunk; the last is past every position */
+	u32 last_cue;
 	bool measured;
 	u64 instructions;
 	u64 cycles;

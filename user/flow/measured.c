@@ -212,6 +212,8 @@ static bool run_to_sync(struct walker *walker, u64 ip)
 	bool falls_through = ip == edge_address(walker, EDGE_ONWARD);
 	const struct act *act = walker->act;
 
+	if (walker->batch)
+		list_time(walker, walker->cue->at + STAMP_IS_LATE);
 	if (block->kind == BRANCH_CONDITIONAL && !has_bit(walker)) {
 		run_edge(walker, falls_through ? EDGE_ONWARD : EDGE_TAKEN);
 		return true;
@@ -220,8 +222,6 @@ static bool run_to_sync(struct walker *walker, u64 ip)
 		return run_through(walker);
 	while (act[1].cue <= cue_index(walker))
 		act++;
-	if (walker->batch)
-		list_time(walker, walker->at + STAMP_IS_LATE);
 	run_block(walker, worker_find(walker->worker, act->scene.space, ip, block->mode), ip, true);
 	return true;
 }

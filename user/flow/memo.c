@@ -188,7 +188,7 @@ void memo_learn_measured(struct leap *memo, struct graph *graph, u32 block, u64 
 }
 
 size_t memo_retrace(const struct leap *memo, struct graph *graph, u32 index, bool measured,
-		    struct hop hops[MAX_HOPS])
+		    u32 hops[MAX_HOPS])
 {
 	struct explorer explorer = {
 		.graph = graph,
@@ -198,7 +198,7 @@ size_t memo_retrace(const struct leap *memo, struct graph *graph, u32 index, boo
 	size_t count = 0;
 
 	while (explorer.instructions < memo[index].instructions && count < MAX_HOPS) {
-		hops[count++] = (struct hop){ explorer.block, BIT_WIDTH * explorer.nr_bits };
+		hops[count++] = explorer.block;
 		(measured ? explore_measured : explore)(&explorer);
 	}
 	return count;

@@ -76,16 +76,10 @@ void memo_learn(struct leap *memo, struct graph *graph, u32 block, u64 bits);
  */
 void memo_learn_measured(struct leap *memo, struct graph *graph, u32 block, u64 bits);
 
-/* A block of a leap, and the width of the bits that come before its branch. */
-struct hop {
-	u32 block;
-	u32 at;
-};
-
 #define MAX_HOPS 256
 
 /* The blocks of the known leap with this index. Returns how many there are. */
 size_t memo_retrace(const struct leap *memo, struct graph *graph, u32 index, bool measured,
-		    struct hop hops[MAX_HOPS]);
+		    u32 hops[MAX_HOPS]);
 
 #endif

@@ -49,6 +49,8 @@ static __always_inline void list_time(struct walker *walker, u32 at)
 	event = append_event(walker->batch, FLOW_TIME);
 	event->time.ticks = stamp[-1].ticks;
 	event->time.cycles = stamp[-1].cycles;
+	event->time.nr_stamps = stamp - walker->worker->segment.stamps.items;
+	event->time.cue = cue_index(walker);
 }
 
 static inline void list_scene(struct walker *walker)

@@ -61,6 +61,8 @@ struct protocol {
 	bool (*sync_time)(struct span span, u64 *ticks);
 	/* The rate of the stream's clock as its settings imply it, or 0. */
 	u64 (*clock_hz)(const struct stream *stream);
+	/* By how many branches a timestamp may overtake bits that are not sent yet. Optional. */
+	u32 (*held_bits)(const struct stream *stream);
 	/*
 	 * The first pass: from the sync point that @span starts with to the first one at or after
 	 * @until, which closes the segment and opens the next.

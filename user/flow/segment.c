@@ -70,13 +70,9 @@ struct signal *segment_add_signal(struct segment *segment, size_t offset, enum s
 	return vec_last(&segment->signals);
 }
 
-void segment_add_stamp(struct segment *segment, u64 ticks, u64 cycles)
+void segment_add_stamp(struct segment *segment, enum stamp_kind kind, u64 ticks, u64 cycles)
 {
-	struct stamp stamp = { segment->end, segment->cues.count, ticks, cycles };
+	struct stamp stamp = { segment->end, segment->cues.count, ticks, cycles, kind };
 
-	/* An idle CPU sends nothing but time. */
-	if (segment->stamps.count && vec_last(&segment->stamps)->at == stamp.at &&
-	    vec_last(&segment->stamps)->cue == stamp.cue)
-		segment->stamps.count--;
 	*vec_push(&segment->stamps) = stamp;
 }

@@ -93,11 +93,20 @@ struct signal {
 	};
 };
 
+/* Where in the flow a time came. A branch here is one that takes a bit or a cue. */
+enum stamp_kind {
+	STAMP_PERIODIC,	   /* anywhere between the last branch and the next */
+	STAMP_AT_NEXT,	   /* at the next branch or signal */
+	STAMP_AT_LAST,	   /* at the last one */
+	STAMP_AFTER_SLEEP, /* as the first, but the clock's packets had stopped until then */
+};
+
 struct stamp {
 	u32 at;
 	u32 cue; /* how many come before it */
 	u64 ticks;
-	u64 cycles; /* since the segment began */
+	u64 cycles : 62; /* since the segment began */
+	u64 kind : 2;
 };
 
 /* A VEC with a name, so that it can change hands. */
@@ -158,6 +167,6 @@ void segment_add_target(struct segment *segment, size_t offset, u64 target);
 /* The result is valid until the next signal is added. */
 struct signal *segment_add_signal(struct segment *segment, size_t offset, enum signal_kind kind,
 				  enum code_mode mode);
-void segment_add_stamp(struct segment *segment, u64 ticks, u64 cycles);
+void segment_add_stamp(struct segment *segment, enum stamp_kind kind, u64 ticks, u64 cycles);
 
 #endif

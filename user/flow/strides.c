@@ -45,9 +45,6 @@ static void mend_last_stride(const struct graph *graph, struct flow_batch *batch
 
 void strides_join(struct flow_worker *worker, struct flow_batch *batch)
 {
-	struct segment *segment = &worker->segment;
-	struct stamps spare = batch->stamps;
-
 	for (u32 interval = 0; interval < worker->intervals.count; interval++) {
 		const struct flow_batch *draft = &worker->drafts.items[interval];
 
@@ -60,9 +57,6 @@ void strides_join(struct flow_worker *worker, struct flow_batch *batch)
 		vec_for_each(step, &draft->steps)
 			*vec_push(&batch->steps) = *step;
 	}
-	batch->measured = segment->measured;
-	batch->stamps = segment->stamps;
-	segment->stamps = spare;
 }
 
 bool strides_are_possible(const struct flow_worker *worker)

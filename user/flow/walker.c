@@ -399,7 +399,7 @@ void walker_begin(struct walker *walker, u32 interval)
 	}
 	forget_returns(walker);
 	if (walker->batch)
-		list_time(walker, walker->at + STAMP_IS_LATE);
+		walker_list_event(walker, FLOW_SYNC);
 	if (next_signal(walker)->has_ip && !next_signal(walker)->ip_was_made_up)
 		jump(walker, next_signal(walker)->ip);
 	take_cue(walker);

@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Hands each question to the instruction set of its mode. */
+#include "base/unaligned.h"
 #include "isa/riscv.h"
 #include "isa/x86.h"
+
+#define X86_HLT	  0xf4
+#define X86_MWAIT 0xc9010f
+#define RISCV_WFI 0x10500073
 
 struct instruction isa_decode(enum code_mode mode, const u8 *bytes, size_t size, size_t behind)
 {
@@ -24,6 +29,13 @@ const char *isa_mode_name(enum code_mode mode)
 bool isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
 {
 	return (is_riscv(mode) ? riscv_plt_slot : x86_plt_slot)(mode, bytes, size, address, slot);
+}
+
+bool isa_halts(enum code_mode mode, const u8 *bytes, size_t size)
+{
+	u64 code = size <= sizeof(u32) ? get_le(bytes, size) : 0;
+
+	return is_riscv(mode) ? code == RISCV_WFI : code == X86_HLT || code == X86_MWAIT;
 }
 
 bool isa_replaces_stack(enum code_mode mode, const u8 *bytes, size_t size)

@@ -94,6 +94,8 @@ const char *isa_mode_name(enum code_mode mode);
 /* Finds the slot through which the PLT stub at @address jumps. */
 bool isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot);
 
+/* Whether this instruction, of exactly @size bytes, waits for an interrupt. */
+bool isa_halts(enum code_mode mode, const u8 *bytes, size_t size);
 /* Whether these instructions take the stack pointer from elsewhere. For x86-64 only. */
 bool isa_replaces_stack(enum code_mode mode, const u8 *bytes, size_t size);
 /* Whether the function at @entry in @bytes begins as setjmp() does. Not for 32-bit x86. */

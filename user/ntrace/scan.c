@@ -108,7 +108,8 @@ static __accelerated __always_inline bool scan_batch(struct nt_progress *progres
 				if (timed)
 					*output.stamp++ =
 						(struct stamp){ output.nr_bits * BIT_WIDTH,
-								output.nr_cues, reader.ticks, 0 };
+								output.nr_cues, reader.ticks, 0,
+								STAMP_AT_LAST };
 			}
 		} else {
 			bool has_history = tcode == FIRST_BYTE(NT_INDIRECT_BRANCH_HIST);
@@ -130,8 +131,8 @@ static __accelerated __always_inline bool scan_batch(struct nt_progress *progres
 			count += first >> BTYPE_BITS;
 			at = output.nr_bits * BIT_WIDTH + CUE_IS_TARGET;
 			if (timed)
-				*output.stamp++ =
-					(struct stamp){ at, output.nr_cues, reader.ticks, 0 };
+				*output.stamp++ = (struct stamp){ at, output.nr_cues, reader.ticks,
+								  0, STAMP_AT_NEXT };
 			cues[output.nr_cues] = (struct cue){ .at = at, .target = reader.address };
 			offsets[output.nr_cues] = reader.at - progress->base;
 			distances[output.nr_cues++] = 2 * count + CUE_IS_TARGET;

@@ -308,12 +308,24 @@ static void take_note(struct parser *parser, const struct pt_packet *packet)
 	}
 }
 
-static bool take_time(struct parser *parser, const struct pt_packet *packet)
+/* Of a timing packet outside a PSB+. */
+static enum stamp_kind stamp_kind(const struct parser *parser, const struct pt_packet *packet)
 {
+	if (packet->kind != PT_CYC)
+		return packet->kind == PT_TSC ? STAMP_AFTER_SLEEP : STAMP_PERIODIC;
+	/* An interrupt's cycles come between its FUP and its TIP. */
+	return parser->context.awaiting_target == NO_SIGNAL ? STAMP_AT_NEXT : STAMP_AT_LAST;
+}
+
+static bool take_time(struct parser *parser, const struct pt_packet *packet, enum stamp_kind kind)
+{
+	const struct pt_clock *clock = &parser->clock;
+
 	if (!pt_clock_update(&parser->clock, packet))
 		return false;
-	if (parser->clock.timed || parser->clock.cycles)
-		segment_add_stamp(parser->segment, parser->clock.ticks, parser->clock.cycles);
+	if (packet->kind == PT_TSC || packet->kind == PT_CYC ||
+	    (packet->kind == PT_MTC && clock->mtc_mask))
+		segment_add_stamp(parser->segment, kind, clock->ticks, clock->cycles);
 	return true;
 }
 
@@ -353,10 +365,10 @@ static const char *take_packet(struct parser *parser, const struct pt_packet *pa
 		if (packet->value != parser->core_ratio)
 			take_note(parser, packet);
 		parser->core_ratio = packet->value;
-		take_time(parser, packet);
+		pt_clock_update(&parser->clock, packet);
 		return NULL;
 	default:
-		if (!take_time(parser, packet))
+		if (!take_time(parser, packet, stamp_kind(parser, packet)))
 			take_note(parser, packet);
 		return NULL;
 	}
@@ -400,7 +412,7 @@ static const char *read_status(struct parser *parser, struct signal *sync)
 		} else if (packet.kind == PT_CBR) {
 			parser->core_ratio = packet.value;
 		}
-		take_time(parser, &packet);
+		take_time(parser, &packet, STAMP_AT_NEXT);
 	}
 }
 

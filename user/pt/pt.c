@@ -8,6 +8,12 @@
 
 #define BUS_HZ 100000000
 
+#define SHORT_TNT_BITS 6
+#define LONG_TNT_BITS  47
+/* How much of a stream is read to learn its habits. */
+#define PROBE_SIZE  (64 * KIB)
+#define PROBED_MTCS 64
+
 static bool sync_time(struct span span, u64 *ticks)
 {
 	struct pt_reader reader = pt_reader_for(span);
@@ -28,6 +34,36 @@ static bool sync_time(struct span span, u64 *ticks)
 static u64 clock_hz(const struct stream *stream)
 {
 	return stream->info.nom_freq * BUS_HZ;
+}
+
+/*
+ * Skylake sends its pending branch bits ahead of an MTC, so there most TNTs before one are not full.
+ * The SDM does not promise that. If most are full, an MTC overtakes what would fill the next TNT.
+ */
+static u32 held_bits(const struct stream *stream)
+{
+	struct span span = { stream, 0, stream->bytes.size };
+	u32 capacity = SHORT_TNT_BITS, last_bits = 0, nr_full = 0, nr_partial = 0;
+	struct pt_reader reader;
+	struct pt_packet packet;
+
+	span.start = pt_find_sync(span);
+	span.end = min(span.end, span.start + (size_t)PROBE_SIZE);
+	reader = pt_reader_for(span);
+	while (reader.at < reader.end && nr_full + nr_partial < PROBED_MTCS &&
+	       !pt_read_packet(&reader, &packet)) {
+		if (packet.kind == PT_TNT_64)
+			capacity = LONG_TNT_BITS;
+		if (packet.kind == PT_MTC) {
+			nr_full += last_bits == capacity;
+			nr_partial += last_bits && last_bits < capacity;
+		}
+		if (packet.kind == PT_TNT_8 || packet.kind == PT_TNT_64)
+			last_bits = packet.detail;
+		else if (packet.kind != PT_PAD && packet.kind != PT_CYC)
+			last_bits = 0;
+	}
+	return nr_full > nr_partial && !stream->info.in_order ? capacity - 1 : 0;
 }
 
 static size_t find_bit(struct span span, u32 bits)
@@ -68,6 +104,7 @@ const struct protocol pt_protocol = {
 	.find_sync = pt_find_sync,
 	.sync_time = sync_time,
 	.clock_hz = clock_hz,
+	.held_bits = held_bits,
 	.parse = pt_parse,
 	.find_bit = find_bit,
 	.visit_packets = pt_visit_packets,

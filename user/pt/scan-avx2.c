@@ -278,8 +278,9 @@ __vector_loop void take_times(const struct batch *batch, struct pt_clock *shared
 		size_t offset = batch->times[i], window = offset / WINDOW;
 		u64 earlier_tips = _bzhi_u64(batch->tips_in_window[window], offset % WINDOW);
 		const u8 *packet = start + offset;
+		bool is_cyc = *packet != PT_OPCODE_MTC;
 
-		if (likely(*packet != PT_OPCODE_MTC))
+		if (likely(is_cyc))
 			pt_clock_cyc(&clock, cyc_count(packet));
 		else
 			pt_clock_mtc(&clock, packet[1]);
@@ -289,6 +290,7 @@ __vector_loop void take_times(const struct batch *batch, struct pt_clock *shared
 			       __builtin_popcountll(earlier_tips),
 			.ticks = clock.ticks,
 			.cycles = clock.cycles,
+			.kind = is_cyc ? STAMP_AT_NEXT : STAMP_PERIODIC,
 		};
 	}
 	*shared_clock = clock;

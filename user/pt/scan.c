@@ -65,7 +65,9 @@ static void scan_portably(struct pt_reader *reader, const u8 *base, struct pt_cl
 			if (size)
 				*vec_push(&segment->stamps) =
 					(struct stamp){ BIT_WIDTH * nr_bits, segment->cues.count,
-							clock->ticks, clock->cycles };
+							clock->ticks, clock->cycles,
+							*at == PT_OPCODE_MTC ? STAMP_PERIODIC :
+									       STAMP_AT_NEXT };
 		}
 	}
 	reader->at = at;

@@ -43,6 +43,7 @@ struct view *witness_init(struct witness *witness)
 
 	*witness = (struct witness){};
 	stacks_init(&witness->stacks, &ops);
+	witness->stacks.view.packet_times = true;
 	return &witness->stacks.view;
 }
 

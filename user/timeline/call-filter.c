@@ -64,6 +64,7 @@ struct view *call_filter_init(struct call_filter *filter, struct view *inner)
 
 	*filter = (struct call_filter){ .inner = inner };
 	stacks_init(&filter->stacks, &ops);
+	filter->stacks.view.packet_times = inner && inner->packet_times;
 	if (inner && inner->ftrace)
 		filter->stacks.view.ftrace = pass_ftrace;
 	return &filter->stacks.view;

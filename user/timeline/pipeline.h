@@ -7,10 +7,12 @@
 #define SPT_TIMELINE_PIPELINE_H
 
 #include "timeline/chunker.h"
+#include "timeline/time-curve.h"
 
 struct task {
 	struct job job;
 	struct flow_batch batch;
+	struct time_curve curve; /* for the caller to fill in */
 	bool done;
 };
 

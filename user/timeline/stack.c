@@ -75,6 +75,15 @@ static bool is_turn(struct stacks *stacks, const struct step *step)
 	       is_unnamed_long_jump(&stacks->functions.names, step->block);
 }
 
+static void run_clocks(struct call_stack *stack, u64 instructions)
+{
+	u64 earlier_cycles = stack->now.cycles;
+
+	moment_run(&stack->now, instructions);
+	stack->mileage.time = max(stack->mileage.time, stack->now.time);
+	stack->mileage.cycles += stack->now.cycles - earlier_cycles;
+}
+
 static void take_steps(struct view *view, const struct moment *now, const struct step *steps,
 		       size_t count)
 {
@@ -84,15 +93,18 @@ static void take_steps(struct view *view, const struct moment *now, const struct
 
 	while (steps < end) {
 		const struct step *first = steps;
+		u64 instructions = 0;
 		bool turns = false;
 
 		stack_arrive(stacks, stack, steps->block);
 		for (; steps < end && !turns; steps++) {
-			stack->mileage.instructions += stacks->blocks[steps->block].nr_instructions;
+			instructions += stacks->blocks[steps->block].nr_instructions;
 			turns = is_turn(stacks, steps);
 		}
+		stack->mileage.instructions += instructions;
 		if (stacks->ops.steps && stack_is_selected(stacks, stack))
 			stacks->ops.steps(stacks, stack, first, steps - first);
+		run_clocks(stack, instructions);
 		if (turns)
 			stack_take_turn(stacks, stack, steps[-1].block, steps[-1].next);
 	}
@@ -148,8 +160,6 @@ static void begin(struct view *view, const struct timeline *timeline)
 	stacks->is_unwatched =
 		!stacks->ops.enter && !stacks->ops.leave && !selects_some_calls(selection);
 	stacks->targets = xreserve(TARGETS_SIZE);
-	if (view->strides)
-		routes_init(&stacks->routes);
 	if (stacks->ops.begin)
 		stacks->ops.begin(stacks, timeline);
 }
@@ -199,5 +209,4 @@ void stacks_free(struct stacks *stacks)
 	coroutines_free(stacks->coroutines);
 	landing_pads_free(&stacks->pads);
 	table_free(&stacks->landings, NULL);
-	routes_free(&stacks->routes);
 }

@@ -84,6 +84,7 @@ struct stack_view {
 	void (*leave)(struct stacks *stacks, struct call_stack *stack, bool returned);
 	/*
 	 * Blocks that ran in the top frame, before the enter or leave that the last one causes.
+	 * The stack's instructions include them, but its time is still that at which they begin.
 	 */
 	void (*steps)(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
 		      size_t count);
@@ -119,7 +120,6 @@ struct stacks {
 	struct coroutines *coroutines;
 	struct landing_pads pads;
 	struct table landings; /* the unnamed places that setjmp() has returned to */
-	struct routes routes;
 };
 
 /* Takes zeroed @stacks. */
@@ -151,6 +151,12 @@ static inline size_t stack_depth(const struct call_stack *stack)
 static inline bool stack_is_selected(const struct stacks *stacks, const struct call_stack *stack)
 {
 	return stack->frames.count >= stack->base && stack_depth(stack) <= stacks->max_depth;
+}
+
+/* For a view's steps: the thread's time once so many of their instructions have run. */
+static inline u64 stack_time_after(const struct call_stack *stack, u64 instructions)
+{
+	return max(stack->mileage.time, moment_time_after(&stack->now, instructions));
 }
 
 static inline bool is_call(const struct frame *frame)

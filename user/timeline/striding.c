@@ -7,9 +7,6 @@
 #include "timeline/frames.h"
 #include "timeline/striding.h"
 
-/* Each branch here waits for two loads, which must not miss the cache. */
-#define LOOKAHEAD 8
-
 /* A struct cost, and the start of a struct mileage. */
 typedef u64 cost_pair __attribute__((vector_size(16), aligned(8), may_alias));
 
@@ -108,22 +105,32 @@ static __always_inline bool take_turn(struct quick_stack *quick, const struct ca
 	       take_jump(quick, stack, targets[to].entry, now);
 }
 
-/* A time dates the bit or the cue that follows it in the trace. Returns the thread's time. */
-static u64 pass_stamps(struct call_stack *stack, struct moment *now, struct stride_run *run, u32 at,
-		       u32 cue)
-{
-	const struct stamp *stamp = run->stamp;
+/* The thread's clocks along the present line of the time curve. */
+struct quick_clock {
+	cost_pair start;
+	u64 rate;     /* of its time, in fixed point */
+	u64 length;   /* in instructions */
+	u64 position; /* of the start */
+};
 
-	while (stamp->at <= at && stamp->cue <= cue)
-		stamp++;
-	if (stamp != run->stamp && run->batch->timed) {
-		moment_advance(now, stamp[-1].ticks);
-		stack->now.time = now->time;
-		stack->now.ticks = now->ticks;
-		stack->mileage.time = max(stack->mileage.time, now->time);
-	}
-	run->stamp = stamp;
-	return stack->mileage.time;
+/* Moves @now on to @position, and gives the clocks from there on. */
+static struct quick_clock read_clock(const struct call_stack *stack, struct moment *now,
+				     struct time_cursor *cursor, u64 instructions, u64 position)
+{
+	const struct time_line *line = &cursor->line;
+
+	time_cursor_seek(cursor, now, position);
+	/* The thread may come from a CPU that is ahead, and a line of seconds overflows the rate. */
+	if (unlikely(now->time < stack->mileage.time ||
+		     linear_clock_advance(&line->time, line->end - line->start) > U32_MAX))
+		return (struct quick_clock){ { instructions, max(stack->mileage.time, now->time) },
+					     .position = position };
+	return (struct quick_clock){
+		.start = { instructions - (position - line->start), line->time.start },
+		.rate = line->time.whole << RATE_SHIFT | line->time.fraction,
+		.length = line->end - line->start,
+		.position = line->start,
+	};
 }
 
 static void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct turn *turn,
@@ -140,48 +147,48 @@ void stacks_take_strides(struct view *view, struct moment *moment, struct stride
 	struct stacks *stacks = to_stacks(view);
 	struct call_stack *stack = stack_at(stacks, moment);
 	const struct target *targets = stacks->targets;
-	const u32 *by_stride = stacks->routes.by_stride, *end = run->end;
-	const char *routes = stacks->routes.memory;
-	s64 to_stamp = (s64)run->stamp->at - run->at;
+	const u32 *by_stride = run->routes->by_stride, *end = run->end;
+	const char *routes = run->routes->memory;
 	struct quick_stack quick;
-	u32 cue = run->cue;
-	cost_pair start;
+	struct quick_clock clock;
+	u64 ran; /* instructions from the clock's start to the stride's */
 
 	stack_arrive(stacks, stack, stride_block(*run->first));
 	quick = hold(stacks, stack);
-	start = PAIR(stack->mileage);
+	clock = read_clock(stack, moment, run->cursor, stack->mileage.instructions,
+			   moment->position);
+	ran = moment->position - clock.position;
 	for (const u32 *stride = run->first; stride < end; stride++) {
 		const struct route *route = (const void *)(routes + by_stride[*stride]);
 
-		if (likely(stride + 2 * LOOKAHEAD < end)) {
-			__builtin_prefetch(&by_stride[stride[2 * LOOKAHEAD]]);
-			__builtin_prefetch(routes + by_stride[stride[LOOKAHEAD]]);
-		}
-		if (unlikely(!route->instructions))
-			route = routes_learn(&stacks->routes, &stacks->functions.names,
-					     &stacks->timeline->flow, *stride,
-					     run->batch->measured);
+		if (unlikely(!route_instructions(route)))
+			route = routes_learn(run->routes, run->names, &stacks->timeline->flow,
+					     *stride, run->measured);
 		for (const struct turn *turn = route->turns, *last = turn + route->nr_turns;
 		     turn < last; turn++) {
 			u32 to = turn->to ?: stride_block(stride[1]);
+			u64 along = ran + turn->instructions;
 			cost_pair now;
 
-			if (unlikely(turn->at >= to_stamp)) {
-				u32 at = run->stamp->at - to_stamp;
-
-				start[1] = pass_stamps(stack, moment, run, at + turn->at, cue);
-				to_stamp = (s64)run->stamp->at - at;
+			if (unlikely(along > clock.length)) {
+				clock = read_clock(stack, moment, run->cursor,
+						   clock.start[0] + along, clock.position + along);
+				along = moment->position - clock.position;
+				ran = along - turn->instructions;
 			}
-			now = start + (cost_pair){ turn->instructions };
+			now = clock.start + (cost_pair){ along, clock.rate * along >> RATE_SHIFT };
 			if (likely(take_turn(&quick, stack, turn, targets, to, now)))
 				continue;
 			let_go(stack, &quick, now);
+			stack->now.time = now[1];
 			take_long_way(stacks, stack, turn, to);
 			quick = hold(stacks, stack);
 		}
-		start += (cost_pair){ route->instructions };
-		to_stamp -= route->width;
-		cue += route->nr_cues;
+		ran += route_instructions(route);
 	}
-	let_go(stack, &quick, start);
+	time_cursor_seek(run->cursor, moment, clock.position + ran);
+	stack->now.time = moment->time;
+	stack->now.ticks = moment->ticks;
+	let_go(stack, &quick,
+	       (cost_pair){ clock.start[0] + ran, max(stack->mileage.time, moment->time) });
 }

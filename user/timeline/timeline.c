@@ -16,9 +16,11 @@ struct track {
 	struct task *task; /* NULL between two */
 	u32 step;
 	u32 event;
-	const struct stamp *stamp; /* for strides; NULL until the first */
-	u64 earlier_cycles;	   /* of the batches before this one */
+	struct time_cursor cursor;
+	u64 earlier_cycles; /* of the batches before this one */
+	s32 held_bits;	    /* see struct protocol; -1 until it is needed */
 	bool has_trace;
+	bool flowing; /* steps have run since the last disable, gap or sync point */
 };
 
 struct merger {
@@ -28,6 +30,9 @@ struct merger {
 	struct heap order;    /* the tracks that have a task */
 	struct ftrace_weaver ftrace;
 	struct names names;
+	struct routes routes;
+	struct time_bounder bounder;
+	bool packet_times;
 	bool view_began;
 	u64 nr_intervals;
 	u64 nr_untimed;
@@ -59,18 +64,31 @@ static void note_time(struct timeline *timeline, const struct moment *now)
 	timeline->totals.last_time = max(timeline->totals.last_time, now->time);
 }
 
+/* The clocks have moved on to @now from @earlier_cycles. */
+static void note_clocks(struct timeline *timeline, const struct moment *now, u64 earlier_cycles)
+{
+	note_time(timeline, now);
+	if (is_selected(timeline, now))
+		timeline->totals.cycles += now->cycles - earlier_cycles;
+}
+
 static void set_clocks(struct timeline *timeline, struct track *track, u64 ticks, u64 cycles)
 {
 	struct moment *now = &track->now;
 	u64 earlier_cycles = now->cycles;
 
-	if (track->task->batch.timed) {
+	if (track->task->batch.timed)
 		moment_advance(now, ticks);
-		note_time(timeline, now);
-	}
-	now->cycles = max(now->cycles, track->earlier_cycles + cycles);
-	if (is_selected(timeline, now))
-		timeline->totals.cycles += now->cycles - earlier_cycles;
+	now->cycles = max(now->cycles, cycles);
+	note_clocks(timeline, now, earlier_cycles);
+}
+
+static void pass_wait(struct timeline *timeline, struct track *track)
+{
+	u64 earlier_cycles = track->now.cycles;
+
+	time_cursor_pass_wait(&track->cursor, &track->now);
+	note_clocks(timeline, &track->now, earlier_cycles);
 }
 
 /* No selection hides a gap in what was decoded. */
@@ -83,25 +101,82 @@ static void deliver_gap(struct merger *merger, const struct track *track, const 
 	gap_log_add(&merger->timeline->gaps, track->now.stream, gap);
 }
 
-static void deliver_steps(struct merger *merger, struct track *track, u32 end)
+/* The last time up to @limit that the selection treats as it does @time. */
+static u64 selected_alike_until(const struct selection *selection, u64 time, u64 limit)
+{
+	if (time < selection->from)
+		return min(limit, selection->from - 1);
+	return time < selection->to ? min(limit, selection->to - 1) : limit;
+}
+
+/* Moves @track past the steps before @end that lie on its present line, and end by @limit. */
+static void run_along_line(const struct block *blocks, struct track *track, u32 end, u64 limit)
+{
+	const struct step *steps = track->task->batch.steps.items;
+	u64 room = track->cursor.line.end - track->now.position, instructions = 0;
+	bool is_limited = limit != U64_MAX && moment_time_after(&track->now, room) > limit;
+	u32 step = track->step;
+
+	for (; step < end; step++) {
+		u64 more = instructions + blocks[steps[step].block].nr_instructions;
+
+		if (more > room || (is_limited && moment_time_after(&track->now, more) > limit))
+			break;
+		instructions = more;
+	}
+	track->step = step;
+	moment_run(&track->now, instructions);
+}
+
+/*
+ * Delivers some of the steps before @end. A step's place in the merge and in the selection is the
+ * time at which it ends. Returns that of the first, and delivers none if it is after @limit.
+ */
+static u64 deliver_steps(struct merger *merger, struct track *track, u32 end, u64 limit)
 {
 	struct timeline *timeline = merger->timeline;
+	const struct block *blocks = timeline->flow.graph.blocks;
 	const struct step *steps = track->task->batch.steps.items;
-	u32 first = track->step;
+	u32 first = track->step, length = blocks[steps[first].block].nr_instructions;
+	struct time_line own_line;
+	struct moment start;
 	struct view *view;
+	u64 due;
 
-	if (first == end)
-		return;
-	track->step = end;
+	pass_wait(timeline, track);
+	start = track->now;
+	if (likely(start.position + length <= track->cursor.line.end)) {
+		due = moment_time_after(&start, length);
+		if (due > limit)
+			return due;
+		run_along_line(blocks, track, end,
+			       selected_alike_until(&timeline->selection, due, limit));
+	} else {
+		/* The curve bends within this step, which therefore gets a line of its own. */
+		struct time_cursor cursor = track->cursor;
+		struct moment after = start;
+
+		time_cursor_seek(&cursor, &after, start.position + length);
+		due = after.time;
+		if (due > limit)
+			return due;
+		time_line_between(&own_line, &start, &after);
+		after.line = &track->cursor.line;
+		start.line = &own_line;
+		track->cursor = cursor;
+		track->now = after;
+		track->step++;
+	}
+	track->flowing = true;
+	note_clocks(timeline, &track->now, start.cycles);
 	if (!is_selected(timeline, &track->now)) {
-		for (u32 i = first; i < end; i++)
-			timeline->totals.instructions -=
-				timeline->flow.graph.blocks[steps[i].block].nr_instructions;
-		return;
+		timeline->totals.instructions -= track->now.position - start.position;
+		return due;
 	}
 	view = get_view(merger);
 	if (view && view->steps)
-		view->steps(view, &track->now, steps + first, end - first);
+		view->steps(view, &start, steps + first, track->step - first);
+	return due;
 }
 
 static void deliver_strides(struct merger *merger, struct track *track, struct stride_range range)
@@ -109,20 +184,54 @@ static void deliver_strides(struct merger *merger, struct track *track, struct s
 	struct timeline *timeline = merger->timeline;
 	const struct flow_batch *batch = &track->task->batch;
 	const u32 *strides = batch->lanes[range.lane].strides.items;
-	struct stride_run run = { batch,
-				  strides + range.first,
-				  strides + range.end,
-				  range.at,
-				  range.cue,
-				  track->stamp ?: batch->stamps.items };
+	struct stride_run run = {
+		.first = strides + range.first,
+		.end = strides + range.end,
+		.measured = batch->measured,
+		.routes = &merger->routes,
+		.names = &merger->names,
+		.cursor = &track->cursor,
+	};
+	u64 earlier_cycles = track->now.cycles, instructions = 0;
 
-	if (!track->now.hidden)
+	track->flowing = true;
+	if (!track->now.hidden) {
 		get_view(merger)->strides(timeline->view, &track->now, &run);
-	else
-		for (; run.first < run.end; run.first++)
-			timeline->totals.instructions -=
-				timeline->flow.memo[stride_leap(*run.first)].instructions;
-	track->stamp = run.stamp;
+		note_clocks(timeline, &track->now, earlier_cycles);
+		return;
+	}
+	for (; run.first < run.end; run.first++)
+		instructions += timeline->flow.memo[stride_leap(*run.first)].instructions;
+	timeline->totals.instructions -= instructions;
+	time_cursor_seek(&track->cursor, &track->now, track->now.position + instructions);
+}
+
+/* While code runs, the curve gives the time. Within a wait, the timestamps still do. */
+static void take_time(struct merger *merger, struct track *track, const struct flow_event *event)
+{
+	u64 ticks = event->time.ticks, cycles = track->earlier_cycles + event->time.cycles;
+	bool dates_ftrace = !event->time.nr_stamps;
+	struct time_point end;
+
+	if (merger->packet_times) {
+		set_clocks(merger->timeline, track, ticks, cycles);
+	} else if (!track->flowing || dates_ftrace) {
+		end = time_cursor_wait_end(&track->cursor, &track->now);
+		set_clocks(merger->timeline, track, min(ticks, end.ticks), min(cycles, end.cycles));
+	}
+}
+
+/* Brings the clocks up to @event. Doing so again changes nothing. */
+static void approach_event(struct merger *merger, struct track *track,
+			   const struct flow_event *event)
+{
+	if (event->kind == FLOW_TIME)
+		take_time(merger, track, event);
+	else if (event->kind == FLOW_ENABLE || event->kind == FLOW_INTERRUPT ||
+		 event->kind == FLOW_STRIDES)
+		pass_wait(merger->timeline, track);
+	else if (event->kind == FLOW_DISABLE || event->kind == FLOW_GAP || event->kind == FLOW_SYNC)
+		track->flowing = false;
 }
 
 static void deliver_event(struct merger *merger, struct track *track,
@@ -132,7 +241,7 @@ static void deliver_event(struct merger *merger, struct track *track,
 
 	switch (event->kind) {
 	case FLOW_TIME:
-		set_clocks(merger->timeline, track, event->time.ticks, event->time.cycles);
+	case FLOW_SYNC:
 		break;
 	case FLOW_SCENE:
 		track->now.thread = event->scene.thread;
@@ -163,8 +272,10 @@ static void end_task(struct merger *merger, struct track *track)
 	if (!track->task->job.chunk.listed)
 		vec_for_each(gap, &batch->gaps)
 			deliver_gap(merger, track, gap);
-	set_clocks(merger->timeline, track, batch->last_ticks, batch->cycles);
+	set_clocks(merger->timeline, track, batch->last_ticks,
+		   track->earlier_cycles + batch->cycles);
 	track->earlier_cycles += batch->cycles;
+	track->now.line = NULL;
 	pipeline_recycle(merger->pipeline, track->task);
 	track->task = NULL;
 }
@@ -172,25 +283,39 @@ static void end_task(struct merger *merger, struct track *track)
 /* Delivers from the earliest track for as long as it stays so, and is not after @limit. */
 static void advance(struct merger *merger, u64 limit)
 {
-	size_t index = heap_pop(&merger->order).index;
+	struct heap_entry earliest = heap_pop(&merger->order);
+	size_t index = earliest.index;
 	const struct heap_entry *rival = heap_first(&merger->order);
 	struct track *track = &merger->tracks[index];
 	const struct flow_batch *batch = &track->task->batch;
 
-	while (track->event < batch->events.count) {
-		const struct flow_event *event = &batch->events.items[track->event++];
-		struct heap_entry entry;
+	if (rival)
+		limit = min(limit, rival->time - (rival->index < index));
+	/* Whatever is due first goes ahead, or a task that waits for this track would never start. */
+	limit = max(limit, earliest.time);
+	for (;;) {
+		const struct flow_event *event = track->event < batch->events.count ?
+							 &batch->events.items[track->event] :
+							 NULL;
+		u32 end = event ? event->step : batch->steps.count;
+		u64 due;
 
-		deliver_steps(merger, track, event->step);
-		deliver_event(merger, track, event);
-		entry = (struct heap_entry){ track->now.time, index };
-		if (entry.time > limit || (rival && heap_before(*rival, entry))) {
-			heap_push(&merger->order, entry.time, index);
+		if (track->step < end) {
+			due = deliver_steps(merger, track, end, limit);
+		} else if (event) {
+			approach_event(merger, track, event);
+			due = track->now.time;
+			if (due <= limit)
+				deliver_event(merger, track, &batch->events.items[track->event++]);
+		} else {
+			end_task(merger, track);
+			return;
+		}
+		if (due > limit) {
+			heap_push(&merger->order, due, index);
 			return;
 		}
 	}
-	deliver_steps(merger, track, batch->steps.count);
-	end_task(merger, track);
 }
 
 static void name_clock_problems(struct merger *merger, const struct task *task)
@@ -204,6 +329,29 @@ static void name_clock_problems(struct merger *merger, const struct task *task)
 		       chunk->protocol->clock_problems[__builtin_ctz(problems)]);
 }
 
+static void share_time(struct merger *merger, struct track *track)
+{
+	struct task *task = track->task;
+	const struct chunk *chunk = &task->job.chunk;
+
+	if (track->held_bits < 0)
+		track->held_bits = chunk->protocol->held_bits ?
+					   chunk->protocol->held_bits(chunk->span.stream) :
+					   0;
+	if (!merger->packet_times)
+		time_bounder_run(&merger->bounder,
+				 &(struct time_request){
+					 .chunk = chunk,
+					 .batch = &task->batch,
+					 .now = &track->now,
+					 .earlier_cycles = track->earlier_cycles,
+					 .held_bits = track->held_bits,
+				 },
+				 &task->curve);
+	time_cursor_begin(&track->cursor, merger->packet_times ? NULL : &task->curve,
+			  task->batch.timed, &track->now);
+}
+
 static void begin_task(struct merger *merger, struct track *track, struct task *task)
 {
 	struct totals *totals = &merger->timeline->totals;
@@ -214,6 +362,7 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 		.now = track->now,
 		.task = task,
 		.earlier_cycles = track->earlier_cycles,
+		.held_bits = track->held_bits,
 		.has_trace = track->has_trace,
 	};
 	track->now.time = max(track->now.time, job->time);
@@ -236,10 +385,12 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 	if (job->has_gap)
 		deliver_gap(merger, track, &job->gap);
 	/* A count has no order to keep. */
-	if (job->chunk.listed)
-		heap_push(&merger->order, track->now.time, track - merger->tracks);
-	else
+	if (!job->chunk.listed) {
 		end_task(merger, track);
+		return;
+	}
+	share_time(merger, track);
+	heap_push(&merger->order, track->now.time, track - merger->tracks);
 }
 
 /* An ftrace event on a CPU that has no trace at that time. */
@@ -313,14 +464,23 @@ void timeline_run(struct timeline *timeline)
 	flow_init(&timeline->flow, &trace->image);
 	merger.tracks = xcalloc(trace->capture.streams.count, sizeof(struct track));
 	vec_for_each(stream, &trace->capture.streams)
-		merger.tracks[stream_index(trace, stream)].now = (struct moment){
-			.stream = stream,
-			.thread = &trace->image.unknown_thread,
-			.space = &trace->image.nothing,
-			.hidden = selects_some_threads(&timeline->selection),
+		merger.tracks[stream_index(trace, stream)] = (struct track){
+			.now.stream = stream,
+			.now.thread = &trace->image.unknown_thread,
+			.now.space = &trace->image.nothing,
+			.now.hidden = selects_some_threads(&timeline->selection),
+			.held_bits = -1,
 		};
 
 	ftrace_init(&merger.ftrace, timeline);
+	if (wanted_detail(&merger) == DETAIL_STRIDES)
+		routes_init(&merger.routes);
+	merger.packet_times = timeline->view && timeline->view->packet_times;
+	merger.bounder = (struct time_bounder){
+		.flow = &timeline->flow,
+		.routes = &merger.routes,
+		.names = &merger.names,
+	};
 	chunker_init(&chunker, trace, &timeline->selection, wanted_detail(&merger));
 	merger.pipeline = pipeline_start(&chunker, &timeline->flow, timeline->nr_threads);
 	merge(&merger, chunker.total_bytes);
@@ -329,6 +489,9 @@ void timeline_run(struct timeline *timeline)
 	vec_free(&merger.order.entries);
 	free(merger.tracks);
 	names_free(&merger.names);
+	routes_free(&merger.routes);
+	timeline->stamp_spacing = stamp_spacing_median(&merger.bounder.spacing);
+	time_bounder_free(&merger.bounder);
 
 	if (timeline->view && merger.view_began && timeline->view->end)
 		timeline->view->end(timeline->view);

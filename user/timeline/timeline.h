@@ -6,43 +6,16 @@
 #include "capture/ftrace-events.h"
 #include "timeline/chunker.h"
 #include "timeline/gap-log.h"
-
-/* Where and when something ran. Within a stream, the three clocks never run backwards. */
-struct moment {
-	const struct stream *stream;
-	const struct thread *thread;
-	const struct space *space;
-	bool hidden; /* the selection leaves the thread out */
-	bool timed;
-	u64 time;   /* on the sideband's clock */
-	u64 ticks;  /* on the stream's */
-	u64 cycles; /* since the stream began */
-};
-
-/* For looking up code that changes. */
-static inline u64 known_time(const struct moment *now)
-{
-	return now->timed ? now->time : UNKNOWN_TIME;
-}
-
-/* Damaged trace may give a time that is too early. */
-static inline void moment_advance(struct moment *now, u64 ticks)
-{
-	if (ticks < now->ticks)
-		return;
-	now->timed = true;
-	now->ticks = ticks;
-	now->time = max(now->time, stream_time(now->stream, ticks));
-}
+#include "timeline/time-bounds.h"
 
 /* Some strides of a batch, and the times in them. */
 struct stride_run {
-	const struct flow_batch *batch;
 	const u32 *first;
 	const u32 *end;
-	u32 at;
-	u32 cue;
-	const struct stamp *stamp; /* the first that has not been passed */
+	bool measured;
+	struct routes *routes;
+	struct names *names; /* that the routes are learned with */
+	struct time_cursor *cursor;
 };
 
 struct timeline;
@@ -51,12 +24,13 @@ struct timeline;
 struct view {
 	/* Just before the first of the others. */
 	void (*begin)(struct view *view, const struct timeline *timeline);
+	/* @now is when the first begins; moment_run() gives the times of the rest. */
 	void (*steps)(struct view *view, const struct moment *now, const struct step *steps,
 		      size_t count);
 	/*
-	 * Takes most of the steps in their stead, many times more quickly, and moves @now and the
-	 * run's stamp on as it goes. Each thread's flow stays in order, but threads run ahead of each
-	 * other, and cycles are counted late.
+	 * Takes most of the steps in their stead, many times more quickly, and moves @now on to the
+	 * end of the run. Each thread's flow stays in order, but threads run ahead of each other, and
+	 * cycles are counted late.
 	 */
 	void (*strides)(struct view *view, struct moment *now, struct stride_run *run);
 	/* An enable, a disable, an interrupt or a note. */
@@ -67,6 +41,8 @@ struct view {
 	/* An ftrace event or a marker, at its place. Its thread may be one that is not traced. */
 	void (*ftrace)(struct view *view, const struct moment *now,
 		       const struct ftrace_event *event);
+	/* Times are those of the latest timing packet, and are not shared among the instructions. */
+	bool packet_times;
 };
 
 struct totals {
@@ -88,6 +64,7 @@ struct timeline {
 	struct flow flow;
 	bool has_cycles; /* as far as it has been decoded */
 	struct totals totals;
+	u64 stamp_spacing; /* the usual time between two, or 0; not for a view with strides */
 	struct gap_log gaps;
 };
 

@@ -9,6 +9,8 @@ void routes_init(struct routes *routes)
 {
 	*routes = (struct routes){ xreserve(INDEX_SIZE), xreserve(ROUTES_SIZE),
 				   sizeof(struct route) };
+	/* The unknown route has so many branches that it ends any sum. */
+	((struct route *)routes->memory)->totals = BIT(63);
 }
 
 /* The last block's successor may differ from one stride to the next. */
@@ -40,35 +42,54 @@ static struct turn make_turn(struct names *names, u32 from)
 			      .kind = TURN_JUMP };
 }
 
+/* In a measured segment, only the last branch of a stride can take a cue, and a return takes no bit. */
+static void count_branches(struct route *route, const struct flow *flow, const u32 *hops,
+			   size_t count, u32 stride, bool measured)
+{
+	bool has_cue =
+		measured ? stride & STRIDE_ARRIVES : !!flow->memo[stride_leap(stride)].to_target;
+	u64 instructions = 0, branches = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct block *block = &flow->graph.blocks[hops[i]];
+
+		instructions += block->nr_instructions;
+		if (measured ? block->kind == BRANCH_CONDITIONAL || (has_cue && i + 1 == count) :
+			       needs_trace(block->kind))
+			route->ends[branches++] = instructions;
+	}
+	route->cue_branch = branches - has_cue;
+	route->totals =
+		instructions | (u64)has_cue << ROUTE_CUES_SHIFT | branches << ROUTE_BRANCHES_SHIFT;
+}
+
 const struct route *routes_learn(struct routes *routes, struct names *names,
 				 const struct flow *flow, u32 stride, bool measured)
 {
 	const struct leap *leap = &flow->memo[stride_leap(stride)];
-	struct hop hops[MAX_HOPS];
+	u32 hops[MAX_HOPS];
 	size_t count = memo_retrace(flow->memo, (struct graph *)&flow->graph, stride_leap(stride),
 				    measured, hops);
 	struct route *route;
+	u32 instructions = 0;
 
 	if (routes->used > ROUTES_SIZE - MAX_ROUTE_SIZE) {
 		memset(routes->by_stride, 0, INDEX_SIZE);
 		routes->used = sizeof(struct route);
 	}
 	route = (struct route *)(routes->memory + routes->used);
-	*route = (struct route){
-		.width = leap->reach & ~CUE_IS_TARGET,
-		.nr_cues = measured ? stride & STRIDE_ARRIVES : !!leap->to_target,
-	};
+	*route = (struct route){};
+	count_branches(route, flow, hops, count, stride, measured);
 	for (size_t i = 0; i < count; i++) {
-		u32 from = hops[i].block, to = i + 1 < count ? hops[i + 1].block : NOWHERE;
+		u32 from = hops[i], to = i + 1 < count ? hops[i + 1] : NOWHERE;
 		struct turn *turn = &route->turns[route->nr_turns];
 
-		route->instructions += flow->graph.blocks[from].nr_instructions;
+		instructions += flow->graph.blocks[from].nr_instructions;
 		if (!may_turn(names, leap, from, to))
 			continue;
 		*turn = make_turn(names, from);
 		turn->to = to;
-		turn->instructions = route->instructions;
-		turn->at = hops[i].at;
+		turn->instructions = instructions;
 		route->nr_turns++;
 	}
 	routes->by_stride[stride] = routes->used;

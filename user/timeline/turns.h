@@ -23,16 +23,21 @@ struct turn {
 	u32 from;
 	u32 to;		  /* NOWHERE in the last block: the next stride begins there */
 	u32 instructions; /* from the start of the leap, with those of @from */
-	u8 at;		  /* likewise in the bits, without that of @from */
 	u8 kind;
 };
 
-/* A stride, as the stacks see it. */
+/* A traced branch is one that takes a bit or a cue. */
+#define MAX_ROUTE_BRANCHES   (MEMO_BITS + 1)
+#define ROUTE_CUES_SHIFT     32
+#define ROUTE_BRANCHES_SHIFT 48
+
+/* A stride, as the clocks and the stacks see it. */
 struct route {
-	u32 instructions;
-	u8 width; /* of its bits */
-	u8 nr_cues;
+	/* Its instructions, cues and traced branches, in one word so that one addition sums all. */
+	u64 totals;
 	u16 nr_turns;
+	u16 cue_branch;		      /* the index of the one that takes a cue, if any */
+	u16 ends[MAX_ROUTE_BRANCHES]; /* the instructions up to and with each traced branch */
 	struct turn turns[];
 };
 
@@ -46,6 +51,11 @@ void routes_init(struct routes *routes);
 const struct route *routes_learn(struct routes *routes, struct names *names,
 				 const struct flow *flow, u32 stride, bool measured);
 void routes_free(struct routes *routes);
+
+static inline u32 route_instructions(const struct route *route)
+{
+	return route->totals;
+}
 
 static inline bool always_turns(enum branch_kind kind)
 {

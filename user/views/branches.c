@@ -110,11 +110,15 @@ static void show_steps(struct view *view, const struct moment *now, const struct
 		       size_t count)
 {
 	struct listing *listing = to_listing(view);
+	const struct block *blocks = listing->names.graph->blocks;
+	struct moment after = *now;
 
-	for (const struct step *step = steps; step < steps + count; step++)
+	for (const struct step *step = steps; step < steps + count; step++) {
+		moment_run(&after, blocks[step->block].nr_instructions);
 		if (step->taken)
-			line_end(put_step(put_prefix(line_begin(), listing, now),
+			line_end(put_step(put_prefix(line_begin(), listing, &after),
 					  (struct branches *)view, now, step));
+	}
 }
 
 static char *put_sources(char *at, struct listing *listing, const struct moment *now, u64 from,
@@ -130,15 +134,17 @@ static void show_steps_with_source(struct view *view, const struct moment *now,
 				   const struct step *steps, size_t count)
 {
 	struct listing *listing = to_listing(view);
+	struct moment after = *now;
 
 	for (const struct step *step = steps; step < steps + count; step++) {
 		const struct block *block = &listing->names.graph->blocks[step->block];
 		char *at;
 
+		moment_run(&after, block->nr_instructions);
 		if (!step->taken)
 			continue;
-		at = put_step(put_prefix(line_begin(), listing, now), (struct branches *)view, now,
-			      step);
+		at = put_step(put_prefix(line_begin(), listing, &after), (struct branches *)view,
+			      now, step);
 		line_end(put_sources(at, listing, now,
 				     step->address + block->size - block->last_length,
 				     step->target));
@@ -176,6 +182,7 @@ struct view *branches_view(const struct view_options *options)
 		.gap = listing_gap,
 		.end = listing_end,
 		.ftrace = listing_ftrace,
+		.packet_times = options->raw_ticks,
 	};
 	listing->raw_ticks = options->raw_ticks;
 	listing->shows_source = options->source;

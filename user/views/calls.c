@@ -29,10 +29,27 @@ static char *put_indent(char *at, size_t depth)
 					    at;
 }
 
+/*
+ * Streams are merged by the times at which their blocks end. A frame that is found at the start of
+ * a block may thus be a little earlier than another stream's last line, and then waits for that.
+ */
+static char *begin_line(struct calls *calls, const struct moment *now)
+{
+	const struct moment *last = &calls->listing.prefix_moment;
+	struct moment later;
+
+	if (likely(now->time >= last->time || !now->timed))
+		return put_prefix(line_begin(), &calls->listing, now);
+	later = *now;
+	later.time = last->time;
+	later.ticks = last->ticks;
+	return put_prefix(line_begin(), &calls->listing, &later);
+}
+
 /* Begins a line that has no figures. */
 static char *begin_plain_line(struct calls *calls, const struct moment *now, size_t depth)
 {
-	char *at = put_prefix(line_begin(), &calls->listing, now);
+	char *at = begin_line(calls, now);
 
 	return put_indent(put_spaces(at, NUMBER_WIDTH * (2 + calls->listing.shows_cycles)), depth);
 }
@@ -112,7 +129,7 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 	if (!leaf)
 		release(calls);
 	calls->held = NULL;
-	at = put_prefix(line_begin(), &calls->listing, leaf ? &calls->held_moment : &stack->now);
+	at = begin_line(calls, leaf ? &calls->held_moment : &stack->now);
 	at = put_indent(put_figures(at, &calls->listing, stack), stack_depth(stack) - 1);
 	if (leaf) {
 		line_end(put_call(at, calls, frame, ";"));

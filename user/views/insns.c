@@ -69,8 +69,14 @@ static void show_block(struct insns *insns, const struct moment *now, const stru
 static void show_steps(struct view *view, const struct moment *now, const struct step *steps,
 		       size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		show_block((struct insns *)view, now, &steps[i]);
+	const struct block *blocks = to_listing(view)->names.graph->blocks;
+	struct moment after = *now;
+
+	/* The merge and --time take a block whole, by the time at which it ends. */
+	for (size_t i = 0; i < count; i++) {
+		moment_run(&after, blocks[steps[i].block].nr_instructions);
+		show_block((struct insns *)view, &after, &steps[i]);
+	}
 }
 
 static void show_event(struct view *view, const struct moment *now, const struct flow_event *event)
@@ -99,6 +105,7 @@ struct view *insns_view(const struct view_options *options)
 		.gap = listing_gap,
 		.end = listing_end,
 		.ftrace = listing_ftrace,
+		.packet_times = options->raw_ticks,
 	};
 	insns->listing.raw_ticks = options->raw_ticks;
 	insns->listing.shows_source = options->source;

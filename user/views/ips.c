@@ -65,6 +65,7 @@ struct view *ips_view(const struct view_options *options)
 		.begin = begin,
 		.steps = options->source ? show_steps_with_source : show_steps,
 		.end = end,
+		.packet_times = options->raw_ticks,
 	};
 	return &ips->view;
 }

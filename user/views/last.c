@@ -103,6 +103,8 @@ static void hold(struct view *view, const struct item *item, u64 arrival)
 			item->now.stream->info.cpu == (s64)crash->cpu;
 
 	*vec_push(&latest->items) = *item;
+	/* The line will be gone when the item is shown. */
+	vec_last(&latest->items)->now.line = NULL;
 	if (likely(latest->items.count < tail->next_trim && !at_crash))
 		return;
 	shorten(last, latest);
@@ -121,11 +123,14 @@ static void hold_steps(struct view *view, const struct moment *now, const struct
 	struct last *last = container_of(view, struct last, view);
 	/* A panic is a call. Other crashes interrupt an instruction. */
 	bool is_panic = !strcmp(last->timeline->trace->capture.crash.cause ?: "", CRASH_PANIC);
+	struct moment after = *now;
 
 	last->stream_of[now->thread->id] = now->stream;
-	for (const struct step *step = steps; step < steps + count; step++)
-		hold(view, &(struct item){ ITEM_STEP, *now, .step = *step },
+	for (const struct step *step = steps; step < steps + count; step++) {
+		moment_run(&after, last->names.graph->blocks[step->block].nr_instructions);
+		hold(view, &(struct item){ ITEM_STEP, after, .step = *step },
 		     is_panic && step->target ? step->target : NO_ARRIVAL);
+	}
 }
 
 static void hold_event(struct view *view, const struct moment *now, const struct flow_event *event)
@@ -267,6 +272,7 @@ static void end(struct view *view)
 
 struct view *last_view(const struct last_request *request)
 {
+	__autofree struct view *inner = request->create(&request->options);
 	struct last *last = xcalloc(1, sizeof(*last));
 
 	last->request = *request;
@@ -277,6 +283,7 @@ struct view *last_view(const struct last_request *request)
 		.gap = hold_gap,
 		.end = end,
 		.ftrace = hold_ftrace,
+		.packet_times = inner->packet_times,
 	};
 	return &last->view;
 }

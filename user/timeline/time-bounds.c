@@ -1,0 +1,508 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * A traced branch is one that takes a bit or a cue. A timestamp has its place among those, so it
+ * came after one of them and no later than the next. Steps and strides must give the same bounds.
+ */
+#include "timeline/time-bounds.h"
+
+/* So many traced branches are summed at once at most, which keeps the totals of routes apart. */
+#define MAX_SKIPPED_BRANCHES 16384
+/* Fewer might all be stalls. */
+#define MIN_SPACINGS 16
+
+struct pass {
+	struct time_bounder *bounder;
+	struct time_request request;
+	struct time_curve *curve;
+	const struct block *blocks;
+	bool measured;
+	const struct space *space;
+	const struct stamp *stamp; /* the first that has not been passed */
+	size_t first_group;	   /* that is open */
+	u64 position;
+	u64 branches;		 /* traced ones so far */
+	const struct step *step; /* the one just before, unless that was in a stride */
+	/* The latest so far. */
+	u64 ticks;
+	u64 cycles;
+	bool idle; /* tracing is off, or the flow is lost */
+	bool has_waits;
+};
+
+/* What tells that a group of timestamps has come. */
+enum group_end {
+	AT_BRANCH,
+	AT_EVENT,
+	WHILE_IDLE,
+};
+
+static void add_wait(struct pass *pass, enum bound_kind kind, u64 position)
+{
+	struct time_bounder *bounder = pass->bounder;
+	const struct time_bound *last = bounder->bounds.count ? vec_last(&bounder->bounds) : NULL;
+
+	pass->has_waits = true;
+	if (!last || last->kind != kind || last->first != position)
+		*vec_push(&bounder->bounds) = (struct time_bound){ kind, position, position, 0, 0 };
+}
+
+static __always_inline void add_timestamp(struct pass *pass, const struct stamp *stamp, u64 first,
+					  u64 last)
+{
+	pass->ticks = max(pass->ticks, stamp->ticks);
+	pass->cycles = max(pass->cycles, pass->request.earlier_cycles + stamp->cycles);
+	*vec_push(&pass->bounder->bounds) =
+		(struct time_bound){ BOUND_TIMESTAMP, first, last, pass->ticks, pass->cycles };
+}
+
+static void add_idle_group(struct pass *pass, const struct stamp_group *group, u64 position)
+{
+	add_wait(pass, BOUND_WAIT, position);
+	add_timestamp(pass, group->first, position, position);
+	if (group->last != group->first) {
+		add_wait(pass, BOUND_WAIT, position);
+		add_timestamp(pass, group->last, position, position);
+	}
+}
+
+/* Of N timestamps at even distances, the first came in the first Nth of the code, and so on. */
+static __always_inline void add_running_group(struct pass *pass, const struct stamp_group *group,
+					      u64 position, bool is_exact)
+{
+	u64 first = min(group->position + 1, position);
+
+	if (unlikely(group->last != group->first)) {
+		u64 part = (position - group->position) / max(group->nr_periodic, 1U);
+
+		add_timestamp(pass, group->first, group->position, group->position + part);
+		first = position - part;
+	}
+	add_timestamp(pass, group->last, is_exact ? position : first, position);
+}
+
+/* The oldest open group came no later than @position. */
+static __always_inline void close_group(struct pass *pass, u64 position, enum group_end end)
+{
+	struct time_bounder *bounder = pass->bounder;
+	const struct stamp_group *group = &bounder->groups.items[pass->first_group++];
+
+	/* The branch itself ran after the sleep, and may lead to another function. */
+	if (unlikely(group->woke || end == WHILE_IDLE))
+		add_idle_group(pass, group, position - (end == AT_BRANCH));
+	else
+		add_running_group(pass, group, position,
+				  group->last->kind == STAMP_AT_NEXT &&
+					  (end != AT_BRANCH || !pass->request.held_bits));
+	if (pass->first_group == bounder->groups.count)
+		pass->first_group = bounder->groups.count = 0;
+}
+
+static void close_groups(struct pass *pass, enum group_end end)
+{
+	while (pass->bounder->groups.count)
+		close_group(pass, pass->position, pass->idle ? WHILE_IDLE : end);
+}
+
+static __always_inline u64 next_due(const struct pass *pass)
+{
+	const struct time_bounder *bounder = pass->bounder;
+
+	return bounder->groups.count ? bounder->groups.items[pass->first_group].due : U64_MAX;
+}
+
+static void join_group(struct stamp_group *group, const struct stamp *stamp)
+{
+	/* A count of cycles is the time of the timing packet that follows it. */
+	bool replaces = group->last->kind == STAMP_AT_NEXT && stamp->cycles &&
+			stamp->cycles == group->last->cycles;
+
+	if (replaces && group->last == group->first)
+		group->first = stamp;
+	group->nr_periodic += stamp->kind == STAMP_PERIODIC;
+	group->last = stamp;
+	group->woke |= stamp->kind == STAMP_AFTER_SLEEP;
+}
+
+/* @stamp comes after so many traced @branches, the last of which ended at @position. */
+static __always_inline void open_group(struct pass *pass, const struct stamp *stamp, u64 position,
+				       u64 branches)
+{
+	struct time_bounder *bounder = pass->bounder;
+
+	if (unlikely(stamp->kind == STAMP_AT_LAST) && !pass->idle)
+		add_timestamp(pass, stamp, position, position);
+	else if (bounder->groups.count && vec_last(&bounder->groups)->position == position)
+		join_group(vec_last(&bounder->groups), stamp);
+	else /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
+		*vec_push(&bounder->groups) = (struct stamp_group){
+			.first = stamp,
+			.last = stamp,
+			.nr_periodic = stamp->kind == STAMP_PERIODIC,
+			.woke = stamp->kind == STAMP_AFTER_SLEEP,
+			.position = position,
+			.due = branches + 1 + pass->request.held_bits,
+		};
+}
+
+/*
+ * Passes the timestamps before @end, with @cue the next to be taken. One that came before an earlier
+ * cue lies in a gap, or else dates a target that was deferred, and then has no place in the flow.
+ */
+static void pass_stamps(struct pass *pass, const struct stamp *end, u32 cue)
+{
+	bool in_gap = false;
+
+	for (; pass->stamp < end && pass->stamp->cue < cue; pass->stamp++) {
+		if (pass->idle || pass->measured)
+			open_group(pass, pass->stamp, pass->position, pass->branches);
+		in_gap = pass->idle;
+	}
+	if (in_gap)
+		close_groups(pass, WHILE_IDLE);
+	if (in_gap && !pass->measured)
+		add_wait(pass, BOUND_POSSIBLE_WAIT, pass->position);
+	for (; pass->stamp < end; pass->stamp++)
+		open_group(pass, pass->stamp, pass->position, pass->branches);
+}
+
+static void pass_steps(struct pass *pass, const struct step *step, const struct step *end)
+{
+	if (step == end)
+		return;
+	pass->idle = false;
+	pass->step = end - 1;
+	/* In a measured segment, the walker lists a time just before the block that it dates. */
+	for (; step < end && pass->bounder->groups.count; step++) {
+		const struct block *block = &pass->blocks[step->block];
+
+		pass->position += block->nr_instructions;
+		pass->branches += pass->measured || needs_trace(block->kind);
+		while (next_due(pass) <= pass->branches)
+			close_group(pass, pass->position, AT_BRANCH);
+	}
+	for (; step < end; step++)
+		pass->position += pass->blocks[step->block].nr_instructions;
+}
+
+/* How many bits and cues of the segment come before the position that @stamp is known by. */
+static __always_inline u64 branches_before(const struct stamp *stamp)
+{
+	return ((u64)stamp->at + STAMP_IS_LATE) / BIT_WIDTH + stamp->cue;
+}
+
+/* A place in a range of strides. */
+struct stride_place {
+	const u32 *stride;
+	u64 position;
+	u64 branches; /* bits and cues of the segment */
+	u32 cue;
+};
+
+/*
+ * Moves on to the stride with the branch that makes @branches, and returns its route; or to @end,
+ * and returns NULL. This loop also brings the routes into the cache for the view.
+ */
+static __always_inline const struct route *
+skip_strides(struct pass *pass, struct stride_place *place, const u32 *end, u64 branches)
+{
+	struct time_bounder *bounder = pass->bounder;
+	const u32 *by_stride = bounder->routes->by_stride, *stride = place->stride;
+	const char *memory = bounder->routes->memory;
+
+	for (;;) {
+		u64 left = min(branches - place->branches, (u64)MAX_SKIPPED_BRANCHES);
+		u64 limit = (left << ROUTE_BRANCHES_SHIFT) - 1, room = limit, totals;
+		const struct route *route;
+
+		for (; likely(stride < end); stride++)
+			if (__builtin_sub_overflow(
+				    room, *(const u64 *)(memory + by_stride[*stride]), &room))
+				break;
+		route = stride < end ? (const void *)(memory + by_stride[*stride]) : NULL;
+		totals = limit - room - (route ? route->totals : 0);
+		place->stride = stride;
+		place->position += (u32)totals;
+		place->cue += (u16)(totals >> ROUTE_CUES_SHIFT);
+		place->branches += totals >> ROUTE_BRANCHES_SHIFT;
+		if (!route)
+			return NULL;
+		if (unlikely(!route_instructions(route)))
+			routes_learn(bounder->routes, bounder->names, bounder->flow, *stride,
+				     pass->measured);
+		else if (likely(left < MAX_SKIPPED_BRANCHES))
+			return route;
+	}
+}
+
+static __always_inline void pass_in_stride(struct pass *pass, u64 position, u64 branches, u32 cue)
+{
+	for (; branches_before(pass->stamp) <= branches; pass->stamp++) {
+		if (pass->measured)
+			add_timestamp(pass, pass->stamp, position, position);
+		else if (pass->stamp->cue >= cue)
+			open_group(pass, pass->stamp, position, branches);
+	}
+}
+
+/* Makes the open groups count from @branches. */
+static void recount(struct pass *pass, u64 branches)
+{
+	vec_for_each(group, &pass->bounder->groups)
+		group->due += branches - pass->branches;
+	pass->branches = branches;
+}
+
+/*
+ * Takes the commonest timestamps, periodic ones with branches between them, without making groups.
+ * It only saves time, and stops before any other.
+ */
+static __attribute__((noinline)) void pass_lone_stamps(struct pass *pass, struct stride_place *at,
+						       const u32 *end)
+{
+	const struct stamp *stamp = pass->stamp;
+	struct stride_place place = *at;
+
+	for (; stamp->kind == STAMP_PERIODIC && stamp->at != U32_MAX; stamp++) {
+		u64 branches = branches_before(stamp), index, first;
+		const struct route *route;
+
+		if (branches_before(stamp + 1) <= branches + 1)
+			break;
+		route = skip_strides(pass, &place, end, branches);
+		index = branches - place.branches - 1;
+		if (!route || stamp->cue < place.cue + (index == route->cue_branch))
+			break;
+		first = place.position + route->ends[index++] + 1;
+		if (index == route->totals >> ROUTE_BRANCHES_SHIFT) {
+			struct stride_place ahead = place;
+
+			route = skip_strides(pass, &ahead, end, branches + 1);
+			if (!route)
+				break;
+			place = ahead;
+			index = 0;
+		}
+		add_timestamp(pass, stamp, first, place.position + route->ends[index]);
+	}
+	pass->stamp = stamp;
+	*at = place;
+}
+
+static void pass_strides(struct pass *pass, struct stride_range range)
+{
+	const u32 *strides = pass->request.batch->lanes[range.lane].strides.items;
+	struct stride_place place = { strides + range.first, pass->position,
+				      range.at / BIT_WIDTH + (u64)range.cue, range.cue };
+
+	pass->idle = false;
+	pass->step = NULL;
+	recount(pass, place.branches);
+	pass_in_stride(pass, place.position, place.branches, place.cue);
+	for (;;) {
+		u64 due = next_due(pass), next, index, position;
+		const struct route *route;
+
+		if (due == U64_MAX && !pass->request.held_bits)
+			pass_lone_stamps(pass, &place, strides + range.end);
+		next = min(due, branches_before(pass->stamp));
+		route = skip_strides(pass, &place, strides + range.end, next);
+		if (!route)
+			break;
+		index = next - place.branches - 1;
+		position = place.position + route->ends[index];
+		if (due == next)
+			close_group(pass, position, AT_BRANCH);
+		/* Only a stride's last branch takes a cue. */
+		pass_in_stride(pass, position, next, place.cue + (index == route->cue_branch));
+	}
+	pass->position = place.position;
+	pass->branches = place.branches;
+}
+
+/* Whether the last instruction that ran waits for an interrupt. */
+static bool has_halted(const struct pass *pass)
+{
+	const struct step *step = pass->step;
+	const struct block *block = step ? &pass->blocks[step->block] : NULL;
+	u8 bytes[MAX_INSTRUCTION_SIZE];
+
+	if (!block || block->kind != BRANCH_NONE)
+		return false;
+	return isa_halts(block->mode, bytes,
+			 graph_read(&pass->bounder->flow->graph, pass->space, step->block,
+				    step->address, step->address + block->size - block->last_length,
+				    bytes, block->last_length));
+}
+
+static void take_interrupt(struct pass *pass)
+{
+	bool halted = has_halted(pass);
+
+	if (halted)
+		add_wait(pass, BOUND_WAIT, pass->position);
+	close_groups(pass, halted ? WHILE_IDLE : AT_EVENT);
+	pass->step = NULL;
+}
+
+/* Tracing may have stayed off for a while after the last timestamp, unless that dates its return. */
+static void take_enable(struct pass *pass)
+{
+	const struct time_bounder *bounder = pass->bounder;
+	const struct stamp *last = bounder->groups.count ? vec_last(&bounder->groups)->last : NULL;
+
+	close_groups(pass, WHILE_IDLE);
+	if (last && last->kind == STAMP_PERIODIC)
+		add_wait(pass, BOUND_WAIT, pass->position);
+	else if (!pass->measured && (!last || last->kind != STAMP_AT_NEXT))
+		add_wait(pass, BOUND_POSSIBLE_WAIT, pass->position);
+	pass->idle = false;
+}
+
+static void count_spacings(struct pass *pass)
+{
+	const struct stream *stream = pass->request.now->stream;
+	struct time_bounder *bounder = pass->bounder;
+
+	for (size_t i = 1; i < bounder->bounds.count; i++) {
+		const struct time_bound *bound = &bounder->bounds.items[i];
+		u64 spacing;
+
+		if (bound->kind != BOUND_TIMESTAMP || bound[-1].kind != BOUND_TIMESTAMP)
+			continue;
+		spacing = stream_time(stream, bound->ticks) - stream_time(stream, bound[-1].ticks);
+		if (spacing)
+			bounder->spacing.by_log2[63 - __builtin_clzll(spacing)]++;
+	}
+}
+
+/*
+ * Nothing but the clocks is carried past a sync point, so the result does not depend on the chunks.
+ * After one without a timestamp, the time is unknown until the next.
+ */
+static void end_interval(struct pass *pass, bool extrapolate)
+{
+	struct time_bounder *bounder = pass->bounder;
+	bool is_dated = pass->measured || (bounder->groups.count &&
+					   vec_last(&bounder->groups)->last->kind == STAMP_AT_NEXT);
+
+	close_groups(pass, AT_EVENT);
+	time_curve_extend(pass->curve, &(struct time_interval){
+					       .bounds = bounder->bounds.items,
+					       .count = bounder->bounds.count,
+					       .end = pass->position,
+					       .has_waits = pass->has_waits,
+					       .extrapolate = extrapolate,
+				       });
+	if (!pass->request.chunk->in_strides && pass->request.batch->timed)
+		count_spacings(pass);
+	bounder->bounds.count = 0;
+	pass->has_waits = pass->idle = false;
+	pass->step = NULL;
+	if (is_dated)
+		add_timestamp(pass, &(struct stamp){}, pass->position, pass->position);
+	else
+		add_wait(pass, BOUND_WAIT, pass->position);
+}
+
+/* Its time is exact. One that comes after the last timestamp may be any time later. */
+static void take_ftrace(struct pass *pass, const struct flow_event *time)
+{
+	close_groups(pass, AT_EVENT);
+	if (pass->idle || pass->stamp->at == U32_MAX)
+		add_wait(pass, BOUND_WAIT, pass->position);
+	add_timestamp(pass, &(struct stamp){ .ticks = time->time.ticks }, pass->position,
+		      pass->position);
+}
+
+static void take_event(struct pass *pass, const struct flow_event *event)
+{
+	const struct time_bounder *bounder = pass->bounder;
+
+	switch (event->kind) {
+	case FLOW_TIME:
+		pass_stamps(pass, pass->request.batch->stamps.items + event->time.nr_stamps,
+			    event->time.cue);
+		break;
+	case FLOW_SCENE:
+		pass->space = event->scene.space;
+		break;
+	case FLOW_SYNC:
+		end_interval(pass, false);
+		break;
+	case FLOW_STRIDES:
+		pass_strides(pass, event->strides);
+		break;
+	case FLOW_ENABLE:
+		take_enable(pass);
+		break;
+	case FLOW_INTERRUPT:
+		take_interrupt(pass);
+		break;
+	case FLOW_DISABLE:
+	case FLOW_GAP:
+		/* What is lost may have begun before the timestamps that lead up to a gap. */
+		close_groups(pass, event->kind == FLOW_GAP ? WHILE_IDLE : AT_EVENT);
+		add_wait(pass, BOUND_WAIT, pass->position);
+		pass->idle = true;
+		pass->step = NULL;
+		break;
+	case FLOW_NOTE:
+		/* A note without an address is listed right after the branch before it. */
+		if (bounder->groups.count && vec_last(&bounder->groups)->position < pass->position)
+			close_groups(pass, has_halted(pass) ? WHILE_IDLE : AT_EVENT);
+		break;
+	case FLOW_FTRACE:
+		take_ftrace(pass, event - 1);
+		break;
+	}
+}
+
+void time_bounder_run(struct time_bounder *bounder, const struct time_request *request,
+		      struct time_curve *curve)
+{
+	const struct flow_batch *batch = request->batch;
+	const struct chunk *chunk = request->chunk;
+	const struct step *step = batch->steps.items;
+	struct pass pass = {
+		.bounder = bounder,
+		.request = *request,
+		.curve = curve,
+		.blocks = bounder->flow->graph.blocks,
+		.measured = batch->measured,
+		.stamp = batch->stamps.items,
+		.ticks = request->now->ticks,
+		.cycles = request->now->cycles,
+	};
+
+	time_curve_begin(curve, request->now);
+	bounder->bounds.count = 0;
+	vec_for_each(event, &batch->events) {
+		pass_steps(&pass, step, batch->steps.items + event->step);
+		step = batch->steps.items + event->step;
+		take_event(&pass, event);
+	}
+	pass_steps(&pass, step, batch->steps.items + batch->steps.count);
+	pass_stamps(&pass, vec_last(&batch->stamps), batch->last_cue);
+	end_interval(&pass, batch->timed && !batch->measured &&
+				    chunk->until == chunk->span.stream->bytes.size);
+}
+
+void time_bounder_free(struct time_bounder *bounder)
+{
+	vec_free(&bounder->bounds);
+	vec_free(&bounder->groups);
+}
+
+u64 stamp_spacing_median(const struct stamp_spacing *spacing)
+{
+	unsigned int bits = 0;
+	u64 total = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(spacing->by_log2); i++)
+		total += spacing->by_log2[i];
+	if (total < MIN_SPACINGS)
+		return 0;
+	for (u64 count = 0; count <= total / 2 && bits < 60; bits++)
+		count += spacing->by_log2[bits];
+	return BIT(bits);
+}
