@@ -291,6 +291,7 @@ test_separate_debug_file() {
 	spt decode >calls
 	expect_match calls ' scene_tail\(\) \{'
 	rm symbols.debug
+	record ./program
 	spt decode >calls
 	expect_no_match calls scene_tail
 	expect_match calls ' program\+0x[0-9a-f]+\(\) \{'

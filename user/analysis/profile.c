@@ -95,7 +95,8 @@ void profile_libraries(struct profile *profile, const struct call_tree *tree)
 
 static bool is_named(const struct call_node *node, const struct selection *names)
 {
-	return node && node->function && names_function(names, node->function->name);
+	return node && node->function &&
+	       names_function(names, node->function->name, node->function->place.symbol);
 }
 
 /* A stub in the PLT is not who called. */

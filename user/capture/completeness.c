@@ -44,10 +44,14 @@ static void check_code(struct capture *capture, const char *path)
 		void **slot =
 			event->code ? table_slot(&checked, event->code, strlen(event->code)) : NULL;
 
-		if (slot && !*slot) {
-			*slot = event;
-			check_code_file(capture, path, event);
-		}
+		if (!slot || *slot)
+			continue;
+		*slot = event;
+		check_code_file(capture, path, event);
+		if (event->debug_symbols)
+			check_code_file(capture, path,
+					&(struct sideband_event){ .code = event->debug_symbols,
+								  .path = event->debug_file });
 	}
 	table_free(&checked, NULL);
 }

@@ -183,6 +183,9 @@ struct sideband_event {
 	const char *path;    /* as the process knew it, or "[vdso]", "[anon]" and the like */
 	const char *code;    /* its copy in the capture, from capture_store_*() */
 	const char *symbols; /* not stored: a file that has the symbols which @code lacks */
+	/* The path of its separate debug file at recording, and the copy of that file's symbols. */
+	const char *debug_file;
+	const char *debug_symbols;
 	/* What identifies code that the capture does not hold. */
 	const char *build_id; /* in hex */
 	const char *checksum; /* without a build ID: what capture_code_name() makes of the file */

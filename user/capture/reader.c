@@ -193,6 +193,9 @@ static int read_sideband_record(struct reader *reader, const char *name, char *f
 			return -1;
 		if (event.code && !is_plain_name(event.code))
 			return bad_line(reader, "'%s' is not a file of the capture", event.code);
+		if (event.debug_symbols && !is_plain_name(event.debug_symbols))
+			return bad_line(reader, "'%s' is not a file of the capture",
+					event.debug_symbols);
 		*vec_push(&reader->capture->events) = event;
 		return 0;
 	}

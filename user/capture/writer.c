@@ -11,6 +11,7 @@
 #include "base/message.h"
 #include "base/table.h"
 #include "base/vec.h"
+#include "capture/debug-file.h"
 #include "capture/directory.h"
 #include "capture/ftrace-events.h"
 #include "capture/symfs.h"
@@ -31,6 +32,11 @@ struct counted_file {
 	u64 size;
 };
 
+struct debug_note {
+	char *path;
+	const char *symbols; /* the name of their copy, or NULL */
+};
+
 struct capture_writer {
 	char *path;
 	char *partial;
@@ -47,7 +53,8 @@ struct capture_writer {
 	struct table code_by_inode;
 	_Atomic u64 nr_events; /* in the sideband */
 	bool omits_files;
-	struct table omitted; /* by name: struct omitted_file */
+	struct table omitted;	  /* by name: struct omitted_file */
+	struct table debug_notes; /* by the name of the code: struct debug_note */
 };
 
 static int write_failed(struct capture_writer *writer, const char *file)
@@ -114,6 +121,12 @@ static void free_omitted(void *pointer)
 	free(file);
 }
 
+static void free_debug_note(void *note)
+{
+	free(((struct debug_note *)note)->path);
+	free(note);
+}
+
 static void free_writer(struct capture_writer *writer)
 {
 	fclose_indirect(&writer->manifest);
@@ -126,6 +139,7 @@ static void free_writer(struct capture_writer *writer)
 	table_free(&writer->code_by_inode, NULL);
 	table_free(&writer->code_by_name, free);
 	table_free(&writer->omitted, free_omitted);
+	table_free(&writer->debug_notes, free_debug_note);
 	free(writer->path);
 	free(writer->partial);
 	free(writer);
@@ -346,8 +360,15 @@ void capture_add_event(struct capture_writer *writer, const struct sideband_even
 		event->code && event->kind == SIDEBAND_MMAP ?
 			table_get(&writer->omitted, event->code, strlen(event->code)) :
 			NULL;
+	const struct debug_note *debug =
+		event->code ? table_get(&writer->debug_notes, event->code, strlen(event->code)) :
+			      NULL;
 	struct sideband_event record = *event;
 
+	if (debug) {
+		record.debug_file = debug->path;
+		record.debug_symbols = debug->symbols;
+	}
 	if (omitted) {
 		record.code = NULL;
 		record.build_id = omitted->identity.build_id;
@@ -413,6 +434,29 @@ static const char *omit(struct capture_writer *writer, const struct mapped_file 
 	return omitted->name;
 }
 
+/*
+ * An upgrade of a library takes its debug file away. The symbols in that are small enough to keep.
+ * Its lines are not, so the capture only says where they were.
+ */
+static void note_debug_file(struct capture_writer *writer, const char *code, int fd)
+{
+	__autofree char *path = NULL, *symbols = NULL;
+	struct debug_note *note;
+	size_t size;
+
+	if (!code || table_get(&writer->debug_notes, code, strlen(code)))
+		return;
+	path = debug_file_of_fd(fd);
+	if (!path)
+		return;
+	note = xcalloc(1, sizeof(*note));
+	*table_slot(&writer->debug_notes, code, strlen(code)) = note;
+	note->path = xstrdup(path);
+	symbols = writer->omits_files ? NULL : debug_file_symbols(path, &size);
+	if (symbols)
+		note->symbols = capture_store_bytes(writer, symbols, size);
+}
+
 const char *capture_store_file(struct capture_writer *writer, int fd)
 {
 	struct mapped_file file;
@@ -431,6 +475,7 @@ const char *capture_store_file(struct capture_writer *writer, int fd)
 					   omit(writer, &file) :
 					   capture_store_bytes(writer, file.data, file.size));
 		unmap_file(&file);
+		note_debug_file(writer, *stored, fd);
 	}
 	return *stored;
 }

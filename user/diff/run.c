@@ -56,7 +56,7 @@ static bool is_named(const char *const *names, size_t count, const struct functi
 	const struct selection selection = { .functions = { .items = (const char **)names,
 							    .count = count } };
 
-	return names_function(&selection, function->name);
+	return names_function(&selection, function->name, function->place.symbol);
 }
 
 static bool is_in_kernel(const struct run *run, const struct call_stack *stack,

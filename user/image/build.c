@@ -193,9 +193,12 @@ static struct code_file *open_code(struct builder *builder, const struct sideban
 		notice("cannot read the code of %s from %s: %m", event->path ?: "a mapping",
 		       event->code);
 		*table_slot(&builder->unreadable, event->code, strlen(event->code)) = builder;
-	} else if (event->symbols) {
-		take_symbols_from(file, event->symbols);
+		return NULL;
 	}
+	if (event->symbols)
+		take_symbols_from(file, event->symbols);
+	file->debug_file = event->debug_file ?: file->debug_file;
+	file->debug_symbols = event->debug_symbols ?: file->debug_symbols;
 	return file;
 }
 

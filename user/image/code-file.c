@@ -1,21 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <gelf.h>
-#include <libiberty/demangle.h>
 #include <string.h>
-
-/* libiberty has its own. */
-#undef ARRAY_SIZE
 
 #include "base/text.h"
 #include "image/code-file.h"
 #include "image/elf-symbols.h"
-
-static void set_name(struct symbol *symbol, char *name)
-{
-	symbol->name_length = strnlen(name, MAX_SYMBOL_LENGTH);
-	name[symbol->name_length] = '\0';
-	symbol->name = make_printable(name);
-}
+#include "image/symbol-names.h"
 
 struct code_file *code_file_in_memory(const char *path, const u8 *bytes, size_t size)
 {
@@ -27,7 +17,8 @@ struct code_file *code_file_in_memory(const char *path, const u8 *bytes, size_t 
 	file->directory = -1;
 	file->location = xstrdup("");
 	file->whole.size = size;
-	set_name(&file->whole, xstrdup(basename(path)));
+	file->whole.name = make_printable(xasprintf("%.*s", MAX_SYMBOL_LENGTH, basename(path)));
+	file->whole.name_length = strlen(file->whole.name);
 	return file;
 }
 
@@ -46,13 +37,28 @@ struct code_file *code_file_open(int directory, const char *location, int flags,
 	return file;
 }
 
+static void free_symbol(struct symbol *symbol)
+{
+	free(symbol->name);
+	if (!symbol->spellings)
+		return;
+	vec_for_each(spelling, &symbol->spellings->list)
+		free(*spelling);
+	vec_free(&symbol->spellings->list);
+	free(symbol->spellings);
+}
+
 void code_file_free(void *pointer)
 {
 	struct code_file *file = pointer;
 
 	vec_for_each(symbol, &file->symbols)
-		free(symbol->name);
+		free_symbol(symbol);
 	vec_free(&file->symbols);
+	vec_for_each(name, &file->linker_names)
+		free(*name);
+	vec_free(&file->linker_names);
+	vec_free(&file->symbol_map.ranges);
 	if (!file->borrows_bytes)
 		unmap_file(&file->bytes);
 	free(file->whole.name);
@@ -84,63 +90,85 @@ int code_file_segments(const struct code_file *file, struct load_segments *segme
 	return error ? -1 : 0;
 }
 
+/* Of symbols that start together, the longer come first, and those without a size last. */
 static int order_symbols(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
-	return compare(a->offset, b->offset)			 ?:
-		       compare(a->rank, b->rank)		 ?:
+	if (a->offset != b->offset || a->size != b->size)
+		return compare(a->offset, b->offset) ?: compare(b->size, a->size);
+	return compare(a->rank, b->rank)			 ?:
 		       compare(strlen(a->name), strlen(b->name)) ?:
 								   strcmp(a->name, b->name);
 }
 
-static void load_symbols(struct code_file *file)
+static u64 end_of(u64 offset, u64 size)
+{
+	return offset + min(size, U64_MAX - offset);
+}
+
+/* Joins each symbol's aliases to it, and drops the labels inside a function. */
+static void merge_symbols(struct code_file *file)
 {
 	struct symbol *last = NULL;
 	size_t kept = 0;
+	u64 covered = 0;
 
-	file->symbols_loaded = true;
-	elf_read_symbols(file);
-	vec_sort(&file->symbols, order_symbols);
+	vec_reserve(&file->linker_names, file->symbols.count);
 	vec_for_each(symbol, &file->symbols) {
-		/* Drops aliases, and labels inside a function. */
-		if (last && symbol->offset - last->offset < max(last->size, 1ULL)) {
-			free(symbol->name);
+		bool is_alias = last && symbol->offset == last->offset &&
+				(symbol->size == last->size || !symbol->size);
+		char *name = symbol->name;
+
+		if (is_alias ? !strcmp(name, *vec_last(&file->linker_names)) :
+			       !symbol->size && symbol->offset < covered) {
+			free(name);
 			continue;
 		}
-		last = &file->symbols.items[kept++];
-		*last = *symbol;
+		if (!is_alias) {
+			last = &file->symbols.items[kept++];
+			*last = *symbol;
+			last->name = NULL;
+			last->linker_names = file->linker_names.items + file->linker_names.count;
+			covered = max(covered, end_of(last->offset, last->size));
+		}
+		*vec_push(&file->linker_names) = name;
+		last->nr_linker_names++;
 	}
 	file->symbols.count = kept;
 }
 
-/* What follows an '@' is no part of the mangled name: "@plt". */
-static void demangle(struct symbol *symbol)
+static void load_symbols(struct code_file *file)
 {
-	const char *suffix = strchrnul(symbol->name, '@');
-	__autofree char *mangled = xasprintf("%.*s", (int)(suffix - symbol->name), symbol->name);
-	__autofree char *plain = cplus_demangle(mangled, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
-	char *old = symbol->name;
+	file->symbols_loaded = true;
+	elf_read_symbols(file);
+	vec_sort(&file->symbols, order_symbols);
+	merge_symbols(file);
+	for (size_t i = 0; i < file->symbols.count; i++) {
+		const struct symbol *symbol = &file->symbols.items[i];
+		u64 end = end_of(symbol->offset, symbol->size ?: symbol->reach ?: U64_MAX);
 
-	set_name(symbol, xasprintf("%s%s", plain ?: mangled, suffix));
-	free(old);
+		if (!symbol->size && i + 1 < file->symbols.count)
+			end = min(end, symbol[1].offset);
+		address_map_add(&file->symbol_map, symbol->offset, end, i);
+	}
+	address_map_sort(&file->symbol_map);
 }
 
 const struct symbol *code_file_symbol(struct code_file *file, u64 offset)
 {
+	const struct address_range *range;
 	struct symbol *symbol;
-	size_t before;
 
 	if (!file->symbols_loaded)
 		load_symbols(file);
-	before = vec_partition_point(&file->symbols, item, item->offset <= offset);
-	if (!before)
+	range = address_map_find(&file->symbol_map, offset);
+	if (!range)
 		return &file->whole;
-	symbol = &file->symbols.items[before - 1];
-	/* Assembly code often gives no size; such a symbol reaches to the next. */
-	if (symbol->size && offset - symbol->offset >= symbol->size)
-		return &file->whole;
-	if (!symbol->name_length)
-		demangle(symbol);
+	symbol = &file->symbols.items[range->value];
+	if (!symbol->name) {
+		symbol->name = symbol_shown_name(symbol->linker_names[0]);
+		symbol->name_length = strlen(symbol->name);
+	}
 	return symbol;
 }

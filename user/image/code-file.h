@@ -3,18 +3,29 @@
 #ifndef SPT_IMAGE_CODE_FILE_H
 #define SPT_IMAGE_CODE_FILE_H
 
+#include "base/address-map.h"
 #include "base/file.h"
-#include "base/vec.h"
 
 /* Longer names are cut, so that a line of output has a bound. */
 #define MAX_SYMBOL_LENGTH 2048
 
+/* See symbol-names.h. */
+struct symbol_spellings {
+	VEC(char *) list;
+	size_t nr_own; /* the others are those of its aliases */
+};
+
 struct symbol {
 	u64 offset;
-	u64 size;
+	u64 size;	 /* assembly code often gives none; such a symbol reaches to the next */
+	u64 reach;	 /* and no further than this many bytes, unless it is 0 */
 	char *name;	 /* through code_file_symbol(): demangled and printable */
 	u16 name_length; /* 0 until then */
 	u8 rank;	 /* among aliases, the lowest wins */
+	/* Through code_file_symbol(): its own name as it is in the file, then its aliases. */
+	u32 nr_linker_names;
+	char **linker_names;
+	struct symbol_spellings *spellings; /* NULL until they are needed */
 };
 
 struct load_segment {
@@ -32,8 +43,13 @@ struct code_file {
 	/* Where the bytes are now, for openat(). */
 	int directory;
 	char *location;
+	/* As in struct sideband_event. They last as long as the capture. */
+	const char *debug_file;
+	const char *debug_symbols;
 	bool symbols_loaded;
 	VEC(struct symbol) symbols;
+	VEC(char *) linker_names; /* which the symbols point into */
+	struct address_map symbol_map;
 	/* Stands in for the symbols that it lacks. */
 	struct symbol whole;
 };
@@ -51,7 +67,7 @@ void code_file_free(void *file);
 /* Fails if the file is not ELF. The caller frees @segments. */
 int code_file_segments(const struct code_file *file, struct load_segments *segments);
 
-/* The symbol that covers @offset, or else &file->whole. For one thread only. */
+/* The innermost symbol that covers @offset, or else &file->whole. For one thread only. */
 const struct symbol *code_file_symbol(struct code_file *file, u64 offset);
 
 #endif

@@ -26,7 +26,7 @@ const char *isa_mode_name(enum code_mode mode)
 	return mode == MODE_X86_16 ? "16-bit" : is_64_bit(mode) ? "64-bit" : "32-bit";
 }
 
-bool isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
+size_t isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
 {
 	return (is_riscv(mode) ? riscv_plt_slot : x86_plt_slot)(mode, bytes, size, address, slot);
 }

@@ -91,8 +91,11 @@ void isa_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 addr
 		     size_t text_size);
 const char *isa_mode_name(enum code_mode mode);
 
-/* Finds the slot through which the PLT stub at @address jumps. */
-bool isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot);
+/*
+ * Finds the slot through which the PLT stub at @address jumps. On i386, *@slot comes in as the
+ * value of %ebx. Returns the stub's length up to its use of the slot, or 0 if this is no stub.
+ */
+size_t isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot);
 
 /* Whether this instruction, of exactly @size bytes, waits for an interrupt. */
 bool isa_halts(enum code_mode mode, const u8 *bytes, size_t size);

@@ -259,13 +259,15 @@ struct instruction riscv_decode(enum code_mode mode, const u8 *bytes, size_t siz
 }
 
 /* A stub loads the slot's page, then the slot, and jumps. */
-bool riscv_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
+size_t riscv_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
 {
 	struct encoding page = fetch(mode, bytes, size);
 	struct encoding load = fetch(mode, bytes + page.length, size - page.length);
 
 	*slot = wrap_address(mode, address + immediate(page) + immediate(load));
-	return page.form == FORM_AUIPC && load.form == FORM_LOAD && rs1(load.word) == rd(page.word);
+	if (page.form != FORM_AUIPC || load.form != FORM_LOAD || rs1(load.word) != rd(page.word))
+		return 0;
+	return page.length + load.length;
 }
 
 bool riscv_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry)

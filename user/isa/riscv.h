@@ -7,7 +7,7 @@
 struct instruction riscv_decode(enum code_mode mode, const u8 *bytes, size_t size, size_t behind);
 void riscv_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
 		       size_t text_size);
-bool riscv_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot);
+size_t riscv_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot);
 bool riscv_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry);
 
 /* Reads a name such as "rv32imac_zcmp", as -march and an ELF file's attributes give it. */

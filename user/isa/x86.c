@@ -143,22 +143,33 @@ void x86_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 addr
 					text, text_size, address, NULL);
 }
 
-bool x86_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
+/* mold passes the stub's index in a register, and lld's retpolines for i386 save %eax. */
+static bool may_begin_stub(const ZydisDecodedInstruction *insn)
+{
+	return insn->mnemonic == ZYDIS_MNEMONIC_ENDBR64 ||
+	       insn->mnemonic == ZYDIS_MNEMONIC_ENDBR32 ||
+	       (insn->mnemonic == ZYDIS_MNEMONIC_MOV && insn->raw.imm[0].size) ||
+	       (insn->mnemonic == ZYDIS_MNEMONIC_PUSH && insn->length == 1);
+}
+
+/* A stub jumps through the slot, or loads it for a retpoline. */
+size_t x86_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
 {
 	ZydisDecodedInstruction insn;
+	size_t at = 0;
+	u64 base;
 
-	for (size_t at = 0; decode(mode, bytes + at, size - at, &insn);) {
+	do {
+		if (!decode(mode, bytes + at, size - at, &insn))
+			return 0;
 		at += insn.length;
-		if (classify(&insn) == BRANCH_INDIRECT_JUMP) {
-			*slot = wrap_address(mode, (mode == MODE_X86_64 ? address + at : 0) +
-							   insn.raw.disp.value);
-			return true;
-		}
-		if (insn.mnemonic != ZYDIS_MNEMONIC_ENDBR64 &&
-		    insn.mnemonic != ZYDIS_MNEMONIC_ENDBR32)
-			break;
-	}
-	return false;
+	} while (may_begin_stub(&insn));
+	if (!insn.raw.disp.size ||
+	    (insn.mnemonic != ZYDIS_MNEMONIC_MOV && classify(&insn) != BRANCH_INDIRECT_JUMP))
+		return 0;
+	base = mode == MODE_X86_64 ? address + at : insn.raw.modrm.mod ? *slot : 0;
+	*slot = wrap_address(mode, base + insn.raw.disp.value);
+	return at;
 }
 
 static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name)

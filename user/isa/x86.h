@@ -7,7 +7,7 @@
 struct instruction x86_decode(enum code_mode mode, const u8 *bytes, size_t size);
 void x86_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
 		     size_t text_size);
-bool x86_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot);
+size_t x86_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot);
 bool x86_replaces_stack(const u8 *bytes, size_t size);
 bool x86_saves_caller(const u8 *bytes, size_t size, size_t entry);
 

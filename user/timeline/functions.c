@@ -57,7 +57,7 @@ static struct function *add_function(struct functions *functions, struct place p
 		function->role = ROLE_SETJMP;
 	if (!strcmp(region->file->path, TRACER_PATH))
 		function->role = ROLE_TRACER;
-	function->wanted = names_function(functions->selection, function->name);
+	function->wanted = selects_function(functions->selection, function->name, place.symbol);
 	*vec_push(&functions->all) = function;
 	return function;
 }

@@ -41,7 +41,7 @@ static struct location locate_frame(const struct run *run, const struct located_
 
 static bool is_wanted(const struct selection *selection, const struct place *place)
 {
-	return place->named && names_function(selection, place->symbol->name);
+	return place->named && names_function(selection, place->symbol->name, place->symbol);
 }
 
 /* As with a trace: from the outermost wanted function on, to the given depth. */

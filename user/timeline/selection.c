@@ -2,7 +2,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/message.h"
+#include "image/symbol-names.h"
 #include "timeline/selection.h"
 
 static bool admits(const struct ranges *ranges, u64 number)
@@ -44,14 +45,23 @@ bool selects_thread(const struct selection *selection, const struct thread *thre
 	return !selection->comms.count;
 }
 
-bool names_function(const struct selection *selection, const char *name)
+bool names_function(const struct selection *selection, const char *name,
+		    const struct symbol *symbol)
 {
 	vec_for_each(pattern, &selection->functions)
-		if (matches(*pattern, name) ||
-		    (has_prefix(name, *pattern) && name[strlen(*pattern)] == '(' &&
-		     !has_suffix(name, "@plt")))
+		if (matches(*pattern, name) || (symbol && symbol_match(symbol, *pattern)))
 			return true;
 	return false;
+}
+
+bool selects_function(const struct selection *selection, const char *name,
+		      const struct symbol *symbol)
+{
+	vec_for_each(pattern, &selection->functions)
+		if (!strpbrk(*pattern, "*?") && symbol_match(symbol, *pattern) == MATCH_ALIAS)
+			notice("'%s' is the same code as '%s': the calls of both count, under that name",
+			       *pattern, name);
+	return names_function(selection, name, symbol);
 }
 
 void selection_free(struct selection *selection)

@@ -32,8 +32,12 @@ struct selection {
 bool selects_stream(const struct selection *selection, const struct stream *stream);
 bool selects_cpu(const struct selection *selection, s64 cpu);
 bool selects_thread(const struct selection *selection, const struct thread *thread);
-/* Whether one of the functions is called so. A C++ name may be given without its parameters. */
-bool names_function(const struct selection *selection, const char *name);
+/* Whether one of the functions has the shown @name, or any name of @symbol, which may be NULL. */
+bool names_function(const struct selection *selection, const char *name,
+		    const struct symbol *symbol);
+/* The same, once for each function: it tells the user who asked for an alias. */
+bool selects_function(const struct selection *selection, const char *name,
+		      const struct symbol *symbol);
 void selection_free(struct selection *selection);
 
 static inline bool selects_some_threads(const struct selection *selection)

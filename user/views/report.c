@@ -141,7 +141,7 @@ int report_check_subjects(const struct functions *functions, const struct report
 	if (!subjects->functions.count)
 		return 0;
 	vec_for_each(function, &functions->all)
-		if (names_function(subjects, (*function)->name))
+		if (names_function(subjects, (*function)->name, (*function)->place.symbol))
 			return 0;
 	functions_suggest(functions, subjects->functions.items[0]);
 	return -1;
