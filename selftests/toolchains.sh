@@ -8,7 +8,8 @@
 QUICK_BUILDS=(gcc-O2 g++-O2-mold-lto clang++-O2-lld-split musl-O2-static-stripped rustc-O2 go ocaml)
 FULL_BUILDS=(
 	gcc-O0 gcc-O2-stripped gcc-O2-static gcc-O2-static-stripped gcc-O2-lto gcc-O2-thunks
-	gcc-O2-thunks-stripped clang-O0-mold clang-O2-lld-lto clang-O2-parts clang-O2-retpoline
+	gcc-O2-thunks-stripped gcc-O2-inlinethunks
+	clang-O0-mold clang-O2-lld-lto clang-O2-parts clang-O2-retpoline
 	musl-O0 musl-O2 g++-O0 g++-O2 g++-O2-stripped g++-O2-static-stripped g++-O2-split clang++-O0
 	clang++-O2-lld-lto clang++-O2-parts rustc-O0 rustc-O2-lto rustc-O2-stripped go-O0 go-pie
 	go-stripped ocaml-stripped
@@ -33,6 +34,7 @@ toolchain_option() {
 	*:parts) echo -fbasic-block-sections=all ;;
 	*:retpoline) echo -mretpoline ;;
 	*:thunks) printf '%s\n' -mindirect-branch=thunk -mfunction-return=thunk ;;
+	*:inlinethunks) printf '%s\n' -mindirect-branch=thunk-inline -mfunction-return=thunk-inline ;;
 	*) fail "no option of $1 is called $2" ;;
 	esac
 }

@@ -36,8 +36,9 @@ test_tail_calls() {
 	use_recording calls
 	expect_scene scene_tail <<-EOF
 		jumps_twice() {
-		  jumps_once();
-		  leaf();
+		  jumps_once() {
+		    leaf();
+		  } /* jumps_once */
 		} /* jumps_twice */
 		leaf();
 	EOF
@@ -48,7 +49,7 @@ test_instruction_counts() {
 
 	use_recording calls
 	leaf=$(objdump --disassemble=leaf "$PROGRAMS/calls" | grep -cP '^ +\w+:\t.*\t')
-	expect_match calls " 3 +jumps_once\(\);"
+	expect_match calls " $((3 + leaf)) +} /\* jumps_once \*/"
 	expect_match calls " $leaf +leaf\(\);"
 	expect_match calls " $((2 + 3 + leaf)) +} /\* jumps_twice \*/"
 }

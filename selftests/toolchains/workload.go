@@ -103,7 +103,10 @@ func main() {
 		go serve(requests, &servers)
 		go func(first int) {
 			defer clients.Done()
-			ask(requests, first+grow(50+first/4)%2, &lock, &total)
+			lock.Lock()
+			total += grow(50 + first/4)
+			lock.Unlock()
+			ask(requests, first, &lock, &total)
 			runtime.Goexit()
 		}(100 * i)
 	}

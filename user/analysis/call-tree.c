@@ -26,8 +26,10 @@ struct call_node *call_tree_enter(struct call_tree *tree, struct call_stack *sta
 	const struct frame *frame = top_frame(stack);
 	struct call_node *parent = stack->data, *node;
 
+	/* There may be millions of goroutines, so they count with the thread that began them. */
 	if (!parent)
-		parent = tree->by_thread ? call_tree_child(tree, &tree->root, stack) : &tree->root;
+		parent = tree->by_thread ? call_tree_child(tree, &tree->root, stack->thread) :
+					   &tree->root;
 	if (tree->by_thread && !parent->function)
 		parent->thread = stack->now.thread;
 	node = parent->recent;

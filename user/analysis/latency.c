@@ -57,9 +57,9 @@ bool latency_add(struct latency *latency, const struct call_stack *stack, bool r
 		latency->nr_cut++;
 		return false;
 	}
-	if (!returned || !is_call(top_frame(stack))) {
-		/* A coroutine's call is counted when it is first left. */
-		latency->nr_unfinished += top_frame(stack)->kind != FRAME_RESUMED;
+	if (!has_ended(stack, returned) || !is_call(top_frame(stack))) {
+		/* A coroutine's call is counted when it is first left, and a parent's in the parent. */
+		latency->nr_unfinished += top_frame(stack)->kind <= FRAME_INFERRED;
 		return false;
 	}
 	distribution_add(&latency->time, top_cost(stack).time);

@@ -103,7 +103,7 @@ static bool is_named(const struct call_node *node, const struct selection *names
 static const struct function *caller_of(const struct call_node *node)
 {
 	node = node->parent;
-	while (node->function && node->function->role == ROLE_STUB && node->parent->function)
+	while (node->function && is_stub(node->function) && node->parent->function)
 		node = node->parent;
 	return node->function;
 }

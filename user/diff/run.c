@@ -333,9 +333,9 @@ static void ending(struct stacks *stacks)
 {
 	struct run *run = from_stacks(stacks);
 
-	for (size_t i = 0; i < stacks->count; i++)
-		if (stacks->all[i].data)
-			note(run, &stacks->all[i], TOKEN_END);
+	vec_for_each(stack, &stacks->all)
+		if ((*stack)->data)
+			note(run, *stack, TOKEN_END);
 	stacks->ops.leave = NULL;
 	trace_lineages(run);
 }

@@ -32,7 +32,10 @@ struct track *track_of(struct tracks *tracks, const struct call_stack *stack)
 
 	if (likely(track->name))
 		return track;
-	if (now->thread->id) {
+	if (stack->goroutine) {
+		track->name = xasprintf("%s-%llu goroutine %u", now->thread->comm, now->thread->pid,
+					stack->goroutine);
+	} else if (now->thread->id) {
 		track->thread = now->thread;
 		track->name = xasprintf("%s-%llu", now->thread->comm, now->thread->tid);
 	} else if (now->stream->info.cpu >= 0) {
@@ -74,7 +77,7 @@ bool track_leave(struct tracks *tracks, const struct call_stack *stack, bool ret
 		.function = frame->function,
 		.depth = --track->calls_before.count,
 		.flags = (is_call(frame) ? 0 : SLICE_START_UNSEEN) |
-			 (returned ? 0 : SLICE_END_UNSEEN) |
+			 (has_ended(stack, returned) ? 0 : SLICE_END_UNSEEN) |
 			 (frame->kind == FRAME_INTERRUPT ? SLICE_ASYNCHRONOUS : 0) |
 			 (stack->frames.count > stack->nr_doubtful ? 0 : SLICE_SPANS_GAP),
 	};

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "image/code-file.h"
 #include "image/elf-symbols.h"
+#include "image/go-table.h"
 #include "image/symbol-names.h"
 
 struct code_file *code_file_in_memory(const char *path, const u8 *bytes, size_t size)
@@ -88,6 +89,19 @@ int code_file_segments(const struct code_file *file, struct load_segments *segme
 			};
 	elf_end(elf);
 	return error ? -1 : 0;
+}
+
+bool code_file_is_go(struct code_file *file)
+{
+	if (file->go == GO_UNKNOWN) {
+		Elf *elf;
+
+		elf_version(EV_CURRENT);
+		elf = elf_memory((char *)file->bytes.data, file->bytes.size);
+		file->go = elf_is_from_go(elf) ? GO_PRESENT : GO_ABSENT;
+		elf_end(elf);
+	}
+	return file->go == GO_PRESENT;
 }
 
 /* Of symbols that start together, the longer come first, and those without a size last. */

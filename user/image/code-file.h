@@ -47,6 +47,11 @@ struct code_file {
 	const char *debug_file;
 	const char *debug_symbols;
 	bool symbols_loaded;
+	enum {
+		GO_UNKNOWN,
+		GO_ABSENT,
+		GO_PRESENT
+	} go;
 	VEC(struct symbol) symbols;
 	VEC(char *) linker_names; /* which the symbols point into */
 	struct address_map symbol_map;
@@ -66,6 +71,9 @@ void code_file_free(void *file);
 
 /* Fails if the file is not ELF. The caller frees @segments. */
 int code_file_segments(const struct code_file *file, struct load_segments *segments);
+
+/* Whether it holds Go's runtime. For one thread only. */
+bool code_file_is_go(struct code_file *file);
 
 /* The innermost symbol that covers @offset, or else &file->whole. For one thread only. */
 const struct symbol *code_file_symbol(struct code_file *file, u64 offset);

@@ -153,7 +153,7 @@ static bool read_header(const struct go_file *file, struct byte_cursor bytes, u6
 	return true;
 }
 
-static bool is_from_go(Elf *elf)
+bool elf_is_from_go(Elf *elf)
 {
 	return elf_find_section(elf, ".go.buildinfo") || elf_find_section(elf, ".gopclntab") ||
 	       elf_find_section(elf, ".note.go.buildid");
@@ -164,7 +164,7 @@ bool go_table_find(Elf *elf, struct go_table *table)
 	struct go_file file = { elf, gelf_getclass(elf) == ELFCLASS32 ? sizeof(u32) : sizeof(u64) };
 	GElf_Shdr header;
 
-	if (!is_from_go(elf))
+	if (!elf_is_from_go(elf))
 		return false;
 	elf_for_each_section(section, &header, elf) {
 		const char *name = elf_section_name(elf, &header);

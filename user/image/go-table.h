@@ -32,4 +32,6 @@ struct go_function go_table_function(const struct go_table *table, size_t index)
 /* Adds the function's lines and inlined calls to @unit. */
 void go_table_read(const struct go_table *table, size_t index, struct source_unit *unit);
 
+bool elf_is_from_go(Elf *elf);
+
 #endif

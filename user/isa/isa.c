@@ -38,14 +38,22 @@ bool isa_halts(enum code_mode mode, const u8 *bytes, size_t size)
 	return is_riscv(mode) ? code == RISCV_WFI : code == X86_HLT || code == X86_MWAIT;
 }
 
-bool isa_replaces_stack(enum code_mode mode, const u8 *bytes, size_t size)
+enum stack_effect isa_stack_effect(enum code_mode mode, const u8 *bytes, size_t size)
 {
-	return mode == MODE_X86_64 && x86_replaces_stack(bytes, size);
+	return (is_riscv(mode) ? riscv_stack_effect : x86_stack_effect)(mode, bytes, size);
+}
+
+enum stack_effect isa_thunk_effect(enum code_mode mode, const u8 *bytes, size_t size)
+{
+	return is_riscv(mode) ? STACK_KEPT : x86_thunk_effect(mode, bytes, size);
 }
 
 bool isa_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry)
 {
-	if (is_riscv(mode))
-		return riscv_saves_caller(mode, bytes, size, entry);
-	return mode == MODE_X86_64 && x86_saves_caller(bytes, size, entry);
+	return (is_riscv(mode) ? riscv_saves_caller : x86_saves_caller)(mode, bytes, size, entry);
+}
+
+size_t isa_try_size(enum code_mode mode, const u8 *bytes, size_t handler)
+{
+	return mode == MODE_X86_64 ? x86_try_size(bytes, handler) : 0;
 }

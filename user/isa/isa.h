@@ -52,6 +52,14 @@ enum branch_trait {
 
 #define TRAITS_SEQUENTIAL (TRAIT_RELATIVE | TRAIT_ABSOLUTE)
 
+/* What the code before a return or an indirect jump has done to the stack. */
+enum stack_effect {
+	STACK_KEPT,
+	STACK_REPLACED,	       /* the pointer comes from elsewhere, as in longjmp() */
+	STACK_RETURN_REPLACED, /* a retpoline has put its target in place of the return address */
+	STACK_RETURN_DROPPED,  /* a return thunk has dropped that of its own call */
+};
+
 struct instruction {
 	u8 length;
 	u8 traits;
@@ -99,9 +107,16 @@ size_t isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 addre
 
 /* Whether this instruction, of exactly @size bytes, waits for an interrupt. */
 bool isa_halts(enum code_mode mode, const u8 *bytes, size_t size);
-/* Whether these instructions take the stack pointer from elsewhere. For x86-64 only. */
-bool isa_replaces_stack(enum code_mode mode, const u8 *bytes, size_t size);
-/* Whether the function at @entry in @bytes begins as setjmp() does. Not for 32-bit x86. */
+
+enum stack_effect isa_stack_effect(enum code_mode mode, const u8 *bytes, size_t size);
+/* If the function in @bytes is a thunk against speculation, the effect of its kind of thunk. */
+enum stack_effect isa_thunk_effect(enum code_mode mode, const u8 *bytes, size_t size);
+/* Whether the function at @entry in @bytes begins as setjmp() does. */
 bool isa_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry);
+/*
+ * OCaml pushes the address of a handler as it enters a "try", and puts the handler after the code
+ * that it guards. Returns the size of that code, or 0 if nothing in @bytes pushes @handler.
+ */
+size_t isa_try_size(enum code_mode mode, const u8 *bytes, size_t handler);
 
 #endif

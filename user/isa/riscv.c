@@ -270,6 +270,17 @@ size_t riscv_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 add
 	return page.length + load.length;
 }
 
+enum stack_effect riscv_stack_effect(enum code_mode mode, const u8 *bytes, size_t size)
+{
+	struct encoding encoding;
+
+	for (size_t at = 0; (encoding = fetch(mode, bytes + at, size - at)).length;
+	     at += encoding.length)
+		if (encoding.form == FORM_LOAD && rd(encoding.word) == REGISTER_SP)
+			return STACK_REPLACED;
+	return STACK_KEPT;
+}
+
 bool riscv_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry)
 {
 	const u64 wanted = BIT(REGISTER_RA) | BIT(REGISTER_SP);

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "timeline/arrival.h"
+#include "timeline/forks.h"
 #include "timeline/frame-search.h"
 
 /* The flow is not where it was left, and what it did meanwhile is unknown. */
 static void find_again(struct stacks *stacks, struct call_stack *stack, u32 block)
 {
-	const struct function *function = named_function(stacks, block);
+	const struct function *function = function_around(&stacks->functions, block);
 
 	if (runs_in(stacks, top_frame(stack), block) || (function && function->role == ROLE_THUNK))
 		return;
@@ -40,10 +41,10 @@ static bool resume_in_tracer(struct stacks *stacks, struct call_stack *stack)
 /* Tracing was off while the kernel ran, or code outside the address filters. */
 static void end_pause(struct stacks *stacks, struct call_stack *stack, u32 block)
 {
-	struct place place = place_of(stacks, block);
+	struct place place = bounds_of(stacks, block);
 	enum branch_kind way_out = stack->way_out;
 
-	if (resume_in_tracer(stacks, stack) || is_near(stack->resume, place) ||
+	if (resume_in_tracer(stacks, stack) || is_near(stack->resume, place_of(stacks, block)) ||
 	    resume_at(stacks, stack, block))
 		return;
 	if (place.named && place.offset) {
@@ -60,15 +61,17 @@ static void end_pause(struct stacks *stacks, struct call_stack *stack, u32 block
 
 void place_arrival(struct stacks *stacks, struct call_stack *stack, u32 block)
 {
-	bool is_called = stack->state == STACK_PAUSED && is_entry(place_of(stacks, block));
+	bool is_called = stack->state == STACK_PAUSED && is_entry(bounds_of(stacks, block));
 
+	forks_note(stack);
 	if (stack->state == STACK_INTERRUPTED) {
 		push_handler(stacks, stack, block, stack->resume);
 	} else if (stack->state == STACK_TRAPPED) {
 		push_at(stacks, stack, FRAME_TRAP, block);
 		top_frame(stack)->resume = stack->resume;
 	} else if (!stack->frames.count) {
-		push_at(stacks, stack, is_called ? FRAME_CALLED : FRAME_INFERRED, block);
+		if (!fork_inherit(stacks, stack, block))
+			push_at(stacks, stack, is_called ? FRAME_CALLED : FRAME_INFERRED, block);
 	} else if (stack->state == STACK_PAUSED) {
 		end_pause(stacks, stack, block);
 	} else {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "timeline/coroutines.h"
 #include "timeline/frames.h"
+#include "timeline/future.h"
 
 #define MAX_SHAPES	256
 #define MAX_SHAPE_DEPTH 1024
@@ -75,7 +76,8 @@ static size_t depth_after_return(struct stacks *stacks, const struct shape *shap
 {
 	size_t depth = shape->frames.count - 1;
 
-	while (depth && !call_returns_to(stacks, shape->frames.items[depth].call, to))
+	while (depth &&
+	       !call_returns_to(&stacks->functions.names, shape->frames.items[depth].call, to))
 		depth--;
 	return depth;
 }
@@ -97,16 +99,52 @@ static void take_back_guess(struct stacks *stacks, struct call_stack *stack)
 	}
 }
 
-bool coroutine_resume(struct stacks *stacks, struct call_stack *stack, u32 to)
+static bool fits_future(struct stacks *stacks, const struct shape *shape, u32 to,
+			struct returns seen)
+{
+	struct return_list due = {};
+	bool fits;
+
+	for (size_t depth = depth_after_return(stacks, shape, to); depth--;)
+		add_return_of(stacks, &(struct frame){ .call = shape->frames.items[depth].call },
+			      &due);
+	fits = returns_fit(returns_from(&due, 0), seen);
+	vec_free(&due.places);
+	return fits;
+}
+
+static struct shape *choose_shape(struct stacks *stacks, const struct call_stack *stack, u32 from,
+				  u32 to, bool *is_guess)
 {
 	struct coroutines *all = stacks->coroutines;
 	struct shape *best = NULL;
+
+	for (size_t i = 0; all && i < all->count; i++) {
+		struct shape *shape = &all->shapes[i];
+		struct returns seen;
+		int lead;
+
+		if (!depth_after_return(stacks, shape, to))
+			continue;
+		best = best ?: shape;
+		if (best == shape)
+			continue;
+		seen = future_returns(stacks, stack, from, to);
+		lead = fits_future(stacks, shape, to, seen) - fits_future(stacks, best, to, seen);
+		*is_guess = lead < 0 ? *is_guess : !lead;
+		if (lead ? lead > 0 : comes_before(shape, best))
+			best = shape;
+	}
+	return best;
+}
+
+bool coroutine_resume(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
+{
+	bool is_guess = false;
+	struct shape *best = choose_shape(stacks, stack, from, to, &is_guess);
+	struct coroutines *all = stacks->coroutines;
 	size_t depth;
 
-	for (size_t i = 0; all && i < all->count; i++)
-		if ((!best || comes_before(&all->shapes[i], best)) &&
-		    depth_after_return(stacks, &all->shapes[i], to))
-			best = &all->shapes[i];
 	if (!best)
 		return false;
 	frames_settle(stacks, stack);
@@ -118,6 +156,8 @@ bool coroutine_resume(struct stacks *stacks, struct call_stack *stack, u32 to)
 	for (const struct parked_frame *frame = best->frames.items; depth--; frame++)
 		push_frame(stacks, stack, FRAME_RESUMED, frame->function, frame->call,
 			   frame->call ? frame->returns_to : NOWHERE);
+	if (is_guess)
+		frames_guess(stacks, stack, GUESS_COROUTINE);
 	return true;
 }
 

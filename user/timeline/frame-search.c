@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "timeline/frame-search.h"
+#include "timeline/roles.h"
 
 /* A system call that is restarted resumes at its own instruction, and a trap after its own. */
 #define TRAP_SIZE 4
@@ -12,23 +13,25 @@ bool is_near(struct place place, struct place other)
 
 bool runs_in(struct stacks *stacks, const struct frame *frame, u32 block)
 {
-	const struct function *function = named_function(stacks, block);
+	const struct function *function = function_around(&stacks->functions, block);
 
-	return frame->function->place.symbol == place_of(stacks, block).symbol ||
-	       (function && is_fragment_of(function, frame->function));
+	return frame->function->extent == extent_of(&stacks->functions, block) ||
+	       (function && is_part_of(function, frame->function));
 }
 
-static bool was_jumped_to(const struct frame *frame)
+/* Frames that were put back have lost their kind. */
+static bool was_jumped_to(const struct call_stack *stack, const struct frame *frame)
 {
 	return frame->kind == FRAME_TAIL ||
-	       (frame->kind == FRAME_RESUMED && !frame->call && frame[-1].kind == FRAME_RESUMED);
+	       ((frame->kind == FRAME_RESUMED || frame->kind == FRAME_INHERITED) && !frame->call &&
+		frame > stack->frames.items && frame[-1].kind == frame->kind);
 }
 
 size_t depth_of_caller(const struct call_stack *stack)
 {
 	const struct frame *frame = top_frame(stack);
 
-	while (was_jumped_to(frame))
+	while (was_jumped_to(stack, frame))
 		frame--;
 	return depth_below(stack, frame);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Finds the frame that a block belongs to, or gives it one. For unwind.c and arrival.c. */
+/* Finds the frame that a block belongs to, or gives it one. */
 #ifndef SPT_TIMELINE_FRAME_SEARCH_H
 #define SPT_TIMELINE_FRAME_SEARCH_H
 
@@ -23,15 +23,15 @@ static inline struct place place_of(struct stacks *stacks, u32 block)
 	return place_in_block(&stacks->functions.names, block, 0);
 }
 
+/* The same from the start of the function, where the unwind tables stand in for its symbol. */
+static inline struct place bounds_of(struct stacks *stacks, u32 block)
+{
+	return place_in_extent(&stacks->functions, block);
+}
+
 static inline bool is_entry(struct place place)
 {
 	return place.named && !place.offset;
-}
-
-/* NULL without a symbol, where no function need begin. */
-static inline struct function *named_function(struct stacks *stacks, u32 block)
-{
-	return place_of(stacks, block).named ? function_at(&stacks->functions, block) : NULL;
 }
 
 /* Whether the flow may resume at @place after a trap at @other. */

@@ -9,8 +9,28 @@
 
 #define NO_BASE (SIZE_MAX / 2)
 
-/* Follows a turn. The stack must not be empty, and may become so. */
-void stack_take_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
+/* A longer chain of tail calls is not searched for a function that repeats. */
+#define MAX_TAIL_CALLS 256
+
+/* Frames on their way to another stack. */
+struct saved_frames {
+	VEC(struct frame) frames;
+};
+
+/* Takes in a zeroed @stack. */
+void stacks_add(struct stacks *stacks, struct call_stack *stack);
+/*
+ * These three take the flow, once deferred.c lets it through. If it @may_wait, the first stops before
+ * a switch to a goroutine that has not parked yet. It returns how many steps it took.
+ */
+size_t stacks_take_steps(struct stacks *stacks, const struct moment *now, const struct step *steps,
+			 size_t count, bool may_wait);
+void stacks_take_event(struct stacks *stacks, const struct moment *now,
+		       const struct flow_event *event);
+void stacks_take_gap(struct stacks *stacks, const struct moment *now, const struct gap *gap);
+/* Follows a turn, and returns the stack that goes on. @stack must not be empty; that one may be. */
+struct call_stack *stack_take_turn(struct stacks *stacks, struct call_stack *stack, u32 from,
+				   u32 to);
 /* Makes sure that the stack has a place for @block, which is about to run. */
 void stack_arrive(struct stacks *stacks, struct call_stack *stack, u32 block);
 
@@ -43,10 +63,11 @@ static __always_inline void fill_frame(struct frame *frame, enum frame_kind kind
 	frame->function = function;
 	frame->call = call;
 	frame->returns_to = returns_to;
-	frame->landing = NOWHERE;
 	frame->kind = kind;
+	frame->called_setjmp = false;
 	frame->finished = false;
 	frame->suspended = false;
+	frame->unwound = false;
 }
 
 /* The top frame must not be a thunk's. */
@@ -99,14 +120,24 @@ static __always_inline void pop_frame(struct stacks *stacks, struct call_stack *
 	stack->frames.count = index;
 	if (unlikely(stack->nr_doubtful > index))
 		stack->nr_doubtful = index;
+	if (unlikely(stack->nr_guessed > index))
+		stack->nr_guessed = index;
 }
 
 /* Pops frames of any kind until @depth are left. */
 void frames_unwind(struct stacks *stacks, struct call_stack *stack, size_t depth, bool returned);
+/* Likewise, for frames that an exception or a long jump ends here. */
+void frames_abandon(struct stacks *stacks, struct call_stack *stack, size_t depth);
+/* The frames that @stack has now are one of several possibilities. */
+void frames_guess(struct stacks *stacks, struct call_stack *stack, enum guess guess);
+/* Copies the frames of user mode. */
+void frames_save(const struct call_stack *stack, struct saved_frames *saved);
+void frames_restore(struct stacks *stacks, struct call_stack *stack,
+		    const struct saved_frames *saved);
 /* If a call is on its way through a thunk, gives the thunk a frame after all. */
 void frames_settle(struct stacks *stacks, struct call_stack *stack);
 /* Whether the block @call is followed by the block @to. */
-bool call_returns_to(struct stacks *stacks, u32 call, u32 to);
+bool call_returns_to(struct names *names, u32 call, u32 to);
 
 static inline bool top_is(const struct call_stack *stack, enum frame_kind kind)
 {
@@ -114,21 +145,28 @@ static inline bool top_is(const struct call_stack *stack, enum frame_kind kind)
 }
 
 /*
- * A jump to the start of a function takes the place of the last such jump's, so that a loop of them
- * does not pile up. But what a stub leads to stays, since that is what the program called.
+ * The frame that a tail call of @function stands on. That is @top, unless the chain of tail calls has
+ * come round to a function that it has been in: then it goes on from there, and does not pile up.
  */
-static inline bool is_replaced_by_tail_call(const struct frame *top)
+static __always_inline const struct frame *tail_call_base(const struct frame *top,
+							  const struct function *function)
 {
-	return top->kind == FRAME_TAIL &&
-	       (top->function->role == ROLE_STUB || top[-1].function->role != ROLE_STUB);
+	for (const struct frame *frame = top; frame->kind == FRAME_TAIL; frame--) {
+		if (frame->function == function || frame->function->role == ROLE_RESOLVER)
+			return frame - 1;
+		if (unlikely(top - frame == MAX_TAIL_CALLS))
+			return top - 1;
+	}
+	return top;
 }
 
 static inline void push_tail_call(struct stacks *stacks, struct call_stack *stack,
 				  struct function *function)
 {
-	u32 returns_to = top_frame(stack)->returns_to;
+	const struct frame *base = tail_call_base(top_frame(stack), function);
+	u32 returns_to = base->returns_to;
 
-	if (is_replaced_by_tail_call(top_frame(stack)))
+	while (top_frame(stack) > base)
 		pop_frame(stacks, stack, true);
 	push_frame(stacks, stack, FRAME_TAIL, function, NOWHERE, returns_to);
 }

@@ -1,62 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/message.h"
 #include "base/text.h"
 #include "timeline/functions.h"
-#include "timeline/long-jumps.h"
+#include "timeline/roles.h"
 
 #define MAX_SUGGESTIONS 5
-#define TRACER_PATH	"[simple_pt]"
 
-/* The first that matches holds. */
-static const struct {
-	const char *pattern;
-	enum role role;
-} roles[] = {
-	{ "*setjmp", ROLE_SETJMP },
-	{ "*setjmp@plt", ROLE_SETJMP },
-	{ "getcontext*", ROLE_SETJMP },
-	{ "*@plt", ROLE_STUB },
-	{ "_dl_runtime_resolve*", ROLE_STUB },
-	{ "*.cold*", ROLE_FRAGMENT },
-	{ "__x86_indirect_*thunk*", ROLE_THUNK },
-	{ "*_return_thunk", ROLE_THUNK },
-	{ "srso_*safe_ret", ROLE_THUNK },
-	{ "__llvm_retpoline_*", ROLE_THUNK },
-	{ "__SCT__*", ROLE_THUNK },
-	{ "_Unwind_*", ROLE_UNWINDER },
-	{ "*longjmp*", ROLE_LONGJMP },
-};
-
-static enum role role_of(const char *name)
+static u64 file_offset(const struct graph *graph, u32 block)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
-		if (!fnmatch(roles[i].pattern, name, 0))
-			return roles[i].role;
-	return ROLE_PLAIN;
+	return image_region(graph->image, graph->blocks[block].region)->offset +
+	       graph->blocks[block].offset;
 }
 
-static struct function *add_function(struct functions *functions, struct place place, u32 block)
+const struct symbol *find_extent(struct functions *functions, u32 block)
+{
+	const struct graph *graph = functions->names.graph;
+	struct place place = place_in_block(&functions->names, block, 0);
+	const struct unwind_entry *entry = NULL;
+
+	if (place.symbol && !place.named)
+		entry = unwind_entry_at(
+			&functions->tables,
+			image_region(graph->image, graph->blocks[block].region)->file,
+			file_offset(graph, block));
+	return vec_slot(&functions->by_block, block)->extent = entry ? &entry->code : place.symbol;
+}
+
+struct place place_in_extent(struct functions *functions, u32 block)
+{
+	struct place place = place_in_block(&functions->names, block, 0);
+	const struct symbol *extent = extent_of(functions, block);
+
+	if (extent == place.symbol)
+		return place;
+	return (struct place){ extent, place.symbol->offset + place.offset - extent->offset, true };
+}
+
+static struct function *add_function(struct functions *functions, u32 block)
 {
 	const struct graph *graph = functions->names.graph;
 	const struct region *region = image_region(graph->image, graph->blocks[block].region);
+	struct place place = place_in_block(&functions->names, block, 0);
+	struct place inside = place_in_extent(functions, block);
 	struct function *function = xcalloc(1, sizeof(*function));
 
+	place.offset -= inside.named ? inside.offset : 0;
 	function->id = functions->all.count;
 	function->block = block;
 	function->place = place;
+	function->extent = inside.symbol;
 	function->file = region->file;
 	function->in_kernel = region->overlay == &graph->image->kernel;
 	function->name = place.offset ? xasprintf("%s+0x%llx", place.symbol->name, place.offset) :
 					xstrdup(place.symbol->name);
-	if (place.named)
-		function->role = role_of(function->name);
-	else if (is_unnamed_setjmp(graph, block))
-		function->role = ROLE_SETJMP;
-	if (!strcmp(region->file->path, TRACER_PATH))
-		function->role = ROLE_TRACER;
+	function->role = role_of(function, graph);
 	function->wanted = selects_function(functions->selection, function->name, place.symbol);
 	*vec_push(&functions->all) = function;
 	return function;
@@ -64,37 +63,29 @@ static struct function *add_function(struct functions *functions, struct place p
 
 static struct function *find_function(struct functions *functions, u32 block)
 {
-	struct place place = place_in_block(&functions->names, block, 0);
-	u64 key[2];
-	void **slot;
+	struct place place = place_in_extent(functions, block);
+	u64 key[] = { (size_t)place.symbol, place.named ? 0 : place.offset };
+	void **slot = table_slot(&functions->by_place, key, sizeof(key));
 
-	if (place.named)
-		place.offset = 0;
-	key[0] = (size_t)place.symbol;
-	key[1] = place.offset;
-	slot = table_slot(&functions->by_place, key, sizeof(key));
 	if (!*slot)
-		*slot = add_function(functions, place, block);
+		*slot = add_function(functions, block);
 	return *slot;
 }
 
 struct function *function_at(struct functions *functions, u32 block)
 {
-	struct function **known = vec_slot(&functions->by_block, block);
+	struct function *function = vec_slot(&functions->by_block, block)->function;
 
-	if (!*known)
-		*known = find_function(functions, block);
-	return *known;
+	if (!function) {
+		function = find_function(functions, block);
+		functions->by_block.items[block].function = function;
+	}
+	return function;
 }
 
-bool is_fragment_of(const struct function *fragment, const struct function *function)
+struct function *function_around(struct functions *functions, u32 block)
 {
-	const char *rest;
-
-	if (fragment->role != ROLE_FRAGMENT || !has_prefix(fragment->name, function->name))
-		return false;
-	rest = fragment->name + strlen(function->name);
-	return has_prefix(rest, ".cold") || has_prefix(rest, " [clone .cold");
+	return place_in_extent(functions, block).named ? function_at(functions, block) : NULL;
 }
 
 void functions_suggest(const struct functions *functions, const char *wanted)
@@ -103,8 +94,7 @@ void functions_suggest(const struct functions *functions, const char *wanted)
 	int count = 0;
 
 	vec_for_each(function, &functions->all) {
-		if ((*function)->wanted &&
-		    ((*function)->role == ROLE_THUNK || (*function)->role == ROLE_FRAGMENT)) {
+		if ((*function)->wanted && has_no_frame(*function)) {
 			notice("'%s' counts as part of the function that runs it; name that one",
 			       (*function)->name);
 			return;
@@ -128,5 +118,6 @@ void functions_free(struct functions *functions)
 	vec_free(&functions->all);
 	vec_free(&functions->by_block);
 	table_free(&functions->by_place, NULL);
+	unwind_tables_free(&functions->tables);
 	names_free(&functions->names);
 }

@@ -1,18 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Where no symbol names setjmp(), longjmp() or the unwinder, knows them by their instructions. */
+/* Finds the frame in which an exception or a long jump lands, and leaves those above it. */
 #ifndef SPT_TIMELINE_LONG_JUMPS_H
 #define SPT_TIMELINE_LONG_JUMPS_H
-#include "timeline/names.h"
 
-/* Whether the function that begins at @block, which has no name, saves what setjmp() saves. */
-bool is_unnamed_setjmp(const struct graph *graph, u32 block);
-bool examine_jump(struct names *names, u32 block);
+#include "timeline/stack.h"
 
-/* Whether @block has no name, and ends as a long jump does, or an exception's way to its catch. */
-static inline bool is_unnamed_long_jump(struct names *names, u32 block)
-{
-	return names->graph->blocks[block].kind == BRANCH_INDIRECT_JUMP &&
-	       examine_jump(names, block);
-}
+/* The top frame calls setjmp() from the block @call. */
+void note_setjmp(struct stacks *stacks, struct call_stack *stack, u32 call);
+
+/* Each takes the turn from the block @from to the block @to, or fails if no frame fits. */
+
+/* @to is a landing pad of C++ or Rust, or an OCaml handler. */
+bool catch_exception(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
+/* A call of setjmp() has returned to @to. */
+bool land_after_setjmp(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
+/* @to is in the function of a frame. */
+bool land_in_function(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
 
 #endif

@@ -41,5 +41,4 @@ struct place names_look_up(struct names *names, u32 block, u32 offset)
 void names_free(struct names *names)
 {
 	vec_free(&names->by_block);
-	vec_free(&names->jumps);
 }

@@ -14,7 +14,6 @@ struct place {
 struct names {
 	const struct graph *graph;
 	VEC(struct place) by_block; /* symbol is NULL until it is asked for */
-	VEC(u8) jumps;		    /* by block too, for long-jumps.c */
 };
 
 /* @mapping may be NULL. */

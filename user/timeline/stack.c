@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Feeds the flow to the stacks. Plain calls and returns end here; the rest go to unwind.c. */
+#include "base/message.h"
 #include "timeline/arrival.h"
 #include "timeline/coroutines.h"
+#include "timeline/deferred.h"
+#include "timeline/forks.h"
 #include "timeline/frames.h"
+#include "timeline/future.h"
+#include "timeline/goroutines.h"
 #include "timeline/striding.h"
 #include "timeline/unwind.h"
 
@@ -17,9 +22,7 @@ struct call_stack *stack_at(struct stacks *stacks, const struct moment *now)
 {
 	const struct trace *trace = stacks->timeline->trace;
 	size_t stream = stream_index(trace, now->stream);
-	/* What runs on a stream under no known thread has that stream's stack. */
-	struct call_stack *stack =
-		&stacks->all[now->thread->id ?: trace->image.nr_threads + stream];
+	struct call_stack *stack = stacks->threads[thread_index(trace, now)].running;
 
 	if (likely(stack->now.stream == now->stream && stacks->running[stream] == stack))
 		stack->mileage.cycles += now->cycles - stack->now.cycles;
@@ -61,18 +64,38 @@ static bool take_plain_entry(struct stacks *stacks, struct call_stack *stack, u3
 	return true;
 }
 
-void stack_take_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
+static struct call_stack *take_switch(struct stacks *stacks, struct call_stack *stack, u32 from,
+				      u32 to)
 {
+	enum exit_kind exit = exit_of(&stacks->functions, from);
+
+	if (exit == EXIT_GO_LEAVE)
+		stack = goroutine_leave(stacks, stack, to);
+	else if (exit == EXIT_GO_ENTER)
+		stack = goroutine_enter(stacks, stack, from, to);
+	else
+		unwind_turn(stacks, stack, from, to);
+	stack->thread->nr_jumps++;
+	return stack;
+}
+
+struct call_stack *stack_take_turn(struct stacks *stacks, struct call_stack *stack, u32 from,
+				   u32 to)
+{
+	if (unlikely(switches_stacks(&stacks->functions, from)))
+		return take_switch(stacks, stack, from, to);
 	if (stacks->blocks[from].kind == BRANCH_RETURN ? !take_plain_return(stacks, stack, to) :
 							 !take_plain_entry(stacks, stack, from, to))
 		unwind_turn(stacks, stack, from, to);
+	return stack;
 }
 
 static bool is_turn(struct stacks *stacks, const struct step *step)
 {
-	return always_turns(stacks->blocks[step->block].kind) ||
-	       leaves_symbol(&stacks->functions.names, step->block, step->next) ||
-	       is_unnamed_long_jump(&stacks->functions.names, step->block);
+	enum branch_kind kind = stacks->blocks[step->block].kind;
+
+	return always_turns(kind) || leaves_extent(&stacks->functions, step->block, step->next) ||
+	       (kind == BRANCH_INDIRECT_JUMP && switches_stacks(&stacks->functions, step->block));
 }
 
 static void run_clocks(struct call_stack *stack, u64 instructions)
@@ -84,10 +107,9 @@ static void run_clocks(struct call_stack *stack, u64 instructions)
 	stack->mileage.cycles += stack->now.cycles - earlier_cycles;
 }
 
-static void take_steps(struct view *view, const struct moment *now, const struct step *steps,
-		       size_t count)
+size_t stacks_take_steps(struct stacks *stacks, const struct moment *now, const struct step *steps,
+			 size_t count, bool may_wait)
 {
-	struct stacks *stacks = from_view(view);
 	struct call_stack *stack = stack_at(stacks, now);
 	const struct step *end = steps + count;
 
@@ -101,18 +123,23 @@ static void take_steps(struct view *view, const struct moment *now, const struct
 			instructions += stacks->blocks[steps->block].nr_instructions;
 			turns = is_turn(stacks, steps);
 		}
+		if (unlikely(exit_of(&stacks->functions, steps[-1].block) == EXIT_GO_ENTER) &&
+		    may_wait &&
+		    goroutine_is_missing(stacks, stack, steps[-1].block, steps[-1].next))
+			return count - (end - first);
 		stack->mileage.instructions += instructions;
 		if (stacks->ops.steps && stack_is_selected(stacks, stack))
 			stacks->ops.steps(stacks, stack, first, steps - first);
 		run_clocks(stack, instructions);
 		if (turns)
-			stack_take_turn(stacks, stack, steps[-1].block, steps[-1].next);
+			stack = stack_take_turn(stacks, stack, steps[-1].block, steps[-1].next);
 	}
+	return count;
 }
 
-static void take_event(struct view *view, const struct moment *now, const struct flow_event *event)
+void stacks_take_event(struct stacks *stacks, const struct moment *now,
+		       const struct flow_event *event)
 {
-	struct stacks *stacks = from_view(view);
 	struct call_stack *stack = stack_at(stacks, now);
 
 	/* Only the first of several events with no step between them knows where the thread was. */
@@ -129,9 +156,8 @@ static void take_event(struct view *view, const struct moment *now, const struct
 		stacks->ops.event(stacks, stack, event);
 }
 
-static void take_gap(struct view *view, const struct moment *now, const struct gap *gap)
+void stacks_take_gap(struct stacks *stacks, const struct moment *now, const struct gap *gap)
 {
-	struct stacks *stacks = from_view(view);
 	struct call_stack *stack = stack_at(stacks, now);
 
 	stack->state = STACK_LOST;
@@ -139,6 +165,25 @@ static void take_gap(struct view *view, const struct moment *now, const struct g
 		stack->nr_doubtful = stack->frames.count;
 	if (stacks->ops.gap)
 		stacks->ops.gap(stacks, stack, gap);
+}
+
+void stacks_add(struct stacks *stacks, struct call_stack *stack)
+{
+	stack->index = stacks->all.count;
+	stack->base = stacks->timeline->selection.functions.count ? NO_BASE : 0;
+	*vec_push(&stacks->all) = stack;
+}
+
+static void add_threads(struct stacks *stacks, size_t count)
+{
+	stacks->nr_threads = count;
+	stacks->threads = xcalloc(count, sizeof(*stacks->threads));
+	for (struct thread_stacks *thread = stacks->threads; count--; thread++) {
+		thread->own.thread = thread;
+		thread->running = &thread->own;
+		stacks_add(stacks, &thread->own);
+	}
+	forks_init(stacks);
 }
 
 static void begin(struct view *view, const struct timeline *timeline)
@@ -149,14 +194,10 @@ static void begin(struct view *view, const struct timeline *timeline)
 
 	stacks->timeline = timeline;
 	stacks->blocks = timeline->flow.graph.blocks;
-	stacks->functions.names.graph = &timeline->flow.graph;
-	stacks->functions.selection = selection;
+	functions_init(&stacks->functions, &timeline->flow.graph, selection);
 	stacks->max_depth = min(selection->depth ?: U64_MAX, MAX_STACK_DEPTH);
 	stacks->running = xcalloc(nr_streams, sizeof(struct call_stack *));
-	stacks->count = timeline->trace->image.nr_threads + nr_streams;
-	stacks->all = xcalloc(stacks->count, sizeof(*stacks->all));
-	for (size_t i = 0; selection->functions.count && i < stacks->count; i++)
-		stacks->all[i].base = NO_BASE;
+	add_threads(stacks, timeline->trace->image.nr_threads + nr_streams);
 	stacks->is_unwatched =
 		!stacks->ops.enter && !stacks->ops.leave && !selects_some_calls(selection);
 	stacks->targets = xreserve(TARGETS_SIZE);
@@ -164,14 +205,33 @@ static void begin(struct view *view, const struct timeline *timeline)
 		stacks->ops.begin(stacks, timeline);
 }
 
+static void mention_guesses(const u64 *counts)
+{
+	static const char *const texts[][3] = {
+		[GUESS_LONG_JUMP] = { "long jump", "long jumps",
+				      "frames of one function; the innermost" },
+		[GUESS_GOROUTINE] = { "switch", "switches",
+				      "goroutines, whose calls may have each other's lengths; the one that waited longest" },
+		[GUESS_COROUTINE] = { "switch", "switches",
+				      "coroutines; the one that waited longest" },
+	};
+
+	for (enum guess guess = 0; guess < NR_GUESSES; guess++)
+		if (counts[guess])
+			notice("%llu %s can fit several %s is inferred, and marked in 'spt decode'",
+			       counts[guess], texts[guess][counts[guess] > 1], texts[guess][2]);
+}
+
 static void end(struct view *view)
 {
 	struct stacks *stacks = from_view(view);
 
+	deferred_flush(stacks);
 	if (stacks->ops.ending)
 		stacks->ops.ending(stacks);
-	for (size_t i = 0; i < stacks->count; i++)
-		frames_unwind(stacks, &stacks->all[i], 0, false);
+	vec_for_each(stack, &stacks->all)
+		frames_unwind(stacks, *stack, 0, false);
+	mention_guesses(stacks->nr_guesses);
 	if (stacks->timeline->selection.functions.count && !stacks->selected.instructions)
 		functions_suggest(&stacks->functions,
 				  stacks->timeline->selection.functions.items[0]);
@@ -183,10 +243,11 @@ void stacks_init(struct stacks *stacks, const struct stack_view *ops)
 {
 	stacks->view = (struct view){
 		.begin = begin,
-		.steps = take_steps,
+		.steps = deferred_steps,
 		.strides = ops->by_thread ? stacks_take_strides : NULL,
-		.event = take_event,
-		.gap = take_gap,
+		.functions = &stacks->functions,
+		.event = deferred_event,
+		.gap = deferred_gap,
 		.end = end,
 	};
 	stacks->ops = *ops;
@@ -199,14 +260,20 @@ struct stacks *to_stacks(struct view *view)
 
 void stacks_free(struct stacks *stacks)
 {
-	for (size_t i = 0; i < stacks->count; i++)
-		vec_free(&stacks->all[i].frames);
-	free(stacks->all);
+	vec_for_each(stack, &stacks->all) {
+		vec_free(&(*stack)->frames);
+		if ((*stack)->goroutine)
+			free(*stack);
+	}
+	vec_free(&stacks->all);
+	forks_free(stacks);
+	free(stacks->threads);
 	free(stacks->running);
 	if (stacks->targets)
 		unreserve(stacks->targets, TARGETS_SIZE);
 	functions_free(&stacks->functions);
 	coroutines_free(stacks->coroutines);
-	landing_pads_free(&stacks->pads);
-	table_free(&stacks->landings, NULL);
+	table_free(&stacks->setjmp_callers, NULL);
+	goroutines_free(stacks);
+	future_free(stacks->future);
 }

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * A view that keeps each thread's call stack, and tells of the functions that it enters and leaves.
+ * A view that keeps the call stack of each thread and goroutine, and tells of the functions that it enters and leaves.
  * To build on it, embed a struct stacks, call stacks_init(), and run the timeline with its view.
  * It obeys the selection's functions and depth: frames outside them cause no calls.
  */
 #ifndef SPT_TIMELINE_STACK_H
 #define SPT_TIMELINE_STACK_H
 
-#include "image/landing-pads.h"
 #include "timeline/functions.h"
 #include "timeline/timeline.h"
 #include "timeline/turns.h"
@@ -21,8 +20,9 @@ enum frame_kind {
 	FRAME_TRAP,	 /* a system call that the hardware reports as an exception */
 	FRAME_INTERRUPT, /* or an exception, or a signal's handler */
 	/* The entry to these was not seen, and is no call. */
-	FRAME_INFERRED, /* found running, at the start of the trace or after a gap */
-	FRAME_RESUMED,	/* of a coroutine, going by how such frames were left */
+	FRAME_INFERRED,	 /* found running, at the start of the trace or after a gap */
+	FRAME_RESUMED,	 /* of a coroutine, going by how such frames were left */
+	FRAME_INHERITED, /* from another stack, such as that of the parent process */
 	/* Views never see this one: a call on its way through a thunk. */
 	FRAME_THUNK,
 };
@@ -38,10 +38,11 @@ struct frame {
 	struct function *function;
 	u32 call;	/* the block that made the call, or NOWHERE */
 	u32 returns_to; /* the block after that, if the return is simple */
-	u32 landing;	/* the block with which it last called setjmp() */
 	u8 kind;
+	bool called_setjmp;
 	bool finished;	/* a signal's handler that has returned to its trampoline */
 	bool suspended; /* it is being left for another coroutine */
+	bool unwound; /* an exception or a long jump ends it, so it has a length without a return */
 	struct mileage entered;
 	struct place resume; /* where an interrupt or a trap came */
 };
@@ -50,9 +51,13 @@ struct call_stack {
 	VEC(struct frame) frames;
 	size_t base;	    /* the first selected frame; past the top if there is none */
 	size_t nr_doubtful; /* so many frames at the bottom have lived through a gap */
+	size_t nr_guessed;  /* and so many through a guess: see enum guess */
 	struct moment now;  /* when it last ran */
 	struct mileage mileage;
-	void *data; /* for the view */
+	void *data;		      /* for the view */
+	struct thread_stacks *thread; /* that it last ran on */
+	u32 index;		      /* in stacks.all */
+	u32 goroutine; /* its number in its process, from 1; or 0 for a thread's own stack */
 
 	/* What came between the last turn and the next. */
 	enum {
@@ -68,10 +73,29 @@ struct call_stack {
 	u64 local_call;		  /* its instructions at the last call within a function */
 };
 
+/* What belongs to a thread, whichever stack it is on. */
+struct thread_stacks {
+	struct call_stack own;
+	struct call_stack *running; /* its own, or a goroutine's */
+	struct call_stack *left;    /* the goroutine's that it last left */
+	u64 nr_jumps;		    /* turns that switched stacks; future.c counts them likewise */
+	struct deferred *deferred;  /* its flow, while it waits for another thread */
+	struct fork *birth;
+	struct fork *next_fork;
+};
+
+/* Where the trace allows several stacks, and one was taken. */
+enum guess {
+	GUESS_LONG_JUMP,
+	GUESS_GOROUTINE,
+	GUESS_COROUTINE,
+	NR_GUESSES,
+};
+
 /* What is known of a block that turns lead to. Either is NULL until then. */
 struct target {
 	struct function *entry; /* if an ordinary function begins there */
-	const struct symbol *symbol;
+	const struct symbol *extent;
 };
 
 struct stacks;
@@ -90,7 +114,10 @@ struct stack_view {
 		      size_t count);
 	void (*event)(struct stacks *stacks, struct call_stack *stack,
 		      const struct flow_event *event);
-	/* Whatever the selection. */
+	/* The frames that @stack has now are a guess. */
+	void (*guessed)(struct stacks *stacks, struct call_stack *stack, enum guess guess);
+	/* These two are called whatever the selection. */
+	void (*switched)(struct stacks *stacks, struct call_stack *from, struct call_stack *to);
 	void (*gap)(struct stacks *stacks, struct call_stack *stack, const struct gap *gap);
 	/* Before and after the frames that are still open are left. */
 	void (*ending)(struct stacks *stacks);
@@ -109,17 +136,22 @@ struct stacks {
 	const struct timeline *timeline;
 	const struct block *blocks;
 	struct functions functions;
-	struct call_stack *all;
-	size_t count;
+	VEC(struct call_stack *) all; /* the threads' own come first */
 	size_t max_depth;
 	struct cost selected; /* of all the selected calls, once they have ended */
 
+	struct thread_stacks *threads; /* by thread_index() */
+	size_t nr_threads;
 	struct call_stack **running; /* by stream */
 	struct target *targets;	     /* by block */
 	bool is_unwatched;	     /* no frame is filtered, and no view hears of one */
 	struct coroutines *coroutines;
-	struct landing_pads pads;
-	struct table landings; /* the unnamed places that setjmp() has returned to */
+	struct table setjmp_callers; /* by the place that it returns to */
+	struct table go_processes;
+	u64 nr_parkings;		     /* of goroutines */
+	VEC(struct thread_stacks *) waiting; /* those whose flow is deferred */
+	struct future *future;
+	u64 nr_guesses[NR_GUESSES];
 };
 
 /* Takes zeroed @stacks. */
@@ -131,9 +163,15 @@ struct stacks *to_stacks(struct view *view);
 /* The stack that runs at that moment, with its clocks brought up to it. */
 struct call_stack *stack_at(struct stacks *stacks, const struct moment *now);
 
+/* What runs on a stream under no known thread counts as a thread of that stream's own. */
+static inline size_t thread_index(const struct trace *trace, const struct moment *now)
+{
+	return now->thread->id ?: trace->image.nr_threads + stream_index(trace, now->stream);
+}
+
 static inline size_t stack_index(const struct stacks *stacks, const struct call_stack *stack)
 {
-	return stack - stacks->all;
+	return stack->index;
 }
 
 static inline struct frame *top_frame(const struct call_stack *stack)
@@ -162,6 +200,12 @@ static inline u64 stack_time_after(const struct call_stack *stack, u64 instructi
 static inline bool is_call(const struct frame *frame)
 {
 	return frame->kind < FRAME_INFERRED;
+}
+
+/* For a view's leave: whether the trace shows where the top frame ends. */
+static inline bool has_ended(const struct call_stack *stack, bool returned)
+{
+	return returned || top_frame(stack)->unwound;
 }
 
 /* What the top frame has cost so far, with all that it called. */

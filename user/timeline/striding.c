@@ -80,12 +80,15 @@ static __always_inline bool take_return(struct quick_stack *quick, u32 to, cost_
 static __always_inline bool take_jump(struct quick_stack *quick, const struct call_stack *stack,
 				      struct function *function, cost_pair now)
 {
-	u32 returns_to = quick->top->returns_to;
+	const struct frame *base = tail_call_base(quick->top, function);
+	u32 returns_to = base->returns_to;
 
-	if (unlikely(is_replaced_by_tail_call(quick->top))) {
-		if (quick->top == quick->floor || !function || function->stack != stack)
+	if (unlikely(base != quick->top)) {
+		if (base < quick->floor || !function || function->stack != stack ||
+		    base >= quick->ceiling)
 			return false;
-		pop(quick, now);
+		while (quick->top > base)
+			pop(quick, now);
 	}
 	return push(quick, stack, FRAME_TAIL, function, NOWHERE, returns_to, now);
 }
@@ -101,7 +104,7 @@ static __always_inline bool take_turn(struct quick_stack *quick, const struct ca
 			    turn->returns_to, now);
 	if (unlikely(turn->kind == TURN_OTHER))
 		return false;
-	return targets[to].symbol == turn->symbol ||
+	return targets[to].extent == turn->extent ||
 	       take_jump(quick, stack, targets[to].entry, now);
 }
 
@@ -136,8 +139,8 @@ static struct quick_clock read_clock(const struct call_stack *stack, struct mome
 static void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct turn *turn,
 			  u32 to)
 {
-	stacks->targets[to].symbol = place_in_block(&stacks->functions.names, to, 0).symbol;
-	if (turn->kind != TURN_JUMP || stacks->targets[to].symbol != turn->symbol)
+	stacks->targets[to].extent = extent_of(&stacks->functions, to);
+	if (turn->kind != TURN_JUMP || stacks->targets[to].extent != turn->extent)
 		stack_take_turn(stacks, stack, turn->from, to);
 	stack_arrive(stacks, stack, to);
 }
@@ -162,8 +165,8 @@ void stacks_take_strides(struct view *view, struct moment *moment, struct stride
 		const struct route *route = (const void *)(routes + by_stride[*stride]);
 
 		if (unlikely(!route_instructions(route)))
-			route = routes_learn(run->routes, run->names, &stacks->timeline->flow,
-					     *stride, run->measured);
+			route = routes_learn(run->routes, &stacks->functions,
+					     &stacks->timeline->flow, *stride, run->measured);
 		for (const struct turn *turn = route->turns, *last = turn + route->nr_turns;
 		     turn < last; turn++) {
 			u32 to = turn->to ?: stride_block(stride[1]);

@@ -227,7 +227,7 @@ skip_strides(struct pass *pass, struct stride_place *place, const u32 *end, u64 
 		if (!route)
 			return NULL;
 		if (unlikely(!route_instructions(route)))
-			routes_learn(bounder->routes, bounder->names, bounder->flow, *stride,
+			routes_learn(bounder->routes, bounder->functions, bounder->flow, *stride,
 				     pass->measured);
 		else if (likely(left < MAX_SKIPPED_BRANCHES))
 			return route;

@@ -25,7 +25,7 @@ struct stamp_group {
 struct time_bounder {
 	const struct flow *flow;
 	struct routes *routes;
-	struct names *names;
+	struct functions *functions;
 	struct stamp_spacing spacing; /* in batches that are not in strides */
 
 	VEC(struct time_bound) bounds; /* of the present interval */

@@ -189,7 +189,6 @@ static void deliver_strides(struct merger *merger, struct track *track, struct s
 		.end = strides + range.end,
 		.measured = batch->measured,
 		.routes = &merger->routes,
-		.names = &merger->names,
 		.cursor = &track->cursor,
 	};
 	u64 earlier_cycles = track->now.cycles, instructions = 0;
@@ -324,7 +323,7 @@ static void name_clock_problems(struct merger *merger, const struct task *task)
 	u32 problems = task->batch.clock_problems & ~merger->clock_problems;
 
 	merger->clock_problems |= problems;
-	for (; problems; problems &= problems - 1)
+	for (; problems && !merger->timeline->quiet; problems &= problems - 1)
 		notice("%s: %s", chunk->span.stream->name,
 		       chunk->protocol->clock_problems[__builtin_ctz(problems)]);
 }
@@ -442,14 +441,28 @@ static void merge(struct merger *merger, u64 total_bytes)
 	progress_clear();
 }
 
-/* An ftrace event is put between two steps. */
+static bool has_go(const struct image *image)
+{
+	vec_for_each(region, &image->regions)
+		if (code_file_is_go((*region)->file))
+			return true;
+	return false;
+}
+
+/*
+ * An ftrace event is put between two steps. And goroutines pass from thread to thread, so no thread
+ * may run ahead of the others.
+ */
 static enum detail wanted_detail(const struct merger *merger)
 {
 	const struct view *view = merger->timeline->view;
 
 	if (!view)
 		return DETAIL_COUNT;
-	return view->strides && !merger->ftrace.events.count ? DETAIL_STRIDES : DETAIL_STEPS;
+	return view->strides && !merger->ftrace.events.count &&
+			       !has_go(&merger->timeline->trace->image) ?
+		       DETAIL_STRIDES :
+		       DETAIL_STEPS;
 }
 
 void timeline_run(struct timeline *timeline)
@@ -458,6 +471,7 @@ void timeline_run(struct timeline *timeline)
 	struct merger merger = { .timeline = timeline, .names.graph = &timeline->flow.graph };
 	__autofree char *diagnosis = NULL;
 	struct chunker chunker;
+	enum detail detail;
 
 	timeline->totals = (struct totals){ .first_time = UNKNOWN_TIME };
 	timeline->gaps = (struct gap_log){ .trace = trace };
@@ -473,15 +487,19 @@ void timeline_run(struct timeline *timeline)
 		};
 
 	ftrace_init(&merger.ftrace, timeline);
-	if (wanted_detail(&merger) == DETAIL_STRIDES)
+	detail = wanted_detail(&merger);
+	if (detail == DETAIL_STRIDES) {
 		routes_init(&merger.routes);
+		functions_init(timeline->view->functions, &timeline->flow.graph,
+			       &timeline->selection);
+	}
 	merger.packet_times = timeline->view && timeline->view->packet_times;
 	merger.bounder = (struct time_bounder){
 		.flow = &timeline->flow,
 		.routes = &merger.routes,
-		.names = &merger.names,
+		.functions = timeline->view ? timeline->view->functions : NULL,
 	};
-	chunker_init(&chunker, trace, &timeline->selection, wanted_detail(&merger));
+	chunker_init(&chunker, trace, &timeline->selection, detail);
 	merger.pipeline = pipeline_start(&chunker, &timeline->flow, timeline->nr_threads);
 	merge(&merger, chunker.total_bytes);
 	pipeline_finish(merger.pipeline);
@@ -496,6 +514,8 @@ void timeline_run(struct timeline *timeline)
 	if (timeline->view && merger.view_began && timeline->view->end)
 		timeline->view->end(timeline->view);
 	ftrace_free(&merger.ftrace);
+	if (timeline->quiet)
+		return;
 	diagnosis = diagnose(&timeline->gaps, &timeline->flow, merger.nr_intervals);
 	gap_log_summarise(&timeline->gaps, diagnosis);
 	if (timeline->view && merger.nr_untimed && timeline->totals.streams > 1)

@@ -14,7 +14,6 @@ struct stride_run {
 	const u32 *end;
 	bool measured;
 	struct routes *routes;
-	struct names *names; /* that the routes are learned with */
 	struct time_cursor *cursor;
 };
 
@@ -33,6 +32,8 @@ struct view {
 	 * cycles are counted late.
 	 */
 	void (*strides)(struct view *view, struct moment *now, struct stride_run *run);
+	/* A view that takes strides lends these, in which their calls and returns are looked up. */
+	struct functions *functions;
 	/* An enable, a disable, an interrupt or a note. */
 	void (*event)(struct view *view, const struct moment *now, const struct flow_event *event);
 	void (*gap)(struct view *view, const struct moment *now, const struct gap *gap);
@@ -60,6 +61,7 @@ struct timeline {
 	struct selection selection;
 	unsigned int nr_threads;
 	struct view *view; /* NULL to count only */
+	bool quiet;	   /* another run tells the user of gaps and clocks */
 	/* timeline_run() fills in the rest. */
 	struct flow flow;
 	bool has_cycles; /* as far as it has been decoded */

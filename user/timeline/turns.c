@@ -14,32 +14,30 @@ void routes_init(struct routes *routes)
 }
 
 /* The last block's successor may differ from one stride to the next. */
-static bool may_turn(struct names *names, const struct leap *leap, u32 from, u32 to)
+static bool may_turn(struct functions *functions, const struct leap *leap, u32 from, u32 to)
 {
-	const struct block *blocks = names->graph->blocks;
+	const struct block *blocks = functions->names.graph->blocks;
 
 	if (always_turns(blocks[from].kind))
 		return true;
 	if (to == NOWHERE && (leap->to_target || is_stand_in(&blocks[leap->next])))
 		return true;
-	return leaves_symbol(names, from, to ?: leap->next);
+	return leaves_extent(functions, from, to ?: leap->next);
 }
 
-static struct turn make_turn(struct names *names, u32 from)
+static struct turn make_turn(struct functions *functions, u32 from)
 {
-	const struct block *block = &names->graph->blocks[from];
+	const struct block *block = &functions->names.graph->blocks[from];
 
+	if (block->kind == BRANCH_FAR_RETURN || switches_stacks(functions, from))
+		return (struct turn){ .from = from, .kind = TURN_OTHER };
 	if (block->kind == BRANCH_RETURN)
 		return (struct turn){ .from = from, .kind = TURN_RETURN };
-	if (block->kind == BRANCH_FAR_RETURN || is_unnamed_long_jump(names, from))
-		return (struct turn){ .from = from, .kind = TURN_OTHER };
 	if (always_turns(block->kind))
 		return (struct turn){ .returns_to = block->next[EDGE_ONWARD],
 				      from,
 				      .kind = TURN_CALL };
-	return (struct turn){ .symbol = place_in_block(names, from, 0).symbol,
-			      from,
-			      .kind = TURN_JUMP };
+	return (struct turn){ .extent = extent_of(functions, from), from, .kind = TURN_JUMP };
 }
 
 /* In a measured segment, only the last branch of a stride can take a cue, and a return takes no bit. */
@@ -63,7 +61,7 @@ static void count_branches(struct route *route, const struct flow *flow, const u
 		instructions | (u64)has_cue << ROUTE_CUES_SHIFT | branches << ROUTE_BRANCHES_SHIFT;
 }
 
-const struct route *routes_learn(struct routes *routes, struct names *names,
+const struct route *routes_learn(struct routes *routes, struct functions *functions,
 				 const struct flow *flow, u32 stride, bool measured)
 {
 	const struct leap *leap = &flow->memo[stride_leap(stride)];
@@ -85,9 +83,9 @@ const struct route *routes_learn(struct routes *routes, struct names *names,
 		struct turn *turn = &route->turns[route->nr_turns];
 
 		instructions += flow->graph.blocks[from].nr_instructions;
-		if (!may_turn(names, leap, from, to))
+		if (!may_turn(functions, leap, from, to))
 			continue;
-		*turn = make_turn(names, from);
+		*turn = make_turn(functions, from);
 		turn->to = to;
 		turn->instructions = instructions;
 		route->nr_turns++;

@@ -5,12 +5,12 @@
 
 #include "flow/flow.h"
 #include "flow/memo.h"
-#include "timeline/long-jumps.h"
+#include "timeline/exits.h"
 
 enum turn_kind {
 	TURN_RETURN,
 	TURN_CALL,
-	TURN_JUMP, /* no turn after all, if its target has the same symbol */
+	TURN_JUMP, /* no turn after all, if its target has the same extent */
 	TURN_OTHER,
 };
 
@@ -18,7 +18,7 @@ enum turn_kind {
 struct turn {
 	union {
 		u32 returns_to;		     /* from a call */
-		const struct symbol *symbol; /* that a jump is in */
+		const struct symbol *extent; /* that a jump is in */
 	};
 	u32 from;
 	u32 to;		  /* NOWHERE in the last block: the next stride begins there */
@@ -48,7 +48,7 @@ struct routes {
 };
 
 void routes_init(struct routes *routes);
-const struct route *routes_learn(struct routes *routes, struct names *names,
+const struct route *routes_learn(struct routes *routes, struct functions *functions,
 				 const struct flow *flow, u32 stride, bool measured);
 void routes_free(struct routes *routes);
 
@@ -63,9 +63,9 @@ static inline bool always_turns(enum branch_kind kind)
 			    BIT(BRANCH_FAR_CALL) | BIT(BRANCH_FAR_RETURN));
 }
 
-static inline bool leaves_symbol(struct names *names, u32 from, u32 to)
+static inline bool leaves_extent(struct functions *functions, u32 from, u32 to)
 {
-	return place_in_block(names, from, 0).symbol != place_in_block(names, to, 0).symbol;
+	return extent_of(functions, from) != extent_of(functions, to);
 }
 
 #endif

@@ -1,21 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "timeline/coroutines.h"
+#include "timeline/forks.h"
 #include "timeline/frame-search.h"
+#include "timeline/long-jumps.h"
+#include "timeline/roles.h"
 #include "timeline/unwind.h"
 
 /* A retpoline returns within so many instructions of its call. */
 #define RETPOLINE_LENGTH 4
 
-static bool has_no_frame(const struct function *function)
+static bool returns_to(struct stacks *stacks, const struct frame *frame, u32 block)
 {
-	return function->role == ROLE_THUNK || function->role == ROLE_FRAGMENT;
+	return call_returns_to(&stacks->functions.names, frame->call, block);
 }
 
 /* From now on, calls and jumps to @block take the short way. */
 static struct function *learn_entry(struct stacks *stacks, u32 block)
 {
 	struct function *function = function_at(&stacks->functions, block);
-	struct place place = place_of(stacks, block);
+	struct place place = bounds_of(stacks, block);
 
 	if ((!place.named || !place.offset) && !has_no_frame(function) &&
 	    function->role != ROLE_SETJMP)
@@ -25,7 +28,8 @@ static struct function *learn_entry(struct stacks *stacks, u32 block)
 
 static void land(struct stacks *stacks, struct call_stack *stack, u32 block)
 {
-	if (!unwind_to_function(stacks, stack, block))
+	if (!unwind_to_function(stacks, stack, block) &&
+	    (stack->frames.count || !fork_inherit(stacks, stack, block)))
 		push_at(stacks, stack, FRAME_INFERRED, block);
 }
 
@@ -38,10 +42,11 @@ static void return_from(struct stacks *stacks, struct call_stack *stack, const s
 	if (depth_of_caller(stack) > depth) {
 		/* These belong to the function that switches, not to the coroutine. */
 		while (frames[first].kind == FRAME_TAIL &&
-		       (frames[first].function->role == ROLE_STUB ||
+		       (is_stub(frames[first].function) ||
 			frames[first].function == top_frame(stack)->function))
 			first++;
-		if (stack->nr_doubtful > depth || frame->function->in_kernel)
+		if (max(stack->nr_doubtful, stack->nr_guessed) > first ||
+		    stack->nr_doubtful > depth || frame->function->in_kernel)
 			frames_unwind(stacks, stack, first, false);
 		else
 			coroutine_suspend(stacks, stack, first);
@@ -50,36 +55,23 @@ static void return_from(struct stacks *stacks, struct call_stack *stack, const s
 }
 
 /* For a branch to just after a call: a return, a long jump, or a switch of coroutines. */
-static bool come_back(struct stacks *stacks, struct call_stack *stack, u32 to)
+static bool come_back(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
 	for_each_frame_down(frame, stack) {
-		if (call_returns_to(stacks, frame->call, to)) {
+		if (returns_to(stacks, frame, to)) {
 			return_from(stacks, stack, frame);
 			return true;
 		}
-		if (call_returns_to(stacks, frame->landing, to)) {
-			frames_unwind(stacks, stack, depth_below(stack, frame) + 1, false);
-			return true;
-		}
 	}
-	return coroutine_resume(stacks, stack, to);
-}
-
-static void note_landing(struct stacks *stacks, struct call_stack *stack, u32 call)
-{
-	struct place place = place_of(stacks, call);
-	u64 key[] = { (size_t)place.symbol, place.offset + stacks->blocks[call].size };
-
-	top_frame(stack)->landing = call;
-	if (!place.named)
-		*table_slot(&stacks->landings, key, sizeof(key)) = stacks;
+	return land_after_setjmp(stacks, stack, from, to) ||
+	       coroutine_resume(stacks, stack, from, to);
 }
 
 static void push_call(struct stacks *stacks, struct call_stack *stack, u32 from,
 		      struct function *function)
 {
 	if (function->role == ROLE_SETJMP)
-		note_landing(stacks, stack, from);
+		note_setjmp(stacks, stack, from);
 	if (function->role == ROLE_THUNK)
 		push_frame(stacks, stack, FRAME_THUNK, function, from, NOWHERE);
 	else
@@ -91,21 +83,34 @@ static void push_call(struct stacks *stacks, struct call_stack *stack, u32 from,
 static bool is_local_call(struct stacks *stacks, u32 from, u32 to)
 {
 	const struct block *block = &stacks->blocks[from];
-	struct place place = place_of(stacks, to);
+	struct place place = bounds_of(stacks, to);
 
 	if (block->kind != BRANCH_CALL)
 		return false;
 	if (!place.named)
-		return !block->displacement;
-	return place.offset && place.symbol == place_of(stacks, from).symbol;
+		return !block->displacement || exit_of(&stacks->functions, to) == EXIT_RETPOLINE ||
+		       exit_of(&stacks->functions, to) == EXIT_RETURN_THUNK;
+	return place.offset && !leaves_extent(&stacks->functions, from, to);
+}
+
+/* An inlined retpoline stands for a call if it is called, and else for a jump. */
+static bool begins_retpoline(struct stacks *stacks, u32 id)
+{
+	const struct block *block = &stacks->blocks[id];
+
+	return block->kind == BRANCH_CALL && block->nr_instructions == 1 &&
+	       exit_of(&stacks->functions, block->next[EDGE_TAKEN]) == EXIT_RETPOLINE;
 }
 
 static void take_call(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
-	const struct function *caller = named_function(stacks, from);
+	const struct function *caller = function_around(&stacks->functions, from);
 
 	if (is_local_call(stacks, from, to) || (caller && caller->role == ROLE_THUNK)) {
 		stack->local_call = stack->mileage.instructions;
+		if (begins_retpoline(stacks, to) && !top_is(stack, FRAME_THUNK))
+			push_frame(stacks, stack, FRAME_THUNK, top_frame(stack)->function, from,
+				   NOWHERE);
 		return;
 	}
 	frames_settle(stacks, stack);
@@ -117,9 +122,6 @@ static void take_tail_call(struct stacks *stacks, struct call_stack *stack, u32 
 	struct function *function = learn_entry(stacks, to);
 	u32 call = top_frame(stack)->call;
 
-	/* The loader's resolver has no name without its debug symbols. */
-	if (!function->place.named && !strcmp(top_frame(stack)->function->name, "resolve@plt"))
-		function->role = ROLE_STUB;
 	if (!top_is(stack, FRAME_THUNK)) {
 		push_tail_call(stacks, stack, function);
 		return;
@@ -142,30 +144,6 @@ static bool unwind_tail_calls_to(struct stacks *stacks, struct call_stack *stack
 	return false;
 }
 
-static bool lands_at(struct stacks *stacks, u32 call, u32 to)
-{
-	const struct image *image = &stacks->timeline->trace->image;
-	const struct block *from = &stacks->blocks[call], *pad = &stacks->blocks[to];
-	const struct region *region = image_region(image, pad->region);
-
-	return from->region == pad->region &&
-	       landing_pad_of(&stacks->pads, region->file,
-			      region->offset + from->offset + from->size - 1) ==
-		       region->offset + pad->offset;
-}
-
-/* In a recursion, only the unwind tables say which of a function's frames catches. */
-static bool catch_exception(struct stacks *stacks, struct call_stack *stack, u32 to)
-{
-	for_each_frame_down(frame, stack) {
-		if (lands_at(stacks, frame->call, to)) {
-			frames_unwind(stacks, stack, depth_below(stack, frame), false);
-			return true;
-		}
-	}
-	return false;
-}
-
 /* The C library's function leaves the jump itself to one that may have no symbol. */
 static bool is_in_longjmp(const struct call_stack *stack)
 {
@@ -175,66 +153,89 @@ static bool is_in_longjmp(const struct call_stack *stack)
 	       (stack->frames.count > 1 && top[-1].function->role == ROLE_LONGJMP);
 }
 
-/* A frame knows only the last place at which it called setjmp(). */
-static bool unwind_to_setjmp(struct stacks *stacks, struct call_stack *stack, u32 to)
+/* For an indirect jump that is not to the start of a function. */
+static bool take_long_jump(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
-	for_each_frame_down(frame, stack) {
-		if (frame->landing != NOWHERE && runs_in(stacks, frame, to)) {
-			frames_unwind(stacks, stack, depth_below(stack, frame) + 1, false);
-			return true;
-		}
-	}
-	return unwind_to_function(stacks, stack, to);
-}
-
-static bool is_long_jump(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
-{
-	const struct function *jumper = named_function(stacks, from);
-	bool unwinds = jumper && jumper->role == ROLE_UNWINDER;
-
-	if (top_is(stack, FRAME_THUNK) || top_frame(stack)->function->role == ROLE_STUB)
+	if (top_is(stack, FRAME_THUNK) || is_stub(top_frame(stack)->function))
 		return false;
 	/* A landing pad often follows a call that never returns, and so looks like its return. */
-	if ((unwinds && catch_exception(stacks, stack, to)) || come_back(stacks, stack, to))
+	if (catch_exception(stacks, stack, from, to) || come_back(stacks, stack, from, to))
 		return true;
-	if (is_in_longjmp(stack))
-		return unwind_to_setjmp(stacks, stack, to);
-	return (unwinds || place_of(stacks, to).named) && unwind_to_function(stacks, stack, to);
+	if (!bounds_of(stacks, to).named && !is_in_longjmp(stack))
+		return false;
+	return switches_stacks(&stacks->functions, from) || is_in_longjmp(stack) ?
+		       land_in_function(stacks, stack, from, to) :
+		       unwind_to_function(stacks, stack, to);
 }
 
-/* Within a file without symbols. One that fits nothing known leaves the stack as it is. */
-static bool take_unnamed_long_jump(struct stacks *stacks, struct call_stack *stack, u32 to)
+/* What a jump leads to may be known by nothing but that jump. */
+static const struct function *jump_target(struct stacks *stacks, const struct call_stack *stack,
+					  u32 to, bool indirect)
 {
-	struct place place = place_of(stacks, to);
-	u64 key[] = { (size_t)place.symbol, place.offset };
-	bool follows_setjmp = table_get(&stacks->landings, key, sizeof(key));
+	const struct function *jumper = top_frame(stack)->function;
+	struct function *function = function_around(&stacks->functions, to);
 
-	if (follows_setjmp)
-		return come_back(stacks, stack, to) || unwind_to_setjmp(stacks, stack, to);
-	return catch_exception(stacks, stack, to) || come_back(stacks, stack, to);
+	/* The loader's resolver has no name without its debug symbols. */
+	if (!place_of(stacks, to).named && !strcmp(jumper->name, "resolve@plt"))
+		function_at(&stacks->functions, to)->role = ROLE_RESOLVER;
+	else if (function && !indirect)
+		judge_jump_target(&stacks->functions, function, jumper);
+	return function;
+}
+
+/* musl's loader starts the program from deep in its own calls, on a stack without them. */
+static bool starts_program(struct stacks *stacks, const struct call_stack *stack, u32 from, u32 to)
+{
+	const struct block *block = &stacks->blocks[to];
+	const struct region *region = image_region(&stacks->timeline->trace->image, block->region);
+
+	return switches_stacks(&stacks->functions, from) && depth_of_caller(stack) &&
+	       is_entry_point(&stacks->functions.tables, region->file,
+			      region->offset + block->offset);
 }
 
 static void take_jump(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to,
 		      bool indirect)
 {
-	const struct function *function = named_function(stacks, to);
-	struct place place = place_of(stacks, to);
+	const struct function *function = jump_target(stacks, stack, to, indirect);
+	struct place place = bounds_of(stacks, to);
 
 	if (function && function->role == ROLE_THUNK)
 		return;
-	if (function && function->role == ROLE_FRAGMENT) {
-		if (indirect && !runs_in(stacks, top_frame(stack), to) &&
-		    !catch_exception(stacks, stack, to))
-			unwind_to_function(stacks, stack, to);
+	if (switches_stacks(&stacks->functions, from) && catch_exception(stacks, stack, from, to))
+		return;
+	if (function && function->role == ROLE_PART && !top_is(stack, FRAME_THUNK)) {
+		if (indirect && !runs_in(stacks, top_frame(stack), to))
+			take_long_jump(stacks, stack, from, to);
+		return;
+	}
+	if (starts_program(stacks, stack, from, to)) {
+		frames_abandon(stacks, stack, 0);
+		push_at(stacks, stack, FRAME_CALLED, to);
 		return;
 	}
 	if (!is_entry(place)) {
+		if (switches_stacks(&stacks->functions, from) &&
+		    take_long_jump(stacks, stack, from, to))
+			return;
 		if (place.named && unwind_tail_calls_to(stacks, stack, to))
 			return;
-		if (indirect && is_long_jump(stacks, stack, from, to))
+		if (indirect && take_long_jump(stacks, stack, from, to))
 			return;
 	}
-	take_tail_call(stacks, stack, to);
+	if (leaves_extent(&stacks->functions, from, to) ||
+	    stacks->blocks[from].kind == BRANCH_RETURN)
+		take_tail_call(stacks, stack, to);
+}
+
+/* The probed function has returned. What the probe does next is no part of its call. */
+static void enter_return_probe(struct stacks *stacks, struct call_stack *stack, u32 to)
+{
+	size_t depth = depth_of_caller(stack);
+	u32 call = stack->frames.items[depth].call;
+
+	frames_unwind(stacks, stack, depth, true);
+	push_frame(stacks, stack, FRAME_CALLED, function_at(&stacks->functions, to), call, NOWHERE);
 }
 
 /* The call was not seen, or the return address is not the one that it left. */
@@ -242,18 +243,24 @@ static void take_stray_return(struct stacks *stacks, struct call_stack *stack, u
 {
 	size_t depth = depth_of_caller(stack);
 	struct frame *frame = &stack->frames.items[depth];
+	enum role role = to == NOWHERE ? ROLE_PLAIN : function_at(&stacks->functions, to)->role;
 
 	/* See resume_in_tracer(). */
-	if (frame->function->role == ROLE_TRACER && to != NOWHERE &&
-	    function_at(&stacks->functions, to)->role == ROLE_TRACER)
+	if (frame->function->role == ROLE_TRACER && role == ROLE_TRACER)
 		return;
-	/* A signal's handler returns to a trampoline, and ends only when that is done. */
-	if (frame->kind == FRAME_INTERRUPT) {
+	if (role == ROLE_RETURN_PROBE) {
+		enter_return_probe(stacks, stack, to);
+	} else if (frame->kind == FRAME_INTERRUPT) {
+		/* A signal's handler returns to a trampoline, and ends only when that is done. */
 		frames_unwind(stacks, stack, depth + 1, true);
 		frame->finished = true;
 	} else if (to == NOWHERE) {
 		frames_unwind(stacks, stack, depth, true);
-	} else if (!is_entry(place_of(stacks, to))) {
+	} else if (!bounds_of(stacks, to).named && frame->function->role == ROLE_SETJMP &&
+		   frame->call) {
+		/* Having saved its caller as setjmp() does, it begins a coroutine. */
+		take_tail_call(stacks, stack, to);
+	} else if (!is_entry(bounds_of(stacks, to))) {
 		frames_unwind(stacks, stack, depth, true);
 		land(stacks, stack, to);
 	} else {
@@ -264,48 +271,57 @@ static void take_stray_return(struct stacks *stacks, struct call_stack *stack, u
 	}
 }
 
-/* Within a file without symbols, and not to its call. So RISC-V's long jumps end, too. */
-static void take_unnamed_return(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
+/* Go's handlers make a thread call a function, which returns to where the signal came. */
+static bool ends_injected_call(struct stacks *stacks, const struct frame *frame, u32 to)
 {
-	if (take_unnamed_long_jump(stacks, stack, to))
-		return;
-	/* Having saved its caller as setjmp() does, it begins a coroutine. */
-	if (top_frame(stack)->function->role == ROLE_SETJMP)
-		take_tail_call(stacks, stack, to);
-	else
-		take_stray_return(stacks, stack, from, to);
+	return frame->kind == FRAME_INTERRUPT && is_near(frame->resume, place_of(stacks, to));
+}
+
+/* Not to the caller: an exception, a long jump, or a switch of coroutines. */
+static bool take_long_return(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
+{
+	if (catch_exception(stacks, stack, from, to))
+		return true;
+	if (is_entry(bounds_of(stacks, to)))
+		return false;
+	return come_back(stacks, stack, from, to) ||
+	       (switches_stacks(&stacks->functions, from) &&
+		(bounds_of(stacks, to).named || is_in_longjmp(stack)) &&
+		land_in_function(stacks, stack, from, to));
 }
 
 static void take_return(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
 	const struct frame *frame = &stack->frames.items[depth_of_caller(stack)];
 	bool is_retpoline = stack->local_call &&
-			    stack->mileage.instructions - stack->local_call <= RETPOLINE_LENGTH;
+			    stack->mileage.instructions - stack->local_call <= RETPOLINE_LENGTH &&
+			    exit_of(&stacks->functions, from) != EXIT_RETURN_THUNK;
 
 	stack->local_call = 0;
 	if (to == NOWHERE) {
 		if (!is_retpoline)
 			take_stray_return(stacks, stack, from, to);
-	} else if (call_returns_to(stacks, frame->call, to)) {
-		return_from(stacks, stack, frame);
-	} else if (is_retpoline && (is_entry(place_of(stacks, to)) || frame->call)) {
+	} else if (returns_to(stacks, frame, to) || ends_injected_call(stacks, frame, to)) {
+		if (!switches_stacks(&stacks->functions, from) ||
+		    !catch_exception(stacks, stack, from, to))
+			return_from(stacks, stack, frame);
+	} else if (is_retpoline && (is_entry(bounds_of(stacks, to)) || frame->call ||
+				    exit_of(&stacks->functions, from) == EXIT_RETPOLINE)) {
 		take_jump(stacks, stack, from, to, true);
-	} else if (frame->call && !place_of(stacks, to).named &&
-		   !leaves_symbol(&stacks->functions.names, from, to)) {
-		take_unnamed_return(stacks, stack, from, to);
-	} else if (is_entry(place_of(stacks, to)) || !come_back(stacks, stack, to)) {
+	} else if (!take_long_return(stacks, stack, from, to)) {
 		take_stray_return(stacks, stack, from, to);
 	}
 }
 
 static void take_far_return(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
-	struct place place = place_of(stacks, to), resume = {};
+	struct place place = bounds_of(stacks, to), resume = {};
 	size_t depth = 0;
 
+	forks_note(stack);
 	/* One that stays in its function only serialises the processor. */
 	if (to != NOWHERE && (resume_at(stacks, stack, to) ||
-			      (place.named && place.symbol == place_of(stacks, from).symbol)))
+			      (place.named && !leaves_extent(&stacks->functions, from, to))))
 		return;
 	for_each_frame_down(frame, stack) {
 		if (came_from_afar(stacks, frame)) {
@@ -339,8 +355,6 @@ void unwind_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 
 		return;
 	else if (always_turns(kind))
 		take_call(stacks, stack, from, to);
-	else if (!leaves_symbol(&stacks->functions.names, from, to))
-		take_unnamed_long_jump(stacks, stack, to);
 	else
 		take_jump(stacks, stack, from, to, kind > BRANCH_RETURN);
 }

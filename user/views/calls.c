@@ -78,6 +78,7 @@ static char *put_call(char *at, struct calls *calls, const struct frame *frame, 
 		[FRAME_INTERRUPT] = " /* asynchronous */",
 		[FRAME_INFERRED] = " /* already running */",
 		[FRAME_RESUMED] = " /* resumed */",
+		[FRAME_INHERITED] = " /* inherited */",
 	};
 
 	at = put_place(at, frame->function->place);
@@ -172,6 +173,28 @@ static void show_gap(struct stacks *stacks, struct call_stack *stack, const stru
 	line_end(put_gap(begin_remark(stacks, stack), gap));
 }
 
+static void show_switch(struct stacks *stacks, struct call_stack *from, struct call_stack *to)
+{
+	const struct call_stack *stack = to->goroutine ? to : from;
+	char *at;
+
+	if (stack->frames.count < stack->base)
+		return;
+	at = put_text(begin_remark(stacks, stack), to->goroutine ? "[on" : "[off");
+	line_end(put_text(put_decimal(put_text(at, " goroutine "), stack->goroutine), "]"));
+}
+
+static void show_guess(struct stacks *stacks, struct call_stack *stack, enum guess guess)
+{
+	static const char *const remarks[] = {
+		[GUESS_LONG_JUMP] = "[inferred: the jump fits an outer frame too]",
+		[GUESS_GOROUTINE] = "[inferred: the switch fits another goroutine too]",
+		[GUESS_COROUTINE] = "[inferred: the switch fits another coroutine too]",
+	};
+
+	line_end(put_text(begin_remark(stacks, stack), remarks[guess]));
+}
+
 static void show_ftrace(struct view *view, const struct moment *now,
 			const struct ftrace_event *event)
 {
@@ -187,12 +210,12 @@ static void align_endings(struct stacks *stacks)
 {
 	struct moment last = {};
 
-	for (size_t i = 0; i < stacks->count; i++)
-		if (stacks->all[i].now.time >= last.time && stacks->all[i].now.timed)
-			last = stacks->all[i].now;
-	for (size_t i = 0; i < stacks->count; i++) {
-		stacks->all[i].now.time = last.time;
-		stacks->all[i].now.ticks = last.ticks;
+	vec_for_each(stack, &stacks->all)
+		if ((*stack)->now.time >= last.time && (*stack)->now.timed)
+			last = (*stack)->now;
+	vec_for_each(stack, &stacks->all) {
+		(*stack)->now.time = last.time;
+		(*stack)->now.ticks = last.ticks;
 	}
 }
 
@@ -209,6 +232,8 @@ struct view *calls_view(const struct view_options *options)
 		.enter = enter,
 		.leave = leave,
 		.event = show_event,
+		.guessed = show_guess,
+		.switched = show_switch,
 		.gap = show_gap,
 		.ending = align_endings,
 		.end = end,

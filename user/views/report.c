@@ -12,12 +12,22 @@ static struct report *from_stacks(struct stacks *stacks)
 
 static bool needs_tree(enum report_kind kind)
 {
-	return kind != REPORT_FUNCTIONS && kind != REPORT_LINES;
+	return kind != REPORT_FUNCTIONS && kind != REPORT_LINES && kind != REPORT_THREADS;
 }
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
 	call_tree_enter(&from_stacks(stacks)->tree, stack);
+}
+
+static void enter_by_thread(struct stacks *stacks, struct call_stack *stack)
+{
+	thread_profile_enter(&from_stacks(stacks)->threads, stack);
+}
+
+static void switch_by_thread(struct stacks *stacks, struct call_stack *from, struct call_stack *to)
+{
+	thread_profile_switch(&from_stacks(stacks)->threads, from, to);
 }
 
 static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
@@ -29,6 +39,8 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 		latency_add(vec_slot(&report->latencies, function->id), stack, returned);
 	if (needs_tree(report->options->kind))
 		call_tree_leave(&report->tree, stack);
+	else if (report->options->kind == REPORT_THREADS)
+		thread_profile_leave(&report->threads, stack);
 	else if (report->options->kind == REPORT_LINES && stack_depth(stack) == 1)
 		line_profile_pause(&report->lines, stacks, stack);
 }
@@ -44,8 +56,12 @@ struct view *report_init(struct report *report, const struct report_options *opt
 			 const struct selection *selection)
 {
 	bool is_plain = options->kind == REPORT_FUNCTIONS && !selection->functions.count;
+	bool is_by_thread = options->kind == REPORT_THREADS;
 	const struct stack_view ops = {
-		.enter = needs_tree(options->kind) ? enter : NULL,
+		.enter = needs_tree(options->kind) ? enter :
+			 is_by_thread		   ? enter_by_thread :
+						     NULL,
+		.switched = is_by_thread ? switch_by_thread : NULL,
 		.leave = is_plain ? NULL : leave,
 		.steps = options->kind == REPORT_LINES ? count_lines : NULL,
 		.by_thread = options->kind != REPORT_LINES,
@@ -53,7 +69,7 @@ struct view *report_init(struct report *report, const struct report_options *opt
 
 	*report = (struct report){
 		.options = options,
-		.tree.by_thread = options->kind == REPORT_THREADS,
+		.threads.tree = &report->tree,
 	};
 	stacks_init(&report->stacks, &ops);
 	return &report->stacks.view;
@@ -190,6 +206,7 @@ void report_free(struct report *report)
 	vec_for_each(latency, &report->latencies)
 		latency_free(latency);
 	vec_free(&report->latencies);
+	thread_profile_free(&report->threads);
 	line_profile_free(&report->lines);
 	call_tree_free(&report->tree);
 	stacks_free(&report->stacks);

@@ -5,6 +5,7 @@
 
 #include "analysis/latency.h"
 #include "analysis/line-profile.h"
+#include "analysis/thread-profile.h"
 
 enum report_kind {
 	REPORT_FUNCTIONS,
@@ -32,6 +33,7 @@ struct report {
 	const struct report_options *options;
 	struct call_tree tree;
 	struct line_profile lines;
+	struct thread_profile threads;
 	VEC(struct latency) latencies; /* by function, of those that the selection names */
 };
 

@@ -1,0 +1,313 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# Which code gets a frame, and how long its call lasts.
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/emulator.sh
+. "$TOP/selftests/emulator.sh"
+# shellcheck source=selftests/toolchains.sh
+. "$TOP/selftests/toolchains.sh"
+# shellcheck source=selftests/cases.sh
+. "$TOP/selftests/cases.sh"
+
+# paths FIRST: each path of calls from that function on, with its number of calls.
+paths() {
+	spt export --format=folded --weight calls | sed -n "s/.*;\($1[; ]\)/\1/p" | LC_ALL=C sort
+}
+
+# unnamed FUNCTION PROGRAM: what it is called in the stripped copy "bare".
+unnamed() {
+	printf 'bare+0x%x' $((0x$(address_of "$1" "$2") -
+		$(readelf -lW "$2" | awk '$1 == "LOAD" && !seen++ { print $3 }')))
+}
+
+# latency FUNCTION MEMBER
+latency() {
+	spt report --json --function "$1" | jq ".latency.$2 // empty"
+}
+
+test_a_chain_of_tail_calls() {
+	gcc -O2 -o chain -xc - <<-'EOF'
+		#define KEEP __attribute__((noipa))
+		volatile int count;
+		KEEP int ping(int), pong(int);
+		KEEP int work(int turns) { while (turns--) count++; return 0; }
+		KEEP int ping(int left) { return left ? pong(left - 1) : work(1000); }
+		KEEP int pong(int left) { return ping(left); }
+		KEEP int enter(int left) { return ping(left + 1); }
+		KEEP int wrap(int left) { return enter(left + 1); }
+		int main(void) { wrap(98); return count != 1000; }
+	EOF
+	record -- ./chain
+	paths wrap >got
+	diff - got <<-EOF
+		wrap 1
+		wrap;enter 1
+		wrap;enter;ping 101
+		wrap;enter;ping;pong 100
+		wrap;enter;ping;work 1
+	EOF
+	(($(spt report --json | jq 'select(.function == "enter") | .total_instructions') > 3000))
+	# Without symbols, the unwind tables tell where the functions begin.
+	strip -o bare chain
+	record -- ./bare
+	expect_equal "$(paths "$(unnamed wrap chain)" | tr -dc ';\n' | xargs)" '; ;; ;;; ;;;'
+}
+
+test_a_ring_of_tail_calls_does_not_pile_up() {
+	local link
+
+	{
+		# shellcheck disable=SC2016 # it is assembly
+		echo '.globl main; main: mov $5, %edi; call link0; xor %eax, %eax; ret'
+		for link in {0..299}; do
+			echo "link$link: jmp link$((link + 1))"
+		done
+		echo 'link300: dec %edi; jnz link0; ret; .section .note.GNU-stack, ""'
+	} | gcc -o ring -xassembler -
+	record -- ./ring
+	expect_equal "$(spt report --json | jq 'select(.function == "link299") | .calls')" 5
+	(($(paths link0 | tr -dc ';\n' | wc -L) < 300))
+}
+
+test_calls_that_are_unwound_have_a_length() {
+	local way
+
+	cat >late.cc <<-'EOF'
+		#include <csetjmp>
+		jmp_buf way_out;
+		volatile int count;
+		extern "C" __attribute__((noipa)) void serve(int request)
+		{
+			for (int left = request % 50 ? 100 : 100000; left--;)
+				count = left;
+			if (request % 50 == 0)
+				LEAVE;
+		}
+		int main()
+		{
+			static int request;
+
+			setjmp(way_out);
+			while (++request <= 200)
+				try { serve(request); } catch (int) {}
+		}
+	EOF
+	for way in 'throw 1' 'longjmp(way_out, 1)'; do
+		g++ -O1 -DLEAVE="$way" -o late late.cc
+		record -- ./late
+		expect_equal "$(latency serve whole)" 200
+		expect_equal "$(spt explain --json serve | jq -sc '.[0] | [.whole, .slow, .unfinished]')" \
+			'[200,4,0]'
+	done
+}
+
+test_a_long_jump_that_fits_two_frames_is_marked() {
+	gcc -O1 -o twice -xc - <<-'EOF'
+		#include <setjmp.h>
+		#include <stdlib.h>
+		jmp_buf levels[2];
+		__attribute__((noipa)) void dive(int depth, int goes_on)
+		{
+			if (setjmp(levels[depth]))
+				goes_on ? (void)0 : exit(0);
+			else if (depth)
+				longjmp(levels[0], 1);
+			else
+				dive(1, goes_on);
+			asm volatile("");
+		}
+		int main(int count, char **arguments) { dive(0, count > 1); }
+	EOF
+	record -- ./twice
+	expect_status 0 spt decode
+	expect_match out '\[inferred: the jump fits an outer frame too\]'
+	expect_status 0 spt report
+	expect_match err '1 long jump can fit several frames'
+	# Here the return that follows shows the frame.
+	record -- ./twice on
+	expect_status 0 spt decode --function dive --depth 2
+	expect_no_match err 'long jump'
+	expect_no_match out inferred
+	expect_match out '^.{67}} /\* dive, no return seen'
+	expect_match out '^.{65}} /\* dive \*/'
+}
+
+test_builtin_longjmp_without_symbols() {
+	local tools
+
+	cat >builtin.c <<-'EOF'
+		#include <unistd.h>
+		void *place[5];
+		volatile int count;
+		__attribute__((noipa)) void jump(void) { __builtin_longjmp(place, 1); }
+		__attribute__((noipa)) void pass(void) { jump(); count = 0; }
+		int main(void)
+		{
+			__builtin_setjmp(place);
+			getppid();
+			if (count++ < 10)
+				pass();
+		}
+	EOF
+	for tools in '' riscv64-linux-gnu-; do
+		"${tools}gcc" -O1 -static -fasynchronous-unwind-tables -o builtin builtin.c
+		"${tools}strip" -o bare builtin
+		record -- ./bare
+		expect_equal "$(spt report --json --tree --min-percent 0 |
+			jq "select(.function == \"$(unnamed getppid builtin)\") | .calls")" 11
+	done
+}
+
+test_parts_of_a_function() {
+	local name
+
+	cat >parts.s <<-'EOF'
+		.globl main; .type main, @function
+		main:	.cfi_startproc; push %rbx; .cfi_def_cfa_offset 16
+			call leaf; jmp framed
+			.cfi_endproc; .size main, . - main
+		.type framed, @function
+		framed:	.cfi_startproc; .cfi_def_cfa_offset 16
+			call leaf; pop %rbx; xor %eax, %eax; ret
+			.cfi_endproc; .size framed, . - framed
+		.type leaf, @function
+		leaf:	.cfi_startproc; jmp detour
+		1:	jmp NAME
+			.cfi_endproc; .size leaf, . - leaf
+		.type detour, @function
+		detour:	.cfi_startproc; jmp 1b
+			.cfi_endproc; .size detour, . - detour
+		.type NAME, @function
+		NAME:	ret
+			.size NAME, . - NAME
+		.section .note.GNU-stack, ""
+	EOF
+	for name in leaf.cold leaf.cold.1 leaf.warm leaf.__part.2; do
+		sed "s/NAME/$name/g" parts.s | gcc -o parts -xassembler -
+		record -- ./parts
+		expect_equal "$(paths main | xargs)" 'main 1 main;leaf 2'
+	done
+	sed s/NAME/leaf.coldly/g parts.s | gcc -o parts -xassembler -
+	record -- ./parts
+	expect_equal "$(paths main | xargs)" 'main 1 main;leaf 2 main;leaf;leaf.coldly 2'
+}
+
+test_thunks_of_any_name() {
+	gcc -O2 -mindirect-branch=thunk -mfunction-return=thunk -S -o - -xc - <<-'EOF' >thunks.s
+		volatile int count;
+		void callee(void) { count++; }
+		void (*volatile pointer)(void) = callee;
+		int main(void) { pointer(); pointer(); return count - 2; }
+	EOF
+	sed 's/__x86_indirect_thunk/bounce/g; s/__x86_return_thunk/rebound/g' thunks.s |
+		gcc -o thunks -xassembler -
+	record -- ./thunks
+	expect_equal "$(paths main | xargs)" 'main 1 main;callee 2'
+}
+
+test_a_child_has_its_parents_frames() {
+	local fork
+
+	for fork in fork vfork; do
+		gcc -O1 -DFORK=$fork -o family -xc - <<-'EOF'
+			#include <sys/wait.h>
+			#include <unistd.h>
+			__attribute__((noipa)) void in_child(void) {}
+			__attribute__((noipa)) void spawn(void)
+			{
+				if (!FORK()) {
+					in_child();
+					_exit(0);
+				}
+				wait(0);
+			}
+			int main(void) { spawn(); }
+		EOF
+		record -- ./family
+		expect_equal "$(paths main | grep in_child)" 'main;spawn;in_child 1'
+		spt decode >calls
+		expect_match calls ' main\(\) \{ /\* inherited \*/'
+		expect_equal "$(latency spawn whole) $(latency spawn unfinished)" '1 0'
+	done
+}
+
+test_a_return_probe_is_no_part_of_the_call() {
+	cat >probe.case <<-EOF
+		== code
+		main:	call work; syscall
+		work:	ret
+		arch_rethook_trampoline: call handler; ret
+		handler: ret
+		== packets
+		psb+ main
+		tip arch_rethook_trampoline
+		tnt.8 T
+		tip 0x401005
+		tip.pgd suppressed
+	EOF
+	build_case probe.case
+	expect_equal "$(paths main | xargs)" \
+		'main;arch_rethook_trampoline 1 main;arch_rethook_trampoline;handler 1 main;work 1'
+}
+
+test_goroutines() {
+	local tid instructions
+
+	build_program go
+	record -- ./go
+	spt export --format=folded --weight calls >all
+	expect_match all '^go;[^;]*;main\.serve;main\.handle [0-9]+$'
+	expect_no_match all 'main\.(ask|main);.*main\.(serve|grow)|gopark;.*(schedule|main\.)'
+	expect_equal "$(latency main.handle whole) $(latency main.ask whole) $(latency main.fail whole)" \
+		'120 3 13'
+	# Each of the three recursions outgrows its stack, and gives way at the bottom.
+	expect_equal "$(latency main.grow whole)" $((51 + 76 + 101))
+	spt report --json --by thread | jq -r 'select(.tid) | "\(.tid) \(.self_instructions)"' >threads
+	(($(wc -l <threads) > 2))
+	while read -r tid instructions; do
+		expect_equal "$(stat_value instructions --tid "$tid")" "$instructions"
+	done <threads
+	spt decode >calls
+	expect_match calls '\[on goroutine 5\]'
+	spt export --format=html -o page.html
+	spt export --format=perfetto -o trace.pftrace
+	grep -qa ' goroutine 5' trace.pftrace
+	expect_status 0 spt diff spt.data spt.data
+}
+
+# Goroutines that parked before the start are unknown, and no others may be taken for them.
+test_a_trace_that_starts_among_goroutines() {
+	local start
+
+	build_program go
+	record -- ./go
+	start=$(spt decode --function main.handle --depth 1 | awk '/main.handle/ && ++seen == 30 { print $1 }')
+	spt export --format=folded --weight instructions --time "$start," >all
+	expect_match all 'main\.serve;main\.handle;sort\.'
+	expect_no_match all 'main\.ask;.*main\.handle|main\.handle;.*main\.(ask|handle)'
+}
+
+test_damaged_unwind_tables() {
+	local offset size round copy instructions
+
+	g++ -O1 -s -o thrower -xc++ - <<<'int main() { try { throw 1; } catch (int) {} }'
+	record -- ./thrower
+	instructions=$(stat_value instructions)
+	copy=$(echo spt.data/code/*-"$(stat -c %s thrower)")
+	# .gcc_except_table follows it.
+	read -r offset size < <(objdump -h thrower | awk '$2 == ".eh_frame" { print $6, $3 }')
+	chmod u+w "$copy"
+	RANDOM=1
+	for round in {1..25}; do
+		cp thrower "$copy"
+		for _ in 1 2 3; do
+			printf '%b' "\\x$(printf %x $((RANDOM % 256)))" | dd of="$copy" bs=1 conv=notrunc \
+				status=none seek=$((0x$offset + RANDOM % (0x$size + 32)))
+		done
+		spt report --json >"report.$round"
+		expect_equal "$(jq -s 'map(.self_instructions) | add' "report.$round")" "$instructions"
+	done
+}
+
+run_tests
