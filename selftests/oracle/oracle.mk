@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# The plugin for qemu-user that logs the true call stacks.
+
+programs: build/selftests/oracle/stack-log.so
+
+build/selftests/oracle/stack-log.so: selftests/oracle/stack-log.c user/emulator/x86-branch.c \
+		$(addprefix user/base/,alloc.c message.c progress.c text.c) selftests/rig/plugin.h
+	@mkdir -p $(@D)
+	$(CC) $(SPT_CFLAGS) -Iselftests $(CFLAGS) -fPIC -fvisibility=hidden -shared -o $@ \
+		$(filter %.c,$^) -liberty

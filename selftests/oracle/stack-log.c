@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * A plugin for qemu-x86_64 that knows the true call stack from the stack pointer. It shares no rule
+ * with spt: a frame lives for as long as the stack pointer stays below its return address.
+ *
+ *	QEMU_PLUGIN=stack-log.so[,go=1] spt record ...
+ *
+ * At every PERIOD-th call of a thread, it adds a line to the file stacks.TID: the number of the
+ * call, and the return addresses of the open calls, the outermost first and this call last. In Go,
+ * a '|' stands where the thread went from a goroutine's stack to its own.
+ */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <search.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/vec.h"
+#include "emulator/x86-branch.h"
+#include "rig/plugin.h"
+
+#define PERIOD 7
+
+/* As gdb numbers them. */
+#define REGISTER_RSP	 7
+#define REGISTER_FS_BASE 24
+#define QEMU_MEMORY_ANY	 3
+
+typedef void qemu_memory_fn(unsigned int vcpu, uint32_t access, uint64_t address, void *data);
+void qemu_plugin_register_vcpu_mem_cb(struct qemu_plugin_insn *insn, qemu_memory_fn *callback,
+				      int flags, int accesses, void *data);
+bool qemu_plugin_mem_is_store(uint32_t access);
+
+struct open_call {
+	s64 slot; /* where the return address is, from the stack's origin */
+	u64 returns_to;
+};
+
+struct stack {
+	u64 goroutine; /* the address of its descriptor */
+	u64 origin;    /* Go moves a stack when it grows, so its slots count from its end */
+	VEC(struct open_call) calls;
+};
+
+/* The start of Go's descriptor, which its compilers and cgo rely on too. */
+struct goroutine {
+	u64 stack_start;
+	u64 stack_end;
+	u64 unused[4];
+	u64 thread; /* whose first member is the descriptor for the thread's own stack */
+};
+
+QEMU_EXPORT int qemu_plugin_version = 1;
+
+static qemu_read_register_fn *read_register;
+static bool is_go;
+static void *goroutines;
+
+static __thread struct {
+	struct stack own;
+	struct stack signals;
+	stack_t signal_area;
+	struct stack *goroutine; /* whose stack it is on, or NULL */
+	struct stack left;	 /* a copy of the last such, which another thread may go on with */
+	enum x86_branch_kind branch; /* that is running, or has just run */
+	bool is_unsure; /* a signal has come before the stack pointer was read after a jump */
+	u64 nr_calls;
+	pid_t tid;
+	int log;
+} thread;
+
+static u64 get_register(int number)
+{
+	struct byte_array *bytes = g_byte_array_new();
+	u64 value;
+
+	read_register(thread_cpu, bytes, number);
+	memcpy(&value, bytes->data, sizeof(value));
+	g_byte_array_free(bytes, true);
+	return value;
+}
+
+/* Zeroes, if the program could not read it. */
+static void read_memory(void *to, u64 address, size_t size)
+{
+	memset(to, 0, size);
+	if (page_get_flags(address) & QEMU_PAGE_READ)
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+		memcpy(to, (void *)(guest_base + address), size);
+}
+
+static int order_goroutines(const void *left, const void *right)
+{
+	return compare(((const struct stack *)left)->goroutine,
+		       ((const struct stack *)right)->goroutine);
+}
+
+/* NULL if @pointer is not in the stack of the running goroutine. */
+static struct stack *goroutine_stack(u64 pointer)
+{
+	struct stack key = {}, **known;
+	struct goroutine goroutine;
+	u64 system;
+
+	read_memory(&key.goroutine, get_register(REGISTER_FS_BASE) - sizeof(u64), sizeof(u64));
+	read_memory(&goroutine, key.goroutine, sizeof(goroutine));
+	read_memory(&system, goroutine.thread, sizeof(system));
+	if (!system || system == key.goroutine || pointer < goroutine.stack_start ||
+	    pointer >= goroutine.stack_end)
+		return NULL;
+	mmap_lock();
+	known = tsearch(&key, &goroutines, order_goroutines);
+	if (*known == &key)
+		*known = memcpy(xcalloc(1, sizeof(key)), &key, sizeof(key));
+	mmap_unlock();
+	(*known)->origin = goroutine.stack_end;
+	return *known;
+}
+
+/* The stack that @pointer is in, without the calls whose slots lie below it. */
+static struct stack *move_to(u64 pointer)
+{
+	struct stack *stack = &thread.signals;
+
+	if (pointer - (size_t)thread.signal_area.ss_sp >= thread.signal_area.ss_size) {
+		stack = is_go ? goroutine_stack(pointer) : NULL;
+		thread.signals.calls.count = 0;
+		thread.is_unsure = false;
+		if (stack) {
+			thread.own.calls.count = thread.left.calls.count = 0;
+		} else if (thread.goroutine) {
+			vec_for_each(call, &thread.goroutine->calls)
+				*vec_push(&thread.left.calls) = *call;
+		}
+		thread.goroutine = stack;
+		stack = stack ?: &thread.own;
+	}
+	while (stack->calls.count && vec_last(&stack->calls)->slot < (s64)(pointer - stack->origin))
+		stack->calls.count--;
+	return stack;
+}
+
+static void print_calls(FILE *line, const struct stack *stack)
+{
+	vec_for_each(call, &stack->calls)
+		fprintf(line, " %llx", call->returns_to);
+}
+
+/* Each line is written at once, since the program may end at any time. */
+static void log_stack(void)
+{
+	__autofree char *text = NULL;
+	size_t size;
+	FILE *line = open_memstream(&text, &size);
+
+	fprintf(line, "%llx", thread.nr_calls);
+	print_calls(line, thread.goroutine ?: &thread.left);
+	if (thread.left.calls.count)
+		fputs(" |", line);
+	print_calls(line, &thread.own);
+	print_calls(line, &thread.signals);
+	fclose(line);
+	if (!thread.tid) {
+		__autofree char *name = xasprintf("stacks.%d", thread.tid = gettid());
+
+		thread.log = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	}
+	dprintf(thread.log, "%s\n", text);
+}
+
+static void on_branch(unsigned int vcpu, void *kind)
+{
+	thread.branch = (size_t)kind;
+}
+
+/* QEMU also reports here what it stores later, for XSAVE or for a signal's handler. */
+static void on_access(unsigned int vcpu, uint32_t access, uint64_t slot, void *returns_to)
+{
+	bool calls = thread.branch == X86_CALL && qemu_plugin_mem_is_store(access);
+	struct stack *stack;
+
+	if (!calls && thread.branch != X86_RETURN)
+		return;
+	thread.branch = X86_NOT_BRANCH;
+	stack = move_to(slot + sizeof(u64));
+	if (!calls)
+		return;
+	*vec_push(&stack->calls) =
+		(struct open_call){ (s64)(slot - stack->origin), (size_t)returns_to };
+	if (++thread.nr_calls % PERIOD == 0 && !thread.is_unsure)
+		log_stack();
+}
+
+/* A new goroutine begins on the stack of one that has ended, just where that made its last call. */
+static void drop_overwritten(struct stack *stack)
+{
+	u64 word;
+
+	if (!stack->goroutine || !stack->calls.count)
+		return;
+	read_memory(&word, stack->origin + vec_last(&stack->calls)->slot, sizeof(word));
+	stack->calls.count -= word != vec_last(&stack->calls)->returns_to;
+}
+
+/* Only between two of QEMU's blocks are the registers up to date. */
+static void on_block(unsigned int vcpu, void *data)
+{
+	if (thread.branch == X86_INDIRECT_JUMP) {
+		struct stack *stack = move_to(get_register(REGISTER_RSP));
+
+		thread.is_unsure |= stack == &thread.signals && !stack->calls.count;
+		drop_overwritten(stack);
+	}
+	thread.branch = X86_NOT_BRANCH;
+}
+
+/* NOLINTBEGIN(performance-no-int-to-ptr): these pointers are only words to carry. */
+static void on_translate(uint64_t id, struct qemu_plugin_tb *block)
+{
+	struct qemu_plugin_insn *last =
+		qemu_plugin_tb_get_insn(block, qemu_plugin_tb_n_insns(block) - 1);
+	size_t size = qemu_plugin_insn_size(last);
+	struct x86_branch branch = x86_classify(qemu_plugin_insn_data(last), size);
+	size_t kind = branch.kind == X86_INDIRECT_CALL ? X86_CALL : branch.kind;
+
+	qemu_plugin_register_vcpu_tb_exec_cb(block, on_block, QEMU_CALLBACK_NO_REGISTERS, NULL);
+	/* A call of the next instruction only reads its address. */
+	if (branch.kind == X86_CALL && !branch.displacement)
+		return;
+	qemu_plugin_register_vcpu_insn_exec_cb(last, on_branch, QEMU_CALLBACK_NO_REGISTERS,
+					       (void *)kind);
+	if (kind == X86_CALL || kind == X86_RETURN)
+		qemu_plugin_register_vcpu_mem_cb(last, on_access, QEMU_CALLBACK_NO_REGISTERS,
+						 QEMU_MEMORY_ANY,
+						 (void *)(qemu_plugin_insn_vaddr(last) + size));
+}
+/* NOLINTEND(performance-no-int-to-ptr) */
+
+static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t a1, uint64_t a2,
+		       uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7, uint64_t a8)
+{
+	if (number == SYS_sigaltstack && a1)
+		read_memory(&thread.signal_area, a1, sizeof(thread.signal_area));
+}
+
+/* A child process keeps its parent's calls, but has a log of its own. */
+static void on_syscall_done(uint64_t id, unsigned int vcpu, int64_t number, int64_t result)
+{
+	if (!result && (number == SYS_clone || number == SYS_fork || number == SYS_vfork))
+		thread.nr_calls = thread.tid = 0;
+}
+
+int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, char **argv)
+{
+	is_go = *find_argument(argc, argv, "go=");
+	read_register = (qemu_read_register_fn *)dlsym(RTLD_DEFAULT, "x86_cpu_gdb_read_register");
+	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
+	qemu_plugin_register_vcpu_syscall_cb(id, on_syscall);
+	qemu_plugin_register_vcpu_syscall_ret_cb(id, on_syscall_done);
+	return !read_register;
+}
