@@ -22,7 +22,6 @@ struct space;
 
 struct gap {
 	enum gap_cause cause;
-	bool inferred;	    /* where the flow resumes is likely, but not certain */
 	const char *detail; /* a constant, or NULL */
 	u64 offset;
 	u64 sync;    /* the offset of the sync point before it */

@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * After a gap, an event with an address gives a certain place to resume. A target does not, if
- * it may have been deferred: then some of the bits before it belong after it. Such a target is
- * tried out first, and the result is marked as inferred.
+ * After a gap, an event with an address gives a certain place to resume. A target does not, if it
+ * may have been deferred (deferral.h). Then each position that it may have is tried out, and the
+ * flow resumes there only if the code rules out all but one. Nothing is guessed.
  */
+#include "flow/deferral.h"
 #include "flow/recovery.h"
 #include "flow/versions.h"
 
-/* How many cues must follow without trouble, one of them at its exact position. */
+/* How many cues a trial looks ahead. */
 #define TRIAL_CUES 4
-/* Far more targets than any processor holds back. */
-#define MAX_DEFERRED 64
+
+/* In a set of a target's positions, bit N means that N bits went ahead of it. */
+#define ANY_POSITION U64_MAX
 
 /* As many calls as any hardware remembers. */
 #define MAX_SAVED_RETURNS 64
@@ -35,66 +37,134 @@ static void begin_detour(struct walker *walker, struct detour *detour)
 	       detour->nr_returns * sizeof(u32));
 }
 
-static void resume_at_target(struct walker *walker, const struct detour *detour)
+/* The search for a place to resume. */
+struct search {
+	struct detour *detour;
+	enum gap_cause cause;
+	u64 positions; /* that the next target may have */
+	struct deferral_cache deferrals;
+	struct return_stack returns; /* a trial's own, as it may send out scouts in turn */
+};
+
+enum trial_result {
+	TRIAL_REFUTED,
+	TRIAL_OPEN,	 /* nothing spoke against it, for as long as it could be followed */
+	TRIAL_CONFIRMED, /* and it met a cue at its exact position */
+};
+
+static void resume_at_target(struct walker *walker, const struct detour *detour, u32 bits_ahead)
 {
 	walker_resume_at_target(walker);
+	walker->at -= bits_ahead * BIT_WIDTH;
 	if (walker->address - detour->way_back > (walker->worker->segment.measured ? TRAP_SIZE : 0))
 		return;
 	for (size_t i = 0; i < detour->nr_returns; i++)
 		*vec_push(&walker->returns->blocks) = detour->returns[i];
 }
 
-static bool passes_trial(const struct walker *walker, const struct detour *detour)
+static u32 bits_between(u32 at, const struct cue *cue)
 {
-	const struct cue *last = walker->cue + TRIAL_CUES;
-	struct walker scout = walker_scout(walker);
-	bool confirmed = false;
+	return (cue->at - at) / BIT_WIDTH;
+}
 
-	resume_at_target(&scout, detour);
+static u64 positions_up_to(u32 bits_ahead)
+{
+	return bits_ahead >= 63 ? ANY_POSITION : BIT(bits_ahead + 1) - 1;
+}
+
+/* Missing code, an unknown instruction or an unknown caller says nothing against a trial. */
+static bool is_contradiction(const struct walker *scout, u32 block)
+{
+	return scout->cause == GAP_MISMATCH && scout->detail != walker_unknown_return &&
+	       scout->worker->flow->graph.blocks[block].kind != BRANCH_INVALID;
+}
+
+/* Sets @following to the positions that the cue after the target may then have. */
+static enum trial_result try_position(const struct walker *walker, struct search *search,
+				      u32 bits_ahead, u64 *following)
+{
+	const struct cue *next = walker->cue + 1, *last = walker->cue + TRIAL_CUES;
+	struct walker scout = walker_scout(walker);
+	enum trial_result result = TRIAL_OPEN;
+
+	scout.returns = &search->returns;
+	resume_at_target(&scout, search->detour, bits_ahead);
+	*following = ANY_POSITION;
 	while (scout.cue <= last && scout.state == WALKER_RUNNING) {
 		const struct cue *cue = scout.cue;
 		bool at_address = cue->at == scout.at && next_signal(&scout)->has_ip;
+		u32 block = scout.block, ahead;
 
-		if (!walker_step(&scout))
-			return false;
+		if (!walker_step(&scout)) {
+			if (cue == next)
+				*following = positions_up_to(bits_between(scout.at, next));
+			return is_contradiction(&scout, block) ? TRIAL_REFUTED : TRIAL_OPEN;
+		}
 		if (at_address)
-			return true;
-		confirmed |= scout.cue != cue && cue->at - scout.at <= CUE_IS_TARGET;
+			return TRIAL_CONFIRMED;
+		if (scout.cue == cue)
+			continue;
+		/* Notes may have come between the branch and its target. */
+		cue = scout.cue - 1;
+		ahead = is_target(cue) ? bits_between(scout.at, cue) : 0;
+		if (ahead && ahead > most_deferred_bits(&search->deferrals, walker->worker, cue))
+			return TRIAL_REFUTED;
+		if (cue == next)
+			*following = BIT(ahead);
+		if (!ahead)
+			result = TRIAL_CONFIRMED;
 	}
-	return confirmed;
+	return result;
 }
 
-/* The position from which bits may have gone ahead of the targets that come next. */
-static u32 first_doubtful_bit(const struct walker *walker)
+/* Returns how many bits went ahead of the next cue, a target, or -1 unless that is certain. */
+static int place_target(const struct walker *walker, struct search *search)
 {
-	const struct cue *last = walker->cue - 1, *cue = last;
-
-	while (is_target(cue) && cue->at == last->at && last - cue < MAX_DEFERRED)
-		cue--;
-	return cue->at & ~CUE_IS_TARGET;
-}
-
-/* A TIP is deferred only past a TNT, and never past a signal. */
-static bool may_be_deferred(const struct walker *walker, u32 bits_from)
-{
-	return !walker->worker->chunk->span.stream->info.in_order &&
-	       !walker->worker->segment.measured && walker->cue->at - CUE_IS_TARGET > bits_from;
-}
-
-static bool is_place_to_resume(const struct walker *walker, const struct detour *detour,
-			       struct gap *gap, u32 bits_from)
-{
-	if (!is_target(walker->cue))
-		return next_signal(walker)->kind != SIGNAL_NOTE || next_signal(walker)->has_ip;
-	if (walker->cue->block == NOWHERE)
-		return false;
+	u32 most = most_deferred_bits(&search->deferrals, walker->worker, walker->cue);
+	u64 candidates = search->positions & positions_up_to(most), left = 0;
 	/* Code that does not match must prove itself, or each target would give a new gap. */
-	if (gap->cause == GAP_NO_CODE && !may_be_deferred(walker, bits_from))
-		return true;
-	if (!passes_trial(walker, detour))
-		return false;
-	gap->inferred = may_be_deferred(walker, bits_from);
-	return true;
+	bool is_proven = search->cause == GAP_NO_CODE;
+
+	if (is_proven && __builtin_popcountll(candidates) == 1)
+		return __builtin_ctzll(candidates);
+	search->positions = 0;
+	for (; candidates; candidates &= candidates - 1) {
+		u32 bits_ahead = __builtin_ctzll(candidates);
+		u64 following;
+		enum trial_result result = try_position(walker, search, bits_ahead, &following);
+
+		if (result == TRIAL_REFUTED)
+			continue;
+		left |= BIT(bits_ahead);
+		search->positions |= following;
+		is_proven |= result == TRIAL_CONFIRMED;
+	}
+	search->positions = search->positions ?: ANY_POSITION;
+	return is_proven && __builtin_popcountll(left) == 1 ? __builtin_ctzll(left) : -1;
+}
+
+/* Goes on at the next cue if that is a certain place, or else passes over it. */
+static bool try_to_resume(struct walker *walker, struct search *search)
+{
+	if (!is_target(walker->cue)) {
+		if (next_signal(walker)->kind != SIGNAL_NOTE || next_signal(walker)->has_ip) {
+			walker->at = walker->cue->at;
+			return true;
+		}
+	} else if (walker->cue->block != NOWHERE) {
+		int bits_ahead = place_target(walker, search);
+
+		if (bits_ahead >= 0)
+			resume_at_target(walker, search->detour, bits_ahead);
+		else
+			walker_skip_cue(walker);
+		/* Known code has run, and may have called or returned. */
+		search->detour->nr_returns = 0;
+		return bits_ahead >= 0;
+	}
+	search->positions = ANY_POSITION;
+	walker_skip_cue(walker);
+	return false;
 }
 
 static size_t cue_offset(const struct walker *walker, s32 relative)
@@ -118,31 +188,25 @@ static size_t trouble_offset(const struct walker *walker)
 
 static void skip_to_safety(struct walker *walker, struct detour *detour, struct gap *gap)
 {
-	u32 bits_from = first_doubtful_bit(walker);
+	struct search search = { .detour = detour, .cause = gap->cause, .positions = ANY_POSITION };
 
 	if (walker->way_back && gap->cause == GAP_NO_CODE)
 		begin_detour(walker, detour);
+	if (gap->cause == GAP_NO_CODE)
+		search.positions = positions_up_to(bits_between(walker->at, walker->cue));
 	gap->offset = trouble_offset(walker);
-	while (!is_place_to_resume(walker, detour, gap, bits_from))
-		walker_skip_cue(walker);
-	gap->skipped = cue_offset(walker, 0) - gap->offset;
-	if (is_target(walker->cue)) {
-		resume_at_target(walker, detour);
-		detour->nr_returns = 0;
-	} else {
-		walker->at = walker->cue->at;
-	}
+	do
+		gap->skipped = cue_offset(walker, 0) - gap->offset;
+	while (!try_to_resume(walker, &search));
+	vec_free(&search.returns.blocks);
 }
 
-/* A gap empties the return stack, and the flow may resume at a wrong guess. The code is sound. */
+/* A gap empties the return stack. The code is sound. */
 static void blame_last_gap(struct gap *gap, const struct gap *last)
 {
-	if (gap->detail == walker_unknown_return && last->cause != GAP_OVERFLOW)
-		gap->detail = "a return leads to a call that the last gap hid";
-	else if (last->inferred && last->cause == GAP_NO_CODE)
-		gap->detail = "the flow that was inferred after the last gap does not fit";
-	else
+	if (gap->detail != walker_unknown_return || last->cause == GAP_OVERFLOW)
 		return;
+	gap->detail = "a return leads to a call that the last gap hid";
 	gap->cause = last->cause;
 	gap->address = last->address;
 	gap->mapping = last->mapping;

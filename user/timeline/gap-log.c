@@ -96,10 +96,8 @@ char *gap_describe(const struct stream *stream, const struct gap *gap)
 	__autofree char *address = describe_address(gap);
 	__autofree char *loss = describe_loss(gap);
 
-	return xasprintf("%s, offset 0x%llx%s: %s%s%s; %s lost%s", stream->name, gap->offset,
-			 address, causes[gap->cause].name, gap->detail ? ": " : "",
-			 gap->detail ?: "", loss,
-			 gap->inferred ? "; where the flow resumes is inferred" : "");
+	return xasprintf("%s, offset 0x%llx%s: %s%s%s; %s lost", stream->name, gap->offset, address,
+			 causes[gap->cause].name, gap->detail ? ": " : "", gap->detail ?: "", loss);
 }
 
 static void show_gap(const struct stream *stream, const struct gap *gap)

@@ -136,7 +136,7 @@ char *put_note(char *at, const struct note *note)
 char *put_gap(char *at, const struct gap *gap)
 {
 	at = put_text(put_text(put_colour(at, COLOUR_RED), "[gap: "), gap_cause_name(gap->cause));
-	at = put_text(at, gap->inferred ? "; what follows is inferred]" : "]");
+	at = put_text(at, "]");
 	return put_colour(at, COLOUR_NONE);
 }
 
