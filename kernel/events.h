@@ -79,6 +79,22 @@ TRACE_EVENT(spt_exit,
 	TP_printk("pid=%d tid=%d", __entry->pid, __entry->tid)
 );
 
+TRACE_EVENT(spt_status,
+	TP_PROTO(pid_t pid, pid_t tid, int signal),
+	TP_ARGS(pid, tid, signal),
+	TP_STRUCT__entry(
+		__field(pid_t, pid)
+		__field(pid_t, tid)
+		__field(int, signal)
+	),
+	TP_fast_assign(
+		__entry->pid = pid;
+		__entry->tid = tid;
+		__entry->signal = signal;
+	),
+	TP_printk("pid=%d tid=%d signal=%d", __entry->pid, __entry->tid, __entry->signal)
+);
+
 TRACE_EVENT(spt_switch,
 	TP_PROTO(const struct spt_switch *change),
 	TP_ARGS(change),

@@ -185,11 +185,27 @@ static void on_rename(void *unused, struct task_struct *task, const char *comm)
 	local_irq_restore(flags);
 }
 
+/*
+ * Says how a process ends.  Only the thread that took a signal goes on to dump core, whatever the
+ * limit on the dump's size.  Other fatal signals end all threads alike.
+ * Context: @task's own, in do_exit().
+ */
+static void report_status(struct task_struct *task, const struct spt_task_ids *ids)
+{
+	int signal = task->exit_code & 0x7f; /* as WTERMSIG() */
+
+	if (task->flags & PF_DUMPCORE)
+		trace_spt_status(ids->pid, ids->tid, signal);
+	else if (!atomic_read(&task->signal->live))
+		trace_spt_status(ids->pid, 0, signal);
+}
+
 static void on_exit(void *unused, struct task_struct *task)
 {
 	if (spt_follows(task)) {
 		struct spt_task_ids ids = spt_ids_of(task);
 
+		report_status(task, &ids);
 		trace_spt_exit(&ids);
 	}
 }

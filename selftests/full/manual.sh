@@ -100,7 +100,7 @@ step_crashes() {
 
 check_crashes() {
 	page crashes
-	run 'spt decode * spt.data.1' ' put\(\);' '\[signal: 0 .*no code there\]'
+	run 'spt decode * spt.data.1' ' put\(\);' '\[SIGSEGV: 0 .*no code there\]'
 }
 
 step_triggers() {

@@ -11,6 +11,8 @@
 . "$TOP/selftests/guest/recorder/steps.sh"
 # shellcheck source=selftests/perf-source.sh
 . "$TOP/selftests/perf-source.sh"
+# shellcheck source=selftests/crashes.sh
+. "$TOP/selftests/crashes.sh"
 # shellcheck source=selftests/guest/recorder/perf.sh
 . "$TOP/selftests/guest/recorder/perf.sh"
 
@@ -219,6 +221,18 @@ check_diff() {
 		"$line $line"
 }
 
+check_fatal_signal() {
+	expect_crash assert ABRT
+}
+
+check_fatal_signal_in_child() {
+	expect_crash assert ABRT spt.data.1
+	mv ring.tid tid
+	spt decode --last 3 ring >last
+	expect_match last "^# crashes-static-$(<tid) took SIGSEGV"
+	expect_match last "^#0 .* die\+.*crashes.c:$(source_line store)$"
+}
+
 check_killed_recorder() {
 	expect_calls killed.partial handle=13
 	expect_calls spt.data handle=1
@@ -227,10 +241,11 @@ check_killed_recorder() {
 # riscv.sh takes some of these steps in its own guest.
 [[ $0 == "${BASH_SOURCE[0]}" ]] || return 0
 
-through_perf long_run ring older_process one_cpu kernel_filter
+through_perf fatal_signal long_run ring older_process one_cpu kernel_filter
 
-add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events unload \
+add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events +fatal_signal unload \
 	perf_{long_run,user_filter,unprivileged} +perf_{older_process,kernel_filter}
-add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events limits diff unload \
+add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events limits diff \
+	fatal_signal +fatal_signal_in_child unload +perf_fatal_signal \
 	perf_{overrun,ring} +perf_{one_cpu,whole_machine,overlayfs}
 run_tests

@@ -36,7 +36,12 @@ test_program_that_crashed() {
 	address=$(objdump -d --disassemble=store "$PROGRAMS/inlined-static" | sed -n 's/^ *\([0-9a-f]*\):.*,(%rdi)$/\1/p')
 	spt decode --last 4 --source >last
 	expect_equal "$(grep -c 'store()' last)" 4
-	expect_match last "\[never resumed: $address store: mov .*  @ .*inlined.c:7\]$"
+	expect_match last "\[SIGSEGV: $address store: mov .*  @ .*inlined.c:7\]$"
+	# A capture need not say how its processes ended.
+	sed -i '/^status/d' spt.data/sideband
+	sed -i '/^totals/d' spt.data/manifest
+	spt decode --last 4 >last
+	expect_match last "\[never resumed: $address store: mov "
 }
 
 # The flow comes to store() six times, and only the last one counts.

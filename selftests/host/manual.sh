@@ -119,7 +119,7 @@ test_crashes() {
 	cc -g -o flaky flaky.c
 	ulimit -c 0
 	STATUS=139 run 'spt record -- ./flaky'
-	run 'spt decode --last 5 *' ' put\(\);  @ flaky.c:5' '\[never resumed: 0 \[unknown\]: no code there\]'
+	run 'spt decode --last 5 *' ' put\(\);  @ flaky.c:5' '\[SIGSEGV: 0 \[unknown\]: no code there\]'
 	run 'spt decode * --show=branches *' ' jcc .* parse\+.* @ flaky.c:4' ' call\* .* dispatch\+.* => +0 '
 }
 

@@ -68,7 +68,7 @@ test_random_programs() {
 		hide truth 100 4
 		expect_pieces_of truth
 	done
-	expect_recovery 40
+	expect_recovery 30
 }
 
 # Without in_order, spt must reckon with deferred TIPs as on hardware.

@@ -171,7 +171,7 @@ test_call_of_a_null_pointer() {
 	ulimit -c 0
 	expect_status 139 spt record --source=emulator -- ./flaky
 	spt decode --last 1 >last
-	expect_match last '\[never resumed: 0 .*no code there\]'
+	expect_match last '\[SIGSEGV: 0 .*no code there\]'
 }
 
 run_tests

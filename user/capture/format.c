@@ -82,7 +82,8 @@ const struct record_format totals_format = {
 const struct record_format crash_format = {
 	"crash",
 	FIELDS(NEED(capture_crash, cpu, DECIMAL), NEED(capture_crash, address, HEX),
-	       MAY(capture_crash, cause, TEXT)),
+	       MAY(capture_crash, cause, TEXT), MAY(capture_crash, signal, DECIMAL),
+	       MAY(capture_crash, tid, DECIMAL)),
 };
 
 const struct record_format warning_format = {
@@ -120,6 +121,9 @@ const struct record_format sideband_formats[NR_SIDEBAND_KINDS] = {
 					       NEED(sideband_event, name, TEXT)) },
 	[SIDEBAND_JIT] = { "jit", FIELDS(THREAD, HEX(address), HEX(length), HEX(offset), TEXT(name),
 					 TEXT(code)) },
+	[SIDEBAND_STATUS] = { "status",
+			      FIELDS(NUMBER(time), NUMBER(pid), MAY(sideband_event, tid, DECIMAL),
+				     MAY(sideband_event, signal, DECIMAL)) },
 };
 
 static void write_escaped(FILE *file, const char *text)

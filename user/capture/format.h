@@ -128,6 +128,9 @@ struct capture_crash {
 	u64 cpu;
 	u64 address;	   /* of the instruction at fault; 0 after a null call, or if unknown */
 	const char *cause; /* "signal", "oops", or CRASH_PANIC, whose address is panic()'s */
+	/* Of a signal: its number, and the thread that took it. */
+	u64 signal;
+	u64 tid;
 };
 
 static inline bool has_crashed(const struct capture_crash *crash)
@@ -157,6 +160,11 @@ enum sideband_kind {
 	SIDEBAND_PATCH,
 	SIDEBAND_SYMBOL, /* address length name: names the kernel's code that is there now */
 	SIDEBAND_JIT, /* pid tid address length offset name code: a process compiles a function */
+	/*
+	 * pid tid signal: the process has ended, by an exit if there is no signal. The thread is the
+	 * one that took it, if that is known. A time of 0 is the end of the recording.
+	 */
+	SIDEBAND_STATUS,
 	NR_SIDEBAND_KINDS,
 };
 
@@ -177,6 +185,7 @@ struct sideband_event {
 	u64 length;
 	u64 offset; /* of @address in the file */
 	u64 count;
+	u64 signal;
 	u64 page_table; /* CR3, where known: of an mmap, or of a switch in place of @cpu */
 	u64 sequence;	/* not stored: keeps equal times in order */
 	const char *comm;

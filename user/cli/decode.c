@@ -125,7 +125,7 @@ const struct command decode_command = {
 		"  --show=samples       a perf.data's samples, with their call chains (the default\n"
 		"                       if it has no trace; branches then shows branch stacks)\n"
 		"  --last N             only each CPU's last N calls, branches or instructions,\n"
-		"                       up to the instruction that crashed, if one did\n"
+		"                       up to the instruction that crashed, and its backtrace\n"
 		"  --source             add file, line and inlined functions\n" FILTER_HELP
 			INPUT_HELP "\n"
 		"Examples:\n"

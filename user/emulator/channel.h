@@ -19,7 +19,7 @@
 #include <stdint.h>
 #include <time.h>
 
-#define CHANNEL_VERSION	   "spt plugin 2"
+#define CHANNEL_VERSION	   "spt plugin 3"
 #define CHANNEL_SLOTS	   4096
 #define CHANNEL_RING_WORDS 32768
 
@@ -75,6 +75,8 @@ enum event_type {
 	EVENT_RENAME,
 	/* An exec, unless EVENT_SYSCALL_DONE follows. Text, if any: why it will not be traced. */
 	EVENT_EXEC,
+	/* This process is about to die of a signal that this thread took, or a child has ended. */
+	EVENT_STATUS,
 };
 
 enum thread_origin {
@@ -117,6 +119,10 @@ struct event {
 			/* If it is QEMU's own way back from a signal handler: all its bytes. Else 0. */
 			uint64_t trampoline;
 		} code;
+		struct {
+			/* The thread is 0 for a child, and the signal is 0 after an exit. */
+			int32_t pid, tid, signal;
+		} status;
 		/* Of a system call's start and end. */
 		uint64_t monotonic_ns;
 	};

@@ -232,6 +232,14 @@ void chronicle_add_event(struct chronicle *chronicle, struct emulated_thread *th
 	case EVENT_EXEC:
 		set_exec(thread, true, event->text);
 		break;
+	case EVENT_STATUS:
+		capture_add_event(chronicle->writer,
+				  &(struct sideband_event){ .kind = SIDEBAND_STATUS,
+							    .time = ++chronicle->clock,
+							    .pid = event->status.pid,
+							    .tid = event->status.tid,
+							    .signal = event->status.signal });
+		break;
 	default:
 		break;
 	}

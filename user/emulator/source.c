@@ -145,6 +145,7 @@ static int record_child(struct child *child, struct channel *channel,
 	}
 	collector = collector_create(channel, writer, protocol, request->options.timing);
 	collect(collector, channel, child);
+	child_record_status(child, writer);
 	if (child->left_descendants)
 		capture_warn(writer, CHILD_LEFT_DESCENDANTS);
 	/* Whatever still runs goes on untraced. */

@@ -242,6 +242,7 @@ static bool read_report(struct child *child)
 	if (!receive_number(child->reports, &status))
 		return false;
 	child->status = WIFSIGNALED(status) ? SIGNAL_EXIT + WTERMSIG(status) : WEXITSTATUS(status);
+	child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	/* What a shell would have said. */
 	if (WIFSIGNALED(status) && WTERMSIG(status) != SIGINT && WTERMSIG(status) != SIGPIPE)
 		notice("the command was ended by a signal: %s", strsignal(WTERMSIG(status)));
@@ -277,6 +278,14 @@ bool child_wait_for(struct child *child, int milliseconds, const struct pollfd o
 	child->announced_descendants = true;
 	child->left_descendants = child->interrupted;
 	return !child->interrupted;
+}
+
+void child_record_status(const struct child *child, struct capture_writer *capture)
+{
+	if (child->ended)
+		capture_add_event(capture, &(struct sideband_event){ .kind = SIDEBAND_STATUS,
+								     .pid = child->pid,
+								     .signal = child->signal });
 }
 
 int child_finish(struct child *child)

@@ -15,11 +15,12 @@
 #include <poll.h>
 #include <sys/types.h>
 
-#include "base/util.h"
+#include "capture/writer.h"
 
 struct child {
 	pid_t pid;
 	bool ended; /* the command itself has */
+	int signal; /* that ended it, or 0 */
 	/* The recording was stopped while descendants ran on, which deserves a capture_warn(). */
 	bool left_descendants;
 
@@ -58,6 +59,8 @@ int child_release(struct child *child);
 bool child_wait(struct child *child, int milliseconds);
 /* The same, but also returns as soon as one of the two @others is ready; -1 is no descriptor. */
 bool child_wait_for(struct child *child, int milliseconds, const struct pollfd others[2]);
+/* Records how the command has ended, if it has. */
+void child_record_status(const struct child *child, struct capture_writer *capture);
 /*
  * Follows every successful child_create(); a child that was never released exits. Returns the
  * command's exit status, or 128 plus the signal that ended it.

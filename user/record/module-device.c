@@ -126,11 +126,13 @@ struct capture_crash module_crash(u64 event, u64 cpu, u64 address)
 {
 	switch (event) {
 	case SIMPLE_PT_ON_CRASH:
-		return (struct capture_crash){ cpu, address, "signal" };
+		return (struct capture_crash){ .cpu = cpu, .address = address, .cause = "signal" };
 	case SIMPLE_PT_ON_OOPS:
-		return (struct capture_crash){ cpu, address, "oops" };
+		return (struct capture_crash){ .cpu = cpu, .address = address, .cause = "oops" };
 	case SIMPLE_PT_ON_PANIC:
-		return (struct capture_crash){ cpu, address, CRASH_PANIC };
+		return (struct capture_crash){ .cpu = cpu,
+					       .address = address,
+					       .cause = CRASH_PANIC };
 	default:
 		return (struct capture_crash){};
 	}

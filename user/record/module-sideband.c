@@ -17,11 +17,12 @@ enum {
 };
 
 static const char *const event_names[NR_EVENTS] = {
-	[SIDEBAND_EXEC] = "spt_exec",	[SIDEBAND_FORK] = "spt_fork",
-	[SIDEBAND_EXIT] = "spt_exit",	[SIDEBAND_COMM] = "spt_comm",
-	[SIDEBAND_MMAP] = "spt_mmap",	[SIDEBAND_SWITCH] = "spt_switch",
-	[SIDEBAND_PATCH] = "spt_patch", [SIDEBAND_SYMBOL] = "spt_symbol",
-	[MARKER_EVENT] = "spt_marker",	[CODE_EVENT] = "spt_code",
+	[SIDEBAND_EXEC] = "spt_exec",	  [SIDEBAND_FORK] = "spt_fork",
+	[SIDEBAND_EXIT] = "spt_exit",	  [SIDEBAND_COMM] = "spt_comm",
+	[SIDEBAND_MMAP] = "spt_mmap",	  [SIDEBAND_SWITCH] = "spt_switch",
+	[SIDEBAND_PATCH] = "spt_patch",	  [SIDEBAND_SYMBOL] = "spt_symbol",
+	[SIDEBAND_STATUS] = "spt_status", [MARKER_EVENT] = "spt_marker",
+	[CODE_EVENT] = "spt_code",
 };
 
 /* A field of an event, and that of the same name in its record. */

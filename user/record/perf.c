@@ -136,6 +136,8 @@ static int trace_until_end(struct recording *recording)
 	write_records(recording);
 	perf_sideband_finish(&recording->sideband);
 	warn_of_losses(recording);
+	if (session->child)
+		child_record_status(session->child, recording->capture);
 	sideband_writer_free(&recording->writer);
 	processes_free(&recording->earlier);
 	return status;

@@ -112,6 +112,10 @@ int tracer_snapshot(struct tracer *tracer)
 	if (rings_copy(&tracer->rings) || module_state(&tracer->device, &state))
 		return -1;
 	tracer->crash = module_crash(state.event, state.cpu, state.address);
+	if (state.event == SIMPLE_PT_ON_CRASH) {
+		tracer->crash.signal = state.value;
+		tracer->crash.tid = state.tid;
+	}
 	tracer_collect(tracer);
 	vec_for_each(ring, &tracer->rings.list) {
 		u64 horizon = ring_copy_time(&tracer->rings, ring);

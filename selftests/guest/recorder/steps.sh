@@ -10,6 +10,23 @@ prepare_guest() {
 	insmod "$SPT_MODULE"
 }
 
+# With the perf source, only the trace tells which thread took the signal.
+step_fatal_signal() {
+	local where=thread
+
+	[[ ${source:-} != perf ]] || where=''
+	ulimit -c 0
+	expect_status 134 spt record --buffer-size 1M -- "$PROGRAMS/crashes-static" assert $where
+	mv out tid
+}
+
+step_fatal_signal_in_child() {
+	ulimit -c 0
+	spt record --buffer-size 1M --ring -u -k -o ring -- "$PROGRAMS/crashes-static" store child >ring.tid
+	expect_status 134 spt record --buffer-size 1M --trigger crash -- "$PROGRAMS/crashes-static" assert thread
+	mv out tid
+}
+
 # stall RECORDER: stops it while its command goes from "@go" to "+finished".
 stall() {
 	wait_for test -e ready

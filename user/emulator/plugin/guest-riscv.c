@@ -43,5 +43,6 @@ const struct guest guest_riscv64 = {
 		      .fork = -1,
 		      .vfork = -1,
 		      .execve = 221,
-		      .prctl = 167 },
+		      .prctl = 167,
+		      .wait4 = 260 },
 };

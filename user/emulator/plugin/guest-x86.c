@@ -36,5 +36,6 @@ const struct guest guest_x86_64 = {
 		      .fork = 57,
 		      .vfork = 58,
 		      .execve = 59,
-		      .prctl = 157 },
+		      .prctl = 157,
+		      .wait4 = 61 },
 };

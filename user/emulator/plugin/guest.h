@@ -14,6 +14,7 @@ enum guest_syscall {
 	SYSCALL_MMAP,
 	SYSCALL_MREMAP,
 	SYSCALL_SET_NAME,
+	SYSCALL_WAIT4,
 };
 
 struct guest_instruction {
@@ -33,7 +34,7 @@ struct guest {
 					     const uint8_t *before);
 	/* Not the C library's numbers: the host may be of another architecture. -1 for none. */
 	struct {
-		int mmap, mremap, clone, fork, vfork, execve, prctl;
+		int mmap, mremap, clone, fork, vfork, execve, prctl, wait4;
 	} syscalls;
 };
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "emulator/launch.h"
@@ -59,6 +60,17 @@ static int sigfillset_in_qemu(sigset_t *set)
 }
 
 /*
+ * QEMU calls kill() only on itself: to stop, or to die of a signal that the program does not handle.
+ * The thread that does so is the one that took the signal.
+ */
+static int kill_in_qemu(pid_t pid, int signal)
+{
+	if (program_started && thread_cpu && pid == getpid() && signal != SIGSTOP)
+		log_event(EVENT_STATUS, &(struct event){ .status = { pid, gettid(), signal } });
+	return kill(pid, signal);
+}
+
+/*
  * QEMU catches even the signals that it was started ignoring, so an exec would bring back their
  * default action: the children of `nohup` would die of a hangup.
  */
@@ -102,6 +114,8 @@ static enum guest_syscall identify_syscall(int64_t number, uint64_t first_argume
 		return SYSCALL_FORK;
 	if (number == guest->syscalls.execve)
 		return SYSCALL_EXECVE;
+	if (number == guest->syscalls.wait4)
+		return SYSCALL_WAIT4;
 	if (number == guest->syscalls.prctl && first_argument == PR_SET_NAME)
 		return SYSCALL_SET_NAME;
 	return SYSCALL_OTHER;
@@ -161,6 +175,22 @@ static void report_name(void)
 	log_event(EVENT_RENAME, &rename);
 }
 
+/* Only its parent can tell that a process was killed by SIGKILL, or that it was not. */
+static void report_child(pid_t child, uint64_t status_address)
+{
+	int status;
+
+	if (!child || !status_address)
+		return;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	memcpy(&status, (void *)(guest_base + status_address), sizeof(status));
+	if (WIFEXITED(status) || WIFSIGNALED(status))
+		log_event(EVENT_STATUS,
+			  &(struct event){
+				  .status = { child, 0,
+					      WIFSIGNALED(status) ? WTERMSIG(status) : 0 } });
+}
+
 static void after_successful_syscall(int64_t result)
 {
 	switch (current.kind) {
@@ -177,6 +207,9 @@ static void after_successful_syscall(int64_t result)
 		break;
 	case SYSCALL_SET_NAME:
 		report_name();
+		break;
+	case SYSCALL_WAIT4:
+		report_child((pid_t)result, current.arguments[1]);
 		break;
 	default:
 		break;
@@ -222,7 +255,8 @@ int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, cha
 	if (!guest)
 		return fail("it does not know this architecture");
 	read_register = (qemu_read_register_fn *)dlsym(RTLD_DEFAULT, guest->register_reader);
-	if (!read_register || !import_redirect("sigfillset", sigfillset_in_qemu))
+	if (!read_register || !import_redirect("sigfillset", sigfillset_in_qemu) ||
+	    !import_redirect("kill", kill_in_qemu))
 		return fail("this build of QEMU gives it no way to see signals");
 	/* This is how spt finds out whether the emulator works. */
 	if (!channel_id || !held || !name) {
