@@ -61,8 +61,60 @@ test_limits_on_what_is_explained() {
 	expect_equal "$(blamed true)" "$(made_slow branch)"
 	spt explain --slowest 3 handle >text
 	expect_match text '16 took over .*, of which the slowest 3 are explained'
+}
+
+test_the_emulator_measures_no_waiting() {
+	use_recording
 	spt explain weigh >text
-	expect_match text 'none took over'
+	expect_match text '; none ran for over [0-9]+ ns\.$'
+	expect_match text "^Waiting was not measured: the emulator's clock"
+	expect_equal "$(spt explain --json weigh | jq -c '[.slow, .waiting_measured]')" '[0,false]'
+}
+
+# waiting_calls FIRST LAST [SIDEBAND]: five calls that each wait 100 ticks in a system call, with
+# those packets before and after them.
+waiting_calls() {
+	local time
+
+	{
+		printf '%s\n' '== sideband' "${3:-}" '== code' 'main: call work' 'jmp main' \
+			'work: syscall' ret '== packets' psb 'tsc 0x1' "$1"
+		for time in 10100 10200 10300 10400 10500; do
+			printf 'tip.pgd suppressed\ntsc %#x\ntip.pge 0x401009\ntip 0x401005\n' $time
+		done
+		echo "$2"
+	} | tr ';' '\n' >waits.case
+	build_case waits.case
+}
+
+# expect_partial JSON TEXT: what is said of the slow calls that are not whole.
+expect_partial() {
+	spt explain work >text
+	expect_no_match text 'none took over|Waiting was not'
+	expect_match text '; no whole call took over'
+	expect_match text "$2"
+	expect_equal "$(spt explain --json work | jq -c '[.slow, .slow_partial,
+		(.slowest_partial[] | .missing, (.ticks / 100 | round * 100))]')" "$1"
+}
+
+test_slow_calls_that_are_not_whole() {
+	local back='tip.pge 0x401009;tip 0x401005' start='psbend;tsc 0x2710;tip.pge main'
+	local stop='fup main;tip.pgd suppressed'
+	local hang='tip.pgd suppressed;psb;tsc 0x7724;psbend'
+
+	waiting_calls "$start" "$stop"
+	spt explain work >text
+	expect_match text '^work: 5 whole calls\. .*; none took over'
+
+	waiting_calls "mode.exec 64-bit;fup work;psbend;tip.pgd suppressed;tsc 0x2710;$back" "$stop"
+	expect_partial '[0,1,"start",10000]' '^ +[0-9,]+ ticks since it was found running; at 1 in case-1$'
+	waiting_calls "$start" "tip.pgd suppressed;ovf;tsc 0x7724;$back;$stop"
+	expect_partial '[0,1,"middle",20000]' '^ +(19,99|20,00)[0-9] ticks with a gap in it'
+	waiting_calls "$start" "$hang"
+	expect_partial '[0,1,"end",20000]' '^1 call that the trace holds only in part took over'
+	# A thread that has exited does not wait.
+	waiting_calls "$start" "$hang" 'exit time=10510 pid=1 tid=1'
+	expect_partial '[0,0]' '1 more whose start or return was not seen'
 }
 
 test_refusals() {

@@ -23,7 +23,7 @@ static void distribution_settle(struct distribution *distribution)
 	distribution->tallies.count = distribution->nr_settled = kept;
 }
 
-static void distribution_add(struct distribution *distribution, u64 value)
+void distribution_add(struct distribution *distribution, u64 value)
 {
 	struct tally *tallies = distribution->tallies.items;
 	struct tally key = { value, 1 };
@@ -39,6 +39,15 @@ static void distribution_add(struct distribution *distribution, u64 value)
 		*vec_push(&distribution->tallies) = key;
 	if (distribution->tallies.count > 2 * distribution->nr_settled + LEAST_UNSETTLED)
 		distribution_settle(distribution);
+}
+
+u64 distribution_count_above(const struct distribution *distribution, u64 value)
+{
+	u64 count = 0;
+
+	vec_for_each(tally, &distribution->tallies)
+		count += tally->value > value ? tally->count : 0;
+	return count;
 }
 
 u64 distribution_quantile(const struct distribution *distribution, unsigned int thousandths)

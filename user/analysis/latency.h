@@ -25,6 +25,8 @@ struct latency {
 	u64 nr_unfinished; /* the call or its return is not in the trace */
 };
 
+void distribution_add(struct distribution *distribution, u64 value);
+u64 distribution_count_above(const struct distribution *distribution, u64 value);
 /* The least value that so many thousandths do not exceed. For the end, and not if empty. */
 u64 distribution_quantile(const struct distribution *distribution, unsigned int thousandths);
 

@@ -59,10 +59,19 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 	struct slow_calls *calls = from_stacks(stacks);
 	const struct course *course = course_leave(&calls->tracker, stacks, stack);
 
-	if (!course || !latency_add(&calls->latency, stack, returned))
+	if (!course)
 		return;
+	if (!latency_add(&calls->latency, stack, returned)) {
+		partial_calls_add(&calls->partial, stack, calls->by_time);
+		return;
+	}
 	keep_if_slowest(calls, course);
 	keep_by_chance(calls, course);
+}
+
+static void end_trace(struct stacks *stacks)
+{
+	partial_calls_end_trace(&from_stacks(stacks)->partial, stacks->timeline);
 }
 
 struct view *slow_calls_init(struct slow_calls *calls, bool by_time, size_t limit)
@@ -72,6 +81,7 @@ struct view *slow_calls_init(struct slow_calls *calls, bool by_time, size_t limi
 		.leave = leave,
 		.steps = take_steps,
 		.event = take_event,
+		.ending = end_trace,
 	};
 
 	*calls = (struct slow_calls){ .by_time = by_time, .limit = limit };
@@ -100,8 +110,9 @@ void slow_calls_compare(struct slow_calls *calls, u64 threshold, u64 resolution)
 		resolution = calls->stacks.timeline->stamp_spacing;
 	latency_settle(&calls->latency);
 	calls->threshold = threshold ?: find_threshold(lengths, resolution);
-	vec_for_each(tally, &lengths->tallies)
-		calls->nr_slow += tally->value > calls->threshold ? tally->count : 0;
+	calls->nr_slow = distribution_count_above(lengths, calls->threshold);
+	calls->nr_slow_partial =
+		distribution_count_above(&calls->partial.lengths, calls->threshold);
 
 	/* The sample's quickest call is typical, if no other is. */
 	vec_for_each(course, &calls->sample)
@@ -136,6 +147,7 @@ void slow_calls_free(struct slow_calls *calls)
 	vec_free(&calls->quickest_first.entries);
 	comparison_free(&calls->comparison);
 	latency_free(&calls->latency);
+	partial_calls_free(&calls->partial);
 	course_tracker_free(&calls->tracker);
 	stacks_free(&calls->stacks);
 }

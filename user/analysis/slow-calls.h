@@ -4,7 +4,7 @@
 #define SPT_ANALYSIS_SLOW_CALLS_H
 
 #include "analysis/causes.h"
-#include "analysis/latency.h"
+#include "analysis/partial-calls.h"
 #include "base/heap.h"
 
 #define MAX_SLOWEST 10000
@@ -15,6 +15,7 @@ struct slow_calls {
 	size_t limit; /* on how many of the slowest are kept */
 	struct course_tracker tracker;
 	struct latency latency;
+	struct partial_calls partial;
 	VEC(struct course) slowest;
 	struct heap quickest_first; /* of those */
 	VEC(struct course) sample;
@@ -22,6 +23,7 @@ struct slow_calls {
 	u64 threshold;
 	u64 nr_slow;
 	u64 nr_explained;
+	u64 nr_slow_partial;
 	struct comparison comparison;
 };
 

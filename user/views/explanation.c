@@ -179,28 +179,60 @@ static void show_cause(struct explainer *explainer, const struct cause *cause)
 }
 
 /* As --time takes it. */
-static u64 start_of(const struct explainer *explainer, const struct course *course)
+static u64 start_of(const struct explainer *explainer, u64 time)
 {
-	return explainer->unit == UNIT_NANOSECONDS ?
-		       trace_nanoseconds(explainer->trace, course->start) :
-		       course->start;
+	return explainer->unit == UNIT_NANOSECONDS ? trace_nanoseconds(explainer->trace, time) :
+						     time;
+}
+
+/* Ends the line of a call. */
+static void show_start(const struct explainer *explainer, u64 time, const struct thread *thread)
+{
+	u64 start = start_of(explainer, time);
+
+	if (explainer->unit == UNIT_NANOSECONDS)
+		printf("; at %llu.%09llu", start / NSEC_PER_SEC, start % NSEC_PER_SEC);
+	else if (explainer->unit == UNIT_TICKS)
+		printf("; at %llu", start);
+	if (thread->tid)
+		printf(" in %s-%llu", thread->comm, thread->tid);
+	putchar('\n');
 }
 
 static void show_victim(const struct explainer *explainer, const struct victim *victim)
 {
 	const struct course *course = victim->course;
-	u64 start = start_of(explainer, course);
 
 	printf("     call %-7llu %s", course->number,
 	       figure_of(explainer, measure(explainer->calls->by_time, course->cost)).text);
 	printf(", %s of it from this", figure_of(explainer, victim->cost).text);
-	if (explainer->unit == UNIT_NANOSECONDS)
-		printf("; at %llu.%09llu", start / NSEC_PER_SEC, start % NSEC_PER_SEC);
-	else if (explainer->unit == UNIT_TICKS)
-		printf("; at %llu", start);
-	if (course->thread->tid)
-		printf(" in %s-%llu", course->thread->comm, course->thread->tid);
-	putchar('\n');
+	show_start(explainer, course->start, course->thread);
+}
+
+/* Why the lengths of calls leave out what they waited, or NULL if they do not. */
+static const char *why_waiting_is_unmeasured(const struct explainer *explainer)
+{
+	if (explainer->trace->origin == UNKNOWN_TIME)
+		return "the trace has no times";
+	if (explainer->trace->capture.header.emulated)
+		return "the emulator's clock counts instructions, so sleeping and I/O take no time";
+	return explainer->calls->by_time ? NULL : "--by instructions leaves it out";
+}
+
+/* That none was slow is said only of what was measured. */
+static void show_verdict(const struct explainer *explainer)
+{
+	const struct slow_calls *calls = explainer->calls;
+	bool saw_all = !calls->partial.lengths.count && !calls->stacks.timeline->gaps.count;
+
+	if (calls->nr_slow)
+		printf("%s took", count_figure(calls->nr_slow).text);
+	else
+		printf("%s %s", saw_all ? "none" : "no whole call",
+		       why_waiting_is_unmeasured(explainer) ? "ran for" : "took");
+	printf(" over %s", figure_of(explainer, calls->threshold).text);
+	if (calls->nr_explained < calls->nr_slow)
+		printf(", of which the slowest %llu are explained", calls->nr_explained);
 }
 
 static void show_summary(const struct explainer *explainer)
@@ -211,11 +243,41 @@ static void show_summary(const struct explainer *explainer)
 	printf("%s: %s whole call%s", explainer->name, count_figure(count).text, plural(count));
 	show_unmeasured(&calls->latency);
 	printf(". A typical one takes %s; ", figure_of(explainer, calls->comparison.usual).text);
-	printf("%s took over %s", calls->nr_slow ? count_figure(calls->nr_slow).text : "none",
-	       figure_of(explainer, calls->threshold).text);
-	if (calls->nr_explained < calls->nr_slow)
-		printf(", of which the slowest %llu are explained", calls->nr_explained);
+	show_verdict(explainer);
 	printf(".\n");
+	if (why_waiting_is_unmeasured(explainer))
+		printf("Waiting was not measured: %s.\n", why_waiting_is_unmeasured(explainer));
+}
+
+static size_t nr_listed_partial(const struct slow_calls *calls)
+{
+	return min(calls->nr_slow_partial, (u64)MAX_LONGEST_PARTS);
+}
+
+static void show_slow_partial_calls(const struct explainer *explainer)
+{
+	static const char *const remarks[] = {
+		[MISSING_START] = "since it was found running",
+		[MISSING_MIDDLE] = "with a gap in it, which may hide its return",
+		[MISSING_END] = "with no return seen",
+	};
+	const struct slow_calls *calls = explainer->calls;
+	u64 count = calls->nr_slow_partial;
+
+	if (!count)
+		return;
+	printf("\n%s call%s that the trace holds only in part took over %s, and %s not explained:\n",
+	       count_figure(count).text, plural(count), figure_of(explainer, calls->threshold).text,
+	       count == 1 ? "is" : "are");
+	for (size_t i = 0; i < nr_listed_partial(calls); i++) {
+		const struct partial_call *call = &calls->partial.longest[i];
+
+		printf("     %s %s", figure_of(explainer, call->length).text,
+		       remarks[call->missing]);
+		show_start(explainer, call->start, call->thread);
+	}
+	if (count > MAX_LONGEST_PARTS)
+		printf("     and %llu more\n", count - MAX_LONGEST_PARTS);
 }
 
 static void show_text(struct explainer *explainer)
@@ -226,6 +288,7 @@ static void show_text(struct explainer *explainer)
 
 	show_basis(timeline, time_unit(explainer->trace, explainer->unit == UNIT_TICKS));
 	show_summary(explainer);
+	show_slow_partial_calls(explainer);
 	for (size_t i = 0; i < shown; i++) {
 		const struct cause *cause = &comparison->causes.items[i];
 		size_t count = cause->victims.count;
@@ -268,7 +331,7 @@ static json_t *victim_json(const struct explainer *explainer, const struct victi
 	enum unit unit = explainer->unit;
 
 	if (unit != UNIT_INSTRUCTIONS)
-		json_set_figure(object, "start_", unit, start_of(explainer, course));
+		json_set_figure(object, "start_", unit, start_of(explainer, course->start));
 	json_set_figure(object, "", unit,
 			value_of(explainer, measure(explainer->calls->by_time, course->cost)));
 	json_set_figure(object, "extra_", unit, value_of(explainer, victim->cost));
@@ -301,6 +364,25 @@ static json_t *cause_json(struct explainer *explainer, const struct cause *cause
 	return object;
 }
 
+static json_t *slow_partial_calls_json(const struct explainer *explainer)
+{
+	static const char *const missing[] = { "start", "middle", "end" };
+	enum unit unit = explainer->unit;
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < nr_listed_partial(explainer->calls); i++) {
+		const struct partial_call *call = &explainer->calls->partial.longest[i];
+		json_t *object = json_pack("{s:s, s:I, s:I}", "missing", missing[call->missing],
+					   "pid", call->thread->pid, "tid", call->thread->tid);
+
+		if (unit != UNIT_INSTRUCTIONS)
+			json_set_figure(object, "start_", unit, start_of(explainer, call->start));
+		json_set_figure(object, "", unit, value_of(explainer, call->length));
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
 static void show_json(struct explainer *explainer)
 {
 	const struct slow_calls *calls = explainer->calls;
@@ -314,6 +396,10 @@ static void show_json(struct explainer *explainer)
 			value_of(explainer, calls->comparison.usual));
 	json_set_figure(summary, "threshold_", explainer->unit,
 			value_of(explainer, calls->threshold));
+	json_object_set_new(summary, "waiting_measured",
+			    json_boolean(!why_waiting_is_unmeasured(explainer)));
+	json_object_set_new(summary, "slow_partial", json_integer(calls->nr_slow_partial));
+	json_object_set_new(summary, "slowest_partial", slow_partial_calls_json(explainer));
 	json_line(summary);
 	vec_for_each(cause, &calls->comparison.causes)
 		json_line(cause_json(explainer, cause));
