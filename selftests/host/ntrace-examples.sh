@@ -155,6 +155,73 @@ test_repeats() {
 		expect_flow '104 100 102 104 102 104 102'
 }
 
+# timed_loop START MODULUS DIALECT: 400 turns, 100 ticks each. Every tenth is in a sync message.
+timed_loop() {
+	local turn time last=$1
+
+	start 0x100 "$1"
+	for ((turn = 1; turn <= 400; turn++, last = time)); do
+		time=$((($1 + 100 * turn) % $2))
+		if ((turn % 10 == 0)); then
+			message 11 4:2 2 0x80 $time
+		elif [[ $3 == sifive ]]; then
+			message 3 2 $((time ^ last))
+		else
+			message 3 2 $(((time - last + $2) % $2))
+		fi
+	done
+}
+
+test_each_branch_has_the_time_of_its_message_as_the_timer_wraps() {
+	local dialect start
+
+	assemble rv32imc <<<'.org 0x100; 1: c.add a0, a1; c.bnez a0, 1b'
+	for dialect in standard sifive; do
+		for start in 1000 $((2 ** 36 - 1550)) $((2 ** 36 - 2000)); do
+			timed_loop $start $((2 ** 36)) $dialect >trace
+			expect_status 0 spt decode --show=branches --tsc --ntrace trace --elf program --dialect $dialect
+			awk '/jcc/ { print $1 }' out >times.txt
+			expect_same times.txt <(seq $((start + 100)) 100 $((start + 40000)))
+			((start == 1000)) || expect_match err 'taken to have wrapped'
+			expect_equal "$(stat_value instructions --ntrace trace --elf program --dialect $dialect \
+				--time $((start + 30001)),)" 200
+		done
+	done
+}
+
+# The timer's width is known, and it goes round ten times. A tick is two nanoseconds.
+test_a_capture_of_many_laps() {
+	local time
+
+	assemble rv32imc <<<'.org 0x100; 1: c.add a0, a1; c.bnez a0, 1b'
+	mkdir spt.data
+	timed_loop 3000 4096 standard >spt.data/trace
+	{
+		echo 'spt-capture version=1 clock_hz=1000000000'
+		echo 'stream file=trace protocol=ntrace cpu=0 mtc_freq=-1 xlen=32 timestamps=1 time_bits=12'
+		for ((time = 2900; time < 44000; time += 1000)); do
+			echo "clock file=trace trace=$((time % 4096)) sideband=$((2 * time))"
+		done
+	} >spt.data/manifest
+	touch spt.data/sideband
+	expect_status 0 spt decode --show=branches --elf program spt.data
+	awk '/jcc/ { printf "%.0f\n", $1 * 1e9 }' out >times.txt
+	expect_same times.txt <(seq 200 200 80000)
+}
+
+# As in Linux, the interrupt is masked, and no message comes until well after the sleep.
+test_a_sleep_stays_with_its_wfi() {
+	assemble rv32imc <<-EOF
+		.org 0x100
+		main: jal idle; jal work; c.ebreak
+		idle: wfi; ret
+		work: .fill 39, 2, 1; ret
+	EOF
+	{ start 0x100 1000 && message 33 4:0 2:0 47 8000; } >trace
+	expect_status 0 spt report --strict --json --ntrace trace --elf program
+	expect_equal "$(jq -rs 'map({(.function): .self_ticks}) | add | "\(.work) \(.idle)"' out)" '40 7958'
+}
+
 test_sifive_runs_and_times() {
 	assemble rv32imc <<<'.org 0x100; 1: c.beqz a0, 1b; c.beqz a0, 1b; c.beqz a0, 1b'
 	{ start 0x100 12 && message 27 4:9 2 1 && message 7 1 2 3 && message 27 4:8 3 1 && stop 5 1; } |

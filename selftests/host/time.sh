@@ -102,6 +102,44 @@ test_first_sync_point_without_a_time() {
 		poke "$TRACE" "$tsc + $byte" 0
 	done
 	expect_equal "$(stat_value nanoseconds)" "$(stat_value ticks --tsc)"
+	(($(stat_value nanoseconds) <= $(wc -l <ran)))
+}
+
+# The sync points around it outvote it, whether it is too high or too low.
+test_a_damaged_tsc_harms_only_its_interval() {
+	local tsc place span
+
+	random_capture "$MTC" 120000
+	cp "$TRACE" whole
+	span=$(stat_value nanoseconds)
+	times_of | tail -1000 >expected
+	for place in '2p 5 1' '20p 5 1' '20p 4 0' '21p 4 127'; do
+		# shellcheck disable=SC2086 # three words
+		set -- $place
+		cp whole "$TRACE"
+		tsc=$(offsets_of tsc | sed -n "$1")
+		poke "$TRACE" "$tsc + $2" "$3"
+		expect_status 0 spt report --json
+		expect_match err 'a TSC packet is far from those before and after it, and is ignored'
+		expect_equal "$(jq -s 'map(.self_nanoseconds) | add' out)" "$(wc -l <ran)"
+		expect_equal "$(stat_value nanoseconds)" "$span"
+		times_of | tail -1000 | expect_same expected /dev/stdin
+	done
+}
+
+test_a_clock_that_falls_at_a_break() {
+	local tsc
+
+	random_capture "$MTC" 9000
+	cat "$TRACE" "$TRACE" >twice
+	echo "break file=${TRACE##*/} offset=$(wc -c <"$TRACE") lost=1 cause=wrap" >>spt.data/manifest
+	sed -i '/^size /d' spt.data/manifest
+	for tsc in $(offsets_of tsc); do
+		poke twice "$tsc + 5" 1
+	done
+	mv twice "$TRACE"
+	expect_status 0 spt stat
+	expect_match err 'its time stands still'
 }
 
 # without FIELD OPTION VALUE: its lack is named, and the option makes up for it.
@@ -141,6 +179,12 @@ test_parts_add_up() {
 	expect_parts_add_up ,77ns 77ns,12.345us 12.345us,0.00091 .91ms,
 	random_capture "$MTC" 20000 3
 	expect_parts_add_up ,5us 5us,30001ns 30001ns,
+}
+
+test_a_part_has_the_times_of_the_whole() {
+	random_capture $((DEFERRED + MTC)) 60000 2
+	times_of --tsc-ratio 47/1 | awk '$1 >= 0.00005 && $1 < 0.00009' >expected
+	times_of --tsc-ratio 47/1 --time 50us,90us | expect_same expected /dev/stdin
 }
 
 test_selection_in_ticks() {

@@ -20,6 +20,7 @@ void stream_free(struct stream *stream)
 	vec_free(&stream->clock);
 	vec_free(&stream->filters);
 	vec_free(&stream->harts);
+	vec_free(&stream->timer_samples);
 }
 
 void capture_free(struct capture *capture)
@@ -144,6 +145,8 @@ u64 stream_time(const struct stream *stream, u64 ticks)
 {
 	u64 bits = min(stream->info.time_bits ?: TRACE_CLOCK_BITS, 64ULL);
 
+	if (stream->clock_is_unwrapped)
+		bits = 64;
 	return stream->clock.count ?
 		       convert(stream->clock.items, stream->clock.count, ticks, bits) :
 		       ticks;

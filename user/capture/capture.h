@@ -11,6 +11,13 @@
 #include "capture/ftrace-events.h"
 #include "capture/samples.h"
 
+/* A time that the trace gives at an offset, and the ticks of the timer's laps before it. */
+struct timer_sample {
+	size_t offset;
+	u64 ticks;
+	u64 laps;
+};
+
 struct stream {
 	const char *name; /* for messages */
 	struct stream_info info;
@@ -23,6 +30,10 @@ struct stream {
 	VEC(struct clock_pair) clock;	 /* by time */
 	VEC(struct address_filter) filters;
 	VEC(struct stream_hart) harts;
+	/* Of a timer that may wrap. The protocol fills these in. */
+	u64 timer_period;
+	VEC(struct timer_sample) timer_samples; /* by offset */
+	bool clock_is_unwrapped;		/* the pairs count its laps too */
 };
 
 struct capture {

@@ -41,6 +41,7 @@ struct protocol {
 	const char *title;
 	const char *const *packet_names; /* up to a NULL */
 	const char *const *clock_problems;
+	unsigned int time_behind; /* the one of those for a time that has fallen */
 
 	u8 padding; /* a byte that says nothing, beside 0 */
 

@@ -7,16 +7,15 @@
 #include "ntrace/parse.h"
 #include "ntrace/separate.h"
 #include "ntrace/sync.h"
+#include "ntrace/timer.h"
 
 static bool sync_time(struct span span, u64 *ticks)
 {
-	struct nt_reader reader = nt_reader_for(span);
-	struct nt_message message;
+	struct nt_timer timer = nt_timer_at(span);
 
-	if (span.stream->info.timeless || nt_read_message(&reader, &message) ||
-	    !nt_has(&message, NT_SYNC) || !nt_has(&message, NT_TSTAMP))
+	if (!nt_read_sync_time(span, ticks))
 		return false;
-	*ticks = reader.ticks;
+	*ticks = nt_timer_read(&timer, *ticks);
 	return true;
 }
 
@@ -129,7 +128,9 @@ static const char *const problems[] = {
 	[NT_UNKNOWN_MESSAGES] =
 		"its messages of unknown kinds are skipped; 'spt packets --count' counts them",
 	[NT_TIME_BEHIND] =
-		"its time stands still, because a sync message is behind the time before it; the timer may have wrapped, or --dialect may be wrong",
+		"its time stands still, because a message is behind the time before it; the timer may have been reset, or --dialect may be wrong",
+	[NT_WRAP_GUESSED] =
+		"its time falls from near a power of two to near 0; the timer is taken to have wrapped, and times count on",
 	NULL,
 };
 
@@ -138,6 +139,7 @@ const struct protocol ntrace_protocol = {
 	.title = "N-Trace",
 	.packet_names = nt_message_names,
 	.clock_problems = problems,
+	.time_behind = NT_TIME_BEHIND,
 	.padding = NT_IDLE,
 	.apply = apply,
 	.guesses = guesses,

@@ -6,6 +6,7 @@
 #include "isa/riscv.h"
 #include "ntrace/parse.h"
 #include "ntrace/sync.h"
+#include "ntrace/timer.h"
 
 /* Bounds the memory that repeats take. */
 #define MAX_REPEATED_CUES BIT(23)
@@ -64,6 +65,7 @@ struct parser {
 	u32 sync_first;
 	u32 sync_end;
 	bool context_is_due;
+	bool time_may_fall;
 	struct owner owner;
 	struct owner usual; /* unless an Ownership message says otherwise */
 };
@@ -342,7 +344,7 @@ static void note_time(struct parser *parser, const struct nt_message *sync)
 	segment->timed |= parser->progress.timed;
 	if (parser->progress.timed && segment->stamps.count &&
 	    parser->progress.reader.ticks < vec_last(&segment->stamps)->ticks)
-		segment->clock_problems |= BIT(NT_TIME_BEHIND);
+		parser->time_may_fall = true;
 	add_stamp(parser, sync, STAMP_IS_LATE);
 }
 
@@ -435,6 +437,28 @@ static void take_last_owners(struct parser *parser)
 		take_ownership(parser, message.fields[NT_PROCESS]);
 }
 
+/* Added times can fall only at a sync message, but XORed ones anywhere. */
+static void unwrap_times(struct parser *parser)
+{
+	struct segment *segment = segment_of(parser);
+	struct nt_timer timer = nt_timer_at(parser->span);
+	u64 latest = 0;
+
+	if (!segment->stamps.count)
+		return;
+	nt_timer_read(&timer, segment->stamps.items->ticks);
+	if (!timer.laps && !parser->time_may_fall && !parser->progress.reader.sifive)
+		return;
+	vec_for_each(stamp, &segment->stamps) {
+		stamp->ticks = nt_timer_read(&timer, stamp->ticks);
+		if (stamp->ticks < latest)
+			segment->clock_problems |= BIT(NT_TIME_BEHIND);
+		latest = stamp->ticks;
+	}
+	if (timer.laps && !parser->span.stream->info.time_bits)
+		segment->clock_problems |= BIT(NT_WRAP_GUESSED);
+}
+
 void nt_parse(struct span span, size_t until, struct segment *segment)
 {
 	const struct stream_info *info = &span.stream->info;
@@ -456,10 +480,12 @@ void nt_parse(struct span span, size_t until, struct segment *segment)
 		close_interval(&parser, &sync);
 		if (parser.offset >= until) {
 			take_last_owners(&parser);
+			unwrap_times(&parser);
 			return;
 		}
 		open_interval(&parser, &sync);
 	}
 	parser.offset = span.end;
 	add_signal(&parser, SIGNAL_END);
+	unwrap_times(&parser);
 }

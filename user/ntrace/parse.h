@@ -8,6 +8,7 @@
 enum nt_problem {
 	NT_UNKNOWN_MESSAGES,
 	NT_TIME_BEHIND,
+	NT_WRAP_GUESSED,
 };
 
 /* The first pass's state, as far as nt_scan() keeps it too. */

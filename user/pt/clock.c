@@ -3,8 +3,6 @@
 
 #define MAX_MTC_FREQ	 15
 #define TMA_CRYSTAL_BITS 16
-/* Far more than an estimate ever runs ahead of the next TSC. */
-#define MAX_OVERSHOOT BIT(20)
 
 static u64 ratio(u64 numerator, u64 denominator)
 {
@@ -30,7 +28,7 @@ static void align(struct pt_clock *clock, u64 crystal, u64 fast_counter)
 {
 	s64 shift = clock->settings->mtc_freq;
 
-	if (!clock->timed || mtc_problems(clock))
+	if (!clock->is_set || mtc_problems(clock))
 		return;
 	clock->aligned_ticks = clock->exact_ticks - min(fast_counter, clock->exact_ticks);
 	clock->crystal = -(s64)(crystal & (BIT(shift) - 1));
@@ -39,13 +37,21 @@ static void align(struct pt_clock *clock, u64 crystal, u64 fast_counter)
 	clock->mtc_mask = BIT(TMA_CRYSTAL_BITS - shift) - 1;
 }
 
-bool pt_clock_update(struct pt_clock *clock, const struct pt_packet *packet)
+void pt_clock_skip_tsc(struct pt_clock *clock)
+{
+	clock->problems |= BIT(PT_TSC_DAMAGED);
+	clock->is_set = false;
+	clock->mtc_mask = 0;
+	pt_clock_set(clock, 0);
+}
+
+bool pt_clock_update(struct pt_clock *clock, const struct pt_packet *packet, bool follows_cyc)
 {
 	switch (packet->kind) {
 	case PT_TSC:
-		if (clock->ticks > packet->value + MAX_OVERSHOOT)
+		if (clock->ticks > packet->value + PT_MAX_OVERSHOOT)
 			clock->problems |= BIT(PT_TSC_BEHIND);
-		clock->timed = true;
+		clock->timed = clock->is_set = true;
 		clock->mtc_mask = 0;
 		pt_clock_set(clock, packet->value);
 		return true;
@@ -54,7 +60,7 @@ bool pt_clock_update(struct pt_clock *clock, const struct pt_packet *packet)
 		return true;
 	case PT_MTC:
 		if (clock->mtc_mask)
-			pt_clock_mtc(clock, packet->value);
+			pt_clock_mtc(clock, packet->value, follows_cyc);
 		else
 			clock->problems |= mtc_problems(clock);
 		return true;

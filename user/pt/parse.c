@@ -7,6 +7,7 @@
 #include "pt/notes.h"
 #include "pt/parse.h"
 #include "pt/scan.h"
+#include "pt/sync-time.h"
 #include "pt/sync.h"
 
 /* Twice the longest PSB period that can be configured. It bounds a segment's positions. */
@@ -35,6 +36,8 @@ struct parser {
 	struct pt_clock clock;
 	size_t offset; /* of the packet in hand */
 	u64 core_ratio;
+	struct span interval;
+	struct tsc_range possible_times; /* in it; all zeroes until they are needed */
 	struct context context;
 };
 
@@ -317,15 +320,35 @@ static enum stamp_kind stamp_kind(const struct parser *parser, const struct pt_p
 	return parser->context.awaiting_target == NO_SIGNAL ? STAMP_AT_NEXT : STAMP_AT_LAST;
 }
 
+/* The neighbours are asked only where the clock jumps. */
+static bool is_damaged_tsc(struct parser *parser, u64 ticks)
+{
+	if (parser->clock.is_set &&
+	    ticks - parser->clock.ticks + PT_MAX_OVERSHOOT / 2 <= PT_MAX_OVERSHOOT)
+		return false;
+	if (!parser->possible_times.most)
+		parser->possible_times =
+			pt_possible_times(parser->interval.stream, parser->interval.start);
+	return !is_possible_time(parser->possible_times, ticks);
+}
+
 static bool take_time(struct parser *parser, const struct pt_packet *packet, enum stamp_kind kind)
 {
 	const struct pt_clock *clock = &parser->clock;
+	struct segment *segment = parser->segment;
 
-	if (!pt_clock_update(&parser->clock, packet))
+	if (packet->kind == PT_TSC && is_damaged_tsc(parser, packet->value)) {
+		pt_clock_skip_tsc(&parser->clock);
+		return true;
+	}
+	if (!pt_clock_update(&parser->clock, packet,
+			     segment->stamps.count &&
+				     pt_follows_cyc(vec_last(&segment->stamps), segment->end,
+						    segment->cues.count)))
 		return false;
 	if (packet->kind == PT_TSC || packet->kind == PT_CYC ||
 	    (packet->kind == PT_MTC && clock->mtc_mask))
-		segment_add_stamp(parser->segment, kind, clock->ticks, clock->cycles);
+		segment_add_stamp(segment, kind, clock->ticks, clock->cycles);
 	return true;
 }
 
@@ -365,7 +388,7 @@ static const char *take_packet(struct parser *parser, const struct pt_packet *pa
 		if (packet->value != parser->core_ratio)
 			take_note(parser, packet);
 		parser->core_ratio = packet->value;
-		pt_clock_update(&parser->clock, packet);
+		pt_clock_update(&parser->clock, packet, false);
 		return NULL;
 	default:
 		if (!take_time(parser, packet, stamp_kind(parser, packet)))
@@ -421,6 +444,8 @@ static const char *parse_status(struct parser *parser, struct span interval)
 	struct signal sync = { .kind = SIGNAL_SYNC, .mode = MODE_X86_64 };
 	const char *fault;
 
+	parser->interval = interval;
+	parser->possible_times = (struct tsc_range){};
 	parser->reader.at = parser->base + interval.start;
 	parser->reader.end =
 		parser->base + min(interval.end, interval.start + (size_t)MAX_INTERVAL_SIZE);

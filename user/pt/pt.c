@@ -4,6 +4,7 @@
 #include "pt/listing.h"
 #include "pt/parse.h"
 #include "pt/pt.h"
+#include "pt/sync-time.h"
 #include "pt/sync.h"
 
 #define BUS_HZ 100000000
@@ -11,25 +12,9 @@
 #define SHORT_TNT_BITS 6
 #define LONG_TNT_BITS  47
 /* How much of a stream is read to learn its habits. */
-#define PROBE_SIZE  (64 * KIB)
-#define PROBED_MTCS 64
-
-static bool sync_time(struct span span, u64 *ticks)
-{
-	struct pt_reader reader = pt_reader_for(span);
-	struct pt_packet packet;
-
-	reader.at += PT_PSB_SIZE;
-	while (reader.at < reader.end && !pt_read_packet(&reader, &packet)) {
-		if (packet.kind == PT_TSC) {
-			*ticks = packet.value;
-			return true;
-		}
-		if (packet.kind == PT_PSBEND || packet.kind == PT_OVF || packet.kind == PT_PSB)
-			break;
-	}
-	return false;
-}
+#define PROBE_SIZE	  (64 * KIB)
+#define LEAST_PROBED_MTCS 8
+#define MOST_PROBED_MTCS  256
 
 static u64 clock_hz(const struct stream *stream)
 {
@@ -37,33 +22,35 @@ static u64 clock_hz(const struct stream *stream)
 }
 
 /*
- * Skylake sends its pending branch bits ahead of an MTC, so there most TNTs before one are not full.
- * The SDM does not promise that. If most are full, an MTC overtakes what would fill the next TNT.
+ * Skylake sends its pending branch bits ahead of an MTC, so there most MTCs amid branches follow a
+ * TNT that is not full. The SDM does not promise that. If few do, MTCs overtake the bits.
  */
 static u32 held_bits(const struct stream *stream)
 {
 	struct span span = { stream, 0, stream->bytes.size };
-	u32 capacity = SHORT_TNT_BITS, last_bits = 0, nr_full = 0, nr_partial = 0;
+	u32 capacity = SHORT_TNT_BITS, nr_mtcs = 0, nr_flushing = 0;
+	struct pt_packet packet, last = {};
 	struct pt_reader reader;
-	struct pt_packet packet;
 
+	if (stream->info.in_order)
+		return 0;
 	span.start = pt_find_sync(span);
 	span.end = min(span.end, span.start + (size_t)PROBE_SIZE);
 	reader = pt_reader_for(span);
-	while (reader.at < reader.end && nr_full + nr_partial < PROBED_MTCS &&
+	while (reader.at < reader.end && nr_mtcs < MOST_PROBED_MTCS &&
 	       !pt_read_packet(&reader, &packet)) {
+		bool follows_bits = last.kind == PT_TNT_8 || last.kind == PT_TNT_64;
+
 		if (packet.kind == PT_TNT_64)
 			capacity = LONG_TNT_BITS;
-		if (packet.kind == PT_MTC) {
-			nr_full += last_bits == capacity;
-			nr_partial += last_bits && last_bits < capacity;
+		if (packet.kind == PT_MTC && (follows_bits || last.kind == PT_TIP)) {
+			nr_mtcs++;
+			nr_flushing += follows_bits && last.detail < capacity;
 		}
-		if (packet.kind == PT_TNT_8 || packet.kind == PT_TNT_64)
-			last_bits = packet.detail;
-		else if (packet.kind != PT_PAD && packet.kind != PT_CYC)
-			last_bits = 0;
+		if (packet.kind != PT_PAD && packet.kind != PT_CYC)
+			last = packet;
 	}
-	return nr_full > nr_partial && !stream->info.in_order ? capacity - 1 : 0;
+	return nr_mtcs >= LEAST_PROBED_MTCS && nr_flushing * 4 < nr_mtcs ? capacity - 1 : 0;
 }
 
 static size_t find_bit(struct span span, u32 bits)
@@ -93,6 +80,8 @@ static const char *const clock_problems[] = {
 		"its CYC packets give no time, because the nominal ratio is unknown; give --nom-freq",
 	[PT_TSC_BEHIND] =
 		"its time stands still, because a TSC packet is far behind the time before it; check the clock settings, or copy the trace again",
+	[PT_TSC_DAMAGED] =
+		"a TSC packet is far from those before and after it, and is ignored; up to the next one, times are estimates",
 	NULL,
 };
 
@@ -101,8 +90,9 @@ const struct protocol pt_protocol = {
 	.title = "Intel PT",
 	.packet_names = pt_packet_names,
 	.clock_problems = clock_problems,
+	.time_behind = PT_TSC_BEHIND,
 	.find_sync = pt_find_sync,
-	.sync_time = sync_time,
+	.sync_time = pt_sync_time,
 	.clock_hz = clock_hz,
 	.held_bits = held_bits,
 	.parse = pt_parse,

@@ -18,12 +18,15 @@ const struct tip_form pt_tip_forms[8] = {
 };
 
 /* Returns the size of the MTC or CYC at @at, or 0 if it needs the slow way. */
-static size_t take_time(const u8 *at, struct pt_clock *clock)
+static size_t take_time(const u8 *at, struct pt_clock *clock, const struct segment *segment,
+			u32 position)
 {
 	bool more = *at & PT_CYC_MORE;
 
 	if (*at == PT_OPCODE_MTC && clock->mtc_mask) {
-		pt_clock_mtc(clock, at[1]);
+		pt_clock_mtc(
+			clock, at[1],
+			pt_follows_cyc(vec_last(&segment->stamps), position, segment->cues.count));
 		return 2;
 	}
 	/* The first CYC may have a missing setting to report, and an OVF may have cut any short. */
@@ -61,7 +64,7 @@ static void scan_portably(struct pt_reader *reader, const u8 *base, struct pt_cl
 				.target = reader->last_ip,
 			};
 		} else {
-			size = take_time(at, clock);
+			size = take_time(at, clock, segment, BIT_WIDTH * nr_bits);
 			if (size)
 				*vec_push(&segment->stamps) =
 					(struct stamp){ BIT_WIDTH * nr_bits, segment->cues.count,

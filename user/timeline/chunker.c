@@ -52,7 +52,8 @@ static void seek(struct chunker *chunker, struct stream_cursor *cursor)
 static void enqueue(struct chunker *chunker, size_t stream)
 {
 	struct stream_cursor *cursor = &chunker->cursors[stream];
-	u64 time = trace_sync_time(chunker->trace, cursor->piece.span);
+	u64 time = (cursor->time ? trace_sync_time : trace_first_time)(chunker->trace,
+								       cursor->piece.span);
 
 	if (time != UNKNOWN_TIME)
 		cursor->time = max(cursor->time, time);

@@ -4,6 +4,7 @@
 #include "base/message.h"
 #include "image/riscv-elf.h"
 #include "ntrace/ntrace.h"
+#include "ntrace/timer.h"
 #include "pt/pt.h"
 #include "timeline/trace.h"
 
@@ -98,6 +99,17 @@ u64 trace_sync_time(const struct trace *trace, struct span span)
 	return stream_time(span.stream, ticks);
 }
 
+u64 trace_first_time(const struct trace *trace, struct span span)
+{
+	u64 time = trace_sync_time(trace, span);
+
+	if (time != UNKNOWN_TIME || span.start == span.end)
+		return time;
+	span.start++;
+	span.start = protocol_of(trace, span.stream)->find_sync(span);
+	return trace_sync_time(trace, span);
+}
+
 static int prepare_stream(struct trace *trace, const struct stream *stream)
 {
 	const struct protocol *protocol = find_protocol(stream);
@@ -108,7 +120,7 @@ static int prepare_stream(struct trace *trace, const struct stream *stream)
 		trace->clock_hz = protocol->clock_hz(stream);
 	for (size_t i = 0; trace_piece(trace, stream, i, &piece); i++) {
 		if (piece.span.start < piece.span.end) {
-			trace->origin = min(trace->origin, trace_sync_time(trace, piece.span));
+			trace->origin = min(trace->origin, trace_first_time(trace, piece.span));
 			return 0;
 		}
 	}
@@ -200,6 +212,7 @@ int trace_prepare(struct trace *trace)
 	capture_sort(capture);
 	if (separate_streams(trace))
 		return -1;
+	nt_survey_timers(capture);
 	trace->clock_hz = capture->header.clock_hz;
 	trace->protocols = xcalloc(capture->streams.count, sizeof(const struct protocol *));
 	vec_for_each(stream, &capture->streams)

@@ -31,6 +31,8 @@ bool trace_piece(const struct trace *trace, const struct stream *stream, size_t 
 		 struct piece *piece);
 /* The time at the sync point that @span starts with, or UNKNOWN_TIME. */
 u64 trace_sync_time(const struct trace *trace, struct span span);
+/* The same, or that of the next sync point if the first has lost its time. */
+u64 trace_first_time(const struct trace *trace, struct span span);
 
 static inline size_t stream_index(const struct trace *trace, const struct stream *stream)
 {
