@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # RISC-V builds of programs to trace.
 
-RISCV_PROGRAMS := $(addprefix build/selftests/programs/riscv/,flow flow-static nested-static branchy-static crashes-static threads)
+RISCV_PROGRAMS := $(addprefix build/selftests/programs/riscv/,flow flow-static nested-static branchy-static crashes-static uneven-static threads)
 
 programs: $(RISCV_PROGRAMS)
 

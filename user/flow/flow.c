@@ -31,6 +31,7 @@ void flow_batch_free(struct flow_batch *batch)
 	vec_free(&batch->events);
 	vec_free(&batch->gaps);
 	vec_free(&batch->stamps);
+	vec_free(&batch->cues);
 	for (size_t i = 0; i < NR_LANES; i++)
 		vec_free(&batch->lanes[i].strides);
 }
@@ -68,12 +69,14 @@ static bool can_leap(const struct flow_worker *worker)
 
 static void hand_over_stamps(struct segment *segment, struct flow_batch *batch)
 {
-	struct stamps spare = batch->stamps;
+	struct stamps spare_stamps = batch->stamps;
+	struct cues spare_cues = batch->cues;
 
 	batch->measured = segment->measured;
-	batch->last_cue = segment->cues.count - 1;
 	batch->stamps = segment->stamps;
-	segment->stamps = spare;
+	batch->cues = segment->cues;
+	segment->stamps = spare_stamps;
+	segment->cues = spare_cues;
 }
 
 void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct flow_batch *batch)

@@ -87,7 +87,7 @@ struct flow_batch {
 		VEC(u32) strides;
 	} lanes[NR_LANES];
 	struct stamps stamps; /* of a listed chunk; the last is past every position */
-	u32 last_cue;
+	struct cues cues;     /* likewise */
 	bool measured;
 	u64 instructions;
 	u64 cycles;

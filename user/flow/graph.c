@@ -79,13 +79,14 @@ static void decode_block(struct graph *graph, struct block *block, const u8 *byt
 			 unsigned int limit)
 {
 	block->lengths = graph->nr_lengths;
-	while (block->kind == BRANCH_NONE && block->nr_instructions < limit) {
+	while (block->kind == BRANCH_NONE && !block->halts && block->nr_instructions < limit) {
 		struct instruction insn = isa_decode(block->mode, bytes + block->size,
 						     size - block->size, block->last_length);
 
 		if (insn.kind == BRANCH_INVALID)
 			break;
 		graph->lengths[graph->nr_lengths++] = insn.length;
+		block->halts = isa_halts(block->mode, bytes + block->size, insn.length);
 		block->nr_instructions++;
 		block->size += insn.length;
 		block->last_length = insn.length;

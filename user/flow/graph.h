@@ -43,11 +43,12 @@ struct block {
 	u16 size;
 	u8 nr_instructions;
 	u8 last_length;
-	u8 kind;       /* enum branch_kind, of the last instruction */
-	u8 mode;       /* enum code_mode */
-	bool partial;  /* see graph_prefix() */
-	u8 origin : 2; /* enum block_origin */
-	u8 traits : 6; /* enum branch_trait, of the last instruction */
+	u8 kind;	  /* enum branch_kind, of the last instruction */
+	u8 mode;	  /* enum code_mode */
+	bool partial : 1; /* see graph_prefix() */
+	bool halts : 1;	  /* its last instruction waits for an interrupt */
+	u8 origin : 2;	  /* enum block_origin */
+	u8 traits : 6;	  /* enum branch_trait, of the last instruction */
 };
 
 struct version {

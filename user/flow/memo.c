@@ -48,7 +48,8 @@ static bool explore(struct explorer *explorer)
 	bool bit = explorer->bits << explorer->nr_bits >> 63;
 	u32 next = NOWHERE;
 
-	if (takes_bit && explorer->nr_bits == MEMO_BITS)
+	/* The clocks must see a halt, so the walker lists it. */
+	if (block->halts || (takes_bit && explorer->nr_bits == MEMO_BITS))
 		return false;
 	explorer->nr_bits += takes_bit;
 	explorer->nr_examined = explorer->nr_bits;

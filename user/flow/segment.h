@@ -109,7 +109,13 @@ struct stamp {
 	u64 kind : 2;
 };
 
-/* A VEC with a name, so that it can change hands. */
+/* VECs with names, so that they can change hands. */
+struct cues {
+	struct cue *items;
+	size_t count;
+	size_t capacity;
+};
+
 struct stamps {
 	struct stamp *items;
 	size_t count;
@@ -127,7 +133,7 @@ struct owner {
 struct segment {
 	VEC(u8) bits; /* oldest first, from each byte's top; count is not kept */
 	u32 end;      /* the position after the last bit */
-	VEC(struct cue) cues;
+	struct cues cues;
 	VEC(size_t) offsets; /* of each cue's packet in the stream; count is not kept */
 	VEC(struct signal) signals;
 	struct stamps stamps;

@@ -7,6 +7,8 @@
 
 /* So many traced branches are summed at once at most, which keeps the totals of routes apart. */
 #define MAX_SKIPPED_BRANCHES 16384
+/* No processor is known to hold back more. */
+#define MAX_DEFERRED_TARGETS 4
 /* Fewer might all be stalls. */
 #define MIN_SPACINGS 16
 
@@ -16,12 +18,10 @@ struct pass {
 	struct time_curve *curve;
 	const struct block *blocks;
 	bool measured;
-	const struct space *space;
 	const struct stamp *stamp; /* the first that has not been passed */
 	size_t first_group;	   /* that is open */
 	u64 position;
-	u64 branches;		 /* traced ones so far */
-	const struct step *step; /* the one just before, unless that was in a stride */
+	u64 branches; /* traced ones so far */
 	/* The latest so far. */
 	u64 ticks;
 	u64 cycles;
@@ -43,7 +43,8 @@ static void add_wait(struct pass *pass, enum bound_kind kind, u64 position)
 
 	pass->has_waits = true;
 	if (!last || last->kind != kind || last->first != position)
-		*vec_push(&bounder->bounds) = (struct time_bound){ kind, position, position, 0, 0 };
+		*vec_push(&bounder->bounds) =
+			(struct time_bound){ position, position, .kind = kind };
 }
 
 static __always_inline void add_timestamp(struct pass *pass, const struct stamp *stamp, u64 first,
@@ -52,7 +53,8 @@ static __always_inline void add_timestamp(struct pass *pass, const struct stamp 
 	pass->ticks = max(pass->ticks, stamp->ticks);
 	pass->cycles = max(pass->cycles, pass->request.earlier_cycles + stamp->cycles);
 	*vec_push(&pass->bounder->bounds) =
-		(struct time_bound){ BOUND_TIMESTAMP, first, last, pass->ticks, pass->cycles };
+		(struct time_bound){ first, last, pass->ticks, pass->cycles,
+				     .kind = BOUND_TIMESTAMP };
 }
 
 static void add_idle_group(struct pass *pass, const struct stamp_group *group, u64 position)
@@ -75,6 +77,9 @@ static __always_inline void add_running_group(struct pass *pass, const struct st
 		u64 part = (position - group->position) / max(group->nr_periodic, 1U);
 
 		add_timestamp(pass, group->first, group->position, group->position + part);
+		vec_last(&pass->bounder->bounds)->opens_pair =
+			!group->may_overtake && group->first->kind == STAMP_PERIODIC &&
+			group->last->kind == STAMP_PERIODIC;
 		first = position - part;
 	}
 	add_timestamp(pass, group->last, is_exact ? position : first, position);
@@ -92,7 +97,7 @@ static __always_inline void close_group(struct pass *pass, u64 position, enum gr
 	else
 		add_running_group(pass, group, position,
 				  group->last->kind == STAMP_AT_NEXT &&
-					  (end != AT_BRANCH || !pass->request.held_bits));
+					  (end != AT_BRANCH || !group->may_overtake));
 	if (pass->first_group == bounder->groups.count)
 		pass->first_group = bounder->groups.count = 0;
 }
@@ -123,25 +128,48 @@ static void join_group(struct stamp_group *group, const struct stamp *stamp)
 	group->woke |= stamp->kind == STAMP_AFTER_SLEEP;
 }
 
+/* How many branches that ran before @stamp may follow it in the trace. A target sends all bits. */
+static u32 branches_overtaken(const struct pass *pass, const struct stamp *stamp)
+{
+	const struct cue *first = &pass->request.batch->cues.items[stamp->cue], *cue = first;
+	u32 bits = (first->at - stamp->at) / BIT_WIDTH;
+
+	/* Targets at the end of the next full packet of bits may have been deferred past it. */
+	if (!bits || bits > pass->request.held_bits + 1)
+		return min(bits, pass->request.held_bits);
+	while (is_target(cue) && cue[1].at == cue->at && cue - first < MAX_DEFERRED_TARGETS)
+		cue++;
+	return bits + (cue - first);
+}
+
 /* @stamp comes after so many traced @branches, the last of which ended at @position. */
-static __always_inline void open_group(struct pass *pass, const struct stamp *stamp, u64 position,
-				       u64 branches)
+static void open_group(struct pass *pass, const struct stamp *stamp, u64 position, u64 branches)
 {
 	struct time_bounder *bounder = pass->bounder;
+	struct stamp_group *last = bounder->groups.count ? vec_last(&bounder->groups) : NULL;
+	u32 overtaken;
+	u64 due;
 
-	if (unlikely(stamp->kind == STAMP_AT_LAST) && !pass->idle)
+	if (unlikely(stamp->kind == STAMP_AT_LAST) && !pass->idle) {
 		add_timestamp(pass, stamp, position, position);
-	else if (bounder->groups.count && vec_last(&bounder->groups)->position == position)
-		join_group(vec_last(&bounder->groups), stamp);
-	else /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
-		*vec_push(&bounder->groups) = (struct stamp_group){
-			.first = stamp,
-			.last = stamp,
-			.nr_periodic = stamp->kind == STAMP_PERIODIC,
-			.woke = stamp->kind == STAMP_AFTER_SLEEP,
-			.position = position,
-			.due = branches + 1 + pass->request.held_bits,
-		};
+		return;
+	}
+	if (last && last->position == position) {
+		join_group(last, stamp);
+		return;
+	}
+	overtaken = pass->request.held_bits ? branches_overtaken(pass, stamp) : 0;
+	due = max(branches + 1 + overtaken, last ? last->due : 0);
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
+	*vec_push(&bounder->groups) = (struct stamp_group){
+		.first = stamp,
+		.last = stamp,
+		.nr_periodic = stamp->kind == STAMP_PERIODIC,
+		.woke = stamp->kind == STAMP_AFTER_SLEEP,
+		.may_overtake = overtaken,
+		.position = position,
+		.due = due,
+	};
 }
 
 /*
@@ -165,23 +193,34 @@ static void pass_stamps(struct pass *pass, const struct stamp *end, u32 cue)
 		open_group(pass, pass->stamp, pass->position, pass->branches);
 }
 
+/* Timestamps that were due came while the CPU slept, unless one dates the branch that follows. */
+static void take_halt(struct pass *pass)
+{
+	const struct time_bounder *bounder = pass->bounder;
+	const struct stamp_group *group = bounder->groups.count ? vec_last(&bounder->groups) : NULL;
+
+	if (group && (group->first != group->last || group->last->kind != STAMP_AT_NEXT ||
+		      bounder->groups.count > pass->first_group + 1))
+		close_groups(pass, WHILE_IDLE);
+	add_wait(pass, BOUND_WAIT, pass->position);
+}
+
 static void pass_steps(struct pass *pass, const struct step *step, const struct step *end)
 {
-	if (step == end)
-		return;
-	pass->idle = false;
-	pass->step = end - 1;
-	/* In a measured segment, the walker lists a time just before the block that it dates. */
-	for (; step < end && pass->bounder->groups.count; step++) {
+	pass->idle &= step == end;
+	for (; step < end; step++) {
 		const struct block *block = &pass->blocks[step->block];
 
 		pass->position += block->nr_instructions;
+		if (unlikely(block->halts))
+			take_halt(pass);
+		if (!pass->bounder->groups.count)
+			continue;
+		/* In a measured segment, the walker lists a time just before the block that it dates. */
 		pass->branches += pass->measured || needs_trace(block->kind);
 		while (next_due(pass) <= pass->branches)
 			close_group(pass, pass->position, AT_BRANCH);
 	}
-	for (; step < end; step++)
-		pass->position += pass->blocks[step->block].nr_instructions;
 }
 
 /* How many bits and cues of the segment come before the position that @stamp is known by. */
@@ -295,7 +334,6 @@ static void pass_strides(struct pass *pass, struct stride_range range)
 				      range.at / BIT_WIDTH + (u64)range.cue, range.cue };
 
 	pass->idle = false;
-	pass->step = NULL;
 	recount(pass, place.branches);
 	pass_in_stride(pass, place.position, place.branches, place.cue);
 	for (;;) {
@@ -319,31 +357,6 @@ static void pass_strides(struct pass *pass, struct stride_range range)
 	pass->branches = place.branches;
 }
 
-/* Whether the last instruction that ran waits for an interrupt. */
-static bool has_halted(const struct pass *pass)
-{
-	const struct step *step = pass->step;
-	const struct block *block = step ? &pass->blocks[step->block] : NULL;
-	u8 bytes[MAX_INSTRUCTION_SIZE];
-
-	if (!block || block->kind != BRANCH_NONE)
-		return false;
-	return isa_halts(block->mode, bytes,
-			 graph_read(&pass->bounder->flow->graph, pass->space, step->block,
-				    step->address, step->address + block->size - block->last_length,
-				    bytes, block->last_length));
-}
-
-static void take_interrupt(struct pass *pass)
-{
-	bool halted = has_halted(pass);
-
-	if (halted)
-		add_wait(pass, BOUND_WAIT, pass->position);
-	close_groups(pass, halted ? WHILE_IDLE : AT_EVENT);
-	pass->step = NULL;
-}
-
 /* Tracing may have stayed off for a while after the last timestamp, unless that dates its return. */
 static void take_enable(struct pass *pass)
 {
@@ -356,6 +369,25 @@ static void take_enable(struct pass *pass)
 	else if (!pass->measured && (!last || last->kind != STAMP_AT_NEXT))
 		add_wait(pass, BOUND_POSSIBLE_WAIT, pass->position);
 	pass->idle = false;
+}
+
+/* Under a threshold, some timestamps come without their cycles. They get them from those around. */
+static void fill_in_cycles(struct time_bounder *bounder)
+{
+	struct time_bound *counted = bounder->bounds.items, *end = counted + bounder->bounds.count;
+
+	for (struct time_bound *bound = counted; bound < end; bound++) {
+		bool is_run = bound->kind == BOUND_TIMESTAMP && counted->kind == BOUND_TIMESTAMP;
+
+		if (is_run && bound->cycles == counted->cycles)
+			continue;
+		for (struct time_bound *between = counted + 1;
+		     is_run && between < bound && bound->ticks > counted->ticks; between++)
+			between->cycles += mul_div(bound->cycles - counted->cycles,
+						   between->ticks - counted->ticks,
+						   bound->ticks - counted->ticks);
+		counted = bound;
+	}
 }
 
 static void count_spacings(struct pass *pass)
@@ -386,6 +418,8 @@ static void end_interval(struct pass *pass, bool extrapolate)
 					   vec_last(&bounder->groups)->last->kind == STAMP_AT_NEXT);
 
 	close_groups(pass, AT_EVENT);
+	if (pass->cycles)
+		fill_in_cycles(bounder);
 	time_curve_extend(pass->curve, &(struct time_interval){
 					       .bounds = bounder->bounds.items,
 					       .count = bounder->bounds.count,
@@ -397,7 +431,6 @@ static void end_interval(struct pass *pass, bool extrapolate)
 		count_spacings(pass);
 	bounder->bounds.count = 0;
 	pass->has_waits = pass->idle = false;
-	pass->step = NULL;
 	if (is_dated)
 		add_timestamp(pass, &(struct stamp){}, pass->position, pass->position);
 	else
@@ -424,7 +457,6 @@ static void take_event(struct pass *pass, const struct flow_event *event)
 			    event->time.cue);
 		break;
 	case FLOW_SCENE:
-		pass->space = event->scene.space;
 		break;
 	case FLOW_SYNC:
 		end_interval(pass, false);
@@ -436,7 +468,7 @@ static void take_event(struct pass *pass, const struct flow_event *event)
 		take_enable(pass);
 		break;
 	case FLOW_INTERRUPT:
-		take_interrupt(pass);
+		close_groups(pass, AT_EVENT);
 		break;
 	case FLOW_DISABLE:
 	case FLOW_GAP:
@@ -444,12 +476,11 @@ static void take_event(struct pass *pass, const struct flow_event *event)
 		close_groups(pass, event->kind == FLOW_GAP ? WHILE_IDLE : AT_EVENT);
 		add_wait(pass, BOUND_WAIT, pass->position);
 		pass->idle = true;
-		pass->step = NULL;
 		break;
 	case FLOW_NOTE:
 		/* A note without an address is listed right after the branch before it. */
 		if (bounder->groups.count && vec_last(&bounder->groups)->position < pass->position)
-			close_groups(pass, has_halted(pass) ? WHILE_IDLE : AT_EVENT);
+			close_groups(pass, AT_EVENT);
 		break;
 	case FLOW_FTRACE:
 		take_ftrace(pass, event - 1);
@@ -482,7 +513,7 @@ void time_bounder_run(struct time_bounder *bounder, const struct time_request *r
 		take_event(&pass, event);
 	}
 	pass_steps(&pass, step, batch->steps.items + batch->steps.count);
-	pass_stamps(&pass, vec_last(&batch->stamps), batch->last_cue);
+	pass_stamps(&pass, vec_last(&batch->stamps), batch->cues.count - 1);
 	end_interval(&pass, batch->timed && !batch->measured &&
 				    chunk->until == chunk->span.stream->bytes.size);
 }

@@ -17,6 +17,7 @@ struct stamp_group {
 	const struct stamp *last;
 	u32 nr_periodic;
 	bool woke;
+	bool may_overtake; /* bits that were held back */
 	u64 position;
 	u64 due; /* the count of traced branches with which they must have come */
 };

@@ -15,6 +15,7 @@ struct fitter {
 	struct time_curve *curve;
 	struct time_point from; /* the curve's last */
 	double speed;		/* of the whole interval */
+	bool is_uneven;		/* a line has had to bend */
 	/* The latest timestamp that the line from @from passes, if any, and the line's freedom. */
 	const struct time_bound *passed;
 	double slowest;
@@ -64,6 +65,9 @@ static void add_point(struct fitter *fitter, struct time_point point)
 
 	if (curve->points.count > 1 && vec_last(&curve->points)[-1].position == point.position)
 		curve->points.count--;
+	/* Against errors of rounding. */
+	point.ticks = max(point.ticks, fitter->from.ticks);
+	point.cycles = max(point.cycles, fitter->from.cycles);
 	*vec_push(&curve->points) = fitter->from = point;
 	fitter->passed = NULL;
 }
@@ -81,11 +85,14 @@ static struct time_point aim(const struct fitter *fitter, const struct time_boun
 				    bound->cycles };
 }
 
+/* Once the speed has proved uneven, the interval's says little, and the middle is the fairest guess. */
 static void end_line(struct fitter *fitter)
 {
+	double speed = fitter->is_uneven ? (fitter->slowest + fitter->fastest) / 2 :
+					   within(fitter->speed, fitter->slowest, fitter->fastest);
+
 	if (fitter->passed)
-		add_point(fitter, aim(fitter, fitter->passed, fitter->from.position,
-				      within(fitter->speed, fitter->slowest, fitter->fastest)));
+		add_point(fitter, aim(fitter, fitter->passed, fitter->from.position, speed));
 }
 
 /* Narrows the line's freedom to what passes @bound too. Fails if nothing does. */
@@ -114,13 +121,46 @@ static __always_inline void take_timestamp(struct fitter *fitter, const struct t
 {
 	bool is_exact = bound->first == bound->last;
 
-	if (fitter->passed && !draw_through(fitter, bound))
+	if (fitter->passed && !draw_through(fitter, bound)) {
+		fitter->is_uneven = true;
 		end_line(fitter);
+	}
 	if (is_exact)
 		add_point(fitter, (struct time_point){ max(bound->last, fitter->from.position),
 						       bound->ticks, bound->cycles });
 	else if (!fitter->passed)
 		draw_through(fitter, bound);
+}
+
+/* The clocks on the way from @bound to its @neighbour: halfway, but no further than half of @most. */
+static struct time_point toward(const struct time_bound *bound, const struct time_bound *neighbour,
+				u64 most, u64 position)
+{
+	double ticks = difference(neighbour->ticks, bound->ticks);
+	double distance = ticks < 0 ? -ticks : ticks;
+	double part = distance > (double)most ? (double)most / distance / 2 : 0.5;
+
+	return (struct time_point){
+		position,
+		bound->ticks + (s64)(part * ticks),
+		bound->cycles + (s64)(part * difference(neighbour->cycles, bound->cycles)),
+	};
+}
+
+/*
+ * Code that lasts several periods without a branch is often a stall. On average it began half a
+ * period before its first timestamp and ended as long after its last. Sharing those two periods by
+ * instructions would give them to the quick code around it. Needs a timestamp on either side.
+ */
+static void take_pair(struct fitter *fitter, const struct time_bound *pair)
+{
+	u64 ticks = pair[1].ticks - pair[0].ticks;
+
+	end_line(fitter);
+	add_point(fitter,
+		  toward(&pair[0], &pair[-1], ticks, max(pair[0].first, fitter->from.position)));
+	add_point(fitter,
+		  toward(&pair[1], &pair[2], ticks, max(pair[1].last, fitter->from.position)));
 }
 
 /* So many parts of @whole, of all that there are. */
@@ -195,6 +235,11 @@ void time_curve_extend(struct time_curve *curve, const struct time_interval *int
 		const struct time_bound *waits = bound;
 		u64 position;
 
+		if (unlikely(bound->opens_pair) && fitter.is_uneven && end - bound > 2 &&
+		    is_timestamp(bound - 1) && is_timestamp(bound + 2)) {
+			take_pair(&fitter, bound++);
+			continue;
+		}
 		if (likely(is_timestamp(bound))) {
 			take_timestamp(&fitter, bound);
 			continue;

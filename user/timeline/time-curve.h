@@ -16,11 +16,13 @@ enum bound_kind {
 
 /* What the trace says of a time: the first and the last position at which it can have come. */
 struct time_bound {
-	enum bound_kind kind;
 	u64 first;
 	u64 last;
 	u64 ticks;
 	u64 cycles;
+	enum bound_kind kind;
+	/* It and the next are periodic, and the first and last of several between the same branches. */
+	bool opens_pair;
 };
 
 struct time_point {

@@ -10,6 +10,9 @@
 #include "timeline/switches.h"
 #include "timeline/timeline.h"
 
+/* In ticks: far more than an estimated time ever runs ahead. */
+#define MAX_CLOCK_FALL BIT(20)
+
 /* One stream on its way through the merge. */
 struct track {
 	struct moment now;
@@ -17,10 +20,10 @@ struct track {
 	u32 step;
 	u32 event;
 	struct time_cursor cursor;
-	u64 earlier_cycles; /* of the batches before this one */
-	s32 held_bits;	    /* see struct protocol; -1 until it is needed */
+	struct time_point stamp; /* the latest that the events have passed */
+	u64 earlier_cycles;	 /* of the batches before this one */
+	s32 held_bits;		 /* see struct protocol; -1 until it is needed */
 	bool has_trace;
-	bool flowing; /* steps have run since the last disable, gap or sync point */
 };
 
 struct merger {
@@ -167,7 +170,6 @@ static u64 deliver_steps(struct merger *merger, struct track *track, u32 end, u6
 		track->now = after;
 		track->step++;
 	}
-	track->flowing = true;
 	note_clocks(timeline, &track->now, start.cycles);
 	if (!is_selected(timeline, &track->now)) {
 		timeline->totals.instructions -= track->now.position - start.position;
@@ -193,7 +195,6 @@ static void deliver_strides(struct merger *merger, struct track *track, struct s
 	};
 	u64 earlier_cycles = track->now.cycles, instructions = 0;
 
-	track->flowing = true;
 	if (!track->now.hidden) {
 		get_view(merger)->strides(timeline->view, &track->now, &run);
 		note_clocks(timeline, &track->now, earlier_cycles);
@@ -205,32 +206,42 @@ static void deliver_strides(struct merger *merger, struct track *track, struct s
 	time_cursor_seek(&track->cursor, &track->now, track->now.position + instructions);
 }
 
-/* While code runs, the curve gives the time. Within a wait, the timestamps still do. */
-static void take_time(struct merger *merger, struct track *track, const struct flow_event *event)
+/* Within a wait, the latest timestamp tells how much of it has passed. */
+static void enter_wait(struct timeline *timeline, struct track *track)
 {
-	u64 ticks = event->time.ticks, cycles = track->earlier_cycles + event->time.cycles;
-	bool dates_ftrace = !event->time.nr_stamps;
-	struct time_point end;
+	struct time_point end = time_cursor_wait_end(&track->cursor, &track->now);
 
-	if (merger->packet_times) {
-		set_clocks(merger->timeline, track, ticks, cycles);
-	} else if (!track->flowing || dates_ftrace) {
-		end = time_cursor_wait_end(&track->cursor, &track->now);
-		set_clocks(merger->timeline, track, min(ticks, end.ticks), min(cycles, end.cycles));
-	}
+	set_clocks(timeline, track, min(track->stamp.ticks, end.ticks),
+		   min(track->stamp.cycles, end.cycles));
 }
 
 /* Brings the clocks up to @event. Doing so again changes nothing. */
 static void approach_event(struct merger *merger, struct track *track,
 			   const struct flow_event *event)
 {
-	if (event->kind == FLOW_TIME)
-		take_time(merger, track, event);
-	else if (event->kind == FLOW_ENABLE || event->kind == FLOW_INTERRUPT ||
-		 event->kind == FLOW_STRIDES)
+	struct time_point *stamp = &track->stamp;
+
+	switch (event->kind) {
+	case FLOW_TIME:
+		stamp->ticks = max(stamp->ticks, event->time.ticks);
+		stamp->cycles = max(stamp->cycles, track->earlier_cycles + event->time.cycles);
+		if (merger->packet_times)
+			set_clocks(merger->timeline, track, stamp->ticks, stamp->cycles);
+		break;
+	case FLOW_ENABLE:
+	case FLOW_INTERRUPT:
+	case FLOW_STRIDES:
 		pass_wait(merger->timeline, track);
-	else if (event->kind == FLOW_DISABLE || event->kind == FLOW_GAP || event->kind == FLOW_SYNC)
-		track->flowing = false;
+		break;
+	case FLOW_DISABLE:
+	case FLOW_NOTE:
+	case FLOW_FTRACE:
+		if (!merger->packet_times)
+			enter_wait(merger->timeline, track);
+		break;
+	default:
+		break;
+	}
 }
 
 static void deliver_event(struct merger *merger, struct track *track,
@@ -317,11 +328,21 @@ static void advance(struct merger *merger, u64 limit)
 	}
 }
 
-static void name_clock_problems(struct merger *merger, const struct task *task)
+/* The protocol never sees the two sides of a break together. */
+static bool falls_at_break(const struct track *track)
 {
-	const struct chunk *chunk = &task->job.chunk;
-	u32 problems = task->batch.clock_problems & ~merger->clock_problems;
+	const struct flow_batch *batch = &track->task->batch;
 
+	return batch->timed && track->now.ticks > batch->last_ticks + MAX_CLOCK_FALL;
+}
+
+static void name_clock_problems(struct merger *merger, const struct track *track)
+{
+	const struct chunk *chunk = &track->task->job.chunk;
+	u32 problems = track->task->batch.clock_problems | falls_at_break(track)
+								   << chunk->protocol->time_behind;
+
+	problems &= ~merger->clock_problems;
 	merger->clock_problems |= problems;
 	for (; problems && !merger->timeline->quiet; problems &= problems - 1)
 		notice("%s: %s", chunk->span.stream->name,
@@ -378,7 +399,7 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 		job->chunk.until - job->chunk.span.start + (job->has_gap ? job->gap.skipped : 0);
 	merger->timeline->has_cycles |= batch->cycles != 0;
 	merger->nr_intervals += batch->nr_intervals;
-	name_clock_problems(merger, task);
+	name_clock_problems(merger, track);
 	snap_switches(&merger->names, &task->batch);
 	ftrace_weave(&merger->ftrace, &job->chunk, &task->batch);
 	if (job->has_gap)

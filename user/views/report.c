@@ -41,7 +41,8 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 		call_tree_leave(&report->tree, stack);
 	else if (report->options->kind == REPORT_THREADS)
 		thread_profile_leave(&report->threads, stack);
-	else if (report->options->kind == REPORT_LINES && stack_depth(stack) == 1)
+	else if (report->options->kind == REPORT_LINES && stack_depth(stack) == 1 &&
+		 stacks->timeline->selection.functions.count)
 		line_profile_pause(&report->lines, stacks, stack);
 }
 
