@@ -115,7 +115,7 @@ test_lcov_paths_are_printable() {
 test_lcov_needs_lines() {
 	build_case "$TOP/selftests/cases/conditional.case"
 	expect_status 1 spt export --format=lcov -o info
-	expect_match err 'build it with -g'
+	expect_match err 'compile with -g'
 	[[ ! -e info && ! -e info.partial ]]
 }
 

@@ -8,6 +8,7 @@
 #include "base/vec.h"
 #include "capture/debug-file.h"
 
+#define DEBUG_FOLDER	 "/usr/lib/debug"
 #define CRC32_POLYNOMIAL 0xedb88320
 
 struct debug_search {
@@ -65,6 +66,11 @@ static void consider(struct debug_search *search, char *path)
 		free(path);
 }
 
+char *debug_file_by_build_id(const char *build_id)
+{
+	return xasprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+}
+
 char *debug_file_find(Elf *elf, const char *path, char **other_build)
 {
 	struct debug_search search = { .build_id = build_id_of_elf(elf) };
@@ -73,8 +79,7 @@ char *debug_file_find(Elf *elf, const char *path, char **other_build)
 	const char *places[] = { path, real };
 
 	if (search.build_id)
-		consider(&search, xasprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug",
-					    search.build_id, search.build_id + 2));
+		consider(&search, debug_file_by_build_id(search.build_id));
 	for (size_t i = 0; link && i < ARRAY_SIZE(places) && places[i]; i++) {
 		const char *place = places[i];
 		int length = (int)(basename(place) - place);

@@ -5,7 +5,8 @@
 
 #include "base/elf-file.h"
 
-#define DEBUG_FOLDER "/usr/lib/debug"
+/* Where a distribution installs it. @build_id is in hex. The caller frees the path. */
+char *debug_file_by_build_id(const char *build_id);
 
 /*
  * Looks on this machine, where gdb does, for the debug file of @elf, which was at @path. Returns

@@ -38,8 +38,8 @@ struct cover_point {
 struct coverage {
 	VEC(struct cover_point) points; /* by path, kind and line */
 	struct table paths;
-	/* Compilation units whose source has a relative path that leads nowhere. */
-	size_t nr_lost_units;
+	size_t nr_lost_paths; /* relative ones that lead nowhere */
+	size_t nr_folded;     /* functions whose code ran, and is another one's too */
 };
 
 /* @coverage is zeroed, and stays empty for a file without debugging information. */

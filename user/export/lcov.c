@@ -21,7 +21,8 @@ struct lcov {
 	/* At the end, the blocks that ran are chained by file. */
 	struct table last_blocks;
 	u32 *earlier_blocks;
-	size_t nr_lost_units;
+	size_t nr_lost_paths;
+	bool has_explained; /* why some file has none */
 };
 
 static void count_steps(struct view *view, const struct moment *now, const struct step *steps,
@@ -174,7 +175,12 @@ static u64 write_file(struct lcov *lcov, const struct graph *graph, struct code_
 		vec_for_each(count, &code.counts)
 			instructions += count->runs;
 	}
-	lcov->nr_lost_units += coverage.nr_lost_units;
+	lcov->nr_lost_paths += coverage.nr_lost_paths;
+	lcov->has_explained |= lines.has_explained;
+	if (coverage.nr_folded)
+		notice("warning: in %s, %zu function%s the code and the counts of another; for exact coverage, link without --icf",
+		       file->path, coverage.nr_folded,
+		       coverage.nr_folded == 1 ? " shares" : "s share");
 	coverage_free(&coverage);
 	source_lines_free(&lines);
 	vec_free(&code.counts);
@@ -196,6 +202,7 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	struct lcov *lcov = container_of(exporter, struct lcov, exporter);
 	struct table written = {};
 	u64 instructions = 0;
+	const char *remedy;
 
 	write_comments(lcov->options->out, timeline);
 	chain_blocks(lcov, &timeline->flow.graph);
@@ -207,9 +214,10 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 			instructions += write_file(lcov, &timeline->flow.graph, (*region)->file);
 		*slot = (*region)->file;
 	}
-	if (lcov->nr_lost_units)
+	if (lcov->nr_lost_paths)
 		notice("left out %zu source file%s whose relative path leads nowhere from this folder, as those of the system's libraries do",
-		       lcov->nr_lost_units, plural(lcov->nr_lost_units));
+		       lcov->nr_lost_paths, plural(lcov->nr_lost_paths));
+	remedy = lcov->has_explained ? "see above" : NO_LINES_REMEDY;
 	table_free(&written, NULL);
 	table_free(&lcov->last_blocks, NULL);
 	free(lcov->earlier_blocks);
@@ -218,7 +226,7 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	if (!timeline->totals.instructions)
 		return 0;
 	if (!instructions)
-		return fail("none of the code that ran has source lines; build it with -g");
+		return fail("none of the code that ran has source lines; %s", remedy);
 	notice("%llu of %llu instructions ran in files with source lines", instructions,
 	       timeline->totals.instructions);
 	if (timeline->gaps.count)

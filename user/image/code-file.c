@@ -171,7 +171,7 @@ static void load_symbols(struct code_file *file)
 
 const struct symbol *code_file_symbol(struct code_file *file, u64 offset)
 {
-	const struct address_range *range;
+	const struct map_range *range;
 	struct symbol *symbol;
 
 	if (!file->symbols_loaded)

@@ -2,6 +2,7 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 
+#include "base/build-id.h"
 #include "capture/debug-file.h"
 #include "image/debug-info.h"
 
@@ -12,9 +13,10 @@ static int find_nothing(Dwfl_Module *module, void **state, const char *name, Dwa
 	return -1;
 }
 
+static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_nothing };
+
 bool elf_module_open(struct elf_module *module, const struct code_file *file)
 {
-	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_nothing };
 	int fd = openat(file->directory, file->location, O_RDONLY | O_CLOEXEC);
 
 	if (fd >= 0 && !code_file_segments(file, &module->segments)) {
@@ -37,20 +39,54 @@ void elf_module_close(struct elf_module *module)
 	vec_free(&module->segments.list);
 }
 
+/* Asks the servers in $DEBUGINFOD_URLS, through libdwfl. Sets *@path, for the caller to free. */
+static Elf *download(const u8 *build_id, size_t size, char **path)
+{
+	Dwfl *dwfl = *(getenv("DEBUGINFOD_URLS") ?: "") ? dwfl_begin(&callbacks) : NULL;
+	Dwfl_Module *module = dwfl ? dwfl_report_module(dwfl, "", 0, 0) : NULL;
+	int fd = -1;
+
+	if (module && !dwfl_module_report_build_id(module, build_id, size, 0))
+		fd = dwfl_standard_find_debuginfo(module, NULL, NULL, 0, NULL, NULL, 0, path);
+	dwfl_end(dwfl);
+	return elf_take_fd(fd);
+}
+
 struct debug_file debug_file_open(struct elf_module *module, const struct code_file *file,
 				  bool may_download)
 {
+	const void *build_id;
+	ssize_t size = dwelf_elf_gnu_build_id(module->elf, &build_id);
 	struct debug_file debug = {};
-	const u8 *build_id;
-	GElf_Addr unused;
 
 	debug.path = debug_file_find(module->elf, file->path, &debug.other_build);
 	if (debug.path)
 		debug.elf = elf_take_fd(open_regular(debug.path, 0));
-	else if (may_download && dwfl_module_build_id(module->module, &build_id, &unused) > 0)
-		debug.elf = elf_take_fd(dwfl_standard_find_debuginfo(module->module, NULL, NULL, 0,
-								     NULL, NULL, 0, &debug.path));
+	else if (may_download && size > 0)
+		debug.elf = download(build_id, size, &debug.path);
 	return debug;
+}
+
+static Elf *open_build(const char *path, const void *build_id, ssize_t size)
+{
+	Elf *elf = elf_take_fd(open_regular(path, 0));
+	const void *found;
+
+	if (elf && dwelf_elf_gnu_build_id(elf, &found) == size && !memcmp(found, build_id, size))
+		return elf;
+	elf_end(elf);
+	return NULL;
+}
+
+Elf *shared_debug_file_open(const char *from, const char *name, const void *build_id, size_t size)
+{
+	__autofree char *id = build_id_text(build_id, size), *real = realpath(from, NULL);
+	__autofree char *by_id = debug_file_by_build_id(id), *downloaded = NULL;
+	__autofree char *by_name = *name == '/' ? xstrdup(name) : path_beside(real ?: from, name);
+
+	return open_build(by_name, build_id, (ssize_t)size)	  ?:
+		       open_build(by_id, build_id, (ssize_t)size) ?:
+		       download(build_id, size, &downloaded);
 }
 
 void debug_file_close(struct debug_file *debug)

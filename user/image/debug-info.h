@@ -31,5 +31,7 @@ struct debug_file {
 struct debug_file debug_file_open(struct elf_module *module, const struct code_file *file,
 				  bool may_download);
 void debug_file_close(struct debug_file *debug);
+/* The file into which dwz moved what several share, as the one at @from names it; or NULL. */
+Elf *shared_debug_file_open(const char *from, const char *name, const void *build_id, size_t size);
 
 #endif

@@ -99,7 +99,7 @@ static void read_unwound_functions(struct symbol_reader *reader)
 }
 
 /* How far a symbol without a size can reach: not out of its section, nor into another function. */
-static u64 reach_of(const struct symbol_reader *reader, const struct address_range *section,
+static u64 reach_of(const struct symbol_reader *reader, const struct map_range *section,
 		    u64 address)
 {
 	size_t next = vec_partition_point(&reader->unwound, start, *start <= address);
@@ -113,7 +113,7 @@ static u64 reach_of(const struct symbol_reader *reader, const struct address_ran
 static void add_elf_symbol(struct symbol_reader *reader, const char *name, const GElf_Sym *symbol,
 			   bool is_exported_only)
 {
-	const struct address_range *section = address_map_find(&reader->sections, symbol->st_value);
+	const struct map_range *section = address_map_find(&reader->sections, symbol->st_value);
 	int type = GELF_ST_TYPE(symbol->st_info);
 	bool in_plt = section && reader->is_plt.items[section->value];
 	struct symbol *added;

@@ -268,7 +268,7 @@ struct inlining {
 /* 1 + the index of the scope at @address. A call names an instruction that has the caller's line. */
 static size_t scope_at(struct inlining *inlining, u64 address, unsigned int depth)
 {
-	const struct address_range *range = address_map_find(&inlining->call_map, address);
+	const struct map_range *range = address_map_find(&inlining->call_map, address);
 	bool since_1_20 = inlining->table->since_1_20;
 	struct source_unit *unit = inlining->unit;
 	const struct line_row *row;
@@ -329,7 +329,8 @@ void go_table_read(const struct go_table *table, size_t index, struct source_uni
 	*vec_push(&unit->scopes) = (struct source_scope){
 		.name = function.name,
 		.path = unit->rows.items->path,
-		.line = unit->rows.items->line,
+		.line = table->since_1_20 ? (int)field(record, FUNCTION_FIRST_LINE) :
+					    unit->rows.items->line,
 		.start = function.start,
 		.end = function.end,
 	};

@@ -1,166 +1,212 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <dwarf.h>
-#include <elfutils/libdwfl.h>
-#include <fcntl.h>
-#include <string.h>
+#include <elfutils/libdwelf.h>
 
+#include "base/message.h"
 #include "base/text.h"
+#include "image/debug-info.h"
+#include "image/dwarf-units.h"
+#include "image/go-table.h"
 #include "image/source-lines.h"
 
+/* Its units are those of the DWARF, or else one for each function in Go's table. */
 struct line_file {
-	Dwfl *dwfl;
-	Dwfl_Module *module; /* NULL if the file is not ELF */
-	struct load_segments segments;
+	struct elf_module module;
+	struct debug_file debug;
+	struct dwarf_units dwarf;
+	struct go_table go;
+	size_t nr_units;
+	bool is_mapped;
+	struct address_map unit_map;	 /* to the complement of a unit's index */
+	VEC(struct source_unit *) units; /* NULL until one is needed */
 };
 
-static struct line_file *open_lines(const struct code_file *file)
+/* A distribution's files all link to debug files, which few people have installed. */
+static bool is_from_distribution(const char *path)
 {
-	static const Dwfl_Callbacks callbacks = { .find_debuginfo = dwfl_standard_find_debuginfo };
-	int fd = openat(file->directory, file->location, O_RDONLY | O_CLOEXEC);
-	struct line_file *lines = xcalloc(1, sizeof(*lines));
+	return has_prefix(path, "/lib") || has_prefix(path, "/bin/") ||
+	       has_prefix(path, "/sbin/") ||
+	       (has_prefix(path, "/usr/") && !has_prefix(path, "/usr/local/")) || *path == '[';
+}
 
-	lines->dwfl = dwfl_begin(&callbacks);
-	if (fd >= 0 && !code_file_segments(file, &lines->segments))
-		lines->module =
-			dwfl_report_elf(lines->dwfl, file->whole.name, file->path, fd, 0, true);
-	if (lines->module)
-		dwfl_report_end(lines->dwfl, NULL, NULL);
+/* Returns whether there was anything to say. */
+static bool explain_absence(const struct line_file *known, const struct code_file *file)
+{
+	GElf_Word checksum;
+	const char *link = dwelf_elf_gnu_debuglink(known->module.elf, &checksum);
+
+	if (known->debug.elf)
+		return false;
+	if (known->debug.other_build)
+		notice("%s lacks lines: its debug file %s is from another build; supply the right one",
+		       file->path, known->debug.other_build);
+	else if (file->debug_file)
+		notice("%s lacks lines: its debug file %s has gone since the recording; put it back",
+		       file->path, file->debug_file);
+	else if (link && !is_from_distribution(file->path))
+		notice("%s lacks lines: its debug file %s is missing; put it in the same folder",
+		       file->path, link);
 	else
-		close_indirect(&fd);
-	return lines;
+		return false;
+	return true;
+}
+
+static void open_dwarf(struct source_lines *lines, struct line_file *known,
+		       const struct code_file *file)
+{
+	Elf *elf = known->module.elf;
+
+	if (!elf_has_dwarf(elf)) {
+		known->debug = debug_file_open(&known->module, file, true);
+		elf = known->debug.elf;
+	}
+	if (elf_has_dwarf(elf)) {
+		dwarf_units_open(&known->dwarf, elf, known->debug.path ?: file->path, file->path);
+		/* --symfs may have led to another place than that at which the program ran. */
+		if (*file->location == '/' && known->dwarf.dwarf)
+			split_find_package(&known->dwarf.split, file->location);
+	} else {
+		lines->has_explained |= explain_absence(known, file);
+	}
+	known->nr_units = known->dwarf.roots.count;
+	lines->has_explained |= known->dwarf.has_complained;
 }
 
 static struct line_file *lines_of(struct source_lines *lines, const struct code_file *file)
 {
 	size_t key = (size_t)file;
 	void **slot = table_slot(&lines->files, &key, sizeof(key));
+	struct line_file *known = *slot;
 
-	*slot = *slot ?: open_lines(file);
-	return *slot;
+	if (known)
+		return known;
+	*slot = known = xcalloc(1, sizeof(*known));
+	if (!elf_module_open(&known->module, file))
+		return known;
+	open_dwarf(lines, known, file);
+	if (!known->nr_units && go_table_find(known->module.elf, &known->go))
+		known->nr_units = known->go.nr_functions;
+	return known;
 }
 
-Dwfl_Module *source_lines_module(struct source_lines *lines, const struct code_file *file)
+static void read_unit(struct source_lines *lines, struct line_file *known, size_t index,
+		      struct source_unit *unit)
 {
-	return lines_of(lines, file)->module;
+	if (known->dwarf.roots.count)
+		dwarf_unit_read(&known->dwarf, index, unit);
+	else
+		go_table_read(&known->go, index, unit);
+	lines->has_explained |= known->dwarf.has_complained;
 }
 
-/* Where libdw has the code at @offset; NULL if nowhere. @bias is the excess over the file's own. */
-static Dwfl_Module *locate(struct source_lines *lines, const struct code_file *file, u64 offset,
-			   Dwarf_Addr *address, Dwarf_Addr *bias)
+static void map_units(struct source_lines *lines, struct line_file *known)
 {
-	const struct line_file *known = lines_of(lines, file);
+	known->is_mapped = true;
+	dwarf_units_map(&known->dwarf, &known->unit_map);
+	for (size_t i = known->dwarf.roots.count; i < known->nr_units; i++) {
+		struct go_function function = go_table_function(&known->go, i);
 
-	vec_for_each(segment, &known->segments.list) {
-		if (known->module && offset - segment->offset < segment->size &&
-		    dwfl_module_getelf(known->module, bias)) {
-			*address = offset - segment->offset + segment->address + *bias;
-			return known->module;
-		}
+		address_map_add(&known->unit_map, function.start, function.end, ~i);
 	}
-	return NULL;
+	address_map_sort(&known->unit_map);
+	lines->has_explained |= known->dwarf.has_complained;
+}
+
+/* Sets *@address to the ELF file's own address of @offset. */
+static const struct source_unit *unit_at(struct source_lines *lines, const struct code_file *file,
+					 u64 offset, u64 *address)
+{
+	struct line_file *known = lines_of(lines, file);
+	const struct map_range *range = NULL;
+	struct source_unit **unit;
+
+	if (!known->is_mapped)
+		map_units(lines, known);
+	vec_for_each(segment, &known->module.segments.list) {
+		if (range || offset - segment->offset >= segment->size)
+			continue;
+		*address = offset - segment->offset + segment->address;
+		range = address_map_find(&known->unit_map, *address);
+	}
+	if (!range)
+		return NULL;
+	unit = vec_slot(&known->units, ~range->value);
+	if (!*unit) {
+		*unit = xcalloc(1, sizeof(**unit));
+		read_unit(lines, known, ~range->value, *unit);
+	}
+	return *unit;
 }
 
 bool source_line_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		    struct source_line *line)
 {
-	Dwarf_Addr address, bias, start = 0;
-	Dwfl_Module *module = locate(lines, file, offset, &address, &bias);
+	u64 address = 0;
+	const struct source_unit *unit = unit_at(lines, file, offset, &address);
+	const struct line_row *row = unit ? source_unit_row(unit, address) : NULL;
 
-	if (!module)
+	if (!row || !row->path)
 		return false;
-	line->path = dwfl_lineinfo(dwfl_module_getsrc(module, address), &start, &line->number, NULL,
-				   NULL, NULL);
-	line->address = start - bias;
-	return line->path;
+	*line = (struct source_line){ row->path, row->line, row->address };
+	return true;
 }
 
-/* Makes @address one of the unit's own. clang leaves out the index that libdw looks in. */
-static Dwarf_Die *find_unit(Dwfl_Module *module, Dwarf_Addr *address)
+static void add_frame(struct source_stack *stack, const char *folder, const char *path, int number)
 {
-	Dwarf_Addr bias = 0;
-	Dwarf_Die *unit = dwfl_module_addrdie(module, *address, &bias);
-
-	if (!unit || dwarf_haspc(unit, *address - bias) <= 0) {
-		unit = NULL;
-		do
-			unit = dwfl_module_nextcu(module, unit, &bias);
-		while (unit && dwarf_haspc(unit, *address - bias) <= 0);
-	}
-	*address -= bias;
-	return unit;
-}
-
-static const char *text_of(Dwarf_Die *entry, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
-}
-
-static Dwarf_Word number_of(Dwarf_Die *entry, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word number = 0;
-
-	dwarf_formudata(dwarf_attr(entry, name, &attribute), &number);
-	return number;
-}
-
-static void add_frame(struct source_stack *stack, Dwarf_Die *unit, const char *path, int number)
-{
-	const char *folder = text_of(unit, DW_AT_comp_dir);
-
 	if (path && folder && has_prefix(path, folder) && path[strlen(folder)] == '/')
 		path += strlen(folder) + 1;
 	*vec_push(&stack->frames) = (struct source_frame){ path ?: "?", number, NULL };
 }
 
-static void add_inliners(struct source_stack *stack, Dwarf_Die *unit, Dwarf_Addr address)
-{
-	__autofree Dwarf_Die *innermost = NULL;
-	__autofree Dwarf_Die *scopes = NULL;
-	Dwarf_Files *files;
-	int count;
-
-	/* The first list goes on where an inlined function was defined, the second where it ran. */
-	if (dwarf_getscopes(unit, address, &innermost) <= 0 ||
-	    dwarf_getsrcfiles(unit, &files, NULL))
-		return;
-	count = dwarf_getscopes_die(innermost, &scopes);
-	for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
-		Dwarf_Die *scope = &scopes[i];
-
-		if (dwarf_tag(scope) != DW_TAG_inlined_subroutine)
-			continue;
-		vec_last(&stack->frames)->inlined = text_of(scope, DW_AT_name) ?: "?";
-		add_frame(stack, unit,
-			  dwarf_filesrc(files, number_of(scope, DW_AT_call_file), NULL, NULL),
-			  (int)number_of(scope, DW_AT_call_line));
-	}
-}
-
 void source_stack_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		     struct source_stack *stack)
 {
-	Dwarf_Addr address, bias;
-	Dwfl_Module *module = locate(lines, file, offset, &address, &bias);
-	Dwarf_Die *unit = module ? find_unit(module, &address) : NULL;
-	Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address) : NULL;
-	int number;
+	u64 address = 0;
+	const struct source_unit *unit = unit_at(lines, file, offset, &address);
+	const struct line_row *row = unit ? source_unit_row(unit, address) : NULL;
 
-	if (!line || dwarf_lineno(line, &number))
+	if (!row)
 		return;
-	add_frame(stack, unit, dwarf_linesrc(line, NULL, NULL), number);
-	add_inliners(stack, unit, address);
+	add_frame(stack, unit->directory, row->path, row->line);
+	for (const struct source_scope *scope = source_unit_scope(unit, address);
+	     scope && scope->caller; scope = &unit->scopes.items[scope->caller - 1]) {
+		vec_last(&stack->frames)->inlined = scope->name ?: "?";
+		add_frame(stack, unit->directory, scope->path, scope->line);
+	}
+}
+
+void source_lines_visit(struct source_lines *lines, const struct code_file *file,
+			struct unit_visitor *visitor)
+{
+	struct line_file *known = lines_of(lines, file);
+
+	for (size_t i = 0; i < known->nr_units; i++) {
+		struct source_unit unit = {};
+
+		if (known->dwarf.roots.count)
+			dwarf_unit_identify(&known->dwarf, i, &unit);
+		if (!visitor->wants(visitor, &unit))
+			continue;
+		read_unit(lines, known, i, &unit);
+		visitor->visit(visitor, &unit);
+		source_unit_free(&unit);
+	}
 }
 
 static void close_lines(void *pointer)
 {
-	struct line_file *lines = pointer;
+	struct line_file *known = pointer;
 
-	dwfl_end(lines->dwfl);
-	vec_free(&lines->segments.list);
-	free(lines);
+	vec_for_each(unit, &known->units) {
+		if (*unit)
+			source_unit_free(*unit);
+		free(*unit);
+	}
+	vec_free(&known->units);
+	vec_free(&known->unit_map.ranges);
+	dwarf_units_close(&known->dwarf);
+	debug_file_close(&known->debug);
+	elf_module_close(&known->module);
+	free(known);
 }
 
 void source_lines_free(struct source_lines *lines)

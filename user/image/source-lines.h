@@ -5,10 +5,14 @@
 
 #include "base/table.h"
 #include "image/code-file.h"
+#include "image/source-unit.h"
+
+#define NO_LINES_REMEDY "compile with -g, or install the code's debug packages"
 
 /* All zeroes to begin with. */
 struct source_lines {
 	struct table files;
+	bool has_explained; /* a notice has said why the lines of some file cannot be read */
 };
 
 struct source_line {
@@ -34,8 +38,17 @@ void source_stack_at(struct source_lines *lines, const struct code_file *file, u
 /* Fails where there is no debugging information. */
 bool source_line_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		    struct source_line *line);
-/* For those who read the debugging information themselves. NULL if the file is not ELF. */
-struct Dwfl_Module *source_lines_module(struct source_lines *lines, const struct code_file *file);
+
+struct unit_visitor {
+	/* Sees only the name and the directory. */
+	bool (*wants)(struct unit_visitor *visitor, const struct source_unit *unit);
+	/* May change @unit. Its texts last as long as the source_lines. */
+	void (*visit)(struct unit_visitor *visitor, struct source_unit *unit);
+};
+
+/* Goes through all that is known of @file, a unit at a time. */
+void source_lines_visit(struct source_lines *lines, const struct code_file *file,
+			struct unit_visitor *visitor);
 void source_lines_free(struct source_lines *lines);
 
 #endif

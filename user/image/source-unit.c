@@ -18,7 +18,7 @@ void source_unit_sort(struct source_unit *unit)
 
 const struct line_row *source_unit_row(const struct source_unit *unit, u64 address)
 {
-	const struct address_range *sequence = address_map_find(&unit->sequences, address);
+	const struct map_range *sequence = address_map_find(&unit->sequences, address);
 	size_t count;
 
 	if (!sequence)
@@ -32,7 +32,7 @@ const struct line_row *source_unit_row(const struct source_unit *unit, u64 addre
 
 const struct source_scope *source_unit_scope(const struct source_unit *unit, u64 address)
 {
-	const struct address_range *range = address_map_find(&unit->scope_map, address);
+	const struct map_range *range = address_map_find(&unit->scope_map, address);
 
 	return range ? &unit->scopes.items[range->value] : NULL;
 }

@@ -30,7 +30,7 @@ struct source_scope {
 };
 
 struct source_unit {
-	const char *name;      /* these three may be NULL */
+	const char *name;      /* of its main source file; these three may be NULL */
 	const char *directory; /* that the compiler ran in */
 	const char *producer;
 	VEC(struct line_row) rows; /* whole sequences, each in the order of its addresses */

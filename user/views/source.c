@@ -60,8 +60,8 @@ char *put_branch_source(char *at, struct source_column *column, const struct blo
 
 void source_column_end(struct source_column *column)
 {
-	if (column->image && !column->found_any)
-		notice("--source found no lines; compile with -g, or install the code's debug packages");
+	if (column->image && !column->found_any && !column->lines.has_explained)
+		notice("--source found no lines; " NO_LINES_REMEDY);
 	table_free(&column->texts, free);
 	source_lines_free(&column->lines);
 }
