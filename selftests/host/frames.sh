@@ -159,6 +159,24 @@ test_builtin_longjmp_without_symbols() {
 	done
 }
 
+# So V8 goes to a handler: a test follows the load of the stack pointer, and the target is a function.
+test_a_handler_that_is_a_function() {
+	gcc -o engine -xassembler - <<-'EOF'
+		.globl main
+		main:	call guard; call after; xor %eax, %eax; ret
+		guard:	mov %rsp, saved(%rip); call inner; ud2
+		inner:	call throw; ud2
+		throw:	mov saved(%rip), %rsp; lea handler(%rip), %rax; test %rax, %rax; jz 1f
+		1:	jmp *%rax
+		handler: call after; ret
+		after:	ret
+		.lcomm saved, 8
+		.section .note.GNU-stack, ""
+	EOF
+	record -- ./engine
+	expect_equal "$(paths main | grep after | xargs)" 'main;after 1 main;guard;handler;after 1'
+}
+
 test_parts_of_a_function() {
 	local name
 

@@ -21,7 +21,8 @@
 #include "emulator/x86-branch.h"
 #include "rig/plugin.h"
 
-#define PERIOD 7
+#define PERIOD	       7
+#define MAX_STACK_SIZE (1 << 20)
 
 /* As gdb numbers them. */
 #define REGISTER_RSP	 7
@@ -119,6 +120,18 @@ static struct stack *goroutine_stack(u64 pointer)
 	return *known;
 }
 
+/* OCaml 5 calls to and fro between two stacks. Only slots on the same one can be compared. */
+static void drop_below(struct stack *stack, s64 slot)
+{
+	for (size_t i = stack->calls.count; i--;) {
+		if (llabs(stack->calls.items[i].slot - slot) > MAX_STACK_SIZE)
+			continue;
+		if (stack->calls.items[i].slot >= slot)
+			return;
+		stack->calls.count = i;
+	}
+}
+
 /* The stack that @pointer is in, without the calls whose slots lie below it. */
 static struct stack *move_to(u64 pointer)
 {
@@ -137,8 +150,7 @@ static struct stack *move_to(u64 pointer)
 		thread.goroutine = stack;
 		stack = stack ?: &thread.own;
 	}
-	while (stack->calls.count && vec_last(&stack->calls)->slot < (s64)(pointer - stack->origin))
-		stack->calls.count--;
+	drop_below(stack, (s64)(pointer - stack->origin));
 	return stack;
 }
 

@@ -144,14 +144,14 @@ static void read_theirs(const struct image *image, const struct space *space, ch
 		struct call call = { .site = place_in_mapping(mapping, address) };
 
 		/* A signal may come while a thunk's own call is open. */
-		if (mapping &&
+		if (mapping && mapping->file &&
 		    !(line && is_in_thunk(&(struct call){ call.site, mapping->file, NULL }))) {
 			call.file = mapping->file;
 			*vec_push(&theirs.list) = call;
 		}
 		if (mapping && has_switched && line &&
-		    (has_prefix(true_name(call.file, call.site), "runtime.mcall") ||
-		     has_prefix(true_name(call.file, call.site), "runtime.morestack")))
+		    (has_prefix(call.site.symbol->name, "runtime.mcall") ||
+		     has_prefix(call.site.symbol->name, "runtime.morestack")))
 			theirs.list.count = 0;
 		has_switched = *word == '|';
 	}

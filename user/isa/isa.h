@@ -55,7 +55,8 @@ enum branch_trait {
 /* What the code before a return or an indirect jump has done to the stack. */
 enum stack_effect {
 	STACK_KEPT,
-	STACK_REPLACED,	       /* the pointer comes from elsewhere, as in longjmp() */
+	STACK_COPIED,	       /* the pointer comes from another register, as in some epilogues */
+	STACK_LOADED,	       /* it comes from memory */
 	STACK_RETURN_REPLACED, /* a retpoline has put its target in place of the return address */
 	STACK_RETURN_DROPPED,  /* a return thunk has dropped that of its own call */
 };
@@ -108,6 +109,7 @@ size_t isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 addre
 /* Whether this instruction, of exactly @size bytes, waits for an interrupt. */
 bool isa_halts(enum code_mode mode, const u8 *bytes, size_t size);
 
+/* Of the instructions in @bytes that come straight before their end, past conditional branches. */
 enum stack_effect isa_stack_effect(enum code_mode mode, const u8 *bytes, size_t size);
 /* If the function in @bytes is a thunk against speculation, the effect of its kind of thunk. */
 enum stack_effect isa_thunk_effect(enum code_mode mode, const u8 *bytes, size_t size);

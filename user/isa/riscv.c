@@ -272,13 +272,19 @@ size_t riscv_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 add
 
 enum stack_effect riscv_stack_effect(enum code_mode mode, const u8 *bytes, size_t size)
 {
+	enum stack_effect effect = STACK_KEPT;
 	struct encoding encoding;
 
-	for (size_t at = 0; (encoding = fetch(mode, bytes + at, size - at)).length;
-	     at += encoding.length)
+	for (size_t at = 0; (encoding = fetch(mode, bytes + at, size - at)).length;) {
+		enum branch_kind kind = classify(encoding, (struct encoding){}).kind;
+
+		at += encoding.length;
 		if (encoding.form == FORM_LOAD && rd(encoding.word) == REGISTER_SP)
-			return STACK_REPLACED;
-	return STACK_KEPT;
+			effect = STACK_LOADED;
+		else if (at < size && kind != BRANCH_NONE && kind != BRANCH_CONDITIONAL)
+			effect = STACK_KEPT;
+	}
+	return effect;
 }
 
 bool riscv_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry)

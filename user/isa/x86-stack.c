@@ -100,17 +100,26 @@ static enum stack_effect thunk_return_effect(struct reader *reader)
 
 enum stack_effect x86_stack_effect(enum code_mode mode, const u8 *bytes, size_t size)
 {
+	enum stack_effect effect = STACK_KEPT;
 	struct reader reader;
 
 	reader_init(&reader, mode, bytes, size);
-	/* A move from the frame pointer is an ordinary epilogue. */
-	while (read_next(&reader))
-		if (is(&reader, ZYDIS_MNEMONIC_MOV) &&
-		    is_register(&reader, 0, reader.stack_pointer) &&
-		    !is_register(&reader, 1, reader.frame_pointer))
-			return STACK_REPLACED;
+	while (read_next(&reader)) {
+		bool sets_stack = is(&reader, ZYDIS_MNEMONIC_MOV) &&
+				  is_register(&reader, 0, reader.stack_pointer);
+
+		if (sets_stack && reader.operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY)
+			effect = STACK_LOADED;
+		else if (sets_stack)
+			/* A move from the frame pointer is an ordinary epilogue. */
+			effect = is_register(&reader, 1, reader.frame_pointer) ? STACK_KEPT :
+										 STACK_COPIED;
+		else if (reader.next < size && reader.insn.meta.branch_type &&
+			 reader.insn.meta.category != ZYDIS_CATEGORY_COND_BR)
+			effect = STACK_KEPT;
+	}
 	reader.next = 0;
-	return thunk_return_effect(&reader);
+	return effect ?: thunk_return_effect(&reader);
 }
 
 enum stack_effect x86_thunk_effect(enum code_mode mode, const u8 *bytes, size_t size)

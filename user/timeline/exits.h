@@ -12,6 +12,7 @@ enum exit_kind {
 	EXIT_RETURN_THUNK, /* a return past the thunk's own call */
 	/* The rest change the stack pointer, and must never be taken for plain branches. */
 	EXIT_NONLOCAL, /* a long jump, an exception's way to its handler, a switch of coroutines */
+	EXIT_LOADED_JUMP, /* such a jump on a stack from memory: even a function's start may be meant */
 	EXIT_GO_ENTER,
 	EXIT_GO_LEAVE,
 };

@@ -205,7 +205,9 @@ struct call_stack *goroutine_leave(struct stacks *stacks, struct call_stack *sta
 	if (!stack->goroutine)
 		stack = adopt(stacks, stack);
 	stack->thread->left = stack;
-	if (is_called_by(stack, ROLE_GO_EXIT)) {
+	/* The function that ends a goroutine may have to grow its stack first. */
+	if (is_called_by(stack, ROLE_GO_EXIT) &&
+	    strstr(top_frame(stack)->function->name, "mcall")) {
 		frames_abandon(stacks, stack, 0);
 		*vec_push(&process_of(stacks, stack)->ended) = to_goroutine(stack);
 	} else {

@@ -188,3 +188,13 @@ bool land_in_function(struct stacks *stacks, struct call_stack *stack, u32 from,
 {
 	return land_where(stacks, stack, runs_in, from, to);
 }
+
+static bool fits_always(struct stacks *stacks, const struct frame *frame, u32 to)
+{
+	return true;
+}
+
+void land_by_returns(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
+{
+	land_where(stacks, stack, fits_always, from, to);
+}

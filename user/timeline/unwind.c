@@ -222,6 +222,9 @@ static void take_jump(struct stacks *stacks, struct call_stack *stack, u32 from,
 			return;
 		if (indirect && take_long_jump(stacks, stack, from, to))
 			return;
+	} else if (exit_of(&stacks->functions, from) == EXIT_LOADED_JUMP &&
+		   !top_is(stack, FRAME_THUNK)) {
+		land_by_returns(stacks, stack, from, to);
 	}
 	if (leaves_extent(&stacks->functions, from, to) ||
 	    stacks->blocks[from].kind == BRANCH_RETURN)
