@@ -286,6 +286,10 @@ test_goroutines() {
 	while read -r tid instructions; do
 		expect_equal "$(stat_value instructions --tid "$tid")" "$instructions"
 	done <threads
+	# The three clients wait at one place, so no verdict on their calls is certain.
+	spt explain --slower-than 1s main.ask >verdict
+	expect_match verdict '^Inferred: 3 of the calls'
+	expect_no_match verdict none
 	spt decode >calls
 	expect_match calls '\[on goroutine 5\]'
 	spt export --format=html -o page.html

@@ -71,6 +71,7 @@ bool latency_add(struct latency *latency, const struct call_stack *stack, bool r
 		latency->nr_unfinished += top_frame(stack)->kind <= FRAME_INFERRED;
 		return false;
 	}
+	latency->nr_guessed += stack->frames.count <= stack->nr_guessed;
 	distribution_add(&latency->time, top_cost(stack).time);
 	distribution_add(&latency->instructions, top_cost(stack).instructions);
 	return true;

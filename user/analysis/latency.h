@@ -20,6 +20,7 @@ struct distribution {
 struct latency {
 	struct distribution time;
 	struct distribution instructions;
+	u64 nr_guessed; /* of those, the calls that were open at a guess: see enum guess */
 	/* Calls that have no length. */
 	u64 nr_cut;	   /* by a gap */
 	u64 nr_unfinished; /* the call or its return is not in the trace */

@@ -157,6 +157,29 @@ static void take_steps(struct view *view, const struct moment *now, const struct
 		take_turn(future, thread, step->block, step->next);
 }
 
+static void take_strides(struct view *view, struct moment *now, struct stride_run *run)
+{
+	struct future *future = container_of(view, struct future, view);
+	struct thread_future *thread = thread_at(future, now);
+	u64 instructions = 0;
+
+	for (const u32 *stride = run->first; stride < run->end; stride++) {
+		const struct route *route =
+			(const void *)(run->routes->memory + run->routes->by_stride[*stride]);
+
+		if (!route_instructions(route))
+			route = routes_learn(run->routes, &future->functions,
+					     &future->timeline.flow, *stride, run->measured);
+		for (const struct turn *turn = route->turns; turn < route->turns + route->nr_turns;
+		     turn++)
+			if (thread->is_listing || turn->kind == TURN_OTHER)
+				take_turn(future, thread, turn->from,
+					  turn->to ?: stride_block(stride[1]));
+		instructions += route_instructions(route);
+	}
+	time_cursor_seek(run->cursor, now, now->position + instructions);
+}
+
 static void take_gap(struct view *view, const struct moment *now, const struct gap *gap)
 {
 	thread_at(container_of(view, struct future, view), now)->is_listing = false;
@@ -166,7 +189,12 @@ static struct future *look_ahead(const struct stacks *stacks)
 {
 	struct future *future = xcalloc(1, sizeof(*future));
 
-	future->view = (struct view){ .steps = take_steps, .gap = take_gap };
+	future->view = (struct view){
+		.steps = take_steps,
+		.strides = take_strides,
+		.functions = &future->functions,
+		.gap = take_gap,
+	};
 	future->timeline = (struct timeline){
 		.trace = stacks->timeline->trace,
 		.selection = stacks->timeline->selection,

@@ -223,7 +223,8 @@ static const char *why_waiting_is_unmeasured(const struct explainer *explainer)
 static void show_verdict(const struct explainer *explainer)
 {
 	const struct slow_calls *calls = explainer->calls;
-	bool saw_all = !calls->partial.lengths.count && !calls->stacks.timeline->gaps.count;
+	bool saw_all = !calls->partial.lengths.count && !calls->latency.nr_guessed &&
+		       !calls->stacks.timeline->gaps.count;
 
 	if (calls->nr_slow)
 		printf("%s took", count_figure(calls->nr_slow).text);
@@ -247,6 +248,9 @@ static void show_summary(const struct explainer *explainer)
 	printf(".\n");
 	if (why_waiting_is_unmeasured(explainer))
 		printf("Waiting was not measured: %s.\n", why_waiting_is_unmeasured(explainer));
+	if (explainer->calls->latency.nr_guessed)
+		printf("Inferred: %s of the calls had a switch or a long jump that fits others too, and may have their ends.\n",
+		       count_figure(explainer->calls->latency.nr_guessed).text);
 }
 
 static size_t nr_listed_partial(const struct slow_calls *calls)
@@ -398,6 +402,7 @@ static void show_json(struct explainer *explainer)
 			value_of(explainer, calls->threshold));
 	json_object_set_new(summary, "waiting_measured",
 			    json_boolean(!why_waiting_is_unmeasured(explainer)));
+	json_object_set_new(summary, "inferred", json_integer(calls->latency.nr_guessed));
 	json_object_set_new(summary, "slow_partial", json_integer(calls->nr_slow_partial));
 	json_object_set_new(summary, "slowest_partial", slow_partial_calls_json(explainer));
 	json_line(summary);
