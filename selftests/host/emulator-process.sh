@@ -247,4 +247,39 @@ test_low_address_limit_is_explained() {
 	expect_match err "ulimit -v"
 }
 
+# At an exit, QEMU stops telling plugins of new code while the other threads still run.
+test_threads_that_outlive_an_exit() {
+	gcc -shared -fPIC -o linger.so -xc - <<-'EOF'
+		#include <unistd.h>
+		int qemu_plugin_version = 1;
+		void qemu_plugin_register_atexit_cb(long id, void *callback, void *data);
+		static void linger(void) { usleep(300000); }
+		int qemu_plugin_install(long id) { qemu_plugin_register_atexit_cb(id, linger, 0); return 0; }
+	EOF
+	gcc -static -pthread -o busy -xc - <<-'EOF'
+		#include <pthread.h>
+		#include <unistd.h>
+		volatile int turns;
+		void old(void) { turns++; }
+		void *run(void *unused)
+		{
+			asm(".rept 3000; call old; mov $100, %edi; call usleep; .endr");
+			return 0;
+		}
+		int main(void)
+		{
+			pthread_t thread;
+
+			pthread_create(&thread, 0, run, 0);
+			while (turns < 10)
+				usleep(100);
+			_exit(0);
+		}
+	EOF
+	QEMU_PLUGIN=$PWD/linger.so record -- ./busy
+	spt decode --strict --show=branches >branches
+	expect_match branches 'call .*=> .* old$'
+	expect_no_match branches 'return .*=> .* old$'
+}
+
 run_tests

@@ -44,5 +44,6 @@ const struct guest guest_riscv64 = {
 		      .vfork = -1,
 		      .execve = 221,
 		      .prctl = 167,
-		      .wait4 = 260 },
+		      .wait4 = 260,
+		      .exit_group = 94 },
 };

@@ -37,5 +37,6 @@ const struct guest guest_x86_64 = {
 		      .vfork = 58,
 		      .execve = 59,
 		      .prctl = 157,
-		      .wait4 = 61 },
+		      .wait4 = 61,
+		      .exit_group = 231 },
 };

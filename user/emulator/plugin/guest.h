@@ -15,6 +15,7 @@ enum guest_syscall {
 	SYSCALL_MREMAP,
 	SYSCALL_SET_NAME,
 	SYSCALL_WAIT4,
+	SYSCALL_EXIT_GROUP,
 };
 
 struct guest_instruction {
@@ -34,7 +35,7 @@ struct guest {
 					     const uint8_t *before);
 	/* Not the C library's numbers: the host may be of another architecture. -1 for none. */
 	struct {
-		int mmap, mremap, clone, fork, vfork, execve, prctl, wait4;
+		int mmap, mremap, clone, fork, vfork, execve, prctl, wait4, exit_group;
 	} syscalls;
 };
 

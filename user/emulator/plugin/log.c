@@ -28,6 +28,7 @@ static __thread struct thread_log self __attribute__((tls_model("initial-exec"))
 static struct channel *channel;
 /* Counts the mappings that this process has reported. */
 static atomic_uint code_generation;
+static atomic_bool is_exiting;
 
 static struct channel_slot discard_slot;
 static uint64_t discard_ring[CHANNEL_RING_WORDS];
@@ -166,6 +167,8 @@ static inline void publish(void)
 
 static __attribute__((noinline)) void log_run_slowly(union log_word word)
 {
+	if (is_exiting)
+		return;
 	start_if_new_thread();
 	/*
 	 * Another thread has reported new code, which this one may be about to run. An interrupt
@@ -197,6 +200,8 @@ void log_event(enum event_type type, struct event *event)
 	size_t bytes = event ? offsetof(struct event, text) + strlen(event->text) : 0;
 	union log_word first = { .header = { .type = type, .words = bytes / sizeof(first) + 1 } };
 
+	if (is_exiting)
+		return;
 	start_if_new_thread();
 	if (!is_discarding() && self.head + first.header.words > self.limit)
 		make_room();
@@ -236,4 +241,11 @@ struct address_range log_new_code(uint64_t address, struct address_range executa
 	self.code_generation = ++code_generation;
 	wait_for_recorder(0);
 	return is_discarding() ? executable : self.slot->known_code;
+}
+
+void log_end_process(void)
+{
+	is_exiting = true;
+	/* This sends every thread the slow way, where it looks at that. */
+	code_generation++;
 }

@@ -116,6 +116,8 @@ static enum guest_syscall identify_syscall(int64_t number, uint64_t first_argume
 		return SYSCALL_EXECVE;
 	if (number == guest->syscalls.wait4)
 		return SYSCALL_WAIT4;
+	if (number == guest->syscalls.exit_group)
+		return SYSCALL_EXIT_GROUP;
 	if (number == guest->syscalls.prctl && first_argument == PR_SET_NAME)
 		return SYSCALL_SET_NAME;
 	return SYSCALL_OTHER;
@@ -147,6 +149,9 @@ static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t 
 		current.fork.task.parent_pid = getpid();
 		current.fork.task.parent_tid = gettid();
 		current.fork.task.fork_id = channel ? channel->tickets++ : 0;
+		break;
+	case SYSCALL_EXIT_GROUP:
+		log_end_process();
 		break;
 	case SYSCALL_EXECVE:
 		exec_under_emulator(channel, current.arguments);
