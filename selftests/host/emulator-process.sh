@@ -247,7 +247,7 @@ test_low_address_limit_is_explained() {
 	expect_match err "ulimit -v"
 }
 
-# At an exit, QEMU stops telling plugins of new code while the other threads still run.
+# At an exit, QEMU stops telling plugins of code, while the other threads still run and take signals.
 test_threads_that_outlive_an_exit() {
 	gcc -shared -fPIC -o linger.so -xc - <<-'EOF'
 		#include <unistd.h>
@@ -256,14 +256,19 @@ test_threads_that_outlive_an_exit() {
 		static void linger(void) { usleep(300000); }
 		int qemu_plugin_install(long id) { qemu_plugin_register_atexit_cb(id, linger, 0); return 0; }
 	EOF
-	gcc -static -pthread -o busy -xc - <<-'EOF'
+	gcc -static -pthread -w -o busy -xc - <<-'EOF'
 		#include <pthread.h>
 		#include <unistd.h>
+		#include <signal.h>
 		volatile int turns;
-		void old(void) { turns++; }
+		void handle(int signal) {}
 		void *run(void *unused)
 		{
-			asm(".rept 3000; call old; mov $100, %edi; call usleep; .endr");
+			signal(SIGALRM, handle);
+			turns = 10;
+			ualarm(1000, 1000);
+			for (;;)
+				asm(".rept 100; nop; jz .+3; nop; .endr");
 			return 0;
 		}
 		int main(void)
@@ -271,15 +276,15 @@ test_threads_that_outlive_an_exit() {
 			pthread_t thread;
 
 			pthread_create(&thread, 0, run, 0);
-			while (turns < 10)
+			sighold(SIGALRM);
+			while (!turns)
 				usleep(100);
+			usleep(5000);
 			_exit(0);
 		}
 	EOF
 	QEMU_PLUGIN=$PWD/linger.so record -- ./busy
-	spt decode --strict --show=branches >branches
-	expect_match branches 'call .*=> .* old$'
-	expect_no_match branches 'return .*=> .* old$'
+	expect_equal "$(stat_value gaps)" 0
 }
 
 run_tests

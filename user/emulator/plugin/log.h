@@ -22,8 +22,8 @@ void log_text(enum event_type type, const char *format, ...) __attribute__((form
 /* Has the recorder note the mapping at @address, and returns the part of @executable it covers. */
 struct address_range log_new_code(uint64_t address, struct address_range executable);
 /*
- * The process exits. QEMU now stops reporting new code but lets the other threads run on, so their
- * logs would have holes. They end here instead.
+ * The process exits. QEMU now stops reporting code but lets the other threads run on, so a signal
+ * would be logged at a place that the log does not lead to. Their logs end here instead.
  */
 void log_end_process(void);
 
