@@ -9,6 +9,8 @@
 . "$TOP/selftests/stacks.sh"
 # shellcheck source=selftests/explain.sh
 . "$TOP/selftests/explain.sh"
+# shellcheck source=selftests/toolchains.sh
+. "$TOP/selftests/toolchains.sh"
 
 prepare_guest() {
 	insmod "$SPT_MODULE"
@@ -48,6 +50,12 @@ check_threads() {
 	spt decode --function f_rounds --tid "$(threads_of threads.record)" both >calls
 	expect_match calls ' __schedule\(\) \{'
 	expect_no_match calls 'already running|no return seen|suspended|across a gap|_thunk'
+	# The shell's children have its frames, although they begin in the kernel.
+	spt decode --comm sh both >calls
+	expect_match calls 'inherited'
+	# A system call reaches the function that does its work through a chain of tail calls.
+	expect_equal "$(spt report --json both | jq -s 'INDEX(.function) | map_values(.total_instructions) |
+		.__x64_sys_read > .ksys_read and .ksys_read > 0')" true
 }
 
 # The kernel's own driver traces straight through each switch.
@@ -57,6 +65,16 @@ step_threads_through_perf() {
 
 check_threads_through_perf() {
 	expect_stacks own 40 --tid "$(threads_of own)"
+}
+
+step_goroutines() {
+	spt record --buffer-size 16M --user --kernel -- "$TOP/build/toolchains/go/program"
+}
+
+check_goroutines() {
+	spt export --format=folded --weight calls >paths
+	expect_no_match paths 'main\.(ask|main);.*main\.(serve|grow)|gopark;.*(runtime\.schedule|main\.)'
+	expect_equal "$(spt report --json --function main.handle | jq '.latency.whole // empty')" 120
 }
 
 step_explain() {
@@ -89,6 +107,7 @@ check_explain() {
 	expect_equal "$(blamed '.cause == "page-fault" and any(.calls[]; .call == 500)' | grep -ow 500)" 500
 }
 
+[[ ! ${SPT_FULL:-} || ${SPT_GUEST:-} ]] || (cd "$SHARED" && build_program go)
 [[ ! ${SPT_FULL:-} ]] || add_guest 6.1 --kernel 6.1 -- threads explain
-add_guest 6.12 --kernel 6.12 -- threads explain threads_through_perf
+add_guest 6.12 --kernel 6.12 -- threads explain threads_through_perf +goroutines
 run_tests
