@@ -90,13 +90,19 @@ test_sync_point_between_a_call_and_the_clock() {
 	expect_match shown ' trace_clock_x86_tsc '
 }
 
+test_events_before_the_trace_are_counted() {
+	with_events < <(printf 'event time=%d cpu=0 name=marker\n' 1 2 1500)
+	expect_status 0 spt decode
+	expect_match err 'left out 2 events from before'
+}
+
 test_event_text_is_bounded() {
 	local long
 
 	long=$(printf '%50000s' '' | tr ' ' x)
 	with_events <<<"event time=1500 cpu=0 comm=$long name=$long text=$long"
 	spt decode --show=insns >out
-	expect_match out '\[x{128}: x{4096}\]$'
+	expect_match out '\[x{125}\.{3}: x{4093}\.{3}\]$'
 }
 
 test_damaged_events() {

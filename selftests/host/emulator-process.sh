@@ -182,6 +182,21 @@ test_code_in_anonymous_memory_is_reported() {
 	expect_match out "^$(address_of landmark "$PROCESS")\$"
 }
 
+test_writable_code_is_reported() {
+	cc -xc -o patcher - <<-'EOF'
+		#include <sys/mman.h>
+		int main(int argc, char **argv)
+		{
+			return argc > 1 && mprotect((void *)((long)main & -4096), 1, PROT_READ | PROT_WRITE | PROT_EXEC);
+		}
+	EOF
+	expect_status 0 record -- ./patcher
+	expect_no_match err warning
+	record -- ./patcher unprotect
+	expect_status 0 spt stat
+	expect_match err 'warning from the recording: the code of .*/patcher was made writable'
+}
+
 test_32_bit_program_is_reported() {
 	# shellcheck disable=SC2016
 	echo '.globl _start; _start: mov $1, %eax; mov $9, %ebx; int $0x80' | as --32 -o old.o

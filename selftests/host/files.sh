@@ -145,6 +145,8 @@ test_export_never_overwrites_an_input() {
 	echo 'meta family 6' >sideband
 	refused 1 'sideband is being read' spt export --format=folded -o sideband \
 		--pt spt.data/*.trace --sideband sideband --elf program
+	cp "$TOP/selftests/samples/console/console.txt" log
+	refused 1 'log is being read' spt export --format=folded -o log --log log
 	expect_status 0 spt export --format=html -o spt.data/page.html
 }
 

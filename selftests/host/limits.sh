@@ -215,7 +215,7 @@ test_long_names() {
 	echo "event time=1020 cpu=0 name=$long text=$long" >spt.data/events
 	capped 1024 0 'decoded 100' decode -j1
 	expect_match out ' n{64}-1 .* n{2048}\(\)'
-	expect_match out '\[n{128}: n{4096}\]'
+	expect_match out '\[n{125}\.{3}: n{4093}\.{3}\]'
 }
 
 # page_column NAME WIDTH: the first number of each box in that list of spt.html.

@@ -202,6 +202,31 @@ test_only_the_right_build_is_used() {
 	expect_match out ' spin '
 }
 
+test_file_without_a_build_id_may_be_another() {
+	cp "$PROGRAMS/nesting-load" program
+	"${RECORD[@]}" -B -e cpu-clock:u -o data ./program
+	expect_status 0 spt report data
+	expect_no_match err warning
+	LC_ALL=C sed "s/$(uname -n)\x00/$(uname -n | tr -c '\n' _)\x00/" data >foreign
+	expect_status 0 spt report foreign
+	expect_match err 'warning: foreign is from the machine _+ and has no build ID'
+	touch -d tomorrow program
+	expect_status 0 spt report data
+	expect_match err 'warning: .*/program changed after data was written'
+}
+
+test_mappings_without_times_that_replace_each_other() {
+	random_capture 0 1000
+	"$TOOLS/perf-wrap" spt.data >data
+	expect_status 0 spt stat data
+	expect_no_match err warning
+	sed -n '2s/address=[^ ]*/address=0x400000/p' spt.data/sideband >overlap
+	cat overlap >>spt.data/sideband
+	"$TOOLS/perf-wrap" spt.data >data
+	spt stat data >out 2>err || true
+	expect_match err 'warning: process 100 mapped .* at 0x400000 in the place of other code'
+}
+
 test_trace_in_pieces() {
 	random_capture 64 100000
 	"$TOOLS/perf-wrap" spt.data 1001 >'odd name'

@@ -57,6 +57,21 @@ expect_threads() {
 	expect_equal "$(uniq -c threads | xargs)" "$(echo "$(wc -l <a.ips) $1 $(wc -l <b.ips) $2" | xargs)"
 }
 
+test_code_that_may_not_be_what_ran_is_named() {
+	run_pair 0x20000000 0x500000
+	write_sideband 7 1a2b4000 8 1a2b8000
+	write_trace 1a2b4000 1a2b8000
+	expect_status 0 spt stat ptout
+	expect_no_match err warning
+	touch -d tomorrow b
+	expect_status 0 spt stat ptout
+	expect_match err 'warning: .*/b changed after ptout.sideband was written'
+	cp a libother.so
+	mapping_line 812.3 7 1a2b4000 0x500000 4096 4096 "$PWD/libother.so" >>ptout.sideband
+	spt stat ptout >out 2>err
+	expect_match err 'warning: process 7 mapped .*/libother.so at 0x500000 in the place of other code'
+}
+
 test_kpti_pairs() {
 	run_pair 0x20000000 0x500000
 	write_sideband 11 1a2000 12 1a4000

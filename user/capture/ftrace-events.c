@@ -10,6 +10,7 @@
 #include "capture/ftrace-events.h"
 
 #define MAX_COMM 64
+#define CUT_MARK "..."
 
 #define FIELD(name, member, type, required)                                 \
 	{                                                                   \
@@ -36,7 +37,8 @@ static const char *tame(const char *text, size_t limit)
 
 	if (!own)
 		return "";
-	own[strnlen(own, limit)] = '\0';
+	if (strnlen(own, limit + 1) > limit)
+		memcpy(own + limit - strlen(CUT_MARK), CUT_MARK, sizeof(CUT_MARK));
 	return make_printable(own);
 }
 

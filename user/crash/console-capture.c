@@ -148,8 +148,14 @@ static int add_kernel(struct capture *capture, const struct simple_pt_log_info *
 
 	if (!access(kept, R_OK))
 		return take_kernel(capture, kept, info->kernel_text);
-	if (request->kernel && !access(manifest, F_OK))
+	if (request->kernel && !access(manifest, F_OK)) {
+		__autofree char *real = realpath(request->kernel, NULL);
+
+		if (strcmp(basename(real ?: ""), basename(kept)) != 0)
+			notice("warning: %s is not named %s, as the copy that 'spt start' kept for this trace is; if it is another, expect gaps or a wrong flow where the kernel was patched in between",
+			       request->kernel, basename(kept));
 		return take_kernel(capture, request->kernel, info->kernel_text);
+	}
 	if (request->kernel || !request->has_other_code)
 		notice("warning: cannot read %s, where 'spt start' keeps the kernel's code: %m; name a copy of that folder, or give --vmlinux",
 		       kept);
@@ -195,9 +201,12 @@ int capture_read_console(struct capture *capture, const struct console_request *
 	__autofclose FILE *file = fopen(path, "re");
 	const struct simple_pt_log_info *info;
 	const struct console_dump *dump;
+	struct stat status;
 
 	if (!file)
 		return fail("cannot read %s: %m; give --log the saved output of the console", path);
+	if (!fstat(fileno(file), &status))
+		note_input(&status);
 	if (console_read(&console, file, path))
 		return -1;
 	dump = choose_dump(&console, request->dump, path);

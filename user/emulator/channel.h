@@ -77,6 +77,8 @@ enum event_type {
 	EVENT_EXEC,
 	/* This process is about to die of a signal that this thread took, or a child has ended. */
 	EVENT_STATUS,
+	/* The code at @address can be written to. The thread waits until that has been looked at. */
+	EVENT_WRITABLE_CODE,
 };
 
 enum thread_origin {

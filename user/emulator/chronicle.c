@@ -171,6 +171,21 @@ static struct address_range add_code(struct chronicle *chronicle,
 	return range;
 }
 
+/* Anonymous code has a warning of its own. */
+static void note_writable_code(struct chronicle *chronicle, const struct emulated_thread *thread,
+			       const struct event *event)
+{
+	struct host_mapping mapping;
+
+	if (!host_mapping_find(thread->tid, event->code.address + event->code.host_offset,
+			       &mapping) &&
+	    mapping.path[0])
+		warn_once(
+			chronicle,
+			"the code of %s was made writable; any change to it is not recorded, and gives gaps or a wrong flow",
+			mapping.path);
+}
+
 static void set_exec(struct emulated_thread *thread, bool in_exec, const char *obstacle)
 {
 	thread->in_exec = in_exec;
@@ -224,6 +239,9 @@ void chronicle_add_event(struct chronicle *chronicle, struct emulated_thread *th
 	case EVENT_NEW_CODE:
 		chronicle->ran_code = true;
 		thread->slot->known_code = add_code(chronicle, thread, event);
+		break;
+	case EVENT_WRITABLE_CODE:
+		note_writable_code(chronicle, thread, event);
 		break;
 	case EVENT_RENAME:
 		set_name(thread, event);

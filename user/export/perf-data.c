@@ -236,6 +236,7 @@ static void begin(struct view *view, const struct timeline *timeline)
 static int finish(struct exporter *exporter, const struct timeline *timeline)
 {
 	struct perf_export *export = container_of(exporter, struct perf_export, exporter);
+	const struct export_options *options = export->options;
 	int error;
 
 	for (size_t i = 0; i < export->nr_histories; i++) {
@@ -246,6 +247,9 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	if (!error && export->nr_samples)
 		notice("%llu sample%s of %llu taken branches", export->nr_samples,
 		       plural(export->nr_samples), export->nr_branches);
+	if (!error && export->nr_samples && options->stack_size > options->period)
+		notice("the samples overlap, so readers count each branch %llu/%llu times, unless --period is %llu",
+		       options->stack_size, options->period, options->stack_size);
 	table_free(&export->build_ids, free);
 	vec_free(&export->event.ids);
 	free(export->histories);

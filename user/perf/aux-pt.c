@@ -7,6 +7,8 @@
 
 #define MAX_TIME_SHIFT 32
 #define MAX_FILTERS    64
+/* A value of SETTING_SWITCHES. */
+#define SWITCHES_AS_TRACEPOINTS 1
 
 /* The words of PERF_RECORD_AUXTRACE_INFO. Older writers stop earlier. */
 enum {
@@ -15,6 +17,7 @@ enum {
 	SETTING_TIME_MULTIPLIER = 2,
 	SETTING_TIME_ZERO = 3,
 	SETTING_HAS_TIME_ZERO = 4,
+	SETTING_SWITCHES = 7,
 	SETTING_SNAPSHOTS = 8,
 	SETTING_PER_CPU = 9,
 	SETTING_TSC_RATIO_EBX = 12,
@@ -49,6 +52,9 @@ static int prepare(struct aux_data *aux)
 						  aux_setting(aux, SETTING_TIME_SHIFT) };
 	if (aux_setting(aux, SETTING_PER_CPU) && !aux->clock.multiplier)
 		notice("warning: the trace in %s cannot be related to the times of its context switches, so each CPU's goes to the last thread there; record with tsc=1, or with --per-thread",
+		       aux->file->name);
+	else if (aux_setting(aux, SETTING_SWITCHES) == SWITCHES_AS_TRACEPOINTS)
+		notice("warning: %s has its context switches as tracepoints, which spt does not read, so trace may go to the wrong thread; record with Linux 4.3 or later, or with --per-thread",
 		       aux->file->name);
 	return 0;
 }

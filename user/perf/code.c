@@ -24,6 +24,7 @@ struct search {
 	/* Files that are here, but are other builds. */
 	size_t nr_others;
 	const struct sideband_event *first_other;
+	const struct sideband_event *unchecked; /* the first that is used without a build ID */
 };
 
 static const char *build_id_of_path(const struct perf_file *file, const char *path)
@@ -101,13 +102,21 @@ static char *find_cached(const char *build_id, const char *name)
 	return probe_file(path) ?: probe_file(entry);
 }
 
+static bool is_of_this_host(const char *name)
+{
+	struct utsname host;
+
+	uname(&host);
+	return !strcmp(name, host.nodename);
+}
+
 /* Without a build ID to go by. */
 static bool is_of_this_kernel(const struct perf_file *file)
 {
 	struct utsname host;
 
 	uname(&host);
-	return !strcmp(perf_file_text(file, PERF_FEATURE_HOSTNAME) ?: "", host.nodename) &&
+	return is_of_this_host(perf_file_text(file, PERF_FEATURE_HOSTNAME) ?: "") &&
 	       !strcmp(perf_file_text(file, PERF_FEATURE_OSRELEASE) ?: "", host.release);
 }
 
@@ -160,6 +169,8 @@ static char *find_program(struct search *search, const struct sideband_event *wa
 	char *path =
 		if_right(here, wanted) ?: if_right(find_cached(wanted->build_id, name), wanted);
 
+	if (path && !wanted->build_id && !search->unchecked)
+		search->unchecked = wanted;
 	if (!path && is_here && !search->nr_others++)
 		search->first_other = wanted;
 	return path;
@@ -168,6 +179,7 @@ static char *find_program(struct search *search, const struct sideband_event *wa
 void perf_supply_programs(struct capture *capture, const struct perf_file *file, const char *symfs)
 {
 	struct search search = { .file = file, .here = !symfs };
+	const char *host = perf_file_text(file, PERF_FEATURE_HOSTNAME);
 	struct table first_events = {};
 
 	if (symfs && symfs_supply(capture, symfs))
@@ -187,6 +199,9 @@ void perf_supply_programs(struct capture *capture, const struct perf_file *file,
 		event->code = ((const struct sideband_event *)*first)->code;
 	}
 	table_free(&first_events, NULL);
+	if (search.unchecked && host && !is_of_this_host(host))
+		notice("warning: %s is from the machine %s and has no build ID for %s, so the file here is used unchecked; if it is another build, the results are wrong; give --symfs a folder with the right files",
+		       file->name, host, search.unchecked->path);
 	if (search.nr_others)
 		notice("warning: %s here is not the build that ran, %s, and is not used%s; give --symfs a folder with the right files",
 		       search.first_other->path, search.first_other->build_id,

@@ -4,6 +4,7 @@
 
 #include "base/message.h"
 #include "base/text.h"
+#include "image/doubtful-code.h"
 #include "perf/aux.h"
 #include "perf/code.h"
 #include "perf/reader.h"
@@ -190,6 +191,10 @@ static int read_file(struct reader *reader, const char *path, const struct perf_
 	perf_samples_conclude(reader->samples);
 	perf_identify_code(capture, file);
 	perf_supply_programs(capture, file, lookup->symfs);
+	warn_of_rebuilt_code(capture, file->name);
+	if (capture->streams.count && !reader->aux.clock.multiplier)
+		warn_of_replaced_code(capture, false,
+				      "record with tsc=1, and without --per-thread");
 	if (!lookup->has_kernel && (reader->samples_kernel || has_kernel_trace(reader)))
 		return perf_supply_kernel(capture, file, path, has_kernel_trace(reader));
 	return 0;

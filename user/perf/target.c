@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "base/table.h"
+#include "base/text.h"
 #include "perf/target.h"
 
 static int list_threads(struct perf_target *target, pid_t pid)
@@ -12,7 +14,7 @@ static int list_threads(struct perf_target *target, pid_t pid)
 	__cleanup(globfree) glob_t found = {};
 
 	if (glob(pattern, GLOB_NOSORT, NULL, &found))
-		return fail("there is no process %d", pid);
+		return -1;
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		*vec_push(&target->threads) = (pid_t)strtol(basename(found.gl_pathv[i]), NULL, 10);
 	return 0;
@@ -28,7 +30,7 @@ int perf_target_init(struct perf_target *target, pid_t pid, const cpu_set_t *cpu
 	if (!CPU_COUNT(&target->cpus))
 		return fail("none of the chosen CPUs is online; 'lscpu' lists those that are");
 	if (pid != PERF_ANY)
-		return list_threads(target, pid);
+		return list_threads(target, pid) ? fail("there is no process %d", pid) : 0;
 	*vec_push(&target->threads) = PERF_ANY;
 	return 0;
 }
@@ -68,4 +70,35 @@ int perf_target_open(const struct perf_target *target, struct perf_event *event,
 		}
 	}
 	return event->ids.count ? 0 : refuse(event, PERF_ANY, error);
+}
+
+void perf_target_warn_of_new_threads(const struct perf_target *target, pid_t pid)
+{
+	__cleanup(perf_target_free) struct perf_target now = {};
+	struct table known = {};
+	size_t count = 0;
+
+	if (pid == PERF_ANY || list_threads(&now, pid))
+		return;
+	vec_for_each(tid, &target->threads)
+		*table_slot(&known, tid, sizeof(*tid)) = tid;
+	vec_for_each(tid, &now.threads)
+		count += !table_get(&known, tid, sizeof(*tid));
+	table_free(&known, NULL);
+	if (count)
+		notice("warning: process %d began %zu thread%s while spt was attaching, which may be missed; try again, or use -a",
+		       pid, count, plural(count));
+}
+
+int perf_find_new_cpu(const cpu_set_t *covered, const cpu_set_t *wanted)
+{
+	cpu_set_t online;
+
+	if (perf_online_cpus(&online))
+		return -1;
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &online) && !CPU_ISSET(cpu, covered) &&
+		    (!CPU_COUNT(wanted) || CPU_ISSET(cpu, wanted)))
+			return cpu;
+	return -1;
 }

@@ -26,4 +26,9 @@ void perf_target_free(struct perf_target *target);
 int perf_target_open(const struct perf_target *target, struct perf_event *event, size_t number,
 		     struct perf_rings *rings);
 
+/* For after the events are open: warns of threads that @pid has begun since perf_target_init(). */
+void perf_target_warn_of_new_threads(const struct perf_target *target, pid_t pid);
+/* A CPU that is online now and among @wanted, unless that is empty, but not in @covered; or -1. */
+int perf_find_new_cpu(const cpu_set_t *covered, const cpu_set_t *wanted);
+
 #endif

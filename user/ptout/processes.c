@@ -4,6 +4,7 @@
 #include "base/message.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "image/doubtful-code.h"
 #include "image/image.h"
 #include "pt/pt.h"
 #include "ptout/processes.h"
@@ -300,4 +301,5 @@ void ptout_add_processes(struct capture *capture, struct ptout_sideband *sideban
 			add_sighting(&roster, *process, sighting);
 	}
 	warn_of_reuse(&roster);
+	warn_of_replaced_code(capture, true, "delete its line from the sideband to see the other");
 }

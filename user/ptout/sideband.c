@@ -6,6 +6,7 @@
 #include "base/lines.h"
 #include "base/message.h"
 #include "base/text.h"
+#include "image/doubtful-code.h"
 #include "ptout/processes.h"
 #include "ptout/ptout.h"
 
@@ -220,5 +221,6 @@ int ptout_read_sidebands(struct capture *capture, const char *const *paths, size
 		stream_override(stream, &sideband.settings);
 	ptout_find_code(&sideband, capture, symfs);
 	ptout_add_processes(capture, &sideband);
+	warn_of_rebuilt_code(capture, paths[0]);
 	return 0;
 }

@@ -7,6 +7,7 @@
 /* libiberty has its own. */
 #undef ARRAY_SIZE
 
+#include "base/elf-file.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "image/elf-symbols.h"
@@ -26,6 +27,25 @@ static bool is_named(const struct symbol *symbol, const char *name)
 	       (plain && !strcmp(plain, name) && !strchr(symbol->name, '.'));
 }
 
+/* The symbol of such a function is at its resolver, which runs only once. */
+static bool is_indirect(const char *path, const char *name)
+{
+	__autoelf Elf *elf = elf_take_fd(open_regular(path, 0));
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	elf_for_each_section(section, &header, elf) {
+		if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM)
+			continue;
+		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
+			if (GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC &&
+			    symbol.st_shndx != SHN_UNDEF &&
+			    !strcmp(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "", name))
+				return true;
+	}
+	return false;
+}
+
 /* Like kernel_find_function(). */
 static int find_in_file(const char *path, const char *name, struct function_extent *function)
 {
@@ -34,6 +54,12 @@ static int find_in_file(const char *path, const char *name, struct function_exte
 
 	if (!file)
 		return fail("cannot look for %s in %s: %m", name, path);
+	if (is_indirect(path, name)) {
+		code_file_free(file);
+		return fail(
+			"%s in %s only chooses an implementation as the program starts; name that one, as 'spt report' shows it",
+			name, path);
+	}
 	elf_read_symbols(file);
 	vec_for_each(symbol, &file->symbols) {
 		if (!is_named(symbol, name))

@@ -270,6 +270,7 @@ int perf_trace_open(struct perf_trace *trace, const struct trace_options *option
 	    perf_target_open(&target, &events[PERF_SIDEBAND_EVENT], PERF_SIDEBAND_EVENT,
 			     &trace->rings))
 		return -1;
+	perf_target_warn_of_new_threads(&target, options->pid ?: PERF_ANY);
 	/* Only who can read the kernel's code has use for its changes. */
 	if (events[PERF_TRACE_EVENT].attr.exclude_kernel || !kcore_is_readable())
 		return 0;

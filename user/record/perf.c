@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "perf/intel-pt.h"
 #include "perf/sideband.h"
+#include "perf/target.h"
 #include "record/kernel-code.h"
 #include "record/perf-drainer.h"
 #include "record/proc.h"
@@ -101,7 +102,11 @@ static void warn_of_losses(struct recording *recording)
 	const struct perf_rings *rings = &recording->trace.rings;
 	/* The kernel tells of a loss only with the next record that finds room. */
 	u64 untold = perf_rings_lost(rings) - rings->lost;
+	int new_cpu = perf_find_new_cpu(&recording->trace.cpus, &recording->session->options.cpus);
 
+	if (new_cpu >= 0)
+		capture_warn(recording->capture, "CPU %d came online meanwhile, and was not traced",
+			     new_cpu);
 	if (untold)
 		sideband_write(
 			&recording->writer,

@@ -23,6 +23,7 @@ struct sampler {
 	int process;
 
 	struct plan plan;
+	cpu_set_t cpus; /* that are sampled */
 	struct perf_rings rings;
 	struct perf_rings latest; /* with --overwrite, the samples go here */
 	struct perf_writer *writer;
@@ -88,9 +89,13 @@ static int open_events(struct sampler *sampler)
 		if (open_sampling(sampler, target, number))
 			return -1;
 	everywhere = target;
-	return perf_online_cpus(&everywhere.cpus) ?:
-		       perf_target_open(&everywhere, &sampler->plan.events.items[tracking],
-					tracking, &sampler->rings);
+	sampler->cpus = target.cpus;
+	if (perf_online_cpus(&everywhere.cpus) ||
+	    perf_target_open(&everywhere, &sampler->plan.events.items[tracking], tracking,
+			     &sampler->rings))
+		return -1;
+	perf_target_warn_of_new_threads(&target, sampled_pid(sampler));
+	return 0;
 }
 
 static void take_record(void *context, const struct perf_source *source,
@@ -210,7 +215,10 @@ static struct losses write_losses(struct sampler *sampler)
 static void report(const struct sampler *sampler, struct losses losses)
 {
 	u64 throttles = sampler->rings.throttles + sampler->latest.throttles;
+	int new_cpu = perf_find_new_cpu(&sampler->cpus, &sampler->request->cpus);
 
+	if (new_cpu >= 0)
+		notice("warning: CPU %d came online meanwhile, and was not sampled", new_cpu);
 	if (losses.samples)
 		notice("warning: lost %llu sample%s; sample less often or, if the rings filled, raise -m",
 		       losses.samples, plural(losses.samples));

@@ -2,6 +2,8 @@
 #include <sched.h>
 #include <string.h>
 
+#include "base/message.h"
+#include "base/text.h"
 #include "timeline/anchors.h"
 #include "timeline/ftrace.h"
 
@@ -21,7 +23,11 @@ static void select_events(struct ftrace_weaver *weaver)
 	const struct trace *trace = weaver->trace;
 	u64 from = max(selection->from, trace->origin == UNKNOWN_TIME ? 0 : trace->origin);
 	const struct stream *streams[CPU_SETSIZE] = {};
+	size_t nr_early = vec_partition_point(&trace->capture.ftrace.list, item, item->time < from);
 
+	if (nr_early && !selection->from)
+		notice("left out %zu event%s from before the trace's first timestamp", nr_early,
+		       plural(nr_early));
 	vec_for_each(stream, &trace->capture.streams)
 		if ((u64)stream->info.cpu < CPU_SETSIZE && selects_stream(selection, stream))
 			streams[stream->info.cpu] = stream;

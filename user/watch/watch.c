@@ -211,7 +211,7 @@ static void renew_cpu(struct watcher *watcher, int cpu, bool is_online)
 	} else {
 		perf_rings_enable(&watcher->rings, true);
 		CPU_SET(cpu, &watcher->cpus.cpus);
-		notice("CPU %d is online and watched", cpu);
+		notice("CPU %d is online and watched; any event there before now was missed", cpu);
 	}
 }
 

@@ -45,5 +45,6 @@ const struct guest guest_riscv64 = {
 		      .execve = 221,
 		      .prctl = 167,
 		      .wait4 = 260,
-		      .exit_group = 94 },
+		      .exit_group = 94,
+		      .mprotect = 226 },
 };

@@ -38,5 +38,6 @@ const struct guest guest_x86_64 = {
 		      .execve = 59,
 		      .prctl = 157,
 		      .wait4 = 61,
-		      .exit_group = 231 },
+		      .exit_group = 231,
+		      .mprotect = 10 },
 };

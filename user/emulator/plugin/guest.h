@@ -13,6 +13,7 @@ enum guest_syscall {
 	SYSCALL_EXECVE,
 	SYSCALL_MMAP,
 	SYSCALL_MREMAP,
+	SYSCALL_MPROTECT,
 	SYSCALL_SET_NAME,
 	SYSCALL_WAIT4,
 	SYSCALL_EXIT_GROUP,
@@ -35,7 +36,7 @@ struct guest {
 					     const uint8_t *before);
 	/* Not the C library's numbers: the host may be of another architecture. -1 for none. */
 	struct {
-		int mmap, mremap, clone, fork, vfork, execve, prctl, wait4, exit_group;
+		int mmap, mremap, clone, fork, vfork, execve, prctl, wait4, exit_group, mprotect;
 	} syscalls;
 };
 

@@ -249,3 +249,10 @@ void log_end_process(void)
 	/* This sends every thread the slow way, where it looks at that. */
 	code_generation++;
 }
+
+void log_writable_code(uint64_t address)
+{
+	log_event(EVENT_WRITABLE_CODE,
+		  &(struct event){ .code = { .address = address, .host_offset = guest_base } });
+	wait_for_recorder(0);
+}

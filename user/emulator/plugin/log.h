@@ -26,5 +26,6 @@ struct address_range log_new_code(uint64_t address, struct address_range executa
  * would be logged at a place that the log does not lead to. Their logs end here instead.
  */
 void log_end_process(void);
+void log_writable_code(uint64_t address);
 
 #endif

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -108,6 +109,8 @@ static enum guest_syscall identify_syscall(int64_t number, uint64_t first_argume
 		return SYSCALL_MMAP;
 	if (number == guest->syscalls.mremap)
 		return SYSCALL_MREMAP;
+	if (number == guest->syscalls.mprotect)
+		return SYSCALL_MPROTECT;
 	if (number == guest->syscalls.clone)
 		return first_argument & CLONE_THREAD ? SYSCALL_OTHER : SYSCALL_FORK;
 	if (number == guest->syscalls.fork || number == guest->syscalls.vfork)
@@ -152,6 +155,10 @@ static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t 
 		break;
 	case SYSCALL_EXIT_GROUP:
 		log_end_process();
+		break;
+	case SYSCALL_MPROTECT:
+		if (a3 & PROT_WRITE && page_get_flags(a1) & QEMU_PAGE_EXEC)
+			log_writable_code(a1);
 		break;
 	case SYSCALL_EXECVE:
 		exec_under_emulator(channel, current.arguments);

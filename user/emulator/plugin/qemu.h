@@ -51,6 +51,8 @@ uint64_t qemu_plugin_insn_vaddr(const struct qemu_plugin_insn *insn);
 #define QEMU_PAGE_SIZE 4096
 #define QEMU_PAGE_READ 1
 #define QEMU_PAGE_EXEC 4
+/* The program may write there, even while QEMU protects the page to watch its code. */
+#define QEMU_PAGE_WRITE_ORIGINAL 0x10
 
 struct qemu_cpu;
 

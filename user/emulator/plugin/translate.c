@@ -62,6 +62,8 @@ static void report_code(uint64_t pc, uint64_t address)
 		abort();
 	*known = log_new_code(address, executable);
 	tsearch(known, &known_code, compare_ranges);
+	if (page_get_flags(page) & QEMU_PAGE_WRITE_ORIGINAL)
+		log_writable_code(address);
 }
 
 static void instrument(struct qemu_plugin_insn *first, struct run run)
