@@ -39,6 +39,15 @@ test_wild_call_shows_who_made_it() {
 	expect_equal "$(backtrace_names | head -2 | xargs)" '[unknown] die'
 }
 
+test_smashed_stack() {
+	cc -xc -g -static -fno-stack-protector -o program - <<<'void smash(void) {
+		((long *)__builtin_frame_address(0))[1] = 0x41414141; }
+		void caller(void) { smash(); } int main(void) { caller(); }'
+	expect_status 139 record -- ./program
+	spt decode --last 2 >last
+	expect_equal "$(backtrace_names | head -4 | xargs)" '[unknown] smash caller main'
+}
+
 test_handler_that_aborts() {
 	crash handler main ABRT
 	expect_match last '^#[0-9]+ .* die\+.* interrupted by a signal'
@@ -122,7 +131,7 @@ test_panics() {
 		func deepest() { panic(1) }
 		//go:noinline
 		func middle() { deepest() }
-		func main() { debug.SetTraceback("crash"); middle() }
+		func main() { debug.SetTraceback("crash"); go middle(); select {} }
 	EOF
 	GOCACHE=$TOP/build/go-cache go build program.go
 	expect_abort deepest middle

@@ -118,6 +118,48 @@ test_export_to_links_pipes_and_descriptors() {
 	refused 1 'cannot write folder: Is a directory' spt export --format=folded -o folder
 }
 
+test_export_to_a_full_disk() {
+	unshare -rm true || skip "cannot make a mount namespace"
+	use_capture
+	mkdir disk
+	# shellcheck disable=SC2016
+	expect_status 0 unshare -rm sh -c 'mount -t tmpfs -o size=4k disk disk && echo old >disk/file &&
+		for format; do
+			spt export --format=$format -o disk/file
+			echo $? $(ls -A disk) $(cat disk/file)
+		done' - "${FORMATS[@]}"
+	expect_equal "$(uniq -c out | xargs)" '5 1 file old'
+	expect_equal "$(grep -c 'cannot write disk/file: No space left' err)" 5
+}
+
+# As a network file system does.
+test_export_where_no_file_can_be_nameless() {
+	cc -xc -D_GNU_SOURCE -shared -fPIC -o shim.so - <<-'EOF'
+		#include <errno.h>
+		#include <fcntl.h>
+		#include <stdarg.h>
+		#include <unistd.h>
+		int open(const char *path, int flags, ...)
+		{
+			va_list rest;
+
+			va_start(rest, flags);
+			if ((flags & O_TMPFILE) != O_TMPFILE)
+				return openat(AT_FDCWD, path, flags, va_arg(rest, int));
+			close(creat("refused", 0600));
+			errno = EOPNOTSUPP;
+			return -1;
+		}
+	EOF
+	use_capture
+	mkdir exports
+	spt export --format=perf -o expected
+	ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0 LD_PRELOAD=./shim.so \
+		spt export --format=perf -o exports/file
+	expect_same expected exports/file
+	[[ -e refused && $(ls -A exports) == file ]]
+}
+
 test_export_keeps_a_file_named_partial() {
 	use_capture
 	echo mine >spt.html.partial

@@ -98,6 +98,8 @@ static void gather(struct backtrace *trace, const struct call_stack *stack, u64 
 
 		if (depth - 1 <= stack->nr_doubtful && !*line.remark)
 			line.remark = " /* from before a gap */";
+		else if (depth - 1 <= stack->nr_guessed && !*line.remark)
+			line.remark = " /* inferred */";
 		if (!frame->function->in_kernel &&
 		    (frame->function->role != ROLE_STUB || line.has_address))
 			*vec_push(&trace->lines) = line;

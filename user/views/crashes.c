@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "timeline/deferred.h"
 #include "views/crashes.h"
 
 char *signal_name(u64 number)
@@ -290,6 +291,8 @@ void crashes_conclude(struct crashes *crashes)
 	struct crash_site **sites = crashes->followed.items, **kept = sites;
 	size_t count = 0;
 
+	if (crashes->any_signal)
+		deferred_flush(&crashes->stacks);
 	/* Where a selection ends, a thread does not. Nor is one the only thread if others are hidden. */
 	vec_for_each(site, &crashes->followed)
 		if (is_whole(selection, *site) &&
