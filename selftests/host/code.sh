@@ -33,6 +33,39 @@ test_mremap_and_fork() {
 	expect_moves spt.data
 }
 
+# build_patcher BEFORE AFTER [LINKER OPTION]: turns a jz into a jnz, which no trace can tell apart.
+build_patcher() {
+	as -o code.o <<-EOF
+		.macro protect mode
+			mov \$10, %eax; mov \$_start, %edi; and \$-4096, %edi; mov \$1, %esi; mov \$\\mode, %edx; syscall
+		.endm
+		.globl _start
+		_start: call work; $1; movb \$0x75, site; $2; call work; call other
+			mov \$60, %eax; xor %edi, %edi; syscall
+		work: test %esp, %esp
+		site: jz over; nop
+		over: ret
+		other: ret
+	EOF
+	ld -o program code.o "${@:3}"
+	record -- ./program
+}
+
+expect_changed_site() {
+	expect_status 1 spt decode --strict --show=ips
+	expect_match err "1 gap .*no code at this address, in \[changed\] $PWD/program"
+	expect_equal "$(grep -c "^$(address_of site program)$" out)" 1
+}
+
+test_code_that_a_program_changes_is_a_gap() {
+	build_patcher 'protect 7' nop
+	expect_changed_site
+	build_patcher 'protect 7' 'protect 5'
+	expect_changed_site
+	build_patcher nop nop -N
+	expect_changed_site
+}
+
 # record_compiler WORD...: what it wrote is gone afterwards.
 record_compiler() {
 	expect_status 0 record -- "$CHANGES" jit "$@"

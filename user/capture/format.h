@@ -168,6 +168,9 @@ enum sideband_kind {
 	NR_SIDEBAND_KINDS,
 };
 
+/* Before the path of an mmap without code: the program has changed these bytes of that file. */
+#define CHANGED_CODE_PREFIX "[changed] "
+
 struct bytes {
 	const u8 *data;
 	size_t size;

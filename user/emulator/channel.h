@@ -19,7 +19,7 @@
 #include <stdint.h>
 #include <time.h>
 
-#define CHANNEL_VERSION	   "spt plugin 3"
+#define CHANNEL_VERSION	   "spt plugin 4"
 #define CHANNEL_SLOTS	   4096
 #define CHANNEL_RING_WORDS 32768
 
@@ -91,6 +91,11 @@ struct address_range {
 	uint64_t start, end;
 };
 
+struct known_code {
+	struct address_range range;
+	bool is_from_file;
+};
+
 /* An event's first word, told from a run by having no instructions. */
 struct event_header {
 	/* If one event causes another, it has the lower ticket. */
@@ -120,6 +125,8 @@ struct event {
 			uint64_t host_offset;
 			/* If it is QEMU's own way back from a signal handler: all its bytes. Else 0. */
 			uint64_t trampoline;
+			/* The program may have written to these pages. */
+			bool may_differ;
 		} code;
 		struct {
 			/* The thread is 0 for a child, and the signal is 0 after an exit. */
@@ -128,7 +135,7 @@ struct event {
 		/* Of a system call's start and end. */
 		uint64_t monotonic_ns;
 	};
-	char text[(EVENT_MAX_WORDS - 6) * sizeof(uint64_t)];
+	char text[(EVENT_MAX_WORDS - 7) * sizeof(uint64_t)];
 };
 
 union log_word {
@@ -144,16 +151,16 @@ enum slot_state {
 };
 
 struct channel_slot {
-	/* Words written and words consumed, each in a cache line of its own. */
+	/* Words written and words consumed, in different cache lines. */
 	_Alignas(64) _Atomic uint64_t head;
+	/* The answer to EVENT_NEW_CODE: these addresses need not be reported again. */
+	struct known_code known_code;
+	sem_t consumed;
 	_Alignas(64) _Atomic uint64_t tail;
 	atomic_uint state;
 	atomic_bool waiting;
-	sem_t consumed;
 	/* Held by the thread for as long as it lives. */
 	pthread_mutex_t lifeline;
-	/* The answer to EVENT_NEW_CODE: these addresses need not be reported again. */
-	struct address_range known_code;
 };
 
 struct channel {

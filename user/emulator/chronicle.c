@@ -133,17 +133,37 @@ static struct address_range add_trampoline(struct chronicle *chronicle,
 	return (struct address_range){ event->code.address, event->code.address + size };
 }
 
+/* The bytes that differ from the file's become unknown, so that running them is a gap. */
+static void add_changes(struct chronicle *chronicle, const struct emulated_thread *thread,
+			const struct host_mapping *mapping, struct address_range range, u64 shift)
+{
+	__autofree char *path = xasprintf(CHANGED_CODE_PREFIX "%s", mapping->path);
+	struct changed_ranges changes = {};
+
+	if (host_mapping_compare(thread->tid, mapping,
+				 (struct address_range){ range.start + shift, range.end + shift },
+				 &changes))
+		warn_once(chronicle, "cannot tell whether %s has changed the code of %s: %m",
+			  thread->name, mapping->path);
+	vec_for_each(change, &changes.list)
+		add_sideband(chronicle, thread,
+			     (struct sideband_event){ .kind = SIDEBAND_MMAP,
+						      .address = change->start - shift,
+						      .length = change->end - change->start,
+						      .path = path });
+	vec_free(&changes.list);
+}
+
 /* Returns the addresses that are dealt with. */
-static struct address_range add_code(struct chronicle *chronicle,
-				     const struct emulated_thread *thread,
-				     const struct event *event)
+static struct known_code add_code(struct chronicle *chronicle, const struct emulated_thread *thread,
+				  const struct event *event)
 {
 	struct address_range range = event->code.executable;
 	u64 shift = event->code.host_offset;
 	struct host_mapping mapping;
 
 	if (event->code.trampoline)
-		return add_trampoline(chronicle, thread, event);
+		return (struct known_code){ add_trampoline(chronicle, thread, event), false };
 	if (host_mapping_find(thread->tid, event->code.address + shift, &mapping)) {
 		/* If it was killed while it waited, the code never ran. */
 		if (lifeline_is_held(&thread->slot->lifeline))
@@ -151,7 +171,7 @@ static struct address_range add_code(struct chronicle *chronicle,
 				chronicle,
 				"cannot read the memory map of %s: %m; some code will show as gaps",
 				thread->name);
-		return range;
+		return (struct known_code){ range, false };
 	}
 	range.start = max(range.start, mapping.range.start - shift);
 	range.end = min(range.end, mapping.range.end - shift);
@@ -166,9 +186,11 @@ static struct address_range add_code(struct chronicle *chronicle,
 			     .path = mapping.path[0] ? mapping.path : "[anon]",
 			     .code = store_code(chronicle, thread, &mapping),
 		     });
+	if (mapping.path[0] && event->code.may_differ)
+		add_changes(chronicle, thread, &mapping, range, shift);
 	/* It is on disk before any trace that needs it. */
 	capture_flush(chronicle->writer);
-	return range;
+	return (struct known_code){ range, mapping.path[0] };
 }
 
 /* Anonymous code has a warning of its own. */

@@ -10,6 +10,8 @@
 #include "record/proc.h"
 
 #define DELETED " (deleted)"
+/* Changes that are closer count as one: a few bytes of a patch may equal the old ones by chance. */
+#define MIN_UNCHANGED_SIZE 4
 
 static char *map_files_entry(pid_t tid, const struct host_mapping *mapping)
 {
@@ -75,4 +77,37 @@ int host_mapping_open(pid_t tid, const struct host_mapping *mapping)
 	if (fd < 0 && has_suffix(mapping->path, DELETED))
 		fd = open_through_descriptor(tid, mapping->path);
 	return fd;
+}
+
+static void add_change(struct changed_ranges *changes, u64 address)
+{
+	if (changes->list.count && address - vec_last(&changes->list)->end < MIN_UNCHANGED_SIZE)
+		vec_last(&changes->list)->end = address + 1;
+	else
+		*vec_push(&changes->list) = (struct address_range){ address, address + 1 };
+}
+
+int host_mapping_compare(pid_t tid, const struct host_mapping *mapping, struct address_range range,
+			 struct changed_ranges *changes)
+{
+	__autofree char *name = xasprintf("/proc/%d/mem", tid);
+	__autoclose int memory = open(name, O_RDONLY | O_CLOEXEC);
+	__autoclose int file = memory < 0 ? -1 : host_mapping_open(tid, mapping);
+	u8 stored[16 * KIB], running[sizeof(stored)];
+
+	for (u64 at = range.start; at < range.end; at += sizeof(stored)) {
+		ssize_t size = file < 0 ?
+				       -1 :
+				       pread(file, stored, min(range.end - at, (u64)sizeof(stored)),
+					     (off_t)(mapping->offset + at - mapping->range.start));
+
+		if (size < 0 || pread(memory, running, size, (off_t)at) != size)
+			return -1;
+		if (!memcmp(stored, running, size))
+			continue;
+		for (ssize_t i = 0; i < size; i++)
+			if (stored[i] != running[i])
+				add_change(changes, at + i);
+	}
+	return 0;
 }

@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include "base/vec.h"
 #include "emulator/channel.h"
 
 struct host_mapping {
@@ -14,9 +15,16 @@ struct host_mapping {
 	char path[PATH_MAX];
 };
 
-/* Both print nothing, and return -1 with errno set. */
+struct changed_ranges {
+	VEC(struct address_range) list;
+};
+
+/* These print nothing, and return -1 with errno set. */
 int host_mapping_find(pid_t tid, uint64_t address, struct host_mapping *mapping);
 /* Returns a descriptor for reading the mapped file, even if it no longer has a name. */
 int host_mapping_open(pid_t tid, const struct host_mapping *mapping);
+/* Adds to @changes the parts of @range in which the process's memory differs from the file. */
+int host_mapping_compare(pid_t tid, const struct host_mapping *mapping, struct address_range range,
+			 struct changed_ranges *changes);
 
 #endif

@@ -45,6 +45,9 @@ const char *gap_remedy(const struct gap *gap)
 {
 	if (gap_is_uprobe_step(gap))
 		return "each is one instruction that a trigger or another uprobe displaced, and needs no remedy";
+	if (gap->cause == GAP_NO_CODE && gap->mapping &&
+	    has_prefix(gap->mapping->path, CHANGED_CODE_PREFIX))
+		return "the program changed its own code there; supply the new bytes with --raw FILE@ADDRESS";
 	return causes[gap->cause].remedy;
 }
 

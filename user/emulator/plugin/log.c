@@ -229,9 +229,9 @@ void log_text(enum event_type type, const char *format, ...)
 	log_event(type, &event);
 }
 
-struct address_range log_new_code(uint64_t address, struct address_range executable)
+struct known_code log_new_code(uint64_t address, struct address_range executable, bool may_differ)
 {
-	struct event event = { .code = { address, executable, guest_base, 0 } };
+	struct event event = { .code = { address, executable, guest_base, 0, may_differ } };
 
 	/* NOLINTBEGIN(performance-no-int-to-ptr) */
 	if (address && address == default_rt_sigreturn)
@@ -240,7 +240,7 @@ struct address_range log_new_code(uint64_t address, struct address_range executa
 	log_event(EVENT_NEW_CODE, &event);
 	self.code_generation = ++code_generation;
 	wait_for_recorder(0);
-	return is_discarding() ? executable : self.slot->known_code;
+	return is_discarding() ? (struct known_code){ executable, false } : self.slot->known_code;
 }
 
 void log_end_process(void)

@@ -20,7 +20,7 @@ void log_event(enum event_type type, struct event *event);
 void log_text(enum event_type type, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Has the recorder note the mapping at @address, and returns the part of @executable it covers. */
-struct address_range log_new_code(uint64_t address, struct address_range executable);
+struct known_code log_new_code(uint64_t address, struct address_range executable, bool may_differ);
 /*
  * The process exits. QEMU now stops reporting code but lets the other threads run on, so a signal
  * would be logged at a place that the log does not lead to. Their logs end here instead.

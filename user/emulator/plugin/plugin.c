@@ -159,6 +159,7 @@ static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t 
 	case SYSCALL_MPROTECT:
 		if (a3 & PROT_WRITE && page_get_flags(a1) & QEMU_PAGE_EXEC)
 			log_writable_code(a1);
+		translate_protect((struct address_range){ a1, a1 + a2 }, a3);
 		break;
 	case SYSCALL_EXECVE:
 		exec_under_emulator(channel, current.arguments);

@@ -3,11 +3,24 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 
 #include "emulator/plugin/log.h"
 
-/* A tree of the disjoint address ranges that the recorder knows. Guarded by mmap_lock(). */
+/* Each of these is guarded by mmap_lock(). */
+
+/* A tree of struct known_code: the disjoint address ranges that the recorder knows. */
 static void *known_code;
+/* A tree of struct page_copy. */
+static void *page_copies;
+static bool has_made_code_writable;
+
+/* A writable page of a file's code, as it was when the recorder last looked. */
+struct page_copy {
+	struct address_range range;
+	uint8_t bytes[QEMU_PAGE_SIZE];
+};
 
 /* Ranges that overlap compare as equal. */
 static int compare_ranges(const void *left, const void *right)
@@ -17,23 +30,84 @@ static int compare_ranges(const void *left, const void *right)
 	return (a->start >= b->end) - (a->end <= b->start);
 }
 
+static void *find_in(void *const *tree, uint64_t address)
+{
+	void **node = tfind(&(struct address_range){ address, address + 1 }, tree, compare_ranges);
+
+	return node ? *node : NULL;
+}
+
+static void *add_to(void **tree, const void *item, size_t size)
+{
+	void *copy = malloc(size);
+
+	if (!copy || !tsearch(memcpy(copy, item, size), tree, compare_ranges))
+		abort();
+	return copy;
+}
+
+static void remove_from(void **tree, struct address_range range)
+{
+	for (void **node; (node = tfind(&range, tree, compare_ranges));) {
+		void *item = *node;
+
+		tdelete(item, tree, compare_ranges);
+		free(item);
+	}
+}
+
 void translate_forget_code(struct address_range range)
 {
-	struct address_range **node;
-
 	mmap_lock();
-	while ((node = tfind(&range, &known_code, compare_ranges))) {
-		struct address_range *known = *node;
+	remove_from(&known_code, range);
+	remove_from(&page_copies, range);
+	mmap_unlock();
+}
 
-		tdelete(known, &known_code, compare_ranges);
-		free(known);
+/* Compiled code is left alone: a JIT compiler changes its protection all the time. */
+void translate_protect(struct address_range range, uint64_t protection)
+{
+	mmap_lock();
+	for (uint64_t page = range.start; page < range.end; page += QEMU_PAGE_SIZE) {
+		const struct known_code *known = find_in(&known_code, page);
+		int flags = page_get_flags(page);
+
+		if (!flags)
+			break;
+		if (!(protection & PROT_EXEC || flags & QEMU_PAGE_EXEC) ||
+		    !(protection & PROT_WRITE || flags & QEMU_PAGE_WRITE_ORIGINAL))
+			continue;
+		has_made_code_writable = true;
+		if (known && known->is_from_file)
+			translate_forget_code(known->range);
 	}
 	mmap_unlock();
 }
 
 static bool is_known(uint64_t address)
 {
-	return tfind(&(struct address_range){ address, address + 1 }, &known_code, compare_ranges);
+	return find_in(&known_code, address);
+}
+
+/* QEMU translates code again after a write to it, so no change can run without coming by here. */
+static bool has_changed(uint64_t page)
+{
+	const struct known_code *known = find_in(&known_code, page);
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	const void *bytes = (const void *)(guest_base + page);
+	struct page_copy *copy;
+
+	if (!known || !known->is_from_file || !(page_get_flags(page) & QEMU_PAGE_WRITE_ORIGINAL))
+		return false;
+	copy = find_in(&page_copies, page);
+	if (copy && !memcmp(copy->bytes, bytes, QEMU_PAGE_SIZE))
+		return false;
+	if (!copy)
+		copy = add_to(&page_copies,
+			      &(struct page_copy){ .range = { page, page + QEMU_PAGE_SIZE } },
+			      sizeof(*copy));
+	memcpy(copy->bytes, bytes, QEMU_PAGE_SIZE);
+	return true;
 }
 
 static bool is_new_code_page(uint64_t page)
@@ -41,28 +115,28 @@ static bool is_new_code_page(uint64_t page)
 	return page_get_flags(page) & QEMU_PAGE_EXEC && !is_known(page);
 }
 
-/* Reports the mapping that holds @address, if it is new, before the instruction at @pc runs. */
+/* Reports the mapping that holds @address, if it is new or changed, before @pc runs. */
 static void report_code(uint64_t pc, uint64_t address)
 {
 	uint64_t page = address & -(uint64_t)QEMU_PAGE_SIZE;
 	struct address_range executable = { page, page + QEMU_PAGE_SIZE };
-	struct address_range *known;
+	bool is_new = !is_known(address);
+	struct known_code known;
 
-	if (is_known(address))
+	if (!is_new && !has_changed(page))
 		return;
-	while (is_new_code_page(executable.start - QEMU_PAGE_SIZE))
+	while (is_new && is_new_code_page(executable.start - QEMU_PAGE_SIZE))
 		executable.start -= QEMU_PAGE_SIZE;
-	while (is_new_code_page(executable.end))
+	while (is_new && is_new_code_page(executable.end))
 		executable.end += QEMU_PAGE_SIZE;
 
 	/* To the trace this is the page fault that hardware takes on new code. */
 	log_event(EVENT_INTERRUPT, &(struct event){ .code.address = pc });
-	known = malloc(sizeof(*known));
-	if (!known)
-		abort();
-	*known = log_new_code(address, executable);
-	tsearch(known, &known_code, compare_ranges);
-	if (page_get_flags(page) & QEMU_PAGE_WRITE_ORIGINAL)
+	known = log_new_code(address, executable,
+			     has_made_code_writable || page_get_flags(page) & QEMU_PAGE_WRITE_ORIGINAL);
+	if (is_new)
+		add_to(&known_code, &known, sizeof(known));
+	if (is_new && page_get_flags(page) & QEMU_PAGE_WRITE_ORIGINAL)
 		log_writable_code(address);
 }
 
