@@ -120,7 +120,7 @@ test_damaged_packages() {
 	rm ./*.dwo
 	size=$(stat -c%s whole.dwp)
 	RANDOM=1
-	for seed in {1..40}; do
+	for seed in {1..10} ${SPT_FULL:+$(seq 11 200)}; do
 		cp whole.dwp program.dwp
 		printf '%b' "\\x$((RANDOM % 10))$((seed % 10))" >byte
 		dd if=byte of=program.dwp bs=1 seek=$((RANDOM % size)) conv=notrunc status=none
@@ -227,7 +227,7 @@ test_coverage_of_go() {
 			}
 		}
 	EOF
-	for flags in '' '-s -w'; do
+	for flags in '' ${SPT_FULL:+'-s -w'}; do
 		GOCACHE=$TOP/build/go-cache go build -ldflags="$flags" -o program program.go
 		record -- ./program
 		expect_status 0 spt export --format=lcov

@@ -98,6 +98,20 @@ test_the_way_to_the_dynamic_linker() {
 	done
 }
 
+test_calls_through_each_kind_of_stub() {
+	local options
+
+	echo 'int getppid(void); int main(void) { return !getppid() + !getppid() + !getppid(); }' >program.c
+	for options in -fuse-ld=mold -Wl,-z,ibtplt '-fuse-ld=lld -Wl,-z,retpolineplt'{,\,-z\,now}; do
+		# shellcheck disable=SC2086 # several words
+		gcc $options -o program program.c
+		record -- ./program
+		spt export --format=folded --weight=calls | sed -n 's/.*;main;//p' | grep -v ';_dl_' | sort >calls
+		expect_equal "$(grep -v ';resolve@plt 1$' calls | xargs)" "getppid@plt 3 getppid@plt;getppid 3"
+		(($(wc -l <calls) <= 3))
+	done
+}
+
 test_a_symbol_names_only_its_own_bytes() {
 	as -o code.o <<-'EOF'
 		.macro function name, size

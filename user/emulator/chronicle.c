@@ -204,7 +204,7 @@ static void note_writable_code(struct chronicle *chronicle, const struct emulate
 	    mapping.path[0])
 		warn_once(
 			chronicle,
-			"the code of %s was made writable; any change to it is not recorded, and gives gaps or a wrong flow",
+			"the code of %s was made writable; any change to it is not recorded, and shows as a gap",
 			mapping.path);
 }
 

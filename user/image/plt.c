@@ -8,9 +8,9 @@
 #include "base/vec.h"
 #include "isa/isa.h"
 
-#define STUB_ALIGNMENT 8
-#define MAX_STUB_SIZE  32
-#define LAZY_HALF_SIZE 16
+#define STUB_ALIGNMENT	8
+#define MAX_STUB_SIZE	32
+#define THUNK_ALIGNMENT 16
 
 /* An entry of the global offset table, and what the dynamic linker puts in it. */
 struct slot {
@@ -163,25 +163,55 @@ static void add_stub(struct plt_visitor *visitor, const struct slot *slot, u64 a
 	visitor->stub(visitor, address, size, name ?: nameless);
 }
 
+/*
+ * With "-z retpolineplt", lld ends the table's header with a thunk for all stubs. Without lazy
+ * binding, that is the whole header, and begins with a call. Returns where it starts, or @size.
+ */
+static size_t find_retpoline(enum code_mode mode, const u8 *header, size_t size)
+{
+	bool begins_with_call = isa_decode(mode, header, size, 0).kind == BRANCH_CALL;
+
+	for (size_t at = 0; at < size;) {
+		struct instruction insn = isa_decode(mode, header + at, size - at, 0);
+
+		if (insn.kind == BRANCH_INVALID)
+			break;
+		if (insn.kind == BRANCH_RETURN)
+			return begins_with_call ? 0 : at / THUNK_ALIGNMENT * THUNK_ALIGNMENT;
+		at += insn.length;
+	}
+	return size;
+}
+
+static void add_resolver(const struct plt_reader *reader, const struct plt_section *plt,
+			 size_t start, size_t size)
+{
+	size_t thunk = find_retpoline(reader->mode, plt->code.at + start, size);
+	u64 address = plt->address + start;
+
+	if (thunk)
+		reader->visitor->stub(reader->visitor, address, thunk, "resolve");
+	if (thunk < size)
+		reader->visitor->stub(reader->visitor, address + thunk, size - thunk, "retpoline");
+}
+
+/* Beside .plt.sec, the section .plt has no stubs, but only ways to the dynamic linker. */
 static void read_stubs(const struct plt_reader *reader, const struct plt_section *plt)
 {
-	struct plt_visitor *visitor = reader->visitor;
 	size_t start = 0, end = 0, done = 0;
 	const struct slot *slot = next_stub(reader, plt, &start, &end);
-	/* Beside .plt.sec, the section .plt has only the halves that run at the first call. */
-	size_t step = slot ? plt->code.left : LAZY_HALF_SIZE;
 
 	while (done < plt->code.left) {
 		const struct slot *found = slot;
-		size_t size = min(start - done, step);
+		size_t size = start - done;
 
 		if (size) {
-			visitor->stub(visitor, plt->address + done, size, "resolve");
+			add_resolver(reader, plt, done, size);
 		} else if (found) {
 			start = end;
 			slot = next_stub(reader, plt, &start, &end);
 			size = min(start - done, (size_t)MAX_STUB_SIZE);
-			add_stub(visitor, found, plt->address + done, size);
+			add_stub(reader->visitor, found, plt->address + done, size);
 		}
 		done += size;
 	}

@@ -8,7 +8,7 @@
 struct plt_visitor {
 	/* The name of the indirect function with this resolver and this stub, or NULL. */
 	const char *(*name_ifunc)(struct plt_visitor *visitor, u64 resolver, u64 stub);
-	/* @function is "resolve" for the code that leads to the dynamic linker. */
+	/* @function is "resolve" for the way to the dynamic linker, or "retpoline" for a thunk. */
 	void (*stub)(struct plt_visitor *visitor, u64 address, u64 size, const char *function);
 };
 

@@ -19,6 +19,7 @@ static const struct {
 	{ "*setjmp@plt", ROLE_SETJMP },
 	{ "getcontext*", ROLE_SETJMP },
 	{ "resolve@plt", ROLE_RESOLVER },
+	{ "retpoline@plt", ROLE_THUNK },
 	{ "*@plt", ROLE_STUB },
 	{ "_dl_runtime_resolve*", ROLE_RESOLVER },
 	{ "__x86_indirect_*thunk*", ROLE_THUNK },

@@ -90,6 +90,9 @@ static bool is_local_call(struct stacks *stacks, u32 from, u32 to)
 	if (!place.named)
 		return !block->displacement || exit_of(&stacks->functions, to) == EXIT_RETPOLINE ||
 		       exit_of(&stacks->functions, to) == EXIT_RETURN_THUNK;
+	/* The stubs of a retpoline PLT share the second half of their thunk. */
+	if (!strcmp(place_of(stacks, to).symbol->name, "retpoline@plt"))
+		return exit_of(&stacks->functions, to) == EXIT_RETPOLINE;
 	return place.offset && !leaves_extent(&stacks->functions, from, to);
 }
 

@@ -133,7 +133,8 @@ static void report_code(uint64_t pc, uint64_t address)
 	/* To the trace this is the page fault that hardware takes on new code. */
 	log_event(EVENT_INTERRUPT, &(struct event){ .code.address = pc });
 	known = log_new_code(address, executable,
-			     has_made_code_writable || page_get_flags(page) & QEMU_PAGE_WRITE_ORIGINAL);
+			     has_made_code_writable ||
+				     page_get_flags(page) & QEMU_PAGE_WRITE_ORIGINAL);
 	if (is_new)
 		add_to(&known_code, &known, sizeof(known));
 	if (is_new && page_get_flags(page) & QEMU_PAGE_WRITE_ORIGINAL)
