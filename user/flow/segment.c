@@ -72,7 +72,7 @@ struct signal *segment_add_signal(struct segment *segment, size_t offset, enum s
 
 void segment_add_stamp(struct segment *segment, enum stamp_kind kind, u64 ticks, u64 cycles)
 {
-	struct stamp stamp = { segment->end, segment->cues.count, ticks, cycles, kind };
+	struct stamp stamp = { segment->end, segment->cues.count, ticks, kind, cycles };
 
 	*vec_push(&segment->stamps) = stamp;
 }

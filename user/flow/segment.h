@@ -105,8 +105,8 @@ struct stamp {
 	u32 at;
 	u32 cue; /* how many come before it */
 	u64 ticks;
-	u64 cycles : 62; /* since the segment began */
 	u64 kind : 2;
+	u64 cycles : 62; /* since the segment began */
 };
 
 /* VECs with names, so that they can change hands. */

@@ -122,8 +122,8 @@ static void add_stamp(struct parser *parser, const struct nt_message *message, u
 	if (nt_has(message, NT_TSTAMP) && parser->progress.timed)
 		*vec_push(&segment->stamps) =
 			(struct stamp){ segment->end + lateness, segment->cues.count,
-					parser->progress.reader.ticks, 0,
-					lateness ? STAMP_AT_NEXT : STAMP_AT_LAST };
+					parser->progress.reader.ticks,
+					lateness ? STAMP_AT_NEXT : STAMP_AT_LAST, 0 };
 }
 
 static const char *add_count(struct parser *parser, u64 halfwords)

@@ -108,8 +108,8 @@ static __accelerated __always_inline bool scan_batch(struct nt_progress *progres
 				if (timed)
 					*output.stamp++ =
 						(struct stamp){ output.nr_bits * BIT_WIDTH,
-								output.nr_cues, reader.ticks, 0,
-								STAMP_AT_LAST };
+								output.nr_cues, reader.ticks,
+								STAMP_AT_LAST, 0 };
 			}
 		} else {
 			bool has_history = tcode == FIRST_BYTE(NT_INDIRECT_BRANCH_HIST);
@@ -132,7 +132,7 @@ static __accelerated __always_inline bool scan_batch(struct nt_progress *progres
 			at = output.nr_bits * BIT_WIDTH + CUE_IS_TARGET;
 			if (timed)
 				*output.stamp++ = (struct stamp){ at, output.nr_cues, reader.ticks,
-								  0, STAMP_AT_NEXT };
+								  STAMP_AT_NEXT, 0 };
 			cues[output.nr_cues] = (struct cue){ .at = at, .target = reader.address };
 			offsets[output.nr_cues] = reader.at - progress->base;
 			distances[output.nr_cues++] = 2 * count + CUE_IS_TARGET;

@@ -342,9 +342,8 @@ static bool take_time(struct parser *parser, const struct pt_packet *packet, enu
 		return true;
 	}
 	if (!pt_clock_update(&parser->clock, packet,
-			     segment->stamps.count &&
-				     pt_follows_cyc(vec_last(&segment->stamps), segment->end,
-						    segment->cues.count)))
+			     clock->cycles && pt_follows_cyc(vec_last(&segment->stamps),
+							     segment->end, segment->cues.count)))
 		return false;
 	if (packet->kind == PT_TSC || packet->kind == PT_CYC ||
 	    (packet->kind == PT_MTC && clock->mtc_mask))

@@ -278,22 +278,24 @@ __vector_loop void take_times(const struct batch *batch, struct pt_clock *shared
 		size_t offset = batch->times[i], window = offset / WINDOW;
 		u64 earlier_tips = _bzhi_u64(batch->tips_in_window[window], offset % WINDOW);
 		const u8 *packet = start + offset;
-		u32 at = position(batch, offset);
-		u32 cue = nr_cues + batch->tips_before_window[window] +
-			  __builtin_popcountll(earlier_tips);
-		bool is_cyc = *packet != PT_OPCODE_MTC;
-
-		if (likely(is_cyc))
-			pt_clock_cyc(&clock, cyc_count(packet));
-		else
-			pt_clock_mtc(&clock, packet[1], pt_follows_cyc(stamps + i - 1, at, cue));
-		stamps[i] = (struct stamp){
-			.at = at,
-			.cue = cue,
-			.ticks = clock.ticks,
-			.cycles = clock.cycles,
-			.kind = is_cyc ? STAMP_AT_NEXT : STAMP_PERIODIC,
+		struct stamp stamp = {
+			.at = position(batch, offset),
+			.cue = nr_cues + batch->tips_before_window[window] +
+			       __builtin_popcountll(earlier_tips),
 		};
+
+		if (likely(*packet != PT_OPCODE_MTC)) {
+			pt_clock_cyc(&clock, cyc_count(packet));
+			stamp.kind = STAMP_AT_NEXT;
+		} else {
+			pt_clock_mtc(&clock, packet[1],
+				     clock.cycles &&
+					     pt_follows_cyc(stamps + i - 1, stamp.at, stamp.cue));
+			stamp.kind = STAMP_PERIODIC;
+		}
+		stamp.ticks = clock.ticks;
+		stamp.cycles = clock.cycles;
+		stamps[i] = stamp;
 	}
 	*shared_clock = clock;
 }

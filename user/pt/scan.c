@@ -24,9 +24,9 @@ static size_t take_time(const u8 *at, struct pt_clock *clock, const struct segme
 	bool more = *at & PT_CYC_MORE;
 
 	if (*at == PT_OPCODE_MTC && clock->mtc_mask) {
-		pt_clock_mtc(
-			clock, at[1],
-			pt_follows_cyc(vec_last(&segment->stamps), position, segment->cues.count));
+		pt_clock_mtc(clock, at[1],
+			     clock->cycles && pt_follows_cyc(vec_last(&segment->stamps), position,
+							     segment->cues.count));
 		return 2;
 	}
 	/* The first CYC may have a missing setting to report, and an OVF may have cut any short. */
@@ -66,11 +66,11 @@ static void scan_portably(struct pt_reader *reader, const u8 *base, struct pt_cl
 		} else {
 			size = take_time(at, clock, segment, BIT_WIDTH * nr_bits);
 			if (size)
-				*vec_push(&segment->stamps) =
-					(struct stamp){ BIT_WIDTH * nr_bits, segment->cues.count,
-							clock->ticks, clock->cycles,
-							*at == PT_OPCODE_MTC ? STAMP_PERIODIC :
-									       STAMP_AT_NEXT };
+				*vec_push(&segment->stamps) = (struct stamp){
+					BIT_WIDTH * nr_bits, segment->cues.count, clock->ticks,
+					*at == PT_OPCODE_MTC ? STAMP_PERIODIC : STAMP_AT_NEXT,
+					clock->cycles
+				};
 		}
 	}
 	reader->at = at;

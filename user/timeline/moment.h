@@ -83,7 +83,8 @@ static inline void moment_advance(struct moment *now, u64 ticks)
 		return;
 	now->timed = true;
 	now->ticks = ticks;
-	now->time = max(now->time, stream_time(now->stream, ticks));
+	now->time =
+		max(now->time, now->stream->clock.count ? stream_time(now->stream, ticks) : ticks);
 }
 
 #endif

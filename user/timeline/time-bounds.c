@@ -292,36 +292,65 @@ static void recount(struct pass *pass, u64 branches)
 }
 
 /*
- * Takes the commonest timestamps, periodic ones with branches between them, without making groups.
- * It only saves time, and stops before any other.
+ * The next two take the commonest timestamps, those with branches between them, without making
+ * groups. They only save time, and fail where pass_strides() is needed.
  */
+static __always_inline bool pass_periodic(struct pass *pass, struct stride_place *place,
+					  const u32 *end, const struct stamp *stamp, u64 branches)
+{
+	const struct route *route = skip_strides(pass, place, end, branches);
+	u64 index = branches - place->branches - 1, first;
+
+	if (!route || stamp->cue < place->cue + (index == route->cue_branch))
+		return false;
+	first = place->position + route->ends[index++] + 1;
+	if (index == route->totals >> ROUTE_BRANCHES_SHIFT) {
+		struct stride_place ahead = *place;
+
+		route = skip_strides(pass, &ahead, end, branches + 1);
+		if (!route)
+			return false;
+		*place = ahead;
+		index = 0;
+	}
+	add_timestamp(pass, stamp, first, place->position + route->ends[index]);
+	return true;
+}
+
+/* @stamp dates the branch that makes @branches. */
+static __always_inline bool pass_exact(struct pass *pass, struct stride_place *place,
+				       const u32 *end, const struct stamp *stamp, u64 branches)
+{
+	struct stride_place ahead = *place;
+	const struct route *route = skip_strides(pass, &ahead, end, branches);
+	u64 position;
+
+	if (!route || (stamp->cue < ahead.cue && !pass->measured))
+		return false;
+	*place = ahead;
+	position = ahead.position + route->ends[branches - ahead.branches - 1];
+	add_timestamp(pass, stamp, position, position);
+	return true;
+}
+
 static __attribute__((noinline)) void pass_lone_stamps(struct pass *pass, struct stride_place *at,
 						       const u32 *end)
 {
 	const struct stamp *stamp = pass->stamp;
 	struct stride_place place = *at;
 
-	for (; stamp->kind == STAMP_PERIODIC && stamp->at != U32_MAX; stamp++) {
-		u64 branches = branches_before(stamp), index, first;
-		const struct route *route;
+	for (; stamp->at != U32_MAX; stamp++) {
+		u64 branches = branches_before(stamp);
+		bool passed = false;
 
-		if (branches_before(stamp + 1) <= branches + 1)
+		if (branches_before(stamp + 1) <= branches)
 			break;
-		route = skip_strides(pass, &place, end, branches);
-		index = branches - place.branches - 1;
-		if (!route || stamp->cue < place.cue + (index == route->cue_branch))
+		if (stamp->kind == STAMP_PERIODIC)
+			passed = pass_periodic(pass, &place, end, stamp, branches);
+		else if (stamp->kind == STAMP_AT_NEXT || pass->measured)
+			passed = pass_exact(pass, &place, end, stamp, branches + !pass->measured);
+		if (!passed)
 			break;
-		first = place.position + route->ends[index++] + 1;
-		if (index == route->totals >> ROUTE_BRANCHES_SHIFT) {
-			struct stride_place ahead = place;
-
-			route = skip_strides(pass, &ahead, end, branches + 1);
-			if (!route)
-				break;
-			place = ahead;
-			index = 0;
-		}
-		add_timestamp(pass, stamp, first, place.position + route->ends[index]);
 	}
 	pass->stamp = stamp;
 	*at = place;

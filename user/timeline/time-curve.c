@@ -59,7 +59,7 @@ static double mean_speed(const struct time_interval *interval)
 	return most > 0 ? within(USUAL_SPEED, fewest / ticks, most / ticks) : USUAL_SPEED;
 }
 
-static void add_point(struct fitter *fitter, struct time_point point)
+static inline void add_point(struct fitter *fitter, struct time_point point)
 {
 	struct time_curve *curve = fitter->curve;
 
@@ -288,8 +288,8 @@ void time_line_between(struct time_line *line, const struct moment *from, const 
 	line->cycles = linear_clock(from->cycles, to->cycles, instructions);
 }
 
-static void go_to(const struct time_cursor *cursor, struct moment *now,
-		  const struct time_point *point)
+static __always_inline void go_to(const struct time_cursor *cursor, struct moment *now,
+				  const struct time_point *point)
 {
 	if (cursor->timed)
 		moment_advance(now, point->ticks);

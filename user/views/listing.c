@@ -69,19 +69,27 @@ u64 listing_duration(const struct listing *listing, u64 from, u64 to)
 	return trace_nanoseconds(trace, to) - trace_nanoseconds(trace, from);
 }
 
+static bool shows_ticks(const struct listing *listing)
+{
+	return listing->raw_ticks || !listing->trace->clock_hz;
+}
+
+static u64 shown_time(const struct listing *listing, const struct moment *now)
+{
+	return shows_ticks(listing) ? now->ticks : trace_nanoseconds(listing->trace, now->time);
+}
+
 static char *put_time(char *at, const struct listing *listing, const struct moment *now)
 {
-	u64 nanoseconds;
+	u64 time = shown_time(listing, now);
 
 	if (!now->timed)
 		return put_text(put_spaces(at, TIME_WIDTH - 1), "-");
-	if (listing->raw_ticks || !listing->trace->clock_hz)
-		return put_decimal_field(at, now->ticks, TIME_WIDTH, ' ');
-	nanoseconds = trace_nanoseconds(listing->trace, now->time);
-	at = put_decimal_field(at, nanoseconds / NSEC_PER_SEC, TIME_WIDTH - 1 - NANOSECOND_DIGITS,
-			       ' ');
+	if (shows_ticks(listing))
+		return put_decimal_field(at, time, TIME_WIDTH, ' ');
+	at = put_decimal_field(at, time / NSEC_PER_SEC, TIME_WIDTH - 1 - NANOSECOND_DIGITS, ' ');
 	*at++ = '.';
-	return put_decimal_field(at, nanoseconds % NSEC_PER_SEC, NANOSECOND_DIGITS, '0');
+	return put_decimal_field(at, time % NSEC_PER_SEC, NANOSECOND_DIGITS, '0');
 }
 
 static char *put_thread(char *at, const struct moment *now)
@@ -102,24 +110,56 @@ static char *put_thread(char *at, const struct moment *now)
 	return put_padding(at, start, THREAD_WIDTH);
 }
 
-static void make_prefix(struct listing *listing, const struct moment *now)
+static __attribute__((noinline)) void make_prefix(struct listing *listing, const struct moment *now)
 {
-	char *at = put_text(put_time(put_colour(listing->prefix, COLOUR_DIM), listing, now), " ");
+	char *at = put_time(put_colour(listing->prefix, COLOUR_DIM), listing, now);
 
-	if (listing->shows_cycles)
-		at = put_text(put_decimal_field(at, now->cycles, CYCLES_WIDTH, ' '), " ");
+	listing->time_digits = at - listing->prefix;
+	listing->prefix_time = shown_time(listing, now);
+	at = put_text(at, " ");
+	if (listing->shows_cycles) {
+		at = put_decimal_field(at, now->cycles, CYCLES_WIDTH, ' ');
+		listing->cycle_digits = at - listing->prefix;
+		at = put_text(at, " ");
+	}
 	at = put_text(put_thread(put_text(at, " "), now), " ");
 	listing->prefix_size = put_colour(at, COLOUR_NONE) - listing->prefix;
-	listing->prefix_moment = *now;
+}
+
+/* Adds to the number that ends at @end in the prefix. Fails if that takes another digit, or a point. */
+static bool add_in_place(struct listing *listing, size_t end, u64 amount)
+{
+	for (; amount; amount /= 10) {
+		char *digit = &listing->prefix[--end];
+
+		if (!end || *digit < '0' || *digit > '9' || amount > U32_MAX)
+			return false;
+		amount += *digit - '0';
+		*digit = (char)('0' + amount % 10);
+	}
+	return true;
+}
+
+/* From one line to the next, mostly only the last digits of the clocks change. */
+static bool move_prefix_on(struct listing *listing, const struct moment *now)
+{
+	const struct moment *last = &listing->prefix_moment;
+	u64 earlier = listing->prefix_time;
+
+	if (now->thread != last->thread || now->stream != last->stream || now->timed != last->timed)
+		return false;
+	if (now->time != last->time || now->ticks != last->ticks)
+		listing->prefix_time = shown_time(listing, now);
+	return add_in_place(listing, listing->time_digits, listing->prefix_time - earlier) &&
+	       (!listing->shows_cycles ||
+		add_in_place(listing, listing->cycle_digits, now->cycles - last->cycles));
 }
 
 char *put_prefix(char *at, struct listing *listing, const struct moment *now)
 {
-	const struct moment *last = &listing->prefix_moment;
-
-	if (now->time != last->time || now->cycles != last->cycles || now->ticks != last->ticks ||
-	    now->thread != last->thread || now->stream != last->stream || now->timed != last->timed)
+	if (!move_prefix_on(listing, now))
 		make_prefix(listing, now);
+	listing->prefix_moment = *now;
 	return put_bytes(at, listing->prefix, listing->prefix_size);
 }
 

@@ -22,6 +22,10 @@ struct listing {
 	/* The last prefix, which most lines repeat. */
 	struct moment prefix_moment;
 	size_t prefix_size;
+	u64 prefix_time; /* as it shows it */
+	/* Where in it those two numbers end. */
+	size_t time_digits;
+	size_t cycle_digits;
 	char prefix[LISTING_PREFIX_SIZE];
 };
 
