@@ -214,7 +214,7 @@ test_long_names() {
 	sed -i "s/name=compiled1/name=$long/; s/comm=sized/comm=$long/" spt.data/sideband
 	echo "event time=1020 cpu=0 name=$long text=$long" >spt.data/events
 	capped 1024 0 'decoded 100' decode -j1
-	expect_match out ' n{64}-1 .* n{2048}\(\)'
+	expect_match out ' n{64}-1 .* n{2045}\.{3}\(\)'
 	expect_match out '\[n{125}\.{3}: n{4093}\.{3}\]'
 }
 

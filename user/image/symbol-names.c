@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "image/symbol-names.h"
 
+#define ELLIPSIS   "..."
 #define DIGITS	   "0123456789"
 #define FULL_STYLE (DMGL_AUTO | DMGL_ANSI | DMGL_PARAMS)
 
@@ -33,7 +34,8 @@ char *symbol_shown_name(const char *linker_name)
 	__autofree char *plain = cplus_demangle(mangled, FULL_STYLE);
 	char *name = xasprintf("%s%s", plain ?: mangled, suffix);
 
-	name[strnlen(name, MAX_SYMBOL_LENGTH)] = '\0';
+	if (strlen(name) > MAX_SYMBOL_LENGTH)
+		memcpy(name + MAX_SYMBOL_LENGTH - strlen(ELLIPSIS), ELLIPSIS, sizeof(ELLIPSIS));
 	return make_printable(name);
 }
 
