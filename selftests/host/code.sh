@@ -78,6 +78,13 @@ test_jitdump() {
 	expect_compiled spt.data dumped_1 dumped_2 dumped_3 dumped_3
 }
 
+test_a_child_keeps_the_compiled_code_of_its_fork() {
+	record -- "$CHANGES" fork
+	expect_equal "$(pieces spt.data)" "h0 h1 h2 h0 h1"
+	record -- "$CHANGES" fork run
+	expect_equal "$(pieces spt.data)" "h0 h1 h0 h1 h2 h0 h1"
+}
+
 test_jitdump_with_names_from_a_map() {
 	record_compiler dump map
 	expect_compiled spt.data mapped 1 mapped 2 mapped 3 mapped 3

@@ -4,6 +4,7 @@
  * fits the trace of any other, and only the right time tells them apart.
  *
  *   changes jit [dump] [map]   compiles 1, 2 and 3 at one address, then moves the last
+ *   changes fork [run]         compiles 1, may run it, forks and replaces it; the child then runs 1
  *   changes move               maps 1 from a file, and moves it; a child puts 2 in its place
  *   changes threads            two named threads change CPUs, once the file "go" exists
  */
@@ -129,6 +130,30 @@ static void jit(char **words)
 	call(THERE);
 }
 
+/* The child runs the first function after its parent has replaced it. */
+static void fork_compiler(int runs_first)
+{
+	int replaced[2];
+	char byte = 0;
+
+	open_dump();
+	map_code(HERE, MAP_ANONYMOUS, -1);
+	announce(1, compile(HERE, 1));
+	if (runs_first)
+		call(HERE);
+	if (pipe(replaced))
+		err(1, "pipe");
+	if (!fork()) {
+		if (read(replaced[0], &byte, 1) == 1)
+			call(HERE);
+		_exit(0);
+	}
+	announce(2, compile(HERE, 2));
+	call(HERE);
+	if (write(replaced[1], &byte, 1) == 1)
+		wait(NULL);
+}
+
 static void map_file(void *address, const char *path, int nops)
 {
 	int fd = open(path, O_RDWR | O_CREAT, 0700);
@@ -195,9 +220,11 @@ static void threads(void)
 int main(int argc, char **argv)
 {
 	if (argc < 2)
-		errx(2, "usage: changes jit|move|threads");
+		errx(2, "usage: changes jit|fork|move|threads");
 	if (!strcmp(argv[1], "jit"))
 		jit(argv + 2);
+	else if (!strcmp(argv[1], "fork"))
+		fork_compiler(argc > 2);
 	else if (!strcmp(argv[1], "move"))
 		move();
 	else

@@ -74,7 +74,8 @@ static bool take_load(struct parser *parser, size_t offset, size_t size)
 	if (load.size > size - sizeof(load) || !memchr(name, '\0', size - sizeof(load) - load.size))
 		return false;
 	*vec_push(&functions->list) = (struct jit_function){
-		load.header.timestamp, load.address, load.size, offset + size - load.size, name,
+		load.header.timestamp,	   load.address, load.size,
+		offset + size - load.size, name,	 load.pid,
 	};
 	*table_slot(&parser->by_index, &load.index, sizeof(load.index)) =
 		(void *)functions->list.count;
@@ -97,6 +98,7 @@ static bool take_move(struct parser *parser, size_t offset, size_t size)
 	moved.timestamp = move.header.timestamp;
 	moved.address = move.address;
 	moved.name = NULL;
+	moved.pid = move.pid;
 	*vec_push(&parser->functions->list) = moved;
 	return true;
 }

@@ -12,6 +12,7 @@ struct jit_function {
 	u64 size;
 	u64 offset;	  /* of its code in the dump; 0 if it has only a name */
 	const char *name; /* points into the dump or the map; NULL if it has only moved */
+	u64 pid;	  /* that wrote its record; 0 if it has only a name */
 };
 
 /* All zeroes is an empty one. */

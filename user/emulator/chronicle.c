@@ -247,9 +247,11 @@ void chronicle_add_event(struct chronicle *chronicle, struct emulated_thread *th
 
 	switch (event->header.type) {
 	case EVENT_FORKED:
+		jit_note_fork(&chronicle->jit, event->task.pid, thread->syscall_ns);
 		add_fork(chronicle, thread, event);
 		break;
 	case EVENT_SYSCALL:
+		thread->syscall_ns = event->monotonic_ns;
 		chronicle->protocol->syscall(thread->trace);
 		break;
 	case EVENT_SYSCALL_DONE:

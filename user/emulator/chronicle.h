@@ -20,6 +20,7 @@ struct emulated_thread {
 	pid_t pid, tid;
 	char name[THREAD_NAME_SIZE];
 	struct thread_trace *trace;
+	u64 syscall_ns; /* CLOCK_MONOTONIC as its latest system call began */
 	bool in_exec;
 	/* Why the program that it is about to become will not be traced. */
 	char *exec_obstacle;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "image/builder.h"
+#include "image/history.h"
 
 #define JIT_PATH	"[jit]"
 #define TRAMPOLINE_PATH "[trampoline]"
@@ -68,9 +69,48 @@ static struct overlay *own_overlay(struct builder *builder, const struct sideban
 	return overlay;
 }
 
+struct heirs {
+	VEC(u64) pids;
+};
+
+void inherit_compiled_code(struct builder *builder, const struct sideband_event *fork)
+{
+	const struct space *space = history_latest(&builder->image->spaces_by_pid, fork->pid);
+	struct heirs **heirs;
+
+	if (!space || !space->compiled)
+		return;
+	heirs = (struct heirs **)table_slot(&builder->heirs, &space->compiled, sizeof(void *));
+	*heirs = *heirs ?: xcalloc(1, sizeof(**heirs));
+	*vec_push(&(*heirs)->pids) = fork->pid;
+	*table_slot(&builder->ended, &fork->pid, sizeof(fork->pid)) = NULL;
+}
+
+/* A child keeps the code as it was at the fork. Most exec or exit before they would need a copy. */
+static void part_from_heirs(struct builder *builder, const struct overlay *overlay, u64 time)
+{
+	struct heirs *heirs = table_get(&builder->heirs, &overlay, sizeof(void *));
+
+	while (heirs && heirs->pids.count) {
+		u64 pid = heirs->pids.items[--heirs->pids.count];
+		const struct space *space = history_latest(&builder->image->spaces_by_pid, pid);
+
+		if (space && space->compiled == overlay &&
+		    !table_get(&builder->ended, &pid, sizeof(pid)))
+			own_overlay(builder, &(struct sideband_event){ .time = time, .pid = pid });
+	}
+}
+
+static void free_heirs(void *heirs)
+{
+	vec_free(&((struct heirs *)heirs)->pids);
+	free(heirs);
+}
+
 void replay_jit(struct builder *builder, const struct sideband_event *event)
 {
 	struct sideband_event load = *event;
+	struct overlay *overlay;
 	struct mapping mapping;
 
 	load.path = JIT_PATH;
@@ -83,7 +123,9 @@ void replay_jit(struct builder *builder, const struct sideband_event *event)
 
 		mapping.path = own_file(builder->image, code_file_in_memory(path, NULL, 0))->path;
 	}
-	overlay_place(own_overlay(builder, event), mapping, event->time);
+	overlay = own_overlay(builder, event);
+	part_from_heirs(builder, overlay, event->time);
+	overlay_place(overlay, mapping, event->time);
 }
 
 /*
@@ -168,6 +210,8 @@ static void finish(struct builder *builder, struct overlay *overlay)
 
 void build_overlays(struct builder *builder)
 {
+	table_free(&builder->heirs, free_heirs);
+	table_free(&builder->ended, NULL);
 	place_kernel(builder);
 	finish(builder, &builder->image->kernel);
 	name_kernel(builder);

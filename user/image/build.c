@@ -365,6 +365,12 @@ static void replay(struct builder *builder, const struct sideband_event *event)
 		break;
 	case SIDEBAND_FORK:
 		replay_fork(image, event);
+		if (event->pid != event->parent_pid)
+			inherit_compiled_code(builder, event);
+		break;
+	case SIDEBAND_EXIT:
+		if (builder->heirs.count && event->pid == event->tid)
+			*table_slot(&builder->ended, &event->pid, sizeof(event->pid)) = builder;
 		break;
 	case SIDEBAND_MMAP:
 		replay_mmap(builder, event);

@@ -12,6 +12,8 @@ struct builder {
 	struct table unreadable; /* code names that have been reported */
 	struct table regions;
 	struct table strangers; /* the threads that have a name but no ID, by that name */
+	struct table heirs;	/* by overlay: the forked processes that may still share it */
+	struct table ended;	/* the pids of processes that have exited */
 	u64 lost_events;
 	bool paired_page_tables;
 };
@@ -25,6 +27,8 @@ struct space *builder_own_space(struct builder *builder, const struct sideband_e
 
 /* build-overlays.c */
 void replay_jit(struct builder *builder, const struct sideband_event *event);
+/* For a new process, which has its parent's space. */
+void inherit_compiled_code(struct builder *builder, const struct sideband_event *fork);
 void build_overlays(struct builder *builder);
 
 #endif

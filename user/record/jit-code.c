@@ -66,6 +66,11 @@ void jit_find_dump(struct jit_collector *collector, const struct sideband_event 
 	}
 }
 
+void jit_note_fork(struct jit_collector *collector, u64 pid, u64 monotonic_ns)
+{
+	*table_slot(&collector->fork_times, &pid, sizeof(pid)) = (void *)(size_t)monotonic_ns;
+}
+
 bool jit_has_dump(const struct jit_collector *collector, u64 pid)
 {
 	const struct compiler *compiler = table_get(&collector->compilers, &pid, sizeof(pid));
@@ -138,12 +143,24 @@ static u64 time_of(const struct jit_collector *collector, const struct jit_funct
 	return clock_convert(collector->clock.items, collector->clock.count, function->timestamp);
 }
 
+/* The timestamp from which other processes' records are not of this one's memory. */
+static u64 parting_time(const struct jit_collector *collector, const struct compiler *compiler)
+{
+	u64 forked =
+		(size_t)table_get(&collector->fork_times, &compiler->pid, sizeof(compiler->pid));
+	__autofree char *own = xasprintf("/jit-%llu.dump", compiler->pid);
+
+	return forked && compiler->dump_path && !has_suffix(compiler->dump_path, own) ? forked :
+											U64_MAX;
+}
+
 static void store(const struct jit_collector *collector, const struct compiler *compiler,
 		  struct capture_writer *capture)
 {
 	__cleanup(unmap_file) struct mapped_file dump = {};
 	struct jit_functions functions = {};
 	const char *code = read_dump(compiler, capture, &dump, &functions);
+	u64 parted = parting_time(collector, compiler);
 	struct lines map = {};
 
 	if (code && !can_date(collector, &functions))
@@ -167,7 +184,9 @@ static void store(const struct jit_collector *collector, const struct compiler *
 			.code = function->offset ? code : NULL,
 		};
 
-		capture_add_event(capture, &event);
+		if (function->timestamp <= parted || functions.arch_clock ||
+		    function->pid == compiler->pid)
+			capture_add_event(capture, &event);
 	}
 	vec_free(&functions.list);
 	free(map.text);
@@ -188,5 +207,6 @@ void jit_finish(struct jit_collector *collector, struct capture_writer *capture)
 		if (collector->compilers.entries[i].value)
 			store(collector, collector->compilers.entries[i].value, capture);
 	table_free(&collector->compilers, free_compiler);
+	table_free(&collector->fork_times, NULL);
 	vec_free(&collector->clock);
 }

@@ -14,7 +14,8 @@ struct jit_collector {
 	bool has_arch_clock; /* the sideband's clock is the processor's */
 
 	/* Private. */
-	struct table compilers; /* by pid */
+	struct table compilers;	 /* by pid */
+	struct table fork_times; /* likewise */
 };
 
 /* The process of @mapping may compile from its time on. */
@@ -23,6 +24,8 @@ void jit_note_anonymous(struct jit_collector *collector, const struct sideband_e
 void jit_note_dump(struct jit_collector *collector, const struct sideband_event *mapping);
 /* For a source that does not hear of that: looks among the process's mappings. */
 void jit_find_dump(struct jit_collector *collector, const struct sideband_event *anonymous);
+/* Such a source finds a parent's dump in its child too, which has none of the later functions. */
+void jit_note_fork(struct jit_collector *collector, u64 pid, u64 monotonic_ns);
 bool jit_has_dump(const struct jit_collector *collector, u64 pid);
 
 /* For the end of a recording, when the files are complete. Frees the collector. */
