@@ -24,7 +24,14 @@ struct item {
 	} kind;
 	struct moment now;
 	union {
-		struct step step;
+		struct {
+			struct step step;
+			/* The clocks as it began; @now has those at its end. */
+			u64 time;
+			u64 ticks;
+			u64 cycles;
+			u64 position;
+		};
 		struct flow_event event;
 		struct gap gap;
 		const struct ftrace_event *ftrace;
@@ -164,7 +171,14 @@ static void hold_steps(struct view *view, const struct moment *now, const struct
 
 	last->stream_of[now->thread->id] = now->stream;
 	for (const struct step *step = steps; step < steps + count; step++) {
-		struct item item = { ITEM_STEP, .step = *step };
+		struct item item = {
+			ITEM_STEP,
+			.step = *step,
+			.time = after.time,
+			.ticks = after.ticks,
+			.cycles = after.cycles,
+			.position = after.position,
+		};
 
 		moment_run(&after, last->names.graph->blocks[step->block].nr_instructions);
 		item.now = after;
@@ -201,10 +215,24 @@ static void hold_ftrace(struct view *view, const struct moment *now,
 	     &(struct item){ ITEM_FTRACE, *now, .ftrace = event }, NO_ARRIVAL, false);
 }
 
+static void replay_step(struct view *view, const struct item *item)
+{
+	struct moment start = item->now;
+	struct time_line line;
+
+	start.time = item->time;
+	start.ticks = item->ticks;
+	start.cycles = item->cycles;
+	start.position = item->position;
+	time_line_between(&line, &start, &item->now);
+	start.line = &line;
+	view->steps(view, &start, &item->step, 1);
+}
+
 static void replay(struct view *view, const struct item *item)
 {
 	if (item->kind == ITEM_STEP)
-		view->steps(view, &item->now, &item->step, 1);
+		replay_step(view, item);
 	else if (item->kind == ITEM_EVENT && view->event)
 		view->event(view, &item->now, &item->event);
 	else if (item->kind == ITEM_GAP && view->gap)
