@@ -302,4 +302,40 @@ test_threads_that_outlive_an_exit() {
 	expect_equal "$(stat_value gaps)" 0
 }
 
+# The psABI has the stack aligned to 16 bytes before a call, and so before a handler's too.
+test_handlers_begin_aligned() {
+	gcc -O0 -pthread -o aligned -xc - <<-'EOF'
+		#include <pthread.h>
+		#include <signal.h>
+		#include <stdio.h>
+		#include <unistd.h>
+		void handle(int signal, siginfo_t *info, void *context)
+		{
+			printf("%d %d\n", info->si_signo, (int)((long)__builtin_frame_address(0) % 16));
+		}
+		void *wait_for_ever(void *unused) { for (;;) pause(); }
+		int main(void)
+		{
+			struct sigaction action = { .sa_sigaction = handle, .sa_flags = SA_SIGINFO };
+			pthread_t thread;
+			sigset_t all;
+
+			sigaction(SIGUSR1, &action, 0);
+			sigaction(SIGUSR2, &action, 0);
+			sigfillset(&all);
+			sigprocmask(SIG_BLOCK, &all, 0);
+			raise(SIGUSR1);
+			raise(SIGUSR2);
+			sigprocmask(SIG_UNBLOCK, &all, 0);
+			pthread_create(&thread, 0, wait_for_ever, 0);
+			usleep(100000);
+			pthread_cancel(thread);
+			return pthread_join(thread, 0);
+		}
+	EOF
+	./aligned >native
+	record -- ./aligned >emulated
+	expect_same emulated native
+}
+
 run_tests

@@ -72,17 +72,6 @@ static __thread struct {
 	int log;
 } thread;
 
-static u64 get_register(int number)
-{
-	struct byte_array *bytes = g_byte_array_new();
-	u64 value;
-
-	read_register(thread_cpu, bytes, number);
-	memcpy(&value, bytes->data, sizeof(value));
-	g_byte_array_free(bytes, true);
-	return value;
-}
-
 /* Zeroes, if the program could not read it. */
 static void read_memory(void *to, u64 address, size_t size)
 {
@@ -105,7 +94,8 @@ static struct stack *goroutine_stack(u64 pointer)
 	struct goroutine goroutine;
 	u64 system;
 
-	read_memory(&key.goroutine, get_register(REGISTER_FS_BASE) - sizeof(u64), sizeof(u64));
+	read_memory(&key.goroutine, qemu_register(read_register, REGISTER_FS_BASE) - sizeof(u64),
+		    sizeof(u64));
 	read_memory(&goroutine, key.goroutine, sizeof(goroutine));
 	read_memory(&system, goroutine.thread, sizeof(system));
 	if (!system || system == key.goroutine || pointer < goroutine.stack_start ||
@@ -220,7 +210,7 @@ static void drop_overwritten(struct stack *stack)
 static void on_block(unsigned int vcpu, void *data)
 {
 	if (thread.branch == X86_INDIRECT_JUMP) {
-		struct stack *stack = move_to(get_register(REGISTER_RSP));
+		struct stack *stack = move_to(qemu_register(read_register, REGISTER_RSP));
 
 		thread.is_unsure |= stack == &thread.signals && !stack->calls.count;
 		drop_overwritten(stack);

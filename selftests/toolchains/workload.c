@@ -106,8 +106,7 @@ static NOINLINE void descend(jmp_buf **levels, int depth, int target)
 
 static __thread sigjmp_buf *way_out;
 
-/* QEMU 7.2 starts a handler with its stack misaligned. */
-static __attribute__((force_align_arg_pointer)) void on_signal(int number)
+static void on_signal(int number)
 {
 	consume(is_even(number));
 	if (number == SIGUSR2)

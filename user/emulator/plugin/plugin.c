@@ -15,6 +15,7 @@
 #include "emulator/plugin/exec.h"
 #include "emulator/plugin/import.h"
 #include "emulator/plugin/log.h"
+#include "emulator/plugin/signal-frame.h"
 #include "emulator/plugin/translate.h"
 #include "emulator/plugin/vcpus.h"
 
@@ -39,13 +40,7 @@ static __thread struct {
 
 static uint64_t read_pc(void)
 {
-	struct byte_array *value = g_byte_array_new();
-	uint64_t pc = 0;
-
-	if (read_register(thread_cpu, value, guest->pc_register) == sizeof(pc))
-		memcpy(&pc, value->data, sizeof(pc));
-	g_byte_array_free(value, true);
-	return pc;
+	return qemu_register(read_register, guest->pc_register);
 }
 
 /*
@@ -269,7 +264,8 @@ int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, cha
 		return fail("it does not know this architecture");
 	read_register = (qemu_read_register_fn *)dlsym(RTLD_DEFAULT, guest->register_reader);
 	if (!read_register || !import_redirect("sigfillset", sigfillset_in_qemu) ||
-	    !import_redirect("kill", kill_in_qemu))
+	    !import_redirect("kill", kill_in_qemu) ||
+	    (guest == &guest_x86_64 && !signal_frames_align()))
 		return fail("this build of QEMU gives it no way to see signals");
 	/* This is how spt finds out whether the emulator works. */
 	if (!channel_id || !held || !name) {

@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* The plugin interface, version 1. */
 
@@ -48,9 +49,10 @@ uint64_t qemu_plugin_insn_vaddr(const struct qemu_plugin_insn *insn);
  * internals; a build that does not refuses to load the plugin and names the missing symbol.
  */
 
-#define QEMU_PAGE_SIZE 4096
-#define QEMU_PAGE_READ 1
-#define QEMU_PAGE_EXEC 4
+#define QEMU_PAGE_SIZE	4096
+#define QEMU_PAGE_READ	1
+#define QEMU_PAGE_WRITE 2
+#define QEMU_PAGE_EXEC	4
 /* The program may write there, even while QEMU protects the page to watch its code. */
 #define QEMU_PAGE_WRITE_ORIGINAL 0x10
 
@@ -80,5 +82,17 @@ void mmap_lock(void);
 void mmap_unlock(void);
 struct byte_array *g_byte_array_new(void);
 uint8_t *g_byte_array_free(struct byte_array *array, int free_data);
+
+/* A 64-bit register of the calling thread, by gdb's number for it. */
+static inline uint64_t qemu_register(qemu_read_register_fn *read, int number)
+{
+	struct byte_array *bytes = g_byte_array_new();
+	uint64_t value = 0;
+
+	if (read(thread_cpu, bytes, number) == sizeof(value))
+		memcpy(&value, bytes->data, sizeof(value));
+	g_byte_array_free(bytes, 1);
+	return value;
+}
 
 #endif
