@@ -82,6 +82,11 @@ static void gather(struct backtrace *trace, const struct call_stack *stack, u64 
 
 	while (depth && frames[depth - 1].function->in_kernel)
 		depth--;
+	/* A handler has returned, and the same instruction has faulted again at once. */
+	if (depth && frames[depth - 1].finished &&
+	    frames[depth - 1].resume.symbol == top.place.symbol &&
+	    frames[depth - 1].resume.offset == top.place.offset)
+		depth--;
 	*vec_push(&trace->lines) = top;
 	/* A wild branch makes no frame. If it was a return, its own is gone too. */
 	if (!top.place.symbol && last_branch) {
