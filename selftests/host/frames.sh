@@ -290,12 +290,56 @@ test_goroutines() {
 	spt explain --slower-than 1s main.ask >verdict
 	expect_match verdict '^Inferred: 3 of the calls'
 	expect_no_match verdict none
+	spt explain --json --slower-than 1ns main.ask >causes
+	expect_match causes '"cause": ?"off-cpu", ?"function": ?"main\.'
 	spt decode >calls
 	expect_match calls '\[on goroutine 5\]'
 	spt export --format=html -o page.html
 	spt export --format=perfetto -o trace.pftrace
 	grep -qa ' goroutine 5' trace.pftrace
 	expect_status 0 spt diff spt.data spt.data
+}
+
+# The one that has waited longest is the wrong one here, and only its second return shows that.
+test_a_wrong_guess_of_a_goroutine_is_mended() {
+	cat >pair.go <<-'EOF'
+		package main
+
+		import "runtime"
+
+		var count int
+
+		//go:noinline
+		func work(turns int) { for ; turns > 0; turns-- { count++ } }
+
+		//go:noinline
+		func twice(gate chan int) { <-gate; <-gate }
+
+		//go:noinline
+		func serve(gate chan int) { twice(gate); work(1) }
+
+		//go:noinline
+		func other(gate chan int) { twice(gate); work(2) }
+
+		func open(gate chan int) { gate <- 0; runtime.Gosched(); gate <- 0; runtime.Gosched() }
+
+		func main() {
+			first, second := make(chan int), make(chan int)
+			go serve(first)
+			runtime.Gosched()
+			go other(second)
+			runtime.Gosched()
+			open(second)
+			work(500000)
+			open(first)
+			for count < 500003 { runtime.Gosched() }
+		}
+	EOF
+	GOCACHE=$TOP/build/go-cache go build -o pair pair.go
+	GOMAXPROCS=1 record -- ./pair
+	spt export --format=folded --weight calls >all
+	expect_no_match all 'main\.serve;.*main\.other|main\.other;.*main\.serve'
+	expect_equal "$(latency main.serve whole) $(latency main.other whole)" '1 1'
 }
 
 # Goroutines that parked before the start are unknown, and no others may be taken for them.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "analysis/course.h"
+#include "base/text.h"
 
 /* One thread's state while it is in a call. */
 struct follower {
@@ -12,6 +13,7 @@ struct follower {
 	/* Up to when its time has been booked, and where it ran then. */
 	u64 time;
 	const struct stream *stream;
+	u64 tid;
 	bool is_preempted;
 	/* The interrupt that it is in: the depth of its frame, or else that it paused the trace. */
 	size_t interrupt_depth;
@@ -84,7 +86,7 @@ static u64 book_absence(struct course_tracker *tracker, struct stacks *stacks,
 {
 	const struct image *image = &stacks->timeline->trace->image;
 	const struct stream *stream = follower->stream;
-	u64 tid = follower->course.thread->tid, absence = 0;
+	u64 tid = follower->tid, absence = 0;
 	struct leg leg = { .kind = LEG_OFF_CPU };
 	bool was_running = false;
 
@@ -132,6 +134,7 @@ static struct follower *catch_up(struct course_tracker *tracker, struct stacks *
 	}
 	follower->time = stack->mileage.time;
 	follower->stream = stack->now.stream;
+	follower->tid = stack->now.thread->tid;
 	return follower;
 }
 
@@ -279,6 +282,32 @@ void course_event(struct course_tracker *tracker, struct stacks *stacks, struct 
 		follower->is_interrupted = true;
 	else if (event->kind == FLOW_ENABLE && follower->is_interrupted)
 		end_interrupt(tracker, stacks, follower);
+}
+
+/* Go's own functions only carry out the wait that another has asked for. */
+static const struct leg *context_outside_runtime(const struct leg *context)
+{
+	while (context->context && has_prefix(context->function->name, "runtime."))
+		context = context->context;
+	return context;
+}
+
+void course_switch(struct course_tracker *tracker, struct stacks *stacks, struct call_stack *to)
+{
+	struct follower *follower = to->data;
+	struct leg leg = { .kind = LEG_OFF_CPU };
+
+	/* While its stack grows, a goroutine does not wait but is slow in a callee. */
+	if (!to->goroutine || !stack_depth(to) ||
+	    (to == to->thread->left &&
+	     has_prefix(top_frame(to)->function->name, "runtime.morestack")))
+		return;
+	leg.context = context_outside_runtime(follower->context);
+	add_visit(follower, find_leg(tracker, stacks, leg, 0),
+		  (struct cost){ .time = to->mileage.time - follower->time });
+	follower->time = to->mileage.time;
+	follower->stream = to->now.stream;
+	follower->tid = to->now.thread->tid;
 }
 
 void course_tracker_free(struct course_tracker *tracker)

@@ -73,6 +73,7 @@ void course_steps(struct course_tracker *tracker, struct stacks *stacks, struct 
 		  const struct step *steps, size_t count);
 void course_event(struct course_tracker *tracker, struct stacks *stacks, struct call_stack *stack,
 		  const struct flow_event *event);
+void course_switch(struct course_tracker *tracker, struct stacks *stacks, struct call_stack *to);
 /* Returns the course if it is the outermost call that ends. It lasts until the next one begins. */
 const struct course *course_leave(struct course_tracker *tracker, struct stacks *stacks,
 				  struct call_stack *stack);

@@ -25,6 +25,11 @@ static void take_event(struct stacks *stacks, struct call_stack *stack,
 	course_event(&from_stacks(stacks)->tracker, stacks, stack, event);
 }
 
+static void take_switch(struct stacks *stacks, struct call_stack *from, struct call_stack *to)
+{
+	course_switch(&from_stacks(stacks)->tracker, stacks, to);
+}
+
 static void keep_if_slowest(struct slow_calls *calls, const struct course *course)
 {
 	u64 cost = measure(calls->by_time, course->cost);
@@ -81,6 +86,7 @@ struct view *slow_calls_init(struct slow_calls *calls, bool by_time, size_t limi
 		.leave = leave,
 		.steps = take_steps,
 		.event = take_event,
+		.switched = take_switch,
 		.ending = end_trace,
 	};
 

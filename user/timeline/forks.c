@@ -43,7 +43,7 @@ void forks_init(struct stacks *stacks)
 static void save(struct fork *fork)
 {
 	if (!fork->is_saved)
-		frames_save(fork->parent->running, &fork->saved);
+		frames_save(fork->parent->running, 0, &fork->saved);
 	fork->is_saved = true;
 }
 

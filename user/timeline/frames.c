@@ -59,10 +59,11 @@ void frames_guess(struct stacks *stacks, struct call_stack *stack, enum guess gu
 		stacks->ops.guessed(stacks, stack, guess);
 }
 
-void frames_save(const struct call_stack *stack, struct saved_frames *saved)
+void frames_save(const struct call_stack *stack, size_t depth, struct saved_frames *saved)
 {
 	vec_for_each(frame, &stack->frames)
-		if (!frame->function->in_kernel && frame->kind != FRAME_THUNK)
+		if (frame >= stack->frames.items + depth && !frame->function->in_kernel &&
+		    frame->kind != FRAME_THUNK)
 			*vec_push(&saved->frames) = *frame;
 }
 

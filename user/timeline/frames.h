@@ -130,8 +130,8 @@ void frames_unwind(struct stacks *stacks, struct call_stack *stack, size_t depth
 void frames_abandon(struct stacks *stacks, struct call_stack *stack, size_t depth);
 /* The frames that @stack has now are one of several possibilities. */
 void frames_guess(struct stacks *stacks, struct call_stack *stack, enum guess guess);
-/* Copies the frames of user mode. */
-void frames_save(const struct call_stack *stack, struct saved_frames *saved);
+/* Copies the frames of user mode, but for the @depth at the bottom. */
+void frames_save(const struct call_stack *stack, size_t depth, struct saved_frames *saved);
 void frames_restore(struct stacks *stacks, struct call_stack *stack,
 		    const struct saved_frames *saved);
 /* If a call is on its way through a thunk, gives the thunk a frame after all. */

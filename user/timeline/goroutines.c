@@ -164,6 +164,90 @@ static struct goroutine *find_misguessed(struct stacks *stacks, const struct cal
 	return best;
 }
 
+/* The frame of @stack that makes the return after the first @count, or NULL. */
+static const struct frame *frame_after_returns(struct stacks *stacks, struct call_stack *stack,
+					       size_t count)
+{
+	const struct frame *found = NULL;
+	struct return_list returns = {};
+
+	for_each_frame_down(frame, stack) {
+		if (add_return_of(stacks, frame, &returns) > count) {
+			found = frame;
+			break;
+		}
+	}
+	vec_free(&returns.places);
+	return found;
+}
+
+/* A parked goroutine that a guess has passed over, and that has @function return as in @seen. */
+static struct goroutine *find_passed_over(struct stacks *stacks, struct goroutine *wrong,
+					  const struct function *function, struct returns seen,
+					  const struct frame **frame)
+{
+	struct queue *queue;
+
+	LIST_FOREACH(queue, &process_of(stacks, &wrong->stack)->queues, link)
+	{
+		struct goroutine *first = TAILQ_FIRST(&queue->waiting);
+
+		if (first == wrong ||
+		    (first->parked_at > queue->passed_over_at && !first->stack.nr_guessed))
+			continue;
+		for (size_t i = 0; i < queue->returns.places.count; i++) {
+			if (!returns_fit(returns_from(&queue->returns, i), seen))
+				continue;
+			*frame = frame_after_returns(stacks, &first->stack, i);
+			if (*frame && (*frame)->function == function)
+				return first;
+		}
+	}
+	return NULL;
+}
+
+static void exchange_frames(struct stacks *stacks, struct call_stack *pair[2],
+			    const size_t depths[2])
+{
+	struct saved_frames saved[2] = {};
+
+	for (int i = 0; i < 2; i++) {
+		frames_save(pair[i], depths[i], &saved[i]);
+		frames_unwind(stacks, pair[i], depths[i], false);
+	}
+	for (int i = 0; i < 2; i++) {
+		frames_restore(stacks, pair[i], &saved[!i]);
+		vec_free(&saved[!i].frames);
+		unpark(to_goroutine(pair[i]));
+		park(stacks, to_goroutine(pair[i]));
+	}
+}
+
+/*
+ * Two goroutines were in one function, the wrong one was resumed, and it has parked again in there.
+ * Now the return from that function tells them apart. So each gets the calls that the other has
+ * open above it. Returns the goroutine that goes on.
+ */
+static struct goroutine *mend_guess(struct stacks *stacks, struct goroutine *wrong,
+				    struct returns seen)
+{
+	size_t matched = returns_matched(returns_from(&wrong->queue->returns, 1), seen);
+	const struct frame *own = frame_after_returns(stacks, &wrong->stack, 1 + matched), *other;
+	struct goroutine *right;
+
+	if (!own || matched == seen.count)
+		return wrong;
+	right = find_passed_over(stacks, wrong, own->function,
+				 (struct returns){ seen.places + matched, seen.count - matched },
+				 &other);
+	if (!right)
+		return wrong;
+	exchange_frames(stacks, (struct call_stack *[]){ &wrong->stack, &right->stack },
+			(size_t[]){ depth_below(&wrong->stack, own) + 1,
+				    depth_below(&right->stack, other) + 1 });
+	return right;
+}
+
 /* The thread goes on with @to, which is its own stack or a goroutine's. */
 static struct call_stack *switch_stacks(struct stacks *stacks, struct call_stack *from,
 					struct call_stack *to)
@@ -184,7 +268,7 @@ static struct call_stack *adopt(struct stacks *stacks, struct call_stack *thread
 	struct call_stack *stack = &new_goroutine(stacks, thread)->stack;
 	struct saved_frames saved = {};
 
-	frames_save(thread, &saved);
+	frames_save(thread, 0, &saved);
 	frames_unwind(stacks, thread, 0, false);
 	frames_restore(stacks, switch_stacks(stacks, thread, stack), &saved);
 	vec_free(&saved.frames);
@@ -274,6 +358,9 @@ struct call_stack *goroutine_enter(struct stacks *stacks, struct call_stack *sta
 	goroutine = stack->frames.count ? find_next(stacks, stack, from, to, &is_guess) : NULL;
 	if (!goroutine && !is_entry(bounds_of(stacks, to))) {
 		goroutine = find_misguessed(stacks, stack, from, to);
+		if (goroutine)
+			goroutine = mend_guess(stacks, goroutine,
+					       future_returns(stacks, stack, from, to));
 		is_guess = true;
 	}
 	frames_abandon(stacks, stack, 0);

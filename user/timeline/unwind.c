@@ -28,8 +28,12 @@ static struct function *learn_entry(struct stacks *stacks, u32 block)
 
 static void land(struct stacks *stacks, struct call_stack *stack, u32 block)
 {
-	if (!unwind_to_function(stacks, stack, block) &&
-	    (stack->frames.count || !fork_inherit(stacks, stack, block)))
+	if (unwind_to_function(stacks, stack, block))
+		return;
+	/* The frames that were a guess have turned out to be another's. */
+	if (stack->frames.count <= stack->nr_guessed && stack->goroutine)
+		frames_unwind(stacks, stack, 0, false);
+	if (stack->frames.count || !fork_inherit(stacks, stack, block))
 		push_at(stacks, stack, FRAME_INFERRED, block);
 }
 
