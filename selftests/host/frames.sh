@@ -177,6 +177,13 @@ test_a_handler_that_is_a_function() {
 	expect_equal "$(paths main | grep after | xargs)" 'main;after 1 main;guard;handler;after 1'
 }
 
+test_a_recursion_that_sends_no_trace_is_named() {
+	gcc -w -o endless -xc - <<<'int main(void) { volatile char room[4000]; return main() + room[0]; }'
+	expect_status 139 record -- ./endless
+	expect_status 0 spt report
+	expect_match err 'recursion at 0x[0-9a-f]+ has no conditional branch'
+}
+
 test_parts_of_a_function() {
 	local name
 

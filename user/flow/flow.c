@@ -84,6 +84,7 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 	batch->steps.count = 0;
 	batch->events.count = 0;
 	batch->gaps.count = 0;
+	worker->silent_loop = 0;
 	parse(worker, chunk);
 	worker_resolve(worker);
 	summarise(worker, batch);
@@ -91,6 +92,7 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 	*vec_push(&worker->segment.stamps) = (struct stamp){ .at = U32_MAX };
 	if (!can_leap(worker) || !count_instructions(worker, batch))
 		walk_with_recovery(worker, batch);
+	batch->silent_loop = worker->silent_loop;
 	if (chunk->listed)
 		hand_over_stamps(&worker->segment, batch);
 }

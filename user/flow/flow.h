@@ -92,6 +92,7 @@ struct flow_batch {
 	u64 instructions;
 	u64 cycles;
 	u64 last_ticks;
+	u64 silent_loop; /* where a loop that sends no trace was interrupted, or 0 */
 	u32 nr_intervals;
 	u32 nr_notes;
 	u32 clock_problems;

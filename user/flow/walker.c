@@ -229,6 +229,19 @@ static bool reach_disable(struct walker *walker, const struct signal *signal)
 	return true;
 }
 
+/* Whether the code from here on goes round for ever without sending any trace. */
+static bool is_in_silent_loop(const struct walker *walker)
+{
+	struct walker scout = walker_scout(walker);
+
+	scout.idle_blocks = 0;
+	while (!needs_trace(block_of(&scout)->kind) && !is_stand_in(block_of(&scout))) {
+		if (!run_direct(&scout))
+			return true;
+	}
+	return false;
+}
+
 static bool reach_interrupt(struct walker *walker, const struct signal *signal)
 {
 	if (signal->ip_may_be_unreachable) {
@@ -239,6 +252,8 @@ static bool reach_interrupt(struct walker *walker, const struct signal *signal)
 	}
 	if (!reach(walker, signal->ip))
 		return false;
+	if (walker->returns != &walker->worker->trial_returns && is_in_silent_loop(walker))
+		walker->worker->silent_loop = signal->ip;
 	if (signal->ip_may_have_run && block_of(walker)->kind == BRANCH_VM_ENTRY &&
 	    block_of(walker)->nr_instructions == 1)
 		run_out(walker, signal);

@@ -41,6 +41,7 @@ struct flow_worker {
 	struct flow *flow;
 	const struct chunk *chunk;
 	bool for_trials;
+	u64 silent_loop; /* see struct flow_batch */
 	struct segment segment;
 	VEC(struct act) acts; /* the last one is past every cue */
 	VEC(u32) intervals;   /* the cue that opens each */

@@ -37,6 +37,7 @@ struct merger {
 	struct time_bounder bounder;
 	bool packet_times;
 	bool view_began;
+	bool named_silent_loop;
 	u64 nr_intervals;
 	u64 nr_untimed;
 	u32 clock_problems; /* that have been named */
@@ -336,6 +337,15 @@ static bool falls_at_break(const struct track *track)
 	return batch->timed && track->now.ticks > batch->last_ticks + MAX_CLOCK_FALL;
 }
 
+static void name_silent_loop(struct merger *merger, const struct task *task)
+{
+	if (!task->batch.silent_loop || merger->named_silent_loop || merger->timeline->quiet)
+		return;
+	merger->named_silent_loop = true;
+	notice("warning: the loop or recursion at 0x%llx has no conditional branch and sends no trace; its turns are missing from counts and stacks",
+	       task->batch.silent_loop);
+}
+
 static void name_clock_problems(struct merger *merger, const struct track *track)
 {
 	const struct chunk *chunk = &track->task->job.chunk;
@@ -400,6 +410,7 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 	merger->timeline->has_cycles |= batch->cycles != 0;
 	merger->nr_intervals += batch->nr_intervals;
 	name_clock_problems(merger, track);
+	name_silent_loop(merger, task);
 	snap_switches(&merger->names, &task->batch);
 	ftrace_weave(&merger->ftrace, &job->chunk, &task->batch);
 	if (job->has_gap)
