@@ -202,7 +202,7 @@ unpack_kernel() {
 	use_private_apt deb
 	flavour=$series-amd64
 	[ "$series" != 6.1 ] || flavour=amd64
-	image=$(dependency "linux-image-$flavour" "linux-image-$series\.")
+	image=$(dependency "linux-image-$flavour" "linux-image-${series%-rt}\.")
 	release=${image#linux-image-}
 	headers=linux-headers-$release
 	common=$(dependency "$headers" linux-headers-)

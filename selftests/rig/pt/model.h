@@ -38,6 +38,7 @@ struct profile {
 	u32 signature; /* family, model and stepping */
 	u32 max_leaf;
 	u32 tsc_per_crystal;
+	u32 arch_capabilities; /* that MSR, which tells Linux what to mitigate; 0 if there is none */
 	bool has_pcid;
 	bool needs_branch_en;		  /* erratum BDM106 */
 	const struct core_type *cores[2]; /* of even and odd CPUs */

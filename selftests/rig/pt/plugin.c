@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Joins the model to QEMU. Arguments: cpu=PROFILE, cpus=COUNT and, optionally, log=FOLDER,
- * brief=true, which keeps instructions out of the log, and cycles=PER_BLOCK for the cycle counter.
+ * brief=true, which keeps instructions out of the log, cycles=PER_BLOCK for the cycle counter, and
+ * tsc=FIRST_VALUE.
  */
 #include <string.h>
 
@@ -11,7 +12,8 @@
 #include "mark.h"
 #include "model.h"
 
-#define DEBUG_VECTOR 1
+#define DEBUG_VECTOR	      1
+#define MSR_ARCH_CAPABILITIES 0x10a
 
 /* A callback gets its data by value, so that nothing is left to free when QEMU drops a block. */
 union argument {
@@ -27,6 +29,7 @@ const struct x86_services *machine;
 static struct model_cpu *cpus;
 static int nr_cpus;
 static bool logging;
+static u64 first_tsc;
 
 /* QEMU runs one translation at many virtual addresses, so only the CPU knows where it is. */
 static void on_block(unsigned int number, void *pointer)
@@ -122,6 +125,10 @@ static enum x86_access on_rdmsr(int number, uint32_t msr, uint64_t *value)
 	u64 result = 0;
 	enum x86_access access = registers_read(&cpus[number], msr, &result);
 
+	if (msr == MSR_ARCH_CAPABILITIES && cpus[number].profile->arch_capabilities) {
+		result = cpus[number].profile->arch_capabilities;
+		access = X86_ACCESS_DONE;
+	}
 	*value = result;
 	return access;
 }
@@ -152,7 +159,7 @@ static void on_reset(int number, bool cold)
 
 static uint64_t on_tsc(uint64_t ns)
 {
-	return clock_tsc(ns);
+	return first_tsc + clock_tsc(ns);
 }
 
 static void on_exit_close_log(uint64_t id, void *unused)
@@ -180,6 +187,7 @@ QEMU_EXPORT int qemu_plugin_install(uint64_t id, const struct qemu_info *info, i
 	if (!profile || !parse_u64(find_argument(argc, argv, "cpus="), 10, &count))
 		return fail("the trace model needs cpu=PROFILE and cpus=COUNT");
 	nr_cpus = count;
+	first_tsc = strtoull(find_argument(argc, argv, "tsc="), NULL, 10);
 	cpus = xcalloc(nr_cpus, sizeof(*cpus));
 	if (*folder) {
 		log_open(folder);

@@ -12,7 +12,12 @@
 #define LEAF_1_ECX_PCID		BIT(17)
 #define LEAF_7_EBX_PT		BIT(25)
 #define LEAF_7_EDX_HYBRID	BIT(15)
+#define LEAF_7_EDX_SPEC_CTRL	BIT(26)
+#define LEAF_7_EDX_ARCH_CAPS	BIT(29)
 #define POWER_EDX_INVARIANT_TSC BIT(8)
+
+#define ARCH_CAP_NO_MELTDOWN   BIT(0)
+#define ARCH_CAP_ENHANCED_IBRS BIT(1)
 
 static const struct core_type without_pt;
 static const struct core_type broadwell = { .caps = CAP_CR3_FILTER | CAP_TOPA };
@@ -44,6 +49,15 @@ static const struct profile profiles[] = {
 		.signature = 0x506e3,
 		.max_leaf = 0x16,
 		.tsc_per_crystal = 100,
+		.has_pcid = true,
+		.cores = { &skylake, &skylake },
+	},
+	{
+		.name = "cascade-lake",
+		.signature = 0x50657,
+		.max_leaf = 0x16,
+		.tsc_per_crystal = 100,
+		.arch_capabilities = ARCH_CAP_NO_MELTDOWN | ARCH_CAP_ENHANCED_IBRS,
 		.has_pcid = true,
 		.cores = { &skylake, &skylake },
 	},
@@ -118,6 +132,8 @@ void profile_cpuid(const struct model_cpu *cpu, u32 leaf, u32 subleaf, struct x8
 		if (subleaf == 0) {
 			answer->ebx |= cpu->core->caps ? LEAF_7_EBX_PT : 0;
 			answer->edx |= cpu->core->hybrid_id ? LEAF_7_EDX_HYBRID : 0;
+			if (profile->arch_capabilities)
+				answer->edx |= LEAF_7_EDX_SPEC_CTRL | LEAF_7_EDX_ARCH_CAPS;
 		}
 		break;
 	case 0xa:
