@@ -7,6 +7,7 @@
  * own, so what the knobs recorded earlier is there again afterwards.
  */
 #include <linux/cpu.h>
+#include <linux/module.h>
 #include <linux/reboot.h>
 #include <linux/sched.h>
 #include <linux/suspend.h>
@@ -126,6 +127,15 @@ static void forget_stop_ranges(struct spt_rings *rings)
 	}
 }
 
+/*
+ * No descriptor holds the module for a detached trace, so the trace does.  One that the start knob
+ * began does not: simple-pt's scripts unload the module while it traces.
+ */
+static bool holds_module(const struct spt_trace *trace)
+{
+	return trace->setup->config.flags & SIMPLE_PT_DETACHED;
+}
+
 /* Attaching probes takes the CPU hotplug lock, so it must not be held. */
 static int start(struct spt_trace *trace, bool append, struct simple_pt_refusal *why)
 {
@@ -161,6 +171,8 @@ static int start(struct spt_trace *trace, bool append, struct simple_pt_refusal 
 	forget_stop_ranges(trace->rings);
 	spt_crash_attach(trace->rings, config);
 	spt_freeze_start();
+	if (holds_module(trace))
+		__module_get(THIS_MODULE);
 	set_running(trace, true);
 	return 0;
 
@@ -183,6 +195,9 @@ static void interrupt(struct spt_trace *trace)
 	spt_triggers_detach();
 	spt_follow_stop();
 	spt_hardware.close();
+	/* The module cannot go under the caller, who holds the device or is writing a knob. */
+	if (holds_module(trace))
+		module_put(THIS_MODULE);
 }
 
 static void stop(struct spt_trace *trace)

@@ -62,7 +62,7 @@ static int open_flight(struct flight *flight)
 	return 0;
 }
 
-/* The instance keeps the module loaded, so it goes as soon as it is of no more use. */
+/* ftrace's instances take memory, so they go as soon as they are of no more use. */
 static void close_flight(struct flight *flight)
 {
 	if (flight->tracer.sideband)

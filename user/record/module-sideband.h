@@ -27,7 +27,7 @@ void module_sideband_drain(struct module_sideband *sideband, task_event_handler 
 /* Says where a drain is to hand what was written to trace_marker. */
 void module_sideband_on_marker(struct module_sideband *sideband, marker_handler *handle,
 			       void *context);
-/* An instance that is kept goes on collecting, and keeps the module loaded. */
+/* An instance that is kept goes on collecting. */
 void module_sideband_close(struct module_sideband *sideband, bool keep_instance);
 
 #endif

@@ -107,6 +107,8 @@ static void unload_when_free(void)
 	while (unload_module()) {
 		if (errno != EWOULDBLOCK || now() > deadline)
 			err(1, "cannot unload the module");
+		/* So does a detached trace. */
+		write_text(KNOBS "/start", "0");
 		usleep(10000);
 	}
 }

@@ -143,6 +143,7 @@ step_flight_recorder() {
 	spt start --comm chosen --buffer-size 1M --trigger crash
 	expect_status 1 spt start
 	expect_match err 'running already'
+	expect_status 1 rmmod simple_pt
 	./chosen 10 +go @finished
 	spt dump -o first
 	./chosen 20 crash || true
