@@ -11,7 +11,7 @@ struct draft {
 	const struct trace_options *options;
 	struct simple_pt_config *config;
 	VEC(int) files;
-	bool has_kernel_range;
+	bool names_kernel; /* a range or a trigger is in it */
 };
 
 u64 module_default_ring_size(const struct module_device *device, bool stream)
@@ -75,7 +75,7 @@ static int set_range(struct draft *draft, const struct function_range *wanted,
 	if (find_range(draft->options, wanted, &function))
 		return -1;
 	in_file = *function.file;
-	draft->has_kernel_range |= !in_file;
+	draft->names_kernel |= !in_file;
 	*range = (struct simple_pt_range){
 		.action = wanted->stops ? SIMPLE_PT_RANGE_STOP : SIMPLE_PT_RANGE_FILTER,
 		.flags = in_file ? SIMPLE_PT_RANGE_IN_FILE : 0,
@@ -98,6 +98,7 @@ static int set_trigger(struct draft *draft, const struct trigger *wanted,
 		return 0;
 	case TRIGGER_TRACEPOINT:
 		trigger->event = SIMPLE_PT_ON_TRACEPOINT;
+		draft->names_kernel = true;
 		snprintf(trigger->name, sizeof(trigger->name), "%s", wanted->name);
 		return 0;
 	default:
@@ -105,6 +106,7 @@ static int set_trigger(struct draft *draft, const struct trigger *wanted,
 			return -1;
 		trigger->event =
 			*function.file ? SIMPLE_PT_ON_USER_FUNCTION : SIMPLE_PT_ON_KERNEL_FUNCTION;
+		draft->names_kernel |= !*function.file;
 		trigger->offset = function.start;
 		trigger->slower_than_ns = draft->options->slower_than_ns;
 		return *function.file ? open_file(draft, &function, &trigger->fd) : 0;
@@ -114,7 +116,7 @@ static int set_trigger(struct draft *draft, const struct trigger *wanted,
 static u64 choose_modes(const struct draft *draft)
 {
 	return (traces_user(draft->options) ? SIMPLE_PT_USER : 0) |
-	       (traces_kernel(draft->options, draft->has_kernel_range) ? SIMPLE_PT_KERNEL : 0);
+	       (traces_kernel(draft->options, draft->names_kernel) ? SIMPLE_PT_KERNEL : 0);
 }
 
 /* It costs nothing unless the traced code has PTWRITE, and then it is wanted. */

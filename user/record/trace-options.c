@@ -59,9 +59,9 @@ bool traces_user(const struct trace_options *options)
 	return options->user || !options->kernel;
 }
 
-bool traces_kernel(const struct trace_options *options, bool has_kernel_range)
+bool traces_kernel(const struct trace_options *options, bool names_kernel)
 {
 	if (options->user || options->kernel)
 		return options->kernel;
-	return has_kernel_range || !(options->pid || options->comm);
+	return names_kernel || !(options->pid || options->comm);
 }

@@ -43,7 +43,7 @@ struct trace_options {
 	bool from_exec; /* follow @pid only from its next exec */
 	const char *comm;
 	cpu_set_t cpus; /* none means all */
-	/* With neither, user space; and the kernel if everyone is traced, or a range is in it. */
+	/* With neither, user space; and the kernel if everyone is traced, or an option names it. */
 	bool user;
 	bool kernel;
 
@@ -77,6 +77,7 @@ int find_traced_function(const struct trace_options *options, const char *name,
 int find_range(const struct trace_options *options, const struct function_range *range,
 	       struct function_extent *function);
 bool traces_user(const struct trace_options *options);
-bool traces_kernel(const struct trace_options *options, bool has_kernel_range);
+/* @names_kernel: a range or a trigger is in the kernel. */
+bool traces_kernel(const struct trace_options *options, bool names_kernel);
 
 #endif

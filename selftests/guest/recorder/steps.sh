@@ -115,20 +115,20 @@ step_slow_calls() {
 }
 
 step_missed_hits() {
-	spt record --buffer-size 1M --trigger __x64_sys_getppid -- \
+	spt record -u --buffer-size 1M --trigger __x64_sys_getppid -- \
 		"$REQUESTS" +ready @go 2 ppid 40 ppid ppid +finished @spt.data.1 3 ppid 2>err &
 	stall $!
 	wait $!
 }
 
 step_max_captures() {
-	spt record --buffer-size 1M --trigger __x64_sys_getppid --max-captures 2 -- \
+	spt record -u --buffer-size 1M --trigger __x64_sys_getppid --max-captures 2 -- \
 		"$REQUESTS" 2 ppid @spt.data.1 3 ppid @spt.data.2 4 ppid +finished 2>err
 	[[ -e finished ]]
 }
 
 step_other_triggers() {
-	spt record --buffer-size 1M -o point --trigger tracepoint:sched:sched_process_exit -- "$REQUESTS" 8
+	spt record -u --buffer-size 1M -o point --trigger tracepoint:sched:sched_process_exit -- "$REQUESTS" 8
 	expect_status 139 spt record --buffer-size 1M -o crash --trigger crash -- "$REQUESTS" 2 crash
 	spt record --buffer-size 1M -o signal --trigger signal -- "$REQUESTS" 5 +ready @signal.1 50 &
 	wait_for test -e ready
