@@ -143,6 +143,8 @@ check_flight_recorder() {
 	expect_no_gaps first
 	expect_calls first handle=14
 	expect_calls second handle=34
+	expect_calls second.1 handle=34
+	[[ ! -e first.1 ]]
 	expect_no_gaps third
 	expect_calls third handle=7
 	expect_match frozen '^state frozen$'

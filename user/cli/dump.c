@@ -12,8 +12,9 @@
 static const char help[] =
 	"Usage: spt dump [-o DIR] [--no-code | --vmcore FILE]\n"
 	"Save what the flight recorder's buffers hold. A running trace goes on, and one that a\n"
-	"trigger has frozen is re-armed. A trace that was started through the module's knobs\n"
-	"does not say which process ran: give its programs to 'spt decode' with --elf.\n\n"
+	"trigger has frozen is re-armed; its dump is also kept as DIR.1, DIR.2 and so on.\n"
+	"A trace that was started through the module's knobs does not say which process ran:\n"
+	"give its programs to 'spt decode' with --elf.\n\n"
 	"  -o, --output DIR   the capture to write (default " CAPTURE_DEFAULT_PATH ")\n"
 	"  --no-code          leave programs and the kernel out of it\n"
 	"  --vmcore FILE      save the buffers of a kernel that crashed, from its dump\n"

@@ -9,6 +9,7 @@
 #include "capture/directory.h"
 #include "record/flight.h"
 #include "record/kept-kernel.h"
+#include "record/numbered.h"
 #include "record/tracer.h"
 
 #define STATE_FOLDER "/run/spt"
@@ -229,6 +230,19 @@ static int rearm(struct flight *flight)
 	return 0;
 }
 
+/* The next dump replaces @output, and the event may never recur. */
+static int keep_numbered(struct tracer *tracer, const char *output)
+{
+	u64 number = 0;
+	__autofree char *path = numbered_path(output, &number);
+
+	/* Some file systems have no hard links. */
+	if (numbered_link(output, path) && tracer_write(tracer, path, NULL))
+		return -1;
+	notice("this dump is also kept as %s, which no later one replaces", path);
+	return 0;
+}
+
 static int dump(struct flight *flight, const char *output, bool no_code)
 {
 	struct tracer *tracer = &flight->tracer;
@@ -244,9 +258,12 @@ static int dump(struct flight *flight, const char *output, bool no_code)
 		error = tracer_write(tracer, output, NULL);
 	else
 		error = fail("nothing has been traced; use 'spt start' or 'spt record'");
+	if (!error)
+		tracer_report(tracer, "saved", output);
+	if (!error && after.flags & SIMPLE_PT_STATUS_FROZEN)
+		error = keep_numbered(tracer, output);
 	if ((tracer->sideband && keep_backlog(flight)) || error)
 		return -1;
-	tracer_report(tracer, "saved", output);
 	if (!flight->is_ours)
 		notice("'spt start' did not begin this trace, so give 'spt decode' its programs with --elf");
 	else if (is_running(flight) && flight->state.flags & SIMPLE_PT_STATUS_FROZEN)

@@ -1,29 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <signal.h>
-#include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "base/message.h"
 #include "base/text.h"
+#include "record/numbered.h"
 #include "record/snapshots.h"
 
-/* Captures of earlier runs are stepped over: the events that they hold may never recur. */
 static char *next_path(struct snapshots *snapshots)
 {
-	const char *output = snapshots->request->output;
-	int length = (int)strlen(output);
-
-	while (length > 1 && output[length - 1] == '/')
-		length--;
-	for (;;) {
-		char *path = xasprintf("%.*s.%llu", length, output, ++snapshots->number);
-		__autofree char *partial = xasprintf("%s" CAPTURE_PARTIAL_SUFFIX, path);
-
-		if (access(path, F_OK) && access(partial, F_OK))
-			return path;
-		free(path);
-	}
+	return numbered_path(snapshots->request->output, &snapshots->number);
 }
 
 int snapshots_begin(struct snapshots *snapshots)
