@@ -62,6 +62,12 @@
  */
 #define SIMPLE_PT_TAKE_FILE _IO(SIMPLE_PT_IOC_TYPE, 14)
 
+/*
+ * Takes a thread's ID in the caller's PID namespace, by value, and returns its ID in the first
+ * namespace, by which ftrace knows it.  ESRCH if there is no such thread.
+ */
+#define SIMPLE_PT_GET_GLOBAL_ID _IO(SIMPLE_PT_IOC_TYPE, 15)
+
 #define SIMPLE_PT_GET_CLOCK	_IO(SIMPLE_PT_IOC_TYPE, 20) /* struct simple_pt_clock * */
 #define SIMPLE_PT_GET_COMPONENT _IO(SIMPLE_PT_IOC_TYPE, 21) /* struct simple_pt_component * */
 
@@ -298,6 +304,8 @@ struct simple_pt_trigger {
  * whoever starts the trace has CAP_SYS_ADMIN.
  */
 #define SIMPLE_PT_HOLD_FILES (1ULL << 17)
+/* The event spt_marker also repeats what tasks that are not traced write to trace_marker. */
+#define SIMPLE_PT_ALL_MARKERS (1ULL << 18)
 
 /**
  * struct simple_pt_config - a whole configuration, which is accepted or refused as one

@@ -174,6 +174,7 @@ int spt_follow_start(const struct spt_setup *setup, struct simple_pt_refusal *wh
 void spt_follow_stop(void);
 void spt_follow_current(void);
 bool spt_follows(const struct task_struct *task);
+bool spt_follows_markers(void);
 struct spt_task_ids spt_ids_of(struct task_struct *task);
 
 /* freeze.c */

@@ -20,9 +20,10 @@
 
 #include "crash.h"
 
-#define CORE_FLAGS                                                                            \
-	(SIMPLE_PT_APPEND | SIMPLE_PT_FROM_EXEC | SIMPLE_PT_BY_COMM | SIMPLE_PT_NO_CHILDREN | \
-	 SIMPLE_PT_FORCE | SIMPLE_PT_STOP_TOGETHER | SIMPLE_PT_DETACHED | SIMPLE_PT_HOLD_FILES)
+#define CORE_FLAGS                                                                               \
+	(SIMPLE_PT_APPEND | SIMPLE_PT_FROM_EXEC | SIMPLE_PT_BY_COMM | SIMPLE_PT_NO_CHILDREN |    \
+	 SIMPLE_PT_FORCE | SIMPLE_PT_STOP_TOGETHER | SIMPLE_PT_DETACHED | SIMPLE_PT_HOLD_FILES | \
+	 SIMPLE_PT_ALL_MARKERS)
 
 /* So many interrupts in a row at one instruction may be a storm. */
 #define STORM_LENGTH 32

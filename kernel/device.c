@@ -279,6 +279,16 @@ static long select_cpu(struct spt_client *client, unsigned long cpu)
 	return 0;
 }
 
+static long get_global_id(unsigned long tid)
+{
+	pid_t id;
+
+	rcu_read_lock();
+	id = tid > PID_MAX_LIMIT ? 0 : pid_nr(find_vpid(tid));
+	rcu_read_unlock();
+	return id ?: -ESRCH;
+}
+
 /* No ring reaches 2 GiB, so both answers fit. */
 static long get_size_or_offset(struct spt_client *client, unsigned int request, u32 __user *answer)
 {
@@ -321,6 +331,8 @@ static long spt_ioctl(struct file *file, unsigned int request, unsigned long val
 		return read_ring(file, argument);
 	case SIMPLE_PT_TAKE_FILE:
 		return value ? -EINVAL : spt_files_take();
+	case SIMPLE_PT_GET_GLOBAL_ID:
+		return get_global_id(value);
 	case SIMPLE_PT_GET_REFUSAL:
 		return get_refusal(client, argument);
 	case SIMPLE_PT_CONFIGURE:

@@ -59,6 +59,12 @@ static bool has_flag(u64 flag)
 	return follow.setup->config.flags & flag;
 }
 
+/* Is what the running task writes to trace_marker wanted?  This CPU is armed; any context. */
+bool spt_follows_markers(void)
+{
+	return spt_follows(current) || has_flag(SIMPLE_PT_ALL_MARKERS);
+}
+
 static bool is_followed_name(const char *comm)
 {
 	const char *wanted = follow.setup->config.comm;

@@ -23,7 +23,8 @@ static void on_marker(struct trace_export *export, const void *data, unsigned in
 	const struct marker_record *record = data;
 	size_t room = min_t(size_t, size - sizeof(*record), SPT_EVENT_PATH_SIZE);
 
-	if (size > sizeof(*record) && spt_cpu_is_armed() && !spt_is_frozen() && !spt_is_paused())
+	if (size > sizeof(*record) && spt_cpu_is_armed() && spt_follows_markers() &&
+	    !spt_is_frozen() && !spt_is_paused())
 		trace_spt_marker(spt_ids_of(current).tid, record->text,
 				 strnlen(record->text, room));
 }

@@ -182,6 +182,7 @@ check_markers() {
 check_ftrace_events() {
 	expect_equal "$(landmarks spt.data 'getppid(\(\) \{| \*/)|\[syscalls:[a-z_]*')" \
 		"getppid() { [syscalls:sys_enter_getppid getppid */ getppid() { [syscalls:sys_enter_getppid getppid */"
+	expect_no_match spt.data/events stranger
 	spt decode >calls
 	expect_match calls '\[sched:sched_wakeup: comm=requests-static pid=[0-9]+ prio=120 target_cpu=00[01]\]'
 	expect_match calls '\[irq:softirq_raise: vec=[0-9] \[action=[A-Z]+\]\]'

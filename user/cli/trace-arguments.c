@@ -112,6 +112,7 @@ static const struct rule {
 	{ 'a', .name = "-a" },
 	{ 'u', .name = "--user" },
 	{ 'k', .name = "--kernel" },
+	{ OPTION_ALL_MARKERS, .name = "--all-markers" },
 	{ 'p', "-p", parse_pid, "takes a process ID" },
 	{ 'C', "-C", parse_cpus, "takes CPUs below 1024, such as 0,4-7" },
 	{ OPTION_COMM, "--comm", parse_comm, "takes a name as ps shows it, of 1 to 15 bytes" },
@@ -140,6 +141,7 @@ static int apply_rule(struct trace_arguments *arguments, const struct rule *rule
 	}
 	arguments->options.user |= option == 'u';
 	arguments->options.kernel |= option == 'k';
+	arguments->options.all_markers |= option == OPTION_ALL_MARKERS;
 	if (option != 'u' && option != OPTION_TIMING && !arguments->hardware_option)
 		arguments->hardware_option = rule->name;
 	return ARGUMENTS_OK;

@@ -16,6 +16,7 @@ enum trace_option {
 	OPTION_BUFFER_SIZE,
 	OPTION_TRIGGER,
 	OPTION_SLOWER_THAN,
+	OPTION_ALL_MARKERS,
 	TRACE_COMMAND_OPTION, /* the first of a command's own */
 };
 
@@ -36,6 +37,7 @@ enum trace_option {
 	{ "trigger", required_argument, NULL, OPTION_TRIGGER }, \
 	{ "slower-than", required_argument, NULL, OPTION_SLOWER_THAN }, \
 	{ "event", required_argument, NULL, 'e' }, \
+	{ "all-markers", no_argument, NULL, OPTION_ALL_MARKERS }, \
 	{ "help", no_argument, NULL, 'h' }
 
 #define TRACE_HELP \
@@ -48,7 +50,9 @@ enum trace_option {
 	"  --filter FUNCTION     only this function's own code; repeatable\n" \
 	"  --stop-at FUNCTION    a CPU's trace ends when it enters this function\n" \
 	"  -e, --event EVENT     also record these ftrace events, such as sched:sched_wakeup\n" \
-	"                        or 'irq:*'; repeatable. trace_marker is always recorded\n" \
+	"                        or 'irq:*'; repeatable\n" \
+	"  --all-markers         record what any task writes to trace_marker, not only the\n" \
+	"                        traced ones\n" \
 	"  --timing MODE         tsc: a time every few KiB of trace; mtc: about every 300 ns\n" \
 	"                        (the default); cyc: at nearly every packet\n" \
 	"  --buffer-size SIZE    each CPU's buffer, such as 512K or 64M\n"

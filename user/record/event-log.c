@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/ioctl.h>
 
 #include "base/file.h"
 #include "base/message.h"
@@ -16,9 +17,6 @@
 
 /* About half a million events. */
 #define MAX_KEPT_BYTES (64 * MIB)
-
-/* The kernel's PROC_PID_INIT_INO. */
-#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 typedef int event_visitor(struct event_log *log, const char *system, const char *name);
 
@@ -87,38 +85,50 @@ static int read_formats(struct event_log *log)
 	return visit_events(log, enabled, "*", add_format) < 0 ? -1 : 0;
 }
 
-/* ftrace knows tasks by the numbers of the first namespace; elsewhere, all tasks must do. */
-static int follow_process(struct event_log *log, pid_t pid)
+/* ftrace knows tasks by their numbers in the first PID namespace. */
+static int follow_thread(struct event_log *log, const struct module_device *device, const char *tid)
+{
+	int global = ioctl(device->fd, SIMPLE_PT_GET_GLOBAL_ID, strtoul(tid, NULL, 10));
+	__autofree char *text = NULL;
+
+	if (global < 0)
+		return errno == ESRCH ?
+			       0 :
+			       fail("cannot get ftrace's number for thread %s: %m; load the module of this spt",
+				    tid);
+	text = xasprintf("%d", global);
+	if (tracefs_instance_file_append(log->instance.files, "set_event_pid", text) < 0)
+		return fail("cannot add %s to ftrace's set_event_pid: %m", text);
+	return 0;
+}
+
+static int follow_process(struct event_log *log, const struct module_device *device, pid_t pid)
 {
 	__autofree char *path = xasprintf("/proc/%d/task", pid);
-	struct stat namespace;
 	DIR *threads;
 	int error = 0;
 
-	if (stat("/proc/self/ns/pid", &namespace) || namespace.st_ino != FIRST_PID_NAMESPACE)
-		return 0;
 	if (ftrace_instance_set(&log->instance, "options/event-fork", "1"))
 		return -1;
 	threads = opendir(path);
 	if (!threads)
 		return fail("cannot list the threads in %s: %m", path);
 	for (const struct dirent *thread; !error && (thread = readdir(threads));)
-		if (thread->d_name[0] != '.' &&
-		    tracefs_instance_file_append(log->instance.files, "set_event_pid",
-						 thread->d_name) < 0)
-			error = fail("cannot add %s to ftrace's set_event_pid: %m", thread->d_name);
+		if (thread->d_name[0] != '.')
+			error = follow_thread(log, device, thread->d_name);
 	closedir(threads);
 	return error;
 }
 
-static int choose_tasks_and_cpus(struct event_log *log, const struct trace_options *options)
+static int choose_tasks_and_cpus(struct event_log *log, const struct module_device *device,
+				 const struct trace_options *options)
 {
 	cpu_set_t cpus = options->cpus;
 
 	if (CPU_COUNT(&cpus) &&
 	    tracefs_instance_set_affinity_set(log->instance.files, &cpus, sizeof(cpus)) < 0)
 		return fail("cannot set ftrace's tracing_cpumask: %m");
-	return options->pid ? follow_process(log, options->pid) : 0;
+	return options->pid ? follow_process(log, device, options->pid) : 0;
 }
 
 /* Or the events of a long freeze would push out those that belong to the frozen trace. */
@@ -129,7 +139,8 @@ static int follow_the_trace(struct ftrace_instance *instance)
 	       ftrace_instance_set(instance, "events/simple_pt/spt_running/trigger", "traceon");
 }
 
-int event_log_create(struct event_log *log, const struct trace_options *options)
+int event_log_create(struct event_log *log, const struct module_device *device,
+		     const struct trace_options *options)
 {
 	const char *name = options->detached ? DETACHED_EVENTS : RECORDER_EVENTS;
 	__autofree char *available = NULL;
@@ -142,7 +153,7 @@ int event_log_create(struct event_log *log, const struct trace_options *options)
 	available = tracefs_instance_file_read(NULL, "available_events", NULL);
 	if (visit_wanted(log, available, options, NULL) ||
 	    ftrace_instance_create(&log->instance, name) || follow_the_trace(&log->instance) ||
-	    choose_tasks_and_cpus(log, options) ||
+	    choose_tasks_and_cpus(log, device, options) ||
 	    visit_wanted(log, available, options, enable_event) || read_formats(log)) {
 		event_log_close(log, false);
 		return -1;

@@ -11,6 +11,7 @@
 #include "capture/writer.h"
 #include "record/event-formats.h"
 #include "record/ftrace-instance.h"
+#include "record/module-device.h"
 #include "record/trace-options.h"
 
 struct logged_event {
@@ -34,7 +35,8 @@ struct event_log {
  * For the trace's owner, before the start, because enabling an event changes the kernel's code.
  * Events are collected only while the trace runs.
  */
-int event_log_create(struct event_log *log, const struct trace_options *options);
+int event_log_create(struct event_log *log, const struct module_device *device,
+		     const struct trace_options *options);
 /* Takes up the events of "spt start", with those that event_log_keep() wrote to @path. */
 int event_log_attach(struct event_log *log, const char *path);
 /* Errors stay in @file. */

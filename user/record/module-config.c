@@ -174,6 +174,7 @@ static int fill(struct draft *draft, const struct module_device *device)
 	config->flags = choose_modes(draft) | choose_ptwrite(device) | SIMPLE_PT_TIMESTAMPS |
 			(options->from_exec ? SIMPLE_PT_FROM_EXEC : 0) |
 			(options->comm ? SIMPLE_PT_BY_COMM : 0) |
+			(options->all_markers ? SIMPLE_PT_ALL_MARKERS : 0) |
 			(options->stream ? SIMPLE_PT_STREAM : 0) |
 			(options->detached ? SIMPLE_PT_DETACHED : 0);
 	adapt_to_cpus(draft, device);

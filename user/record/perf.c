@@ -47,6 +47,8 @@ static const char *find_refused_option(const struct record_request *request)
 		return "--trigger";
 	if (options->nr_events)
 		return "--event";
+	if (options->all_markers)
+		return "--all-markers";
 	return options->comm ? "--comm" : NULL;
 }
 

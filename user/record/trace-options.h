@@ -55,6 +55,7 @@ struct trace_options {
 	u64 buffer_size;	  /* for each CPU */
 	bool stream;		  /* the rings will be drained as they fill, not left to wrap */
 	bool detached;		  /* the knobs own the trace, and it outlives this process */
+	bool all_markers;	  /* also those of tasks that are not traced */
 	const char *crash_folder; /* for the kernel's code, if detached; NULL for the usual one */
 	bool no_code;		  /* the capture says which files ran, but does not hold them */
 

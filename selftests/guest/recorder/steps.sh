@@ -174,7 +174,7 @@ step_ftrace_events() {
 	spt record --buffer-size 1M --event sched:sched_wakeup,sys_enter_getppid --event 'irq:*' \
 		--event timer:hrtimer_start -- "$REQUESTS" ppid +ready @go ppid &
 	wait_for test -e ready
-	"$REQUESTS" ppid ppid ppid +go
+	"$REQUESTS" ppid ppid ppid mark=stranger +go
 	wait $!
 	expect_status 125 spt record --event 'irq:none*' -- "$REQUESTS" +ran
 	expect_match err "no ftrace event matches 'irq:none\*'"
