@@ -283,6 +283,12 @@ bool spt_cpu_is_armed(void)
 	return this_cpu_read(spt_cpus.armed);
 }
 
+/* Has a freeze or a stop range ended the trace of this CPU, which is armed? */
+bool spt_cpu_awaits_rearming(void)
+{
+	return spt_is_frozen() || READ_ONCE(this_cpu_read(spt_cpus.ring)->halted);
+}
+
 /* Says which followed task runs from now on; NULL if none does. */
 void spt_cpu_select(const struct task_struct *task)
 {

@@ -32,6 +32,7 @@ static struct {
 	unsigned long *threads;
 	const struct spt_setup *setup;
 	bool awaiting_exec;
+	bool rearming;
 	struct pid_namespace *namespace;
 	struct path_buffer __percpu *paths;
 } follow;
@@ -93,6 +94,13 @@ static void report_switch(struct task_struct *previous, struct task_struct *next
 	trace_spt_switch(&change);
 }
 
+/* During a long freeze, switches would push those of the frozen trace out of ftrace's buffer. */
+static bool reports_switches(void)
+{
+	return trace_spt_switch_enabled() &&
+	       (READ_ONCE(follow.rearming) || !spt_cpu_awaits_rearming());
+}
+
 /* Interrupts are off.  @previous is NULL unless this is a context switch. */
 static void switch_to_task(struct task_struct *previous, struct task_struct *task,
 			   bool was_following, bool preempted)
@@ -103,7 +111,7 @@ static void switch_to_task(struct task_struct *previous, struct task_struct *tas
 		return;
 	if (!following || trace_spt_switch_enabled() || spt_ranges_vary())
 		spt_cpu_select(NULL);
-	if (trace_spt_switch_enabled() && (following || was_following))
+	if (reports_switches() && (following || was_following))
 		report_switch(previous, task, preempted);
 	if (following && spt_hardware.set_thread)
 		spt_hardware.set_thread(spt_ids_of(task).tid);
@@ -115,6 +123,23 @@ static void switch_to_task(struct task_struct *previous, struct task_struct *tas
 void spt_follow_current(void)
 {
 	switch_to_task(NULL, current, false, false);
+}
+
+static void report_current(void *unused)
+{
+	switch_to_task(NULL, current, true, false);
+}
+
+/* Comes before a re-arming: says who runs on each CPU, and reports all switches from then on. */
+void spt_follow_begin_rearming(void)
+{
+	WRITE_ONCE(follow.rearming, true);
+	on_each_cpu(report_current, NULL, true);
+}
+
+void spt_follow_end_rearming(void)
+{
+	WRITE_ONCE(follow.rearming, false);
 }
 
 /* Holds the run queue's lock, with interrupts off. */

@@ -23,7 +23,10 @@
 struct bookmark {
 	u64 device_inode; /* tells one loading of the module from another */
 	u64 starts;
-	u64 positions[SIMPLE_PT_MAX_CPUS];
+	struct {
+		u64 position;
+		u64 first_time;
+	} rings[SIMPLE_PT_MAX_CPUS];
 };
 
 struct flight {
@@ -104,11 +107,18 @@ static int keep_bookmark(struct flight *flight)
 {
 	__autofclose FILE *file = fopen(NEW_FILE, "we");
 
-	vec_for_each(ring, &flight->tracer.rings.list)
-		flight->bookmark.positions[ring->caps.cpu] = ring->position;
+	vec_for_each(ring, &flight->tracer.rings.list) {
+		flight->bookmark.rings[ring->caps.cpu].position = ring->position;
+		flight->bookmark.rings[ring->caps.cpu].first_time = ring->first_time;
+	}
 	if (file)
 		fwrite(&flight->bookmark, sizeof(flight->bookmark), 1, file);
 	return replace_file(file, BOOKMARK);
+}
+
+static int keep_state(struct flight *flight)
+{
+	return keep_backlog(flight) ?: keep_bookmark(flight);
 }
 
 /* Takes up the trace where the last command left it. */
@@ -140,8 +150,10 @@ static int attach(struct flight *flight)
 	}
 	if (tracer->sideband)
 		module_sideband_on_marker(tracer->sideband, event_log_add, &tracer->event_log);
-	vec_for_each(ring, &tracer->rings.list)
-		ring->position = bookmark->positions[ring->caps.cpu];
+	vec_for_each(ring, &tracer->rings.list) {
+		ring->position = bookmark->rings[ring->caps.cpu].position;
+		ring->first_time = bookmark->rings[ring->caps.cpu].first_time;
+	}
 	if (!is_running(flight) && !access(KERNEL_CODE, F_OK))
 		tracer->kernel_code = KERNEL_CODE;
 	tracer->backlog.ring_size = 2 * tracer->config.buffer_size;
@@ -167,7 +179,7 @@ static int start(struct flight *flight, const struct trace_options *options)
 	if (!tracer_start_paused(tracer) && !module_state(&tracer->device, &flight->state)) {
 		flight->bookmark.device_inode = device_inode(flight);
 		flight->bookmark.starts = flight->state.starts;
-		flight->is_ours = !keep_backlog(flight) && !keep_bookmark(flight);
+		flight->is_ours = !keep_state(flight);
 	}
 	/* The probes are in place, so this is the code that will run. The trace is of use without. */
 	if (flight->is_ours && tracer->config.flags & SIMPLE_PT_KERNEL)
@@ -202,7 +214,7 @@ static int stop(struct flight *flight)
 	if (!error && flight->is_ours && is_running(flight))
 		error = keep_kernel_code(tracer);
 	if (!error && tracer->sideband)
-		error = tracer_snapshot(tracer) ?: keep_backlog(flight);
+		error = tracer_snapshot(tracer) ?: keep_state(flight);
 	if (!is_running(flight)) {
 		notice("no trace is running");
 		return error;
@@ -262,7 +274,7 @@ static int dump(struct flight *flight, const char *output, bool no_code)
 		tracer_report(tracer, "saved", output);
 	if (!error && after.flags & SIMPLE_PT_STATUS_FROZEN)
 		error = keep_numbered(tracer, output);
-	if ((tracer->sideband && keep_backlog(flight)) || error)
+	if ((tracer->sideband && keep_state(flight)) || error)
 		return -1;
 	if (!flight->is_ours)
 		notice("'spt start' did not begin this trace, so give 'spt decode' its programs with --elf");

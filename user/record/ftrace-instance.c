@@ -7,11 +7,6 @@
 #include "base/message.h"
 #include "record/ftrace-instance.h"
 
-/* For each CPU: about 90,000 context switches. */
-#define BUFFER_KIB "4096"
-/* More than a buffer holds, yet a drain ends even if events never cease. */
-#define MAX_DRAIN_PAGES 2048
-
 /* Intel PT's own clock. No clock of ftrace's counts as a RISC-V encoder does. */
 #ifdef __x86_64__
 #define TRACE_CLOCK "x86-tsc"
@@ -45,6 +40,8 @@ static int open_cpus(struct ftrace_instance *instance)
 
 int ftrace_instance_open(struct ftrace_instance *instance, const char *name)
 {
+	long long total;
+
 	instance->name = name;
 	instance->page = xcalloc(1, getpagesize());
 	instance->page_parser = kbuffer_alloc(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE);
@@ -53,6 +50,8 @@ int ftrace_instance_open(struct ftrace_instance *instance, const char *name)
 	instance->files = tracefs_instance_create(name);
 	if (!instance->files)
 		return fail("cannot create the ftrace instance %s: %m", name);
+	if (!tracefs_instance_file_read_number(instance->files, "buffer_total_size_kb", &total))
+		instance->largest_buffer = total * KIB;
 	return open_cpus(instance);
 }
 
@@ -70,7 +69,16 @@ int ftrace_instance_create(struct ftrace_instance *instance, const char *name)
 	if (ftrace_instance_remove(name) || ftrace_instance_open(instance, name) ||
 	    ftrace_instance_set(instance, "trace_clock", TRACE_CLOCK))
 		return -1;
-	return ftrace_instance_set(instance, "buffer_size_kb", BUFFER_KIB);
+	return ftrace_instance_resize(instance, FTRACE_ALL_CPUS, FTRACE_BUFFER_SIZE);
+}
+
+int ftrace_instance_resize(struct ftrace_instance *instance, int cpu, u64 size)
+{
+	if (tracefs_instance_set_buffer_size(instance->files, size / KIB, cpu))
+		return fail("cannot make ftrace's buffers %llu KiB large: %m; lower --buffer-size",
+			    size / KIB);
+	instance->largest_buffer = max(instance->largest_buffer, size);
+	return 0;
 }
 
 void ftrace_instance_close(struct ftrace_instance *instance, bool keep)
@@ -106,10 +114,12 @@ static void hand_out_page(struct ftrace_instance *instance, int cpu, ftrace_reco
 void ftrace_instance_drain(struct ftrace_instance *instance, ftrace_record_handler *handle,
 			   void *context)
 {
+	/* More than a buffer holds, yet a drain ends even if events never cease. */
+	u64 max_pages = 2 * instance->largest_buffer / getpagesize();
 	bool progress = true;
 
 	/* A page from each CPU in turn, so that a busy one does not starve the others. */
-	for (int round = 0; progress && round < MAX_DRAIN_PAGES; round++) {
+	for (u64 round = 0; progress && round < max_pages; round++) {
 		progress = false;
 		vec_for_each(reader, &instance->cpus) {
 			if (read(reader->fd, instance->page, getpagesize()) <= 0)

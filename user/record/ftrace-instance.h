@@ -7,6 +7,10 @@
 
 #include "base/vec.h"
 
+/* For each CPU, at first: about 90,000 context switches. */
+#define FTRACE_BUFFER_SIZE (4 * MIB)
+#define FTRACE_ALL_CPUS	   (-1)
+
 struct ftrace_cpu {
 	int cpu;
 	int fd;
@@ -21,6 +25,7 @@ struct ftrace_instance {
 	VEC(struct ftrace_cpu) cpus;
 	struct kbuffer *page_parser;
 	void *page;
+	u64 largest_buffer; /* no CPU's is larger */
 };
 
 /* record->missed_events were lost just before it; that is negative if ftrace could not count. */
@@ -35,6 +40,7 @@ int ftrace_instance_open(struct ftrace_instance *instance, const char *name);
 void ftrace_instance_close(struct ftrace_instance *instance, bool keep);
 
 int ftrace_instance_set(struct ftrace_instance *instance, const char *file, const char *value);
+int ftrace_instance_resize(struct ftrace_instance *instance, int cpu, u64 size);
 /* Hands out the records so far; each CPU's come in order. */
 void ftrace_instance_drain(struct ftrace_instance *instance, ftrace_record_handler *handle,
 			   void *context);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #include "base/message.h"
 #include "base/unaligned.h"
@@ -7,7 +8,18 @@
 #include "record/ftrace-instance.h"
 #include "record/module-sideband.h"
 
-#define EVENT_SYSTEM "simple_pt"
+#define EVENT_SYSTEM	"simple_pt"
+#define SWITCH_ENABLE	"events/" EVENT_SYSTEM "/spt_switch/enable"
+#define SWITCH_INSTANCE DETACHED_INSTANCE "-switches"
+
+/*
+ * A switch takes at most 52 bytes in ftrace's buffer. Each time that a traced task runs makes one
+ * or two, and over 50 bytes of trace: a sync point, the time, and where the flow begins.
+ */
+#define SWITCH_BYTES_PER_TRACE_BYTE 2
+/* Any other event comes with far more trace, such as that of an exec or of the dynamic linker. */
+#define TRACE_BYTES_PER_OTHER_BYTE 4
+#define MEMORY_SHARE		   8
 
 /* Most events become the record of their kind. These two are numbered after those. */
 enum {
@@ -39,6 +51,8 @@ struct code_parts {
 
 struct module_sideband {
 	struct ftrace_instance instance;
+	struct ftrace_instance switches; /* closed unless they are kept apart */
+	VEC(u64) switches_since;	 /* by CPU */
 	struct event_formats all_formats;
 	struct tep_event *formats[NR_EVENTS];
 	VEC(struct binding) bindings[NR_SIDEBAND_KINDS];
@@ -103,7 +117,9 @@ struct module_sideband *module_sideband_open(const char *instance)
 {
 	struct module_sideband *sideband = xcalloc(1, sizeof(*sideband));
 
-	if (ftrace_instance_open(&sideband->instance, instance) || read_formats(sideband)) {
+	if (ftrace_instance_open(&sideband->instance, instance) || read_formats(sideband) ||
+	    (tracefs_instance_exists(SWITCH_INSTANCE) &&
+	     ftrace_instance_open(&sideband->switches, SWITCH_INSTANCE))) {
 		module_sideband_close(sideband, false);
 		return NULL;
 	}
@@ -122,9 +138,38 @@ struct module_sideband *module_sideband_create(const char *instance)
 	return sideband;
 }
 
+int module_sideband_fit_rings(struct module_sideband *sideband, const cpu_set_t *cpus,
+			      u64 ring_size)
+{
+	u64 limit = (u64)get_phys_pages() * getpagesize() / MEMORY_SHARE /
+		    (CPU_COUNT(cpus) ?: get_nprocs_conf());
+	u64 for_switches = min(ring_size * SWITCH_BYTES_PER_TRACE_BYTE, limit);
+	u64 for_others = min(ring_size / TRACE_BYTES_PER_OTHER_BYTE, limit);
+	struct ftrace_instance *switches = &sideband->switches;
+
+	if (ftrace_instance_create(switches, SWITCH_INSTANCE))
+		return -1;
+	vec_for_each(reader, &switches->cpus)
+		if ((!CPU_COUNT(cpus) || CPU_ISSET(reader->cpu, cpus)) &&
+		    ftrace_instance_resize(switches, reader->cpu, for_switches))
+			return -1;
+	if (for_others > FTRACE_BUFFER_SIZE &&
+	    ftrace_instance_resize(&sideband->instance, FTRACE_ALL_CPUS, for_others))
+		return -1;
+	return ftrace_instance_set(switches, SWITCH_ENABLE, "1") ?:
+		       ftrace_instance_set(&sideband->instance, SWITCH_ENABLE, "0");
+}
+
+u64 module_sideband_switches_since(const struct module_sideband *sideband, u64 cpu)
+{
+	return cpu < sideband->switches_since.count ? sideband->switches_since.items[cpu] : 0;
+}
+
 void module_sideband_close(struct module_sideband *sideband, bool keep_instance)
 {
 	ftrace_instance_close(&sideband->instance, keep_instance);
+	ftrace_instance_close(&sideband->switches, keep_instance);
+	vec_free(&sideband->switches_since);
 	event_formats_free(&sideband->all_formats);
 	vec_for_each(parts, &sideband->code_by_cpu)
 		vec_free(&parts->bytes);
@@ -309,10 +354,20 @@ static void add_record(void *context, struct tep_record *record)
 	}
 }
 
+static void add_switch_record(void *context, struct tep_record *record)
+{
+	struct module_sideband *sideband = context;
+
+	if (record->missed_events)
+		*vec_slot(&sideband->switches_since, record->cpu) = record->ts;
+	add_event(sideband, SIDEBAND_SWITCH, record);
+}
+
 void module_sideband_drain(struct module_sideband *sideband, task_event_handler *handle,
 			   void *context)
 {
 	sideband->handle = handle;
 	sideband->context = context;
+	ftrace_instance_drain(&sideband->switches, add_switch_record, sideband);
 	ftrace_instance_drain(&sideband->instance, add_record, sideband);
 }

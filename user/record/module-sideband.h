@@ -3,6 +3,8 @@
 #ifndef SPT_RECORD_MODULE_SIDEBAND_H
 #define SPT_RECORD_MODULE_SIDEBAND_H
 
+#include <sched.h>
+
 #include "capture/ftrace-events.h"
 #include "capture/task-event.h"
 
@@ -19,6 +21,14 @@ char *module_sideband_probe(void);
 
 /* Begins to collect events in a new @instance, in place of any old one. */
 struct module_sideband *module_sideband_create(const char *instance);
+/*
+ * For DETACHED_INSTANCE, which nobody drains: makes the events last as long as a ring's trace.
+ * Switches get an instance of their own, so that they push nothing else out. No @cpus means all.
+ */
+int module_sideband_fit_rings(struct module_sideband *sideband, const cpu_set_t *cpus,
+			      u64 ring_size);
+/* If a drain has found that instance overwritten: the time from which it was whole. Else 0. */
+u64 module_sideband_switches_since(const struct module_sideband *sideband, u64 cpu);
 bool module_sideband_exists(const char *instance);
 struct module_sideband *module_sideband_open(const char *instance);
 /* Hands out the events so far; each CPU's come in order. */

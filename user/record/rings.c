@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "capture/capture.h"
 #include "ntrace/ntrace.h"
+#include "pt/packet.h"
 #include "pt/pt.h"
 #include "record/ntrace-stream.h"
 #include "record/rings.h"
@@ -205,6 +206,18 @@ int rings_drain(struct rings *rings, struct capture_writer *capture, bool flush)
 	return 0;
 }
 
+static void drop_from_copy(struct ring *ring, u64 count)
+{
+	struct simple_pt_read *piece = &ring->piece;
+
+	if (!count)
+		return;
+	piece->start += count;
+	piece->lost += count;
+	piece->loss |= SIMPLE_PT_LOSS_OVERWRITTEN;
+	memmove(ring->copy, ring->copy + count, piece->end - piece->start);
+}
+
 static int copy_ring(struct rings *rings, struct ring *ring)
 {
 	struct simple_pt_read *piece = &ring->piece, after;
@@ -222,12 +235,7 @@ static int copy_ring(struct rings *rings, struct ring *ring)
 		return -1;
 
 	spoiled = min(after.start - piece->start, size);
-	if (spoiled) {
-		memmove(ring->copy, ring->copy + spoiled, size - spoiled);
-		piece->start += spoiled;
-		piece->lost += spoiled;
-		piece->loss |= SIMPLE_PT_LOSS_OVERWRITTEN;
-	}
+	drop_from_copy(ring, spoiled);
 	return spoiled > size / 2;
 }
 
@@ -246,7 +254,18 @@ int rings_copy(struct rings *rings)
 	return 0;
 }
 
-u64 ring_copy_time(const struct rings *rings, const struct ring *ring)
+bool rings_disown_before(struct rings *rings, u64 cpu, u64 time)
+{
+	vec_for_each(ring, &rings->list) {
+		if (ring->caps.cpu == cpu && ring->caps.protocol == SIMPLE_PT_PROTOCOL_INTEL_PT) {
+			ring->first_time = time;
+			return true;
+		}
+	}
+	return false;
+}
+
+u64 ring_trim_copy(const struct rings *rings, struct ring *ring)
 {
 	struct clock_pair pairs[2];
 	struct stream stream = {
@@ -257,17 +276,24 @@ u64 ring_copy_time(const struct rings *rings, const struct ring *ring)
 	bool is_pt = ring->caps.protocol == SIMPLE_PT_PROTOCOL_INTEL_PT;
 	const struct protocol *protocol = is_pt ? &pt_protocol : &ntrace_protocol;
 	struct span span = { &stream, 0, stream.bytes.size };
+	bool too_old = false;
 	u64 ticks;
 
 	if (ntrace_stream_read_clock(rings->device, &ring->caps, NULL, pairs))
 		stream.clock.count = ARRAY_SIZE(pairs);
-	span.start = protocol->find_sync(span);
-	if (span.start == span.end)
-		return U64_MAX;
-	/* In a shared ring, one hart's messages may come long after another's of the same time. */
-	if (ring->caps.shared_sink || !protocol->sync_time(span, &ticks))
-		return 0;
-	return stream_time(&stream, ticks);
+	for (; (span.start = protocol->find_sync(span)) < span.end; span.start += PT_PSB_SIZE) {
+		/* In a shared ring, one hart's messages may come long after another's of the same time. */
+		bool is_dated = !ring->caps.shared_sink && protocol->sync_time(span, &ticks);
+		u64 time = is_dated ? stream_time(&stream, ticks) : 0;
+
+		if (time >= ring->first_time) {
+			drop_from_copy(ring, too_old ? span.start : 0);
+			return time;
+		}
+		too_old = true;
+	}
+	drop_from_copy(ring, too_old ? span.end : 0);
+	return U64_MAX;
 }
 
 void rings_write_copies(struct rings *rings, struct capture_writer *capture)

@@ -9,7 +9,8 @@ struct ring {
 	struct simple_pt_caps caps;
 	u64 size;
 	const u8 *bytes;
-	u64 position; /* all before it has been dealt with */
+	u64 position;	/* all before it has been dealt with */
+	u64 first_time; /* see rings_disown_before() */
 	/* From rings_copy(). */
 	struct simple_pt_read piece;
 	u8 *copy;
@@ -42,8 +43,10 @@ int rings_drain(struct rings *rings, struct capture_writer *capture, bool flush)
 
 /* Otherwise: copies each ring from its position on. The trace may be running. */
 int rings_copy(struct rings *rings);
-/* The time of the copy's oldest trace: 0 if that is unknown, U64_MAX if there is none. */
-u64 ring_copy_time(const struct rings *rings, const struct ring *ring);
+/* Makes @cpu's trace from before @time count as overwritten. Only Intel PT can be cut so. */
+bool rings_disown_before(struct rings *rings, u64 cpu, u64 time);
+/* Applies that. Returns the time of the oldest trace: 0 if unknown, U64_MAX if there is none. */
+u64 ring_trim_copy(const struct rings *rings, struct ring *ring);
 void rings_write_copies(struct rings *rings, struct capture_writer *capture);
 /* Makes the next copies begin where these end. */
 void rings_pass_copies(struct rings *rings);

@@ -46,7 +46,9 @@ int tracer_configure(struct tracer *tracer, const struct trace_options *options)
 	tracer->no_code = options->no_code;
 	tracer->sideband =
 		module_sideband_create(options->detached ? DETACHED_INSTANCE : RECORDER_INSTANCE);
-	if (!tracer->sideband)
+	if (!tracer->sideband ||
+	    (options->detached && module_sideband_fit_rings(tracer->sideband, &options->cpus,
+							    tracer->config.buffer_size)))
 		return -1;
 	module_sideband_on_marker(tracer->sideband, event_log_add, &tracer->event_log);
 	return event_log_create(&tracer->event_log, &tracer->device, options);
@@ -104,6 +106,20 @@ void tracer_collect(struct tracer *tracer)
 		module_sideband_drain(tracer->sideband, backlog_add, &tracer->backlog);
 }
 
+/* Trace that is older than the switches would go to the wrong thread. */
+static void note_lost_switches(struct tracer *tracer)
+{
+	vec_for_each(caps, &tracer->device.cpus) {
+		u64 since = module_sideband_switches_since(tracer->sideband, caps->cpu);
+		struct task_event loss = {
+			.sideband = { .kind = SIDEBAND_LOST, .time = since, .cpu = caps->cpu },
+		};
+
+		if (since && !rings_disown_before(&tracer->rings, caps->cpu, since))
+			backlog_add(&tracer->backlog, &loss);
+	}
+}
+
 int tracer_snapshot(struct tracer *tracer)
 {
 	struct simple_pt_state state;
@@ -117,8 +133,10 @@ int tracer_snapshot(struct tracer *tracer)
 		tracer->crash.tid = state.tid;
 	}
 	tracer_collect(tracer);
+	if (tracer->sideband)
+		note_lost_switches(tracer);
 	vec_for_each(ring, &tracer->rings.list) {
-		u64 horizon = ring_copy_time(&tracer->rings, ring);
+		u64 horizon = ring_trim_copy(&tracer->rings, ring);
 
 		vec_for_each(caps, &tracer->device.cpus)
 			if (module_same_ring(&ring->caps, caps))
