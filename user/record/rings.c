@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "capture/capture.h"
 #include "ntrace/ntrace.h"
+#include "perf/clock.h"
 #include "pt/packet.h"
 #include "pt/pt.h"
 #include "record/ntrace-stream.h"
@@ -91,18 +92,30 @@ static struct stream_info describe_stream(const struct rings *rings, const struc
 	return stream;
 }
 
-/* Without @first, adds only the present instant. */
+/* Instants on the trace's clock and the sideband's, the last being now. Returns how many. */
+static size_t read_clock_pairs(const struct rings *rings, const struct ring *ring, const char *file,
+			       struct clock_pair pairs[2])
+{
+	struct simple_pt_state state;
+
+	if (ring->caps.protocol != SIMPLE_PT_PROTOCOL_INTEL_PT)
+		return ntrace_stream_read_clock(rings->device, &ring->caps, file, pairs) ? 2 : 0;
+	if (module_state(rings->device, &state) || !needs_clock_pair(state.now))
+		return 0;
+	pairs[0] = (struct clock_pair){ file, state.now, state.now };
+	return 1;
+}
+
+/* The first pair is added only with the stream. */
 static void add_clock_pairs(const struct rings *rings, const struct ring *ring,
 			    struct capture_writer *capture, bool first)
 {
 	__autofree char *file = file_name(ring);
 	struct clock_pair pairs[2];
+	size_t count = read_clock_pairs(rings, ring, file, pairs);
 
-	if (!ntrace_stream_read_clock(rings->device, &ring->caps, file, pairs))
-		return;
-	if (first)
-		capture_add_clock_pair(capture, &pairs[0]);
-	capture_add_clock_pair(capture, &pairs[1]);
+	for (size_t i = !first; i < count; i++)
+		capture_add_clock_pair(capture, &pairs[i]);
 }
 
 static void add_cpus(struct rings *rings, const struct ring *ring, struct capture_writer *capture,
@@ -279,8 +292,7 @@ u64 ring_trim_copy(const struct rings *rings, struct ring *ring)
 	bool too_old = false;
 	u64 ticks;
 
-	if (ntrace_stream_read_clock(rings->device, &ring->caps, NULL, pairs))
-		stream.clock.count = ARRAY_SIZE(pairs);
+	stream.clock.count = read_clock_pairs(rings, ring, NULL, pairs);
 	for (; (span.start = protocol->find_sync(span)) < span.end; span.start += PT_PSB_SIZE) {
 		/* In a shared ring, one hart's messages may come long after another's of the same time. */
 		bool is_dated = !ring->caps.shared_sink && protocol->sync_time(span, &ticks);
