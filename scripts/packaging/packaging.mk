@@ -5,10 +5,11 @@
 PACKAGING := scripts/packaging
 VERSION := $(shell sed -n 's/^.define SPT_VERSION "\(.*\)"/\1/p' user/cli/command.h)
 DATADIR ?= $(PREFIX)/share
+UDEVDIR ?= $(PREFIX)/lib/udev
 DKMS_DIR = $(PREFIX)/src/spt-$(VERSION)
 
-.PHONY: install-manual install-completion install-pkgconfig install-dkms uninstall deb
-install: install-completion install-pkgconfig
+.PHONY: install-manual install-completion install-pkgconfig install-udev install-dkms uninstall deb
+install: install-completion install-pkgconfig install-udev
 # The pages are made by running the program, which a cross build cannot.
 ifndef NO_MAN
 install: install-manual
@@ -26,6 +27,9 @@ install-manual: $(BUILD)/man/spt.1
 
 install-completion:
 	install -D -m 644 $(PACKAGING)/completion.sh "$(DESTDIR)$(DATADIR)/bash-completion/completions/spt"
+
+install-udev:
+	install -D -m 644 -t "$(DESTDIR)$(UDEVDIR)/rules.d" $(PACKAGING)/60-simple-pt.rules
 
 install-pkgconfig:
 	install -d "$(DESTDIR)$(LIBDIR)/pkgconfig"

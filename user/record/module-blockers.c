@@ -138,7 +138,10 @@ char *module_blocker(int error)
 			strerror(error));
 	if (error == ENOENT)
 		return explain_absence();
-	return xasprintf("cannot open " SIMPLE_PT_DEVICE ": %s; %s", strerror(error),
-			 geteuid() ? "run spt with sudo" :
-				     "it needs CAP_PERFMON and a kernel without lockdown");
+	return xasprintf(
+		"cannot open " SIMPLE_PT_DEVICE ": %s; %s", strerror(error),
+		error == EACCES ?
+			"run spt with sudo, or with CAP_PERFMON and the udev rule of 'make install'" :
+		geteuid() ? "run spt with sudo, or with CAP_PERFMON" :
+			    "it needs CAP_PERFMON and a kernel without lockdown");
 }
