@@ -123,12 +123,13 @@ static int add_running_kernel(struct trace *trace)
 		&(struct kernel_files){ .kcore = KCORE_PATH, .kallsyms = KALLSYMS_PATH });
 }
 
-static int add_code(struct trace *trace, const struct code_argument *code)
+/* @has_kernel: its code is known as it ran, which is better than as it is now. */
+static int add_code(struct trace *trace, const struct code_argument *code, bool has_kernel)
 {
 	struct image *image = &trace->image;
 
 	if (!code->raw && !strcmp(code->path, KCORE_PATH))
-		return add_running_kernel(trace);
+		return has_kernel ? 0 : add_running_kernel(trace);
 	if (code->raw)
 		return image_add_raw(image, code->path, code->address);
 	if (image_add_elf(image, code->path, code->address) ||
@@ -140,6 +141,7 @@ static int add_code(struct trace *trace, const struct code_argument *code)
 static int read_trace(struct input *input, const char *path)
 {
 	struct trace *trace = &input->trace;
+	int has_kernel = 0;
 
 	if (input->symfs && !is_directory(input->symfs))
 		return fail("%s is not a directory; give --symfs the one that holds the programs",
@@ -154,15 +156,19 @@ static int read_trace(struct input *input, const char *path)
 	if (input->sidebands.count && ptout_read_sidebands(&trace->capture, input->sidebands.items,
 							   input->sidebands.count, input->symfs))
 		return -1;
+	if (input->sidebands.count)
+		has_kernel = ptout_read_kernel(&trace->capture, input->sidebands.items[0]);
+	if (has_kernel < 0)
+		return -1;
 	vec_for_each(stream, &trace->capture.streams)
 		override_settings(input, stream);
 	/* The user has been told why if this fails, and the rest can still be decoded. */
-	if (input->try_running_kernel && kcore_is_readable())
+	if (input->try_running_kernel && !has_kernel && kcore_is_readable())
 		add_running_kernel(trace);
 	if (kernel_files_supply(&trace->capture, &input->kernel))
 		return -1;
 	vec_for_each(code, &input->code)
-		if (add_code(trace, code))
+		if (add_code(trace, code, has_kernel))
 			return -1;
 	return trace_prepare(trace);
 }

@@ -6,9 +6,11 @@
 #include "base/message.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "capture/directory.h"
 #include "compat/plumbing.h"
 #include "compat/sptcmd-files.h"
 #include "ptout/sideband.h"
+#include "record/kernel-code.h"
 
 /* A line of ftrace's begins with a task's name, which may look like anything. */
 #define COMM_WIDTH 16
@@ -47,6 +49,24 @@ int write_cpuid(const char *prefix)
 	if (result_open(&file, prefix, PTOUT_CPUID_SUFFIX))
 		return -1;
 	return result_close(&file, run_program("/proc/self/exe", argv, file.out));
+}
+
+int write_kernel(const char *prefix, const struct module_device *device)
+{
+	__autofree char *path = xasprintf("%s" PTOUT_KERNEL_SUFFIX, prefix);
+	struct capture_writer *capture = module_create_capture(device, path, NULL);
+
+	if (!capture)
+		return -1;
+	kernel_code_store(capture);
+	return capture_commit(capture);
+}
+
+int remove_kernel(const char *prefix)
+{
+	__autofree char *path = xasprintf("%s" PTOUT_KERNEL_SUFFIX, prefix);
+
+	return directory_check_replaceable(path) ?: directory_remove(path);
 }
 
 static void put_settings(FILE *out, const struct simple_pt_caps *caps, u64 mtc_freq)

@@ -3,12 +3,14 @@
 #ifndef SPT_COMPAT_SPTCMD_FILES_H
 #define SPT_COMPAT_SPTCMD_FILES_H
 
-#include "base/util.h"
-#include "simple-pt.h"
+#include "record/module-device.h"
 
 /* PREFIX.maps: the mappings of all processes if @enumerate is set, else nothing. */
 int write_maps(const char *prefix, bool enumerate);
 int write_cpuid(const char *prefix);
+/* The kernel's code as it is now. A new trace must not be decoded with an earlier one's. */
+int write_kernel(const char *prefix, const struct module_device *device);
+int remove_kernel(const char *prefix);
 /* From PREFIX.maps and the text of ftrace's buffer. @mtc_freq is the knob's value. */
 int write_sideband(const char *prefix, const char *events, const struct simple_pt_caps *caps,
 		   u64 mtc_freq);

@@ -120,7 +120,7 @@ static int start(const struct sptcmd_options *options)
 		return fail("cannot empty and start ftrace's buffer: %m");
 	if (set_flag("enumerate_all", options->enumerate) ||
 	    write_maps(options->prefix, options->enumerate) || write_cpuid(options->prefix) ||
-	    set_flag("start", true)) {
+	    remove_kernel(options->prefix) || set_flag("start", true)) {
 		set_events(false, false);
 		return -1;
 	}
@@ -142,20 +142,30 @@ static int save_with(const struct sptcmd_options *options, const struct module_d
 	return 0;
 }
 
+/* Stopping takes the module's probes out of the kernel, whose code then differs from what ran. */
+static int keep_kernel(const struct sptcmd_options *options, const struct module_device *device)
+{
+	if (!knob_value("start") || !knob_value("kernel"))
+		return 0;
+	return module_control(device, SIMPLE_PT_PAUSE, NULL) ?:
+							       write_kernel(options->prefix, device);
+}
+
 /* With @go_on, the trace starts again afterwards, and so keeps its events. */
-static int finish(const struct sptcmd_options *options, bool go_on)
+static int finish(const struct sptcmd_options *options, bool dumps, bool go_on)
 {
 	int error = options->print_regs ? print_registers() : 0;
+	struct module_device device;
+	__autofree char *blocker = module_open(&device);
 
-	if (go_on ? set_flag("start", false) : stop(options))
-		return -1;
-	if (!options->dont_dump) {
-		struct module_device device;
-		__autofree char *blocker = module_open(&device);
-
-		error |= blocker ? fail("%s", blocker) : save_with(options, &device);
+	error |= blocker ? fail("%s", blocker) : keep_kernel(options, &device);
+	if (go_on ? set_flag("start", false) : stop(options)) {
 		module_close(&device);
+		return -1;
 	}
+	if (dumps && !blocker)
+		error |= save_with(options, &device);
+	module_close(&device);
 	return (go_on && set_flag("start", true)) || error;
 }
 
@@ -173,7 +183,7 @@ static int trace_child(const struct sptcmd_options *options, struct child *child
 	/* Unlike "spt record", this does not wait for the command's children. */
 	while (!child->ended && child_wait(child, -1))
 		;
-	return finish(options, false) ? EXIT_CANCELED : 0;
+	return finish(options, !options->dont_dump, false) ? EXIT_CANCELED : 0;
 }
 
 static int trace_command(const struct sptcmd_options *options)
@@ -204,9 +214,10 @@ int run_sptcmd(int argc, char **argv)
 	else if (load_module(&options))
 		error = -1;
 	else if (options.dump)
-		error = finish(&options, !options.disable && knob_value("start"));
+		error = finish(&options, !options.dont_dump,
+			       !options.disable && knob_value("start"));
 	else if (options.disable)
-		error = stop(&options);
+		error = finish(&options, false, false);
 	else if (options.enable)
 		error = start(&options) || puts("PT running") < 0;
 	else

@@ -14,5 +14,7 @@ int ptout_read_streams(struct capture *capture, const char *path, const char **s
 /* For when @capture has all its streams. @symfs may be NULL. */
 int ptout_read_sidebands(struct capture *capture, const char *const *paths, size_t count,
 			 const char *symfs);
+/* Adds the kernel's code, if sptcmd has left it beside @sideband. Returns 1 if so, 0 or -1. */
+int ptout_read_kernel(struct capture *capture, const char *sideband);
 
 #endif
