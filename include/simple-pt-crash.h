@@ -21,10 +21,20 @@
  *	<pt DUMP N POSITION>TRACE<CRC>
  *	...
  *	PT DUMP END POSITION CPU N ID DUMP INFO INFO<CRC>
+ *
+ * Before and after those of all CPUs comes a line for each piece of a module's code that has been
+ * loaded since the start: a copy of the kernel that was made then has other code there.  INDEX
+ * counts from 0, and BUILD-ID is "-" if there is none.  The numbers are in hex.
+ *
+ *	PT DUMP MODULE DUMP INDEX ADDRESS LENGTH BUILD-ID NAME<CRC>
  */
-#define SIMPLE_PT_LOG_START "PT DUMP START OFF "
-#define SIMPLE_PT_LOG_DATA  "<pt "
-#define SIMPLE_PT_LOG_END   "PT DUMP END "
+#define SIMPLE_PT_LOG_START  "PT DUMP START OFF "
+#define SIMPLE_PT_LOG_DATA   "<pt "
+#define SIMPLE_PT_LOG_END    "PT DUMP END "
+#define SIMPLE_PT_LOG_MODULE "PT DUMP MODULE "
+
+/* The most lines about modules. */
+#define SIMPLE_PT_LOG_MAX_MODULES 64
 
 /* The most trace in one line, and for one CPU. */
 #define SIMPLE_PT_LOG_LINE_BYTES 48
@@ -45,6 +55,7 @@
  * @event: what ended the trace; SIMPLE_PT_ON_REQUEST for the knob log_dump
  * @cpu: where that happened
  * @address: at which instruction, or 0
+ * @nr_modules: the lines about modules that there would be, if there were no limit
  */
 struct simple_pt_log_info {
 	__u64 size;
@@ -57,6 +68,7 @@ struct simple_pt_log_info {
 	__u64 event;
 	__u64 cpu;
 	__u64 address;
+	__u64 nr_modules;
 };
 
 #define SIMPLE_PT_INDEX_MAGIC 0x7865646e69747073ULL /* "sptindex" */

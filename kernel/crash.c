@@ -141,6 +141,7 @@ void spt_crash_attach(struct spt_rings *rings, const struct simple_pt_config *co
 
 	WRITE_ONCE(printed_freeze, 0);
 	WRITE_ONCE(freezes_at_oops, !(config->flags & SIMPLE_PT_STREAM));
+	spt_loaded_start();
 	rcu_assign_pointer(watched_rings, rings);
 	/* Handling a crash adds nothing to a trace of user space. */
 	for (i = 0; config->flags & SIMPLE_PT_KERNEL && i < ARRAY_SIZE(probes); i++) {
@@ -160,6 +161,7 @@ void spt_crash_detach(void)
 {
 	unregister_kprobes(attached, nr_attached);
 	nr_attached = 0;
+	spt_loaded_stop();
 }
 
 /* The rings may be freed after a grace period. */

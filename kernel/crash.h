@@ -6,6 +6,15 @@
 #include "core.h"
 #include "simple-pt-crash.h"
 
+/* The text of a module, or that of its initialisation. */
+struct spt_loaded_code {
+	unsigned long address;
+	unsigned long size;
+	char name[MODULE_NAME_LEN];
+	u8 build_id[20];
+	bool has_build_id;
+};
+
 /* cpu.c */
 bool spt_cpu_is_enabled(unsigned int cpu);
 void spt_cpu_fill_index(struct simple_pt_index *index);
@@ -21,6 +30,11 @@ void spt_crash_set_psbs(unsigned int psbs);
 /* freeze.c */
 const struct simple_pt_state *spt_freeze_latest(void);
 void spt_freeze_locate(unsigned int event, unsigned long address);
+
+/* loaded.c */
+void spt_loaded_start(void);
+void spt_loaded_stop(void);
+const struct spt_loaded_code *spt_loaded_list(unsigned int *count);
 
 /* log.c */
 void spt_log_init(void);

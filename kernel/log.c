@@ -16,7 +16,7 @@
 #include "crash.h"
 
 #define DUMP_ID_BITS 24
-#define MAX_HEADING  80
+#define MAX_HEADING  180
 
 struct description {
 	struct simple_pt_log_info info;
@@ -124,6 +124,17 @@ static bool print_cpu(struct spt_rings *rings, u32 dump, unsigned int cpu,
 	return !info->flags;
 }
 
+static void print_loaded_modules(u32 dump, const struct spt_loaded_code *code, unsigned int count)
+{
+	unsigned int i;
+
+	for (i = 0; i < min_t(unsigned int, count, SIMPLE_PT_LOG_MAX_MODULES); i++, code++)
+		print_line(NULL, 0, SIMPLE_PT_LOG_MODULE "%06x %x %lx %lx %*phN%s %s", dump, i,
+			   code->address, code->size,
+			   code->has_build_id ? (int)sizeof(code->build_id) : 0, code->build_id,
+			   code->has_build_id ? "" : "-", code->name);
+}
+
 /* Returns false if a CPU had not stopped.  @cause's comes first, which gives the others time. */
 bool spt_log_rings(struct spt_rings *rings, const struct simple_pt_state *cause, unsigned int psbs)
 {
@@ -136,13 +147,18 @@ bool spt_log_rings(struct spt_rings *rings, const struct simple_pt_state *cause,
 		.cpu = cause->cpu,
 		.address = cause->address,
 	} };
-	bool complete = print_cpu(rings, dump, cause->cpu, &description, psbs);
-	unsigned int cpu;
+	unsigned int cpu, nr_modules;
+	const struct spt_loaded_code *modules = spt_loaded_list(&nr_modules);
+	bool complete;
 
+	description.info.nr_modules = nr_modules;
+	print_loaded_modules(dump, modules, nr_modules);
+	complete = print_cpu(rings, dump, cause->cpu, &description, psbs);
 	for_each_possible_cpu(cpu) {
 		if (cpu != cause->cpu)
 			complete &= print_cpu(rings, dump, cpu, &description, psbs);
 	}
+	print_loaded_modules(dump, modules, nr_modules);
 	return complete;
 }
 

@@ -87,6 +87,17 @@ static inline const void *module_text(const struct module *module, bool init, si
 	return text->base;
 }
 
+static inline const void *module_rodata(const struct module *module, size_t *size)
+{
+#ifdef HAVE_MODULE_MEMORY
+	*size = module->mem[MOD_RODATA].size;
+	return module->mem[MOD_RODATA].base;
+#else
+	*size = module->core_layout.ro_size - module->core_layout.text_size;
+	return module->core_layout.base + module->core_layout.text_size;
+#endif
+}
+
 #ifndef HAVE_BASE64_VARIANTS
 #define base64_encode(bytes, size, text, ...) base64_encode(bytes, size, text)
 #endif

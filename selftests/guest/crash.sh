@@ -53,6 +53,36 @@ step_sinks() {
 	crash null 2
 }
 
+# The first module is the crasher under other names, so that its code would fit the trace.
+step_reload() {
+	local crasher=$TOP/build/selftests/crasher-reload.ko
+
+	rmmod crasher
+	sed 's/crasher/earlier/g; s/witness/outworn/g' "$crasher" >earlier.ko
+	insmod earlier.ko
+	spt start -k --timing=tsc --buffer-size 64K --crash-dir /run/results/kept
+	cat /sys/module/earlier/sections/.text >/run/results/places
+	rmmod earlier
+	insmod "$crasher"
+	cat /sys/module/crasher/sections/.text >>/run/results/places
+	crash null
+}
+
+check_replaced_module() {
+	local build log
+
+	crash_guest reload
+	expect_equal "$(uniq places | wc -l)" 1
+	build=$(readelf -n "$TOP/build/selftests/crasher-reload.ko" | sed -n 's/.*Build ID: //p')
+	grep -av 'PT DUMP MODULE' console >unlisted
+	for log in unlisted console; do
+		expect_status 1 spt decode --strict --log $log kept
+		expect_no_match out 'outworn|earlier'
+		expect_match out ' (ksys_write|vfs_write|proc_reg_write)'
+	done
+	expect_match err "module crasher .*$build.* was loaded after"
+}
+
 test_riscv_null_dereference() {
 	local story="$APPROACH dereference_null oops:dereference_null"
 
@@ -186,6 +216,10 @@ test_6_12_code_of_another_boot_is_refused() {
 add_crashing_guest 6.1 --kernel 6.1 --cpu broadwell -- nmi
 add_crashing_guest 6.12 --kernel 6.12 --cpu skylake -- reconfiguration
 add_crashing_guest riscv --arch riscv64 --cpu ram,funnel --cpus 3 -- sinks
+if [[ ${SPT_FULL:-} ]]; then
+	add_crashing_guest reload --kernel 6.12 -- reload
+	test_replaced_module() { check_replaced_module; }
+fi
 for kernel in 6.1 6.12; do
 	for check in null_dereference oops_that_was_survived smashed_stack; do
 		eval "test_${kernel/./_}_$check() { crash_guest $kernel; check_$check; }"

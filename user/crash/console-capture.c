@@ -167,6 +167,56 @@ static int add_kernel(struct capture *capture, const struct simple_pt_log_info *
 	return 0;
 }
 
+/* Takes out the code between @first and @last, but not the kernel's own. */
+static void forget_code(struct capture *capture, u64 first, u64 last)
+{
+	size_t kept = 0;
+
+	vec_for_each(event, &capture->events)
+		if (event->address > last || event->address + event->length <= first ||
+		    !strcmp(event->path ?: KERNEL_PATH, KERNEL_PATH))
+			capture->events.items[kept++] = *event;
+	capture->events.count = kept;
+}
+
+static void mark_new_module(struct capture *capture, const struct console_module *module,
+			    struct table *told)
+{
+	void **is_told = table_slot(told, module->name, strlen(module->name));
+
+	*vec_push(&capture->events) = (struct sideband_event){
+		.kind = SIDEBAND_KERNEL,
+		.address = module->address,
+		.length = module->length,
+		.path = capture_own(capture, xasprintf("[%s]", module->name)),
+	};
+	if (!*is_told)
+		notice("warning: the module %s (build ID %s) was loaded after the trace began, so its code is unknown; load it before 'spt start', or use a dump from kdump",
+		       module->name, module->build_id);
+	*is_told = told;
+}
+
+/* Where a module was loaded during the trace, the copy of the kernel may have an earlier one. */
+static void refuse_stale_code(struct capture *capture, const struct console_dump *dump, u64 count)
+{
+	struct table told = {};
+	size_t listed = 0;
+
+	vec_for_each(module, &dump->modules) {
+		if (module->length)
+			forget_code(capture, module->address, module->address + module->length - 1);
+		listed += module->length != 0;
+	}
+	if (listed < count) {
+		notice("warning: the log does not list all modules that were loaded after the trace began, so no module's code is used; load them before 'spt start', or use a dump from kdump");
+		forget_code(capture, 0, U64_MAX);
+	}
+	vec_for_each(module, &dump->modules)
+		if (module->length)
+			mark_new_module(capture, module, &told);
+	table_free(&told, NULL);
+}
+
 static const struct console_dump *choose_dump(const struct console *console, u64 wanted,
 					      const char *name)
 {
@@ -211,5 +261,8 @@ int capture_read_console(struct capture *capture, const struct console_request *
 		return -1;
 	dump = choose_dump(&console, request->dump, path);
 	info = dump ? capture_add_dump(capture, dump, path) : NULL;
-	return info ? add_kernel(capture, info, request) : -1;
+	if (!info || add_kernel(capture, info, request))
+		return -1;
+	refuse_stale_code(capture, dump, info->nr_modules);
+	return 0;
 }

@@ -96,20 +96,27 @@ static bool parse_line(char *rest, bool is_marker, struct record *record)
 	       (is_marker || record->size <= SIMPLE_PT_LOG_LINE_BYTES);
 }
 
-static struct console_cpu *find_cpu(struct parser *parser, const struct record *record, size_t line)
+static struct console_dump *find_dump(struct parser *parser, u64 id, size_t line)
 {
-	void **dump = table_slot(&parser->dumps, &record->dump, sizeof(record->dump));
-	u64 key[] = { record->dump, record->cpu };
-	void **cpu = table_slot(&parser->cpus, key, sizeof(key));
+	void **dump = table_slot(&parser->dumps, &id, sizeof(id));
 
 	if (!*dump) {
 		*vec_push(&parser->console->dumps) = *dump =
 			xcalloc(1, sizeof(struct console_dump));
 		((struct console_dump *)*dump)->line = line;
 	}
+	return *dump;
+}
+
+static struct console_cpu *find_cpu(struct parser *parser, const struct record *record, size_t line)
+{
+	struct console_dump *dump = find_dump(parser, record->dump, line);
+	u64 key[] = { record->dump, record->cpu };
+	void **cpu = table_slot(&parser->cpus, key, sizeof(key));
+
 	if (!*cpu) {
 		*cpu = xcalloc(1, sizeof(struct console_cpu));
-		*vec_push(&((struct console_dump *)*dump)->cpus) = *cpu;
+		*vec_push(&dump->cpus) = *cpu;
 		((struct console_cpu *)*cpu)->number = record->cpu;
 	}
 	return *cpu;
@@ -144,18 +151,50 @@ static void add_record(struct console_cpu *cpu, bool is_marker, const struct rec
 	}
 }
 
-static void try_line(struct parser *parser, const char *start, const char *opening, bool is_marker)
+static bool take_trace(struct parser *parser, char *rest, size_t line, bool is_marker)
+{
+	struct record record;
+
+	if (!parse_line(rest, is_marker, &record))
+		return false;
+	add_record(find_cpu(parser, &record, line), is_marker, &record);
+	return true;
+}
+
+static bool take_module(struct parser *parser, char *rest, size_t line)
+{
+	struct console_module module = {};
+	struct console_dump *dump;
+	u64 id, index;
+
+	if (!take_number(&rest, 16, &id, NULL) || !take_number(&rest, 16, &index, NULL) ||
+	    !take_number(&rest, 16, &module.address, NULL) ||
+	    !take_number(&rest, 16, &module.length, NULL) || index >= SIMPLE_PT_LOG_MAX_MODULES ||
+	    module.length > U64_MAX - module.address ||
+	    sscanf(rest, "%40[-0-9a-f] %63[-0-9A-Za-z_.]", module.build_id, module.name) != 2)
+		return false;
+	dump = find_dump(parser, id, line);
+	*vec_slot(&dump->modules, index) = module;
+	return true;
+}
+
+static void try_line(struct parser *parser, const char *start, const char *opening)
 {
 	struct console *console = parser->console;
-	struct record record;
-	char line[MAX_LINE + 1];
+	char line[MAX_LINE + 1], *rest = line + strlen(opening);
+	size_t number = line_of(parser, start);
+	bool good;
 
 	if (!has_prefix(start, opening))
 		return;
-	if (copy_intact(start, line) && parse_line(line + strlen(opening), is_marker, &record))
-		add_record(find_cpu(parser, &record, line_of(parser, start)), is_marker, &record);
-	else if (!console->nr_damaged++)
-		console->first_damaged = line_of(parser, start);
+	if (!copy_intact(start, line))
+		good = false;
+	else if (!strcmp(opening, SIMPLE_PT_LOG_MODULE))
+		good = take_module(parser, rest, number);
+	else
+		good = take_trace(parser, rest, number, strcmp(opening, SIMPLE_PT_LOG_DATA) != 0);
+	if (!good && !console->nr_damaged++)
+		console->first_damaged = number;
 }
 
 /* Takes the lines that begin in the window, but for its last @kept bytes, which move to its start. */
@@ -166,9 +205,10 @@ static void scan_window(struct parser *parser, size_t kept)
 
 	parser->window[parser->size] = '\0';
 	for (; (at = strpbrk(at, "<P")) && at < end; at++) {
-		try_line(parser, at, SIMPLE_PT_LOG_DATA, false);
-		try_line(parser, at, SIMPLE_PT_LOG_START, true);
-		try_line(parser, at, SIMPLE_PT_LOG_END, true);
+		try_line(parser, at, SIMPLE_PT_LOG_DATA);
+		try_line(parser, at, SIMPLE_PT_LOG_START);
+		try_line(parser, at, SIMPLE_PT_LOG_END);
+		try_line(parser, at, SIMPLE_PT_LOG_MODULE);
 	}
 	memmove(parser->window, end, kept);
 	memmove(parser->line_numbers, parser->line_numbers + done, kept * sizeof(u32));
@@ -241,6 +281,7 @@ void console_free(struct console *console)
 			free(*cpu);
 		}
 		vec_free(&(*dump)->cpus);
+		vec_free(&(*dump)->modules);
 		free(*dump);
 	}
 	vec_free(&console->dumps);

@@ -22,9 +22,18 @@ struct console_cpu {
 	VEC(struct console_piece) pieces; /* by position; a line may have been logged twice */
 };
 
+/* Code that was loaded after the trace began. */
+struct console_module {
+	u64 address;
+	u64 length; /* 0 if its lines are missing */
+	char build_id[41];
+	char name[64];
+};
+
 struct console_dump {
-	size_t line;			/* where it first shows */
-	VEC(struct console_cpu *) cpus; /* by number */
+	size_t line;			    /* where it first shows */
+	VEC(struct console_cpu *) cpus;	    /* by number */
+	VEC(struct console_module) modules; /* by index */
 };
 
 struct console {

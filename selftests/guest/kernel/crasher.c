@@ -149,5 +149,11 @@ static int __init crasher_init(void)
 }
 module_init(crasher_init);
 
+static void __exit crasher_exit(void)
+{
+	remove_proc_entry("crasher", NULL);
+}
+module_exit(crasher_exit);
+
 MODULE_DESCRIPTION("Crashes a test guest on request");
 MODULE_LICENSE("GPL");
