@@ -91,6 +91,18 @@ struct spt_hook {
 	struct tracepoint *tracepoint; /* set while attached */
 };
 
+/*
+ * Under control-flow integrity, calling a probe of another type than its tracepoint's is an oops.
+ * With this, it does not compile.  It needs the tracepoint's header.
+ */
+#define SPT_HOOK(tracepoint, function, its_data)                                            \
+	{                                                                                   \
+		.name = #tracepoint,                                                        \
+		.probe = (void *)(function) +                                               \
+			 0 * sizeof((check_trace_callback_type_##tracepoint(function), 0)), \
+		.data = its_data,                                                           \
+	}
+
 /* A kprobe at the start of a function. */
 struct spt_probe {
 	const char *name;

@@ -12,6 +12,8 @@
 #include <linux/pid_namespace.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
+#include <trace/events/sched.h>
+#include <trace/events/task.h>
 
 #include "compat/compat.h"
 #include "core.h"
@@ -150,7 +152,7 @@ static void on_switch(void *unused, bool preempt, struct task_struct *previous,
 		       preempt || previous_state == TASK_RUNNING);
 }
 
-static bool is_followed_from_birth(struct task_struct *task, unsigned long clone_flags)
+static bool is_followed_from_birth(struct task_struct *task, clone_flags_t clone_flags)
 {
 	/* The parent may be one that mark_threads() has not reached yet. */
 	if (task_tgid(task) == follow.setup->process && !READ_ONCE(follow.awaiting_exec))
@@ -162,7 +164,7 @@ static bool is_followed_from_birth(struct task_struct *task, unsigned long clone
 }
 
 /* Unlike sched_process_fork, this also sees the threads that io_uring creates. */
-static void on_new_task(void *unused, struct task_struct *task, unsigned long clone_flags)
+static void on_new_task(void *unused, struct task_struct *task, clone_flags_t clone_flags)
 {
 	struct spt_task_ids child, parent;
 
@@ -231,7 +233,7 @@ static void report_status(struct task_struct *task, const struct spt_task_ids *i
 		trace_spt_status(ids->pid, 0, signal);
 }
 
-static void on_exit(void *unused, struct task_struct *task)
+static void on_exit(EXIT_PROBE_PARAMETERS(task))
 {
 	if (spt_follows(task)) {
 		struct spt_task_ids ids = spt_ids_of(task);
@@ -328,10 +330,10 @@ static struct spt_probe probes[] = {
 };
 
 static struct spt_hook hooks[] = {
-	{ "task_newtask", on_new_task },
-	{ "task_rename", on_rename },
-	{ "sched_process_exit", on_exit },
-	{ "sched_switch", on_switch },
+	SPT_HOOK(task_newtask, on_new_task, NULL),
+	SPT_HOOK(task_rename, on_rename, NULL),
+	SPT_HOOK(sched_process_exit, on_exit, NULL),
+	SPT_HOOK(sched_switch, on_switch, NULL),
 };
 
 static void detach_tracepoints(void)

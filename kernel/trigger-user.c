@@ -84,7 +84,7 @@ static void patch_in_worker(struct spt_trigger *trigger, work_func_t function)
 	struct patching patching = { .trigger = trigger };
 
 	INIT_WORK_ONSTACK(&patching.work, function);
-	queue_work(system_unbound_wq, &patching.work);
+	queue_work(system_dfl_wq, &patching.work);
 	flush_work(&patching.work);
 	destroy_work_on_stack(&patching.work);
 }

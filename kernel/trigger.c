@@ -3,6 +3,7 @@
 #include <linux/sched/signal.h>
 #include <linux/timekeeping.h>
 #include <linux/tracepoint.h>
+#include <trace/events/signal.h>
 
 #include "trigger.h"
 
@@ -79,7 +80,7 @@ static int on_return(struct kretprobe_instance *call, struct pt_regs *regs)
 	return 0;
 }
 
-/* Fits any tracepoint, by ignoring its arguments. */
+/* Fits any tracepoint, by ignoring its arguments, unless the kernel checks types. */
 static void on_tracepoint(void *trigger)
 {
 	spt_trigger_hit(trigger, 0);
@@ -138,10 +139,15 @@ static int attach(struct spt_trigger *trigger, struct simple_pt_refusal *why)
 	case SIMPLE_PT_ON_USER_FUNCTION:
 		return spt_user_trigger_attach(trigger, why);
 	case SIMPLE_PT_ON_TRACEPOINT:
+		if (CHECKS_CALL_TYPES)
+			return spt_refuse(
+				why, -EOPNOTSUPP,
+				"under CONFIG_CFI a tracepoint cannot be a trigger; name a function that calls %s",
+				trigger->config->name);
 		trigger->hook = (struct spt_hook){ trigger->config->name, on_tracepoint, trigger };
 		return spt_hook_attach(&trigger->hook, why);
 	default:
-		trigger->hook = (struct spt_hook){ "signal_deliver", on_signal, trigger };
+		trigger->hook = (struct spt_hook)SPT_HOOK(signal_deliver, on_signal, trigger);
 		return spt_hook_attach(&trigger->hook, why);
 	}
 }

@@ -98,6 +98,25 @@ static inline const void *module_rodata(const struct module *module, size_t *siz
 #endif
 }
 
+#ifndef HAVE_SYSTEM_DFL_WQ
+#define system_dfl_wq system_unbound_wq
+#endif
+
+#ifdef HAVE_EXIT_GROUP_DEAD
+#define EXIT_PROBE_PARAMETERS(task) void *unused, struct task_struct *task, bool group_dead
+#else
+#define EXIT_PROBE_PARAMETERS(task) void *unused, struct task_struct *task
+#endif
+
+#ifdef HAVE_U64_CLONE_FLAGS
+#define clone_flags_t u64
+#else
+#define clone_flags_t unsigned long
+#endif
+
+/* Indirect calls are checked against the callee's type.  The option's name has changed. */
+#define CHECKS_CALL_TYPES (IS_ENABLED(CONFIG_CFI) || IS_ENABLED(CONFIG_CFI_CLANG))
+
 #ifndef HAVE_BASE64_VARIANTS
 #define base64_encode(bytes, size, text, ...) base64_encode(bytes, size, text)
 #endif

@@ -50,3 +50,18 @@ int probe = BASE64_STD;
 #include <asm/msr.h>
 void *probe = rdmsrq_on_cpu;
 #endif
+
+#ifdef PROBE_SYSTEM_DFL_WQ
+#include <linux/workqueue.h>
+void *probe = &system_dfl_wq;
+#endif
+
+#ifdef PROBE_EXIT_GROUP_DEAD
+#include <trace/events/sched.h>
+void (*probe)(struct task_struct *task, bool group_dead) = trace_sched_process_exit;
+#endif
+
+#ifdef PROBE_U64_CLONE_FLAGS
+#include <trace/events/task.h>
+void (*probe)(struct task_struct *task, u64 clone_flags) = trace_task_newtask;
+#endif
