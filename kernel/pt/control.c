@@ -222,7 +222,7 @@ static u64 pt_now(void)
 
 static int pt_open(const struct simple_pt_config *config, struct simple_pt_refusal *why)
 {
-	int error = pt_sharing_open(why);
+	int error = pt_sharing_open(config->flags & SIMPLE_PT_FORCE, why);
 
 	if (error)
 		return error;

@@ -57,7 +57,7 @@ void pt_interrupt_unmask(void);
 extern const struct pt_scheme pt_single_range;
 
 /* sharing.c */
-int pt_sharing_open(struct simple_pt_refusal *why);
+int pt_sharing_open(bool force, struct simple_pt_refusal *why);
 void pt_sharing_close(void);
 
 /* topa.c */

@@ -12,7 +12,7 @@
 
 static const char emergency_stop[] = "cpu_emergency_stop_pt";
 
-/* Each of these touches the registers.  One may have been inlined into another. */
+/* Each of these touches the registers.  They are in every kernel that has perf's driver. */
 static const char *const functions[] = {
 	"pt_event_del", "pt_event_stop", "pt_event_add", "pt_event_start", emergency_stop,
 };
@@ -36,24 +36,30 @@ void pt_sharing_close(void)
 	nr_attached = 0;
 }
 
-int pt_sharing_open(struct simple_pt_refusal *why)
+int pt_sharing_open(bool force, struct simple_pt_refusal *why)
 {
 	unsigned int i;
 	int error;
 
+	if (!IS_ENABLED(CONFIG_PERF_EVENTS) || !IS_ENABLED(CONFIG_CPU_SUP_INTEL))
+		return 0;
 	for (i = 0; i < ARRAY_SIZE(functions); i++) {
 		probes[i] = (struct kprobe){
 			.symbol_name = functions[i],
 			.pre_handler = on_entry,
 		};
 		error = register_kprobe(&probes[i]);
-		/* A kernel without the function has no such user. */
-		if (error == -ENOENT)
+		if (error == -ENOENT && force)
 			continue;
-		if (error) {
+		if (error)
 			pt_sharing_close();
+		if (error == -ENOENT)
+			return spt_refuse(
+				why, error,
+				"the kernel has no function %s, so perf could not be kept from harm; update spt",
+				functions[i]);
+		if (error)
 			return spt_refuse(why, error, "cannot put a kprobe on %s", functions[i]);
-		}
 		attached[nr_attached++] = &probes[i];
 	}
 	return 0;
