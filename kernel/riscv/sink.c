@@ -100,6 +100,8 @@ int rv_sink_allocate(struct rv_component *ram, u64 ring_size)
 						    GFP_KERNEL | __GFP_NOWARN);
 
 		if (page) {
+			/* They were zeroed through the cache, whose lines would overwrite trace. */
+			dma_sync_single_for_device(sink->device, address, size, DMA_FROM_DEVICE);
 			sink->memory = page_address(page);
 			sink->allocated = size;
 			sink->start = address;
