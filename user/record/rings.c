@@ -362,6 +362,16 @@ static void report_ring(const struct rings *rings, const struct ring *ring,
 			caps->cpu);
 }
 
+/* Broadwell cannot trace while VMX is on, and KVM turns that on as it loads. */
+static bool is_kept_out_by_kvm(const struct module_device *device)
+{
+	const struct simple_pt_caps *caps = device->cpus.items;
+
+	return caps->protocol == SIMPLE_PT_PROTOCOL_INTEL_PT &&
+	       !(caps->features & SIMPLE_PT_HAS_IP_FILTER) &&
+	       !access("/sys/module/kvm_intel", F_OK);
+}
+
 static void report_missing_trace(const struct rings *rings, u64 cpu, struct capture_writer *capture)
 {
 	struct simple_pt_status status;
@@ -370,10 +380,14 @@ static void report_missing_trace(const struct rings *rings, u64 cpu, struct capt
 		capture_warn(capture, "CPU %llu was not traced; %s says why", cpu,
 			     is_listed(rings->device, cpu) ? "the kernel log" : "'spt info'");
 	if (status.interruptions)
-		capture_warn(capture,
-			     "CPU %llu went untraced %llu time%s because something else, such as "
-			     "perf or a virtual machine, had the trace hardware",
-			     cpu, status.interruptions, plural(status.interruptions));
+		capture_warn(
+			capture,
+			"CPU %llu went untraced %llu time%s because something else, such as "
+			"perf or a virtual machine, had the trace hardware%s",
+			cpu, status.interruptions, plural(status.interruptions),
+			is_kept_out_by_kvm(rings->device) ?
+				"; on this CPU KVM does so even with no guest: unload kvm_intel, or boot with kvm.enable_virt_at_load=0" :
+				"");
 	if (status.errors)
 		capture_warn(capture, "CPU %llu lost trace to %llu hardware error%s", cpu,
 			     status.errors, plural(status.errors));
