@@ -55,6 +55,47 @@ static int add_from_sysfs(struct named_events *events, const char *name)
 	return 0;
 }
 
+/*
+ * Where there are two kinds of core, a raw event is of one kind's PMU, and the other kind refuses
+ * it. As in perf, a bare number is counted on both.
+ */
+static const char *const hybrid_pmus[] = { "cpu_core", "cpu_atom" };
+
+/* Returns false if there is no such PMU. */
+static bool read_core_pmu(const char *pmu, u64 *type, cpu_set_t *cpus)
+{
+	__autofree char *number = perf_pmu_read(pmu, "type"), *list = perf_pmu_read(pmu, "cpus");
+
+	CPU_ZERO(cpus);
+	return number && list && parse_u64(number, 10, type) && parse_cpu_list(list, cpus);
+}
+
+static void add_raw(struct named_events *events, const char *name, u64 code)
+{
+	size_t count = events->list.count;
+	cpu_set_t cpus;
+	u64 type;
+
+	for (size_t i = 0; i < ARRAY_SIZE(hybrid_pmus); i++) {
+		__autofree char *full_name = xasprintf("%s/%s/", hybrid_pmus[i], name);
+
+		if (read_core_pmu(hybrid_pmus[i], &type, &cpus))
+			add_event(events, full_name, type, code)->cpus = cpus;
+	}
+	if (events->list.count == count)
+		add_event(events, name, PERF_TYPE_RAW, code);
+}
+
+static void confine_to_its_cores(struct named_event *event)
+{
+	cpu_set_t cpus;
+	u64 type;
+
+	for (size_t i = 0; i < ARRAY_SIZE(hybrid_pmus); i++)
+		if (read_core_pmu(hybrid_pmus[i], &type, &cpus) && type == event->attr.type)
+			event->cpus = cpus;
+}
+
 /* Linking it would cost every run of spt the relocation of all processors' tables. */
 static int add_from_libpfm(struct named_events *events, const char *name)
 {
@@ -72,6 +113,7 @@ static int add_from_libpfm(struct named_events *events, const char *name)
 	if (initialize() || encode(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &request))
 		return fail("no event is called '%s'; see 'spt sample --help'", name);
 	add_event(events, name, attr.type, attr.config)->attr.config1 = attr.config1;
+	confine_to_its_cores(vec_last(&events->list));
 	return 0;
 }
 
@@ -99,7 +141,7 @@ static int add_by_name(struct named_events *events, const char *name)
 	if (generic)
 		add_event(events, name, generic->type, generic->config);
 	else if (name[0] == 'r' && parse_u64(name + 1, 16, &code))
-		add_event(events, name, PERF_TYPE_RAW, code);
+		add_raw(events, name, code);
 	else if (strchr(name, ':') && !strstr(name, "::"))
 		return add_tracepoints(events, name);
 	else if (add_from_sysfs(events, name))

@@ -121,7 +121,11 @@ static int try_event(struct perf_event_attr attr, const struct perf_target *targ
 static int try_named(const struct named_event *named, const struct sample_request *request,
 		     const struct perf_target *target)
 {
-	return try_event(sampling_event(named, request).attr, target, request->everyone);
+	struct perf_target own = *target;
+
+	if (CPU_COUNT(&named->cpus))
+		own.cpus = named->cpus;
+	return try_event(sampling_event(named, request).attr, &own, request->everyone);
 }
 
 /* Returns true if it had to leave out the kernel. */
