@@ -15,7 +15,7 @@ static void free_memory(struct spt_buffer *buffer)
 		for (page = 0; page < 1U << buffer->order; page++)
 			put_page(virt_to_page(buffer->regions[region].bytes) + page);
 	}
-	kfree(buffer);
+	kvfree(buffer);
 }
 
 static struct spt_buffer *allocate(u64 size, unsigned int order, int node, gfp_t effort)
@@ -24,7 +24,7 @@ static struct spt_buffer *allocate(u64 size, unsigned int order, int node, gfp_t
 	unsigned int nr_regions = size >> (PAGE_SHIFT + order);
 	struct spt_buffer *buffer;
 
-	buffer = kzalloc_node(struct_size(buffer, regions, nr_regions), GFP_KERNEL, node);
+	buffer = kvzalloc_node(struct_size(buffer, regions, nr_regions), GFP_KERNEL, node);
 	if (!buffer)
 		return NULL;
 	buffer->size = size;
@@ -55,7 +55,6 @@ static struct spt_buffer *allocate_best(u64 size, u64 max_regions, int node)
 	unsigned int min_order = get_order(DIV_ROUND_UP_ULL(size, max_regions));
 	unsigned int order;
 
-	size = round_up(size, PAGE_SIZE << min_order);
 	for (order = __ffs(size | SPT_MAX_REGION_SIZE) - PAGE_SHIFT; order > min_order; order--) {
 		struct spt_buffer *buffer;
 
@@ -72,8 +71,11 @@ static struct spt_buffer *allocate_best(u64 size, u64 max_regions, int node)
 struct spt_buffer *spt_buffer_create(u64 size, bool single_range, unsigned int cpu)
 {
 	const struct simple_pt_caps *caps = spt_cpu_caps(cpu);
+	u64 few_regions = single_range ? 1 : caps->max_buffer_size / SPT_MAX_REGION_SIZE;
 	struct spt_buffer *buffer;
 
+	/* An odd size would rule out large regions. */
+	size = round_up(size, PAGE_SIZE << get_order(DIV_ROUND_UP_ULL(size, few_regions)));
 	buffer = allocate_best(size, single_range ? 1 : caps->max_regions, cpu_to_node(cpu));
 	if (!buffer)
 		return NULL;

@@ -111,8 +111,10 @@ int pt_read_caps(struct simple_pt_caps *caps)
 			 (ecx & ECX_SINGLE_RANGE ? SIMPLE_PT_HAS_SINGLE_RANGE : 0) |
 			 (ecx & ECX_LINEAR_IP ? SIMPLE_PT_HAS_LINEAR_IP : 0);
 	caps->config_flags = config_flags_for(caps->features);
-	caps->max_regions = PT_TOPA_MAX_REGIONS;
-	caps->max_buffer_size = caps->max_regions * SPT_MAX_REGION_SIZE;
+	caps->max_buffer_size = PT_TOPA_ENTRIES * SPT_MAX_REGION_SIZE;
+	/* A single-entry part stops at the end of each region, so small ones would lose trace. */
+	caps->max_regions =
+		pt_has_linked_tables() ? caps->max_buffer_size / PAGE_SIZE : PT_TOPA_ENTRIES;
 	caps->family = info->x86;
 	caps->model = info->x86_model;
 	caps->stepping = info->x86_stepping;

@@ -9,7 +9,7 @@
 #include "hardware.h"
 
 /* A table is one page, and its last entry is the link to the next. */
-#define PT_TOPA_MAX_REGIONS (PAGE_SIZE / sizeof(u64) - 1)
+#define PT_TOPA_ENTRIES (PAGE_SIZE / sizeof(u64) - 1)
 
 /* The values of IA32_RTIT_OUTPUT_BASE and IA32_RTIT_OUTPUT_MASK_PTRS. */
 struct pt_output {

@@ -4,7 +4,7 @@
  * They are edited only while the trace is off, because the hardware may cache them.
  *
  * The hardware does not count how often it has gone round, but it does say which table it is in.
- * So a buffer has three tables, all listing the same regions:
+ * So a buffer has three lists of the same regions, each of one table or, for many regions, more:
  *
  *     first lap --> second lap --> later laps --.
  *                                      ^--------'
@@ -26,20 +26,23 @@
 #define ENTRY_STOP BIT_ULL(4)
 #define ENTRY_SIZE GENMASK_ULL(9, 6)
 
-#define NR_TABLES 3
+#define NR_LAPS 3
 
 /* How long before the end of its region a single-entry part may interrupt. */
 #define EARLY_INTERRUPT 512
 
 struct pt_topa {
-	u64 *tables[NR_TABLES];
+	unsigned int tables_per_lap;
+	unsigned int nr_tables;
+	u64 *tables[]; /* in the order in which they are linked */
 };
 
-static u64 *table_of(const struct spt_buffer *buffer, unsigned int lap)
+/* The table that lists @region in @lap. */
+static u64 *table_of(const struct spt_buffer *buffer, unsigned int lap, unsigned int region)
 {
 	const struct pt_topa *topa = buffer->hardware_data;
 
-	return topa->tables[lap];
+	return topa->tables[lap * topa->tables_per_lap + region / PT_TOPA_ENTRIES];
 }
 
 static u64 entry_for(const struct spt_buffer *buffer, unsigned int region)
@@ -54,40 +57,48 @@ static void fill_linked_tables(const struct spt_buffer *buffer)
 {
 	unsigned int lap, region;
 
-	for (lap = 0; lap < NR_TABLES; lap++) {
-		u64 *table = table_of(buffer, lap);
+	for (lap = 0; lap < NR_LAPS; lap++) {
+		for (region = 0; region < buffer->nr_regions; region++) {
+			u64 *entry = table_of(buffer, lap, region) + region % PT_TOPA_ENTRIES;
+			const u64 *next = region + 1 < buffer->nr_regions ?
+						  table_of(buffer, lap, region + 1) :
+						  table_of(buffer, min(lap + 1, NR_LAPS - 1U), 0);
 
-		for (region = 0; region < buffer->nr_regions; region++)
-			table[region] = entry_for(buffer, region);
-		table[region] =
-			virt_to_phys(table_of(buffer, min(lap + 1, NR_TABLES - 1U))) | ENTRY_END;
+			entry[0] = entry_for(buffer, region);
+			/* The link stays only after a table's last region. */
+			entry[1] = virt_to_phys((void *)next) | ENTRY_END;
+		}
 	}
 }
 
 void pt_topa_detach(struct spt_buffer *buffer)
 {
-	unsigned int lap;
+	struct pt_topa *topa = buffer->hardware_data;
+	unsigned int i;
 
-	for (lap = 0; buffer->hardware_data && lap < NR_TABLES; lap++)
-		free_page((unsigned long)table_of(buffer, lap));
-	kfree(buffer->hardware_data);
+	for (i = 0; topa && i < topa->nr_tables; i++)
+		free_page((unsigned long)topa->tables[i]);
+	kvfree(topa);
 }
 
 int pt_topa_attach(struct spt_buffer *buffer, const struct simple_pt_caps *caps)
 {
-	unsigned int lap, nr_tables = pt_has_linked_tables() ? NR_TABLES : 1;
+	unsigned int tables_per_lap = DIV_ROUND_UP(buffer->nr_regions, PT_TOPA_ENTRIES);
+	unsigned int i, nr_tables = pt_has_linked_tables() ? NR_LAPS * tables_per_lap : 1;
 	struct pt_topa *topa;
 
 	if (buffer->single_range)
 		return 0;
-	topa = kzalloc(sizeof(*topa), GFP_KERNEL);
+	topa = kvzalloc(struct_size(topa, tables, nr_tables), GFP_KERNEL);
 	if (!topa)
 		return -ENOMEM;
+	topa->tables_per_lap = tables_per_lap;
+	topa->nr_tables = nr_tables;
 	buffer->hardware_data = topa;
 
-	for (lap = 0; lap < nr_tables; lap++) {
-		topa->tables[lap] = (u64 *)get_zeroed_page(GFP_KERNEL);
-		if (!topa->tables[lap]) {
+	for (i = 0; i < nr_tables; i++) {
+		topa->tables[i] = (u64 *)get_zeroed_page(GFP_KERNEL);
+		if (!topa->tables[i]) {
 			pt_topa_detach(buffer);
 			return -ENOMEM;
 		}
@@ -99,35 +110,39 @@ int pt_topa_attach(struct spt_buffer *buffer, const struct simple_pt_caps *caps)
 	return 0;
 }
 
-/* Returns the index of the table at @base, or -1.  Any context, like all that follows. */
-static int lap_of(const struct spt_buffer *buffer, u64 base)
+/* Any context, like all that follows. */
+static unsigned int region_at(const struct spt_buffer *buffer, u64 position)
 {
-	unsigned int lap;
+	return position % buffer->size / spt_region_size(buffer);
+}
 
-	for (lap = 0; lap < NR_TABLES && table_of(buffer, lap); lap++) {
-		if (virt_to_phys(table_of(buffer, lap)) == base)
-			return lap;
+/* Returns the index of the table at @base, or -1.  It is rarely far from where the stretch began. */
+static int find_table(const struct spt_buffer *buffer, u64 base)
+{
+	const struct pt_topa *topa = buffer->hardware_data;
+	unsigned int i = region_at(buffer, buffer->written) / PT_TOPA_ENTRIES;
+
+	for (; i < topa->nr_tables; i++) {
+		if (virt_to_phys(topa->tables[i]) == base)
+			return i;
 	}
 	return -1;
 }
 
 static bool owns_table(const struct spt_buffer *buffer, u64 base)
 {
-	return lap_of(buffer, base) >= 0;
+	return find_table(buffer, base) >= 0;
 }
 
-static unsigned int region_at(const struct spt_buffer *buffer, u64 position)
-{
-	return position % buffer->size / spt_region_size(buffer);
-}
-
-static struct pt_output output_at(const struct spt_buffer *buffer, unsigned int entry)
+/* @region is the buffer's next, or 0 if the only table lists just that. */
+static struct pt_output output_at(const struct spt_buffer *buffer, unsigned int region)
 {
 	u64 offset = buffer->written % spt_region_size(buffer);
 
 	return (struct pt_output){
-		.base = virt_to_phys(table_of(buffer, 0)),
-		.pointers = PT_POINTERS_ONES | FIELD_PREP(PT_POINTERS_ENTRY, entry) |
+		.base = virt_to_phys(table_of(buffer, 0, region)),
+		.pointers = PT_POINTERS_ONES |
+			    FIELD_PREP(PT_POINTERS_ENTRY, region % PT_TOPA_ENTRIES) |
 			    FIELD_PREP(PT_POINTERS_OFFSET, offset),
 	};
 }
@@ -146,7 +161,8 @@ static void mark_entry(const struct spt_buffer *buffer, u64 position, u64 attrib
 	unsigned int lap = (position - 1) / buffer->size - buffer->written / buffer->size;
 	unsigned int region = region_at(buffer, position - 1);
 
-	table_of(buffer, lap)[region] = entry_for(buffer, region) | attributes;
+	table_of(buffer, lap, region)[region % PT_TOPA_ENTRIES] =
+		entry_for(buffer, region) | attributes;
 }
 
 static void mark_limit(const struct spt_stretch *stretch, bool set)
@@ -170,17 +186,20 @@ static enum spt_ending end_linked(const struct spt_stretch *stretch, struct pt_o
 {
 	struct spt_buffer *buffer = stretch->buffer;
 	u64 offset = FIELD_GET(PT_POINTERS_OFFSET, output.pointers);
-	u64 in_lap =
-		FIELD_GET(PT_POINTERS_ENTRY, output.pointers) * spt_region_size(buffer) + offset;
-	int lap = lap_of(buffer, output.base);
+	const struct pt_topa *topa = buffer->hardware_data;
+	int table = find_table(buffer, output.base);
+	unsigned int lap = table / topa->tables_per_lap;
+	u64 region = table % topa->tables_per_lap * PT_TOPA_ENTRIES +
+		     FIELD_GET(PT_POINTERS_ENTRY, output.pointers);
+	u64 in_lap = region * spt_region_size(buffer) + offset;
 	u64 written = rounddown(buffer->written, buffer->size) + lap * buffer->size + in_lap;
 
 	mark_limit(stretch, false);
-	if (lap < 0)
+	if (table < 0)
 		return SPT_ENDED_TAKEN;
 	if (in_lap > buffer->size || written < buffer->written)
 		return SPT_ENDED_IN_ERROR;
-	buffer->laps_unknown |= lap == NR_TABLES - 1;
+	buffer->laps_unknown |= lap == NR_LAPS - 1;
 	pt_publish(buffer, written);
 	return ending_at(buffer, offset, stopped);
 }
@@ -191,7 +210,7 @@ const struct pt_scheme pt_linked_tables = { begin_linked, owns_table, end_linked
 static struct pt_output begin_single_entry(const struct spt_stretch *stretch)
 {
 	const struct spt_buffer *buffer = stretch->buffer;
-	u64 *table = table_of(buffer, 0);
+	u64 *table = table_of(buffer, 0, 0);
 
 	table[0] = entry_for(buffer, region_at(buffer, buffer->written)) | ENTRY_INT | ENTRY_STOP;
 	table[1] = virt_to_phys(table) | ENTRY_END;
