@@ -3,7 +3,7 @@
 obj-m := simple-pt.o
 
 simple-pt-y := $(addprefix kernel/, main.o buffer.o config.o cpu.o crash.o device.o files.o follow.o \
-	freeze.o hook.o knobs.o loaded.o log.o marker.o pttp.o ranges.o reserved.o ring.o setup.o stream.o text.o \
+	freeze.o hook.o knobs.o loaded.o log.o marker.o paths.o pttp.o ranges.o reserved.o ring.o setup.o stream.o text.o \
 	trace.o trigger.o trigger-user.o)
 simple-pt-$(CONFIG_X86_64) += $(addprefix kernel/pt/, caps.o control.o interrupt.o range.o \
 	sharing.o topa.o)

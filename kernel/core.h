@@ -4,6 +4,7 @@
  *   trace.c               who owns the trace; configure, start and stop
  *   follow.c  ranges.c    which tasks are traced, with their sideband; where their code lies
  *   text.c    files.c     the code that runs: changes to the kernel's, and the files of tasks
+ *   paths.c               the names of those files
  *   trigger.c freeze.c    events to act on; holding all CPUs still
  *   ring.c    stream.c    each CPU's memory (buffer.c, reserved.c); handing it to a reader
  *   cpu.c                 each CPU's state, over struct spt_hardware
@@ -83,6 +84,23 @@ struct spt_task_ids {
 	pid_t tid;
 };
 
+/* A part of a file, or of anonymous memory, that a task has mapped to run. */
+struct spt_mapping {
+	struct spt_task_ids task;
+	u64 time;	/* on the trace clock x86-tsc, or else mono_raw */
+	u64 page_table; /* only for pttp.c */
+	unsigned long address;
+	unsigned long length;
+	u64 offset;
+	u64 inode;
+	s64 mtime_ns;
+	dev_t device;
+	const char *path;
+};
+
+/* Any context. */
+typedef void spt_mapping_reporter(struct spt_mapping *mapping);
+
 /* A probe on one of the kernel's tracepoints. */
 struct spt_hook {
 	const char *name;
@@ -114,26 +132,6 @@ struct spt_probe {
 
 /* In one call of spt_probes_attach(). */
 #define SPT_MAX_PROBES 4
-
-/*
- * A kprobe that is a breakpoint counts as an NMI, since it could be anywhere.  Those on exec and
- * mmap are known to be in a task that holds no spinlock.  Between these two calls their handlers
- * count as plain interrupts, and may look up paths and allocate atomically.
- */
-static inline int spt_probe_leave_nmi(void)
-{
-	int count = in_nmi();
-
-	__preempt_count_sub(count);
-	barrier();
-	return count;
-}
-
-static inline void spt_probe_reenter_nmi(int count)
-{
-	barrier();
-	__preempt_count_add(count);
-}
 
 /* An event must fit into one page of ftrace's buffer. */
 #define SPT_EVENT_CODE_SIZE 3840UL
@@ -222,18 +220,25 @@ void spt_knobs_exit(void);
 int spt_markers_begin(void);
 void spt_markers_end(void);
 
+/* paths.c */
+int spt_paths_init(void);
+void spt_paths_exit(void);
+void spt_paths_report(struct spt_mapping *mapping, struct file *file, spt_mapping_reporter *report);
+void spt_paths_flush(void);
+const char *spt_paths_root(char buffer[SPT_EVENT_PATH_SIZE]);
+
 /* pttp.c */
 void spt_pttp_set_comm(const char *comm);
 void spt_pttp_list_processes(void);
 
 /* ranges.c */
-void spt_ranges_start(const struct spt_setup *setup);
+int spt_ranges_start(const struct spt_setup *setup);
 bool spt_ranges_vary(void);
 void spt_ranges_scan(void);
 void spt_ranges_stop(void);
 bool spt_ranges_note_mapping(pid_t process, const struct vm_area_struct *vma);
 void spt_ranges_note_fork(pid_t child, pid_t parent);
-void spt_ranges_note_exec(pid_t process);
+void spt_ranges_forget(pid_t process);
 void spt_ranges_place(struct spt_stretch *stretch, pid_t process);
 
 /* reserved.c */

@@ -115,6 +115,7 @@ static long get_state(struct simple_pt_state __user *argument)
 {
 	struct simple_pt_state state;
 
+	spt_paths_flush();
 	spt_trace_get_state(&state);
 	local_irq_disable();
 	state.now = get_cycles();

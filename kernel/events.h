@@ -26,16 +26,6 @@ struct spt_code {
 	const char *owner;
 	bool freed;
 };
-
-struct spt_mapping {
-	unsigned long address;
-	unsigned long length;
-	u64 offset;
-	u64 inode;
-	s64 mtime_ns;
-	dev_t device;
-	const char *path;
-};
 #endif
 
 /* clang-format off */
@@ -201,11 +191,12 @@ TRACE_EVENT(spt_symbol,
 );
 
 TRACE_EVENT(spt_mmap,
-	TP_PROTO(const struct spt_task_ids *task, const struct spt_mapping *file),
-	TP_ARGS(task, file),
+	TP_PROTO(const struct spt_mapping *file),
+	TP_ARGS(file),
 	TP_STRUCT__entry(
 		__field(pid_t, pid)
 		__field(pid_t, tid)
+		__field(u64, time)
 		__field(u64, address)
 		__field(u64, length)
 		__field(u64, offset)
@@ -216,8 +207,9 @@ TRACE_EVENT(spt_mmap,
 		__dynamic_array(char, path, strlen(file->path) + 1)
 	),
 	TP_fast_assign(
-		__entry->pid = task->pid;
-		__entry->tid = task->tid;
+		__entry->pid = file->task.pid;
+		__entry->tid = file->task.tid;
+		__entry->time = file->time;
 		__entry->address = file->address;
 		__entry->length = file->length;
 		__entry->offset = file->offset;
@@ -227,10 +219,10 @@ TRACE_EVENT(spt_mmap,
 		__entry->minor = MINOR(file->device);
 		memcpy(__get_str(path), file->path, __get_dynamic_array_len(path));
 	),
-	TP_printk("pid=%d tid=%d address=0x%llx length=0x%llx offset=0x%llx device=%u:%u inode=%llu mtime_ns=%lld path=%s",
+	TP_printk("pid=%d tid=%d address=0x%llx length=0x%llx offset=0x%llx device=%u:%u inode=%llu mtime_ns=%lld time=%llu path=%s",
 		  __entry->pid, __entry->tid, __entry->address, __entry->length, __entry->offset,
 		  __entry->major, __entry->minor, __entry->inode, __entry->mtime_ns,
-		  __get_str(path))
+		  __entry->time, __get_str(path))
 );
 
 TRACE_EVENT_FN(spt_marker,

@@ -12,6 +12,7 @@
 #include <linux/pid_namespace.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
+#include <linux/timekeeping.h>
 #include <trace/events/sched.h>
 #include <trace/events/task.h>
 
@@ -20,10 +21,6 @@
 
 #define CREATE_TRACE_POINTS
 #include "events.h"
-
-struct path_buffer {
-	char text[SPT_EVENT_PATH_SIZE];
-};
 
 /* Set before the probes are attached, and freed after the last one has returned. */
 static struct {
@@ -36,7 +33,8 @@ static struct {
 	bool awaiting_exec;
 	bool rearming;
 	struct pid_namespace *namespace;
-	struct path_buffer __percpu *paths;
+	const char *root; /* of whoever started the trace; see spt_paths_root() */
+	char root_buffer[SPT_EVENT_PATH_SIZE];
 } follow;
 
 /* Any context, like the next. */
@@ -205,7 +203,7 @@ static void on_rename(void *unused, struct task_struct *task, const char *comm)
 
 	reconsider(task, comm, is_exec);
 	if (is_exec)
-		spt_ranges_note_exec(task->tgid);
+		spt_ranges_forget(task->tgid);
 
 	local_irq_save(flags);
 	if (spt_follows(task) && is_exec)
@@ -235,6 +233,8 @@ static void report_status(struct task_struct *task, const struct spt_task_ids *i
 
 static void on_exit(EXIT_PROBE_PARAMETERS(task))
 {
+	if (!atomic_read(&task->signal->live))
+		spt_ranges_forget(task->tgid);
 	if (spt_follows(task)) {
 		struct spt_task_ids ids = spt_ids_of(task);
 
@@ -243,30 +243,28 @@ static void on_exit(EXIT_PROBE_PARAMETERS(task))
 	}
 }
 
-/* Identifies the file as /proc/PID/maps does.  The path is good until preemption is enabled. */
+/* Identifies the file as /proc/PID/maps does.  Its path comes later. */
 static struct spt_mapping describe_mapping(struct vm_area_struct *vma)
 {
-	struct path_buffer *buffer = this_cpu_ptr(follow.paths);
-	struct spt_mapping file = { vma->vm_start, vma->vm_end - vma->vm_start };
+	struct spt_mapping mapping = {
+		.task = spt_ids_of(current),
+		.address = vma->vm_start,
+		.length = vma->vm_end - vma->vm_start,
+		.path = "",
+	};
 
 	if (vma->vm_file) {
 		const struct inode *inode = file_user_inode(vma->vm_file);
 		struct timespec64 mtime = inode_get_mtime(inode);
-		int nmi;
 
-		file.offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
-		file.inode = inode->i_ino;
-		file.mtime_ns = timespec64_to_ns(&mtime);
-		file.device = inode->i_sb->s_dev;
-		nmi = spt_probe_leave_nmi();
-		file.path = d_path(file_user_path(vma->vm_file), buffer->text, sizeof(*buffer));
-		spt_probe_reenter_nmi(nmi);
+		mapping.offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
+		mapping.inode = inode->i_ino;
+		mapping.mtime_ns = timespec64_to_ns(&mtime);
+		mapping.device = inode->i_sb->s_dev;
 	} else if (vma->vm_ops && vma->vm_ops->name) {
-		file.path = vma->vm_ops->name(vma);
+		mapping.path = vma->vm_ops->name(vma) ?: "";
 	}
-	if (IS_ERR_OR_NULL(file.path))
-		file.path = "";
-	return file;
+	return mapping;
 }
 
 static bool wants_mapping(const struct vm_area_struct *vma)
@@ -274,14 +272,28 @@ static bool wants_mapping(const struct vm_area_struct *vma)
 	return (vma->vm_flags & VM_EXEC) && spt_follows(current) && trace_spt_mmap_enabled();
 }
 
-static void report_mapping(const struct spt_mapping *mapping)
+/* Any context. */
+static void write_mapping(struct spt_mapping *mapping)
 {
-	struct spt_task_ids ids = spt_ids_of(current);
+	size_t root_length = str_has_prefix(mapping->path, follow.root);
+
+	if (mapping->path[root_length] == '/')
+		mapping->path += root_length;
+	trace_spt_mmap(mapping);
+}
+
+/* @file may be NULL. */
+static void report_mapping(struct spt_mapping *mapping, struct file *file)
+{
 	unsigned long flags;
 
 	local_irq_save(flags);
 	spt_cpu_select(NULL);
-	trace_spt_mmap(&ids, mapping);
+	mapping->time = IS_ENABLED(CONFIG_X86) ? spt_hardware.now() : ktime_get_raw_fast_ns();
+	if (file)
+		spt_paths_report(mapping, file, write_mapping);
+	else
+		write_mapping(mapping);
 	spt_cpu_select(current);
 	local_irq_restore(flags);
 	/* Another thread may be the first to run the code. */
@@ -303,7 +315,7 @@ static int on_perf_event_mmap(struct kprobe *probe, struct pt_regs *regs)
 	if (vma->vm_file)
 		spt_files_hold(vma->vm_file);
 	mapping = describe_mapping(vma);
-	report_mapping(&mapping);
+	report_mapping(&mapping, vma->vm_file);
 	return 0;
 }
 
@@ -320,7 +332,7 @@ static int on_copy_vma(struct kprobe *probe, struct pt_regs *regs)
 	mapping.length = regs_get_kernel_argument(regs, 2);
 	if (vma->vm_file)
 		mapping.offset = (u64)regs_get_kernel_argument(regs, 3) << PAGE_SHIFT;
-	report_mapping(&mapping);
+	report_mapping(&mapping, vma->vm_file);
 	return 0;
 }
 
@@ -396,8 +408,8 @@ static void mark_named_threads(void)
 
 static void free_state(void)
 {
+	spt_paths_flush();
 	kvfree(follow.threads);
-	free_percpu(follow.paths);
 	spt_ranges_stop();
 	spt_files_stop();
 	put_pid_ns(follow.namespace);
@@ -407,17 +419,16 @@ static void free_state(void)
 int spt_follow_start(const struct spt_setup *setup, struct simple_pt_refusal *why)
 {
 	bool selective = setup->process || (setup->config.flags & SIMPLE_PT_BY_COMM);
-	int error;
+	int error = spt_ranges_start(setup);
 
-	spt_ranges_start(setup);
 	spt_files_start(&setup->config);
 	follow.threads = selective ? kvzalloc(BITS_TO_BYTES(PID_MAX_LIMIT), GFP_KERNEL) : NULL;
 	follow.setup = setup;
 	follow.awaiting_exec = has_flag(SIMPLE_PT_FROM_EXEC);
 	follow.namespace = get_pid_ns(task_active_pid_ns(current));
-	follow.paths = alloc_percpu(struct path_buffer);
+	follow.root = spt_paths_root(follow.root_buffer);
 
-	if (!follow.paths || (selective && !follow.threads))
+	if (error || (selective && !follow.threads))
 		error = spt_refuse(why, -ENOMEM, "no memory to follow tasks");
 	else
 		error = attach_probes(why);

@@ -21,9 +21,12 @@ static int __init spt_init(void)
 		return error;
 	}
 
-	error = spt_trace_init();
+	error = spt_paths_init();
 	if (error)
 		goto exit_hardware;
+	error = spt_trace_init();
+	if (error)
+		goto exit_paths;
 	error = spt_knobs_init();
 	if (error)
 		goto exit_trace;
@@ -36,6 +39,8 @@ exit_knobs:
 	spt_knobs_exit();
 exit_trace:
 	spt_trace_exit();
+exit_paths:
+	spt_paths_exit();
 exit_hardware:
 	remove_hardware();
 	return error;
@@ -47,6 +52,7 @@ static void __exit spt_exit(void)
 	spt_device_exit();
 	spt_knobs_exit();
 	spt_trace_exit();
+	spt_paths_exit();
 	remove_hardware();
 }
 module_exit(spt_exit);

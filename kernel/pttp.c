@@ -6,7 +6,6 @@
 #include <linux/io.h>
 #include <linux/kprobes.h>
 #include <linux/sched/signal.h>
-#include <linux/slab.h>
 
 #include "compat/compat.h"
 #include "core.h"
@@ -30,27 +29,34 @@ static u64 cr3_of(const struct mm_struct *mm)
 	return virt_to_phys(mm->pgd);
 }
 
+/* A mapping without a length stands for an exec.  Any context. */
+static void write_event(struct spt_mapping *mapping)
+{
+	const char *path = mapping->path[0] ? mapping->path : "[unknown]";
+
+	if (mapping->length)
+		trace_mmap_cr3(mapping->page_table, mapping->task.tid, path, mapping->offset,
+			       mapping->address, mapping->length);
+	else
+		trace_exec_cr3(mapping->page_table, mapping->task.tid, path);
+}
+
 /* Reports the mapping @vma of @file or, if @vma is NULL, its execution.  Preemption is off. */
 static void report(struct file *file, const struct vm_area_struct *vma)
 {
-	const char *path = NULL;
-	char *buffer;
-	int nmi;
+	struct spt_mapping mapping = {
+		.task.tid = current->pid,
+		.page_table = cr3_of(vma ? vma->vm_mm : current->mm),
+	};
 
 	if (wanted_comm[0] && strncmp(current->comm, wanted_comm, TASK_COMM_LEN))
 		return;
-	nmi = spt_probe_leave_nmi();
-	buffer = kmalloc(SPT_EVENT_PATH_SIZE, GFP_ATOMIC | __GFP_NOWARN);
-	if (buffer)
-		path = d_path(file_user_path(file), buffer, SPT_EVENT_PATH_SIZE);
-	if (IS_ERR_OR_NULL(path))
-		path = "[unknown]";
-	if (vma)
-		trace_mmap_cr3(cr3_of(vma->vm_mm), current->pid, path, vma);
-	else
-		trace_exec_cr3(cr3_of(current->mm), current->pid, path);
-	kfree(buffer);
-	spt_probe_reenter_nmi(nmi);
+	if (vma) {
+		mapping.address = vma->vm_start;
+		mapping.length = vma->vm_end - vma->vm_start;
+		mapping.offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
+	}
+	spt_paths_report(&mapping, file, write_event);
 }
 
 /* No other thread is left to change exe_file. */
@@ -84,6 +90,7 @@ int spt_pttp_watch_exec(void)
 void spt_pttp_unwatch_exec(void)
 {
 	unregister_kprobe(&exec_probe);
+	spt_paths_flush();
 }
 
 int spt_pttp_watch_mmap(void)
@@ -94,6 +101,7 @@ int spt_pttp_watch_mmap(void)
 void spt_pttp_unwatch_mmap(void)
 {
 	unregister_kprobe(&mmap_probe);
+	spt_paths_flush();
 }
 
 void spt_pttp_list_processes(void)

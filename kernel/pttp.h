@@ -32,8 +32,9 @@ TRACE_EVENT_FN(exec_cr3,
 );
 
 TRACE_EVENT_FN(mmap_cr3,
-	TP_PROTO(u64 cr3, pid_t pid, const char *path, const struct vm_area_struct *vma),
-	TP_ARGS(cr3, pid, path, vma),
+	TP_PROTO(u64 cr3, pid_t pid, const char *path, u64 offset, unsigned long address,
+		 unsigned long length),
+	TP_ARGS(cr3, pid, path, offset, address, length),
 	TP_STRUCT__entry(
 		__field(u64, cr3)
 		__field(unsigned long, pgoff)
@@ -44,9 +45,9 @@ TRACE_EVENT_FN(mmap_cr3,
 	),
 	TP_fast_assign(
 		__entry->cr3 = cr3;
-		__entry->pgoff = vma->vm_pgoff;
-		__entry->addr = vma->vm_start;
-		__entry->len = vma->vm_end - vma->vm_start;
+		__entry->pgoff = offset >> PAGE_SHIFT;
+		__entry->addr = address;
+		__entry->len = length;
 		__entry->pid = pid;
 		memcpy(__get_str(filename), path, __get_dynamic_array_len(filename));
 	),

@@ -3,20 +3,30 @@
  * Address ranges that are given as part of a file.  Each process maps the file somewhere else, and
  * a CPU must know where at a context switch, when it cannot look at mappings.  So they are noted as
  * they are made.  Processes are known by their global IDs.
+ *
+ * That happens in probes, which can neither allocate nor take a lock.  So each range has a hash
+ * table of fixed size.  An entry is one word: the bits of the ID that did not choose its bucket, and
+ * the address.  Only one task at a time changes the entry of a process.
  */
+#include <linux/bitfield.h>
 #include <linux/pid_namespace.h>
 #include <linux/sched/mm.h>
-#include <linux/xarray.h>
+#include <linux/slab.h>
 
 #include "core.h"
 
 /* No code is ever here. */
 #define NOWHERE U64_MAX
 
+#define ENTRY_TAG     GENMASK_ULL(63, 56)
+#define ENTRY_ADDRESS GENMASK_ULL(55, 0)
+#define NR_BUCKETS    (PID_MAX_LIMIT >> 8)
+#define BUCKET_SIZE   16
+
 static struct file_range {
 	const struct inode *inode; /* NULL if this range is not in a file */
 	u64 offset;
-	struct xarray addresses; /* for each process, where it has @offset */
+	u64 (*buckets)[BUCKET_SIZE]; /* for each process, where it has @offset; 0 is a free entry */
 } ranges[SIMPLE_PT_MAX_RANGES];
 
 static struct file_range *next_file_range(struct file_range *range)
@@ -37,13 +47,46 @@ bool spt_ranges_vary(void)
 	return next_file_range(ranges);
 }
 
-static void set_address(struct file_range *range, pid_t process, void *entry)
+/* Returns NULL if @process has not mapped the range.  Any context, like the next two. */
+static u64 *find_entry(const struct file_range *range, pid_t process)
 {
-	int nmi = spt_probe_leave_nmi();
+	u64 *bucket = range->buckets[process % NR_BUCKETS];
+	unsigned int i;
 
-	if (xa_is_err(xa_store(&range->addresses, process, entry, GFP_ATOMIC | __GFP_NOWARN)))
-		pr_warn_ratelimited("no memory to apply an address range to process %d\n", process);
-	spt_probe_reenter_nmi(nmi);
+	for (i = 0; i < BUCKET_SIZE; i++) {
+		u64 entry = READ_ONCE(bucket[i]);
+
+		if (entry && FIELD_GET(ENTRY_TAG, entry) == process / NR_BUCKETS)
+			return &bucket[i];
+	}
+	return NULL;
+}
+
+/* Returns 0 if there is none. */
+static u64 get_address(const struct file_range *range, pid_t process)
+{
+	const u64 *entry = find_entry(range, process);
+
+	return entry ? FIELD_GET(ENTRY_ADDRESS, READ_ONCE(*entry)) : 0;
+}
+
+/* An @address of 0 frees the entry. */
+static void set_address(struct file_range *range, pid_t process, u64 address)
+{
+	u64 value =
+		FIELD_PREP(ENTRY_TAG, process / NR_BUCKETS) | FIELD_PREP(ENTRY_ADDRESS, address);
+	u64 *bucket = range->buckets[process % NR_BUCKETS], *entry = find_entry(range, process);
+	unsigned int i;
+
+	if (entry)
+		WRITE_ONCE(*entry, address ? value : 0);
+	if (entry || !address)
+		return;
+	for (i = 0; i < BUCKET_SIZE; i++) {
+		if (!cmpxchg(&bucket[i], 0, value))
+			return;
+	}
+	pr_warn_once("too many processes to apply an address range to process %d\n", process);
 }
 
 /* Returns whether @vma holds a range.  This and the next two do not sleep. */
@@ -60,7 +103,7 @@ bool spt_ranges_note_mapping(pid_t process, const struct vm_area_struct *vma)
 		if (range->inode != file_inode(vma->vm_file) ||
 		    distance >= vma->vm_end - vma->vm_start)
 			continue;
-		set_address(range, process, xa_mk_value(vma->vm_start + distance));
+		set_address(range, process, vma->vm_start + distance);
 		found = true;
 	}
 	return found;
@@ -71,15 +114,16 @@ void spt_ranges_note_fork(pid_t child, pid_t parent)
 	struct file_range *range;
 
 	for_each_file_range(range)
-		set_address(range, child, xa_load(&range->addresses, parent));
+		set_address(range, child, get_address(range, parent));
 }
 
-void spt_ranges_note_exec(pid_t process)
+/* For an exec, and for the end of a process. */
+void spt_ranges_forget(pid_t process)
 {
 	struct file_range *range;
 
 	for_each_file_range(range)
-		xa_erase(&range->addresses, process);
+		set_address(range, process, 0);
 }
 
 /* Fills in the addresses of all ranges, as they are in @process.  Any context. */
@@ -92,12 +136,10 @@ void spt_ranges_place(struct spt_stretch *stretch, pid_t process)
 		u64 first = range->first, last = range->last;
 
 		if (ranges[i].inode) {
-			void *entry = xa_load(&ranges[i].addresses, process);
-
-			first = entry ? xa_to_value(entry) : NOWHERE;
-			last = entry ? min_t(u64, first + range->last - range->first,
-					     TASK_SIZE_MAX) :
-				       NOWHERE;
+			first = get_address(&ranges[i], process) ?: NOWHERE;
+			last = first == NOWHERE ? NOWHERE :
+						  min_t(u64, first + range->last - range->first,
+							TASK_SIZE_MAX);
 		}
 		stretch->range_first[i] = first;
 		stretch->range_last[i] = last;
@@ -149,19 +191,24 @@ void spt_ranges_scan(void)
 	}
 }
 
-/* @setup stays valid until spt_ranges_stop(). */
-void spt_ranges_start(const struct spt_setup *setup)
+/* @setup stays valid until spt_ranges_stop(), which must follow even if this fails. */
+int spt_ranges_start(const struct spt_setup *setup)
 {
 	unsigned int i;
 
 	for (i = 0; i < SIMPLE_PT_MAX_RANGES; i++) {
 		struct file *file = setup->range_files[i];
 
+		if (!file)
+			continue;
+		ranges[i].buckets = kvcalloc(NR_BUCKETS, sizeof(*ranges[i].buckets), GFP_KERNEL);
+		if (!ranges[i].buckets)
+			return -ENOMEM;
 		/* Under overlayfs, mappings are of the file beneath. */
-		ranges[i].inode = file ? d_real_inode(file->f_path.dentry) : NULL;
+		ranges[i].inode = d_real_inode(file->f_path.dentry);
 		ranges[i].offset = setup->config.ranges[i].first;
-		xa_init(&ranges[i].addresses);
 	}
+	return 0;
 }
 
 void spt_ranges_stop(void)
@@ -169,5 +216,6 @@ void spt_ranges_stop(void)
 	struct file_range *range;
 
 	for_each_file_range(range)
-		xa_destroy(&range->addresses);
+		kvfree(range->buckets);
+	memset(ranges, 0, sizeof(ranges));
 }
