@@ -1,24 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <Zydis/Zydis.h>
 #include <stdio.h>
-#include <string.h>
 
+#include "isa/x86-recent.h"
 #include "isa/x86.h"
 
 #define OPCODE_MOV_TO_CR 0x22
-
-/* Branches that are younger than Zydis 4.0. */
-static const struct recent_branch {
-	u8 opcode[4];
-	u8 opcode_size;
-	u8 length;
-	enum branch_kind kind;
-	const char *name;
-} recent_branches[] = {
-	{ { 0xf3, 0x0f, 0x01, 0xca }, 4, 4, BRANCH_FAR_RETURN, "eretu" },
-	{ { 0xf2, 0x0f, 0x01, 0xca }, 4, 4, BRANCH_FAR_RETURN, "erets" },
-	{ { 0xd5, 0x00, 0xa1 }, 3, 11, BRANCH_INDIRECT_JUMP, "jmpabs" },
-};
 
 static const struct {
 	ZydisMachineMode machine;
@@ -28,18 +15,6 @@ static const struct {
 	[MODE_X86_32] = { ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32 },
 	[MODE_X86_16] = { ZYDIS_MACHINE_MODE_LONG_COMPAT_16, ZYDIS_STACK_WIDTH_16 },
 };
-
-static const struct recent_branch *find_recent(enum code_mode mode, const u8 *bytes, size_t size)
-{
-	for (size_t i = 0; mode == MODE_X86_64 && i < ARRAY_SIZE(recent_branches); i++) {
-		const struct recent_branch *branch = &recent_branches[i];
-
-		if (size >= branch->length && bytes[0] == branch->opcode[0] &&
-		    !memcmp(bytes, branch->opcode, branch->opcode_size))
-			return branch;
-	}
-	return NULL;
-}
 
 static bool decode(enum code_mode mode, const u8 *bytes, size_t size, ZydisDecodedInstruction *insn)
 {
@@ -107,16 +82,43 @@ static enum branch_kind classify(const ZydisDecodedInstruction *insn)
 	}
 }
 
+static struct recent_instruction find_recent_branch(enum code_mode mode, const u8 *bytes,
+						    size_t size)
+{
+	return mode == MODE_X86_64 ? x86_recent_branch(bytes, size) : (struct recent_instruction){};
+}
+
+/* For bytes that Zydis has refused. */
+static struct recent_instruction find_recent(enum code_mode mode, const u8 *bytes, size_t size)
+{
+	u8 plain[X86_REWRITE_SIZE], extra;
+	size_t plain_size = mode == MODE_X86_64 ? x86_without_rex2(bytes, size, plain, &extra) : 0;
+	ZydisDecodedInstruction insn;
+
+	if (plain_size && decode(mode, plain, plain_size, &insn))
+		return (struct recent_instruction){ insn.length + extra, classify(&insn),
+						    ZydisMnemonicGetString(insn.mnemonic) };
+	if (plain_size) {
+		struct recent_instruction found = x86_recent_other(true, plain, plain_size);
+
+		found.length += found.length ? extra : 0;
+		return found;
+	}
+	return mode == MODE_X86_16 ? (struct recent_instruction){} :
+				     x86_recent_other(mode == MODE_X86_64, bytes, size);
+}
+
 struct instruction x86_decode(enum code_mode mode, const u8 *bytes, size_t size)
 {
-	const struct recent_branch *recent = find_recent(mode, bytes, size);
+	struct recent_instruction recent = find_recent_branch(mode, bytes, size);
 	ZydisDecodedInstruction insn;
 	struct instruction result;
 
-	if (recent)
-		return (struct instruction){ .length = recent->length, .kind = recent->kind };
-	if (!decode(mode, bytes, size, &insn))
-		return (struct instruction){ .kind = BRANCH_INVALID };
+	if (recent.length || !decode(mode, bytes, size, &insn)) {
+		recent = recent.length ? recent : find_recent(mode, bytes, size);
+		return (struct instruction){ .length = recent.length,
+					     .kind = recent.length ? recent.kind : BRANCH_INVALID };
+	}
 	result = (struct instruction){ .length = insn.length, .kind = classify(&insn) };
 	if (is_direct_branch(result.kind) || result.kind == BRANCH_CONDITIONAL)
 		result.displacement = (s32)insn.raw.imm[0].value.s;
@@ -126,13 +128,14 @@ struct instruction x86_decode(enum code_mode mode, const u8 *bytes, size_t size)
 void x86_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
 		     size_t text_size)
 {
-	const struct recent_branch *recent = find_recent(mode, bytes, size);
+	struct recent_instruction recent = find_recent_branch(mode, bytes, size);
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction insn;
 	ZydisFormatter formatter;
 
-	if (recent || !decode_operands(mode, bytes, size, &insn, operands)) {
-		snprintf(text, text_size, "%s", recent ? recent->name : "(bad)");
+	if (recent.length || !decode_operands(mode, bytes, size, &insn, operands)) {
+		recent = recent.length ? recent : find_recent(mode, bytes, size);
+		snprintf(text, text_size, "%s", recent.length ? recent.name : "(bad)");
 		return;
 	}
 	ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
