@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "capture/its-thunks.h"
 #include "capture/kernel-text.h"
 
 #define PAGE 4096
@@ -67,6 +68,7 @@ char *kcore_open(struct kcore *kcore, const char *path)
 {
 	*kcore = (struct kcore){ .memory.read = kcore_read,
 				 .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) };
+	kcore->memory.has_its_thunks = !strcmp(path, KCORE_PATH) && running_kernel_has_its_thunks();
 	if (kcore->fd >= 0 && read_headers(kcore))
 		return NULL;
 	if (strcmp(path, KCORE_PATH) != 0)
@@ -125,6 +127,9 @@ static void visit(const struct kernel_memory *memory, struct kernel_text text,
 		}
 	}
 	handle(context, &text);
+	if (memory && text.bytes && memory->has_its_thunks)
+		its_thunks_visit(memory, first->address, (struct bytes){ bytes, text.size }, handle,
+				 context);
 }
 
 void kernel_text_visit(const struct kernel_memory *memory, const struct kernel_symbols *symbols,

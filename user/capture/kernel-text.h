@@ -12,7 +12,8 @@
 struct kernel_memory {
 	/* Fails with errno set. */
 	bool (*read)(const struct kernel_memory *memory, u64 address, void *bytes, size_t size);
-	u16 machine; /* as in an ELF header */
+	u16 machine;	     /* as in an ELF header */
+	bool has_its_thunks; /* they are visited with the text that leads to them */
 };
 
 /* /proc/kcore, or a copy of parts of it such as perf makes. */

@@ -99,7 +99,7 @@ int vmcore_open(struct vmcore *vmcore, const char *path)
 {
 	kdump_attr_t system = { .type = KDUMP_STRING, .val.string = "linux" };
 
-	*vmcore = (struct vmcore){ { read_memory, EM_X86_64 },
+	*vmcore = (struct vmcore){ { read_memory, .machine = EM_X86_64 },
 				   path,
 				   .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) };
 	if (vmcore->fd < 0)

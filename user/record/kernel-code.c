@@ -4,6 +4,7 @@
 
 #include "base/build-id.h"
 #include "base/message.h"
+#include "capture/its-thunks.h"
 #include "record/kernel-code.h"
 #include "record/kernel-elf.h"
 
@@ -144,6 +145,19 @@ void kernel_code_store_part(struct capture_writer *capture, const struct sideban
 	if (!blocker && !capture_omits_files(capture))
 		kernel_text_visit(&kcore.memory, &symbols, store_text,
 				  &(struct copier){ .capture = capture, .only = part });
+}
+
+void kernel_code_store_thunks(struct capture_writer *capture, const struct sideband_event *code)
+{
+	__cleanup(kcore_close) struct kcore kcore = { .fd = -1 };
+	__autofree char *blocker = NULL;
+
+	if (capture_omits_files(capture) || !running_kernel_has_its_thunks())
+		return;
+	blocker = kcore_open(&kcore, KCORE_PATH);
+	if (!blocker)
+		its_thunks_visit(&kcore.memory, code->address, code->new_bytes, store_text,
+				 &(struct copier){ .capture = capture, .only = code });
 }
 
 /* As for modprobe, '-' and '_' in a module's name are the same. */

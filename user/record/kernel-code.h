@@ -14,7 +14,9 @@
 void kernel_code_store(struct capture_writer *capture);
 /* The same for the module or program at @part, if it is still there. It holds from that time on. */
 void kernel_code_store_part(struct capture_writer *capture, const struct sideband_event *part);
-/* The same for another kernel than the running one. */
+/* Likewise for the thunks that the kernel has generated for @code, a new module with its bytes. */
+void kernel_code_store_thunks(struct capture_writer *capture, const struct sideband_event *code);
+/* As kernel_code_store(), for another kernel than the running one. */
 void kernel_code_store_from(struct capture_writer *capture, const struct kernel_memory *memory,
 			    const struct kernel_symbols *symbols);
 

@@ -25,6 +25,8 @@ static void write_event(void *context, const struct task_event *event)
 	/* It was too large for the module to send along. */
 	if (record.kind == SIDEBAND_KERNEL && strcmp(record.path, FREED_PATH) != 0)
 		kernel_code_store_part(writer->code.capture, &record);
+	if (record.kind == SIDEBAND_PATCH && record.path && record.new_bytes.size)
+		kernel_code_store_thunks(writer->code.capture, &record);
 }
 
 static void describe_once(struct sideband_writer *writer, u64 pid)
