@@ -241,6 +241,7 @@ struct simple_pt_range {
 #define SIMPLE_PT_ON_STOP_RANGE	     6 /* only in the state: see SIMPLE_PT_STOP_TOGETHER */
 #define SIMPLE_PT_ON_OOPS	     7 /* only in the state: any trace but a stream freezes then */
 #define SIMPLE_PT_ON_PANIC	     8 /* only in the state */
+#define SIMPLE_PT_ON_LOG	     9 /* the kernel logs a message that contains @name */
 
 /* simple_pt_trigger.action */
 #define SIMPLE_PT_DO_FREEZE    0 /* all CPUs stop until SIMPLE_PT_REARM */
@@ -249,6 +250,8 @@ struct simple_pt_range {
 
 /* simple_pt_trigger.flags */
 #define SIMPLE_PT_TRIGGER_ANY_TASK (1ULL << 0) /* also in tasks and on CPUs that are not traced */
+/* For "module:function": the module need not be loaded yet, and may be loaded again and again. */
+#define SIMPLE_PT_TRIGGER_AWAIT_MODULE (1ULL << 1)
 
 /**
  * struct simple_pt_trigger - an event to act on; attached, or refused, by SIMPLE_PT_START

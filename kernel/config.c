@@ -143,14 +143,17 @@ static const char *trigger_flaw(const struct simple_pt_trigger *trigger)
 
 	if (!trigger->event)
 		return memchr_inv(trigger, 0, sizeof(*trigger)) ? "has no event" : NULL;
-	if (trigger->event > SIMPLE_PT_ON_CRASH)
+	if (trigger->event > SIMPLE_PT_ON_CRASH && trigger->event != SIMPLE_PT_ON_LOG)
 		return "has an unknown event";
 	if (trigger->action > SIMPLE_PT_DO_STOP_CPU)
 		return "has an unknown action";
-	if (trigger->flags & ~SIMPLE_PT_TRIGGER_ANY_TASK)
+	if (trigger->flags & ~(SIMPLE_PT_TRIGGER_ANY_TASK | SIMPLE_PT_TRIGGER_AWAIT_MODULE))
 		return "has unknown flags";
 	if (!memchr(trigger->name, 0, sizeof(trigger->name)))
 		return "has a name that is too long";
+	if ((trigger->flags & SIMPLE_PT_TRIGGER_AWAIT_MODULE) &&
+	    (trigger->event != SIMPLE_PT_ON_KERNEL_FUNCTION || !strchr(trigger->name, ':')))
+		return "awaits a module, but names none";
 	if (trigger->slower_than_ns && !is_function)
 		return "has a time limit, but is not on a function";
 	if (trigger->event == SIMPLE_PT_ON_KERNEL_FUNCTION && trigger->name[0] &&

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Triggers, and those of them that are in the kernel.  The on_*() may run in any context. */
+#include <linux/module.h>
 #include <linux/sched/signal.h>
 #include <linux/timekeeping.h>
 #include <linux/tracepoint.h>
+#include <trace/events/printk.h>
 #include <trace/events/signal.h>
 
 #include "trigger.h"
@@ -11,6 +13,8 @@
 #define SLEEPING_CALLS 512
 
 static struct spt_trigger triggers[SIMPLE_PT_MAX_TRIGGERS];
+/* Keeps the start of a trace apart from the loading of modules, and those from each other. */
+static DEFINE_MUTEX(attach_mutex);
 
 static bool is_for_any_task(const struct spt_trigger *trigger)
 {
@@ -93,6 +97,34 @@ static void on_signal(void *trigger, int signal, struct kernel_siginfo *info,
 		spt_trigger_hit(trigger, signal);
 }
 
+/* This comes as the message is stored, before any console has printed it. */
+static void on_log(void *data, const char *text, size_t length)
+{
+	const struct spt_trigger *trigger = data;
+
+	if (strnstr(text, trigger->config->name, length))
+		spt_trigger_hit(trigger, 0);
+}
+
+static u64 untimed_calls(const struct spt_trigger *trigger)
+{
+	if (!READ_ONCE(trigger->has_kprobe) || !trigger->config->slower_than_ns)
+		return 0;
+	return READ_ONCE(trigger->call_probe.nmissed);
+}
+
+static void detach_kernel_function(struct spt_trigger *trigger)
+{
+	if (!trigger->has_kprobe)
+		return;
+	if (trigger->config->slower_than_ns)
+		unregister_kretprobe(&trigger->call_probe);
+	else
+		unregister_kprobe(&trigger->entry_probe);
+	spt_freeze_count_missed(untimed_calls(trigger));
+	WRITE_ONCE(trigger->has_kprobe, false);
+}
+
 static int attach_kernel_function(struct spt_trigger *trigger, struct simple_pt_refusal *why)
 {
 	const struct simple_pt_trigger *config = trigger->config;
@@ -121,6 +153,7 @@ static int attach_kernel_function(struct spt_trigger *trigger, struct simple_pt_
 		error = register_kprobe(&trigger->entry_probe);
 	}
 
+	WRITE_ONCE(trigger->has_kprobe, !error);
 	if (error == -ENOENT && config->name[0])
 		return spt_refuse(why, error, "the kernel has no function %s", config->name);
 	if (error == -EINVAL && config->slower_than_ns && !KPROBES_AT_ENTRY)
@@ -131,11 +164,53 @@ static int attach_kernel_function(struct spt_trigger *trigger, struct simple_pt_
 	return 0;
 }
 
+static bool awaits_module(const struct spt_trigger *trigger)
+{
+	return trigger->config && (trigger->config->flags & SIMPLE_PT_TRIGGER_AWAIT_MODULE);
+}
+
+static bool is_in_module(const struct spt_trigger *trigger, const struct module *module)
+{
+	size_t length = str_has_prefix(trigger->config->name, module->name);
+
+	return length && trigger->config->name[length] == ':';
+}
+
+/* Runs before the module's first instruction, and may sleep.  A kprobe dies with its module. */
+static int on_module(struct notifier_block *block, unsigned long state, void *module)
+{
+	struct simple_pt_refusal why;
+	struct spt_trigger *trigger;
+
+	if (state != MODULE_STATE_COMING)
+		return NOTIFY_DONE;
+	mutex_lock(&attach_mutex);
+	for (trigger = triggers; trigger < triggers + ARRAY_SIZE(triggers); trigger++) {
+		if (!awaits_module(trigger) || !is_in_module(trigger, module))
+			continue;
+		detach_kernel_function(trigger);
+		if (attach_kernel_function(trigger, &why))
+			pr_warn("a trigger will not fire: %s\n", why.reason);
+	}
+	mutex_unlock(&attach_mutex);
+	return NOTIFY_DONE;
+}
+
+/* After the kernel's own have patched the module, and before text.c reports its code. */
+static struct notifier_block module_notifier = { .notifier_call = on_module,
+						 .priority = INT_MIN + 1 };
+
 static int attach(struct spt_trigger *trigger, struct simple_pt_refusal *why)
 {
+	int error;
+
 	switch (trigger->config->event) {
 	case SIMPLE_PT_ON_KERNEL_FUNCTION:
-		return attach_kernel_function(trigger, why);
+		error = attach_kernel_function(trigger, why);
+		return error == -ENOENT && awaits_module(trigger) ? 0 : error;
+	case SIMPLE_PT_ON_LOG:
+		trigger->hook = (struct spt_hook)SPT_HOOK(console, on_log, trigger);
+		return spt_hook_attach(&trigger->hook, why);
 	case SIMPLE_PT_ON_USER_FUNCTION:
 		return spt_user_trigger_attach(trigger, why);
 	case SIMPLE_PT_ON_TRACEPOINT:
@@ -150,15 +225,6 @@ static int attach(struct spt_trigger *trigger, struct simple_pt_refusal *why)
 		trigger->hook = (struct spt_hook)SPT_HOOK(signal_deliver, on_signal, trigger);
 		return spt_hook_attach(&trigger->hook, why);
 	}
-}
-
-static u64 untimed_calls(const struct spt_trigger *trigger)
-{
-	const struct simple_pt_trigger *config = trigger->config;
-
-	if (!config || config->event != SIMPLE_PT_ON_KERNEL_FUNCTION || !config->slower_than_ns)
-		return 0;
-	return READ_ONCE(trigger->call_probe.nmissed);
 }
 
 /* The calls that the attached triggers had no room to time. */
@@ -176,11 +242,7 @@ static void detach(struct spt_trigger *trigger)
 {
 	switch (trigger->config->event) {
 	case SIMPLE_PT_ON_KERNEL_FUNCTION:
-		if (trigger->config->slower_than_ns)
-			unregister_kretprobe(&trigger->call_probe);
-		else
-			unregister_kprobe(&trigger->entry_probe);
-		spt_freeze_count_missed(untimed_calls(trigger));
+		detach_kernel_function(trigger);
 		break;
 	case SIMPLE_PT_ON_USER_FUNCTION:
 		spt_user_trigger_detach(trigger);
@@ -197,6 +259,7 @@ void spt_triggers_detach(void)
 {
 	unsigned int i;
 
+	unregister_module_notifier(&module_notifier);
 	for (i = 0; i < SIMPLE_PT_MAX_TRIGGERS; i++) {
 		if (triggers[i].config)
 			detach(&triggers[i]);
@@ -207,9 +270,11 @@ void spt_triggers_detach(void)
 int spt_triggers_attach(const struct spt_setup *setup, struct simple_pt_refusal *why)
 {
 	unsigned int i;
-	int error;
+	int error = 0;
 
-	for (i = 0; i < SIMPLE_PT_MAX_TRIGGERS; i++) {
+	register_module_notifier(&module_notifier);
+	mutex_lock(&attach_mutex);
+	for (i = 0; !error && i < SIMPLE_PT_MAX_TRIGGERS; i++) {
 		struct spt_trigger *trigger = &triggers[i];
 
 		if (!setup->config.triggers[i].event)
@@ -219,11 +284,11 @@ int spt_triggers_attach(const struct spt_setup *setup, struct simple_pt_refusal 
 		trigger->setup = setup;
 		trigger->index = i;
 		error = attach(trigger, why);
-		if (error) {
+		if (error)
 			trigger->config = NULL;
-			spt_triggers_detach();
-			return error;
-		}
 	}
-	return 0;
+	mutex_unlock(&attach_mutex);
+	if (error)
+		spt_triggers_detach();
+	return error;
 }

@@ -13,6 +13,7 @@ struct spt_trigger {
 	const struct simple_pt_trigger *config; /* NULL unless attached */
 	const struct spt_setup *setup;
 	unsigned int index;
+	bool has_kprobe; /* @entry_probe or @call_probe is registered */
 	union {
 		struct spt_hook hook;
 		struct kprobe entry_probe;

@@ -68,6 +68,41 @@ step_reload() {
 	crash null
 }
 
+# The trigger is set before the module is there, and must outlast its first loading.
+step_reports() {
+	local crasher=$TOP/build/selftests/crasher-reports.ko options=(--buffer-size 1M --timing=tsc)
+
+	rmmod crasher
+	spt record "${options[@]}" -o /run/results/init --trigger crasher:crasher_init -- \
+		/run/busybox sh -c "insmod '$crasher'; until [ -e /run/results/init.1 ]; do sleep 1; done
+			rmmod crasher; insmod '$crasher'"
+	spt record "${options[@]}" -o /run/results/warn --trigger warn -- \
+		/run/busybox sh -c 'echo warn >/proc/crasher'
+	echo 2 >/proc/sys/kernel/hung_task_timeout_secs
+	echo 1 >/proc/sys/kernel/watchdog_thresh
+	spt record "${options[@]}" -o /run/results/hung --max-captures 1 --trigger hung-task -- \
+		/run/busybox sh -c 'echo hang >/proc/crasher'
+	spt record "${options[@]}" -o /run/results/lockup --max-captures 1 --trigger softlockup -- \
+		/run/busybox sh -c 'echo lockup >/proc/crasher'
+}
+
+check_kernel_reports() {
+	local capture
+
+	crash_guest reports
+	for capture in init.1 init.2; do
+		spt decode $capture >last
+		expect_match last ' (crasher_init|init_module)\(\)'
+	done
+	spt decode warn.1 >calls
+	expect_match calls ' warn_plainly\(\)'
+	expect_no_match calls 'show_trace_log_lvl'
+	spt decode hung.1 >calls
+	expect_match calls ' hang\(\)'
+	spt decode lockup.1 >calls
+	expect_match calls 'watchdog_timer_fn'
+}
+
 check_replaced_module() {
 	local build log
 
@@ -218,6 +253,8 @@ add_crashing_guest 6.12 --kernel 6.12 --cpu skylake -- reconfiguration
 add_crashing_guest riscv --arch riscv64 --cpu ram,funnel --cpus 3 -- sinks
 if [[ ${SPT_FULL:-} ]]; then
 	add_crashing_guest reload --kernel 6.12 -- reload
+	add_crashing_guest reports --kernel 6.12 -- reports
+	test_kernel_reports() { check_kernel_reports; }
 	test_replaced_module() { check_replaced_module; }
 fi
 for kernel in 6.1 6.12; do

@@ -36,7 +36,8 @@ static const char help[] =
 		NO_CODE_HELP
 	"  --ring                keep only the end of the trace, as much as the buffers hold\n"
 	"  --trigger EVENT       save the buffers as DIR.1, DIR.2, ... at each EVENT: a\n"
-	"                        FUNCTION, tracepoint:NAME, crash, or signal (SIGUSR2 to spt)\n" SLOWER_THAN_HELP
+	"                        FUNCTION, tracepoint:NAME, crash, warn, softlockup, hung-task,\n"
+	"                        log:TEXT, or signal (SIGUSR2 to spt)\n" SLOWER_THAN_HELP
 	"  --max-captures N      save no more than N captures (default 100)\n"
 	"  -h, --help            show this\n\n" FUNCTION_HELP
 	"The exit status is COMMAND's, or 125 if recording failed, 126 if COMMAND cannot be\n"

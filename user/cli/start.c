@@ -9,7 +9,7 @@ static const char help[] =
 	"Start the flight recorder: trace into buffers that keep the latest, until 'spt stop'.\n"
 	"'spt dump' saves them at any time. By default, everything is traced.\n\n" TRACE_HELP
 	"  --trigger EVENT       freeze the buffers, until 'spt dump', at EVENT: a FUNCTION,\n"
-	"                        tracepoint:NAME or crash\n" SLOWER_THAN_HELP
+	"                        tracepoint:NAME, crash, warn, softlockup, hung-task or log:TEXT\n" SLOWER_THAN_HELP
 	"  --crash-dir DIR       where to keep the kernel's code, for 'spt decode --log' after\n"
 	"                        a crash (default " KEPT_KERNEL_FOLDER ")\n"
 	"  -h, --help            show this\n\n" FUNCTION_HELP "Examples:\n"

@@ -7,6 +7,7 @@
 #include "cli/trace-arguments.h"
 
 #define TRACEPOINT_PREFIX "tracepoint:"
+#define LOG_PREFIX	  "log:"
 #define TASK_COMM_LEN	  16
 
 static bool parse_pid(struct trace_options *options, const char *text)
@@ -67,6 +68,16 @@ static bool parse_buffer_size(struct trace_options *options, const char *text)
 	return parse_size(text, &options->buffer_size);
 }
 
+/* The first line that the kernel prints at each of these. */
+static const struct {
+	const char *name;
+	const char *message;
+} kernel_reports[] = {
+	{ "warn", "[ cut here ]" },
+	{ "softlockup", "BUG: soft lockup" },
+	{ "hung-task", " blocked for more than " },
+};
+
 static bool parse_trigger(struct trace_options *options, const char *text)
 {
 	struct trigger trigger = { TRIGGER_FUNCTION, text };
@@ -78,6 +89,11 @@ static bool parse_trigger(struct trace_options *options, const char *text)
 	else if (has_prefix(text, TRACEPOINT_PREFIX))
 		/* A tracepoint's name is unique without that of its system. */
 		trigger = (struct trigger){ TRIGGER_TRACEPOINT, strrchr(text, ':') + 1 };
+	else if (has_prefix(text, LOG_PREFIX))
+		trigger = (struct trigger){ TRIGGER_LOG, text + strlen(LOG_PREFIX) };
+	for (size_t i = 0; i < ARRAY_SIZE(kernel_reports); i++)
+		if (!strcmp(text, kernel_reports[i].name))
+			trigger = (struct trigger){ TRIGGER_LOG, kernel_reports[i].message };
 	if (!*trigger.name || options->nr_triggers == MAX_TRIGGERS)
 		return false;
 	options->triggers[options->nr_triggers++] = trigger;

@@ -99,6 +99,15 @@ static const char *find_separator(const char *name)
 	return NULL;
 }
 
+size_t module_name_length(const char *name)
+{
+	const char *separator = find_separator(name);
+
+	if (!separator || has_prefix(name, KERNEL_PREFIX) || memchr(name, '/', separator - name))
+		return 0;
+	return separator - name;
+}
+
 static int find_in_place(const char *name, const char *separator, struct function_extent *function)
 {
 	__autofree char *place = xasprintf("%.*s", (int)(separator - name), name);

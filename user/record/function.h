@@ -18,5 +18,7 @@ struct function_extent {
  * in @program, unless that is NULL, and then in the kernel.
  */
 int find_function(const char *name, const char *program, struct function_extent *function);
+/* If @name is MODULE:FUNCTION, the length of MODULE; else 0. */
+size_t module_name_length(const char *name);
 
 #endif

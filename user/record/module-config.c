@@ -85,6 +85,40 @@ static int set_range(struct draft *draft, const struct function_range *wanted,
 	return in_file ? open_file(draft, &function, &range->fd) : 0;
 }
 
+static int set_name(struct draft *draft, struct simple_pt_trigger *trigger, u64 event,
+		    const char *name)
+{
+	draft->names_kernel = true;
+	trigger->event = event;
+	if (strlen(name) >= sizeof(trigger->name))
+		return fail("the trigger '%s' is over the limit of %zu bytes; shorten it", name,
+			    sizeof(trigger->name) - 1);
+	memcpy(trigger->name, name, strlen(name));
+	return 0;
+}
+
+/* By its name, because the module may be loaded later, or again at another address. */
+static int set_module_trigger(struct draft *draft, const char *name, size_t module_length,
+			      struct simple_pt_trigger *trigger)
+{
+	__autofree char *folder = NULL;
+	struct function_extent function;
+
+	if (set_name(draft, trigger, SIMPLE_PT_ON_KERNEL_FUNCTION, name))
+		return -1;
+	trigger->flags = SIMPLE_PT_TRIGGER_AWAIT_MODULE;
+	trigger->slower_than_ns = draft->options->slower_than_ns;
+	/* As for modprobe, '-' and '_' in a module's name are the same. */
+	for (size_t i = 0; i < module_length; i++)
+		if (trigger->name[i] == '-')
+			trigger->name[i] = '_';
+	folder = xasprintf("/sys/module/%.*s", (int)module_length, trigger->name);
+	if (!access(folder, F_OK))
+		return find_traced_function(draft->options, name, &function);
+	notice("the module %.*s is not loaded; the trigger waits for it", (int)module_length, name);
+	return 0;
+}
+
 static int set_trigger(struct draft *draft, const struct trigger *wanted,
 		       struct simple_pt_trigger *trigger)
 {
@@ -97,11 +131,15 @@ static int set_trigger(struct draft *draft, const struct trigger *wanted,
 		trigger->event = SIMPLE_PT_ON_CRASH;
 		return 0;
 	case TRIGGER_TRACEPOINT:
-		trigger->event = SIMPLE_PT_ON_TRACEPOINT;
-		draft->names_kernel = true;
-		snprintf(trigger->name, sizeof(trigger->name), "%s", wanted->name);
-		return 0;
+		return set_name(draft, trigger, SIMPLE_PT_ON_TRACEPOINT, wanted->name);
+	case TRIGGER_LOG:
+		/* A watchdog reports from its own thread or timer. */
+		trigger->flags = SIMPLE_PT_TRIGGER_ANY_TASK;
+		return set_name(draft, trigger, SIMPLE_PT_ON_LOG, wanted->name);
 	default:
+		if (module_name_length(wanted->name))
+			return set_module_trigger(draft, wanted->name,
+						  module_name_length(wanted->name), trigger);
 		if (find_traced_function(draft->options, wanted->name, &function))
 			return -1;
 		trigger->event =

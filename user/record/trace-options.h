@@ -25,11 +25,12 @@ enum trigger_kind {
 	TRIGGER_TRACEPOINT,
 	TRIGGER_SIGNAL,
 	TRIGGER_CRASH,
+	TRIGGER_LOG,
 };
 
 struct trigger {
 	enum trigger_kind kind;
-	const char *name; /* of the function or the tracepoint */
+	const char *name; /* of the function or the tracepoint, or a part of the message */
 };
 
 struct function_range {

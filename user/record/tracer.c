@@ -264,6 +264,8 @@ char *describe_freeze(const struct simple_pt_state *state)
 		return xasprintf("a call %s", where);
 	case SIMPLE_PT_ON_TRACEPOINT:
 		return xasprintf("a tracepoint %s", where);
+	case SIMPLE_PT_ON_LOG:
+		return xasprintf("a message of the kernel %s", where);
 	case SIMPLE_PT_ON_CRASH:
 		return xasprintf("a crash (%s) %s", strsignal((int)state->value), where);
 	case SIMPLE_PT_ON_OOPS:

@@ -3,6 +3,7 @@
  * Crashes the kernel of a test guest, in the way whose name is written to /proc/crasher.  Each
  * crash comes after the same calls: approach(), which calls witness() three times, and then the way.
  */
+#include <linux/delay.h>
 #include <linux/kprobes.h>
 #include <linux/module.h>
 #include <linux/proc_fs.h>
@@ -11,6 +12,8 @@
 #include <linux/uaccess.h>
 
 #define __distinct __attribute__((noipa))
+
+#define STALL_SECONDS 7
 
 static int sink, *nowhere;
 static void (*no_function)(void);
@@ -29,6 +32,24 @@ static __distinct void call_null(void)
 {
 	READ_ONCE(no_function)();
 	witness();
+}
+
+static __distinct void warn_plainly(void)
+{
+	WARN_ON(1);
+}
+
+/* Both last longer than the watchdogs allow, once a test has made those impatient. */
+static __distinct void hang(void)
+{
+	ssleep(STALL_SECONDS);
+}
+
+static __distinct void lock_up(void)
+{
+	preempt_disable();
+	mdelay(STALL_SECONDS * MSEC_PER_SEC);
+	preempt_enable();
 }
 
 static __distinct void panic_plainly(void)
@@ -112,6 +133,7 @@ static const struct way {
 	void (*take)(void);
 } ways[] = {
 	{ "null", dereference_null }, { "call", call_null }, { "panic", panic_plainly },
+	{ "warn", warn_plainly },     { "hang", hang },	     { "lockup", lock_up },
 #ifdef CONFIG_X86_64
 	{ "smash", smash_stack },     { "nmi", raise_nmi },  { "trap", set_trap },
 #endif
