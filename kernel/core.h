@@ -197,6 +197,7 @@ void spt_freeze(unsigned int event, unsigned int trigger, u64 value);
 void spt_freeze_rearm(bool running);
 void spt_freeze_count_missed(u64 hits);
 bool spt_frozen_since(u64 time_ns);
+bool spt_has_run(void);
 bool spt_is_frozen(void);
 bool spt_freeze_is_complete(void);
 void spt_freeze_describe(struct simple_pt_state *state);

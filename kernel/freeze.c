@@ -30,6 +30,7 @@ static atomic_t phase, pauses;
 static atomic64_t missed;
 static struct simple_pt_state latest;
 static u64 rearmed_ns;
+static bool has_run;
 
 /* Any context, like the next four. */
 bool spt_is_frozen(void)
@@ -62,10 +63,18 @@ bool spt_is_paused(void)
 /* Any context. */
 static void announce(void)
 {
-	if (atomic_read(&phase) == WAITING && !spt_is_paused())
+	if (atomic_read(&phase) == WAITING && !spt_is_paused()) {
+		WRITE_ONCE(has_run, true);
 		trace_spt_running(false);
-	else
+	} else {
 		trace_spt_still(spt_is_frozen());
+	}
+}
+
+/* False while a trace that was started during a pause has nothing in it.  Any context. */
+bool spt_has_run(void)
+{
+	return READ_ONCE(has_run);
 }
 
 /* Stops this CPU at once, and the others within an IPI.  Takes no lock; any context. */
@@ -120,6 +129,7 @@ void spt_freeze_start(void)
 {
 	latest = (struct simple_pt_state){ .size = sizeof(latest), .id = get_random_u64() };
 	atomic64_set(&missed, 0);
+	WRITE_ONCE(has_run, false);
 	atomic_set_release(&phase, WAITING);
 	announce();
 }

@@ -32,10 +32,10 @@ void spt_trigger_hit(const struct spt_trigger *trigger, u64 value)
 
 	if (!is_for_any_task(trigger) && !(spt_cpu_is_armed() && spt_follows(current)))
 		return;
-	if (config->action == SIMPLE_PT_DO_FREEZE)
-		spt_freeze(config->event, trigger->index, value);
-	else
+	if (config->action != SIMPLE_PT_DO_FREEZE)
 		spt_cpu_set_gate(config->action == SIMPLE_PT_DO_START_CPU);
+	else if (spt_has_run())
+		spt_freeze(config->event, trigger->index, value);
 }
 
 void spt_trigger_return(const struct spt_trigger *trigger, u64 called_ns)

@@ -61,6 +61,31 @@ step_slow_kernel_call() {
 	spt record -k --trigger vfs_read --slower-than 500ms -- sh -c '(sleep 1; echo) | cat'
 }
 
+check_slow_kernel_call() {
+	spt decode --strict spt.data.1 >calls
+	expect_equal "$(awk '/\/\* vfs_read/ && $4 > 500000000 { print $3 }' calls | sed 's/-.*//')" cat
+}
+
+# spt reads files while it gets ready, when nothing has been traced yet.
+step_hit_before_the_trace() {
+	start_recorder --buffer-size 256K --timing=tsc --trigger vfs_read 2>err
+	expect_match err 'a panic will lose the trace.*print_panic_psbs'
+	expect_status 125 spt record --source=module -- true
+	expect_match err "run 'spt stop'"
+	spt dump
+}
+
+check_hit_before_the_trace() {
+	expect_equal "$(calls ksys_read spt.data)" 1
+}
+
+# The message comes while the command has not run on the chosen CPU.
+step_hit_without_trace() {
+	taskset -c 0 spt record -C 1 --buffer-size 64K --trigger log:nothing-yet -- \
+		/run/busybox sh -c 'echo nothing-yet >/dev/kmsg' 2>err
+	expect_match err '0 captures saved, 1 hit missed'
+}
+
 step_round_trips() {
 	start_recorder -u
 	taskset -c 1 "$PROGRAMS/round-trips-static" 55000
@@ -87,7 +112,8 @@ check_lost_switches() {
 
 	for capture in first second; do
 		expect_match $capture/manifest '^break .*offset=0 .*cause=wrap'
-		spt decode --strict $capture >calls
+		expect_equal "$(stat_value gaps $capture)" 1
+		spt decode $capture >calls
 		count=$(grep -c ' ask()' calls)
 		((count > 10 && count < 2000))
 		expect_equal "$(awk '/ (ask|answer)\(\)/ { print $3, $(NF - 1) }' calls | sort -u | wc -l)" 2
@@ -165,7 +191,8 @@ step_perfmon_without_root() {
 	"${perfmon[@]}" spt status >shown
 	expect_match shown '^state stopped$'
 	chmod 777 .
-	"${perfmon[@]}" spt record --buffer-size 1M -- "$REQUESTS" 2
+	mount -o remount,uid=65534 /sys/kernel/tracing
+	"${perfmon[@]}" spt record --source=module --buffer-size 1M -- "$REQUESTS" 2
 	expect_status 1 "${nobody[@]}" spt status
 	expect_match err 'Operation not permitted.*CAP_PERFMON'
 }
@@ -176,5 +203,5 @@ check_perfmon_without_root() {
 
 add_guest 6.12 --kernel 6.12 -- triggered_dumps unload_while_recording kernel_triggers slow_kernel_call \
 	round_trips lost_switches long_freeze strangers events_in_a_namespace kcore_after_sptcmd \
-	recorder_in_a_chroot perfmon_without_root
+	hit_before_the_trace hit_without_trace recorder_in_a_chroot perfmon_without_root
 run_tests

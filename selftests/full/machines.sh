@@ -123,7 +123,8 @@ step_renamed_perf_driver() {
 }
 
 step_raw_event() {
-	spt sample -e r3c -- "$REQUESTS" 2>err || fail "$(<err)"
+	grep . /sys/bus/event_source/devices/cpu_*/{cpus,type}
+	spt sample -v -e r3c -- "$REQUESTS" 2>err || fail "$(<err)"
 }
 
 add_guest rt --kernel 6.12-rt -- selftest whole_system triggers snapshot mappings_during_renames clean_log

@@ -10,7 +10,7 @@
 
 #define PAGE	    4096
 #define SPACING	    16
-#define SPARE_PAGES 10000
+#define SPARE_PAGES 20000
 #define PIPE_SIZE   (128 << 20)
 /* Enough for the guest's memory. */
 #define NR_PIPES 8

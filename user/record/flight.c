@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/message.h"
 #include "capture/directory.h"
 #include "record/flight.h"
@@ -18,6 +19,8 @@
 #define KERNEL_CODE  STATE_FOLDER "/kernel"
 #define BOOKMARK     STATE_FOLDER "/bookmark"
 #define NEW_FILE     STATE_FOLDER "/new"
+
+#define PANIC_KNOB "/sys/module/simple_pt/parameters/print_panic_psbs"
 
 /* Which trace the folder's files are about, and where in each ring the next dump begins. */
 struct bookmark {
@@ -166,6 +169,19 @@ static int end_trace(struct flight *flight)
 	return module_control(&flight->tracer.device, SIMPLE_PT_STOP, (void *)SIMPLE_PT_DETACHED);
 }
 
+static void say_if_panic_prints(void)
+{
+	__autofree char *psbs = read_first_line(PANIC_KNOB);
+	__autofree char *kdump = read_first_line("/sys/kernel/kexec_crash_loaded");
+
+	if (kdump && *kdump == '1')
+		notice("after a panic, 'spt dump --vmcore' gets the trace from kdump's file");
+	else if (psbs && *psbs != '0')
+		notice("an oops or a panic will print the end of the trace, for 'spt decode --log'");
+	else
+		notice("a panic will lose the trace; to have it printed, write 8 to " PANIC_KNOB);
+}
+
 static int start(struct flight *flight, const struct trace_options *options)
 {
 	struct tracer *tracer = &flight->tracer;
@@ -182,9 +198,11 @@ static int start(struct flight *flight, const struct trace_options *options)
 		flight->is_ours = !keep_state(flight);
 	}
 	/* The probes are in place, so this is the code that will run. The trace is of use without. */
-	if (flight->is_ours && tracer->config.flags & SIMPLE_PT_KERNEL)
+	if (flight->is_ours && tracer->config.flags & SIMPLE_PT_KERNEL) {
 		kept_kernel_write(&tracer->device, options->crash_folder ?: KEPT_KERNEL_FOLDER,
 				  flight->state.id);
+		say_if_panic_prints();
+	}
 	if (flight->is_ours)
 		return tracer_resume(tracer);
 	end_trace(flight);
@@ -220,14 +238,6 @@ static int stop(struct flight *flight)
 		return error;
 	}
 	return end_trace(flight) ?: error;
-}
-
-static bool has_trace(const struct rings *rings)
-{
-	vec_for_each(ring, &rings->list)
-		if (ring->piece.end)
-			return true;
-	return false;
 }
 
 static int rearm(struct flight *flight)
@@ -266,7 +276,7 @@ static int dump(struct flight *flight, const char *output, bool no_code)
 	if (after.starts != flight->state.starts)
 		return fail("the trace was restarted while it was being saved");
 	tracer->no_code = no_code;
-	if (has_trace(&tracer->rings))
+	if (rings_have_trace(&tracer->rings))
 		error = tracer_write(tracer, output, NULL);
 	else
 		error = fail("nothing has been traced; use 'spt start' or 'spt record'");

@@ -7,7 +7,8 @@
 #include "capture/writer.h"
 #include "simple-pt.h"
 
-#define MODULE_BUSY_REMEDY "end that trace first; 'spt status' shows spt's own"
+#define MODULE_BUSY_REMEDY \
+	"end that trace first: run 'spt stop' if 'spt start' began it, or see 'spt status'"
 
 struct module_device {
 	int fd;

@@ -308,6 +308,22 @@ u64 ring_trim_copy(const struct rings *rings, struct ring *ring)
 	return U64_MAX;
 }
 
+bool rings_have_trace(const struct rings *rings)
+{
+	vec_for_each(ring, &rings->list)
+		if (ring->piece.end)
+			return true;
+	return false;
+}
+
+bool rings_have_new_trace(const struct rings *rings)
+{
+	vec_for_each(ring, &rings->list)
+		if (ring->piece.end > ring->position)
+			return true;
+	return false;
+}
+
 void rings_write_copies(struct rings *rings, struct capture_writer *capture)
 {
 	vec_for_each(ring, &rings->list) {

@@ -47,6 +47,9 @@ int rings_copy(struct rings *rings);
 bool rings_disown_before(struct rings *rings, u64 cpu, u64 time);
 /* Applies that. Returns the time of the oldest trace: 0 if unknown, U64_MAX if there is none. */
 u64 ring_trim_copy(const struct rings *rings, struct ring *ring);
+/* Since the start; and in the copies. */
+bool rings_have_trace(const struct rings *rings);
+bool rings_have_new_trace(const struct rings *rings);
 void rings_write_copies(struct rings *rings, struct capture_writer *capture);
 /* Makes the next copies begin where these end. */
 void rings_pass_copies(struct rings *rings);

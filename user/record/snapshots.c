@@ -64,7 +64,7 @@ static bool wants_more(const struct snapshots *snapshots)
 
 static int take(struct snapshots *snapshots, const struct simple_pt_state *state)
 {
-	pid_t *writer = &snapshots->writers[snapshots->taken++ % MAX_SNAPSHOT_WRITERS];
+	pid_t *writer = &snapshots->writers[snapshots->taken % MAX_SNAPSHOT_WRITERS];
 	struct tracer *tracer = snapshots->tracer;
 	__autofree char *path = NULL;
 	int error;
@@ -72,6 +72,11 @@ static int take(struct snapshots *snapshots, const struct simple_pt_state *state
 	reap(snapshots, writer, 0);
 	if (tracer_snapshot(tracer))
 		return -1;
+	if (!rings_have_new_trace(&tracer->rings)) {
+		snapshots->empty++;
+		return module_control(&tracer->device, SIMPLE_PT_REARM, NULL);
+	}
+	snapshots->taken++;
 	/* The freeze leaves a hole, so the next capture begins after it. */
 	rings_pass_copies(&tracer->rings);
 	error = wants_more(snapshots) ? module_control(&tracer->device, SIMPLE_PT_REARM, NULL) : 0;
@@ -116,10 +121,11 @@ int snapshots_finish(struct snapshots *snapshots)
 	close(snapshots->signals);
 	if (module_state(&snapshots->tracer->device, &state) || snapshots->failed)
 		return -1;
+	state.missed += snapshots->empty;
 	notice("%llu capture%s saved, %llu hit%s missed%s", snapshots->taken,
 	       plural(snapshots->taken), state.missed, plural(state.missed),
-	       is_full		? "; --max-captures allows no more" :
-	       snapshots->taken ? "" :
-				  ": no trigger fired");
+	       is_full				? "; --max-captures allows no more" :
+	       snapshots->taken || state.missed ? "" :
+						  ": no trigger fired");
 	return 0;
 }

@@ -22,6 +22,7 @@ struct snapshots {
 	/* Private. */
 	pid_t writers[MAX_SNAPSHOT_WRITERS];
 	u64 taken;
+	u64 empty; /* hits with no trace to save */
 	u64 number;
 	bool failed;
 };
