@@ -11,7 +11,7 @@
 #include <asm/msr.h>
 
 #include "pt.h"
-#include "pttp.h"
+#include "simple-pt/pttp.h"
 
 #define CONTROL_RANGE_SHIFT(range) (RTIT_CTL_ADDR0_OFFSET + 4 * (range))
 #define MSR_RANGE_FIRST(range)	   (MSR_IA32_RTIT_ADDR0_A + 2 * (range))

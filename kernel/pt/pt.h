@@ -6,7 +6,7 @@
 #include <linux/bits.h>
 
 #include "compat/compat.h"
-#include "hardware.h"
+#include "core/hardware.h"
 
 /* A table is one page, and its last entry is the link to the next. */
 #define PT_TOPA_ENTRIES (PAGE_SIZE / sizeof(u64) - 1)

@@ -21,7 +21,7 @@
 #include <linux/io.h>
 #include <linux/list.h>
 
-#include "hardware.h"
+#include "core/hardware.h"
 #include "registers.h"
 
 /* One instant, on a timestamp unit and on CLOCK_MONOTONIC_RAW. */

@@ -1,0 +1,511 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The state of each CPU:
+ *
+ *            arm            update()
+ *     idle <-----> armed <----------> enabled
+ *           disarm
+ *
+ * A CPU is armed from a trace's start to its stop, and enabled while nothing speaks against it.
+ * Only an enabled CPU has anything of ours in its registers.  Whoever changes one of the
+ * conditions calls update(), which alone enables and disables.
+ *
+ * Functions concern the calling CPU, and need interrupts off, unless they say otherwise.
+ */
+#include <linux/irq_work.h>
+#include <linux/percpu.h>
+#include <linux/sched.h>
+#include <linux/smp.h>
+#include <linux/timer.h>
+
+#include "crash/crash.h"
+#include "sideband/sideband.h"
+
+#define CORE_FLAGS                                                                               \
+	(SIMPLE_PT_APPEND | SIMPLE_PT_FROM_EXEC | SIMPLE_PT_BY_COMM | SIMPLE_PT_NO_CHILDREN |    \
+	 SIMPLE_PT_FORCE | SIMPLE_PT_STOP_TOGETHER | SIMPLE_PT_DETACHED | SIMPLE_PT_HOLD_FILES | \
+	 SIMPLE_PT_ALL_MARKERS)
+
+/* So many interrupts in a row at one instruction may be a storm. */
+#define STORM_LENGTH 32
+
+struct spt_cpu {
+	struct simple_pt_caps caps;
+	bool has_caps;
+
+	struct spt_ring *ring;
+	struct spt_stretch stretch;
+	pid_t process; /* of the selected task */
+	bool enabled;
+	bool displaced; /* it should be enabled but cannot be, and that has been reported */
+
+	/* The conditions, besides those of freeze.c. */
+	bool armed;
+	bool selected;	/* the running task is followed */
+	bool gate_open; /* see SIMPLE_PT_DO_START_CPU */
+	bool lent;	/* to another driver */
+	bool held;	/* by spt_cpu_interrupt() */
+	bool throttled; /* see spt_cpu_service_interrupt() */
+
+	unsigned long interrupted_at;
+	unsigned int repeats;
+
+	/* See update(). */
+	bool updating;
+	bool update_again;
+	bool end_stretch;
+
+	struct timer_list timer;
+	struct irq_work reclaim_work;
+	struct irq_work calm_work;
+	call_single_data_t notice;
+	unsigned long notice_pending;
+};
+
+static DEFINE_PER_CPU_ALIGNED(struct spt_cpu, spt_cpus);
+
+static void note_ending(struct spt_cpu *cpu, enum spt_ending ending)
+{
+	struct spt_ring *ring = cpu->ring;
+
+	switch (ending) {
+	case SPT_ENDED_WELL:
+		break;
+	case SPT_ENDED_IN_STOP_RANGE:
+		ring->halted = true;
+		if (cpu->stretch.config->flags & SIMPLE_PT_STOP_TOGETHER)
+			spt_freeze(SIMPLE_PT_ON_STOP_RANGE, 0, 0);
+		break;
+	case SPT_ENDED_FULL:
+		/* Only a stream can say where trace is missing. */
+		ring->errors += !ring->spill;
+		spt_stream_note_loss(ring, SIMPLE_PT_LOSS_FULL | SIMPLE_PT_LOSS_UNCOUNTED);
+		break;
+	case SPT_ENDED_TAKEN:
+		ring->interruptions++;
+		cpu->displaced = true;
+		spt_stream_note_loss(ring, SIMPLE_PT_LOSS_TAKEN | SIMPLE_PT_LOSS_UNCOUNTED);
+		break;
+	case SPT_ENDED_IN_ERROR:
+		ring->errors++;
+		spt_stream_note_loss(ring, SIMPLE_PT_LOSS_ERROR | SIMPLE_PT_LOSS_UNCOUNTED);
+		break;
+	case SPT_ENDED_OVERFLOWED:
+		ring->overflows++;
+		break;
+	}
+}
+
+static void disable(struct spt_cpu *cpu)
+{
+	enum spt_ending ending = spt_hardware.disable(&cpu->stretch);
+
+	/* Pairs with spt_cpu_is_enabled(). */
+	smp_store_release(&cpu->enabled, false);
+	note_ending(cpu, cpu->throttled && ending == SPT_ENDED_WELL ? SPT_ENDED_FULL : ending);
+	spt_stream_note_progress(cpu->ring);
+}
+
+static void enable(struct spt_cpu *cpu)
+{
+	if (spt_is_paused()) {
+		if (!cpu->displaced)
+			spt_stream_note_loss(cpu->ring,
+					     SIMPLE_PT_LOSS_PAUSED | SIMPLE_PT_LOSS_UNCOUNTED);
+		cpu->displaced = true;
+	} else if (cpu->lent || spt_hardware.in_use()) {
+		if (!cpu->displaced)
+			note_ending(cpu, SPT_ENDED_TAKEN);
+	} else {
+		spt_stream_aim(cpu->ring, &cpu->stretch);
+		spt_ranges_place(&cpu->stretch, cpu->process);
+		cpu->displaced = false;
+		cpu->enabled = true;
+		cpu->ring->control = spt_hardware.enable(&cpu->stretch);
+	}
+}
+
+static bool is_wanted(const struct spt_cpu *cpu)
+{
+	return cpu->armed && cpu->selected && cpu->gate_open && !cpu->held && !cpu->throttled &&
+	       !cpu->ring->halted && !spt_is_frozen();
+}
+
+static void settle(struct spt_cpu *cpu)
+{
+	bool end_stretch = xchg(&cpu->end_stretch, false);
+
+	if (cpu->enabled && (end_stretch || !is_wanted(cpu) || cpu->lent || spt_is_paused()))
+		disable(cpu);
+	if (!cpu->enabled && is_wanted(cpu))
+		enable(cpu);
+}
+
+/*
+ * Brings the hardware in line with the conditions.  An NMI, or a trigger on something that this
+ * calls, may come here in the middle of it.  That call cannot wait, so it leaves its work to the
+ * one that it interrupted.
+ */
+static void update(struct spt_cpu *cpu)
+{
+	barrier();
+	WRITE_ONCE(cpu->update_again, true);
+	if (READ_ONCE(cpu->updating))
+		return;
+	do {
+		WRITE_ONCE(cpu->updating, true);
+		WRITE_ONCE(cpu->update_again, false);
+		barrier();
+		settle(cpu);
+		barrier();
+		WRITE_ONCE(cpu->updating, false);
+	} while (READ_ONCE(cpu->update_again));
+}
+
+/* Accounts for the trace so far, and goes on if the conditions allow.  Any context. */
+void spt_cpu_service(void)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	this_cpu_write(spt_cpus.end_stretch, true);
+	update(this_cpu_ptr(&spt_cpus));
+	local_irq_restore(flags);
+}
+
+/*
+ * The same for an NMI that came at @address.  If the trace of an NMI's own entry and exit fills a
+ * small ring's share, the next one comes at once, for ever.  A CPU that stays at one instruction
+ * and takes no other interrupt is therefore left untraced until its timer.
+ */
+void spt_cpu_service_interrupt(unsigned long address)
+{
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+
+	cpu->repeats = address == cpu->interrupted_at ? cpu->repeats + 1 : 0;
+	cpu->interrupted_at = address;
+	if (cpu->repeats >= STORM_LENGTH)
+		irq_work_queue(&cpu->calm_work);
+	if (cpu->repeats >= 2 * STORM_LENGTH)
+		cpu->throttled = true;
+	spt_cpu_service();
+}
+
+static void on_calm(struct irq_work *work)
+{
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+
+	cpu->repeats = 0;
+	if (cpu->throttled && cpu->armed)
+		mod_timer(&cpu->timer, jiffies + spt_hardware.timer_period);
+}
+
+/* Makes up for missed interrupts, and passes on trace that trickles.  It wakes no idle CPU. */
+static void on_timer(struct timer_list *timer)
+{
+	this_cpu_write(spt_cpus.throttled, false);
+	spt_cpu_service();
+	if (spt_cpu_is_armed())
+		mod_timer(timer, jiffies + spt_hardware.timer_period);
+}
+
+static bool starts_by_trigger(const struct simple_pt_config *config)
+{
+	unsigned int i;
+
+	for (i = 0; i < SIMPLE_PT_MAX_TRIGGERS; i++) {
+		if (config->triggers[i].action == SIMPLE_PT_DO_START_CPU)
+			return true;
+	}
+	return false;
+}
+
+/* @ring and @config stay valid until the CPU is disarmed.  No task is selected yet. */
+void spt_cpu_arm(struct spt_ring *ring, const struct simple_pt_config *config)
+{
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+
+	lockdep_assert_irqs_disabled();
+	spt_hardware.prepare_cpu(config->flags & SIMPLE_PT_FORCE);
+	cpu->ring = ring;
+	cpu->stretch.config = config;
+	cpu->selected = false;
+	cpu->displaced = false;
+	cpu->lent = false;
+	cpu->throttled = false;
+	cpu->gate_open = !starts_by_trigger(config);
+	barrier();
+	cpu->armed = true;
+	if (ring->buffer->needs_timer ||
+	    (config->flags & (SIMPLE_PT_STREAM | SIMPLE_PT_STOP_TOGETHER)))
+		mod_timer(&cpu->timer, jiffies + spt_hardware.timer_period);
+}
+
+void spt_cpu_disarm(void)
+{
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+
+	lockdep_assert_irqs_disabled();
+	cpu->armed = false;
+	update(cpu);
+}
+
+/* Stops for good, in a crash.  An update() that this has interrupted will never go on. */
+void spt_cpu_halt(void)
+{
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+
+	cpu->armed = false;
+	update(cpu);
+	if (cpu->enabled && spt_hardware.in_use())
+		disable(cpu);
+}
+
+/* If not, all of @cpu's trace is in its ring.  Any context. */
+bool spt_cpu_is_enabled(unsigned int cpu)
+{
+	/* Pairs with disable(). */
+	return smp_load_acquire(per_cpu_ptr(&spt_cpus.enabled, cpu));
+}
+
+void spt_cpu_fill_index(struct simple_pt_index *index)
+{
+	index->nr_cpus = nr_cpu_ids;
+#ifdef CONFIG_SMP
+	index->per_cpu_offsets = (unsigned long)__per_cpu_offset;
+#endif
+	index->per_cpu_caps = (__force unsigned long)&spt_cpus.caps;
+	index->per_cpu_enabled = (__force unsigned long)&spt_cpus.enabled;
+}
+
+/* Any context. */
+bool spt_cpu_is_armed(void)
+{
+	return this_cpu_read(spt_cpus.armed);
+}
+
+/* Has a freeze or a stop range ended the trace of this CPU, which is armed? */
+bool spt_cpu_awaits_rearming(void)
+{
+	return spt_is_frozen() || READ_ONCE(this_cpu_read(spt_cpus.ring)->halted);
+}
+
+/* Says which followed task runs from now on; NULL if none does. */
+void spt_cpu_select(const struct task_struct *task)
+{
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+
+	lockdep_assert_irqs_disabled();
+	if (!task && !cpu->selected)
+		return;
+	if (task)
+		cpu->process = task->tgid;
+	barrier();
+	cpu->selected = task;
+	update(cpu);
+}
+
+/* Any context.  What update() itself calls must not move the gate, or it might never finish. */
+void spt_cpu_set_gate(bool open)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	if (!this_cpu_read(spt_cpus.updating)) {
+		this_cpu_write(spt_cpus.gate_open, open);
+		update(this_cpu_ptr(&spt_cpus));
+	}
+	local_irq_restore(flags);
+}
+
+/*
+ * Clears the registers for another driver, which is about to use them.  When interrupts are on
+ * again, the loan ends unless that driver is then tracing.
+ */
+void spt_cpu_lend(void)
+{
+	this_cpu_write(spt_cpus.lent, true);
+	spt_cpu_service();
+	irq_work_queue(this_cpu_ptr(&spt_cpus.reclaim_work));
+}
+
+static void on_reclaim(struct irq_work *work)
+{
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+
+	cpu->lent = cpu->lent && spt_hardware.in_use();
+	update(cpu);
+}
+
+static void on_notice(void *unused)
+{
+	clear_bit(0, this_cpu_ptr(&spt_cpus.notice_pending));
+	/* Pairs with send_notices(): a change whose notice was left out is seen by this one. */
+	smp_mb__after_atomic();
+	spt_cpu_service();
+}
+
+/* Not in an NMI, which may have interrupted the sending of another IPI. */
+static void send_notices(void)
+{
+	unsigned int number;
+
+	for_each_online_cpu(number) {
+		struct spt_cpu *cpu = per_cpu_ptr(&spt_cpus, number);
+
+		if (number == smp_processor_id() || !READ_ONCE(cpu->armed) ||
+		    test_and_set_bit(0, &cpu->notice_pending))
+			continue;
+		if (smp_call_function_single_async(number, &cpu->notice))
+			clear_bit(0, &cpu->notice_pending);
+	}
+}
+
+static void on_notice_work(struct irq_work *work)
+{
+	spt_cpu_service();
+	send_notices();
+}
+
+static struct irq_work notice_work = IRQ_WORK_INIT_HARD(on_notice_work);
+
+/* Services this CPU now and the others soon, without a lock or a wait.  Any context. */
+void spt_cpu_notify_all(void)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	spt_cpu_service();
+	if (in_nmi())
+		irq_work_queue(&notice_work);
+	else
+		send_notices();
+	local_irq_restore(flags);
+}
+
+static void update_this_cpu(void *unused)
+{
+	update(this_cpu_ptr(&spt_cpus));
+}
+
+/* Returns when every CPU has acted on the conditions.  May sleep. */
+void spt_cpu_sync_all(void)
+{
+	on_each_cpu(update_this_cpu, NULL, true);
+}
+
+struct interruption {
+	void (*function)(void *data);
+	void *data;
+};
+
+static void run_interruption(void *data)
+{
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+	const struct interruption *interruption = data;
+
+	cpu->held = true;
+	update(cpu);
+	interruption->function(interruption->data);
+	barrier();
+	cpu->held = false;
+	update(cpu);
+}
+
+/* Calls @function while @cpu's ring is up to date and still.  Needs the CPU hotplug lock. */
+void spt_cpu_interrupt(unsigned int cpu, void (*function)(void *data), void *data)
+{
+	struct interruption interruption = { function, data };
+
+	if (cpu_online(cpu))
+		smp_call_function_single(cpu, run_interruption, &interruption, true);
+	else
+		function(data);
+}
+
+/* Returns NULL unless @cpu has been online and can trace.  Any context. */
+const struct simple_pt_caps *spt_cpu_caps(u64 cpu)
+{
+	struct spt_cpu *state;
+
+	if (cpu >= nr_cpu_ids || !cpu_possible(cpu))
+		return NULL;
+	state = per_cpu_ptr(&spt_cpus, cpu);
+	/* Pairs with spt_cpu_arrive(). */
+	return smp_load_acquire(&state->has_caps) ? &state->caps : NULL;
+}
+
+struct busy_search {
+	const struct simple_pt_config *config;
+	int cpu;
+};
+
+static void note_if_busy(void *data)
+{
+	struct busy_search *search = data;
+
+	if (spt_config_has_cpu(search->config, smp_processor_id()) &&
+	    this_cpu_read(spt_cpus.has_caps) && spt_hardware.in_use())
+		WRITE_ONCE(search->cpu, smp_processor_id());
+}
+
+/* Returns one of @config's CPUs that is tracing already, or -1.  May sleep. */
+int spt_cpu_find_busy(const struct simple_pt_config *config)
+{
+	struct busy_search search = { config, -1 };
+
+	on_each_cpu(note_if_busy, &search, true);
+	return search.cpu;
+}
+
+/* Runs bound to a CPU that is coming online.  The cores of a hybrid processor differ. */
+void spt_cpu_arrive(void)
+{
+	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
+
+	if (cpu->has_caps || spt_hardware.read_caps(&cpu->caps))
+		return;
+	cpu->caps.size = sizeof(cpu->caps);
+	cpu->caps.cpu = smp_processor_id();
+	cpu->caps.config_flags |= CORE_FLAGS;
+	/* Pairs with spt_cpu_caps(). */
+	smp_store_release(&cpu->has_caps, true);
+}
+
+/* Runs bound to a CPU that is going offline, with interrupts on. */
+void spt_cpu_leave(void)
+{
+	local_irq_disable();
+	spt_cpu_disarm();
+	local_irq_enable();
+	timer_delete_sync(this_cpu_ptr(&spt_cpus.timer));
+}
+
+/* May sleep, like the next. */
+void spt_cpu_init(void)
+{
+	unsigned int number;
+
+	for_each_possible_cpu(number) {
+		struct spt_cpu *cpu = per_cpu_ptr(&spt_cpus, number);
+
+		timer_setup(&cpu->timer, on_timer, TIMER_PINNED | TIMER_DEFERRABLE);
+		cpu->reclaim_work = IRQ_WORK_INIT_HARD(on_reclaim);
+		cpu->calm_work = IRQ_WORK_INIT_HARD(on_calm);
+		INIT_CSD(&cpu->notice, on_notice, NULL);
+	}
+}
+
+void spt_cpu_exit(void)
+{
+	unsigned int number;
+
+	irq_work_sync(&notice_work);
+	for_each_possible_cpu(number) {
+		irq_work_sync(per_cpu_ptr(&spt_cpus.calm_work, number));
+		timer_delete_sync(per_cpu_ptr(&spt_cpus.timer, number));
+		irq_work_sync(per_cpu_ptr(&spt_cpus.reclaim_work, number));
+	}
+	/* This queues up behind any notice that is still on its way. */
+	spt_cpu_sync_all();
+}

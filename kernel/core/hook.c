@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Finding by name what the kernel does not export: tracepoints, and the addresses of functions. */
+#include <linux/ctype.h>
+#include <linux/kallsyms.h>
+#include <linux/kprobes.h>
+#include <linux/slab.h>
+#include <linux/tracepoint.h>
+
+#include "core/core.h"
+
+static void remember_if_named(struct tracepoint *tracepoint, void *data)
+{
+	struct spt_hook *hook = data;
+
+	if (!strcmp(tracepoint->name, hook->name))
+		hook->tracepoint = tracepoint;
+}
+
+int spt_hook_attach(struct spt_hook *hook, struct simple_pt_refusal *why)
+{
+	int error;
+
+	for_each_kernel_tracepoint(remember_if_named, hook);
+	if (!hook->tracepoint)
+		return spt_refuse(why, -ENOENT, "the kernel has no built-in tracepoint %s",
+				  hook->name);
+	error = tracepoint_probe_register(hook->tracepoint, hook->probe, hook->data);
+	if (error) {
+		hook->tracepoint = NULL;
+		return spt_refuse(why, error, "cannot attach to the tracepoint %s", hook->name);
+	}
+	return 0;
+}
+
+/* The probe may still be running until tracepoint_synchronize_unregister(). */
+void spt_hook_detach(struct spt_hook *hook)
+{
+	if (hook->tracepoint)
+		tracepoint_probe_unregister(hook->tracepoint, hook->probe, hook->data);
+	hook->tracepoint = NULL;
+}
+
+int spt_probes_attach(struct spt_probe *probes, size_t count, struct simple_pt_refusal *why)
+{
+	struct spt_probe *probe;
+	int error;
+
+	for (probe = probes; probe < probes + count; probe++) {
+		probe->kprobe = (struct kprobe){
+			.symbol_name = probe->name,
+			.pre_handler = probe->handler,
+		};
+		error = register_kprobe(&probe->kprobe);
+		probe->attached = !error;
+		if (error && probe->optional) {
+			pr_warn("no kprobe on %s; some code will not decode\n", probe->name);
+		} else if (error) {
+			spt_probes_detach(probes, count);
+			return spt_refuse(why, error, "cannot put a kprobe on %s", probe->name);
+		}
+	}
+	return 0;
+}
+
+/* In reverse order, and with one wait for all their handlers. */
+void spt_probes_detach(struct spt_probe *probes, size_t count)
+{
+	struct kprobe *attached[SPT_MAX_PROBES];
+	int nr_attached = 0;
+
+	while (count--) {
+		if (probes[count].attached)
+			attached[nr_attached++] = &probes[count].kprobe;
+		probes[count].attached = false;
+	}
+	unregister_kprobes(attached, nr_attached);
+}
+
+/* A disabled kprobe patches nothing.  Its address is looked up even if it is then refused. */
+static int try_kprobe(struct kprobe *probe)
+{
+	int error;
+
+	probe->flags = KPROBE_FLAG_DISABLED;
+	error = register_kprobe(probe);
+	if (!error)
+		unregister_kprobe(probe);
+	return error;
+}
+
+/* Returns 0 if there is no such symbol. */
+static unsigned long find_symbol(const char *name)
+{
+	struct kprobe probe = { .symbol_name = name };
+	char text[KSYM_SYMBOL_LEN];
+	unsigned long offset;
+	const char *plus;
+
+	try_kprobe(&probe);
+	if (!probe.addr)
+		return 0;
+	/* A kprobe steps over the landing pad at the start of a function. */
+	sprint_symbol(text, (unsigned long)probe.addr);
+	plus = strchr(text, '+');
+	if (!plus || sscanf(plus, "+%lx/", &offset) != 1)
+		return 0;
+	return (unsigned long)probe.addr - offset;
+}
+
+/* Changes @text. */
+static int parse_address(char *text, u64 *address, struct simple_pt_refusal *why)
+{
+	const char *name = isdigit(text[0]) ? NULL : strsep(&text, "+");
+	unsigned long base = 0;
+	u64 number = 0;
+
+	if ((name && !name[0]) || (text && kstrtou64(text, 0, &number)))
+		return spt_refuse(why, -EINVAL, "expected an address, a symbol or symbol+offset");
+	if (name) {
+		base = find_symbol(name);
+		if (!base)
+			return spt_refuse(why, -ENOENT, "the kernel has no function %*pE",
+					  (int)strlen(name), name);
+	}
+	*address = base + number;
+	return 0;
+}
+
+/* Takes a number or "symbol[+offset]".  With @for_probe, a kprobe must fit there unless it is 0. */
+int spt_parse_address(const char *text, bool for_probe, u64 *address, struct simple_pt_refusal *why)
+{
+	char *copy = kstrdup(text, GFP_KERNEL);
+	struct kprobe probe = {};
+	int error;
+
+	if (!copy)
+		return spt_refuse(why, -ENOMEM, "no memory");
+	error = parse_address(strim(copy), address, why);
+	kfree(copy);
+	if (error || !for_probe || !*address)
+		return error;
+
+	probe.addr = (kprobe_opcode_t *)*address;
+	if (try_kprobe(&probe))
+		return spt_refuse(why, -EINVAL, "a kprobe cannot go to that address");
+	return 0;
+}

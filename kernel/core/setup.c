@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Takes hold of the process and the files that a configuration names, while its caller is there. */
+#include <linux/file.h>
+#include <linux/pid.h>
+#include <linux/slab.h>
+
+#include "core/core.h"
+#include "simple-pt/knobs.h"
+
+/* A regular file cannot be this device, which would then never be closed. */
+static int hold_file(struct file **file, u64 fd, struct simple_pt_refusal *why)
+{
+	*file = fd <= INT_MAX ? fget(fd) : NULL;
+	if (!*file)
+		return spt_refuse(why, -EBADF, "descriptor %lld is not open", fd);
+	if (!S_ISREG(file_inode(*file)->i_mode))
+		return spt_refuse(why, -EINVAL, "descriptor %llu is not a regular file's", fd);
+	return 0;
+}
+
+static int hold_files(struct spt_setup *setup, struct simple_pt_refusal *why)
+{
+	unsigned int i;
+	int error = 0;
+
+	for (i = 0; !error && i < SIMPLE_PT_MAX_RANGES; i++) {
+		const struct simple_pt_range *range = &setup->config.ranges[i];
+
+		if (range->action && (range->flags & SIMPLE_PT_RANGE_IN_FILE))
+			error = hold_file(&setup->range_files[i], range->fd, why);
+	}
+	for (i = 0; !error && i < SIMPLE_PT_MAX_TRIGGERS; i++) {
+		const struct simple_pt_trigger *trigger = &setup->config.triggers[i];
+
+		if (trigger->event == SIMPLE_PT_ON_USER_FUNCTION)
+			error = hold_file(&setup->trigger_files[i], trigger->fd, why);
+	}
+	return error;
+}
+
+/* cr3_filter takes any thread of a process, as in simple-pt. */
+static struct pid *get_process_of(pid_t thread)
+{
+	struct task_struct *task;
+	struct pid *process;
+
+	rcu_read_lock();
+	task = pid_task(find_vpid(thread), PIDTYPE_PID);
+	process = task ? get_task_pid(task, PIDTYPE_TGID) : NULL;
+	rcu_read_unlock();
+	return process;
+}
+
+static int hold_process(struct spt_setup *setup, const struct spt_setup *previous,
+			struct simple_pt_refusal *why)
+{
+	u64 pid = setup->config.pid;
+
+	if (!pid)
+		return 0;
+	if (pid < PID_MAX_LIMIT)
+		setup->process = setup->of_knobs ? get_process_of(pid) : find_get_pid(pid);
+	/* The end of cr3_filter's process must not jam the other knobs. */
+	if (!setup->process && setup->of_knobs && previous && previous->config.pid == pid)
+		setup->process = get_pid(previous->process);
+	return setup->process ? 0 : spt_refuse(why, -ESRCH, "there is no process %llu", pid);
+}
+
+/* Returns an ERR_PTR() on failure.  @previous, which the result is to replace, may be NULL. */
+struct spt_setup *spt_setup_create(const struct simple_pt_config *config, bool of_knobs,
+				   const struct spt_setup *previous, struct simple_pt_refusal *why)
+{
+	struct spt_setup *setup = kzalloc(sizeof(*setup), GFP_KERNEL);
+	int error;
+
+	if (!setup)
+		return ERR_PTR(spt_refuse(why, -ENOMEM, "no memory for the configuration"));
+	setup->config = *config;
+	setup->of_knobs = of_knobs;
+	error = hold_process(setup, previous, why) ?: hold_files(setup, why);
+	if (error) {
+		spt_setup_free(setup);
+		return ERR_PTR(error);
+	}
+	return setup;
+}
+
+static void put_files(struct file **files, unsigned int count)
+{
+	while (count--) {
+		if (files[count])
+			fput(files[count]);
+	}
+}
+
+/* @setup may be NULL. */
+void spt_setup_free(struct spt_setup *setup)
+{
+	if (!setup)
+		return;
+	put_files(setup->range_files, SIMPLE_PT_MAX_RANGES);
+	put_files(setup->trigger_files, SIMPLE_PT_MAX_TRIGGERS);
+	put_pid(setup->process);
+	kfree(setup);
+}
+
+/* Any context. */
+bool spt_setup_uses_reserved(const struct spt_setup *setup)
+{
+	return setup->of_knobs && (setup->config.flags & SIMPLE_PT_SINGLE_RANGE) &&
+	       spt_reserved_is_given();
+}

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Handing trace to a reader while more is made.
+ *
+ * A stream never overwrites what has not been read.  When its ring is nearly full, or trace goes
+ * missing for another reason, a gap opens: the CPU goes on in the spill buffer, which nobody reads
+ * but which counts the bytes.  The gap closes when the reader has come to it.  So a ring has one
+ * gap at most, always at its end, and losses need no queue that could itself overflow.
+ */
+#include <linux/irq_work.h>
+
+#include "core/core.h"
+
+static DECLARE_WAIT_QUEUE_HEAD(readers);
+
+static void on_wake_work(struct irq_work *work)
+{
+	wake_up_interruptible_all(&readers);
+}
+
+static DEFINE_IRQ_WORK(wake_work, on_wake_work);
+
+/* Any context. */
+void spt_wake_readers(void)
+{
+	/* Its barrier pairs with spt_stream_wait(). */
+	if (wq_has_sleeper(&readers))
+		irq_work_queue(&wake_work);
+}
+
+/* For poll(), before it looks at the rings. */
+void spt_stream_wait(struct file *file, poll_table *table)
+{
+	poll_wait(file, &readers, table);
+	/* Pairs with spt_wake_readers(). */
+	smp_mb();
+}
+
+void spt_stream_exit(void)
+{
+	irq_work_sync(&wake_work);
+}
+
+/* Any context. */
+bool spt_stream_needs_reader(const struct spt_ring *ring)
+{
+	u64 unread = READ_ONCE(ring->buffer->written) - READ_ONCE(ring->consumed);
+
+	return ring->spill &&
+	       (READ_ONCE(ring->loss) || unread >= ring->buffer->size / SPT_SERVICES_PER_LAP);
+}
+
+/* This and the next two run on the ring's CPU while it is disabled, in any context. */
+void spt_stream_note_progress(const struct spt_ring *ring)
+{
+	if (spt_stream_needs_reader(ring))
+		spt_wake_readers();
+}
+
+void spt_stream_note_loss(struct spt_ring *ring, u64 reasons)
+{
+	if (!ring->spill)
+		return;
+	WRITE_ONCE(ring->loss, ring->loss | reasons);
+	spt_wake_readers();
+}
+
+/* Decides where the next stretch goes, and how far. */
+void spt_stream_aim(struct spt_ring *ring, struct spt_stretch *stretch)
+{
+	struct spt_buffer *buffer = ring->buffer;
+	size_t region_size = spt_region_size(buffer);
+	u64 limit;
+
+	stretch->buffer = buffer;
+	stretch->limit = 0;
+	if (!ring->spill)
+		return;
+
+	/* Pairs with read_stream(). */
+	limit = round_down(smp_load_acquire(&ring->consumed) + buffer->size, region_size);
+	/* The last region is for the trace that is made while an interrupt is on its way. */
+	if (!ring->loss && buffer->written + region_size < limit) {
+		stretch->limit = limit;
+		return;
+	}
+	stretch->buffer = ring->spill;
+	if (!ring->loss)
+		spt_stream_note_loss(ring, SIMPLE_PT_LOSS_FULL);
+}

@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Keeps the trace of a kernel that oopses or panics.
+ *
+ * Handling a crash takes far more branches than a ring may hold, and its notifiers come late, or
+ * with kdump never.  So kprobes freeze the trace at the very beginning, and the notifiers print it.
+ *
+ * What runs in a crash takes no lock, allocates nothing and waits for no other CPU: any context.
+ */
+#include <linux/kdebug.h>
+#include <linux/kprobes.h>
+#include <linux/module.h>
+#include <linux/panic_notifier.h>
+
+#include "crash/crash.h"
+
+/* Stays through a change of configuration, while the trace is stopped for a moment. */
+static struct spt_rings __rcu *watched_rings;
+/* A stream loses nothing to an oops, and its reader wants it to go on. */
+static bool freezes_at_oops;
+static unsigned int panic_psbs;
+/* The number of the latest freeze that has been printed in full. */
+static u64 printed_freeze;
+
+static int on_oops_entry(struct kprobe *probe, struct pt_regs *regs)
+{
+	if (READ_ONCE(freezes_at_oops))
+		spt_freeze(SIMPLE_PT_ON_OOPS, 0, 0);
+	return 0;
+}
+
+/* Spares the count of missed hits, as each crash comes here more than once. */
+static void freeze_at(unsigned int event, unsigned long address)
+{
+	if (!spt_is_frozen())
+		spt_freeze(event, 0, 0);
+	spt_freeze_locate(event, address);
+}
+
+static int on_panic_entry(struct kprobe *probe, struct pt_regs *regs)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	freeze_at(SIMPLE_PT_ON_PANIC, (unsigned long)panic);
+	spt_cpu_halt();
+	local_irq_restore(flags);
+	return 0;
+}
+
+/* A CPU that has interrupts off hears of no freeze, but a panic stops it with an NMI. */
+static int on_cpu_stop(struct kprobe *probe, struct pt_regs *regs)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	spt_cpu_halt();
+	local_irq_restore(flags);
+	return 0;
+}
+
+static void print_once(unsigned int event)
+{
+	struct spt_rings *rings = rcu_dereference(watched_rings);
+	struct simple_pt_state state = *spt_freeze_latest();
+	unsigned int psbs = READ_ONCE(panic_psbs);
+
+	if (!rings || !psbs ||
+	    (spt_freeze_is_complete() && state.freezes == READ_ONCE(printed_freeze)))
+		return;
+	if (!spt_is_frozen()) {
+		state.event = event;
+		state.cpu = raw_smp_processor_id();
+	}
+	if (spt_log_rings(rings, &state, psbs))
+		WRITE_ONCE(printed_freeze, state.freezes);
+}
+
+static int on_die(struct notifier_block *block, unsigned long action, void *data)
+{
+	const struct die_args *die = data;
+
+	if (action == DIE_OOPS && READ_ONCE(freezes_at_oops)) {
+		freeze_at(SIMPLE_PT_ON_OOPS, instruction_pointer(die->regs));
+		print_once(SIMPLE_PT_ON_OOPS);
+	}
+	return NOTIFY_DONE;
+}
+
+/* The kprobe misses a panic in another kprobe's handler. */
+static int on_panic(struct notifier_block *block, unsigned long action, void *unused)
+{
+	on_panic_entry(NULL, NULL);
+	print_once(SIMPLE_PT_ON_PANIC);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block die_notifier = { .notifier_call = on_die, .priority = INT_MAX };
+
+/* Whoever reads a crash dump finds this on the kernel's list of notifiers. */
+static struct {
+	struct notifier_block notifier;
+	struct simple_pt_index index;
+} landmark = {
+	.notifier = { .notifier_call = on_panic, .priority = INT_MAX },
+	.index = {
+		.size = sizeof(struct simple_pt_index),
+		.magic = SIMPLE_PT_INDEX_MAGIC,
+		.rings_of_cpu = offsetof(struct spt_rings, of_cpu),
+		.ring_buffer = offsetof(struct spt_ring, buffer),
+		.ring_control = offsetof(struct spt_ring, control),
+		.buffer_size = offsetof(struct spt_buffer, size),
+		.buffer_written = offsetof(struct spt_buffer, written),
+		.buffer_nr_regions = offsetof(struct spt_buffer, nr_regions),
+		.buffer_regions = offsetof(struct spt_buffer, regions),
+		.region_stride = sizeof(struct spt_region),
+		.module_list = offsetof(struct module, list),
+		.module_name = offsetof(struct module, name),
+		.module_kallsyms = offsetof(struct module, kallsyms),
+		.kallsyms_symtab = offsetof(struct mod_kallsyms, symtab),
+		.kallsyms_num_symtab = offsetof(struct mod_kallsyms, num_symtab),
+		.kallsyms_strtab = offsetof(struct mod_kallsyms, strtab),
+		.kallsyms_typetab = offsetof(struct mod_kallsyms, typetab),
+	},
+};
+
+static const struct kprobe wanted_probes[] = {
+	{ .symbol_name = "oops_enter", .pre_handler = on_oops_entry },
+	{ .symbol_name = "panic", .pre_handler = on_panic_entry },
+	{ .symbol_name = "stop_this_cpu", .pre_handler = on_cpu_stop }, /* only x86 has it */
+};
+
+static struct kprobe probes[ARRAY_SIZE(wanted_probes)];
+static struct kprobe *attached[ARRAY_SIZE(wanted_probes)];
+static unsigned int nr_attached;
+
+/* The rest may sleep.  This comes before the CPUs are armed; without its probes it still works. */
+void spt_crash_attach(struct spt_rings *rings, const struct simple_pt_config *config)
+{
+	unsigned int i;
+
+	WRITE_ONCE(printed_freeze, 0);
+	WRITE_ONCE(freezes_at_oops, !(config->flags & SIMPLE_PT_STREAM));
+	spt_loaded_start();
+	rcu_assign_pointer(watched_rings, rings);
+	/* Handling a crash adds nothing to a trace of user space. */
+	for (i = 0; config->flags & SIMPLE_PT_KERNEL && i < ARRAY_SIZE(probes); i++) {
+		int error;
+
+		probes[i] = wanted_probes[i];
+		error = register_kprobe(&probes[i]);
+		if (!error)
+			attached[nr_attached++] = &probes[i];
+		else if (error != -ENOENT)
+			pr_warn_once("no kprobe fits on %s, so a crash will stop the trace late\n",
+				     probes[i].symbol_name);
+	}
+}
+
+void spt_crash_detach(void)
+{
+	unregister_kprobes(attached, nr_attached);
+	nr_attached = 0;
+	spt_loaded_stop();
+}
+
+/* The rings may be freed after a grace period. */
+void spt_crash_forget(void)
+{
+	RCU_INIT_POINTER(watched_rings, NULL);
+}
+
+void spt_crash_set_psbs(unsigned int psbs)
+{
+	WRITE_ONCE(panic_psbs, psbs);
+}
+
+void spt_crash_init(void)
+{
+	landmark.index.state = (unsigned long)spt_freeze_latest();
+	landmark.index.rings = (unsigned long)&watched_rings;
+	spt_cpu_fill_index(&landmark.index);
+	spt_log_init();
+	register_die_notifier(&die_notifier);
+	atomic_notifier_chain_register(&panic_notifier_list, &landmark.notifier);
+}
+
+void spt_crash_exit(void)
+{
+	atomic_notifier_chain_unregister(&panic_notifier_list, &landmark.notifier);
+	unregister_die_notifier(&die_notifier);
+}
