@@ -131,7 +131,7 @@ check_max_captures() {
 }
 
 check_other_triggers() {
-	expect_calls point.1 handle=8 _Exit=1
+	expect_calls point.1 handle=8 _exit=1
 	expect_calls crash.1 handle=2
 	spt decode --show=branches crash.1 >branches
 	expect_match branches '=> .*doom'
