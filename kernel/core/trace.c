@@ -398,7 +398,8 @@ int spt_trace_rearm(const struct file *caller, struct simple_pt_refusal *why)
 		error = check_available(caller, why);
 	} else if (spt_freeze_is_complete()) {
 		spt_cpu_sync_all();
-		spt_follow_begin_rearming();
+		if (front_trace()->running)
+			spt_follow_begin_rearming();
 		forget_stop_ranges(front_trace()->rings);
 		spt_freeze_rearm(front_trace()->running);
 		spt_follow_end_rearming();

@@ -130,7 +130,7 @@ static void report_current(void *unused)
 	switch_to_task(NULL, current, true, false);
 }
 
-/* Comes before a re-arming: says who runs on each CPU, and reports all switches from then on. */
+/* Before a running trace is re-armed: says who runs on each CPU, and reports switches again. */
 void spt_follow_begin_rearming(void)
 {
 	WRITE_ONCE(follow.rearming, true);
