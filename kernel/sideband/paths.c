@@ -26,6 +26,8 @@ struct lookup {
 static struct lookup queue[QUEUE_LENGTH];
 static atomic_t head, tail;
 static struct workqueue_struct *workqueue;
+/* pttp's events can be enabled before the module's init has run, and stay so after its exit. */
+static bool has_worker;
 
 static void report_lookup(struct lookup *lookup)
 {
@@ -87,7 +89,8 @@ static struct lookup *take_slot(void)
  */
 void spt_paths_report(struct spt_mapping *mapping, struct file *file, spt_mapping_reporter *report)
 {
-	struct lookup *lookup = take_slot();
+	/* Pairs with spt_paths_init(). */
+	struct lookup *lookup = smp_load_acquire(&has_worker) ? take_slot() : NULL;
 
 	if (!lookup) {
 		mapping->path = "";
@@ -148,12 +151,18 @@ int spt_paths_init(void)
 {
 	/* Unbound, so that it can run beside the traced task rather than in its place. */
 	workqueue = alloc_workqueue("simple-pt", WQ_UNBOUND | WQ_HIGHPRI, 0);
-	return workqueue ? 0 : -ENOMEM;
+	if (!workqueue)
+		return -ENOMEM;
+	/* Pairs with spt_paths_report(). */
+	smp_store_release(&has_worker, true);
+	return 0;
 }
 
-/* No probe is attached any more. */
 void spt_paths_exit(void)
 {
+	WRITE_ONCE(has_worker, false);
+	synchronize_rcu();
+	spt_paths_flush();
 	irq_work_sync(&wake_work);
 	destroy_workqueue(workqueue);
 }
