@@ -82,6 +82,9 @@ static s64 find_shift(struct lab *lab, const struct mapping *mapping)
 	shift = find_page(lab, mapping, 0);
 	if (!shift && misalignment)
 		shift = find_page(lab, mapping, -misalignment);
+	/* Misplaced bytes may pass for a jump to anywhere, so the gap need not be near them. */
+	if (!shift && misalignment && fits(lab, mapping, -misalignment))
+		shift = -misalignment;
 	if (shift || lab->gap->address - mapping->start + MAX_BYTE_SHIFT >
 			     mapping->region->size + 2ULL * MAX_BYTE_SHIFT)
 		return shift;
