@@ -193,6 +193,36 @@ TEST(a_harmed_line_is_a_gap_of_its_size)
 	check_logs(_metadata, true);
 }
 
+TEST(a_module_is_read_whole_or_not_at_all)
+{
+	for (int round = 0; round < ROUNDS; round++) {
+		u64 index = pick(2ULL * SIMPLE_PT_LOG_MAX_MODULES), length = 1 + pick(MIB);
+		u64 address = 0xffffffffc0000000 + pick(MIB);
+		struct log log = { tmpfile(), true };
+		struct console console;
+		char line[1024];
+		bool is_good;
+
+		sprintf(line, "PT DUMP MODULE abc000 %llx %llx %llx 01ef my_driver", index, address,
+			length);
+		sprintf(line + strlen(line), "<%08x>", crc_by_bits(line));
+		is_good = !harm(&log, line) && index < SIMPLE_PT_LOG_MAX_MODULES;
+		save_line(&log, line);
+		rewind(log.file);
+		ASSERT_EQ(0, console_read(&console, log.file, "log"));
+		ASSERT_EQ(is_good, console.dumps.count);
+		vec_for_each(dump, &console.dumps) {
+			const struct console_module *module = &(*dump)->modules.items[index];
+
+			EXPECT_TRUE(module->address == address && module->length == length);
+			EXPECT_STREQ("01ef", module->build_id);
+			EXPECT_STREQ("my_driver", module->name);
+		}
+		console_free(&console);
+		fclose(log.file);
+	}
+}
+
 TEST_HARNESS_MAIN
 
 /* NOLINTEND(bugprone-suspicious-semicolon) */
