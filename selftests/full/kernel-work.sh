@@ -95,7 +95,7 @@ step_round_trips() {
 check_round_trips() {
 	spt decode --strict >calls
 	expect_equal "$(grep -c ' round-trips.* ask()' calls)" 55000
-	expect_equal "$(awk '/ (ask|answer)\(\)/ { print $3, $(NF - 1) }' calls | sort -u | wc -l)" 2
+	expect_equal "$(awk '/ (ask|answer)\(\) [{]$/ { print $3, $(NF - 1) }' calls | sort -u | wc -l)" 2
 }
 
 # A buffer of two pages stands in for more switches than the ring has trace for.
@@ -116,7 +116,7 @@ check_lost_switches() {
 		spt decode $capture >calls
 		count=$(grep -c ' ask()' calls)
 		((count > 10 && count < 2000))
-		expect_equal "$(awk '/ (ask|answer)\(\)/ { print $3, $(NF - 1) }' calls | sort -u | wc -l)" 2
+		expect_equal "$(awk '/ (ask|answer)\(\) [{]$/ { print $3, $(NF - 1) }' calls | sort -u | wc -l)" 2
 	done
 }
 
