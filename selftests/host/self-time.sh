@@ -31,7 +31,9 @@ test_straight_code_under_the_emulator() {
 test_every_view_has_the_same_times() {
 	record -- "$PROGRAMS/uneven-static"
 	expect_equal "$(spt decode --function small | awk 'NR > 1 { print $3 - $4 }' | sort -u)" 0
-	expect_equal "$(spt decode --last 2 --time ,1000us | awk '/} \/\*/ { print $3 - $4 }' | sort -u)" 0
+	# Only these functions make no system call, and so never wait.
+	expect_equal "$(spt decode --last 4 --time ,1000us |
+		awk '/(tiny|small|medium|large)(\(\);|,)/ { print $3 - $4 }' | sort -u)" 0
 	expect_self_times tree --tree
 	expect_self_times part --time 1000us,1200us
 	spt export --format=folded --weight instructions | grep -E ';main;(tiny|small|medium|large) ' >counts

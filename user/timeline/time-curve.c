@@ -15,7 +15,8 @@ struct fitter {
 	struct time_curve *curve;
 	struct time_point from; /* the curve's last */
 	double speed;		/* of the whole interval */
-	bool is_uneven;		/* a line has had to bend */
+	double flowing_speed; /* the same without its stalls, for code that no timestamp follows */
+	bool is_uneven;	      /* a line has had to bend */
 	/* The latest timestamp that the line from @from passes, if any, and the line's freedom. */
 	const struct time_bound *passed;
 	double slowest;
@@ -40,15 +41,16 @@ static bool is_timestamp(const struct time_bound *bound)
 }
 
 /* The speed that is nearest to the usual one, of those that the stretches between waits allow. */
-static double mean_speed(const struct time_interval *interval)
+static double mean_speed(const struct time_interval *interval, bool with_stalls)
 {
 	const struct time_bound *end = interval->bounds + interval->count;
 	double ticks = 0, fewest = 0, most = 0;
 
 	for (const struct time_bound *first = interval->bounds, *last; first < end;
 	     first = last + 1) {
-		last = interval->has_waits ? first : end - 1;
-		while (last + 1 < end && is_timestamp(first) && is_timestamp(last + 1))
+		last = interval->has_waits || !with_stalls ? first : end - 1;
+		while (last + 1 < end && is_timestamp(first) && is_timestamp(last + 1) &&
+		       (with_stalls || !last->opens_pair))
 			last++;
 		if (last->ticks <= first->ticks)
 			continue;
@@ -179,7 +181,7 @@ static void take_waits(struct fitter *fitter, const struct time_bound *waits,
 	const struct time_point from = fitter->from;
 	u64 instructions = to.position - from.position;
 	u64 ticks = to.ticks - from.ticks, cycles = to.cycles - from.cycles;
-	double needed = (double)instructions / fitter->speed + 0.5;
+	double needed = (double)instructions / fitter->flowing_speed + 0.5;
 	u64 running = needed < (double)ticks ? (u64)needed : ticks;
 	enum bound_kind kind = BOUND_POSSIBLE_WAIT;
 	size_t count = 0, passed = 0;
@@ -218,7 +220,7 @@ static void end_interval(struct fitter *fitter, const struct time_interval *inte
 	point = fitter->from;
 	if (point.position >= interval->end)
 		return;
-	needed = difference(interval->end, point.position) / fitter->speed;
+	needed = difference(interval->end, point.position) / fitter->flowing_speed;
 	if (interval->extrapolate && needed < U32_MAX)
 		point.ticks += min((u64)needed, U64_MAX - point.ticks);
 	point.position = interval->end;
@@ -230,7 +232,9 @@ void time_curve_extend(struct time_curve *curve, const struct time_interval *int
 	struct fitter fitter = { curve, .from = *vec_last(&curve->points) };
 	const struct time_bound *end = interval->bounds + interval->count;
 
-	fitter.speed = mean_speed(interval);
+	fitter.speed = fitter.flowing_speed = mean_speed(interval, true);
+	if (interval->has_waits || interval->extrapolate)
+		fitter.flowing_speed = mean_speed(interval, false);
 	for (const struct time_bound *bound = interval->bounds; bound < end; bound++) {
 		const struct time_bound *waits = bound;
 		u64 position;
@@ -249,7 +253,8 @@ void time_curve_extend(struct time_curve *curve, const struct time_interval *int
 			position = max(position, bound->first);
 		if (bound == end)
 			break;
-		take_waits(&fitter, waits, bound, aim(&fitter, bound, position, fitter.speed));
+		take_waits(&fitter, waits, bound,
+			   aim(&fitter, bound, position, fitter.flowing_speed));
 	}
 	end_interval(&fitter, interval);
 }
