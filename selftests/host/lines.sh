@@ -238,4 +238,21 @@ test_coverage_of_go() {
 	expect_match out ' 7  .*program.go:8'
 }
 
+test_a_long_chain_keeps_its_outermost_line() {
+	local level name
+
+	printf -v name 'f%0300d' 0
+	{
+		echo "volatile int sink; static inline __attribute__((always_inline)) void ${name}_0(void) { sink++; }"
+		for level in {1..20}; do
+			echo "static inline __attribute__((always_inline)) void ${name}_$level(void) { ${name}_$((level - 1))(); }"
+		done
+		echo "int main(void) { ${name}_20(); }"
+	} >deep.c
+	gcc -O1 -g -static -o deep deep.c
+	record -- ./deep
+	spt decode --show=insns --source --function main >insns
+	expect_match insns 'deep.c:1 in .*, inlined at \.\.\., inlined at [^ ]*deep.c:22$'
+}
+
 run_tests

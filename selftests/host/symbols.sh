@@ -208,13 +208,14 @@ test_names_in_cxx() {
 		template <class T> struct box {
 			[[gnu::abi_tag("v2")]] int get() const { return 1; }
 			bool operator<(const box &) { return false; }
+			template <class U> int operator<<(U) { return 0; }
 		};
 		}
 		int main()
 		{
 			app::box<app::box<int>> box;
 
-			return app::twice(0) + app::twice(0) + app::twice(0L) + !box.get() + (box < box);
+			return app::twice(0) + app::twice(0) + app::twice(0L) + !box.get() + (box < box) + (box << 1);
 		}
 	EOF
 	g++ -o program program.cc
@@ -228,6 +229,7 @@ test_names_in_cxx() {
 	expect_calls app::box::get 1
 	expect_calls 'app::box<app::box<int> >::get' 1
 	expect_calls 'app::box::operator<' 1
+	expect_calls 'app::box<app::box<int> >::operator<<' 1
 }
 
 # record_with_debug_file LINKER-OPTION RECORD-OPTION...

@@ -105,6 +105,22 @@ static char *without_arguments(const char *name, const char *brackets)
 	return plain;
 }
 
+/* "box<long>::get<int>" without the arguments that a caller need not write. */
+static char *without_last_arguments(const char *name)
+{
+	size_t length = strlen(name);
+	unsigned int depth = 0;
+
+	if (!has_suffix(name, ">"))
+		return NULL;
+	do {
+		length--;
+		depth += (name[length] == '>') - (name[length] == '<');
+	} while (depth && length);
+	/* A space parts them from "operator<<". */
+	return length ? xasprintf("%.*s", (int)length - (name[length - 1] == ' '), name) : NULL;
+}
+
 /* Takes over @spelling, which may be NULL. */
 static void add_spelling(struct symbol_spellings *spellings, char *spelling)
 {
@@ -127,6 +143,7 @@ static void add_forms(struct symbol_spellings *spellings, char *spelling)
 		return;
 	untagged = without_arguments(spelling, "[]");
 	add_spelling(spellings, without_arguments(untagged, "<>"));
+	add_spelling(spellings, without_last_arguments(untagged));
 	add_spelling(spellings, untagged);
 	add_spelling(spellings, spelling);
 }

@@ -4,25 +4,34 @@
 #include "base/text.h"
 #include "views/source.h"
 
-#define MAX_SOURCE_TEXT 2048
+/* A line of output has a bound. Past the first, a chain is cut; and each name past the second. */
+#define MAX_SOURCE_TEXT 2560
+#define MAX_PART	512
 
 /* "vec.h:12 in push, inlined at main.c:30", or "". */
 static char *describe(struct source_lines *lines, const struct code_file *file, u64 offset)
 {
 	struct source_stack stack = {};
-	char text[MAX_SOURCE_TEXT] = "";
-	size_t length = 0;
+	char *text = xstrdup("");
+	bool is_cut = false;
 
 	source_stack_at(lines, file, offset, &stack);
 	vec_for_each(frame, &stack.frames) {
-		length += snprintf(text + length, sizeof(text) - length, "%s:%d%s%s%s", frame->path,
-				   frame->number, frame->inlined ? " in " : "",
-				   frame->inlined ?: "", frame->inlined ? ", inlined at " : "");
-		if (length >= sizeof(text))
-			break;
+		const char *name = frame->inlined ?: "";
+
+		/* The outermost frame is the user's own line, so the middle gives way. */
+		if (frame != vec_last(&stack.frames) && strlen(text) > MAX_SOURCE_TEXT) {
+			xappendf(&text, "%s", is_cut ? "" : "..., inlined at ");
+			is_cut = true;
+			continue;
+		}
+		xappendf(&text, "%.*s:%d%s%.*s%s%s", MAX_PART, frame->path, frame->number,
+			 frame->inlined ? " in " : "", MAX_PART, name,
+			 strlen(name) > MAX_PART ? "..." : "",
+			 frame->inlined ? ", inlined at " : "");
 	}
 	vec_free(&stack.frames);
-	return xstrdup(make_printable(text));
+	return make_printable(text);
 }
 
 static char *put_offset(char *at, struct source_column *column, const char *lead,
