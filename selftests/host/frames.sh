@@ -71,7 +71,7 @@ test_a_ring_of_tail_calls_does_not_pile_up() {
 }
 
 test_calls_that_are_unwound_have_a_length() {
-	local way
+	local way start
 
 	cat >late.cc <<-'EOF'
 		#include <csetjmp>
@@ -99,6 +99,12 @@ test_calls_that_are_unwound_have_a_length() {
 		expect_equal "$(latency serve whole)" 200
 		expect_equal "$(spt explain --json serve | jq -sc '.[0] | [.whole, .slow, .unfinished]')" \
 			'[200,4,0]'
+		# Seen from within a slow call, the frame that goes on is below all that are known.
+		start=$(spt explain --json serve | jq -s '.[1].calls[0].start_nanoseconds + 1000')
+		expect_equal "$(spt export --format=folded --weight calls --time "${start}ns," |
+			sed -n 's/^late;\(.*serve\) [0-9]*$/\1/p')" 'main;serve'
+		spt explain --slower-than 1s --time "${start}ns," serve >verdict
+		expect_no_match verdict none
 	done
 }
 
@@ -175,6 +181,47 @@ test_a_handler_that_is_a_function() {
 	EOF
 	record -- ./engine
 	expect_equal "$(paths main | grep after | xargs)" 'main;after 1 main;guard;handler;after 1'
+}
+
+test_a_trace_that_starts_in_a_handler() {
+	local start
+
+	gcc -O1 -o handled -xc - <<-'EOF'
+		#include <signal.h>
+		volatile int count;
+		void handle(int signal) { for (count = 0; count < 10000;) count++; }
+		__attribute__((noipa)) void after(void) {}
+		int main(void) { signal(SIGUSR1, handle); raise(SIGUSR1); after(); }
+	EOF
+	record -- ./handled
+	start=$(spt decode --function handle | awk '/ handle\(\)/ { printf "%d", $1 * 1e9 + 5000 }')
+	expect_equal "$(spt export --format=folded --weight calls --time "${start}ns," | grep after)" \
+		'handled;main;after 1'
+}
+
+# The time in which no instruction is counted says nothing of the speed of the code after it.
+test_time_after_a_loop_that_sends_no_trace() {
+	gcc -O1 -static -o alarmed -xc - <<-'EOF'
+		#include <setjmp.h>
+		#include <signal.h>
+		#include <unistd.h>
+		sigjmp_buf way_out;
+		volatile int count;
+		void handle(int signal) { siglongjmp(way_out, 1); }
+		__attribute__((noipa)) void after(void) { for (count = 0; count < 20;) count++; }
+		int main(void)
+		{
+			signal(SIGALRM, handle);
+			if (!sigsetjmp(way_out, 1))
+				for (ualarm(30000, 0);;)
+					count++;
+			after();
+			_exit(0);
+		}
+	EOF
+	record -- ./alarmed
+	expect_equal "$(spt report --json |
+		jq 'select(.function == "after") | .self_nanoseconds < 2 * .self_instructions')" true
 }
 
 test_a_recursion_that_sends_no_trace_is_named() {

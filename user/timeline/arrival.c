@@ -64,6 +64,8 @@ void place_arrival(struct stacks *stacks, struct call_stack *stack, u32 block)
 	bool is_called = stack->state == STACK_PAUSED && is_entry(bounds_of(stacks, block));
 
 	forks_note(stack);
+	if (stack->state == STACK_PAUSED && stack->way_out == BRANCH_FAR_CALL)
+		drop_first_handler(stacks, stack);
 	if (stack->state == STACK_INTERRUPTED) {
 		push_handler(stacks, stack, block, stack->resume);
 	} else if (stack->state == STACK_TRAPPED) {

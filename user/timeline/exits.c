@@ -32,6 +32,7 @@ static enum exit_kind find_exit(struct functions *functions, u32 id)
 	const struct region *region;
 	enum stack_effect effect;
 	enum role role;
+	bool jumps_far;
 
 	if (!calls && block->kind != BRANCH_RETURN && block->kind != BRANCH_INDIRECT_JUMP)
 		return EXIT_PLAIN;
@@ -45,6 +46,7 @@ static enum exit_kind find_exit(struct functions *functions, u32 id)
 		role = ROLE_PLAIN;
 	if (calls && role != ROLE_GO_LEAVE)
 		return EXIT_PLAIN;
+	jumps_far = role == ROLE_LONGJMP || role == ROLE_CONTEXT;
 	effect = effect_of(block, region);
 	if (calls)
 		return effect != STACK_KEPT ? EXIT_GO_LEAVE : EXIT_PLAIN;
@@ -52,8 +54,7 @@ static enum exit_kind find_exit(struct functions *functions, u32 id)
 	case STACK_LOADED:
 		if (role == ROLE_GO_ENTER)
 			return EXIT_GO_ENTER;
-		return block->kind == BRANCH_RETURN || role == ROLE_LONGJMP ? EXIT_NONLOCAL :
-									      EXIT_LOADED_JUMP;
+		return block->kind == BRANCH_RETURN || jumps_far ? EXIT_NONLOCAL : EXIT_LOADED_JUMP;
 	case STACK_COPIED:
 		return EXIT_NONLOCAL;
 	case STACK_RETURN_REPLACED:
@@ -62,7 +63,7 @@ static enum exit_kind find_exit(struct functions *functions, u32 id)
 		return EXIT_RETURN_THUNK;
 	default:
 		/* These may have set the stack pointer a few blocks earlier. */
-		return role == ROLE_LONGJMP ? EXIT_NONLOCAL : EXIT_PLAIN;
+		return jumps_far ? EXIT_NONLOCAL : EXIT_PLAIN;
 	}
 }
 

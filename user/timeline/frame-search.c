@@ -36,8 +36,18 @@ size_t depth_of_caller(const struct call_stack *stack)
 	return depth_below(stack, frame);
 }
 
+void drop_first_handler(struct stacks *stacks, struct call_stack *stack)
+{
+	if (stack->frames.count == 1 && !top_is(stack, FRAME_INTERRUPT) &&
+	    top_frame(stack)->finished)
+		pop_frame(stacks, stack, true);
+}
+
 void push_at(struct stacks *stacks, struct call_stack *stack, enum frame_kind kind, u32 block)
 {
+	/* A thread's first frame is inferred too, but has no callers. */
+	stacks->has_unseen_calls |= kind == FRAME_INFERRED && (stack->mileage.instructions ||
+							       stacks->timeline->selection.from);
 	frames_settle(stacks, stack);
 	push_frame(stacks, stack, kind, function_at(&stacks->functions, block), NOWHERE, NOWHERE);
 }

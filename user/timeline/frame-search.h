@@ -48,6 +48,15 @@ struct place resume_place(struct stacks *stacks, const struct frame *frame);
 /* Leaves the innermost such frame that returns to @block. */
 bool resume_at(struct stacks *stacks, struct call_stack *stack, u32 block);
 
+/* A signal's handler returns to code that only makes a system call. */
+static inline bool is_trampoline(const struct block *block)
+{
+	return block->kind == BRANCH_FAR_CALL && block->nr_instructions <= 2;
+}
+
+/* If the trace began in a signal's handler, and that has finished, leaves it. */
+void drop_first_handler(struct stacks *stacks, struct call_stack *stack);
+
 /* Pushes a frame that no call in the trace has made. */
 void push_at(struct stacks *stacks, struct call_stack *stack, enum frame_kind kind, u32 block);
 /* A handler that has finished gives way to the next, which then returns in its place. */

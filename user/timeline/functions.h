@@ -16,6 +16,7 @@ enum role {
 	ROLE_PART,	   /* of a function that was split; gets no frame */
 	ROLE_SETJMP,	   /* may return a second time */
 	ROLE_LONGJMP,	   /* goes on in another frame, with the stack pointer of that */
+	ROLE_CONTEXT,	   /* likewise, but the frames that it leaves may go on later */
 	ROLE_RETURN_PROBE, /* a probed function returns to it, and it to the caller */
 	ROLE_CLONE,	   /* its child begins on a new stack */
 	ROLE_TRACER,   /* of our module, which turns the trace off in one place and on in another */

@@ -85,12 +85,6 @@ static void take_jump(struct future *future, struct thread_future *thread, u32 t
 	thread->is_listing = true;
 }
 
-/* A signal's handler returns to code that only makes a system call. */
-static bool is_trampoline(const struct block *block)
-{
-	return block->kind == BRANCH_FAR_CALL && block->nr_instructions <= 2;
-}
-
 static void take_return(struct future *future, struct thread_future *thread, u32 to)
 {
 	if (ends_last_call(future, thread, to))

@@ -54,8 +54,33 @@ static bool land(struct stacks *stacks, struct call_stack *stack, struct candida
 	return true;
 }
 
+bool land_below_all(struct stacks *stacks, struct call_stack *stack, u32 to)
+{
+	const struct frame *bottom = stack->frames.items;
+
+	/* Nothing lies below the start of a thread. */
+	if (bottom->kind != FRAME_INFERRED || bottom->function->role == ROLE_CLONE)
+		return false;
+	frames_abandon(stacks, stack, 0);
+	push_at(stacks, stack, FRAME_INFERRED, to);
+	return true;
+}
+
+/* No call in the trace leads to this handler, so one that it has missed does. */
+static bool catch_unseen(struct stacks *stacks, struct call_stack *stack, u32 to)
+{
+	for_each_frame_down(frame, stack) {
+		if (frame != top_frame(stack) && frame[1].call == NOWHERE &&
+		    runs_in(stacks, frame, to)) {
+			frames_abandon(stacks, stack, depth_below(stack, frame) + 1);
+			return true;
+		}
+	}
+	return land_below_all(stacks, stack, to);
+}
+
 /* In a recursion, the unwind tables say which of a function's frames catches. */
-static bool catch_at_landing_pad(struct stacks *stacks, struct call_stack *stack, u32 to)
+static bool catch_at_landing_pad(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
 	struct unwind_tables *tables = &stacks->functions.tables;
 	const struct block *pad = &stacks->blocks[to];
@@ -74,7 +99,7 @@ static bool catch_at_landing_pad(struct stacks *stacks, struct call_stack *stack
 			return true;
 		}
 	}
-	return false;
+	return switches_stacks(&stacks->functions, from) && catch_unseen(stacks, stack, to);
 }
 
 /* How many bytes before @handler it guards; 0 if it is no handler of OCaml's. */
@@ -129,12 +154,12 @@ static bool catch_in_handler(struct stacks *stacks, struct call_stack *stack, u3
 		if (is_guarded)
 			break;
 	}
-	return land(stacks, stack, &candidates, from, to);
+	return land(stacks, stack, &candidates, from, to) || catch_unseen(stacks, stack, to);
 }
 
 bool catch_exception(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
-	return catch_at_landing_pad(stacks, stack, to) ||
+	return catch_at_landing_pad(stacks, stack, from, to) ||
 	       (switches_stacks(&stacks->functions, from) &&
 		catch_in_handler(stacks, stack, from, to));
 }

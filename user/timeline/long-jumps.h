@@ -16,6 +16,8 @@ bool catch_exception(struct stacks *stacks, struct call_stack *stack, u32 from, 
 bool land_after_setjmp(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
 /* @to is in the function of a frame. */
 bool land_in_function(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
+/* @to is in a frame that the trace has not shown, below all that it has. */
+bool land_below_all(struct stacks *stacks, struct call_stack *stack, u32 to);
 /* @to begins a function, which may go on in place of any frame. The innermost always fits. */
 void land_by_returns(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
 

@@ -151,6 +151,7 @@ struct stacks {
 	u64 nr_parkings;		     /* of goroutines */
 	VEC(struct thread_stacks *) waiting; /* those whose flow is deferred */
 	struct future *future;
+	bool has_unseen_calls; /* some were open when the trace began, and may never be found */
 	u64 nr_guesses[NR_GUESSES];
 };
 

@@ -28,13 +28,15 @@ static struct function *learn_entry(struct stacks *stacks, u32 block)
 
 static void land(struct stacks *stacks, struct call_stack *stack, u32 block)
 {
+	drop_first_handler(stacks, stack);
 	if (unwind_to_function(stacks, stack, block))
 		return;
 	/* The frames that were a guess have turned out to be another's. */
 	if (stack->frames.count <= stack->nr_guessed && stack->goroutine)
 		frames_unwind(stacks, stack, 0, false);
-	if (stack->frames.count || !fork_inherit(stacks, stack, block))
-		push_at(stacks, stack, FRAME_INFERRED, block);
+	if (!stack->frames.count && fork_inherit(stacks, stack, block))
+		return;
+	push_at(stacks, stack, FRAME_INFERRED, block);
 }
 
 /* The call of @frame returns. Frames above it that made calls of their own are left behind. */
@@ -168,11 +170,13 @@ static bool take_long_jump(struct stacks *stacks, struct call_stack *stack, u32 
 	/* A landing pad often follows a call that never returns, and so looks like its return. */
 	if (catch_exception(stacks, stack, from, to) || come_back(stacks, stack, from, to))
 		return true;
+	if (!switches_stacks(&stacks->functions, from) && !is_in_longjmp(stack))
+		return bounds_of(stacks, to).named && unwind_to_function(stacks, stack, to);
 	if (!bounds_of(stacks, to).named && !is_in_longjmp(stack))
 		return false;
-	return switches_stacks(&stacks->functions, from) || is_in_longjmp(stack) ?
-		       land_in_function(stacks, stack, from, to) :
-		       unwind_to_function(stacks, stack, to);
+	return land_in_function(stacks, stack, from, to) ||
+	       (top_frame(stack)->function->role != ROLE_CONTEXT &&
+		land_below_all(stacks, stack, to));
 }
 
 /* What a jump leads to may be known by nothing but that jump. */
@@ -185,7 +189,7 @@ static const struct function *jump_target(struct stacks *stacks, const struct ca
 	/* The loader's resolver has no name without its debug symbols. */
 	if (!place_of(stacks, to).named && !strcmp(jumper->name, "resolve@plt"))
 		function_at(&stacks->functions, to)->role = ROLE_RESOLVER;
-	else if (function && !indirect)
+	else if (function && (!indirect || !is_entry(bounds_of(stacks, to))))
 		judge_jump_target(&stacks->functions, function, jumper);
 	return function;
 }
@@ -260,7 +264,8 @@ static void take_stray_return(struct stacks *stacks, struct call_stack *stack, u
 		return;
 	if (role == ROLE_RETURN_PROBE) {
 		enter_return_probe(stacks, stack, to);
-	} else if (frame->kind == FRAME_INTERRUPT) {
+	} else if (frame->kind == FRAME_INTERRUPT ||
+		   (!depth && !frame->call && is_trampoline(&stacks->blocks[to]))) {
 		/* A signal's handler returns to a trampoline, and ends only when that is done. */
 		frames_unwind(stacks, stack, depth + 1, true);
 		frame->finished = true;
@@ -297,7 +302,8 @@ static bool take_long_return(struct stacks *stacks, struct call_stack *stack, u3
 	return come_back(stacks, stack, from, to) ||
 	       (switches_stacks(&stacks->functions, from) &&
 		(bounds_of(stacks, to).named || is_in_longjmp(stack)) &&
-		land_in_function(stacks, stack, from, to));
+		(land_in_function(stacks, stack, from, to) ||
+		 (is_in_longjmp(stack) && land_below_all(stacks, stack, to))));
 }
 
 static void take_return(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)

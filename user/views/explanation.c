@@ -224,7 +224,7 @@ static void show_verdict(const struct explainer *explainer)
 {
 	const struct slow_calls *calls = explainer->calls;
 	bool saw_all = !calls->partial.lengths.count && !calls->latency.nr_guessed &&
-		       !calls->stacks.timeline->gaps.count;
+		       !calls->stacks.has_unseen_calls && !calls->stacks.timeline->gaps.count;
 
 	if (calls->nr_slow)
 		printf("%s took", count_figure(calls->nr_slow).text);
