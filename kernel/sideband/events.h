@@ -207,6 +207,7 @@ TRACE_EVENT(spt_mmap,
 		__field(u32, major)
 		__field(u32, minor)
 		__dynamic_array(char, path, strlen(file->path) + 1)
+		__field(bool, writable)
 	),
 	TP_fast_assign(
 		__entry->pid = file->task.pid;
@@ -219,12 +220,13 @@ TRACE_EVENT(spt_mmap,
 		__entry->mtime_ns = file->mtime_ns;
 		__entry->major = MAJOR(file->device);
 		__entry->minor = MINOR(file->device);
+		__entry->writable = file->writable;
 		memcpy(__get_str(path), file->path, __get_dynamic_array_len(path));
 	),
-	TP_printk("pid=%d tid=%d address=0x%llx length=0x%llx offset=0x%llx device=%u:%u inode=%llu mtime_ns=%lld time=%llu path=%s",
+	TP_printk("pid=%d tid=%d address=0x%llx length=0x%llx offset=0x%llx device=%u:%u inode=%llu mtime_ns=%lld time=%llu writable=%d path=%s",
 		  __entry->pid, __entry->tid, __entry->address, __entry->length, __entry->offset,
 		  __entry->major, __entry->minor, __entry->inode, __entry->mtime_ns,
-		  __entry->time, __get_str(path))
+		  __entry->time, __entry->writable, __get_str(path))
 );
 
 TRACE_EVENT_FN(spt_marker,

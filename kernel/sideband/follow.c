@@ -250,6 +250,7 @@ static struct spt_mapping describe_mapping(struct vm_area_struct *vma)
 		.task = spt_ids_of(current),
 		.address = vma->vm_start,
 		.length = vma->vm_end - vma->vm_start,
+		.writable = vma->vm_flags & VM_WRITE,
 		.path = "",
 	};
 

@@ -28,6 +28,7 @@ struct spt_mapping {
 	u64 inode;
 	s64 mtime_ns;
 	dev_t device;
+	bool writable;
 	const char *path;
 };
 

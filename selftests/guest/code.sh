@@ -158,6 +158,21 @@ check_user_code() {
 	expect_match err 'no code at this address, in \[vdso\]'
 }
 
+step_unrecorded() {
+	spt record -o module --buffer-size 1M -- "$PROGRAMS/unprotect-static"
+	spt record --source=perf -o perf --buffer-size 1M -- "$PROGRAMS/unprotect-static"
+	printf '%03900d' 0 >long
+	spt record -o marked --buffer-size 1M -- \
+		/run/busybox dd if=long of=/sys/kernel/tracing/trace_marker bs=4096
+}
+
+check_unrecorded() {
+	expect_match module/manifest '^warning .*unprotect-static.*made.*writable'
+	expect_match perf/manifest '^warning .*unprotect-static.*made.*writable'
+	spt decode marked >calls
+	expect_match calls '000\.\.\.'
+}
+
 # Two programs in turn have one path and one process ID, in a container. All is gone before the
 # recorder, which is held up, can look.
 step_container() {
@@ -205,5 +220,5 @@ check_older_threads() {
 }
 
 add_guest 6.1 --kernel 6.1 --log-steps -- pipeline patches stream +ring no_code user_code container
-add_guest 6.12 --kernel 6.12 --log-steps -- pipeline patches +stream ring +container older_threads
+add_guest 6.12 --kernel 6.12 --log-steps -- pipeline patches +stream ring +container older_threads +unrecorded
 run_tests

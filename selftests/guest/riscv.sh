@@ -65,7 +65,9 @@ check_own_sinks() {
 		expect_modes ours user kernel firmware
 		expect_rate cpu$cpu.trace 3
 	done
-	expect_no_match spt.data/manifest '^(break|warning)'
+	grep -E '^(break|warning)' spt.data/manifest >remarks
+	expect_equal "$(wc -l <remarks)" 1
+	expect_match remarks patches
 	expect_match spt.data/manifest ' implicit_return=1 .*context_is_tid=1'
 	expect_status 1 spt stat --strict
 	expect_match err '--firmware'

@@ -116,6 +116,11 @@ void kernel_code_store(struct capture_writer *capture)
 		capture_warn(capture, NO_KERNEL_CODE ": %s", blocker);
 		return;
 	}
+#ifdef __riscv
+	capture_warn(
+		capture,
+		"a RISC-V kernel does not report patches to its code; one during the trace gives gaps or a wrong flow");
+#endif
 	if (copies)
 		store_packs(capture, &kcore.memory, symbols.bpf_packs);
 	kernel_text_visit(copies ? &kcore.memory : NULL, &symbols, store_text,

@@ -21,6 +21,9 @@
 #define TRACE_BYTES_PER_OTHER_BYTE 4
 #define MEMORY_SHARE		   8
 
+/* The module cuts a marker to this. */
+#define MAX_MARKER_LENGTH 3840
+
 /* Most events become the record of their kind. These two are numbered after those. */
 enum {
 	MARKER_EVENT = NR_SIDEBAND_KINDS,
@@ -242,6 +245,7 @@ static void identify_file(struct tep_event *format, struct tep_record *record,
 		.inode = number_field(format, record, "inode"),
 		.mtime_ns = number_field(format, record, "mtime_ns"),
 	};
+	mapping->writable = number_field(format, record, "writable");
 	if (!mapping->sideband.path)
 		mapping->sideband.path = mapping->file.inode ? "[path too long]" : "[anon]";
 }
@@ -328,7 +332,10 @@ static void add_marker(struct module_sideband *sideband, struct tep_event *forma
 		.name = FTRACE_MARKER,
 		.text = text_field(format, record, "text"),
 	};
+	__autofree char *cut = NULL;
 
+	if (marker.text && strlen(marker.text) >= MAX_MARKER_LENGTH)
+		marker.text = cut = xasprintf("%s...", marker.text);
 	if (sideband->handle_marker)
 		sideband->handle_marker(sideband->marker_context, &marker);
 }

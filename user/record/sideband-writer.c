@@ -1,9 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
+#include "base/text.h"
 #include "capture/jitdump.h"
 #include "record/kernel-code.h"
 #include "record/sideband-writer.h"
+
+/* A JIT compiler's memory, anonymous or from memfd_create(), has a jitdump or a gap instead. */
+static void note_writable_code(struct sideband_writer *writer, const struct task_event *mapping)
+{
+	const char *path = mapping->sideband.path;
+
+	if (!mapping->writable || writer->has_writable_code || *path != '/' ||
+	    has_prefix(path, "/memfd:"))
+		return;
+	writer->has_writable_code = true;
+	capture_warn(
+		writer->code.capture,
+		"the code of %s was made writable; any change to it is not recorded, and gives gaps or a wrong flow",
+		path);
+}
 
 static void write_event(void *context, const struct task_event *event)
 {
@@ -19,6 +35,7 @@ static void write_event(void *context, const struct task_event *event)
 		}
 		if (!event->file.inode && !strcmp(record.path, "[anon]"))
 			jit_note_anonymous(&writer->jit, &record);
+		note_writable_code(writer, event);
 		record.code = collect_code(&writer->code, event);
 	}
 	capture_add_event(writer->code.capture, &record);

@@ -19,6 +19,7 @@ struct sideband_writer {
 	/* Private. */
 	struct table described;
 	bool has_lost;
+	bool has_writable_code;
 };
 
 /* A task_event_handler. */
