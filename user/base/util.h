@@ -67,6 +67,11 @@ typedef unsigned __int128 u128;
 
 static inline u64 mul_div(u64 value, u64 numerator, u64 denominator)
 {
+	u64 product;
+
+	/* A division of 128 bits is a call. */
+	if (likely(!__builtin_mul_overflow(value, numerator, &product)))
+		return product / denominator;
 	return (u128)value * numerator / denominator;
 }
 

@@ -57,6 +57,22 @@ static inline u64 moment_time_after(const struct moment *now, u64 instructions)
 	return linear_clock_read(&now->line->time, now->position + instructions - now->line->start);
 }
 
+static inline u64 moment_ticks_after(const struct moment *now, u64 instructions)
+{
+	if (!now->line)
+		return now->ticks;
+	return linear_clock_read(&now->line->ticks,
+				 now->position + instructions - now->line->start);
+}
+
+static inline u64 moment_cycles_after(const struct moment *now, u64 instructions)
+{
+	if (!now->line)
+		return now->cycles;
+	return linear_clock_read(&now->line->cycles,
+				 now->position + instructions - now->line->start);
+}
+
 /* Moves the clocks past so many instructions of the steps that come with @now. */
 static inline void moment_run(struct moment *now, u64 instructions)
 {
@@ -76,6 +92,12 @@ static inline u64 known_time(const struct moment *now)
 	return now->timed ? now->time : UNKNOWN_TIME;
 }
 
+/* What @ticks of @now's stream are on the sideband's clock. Most streams are on that themselves. */
+static inline u64 stream_time_of(const struct moment *now, u64 ticks)
+{
+	return now->stream->clock.count ? stream_time(now->stream, ticks) : ticks;
+}
+
 /* Damaged trace may give a time that is too early. */
 static inline void moment_advance(struct moment *now, u64 ticks)
 {
@@ -83,8 +105,7 @@ static inline void moment_advance(struct moment *now, u64 ticks)
 		return;
 	now->timed = true;
 	now->ticks = ticks;
-	now->time =
-		max(now->time, now->stream->clock.count ? stream_time(now->stream, ticks) : ticks);
+	now->time = max(now->time, stream_time_of(now, ticks));
 }
 
 #endif

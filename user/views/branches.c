@@ -78,8 +78,10 @@ static const char *kind_of(const struct graph *graph, const struct space *space,
 	return kinds[block->kind];
 }
 
-static char *put_new_step(char *at, struct names *names, const struct moment *now,
-			  const struct step *step, struct cached_text *cached)
+static __attribute__((noinline)) char *put_new_step(char *at, struct names *names,
+						    const struct moment *now,
+						    const struct step *step,
+						    struct cached_text *cached)
 {
 	const struct block *block = &names->graph->blocks[step->block];
 	u32 last = block->size - block->last_length;
@@ -93,8 +95,8 @@ static char *put_new_step(char *at, struct names *names, const struct moment *no
 	return end;
 }
 
-static char *put_step(char *at, struct branches *branches, const struct moment *now,
-		      const struct step *step)
+static __always_inline char *put_step(char *at, struct branches *branches, const struct moment *now,
+				      const struct step *step)
 {
 	u64 hash = (step->address + (step->target << 16)) * GOLDEN_RATIO_64;
 	struct cached_text *cached = &branches->cache[hash >> (64 - TEXT_CACHE_BITS)];
@@ -111,13 +113,14 @@ static void show_steps(struct view *view, const struct moment *now, const struct
 {
 	struct listing *listing = to_listing(view);
 	const struct block *blocks = listing->names.graph->blocks;
-	struct moment after = *now;
+	u64 instructions = 0;
 
 	for (const struct step *step = steps; step < steps + count; step++) {
-		moment_run(&after, blocks[step->block].nr_instructions);
+		instructions += blocks[step->block].nr_instructions;
 		if (step->taken)
-			line_end(put_step(put_prefix(line_begin(), listing, &after),
-					  (struct branches *)view, now, step));
+			line_end(
+				put_step(put_prefix_after(line_begin(), listing, now, instructions),
+					 (struct branches *)view, now, step));
 	}
 }
 
@@ -134,17 +137,17 @@ static void show_steps_with_source(struct view *view, const struct moment *now,
 				   const struct step *steps, size_t count)
 {
 	struct listing *listing = to_listing(view);
-	struct moment after = *now;
+	u64 instructions = 0;
 
 	for (const struct step *step = steps; step < steps + count; step++) {
 		const struct block *block = &listing->names.graph->blocks[step->block];
 		char *at;
 
-		moment_run(&after, block->nr_instructions);
+		instructions += block->nr_instructions;
 		if (!step->taken)
 			continue;
-		at = put_step(put_prefix(line_begin(), listing, &after), (struct branches *)view,
-			      now, step);
+		at = put_step(put_prefix_after(line_begin(), listing, now, instructions),
+			      (struct branches *)view, now, step);
 		line_end(put_sources(at, listing, now,
 				     step->address + block->size - block->last_length,
 				     step->target));

@@ -5,6 +5,7 @@
 #include "views/views.h"
 
 #define NUMBER_WIDTH	   10
+#define NUMBER_LIMIT	   1000000000 /* from here on, one is too wide */
 #define INDENT		   2
 #define MAX_INDENTED_DEPTH 100
 
@@ -15,6 +16,9 @@ struct calls {
 	const struct call_stack *held;
 	struct moment held_moment;
 	size_t held_index;
+	/* Of the last line. */
+	u64 last_time;
+	u64 last_ticks;
 };
 
 static struct calls *from_stacks(struct stacks *stacks)
@@ -22,7 +26,7 @@ static struct calls *from_stacks(struct stacks *stacks)
 	return container_of(stacks, struct calls, stacks);
 }
 
-static char *put_indent(char *at, size_t depth)
+static __always_inline char *put_indent(char *at, size_t depth)
 {
 	at = put_spaces(at, INDENT * (1 + min(depth, (size_t)MAX_INDENTED_DEPTH)));
 	return depth > MAX_INDENTED_DEPTH ? put_text(put_decimal(put_text(at, "<"), depth), "> ") :
@@ -33,17 +37,23 @@ static char *put_indent(char *at, size_t depth)
  * Streams are merged by the times at which their blocks end. A frame that is found at the start of
  * a block may thus be a little earlier than another stream's last line, and then waits for that.
  */
-static char *begin_line(struct calls *calls, const struct moment *now)
+static __attribute__((noinline)) char *begin_late_line(struct calls *calls,
+						       const struct moment *now)
 {
-	const struct moment *last = &calls->listing.prefix_moment;
-	struct moment later;
+	struct moment later = *now;
 
-	if (likely(now->time >= last->time || !now->timed))
-		return put_prefix(line_begin(), &calls->listing, now);
-	later = *now;
-	later.time = last->time;
-	later.ticks = last->ticks;
+	later.time = calls->last_time;
+	later.ticks = calls->last_ticks;
 	return put_prefix(line_begin(), &calls->listing, &later);
+}
+
+static __always_inline char *begin_line(struct calls *calls, const struct moment *now)
+{
+	if (unlikely(now->time < calls->last_time && now->timed))
+		return begin_late_line(calls, now);
+	calls->last_time = now->time;
+	calls->last_ticks = now->ticks;
+	return put_prefix(line_begin(), &calls->listing, now);
 }
 
 /* Begins a line that has no figures. */
@@ -51,12 +61,21 @@ static char *begin_plain_line(struct calls *calls, const struct moment *now, siz
 {
 	char *at = begin_line(calls, now);
 
-	return put_indent(put_spaces(at, NUMBER_WIDTH * (2 + calls->listing.shows_cycles)), depth);
+	/* A fixed size is filled without a call. */
+	put_spaces(at, (size_t)NUMBER_WIDTH * 3);
+	return put_indent(at + (size_t)NUMBER_WIDTH * (2 + calls->listing.shows_cycles), depth);
 }
 
-static char *put_figure(char *at, u64 figure)
+static __always_inline char *put_figure(char *at, u64 figure)
 {
-	return put_decimal_field(put_text(at, " "), figure, NUMBER_WIDTH - 1, ' ');
+	char *end = put_spaces(at, NUMBER_WIDTH), *digit = end;
+
+	if (unlikely(figure >= NUMBER_LIMIT))
+		return put_decimal(at + 1, figure);
+	for (; figure >= 10; figure /= 10)
+		*--digit = (char)('0' + figure % 10);
+	digit[-1] = (char)('0' + figure);
+	return end;
 }
 
 static char *put_figures(char *at, const struct listing *listing, const struct call_stack *stack)
@@ -72,7 +91,8 @@ static char *put_figures(char *at, const struct listing *listing, const struct c
 	return put_figure(at, to->instructions - from->instructions);
 }
 
-static char *put_call(char *at, struct calls *calls, const struct frame *frame, const char *ending)
+static __always_inline char *put_call(char *at, struct calls *calls, const struct frame *frame,
+				      const char *ending)
 {
 	static const char *const remarks[] = {
 		[FRAME_INTERRUPT] = " /* asynchronous */",
@@ -85,7 +105,9 @@ static char *put_call(char *at, struct calls *calls, const struct frame *frame, 
 	/* A demangled name brings its own parentheses. */
 	if (!strchr(frame->function->name, '('))
 		at = put_text(at, "()");
-	at = put_text(put_text(at, ending), remarks[frame->kind] ?: "");
+	at = put_text(at, ending);
+	if (unlikely(remarks[frame->kind]))
+		at = put_text(at, remarks[frame->kind]);
 	if (likely(!calls->listing.shows_source) || frame->call == NOWHERE)
 		return at;
 	return put_branch_source(at, &calls->listing.source, &calls->stacks.blocks[frame->call]);

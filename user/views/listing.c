@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <ctype.h>
+
 #include "base/message.h"
 #include "base/terminal.h"
 #include "base/text.h"
@@ -23,6 +25,9 @@ void listing_begin(struct listing *listing, const struct timeline *timeline)
 		       is_intel_pt(trace) ? "; give --nom-freq" : "");
 		listing->raw_ticks = true;
 	}
+	listing->shows_ticks = listing->raw_ticks || !trace->clock_hz;
+	for (size_t i = 0; i < LOW_DIGITS_RANGE; i++)
+		put_decimal_field(listing->low_digits[i], i, LOW_DIGITS, '0');
 }
 
 static char *put_colour(char *at, enum colour which)
@@ -60,23 +65,9 @@ void listing_end(struct view *view)
 	names_free(&to_listing(view)->names);
 }
 
-u64 listing_duration(const struct listing *listing, u64 from, u64 to)
-{
-	const struct trace *trace = listing->trace;
-
-	if (listing->raw_ticks || !trace->clock_hz)
-		return to - from;
-	return trace_nanoseconds(trace, to) - trace_nanoseconds(trace, from);
-}
-
-static bool shows_ticks(const struct listing *listing)
-{
-	return listing->raw_ticks || !listing->trace->clock_hz;
-}
-
 static u64 shown_time(const struct listing *listing, const struct moment *now)
 {
-	return shows_ticks(listing) ? now->ticks : trace_nanoseconds(listing->trace, now->time);
+	return listing->shows_ticks ? now->ticks : trace_nanoseconds(listing->trace, now->time);
 }
 
 static char *put_time(char *at, const struct listing *listing, const struct moment *now)
@@ -85,7 +76,7 @@ static char *put_time(char *at, const struct listing *listing, const struct mome
 
 	if (!now->timed)
 		return put_text(put_spaces(at, TIME_WIDTH - 1), "-");
-	if (shows_ticks(listing))
+	if (listing->shows_ticks)
 		return put_decimal_field(at, time, TIME_WIDTH, ' ');
 	at = put_decimal_field(at, time / NSEC_PER_SEC, TIME_WIDTH - 1 - NANOSECOND_DIGITS, ' ');
 	*at++ = '.';
@@ -110,57 +101,53 @@ static char *put_thread(char *at, const struct moment *now)
 	return put_padding(at, start, THREAD_WIDTH);
 }
 
-static __attribute__((noinline)) void make_prefix(struct listing *listing, const struct moment *now)
+/* The number @value ends at @end in the prefix, which is complete. */
+static struct prefix_number find_number(const struct listing *listing, const char *end, u64 value)
 {
-	char *at = put_time(put_colour(listing->prefix, COLOUR_DIM), listing, now);
+	u64 first = value - value % LOW_DIGITS_RANGE;
 
-	listing->time_digits = at - listing->prefix;
-	listing->prefix_time = shown_time(listing, now);
-	at = put_text(at, " ");
+	/* Without enough digits it cannot change, and the patch goes past the end of the prefix. */
+	if (!isdigit((u8)end[-LOW_DIGITS]))
+		return (struct prefix_number){ value, 1, listing->prefix_size };
+	return (struct prefix_number){ first, min((u64)LOW_DIGITS_RANGE, U64_MAX - first),
+				       end - LOW_DIGITS - listing->prefix };
+}
+
+static char *make_prefix(char *line, struct listing *listing, const struct moment *now)
+{
+	char *time_end = put_time(put_colour(listing->prefix, COLOUR_DIM), listing, now);
+	char *at = put_text(time_end, " "), *cycles_end = NULL;
+
 	if (listing->shows_cycles) {
-		at = put_decimal_field(at, now->cycles, CYCLES_WIDTH, ' ');
-		listing->cycle_digits = at - listing->prefix;
-		at = put_text(at, " ");
+		cycles_end = put_decimal_field(at, now->cycles, CYCLES_WIDTH, ' ');
+		at = put_text(cycles_end, " ");
 	}
 	at = put_text(put_thread(put_text(at, " "), now), " ");
 	listing->prefix_size = put_colour(at, COLOUR_NONE) - listing->prefix;
+	listing->stream = now->stream;
+	listing->thread = now->thread;
+	listing->timed = now->timed;
+	listing->time = find_number(listing, time_end, shown_time(listing, now));
+	if (cycles_end)
+		listing->cycles = find_number(listing, cycles_end, now->cycles);
+	return put_bytes(line, listing->prefix, listing->prefix_size);
 }
 
-/* Adds to the number that ends at @end in the prefix. Fails if that takes another digit, or a point. */
-static bool add_in_place(struct listing *listing, size_t end, u64 amount)
+char *put_new_prefix(char *at, struct listing *listing, const struct moment *now, u64 instructions)
 {
-	for (; amount; amount /= 10) {
-		char *digit = &listing->prefix[--end];
+	struct moment after = *now;
 
-		if (!end || *digit < '0' || *digit > '9' || amount > U32_MAX)
-			return false;
-		amount += *digit - '0';
-		*digit = (char)('0' + amount % 10);
-	}
-	return true;
-}
-
-/* From one line to the next, mostly only the last digits of the clocks change. */
-static bool move_prefix_on(struct listing *listing, const struct moment *now)
-{
-	const struct moment *last = &listing->prefix_moment;
-	u64 earlier = listing->prefix_time;
-
-	if (now->thread != last->thread || now->stream != last->stream || now->timed != last->timed)
-		return false;
-	if (now->time != last->time || now->ticks != last->ticks)
-		listing->prefix_time = shown_time(listing, now);
-	return add_in_place(listing, listing->time_digits, listing->prefix_time - earlier) &&
-	       (!listing->shows_cycles ||
-		add_in_place(listing, listing->cycle_digits, now->cycles - last->cycles));
+	moment_run(&after, instructions);
+	return make_prefix(at, listing, &after);
 }
 
 char *put_prefix(char *at, struct listing *listing, const struct moment *now)
 {
-	if (!move_prefix_on(listing, now))
-		make_prefix(listing, now);
-	listing->prefix_moment = *now;
-	return put_bytes(at, listing->prefix, listing->prefix_size);
+	if (likely(repeat_prefix(at, listing, now, shown_time(listing, now)) &&
+		   (!listing->shows_cycles ||
+		    patch_number(at, listing, &listing->cycles, now->cycles))))
+		return at + listing->prefix_size;
+	return make_prefix(at, listing, now);
 }
 
 char *put_note(char *at, const struct note *note)

@@ -71,7 +71,7 @@ static void show_sample(void *context, const struct located_sample *located)
 	if (!list->has_heading)
 		show_heading(list);
 	/* Samples share one stream, and those of unknown threads one thread: no prefix is like the last. */
-	list->listing.prefix_moment.stream = NULL;
+	list->listing.stream = NULL;
 	at = put_prefix(line_begin(), &list->listing, &located->now);
 	event = put_text(put_decimal_field(at, sample->period, PERIOD_WIDTH, ' '), " ");
 	at = put_text(event, trace->capture.samples->events.items[sample->event].name);
@@ -96,6 +96,7 @@ u64 show_samples(const struct trace *trace, const struct selection *selection,
 
 	if (!has_samples(trace))
 		return 0;
+	list.listing.shows_ticks = list.listing.raw_ticks;
 	vec_for_each(event, &trace->capture.samples->events)
 		if (event->count)
 			list.event_width = max(list.event_width, strlen(event->name));
