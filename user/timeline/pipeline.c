@@ -110,7 +110,7 @@ void pipeline_finish(struct pipeline *pipeline)
 		pthread_join(*thread, NULL);
 	vec_for_each(task, &pipeline->spare) {
 		flow_batch_free(&(*task)->batch);
-		vec_free(&(*task)->curve.points);
+		time_curve_free(&(*task)->curve);
 		free(*task);
 	}
 	flow_worker_free(pipeline->worker);

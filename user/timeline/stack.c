@@ -90,10 +90,8 @@ struct call_stack *stack_take_turn(struct stacks *stacks, struct call_stack *sta
 	return stack;
 }
 
-static bool is_turn(struct stacks *stacks, const struct step *step)
+static bool is_turn(struct stacks *stacks, const struct step *step, enum branch_kind kind)
 {
-	enum branch_kind kind = stacks->blocks[step->block].kind;
-
 	return always_turns(kind) || leaves_extent(&stacks->functions, step->block, step->next) ||
 	       (kind == BRANCH_INDIRECT_JUMP && switches_stacks(&stacks->functions, step->block));
 }
@@ -111,6 +109,7 @@ size_t stacks_take_steps(struct stacks *stacks, const struct moment *now, const 
 			 size_t count, bool may_wait)
 {
 	struct call_stack *stack = stack_at(stacks, now);
+	const struct block *blocks = stacks->blocks;
 	const struct step *end = steps + count;
 
 	while (steps < end) {
@@ -119,10 +118,15 @@ size_t stacks_take_steps(struct stacks *stacks, const struct moment *now, const 
 		bool turns = false;
 
 		stack_arrive(stacks, stack, steps->block);
-		for (; steps < end && !turns; steps++) {
-			instructions += stacks->blocks[steps->block].nr_instructions;
-			turns = is_turn(stacks, steps);
-		}
+		do {
+			const struct block *block = &blocks[steps->block];
+
+			instructions += block->nr_instructions;
+			if (is_turn(stacks, steps++, block->kind)) {
+				turns = true;
+				break;
+			}
+		} while (steps < end);
 		if (unlikely(exit_of(&stacks->functions, steps[-1].block) == EXIT_GO_ENTER) &&
 		    may_wait &&
 		    goroutine_is_missing(stacks, stack, steps[-1].block, steps[-1].next))

@@ -136,6 +136,37 @@ static struct quick_clock read_clock(const struct call_stack *stack, struct mome
 	};
 }
 
+/*
+ * Gives the same as read_clock(), more quickly: with cycle counts, nearly every turn lies on a new
+ * line. Only the time is worked out, and @cursor's own line is left behind for the next seek to
+ * load. Inlined, this would take registers from the loop over the turns.
+ */
+static __attribute__((noinline)) struct quick_clock next_clock(const struct call_stack *stack,
+							       struct moment *now,
+							       struct time_cursor *cursor,
+							       u64 instructions, u64 position)
+{
+	const struct time_point *next = cursor->next;
+	u64 from, to, length;
+
+	if (unlikely(position <= cursor->line.end || !cursor->timed || now->stream->clock.count))
+		return read_clock(stack, now, cursor, instructions, position);
+	while (next->position < position)
+		next++;
+	from = max(now->time, next[-1].ticks);
+	to = max(from, next->ticks);
+	length = next->position - next[-1].position;
+	if (unlikely(from < stack->mileage.time || ((to - from) | length) > U32_MAX))
+		return read_clock(stack, now, cursor, instructions, position);
+	cursor->next = next;
+	return (struct quick_clock){
+		.start = { instructions - (position - next[-1].position), from },
+		.rate = (((to - from) << RATE_SHIFT) + length - 1) / length,
+		.length = length,
+		.position = next[-1].position,
+	};
+}
+
 static void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct turn *turn,
 			  u32 to)
 {
@@ -174,9 +205,11 @@ void stacks_take_strides(struct view *view, struct moment *moment, struct stride
 			cost_pair now;
 
 			if (unlikely(along > clock.length)) {
-				clock = read_clock(stack, moment, run->cursor,
-						   clock.start[0] + along, clock.position + along);
-				along = moment->position - clock.position;
+				u64 position = clock.position + along;
+
+				clock = next_clock(stack, moment, run->cursor,
+						   clock.start[0] + along, position);
+				along = position - clock.position;
 				ran = along - turn->instructions;
 			}
 			now = clock.start + (cost_pair){ along, clock.rate * along >> RATE_SHIFT };

@@ -43,6 +43,7 @@ static void add_wait(struct pass *pass, enum bound_kind kind, u64 position)
 
 	pass->has_waits = true;
 	if (!last || last->kind != kind || last->first != position)
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
 		*vec_push(&bounder->bounds) =
 			(struct time_bound){ position, position, .kind = kind };
 }
@@ -205,22 +206,74 @@ static void take_halt(struct pass *pass)
 	add_wait(pass, BOUND_WAIT, pass->position);
 }
 
-static void pass_steps(struct pass *pass, const struct step *step, const struct step *end)
+/* Passes steps for as long as a group is open, and returns the first other. */
+static __always_inline const struct step *
+pass_dated_steps(struct pass *pass, const struct step *step, const struct step *end)
 {
-	pass->idle &= step == end;
-	for (; step < end; step++) {
+	for (; step < end && pass->bounder->groups.count; step++) {
 		const struct block *block = &pass->blocks[step->block];
 
 		pass->position += block->nr_instructions;
-		if (unlikely(block->halts))
+		if (unlikely(block->halts)) {
 			take_halt(pass);
-		if (!pass->bounder->groups.count)
-			continue;
+			if (!pass->bounder->groups.count)
+				continue;
+		}
 		/* In a measured segment, the walker lists a time just before the block that it dates. */
 		pass->branches += pass->measured || needs_trace(block->kind);
 		while (next_due(pass) <= pass->branches)
 			close_group(pass, pass->position, AT_BRANCH);
 	}
+	return step;
+}
+
+static __always_inline void pass_steps(struct pass *pass, const struct step *step,
+				       const struct step *end)
+{
+	const struct block *blocks = pass->blocks;
+	u64 position;
+
+	pass->idle &= step == end;
+	step = pass_dated_steps(pass, step, end);
+	for (position = pass->position; step < end; step++) {
+		position += blocks[step->block].nr_instructions;
+		if (unlikely(blocks[step->block].halts))
+			add_wait(pass, BOUND_WAIT, position);
+	}
+	pass->position = position;
+}
+
+/*
+ * Saves making a group for the commonest @time in a trace with cycle counts: one timestamp, which
+ * dates a branch before the next event. Passes the steps up to and with that, or else returns NULL.
+ */
+static __always_inline const struct step *pass_dated_branch(struct pass *pass,
+							    const struct flow_event *time)
+{
+	const struct flow_batch *batch = pass->request.batch;
+	const struct stamp *stamp = pass->stamp;
+	const struct step *step = batch->steps.items + time->step;
+	u64 position = pass->position;
+
+	if (stamp->kind != STAMP_AT_NEXT ||
+	    stamp + 1 != batch->stamps.items + time->time.nr_stamps ||
+	    (stamp->cue < time->time.cue && !pass->measured) || pass->idle ||
+	    pass->request.held_bits || pass->bounder->groups.count ||
+	    time == vec_last(&batch->events))
+		return NULL;
+	while (step < batch->steps.items + time[1].step) {
+		const struct block *block = &pass->blocks[step++->block];
+
+		position += block->nr_instructions;
+		if (unlikely(block->halts))
+			break;
+		if (pass->measured || needs_trace(block->kind)) {
+			add_timestamp(pass, pass->stamp++, position, position);
+			pass->position = position;
+			return step;
+		}
+	}
+	return NULL;
 }
 
 /* How many bits and cues of the segment come before the position that @stamp is known by. */
@@ -236,6 +289,15 @@ struct stride_place {
 	u64 branches; /* bits and cues of the segment */
 	u32 cue;
 };
+
+/* The routes on the way to @stride have these @totals. */
+static __always_inline void move_place(struct stride_place *place, const u32 *stride, u64 totals)
+{
+	place->stride = stride;
+	place->position += (u32)totals;
+	place->cue += (u16)(totals >> ROUTE_CUES_SHIFT);
+	place->branches += totals >> ROUTE_BRANCHES_SHIFT;
+}
 
 /*
  * Moves on to the stride with the branch that makes @branches, and returns its route; or to @end,
@@ -259,10 +321,7 @@ skip_strides(struct pass *pass, struct stride_place *place, const u32 *end, u64 
 				break;
 		route = stride < end ? (const void *)(memory + by_stride[*stride]) : NULL;
 		totals = limit - room - (route ? route->totals : 0);
-		place->stride = stride;
-		place->position += (u32)totals;
-		place->cue += (u16)(totals >> ROUTE_CUES_SHIFT);
-		place->branches += totals >> ROUTE_BRANCHES_SHIFT;
+		move_place(place, stride, totals);
 		if (!route)
 			return NULL;
 		if (unlikely(!route_instructions(route)))
@@ -292,7 +351,7 @@ static void recount(struct pass *pass, u64 branches)
 }
 
 /*
- * The next two take the commonest timestamps, those with branches between them, without making
+ * The next few take the commonest timestamps, those with branches between them, without making
  * groups. They only save time, and fail where pass_strides() is needed.
  */
 static __always_inline bool pass_periodic(struct pass *pass, struct stride_place *place,
@@ -317,43 +376,85 @@ static __always_inline bool pass_periodic(struct pass *pass, struct stride_place
 	return true;
 }
 
-/* @stamp dates the branch that makes @branches. */
-static __always_inline bool pass_exact(struct pass *pass, struct stride_place *place,
-				       const u32 *end, const struct stamp *stamp, u64 branches)
-{
-	struct stride_place ahead = *place;
-	const struct route *route = skip_strides(pass, &ahead, end, branches);
-	u64 position;
-
-	if (!route || (stamp->cue < ahead.cue && !pass->measured))
-		return false;
-	*place = ahead;
-	position = ahead.position + route->ends[branches - ahead.branches - 1];
-	add_timestamp(pass, stamp, position, position);
-	return true;
-}
-
-static __attribute__((noinline)) void pass_lone_stamps(struct pass *pass, struct stride_place *at,
-						       const u32 *end)
+static __attribute__((noinline)) void pass_periodic_stamps(struct pass *pass,
+							   struct stride_place *at, const u32 *end)
 {
 	const struct stamp *stamp = pass->stamp;
 	struct stride_place place = *at;
 
-	for (; stamp->at != U32_MAX; stamp++) {
+	for (; stamp->at != U32_MAX && stamp->kind == STAMP_PERIODIC; stamp++) {
 		u64 branches = branches_before(stamp);
-		bool passed = false;
 
-		if (branches_before(stamp + 1) <= branches)
-			break;
-		if (stamp->kind == STAMP_PERIODIC)
-			passed = pass_periodic(pass, &place, end, stamp, branches);
-		else if (stamp->kind == STAMP_AT_NEXT || pass->measured)
-			passed = pass_exact(pass, &place, end, stamp, branches + !pass->measured);
-		if (!passed)
+		if (branches_before(stamp + 1) <= branches ||
+		    !pass_periodic(pass, &place, end, stamp, branches))
 			break;
 	}
 	pass->stamp = stamp;
 	*at = place;
+}
+
+/*
+ * Each of these dates a branch: the one before it in a @measured segment, or else the next. There is
+ * about one to a stride, so the strides' totals stay in their one word until the end.
+ */
+static __always_inline void pass_exact_stamps(struct pass *pass, struct stride_place *place,
+					      const u32 *end, bool measured)
+{
+	struct time_bounder *bounder = pass->bounder;
+	const u32 *by_stride = bounder->routes->by_stride, *stride = place->stride;
+	const char *memory = bounder->routes->memory;
+	const struct stride_place start = *place;
+	const struct stamp *stamp = pass->stamp;
+	u64 before = branches_before(stamp), after, passed = 0;
+	u64 ticks = pass->ticks, cycles = pass->cycles;
+	struct time_bound *bound;
+
+	/* Each has a branch of its own. */
+	vec_reserve(&bounder->bounds, bounder->bounds.count + MAX_SKIPPED_BRANCHES);
+	bound = bounder->bounds.items + bounder->bounds.count;
+	for (; stamp->at != U32_MAX; stamp++, before = after) {
+		u64 index = before - measured - start.branches, totals = passed, position;
+		const struct route *route = NULL;
+		const u32 *ahead = stride;
+
+		after = branches_before(stamp + 1);
+		if (after <= before || index >= MAX_SKIPPED_BRANCHES ||
+		    (measured ? stamp->kind == STAMP_PERIODIC : stamp->kind != STAMP_AT_NEXT))
+			break;
+		for (index -= totals >> ROUTE_BRANCHES_SHIFT; ahead < end; ahead++) {
+			route = (const void *)(memory + by_stride[*ahead]);
+			if (index < route->totals >> ROUTE_BRANCHES_SHIFT)
+				break;
+			index -= route->totals >> ROUTE_BRANCHES_SHIFT;
+			totals += route->totals;
+		}
+		if (ahead >= end || !route_instructions(route) ||
+		    (!measured && stamp->cue < start.cue + (u16)(totals >> ROUTE_CUES_SHIFT)))
+			break;
+		stride = ahead;
+		passed = totals;
+		position = start.position + (u32)totals + route->ends[index];
+		ticks = max(ticks, stamp->ticks);
+		cycles = max(cycles, pass->request.earlier_cycles + stamp->cycles);
+		*bound++ = (struct time_bound){ position, position, ticks, cycles,
+						.kind = BOUND_TIMESTAMP };
+	}
+	bounder->bounds.count = bound - bounder->bounds.items;
+	pass->stamp = stamp;
+	pass->ticks = ticks;
+	pass->cycles = cycles;
+	move_place(place, stride, passed);
+}
+
+static __attribute__((noinline)) void pass_lone_stamps(struct pass *pass,
+						       struct stride_place *place, const u32 *end)
+{
+	if (pass->stamp->kind == STAMP_PERIODIC)
+		pass_periodic_stamps(pass, place, end);
+	else if (pass->measured)
+		pass_exact_stamps(pass, place, end, true);
+	else
+		pass_exact_stamps(pass, place, end, false);
 }
 
 static void pass_strides(struct pass *pass, struct stride_range range)
@@ -421,7 +522,7 @@ static void fill_in_cycles(struct time_bounder *bounder)
 
 static void count_spacings(struct pass *pass)
 {
-	const struct stream *stream = pass->request.now->stream;
+	const struct moment *now = pass->request.now;
 	struct time_bounder *bounder = pass->bounder;
 
 	for (size_t i = 1; i < bounder->bounds.count; i++) {
@@ -430,7 +531,7 @@ static void count_spacings(struct pass *pass)
 
 		if (bound->kind != BOUND_TIMESTAMP || bound[-1].kind != BOUND_TIMESTAMP)
 			continue;
-		spacing = stream_time(stream, bound->ticks) - stream_time(stream, bound[-1].ticks);
+		spacing = stream_time_of(now, bound->ticks) - stream_time_of(now, bound[-1].ticks);
 		if (spacing)
 			bounder->spacing.by_log2[63 - __builtin_clzll(spacing)]++;
 	}
@@ -536,12 +637,21 @@ void time_bounder_run(struct time_bounder *bounder, const struct time_request *r
 
 	time_curve_begin(curve, request->now);
 	bounder->bounds.count = 0;
+	curve->event_positions.count = 0;
 	vec_for_each(event, &batch->events) {
+		const struct step *after;
+
 		pass_steps(&pass, step, batch->steps.items + event->step);
 		step = batch->steps.items + event->step;
-		take_event(&pass, event);
+		*vec_push(&curve->event_positions) = pass.position;
+		after = event->kind == FLOW_TIME ? pass_dated_branch(&pass, event) : NULL;
+		if (after)
+			step = after;
+		else
+			take_event(&pass, event);
 	}
 	pass_steps(&pass, step, batch->steps.items + batch->steps.count);
+	*vec_push(&curve->event_positions) = pass.position;
 	pass_stamps(&pass, vec_last(&batch->stamps), batch->cues.count - 1);
 	end_interval(&pass, batch->timed && !batch->measured &&
 				    chunk->until == chunk->span.stream->bytes.size);

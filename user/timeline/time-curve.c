@@ -134,6 +134,28 @@ static __always_inline void take_timestamp(struct fitter *fitter, const struct t
 		draw_through(fitter, bound);
 }
 
+/*
+ * With cycle counts, nearly every timestamp is exact and further on than the last, and so is simply
+ * the next point. Takes those from @bound on, while no line is open, and returns the first other.
+ */
+static const struct time_bound *
+take_exact_run(struct fitter *fitter, const struct time_bound *bound, const struct time_bound *end)
+{
+	struct time_curve *curve = fitter->curve;
+	struct time_point from = fitter->from, *point;
+
+	vec_reserve(&curve->points, curve->points.count + (end - bound));
+	point = curve->points.items + curve->points.count;
+	for (; bound < end && is_timestamp(bound) && !bound->opens_pair &&
+	       bound->first == bound->last && bound->last > from.position;
+	     bound++)
+		*point++ = from = (struct time_point){ bound->last, max(bound->ticks, from.ticks),
+						       max(bound->cycles, from.cycles) };
+	curve->points.count = point - curve->points.items;
+	fitter->from = from;
+	return bound;
+}
+
 /* The clocks on the way from @bound to its @neighbour: halfway, but no further than half of @most. */
 static struct time_point toward(const struct time_bound *bound, const struct time_bound *neighbour,
 				u64 most, u64 position)
@@ -246,6 +268,8 @@ void time_curve_extend(struct time_curve *curve, const struct time_interval *int
 		}
 		if (likely(is_timestamp(bound))) {
 			take_timestamp(&fitter, bound);
+			if (!fitter.passed)
+				bound = take_exact_run(&fitter, bound + 1, end) - 1;
 			continue;
 		}
 		end_line(&fitter);
@@ -265,6 +289,12 @@ void time_curve_begin(struct time_curve *curve, const struct moment *now)
 	*vec_push(&curve->points) = (struct time_point){ 0, now->ticks, now->cycles };
 }
 
+void time_curve_free(struct time_curve *curve)
+{
+	vec_free(&curve->points);
+	vec_free(&curve->event_positions);
+}
+
 /* The fraction is rounded up, so that the clock reads exactly @to after all the instructions. */
 static struct linear_clock linear_clock(u64 from, u64 to, u64 instructions)
 {
@@ -280,7 +310,8 @@ static struct linear_clock linear_clock(u64 from, u64 to, u64 instructions)
 	return clock;
 }
 
-void time_line_between(struct time_line *line, const struct moment *from, const struct moment *to)
+static __always_inline void draw_line(struct time_line *line, const struct moment *from,
+				      const struct moment *to)
 {
 	u64 instructions = to->position - from->position;
 
@@ -291,6 +322,11 @@ void time_line_between(struct time_line *line, const struct moment *from, const 
 			     linear_clock(from->time, to->time, instructions) :
 			     line->ticks;
 	line->cycles = linear_clock(from->cycles, to->cycles, instructions);
+}
+
+void time_line_between(struct time_line *line, const struct moment *from, const struct moment *to)
+{
+	draw_line(line, from, to);
 }
 
 static __always_inline void go_to(const struct time_cursor *cursor, struct moment *now,
@@ -311,7 +347,7 @@ void time_cursor_load(struct time_cursor *cursor, struct moment *now, u64 positi
 	go_to(cursor, now, cursor->next - 1);
 	end = *now;
 	go_to(cursor, &end, cursor->next);
-	time_line_between(&cursor->line, now, &end);
+	draw_line(&cursor->line, now, &end);
 	now->line = &cursor->line;
 }
 

@@ -34,6 +34,7 @@ struct time_point {
 /* At most two points share a position. */
 struct time_curve {
 	VEC(struct time_point) points;
+	VEC(u64) event_positions; /* of each of the batch's events, and then of its end */
 };
 
 /* One interval of a batch. Its bounds are in order, and none of their clocks runs backwards. */
@@ -47,6 +48,7 @@ struct time_interval {
 
 void time_curve_begin(struct time_curve *curve, const struct moment *now);
 void time_curve_extend(struct time_curve *curve, const struct time_interval *interval);
+void time_curve_free(struct time_curve *curve);
 
 /* Moves a moment along a curve. */
 struct time_cursor {

@@ -36,6 +36,7 @@ struct merger {
 	struct routes routes;
 	struct time_bounder bounder;
 	bool packet_times;
+	bool has_go;
 	bool view_began;
 	bool named_silent_loop;
 	u64 nr_intervals;
@@ -60,7 +61,7 @@ static struct view *get_view(struct merger *merger)
 	return view;
 }
 
-static void note_time(struct timeline *timeline, const struct moment *now)
+static inline void note_time(struct timeline *timeline, const struct moment *now)
 {
 	if (!now->timed || !is_selected(timeline, now))
 		return;
@@ -69,11 +70,13 @@ static void note_time(struct timeline *timeline, const struct moment *now)
 }
 
 /* The clocks have moved on to @now from @earlier_cycles. */
-static void note_clocks(struct timeline *timeline, const struct moment *now, u64 earlier_cycles)
+static __always_inline void note_clocks(struct timeline *timeline, const struct moment *now,
+					u64 earlier_cycles)
 {
+	if (!is_selected(timeline, now))
+		return;
+	timeline->totals.cycles += now->cycles - earlier_cycles;
 	note_time(timeline, now);
-	if (is_selected(timeline, now))
-		timeline->totals.cycles += now->cycles - earlier_cycles;
 }
 
 static void set_clocks(struct timeline *timeline, struct track *track, u64 ticks, u64 cycles)
@@ -87,7 +90,7 @@ static void set_clocks(struct timeline *timeline, struct track *track, u64 ticks
 	note_clocks(timeline, now, earlier_cycles);
 }
 
-static void pass_wait(struct timeline *timeline, struct track *track)
+static __always_inline void pass_wait(struct timeline *timeline, struct track *track)
 {
 	u64 earlier_cycles = track->now.cycles;
 
@@ -113,15 +116,58 @@ static u64 selected_alike_until(const struct selection *selection, u64 time, u64
 	return time < selection->to ? min(limit, selection->to - 1) : limit;
 }
 
-/* Moves @track past the steps before @end that lie on its present line, and end by @limit. */
-static void run_along_line(const struct block *blocks, struct track *track, u32 end, u64 limit)
+static void note_stamp(struct track *track, const struct flow_event *time)
 {
+	track->stamp.ticks = max(track->stamp.ticks, time->time.ticks);
+	track->stamp.cycles = max(track->stamp.cycles, track->earlier_cycles + time->time.cycles);
+}
+
+/* NULL after the last. */
+static const struct flow_event *next_event(const struct track *track)
+{
+	const struct flow_batch *batch = &track->task->batch;
+
+	return track->event < batch->events.count ? &batch->events.items[track->event] : NULL;
+}
+
+/* How many steps come before @event, which may be NULL. */
+static u32 steps_before(const struct track *track, const struct flow_event *event)
+{
+	return event ? event->step : track->task->batch.steps.count;
+}
+
+/*
+ * Moves @track past the steps that lie on its present line and end by @limit, up to the next event.
+ * A timestamp is no reason to stop, since the line holds what it says. But deliveries stay short
+ * with Go, where a missing goroutine is looked for after each, and before the selection's first
+ * time, which is the end of one.
+ */
+static void run_along_line(const struct merger *merger, struct track *track, u64 limit)
+{
+	bool passes_times = !merger->has_go && track->now.time >= merger->timeline->selection.from;
+	const struct block *blocks = merger->timeline->flow.graph.blocks;
 	const struct step *steps = track->task->batch.steps.items;
+	const u64 *positions = track->task->curve.event_positions.items;
+	const struct flow_event *event = next_event(track);
 	u64 room = track->cursor.line.end - track->now.position, instructions = 0;
 	bool is_limited = limit != U64_MAX && moment_time_after(&track->now, room) > limit;
 	u32 step = track->step;
 
-	for (; step < end; step++) {
+	/* From event to event while they are in reach, and the rest of the way step by step. */
+	while (!merger->packet_times) {
+		u64 more = positions[track->event] - track->now.position;
+
+		if (more > room || (is_limited && moment_time_after(&track->now, more) > limit))
+			break;
+		instructions = more;
+		step = steps_before(track, event);
+		if (!event || event->kind != FLOW_TIME || more == room || !passes_times)
+			break;
+		note_stamp(track, event);
+		track->event++;
+		event = next_event(track);
+	}
+	for (u32 end = steps_before(track, event); step < end; step++) {
 		u64 more = instructions + blocks[steps[step].block].nr_instructions;
 
 		if (more > room || (is_limited && moment_time_after(&track->now, more) > limit))
@@ -133,10 +179,10 @@ static void run_along_line(const struct block *blocks, struct track *track, u32 
 }
 
 /*
- * Delivers some of the steps before @end. A step's place in the merge and in the selection is the
+ * Delivers the next step, or several. A step's place in the merge and in the selection is the
  * time at which it ends. Returns that of the first, and delivers none if it is after @limit.
  */
-static u64 deliver_steps(struct merger *merger, struct track *track, u32 end, u64 limit)
+static u64 deliver_steps(struct merger *merger, struct track *track, u64 limit)
 {
 	struct timeline *timeline = merger->timeline;
 	const struct block *blocks = timeline->flow.graph.blocks;
@@ -153,7 +199,7 @@ static u64 deliver_steps(struct merger *merger, struct track *track, u32 end, u6
 		due = moment_time_after(&start, length);
 		if (due > limit)
 			return due;
-		run_along_line(blocks, track, end,
+		run_along_line(merger, track,
 			       selected_alike_until(&timeline->selection, due, limit));
 	} else {
 		/* The curve bends within this step, which therefore gets a line of its own. */
@@ -220,14 +266,12 @@ static void enter_wait(struct timeline *timeline, struct track *track)
 static void approach_event(struct merger *merger, struct track *track,
 			   const struct flow_event *event)
 {
-	struct time_point *stamp = &track->stamp;
-
 	switch (event->kind) {
 	case FLOW_TIME:
-		stamp->ticks = max(stamp->ticks, event->time.ticks);
-		stamp->cycles = max(stamp->cycles, track->earlier_cycles + event->time.cycles);
+		note_stamp(track, event);
 		if (merger->packet_times)
-			set_clocks(merger->timeline, track, stamp->ticks, stamp->cycles);
+			set_clocks(merger->timeline, track, track->stamp.ticks,
+				   track->stamp.cycles);
 		break;
 	case FLOW_ENABLE:
 	case FLOW_INTERRUPT:
@@ -305,14 +349,11 @@ static void advance(struct merger *merger, u64 limit)
 	/* Whatever is due first goes ahead, or a task that waits for this track would never start. */
 	limit = max(limit, earliest.time);
 	for (;;) {
-		const struct flow_event *event = track->event < batch->events.count ?
-							 &batch->events.items[track->event] :
-							 NULL;
-		u32 end = event ? event->step : batch->steps.count;
+		const struct flow_event *event = next_event(track);
 		u64 due;
 
-		if (track->step < end) {
-			due = deliver_steps(merger, track, end, limit);
+		if (track->step < steps_before(track, event)) {
+			due = deliver_steps(merger, track, limit);
 		} else if (event) {
 			approach_event(merger, track, event);
 			due = track->now.time;
@@ -485,16 +526,15 @@ static bool has_go(const struct image *image)
  * An ftrace event is put between two steps. And goroutines pass from thread to thread, so no thread
  * may run ahead of the others.
  */
-static enum detail wanted_detail(const struct merger *merger)
+static enum detail choose_detail(struct merger *merger)
 {
 	const struct view *view = merger->timeline->view;
 
 	if (!view)
 		return DETAIL_COUNT;
-	return view->strides && !merger->ftrace.events.count &&
-			       !has_go(&merger->timeline->trace->image) ?
-		       DETAIL_STRIDES :
-		       DETAIL_STEPS;
+	merger->has_go = has_go(&merger->timeline->trace->image);
+	return view->strides && !merger->ftrace.events.count && !merger->has_go ? DETAIL_STRIDES :
+										  DETAIL_STEPS;
 }
 
 void timeline_run(struct timeline *timeline)
@@ -519,7 +559,7 @@ void timeline_run(struct timeline *timeline)
 		};
 
 	ftrace_init(&merger.ftrace, timeline);
-	detail = wanted_detail(&merger);
+	detail = choose_detail(&merger);
 	if (detail == DETAIL_STRIDES) {
 		routes_init(&merger.routes);
 		functions_init(timeline->view->functions, &timeline->flow.graph,
