@@ -190,7 +190,9 @@ static int order_rows(const void *left, const void *right, void *state)
 
 	result = result ?: compare(b->total.instructions, a->total.instructions);
 	result = result ?: strcmp(a->function ?: "", b->function ?: "");
-	return result ?: compare(a->line, b->line);
+	result = result ?: compare(a->line, b->line);
+	result = result ?: strcmp(a->file ?: "", b->file ?: "");
+	return result ?: strcmp(a->library ?: "", b->library ?: "");
 }
 
 void profile_sort(struct profile *profile, enum profile_order order)
