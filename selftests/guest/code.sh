@@ -161,16 +161,11 @@ check_user_code() {
 step_unrecorded() {
 	spt record -o module --buffer-size 1M -- "$PROGRAMS/unprotect-static"
 	spt record --source=perf -o perf --buffer-size 1M -- "$PROGRAMS/unprotect-static"
-	printf '%03900d' 0 >long
-	spt record -o marked --buffer-size 1M -- \
-		/run/busybox dd if=long of=/sys/kernel/tracing/trace_marker bs=4096
 }
 
 check_unrecorded() {
 	expect_match module/manifest '^warning .*unprotect-static.*made.*writable'
 	expect_match perf/manifest '^warning .*unprotect-static.*made.*writable'
-	spt decode marked >calls
-	expect_match calls '000\.\.\.'
 }
 
 # Two programs in turn have one path and one process ID, in a container. All is gone before the

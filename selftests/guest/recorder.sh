@@ -204,7 +204,7 @@ check_lost_events() {
 }
 
 check_limits() {
-	expect_equal "$(spt decode | sed -n 's/.*\[marker: \(0*\)\].*/\1/p' | tr -d '\n' | wc -c)" 3840
+	expect_equal "$(spt decode | sed -n 's/.*\[marker: \(0*\)\.\.\.\].*/\1/p' | tr -d '\n' | wc -c)" 3840
 }
 
 # Two of the runs go the same way. Their interrupts and their addresses differ all the same.

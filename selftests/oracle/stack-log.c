@@ -25,14 +25,16 @@
 #define MAX_STACK_SIZE (1 << 20)
 
 /* As gdb numbers them. */
+#define REGISTER_RDX	 3
+#define REGISTER_RSI	 4
 #define REGISTER_RSP	 7
 #define REGISTER_FS_BASE 24
-#define QEMU_MEMORY_ANY	 3
 
-typedef void qemu_memory_fn(unsigned int vcpu, uint32_t access, uint64_t address, void *data);
-void qemu_plugin_register_vcpu_mem_cb(struct qemu_plugin_insn *insn, qemu_memory_fn *callback,
-				      int flags, int accesses, void *data);
-bool qemu_plugin_mem_is_store(uint32_t access);
+/* In the ucontext that a signal's handler gets, and the siginfo follows. */
+#define SAVED_RSI     112
+#define SAVED_RDX     136
+#define SAVED_RSP     160
+#define UCONTEXT_SIZE 304
 
 struct open_call {
 	s64 slot; /* where the return address is, from the stack's origin */
@@ -65,8 +67,8 @@ static __thread struct {
 	stack_t signal_area;
 	struct stack *goroutine; /* whose stack it is on, or NULL */
 	struct stack left;	 /* a copy of the last such, which another thread may go on with */
-	enum x86_branch_kind branch; /* that is running, or has just run */
-	bool is_unsure; /* a signal has come before the stack pointer was read after a jump */
+	bool has_branched; /* by a call, a return or an indirect jump, since the last block began */
+	u64 returns_to;	   /* if by a call */
 	u64 nr_calls;
 	pid_t tid;
 	int log;
@@ -130,7 +132,6 @@ static struct stack *move_to(u64 pointer)
 	if (pointer - (size_t)thread.signal_area.ss_sp >= thread.signal_area.ss_size) {
 		stack = is_go ? goroutine_stack(pointer) : NULL;
 		thread.signals.calls.count = 0;
-		thread.is_unsure = false;
 		if (stack) {
 			thread.own.calls.count = thread.left.calls.count = 0;
 		} else if (thread.goroutine) {
@@ -172,73 +173,86 @@ static void log_stack(void)
 	dprintf(thread.log, "%s\n", text);
 }
 
-static void on_branch(unsigned int vcpu, void *kind)
+static u64 read_word(u64 address)
 {
-	thread.branch = (size_t)kind;
+	u64 word;
+
+	read_memory(&word, address, sizeof(word));
+	return word;
 }
 
-/* QEMU also reports here what it stores later, for XSAVE or for a signal's handler. */
-static void on_access(unsigned int vcpu, uint32_t access, uint64_t slot, void *returns_to)
+/* As the last branch left it, even if signals' handlers are about to run first. */
+static u64 stack_pointer(void)
 {
-	bool calls = thread.branch == X86_CALL && qemu_plugin_mem_is_store(access);
-	struct stack *stack;
+	u64 rsp = qemu_register(read_register, REGISTER_RSP);
+	u64 rdx = qemu_register(read_register, REGISTER_RDX);
+	u64 rsi = qemu_register(read_register, REGISTER_RSI);
 
-	if (!calls && thread.branch != X86_RETURN)
-		return;
-	thread.branch = X86_NOT_BRANCH;
-	stack = move_to(slot + sizeof(u64));
-	if (!calls)
-		return;
+	while (rdx == rsp + sizeof(u64) && rsi == rdx + UCONTEXT_SIZE) {
+		rsp = read_word(rdx + SAVED_RSP);
+		rsi = read_word(rdx + SAVED_RSI);
+		rdx = read_word(rdx + SAVED_RDX);
+	}
+	return rsp;
+}
+
+static void take_call(u64 slot)
+{
+	struct stack *stack = move_to(slot + sizeof(u64));
+
 	*vec_push(&stack->calls) =
-		(struct open_call){ (s64)(slot - stack->origin), (size_t)returns_to };
-	if (++thread.nr_calls % PERIOD == 0 && !thread.is_unsure)
+		(struct open_call){ (s64)(slot - stack->origin), thread.returns_to };
+	if (++thread.nr_calls % PERIOD == 0)
 		log_stack();
 }
 
 /* A new goroutine begins on the stack of one that has ended, just where that made its last call. */
 static void drop_overwritten(struct stack *stack)
 {
-	u64 word;
+	const struct open_call *last = stack->calls.count ? vec_last(&stack->calls) : NULL;
 
-	if (!stack->goroutine || !stack->calls.count)
-		return;
-	read_memory(&word, stack->origin + vec_last(&stack->calls)->slot, sizeof(word));
-	stack->calls.count -= word != vec_last(&stack->calls)->returns_to;
+	if (stack->goroutine && last && read_word(stack->origin + last->slot) != last->returns_to)
+		stack->calls.count--;
+}
+
+static void on_branch(unsigned int vcpu, void *returns_to)
+{
+	thread.has_branched = true;
+	thread.returns_to = (size_t)returns_to;
 }
 
 /* Only between two of QEMU's blocks are the registers up to date. */
 static void on_block(unsigned int vcpu, void *data)
 {
-	if (thread.branch == X86_INDIRECT_JUMP) {
-		struct stack *stack = move_to(qemu_register(read_register, REGISTER_RSP));
+	u64 pointer;
 
-		thread.is_unsure |= stack == &thread.signals && !stack->calls.count;
-		drop_overwritten(stack);
-	}
-	thread.branch = X86_NOT_BRANCH;
+	if (!thread.has_branched)
+		return;
+	thread.has_branched = false;
+	pointer = stack_pointer();
+	if (thread.returns_to && read_word(pointer) == thread.returns_to)
+		take_call(pointer);
+	else
+		drop_overwritten(move_to(pointer));
 }
 
-/* NOLINTBEGIN(performance-no-int-to-ptr): these pointers are only words to carry. */
 static void on_translate(uint64_t id, struct qemu_plugin_tb *block)
 {
 	struct qemu_plugin_insn *last =
 		qemu_plugin_tb_get_insn(block, qemu_plugin_tb_n_insns(block) - 1);
 	size_t size = qemu_plugin_insn_size(last);
 	struct x86_branch branch = x86_classify(qemu_plugin_insn_data(last), size);
-	size_t kind = branch.kind == X86_INDIRECT_CALL ? X86_CALL : branch.kind;
+	/* A call of the next instruction only reads its address. */
+	bool calls = branch.kind == X86_INDIRECT_CALL ||
+		     (branch.kind == X86_CALL && branch.displacement);
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer is only a word to carry. */
+	void *returns_to = calls ? (void *)(qemu_plugin_insn_vaddr(last) + size) : NULL;
 
 	qemu_plugin_register_vcpu_tb_exec_cb(block, on_block, QEMU_CALLBACK_NO_REGISTERS, NULL);
-	/* A call of the next instruction only reads its address. */
-	if (branch.kind == X86_CALL && !branch.displacement)
-		return;
-	qemu_plugin_register_vcpu_insn_exec_cb(last, on_branch, QEMU_CALLBACK_NO_REGISTERS,
-					       (void *)kind);
-	if (kind == X86_CALL || kind == X86_RETURN)
-		qemu_plugin_register_vcpu_mem_cb(last, on_access, QEMU_CALLBACK_NO_REGISTERS,
-						 QEMU_MEMORY_ANY,
-						 (void *)(qemu_plugin_insn_vaddr(last) + size));
+	if (calls || branch.kind == X86_RETURN || branch.kind == X86_INDIRECT_JUMP)
+		qemu_plugin_register_vcpu_insn_exec_cb(last, on_branch, QEMU_CALLBACK_NO_REGISTERS,
+						       returns_to);
 }
-/* NOLINTEND(performance-no-int-to-ptr) */
 
 static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t a1, uint64_t a2,
 		       uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7, uint64_t a8)
