@@ -6,7 +6,8 @@ has_trace_after_break() {
 	local offset
 
 	offset=$(sed -n 's/^break .*offset=\([0-9]*\).*/\1/p' spt.data.partial/manifest | tail -1)
-	(($(stat -c %s spt.data.partial/cpu1.trace) > offset))
+	# Decoding goes on at the next sync point, and one comes in every 2 KiB.
+	(($(stat -c %s spt.data.partial/cpu1.trace) > offset + 2200))
 }
 
 # The kernel turns the trace off when its ring is full, and spt must turn it on again.
