@@ -98,12 +98,24 @@ static enum stack_effect thunk_return_effect(struct reader *reader)
 	return effect && read_next(reader) && is(reader, ZYDIS_MNEMONIC_RET) ? effect : STACK_KEPT;
 }
 
+/* Most code lacks even the opcode and the ModRM byte of a move to the stack pointer. */
+static bool may_set_stack(const u8 *bytes, size_t size)
+{
+	for (size_t i = 0; i + 1 < size; i++)
+		if ((bytes[i] == 0x8b && (bytes[i + 1] & 0x38) == 0x20) ||
+		    (bytes[i] == 0x89 && (bytes[i + 1] & 0xc7) == 0xc4))
+			return true;
+	return false;
+}
+
 enum stack_effect x86_stack_effect(enum code_mode mode, const u8 *bytes, size_t size)
 {
 	enum stack_effect effect = STACK_KEPT;
 	struct reader reader;
 
 	reader_init(&reader, mode, bytes, size);
+	if (!may_set_stack(bytes, size))
+		return thunk_return_effect(&reader);
 	while (read_next(&reader)) {
 		bool sets_stack = is(&reader, ZYDIS_MNEMONIC_MOV) &&
 				  is_register(&reader, 0, reader.stack_pointer);

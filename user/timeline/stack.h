@@ -94,8 +94,8 @@ enum guess {
 
 /* What is known of a block that turns lead to. Either is NULL until then. */
 struct target {
-	struct function *entry; /* if an ordinary function begins there */
-	const struct symbol *extent;
+	struct function *entry;	     /* if an ordinary function begins there */
+	const struct symbol *extent; /* in a part of a function, that function's */
 };
 
 struct stacks;

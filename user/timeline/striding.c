@@ -104,8 +104,12 @@ static __always_inline bool take_turn(struct quick_stack *quick, const struct ca
 			    turn->returns_to, now);
 	if (unlikely(turn->kind == TURN_OTHER))
 		return false;
-	return targets[to].extent == turn->extent ||
-	       take_jump(quick, stack, targets[to].entry, now);
+	if (targets[to].extent == turn->extent)
+		return true;
+	if (likely(targets[to].entry))
+		return take_jump(quick, stack, targets[to].entry, now);
+	/* From a part back into its function. */
+	return targets[to].extent && targets[to].extent == targets[turn->from].extent;
 }
 
 /* The thread's clocks along the present line of the time curve. */
@@ -167,12 +171,25 @@ static __attribute__((noinline)) struct quick_clock next_clock(const struct call
 	};
 }
 
+/* Jumps between a function and its parts change no frame, and need not go the long way again. */
+static void learn_extent(struct stacks *stacks, u32 block)
+{
+	const struct function *function = function_around(&stacks->functions, block);
+
+	stacks->targets[block].extent = function && function->parent ?
+						function->parent->extent :
+						extent_of(&stacks->functions, block);
+}
+
 static void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct turn *turn,
 			  u32 to)
 {
-	stacks->targets[to].extent = extent_of(&stacks->functions, to);
-	if (turn->kind != TURN_JUMP || stacks->targets[to].extent != turn->extent)
+	if (turn->kind != TURN_JUMP || extent_of(&stacks->functions, to) != turn->extent)
 		stack_take_turn(stacks, stack, turn->from, to);
+	if (turn->kind == TURN_JUMP) {
+		learn_extent(stacks, turn->from);
+		learn_extent(stacks, to);
+	}
 	stack_arrive(stacks, stack, to);
 }
 
