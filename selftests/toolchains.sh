@@ -5,12 +5,13 @@
 #
 # A build's name is its compiler, and then words that choose options: "clang++-O2-lld-lto".
 
-QUICK_BUILDS=(gcc-O2 g++-O2-mold-lto clang++-O2-lld-split musl-O2-static-stripped rustc-O2 go ocaml)
+QUICK_BUILDS=(gcc-O2 g++-O2-mold-lto clang++-O2-lld-split musl-O2 musl-O2-static-stripped
+	rustc-O2 go ocaml)
 FULL_BUILDS=(
 	gcc-O0 gcc-O2-stripped gcc-O2-static gcc-O2-static-stripped gcc-O2-lto gcc-O2-thunks
 	gcc-O2-thunks-stripped gcc-O2-inlinethunks
 	clang-O0-mold clang-O2-lld-lto clang-O2-parts clang-O2-retpoline
-	musl-O0 musl-O2 g++-O0 g++-O2 g++-O2-stripped g++-O2-static-stripped g++-O2-split clang++-O0
+	musl-O0 g++-O0 g++-O2 g++-O2-stripped g++-O2-static-stripped g++-O2-split clang++-O0
 	clang++-O2-lld-lto clang++-O2-parts rustc-O0 rustc-O2-lto rustc-O2-stripped go-O0 go-pie
 	go-stripped ocaml-stripped
 )

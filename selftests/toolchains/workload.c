@@ -116,11 +116,17 @@ static void on_signal(int number)
 static NOINLINE void signal_self(int number)
 {
 	sigjmp_buf here;
+	sigset_t timer;
 
+	/* In the few instructions after musl's jump, no unwinder could tell the stack. */
+	sigemptyset(&timer);
+	sigaddset(&timer, SIGVTALRM);
+	pthread_sigmask(SIG_BLOCK, &timer, NULL);
 	way_out = &here;
 	if (!sigsetjmp(here, 1))
 		raise(number);
 	way_out = NULL;
+	pthread_sigmask(SIG_UNBLOCK, &timer, NULL);
 }
 
 static NOINLINE void spawn(int round)

@@ -91,8 +91,12 @@ static const char *true_name(const struct code_file *file, struct place place)
 static bool is_in_thunk(const struct call *call)
 {
 	const char *site = true_name(call->file, call->site);
+	u64 after = call->site.symbol->offset + call->site.offset + 1;
 
-	return strstr(site, "_thunk") || strstr(site, "retpoline");
+	/* An inlined one is known by the PAUSE that catches speculation after its call. */
+	return strstr(site, "_thunk") || strstr(site, "retpoline") ||
+	       (after + 2 <= call->file->bytes.size &&
+		!memcmp(call->file->bytes.data + after, "\xf3\x90", 2));
 }
 
 static bool is_in_caller(const struct call *call)
@@ -194,11 +198,10 @@ static void show(const char *whose, const struct calls *calls)
 
 static void judge(const struct call_stack *stack)
 {
-	const struct call *last = vec_last(&ours.list);
-
 	/* musl's takes its return address off the stack, so the stack pointer misses its call. */
-	if (strstr(true_name(last->file, last->site), "sigsetjmp"))
-		return;
+	vec_for_each(frame, &stack->frames)
+		if (strstr(true_name(frame->function->file, frame->function->place), "sigsetjmp"))
+			return;
 	if (stacks_agree()) {
 		nr_agreed++;
 		return;

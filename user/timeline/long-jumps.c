@@ -58,6 +58,9 @@ bool land_below_all(struct stacks *stacks, struct call_stack *stack, u32 to)
 {
 	const struct frame *bottom = stack->frames.items;
 
+	/* musl's sigsetjmp() is itself jumped to, and its return then shows the frame. */
+	if (function_at(&stacks->functions, to)->role == ROLE_SETJMP)
+		return false;
 	/* Nothing lies below the start of a thread. */
 	if (bottom->kind != FRAME_INFERRED || bottom->function->role == ROLE_CLONE)
 		return false;
