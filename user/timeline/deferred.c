@@ -30,6 +30,7 @@ struct deferred {
 	/* The first of each that the stacks have not taken. */
 	size_t delivery;
 	size_t step;
+	size_t enable;	 /* the first delivery from there on that may be a return from the kernel */
 	u64 nr_parkings; /* when the goroutine was last looked for */
 };
 
@@ -70,11 +71,29 @@ static bool deliver(struct stacks *stacks, struct thread_stacks *thread, struct 
 	return !delivery->nr_steps;
 }
 
-static bool is_overdue(const struct stacks *stacks, const struct deferred *deferred, u64 time)
+/*
+ * As a thread leaves the kernel, the emulator moves its clock past all that any thread has done.
+ * So what it waits for has happened by then, if it ever does. U64_MAX if that is still to come.
+ */
+static u64 next_enable_time(struct deferred *deferred)
+{
+	for (deferred->enable = max(deferred->enable, deferred->delivery);
+	     deferred->enable < deferred->deliveries.count; deferred->enable++) {
+		const struct delivery *delivery = &deferred->deliveries.items[deferred->enable];
+
+		if (delivery->kind == DELIVERY_EVENT && delivery->event.kind == FLOW_ENABLE)
+			return delivery->now.time;
+	}
+	return U64_MAX;
+}
+
+static bool is_overdue(const struct stacks *stacks, struct deferred *deferred, u64 time)
 {
 	const struct trace *trace = stacks->timeline->trace;
 	u64 skew = trace->capture.header.emulated ? EMULATOR_SKEW_NS : HARDWARE_SKEW_NS;
 
+	if (trace->capture.header.emulated && time > next_enable_time(deferred))
+		return true;
 	return deferred->steps.count > MAX_DEFERRED_STEPS ||
 	       time > deferred->deliveries.items[deferred->delivery].now.time +
 			       mul_div(skew, trace->clock_hz ?: NSEC_PER_SEC, NSEC_PER_SEC);
