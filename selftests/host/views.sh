@@ -131,7 +131,8 @@ test_each_thread_has_its_own_stack() {
 	expect_equal "$(sort -u threads | wc -l)" 2
 	while read -r thread; do
 		grep " $thread " calls >one
-		scene scene_thread <one | LC_ALL=C sort | uniq -c | xargs >got
+		# A call that calls nothing takes two lines if the other thread comes between them.
+		scene scene_thread <one | sed -z 's| {\n *} /\* recurse \*/|;|g' | LC_ALL=C sort | uniq -c | xargs >got
 		expect_equal "$(<got)" '500 recurse(); 500 recurse() { 500 } /* recurse */'
 	done <threads
 }
