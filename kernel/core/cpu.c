@@ -109,7 +109,11 @@ static void disable(struct spt_cpu *cpu)
 static void enable(struct spt_cpu *cpu)
 {
 	if (spt_is_paused()) {
-		if (!cpu->displaced)
+		/*
+		 * A pause before the first byte only puts off the beginning.  As a gap, it would
+		 * cost the trace that follows until the reader has heard of it.
+		 */
+		if (!cpu->displaced && (cpu->ring->nr_cpus > 1 || cpu->ring->buffer->written))
 			spt_stream_note_loss(cpu->ring,
 					     SIMPLE_PT_LOSS_PAUSED | SIMPLE_PT_LOSS_UNCOUNTED);
 		cpu->displaced = true;
