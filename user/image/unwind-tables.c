@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
+#include "base/elf-file.h"
 #include "image/unwind-tables.h"
 
 #define ENCODING_FORMAT 0x0f
@@ -201,11 +202,9 @@ static int order_pads(const void *left, const void *right)
 static void read_entries(struct table_reader *reader)
 {
 	const struct code_file *file = reader->file;
-	Elf_Scn *section = NULL;
 	GElf_Ehdr file_header;
 	GElf_Shdr header;
 	Elf_Data *data;
-	size_t names;
 	Elf *elf;
 
 	if (code_file_segments(file, &reader->segments))
@@ -214,9 +213,8 @@ static void read_entries(struct table_reader *reader)
 	reader->pointer_size = gelf_getclass(elf) == ELFCLASS32 ? 4 : 8;
 	if (gelf_getehdr(elf, &file_header) && file_header.e_entry)
 		reader->entry_point = offset_of(reader, file_header.e_entry);
-	while (!elf_getshdrstrndx(elf, &names) && (section = elf_nextscn(elf, section))) {
-		if (!gelf_getshdr(section, &header) ||
-		    strcmp(elf_strptr(elf, names, header.sh_name) ?: "", ".eh_frame") != 0)
+	elf_for_each_section(section, &header, elf) {
+		if (strcmp(elf_section_name(elf, &header), ".eh_frame") != 0)
 			continue;
 		data = elf_rawdata(section, NULL);
 		if (data && data->d_buf)
