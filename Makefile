@@ -20,9 +20,9 @@ SPT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -isystem /usr/include/tr
 LIBS := -pthread -Wl,--as-needed -ldw -lelf -lZydis -liberty -ljansson -ltracefs -ltraceevent -lzstd
 COMPILE = $(CC) $(SPT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP
 
-SOURCES := $(filter-out user/library/%,$(wildcard user/*/*.c))
+SOURCES := $(shell find user/lib user/record user/tools -name plugin -prune -o -name "*.c" -print | sort)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-MAIN := $(BUILD)/user/cli/main.o
+MAIN := $(BUILD)/user/tools/cli/main.o
 # Everything but main(), for the program and for the tests.
 ARCHIVE := $(BUILD)/user/internal.a
 
@@ -37,7 +37,7 @@ $(BUILD)/%.o: %.c Makefile
 	$(COMPILE) -c -o $@ $<
 
 # Left to itself, gcc packs this file's scalar stores into vectors, which is slower.
-$(BUILD)/user/pt/scan-avx2.o: SPT_CFLAGS += -fno-tree-slp-vectorize
+$(BUILD)/user/lib/protocol/pt/scan-avx2.o: SPT_CFLAGS += -fno-tree-slp-vectorize
 
 $(ARCHIVE): $(filter-out $(MAIN),$(OBJECTS))
 	@$(RM) $@
@@ -52,6 +52,6 @@ install: tools
 clean:
 	$(RM) -r build
 
--include kernel/*.mk user/*/*.mk user/emulator/plugin/*.mk scripts/*/*.mk \
+-include kernel/*.mk $(shell find user -name "*.mk" | sort) scripts/*/*.mk \
 	selftests/*.mk selftests/*/*.mk
 -include $(OBJECTS:.o=.d)

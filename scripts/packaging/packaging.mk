@@ -3,7 +3,7 @@
 # What "make install" adds to the programs, and the packages.
 
 PACKAGING := scripts/packaging
-VERSION := $(shell sed -n 's/^.define SPT_VERSION "\(.*\)"/\1/p' user/cli/command.h)
+VERSION := $(shell sed -n 's/^.define SPT_VERSION "\(.*\)"/\1/p' user/tools/cli/command.h)
 DATADIR ?= $(PREFIX)/share
 UDEVDIR ?= $(PREFIX)/lib/udev
 DKMS_DIR = $(PREFIX)/src/spt-$(VERSION)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Counts a trace through the memo, lists it in one view, and demands that the two agree. */
 #include "fuzz.h"
-#include "views/explanation.h"
-#include "views/report.h"
+#include "tools/views/explanation.h"
+#include "tools/views/report.h"
 
 #define CODE_ADDRESS 0x401000
 #define CODE_SIZE    256

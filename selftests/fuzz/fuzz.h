@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/output.h"
-#include "timeline/diagnose.h"
-#include "views/views.h"
+#include "lib/base/output.h"
+#include "lib/diagnose/diagnose.h"
+#include "tools/views/views.h"
 
 #define FUNCTION_SIZE 16
 

@@ -2,7 +2,7 @@
 /* Parses the input as a jitdump, and then as a map of its functions. */
 #include <string.h>
 
-#include "capture/jitdump.h"
+#include "lib/capture/jitdump.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Lists an N-Trace's messages, counts it, shows it in one view, and demands that those two agree. */
 #include "fuzz.h"
-#include "ntrace/parse.h"
+#include "lib/protocol/ntrace/parse.h"
 
 #define CODE_ADDRESS 0x20000
 #define CODE_SIZE    1024

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include "fuzz.h"
-#include "perf/reader.h"
-#include "views/samples.h"
+#include "lib/format/perf/reader.h"
+#include "tools/views/samples.h"
 
 static void show_all(const struct trace *trace, size_t variant)
 {

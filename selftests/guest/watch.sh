@@ -48,7 +48,7 @@ expect_json() {
 step_errors() {
 	local text
 
-	start_watch text --config "$TOP/user/watch/rasd.cfg"
+	start_watch text --config "$TOP/user/record/watch/rasd.cfg"
 	text=$watcher
 	start_watch json --json
 	date +%s >began

@@ -2,7 +2,7 @@
 /* What a recorder that has run for long still knows of the processes in its rings. */
 #include "harness.h"
 
-#include "record/backlog.h"
+#include "record/module/backlog.h"
 
 #define PAGE 4096
 

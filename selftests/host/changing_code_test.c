@@ -2,8 +2,8 @@
 /* Seeded properties of overlays, against a plain array of memory, and of the JIT files' parsers. */
 #include <string.h>
 
-#include "capture/jitdump.h"
-#include "image/overlay.h"
+#include "lib/capture/jitdump.h"
+#include "lib/image/overlay.h"
 
 #include "kselftest_harness.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The functions that --filter and --trigger name, looked for in this very program. */
 #include "harness.h"
-#include "record/function.h"
+#include "record/recorder/function.h"
 
 static int implementation(void)
 {

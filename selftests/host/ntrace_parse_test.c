@@ -4,7 +4,7 @@
 
 #include "harness.h"
 
-#include "ntrace/parse.h"
+#include "lib/protocol/ntrace/parse.h"
 
 /* NOLINTBEGIN(bugprone-suspicious-semicolon): EXPECT ends in a loop with an optional body */
 

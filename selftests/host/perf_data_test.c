@@ -7,10 +7,10 @@
 #include <sys/resource.h>
 #include <zstd.h>
 
-#include "perf/intel-pt.h"
-#include "perf/reader.h"
-#include "perf/synthesize.h"
-#include "timeline/samples.h"
+#include "lib/format/perf/intel-pt.h"
+#include "lib/format/perf/reader.h"
+#include "record/perf/synthesize.h"
+#include "lib/merge/samples.h"
 
 #define PT_TYPE 8
 #define FIELDS	(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)

@@ -4,9 +4,9 @@
 
 #include "harness.h"
 
-#include "perf/format.h"
-#include "perf/pmu.h"
-#include "perf/rings.h"
+#include "lib/format/perf/format.h"
+#include "record/perf/pmu.h"
+#include "record/perf/rings.h"
 
 #define SIZE	  ((u64)getpagesize())
 #define MAX_WORDS 40

@@ -2,7 +2,7 @@
 /* Seeded properties of the parser of simple-pt's sideband. */
 #include <string.h>
 
-#include "ptout/sideband.h"
+#include "lib/format/ptout/sideband.h"
 
 #include "kselftest_harness.h"
 

@@ -2,7 +2,7 @@
 /* Address spaces and their copies, against an array that has an entry for each address. */
 #include "harness.h"
 
-#include "image/space.h"
+#include "lib/image/space.h"
 
 #define SIZE	  64
 #define NR_SPACES 8

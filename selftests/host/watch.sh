@@ -31,7 +31,7 @@ test_installing_the_service_keeps_the_configuration() {
 	make -s -C "$TOP" install-watch DESTDIR="$root" PREFIX=/usr
 	expect_match "$root/usr/lib/systemd/system/spt-watch.service" \
 		'^ExecStart="/usr/bin/spt" watch --config "/etc/spt/rasd.cfg"'
-	expect_same "$root/etc/spt/rasd.cfg" "$TOP/user/watch/rasd.cfg"
+	expect_same "$root/etc/spt/rasd.cfg" "$TOP/user/record/watch/rasd.cfg"
 	echo mce:mce_record >"$root/etc/spt/rasd.cfg"
 	make -s -C "$TOP" install-watch DESTDIR="$root" PREFIX=/usr
 	expect_equal "$(<"$root/etc/spt/rasd.cfg")" mce:mce_record

@@ -4,7 +4,7 @@
 
 #include "harness.h"
 
-#include "watch/selection.h"
+#include "record/watch/selection.h"
 
 #define PICK(array) ((array)[random() % ARRAY_SIZE(array)])
 

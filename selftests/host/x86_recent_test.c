@@ -2,8 +2,8 @@
 /* The lengths of x86 instructions that Zydis does not know. */
 #include "harness.h"
 
-#include "base/alloc.h"
-#include "isa/isa.h"
+#include "lib/base/alloc.h"
+#include "lib/isa/isa.h"
 
 #define NOP 0x90
 

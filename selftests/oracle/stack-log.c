@@ -17,8 +17,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/vec.h"
-#include "emulator/x86-branch.h"
+#include "lib/base/vec.h"
+#include "record/emulator/x86-branch.h"
 #include "rig/plugin.h"
 
 #define PERIOD	       7

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "base/alloc.h"
-#include "base/message.h"
+#include "lib/base/alloc.h"
+#include "lib/base/message.h"
 #include "log-files.h"
 
 static char *log_folder;

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "base/util.h"
+#include "lib/base/util.h"
 
 void log_files_go_to(const char *folder);
 /* The arguments make its name. */

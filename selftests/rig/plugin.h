@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-#include "base/text.h"
-#include "emulator/plugin/qemu.h"
+#include "lib/base/text.h"
+#include "record/emulator/plugin/qemu.h"
 
 /* The parts of QEMU's plugin interface that the emulator has no use for. */
 void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *block, qemu_execute_fn *callback,

@@ -7,13 +7,13 @@ RISCV_MODEL := $(wildcard selftests/rig/riscv/*.c) selftests/rig/log-files.c
 .PHONY: pt-model riscv-model
 pt-model riscv-model: %: build/selftests/rig/%.so
 
-build/selftests/rig/pt-model.so: $(PT_MODEL) $(addprefix user/emulator/,pt-encoder.c x86-branch.c)
+build/selftests/rig/pt-model.so: $(PT_MODEL) $(addprefix user/record/emulator/,pt-encoder.c x86-branch.c)
 build/selftests/rig/riscv-model.so: $(RISCV_MODEL) \
-	$(addprefix user/emulator/,ntrace-encoder.c riscv-branch.c)
+	$(addprefix user/record/emulator/,ntrace-encoder.c riscv-branch.c)
 build/selftests/rig/riscv-model.so: MODEL_LIBS := -lfdt
 
-build/selftests/rig/%-model.so: $(addprefix user/base/,alloc.c message.c progress.c table.c text.c) \
-		$(wildcard selftests/rig/*.h selftests/rig/*/*.h user/emulator/*.h user/emulator/*/*.h user/base/*.h)
+build/selftests/rig/%-model.so: $(addprefix user/lib/base/,alloc.c message.c progress.c table.c text.c) \
+		$(wildcard selftests/rig/*.h selftests/rig/*/*.h user/record/emulator/*.h user/record/emulator/*/*.h user/lib/base/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(SPT_CFLAGS) $(CFLAGS) -flto -fPIC -fvisibility=hidden -shared -o $@ $(filter %.c,$^) \
 		-liberty $(MODEL_LIBS)

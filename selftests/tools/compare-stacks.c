@@ -12,9 +12,9 @@
 #include <elfutils/libdwfl.h>
 #include <unistd.h>
 
-#include "base/text.h"
-#include "cli/input.h"
-#include "timeline/stack.h"
+#include "lib/base/text.h"
+#include "tools/cli/input.h"
+#include "lib/stack/stack.h"
 
 #define MAX_SHOWN 5
 

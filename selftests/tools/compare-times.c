@@ -8,8 +8,8 @@
  */
 #include <intel-pt.h>
 
-#include "base/message.h"
-#include "pt/pt.h"
+#include "lib/base/message.h"
+#include "lib/protocol/pt/pt.h"
 
 struct sighting {
 	u64 address; /* 0 for a disable */

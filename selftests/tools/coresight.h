@@ -3,7 +3,7 @@
 #ifndef SPT_TOOLS_CORESIGHT_H
 #define SPT_TOOLS_CORESIGHT_H
 
-#include "base/vec.h"
+#include "lib/base/vec.h"
 
 #define FRAME_SIZE 16
 

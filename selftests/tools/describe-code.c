@@ -7,8 +7,8 @@
  */
 #include <fcntl.h>
 
-#include "base/message.h"
-#include "image/source-lines.h"
+#include "lib/base/message.h"
+#include "lib/image/source-lines.h"
 
 static void describe(struct source_lines *lines, struct code_file *file, u64 address, u64 offset)
 {

@@ -8,11 +8,11 @@
  */
 #include <fcntl.h>
 
-#include "base/message.h"
+#include "lib/base/message.h"
 #include "coresight.h"
-#include "ntrace/message.h"
-#include "perf/synthesize.h"
-#include "timeline/trace.h"
+#include "lib/protocol/ntrace/message.h"
+#include "record/perf/synthesize.h"
+#include "lib/trace/trace.h"
 
 #define PMU_TYPE       11
 #define AUXTRACE_KIND  8

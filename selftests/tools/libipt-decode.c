@@ -12,9 +12,9 @@
 #include <intel-pt.h>
 #include <string.h>
 
-#include "base/message.h"
-#include "base/output.h"
-#include "timeline/trace.h"
+#include "lib/base/message.h"
+#include "lib/base/output.h"
+#include "lib/trace/trace.h"
 
 struct oracle {
 	const char *path;

@@ -8,9 +8,9 @@
  */
 #include <intel-pt.h>
 
-#include "base/message.h"
-#include "base/text.h"
-#include "base/alloc.h"
+#include "lib/base/message.h"
+#include "lib/base/text.h"
+#include "lib/base/alloc.h"
 
 static const char *const kinds[] = {
 	[ppt_pad] = "pad",	   [ppt_psb] = "psb",	  [ppt_psbend] = "psbend",

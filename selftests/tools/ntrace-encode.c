@@ -11,11 +11,11 @@
  */
 #include <elf.h>
 
-#include "base/message.h"
-#include "base/text.h"
+#include "lib/base/message.h"
+#include "lib/base/text.h"
 #include "coresight.h"
-#include "emulator/ntrace-encoder.h"
-#include "timeline/trace.h"
+#include "record/emulator/ntrace-encoder.h"
+#include "lib/trace/trace.h"
 
 #define KERNEL_BIAS_64 0xffffffff80000000
 #define KERNEL_BIAS_32 0xc0000000

@@ -7,10 +7,10 @@
  */
 #include <string.h>
 
-#include "base/message.h"
-#include "base/text.h"
-#include "capture/capture.h"
-#include "perf/synthesize.h"
+#include "lib/base/message.h"
+#include "lib/base/text.h"
+#include "lib/capture/capture.h"
+#include "record/perf/synthesize.h"
 
 #define PMU_TYPE	  8
 #define AUXTRACE_INTEL_PT 1

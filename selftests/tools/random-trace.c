@@ -8,10 +8,10 @@
  */
 #include <intel-pt.h>
 
-#include "base/message.h"
-#include "base/output.h"
-#include "base/vec.h"
-#include "capture/writer.h"
+#include "lib/base/message.h"
+#include "lib/base/output.h"
+#include "lib/base/vec.h"
+#include "lib/capture/writer.h"
 
 #define NR_FUNCTIONS	   150
 #define MAX_FUNCTION_SIZE  40 /* instructions */

@@ -3,7 +3,7 @@
 #ifndef RIG_PT_HARDWARE_H
 #define RIG_PT_HARDWARE_H
 
-#include "base/util.h"
+#include "lib/base/util.h"
 
 #define BITS(high, low)	       ((U64_MAX >> (63 - (high))) & (U64_MAX << (low)))
 #define FIELD(mask, value)     (((value) & (mask)) >> __builtin_ctzll(mask))

@@ -4,8 +4,8 @@
  * It hears of every instruction from QEMU, and takes nothing from the packets.
  */
 #include "../log-files.h"
-#include "base/alloc.h"
-#include "base/table.h"
+#include "lib/base/alloc.h"
+#include "lib/base/table.h"
 #include "model.h"
 
 #define LINES_PER_TIME 256

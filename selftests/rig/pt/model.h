@@ -13,8 +13,8 @@
 #define RIG_PT_MODEL_H
 
 #include "../qemu/x86-hooks.h"
-#include "emulator/pt-encoder.h"
-#include "emulator/x86-branch.h"
+#include "record/emulator/pt-encoder.h"
+#include "record/emulator/x86-branch.h"
 #include "hardware.h"
 
 /* QEMU, or a test's stand-in. */

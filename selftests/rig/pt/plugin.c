@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "../plugin.h"
-#include "base/alloc.h"
-#include "base/message.h"
+#include "lib/base/alloc.h"
+#include "lib/base/message.h"
 #include "mark.h"
 #include "model.h"
 

@@ -3,8 +3,8 @@
 #include <libfdt.h>
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/message.h"
+#include "lib/base/alloc.h"
+#include "lib/base/message.h"
 #include "model.h"
 
 #define NR_CLUSTERS 2

@@ -4,7 +4,7 @@
  * It hears of every instruction from QEMU, and takes nothing from the messages.
  */
 #include "../log-files.h"
-#include "base/alloc.h"
+#include "lib/base/alloc.h"
 #include "model.h"
 
 #define LINES_PER_TIME 256

@@ -17,8 +17,8 @@
 #include <pthread.h>
 
 #include "../qemu/riscv-hooks.h"
-#include "base/vec.h"
-#include "emulator/ntrace-encoder.h"
+#include "lib/base/vec.h"
+#include "record/emulator/ntrace-encoder.h"
 
 #define COMPONENT_BYTES 4096
 

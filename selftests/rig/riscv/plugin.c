@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "../plugin.h"
-#include "base/message.h"
+#include "lib/base/message.h"
 #include "model.h"
 
 /* No part of the hardware: a number that the guest stores here goes to the log's marks. */

@@ -2,7 +2,7 @@
 /* The RAM sink, which has either a way into system memory or an SRAM. */
 #include <string.h>
 
-#include "base/alloc.h"
+#include "lib/base/alloc.h"
 #include "model.h"
 
 #define START	      0x10

@@ -1,4 +1,0 @@
-# SPDX-License-Identifier: GPL-2.0 OR MIT
-
-# The assembler takes these in, so the compiler's list of dependencies lacks them.
-$(BUILD)/user/export/html.o: $(wildcard user/export/page/*)

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Reads a text file line by line, however it was saved. */
+#ifndef SPT_LIB_BASE_LINES_H
+#define SPT_LIB_BASE_LINES_H
+
+#include "lib/base/file.h"
+
+/* Of a file that a user names. Those of a capture are as long as the recording made them. */
+#define MAX_TEXT_FILE_SIZE (256 * MIB)
+
+struct lines {
+	const char *name; /* for messages */
+	char *text;	  /* the whole file, which the lines point into; the caller frees it */
+	char *rest;
+	size_t number;	   /* of the line last returned */
+	bool unterminated; /* that line ends without a newline */
+};
+
+/* Returns NULL, or else what is wrong and the remedy, to be freed. @fd may be a pipe. */
+char *lines_read(struct lines *lines, const char *name, int fd, u64 limit);
+/* These take only a regular file, and say why they fail. The first has map_file()'s arguments. */
+int lines_open(struct lines *lines, const char *name, int directory, const char *path, int flags);
+int lines_open_up_to(struct lines *lines, const char *path, u64 limit);
+/* The next line that is neither blank nor a comment, trimmed; or NULL. */
+char *lines_next(struct lines *lines);
+
+#endif

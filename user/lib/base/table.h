@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A hash table from byte strings to pointers. All zeroes is an empty one. */
+#ifndef SPT_LIB_BASE_TABLE_H
+#define SPT_LIB_BASE_TABLE_H
+
+#include "lib/base/util.h"
+
+struct table_entry {
+	void *key; /* a copy; NULL in a free entry */
+	size_t key_size;
+	void *value;
+};
+
+struct table {
+	struct table_entry *entries;
+	size_t capacity;
+	size_t count;
+};
+
+u64 hash_bytes(const void *bytes, size_t size);
+
+/* Where the key's value is kept, NULL at first. Valid until the next key is added. */
+void **table_slot(struct table *table, const void *key, size_t key_size);
+void *table_get(const struct table *table, const void *key, size_t key_size);
+/* @free_value may be NULL. */
+void table_free(struct table *table, void (*free_value)(void *));
+
+#endif

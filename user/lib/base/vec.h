@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Growable arrays. All zeroes is an empty one; growing moves the items. */
+#ifndef SPT_LIB_BASE_VEC_H
+#define SPT_LIB_BASE_VEC_H
+
+#include <string.h>
+
+#include "lib/base/alloc.h"
+
+#define VEC(type)                    \
+	struct {                     \
+		typeof(type) *items; \
+		size_t count;        \
+		size_t capacity;     \
+	}
+
+#define vec_reserve(vec, wanted)                                                     \
+	do {                                                                         \
+		size_t vec_wanted = (wanted);                                        \
+		if (unlikely(vec_wanted > (vec)->capacity)) {                        \
+			(vec)->capacity = max(vec_wanted, 2 * (vec)->capacity);      \
+			(vec)->items = xreallocarray((vec)->items, (vec)->capacity,  \
+						     sizeof(typeof(*(vec)->items))); \
+		}                                                                    \
+	} while (0)
+
+/* Returns the new last item, uninitialised. */
+#define vec_push(vec)                               \
+	({                                          \
+		vec_reserve(vec, (vec)->count + 1); \
+		&(vec)->items[(vec)->count++];      \
+	})
+
+/* The item at @index. If the vector is shorter, it grows, with zeroed items. */
+#define vec_slot(vec, index)                                                              \
+	({                                                                                \
+		size_t vec_index = (index), vec_old = (vec)->count;                       \
+		if (unlikely(vec_index >= vec_old)) {                                     \
+			vec_reserve(vec, vec_index + 1);                                  \
+			(vec)->count = (vec)->capacity;                                   \
+			memset((vec)->items + vec_old, 0,                                 \
+			       ((vec)->count - vec_old) * sizeof(typeof(*(vec)->items))); \
+		}                                                                         \
+		&(vec)->items[vec_index];                                                 \
+	})
+
+#define vec_last(vec) (&(vec)->items[(vec)->count - 1])
+
+#define vec_for_each(item, vec)                                                               \
+	for (__auto_type item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
+	     (item)++)
+
+#define vec_sort(vec, order)                                                                     \
+	do {                                                                                     \
+		if ((vec)->count)                                                                \
+			qsort((vec)->items, (vec)->count, sizeof(typeof(*(vec)->items)), order); \
+	} while (0)
+
+#define vec_free(vec)                               \
+	do {                                        \
+		free((vec)->items);                 \
+		(vec)->items = NULL;                \
+		(vec)->count = (vec)->capacity = 0; \
+	} while (0)
+
+/*
+ * The number of leading items of which @condition, an expression in @item, holds.
+ * It must hold of no later one.
+ */
+#define vec_partition_point(vec, item, condition)                              \
+	({                                                                     \
+		size_t vec_low = 0, vec_high = (vec)->count;                   \
+		while (vec_low < vec_high) {                                   \
+			size_t vec_middle = (vec_low + vec_high) / 2;          \
+			typeof((vec)->items) item = &(vec)->items[vec_middle]; \
+			if (condition)                                         \
+				vec_low = vec_middle + 1;                      \
+			else                                                   \
+				vec_high = vec_middle;                         \
+		}                                                              \
+		vec_low;                                                       \
+	})
+
+#endif

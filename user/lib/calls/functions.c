@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
+#include "lib/base/message.h"
+#include "lib/base/text.h"
+#include "lib/calls/functions.h"
+#include "lib/calls/roles.h"
+
+#define MAX_SUGGESTIONS 5
+
+static u64 file_offset(const struct graph *graph, u32 block)
+{
+	return image_region(graph->image, graph->blocks[block].region)->offset +
+	       graph->blocks[block].offset;
+}
+
+const struct symbol *find_extent(struct functions *functions, u32 block)
+{
+	const struct graph *graph = functions->names.graph;
+	struct place place = place_in_block(&functions->names, block, 0);
+	const struct unwind_entry *entry = NULL;
+
+	if (place.symbol && !place.named)
+		entry = unwind_entry_at(
+			&functions->tables,
+			image_region(graph->image, graph->blocks[block].region)->file,
+			file_offset(graph, block));
+	return vec_slot(&functions->by_block, block)->extent = entry ? &entry->code : place.symbol;
+}
+
+struct place place_in_extent(struct functions *functions, u32 block)
+{
+	struct place place = place_in_block(&functions->names, block, 0);
+	const struct symbol *extent = extent_of(functions, block);
+
+	if (extent == place.symbol)
+		return place;
+	return (struct place){ extent, place.symbol->offset + place.offset - extent->offset, true };
+}
+
+static struct function *add_function(struct functions *functions, u32 block)
+{
+	const struct graph *graph = functions->names.graph;
+	const struct region *region = image_region(graph->image, graph->blocks[block].region);
+	struct place place = place_in_block(&functions->names, block, 0);
+	struct place inside = place_in_extent(functions, block);
+	struct function *function = xcalloc(1, sizeof(*function));
+
+	place.offset -= inside.named ? inside.offset : 0;
+	function->id = functions->all.count;
+	function->block = block;
+	function->place = place;
+	function->extent = inside.symbol;
+	function->file = region->file;
+	function->in_kernel = region->overlay == &graph->image->kernel;
+	function->name = place.offset ? xasprintf("%s+0x%llx", place.symbol->name, place.offset) :
+					xstrdup(place.symbol->name);
+	function->role = role_of(function, graph);
+	function->wanted = selects_function(functions->selection, function->name, place.symbol);
+	*vec_push(&functions->all) = function;
+	return function;
+}
+
+static struct function *find_function(struct functions *functions, u32 block)
+{
+	struct place place = place_in_extent(functions, block);
+	u64 key[] = { (size_t)place.symbol, place.named ? 0 : place.offset };
+	void **slot = table_slot(&functions->by_place, key, sizeof(key));
+
+	if (!*slot)
+		*slot = add_function(functions, block);
+	return *slot;
+}
+
+struct function *function_at(struct functions *functions, u32 block)
+{
+	struct function *function = vec_slot(&functions->by_block, block)->function;
+
+	if (!function) {
+		function = find_function(functions, block);
+		functions->by_block.items[block].function = function;
+	}
+	return function;
+}
+
+struct function *function_around(struct functions *functions, u32 block)
+{
+	return place_in_extent(functions, block).named ? function_at(functions, block) : NULL;
+}
+
+void functions_suggest(const struct functions *functions, const char *wanted)
+{
+	__autofree char *list = NULL;
+	int count = 0;
+
+	vec_for_each(function, &functions->all) {
+		if ((*function)->wanted && has_no_frame(*function)) {
+			notice("'%s' counts as part of the function that runs it; name that one",
+			       (*function)->name);
+			return;
+		}
+		if (count < MAX_SUGGESTIONS && strcasestr((*function)->name, wanted))
+			xappendf(&list, "%s'%s'", count++ ? ", " : "", (*function)->name);
+	}
+	if (list)
+		notice("no function '%s' ran; these did: %s", wanted, list);
+	else
+		notice("no function '%s' ran, or it was inlined; 'spt report' lists those that did",
+		       wanted);
+}
+
+void functions_free(struct functions *functions)
+{
+	vec_for_each(function, &functions->all) {
+		free((*function)->name);
+		free(*function);
+	}
+	vec_free(&functions->all);
+	vec_free(&functions->by_block);
+	table_free(&functions->by_place, NULL);
+	unwind_tables_free(&functions->tables);
+	names_free(&functions->names);
+}

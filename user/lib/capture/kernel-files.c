@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
+#include <gelf.h>
+#include <string.h>
+
+#include "lib/base/message.h"
+#include "lib/capture/kernel-files.h"
+#include "lib/capture/kernel-text.h"
+#include "lib/capture/symfs.h"
+
+/* A symbol at the start of the kernel, with its address while the trace ran. */
+struct anchor {
+	const char *name; /* NULL if there is none */
+	u64 address;
+};
+
+struct supplier {
+	struct capture *capture;
+	struct anchor anchor;
+	u64 slide; /* to be added to the symbols' addresses */
+};
+
+static void add_event(struct capture *capture, struct sideband_event event)
+{
+	*vec_push(&capture->events) = event;
+}
+
+static struct anchor find_anchor(const struct capture *capture)
+{
+	vec_for_each(event, &capture->events)
+		if (event->kind == SIDEBAND_SYMBOL &&
+		    (!strcmp(event->name, "_stext") || !strcmp(event->name, "_text")))
+			return (struct anchor){ event->name, event->address };
+	/* This is where spt's own records of the kernel begin. */
+	vec_for_each(event, &capture->events)
+		if (event->kind == SIDEBAND_KERNEL && !strcmp(event->path ?: "", KERNEL_PATH))
+			return (struct anchor){ "_stext", event->address };
+	return (struct anchor){};
+}
+
+static u64 address_in_list(const struct kernel_symbols *symbols, const char *name)
+{
+	vec_for_each(symbol, &symbols->code)
+		if (!*symbol->owner && !strcmp(symbol->name, name))
+			return symbol->address;
+	return strcmp(name, "_text") ? 0 : symbols->text_start;
+}
+
+static void add_text(void *context, const struct kernel_text *text)
+{
+	struct supplier *supplier = context;
+	struct capture *capture = supplier->capture;
+	u64 start = text->symbols->address;
+	struct sideband_event place = {
+		.kind = SIDEBAND_KERNEL,
+		.address = start + supplier->slide,
+		.length = text->size,
+		.path = capture_own(capture, xstrdup(text->path)),
+	};
+
+	/* In another boot, only the kernel itself moves as a whole. */
+	if (supplier->slide && *text->symbols->owner)
+		return;
+	if (text->bytes)
+		place.new_bytes = (struct bytes){
+			capture_own(capture, xmemdup(text->bytes, text->size, text->size)),
+			text->size,
+		};
+	add_event(capture, place);
+	for (size_t i = 0; i < text->nr_symbols; i++) {
+		const struct kernel_symbol *symbol = &text->symbols[i];
+		struct sideband_event name = {
+			.kind = SIDEBAND_SYMBOL,
+			.address = symbol->address + supplier->slide,
+			.length = min(symbol->size, start + text->size - symbol->address),
+			.name = symbol->name,
+		};
+
+		add_event(capture, name);
+	}
+}
+
+static int add_symbols_and_core(struct supplier *supplier, const struct kernel_files *files)
+{
+	__cleanup(kernel_symbols_free) struct kernel_symbols symbols = {};
+	__cleanup(kcore_close) struct kcore kcore = { .fd = -1 };
+	__autofree char *blocker = files->kcore ? kcore_open(&kcore, files->kcore) : NULL;
+	u64 listed;
+
+	blocker = blocker ?: kernel_symbols_read(&symbols, files->kallsyms);
+	if (blocker)
+		return fail("%s", blocker);
+	if (!supplier->anchor.name)
+		supplier->anchor = (struct anchor){ "_stext", address_in_list(&symbols, "_stext") };
+	listed = address_in_list(&symbols, supplier->anchor.name);
+	supplier->slide = listed ? supplier->anchor.address - listed : 0;
+	if (files->kcore && supplier->slide)
+		return fail(
+			"%s is not of the boot that was traced: it has %s at %#llx, not %#llx; give --vmlinux instead",
+			files->kcore, supplier->anchor.name, listed, supplier->anchor.address);
+	kernel_text_visit(files->kcore ? &kcore.memory : NULL, &symbols, add_text, supplier);
+	capture_own(supplier->capture, symbols.text);
+	symbols.text = NULL;
+	return 0;
+}
+
+static u64 address_in_elf(Elf *elf, const char *name)
+{
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+			continue;
+		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
+			if (!strcmp(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "", name))
+				return symbol.st_value;
+	}
+	return 0;
+}
+
+/* The first executable segment is the text; others are freed after the boot. */
+static bool place_text(const struct mapped_file *file, struct anchor anchor,
+		       struct sideband_event *text)
+{
+	GElf_Phdr segment;
+	Elf *elf;
+
+	elf_version(EV_CURRENT);
+	elf = elf_memory((char *)file->data, file->size);
+	for (int i = 0; !text->length && gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
+			continue;
+		text->address = segment.p_vaddr;
+		text->offset = segment.p_offset;
+		text->length = segment.p_filesz;
+	}
+	/* Without symbols, as when it was unpacked from vmlinuz, the text begins at the anchor. */
+	if (anchor.name)
+		text->address +=
+			anchor.address - (address_in_elf(elf, anchor.name) ?: text->address);
+	elf_end(elf);
+	return text->length;
+}
+
+static int add_vmlinux(struct supplier *supplier, const char *path)
+{
+	__cleanup(code_identity_free) struct code_identity identity = {};
+	struct sideband_event text = { .kind = SIDEBAND_KERNEL, .path = KERNEL_PATH };
+	__cleanup(unmap_file) struct mapped_file file = {};
+	struct capture *capture = supplier->capture;
+
+	if (map_file(AT_FDCWD, path, 0, &file))
+		return fail("cannot read %s: %m; give --vmlinux the kernel's ELF file", path);
+	if (!place_text(&file, supplier->anchor, &text))
+		return fail(
+			"%s is not an ELF file with code; give --vmlinux the kernel as it is before compression",
+			path);
+	identity = code_identity_of(file.data, file.size);
+	vec_for_each(event, &capture->events) {
+		if (event->kind != SIDEBAND_KERNEL || strcmp(event->path ?: "", KERNEL_PATH) != 0)
+			continue;
+		if (event->build_id && !build_id_matches(event->build_id, identity.build_id))
+			return refuse_build(path, identity.build_id, event);
+		if (event->code || event->new_bytes.size) {
+			notice("%s is not needed: the kernel's code is known as it ran", path);
+			return 0;
+		}
+	}
+	notice("warning: %s lacks the changes that a kernel makes to itself at boot; expect gaps or a wrong flow where it has made them",
+	       path);
+	text.code = capture_own(capture, probe_file(path));
+	add_event(capture, text);
+	return 0;
+}
+
+int kernel_files_supply(struct capture *capture, const struct kernel_files *files)
+{
+	struct supplier supplier = { .capture = capture, .anchor = find_anchor(capture) };
+
+	if (files->kallsyms && add_symbols_and_core(&supplier, files))
+		return -1;
+	return files->vmlinux ? add_vmlinux(&supplier, files->vmlinux) : 0;
+}

@@ -1,0 +1,481 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "lib/base/file.h"
+#include "lib/base/message.h"
+#include "lib/base/table.h"
+#include "lib/base/vec.h"
+#include "lib/capture/debug-file.h"
+#include "lib/capture/directory.h"
+#include "lib/capture/ftrace-events.h"
+#include "lib/capture/symfs.h"
+#include "lib/capture/writer.h"
+
+/* A trace shows what its programs did with their secrets. */
+#define DIRECTORY_MODE 0700
+#define FILE_MODE      0600
+
+struct omitted_file {
+	char *name;
+	struct code_identity identity;
+};
+
+/* Its size is compared at the end with the bytes that it was given. */
+struct counted_file {
+	int fd;
+	u64 size;
+};
+
+struct debug_note {
+	char *path;
+	const char *symbols; /* the name of their copy, or NULL */
+};
+
+struct capture_writer {
+	char *path;
+	char *partial;
+	int directory;
+	_Atomic bool failed;
+	FILE *manifest;
+	FILE *sideband;
+	struct counted_file manifest_file, sideband_file;
+	VEC(char *) streams;
+	pthread_mutex_t lock;  /* for the next two */
+	struct table appended; /* by file: 1 + the bytes that it has been given */
+	struct capture_totals totals;
+	struct table code_by_name; /* owns the names */
+	struct table code_by_inode;
+	_Atomic u64 nr_events; /* in the sideband */
+	bool omits_files;
+	struct table omitted;	  /* by name: struct omitted_file */
+	struct table debug_notes; /* by the name of the code: struct debug_note */
+};
+
+static int write_failed(struct capture_writer *writer, const char *file)
+{
+	if (writer->failed)
+		return -1;
+	writer->failed = true;
+	return fail("cannot write %s/%s: %m; %schoose another place with -o", writer->partial, file,
+		    errno == ENOSPC || errno == EDQUOT ? "free some space or " : "");
+}
+
+static int open_entry(struct capture_writer *writer, const char *file)
+{
+	int fd = openat(writer->directory, file,
+			O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
+
+	if (fd < 0)
+		return write_failed(writer, file);
+	give_to_sudo_user(fd);
+	return fd;
+}
+
+static ssize_t write_counted(void *cookie, const char *bytes, size_t size)
+{
+	struct counted_file *file = cookie;
+
+	if (write_all(file->fd, bytes, size))
+		return 0;
+	file->size += size;
+	return (ssize_t)size;
+}
+
+static int close_counted(void *cookie)
+{
+	return close(((struct counted_file *)cookie)->fd);
+}
+
+static FILE *open_records(struct capture_writer *writer, const char *name,
+			  struct counted_file *file)
+{
+	cookie_io_functions_t functions = { .write = write_counted, .close = close_counted };
+
+	file->fd = open_entry(writer, name);
+	return file->fd < 0 ? NULL : fopencookie(file, "w", functions);
+}
+
+static void add_record(struct capture_writer *writer, FILE *file,
+		       const struct record_format *format, const void *record)
+{
+	if (writer->failed)
+		return;
+	record_write(file, format, record);
+	if (ferror(file))
+		write_failed(writer,
+			     file == writer->manifest ? CAPTURE_MANIFEST : CAPTURE_SIDEBAND);
+}
+
+static void free_omitted(void *pointer)
+{
+	struct omitted_file *file = pointer;
+
+	code_identity_free(&file->identity);
+	free(file->name);
+	free(file);
+}
+
+static void free_debug_note(void *note)
+{
+	free(((struct debug_note *)note)->path);
+	free(note);
+}
+
+static void free_writer(struct capture_writer *writer)
+{
+	fclose_indirect(&writer->manifest);
+	fclose_indirect(&writer->sideband);
+	close_indirect(&writer->directory);
+	vec_for_each(stream, &writer->streams)
+		free(*stream);
+	vec_free(&writer->streams);
+	table_free(&writer->appended, NULL);
+	table_free(&writer->code_by_inode, NULL);
+	table_free(&writer->code_by_name, free);
+	table_free(&writer->omitted, free_omitted);
+	table_free(&writer->debug_notes, free_debug_note);
+	free(writer->path);
+	free(writer->partial);
+	free(writer);
+}
+
+static bool holds_partial(const struct capture_writer *writer)
+{
+	struct stat held, named;
+
+	return !fstat(writer->directory, &held) && !lstat(writer->partial, &named) &&
+	       is_same_inode(&held, &named);
+}
+
+/* A live recorder holds a lock on its directory. A dead one's is taken over, under that lock. */
+static int claim_partial(struct capture_writer *writer)
+{
+	const char *partial = writer->partial;
+
+	if (mkdir(partial, DIRECTORY_MODE) && errno != EEXIST)
+		return fail("cannot create %s: %m; choose another place with -o", partial);
+	writer->directory = open(partial, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (writer->directory < 0 && errno != ENOENT)
+		return directory_check_replaceable(partial) ?: fail("cannot open %s: %m", partial);
+	if ((flock(writer->directory, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) ||
+	    !holds_partial(writer))
+		return fail(
+			"another recording is writing %s; wait for it or choose another name with -o",
+			partial);
+	return directory_check_replaceable(partial);
+}
+
+static int make_partial(struct capture_writer *writer)
+{
+	if (directory_check_replaceable(writer->path) || claim_partial(writer))
+		return -1;
+	/* One that was taken over may be another user's, who could read the capture. */
+	(void)!fchown(writer->directory, geteuid(), getegid());
+	fchmod(writer->directory, DIRECTORY_MODE);
+	give_to_sudo_user(writer->directory);
+	return directory_empty(writer->partial);
+}
+
+static int make_code_directory(struct capture_writer *writer)
+{
+	__autoclose int fd = -1;
+
+	if (mkdirat(writer->directory, CAPTURE_CODE, DIRECTORY_MODE))
+		return -1;
+	fd = openat(writer->directory, CAPTURE_CODE, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	give_to_sudo_user(fd);
+	return 0;
+}
+
+static int begin_records(struct capture_writer *writer, struct capture_header header)
+{
+	writer->manifest = open_records(writer, CAPTURE_MANIFEST, &writer->manifest_file);
+	writer->sideband = open_records(writer, CAPTURE_SIDEBAND, &writer->sideband_file);
+	if (!writer->manifest || !writer->sideband)
+		return write_failed(writer, CAPTURE_MANIFEST);
+	if (make_code_directory(writer))
+		return write_failed(writer, CAPTURE_CODE);
+	header.version = CAPTURE_VERSION;
+	add_record(writer, writer->manifest, &header_format, &header);
+	return capture_flush(writer);
+}
+
+struct capture_writer *capture_create(const char *path, const struct capture_header *header)
+{
+	struct capture_writer *writer = xcalloc(1, sizeof(*writer));
+	int length = (int)strlen(path);
+
+	while (length > 1 && path[length - 1] == '/')
+		length--;
+	writer->path = xasprintf("%.*s", length, path);
+	writer->partial = xasprintf("%s" CAPTURE_PARTIAL_SUFFIX, writer->path);
+	writer->directory = -1;
+	pthread_mutex_init(&writer->lock, NULL);
+	if (make_partial(writer)) {
+		free_writer(writer);
+		return NULL;
+	}
+	if (begin_records(writer, *header) ||
+	    directory_check_replace(writer->partial, writer->path)) {
+		capture_discard(writer);
+		return NULL;
+	}
+	return writer;
+}
+
+static void add_sizes(struct capture_writer *writer)
+{
+	writer->totals.sideband = writer->nr_events;
+	add_record(writer, writer->manifest, &totals_format, &writer->totals);
+	vec_for_each(file, &writer->streams) {
+		size_t appended = (size_t)table_get(&writer->appended, *file, strlen(*file) + 1);
+
+		add_record(writer, writer->manifest, &size_format,
+			   &(struct stream_size){ *file, appended - 1 });
+	}
+}
+
+static int check_file(const struct capture_writer *writer, const char *file, u64 size)
+{
+	struct stat status;
+
+	if (!fstatat(writer->directory, file, &status, AT_SYMLINK_NOFOLLOW) &&
+	    (u64)status.st_size == size)
+		return 0;
+	return fail(
+		"%s/%s was changed or removed during the recording; choose a place with -o that nothing else touches",
+		writer->partial, file);
+}
+
+/* The command itself may have cleaned the folder that it runs in. */
+static int check_files(const struct capture_writer *writer)
+{
+	const struct table *appended = &writer->appended;
+
+	if (!holds_partial(writer))
+		return fail(
+			"%s was moved or removed during the recording; choose a place with -o that nothing else touches",
+			writer->partial);
+	for (size_t i = 0; i < appended->capacity; i++)
+		if (appended->entries[i].key && check_file(writer, appended->entries[i].key,
+							   (size_t)appended->entries[i].value - 1))
+			return -1;
+	return check_file(writer, CAPTURE_MANIFEST, writer->manifest_file.size) ?:
+		       check_file(writer, CAPTURE_SIDEBAND, writer->sideband_file.size);
+}
+
+int capture_commit(struct capture_writer *writer)
+{
+	add_sizes(writer);
+	if (capture_flush(writer) || check_files(writer) ||
+	    directory_replace(writer->partial, writer->path)) {
+		capture_abandon(writer);
+		return -1;
+	}
+	free_writer(writer);
+	return 0;
+}
+
+void capture_abandon(struct capture_writer *writer)
+{
+	if (holds_partial(writer))
+		notice("what was recorded is in %s; %s is untouched", writer->partial,
+		       writer->path);
+	free_writer(writer);
+}
+
+void capture_discard(struct capture_writer *writer)
+{
+	if (holds_partial(writer))
+		directory_remove(writer->partial);
+	free_writer(writer);
+}
+
+void capture_add_stream(struct capture_writer *writer, const struct stream_info *stream)
+{
+	capture_append(writer, stream->file, NULL, 0);
+	add_record(writer, writer->manifest, &stream_format, stream);
+	*vec_push(&writer->streams) = xstrdup(stream->file);
+}
+
+static void count_appended(struct capture_writer *writer, const char *file, const char *bytes,
+			   size_t size)
+{
+	void **appended;
+
+	pthread_mutex_lock(&writer->lock);
+	appended = table_slot(&writer->appended, file, strlen(file) + 1);
+	*appended = (void *)(((size_t)*appended ?: 1) + size);
+	if (!strcmp(file, CAPTURE_EVENTS))
+		for (size_t i = 0; i < size; i++)
+			writer->totals.events += bytes[i] == '\n';
+	pthread_mutex_unlock(&writer->lock);
+}
+
+int capture_append(struct capture_writer *writer, const char *file, const void *bytes, size_t size)
+{
+	__autoclose int fd = writer->failed ? -1 : open_entry(writer, file);
+
+	if (fd < 0 || write_all(fd, bytes, size))
+		return write_failed(writer, file);
+	count_appended(writer, file, bytes, size);
+	return 0;
+}
+
+void capture_add_break(struct capture_writer *writer, const struct stream_break *gap)
+{
+	add_record(writer, writer->manifest, &break_format, gap);
+}
+
+void capture_add_filter(struct capture_writer *writer, const struct address_filter *filter)
+{
+	add_record(writer, writer->manifest, &filter_format, filter);
+}
+
+void capture_add_hart(struct capture_writer *writer, const struct stream_hart *hart)
+{
+	add_record(writer, writer->manifest, &hart_format, hart);
+}
+
+void capture_add_clock_pair(struct capture_writer *writer, const struct clock_pair *pair)
+{
+	add_record(writer, writer->manifest, &clock_format, pair);
+}
+
+void capture_add_crash(struct capture_writer *writer, const struct capture_crash *crash)
+{
+	if (has_crashed(crash))
+		add_record(writer, writer->manifest, &crash_format, crash);
+}
+
+void capture_add_event(struct capture_writer *writer, const struct sideband_event *event)
+{
+	const struct omitted_file *omitted =
+		event->code && event->kind == SIDEBAND_MMAP ?
+			table_get(&writer->omitted, event->code, strlen(event->code)) :
+			NULL;
+	const struct debug_note *debug =
+		event->code ? table_get(&writer->debug_notes, event->code, strlen(event->code)) :
+			      NULL;
+	struct sideband_event record = *event;
+
+	if (debug) {
+		record.debug_file = debug->path;
+		record.debug_symbols = debug->symbols;
+	}
+	if (omitted) {
+		record.code = NULL;
+		record.build_id = omitted->identity.build_id;
+		record.checksum = omitted->identity.checksum;
+	}
+	add_record(writer, writer->sideband, &sideband_formats[event->kind], &record);
+	writer->nr_events++;
+}
+
+void capture_warn(struct capture_writer *writer, const char *format, ...)
+{
+	__autofree char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	text = xvasprintf(format, arguments);
+	va_end(arguments);
+	notice("warning: %s", text);
+	add_record(writer, writer->manifest, &warning_format, &(struct capture_warning){ text });
+}
+
+int capture_flush(struct capture_writer *writer)
+{
+	if (fflush(writer->manifest))
+		return write_failed(writer, CAPTURE_MANIFEST);
+	if (fflush(writer->sideband))
+		return write_failed(writer, CAPTURE_SIDEBAND);
+	return writer->failed ? -1 : 0;
+}
+
+const char *capture_store_bytes(struct capture_writer *writer, const void *bytes, size_t size)
+{
+	__autofree char *name = capture_code_name(bytes, size);
+	__autofree char *file = xasprintf(CAPTURE_CODE "/%s", name);
+	void **stored = table_slot(&writer->code_by_name, name, strlen(name));
+
+	if (!*stored && !capture_append(writer, file, bytes, size))
+		*stored = xstrdup(name);
+	return *stored;
+}
+
+void capture_omit_files(struct capture_writer *writer)
+{
+	writer->omits_files = true;
+}
+
+bool capture_omits_files(const struct capture_writer *writer)
+{
+	return writer->omits_files;
+}
+
+static const char *omit(struct capture_writer *writer, const struct mapped_file *file)
+{
+	__autofree char *name = capture_code_name(file->data, file->size);
+	void **slot = table_slot(&writer->omitted, name, strlen(name));
+	struct omitted_file *omitted = *slot;
+
+	if (!omitted) {
+		*slot = omitted = xcalloc(1, sizeof(*omitted));
+		*omitted = (struct omitted_file){ xstrdup(name),
+						  code_identity_of(file->data, file->size) };
+	}
+	return omitted->name;
+}
+
+/*
+ * An upgrade of a library takes its debug file away. The symbols in that are small enough to keep.
+ * Its lines are not, so the capture only says where they were.
+ */
+static void note_debug_file(struct capture_writer *writer, const char *code, int fd)
+{
+	__autofree char *path = NULL, *symbols = NULL;
+	struct debug_note *note;
+	size_t size;
+
+	if (!code || table_get(&writer->debug_notes, code, strlen(code)))
+		return;
+	path = debug_file_of_fd(fd);
+	if (!path)
+		return;
+	note = xcalloc(1, sizeof(*note));
+	*table_slot(&writer->debug_notes, code, strlen(code)) = note;
+	note->path = xstrdup(path);
+	symbols = writer->omits_files ? NULL : debug_file_symbols(path, &size);
+	if (symbols)
+		note->symbols = capture_store_bytes(writer, symbols, size);
+}
+
+const char *capture_store_file(struct capture_writer *writer, int fd)
+{
+	struct mapped_file file;
+	struct stat status;
+	void **stored;
+
+	if (fstat(fd, &status))
+		return NULL;
+
+	u64 identity[] = { status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec,
+			   status.st_mtim.tv_nsec };
+
+	stored = table_slot(&writer->code_by_inode, identity, sizeof(identity));
+	if (!*stored && !map_fd(fd, &file)) {
+		*stored = (void *)(writer->omits_files ?
+					   omit(writer, &file) :
+					   capture_store_bytes(writer, file.data, file.size));
+		unmap_file(&file);
+		note_debug_file(writer, *stored, fd);
+	}
+	return *stored;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef SPT_LIB_DIAGNOSE_DIAGNOSE_H
+#define SPT_LIB_DIAGNOSE_DIAGNOSE_H
+
+#include "lib/trace/gap-log.h"
+
+/*
+ * Looks for the one cause behind the gaps in which code and trace disagree, out of @nr_intervals
+ * that were decoded. Returns it with its remedy, for the caller to free; or NULL.
+ */
+char *diagnose(const struct gap_log *log, struct flow *flow, u64 nr_intervals);
+
+#endif

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <elf.h>
+#include <string.h>
+
+#include "lib/diagnose/experiment.h"
+
+#define PAGE	       4096
+#define MAX_BYTE_SHIFT 256
+/* The bits and cues that must decode before success is more than luck. */
+#define MIN_EVIDENCE 24
+/* For each search: about a second. */
+#define BUDGET		    (128 * MIB)
+#define MIN_EXPERIMENT_COST KIB
+/* Room for the status that closes an interval. */
+#define SYNC_ALLOWANCE 256
+/* A bad byte shows soon after itself, or while the code runs towards its packet. */
+#define LOOK_AHEAD    24
+#define LOOK_BACK     32
+#define LOOK_FAR_BACK 256
+
+void lab_init(struct lab *lab, struct flow *flow, const struct trace *trace,
+	      const struct gap_group *group)
+{
+	const struct stream *stream = group->stream;
+	struct chunk chunk = { .protocol = protocol_of(trace, stream) };
+	size_t earlier =
+		vec_partition_point(&stream->breaks, item, item->offset <= group->first.sync);
+	struct piece piece;
+
+	trace_piece(trace, stream, earlier, &piece);
+	chunk.span = (struct span){ stream, group->first.sync + 1, piece.span.end };
+	chunk.until = chunk.protocol->find_sync(chunk.span);
+	chunk.span.start--;
+	*lab = (struct lab){ flow_trial_worker_new(flow), &group->first, chunk, 0 };
+}
+
+void lab_free(struct lab *lab)
+{
+	flow_worker_free(lab->worker);
+}
+
+static bool decodes(struct lab *lab, const struct chunk *chunk, const struct mapping *mapping,
+		    s64 shift)
+{
+	lab->budget -= (s64)max((u64)(chunk->until - chunk->span.start), MIN_EXPERIMENT_COST);
+	return lab->budget > 0 &&
+	       flow_try_shift(lab->worker, chunk, mapping, shift) >= MIN_EVIDENCE;
+}
+
+/* A loader moves ELF by whole pages. Code that has moved by less was rebuilt. */
+static bool may_shift_by(const struct mapping *mapping, s64 shift)
+{
+	const struct mapped_file *bytes = &mapping->file->bytes;
+
+	return bytes->size < SELFMAG || memcmp(bytes->data, ELFMAG, SELFMAG) != 0 ||
+	       (mapping->start + shift - mapping->offset) % PAGE == 0;
+}
+
+static bool fits(struct lab *lab, const struct mapping *mapping, s64 shift)
+{
+	return shift && may_shift_by(mapping, shift) &&
+	       decodes(lab, &lab->interval, mapping, shift);
+}
+
+/* The address that failed may be in any page of the mapping, once that is moved by @nudge. */
+static s64 find_page(struct lab *lab, const struct mapping *mapping, s64 nudge)
+{
+	u64 page = lab->gap->address - (lab->gap->address - mapping->start - nudge) % PAGE;
+
+	for (u64 offset = 0; offset < mapping->region->size && lab->budget > 0; offset += PAGE)
+		if (fits(lab, mapping, (s64)(page - mapping->start - offset)))
+			return (s64)(page - mapping->start - offset);
+	return 0;
+}
+
+static s64 find_shift(struct lab *lab, const struct mapping *mapping)
+{
+	s64 misalignment = (s64)((mapping->start - mapping->offset) % PAGE), shift;
+
+	if (!mapping->region)
+		return 0;
+	shift = find_page(lab, mapping, 0);
+	if (!shift && misalignment)
+		shift = find_page(lab, mapping, -misalignment);
+	/* Misplaced bytes may pass for a jump to anywhere, so the gap need not be near them. */
+	if (!shift && misalignment && fits(lab, mapping, -misalignment))
+		shift = -misalignment;
+	if (shift || lab->gap->address - mapping->start + MAX_BYTE_SHIFT >
+			     mapping->region->size + 2ULL * MAX_BYTE_SHIFT)
+		return shift;
+	for (shift = 1; shift <= MAX_BYTE_SHIFT; shift = shift > 0 ? -shift : 1 - shift)
+		if (fits(lab, mapping, shift))
+			return shift;
+	return 0;
+}
+
+const struct mapping *lab_find_shift(struct lab *lab, const struct image *image, s64 *shift)
+{
+	const struct space *spaces[] = { &image->everywhere, lab->gap->space };
+	const struct mapping *nearest = lab->gap->mapping;
+
+	lab->budget = BUDGET;
+	*shift = nearest ? find_shift(lab, nearest) : 0;
+	if (*shift)
+		return nearest;
+	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++) {
+		space_for_each(mapping, spaces[i]) {
+			/* An address in the wrong segment of a file still points to that file. */
+			if (nearest && (mapping == nearest || mapping->file != nearest->file))
+				continue;
+			*shift = find_shift(lab, mapping);
+			if (*shift)
+				return mapping;
+		}
+	}
+	return NULL;
+}
+
+/* Tries in one byte of @chunk either the likeliest faults, one bit or all eight, or the rest. */
+static bool mends(struct lab *lab, const struct chunk *chunk, u8 *byte, bool likeliest)
+{
+	const u8 original = *byte;
+	bool mended = false;
+
+	for (unsigned int mask = 1; mask <= 0xff && !mended; mask++) {
+		if ((mask == 0xff || !(mask & (mask - 1))) != likeliest)
+			continue;
+		*byte = original ^ mask;
+		mended = decodes(lab, chunk, &(struct mapping){}, 0);
+	}
+	*byte = original;
+	return mended;
+}
+
+bool lab_find_bad_byte(struct lab *lab, size_t *offset)
+{
+	static const struct {
+		s64 latest, earliest; /* from the gap */
+		bool likeliest;
+	} sweeps[] = {
+		{ 0, -LOOK_FAR_BACK, true },
+		{ LOOK_AHEAD, 1, true },
+		{ 0, -LOOK_BACK, false },
+		{ LOOK_AHEAD, 1, false },
+	};
+	struct span span = lab->interval.span;
+	size_t size = min(lab->interval.until + SYNC_ALLOWANCE, span.end) - span.start;
+	__autofree u8 *bytes = memcpy(xcalloc(size, 1), span.stream->bytes.data + span.start, size);
+	struct stream copy = *span.stream;
+	struct chunk chunk = {
+		.protocol = lab->interval.protocol,
+		.span = { &copy, 0, size },
+		.until = lab->interval.until - span.start,
+	};
+
+	copy.bytes = (struct mapped_file){ bytes, size };
+	lab->budget = BUDGET;
+	for (size_t i = 0; i < ARRAY_SIZE(sweeps); i++) {
+		for (s64 distance = sweeps[i].latest; distance >= sweeps[i].earliest; distance--) {
+			size_t at = lab->gap->offset + distance - span.start;
+
+			if (at < size && mends(lab, &chunk, &bytes[at], sweeps[i].likeliest)) {
+				*offset = span.start + at;
+				return true;
+			}
+		}
+	}
+	return false;
+}

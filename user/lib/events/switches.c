@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/events/switches.h"
+
+/* Some microseconds of code, in blocks. */
+#define MAX_DISTANCE 4096
+
+/* The first is x86's, which goes on to the second; RISC-V calls that one. */
+static bool switches_stack(struct names *names, const struct step *step)
+{
+	enum branch_kind kind = names->graph->blocks[step->block].kind;
+	struct place to;
+
+	if (kind != BRANCH_CALL && kind != BRANCH_INDIRECT_CALL)
+		return false;
+	to = place_in_block(names, step->next, 0);
+	return to.named && !to.offset &&
+	       (!strcmp(to.symbol->name, "__switch_to_asm") ||
+		!strcmp(to.symbol->name, "__switch_to"));
+}
+
+/* How many steps come before the nearest switch from @low to @high, or else @step. */
+static u32 find_switch(struct names *names, const struct step *steps, u32 step, u32 low, u32 high)
+{
+	for (u32 distance = 0; distance < MAX_DISTANCE; distance++) {
+		if (distance < step - low && switches_stack(names, &steps[step - distance - 1]))
+			return step - distance;
+		if (distance < high - step && switches_stack(names, &steps[step + distance]))
+			return step + distance + 1;
+	}
+	return step;
+}
+
+static bool is_barrier(const struct flow_event *event)
+{
+	return event->kind == FLOW_SCENE || event->kind == FLOW_ENABLE ||
+	       event->kind == FLOW_DISABLE || event->kind == FLOW_GAP ||
+	       event->kind == FLOW_STRIDES;
+}
+
+/* The events stay in the order of their steps. */
+static void move_event(struct flow_event *event, const struct flow_event *first,
+		       const struct flow_event *last, u32 step)
+{
+	struct flow_event moved = *event;
+
+	for (; event > first && event[-1].step > step; event--)
+		event[0] = event[-1];
+	for (; event < last && event[1].step < step; event++)
+		event[0] = event[1];
+	moved.step = step;
+	*event = moved;
+}
+
+static void snap(struct names *names, struct flow_batch *batch, struct flow_event *event)
+{
+	const struct flow_event *first = event, *last = event, *end = vec_last(&batch->events);
+	u32 low, high;
+
+	while (first > batch->events.items && !is_barrier(first - 1))
+		first--;
+	while (last < end && !is_barrier(last + 1))
+		last++;
+	low = first > batch->events.items ? first[-1].step : 0;
+	high = last < end ? last[1].step : batch->steps.count;
+	/* A pause in the trace is a better witness. */
+	if (low < event->step && event->step < high)
+		move_event(event, first, last,
+			   find_switch(names, batch->steps.items, event->step, low, high));
+}
+
+void snap_switches(struct names *names, struct flow_batch *batch)
+{
+	const struct thread *thread = NULL;
+
+	vec_for_each(event, &batch->events) {
+		const struct thread *last = thread;
+
+		if (event->kind != FLOW_SCENE)
+			continue;
+		thread = event->scene.thread;
+		if (last && last->tid != thread->tid)
+			snap(names, batch, event);
+	}
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Where the kernel is traced straight through a context switch, the sideband's time puts the change
+ * of threads only near it. The flow shows the very instruction.
+ */
+#ifndef SPT_LIB_EVENTS_SWITCHES_H
+#define SPT_LIB_EVENTS_SWITCHES_H
+
+#include "lib/flow/flow.h"
+#include "lib/trace/names.h"
+
+/* Moves each such change in a listed @batch to the nearest call that switches the stack. */
+void snap_switches(struct names *names, struct flow_batch *batch);
+
+#endif

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/flow/deferral.h"
+
+/* Far more targets than any processor holds back. */
+#define MAX_DEFERRED 64
+#define MAX_TNT_BITS 47
+
+static u32 position(const struct cue *cue)
+{
+	return cue->at & ~CUE_IS_TARGET;
+}
+
+/* Any other signal makes the processor send all that it holds. */
+static bool lets_targets_wait(const struct segment *segment, const struct cue *cue)
+{
+	const struct signal *signal = is_target(cue) ? NULL : &segment->signals.items[cue->signal];
+
+	return !signal || (signal->kind == SIGNAL_NOTE && !signal->has_ip);
+}
+
+/* The size of the last TNT between the cue @before and the next one. */
+static u32 last_packet_bits(const struct flow_worker *worker, const struct cue *before)
+{
+	const struct segment *segment = &worker->segment;
+	const size_t *offset = &segment->offsets.items[before - segment->cues.items];
+	struct span between = { worker->chunk->span.stream, offset[0], offset[1] };
+	u32 count = (position(before + 1) - position(before)) / BIT_WIDTH;
+	size_t last = worker->chunk->protocol->find_bit(between, count - 1);
+	u32 low = 1, high = min(count, (u32)MAX_TNT_BITS);
+
+	while (low < high) {
+		u32 middle = (low + high + 1) / 2;
+
+		if (worker->chunk->protocol->find_bit(between, count - middle) == last)
+			low = middle;
+		else
+			high = middle - 1;
+	}
+	return low;
+}
+
+static u32 find_most(const struct flow_worker *worker, const struct cue *target)
+{
+	const struct cue *before = target - 1;
+
+	/* A segment begins with a sync signal, which ends this. */
+	for (; position(before) == position(target); before--)
+		if (!lets_targets_wait(&worker->segment, before) || target - before > MAX_DEFERRED)
+			return 0;
+	/* A TIP waits only for a TNT that has a bit already. */
+	return last_packet_bits(worker, before) - 1;
+}
+
+u32 most_deferred_bits(struct deferral_cache *cache, const struct flow_worker *worker,
+		       const struct cue *target)
+{
+	typeof(*cache->entries) *entry =
+		&cache->entries[(target - worker->segment.cues.items) % DEFERRAL_CACHE_SIZE];
+
+	if (worker->chunk->span.stream->info.in_order || worker->segment.measured)
+		return 0;
+	if (entry->target != target) {
+		entry->target = target;
+		entry->most = find_most(worker, target);
+	}
+	return entry->most;
+}

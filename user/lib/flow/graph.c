@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
+#include "lib/base/message.h"
+#include "lib/flow/graph.h"
+
+#define MAX_BLOCK_INSTRUCTIONS 255
+#define MAX_LENGTHS	       (16 * MAX_BLOCKS)
+#define FIRST_INDEX_SIZE       4096
+
+void graph_init(struct graph *graph, const struct image *image)
+{
+	*graph = (struct graph){
+		.image = image,
+		.blocks = xreserve(MAX_BLOCKS * sizeof(struct block)),
+		.lengths = xreserve(MAX_LENGTHS),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.nr_blocks = 1,
+		.index = xcalloc(FIRST_INDEX_SIZE, sizeof(u32)),
+		.index_size = FIRST_INDEX_SIZE,
+	};
+	graph->blocks[NOWHERE].kind = BRANCH_INVALID;
+}
+
+void graph_free(struct graph *graph)
+{
+	unreserve(graph->blocks, MAX_BLOCKS * sizeof(struct block));
+	unreserve(graph->lengths, MAX_LENGTHS);
+	free(graph->index);
+	table_free(&graph->versions, NULL);
+}
+
+static bool same_place(const struct block *a, const struct block *b)
+{
+	return a->offset == b->offset && a->region == b->region && a->mode == b->mode &&
+	       a->partial == b->partial && (!a->partial || a->size == b->size);
+}
+
+static u32 *index_slot(const struct graph *graph, const struct block *place)
+{
+	u32 hash = ((u64)place->region << 32 | place->offset) * GOLDEN_RATIO_64 >>
+		   (64 - __builtin_ctz(graph->index_size));
+
+	for (;; hash++) {
+		u32 *slot = &graph->index[hash & (graph->index_size - 1)];
+
+		if (!*slot || same_place(&graph->blocks[*slot], place))
+			return slot;
+	}
+}
+
+static void grow_index(struct graph *graph)
+{
+	free(graph->index);
+	graph->index_size *= 4;
+	graph->index = xcalloc(graph->index_size, sizeof(u32));
+	for (u32 id = 1; id < graph->nr_blocks; id++)
+		if (graph->blocks[id].origin == BLOCK_STEADY)
+			*index_slot(graph, &graph->blocks[id]) = id;
+}
+
+static u32 add_block(struct graph *graph, const struct block *block, u32 *slot)
+{
+	u32 id = graph->nr_blocks++;
+
+	if (graph->nr_blocks == MAX_BLOCKS ||
+	    graph->nr_lengths > MAX_LENGTHS - MAX_BLOCK_INSTRUCTIONS)
+		die("the trace runs through more code than the limit of %llu blocks; decode it in parts with --time",
+		    MAX_BLOCKS);
+	graph->blocks[id] = *block;
+	*slot = id;
+	if (2 * graph->nr_blocks > graph->index_size)
+		grow_index(graph);
+	return id;
+}
+
+/* Bad bytes end the block before them: they matter only if the flow gets there. */
+static void decode_block(struct graph *graph, struct block *block, const u8 *bytes, size_t size,
+			 unsigned int limit)
+{
+	block->lengths = graph->nr_lengths;
+	while (block->kind == BRANCH_NONE && !block->halts && block->nr_instructions < limit) {
+		struct instruction insn = isa_decode(block->mode, bytes + block->size,
+						     size - block->size, block->last_length);
+
+		if (insn.kind == BRANCH_INVALID)
+			break;
+		graph->lengths[graph->nr_lengths++] = insn.length;
+		block->halts = isa_halts(block->mode, bytes + block->size, insn.length);
+		block->nr_instructions++;
+		block->size += insn.length;
+		block->last_length = insn.length;
+		block->kind = insn.kind;
+		block->traits = insn.traits;
+		block->displacement = insn.displacement;
+	}
+}
+
+/* Builds from @bytes, if the block is not there yet. */
+static u32 find_or_build(struct graph *graph, struct block block, const u8 *bytes, size_t size,
+			 unsigned int limit, bool may_stand_in)
+{
+	u32 *slot, id;
+
+	pthread_mutex_lock(&graph->lock);
+	slot = index_slot(graph, &block);
+	id = *slot;
+	if (!id) {
+		if (!block.partial)
+			decode_block(graph, &block, bytes, size, limit);
+		if (block.nr_instructions || may_stand_in)
+			id = add_block(graph, &block, slot);
+	}
+	pthread_mutex_unlock(&graph->lock);
+	return id;
+}
+
+static u32 find_in_region(struct graph *graph, const struct region *region, u64 offset,
+			  enum code_mode mode)
+{
+	u64 steady = U64_MAX;
+
+	if (offset >= region->size)
+		return NOWHERE;
+	if (region->overlay)
+		steady = overlay_steady_size(region->overlay, region->address + offset);
+	return find_or_build(graph,
+			     (struct block){ .region = region->id, .offset = offset, .mode = mode },
+			     region_bytes(region) + offset, min(region->size - offset, steady),
+			     MAX_BLOCK_INSTRUCTIONS, steady < MAX_INSTRUCTION_SIZE);
+}
+
+u32 graph_find(struct graph *graph, const struct space *space, u64 address, enum code_mode mode)
+{
+	const struct mapping *mapping = image_find_code(graph->image, space, address);
+	const struct region *region = mapping ? mapping->region : NULL;
+	u8 bytes[MAX_INSTRUCTION_SIZE];
+	u64 offset;
+	u32 id;
+
+	if (!region)
+		return NOWHERE;
+	offset = address - mapping->start;
+	id = find_in_region(graph, region, offset, mode);
+	if (id || region->size - offset >= sizeof(bytes))
+		return id;
+	/* The instruction may go on in the next mapping. */
+	return find_or_build(
+		graph, (struct block){ .region = region->id, .offset = offset, .mode = mode },
+		bytes, image_read(graph->image, space, address, bytes, sizeof(bytes)), 1, false);
+}
+
+u32 graph_link(struct graph *graph, u32 id, enum edge edge)
+{
+	struct block *block = &graph->blocks[id];
+	u32 next;
+
+	if (is_stand_in(block))
+		return NOWHERE;
+	next = find_in_region(graph, image_region(graph->image, block->region),
+			      block->offset + edge_distance(block, edge), block->mode);
+	if (next)
+		atomic_store_explicit(&block->next[edge], next, memory_order_release);
+	return next;
+}
+
+u32 graph_prefix(struct graph *graph, u32 id, u32 size)
+{
+	const struct block *whole = &graph->blocks[id];
+	struct block prefix = {
+		.region = whole->region,
+		.offset = whole->offset,
+		.lengths = whole->lengths,
+		.mode = whole->mode,
+		.partial = true,
+	};
+
+	while (prefix.size < size) {
+		prefix.last_length = graph->lengths[prefix.lengths + prefix.nr_instructions++];
+		prefix.size += prefix.last_length;
+	}
+	return prefix.size == size ? find_or_build(graph, prefix, NULL, 0, 0, false) : NOWHERE;
+}
+
+/* Of patched @bytes, only the first instruction counts. */
+static u32 find_version(struct graph *graph, struct block block, const u8 *bytes, size_t size)
+{
+	bool patched = block.origin == BLOCK_PATCHED;
+	struct {
+		u32 place[4];
+		u8 bytes[MAX_INSTRUCTION_SIZE + 1];
+	} key = { { block.region, block.offset, block.mode, block.origin }, {} };
+	void **known;
+	u32 id;
+
+	memcpy(key.bytes, bytes, patched ? size : 0);
+	pthread_mutex_lock(&graph->lock);
+	known = table_slot(&graph->versions, &key, sizeof(key));
+	id = (size_t)*known;
+	if (!id)
+		decode_block(graph, &block, bytes, size, patched ? 1 : MAX_BLOCK_INSTRUCTIONS);
+	if (block.nr_instructions) {
+		memcpy(graph->lengths + graph->nr_lengths, bytes, patched ? block.size : 0);
+		graph->nr_lengths += patched ? block.size : 0;
+		*known = (void *)(size_t)add_block(graph, &block, &id);
+	}
+	pthread_mutex_unlock(&graph->lock);
+	return id;
+}
+
+struct version graph_version(struct graph *graph, u32 stand_in, u64 time)
+{
+	const struct block *place = &graph->blocks[stand_in];
+	const struct region *region = image_region(graph->image, place->region);
+	const struct overlay *overlay = region->overlay;
+	struct block block = { .mode = place->mode, .origin = BLOCK_VERSION };
+	u64 address = region->address + place->offset, size;
+	struct version version = { .block = NOWHERE };
+	u8 bytes[MAX_INSTRUCTION_SIZE];
+
+	region = overlay_find(overlay, address, time, &version.period)->region;
+	if (!region || address - region->address >= region->size)
+		return version;
+	block.region = region->id;
+	block.offset = address - region->address;
+	size = region->size - block.offset;
+	version.block = find_version(graph, block, region_bytes(region) + block.offset,
+				     min(size, overlay_unpatched_size(overlay, address)));
+	if (version.block)
+		return version;
+
+	size = min(size, (u64)sizeof(bytes));
+	memcpy(bytes, region_bytes(region) + block.offset, size);
+	overlay_apply_patches(overlay, address, bytes, size, time, &version.period);
+	block.origin = BLOCK_PATCHED;
+	version.block = find_version(graph, block, bytes, size);
+	return version;
+}
+
+size_t graph_read(const struct graph *graph, const struct space *space, u32 id, u64 start,
+		  u64 address, u8 *bytes, size_t size)
+{
+	const struct block *block = &graph->blocks[id];
+	const struct region *region = image_region(graph->image, block->region);
+	const u8 *from = region_bytes(region) + block->offset;
+
+	if (!region->overlay || block->size > region->size - block->offset)
+		return image_read(graph->image, space, address, bytes, size);
+	if (block->origin == BLOCK_PATCHED)
+		from = graph->lengths + block->lengths + 1;
+	size = min(size, (size_t)(start + block->size - address));
+	memcpy(bytes, from + (address - start), size);
+	return size;
+}

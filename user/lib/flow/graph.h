@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The basic blocks that the trace has reached, built on demand and shared by all decoding threads.
+ * A block is a place in a region, not an address, so all processes that map the code share it.
+ *
+ * Building takes a lock. Reading does not: a block never moves, and is complete before its
+ * number is published.
+ */
+#ifndef SPT_LIB_FLOW_GRAPH_H
+#define SPT_LIB_FLOW_GRAPH_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "lib/image/image.h"
+#include "lib/isa/isa.h"
+
+#define MAX_BLOCKS BIT(22)
+/* Block 0 stands for every address at which there is no instruction to run. */
+#define NOWHERE 0
+
+enum edge {
+	EDGE_ONWARD, /* to the next instruction; for a call, where it returns */
+	EDGE_TAKEN,
+};
+
+/*
+ * Where code changes, edges and addresses lead to a stand-in: a block without instructions, which
+ * holds at all times. The walker exchanges it for a version, whose own edges are ordinary ones.
+ */
+enum block_origin {
+	BLOCK_STEADY, /* or a stand-in */
+	BLOCK_VERSION,
+	BLOCK_PATCHED, /* a version of one instruction, whose bytes follow its length */
+};
+
+struct block {
+	_Atomic u32 next[2]; /* by edge; NOWHERE until linked, and if it leaves the region */
+	u32 region;
+	u32 offset;
+	u32 lengths; /* where in graph.lengths those of its instructions begin */
+	s32 displacement;
+	u16 size;
+	u8 nr_instructions;
+	u8 last_length;
+	u8 kind;	  /* enum branch_kind, of the last instruction */
+	u8 mode;	  /* enum code_mode */
+	bool partial : 1; /* see graph_prefix() */
+	bool halts : 1;	  /* its last instruction waits for an interrupt */
+	u8 origin : 2;	  /* enum block_origin */
+	u8 traits : 6;	  /* enum branch_trait, of the last instruction */
+};
+
+struct version {
+	u32 block;
+	struct period period;
+};
+
+struct graph {
+	const struct image *image;
+	struct block *blocks;
+	u8 *lengths;
+	pthread_mutex_t lock; /* for all below, and for adding to the two arrays above */
+	_Atomic u32 nr_blocks;
+	u32 nr_lengths;
+	u32 *index; /* blocks by their place; open addressing */
+	u32 index_size;
+	struct table versions; /* by their place and their patched bytes */
+};
+
+void graph_init(struct graph *graph, const struct image *image);
+void graph_free(struct graph *graph);
+
+u32 graph_find(struct graph *graph, const struct space *space, u64 address, enum code_mode mode);
+u32 graph_link(struct graph *graph, u32 id, enum edge edge);
+/* The first @size bytes of a block, as a block. NOWHERE if an instruction does not end there. */
+u32 graph_prefix(struct graph *graph, u32 id, u32 size);
+struct version graph_version(struct graph *graph, u32 stand_in, u64 time);
+/* image_read() for bytes of the block @id, which starts at @start: as they were when it ran. */
+size_t graph_read(const struct graph *graph, const struct space *space, u32 id, u64 start,
+		  u64 address, u8 *bytes, size_t size);
+
+/* Also true of NOWHERE. */
+static inline bool is_stand_in(const struct block *block)
+{
+	return !block->nr_instructions;
+}
+
+/* NOWHERE also if the edge leaves the region: then only an address can say where it leads. */
+static inline u32 graph_follow(struct graph *graph, u32 id, enum edge edge)
+{
+	u32 next = atomic_load_explicit(&graph->blocks[id].next[edge], memory_order_acquire);
+
+	return likely(next) ? next : graph_link(graph, id, edge);
+}
+
+/* How far an edge leads from the start of its block. */
+static inline s64 edge_distance(const struct block *block, enum edge edge)
+{
+	return block->size + (edge == EDGE_TAKEN ? (s64)block->displacement : 0);
+}
+
+/* The edge that a block takes when it needs no trace. */
+static inline enum edge only_edge(const struct block *block)
+{
+	return is_direct_branch(block->kind) ? EDGE_TAKEN : EDGE_ONWARD;
+}
+
+#endif

@@ -1,0 +1,317 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Walks a segment whose cues are placed by distance. Whatever branch comes before the distance is
+ * used up has no cue, so the code and the return stack must say where it leads.
+ */
+#include "lib/flow/measured.h"
+#include "lib/flow/moves.h"
+#include "lib/flow/versions.h"
+
+/* The longest instruction that loads a jump's constant. */
+#define MAX_LOAD_SIZE 4
+/* So many blocks in a row with no bit and no distance to bound them are taken for a loop. */
+#define MAX_IDLE_BLOCKS 4096
+
+static const char silent_return[] = "the code has a return, the trace no address for it";
+static const char silent_jump[] = "the code has an indirect jump, the trace no address for it";
+static const char no_jump_table[] =
+	"the code jumps through a table that is not known; give --jump-table";
+static const char split_instruction[] = "a count of instructions ends inside one";
+static const char no_branch[] = "the trace has a branch where the code has none of that kind";
+static const char unused_bits[] = "the trace has more conditional branches than the code";
+static const char sync_elsewhere[] = "the code does not lead to the address of a sync point";
+
+static const struct segment *segment_of(const struct walker *walker)
+{
+	return &walker->worker->segment;
+}
+
+static size_t read_code(const struct walker *walker, u64 address, u8 *bytes, size_t size)
+{
+	return image_read_at(walker->worker->flow->graph.image, space_of(walker), address,
+			     walker_time(walker), bytes, size);
+}
+
+/* The present block's last instruction, as if one of @behind bytes ran before it. */
+static struct instruction decode_last(const struct walker *walker, size_t behind)
+{
+	const struct block *block = block_of(walker);
+	u8 bytes[MAX_LOAD_SIZE + MAX_INSTRUCTION_SIZE];
+	size_t size = behind + block->last_length;
+
+	if (read_code(walker, walker->address + block->size - size, bytes, size) < size)
+		return (struct instruction){};
+	return isa_decode(block->mode, bytes + behind, block->last_length, behind);
+}
+
+static __always_inline void run_edge(struct walker *walker, enum edge edge)
+{
+	if (block_of(walker)->kind == BRANCH_CALL)
+		push_return(walker);
+	run_block(walker, edge_block(walker, edge), edge_address(walker, edge), edge);
+}
+
+static u32 distance_of(const struct walker *walker)
+{
+	return segment_of(walker)->distances.items[cue_index(walker)] & ~CUE_IS_TARGET;
+}
+
+/* Where the trace breaks off, its bits and its distance may each lag behind the other. */
+static __always_inline bool breaks_off(const struct walker *walker)
+{
+	return !is_target(walker->cue) && (next_signal(walker)->kind == SIGNAL_LOSS ||
+					   next_signal(walker)->kind == SIGNAL_END);
+}
+
+static void stop_before_branch(struct walker *walker)
+{
+	const struct block *block = block_of(walker);
+
+	walker->travelled = distance_of(walker);
+	if (block->nr_instructions == 1)
+		return;
+	walker->block = graph_prefix(&walker->worker->flow->graph, walker->block,
+				     block->size - block->last_length);
+	run_edge(walker, EDGE_ONWARD);
+}
+
+static __always_inline void run_conditional(struct walker *walker)
+{
+	if (likely(has_bit(walker))) {
+		run_edge(walker, next_bit(walker));
+		take_bit(walker);
+	} else if (unlikely(breaks_off(walker))) {
+		stop_before_branch(walker);
+	} else {
+		run_edge(walker, EDGE_ONWARD);
+	}
+}
+
+/* Does to the return stack what the present block's indirect branch does. Returns what it pops. */
+static __always_inline u32 move_returns(struct walker *walker)
+{
+	u32 caller = block_of(walker)->traits & TRAIT_POPS ? pop_return(walker) : NOWHERE;
+
+	if (block_of(walker)->kind == BRANCH_INDIRECT_CALL)
+		push_return(walker);
+	return caller;
+}
+
+static const char *read_table(const struct walker *walker, u64 *target)
+{
+	const struct block *block = block_of(walker);
+	u64 table = walker->worker->chunk->span.stream->info.jump_table;
+	u8 entry[sizeof(u64)];
+	size_t size = is_64_bit(block->mode) ? sizeof(u64) : sizeof(u32);
+
+	if (!table || read_code(walker, table + block->displacement * size, entry, size) < size)
+		return no_jump_table;
+	*target = get_le(entry, size) & ~1ULL;
+	return NULL;
+}
+
+static const char *follow_constant(const struct walker *walker, u64 *target)
+{
+	const struct block *block = block_of(walker);
+	struct instruction jump = { .traits = block->traits, .displacement = block->displacement };
+
+	/* A block may have had to end between the two instructions. */
+	for (size_t behind = MAX_LOAD_SIZE;
+	     behind && block->nr_instructions == 1 && !(jump.traits & TRAITS_SEQUENTIAL);
+	     behind /= 2)
+		jump = decode_last(walker, behind);
+	if (!(jump.traits & TRAITS_SEQUENTIAL & segment_of(walker)->inferred_traits))
+		return block->kind == BRANCH_RETURN ? silent_return : silent_jump;
+	*target = (s64)jump.displacement;
+	if (jump.traits & TRAIT_RELATIVE)
+		*target += walker->address + block->size;
+	*target = wrap_address(block->mode, *target);
+	return NULL;
+}
+
+/* Runs an indirect branch that has no cue. Returns NULL, or why it cannot. */
+static const char *infer(struct walker *walker)
+{
+	const struct block *block = block_of(walker);
+	u8 traits = block->traits & segment_of(walker)->inferred_traits;
+	u32 next = move_returns(walker);
+	u64 target;
+
+	if (traits == TRAIT_POPS) {
+		if (!next || !worker_locate(walker->worker, space_of(walker), next, &target))
+			return walker_unknown_return;
+	} else {
+		const char *fault = traits & TRAIT_TABLE ? read_table(walker, &target) :
+							   follow_constant(walker, &target);
+
+		if (fault)
+			return fault;
+		next = worker_find(walker->worker, space_of(walker), target, block->mode);
+	}
+	run_block(walker, next, target, true);
+	return NULL;
+}
+
+/* Runs a block that no cue speaks of. */
+static __always_inline const char *run_silent(struct walker *walker)
+{
+	const struct block *block = block_of(walker);
+
+	if (block->kind == BRANCH_CONDITIONAL)
+		run_conditional(walker);
+	else if (!needs_trace(block->kind))
+		run_edge(walker, only_edge(block));
+	else
+		return infer(walker);
+	return NULL;
+}
+
+static __always_inline bool run_through(struct walker *walker)
+{
+	const char *fault = run_silent(walker);
+
+	return likely(!fault) || walker_mismatch(walker, fault);
+}
+
+/* A custom instruction that branches is traced as an indirect jump. */
+static __always_inline bool may_lead_anywhere(const struct walker *walker)
+{
+	enum branch_kind kind = block_of(walker)->kind;
+
+	return likely(kind > BRANCH_CONDITIONAL) ||
+	       (kind == BRANCH_NONE && decode_last(walker, 0).traits & TRAIT_CUSTOM);
+}
+
+static __always_inline bool run_to_target(struct walker *walker)
+{
+	const struct cue *cue = walker->cue;
+	enum branch_kind kind = block_of(walker)->kind;
+
+	if (unlikely(has_bit(walker)))
+		return walker_mismatch(walker, unused_bits);
+	if (walker->batch)
+		list_time(walker, walker->at + STAMP_IS_LATE);
+	if (cue->target == TARGET_OF_BRANCH) {
+		if (kind != BRANCH_CONDITIONAL && !is_direct_branch(kind))
+			return walker_mismatch(walker, no_branch);
+		run_edge(walker, EDGE_TAKEN);
+	} else {
+		if (!may_lead_anywhere(walker))
+			return walker_mismatch(walker, no_branch);
+		move_returns(walker);
+		run_block(walker, cue->block, cue->target, true);
+	}
+	take_cue(walker);
+	return true;
+}
+
+/* The last branch before a sync point may have only that point's address to show for itself. */
+static bool run_to_sync(struct walker *walker, u64 ip)
+{
+	const struct block *block = block_of(walker);
+	bool falls_through = ip == edge_address(walker, EDGE_ONWARD);
+	const struct act *act = walker->act;
+
+	if (walker->batch)
+		list_time(walker, walker->cue->at + STAMP_IS_LATE);
+	if (block->kind == BRANCH_CONDITIONAL && !has_bit(walker)) {
+		run_edge(walker, falls_through ? EDGE_ONWARD : EDGE_TAKEN);
+		return true;
+	}
+	if ((block->kind == BRANCH_NONE && falls_through) || !may_lead_anywhere(walker))
+		return run_through(walker);
+	while (act[1].cue <= cue_index(walker))
+		act++;
+	run_block(walker, worker_find(walker->worker, act->scene.space, ip, block->mode), ip, true);
+	return true;
+}
+
+static bool run_to_signal(struct walker *walker)
+{
+	const struct signal *signal = next_signal(walker);
+
+	if (signal->has_ip)
+		return run_to_sync(walker, signal->ip);
+	/* Tracing may stop before a branch's target is told. */
+	if (run_silent(walker))
+		run_block(walker, NOWHERE, 0, true);
+	return true;
+}
+
+static bool has_code(struct walker *walker)
+{
+	if (walker->block != NOWHERE)
+		walker_choose_version(walker);
+	return walker->block != NOWHERE || walker_no_instruction(walker);
+}
+
+/* Bits that come past the distance: their branches surely ran. */
+static bool run_unmeasured(struct walker *walker)
+{
+	const struct block *block = block_of(walker);
+
+	if (is_stand_in(block))
+		return has_code(walker);
+	if (++walker->idle_blocks > MAX_IDLE_BLOCKS)
+		return trouble(walker, GAP_MISMATCH, unused_bits);
+	return run_through(walker);
+}
+
+static bool arrive(struct walker *walker)
+{
+	const struct signal *signal;
+
+	if (is_target(walker->cue))
+		return trouble(walker, GAP_MISMATCH, no_branch);
+	signal = next_signal(walker);
+	if (has_bit(walker)) {
+		if (breaks_off(walker))
+			return run_unmeasured(walker);
+		return trouble(walker, GAP_MISMATCH, unused_bits);
+	}
+	if (signal->kind == SIGNAL_SYNC && signal->has_ip && signal->ip != walker->address)
+		return trouble(walker, GAP_MISMATCH, sync_elsewhere);
+	return walker_meet_signal(walker);
+}
+
+static __always_inline bool step(struct walker *walker)
+{
+	u32 left = distance_of(walker) - walker->travelled;
+	const struct block *block = block_of(walker);
+
+	/* An idle walker is always at a signal: the parser lets no branch through. */
+	if (unlikely(walker->state != WALKER_RUNNING)) {
+		walker->at = walker->cue->at;
+		return walker_meet_signal(walker);
+	}
+	if (unlikely(!left))
+		return arrive(walker);
+	if (unlikely(is_stand_in(block)))
+		return has_code(walker);
+	if (block->size < left) {
+		walker->travelled += block->size;
+		return run_through(walker);
+	}
+	if (unlikely(block->size > left)) {
+		u32 prefix = graph_prefix(&walker->worker->flow->graph, walker->block, left);
+
+		if (!prefix)
+			return trouble(walker, GAP_MISMATCH, split_instruction);
+		walker->block = prefix;
+	}
+	walker->travelled += left;
+	return likely(is_target(walker->cue)) ? run_to_target(walker) : run_to_signal(walker);
+}
+
+bool measured_step(struct walker *walker)
+{
+	return step(walker);
+}
+
+bool measured_run(struct walker *walker)
+{
+	while (walker->state != WALKER_DONE)
+		if (!step(walker))
+			return false;
+	return true;
+}

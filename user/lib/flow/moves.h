@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The moves of a walker, for walker.c and measured.c. */
+#ifndef SPT_LIB_FLOW_MOVES_H
+#define SPT_LIB_FLOW_MOVES_H
+
+#include "lib/flow/walker.h"
+
+/* These two return false. */
+bool walker_no_instruction(struct walker *walker);
+/* The block ran, but the trace does not say where its branch went. The gap is put there. */
+bool walker_mismatch(struct walker *walker, const char *detail);
+/* The flow has come to the next cue, a signal. */
+bool walker_meet_signal(struct walker *walker);
+
+static inline const struct block *block_of(const struct walker *walker)
+{
+	return &walker->worker->flow->graph.blocks[walker->block];
+}
+
+static inline const struct space *space_of(const struct walker *walker)
+{
+	return walker->act->scene.space;
+}
+
+static inline bool trouble(struct walker *walker, enum gap_cause cause, const char *detail)
+{
+	walker->cause = cause;
+	walker->detail = detail;
+	return false;
+}
+
+static inline struct flow_event *append_event(struct flow_batch *batch, enum flow_event_kind kind)
+{
+	*vec_push(&batch->events) = (struct flow_event){ .kind = kind, .step = batch->steps.count };
+	return vec_last(&batch->events);
+}
+
+/* A time dates the bit or the cue that follows it in the trace. Lists those up to @at. */
+static __always_inline void list_time(struct walker *walker, u32 at)
+{
+	const struct stamp *stamp = walker->stamp;
+	struct flow_event *event;
+
+	while (stamp->at <= at && stamp->cue <= cue_index(walker))
+		stamp++;
+	if (stamp == walker->stamp)
+		return;
+	walker->stamp = stamp;
+	event = append_event(walker->batch, FLOW_TIME);
+	event->time.ticks = stamp[-1].ticks;
+	event->time.cycles = stamp[-1].cycles;
+	event->time.nr_stamps = stamp - walker->worker->segment.stamps.items;
+	event->time.cue = cue_index(walker);
+}
+
+static inline void list_scene(struct walker *walker)
+{
+	struct flow_event *event;
+
+	if (!walker->batch)
+		return;
+	event = append_event(walker->batch, FLOW_SCENE);
+	event->scene.thread = walker->act->scene.thread;
+	event->scene.space = walker->act->scene.space;
+}
+
+/* Moves into the act of the cue with this index. */
+static __always_inline void enter_act(struct walker *walker, u32 cue)
+{
+	if (likely(walker->act[1].cue > cue))
+		return;
+	while (walker->act[1].cue <= cue)
+		walker->act++;
+	list_scene(walker);
+}
+
+static __always_inline void take_cue(struct walker *walker)
+{
+	enter_act(walker, cue_index(walker));
+	walker->cue++;
+	walker->travelled = 0;
+	walker->idle_blocks = 0;
+}
+
+/* Runs the present block, and makes @next at @target the present one. */
+static __always_inline void run_block(struct walker *walker, u32 next, u64 target, bool taken)
+{
+	if (walker->batch) {
+		list_time(walker, walker->at);
+		*vec_push(&walker->batch->steps) =
+			(struct step){ walker->address, target, walker->block, next, taken };
+	}
+	walker->instructions += block_of(walker)->nr_instructions;
+	walker->block = next;
+	walker->address = target;
+}
+
+static __always_inline u64 edge_address(const struct walker *walker, enum edge edge)
+{
+	const struct block *block = block_of(walker);
+
+	return wrap_address(block->mode, walker->address + edge_distance(block, edge));
+}
+
+static __always_inline u32 edge_block(const struct walker *walker, enum edge edge)
+{
+	return graph_follow(&walker->worker->flow->graph, walker->block, edge) ?:
+		       worker_find(walker->worker, space_of(walker), edge_address(walker, edge),
+				   block_of(walker)->mode);
+}
+
+static __always_inline void push_return(struct walker *walker)
+{
+	u32 block = edge_block(walker, EDGE_ONWARD);
+
+	*vec_push(&walker->returns->blocks) = block;
+}
+
+static __always_inline u32 pop_return(struct walker *walker)
+{
+	struct return_stack *returns = walker->returns;
+
+	return returns->blocks.count > 1 ? returns->blocks.items[--returns->blocks.count] : NOWHERE;
+}
+
+static __always_inline bool has_bit(const struct walker *walker)
+{
+	return walker->at + BIT_WIDTH <= walker->cue->at;
+}
+
+static __always_inline bool next_bit(const struct walker *walker)
+{
+	return peek_bits(walker->worker->segment.bits.items, walker->at) >> 63;
+}
+
+static __always_inline void take_bit(struct walker *walker)
+{
+	walker->at += BIT_WIDTH;
+	walker->idle_blocks = 0;
+}
+
+#endif

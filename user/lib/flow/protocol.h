@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What a trace protocol must provide. It knows packets, and nothing of programs. */
+#ifndef SPT_LIB_FLOW_PROTOCOL_H
+#define SPT_LIB_FLOW_PROTOCOL_H
+
+#include "lib/capture/capture.h"
+#include "lib/flow/segment.h"
+
+#define MAX_PACKET_KINDS 64
+
+/* Bytes of a stream with no break in them. Offsets count from the start of the stream. */
+struct span {
+	const struct stream *stream;
+	size_t start;
+	size_t end;
+};
+
+struct packet_view {
+	unsigned int kind; /* indexes protocol.packet_names */
+	size_t offset;
+	size_t size;
+	/* Appends the payload as text, and returns its end. */
+	char *(*put_payload)(char *at, const struct packet_view *packet);
+	const void *private;
+};
+
+struct packet_visitor {
+	void (*packet)(struct packet_visitor *visitor, const struct packet_view *packet);
+	void (*damage)(struct packet_visitor *visitor, size_t offset, size_t size,
+		       const char *detail);
+};
+
+/* Of a stream, as the option --NAME[=VALUE] gives it. */
+struct setting {
+	const char *name;
+	const char *value;
+};
+
+struct protocol {
+	const char *name; /* as in a manifest, and as the option for a raw stream */
+	const char *title;
+	const char *const *packet_names; /* up to a NULL */
+	const char *const *clock_problems;
+	unsigned int time_behind; /* the one of those for a time that has fallen */
+
+	u8 padding; /* a byte that says nothing, beside 0 */
+
+	/* A protocol has all of this group, or none. */
+	/* Returns NULL, or what the value should have been. */
+	const char *(*apply)(struct stream_info *info, struct setting setting);
+	/* What to try on a stream that does not decode, up to one without a name. */
+	const struct setting *guesses;
+	size_t nr_first_guesses; /* each of these is kept for a search, even if it is no help alone */
+	/* Why the bytes look like another protocol's, or NULL. */
+	const char *(*foreign)(const struct stream *stream);
+	/* If CPUs share @whole, or it has frames, adds its parts to @capture and returns 1. */
+	int (*separate)(struct stream *whole, struct capture *capture);
+
+	/* The first offset in @span at which decoding can start, or its end. */
+	size_t (*find_sync)(struct span span);
+	/* The time at the sync point that @span starts with. */
+	bool (*sync_time)(struct span span, u64 *ticks);
+	/* The rate of the stream's clock as its settings imply it, or 0. */
+	u64 (*clock_hz)(const struct stream *stream);
+	/* By how many branches a timestamp may overtake bits that are not sent yet. Optional. */
+	u32 (*held_bits)(const struct stream *stream);
+	/*
+	 * The first pass: from the sync point that @span starts with to the first one at or after
+	 * @until, which closes the segment and opens the next.
+	 */
+	void (*parse)(struct span span, size_t until, struct segment *segment);
+	/* The offset of the packet with the next bit, once @bits are skipped from @span's start. Optional. */
+	size_t (*find_bit)(struct span span, u32 bits);
+	/* @span starts with a sync point. */
+	void (*visit_packets)(struct span span, struct packet_visitor *visitor);
+};
+
+#endif

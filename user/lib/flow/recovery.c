@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * After a gap, an event with an address gives a certain place to resume. A target does not, if it
+ * may have been deferred (deferral.h). Then each position that it may have is tried out, and the
+ * flow resumes there only if the code rules out all but one. Nothing is guessed.
+ */
+#include "lib/flow/deferral.h"
+#include "lib/flow/recovery.h"
+#include "lib/flow/versions.h"
+
+/* How many cues a trial looks ahead. */
+#define TRIAL_CUES 4
+
+/* In a set of a target's positions, bit N means that N bits went ahead of it. */
+#define ANY_POSITION U64_MAX
+
+/* As many calls as any hardware remembers. */
+#define MAX_SAVED_RETURNS 64
+
+/* Where a trap's instruction does not count as run, the handler may return to the next. */
+#define TRAP_SIZE 4
+
+/* A visit to a kernel whose code is unknown. If the flow comes back, its calls are still open. */
+struct detour {
+	u64 way_back;
+	size_t nr_returns;
+	u32 returns[MAX_SAVED_RETURNS];
+};
+
+static void begin_detour(struct walker *walker, struct detour *detour)
+{
+	const struct return_stack *stack = walker->returns;
+
+	detour->way_back = walker->way_back;
+	detour->nr_returns = min(stack->blocks.count - 1, (size_t)MAX_SAVED_RETURNS);
+	memcpy(detour->returns, stack->blocks.items + stack->blocks.count - detour->nr_returns,
+	       detour->nr_returns * sizeof(u32));
+}
+
+/* The search for a place to resume. */
+struct search {
+	struct detour *detour;
+	enum gap_cause cause;
+	u64 positions; /* that the next target may have */
+	struct deferral_cache deferrals;
+	struct return_stack returns; /* a trial's own, as it may send out scouts in turn */
+};
+
+enum trial_result {
+	TRIAL_REFUTED,
+	TRIAL_OPEN,	 /* nothing spoke against it, for as long as it could be followed */
+	TRIAL_CONFIRMED, /* and it met a cue at its exact position */
+};
+
+static void resume_at_target(struct walker *walker, const struct detour *detour, u32 bits_ahead)
+{
+	walker_resume_at_target(walker);
+	walker->at -= bits_ahead * BIT_WIDTH;
+	if (walker->address - detour->way_back > (walker->worker->segment.measured ? TRAP_SIZE : 0))
+		return;
+	for (size_t i = 0; i < detour->nr_returns; i++)
+		*vec_push(&walker->returns->blocks) = detour->returns[i];
+}
+
+static u32 bits_between(u32 at, const struct cue *cue)
+{
+	return (cue->at - at) / BIT_WIDTH;
+}
+
+static u64 positions_up_to(u32 bits_ahead)
+{
+	return bits_ahead >= 63 ? ANY_POSITION : BIT(bits_ahead + 1) - 1;
+}
+
+/* Missing code, an unknown instruction or an unknown caller says nothing against a trial. */
+static bool is_contradiction(const struct walker *scout, u32 block)
+{
+	return scout->cause == GAP_MISMATCH && scout->detail != walker_unknown_return &&
+	       scout->worker->flow->graph.blocks[block].kind != BRANCH_INVALID;
+}
+
+/* Sets @following to the positions that the cue after the target may then have. */
+static enum trial_result try_position(const struct walker *walker, struct search *search,
+				      u32 bits_ahead, u64 *following)
+{
+	const struct cue *next = walker->cue + 1, *last = walker->cue + TRIAL_CUES;
+	struct walker scout = walker_scout(walker);
+	enum trial_result result = TRIAL_OPEN;
+
+	scout.returns = &search->returns;
+	resume_at_target(&scout, search->detour, bits_ahead);
+	*following = ANY_POSITION;
+	while (scout.cue <= last && scout.state == WALKER_RUNNING) {
+		const struct cue *cue = scout.cue;
+		bool at_address = cue->at == scout.at && next_signal(&scout)->has_ip;
+		u32 block = scout.block, ahead;
+
+		if (!walker_step(&scout)) {
+			if (cue == next)
+				*following = positions_up_to(bits_between(scout.at, next));
+			return is_contradiction(&scout, block) ? TRIAL_REFUTED : TRIAL_OPEN;
+		}
+		if (at_address)
+			return TRIAL_CONFIRMED;
+		if (scout.cue == cue)
+			continue;
+		/* Notes may have come between the branch and its target. */
+		cue = scout.cue - 1;
+		ahead = is_target(cue) ? bits_between(scout.at, cue) : 0;
+		if (ahead && ahead > most_deferred_bits(&search->deferrals, walker->worker, cue))
+			return TRIAL_REFUTED;
+		if (cue == next)
+			*following = BIT(ahead);
+		if (!ahead)
+			result = TRIAL_CONFIRMED;
+	}
+	return result;
+}
+
+/* Returns how many bits went ahead of the next cue, a target, or -1 unless that is certain. */
+static int place_target(const struct walker *walker, struct search *search)
+{
+	u32 most = most_deferred_bits(&search->deferrals, walker->worker, walker->cue);
+	u64 candidates = search->positions & positions_up_to(most), left = 0;
+	/* Code that does not match must prove itself, or each target would give a new gap. */
+	bool is_proven = search->cause == GAP_NO_CODE;
+
+	if (is_proven && __builtin_popcountll(candidates) == 1)
+		return __builtin_ctzll(candidates);
+	search->positions = 0;
+	for (; candidates; candidates &= candidates - 1) {
+		u32 bits_ahead = __builtin_ctzll(candidates);
+		u64 following;
+		enum trial_result result = try_position(walker, search, bits_ahead, &following);
+
+		if (result == TRIAL_REFUTED)
+			continue;
+		left |= BIT(bits_ahead);
+		search->positions |= following;
+		is_proven |= result == TRIAL_CONFIRMED;
+	}
+	search->positions = search->positions ?: ANY_POSITION;
+	return is_proven && __builtin_popcountll(left) == 1 ? __builtin_ctzll(left) : -1;
+}
+
+/* Goes on at the next cue if that is a certain place, or else passes over it. */
+static bool try_to_resume(struct walker *walker, struct search *search)
+{
+	if (!is_target(walker->cue)) {
+		if (next_signal(walker)->kind != SIGNAL_NOTE || next_signal(walker)->has_ip) {
+			walker->at = walker->cue->at;
+			return true;
+		}
+	} else if (walker->cue->block != NOWHERE) {
+		int bits_ahead = place_target(walker, search);
+
+		if (bits_ahead >= 0)
+			resume_at_target(walker, search->detour, bits_ahead);
+		else
+			walker_skip_cue(walker);
+		/* Known code has run, and may have called or returned. */
+		search->detour->nr_returns = 0;
+		return bits_ahead >= 0;
+	}
+	search->positions = ANY_POSITION;
+	walker_skip_cue(walker);
+	return false;
+}
+
+static size_t cue_offset(const struct walker *walker, s32 relative)
+{
+	return walker->worker->segment.offsets.items[cue_index(walker) + relative];
+}
+
+/* The offset of the packet that could not be followed. */
+static size_t trouble_offset(const struct walker *walker)
+{
+	const struct chunk *chunk = walker->worker->chunk;
+	struct span between = { chunk->span.stream, cue_offset(walker, -1), cue_offset(walker, 0) };
+	u32 last_at = walker->cue[-1].at & ~CUE_IS_TARGET;
+
+	/* The last target was deferred, or is itself what led nowhere. */
+	if (!chunk->protocol->find_bit || walker->at < last_at ||
+	    (walker->at == last_at && walker->cause == GAP_NO_CODE))
+		return between.start;
+	return chunk->protocol->find_bit(between, (walker->at - last_at) / BIT_WIDTH);
+}
+
+static void skip_to_safety(struct walker *walker, struct detour *detour, struct gap *gap)
+{
+	struct search search = { .detour = detour, .cause = gap->cause, .positions = ANY_POSITION };
+
+	if (walker->way_back && gap->cause == GAP_NO_CODE)
+		begin_detour(walker, detour);
+	if (gap->cause == GAP_NO_CODE)
+		search.positions = positions_up_to(bits_between(walker->at, walker->cue));
+	gap->offset = trouble_offset(walker);
+	do
+		gap->skipped = cue_offset(walker, 0) - gap->offset;
+	while (!try_to_resume(walker, &search));
+	vec_free(&search.returns.blocks);
+}
+
+/* A gap empties the return stack. The code is sound. */
+static void blame_last_gap(struct gap *gap, const struct gap *last)
+{
+	if (gap->detail != walker_unknown_return || last->cause == GAP_OVERFLOW)
+		return;
+	gap->detail = "a return leads to a call that the last gap hid";
+	gap->cause = last->cause;
+	gap->address = last->address;
+	gap->mapping = last->mapping;
+}
+
+/* Even if the trace names no privilege: a 64-bit kernel's handlers are all in the upper half. */
+static bool is_in_firmware(const struct walker *walker)
+{
+	return walker->act->scene.space == &walker->worker->flow->graph.image->firmware ||
+	       (walker->worker->chunk->span.stream->info.xlen == 64 && walker->way_back &&
+		(s64)walker->address > 0);
+}
+
+static void recover(struct walker *walker, struct detour *detour, struct flow_batch *batch,
+		    size_t sync)
+{
+	const struct gap *last = batch->gaps.count ? vec_last(&batch->gaps) : NULL;
+	bool at_loss = walker->cause != GAP_NO_CODE && walker->cause != GAP_MISMATCH;
+	bool lacks_firmware = walker->cause == GAP_NO_CODE && is_in_firmware(walker);
+	struct gap gap = {
+		.cause = walker->cause,
+		.detail = walker->detail,
+		.sync = sync,
+		.address = walker->address,
+		.space = walker->act->scene.space,
+		.mapping =
+			image_find_at(walker->worker->flow->graph.image, walker->act->scene.space,
+				      walker->address, walker_time(walker)),
+	};
+
+	if (gap.cause == GAP_MISMATCH && last && last->sync == sync)
+		blame_last_gap(&gap, last);
+	if (walker->batch)
+		walker_list_event(walker, FLOW_GAP)->gap = batch->gaps.count;
+	walker->state = WALKER_IDLE;
+	if (at_loss) {
+		detour->nr_returns = 0;
+		gap.offset = cue_offset(walker, 0);
+		gap.skipped = next_signal(walker)->loss.skipped;
+		walker_skip_cue(walker);
+	} else {
+		skip_to_safety(walker, detour, &gap);
+	}
+	if (lacks_firmware && !gap.mapping)
+		gap.cause = GAP_NO_FIRMWARE;
+	walker->way_back = 0;
+	*vec_push(&batch->gaps) = gap;
+}
+
+void walk_with_recovery(struct flow_worker *worker, struct flow_batch *batch)
+{
+	struct walker walker = {
+		.worker = worker,
+		.batch = worker->chunk->listed ? batch : NULL,
+		.returns = &worker->returns[0],
+	};
+
+	for (u32 interval = 0; interval < worker->intervals.count; interval++) {
+		size_t sync = worker->segment.offsets.items[worker->intervals.items[interval]];
+		struct detour detour = {};
+
+		walker_begin(&walker, interval);
+		walker.way_back = 0;
+		while (!walker_run(&walker))
+			recover(&walker, &detour, batch, sync);
+	}
+	batch->instructions = walker.instructions;
+}

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The product of a protocol's pass over some trace, and all that the walker sees of it:
+ *
+ *   bits     one for each conditional branch and compressed return
+ *   cues     all else that the trace says of the flow, keyed by the number of bits before it
+ *   stamps   times, keyed likewise
+ *
+ * A segment starts with a sync signal and ends with one, or with SIGNAL_END. What lies between
+ * two of them, an interval, decodes on its own.
+ *
+ * In a measured segment, the trace also says how much code ran from each cue to the next, and
+ * that alone places the cue. A return takes no bit, and a branch that has none is not taken.
+ */
+#ifndef SPT_LIB_FLOW_SEGMENT_H
+#define SPT_LIB_FLOW_SEGMENT_H
+
+#include "lib/base/unaligned.h"
+#include "lib/base/vec.h"
+#include "lib/flow/gap.h"
+#include "lib/isa/isa.h"
+
+/*
+ * Positions count half bits. A target is placed half a bit later than a signal would be, so one
+ * comparison tells whether the flow may run on to an indirect branch without passing a signal.
+ */
+#define BIT_WIDTH     2
+#define CUE_IS_TARGET 1
+/* Likewise for a stamp that dates only its cue, and not the code that leads up to that. */
+#define STAMP_IS_LATE 1
+
+/* In a measured segment, a target that is no address: wherever the direct branch leads. */
+#define TARGET_OF_BRANCH 1
+
+struct cue {
+	u32 at;
+	u32 block; /* of a target, filled in between the passes; 0 for a signal */
+	union {
+		u64 target; /* of an indirect branch, or of a return that was not compressed */
+		u64 signal; /* index in segment.signals */
+	};
+};
+
+enum signal_kind {
+	SIGNAL_SYNC,	  /* the flow is at ip, if there is one; else tracing is off */
+	SIGNAL_ENABLE,	  /* tracing begins at ip */
+	SIGNAL_RESUME,	  /* after a loss, the flow is at ip */
+	SIGNAL_DISABLE,	  /* the next branch leaves the traced code, perhaps for target */
+	SIGNAL_INTERRUPT, /* before the instruction at ip; to target, or out of the trace */
+	SIGNAL_NOTE,
+	SIGNAL_LOSS,
+	SIGNAL_END,
+};
+
+enum note_format {
+	NOTE_PLAIN,
+	NOTE_HEX,
+	NOTE_DECIMAL,
+};
+
+/* Something for the user to read that does not steer the flow. */
+struct note {
+	const char *label; /* a constant; NULL for no note */
+	enum note_format format;
+	u64 value;
+};
+
+struct signal {
+	enum signal_kind kind;
+	enum code_mode mode; /* from here on */
+	bool has_ip;
+	bool has_target;
+	bool disables;
+	bool opens_event; /* a note that shares the address of the signal after it */
+	bool may_be_system_call;
+	/* Hardware errata. */
+	bool ip_was_made_up; /* so the flow does not begin there */
+	bool ip_may_be_unreachable;
+	bool ip_may_have_run;	    /* if it is that of a VM entry */
+	bool target_may_be_omitted; /* by a direct branch out of the address filters */
+	/* A note that belongs to the next instruction of this kind. */
+	enum branch_kind written_by;
+	u64 ip;
+	u64 target;
+	u64 page_table; /* from here on; 0 if unchanged */
+	union {
+		struct note note;
+		struct {
+			enum gap_cause cause;
+			const char *detail;
+			u64 skipped;
+		} loss;
+	};
+};
+
+/* Where in the flow a time came. A branch here is one that takes a bit or a cue. */
+enum stamp_kind {
+	STAMP_PERIODIC,	   /* anywhere between the last branch and the next */
+	STAMP_AT_NEXT,	   /* at the next branch or signal */
+	STAMP_AT_LAST,	   /* at the last one */
+	STAMP_AFTER_SLEEP, /* as the first, but the clock's packets had stopped until then */
+};
+
+struct stamp {
+	u32 at;
+	u32 cue; /* how many come before it */
+	u64 ticks;
+	u64 kind : 2;
+	u64 cycles : 62; /* since the segment began */
+};
+
+/* VECs with names, so that they can change hands. */
+struct cues {
+	struct cue *items;
+	size_t count;
+	size_t capacity;
+};
+
+struct stamps {
+	struct stamp *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* What the trace itself says of who runs, from one cue on. */
+struct owner {
+	u32 cue;
+	bool firmware;
+	u64 tid;  /* 0 if unknown */
+	u64 time; /* on the sideband's clock, in place of the stamps'; or 0 */
+};
+
+struct segment {
+	VEC(u8) bits; /* oldest first, from each byte's top; count is not kept */
+	u32 end;      /* the position after the last bit */
+	struct cues cues;
+	VEC(size_t) offsets; /* of each cue's packet in the stream; count is not kept */
+	VEC(struct signal) signals;
+	struct stamps stamps;
+	VEC(struct owner) owners;
+	bool measured;
+	/* If so: bytes of code before each cue, plus CUE_IS_TARGET; count is not kept. */
+	VEC(u32) distances;
+	u8 inferred_traits; /* a branch with one of these may have no cue */
+	u64 budget;	    /* the caller's limit on the sum of the distances */
+	bool timed;
+	u64 cycles;
+	u32 clock_problems; /* bits that index protocol.clock_problems */
+};
+
+/* Bits are read and written eight bytes at a time. */
+#define SEGMENT_BITS_SLACK 16
+
+static inline bool is_target(const struct cue *cue)
+{
+	return cue->at & CUE_IS_TARGET;
+}
+
+/* At least 57 bits from position @at on, the first at the top. */
+static inline u64 peek_bits(const u8 *bits, u32 at)
+{
+	return get_unaligned_be64(bits + at / BIT_WIDTH / 8) << at / BIT_WIDTH % 8;
+}
+
+void segment_clear(struct segment *segment);
+void segment_free(struct segment *segment);
+/* Makes room for this many more, for callers that then write the arrays themselves. */
+void segment_reserve(struct segment *segment, size_t bits, size_t cues);
+
+/* The low @count bits of @value, at most 48, oldest highest. */
+void segment_add_bits(struct segment *segment, u64 value, unsigned int count);
+void segment_add_target(struct segment *segment, size_t offset, u64 target);
+/* The result is valid until the next signal is added. */
+struct signal *segment_add_signal(struct segment *segment, size_t offset, enum signal_kind kind,
+				  enum code_mode mode);
+void segment_add_stamp(struct segment *segment, enum stamp_kind kind, u64 ticks, u64 cycles);
+
+#endif

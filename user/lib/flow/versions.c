@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The time of a place in the trace says which version of the code ran there. But times are coarse,
+ * so near a change the versions on either side are tried too. One of those is taken only if it
+ * follows the trace further.
+ */
+#include "lib/flow/versions.h"
+
+/* How many bits and cues a version must follow to be believed. */
+#define TRIAL_LENGTH 48
+/* On each side. */
+#define MAX_RIVALS 3
+/* How many stand-ins ahead a change may still explain why a version does not fit. */
+#define MAX_TURNS 8
+/* A trial's returns can use no more. */
+#define TRIAL_RETURNS TRIAL_LENGTH
+
+/* How many stamps come before the walker's place. */
+static size_t stamps_passed(const struct walker *walker)
+{
+	u32 cue = cue_index(walker);
+
+	return vec_partition_point(&walker->worker->segment.stamps, item,
+				   item->at <= walker->at && item->cue <= cue);
+}
+
+/* Past the last stamp, there is no telling. */
+static u64 time_of_stamp(const struct flow_worker *worker, size_t index)
+{
+	const struct segment *segment = &worker->segment;
+
+	if (!segment->timed || index >= segment->stamps.count ||
+	    segment->stamps.items[index].at == U32_MAX)
+		return UNKNOWN_TIME;
+	return stream_time(worker->chunk->span.stream, segment->stamps.items[index].ticks);
+}
+
+u64 walker_time(const struct walker *walker)
+{
+	return time_of_stamp(walker->worker, stamps_passed(walker) - 1);
+}
+
+static struct version version_at(struct flow_worker *worker, u32 stand_in, u64 time)
+{
+	struct cached_version *cached = &worker->versions[stand_in % VERSION_CACHE_SIZE];
+
+	time = min(time, U64_MAX - 1);
+	if (cached->stand_in != stand_in || time < cached->version.period.from ||
+	    time >= cached->version.period.until)
+		*cached = (struct cached_version){ stand_in, graph_version(&worker->flow->graph,
+									   stand_in, time) };
+	return cached->version;
+}
+
+static u64 slack_of(const struct walker *walker)
+{
+	const struct graph *graph = &walker->worker->flow->graph;
+
+	return image_region(graph->image, graph->blocks[walker->block].region)->overlay->slack;
+}
+
+/* A guess at the true time, while the trace gives no later one. */
+struct trial {
+	size_t stamps_passed;
+	u64 time;
+	/* After so many stand-ins, the guess is @later_time. */
+	u32 turns;
+	u64 later_time;
+};
+
+static u64 guess_time(const struct walker *scout)
+{
+	struct trial *trial = scout->trial;
+	size_t passed = stamps_passed(scout);
+	u64 time = trial->turns ? trial->time : trial->later_time;
+	u64 stamped = time_of_stamp(scout->worker, passed - 1);
+
+	trial->turns -= !!trial->turns;
+	if (passed == trial->stamps_passed)
+		return time;
+	return max(time, stamped - (stamped > slack_of(scout) ? slack_of(scout) : stamped));
+}
+
+/* How far the trace can be followed from here. */
+static u32 run_trial(const struct walker *walker, struct trial *trial)
+{
+	const struct return_stack *known = walker->returns;
+	struct return_stack *returns = &walker->worker->version_returns;
+	size_t depth = min(known->blocks.count - 1, (size_t)TRIAL_RETURNS);
+	struct walker scout = *walker;
+	u32 length = 0;
+
+	scout.batch = NULL;
+	scout.returns = returns;
+	scout.trial = trial;
+	trial->stamps_passed = stamps_passed(walker);
+	returns->blocks.count = 0;
+	*vec_push(&returns->blocks) = NOWHERE;
+	for (size_t i = known->blocks.count - depth; i < known->blocks.count; i++)
+		*vec_push(&returns->blocks) = known->blocks.items[i];
+
+	while (length < TRIAL_LENGTH && scout.state == WALKER_RUNNING) {
+		if (!walker_step(&scout))
+			return length;
+		length = (scout.at - walker->at) / BIT_WIDTH + (scout.cue - walker->cue);
+	}
+	return TRIAL_LENGTH;
+}
+
+struct contest {
+	const struct walker *walker;
+	struct period doubt; /* where the true time may be */
+	u64 best_time;
+	u32 best_length;
+};
+
+/* The version at @time may be right for now, and change before the flow comes round again. */
+static struct period enter(struct contest *contest, u64 time)
+{
+	const struct walker *walker = contest->walker;
+	struct period period = version_at(walker->worker, walker->block, time).period;
+	bool may_change = period.until < contest->doubt.until;
+
+	for (u32 turns = 0; turns <= MAX_TURNS && contest->best_length < TRIAL_LENGTH; turns++) {
+		struct trial trial = { .time = time,
+				       .turns = turns,
+				       .later_time = turns ? period.until : time };
+		u32 length = run_trial(walker, &trial);
+
+		if (length > contest->best_length) {
+			contest->best_time = time;
+			contest->best_length = length;
+		}
+		if (!may_change || trial.turns)
+			break;
+	}
+	return period;
+}
+
+static u64 hold_contest(const struct walker *walker, u64 time, struct period doubt)
+{
+	struct contest contest = { .walker = walker, .doubt = doubt, .best_time = time };
+	struct period tried = enter(&contest, time);
+
+	for (int i = 0; i < MAX_RIVALS && contest.best_length < TRIAL_LENGTH; i++) {
+		if (tried.until < doubt.until)
+			tried.until = enter(&contest, tried.until).until;
+		if (tried.from > doubt.from)
+			tried.from = enter(&contest, tried.from - 1).from;
+	}
+	return contest.best_time;
+}
+
+static u64 choose_time(struct walker *walker)
+{
+	struct flow_worker *worker = walker->worker;
+	size_t passed = stamps_passed(walker);
+	u64 time = time_of_stamp(worker, passed - 1), slack = slack_of(walker), chosen;
+	struct period doubt = { 0, time_of_stamp(worker, passed) }, dated;
+
+	/* A stamp may overtake bits that the hardware still holds, so the one before it counts. */
+	if (time != UNKNOWN_TIME)
+		doubt.from = time_of_stamp(worker, passed - 1 - (passed > 1));
+	doubt.from -= min(slack, doubt.from);
+	doubt.until += min(slack, U64_MAX - doubt.until);
+	time = max(time, walker->earliest_time);
+	dated = version_at(worker, walker->block, time).period;
+	if (dated.from <= doubt.from && dated.until >= doubt.until)
+		return time;
+	chosen = hold_contest(walker, time, doubt);
+	if (chosen > time)
+		walker->earliest_time = chosen;
+	return chosen;
+}
+
+static void lead_last_step(struct walker *walker, u32 block)
+{
+	struct flow_batch *batch = walker->batch;
+
+	if (batch && batch->steps.count && vec_last(&batch->steps)->next == walker->block)
+		vec_last(&batch->steps)->next = block;
+}
+
+void walker_choose_version(struct walker *walker)
+{
+	u64 time = walker->trial ? guess_time(walker) : choose_time(walker);
+	u32 block = version_at(walker->worker, walker->block, time).block;
+
+	lead_last_step(walker, block);
+	walker->block = block;
+}
+
+void walker_settle_last_step(struct walker *walker)
+{
+	struct flow_worker *worker = walker->worker;
+
+	if (walker->batch && walker->block &&
+	    is_stand_in(&worker->flow->graph.blocks[walker->block]))
+		lead_last_step(walker,
+			       version_at(worker, walker->block, walker_time(walker)).block);
+}

@@ -1,0 +1,456 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/flow/measured.h"
+#include "lib/flow/moves.h"
+#include "lib/flow/versions.h"
+
+const char walker_unknown_return[] = "a return is compressed, but no call for it is known";
+
+static const char bit_for_target[] = "the code has a conditional branch, the trace an address";
+static const char no_target[] = "the code has an indirect branch, the trace no address for it";
+static const char return_not_taken[] = "the code has a return, the trace a branch not taken";
+static const char endless_loop[] = "the code loops for ever, but the trace goes on";
+static const char event_out_of_reach[] = "the code does not lead to the address of an event";
+
+bool walker_no_instruction(struct walker *walker)
+{
+	u8 bytes[MAX_INSTRUCTION_SIZE];
+
+	if (image_read_at(walker->worker->flow->graph.image, space_of(walker), walker->address,
+			  walker_time(walker), bytes, sizeof(bytes)) < sizeof(bytes))
+		return trouble(walker, GAP_NO_CODE, NULL);
+	return trouble(walker, GAP_MISMATCH, "the bytes there are no instruction");
+}
+
+struct flow_event *walker_list_event(struct walker *walker, enum flow_event_kind kind)
+{
+	list_time(walker, walker->at + STAMP_IS_LATE);
+	return append_event(walker->batch, kind);
+}
+
+static void list_transfer(struct walker *walker, enum flow_event_kind kind, u64 from, u64 to)
+{
+	struct flow_event *event;
+
+	if (!walker->batch)
+		return;
+	event = walker_list_event(walker, kind);
+	event->transfer.from = from;
+	event->transfer.to = to;
+	event->transfer.asynchronous = next_signal(walker)->kind == SIGNAL_INTERRUPT;
+	event->transfer.system_call =
+		next_signal(walker)->may_be_system_call && walker->state == WALKER_RUNNING &&
+		block_of(walker)->kind == BRANCH_FAR_CALL && block_of(walker)->nr_instructions == 1;
+}
+
+static void list_note(struct walker *walker, const struct signal *signal)
+{
+	if (walker->batch && signal->kind != SIGNAL_LOSS && signal->note.label)
+		walker_list_event(walker, FLOW_NOTE)->note = signal->note;
+}
+
+bool walker_mismatch(struct walker *walker, const char *detail)
+{
+	u64 branch = walker->address + block_of(walker)->size - block_of(walker)->last_length;
+
+	run_block(walker, NOWHERE, 0, false);
+	walker->address = branch;
+	return trouble(walker, GAP_MISMATCH, detail);
+}
+
+static void forget_returns(struct walker *walker)
+{
+	walker->returns->blocks.count = 0;
+	*vec_push(&walker->returns->blocks) = NOWHERE;
+}
+
+static __always_inline bool run_direct(struct walker *walker)
+{
+	enum edge edge = only_edge(block_of(walker));
+	u32 count;
+
+	if (unlikely(is_stand_in(block_of(walker)))) {
+		walker_choose_version(walker);
+		return true;
+	}
+	count = walker->idle_blocks++;
+	if (unlikely(count && walker->block == walker->idle_mark))
+		return trouble(walker, GAP_MISMATCH, endless_loop);
+	walker->idle_mark = count & (count - 1) ? walker->idle_mark : walker->block;
+	if (block_of(walker)->kind == BRANCH_CALL)
+		push_return(walker);
+	run_block(walker, edge_block(walker, edge), edge_address(walker, edge), edge);
+	return true;
+}
+
+static __always_inline bool run_conditional(struct walker *walker)
+{
+	enum edge edge = next_bit(walker);
+
+	if (unlikely(!has_bit(walker)))
+		return walker_mismatch(walker, bit_for_target);
+	run_block(walker, edge_block(walker, edge), edge_address(walker, edge), edge);
+	take_bit(walker);
+	return true;
+}
+
+static bool is_floating_note(const struct walker *walker)
+{
+	return next_signal(walker)->kind == SIGNAL_NOTE && !next_signal(walker)->has_ip;
+}
+
+/* A deferred target is lost with the trace after its TNT, and then the code is not to blame. */
+static bool miss_target(struct walker *walker)
+{
+	enum signal_kind kind = next_signal(walker)->kind;
+
+	if (kind != SIGNAL_LOSS && kind != SIGNAL_END)
+		return walker_mismatch(walker, no_target);
+	run_block(walker, NOWHERE, 0, true);
+	walker->at = walker->cue->at;
+	walker->state = WALKER_IDLE;
+	return true;
+}
+
+/* The target may have been deferred, so it is taken wherever it sits. */
+static __always_inline bool run_indirect(struct walker *walker)
+{
+	while (unlikely(!is_target(walker->cue))) {
+		if (!is_floating_note(walker))
+			return miss_target(walker);
+		walker_skip_cue(walker);
+	}
+	if (block_of(walker)->kind == BRANCH_INDIRECT_CALL)
+		push_return(walker);
+	if (unlikely(walker->cue->block == NOWHERE) && block_of(walker)->kind == BRANCH_FAR_CALL)
+		walker->way_back = edge_address(walker, EDGE_ONWARD);
+	run_block(walker, walker->cue->block, walker->cue->target, true);
+	take_cue(walker);
+	return true;
+}
+
+static __always_inline bool run_return(struct walker *walker)
+{
+	u32 caller = pop_return(walker);
+	u64 address;
+
+	/* A return that is not compressed is never deferred. */
+	if (!has_bit(walker))
+		return run_indirect(walker);
+	if (unlikely(!next_bit(walker)))
+		return walker_mismatch(walker, return_not_taken);
+	if (unlikely(!caller || !worker_locate(walker->worker, space_of(walker), caller, &address)))
+		return walker_mismatch(walker, walker_unknown_return);
+	run_block(walker, caller, address, true);
+	take_bit(walker);
+	return true;
+}
+
+/* Runs up to the instruction at @ip, without trace. */
+static bool reach(struct walker *walker, u64 ip)
+{
+	while (walker->address != ip) {
+		const struct block *block = block_of(walker);
+		u32 prefix = NOWHERE;
+
+		if (ip - walker->address < block->size)
+			prefix = graph_prefix(&walker->worker->flow->graph, walker->block,
+					      ip - walker->address);
+		if (prefix) {
+			u32 rest = worker_find(walker->worker, space_of(walker), ip, block->mode);
+
+			walker->block = prefix;
+			run_block(walker, rest, ip, false);
+		} else if (block->kind == BRANCH_INVALID) {
+			return walker_no_instruction(walker);
+		} else if (needs_trace(block->kind)) {
+			return walker_mismatch(walker, event_out_of_reach);
+		} else if (!run_direct(walker)) {
+			return false;
+		}
+	}
+	return true;
+}
+
+/* Runs through the next instruction of @kind, without trace. */
+static bool pass(struct walker *walker, enum branch_kind kind)
+{
+	for (;;) {
+		enum branch_kind found = block_of(walker)->kind;
+
+		if (needs_trace(found) || !run_direct(walker))
+			return false;
+		if (found == kind)
+			return true;
+	}
+}
+
+static bool is_filtered_out(const struct stream *stream, u64 address)
+{
+	vec_for_each(filter, &stream->filters)
+		if (address >= filter->first && address <= filter->last)
+			return false;
+	return stream->filters.count;
+}
+
+static bool causes_disable(const struct walker *walker, const struct signal *signal)
+{
+	const struct block *block = block_of(walker);
+	u64 target = edge_address(walker, EDGE_TAKEN);
+
+	if (!is_direct_branch(block->kind))
+		return needs_trace(block->kind) ||
+		       (block->kind == BRANCH_SPACE_SWITCH && !signal->has_target);
+	if (signal->has_target)
+		return target == signal->target;
+	return signal->target_may_be_omitted &&
+	       is_filtered_out(walker->worker->chunk->span.stream, target);
+}
+
+/* Runs the present block as the last before tracing is turned off. */
+static void run_out(struct walker *walker, const struct signal *signal)
+{
+	u64 onward = edge_address(walker, EDGE_ONWARD);
+	u64 target = signal->has_target ? signal->target : 0;
+	enum branch_kind kind = block_of(walker)->kind;
+
+	run_block(walker, NOWHERE, target,
+		  kind == BRANCH_CONDITIONAL ? target != onward : kind >= BRANCH_JUMP);
+	walker->address = onward;
+}
+
+static bool reach_disable(struct walker *walker, const struct signal *signal)
+{
+	while (!causes_disable(walker, signal))
+		if (!run_direct(walker))
+			return false;
+	if (walker->block == NOWHERE)
+		return walker_no_instruction(walker);
+	run_out(walker, signal);
+	return true;
+}
+
+/* Whether the code from here on goes round for ever without sending any trace. */
+static bool is_in_silent_loop(const struct walker *walker)
+{
+	struct walker scout = walker_scout(walker);
+
+	scout.idle_blocks = 0;
+	while (!needs_trace(block_of(&scout)->kind) && !is_stand_in(block_of(&scout))) {
+		if (!run_direct(&scout))
+			return true;
+	}
+	return false;
+}
+
+static bool reach_interrupt(struct walker *walker, const struct signal *signal)
+{
+	if (signal->ip_may_be_unreachable) {
+		struct walker scout = walker_scout(walker);
+
+		if (!reach(&scout, signal->ip))
+			return true;
+	}
+	if (!reach(walker, signal->ip))
+		return false;
+	if (walker->returns != &walker->worker->trial_returns && is_in_silent_loop(walker))
+		walker->worker->silent_loop = signal->ip;
+	if (signal->ip_may_have_run && block_of(walker)->kind == BRANCH_VM_ENTRY &&
+	    block_of(walker)->nr_instructions == 1)
+		run_out(walker, signal);
+	return true;
+}
+
+static bool reach_note(struct walker *walker, const struct signal *signal)
+{
+	struct walker scout;
+
+	if (signal->has_ip && !reach(walker, signal->ip))
+		return false;
+	if (!signal->written_by)
+		return true;
+	/* A far branch may have changed the page table instead. */
+	scout = walker_scout(walker);
+	if (!pass(&scout, signal->written_by) && scout.block != NOWHERE)
+		return true;
+	return pass(walker, signal->written_by) || walker_no_instruction(walker);
+}
+
+/* Runs the instructions between the last branch and @signal. */
+static bool reach_signal(struct walker *walker, const struct signal *signal)
+{
+	switch (signal->kind) {
+	case SIGNAL_SYNC:
+		return !signal->has_ip || reach(walker, signal->ip);
+	case SIGNAL_DISABLE:
+		return reach_disable(walker, signal);
+	case SIGNAL_INTERRUPT:
+		return reach_interrupt(walker, signal);
+	case SIGNAL_NOTE:
+		return reach_note(walker, signal);
+	default:
+		return true;
+	}
+}
+
+/* For the signal in hand. */
+static void jump(struct walker *walker, u64 address)
+{
+	enter_act(walker, cue_index(walker));
+	if (walker->state != WALKER_RUNNING)
+		forget_returns(walker);
+	walker->state = WALKER_RUNNING;
+	walker->address = address;
+	walker->block =
+		worker_find(walker->worker, space_of(walker), address, next_signal(walker)->mode);
+}
+
+static void take_transfer(struct walker *walker, const struct signal *signal)
+{
+	bool running = walker->state == WALKER_RUNNING;
+	u64 from = running ? walker->address : signal->ip;
+	u64 to = signal->has_target ? signal->target : 0;
+
+	/* An interrupt with no target has lost it to the gap or the end that follows. */
+	if (signal->disables || !signal->has_target) {
+		if (signal->disables)
+			list_transfer(walker, FLOW_DISABLE, from, to);
+		walker->state = WALKER_IDLE;
+		return;
+	}
+	from = signal->has_ip ? signal->ip : from;
+	list_transfer(walker, FLOW_INTERRUPT, from, to);
+	jump(walker, to);
+	if (running && walker->block == NOWHERE)
+		walker->way_back = from;
+}
+
+bool walker_meet_signal(struct walker *walker)
+{
+	const struct signal *signal = next_signal(walker);
+	bool running = walker->state == WALKER_RUNNING;
+
+	list_note(walker, signal);
+	switch (signal->kind) {
+	case SIGNAL_SYNC:
+	case SIGNAL_END:
+		walker->state = WALKER_DONE;
+		return true;
+	case SIGNAL_LOSS:
+		walker->address = running ? walker->address : 0;
+		return trouble(walker, signal->loss.cause, signal->loss.detail);
+	case SIGNAL_ENABLE:
+		jump(walker, signal->ip);
+		list_transfer(walker, FLOW_ENABLE, 0, signal->ip);
+		break;
+	case SIGNAL_RESUME:
+	case SIGNAL_NOTE:
+		if (signal->has_ip && !signal->ip_was_made_up && !(running && signal->written_by))
+			jump(walker, signal->ip);
+		break;
+	case SIGNAL_DISABLE:
+	case SIGNAL_INTERRUPT:
+		take_transfer(walker, signal);
+		break;
+	}
+	take_cue(walker);
+	return true;
+}
+
+static bool take_signal(struct walker *walker)
+{
+	if (walker->state == WALKER_RUNNING) {
+		if (!reach_signal(walker, next_signal(walker)))
+			return false;
+		walker_settle_last_step(walker);
+	}
+	return walker_meet_signal(walker);
+}
+
+static __always_inline bool step(struct walker *walker)
+{
+	/* An idle walker is always at a signal: the parser lets no branch through. */
+	if (unlikely(walker->cue->at == walker->at))
+		return take_signal(walker);
+	switch (block_of(walker)->kind) {
+	case BRANCH_CONDITIONAL:
+		return run_conditional(walker);
+	case BRANCH_RETURN:
+		return run_return(walker);
+	case BRANCH_INVALID:
+		return walker_no_instruction(walker);
+	default:
+		return needs_trace(block_of(walker)->kind) ? run_indirect(walker) :
+							     run_direct(walker);
+	}
+}
+
+bool walker_step(struct walker *walker)
+{
+	return walker->worker->segment.measured ? measured_step(walker) : step(walker);
+}
+
+bool walker_run(struct walker *walker)
+{
+	if (walker->worker->segment.measured)
+		return measured_run(walker);
+	while (walker->state != WALKER_DONE)
+		if (!step(walker))
+			return false;
+	return true;
+}
+
+void walker_begin(struct walker *walker, u32 interval)
+{
+	const struct flow_worker *worker = walker->worker;
+
+	walker->cue = &worker->segment.cues.items[worker->intervals.items[interval]];
+	walker->at = walker->cue->at;
+	walker->state = WALKER_IDLE;
+	walker->earliest_time = 0;
+	if (!walker->act) {
+		walker->act = worker->acts.items;
+		walker->stamp = worker->segment.stamps.items;
+		list_scene(walker);
+	}
+	forget_returns(walker);
+	if (walker->batch)
+		walker_list_event(walker, FLOW_SYNC);
+	if (next_signal(walker)->has_ip && !next_signal(walker)->ip_was_made_up)
+		jump(walker, next_signal(walker)->ip);
+	take_cue(walker);
+}
+
+void walker_resume_at_target(struct walker *walker)
+{
+	forget_returns(walker);
+	walker->state = WALKER_RUNNING;
+	walker->at = walker->cue->at - CUE_IS_TARGET;
+	walker->block = walker->cue->block;
+	walker->address = walker->cue->target;
+	take_cue(walker);
+}
+
+void walker_skip_cue(struct walker *walker)
+{
+	if (!is_target(walker->cue))
+		list_note(walker, next_signal(walker));
+	take_cue(walker);
+}
+
+bool walker_catch_up(struct walker *walker)
+{
+	enter_act(walker, cue_index(walker) - 1);
+	walker->idle_blocks = 0;
+	return walker->block &&
+	       worker_locate(walker->worker, space_of(walker), walker->block, &walker->address);
+}
+
+struct walker walker_scout(const struct walker *walker)
+{
+	struct walker scout = *walker;
+
+	scout.batch = NULL;
+	scout.returns = &walker->worker->trial_returns;
+	forget_returns(&scout);
+	return scout;
+}

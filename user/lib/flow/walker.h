@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The second pass: follows the graph through one interval of a segment, a block at a time.
+ * It handles every event, and so defines the result that the quicker count must equal.
+ */
+#ifndef SPT_LIB_FLOW_WALKER_H
+#define SPT_LIB_FLOW_WALKER_H
+
+#include "lib/flow/worker.h"
+
+enum walker_state {
+	WALKER_IDLE, /* tracing is off, or the flow is lost */
+	WALKER_RUNNING,
+	WALKER_DONE, /* at the end of the interval */
+};
+
+struct walker {
+	struct flow_worker *worker;
+	struct flow_batch *batch; /* NULL unless steps and events are listed */
+	struct return_stack *returns;
+	enum walker_state state;
+	u32 at;
+	const struct cue *cue; /* the next one */
+	u32 block;	       /* about to run */
+	u64 address;
+	u64 instructions;
+	u32 travelled;		   /* bytes of code since the last cue, in a measured segment */
+	const struct act *act;	   /* of the last cue taken */
+	const struct stamp *stamp; /* the first that is not yet listed */
+	/* Brent's test for a loop that needs no trace. */
+	u32 idle_blocks;
+	u32 idle_mark;
+	/* Where a system call or an interrupt that led to no code should come back to, or 0. */
+	u64 way_back;
+	/* Code is never older than a version that has been seen to run. */
+	u64 earliest_time;
+	struct trial *trial; /* only in a scout that tries out versions */
+	/* Why a function returned false. */
+	enum gap_cause cause;
+	const char *detail;
+};
+
+/* The detail of a compressed return whose call is not known. */
+extern const char walker_unknown_return[];
+
+/* A zeroed walker with its first three members set is ready for walker_begin(). */
+void walker_begin(struct walker *walker, u32 interval);
+
+/* Both return false where the flow cannot be followed; then a gap must be dealt with. */
+bool walker_step(struct walker *walker);
+bool walker_run(struct walker *walker);
+
+/* Takes the next cue, a target, as the place where the flow goes on. */
+void walker_resume_at_target(struct walker *walker);
+/* Passes over the next cue. A note is still listed. */
+void walker_skip_cue(struct walker *walker);
+/* After at, cue, block and returns were moved on without the walker. */
+bool walker_catch_up(struct walker *walker);
+/* A copy that lists nothing and knows no returns, for looking ahead. */
+struct walker walker_scout(const struct walker *walker);
+
+struct flow_event *walker_list_event(struct walker *walker, enum flow_event_kind kind);
+
+static inline u32 cue_index(const struct walker *walker)
+{
+	return walker->cue - walker->worker->segment.cues.items;
+}
+
+static inline const struct signal *next_signal(const struct walker *walker)
+{
+	return &walker->worker->segment.signals.items[walker->cue->signal];
+}
+
+#endif

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Finds the dumps that the module printed in a saved console log. See simple-pt-crash.h. */
+#ifndef SPT_LIB_FORMAT_CRASH_CONSOLE_H
+#define SPT_LIB_FORMAT_CRASH_CONSOLE_H
+
+#include "lib/base/table.h"
+#include "lib/base/vec.h"
+#include "simple-pt-crash.h"
+#include "simple-pt.h"
+
+struct console_piece {
+	u64 position;
+	u8 size;
+	u8 bytes[SIMPLE_PT_LOG_LINE_BYTES];
+};
+
+struct console_cpu {
+	u64 number;
+	bool described; /* by either of its markers; else the next two are zero */
+	struct simple_pt_log_info info;
+	struct simple_pt_caps caps;
+	VEC(struct console_piece) pieces; /* by position; a line may have been logged twice */
+};
+
+/* Code that was loaded after the trace began. */
+struct console_module {
+	u64 address;
+	u64 length; /* 0 if its lines are missing */
+	char build_id[41];
+	char name[64];
+};
+
+struct console_dump {
+	size_t line;			    /* where it first shows */
+	VEC(struct console_cpu *) cpus;	    /* by number */
+	VEC(struct console_module) modules; /* by index */
+};
+
+struct console {
+	VEC(struct console_dump *) dumps; /* in the order of the log */
+	size_t nr_damaged;		  /* lines that begin as ours do, and are not */
+	size_t first_damaged;
+};
+
+/* Fails only if @file cannot be read. Free @console either way. */
+int console_read(struct console *console, FILE *file, const char *name);
+void console_free(struct console *console);
+
+#endif

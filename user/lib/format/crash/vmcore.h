@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The memory of a kernel that crashed, through libkdumpfile. */
+#ifndef SPT_LIB_FORMAT_CRASH_VMCORE_H
+#define SPT_LIB_FORMAT_CRASH_VMCORE_H
+
+#include "lib/capture/kernel-text.h"
+
+/* A read that fails gives zeroes, and is counted, so that a caller may check once. */
+struct vmcore {
+	struct kernel_memory memory; /* its reads fail only if none of the bytes are there */
+	const char *path;
+	size_t failures;
+
+	/* Private. */
+	int fd;
+	struct _kdump_ctx *context;
+};
+
+/* Close it either way. */
+int vmcore_open(struct vmcore *vmcore, const char *path);
+void vmcore_close(struct vmcore *vmcore);
+
+/* Both are from the notes that a kernel adds to its dump. They give 0 or NULL if there is none. */
+u64 vmcore_symbol(struct vmcore *vmcore, const char *name);
+char *vmcore_note(struct vmcore *vmcore, const char *key);
+
+bool vmcore_read(struct vmcore *vmcore, u64 address, void *bytes, size_t size);
+bool vmcore_read_physical(struct vmcore *vmcore, u64 address, void *bytes, size_t size);
+/* An unsigned number of up to eight bytes. */
+u64 vmcore_number(struct vmcore *vmcore, u64 address, size_t size);
+/* Reads a structure that begins with its size, as far as both sides know it. */
+void vmcore_structure(struct vmcore *vmcore, u64 address, void *structure, size_t known_size);
+
+static inline u64 vmcore_word(struct vmcore *vmcore, u64 address)
+{
+	return vmcore_number(vmcore, address, sizeof(u64));
+}
+
+#endif

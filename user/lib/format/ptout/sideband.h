@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* simple-pt's sideband as it stands in the file. Documentation/ptout.md gives its syntax. */
+#ifndef SPT_LIB_FORMAT_PTOUT_SIDEBAND_H
+#define SPT_LIB_FORMAT_PTOUT_SIDEBAND_H
+
+#include "lib/capture/capture.h"
+
+#define PTOUT_SIDEBAND_SUFFIX ".sideband"
+#define PTOUT_CPUID_SUFFIX    ".cpuid"
+#define PTOUT_MAPS_SUFFIX     ".maps"
+/* It is a folder, which "rm ptout.*" and the like must not trip over. */
+#define PTOUT_KERNEL_SUFFIX "-kernel"
+
+#define PTOUT_PAGE_SIZE 4096ULL
+
+struct ptout_sideband {
+	const char *name; /* for messages */
+	struct stream_info settings;
+	/*
+	 * One mmap for each line. Times are ftrace's, in nanoseconds, and 0 for what was mapped
+	 * before the trace began. A length of 0 is unknown. The pid is really a thread's.
+	 */
+	VEC(struct sideband_event) mappings;
+	size_t unknown_keys;
+};
+
+static inline void ptout_sideband_free(struct ptout_sideband *sideband)
+{
+	vec_free(&sideband->mappings);
+}
+
+/* Adds what @line says, and then points into it. Returns NULL, or what is wrong with it. */
+const char *ptout_parse_line(struct ptout_sideband *sideband, char *line);
+
+/* As probe_file(), for a path from a sideband. */
+char *ptout_probe_file(const char *path);
+/* Finds each mapping's file, and from that the lengths that are unknown. @symfs may be NULL. */
+void ptout_find_code(struct ptout_sideband *sideband, struct capture *capture, const char *symfs);
+
+#endif

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Replays what the sideband says of the kernel's code, and of compiled code. */
+#include <string.h>
+
+#include "lib/image/builder.h"
+#include "lib/image/history.h"
+
+#define JIT_PATH	"[jit]"
+#define TRAMPOLINE_PATH "[trampoline]"
+/* A compiler dates its code by another clock, and not at the instant of writing it. */
+#define JIT_SLACK_NS 1000000
+
+static struct code_file *own_file(struct image *image, struct code_file *file)
+{
+	*vec_push(&image->files_in_memory) = file;
+	return file;
+}
+
+static struct mapping mapping_of_bytes(struct image *image, const struct sideband_event *event,
+				       struct bytes bytes)
+{
+	const char *path = event->path ?: TRAMPOLINE_PATH;
+
+	return (struct mapping){
+		.start = event->address,
+		.end = event->address + min((u64)bytes.size, U64_MAX - event->address),
+		.path = path,
+		.file = own_file(image, code_file_in_memory(path, bytes.data, bytes.size)),
+	};
+}
+
+static void add_symbol(struct image *image, struct mapping *mapping,
+		       const struct sideband_event *event)
+{
+	if (!event->name || !*event->name || !event->length)
+		return;
+	/* Samples have use for names without code. */
+	if (!mapping->file)
+		mapping->file = own_file(image, code_file_in_memory(mapping->path, NULL, 0));
+	*vec_push(&mapping->file->symbols) = (struct symbol){
+		.offset = event->address - mapping->start + mapping->offset,
+		.size = event->length,
+		.name = xstrdup(event->name),
+		.rank = min(strspn(event->name, "_"), (size_t)3),
+	};
+}
+
+/* A child that compiles goes on from what its parent has compiled. */
+static struct overlay *own_overlay(struct builder *builder, const struct sideband_event *event)
+{
+	struct space *space = builder_own_space(builder, event);
+	const struct overlay *inherited = space->compiled;
+	u64 clock_hz = builder->capture->header.clock_hz;
+	struct overlay *overlay;
+
+	if (inherited && space->compiler == event->pid)
+		return space->compiled;
+	overlay = xcalloc(1, sizeof(*overlay));
+	overlay->slack = mul_div(JIT_SLACK_NS, clock_hz, NSEC_PER_SEC);
+	*vec_push(&builder->image->compiled) = overlay;
+	space->compiled = overlay;
+	space->compiler = event->pid;
+	if (!inherited)
+		return overlay;
+	space_for_each(mapping, &inherited->base)
+		overlay_place(overlay, *mapping, 0);
+	vec_for_each(placement, &inherited->placements.list)
+		overlay_place(overlay, *placement->mapping, placement->time);
+	return overlay;
+}
+
+struct heirs {
+	VEC(u64) pids;
+};
+
+void inherit_compiled_code(struct builder *builder, const struct sideband_event *fork)
+{
+	const struct space *space = history_latest(&builder->image->spaces_by_pid, fork->pid);
+	struct heirs **heirs;
+
+	if (!space || !space->compiled)
+		return;
+	heirs = (struct heirs **)table_slot(&builder->heirs, &space->compiled, sizeof(void *));
+	*heirs = *heirs ?: xcalloc(1, sizeof(**heirs));
+	*vec_push(&(*heirs)->pids) = fork->pid;
+	*table_slot(&builder->ended, &fork->pid, sizeof(fork->pid)) = NULL;
+}
+
+/* A child keeps the code as it was at the fork. Most exec or exit before they would need a copy. */
+static void part_from_heirs(struct builder *builder, const struct overlay *overlay, u64 time)
+{
+	struct heirs *heirs = table_get(&builder->heirs, &overlay, sizeof(void *));
+
+	while (heirs && heirs->pids.count) {
+		u64 pid = heirs->pids.items[--heirs->pids.count];
+		const struct space *space = history_latest(&builder->image->spaces_by_pid, pid);
+
+		if (space && space->compiled == overlay &&
+		    !table_get(&builder->ended, &pid, sizeof(pid)))
+			own_overlay(builder, &(struct sideband_event){ .time = time, .pid = pid });
+	}
+}
+
+static void free_heirs(void *heirs)
+{
+	vec_free(&((struct heirs *)heirs)->pids);
+	free(heirs);
+}
+
+void replay_jit(struct builder *builder, const struct sideband_event *event)
+{
+	struct sideband_event load = *event;
+	struct overlay *overlay;
+	struct mapping mapping;
+
+	load.path = JIT_PATH;
+	mapping = builder_mapping(builder, &load);
+	if (mapping.file) {
+		add_symbol(builder->image, &mapping, event);
+	} else if (event->name) {
+		/* So that a gap says which function it is. */
+		__autofree char *path = xasprintf(JIT_PATH " %s", event->name);
+
+		mapping.path = own_file(builder->image, code_file_in_memory(path, NULL, 0))->path;
+	}
+	overlay = own_overlay(builder, event);
+	part_from_heirs(builder, overlay, event->time);
+	overlay_place(overlay, mapping, event->time);
+}
+
+/*
+ * The kernel's code may have been copied at the end, without what was freed before. So that is
+ * taken to have been there from the start, unless it was seen to come.
+ */
+static void replay_patch(struct image *image, const struct sideband_event *event,
+			 struct table *seen_to_come)
+{
+	struct bytes old = event->old_bytes, new = event->new_bytes;
+	u64 address = event->address, size = min(old.size, new.size);
+
+	if (old.size && new.size) {
+		overlay_patch(&image->kernel, address, old.data, new.data,
+			      min(size, U64_MAX - address), event->time);
+	} else if (new.size) {
+		overlay_place(&image->kernel, mapping_of_bytes(image, event, new), event->time);
+		*table_slot(seen_to_come, &address, sizeof(address)) = image;
+	} else if (old.size && !table_get(seen_to_come, &address, sizeof(address))) {
+		overlay_place(&image->kernel, mapping_of_bytes(image, event, old), 0);
+	}
+}
+
+static bool has_code(const struct sideband_event *event)
+{
+	return event->code || event->new_bytes.size;
+}
+
+static void replay_kernel(struct builder *builder, const struct sideband_event *event)
+{
+	struct image *image = builder->image;
+
+	overlay_place(&image->kernel,
+		      event->new_bytes.size ? mapping_of_bytes(image, event, event->new_bytes) :
+					      builder_mapping(builder, event),
+		      event->time);
+}
+
+static void place_kernel(struct builder *builder)
+{
+	const struct capture *capture = builder->capture;
+	struct table seen_to_come = {};
+
+	vec_for_each(event, &capture->events)
+		if (event->kind == SIDEBAND_KERNEL && !event->time && !has_code(event))
+			replay_kernel(builder, event);
+	vec_for_each(event, &capture->events) {
+		if (event->kind == SIDEBAND_PATCH)
+			replay_patch(builder->image, event, &seen_to_come);
+		if (event->kind == SIDEBAND_KERNEL && (event->time || has_code(event)))
+			replay_kernel(builder, event);
+	}
+	table_free(&seen_to_come, NULL);
+}
+
+static void name_kernel(struct builder *builder)
+{
+	vec_for_each(event, &builder->capture->events) {
+		struct mapping *mapping;
+
+		if (event->kind != SIDEBAND_SYMBOL)
+			continue;
+		mapping = overlay_find(&builder->image->kernel, event->address, event->time, NULL);
+		if (mapping)
+			add_symbol(builder->image, mapping, event);
+	}
+}
+
+static void finish(struct builder *builder, struct overlay *overlay)
+{
+	overlay_finish(overlay);
+	vec_for_each(placement, &overlay->placements.list) {
+		struct region *region = builder_new_region(builder, placement->mapping);
+
+		if (!region)
+			continue;
+		region->overlay = overlay;
+		region->address = placement->start;
+		placement->mapping->region = region;
+	}
+}
+
+void build_overlays(struct builder *builder)
+{
+	table_free(&builder->heirs, free_heirs);
+	table_free(&builder->ended, NULL);
+	place_kernel(builder);
+	finish(builder, &builder->image->kernel);
+	name_kernel(builder);
+	vec_for_each(overlay, &builder->image->compiled)
+		finish(builder, *overlay);
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A file that code came from, and the names in it. Places in it are file offsets. */
+#ifndef SPT_LIB_IMAGE_CODE_FILE_H
+#define SPT_LIB_IMAGE_CODE_FILE_H
+
+#include "lib/base/address-map.h"
+#include "lib/base/file.h"
+
+/* Longer names are cut, so that a line of output has a bound. */
+#define MAX_SYMBOL_LENGTH 2048
+
+/* See symbol-names.h. */
+struct symbol_spellings {
+	VEC(char *) list;
+	size_t nr_own; /* the others are those of its aliases */
+};
+
+struct symbol {
+	u64 offset;
+	u64 size;	 /* assembly code often gives none; such a symbol reaches to the next */
+	u64 reach;	 /* and no further than this many bytes, unless it is 0 */
+	char *name;	 /* through code_file_symbol(): demangled and printable */
+	u16 name_length; /* 0 until then */
+	u8 rank;	 /* among aliases, the lowest wins */
+	/* Through code_file_symbol(): its own name as it is in the file, then its aliases. */
+	u32 nr_linker_names;
+	char **linker_names;
+	struct symbol_spellings *spellings; /* NULL until they are needed */
+};
+
+struct load_segment {
+	u64 address;
+	u64 physical_address;
+	u64 offset;
+	u64 size;
+	bool executable;
+};
+
+struct code_file {
+	char *path; /* as the traced program knew it */
+	struct mapped_file bytes;
+	bool borrows_bytes;
+	/* Where the bytes are now, for openat(). */
+	int directory;
+	char *location;
+	/* As in struct sideband_event. They last as long as the capture. */
+	const char *debug_file;
+	const char *debug_symbols;
+	bool symbols_loaded;
+	enum {
+		GO_UNKNOWN,
+		GO_ABSENT,
+		GO_PRESENT
+	} go;
+	VEC(struct symbol) symbols;
+	VEC(char *) linker_names; /* which the symbols point into */
+	struct address_map symbol_map;
+	/* Stands in for the symbols that it lacks. */
+	struct symbol whole;
+};
+
+struct load_segments {
+	VEC(struct load_segment) list;
+};
+
+/* Fails with errno set, and prints nothing. */
+struct code_file *code_file_open(int directory, const char *location, int flags, const char *path);
+/* @bytes must last as long as it does. Its symbols are those that the caller adds. */
+struct code_file *code_file_in_memory(const char *path, const u8 *bytes, size_t size);
+void code_file_free(void *file);
+
+/* Fails if the file is not ELF. The caller frees @segments. */
+int code_file_segments(const struct code_file *file, struct load_segments *segments);
+
+/* Whether it holds Go's runtime. For one thread only. */
+bool code_file_is_go(struct code_file *file);
+
+/* The innermost symbol that covers @offset, or else &file->whole. For one thread only. */
+const struct symbol *code_file_symbol(struct code_file *file, u64 offset);
+
+#endif

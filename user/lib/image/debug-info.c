@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+
+#include "lib/base/build-id.h"
+#include "lib/capture/debug-file.h"
+#include "lib/image/debug-info.h"
+
+/* libdwfl cannot say why it passed a debug file over, so debug_file_open() does the search. */
+static int find_nothing(Dwfl_Module *module, void **state, const char *name, Dwarf_Addr base,
+			const char *path, const char *link, GElf_Word checksum, char **found)
+{
+	return -1;
+}
+
+static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_nothing };
+
+bool elf_module_open(struct elf_module *module, const struct code_file *file)
+{
+	int fd = openat(file->directory, file->location, O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0 && !code_file_segments(file, &module->segments)) {
+		module->dwfl = dwfl_begin(&callbacks);
+		module->module =
+			dwfl_report_elf(module->dwfl, file->whole.name, file->path, fd, 0, true);
+	}
+	if (!module->module) {
+		close_indirect(&fd);
+		return false;
+	}
+	dwfl_report_end(module->dwfl, NULL, NULL);
+	module->elf = dwfl_module_getelf(module->module, &module->bias);
+	return module->elf;
+}
+
+void elf_module_close(struct elf_module *module)
+{
+	dwfl_end(module->dwfl);
+	vec_free(&module->segments.list);
+}
+
+/* Asks the servers in $DEBUGINFOD_URLS, through libdwfl. Sets *@path, for the caller to free. */
+static Elf *download(const u8 *build_id, size_t size, char **path)
+{
+	Dwfl *dwfl = *(getenv("DEBUGINFOD_URLS") ?: "") ? dwfl_begin(&callbacks) : NULL;
+	Dwfl_Module *module = dwfl ? dwfl_report_module(dwfl, "", 0, 0) : NULL;
+	int fd = -1;
+
+	if (module && !dwfl_module_report_build_id(module, build_id, size, 0))
+		fd = dwfl_standard_find_debuginfo(module, NULL, NULL, 0, NULL, NULL, 0, path);
+	dwfl_end(dwfl);
+	return elf_take_fd(fd);
+}
+
+struct debug_file debug_file_open(struct elf_module *module, const struct code_file *file,
+				  bool may_download)
+{
+	const void *build_id;
+	ssize_t size = dwelf_elf_gnu_build_id(module->elf, &build_id);
+	struct debug_file debug = {};
+
+	debug.path = debug_file_find(module->elf, file->path, &debug.other_build);
+	if (debug.path)
+		debug.elf = elf_take_fd(open_regular(debug.path, 0));
+	else if (may_download && size > 0)
+		debug.elf = download(build_id, size, &debug.path);
+	return debug;
+}
+
+static Elf *open_build(const char *path, const void *build_id, ssize_t size)
+{
+	Elf *elf = elf_take_fd(open_regular(path, 0));
+	const void *found;
+
+	if (elf && dwelf_elf_gnu_build_id(elf, &found) == size && !memcmp(found, build_id, size))
+		return elf;
+	elf_end(elf);
+	return NULL;
+}
+
+Elf *shared_debug_file_open(const char *from, const char *name, const void *build_id, size_t size)
+{
+	__autofree char *id = build_id_text(build_id, size), *real = realpath(from, NULL);
+	__autofree char *by_id = debug_file_by_build_id(id), *downloaded = NULL;
+	__autofree char *by_name = *name == '/' ? xstrdup(name) : path_beside(real ?: from, name);
+
+	return open_build(by_name, build_id, (ssize_t)size)	  ?:
+		       open_build(by_id, build_id, (ssize_t)size) ?:
+		       download(build_id, size, &downloaded);
+}
+
+void debug_file_close(struct debug_file *debug)
+{
+	elf_end(debug->elf);
+	free(debug->path);
+	free(debug->other_build);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Opens the ELF files that describe a file of code. For one thread only. */
+#ifndef SPT_LIB_IMAGE_DEBUG_INFO_H
+#define SPT_LIB_IMAGE_DEBUG_INFO_H
+
+#include <elfutils/libdwfl.h>
+
+#include "lib/base/elf-file.h"
+#include "lib/image/code-file.h"
+
+/* The file itself, or the one that the user named for its symbols. */
+struct elf_module {
+	Dwfl *dwfl;
+	Dwfl_Module *module;
+	Elf *elf;
+	GElf_Addr bias; /* what libdwfl adds to the file's addresses */
+	struct load_segments segments;
+};
+
+/* Fails if the file is not ELF. @module is zeroed, and must be closed in any case. */
+bool elf_module_open(struct elf_module *module, const struct code_file *file);
+void elf_module_close(struct elf_module *module);
+
+struct debug_file {
+	Elf *elf; /* NULL if it was not found */
+	char *path;
+	char *other_build; /* the path of a namesake that does not fit */
+};
+
+/* The separate debug file. With @may_download, it asks the servers in $DEBUGINFOD_URLS too. */
+struct debug_file debug_file_open(struct elf_module *module, const struct code_file *file,
+				  bool may_download);
+void debug_file_close(struct debug_file *debug);
+/* The file into which dwz moved what several share, as the one at @from names it; or NULL. */
+Elf *shared_debug_file_open(const char *from, const char *name, const void *build_id, size_t size);
+
+#endif

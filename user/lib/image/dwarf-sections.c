@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <zstd.h>
+
+#include "lib/base/text.h"
+#include "lib/image/dwarf-sections.h"
+
+/* glibc has it as ELFCOMPRESS_ZSTD from 2.37 on. */
+#define COMPRESSION_ZSTD 2
+/* A block of four bytes can stand for 128 KiB, and no more. */
+#define MAX_ZSTD_RATIO 32768
+
+/* They are large, and libdw would uncompress them all. */
+static const char *const unused_sections[] = { ".debug_loc", ".debug_mac", ".debug_frame",
+					       ".debug_pub" };
+
+void dwarf_section_hide(Elf_Scn *section)
+{
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(section, &header))
+		return;
+	header.sh_name = 0;
+	header.sh_type = SHT_NOBITS;
+	gelf_update_shdr(section, &header);
+}
+
+static const char *expand_zstd(Elf *elf, Elf_Scn *section, u64 size, struct dwarf_memory *memory)
+{
+	struct byte_cursor packed =
+		cursor_from(elf_section_bytes(section), gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT));
+	Elf_Data *data = elf_getdata(section, NULL);
+	GElf_Shdr header;
+	size_t result;
+	void *buffer;
+
+	if (!data || !gelf_getshdr(section, &header) || size / MAX_ZSTD_RATIO >= packed.left)
+		return "a section that is compressed with zstd is damaged";
+	*vec_push(&memory->buffers) = buffer = xcalloc(size + 1, 1);
+	result = ZSTD_decompress(buffer, size, packed.at, packed.left);
+	if (result != size)
+		return "a section that is compressed with zstd is damaged";
+	data->d_buf = buffer;
+	data->d_size = size;
+	data->d_type = ELF_T_BYTE;
+	header.sh_flags &= ~SHF_COMPRESSED;
+	gelf_update_shdr(section, &header);
+	return NULL;
+}
+
+static const char *expand(Elf *elf, Elf_Scn *section, struct dwarf_memory *memory)
+{
+	GElf_Chdr header;
+
+	if (gelf_getchdr(section, &header) && header.ch_type == COMPRESSION_ZSTD)
+		return expand_zstd(elf, section, header.ch_size, memory);
+	return elf_compress(section, 0, 0) < 0 ? elf_errmsg(-1) : NULL;
+}
+
+static bool is_unused(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(unused_sections); i++)
+		if (has_prefix(name, unused_sections[i]))
+			return true;
+	return false;
+}
+
+const char *dwarf_sections_prepare(Elf *elf, struct dwarf_memory *memory)
+{
+	const char *fault = NULL;
+	GElf_Shdr header;
+
+	elf_for_each_section(section, &header, elf) {
+		const char *name = elf_section_name(elf, &header);
+
+		if (is_unused(name))
+			dwarf_section_hide(section);
+		else if (has_prefix(name, ".debug_") && header.sh_flags & SHF_COMPRESSED)
+			fault = fault ?: expand(elf, section, memory);
+	}
+	return fault;
+}
+
+struct byte_cursor dwarf_section_bytes(Elf *elf, const char *name)
+{
+	__autofree char *plain = xasprintf(".debug_%s", name), *old = xasprintf(".zdebug_%s", name);
+
+	return elf_section_bytes(elf_find_section(elf, plain) ?: elf_find_section(elf, old));
+}
+
+void dwarf_memory_free(struct dwarf_memory *memory)
+{
+	vec_for_each(elf, &memory->files)
+		elf_end(*elf);
+	vec_for_each(buffer, &memory->buffers)
+		free(*buffer);
+	vec_free(&memory->files);
+	vec_free(&memory->buffers);
+}
+
+const char *dwarf_text_of(Dwarf_Die *entry, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+}
+
+u64 dwarf_number_of(Dwarf_Die *entry, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number = 0;
+
+	dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), &number);
+	return number;
+}

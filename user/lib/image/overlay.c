@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/image/overlay.h"
+
+static struct revision *add_revision(struct revisions *revisions, u64 start, u64 end, u64 time)
+{
+	size_t sequence = revisions->list.count;
+
+	*vec_push(&revisions->list) = (struct revision){ start, end, time, .sequence = sequence };
+	return vec_last(&revisions->list);
+}
+
+static void add_placement(struct overlay *overlay, struct mapping mapping, u64 time)
+{
+	struct mapping *copy = xmemdup(&mapping, sizeof(mapping), sizeof(mapping));
+
+	add_revision(&overlay->placements, mapping.start, mapping.end, time)->mapping = copy;
+}
+
+void overlay_place(struct overlay *overlay, struct mapping mapping, u64 time)
+{
+	if (mapping.start == mapping.end)
+		return;
+	if (time)
+		add_placement(overlay, mapping, time);
+	else
+		space_map(&overlay->base, mapping);
+}
+
+void overlay_patch(struct overlay *overlay, u64 address, const u8 *old_bytes, const u8 *new_bytes,
+		   size_t size, u64 time)
+{
+	struct revision *patch = add_revision(&overlay->patches, address, address + size, time);
+
+	patch->old_bytes = old_bytes;
+	patch->new_bytes = new_bytes;
+}
+
+/* For addresses, and for revisions and stretches, which both begin with their start. */
+static int order_by_start(const void *left, const void *right)
+{
+	return compare(*(const u64 *)left, *(const u64 *)right);
+}
+
+static int order_by_time(const void *left, const void *right)
+{
+	const struct revision *const *a = left, *const *b = right;
+
+	return compare((*a)->time, (*b)->time) ?: compare((*a)->sequence, (*b)->sequence);
+}
+
+/* The narrowest shelf that spans @address, or 0. Halving its number gives the others. */
+static size_t shelf_of(const struct revisions *revisions, u64 address)
+{
+	size_t passed = vec_partition_point(&revisions->bounds, bound, *bound <= address);
+
+	return passed ? revisions->bounds.count + passed - 1 : 0;
+}
+
+static void find_bounds(struct revisions *revisions)
+{
+	typeof(revisions->bounds) *bounds = &revisions->bounds;
+	size_t count = 0;
+
+	vec_for_each(revision, &revisions->list) {
+		*vec_push(bounds) = revision->start;
+		*vec_push(bounds) = revision->end;
+	}
+	vec_sort(bounds, order_by_start);
+	vec_for_each(bound, bounds)
+		if (!count || *bound != bounds->items[count - 1])
+			bounds->items[count++] = *bound;
+	bounds->count = count;
+}
+
+static void shelve(struct revisions *revisions)
+{
+	find_bounds(revisions);
+	revisions->shelves = xcalloc(2 * revisions->bounds.count, sizeof(struct shelf));
+	vec_for_each(revision, &revisions->list) {
+		size_t low = shelf_of(revisions, revision->start);
+		size_t high = shelf_of(revisions, revision->end);
+
+		for (; low < high; low = (low + 1) / 2, high /= 2) {
+			if (low % 2)
+				*vec_push(&revisions->shelves[low].by_time) = revision;
+			if (high % 2)
+				*vec_push(&revisions->shelves[high - 1].by_time) = revision;
+		}
+	}
+	for (size_t i = 0; i < 2 * revisions->bounds.count; i++)
+		vec_sort(&revisions->shelves[i].by_time, order_by_time);
+}
+
+static u64 known_end(const struct mapping *mapping)
+{
+	return mapping && mapping_known_size(mapping) ?
+		       mapping->start + mapping_known_size(mapping) :
+		       0;
+}
+
+static void find_best_known(struct shelf *shelf)
+{
+	vec_for_each(placement, &shelf->by_time)
+		if (known_end((*placement)->mapping) > known_end(shelf->best_known))
+			shelf->best_known = (*placement)->mapping;
+}
+
+/* With @all, each revision makes its addresses change; otherwise only where it meets another. */
+static void index_revisions(struct overlay *overlay, struct revisions *revisions, bool all)
+{
+	u64 reach = 0;
+
+	vec_sort(&revisions->list, order_by_start);
+	vec_for_each(revision, &revisions->list) {
+		struct stretch changing = { revision->start,
+					    all ? revision->end : min(revision->end, reach) };
+
+		if (changing.start < changing.end)
+			*vec_push(&overlay->changing) = changing;
+		reach = max(reach, revision->end);
+		revision->reach = reach;
+	}
+	shelve(revisions);
+}
+
+void overlay_finish(struct overlay *overlay)
+{
+	struct stretch *last = NULL;
+	size_t count = 0;
+
+	space_for_each(mapping, &overlay->base)
+		add_placement(overlay, *mapping, 0);
+	space_free(&overlay->base);
+	index_revisions(overlay, &overlay->placements, false);
+	index_revisions(overlay, &overlay->patches, true);
+	for (size_t i = 0; i < 2 * overlay->placements.bounds.count; i++)
+		find_best_known(&overlay->placements.shelves[i]);
+
+	vec_sort(&overlay->changing, order_by_start);
+	vec_for_each(stretch, &overlay->changing) {
+		if (last && stretch->start <= last->end) {
+			last->end = max(last->end, stretch->end);
+		} else {
+			last = &overlay->changing.items[count++];
+			*last = *stretch;
+		}
+	}
+	overlay->changing.count = count;
+}
+
+static void revisions_free(struct revisions *revisions)
+{
+	for (size_t i = 0; i < 2 * revisions->bounds.count; i++)
+		vec_free(&revisions->shelves[i].by_time);
+	free(revisions->shelves);
+	vec_free(&revisions->bounds);
+	vec_free(&revisions->list);
+}
+
+void overlay_free(struct overlay *overlay)
+{
+	vec_for_each(placement, &overlay->placements.list)
+		free(placement->mapping);
+	space_free(&overlay->base);
+	revisions_free(&overlay->placements);
+	revisions_free(&overlay->patches);
+	vec_free(&overlay->changing);
+}
+
+static bool is_before(const struct revision *a, const struct revision *b)
+{
+	return order_by_time(&a, &b) < 0;
+}
+
+struct neighbours {
+	const struct revision *past;
+	const struct revision *future;
+};
+
+/* The revisions of @address that are nearest to @time, of those within @period. */
+static struct neighbours find_neighbours(const struct revisions *revisions, u64 address, u64 time,
+					 struct period period)
+{
+	struct neighbours nearest = {};
+
+	for (size_t shelf = shelf_of(revisions, address); shelf; shelf /= 2) {
+		const typeof(revisions->shelves->by_time) *all = &revisions->shelves[shelf].by_time;
+		size_t index = vec_partition_point(
+			all, item, (*item)->time <= time && (*item)->time < period.until);
+		const struct revision *past = index ? all->items[index - 1] : NULL;
+		const struct revision *future = index < all->count ? all->items[index] : NULL;
+
+		if (past && past->time >= period.from &&
+		    (!nearest.past || is_before(nearest.past, past)))
+			nearest.past = past;
+		if (future && future->time < period.until &&
+		    (!nearest.future || is_before(future, nearest.future)))
+			nearest.future = future;
+	}
+	return nearest;
+}
+
+static void narrow(struct period *period, struct neighbours nearest)
+{
+	if (nearest.past)
+		period->from = max(period->from, nearest.past->time);
+	if (nearest.future)
+		period->until = min(period->until, nearest.future->time);
+}
+
+struct mapping *overlay_find(const struct overlay *overlay, u64 address, u64 time,
+			     struct period *period)
+{
+	const struct period always = { 0, U64_MAX };
+	struct neighbours nearest = find_neighbours(&overlay->placements, address, time, always);
+	const struct revision *placement = nearest.past ?: nearest.future;
+
+	if (period) {
+		*period = always;
+		narrow(period, nearest);
+	}
+	return placement ? placement->mapping : NULL;
+}
+
+const struct mapping *overlay_find_code(const struct overlay *overlay, u64 address)
+{
+	const struct revisions *placements = &overlay->placements;
+
+	for (size_t shelf = shelf_of(placements, address); shelf; shelf /= 2)
+		if (address < known_end(placements->shelves[shelf].best_known))
+			return placements->shelves[shelf].best_known;
+	return NULL;
+}
+
+void overlay_apply_patches(const struct overlay *overlay, u64 address, u8 *bytes, size_t size,
+			   u64 time, struct period *period)
+{
+	const struct period of_placement = *period;
+
+	for (size_t i = 0; i < size; i++) {
+		struct neighbours nearest =
+			find_neighbours(&overlay->patches, address + i, time, of_placement);
+
+		if (nearest.past)
+			bytes[i] = nearest.past->new_bytes[address + i - nearest.past->start];
+		else if (nearest.future)
+			bytes[i] = nearest.future->old_bytes[address + i - nearest.future->start];
+		narrow(period, nearest);
+	}
+}
+
+u64 overlay_steady_size(const struct overlay *overlay, u64 address)
+{
+	size_t index = vec_partition_point(&overlay->changing, item, item->end <= address);
+
+	if (index == overlay->changing.count)
+		return U64_MAX;
+	return max(overlay->changing.items[index].start, address) - address;
+}
+
+u64 overlay_unpatched_size(const struct overlay *overlay, u64 address)
+{
+	size_t index = vec_partition_point(&overlay->patches.list, item, item->reach <= address);
+
+	if (index == overlay->patches.list.count)
+		return U64_MAX;
+	return max(overlay->patches.list.items[index].start, address) - address;
+}

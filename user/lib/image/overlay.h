@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Code that has one fixed place, and changes there: the kernel's, and what a JIT compiler makes.
+ * Unlike a space it is never copied for a change, so each costs only its own few bytes.
+ */
+#ifndef SPT_LIB_IMAGE_OVERLAY_H
+#define SPT_LIB_IMAGE_OVERLAY_H
+
+#include "lib/image/space.h"
+
+/* From @time on, these addresses hold other code. */
+struct revision {
+	u64 start;
+	u64 end;
+	u64 time;
+	u64 reach; /* the highest end of this one and those before it */
+	u64 sequence;
+	union {
+		struct mapping *mapping; /* of a placement */
+		struct {		 /* of a patch */
+			const u8 *old_bytes;
+			const u8 *new_bytes;
+		};
+	};
+};
+
+/* Revisions that each cover all of one run of addresses. */
+struct shelf {
+	VEC(const struct revision *) by_time;
+	const struct mapping
+		*best_known; /* of their mappings, the one whose bytes reach furthest */
+};
+
+struct revisions {
+	VEC(struct revision) list; /* by address */
+	VEC(u64) bounds;	   /* where any begins or ends */
+	/*
+	 * A segment tree. The addresses from bounds[i] to the next have the shelf bounds.count + i, and
+	 * shelf n spans the shelves 2n and 2n + 1.
+	 */
+	struct shelf *shelves;
+};
+
+struct stretch {
+	u64 start;
+	u64 end;
+};
+
+struct overlay {
+	/* How far the times of its changes may be off, beyond what the trace's own times are. */
+	u64 slack;
+	/* Until overlay_finish(): what was there from the start. */
+	struct space base;
+	struct revisions placements;
+	struct revisions patches;
+	VEC(struct stretch) changing; /* where the time matters; by address, disjoint */
+};
+
+/* The times between which something holds; @until is not included. */
+struct period {
+	u64 from;
+	u64 until;
+};
+
+/* Of two at the same time, the later call wins. */
+void overlay_place(struct overlay *overlay, struct mapping mapping, u64 time);
+/* The bytes must last as long as the overlay. */
+void overlay_patch(struct overlay *overlay, u64 address, const u8 *old_bytes, const u8 *new_bytes,
+		   size_t size, u64 time);
+/* Comes between the two above and the questions below. */
+void overlay_finish(struct overlay *overlay);
+void overlay_free(struct overlay *overlay);
+
+/* The first code at an address also holds before its time. @period may be NULL. */
+struct mapping *overlay_find(const struct overlay *overlay, u64 address, u64 time,
+			     struct period *period);
+/* Any placement at @address whose bytes are known. */
+const struct mapping *overlay_find_code(const struct overlay *overlay, u64 address);
+/*
+ * Turns @bytes, those of the placement at @address, into what they were at @time. The placement
+ * may have been copied at any point of its @period, which this narrows.
+ */
+void overlay_apply_patches(const struct overlay *overlay, u64 address, u8 *bytes, size_t size,
+			   u64 time, struct period *period);
+
+/* How many bytes from @address on never change, and how many are never patched. */
+u64 overlay_steady_size(const struct overlay *overlay, u64 address);
+u64 overlay_unpatched_size(const struct overlay *overlay, u64 address);
+
+#endif

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Linkers differ in the size of a stub and of the table's header, and few state them. So the stubs
+ * are found by their code, and each reaches to the next.
+ */
+#include "lib/image/plt.h"
+#include "lib/base/text.h"
+#include "lib/base/vec.h"
+#include "lib/isa/isa.h"
+
+#define STUB_ALIGNMENT	8
+#define MAX_STUB_SIZE	32
+#define THUNK_ALIGNMENT 16
+
+/* An entry of the global offset table, and what the dynamic linker puts in it. */
+struct slot {
+	u64 address;
+	const char *name; /* NULL for an indirect function that is known only by its resolver */
+	u64 resolver;
+};
+
+struct plt_reader {
+	Elf *elf;
+	struct plt_visitor *visitor;
+	enum code_mode mode;
+	u32 irelative; /* this machine's number for that kind of relocation */
+	u64 got;       /* where %ebx points in position-independent code for i386 */
+	VEC(struct slot) slots;
+};
+
+struct plt_section {
+	struct byte_cursor code;
+	u64 address;
+};
+
+bool is_plt_section(Elf *elf, const GElf_Shdr *header)
+{
+	const char *name = elf_section_name(elf, header);
+
+	return header->sh_flags & SHF_EXECINSTR &&
+	       (has_prefix(name, ".plt") || has_prefix(name, ".iplt"));
+}
+
+/* i386 keeps a relocation's addend in the place that it changes. */
+static u64 word_at(Elf *elf, u64 address)
+{
+	GElf_Shdr header;
+
+	elf_for_each_section(section, &header, elf)
+		if (header.sh_type == SHT_PROGBITS && address - header.sh_addr < header.sh_size &&
+		    header.sh_flags & SHF_ALLOC)
+			return cursor_number_at(elf_section_bytes(section),
+						address - header.sh_addr, sizeof(u32));
+	return 0;
+}
+
+static bool get_relocation(Elf_Data *data, bool has_addend, int index, GElf_Rela *relocation)
+{
+	GElf_Rel plain;
+
+	if (has_addend)
+		return gelf_getrela(data, index, relocation);
+	if (!gelf_getrel(data, index, &plain))
+		return false;
+	*relocation = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
+	return true;
+}
+
+static void read_slots(struct plt_reader *reader, Elf_Scn *section, const GElf_Shdr *header)
+{
+	Elf_Scn *table = elf_getscn(reader->elf, header->sh_link);
+	Elf_Data *relocations = elf_getdata(section, NULL), *symbols = elf_getdata(table, NULL);
+	bool has_addend = header->sh_type == SHT_RELA;
+	GElf_Shdr table_header = {};
+	GElf_Rela relocation;
+
+	gelf_getshdr(table, &table_header);
+	for (int i = 0; get_relocation(relocations, has_addend, i, &relocation); i++) {
+		struct slot slot = { .address = relocation.r_offset };
+		int index = (int)GELF_R_SYM(relocation.r_info);
+		GElf_Sym symbol;
+
+		if (GELF_R_TYPE(relocation.r_info) == reader->irelative)
+			slot.resolver = has_addend ? (u64)relocation.r_addend :
+						     word_at(reader->elf, slot.address);
+		else if (index && gelf_getsym(symbols, index, &symbol))
+			slot.name = elf_strptr(reader->elf, table_header.sh_link, symbol.st_name);
+		if (slot.resolver || (slot.name && *slot.name))
+			*vec_push(&reader->slots) = slot;
+	}
+}
+
+static int order_slots(const void *left, const void *right)
+{
+	return compare(((const struct slot *)left)->address, ((const struct slot *)right)->address);
+}
+
+/* Moves *@offset on to the next stub, and sets *@end to the end of its use of the slot. */
+static const struct slot *next_stub(const struct plt_reader *reader, const struct plt_section *plt,
+				    size_t *offset, size_t *end)
+{
+	*offset = (*offset + STUB_ALIGNMENT - 1) / STUB_ALIGNMENT * STUB_ALIGNMENT;
+	for (; *offset < plt->code.left; *offset += STUB_ALIGNMENT) {
+		size_t size = min(plt->code.left - *offset, (size_t)MAX_STUB_SIZE), index;
+		u64 slot = reader->got;
+
+		size = isa_plt_slot(reader->mode, plt->code.at + *offset, size,
+				    plt->address + *offset, &slot);
+		index = vec_partition_point(&reader->slots, item, item->address < slot);
+		*end = *offset + size;
+		if (size && index < reader->slots.count &&
+		    reader->slots.items[index].address == slot)
+			return &reader->slots.items[index];
+	}
+	*offset = plt->code.left;
+	return NULL;
+}
+
+static size_t count_stubs(const struct plt_reader *reader)
+{
+	size_t count = 0;
+	GElf_Shdr header;
+
+	elf_for_each_section(section, &header, reader->elf) {
+		if (!is_plt_section(reader->elf, &header))
+			continue;
+
+		struct plt_section plt = { elf_section_bytes(section), header.sh_addr };
+
+		for (size_t at = 0, end; next_stub(reader, &plt, &at, &end); at = end)
+			count++;
+	}
+	return count;
+}
+
+/* Linkers disagree on which of two sections that is. The right one explains the most stubs. */
+static void find_got(struct plt_reader *reader)
+{
+	static const char *const names[] = { ".got.plt", ".got" };
+	size_t most = 0;
+	u64 best = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		GElf_Shdr header;
+		size_t count;
+
+		if (!gelf_getshdr(elf_find_section(reader->elf, names[i]), &header))
+			continue;
+		reader->got = header.sh_addr;
+		count = count_stubs(reader);
+		best = count > most ? reader->got : best;
+		most = max(most, count);
+	}
+	reader->got = best;
+}
+
+static void add_stub(struct plt_visitor *visitor, const struct slot *slot, u64 address, u64 size)
+{
+	const char *name = slot->name ?: visitor->name_ifunc(visitor, slot->resolver, address);
+	/* As objdump calls it. */
+	__autofree char *nameless = name ? NULL : xasprintf("*ABS*+0x%llx", slot->resolver);
+
+	visitor->stub(visitor, address, size, name ?: nameless);
+}
+
+/*
+ * With "-z retpolineplt", lld ends the table's header with a thunk for all stubs. Without lazy
+ * binding, that is the whole header, and begins with a call. Returns where it starts, or @size.
+ */
+static size_t find_retpoline(enum code_mode mode, const u8 *header, size_t size)
+{
+	bool begins_with_call = isa_decode(mode, header, size, 0).kind == BRANCH_CALL;
+
+	for (size_t at = 0; at < size;) {
+		struct instruction insn = isa_decode(mode, header + at, size - at, 0);
+
+		if (insn.kind == BRANCH_INVALID)
+			break;
+		if (insn.kind == BRANCH_RETURN)
+			return begins_with_call ? 0 : at / THUNK_ALIGNMENT * THUNK_ALIGNMENT;
+		at += insn.length;
+	}
+	return size;
+}
+
+static void add_resolver(const struct plt_reader *reader, const struct plt_section *plt,
+			 size_t start, size_t size)
+{
+	size_t thunk = find_retpoline(reader->mode, plt->code.at + start, size);
+	u64 address = plt->address + start;
+
+	if (thunk)
+		reader->visitor->stub(reader->visitor, address, thunk, "resolve");
+	if (thunk < size)
+		reader->visitor->stub(reader->visitor, address + thunk, size - thunk, "retpoline");
+}
+
+/* Beside .plt.sec, the section .plt has no stubs, but only ways to the dynamic linker. */
+static void read_stubs(const struct plt_reader *reader, const struct plt_section *plt)
+{
+	size_t start = 0, end = 0, done = 0;
+	const struct slot *slot = next_stub(reader, plt, &start, &end);
+
+	while (done < plt->code.left) {
+		const struct slot *found = slot;
+		size_t size = start - done;
+
+		if (size) {
+			add_resolver(reader, plt, done, size);
+		} else if (found) {
+			start = end;
+			slot = next_stub(reader, plt, &start, &end);
+			size = min(start - done, (size_t)MAX_STUB_SIZE);
+			add_stub(reader->visitor, found, plt->address + done, size);
+		}
+		done += size;
+	}
+}
+
+static bool identify_machine(struct plt_reader *reader)
+{
+	GElf_Ehdr header;
+
+	switch (gelf_getehdr(reader->elf, &header) ? header.e_machine : EM_NONE) {
+	case EM_X86_64:
+		reader->mode = MODE_X86_64;
+		reader->irelative = R_X86_64_IRELATIVE;
+		return true;
+	case EM_386:
+		reader->mode = MODE_X86_32;
+		reader->irelative = R_386_IRELATIVE;
+		return true;
+	case EM_RISCV:
+		reader->mode = header.e_ident[EI_CLASS] == ELFCLASS32 ? MODE_RV32 : MODE_RV64;
+		reader->irelative = R_RISCV_IRELATIVE;
+		return true;
+	default:
+		return false;
+	}
+}
+
+void plt_read(Elf *elf, struct plt_visitor *visitor)
+{
+	struct plt_reader reader = { .elf = elf, .visitor = visitor };
+	GElf_Shdr header;
+
+	if (!identify_machine(&reader))
+		return;
+	elf_for_each_section(section, &header, elf)
+		if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
+		    header.sh_flags & SHF_ALLOC)
+			read_slots(&reader, section, &header);
+	vec_sort(&reader.slots, order_slots);
+	if (reader.mode == MODE_X86_32)
+		find_got(&reader);
+	elf_for_each_section(section, &header, elf)
+		if (is_plt_section(elf, &header))
+			read_stubs(&reader, &(struct plt_section){ elf_section_bytes(section),
+								   header.sh_addr });
+	vec_free(&reader.slots);
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Says which line of source an instruction came from. For one thread only. */
+#ifndef SPT_LIB_IMAGE_SOURCE_LINES_H
+#define SPT_LIB_IMAGE_SOURCE_LINES_H
+
+#include "lib/base/table.h"
+#include "lib/image/code-file.h"
+#include "lib/image/source-unit.h"
+
+#define NO_LINES_REMEDY "compile with -g, or install the code's debug packages"
+
+/* All zeroes to begin with. */
+struct source_lines {
+	struct table files;
+	bool has_explained; /* a notice has said why the lines of some file cannot be read */
+};
+
+struct source_line {
+	const char *path; /* as the compiler wrote it: not yet printable */
+	int number;
+	u64 address; /* at which the line's code begins, by the ELF file's own addresses */
+};
+
+/* A line, and the function that it is in if that was inlined at the next frame's line. */
+struct source_frame {
+	const char *path; /* from the folder that the compiler ran in, if it lies there */
+	int number;
+	const char *inlined; /* NULL in the last frame. Neither text is printable yet. */
+};
+
+struct source_stack {
+	VEC(struct source_frame) frames; /* the innermost first */
+};
+
+/* Adds nothing to @stack where there is no debugging information. */
+void source_stack_at(struct source_lines *lines, const struct code_file *file, u64 offset,
+		     struct source_stack *stack);
+/* Fails where there is no debugging information. */
+bool source_line_at(struct source_lines *lines, const struct code_file *file, u64 offset,
+		    struct source_line *line);
+
+struct unit_visitor {
+	/* Sees only the name and the directory. */
+	bool (*wants)(struct unit_visitor *visitor, const struct source_unit *unit);
+	/* May change @unit. Its texts last as long as the source_lines. */
+	void (*visit)(struct unit_visitor *visitor, struct source_unit *unit);
+};
+
+/* Goes through all that is known of @file, a unit at a time. */
+void source_lines_visit(struct source_lines *lines, const struct code_file *file,
+			struct unit_visitor *visitor);
+void source_lines_free(struct source_lines *lines);
+
+#endif

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What a compiler recorded of a piece of code, in one form for DWARF and for Go's table. */
+#ifndef SPT_LIB_IMAGE_SOURCE_UNIT_H
+#define SPT_LIB_IMAGE_SOURCE_UNIT_H
+
+#include "lib/base/address-map.h"
+
+/* A row of a line table. It holds up to the next one's address. */
+struct line_row {
+	u64 address;
+	const char *path; /* may be NULL */
+	u32 sequence;	  /* the index of the first row of that; set by source_unit_sort() */
+	int line;
+	u16 column;
+	bool is_statement;
+	bool ends_sequence;
+};
+
+/* A function, or a copy of one that was inlined. Any of its texts may be NULL. */
+struct source_scope {
+	const char *name; /* of an inlined copy, the plain name; else the linker's */
+	/* Where the copy was called, or else where the function was declared. */
+	const char *path;
+	int line;
+	size_t caller; /* 1 + the index of the earlier scope that it was inlined in; else 0 */
+	/* Of a function only: the range with its entry. */
+	u64 start;
+	u64 end;
+	bool returns_value;
+};
+
+struct source_unit {
+	const char *name;      /* of its main source file; these three may be NULL */
+	const char *directory; /* that the compiler ran in */
+	const char *producer;
+	VEC(struct line_row) rows; /* whole sequences, each in the order of its addresses */
+	VEC(struct source_scope) scopes;
+	struct address_map scope_map; /* to indexes of scopes */
+	struct address_map sequences; /* to the index of each one's first row */
+};
+
+/* For after the rows and scopes have been added. */
+void source_unit_sort(struct source_unit *unit);
+const struct line_row *source_unit_row(const struct source_unit *unit, u64 address);
+/* The innermost. */
+const struct source_scope *source_unit_scope(const struct source_unit *unit, u64 address);
+void source_unit_free(struct source_unit *unit);
+
+#endif

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Instruction sets: lengths, branch kinds and disassembly. They know nothing of packets. */
+#ifndef SPT_LIB_ISA_ISA_H
+#define SPT_LIB_ISA_ISA_H
+
+#include "lib/base/util.h"
+
+#define MAX_INSTRUCTION_SIZE 15
+/* How many instructions isa_saves_caller() reads. Of glibc's setjmp() it needs 20. */
+#define MAX_SETJMP_LENGTH 32
+
+/* The 64-bit ones come first. ZCM is with Zcmp and Zcmt, which take the encodings of C.FSDSP. */
+enum code_mode {
+	MODE_X86_64,
+	MODE_RV64,
+	MODE_RV64_ZCM,
+	MODE_X86_32,
+	MODE_X86_16,
+	MODE_RV32,
+	MODE_RV32_ZCM,
+	NR_CODE_MODES,
+};
+
+enum branch_kind {
+	/* The code alone says where these lead. */
+	BRANCH_NONE,
+	BRANCH_SPACE_SWITCH, /* no branch, but the trace may speak of it: MOV CR3 */
+	BRANCH_TRACE_WRITE,  /* likewise: PTWRITE */
+	BRANCH_JUMP,
+	BRANCH_CALL,
+	/* These need the trace. */
+	BRANCH_CONDITIONAL,
+	BRANCH_RETURN,
+	BRANCH_INDIRECT_JUMP,
+	BRANCH_INDIRECT_CALL,
+	BRANCH_FAR_JUMP,
+	BRANCH_FAR_CALL, /* system calls and software interrupts too */
+	BRANCH_FAR_RETURN,
+	BRANCH_VM_ENTRY,
+	/* The bytes are missing, or are no instruction. */
+	BRANCH_INVALID,
+};
+
+/* What else there is to know of a branch. The first four let a trace leave out its target. */
+enum branch_trait {
+	TRAIT_POPS = BIT(0),	 /* a return, or a call that is one too */
+	TRAIT_RELATIVE = BIT(1), /* indirect, but the instruction before gives its displacement */
+	TRAIT_ABSOLUTE = BIT(2), /* likewise, and the displacement is the target itself */
+	TRAIT_TABLE = BIT(3),	 /* the displacement indexes the jump table */
+	TRAIT_CUSTOM = BIT(4),	 /* only its maker knows whether it branches */
+};
+
+#define TRAITS_SEQUENTIAL (TRAIT_RELATIVE | TRAIT_ABSOLUTE)
+
+/* What the code before a return or an indirect jump has done to the stack. */
+enum stack_effect {
+	STACK_KEPT,
+	STACK_COPIED,	       /* the pointer comes from another register, as in some epilogues */
+	STACK_LOADED,	       /* it comes from memory */
+	STACK_RETURN_REPLACED, /* a retpoline has put its target in place of the return address */
+	STACK_RETURN_DROPPED,  /* a return thunk has dropped that of its own call */
+};
+
+struct instruction {
+	u8 length;
+	u8 traits;
+	enum branch_kind kind;
+	s32 displacement; /* of a direct branch, from the next instruction */
+};
+
+static inline bool needs_trace(enum branch_kind kind)
+{
+	return kind >= BRANCH_CONDITIONAL;
+}
+
+static inline bool is_direct_branch(enum branch_kind kind)
+{
+	return kind == BRANCH_JUMP || kind == BRANCH_CALL;
+}
+
+static inline bool is_riscv(enum code_mode mode)
+{
+	return mode != MODE_X86_64 && mode != MODE_X86_32 && mode != MODE_X86_16;
+}
+
+static inline bool is_64_bit(enum code_mode mode)
+{
+	return mode <= MODE_RV64_ZCM;
+}
+
+static inline u64 wrap_address(enum code_mode mode, u64 address)
+{
+	return is_64_bit(mode) ? address : (u32)address;
+}
+
+/* The @behind bytes before @bytes are the instruction that ran last, if that is known. */
+struct instruction isa_decode(enum code_mode mode, const u8 *bytes, size_t size, size_t behind);
+/* For one thread only. */
+void isa_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
+		     size_t text_size);
+const char *isa_mode_name(enum code_mode mode);
+
+/*
+ * Finds the slot through which the PLT stub at @address jumps. On i386, *@slot comes in as the
+ * value of %ebx. Returns the stub's length up to its use of the slot, or 0 if this is no stub.
+ */
+size_t isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot);
+
+/* Whether this instruction, of exactly @size bytes, waits for an interrupt. */
+bool isa_halts(enum code_mode mode, const u8 *bytes, size_t size);
+
+/* Of the instructions in @bytes that come straight before their end, past conditional branches. */
+enum stack_effect isa_stack_effect(enum code_mode mode, const u8 *bytes, size_t size);
+/* If the function in @bytes is a thunk against speculation, the effect of its kind of thunk. */
+enum stack_effect isa_thunk_effect(enum code_mode mode, const u8 *bytes, size_t size);
+/* Whether the function at @entry in @bytes begins as setjmp() does. */
+bool isa_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry);
+/*
+ * OCaml pushes the address of a handler as it enters a "try", and puts the handler after the code
+ * that it guards. Returns the size of that code, or 0 if nothing in @bytes pushes @handler.
+ */
+size_t isa_try_size(enum code_mode mode, const u8 *bytes, size_t handler);
+
+#endif

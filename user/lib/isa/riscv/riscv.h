@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef SPT_LIB_ISA_RISCV_RISCV_H
+#define SPT_LIB_ISA_RISCV_RISCV_H
+
+#include "lib/isa/isa.h"
+
+struct instruction riscv_decode(enum code_mode mode, const u8 *bytes, size_t size, size_t behind);
+void riscv_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
+		       size_t text_size);
+size_t riscv_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot);
+enum stack_effect riscv_stack_effect(enum code_mode mode, const u8 *bytes, size_t size);
+bool riscv_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry);
+
+/* Reads a name such as "rv32imac_zcmp", as -march and an ELF file's attributes give it. */
+bool riscv_parse_isa(const char *name, u64 *xlen, bool *zcm);
+
+static inline enum code_mode riscv_mode(u64 xlen, bool zcm)
+{
+	if (xlen == 32)
+		return zcm ? MODE_RV32_ZCM : MODE_RV32;
+	return zcm ? MODE_RV64_ZCM : MODE_RV64;
+}
+
+static inline bool has_zcm(enum code_mode mode)
+{
+	return mode == MODE_RV64_ZCM || mode == MODE_RV32_ZCM;
+}
+
+#endif

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/merge/chunker.h"
+
+/* Counting wants many intervals to share among its lanes; a listing is 150 times its chunk. */
+#define COUNTED_CHUNK_SIZE (96 * KIB)
+#define STRIDED_CHUNK_SIZE (48 * KIB)
+#define LISTED_CHUNK_SIZE  (4 * KIB)
+
+struct stream_cursor {
+	size_t piece_index;
+	struct piece piece; /* what is left of it */
+	u64 time;	    /* never decreases */
+};
+
+static size_t sync_after(const struct chunker *chunker, struct span span, size_t distance)
+{
+	span.start += min(distance, span.end - span.start);
+	return protocol_of(chunker->trace, span.stream)->find_sync(span);
+}
+
+static u64 time_at(const struct chunker *chunker, struct span span, size_t sync)
+{
+	span.start = sync;
+	return trace_sync_time(chunker->trace, span);
+}
+
+/* Moves to the last sync point before the selected time. Times rise, so it can bisect. */
+static void seek(struct chunker *chunker, struct stream_cursor *cursor)
+{
+	struct span *span = &cursor->piece.span;
+	u64 from = chunker->selection.from;
+	struct piece next;
+	size_t high;
+
+	while (trace_piece(chunker->trace, span->stream, cursor->piece_index + 1, &next) &&
+	       trace_sync_time(chunker->trace, next.span) < from) {
+		cursor->piece = next;
+		cursor->piece_index++;
+	}
+	if (time_at(chunker, *span, span->start) < from)
+		cursor->piece.has_gap = false;
+	for (high = span->end; high - span->start > 1;) {
+		size_t half = (high - span->start) / 2, sync = sync_after(chunker, *span, half);
+
+		if (sync < high && time_at(chunker, *span, sync) < from)
+			span->start = sync;
+		else
+			high = span->start + half;
+	}
+}
+
+static void enqueue(struct chunker *chunker, size_t stream)
+{
+	struct stream_cursor *cursor = &chunker->cursors[stream];
+	u64 time = (cursor->time ? trace_sync_time : trace_first_time)(chunker->trace,
+								       cursor->piece.span);
+
+	if (time != UNKNOWN_TIME)
+		cursor->time = max(cursor->time, time);
+	if (cursor->time < chunker->selection.to)
+		heap_push(&chunker->order, cursor->time, stream);
+}
+
+void chunker_init(struct chunker *chunker, const struct trace *trace,
+		  const struct selection *selection, enum detail detail)
+{
+	*chunker = (struct chunker){
+		.trace = trace,
+		.selection = *selection,
+		.detail = detail,
+		.cursors = xcalloc(trace->capture.streams.count, sizeof(struct stream_cursor)),
+	};
+	vec_for_each(stream, &trace->capture.streams) {
+		size_t index = stream_index(trace, stream);
+
+		if (!selects_stream(selection, stream))
+			continue;
+		chunker->total_bytes += stream->bytes.size;
+		trace_piece(trace, stream, 0, &chunker->cursors[index].piece);
+		if (selection->from)
+			seek(chunker, &chunker->cursors[index]);
+		enqueue(chunker, index);
+	}
+}
+
+void chunker_free(struct chunker *chunker)
+{
+	free(chunker->cursors);
+	vec_free(&chunker->order.entries);
+}
+
+/* A chunk that the selection cuts must be listed, to tell which of its instructions count. */
+static bool is_wholly_selected(const struct chunker *chunker, const struct job *job, size_t until)
+{
+	const struct selection *selection = &chunker->selection;
+
+	return (chunker->detail == DETAIL_STRIDES || !selects_some_threads(selection)) &&
+	       job->time >= selection->from &&
+	       (selection->to == U64_MAX ||
+		time_at(chunker, job->chunk.span, until) < selection->to);
+}
+
+bool chunker_next(struct chunker *chunker, struct job *job)
+{
+	static const size_t sizes[] = { COUNTED_CHUNK_SIZE, STRIDED_CHUNK_SIZE, LISTED_CHUNK_SIZE };
+	enum detail detail = chunker->detail;
+	struct stream_cursor *cursor;
+	struct chunk *chunk = &job->chunk;
+	size_t stream;
+
+	if (!heap_first(&chunker->order))
+		return false;
+	stream = heap_pop(&chunker->order).index;
+	cursor = &chunker->cursors[stream];
+	*job = (struct job){
+		.chunk = { chunker->trace->protocols[stream], .span = cursor->piece.span },
+		.time = cursor->time,
+		.has_gap = cursor->piece.has_gap,
+		.gap = cursor->piece.gap,
+	};
+	chunk->until = sync_after(chunker, chunk->span, sizes[detail]);
+	if (detail != DETAIL_STEPS && !is_wholly_selected(chunker, job, chunk->until)) {
+		detail = DETAIL_STEPS;
+		chunk->until = sync_after(chunker, chunk->span, sizes[detail]);
+	}
+	chunk->listed = detail != DETAIL_COUNT;
+	chunk->in_strides = detail == DETAIL_STRIDES;
+
+	cursor->piece.span.start = chunk->until;
+	cursor->piece.has_gap = false;
+	if (chunk->until < chunk->span.end ||
+	    trace_piece(chunker->trace, chunk->span.stream, ++cursor->piece_index, &cursor->piece))
+		enqueue(chunker, stream);
+	return true;
+}

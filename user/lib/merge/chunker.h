@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Cuts the streams into chunks at sync points, and deals them out in the order of their times. */
+#ifndef SPT_LIB_MERGE_CHUNKER_H
+#define SPT_LIB_MERGE_CHUNKER_H
+
+#include "lib/base/heap.h"
+#include "lib/trace/selection.h"
+#include "lib/trace/trace.h"
+
+struct job {
+	struct chunk chunk; /* may be empty */
+	u64 time;	    /* at its start; 0 if unknown */
+	bool has_gap;
+	struct gap gap; /* what is lost before it */
+};
+
+/* How much is wanted of each chunk. */
+enum detail {
+	DETAIL_COUNT,
+	DETAIL_STRIDES,
+	DETAIL_STEPS,
+};
+
+struct chunker {
+	const struct trace *trace;
+	struct selection selection;
+	enum detail detail;
+	struct stream_cursor *cursors; /* by stream */
+	struct heap order;
+	u64 total_bytes; /* of the selected streams */
+};
+
+void chunker_init(struct chunker *chunker, const struct trace *trace,
+		  const struct selection *selection, enum detail detail);
+void chunker_free(struct chunker *chunker);
+bool chunker_next(struct chunker *chunker, struct job *job);
+
+#endif

@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <sched.h>
+#include <string.h>
+
+#include "lib/base/message.h"
+#include "lib/base/text.h"
+#include "lib/events/anchors.h"
+#include "lib/merge/ftrace.h"
+
+/* An event lies this close to the trace around it, in ticks. */
+#define MAX_TICKS_AHEAD BIT(48)
+
+struct woven_event {
+	struct ftrace_event event;
+	const struct stream *stream;
+	size_t next; /* of the same stream */
+	bool taken;
+};
+
+static void select_events(struct ftrace_weaver *weaver)
+{
+	const struct selection *selection = weaver->selection;
+	const struct trace *trace = weaver->trace;
+	u64 from = max(selection->from, trace->origin == UNKNOWN_TIME ? 0 : trace->origin);
+	const struct stream *streams[CPU_SETSIZE] = {};
+	size_t nr_early = vec_partition_point(&trace->capture.ftrace.list, item, item->time < from);
+
+	if (nr_early && !selection->from)
+		notice("left out %zu event%s from before the trace's first timestamp", nr_early,
+		       plural(nr_early));
+	vec_for_each(stream, &trace->capture.streams)
+		if ((u64)stream->info.cpu < CPU_SETSIZE && selects_stream(selection, stream))
+			streams[stream->info.cpu] = stream;
+	vec_for_each(event, &trace->capture.ftrace.list)
+		if (streams[event->cpu] && event->time >= from && event->time < selection->to)
+			*vec_push(&weaver->events) =
+				(struct woven_event){ *event, .stream = streams[event->cpu] };
+}
+
+void ftrace_init(struct ftrace_weaver *weaver, const struct timeline *timeline)
+{
+	const struct trace *trace = timeline->trace;
+	size_t nr_streams = trace->capture.streams.count;
+
+	*weaver = (struct ftrace_weaver){ trace, &timeline->selection,
+					  .names.graph = &timeline->flow.graph };
+	if (timeline->view && timeline->view->ftrace)
+		select_events(weaver);
+	weaver->next_of_stream = xcalloc(nr_streams, sizeof(size_t));
+	for (size_t i = 0; i < nr_streams; i++)
+		weaver->next_of_stream[i] = weaver->events.count;
+	for (size_t i = weaver->events.count; i--;) {
+		struct woven_event *woven = &weaver->events.items[i];
+		size_t *first = &weaver->next_of_stream[stream_index(trace, woven->stream)];
+
+		woven->next = *first;
+		*first = i;
+	}
+}
+
+void ftrace_free(struct ftrace_weaver *weaver)
+{
+	names_free(&weaver->names);
+	vec_free(&weaver->events);
+	free(weaver->next_of_stream);
+	table_free(&weaver->strangers, free);
+}
+
+/* Takes the next event of @stream if that is before @until. */
+static struct woven_event *take(struct ftrace_weaver *weaver, const struct stream *stream,
+				u64 until)
+{
+	size_t *next = &weaver->next_of_stream[stream_index(weaver->trace, stream)];
+	struct woven_event *woven;
+
+	if (*next == weaver->events.count || weaver->events.items[*next].event.time >= until)
+		return NULL;
+	woven = &weaver->events.items[*next];
+	woven->taken = true;
+	*next = woven->next;
+	return woven;
+}
+
+/* A chunk lasts until the next begins. Before a break, nothing is known past its last time. */
+static u64 end_time(const struct trace *trace, const struct chunk *chunk,
+		    const struct flow_batch *batch)
+{
+	struct span rest = { chunk->span.stream, chunk->until, chunk->span.end };
+	u64 time = trace_sync_time(trace, rest);
+
+	if (time != UNKNOWN_TIME || rest.start == rest.stream->bytes.size)
+		return time;
+	return stream_time(rest.stream, batch->last_ticks);
+}
+
+/* The inverse of stream_time(). */
+static u64 ticks_at(const struct stream *stream, u64 time, u64 near)
+{
+	u64 ticks = near - min(near, MAX_TICKS_AHEAD);
+
+	if (!stream->clock.count)
+		return time;
+	for (u64 step = MAX_TICKS_AHEAD; step; step /= 2)
+		if (stream_time(stream, ticks + step) <= time)
+			ticks += step;
+	return ticks;
+}
+
+void ftrace_weave(struct ftrace_weaver *weaver, const struct chunk *chunk, struct flow_batch *batch)
+{
+	const struct stream *stream = chunk->span.stream;
+	typeof(batch->events) events = {};
+	struct woven_event *woven;
+	struct anchors anchors;
+	u32 copied = 0;
+	u64 until;
+
+	if (!weaver->events.count || !batch->timed)
+		return;
+	until = end_time(weaver->trace, chunk, batch);
+	woven = take(weaver, stream, until);
+	if (!woven)
+		return;
+
+	anchors_find(&anchors, batch, stream, &weaver->names);
+	for (; woven; woven = take(weaver, stream, until)) {
+		struct spot spot = anchors_place(&anchors, &woven->event);
+
+		while (copied < spot.event)
+			*vec_push(&events) = batch->events.items[copied++];
+		/* With its time before it, the event waits for the other streams like any other. */
+		*vec_push(&events) =
+			(struct flow_event){ FLOW_TIME, spot.step,
+					     .time.ticks = ticks_at(stream, woven->event.time,
+								    batch->last_ticks) };
+		*vec_push(&events) = (struct flow_event){ FLOW_FTRACE, spot.step,
+							  .ftrace = woven - weaver->events.items };
+	}
+	while (copied < batch->events.count)
+		*vec_push(&events) = batch->events.items[copied++];
+	vec_free(&batch->events);
+	batch->events = events;
+	anchors_free(&anchors);
+}
+
+u64 ftrace_loose_time(struct ftrace_weaver *weaver)
+{
+	for (; weaver->first_loose < weaver->events.count; weaver->first_loose++)
+		if (!weaver->events.items[weaver->first_loose].taken)
+			return weaver->events.items[weaver->first_loose].event.time;
+	return U64_MAX;
+}
+
+u32 ftrace_take_loose(struct ftrace_weaver *weaver, const struct stream **stream)
+{
+	*stream = weaver->events.items[weaver->first_loose].stream;
+	take(weaver, *stream, U64_MAX);
+	return weaver->first_loose;
+}
+
+static const struct thread *stranger(struct ftrace_weaver *weaver, const struct ftrace_event *event)
+{
+	void **known = table_slot(&weaver->strangers, &event->tid, sizeof(event->tid));
+	struct thread *thread = *known;
+
+	if (!thread) {
+		*known = thread = xcalloc(1, sizeof(*thread));
+		thread->tid = event->tid;
+		snprintf(thread->comm, sizeof(thread->comm), "%s",
+			 *event->comm ? event->comm : "<...>");
+	}
+	return thread;
+}
+
+void ftrace_deliver(struct ftrace_weaver *weaver, u32 index, const struct moment *track,
+		    struct view *view)
+{
+	const struct ftrace_event *event = &weaver->events.items[index].event;
+	struct moment now = *track;
+
+	now.timed = true;
+	now.time = max(now.time, event->time);
+	now.ticks = max(now.ticks, ticks_at(now.stream, event->time, now.ticks));
+	/* The track hears of a switch only when the next traced thread has run. */
+	now.thread = image_scene(&weaver->trace->image, &now.stream->info, 0, event->time).thread;
+	if (!now.thread->tid && event->tid)
+		now.thread = stranger(weaver, event);
+	now.hidden = !selects_thread(weaver->selection, now.thread);
+	if (!now.hidden || !strcmp(event->name, FTRACE_LOST))
+		view->ftrace(view, &now, event);
+}

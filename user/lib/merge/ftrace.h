@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Hands a capture's ftrace events to a view, each at its place in the flow. */
+#ifndef SPT_LIB_MERGE_FTRACE_H
+#define SPT_LIB_MERGE_FTRACE_H
+
+#include "lib/trace/names.h"
+#include "lib/merge/timeline.h"
+
+struct ftrace_weaver {
+	const struct trace *trace;
+	const struct selection *selection;
+	struct names names;
+	VEC(struct woven_event) events; /* those that are selected, by time */
+	size_t first_loose;		/* all before it have been taken */
+	size_t *next_of_stream;
+	struct table strangers; /* threads that are not traced, by tid */
+};
+
+/* For a timeline without a view, the weaver has no events and costs nothing. */
+void ftrace_init(struct ftrace_weaver *weaver, const struct timeline *timeline);
+void ftrace_free(struct ftrace_weaver *weaver);
+
+/* Adds the events of @chunk's CPU and time to @batch, as FLOW_FTRACE. Chunks come in order. */
+void ftrace_weave(struct ftrace_weaver *weaver, const struct chunk *chunk,
+		  struct flow_batch *batch);
+
+/* The time of the first event that no batch has taken, or U64_MAX. */
+u64 ftrace_loose_time(struct ftrace_weaver *weaver);
+/* Takes that event, once no batch can come for it any more. Returns its index. */
+u32 ftrace_take_loose(struct ftrace_weaver *weaver, const struct stream **stream);
+
+/* @track is the present moment of the event's stream. */
+void ftrace_deliver(struct ftrace_weaver *weaver, u32 index, const struct moment *track,
+		    struct view *view);
+
+#endif

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Decodes a chunker's jobs on several threads, a bounded way ahead, and hands them over in the
+ * chunker's order. The caller's thread is one of them: it decodes rather than wait.
+ */
+#ifndef SPT_LIB_MERGE_PIPELINE_H
+#define SPT_LIB_MERGE_PIPELINE_H
+
+#include "lib/merge/chunker.h"
+#include "lib/time/curve.h"
+
+struct task {
+	struct job job;
+	struct flow_batch batch;
+	struct time_curve curve; /* for the caller to fill in */
+	bool done;
+};
+
+struct pipeline;
+
+struct pipeline *pipeline_start(struct chunker *chunker, struct flow *flow,
+				unsigned int nr_threads);
+/* Needs every task to have been taken and recycled. */
+void pipeline_finish(struct pipeline *pipeline);
+
+/* The job of the next task, or NULL at the end. */
+const struct job *pipeline_peek(struct pipeline *pipeline);
+struct task *pipeline_take(struct pipeline *pipeline);
+void pipeline_recycle(struct pipeline *pipeline, struct task *task);
+
+#endif

@@ -1,0 +1,601 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <sys/stat.h>
+
+#include "lib/base/message.h"
+#include "lib/base/progress.h"
+#include "lib/flow/memo.h"
+#include "lib/diagnose/diagnose.h"
+#include "lib/merge/ftrace.h"
+#include "lib/merge/pipeline.h"
+#include "lib/events/switches.h"
+#include "lib/merge/timeline.h"
+
+/* In ticks: far more than an estimated time ever runs ahead. */
+#define MAX_CLOCK_FALL BIT(20)
+
+/* One stream on its way through the merge. */
+struct track {
+	struct moment now;
+	struct task *task; /* NULL between two */
+	u32 step;
+	u32 event;
+	struct time_cursor cursor;
+	struct time_point stamp; /* the latest that the events have passed */
+	u64 earlier_cycles;	 /* of the batches before this one */
+	s32 held_bits;		 /* see struct protocol; -1 until it is needed */
+	bool has_trace;
+};
+
+struct merger {
+	struct timeline *timeline;
+	struct pipeline *pipeline;
+	struct track *tracks; /* by stream */
+	struct heap order;    /* the tracks that have a task */
+	struct ftrace_weaver ftrace;
+	struct names names;
+	struct routes routes;
+	struct time_bounder bounder;
+	bool packet_times;
+	bool has_go;
+	bool view_began;
+	bool named_silent_loop;
+	u64 nr_intervals;
+	u64 nr_untimed;
+	u32 clock_problems; /* that have been named */
+};
+
+static bool is_selected(const struct timeline *timeline, const struct moment *now)
+{
+	return !now->hidden && now->time >= timeline->selection.from &&
+	       now->time < timeline->selection.to;
+}
+
+/* NULL if there is none. It begins late, when the first batch has shown what the trace holds. */
+static struct view *get_view(struct merger *merger)
+{
+	struct view *view = merger->timeline->view;
+
+	if (view && !merger->view_began && view->begin)
+		view->begin(view, merger->timeline);
+	merger->view_began = true;
+	return view;
+}
+
+static inline void note_time(struct timeline *timeline, const struct moment *now)
+{
+	if (!now->timed || !is_selected(timeline, now))
+		return;
+	timeline->totals.first_time = min(timeline->totals.first_time, now->time);
+	timeline->totals.last_time = max(timeline->totals.last_time, now->time);
+}
+
+/* The clocks have moved on to @now from @earlier_cycles. */
+static __always_inline void note_clocks(struct timeline *timeline, const struct moment *now,
+					u64 earlier_cycles)
+{
+	if (!is_selected(timeline, now))
+		return;
+	timeline->totals.cycles += now->cycles - earlier_cycles;
+	note_time(timeline, now);
+}
+
+static void set_clocks(struct timeline *timeline, struct track *track, u64 ticks, u64 cycles)
+{
+	struct moment *now = &track->now;
+	u64 earlier_cycles = now->cycles;
+
+	if (track->task->batch.timed)
+		moment_advance(now, ticks);
+	now->cycles = max(now->cycles, cycles);
+	note_clocks(timeline, now, earlier_cycles);
+}
+
+static __always_inline void pass_wait(struct timeline *timeline, struct track *track)
+{
+	u64 earlier_cycles = track->now.cycles;
+
+	time_cursor_pass_wait(&track->cursor, &track->now);
+	note_clocks(timeline, &track->now, earlier_cycles);
+}
+
+/* No selection hides a gap in what was decoded. */
+static void deliver_gap(struct merger *merger, const struct track *track, const struct gap *gap)
+{
+	struct view *view = get_view(merger);
+
+	if (view && view->gap)
+		view->gap(view, &track->now, gap);
+	gap_log_add(&merger->timeline->gaps, track->now.stream, gap);
+}
+
+/* The last time up to @limit that the selection treats as it does @time. */
+static u64 selected_alike_until(const struct selection *selection, u64 time, u64 limit)
+{
+	if (time < selection->from)
+		return min(limit, selection->from - 1);
+	return time < selection->to ? min(limit, selection->to - 1) : limit;
+}
+
+static void note_stamp(struct track *track, const struct flow_event *time)
+{
+	track->stamp.ticks = max(track->stamp.ticks, time->time.ticks);
+	track->stamp.cycles = max(track->stamp.cycles, track->earlier_cycles + time->time.cycles);
+}
+
+/* NULL after the last. */
+static const struct flow_event *next_event(const struct track *track)
+{
+	const struct flow_batch *batch = &track->task->batch;
+
+	return track->event < batch->events.count ? &batch->events.items[track->event] : NULL;
+}
+
+/* How many steps come before @event, which may be NULL. */
+static u32 steps_before(const struct track *track, const struct flow_event *event)
+{
+	return event ? event->step : track->task->batch.steps.count;
+}
+
+/*
+ * Moves @track past the steps that lie on its present line and end by @limit, up to the next event.
+ * A timestamp is no reason to stop, since the line holds what it says. But deliveries stay short
+ * with Go, where a missing goroutine is looked for after each, and before the selection's first
+ * time, which is the end of one.
+ */
+static void run_along_line(const struct merger *merger, struct track *track, u64 limit)
+{
+	bool passes_times = !merger->has_go && track->now.time >= merger->timeline->selection.from;
+	const struct block *blocks = merger->timeline->flow.graph.blocks;
+	const struct step *steps = track->task->batch.steps.items;
+	const u64 *positions = track->task->curve.event_positions.items;
+	const struct flow_event *event = next_event(track);
+	u64 room = track->cursor.line.end - track->now.position, instructions = 0;
+	bool is_limited = limit != U64_MAX && moment_time_after(&track->now, room) > limit;
+	u32 step = track->step;
+
+	/* From event to event while they are in reach, and the rest of the way step by step. */
+	while (!merger->packet_times) {
+		u64 more = positions[track->event] - track->now.position;
+
+		if (more > room || (is_limited && moment_time_after(&track->now, more) > limit))
+			break;
+		instructions = more;
+		step = steps_before(track, event);
+		if (!event || event->kind != FLOW_TIME || more == room || !passes_times)
+			break;
+		note_stamp(track, event);
+		track->event++;
+		event = next_event(track);
+	}
+	for (u32 end = steps_before(track, event); step < end; step++) {
+		u64 more = instructions + blocks[steps[step].block].nr_instructions;
+
+		if (more > room || (is_limited && moment_time_after(&track->now, more) > limit))
+			break;
+		instructions = more;
+	}
+	track->step = step;
+	moment_run(&track->now, instructions);
+}
+
+/*
+ * Delivers the next step, or several. A step's place in the merge and in the selection is the
+ * time at which it ends. Returns that of the first, and delivers none if it is after @limit.
+ */
+static u64 deliver_steps(struct merger *merger, struct track *track, u64 limit)
+{
+	struct timeline *timeline = merger->timeline;
+	const struct block *blocks = timeline->flow.graph.blocks;
+	const struct step *steps = track->task->batch.steps.items;
+	u32 first = track->step, length = blocks[steps[first].block].nr_instructions;
+	struct time_line own_line;
+	struct moment start;
+	struct view *view;
+	u64 due;
+
+	pass_wait(timeline, track);
+	start = track->now;
+	if (likely(start.position + length <= track->cursor.line.end)) {
+		due = moment_time_after(&start, length);
+		if (due > limit)
+			return due;
+		run_along_line(merger, track,
+			       selected_alike_until(&timeline->selection, due, limit));
+	} else {
+		/* The curve bends within this step, which therefore gets a line of its own. */
+		struct time_cursor cursor = track->cursor;
+		struct moment after = start;
+
+		time_cursor_seek(&cursor, &after, start.position + length);
+		due = after.time;
+		if (due > limit)
+			return due;
+		time_line_between(&own_line, &start, &after);
+		after.line = &track->cursor.line;
+		start.line = &own_line;
+		track->cursor = cursor;
+		track->now = after;
+		track->step++;
+	}
+	note_clocks(timeline, &track->now, start.cycles);
+	if (!is_selected(timeline, &track->now)) {
+		timeline->totals.instructions -= track->now.position - start.position;
+		return due;
+	}
+	view = get_view(merger);
+	if (view && view->steps)
+		view->steps(view, &start, steps + first, track->step - first);
+	return due;
+}
+
+static void deliver_strides(struct merger *merger, struct track *track, struct stride_range range)
+{
+	struct timeline *timeline = merger->timeline;
+	const struct flow_batch *batch = &track->task->batch;
+	const u32 *strides = batch->lanes[range.lane].strides.items;
+	struct stride_run run = {
+		.first = strides + range.first,
+		.end = strides + range.end,
+		.measured = batch->measured,
+		.routes = &merger->routes,
+		.cursor = &track->cursor,
+	};
+	u64 earlier_cycles = track->now.cycles, instructions = 0;
+
+	if (!track->now.hidden) {
+		get_view(merger)->strides(timeline->view, &track->now, &run);
+		note_clocks(timeline, &track->now, earlier_cycles);
+		return;
+	}
+	for (; run.first < run.end; run.first++)
+		instructions += timeline->flow.memo[stride_leap(*run.first)].instructions;
+	timeline->totals.instructions -= instructions;
+	time_cursor_seek(&track->cursor, &track->now, track->now.position + instructions);
+}
+
+/* Within a wait, the latest timestamp tells how much of it has passed. */
+static void enter_wait(struct timeline *timeline, struct track *track)
+{
+	struct time_point end = time_cursor_wait_end(&track->cursor, &track->now);
+
+	set_clocks(timeline, track, min(track->stamp.ticks, end.ticks),
+		   min(track->stamp.cycles, end.cycles));
+}
+
+/* Brings the clocks up to @event. Doing so again changes nothing. */
+static void approach_event(struct merger *merger, struct track *track,
+			   const struct flow_event *event)
+{
+	switch (event->kind) {
+	case FLOW_TIME:
+		note_stamp(track, event);
+		if (merger->packet_times)
+			set_clocks(merger->timeline, track, track->stamp.ticks,
+				   track->stamp.cycles);
+		break;
+	case FLOW_ENABLE:
+	case FLOW_INTERRUPT:
+	case FLOW_STRIDES:
+		pass_wait(merger->timeline, track);
+		break;
+	case FLOW_DISABLE:
+	case FLOW_NOTE:
+	case FLOW_FTRACE:
+		if (!merger->packet_times)
+			enter_wait(merger->timeline, track);
+		break;
+	default:
+		break;
+	}
+}
+
+static void deliver_event(struct merger *merger, struct track *track,
+			  const struct flow_event *event)
+{
+	struct view *view;
+
+	switch (event->kind) {
+	case FLOW_TIME:
+	case FLOW_SYNC:
+		break;
+	case FLOW_SCENE:
+		track->now.thread = event->scene.thread;
+		track->now.space = event->scene.space;
+		track->now.hidden =
+			!selects_thread(&merger->timeline->selection, track->now.thread);
+		break;
+	case FLOW_STRIDES:
+		deliver_strides(merger, track, event->strides);
+		break;
+	case FLOW_GAP:
+		deliver_gap(merger, track, &track->task->batch.gaps.items[event->gap]);
+		break;
+	case FLOW_FTRACE:
+		ftrace_deliver(&merger->ftrace, event->ftrace, &track->now, get_view(merger));
+		break;
+	default:
+		view = is_selected(merger->timeline, &track->now) ? get_view(merger) : NULL;
+		if (view && view->event)
+			view->event(view, &track->now, event);
+	}
+}
+
+static void end_task(struct merger *merger, struct track *track)
+{
+	const struct flow_batch *batch = &track->task->batch;
+
+	if (!track->task->job.chunk.listed)
+		vec_for_each(gap, &batch->gaps)
+			deliver_gap(merger, track, gap);
+	set_clocks(merger->timeline, track, batch->last_ticks,
+		   track->earlier_cycles + batch->cycles);
+	track->earlier_cycles += batch->cycles;
+	track->now.line = NULL;
+	pipeline_recycle(merger->pipeline, track->task);
+	track->task = NULL;
+}
+
+/* Delivers from the earliest track for as long as it stays so, and is not after @limit. */
+static void advance(struct merger *merger, u64 limit)
+{
+	struct heap_entry earliest = heap_pop(&merger->order);
+	size_t index = earliest.index;
+	const struct heap_entry *rival = heap_first(&merger->order);
+	struct track *track = &merger->tracks[index];
+	const struct flow_batch *batch = &track->task->batch;
+
+	if (rival)
+		limit = min(limit, rival->time - (rival->index < index));
+	/* Whatever is due first goes ahead, or a task that waits for this track would never start. */
+	limit = max(limit, earliest.time);
+	for (;;) {
+		const struct flow_event *event = next_event(track);
+		u64 due;
+
+		if (track->step < steps_before(track, event)) {
+			due = deliver_steps(merger, track, limit);
+		} else if (event) {
+			approach_event(merger, track, event);
+			due = track->now.time;
+			if (due <= limit)
+				deliver_event(merger, track, &batch->events.items[track->event++]);
+		} else {
+			end_task(merger, track);
+			return;
+		}
+		if (due > limit) {
+			heap_push(&merger->order, due, index);
+			return;
+		}
+	}
+}
+
+/* The protocol never sees the two sides of a break together. */
+static bool falls_at_break(const struct track *track)
+{
+	const struct flow_batch *batch = &track->task->batch;
+
+	return batch->timed && track->now.ticks > batch->last_ticks + MAX_CLOCK_FALL;
+}
+
+static void name_silent_loop(struct merger *merger, const struct task *task)
+{
+	if (!task->batch.silent_loop || merger->named_silent_loop || merger->timeline->quiet)
+		return;
+	merger->named_silent_loop = true;
+	notice("warning: the loop or recursion at 0x%llx has no conditional branch and sends no trace; its turns are missing from counts and stacks",
+	       task->batch.silent_loop);
+}
+
+static void name_clock_problems(struct merger *merger, const struct track *track)
+{
+	const struct chunk *chunk = &track->task->job.chunk;
+	u32 problems = track->task->batch.clock_problems | falls_at_break(track)
+								   << chunk->protocol->time_behind;
+
+	problems &= ~merger->clock_problems;
+	merger->clock_problems |= problems;
+	for (; problems && !merger->timeline->quiet; problems &= problems - 1)
+		notice("%s: %s", chunk->span.stream->name,
+		       chunk->protocol->clock_problems[__builtin_ctz(problems)]);
+}
+
+static void share_time(struct merger *merger, struct track *track)
+{
+	struct task *task = track->task;
+	const struct chunk *chunk = &task->job.chunk;
+
+	if (track->held_bits < 0)
+		track->held_bits = chunk->protocol->held_bits ?
+					   chunk->protocol->held_bits(chunk->span.stream) :
+					   0;
+	if (!merger->packet_times)
+		time_bounder_run(&merger->bounder,
+				 &(struct time_request){
+					 .chunk = chunk,
+					 .batch = &task->batch,
+					 .now = &track->now,
+					 .earlier_cycles = track->earlier_cycles,
+					 .held_bits = track->held_bits,
+				 },
+				 &task->curve);
+	time_cursor_begin(&track->cursor, merger->packet_times ? NULL : &task->curve,
+			  task->batch.timed, &track->now);
+}
+
+static void begin_task(struct merger *merger, struct track *track, struct task *task)
+{
+	struct totals *totals = &merger->timeline->totals;
+	const struct job *job = &task->job;
+	const struct flow_batch *batch = &task->batch;
+
+	*track = (struct track){
+		.now = track->now,
+		.task = task,
+		.earlier_cycles = track->earlier_cycles,
+		.held_bits = track->held_bits,
+		.has_trace = track->has_trace,
+	};
+	track->now.time = max(track->now.time, job->time);
+	track->now.timed |= batch->timed;
+	note_time(merger->timeline, &track->now);
+	if (batch->nr_intervals && !track->has_trace) {
+		track->has_trace = true;
+		totals->streams++;
+		merger->nr_untimed += !batch->timed;
+	}
+	totals->instructions += batch->instructions;
+	totals->notes += batch->nr_notes;
+	totals->bytes +=
+		job->chunk.until - job->chunk.span.start + (job->has_gap ? job->gap.skipped : 0);
+	merger->timeline->has_cycles |= batch->cycles != 0;
+	merger->nr_intervals += batch->nr_intervals;
+	name_clock_problems(merger, track);
+	name_silent_loop(merger, task);
+	snap_switches(&merger->names, &task->batch);
+	ftrace_weave(&merger->ftrace, &job->chunk, &task->batch);
+	if (job->has_gap)
+		deliver_gap(merger, track, &job->gap);
+	/* A count has no order to keep. */
+	if (!job->chunk.listed) {
+		end_task(merger, track);
+		return;
+	}
+	share_time(merger, track);
+	heap_push(&merger->order, track->now.time, track - merger->tracks);
+}
+
+/* An ftrace event on a CPU that has no trace at that time. */
+static void deliver_loose_event(struct merger *merger)
+{
+	const struct stream *stream;
+	struct flow_event event = { FLOW_FTRACE,
+				    .ftrace = ftrace_take_loose(&merger->ftrace, &stream) };
+
+	deliver_event(merger, &merger->tracks[stream_index(merger->timeline->trace, stream)],
+		      &event);
+}
+
+/* A line of progress would garble the screen of a pager that the user has piped the view to. */
+static bool wants_progress(const struct timeline *timeline)
+{
+	struct stat output;
+
+	return !timeline->view || (!fstat(STDOUT_FILENO, &output) && !S_ISFIFO(output.st_mode));
+}
+
+/* A task is taken only when the merge has come to its time, so few are held at once. */
+static void merge(struct merger *merger, u64 total_bytes)
+{
+	const struct timeline *timeline = merger->timeline;
+	bool progress = wants_progress(timeline);
+
+	for (;;) {
+		const struct job *job = pipeline_peek(merger->pipeline);
+		const struct heap_entry *first = heap_first(&merger->order);
+		u64 loose = ftrace_loose_time(&merger->ftrace);
+		struct track *track = NULL;
+
+		if (job)
+			track = &merger->tracks[stream_index(timeline->trace,
+							     job->chunk.span.stream)];
+		if (loose < min(job ? job->time : U64_MAX, first ? first->time : U64_MAX)) {
+			deliver_loose_event(merger);
+		} else if (job && !track->task && (!first || job->time < first->time)) {
+			begin_task(merger, track, pipeline_take(merger->pipeline));
+			if (progress)
+				progress_show("decoding", timeline->totals.bytes, total_bytes);
+		} else if (first) {
+			advance(merger, min(job && !track->task ? job->time : U64_MAX, loose));
+		} else {
+			break;
+		}
+	}
+	progress_clear();
+}
+
+static bool has_go(const struct image *image)
+{
+	vec_for_each(region, &image->regions)
+		if (code_file_is_go((*region)->file))
+			return true;
+	return false;
+}
+
+/*
+ * An ftrace event is put between two steps. And goroutines pass from thread to thread, so no thread
+ * may run ahead of the others.
+ */
+static enum detail choose_detail(struct merger *merger)
+{
+	const struct view *view = merger->timeline->view;
+
+	if (!view)
+		return DETAIL_COUNT;
+	merger->has_go = has_go(&merger->timeline->trace->image);
+	return view->strides && !merger->ftrace.events.count && !merger->has_go ? DETAIL_STRIDES :
+										  DETAIL_STEPS;
+}
+
+void timeline_run(struct timeline *timeline)
+{
+	const struct trace *trace = timeline->trace;
+	struct merger merger = { .timeline = timeline, .names.graph = &timeline->flow.graph };
+	__autofree char *diagnosis = NULL;
+	struct chunker chunker;
+	enum detail detail;
+
+	timeline->totals = (struct totals){ .first_time = UNKNOWN_TIME };
+	timeline->gaps = (struct gap_log){ .trace = trace };
+	flow_init(&timeline->flow, &trace->image);
+	merger.tracks = xcalloc(trace->capture.streams.count, sizeof(struct track));
+	vec_for_each(stream, &trace->capture.streams)
+		merger.tracks[stream_index(trace, stream)] = (struct track){
+			.now.stream = stream,
+			.now.thread = &trace->image.unknown_thread,
+			.now.space = &trace->image.nothing,
+			.now.hidden = selects_some_threads(&timeline->selection),
+			.held_bits = -1,
+		};
+
+	ftrace_init(&merger.ftrace, timeline);
+	detail = choose_detail(&merger);
+	if (detail == DETAIL_STRIDES) {
+		routes_init(&merger.routes);
+		functions_init(timeline->view->functions, &timeline->flow.graph,
+			       &timeline->selection);
+	}
+	merger.packet_times = timeline->view && timeline->view->packet_times;
+	merger.bounder = (struct time_bounder){
+		.flow = &timeline->flow,
+		.routes = &merger.routes,
+		.functions = timeline->view ? timeline->view->functions : NULL,
+	};
+	chunker_init(&chunker, trace, &timeline->selection, detail);
+	merger.pipeline = pipeline_start(&chunker, &timeline->flow, timeline->nr_threads);
+	merge(&merger, chunker.total_bytes);
+	pipeline_finish(merger.pipeline);
+	chunker_free(&chunker);
+	vec_free(&merger.order.entries);
+	free(merger.tracks);
+	names_free(&merger.names);
+	routes_free(&merger.routes);
+	timeline->stamp_spacing = stamp_spacing_median(&merger.bounder.spacing);
+	time_bounder_free(&merger.bounder);
+
+	if (timeline->view && merger.view_began && timeline->view->end)
+		timeline->view->end(timeline->view);
+	ftrace_free(&merger.ftrace);
+	if (timeline->quiet)
+		return;
+	diagnosis = diagnose(&timeline->gaps, &timeline->flow, merger.nr_intervals);
+	gap_log_summarise(&timeline->gaps, diagnosis);
+	if (timeline->view && merger.nr_untimed && timeline->totals.streams > 1)
+		notice("streams without time cannot be merged, and are shown one after another");
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	gap_log_free(&timeline->gaps);
+	flow_free(&timeline->flow);
+}

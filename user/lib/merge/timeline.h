@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Decodes a trace, merges its streams by time and feeds them to a view. */
+#ifndef SPT_LIB_MERGE_TIMELINE_H
+#define SPT_LIB_MERGE_TIMELINE_H
+
+#include "lib/capture/ftrace-events.h"
+#include "lib/merge/chunker.h"
+#include "lib/trace/gap-log.h"
+#include "lib/time/bounds.h"
+
+/* Some strides of a batch, and the times in them. */
+struct stride_run {
+	const u32 *first;
+	const u32 *end;
+	bool measured;
+	struct routes *routes;
+	struct time_cursor *cursor;
+};
+
+struct timeline;
+
+/* Any member may be NULL. */
+struct view {
+	/* Just before the first of the others. */
+	void (*begin)(struct view *view, const struct timeline *timeline);
+	/* @now is when the first begins; moment_run() gives the times of the rest. */
+	void (*steps)(struct view *view, const struct moment *now, const struct step *steps,
+		      size_t count);
+	/*
+	 * Takes most of the steps in their stead, many times more quickly, and moves @now on to the
+	 * end of the run. Each thread's flow stays in order, but threads run ahead of each other, and
+	 * cycles are counted late.
+	 */
+	void (*strides)(struct view *view, struct moment *now, struct stride_run *run);
+	/* A view that takes strides lends these, in which their calls and returns are looked up. */
+	struct functions *functions;
+	/* An enable, a disable, an interrupt or a note. */
+	void (*event)(struct view *view, const struct moment *now, const struct flow_event *event);
+	void (*gap)(struct view *view, const struct moment *now, const struct gap *gap);
+	/* Only if it began. */
+	void (*end)(struct view *view);
+	/* An ftrace event or a marker, at its place. Its thread may be one that is not traced. */
+	void (*ftrace)(struct view *view, const struct moment *now,
+		       const struct ftrace_event *event);
+	/* Times are those of the latest timing packet, and are not shared among the instructions. */
+	bool packet_times;
+};
+
+struct totals {
+	u64 instructions;
+	u64 notes;
+	u64 bytes;
+	u64 streams;
+	u64 cycles;
+	u64 first_time; /* UNKNOWN_TIME if there is none */
+	u64 last_time;
+};
+
+struct timeline {
+	const struct trace *trace;
+	struct selection selection;
+	unsigned int nr_threads;
+	struct view *view; /* NULL to count only */
+	bool quiet;	   /* another run tells the user of gaps and clocks */
+	/* timeline_run() fills in the rest. */
+	struct flow flow;
+	bool has_cycles; /* as far as it has been decoded */
+	struct totals totals;
+	u64 stamp_spacing; /* the usual time between two, or 0; not for a view with strides */
+	struct gap_log gaps;
+};
+
+/* Ends with the summary of the gaps, but leaves gap_log_conclude() to the caller. */
+void timeline_run(struct timeline *timeline);
+void timeline_free(struct timeline *timeline);
+
+#endif

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef SPT_LIB_PROTOCOL_NTRACE_PARSE_H
+#define SPT_LIB_PROTOCOL_NTRACE_PARSE_H
+
+#include "lib/protocol/ntrace/message.h"
+
+/* Indexes of the protocol's clock_problems. */
+enum nt_problem {
+	NT_UNKNOWN_MESSAGES,
+	NT_TIME_BEHIND,
+	NT_WRAP_GUESSED,
+};
+
+/* The first pass's state, as far as nt_scan() keeps it too. */
+struct nt_progress {
+	struct nt_reader reader;
+	const u8 *base;
+	struct segment *segment;
+	bool timed;
+	u64 count;	       /* halfwords since the last cue */
+	u64 spent;	       /* halfwords before that */
+	const u8 *last_branch; /* the message that a RepeatBranch would repeat, or NULL */
+};
+
+/* Whether so much more fits a distance, a position and the budget. A bit takes a halfword or more. */
+static inline bool nt_has_headroom(const struct nt_progress *progress, u128 halfwords, u128 bits)
+{
+	const struct segment *segment = progress->segment;
+
+	return progress->count + halfwords < BIT(30) &&
+	       2 * (progress->spent + progress->count + halfwords) <= segment->budget &&
+	       segment->end + BIT_WIDTH * bits <= min(BIT(31), segment->budget);
+}
+
+void nt_parse(struct span span, size_t until, struct segment *segment);
+
+/*
+ * Takes the common messages of a running hart, and stops before any other. It only saves time: the
+ * result is that of taking them one by one, which is what happens where it is not accelerated.
+ */
+void nt_scan(struct nt_progress *progress);
+
+#endif

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Sorts the bytes of a stream into several. A first run over them only measures each part, so that
+ * a second can write them all into one scratch file, and memory does not grow with the trace.
+ */
+#ifndef SPT_LIB_PROTOCOL_NTRACE_SORTER_H
+#define SPT_LIB_PROTOCOL_NTRACE_SORTER_H
+
+#include "lib/capture/capture.h"
+
+#define SORTER_KEYS 4096
+
+struct part {
+	u32 key;
+	u64 size;
+	struct stream stream;
+	/* Private. */
+	u64 start; /* in the file */
+	u64 nr_breaks;
+	u32 buffered;
+	u8 buffer[8 * KIB];
+};
+
+struct sorter {
+	const struct stream *whole;
+	/* Hands all of @whole to sorter_put() and sorter_break(). */
+	void (*run)(struct sorter *sorter);
+	u8 after_break;		  /* a byte to put there, or 0 */
+	VEC(struct part *) parts; /* by key, once they are measured */
+	/* Private. */
+	struct part *by_key[SORTER_KEYS];
+	u64 nr_breaks;
+	u64 last_loss;	   /* the number of the last break that was no pause */
+	const char *cause; /* of that */
+	u64 lost;
+	u64 tid;
+	u64 time;
+	int fd; /* -1 while measuring */
+	int error;
+};
+
+void sorter_measure(struct sorter *sorter);
+/* Gives each part its stream, which has @whole's name and settings. The caller takes them. */
+int sorter_write(struct sorter *sorter);
+void sorter_free(struct sorter *sorter);
+
+void sorter_put(struct sorter *sorter, u32 key, const u8 *bytes, size_t size);
+/* In every part. */
+void sorter_break(struct sorter *sorter, struct stream_break cut);
+
+#endif

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Estimates the TSC between TSC packets. TMA ties the crystal to the TSC, each MTC then gives an
+ * exact time, and CYC fills in between them.
+ */
+#ifndef SPT_LIB_PROTOCOL_PT_CLOCK_H
+#define SPT_LIB_PROTOCOL_PT_CLOCK_H
+
+#include "lib/protocol/pt/packet.h"
+
+#define PT_RATIO_SHIFT 32
+/* Far more than an estimate ever runs ahead of the next TSC. */
+#define PT_MAX_OVERSHOOT BIT(20)
+
+enum pt_clock_problem {
+	PT_NO_MTC_FREQ,
+	PT_NO_TSC_RATIO,
+	PT_NO_NOM_FREQ,
+	PT_TSC_BEHIND,
+	PT_TSC_DAMAGED,
+};
+
+struct pt_clock {
+	const struct stream_info *settings;
+	bool timed;  /* a TSC has come */
+	bool is_set; /* by the last TSC, which was not damaged */
+	u32 problems;
+	u64 ticks; /* never decreases */
+	u64 cycles;
+	/* The time of an MTC that came without a CYC, whose cycles the next CYC includes; or 0. */
+	u64 uncounted;
+	/* The last exact time. */
+	u64 exact_ticks;
+	u64 exact_cycles;
+	/* Both in fixed point, and 0 if unknown. */
+	u64 ticks_per_cycle;
+	u64 ticks_per_crystal;
+	/* From TMA on. */
+	u64 aligned_ticks;
+	s64 crystal; /* since then */
+	u8 last_mtc;
+	u8 mtc_mask; /* the bits of last_mtc that are known; 0 while MTCs are of no use */
+};
+
+void pt_clock_init(struct pt_clock *clock, const struct stream_info *settings);
+/* For any packet. Returns whether it was about time. */
+bool pt_clock_update(struct pt_clock *clock, const struct pt_packet *packet, bool follows_cyc);
+
+/* In place of a damaged TSC. The time stands still until the next. */
+void pt_clock_skip_tsc(struct pt_clock *clock);
+
+/* Whether a timing packet at this place comes right after a CYC, the @last stamp so far. */
+static inline bool pt_follows_cyc(const struct stamp *last, u32 at, u32 cue)
+{
+	return last->kind == STAMP_AT_NEXT && last->at == at && last->cue == cue;
+}
+
+static inline void pt_clock_set(struct pt_clock *clock, u64 ticks)
+{
+	clock->exact_ticks = ticks;
+	clock->exact_cycles = clock->cycles;
+	clock->uncounted = 0;
+	clock->ticks = max(clock->ticks, ticks);
+}
+
+/* Needs mtc_mask. Under a threshold for CYC packets, an MTC may come without one before it. */
+static inline void pt_clock_mtc(struct pt_clock *clock, u8 mtc, bool follows_cyc)
+{
+	u64 ticks;
+
+	clock->crystal += (s64)((mtc - clock->last_mtc) & clock->mtc_mask)
+			  << clock->settings->mtc_freq;
+	clock->last_mtc = mtc;
+	clock->mtc_mask = 0xff;
+	ticks = clock->aligned_ticks +
+		(u64)((__int128)clock->crystal * clock->ticks_per_crystal >> PT_RATIO_SHIFT);
+	if (follows_cyc || ticks <= clock->ticks) {
+		pt_clock_set(clock, ticks);
+		return;
+	}
+	clock->uncounted = clock->ticks = ticks;
+}
+
+/* The product nearly always fits in 64 bits, which is much the quicker. */
+static inline u64 pt_scale(u64 value, u64 ratio)
+{
+	u64 product;
+
+	if (unlikely(__builtin_mul_overflow(value, ratio, &product)))
+		return (u128)value * ratio >> PT_RATIO_SHIFT;
+	return product >> PT_RATIO_SHIFT;
+}
+
+static inline void pt_clock_cyc(struct pt_clock *clock, u64 cycles)
+{
+	u64 elapsed;
+
+	clock->cycles += cycles;
+	elapsed = pt_scale(clock->cycles - clock->exact_cycles, clock->ticks_per_cycle);
+	if (unlikely(clock->uncounted)) {
+		/* It lies between that MTC and the next. */
+		u64 period = pt_scale(BIT(clock->settings->mtc_freq), clock->ticks_per_crystal);
+
+		pt_clock_set(clock, min(max(clock->exact_ticks + elapsed, clock->uncounted),
+					clock->uncounted + period));
+		return;
+	}
+	clock->ticks = max(clock->ticks, clock->exact_ticks + elapsed);
+}
+
+#endif

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Intel PT packets, one at a time. See the SDM, volume 3C, "Trace Packets and Data Types". */
+#ifndef SPT_LIB_PROTOCOL_PT_PACKET_H
+#define SPT_LIB_PROTOCOL_PT_PACKET_H
+
+#include "lib/flow/protocol.h"
+
+#define PT_PSB_SIZE	  16
+#define PT_ESCAPE	  0x02
+#define PT_IP_OPCODE_MASK 0x1f
+#define PT_IP_FORM_SHIFT  5
+#define PT_OPCODE_TIP	  0x0d
+#define PT_OPCODE_MTC	  0x59
+#define PT_CYC_MASK	  0x03
+#define PT_CYC_MORE	  0x04
+#define PT_OVF_BYTES	  0xf302
+
+/* MODE.Exec's payload */
+#define PT_MODE_64	   BIT(0)
+#define PT_MODE_32	   BIT(1)
+#define PT_MODE_INTERRUPTS BIT(2)
+/* MODE.TSX's */
+#define PT_TSX_INSIDE BIT(0)
+#define PT_TSX_ABORT  BIT(1)
+
+enum pt_packet_kind {
+	PT_PAD,
+	PT_TNT_8,
+	PT_TNT_64,
+	PT_TIP,
+	PT_TIP_PGE,
+	PT_TIP_PGD,
+	PT_FUP,
+	PT_MODE_EXEC,
+	PT_MODE_TSX,
+	PT_PSB,
+	PT_PSBEND,
+	PT_OVF,
+	PT_STOP,
+	PT_PIP,
+	PT_VMCS,
+	PT_TSC,
+	PT_TMA,
+	PT_MTC,
+	PT_CYC,
+	PT_CBR,
+	PT_MNT,
+	PT_PTW,
+	PT_EXSTOP,
+	PT_MWAIT,
+	PT_PWRE,
+	PT_PWRX,
+	PT_CFE,
+	PT_EVD,
+	PT_TRIG,
+	PT_BBP,
+	PT_BIP,
+	PT_BEP,
+	NR_PT_PACKET_KINDS,
+};
+
+enum pt_ip_form {
+	PT_IP_SUPPRESSED = 0,
+	PT_IP_UPDATE_16 = 1,
+	PT_IP_UPDATE_32 = 2,
+	PT_IP_EXTEND_48 = 3,
+	PT_IP_UPDATE_48 = 4,
+	PT_IP_FULL = 6,
+};
+
+struct pt_packet {
+	enum pt_packet_kind kind;
+	u8 size;
+	/* An IP packet has its address; another packet, that a FUP will bring it one. */
+	bool has_ip;
+	/* TNT: the number of bits. TMA: FastCounter. PIP: NR. CFE, EVD, BBP: type. BIP: ID. */
+	u16 detail;
+	/* Addresses come decompressed, and TNT bits without their stop bit. */
+	u64 value;
+};
+
+struct pt_reader {
+	const u8 *at;
+	const u8 *end;
+	u64 last_ip;
+	u32 errata;
+	u8 block_item_size; /* 0 outside a PEBS block */
+};
+
+struct pt_reader pt_reader_for(struct span span);
+/* Needs at < end. Returns NULL and moves on, or says what is wrong and stays. */
+const char *pt_read_packet(struct pt_reader *reader, struct pt_packet *packet);
+
+static inline enum code_mode pt_code_mode(u64 payload)
+{
+	return payload & PT_MODE_64 ? MODE_X86_64 :
+	       payload & PT_MODE_32 ? MODE_X86_32 :
+				      MODE_X86_16;
+}
+
+#endif

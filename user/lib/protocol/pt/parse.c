@@ -1,0 +1,515 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The first pass: puts packets together into what they say of the flow. The functions that take
+ * a packet return NULL, or why it cannot stand where it does.
+ */
+#include "lib/protocol/pt/errata.h"
+#include "lib/protocol/pt/notes.h"
+#include "lib/protocol/pt/parse.h"
+#include "lib/protocol/pt/scan.h"
+#include "lib/protocol/pt/sync-time.h"
+#include "lib/protocol/pt/sync.h"
+
+/* Twice the longest PSB period that can be configured. It bounds a segment's positions. */
+#define MAX_INTERVAL_SIZE (128 * MIB)
+#define NO_SIGNAL	  (-1)
+
+/* What lasts no longer than an interval. */
+struct context {
+	bool enabled;
+	bool overflowed;   /* and whether tracing is on is not yet known again */
+	bool aborting;	   /* the next FUP is a transaction's abort */
+	bool mode_pending; /* it takes effect at the next address */
+	u64 mode_payload;
+	enum code_mode mode;
+	/* An erratum may have made up this signal's address, if no branch has come since. */
+	s64 doubtful;
+	u64 doubtful_branches;
+	s64 awaiting_ip;     /* the note to which the next FUP belongs */
+	s64 awaiting_target; /* the interrupt to which the next TIP or TIP.PGD belongs */
+};
+
+struct parser {
+	const u8 *base;
+	struct segment *segment;
+	struct pt_reader reader;
+	struct pt_clock clock;
+	size_t offset; /* of the packet in hand */
+	u64 core_ratio;
+	struct span interval;
+	struct tsc_range possible_times; /* in it; all zeroes until they are needed */
+	struct context context;
+};
+
+static bool has_erratum(const struct parser *parser, u32 errata)
+{
+	return parser->reader.errata & errata;
+}
+
+static struct signal *add_signal(struct parser *parser, enum signal_kind kind)
+{
+	return segment_add_signal(parser->segment, parser->offset, kind, parser->context.mode);
+}
+
+static struct signal *add_signal_at(struct parser *parser, enum signal_kind kind, u64 ip)
+{
+	struct signal *signal = add_signal(parser, kind);
+
+	signal->has_ip = true;
+	signal->ip = ip;
+	return signal;
+}
+
+static s64 last_signal(const struct parser *parser)
+{
+	return (s64)parser->segment->signals.count - 1;
+}
+
+/* Returns the signal that *@awaiting names, which then waits no longer. */
+static struct signal *claim(struct parser *parser, s64 *awaiting)
+{
+	struct signal *signal = &parser->segment->signals.items[*awaiting];
+
+	*awaiting = NO_SIGNAL;
+	return signal;
+}
+
+static void reset_context(struct parser *parser, enum code_mode mode)
+{
+	parser->context = (struct context){
+		.mode = mode,
+		.doubtful = NO_SIGNAL,
+		.awaiting_ip = NO_SIGNAL,
+		.awaiting_target = NO_SIGNAL,
+	};
+}
+
+static void add_loss(struct parser *parser, enum gap_cause cause, const char *detail, u64 skipped)
+{
+	struct signal *signal = add_signal(parser, SIGNAL_LOSS);
+
+	signal->loss.cause = cause;
+	signal->loss.detail = detail;
+	signal->loss.skipped = skipped;
+	reset_context(parser, parser->context.mode);
+}
+
+/* Returns whether the mode changed. */
+static bool apply_mode(struct context *context)
+{
+	enum code_mode old = context->mode;
+
+	if (context->mode_pending)
+		context->mode = pt_code_mode(context->mode_payload);
+	context->mode_pending = false;
+	return context->mode != old;
+}
+
+static void enable(struct parser *parser, enum signal_kind kind, u64 ip)
+{
+	apply_mode(&parser->context);
+	reset_context(parser, parser->context.mode);
+	parser->context.enabled = true;
+	add_signal_at(parser, kind, ip);
+}
+
+/* Grows with every bit and every target. */
+static u64 branches_so_far(const struct parser *parser)
+{
+	return parser->segment->end + parser->segment->cues.count - parser->segment->signals.count;
+}
+
+static void doubt_last_signal(struct parser *parser, u32 erratum)
+{
+	if (!has_erratum(parser, erratum))
+		return;
+	parser->context.doubtful = last_signal(parser);
+	parser->context.doubtful_branches = branches_so_far(parser);
+}
+
+static bool event_is_open(const struct context *context)
+{
+	return context->awaiting_ip != NO_SIGNAL || context->awaiting_target != NO_SIGNAL ||
+	       context->aborting;
+}
+
+static const char *take_tnt(struct parser *parser, const struct pt_packet *packet)
+{
+	if (parser->context.overflowed && has_erratum(parser, PT_SKD010))
+		return NULL;
+	if (!parser->context.enabled)
+		return "a TNT comes while tracing is off";
+	if (event_is_open(&parser->context))
+		return "a TNT comes in the middle of an event";
+	segment_add_bits(parser->segment, packet->value, packet->detail);
+	return NULL;
+}
+
+/* The new mode must be known before the target is looked up, but is shown after the branch. */
+static void add_target_in_new_mode(struct parser *parser, u64 target)
+{
+	add_signal(parser, SIGNAL_NOTE);
+	segment_add_target(parser->segment, parser->offset, target);
+	add_signal(parser, SIGNAL_NOTE)->note.label = isa_mode_name(parser->context.mode);
+}
+
+static const char *take_tip(struct parser *parser, const struct pt_packet *packet)
+{
+	struct context *context = &parser->context;
+	struct signal *interrupt;
+
+	if (!packet->has_ip)
+		return "a TIP has no address";
+	if (context->overflowed && has_erratum(parser, PT_SKD010)) {
+		enable(parser, SIGNAL_RESUME, packet->value);
+		return NULL;
+	}
+	if (!context->enabled)
+		return "a TIP comes while tracing is off";
+	if (context->awaiting_target == NO_SIGNAL) {
+		if (event_is_open(context))
+			return "a TIP comes where a FUP is due";
+		if (apply_mode(context))
+			add_target_in_new_mode(parser, packet->value);
+		else
+			segment_add_target(parser->segment, parser->offset, packet->value);
+		return NULL;
+	}
+	apply_mode(context);
+	/* Notes may have come between the FUP and its TIP. */
+	for (s64 i = context->awaiting_target; i <= last_signal(parser); i++)
+		parser->segment->signals.items[i].mode = context->mode;
+	interrupt = claim(parser, &context->awaiting_target);
+	interrupt->has_target = true;
+	interrupt->target = packet->value;
+	return NULL;
+}
+
+static const char *take_enable(struct parser *parser, const struct pt_packet *packet)
+{
+	struct context *context = &parser->context;
+
+	if (!packet->has_ip)
+		return "a TIP.PGE has no address";
+	if (context->doubtful != NO_SIGNAL && context->doubtful_branches == branches_so_far(parser))
+		claim(parser, &context->doubtful)->ip_was_made_up = true;
+	else if (context->enabled)
+		add_loss(parser, GAP_DAMAGED, "tracing is turned on while it is on", 0);
+	enable(parser, SIGNAL_ENABLE, packet->value);
+	return NULL;
+}
+
+static const char *take_disable(struct parser *parser, const struct pt_packet *packet)
+{
+	struct context *context = &parser->context;
+	struct signal *signal;
+
+	if (context->overflowed && has_erratum(parser, PT_SKD010 | PT_APL11)) {
+		context->overflowed = false;
+		return NULL;
+	}
+	if (!context->enabled)
+		return "tracing is turned off while it is off";
+	if (context->awaiting_target != NO_SIGNAL) {
+		signal = claim(parser, &context->awaiting_target);
+		signal->ip_may_have_run = has_erratum(parser, PT_SKD022) && !packet->has_ip;
+	} else {
+		signal = add_signal(parser, SIGNAL_DISABLE);
+		signal->target_may_be_omitted = has_erratum(parser, PT_SKL014);
+	}
+	signal->disables = true;
+	signal->has_target = packet->has_ip;
+	signal->target = packet->value;
+	apply_mode(context);
+	reset_context(parser, context->mode);
+	return NULL;
+}
+
+/* Gives the address of the last cue, a signal, to the notes that led up to it. */
+static void share_address(struct parser *parser)
+{
+	struct segment *segment = parser->segment;
+	const struct cue *cue = vec_last(&segment->cues);
+
+	/* The sync signal ends the search at the latest. */
+	for (; cue->at == segment->end && cue[-1].at == cue->at; cue--) {
+		struct signal *signal = &segment->signals.items[cue->signal];
+
+		if (!signal->has_ip || !signal[-1].opens_event || signal[-1].has_ip)
+			break;
+		signal[-1].has_ip = true;
+		signal[-1].ip = signal->ip;
+	}
+}
+
+static void begin_interrupt(struct parser *parser, u64 ip)
+{
+	struct signal *signal = add_signal_at(parser, SIGNAL_INTERRUPT, ip);
+	struct context *context = &parser->context;
+
+	context->awaiting_target = last_signal(parser);
+	if (!context->aborting) {
+		share_address(parser);
+		return;
+	}
+	signal->note = pt_note(&(struct pt_packet){ .kind = PT_MODE_TSX, .value = PT_TSX_ABORT });
+	signal->ip_may_be_unreachable = has_erratum(parser, PT_BDM64);
+	context->aborting = false;
+}
+
+static const char *take_fup(struct parser *parser, const struct pt_packet *packet)
+{
+	struct context *context = &parser->context;
+
+	context->doubtful = NO_SIGNAL;
+	if (context->awaiting_ip != NO_SIGNAL) {
+		struct signal *note = claim(parser, &context->awaiting_ip);
+
+		note->has_ip = context->enabled && packet->has_ip;
+		note->ip = packet->value;
+		share_address(parser);
+	} else if (!packet->has_ip) {
+		return "a FUP has no address";
+	} else if (context->overflowed) {
+		enable(parser, SIGNAL_RESUME, packet->value);
+		doubt_last_signal(parser, PT_APL12);
+	} else if (context->awaiting_target != NO_SIGNAL) {
+		return "a FUP comes where a TIP is due";
+	} else if (context->mode_pending && !context->aborting) {
+		/* Event Trace reports a change of the interrupt flag in this way. */
+		apply_mode(context);
+		add_signal_at(parser, SIGNAL_NOTE, packet->value)->has_ip = context->enabled;
+		vec_last(&parser->segment->signals)->note = pt_note(&(struct pt_packet){
+			.kind = PT_MODE_EXEC, .value = context->mode_payload });
+	} else if (context->enabled) {
+		begin_interrupt(parser, packet->value);
+	}
+	return NULL;
+}
+
+#define OPENS_EVENT (BIT(PT_EVD) | BIT(PT_CFE) | BIT(PT_MWAIT) | BIT(PT_PWRE))
+
+static void take_note(struct parser *parser, const struct pt_packet *packet)
+{
+	struct context *context = &parser->context;
+	struct note note = pt_note(packet);
+	struct signal *signal;
+
+	if (!note.label)
+		return;
+	signal = add_signal(parser, SIGNAL_NOTE);
+	signal->note = note;
+	signal->opens_event = BIT(packet->kind) & OPENS_EVENT;
+	if (packet->has_ip || (packet->kind == PT_MODE_TSX && context->enabled))
+		context->awaiting_ip = last_signal(parser);
+	if (packet->kind == PT_PTW)
+		signal->written_by = BRANCH_TRACE_WRITE;
+	if (packet->kind == PT_PIP) {
+		signal->page_table = packet->value;
+		if (context->awaiting_target == NO_SIGNAL)
+			signal->written_by = BRANCH_SPACE_SWITCH;
+	}
+}
+
+/* Of a timing packet outside a PSB+. */
+static enum stamp_kind stamp_kind(const struct parser *parser, const struct pt_packet *packet)
+{
+	if (packet->kind != PT_CYC)
+		return packet->kind == PT_TSC ? STAMP_AFTER_SLEEP : STAMP_PERIODIC;
+	/* An interrupt's cycles come between its FUP and its TIP. */
+	return parser->context.awaiting_target == NO_SIGNAL ? STAMP_AT_NEXT : STAMP_AT_LAST;
+}
+
+/* The neighbours are asked only where the clock jumps. */
+static bool is_damaged_tsc(struct parser *parser, u64 ticks)
+{
+	if (parser->clock.is_set &&
+	    ticks - parser->clock.ticks + PT_MAX_OVERSHOOT / 2 <= PT_MAX_OVERSHOOT)
+		return false;
+	if (!parser->possible_times.most)
+		parser->possible_times =
+			pt_possible_times(parser->interval.stream, parser->interval.start);
+	return !is_possible_time(parser->possible_times, ticks);
+}
+
+static bool take_time(struct parser *parser, const struct pt_packet *packet, enum stamp_kind kind)
+{
+	const struct pt_clock *clock = &parser->clock;
+	struct segment *segment = parser->segment;
+
+	if (packet->kind == PT_TSC && is_damaged_tsc(parser, packet->value)) {
+		pt_clock_skip_tsc(&parser->clock);
+		return true;
+	}
+	if (!pt_clock_update(&parser->clock, packet,
+			     clock->cycles && pt_follows_cyc(vec_last(&segment->stamps),
+							     segment->end, segment->cues.count)))
+		return false;
+	if (packet->kind == PT_TSC || packet->kind == PT_CYC ||
+	    (packet->kind == PT_MTC && clock->mtc_mask))
+		segment_add_stamp(segment, kind, clock->ticks, clock->cycles);
+	return true;
+}
+
+static const char *take_packet(struct parser *parser, const struct pt_packet *packet)
+{
+	struct context *context = &parser->context;
+
+	switch (packet->kind) {
+	case PT_TNT_8:
+	case PT_TNT_64:
+		return take_tnt(parser, packet);
+	case PT_TIP:
+		return take_tip(parser, packet);
+	case PT_TIP_PGE:
+		return take_enable(parser, packet);
+	case PT_TIP_PGD:
+		return take_disable(parser, packet);
+	case PT_FUP:
+		return take_fup(parser, packet);
+	case PT_PSB:
+	case PT_PSBEND:
+		return "a PSBEND has no PSB";
+	case PT_OVF:
+		add_loss(parser, GAP_OVERFLOW, NULL, 0);
+		context->overflowed = true;
+		return NULL;
+	case PT_MODE_EXEC:
+		context->mode_pending = true;
+		context->mode_payload = packet->value;
+		return NULL;
+	case PT_MODE_TSX:
+		context->aborting = context->enabled && packet->value & PT_TSX_ABORT;
+		if (!context->aborting)
+			take_note(parser, packet);
+		return NULL;
+	case PT_CBR:
+		if (packet->value != parser->core_ratio)
+			take_note(parser, packet);
+		parser->core_ratio = packet->value;
+		pt_clock_update(&parser->clock, packet, false);
+		return NULL;
+	default:
+		if (!take_time(parser, packet, stamp_kind(parser, packet)))
+			take_note(parser, packet);
+		return NULL;
+	}
+}
+
+static const char *read_next(struct parser *parser, struct pt_packet *packet)
+{
+	parser->offset = parser->reader.at - parser->base;
+	return pt_read_packet(&parser->reader, packet);
+}
+
+#define NOT_STATUS \
+	(BIT(PT_TNT_8) | BIT(PT_TNT_64) | BIT(PT_TIP) | BIT(PT_TIP_PGE) | BIT(PT_TIP_PGD))
+
+/* Reads a PSB+ into @sync. An OVF may end it; that is left for the caller. */
+static const char *read_status(struct parser *parser, struct signal *sync)
+{
+	for (;;) {
+		struct pt_packet packet;
+		const char *fault;
+
+		parser->offset = parser->reader.at - parser->base;
+		if (parser->reader.at == parser->reader.end)
+			return "a PSB has no PSBEND";
+		fault = read_next(parser, &packet);
+		if (fault || packet.kind == PT_PSBEND)
+			return fault;
+		if (BIT(packet.kind) & NOT_STATUS)
+			return "a PSB has no PSBEND";
+		if (packet.kind == PT_OVF) {
+			parser->reader.at -= packet.size;
+			return NULL;
+		}
+		if (packet.kind == PT_FUP) {
+			sync->has_ip = packet.has_ip;
+			sync->ip = packet.value;
+		} else if (packet.kind == PT_MODE_EXEC) {
+			sync->mode = pt_code_mode(packet.value);
+		} else if (packet.kind == PT_PIP) {
+			sync->page_table = packet.value;
+		} else if (packet.kind == PT_CBR) {
+			parser->core_ratio = packet.value;
+		}
+		take_time(parser, &packet, STAMP_AT_NEXT);
+	}
+}
+
+static const char *parse_status(struct parser *parser, struct span interval)
+{
+	struct signal sync = { .kind = SIGNAL_SYNC, .mode = MODE_X86_64 };
+	const char *fault;
+
+	parser->interval = interval;
+	parser->possible_times = (struct tsc_range){};
+	parser->reader.at = parser->base + interval.start;
+	parser->reader.end =
+		parser->base + min(interval.end, interval.start + (size_t)MAX_INTERVAL_SIZE);
+	fault = read_status(parser, &sync);
+	sync.has_ip &= !fault;
+	*segment_add_signal(parser->segment, interval.start, SIGNAL_SYNC, sync.mode) = sync;
+	reset_context(parser, sync.mode);
+	parser->context.enabled = sync.has_ip;
+	doubt_last_signal(parser, PT_BDM70);
+	return fault;
+}
+
+static const char *parse_body(struct parser *parser)
+{
+	const struct context *context = &parser->context;
+	struct pt_reader *reader = &parser->reader;
+	const char *fault = NULL;
+
+	while (!fault) {
+		struct pt_packet packet;
+
+		if (context->enabled && !event_is_open(context) && !context->mode_pending &&
+		    !reader->block_item_size)
+			pt_scan(reader, parser->base, &parser->clock, parser->segment);
+		if (reader->at == reader->end)
+			break;
+		fault = read_next(parser, &packet) ?: take_packet(parser, &packet);
+	}
+	return fault;
+}
+
+static void parse_interval(struct parser *parser, struct span interval)
+{
+	const char *fault = parse_status(parser, interval) ?: parse_body(parser);
+
+	if (!fault && interval.end - interval.start > MAX_INTERVAL_SIZE) {
+		parser->offset = interval.start + MAX_INTERVAL_SIZE;
+		fault = "no PSB comes for 128 MiB";
+	}
+	if (fault)
+		add_loss(parser, GAP_DAMAGED, fault, interval.end - parser->offset);
+}
+
+void pt_parse(struct span span, size_t until, struct segment *segment)
+{
+	struct parser parser = {
+		.base = span.stream->bytes.data,
+		.segment = segment,
+		.reader = pt_reader_for(span),
+	};
+
+	pt_clock_init(&parser.clock, &span.stream->info);
+	segment_clear(segment);
+	while (span.start < min(until, span.end)) {
+		struct span interval = { span.stream, span.start, pt_next_sync(span) };
+
+		parse_interval(&parser, interval);
+		span.start = interval.end;
+	}
+	segment->cycles = parser.clock.cycles;
+	/* The next PSB+ tells how far the flow ran after the last branch. */
+	if (span.start < span.end)
+		parse_status(&parser, (struct span){ span.stream, span.start, pt_next_sync(span) });
+	else
+		segment_add_signal(segment, span.end, SIGNAL_END, MODE_X86_64);
+	segment->timed = parser.clock.timed;
+	segment->clock_problems = parser.clock.problems;
+}

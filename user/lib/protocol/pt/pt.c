@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Intel Processor Trace as a protocol. */
+#include "lib/protocol/pt/clock.h"
+#include "lib/protocol/pt/listing.h"
+#include "lib/protocol/pt/parse.h"
+#include "lib/protocol/pt/pt.h"
+#include "lib/protocol/pt/sync-time.h"
+#include "lib/protocol/pt/sync.h"
+
+#define BUS_HZ 100000000
+
+#define SHORT_TNT_BITS 6
+#define LONG_TNT_BITS  47
+/* How much of a stream is read to learn its habits. */
+#define PROBE_SIZE	  (64 * KIB)
+#define LEAST_PROBED_MTCS 8
+#define MOST_PROBED_MTCS  256
+
+static u64 clock_hz(const struct stream *stream)
+{
+	return stream->info.nom_freq * BUS_HZ;
+}
+
+/*
+ * Skylake sends its pending branch bits ahead of an MTC, so there most MTCs amid branches follow a
+ * TNT that is not full. The SDM does not promise that. If few do, MTCs overtake the bits.
+ */
+static u32 held_bits(const struct stream *stream)
+{
+	struct span span = { stream, 0, stream->bytes.size };
+	u32 capacity = SHORT_TNT_BITS, nr_mtcs = 0, nr_flushing = 0;
+	struct pt_packet packet, last = {};
+	struct pt_reader reader;
+
+	if (stream->info.in_order)
+		return 0;
+	span.start = pt_find_sync(span);
+	span.end = min(span.end, span.start + (size_t)PROBE_SIZE);
+	reader = pt_reader_for(span);
+	while (reader.at < reader.end && nr_mtcs < MOST_PROBED_MTCS &&
+	       !pt_read_packet(&reader, &packet)) {
+		bool follows_bits = last.kind == PT_TNT_8 || last.kind == PT_TNT_64;
+
+		if (packet.kind == PT_TNT_64)
+			capacity = LONG_TNT_BITS;
+		if (packet.kind == PT_MTC && (follows_bits || last.kind == PT_TIP)) {
+			nr_mtcs++;
+			nr_flushing += follows_bits && last.detail < capacity;
+		}
+		if (packet.kind != PT_PAD && packet.kind != PT_CYC)
+			last = packet;
+	}
+	return nr_mtcs >= LEAST_PROBED_MTCS && nr_flushing * 4 < nr_mtcs ? capacity - 1 : 0;
+}
+
+static size_t find_bit(struct span span, u32 bits)
+{
+	struct pt_reader reader = pt_reader_for(span);
+	struct pt_packet packet;
+	size_t offset;
+
+	for (offset = span.start; offset < span.end; offset += packet.size) {
+		if (pt_read_packet(&reader, &packet))
+			break;
+		if (packet.kind != PT_TNT_8 && packet.kind != PT_TNT_64)
+			continue;
+		if (packet.detail > bits)
+			break;
+		bits -= packet.detail;
+	}
+	return offset;
+}
+
+static const char *const clock_problems[] = {
+	[PT_NO_MTC_FREQ] =
+		"its MTC packets are unused, because their frequency is unknown; give --mtc-freq",
+	[PT_NO_TSC_RATIO] =
+		"its MTC packets are unused, because the TSC to crystal ratio is unknown; give --tsc-ratio",
+	[PT_NO_NOM_FREQ] =
+		"its CYC packets give no time, because the nominal ratio is unknown; give --nom-freq",
+	[PT_TSC_BEHIND] =
+		"its time stands still, because a TSC packet is far behind the time before it; check the clock settings, or copy the trace again",
+	[PT_TSC_DAMAGED] =
+		"a TSC packet is far from those before and after it, and is ignored; up to the next one, times are estimates",
+	NULL,
+};
+
+const struct protocol pt_protocol = {
+	.name = "pt",
+	.title = "Intel PT",
+	.packet_names = pt_packet_names,
+	.clock_problems = clock_problems,
+	.time_behind = PT_TSC_BEHIND,
+	.find_sync = pt_find_sync,
+	.sync_time = pt_sync_time,
+	.clock_hz = clock_hz,
+	.held_bits = held_bits,
+	.parse = pt_parse,
+	.find_bit = find_bit,
+	.visit_packets = pt_visit_packets,
+};

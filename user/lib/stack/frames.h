@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Pushes and pops frames, and books their costs. */
+#ifndef SPT_LIB_STACK_FRAMES_H
+#define SPT_LIB_STACK_FRAMES_H
+
+#include <stdint.h>
+
+#include "lib/stack/stack.h"
+
+#define NO_BASE (SIZE_MAX / 2)
+
+/* A longer chain of tail calls is not searched for a function that repeats. */
+#define MAX_TAIL_CALLS 256
+
+/* Frames on their way to another stack. */
+struct saved_frames {
+	VEC(struct frame) frames;
+};
+
+/* Takes in a zeroed @stack. */
+void stacks_add(struct stacks *stacks, struct call_stack *stack);
+/*
+ * These three take the flow, once deferred.c lets it through. If it @may_wait, the first stops before
+ * a switch to a goroutine that has not parked yet. It returns how many steps it took.
+ */
+size_t stacks_take_steps(struct stacks *stacks, const struct moment *now, const struct step *steps,
+			 size_t count, bool may_wait);
+void stacks_take_event(struct stacks *stacks, const struct moment *now,
+		       const struct flow_event *event);
+void stacks_take_gap(struct stacks *stacks, const struct moment *now, const struct gap *gap);
+/* Follows a turn, and returns the stack that goes on. @stack must not be empty; that one may be. */
+struct call_stack *stack_take_turn(struct stacks *stacks, struct call_stack *stack, u32 from,
+				   u32 to);
+/* Makes sure that the stack has a place for @block, which is about to run. */
+void stack_arrive(struct stacks *stacks, struct call_stack *stack, u32 block);
+
+/* Makes room for one more frame. */
+void frames_grow(struct stacks *stacks, struct call_stack *stack);
+/* Makes @function count its selected frames among the first @depth of @stack. */
+void frames_recount(const struct call_stack *stack, struct function *function, size_t depth);
+
+/* The frame on top has been filled in. */
+static __always_inline void announce_frame(struct stacks *stacks, struct call_stack *stack,
+					   struct function *function, bool called)
+{
+	size_t index = stack->frames.count - 1;
+
+	if (unlikely(function->wanted) && stack->base == NO_BASE)
+		stack->base = index;
+	if (unlikely(index - stack->base >= stacks->max_depth))
+		return;
+	if (unlikely(function->stack != stack))
+		frames_recount(stack, function, index);
+	function->nr_frames++;
+	function->calls += called;
+	if (stacks->ops.enter)
+		stacks->ops.enter(stacks, stack);
+}
+
+static __always_inline void fill_frame(struct frame *frame, enum frame_kind kind,
+				       struct function *function, u32 call, u32 returns_to)
+{
+	frame->function = function;
+	frame->call = call;
+	frame->returns_to = returns_to;
+	frame->kind = kind;
+	frame->called_setjmp = false;
+	frame->finished = false;
+	frame->suspended = false;
+	frame->unwound = false;
+}
+
+/* The top frame must not be a thunk's. */
+static __always_inline void push_frame(struct stacks *stacks, struct call_stack *stack,
+				       enum frame_kind kind, struct function *function, u32 call,
+				       u32 returns_to)
+{
+	struct frame *frame;
+
+	if (unlikely(stack->frames.count == stack->frames.capacity))
+		frames_grow(stacks, stack);
+	frame = &stack->frames.items[stack->frames.count++];
+	fill_frame(frame, kind, function, call, returns_to);
+	frame->entered = stack->mileage;
+	if (kind != FRAME_THUNK)
+		announce_frame(stacks, stack, function, kind < FRAME_INFERRED);
+}
+
+static __always_inline void book_frame(struct stacks *stacks, struct call_stack *stack,
+				       size_t index)
+{
+	const struct frame *frame = &stack->frames.items[index];
+	struct function *function = frame->function;
+	struct cost cost = top_cost(stack);
+
+	if (unlikely(function->stack != stack))
+		frames_recount(stack, function, index + 1);
+	if (!--function->nr_frames)
+		cost_add(&function->total, cost);
+	cost_add(&function->self, cost);
+	if (likely(index != stack->base))
+		cost_subtract(&frame[-1].function->self, cost);
+	else
+		cost_add(&stacks->selected, cost);
+}
+
+/* The top frame must not be a thunk's. */
+static __always_inline void pop_frame(struct stacks *stacks, struct call_stack *stack,
+				      bool returned)
+{
+	size_t index = stack->frames.count - 1;
+
+	if (likely(index - stack->base < stacks->max_depth)) {
+		book_frame(stacks, stack, index);
+		if (stacks->ops.leave)
+			stacks->ops.leave(stacks, stack, returned);
+		if (unlikely(index == stack->base) && stack->frames.items[index].function->wanted)
+			stack->base = NO_BASE;
+	}
+	stack->frames.count = index;
+	if (unlikely(stack->nr_doubtful > index))
+		stack->nr_doubtful = index;
+	if (unlikely(stack->nr_guessed > index))
+		stack->nr_guessed = index;
+}
+
+/* Pops frames of any kind until @depth are left. */
+void frames_unwind(struct stacks *stacks, struct call_stack *stack, size_t depth, bool returned);
+/* Likewise, for frames that an exception or a long jump ends here. */
+void frames_abandon(struct stacks *stacks, struct call_stack *stack, size_t depth);
+/* The frames that @stack has now are one of several possibilities. */
+void frames_guess(struct stacks *stacks, struct call_stack *stack, enum guess guess);
+/* Copies the frames of user mode, but for the @depth at the bottom. */
+void frames_save(const struct call_stack *stack, size_t depth, struct saved_frames *saved);
+void frames_restore(struct stacks *stacks, struct call_stack *stack,
+		    const struct saved_frames *saved);
+/* If a call is on its way through a thunk, gives the thunk a frame after all. */
+void frames_settle(struct stacks *stacks, struct call_stack *stack);
+/* Whether the block @call is followed by the block @to. */
+bool call_returns_to(struct names *names, u32 call, u32 to);
+
+static inline bool top_is(const struct call_stack *stack, enum frame_kind kind)
+{
+	return stack->frames.count && top_frame(stack)->kind == kind;
+}
+
+/*
+ * The frame that a tail call of @function stands on. That is @top, unless the chain of tail calls has
+ * come round to a function that it has been in: then it goes on from there, and does not pile up.
+ */
+static __always_inline const struct frame *tail_call_base(const struct frame *top,
+							  const struct function *function)
+{
+	for (const struct frame *frame = top; frame->kind == FRAME_TAIL; frame--) {
+		if (frame->function == function || frame->function->role == ROLE_RESOLVER)
+			return frame - 1;
+		if (unlikely(top - frame == MAX_TAIL_CALLS))
+			return top - 1;
+	}
+	return top;
+}
+
+static inline void push_tail_call(struct stacks *stacks, struct call_stack *stack,
+				  struct function *function)
+{
+	const struct frame *base = tail_call_base(top_frame(stack), function);
+	u32 returns_to = base->returns_to;
+
+	while (top_frame(stack) > base)
+		pop_frame(stacks, stack, true);
+	push_frame(stacks, stack, FRAME_TAIL, function, NOWHERE, returns_to);
+}
+
+#endif

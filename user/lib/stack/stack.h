@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * A view that keeps the call stack of each thread and goroutine, and tells of the functions that it enters and leaves.
+ * To build on it, embed a struct stacks, call stacks_init(), and run the timeline with its view.
+ * It obeys the selection's functions and depth: frames outside them cause no calls.
+ */
+#ifndef SPT_LIB_STACK_STACK_H
+#define SPT_LIB_STACK_STACK_H
+
+#include "lib/calls/functions.h"
+#include "lib/merge/timeline.h"
+#include "lib/calls/turns.h"
+
+/* A deeper stack is given up, and begun afresh. */
+#define MAX_STACK_DEPTH BIT(20)
+
+enum frame_kind {
+	FRAME_CALLED,
+	FRAME_TAIL,	 /* jumped to; it ends with the frame below it */
+	FRAME_TRAP,	 /* a system call that the hardware reports as an exception */
+	FRAME_INTERRUPT, /* or an exception, or a signal's handler */
+	/* The entry to these was not seen, and is no call. */
+	FRAME_INFERRED,	 /* found running, at the start of the trace or after a gap */
+	FRAME_RESUMED,	 /* of a coroutine, going by how such frames were left */
+	FRAME_INHERITED, /* from another stack, such as that of the parent process */
+	/* Views never see this one: a call on its way through a thunk. */
+	FRAME_THUNK,
+};
+
+/* A thread's clocks. Its time runs on while it waits. */
+struct mileage {
+	u64 instructions;
+	u64 time;
+	u64 cycles;
+};
+
+struct frame {
+	struct function *function;
+	u32 call;	/* the block that made the call, or NOWHERE */
+	u32 returns_to; /* the block after that, if the return is simple */
+	u8 kind;
+	bool called_setjmp;
+	bool finished;	/* a signal's handler that has returned to its trampoline */
+	bool suspended; /* it is being left for another coroutine */
+	bool unwound; /* an exception or a long jump ends it, so it has a length without a return */
+	struct mileage entered;
+	struct place resume; /* where an interrupt or a trap came */
+};
+
+struct call_stack {
+	VEC(struct frame) frames;
+	size_t base;	    /* the first selected frame; past the top if there is none */
+	size_t nr_doubtful; /* so many frames at the bottom have lived through a gap */
+	size_t nr_guessed;  /* and so many through a guess: see enum guess */
+	struct moment now;  /* when it last ran */
+	struct mileage mileage;
+	void *data;		      /* for the view */
+	struct thread_stacks *thread; /* that it last ran on */
+	u32 index;		      /* in stacks.all */
+	u32 goroutine; /* its number in its process, from 1; or 0 for a thread's own stack */
+
+	/* What came between the last turn and the next. */
+	enum {
+		STACK_FLOWING,
+		STACK_MOVED, /* another thread ran on its CPU, or it ran on another */
+		STACK_PAUSED,
+		STACK_INTERRUPTED,
+		STACK_TRAPPED,
+		STACK_LOST,
+	} state;
+	struct place resume;	  /* where it paused, or was interrupted */
+	enum branch_kind way_out; /* the branch that last led out of the known code */
+	u64 local_call;		  /* its instructions at the last call within a function */
+};
+
+/* What belongs to a thread, whichever stack it is on. */
+struct thread_stacks {
+	struct call_stack own;
+	struct call_stack *running; /* its own, or a goroutine's */
+	struct call_stack *left;    /* the goroutine's that it last left */
+	u64 nr_jumps;		    /* turns that switched stacks; future.c counts them likewise */
+	struct deferred *deferred;  /* its flow, while it waits for another thread */
+	struct fork *birth;
+	struct fork *next_fork;
+};
+
+/* Where the trace allows several stacks, and one was taken. */
+enum guess {
+	GUESS_LONG_JUMP,
+	GUESS_GOROUTINE,
+	GUESS_COROUTINE,
+	NR_GUESSES,
+};
+
+/* What is known of a block that turns lead to. Either is NULL until then. */
+struct target {
+	struct function *entry;	     /* if an ordinary function begins there */
+	const struct symbol *extent; /* in a part of a function, that function's */
+};
+
+struct stacks;
+
+/* Any member may be NULL. */
+struct stack_view {
+	void (*begin)(struct stacks *stacks, const struct timeline *timeline);
+	/* Both are called with the frame on top of the stack. */
+	void (*enter)(struct stacks *stacks, struct call_stack *stack);
+	void (*leave)(struct stacks *stacks, struct call_stack *stack, bool returned);
+	/*
+	 * Blocks that ran in the top frame, before the enter or leave that the last one causes.
+	 * The stack's instructions include them, but its time is still that at which they begin.
+	 */
+	void (*steps)(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
+		      size_t count);
+	void (*event)(struct stacks *stacks, struct call_stack *stack,
+		      const struct flow_event *event);
+	/* The frames that @stack has now are a guess. */
+	void (*guessed)(struct stacks *stacks, struct call_stack *stack, enum guess guess);
+	/* These two are called whatever the selection. */
+	void (*switched)(struct stacks *stacks, struct call_stack *from, struct call_stack *to);
+	void (*gap)(struct stacks *stacks, struct call_stack *stack, const struct gap *gap);
+	/* Before and after the frames that are still open are left. */
+	void (*ending)(struct stacks *stacks);
+	void (*end)(struct stacks *stacks);
+	/*
+	 * The view needs no steps and no cycles, and it is enough that each thread's calls come in
+	 * order. Decoding is then many times quicker.
+	 */
+	bool by_thread;
+};
+
+struct stacks {
+	struct view view;
+	struct stack_view ops;
+	/* From the view's beginning until stacks_free(). */
+	const struct timeline *timeline;
+	const struct block *blocks;
+	struct functions functions;
+	VEC(struct call_stack *) all; /* the threads' own come first */
+	size_t max_depth;
+	struct cost selected; /* of all the selected calls, once they have ended */
+
+	struct thread_stacks *threads; /* by thread_index() */
+	size_t nr_threads;
+	struct call_stack **running; /* by stream */
+	struct target *targets;	     /* by block */
+	bool is_unwatched;	     /* no frame is filtered, and no view hears of one */
+	struct coroutines *coroutines;
+	struct table setjmp_callers; /* by the place that it returns to */
+	struct table go_processes;
+	u64 nr_parkings;		     /* of goroutines */
+	VEC(struct thread_stacks *) waiting; /* those whose flow is deferred */
+	struct future *future;
+	bool has_unseen_calls; /* some were open when the trace began, and may never be found */
+	u64 nr_guesses[NR_GUESSES];
+};
+
+/* Takes zeroed @stacks. */
+void stacks_init(struct stacks *stacks, const struct stack_view *ops);
+void stacks_free(struct stacks *stacks);
+/* NULL if @view is of another kind. */
+struct stacks *to_stacks(struct view *view);
+
+/* The stack that runs at that moment, with its clocks brought up to it. */
+struct call_stack *stack_at(struct stacks *stacks, const struct moment *now);
+
+/* What runs on a stream under no known thread counts as a thread of that stream's own. */
+static inline size_t thread_index(const struct trace *trace, const struct moment *now)
+{
+	return now->thread->id ?: trace->image.nr_threads + stream_index(trace, now->stream);
+}
+
+static inline size_t stack_index(const struct stacks *stacks, const struct call_stack *stack)
+{
+	return stack->index;
+}
+
+static inline struct frame *top_frame(const struct call_stack *stack)
+{
+	return vec_last(&stack->frames);
+}
+
+/* How many frames there are from the first selected one up. */
+static inline size_t stack_depth(const struct call_stack *stack)
+{
+	return stack->frames.count - min(stack->base, stack->frames.count);
+}
+
+/* Whether the selection holds what the thread does now. */
+static inline bool stack_is_selected(const struct stacks *stacks, const struct call_stack *stack)
+{
+	return stack->frames.count >= stack->base && stack_depth(stack) <= stacks->max_depth;
+}
+
+/* For a view's steps: the thread's time once so many of their instructions have run. */
+static inline u64 stack_time_after(const struct call_stack *stack, u64 instructions)
+{
+	return max(stack->mileage.time, moment_time_after(&stack->now, instructions));
+}
+
+static inline bool is_call(const struct frame *frame)
+{
+	return frame->kind < FRAME_INFERRED;
+}
+
+/* For a view's leave: whether the trace shows where the top frame ends. */
+static inline bool has_ended(const struct call_stack *stack, bool returned)
+{
+	return returned || top_frame(stack)->unwound;
+}
+
+/* What the top frame has cost so far, with all that it called. */
+static inline struct cost top_cost(const struct call_stack *stack)
+{
+	const struct mileage *entered = &top_frame(stack)->entered;
+
+	return (struct cost){ stack->mileage.instructions - entered->instructions,
+			      stack->mileage.time - entered->time };
+}
+
+static inline void cost_add(struct cost *sum, struct cost cost)
+{
+	sum->time += cost.time;
+	sum->instructions += cost.instructions;
+}
+
+static inline void cost_subtract(struct cost *sum, struct cost cost)
+{
+	sum->time -= cost.time;
+	sum->instructions -= cost.instructions;
+}
+
+#endif

@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Where no view is listening and nothing is filtered, plain calls and returns are booked here with
+ * the stack's state in registers. Every other turn goes the long way, through stack_take_turn(),
+ * which defines the result.
+ */
+#include "lib/stack/frames.h"
+#include "lib/stack/striding.h"
+
+/* A struct cost, and the start of a struct mileage. */
+typedef u64 cost_pair __attribute__((vector_size(16), aligned(8), may_alias));
+
+#define PAIR(cost) (*(cost_pair *)&(cost))
+
+struct quick_stack {
+	struct frame *top;
+	/* Frames above the first may be popped, and those below the second may be pushed on. */
+	const struct frame *floor;
+	const struct frame *ceiling;
+};
+
+/* Only what is pushed from here on is known to be whole, and counted by its function. */
+static __always_inline struct quick_stack hold(const struct stacks *stacks,
+					       const struct call_stack *stack)
+{
+	struct frame *top = top_frame(stack);
+	bool may_push = stacks->is_unwatched && top->kind != FRAME_THUNK;
+
+	return (struct quick_stack){ top, top,
+				     may_push ? stack->frames.items + stack->frames.capacity - 1 :
+						top };
+}
+
+static __always_inline void let_go(struct call_stack *stack, const struct quick_stack *quick,
+				   cost_pair now)
+{
+	stack->frames.count = quick->top + 1 - stack->frames.items;
+	PAIR(stack->mileage) = now;
+}
+
+static __always_inline bool push(struct quick_stack *quick, const struct call_stack *stack,
+				 enum frame_kind kind, struct function *function, u32 call,
+				 u32 returns_to, cost_pair now)
+{
+	if (unlikely(!function || function->stack != stack || quick->top >= quick->ceiling))
+		return false;
+	fill_frame(++quick->top, kind, function, call, returns_to);
+	PAIR(quick->top->entered) = now;
+	function->nr_frames++;
+	function->calls++;
+	return true;
+}
+
+static __always_inline void pop(struct quick_stack *quick, cost_pair now)
+{
+	struct function *function = quick->top->function;
+	cost_pair cost = now - PAIR(quick->top->entered);
+
+	quick->top--;
+	if (!--function->nr_frames)
+		PAIR(function->total) += cost;
+	PAIR(function->self) += cost;
+	PAIR(quick->top->function->self) -= cost;
+}
+
+static __always_inline bool take_return(struct quick_stack *quick, u32 to, cost_pair now)
+{
+	if (unlikely(quick->top->returns_to != to))
+		return false;
+	while (likely(quick->top > quick->floor)) {
+		bool is_last = quick->top->kind != FRAME_TAIL;
+
+		pop(quick, now);
+		if (is_last)
+			return true;
+	}
+	return false;
+}
+
+static __always_inline bool take_jump(struct quick_stack *quick, const struct call_stack *stack,
+				      struct function *function, cost_pair now)
+{
+	const struct frame *base = tail_call_base(quick->top, function);
+	u32 returns_to = base->returns_to;
+
+	if (unlikely(base != quick->top)) {
+		if (base < quick->floor || !function || function->stack != stack ||
+		    base >= quick->ceiling)
+			return false;
+		while (quick->top > base)
+			pop(quick, now);
+	}
+	return push(quick, stack, FRAME_TAIL, function, NOWHERE, returns_to, now);
+}
+
+static __always_inline bool take_turn(struct quick_stack *quick, const struct call_stack *stack,
+				      const struct turn *turn, const struct target *targets, u32 to,
+				      cost_pair now)
+{
+	if (turn->kind == TURN_RETURN)
+		return take_return(quick, to, now);
+	if (turn->kind == TURN_CALL)
+		return push(quick, stack, FRAME_CALLED, targets[to].entry, turn->from,
+			    turn->returns_to, now);
+	if (unlikely(turn->kind == TURN_OTHER))
+		return false;
+	if (targets[to].extent == turn->extent)
+		return true;
+	if (likely(targets[to].entry))
+		return take_jump(quick, stack, targets[to].entry, now);
+	/* From a part back into its function. */
+	return targets[to].extent && targets[to].extent == targets[turn->from].extent;
+}
+
+/* The thread's clocks along the present line of the time curve. */
+struct quick_clock {
+	cost_pair start;
+	u64 rate;     /* of its time, in fixed point */
+	u64 length;   /* in instructions */
+	u64 position; /* of the start */
+};
+
+/* Moves @now on to @position, and gives the clocks from there on. */
+static struct quick_clock read_clock(const struct call_stack *stack, struct moment *now,
+				     struct time_cursor *cursor, u64 instructions, u64 position)
+{
+	const struct time_line *line = &cursor->line;
+
+	time_cursor_seek(cursor, now, position);
+	/* The thread may come from a CPU that is ahead, and a line of seconds overflows the rate. */
+	if (unlikely(now->time < stack->mileage.time ||
+		     linear_clock_advance(&line->time, line->end - line->start) > U32_MAX))
+		return (struct quick_clock){ { instructions, max(stack->mileage.time, now->time) },
+					     .position = position };
+	return (struct quick_clock){
+		.start = { instructions - (position - line->start), line->time.start },
+		.rate = line->time.whole << RATE_SHIFT | line->time.fraction,
+		.length = line->end - line->start,
+		.position = line->start,
+	};
+}
+
+/*
+ * Gives the same as read_clock(), more quickly: with cycle counts, nearly every turn lies on a new
+ * line. Only the time is worked out, and @cursor's own line is left behind for the next seek to
+ * load. Inlined, this would take registers from the loop over the turns.
+ */
+static __attribute__((noinline)) struct quick_clock next_clock(const struct call_stack *stack,
+							       struct moment *now,
+							       struct time_cursor *cursor,
+							       u64 instructions, u64 position)
+{
+	const struct time_point *next = cursor->next;
+	u64 from, to, length;
+
+	if (unlikely(position <= cursor->line.end || !cursor->timed || now->stream->clock.count))
+		return read_clock(stack, now, cursor, instructions, position);
+	while (next->position < position)
+		next++;
+	from = max(now->time, next[-1].ticks);
+	to = max(from, next->ticks);
+	length = next->position - next[-1].position;
+	if (unlikely(from < stack->mileage.time || ((to - from) | length) > U32_MAX))
+		return read_clock(stack, now, cursor, instructions, position);
+	cursor->next = next;
+	return (struct quick_clock){
+		.start = { instructions - (position - next[-1].position), from },
+		.rate = (((to - from) << RATE_SHIFT) + length - 1) / length,
+		.length = length,
+		.position = next[-1].position,
+	};
+}
+
+/* Jumps between a function and its parts change no frame, and need not go the long way again. */
+static void learn_extent(struct stacks *stacks, u32 block)
+{
+	const struct function *function = function_around(&stacks->functions, block);
+
+	stacks->targets[block].extent = function && function->parent ?
+						function->parent->extent :
+						extent_of(&stacks->functions, block);
+}
+
+static void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct turn *turn,
+			  u32 to)
+{
+	if (turn->kind != TURN_JUMP || extent_of(&stacks->functions, to) != turn->extent)
+		stack_take_turn(stacks, stack, turn->from, to);
+	if (turn->kind == TURN_JUMP) {
+		learn_extent(stacks, turn->from);
+		learn_extent(stacks, to);
+	}
+	stack_arrive(stacks, stack, to);
+}
+
+void stacks_take_strides(struct view *view, struct moment *moment, struct stride_run *run)
+{
+	struct stacks *stacks = to_stacks(view);
+	struct call_stack *stack = stack_at(stacks, moment);
+	const struct target *targets = stacks->targets;
+	const u32 *by_stride = run->routes->by_stride, *end = run->end;
+	const char *routes = run->routes->memory;
+	struct quick_stack quick;
+	struct quick_clock clock;
+	u64 ran; /* instructions from the clock's start to the stride's */
+
+	stack_arrive(stacks, stack, stride_block(*run->first));
+	quick = hold(stacks, stack);
+	clock = read_clock(stack, moment, run->cursor, stack->mileage.instructions,
+			   moment->position);
+	ran = moment->position - clock.position;
+	for (const u32 *stride = run->first; stride < end; stride++) {
+		const struct route *route = (const void *)(routes + by_stride[*stride]);
+
+		if (unlikely(!route_instructions(route)))
+			route = routes_learn(run->routes, &stacks->functions,
+					     &stacks->timeline->flow, *stride, run->measured);
+		for (const struct turn *turn = route->turns, *last = turn + route->nr_turns;
+		     turn < last; turn++) {
+			u32 to = turn->to ?: stride_block(stride[1]);
+			u64 along = ran + turn->instructions;
+			cost_pair now;
+
+			if (unlikely(along > clock.length)) {
+				u64 position = clock.position + along;
+
+				clock = next_clock(stack, moment, run->cursor,
+						   clock.start[0] + along, position);
+				along = position - clock.position;
+				ran = along - turn->instructions;
+			}
+			now = clock.start + (cost_pair){ along, clock.rate * along >> RATE_SHIFT };
+			if (likely(take_turn(&quick, stack, turn, targets, to, now)))
+				continue;
+			let_go(stack, &quick, now);
+			stack->now.time = now[1];
+			take_long_way(stacks, stack, turn, to);
+			quick = hold(stacks, stack);
+		}
+		ran += route_instructions(route);
+	}
+	time_cursor_seek(run->cursor, moment, clock.position + ran);
+	stack->now.time = moment->time;
+	stack->now.ticks = moment->ticks;
+	let_go(stack, &quick,
+	       (cost_pair){ clock.start[0] + ran, max(stack->mileage.time, moment->time) });
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What becomes of a stack when the flow does anything but a plain call or return. */
+#ifndef SPT_LIB_STACK_UNWIND_H
+#define SPT_LIB_STACK_UNWIND_H
+
+#include "lib/stack/stack.h"
+
+/* Follows any turn that is a branch. The stack must not be empty. */
+void unwind_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
+
+#endif

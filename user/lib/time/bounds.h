@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Finds the instructions at which each timestamp of a batch can have come, and the waits. */
+#ifndef SPT_LIB_TIME_BOUNDS_H
+#define SPT_LIB_TIME_BOUNDS_H
+
+#include "lib/time/curve.h"
+#include "lib/calls/turns.h"
+
+/* How far apart the timestamps of running code are: a count for each power of two, in time. */
+struct stamp_spacing {
+	u64 by_log2[64];
+};
+
+/* Timestamps with no traced branch between them, whose last position is not known yet. */
+struct stamp_group {
+	const struct stamp *first;
+	const struct stamp *last;
+	u32 nr_periodic;
+	bool woke;
+	bool may_overtake; /* bits that were held back */
+	u64 position;
+	u64 due; /* the count of traced branches with which they must have come */
+};
+
+/* All zeroes to begin with, but for the first three. */
+struct time_bounder {
+	const struct flow *flow;
+	struct routes *routes;
+	struct functions *functions;
+	struct stamp_spacing spacing; /* in batches that are not in strides */
+
+	VEC(struct time_bound) bounds; /* of the present interval */
+	VEC(struct stamp_group) groups;
+};
+
+struct time_request {
+	const struct chunk *chunk;
+	const struct flow_batch *batch;
+	const struct moment *now; /* at the end of the stream's last batch */
+	u64 earlier_cycles;
+	u32 held_bits; /* see struct protocol */
+};
+
+void time_bounder_run(struct time_bounder *bounder, const struct time_request *request,
+		      struct time_curve *curve);
+void time_bounder_free(struct time_bounder *bounder);
+
+/* The median, rounded up to a power of two; 0 if there are too few to tell. */
+u64 stamp_spacing_median(const struct stamp_spacing *spacing);
+
+#endif

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Shares the time between timestamps among the instructions of a batch. The result is a curve of
+ * straight lines from position to time. Where the thread waits, the curve rises at one position.
+ */
+#ifndef SPT_LIB_TIME_CURVE_H
+#define SPT_LIB_TIME_CURVE_H
+
+#include "lib/trace/moment.h"
+
+enum bound_kind {
+	BOUND_TIMESTAMP,
+	BOUND_WAIT,	     /* tracing was off, trace was lost or the CPU slept */
+	BOUND_POSSIBLE_WAIT, /* the same, unless a wait that is certain can explain the time */
+};
+
+/* What the trace says of a time: the first and the last position at which it can have come. */
+struct time_bound {
+	u64 first;
+	u64 last;
+	u64 ticks;
+	u64 cycles;
+	enum bound_kind kind;
+	/* It and the next are periodic, and the first and last of several between the same branches. */
+	bool opens_pair;
+};
+
+struct time_point {
+	u64 position;
+	u64 ticks;
+	u64 cycles;
+};
+
+/* At most two points share a position. */
+struct time_curve {
+	VEC(struct time_point) points;
+	VEC(u64) event_positions; /* of each of the batch's events, and then of its end */
+};
+
+/* One interval of a batch. Its bounds are in order, and none of their clocks runs backwards. */
+struct time_interval {
+	const struct time_bound *bounds;
+	size_t count;
+	u64 end;	  /* its position */
+	bool has_waits;	  /* among the bounds */
+	bool extrapolate; /* nothing follows, so time may run on past the last timestamp */
+};
+
+void time_curve_begin(struct time_curve *curve, const struct moment *now);
+void time_curve_extend(struct time_curve *curve, const struct time_interval *interval);
+void time_curve_free(struct time_curve *curve);
+
+/* Moves a moment along a curve. */
+struct time_cursor {
+	const struct time_point *next; /* where @line ends */
+	struct time_line line;
+	bool timed; /* else only the cycles count */
+};
+
+/* Ends @curve, and puts @now at its start. With a NULL @curve, the clocks never move. */
+void time_cursor_begin(struct time_cursor *cursor, struct time_curve *curve, bool timed,
+		       struct moment *now);
+/* Takes up the line that leads to @position, which is past the present one's end. */
+void time_cursor_load(struct time_cursor *cursor, struct moment *now, u64 position);
+/* The end of the wait at @now's position, or @now itself if there is no wait. */
+struct time_point time_cursor_wait_end(const struct time_cursor *cursor, const struct moment *now);
+/* The straight line between two moments of a stream. */
+void time_line_between(struct time_line *line, const struct moment *from, const struct moment *to);
+
+/* Moves on to the moment at which the flow comes to @position, before any wait there. */
+static inline void time_cursor_seek(struct time_cursor *cursor, struct moment *now, u64 position)
+{
+	if (position > cursor->line.end)
+		time_cursor_load(cursor, now, position);
+	moment_run(now, position - now->position);
+}
+
+static inline void time_cursor_pass_wait(struct time_cursor *cursor, struct moment *now)
+{
+	if (now->position == cursor->line.end)
+		time_cursor_load(cursor, now, now->position + 1);
+}
+
+#endif

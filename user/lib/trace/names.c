@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/trace/names.h"
+
+static struct place place_in_file(struct code_file *file, u64 offset)
+{
+	const struct symbol *symbol = code_file_symbol(file, offset);
+
+	return (struct place){ symbol, offset - symbol->offset, symbol != &file->whole };
+}
+
+struct place place_in_mapping(const struct mapping *mapping, u64 address)
+{
+	if (!mapping || !mapping->file)
+		return (struct place){};
+	return place_in_file(mapping->file, address - mapping->start + mapping->offset);
+}
+
+struct place place_at(const struct image *image, const struct space *space, u64 address, u64 time)
+{
+	return place_in_mapping(image_find_at(image, space, address, time), address);
+}
+
+static struct place find(const struct graph *graph, const struct block *block, u32 offset)
+{
+	const struct region *region = image_region(graph->image, block->region);
+
+	return place_in_file(region->file, region->offset + block->offset + offset);
+}
+
+struct place names_look_up(struct names *names, u32 block, u32 offset)
+{
+	const struct graph *graph = names->graph;
+
+	if (block == NOWHERE)
+		return (struct place){};
+	if (!vec_slot(&names->by_block, block)->symbol)
+		names->by_block.items[block] = find(graph, &graph->blocks[block], 0);
+	return find(graph, &graph->blocks[block], offset);
+}
+
+void names_free(struct names *names)
+{
+	vec_free(&names->by_block);
+}

@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
+#include "lib/base/message.h"
+#include "lib/image/riscv-elf.h"
+#include "lib/protocol/ntrace/ntrace.h"
+#include "lib/protocol/ntrace/timer.h"
+#include "lib/protocol/pt/pt.h"
+#include "lib/trace/trace.h"
+
+static const struct protocol *const protocols[] = { &pt_protocol, &ntrace_protocol };
+
+void trace_init(struct trace *trace)
+{
+	*trace = (struct trace){ .origin = UNKNOWN_TIME };
+	capture_init(&trace->capture);
+}
+
+void trace_free(struct trace *trace)
+{
+	vec_for_each(stream, &trace->shared)
+		stream_free(stream);
+	vec_free(&trace->shared);
+	free(trace->protocols);
+	image_free(&trace->image);
+	capture_free(&trace->capture);
+}
+
+static const struct protocol *find_protocol(const struct stream *stream)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(protocols); i++)
+		if (!strcasecmp(protocols[i]->name, stream->info.protocol))
+			return protocols[i];
+	if (!strcasecmp(stream->info.protocol, "etrace"))
+		notice("error: %s is E-Trace, which spt does not decode; set the encoder to N-Trace",
+		       stream->name);
+	else
+		notice("error: %s is in the protocol '%s', which this spt does not know; upgrade spt",
+		       stream->name, stream->info.protocol);
+	return NULL;
+}
+
+bool is_intel_pt(const struct trace *trace)
+{
+	return !trace->capture.streams.count || trace->protocols[0] == &pt_protocol;
+}
+
+static bool is_blank(const u8 *bytes, size_t size, u8 padding)
+{
+	while (size && (!*bytes || *bytes == padding))
+		bytes++, size--;
+	return !size;
+}
+
+bool trace_piece(const struct trace *trace, const struct stream *stream, size_t index,
+		 struct piece *piece)
+{
+	const struct stream_break *breaks = stream->breaks.items;
+	size_t size = stream->bytes.size, count = stream->breaks.count;
+	struct span span = { stream, size, size };
+	struct gap gap = { .cause = GAP_START_LOST };
+	bool broken = index > 0;
+
+	if (index > count + !!stream->missing)
+		return false;
+	if (index > count) {
+		gap = (struct gap){ GAP_DAMAGED, .detail = "the file is truncated",
+				    .absent = stream->missing };
+	} else {
+		span.start = index ? min(breaks[index - 1].offset, (u64)size) : 0;
+		span.end = index < count ? min(breaks[index].offset, (u64)size) : size;
+	}
+	if (broken && index <= count && is_pause(&breaks[index - 1])) {
+		broken = false;
+	} else if (broken && index <= count) {
+		gap.absent = breaks[index - 1].lost;
+		if (!strcasecmp(breaks[index - 1].cause ?: "", BREAK_DAMAGE)) {
+			gap.cause = GAP_DAMAGED;
+			gap.detail = "part of the log or the crash dump is missing";
+		} else if (strcasecmp(breaks[index - 1].cause ?: "", "wrap") != 0) {
+			gap.cause = GAP_OVERRUN;
+		}
+	}
+	gap.offset = span.start;
+	span.start = protocol_of(trace, stream)->find_sync(span);
+	gap.skipped = span.start - gap.offset;
+	broken |= gap.skipped && !is_blank(stream->bytes.data + gap.offset, gap.skipped,
+					   protocol_of(trace, stream)->padding);
+	*piece = (struct piece){ span, broken, gap };
+	return true;
+}
+
+u64 trace_sync_time(const struct trace *trace, struct span span)
+{
+	u64 ticks;
+
+	if (span.start == span.end || !protocol_of(trace, span.stream)->sync_time(span, &ticks))
+		return UNKNOWN_TIME;
+	return stream_time(span.stream, ticks);
+}
+
+u64 trace_first_time(const struct trace *trace, struct span span)
+{
+	u64 time = trace_sync_time(trace, span);
+
+	if (time != UNKNOWN_TIME || span.start == span.end)
+		return time;
+	span.start++;
+	span.start = protocol_of(trace, span.stream)->find_sync(span);
+	return trace_sync_time(trace, span);
+}
+
+static int prepare_stream(struct trace *trace, const struct stream *stream)
+{
+	const struct protocol *protocol = find_protocol(stream);
+	struct piece piece;
+
+	trace->protocols[stream_index(trace, stream)] = protocol;
+	if (!trace->clock_hz)
+		trace->clock_hz = protocol->clock_hz(stream);
+	for (size_t i = 0; trace_piece(trace, stream, i, &piece); i++) {
+		if (piece.span.start < piece.span.end) {
+			trace->origin = min(trace->origin, trace_first_time(trace, piece.span));
+			return 0;
+		}
+	}
+	/* In a capture, a CPU may simply have run nothing. */
+	if (!stream->raw)
+		return 0;
+	if (!stream->bytes.size)
+		return fail("%s is empty; was anything traced?", stream->name);
+	if (protocol->foreign && protocol->foreign(stream))
+		return fail("%s is not %s: %s", stream->name, protocol->title,
+			    protocol->foreign(stream));
+	return fail(
+		"%s is not an %s stream, or too short a part of one: its %zu bytes hold no sync point; name the file that the trace was saved to",
+		stream->name, protocol->title, stream->bytes.size);
+}
+
+/* A small change may leave no gap, and give a wrong listing without a word. */
+static void warn_of_other_code(const struct image *image, const struct mapping *named)
+{
+	vec_for_each(space, &image->spaces) {
+		const struct mapping *recorded = space_find_other_code(*space, named);
+
+		if (recorded) {
+			notice("warning: %s takes the place of %s, but has other bytes at its addresses",
+			       named->path, recorded->path);
+			return;
+		}
+	}
+}
+
+/* Adds @stream to the capture, or else its parts. */
+static int add_stream(struct trace *trace, struct stream *stream)
+{
+	const struct protocol *protocol = find_protocol(stream);
+	struct capture *capture = &trace->capture;
+	size_t first = capture->streams.count;
+	int separated = !protocol	   ? -1 :
+			protocol->separate ? protocol->separate(stream, capture) :
+					     0;
+
+	if (separated <= 0) {
+		*vec_push(&capture->streams) = *stream;
+		return separated;
+	}
+	*vec_push(&trace->shared) = *stream;
+	for (size_t i = first; i < capture->streams.count; i++)
+		capture->streams.items[i].whole = trace->shared.count;
+	return 0;
+}
+
+static int separate_streams(struct trace *trace)
+{
+	typeof(trace->capture.streams) given = trace->capture.streams;
+	int error = 0;
+
+	trace->capture.streams = (typeof(given)){};
+	vec_for_each(stream, &given) {
+		if (error)
+			stream_free(stream);
+		else
+			error = add_stream(trace, stream);
+	}
+	vec_free(&given);
+	return error;
+}
+
+/* The code says what N-Trace does not. A trace's harts are taken to be alike. */
+static void describe_harts(struct trace *trace)
+{
+	struct stream_info code = {};
+
+	vec_for_each(stream, &trace->capture.streams) {
+		struct stream_info *info = &stream->info;
+
+		if (protocol_of(trace, stream) != &ntrace_protocol)
+			continue;
+		if (!code.xlen)
+			image_describe_hart(&trace->image, &code);
+		info->xlen = info->xlen ?: code.xlen;
+		info->zcm |= code.zcm;
+		info->jump_table = info->jump_table ?: code.jump_table;
+	}
+}
+
+int trace_prepare(struct trace *trace)
+{
+	struct capture *capture = &trace->capture;
+
+	capture_sort(capture);
+	if (separate_streams(trace))
+		return -1;
+	nt_survey_timers(capture);
+	trace->clock_hz = capture->header.clock_hz;
+	trace->protocols = xcalloc(capture->streams.count, sizeof(const struct protocol *));
+	vec_for_each(stream, &capture->streams)
+		if (prepare_stream(trace, stream))
+			return -1;
+	if (capture->samples)
+		trace->origin = min(trace->origin, capture->samples->first_time);
+	vec_for_each(warning, &capture->warnings)
+		notice("warning from the recording: %s", *warning);
+	image_build(&trace->image, capture);
+	describe_harts(trace);
+	space_for_each(named, &trace->image.everywhere)
+		warn_of_other_code(&trace->image, named);
+	return 0;
+}

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+#
+# libspt. Both forms are made from one object, which holds what the API needs of the tools' code
+# and shows only spt_*, so that not even a static link can clash with a program's own names.
+
+OBJCOPY ?= objcopy
+LIBDIR ?= $(PREFIX)/lib
+
+LIBSPT_SONAME := libspt.so.0
+LIBSPT_LIBS := $(filter-out -liberty,$(LIBS))
+LIBSPT_API := $(patsubst %.c,$(BUILD)/pic/%.o,$(wildcard user/libspt/*.c))
+LIBSPT_PARTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(filter-out user/lib/base/message.c, \
+	$(filter user/lib/% user/record/host/% user/record/recorder/% user/record/module/%,$(SOURCES))))
+
+.PHONY: library install-library
+all: library
+install: install-library
+library: $(BUILD)/libspt.a $(BUILD)/libspt.so
+
+$(BUILD)/pic/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -fPIC -c -o $@ $<
+
+$(BUILD)/pic/parts.a: $(LIBSPT_PARTS)
+	@$(RM) $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/pic/libspt.o: $(LIBSPT_API) $(BUILD)/pic/parts.a
+	$(CC) -r -o $@ $^ -liberty
+	$(OBJCOPY) --wildcard --keep-global-symbol='spt_*' $@
+
+$(BUILD)/libspt.a: $(BUILD)/pic/libspt.o
+	$(AR) rcs $@ $<
+
+$(BUILD)/$(LIBSPT_SONAME): $(BUILD)/pic/libspt.o
+	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,defs -o $@ $< $(LIBSPT_LIBS)
+
+$(BUILD)/libspt.so: $(BUILD)/$(LIBSPT_SONAME)
+	ln -sf $(<F) $@
+
+install-library: library
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" include/spt.h include/simple-pt.h
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/libspt.a $(BUILD)/$(LIBSPT_SONAME)
+	ln -sf $(LIBSPT_SONAME) "$(DESTDIR)$(LIBDIR)/libspt.so"
+
+-include $(LIBSPT_API:.o=.d) $(LIBSPT_PARTS:.o=.d)

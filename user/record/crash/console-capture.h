@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Reads one of the dumps in a console log as a capture. */
+#ifndef SPT_RECORD_CRASH_CONSOLE_CAPTURE_H
+#define SPT_RECORD_CRASH_CONSOLE_CAPTURE_H
+
+#include "lib/capture/capture.h"
+#include "lib/format/crash/console.h"
+
+struct console_request {
+	const char *path; /* "-" for standard input */
+	u64 dump;	  /* counts from 1; 0 for the last */
+	/* A capture with the kernel's code, or the folder in which "spt start" kept it; or NULL. */
+	const char *kernel;
+	bool has_other_code; /* so none need be found */
+};
+
+int capture_read_console(struct capture *capture, const struct console_request *request);
+/* The part of that which needs no file. Returns the description of the trace, or NULL. */
+const struct simple_pt_log_info *
+capture_add_dump(struct capture *capture, const struct console_dump *dump, const char *name);
+
+#endif

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
+#include "lib/base/message.h"
+#include "lib/base/text.h"
+#include "record/crash/vmcore-capture.h"
+#include "lib/format/crash/vmcore-symbols.h"
+#include "record/host/kernel-code.h"
+#include "record/module/device.h"
+
+/* struct notifier_block, which has not changed in decades. */
+#define NOTIFIER_NEXT 8
+#define NOTIFIER_SIZE 24
+/* The list's head begins with a lock, whose size depends on how the kernel was built. */
+#define MAX_LOCK_SIZE 128
+#define MAX_NOTIFIERS 256
+
+#define MAX_RING_SIZE (2 * GIB)
+
+struct rescue {
+	struct vmcore vmcore;
+	struct simple_pt_index index;
+	struct capture_writer *capture;
+	char *symbols; /* as /proc/kallsyms had them */
+	size_t symbols_size;
+	u64 rings;
+	u64 bytes;
+	unsigned int nr_streams;
+};
+
+static u64 find_data(const struct rescue *rescue, const char *name)
+{
+	for (const char *type = "dDbB"; *type; type++) {
+		__autofree char *ending = xasprintf(" %c %s\n", *type, name);
+		const char *found = strstr(rescue->symbols, ending);
+
+		/* Each address has sixteen digits. */
+		if (found)
+			return strtoull(found - 16, NULL, 16);
+	}
+	return 0;
+}
+
+static int find_index(struct rescue *rescue)
+{
+	u64 head = find_data(rescue, "panic_notifier_list");
+	struct vmcore *vmcore = &rescue->vmcore;
+
+	if (!head)
+		return fail(
+			"the kernel in %s was built without CONFIG_KALLSYMS_ALL, so its trace cannot be found",
+			vmcore->path);
+	for (u64 word = head; word <= head + MAX_LOCK_SIZE; word += sizeof(u64)) {
+		u64 block = vmcore_word(vmcore, word);
+
+		for (int i = 0; block && i < MAX_NOTIFIERS; i++) {
+			vmcore_structure(vmcore, block + NOTIFIER_SIZE, &rescue->index,
+					 sizeof(rescue->index));
+			if (rescue->index.magic == SIMPLE_PT_INDEX_MAGIC)
+				return 0;
+			block = vmcore_word(vmcore, block + NOTIFIER_NEXT);
+		}
+	}
+	return fail(
+		"the kernel in %s had not loaded spt's module; load it and run 'spt start' before the next crash",
+		vmcore->path);
+}
+
+static int read_tables(struct rescue *rescue)
+{
+	__autofclose FILE *list = open_memstream(&rescue->symbols, &rescue->symbols_size);
+	struct vmcore *vmcore = &rescue->vmcore;
+
+	if (!list)
+		die("out of memory");
+	if (vmcore_list_kernel(vmcore, list) || fflush(list) || find_index(rescue))
+		return -1;
+	rescue->rings = vmcore_word(vmcore, rescue->index.rings);
+	if (!rescue->rings)
+		return fail(
+			"no trace was running when the kernel in %s crashed; run 'spt start' before the next crash",
+			vmcore->path);
+	vmcore_list_modules(vmcore, &rescue->index, find_data(rescue, "modules"), list);
+	return 0;
+}
+
+static u64 per_cpu(struct rescue *rescue, u64 address, u64 cpu)
+{
+	return address +
+	       vmcore_word(&rescue->vmcore, rescue->index.per_cpu_offsets + cpu * sizeof(u64));
+}
+
+/* A page that the dump lacks is a gap. */
+static void copy_ring(struct rescue *rescue, u64 buffer, u64 size, u64 region_size,
+		      const char *file)
+{
+	const struct simple_pt_index *index = &rescue->index;
+	struct vmcore *vmcore = &rescue->vmcore;
+	u64 end = vmcore_word(vmcore, buffer + index->buffer_written);
+	u64 position = end - min(end, size), saved = 0, missing = 0;
+	u8 bytes[4096];
+
+	if (position)
+		capture_add_break(rescue->capture,
+				  &(struct stream_break){ file, 0, position, .cause = "wrap" });
+	for (size_t part; position < end; position += part) {
+		u64 offset = position % size;
+		u64 region =
+			vmcore_word(vmcore, buffer + index->buffer_regions +
+						    offset / region_size * index->region_stride);
+		bool found;
+
+		part = min(end - position, sizeof(bytes) - offset % sizeof(bytes));
+		found = vmcore_read(vmcore, region + offset % region_size, bytes, part);
+		missing += found ? 0 : part;
+		if (missing && (found || position + part == end)) {
+			capture_add_break(rescue->capture,
+					  &(struct stream_break){ file, saved, missing,
+								  .cause = BREAK_DAMAGE });
+			missing = 0;
+		}
+		if (found && capture_append(rescue->capture, file, bytes, part))
+			return;
+		saved += found ? part : 0;
+	}
+	rescue->bytes += saved;
+}
+
+static void save_cpu(struct rescue *rescue, u64 cpu, u64 ring)
+{
+	__autofree char *file = xasprintf("cpu%llu" CAPTURE_STREAM_SUFFIX, cpu);
+	const struct simple_pt_index *index = &rescue->index;
+	struct vmcore *vmcore = &rescue->vmcore;
+	u64 buffer = vmcore_word(vmcore, ring + index->ring_buffer);
+	u64 size = vmcore_word(vmcore, buffer + index->buffer_size);
+	u64 nr_regions = vmcore_number(vmcore, buffer + index->buffer_nr_regions, sizeof(u32));
+	struct simple_pt_caps caps;
+	struct stream_info stream;
+
+	if (!nr_regions || size < nr_regions || size > MAX_RING_SIZE || size % 4096) {
+		capture_warn(rescue->capture,
+			     "the ring of CPU %llu is missing from the dump, or damaged", cpu);
+		return;
+	}
+	vmcore_structure(vmcore, per_cpu(rescue, index->per_cpu_caps, cpu), &caps, sizeof(caps));
+	caps.cpu = cpu;
+	stream = module_stream(&caps, vmcore_word(vmcore, ring + index->ring_control), file);
+	capture_add_stream(rescue->capture, &stream);
+	copy_ring(rescue, buffer, size, size / nr_regions, file);
+	rescue->nr_streams++;
+	if (vmcore_number(vmcore, per_cpu(rescue, index->per_cpu_enabled, cpu), 1))
+		capture_warn(rescue->capture, CPU_HAD_NOT_STOPPED, cpu);
+}
+
+static void save_kernel(struct rescue *rescue)
+{
+	__cleanup(kernel_symbols_free) struct kernel_symbols symbols = {};
+
+	kernel_symbols_parse(&symbols, rescue->symbols);
+	rescue->symbols = NULL;
+	kernel_code_store_from(rescue->capture, &rescue->vmcore.memory, &symbols);
+}
+
+static int save(struct rescue *rescue, const char *output)
+{
+	const struct simple_pt_index *index = &rescue->index;
+	struct vmcore *vmcore = &rescue->vmcore;
+	struct simple_pt_state state;
+	struct simple_pt_caps caps;
+	struct capture_crash crash;
+
+	vmcore_structure(vmcore, per_cpu(rescue, index->per_cpu_caps, 0), &caps, sizeof(caps));
+	rescue->capture = capture_create(
+		output, &(struct capture_header){
+				.source = "vmcore", .arch = "x86_64", .clock_hz = caps.clock_hz });
+	if (!rescue->capture)
+		return -1;
+	vmcore_structure(vmcore, index->state, &state, sizeof(state));
+	crash = module_crash(state.event, state.cpu, state.address);
+	capture_add_crash(rescue->capture, &crash);
+	for (u64 cpu = 0; cpu < min(index->nr_cpus, (u64)SIMPLE_PT_MAX_CPUS); cpu++) {
+		u64 ring = vmcore_word(vmcore,
+				       rescue->rings + index->rings_of_cpu + cpu * sizeof(u64));
+
+		if (ring)
+			save_cpu(rescue, cpu, ring);
+	}
+	if (!rescue->bytes) {
+		capture_discard(rescue->capture);
+		return fail("the rings in %s are empty, or were left out of it", vmcore->path);
+	}
+	save_kernel(rescue);
+	if (capture_commit(rescue->capture))
+		return -1;
+	notice("saved %llu bytes of trace from %u CPU%s in %s", rescue->bytes, rescue->nr_streams,
+	       plural(rescue->nr_streams), output);
+	return 0;
+}
+
+int vmcore_dump(const char *path, const char *output)
+{
+	struct rescue rescue = {};
+	int error = vmcore_open(&rescue.vmcore, path) ?:
+			    read_tables(&rescue)      ?:
+							save(&rescue, output);
+
+	free(rescue.symbols);
+	vmcore_close(&rescue.vmcore);
+	return error;
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Writes what the emulated threads report into the capture: their streams, sideband and code.
+ *
+ * Each thread has its own time, which counts its instructions. An event moves its thread past the
+ * latest time that any thread has reached. So if events come in the order of their tickets, a cause
+ * comes before its effect, and a mapping lies between the uses of the old and the new code.
+ */
+#ifndef SPT_RECORD_EMULATOR_CHRONICLE_H
+#define SPT_RECORD_EMULATOR_CHRONICLE_H
+
+#include "record/emulator/thread-trace.h"
+#include "record/host/jit-code.h"
+
+#define THREAD_NAME_SIZE 16
+
+/* All zeroes but for @slot until its first event. */
+struct emulated_thread {
+	struct channel_slot *slot;
+	pid_t pid, tid;
+	char name[THREAD_NAME_SIZE];
+	struct thread_trace *trace;
+	u64 syscall_ns; /* CLOCK_MONOTONIC as its latest system call began */
+	bool in_exec;
+	/* Why the program that it is about to become will not be traced. */
+	char *exec_obstacle;
+};
+
+struct chronicle {
+	struct capture_writer *writer;
+	const struct trace_protocol *protocol;
+	enum timing timing;
+	bool ran_code;
+
+	/* Private. */
+	u64 clock;
+	struct jit_collector jit;
+	/* Counters, by fork ID, by thread ID and by text. */
+	struct table fork_reports;
+	struct table streams_of_thread;
+	struct table warnings;
+};
+
+/* Stops at the first of @words that is no run, and returns how many came before it. */
+size_t chronicle_add_runs(struct chronicle *chronicle, struct emulated_thread *thread,
+			  const uint64_t *words, size_t count);
+void chronicle_add_event(struct chronicle *chronicle, struct emulated_thread *thread,
+			 const struct event *event);
+/* Unless it is @dead, only the recording has ended. */
+void chronicle_end_thread(struct chronicle *chronicle, struct emulated_thread *thread, bool dead);
+/* After every thread has been ended. */
+void chronicle_finish(struct chronicle *chronicle);
+
+#endif

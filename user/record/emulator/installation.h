@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Where QEMU and the plugin are, and whether they work together. */
+#ifndef SPT_RECORD_EMULATOR_INSTALLATION_H
+#define SPT_RECORD_EMULATOR_INSTALLATION_H
+
+#include <limits.h>
+
+struct installation {
+	char qemu[PATH_MAX];
+	char plugin[PATH_MAX];
+};
+
+/* Both return NULL, or the blocker and the next step, to be freed. */
+char *installation_find(struct installation *installation, const char *arch);
+char *installation_try(const struct installation *installation);
+
+#endif

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef SPT_RECORD_EMULATOR_PLUGIN_IMPORT_H
+#define SPT_RECORD_EMULATOR_PLUGIN_IMPORT_H
+
+#include <stdbool.h>
+
+/* Sends QEMU's own calls of the library function @name to @replacement. False if it has none. */
+bool import_redirect(const char *name, void *replacement);
+
+#endif

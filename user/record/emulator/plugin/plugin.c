@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The plugin's entry point, and what it does at system calls and signals. */
+#include <dlfcn.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "record/emulator/launch.h"
+#include "record/emulator/plugin/exec.h"
+#include "record/emulator/plugin/import.h"
+#include "record/emulator/plugin/log.h"
+#include "record/emulator/plugin/signal-frame.h"
+#include "record/emulator/plugin/translate.h"
+#include "record/emulator/plugin/vcpus.h"
+
+QEMU_EXPORT int qemu_plugin_version = 1;
+
+static const struct guest *const guests[] = { &guest_x86_64, &guest_riscv64 };
+
+static const struct guest *guest;
+static struct channel *channel;
+static qemu_read_register_fn *read_register;
+static sigset_t ignored_at_start;
+static bool program_started;
+
+/* The system call that this thread is in. */
+static __thread struct {
+	bool active;
+	enum guest_syscall kind;
+	uint64_t arguments[3];
+	/* Filled in before a fork, for parent and child to report alike. */
+	struct event fork;
+} current;
+
+static uint64_t read_pc(void)
+{
+	return qemu_register(read_register, guest->pc_register);
+}
+
+/*
+ * QEMU tells plugins nothing of signals. But whenever it has one to deal with, be it a fault or
+ * not, handled or fatal, it first brings the program counter up to date and then blocks all
+ * signals. Outside system calls, a running program gives it no other cause to call sigfillset().
+ */
+static int sigfillset_in_qemu(sigset_t *set)
+{
+	if (program_started && thread_cpu && !current.active)
+		log_event(EVENT_INTERRUPT, &(struct event){ .code.address = read_pc() });
+	return sigfillset(set);
+}
+
+/*
+ * QEMU calls kill() only on itself: to stop, or to die of a signal that the program does not handle.
+ * The thread that does so is the one that took the signal.
+ */
+static int kill_in_qemu(pid_t pid, int signal)
+{
+	if (program_started && thread_cpu && pid == getpid() && signal != SIGSTOP)
+		log_event(EVENT_STATUS, &(struct event){ .status = { pid, gettid(), signal } });
+	return kill(pid, signal);
+}
+
+/*
+ * QEMU catches even the signals that it was started ignoring, so an exec would bring back their
+ * default action: the children of `nohup` would die of a hangup.
+ */
+static void remember_ignored_signals(void)
+{
+	for (int number = 1; number < NSIG; number++) {
+		struct sigaction action;
+
+		if (number != SIGSEGV && number != SIGBUS && !sigaction(number, NULL, &action) &&
+		    action.sa_handler == SIG_IGN)
+			sigaddset(&ignored_at_start, number);
+	}
+}
+
+static void restore_ignored_signals(void)
+{
+	for (int number = 1; number < NSIG; number++) {
+		if (sigismember(&ignored_at_start, number))
+			signal(number, SIG_IGN);
+	}
+}
+
+static void on_translate(uint64_t id, struct qemu_plugin_tb *block)
+{
+	if (!program_started) {
+		program_started = true;
+		restore_ignored_signals();
+	}
+	translate_block(guest, block);
+}
+
+static enum guest_syscall identify_syscall(int64_t number, uint64_t first_argument)
+{
+	if (number == guest->syscalls.mmap)
+		return SYSCALL_MMAP;
+	if (number == guest->syscalls.mremap)
+		return SYSCALL_MREMAP;
+	if (number == guest->syscalls.mprotect)
+		return SYSCALL_MPROTECT;
+	if (number == guest->syscalls.clone)
+		return first_argument & CLONE_THREAD ? SYSCALL_OTHER : SYSCALL_FORK;
+	if (number == guest->syscalls.fork || number == guest->syscalls.vfork)
+		return SYSCALL_FORK;
+	if (number == guest->syscalls.execve)
+		return SYSCALL_EXECVE;
+	if (number == guest->syscalls.wait4)
+		return SYSCALL_WAIT4;
+	if (number == guest->syscalls.exit_group)
+		return SYSCALL_EXIT_GROUP;
+	if (number == guest->syscalls.prctl && first_argument == PR_SET_NAME)
+		return SYSCALL_SET_NAME;
+	return SYSCALL_OTHER;
+}
+
+/* A JIT compiler dates its code by the real clock, which it reads through a system call. */
+static void log_with_time(enum event_type type)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	log_event(type,
+		  &(struct event){ .monotonic_ns = now.tv_sec * 1000000000ULL + now.tv_nsec });
+}
+
+static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t a1, uint64_t a2,
+		       uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7, uint64_t a8)
+{
+	current.active = true;
+	current.kind = identify_syscall(number, a1);
+	current.arguments[0] = a1;
+	current.arguments[1] = a2;
+	current.arguments[2] = a3;
+	log_with_time(EVENT_SYSCALL);
+
+	switch (current.kind) {
+	case SYSCALL_FORK:
+		current.fork.task.origin = ORIGIN_FORK;
+		current.fork.task.parent_pid = getpid();
+		current.fork.task.parent_tid = gettid();
+		current.fork.task.fork_id = channel ? channel->tickets++ : 0;
+		break;
+	case SYSCALL_EXIT_GROUP:
+		log_end_process();
+		break;
+	case SYSCALL_MPROTECT:
+		if (a3 & PROT_WRITE && page_get_flags(a1) & QEMU_PAGE_EXEC)
+			log_writable_code(a1);
+		translate_protect((struct address_range){ a1, a1 + a2 }, a3);
+		break;
+	case SYSCALL_EXECVE:
+		exec_under_emulator(channel, current.arguments);
+		break;
+	default:
+		break;
+	}
+}
+
+static void report_fork(int64_t child)
+{
+	if (!child) {
+		vcpus_forget_others();
+		log_start(&current.fork);
+	} else {
+		current.fork.task.pid = (int32_t)child;
+		log_event(EVENT_FORKED, &current.fork);
+	}
+}
+
+static void report_name(void)
+{
+	struct event rename = { 0 };
+
+	prctl(PR_GET_NAME, rename.text);
+	log_event(EVENT_RENAME, &rename);
+}
+
+/* Only its parent can tell that a process was killed by SIGKILL, or that it was not. */
+static void report_child(pid_t child, uint64_t status_address)
+{
+	int status;
+
+	if (!child || !status_address)
+		return;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	memcpy(&status, (void *)(guest_base + status_address), sizeof(status));
+	if (WIFEXITED(status) || WIFSIGNALED(status))
+		log_event(EVENT_STATUS,
+			  &(struct event){
+				  .status = { child, 0,
+					      WIFSIGNALED(status) ? WTERMSIG(status) : 0 } });
+}
+
+static void after_successful_syscall(int64_t result)
+{
+	switch (current.kind) {
+	case SYSCALL_FORK:
+		report_fork(result);
+		break;
+	case SYSCALL_MMAP:
+		translate_forget_code(
+			(struct address_range){ result, result + current.arguments[1] });
+		break;
+	case SYSCALL_MREMAP:
+		translate_forget_code(
+			(struct address_range){ result, result + current.arguments[2] });
+		break;
+	case SYSCALL_SET_NAME:
+		report_name();
+		break;
+	case SYSCALL_WAIT4:
+		report_child((pid_t)result, current.arguments[1]);
+		break;
+	default:
+		break;
+	}
+}
+
+static void on_syscall_done(uint64_t id, unsigned int vcpu, int64_t number, int64_t result)
+{
+	if (result >= 0)
+		after_successful_syscall(result);
+	log_with_time(EVENT_SYSCALL_DONE);
+	current.active = false;
+}
+
+/* Finds "@key=VALUE" among the plugin's arguments, which launch_prepare() wrote. */
+static const char *argument(int argc, char **argv, const char *key)
+{
+	size_t length = strlen(key);
+
+	for (int i = 0; i < argc; i++) {
+		if (!strncmp(argv[i], key, length) && argv[i][length] == '=')
+			return argv[i] + length + 1;
+	}
+	return NULL;
+}
+
+static int fail(const char *cause)
+{
+	fprintf(stderr, "spt: the plugin cannot run: %s\n", cause);
+	return -1;
+}
+
+int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, char **argv)
+{
+	const char *channel_id = argument(argc, argv, "channel");
+	const char *held = argument(argc, argv, "held");
+	const char *name = argument(argc, argv, "name");
+
+	for (size_t i = 0; i < sizeof(guests) / sizeof(guests[0]); i++) {
+		if (!strcmp(guests[i]->qemu_target, info->target_name))
+			guest = guests[i];
+	}
+	if (!guest)
+		return fail("it does not know this architecture");
+	read_register = (qemu_read_register_fn *)dlsym(RTLD_DEFAULT, guest->register_reader);
+	if (!read_register || !import_redirect("sigfillset", sigfillset_in_qemu) ||
+	    !import_redirect("kill", kill_in_qemu) ||
+	    (guest == &guest_x86_64 && !signal_frames_align()))
+		return fail("this build of QEMU gives it no way to see signals");
+	/* This is how spt finds out whether the emulator works. */
+	if (!channel_id || !held || !name) {
+		puts(CHANNEL_VERSION);
+		exit(EXIT_SUCCESS);
+	}
+
+	/* If the recorder has just gone, and its channel with it, the program still runs. */
+	channel = log_attach((int)strtol(channel_id, NULL, 10));
+	if (!channel && errno != EINVAL && errno != EIDRM)
+		return fail(errno == EPROTO ? "it is from another version of spt" :
+					      strerror(errno));
+
+	prctl(PR_SET_NAME, name);
+	log_start(&(struct event){ .task.origin = ORIGIN_EXEC });
+	remember_ignored_signals();
+	launch_mask_signals(SIG_UNBLOCK, strtoull(held, NULL, 10));
+
+	vcpus_watch(id);
+	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
+	qemu_plugin_register_vcpu_syscall_cb(id, on_syscall);
+	qemu_plugin_register_vcpu_syscall_ret_cb(id, on_syscall_done);
+	return 0;
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Turns the runs of one emulated thread into the stream that user-only trace hardware would give. */
+#ifndef SPT_RECORD_EMULATOR_THREAD_TRACE_H
+#define SPT_RECORD_EMULATOR_THREAD_TRACE_H
+
+#include "lib/capture/writer.h"
+#include "record/emulator/channel.h"
+#include "record/recorder/source.h"
+
+/* An instruction takes a nanosecond. */
+#define EMULATOR_CLOCK_HZ NSEC_PER_SEC
+
+struct thread_trace {
+	const struct trace_protocol *protocol;
+	/* Advances with each instruction. The owner may move it on while the thread is in the kernel. */
+	u64 time;
+};
+
+/* A thread starts in the kernel, and leaves it with its next run. */
+struct trace_protocol {
+	const char *arch;
+	/* Completes @stream, which has its file and thread, and adds it to the capture. */
+	struct thread_trace *(*create)(struct capture_writer *writer, struct stream_info *stream,
+				       enum timing timing);
+	/* Takes the leading runs of @words, up to any event, and returns their number. */
+	size_t (*add_runs)(struct thread_trace *trace, const uint64_t *words, size_t count);
+	/* The latest run has ended in a system call. */
+	void (*syscall)(struct thread_trace *trace);
+	/* The thread enters the kernel, if it is not there yet, with @next still to be run. */
+	void (*interrupt)(struct thread_trace *trace, u64 next);
+	/* Writes what has been encoded to the capture. */
+	void (*flush)(struct thread_trace *trace);
+	/* Ends the stream before the latest run, unless that is known to have ended, and frees it. */
+	void (*finish)(struct thread_trace *trace);
+};
+
+extern const struct trace_protocol thread_trace_pt, thread_trace_ntrace;
+
+/*
+ * Whether a thread that is next seen at @next stopped short of the end of @run: at a fault, at
+ * the next element of a string, or because QEMU has to start an instruction again.
+ */
+static inline bool was_cut_short(struct run run, u64 next, bool interrupted)
+{
+	if (likely(next - run.address >= run.bytes))
+		return false;
+	if (run.instructions > 1)
+		return true;
+	if (next != (u64)run.address)
+		return false;
+	switch (run.end) {
+	case RUN_FALLS_THROUGH:
+	case RUN_REPEAT:
+		return true;
+	case RUN_JUMP:
+	case RUN_CONDITIONAL:
+		return false;
+	default:
+		return interrupted;
+	}
+}
+
+#endif

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A private ftrace instance on the trace's clock, and the raw records in it. */
+#ifndef SPT_RECORD_HOST_FTRACE_INSTANCE_H
+#define SPT_RECORD_HOST_FTRACE_INSTANCE_H
+
+#include <tracefs/tracefs.h>
+
+#include "lib/base/vec.h"
+
+/* For each CPU, at first: about 90,000 context switches. */
+#define FTRACE_BUFFER_SIZE (4 * MIB)
+#define FTRACE_ALL_CPUS	   (-1)
+
+struct ftrace_cpu {
+	int cpu;
+	int fd;
+};
+
+/* All zeroes is a closed one. */
+struct ftrace_instance {
+	const char *name;
+	struct tracefs_instance *files;
+
+	/* Private. */
+	VEC(struct ftrace_cpu) cpus;
+	struct kbuffer *page_parser;
+	void *page;
+	u64 largest_buffer; /* no CPU's is larger */
+};
+
+/* record->missed_events were lost just before it; that is negative if ftrace could not count. */
+typedef void ftrace_record_handler(void *context, struct tep_record *record);
+
+/* Fails only if there is such an instance, and it will not go. */
+int ftrace_instance_remove(const char *name);
+/* Takes the place of any old one. Close it even if this fails, as after the next. */
+int ftrace_instance_create(struct ftrace_instance *instance, const char *name);
+int ftrace_instance_open(struct ftrace_instance *instance, const char *name);
+/* One that is kept goes on collecting. */
+void ftrace_instance_close(struct ftrace_instance *instance, bool keep);
+
+int ftrace_instance_set(struct ftrace_instance *instance, const char *file, const char *value);
+int ftrace_instance_resize(struct ftrace_instance *instance, int cpu, u64 size);
+/* Hands out the records so far; each CPU's come in order. */
+void ftrace_instance_drain(struct ftrace_instance *instance, ftrace_record_handler *handle,
+			   void *context);
+
+#endif

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The running kernel's code and symbols, from /proc/kcore and /proc/kallsyms. */
+#ifndef SPT_RECORD_HOST_KERNEL_CODE_H
+#define SPT_RECORD_HOST_KERNEL_CODE_H
+
+#include "lib/capture/kernel-text.h"
+#include "lib/capture/writer.h"
+
+/*
+ * Stores the text of the kernel, its modules and its trampolines as it is now. Probes patch that
+ * text, so call this while those of the trace are armed, once for each capture. What cannot be
+ * read becomes a warning in the capture.
+ */
+void kernel_code_store(struct capture_writer *capture);
+/* The same for the module or program at @part, if it is still there. It holds from that time on. */
+void kernel_code_store_part(struct capture_writer *capture, const struct sideband_event *part);
+/* Likewise for the thunks that the kernel has generated for @code, a new module with its bytes. */
+void kernel_code_store_thunks(struct capture_writer *capture, const struct sideband_event *code);
+/* As kernel_code_store(), for another kernel than the running one. */
+void kernel_code_store_from(struct capture_writer *capture, const struct kernel_memory *memory,
+			    const struct kernel_symbols *symbols);
+
+struct kernel_function {
+	u64 address;
+	u64 size; /* up to the next symbol */
+};
+
+/*
+ * Looks up FUNCTION, in the kernel and then in its modules, or MODULE:FUNCTION. Returns 0; or
+ * -ENOENT, in silence, if there is none; or -1 after saying why the symbols cannot be read or
+ * that the name is ambiguous.
+ */
+int kernel_find_function(const char *name, struct kernel_function *function);
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What /proc says of processes that are older than their trace. */
+#ifndef SPT_RECORD_HOST_PROC_H
+#define SPT_RECORD_HOST_PROC_H
+
+#include <stdio.h>
+
+#include "lib/capture/task-event.h"
+
+/*
+ * Reports each thread's name and each executable mapping of the process @pid, or of every process
+ * if that is 0, dated BEFORE_TRACE. What cannot be read is left out.
+ */
+void proc_scan(u64 pid, task_event_handler *handle, void *context);
+
+/* Reads a file /proc/PID/maps. One that could not be opened is empty. */
+struct proc_maps {
+	FILE *file;
+	char *line;
+	size_t size;
+	/* Of the last mapping. */
+	bool is_executable;
+	bool is_shared;
+};
+
+#define PROC_MAPS(name, opened) \
+	__cleanup(proc_maps_close) struct proc_maps name = { .file = opened }
+
+/* The mapping's path lasts until the next call. */
+bool proc_maps_next(struct proc_maps *maps, struct task_event *mapping);
+/* Reads on to the mapping that holds @address. */
+bool proc_maps_find(struct proc_maps *maps, u64 address, struct task_event *mapping);
+void proc_maps_close(struct proc_maps *maps);
+
+/* The name under /proc that leads to the mapped file, even a deleted one; to be freed. */
+char *proc_mapped_file(const struct sideband_event *mapping);
+
+#endif

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A thread that works until a descriptor becomes readable. */
+#ifndef SPT_RECORD_HOST_WORKER_THREAD_H
+#define SPT_RECORD_HOST_WORKER_THREAD_H
+
+#include <pthread.h>
+
+struct worker_thread {
+	int stop; /* for the thread to poll */
+	pthread_t thread;
+};
+
+/* Says why it fails. */
+int worker_thread_start(struct worker_thread *worker, void *(*run)(void *), void *context);
+/* Returns when the thread has. */
+void worker_thread_stop(struct worker_thread *worker);
+
+#endif

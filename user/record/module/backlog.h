@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The sideband for rings that wrap. It keeps the events that the trace in the rings may need, and
+ * folds older ones into a description of the processes, so that it can run for months.
+ */
+#ifndef SPT_RECORD_MODULE_BACKLOG_H
+#define SPT_RECORD_MODULE_BACKLOG_H
+
+#include "lib/base/vec.h"
+#include "record/host/processes.h"
+
+struct task_switch {
+	u64 time;
+	u32 pid;
+	u32 tid;
+	u32 other_pid;
+	u32 other_tid : 31;
+	u32 preempted : 1;
+	const char *comm;
+};
+
+struct cpu_backlog {
+	VEC(struct task_switch) switches;
+	u64 horizon; /* the ring has no trace from before this time; U64_MAX if it has none */
+};
+
+struct backlog {
+	u64 ring_size;
+	struct processes earlier; /* as they were before the first of @events */
+
+	/* Private. */
+	VEC(struct task_event) events;
+	VEC(struct cpu_backlog) cpus;
+	u64 sequence;
+	size_t live_text_size; /* at the last count */
+	u64 unrepaired_loss;   /* its time, or 0 */
+};
+
+/* A task_event_handler. Each CPU's events come in order. */
+void backlog_add(void *backlog, const struct task_event *event);
+void backlog_set_horizon(struct backlog *backlog, u64 cpu, u64 time);
+/* Forgets what lies beyond the horizons. */
+void backlog_trim(struct backlog *backlog);
+/* Reports the switches of the CPUs that have trace, and the events of the processes they ran. */
+void backlog_select(const struct backlog *backlog, task_event_handler *handle, void *context);
+void backlog_free(struct backlog *backlog);
+
+/* As text, for another run of spt to go on with. Errors in writing stay in @file. */
+void backlog_write(const struct backlog *backlog, FILE *file);
+int backlog_read(struct backlog *backlog, const char *path);
+
+#endif

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* /dev/simple-pt. */
+#ifndef SPT_RECORD_MODULE_DEVICE_H
+#define SPT_RECORD_MODULE_DEVICE_H
+
+#include "lib/base/vec.h"
+#include "lib/capture/writer.h"
+#include "simple-pt.h"
+
+#define MODULE_BUSY_REMEDY \
+	"end that trace first: run 'spt stop' if 'spt start' began it, or see 'spt status'"
+
+struct module_device {
+	int fd;
+	VEC(struct simple_pt_caps) cpus; /* those that can trace; never empty */
+};
+
+/* Returns NULL, or else the blocker and the next step, to be freed. Close it either way. */
+char *module_open(struct module_device *device);
+void module_close(struct module_device *device);
+/* Again, because more may have come online. */
+void module_list_cpus(struct module_device *device);
+
+/* Sends a request that changes the trace. On failure, passes on the module's reason. */
+int module_control(const struct module_device *device, unsigned long request, const void *argument);
+
+static inline bool module_same_ring(const struct simple_pt_caps *one,
+				    const struct simple_pt_caps *other)
+{
+	return one->cpu == other->cpu ||
+	       (one->shared_sink && one->shared_sink == other->shared_sink);
+}
+
+bool module_is_online(const struct module_device *device, u64 cpu);
+
+/* Fails in silence for a CPU without a ring. */
+int module_status(const struct module_device *device, u64 cpu, struct simple_pt_status *status);
+
+int module_state(const struct module_device *device, struct simple_pt_state *state);
+
+/* What a capture says of a CPU's ring, and of the fields of struct simple_pt_state. */
+struct stream_info module_stream(const struct simple_pt_caps *caps, u64 control, const char *file);
+struct capture_crash module_crash(u64 event, u64 cpu, u64 address);
+
+#define CPU_HAD_NOT_STOPPED "CPU %llu had not stopped tracing, so its newest trace is missing"
+
+/* @command may be NULL. */
+struct capture_writer *module_create_capture(const struct module_device *device, const char *path,
+					     const char *command);
+
+#endif

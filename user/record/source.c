@@ -1,5 +1,0 @@
-// SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "record/source.h"
-
-const struct trace_source *const trace_sources[] = { &module_source, &perf_driver_source,
-						     &emulator_source, NULL };

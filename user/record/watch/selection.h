@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Which tracepoints to watch. */
+#ifndef SPT_RECORD_WATCH_SELECTION_H
+#define SPT_RECORD_WATCH_SELECTION_H
+
+#include "record/perf/tracepoints.h"
+
+struct pattern {
+	char *text;  /* "system:name", perhaps with wildcards */
+	char *place; /* where the user wrote it */
+};
+
+struct patterns {
+	VEC(struct pattern) list;
+};
+
+/* Both add to @patterns, and say why they fail. @list has commas between its items. */
+int patterns_parse(struct patterns *patterns, const char *list, const char *place);
+int patterns_read(struct patterns *patterns, const char *path);
+void patterns_free(struct patterns *patterns);
+
+/*
+ * What matches @given and the file @config, which may be NULL. If they name nothing, every
+ * tracepoint of hardware errors. Says why it fails. Free @tracepoints either way.
+ */
+int select_tracepoints(struct tracepoints *tracepoints, const struct patterns *given,
+		       const char *config);
+
+#endif

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Sets slow calls against typical ones, and names what made the difference. */
+#ifndef SPT_TOOLS_ANALYSIS_CAUSES_H
+#define SPT_TOOLS_ANALYSIS_CAUSES_H
+
+#include "tools/analysis/course.h"
+
+enum cause_kind {
+	CAUSE_BRANCH, /* went a way that it seldom goes */
+	CAUSE_LOOP,   /* turned more often */
+	CAUSE_CALLEE, /* did the same work more slowly */
+	CAUSE_PAGE_FAULT,
+	CAUSE_INTERRUPT,
+	CAUSE_OFF_CPU,
+};
+
+struct victim {
+	const struct course *course;
+	u64 cost;  /* more than in a typical call */
+	u64 count; /* how often it took the cause's leg */
+};
+
+struct cause {
+	enum cause_kind kind;
+	const struct leg *leg;
+	double usual_count; /* how often a typical call takes it */
+	u64 cost;
+	VEC(struct victim) victims;
+};
+
+/* What typical calls do with a leg: sums over all of them. */
+struct habit {
+	u64 nr_calls;
+	u64 count;
+	struct cost cost;
+};
+
+struct comparison {
+	const struct block *blocks;
+	bool by_time;
+	u64 usual;  /* the cost of a typical call */
+	u64 margin; /* by which a call must exceed that to be slow */
+	u64 noise;  /* a cost up to this may be the clock's doing */
+	/* The rest is zeroes to begin with. */
+	u64 nr_typical;
+	VEC(struct habit) habits; /* by leg */
+	VEC(struct cause) causes;
+};
+
+/* All the typical calls come first. The slow ones must last as long as the causes. */
+void compare_typical(struct comparison *comparison, const struct course *course);
+void compare_slow(struct comparison *comparison, const struct course *course);
+/* The costliest first, and the victims of each in the order of their calls. */
+void comparison_sort(struct comparison *comparison);
+void comparison_free(struct comparison *comparison);
+
+static inline u64 measure(bool by_time, struct cost cost)
+{
+	return by_time ? cost.time : cost.instructions;
+}
+
+#endif

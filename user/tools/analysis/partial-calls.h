@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Calls that the trace holds in part. They have no length, but the part alone may be slow. */
+#ifndef SPT_TOOLS_ANALYSIS_PARTIAL_CALLS_H
+#define SPT_TOOLS_ANALYSIS_PARTIAL_CALLS_H
+
+#include "tools/analysis/latency.h"
+
+#define MAX_LONGEST_PARTS 10
+
+enum missing_part {
+	MISSING_START,
+	MISSING_MIDDLE, /* in a gap */
+	MISSING_END,
+};
+
+struct partial_call {
+	enum missing_part missing;
+	const struct thread *thread;
+	u64 start; /* the time at which it was first seen */
+	u64 length;
+};
+
+struct thread_end {
+	u64 tid;
+	u64 time;
+};
+
+/* All zeroes to begin with. */
+struct partial_calls {
+	struct distribution lengths;
+	struct partial_call longest[MAX_LONGEST_PARTS]; /* in order, as far as there are any */
+	/* From partial_calls_end_trace() on. */
+	u64 last_time;
+	VEC(struct thread_end) ends;
+};
+
+/* For a stack view's leave, of a call that latency_add() has refused. */
+void partial_calls_add(struct partial_calls *calls, const struct call_stack *stack, bool by_time);
+/* For a stack view's ending. The calls that are still open have lasted until now. */
+void partial_calls_end_trace(struct partial_calls *calls, const struct timeline *timeline);
+void partial_calls_free(struct partial_calls *calls);
+
+#endif

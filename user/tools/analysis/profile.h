@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A table of what ran and what it cost, cut in one of several ways. */
+#ifndef SPT_TOOLS_ANALYSIS_PROFILE_H
+#define SPT_TOOLS_ANALYSIS_PROFILE_H
+
+#include "tools/analysis/call-tree.h"
+
+/* Its texts belong to the trace, the stacks, or whatever made the row. NULL where none applies. */
+struct profile_row {
+	const char *function;
+	const char *library; /* its path */
+	const struct thread *thread;
+	const char *file; /* of source */
+	int line;
+	u32 depth; /* in a tree, from 0 */
+	u64 calls; /* of a line: how often it ran */
+	struct cost self;
+	struct cost total;
+	const struct function *origin; /* if the row is all of one function */
+};
+
+struct profile {
+	VEC(struct profile_row) rows;
+	struct cost whole;
+};
+
+enum profile_order {
+	ORDER_SELF,
+	ORDER_TOTAL,
+	ORDER_SELF_TIME,
+	ORDER_TOTAL_TIME,
+	ORDER_CALLS,
+};
+
+/* Each adds rows to @profile. In every total, what is nested in its like counts once. */
+void profile_functions(struct profile *profile, const struct functions *functions);
+void profile_tree_functions(struct profile *profile, const struct call_tree *tree);
+void profile_libraries(struct profile *profile, const struct call_tree *tree);
+/* These two take the functions that @names has. A row is what passed between it and them. */
+void profile_callers(struct profile *profile, const struct call_tree *tree,
+		     const struct selection *names);
+void profile_callees(struct profile *profile, const struct call_tree *tree,
+		     const struct selection *names);
+/* Needs a tree by thread. */
+void profile_threads(struct profile *profile, const struct call_tree *tree);
+/* Leaves out the paths with less than @least of the whole. They must not be sorted again. */
+void profile_paths(struct profile *profile, struct call_tree *tree, enum profile_order order,
+		   double least);
+
+void profile_sort(struct profile *profile, enum profile_order order);
+
+static inline bool is_by_time(enum profile_order order)
+{
+	return order == ORDER_SELF_TIME || order == ORDER_TOTAL_TIME;
+}
+
+#endif

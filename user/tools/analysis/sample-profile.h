@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Gathers samples into call trees, one for each event, so that they can be cut as a trace's is.
+ * The two counters of a cost then hold the sum of the periods, and the number of samples.
+ */
+#ifndef SPT_TOOLS_ANALYSIS_SAMPLE_PROFILE_H
+#define SPT_TOOLS_ANALYSIS_SAMPLE_PROFILE_H
+
+#include "tools/analysis/profile.h"
+#include "lib/image/source-lines.h"
+#include "lib/merge/samples.h"
+
+/* All else is zero to begin with. */
+struct sample_profile {
+	bool by_thread;
+	bool by_line;		    /* a function counts as one for each of its lines */
+	struct functions functions; /* only its list is used */
+
+	/* Private. */
+	VEC(struct call_tree *) trees; /* by event */
+	struct table functions_by_place;
+	struct table files;
+	struct table threads;
+	struct source_lines lines;
+};
+
+static inline u64 cost_period(struct cost cost)
+{
+	return cost.instructions;
+}
+
+static inline u64 cost_samples(struct cost cost)
+{
+	return cost.time;
+}
+
+/* A located_sample_handler. */
+void sample_profile_add(void *profile, const struct located_sample *sample);
+/* NULL if no sample of @event was added. Its root has the whole cost. */
+struct call_tree *sample_profile_tree(struct sample_profile *profile, size_t event);
+/* A row for each function, or each line, of @tree. */
+void profile_sampled_functions(struct profile *profile, const struct call_tree *tree);
+void sample_profile_free(struct sample_profile *profile);
+
+#endif

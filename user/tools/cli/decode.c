@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <strings.h>
+
+#include "lib/base/message.h"
+#include "lib/base/terminal.h"
+#include "lib/base/text.h"
+#include "tools/cli/input.h"
+#include "tools/views/samples.h"
+
+static const struct view_kind {
+	const char *name;
+	struct view *(*create)(const struct view_options *options);
+	enum sample_detail of_samples;
+	enum listing_unit unit;
+} view_kinds[] = {
+	{ "calls", calls_view, SAMPLE_CHAINS, UNIT_CALL },
+	{ "branches", branches_view, SAMPLE_BRANCHES, UNIT_BRANCH },
+	{ "insns", insns_view, SAMPLE_CHAINS, UNIT_INSTRUCTION },
+	{ "ips", ips_view, SAMPLE_IPS, UNIT_INSTRUCTION },
+	{ "samples", NULL, SAMPLE_CHAINS, UNIT_CALL },
+};
+
+enum {
+	OPTION_SHOW = COMMAND_OPTION,
+	OPTION_SOURCE,
+	OPTION_LAST,
+};
+
+struct decode_arguments {
+	const struct view_kind *kind;
+	struct view_options view;
+	u64 last;
+};
+
+static int choose_view(const struct view_kind **kind)
+{
+	for (*kind = view_kinds; *kind < view_kinds + ARRAY_SIZE(view_kinds); ++*kind)
+		if (!strcasecmp((*kind)->name, optarg))
+			return INPUT_OK;
+	return usage_error(&decode_command,
+			   "--show takes calls, branches, insns, ips or samples, not '%s'", optarg);
+}
+
+static int take_option(int option, void *state)
+{
+	struct decode_arguments *arguments = state;
+
+	if (option == OPTION_SHOW)
+		return choose_view(&arguments->kind);
+	if (option == OPTION_SOURCE)
+		arguments->view.source = true;
+	else if (!parse_u64(optarg, 10, &arguments->last) || !arguments->last)
+		return usage_error(&decode_command, "--last is at least 1, not '%s'", optarg);
+	return INPUT_OK;
+}
+
+static struct view *create_view(const struct decode_arguments *arguments)
+{
+	const struct view_kind *kind = arguments->kind;
+
+	if (!arguments->last)
+		return kind->create(&arguments->view);
+	return last_view(&(struct last_request){ kind->create, arguments->view, kind->unit,
+						 arguments->last });
+}
+
+static int run_decode(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "show", required_argument, NULL, OPTION_SHOW },
+		{ "source", no_argument, NULL, OPTION_SOURCE },
+		{ "last", required_argument, NULL, OPTION_LAST },
+		FILTER_OPTIONS,
+		INPUT_OPTIONS,
+		{},
+	};
+	struct decode_arguments arguments = { .kind = view_kinds };
+	__cleanup(input_free) struct input input;
+	__autofree struct view *view = NULL;
+	struct timeline timeline;
+	int status;
+
+	input_init(&input, &decode_command);
+	status = input_parse(&input, argc, argv, options, take_option, &arguments);
+	if (status == INPUT_OK && arguments.last && selects_some_calls(&input.selection))
+		return usage_error(&decode_command,
+				   "--last does not go with --function or --depth");
+	if (status == INPUT_OK)
+		status = input_open(&input);
+	if (status != INPUT_OK)
+		return status;
+
+	if (arguments.last && (!arguments.kind->create || is_sampled(&input.trace)))
+		return usage_error(&decode_command, "--last is for a trace, not for samples");
+	arguments.view.raw_ticks = input.raw_ticks;
+	terminal_use_colour();
+	/* What --last is for comes at the bottom. */
+	if (!arguments.last)
+		terminal_use_pager();
+	if (!arguments.kind->create || is_sampled(&input.trace))
+		return input_conclude_samples(&input, show_samples(&input.trace, &input.selection,
+								   arguments.kind->of_samples,
+								   &arguments.view));
+	if (has_samples(&input.trace))
+		notice("%s also has %llu sample%s; see --show=samples", input.name,
+		       input.trace.capture.samples->count,
+		       plural(input.trace.capture.samples->count));
+	view = create_view(&arguments);
+	input_decode(&input, view, &timeline);
+	status = input_conclude_timeline(&input, &timeline);
+	timeline_free(&timeline);
+	return status;
+}
+
+const struct command decode_command = {
+	.name = "decode",
+	.summary = "show the calls, branches or instructions of a trace",
+	.help = "Usage: spt decode [OPTION]... [CAPTURE]\n"
+		"Show what ran, in the order of time.\n"
+		"\n"
+		"  --show=calls         an indented call trace (the default)\n"
+		"  --show=branches      each branch that was taken\n"
+		"  --show=insns         each instruction, disassembled\n"
+		"  --show=ips           each instruction's address in hex, for scripts\n"
+		"  --show=samples       a perf.data's samples, with their call chains (the default\n"
+		"                       if it has no trace; branches then shows branch stacks)\n"
+		"  --last N             only each CPU's last N calls, branches or instructions,\n"
+		"                       up to the instruction that crashed, and its backtrace\n"
+		"  --source             add file, line and inlined functions\n" FILTER_HELP
+			INPUT_HELP "\n"
+		"Examples:\n"
+		"  spt decode --function main --depth 3\n"
+		"  spt decode --show=insns --time 1.2ms,1.3ms slow.data\n"
+		"  spt decode --log console.txt --last 50\n"
+		"  spt decode --pt firmware.pt --elf firmware.elf\n",
+	.run = run_decode,
+};

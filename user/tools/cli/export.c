@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <elf.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/base/message.h"
+#include "lib/base/new-file.h"
+#include "lib/base/text.h"
+#include "lib/capture/directory.h"
+#include "tools/cli/input.h"
+#include "tools/export/export.h"
+#include "lib/merge/samples.h"
+
+#define STANDARD_OUTPUT "-"
+/*
+ * A sample's oldest branch is the latest of the sample before. The code between any two branches
+ * is then in exactly one stack, and that is what the optimisers count.
+ */
+#define DEFAULT_STACK_SIZE 32
+#define DEFAULT_PERIOD	   (DEFAULT_STACK_SIZE - 1)
+
+enum {
+	OPTION_FORMAT = COMMAND_OPTION,
+	OPTION_MAX_SIZE,
+	OPTION_WEIGHT,
+	OPTION_PERIOD,
+	OPTION_STACK,
+};
+
+static const struct option options[] = {
+	{ "format", required_argument, NULL, OPTION_FORMAT },
+	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
+	{ "weight", required_argument, NULL, OPTION_WEIGHT },
+	{ "period", required_argument, NULL, OPTION_PERIOD },
+	{ "stack", required_argument, NULL, OPTION_STACK },
+	{ "output", required_argument, NULL, 'o' },
+	FILTER_OPTIONS,
+	INPUT_OPTIONS,
+	{},
+};
+
+#define OWN(option) BIT((option)-COMMAND_OPTION)
+
+static const struct format {
+	const char *name;
+	struct exporter *(*create)(const struct export_options *options);
+	const char *default_output;
+	u64 own_options;
+} formats[] = {
+	{ "html", html_exporter, "spt.html", 0 },
+	{ "perfetto", perfetto_exporter, "spt.pftrace", OWN(OPTION_MAX_SIZE) },
+	{ "folded", folded_exporter, STANDARD_OUTPUT, OWN(OPTION_WEIGHT) },
+	{ "lcov", lcov_exporter, STANDARD_OUTPUT, 0 },
+	{ "perf", perf_exporter, "spt.perf", OWN(OPTION_PERIOD) | OWN(OPTION_STACK) },
+};
+
+#define FORMAT_NAMES "html, perfetto, folded, lcov or perf"
+
+struct request {
+	const struct format *format;
+	struct export_options options;
+	u64 given;
+	struct new_file file; /* unless it is standard output */
+};
+
+static bool parse_format(struct request *request, const char *text)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (!strcasecmp(formats[i].name, text)) {
+			request->format = &formats[i];
+			return true;
+		}
+	}
+	return false;
+}
+
+static int choose_weight(enum weight *weight)
+{
+	static const char *const names[] = { "instructions", "time", "calls", NULL };
+	int chosen = choose_word(&export_command, "--weight", names);
+
+	*weight = chosen;
+	return chosen < 0 ? EXIT_USAGE : INPUT_OK;
+}
+
+/* Returns NULL, or what the value should have been. */
+static const char *take_value(struct request *request, int option, const char *value)
+{
+	struct export_options *chosen = &request->options;
+
+	switch (option) {
+	case OPTION_FORMAT:
+		return parse_format(request, value) ? NULL : "--format takes " FORMAT_NAMES;
+	case OPTION_MAX_SIZE:
+		return parse_size(value, &chosen->max_size) ?
+			       NULL :
+			       "--max-size takes a size, such as 50M";
+	case OPTION_PERIOD:
+		return parse_u64(value, 10, &chosen->period) && chosen->period ?
+			       NULL :
+			       "--period takes a number of branches, from 1";
+	default:
+		return parse_u64(value, 10, &chosen->stack_size) &&
+				       chosen->stack_size <= MAX_BRANCH_STACK ?
+			       NULL :
+			       "--stack takes a number of branches, from 0 to 1024";
+	}
+}
+
+static int take_option(int option, void *state)
+{
+	struct request *request = state;
+	const char *wanted;
+
+	if (option == 'o') {
+		request->options.out_name = optarg;
+		return *optarg ? INPUT_OK : usage_error(&export_command, "-o needs a file's name");
+	}
+	request->given |= OWN(option);
+	if (option == OPTION_WEIGHT)
+		return choose_weight(&request->options.weight);
+	wanted = take_value(request, option, optarg);
+	return wanted ? usage_error(&export_command, "%s, not '%s'", wanted, optarg) : INPUT_OK;
+}
+
+static int check_request(struct request *request)
+{
+	const struct format *format = request->format;
+	u64 foreign;
+
+	if (!format)
+		return usage_error(&export_command, "give --format=" FORMAT_NAMES);
+	foreign = request->given & ~(format->own_options | OWN(OPTION_FORMAT));
+	if (foreign)
+		return usage_error(&export_command, "--%s does not go with --format=%s",
+				   options[__builtin_ctzll(foreign)].name, format->name);
+	request->options.out_name = request->options.out_name ?: format->default_output;
+	if (!strcmp(request->options.out_name, STANDARD_OUTPUT) &&
+	    strcmp(format->default_output, STANDARD_OUTPUT) != 0 && isatty(STDOUT_FILENO))
+		return usage_error(&export_command,
+				   "--format=%s is not for a terminal; give -o FILE", format->name);
+	return INPUT_OK;
+}
+
+static int check_input(const struct request *request, const struct input *input)
+{
+	if (is_sampled(&input->trace) &&
+	    (request->format->create != folded_exporter || request->given & OWN(OPTION_WEIGHT)))
+		return fail(
+			"%s has no trace; of samples, only --format=folded can be made, without --weight",
+			input->name);
+	if (request->options.weight == WEIGHT_TIME && input->trace.origin == UNKNOWN_TIME)
+		return fail("%s has no times; use --weight=instructions", input->name);
+	return 0;
+}
+
+static bool is_standard_output(const struct request *request)
+{
+	return !strcmp(request->options.out_name, STANDARD_OUTPUT);
+}
+
+static void watch(const struct request *request)
+{
+	struct stat status;
+
+	if (!(is_standard_output(request) ? fstat(STDOUT_FILENO, &status) :
+					    stat(request->options.out_name, &status)))
+		watch_output(&status);
+}
+
+/* Programs and their debug files are opened only when they are needed, and some by libdw. */
+static bool is_elf(const char *path)
+{
+	__autoclose int fd = open_regular(path, 0);
+	char magic[SELFMAG];
+
+	return fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
+static int check_not_read(const char *name)
+{
+	return output_was_read() ? fail("%s is being read; give -o another name", name) : 0;
+}
+
+static int open_output(struct request *request)
+{
+	const char *name = request->options.out_name;
+	__autofree char *target = follow_links(name);
+
+	if (is_standard_output(request)) {
+		request->options.out = stdout;
+		request->options.out_name = "standard output";
+		return check_not_read(request->options.out_name);
+	}
+	if (check_not_read(name))
+		return -1;
+	if (directory_reserves(target))
+		return fail("%s is a part of a capture; give -o another name", name);
+	if (is_elf(name))
+		return fail("%s is a program or its debug file; give -o another name", name);
+	if (new_file_open(&request->file, name, DEFFILEMODE))
+		return fail("cannot write %s: %m; give -o another name", name);
+	request->options.out = request->file.out;
+	return 0;
+}
+
+/* An export that fails leaves the earlier one as it was. */
+static int close_output(struct request *request, bool complete)
+{
+	const char *name = request->options.out_name;
+
+	if (request->options.out == stdout)
+		return complete ? 0 : -1;
+	if (complete && !check_not_read(name))
+		return new_file_commit(&request->file) ? fail("cannot write %s: %m", name) : 0;
+	new_file_discard(&request->file);
+	return -1;
+}
+
+static int export_samples(struct request *request, const struct input *input)
+{
+	u64 count = fold_samples(&request->options, &input->selection);
+	int error = close_output(request, count);
+	int status = input_conclude_samples(input, count);
+
+	return error ? EXIT_FAILURE : status;
+}
+
+static int export_trace(struct request *request, struct input *input)
+{
+	struct exporter *exporter = request->format->create(&request->options);
+	bool complete, is_named = request->file.target;
+	struct timeline timeline;
+	int status;
+
+	if (!exporter) {
+		close_output(request, false);
+		return EXIT_FAILURE;
+	}
+	input_decode(input, exporter->view, &timeline);
+	complete = !exporter->finish(exporter, &timeline) &&
+		   (timeline.totals.instructions || timeline.totals.notes);
+	complete = !close_output(request, complete);
+	if (complete && is_named)
+		notice("wrote %s", request->options.out_name);
+	status = input_conclude_timeline(input, &timeline);
+	timeline_free(&timeline);
+	return complete ? status : EXIT_FAILURE;
+}
+
+static int run_export(int argc, char **argv)
+{
+	struct request request = {
+		.options = { .period = DEFAULT_PERIOD, .stack_size = DEFAULT_STACK_SIZE },
+	};
+	__cleanup(input_free) struct input input;
+	int status;
+
+	input_init(&input, &export_command);
+	status = input_parse(&input, argc, argv, options, take_option, &request);
+	if (status == INPUT_OK)
+		status = check_request(&request);
+	if (status != INPUT_OK)
+		return status;
+	watch(&request);
+	status = input_open(&input);
+	if (status != INPUT_OK)
+		return status;
+	request.options.trace = &input.trace;
+	request.options.capture_name = input.name;
+	if (check_input(&request, &input) || open_output(&request))
+		status = EXIT_FAILURE;
+	else if (is_sampled(&input.trace))
+		status = export_samples(&request, &input);
+	else
+		status = export_trace(&request, &input);
+	return status;
+}
+
+const struct command export_command = {
+	.name = "export",
+	.summary = "write a trace as a web page, or for Perfetto, perf or genhtml",
+	.help = "Usage: spt export --format=NAME [OPTION]... [CAPTURE]\n"
+		"Write a trace as a file for another tool.\n"
+		"\n"
+		"  --format=html        a page with a timeline and a flame graph (to spt.html)\n"
+		"  --format=perfetto    for Perfetto's viewer (to spt.pftrace)\n"
+		"    --max-size SIZE    drop the shortest calls until it fits, such as 50M\n"
+		"  --format=folded      stacks for flame graphs (to standard output)\n"
+		"    --weight NAME      instructions (the default), time or calls\n"
+		"  --format=lcov        line and branch coverage (to standard output)\n"
+		"  --format=perf        a perf.data for perf, autofdo and BOLT (to spt.perf)\n"
+		"    --period N         a sample every N taken branches (default: 31)\n"
+		"    --stack N          with the last N branches in it (default: 32)\n"
+		"  -o, --output FILE    where to write; - is standard output\n" FILTER_HELP
+			INPUT_HELP "\n"
+		"Examples:\n"
+		"  spt export --format=html && xdg-open spt.html\n"
+		"  spt export --format=perfetto --max-size 100M -o big.pftrace\n"
+		"  spt export --format=lcov -o run.info && genhtml -o coverage run.info\n",
+	.run = run_export,
+};

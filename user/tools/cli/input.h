@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The arguments that name a trace. They are the same for every command that reads one. */
+#ifndef SPT_TOOLS_CLI_INPUT_H
+#define SPT_TOOLS_CLI_INPUT_H
+
+#include <getopt.h>
+
+#include "lib/capture/kernel-files.h"
+#include "tools/cli/command.h"
+#include "tools/cli/riscv-options.h"
+#include "lib/merge/timeline.h"
+
+enum input_option {
+	OPTION_PT = 0x100,
+	OPTION_SIDEBAND,
+	OPTION_SYMFS,
+	OPTION_VMLINUX,
+	OPTION_LOG,
+	OPTION_LOG_DUMP,
+	OPTION_KALLSYMS,
+	OPTION_ELF,
+	OPTION_RAW,
+	OPTION_CPU_MODEL,
+	OPTION_MTC_FREQ,
+	OPTION_TSC_RATIO,
+	OPTION_NOM_FREQ,
+	OPTION_IP_FILTER,
+	OPTION_STREAM,
+	OPTION_TIME,
+	OPTION_TSC,
+	OPTION_STRICT,
+	OPTION_NTRACE,
+	OPTION_FIRMWARE_BASE,
+	OPTION_SETTING,
+	FILTER_PID,
+	FILTER_TID,
+	FILTER_CPU,
+	FILTER_COMM,
+	FILTER_FUNCTION,
+	FILTER_DEPTH,
+	COMMAND_OPTION, /* the first of a command's own */
+};
+
+/* clang-format off */
+#define INPUT_OPTIONS \
+	{ "input", required_argument, NULL, 'i' }, \
+	{ "pt", required_argument, NULL, OPTION_PT }, \
+	{ "sideband", required_argument, NULL, OPTION_SIDEBAND }, \
+	{ "symfs", required_argument, NULL, OPTION_SYMFS }, \
+	{ "vmlinux", required_argument, NULL, OPTION_VMLINUX }, \
+	{ "log", required_argument, NULL, OPTION_LOG }, \
+	{ "dump", required_argument, NULL, OPTION_LOG_DUMP }, \
+	{ "kallsyms", required_argument, NULL, OPTION_KALLSYMS }, \
+	{ "elf", required_argument, NULL, OPTION_ELF }, \
+	{ "raw", required_argument, NULL, OPTION_RAW }, \
+	{ "cpu-model", required_argument, NULL, OPTION_CPU_MODEL }, \
+	{ "mtc-freq", required_argument, NULL, OPTION_MTC_FREQ }, \
+	{ "tsc-ratio", required_argument, NULL, OPTION_TSC_RATIO }, \
+	{ "nom-freq", required_argument, NULL, OPTION_NOM_FREQ }, \
+	{ "ip-filter", required_argument, NULL, OPTION_IP_FILTER }, \
+	{ "stream", required_argument, NULL, OPTION_STREAM }, \
+	{ "strict", no_argument, NULL, OPTION_STRICT }, \
+	RISCV_OPTIONS, \
+	{ "jobs", required_argument, NULL, 'j' }, \
+	{ "help", no_argument, NULL, 'h' }
+
+#define FILTER_OPTIONS \
+	{ "pid", required_argument, NULL, FILTER_PID }, \
+	{ "tid", required_argument, NULL, FILTER_TID }, \
+	{ "cpu", required_argument, NULL, FILTER_CPU }, \
+	{ "cpus", required_argument, NULL, FILTER_CPU }, \
+	{ "comm", required_argument, NULL, FILTER_COMM }, \
+	{ "function", required_argument, NULL, FILTER_FUNCTION }, \
+	{ "depth", required_argument, NULL, FILTER_DEPTH }, \
+	{ "time", required_argument, NULL, OPTION_TIME }, \
+	{ "tsc", no_argument, NULL, OPTION_TSC }
+/* clang-format on */
+
+#define FILTER_HELP                                                                      \
+	"  -p, --pid LIST       only these processes, such as 812,820-823\n"             \
+	"  --tid LIST           only these threads\n"                                    \
+	"  -C, --cpu LIST       only these CPUs; also spelled --cpus\n"                  \
+	"  --comm NAME          only threads of this name or pattern; repeatable\n"      \
+	"  --function NAME      only its calls, and all below them; likewise\n"          \
+	"  --depth N            only so many frames deep, from --function on\n"          \
+	"  --time FROM,TO       only this part: seconds as shown, or 12ms, 5us, 80ns;\n" \
+	"                       either may be left out\n"                                \
+	"  --tsc                times in raw ticks, also those of --time\n"
+
+#define INPUT_HELP                                                                       \
+	"  --stream NAME        only this stream of the capture, such as cpu0.trace\n"   \
+	"  --strict             exit with 1 if there is any gap\n"                       \
+	"  -j, --jobs N         decoding threads (default: one per core)\n"              \
+	"\n"                                                                             \
+	"CAPTURE is a capture directory, a perf.data (- for a pipe), or the prefix of\n" \
+	"simple-pt's files. It is spt.data unless it, or a raw stream, is given.\n"      \
+	"  -i, --input CAPTURE  another way to name it\n"                                \
+	"  --pt FILE            a raw Intel PT stream; repeatable\n"                     \
+	"  --sideband FILE      simple-pt's sideband for it; repeatable\n"               \
+	"  --log FILE           the trace in a kernel's console log; CAPTURE may then\n" \
+	"                       name the code that 'spt start' kept\n"                   \
+	"  --dump N             the Nth trace in that log (default: the last)\n"         \
+	"  --symfs DIR          look for programs in DIR, by path or by base name\n"     \
+	"  --vmlinux FILE       the kernel, for a capture that lacks its code\n"         \
+	"  --kallsyms FILE      its symbols: a copy of /proc/kallsyms, or System.map\n"  \
+	"  --elf FILE[@BIAS]    code: an ELF file, moved by BIAS; repeatable\n"          \
+	"                       /proc/kcore is the running kernel and its modules\n"     \
+	"  --raw FILE@ADDRESS   code: a whole file at ADDRESS; repeatable\n"             \
+	"  --cpu-model F/M/S    family, model and stepping, for errata\n"                \
+	"  --mtc-freq N         the MTCFreq that was traced with\n"                      \
+	"  --tsc-ratio EBX/EAX  the TSC to crystal ratio, from CPUID leaf 0x15\n"        \
+	"  --nom-freq N         the nominal frequency, in units of 100 MHz\n"            \
+	"  --ip-filter A-B      an address filter that was traced with; repeatable\n" RISCV_HELP
+
+struct code_argument {
+	char *path;
+	u64 address;
+	bool raw;
+	const char *symbols; /* another file to take them from, or NULL */
+};
+
+struct input {
+	const struct command *command;
+	const char **first_operand; /* where to put it, if the command has one before the capture */
+	bool takes_many;	    /* the command finds its captures from argv[optind] on */
+	/* From the arguments. */
+	const char *path;
+	VEC(const char *) raw_streams;
+	VEC(const char *) sidebands;
+	const char *symfs;
+	struct kernel_files kernel;
+	const char *log;
+	u64 log_dump;
+	VEC(struct code_argument) code;
+	VEC(struct address_filter) filters;
+	struct stream_info settings; /* those that were given override a capture's */
+	struct riscv_arguments riscv;
+	const char *stream_name;
+	const char *time_range;
+	unsigned int nr_threads;
+	bool raw_ticks;
+	bool strict;
+	bool try_running_kernel;
+	/* From input_open(). */
+	const char *name; /* for messages */
+	struct trace trace;
+	struct selection selection; /* but for its stream and times, from the arguments */
+};
+
+/* Means "go on", from a function that otherwise returns an exit status. */
+#define INPUT_OK (-1)
+
+void input_init(struct input *input, const struct command *command);
+void input_free(struct input *input);
+/* @options has INPUT_OPTIONS and the command's own, which go to @take_own with @state. */
+int input_parse(struct input *input, int argc, char **argv, const struct option *options,
+		int (*take_own)(int option, void *state), void *state);
+/* Reads the trace. */
+int input_open(struct input *input);
+
+/* Runs the timeline with @view, which may be NULL. The caller frees it. */
+void input_decode(struct input *input, struct view *view, struct timeline *timeline);
+/* These say the last word, and return the exit status. */
+int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes,
+		   bool any_result);
+int input_conclude_timeline(const struct input *input, const struct timeline *timeline);
+int input_conclude_samples(const struct input *input, u64 nr_selected);
+
+#endif

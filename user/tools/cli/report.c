@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/message.h"
+#include "lib/base/terminal.h"
+#include "lib/base/text.h"
+#include "tools/cli/input.h"
+#include "tools/views/samples.h"
+
+#define DEFAULT_LEAST_SHARE 0.001
+
+enum report_option {
+	REPORT_OPTION_BY = COMMAND_OPTION,
+	REPORT_OPTION_TREE,
+	REPORT_OPTION_CALLERS,
+	REPORT_OPTION_CALLEES,
+	REPORT_OPTION_SORT,
+	REPORT_OPTION_TOP,
+	REPORT_OPTION_MIN_PERCENT,
+	REPORT_OPTION_SAMPLES,
+	REPORT_OPTION_JSON,
+};
+
+static int set_kind(struct report_options *options, enum report_kind kind)
+{
+	if (options->kind != REPORT_FUNCTIONS && options->kind != kind)
+		return usage_error(&report_command,
+				   "give only one of --by, --tree, --callers and --callees");
+	options->kind = kind;
+	return INPUT_OK;
+}
+
+static int take_percent(struct report_options *options)
+{
+	char *end;
+
+	options->least_share = strtod(optarg, &end) / 100;
+	if (end != optarg && !end[*end == '%'] && options->least_share >= 0 &&
+	    options->least_share <= 1)
+		return INPUT_OK;
+	return usage_error(&report_command, "--min-percent takes 0 to 100, not '%s'", optarg);
+}
+
+static int take_option(int option, void *state)
+{
+	static const char *const kinds[] = { "function", "thread", "library", "line", NULL };
+	static const char *const orders[] = { "self",	    "total", "self-time",
+					      "total-time", "calls", NULL };
+	struct report_options *options = state;
+	int choice;
+
+	switch (option) {
+	case REPORT_OPTION_BY:
+		choice = choose_word(&report_command, "--by", kinds);
+		return choice < 0 ? EXIT_USAGE : set_kind(options, choice);
+	case REPORT_OPTION_TREE:
+		return set_kind(options, REPORT_TREE);
+	case REPORT_OPTION_CALLERS:
+	case REPORT_OPTION_CALLEES:
+		*vec_push(&options->subjects.functions) = optarg;
+		return set_kind(options,
+				option == REPORT_OPTION_CALLERS ? REPORT_CALLERS : REPORT_CALLEES);
+	case REPORT_OPTION_SORT:
+		choice = choose_word(&report_command, "--sort", orders);
+		options->order = choice;
+		return choice < 0 ? EXIT_USAGE : INPUT_OK;
+	case REPORT_OPTION_TOP:
+		if (parse_u64(optarg, 10, &options->top))
+			return INPUT_OK;
+		return usage_error(&report_command, "--top takes a number, not '%s'", optarg);
+	case REPORT_OPTION_MIN_PERCENT:
+		return take_percent(options);
+	case REPORT_OPTION_SAMPLES:
+		options->samples = true;
+		return INPUT_OK;
+	default:
+		options->json = true;
+		return INPUT_OK;
+	}
+}
+
+static int report_trace(struct input *input, const struct report_options *options)
+{
+	struct timeline timeline;
+	struct report report;
+	int error = 0, status;
+
+	if (is_by_time(options->order) && input->trace.origin == UNKNOWN_TIME) {
+		notice("error: %s has no times; sort by self, total or calls", input->name);
+		return EXIT_FAILURE;
+	}
+	input_decode(input, report_init(&report, options, &input->selection), &timeline);
+	terminal_begin_results();
+	if (timeline.totals.instructions)
+		error = report_show(&report, &timeline);
+	status = input_conclude_timeline(input, &timeline);
+	report_free(&report);
+	timeline_free(&timeline);
+	return error ? EXIT_FAILURE : status;
+}
+
+static int report_samples(const struct input *input, const struct report_options *options)
+{
+	u64 nr_selected;
+	int error, status;
+
+	if (options->order != ORDER_SELF && options->order != ORDER_TOTAL) {
+		notice("error: the samples of %s tell neither calls nor times; sort by self or total",
+		       input->name);
+		return EXIT_FAILURE;
+	}
+	terminal_begin_results();
+	error = show_sample_report(&input->trace, &input->selection, options, &nr_selected);
+	status = input_conclude_samples(input, nr_selected);
+	return error ? EXIT_FAILURE : status;
+}
+
+static int run_report(int argc, char **argv)
+{
+	static const struct option long_options[] = {
+		{ "by", required_argument, NULL, REPORT_OPTION_BY },
+		{ "tree", no_argument, NULL, REPORT_OPTION_TREE },
+		{ "callers", required_argument, NULL, REPORT_OPTION_CALLERS },
+		{ "callees", required_argument, NULL, REPORT_OPTION_CALLEES },
+		{ "sort", required_argument, NULL, REPORT_OPTION_SORT },
+		{ "top", required_argument, NULL, REPORT_OPTION_TOP },
+		{ "min-percent", required_argument, NULL, REPORT_OPTION_MIN_PERCENT },
+		{ "samples", no_argument, NULL, REPORT_OPTION_SAMPLES },
+		{ "json", no_argument, NULL, REPORT_OPTION_JSON },
+		FILTER_OPTIONS,
+		INPUT_OPTIONS,
+		{},
+	};
+	struct report_options options = { .least_share = DEFAULT_LEAST_SHARE };
+	__cleanup(input_free) struct input input;
+	int status;
+
+	input_init(&input, &report_command);
+	status = input_parse(&input, argc, argv, long_options, take_option, &options);
+	options.raw_ticks = input.raw_ticks;
+	if (status == INPUT_OK && options.kind == REPORT_TREE && options.order == ORDER_CALLS)
+		status = usage_error(&report_command,
+				     "--tree sorts by instructions or time, not by calls");
+	if (status == INPUT_OK)
+		status = input_open(&input);
+	terminal_use_colour();
+	terminal_use_pager();
+	if (status == INPUT_OK)
+		status = options.samples || is_sampled(&input.trace) ?
+				 report_samples(&input, &options) :
+				 report_trace(&input, &options);
+	selection_free(&options.subjects);
+	return status;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "show the exact profile: calls, instructions and time",
+	.help = "Usage: spt report [OPTION]... [CAPTURE]\n"
+		"Show what each function cost: by itself, and with all that it called.\n"
+		"With --function, also how long its calls took.\n"
+		"\n"
+		"  --by WHAT            function (the default), thread, library or line\n"
+		"  --tree               each path of calls\n"
+		"  --min-percent P      leave out the paths that cost less (default: 0.1)\n"
+		"  --callers NAME       who called this function, and what that cost\n"
+		"  --callees NAME       what it called\n"
+		"  --sort KEY           self (the default), total, self-time, total-time or calls\n"
+		"  --top N              only the first N rows\n"
+		"  --samples            a perf.data's samples (the default if it has no trace)\n"
+		"  --json               one JSON object a row\n" FILTER_HELP INPUT_HELP "\n"
+		"Examples:\n"
+		"  spt report --top 20\n"
+		"  spt report --tree --sort total-time --comm nginx\n"
+		"  spt report --function handle_request\n",
+	.run = run_report,
+};

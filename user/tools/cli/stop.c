@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <getopt.h>
+
+#include "lib/base/message.h"
+#include "tools/cli/command.h"
+#include "record/module/flight.h"
+
+static const char help[] =
+	"Usage: spt stop\n"
+	"Stop the flight recorder. Its trace stays for 'spt dump', until the next start.\n\n"
+	"  -h, --help   show this\n\n"
+	"Examples:\n"
+	"  sudo spt start; ./program; sudo spt stop; sudo spt dump\n";
+
+static int run(int argc, char **argv)
+{
+	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
+	int option = getopt_long(argc, argv, ":h", options, NULL);
+
+	if (option != -1)
+		return other_option(&stop_command, option, argv);
+	if (optind < argc)
+		return usage_error(&stop_command, "unexpected argument '%s'", argv[optind]);
+	return flight_stop() ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command stop_command = {
+	.name = "stop",
+	.summary = "stop the flight recorder",
+	.help = help,
+	.run = run,
+};

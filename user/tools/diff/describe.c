@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "tools/diff/describe.h"
+
+static const char *const actions[] = {
+	[MOVE_NOT_TAKEN] = "not taken",
+	[MOVE_TAKEN] = "taken",
+	[MOVE_INDIRECT] = "indirect",
+	[MOVE_ENTER] = "enter",
+};
+
+struct describer {
+	struct source_lines *lines;
+	struct run *run;
+	struct description description;
+};
+
+/* Adds the first or the last instruction of @block, and the lines at which it was inlined. */
+static void add_frame(struct describer *describer, const struct function *function, u32 id,
+		      bool last)
+{
+	const struct block *block = &describer->run->stacks.blocks[id];
+	struct source_place location = { .function = function->name };
+	struct source_stack source = {};
+
+	if (id != NOWHERE) {
+		const struct region *region =
+			image_region(&describer->run->timeline.trace->image, block->region);
+
+		location.code = region->file;
+		location.offset = region->offset + block->offset +
+				  (last ? block->size - block->last_length : 0);
+		source_stack_at(describer->lines, location.code, location.offset, &source);
+	}
+	if (!source.frames.count)
+		*vec_push(&source.frames) = (struct source_frame){};
+	for (size_t i = 0; i < source.frames.count; i++) {
+		const struct source_frame *frame = &source.frames.items[i];
+
+		location.function = frame->inlined ?: function->name;
+		location.file = frame->path;
+		location.line = frame->number;
+		*vec_push(&describer->description.stack) = location;
+	}
+	vec_free(&source.frames);
+}
+
+static void find_target(struct describer *describer, u32 block)
+{
+	struct description *description = &describer->description;
+
+	add_frame(describer, function_at(&describer->run->stacks.functions, block), block, false);
+	description->target = description->stack.items[0];
+	description->stack.count = 0;
+}
+
+struct description describe_position(struct source_lines *lines, struct run *run,
+				     const struct position *position)
+{
+	struct describer describer = { lines, run, { .action = "end" } };
+	const struct trace *trace = run->timeline.trace;
+	const struct move *move = position->move;
+	bool enters = move && move->kind == MOVE_ENTER;
+	u32 block = NOWHERE;
+
+	if (move) {
+		describer.description.action = actions[move->kind];
+		block = enters ? move->to : move->from;
+		if (!enters && move->to != NOWHERE)
+			find_target(&describer, move->to);
+	}
+	for (size_t depth = position->stack.count; depth--; enters = false) {
+		const struct move *entry = position->stack.items[depth];
+
+		add_frame(&describer, entry->function, block, !enters);
+		block = entry->from;
+	}
+	describer.description.timed = trace->clock_hz && trace->origin != UNKNOWN_TIME;
+	if (describer.description.timed)
+		describer.description.nanoseconds = trace_nanoseconds(trace, position->time);
+	return describer.description;
+}

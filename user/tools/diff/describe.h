@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Puts a position into the terms of the source. */
+#ifndef SPT_TOOLS_DIFF_DESCRIBE_H
+#define SPT_TOOLS_DIFF_DESCRIBE_H
+
+#include "tools/diff/compare.h"
+#include "lib/image/source-lines.h"
+
+struct source_place {
+	const char *function;
+	const char *file; /* NULL without debugging information. Neither text is printable yet. */
+	int line;
+	const struct code_file *code;
+	u64 offset; /* in that */
+};
+
+struct description {
+	const char *action;		/* "taken", "not taken", "indirect", "enter" or "end" */
+	struct source_place target;	/* of a branch; its function is NULL if there is none */
+	VEC(struct source_place) stack; /* the innermost first, with inlined functions */
+	bool timed;
+	u64 nanoseconds;
+};
+
+/* The texts last as long as @lines and @run. The caller frees the stack. */
+struct description describe_position(struct source_lines *lines, struct run *run,
+				     const struct position *position);
+
+#endif

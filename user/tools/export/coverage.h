@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Lays the instructions that ran over a file's debugging information, which knows the others too. */
+#ifndef SPT_TOOLS_EXPORT_COVERAGE_H
+#define SPT_TOOLS_EXPORT_COVERAGE_H
+
+#include "lib/image/source-lines.h"
+#include "lib/isa/isa.h"
+
+struct instruction_count {
+	u64 offset;
+	u64 runs;
+	u64 outcomes[2]; /* of a conditional branch: not taken, taken */
+};
+
+struct executed_code {
+	struct code_file *file;
+	enum code_mode mode;
+	VEC(struct instruction_count) counts; /* by offset */
+};
+
+/* In the order in which a tracefile lists them. */
+enum point_kind {
+	POINT_FUNCTION,
+	POINT_BRANCH,
+	POINT_LINE,
+};
+
+/* A place in the source that can be covered. */
+struct cover_point {
+	const char *path;
+	enum point_kind kind;
+	int line;
+	const char *function; /* mangled; only of a POINT_FUNCTION */
+	struct instruction_count count;
+	u64 owner; /* where the function begins that the code is in */
+};
+
+struct coverage {
+	VEC(struct cover_point) points; /* by path, kind and line */
+	struct table paths;
+	size_t nr_lost_paths; /* relative ones that lead nowhere */
+	size_t nr_folded;     /* functions whose code ran, and is another one's too */
+};
+
+/* @coverage is zeroed, and stays empty for a file without debugging information. */
+void coverage_read(struct coverage *coverage, struct source_lines *lines,
+		   const struct executed_code *code);
+void coverage_free(struct coverage *coverage);
+
+#endif

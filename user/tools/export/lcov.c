@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A tracefile for genhtml: line, function and branch coverage of code that is not instrumented. */
+#include <string.h>
+
+#include "lib/base/message.h"
+#include "lib/base/text.h"
+#include "tools/export/coverage.h"
+#include "tools/export/export.h"
+
+#define OUTCOME_UNKNOWN 2
+
+struct block_count {
+	u64 outcomes[3]; /* by step.taken, or OUTCOME_UNKNOWN */
+};
+
+struct lcov {
+	struct view view;
+	struct exporter exporter;
+	const struct export_options *options;
+	struct block_count *blocks;
+	/* At the end, the blocks that ran are chained by file. */
+	struct table last_blocks;
+	u32 *earlier_blocks;
+	size_t nr_lost_paths;
+	bool has_explained; /* why some file has none */
+};
+
+static void count_steps(struct view *view, const struct moment *now, const struct step *steps,
+			size_t count)
+{
+	struct block_count *blocks = container_of(view, struct lcov, view)->blocks;
+
+	for (const struct step *step = steps; step < steps + count; step++)
+		blocks[step->block].outcomes[step->target ? step->taken : OUTCOME_UNKNOWN]++;
+}
+
+static void add_block(struct executed_code *code, const struct graph *graph,
+		      const struct block *block, const u64 *outcomes, u64 offset)
+{
+	for (u32 i = 0; i < block->nr_instructions; i++) {
+		*vec_push(&code->counts) = (struct instruction_count){
+			.offset = offset,
+			.runs = outcomes[false] + outcomes[true] + outcomes[OUTCOME_UNKNOWN],
+			.outcomes = { outcomes[false], outcomes[true] },
+		};
+		offset += graph->lengths[block->lengths + i];
+	}
+	code->mode = block->mode;
+}
+
+static int order_counts(const void *left, const void *right)
+{
+	const struct instruction_count *a = left, *b = right;
+
+	return compare(a->offset, b->offset);
+}
+
+static void chain_blocks(struct lcov *lcov, const struct graph *graph)
+{
+	lcov->earlier_blocks = xcalloc(graph->nr_blocks, sizeof(u32));
+	for (u32 id = 1; id < graph->nr_blocks; id++) {
+		size_t file = (size_t)image_region(graph->image, graph->blocks[id].region)->file;
+		const u64 *outcomes = lcov->blocks[id].outcomes;
+		void **last;
+
+		if (!outcomes[false] && !outcomes[true] && !outcomes[OUTCOME_UNKNOWN])
+			continue;
+		last = table_slot(&lcov->last_blocks, &file, sizeof(file));
+		lcov->earlier_blocks[id] = (size_t)*last;
+		*last = (void *)(size_t)id;
+	}
+}
+
+/* Blocks overlap wherever a branch leads into the middle of one. */
+static void gather(struct executed_code *code, const struct lcov *lcov, const struct graph *graph)
+{
+	struct instruction_count *last = NULL;
+	size_t file = (size_t)code->file, kept = 0;
+
+	for (u32 id = (size_t)table_get(&lcov->last_blocks, &file, sizeof(file)); id;
+	     id = lcov->earlier_blocks[id]) {
+		const struct block *block = &graph->blocks[id];
+
+		add_block(code, graph, block, lcov->blocks[id].outcomes,
+			  image_region(graph->image, block->region)->offset + block->offset);
+	}
+	vec_sort(&code->counts, order_counts);
+	vec_for_each(count, &code->counts) {
+		if (!last || last->offset != count->offset) {
+			last = &code->counts.items[kept++];
+			*last = *count;
+			continue;
+		}
+		last->runs += count->runs;
+		last->outcomes[false] += count->outcomes[false];
+		last->outcomes[true] += count->outcomes[true];
+	}
+	code->counts.count = kept;
+}
+
+/* The format has no way to quote, and its default output may be a terminal. */
+static void end_with_text(FILE *out, const char *text)
+{
+	__autofree char *printable = make_printable(xstrdup(text));
+
+	fprintf(out, "%s\n", printable);
+}
+
+/* Returns how many of the point's items are covered. @ordinal counts within its line. */
+static unsigned int write_point(FILE *out, const struct cover_point *point, size_t ordinal)
+{
+	const struct instruction_count *count = &point->count;
+
+	switch (point->kind) {
+	case POINT_FUNCTION:
+		fprintf(out, "FN:%d,", point->line);
+		end_with_text(out, point->function);
+		fprintf(out, "FNDA:%llu,", count->runs);
+		end_with_text(out, point->function);
+		return count->runs > 0;
+	case POINT_BRANCH:
+		for (int taken = false; taken <= true; taken++) {
+			fprintf(out, "BRDA:%d,0,%zu,", point->line, 2 * ordinal + taken);
+			if (count->runs)
+				fprintf(out, "%llu\n", count->outcomes[taken]);
+			else
+				fputs("-\n", out);
+		}
+		return (count->outcomes[false] > 0) + (count->outcomes[true] > 0);
+	default:
+		fprintf(out, "DA:%d,%llu\n", point->line, count->runs);
+		return count->runs > 0;
+	}
+}
+
+/* Writes the record of the source file that @point is in, and returns the first point after it. */
+static const struct cover_point *write_record(FILE *out, const struct cover_point *point,
+					      const struct cover_point *end)
+{
+	static const char *const totals[] = { "FN", "BR", "L" };
+	const char *path = point->path;
+
+	fputs("TN:\nSF:", out);
+	end_with_text(out, path);
+	for (enum point_kind kind = POINT_FUNCTION; kind <= POINT_LINE; kind++) {
+		size_t found = 0, hit = 0, ordinal = 0;
+
+		for (; point < end && point->path == path && point->kind == kind; point++) {
+			ordinal = found && point[-1].line == point->line ? ordinal + 1 : 0;
+			hit += write_point(out, point, ordinal);
+			found += kind == POINT_BRANCH ? 2 : 1;
+		}
+		fprintf(out, "%sF:%zu\n%sH:%zu\n", totals[kind], found, totals[kind], hit);
+	}
+	fputs("end_of_record\n", out);
+	return point;
+}
+
+/* Returns how many of the instructions that ran in @file are accounted for: all or none. */
+static u64 write_file(struct lcov *lcov, const struct graph *graph, struct code_file *file)
+{
+	struct executed_code code = { .file = file };
+	struct source_lines lines = {};
+	struct coverage coverage = {};
+	u64 instructions = 0;
+
+	gather(&code, lcov, graph);
+	if (code.counts.count)
+		coverage_read(&coverage, &lines, &code);
+	if (coverage.points.count) {
+		const struct cover_point *end = vec_last(&coverage.points) + 1;
+
+		for (const struct cover_point *point = coverage.points.items; point < end;)
+			point = write_record(lcov->options->out, point, end);
+		vec_for_each(count, &code.counts)
+			instructions += count->runs;
+	}
+	lcov->nr_lost_paths += coverage.nr_lost_paths;
+	lcov->has_explained |= lines.has_explained;
+	if (coverage.nr_folded)
+		notice("warning: in %s, %zu function%s the code and the counts of another; for exact coverage, link without --icf",
+		       file->path, coverage.nr_folded,
+		       coverage.nr_folded == 1 ? " shares" : "s share");
+	coverage_free(&coverage);
+	source_lines_free(&lines);
+	vec_free(&code.counts);
+	return instructions;
+}
+
+static void write_comments(FILE *out, const struct timeline *timeline)
+{
+	__autofree char *verdict = gap_log_verdict(&timeline->gaps, timeline->totals.bytes);
+
+	fprintf(out, "# spt %s\n", verdict);
+	vec_for_each(group, &timeline->gaps.groups)
+		fprintf(out, "# %llu gap%s: %s\n", group->count, plural(group->count),
+			gap_cause_name(group->first.cause));
+}
+
+static int finish(struct exporter *exporter, const struct timeline *timeline)
+{
+	struct lcov *lcov = container_of(exporter, struct lcov, exporter);
+	struct table written = {};
+	u64 instructions = 0;
+	const char *remedy;
+
+	write_comments(lcov->options->out, timeline);
+	chain_blocks(lcov, &timeline->flow.graph);
+	vec_for_each(region, &timeline->trace->image.regions) {
+		size_t key = (size_t)(*region)->file;
+		void **slot = table_slot(&written, &key, sizeof(key));
+
+		if (!*slot)
+			instructions += write_file(lcov, &timeline->flow.graph, (*region)->file);
+		*slot = (*region)->file;
+	}
+	if (lcov->nr_lost_paths)
+		notice("left out %zu source file%s whose relative path leads nowhere from this folder, as those of the system's libraries do",
+		       lcov->nr_lost_paths, plural(lcov->nr_lost_paths));
+	remedy = lcov->has_explained ? "see above" : NO_LINES_REMEDY;
+	table_free(&written, NULL);
+	table_free(&lcov->last_blocks, NULL);
+	free(lcov->earlier_blocks);
+	unreserve(lcov->blocks, MAX_BLOCKS * sizeof(*lcov->blocks));
+	free(lcov);
+	if (!timeline->totals.instructions)
+		return 0;
+	if (!instructions)
+		return fail("none of the code that ran has source lines; %s", remedy);
+	notice("%llu of %llu instructions ran in files with source lines", instructions,
+	       timeline->totals.instructions);
+	if (timeline->gaps.count)
+		notice("a line that ran only in a gap counts as not covered");
+	return 0;
+}
+
+struct exporter *lcov_exporter(const struct export_options *options)
+{
+	struct lcov *lcov = xcalloc(1, sizeof(*lcov));
+
+	lcov->view.steps = count_steps;
+	lcov->exporter = (struct exporter){ &lcov->view, finish };
+	lcov->options = options;
+	lcov->blocks = xreserve(MAX_BLOCKS * sizeof(*lcov->blocks));
+	return &lcov->exporter;
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* simple-pt's programs. spt becomes one of them when it is called by that name. */
+#ifndef SPT_TOOLS_SIMPLE_PT_COMMANDS_H
+#define SPT_TOOLS_SIMPLE_PT_COMMANDS_H
+
+/* Each takes main()'s arguments, and returns the exit status. */
+int run_fastdecode(int argc, char **argv);
+int run_ptfeature(int argc, char **argv);
+int run_sptarchive(int argc, char **argv);
+int run_sptcmd(int argc, char **argv);
+int run_sptdecode(int argc, char **argv);
+int run_sptdump(int argc, char **argv);
+
+#endif

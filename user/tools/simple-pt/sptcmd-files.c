@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <glob.h>
+#include <string.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/message.h"
+#include "lib/base/table.h"
+#include "lib/base/text.h"
+#include "lib/capture/directory.h"
+#include "tools/simple-pt/plumbing.h"
+#include "tools/simple-pt/sptcmd-files.h"
+#include "lib/format/ptout/sideband.h"
+#include "record/host/kernel-code.h"
+
+/* A line of ftrace's begins with a task's name, which may look like anything. */
+#define COMM_WIDTH 16
+
+/* A process may end at any moment, so what cannot be read is no error. */
+static void copy_maps(const char *path, FILE *out)
+{
+	__autofclose FILE *maps = fopen(path, "re");
+	__autofree char *line = NULL;
+	size_t size = 0;
+
+	while (maps && getline(&line, &size, maps) > 0)
+		fprintf(out, "%s:%s", path, line);
+}
+
+int write_maps(const char *prefix, bool enumerate)
+{
+	struct result_file file;
+	glob_t found;
+
+	if (result_open(&file, prefix, PTOUT_MAPS_SUFFIX))
+		return -1;
+	if (enumerate && !glob("/proc/[0-9]*/maps", 0, NULL, &found)) {
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			copy_maps(found.gl_pathv[i], file.out);
+		globfree(&found);
+	}
+	return result_close(&file, 0);
+}
+
+int write_cpuid(const char *prefix)
+{
+	static const char *const argv[] = { "ptfeature", NULL };
+	struct result_file file;
+
+	if (result_open(&file, prefix, PTOUT_CPUID_SUFFIX))
+		return -1;
+	return result_close(&file, run_program("/proc/self/exe", argv, file.out));
+}
+
+int write_kernel(const char *prefix, const struct module_device *device)
+{
+	__autofree char *path = xasprintf("%s" PTOUT_KERNEL_SUFFIX, prefix);
+	struct capture_writer *capture = module_create_capture(device, path, NULL);
+
+	if (!capture)
+		return -1;
+	kernel_code_store(capture);
+	return capture_commit(capture);
+}
+
+int remove_kernel(const char *prefix)
+{
+	__autofree char *path = xasprintf("%s" PTOUT_KERNEL_SUFFIX, prefix);
+
+	return directory_check_replaceable(path) ?: directory_remove(path);
+}
+
+static void put_settings(FILE *out, const struct simple_pt_caps *caps, u64 mtc_freq)
+{
+	if (caps->tsc_ratio_numerator)
+		fprintf(out, "meta tsc_ratio %llu %llu\n", caps->tsc_ratio_denominator,
+			caps->tsc_ratio_numerator);
+	if (caps->nominal_ratio)
+		fprintf(out, "meta nom_freq %llu\n", caps->nominal_ratio);
+	fprintf(out, "meta family %llu\nmeta model %llu\nmeta stepping %llu\nmeta mtc_freq %llu\n",
+		caps->family, caps->model, caps->stepping, mtc_freq);
+}
+
+/* The number after the first @label in @text, or 0. */
+static u64 number_after(const char *text, const char *label, int base)
+{
+	const char *found = strstr(text, label);
+
+	return found ? strtoull(found + strlen(label), NULL, base) : 0;
+}
+
+static void put_mapping(FILE *out, const char *time, const char *fields)
+{
+	const char *path = strstr(fields, " fn=");
+
+	if (path && has_prefix(path += strlen(" fn="), "/"))
+		fprintf(out, "%s %llu %llx %llx %llu %llx\t%s\n", time,
+			number_after(fields, "pid=", 10), number_after(fields, "cr3=", 16),
+			number_after(fields, "addr=", 16),
+			number_after(fields, "pgoff=", 16) * PTOUT_PAGE_SIZE,
+			number_after(fields, "len=", 16), path);
+}
+
+/* "COMM-PID [CPU] FLAGS TIME: EVENT: FIELDS" */
+static void take_event(FILE *out, char *line, struct table *page_tables)
+{
+	char *event =
+		strnlen(line, COMM_WIDTH) == COMM_WIDTH ? strchr(line + COMM_WIDTH, ':') : NULL;
+
+	if (has_prefix(line, "# entries-in-buffer") &&
+	    number_after(strchr(line, ':') ?: "", "/", 10) > number_after(line, ": ", 10))
+		notice("warning: ftrace's buffer overflowed, so the sideband lacks its oldest "
+		       "mappings; raise ftrace's buffer_size_kb, or use 'spt record'");
+	if (!event)
+		return;
+	*event++ = '\0';
+	if (has_prefix(event, " mmap_cr3: ")) {
+		put_mapping(out, strrchr(line, ' ') ? strrchr(line, ' ') + 1 : line, event);
+	} else if (has_prefix(event, " process_cr3: ")) {
+		u64 pid = number_after(event, "pid=", 10);
+
+		*table_slot(page_tables, &pid, sizeof(pid)) =
+			(void *)(size_t)number_after(event, "cr3=", 16);
+	}
+}
+
+/* "/proc/PID/maps:START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
+static void take_earlier_mapping(FILE *out, char *line, const struct table *page_tables)
+{
+	u64 pid = number_after(line, "/proc/", 10), start = number_after(line, ":", 16);
+	u64 end = number_after(line, "-", 16);
+	size_t page_table = (size_t)table_get(page_tables, &pid, sizeof(pid));
+	const char *permissions, *offset, *path;
+
+	strsep(&line, " ");
+	permissions = strsep(&line, " ");
+	offset = strsep(&line, " ");
+	strsep(&line, " ");
+	strsep(&line, " ");
+	path = line ? line + strspn(line, " ") : "";
+	if (page_table && *path == '/' && strchr(permissions, 'x'))
+		fprintf(out, "0.0 %llu %zx %llx %s %llu \t%s", pid, page_table, start, offset,
+			end - start, path);
+}
+
+int write_sideband(const char *prefix, const char *events, const struct simple_pt_caps *caps,
+		   u64 mtc_freq)
+{
+	__autofree char *maps_path = xasprintf("%s" PTOUT_MAPS_SUFFIX, prefix);
+	__autofree char *text = xstrdup(events), *line = NULL;
+	__autofclose FILE *maps = fopen(maps_path, "re");
+	struct table page_tables = {};
+	struct result_file file;
+	size_t size = 0;
+
+	if (!maps)
+		notice("warning: cannot read %s: %m; processes older than the trace will not "
+		       "decode; give --enable and --dump the same prefix",
+		       maps_path);
+	if (result_open(&file, prefix, PTOUT_SIDEBAND_SUFFIX))
+		return -1;
+	put_settings(file.out, caps, mtc_freq);
+	for (char *rest = text; rest;)
+		take_event(file.out, strsep(&rest, "\n"), &page_tables);
+	while (maps && getline(&line, &size, maps) > 0)
+		take_earlier_mapping(file.out, line, &page_tables);
+	table_free(&page_tables, NULL);
+	return result_close(&file, 0);
+}

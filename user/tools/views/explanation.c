@@ -1,0 +1,425 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/text.h"
+#include "lib/image/source-lines.h"
+#include "tools/views/explanation.h"
+#include "tools/views/latency.h"
+
+#define MAX_SHOWN_CAUSES  10
+#define MAX_SHOWN_VICTIMS 10
+#define MAX_SHOWN_RIVALS  3
+
+struct explainer {
+	struct slow_calls *calls;
+	const struct trace *trace;
+	const char *name;
+	enum unit unit;
+	struct source_lines lines;
+};
+
+/* An instruction, as a programmer would look for it. */
+struct spot {
+	struct place place;
+	struct source_line line; /* path is NULL if there is none */
+};
+
+static u64 value_of(const struct explainer *explainer, u64 amount)
+{
+	return in_unit(explainer->trace, explainer->unit, amount);
+}
+
+static struct figure figure_of(const struct explainer *explainer, u64 amount)
+{
+	return unit_figure(explainer->unit, value_of(explainer, amount));
+}
+
+static struct spot find_spot(struct explainer *explainer, u32 id, bool at_branch)
+{
+	struct stacks *stacks = &explainer->calls->stacks;
+	const struct block *block = &stacks->blocks[id];
+	u32 offset = at_branch ? block->size - block->last_length : 0;
+	struct spot spot = { place_in_block(&stacks->functions.names, id, offset), {} };
+	const struct region *region;
+
+	if (id == NOWHERE)
+		return spot;
+	region = image_region(&explainer->trace->image, block->region);
+	if (!source_line_at(&explainer->lines, region->file,
+			    region->offset + block->offset + offset, &spot.line))
+		spot.line.path = NULL;
+	return spot;
+}
+
+static void show_spot(struct explainer *explainer, u32 block, bool at_branch)
+{
+	struct spot spot = find_spot(explainer, block, at_branch);
+	__autofree char *path = xstrdup(spot.line.path ?: "");
+
+	if (!spot.place.symbol)
+		printf("code that was not traced");
+	else if (spot.line.path)
+		printf("%s:%d in %s", make_printable(path), spot.line.number,
+		       spot.place.symbol->name);
+	else
+		printf("%s+0x%llx", spot.place.symbol->name, spot.place.offset);
+}
+
+static json_t *spot_json(struct explainer *explainer, u32 block, bool at_branch)
+{
+	struct spot spot = find_spot(explainer, block, at_branch);
+
+	if (!spot.place.symbol)
+		return json_null();
+	return json_pack("{s:o, s:I, s:o, s:o}", "function", json_text(spot.place.symbol->name),
+			 "offset", spot.place.offset, "file", json_text(spot.line.path), "line",
+			 spot.line.path ? json_integer(spot.line.number) : json_null());
+}
+
+static int order_rivals(const void *left, const void *right)
+{
+	const struct rival *a = left, *b = right;
+
+	return compare(b->time, a->time) ?: compare(a->tid, b->tid);
+}
+
+static struct rivals gather_rivals(const struct cause *cause)
+{
+	struct rivals rivals = {};
+
+	vec_for_each(victim, &cause->victims)
+		vec_for_each(rival, &victim->course->rivals.list)
+			rivals_add(&rivals, *rival);
+	vec_sort(&rivals.list, order_rivals);
+	return rivals;
+}
+
+/* A thread waits in the scheduler, but it is the program's function that tells why. */
+static const struct function *waiter(const struct leg *leg)
+{
+	for (const struct leg *entry = leg->context; entry; entry = entry->context)
+		if (!entry->function->in_kernel || !entry->context)
+			return entry->function;
+	return NULL;
+}
+
+static void show_absence(struct explainer *explainer, const struct cause *cause)
+{
+	struct rivals rivals = gather_rivals(cause);
+
+	if (cause->leg->is_preemption)
+		printf("off the CPU, preempted");
+	else
+		printf("off the CPU, waiting in %s", waiter(cause->leg)->name);
+	for (size_t i = 0; i < min(rivals.list.count, (size_t)MAX_SHOWN_RIVALS); i++) {
+		const struct rival *rival = &rivals.list.items[i];
+		__autofree char *comm = xstrdup(rival->comm ?: "an unknown thread");
+
+		printf("%s%s", i ? ", " : "; what ran instead: ", make_printable(comm));
+		if (rival->tid)
+			printf("-%llu", rival->tid);
+		printf(" (%s)", figure_of(explainer, rival->time).text);
+	}
+	vec_free(&rivals.list);
+}
+
+static u64 mean_count(const struct cause *cause)
+{
+	u64 sum = 0;
+
+	vec_for_each(victim, &cause->victims)
+		sum += victim->count;
+	return sum / max(cause->victims.count, (size_t)1);
+}
+
+static void show_branch(struct explainer *explainer, const struct cause *cause)
+{
+	printf("the branch at ");
+	show_spot(explainer, cause->leg->block, true);
+	if (cause->usual_count < 0.5)
+		printf(" went the other way, to ");
+	else
+		printf(" went %s times, not %.0f, to ", count_figure(mean_count(cause)).text,
+		       cause->usual_count);
+	show_spot(explainer, cause->leg->next, false);
+}
+
+static void show_cause(struct explainer *explainer, const struct cause *cause)
+{
+	const struct leg *leg = cause->leg;
+
+	switch (cause->kind) {
+	case CAUSE_BRANCH:
+		show_branch(explainer, cause);
+		break;
+	case CAUSE_LOOP:
+		printf("the loop at ");
+		show_spot(explainer, leg->block, true);
+		printf(" turned %s times, not %.0f", count_figure(mean_count(cause)).text,
+		       cause->usual_count);
+		break;
+	case CAUSE_CALLEE:
+		printf("%s was slower on its usual path", leg->function->name);
+		if (leg->block != NOWHERE) {
+			printf(", called at ");
+			show_spot(explainer, leg->block, true);
+		}
+		break;
+	case CAUSE_PAGE_FAULT:
+		printf("a page fault");
+		break;
+	case CAUSE_INTERRUPT:
+		if (leg->function)
+			printf("an interrupt or a signal, handled by %s", leg->function->name);
+		else
+			printf("an interrupt or a page fault; trace the kernel too to see which");
+		break;
+	case CAUSE_OFF_CPU:
+		show_absence(explainer, cause);
+		break;
+	}
+}
+
+/* As --time takes it. */
+static u64 start_of(const struct explainer *explainer, u64 time)
+{
+	return explainer->unit == UNIT_NANOSECONDS ? trace_nanoseconds(explainer->trace, time) :
+						     time;
+}
+
+/* Ends the line of a call. */
+static void show_start(const struct explainer *explainer, u64 time, const struct thread *thread)
+{
+	u64 start = start_of(explainer, time);
+
+	if (explainer->unit == UNIT_NANOSECONDS)
+		printf("; at %llu.%09llu", start / NSEC_PER_SEC, start % NSEC_PER_SEC);
+	else if (explainer->unit == UNIT_TICKS)
+		printf("; at %llu", start);
+	if (thread->tid)
+		printf(" in %s-%llu", thread->comm, thread->tid);
+	putchar('\n');
+}
+
+static void show_victim(const struct explainer *explainer, const struct victim *victim)
+{
+	const struct course *course = victim->course;
+
+	printf("     call %-7llu %s", course->number,
+	       figure_of(explainer, measure(explainer->calls->by_time, course->cost)).text);
+	printf(", %s of it from this", figure_of(explainer, victim->cost).text);
+	show_start(explainer, course->start, course->thread);
+}
+
+/* Why the lengths of calls leave out what they waited, or NULL if they do not. */
+static const char *why_waiting_is_unmeasured(const struct explainer *explainer)
+{
+	if (explainer->trace->origin == UNKNOWN_TIME)
+		return "the trace has no times";
+	if (explainer->trace->capture.header.emulated)
+		return "the emulator's clock counts instructions, so sleeping and I/O take no time";
+	return explainer->calls->by_time ? NULL : "--by instructions leaves it out";
+}
+
+/* That none was slow is said only of what was measured. */
+static void show_verdict(const struct explainer *explainer)
+{
+	const struct slow_calls *calls = explainer->calls;
+	bool saw_all = !calls->partial.lengths.count && !calls->latency.nr_guessed &&
+		       !calls->stacks.has_unseen_calls && !calls->stacks.timeline->gaps.count;
+
+	if (calls->nr_slow)
+		printf("%s took", count_figure(calls->nr_slow).text);
+	else
+		printf("%s %s", saw_all ? "none" : "no whole call",
+		       why_waiting_is_unmeasured(explainer) ? "ran for" : "took");
+	printf(" over %s", figure_of(explainer, calls->threshold).text);
+	if (calls->nr_explained < calls->nr_slow)
+		printf(", of which the slowest %llu are explained", calls->nr_explained);
+}
+
+static void show_summary(const struct explainer *explainer)
+{
+	const struct slow_calls *calls = explainer->calls;
+	u64 count = calls->latency.time.count;
+
+	printf("%s: %s whole call%s", explainer->name, count_figure(count).text, plural(count));
+	show_unmeasured(&calls->latency);
+	printf(". A typical one takes %s; ", figure_of(explainer, calls->comparison.usual).text);
+	show_verdict(explainer);
+	printf(".\n");
+	if (why_waiting_is_unmeasured(explainer))
+		printf("Waiting was not measured: %s.\n", why_waiting_is_unmeasured(explainer));
+	if (explainer->calls->latency.nr_guessed)
+		printf("Inferred: %s of the calls had a switch or a long jump that fits others too, and may have their ends.\n",
+		       count_figure(explainer->calls->latency.nr_guessed).text);
+}
+
+static size_t nr_listed_partial(const struct slow_calls *calls)
+{
+	return min(calls->nr_slow_partial, (u64)MAX_LONGEST_PARTS);
+}
+
+static void show_slow_partial_calls(const struct explainer *explainer)
+{
+	static const char *const remarks[] = {
+		[MISSING_START] = "since it was found running",
+		[MISSING_MIDDLE] = "with a gap in it, which may hide its return",
+		[MISSING_END] = "with no return seen",
+	};
+	const struct slow_calls *calls = explainer->calls;
+	u64 count = calls->nr_slow_partial;
+
+	if (!count)
+		return;
+	printf("\n%s call%s that the trace holds only in part took over %s, and %s not explained:\n",
+	       count_figure(count).text, plural(count), figure_of(explainer, calls->threshold).text,
+	       count == 1 ? "is" : "are");
+	for (size_t i = 0; i < nr_listed_partial(calls); i++) {
+		const struct partial_call *call = &calls->partial.longest[i];
+
+		printf("     %s %s", figure_of(explainer, call->length).text,
+		       remarks[call->missing]);
+		show_start(explainer, call->start, call->thread);
+	}
+	if (count > MAX_LONGEST_PARTS)
+		printf("     and %llu more\n", count - MAX_LONGEST_PARTS);
+}
+
+static void show_text(struct explainer *explainer)
+{
+	const struct timeline *timeline = explainer->calls->stacks.timeline;
+	const struct comparison *comparison = &explainer->calls->comparison;
+	size_t shown = min(comparison->causes.count, (size_t)MAX_SHOWN_CAUSES);
+
+	show_basis(timeline, time_unit(explainer->trace, explainer->unit == UNIT_TICKS));
+	show_summary(explainer);
+	show_slow_partial_calls(explainer);
+	for (size_t i = 0; i < shown; i++) {
+		const struct cause *cause = &comparison->causes.items[i];
+		size_t count = cause->victims.count;
+
+		printf("\n%zu. %s in %zu call%s: ", i + 1, figure_of(explainer, cause->cost).text,
+		       count, plural(count));
+		show_cause(explainer, cause);
+		putchar('\n');
+		for (size_t j = 0; j < min(count, (size_t)MAX_SHOWN_VICTIMS); j++)
+			show_victim(explainer, &cause->victims.items[j]);
+		if (count > MAX_SHOWN_VICTIMS)
+			printf("     and %zu more\n", count - MAX_SHOWN_VICTIMS);
+	}
+	if (shown < comparison->causes.count)
+		printf("\n--json lists %zu smaller cause%s too.\n",
+		       comparison->causes.count - shown, plural(comparison->causes.count - shown));
+	fflush(stdout);
+}
+
+static json_t *rivals_json(const struct explainer *explainer, const struct rivals *rivals)
+{
+	json_t *list = json_array();
+
+	vec_for_each(rival, &rivals->list) {
+		json_t *object = json_pack("{s:o, s:I, s:I}", "comm", json_text(rival->comm), "pid",
+					   rival->pid, "tid", rival->tid);
+
+		json_set_figure(object, "", explainer->unit, value_of(explainer, rival->time));
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
+static json_t *victim_json(const struct explainer *explainer, const struct victim *victim)
+{
+	const struct course *course = victim->course;
+	json_t *object =
+		json_pack("{s:I, s:I, s:I, s:I}", "call", course->number, "pid",
+			  course->thread->pid, "tid", course->thread->tid, "count", victim->count);
+	enum unit unit = explainer->unit;
+
+	if (unit != UNIT_INSTRUCTIONS)
+		json_set_figure(object, "start_", unit, start_of(explainer, course->start));
+	json_set_figure(object, "", unit,
+			value_of(explainer, measure(explainer->calls->by_time, course->cost)));
+	json_set_figure(object, "extra_", unit, value_of(explainer, victim->cost));
+	json_object_set_new(object, "instead", rivals_json(explainer, &course->rivals));
+	return object;
+}
+
+static json_t *cause_json(struct explainer *explainer, const struct cause *cause)
+{
+	static const char *const kinds[] = { "branch",	   "loop",	"callee",
+					     "page-fault", "interrupt", "off-cpu" };
+	const struct leg *leg = cause->leg;
+	const struct function *function =
+		leg->kind == LEG_BRANCH || leg->kind == LEG_OFF_CPU ? NULL : leg->function;
+	json_t *object, *victims = json_array();
+
+	if (cause->kind == CAUSE_OFF_CPU)
+		function = waiter(leg);
+	object = json_pack("{s:s, s:o, s:o, s:o, s:f}", "cause", kinds[cause->kind], "function",
+			   json_text(function ? function->name : NULL), "at",
+			   spot_json(explainer, leg->block, true), "to",
+			   spot_json(explainer, leg->next, false), "usual_count",
+			   cause->usual_count);
+	json_set_figure(object, "extra_", explainer->unit, value_of(explainer, cause->cost));
+	if (cause->kind == CAUSE_OFF_CPU)
+		json_object_set_new(object, "preempted", json_boolean(leg->is_preemption));
+	vec_for_each(victim, &cause->victims)
+		json_array_append_new(victims, victim_json(explainer, victim));
+	json_object_set_new(object, "calls", victims);
+	return object;
+}
+
+static json_t *slow_partial_calls_json(const struct explainer *explainer)
+{
+	static const char *const missing[] = { "start", "middle", "end" };
+	enum unit unit = explainer->unit;
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < nr_listed_partial(explainer->calls); i++) {
+		const struct partial_call *call = &explainer->calls->partial.longest[i];
+		json_t *object = json_pack("{s:s, s:I, s:I}", "missing", missing[call->missing],
+					   "pid", call->thread->pid, "tid", call->thread->tid);
+
+		if (unit != UNIT_INSTRUCTIONS)
+			json_set_figure(object, "start_", unit, start_of(explainer, call->start));
+		json_set_figure(object, "", unit, value_of(explainer, call->length));
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
+static void show_json(struct explainer *explainer)
+{
+	const struct slow_calls *calls = explainer->calls;
+	const struct latency *latency = &calls->latency;
+	json_t *summary = json_pack("{s:o, s:I, s:I, s:I, s:I, s:I}", "function",
+				    json_text(explainer->name), "whole", latency->time.count, "cut",
+				    latency->nr_cut, "unfinished", latency->nr_unfinished, "slow",
+				    calls->nr_slow, "explained", calls->nr_explained);
+
+	json_set_figure(summary, "typical_", explainer->unit,
+			value_of(explainer, calls->comparison.usual));
+	json_set_figure(summary, "threshold_", explainer->unit,
+			value_of(explainer, calls->threshold));
+	json_object_set_new(summary, "waiting_measured",
+			    json_boolean(!why_waiting_is_unmeasured(explainer)));
+	json_object_set_new(summary, "inferred", json_integer(calls->latency.nr_guessed));
+	json_object_set_new(summary, "slow_partial", json_integer(calls->nr_slow_partial));
+	json_object_set_new(summary, "slowest_partial", slow_partial_calls_json(explainer));
+	json_line(summary);
+	vec_for_each(cause, &calls->comparison.causes)
+		json_line(cause_json(explainer, cause));
+}
+
+void show_explanation(struct slow_calls *calls, const char *name, enum unit unit, bool json)
+{
+	__autofree char *printable = make_printable(xstrdup(name));
+	struct explainer explainer = {
+		.calls = calls,
+		.trace = calls->stacks.timeline->trace,
+		.name = printable,
+		.unit = unit,
+	};
+
+	(json ? show_json : show_text)(&explainer);
+	source_lines_free(&explainer.lines);
+}

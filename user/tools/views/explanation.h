@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Says why some calls of a function were slow. */
+#ifndef SPT_TOOLS_VIEWS_EXPLANATION_H
+#define SPT_TOOLS_VIEWS_EXPLANATION_H
+
+#include "tools/analysis/slow-calls.h"
+#include "tools/views/figures.h"
+
+/* After slow_calls_compare(). @unit is that of the measure that was compared. */
+void show_explanation(struct slow_calls *calls, const char *name, enum unit unit, bool json);
+
+#endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Counts and lengths of time, as the views that sum up write them. */
+#ifndef SPT_TOOLS_VIEWS_FIGURES_H
+#define SPT_TOOLS_VIEWS_FIGURES_H
+
+#include "lib/base/json.h"
+#include "lib/merge/timeline.h"
+
+enum unit {
+	UNIT_INSTRUCTIONS,
+	UNIT_TICKS,
+	UNIT_NANOSECONDS,
+};
+
+struct figure {
+	char text[48];
+};
+
+/* What the times of a trace are shown in. UNIT_INSTRUCTIONS if it has none. */
+enum unit time_unit(const struct trace *trace, bool raw_ticks);
+const char *unit_name(enum unit unit);
+/* From a length of time on the sideband's clock. Instructions stay as they are. */
+u64 in_unit(const struct trace *trace, enum unit unit, u64 amount);
+
+/* "1,234,567" */
+struct figure count_figure(u64 count);
+/* "1.23 ms", "1,234 ticks", "1,234 instructions" */
+struct figure unit_figure(enum unit unit, u64 value);
+
+/* How far apart the times are, on the sideband's clock; 0 if the settings do not fix that. */
+u64 time_resolution(const struct trace *trace, bool has_cycles);
+/* The same for people. */
+struct figure resolution_figure(const struct trace *trace, enum unit unit, bool has_cycles);
+/* The comment line that says what a summary rests on. */
+void show_basis(const struct timeline *timeline, enum unit unit);
+
+/* Sets the member whose name is @prefix and that of the unit. */
+void json_set_figure(json_t *object, const char *prefix, enum unit unit, u64 value);
+
+#endif

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/terminal.h"
+#include "lib/base/text.h"
+#include "tools/views/profile-table.h"
+
+#define MAX_INDENTED_DEPTH 100
+
+void show_profile_heading(const struct table_style *style)
+{
+	const char *time = style->unit == UNIT_TICKS ? "TICKS" : "TIME";
+
+	printf("%s# SHARE %13s %13s", colour(COLOUR_BOLD), "SELF INSNS", "TOTAL INSNS");
+	if (style->unit != UNIT_INSTRUCTIONS)
+		printf(" %*s %s %*s %s", 10 - (int)strlen(time), "SELF", time,
+		       10 - (int)strlen(time), "TOTAL", time);
+	printf(" %11s  %s%s\n", style->counted, style->subject, colour(COLOUR_NONE));
+}
+
+static double share(const struct table_style *style, const struct profile *profile,
+		    const struct profile_row *row)
+{
+	bool total =
+		style->is_tree || style->order == ORDER_TOTAL || style->order == ORDER_TOTAL_TIME;
+	struct cost cost = total ? row->total : row->self;
+
+	if (is_by_time(style->order))
+		return 100 * (double)cost.time / (double)(profile->whole.time ?: 1);
+	return 100 * (double)cost.instructions / (double)(profile->whole.instructions ?: 1);
+}
+
+static struct figure time_figure(const struct table_style *style, u64 time)
+{
+	time = in_unit(style->trace, style->unit, time);
+	return style->unit == UNIT_TICKS ? count_figure(time) : unit_figure(style->unit, time);
+}
+
+static void show_path(const char *format, const char *path)
+{
+	__autofree char *copy = xstrdup(path);
+
+	printf(format, make_printable(copy));
+}
+
+void show_row_subject(const struct profile_row *row)
+{
+	printf("%*s", 2 * (int)min(row->depth, (u32)MAX_INDENTED_DEPTH), "");
+	if (row->depth > MAX_INDENTED_DEPTH)
+		printf("<%u> ", row->depth);
+	if (row->thread && row->thread->tid)
+		printf("%s-%llu (pid %llu)", row->thread->comm, row->thread->tid, row->thread->pid);
+	else if (row->thread)
+		printf("%s", *row->thread->comm ? row->thread->comm : "[unknown]");
+	if (row->file) {
+		show_path("%s", row->file);
+		printf(":%d  ", row->line);
+	}
+	printf("%s", row->function ?: "");
+	if (row->library && !row->function)
+		show_path("%s", row->library);
+	else if (row->library && !row->file && !has_prefix(row->function, basename(row->library)))
+		show_path(*row->library == '[' ? "  %s" : "  [%s]", basename(row->library));
+	putchar('\n');
+}
+
+void show_profile_row(const struct table_style *style, const struct profile *profile,
+		      const struct profile_row *row)
+{
+	printf("%6.2f%% %13s %13s", share(style, profile, row),
+	       count_figure(row->self.instructions).text,
+	       count_figure(row->total.instructions).text);
+	if (style->unit != UNIT_INSTRUCTIONS)
+		printf(" %11s %11s", time_figure(style, row->self.time).text,
+		       time_figure(style, row->total.time).text);
+	printf(" %11s  ", count_figure(row->calls).text);
+	show_row_subject(row);
+}
+
+static void set_members(json_t *object, json_t *members)
+{
+	json_object_update(object, members);
+	json_decref(members);
+}
+
+json_t *row_subject_json(const struct profile_row *row)
+{
+	json_t *object = json_pack("{s:o, s:o}", "function", json_text(row->function), "library",
+				   json_text(row->library));
+
+	if (row->thread)
+		set_members(object,
+			    json_pack("{s:o, s:I, s:I}", "comm", json_text(row->thread->comm),
+				      "pid", row->thread->pid, "tid", row->thread->tid));
+	if (row->file)
+		set_members(object, json_pack("{s:o, s:i}", "file", json_text(row->file), "line",
+					      row->line));
+	return object;
+}
+
+json_t *profile_row_json(const struct table_style *style, const struct profile_row *row)
+{
+	json_t *object = row_subject_json(row);
+	enum unit unit = style->unit;
+
+	if (style->is_tree)
+		json_object_set_new(object, "depth", json_integer(row->depth));
+	json_object_set_new(object, "calls", json_integer(row->calls));
+	json_set_figure(object, "self_", UNIT_INSTRUCTIONS, row->self.instructions);
+	json_set_figure(object, "total_", UNIT_INSTRUCTIONS, row->total.instructions);
+	if (unit != UNIT_INSTRUCTIONS) {
+		json_set_figure(object, "self_", unit, in_unit(style->trace, unit, row->self.time));
+		json_set_figure(object, "total_", unit,
+				in_unit(style->trace, unit, row->total.time));
+	}
+	return object;
+}

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/message.h"
+#include "lib/base/text.h"
+#include "tools/views/latency.h"
+#include "tools/views/profile-table.h"
+#include "tools/views/report.h"
+
+static struct report *from_stacks(struct stacks *stacks)
+{
+	return container_of(stacks, struct report, stacks);
+}
+
+static bool needs_tree(enum report_kind kind)
+{
+	return kind != REPORT_FUNCTIONS && kind != REPORT_LINES && kind != REPORT_THREADS;
+}
+
+static void enter(struct stacks *stacks, struct call_stack *stack)
+{
+	call_tree_enter(&from_stacks(stacks)->tree, stack);
+}
+
+static void enter_by_thread(struct stacks *stacks, struct call_stack *stack)
+{
+	thread_profile_enter(&from_stacks(stacks)->threads, stack);
+}
+
+static void switch_by_thread(struct stacks *stacks, struct call_stack *from, struct call_stack *to)
+{
+	thread_profile_switch(&from_stacks(stacks)->threads, from, to);
+}
+
+static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
+{
+	const struct function *function = top_frame(stack)->function;
+	struct report *report = from_stacks(stacks);
+
+	if (function->wanted)
+		latency_add(vec_slot(&report->latencies, function->id), stack, returned);
+	if (needs_tree(report->options->kind))
+		call_tree_leave(&report->tree, stack);
+	else if (report->options->kind == REPORT_THREADS)
+		thread_profile_leave(&report->threads, stack);
+	else if (report->options->kind == REPORT_LINES && stack_depth(stack) == 1 &&
+		 stacks->timeline->selection.functions.count)
+		line_profile_pause(&report->lines, stacks, stack);
+}
+
+static void count_lines(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
+			size_t count)
+{
+	line_profile_add(&from_stacks(stacks)->lines, stacks, stack, steps, count);
+}
+
+/* The plain profile is the stacks' own work, and is quickest without a callback. */
+struct view *report_init(struct report *report, const struct report_options *options,
+			 const struct selection *selection)
+{
+	bool is_plain = options->kind == REPORT_FUNCTIONS && !selection->functions.count;
+	bool is_by_thread = options->kind == REPORT_THREADS;
+	const struct stack_view ops = {
+		.enter = needs_tree(options->kind) ? enter :
+			 is_by_thread		   ? enter_by_thread :
+						     NULL,
+		.switched = is_by_thread ? switch_by_thread : NULL,
+		.leave = is_plain ? NULL : leave,
+		.steps = options->kind == REPORT_LINES ? count_lines : NULL,
+		.by_thread = options->kind != REPORT_LINES,
+	};
+
+	*report = (struct report){
+		.options = options,
+		.threads.tree = &report->tree,
+	};
+	stacks_init(&report->stacks, &ops);
+	return &report->stacks.view;
+}
+
+void report_cut_tree(struct profile *profile, struct call_tree *tree,
+		     const struct report_options *options)
+{
+	switch (options->kind) {
+	case REPORT_THREADS:
+		profile_threads(profile, tree);
+		break;
+	case REPORT_LIBRARIES:
+		profile_libraries(profile, tree);
+		break;
+	case REPORT_CALLERS:
+		profile_callers(profile, tree, &options->subjects);
+		break;
+	case REPORT_CALLEES:
+		profile_callees(profile, tree, &options->subjects);
+		break;
+	case REPORT_TREE:
+		profile_paths(profile, tree, options->order, options->least_share);
+		return;
+	default:
+		break;
+	}
+	profile_sort(profile, options->order);
+}
+
+static void make_profile(struct report *report, struct profile *profile)
+{
+	profile->whole = report->stacks.selected;
+	if (report->options->kind == REPORT_FUNCTIONS)
+		profile_functions(profile, &report->stacks.functions);
+	else if (report->options->kind == REPORT_LINES)
+		profile_lines(profile, &report->lines, &report->stacks);
+	report_cut_tree(profile, &report->tree, report->options);
+}
+
+static struct latency *latency_of(struct report *report, const struct function *function)
+{
+	struct latency *latency;
+
+	if (!function || !function->wanted)
+		return NULL;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): no items means no capacity */
+	latency = vec_slot(&report->latencies, function->id);
+	latency_settle(latency);
+	return latency;
+}
+
+static void show_json(struct report *report, const struct table_style *style,
+		      const struct profile_row *row)
+{
+	const struct latency *latency = latency_of(report, row->origin);
+	json_t *object = profile_row_json(style, row);
+
+	if (latency)
+		json_object_set_new(object, "latency",
+				    latency_json(latency, style->trace, style->unit));
+	json_line(object);
+}
+
+static void show_text(struct report *report, const struct table_style *style,
+		      const struct profile *profile, size_t count)
+{
+	show_basis(report->stacks.timeline, style->unit);
+	show_profile_heading(style);
+	for (size_t i = 0; i < count; i++)
+		show_profile_row(style, profile, &profile->rows.items[i]);
+	if (count < profile->rows.count)
+		printf("# and %s more\n", count_figure(profile->rows.count - count).text);
+	vec_for_each(function, &report->stacks.functions.all)
+		if (latency_of(report, *function))
+			show_latency((*function)->name, latency_of(report, *function), style->trace,
+				     style->unit);
+	fflush(stdout);
+}
+
+int report_check_subjects(const struct functions *functions, const struct report_options *options)
+{
+	const struct selection *subjects = &options->subjects;
+
+	if (!subjects->functions.count)
+		return 0;
+	vec_for_each(function, &functions->all)
+		if (names_function(subjects, (*function)->name, (*function)->place.symbol))
+			return 0;
+	functions_suggest(functions, subjects->functions.items[0]);
+	return -1;
+}
+
+const char *report_subject(enum report_kind kind)
+{
+	static const char *const subjects[] = {
+		[REPORT_FUNCTIONS] = "FUNCTION", [REPORT_THREADS] = "THREAD",
+		[REPORT_LIBRARIES] = "LIBRARY",	 [REPORT_LINES] = "LINE",
+		[REPORT_TREE] = "PATH",		 [REPORT_CALLERS] = "CALLER",
+		[REPORT_CALLEES] = "CALLEE",
+	};
+
+	return subjects[kind];
+}
+
+int report_show(struct report *report, const struct timeline *timeline)
+{
+	const struct report_options *options = report->options;
+	const struct table_style style = {
+		.trace = timeline->trace,
+		.unit = time_unit(timeline->trace, options->raw_ticks),
+		.order = options->order,
+		.subject = report_subject(options->kind),
+		.counted = options->kind == REPORT_LINES ? "RUNS" : "CALLS",
+		.is_tree = options->kind == REPORT_TREE,
+	};
+	struct profile profile = {};
+	size_t count;
+
+	if (report_check_subjects(&report->stacks.functions, options))
+		return -1;
+	make_profile(report, &profile);
+	count = min((u64)profile.rows.count, options->top ?: U64_MAX);
+	for (size_t i = 0; options->json && i < count; i++)
+		show_json(report, &style, &profile.rows.items[i]);
+	if (!options->json)
+		show_text(report, &style, &profile, count);
+	vec_free(&profile.rows);
+	return 0;
+}
+
+void report_free(struct report *report)
+{
+	vec_for_each(latency, &report->latencies)
+		latency_free(latency);
+	vec_free(&report->latencies);
+	thread_profile_free(&report->threads);
+	line_profile_free(&report->lines);
+	call_tree_free(&report->tree);
+	stacks_free(&report->stacks);
+}

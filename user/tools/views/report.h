@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The exact profile of a trace: a view that gathers it, and shows it afterwards. */
+#ifndef SPT_TOOLS_VIEWS_REPORT_H
+#define SPT_TOOLS_VIEWS_REPORT_H
+
+#include "tools/analysis/latency.h"
+#include "tools/analysis/line-profile.h"
+#include "tools/analysis/thread-profile.h"
+
+enum report_kind {
+	REPORT_FUNCTIONS,
+	REPORT_THREADS,
+	REPORT_LIBRARIES,
+	REPORT_LINES,
+	REPORT_TREE,
+	REPORT_CALLERS,
+	REPORT_CALLEES,
+};
+
+struct report_options {
+	enum report_kind kind;
+	enum profile_order order;
+	struct selection subjects; /* the functions whose callers or callees are wanted */
+	u64 top;		   /* how many rows; 0 for all */
+	double least_share;	   /* of a path in the tree */
+	bool samples;		   /* and not the trace beside them */
+	bool json;
+	bool raw_ticks;
+};
+
+struct report {
+	struct stacks stacks;
+	const struct report_options *options;
+	struct call_tree tree;
+	struct line_profile lines;
+	struct thread_profile threads;
+	VEC(struct latency) latencies; /* by function, of those that the selection names */
+};
+
+/* Returns the view to run. */
+struct view *report_init(struct report *report, const struct report_options *options,
+			 const struct selection *selection);
+/* For a timeline that has run, and decoded something. */
+int report_show(struct report *report, const struct timeline *timeline);
+void report_free(struct report *report);
+
+/* What the report of samples shares with this one. */
+const char *report_subject(enum report_kind kind);
+/* Fails, and says so, if none of the subjects is among @functions. */
+int report_check_subjects(const struct functions *functions, const struct report_options *options);
+/* Adds the rows of those kinds that a tree gives, and puts all rows in order. */
+void report_cut_tree(struct profile *profile, struct call_tree *tree,
+		     const struct report_options *options);
+
+#endif

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The ways to show a trace. Each serves every protocol and source. */
+#ifndef SPT_TOOLS_VIEWS_VIEWS_H
+#define SPT_TOOLS_VIEWS_VIEWS_H
+
+#include "lib/merge/timeline.h"
+
+struct view_options {
+	bool raw_ticks;
+	bool source;
+};
+
+/* The caller frees the result. */
+struct view *calls_view(const struct view_options *options);
+struct view *branches_view(const struct view_options *options);
+struct view *insns_view(const struct view_options *options);
+struct view *ips_view(const struct view_options *options);
+
+enum listing_unit {
+	UNIT_CALL,
+	UNIT_BRANCH,
+	UNIT_INSTRUCTION,
+};
+
+struct last_request {
+	struct view *(*create)(const struct view_options *options);
+	struct view_options options;
+	enum listing_unit unit;
+	u64 count;
+};
+
+/* Shows the last so many units of each stream, through a view of that kind for each. */
+struct view *last_view(const struct last_request *request);
+
+/* For a timeline that has run. */
+void show_stat(const struct timeline *timeline, const struct view_options *options);
+/* Goes on from that. */
+void show_sample_stat(const struct samples *samples, u64 nr_selected);
+
+/* Both return the bytes that they went through, and add to @gaps. */
+u64 show_packets(const struct trace *trace, const struct stream *only, struct gap_log *gaps);
+u64 show_packet_counts(const struct trace *trace, const struct stream *only, struct gap_log *gaps);
+
+#endif
