@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Counts a trace through the memo, lists it in one view, and demands that the two agree. */
+/* Counts a trace through the path cache, lists it in one view, and demands that the two agree. */
 #include "fuzz.h"
 #include "tools/views/explanation.h"
 #include "tools/views/report.h"

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Lists an N-Trace's messages, counts it, shows it in one view, and demands that those two agree. */
+/*
+ * Lists an N-Trace's messages, counts it, shows it in one view, and demands that those two agree.
+ */
 #include "fuzz.h"
 #include "lib/protocol/ntrace/parse.h"
 
@@ -54,9 +56,9 @@ static bool is_quick(const struct trace *trace, u64 budget)
 	vec_for_each(stream, &trace->capture.streams) {
 		for (size_t i = 0; trace_piece(trace, stream, i, &piece); i++) {
 			nt_parse(piece.span, piece.span.end, &segment);
-			vec_for_each(signal, &segment.signals)
-				quick &= signal->kind != SIGNAL_LOSS ||
-					 signal->loss.cause != GAP_TOO_LONG;
+			vec_for_each(control, &segment.controls)
+				quick &= control->kind != CONTROL_LOSS ||
+					 control->loss.cause != GAP_TOO_LONG;
 		}
 	}
 	segment_free(&segment);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The first pass reads ahead of a message, but never past the trace: a mapped file may end there. */
+/*
+ * The first pass reads ahead of a message, but never past the trace: a mapped file may end there.
+ */
 #include <sys/mman.h>
 
 #include "harness.h"
@@ -20,8 +22,8 @@ static size_t count_losses(const u8 *trace, size_t size)
 	size_t losses = 0;
 
 	nt_parse((struct span){ &stream, 0, size }, size, &segment);
-	vec_for_each(signal, &segment.signals)
-		losses += signal->kind == SIGNAL_LOSS;
+	vec_for_each(control, &segment.controls)
+		losses += control->kind == CONTROL_LOSS;
 	segment_free(&segment);
 	return losses;
 }

@@ -175,7 +175,7 @@ TEST(snapshots_repeat_nothing_and_mark_what_they_miss)
 
 static u64 thread_at(u64 time)
 {
-	return image_scene(&trace.image, &STREAM->info, 0, time).thread->tid;
+	return image_context(&trace.image, &STREAM->info, 0, time).thread->tid;
 }
 
 static u64 running_at(u64 time)

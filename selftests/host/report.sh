@@ -123,8 +123,8 @@ test_lines_without_symbols() {
 	expect_equal "$(comm -13 functions rows | wc -l)" 0
 }
 
-# The plain profile has a loop of its own over the memo's leaps. The call trace goes block by block.
-test_leaps_and_steps_agree() {
+# The plain profile has a loop of its own over cached paths. The call trace goes block by block.
+test_cached_paths_and_steps_agree() {
 	local scene
 
 	for scene in 'dynamic throws 20' 'thunks siglongjmps 100' 'dynamic coroutines 100'; do

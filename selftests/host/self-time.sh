@@ -130,8 +130,8 @@ test_hardware_like_traces() {
 	expect_model 3 3 cyc defer
 }
 
-# The report takes strides, but the listing and the report by line take steps.
-test_steps_and_strides_agree() {
+# The report takes cached paths, but the listing and the report by line take steps.
+test_steps_and_paths_agree() {
 	local style
 
 	for style in "$MTC" $((MTC + CYC + DEFERRED)) $((MTC + DEFERRED + LONG_TNT + 1)); do
@@ -140,12 +140,12 @@ test_steps_and_strides_agree() {
 		set -- --tsc-ratio 47/1 --nom-freq 11 --tsc
 		spt report --json -j1 "$@" >one
 		spt report --json -j3 "$@" | expect_same one /dev/stdin
-		jq -s 'map(.self_ticks) | add' one >strides
+		jq -s 'map(.self_ticks) | add' one >paths
 		spt report --json --by line "$@" | jq -s 'map(.self_ticks) | add' >steps
-		expect_same strides steps
-		spt report --json --tree --min-percent 0 "$@" | jq -s 'map(.total_ticks) | add' >strides
+		expect_same paths steps
+		spt report --json --tree --min-percent 0 "$@" | jq -s 'map(.total_ticks) | add' >paths
 		spt decode "$@" | awk -v column=$((style & CYC ? 4 : 3)) '/\);|} \/\*/ { sum += $column } END { print sum }' >steps
-		expect_same strides steps
+		expect_same paths steps
 	done
 }
 

@@ -24,21 +24,23 @@ static void ask_spt(const struct stream *stream, struct sightings *ours)
 {
 	struct span span = { stream, 0, stream->bytes.size };
 	struct segment segment = {};
-	size_t stamp = 0;
+	size_t timestamp = 0;
 
 	span.start = pt_protocol.find_sync(span);
 	pt_protocol.parse(span, span.end, &segment);
-	for (size_t i = 0; i < segment.cues.count; i++) {
-		const struct cue *cue = &segment.cues.items[i];
-		const struct signal *signal =
-			is_target(cue) ? NULL : &segment.signals.items[cue->signal];
+	for (size_t i = 0; i < segment.trace_events.count; i++) {
+		const struct trace_event *trace_event = &segment.trace_events.items[i];
+		const struct control_event *control =
+			is_target(trace_event) ? NULL :
+						 &segment.controls.items[trace_event->control];
 
-		while (stamp + 1 < segment.stamps.count && segment.stamps.items[stamp + 1].cue <= i)
-			stamp++;
-		if (!signal || signal->kind == SIGNAL_ENABLE || signal->kind == SIGNAL_DISABLE)
+		while (timestamp + 1 < segment.timestamps.count &&
+		       segment.timestamps.items[timestamp + 1].trace_event <= i)
+			timestamp++;
+		if (!control || control->kind == CONTROL_ENABLE || control->kind == CONTROL_DISABLE)
 			*vec_push(&ours->list) =
-				(struct sighting){ signal ? signal->ip : cue->target,
-						   segment.stamps.items[stamp].ticks };
+				(struct sighting){ control ? control->ip : trace_event->target,
+						   segment.timestamps.items[timestamp].ticks };
 	}
 	segment_free(&segment);
 }

@@ -138,8 +138,8 @@ static void find_runs(const struct stream *stream, u32 cpu)
 			continue;
 		run->span.end = reader.at - stream->bytes.data;
 		run->time = stream_time(stream, reader.ticks);
-		run->thread =
-			image_scene(&trace.image, &stream->info, 0, (began + run->time) / 2).thread;
+		run->thread = image_context(&trace.image, &stream->info, 0, (began + run->time) / 2)
+				      .thread;
 	}
 }
 

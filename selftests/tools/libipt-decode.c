@@ -47,21 +47,21 @@ static void add_mapping(struct oracle *oracle, const struct mapping *mapping)
 static void take_event(struct oracle *oracle, const struct pt_event *event)
 {
 	u64 time = event->has_tsc ? stream_time(oracle->stream, event->tsc) : UNKNOWN_TIME;
-	struct scene scene;
+	struct context context;
 
 	if (event->type == ptev_overflow)
 		oracle->errors++;
 	if (oracle->space && (event->type != ptev_enabled || time < oracle->space_until))
 		return;
-	scene = image_scene(&oracle->trace.image, &oracle->stream->info, 0, time);
-	oracle->space_until = scene.until;
-	if (scene.space == oracle->space)
+	context = image_context(&oracle->trace.image, &oracle->stream->info, 0, time);
+	oracle->space_until = context.until;
+	if (context.space == oracle->space)
 		return;
-	oracle->space = scene.space;
+	oracle->space = context.space;
 	pt_image_remove_by_asid(oracle->image, NULL);
 	vec_for_each(placement, &oracle->trace.image.kernel.placements.list)
 		add_mapping(oracle, placement->mapping);
-	space_for_each(mapping, scene.space)
+	space_for_each(mapping, context.space)
 		add_mapping(oracle, mapping);
 }
 

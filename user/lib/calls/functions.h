@@ -84,8 +84,8 @@ static inline void functions_init(struct functions *functions, const struct grap
 const struct symbol *find_extent(struct functions *functions, u32 block);
 
 /*
- * The stretch of code that @block is in: its symbol, or else its entry in the unwind tables, or else
- * its whole file. A jump within one extent never changes the function. NULL for NOWHERE.
+ * The stretch of code that @block is in: its symbol, or else its entry in the unwind tables, or
+ * else its whole file. A jump within one extent never changes the function. NULL for NOWHERE.
  */
 static inline const struct symbol *extent_of(struct functions *functions, u32 block)
 {

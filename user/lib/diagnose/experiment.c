@@ -6,7 +6,7 @@
 
 #define PAGE	       4096
 #define MAX_BYTE_SHIFT 256
-/* The bits and cues that must decode before success is more than luck. */
+/* The bits and trace events that must decode before success is more than luck. */
 #define MIN_EVIDENCE 24
 /* For each search: about a second. */
 #define BUDGET		    (128 * MIB)

@@ -12,7 +12,7 @@
 /* Bounds the work where timestamps are rare. */
 #define MAX_CANDIDATES 256
 
-struct timestamp {
+struct time_spot {
 	u64 time;
 	struct spot spot;
 };
@@ -78,7 +78,7 @@ void anchors_find(struct anchors *anchors, const struct flow_batch *batch,
 		}
 		if (event && event->kind == FLOW_TIME) {
 			*vec_push(&anchors->timestamps) =
-				(struct timestamp){ stream_time(stream, event->time.ticks),
+				(struct time_spot){ stream_time(stream, event->time.ticks),
 						    { i, step } };
 			if (untraced && anchors->list.count)
 				vec_last(&anchors->list)->to++;

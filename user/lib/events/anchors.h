@@ -20,7 +20,7 @@ struct spot {
 };
 
 struct anchors {
-	VEC(struct timestamp) timestamps;
+	VEC(struct time_spot) timestamps;
 	VEC(struct anchor) list;
 	size_t first; /* those before it are too early for any further event */
 	struct spot latest;

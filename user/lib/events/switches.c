@@ -32,9 +32,9 @@ static u32 find_switch(struct names *names, const struct step *steps, u32 step, 
 
 static bool is_barrier(const struct flow_event *event)
 {
-	return event->kind == FLOW_SCENE || event->kind == FLOW_ENABLE ||
+	return event->kind == FLOW_CONTEXT || event->kind == FLOW_ENABLE ||
 	       event->kind == FLOW_DISABLE || event->kind == FLOW_GAP ||
-	       event->kind == FLOW_STRIDES;
+	       event->kind == FLOW_PATH_REFS;
 }
 
 /* The events stay in the order of their steps. */
@@ -75,9 +75,9 @@ void snap_switches(struct names *names, struct flow_batch *batch)
 	vec_for_each(event, &batch->events) {
 		const struct thread *last = thread;
 
-		if (event->kind != FLOW_SCENE)
+		if (event->kind != FLOW_CONTEXT)
 			continue;
-		thread = event->scene.thread;
+		thread = event->context.thread;
 		if (last && last->tid != thread->tid)
 			snap(names, batch, event);
 	}

@@ -1,109 +1,115 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Counting is a chain of leaps through the memo, with no branch that depends on the traced
- * program. Each leap waits for the load before it, so several lanes, each with an interval of its
- * own, take turns to hide that wait. A lane's walker takes over for whatever is not a leap.
+ * Counting follows one cached path after another, with no branch that depends on the traced
+ * program. Each lookup waits for the load before it, so several lanes, each with an interval of its
+ * own, take turns to hide that wait. A lane's walker takes over for whatever is not a cached path.
  */
 #include "lib/base/cpu.h"
 #include "lib/flow/count.h"
-#include "lib/flow/memo.h"
-#include "lib/flow/strides.h"
+#include "lib/flow/path-cache.h"
+#include "lib/flow/path-refs.h"
 #include "lib/flow/walker.h"
 
-/* Leaps between two checks that the return stacks have room. */
+/* Cached paths between two checks that the return stacks have room. */
 #define BURST 1024
 
 struct lane {
 	u32 at;
-	u32 left; /* of the next cue's distance, in a measured segment */
+	u32 left; /* of the next trace event's distance, in a distance-based segment */
 	size_t block;
-	const struct cue *cue;
+	const struct trace_event *trace_event;
 	u32 *top;
-	u32 *log; /* where its next stride goes, if they are logged */
+	u32 *log; /* where its next path reference goes, if they are logged */
 };
 
 struct counter {
 	struct flow_worker *worker;
-	struct flow_batch *batch;	      /* NULL unless the leaps are logged */
-	struct stride_range ranges[NR_LANES]; /* by log: what it has begun */
+	struct flow_batch *batch;		/* NULL unless the cached paths are logged */
+	struct path_ref_range ranges[NR_LANES]; /* by log: what it has begun */
 	struct walker walkers[NR_LANES];
 	struct lane lanes[NR_LANES];
 	u32 next_interval;
 	u64 instructions;
-	u8 inferred_traits; /* that measured leaps have relied on */
+	u8 inferred_traits; /* that distance-based paths have relied on */
 };
 
-/* NOLINTBEGIN(clang-analyzer-core.NullDereference): only running lanes leap. */
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference): only running lanes take paths. */
 
 /* With @all_have_rows, the hot loop is spared a tenth of its work. */
-static __always_inline const struct leap *find_leap(const struct lane *lane, struct leap *memo,
-						    const u8 *bits, bool all_have_rows)
+static __always_inline const struct cached_path *find_path(const struct lane *lane,
+							   struct cached_path *path_cache,
+							   const u8 *bits, bool all_have_rows)
 {
-	return memo_entry(memo, all_have_rows ? lane->block : memo_row(lane->block),
-			  peek_bits(bits, lane->at));
+	return path_cache_entry(path_cache,
+				all_have_rows ? lane->block : path_cache_row(lane->block),
+				peek_bits(bits, lane->at));
 }
 
 static __always_inline bool is_in_reach(const struct lane *lane, u32 reach)
 {
-	return reach && lane->at + reach <= lane->cue->at;
+	return reach && lane->at + reach <= lane->trace_event->at;
 }
 
-static __always_inline bool take_leap(struct lane *lane, struct leap *memo, const u8 *bits,
-				      bool all_have_rows, bool logs, u64 *instructions)
+static __always_inline bool take_path(struct lane *lane, struct cached_path *path_cache,
+				      const u8 *bits, bool all_have_rows, bool logs,
+				      u64 *instructions)
 {
-	const struct leap *leap = find_leap(lane, memo, bits, all_have_rows);
-	u32 reach = leap_reach(leap);
+	const struct cached_path *path = find_path(lane, path_cache, bits, all_have_rows);
+	u32 reach = path_reach(path);
 
 	if (unlikely(!is_in_reach(lane, reach)))
 		return false;
 	if (logs)
-		*lane->log++ = make_stride(leap - memo, false);
-	*instructions += leap->instructions;
-	lane->at = (lane->at + reach) & ~CUE_IS_TARGET;
-	lane->block =
-		leap->next | (*lane->top & leap->to_caller) | (lane->cue->block & leap->to_target);
-	lane->cue = (const void *)lane->cue + leap->cue_bytes;
-	lane->top[1] = leap->returns_to;
-	lane->top = (void *)lane->top + leap->stack_bytes;
+		*lane->log++ = make_path_ref(path - path_cache, false);
+	*instructions += path->instructions;
+	lane->at = (lane->at + reach) & ~EVENT_IS_TARGET;
+	lane->block = path->next | (*lane->top & path->to_caller) |
+		      (lane->trace_event->block & path->to_target);
+	lane->trace_event = (const void *)lane->trace_event + path->trace_event_bytes;
+	lane->top[1] = path->returns_to;
+	lane->top = (void *)lane->top + path->stack_bytes;
 	return true;
 }
 
-/* A signal's distance is even, so only the walker comes to one. */
-static __always_inline bool is_in_measure(const struct lane *lane, const struct leap *leap,
-					  u32 reach)
+/* A control event's distance is even, so only the walker comes to one. */
+static __always_inline bool is_within_distance(const struct lane *lane,
+					       const struct cached_path *path, u32 reach)
 {
-	return is_in_reach(lane, reach) && 2U * leap->halfwords < lane->left;
+	return is_in_reach(lane, reach) && 2U * path->halfwords < lane->left;
 }
 
-static __always_inline u32 distance_of(const struct segment *segment, const struct cue *cue)
+static __always_inline u32 distance_of(const struct segment *segment,
+				       const struct trace_event *trace_event)
 {
-	return segment->distances.items[cue - segment->cues.items];
+	return segment->distances.items[trace_event - segment->trace_events.items];
 }
 
-static __always_inline void take_measured_leap(struct lane *lane, const struct leap *leap,
+static __always_inline void take_distance_path(struct lane *lane, const struct cached_path *path,
 					       const struct segment *segment, u32 *bottom,
 					       u8 *inferred_traits)
 {
-	u32 at = lane->at + leap->reach, left = lane->left - 2 * leap->halfwords;
-	u32 arrives = -(u32) !((left ^ CUE_IS_TARGET) | (at ^ lane->cue->at));
-	u32 inferred = leap->next | (*lane->top & leap->to_caller);
+	u32 at = lane->at + path->reach, left = lane->left - 2 * path->halfwords;
+	u32 arrives = -(u32) !((left ^ EVENT_IS_TARGET) | (at ^ lane->trace_event->at));
+	u32 inferred = path->next | (*lane->top & path->to_caller);
 
-	*inferred_traits |= leap->traits & ~arrives;
-	lane->at = at - CUE_IS_TARGET;
-	lane->block = (inferred & ~arrives) | (lane->cue->block & leap->to_target & arrives);
-	lane->cue = (const void *)lane->cue + (sizeof(struct cue) & arrives);
-	lane->left = (left & ~arrives) | (distance_of(segment, lane->cue) & arrives);
-	lane->top[1] = leap->returns_to;
-	lane->top = max((u32 *)((void *)lane->top + leap->stack_bytes), bottom);
+	*inferred_traits |= path->traits & ~arrives;
+	lane->at = at - EVENT_IS_TARGET;
+	lane->block =
+		(inferred & ~arrives) | (lane->trace_event->block & path->to_target & arrives);
+	lane->trace_event =
+		(const void *)lane->trace_event + (sizeof(struct trace_event) & arrives);
+	lane->left = (left & ~arrives) | (distance_of(segment, lane->trace_event) & arrives);
+	lane->top[1] = path->returns_to;
+	lane->top = max((u32 *)((void *)lane->top + path->stack_bytes), bottom);
 }
 
 /* NOLINTEND(clang-analyzer-core.NullDereference) */
 
-/* leap_lanes() for a measured segment. Its lanes are too large for the registers anyway. */
-static __always_inline int leap_measured_lanes(struct counter *counter, int nr_lanes)
+/* run_lanes() for a distance-based segment. Its lanes are too large for the registers anyway. */
+static __always_inline int run_distance_lanes(struct counter *counter, int nr_lanes)
 {
 	const struct segment segment = counter->worker->segment;
-	struct leap *memo = counter->worker->flow->memo;
+	struct cached_path *path_cache = counter->worker->flow->path_cache;
 	u8 inferred_traits = 0;
 	u64 instructions = 0;
 	int i = 0;
@@ -111,17 +117,19 @@ static __always_inline int leap_measured_lanes(struct counter *counter, int nr_l
 	for (int turn = 0; turn < BURST; turn++) {
 		for (i = 0; i < nr_lanes; i++) {
 			struct lane lane = counter->lanes[i];
-			const struct leap *leap = find_leap(&lane, memo, segment.bits.items, false);
+			const struct cached_path *path =
+				find_path(&lane, path_cache, segment.bits.items, false);
 
-			if (unlikely(!is_in_measure(&lane, leap, leap_reach(leap))))
+			if (unlikely(!is_within_distance(&lane, path, path_reach(path))))
 				goto out;
-			instructions += leap->instructions;
-			take_measured_leap(&lane, leap, &segment,
+			instructions += path->instructions;
+			take_distance_path(&lane, path, &segment,
 					   counter->walkers[i].returns->blocks.items,
 					   &inferred_traits);
 			if (lane.log)
-				*lane.log++ =
-					make_stride(leap - memo, lane.cue != counter->lanes[i].cue);
+				*lane.log++ = make_path_ref(path - path_cache,
+							    lane.trace_event !=
+								    counter->lanes[i].trace_event);
 			counter->lanes[i] = lane;
 		}
 	}
@@ -131,12 +139,12 @@ out:
 	return i;
 }
 
-/* Returns the first lane that cannot leap, or @nr_lanes after a whole burst. */
-static __always_inline int leap_lanes(struct counter *counter, const int nr_lanes,
-				      bool all_have_rows, bool logs)
+/* Returns the first lane that cannot take a cached path, or @nr_lanes after a whole burst. */
+static __always_inline int run_lanes(struct counter *counter, const int nr_lanes,
+				     bool all_have_rows, bool logs)
 {
 	const u8 *bits = counter->worker->segment.bits.items;
-	struct leap *memo = counter->worker->flow->memo;
+	struct cached_path *path_cache = counter->worker->flow->path_cache;
 	struct lane lanes[NR_LANES];
 	u64 instructions = 0;
 	int stuck = nr_lanes;
@@ -147,7 +155,8 @@ static __always_inline int leap_lanes(struct counter *counter, const int nr_lane
 	for (int turn = 0; turn < BURST; turn++) {
 #pragma GCC unroll 8
 		for (int i = 0; i < nr_lanes; i++) {
-			if (!take_leap(&lanes[i], memo, bits, all_have_rows, logs, &instructions)) {
+			if (!take_path(&lanes[i], path_cache, bits, all_have_rows, logs,
+				       &instructions)) {
 				stuck = i;
 				goto out;
 			}
@@ -161,45 +170,45 @@ out:
 	return stuck;
 }
 
-static __always_inline int leap_some_lanes(struct counter *counter, int nr_lanes,
-					   bool all_have_rows, bool logs)
+static __always_inline int run_some_lanes(struct counter *counter, int nr_lanes, bool all_have_rows,
+					  bool logs)
 {
 	if (nr_lanes == NR_LANES)
-		return leap_lanes(counter, NR_LANES, all_have_rows, logs);
-	return nr_lanes > 1 ? leap_lanes(counter, 2, all_have_rows, logs) :
-			      leap_lanes(counter, 1, all_have_rows, logs);
+		return run_lanes(counter, NR_LANES, all_have_rows, logs);
+	return nr_lanes > 1 ? run_lanes(counter, 2, all_have_rows, logs) :
+			      run_lanes(counter, 1, all_have_rows, logs);
 }
 
-static __accelerated int leap_accelerated(struct counter *counter, int nr_lanes)
+static __accelerated int run_accelerated(struct counter *counter, int nr_lanes)
 {
-	return leap_some_lanes(counter, nr_lanes, true, false);
+	return run_some_lanes(counter, nr_lanes, true, false);
 }
 
-static __accelerated int leap_and_log_accelerated(struct counter *counter, int nr_lanes)
+static __accelerated int run_and_log_accelerated(struct counter *counter, int nr_lanes)
 {
-	return leap_some_lanes(counter, nr_lanes, true, true);
+	return run_some_lanes(counter, nr_lanes, true, true);
 }
 
-static int leap_portably(struct counter *counter, int nr_lanes)
+static int run_portably(struct counter *counter, int nr_lanes)
 {
-	return leap_some_lanes(counter, nr_lanes, false, counter->batch);
+	return run_some_lanes(counter, nr_lanes, false, counter->batch);
 }
 
-static __accelerated int leap_measured_accelerated(struct counter *counter, int nr_lanes)
+static __accelerated int run_distance_accelerated(struct counter *counter, int nr_lanes)
 {
-	return leap_measured_lanes(counter, nr_lanes);
+	return run_distance_lanes(counter, nr_lanes);
 }
 
 /* A burst meets only blocks that were there when it began. */
-static int leap_burst(struct counter *counter, int nr_lanes)
+static int run_burst(struct counter *counter, int nr_lanes)
 {
-	if (counter->worker->segment.measured)
-		return cpu_is_accelerated() ? leap_measured_accelerated(counter, nr_lanes) :
-					      leap_measured_lanes(counter, nr_lanes);
-	if (cpu_is_accelerated() && counter->worker->flow->graph.nr_blocks <= MEMO_LAST_ROW)
-		return (counter->batch ? leap_and_log_accelerated : leap_accelerated)(counter,
-										      nr_lanes);
-	return leap_portably(counter, nr_lanes);
+	if (counter->worker->segment.has_distances)
+		return cpu_is_accelerated() ? run_distance_accelerated(counter, nr_lanes) :
+					      run_distance_lanes(counter, nr_lanes);
+	if (cpu_is_accelerated() && counter->worker->flow->graph.nr_blocks <= PATH_CACHE_LAST_ROW)
+		return (counter->batch ? run_and_log_accelerated : run_accelerated)(counter,
+										    nr_lanes);
+	return run_portably(counter, nr_lanes);
 }
 
 /* A lane keeps its return stack and its log when it changes places. */
@@ -216,17 +225,17 @@ static void make_room(struct counter *counter, struct lane *lane, const struct w
 	vec_reserve(&returns->blocks, depth + BURST + 1);
 	lane->top = returns->blocks.items + depth - 1;
 	if (counter->batch) {
-		__auto_type log = &counter->batch->lanes[log_of(walker)].strides;
+		__auto_type log = &counter->batch->lanes[log_of(walker)].path_refs;
 
 		vec_reserve(log, log->count + BURST);
 		lane->log = log->items + log->count;
 	}
 }
 
-static void count_strides(struct counter *counter, int nr_lanes)
+static void count_path_refs(struct counter *counter, int nr_lanes)
 {
 	for (int i = 0; counter->batch && i < nr_lanes; i++) {
-		__auto_type log = &counter->batch->lanes[log_of(&counter->walkers[i])].strides;
+		__auto_type log = &counter->batch->lanes[log_of(&counter->walkers[i])].path_refs;
 
 		log->count = counter->lanes[i].log - log->items;
 	}
@@ -241,17 +250,17 @@ static void leave_walker(struct counter *counter, struct lane *lane, const struc
 	*lane = (struct lane){
 		.at = walker->at,
 		.block = walker->block,
-		.cue = walker->cue,
+		.trace_event = walker->trace_event,
 		.top = vec_last(&walker->returns->blocks),
 	};
-	if (segment->measured)
-		lane->left = distance_of(segment, walker->cue) - walker->travelled;
+	if (segment->has_distances)
+		lane->left = distance_of(segment, walker->trace_event) - walker->travelled;
 	if (counter->batch)
-		counter->ranges[log] = (struct stride_range){
+		counter->ranges[log] = (struct path_ref_range){
 			.lane = log,
-			.first = counter->batch->lanes[log].strides.count,
+			.first = counter->batch->lanes[log].path_refs.count,
 			.at = walker->at,
-			.cue = cue_index(walker),
+			.trace_event = event_index(walker),
 		};
 }
 
@@ -259,19 +268,22 @@ static bool enter_walker(const struct lane *lane, struct walker *walker)
 {
 	const struct segment *segment = &walker->worker->segment;
 
-	if (segment->measured)
-		walker->travelled = distance_of(segment, lane->cue) - lane->left;
+	if (segment->has_distances)
+		walker->travelled = distance_of(segment, lane->trace_event) - lane->left;
 	walker->at = lane->at;
 	walker->block = lane->block;
-	walker->cue = lane->cue;
+	walker->trace_event = lane->trace_event;
 	walker->returns->blocks.count = lane->top + 1 - walker->returns->blocks.items;
-	/* A leap to a signal's "target", or out of the bottom of the stack, ends NOWHERE. */
+	/*
+	 * A cached path to a control event's "target", or out of the bottom of the stack, ends
+	 * NOWHERE.
+	 */
 	return walker_catch_up(walker);
 }
 
-/* Walks until leaping may work again, going on to the next interval if need be. */
-static bool walk_on(struct counter *counter, struct walker *walker, const struct cue *past_cue,
-		    u32 past_at)
+/* Walks until the path cache may work again, going on to the next interval if need be. */
+static bool walk_on(struct counter *counter, struct walker *walker,
+		    const struct trace_event *past_trace_event, u32 past_at)
 {
 	for (;;) {
 		if (walker->state == WALKER_DONE) {
@@ -279,11 +291,11 @@ static bool walk_on(struct counter *counter, struct walker *walker, const struct
 				return true;
 			if (counter->batch)
 				walker->batch =
-					strides_draft(counter->worker, counter->next_interval);
+					path_refs_draft(counter->worker, counter->next_interval);
 			walker_begin(walker, counter->next_interval++);
 		}
 		if (walker->state == WALKER_RUNNING && walker->block != NOWHERE &&
-		    (walker->cue != past_cue || walker->at >= past_at))
+		    (walker->trace_event != past_trace_event || walker->at >= past_at))
 			return true;
 		if (!walker_step(walker))
 			return false;
@@ -294,21 +306,22 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 {
 	struct flow *flow = counter->worker->flow;
 	const u8 *bits = counter->worker->segment.bits.items;
-	const struct leap *leap = find_leap(lane, flow->memo, bits, false);
-	bool measured = counter->worker->segment.measured;
+	const struct cached_path *path = find_path(lane, flow->path_cache, bits, false);
+	bool has_distances = counter->worker->segment.has_distances;
 
-	if (!leap_reach(leap))
-		(measured ? memo_learn_measured : memo_learn)(flow->memo, &flow->graph, lane->block,
-							      peek_bits(bits, lane->at));
-	if (measured ? is_in_measure(lane, leap, leap_reach(leap)) :
-		       is_in_reach(lane, leap_reach(leap)))
+	if (!path_reach(path))
+		(has_distances ? path_cache_learn_distance : path_cache_learn)(
+			flow->path_cache, &flow->graph, lane->block, peek_bits(bits, lane->at));
+	if (has_distances ? is_within_distance(lane, path, path_reach(path)) :
+			    is_in_reach(lane, path_reach(path)))
 		return true;
 	if (counter->batch)
-		strides_list(walker->batch, counter->batch, counter->ranges[log_of(walker)],
-			     lane->block);
-	/* A known leap fails only because a cue is in its way, so walk past that. */
+		path_refs_list(walker->batch, counter->batch, counter->ranges[log_of(walker)],
+			       lane->block);
+	/* A known cached path fails only because a trace event is in its way, so walk past that. */
 	if (!enter_walker(lane, walker) ||
-	    !walk_on(counter, walker, lane->cue, leap_reach(leap) ? U32_MAX : lane->at + BIT_WIDTH))
+	    !walk_on(counter, walker, lane->trace_event,
+		     path_reach(path) ? U32_MAX : lane->at + BIT_WIDTH))
 		return false;
 	leave_walker(counter, lane, walker);
 	return true;
@@ -324,13 +337,16 @@ static void retire(struct counter *counter, int lane, int last)
 
 bool count_instructions(struct flow_worker *worker, struct flow_batch *batch)
 {
-	struct counter counter = { worker, .batch = worker->chunk->in_strides ? batch : NULL };
+	struct counter counter = { worker, .batch = worker->chunk->as_path_refs ? batch : NULL };
 	int nr_lanes = 0;
 
 	for (int i = 0; i < NR_LANES; i++)
-		batch->lanes[i].strides.count = 0;
-	/* Without bits, each taken branch is a cue, and leaps would only be in the way. */
-	if (worker->segment.measured && !worker->segment.end)
+		batch->lanes[i].path_refs.count = 0;
+	/*
+	 * Without bits, each taken branch is a trace event, and cached paths would only be in the
+	 * way.
+	 */
+	if (worker->segment.has_distances && !worker->segment.end)
 		return false;
 	while (nr_lanes < NR_LANES && counter.next_interval < worker->intervals.count) {
 		struct walker *walker = &counter.walkers[nr_lanes];
@@ -349,8 +365,8 @@ bool count_instructions(struct flow_worker *worker, struct flow_batch *batch)
 
 		for (int i = 0; i < nr_lanes; i++)
 			make_room(&counter, &counter.lanes[i], &counter.walkers[i]);
-		stuck = leap_burst(&counter, nr_lanes);
-		count_strides(&counter, nr_lanes);
+		stuck = run_burst(&counter, nr_lanes);
+		count_path_refs(&counter, nr_lanes);
 		if (stuck == nr_lanes)
 			continue;
 		if (!unstick(&counter, &counter.lanes[stuck], &counter.walkers[stuck]))
@@ -362,6 +378,6 @@ bool count_instructions(struct flow_worker *worker, struct flow_batch *batch)
 		return false;
 	batch->instructions = counter.instructions;
 	if (counter.batch)
-		strides_join(worker, batch);
+		path_refs_join(worker, batch);
 	return true;
 }

@@ -5,24 +5,25 @@
 #define MAX_DEFERRED 64
 #define MAX_TNT_BITS 47
 
-static u32 position(const struct cue *cue)
+static u32 position(const struct trace_event *trace_event)
 {
-	return cue->at & ~CUE_IS_TARGET;
+	return trace_event->at & ~EVENT_IS_TARGET;
 }
 
-/* Any other signal makes the processor send all that it holds. */
-static bool lets_targets_wait(const struct segment *segment, const struct cue *cue)
+/* Any other control event makes the processor send all that it holds. */
+static bool lets_targets_wait(const struct segment *segment, const struct trace_event *trace_event)
 {
-	const struct signal *signal = is_target(cue) ? NULL : &segment->signals.items[cue->signal];
+	const struct control_event *control =
+		is_target(trace_event) ? NULL : &segment->controls.items[trace_event->control];
 
-	return !signal || (signal->kind == SIGNAL_NOTE && !signal->has_ip);
+	return !control || (control->kind == CONTROL_NOTE && !control->has_ip);
 }
 
-/* The size of the last TNT between the cue @before and the next one. */
-static u32 last_packet_bits(const struct flow_worker *worker, const struct cue *before)
+/* The size of the last TNT between the trace event @before and the next one. */
+static u32 last_packet_bits(const struct flow_worker *worker, const struct trace_event *before)
 {
 	const struct segment *segment = &worker->segment;
-	const size_t *offset = &segment->offsets.items[before - segment->cues.items];
+	const size_t *offset = &segment->offsets.items[before - segment->trace_events.items];
 	struct span between = { worker->chunk->span.stream, offset[0], offset[1] };
 	u32 count = (position(before + 1) - position(before)) / BIT_WIDTH;
 	size_t last = worker->chunk->protocol->find_bit(between, count - 1);
@@ -39,11 +40,11 @@ static u32 last_packet_bits(const struct flow_worker *worker, const struct cue *
 	return low;
 }
 
-static u32 find_most(const struct flow_worker *worker, const struct cue *target)
+static u32 find_most(const struct flow_worker *worker, const struct trace_event *target)
 {
-	const struct cue *before = target - 1;
+	const struct trace_event *before = target - 1;
 
-	/* A segment begins with a sync signal, which ends this. */
+	/* A segment begins with a sync event, which ends this. */
 	for (; position(before) == position(target); before--)
 		if (!lets_targets_wait(&worker->segment, before) || target - before > MAX_DEFERRED)
 			return 0;
@@ -52,12 +53,13 @@ static u32 find_most(const struct flow_worker *worker, const struct cue *target)
 }
 
 u32 most_deferred_bits(struct deferral_cache *cache, const struct flow_worker *worker,
-		       const struct cue *target)
+		       const struct trace_event *target)
 {
 	typeof(*cache->entries) *entry =
-		&cache->entries[(target - worker->segment.cues.items) % DEFERRAL_CACHE_SIZE];
+		&cache->entries[(target - worker->segment.trace_events.items) %
+				DEFERRAL_CACHE_SIZE];
 
-	if (worker->chunk->span.stream->info.in_order || worker->segment.measured)
+	if (worker->chunk->span.stream->info.in_order || worker->segment.has_distances)
 		return 0;
 	if (entry->target != target) {
 		entry->target = target;

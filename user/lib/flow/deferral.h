@@ -13,13 +13,13 @@
 /* All zeroes to begin with. It holds for one segment. */
 struct deferral_cache {
 	struct {
-		const struct cue *target;
+		const struct trace_event *target;
 		u32 most;
 	} entries[DEFERRAL_CACHE_SIZE];
 };
 
 /* The most bits that can have gone ahead of @target; fewer than 64. */
 u32 most_deferred_bits(struct deferral_cache *cache, const struct flow_worker *worker,
-		       const struct cue *target);
+		       const struct trace_event *target);
 
 #endif

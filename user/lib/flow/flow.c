@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/flow/count.h"
-#include "lib/flow/memo.h"
+#include "lib/flow/path-cache.h"
 #include "lib/flow/recovery.h"
-#include "lib/flow/strides.h"
+#include "lib/flow/path-refs.h"
 
 /*
- * A few bytes of measured trace can stand for any amount of code. These limits, in bytes of code,
- * bound the memory that a chunk's list of steps takes, and the time that a count does.
+ * A few bytes of distance-based trace can stand for any amount of code. These limits, in bytes of
+ * code, bound the memory that a chunk's list of steps takes, and the time that a count does.
  */
 #define LISTED_BUDGET	(256 * MIB)
 #define COUNTED_BUDGET	(4 * GIB)
@@ -16,12 +16,12 @@
 void flow_init(struct flow *flow, const struct image *image)
 {
 	graph_init(&flow->graph, image);
-	flow->memo = xreserve(MEMO_SIZE);
+	flow->path_cache = xreserve(PATH_CACHE_SIZE);
 }
 
 void flow_free(struct flow *flow)
 {
-	unreserve(flow->memo, MEMO_SIZE);
+	unreserve(flow->path_cache, PATH_CACHE_SIZE);
 	graph_free(&flow->graph);
 }
 
@@ -30,10 +30,10 @@ void flow_batch_free(struct flow_batch *batch)
 	vec_free(&batch->steps);
 	vec_free(&batch->events);
 	vec_free(&batch->gaps);
-	vec_free(&batch->stamps);
-	vec_free(&batch->cues);
+	vec_free(&batch->timestamps);
+	vec_free(&batch->trace_events);
 	for (size_t i = 0; i < NR_LANES; i++)
-		vec_free(&batch->lanes[i].strides);
+		vec_free(&batch->lanes[i].path_refs);
 }
 
 static void parse(struct flow_worker *worker, const struct chunk *chunk)
@@ -54,29 +54,30 @@ static void summarise(const struct flow_worker *worker, struct flow_batch *batch
 
 	batch->cycles = segment->cycles;
 	batch->timed = segment->timed;
-	batch->last_ticks = segment->timed ? vec_last(&segment->stamps)->ticks : 0;
+	batch->last_ticks = segment->timed ? vec_last(&segment->timestamps)->ticks : 0;
 	batch->clock_problems = segment->clock_problems;
 	batch->nr_intervals = worker->intervals.count;
 	batch->nr_notes = 0;
-	vec_for_each(signal, &segment->signals)
-		batch->nr_notes += signal->kind == SIGNAL_NOTE;
+	vec_for_each(control, &segment->controls)
+		batch->nr_notes += control->kind == CONTROL_NOTE;
 }
 
-static bool can_leap(const struct flow_worker *worker)
+static bool can_use_path_cache(const struct flow_worker *worker)
 {
-	return worker->chunk->in_strides ? strides_are_possible(worker) : !worker->chunk->listed;
+	return worker->chunk->as_path_refs ? path_refs_are_possible(worker) :
+					     !worker->chunk->listed;
 }
 
-static void hand_over_stamps(struct segment *segment, struct flow_batch *batch)
+static void hand_over_timestamps(struct segment *segment, struct flow_batch *batch)
 {
-	struct stamps spare_stamps = batch->stamps;
-	struct cues spare_cues = batch->cues;
+	struct timestamps spare_timestamps = batch->timestamps;
+	struct trace_events spare_trace_events = batch->trace_events;
 
-	batch->measured = segment->measured;
-	batch->stamps = segment->stamps;
-	batch->cues = segment->cues;
-	segment->stamps = spare_stamps;
-	segment->cues = spare_cues;
+	batch->has_distances = segment->has_distances;
+	batch->timestamps = segment->timestamps;
+	batch->trace_events = segment->trace_events;
+	segment->timestamps = spare_timestamps;
+	segment->trace_events = spare_trace_events;
 }
 
 void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct flow_batch *batch)
@@ -89,12 +90,12 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 	worker_resolve(worker);
 	summarise(worker, batch);
 	/* Spares the walker a test for the end. */
-	*vec_push(&worker->segment.stamps) = (struct stamp){ .at = U32_MAX };
-	if (!can_leap(worker) || !count_instructions(worker, batch))
+	*vec_push(&worker->segment.timestamps) = (struct timestamp){ .at = U32_MAX };
+	if (!can_use_path_cache(worker) || !count_instructions(worker, batch))
 		walk_with_recovery(worker, batch);
 	batch->silent_loop = worker->silent_loop;
 	if (chunk->listed)
-		hand_over_stamps(&worker->segment, batch);
+		hand_over_timestamps(&worker->segment, batch);
 }
 
 /* In a large file some place fits an address or two by chance. */
@@ -131,12 +132,12 @@ size_t flow_try_shift(struct flow_worker *worker, const struct chunk *chunk,
 	struct tally tally = {};
 
 	parse(worker, chunk);
-	vec_for_each(cue, &segment->cues)
-		if (is_target(cue))
-			unshift(&cue->target, mapping, shift, &tally);
-	vec_for_each(signal, &segment->signals) {
-		unshift(&signal->ip, mapping, shift, &tally);
-		unshift(&signal->target, mapping, shift, &tally);
+	vec_for_each(trace_event, &segment->trace_events)
+		if (is_target(trace_event))
+			unshift(&trace_event->target, mapping, shift, &tally);
+	vec_for_each(control, &segment->controls) {
+		unshift(&control->ip, mapping, shift, &tally);
+		unshift(&control->target, mapping, shift, &tally);
 	}
 	if (shift && tally.any_stayed && __builtin_popcountll(tally.moved) < MIN_MOVED)
 		return 0;
@@ -146,5 +147,5 @@ size_t flow_try_shift(struct flow_worker *worker, const struct chunk *chunk,
 		if (!walker_run(&walker))
 			return 0;
 	}
-	return segment->end / BIT_WIDTH + segment->cues.count;
+	return segment->end / BIT_WIDTH + segment->trace_events.count;
 }

@@ -11,10 +11,10 @@
 /* Some intervals of one stream. It decodes the same whichever thread takes it, and whenever. */
 struct chunk {
 	const struct protocol *protocol;
-	struct span span; /* from a sync point to the next break */
-	size_t until;	  /* the sync point that ends the chunk, or the end of the span */
-	bool listed;	  /* else instructions are only counted, which is many times quicker */
-	bool in_strides;  /* it is listed, but nearly as quickly: see strides.h */
+	struct span span;  /* from a sync point to the next break */
+	size_t until;	   /* the sync point that ends the chunk, or the end of the span */
+	bool listed;	   /* else instructions are only counted, which is many times quicker */
+	bool as_path_refs; /* it is listed, but nearly as quickly: see path-refs.h */
 };
 
 /* One block that ran. */
@@ -26,26 +26,28 @@ struct step {
 	u32 taken : 1; /* it ends with a branch that was taken */
 };
 
-/* Some strides in a lane's log. At @end there is one more, which only has the next block. */
-struct stride_range {
+/*
+ * Some path references in a lane's log. At @end there is one more, which only has the next block.
+ */
+struct path_ref_range {
 	u32 lane;
 	u32 first;
 	u32 end;
 	/* Where in the segment they begin. */
 	u32 at;
-	u32 cue;
+	u32 trace_event;
 };
 
 enum flow_event_kind {
 	FLOW_TIME,
 	FLOW_SYNC, /* an interval begins */
-	FLOW_SCENE,
+	FLOW_CONTEXT,
 	FLOW_ENABLE,
 	FLOW_DISABLE,
 	FLOW_INTERRUPT,
 	FLOW_NOTE,
 	FLOW_GAP,
-	FLOW_STRIDES,
+	FLOW_PATH_REFS,
 	FLOW_FTRACE, /* added by the timeline; see lib/merge/ftrace.h */
 };
 
@@ -55,15 +57,18 @@ struct flow_event {
 	union {
 		struct {
 			u64 ticks;
-			u64 cycles;    /* since the batch began */
-			u32 nr_stamps; /* that have been passed, this one included */
-			u32 cue;       /* the next to be taken */
+			u64 cycles;	   /* since the batch began */
+			u32 nr_timestamps; /* that have been passed, this one included */
+			u32 trace_event;   /* the next to be taken */
 		} time;
 		struct {
 			const struct thread *thread;
 			const struct space *space;
-		} scene;
-		/* Enable: to. Disable: from, which is the next address, and maybe to. Interrupt: both. */
+		} context;
+		/*
+		 * Enable: to. Disable: from, which is the next address, and maybe to. Interrupt:
+		 * both.
+		 */
 		struct {
 			u64 from;
 			u64 to;
@@ -71,7 +76,7 @@ struct flow_event {
 			bool system_call; /* at @from is one that traps, and so is no step */
 		} transfer;
 		struct note note;
-		struct stride_range strides;
+		struct path_ref_range path_refs;
 		u32 gap; /* index in flow_batch.gaps */
 		u32 ftrace;
 	};
@@ -82,13 +87,16 @@ struct flow_batch {
 	VEC(struct step) steps;
 	VEC(struct flow_event) events;
 	VEC(struct gap) gaps;
-	/* Of a chunk in strides. No event lists the times within those: they are only in @stamps. */
+	/*
+	 * Of a chunk in path references. No event lists the times within those: they are only in
+	 * @timestamps.
+	 */
 	struct {
-		VEC(u32) strides;
+		VEC(u32) path_refs;
 	} lanes[NR_LANES];
-	struct stamps stamps; /* of a listed chunk; the last is past every position */
-	struct cues cues;     /* likewise */
-	bool measured;
+	struct timestamps timestamps;	  /* of a listed chunk; the last is past every position */
+	struct trace_events trace_events; /* likewise */
+	bool has_distances;
 	u64 instructions;
 	u64 cycles;
 	u64 last_ticks;
@@ -102,7 +110,7 @@ struct flow_batch {
 /* What the decoding threads share. */
 struct flow {
 	struct graph graph;
-	struct leap *memo;
+	struct cached_path *path_cache;
 };
 
 void flow_init(struct flow *flow, const struct image *image);
@@ -121,8 +129,8 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 void flow_batch_free(struct flow_batch *batch);
 
 /*
- * An experiment: how many bits and cues of @chunk decode if @mapping lies @shift bytes higher?
- * Returns 0 unless they all do.
+ * An experiment: how many bits and trace events of @chunk decode if @mapping lies @shift bytes
+ * higher? Returns 0 unless they all do.
  */
 size_t flow_try_shift(struct flow_worker *worker, const struct chunk *chunk,
 		      const struct mapping *mapping, s64 shift);

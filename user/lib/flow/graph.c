@@ -155,7 +155,7 @@ u32 graph_link(struct graph *graph, u32 id, enum edge edge)
 	struct block *block = &graph->blocks[id];
 	u32 next;
 
-	if (is_stand_in(block))
+	if (is_versioned(block))
 		return NOWHERE;
 	next = find_in_region(graph, image_region(graph->image, block->region),
 			      block->offset + edge_distance(block, edge), block->mode);
@@ -208,9 +208,9 @@ static u32 find_version(struct graph *graph, struct block block, const u8 *bytes
 	return id;
 }
 
-struct version graph_version(struct graph *graph, u32 stand_in, u64 time)
+struct version graph_version(struct graph *graph, u32 versioned, u64 time)
 {
-	const struct block *place = &graph->blocks[stand_in];
+	const struct block *place = &graph->blocks[versioned];
 	const struct region *region = image_region(graph->image, place->region);
 	const struct overlay *overlay = region->overlay;
 	struct block block = { .mode = place->mode, .origin = BLOCK_VERSION };

@@ -25,11 +25,12 @@ enum edge {
 };
 
 /*
- * Where code changes, edges and addresses lead to a stand-in: a block without instructions, which
- * holds at all times. The walker exchanges it for a version, whose own edges are ordinary ones.
+ * Where code changes, edges and addresses lead to a versioned block: a block without instructions,
+ * which holds at all times. The walker exchanges it for a version, whose own edges are ordinary
+ * ones.
  */
 enum block_origin {
-	BLOCK_STEADY, /* or a stand-in */
+	BLOCK_STEADY, /* or a versioned block */
 	BLOCK_VERSION,
 	BLOCK_PATCHED, /* a version of one instruction, whose bytes follow its length */
 };
@@ -75,13 +76,13 @@ u32 graph_find(struct graph *graph, const struct space *space, u64 address, enum
 u32 graph_link(struct graph *graph, u32 id, enum edge edge);
 /* The first @size bytes of a block, as a block. NOWHERE if an instruction does not end there. */
 u32 graph_prefix(struct graph *graph, u32 id, u32 size);
-struct version graph_version(struct graph *graph, u32 stand_in, u64 time);
+struct version graph_version(struct graph *graph, u32 versioned, u64 time);
 /* image_read() for bytes of the block @id, which starts at @start: as they were when it ran. */
 size_t graph_read(const struct graph *graph, const struct space *space, u32 id, u64 start,
 		  u64 address, u8 *bytes, size_t size);
 
 /* Also true of NOWHERE. */
-static inline bool is_stand_in(const struct block *block)
+static inline bool is_versioned(const struct block *block)
 {
 	return !block->nr_instructions;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The moves of a walker, for walker.c and measured.c. */
+/* The moves of a walker, for walker.c and distance.c. */
 #ifndef SPT_LIB_FLOW_MOVES_H
 #define SPT_LIB_FLOW_MOVES_H
 
@@ -9,8 +9,8 @@
 bool walker_no_instruction(struct walker *walker);
 /* The block ran, but the trace does not say where its branch went. The gap is put there. */
 bool walker_mismatch(struct walker *walker, const char *detail);
-/* The flow has come to the next cue, a signal. */
-bool walker_meet_signal(struct walker *walker);
+/* The flow has come to the next trace event, which is a control event. */
+bool walker_meet_control(struct walker *walker);
 
 static inline const struct block *block_of(const struct walker *walker)
 {
@@ -19,7 +19,7 @@ static inline const struct block *block_of(const struct walker *walker)
 
 static inline const struct space *space_of(const struct walker *walker)
 {
-	return walker->act->scene.space;
+	return walker->context_range->context.space;
 }
 
 static inline bool trouble(struct walker *walker, enum gap_cause cause, const char *detail)
@@ -35,49 +35,51 @@ static inline struct flow_event *append_event(struct flow_batch *batch, enum flo
 	return vec_last(&batch->events);
 }
 
-/* A time dates the bit or the cue that follows it in the trace. Lists those up to @at. */
+/*
+ * A timestamp applies to the next bit or trace event, not to the one before. Lists those up to @at.
+ */
 static __always_inline void list_time(struct walker *walker, u32 at)
 {
-	const struct stamp *stamp = walker->stamp;
+	const struct timestamp *timestamp = walker->timestamp;
 	struct flow_event *event;
 
-	while (stamp->at <= at && stamp->cue <= cue_index(walker))
-		stamp++;
-	if (stamp == walker->stamp)
+	while (timestamp->at <= at && timestamp->trace_event <= event_index(walker))
+		timestamp++;
+	if (timestamp == walker->timestamp)
 		return;
-	walker->stamp = stamp;
+	walker->timestamp = timestamp;
 	event = append_event(walker->batch, FLOW_TIME);
-	event->time.ticks = stamp[-1].ticks;
-	event->time.cycles = stamp[-1].cycles;
-	event->time.nr_stamps = stamp - walker->worker->segment.stamps.items;
-	event->time.cue = cue_index(walker);
+	event->time.ticks = timestamp[-1].ticks;
+	event->time.cycles = timestamp[-1].cycles;
+	event->time.nr_timestamps = timestamp - walker->worker->segment.timestamps.items;
+	event->time.trace_event = event_index(walker);
 }
 
-static inline void list_scene(struct walker *walker)
+static inline void list_context(struct walker *walker)
 {
 	struct flow_event *event;
 
 	if (!walker->batch)
 		return;
-	event = append_event(walker->batch, FLOW_SCENE);
-	event->scene.thread = walker->act->scene.thread;
-	event->scene.space = walker->act->scene.space;
+	event = append_event(walker->batch, FLOW_CONTEXT);
+	event->context.thread = walker->context_range->context.thread;
+	event->context.space = walker->context_range->context.space;
 }
 
-/* Moves into the act of the cue with this index. */
-static __always_inline void enter_act(struct walker *walker, u32 cue)
+/* Moves into the context range of the trace event with this index. */
+static __always_inline void enter_context_range(struct walker *walker, u32 trace_event)
 {
-	if (likely(walker->act[1].cue > cue))
+	if (likely(walker->context_range[1].trace_event > trace_event))
 		return;
-	while (walker->act[1].cue <= cue)
-		walker->act++;
-	list_scene(walker);
+	while (walker->context_range[1].trace_event <= trace_event)
+		walker->context_range++;
+	list_context(walker);
 }
 
-static __always_inline void take_cue(struct walker *walker)
+static __always_inline void take_trace_event(struct walker *walker)
 {
-	enter_act(walker, cue_index(walker));
-	walker->cue++;
+	enter_context_range(walker, event_index(walker));
+	walker->trace_event++;
 	walker->travelled = 0;
 	walker->idle_blocks = 0;
 }
@@ -125,7 +127,7 @@ static __always_inline u32 pop_return(struct walker *walker)
 
 static __always_inline bool has_bit(const struct walker *walker)
 {
-	return walker->at + BIT_WIDTH <= walker->cue->at;
+	return walker->at + BIT_WIDTH <= walker->trace_event->at;
 }
 
 static __always_inline bool next_bit(const struct walker *walker)

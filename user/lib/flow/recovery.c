@@ -8,8 +8,8 @@
 #include "lib/flow/recovery.h"
 #include "lib/flow/versions.h"
 
-/* How many cues a trial looks ahead. */
-#define TRIAL_CUES 4
+/* How many trace events a trial looks ahead. */
+#define TRIAL_TRACE_EVENTS 4
 
 /* In a set of a target's positions, bit N means that N bits went ahead of it. */
 #define ANY_POSITION U64_MAX
@@ -43,28 +43,29 @@ struct search {
 	enum gap_cause cause;
 	u64 positions; /* that the next target may have */
 	struct deferral_cache deferrals;
-	struct return_stack returns; /* a trial's own, as it may send out scouts in turn */
+	struct return_stack returns; /* a trial's own, as it may send out lookaheads in turn */
 };
 
 enum trial_result {
 	TRIAL_REFUTED,
 	TRIAL_OPEN,	 /* nothing spoke against it, for as long as it could be followed */
-	TRIAL_CONFIRMED, /* and it met a cue at its exact position */
+	TRIAL_CONFIRMED, /* and it met a trace event at its exact position */
 };
 
 static void resume_at_target(struct walker *walker, const struct detour *detour, u32 bits_ahead)
 {
 	walker_resume_at_target(walker);
 	walker->at -= bits_ahead * BIT_WIDTH;
-	if (walker->address - detour->way_back > (walker->worker->segment.measured ? TRAP_SIZE : 0))
+	if (walker->address - detour->way_back >
+	    (walker->worker->segment.has_distances ? TRAP_SIZE : 0))
 		return;
 	for (size_t i = 0; i < detour->nr_returns; i++)
 		*vec_push(&walker->returns->blocks) = detour->returns[i];
 }
 
-static u32 bits_between(u32 at, const struct cue *cue)
+static u32 bits_between(u32 at, const struct trace_event *trace_event)
 {
-	return (cue->at - at) / BIT_WIDTH;
+	return (trace_event->at - at) / BIT_WIDTH;
 }
 
 static u64 positions_up_to(u32 bits_ahead)
@@ -73,43 +74,46 @@ static u64 positions_up_to(u32 bits_ahead)
 }
 
 /* Missing code, an unknown instruction or an unknown caller says nothing against a trial. */
-static bool is_contradiction(const struct walker *scout, u32 block)
+static bool is_contradiction(const struct walker *lookahead, u32 block)
 {
-	return scout->cause == GAP_MISMATCH && scout->detail != walker_unknown_return &&
-	       scout->worker->flow->graph.blocks[block].kind != BRANCH_INVALID;
+	return lookahead->cause == GAP_MISMATCH && lookahead->detail != walker_unknown_return &&
+	       lookahead->worker->flow->graph.blocks[block].kind != BRANCH_INVALID;
 }
 
-/* Sets @following to the positions that the cue after the target may then have. */
+/* Sets @following to the positions that the trace event after the target may then have. */
 static enum trial_result try_position(const struct walker *walker, struct search *search,
 				      u32 bits_ahead, u64 *following)
 {
-	const struct cue *next = walker->cue + 1, *last = walker->cue + TRIAL_CUES;
-	struct walker scout = walker_scout(walker);
+	const struct trace_event *next = walker->trace_event + 1,
+				 *last = walker->trace_event + TRIAL_TRACE_EVENTS;
+	struct walker lookahead = walker_lookahead(walker);
 	enum trial_result result = TRIAL_OPEN;
 
-	scout.returns = &search->returns;
-	resume_at_target(&scout, search->detour, bits_ahead);
+	lookahead.returns = &search->returns;
+	resume_at_target(&lookahead, search->detour, bits_ahead);
 	*following = ANY_POSITION;
-	while (scout.cue <= last && scout.state == WALKER_RUNNING) {
-		const struct cue *cue = scout.cue;
-		bool at_address = cue->at == scout.at && next_signal(&scout)->has_ip;
-		u32 block = scout.block, ahead;
+	while (lookahead.trace_event <= last && lookahead.state == WALKER_RUNNING) {
+		const struct trace_event *trace_event = lookahead.trace_event;
+		bool at_address =
+			trace_event->at == lookahead.at && next_control(&lookahead)->has_ip;
+		u32 block = lookahead.block, ahead;
 
-		if (!walker_step(&scout)) {
-			if (cue == next)
-				*following = positions_up_to(bits_between(scout.at, next));
-			return is_contradiction(&scout, block) ? TRIAL_REFUTED : TRIAL_OPEN;
+		if (!walker_step(&lookahead)) {
+			if (trace_event == next)
+				*following = positions_up_to(bits_between(lookahead.at, next));
+			return is_contradiction(&lookahead, block) ? TRIAL_REFUTED : TRIAL_OPEN;
 		}
 		if (at_address)
 			return TRIAL_CONFIRMED;
-		if (scout.cue == cue)
+		if (lookahead.trace_event == trace_event)
 			continue;
 		/* Notes may have come between the branch and its target. */
-		cue = scout.cue - 1;
-		ahead = is_target(cue) ? bits_between(scout.at, cue) : 0;
-		if (ahead && ahead > most_deferred_bits(&search->deferrals, walker->worker, cue))
+		trace_event = lookahead.trace_event - 1;
+		ahead = is_target(trace_event) ? bits_between(lookahead.at, trace_event) : 0;
+		if (ahead &&
+		    ahead > most_deferred_bits(&search->deferrals, walker->worker, trace_event))
 			return TRIAL_REFUTED;
-		if (cue == next)
+		if (trace_event == next)
 			*following = BIT(ahead);
 		if (!ahead)
 			result = TRIAL_CONFIRMED;
@@ -117,10 +121,12 @@ static enum trial_result try_position(const struct walker *walker, struct search
 	return result;
 }
 
-/* Returns how many bits went ahead of the next cue, a target, or -1 unless that is certain. */
+/*
+ * Returns how many bits went ahead of the next trace event, a target, or -1 unless that is certain.
+ */
 static int place_target(const struct walker *walker, struct search *search)
 {
-	u32 most = most_deferred_bits(&search->deferrals, walker->worker, walker->cue);
+	u32 most = most_deferred_bits(&search->deferrals, walker->worker, walker->trace_event);
 	u64 candidates = search->positions & positions_up_to(most), left = 0;
 	/* Code that does not match must prove itself, or each target would give a new gap. */
 	bool is_proven = search->cause == GAP_NO_CODE;
@@ -143,41 +149,42 @@ static int place_target(const struct walker *walker, struct search *search)
 	return is_proven && __builtin_popcountll(left) == 1 ? __builtin_ctzll(left) : -1;
 }
 
-/* Goes on at the next cue if that is a certain place, or else passes over it. */
+/* Goes on at the next trace event if that is a certain place, or else passes over it. */
 static bool try_to_resume(struct walker *walker, struct search *search)
 {
-	if (!is_target(walker->cue)) {
-		if (next_signal(walker)->kind != SIGNAL_NOTE || next_signal(walker)->has_ip) {
-			walker->at = walker->cue->at;
+	if (!is_target(walker->trace_event)) {
+		if (next_control(walker)->kind != CONTROL_NOTE || next_control(walker)->has_ip) {
+			walker->at = walker->trace_event->at;
 			return true;
 		}
-	} else if (walker->cue->block != NOWHERE) {
+	} else if (walker->trace_event->block != NOWHERE) {
 		int bits_ahead = place_target(walker, search);
 
 		if (bits_ahead >= 0)
 			resume_at_target(walker, search->detour, bits_ahead);
 		else
-			walker_skip_cue(walker);
+			walker_skip_trace_event(walker);
 		/* Known code has run, and may have called or returned. */
 		search->detour->nr_returns = 0;
 		return bits_ahead >= 0;
 	}
 	search->positions = ANY_POSITION;
-	walker_skip_cue(walker);
+	walker_skip_trace_event(walker);
 	return false;
 }
 
-static size_t cue_offset(const struct walker *walker, s32 relative)
+static size_t trace_event_offset(const struct walker *walker, s32 relative)
 {
-	return walker->worker->segment.offsets.items[cue_index(walker) + relative];
+	return walker->worker->segment.offsets.items[event_index(walker) + relative];
 }
 
 /* The offset of the packet that could not be followed. */
 static size_t trouble_offset(const struct walker *walker)
 {
 	const struct chunk *chunk = walker->worker->chunk;
-	struct span between = { chunk->span.stream, cue_offset(walker, -1), cue_offset(walker, 0) };
-	u32 last_at = walker->cue[-1].at & ~CUE_IS_TARGET;
+	struct span between = { chunk->span.stream, trace_event_offset(walker, -1),
+				trace_event_offset(walker, 0) };
+	u32 last_at = walker->trace_event[-1].at & ~EVENT_IS_TARGET;
 
 	/* The last target was deferred, or is itself what led nowhere. */
 	if (!chunk->protocol->find_bit || walker->at < last_at ||
@@ -193,10 +200,10 @@ static void skip_to_safety(struct walker *walker, struct detour *detour, struct 
 	if (walker->way_back && gap->cause == GAP_NO_CODE)
 		begin_detour(walker, detour);
 	if (gap->cause == GAP_NO_CODE)
-		search.positions = positions_up_to(bits_between(walker->at, walker->cue));
+		search.positions = positions_up_to(bits_between(walker->at, walker->trace_event));
 	gap->offset = trouble_offset(walker);
 	do
-		gap->skipped = cue_offset(walker, 0) - gap->offset;
+		gap->skipped = trace_event_offset(walker, 0) - gap->offset;
 	while (!try_to_resume(walker, &search));
 	vec_free(&search.returns.blocks);
 }
@@ -215,7 +222,8 @@ static void blame_last_gap(struct gap *gap, const struct gap *last)
 /* Even if the trace names no privilege: a 64-bit kernel's handlers are all in the upper half. */
 static bool is_in_firmware(const struct walker *walker)
 {
-	return walker->act->scene.space == &walker->worker->flow->graph.image->firmware ||
+	return walker->context_range->context.space ==
+		       &walker->worker->flow->graph.image->firmware ||
 	       (walker->worker->chunk->span.stream->info.xlen == 64 && walker->way_back &&
 		(s64)walker->address > 0);
 }
@@ -231,10 +239,10 @@ static void recover(struct walker *walker, struct detour *detour, struct flow_ba
 		.detail = walker->detail,
 		.sync = sync,
 		.address = walker->address,
-		.space = walker->act->scene.space,
-		.mapping =
-			image_find_at(walker->worker->flow->graph.image, walker->act->scene.space,
-				      walker->address, walker_time(walker)),
+		.space = walker->context_range->context.space,
+		.mapping = image_find_at(walker->worker->flow->graph.image,
+					 walker->context_range->context.space, walker->address,
+					 walker_time(walker)),
 	};
 
 	if (gap.cause == GAP_MISMATCH && last && last->sync == sync)
@@ -244,9 +252,9 @@ static void recover(struct walker *walker, struct detour *detour, struct flow_ba
 	walker->state = WALKER_IDLE;
 	if (at_loss) {
 		detour->nr_returns = 0;
-		gap.offset = cue_offset(walker, 0);
-		gap.skipped = next_signal(walker)->loss.skipped;
-		walker_skip_cue(walker);
+		gap.offset = trace_event_offset(walker, 0);
+		gap.skipped = next_control(walker)->loss.skipped;
+		walker_skip_trace_event(walker);
 	} else {
 		skip_to_safety(walker, detour, &gap);
 	}

@@ -4,11 +4,11 @@
 void segment_clear(struct segment *segment)
 {
 	segment->end = 0;
-	segment->cues.count = 0;
-	segment->signals.count = 0;
-	segment->stamps.count = 0;
+	segment->trace_events.count = 0;
+	segment->controls.count = 0;
+	segment->timestamps.count = 0;
 	segment->owners.count = 0;
-	segment->measured = false;
+	segment->has_distances = false;
 	segment->timed = false;
 	segment->cycles = 0;
 	segment->clock_problems = 0;
@@ -19,21 +19,21 @@ void segment_clear(struct segment *segment)
 void segment_free(struct segment *segment)
 {
 	vec_free(&segment->bits);
-	vec_free(&segment->cues);
+	vec_free(&segment->trace_events);
 	vec_free(&segment->offsets);
-	vec_free(&segment->signals);
-	vec_free(&segment->stamps);
+	vec_free(&segment->controls);
+	vec_free(&segment->timestamps);
 	vec_free(&segment->owners);
 	vec_free(&segment->distances);
 }
 
-void segment_reserve(struct segment *segment, size_t bits, size_t cues)
+void segment_reserve(struct segment *segment, size_t bits, size_t trace_events)
 {
 	vec_reserve(&segment->bits, (segment->end / BIT_WIDTH + bits) / 8 + SEGMENT_BITS_SLACK);
-	vec_reserve(&segment->cues, segment->cues.count + cues);
-	vec_reserve(&segment->offsets, segment->cues.count + cues);
-	if (segment->measured)
-		vec_reserve(&segment->distances, segment->cues.count + cues);
+	vec_reserve(&segment->trace_events, segment->trace_events.count + trace_events);
+	vec_reserve(&segment->offsets, segment->trace_events.count + trace_events);
+	if (segment->has_distances)
+		vec_reserve(&segment->distances, segment->trace_events.count + trace_events);
 }
 
 void segment_add_bits(struct segment *segment, u64 value, unsigned int count)
@@ -48,31 +48,34 @@ void segment_add_bits(struct segment *segment, u64 value, unsigned int count)
 	segment->end += BIT_WIDTH * count;
 }
 
-static void add_cue(struct segment *segment, size_t offset, struct cue cue)
+static void add_trace_event(struct segment *segment, size_t offset, struct trace_event trace_event)
 {
 	segment_reserve(segment, 0, 1);
-	segment->offsets.items[segment->cues.count] = offset;
-	segment->cues.items[segment->cues.count++] = cue;
+	segment->offsets.items[segment->trace_events.count] = offset;
+	segment->trace_events.items[segment->trace_events.count++] = trace_event;
 }
 
 void segment_add_target(struct segment *segment, size_t offset, u64 target)
 {
-	add_cue(segment, offset,
-		(struct cue){ .at = segment->end + CUE_IS_TARGET, .target = target });
+	add_trace_event(
+		segment, offset,
+		(struct trace_event){ .at = segment->end + EVENT_IS_TARGET, .target = target });
 }
 
-struct signal *segment_add_signal(struct segment *segment, size_t offset, enum signal_kind kind,
-				  enum code_mode mode)
+struct control_event *segment_add_control(struct segment *segment, size_t offset,
+					  enum control_kind kind, enum code_mode mode)
 {
-	add_cue(segment, offset,
-		(struct cue){ .at = segment->end, .signal = segment->signals.count });
-	*vec_push(&segment->signals) = (struct signal){ .kind = kind, .mode = mode };
-	return vec_last(&segment->signals);
+	add_trace_event(
+		segment, offset,
+		(struct trace_event){ .at = segment->end, .control = segment->controls.count });
+	*vec_push(&segment->controls) = (struct control_event){ .kind = kind, .mode = mode };
+	return vec_last(&segment->controls);
 }
 
-void segment_add_stamp(struct segment *segment, enum stamp_kind kind, u64 ticks, u64 cycles)
+void segment_add_timestamp(struct segment *segment, enum timestamp_kind kind, u64 ticks, u64 cycles)
 {
-	struct stamp stamp = { segment->end, segment->cues.count, ticks, kind, cycles };
+	struct timestamp timestamp = { segment->end, segment->trace_events.count, ticks, kind,
+				       cycles };
 
-	*vec_push(&segment->stamps) = stamp;
+	*vec_push(&segment->timestamps) = timestamp;
 }

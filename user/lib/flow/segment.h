@@ -2,15 +2,17 @@
 /*
  * The product of a protocol's pass over some trace, and all that the walker sees of it:
  *
- *   bits     one for each conditional branch and compressed return
- *   cues     all else that the trace says of the flow, keyed by the number of bits before it
- *   stamps   times, keyed likewise
+ *   bits          one for each conditional branch and compressed return
+ *   trace events  all else about the flow, keyed by the number of bits before each. One is either
+ *                 the target of an indirect branch, or a control event such as an interrupt.
+ *   timestamps    times, keyed likewise
  *
- * A segment starts with a sync signal and ends with one, or with SIGNAL_END. What lies between
- * two of them, an interval, decodes on its own.
+ * A segment starts with a sync event and ends with one, or with CONTROL_END. What lies between two
+ * of them, an interval, decodes on its own.
  *
- * In a measured segment, the trace also says how much code ran from each cue to the next, and
- * that alone places the cue. A return takes no bit, and a branch that has none is not taken.
+ * In a distance-based segment, the trace also says how much code ran from each trace event to the
+ * next, and that alone places the trace event. A return takes no bit, and a branch that has none is
+ * not taken.
  */
 #ifndef SPT_LIB_FLOW_SEGMENT_H
 #define SPT_LIB_FLOW_SEGMENT_H
@@ -21,35 +23,38 @@
 #include "lib/isa/isa.h"
 
 /*
- * Positions count half bits. A target is placed half a bit later than a signal would be, so one
- * comparison tells whether the flow may run on to an indirect branch without passing a signal.
+ * Positions count half bits. A target is placed half a bit later than a control event would be, so
+ * one comparison tells whether the flow may run on to an indirect branch without passing a control
+ * event.
  */
-#define BIT_WIDTH     2
-#define CUE_IS_TARGET 1
-/* Likewise for a stamp that dates only its cue, and not the code that leads up to that. */
-#define STAMP_IS_LATE 1
+#define BIT_WIDTH	2
+#define EVENT_IS_TARGET 1
+/*
+ * Likewise for a timestamp that dates only its trace event, and not the code that leads up to that.
+ */
+#define TIMESTAMP_IS_LATE 1
 
-/* In a measured segment, a target that is no address: wherever the direct branch leads. */
+/* In a distance-based segment, a target that is no address: wherever the direct branch leads. */
 #define TARGET_OF_BRANCH 1
 
-struct cue {
+struct trace_event {
 	u32 at;
-	u32 block; /* of a target, filled in between the passes; 0 for a signal */
+	u32 block; /* of a target, filled in between the passes; 0 for a control event */
 	union {
-		u64 target; /* of an indirect branch, or of a return that was not compressed */
-		u64 signal; /* index in segment.signals */
+		u64 target;  /* of an indirect branch, or of a return that was not compressed */
+		u64 control; /* index in segment.controls */
 	};
 };
 
-enum signal_kind {
-	SIGNAL_SYNC,	  /* the flow is at ip, if there is one; else tracing is off */
-	SIGNAL_ENABLE,	  /* tracing begins at ip */
-	SIGNAL_RESUME,	  /* after a loss, the flow is at ip */
-	SIGNAL_DISABLE,	  /* the next branch leaves the traced code, perhaps for target */
-	SIGNAL_INTERRUPT, /* before the instruction at ip; to target, or out of the trace */
-	SIGNAL_NOTE,
-	SIGNAL_LOSS,
-	SIGNAL_END,
+enum control_kind {
+	CONTROL_SYNC,	   /* the flow is at ip, if there is one; else tracing is off */
+	CONTROL_ENABLE,	   /* tracing begins at ip */
+	CONTROL_RESUME,	   /* after a loss, the flow is at ip */
+	CONTROL_DISABLE,   /* the next branch leaves the traced code, perhaps for target */
+	CONTROL_INTERRUPT, /* before the instruction at ip; to target, or out of the trace */
+	CONTROL_NOTE,
+	CONTROL_LOSS,
+	CONTROL_END,
 };
 
 enum note_format {
@@ -65,13 +70,13 @@ struct note {
 	u64 value;
 };
 
-struct signal {
-	enum signal_kind kind;
+struct control_event {
+	enum control_kind kind;
 	enum code_mode mode; /* from here on */
 	bool has_ip;
 	bool has_target;
 	bool disables;
-	bool opens_event; /* a note that shares the address of the signal after it */
+	bool opens_event; /* a note that shares the address of the control event after it */
 	bool may_be_system_call;
 	/* Hardware errata. */
 	bool ip_was_made_up; /* so the flow does not begin there */
@@ -93,55 +98,55 @@ struct signal {
 	};
 };
 
-/* Where in the flow a time came. A branch here is one that takes a bit or a cue. */
-enum stamp_kind {
-	STAMP_PERIODIC,	   /* anywhere between the last branch and the next */
-	STAMP_AT_NEXT,	   /* at the next branch or signal */
-	STAMP_AT_LAST,	   /* at the last one */
-	STAMP_AFTER_SLEEP, /* as the first, but the clock's packets had stopped until then */
+/* Where in the flow a time came. A branch here is one that takes a bit or a trace event. */
+enum timestamp_kind {
+	TIMESTAMP_PERIODIC,    /* anywhere between the last branch and the next */
+	TIMESTAMP_AT_NEXT,     /* at the next branch or control event */
+	TIMESTAMP_AT_LAST,     /* at the last one */
+	TIMESTAMP_AFTER_SLEEP, /* as the first, but the clock's packets had stopped until then */
 };
 
-struct stamp {
+struct timestamp {
 	u32 at;
-	u32 cue; /* how many come before it */
+	u32 trace_event; /* how many come before it */
 	u64 ticks;
 	u64 kind : 2;
 	u64 cycles : 62; /* since the segment began */
 };
 
 /* VECs with names, so that they can change hands. */
-struct cues {
-	struct cue *items;
+struct trace_events {
+	struct trace_event *items;
 	size_t count;
 	size_t capacity;
 };
 
-struct stamps {
-	struct stamp *items;
+struct timestamps {
+	struct timestamp *items;
 	size_t count;
 	size_t capacity;
 };
 
-/* What the trace itself says of who runs, from one cue on. */
+/* What the trace itself says of who runs, from one trace event on. */
 struct owner {
-	u32 cue;
+	u32 trace_event;
 	bool firmware;
 	u64 tid;  /* 0 if unknown */
-	u64 time; /* on the sideband's clock, in place of the stamps'; or 0 */
+	u64 time; /* on the sideband's clock, in place of the timestamps'; or 0 */
 };
 
 struct segment {
 	VEC(u8) bits; /* oldest first, from each byte's top; count is not kept */
 	u32 end;      /* the position after the last bit */
-	struct cues cues;
-	VEC(size_t) offsets; /* of each cue's packet in the stream; count is not kept */
-	VEC(struct signal) signals;
-	struct stamps stamps;
+	struct trace_events trace_events;
+	VEC(size_t) offsets; /* of each trace event's packet in the stream; count is not kept */
+	VEC(struct control_event) controls;
+	struct timestamps timestamps;
 	VEC(struct owner) owners;
-	bool measured;
-	/* If so: bytes of code before each cue, plus CUE_IS_TARGET; count is not kept. */
+	bool has_distances;
+	/* If so: bytes of code before each trace event, plus EVENT_IS_TARGET; count is not kept. */
 	VEC(u32) distances;
-	u8 inferred_traits; /* a branch with one of these may have no cue */
+	u8 inferred_traits; /* a branch with one of these may have no trace event */
 	u64 budget;	    /* the caller's limit on the sum of the distances */
 	bool timed;
 	u64 cycles;
@@ -151,9 +156,9 @@ struct segment {
 /* Bits are read and written eight bytes at a time. */
 #define SEGMENT_BITS_SLACK 16
 
-static inline bool is_target(const struct cue *cue)
+static inline bool is_target(const struct trace_event *trace_event)
 {
-	return cue->at & CUE_IS_TARGET;
+	return trace_event->at & EVENT_IS_TARGET;
 }
 
 /* At least 57 bits from position @at on, the first at the top. */
@@ -165,14 +170,15 @@ static inline u64 peek_bits(const u8 *bits, u32 at)
 void segment_clear(struct segment *segment);
 void segment_free(struct segment *segment);
 /* Makes room for this many more, for callers that then write the arrays themselves. */
-void segment_reserve(struct segment *segment, size_t bits, size_t cues);
+void segment_reserve(struct segment *segment, size_t bits, size_t trace_events);
 
 /* The low @count bits of @value, at most 48, oldest highest. */
 void segment_add_bits(struct segment *segment, u64 value, unsigned int count);
 void segment_add_target(struct segment *segment, size_t offset, u64 target);
-/* The result is valid until the next signal is added. */
-struct signal *segment_add_signal(struct segment *segment, size_t offset, enum signal_kind kind,
-				  enum code_mode mode);
-void segment_add_stamp(struct segment *segment, enum stamp_kind kind, u64 ticks, u64 cycles);
+/* The result is valid until the next control event is added. */
+struct control_event *segment_add_control(struct segment *segment, size_t offset,
+					  enum control_kind kind, enum code_mode mode);
+void segment_add_timestamp(struct segment *segment, enum timestamp_kind kind, u64 ticks,
+			   u64 cycles);
 
 #endif

@@ -6,49 +6,49 @@
  */
 #include "lib/flow/versions.h"
 
-/* How many bits and cues a version must follow to be believed. */
+/* How many bits and trace events a version must follow to be believed. */
 #define TRIAL_LENGTH 48
 /* On each side. */
 #define MAX_RIVALS 3
-/* How many stand-ins ahead a change may still explain why a version does not fit. */
+/* How many versioned blocks ahead a change may still explain why a version does not fit. */
 #define MAX_TURNS 8
 /* A trial's returns can use no more. */
 #define TRIAL_RETURNS TRIAL_LENGTH
 
-/* How many stamps come before the walker's place. */
-static size_t stamps_passed(const struct walker *walker)
+/* How many timestamps come before the walker's place. */
+static size_t timestamps_passed(const struct walker *walker)
 {
-	u32 cue = cue_index(walker);
+	u32 trace_event = event_index(walker);
 
-	return vec_partition_point(&walker->worker->segment.stamps, item,
-				   item->at <= walker->at && item->cue <= cue);
+	return vec_partition_point(&walker->worker->segment.timestamps, item,
+				   item->at <= walker->at && item->trace_event <= trace_event);
 }
 
-/* Past the last stamp, there is no telling. */
-static u64 time_of_stamp(const struct flow_worker *worker, size_t index)
+/* Past the last timestamp, there is no telling. */
+static u64 time_of_timestamp(const struct flow_worker *worker, size_t index)
 {
 	const struct segment *segment = &worker->segment;
 
-	if (!segment->timed || index >= segment->stamps.count ||
-	    segment->stamps.items[index].at == U32_MAX)
+	if (!segment->timed || index >= segment->timestamps.count ||
+	    segment->timestamps.items[index].at == U32_MAX)
 		return UNKNOWN_TIME;
-	return stream_time(worker->chunk->span.stream, segment->stamps.items[index].ticks);
+	return stream_time(worker->chunk->span.stream, segment->timestamps.items[index].ticks);
 }
 
 u64 walker_time(const struct walker *walker)
 {
-	return time_of_stamp(walker->worker, stamps_passed(walker) - 1);
+	return time_of_timestamp(walker->worker, timestamps_passed(walker) - 1);
 }
 
-static struct version version_at(struct flow_worker *worker, u32 stand_in, u64 time)
+static struct version version_at(struct flow_worker *worker, u32 versioned, u64 time)
 {
-	struct cached_version *cached = &worker->versions[stand_in % VERSION_CACHE_SIZE];
+	struct cached_version *cached = &worker->versions[versioned % VERSION_CACHE_SIZE];
 
 	time = min(time, U64_MAX - 1);
-	if (cached->stand_in != stand_in || time < cached->version.period.from ||
+	if (cached->versioned != versioned || time < cached->version.period.from ||
 	    time >= cached->version.period.until)
-		*cached = (struct cached_version){ stand_in, graph_version(&worker->flow->graph,
-									   stand_in, time) };
+		*cached = (struct cached_version){ versioned, graph_version(&worker->flow->graph,
+									    versioned, time) };
 	return cached->version;
 }
 
@@ -61,24 +61,24 @@ static u64 slack_of(const struct walker *walker)
 
 /* A guess at the true time, while the trace gives no later one. */
 struct trial {
-	size_t stamps_passed;
+	size_t timestamps_passed;
 	u64 time;
-	/* After so many stand-ins, the guess is @later_time. */
+	/* After so many versioned blocks, the guess is @later_time. */
 	u32 turns;
 	u64 later_time;
 };
 
-static u64 guess_time(const struct walker *scout)
+static u64 guess_time(const struct walker *lookahead)
 {
-	struct trial *trial = scout->trial;
-	size_t passed = stamps_passed(scout);
+	struct trial *trial = lookahead->trial;
+	size_t passed = timestamps_passed(lookahead);
 	u64 time = trial->turns ? trial->time : trial->later_time;
-	u64 stamped = time_of_stamp(scout->worker, passed - 1);
+	u64 stamped = time_of_timestamp(lookahead->worker, passed - 1);
 
 	trial->turns -= !!trial->turns;
-	if (passed == trial->stamps_passed)
+	if (passed == trial->timestamps_passed)
 		return time;
-	return max(time, stamped - (stamped > slack_of(scout) ? slack_of(scout) : stamped));
+	return max(time, stamped - (stamped > slack_of(lookahead) ? slack_of(lookahead) : stamped));
 }
 
 /* How far the trace can be followed from here. */
@@ -87,22 +87,23 @@ static u32 run_trial(const struct walker *walker, struct trial *trial)
 	const struct return_stack *known = walker->returns;
 	struct return_stack *returns = &walker->worker->version_returns;
 	size_t depth = min(known->blocks.count - 1, (size_t)TRIAL_RETURNS);
-	struct walker scout = *walker;
+	struct walker lookahead = *walker;
 	u32 length = 0;
 
-	scout.batch = NULL;
-	scout.returns = returns;
-	scout.trial = trial;
-	trial->stamps_passed = stamps_passed(walker);
+	lookahead.batch = NULL;
+	lookahead.returns = returns;
+	lookahead.trial = trial;
+	trial->timestamps_passed = timestamps_passed(walker);
 	returns->blocks.count = 0;
 	*vec_push(&returns->blocks) = NOWHERE;
 	for (size_t i = known->blocks.count - depth; i < known->blocks.count; i++)
 		*vec_push(&returns->blocks) = known->blocks.items[i];
 
-	while (length < TRIAL_LENGTH && scout.state == WALKER_RUNNING) {
-		if (!walker_step(&scout))
+	while (length < TRIAL_LENGTH && lookahead.state == WALKER_RUNNING) {
+		if (!walker_step(&lookahead))
 			return length;
-		length = (scout.at - walker->at) / BIT_WIDTH + (scout.cue - walker->cue);
+		length = (lookahead.at - walker->at) / BIT_WIDTH +
+			 (lookahead.trace_event - walker->trace_event);
 	}
 	return TRIAL_LENGTH;
 }
@@ -154,13 +155,15 @@ static u64 hold_contest(const struct walker *walker, u64 time, struct period dou
 static u64 choose_time(struct walker *walker)
 {
 	struct flow_worker *worker = walker->worker;
-	size_t passed = stamps_passed(walker);
-	u64 time = time_of_stamp(worker, passed - 1), slack = slack_of(walker), chosen;
-	struct period doubt = { 0, time_of_stamp(worker, passed) }, dated;
+	size_t passed = timestamps_passed(walker);
+	u64 time = time_of_timestamp(worker, passed - 1), slack = slack_of(walker), chosen;
+	struct period doubt = { 0, time_of_timestamp(worker, passed) }, dated;
 
-	/* A stamp may overtake bits that the hardware still holds, so the one before it counts. */
+	/*
+	 * A timestamp may overtake bits that the hardware still holds, so the one before it counts.
+	 */
 	if (time != UNKNOWN_TIME)
-		doubt.from = time_of_stamp(worker, passed - 1 - (passed > 1));
+		doubt.from = time_of_timestamp(worker, passed - 1 - (passed > 1));
 	doubt.from -= min(slack, doubt.from);
 	doubt.until += min(slack, U64_MAX - doubt.until);
 	time = max(time, walker->earliest_time);
@@ -195,7 +198,7 @@ void walker_settle_last_step(struct walker *walker)
 	struct flow_worker *worker = walker->worker;
 
 	if (walker->batch && walker->block &&
-	    is_stand_in(&worker->flow->graph.blocks[walker->block]))
+	    is_versioned(&worker->flow->graph.blocks[walker->block]))
 		lead_last_step(walker,
 			       version_at(worker, walker->block, walker_time(walker)).block);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/flow/measured.h"
+#include "lib/flow/distance.h"
 #include "lib/flow/moves.h"
 #include "lib/flow/versions.h"
 
@@ -23,7 +23,7 @@ bool walker_no_instruction(struct walker *walker)
 
 struct flow_event *walker_list_event(struct walker *walker, enum flow_event_kind kind)
 {
-	list_time(walker, walker->at + STAMP_IS_LATE);
+	list_time(walker, walker->at + TIMESTAMP_IS_LATE);
 	return append_event(walker->batch, kind);
 }
 
@@ -36,16 +36,16 @@ static void list_transfer(struct walker *walker, enum flow_event_kind kind, u64 
 	event = walker_list_event(walker, kind);
 	event->transfer.from = from;
 	event->transfer.to = to;
-	event->transfer.asynchronous = next_signal(walker)->kind == SIGNAL_INTERRUPT;
+	event->transfer.asynchronous = next_control(walker)->kind == CONTROL_INTERRUPT;
 	event->transfer.system_call =
-		next_signal(walker)->may_be_system_call && walker->state == WALKER_RUNNING &&
+		next_control(walker)->may_be_system_call && walker->state == WALKER_RUNNING &&
 		block_of(walker)->kind == BRANCH_FAR_CALL && block_of(walker)->nr_instructions == 1;
 }
 
-static void list_note(struct walker *walker, const struct signal *signal)
+static void list_note(struct walker *walker, const struct control_event *control)
 {
-	if (walker->batch && signal->kind != SIGNAL_LOSS && signal->note.label)
-		walker_list_event(walker, FLOW_NOTE)->note = signal->note;
+	if (walker->batch && control->kind != CONTROL_LOSS && control->note.label)
+		walker_list_event(walker, FLOW_NOTE)->note = control->note;
 }
 
 bool walker_mismatch(struct walker *walker, const char *detail)
@@ -68,7 +68,7 @@ static __always_inline bool run_direct(struct walker *walker)
 	enum edge edge = only_edge(block_of(walker));
 	u32 count;
 
-	if (unlikely(is_stand_in(block_of(walker)))) {
+	if (unlikely(is_versioned(block_of(walker)))) {
 		walker_choose_version(walker);
 		return true;
 	}
@@ -95,18 +95,18 @@ static __always_inline bool run_conditional(struct walker *walker)
 
 static bool is_floating_note(const struct walker *walker)
 {
-	return next_signal(walker)->kind == SIGNAL_NOTE && !next_signal(walker)->has_ip;
+	return next_control(walker)->kind == CONTROL_NOTE && !next_control(walker)->has_ip;
 }
 
 /* A deferred target is lost with the trace after its TNT, and then the code is not to blame. */
 static bool miss_target(struct walker *walker)
 {
-	enum signal_kind kind = next_signal(walker)->kind;
+	enum control_kind kind = next_control(walker)->kind;
 
-	if (kind != SIGNAL_LOSS && kind != SIGNAL_END)
+	if (kind != CONTROL_LOSS && kind != CONTROL_END)
 		return walker_mismatch(walker, no_target);
 	run_block(walker, NOWHERE, 0, true);
-	walker->at = walker->cue->at;
+	walker->at = walker->trace_event->at;
 	walker->state = WALKER_IDLE;
 	return true;
 }
@@ -114,17 +114,18 @@ static bool miss_target(struct walker *walker)
 /* The target may have been deferred, so it is taken wherever it sits. */
 static __always_inline bool run_indirect(struct walker *walker)
 {
-	while (unlikely(!is_target(walker->cue))) {
+	while (unlikely(!is_target(walker->trace_event))) {
 		if (!is_floating_note(walker))
 			return miss_target(walker);
-		walker_skip_cue(walker);
+		walker_skip_trace_event(walker);
 	}
 	if (block_of(walker)->kind == BRANCH_INDIRECT_CALL)
 		push_return(walker);
-	if (unlikely(walker->cue->block == NOWHERE) && block_of(walker)->kind == BRANCH_FAR_CALL)
+	if (unlikely(walker->trace_event->block == NOWHERE) &&
+	    block_of(walker)->kind == BRANCH_FAR_CALL)
 		walker->way_back = edge_address(walker, EDGE_ONWARD);
-	run_block(walker, walker->cue->block, walker->cue->target, true);
-	take_cue(walker);
+	run_block(walker, walker->trace_event->block, walker->trace_event->target, true);
+	take_trace_event(walker);
 	return true;
 }
 
@@ -192,25 +193,25 @@ static bool is_filtered_out(const struct stream *stream, u64 address)
 	return stream->filters.count;
 }
 
-static bool causes_disable(const struct walker *walker, const struct signal *signal)
+static bool causes_disable(const struct walker *walker, const struct control_event *control)
 {
 	const struct block *block = block_of(walker);
 	u64 target = edge_address(walker, EDGE_TAKEN);
 
 	if (!is_direct_branch(block->kind))
 		return needs_trace(block->kind) ||
-		       (block->kind == BRANCH_SPACE_SWITCH && !signal->has_target);
-	if (signal->has_target)
-		return target == signal->target;
-	return signal->target_may_be_omitted &&
+		       (block->kind == BRANCH_SPACE_SWITCH && !control->has_target);
+	if (control->has_target)
+		return target == control->target;
+	return control->target_may_be_omitted &&
 	       is_filtered_out(walker->worker->chunk->span.stream, target);
 }
 
 /* Runs the present block as the last before tracing is turned off. */
-static void run_out(struct walker *walker, const struct signal *signal)
+static void run_out(struct walker *walker, const struct control_event *control)
 {
 	u64 onward = edge_address(walker, EDGE_ONWARD);
-	u64 target = signal->has_target ? signal->target : 0;
+	u64 target = control->has_target ? control->target : 0;
 	enum branch_kind kind = block_of(walker)->kind;
 
 	run_block(walker, NOWHERE, target,
@@ -218,159 +219,160 @@ static void run_out(struct walker *walker, const struct signal *signal)
 	walker->address = onward;
 }
 
-static bool reach_disable(struct walker *walker, const struct signal *signal)
+static bool reach_disable(struct walker *walker, const struct control_event *control)
 {
-	while (!causes_disable(walker, signal))
+	while (!causes_disable(walker, control))
 		if (!run_direct(walker))
 			return false;
 	if (walker->block == NOWHERE)
 		return walker_no_instruction(walker);
-	run_out(walker, signal);
+	run_out(walker, control);
 	return true;
 }
 
 /* Whether the code from here on goes round for ever without sending any trace. */
 static bool is_in_silent_loop(const struct walker *walker)
 {
-	struct walker scout = walker_scout(walker);
+	struct walker lookahead = walker_lookahead(walker);
 
-	scout.idle_blocks = 0;
-	while (!needs_trace(block_of(&scout)->kind) && !is_stand_in(block_of(&scout))) {
-		if (!run_direct(&scout))
+	lookahead.idle_blocks = 0;
+	while (!needs_trace(block_of(&lookahead)->kind) && !is_versioned(block_of(&lookahead))) {
+		if (!run_direct(&lookahead))
 			return true;
 	}
 	return false;
 }
 
-static bool reach_interrupt(struct walker *walker, const struct signal *signal)
+static bool reach_interrupt(struct walker *walker, const struct control_event *control)
 {
-	if (signal->ip_may_be_unreachable) {
-		struct walker scout = walker_scout(walker);
+	if (control->ip_may_be_unreachable) {
+		struct walker lookahead = walker_lookahead(walker);
 
-		if (!reach(&scout, signal->ip))
+		if (!reach(&lookahead, control->ip))
 			return true;
 	}
-	if (!reach(walker, signal->ip))
+	if (!reach(walker, control->ip))
 		return false;
 	if (walker->returns != &walker->worker->trial_returns && is_in_silent_loop(walker))
-		walker->worker->silent_loop = signal->ip;
-	if (signal->ip_may_have_run && block_of(walker)->kind == BRANCH_VM_ENTRY &&
+		walker->worker->silent_loop = control->ip;
+	if (control->ip_may_have_run && block_of(walker)->kind == BRANCH_VM_ENTRY &&
 	    block_of(walker)->nr_instructions == 1)
-		run_out(walker, signal);
+		run_out(walker, control);
 	return true;
 }
 
-static bool reach_note(struct walker *walker, const struct signal *signal)
+static bool reach_note(struct walker *walker, const struct control_event *control)
 {
-	struct walker scout;
+	struct walker lookahead;
 
-	if (signal->has_ip && !reach(walker, signal->ip))
+	if (control->has_ip && !reach(walker, control->ip))
 		return false;
-	if (!signal->written_by)
+	if (!control->written_by)
 		return true;
 	/* A far branch may have changed the page table instead. */
-	scout = walker_scout(walker);
-	if (!pass(&scout, signal->written_by) && scout.block != NOWHERE)
+	lookahead = walker_lookahead(walker);
+	if (!pass(&lookahead, control->written_by) && lookahead.block != NOWHERE)
 		return true;
-	return pass(walker, signal->written_by) || walker_no_instruction(walker);
+	return pass(walker, control->written_by) || walker_no_instruction(walker);
 }
 
-/* Runs the instructions between the last branch and @signal. */
-static bool reach_signal(struct walker *walker, const struct signal *signal)
+/* Runs the instructions between the last branch and @control. */
+static bool reach_control(struct walker *walker, const struct control_event *control)
 {
-	switch (signal->kind) {
-	case SIGNAL_SYNC:
-		return !signal->has_ip || reach(walker, signal->ip);
-	case SIGNAL_DISABLE:
-		return reach_disable(walker, signal);
-	case SIGNAL_INTERRUPT:
-		return reach_interrupt(walker, signal);
-	case SIGNAL_NOTE:
-		return reach_note(walker, signal);
+	switch (control->kind) {
+	case CONTROL_SYNC:
+		return !control->has_ip || reach(walker, control->ip);
+	case CONTROL_DISABLE:
+		return reach_disable(walker, control);
+	case CONTROL_INTERRUPT:
+		return reach_interrupt(walker, control);
+	case CONTROL_NOTE:
+		return reach_note(walker, control);
 	default:
 		return true;
 	}
 }
 
-/* For the signal in hand. */
+/* For the control event in hand. */
 static void jump(struct walker *walker, u64 address)
 {
-	enter_act(walker, cue_index(walker));
+	enter_context_range(walker, event_index(walker));
 	if (walker->state != WALKER_RUNNING)
 		forget_returns(walker);
 	walker->state = WALKER_RUNNING;
 	walker->address = address;
 	walker->block =
-		worker_find(walker->worker, space_of(walker), address, next_signal(walker)->mode);
+		worker_find(walker->worker, space_of(walker), address, next_control(walker)->mode);
 }
 
-static void take_transfer(struct walker *walker, const struct signal *signal)
+static void take_transfer(struct walker *walker, const struct control_event *control)
 {
 	bool running = walker->state == WALKER_RUNNING;
-	u64 from = running ? walker->address : signal->ip;
-	u64 to = signal->has_target ? signal->target : 0;
+	u64 from = running ? walker->address : control->ip;
+	u64 to = control->has_target ? control->target : 0;
 
 	/* An interrupt with no target has lost it to the gap or the end that follows. */
-	if (signal->disables || !signal->has_target) {
-		if (signal->disables)
+	if (control->disables || !control->has_target) {
+		if (control->disables)
 			list_transfer(walker, FLOW_DISABLE, from, to);
 		walker->state = WALKER_IDLE;
 		return;
 	}
-	from = signal->has_ip ? signal->ip : from;
+	from = control->has_ip ? control->ip : from;
 	list_transfer(walker, FLOW_INTERRUPT, from, to);
 	jump(walker, to);
 	if (running && walker->block == NOWHERE)
 		walker->way_back = from;
 }
 
-bool walker_meet_signal(struct walker *walker)
+bool walker_meet_control(struct walker *walker)
 {
-	const struct signal *signal = next_signal(walker);
+	const struct control_event *control = next_control(walker);
 	bool running = walker->state == WALKER_RUNNING;
 
-	list_note(walker, signal);
-	switch (signal->kind) {
-	case SIGNAL_SYNC:
-	case SIGNAL_END:
+	list_note(walker, control);
+	switch (control->kind) {
+	case CONTROL_SYNC:
+	case CONTROL_END:
 		walker->state = WALKER_DONE;
 		return true;
-	case SIGNAL_LOSS:
+	case CONTROL_LOSS:
 		walker->address = running ? walker->address : 0;
-		return trouble(walker, signal->loss.cause, signal->loss.detail);
-	case SIGNAL_ENABLE:
-		jump(walker, signal->ip);
-		list_transfer(walker, FLOW_ENABLE, 0, signal->ip);
+		return trouble(walker, control->loss.cause, control->loss.detail);
+	case CONTROL_ENABLE:
+		jump(walker, control->ip);
+		list_transfer(walker, FLOW_ENABLE, 0, control->ip);
 		break;
-	case SIGNAL_RESUME:
-	case SIGNAL_NOTE:
-		if (signal->has_ip && !signal->ip_was_made_up && !(running && signal->written_by))
-			jump(walker, signal->ip);
+	case CONTROL_RESUME:
+	case CONTROL_NOTE:
+		if (control->has_ip && !control->ip_was_made_up &&
+		    !(running && control->written_by))
+			jump(walker, control->ip);
 		break;
-	case SIGNAL_DISABLE:
-	case SIGNAL_INTERRUPT:
-		take_transfer(walker, signal);
+	case CONTROL_DISABLE:
+	case CONTROL_INTERRUPT:
+		take_transfer(walker, control);
 		break;
 	}
-	take_cue(walker);
+	take_trace_event(walker);
 	return true;
 }
 
-static bool take_signal(struct walker *walker)
+static bool take_control(struct walker *walker)
 {
 	if (walker->state == WALKER_RUNNING) {
-		if (!reach_signal(walker, next_signal(walker)))
+		if (!reach_control(walker, next_control(walker)))
 			return false;
 		walker_settle_last_step(walker);
 	}
-	return walker_meet_signal(walker);
+	return walker_meet_control(walker);
 }
 
 static __always_inline bool step(struct walker *walker)
 {
-	/* An idle walker is always at a signal: the parser lets no branch through. */
-	if (unlikely(walker->cue->at == walker->at))
-		return take_signal(walker);
+	/* An idle walker is always at a control event: the parser lets no branch through. */
+	if (unlikely(walker->trace_event->at == walker->at))
+		return take_control(walker);
 	switch (block_of(walker)->kind) {
 	case BRANCH_CONDITIONAL:
 		return run_conditional(walker);
@@ -386,13 +388,13 @@ static __always_inline bool step(struct walker *walker)
 
 bool walker_step(struct walker *walker)
 {
-	return walker->worker->segment.measured ? measured_step(walker) : step(walker);
+	return walker->worker->segment.has_distances ? distance_step(walker) : step(walker);
 }
 
 bool walker_run(struct walker *walker)
 {
-	if (walker->worker->segment.measured)
-		return measured_run(walker);
+	if (walker->worker->segment.has_distances)
+		return distance_run(walker);
 	while (walker->state != WALKER_DONE)
 		if (!step(walker))
 			return false;
@@ -403,54 +405,55 @@ void walker_begin(struct walker *walker, u32 interval)
 {
 	const struct flow_worker *worker = walker->worker;
 
-	walker->cue = &worker->segment.cues.items[worker->intervals.items[interval]];
-	walker->at = walker->cue->at;
+	walker->trace_event =
+		&worker->segment.trace_events.items[worker->intervals.items[interval]];
+	walker->at = walker->trace_event->at;
 	walker->state = WALKER_IDLE;
 	walker->earliest_time = 0;
-	if (!walker->act) {
-		walker->act = worker->acts.items;
-		walker->stamp = worker->segment.stamps.items;
-		list_scene(walker);
+	if (!walker->context_range) {
+		walker->context_range = worker->context_ranges.items;
+		walker->timestamp = worker->segment.timestamps.items;
+		list_context(walker);
 	}
 	forget_returns(walker);
 	if (walker->batch)
 		walker_list_event(walker, FLOW_SYNC);
-	if (next_signal(walker)->has_ip && !next_signal(walker)->ip_was_made_up)
-		jump(walker, next_signal(walker)->ip);
-	take_cue(walker);
+	if (next_control(walker)->has_ip && !next_control(walker)->ip_was_made_up)
+		jump(walker, next_control(walker)->ip);
+	take_trace_event(walker);
 }
 
 void walker_resume_at_target(struct walker *walker)
 {
 	forget_returns(walker);
 	walker->state = WALKER_RUNNING;
-	walker->at = walker->cue->at - CUE_IS_TARGET;
-	walker->block = walker->cue->block;
-	walker->address = walker->cue->target;
-	take_cue(walker);
+	walker->at = walker->trace_event->at - EVENT_IS_TARGET;
+	walker->block = walker->trace_event->block;
+	walker->address = walker->trace_event->target;
+	take_trace_event(walker);
 }
 
-void walker_skip_cue(struct walker *walker)
+void walker_skip_trace_event(struct walker *walker)
 {
-	if (!is_target(walker->cue))
-		list_note(walker, next_signal(walker));
-	take_cue(walker);
+	if (!is_target(walker->trace_event))
+		list_note(walker, next_control(walker));
+	take_trace_event(walker);
 }
 
 bool walker_catch_up(struct walker *walker)
 {
-	enter_act(walker, cue_index(walker) - 1);
+	enter_context_range(walker, event_index(walker) - 1);
 	walker->idle_blocks = 0;
 	return walker->block &&
 	       worker_locate(walker->worker, space_of(walker), walker->block, &walker->address);
 }
 
-struct walker walker_scout(const struct walker *walker)
+struct walker walker_lookahead(const struct walker *walker)
 {
-	struct walker scout = *walker;
+	struct walker lookahead = *walker;
 
-	scout.batch = NULL;
-	scout.returns = &walker->worker->trial_returns;
-	forget_returns(&scout);
-	return scout;
+	lookahead.batch = NULL;
+	lookahead.returns = &walker->worker->trial_returns;
+	forget_returns(&lookahead);
+	return lookahead;
 }

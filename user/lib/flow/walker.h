@@ -20,13 +20,13 @@ struct walker {
 	struct return_stack *returns;
 	enum walker_state state;
 	u32 at;
-	const struct cue *cue; /* the next one */
-	u32 block;	       /* about to run */
+	const struct trace_event *trace_event; /* the next one */
+	u32 block;			       /* about to run */
 	u64 address;
 	u64 instructions;
-	u32 travelled;		   /* bytes of code since the last cue, in a measured segment */
-	const struct act *act;	   /* of the last cue taken */
-	const struct stamp *stamp; /* the first that is not yet listed */
+	u32 travelled; /* bytes of code since the last trace event, in a distance-based segment */
+	const struct context_range *context_range; /* of the last trace event taken */
+	const struct timestamp *timestamp;	   /* the first that is not yet listed */
 	/* Brent's test for a loop that needs no trace. */
 	u32 idle_blocks;
 	u32 idle_mark;
@@ -34,7 +34,7 @@ struct walker {
 	u64 way_back;
 	/* Code is never older than a version that has been seen to run. */
 	u64 earliest_time;
-	struct trial *trial; /* only in a scout that tries out versions */
+	struct trial *trial; /* only in a lookahead that tries out versions */
 	/* Why a function returned false. */
 	enum gap_cause cause;
 	const char *detail;
@@ -50,25 +50,25 @@ void walker_begin(struct walker *walker, u32 interval);
 bool walker_step(struct walker *walker);
 bool walker_run(struct walker *walker);
 
-/* Takes the next cue, a target, as the place where the flow goes on. */
+/* Takes the next trace event, a target, as the place where the flow goes on. */
 void walker_resume_at_target(struct walker *walker);
-/* Passes over the next cue. A note is still listed. */
-void walker_skip_cue(struct walker *walker);
-/* After at, cue, block and returns were moved on without the walker. */
+/* Passes over the next trace event. A note is still listed. */
+void walker_skip_trace_event(struct walker *walker);
+/* After @at, @trace_event, @block and @returns were moved on without the walker. */
 bool walker_catch_up(struct walker *walker);
 /* A copy that lists nothing and knows no returns, for looking ahead. */
-struct walker walker_scout(const struct walker *walker);
+struct walker walker_lookahead(const struct walker *walker);
 
 struct flow_event *walker_list_event(struct walker *walker, enum flow_event_kind kind);
 
-static inline u32 cue_index(const struct walker *walker)
+static inline u32 event_index(const struct walker *walker)
 {
-	return walker->cue - walker->worker->segment.cues.items;
+	return walker->trace_event - walker->worker->segment.trace_events.items;
 }
 
-static inline const struct signal *next_signal(const struct walker *walker)
+static inline const struct control_event *next_control(const struct walker *walker)
 {
-	return &walker->worker->segment.signals.items[walker->cue->signal];
+	return &walker->worker->segment.controls.items[walker->trace_event->control];
 }
 
 #endif

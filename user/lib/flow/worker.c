@@ -20,7 +20,7 @@ struct flow_worker *flow_trial_worker_new(struct flow *flow)
 void flow_worker_free(struct flow_worker *worker)
 {
 	segment_free(&worker->segment);
-	vec_free(&worker->acts);
+	vec_free(&worker->context_ranges);
 	vec_free(&worker->intervals);
 	vec_for_each(draft, &worker->drafts)
 		flow_batch_free(draft);
@@ -32,93 +32,105 @@ void flow_worker_free(struct flow_worker *worker)
 	free(worker);
 }
 
-static u64 time_of_cue(const struct flow_worker *worker, u32 cue)
+static u64 time_of_trace_event(const struct flow_worker *worker, u32 trace_event)
 {
 	const struct segment *segment = &worker->segment;
-	size_t earlier = vec_partition_point(&segment->stamps, item, item->cue <= cue);
+	size_t earlier =
+		vec_partition_point(&segment->timestamps, item, item->trace_event <= trace_event);
 
 	if (!segment->timed || !earlier)
 		return UNKNOWN_TIME;
-	return stream_time(worker->chunk->span.stream, segment->stamps.items[earlier - 1].ticks);
+	return stream_time(worker->chunk->span.stream,
+			   segment->timestamps.items[earlier - 1].ticks);
 }
 
-static struct scene find_scene(const struct flow_worker *worker, u32 cue, u64 page_table,
-			       struct owner owner)
+static struct context find_scene(const struct flow_worker *worker, u32 trace_event, u64 page_table,
+				 struct owner owner)
 {
 	const struct stream_info *info = &worker->chunk->span.stream->info;
 	const struct image *image = worker->flow->graph.image;
-	struct scene scene =
-		image_scene(image, owner.tid ? &(struct stream_info){ .tid = owner.tid } : info,
-			    page_table, owner.time ?: time_of_cue(worker, cue));
+	struct context context =
+		image_context(image, owner.tid ? &(struct stream_info){ .tid = owner.tid } : info,
+			      page_table, owner.time ?: time_of_trace_event(worker, trace_event));
 
 	if (owner.time)
-		scene.until = U64_MAX;
+		context.until = U64_MAX;
 	if (owner.firmware)
-		scene.space = &image->firmware;
-	return scene;
+		context.space = &image->firmware;
+	return context;
 }
 
-/* Opens an act at @cue. Returns the cue at which time or another owner will have overtaken it. */
-static u32 begin_act(struct flow_worker *worker, u32 cue, u64 page_table)
+/*
+ * Opens a context range at @trace_event. Returns the trace event at which time or another owner
+ * will have overtaken it.
+ */
+static u32 begin_context_range(struct flow_worker *worker, u32 trace_event, u64 page_table)
 {
 	const struct stream *stream = worker->chunk->span.stream;
 	const struct segment *segment = &worker->segment;
-	size_t owners = vec_partition_point(&segment->owners, item, item->cue <= cue);
-	u32 end = owners < segment->owners.count ? segment->owners.items[owners].cue : U32_MAX;
-	struct scene scene =
-		find_scene(worker, cue, page_table,
+	size_t owners =
+		vec_partition_point(&segment->owners, item, item->trace_event <= trace_event);
+	u32 end = owners < segment->owners.count ? segment->owners.items[owners].trace_event :
+						   U32_MAX;
+	struct context context =
+		find_scene(worker, trace_event, page_table,
 			   owners ? segment->owners.items[owners - 1] : (struct owner){});
-	size_t earlier = segment->stamps.count;
+	size_t earlier = segment->timestamps.count;
 
-	*vec_push(&worker->acts) = (struct act){ cue, scene };
-	if (scene.until != U64_MAX)
-		earlier = vec_partition_point(&segment->stamps, item,
-					      stream_time(stream, item->ticks) < scene.until);
-	if (earlier == segment->stamps.count)
+	*vec_push(&worker->context_ranges) = (struct context_range){ trace_event, context };
+	if (context.until != U64_MAX)
+		earlier = vec_partition_point(&segment->timestamps, item,
+					      stream_time(stream, item->ticks) < context.until);
+	if (earlier == segment->timestamps.count)
 		return end;
-	return min(max(segment->stamps.items[earlier].cue, cue + 1), end);
+	return min(max(segment->timestamps.items[earlier].trace_event, trace_event + 1), end);
 }
 
 /* No lookup here waits for another, so the processor overlaps their cache misses. */
 static u32 resolve_targets(struct flow_worker *worker, u32 first, u32 end, enum code_mode mode)
 {
-	const struct space *space = vec_last(&worker->acts)->scene.space;
-	struct cue *cues = worker->segment.cues.items, *cue = cues + first;
+	const struct space *space = vec_last(&worker->context_ranges)->context.space;
+	struct trace_event *trace_events = worker->segment.trace_events.items,
+			   *trace_event = trace_events + first;
 	u32 tag = address_tag(space, mode);
 
-	for (; cue < cues + end && is_target(cue); cue++)
-		cue->block = worker_find_tagged(worker, space, cue->target, mode, tag);
-	return cue - cues;
+	for (; trace_event < trace_events + end && is_target(trace_event); trace_event++)
+		trace_event->block =
+			worker_find_tagged(worker, space, trace_event->target, mode, tag);
+	return trace_event - trace_events;
 }
 
 void worker_resolve(struct flow_worker *worker)
 {
 	const struct segment *segment = &worker->segment;
 	bool by_page_table = worker->flow->graph.image->threads_by_page_table.count;
-	u32 count = segment->cues.count, next_act = 0;
+	u32 count = segment->trace_events.count, next_context_range = 0;
 	enum code_mode mode = MODE_X86_64;
 	u64 page_table = 0;
 
-	worker->acts.count = 0;
+	worker->context_ranges.count = 0;
 	worker->intervals.count = 0;
 	for (u32 i = 0; i < count;) {
-		const struct cue *cue = &segment->cues.items[i];
+		const struct trace_event *trace_event = &segment->trace_events.items[i];
 
-		if (!is_target(cue)) {
-			const struct signal *signal = &segment->signals.items[cue->signal];
+		if (!is_target(trace_event)) {
+			const struct control_event *control =
+				&segment->controls.items[trace_event->control];
 
-			mode = signal->mode;
-			if (signal->kind == SIGNAL_SYNC && i + 1 < count)
+			mode = control->mode;
+			if (control->kind == CONTROL_SYNC && i + 1 < count)
 				*vec_push(&worker->intervals) = i;
-			if (by_page_table && signal->page_table &&
-			    signal->page_table != page_table) {
-				page_table = signal->page_table;
-				next_act = i;
+			if (by_page_table && control->page_table &&
+			    control->page_table != page_table) {
+				page_table = control->page_table;
+				next_context_range = i;
 			}
 		}
-		if (i >= next_act)
-			next_act = begin_act(worker, i, page_table);
-		i = is_target(cue) ? resolve_targets(worker, i, min(next_act, count), mode) : i + 1;
+		if (i >= next_context_range)
+			next_context_range = begin_context_range(worker, i, page_table);
+		i = is_target(trace_event) ?
+			    resolve_targets(worker, i, min(next_context_range, count), mode) :
+			    i + 1;
 	}
-	*vec_push(&worker->acts) = (struct act){ .cue = U32_MAX };
+	*vec_push(&worker->context_ranges) = (struct context_range){ .trace_event = U32_MAX };
 }

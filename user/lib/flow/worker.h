@@ -9,10 +9,10 @@
 #define REGION_CACHE_SIZE  64
 #define VERSION_CACHE_SIZE 1024
 
-/* The thread and the address space from one cue on. */
-struct act {
-	u32 cue;
-	struct scene scene;
+/* The thread and the address space from one trace event on. */
+struct context_range {
+	u32 trace_event;
+	struct context context;
 };
 
 /* The blocks that calls will return to, above NOWHERE. */
@@ -33,7 +33,7 @@ struct cached_region {
 };
 
 struct cached_version {
-	u32 stand_in;
+	u32 versioned;
 	struct version version;
 };
 
@@ -43,10 +43,10 @@ struct flow_worker {
 	bool for_trials;
 	u64 silent_loop; /* see struct flow_batch */
 	struct segment segment;
-	VEC(struct act) acts; /* the last one is past every cue */
-	VEC(u32) intervals;   /* the cue that opens each */
+	VEC(struct context_range) context_ranges; /* the last one is past every trace event */
+	VEC(u32) intervals;			  /* the trace event that opens each */
 	struct return_stack returns[NR_LANES];
-	VEC(struct flow_batch) drafts; /* by interval, of a chunk in strides */
+	VEC(struct flow_batch) drafts; /* by interval, of a chunk in path references */
 	struct return_stack trial_returns;
 	struct return_stack version_returns;
 	struct cached_version versions[VERSION_CACHE_SIZE];
@@ -54,7 +54,7 @@ struct flow_worker {
 	struct cached_address addresses[BIT(ADDRESS_CACHE_BITS)];
 };
 
-/* Fills in acts, intervals and the block of each target, from the parsed segment. */
+/* Fills in @context_ranges, @intervals and the block of each target, from the parsed segment. */
 void worker_resolve(struct flow_worker *worker);
 
 static inline u32 address_tag(const struct space *space, enum code_mode mode)

@@ -17,30 +17,33 @@ static const struct thread *thread_on_cpu(const struct image *image, u64 cpu, u6
 			   until);
 }
 
-struct scene image_scene(const struct image *image, const struct stream_info *stream,
-			 u64 page_table, u64 time)
+struct context image_context(const struct image *image, const struct stream_info *stream,
+			     u64 page_table, u64 time)
 {
-	struct scene scene = { .until = U64_MAX };
+	struct context context = { .until = U64_MAX };
 	const struct thread *thread = NULL;
 
 	if (stream->tid)
-		thread = history_get(&image->threads_by_tid, stream->tid, time, true, &scene.until);
+		thread = history_get(&image->threads_by_tid, stream->tid, time, true,
+				     &context.until);
 	else if (stream->cpu >= 0)
-		thread = thread_on_cpu(image, stream->cpu, time, &scene.until);
+		thread = thread_on_cpu(image, stream->cpu, time, &context.until);
 	if (page_table && (!thread || !thread->tid)) {
 		u64 key = page_table_key(page_table);
 
-		thread = history_get(&image->threads_by_page_table, key, time, true, &scene.until);
-		scene.space =
-			history_get(&image->spaces_by_page_table, key, time, true, &scene.until);
+		thread =
+			history_get(&image->threads_by_page_table, key, time, true, &context.until);
+		context.space =
+			history_get(&image->spaces_by_page_table, key, time, true, &context.until);
 	}
-	scene.thread = thread ?: &image->unknown_thread;
-	if (!scene.space)
-		scene.space = history_get(&image->spaces_by_pid, stream->pid ?: scene.thread->pid,
-					  time, true, &scene.until);
-	if (!scene.space)
-		scene.space = &image->nothing;
-	return scene;
+	context.thread = thread ?: &image->unknown_thread;
+	if (!context.space)
+		context.space =
+			history_get(&image->spaces_by_pid, stream->pid ?: context.thread->pid, time,
+				    true, &context.until);
+	if (!context.space)
+		context.space = &image->nothing;
+	return context;
 }
 
 const struct sideband_event *image_last_switch(const struct image *image, u64 cpu, u64 time,

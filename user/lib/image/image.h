@@ -20,7 +20,7 @@ struct thread {
 	char comm[MAX_COMM_LENGTH + 1]; /* printable */
 };
 
-struct scene {
+struct context {
 	const struct thread *thread;
 	const struct space *space;
 	u64 until; /* the time at which either may change */
@@ -61,8 +61,8 @@ void image_build(struct image *image, const struct capture *capture);
 void image_free(struct image *image);
 
 /* @time is on the sideband's clock. @page_table is 0 if the trace has not named one. */
-struct scene image_scene(const struct image *image, const struct stream_info *stream,
-			 u64 page_table, u64 time);
+struct context image_context(const struct image *image, const struct stream_info *stream,
+			     u64 page_table, u64 time);
 
 /* The latest switch on @cpu by @time, or NULL. Lowers @until to the time of the next. */
 const struct sideband_event *image_last_switch(const struct image *image, u64 cpu, u64 time,

@@ -2,9 +2,9 @@
 #include "lib/merge/chunker.h"
 
 /* Counting wants many intervals to share among its lanes; a listing is 150 times its chunk. */
-#define COUNTED_CHUNK_SIZE (96 * KIB)
-#define STRIDED_CHUNK_SIZE (48 * KIB)
-#define LISTED_CHUNK_SIZE  (4 * KIB)
+#define COUNTED_CHUNK_SIZE  (96 * KIB)
+#define PATH_REF_CHUNK_SIZE (48 * KIB)
+#define LISTED_CHUNK_SIZE   (4 * KIB)
 
 struct stream_cursor {
 	size_t piece_index;
@@ -94,7 +94,7 @@ static bool is_wholly_selected(const struct chunker *chunker, const struct job *
 {
 	const struct selection *selection = &chunker->selection;
 
-	return (chunker->detail == DETAIL_STRIDES || !selects_some_threads(selection)) &&
+	return (chunker->detail == DETAIL_PATH_REFS || !selects_some_threads(selection)) &&
 	       job->time >= selection->from &&
 	       (selection->to == U64_MAX ||
 		time_at(chunker, job->chunk.span, until) < selection->to);
@@ -102,7 +102,8 @@ static bool is_wholly_selected(const struct chunker *chunker, const struct job *
 
 bool chunker_next(struct chunker *chunker, struct job *job)
 {
-	static const size_t sizes[] = { COUNTED_CHUNK_SIZE, STRIDED_CHUNK_SIZE, LISTED_CHUNK_SIZE };
+	static const size_t sizes[] = { COUNTED_CHUNK_SIZE, PATH_REF_CHUNK_SIZE,
+					LISTED_CHUNK_SIZE };
 	enum detail detail = chunker->detail;
 	struct stream_cursor *cursor;
 	struct chunk *chunk = &job->chunk;
@@ -124,7 +125,7 @@ bool chunker_next(struct chunker *chunker, struct job *job)
 		chunk->until = sync_after(chunker, chunk->span, sizes[detail]);
 	}
 	chunk->listed = detail != DETAIL_COUNT;
-	chunk->in_strides = detail == DETAIL_STRIDES;
+	chunk->as_path_refs = detail == DETAIL_PATH_REFS;
 
 	cursor->piece.span.start = chunk->until;
 	cursor->piece.has_gap = false;

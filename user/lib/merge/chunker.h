@@ -17,7 +17,7 @@ struct job {
 /* How much is wanted of each chunk. */
 enum detail {
 	DETAIL_COUNT,
-	DETAIL_STRIDES,
+	DETAIL_PATH_REFS,
 	DETAIL_STEPS,
 };
 

@@ -17,10 +17,10 @@ struct woven_event {
 	bool taken;
 };
 
-static void select_events(struct ftrace_weaver *weaver)
+static void select_events(struct ftrace_merger *merger)
 {
-	const struct selection *selection = weaver->selection;
-	const struct trace *trace = weaver->trace;
+	const struct selection *selection = merger->selection;
+	const struct trace *trace = merger->trace;
 	u64 from = max(selection->from, trace->origin == UNKNOWN_TIME ? 0 : trace->origin);
 	const struct stream *streams[CPU_SETSIZE] = {};
 	size_t nr_early = vec_partition_point(&trace->capture.ftrace.list, item, item->time < from);
@@ -33,49 +33,49 @@ static void select_events(struct ftrace_weaver *weaver)
 			streams[stream->info.cpu] = stream;
 	vec_for_each(event, &trace->capture.ftrace.list)
 		if (streams[event->cpu] && event->time >= from && event->time < selection->to)
-			*vec_push(&weaver->events) =
+			*vec_push(&merger->events) =
 				(struct woven_event){ *event, .stream = streams[event->cpu] };
 }
 
-void ftrace_init(struct ftrace_weaver *weaver, const struct timeline *timeline)
+void ftrace_init(struct ftrace_merger *merger, const struct timeline *timeline)
 {
 	const struct trace *trace = timeline->trace;
 	size_t nr_streams = trace->capture.streams.count;
 
-	*weaver = (struct ftrace_weaver){ trace, &timeline->selection,
+	*merger = (struct ftrace_merger){ trace, &timeline->selection,
 					  .names.graph = &timeline->flow.graph };
 	if (timeline->view && timeline->view->ftrace)
-		select_events(weaver);
-	weaver->next_of_stream = xcalloc(nr_streams, sizeof(size_t));
+		select_events(merger);
+	merger->next_of_stream = xcalloc(nr_streams, sizeof(size_t));
 	for (size_t i = 0; i < nr_streams; i++)
-		weaver->next_of_stream[i] = weaver->events.count;
-	for (size_t i = weaver->events.count; i--;) {
-		struct woven_event *woven = &weaver->events.items[i];
-		size_t *first = &weaver->next_of_stream[stream_index(trace, woven->stream)];
+		merger->next_of_stream[i] = merger->events.count;
+	for (size_t i = merger->events.count; i--;) {
+		struct woven_event *woven = &merger->events.items[i];
+		size_t *first = &merger->next_of_stream[stream_index(trace, woven->stream)];
 
 		woven->next = *first;
 		*first = i;
 	}
 }
 
-void ftrace_free(struct ftrace_weaver *weaver)
+void ftrace_free(struct ftrace_merger *merger)
 {
-	names_free(&weaver->names);
-	vec_free(&weaver->events);
-	free(weaver->next_of_stream);
-	table_free(&weaver->strangers, free);
+	names_free(&merger->names);
+	vec_free(&merger->events);
+	free(merger->next_of_stream);
+	table_free(&merger->strangers, free);
 }
 
 /* Takes the next event of @stream if that is before @until. */
-static struct woven_event *take(struct ftrace_weaver *weaver, const struct stream *stream,
+static struct woven_event *take(struct ftrace_merger *merger, const struct stream *stream,
 				u64 until)
 {
-	size_t *next = &weaver->next_of_stream[stream_index(weaver->trace, stream)];
+	size_t *next = &merger->next_of_stream[stream_index(merger->trace, stream)];
 	struct woven_event *woven;
 
-	if (*next == weaver->events.count || weaver->events.items[*next].event.time >= until)
+	if (*next == merger->events.count || merger->events.items[*next].event.time >= until)
 		return NULL;
-	woven = &weaver->events.items[*next];
+	woven = &merger->events.items[*next];
 	woven->taken = true;
 	*next = woven->next;
 	return woven;
@@ -106,7 +106,7 @@ static u64 ticks_at(const struct stream *stream, u64 time, u64 near)
 	return ticks;
 }
 
-void ftrace_weave(struct ftrace_weaver *weaver, const struct chunk *chunk, struct flow_batch *batch)
+void ftrace_merge(struct ftrace_merger *merger, const struct chunk *chunk, struct flow_batch *batch)
 {
 	const struct stream *stream = chunk->span.stream;
 	typeof(batch->events) events = {};
@@ -115,15 +115,15 @@ void ftrace_weave(struct ftrace_weaver *weaver, const struct chunk *chunk, struc
 	u32 copied = 0;
 	u64 until;
 
-	if (!weaver->events.count || !batch->timed)
+	if (!merger->events.count || !batch->timed)
 		return;
-	until = end_time(weaver->trace, chunk, batch);
-	woven = take(weaver, stream, until);
+	until = end_time(merger->trace, chunk, batch);
+	woven = take(merger, stream, until);
 	if (!woven)
 		return;
 
-	anchors_find(&anchors, batch, stream, &weaver->names);
-	for (; woven; woven = take(weaver, stream, until)) {
+	anchors_find(&anchors, batch, stream, &merger->names);
+	for (; woven; woven = take(merger, stream, until)) {
 		struct spot spot = anchors_place(&anchors, &woven->event);
 
 		while (copied < spot.event)
@@ -134,7 +134,7 @@ void ftrace_weave(struct ftrace_weaver *weaver, const struct chunk *chunk, struc
 					     .time.ticks = ticks_at(stream, woven->event.time,
 								    batch->last_ticks) };
 		*vec_push(&events) = (struct flow_event){ FLOW_FTRACE, spot.step,
-							  .ftrace = woven - weaver->events.items };
+							  .ftrace = woven - merger->events.items };
 	}
 	while (copied < batch->events.count)
 		*vec_push(&events) = batch->events.items[copied++];
@@ -143,24 +143,24 @@ void ftrace_weave(struct ftrace_weaver *weaver, const struct chunk *chunk, struc
 	anchors_free(&anchors);
 }
 
-u64 ftrace_loose_time(struct ftrace_weaver *weaver)
+u64 ftrace_loose_time(struct ftrace_merger *merger)
 {
-	for (; weaver->first_loose < weaver->events.count; weaver->first_loose++)
-		if (!weaver->events.items[weaver->first_loose].taken)
-			return weaver->events.items[weaver->first_loose].event.time;
+	for (; merger->first_loose < merger->events.count; merger->first_loose++)
+		if (!merger->events.items[merger->first_loose].taken)
+			return merger->events.items[merger->first_loose].event.time;
 	return U64_MAX;
 }
 
-u32 ftrace_take_loose(struct ftrace_weaver *weaver, const struct stream **stream)
+u32 ftrace_take_loose(struct ftrace_merger *merger, const struct stream **stream)
 {
-	*stream = weaver->events.items[weaver->first_loose].stream;
-	take(weaver, *stream, U64_MAX);
-	return weaver->first_loose;
+	*stream = merger->events.items[merger->first_loose].stream;
+	take(merger, *stream, U64_MAX);
+	return merger->first_loose;
 }
 
-static const struct thread *stranger(struct ftrace_weaver *weaver, const struct ftrace_event *event)
+static const struct thread *stranger(struct ftrace_merger *merger, const struct ftrace_event *event)
 {
-	void **known = table_slot(&weaver->strangers, &event->tid, sizeof(event->tid));
+	void **known = table_slot(&merger->strangers, &event->tid, sizeof(event->tid));
 	struct thread *thread = *known;
 
 	if (!thread) {
@@ -172,20 +172,20 @@ static const struct thread *stranger(struct ftrace_weaver *weaver, const struct 
 	return thread;
 }
 
-void ftrace_deliver(struct ftrace_weaver *weaver, u32 index, const struct moment *track,
+void ftrace_deliver(struct ftrace_merger *merger, u32 index, const struct moment *track,
 		    struct view *view)
 {
-	const struct ftrace_event *event = &weaver->events.items[index].event;
+	const struct ftrace_event *event = &merger->events.items[index].event;
 	struct moment now = *track;
 
 	now.timed = true;
 	now.time = max(now.time, event->time);
 	now.ticks = max(now.ticks, ticks_at(now.stream, event->time, now.ticks));
 	/* The track hears of a switch only when the next traced thread has run. */
-	now.thread = image_scene(&weaver->trace->image, &now.stream->info, 0, event->time).thread;
+	now.thread = image_context(&merger->trace->image, &now.stream->info, 0, event->time).thread;
 	if (!now.thread->tid && event->tid)
-		now.thread = stranger(weaver, event);
-	now.hidden = !selects_thread(weaver->selection, now.thread);
+		now.thread = stranger(merger, event);
+	now.hidden = !selects_thread(merger->selection, now.thread);
 	if (!now.hidden || !strcmp(event->name, FTRACE_LOST))
 		view->ftrace(view, &now, event);
 }

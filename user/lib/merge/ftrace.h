@@ -6,7 +6,7 @@
 #include "lib/trace/names.h"
 #include "lib/merge/timeline.h"
 
-struct ftrace_weaver {
+struct ftrace_merger {
 	const struct trace *trace;
 	const struct selection *selection;
 	struct names names;
@@ -16,21 +16,21 @@ struct ftrace_weaver {
 	struct table strangers; /* threads that are not traced, by tid */
 };
 
-/* For a timeline without a view, the weaver has no events and costs nothing. */
-void ftrace_init(struct ftrace_weaver *weaver, const struct timeline *timeline);
-void ftrace_free(struct ftrace_weaver *weaver);
+/* For a timeline without a view, the event merger has no events and costs nothing. */
+void ftrace_init(struct ftrace_merger *merger, const struct timeline *timeline);
+void ftrace_free(struct ftrace_merger *merger);
 
 /* Adds the events of @chunk's CPU and time to @batch, as FLOW_FTRACE. Chunks come in order. */
-void ftrace_weave(struct ftrace_weaver *weaver, const struct chunk *chunk,
+void ftrace_merge(struct ftrace_merger *merger, const struct chunk *chunk,
 		  struct flow_batch *batch);
 
 /* The time of the first event that no batch has taken, or U64_MAX. */
-u64 ftrace_loose_time(struct ftrace_weaver *weaver);
+u64 ftrace_loose_time(struct ftrace_merger *merger);
 /* Takes that event, once no batch can come for it any more. Returns its index. */
-u32 ftrace_take_loose(struct ftrace_weaver *weaver, const struct stream **stream);
+u32 ftrace_take_loose(struct ftrace_merger *merger, const struct stream **stream);
 
 /* @track is the present moment of the event's stream. */
-void ftrace_deliver(struct ftrace_weaver *weaver, u32 index, const struct moment *track,
+void ftrace_deliver(struct ftrace_merger *merger, u32 index, const struct moment *track,
 		    struct view *view);
 
 #endif

@@ -65,17 +65,17 @@ static bool select_frames(struct run *run, struct located_sample *located)
 static struct moment moment_of(struct run *run, const struct sample *sample)
 {
 	struct stream_info owner = { .cpu = -1, .pid = sample->pid, .tid = sample->tid };
-	struct scene scene = image_scene(&run->trace->image, &owner, 0, sample->time);
+	struct context context = image_context(&run->trace->image, &owner, 0, sample->time);
 
 	run->stream.info.cpu = sample->cpu;
-	if (scene.thread->tid != sample->tid) {
+	if (context.thread->tid != sample->tid) {
 		run->stranger = (struct thread){ .pid = sample->pid, .tid = sample->tid };
-		scene.thread = &run->stranger;
+		context.thread = &run->stranger;
 	}
 	return (struct moment){
 		.stream = &run->stream,
-		.thread = scene.thread,
-		.space = scene.space,
+		.thread = context.thread,
+		.space = context.space,
 		.timed = sample->timed,
 		.time = sample->time,
 		.ticks = sample->time,

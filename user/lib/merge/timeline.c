@@ -3,7 +3,7 @@
 
 #include "lib/base/message.h"
 #include "lib/base/progress.h"
-#include "lib/flow/memo.h"
+#include "lib/flow/path-cache.h"
 #include "lib/diagnose/diagnose.h"
 #include "lib/merge/ftrace.h"
 #include "lib/merge/pipeline.h"
@@ -20,9 +20,9 @@ struct track {
 	u32 step;
 	u32 event;
 	struct time_cursor cursor;
-	struct time_point stamp; /* the latest that the events have passed */
-	u64 earlier_cycles;	 /* of the batches before this one */
-	s32 held_bits;		 /* see struct protocol; -1 until it is needed */
+	struct time_point timestamp; /* the latest that the events have passed */
+	u64 earlier_cycles;	     /* of the batches before this one */
+	s32 held_bits;		     /* see struct protocol; -1 until it is needed */
 	bool has_trace;
 };
 
@@ -31,9 +31,9 @@ struct merger {
 	struct pipeline *pipeline;
 	struct track *tracks; /* by stream */
 	struct heap order;    /* the tracks that have a task */
-	struct ftrace_weaver ftrace;
+	struct ftrace_merger ftrace;
 	struct names names;
-	struct routes routes;
+	struct path_summaries summaries;
 	struct time_bounder bounder;
 	bool packet_times;
 	bool has_go;
@@ -116,10 +116,11 @@ static u64 selected_alike_until(const struct selection *selection, u64 time, u64
 	return time < selection->to ? min(limit, selection->to - 1) : limit;
 }
 
-static void note_stamp(struct track *track, const struct flow_event *time)
+static void note_timestamp(struct track *track, const struct flow_event *time)
 {
-	track->stamp.ticks = max(track->stamp.ticks, time->time.ticks);
-	track->stamp.cycles = max(track->stamp.cycles, track->earlier_cycles + time->time.cycles);
+	track->timestamp.ticks = max(track->timestamp.ticks, time->time.ticks);
+	track->timestamp.cycles =
+		max(track->timestamp.cycles, track->earlier_cycles + time->time.cycles);
 }
 
 /* NULL after the last. */
@@ -163,7 +164,7 @@ static void run_along_line(const struct merger *merger, struct track *track, u64
 		step = steps_before(track, event);
 		if (!event || event->kind != FLOW_TIME || more == room || !passes_times)
 			break;
-		note_stamp(track, event);
+		note_timestamp(track, event);
 		track->event++;
 		event = next_event(track);
 	}
@@ -228,27 +229,28 @@ static u64 deliver_steps(struct merger *merger, struct track *track, u64 limit)
 	return due;
 }
 
-static void deliver_strides(struct merger *merger, struct track *track, struct stride_range range)
+static void deliver_path_refs(struct merger *merger, struct track *track,
+			      struct path_ref_range range)
 {
 	struct timeline *timeline = merger->timeline;
 	const struct flow_batch *batch = &track->task->batch;
-	const u32 *strides = batch->lanes[range.lane].strides.items;
-	struct stride_run run = {
-		.first = strides + range.first,
-		.end = strides + range.end,
-		.measured = batch->measured,
-		.routes = &merger->routes,
+	const u32 *path_refs = batch->lanes[range.lane].path_refs.items;
+	struct path_ref_run run = {
+		.first = path_refs + range.first,
+		.end = path_refs + range.end,
+		.has_distances = batch->has_distances,
+		.summaries = &merger->summaries,
 		.cursor = &track->cursor,
 	};
 	u64 earlier_cycles = track->now.cycles, instructions = 0;
 
 	if (!track->now.hidden) {
-		get_view(merger)->strides(timeline->view, &track->now, &run);
+		get_view(merger)->path_refs(timeline->view, &track->now, &run);
 		note_clocks(timeline, &track->now, earlier_cycles);
 		return;
 	}
 	for (; run.first < run.end; run.first++)
-		instructions += timeline->flow.memo[stride_leap(*run.first)].instructions;
+		instructions += timeline->flow.path_cache[path_ref_index(*run.first)].instructions;
 	timeline->totals.instructions -= instructions;
 	time_cursor_seek(&track->cursor, &track->now, track->now.position + instructions);
 }
@@ -258,8 +260,8 @@ static void enter_wait(struct timeline *timeline, struct track *track)
 {
 	struct time_point end = time_cursor_wait_end(&track->cursor, &track->now);
 
-	set_clocks(timeline, track, min(track->stamp.ticks, end.ticks),
-		   min(track->stamp.cycles, end.cycles));
+	set_clocks(timeline, track, min(track->timestamp.ticks, end.ticks),
+		   min(track->timestamp.cycles, end.cycles));
 }
 
 /* Brings the clocks up to @event. Doing so again changes nothing. */
@@ -268,14 +270,14 @@ static void approach_event(struct merger *merger, struct track *track,
 {
 	switch (event->kind) {
 	case FLOW_TIME:
-		note_stamp(track, event);
+		note_timestamp(track, event);
 		if (merger->packet_times)
-			set_clocks(merger->timeline, track, track->stamp.ticks,
-				   track->stamp.cycles);
+			set_clocks(merger->timeline, track, track->timestamp.ticks,
+				   track->timestamp.cycles);
 		break;
 	case FLOW_ENABLE:
 	case FLOW_INTERRUPT:
-	case FLOW_STRIDES:
+	case FLOW_PATH_REFS:
 		pass_wait(merger->timeline, track);
 		break;
 	case FLOW_DISABLE:
@@ -298,14 +300,14 @@ static void deliver_event(struct merger *merger, struct track *track,
 	case FLOW_TIME:
 	case FLOW_SYNC:
 		break;
-	case FLOW_SCENE:
-		track->now.thread = event->scene.thread;
-		track->now.space = event->scene.space;
+	case FLOW_CONTEXT:
+		track->now.thread = event->context.thread;
+		track->now.space = event->context.space;
 		track->now.hidden =
 			!selects_thread(&merger->timeline->selection, track->now.thread);
 		break;
-	case FLOW_STRIDES:
-		deliver_strides(merger, track, event->strides);
+	case FLOW_PATH_REFS:
+		deliver_path_refs(merger, track, event->path_refs);
 		break;
 	case FLOW_GAP:
 		deliver_gap(merger, track, &track->task->batch.gaps.items[event->gap]);
@@ -346,7 +348,9 @@ static void advance(struct merger *merger, u64 limit)
 
 	if (rival)
 		limit = min(limit, rival->time - (rival->index < index));
-	/* Whatever is due first goes ahead, or a task that waits for this track would never start. */
+	/*
+	 * Whatever is due first goes ahead, or a task that waits for this track would never start.
+	 */
 	limit = max(limit, earliest.time);
 	for (;;) {
 		const struct flow_event *event = next_event(track);
@@ -453,7 +457,7 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 	name_clock_problems(merger, track);
 	name_silent_loop(merger, task);
 	snap_switches(&merger->names, &task->batch);
-	ftrace_weave(&merger->ftrace, &job->chunk, &task->batch);
+	ftrace_merge(&merger->ftrace, &job->chunk, &task->batch);
 	if (job->has_gap)
 		deliver_gap(merger, track, &job->gap);
 	/* A count has no order to keep. */
@@ -533,8 +537,9 @@ static enum detail choose_detail(struct merger *merger)
 	if (!view)
 		return DETAIL_COUNT;
 	merger->has_go = has_go(&merger->timeline->trace->image);
-	return view->strides && !merger->ftrace.events.count && !merger->has_go ? DETAIL_STRIDES :
-										  DETAIL_STEPS;
+	return view->path_refs && !merger->ftrace.events.count && !merger->has_go ?
+		       DETAIL_PATH_REFS :
+		       DETAIL_STEPS;
 }
 
 void timeline_run(struct timeline *timeline)
@@ -560,15 +565,15 @@ void timeline_run(struct timeline *timeline)
 
 	ftrace_init(&merger.ftrace, timeline);
 	detail = choose_detail(&merger);
-	if (detail == DETAIL_STRIDES) {
-		routes_init(&merger.routes);
+	if (detail == DETAIL_PATH_REFS) {
+		summaries_init(&merger.summaries);
 		functions_init(timeline->view->functions, &timeline->flow.graph,
 			       &timeline->selection);
 	}
 	merger.packet_times = timeline->view && timeline->view->packet_times;
 	merger.bounder = (struct time_bounder){
 		.flow = &timeline->flow,
-		.routes = &merger.routes,
+		.summaries = &merger.summaries,
 		.functions = timeline->view ? timeline->view->functions : NULL,
 	};
 	chunker_init(&chunker, trace, &timeline->selection, detail);
@@ -579,8 +584,8 @@ void timeline_run(struct timeline *timeline)
 	vec_free(&merger.order.entries);
 	free(merger.tracks);
 	names_free(&merger.names);
-	routes_free(&merger.routes);
-	timeline->stamp_spacing = stamp_spacing_median(&merger.bounder.spacing);
+	summaries_free(&merger.summaries);
+	timeline->timestamp_spacing = timestamp_spacing_median(&merger.bounder.spacing);
 	time_bounder_free(&merger.bounder);
 
 	if (timeline->view && merger.view_began && timeline->view->end)

@@ -8,12 +8,12 @@
 #include "lib/trace/gap-log.h"
 #include "lib/time/bounds.h"
 
-/* Some strides of a batch, and the times in them. */
-struct stride_run {
+/* Some path references of a batch, and the times in them. */
+struct path_ref_run {
 	const u32 *first;
 	const u32 *end;
-	bool measured;
-	struct routes *routes;
+	bool has_distances;
+	struct path_summaries *summaries;
 	struct time_cursor *cursor;
 };
 
@@ -27,12 +27,15 @@ struct view {
 	void (*steps)(struct view *view, const struct moment *now, const struct step *steps,
 		      size_t count);
 	/*
-	 * Takes most of the steps in their stead, many times more quickly, and moves @now on to the
-	 * end of the run. Each thread's flow stays in order, but threads run ahead of each other, and
-	 * cycles are counted late.
+	 * Optional. Receives whole cached paths in place of most steps, which is much faster. Moves
+	 * @now on to the end of the run. Each thread's flow stays in order, but threads run ahead
+	 * of each other, and cycles are counted late.
 	 */
-	void (*strides)(struct view *view, struct moment *now, struct stride_run *run);
-	/* A view that takes strides lends these, in which their calls and returns are looked up. */
+	void (*path_refs)(struct view *view, struct moment *now, struct path_ref_run *run);
+	/*
+	 * A view that takes path references lends these, in which their calls and returns are
+	 * looked up.
+	 */
 	struct functions *functions;
 	/* An enable, a disable, an interrupt or a note. */
 	void (*event)(struct view *view, const struct moment *now, const struct flow_event *event);
@@ -42,7 +45,9 @@ struct view {
 	/* An ftrace event or a marker, at its place. Its thread may be one that is not traced. */
 	void (*ftrace)(struct view *view, const struct moment *now,
 		       const struct ftrace_event *event);
-	/* Times are those of the latest timing packet, and are not shared among the instructions. */
+	/*
+	 * Times are those of the latest timing packet, and are not shared among the instructions.
+	 */
 	bool packet_times;
 };
 
@@ -66,7 +71,8 @@ struct timeline {
 	struct flow flow;
 	bool has_cycles; /* as far as it has been decoded */
 	struct totals totals;
-	u64 stamp_spacing; /* the usual time between two, or 0; not for a view with strides */
+	/* The usual time between two, or 0; not for a view with path references. */
+	u64 timestamp_spacing;
 	struct gap_log gaps;
 };
 

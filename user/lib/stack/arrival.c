@@ -53,7 +53,7 @@ static void end_pause(struct stacks *stacks, struct call_stack *stack, u32 block
 		push_handler(stacks, stack, block, stack->resume);
 	} else {
 		/* A function that jumped out has returned from there. */
-		if (!always_turns(way_out))
+		if (!is_call_edge(way_out))
 			frames_unwind(stacks, stack, depth_of_caller(stack), false);
 		push_at(stacks, stack, FRAME_CALLED, block);
 	}

@@ -14,7 +14,7 @@ static struct thread_stacks *thread_at(struct stacks *stacks, u64 tid, u64 time)
 {
 	const struct image *image = &stacks->timeline->trace->image;
 
-	return &stacks->threads[image_scene(image, &(struct stream_info){ .tid = tid }, 0, time)
+	return &stacks->threads[image_context(image, &(struct stream_info){ .tid = tid }, 0, time)
 					.thread->id];
 }
 
@@ -51,7 +51,7 @@ void forks_note(struct call_stack *stack)
 {
 	struct thread_stacks *thread = stack->thread;
 
-	for (; thread->next_fork && thread->next_fork->time <= stack->mileage.time;
+	for (; thread->next_fork && thread->next_fork->time <= stack->counters.time;
 	     thread->next_fork = thread->next_fork->next)
 		save(thread->next_fork);
 }

@@ -46,7 +46,7 @@ void drop_first_handler(struct stacks *stacks, struct call_stack *stack)
 void push_at(struct stacks *stacks, struct call_stack *stack, enum frame_kind kind, u32 block)
 {
 	/* A thread's first frame is inferred too, but has no callers. */
-	stacks->has_unseen_calls |= kind == FRAME_INFERRED && (stack->mileage.instructions ||
+	stacks->has_unseen_calls |= kind == FRAME_INFERRED && (stack->counters.instructions ||
 							       stacks->timeline->selection.from);
 	frames_settle(stacks, stack);
 	push_frame(stacks, stack, kind, function_at(&stacks->functions, block), NOWHERE, NOWHERE);

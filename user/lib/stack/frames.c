@@ -88,7 +88,7 @@ void frames_settle(struct stacks *stacks, struct call_stack *stack)
 	top = top_frame(stack);
 	/* An inlined thunk has the name of the function around it, which was not called again. */
 	top->kind = top->function->role == ROLE_THUNK ? FRAME_CALLED : FRAME_INFERRED;
-	top->entered = stack->mileage;
+	top->entered = stack->counters;
 	announce_frame(stacks, stack, top->function, is_call(top));
 }
 

@@ -20,16 +20,19 @@ struct saved_frames {
 /* Takes in a zeroed @stack. */
 void stacks_add(struct stacks *stacks, struct call_stack *stack);
 /*
- * These three take the flow, once deferred.c lets it through. If it @may_wait, the first stops before
- * a switch to a goroutine that has not parked yet. It returns how many steps it took.
+ * These three take the flow, once deferred.c lets it through. If it @may_wait, the first stops
+ * before a switch to a goroutine that has not parked yet. It returns how many steps it took.
  */
 size_t stacks_take_steps(struct stacks *stacks, const struct moment *now, const struct step *steps,
 			 size_t count, bool may_wait);
 void stacks_take_event(struct stacks *stacks, const struct moment *now,
 		       const struct flow_event *event);
 void stacks_take_gap(struct stacks *stacks, const struct moment *now, const struct gap *gap);
-/* Follows a turn, and returns the stack that goes on. @stack must not be empty; that one may be. */
-struct call_stack *stack_take_turn(struct stacks *stacks, struct call_stack *stack, u32 from,
+/*
+ * Follows a call edge, and returns the stack that goes on. @stack must not be empty; that one may
+ * be.
+ */
+struct call_stack *stack_take_edge(struct stacks *stacks, struct call_stack *stack, u32 from,
 				   u32 to);
 /* Makes sure that the stack has a place for @block, which is about to run. */
 void stack_arrive(struct stacks *stacks, struct call_stack *stack, u32 block);
@@ -81,7 +84,7 @@ static __always_inline void push_frame(struct stacks *stacks, struct call_stack 
 		frames_grow(stacks, stack);
 	frame = &stack->frames.items[stack->frames.count++];
 	fill_frame(frame, kind, function, call, returns_to);
-	frame->entered = stack->mileage;
+	frame->entered = stack->counters;
 	if (kind != FRAME_THUNK)
 		announce_frame(stacks, stack, function, kind < FRAME_INFERRED);
 }
@@ -145,8 +148,9 @@ static inline bool top_is(const struct call_stack *stack, enum frame_kind kind)
 }
 
 /*
- * The frame that a tail call of @function stands on. That is @top, unless the chain of tail calls has
- * come round to a function that it has been in: then it goes on from there, and does not pile up.
+ * The frame that a tail call of @function stands on. That is @top, unless the chain of tail calls
+ * has come round to a function that it has been in: then it goes on from there, and does not pile
+ * up.
  */
 static __always_inline const struct frame *tail_call_base(const struct frame *top,
 							  const struct function *function)

@@ -101,7 +101,9 @@ static void take_return(struct future *future, struct thread_future *thread, u32
 static void take_switch(struct future *future, struct thread_future *thread, enum exit_kind exit,
 			u32 to)
 {
-	/* A function with an array of variable length returns so, and a goroutine whose stack grew. */
+	/*
+	 * A function with an array of variable length returns so, and a goroutine whose stack grew.
+	 */
 	bool goes_on = (exit == EXIT_NONLOCAL || thread->is_in_runtime) && thread->is_listing &&
 		       ends_last_call(future, thread, to);
 
@@ -113,7 +115,7 @@ static void take_switch(struct future *future, struct thread_future *thread, enu
 	thread->nr_jumps++;
 }
 
-static void take_turn(struct future *future, struct thread_future *thread, u32 from, u32 to)
+static void take_edge(struct future *future, struct thread_future *thread, u32 from, u32 to)
 {
 	const struct graph *graph = &future->timeline.flow.graph;
 	const struct block *block = &graph->blocks[from];
@@ -148,28 +150,29 @@ static void take_steps(struct view *view, const struct moment *now, const struct
 	struct thread_future *thread = thread_at(future, now);
 
 	for (const struct step *step = steps; step < steps + count; step++)
-		take_turn(future, thread, step->block, step->next);
+		take_edge(future, thread, step->block, step->next);
 }
 
-static void take_strides(struct view *view, struct moment *now, struct stride_run *run)
+static void take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
 {
 	struct future *future = container_of(view, struct future, view);
 	struct thread_future *thread = thread_at(future, now);
 	u64 instructions = 0;
 
-	for (const u32 *stride = run->first; stride < run->end; stride++) {
-		const struct route *route =
-			(const void *)(run->routes->memory + run->routes->by_stride[*stride]);
+	for (const u32 *path_ref = run->first; path_ref < run->end; path_ref++) {
+		const struct path_summary *summary =
+			(const void *)(run->summaries->memory + run->summaries->by_ref[*path_ref]);
 
-		if (!route_instructions(route))
-			route = routes_learn(run->routes, &future->functions,
-					     &future->timeline.flow, *stride, run->measured);
-		for (const struct turn *turn = route->turns; turn < route->turns + route->nr_turns;
-		     turn++)
-			if (thread->is_listing || turn->kind == TURN_OTHER)
-				take_turn(future, thread, turn->from,
-					  turn->to ?: stride_block(stride[1]));
-		instructions += route_instructions(route);
+		if (!summary_instructions(summary))
+			summary = summaries_learn(run->summaries, &future->functions,
+						  &future->timeline.flow, *path_ref,
+						  run->has_distances);
+		for (const struct call_edge *edge = summary->edges;
+		     edge < summary->edges + summary->nr_edges; edge++)
+			if (thread->is_listing || edge->kind == CALL_EDGE_OTHER)
+				take_edge(future, thread, edge->from,
+					  edge->to ?: path_ref_block(path_ref[1]));
+		instructions += summary_instructions(summary);
 	}
 	time_cursor_seek(run->cursor, now, now->position + instructions);
 }
@@ -185,7 +188,7 @@ static struct future *look_ahead(const struct stacks *stacks)
 
 	future->view = (struct view){
 		.steps = take_steps,
-		.strides = take_strides,
+		.path_refs = take_path_refs,
 		.functions = &future->functions,
 		.gap = take_gap,
 	};

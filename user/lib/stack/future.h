@@ -23,10 +23,12 @@ struct return_list {
 };
 
 u64 return_to_block(struct stacks *stacks, u32 block);
-/* Adds the place that @frame will return to, if it has one of its own. Returns the list's length. */
+/*
+ * Adds the place that @frame will return to, if it has one of its own. Returns the list's length.
+ */
 size_t add_return_of(struct stacks *stacks, const struct frame *frame, struct return_list *list);
 
-/* Those that follow the turn from @from to @to, which @stack is taking. There may be none. */
+/* Those that follow the call edge from @from to @to, which @stack is taking. There may be none. */
 struct returns future_returns(struct stacks *stacks, const struct call_stack *stack, u32 from,
 			      u32 to);
 /* How many of @seen frames can make that are due to return as in @expected. */

@@ -255,7 +255,7 @@ static struct call_stack *switch_stacks(struct stacks *stacks, struct call_stack
 	to->thread = from->thread;
 	to->thread->running = to;
 	to->now = from->now;
-	to->mileage.time = max(to->mileage.time, from->mileage.time);
+	to->counters.time = max(to->counters.time, from->counters.time);
 	stacks->running[stream_index(stacks->timeline->trace, to->now.stream)] = to;
 	if (stacks->ops.switched)
 		stacks->ops.switched(stacks, from, to);

@@ -8,11 +8,17 @@
 
 #include "lib/stack/stack.h"
 
-/* For a turn from a block with EXIT_GO_LEAVE or EXIT_GO_ENTER. Both return the stack that goes on. */
+/*
+ * For a call edge from a block with EXIT_GO_LEAVE or EXIT_GO_ENTER. Both return the stack that goes
+ * on.
+ */
 struct call_stack *goroutine_leave(struct stacks *stacks, struct call_stack *stack, u32 to);
 struct call_stack *goroutine_enter(struct stacks *stacks, struct call_stack *stack, u32 from,
 				   u32 to);
-/* Whether the turn to be taken by goroutine_enter() resumes one that has not been seen to park. */
+/*
+ * Whether the call edge to be taken by goroutine_enter() resumes one that has not been seen to
+ * park.
+ */
 bool goroutine_is_missing(struct stacks *stacks, const struct call_stack *stack, u32 from, u32 to);
 void goroutines_free(struct stacks *stacks);
 

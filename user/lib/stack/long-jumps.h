@@ -8,7 +8,7 @@
 /* The top frame calls setjmp() from the block @call. */
 void note_setjmp(struct stacks *stacks, struct call_stack *stack, u32 call);
 
-/* Each takes the turn from the block @from to the block @to, or fails if no frame fits. */
+/* Each takes the call edge from the block @from to the block @to, or fails if no frame fits. */
 
 /* @to is a landing pad of C++ or Rust, or an OCaml handler. */
 bool catch_exception(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);

@@ -8,7 +8,7 @@
 #include "lib/stack/frames.h"
 #include "lib/stack/future.h"
 #include "lib/stack/goroutines.h"
-#include "lib/stack/striding.h"
+#include "lib/stack/fast-path.h"
 #include "lib/stack/unwind.h"
 
 #define TARGETS_SIZE (MAX_BLOCKS * sizeof(struct target))
@@ -25,11 +25,11 @@ struct call_stack *stack_at(struct stacks *stacks, const struct moment *now)
 	struct call_stack *stack = stacks->threads[thread_index(trace, now)].running;
 
 	if (likely(stack->now.stream == now->stream && stacks->running[stream] == stack))
-		stack->mileage.cycles += now->cycles - stack->now.cycles;
+		stack->counters.cycles += now->cycles - stack->now.cycles;
 	else if (stack->state == STACK_FLOWING)
 		stack->state = STACK_MOVED;
 	stacks->running[stream] = stack;
-	stack->mileage.time = max(stack->mileage.time, now->time);
+	stack->counters.time = max(stack->counters.time, now->time);
 	stack->now = *now;
 	return stack;
 }
@@ -57,7 +57,7 @@ static bool take_plain_entry(struct stacks *stacks, struct call_stack *stack, u3
 
 	if (!function || top_is(stack, FRAME_THUNK) || block->kind == BRANCH_FAR_RETURN)
 		return false;
-	if (always_turns(block->kind))
+	if (is_call_edge(block->kind))
 		push_frame(stacks, stack, FRAME_CALLED, function, from, block->next[EDGE_ONWARD]);
 	else
 		push_tail_call(stacks, stack, function);
@@ -74,25 +74,25 @@ static struct call_stack *take_switch(struct stacks *stacks, struct call_stack *
 	else if (exit == EXIT_GO_ENTER)
 		stack = goroutine_enter(stacks, stack, from, to);
 	else
-		unwind_turn(stacks, stack, from, to);
+		unwind_edge(stacks, stack, from, to);
 	stack->thread->nr_jumps++;
 	return stack;
 }
 
-struct call_stack *stack_take_turn(struct stacks *stacks, struct call_stack *stack, u32 from,
+struct call_stack *stack_take_edge(struct stacks *stacks, struct call_stack *stack, u32 from,
 				   u32 to)
 {
 	if (unlikely(switches_stacks(&stacks->functions, from)))
 		return take_switch(stacks, stack, from, to);
 	if (stacks->blocks[from].kind == BRANCH_RETURN ? !take_plain_return(stacks, stack, to) :
 							 !take_plain_entry(stacks, stack, from, to))
-		unwind_turn(stacks, stack, from, to);
+		unwind_edge(stacks, stack, from, to);
 	return stack;
 }
 
-static bool is_turn(struct stacks *stacks, const struct step *step, enum branch_kind kind)
+static bool changes_function(struct stacks *stacks, const struct step *step, enum branch_kind kind)
 {
-	return always_turns(kind) || leaves_extent(&stacks->functions, step->block, step->next) ||
+	return is_call_edge(kind) || leaves_extent(&stacks->functions, step->block, step->next) ||
 	       (kind == BRANCH_INDIRECT_JUMP && switches_stacks(&stacks->functions, step->block));
 }
 
@@ -101,8 +101,8 @@ static void run_clocks(struct call_stack *stack, u64 instructions)
 	u64 earlier_cycles = stack->now.cycles;
 
 	moment_run(&stack->now, instructions);
-	stack->mileage.time = max(stack->mileage.time, stack->now.time);
-	stack->mileage.cycles += stack->now.cycles - earlier_cycles;
+	stack->counters.time = max(stack->counters.time, stack->now.time);
+	stack->counters.cycles += stack->now.cycles - earlier_cycles;
 }
 
 size_t stacks_take_steps(struct stacks *stacks, const struct moment *now, const struct step *steps,
@@ -115,15 +115,15 @@ size_t stacks_take_steps(struct stacks *stacks, const struct moment *now, const 
 	while (steps < end) {
 		const struct step *first = steps;
 		u64 instructions = 0;
-		bool turns = false;
+		bool edges = false;
 
 		stack_arrive(stacks, stack, steps->block);
 		do {
 			const struct block *block = &blocks[steps->block];
 
 			instructions += block->nr_instructions;
-			if (is_turn(stacks, steps++, block->kind)) {
-				turns = true;
+			if (changes_function(stacks, steps++, block->kind)) {
+				edges = true;
 				break;
 			}
 		} while (steps < end);
@@ -131,12 +131,12 @@ size_t stacks_take_steps(struct stacks *stacks, const struct moment *now, const 
 		    may_wait &&
 		    goroutine_is_missing(stacks, stack, steps[-1].block, steps[-1].next))
 			return count - (end - first);
-		stack->mileage.instructions += instructions;
+		stack->counters.instructions += instructions;
 		if (stacks->ops.steps && stack_is_selected(stacks, stack))
 			stacks->ops.steps(stacks, stack, first, steps - first);
 		run_clocks(stack, instructions);
-		if (turns)
-			stack = stack_take_turn(stacks, stack, steps[-1].block, steps[-1].next);
+		if (edges)
+			stack = stack_take_edge(stacks, stack, steps[-1].block, steps[-1].next);
 	}
 	return count;
 }
@@ -248,7 +248,7 @@ void stacks_init(struct stacks *stacks, const struct stack_view *ops)
 	stacks->view = (struct view){
 		.begin = begin,
 		.steps = deferred_steps,
-		.strides = ops->by_thread ? stacks_take_strides : NULL,
+		.path_refs = ops->by_thread ? stacks_take_path_refs : NULL,
 		.functions = &stacks->functions,
 		.event = deferred_event,
 		.gap = deferred_gap,

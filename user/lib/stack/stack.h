@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * A view that keeps the call stack of each thread and goroutine, and tells of the functions that it enters and leaves.
- * To build on it, embed a struct stacks, call stacks_init(), and run the timeline with its view.
- * It obeys the selection's functions and depth: frames outside them cause no calls.
+ * A view that keeps the call stack of each thread and goroutine, and tells of the functions that it
+ * enters and leaves. To build on it, embed a struct stacks, call stacks_init(), and run the
+ * timeline with its view. It obeys the selection's functions and depth: frames outside them cause
+ * no calls.
  */
 #ifndef SPT_LIB_STACK_STACK_H
 #define SPT_LIB_STACK_STACK_H
 
 #include "lib/calls/functions.h"
 #include "lib/merge/timeline.h"
-#include "lib/calls/turns.h"
+#include "lib/calls/edges.h"
 
 /* A deeper stack is given up, and begun afresh. */
 #define MAX_STACK_DEPTH BIT(20)
@@ -28,7 +29,7 @@ enum frame_kind {
 };
 
 /* A thread's clocks. Its time runs on while it waits. */
-struct mileage {
+struct counters {
 	u64 instructions;
 	u64 time;
 	u64 cycles;
@@ -43,7 +44,7 @@ struct frame {
 	bool finished;	/* a signal's handler that has returned to its trampoline */
 	bool suspended; /* it is being left for another coroutine */
 	bool unwound; /* an exception or a long jump ends it, so it has a length without a return */
-	struct mileage entered;
+	struct counters entered;
 	struct place resume; /* where an interrupt or a trap came */
 };
 
@@ -53,13 +54,13 @@ struct call_stack {
 	size_t nr_doubtful; /* so many frames at the bottom have lived through a gap */
 	size_t nr_guessed;  /* and so many through a guess: see enum guess */
 	struct moment now;  /* when it last ran */
-	struct mileage mileage;
+	struct counters counters;
 	void *data;		      /* for the view */
 	struct thread_stacks *thread; /* that it last ran on */
 	u32 index;		      /* in stacks.all */
 	u32 goroutine; /* its number in its process, from 1; or 0 for a thread's own stack */
 
-	/* What came between the last turn and the next. */
+	/* What came between the last call edge and the next. */
 	enum {
 		STACK_FLOWING,
 		STACK_MOVED, /* another thread ran on its CPU, or it ran on another */
@@ -78,8 +79,8 @@ struct thread_stacks {
 	struct call_stack own;
 	struct call_stack *running; /* its own, or a goroutine's */
 	struct call_stack *left;    /* the goroutine's that it last left */
-	u64 nr_jumps;		    /* turns that switched stacks; future.c counts them likewise */
-	struct deferred *deferred;  /* its flow, while it waits for another thread */
+	u64 nr_jumps; /* call edges that switched stacks; future.c counts them likewise */
+	struct deferred *deferred; /* its flow, while it waits for another thread */
 	struct fork *birth;
 	struct fork *next_fork;
 };
@@ -92,7 +93,7 @@ enum guess {
 	NR_GUESSES,
 };
 
-/* What is known of a block that turns lead to. Either is NULL until then. */
+/* What is known of a block that call edges lead to. Either is NULL until then. */
 struct target {
 	struct function *entry;	     /* if an ordinary function begins there */
 	const struct symbol *extent; /* in a part of a function, that function's */
@@ -195,7 +196,7 @@ static inline bool stack_is_selected(const struct stacks *stacks, const struct c
 /* For a view's steps: the thread's time once so many of their instructions have run. */
 static inline u64 stack_time_after(const struct call_stack *stack, u64 instructions)
 {
-	return max(stack->mileage.time, moment_time_after(&stack->now, instructions));
+	return max(stack->counters.time, moment_time_after(&stack->now, instructions));
 }
 
 static inline bool is_call(const struct frame *frame)
@@ -212,10 +213,10 @@ static inline bool has_ended(const struct call_stack *stack, bool returned)
 /* What the top frame has cost so far, with all that it called. */
 static inline struct cost top_cost(const struct call_stack *stack)
 {
-	const struct mileage *entered = &top_frame(stack)->entered;
+	const struct counters *entered = &top_frame(stack)->entered;
 
-	return (struct cost){ stack->mileage.instructions - entered->instructions,
-			      stack->mileage.time - entered->time };
+	return (struct cost){ stack->counters.instructions - entered->instructions,
+			      stack->counters.time - entered->time };
 }
 
 static inline void cost_add(struct cost *sum, struct cost cost)

@@ -116,7 +116,7 @@ static void take_call(struct stacks *stacks, struct call_stack *stack, u32 from,
 	const struct function *caller = function_around(&stacks->functions, from);
 
 	if (is_local_call(stacks, from, to) || (caller && caller->role == ROLE_THUNK)) {
-		stack->local_call = stack->mileage.instructions;
+		stack->local_call = stack->counters.instructions;
 		if (begins_retpoline(stacks, to) && !top_is(stack, FRAME_THUNK))
 			push_frame(stacks, stack, FRAME_THUNK, top_frame(stack)->function, from,
 				   NOWHERE);
@@ -310,7 +310,7 @@ static void take_return(struct stacks *stacks, struct call_stack *stack, u32 fro
 {
 	const struct frame *frame = &stack->frames.items[depth_of_caller(stack)];
 	bool is_retpoline = stack->local_call &&
-			    stack->mileage.instructions - stack->local_call <= RETPOLINE_LENGTH &&
+			    stack->counters.instructions - stack->local_call <= RETPOLINE_LENGTH &&
 			    exit_of(&stacks->functions, from) != EXIT_RETURN_THUNK;
 
 	stack->local_call = 0;
@@ -358,7 +358,7 @@ static void take_far_return(struct stacks *stacks, struct call_stack *stack, u32
 		land(stacks, stack, to);
 }
 
-void unwind_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
+void unwind_edge(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
 	enum branch_kind kind = stacks->blocks[from].kind;
 
@@ -369,7 +369,7 @@ void unwind_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 
 		take_far_return(stacks, stack, from, to);
 	else if (to == NOWHERE)
 		return;
-	else if (always_turns(kind))
+	else if (is_call_edge(kind))
 		take_call(stacks, stack, from, to);
 	else
 		take_jump(stacks, stack, from, to, kind > BRANCH_RETURN);

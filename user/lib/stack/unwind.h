@@ -5,7 +5,7 @@
 
 #include "lib/stack/stack.h"
 
-/* Follows any turn that is a branch. The stack must not be empty. */
-void unwind_turn(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
+/* Follows any call edge that is a branch. The stack must not be empty. */
+void unwind_edge(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
 
 #endif

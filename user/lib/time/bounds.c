@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A traced branch is one that takes a bit or a cue. A timestamp has its place among those, so it
- * came after one of them and no later than the next. Steps and strides must give the same bounds.
+ * A traced branch is one that takes a bit or a trace event. A timestamp has its place among those,
+ * so it came after one of them and no later than the next. Steps and path references must give the
+ * same bounds.
  */
 #include "lib/time/bounds.h"
 
-/* So many traced branches are summed at once at most, which keeps the totals of routes apart. */
+/*
+ * So many traced branches are summed at once at most, which keeps the totals of path summaries
+ * apart.
+ */
 #define MAX_SKIPPED_BRANCHES 16384
 /* No processor is known to hold back more. */
 #define MAX_DEFERRED_TARGETS 4
@@ -17,9 +21,9 @@ struct pass {
 	struct time_request request;
 	struct time_curve *curve;
 	const struct block *blocks;
-	bool measured;
-	const struct stamp *stamp; /* the first that has not been passed */
-	size_t first_group;	   /* that is open */
+	bool has_distances;
+	const struct timestamp *timestamp; /* the first that has not been passed */
+	size_t first_group;		   /* that is open */
 	u64 position;
 	u64 branches; /* traced ones so far */
 	/* The latest so far. */
@@ -43,22 +47,24 @@ static void add_wait(struct pass *pass, enum bound_kind kind, u64 position)
 
 	pass->has_waits = true;
 	if (!last || last->kind != kind || last->first != position)
-		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
+		/*
+		 * NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity
+		 */
 		*vec_push(&bounder->bounds) =
 			(struct time_bound){ position, position, .kind = kind };
 }
 
-static __always_inline void add_timestamp(struct pass *pass, const struct stamp *stamp, u64 first,
-					  u64 last)
+static __always_inline void add_timestamp(struct pass *pass, const struct timestamp *timestamp,
+					  u64 first, u64 last)
 {
-	pass->ticks = max(pass->ticks, stamp->ticks);
-	pass->cycles = max(pass->cycles, pass->request.earlier_cycles + stamp->cycles);
+	pass->ticks = max(pass->ticks, timestamp->ticks);
+	pass->cycles = max(pass->cycles, pass->request.earlier_cycles + timestamp->cycles);
 	*vec_push(&pass->bounder->bounds) =
 		(struct time_bound){ first, last, pass->ticks, pass->cycles,
 				     .kind = BOUND_TIMESTAMP };
 }
 
-static void add_idle_group(struct pass *pass, const struct stamp_group *group, u64 position)
+static void add_idle_group(struct pass *pass, const struct timestamp_group *group, u64 position)
 {
 	add_wait(pass, BOUND_WAIT, position);
 	add_timestamp(pass, group->first, position, position);
@@ -69,8 +75,9 @@ static void add_idle_group(struct pass *pass, const struct stamp_group *group, u
 }
 
 /* Of N timestamps at even distances, the first came in the first Nth of the code, and so on. */
-static __always_inline void add_running_group(struct pass *pass, const struct stamp_group *group,
-					      u64 position, bool is_exact)
+static __always_inline void add_running_group(struct pass *pass,
+					      const struct timestamp_group *group, u64 position,
+					      bool is_exact)
 {
 	u64 first = min(group->position + 1, position);
 
@@ -79,8 +86,8 @@ static __always_inline void add_running_group(struct pass *pass, const struct st
 
 		add_timestamp(pass, group->first, group->position, group->position + part);
 		vec_last(&pass->bounder->bounds)->opens_pair =
-			!group->may_overtake && group->first->kind == STAMP_PERIODIC &&
-			group->last->kind == STAMP_PERIODIC;
+			!group->may_overtake && group->first->kind == TIMESTAMP_PERIODIC &&
+			group->last->kind == TIMESTAMP_PERIODIC;
 		first = position - part;
 	}
 	add_timestamp(pass, group->last, is_exact ? position : first, position);
@@ -90,14 +97,14 @@ static __always_inline void add_running_group(struct pass *pass, const struct st
 static __always_inline void close_group(struct pass *pass, u64 position, enum group_end end)
 {
 	struct time_bounder *bounder = pass->bounder;
-	const struct stamp_group *group = &bounder->groups.items[pass->first_group++];
+	const struct timestamp_group *group = &bounder->groups.items[pass->first_group++];
 
 	/* The branch itself ran after the sleep, and may lead to another function. */
 	if (unlikely(group->woke || end == WHILE_IDLE))
 		add_idle_group(pass, group, position - (end == AT_BRANCH));
 	else
 		add_running_group(pass, group, position,
-				  group->last->kind == STAMP_AT_NEXT &&
+				  group->last->kind == TIMESTAMP_AT_NEXT &&
 					  (end != AT_BRANCH || !group->may_overtake));
 	if (pass->first_group == bounder->groups.count)
 		pass->first_group = bounder->groups.count = 0;
@@ -116,57 +123,63 @@ static __always_inline u64 next_due(const struct pass *pass)
 	return bounder->groups.count ? bounder->groups.items[pass->first_group].due : U64_MAX;
 }
 
-static void join_group(struct stamp_group *group, const struct stamp *stamp)
+static void join_group(struct timestamp_group *group, const struct timestamp *timestamp)
 {
 	/* A count of cycles is the time of the timing packet that follows it. */
-	bool replaces = group->last->kind == STAMP_AT_NEXT && stamp->cycles &&
-			stamp->cycles == group->last->cycles;
+	bool replaces = group->last->kind == TIMESTAMP_AT_NEXT && timestamp->cycles &&
+			timestamp->cycles == group->last->cycles;
 
 	if (replaces && group->last == group->first)
-		group->first = stamp;
-	group->nr_periodic += stamp->kind == STAMP_PERIODIC;
-	group->last = stamp;
-	group->woke |= stamp->kind == STAMP_AFTER_SLEEP;
+		group->first = timestamp;
+	group->nr_periodic += timestamp->kind == TIMESTAMP_PERIODIC;
+	group->last = timestamp;
+	group->woke |= timestamp->kind == TIMESTAMP_AFTER_SLEEP;
 }
 
-/* How many branches that ran before @stamp may follow it in the trace. A target sends all bits. */
-static u32 branches_overtaken(const struct pass *pass, const struct stamp *stamp)
+/*
+ * How many branches that ran before @timestamp may follow it in the trace. A target sends all bits.
+ */
+static u32 branches_overtaken(const struct pass *pass, const struct timestamp *timestamp)
 {
-	const struct cue *first = &pass->request.batch->cues.items[stamp->cue], *cue = first;
-	u32 bits = (first->at - stamp->at) / BIT_WIDTH;
+	const struct trace_event *first = &pass->request.batch->trace_events
+						   .items[timestamp->trace_event],
+				 *trace_event = first;
+	u32 bits = (first->at - timestamp->at) / BIT_WIDTH;
 
 	/* Targets at the end of the next full packet of bits may have been deferred past it. */
 	if (!bits || bits > pass->request.held_bits + 1)
 		return min(bits, pass->request.held_bits);
-	while (is_target(cue) && cue[1].at == cue->at && cue - first < MAX_DEFERRED_TARGETS)
-		cue++;
-	return bits + (cue - first);
+	while (is_target(trace_event) && trace_event[1].at == trace_event->at &&
+	       trace_event - first < MAX_DEFERRED_TARGETS)
+		trace_event++;
+	return bits + (trace_event - first);
 }
 
-/* @stamp comes after so many traced @branches, the last of which ended at @position. */
-static void open_group(struct pass *pass, const struct stamp *stamp, u64 position, u64 branches)
+/* @timestamp comes after so many traced @branches, the last of which ended at @position. */
+static void open_group(struct pass *pass, const struct timestamp *timestamp, u64 position,
+		       u64 branches)
 {
 	struct time_bounder *bounder = pass->bounder;
-	struct stamp_group *last = bounder->groups.count ? vec_last(&bounder->groups) : NULL;
+	struct timestamp_group *last = bounder->groups.count ? vec_last(&bounder->groups) : NULL;
 	u32 overtaken;
 	u64 due;
 
-	if (unlikely(stamp->kind == STAMP_AT_LAST) && !pass->idle) {
-		add_timestamp(pass, stamp, position, position);
+	if (unlikely(timestamp->kind == TIMESTAMP_AT_LAST) && !pass->idle) {
+		add_timestamp(pass, timestamp, position, position);
 		return;
 	}
 	if (last && last->position == position) {
-		join_group(last, stamp);
+		join_group(last, timestamp);
 		return;
 	}
-	overtaken = pass->request.held_bits ? branches_overtaken(pass, stamp) : 0;
+	overtaken = pass->request.held_bits ? branches_overtaken(pass, timestamp) : 0;
 	due = max(branches + 1 + overtaken, last ? last->due : 0);
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
-	*vec_push(&bounder->groups) = (struct stamp_group){
-		.first = stamp,
-		.last = stamp,
-		.nr_periodic = stamp->kind == STAMP_PERIODIC,
-		.woke = stamp->kind == STAMP_AFTER_SLEEP,
+	*vec_push(&bounder->groups) = (struct timestamp_group){
+		.first = timestamp,
+		.last = timestamp,
+		.nr_periodic = timestamp->kind == TIMESTAMP_PERIODIC,
+		.woke = timestamp->kind == TIMESTAMP_AFTER_SLEEP,
 		.may_overtake = overtaken,
 		.position = position,
 		.due = due,
@@ -174,33 +187,36 @@ static void open_group(struct pass *pass, const struct stamp *stamp, u64 positio
 }
 
 /*
- * Passes the timestamps before @end, with @cue the next to be taken. One that came before an earlier
- * cue lies in a gap, or else dates a target that was deferred, and then has no place in the flow.
+ * Passes the timestamps before @end, with @trace_event the next to be taken. One that came before
+ * an earlier trace event lies in a gap, or else dates a target that was deferred, and then has no
+ * place in the flow.
  */
-static void pass_stamps(struct pass *pass, const struct stamp *end, u32 cue)
+static void pass_timestamps(struct pass *pass, const struct timestamp *end, u32 trace_event)
 {
 	bool in_gap = false;
 
-	for (; pass->stamp < end && pass->stamp->cue < cue; pass->stamp++) {
-		if (pass->idle || pass->measured)
-			open_group(pass, pass->stamp, pass->position, pass->branches);
+	for (; pass->timestamp < end && pass->timestamp->trace_event < trace_event;
+	     pass->timestamp++) {
+		if (pass->idle || pass->has_distances)
+			open_group(pass, pass->timestamp, pass->position, pass->branches);
 		in_gap = pass->idle;
 	}
 	if (in_gap)
 		close_groups(pass, WHILE_IDLE);
-	if (in_gap && !pass->measured)
+	if (in_gap && !pass->has_distances)
 		add_wait(pass, BOUND_POSSIBLE_WAIT, pass->position);
-	for (; pass->stamp < end; pass->stamp++)
-		open_group(pass, pass->stamp, pass->position, pass->branches);
+	for (; pass->timestamp < end; pass->timestamp++)
+		open_group(pass, pass->timestamp, pass->position, pass->branches);
 }
 
 /* Timestamps that were due came while the CPU slept, unless one dates the branch that follows. */
 static void take_halt(struct pass *pass)
 {
 	const struct time_bounder *bounder = pass->bounder;
-	const struct stamp_group *group = bounder->groups.count ? vec_last(&bounder->groups) : NULL;
+	const struct timestamp_group *group =
+		bounder->groups.count ? vec_last(&bounder->groups) : NULL;
 
-	if (group && (group->first != group->last || group->last->kind != STAMP_AT_NEXT ||
+	if (group && (group->first != group->last || group->last->kind != TIMESTAMP_AT_NEXT ||
 		      bounder->groups.count > pass->first_group + 1))
 		close_groups(pass, WHILE_IDLE);
 	add_wait(pass, BOUND_WAIT, pass->position);
@@ -219,8 +235,11 @@ pass_dated_steps(struct pass *pass, const struct step *step, const struct step *
 			if (!pass->bounder->groups.count)
 				continue;
 		}
-		/* In a measured segment, the walker lists a time just before the block that it dates. */
-		pass->branches += pass->measured || needs_trace(block->kind);
+		/*
+		 * In a distance-based segment, the walker lists a time just before the block that
+		 * it dates.
+		 */
+		pass->branches += pass->has_distances || needs_trace(block->kind);
 		while (next_due(pass) <= pass->branches)
 			close_group(pass, pass->position, AT_BRANCH);
 	}
@@ -251,14 +270,14 @@ static __always_inline const struct step *pass_dated_branch(struct pass *pass,
 							    const struct flow_event *time)
 {
 	const struct flow_batch *batch = pass->request.batch;
-	const struct stamp *stamp = pass->stamp;
+	const struct timestamp *timestamp = pass->timestamp;
 	const struct step *step = batch->steps.items + time->step;
 	u64 position = pass->position;
 
-	if (stamp->kind != STAMP_AT_NEXT ||
-	    stamp + 1 != batch->stamps.items + time->time.nr_stamps ||
-	    (stamp->cue < time->time.cue && !pass->measured) || pass->idle ||
-	    pass->request.held_bits || pass->bounder->groups.count ||
+	if (timestamp->kind != TIMESTAMP_AT_NEXT ||
+	    timestamp + 1 != batch->timestamps.items + time->time.nr_timestamps ||
+	    (timestamp->trace_event < time->time.trace_event && !pass->has_distances) ||
+	    pass->idle || pass->request.held_bits || pass->bounder->groups.count ||
 	    time == vec_last(&batch->events))
 		return NULL;
 	while (step < batch->steps.items + time[1].step) {
@@ -267,8 +286,8 @@ static __always_inline const struct step *pass_dated_branch(struct pass *pass,
 		position += block->nr_instructions;
 		if (unlikely(block->halts))
 			break;
-		if (pass->measured || needs_trace(block->kind)) {
-			add_timestamp(pass, pass->stamp++, position, position);
+		if (pass->has_distances || needs_trace(block->kind)) {
+			add_timestamp(pass, pass->timestamp++, position, position);
 			pass->position = position;
 			return step;
 		}
@@ -276,69 +295,75 @@ static __always_inline const struct step *pass_dated_branch(struct pass *pass,
 	return NULL;
 }
 
-/* How many bits and cues of the segment come before the position that @stamp is known by. */
-static __always_inline u64 branches_before(const struct stamp *stamp)
+/*
+ * How many bits and trace events of the segment come before the position that @timestamp is known
+ * by.
+ */
+static __always_inline u64 branches_before(const struct timestamp *timestamp)
 {
-	return ((u64)stamp->at + STAMP_IS_LATE) / BIT_WIDTH + stamp->cue;
+	return ((u64)timestamp->at + TIMESTAMP_IS_LATE) / BIT_WIDTH + timestamp->trace_event;
 }
 
-/* A place in a range of strides. */
-struct stride_place {
-	const u32 *stride;
+/* A place in a range of path references. */
+struct path_ref_place {
+	const u32 *path_ref;
 	u64 position;
-	u64 branches; /* bits and cues of the segment */
-	u32 cue;
+	u64 branches; /* bits and trace events of the segment */
+	u32 trace_event;
 };
 
-/* The routes on the way to @stride have these @totals. */
-static __always_inline void move_place(struct stride_place *place, const u32 *stride, u64 totals)
+/* The path summaries on the way to @path_ref have these @totals. */
+static __always_inline void move_place(struct path_ref_place *place, const u32 *path_ref,
+				       u64 totals)
 {
-	place->stride = stride;
+	place->path_ref = path_ref;
 	place->position += (u32)totals;
-	place->cue += (u16)(totals >> ROUTE_CUES_SHIFT);
-	place->branches += totals >> ROUTE_BRANCHES_SHIFT;
+	place->trace_event += (u16)(totals >> SUMMARY_TRACE_EVENTS_SHIFT);
+	place->branches += totals >> SUMMARY_BRANCHES_SHIFT;
 }
 
 /*
- * Moves on to the stride with the branch that makes @branches, and returns its route; or to @end,
- * and returns NULL. This loop also brings the routes into the cache for the view.
+ * Moves on to the path reference with the branch that makes @branches, and returns its path
+ * summary; or to @end, and returns NULL. This loop also brings the path summaries into the cache
+ * for the view.
  */
-static __always_inline const struct route *
-skip_strides(struct pass *pass, struct stride_place *place, const u32 *end, u64 branches)
+static __always_inline const struct path_summary *
+skip_path_refs(struct pass *pass, struct path_ref_place *place, const u32 *end, u64 branches)
 {
 	struct time_bounder *bounder = pass->bounder;
-	const u32 *by_stride = bounder->routes->by_stride, *stride = place->stride;
-	const char *memory = bounder->routes->memory;
+	const u32 *by_ref = bounder->summaries->by_ref, *path_ref = place->path_ref;
+	const char *memory = bounder->summaries->memory;
 
 	for (;;) {
 		u64 left = min(branches - place->branches, (u64)MAX_SKIPPED_BRANCHES);
-		u64 limit = (left << ROUTE_BRANCHES_SHIFT) - 1, room = limit, totals;
-		const struct route *route;
+		u64 limit = (left << SUMMARY_BRANCHES_SHIFT) - 1, room = limit, totals;
+		const struct path_summary *summary;
 
-		for (; likely(stride < end); stride++)
-			if (__builtin_sub_overflow(
-				    room, *(const u64 *)(memory + by_stride[*stride]), &room))
+		for (; likely(path_ref < end); path_ref++)
+			if (__builtin_sub_overflow(room, *(const u64 *)(memory + by_ref[*path_ref]),
+						   &room))
 				break;
-		route = stride < end ? (const void *)(memory + by_stride[*stride]) : NULL;
-		totals = limit - room - (route ? route->totals : 0);
-		move_place(place, stride, totals);
-		if (!route)
+		summary = path_ref < end ? (const void *)(memory + by_ref[*path_ref]) : NULL;
+		totals = limit - room - (summary ? summary->totals : 0);
+		move_place(place, path_ref, totals);
+		if (!summary)
 			return NULL;
-		if (unlikely(!route_instructions(route)))
-			routes_learn(bounder->routes, bounder->functions, bounder->flow, *stride,
-				     pass->measured);
+		if (unlikely(!summary_instructions(summary)))
+			summaries_learn(bounder->summaries, bounder->functions, bounder->flow,
+					*path_ref, pass->has_distances);
 		else if (likely(left < MAX_SKIPPED_BRANCHES))
-			return route;
+			return summary;
 	}
 }
 
-static __always_inline void pass_in_stride(struct pass *pass, u64 position, u64 branches, u32 cue)
+static __always_inline void pass_in_path_ref(struct pass *pass, u64 position, u64 branches,
+					     u32 trace_event)
 {
-	for (; branches_before(pass->stamp) <= branches; pass->stamp++) {
-		if (pass->measured)
-			add_timestamp(pass, pass->stamp, position, position);
-		else if (pass->stamp->cue >= cue)
-			open_group(pass, pass->stamp, position, branches);
+	for (; branches_before(pass->timestamp) <= branches; pass->timestamp++) {
+		if (pass->has_distances)
+			add_timestamp(pass, pass->timestamp, position, position);
+		else if (pass->timestamp->trace_event >= trace_event)
+			open_group(pass, pass->timestamp, position, branches);
 	}
 }
 
@@ -352,151 +377,162 @@ static void recount(struct pass *pass, u64 branches)
 
 /*
  * The next few take the commonest timestamps, those with branches between them, without making
- * groups. They only save time, and fail where pass_strides() is needed.
+ * groups. They only save time, and fail where pass_path_refs() is needed.
  */
-static __always_inline bool pass_periodic(struct pass *pass, struct stride_place *place,
-					  const u32 *end, const struct stamp *stamp, u64 branches)
+static __always_inline bool pass_periodic(struct pass *pass, struct path_ref_place *place,
+					  const u32 *end, const struct timestamp *timestamp,
+					  u64 branches)
 {
-	const struct route *route = skip_strides(pass, place, end, branches);
+	const struct path_summary *summary = skip_path_refs(pass, place, end, branches);
 	u64 index = branches - place->branches - 1, first;
 
-	if (!route || stamp->cue < place->cue + (index == route->cue_branch))
+	if (!summary ||
+	    timestamp->trace_event < place->trace_event + (index == summary->trace_event_branch))
 		return false;
-	first = place->position + route->ends[index++] + 1;
-	if (index == route->totals >> ROUTE_BRANCHES_SHIFT) {
-		struct stride_place ahead = *place;
+	first = place->position + summary->ends[index++] + 1;
+	if (index == summary->totals >> SUMMARY_BRANCHES_SHIFT) {
+		struct path_ref_place ahead = *place;
 
-		route = skip_strides(pass, &ahead, end, branches + 1);
-		if (!route)
+		summary = skip_path_refs(pass, &ahead, end, branches + 1);
+		if (!summary)
 			return false;
 		*place = ahead;
 		index = 0;
 	}
-	add_timestamp(pass, stamp, first, place->position + route->ends[index]);
+	add_timestamp(pass, timestamp, first, place->position + summary->ends[index]);
 	return true;
 }
 
-static __attribute__((noinline)) void pass_periodic_stamps(struct pass *pass,
-							   struct stride_place *at, const u32 *end)
+static __attribute__((noinline)) void
+pass_periodic_timestamps(struct pass *pass, struct path_ref_place *at, const u32 *end)
 {
-	const struct stamp *stamp = pass->stamp;
-	struct stride_place place = *at;
+	const struct timestamp *timestamp = pass->timestamp;
+	struct path_ref_place place = *at;
 
-	for (; stamp->at != U32_MAX && stamp->kind == STAMP_PERIODIC; stamp++) {
-		u64 branches = branches_before(stamp);
+	for (; timestamp->at != U32_MAX && timestamp->kind == TIMESTAMP_PERIODIC; timestamp++) {
+		u64 branches = branches_before(timestamp);
 
-		if (branches_before(stamp + 1) <= branches ||
-		    !pass_periodic(pass, &place, end, stamp, branches))
+		if (branches_before(timestamp + 1) <= branches ||
+		    !pass_periodic(pass, &place, end, timestamp, branches))
 			break;
 	}
-	pass->stamp = stamp;
+	pass->timestamp = timestamp;
 	*at = place;
 }
 
 /*
- * Each of these dates a branch: the one before it in a @measured segment, or else the next. There is
- * about one to a stride, so the strides' totals stay in their one word until the end.
+ * Each of these dates a branch: the one before it in a distance-based segment, or else the next.
+ * There is about one to a path reference, so the path references' totals stay in their one word
+ * until the end.
  */
-static __always_inline void pass_exact_stamps(struct pass *pass, struct stride_place *place,
-					      const u32 *end, bool measured)
+static __always_inline void pass_exact_timestamps(struct pass *pass, struct path_ref_place *place,
+						  const u32 *end, bool has_distances)
 {
 	struct time_bounder *bounder = pass->bounder;
-	const u32 *by_stride = bounder->routes->by_stride, *stride = place->stride;
-	const char *memory = bounder->routes->memory;
-	const struct stride_place start = *place;
-	const struct stamp *stamp = pass->stamp;
-	u64 before = branches_before(stamp), after, passed = 0;
+	const u32 *by_ref = bounder->summaries->by_ref, *path_ref = place->path_ref;
+	const char *memory = bounder->summaries->memory;
+	const struct path_ref_place start = *place;
+	const struct timestamp *timestamp = pass->timestamp;
+	u64 before = branches_before(timestamp), after, passed = 0;
 	u64 ticks = pass->ticks, cycles = pass->cycles;
 	struct time_bound *bound;
 
 	/* Each has a branch of its own. */
 	vec_reserve(&bounder->bounds, bounder->bounds.count + MAX_SKIPPED_BRANCHES);
 	bound = bounder->bounds.items + bounder->bounds.count;
-	for (; stamp->at != U32_MAX; stamp++, before = after) {
-		u64 index = before - measured - start.branches, totals = passed, position;
-		const struct route *route = NULL;
-		const u32 *ahead = stride;
+	for (; timestamp->at != U32_MAX; timestamp++, before = after) {
+		u64 index = before - has_distances - start.branches, totals = passed, position;
+		const struct path_summary *summary = NULL;
+		const u32 *ahead = path_ref;
 
-		after = branches_before(stamp + 1);
+		after = branches_before(timestamp + 1);
 		if (after <= before || index >= MAX_SKIPPED_BRANCHES ||
-		    (measured ? stamp->kind == STAMP_PERIODIC : stamp->kind != STAMP_AT_NEXT))
+		    (has_distances ? timestamp->kind == TIMESTAMP_PERIODIC :
+				     timestamp->kind != TIMESTAMP_AT_NEXT))
 			break;
-		for (index -= totals >> ROUTE_BRANCHES_SHIFT; ahead < end; ahead++) {
-			route = (const void *)(memory + by_stride[*ahead]);
-			if (index < route->totals >> ROUTE_BRANCHES_SHIFT)
+		for (index -= totals >> SUMMARY_BRANCHES_SHIFT; ahead < end; ahead++) {
+			summary = (const void *)(memory + by_ref[*ahead]);
+			if (index < summary->totals >> SUMMARY_BRANCHES_SHIFT)
 				break;
-			index -= route->totals >> ROUTE_BRANCHES_SHIFT;
-			totals += route->totals;
+			index -= summary->totals >> SUMMARY_BRANCHES_SHIFT;
+			totals += summary->totals;
 		}
-		if (ahead >= end || !route_instructions(route) ||
-		    (!measured && stamp->cue < start.cue + (u16)(totals >> ROUTE_CUES_SHIFT)))
+		if (ahead >= end || !summary_instructions(summary) ||
+		    (!has_distances &&
+		     timestamp->trace_event <
+			     start.trace_event + (u16)(totals >> SUMMARY_TRACE_EVENTS_SHIFT)))
 			break;
-		stride = ahead;
+		path_ref = ahead;
 		passed = totals;
-		position = start.position + (u32)totals + route->ends[index];
-		ticks = max(ticks, stamp->ticks);
-		cycles = max(cycles, pass->request.earlier_cycles + stamp->cycles);
+		position = start.position + (u32)totals + summary->ends[index];
+		ticks = max(ticks, timestamp->ticks);
+		cycles = max(cycles, pass->request.earlier_cycles + timestamp->cycles);
 		*bound++ = (struct time_bound){ position, position, ticks, cycles,
 						.kind = BOUND_TIMESTAMP };
 	}
 	bounder->bounds.count = bound - bounder->bounds.items;
-	pass->stamp = stamp;
+	pass->timestamp = timestamp;
 	pass->ticks = ticks;
 	pass->cycles = cycles;
-	move_place(place, stride, passed);
+	move_place(place, path_ref, passed);
 }
 
-static __attribute__((noinline)) void pass_lone_stamps(struct pass *pass,
-						       struct stride_place *place, const u32 *end)
+static __attribute__((noinline)) void
+pass_lone_timestamps(struct pass *pass, struct path_ref_place *place, const u32 *end)
 {
-	if (pass->stamp->kind == STAMP_PERIODIC)
-		pass_periodic_stamps(pass, place, end);
-	else if (pass->measured)
-		pass_exact_stamps(pass, place, end, true);
+	if (pass->timestamp->kind == TIMESTAMP_PERIODIC)
+		pass_periodic_timestamps(pass, place, end);
+	else if (pass->has_distances)
+		pass_exact_timestamps(pass, place, end, true);
 	else
-		pass_exact_stamps(pass, place, end, false);
+		pass_exact_timestamps(pass, place, end, false);
 }
 
-static void pass_strides(struct pass *pass, struct stride_range range)
+static void pass_path_refs(struct pass *pass, struct path_ref_range range)
 {
-	const u32 *strides = pass->request.batch->lanes[range.lane].strides.items;
-	struct stride_place place = { strides + range.first, pass->position,
-				      range.at / BIT_WIDTH + (u64)range.cue, range.cue };
+	const u32 *path_refs = pass->request.batch->lanes[range.lane].path_refs.items;
+	struct path_ref_place place = { path_refs + range.first, pass->position,
+					range.at / BIT_WIDTH + (u64)range.trace_event,
+					range.trace_event };
 
 	pass->idle = false;
 	recount(pass, place.branches);
-	pass_in_stride(pass, place.position, place.branches, place.cue);
+	pass_in_path_ref(pass, place.position, place.branches, place.trace_event);
 	for (;;) {
 		u64 due = next_due(pass), next, index, position;
-		const struct route *route;
+		const struct path_summary *summary;
 
 		if (due == U64_MAX && !pass->request.held_bits)
-			pass_lone_stamps(pass, &place, strides + range.end);
-		next = min(due, branches_before(pass->stamp));
-		route = skip_strides(pass, &place, strides + range.end, next);
-		if (!route)
+			pass_lone_timestamps(pass, &place, path_refs + range.end);
+		next = min(due, branches_before(pass->timestamp));
+		summary = skip_path_refs(pass, &place, path_refs + range.end, next);
+		if (!summary)
 			break;
 		index = next - place.branches - 1;
-		position = place.position + route->ends[index];
+		position = place.position + summary->ends[index];
 		if (due == next)
 			close_group(pass, position, AT_BRANCH);
-		/* Only a stride's last branch takes a cue. */
-		pass_in_stride(pass, position, next, place.cue + (index == route->cue_branch));
+		/* Only a path reference's last branch takes a trace event. */
+		pass_in_path_ref(pass, position, next,
+				 place.trace_event + (index == summary->trace_event_branch));
 	}
 	pass->position = place.position;
 	pass->branches = place.branches;
 }
 
-/* Tracing may have stayed off for a while after the last timestamp, unless that dates its return. */
+/*
+ * Tracing may have stayed off for a while after the last timestamp, unless that dates its return.
+ */
 static void take_enable(struct pass *pass)
 {
 	const struct time_bounder *bounder = pass->bounder;
-	const struct stamp *last = bounder->groups.count ? vec_last(&bounder->groups)->last : NULL;
+	const struct timestamp *last =
+		bounder->groups.count ? vec_last(&bounder->groups)->last : NULL;
 
 	close_groups(pass, WHILE_IDLE);
-	if (last && last->kind == STAMP_PERIODIC)
+	if (last && last->kind == TIMESTAMP_PERIODIC)
 		add_wait(pass, BOUND_WAIT, pass->position);
-	else if (!pass->measured && (!last || last->kind != STAMP_AT_NEXT))
+	else if (!pass->has_distances && (!last || last->kind != TIMESTAMP_AT_NEXT))
 		add_wait(pass, BOUND_POSSIBLE_WAIT, pass->position);
 	pass->idle = false;
 }
@@ -544,8 +580,9 @@ static void count_spacings(struct pass *pass)
 static void end_interval(struct pass *pass, bool extrapolate)
 {
 	struct time_bounder *bounder = pass->bounder;
-	bool is_dated = pass->measured || (bounder->groups.count &&
-					   vec_last(&bounder->groups)->last->kind == STAMP_AT_NEXT);
+	bool is_dated = pass->has_distances ||
+			(bounder->groups.count &&
+			 vec_last(&bounder->groups)->last->kind == TIMESTAMP_AT_NEXT);
 
 	close_groups(pass, AT_EVENT);
 	if (pass->cycles)
@@ -557,12 +594,12 @@ static void end_interval(struct pass *pass, bool extrapolate)
 					       .has_waits = pass->has_waits,
 					       .extrapolate = extrapolate,
 				       });
-	if (!pass->request.chunk->in_strides && pass->request.batch->timed)
+	if (!pass->request.chunk->as_path_refs && pass->request.batch->timed)
 		count_spacings(pass);
 	bounder->bounds.count = 0;
 	pass->has_waits = pass->idle = false;
 	if (is_dated)
-		add_timestamp(pass, &(struct stamp){}, pass->position, pass->position);
+		add_timestamp(pass, &(struct timestamp){}, pass->position, pass->position);
 	else
 		add_wait(pass, BOUND_WAIT, pass->position);
 }
@@ -571,9 +608,9 @@ static void end_interval(struct pass *pass, bool extrapolate)
 static void take_ftrace(struct pass *pass, const struct flow_event *time)
 {
 	close_groups(pass, AT_EVENT);
-	if (pass->idle || pass->stamp->at == U32_MAX)
+	if (pass->idle || pass->timestamp->at == U32_MAX)
 		add_wait(pass, BOUND_WAIT, pass->position);
-	add_timestamp(pass, &(struct stamp){ .ticks = time->time.ticks }, pass->position,
+	add_timestamp(pass, &(struct timestamp){ .ticks = time->time.ticks }, pass->position,
 		      pass->position);
 }
 
@@ -583,16 +620,17 @@ static void take_event(struct pass *pass, const struct flow_event *event)
 
 	switch (event->kind) {
 	case FLOW_TIME:
-		pass_stamps(pass, pass->request.batch->stamps.items + event->time.nr_stamps,
-			    event->time.cue);
+		pass_timestamps(pass,
+				pass->request.batch->timestamps.items + event->time.nr_timestamps,
+				event->time.trace_event);
 		break;
-	case FLOW_SCENE:
+	case FLOW_CONTEXT:
 		break;
 	case FLOW_SYNC:
 		end_interval(pass, false);
 		break;
-	case FLOW_STRIDES:
-		pass_strides(pass, event->strides);
+	case FLOW_PATH_REFS:
+		pass_path_refs(pass, event->path_refs);
 		break;
 	case FLOW_ENABLE:
 		take_enable(pass);
@@ -629,8 +667,8 @@ void time_bounder_run(struct time_bounder *bounder, const struct time_request *r
 		.request = *request,
 		.curve = curve,
 		.blocks = bounder->flow->graph.blocks,
-		.measured = batch->measured,
-		.stamp = batch->stamps.items,
+		.has_distances = batch->has_distances,
+		.timestamp = batch->timestamps.items,
 		.ticks = request->now->ticks,
 		.cycles = request->now->cycles,
 	};
@@ -652,8 +690,8 @@ void time_bounder_run(struct time_bounder *bounder, const struct time_request *r
 	}
 	pass_steps(&pass, step, batch->steps.items + batch->steps.count);
 	*vec_push(&curve->event_positions) = pass.position;
-	pass_stamps(&pass, vec_last(&batch->stamps), batch->cues.count - 1);
-	end_interval(&pass, batch->timed && !batch->measured &&
+	pass_timestamps(&pass, vec_last(&batch->timestamps), batch->trace_events.count - 1);
+	end_interval(&pass, batch->timed && !batch->has_distances &&
 				    chunk->until == chunk->span.stream->bytes.size);
 }
 
@@ -663,7 +701,7 @@ void time_bounder_free(struct time_bounder *bounder)
 	vec_free(&bounder->groups);
 }
 
-u64 stamp_spacing_median(const struct stamp_spacing *spacing)
+u64 timestamp_spacing_median(const struct timestamp_spacing *spacing)
 {
 	unsigned int bits = 0;
 	u64 total = 0;

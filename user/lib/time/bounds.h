@@ -4,17 +4,17 @@
 #define SPT_LIB_TIME_BOUNDS_H
 
 #include "lib/time/curve.h"
-#include "lib/calls/turns.h"
+#include "lib/calls/edges.h"
 
 /* How far apart the timestamps of running code are: a count for each power of two, in time. */
-struct stamp_spacing {
+struct timestamp_spacing {
 	u64 by_log2[64];
 };
 
 /* Timestamps with no traced branch between them, whose last position is not known yet. */
-struct stamp_group {
-	const struct stamp *first;
-	const struct stamp *last;
+struct timestamp_group {
+	const struct timestamp *first;
+	const struct timestamp *last;
 	u32 nr_periodic;
 	bool woke;
 	bool may_overtake; /* bits that were held back */
@@ -25,12 +25,12 @@ struct stamp_group {
 /* All zeroes to begin with, but for the first three. */
 struct time_bounder {
 	const struct flow *flow;
-	struct routes *routes;
+	struct path_summaries *summaries;
 	struct functions *functions;
-	struct stamp_spacing spacing; /* in batches that are not in strides */
+	struct timestamp_spacing spacing; /* in batches that are not in path references */
 
 	VEC(struct time_bound) bounds; /* of the present interval */
-	VEC(struct stamp_group) groups;
+	VEC(struct timestamp_group) groups;
 };
 
 struct time_request {
@@ -46,6 +46,6 @@ void time_bounder_run(struct time_bounder *bounder, const struct time_request *r
 void time_bounder_free(struct time_bounder *bounder);
 
 /* The median, rounded up to a power of two; 0 if there are too few to tell. */
-u64 stamp_spacing_median(const struct stamp_spacing *spacing);
+u64 timestamp_spacing_median(const struct timestamp_spacing *spacing);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "record/emulator/chronicle.h"
+#include "record/emulator/log-writer.h"
 #include "record/emulator/collector.h"
 
 #define NO_EVENT U64_MAX
@@ -18,7 +18,7 @@ struct thread {
 
 struct collector {
 	struct channel *channel;
-	struct chronicle chronicle;
+	struct log_writer log_writer;
 	struct thread threads[CHANNEL_SLOTS];
 	/* The threads with an event to take in this round. */
 	VEC(struct thread *) due;
@@ -30,8 +30,8 @@ struct collector *collector_create(struct channel *channel, struct capture_write
 	struct collector *collector = xcalloc(1, sizeof(*collector));
 
 	collector->channel = channel;
-	collector->chronicle =
-		(struct chronicle){ .writer = writer, .protocol = protocol, .timing = timing };
+	collector->log_writer =
+		(struct log_writer){ .writer = writer, .protocol = protocol, .timing = timing };
 	return collector;
 }
 
@@ -51,7 +51,7 @@ static void take_event(struct collector *collector, struct thread *thread)
 	for (unsigned int i = 0; i < words; i++)
 		copy.words[i] = word_at(thread, thread->tail++).raw;
 	copy.event.text[sizeof(copy.event.text) - 1] = '\0';
-	chronicle_add_event(&collector->chronicle, &thread->task, &copy.event);
+	log_writer_add_event(&collector->log_writer, &thread->task, &copy.event);
 }
 
 /* Takes the runs up to the thread's next event. */
@@ -60,8 +60,8 @@ static void take_runs(struct collector *collector, struct thread *thread)
 	while (thread->task.trace && thread->tail < thread->head) {
 		size_t index = thread->tail % CHANNEL_RING_WORDS;
 		size_t count = min(thread->head - thread->tail, CHANNEL_RING_WORDS - index);
-		size_t taken = chronicle_add_runs(&collector->chronicle, &thread->task,
-						  thread->ring + index, count);
+		size_t taken = log_writer_add_runs(&collector->log_writer, &thread->task,
+						   thread->ring + index, count);
 
 		thread->tail += taken;
 		if (taken < count)
@@ -91,7 +91,7 @@ static void take_events_before(struct collector *collector, u64 horizon)
 
 static void end_thread(struct collector *collector, struct thread *thread)
 {
-	chronicle_end_thread(&collector->chronicle, &thread->task, thread->dead);
+	log_writer_end_thread(&collector->log_writer, &thread->task, thread->dead);
 	*thread = (struct thread){};
 }
 
@@ -157,29 +157,29 @@ void collector_drain(struct collector *collector)
 
 int collector_flush(struct collector *collector)
 {
-	capture_flush(collector->chronicle.writer);
+	capture_flush(collector->log_writer.writer);
 	for_each_emulated_thread(thread, collector) {
 		if (thread->task.trace)
-			collector->chronicle.protocol->flush(thread->task.trace);
+			collector->log_writer.protocol->flush(thread->task.trace);
 	}
-	return capture_flush(collector->chronicle.writer);
+	return capture_flush(collector->log_writer.writer);
 }
 
 bool collector_finish(struct collector *collector)
 {
 	unsigned int without_slot = collector->channel->threads_without_slot;
-	bool ran_code = collector->chronicle.ran_code;
+	bool ran_code = collector->log_writer.ran_code;
 
 	for_each_emulated_thread(thread, collector)
 		end_thread(collector, thread);
 	if (without_slot)
-		capture_warn(collector->chronicle.writer,
+		capture_warn(collector->log_writer.writer,
 			     "%u threads were not traced: the emulator follows %d at a time",
 			     without_slot, CHANNEL_SLOTS);
 	if (collector->channel->left_pid_namespace)
-		capture_warn(collector->chronicle.writer,
+		capture_warn(collector->log_writer.writer,
 			     "processes in another PID namespace were not traced");
-	chronicle_finish(&collector->chronicle);
+	log_writer_finish(&collector->log_writer);
 	vec_free(&collector->due);
 	free(collector);
 	return ran_code;

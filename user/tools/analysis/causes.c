@@ -6,7 +6,7 @@
  */
 #include "tools/analysis/causes.h"
 
-/* A leg is usual if one typical call in so many takes it. */
+/* An arc is usual if one typical call in so many takes it. */
 #define USUAL_ONE_IN 10
 /* From this ratio on, a count is more than usual. */
 #define MORE 1.25
@@ -17,7 +17,7 @@ struct finding {
 	u32 origin;  /* of an unusual one: the visit at which the call left the usual ways */
 	bool is_usual;
 	double blame; /* the cost that is put down to it */
-	/* Of an entry, over the usual legs within it. */
+	/* Of an entry, over the usual arcs within it. */
 	double excess;
 	double instructions;
 	double usual_instructions;
@@ -33,11 +33,11 @@ struct inquiry {
 	double significant;
 };
 
-void compare_typical(struct comparison *comparison, const struct course *course)
+void compare_typical(struct comparison *comparison, const struct call_profile *call_profile)
 {
 	comparison->nr_typical++;
-	vec_for_each(visit, &course->visits) {
-		struct habit *habit = vec_slot(&comparison->habits, visit->leg->id);
+	vec_for_each(visit, &call_profile->visits) {
+		struct habit *habit = vec_slot(&comparison->habits, visit->arc->id);
 
 		habit->nr_calls++;
 		habit->count += visit->count;
@@ -47,7 +47,7 @@ void compare_typical(struct comparison *comparison, const struct course *course)
 
 static struct habit habit_of(const struct inquiry *inquiry, u32 visit)
 {
-	return *vec_slot(&inquiry->comparison->habits, inquiry->visits[visit].leg->id);
+	return *vec_slot(&inquiry->comparison->habits, inquiry->visits[visit].arc->id);
 }
 
 static double mean(const struct inquiry *inquiry, u64 sum)
@@ -74,11 +74,11 @@ static double count_ratio(const struct inquiry *inquiry, u32 visit)
 	       max(mean(inquiry, habit_of(inquiry, visit).count), 1.0);
 }
 
-static bool goes_back(const struct comparison *comparison, const struct leg *leg)
+static bool goes_back(const struct comparison *comparison, const struct arc *arc)
 {
-	const struct block *block = &comparison->blocks[leg->block];
+	const struct block *block = &comparison->blocks[arc->block];
 
-	return leg->kind == LEG_BRANCH && leg->taken && block->displacement < 0 &&
+	return arc->kind == ARC_BRANCH && arc->taken && block->displacement < 0 &&
 	       (block->kind == BRANCH_CONDITIONAL || block->kind == BRANCH_JUMP);
 }
 
@@ -93,12 +93,12 @@ static bool is_likelier_loop(const struct inquiry *inquiry, u32 visit, u32 other
 
 static void note_candidate(struct inquiry *inquiry, u32 visit, struct finding *context)
 {
-	const struct leg *leg = inquiry->visits[visit].leg;
-	enum branch_kind kind = inquiry->comparison->blocks[leg->block].kind;
+	const struct arc *arc = inquiry->visits[visit].arc;
+	enum branch_kind kind = inquiry->comparison->blocks[arc->block].kind;
 
-	if (leg->kind != LEG_BRANCH || extra_count(inquiry, visit) <= 0)
+	if (arc->kind != ARC_BRANCH || extra_count(inquiry, visit) <= 0)
 		return;
-	if (goes_back(inquiry->comparison, leg) && count_ratio(inquiry, visit) > MORE &&
+	if (goes_back(inquiry->comparison, arc) && count_ratio(inquiry, visit) > MORE &&
 	    (!context->loop || is_likelier_loop(inquiry, visit, context->loop)))
 		context->loop = visit;
 	if (needs_trace(kind) && kind != BRANCH_RETURN &&
@@ -113,10 +113,10 @@ static void examine(struct inquiry *inquiry, u32 index)
 	struct finding *finding = &inquiry->findings[index];
 	const struct finding *previous = &inquiry->findings[visit->previous];
 	struct finding *context =
-		visit->leg->kind == LEG_ENTRY ? finding : &inquiry->findings[finding->context];
+		visit->arc->kind == ARC_ENTRY ? finding : &inquiry->findings[finding->context];
 	struct habit habit = habit_of(inquiry, index);
 
-	if (visit->leg->kind >= LEG_INTERRUPT) {
+	if (visit->arc->kind >= ARC_INTERRUPT) {
 		finding->blame = excess_of(inquiry, index);
 		return;
 	}
@@ -152,7 +152,7 @@ static void blame_entries(struct inquiry *inquiry)
 		struct finding *finding = &inquiry->findings[i];
 		u32 driver;
 
-		if (inquiry->visits[i].leg->kind != LEG_ENTRY || !finding->is_usual)
+		if (inquiry->visits[i].arc->kind != ARC_ENTRY || !finding->is_usual)
 			continue;
 		driver = find_driver(inquiry, i);
 		if (driver)
@@ -168,28 +168,28 @@ static void blame_entries(struct inquiry *inquiry)
 
 static enum cause_kind kind_of(const struct comparison *comparison, const struct visit *visit)
 {
-	const struct leg *leg = visit->leg;
+	const struct arc *arc = visit->arc;
 
-	switch (leg->kind) {
-	case LEG_ENTRY:
+	switch (arc->kind) {
+	case ARC_ENTRY:
 		return CAUSE_CALLEE;
-	case LEG_BRANCH:
-		return goes_back(comparison, leg) && visit->count > 1 ? CAUSE_LOOP : CAUSE_BRANCH;
-	case LEG_INTERRUPT:
-		return leg->is_page_fault ? CAUSE_PAGE_FAULT : CAUSE_INTERRUPT;
+	case ARC_BRANCH:
+		return goes_back(comparison, arc) && visit->count > 1 ? CAUSE_LOOP : CAUSE_BRANCH;
+	case ARC_INTERRUPT:
+		return arc->is_page_fault ? CAUSE_PAGE_FAULT : CAUSE_INTERRUPT;
 	default:
 		return CAUSE_OFF_CPU;
 	}
 }
 
 /* To the reader, a branch or a call is the same by whichever path it was reached. */
-static bool is_same_place(const struct leg *a, const struct leg *b)
+static bool is_same_place(const struct arc *a, const struct arc *b)
 {
 	return a == b || (a->block != NOWHERE && a->block == b->block && a->next == b->next &&
 			  a->function == b->function);
 }
 
-static void add_victim(struct inquiry *inquiry, const struct course *course, u32 index)
+static void add_victim(struct inquiry *inquiry, const struct call_profile *call_profile, u32 index)
 {
 	struct comparison *comparison = inquiry->comparison;
 	const struct visit *visit = &inquiry->visits[index];
@@ -198,46 +198,50 @@ static void add_victim(struct inquiry *inquiry, const struct course *course, u32
 	struct cause *cause = NULL;
 
 	vec_for_each(known, &comparison->causes)
-		if (known->kind == kind && is_same_place(known->leg, visit->leg))
+		if (known->kind == kind && is_same_place(known->arc, visit->arc))
 			cause = known;
 	if (!cause) {
 		cause = vec_push(&comparison->causes);
 		*cause = (struct cause){
 			.kind = kind,
-			.leg = visit->leg,
+			.arc = visit->arc,
 			.usual_count = mean(inquiry, habit_of(inquiry, index).count),
 		};
 	}
 	cause->cost += cost;
-	if (!cause->victims.count || vec_last(&cause->victims)->course != course)
-		*vec_push(&cause->victims) = (struct victim){ course, 0, visit->count };
+	if (!cause->victims.count || vec_last(&cause->victims)->call_profile != call_profile)
+		*vec_push(&cause->victims) = (struct victim){ call_profile, 0, visit->count };
 	vec_last(&cause->victims)->cost += cost;
 }
 
 static void link_contexts(struct inquiry *inquiry)
 {
-	VEC(u32) visit_of_leg = {};
+	VEC(u32) visit_of_arc = {};
 
 	for (u32 i = 0; i < inquiry->count; i++) {
-		const struct leg *leg = inquiry->visits[i].leg;
+		const struct arc *arc = inquiry->visits[i].arc;
 
-		*vec_slot(&visit_of_leg, leg->id) = i;
-		if (leg->context)
-			inquiry->findings[i].context = *vec_slot(&visit_of_leg, leg->context->id);
+		*vec_slot(&visit_of_arc, arc->id) = i;
+		if (arc->context)
+			inquiry->findings[i].context = *vec_slot(&visit_of_arc, arc->context->id);
 	}
-	vec_free(&visit_of_leg);
+	vec_free(&visit_of_arc);
 }
 
-void compare_slow(struct comparison *comparison, const struct course *course)
+void compare_slow(struct comparison *comparison, const struct call_profile *call_profile)
 {
-	__autofree struct finding *findings = xcalloc(course->visits.count, sizeof(*findings));
-	double excess = (double)(measure(comparison->by_time, course->cost) - comparison->usual);
+	__autofree struct finding *findings =
+		xcalloc(call_profile->visits.count, sizeof(*findings));
+	double excess =
+		(double)(measure(comparison->by_time, call_profile->cost) - comparison->usual);
 	struct inquiry inquiry = {
 		.comparison = comparison,
-		.visits = course->visits.items,
+		.visits = call_profile->visits.items,
 		.findings = findings,
-		.count = course->visits.count,
-		/* A quarter is worth naming; so is a tenth, if that alone would make a call slow. */
+		.count = call_profile->visits.count,
+		/*
+		 * A quarter is worth naming; so is a tenth, if that alone would make a call slow.
+		 */
 		.significant = min(excess / 4, max(excess / 10, (double)comparison->margin)),
 	};
 	u32 greatest = 0;
@@ -252,21 +256,21 @@ void compare_slow(struct comparison *comparison, const struct course *course)
 			greatest = i;
 	for (u32 i = 0; i < inquiry.count; i++)
 		if (i == greatest || findings[i].blame >= inquiry.significant)
-			add_victim(&inquiry, course, i);
+			add_victim(&inquiry, call_profile, i);
 }
 
 static int order_causes(const void *left, const void *right)
 {
 	const struct cause *a = left, *b = right;
 
-	return compare(b->cost, a->cost) ?: compare(a->leg->id, b->leg->id);
+	return compare(b->cost, a->cost) ?: compare(a->arc->id, b->arc->id);
 }
 
 static int order_victims(const void *left, const void *right)
 {
 	const struct victim *a = left, *b = right;
 
-	return compare(a->course->number, b->course->number);
+	return compare(a->call_profile->number, b->call_profile->number);
 }
 
 void comparison_sort(struct comparison *comparison)

@@ -3,7 +3,7 @@
 #ifndef SPT_TOOLS_ANALYSIS_CAUSES_H
 #define SPT_TOOLS_ANALYSIS_CAUSES_H
 
-#include "tools/analysis/course.h"
+#include "tools/analysis/call-profile.h"
 
 enum cause_kind {
 	CAUSE_BRANCH, /* went a way that it seldom goes */
@@ -15,20 +15,20 @@ enum cause_kind {
 };
 
 struct victim {
-	const struct course *course;
+	const struct call_profile *call_profile;
 	u64 cost;  /* more than in a typical call */
-	u64 count; /* how often it took the cause's leg */
+	u64 count; /* how often it took the cause's arc */
 };
 
 struct cause {
 	enum cause_kind kind;
-	const struct leg *leg;
+	const struct arc *arc;
 	double usual_count; /* how often a typical call takes it */
 	u64 cost;
 	VEC(struct victim) victims;
 };
 
-/* What typical calls do with a leg: sums over all of them. */
+/* What typical calls do with an arc: sums over all of them. */
 struct habit {
 	u64 nr_calls;
 	u64 count;
@@ -43,13 +43,13 @@ struct comparison {
 	u64 noise;  /* a cost up to this may be the clock's doing */
 	/* The rest is zeroes to begin with. */
 	u64 nr_typical;
-	VEC(struct habit) habits; /* by leg */
+	VEC(struct habit) habits; /* by arc */
 	VEC(struct cause) causes;
 };
 
 /* All the typical calls come first. The slow ones must last as long as the causes. */
-void compare_typical(struct comparison *comparison, const struct course *course);
-void compare_slow(struct comparison *comparison, const struct course *course);
+void compare_typical(struct comparison *comparison, const struct call_profile *call_profile);
+void compare_slow(struct comparison *comparison, const struct call_profile *call_profile);
 /* The costliest first, and the victims of each in the order of their calls. */
 void comparison_sort(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);

@@ -7,8 +7,8 @@ static struct line_clock *advance_clock(struct line_profile *lines, const struct
 	struct line_clock *clock = vec_slot(&lines->clocks, stack_index(stacks, stack));
 
 	if (clock->block != NOWHERE)
-		lines->blocks.items[clock->block].waited += stack->mileage.time - clock->time;
-	clock->time = stack->mileage.time;
+		lines->blocks.items[clock->block].waited += stack->counters.time - clock->time;
+	clock->time = stack->counters.time;
 	return clock;
 }
 
@@ -61,7 +61,9 @@ static struct profile_row *find_row(struct summer *summer, const struct function
 	return &summer->profile->rows.items[(size_t)*index - 1];
 }
 
-/* A block's instructions share its time evenly. A wait belongs to the last, such as a system call. */
+/*
+ * A block's instructions share its time evenly. A wait belongs to the last, such as a system call.
+ */
 static u64 time_of_instruction(const struct block_cost *cost, u32 index, u32 count)
 {
 	return mul_div(cost->time, index + 1, count) - mul_div(cost->time, index, count) +

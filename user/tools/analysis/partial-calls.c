@@ -26,7 +26,7 @@ static u64 time_until_end(const struct partial_calls *calls, const struct call_s
 
 	if (next < calls->ends.count && calls->ends.items[next].tid == now.tid)
 		end = min(end, calls->ends.items[next].time);
-	return end - min(end, stack->mileage.time);
+	return end - min(end, stack->counters.time);
 }
 
 void partial_calls_add(struct partial_calls *calls, const struct call_stack *stack, bool by_time)

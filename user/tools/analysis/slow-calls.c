@@ -10,68 +10,69 @@ static struct slow_calls *from_stacks(struct stacks *stacks)
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
-	course_enter(&from_stacks(stacks)->tracker, stacks, stack);
+	call_profile_enter(&from_stacks(stacks)->tracker, stacks, stack);
 }
 
 static void take_steps(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
 		       size_t count)
 {
-	course_steps(&from_stacks(stacks)->tracker, stacks, stack, steps, count);
+	call_profile_steps(&from_stacks(stacks)->tracker, stacks, stack, steps, count);
 }
 
 static void take_event(struct stacks *stacks, struct call_stack *stack,
 		       const struct flow_event *event)
 {
-	course_event(&from_stacks(stacks)->tracker, stacks, stack, event);
+	call_profile_event(&from_stacks(stacks)->tracker, stacks, stack, event);
 }
 
 static void take_switch(struct stacks *stacks, struct call_stack *from, struct call_stack *to)
 {
-	course_switch(&from_stacks(stacks)->tracker, stacks, to);
+	call_profile_switch(&from_stacks(stacks)->tracker, stacks, to);
 }
 
-static void keep_if_slowest(struct slow_calls *calls, const struct course *course)
+static void keep_if_slowest(struct slow_calls *calls, const struct call_profile *call_profile)
 {
-	u64 cost = measure(calls->by_time, course->cost);
+	u64 cost = measure(calls->by_time, call_profile->cost);
 	size_t index = calls->slowest.count;
 
 	if (index < calls->limit)
-		*vec_push(&calls->slowest) = (struct course){};
+		*vec_push(&calls->slowest) = (struct call_profile){};
 	else if (cost > heap_first(&calls->quickest_first)->time)
 		index = heap_pop(&calls->quickest_first).index;
 	else
 		return;
-	course_copy(&calls->slowest.items[index], course);
+	call_profile_copy(&calls->slowest.items[index], call_profile);
 	heap_push(&calls->quickest_first, cost, index);
 }
 
 /* Reservoir sampling, by a hash, so that every run gives the same answer. */
-static void keep_by_chance(struct slow_calls *calls, const struct course *course)
+static void keep_by_chance(struct slow_calls *calls, const struct call_profile *call_profile)
 {
 	u64 seen = calls->latency.time.count;
 	size_t index = calls->sample.count;
 
 	if (index < SAMPLE_SIZE)
-		*vec_push(&calls->sample) = (struct course){};
+		*vec_push(&calls->sample) = (struct call_profile){};
 	else
 		index = hash_bytes(&seen, sizeof(seen)) % seen;
 	if (index < SAMPLE_SIZE)
-		course_copy(&calls->sample.items[index], course);
+		call_profile_copy(&calls->sample.items[index], call_profile);
 }
 
 static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
 {
 	struct slow_calls *calls = from_stacks(stacks);
-	const struct course *course = course_leave(&calls->tracker, stacks, stack);
+	const struct call_profile *call_profile =
+		call_profile_leave(&calls->tracker, stacks, stack);
 
-	if (!course)
+	if (!call_profile)
 		return;
 	if (!latency_add(&calls->latency, stack, returned)) {
 		partial_calls_add(&calls->partial, stack, calls->by_time);
 		return;
 	}
-	keep_if_slowest(calls, course);
-	keep_by_chance(calls, course);
+	keep_if_slowest(calls, call_profile);
+	keep_by_chance(calls, call_profile);
 }
 
 static void end_trace(struct stacks *stacks)
@@ -113,7 +114,7 @@ void slow_calls_compare(struct slow_calls *calls, u64 threshold, u64 resolution)
 	u64 typical_most = U64_MAX;
 
 	if (calls->by_time && !resolution)
-		resolution = calls->stacks.timeline->stamp_spacing;
+		resolution = calls->stacks.timeline->timestamp_spacing;
 	latency_settle(&calls->latency);
 	calls->threshold = threshold ?: find_threshold(lengths, resolution);
 	calls->nr_slow = distribution_count_above(lengths, calls->threshold);
@@ -121,8 +122,8 @@ void slow_calls_compare(struct slow_calls *calls, u64 threshold, u64 resolution)
 		distribution_count_above(&calls->partial.lengths, calls->threshold);
 
 	/* The sample's quickest call is typical, if no other is. */
-	vec_for_each(course, &calls->sample)
-		typical_most = min(typical_most, measure(calls->by_time, course->cost));
+	vec_for_each(call_profile, &calls->sample)
+		typical_most = min(typical_most, measure(calls->by_time, call_profile->cost));
 	typical_most =
 		max(typical_most, min(distribution_quantile(lengths, 750), calls->threshold));
 	comparison->blocks = calls->stacks.blocks;
@@ -130,12 +131,13 @@ void slow_calls_compare(struct slow_calls *calls, u64 threshold, u64 resolution)
 	comparison->noise = 2 * resolution;
 	comparison->usual = min(distribution_quantile(lengths, 500), typical_most);
 	comparison->margin = calls->threshold - min(calls->threshold, comparison->usual);
-	vec_for_each(course, &calls->sample)
-		if (measure(calls->by_time, course->cost) <= typical_most)
-			compare_typical(comparison, course);
-	vec_for_each(course, &calls->slowest) {
-		if (measure(calls->by_time, course->cost) > max(calls->threshold, typical_most)) {
-			compare_slow(comparison, course);
+	vec_for_each(call_profile, &calls->sample)
+		if (measure(calls->by_time, call_profile->cost) <= typical_most)
+			compare_typical(comparison, call_profile);
+	vec_for_each(call_profile, &calls->slowest) {
+		if (measure(calls->by_time, call_profile->cost) >
+		    max(calls->threshold, typical_most)) {
+			compare_slow(comparison, call_profile);
 			calls->nr_explained++;
 		}
 	}
@@ -144,16 +146,16 @@ void slow_calls_compare(struct slow_calls *calls, u64 threshold, u64 resolution)
 
 void slow_calls_free(struct slow_calls *calls)
 {
-	vec_for_each(course, &calls->slowest)
-		course_free(course);
-	vec_for_each(course, &calls->sample)
-		course_free(course);
+	vec_for_each(call_profile, &calls->slowest)
+		call_profile_free(call_profile);
+	vec_for_each(call_profile, &calls->sample)
+		call_profile_free(call_profile);
 	vec_free(&calls->slowest);
 	vec_free(&calls->sample);
 	vec_free(&calls->quickest_first.entries);
 	comparison_free(&calls->comparison);
 	latency_free(&calls->latency);
 	partial_calls_free(&calls->partial);
-	course_tracker_free(&calls->tracker);
+	call_profile_tracker_free(&calls->tracker);
 	stacks_free(&calls->stacks);
 }

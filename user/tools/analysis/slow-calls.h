@@ -13,12 +13,12 @@ struct slow_calls {
 	struct stacks stacks;
 	bool by_time;
 	size_t limit; /* on how many of the slowest are kept */
-	struct course_tracker tracker;
+	struct call_profile_tracker tracker;
 	struct latency latency;
 	struct partial_calls partial;
-	VEC(struct course) slowest;
+	VEC(struct call_profile) slowest;
 	struct heap quickest_first; /* of those */
-	VEC(struct course) sample;
+	VEC(struct call_profile) sample;
 	/* From slow_calls_compare(). */
 	u64 threshold;
 	u64 nr_slow;

@@ -15,16 +15,16 @@ static struct call_node *node_of(struct thread_profile *threads, const struct ca
 
 static void start_booking(struct thread_profile *threads, const struct call_stack *stack)
 {
-	*vec_slot(&threads->booked, stack->index) = stack->mileage;
+	*vec_slot(&threads->booked, stack->index) = stack->counters;
 }
 
 static void book(struct thread_profile *threads, const struct call_stack *stack)
 {
-	const struct mileage *from = &threads->booked.items[stack->index];
+	const struct counters *from = &threads->booked.items[stack->index];
 
 	cost_add(&node_of(threads, stack)->total,
-		 (struct cost){ stack->mileage.instructions - from->instructions,
-				stack->mileage.time - from->time });
+		 (struct cost){ stack->counters.instructions - from->instructions,
+				stack->counters.time - from->time });
 	start_booking(threads, stack);
 }
 

@@ -8,7 +8,7 @@
 /* All zeroes to begin with, but for the tree. That gets a child of its root for each thread. */
 struct thread_profile {
 	struct call_tree *tree;
-	VEC(struct mileage) booked; /* how far each stack is, by stack_index() */
+	VEC(struct counters) booked; /* how far each stack is, by stack_index() */
 };
 
 /* For the stack view's callbacks. They use stack->data. */

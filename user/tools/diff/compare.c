@@ -8,7 +8,7 @@ struct tally {
 	u64 instructions;
 };
 
-/* Plays a strand back. */
+/* Plays a thread log back. */
 struct player {
 	const struct run *run;
 	struct tally *tallies; /* by function */
@@ -19,7 +19,7 @@ struct player {
 };
 
 struct pair {
-	const struct strand *strands[NR_RUNS];
+	const struct thread_log *thread_logs[NR_RUNS];
 };
 
 struct comparer {
@@ -34,7 +34,7 @@ static const struct move *advance(struct player *player)
 	struct position *position = &player->position;
 	u64 token, amount;
 
-	while (position->strand && sequence_take(&player->reader, &token, &amount)) {
+	while (position->thread_log && sequence_take(&player->reader, &token, &amount)) {
 		const struct move *move;
 
 		if (token == TOKEN_TIME)
@@ -62,7 +62,7 @@ static const struct move *advance(struct player *player)
 
 static void keep_position(struct position *kept, const struct position *position)
 {
-	*kept = (struct position){ position->strand, position->move, position->time, {} };
+	*kept = (struct position){ position->thread_log, position->move, position->time, {} };
 	vec_for_each(entry, &position->stack)
 		*vec_push(&kept->stack) = *entry;
 }
@@ -74,7 +74,7 @@ static void part(struct diff *diff, struct player *players, u64 nr_equal)
 	*parting = (struct parting){ .nr_equal = nr_equal };
 	for (int i = 0; i < NR_RUNS; i++) {
 		keep_position(&parting->sides[i], &players[i].position);
-		parting->after_gap |= players[i].position.strand ?
+		parting->after_gap |= players[i].position.thread_log ?
 					      players[i].saw_gap :
 					      diff->runs[i].timeline.gaps.count;
 	}
@@ -91,14 +91,14 @@ static void compare_pair(struct comparer *comparer, const struct pair *pair)
 	u64 nr_equal = 0;
 
 	for (int i = 0; i < NR_RUNS; i++) {
-		const struct strand *strand = pair->strands[i];
+		const struct thread_log *thread_log = pair->thread_logs[i];
 
 		players[i] = (struct player){
 			.run = &diff->runs[i],
 			.tallies = comparer->tallies[i],
-			.reader.sequence = strand ? &strand->sequence : NULL,
-			.position.strand = strand,
-			.started = strand && !strand->reaches_start,
+			.reader.sequence = thread_log ? &thread_log->sequence : NULL,
+			.position.thread_log = thread_log,
+			.started = thread_log && !thread_log->reaches_start,
 		};
 	}
 	for (;;) {
@@ -118,10 +118,10 @@ static void compare_pair(struct comparer *comparer, const struct pair *pair)
 	}
 }
 
-static bool takes_part(const struct run *run, const struct strand *strand)
+static bool takes_part(const struct run *run, const struct thread_log *thread_log)
 {
-	return strand && strand->has_moves &&
-	       (!run->options->from || strand->reaches_start || strand->began_after_start);
+	return thread_log && thread_log->has_moves &&
+	       (!run->options->from || thread_log->reaches_start || thread_log->began_after_start);
 }
 
 /* What two threads must have in common to be paired, from the best match down. */
@@ -137,12 +137,12 @@ struct waiting {
 	size_t nr_taken;
 };
 
-static struct waiting *waiting_for(struct table *table, const struct strand *strand,
+static struct waiting *waiting_for(struct table *table, const struct thread_log *thread_log,
 				   enum likeness likeness)
 {
-	const char *comm = strand->first.thread->comm;
+	const char *comm = thread_log->first.thread->comm;
 	u64 key[] = {
-		likeness <= LIKE_IN_LINEAGE ? strand->lineage : 0,
+		likeness <= LIKE_IN_LINEAGE ? thread_log->lineage : 0,
 		likeness == LIKE_IN_BOTH || likeness == LIKE_IN_NAME ?
 			hash_bytes(comm, strlen(comm)) :
 			0,
@@ -167,16 +167,17 @@ static void pair_off(struct comparer *comparer, enum likeness likeness)
 	vec_for_each(pair, &comparer->pairs) {
 		struct waiting *waiting;
 
-		if (!pair->strands[0] == !pair->strands[1])
+		if (!pair->thread_logs[0] == !pair->thread_logs[1])
 			continue;
-		waiting = waiting_for(&table, pair->strands[0] ?: pair->strands[1], likeness);
-		if (pair->strands[0]) {
+		waiting =
+			waiting_for(&table, pair->thread_logs[0] ?: pair->thread_logs[1], likeness);
+		if (pair->thread_logs[0]) {
 			*vec_push(&waiting->pairs) = pair - comparer->pairs.items;
 		} else if (waiting->nr_taken < waiting->pairs.count) {
 			size_t partner = waiting->pairs.items[waiting->nr_taken++];
 
-			comparer->pairs.items[partner].strands[1] = pair->strands[1];
-			pair->strands[1] = NULL;
+			comparer->pairs.items[partner].thread_logs[1] = pair->thread_logs[1];
+			pair->thread_logs[1] = NULL;
 		}
 	}
 	table_free(&table, free_waiting);
@@ -189,11 +190,11 @@ static void make_pairs(struct comparer *comparer)
 	for (int i = 0; i < NR_RUNS; i++) {
 		const struct run *run = &comparer->diff->runs[i];
 
-		vec_for_each(strand, &run->strands) {
-			if (!takes_part(run, *strand))
+		vec_for_each(thread_log, &run->thread_logs) {
+			if (!takes_part(run, *thread_log))
 				continue;
 			*vec_push(&comparer->pairs) = (struct pair){};
-			vec_last(&comparer->pairs)->strands[i] = *strand;
+			vec_last(&comparer->pairs)->thread_logs[i] = *thread_log;
 			counts[i]++;
 		}
 	}
@@ -262,7 +263,7 @@ static int order_partings(const void *left, const void *right)
 	int order = compare(a->after_gap, b->after_gap);
 
 	for (int i = 0; i < NR_RUNS; i++)
-		order = order ?: compare(!a->sides[i].strand, !b->sides[i].strand);
+		order = order ?: compare(!a->sides[i].thread_log, !b->sides[i].thread_log);
 	for (int i = 0; i < NR_RUNS; i++)
 		order = order ?: compare(a->sides[i].time, b->sides[i].time);
 	return order;
@@ -277,7 +278,7 @@ void compare_runs(struct diff *diff)
 			xcalloc(diff->runs[i].stacks.functions.all.count, sizeof(struct tally));
 	make_pairs(&comparer);
 	vec_for_each(pair, &comparer.pairs)
-		if (pair->strands[0] || pair->strands[1])
+		if (pair->thread_logs[0] || pair->thread_logs[1])
 			compare_pair(&comparer, pair);
 	vec_sort(&diff->partings, order_partings);
 	list_functions(&comparer);

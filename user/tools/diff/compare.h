@@ -9,8 +9,8 @@
 
 /* Where a thread was when the runs parted. */
 struct position {
-	const struct strand *strand; /* NULL if this run has no such thread */
-	const struct move *move;     /* what it did next; NULL if it ended */
+	const struct thread_log *thread_log; /* NULL if this run has no such thread */
+	const struct move *move;	     /* what it did next; NULL if it ended */
 	u64 time;
 	VEC(const struct move *) stack; /* the entries to its functions, the outermost first */
 };

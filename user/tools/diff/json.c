@@ -21,9 +21,9 @@ static json_t *side_json(struct source_lines *lines, struct run *run,
 	const struct thread *thread;
 	json_t *stack;
 
-	if (!position->strand)
+	if (!position->thread_log)
 		return json_null();
-	thread = position->strand->first.thread;
+	thread = position->thread_log->first.thread;
 	description = describe_position(lines, run, position);
 	stack = json_array();
 	vec_for_each(location, &description.stack)

@@ -140,18 +140,18 @@ static u32 token_of(struct run *run, struct move move, bool compared)
 	return (size_t)*slot;
 }
 
-static struct strand *strand_of(struct run *run, struct call_stack *stack)
+static struct thread_log *thread_log_of(struct run *run, struct call_stack *stack)
 {
-	struct strand *strand = stack->data;
+	struct thread_log *thread_log = stack->data;
 
-	if (likely(strand))
-		return strand;
-	strand = xcalloc(1, sizeof(*strand));
-	strand->sequence.spool = run->spool;
-	strand->first = stack->now;
-	strand->began_after_start = run->started;
-	*vec_slot(&run->strands, stack_index(&run->stacks, stack)) = stack->data = strand;
-	return strand;
+	if (likely(thread_log))
+		return thread_log;
+	thread_log = xcalloc(1, sizeof(*thread_log));
+	thread_log->sequence.spool = run->spool;
+	thread_log->first = stack->now;
+	thread_log->began_after_start = run->started;
+	*vec_slot(&run->thread_logs, stack_index(&run->stacks, stack)) = stack->data = thread_log;
+	return thread_log;
 }
 
 /* A time with every move would nearly double the size of a sequence. */
@@ -159,17 +159,18 @@ static struct strand *strand_of(struct run *run, struct call_stack *stack)
 
 static void note(struct run *run, const struct call_stack *stack, u32 token)
 {
-	struct strand *strand = stack->data;
+	struct thread_log *thread_log = stack->data;
 
-	if (unlikely(strand->nr_losses != run->nr_losses))
-		sequence_add(&strand->sequence, TOKEN_GAP, 0);
-	if (stack->mileage.time - strand->time >= LEAST_NOTED_TIME) {
-		sequence_add(&strand->sequence, TOKEN_TIME, stack->mileage.time - strand->time);
-		strand->time = stack->mileage.time;
+	if (unlikely(thread_log->nr_losses != run->nr_losses))
+		sequence_add(&thread_log->sequence, TOKEN_GAP, 0);
+	if (stack->counters.time - thread_log->time >= LEAST_NOTED_TIME) {
+		sequence_add(&thread_log->sequence, TOKEN_TIME,
+			     stack->counters.time - thread_log->time);
+		thread_log->time = stack->counters.time;
 	}
-	sequence_add(&strand->sequence, token, strand->instructions);
-	strand->nr_losses = run->nr_losses;
-	strand->instructions = 0;
+	sequence_add(&thread_log->sequence, token, thread_log->instructions);
+	thread_log->nr_losses = run->nr_losses;
+	thread_log->instructions = 0;
 }
 
 /* A call out of the watched code counts too, although nothing in it is compared. */
@@ -200,30 +201,30 @@ static u32 entry_token(struct run *run, const struct call_stack *stack, u8 regar
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
 	struct run *run = from_stacks(stacks);
-	struct strand *strand = strand_of(run, stack);
+	struct thread_log *thread_log = thread_log_of(run, stack);
 	const struct frame *frame = top_frame(stack);
 	u8 regard = regard_of(run, stack, frame);
 
-	if (strand->blind_depth)
+	if (thread_log->blind_depth)
 		return;
 	if (frame->kind == FRAME_INTERRUPT || regard & REGARD_IGNORED) {
-		strand->blind_depth = stack->frames.count;
+		thread_log->blind_depth = stack->frames.count;
 		return;
 	}
 	if (is_call(frame) && regard & REGARD_START)
-		run->started = strand->reaches_start = true;
-	strand->has_moves |= is_call(frame) && regard & REGARD_WATCHED;
+		run->started = thread_log->reaches_start = true;
+	thread_log->has_moves |= is_call(frame) && regard & REGARD_WATCHED;
 	note(run, stack, entry_token(run, stack, regard));
 }
 
 static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
 {
-	struct strand *strand = stack->data;
+	struct thread_log *thread_log = stack->data;
 
-	if (!strand->blind_depth)
+	if (!thread_log->blind_depth)
 		note(from_stacks(stacks), stack, TOKEN_LEAVE);
-	else if (strand->blind_depth == stack->frames.count)
-		strand->blind_depth = 0;
+	else if (thread_log->blind_depth == stack->frames.count)
+		thread_log->blind_depth = 0;
 }
 
 static u32 branch_token(struct run *run, const struct call_stack *stack, const struct step *step)
@@ -256,22 +257,22 @@ static void take_steps(struct stacks *stacks, struct call_stack *stack, const st
 		       size_t count)
 {
 	struct run *run = from_stacks(stacks);
-	struct strand *strand = strand_of(run, stack);
+	struct thread_log *thread_log = thread_log_of(run, stack);
 
-	if (strand->blind_depth || !(regard_of(run, stack, top_frame(stack)) & REGARD_WATCHED))
+	if (thread_log->blind_depth || !(regard_of(run, stack, top_frame(stack)) & REGARD_WATCHED))
 		return;
 	for (const struct step *step = steps; step < steps + count; step++) {
 		const struct block *block = &stacks->blocks[step->block];
 
 		/* A signal may restart a system call. */
-		if (step->address != strand->system_call)
-			strand->instructions += block->nr_instructions;
-		strand->system_call = block->kind == BRANCH_FAR_CALL ?
-					      step->address + block->size - block->last_length :
-					      0;
+		if (step->address != thread_log->system_call)
+			thread_log->instructions += block->nr_instructions;
+		thread_log->system_call = block->kind == BRANCH_FAR_CALL ?
+						  step->address + block->size - block->last_length :
+						  0;
 		if (!is_decision(block->kind) || !step->target)
 			continue;
-		strand->has_moves = true;
+		thread_log->has_moves = true;
 		note(run, stack, branch_token(run, stack, step));
 	}
 }
@@ -284,7 +285,7 @@ static void take_gap(struct stacks *stacks, struct call_stack *stack, const stru
 
 	if (!in_code && (stack->now.stream->info.cpu >= 0 || !stack->now.thread->id))
 		run->nr_losses++;
-	sequence_add(&strand_of(run, stack)->sequence, TOKEN_GAP, 0);
+	sequence_add(&thread_log_of(run, stack)->sequence, TOKEN_GAP, 0);
 }
 
 /* IDs rise from that of the first process until they wrap. */
@@ -319,10 +320,10 @@ static void trace_lineages(struct run *run)
 		child = mix(parent, (size_t)*count);
 		*table_slot(&lineages, &event->tid, sizeof(u64)) = (void *)child;
 	}
-	vec_for_each(strand, &run->strands)
-		if (*strand)
-			(*strand)->lineage = (size_t)table_get(
-				&lineages, &(*strand)->first.thread->tid, sizeof(u64));
+	vec_for_each(thread_log, &run->thread_logs)
+		if (*thread_log)
+			(*thread_log)->lineage = (size_t)table_get(
+				&lineages, &(*thread_log)->first.thread->tid, sizeof(u64));
 	table_free(&lineages, NULL);
 	table_free(&nr_children, NULL);
 	vec_free(&forks);
@@ -359,12 +360,12 @@ void run_init(struct run *run, const char *name, const struct diff_options *opti
 
 void run_free(struct run *run)
 {
-	vec_for_each(strand, &run->strands) {
-		if (*strand)
-			sequence_free(&(*strand)->sequence);
-		free(*strand);
+	vec_for_each(thread_log, &run->thread_logs) {
+		if (*thread_log)
+			sequence_free(&(*thread_log)->sequence);
+		free(*thread_log);
 	}
-	vec_free(&run->strands);
+	vec_free(&run->thread_logs);
 	vec_free(&run->moves);
 	vec_free(&run->recent);
 	vec_free(&run->regard);

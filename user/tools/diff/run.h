@@ -42,7 +42,7 @@ enum {
 	FIRST_MOVE, /* and the following, in the order of run.moves */
 };
 
-struct strand {
+struct thread_log {
 	struct sequence sequence;
 	struct moment first;
 	u64 lineage; /* says which child of which child of the first thread it is */
@@ -63,7 +63,7 @@ struct run {
 	const struct diff_options *options;
 	struct spool *spool;
 	struct timeline timeline;
-	VEC(struct strand *) strands; /* by stack_index(); NULL where nothing ran */
+	VEC(struct thread_log *) thread_logs; /* by stack_index(); NULL where nothing ran */
 	VEC(struct move) moves;
 	bool started;
 	u64 nr_losses; /* gaps that may have hit any thread */

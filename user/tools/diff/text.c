@@ -38,9 +38,9 @@ static char *name_location(const struct source_place *location)
 	return xstrdup(location->function ?: "");
 }
 
-static char *name_thread(const struct strand *strand)
+static char *name_thread(const struct thread_log *thread_log)
 {
-	const struct moment *first = &strand->first;
+	const struct moment *first = &thread_log->first;
 
 	return first->thread->id ? xasprintf("%s-%llu", first->thread->comm, first->thread->tid) :
 				   xstrdup(basename(first->stream->name));
@@ -55,7 +55,7 @@ static void print_side(char sign, const struct position *position,
 		[MOVE_INDIRECT] = "branches indirectly",
 		[MOVE_ENTER] = "enters a function",
 	};
-	__autofree char *thread = name_thread(position->strand);
+	__autofree char *thread = name_thread(position->thread_log);
 	__autofree char *target = name_location(&description->target);
 	__autofree char *when =
 		xasprintf(" at %llu.%09llu s", description->nanoseconds / NSEC_PER_SEC,
@@ -86,7 +86,7 @@ static void print_heading(const struct parting *parting, const struct descriptio
 	bool placed = sides[0].stack.count && sides[1].stack.count && a->code && b->code;
 	__autofree char *place = NULL;
 
-	if (!parting->sides[0].strand || !parting->sides[1].strand) {
+	if (!parting->sides[0].thread_log || !parting->sides[1].thread_log) {
 		say("Only one run has this thread%s:",
 		    parting->after_gap ? ", but the other has gaps" : "");
 		return;
@@ -111,7 +111,7 @@ static void print_parting(struct source_lines *lines, struct run *runs,
 	putchar('\n');
 	print_heading(parting, sides);
 	for (int i = 0; i < NR_RUNS; i++) {
-		if (parting->sides[i].strand)
+		if (parting->sides[i].thread_log)
 			print_side(signs[i], &parting->sides[i], &sides[i]);
 		vec_free(&sides[i].stack);
 	}

@@ -21,7 +21,7 @@ static u64 clock_at(const struct stacks *stacks, u64 time, u64 instructions)
 
 u64 clock_now(const struct stacks *stacks, const struct call_stack *stack)
 {
-	return clock_at(stacks, stack->mileage.time, stack->mileage.instructions);
+	return clock_at(stacks, stack->counters.time, stack->counters.instructions);
 }
 
 struct track *track_of(struct tracks *tracks, const struct call_stack *stack)
@@ -127,7 +127,7 @@ static void take_ftrace(struct view *view, const struct moment *now,
 {
 	struct stacks *stacks = to_stacks(view);
 	struct call_stack *stack = stack_at(stacks, now);
-	u64 time = clock_at(stacks, event->time, stack->mileage.instructions);
+	u64 time = clock_at(stacks, event->time, stack->counters.instructions);
 	char *text;
 
 	if (!stack_is_selected(stacks, stack))

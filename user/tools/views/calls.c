@@ -80,7 +80,7 @@ static __always_inline char *put_figure(char *at, u64 figure)
 
 static char *put_figures(char *at, const struct listing *listing, const struct call_stack *stack)
 {
-	const struct mileage *from = &top_frame(stack)->entered, *to = &stack->mileage;
+	const struct counters *from = &top_frame(stack)->entered, *to = &stack->counters;
 
 	if (stack->now.timed)
 		at = put_figure(at, listing_duration(listing, from->time, to->time));

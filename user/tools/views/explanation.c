@@ -4,9 +4,9 @@
 #include "tools/views/explanation.h"
 #include "tools/views/latency.h"
 
-#define MAX_SHOWN_CAUSES  10
-#define MAX_SHOWN_VICTIMS 10
-#define MAX_SHOWN_RIVALS  3
+#define MAX_SHOWN_CAUSES     10
+#define MAX_SHOWN_VICTIMS    10
+#define MAX_SHOWN_PREEMPTORS 3
 
 struct explainer {
 	struct slow_calls *calls;
@@ -74,28 +74,28 @@ static json_t *spot_json(struct explainer *explainer, u32 block, bool at_branch)
 			 spot.line.path ? json_integer(spot.line.number) : json_null());
 }
 
-static int order_rivals(const void *left, const void *right)
+static int order_preemptors(const void *left, const void *right)
 {
-	const struct rival *a = left, *b = right;
+	const struct preemptor *a = left, *b = right;
 
 	return compare(b->time, a->time) ?: compare(a->tid, b->tid);
 }
 
-static struct rivals gather_rivals(const struct cause *cause)
+static struct preemptors gather_preemptors(const struct cause *cause)
 {
-	struct rivals rivals = {};
+	struct preemptors preemptors = {};
 
 	vec_for_each(victim, &cause->victims)
-		vec_for_each(rival, &victim->course->rivals.list)
-			rivals_add(&rivals, *rival);
-	vec_sort(&rivals.list, order_rivals);
-	return rivals;
+		vec_for_each(preemptor, &victim->call_profile->preemptors.list)
+			preemptors_add(&preemptors, *preemptor);
+	vec_sort(&preemptors.list, order_preemptors);
+	return preemptors;
 }
 
 /* A thread waits in the scheduler, but it is the program's function that tells why. */
-static const struct function *waiter(const struct leg *leg)
+static const struct function *waiter(const struct arc *arc)
 {
-	for (const struct leg *entry = leg->context; entry; entry = entry->context)
+	for (const struct arc *entry = arc->context; entry; entry = entry->context)
 		if (!entry->function->in_kernel || !entry->context)
 			return entry->function;
 	return NULL;
@@ -103,22 +103,22 @@ static const struct function *waiter(const struct leg *leg)
 
 static void show_absence(struct explainer *explainer, const struct cause *cause)
 {
-	struct rivals rivals = gather_rivals(cause);
+	struct preemptors preemptors = gather_preemptors(cause);
 
-	if (cause->leg->is_preemption)
+	if (cause->arc->is_preemption)
 		printf("off the CPU, preempted");
 	else
-		printf("off the CPU, waiting in %s", waiter(cause->leg)->name);
-	for (size_t i = 0; i < min(rivals.list.count, (size_t)MAX_SHOWN_RIVALS); i++) {
-		const struct rival *rival = &rivals.list.items[i];
-		__autofree char *comm = xstrdup(rival->comm ?: "an unknown thread");
+		printf("off the CPU, waiting in %s", waiter(cause->arc)->name);
+	for (size_t i = 0; i < min(preemptors.list.count, (size_t)MAX_SHOWN_PREEMPTORS); i++) {
+		const struct preemptor *preemptor = &preemptors.list.items[i];
+		__autofree char *comm = xstrdup(preemptor->comm ?: "an unknown thread");
 
 		printf("%s%s", i ? ", " : "; what ran instead: ", make_printable(comm));
-		if (rival->tid)
-			printf("-%llu", rival->tid);
-		printf(" (%s)", figure_of(explainer, rival->time).text);
+		if (preemptor->tid)
+			printf("-%llu", preemptor->tid);
+		printf(" (%s)", figure_of(explainer, preemptor->time).text);
 	}
-	vec_free(&rivals.list);
+	vec_free(&preemptors.list);
 }
 
 static u64 mean_count(const struct cause *cause)
@@ -133,18 +133,18 @@ static u64 mean_count(const struct cause *cause)
 static void show_branch(struct explainer *explainer, const struct cause *cause)
 {
 	printf("the branch at ");
-	show_spot(explainer, cause->leg->block, true);
+	show_spot(explainer, cause->arc->block, true);
 	if (cause->usual_count < 0.5)
 		printf(" went the other way, to ");
 	else
 		printf(" went %s times, not %.0f, to ", count_figure(mean_count(cause)).text,
 		       cause->usual_count);
-	show_spot(explainer, cause->leg->next, false);
+	show_spot(explainer, cause->arc->next, false);
 }
 
 static void show_cause(struct explainer *explainer, const struct cause *cause)
 {
-	const struct leg *leg = cause->leg;
+	const struct arc *arc = cause->arc;
 
 	switch (cause->kind) {
 	case CAUSE_BRANCH:
@@ -152,23 +152,23 @@ static void show_cause(struct explainer *explainer, const struct cause *cause)
 		break;
 	case CAUSE_LOOP:
 		printf("the loop at ");
-		show_spot(explainer, leg->block, true);
+		show_spot(explainer, arc->block, true);
 		printf(" turned %s times, not %.0f", count_figure(mean_count(cause)).text,
 		       cause->usual_count);
 		break;
 	case CAUSE_CALLEE:
-		printf("%s was slower on its usual path", leg->function->name);
-		if (leg->block != NOWHERE) {
+		printf("%s was slower on its usual path", arc->function->name);
+		if (arc->block != NOWHERE) {
 			printf(", called at ");
-			show_spot(explainer, leg->block, true);
+			show_spot(explainer, arc->block, true);
 		}
 		break;
 	case CAUSE_PAGE_FAULT:
 		printf("a page fault");
 		break;
 	case CAUSE_INTERRUPT:
-		if (leg->function)
-			printf("an interrupt or a signal, handled by %s", leg->function->name);
+		if (arc->function)
+			printf("an interrupt or a signal, handled by %s", arc->function->name);
 		else
 			printf("an interrupt or a page fault; trace the kernel too to see which");
 		break;
@@ -201,12 +201,12 @@ static void show_start(const struct explainer *explainer, u64 time, const struct
 
 static void show_victim(const struct explainer *explainer, const struct victim *victim)
 {
-	const struct course *course = victim->course;
+	const struct call_profile *call_profile = victim->call_profile;
 
-	printf("     call %-7llu %s", course->number,
-	       figure_of(explainer, measure(explainer->calls->by_time, course->cost)).text);
+	printf("     call %-7llu %s", call_profile->number,
+	       figure_of(explainer, measure(explainer->calls->by_time, call_profile->cost)).text);
 	printf(", %s of it from this", figure_of(explainer, victim->cost).text);
-	show_start(explainer, course->start, course->thread);
+	show_start(explainer, call_profile->start, call_profile->thread);
 }
 
 /* Why the lengths of calls leave out what they waited, or NULL if they do not. */
@@ -312,15 +312,16 @@ static void show_text(struct explainer *explainer)
 	fflush(stdout);
 }
 
-static json_t *rivals_json(const struct explainer *explainer, const struct rivals *rivals)
+static json_t *preemptors_json(const struct explainer *explainer,
+			       const struct preemptors *preemptors)
 {
 	json_t *list = json_array();
 
-	vec_for_each(rival, &rivals->list) {
-		json_t *object = json_pack("{s:o, s:I, s:I}", "comm", json_text(rival->comm), "pid",
-					   rival->pid, "tid", rival->tid);
+	vec_for_each(preemptor, &preemptors->list) {
+		json_t *object = json_pack("{s:o, s:I, s:I}", "comm", json_text(preemptor->comm),
+					   "pid", preemptor->pid, "tid", preemptor->tid);
 
-		json_set_figure(object, "", explainer->unit, value_of(explainer, rival->time));
+		json_set_figure(object, "", explainer->unit, value_of(explainer, preemptor->time));
 		json_array_append_new(list, object);
 	}
 	return list;
@@ -328,18 +329,20 @@ static json_t *rivals_json(const struct explainer *explainer, const struct rival
 
 static json_t *victim_json(const struct explainer *explainer, const struct victim *victim)
 {
-	const struct course *course = victim->course;
-	json_t *object =
-		json_pack("{s:I, s:I, s:I, s:I}", "call", course->number, "pid",
-			  course->thread->pid, "tid", course->thread->tid, "count", victim->count);
+	const struct call_profile *call_profile = victim->call_profile;
+	json_t *object = json_pack("{s:I, s:I, s:I, s:I}", "call", call_profile->number, "pid",
+				   call_profile->thread->pid, "tid", call_profile->thread->tid,
+				   "count", victim->count);
 	enum unit unit = explainer->unit;
 
 	if (unit != UNIT_INSTRUCTIONS)
-		json_set_figure(object, "start_", unit, start_of(explainer, course->start));
-	json_set_figure(object, "", unit,
-			value_of(explainer, measure(explainer->calls->by_time, course->cost)));
+		json_set_figure(object, "start_", unit, start_of(explainer, call_profile->start));
+	json_set_figure(
+		object, "", unit,
+		value_of(explainer, measure(explainer->calls->by_time, call_profile->cost)));
 	json_set_figure(object, "extra_", unit, value_of(explainer, victim->cost));
-	json_object_set_new(object, "instead", rivals_json(explainer, &course->rivals));
+	json_object_set_new(object, "instead",
+			    preemptors_json(explainer, &call_profile->preemptors));
 	return object;
 }
 
@@ -347,21 +350,21 @@ static json_t *cause_json(struct explainer *explainer, const struct cause *cause
 {
 	static const char *const kinds[] = { "branch",	   "loop",	"callee",
 					     "page-fault", "interrupt", "off-cpu" };
-	const struct leg *leg = cause->leg;
+	const struct arc *arc = cause->arc;
 	const struct function *function =
-		leg->kind == LEG_BRANCH || leg->kind == LEG_OFF_CPU ? NULL : leg->function;
+		arc->kind == ARC_BRANCH || arc->kind == ARC_OFF_CPU ? NULL : arc->function;
 	json_t *object, *victims = json_array();
 
 	if (cause->kind == CAUSE_OFF_CPU)
-		function = waiter(leg);
+		function = waiter(arc);
 	object = json_pack("{s:s, s:o, s:o, s:o, s:f}", "cause", kinds[cause->kind], "function",
 			   json_text(function ? function->name : NULL), "at",
-			   spot_json(explainer, leg->block, true), "to",
-			   spot_json(explainer, leg->next, false), "usual_count",
+			   spot_json(explainer, arc->block, true), "to",
+			   spot_json(explainer, arc->next, false), "usual_count",
 			   cause->usual_count);
 	json_set_figure(object, "extra_", explainer->unit, value_of(explainer, cause->cost));
 	if (cause->kind == CAUSE_OFF_CPU)
-		json_object_set_new(object, "preempted", json_boolean(leg->is_preemption));
+		json_object_set_new(object, "preempted", json_boolean(arc->is_preemption));
 	vec_for_each(victim, &cause->victims)
 		json_array_append_new(victims, victim_json(explainer, victim));
 	json_object_set_new(object, "calls", victims);

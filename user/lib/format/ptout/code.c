@@ -105,7 +105,7 @@ static bool find_bias(const struct sideband_event *line, const struct load_segme
 }
 
 /* A line without a length stands for the file's code from its offset on. */
-static void add_measured(struct ptout_sideband *sideband, struct sideband_event line)
+static void add_with_distance(struct ptout_sideband *sideband, struct sideband_event line)
 {
 	struct code_file *file =
 		line.code ? code_file_open(AT_FDCWD, line.code, 0, line.path) : NULL;
@@ -148,7 +148,7 @@ void ptout_find_code(struct ptout_sideband *sideband, struct capture *capture, c
 		if (line->length)
 			*vec_push(&sideband->mappings) = *line;
 		else
-			add_measured(sideband, *line);
+			add_with_distance(sideband, *line);
 	}
 	if (finder.nr_missing)
 		notice("%s: cannot find %zu of its %zu file%s, such as %s; %s %s", sideband->name,

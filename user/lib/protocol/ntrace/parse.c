@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The first pass: turns messages into a measured segment. The functions that take a message return
- * NULL, or why it cannot stand where it does.
+ * The first pass: turns messages into a distance-based segment. The functions that take a message
+ * return NULL, or why it cannot stand where it does.
  */
 #include "lib/isa/riscv/riscv.h"
 #include "lib/protocol/ntrace/parse.h"
@@ -9,8 +9,8 @@
 #include "lib/protocol/ntrace/timer.h"
 
 /* Bounds the memory that repeats take. */
-#define MAX_REPEATED_CUES BIT(23)
-#define MAX_BITS_AT_ONCE  32
+#define MAX_REPEATED_TRACE_EVENTS BIT(23)
+#define MAX_BITS_AT_ONCE	  32
 
 enum sync_reason {
 	SYNC_TRIGGER = 0,
@@ -60,8 +60,8 @@ struct parser {
 	enum code_mode mode;
 	enum hart_state state;
 	size_t offset; /* of the message in hand */
-	u64 repeated_cues;
-	/* The cues of the last sync message, to which the Ownership after it belongs. */
+	u64 repeated_trace_events;
+	/* The trace events of the last sync message, to which the Ownership after it belongs. */
 	u32 sync_first;
 	u32 sync_end;
 	bool context_is_due;
@@ -75,55 +75,58 @@ static struct segment *segment_of(const struct parser *parser)
 	return parser->progress.segment;
 }
 
-static void measure_last_cue(struct parser *parser)
+static void measure_last_trace_event(struct parser *parser)
 {
 	struct nt_progress *progress = &parser->progress;
 	struct segment *segment = progress->segment;
 
-	segment->distances.items[segment->cues.count - 1] =
-		2 * progress->count + is_target(vec_last(&segment->cues));
+	segment->distances.items[segment->trace_events.count - 1] =
+		2 * progress->count + is_target(vec_last(&segment->trace_events));
 	progress->spent += progress->count;
 	progress->count = 0;
 }
 
-static struct signal *add_signal(struct parser *parser, enum signal_kind kind)
+static struct control_event *add_control(struct parser *parser, enum control_kind kind)
 {
-	struct signal *signal =
-		segment_add_signal(segment_of(parser), parser->offset, kind, parser->mode);
+	struct control_event *control =
+		segment_add_control(segment_of(parser), parser->offset, kind, parser->mode);
 
-	measure_last_cue(parser);
-	return signal;
+	measure_last_trace_event(parser);
+	return control;
 }
 
-static void add_signal_at_address(struct parser *parser, enum signal_kind kind)
+static void add_control_at_address(struct parser *parser, enum control_kind kind)
 {
-	struct signal *signal = add_signal(parser, kind);
+	struct control_event *control = add_control(parser, kind);
 
-	signal->has_ip = true;
-	signal->ip = parser->progress.reader.address;
+	control->has_ip = true;
+	control->ip = parser->progress.reader.address;
 }
 
 static void add_loss(struct parser *parser, enum gap_cause cause, const char *detail, u64 skipped)
 {
-	struct signal *signal;
+	struct control_event *control;
 
 	parser->state = HART_LOST;
-	signal = add_signal(parser, SIGNAL_LOSS);
-	signal->loss.cause = cause;
-	signal->loss.detail = detail;
-	signal->loss.skipped = skipped;
+	control = add_control(parser, CONTROL_LOSS);
+	control->loss.cause = cause;
+	control->loss.detail = detail;
+	control->loss.skipped = skipped;
 }
 
-/* @lateness is STAMP_IS_LATE for the time of the next cue, and 0 for that of the last bit. */
-static void add_stamp(struct parser *parser, const struct nt_message *message, u32 lateness)
+/*
+ * @lateness is TIMESTAMP_IS_LATE for the time of the next trace event, and 0 for that of the last
+ * bit.
+ */
+static void add_timestamp(struct parser *parser, const struct nt_message *message, u32 lateness)
 {
 	struct segment *segment = segment_of(parser);
 
 	if (nt_has(message, NT_TSTAMP) && parser->progress.timed)
-		*vec_push(&segment->stamps) =
-			(struct stamp){ segment->end + lateness, segment->cues.count,
-					parser->progress.reader.ticks,
-					lateness ? STAMP_AT_NEXT : STAMP_AT_LAST, 0 };
+		*vec_push(&segment->timestamps) =
+			(struct timestamp){ segment->end + lateness, segment->trace_events.count,
+					    parser->progress.reader.ticks,
+					    lateness ? TIMESTAMP_AT_NEXT : TIMESTAMP_AT_LAST, 0 };
 }
 
 static const char *add_count(struct parser *parser, u64 halfwords)
@@ -174,11 +177,11 @@ static bool is_trap(const struct nt_message *message)
 
 static void add_trap(struct parser *parser, const struct nt_message *message)
 {
-	struct signal *signal = add_signal(parser, SIGNAL_INTERRUPT);
+	struct control_event *control = add_control(parser, CONTROL_INTERRUPT);
 
-	signal->has_target = true;
-	signal->target = parser->progress.reader.address;
-	signal->may_be_system_call = message->fields[NT_BTYPE] != BTYPE_INTERRUPT;
+	control->has_target = true;
+	control->target = parser->progress.reader.address;
+	control->may_be_system_call = message->fields[NT_BTYPE] != BTYPE_INTERRUPT;
 }
 
 /* @dated is the message with its time, if any. */
@@ -189,7 +192,7 @@ static const char *take_branch(struct parser *parser, const struct nt_message *m
 
 	if (fault)
 		return fault;
-	add_stamp(parser, dated, STAMP_IS_LATE);
+	add_timestamp(parser, dated, TIMESTAMP_IS_LATE);
 	if (is_trap(message)) {
 		add_trap(parser, message);
 		return NULL;
@@ -197,7 +200,7 @@ static const char *take_branch(struct parser *parser, const struct nt_message *m
 	segment_add_target(segment_of(parser), parser->offset,
 			   nt_has(message, NT_UADDR) ? parser->progress.reader.address :
 						       TARGET_OF_BRANCH);
-	measure_last_cue(parser);
+	measure_last_trace_event(parser);
 	return NULL;
 }
 
@@ -211,9 +214,9 @@ static const char *take_repeat(struct parser *parser, const struct nt_message *r
 
 	if (!parser->progress.last_branch)
 		return "a RepeatBranch has no branch to repeat";
-	if (times > MAX_REPEATED_CUES - parser->repeated_cues)
+	if (times > MAX_REPEATED_TRACE_EVENTS - parser->repeated_trace_events)
 		return too_long;
-	parser->repeated_cues += times;
+	parser->repeated_trace_events += times;
 	reader.at = parser->progress.last_branch;
 	nt_read_message(&reader, &branch);
 	for (; times && !fault; times--)
@@ -237,7 +240,7 @@ static const char *take_resource(struct parser *parser, const struct nt_message 
 	else
 		fault = "a ResourceFull message has an unknown code";
 	if (!fault)
-		add_stamp(parser, message, 0);
+		add_timestamp(parser, message, 0);
 	return fault;
 }
 
@@ -245,30 +248,30 @@ static const char *take_stop(struct parser *parser, const struct nt_message *mes
 {
 	const char *fault = add_run(parser, message);
 	u64 reason = message->fields[NT_EVCODE];
-	struct signal *signal;
+	struct control_event *control;
 
 	if (fault)
 		return fault;
-	add_stamp(parser, message, STAMP_IS_LATE);
-	signal = add_signal(parser, SIGNAL_INTERRUPT);
-	signal->disables = true;
-	signal->may_be_system_call = reason > EVCODE_LOW_POWER;
+	add_timestamp(parser, message, TIMESTAMP_IS_LATE);
+	control = add_control(parser, CONTROL_INTERRUPT);
+	control->disables = true;
+	control->may_be_system_call = reason > EVCODE_LOW_POWER;
 	if (reason == EVCODE_LOW_POWER)
-		signal->note.label = "low power";
+		control->note.label = "low power";
 	parser->state = HART_STOPPED;
 	return NULL;
 }
 
-static void set_owner(struct parser *parser, u32 cue)
+static void set_owner(struct parser *parser, u32 trace_event)
 {
 	struct segment *segment = segment_of(parser);
 	struct owner last = {};
 
-	while (segment->owners.count && vec_last(&segment->owners)->cue >= cue)
+	while (segment->owners.count && vec_last(&segment->owners)->trace_event >= trace_event)
 		segment->owners.count--;
 	if (segment->owners.count)
 		last = *vec_last(&segment->owners);
-	parser->owner.cue = cue;
+	parser->owner.trace_event = trace_event;
 	if (last.firmware != parser->owner.firmware || last.tid != parser->owner.tid ||
 	    last.time != parser->owner.time)
 		*vec_push(&segment->owners) = parser->owner;
@@ -276,25 +279,25 @@ static void set_owner(struct parser *parser, u32 cue)
 
 /*
  * It comes after the trap, the return or the sync message whose address it describes. Only a write
- * to scontext has no such message, and holds from the next cue on.
+ * to scontext has no such message, and holds from the next trace event on.
  */
 static void take_ownership(struct parser *parser, u64 process)
 {
-	u32 nr_cues = segment_of(parser)->cues.count;
-	bool after_sync = nr_cues == parser->sync_end;
+	u32 nr_trace_events = segment_of(parser)->trace_events.count;
+	bool after_sync = nr_trace_events == parser->sync_end;
 	bool firmware = PROCESS_PRIVILEGE(process) == PRIVILEGE_MACHINE;
 
 	if (PROCESS_FORMAT(process) == FORMAT_RESERVED)
 		return;
 	if (firmware != parser->owner.firmware) {
 		parser->owner.firmware = firmware;
-		set_owner(parser, after_sync ? parser->sync_first : nr_cues - 1);
+		set_owner(parser, after_sync ? parser->sync_first : nr_trace_events - 1);
 	}
 	if (PROCESS_FORMAT(process) == FORMAT_SCONTEXT &&
 	    parser->span.stream->info.context_is_tid) {
 		parser->owner.tid = PROCESS_CONTEXT(process) ?: parser->usual.tid;
-		set_owner(parser,
-			  after_sync && parser->context_is_due ? parser->sync_first : nr_cues);
+		set_owner(parser, after_sync && parser->context_is_due ? parser->sync_first :
+									 nr_trace_events);
 		parser->context_is_due = false;
 	}
 }
@@ -308,7 +311,7 @@ static const char *take_message(struct parser *parser, const struct nt_message *
 		take_ownership(parser, message->fields[NT_PROCESS]);
 		return NULL;
 	case NT_ERROR:
-		add_stamp(parser, message, STAMP_IS_LATE);
+		add_timestamp(parser, message, TIMESTAMP_IS_LATE);
 		add_loss(parser, GAP_OVERFLOW,
 			 message->fields[NT_ETYPE] == ETYPE_OVERFLOW ?
 				 NULL :
@@ -342,10 +345,10 @@ static void note_time(struct parser *parser, const struct nt_message *sync)
 
 	parser->progress.timed = nt_has(sync, NT_TSTAMP) && !parser->span.stream->info.timeless;
 	segment->timed |= parser->progress.timed;
-	if (parser->progress.timed && segment->stamps.count &&
-	    parser->progress.reader.ticks < vec_last(&segment->stamps)->ticks)
+	if (parser->progress.timed && segment->timestamps.count &&
+	    parser->progress.reader.ticks < vec_last(&segment->timestamps)->ticks)
 		parser->time_may_fall = true;
-	add_stamp(parser, sync, STAMP_IS_LATE);
+	add_timestamp(parser, sync, TIMESTAMP_IS_LATE);
 }
 
 static bool starts_afresh(const struct nt_message *sync)
@@ -353,7 +356,7 @@ static bool starts_afresh(const struct nt_message *sync)
 	return !nt_has(sync, NT_SYNC) || BIT(sync->fields[NT_SYNC]) & FRESH_STARTS;
 }
 
-/* Ends the interval before @sync, and adds the signal between the two. */
+/* Ends the interval before @sync, and adds the control event between the two. */
 static void close_interval(struct parser *parser, const struct nt_message *sync)
 {
 	struct segment *segment = segment_of(parser);
@@ -365,14 +368,14 @@ static void close_interval(struct parser *parser, const struct nt_message *sync)
 	else if (running && sync->fields[NT_SYNC] == SYNC_OVERRUN)
 		add_loss(parser, GAP_OVERFLOW, NULL, 0);
 	note_time(parser, sync);
-	parser->sync_first = segment->cues.count;
+	parser->sync_first = segment->trace_events.count;
 	if (parser->state == HART_RUNNING && is_trap(sync))
 		add_trap(parser, sync);
 	if (starts_afresh(sync))
-		add_signal(parser, SIGNAL_SYNC);
+		add_control(parser, CONTROL_SYNC);
 	else
-		add_signal_at_address(parser, SIGNAL_SYNC);
-	parser->sync_end = segment->cues.count;
+		add_control_at_address(parser, CONTROL_SYNC);
+	parser->sync_end = segment->trace_events.count;
 	parser->context_is_due = true;
 	parser->owner = parser->usual;
 	set_owner(parser, parser->sync_first);
@@ -387,11 +390,11 @@ static void open_interval(struct parser *parser, const struct nt_message *sync)
 	if (parser->state == HART_STOPPED)
 		return;
 	if (starts_afresh(sync))
-		add_signal_at_address(parser,
-				      reason == SYNC_OVERRUN ? SIGNAL_RESUME : SIGNAL_ENABLE);
+		add_control_at_address(parser,
+				       reason == SYNC_OVERRUN ? CONTROL_RESUME : CONTROL_ENABLE);
 	if (sync_notes[reason])
-		add_signal(parser, SIGNAL_NOTE)->note.label = sync_notes[reason];
-	parser->sync_end = segment_of(parser)->cues.count;
+		add_control(parser, CONTROL_NOTE)->note.label = sync_notes[reason];
+	parser->sync_end = segment_of(parser)->trace_events.count;
 }
 
 static const char *read_next(struct parser *parser, struct nt_message *message)
@@ -444,16 +447,16 @@ static void unwrap_times(struct parser *parser)
 	struct nt_timer timer = nt_timer_at(parser->span);
 	u64 latest = 0;
 
-	if (!segment->stamps.count)
+	if (!segment->timestamps.count)
 		return;
-	nt_timer_read(&timer, segment->stamps.items->ticks);
+	nt_timer_read(&timer, segment->timestamps.items->ticks);
 	if (!timer.laps && !parser->time_may_fall && !parser->progress.reader.sifive)
 		return;
-	vec_for_each(stamp, &segment->stamps) {
-		stamp->ticks = nt_timer_read(&timer, stamp->ticks);
-		if (stamp->ticks < latest)
+	vec_for_each(timestamp, &segment->timestamps) {
+		timestamp->ticks = nt_timer_read(&timer, timestamp->ticks);
+		if (timestamp->ticks < latest)
 			segment->clock_problems |= BIT(NT_TIME_BEHIND);
-		latest = stamp->ticks;
+		latest = timestamp->ticks;
 	}
 	if (timer.laps && !parser->span.stream->info.time_bits)
 		segment->clock_problems |= BIT(NT_WRAP_GUESSED);
@@ -472,7 +475,7 @@ void nt_parse(struct span span, size_t until, struct segment *segment)
 	struct nt_message sync = {};
 
 	segment_clear(segment);
-	segment->measured = true;
+	segment->has_distances = true;
 	segment->inferred_traits = TRAIT_TABLE | (info->implicit_return ? TRAIT_POPS : 0) |
 				   (info->sequential_jumps ? TRAITS_SEQUENTIAL : 0);
 	for (bool more = span.start < span.end && !read_next(&parser, &sync); more;
@@ -486,6 +489,6 @@ void nt_parse(struct span span, size_t until, struct segment *segment)
 		open_interval(&parser, &sync);
 	}
 	parser.offset = span.end;
-	add_signal(&parser, SIGNAL_END);
+	add_control(&parser, CONTROL_END);
 	unwrap_times(&parser);
 }

@@ -17,12 +17,14 @@ struct nt_progress {
 	const u8 *base;
 	struct segment *segment;
 	bool timed;
-	u64 count;	       /* halfwords since the last cue */
+	u64 count;	       /* halfwords since the last trace event */
 	u64 spent;	       /* halfwords before that */
 	const u8 *last_branch; /* the message that a RepeatBranch would repeat, or NULL */
 };
 
-/* Whether so much more fits a distance, a position and the budget. A bit takes a halfword or more. */
+/*
+ * Whether so much more fits a distance, a position and the budget. A bit takes a halfword or more.
+ */
 static inline bool nt_has_headroom(const struct nt_progress *progress, u128 halfwords, u128 bits)
 {
 	const struct segment *segment = progress->segment;

@@ -49,8 +49,8 @@ struct output {
 	u8 *bits;
 	u32 nr_bits;
 	u64 latest_bits; /* the last at the bottom */
-	u32 nr_cues;
-	struct stamp *stamp;
+	u32 nr_trace_events;
+	struct timestamp *timestamp;
 };
 
 static __accelerated __always_inline void put_history(struct output *output, u32 history)
@@ -67,7 +67,7 @@ static __accelerated __always_inline void put_history(struct output *output, u32
 static __accelerated __always_inline bool scan_batch(struct nt_progress *progress, const bool timed)
 {
 	struct segment *const segment = progress->segment;
-	struct cue *const cues = segment->cues.items;
+	struct trace_event *const trace_events = segment->trace_events.items;
 	size_t *const offsets = segment->offsets.items;
 	u32 *const distances = segment->distances.items;
 	struct nt_reader reader = progress->reader;
@@ -75,8 +75,8 @@ static __accelerated __always_inline bool scan_batch(struct nt_progress *progres
 	const u8 *last_branch = progress->last_branch;
 	u64 count = progress->count, spent = 0;
 	struct output output = { segment->bits.items, segment->end / BIT_WIDTH, 0,
-				 segment->cues.count,
-				 segment->stamps.items + segment->stamps.count };
+				 segment->trace_events.count,
+				 segment->timestamps.items + segment->timestamps.count };
 	int left = BATCH;
 
 	output.latest_bits = output.bits[output.nr_bits / 8] >> (8 - output.nr_bits % 8);
@@ -106,10 +106,10 @@ static __accelerated __always_inline bool scan_batch(struct nt_progress *progres
 			} else {
 				put_history(&output, data);
 				if (timed)
-					*output.stamp++ =
-						(struct stamp){ output.nr_bits * BIT_WIDTH,
-								output.nr_cues, reader.ticks,
-								STAMP_AT_LAST, 0 };
+					*output.timestamp++ = (struct timestamp){
+						output.nr_bits * BIT_WIDTH, output.nr_trace_events,
+						reader.ticks, TIMESTAMP_AT_LAST, 0
+					};
 			}
 		} else {
 			bool has_history = tcode == FIRST_BYTE(NT_INDIRECT_BRANCH_HIST);
@@ -129,13 +129,15 @@ static __accelerated __always_inline bool scan_batch(struct nt_progress *progres
 			reader.ticks = nt_add_time(&reader, reader.ticks, delta);
 			put_history(&output, history);
 			count += first >> BTYPE_BITS;
-			at = output.nr_bits * BIT_WIDTH + CUE_IS_TARGET;
+			at = output.nr_bits * BIT_WIDTH + EVENT_IS_TARGET;
 			if (timed)
-				*output.stamp++ = (struct stamp){ at, output.nr_cues, reader.ticks,
-								  STAMP_AT_NEXT, 0 };
-			cues[output.nr_cues] = (struct cue){ .at = at, .target = reader.address };
-			offsets[output.nr_cues] = reader.at - progress->base;
-			distances[output.nr_cues++] = 2 * count + CUE_IS_TARGET;
+				*output.timestamp++ =
+					(struct timestamp){ at, output.nr_trace_events,
+							    reader.ticks, TIMESTAMP_AT_NEXT, 0 };
+			trace_events[output.nr_trace_events] =
+				(struct trace_event){ .at = at, .target = reader.address };
+			offsets[output.nr_trace_events] = reader.at - progress->base;
+			distances[output.nr_trace_events++] = 2 * count + EVENT_IS_TARGET;
 			spent += count;
 			count = 0;
 			last_branch = reader.at;
@@ -147,8 +149,8 @@ static __accelerated __always_inline bool scan_batch(struct nt_progress *progres
 	progress->spent += spent;
 	progress->last_branch = last_branch;
 	segment->end = output.nr_bits * BIT_WIDTH;
-	segment->cues.count = output.nr_cues;
-	segment->stamps.count = output.stamp - segment->stamps.items;
+	segment->trace_events.count = output.nr_trace_events;
+	segment->timestamps.count = output.timestamp - segment->timestamps.items;
 	return !left;
 }
 
@@ -160,7 +162,7 @@ static __accelerated void scan_accelerated(struct nt_progress *progress)
 		if (!nt_has_headroom(progress, BATCH * BIT(COUNT_BITS), (u64)BATCH * HISTORY_BITS))
 			return;
 		segment_reserve(segment, (size_t)BATCH * HISTORY_BITS, BATCH);
-		vec_reserve(&segment->stamps, segment->stamps.count + BATCH);
+		vec_reserve(&segment->timestamps, segment->timestamps.count + BATCH);
 	} while (progress->timed ? scan_batch(progress, true) : scan_batch(progress, false));
 }
 

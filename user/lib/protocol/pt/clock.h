@@ -49,10 +49,11 @@ bool pt_clock_update(struct pt_clock *clock, const struct pt_packet *packet, boo
 /* In place of a damaged TSC. The time stands still until the next. */
 void pt_clock_skip_tsc(struct pt_clock *clock);
 
-/* Whether a timing packet at this place comes right after a CYC, the @last stamp so far. */
-static inline bool pt_follows_cyc(const struct stamp *last, u32 at, u32 cue)
+/* Whether a timing packet at this place comes right after a CYC, the @last timestamp so far. */
+static inline bool pt_follows_cyc(const struct timestamp *last, u32 at, u32 trace_event)
 {
-	return last->kind == STAMP_AT_NEXT && last->at == at && last->cue == cue;
+	return last->kind == TIMESTAMP_AT_NEXT && last->at == at &&
+	       last->trace_event == trace_event;
 }
 
 static inline void pt_clock_set(struct pt_clock *clock, u64 ticks)

@@ -12,7 +12,7 @@
 
 /* Twice the longest PSB period that can be configured. It bounds a segment's positions. */
 #define MAX_INTERVAL_SIZE (128 * MIB)
-#define NO_SIGNAL	  (-1)
+#define NO_CONTROL	  (-1)
 
 /* What lasts no longer than an interval. */
 struct context {
@@ -22,7 +22,7 @@ struct context {
 	bool mode_pending; /* it takes effect at the next address */
 	u64 mode_payload;
 	enum code_mode mode;
-	/* An erratum may have made up this signal's address, if no branch has come since. */
+	/* An erratum may have made up this control event's address, if no branch has come since. */
 	s64 doubtful;
 	u64 doubtful_branches;
 	s64 awaiting_ip;     /* the note to which the next FUP belongs */
@@ -46,51 +46,51 @@ static bool has_erratum(const struct parser *parser, u32 errata)
 	return parser->reader.errata & errata;
 }
 
-static struct signal *add_signal(struct parser *parser, enum signal_kind kind)
+static struct control_event *add_control(struct parser *parser, enum control_kind kind)
 {
-	return segment_add_signal(parser->segment, parser->offset, kind, parser->context.mode);
+	return segment_add_control(parser->segment, parser->offset, kind, parser->context.mode);
 }
 
-static struct signal *add_signal_at(struct parser *parser, enum signal_kind kind, u64 ip)
+static struct control_event *add_control_at(struct parser *parser, enum control_kind kind, u64 ip)
 {
-	struct signal *signal = add_signal(parser, kind);
+	struct control_event *control = add_control(parser, kind);
 
-	signal->has_ip = true;
-	signal->ip = ip;
-	return signal;
+	control->has_ip = true;
+	control->ip = ip;
+	return control;
 }
 
-static s64 last_signal(const struct parser *parser)
+static s64 last_control(const struct parser *parser)
 {
-	return (s64)parser->segment->signals.count - 1;
+	return (s64)parser->segment->controls.count - 1;
 }
 
-/* Returns the signal that *@awaiting names, which then waits no longer. */
-static struct signal *claim(struct parser *parser, s64 *awaiting)
+/* Returns the control event that *@awaiting names, which then waits no longer. */
+static struct control_event *claim(struct parser *parser, s64 *awaiting)
 {
-	struct signal *signal = &parser->segment->signals.items[*awaiting];
+	struct control_event *control = &parser->segment->controls.items[*awaiting];
 
-	*awaiting = NO_SIGNAL;
-	return signal;
+	*awaiting = NO_CONTROL;
+	return control;
 }
 
 static void reset_context(struct parser *parser, enum code_mode mode)
 {
 	parser->context = (struct context){
 		.mode = mode,
-		.doubtful = NO_SIGNAL,
-		.awaiting_ip = NO_SIGNAL,
-		.awaiting_target = NO_SIGNAL,
+		.doubtful = NO_CONTROL,
+		.awaiting_ip = NO_CONTROL,
+		.awaiting_target = NO_CONTROL,
 	};
 }
 
 static void add_loss(struct parser *parser, enum gap_cause cause, const char *detail, u64 skipped)
 {
-	struct signal *signal = add_signal(parser, SIGNAL_LOSS);
+	struct control_event *control = add_control(parser, CONTROL_LOSS);
 
-	signal->loss.cause = cause;
-	signal->loss.detail = detail;
-	signal->loss.skipped = skipped;
+	control->loss.cause = cause;
+	control->loss.detail = detail;
+	control->loss.skipped = skipped;
 	reset_context(parser, parser->context.mode);
 }
 
@@ -105,31 +105,32 @@ static bool apply_mode(struct context *context)
 	return context->mode != old;
 }
 
-static void enable(struct parser *parser, enum signal_kind kind, u64 ip)
+static void enable(struct parser *parser, enum control_kind kind, u64 ip)
 {
 	apply_mode(&parser->context);
 	reset_context(parser, parser->context.mode);
 	parser->context.enabled = true;
-	add_signal_at(parser, kind, ip);
+	add_control_at(parser, kind, ip);
 }
 
 /* Grows with every bit and every target. */
 static u64 branches_so_far(const struct parser *parser)
 {
-	return parser->segment->end + parser->segment->cues.count - parser->segment->signals.count;
+	return parser->segment->end + parser->segment->trace_events.count -
+	       parser->segment->controls.count;
 }
 
-static void doubt_last_signal(struct parser *parser, u32 erratum)
+static void doubt_last_control(struct parser *parser, u32 erratum)
 {
 	if (!has_erratum(parser, erratum))
 		return;
-	parser->context.doubtful = last_signal(parser);
+	parser->context.doubtful = last_control(parser);
 	parser->context.doubtful_branches = branches_so_far(parser);
 }
 
 static bool event_is_open(const struct context *context)
 {
-	return context->awaiting_ip != NO_SIGNAL || context->awaiting_target != NO_SIGNAL ||
+	return context->awaiting_ip != NO_CONTROL || context->awaiting_target != NO_CONTROL ||
 	       context->aborting;
 }
 
@@ -148,25 +149,25 @@ static const char *take_tnt(struct parser *parser, const struct pt_packet *packe
 /* The new mode must be known before the target is looked up, but is shown after the branch. */
 static void add_target_in_new_mode(struct parser *parser, u64 target)
 {
-	add_signal(parser, SIGNAL_NOTE);
+	add_control(parser, CONTROL_NOTE);
 	segment_add_target(parser->segment, parser->offset, target);
-	add_signal(parser, SIGNAL_NOTE)->note.label = isa_mode_name(parser->context.mode);
+	add_control(parser, CONTROL_NOTE)->note.label = isa_mode_name(parser->context.mode);
 }
 
 static const char *take_tip(struct parser *parser, const struct pt_packet *packet)
 {
 	struct context *context = &parser->context;
-	struct signal *interrupt;
+	struct control_event *interrupt;
 
 	if (!packet->has_ip)
 		return "a TIP has no address";
 	if (context->overflowed && has_erratum(parser, PT_SKD010)) {
-		enable(parser, SIGNAL_RESUME, packet->value);
+		enable(parser, CONTROL_RESUME, packet->value);
 		return NULL;
 	}
 	if (!context->enabled)
 		return "a TIP comes while tracing is off";
-	if (context->awaiting_target == NO_SIGNAL) {
+	if (context->awaiting_target == NO_CONTROL) {
 		if (event_is_open(context))
 			return "a TIP comes where a FUP is due";
 		if (apply_mode(context))
@@ -177,8 +178,8 @@ static const char *take_tip(struct parser *parser, const struct pt_packet *packe
 	}
 	apply_mode(context);
 	/* Notes may have come between the FUP and its TIP. */
-	for (s64 i = context->awaiting_target; i <= last_signal(parser); i++)
-		parser->segment->signals.items[i].mode = context->mode;
+	for (s64 i = context->awaiting_target; i <= last_control(parser); i++)
+		parser->segment->controls.items[i].mode = context->mode;
 	interrupt = claim(parser, &context->awaiting_target);
 	interrupt->has_target = true;
 	interrupt->target = packet->value;
@@ -191,18 +192,19 @@ static const char *take_enable(struct parser *parser, const struct pt_packet *pa
 
 	if (!packet->has_ip)
 		return "a TIP.PGE has no address";
-	if (context->doubtful != NO_SIGNAL && context->doubtful_branches == branches_so_far(parser))
+	if (context->doubtful != NO_CONTROL &&
+	    context->doubtful_branches == branches_so_far(parser))
 		claim(parser, &context->doubtful)->ip_was_made_up = true;
 	else if (context->enabled)
 		add_loss(parser, GAP_DAMAGED, "tracing is turned on while it is on", 0);
-	enable(parser, SIGNAL_ENABLE, packet->value);
+	enable(parser, CONTROL_ENABLE, packet->value);
 	return NULL;
 }
 
 static const char *take_disable(struct parser *parser, const struct pt_packet *packet)
 {
 	struct context *context = &parser->context;
-	struct signal *signal;
+	struct control_event *control;
 
 	if (context->overflowed && has_erratum(parser, PT_SKD010 | PT_APL11)) {
 		context->overflowed = false;
@@ -210,50 +212,51 @@ static const char *take_disable(struct parser *parser, const struct pt_packet *p
 	}
 	if (!context->enabled)
 		return "tracing is turned off while it is off";
-	if (context->awaiting_target != NO_SIGNAL) {
-		signal = claim(parser, &context->awaiting_target);
-		signal->ip_may_have_run = has_erratum(parser, PT_SKD022) && !packet->has_ip;
+	if (context->awaiting_target != NO_CONTROL) {
+		control = claim(parser, &context->awaiting_target);
+		control->ip_may_have_run = has_erratum(parser, PT_SKD022) && !packet->has_ip;
 	} else {
-		signal = add_signal(parser, SIGNAL_DISABLE);
-		signal->target_may_be_omitted = has_erratum(parser, PT_SKL014);
+		control = add_control(parser, CONTROL_DISABLE);
+		control->target_may_be_omitted = has_erratum(parser, PT_SKL014);
 	}
-	signal->disables = true;
-	signal->has_target = packet->has_ip;
-	signal->target = packet->value;
+	control->disables = true;
+	control->has_target = packet->has_ip;
+	control->target = packet->value;
 	apply_mode(context);
 	reset_context(parser, context->mode);
 	return NULL;
 }
 
-/* Gives the address of the last cue, a signal, to the notes that led up to it. */
+/* Gives the address of the last trace event, a control event, to the notes that led up to it. */
 static void share_address(struct parser *parser)
 {
 	struct segment *segment = parser->segment;
-	const struct cue *cue = vec_last(&segment->cues);
+	const struct trace_event *trace_event = vec_last(&segment->trace_events);
 
-	/* The sync signal ends the search at the latest. */
-	for (; cue->at == segment->end && cue[-1].at == cue->at; cue--) {
-		struct signal *signal = &segment->signals.items[cue->signal];
+	/* The sync event ends the search at the latest. */
+	for (; trace_event->at == segment->end && trace_event[-1].at == trace_event->at;
+	     trace_event--) {
+		struct control_event *control = &segment->controls.items[trace_event->control];
 
-		if (!signal->has_ip || !signal[-1].opens_event || signal[-1].has_ip)
+		if (!control->has_ip || !control[-1].opens_event || control[-1].has_ip)
 			break;
-		signal[-1].has_ip = true;
-		signal[-1].ip = signal->ip;
+		control[-1].has_ip = true;
+		control[-1].ip = control->ip;
 	}
 }
 
 static void begin_interrupt(struct parser *parser, u64 ip)
 {
-	struct signal *signal = add_signal_at(parser, SIGNAL_INTERRUPT, ip);
+	struct control_event *control = add_control_at(parser, CONTROL_INTERRUPT, ip);
 	struct context *context = &parser->context;
 
-	context->awaiting_target = last_signal(parser);
+	context->awaiting_target = last_control(parser);
 	if (!context->aborting) {
 		share_address(parser);
 		return;
 	}
-	signal->note = pt_note(&(struct pt_packet){ .kind = PT_MODE_TSX, .value = PT_TSX_ABORT });
-	signal->ip_may_be_unreachable = has_erratum(parser, PT_BDM64);
+	control->note = pt_note(&(struct pt_packet){ .kind = PT_MODE_TSX, .value = PT_TSX_ABORT });
+	control->ip_may_be_unreachable = has_erratum(parser, PT_BDM64);
 	context->aborting = false;
 }
 
@@ -261,9 +264,9 @@ static const char *take_fup(struct parser *parser, const struct pt_packet *packe
 {
 	struct context *context = &parser->context;
 
-	context->doubtful = NO_SIGNAL;
-	if (context->awaiting_ip != NO_SIGNAL) {
-		struct signal *note = claim(parser, &context->awaiting_ip);
+	context->doubtful = NO_CONTROL;
+	if (context->awaiting_ip != NO_CONTROL) {
+		struct control_event *note = claim(parser, &context->awaiting_ip);
 
 		note->has_ip = context->enabled && packet->has_ip;
 		note->ip = packet->value;
@@ -271,15 +274,15 @@ static const char *take_fup(struct parser *parser, const struct pt_packet *packe
 	} else if (!packet->has_ip) {
 		return "a FUP has no address";
 	} else if (context->overflowed) {
-		enable(parser, SIGNAL_RESUME, packet->value);
-		doubt_last_signal(parser, PT_APL12);
-	} else if (context->awaiting_target != NO_SIGNAL) {
+		enable(parser, CONTROL_RESUME, packet->value);
+		doubt_last_control(parser, PT_APL12);
+	} else if (context->awaiting_target != NO_CONTROL) {
 		return "a FUP comes where a TIP is due";
 	} else if (context->mode_pending && !context->aborting) {
 		/* Event Trace reports a change of the interrupt flag in this way. */
 		apply_mode(context);
-		add_signal_at(parser, SIGNAL_NOTE, packet->value)->has_ip = context->enabled;
-		vec_last(&parser->segment->signals)->note = pt_note(&(struct pt_packet){
+		add_control_at(parser, CONTROL_NOTE, packet->value)->has_ip = context->enabled;
+		vec_last(&parser->segment->controls)->note = pt_note(&(struct pt_packet){
 			.kind = PT_MODE_EXEC, .value = context->mode_payload });
 	} else if (context->enabled) {
 		begin_interrupt(parser, packet->value);
@@ -293,31 +296,33 @@ static void take_note(struct parser *parser, const struct pt_packet *packet)
 {
 	struct context *context = &parser->context;
 	struct note note = pt_note(packet);
-	struct signal *signal;
+	struct control_event *control;
 
 	if (!note.label)
 		return;
-	signal = add_signal(parser, SIGNAL_NOTE);
-	signal->note = note;
-	signal->opens_event = BIT(packet->kind) & OPENS_EVENT;
+	control = add_control(parser, CONTROL_NOTE);
+	control->note = note;
+	control->opens_event = BIT(packet->kind) & OPENS_EVENT;
 	if (packet->has_ip || (packet->kind == PT_MODE_TSX && context->enabled))
-		context->awaiting_ip = last_signal(parser);
+		context->awaiting_ip = last_control(parser);
 	if (packet->kind == PT_PTW)
-		signal->written_by = BRANCH_TRACE_WRITE;
+		control->written_by = BRANCH_TRACE_WRITE;
 	if (packet->kind == PT_PIP) {
-		signal->page_table = packet->value;
-		if (context->awaiting_target == NO_SIGNAL)
-			signal->written_by = BRANCH_SPACE_SWITCH;
+		control->page_table = packet->value;
+		if (context->awaiting_target == NO_CONTROL)
+			control->written_by = BRANCH_SPACE_SWITCH;
 	}
 }
 
 /* Of a timing packet outside a PSB+. */
-static enum stamp_kind stamp_kind(const struct parser *parser, const struct pt_packet *packet)
+static enum timestamp_kind timestamp_kind(const struct parser *parser,
+					  const struct pt_packet *packet)
 {
 	if (packet->kind != PT_CYC)
-		return packet->kind == PT_TSC ? STAMP_AFTER_SLEEP : STAMP_PERIODIC;
+		return packet->kind == PT_TSC ? TIMESTAMP_AFTER_SLEEP : TIMESTAMP_PERIODIC;
 	/* An interrupt's cycles come between its FUP and its TIP. */
-	return parser->context.awaiting_target == NO_SIGNAL ? STAMP_AT_NEXT : STAMP_AT_LAST;
+	return parser->context.awaiting_target == NO_CONTROL ? TIMESTAMP_AT_NEXT :
+							       TIMESTAMP_AT_LAST;
 }
 
 /* The neighbours are asked only where the clock jumps. */
@@ -332,7 +337,8 @@ static bool is_damaged_tsc(struct parser *parser, u64 ticks)
 	return !is_possible_time(parser->possible_times, ticks);
 }
 
-static bool take_time(struct parser *parser, const struct pt_packet *packet, enum stamp_kind kind)
+static bool take_time(struct parser *parser, const struct pt_packet *packet,
+		      enum timestamp_kind kind)
 {
 	const struct pt_clock *clock = &parser->clock;
 	struct segment *segment = parser->segment;
@@ -342,12 +348,13 @@ static bool take_time(struct parser *parser, const struct pt_packet *packet, enu
 		return true;
 	}
 	if (!pt_clock_update(&parser->clock, packet,
-			     clock->cycles && pt_follows_cyc(vec_last(&segment->stamps),
-							     segment->end, segment->cues.count)))
+			     clock->cycles &&
+				     pt_follows_cyc(vec_last(&segment->timestamps), segment->end,
+						    segment->trace_events.count)))
 		return false;
 	if (packet->kind == PT_TSC || packet->kind == PT_CYC ||
 	    (packet->kind == PT_MTC && clock->mtc_mask))
-		segment_add_stamp(segment, kind, clock->ticks, clock->cycles);
+		segment_add_timestamp(segment, kind, clock->ticks, clock->cycles);
 	return true;
 }
 
@@ -390,7 +397,7 @@ static const char *take_packet(struct parser *parser, const struct pt_packet *pa
 		pt_clock_update(&parser->clock, packet, false);
 		return NULL;
 	default:
-		if (!take_time(parser, packet, stamp_kind(parser, packet)))
+		if (!take_time(parser, packet, timestamp_kind(parser, packet)))
 			take_note(parser, packet);
 		return NULL;
 	}
@@ -406,7 +413,7 @@ static const char *read_next(struct parser *parser, struct pt_packet *packet)
 	(BIT(PT_TNT_8) | BIT(PT_TNT_64) | BIT(PT_TIP) | BIT(PT_TIP_PGE) | BIT(PT_TIP_PGD))
 
 /* Reads a PSB+ into @sync. An OVF may end it; that is left for the caller. */
-static const char *read_status(struct parser *parser, struct signal *sync)
+static const char *read_status(struct parser *parser, struct control_event *sync)
 {
 	for (;;) {
 		struct pt_packet packet;
@@ -434,13 +441,13 @@ static const char *read_status(struct parser *parser, struct signal *sync)
 		} else if (packet.kind == PT_CBR) {
 			parser->core_ratio = packet.value;
 		}
-		take_time(parser, &packet, STAMP_AT_NEXT);
+		take_time(parser, &packet, TIMESTAMP_AT_NEXT);
 	}
 }
 
 static const char *parse_status(struct parser *parser, struct span interval)
 {
-	struct signal sync = { .kind = SIGNAL_SYNC, .mode = MODE_X86_64 };
+	struct control_event sync = { .kind = CONTROL_SYNC, .mode = MODE_X86_64 };
 	const char *fault;
 
 	parser->interval = interval;
@@ -450,10 +457,10 @@ static const char *parse_status(struct parser *parser, struct span interval)
 		parser->base + min(interval.end, interval.start + (size_t)MAX_INTERVAL_SIZE);
 	fault = read_status(parser, &sync);
 	sync.has_ip &= !fault;
-	*segment_add_signal(parser->segment, interval.start, SIGNAL_SYNC, sync.mode) = sync;
+	*segment_add_control(parser->segment, interval.start, CONTROL_SYNC, sync.mode) = sync;
 	reset_context(parser, sync.mode);
 	parser->context.enabled = sync.has_ip;
-	doubt_last_signal(parser, PT_BDM70);
+	doubt_last_control(parser, PT_BDM70);
 	return fault;
 }
 
@@ -509,7 +516,7 @@ void pt_parse(struct span span, size_t until, struct segment *segment)
 	if (span.start < span.end)
 		parse_status(&parser, (struct span){ span.stream, span.start, pt_next_sync(span) });
 	else
-		segment_add_signal(segment, span.end, SIGNAL_END, MODE_X86_64);
+		segment_add_control(segment, span.end, CONTROL_END, MODE_X86_64);
 	segment->timed = parser.clock.timed;
 	segment->clock_problems = parser.clock.problems;
 }

@@ -252,7 +252,9 @@ __vector_loop void take_tnts(struct batch *batch, struct segment *segment)
 	segment->end = BIT_WIDTH * nr_bits;
 }
 
-/* Five bits are in the header, and seven in the next byte if the header says that there are more. */
+/*
+ * Five bits are in the header, and seven in the next byte if the header says that there are more.
+ */
 __vector_inline u64 cyc_count(const u8 *cyc)
 {
 	u32 bytes = get_le(cyc, 2);
@@ -265,37 +267,38 @@ __vector_loop void take_times(const struct batch *batch, struct pt_clock *shared
 {
 	/* A copy, so that it can live in registers. */
 	struct pt_clock clock = *shared_clock;
-	u32 nr_cues = segment->cues.count, count = batch->nr_times;
+	u32 nr_trace_events = segment->trace_events.count, count = batch->nr_times;
 	const u8 *start = batch->start;
-	struct stamp *stamps;
+	struct timestamp *timestamps;
 
 	if (!count)
 		return;
-	vec_reserve(&segment->stamps, segment->stamps.count + count);
-	stamps = &segment->stamps.items[segment->stamps.count];
-	segment->stamps.count += count;
+	vec_reserve(&segment->timestamps, segment->timestamps.count + count);
+	timestamps = &segment->timestamps.items[segment->timestamps.count];
+	segment->timestamps.count += count;
 	for (u32 i = 0; i < count; i++) {
 		size_t offset = batch->times[i], window = offset / WINDOW;
 		u64 earlier_tips = _bzhi_u64(batch->tips_in_window[window], offset % WINDOW);
 		const u8 *packet = start + offset;
-		struct stamp stamp = {
+		struct timestamp timestamp = {
 			.at = position(batch, offset),
-			.cue = nr_cues + batch->tips_before_window[window] +
-			       __builtin_popcountll(earlier_tips),
+			.trace_event = nr_trace_events + batch->tips_before_window[window] +
+				       __builtin_popcountll(earlier_tips),
 		};
 
 		if (likely(*packet != PT_OPCODE_MTC)) {
 			pt_clock_cyc(&clock, cyc_count(packet));
-			stamp.kind = STAMP_AT_NEXT;
+			timestamp.kind = TIMESTAMP_AT_NEXT;
 		} else {
 			pt_clock_mtc(&clock, packet[1],
 				     clock.cycles &&
-					     pt_follows_cyc(stamps + i - 1, stamp.at, stamp.cue));
-			stamp.kind = STAMP_PERIODIC;
+					     pt_follows_cyc(timestamps + i - 1, timestamp.at,
+							    timestamp.trace_event));
+			timestamp.kind = TIMESTAMP_PERIODIC;
 		}
-		stamp.ticks = clock.ticks;
-		stamp.cycles = clock.cycles;
-		stamps[i] = stamp;
+		timestamp.ticks = clock.ticks;
+		timestamp.cycles = clock.cycles;
+		timestamps[i] = timestamp;
 	}
 	*shared_clock = clock;
 }
@@ -303,8 +306,9 @@ __vector_loop void take_times(const struct batch *batch, struct pt_clock *shared
 __vector_loop void take_tips(const struct batch *batch, struct pt_reader *reader, const u8 *base,
 			     struct segment *segment)
 {
-	struct cue *cues = &segment->cues.items[segment->cues.count];
-	size_t *offsets = &segment->offsets.items[segment->cues.count];
+	struct trace_event *trace_events =
+		&segment->trace_events.items[segment->trace_events.count];
+	size_t *offsets = &segment->offsets.items[segment->trace_events.count];
 	const u8 *start = batch->start;
 	u32 count = batch->nr_tips;
 	u64 ip = reader->last_ip;
@@ -313,12 +317,12 @@ __vector_loop void take_tips(const struct batch *batch, struct pt_reader *reader
 		size_t offset = batch->tips[i];
 
 		ip = tip_address(start + offset, ip);
-		cues[i].at = position(batch, offset) + CUE_IS_TARGET;
-		cues[i].target = ip;
+		trace_events[i].at = position(batch, offset) + EVENT_IS_TARGET;
+		trace_events[i].target = ip;
 		offsets[i] = start - base + offset;
 	}
 	reader->last_ip = ip;
-	segment->cues.count += count;
+	segment->trace_events.count += count;
 }
 
 __vector_inline void scan(struct pt_reader *reader, const u8 *base, struct pt_clock *clock,

@@ -25,8 +25,9 @@ static size_t take_time(const u8 *at, struct pt_clock *clock, const struct segme
 
 	if (*at == PT_OPCODE_MTC && clock->mtc_mask) {
 		pt_clock_mtc(clock, at[1],
-			     clock->cycles && pt_follows_cyc(vec_last(&segment->stamps), position,
-							     segment->cues.count));
+			     clock->cycles &&
+				     pt_follows_cyc(vec_last(&segment->timestamps), position,
+						    segment->trace_events.count));
 		return 2;
 	}
 	/* The first CYC may have a missing setting to report, and an OVF may have cut any short. */
@@ -58,17 +59,20 @@ static void scan_portably(struct pt_reader *reader, const u8 *base, struct pt_cl
 			if (!size)
 				break;
 			reader->last_ip = tip_address(at, reader->last_ip);
-			segment->offsets.items[segment->cues.count] = at - base;
-			segment->cues.items[segment->cues.count++] = (struct cue){
-				.at = BIT_WIDTH * nr_bits + CUE_IS_TARGET,
-				.target = reader->last_ip,
-			};
+			segment->offsets.items[segment->trace_events.count] = at - base;
+			segment->trace_events.items[segment->trace_events.count++] =
+				(struct trace_event){
+					.at = BIT_WIDTH * nr_bits + EVENT_IS_TARGET,
+					.target = reader->last_ip,
+				};
 		} else {
 			size = take_time(at, clock, segment, BIT_WIDTH * nr_bits);
 			if (size)
-				*vec_push(&segment->stamps) = (struct stamp){
-					BIT_WIDTH * nr_bits, segment->cues.count, clock->ticks,
-					*at == PT_OPCODE_MTC ? STAMP_PERIODIC : STAMP_AT_NEXT,
+				*vec_push(&segment->timestamps) = (struct timestamp){
+					BIT_WIDTH * nr_bits, segment->trace_events.count,
+					clock->ticks,
+					*at == PT_OPCODE_MTC ? TIMESTAMP_PERIODIC :
+							       TIMESTAMP_AT_NEXT,
 					clock->cycles
 				};
 		}

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
-#include "record/emulator/chronicle.h"
+#include "record/emulator/log-writer.h"
 #include "record/emulator/mapping.h"
 
 /* Returns how often @key has now been counted. */
@@ -14,7 +14,7 @@ static unsigned int count_in(struct table *table, const void *key, size_t size)
 	return ++*(unsigned int *)*counter;
 }
 
-static __printf(2, 3) void warn_once(struct chronicle *chronicle, const char *format, ...)
+static __printf(2, 3) void warn_once(struct log_writer *log_writer, const char *format, ...)
 {
 	__autofree char *text = NULL;
 	va_list arguments;
@@ -22,27 +22,27 @@ static __printf(2, 3) void warn_once(struct chronicle *chronicle, const char *fo
 	va_start(arguments, format);
 	text = xvasprintf(format, arguments);
 	va_end(arguments);
-	if (count_in(&chronicle->warnings, text, strlen(text)) == 1)
-		capture_warn(chronicle->writer, "%s", text);
+	if (count_in(&log_writer->warnings, text, strlen(text)) == 1)
+		capture_warn(log_writer->writer, "%s", text);
 }
 
-static void add_sideband(struct chronicle *chronicle, const struct emulated_thread *thread,
+static void add_sideband(struct log_writer *log_writer, const struct emulated_thread *thread,
 			 struct sideband_event event)
 {
-	event.time = event.time ?: ++chronicle->clock;
+	event.time = event.time ?: ++log_writer->clock;
 	event.pid = event.pid ?: (u64)thread->pid;
 	event.tid = event.tid ?: (u64)thread->tid;
 	event.comm = thread->name;
-	capture_add_event(chronicle->writer, &event);
+	capture_add_event(log_writer->writer, &event);
 }
 
 /* The record must precede all that parent and child do next, so the first to report writes it. */
-static void add_fork(struct chronicle *chronicle, const struct emulated_thread *thread,
+static void add_fork(struct log_writer *log_writer, const struct emulated_thread *thread,
 		     const struct event *event)
 {
-	if (count_in(&chronicle->fork_reports, &event->task.fork_id, sizeof(u32)) > 1)
+	if (count_in(&log_writer->fork_reports, &event->task.fork_id, sizeof(u32)) > 1)
 		return;
-	add_sideband(chronicle, thread,
+	add_sideband(log_writer, thread,
 		     (struct sideband_event){ .kind = SIDEBAND_FORK,
 					      .pid = event->task.pid,
 					      .tid = event->task.pid,
@@ -55,86 +55,87 @@ static void set_name(struct emulated_thread *thread, const struct event *event)
 	snprintf(thread->name, sizeof(thread->name), "%.*s", THREAD_NAME_SIZE - 1, event->text);
 }
 
-static void start_thread(struct chronicle *chronicle, struct emulated_thread *thread,
+static void start_thread(struct log_writer *log_writer, struct emulated_thread *thread,
 			 const struct event *event)
 {
 	pid_t tid = event->task.tid;
-	unsigned int number = count_in(&chronicle->streams_of_thread, &tid, sizeof(tid));
+	unsigned int number = count_in(&log_writer->streams_of_thread, &tid, sizeof(tid));
 	__autofree char *file = xasprintf("thread-%d-%u" CAPTURE_STREAM_SUFFIX, tid, number);
 	struct stream_info stream = { .file = file, .cpu = -1, .pid = event->task.pid, .tid = tid };
 
 	thread->pid = event->task.pid;
 	thread->tid = tid;
 	set_name(thread, event);
-	thread->trace = chronicle->protocol->create(chronicle->writer, &stream, chronicle->timing);
+	thread->trace =
+		log_writer->protocol->create(log_writer->writer, &stream, log_writer->timing);
 
 	if (event->task.origin == ORIGIN_FORK)
-		add_fork(chronicle, thread, event);
+		add_fork(log_writer, thread, event);
 	else if (event->task.origin == ORIGIN_EXEC)
-		add_sideband(chronicle, thread, (struct sideband_event){ .kind = SIDEBAND_EXEC });
+		add_sideband(log_writer, thread, (struct sideband_event){ .kind = SIDEBAND_EXEC });
 	else /* Which thread made it is not known. */
-		add_sideband(chronicle, thread,
+		add_sideband(log_writer, thread,
 			     (struct sideband_event){ .kind = SIDEBAND_FORK,
 						      .parent_pid = thread->pid,
 						      .parent_tid = thread->pid });
 }
 
-static void note_anonymous_code(struct chronicle *chronicle, const struct emulated_thread *thread)
+static void note_anonymous_code(struct log_writer *log_writer, const struct emulated_thread *thread)
 {
-	struct sideband_event mapping = { .time = chronicle->clock + 1,
+	struct sideband_event mapping = { .time = log_writer->clock + 1,
 					  .pid = thread->pid,
 					  .tid = thread->tid };
 
-	jit_note_anonymous(&chronicle->jit, &mapping);
-	jit_find_dump(&chronicle->jit, &mapping);
-	if (!jit_has_dump(&chronicle->jit, thread->pid))
+	jit_note_anonymous(&log_writer->jit, &mapping);
+	jit_find_dump(&log_writer->jit, &mapping);
+	if (!jit_has_dump(&log_writer->jit, thread->pid))
 		warn_once(
-			chronicle,
+			log_writer,
 			"%s ran code in anonymous memory, which will show as gaps unless it writes a jitdump",
 			thread->name);
 }
 
-static const char *store_code(struct chronicle *chronicle, const struct emulated_thread *thread,
+static const char *store_code(struct log_writer *log_writer, const struct emulated_thread *thread,
 			      const struct host_mapping *mapping)
 {
 	__autoclose int fd = -1;
 	const char *code = NULL;
 
 	if (!mapping->path[0]) {
-		note_anonymous_code(chronicle, thread);
+		note_anonymous_code(log_writer, thread);
 		return NULL;
 	}
 	fd = host_mapping_open(thread->tid, mapping);
 	if (fd >= 0)
-		code = capture_store_file(chronicle->writer, fd);
-	if (!code && !capture_flush(chronicle->writer))
-		warn_once(chronicle, "cannot copy %s: %m; its code will show as gaps",
+		code = capture_store_file(log_writer->writer, fd);
+	if (!code && !capture_flush(log_writer->writer))
+		warn_once(log_writer, "cannot copy %s: %m; its code will show as gaps",
 			  mapping->path);
 	return code;
 }
 
 /* QEMU keeps it in anonymous memory, where Linux has its vDSO. */
-static struct address_range add_trampoline(struct chronicle *chronicle,
+static struct address_range add_trampoline(struct log_writer *log_writer,
 					   const struct emulated_thread *thread,
 					   const struct event *event)
 {
 	const size_t size = sizeof(event->code.trampoline);
 
-	add_sideband(chronicle, thread,
+	add_sideband(log_writer, thread,
 		     (struct sideband_event){
 			     .kind = SIDEBAND_MMAP,
 			     .address = event->code.address,
 			     .length = size,
 			     .path = "[sigreturn]",
-			     .code = capture_store_bytes(chronicle->writer, &event->code.trampoline,
-							 size),
+			     .code = capture_store_bytes(log_writer->writer,
+							 &event->code.trampoline, size),
 		     });
-	capture_flush(chronicle->writer);
+	capture_flush(log_writer->writer);
 	return (struct address_range){ event->code.address, event->code.address + size };
 }
 
 /* The bytes that differ from the file's become unknown, so that running them is a gap. */
-static void add_changes(struct chronicle *chronicle, const struct emulated_thread *thread,
+static void add_changes(struct log_writer *log_writer, const struct emulated_thread *thread,
 			const struct host_mapping *mapping, struct address_range range, u64 shift)
 {
 	__autofree char *path = xasprintf(CHANGED_CODE_PREFIX "%s", mapping->path);
@@ -143,10 +144,10 @@ static void add_changes(struct chronicle *chronicle, const struct emulated_threa
 	if (host_mapping_compare(thread->tid, mapping,
 				 (struct address_range){ range.start + shift, range.end + shift },
 				 &changes))
-		warn_once(chronicle, "cannot tell whether %s has changed the code of %s: %m",
+		warn_once(log_writer, "cannot tell whether %s has changed the code of %s: %m",
 			  thread->name, mapping->path);
 	vec_for_each(change, &changes.list)
-		add_sideband(chronicle, thread,
+		add_sideband(log_writer, thread,
 			     (struct sideband_event){ .kind = SIDEBAND_MMAP,
 						      .address = change->start - shift,
 						      .length = change->end - change->start,
@@ -155,27 +156,27 @@ static void add_changes(struct chronicle *chronicle, const struct emulated_threa
 }
 
 /* Returns the addresses that are dealt with. */
-static struct known_code add_code(struct chronicle *chronicle, const struct emulated_thread *thread,
-				  const struct event *event)
+static struct known_code add_code(struct log_writer *log_writer,
+				  const struct emulated_thread *thread, const struct event *event)
 {
 	struct address_range range = event->code.executable;
 	u64 shift = event->code.host_offset;
 	struct host_mapping mapping;
 
 	if (event->code.trampoline)
-		return (struct known_code){ add_trampoline(chronicle, thread, event), false };
+		return (struct known_code){ add_trampoline(log_writer, thread, event), false };
 	if (host_mapping_find(thread->tid, event->code.address + shift, &mapping)) {
 		/* If it was killed while it waited, the code never ran. */
 		if (lifeline_is_held(&thread->slot->lifeline))
 			warn_once(
-				chronicle,
+				log_writer,
 				"cannot read the memory map of %s: %m; some code will show as gaps",
 				thread->name);
 		return (struct known_code){ range, false };
 	}
 	range.start = max(range.start, mapping.range.start - shift);
 	range.end = min(range.end, mapping.range.end - shift);
-	add_sideband(chronicle, thread,
+	add_sideband(log_writer, thread,
 		     (struct sideband_event){
 			     .kind = SIDEBAND_MMAP,
 			     .address = range.start,
@@ -184,17 +185,17 @@ static struct known_code add_code(struct chronicle *chronicle, const struct emul
 								 mapping.range.start :
 							 0,
 			     .path = mapping.path[0] ? mapping.path : "[anon]",
-			     .code = store_code(chronicle, thread, &mapping),
+			     .code = store_code(log_writer, thread, &mapping),
 		     });
 	if (mapping.path[0] && event->code.may_differ)
-		add_changes(chronicle, thread, &mapping, range, shift);
+		add_changes(log_writer, thread, &mapping, range, shift);
 	/* It is on disk before any trace that needs it. */
-	capture_flush(chronicle->writer);
+	capture_flush(log_writer->writer);
 	return (struct known_code){ range, mapping.path[0] };
 }
 
 /* Anonymous code has a warning of its own. */
-static void note_writable_code(struct chronicle *chronicle, const struct emulated_thread *thread,
+static void note_writable_code(struct log_writer *log_writer, const struct emulated_thread *thread,
 			       const struct event *event)
 {
 	struct host_mapping mapping;
@@ -203,7 +204,7 @@ static void note_writable_code(struct chronicle *chronicle, const struct emulate
 			       &mapping) &&
 	    mapping.path[0])
 		warn_once(
-			chronicle,
+			log_writer,
 			"the code of %s was made writable; any change to it is not recorded, and shows as a gap",
 			mapping.path);
 }
@@ -215,69 +216,69 @@ static void set_exec(struct emulated_thread *thread, bool in_exec, const char *o
 	thread->exec_obstacle = *obstacle ? xstrdup(obstacle) : NULL;
 }
 
-static void note_time(struct chronicle *chronicle, const struct emulated_thread *thread)
+static void note_time(struct log_writer *log_writer, const struct emulated_thread *thread)
 {
-	chronicle->clock = max(chronicle->clock, thread->trace->time);
+	log_writer->clock = max(log_writer->clock, thread->trace->time);
 }
 
 /* Threads read the real clock a little before they take their tickets. */
-static void relate_clocks(struct chronicle *chronicle, u64 monotonic_ns)
+static void relate_clocks(struct log_writer *log_writer, u64 monotonic_ns)
 {
-	struct jit_collector *jit = &chronicle->jit;
+	struct jit_collector *jit = &log_writer->jit;
 
 	if (!jit->clock.count || monotonic_ns > vec_last(&jit->clock)->trace)
 		*vec_push(&jit->clock) =
-			(struct clock_pair){ NULL, monotonic_ns, chronicle->clock };
+			(struct clock_pair){ NULL, monotonic_ns, log_writer->clock };
 }
 
-size_t chronicle_add_runs(struct chronicle *chronicle, struct emulated_thread *thread,
-			  const uint64_t *words, size_t count)
+size_t log_writer_add_runs(struct log_writer *log_writer, struct emulated_thread *thread,
+			   const uint64_t *words, size_t count)
 {
-	size_t taken = chronicle->protocol->add_runs(thread->trace, words, count);
+	size_t taken = log_writer->protocol->add_runs(thread->trace, words, count);
 
-	note_time(chronicle, thread);
+	note_time(log_writer, thread);
 	return taken;
 }
 
-void chronicle_add_event(struct chronicle *chronicle, struct emulated_thread *thread,
-			 const struct event *event)
+void log_writer_add_event(struct log_writer *log_writer, struct emulated_thread *thread,
+			  const struct event *event)
 {
 	if (!thread->trace)
-		start_thread(chronicle, thread, event);
+		start_thread(log_writer, thread, event);
 
 	switch (event->header.type) {
 	case EVENT_FORKED:
-		jit_note_fork(&chronicle->jit, event->task.pid, thread->syscall_ns);
-		add_fork(chronicle, thread, event);
+		jit_note_fork(&log_writer->jit, event->task.pid, thread->syscall_ns);
+		add_fork(log_writer, thread, event);
 		break;
 	case EVENT_SYSCALL:
 		thread->syscall_ns = event->monotonic_ns;
-		chronicle->protocol->syscall(thread->trace);
+		log_writer->protocol->syscall(thread->trace);
 		break;
 	case EVENT_SYSCALL_DONE:
 		set_exec(thread, false, "");
 		break;
 	case EVENT_INTERRUPT:
-		chronicle->protocol->interrupt(thread->trace, event->code.address);
+		log_writer->protocol->interrupt(thread->trace, event->code.address);
 		break;
 	case EVENT_NEW_CODE:
-		chronicle->ran_code = true;
-		thread->slot->known_code = add_code(chronicle, thread, event);
+		log_writer->ran_code = true;
+		thread->slot->known_code = add_code(log_writer, thread, event);
 		break;
 	case EVENT_WRITABLE_CODE:
-		note_writable_code(chronicle, thread, event);
+		note_writable_code(log_writer, thread, event);
 		break;
 	case EVENT_RENAME:
 		set_name(thread, event);
-		add_sideband(chronicle, thread, (struct sideband_event){ .kind = SIDEBAND_COMM });
+		add_sideband(log_writer, thread, (struct sideband_event){ .kind = SIDEBAND_COMM });
 		break;
 	case EVENT_EXEC:
 		set_exec(thread, true, event->text);
 		break;
 	case EVENT_STATUS:
-		capture_add_event(chronicle->writer,
+		capture_add_event(log_writer->writer,
 				  &(struct sideband_event){ .kind = SIDEBAND_STATUS,
-							    .time = ++chronicle->clock,
+							    .time = ++log_writer->clock,
 							    .pid = event->status.pid,
 							    .tid = event->status.tid,
 							    .signal = event->status.signal });
@@ -285,33 +286,33 @@ void chronicle_add_event(struct chronicle *chronicle, struct emulated_thread *th
 	default:
 		break;
 	}
-	note_time(chronicle, thread);
-	thread->trace->time = ++chronicle->clock;
+	note_time(log_writer, thread);
+	thread->trace->time = ++log_writer->clock;
 	if ((event->header.type == EVENT_SYSCALL || event->header.type == EVENT_SYSCALL_DONE) &&
-	    jit_has_dump(&chronicle->jit, thread->pid))
-		relate_clocks(chronicle, event->monotonic_ns);
+	    jit_has_dump(&log_writer->jit, thread->pid))
+		relate_clocks(log_writer, event->monotonic_ns);
 }
 
-void chronicle_end_thread(struct chronicle *chronicle, struct emulated_thread *thread, bool dead)
+void log_writer_end_thread(struct log_writer *log_writer, struct emulated_thread *thread, bool dead)
 {
 	bool lives_on = thread->in_exec && !thread->exec_obstacle && thread->tid == thread->pid;
 
 	if (thread->exec_obstacle)
-		warn_once(chronicle, "not traced, nor its children: %s", thread->exec_obstacle);
+		warn_once(log_writer, "not traced, nor its children: %s", thread->exec_obstacle);
 	if (thread->trace) {
 		if (dead && !lives_on)
-			add_sideband(chronicle, thread,
+			add_sideband(log_writer, thread,
 				     (struct sideband_event){ .kind = SIDEBAND_EXIT,
 							      .time = thread->trace->time + 1 });
-		chronicle->protocol->finish(thread->trace);
+		log_writer->protocol->finish(thread->trace);
 	}
 	free(thread->exec_obstacle);
 }
 
-void chronicle_finish(struct chronicle *chronicle)
+void log_writer_finish(struct log_writer *log_writer)
 {
-	jit_finish(&chronicle->jit, chronicle->writer);
-	table_free(&chronicle->fork_reports, free);
-	table_free(&chronicle->streams_of_thread, free);
-	table_free(&chronicle->warnings, free);
+	jit_finish(&log_writer->jit, log_writer->writer);
+	table_free(&log_writer->fork_reports, free);
+	table_free(&log_writer->streams_of_thread, free);
+	table_free(&log_writer->warnings, free);
 }

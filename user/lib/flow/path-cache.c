@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <stdint.h>
 
-#include "lib/flow/memo.h"
+#include "lib/flow/path-cache.h"
 
 /* Keeps the count of instructions within its field, and ends loops that need no trace. */
-#define MAX_LEAP_BLOCKS 64
-#define MAX_LEAP_DEPTH	8
+#define MAX_PATH_BLOCKS 64
+#define MAX_PATH_DEPTH	8
 
 struct explorer {
 	struct graph *graph;
@@ -15,11 +15,11 @@ struct explorer {
 	u32 nr_examined; /* bits on which the outcome depends */
 	u32 instructions;
 	u32 depth;
-	u32 returns[MAX_LEAP_DEPTH];
+	u32 returns[MAX_PATH_DEPTH];
 	bool used_trace; /* the last block did */
 	bool to_caller;
 	bool to_target;
-	u32 size; /* of a measured leap's code */
+	u32 size; /* of a distance-based path's code */
 	u8 traits;
 };
 
@@ -27,20 +27,20 @@ static u32 follow(const struct explorer *explorer, enum edge edge)
 {
 	u32 next = graph_follow(explorer->graph, explorer->block, edge);
 
-	return next < MEMO_LAST_ROW ? next : NOWHERE;
+	return next < PATH_CACHE_LAST_ROW ? next : NOWHERE;
 }
 
 static bool push(struct explorer *explorer)
 {
 	u32 caller = follow(explorer, EDGE_ONWARD);
 
-	if (!caller || explorer->depth == MAX_LEAP_DEPTH)
+	if (!caller || explorer->depth == MAX_PATH_DEPTH)
 		return false;
 	explorer->returns[explorer->depth++] = caller;
 	return true;
 }
 
-/* Runs one block, if the leap can hold it. */
+/* Runs one block, if the cached path can hold it. */
 static bool explore(struct explorer *explorer)
 {
 	const struct block *block = &explorer->graph->blocks[explorer->block];
@@ -49,7 +49,7 @@ static bool explore(struct explorer *explorer)
 	u32 next = NOWHERE;
 
 	/* The clocks must see a halt, so the walker lists it. */
-	if (block->halts || (takes_bit && explorer->nr_bits == MEMO_BITS))
+	if (block->halts || (takes_bit && explorer->nr_bits == PATH_BITS))
 		return false;
 	explorer->nr_bits += takes_bit;
 	explorer->nr_examined = explorer->nr_bits;
@@ -76,63 +76,64 @@ static bool explore(struct explorer *explorer)
 	return next || explorer->to_caller || explorer->to_target;
 }
 
-static struct leap pack(const struct explorer *explorer)
+static struct cached_path pack(const struct explorer *explorer)
 {
 	bool runs_on = !explorer->used_trace || explorer->to_target;
 
-	return (struct leap){
+	return (struct cached_path){
 		.next = explorer->block,
 		.returns_to = explorer->returns[0],
 		.instructions = explorer->instructions,
 		.to_caller = -explorer->to_caller,
 		.to_target = -explorer->to_target,
 		.stack_bytes = ((int)explorer->depth - explorer->to_caller) * (int)sizeof(u32),
-		.cue_bytes = explorer->to_target * sizeof(struct cue),
+		.trace_event_bytes = explorer->to_target * sizeof(struct trace_event),
 		.reach = BIT_WIDTH * explorer->nr_bits + runs_on,
 	};
 }
 
-static void publish(struct graph *graph, struct leap *entries, size_t count,
-		    const struct leap *leap)
+static void publish(struct graph *graph, struct cached_path *entries, size_t count,
+		    const struct cached_path *path)
 {
 	pthread_mutex_lock(&graph->lock);
-	for (struct leap *entry = entries; entry < entries + count; entry++) {
+	for (struct cached_path *entry = entries; entry < entries + count; entry++) {
 		if (entry->reach)
 			continue;
-		memcpy(entry, leap, offsetof(struct leap, reach));
-		__atomic_store_n(&entry->reach, leap->reach, __ATOMIC_RELEASE);
+		memcpy(entry, path, offsetof(struct cached_path, reach));
+		__atomic_store_n(&entry->reach, path->reach, __ATOMIC_RELEASE);
 	}
 	pthread_mutex_unlock(&graph->lock);
 }
 
-/* The leap holds whatever the bits that were not examined are. */
-static void remember(struct leap *memo, const struct explorer *explorer, u32 block,
-		     const struct leap *leap)
+/* The cached path holds whatever the bits that were not examined are. */
+static void remember(struct cached_path *path_cache, const struct explorer *explorer, u32 block,
+		     const struct cached_path *path)
 {
 	publish(explorer->graph,
-		memo_entry(memo, block, explorer->bits & ~(U64_MAX >> explorer->nr_examined)),
-		BIT(MEMO_BITS - explorer->nr_examined), leap);
+		path_cache_entry(path_cache, block,
+				 explorer->bits & ~(U64_MAX >> explorer->nr_examined)),
+		BIT(PATH_BITS - explorer->nr_examined), path);
 }
 
-void memo_learn(struct leap *memo, struct graph *graph, u32 block, u64 bits)
+void path_cache_learn(struct cached_path *path_cache, struct graph *graph, u32 block, u64 bits)
 {
 	struct explorer explorer = { .graph = graph, .bits = bits, .block = block };
-	struct leap leap = {};
+	struct cached_path path = {};
 	bool any_trace = false;
 
-	if (block == NOWHERE || block >= MEMO_LAST_ROW)
+	if (block == NOWHERE || block >= PATH_CACHE_LAST_ROW)
 		return;
-	for (int i = 0; i < MAX_LEAP_BLOCKS && explorer.block && explore(&explorer); i++) {
+	for (int i = 0; i < MAX_PATH_BLOCKS && explorer.block && explore(&explorer); i++) {
 		any_trace |= explorer.used_trace;
 		if (explorer.depth <= 1)
-			leap = pack(&explorer);
+			path = pack(&explorer);
 	}
-	/* Leaps that never come to need the trace could go round for ever. */
-	if (any_trace && leap.reach)
-		remember(memo, &explorer, block, &leap);
+	/* Cached paths that never come to need the trace could go round for ever. */
+	if (any_trace && path.reach)
+		remember(path_cache, &explorer, block, &path);
 }
 
-/* Runs an indirect branch, and finds where it leads if it has no cue. */
+/* Runs an indirect branch, and finds where it leads if it has no trace event. */
 static bool explore_indirect(struct explorer *explorer, const struct block *block)
 {
 	u32 next = NOWHERE;
@@ -158,7 +159,7 @@ static bool explore_indirect(struct explorer *explorer, const struct block *bloc
 	return true;
 }
 
-static bool explore_measured(struct explorer *explorer)
+static bool explore_distance(struct explorer *explorer)
 {
 	const struct block *block = &explorer->graph->blocks[explorer->block];
 
@@ -169,38 +170,39 @@ static bool explore_measured(struct explorer *explorer)
 						  explore(explorer);
 }
 
-void memo_learn_measured(struct leap *memo, struct graph *graph, u32 block, u64 bits)
+void path_cache_learn_distance(struct cached_path *path_cache, struct graph *graph, u32 block,
+			       u64 bits)
 {
 	struct explorer explorer = { .graph = graph, .bits = bits, .block = block };
-	struct leap leap = {};
+	struct cached_path path = {};
 
-	if (block == NOWHERE || block >= MEMO_LAST_ROW)
+	if (block == NOWHERE || block >= PATH_CACHE_LAST_ROW)
 		return;
-	while (explore_measured(&explorer)) {
+	while (explore_distance(&explorer)) {
 		if (explorer.depth > 1)
 			continue;
-		leap = pack(&explorer);
-		leap.traits = explorer.traits;
-		leap.halfwords = explorer.size / 2;
-		leap.reach |= CUE_IS_TARGET;
+		path = pack(&explorer);
+		path.traits = explorer.traits;
+		path.halfwords = explorer.size / 2;
+		path.reach |= EVENT_IS_TARGET;
 	}
-	if (leap.reach)
-		remember(memo, &explorer, block, &leap);
+	if (path.reach)
+		remember(path_cache, &explorer, block, &path);
 }
 
-size_t memo_retrace(const struct leap *memo, struct graph *graph, u32 index, bool measured,
-		    u32 hops[MAX_HOPS])
+size_t path_cache_retrace(const struct cached_path *path_cache, struct graph *graph, u32 index,
+			  bool has_distances, u32 hops[MAX_HOPS])
 {
 	struct explorer explorer = {
 		.graph = graph,
-		.bits = (u64)index << (64 - MEMO_BITS),
-		.block = index >> MEMO_BITS,
+		.bits = (u64)index << (64 - PATH_BITS),
+		.block = index >> PATH_BITS,
 	};
 	size_t count = 0;
 
-	while (explorer.instructions < memo[index].instructions && count < MAX_HOPS) {
+	while (explorer.instructions < path_cache[index].instructions && count < MAX_HOPS) {
 		hops[count++] = explorer.block;
-		(measured ? explore_measured : explore)(&explorer);
+		(has_distances ? explore_distance : explore)(&explorer);
 	}
 	return count;
 }

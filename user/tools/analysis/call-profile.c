@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "tools/analysis/course.h"
+#include "tools/analysis/call-profile.h"
 #include "lib/base/text.h"
 
 /* One thread's state while it is in a call. */
 struct follower {
-	struct course course;
-	VEC(u32) visit_of_leg; /* 1 + its index */
-	const struct leg *context;
-	VEC(const struct leg *) outer_contexts; /* of the frames below */
+	struct call_profile call_profile;
+	VEC(u32) visit_of_arc; /* 1 + its index */
+	const struct arc *context;
+	VEC(const struct arc *) outer_contexts; /* of the frames below */
 	u32 last;				/* visit */
 	struct cost carried;			/* of code that has not come to a branch yet */
 	/* Up to when its time has been booked, and where it ran then. */
@@ -18,76 +18,76 @@ struct follower {
 	/* The interrupt that it is in: the depth of its frame, or else that it paused the trace. */
 	size_t interrupt_depth;
 	bool is_interrupted;
-	struct leg interrupt;
+	struct arc interrupt;
 	struct cost interrupt_cost;
 };
 
 /* Blocks are cut wherever an event falls, so a branch is known by its place. */
-static const struct leg *find_leg(struct course_tracker *tracker, struct stacks *stacks,
-				  struct leg leg, u64 way)
+static const struct arc *find_arc(struct call_profile_tracker *tracker, struct stacks *stacks,
+				  struct arc arc, u64 way)
 {
-	struct place place = place_in_block(&stacks->functions.names, leg.block, 0);
-	u64 key[] = { leg.kind,
-		      (size_t)leg.context,
-		      (size_t)leg.function,
+	struct place place = place_in_block(&stacks->functions.names, arc.block, 0);
+	u64 key[] = { arc.kind,
+		      (size_t)arc.context,
+		      (size_t)arc.function,
 		      (size_t)place.symbol,
-		      place.offset + stacks->blocks[leg.block].size,
+		      place.offset + stacks->blocks[arc.block].size,
 		      way };
-	void **slot = table_slot(&tracker->legs, key, sizeof(key));
+	void **slot = table_slot(&tracker->arcs, key, sizeof(key));
 
 	if (!*slot) {
-		leg.id = tracker->nr_legs++;
-		*slot = memcpy(xcalloc(1, sizeof(leg)), &leg, sizeof(leg));
+		arc.id = tracker->nr_arcs++;
+		*slot = memcpy(xcalloc(1, sizeof(arc)), &arc, sizeof(arc));
 	}
 	return *slot;
 }
 
-static u32 add_visit(struct follower *follower, const struct leg *leg, struct cost cost)
+static u32 add_visit(struct follower *follower, const struct arc *arc, struct cost cost)
 {
-	u32 *index = vec_slot(&follower->visit_of_leg, leg->id);
+	u32 *index = vec_slot(&follower->visit_of_arc, arc->id);
 	struct visit *visit;
 
 	if (!*index) {
-		*vec_push(&follower->course.visits) =
-			(struct visit){ .leg = leg, .previous = follower->last };
-		*index = follower->course.visits.count;
+		*vec_push(&follower->call_profile.visits) =
+			(struct visit){ .arc = arc, .previous = follower->last };
+		*index = follower->call_profile.visits.count;
 	}
-	visit = &follower->course.visits.items[*index - 1];
+	visit = &follower->call_profile.visits.items[*index - 1];
 	visit->count++;
 	cost_add(&visit->cost, cost);
 	return *index - 1;
 }
 
-void rivals_add(struct rivals *rivals, struct rival rival)
+void preemptors_add(struct preemptors *preemptors, struct preemptor preemptor)
 {
-	vec_for_each(known, &rivals->list) {
-		if (known->tid == rival.tid && !known->comm == !rival.comm) {
-			known->time += rival.time;
+	vec_for_each(known, &preemptors->list) {
+		if (known->tid == preemptor.tid && !known->comm == !preemptor.comm) {
+			known->time += preemptor.time;
 			return;
 		}
 	}
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
-	*vec_push(&rivals->list) = rival;
+	*vec_push(&preemptors->list) = preemptor;
 }
 
-static struct rival rival_at(const struct image *image, const struct stream *stream,
-			     const struct sideband_event *change)
+static struct preemptor preemptor_at(const struct image *image, const struct stream *stream,
+				     const struct sideband_event *change)
 {
-	const struct thread *thread = image_scene(image, &stream->info, 0, change->time).thread;
+	const struct thread *thread = image_context(image, &stream->info, 0, change->time).thread;
 
 	if (change->tid)
-		return (struct rival){ thread->comm, thread->pid, thread->tid, 0 };
-	return (struct rival){ change->comm, change->other_pid, change->other_tid, 0 };
+		return (struct preemptor){ thread->comm, thread->pid, thread->tid, 0 };
+	return (struct preemptor){ change->comm, change->other_pid, change->other_tid, 0 };
 }
 
 /* Books the part of the time up to @end in which others had the thread's CPU, and returns it. */
-static u64 book_absence(struct course_tracker *tracker, struct stacks *stacks,
+static u64 book_absence(struct call_profile_tracker *tracker, struct stacks *stacks,
 			struct follower *follower, u64 end)
 {
 	const struct image *image = &stacks->timeline->trace->image;
 	const struct stream *stream = follower->stream;
 	u64 tid = follower->tid, absence = 0;
-	struct leg leg = { .kind = LEG_OFF_CPU };
+	struct arc arc = { .kind = ARC_OFF_CPU };
 	bool was_running = false;
 
 	if (stream->info.cpu < 0 || !tid)
@@ -95,7 +95,7 @@ static u64 book_absence(struct course_tracker *tracker, struct stacks *stacks,
 	for (u64 time = follower->time, until = end; time < end; time = until, until = end) {
 		const struct sideband_event *change =
 			image_last_switch(image, stream->info.cpu, time, &until);
-		struct rival rival;
+		struct preemptor preemptor;
 
 		if (!change || change->tid == tid) {
 			was_running = true;
@@ -104,91 +104,93 @@ static u64 book_absence(struct course_tracker *tracker, struct stacks *stacks,
 		if (was_running || time == follower->time)
 			follower->is_preempted = change->preempted;
 		was_running = false;
-		rival = rival_at(image, stream, change);
-		rival.time = until - time;
-		rivals_add(&follower->course.rivals, rival);
-		absence += rival.time;
+		preemptor = preemptor_at(image, stream, change);
+		preemptor.time = until - time;
+		preemptors_add(&follower->call_profile.preemptors, preemptor);
+		absence += preemptor.time;
 	}
 	if (!absence)
 		return 0;
-	leg.is_preemption = follower->is_preempted;
-	leg.context = leg.is_preemption ? NULL : follower->context;
-	add_visit(follower, find_leg(tracker, stacks, leg, leg.is_preemption),
+	arc.is_preemption = follower->is_preempted;
+	arc.context = arc.is_preemption ? NULL : follower->context;
+	add_visit(follower, find_arc(tracker, stacks, arc, arc.is_preemption),
 		  (struct cost){ .time = absence });
 	return absence;
 }
 
 /* The time that it has waited belongs to what the thread did last. */
-static struct follower *catch_up(struct course_tracker *tracker, struct stacks *stacks,
+static struct follower *catch_up(struct call_profile_tracker *tracker, struct stacks *stacks,
 				 const struct call_stack *stack)
 {
 	struct follower *follower = stack->data;
-	u64 time = stack->mileage.time - follower->time;
+	u64 time = stack->counters.time - follower->time;
 
 	if (time) {
-		time -= book_absence(tracker, stacks, follower, stack->mileage.time);
+		time -= book_absence(tracker, stacks, follower, stack->counters.time);
 		if (follower->interrupt_depth || follower->is_interrupted)
 			follower->interrupt_cost.time += time;
 		else
-			follower->course.visits.items[follower->last].cost.time += time;
+			follower->call_profile.visits.items[follower->last].cost.time += time;
 	}
-	follower->time = stack->mileage.time;
+	follower->time = stack->counters.time;
 	follower->stream = stack->now.stream;
 	follower->tid = stack->now.thread->tid;
 	return follower;
 }
 
-static void end_interrupt(struct course_tracker *tracker, struct stacks *stacks,
+static void end_interrupt(struct call_profile_tracker *tracker, struct stacks *stacks,
 			  struct follower *follower)
 {
-	follower->interrupt.kind = LEG_INTERRUPT;
+	follower->interrupt.kind = ARC_INTERRUPT;
 	add_visit(follower,
-		  find_leg(tracker, stacks, follower->interrupt, follower->interrupt.is_page_fault),
+		  find_arc(tracker, stacks, follower->interrupt, follower->interrupt.is_page_fault),
 		  follower->interrupt_cost);
-	follower->interrupt = (struct leg){};
+	follower->interrupt = (struct arc){};
 	follower->interrupt_cost = (struct cost){};
 	follower->interrupt_depth = 0;
 	follower->is_interrupted = false;
 }
 
-static struct follower *begin_course(struct course_tracker *tracker, const struct call_stack *stack)
+static struct follower *begin_call_profile(struct call_profile_tracker *tracker,
+					   const struct call_stack *stack)
 {
 	struct follower *follower = tracker->spare.count ?
 					    tracker->spare.items[--tracker->spare.count] :
 					    xcalloc(1, sizeof(*follower));
-	struct course *course = &follower->course;
+	struct call_profile *call_profile = &follower->call_profile;
 
-	vec_for_each(visit, &course->visits)
-		follower->visit_of_leg.items[visit->leg->id] = 0;
-	course->visits.count = course->rivals.list.count = 0;
-	course->number = ++tracker->nr_calls;
-	course->thread = stack->now.thread;
-	course->start = stack->mileage.time;
+	vec_for_each(visit, &call_profile->visits)
+		follower->visit_of_arc.items[visit->arc->id] = 0;
+	call_profile->visits.count = call_profile->preemptors.list.count = 0;
+	call_profile->number = ++tracker->nr_calls;
+	call_profile->thread = stack->now.thread;
+	call_profile->start = stack->counters.time;
 	*follower = (struct follower){
-		.course = *course,
-		.visit_of_leg = follower->visit_of_leg,
+		.call_profile = *call_profile,
+		.visit_of_arc = follower->visit_of_arc,
 		.outer_contexts = follower->outer_contexts,
-		.time = course->start,
+		.time = call_profile->start,
 	};
 	return follower;
 }
 
-/* A recursion stays in the context of its first call, or each of its calls would have new legs. */
-static const struct leg *recursion_of(const struct leg *context, const struct function *function)
+/* A recursion stays in the context of its first call, or each of its calls would have new arcs. */
+static const struct arc *recursion_of(const struct arc *context, const struct function *function)
 {
 	while (context && context->function != function)
 		context = context->context;
 	return context;
 }
 
-void course_enter(struct course_tracker *tracker, struct stacks *stacks, struct call_stack *stack)
+void call_profile_enter(struct call_profile_tracker *tracker, struct stacks *stacks,
+			struct call_stack *stack)
 {
 	const struct frame *frame = top_frame(stack);
-	struct leg entry = { .kind = LEG_ENTRY, .function = frame->function };
+	struct arc entry = { .kind = ARC_ENTRY, .function = frame->function };
 	struct follower *follower;
 
 	if (stack_depth(stack) == 1)
-		stack->data = begin_course(tracker, stack);
+		stack->data = begin_call_profile(tracker, stack);
 	follower = catch_up(tracker, stacks, stack);
 	if (follower->context && !follower->interrupt_depth && frame->kind == FRAME_INTERRUPT) {
 		follower->interrupt_depth = stack_depth(stack);
@@ -204,12 +206,12 @@ void course_enter(struct course_tracker *tracker, struct stacks *stacks, struct 
 	follower->context = recursion_of(entry.context, entry.function);
 	if (follower->context)
 		return;
-	follower->context = find_leg(tracker, stacks, entry, 0);
+	follower->context = find_arc(tracker, stacks, entry, 0);
 	follower->last = add_visit(follower, follower->context, (struct cost){});
 }
 
-const struct course *course_leave(struct course_tracker *tracker, struct stacks *stacks,
-				  struct call_stack *stack)
+const struct call_profile *call_profile_leave(struct call_profile_tracker *tracker,
+					      struct stacks *stacks, struct call_stack *stack)
 {
 	struct follower *follower = catch_up(tracker, stacks, stack);
 
@@ -220,19 +222,19 @@ const struct course *course_leave(struct course_tracker *tracker, struct stacks 
 		end_interrupt(tracker, stacks, follower);
 	if (stack_depth(stack) > 1)
 		return NULL;
-	follower->course.cost = top_cost(stack);
+	follower->call_profile.cost = top_cost(stack);
 	*vec_push(&tracker->spare) = follower;
-	return &follower->course;
+	return &follower->call_profile;
 }
 
-static const struct leg *branch_leg(struct course_tracker *tracker, struct stacks *stacks,
-				    const struct leg *context, const struct step *step)
+static const struct arc *branch_arc(struct call_profile_tracker *tracker, struct stacks *stacks,
+				    const struct arc *context, const struct step *step)
 {
-	const struct leg **recent = vec_slot(&tracker->recent, 2 * step->block + step->taken);
+	const struct arc **recent = vec_slot(&tracker->recent, 2 * step->block + step->taken);
 	enum branch_kind kind = stacks->blocks[step->block].kind;
 	bool has_many_ways = kind == BRANCH_INDIRECT_JUMP || kind == BRANCH_INDIRECT_CALL;
-	struct leg leg = {
-		.kind = LEG_BRANCH,
+	struct arc arc = {
+		.kind = ARC_BRANCH,
 		.context = context,
 		.block = step->block,
 		.next = step->next,
@@ -241,12 +243,12 @@ static const struct leg *branch_leg(struct course_tracker *tracker, struct stack
 
 	if (!*recent || (*recent)->context != context ||
 	    (has_many_ways && (*recent)->next != step->next))
-		*recent = find_leg(tracker, stacks, leg, has_many_ways ? step->next : step->taken);
+		*recent = find_arc(tracker, stacks, arc, has_many_ways ? step->next : step->taken);
 	return *recent;
 }
 
-void course_steps(struct course_tracker *tracker, struct stacks *stacks, struct call_stack *stack,
-		  const struct step *steps, size_t count)
+void call_profile_steps(struct call_profile_tracker *tracker, struct stacks *stacks,
+			struct call_stack *stack, const struct step *steps, size_t count)
 {
 	struct follower *follower = catch_up(tracker, stacks, stack);
 	u64 instructions = 0;
@@ -263,14 +265,14 @@ void course_steps(struct course_tracker *tracker, struct stacks *stacks, struct 
 		if (follower->interrupt_depth || block->kind < BRANCH_JUMP)
 			continue;
 		follower->last =
-			add_visit(follower, branch_leg(tracker, stacks, follower->context, step),
+			add_visit(follower, branch_arc(tracker, stacks, follower->context, step),
 				  follower->carried);
 		follower->carried = (struct cost){};
 	}
 }
 
-void course_event(struct course_tracker *tracker, struct stacks *stacks, struct call_stack *stack,
-		  const struct flow_event *event)
+void call_profile_event(struct call_profile_tracker *tracker, struct stacks *stacks,
+			struct call_stack *stack, const struct flow_event *event)
 {
 	struct follower *follower = catch_up(tracker, stacks, stack);
 
@@ -285,62 +287,63 @@ void course_event(struct course_tracker *tracker, struct stacks *stacks, struct 
 }
 
 /* Go's own functions only carry out the wait that another has asked for. */
-static const struct leg *context_outside_runtime(const struct leg *context)
+static const struct arc *context_outside_runtime(const struct arc *context)
 {
 	while (context->context && has_prefix(context->function->name, "runtime."))
 		context = context->context;
 	return context;
 }
 
-void course_switch(struct course_tracker *tracker, struct stacks *stacks, struct call_stack *to)
+void call_profile_switch(struct call_profile_tracker *tracker, struct stacks *stacks,
+			 struct call_stack *to)
 {
 	struct follower *follower = to->data;
-	struct leg leg = { .kind = LEG_OFF_CPU };
+	struct arc arc = { .kind = ARC_OFF_CPU };
 
 	/* While its stack grows, a goroutine does not wait but is slow in a callee. */
 	if (!to->goroutine || !stack_depth(to) ||
 	    (to == to->thread->left &&
 	     has_prefix(top_frame(to)->function->name, "runtime.morestack")))
 		return;
-	leg.context = context_outside_runtime(follower->context);
-	add_visit(follower, find_leg(tracker, stacks, leg, 0),
-		  (struct cost){ .time = to->mileage.time - follower->time });
-	follower->time = to->mileage.time;
+	arc.context = context_outside_runtime(follower->context);
+	add_visit(follower, find_arc(tracker, stacks, arc, 0),
+		  (struct cost){ .time = to->counters.time - follower->time });
+	follower->time = to->counters.time;
 	follower->stream = to->now.stream;
 	follower->tid = to->now.thread->tid;
 }
 
-void course_tracker_free(struct course_tracker *tracker)
+void call_profile_tracker_free(struct call_profile_tracker *tracker)
 {
 	vec_for_each(follower, &tracker->spare) {
-		course_free(&(*follower)->course);
-		vec_free(&(*follower)->visit_of_leg);
+		call_profile_free(&(*follower)->call_profile);
+		vec_free(&(*follower)->visit_of_arc);
 		vec_free(&(*follower)->outer_contexts);
 		free(*follower);
 	}
 	vec_free(&tracker->spare);
 	vec_free(&tracker->recent);
-	table_free(&tracker->legs, free);
+	table_free(&tracker->arcs, free);
 }
 
-void course_copy(struct course *copy, const struct course *course)
+void call_profile_copy(struct call_profile *copy, const struct call_profile *call_profile)
 {
-	course_free(copy);
-	*copy = (struct course){
-		.number = course->number,
-		.thread = course->thread,
-		.start = course->start,
-		.cost = course->cost,
+	call_profile_free(copy);
+	*copy = (struct call_profile){
+		.number = call_profile->number,
+		.thread = call_profile->thread,
+		.start = call_profile->start,
+		.cost = call_profile->cost,
 	};
-	vec_reserve(&copy->visits, course->visits.count);
-	vec_for_each(visit, &course->visits)
+	vec_reserve(&copy->visits, call_profile->visits.count);
+	vec_for_each(visit, &call_profile->visits)
 		*vec_push(&copy->visits) = *visit;
-	vec_for_each(rival, &course->rivals.list)
-		*vec_push(&copy->rivals.list) = *rival;
+	vec_for_each(preemptor, &call_profile->preemptors.list)
+		*vec_push(&copy->preemptors.list) = *preemptor;
 }
 
-void course_free(struct course *course)
+void call_profile_free(struct call_profile *call_profile)
 {
-	vec_free(&course->visits);
-	vec_free(&course->rivals.list);
+	vec_free(&call_profile->visits);
+	vec_free(&call_profile->preemptors.list);
 }

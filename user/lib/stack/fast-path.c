@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Where no view is listening and nothing is filtered, plain calls and returns are booked here with
- * the stack's state in registers. Every other turn goes the long way, through stack_take_turn(),
- * which defines the result.
+ * the stack's state in registers. Every other call edge goes the long way, through
+ * stack_take_edge(), which defines the result.
  */
 #include "lib/stack/frames.h"
-#include "lib/stack/striding.h"
+#include "lib/stack/fast-path.h"
 
-/* A struct cost, and the start of a struct mileage. */
+/* The layout of struct cost, and of the start of struct counters. */
 typedef u64 cost_pair __attribute__((vector_size(16), aligned(8), may_alias));
 
 #define PAIR(cost) (*(cost_pair *)&(cost))
@@ -19,7 +19,7 @@ struct quick_stack {
 	const struct frame *ceiling;
 };
 
-/* Only what is pushed from here on is known to be whole, and counted by its function. */
+/* The fast path may pop only frames that it pushed: older ones may have begun before a gap. */
 static __always_inline struct quick_stack hold(const struct stacks *stacks,
 					       const struct call_stack *stack)
 {
@@ -35,7 +35,7 @@ static __always_inline void let_go(struct call_stack *stack, const struct quick_
 				   cost_pair now)
 {
 	stack->frames.count = quick->top + 1 - stack->frames.items;
-	PAIR(stack->mileage) = now;
+	PAIR(stack->counters) = now;
 }
 
 static __always_inline bool push(struct quick_stack *quick, const struct call_stack *stack,
@@ -93,23 +93,23 @@ static __always_inline bool take_jump(struct quick_stack *quick, const struct ca
 	return push(quick, stack, FRAME_TAIL, function, NOWHERE, returns_to, now);
 }
 
-static __always_inline bool take_turn(struct quick_stack *quick, const struct call_stack *stack,
-				      const struct turn *turn, const struct target *targets, u32 to,
-				      cost_pair now)
+static __always_inline bool take_edge(struct quick_stack *quick, const struct call_stack *stack,
+				      const struct call_edge *edge, const struct target *targets,
+				      u32 to, cost_pair now)
 {
-	if (turn->kind == TURN_RETURN)
+	if (edge->kind == CALL_EDGE_RETURN)
 		return take_return(quick, to, now);
-	if (turn->kind == TURN_CALL)
-		return push(quick, stack, FRAME_CALLED, targets[to].entry, turn->from,
-			    turn->returns_to, now);
-	if (unlikely(turn->kind == TURN_OTHER))
+	if (edge->kind == CALL_EDGE_CALL)
+		return push(quick, stack, FRAME_CALLED, targets[to].entry, edge->from,
+			    edge->returns_to, now);
+	if (unlikely(edge->kind == CALL_EDGE_OTHER))
 		return false;
-	if (targets[to].extent == turn->extent)
+	if (targets[to].extent == edge->extent)
 		return true;
 	if (likely(targets[to].entry))
 		return take_jump(quick, stack, targets[to].entry, now);
 	/* From a part back into its function. */
-	return targets[to].extent && targets[to].extent == targets[turn->from].extent;
+	return targets[to].extent && targets[to].extent == targets[edge->from].extent;
 }
 
 /* The thread's clocks along the present line of the time curve. */
@@ -127,10 +127,12 @@ static struct quick_clock read_clock(const struct call_stack *stack, struct mome
 	const struct time_line *line = &cursor->line;
 
 	time_cursor_seek(cursor, now, position);
-	/* The thread may come from a CPU that is ahead, and a line of seconds overflows the rate. */
-	if (unlikely(now->time < stack->mileage.time ||
+	/*
+	 * The thread may come from a CPU that is ahead, and a line of seconds overflows the rate.
+	 */
+	if (unlikely(now->time < stack->counters.time ||
 		     linear_clock_advance(&line->time, line->end - line->start) > U32_MAX))
-		return (struct quick_clock){ { instructions, max(stack->mileage.time, now->time) },
+		return (struct quick_clock){ { instructions, max(stack->counters.time, now->time) },
 					     .position = position };
 	return (struct quick_clock){
 		.start = { instructions - (position - line->start), line->time.start },
@@ -141,9 +143,9 @@ static struct quick_clock read_clock(const struct call_stack *stack, struct mome
 }
 
 /*
- * Gives the same as read_clock(), more quickly: with cycle counts, nearly every turn lies on a new
- * line. Only the time is worked out, and @cursor's own line is left behind for the next seek to
- * load. Inlined, this would take registers from the loop over the turns.
+ * Gives the same as read_clock(), more quickly: with cycle counts, nearly every call edge lies on a
+ * new line. Only the time is worked out, and @cursor's own line is left behind for the next seek to
+ * load. Inlined, this would take registers from the loop over the call edges.
  */
 static __attribute__((noinline)) struct quick_clock next_clock(const struct call_stack *stack,
 							       struct moment *now,
@@ -160,7 +162,7 @@ static __attribute__((noinline)) struct quick_clock next_clock(const struct call
 	from = max(now->time, next[-1].ticks);
 	to = max(from, next->ticks);
 	length = next->position - next[-1].position;
-	if (unlikely(from < stack->mileage.time || ((to - from) | length) > U32_MAX))
+	if (unlikely(from < stack->counters.time || ((to - from) | length) > U32_MAX))
 		return read_clock(stack, now, cursor, instructions, position);
 	cursor->next = next;
 	return (struct quick_clock){
@@ -181,44 +183,46 @@ static void learn_extent(struct stacks *stacks, u32 block)
 						extent_of(&stacks->functions, block);
 }
 
-static void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct turn *turn,
-			  u32 to)
+static void take_long_way(struct stacks *stacks, struct call_stack *stack,
+			  const struct call_edge *edge, u32 to)
 {
-	if (turn->kind != TURN_JUMP || extent_of(&stacks->functions, to) != turn->extent)
-		stack_take_turn(stacks, stack, turn->from, to);
-	if (turn->kind == TURN_JUMP) {
-		learn_extent(stacks, turn->from);
+	if (edge->kind != CALL_EDGE_JUMP || extent_of(&stacks->functions, to) != edge->extent)
+		stack_take_edge(stacks, stack, edge->from, to);
+	if (edge->kind == CALL_EDGE_JUMP) {
+		learn_extent(stacks, edge->from);
 		learn_extent(stacks, to);
 	}
 	stack_arrive(stacks, stack, to);
 }
 
-void stacks_take_strides(struct view *view, struct moment *moment, struct stride_run *run)
+void stacks_take_path_refs(struct view *view, struct moment *moment, struct path_ref_run *run)
 {
 	struct stacks *stacks = to_stacks(view);
 	struct call_stack *stack = stack_at(stacks, moment);
 	const struct target *targets = stacks->targets;
-	const u32 *by_stride = run->routes->by_stride, *end = run->end;
-	const char *routes = run->routes->memory;
+	const u32 *by_ref = run->summaries->by_ref, *end = run->end;
+	const char *summaries = run->summaries->memory;
 	struct quick_stack quick;
 	struct quick_clock clock;
-	u64 ran; /* instructions from the clock's start to the stride's */
+	u64 ran; /* instructions from the clock's start to the path reference's */
 
-	stack_arrive(stacks, stack, stride_block(*run->first));
+	stack_arrive(stacks, stack, path_ref_block(*run->first));
 	quick = hold(stacks, stack);
-	clock = read_clock(stack, moment, run->cursor, stack->mileage.instructions,
+	clock = read_clock(stack, moment, run->cursor, stack->counters.instructions,
 			   moment->position);
 	ran = moment->position - clock.position;
-	for (const u32 *stride = run->first; stride < end; stride++) {
-		const struct route *route = (const void *)(routes + by_stride[*stride]);
+	for (const u32 *path_ref = run->first; path_ref < end; path_ref++) {
+		const struct path_summary *summary = (const void *)(summaries + by_ref[*path_ref]);
 
-		if (unlikely(!route_instructions(route)))
-			route = routes_learn(run->routes, &stacks->functions,
-					     &stacks->timeline->flow, *stride, run->measured);
-		for (const struct turn *turn = route->turns, *last = turn + route->nr_turns;
-		     turn < last; turn++) {
-			u32 to = turn->to ?: stride_block(stride[1]);
-			u64 along = ran + turn->instructions;
+		if (unlikely(!summary_instructions(summary)))
+			summary = summaries_learn(run->summaries, &stacks->functions,
+						  &stacks->timeline->flow, *path_ref,
+						  run->has_distances);
+		for (const struct call_edge *edge = summary->edges,
+					    *last = edge + summary->nr_edges;
+		     edge < last; edge++) {
+			u32 to = edge->to ?: path_ref_block(path_ref[1]);
+			u64 along = ran + edge->instructions;
 			cost_pair now;
 
 			if (unlikely(along > clock.length)) {
@@ -227,21 +231,21 @@ void stacks_take_strides(struct view *view, struct moment *moment, struct stride
 				clock = next_clock(stack, moment, run->cursor,
 						   clock.start[0] + along, position);
 				along = position - clock.position;
-				ran = along - turn->instructions;
+				ran = along - edge->instructions;
 			}
 			now = clock.start + (cost_pair){ along, clock.rate * along >> RATE_SHIFT };
-			if (likely(take_turn(&quick, stack, turn, targets, to, now)))
+			if (likely(take_edge(&quick, stack, edge, targets, to, now)))
 				continue;
 			let_go(stack, &quick, now);
 			stack->now.time = now[1];
-			take_long_way(stacks, stack, turn, to);
+			take_long_way(stacks, stack, edge, to);
 			quick = hold(stacks, stack);
 		}
-		ran += route_instructions(route);
+		ran += summary_instructions(summary);
 	}
 	time_cursor_seek(run->cursor, moment, clock.position + ran);
 	stack->now.time = moment->time;
 	stack->now.ticks = moment->ticks;
 	let_go(stack, &quick,
-	       (cost_pair){ clock.start[0] + ran, max(stack->mileage.time, moment->time) });
+	       (cost_pair){ clock.start[0] + ran, max(stack->counters.time, moment->time) });
 }

@@ -6,8 +6,8 @@
  * latest time that any thread has reached. So if events come in the order of their tickets, a cause
  * comes before its effect, and a mapping lies between the uses of the old and the new code.
  */
-#ifndef SPT_RECORD_EMULATOR_CHRONICLE_H
-#define SPT_RECORD_EMULATOR_CHRONICLE_H
+#ifndef SPT_RECORD_EMULATOR_LOG_WRITER_H
+#define SPT_RECORD_EMULATOR_LOG_WRITER_H
 
 #include "record/emulator/thread-trace.h"
 #include "record/host/jit-code.h"
@@ -26,7 +26,7 @@ struct emulated_thread {
 	char *exec_obstacle;
 };
 
-struct chronicle {
+struct log_writer {
 	struct capture_writer *writer;
 	const struct trace_protocol *protocol;
 	enum timing timing;
@@ -42,13 +42,14 @@ struct chronicle {
 };
 
 /* Stops at the first of @words that is no run, and returns how many came before it. */
-size_t chronicle_add_runs(struct chronicle *chronicle, struct emulated_thread *thread,
-			  const uint64_t *words, size_t count);
-void chronicle_add_event(struct chronicle *chronicle, struct emulated_thread *thread,
-			 const struct event *event);
+size_t log_writer_add_runs(struct log_writer *log_writer, struct emulated_thread *thread,
+			   const uint64_t *words, size_t count);
+void log_writer_add_event(struct log_writer *log_writer, struct emulated_thread *thread,
+			  const struct event *event);
 /* Unless it is @dead, only the recording has ended. */
-void chronicle_end_thread(struct chronicle *chronicle, struct emulated_thread *thread, bool dead);
+void log_writer_end_thread(struct log_writer *log_writer, struct emulated_thread *thread,
+			   bool dead);
 /* After every thread has been ended. */
-void chronicle_finish(struct chronicle *chronicle);
+void log_writer_finish(struct log_writer *log_writer);
 
 #endif

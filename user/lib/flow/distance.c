@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Walks a segment whose cues are placed by distance. Whatever branch comes before the distance is
- * used up has no cue, so the code and the return stack must say where it leads.
+ * Walks a segment whose trace events are placed by distance. Whatever branch comes before the
+ * distance is used up has no trace event, so the code and the return stack must say where it leads.
  */
-#include "lib/flow/measured.h"
+#include "lib/flow/distance.h"
 #include "lib/flow/moves.h"
 #include "lib/flow/versions.h"
 
@@ -53,14 +53,14 @@ static __always_inline void run_edge(struct walker *walker, enum edge edge)
 
 static u32 distance_of(const struct walker *walker)
 {
-	return segment_of(walker)->distances.items[cue_index(walker)] & ~CUE_IS_TARGET;
+	return segment_of(walker)->distances.items[event_index(walker)] & ~EVENT_IS_TARGET;
 }
 
 /* Where the trace breaks off, its bits and its distance may each lag behind the other. */
 static __always_inline bool breaks_off(const struct walker *walker)
 {
-	return !is_target(walker->cue) && (next_signal(walker)->kind == SIGNAL_LOSS ||
-					   next_signal(walker)->kind == SIGNAL_END);
+	return !is_target(walker->trace_event) && (next_control(walker)->kind == CONTROL_LOSS ||
+						   next_control(walker)->kind == CONTROL_END);
 }
 
 static void stop_before_branch(struct walker *walker)
@@ -129,7 +129,7 @@ static const char *follow_constant(const struct walker *walker, u64 *target)
 	return NULL;
 }
 
-/* Runs an indirect branch that has no cue. Returns NULL, or why it cannot. */
+/* Runs an indirect branch that has no trace event. Returns NULL, or why it cannot. */
 static const char *infer(struct walker *walker)
 {
 	const struct block *block = block_of(walker);
@@ -152,7 +152,7 @@ static const char *infer(struct walker *walker)
 	return NULL;
 }
 
-/* Runs a block that no cue speaks of. */
+/* Runs a block that no trace event speaks of. */
 static __always_inline const char *run_silent(struct walker *walker)
 {
 	const struct block *block = block_of(walker);
@@ -184,14 +184,14 @@ static __always_inline bool may_lead_anywhere(const struct walker *walker)
 
 static __always_inline bool run_to_target(struct walker *walker)
 {
-	const struct cue *cue = walker->cue;
+	const struct trace_event *trace_event = walker->trace_event;
 	enum branch_kind kind = block_of(walker)->kind;
 
 	if (unlikely(has_bit(walker)))
 		return walker_mismatch(walker, unused_bits);
 	if (walker->batch)
-		list_time(walker, walker->at + STAMP_IS_LATE);
-	if (cue->target == TARGET_OF_BRANCH) {
+		list_time(walker, walker->at + TIMESTAMP_IS_LATE);
+	if (trace_event->target == TARGET_OF_BRANCH) {
 		if (kind != BRANCH_CONDITIONAL && !is_direct_branch(kind))
 			return walker_mismatch(walker, no_branch);
 		run_edge(walker, EDGE_TAKEN);
@@ -199,9 +199,9 @@ static __always_inline bool run_to_target(struct walker *walker)
 		if (!may_lead_anywhere(walker))
 			return walker_mismatch(walker, no_branch);
 		move_returns(walker);
-		run_block(walker, cue->block, cue->target, true);
+		run_block(walker, trace_event->block, trace_event->target, true);
 	}
-	take_cue(walker);
+	take_trace_event(walker);
 	return true;
 }
 
@@ -210,28 +210,30 @@ static bool run_to_sync(struct walker *walker, u64 ip)
 {
 	const struct block *block = block_of(walker);
 	bool falls_through = ip == edge_address(walker, EDGE_ONWARD);
-	const struct act *act = walker->act;
+	const struct context_range *context_range = walker->context_range;
 
 	if (walker->batch)
-		list_time(walker, walker->cue->at + STAMP_IS_LATE);
+		list_time(walker, walker->trace_event->at + TIMESTAMP_IS_LATE);
 	if (block->kind == BRANCH_CONDITIONAL && !has_bit(walker)) {
 		run_edge(walker, falls_through ? EDGE_ONWARD : EDGE_TAKEN);
 		return true;
 	}
 	if ((block->kind == BRANCH_NONE && falls_through) || !may_lead_anywhere(walker))
 		return run_through(walker);
-	while (act[1].cue <= cue_index(walker))
-		act++;
-	run_block(walker, worker_find(walker->worker, act->scene.space, ip, block->mode), ip, true);
+	while (context_range[1].trace_event <= event_index(walker))
+		context_range++;
+	run_block(walker,
+		  worker_find(walker->worker, context_range->context.space, ip, block->mode), ip,
+		  true);
 	return true;
 }
 
-static bool run_to_signal(struct walker *walker)
+static bool run_to_control(struct walker *walker)
 {
-	const struct signal *signal = next_signal(walker);
+	const struct control_event *control = next_control(walker);
 
-	if (signal->has_ip)
-		return run_to_sync(walker, signal->ip);
+	if (control->has_ip)
+		return run_to_sync(walker, control->ip);
 	/* Tracing may stop before a branch's target is told. */
 	if (run_silent(walker))
 		run_block(walker, NOWHERE, 0, true);
@@ -250,7 +252,7 @@ static bool run_unmeasured(struct walker *walker)
 {
 	const struct block *block = block_of(walker);
 
-	if (is_stand_in(block))
+	if (is_versioned(block))
 		return has_code(walker);
 	if (++walker->idle_blocks > MAX_IDLE_BLOCKS)
 		return trouble(walker, GAP_MISMATCH, unused_bits);
@@ -259,19 +261,19 @@ static bool run_unmeasured(struct walker *walker)
 
 static bool arrive(struct walker *walker)
 {
-	const struct signal *signal;
+	const struct control_event *control;
 
-	if (is_target(walker->cue))
+	if (is_target(walker->trace_event))
 		return trouble(walker, GAP_MISMATCH, no_branch);
-	signal = next_signal(walker);
+	control = next_control(walker);
 	if (has_bit(walker)) {
 		if (breaks_off(walker))
 			return run_unmeasured(walker);
 		return trouble(walker, GAP_MISMATCH, unused_bits);
 	}
-	if (signal->kind == SIGNAL_SYNC && signal->has_ip && signal->ip != walker->address)
+	if (control->kind == CONTROL_SYNC && control->has_ip && control->ip != walker->address)
 		return trouble(walker, GAP_MISMATCH, sync_elsewhere);
-	return walker_meet_signal(walker);
+	return walker_meet_control(walker);
 }
 
 static __always_inline bool step(struct walker *walker)
@@ -279,14 +281,14 @@ static __always_inline bool step(struct walker *walker)
 	u32 left = distance_of(walker) - walker->travelled;
 	const struct block *block = block_of(walker);
 
-	/* An idle walker is always at a signal: the parser lets no branch through. */
+	/* An idle walker is always at a control event: the parser lets no branch through. */
 	if (unlikely(walker->state != WALKER_RUNNING)) {
-		walker->at = walker->cue->at;
-		return walker_meet_signal(walker);
+		walker->at = walker->trace_event->at;
+		return walker_meet_control(walker);
 	}
 	if (unlikely(!left))
 		return arrive(walker);
-	if (unlikely(is_stand_in(block)))
+	if (unlikely(is_versioned(block)))
 		return has_code(walker);
 	if (block->size < left) {
 		walker->travelled += block->size;
@@ -300,15 +302,16 @@ static __always_inline bool step(struct walker *walker)
 		walker->block = prefix;
 	}
 	walker->travelled += left;
-	return likely(is_target(walker->cue)) ? run_to_target(walker) : run_to_signal(walker);
+	return likely(is_target(walker->trace_event)) ? run_to_target(walker) :
+							run_to_control(walker);
 }
 
-bool measured_step(struct walker *walker)
+bool distance_step(struct walker *walker)
 {
 	return step(walker);
 }
 
-bool measured_run(struct walker *walker)
+bool distance_run(struct walker *walker)
 {
 	while (walker->state != WALKER_DONE)
 		if (!step(walker))

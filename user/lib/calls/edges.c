@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/calls/edges.h"
+
+#define SUMMARIES_SIZE	 (256 * MIB)
+#define MAX_SUMMARY_SIZE (sizeof(struct path_summary) + MAX_HOPS * sizeof(struct call_edge))
+#define INDEX_SIZE	 (NR_PATH_REFS * sizeof(u32))
+
+void summaries_init(struct path_summaries *summaries)
+{
+	*summaries = (struct path_summaries){ xreserve(INDEX_SIZE), xreserve(SUMMARIES_SIZE),
+					      sizeof(struct path_summary) };
+	/* The unknown path summary has so many branches that it ends any sum. */
+	((struct path_summary *)summaries->memory)->totals = BIT(63);
+}
+
+/* The last block's successor may differ from one path reference to the next. */
+static bool may_be_call_edge(struct functions *functions, const struct cached_path *path, u32 from,
+			     u32 to)
+{
+	const struct block *blocks = functions->names.graph->blocks;
+
+	if (is_call_edge(blocks[from].kind))
+		return true;
+	if (to == NOWHERE && (path->to_target || is_versioned(&blocks[path->next])))
+		return true;
+	return leaves_extent(functions, from, to ?: path->next);
+}
+
+static struct call_edge make_edge(struct functions *functions, u32 from)
+{
+	const struct block *block = &functions->names.graph->blocks[from];
+
+	if (block->kind == BRANCH_FAR_RETURN || switches_stacks(functions, from))
+		return (struct call_edge){ .from = from, .kind = CALL_EDGE_OTHER };
+	if (block->kind == BRANCH_RETURN)
+		return (struct call_edge){ .from = from, .kind = CALL_EDGE_RETURN };
+	if (is_call_edge(block->kind))
+		return (struct call_edge){ .returns_to = block->next[EDGE_ONWARD],
+					   from,
+					   .kind = CALL_EDGE_CALL };
+	return (struct call_edge){ .extent = extent_of(functions, from),
+				   from,
+				   .kind = CALL_EDGE_JUMP };
+}
+
+/*
+ * In a distance-based segment, only the last branch of a path reference can take a trace event, and
+ * a return takes no bit.
+ */
+static void count_branches(struct path_summary *summary, const struct flow *flow, const u32 *hops,
+			   size_t count, u32 path_ref, bool has_distances)
+{
+	bool has_trace_event = has_distances ?
+				       path_ref & PATH_REF_ARRIVES :
+				       !!flow->path_cache[path_ref_index(path_ref)].to_target;
+	u64 instructions = 0, branches = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct block *block = &flow->graph.blocks[hops[i]];
+
+		instructions += block->nr_instructions;
+		if (has_distances ? block->kind == BRANCH_CONDITIONAL ||
+					    (has_trace_event && i + 1 == count) :
+				    needs_trace(block->kind))
+			summary->ends[branches++] = instructions;
+	}
+	summary->trace_event_branch = branches - has_trace_event;
+	summary->totals = instructions | (u64)has_trace_event << SUMMARY_TRACE_EVENTS_SHIFT |
+			  branches << SUMMARY_BRANCHES_SHIFT;
+}
+
+const struct path_summary *summaries_learn(struct path_summaries *summaries,
+					   struct functions *functions, const struct flow *flow,
+					   u32 path_ref, bool has_distances)
+{
+	const struct cached_path *path = &flow->path_cache[path_ref_index(path_ref)];
+	u32 hops[MAX_HOPS];
+	size_t count = path_cache_retrace(flow->path_cache, (struct graph *)&flow->graph,
+					  path_ref_index(path_ref), has_distances, hops);
+	struct path_summary *summary;
+	u32 instructions = 0;
+
+	if (summaries->used > SUMMARIES_SIZE - MAX_SUMMARY_SIZE) {
+		memset(summaries->by_ref, 0, INDEX_SIZE);
+		summaries->used = sizeof(struct path_summary);
+	}
+	summary = (struct path_summary *)(summaries->memory + summaries->used);
+	*summary = (struct path_summary){};
+	count_branches(summary, flow, hops, count, path_ref, has_distances);
+	for (size_t i = 0; i < count; i++) {
+		u32 from = hops[i], to = i + 1 < count ? hops[i + 1] : NOWHERE;
+		struct call_edge *edge = &summary->edges[summary->nr_edges];
+
+		instructions += flow->graph.blocks[from].nr_instructions;
+		if (!may_be_call_edge(functions, path, from, to))
+			continue;
+		*edge = make_edge(functions, from);
+		edge->to = to;
+		edge->instructions = instructions;
+		summary->nr_edges++;
+	}
+	summaries->by_ref[path_ref] = summaries->used;
+	summaries->used += sizeof(*summary) + summary->nr_edges * sizeof(struct call_edge);
+	return summary;
+}
+
+void summaries_free(struct path_summaries *summaries)
+{
+	if (!summaries->memory)
+		return;
+	unreserve(summaries->by_ref, INDEX_SIZE);
+	unreserve(summaries->memory, SUMMARIES_SIZE);
+}

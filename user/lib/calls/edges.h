@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Finds the few branches at which the running function may change, in steps and in cached paths. */
+#ifndef SPT_LIB_CALLS_EDGES_H
+#define SPT_LIB_CALLS_EDGES_H
+
+#include "lib/flow/flow.h"
+#include "lib/flow/path-cache.h"
+#include "lib/calls/exits.h"
+
+enum call_edge_kind {
+	CALL_EDGE_RETURN,
+	CALL_EDGE_CALL,
+	CALL_EDGE_JUMP, /* no call edge after all, if its target has the same extent */
+	CALL_EDGE_OTHER,
+};
+
+/* A call, a return or a jump out of a function, within a cached path. */
+struct call_edge {
+	union {
+		u32 returns_to;		     /* from a call */
+		const struct symbol *extent; /* that a jump is in */
+	};
+	u32 from;
+	u32 to;		  /* NOWHERE in the last block: the next path reference begins there */
+	u32 instructions; /* from the start of the cached path, with those of @from */
+	u8 kind;
+};
+
+/* A traced branch is one that takes a bit or a trace event. */
+#define MAX_SUMMARY_BRANCHES	   (PATH_BITS + 1)
+#define SUMMARY_TRACE_EVENTS_SHIFT 32
+#define SUMMARY_BRANCHES_SHIFT	   48
+
+/* What the clocks and the stacks need to know of a cached path. */
+struct path_summary {
+	/*
+	 * Its instructions, trace events and traced branches, in one word so that one addition sums
+	 * all.
+	 */
+	u64 totals;
+	u16 nr_edges;
+	u16 trace_event_branch;		/* the index of the one that takes a trace event, if any */
+	u16 ends[MAX_SUMMARY_BRANCHES]; /* the instructions up to and with each traced branch */
+	struct call_edge edges[];
+};
+
+struct path_summaries {
+	u32 *by_ref; /* where each is in @memory; one that is not known yet has no instructions */
+	char *memory;
+	size_t used;
+};
+
+void summaries_init(struct path_summaries *summaries);
+const struct path_summary *summaries_learn(struct path_summaries *summaries,
+					   struct functions *functions, const struct flow *flow,
+					   u32 path_ref, bool has_distances);
+void summaries_free(struct path_summaries *summaries);
+
+static inline u32 summary_instructions(const struct path_summary *summary)
+{
+	return summary->totals;
+}
+
+static inline bool is_call_edge(enum branch_kind kind)
+{
+	return BIT(kind) & (BIT(BRANCH_CALL) | BIT(BRANCH_RETURN) | BIT(BRANCH_INDIRECT_CALL) |
+			    BIT(BRANCH_FAR_CALL) | BIT(BRANCH_FAR_RETURN));
+}
+
+static inline bool leaves_extent(struct functions *functions, u32 from, u32 to)
+{
+	return extent_of(functions, from) != extent_of(functions, to);
+}
+
+#endif

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Remembers where a block and the next few bits lead: a path over several blocks. The threads
+ * share it, and read without a lock: a path is written once, and its reach last.
+ */
+#ifndef SPT_LIB_FLOW_PATH_CACHE_H
+#define SPT_LIB_FLOW_PATH_CACHE_H
+
+#include "lib/flow/graph.h"
+#include "lib/flow/segment.h"
+
+#define PATH_BITS 5
+/* Later blocks are left to the walker. The last row stays empty, and stands in for theirs. */
+#define PATH_CACHE_LAST_ROW (BIT(18) - 1)
+#define PATH_CACHE_SIZE	    (((PATH_CACHE_LAST_ROW + 1) << PATH_BITS) * sizeof(struct cached_path))
+
+/* Each member is what the hot loop wants, so that it takes one load and no arithmetic. */
+struct cached_path {
+	u32 next;	/* NOWHERE if one of the two masks is set */
+	u32 returns_to; /* from the call that it leaves open, if any */
+	u16 instructions;
+	s8 to_caller;	/* all ones if it ends with the return from a call that came before it */
+	s8 to_target;	/* all ones if it ends with an indirect branch */
+	s8 stack_bytes; /* by which the top of the return stack moves */
+	union {
+		u8 trace_event_bytes; /* likewise for the next trace event */
+		/* In a distance-based path: one of these must allow @next or the caller. */
+		u8 traits;
+	};
+	u8 halfwords; /* of a distance-based path's code */
+	/*
+	 * How far the next trace event must be, at least: the width of the cached path's bits, and
+	 * half a bit more if it runs on past them, which only a target allows. 0 if the cached path
+	 * is not known yet.
+	 */
+	u8 reach;
+} __attribute__((aligned(16)));
+
+/*
+ * A path reference says that a cached path was taken. It holds the index of the path and, for a
+ * distance-based one, whether it came to a trace event.
+ */
+#define PATH_REF_ARRIVES 1
+#define NR_PATH_REFS	 (2 * PATH_CACHE_SIZE / sizeof(struct cached_path))
+
+static inline u32 make_path_ref(size_t path, bool arrives)
+{
+	return 2 * path + arrives;
+}
+
+static inline u32 path_ref_index(u32 path_ref)
+{
+	return path_ref / 2;
+}
+
+static inline u32 path_ref_block(u32 path_ref)
+{
+	return path_ref_index(path_ref) >> PATH_BITS;
+}
+
+static inline size_t path_cache_row(size_t block)
+{
+	return min(block, (size_t)PATH_CACHE_LAST_ROW);
+}
+
+static inline struct cached_path *path_cache_entry(struct cached_path *path_cache, size_t row,
+						   u64 bits)
+{
+	return path_cache + (row << PATH_BITS) + (bits >> (64 - PATH_BITS));
+}
+
+static inline u32 path_reach(const struct cached_path *path)
+{
+	return __atomic_load_n(&path->reach, __ATOMIC_ACQUIRE);
+}
+
+/* Works out the cached path from @block, unless only the walker can go on from there. */
+void path_cache_learn(struct cached_path *path_cache, struct graph *graph, u32 block, u64 bits);
+/*
+ * The same for a block of distance-based segments. Such a cached path ends at the first branch that
+ * may have a target, and sets @to_target; only the distance tells whether it has one.
+ */
+void path_cache_learn_distance(struct cached_path *path_cache, struct graph *graph, u32 block,
+			       u64 bits);
+
+#define MAX_HOPS 256
+
+/* The blocks of the known cached path with this index. Returns how many there are. */
+size_t path_cache_retrace(const struct cached_path *path_cache, struct graph *graph, u32 index,
+			  bool has_distances, u32 hops[MAX_HOPS]);
+
+#endif

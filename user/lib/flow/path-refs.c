@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/flow/path-cache.h"
+#include "lib/flow/moves.h"
+#include "lib/flow/path-refs.h"
+
+struct flow_batch *path_refs_draft(struct flow_worker *worker, u32 interval)
+{
+	struct flow_batch *draft;
+
+	/* All at once, so that none moves. */
+	vec_slot(&worker->drafts, worker->intervals.count);
+	draft = &worker->drafts.items[interval];
+	draft->steps.count = draft->events.count = 0;
+	return draft;
+}
+
+static u32 last_path_ref(u32 next)
+{
+	return make_path_ref((size_t)next << PATH_BITS, false);
+}
+
+void path_refs_list(struct flow_batch *draft, struct flow_batch *batch, struct path_ref_range range,
+		    u32 next)
+{
+	range.end = batch->lanes[range.lane].path_refs.count;
+	if (range.first == range.end)
+		return;
+	*vec_push(&batch->lanes[range.lane].path_refs) = last_path_ref(next);
+	append_event(draft, FLOW_PATH_REFS)->path_refs = range;
+}
+
+/*
+ * Only the walker that came after the path references knows which version of changing code they led
+ * to.
+ */
+static void mend_last_path_ref(const struct graph *graph, struct flow_batch *batch,
+			       const struct flow_batch *draft, const struct flow_event *event)
+{
+	u32 *last = &batch->lanes[event->path_refs.lane].path_refs.items[event->path_refs.end];
+	const struct block *next = &graph->blocks[path_ref_block(*last)], *version;
+
+	if (!is_versioned(next) || event->step == draft->steps.count)
+		return;
+	version = &graph->blocks[draft->steps.items[event->step].block];
+	if (version->origin != BLOCK_STEADY)
+		*last = last_path_ref(version - graph->blocks);
+}
+
+void path_refs_join(struct flow_worker *worker, struct flow_batch *batch)
+{
+	for (u32 interval = 0; interval < worker->intervals.count; interval++) {
+		const struct flow_batch *draft = &worker->drafts.items[interval];
+
+		vec_for_each(event, &draft->events) {
+			if (event->kind == FLOW_PATH_REFS)
+				mend_last_path_ref(&worker->flow->graph, batch, draft, event);
+			*vec_push(&batch->events) = *event;
+			vec_last(&batch->events)->step += batch->steps.count;
+		}
+		vec_for_each(step, &draft->steps)
+			*vec_push(&batch->steps) = *step;
+	}
+}
+
+bool path_refs_are_possible(const struct flow_worker *worker)
+{
+	const struct context_range *context_ranges = worker->context_ranges.items;
+
+	for (size_t i = 1; i + 1 < worker->context_ranges.count; i++)
+		if (is_target(&worker->segment.trace_events.items[context_ranges[i].trace_event]))
+			return false;
+	return true;
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The fast path of the stacks, which takes whole cached paths. A profile spends its time here. */
+#ifndef SPT_LIB_STACK_FAST_PATH_H
+#define SPT_LIB_STACK_FAST_PATH_H
+
+#include "lib/stack/stack.h"
+
+/* For struct view. */
+void stacks_take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run);
+
+#endif

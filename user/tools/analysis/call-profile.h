@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The profile of one call: each arc of the control-flow graph that it took, how often, and at what
+ * cost. Arcs are shared among calls, so that call profiles can be laid side by side. A call profile
+ * grows with the code that the call ran, not with how long it ran.
+ */
+#ifndef SPT_TOOLS_ANALYSIS_CALL_PROFILE_H
+#define SPT_TOOLS_ANALYSIS_CALL_PROFILE_H
+
+#include "lib/stack/stack.h"
+
+enum arc_kind {
+	ARC_ENTRY,  /* into a function from one call site; the context of the arcs within it */
+	ARC_BRANCH, /* the code up to a branch, and the way that it went */
+	/* These two are not the thread's own doing. */
+	ARC_INTERRUPT,
+	ARC_OFF_CPU,
+};
+
+struct arc {
+	u32 id;
+	enum arc_kind kind;
+	const struct arc *context; /* NULL in the outermost entry, and if it could be anywhere */
+	/* Of an entry; of an interrupt, its handler, or NULL if that was not traced. */
+	const struct function *function;
+	u32 block; /* that ends with the branch */
+	u32 next;
+	bool taken;
+	bool is_page_fault;
+	bool is_preemption;
+};
+
+struct visit {
+	const struct arc *arc;
+	u32 previous; /* the visit that led to it for the first time; the first one has itself */
+	u64 count;
+	struct cost cost;
+};
+
+/* Who had the CPU meanwhile. */
+struct preemptor {
+	const char *comm; /* NULL if the capture does not say; not yet printable */
+	u64 pid;
+	u64 tid;
+	u64 time;
+};
+
+struct preemptors {
+	VEC(struct preemptor) list;
+};
+
+struct call_profile {
+	u64 number; /* from 1, in the order in which the calls began */
+	const struct thread *thread;
+	u64 start;
+	struct cost cost;
+	VEC(struct visit) visits; /* in the order of their first times */
+	struct preemptors preemptors;
+};
+
+/* Follows the outermost selected calls. All zeroes to begin with. */
+struct call_profile_tracker {
+	struct table arcs;
+	u32 nr_arcs;
+	VEC(const struct arc *) recent; /* two for each block */
+	VEC(struct follower *) spare;
+	u64 nr_calls;
+};
+
+/* For the stack view's callbacks of these names. They use stack->data. */
+void call_profile_enter(struct call_profile_tracker *tracker, struct stacks *stacks,
+			struct call_stack *stack);
+void call_profile_steps(struct call_profile_tracker *tracker, struct stacks *stacks,
+			struct call_stack *stack, const struct step *steps, size_t count);
+void call_profile_event(struct call_profile_tracker *tracker, struct stacks *stacks,
+			struct call_stack *stack, const struct flow_event *event);
+void call_profile_switch(struct call_profile_tracker *tracker, struct stacks *stacks,
+			 struct call_stack *to);
+/*
+ * Returns the call profile if it is the outermost call that ends. It lasts until the next one
+ * begins.
+ */
+const struct call_profile *call_profile_leave(struct call_profile_tracker *tracker,
+					      struct stacks *stacks, struct call_stack *stack);
+void call_profile_tracker_free(struct call_profile_tracker *tracker);
+
+/* @copy is zeroed, or holds another call profile. */
+void call_profile_copy(struct call_profile *copy, const struct call_profile *call_profile);
+void call_profile_free(struct call_profile *call_profile);
+void preemptors_add(struct preemptors *preemptors, struct preemptor preemptor);
+
+#endif
