@@ -2,7 +2,7 @@
 /* Seeded properties of the reader of console logs. */
 #include <string.h>
 
-#include "record/crash/console-capture.h"
+#include "lib/format/crash/console-capture.h"
 
 #include "kselftest_harness.h"
 

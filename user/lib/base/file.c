@@ -131,3 +131,10 @@ void give_to_sudo_user(int fd)
 	    parse_u64(getenv("SUDO_GID") ?: "", 10, &group))
 		(void)!fchown(fd, user, group);
 }
+
+bool is_directory(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISDIR(status.st_mode);
+}

@@ -50,4 +50,7 @@ bool output_was_read(void);
 /* Under sudo, makes the user who ran it the owner, where the file system has owners. */
 void give_to_sudo_user(int fd);
 
+/* Follows symbolic links. */
+bool is_directory(const char *path);
+
 #endif

@@ -7,15 +7,9 @@
 #include <sys/utsname.h>
 
 #include "lib/base/message.h"
-#include "lib/protocol/pt/pt.h"
 #include "record/module/blockers.h"
 #include "record/module/device.h"
-#include "record/module/ntrace-stream.h"
 #include "record/host/topology.h"
-
-/* IA32_RTIT_CTL */
-#define CONTROL_MTC_ENABLE	  BIT(9)
-#define CONTROL_MTC_FREQ(control) (((control) >> 14) & 0xf)
 
 void module_list_cpus(struct module_device *device)
 {
@@ -101,39 +95,4 @@ int module_state(const struct module_device *device, struct simple_pt_state *sta
 	if (ioctl(device->fd, SIMPLE_PT_GET_STATE, state))
 		return fail("cannot get the state of the trace: %m; load the module of this spt");
 	return 0;
-}
-
-struct stream_info module_stream(const struct simple_pt_caps *caps, u64 control, const char *file)
-{
-	if (caps->protocol == SIMPLE_PT_PROTOCOL_N_TRACE)
-		return ntrace_stream(caps, control, file);
-	return (struct stream_info){
-		.file = file,
-		.protocol = pt_protocol.name,
-		.cpu = (s64)caps->cpu,
-		.family = caps->family,
-		.model = caps->model,
-		.stepping = caps->stepping,
-		.control = control,
-		.mtc_freq = control & CONTROL_MTC_ENABLE ? (s64)CONTROL_MTC_FREQ(control) : -1,
-		.tsc_ratio_ebx = caps->tsc_ratio_numerator,
-		.tsc_ratio_eax = caps->tsc_ratio_denominator,
-		.nom_freq = caps->nominal_ratio,
-	};
-}
-
-struct capture_crash module_crash(u64 event, u64 cpu, u64 address)
-{
-	switch (event) {
-	case SIMPLE_PT_ON_CRASH:
-		return (struct capture_crash){ .cpu = cpu, .address = address, .cause = "signal" };
-	case SIMPLE_PT_ON_OOPS:
-		return (struct capture_crash){ .cpu = cpu, .address = address, .cause = "oops" };
-	case SIMPLE_PT_ON_PANIC:
-		return (struct capture_crash){ .cpu = cpu,
-					       .address = address,
-					       .cause = CRASH_PANIC };
-	default:
-		return (struct capture_crash){};
-	}
 }

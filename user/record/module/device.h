@@ -5,7 +5,7 @@
 
 #include "lib/base/vec.h"
 #include "lib/capture/writer.h"
-#include "simple-pt.h"
+#include "lib/format/crash/module-state.h"
 
 #define MODULE_BUSY_REMEDY \
 	"end that trace first: run 'spt stop' if 'spt start' began it, or see 'spt status'"
@@ -37,12 +37,6 @@ bool module_is_online(const struct module_device *device, u64 cpu);
 int module_status(const struct module_device *device, u64 cpu, struct simple_pt_status *status);
 
 int module_state(const struct module_device *device, struct simple_pt_state *state);
-
-/* What a capture says of a CPU's ring, and of the fields of struct simple_pt_state. */
-struct stream_info module_stream(const struct simple_pt_caps *caps, u64 control, const char *file);
-struct capture_crash module_crash(u64 event, u64 cpu, u64 address);
-
-#define CPU_HAD_NOT_STOPPED "CPU %llu had not stopped tracing, so its newest trace is missing"
 
 /* @command may be NULL. */
 struct capture_writer *module_create_capture(const struct module_device *device, const char *path,

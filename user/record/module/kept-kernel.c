@@ -19,11 +19,6 @@ struct copy {
 	char *path;
 };
 
-char *kept_kernel_path(const char *folder, u64 trace_id)
-{
-	return xasprintf("%s/kernel-%016llx", folder, trace_id);
-}
-
 static int newest_first(const void *left, const void *right)
 {
 	const struct copy *a = left, *b = right;

@@ -2,34 +2,7 @@
 #include <sys/ioctl.h>
 
 #include "lib/base/unaligned.h"
-#include "lib/protocol/ntrace/ntrace.h"
 #include "record/module/ntrace-stream.h"
-
-/* trTeInstFeatures */
-#define FEATURE_SEQUENTIAL_JUMPS BIT(2)
-#define FEATURE_IMPLICIT_RETURN	 BIT(3)
-#define FEATURE_EXTEND_ADDRESSES BIT(10)
-
-struct stream_info ntrace_stream(const struct simple_pt_caps *caps, u64 control, const char *file)
-{
-	u64 features = control >> 32;
-
-	return (struct stream_info){
-		.file = file,
-		.protocol = ntrace_protocol.name,
-		.cpu = caps->shared_sink ? -1 : (s64)caps->cpu,
-		.control = (u32)control,
-		.mtc_freq = -1,
-		.xlen = 64,
-		.src_bits = caps->source_bits,
-		.timestamps = !!caps->clock_bits,
-		.time_bits = caps->clock_bits,
-		.implicit_return = !!(features & FEATURE_IMPLICIT_RETURN),
-		.sequential_jumps = !!(features & FEATURE_SEQUENTIAL_JUMPS),
-		.extend_addresses = !!(features & FEATURE_EXTEND_ADDRESSES),
-		.context_is_tid = !!(caps->features & SIMPLE_PT_HAS_THREAD_IDS),
-	};
-}
 
 /* The measured rate tells how often the counter has gone round. */
 static u64 ticks_between(const struct simple_pt_clock *clock, const struct simple_pt_caps *caps)

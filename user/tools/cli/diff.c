@@ -58,16 +58,13 @@ static int parse(struct request *request, int side, int argc, char **argv)
 	status = input_parse(input, argc, argv, options, take_option, request);
 	if (status != INPUT_OK)
 		return status;
-	if (input->path)
+	if (input->request.path)
 		return usage_error(&diff_command, "name the two captures without -i");
-	if (argc - optind == NR_RUNS && !input->raw_streams.count) {
-		input->path = argv[optind + side];
-	} else if (argc == optind && input->raw_streams.count == NR_RUNS) {
-		input->raw_streams.items[0] = input->raw_streams.items[side];
-		input->raw_streams.count = 1;
-	} else if (argc == optind && input->riscv.streams.count == NR_RUNS) {
-		input->riscv.streams.items[0] = input->riscv.streams.items[side];
-		input->riscv.streams.count = 1;
+	if (argc - optind == NR_RUNS && !input->request.raw_streams.count) {
+		input->request.path = argv[optind + side];
+	} else if (argc == optind && input->request.raw_streams.count == NR_RUNS) {
+		input->request.raw_streams.items[0] = input->request.raw_streams.items[side];
+		input->request.raw_streams.count = 1;
 	} else {
 		return usage_error(&diff_command, "name two captures, or two raw streams");
 	}

@@ -133,8 +133,8 @@ static int run_explain(int argc, char **argv)
 	status = input_parse(&input, argc, argv, long_options, take_option, &options);
 	if (status != INPUT_OK)
 		return status;
-	if (options.function && input.selection.functions.count && !input.path)
-		input.path = options.function; /* after --function, as in other commands */
+	if (options.function && input.selection.functions.count && !input.request.path)
+		input.request.path = options.function; /* after --function, as in other commands */
 	else if (options.function)
 		*vec_push(&input.selection.functions) = options.function;
 	if (input.selection.functions.count != 1)

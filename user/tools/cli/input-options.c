@@ -5,6 +5,7 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
+#include "lib/protocol/pt/pt.h"
 #include "tools/cli/filters.h"
 
 #define MAX_THREADS  256
@@ -15,23 +16,18 @@ void input_init(struct input *input, const struct command *command)
 {
 	cpu_set_t cpus;
 
-	*input = (struct input){ .command = command, .settings.mtc_freq = -1, .nr_threads = 1 };
+	*input = (struct input){ .command = command, .nr_threads = 1 };
 	if (!sched_getaffinity(0, sizeof(cpus), &cpus))
 		input->nr_threads = min(CPU_COUNT(&cpus), MAX_THREADS);
+	open_request_init(&input->request);
 	trace_init(&input->trace);
 }
 
 void input_free(struct input *input)
 {
-	vec_for_each(code, &input->code)
-		free(code->path);
-	vec_free(&input->code);
-	vec_free(&input->raw_streams);
-	vec_free(&input->sidebands);
-	vec_free(&input->filters);
-	riscv_arguments_free(&input->riscv);
 	selection_free(&input->selection);
 	trace_free(&input->trace);
+	open_request_free(&input->request);
 }
 
 /* Parses from @least to @most numbers, none above @limit, with @separator between them. */
@@ -57,10 +53,10 @@ static bool parse_number(const char *text, u64 least, u64 most, u64 *value)
 /* Addresses are hex, as /proc/PID/maps prints them. A file's own name may have an '@' in it. */
 static bool add_code(struct input *input, const char *argument, bool raw)
 {
-	struct code_argument *code = vec_push(&input->code);
+	struct code_source *code = vec_push(&input->request.code);
 	char *at;
 
-	*code = (struct code_argument){ .path = xstrdup(argument), .raw = raw };
+	*code = (struct code_source){ .path = xstrdup(argument), .raw = raw };
 	at = strrchr(code->path, '@');
 	if (!at || (!raw && !access(argument, F_OK)))
 		return !raw;
@@ -75,7 +71,7 @@ static bool add_code(struct input *input, const char *argument, bool raw)
 /* Returns NULL, or what the value should have been. */
 static const char *take_value(struct input *input, int option, const char *value)
 {
-	struct stream_info *settings = &input->settings;
+	struct stream_info *settings = &input->request.overrides;
 	u64 numbers[3] = {};
 
 	switch (option) {
@@ -110,7 +106,7 @@ static const char *take_value(struct input *input, int option, const char *value
 	case OPTION_IP_FILTER:
 		if (!parse_list(value, "-", 16, U64_MAX, 2, 2, numbers) || numbers[0] > numbers[1])
 			return "--ip-filter takes FIRST-LAST, in hex";
-		*vec_push(&input->filters) =
+		*vec_push(&input->request.filters) =
 			(struct address_filter){ NULL, numbers[0], numbers[1] };
 		return NULL;
 	default:
@@ -123,10 +119,10 @@ static const char *take_value(struct input *input, int option, const char *value
 
 static int take_path(struct input *input, const char *path)
 {
-	if (input->path)
+	if (input->request.path)
 		return usage_error(input->command, "only one capture can be read, not also '%s'",
 				   path);
-	input->path = path;
+	input->request.path = path;
 	return INPUT_OK;
 }
 
@@ -142,26 +138,27 @@ static int take_option(struct input *input, int option, const char *long_name, c
 	case 'C':
 		return take_filter(input, FILTER_CPU, optarg);
 	case OPTION_PT:
-		*vec_push(&input->raw_streams) = optarg;
+		*vec_push(&input->request.raw_streams) =
+			(struct raw_stream){ pt_protocol.name, optarg };
 		return INPUT_OK;
 	case OPTION_SIDEBAND:
-		*vec_push(&input->sidebands) = optarg;
+		*vec_push(&input->request.sidebands) = optarg;
 		return INPUT_OK;
 	case OPTION_SYMFS:
-		input->symfs = optarg;
+		input->request.symfs = optarg;
 		return INPUT_OK;
 	case OPTION_VMLINUX:
-		input->kernel.vmlinux = optarg;
+		input->request.kernel.vmlinux = optarg;
 		return INPUT_OK;
 	case OPTION_LOG:
-		input->log = optarg;
+		input->request.log = optarg;
 		return INPUT_OK;
 	case OPTION_LOG_DUMP:
-		if (parse_u64(optarg, 10, &input->log_dump) && input->log_dump)
+		if (parse_u64(optarg, 10, &input->request.log_dump) && input->request.log_dump)
 			return INPUT_OK;
 		return usage_error(input->command, "--dump counts from 1, and is not '%s'", optarg);
 	case OPTION_KALLSYMS:
-		input->kernel.kallsyms = optarg;
+		input->request.kernel.kallsyms = optarg;
 		return INPUT_OK;
 	case OPTION_STREAM:
 		input->stream_name = optarg;
@@ -217,7 +214,7 @@ int input_parse(struct input *input, int argc, char **argv, const struct option 
 	while (optind < argc && !input->takes_many)
 		if (take_path(input, argv[optind++]) != INPUT_OK)
 			return EXIT_USAGE;
-	if (input->riscv.has_firmware_base && !input->riscv.firmware)
+	if (input->has_firmware_base && !input->request.firmware)
 		return usage_error(input->command, "--firmware-base needs --firmware ELF");
 	return INPUT_OK;
 }

@@ -5,7 +5,7 @@
 
 #include <getopt.h>
 
-#include "lib/capture/kernel-files.h"
+#include "lib/open/open.h"
 #include "tools/cli/command.h"
 #include "tools/cli/riscv-options.h"
 #include "lib/merge/timeline.h"
@@ -112,35 +112,18 @@ enum input_option {
 	"  --nom-freq N         the nominal frequency, in units of 100 MHz\n"            \
 	"  --ip-filter A-B      an address filter that was traced with; repeatable\n" RISCV_HELP
 
-struct code_argument {
-	char *path;
-	u64 address;
-	bool raw;
-	const char *symbols; /* another file to take them from, or NULL */
-};
-
 struct input {
 	const struct command *command;
 	const char **first_operand; /* where to put it, if the command has one before the capture */
 	bool takes_many;	    /* the command finds its captures from argv[optind] on */
 	/* From the arguments. */
-	const char *path;
-	VEC(const char *) raw_streams;
-	VEC(const char *) sidebands;
-	const char *symfs;
-	struct kernel_files kernel;
-	const char *log;
-	u64 log_dump;
-	VEC(struct code_argument) code;
-	VEC(struct address_filter) filters;
-	struct stream_info settings; /* those that were given override a capture's */
-	struct riscv_arguments riscv;
+	struct open_request request;
+	bool has_firmware_base;
 	const char *stream_name;
 	const char *time_range;
 	unsigned int nr_threads;
 	bool raw_ticks;
 	bool strict;
-	bool try_running_kernel;
 	/* From input_open(). */
 	const char *name; /* for messages */
 	struct trace trace;

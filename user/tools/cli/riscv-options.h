@@ -38,20 +38,9 @@
 	"  --timeless           ignore timestamps, and decode hart after hart\n"
 /* clang-format on */
 
-struct riscv_arguments {
-	VEC(const char *) streams;
-	VEC(struct setting) settings;
-	const char *firmware;
-	bool has_firmware_base;
-	u64 firmware_base;
-};
-
 struct input;
 
 /* @name is that of a long option. Returns INPUT_OK or an exit status. */
 int take_riscv_option(struct input *input, int option, const char *name, const char *value);
-/* After the capture is read, and before it is prepared. */
-int add_riscv_arguments(struct input *input);
-void riscv_arguments_free(struct riscv_arguments *arguments);
 
 #endif

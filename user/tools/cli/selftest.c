@@ -114,7 +114,7 @@ static char *judge(const struct selftest *test, const struct trial *trial, const
 	char *fault;
 
 	input_init(&input, &selftest_command);
-	input.path = capture;
+	input.request.path = capture;
 	if (input_open(&input) != INPUT_OK)
 		return xstrdup("the capture cannot be read");
 	input_decode(&input, witness_init(&witness), &timeline);

@@ -2,6 +2,7 @@
 /* sptdecode: simple-pt's arguments and exit statuses, in front of our decoder. */
 #include "lib/base/message.h"
 #include "lib/base/output.h"
+#include "lib/protocol/pt/pt.h"
 #include "tools/cli/input.h"
 #include "tools/simple-pt/call-trace.h"
 #include "tools/simple-pt/commands.h"
@@ -38,7 +39,7 @@ static void add_elf(struct input *input, char *argument)
 
 	if (colon)
 		*colon = '\0';
-	*vec_push(&input->code) = (struct code_argument){
+	*vec_push(&input->request.code) = (struct code_source){
 		.path = xstrdup(colon ? colon + 1 : argument),
 		.symbols = colon ? argument : NULL,
 	};
@@ -72,7 +73,7 @@ static int parse(struct input *input, struct call_trace_options *shown, int argc
 			break;
 		case 'e':
 		case 'k':
-			input->try_running_kernel &= option != 'k';
+			input->request.try_running_kernel &= option != 'k';
 			add_elf(input, optarg);
 			break;
 		case 'h':
@@ -85,13 +86,14 @@ static int parse(struct input *input, struct call_trace_options *shown, int argc
 			notice("--loop has no effect: every pass of a loop is shown");
 			break;
 		case 'p':
-			*vec_push(&input->raw_streams) = optarg;
+			*vec_push(&input->request.raw_streams) =
+				(struct raw_stream){ pt_protocol.name, optarg };
 			break;
 		case 's':
-			*vec_push(&input->sidebands) = optarg;
+			*vec_push(&input->request.sidebands) = optarg;
 			break;
 		case OPTION_SYMFS:
-			input->symfs = optarg;
+			input->request.symfs = optarg;
 			break;
 		case 't':
 			shown->raw_ticks = true;
@@ -100,9 +102,9 @@ static int parse(struct input *input, struct call_trace_options *shown, int argc
 			return misused(NULL);
 		}
 	}
-	if (optind < argc || !input->raw_streams.count)
+	if (optind < argc || !input->request.raw_streams.count)
 		return misused("name the trace with --pt FILE");
-	if (input->raw_streams.count > 1)
+	if (input->request.raw_streams.count > 1)
 		return misused("only one --pt can be given; 'spt decode' merges several");
 	return INPUT_OK;
 }
@@ -116,7 +118,7 @@ int run_sptdecode(int argc, char **argv)
 	int status;
 
 	input_init(&input, &decode_command);
-	input.try_running_kernel = true;
+	input.request.try_running_kernel = true;
 	status = parse(&input, &shown, argc, argv);
 	if (status == INPUT_OK)
 		status = input_open(&input);

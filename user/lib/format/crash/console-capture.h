@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* Reads one of the dumps in a console log as a capture. */
-#ifndef SPT_RECORD_CRASH_CONSOLE_CAPTURE_H
-#define SPT_RECORD_CRASH_CONSOLE_CAPTURE_H
+#ifndef SPT_LIB_FORMAT_CRASH_CONSOLE_CAPTURE_H
+#define SPT_LIB_FORMAT_CRASH_CONSOLE_CAPTURE_H
 
 #include "lib/capture/capture.h"
 #include "lib/format/crash/console.h"

@@ -3,9 +3,8 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "record/crash/console-capture.h"
-#include "record/module/kept-kernel.h"
-#include "record/module/device.h"
+#include "lib/format/crash/console-capture.h"
+#include "lib/format/crash/module-state.h"
 
 static const struct console_cpu *first_described(const struct console_dump *dump)
 {

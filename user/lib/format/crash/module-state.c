@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/format/crash/module-state.h"
+#include "lib/protocol/ntrace/ntrace.h"
+#include "lib/protocol/pt/pt.h"
+
+/* IA32_RTIT_CTL */
+#define CONTROL_MTC_ENABLE	  BIT(9)
+#define CONTROL_MTC_FREQ(control) (((control) >> 14) & 0xf)
+
+/* trTeInstFeatures */
+#define FEATURE_SEQUENTIAL_JUMPS BIT(2)
+#define FEATURE_IMPLICIT_RETURN	 BIT(3)
+#define FEATURE_EXTEND_ADDRESSES BIT(10)
+
+static struct stream_info ntrace_stream(const struct simple_pt_caps *caps, u64 control,
+					const char *file)
+{
+	u64 features = control >> 32;
+
+	return (struct stream_info){
+		.file = file,
+		.protocol = ntrace_protocol.name,
+		.cpu = caps->shared_sink ? -1 : (s64)caps->cpu,
+		.control = (u32)control,
+		.mtc_freq = -1,
+		.xlen = 64,
+		.src_bits = caps->source_bits,
+		.timestamps = !!caps->clock_bits,
+		.time_bits = caps->clock_bits,
+		.implicit_return = !!(features & FEATURE_IMPLICIT_RETURN),
+		.sequential_jumps = !!(features & FEATURE_SEQUENTIAL_JUMPS),
+		.extend_addresses = !!(features & FEATURE_EXTEND_ADDRESSES),
+		.context_is_tid = !!(caps->features & SIMPLE_PT_HAS_THREAD_IDS),
+	};
+}
+
+struct stream_info module_stream(const struct simple_pt_caps *caps, u64 control, const char *file)
+{
+	if (caps->protocol == SIMPLE_PT_PROTOCOL_N_TRACE)
+		return ntrace_stream(caps, control, file);
+	return (struct stream_info){
+		.file = file,
+		.protocol = pt_protocol.name,
+		.cpu = (s64)caps->cpu,
+		.family = caps->family,
+		.model = caps->model,
+		.stepping = caps->stepping,
+		.control = control,
+		.mtc_freq = control & CONTROL_MTC_ENABLE ? (s64)CONTROL_MTC_FREQ(control) : -1,
+		.tsc_ratio_ebx = caps->tsc_ratio_numerator,
+		.tsc_ratio_eax = caps->tsc_ratio_denominator,
+		.nom_freq = caps->nominal_ratio,
+	};
+}
+
+struct capture_crash module_crash(u64 event, u64 cpu, u64 address)
+{
+	switch (event) {
+	case SIMPLE_PT_ON_CRASH:
+		return (struct capture_crash){ .cpu = cpu, .address = address, .cause = "signal" };
+	case SIMPLE_PT_ON_OOPS:
+		return (struct capture_crash){ .cpu = cpu, .address = address, .cause = "oops" };
+	case SIMPLE_PT_ON_PANIC:
+		return (struct capture_crash){ .cpu = cpu,
+					       .address = address,
+					       .cause = CRASH_PANIC };
+	default:
+		return (struct capture_crash){};
+	}
+}
+
+char *kept_kernel_path(const char *folder, u64 trace_id)
+{
+	return xasprintf("%s/kernel-%016llx", folder, trace_id);
+}

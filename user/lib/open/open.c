@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
+#include "lib/base/file.h"
+#include "lib/base/message.h"
+#include "lib/capture/kernel-text.h"
+#include "lib/capture/symfs.h"
+#include "lib/format/crash/console-capture.h"
+#include "lib/format/ptout/ptout.h"
+#include "lib/open/formats.h"
+#include "lib/protocol/ntrace/ntrace.h"
+
+void open_request_init(struct open_request *request)
+{
+	*request = (struct open_request){ .overrides.mtc_freq = -1 };
+}
+
+void open_request_free(struct open_request *request)
+{
+	vec_for_each(code, &request->code)
+		free(code->path);
+	vec_free(&request->code);
+	vec_free(&request->raw_streams);
+	vec_free(&request->sidebands);
+	vec_free(&request->filters);
+	vec_free(&request->settings);
+}
+
+const char *open_request_name(const struct open_request *request)
+{
+	if (request->log || request->path)
+		return request->log ?: request->path;
+	return request->raw_streams.count ? request->raw_streams.items->path : CAPTURE_DEFAULT_PATH;
+}
+
+static int read_log(struct capture *capture, const struct open_request *request)
+{
+	return capture_read_console(
+		capture, &(struct console_request){
+				 .path = request->log,
+				 .dump = request->log_dump,
+				 .kernel = request->path,
+				 .has_other_code = request->kernel.vmlinux || request->code.count,
+			 });
+}
+
+static void override_settings(const struct open_request *request, struct stream *stream)
+{
+	stream_override(stream, &request->overrides);
+	vec_for_each(filter, &request->filters)
+		*vec_push(&stream->filters) = *filter;
+	if (strcasecmp(stream->info.protocol, ntrace_protocol.name) != 0)
+		return;
+	stream->unsure |= request->settings.count != 0;
+	vec_for_each(setting, &request->settings)
+		ntrace_protocol.apply(&stream->info, *setting);
+}
+
+static int add_running_kernel(struct trace *trace)
+{
+	return kernel_files_supply(
+		&trace->capture,
+		&(struct kernel_files){ .kcore = KCORE_PATH, .kallsyms = KALLSYMS_PATH });
+}
+
+/* @has_kernel: its code is known as it ran, which is better than as it is now. */
+static int add_code(struct trace *trace, const struct code_source *code, bool has_kernel)
+{
+	struct image *image = &trace->image;
+
+	if (!code->raw && !strcmp(code->path, KCORE_PATH))
+		return has_kernel ? 0 : add_running_kernel(trace);
+	if (code->raw)
+		return image_add_raw(image, code->path, code->address);
+	if (image_add_elf(image, code->path, code->address) ||
+	    symfs_check_named(&trace->capture, code->path))
+		return -1;
+	return code->symbols ? image_add_symbols(image, code->path, code->symbols) : 0;
+}
+
+static int read_streams(struct capture *capture, struct open_request *request)
+{
+	if (request->log) {
+		if (read_log(capture, request))
+			return -1;
+	} else if (request->path || !request->raw_streams.count) {
+		if (read_any_format(capture, open_request_name(request), request))
+			return -1;
+	}
+	vec_for_each(raw, &request->raw_streams) {
+		if (capture_read_raw(capture, raw->path, raw->protocol))
+			return -1;
+		if (!strcmp(raw->protocol, ntrace_protocol.name))
+			ntrace_assume_settings(vec_last(&capture->streams));
+	}
+	return 0;
+}
+
+int trace_open(struct trace *trace, struct open_request *request)
+{
+	int has_kernel = 0;
+
+	trace_init(trace);
+	if (request->symfs && !is_directory(request->symfs))
+		return fail("%s is not a directory; give --symfs the one that holds the programs",
+			    request->symfs);
+	if (read_streams(&trace->capture, request))
+		return -1;
+	if (request->firmware &&
+	    image_add_firmware(&trace->image, request->firmware, request->firmware_base))
+		return -1;
+	if (request->sidebands.count &&
+	    ptout_read_sidebands(&trace->capture, request->sidebands.items,
+				 request->sidebands.count, request->symfs))
+		return -1;
+	if (request->sidebands.count)
+		has_kernel = ptout_read_kernel(&trace->capture, request->sidebands.items[0]);
+	if (has_kernel < 0)
+		return -1;
+	vec_for_each(stream, &trace->capture.streams)
+		override_settings(request, stream);
+	/* The user has been told why if this fails, and the rest can still be decoded. */
+	if (request->try_running_kernel && !has_kernel && kcore_is_readable())
+		add_running_kernel(trace);
+	if (kernel_files_supply(&trace->capture, &request->kernel))
+		return -1;
+	vec_for_each(code, &request->code)
+		if (add_code(trace, code, has_kernel))
+			return -1;
+	return trace_prepare(trace);
+}

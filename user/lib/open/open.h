@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Opens a trace in any format, with its code. The tools and libspt both come this way. */
+#ifndef SPT_LIB_OPEN_OPEN_H
+#define SPT_LIB_OPEN_OPEN_H
+
+#include "lib/capture/kernel-files.h"
+#include "lib/trace/trace.h"
+
+/* A file that holds packets and nothing else. */
+struct raw_stream {
+	const char *protocol;
+	const char *path;
+};
+
+/* Code that the caller supplies. It holds in every process. */
+struct code_source {
+	char *path;  /* belongs to the request */
+	u64 address; /* of a raw file, or the bias of an ELF file */
+	bool raw;
+	const char *symbols; /* another file to take them from, or NULL */
+};
+
+/* Its texts must outlast the trace. Each member may be left as open_request_init() sets it. */
+struct open_request {
+	const char *path; /* of a capture in any format; with @log, of the kernel's code */
+	const char *log;  /* a kernel's console log */
+	u64 log_dump;
+	VEC(struct raw_stream) raw_streams;
+	VEC(const char *) sidebands; /* simple-pt's */
+
+	const char *symfs;
+	struct kernel_files kernel;
+	bool try_running_kernel;
+	VEC(struct code_source) code;
+	const char *firmware;
+	u64 firmware_base;
+
+	/* Those that are given override a capture's. */
+	struct stream_info overrides;
+	VEC(struct address_filter) filters;
+	VEC(struct setting) settings;
+};
+
+void open_request_init(struct open_request *request);
+void open_request_free(struct open_request *request);
+/* What messages call the trace. */
+const char *open_request_name(const struct open_request *request);
+
+/* Without any trace in @request, opens the default capture. Free @trace even after a failure. */
+int trace_open(struct trace *trace, struct open_request *request);
+
+#endif
