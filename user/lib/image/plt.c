@@ -23,8 +23,7 @@ struct plt_reader {
 	Elf *elf;
 	struct plt_visitor *visitor;
 	enum code_mode mode;
-	u32 irelative; /* this machine's number for that kind of relocation */
-	u64 got;       /* where %ebx points in position-independent code for i386 */
+	u64 got; /* where %ebx points in position-independent code for i386 */
 	VEC(struct slot) slots;
 };
 
@@ -80,7 +79,7 @@ static void read_slots(struct plt_reader *reader, Elf_Scn *section, const GElf_S
 		int index = (int)GELF_R_SYM(relocation.r_info);
 		GElf_Sym symbol;
 
-		if (GELF_R_TYPE(relocation.r_info) == reader->irelative)
+		if (GELF_R_TYPE(relocation.r_info) == code_modes[reader->mode].irelative)
 			slot.resolver = has_addend ? (u64)relocation.r_addend :
 						     word_at(reader->elf, slot.address);
 		else if (index && gelf_getsym(symbols, index, &symbol))
@@ -217,41 +216,21 @@ static void read_stubs(const struct plt_reader *reader, const struct plt_section
 	}
 }
 
-static bool identify_machine(struct plt_reader *reader)
-{
-	GElf_Ehdr header;
-
-	switch (gelf_getehdr(reader->elf, &header) ? header.e_machine : EM_NONE) {
-	case EM_X86_64:
-		reader->mode = MODE_X86_64;
-		reader->irelative = R_X86_64_IRELATIVE;
-		return true;
-	case EM_386:
-		reader->mode = MODE_X86_32;
-		reader->irelative = R_386_IRELATIVE;
-		return true;
-	case EM_RISCV:
-		reader->mode = header.e_ident[EI_CLASS] == ELFCLASS32 ? MODE_RV32 : MODE_RV64;
-		reader->irelative = R_RISCV_IRELATIVE;
-		return true;
-	default:
-		return false;
-	}
-}
-
 void plt_read(Elf *elf, struct plt_visitor *visitor)
 {
 	struct plt_reader reader = { .elf = elf, .visitor = visitor };
 	GElf_Shdr header;
+	GElf_Ehdr file;
 
-	if (!identify_machine(&reader))
+	if (!gelf_getehdr(elf, &file) ||
+	    !isa_mode_of_elf(file.e_machine, file.e_ident[EI_CLASS] == ELFCLASS64, &reader.mode))
 		return;
 	elf_for_each_section(section, &header, elf)
 		if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
 		    header.sh_flags & SHF_ALLOC)
 			read_slots(&reader, section, &header);
 	vec_sort(&reader.slots, order_slots);
-	if (reader.mode == MODE_X86_32)
+	if (code_modes[reader.mode].plt_has_base)
 		find_got(&reader);
 	elf_for_each_section(section, &header, elf)
 		if (is_plt_section(elf, &header))

@@ -9,11 +9,13 @@
 /* How many instructions isa_saves_caller() reads. Of glibc's setjmp() it needs 20. */
 #define MAX_SETJMP_LENGTH 32
 
-/* The 64-bit ones come first. ZCM is with Zcmp and Zcmt, which take the encodings of C.FSDSP. */
+/* An instruction set, with all else that decides what its bytes mean. The 64-bit ones come first. */
 enum code_mode {
 	MODE_X86_64,
 	MODE_RV64,
-	MODE_RV64_ZCM,
+	MODE_RV64_ZCM, /* with Zcmp and Zcmt, which take the encodings of C.FSDSP */
+	MODE_A64,
+	MODE_A64_WFX, /* on a core that traces WFI and WFE as it does branches */
 	MODE_X86_32,
 	MODE_X86_16,
 	MODE_RV32,
@@ -26,6 +28,7 @@ enum branch_kind {
 	BRANCH_NONE,
 	BRANCH_SPACE_SWITCH, /* no branch, but the trace may speak of it: MOV CR3 */
 	BRANCH_TRACE_WRITE,  /* likewise: PTWRITE */
+	BRANCH_WAYPOINT,     /* no branch, but Arm's trace gives it an atom: ISB */
 	BRANCH_JUMP,
 	BRANCH_CALL,
 	/* These need the trace. */
@@ -78,14 +81,9 @@ static inline bool is_direct_branch(enum branch_kind kind)
 	return kind == BRANCH_JUMP || kind == BRANCH_CALL;
 }
 
-static inline bool is_riscv(enum code_mode mode)
-{
-	return mode != MODE_X86_64 && mode != MODE_X86_32 && mode != MODE_X86_16;
-}
-
 static inline bool is_64_bit(enum code_mode mode)
 {
-	return mode <= MODE_RV64_ZCM;
+	return mode < MODE_X86_32;
 }
 
 static inline u64 wrap_address(enum code_mode mode, u64 address)
@@ -93,12 +91,56 @@ static inline u64 wrap_address(enum code_mode mode, u64 address)
 	return is_64_bit(mode) ? address : (u32)address;
 }
 
+/* Registers go by their numbers in gdb's remote protocol. */
+struct debugger_facts {
+	const char *architecture; /* as gdb's "set architecture" spells it */
+	unsigned int pc_register;
+	unsigned int sp_register;
+};
+
+/*
+ * To add an instruction set, add its modes above, fill this in, and list it in isa.c. The functions
+ * further down say what each operation does. Those marked optional may be NULL.
+ */
+struct isa {
+	struct instruction (*decode)(enum code_mode mode, const u8 *bytes, size_t size,
+				     size_t behind);
+	void (*disassemble)(enum code_mode mode, const u8 *bytes, size_t size, u64 address,
+			    char *text, size_t text_size);
+	size_t (*plt_slot)(enum code_mode mode, const u8 *bytes, size_t size, u64 address,
+			   u64 *slot);
+	bool (*halts)(u32 code);
+	enum stack_effect (*stack_effect)(enum code_mode mode, const u8 *bytes, size_t size);
+	bool (*saves_caller)(enum code_mode mode, const u8 *bytes, size_t size, size_t entry);
+	/* Optional. */
+	enum stack_effect (*thunk_effect)(enum code_mode mode, const u8 *bytes, size_t size);
+	size_t (*try_size)(enum code_mode mode, const u8 *bytes, size_t handler);
+	const char *(*far_branch_name)(enum code_mode mode, const u8 *bytes, size_t size);
+};
+
+/* What the table in isa.c says of a mode. */
+struct mode_facts {
+	const struct isa *isa;
+	struct debugger_facts debugger;
+	/* In an ELF file of such code; 0 for a variant that its header does not tell. */
+	u16 elf_machine;
+	u16 irelative;	   /* the relocation for an indirect function */
+	bool plt_has_base; /* stubs find their slots from a register, not from their own address */
+};
+
+extern const struct mode_facts code_modes[NR_CODE_MODES];
+
+/* Fails if spt does not know the machine. */
+bool isa_mode_of_elf(unsigned int machine, bool is_64_bit_class, enum code_mode *mode);
+
 /* The @behind bytes before @bytes are the instruction that ran last, if that is known. */
 struct instruction isa_decode(enum code_mode mode, const u8 *bytes, size_t size, size_t behind);
 /* For one thread only. */
 void isa_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
 		     size_t text_size);
 const char *isa_mode_name(enum code_mode mode);
+/* A listing's word for a far call or return that is no system call nor its return, or NULL. */
+const char *isa_far_branch_name(enum code_mode mode, const u8 *bytes, size_t size);
 
 /*
  * Finds the slot through which the PLT stub at @address jumps. On i386, *@slot comes in as the

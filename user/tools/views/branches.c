@@ -49,33 +49,24 @@ static char *put_branch(char *at, const char *kind, u64 from, struct place from_
 	return put_end(put_text(at, " => "), to, to_place);
 }
 
-/* x86's far transfers are alike to the flow, but not to a reader. */
+/* @room is for a name that needs padding. */
 static const char *kind_of(const struct graph *graph, const struct space *space,
-			   const struct step *step)
+			   const struct step *step, char room[KIND_SIZE + 1])
 {
-	static const struct {
-		const char *mnemonic;
-		const char *kind;
-	} far_kinds[] = {
-		{ "iret", "iret     " }, { "uiret", "iret     " }, { "eret", "iret     " },
-		{ "int", "int      " },	 { "lcall", "far-call " }, { "lret", "far-ret  " },
-	};
 	const struct block *block = &graph->blocks[step->block];
 	u64 address = step->address + block->size - block->last_length;
 	u8 bytes[MAX_INSTRUCTION_SIZE];
-	char text[64] = "";
+	const char *name;
 
-	if (is_riscv(block->mode) ||
-	    (block->kind != BRANCH_FAR_CALL && block->kind != BRANCH_FAR_RETURN))
+	if (block->kind != BRANCH_FAR_CALL && block->kind != BRANCH_FAR_RETURN)
 		return kinds[block->kind];
-	isa_disassemble(
-		block->mode, bytes,
-		graph_read(graph, space, step->block, step->address, address, bytes, sizeof(bytes)),
-		address, text, sizeof(text));
-	for (size_t i = 0; i < ARRAY_SIZE(far_kinds); i++)
-		if (has_prefix(text, far_kinds[i].mnemonic))
-			return far_kinds[i].kind;
-	return kinds[block->kind];
+	name = isa_far_branch_name(block->mode, bytes,
+				   graph_read(graph, space, step->block, step->address, address,
+					      bytes, sizeof(bytes)));
+	if (!name)
+		return kinds[block->kind];
+	snprintf(room, KIND_SIZE + 1, "%-*s", KIND_SIZE, name);
+	return room;
 }
 
 static __attribute__((noinline)) char *put_new_step(char *at, struct names *names,
@@ -85,9 +76,10 @@ static __attribute__((noinline)) char *put_new_step(char *at, struct names *name
 {
 	const struct block *block = &names->graph->blocks[step->block];
 	u32 last = block->size - block->last_length;
-	char *end = put_branch(at, kind_of(names->graph, now->space, step), step->address + last,
-			       place_in_block(names, step->block, last), step->target,
-			       place_in_block(names, step->next, 0));
+	char room[KIND_SIZE + 1];
+	char *end = put_branch(at, kind_of(names->graph, now->space, step, room),
+			       step->address + last, place_in_block(names, step->block, last),
+			       step->target, place_in_block(names, step->next, 0));
 
 	cached->step = *step;
 	cached->size = end - at <= CACHED_TEXT_SIZE ? end - at : 0;

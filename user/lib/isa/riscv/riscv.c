@@ -9,6 +9,7 @@
 #define REGISTER_RA    1
 #define REGISTER_SP    2
 #define REGISTER_A0    10
+#define CODE_WFI       0x10500073
 
 enum form {
 	FORM_PLAIN,
@@ -259,7 +260,8 @@ struct instruction riscv_decode(enum code_mode mode, const u8 *bytes, size_t siz
 }
 
 /* A stub loads the slot's page, then the slot, and jumps. */
-size_t riscv_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
+static size_t riscv_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address,
+			     u64 *slot)
 {
 	struct encoding page = fetch(mode, bytes, size);
 	struct encoding load = fetch(mode, bytes + page.length, size - page.length);
@@ -270,7 +272,7 @@ size_t riscv_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 add
 	return page.length + load.length;
 }
 
-enum stack_effect riscv_stack_effect(enum code_mode mode, const u8 *bytes, size_t size)
+static enum stack_effect riscv_stack_effect(enum code_mode mode, const u8 *bytes, size_t size)
 {
 	enum stack_effect effect = STACK_KEPT;
 	struct encoding encoding;
@@ -287,7 +289,7 @@ enum stack_effect riscv_stack_effect(enum code_mode mode, const u8 *bytes, size_
 	return effect;
 }
 
-bool riscv_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry)
+static bool riscv_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry)
 {
 	const u64 wanted = BIT(REGISTER_RA) | BIT(REGISTER_SP);
 	size_t at = entry;
@@ -305,6 +307,20 @@ bool riscv_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_
 	}
 	return (saved & wanted) == wanted;
 }
+
+static bool riscv_halts(u32 code)
+{
+	return code == CODE_WFI;
+}
+
+const struct isa riscv_isa = {
+	.decode = riscv_decode,
+	.disassemble = riscv_disassemble,
+	.plt_slot = riscv_plt_slot,
+	.halts = riscv_halts,
+	.stack_effect = riscv_stack_effect,
+	.saves_caller = riscv_saves_caller,
+};
 
 bool riscv_parse_isa(const char *name, u64 *xlen, bool *zcm)
 {

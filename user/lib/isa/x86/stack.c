@@ -178,8 +178,10 @@ bool x86_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t 
 }
 
 /* Code cannot be decoded backwards, but these nine bytes hold their own distance to the handler. */
-size_t x86_try_size(const u8 *bytes, size_t handler)
+size_t x86_try_size(enum code_mode mode, const u8 *bytes, size_t handler)
 {
+	if (mode != MODE_X86_64)
+		return 0;
 	for (size_t size = LEA_SIZE + PUSH_SIZE; size <= handler; size++) {
 		const u8 *lea = bytes + handler - size, *push = lea + LEA_SIZE;
 

@@ -2,10 +2,13 @@
 #include <Zydis/Zydis.h>
 #include <stdio.h>
 
+#include "lib/base/text.h"
 #include "lib/isa/x86/recent.h"
 #include "lib/isa/x86/x86.h"
 
 #define OPCODE_MOV_TO_CR 0x22
+#define CODE_HLT	 0xf4
+#define CODE_MWAIT	 0xc9010f
 
 static const struct {
 	ZydisMachineMode machine;
@@ -108,7 +111,8 @@ static struct recent_instruction find_recent(enum code_mode mode, const u8 *byte
 				     x86_recent_other(mode == MODE_X86_64, bytes, size);
 }
 
-struct instruction x86_decode(enum code_mode mode, const u8 *bytes, size_t size)
+static struct instruction x86_decode(enum code_mode mode, const u8 *bytes, size_t size,
+				     size_t behind)
 {
 	struct recent_instruction recent = find_recent_branch(mode, bytes, size);
 	ZydisDecodedInstruction insn;
@@ -125,8 +129,8 @@ struct instruction x86_decode(enum code_mode mode, const u8 *bytes, size_t size)
 	return result;
 }
 
-void x86_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
-		     size_t text_size)
+static void x86_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address,
+			    char *text, size_t text_size)
 {
 	struct recent_instruction recent = find_recent_branch(mode, bytes, size);
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -156,7 +160,8 @@ static bool may_begin_stub(const ZydisDecodedInstruction *insn)
 }
 
 /* A stub jumps through the slot, or loads it for a retpoline. */
-size_t x86_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
+static size_t x86_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address,
+			   u64 *slot)
 {
 	ZydisDecodedInstruction insn;
 	size_t at = 0;
@@ -174,3 +179,39 @@ size_t x86_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 addre
 	*slot = wrap_address(mode, base + insn.raw.disp.value);
 	return at;
 }
+
+static bool x86_halts(u32 code)
+{
+	return code == CODE_HLT || code == CODE_MWAIT;
+}
+
+/* The far transfers are alike to the flow, but not to a reader. */
+static const char *x86_far_branch_name(enum code_mode mode, const u8 *bytes, size_t size)
+{
+	static const struct {
+		const char *mnemonic;
+		const char *name;
+	} names[] = {
+		{ "iret", "iret" }, { "uiret", "iret" },     { "eret", "iret" },
+		{ "int", "int" },   { "lcall", "far-call" }, { "lret", "far-ret" },
+	};
+	char text[64] = "";
+
+	x86_disassemble(mode, bytes, size, 0, text, sizeof(text));
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (has_prefix(text, names[i].mnemonic))
+			return names[i].name;
+	return NULL;
+}
+
+const struct isa x86_isa = {
+	.decode = x86_decode,
+	.disassemble = x86_disassemble,
+	.plt_slot = x86_plt_slot,
+	.halts = x86_halts,
+	.stack_effect = x86_stack_effect,
+	.saves_caller = x86_saves_caller,
+	.thunk_effect = x86_thunk_effect,
+	.try_size = x86_try_size,
+	.far_branch_name = x86_far_branch_name,
+};
