@@ -23,17 +23,17 @@ struct fuzz_input {
 
 static void configure(struct stream *stream, const struct fuzz_input *input)
 {
-	stream->info.in_order = input->in_order;
+	stream->info.pt.in_order = input->in_order;
 	if (input->filtered)
 		*vec_push(&stream->filters) =
 			(struct address_filter){ .first = CODE_ADDRESS,
 						 .last = CODE_ADDRESS + FUNCTION_SIZE };
 	if (input->without_ratios)
 		return;
-	stream->info.mtc_freq = input->model % 16;
-	stream->info.tsc_ratio_ebx = 308;
-	stream->info.tsc_ratio_eax = 2;
-	stream->info.nom_freq = 37;
+	stream->info.pt.mtc_freq = input->model % 16;
+	stream->info.pt.tsc_ratio_ebx = 308;
+	stream->info.pt.tsc_ratio_eax = 2;
+	stream->info.pt.nom_freq = 37;
 }
 
 /* Returns the instructions that its functions have cost. */

@@ -31,8 +31,8 @@ static inline struct stream *add_stream(struct trace *trace, u8 model, const u8 
 	struct stream *stream = capture_new_stream(&trace->capture, "fuzz");
 
 	stream->info.protocol = "pt";
-	stream->info.family = 6;
-	stream->info.model = model;
+	stream->info.pt.family = 6;
+	stream->info.pt.model = model;
 	stream->bytes = (struct mapped_file){ data, size };
 	return stream;
 }

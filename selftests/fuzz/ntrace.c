@@ -34,16 +34,16 @@ static void configure(struct stream *stream, const struct fuzz_input *input)
 	stream->info = (struct stream_info){
 		.protocol = "ntrace",
 		.cpu = -1,
-		.dialect = input->sifive ? "sifive" : NULL,
+		.ntrace.dialect = input->sifive ? "sifive" : NULL,
 		.framing = input->framed ? "coresight" : NULL,
-		.xlen = input->rv32 ? 32 : 64,
-		.src_bits = input->src_bits * 3ULL,
-		.implicit_return = !input->strict,
-		.sequential_jumps = !input->strict,
-		.extend_addresses = input->extended,
-		.context_is_tid = input->by_context,
-		.zcm = input->zcm,
-		.jump_table = CODE_ADDRESS + CODE_SIZE / 2,
+		.ntrace.xlen = input->rv32 ? 32 : 64,
+		.ntrace.src_bits = input->src_bits * 3ULL,
+		.ntrace.implicit_return = !input->strict,
+		.ntrace.sequential_jumps = !input->strict,
+		.ntrace.extend_addresses = input->extended,
+		.ntrace.context_is_tid = input->by_context,
+		.ntrace.zcm = input->zcm,
+		.ntrace.jump_table = CODE_ADDRESS + CODE_SIZE / 2,
 	};
 }
 

@@ -174,7 +174,7 @@ static void check_logs(struct __test_metadata *_metadata, bool harmful)
 		ASSERT_TRUE(capture_add_dump(&capture, *vec_last(&console.dumps), "log"));
 		ASSERT_EQ(NR_CPUS, capture.streams.count);
 		for (int cpu = 0; cpu < NR_CPUS; cpu++) {
-			ASSERT_EQ(50 + cpu, capture.streams.items[cpu].info.model);
+			ASSERT_EQ(50 + cpu, capture.streams.items[cpu].info.pt.model);
 			ASSERT_TRUE(matches(&log.cpus[cpu], &capture.streams.items[cpu]));
 		}
 		capture_free(&capture);

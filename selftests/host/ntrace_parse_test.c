@@ -17,7 +17,7 @@ static const u8 opening[] = { NT_PROG_TRACE_SYNC << NT_MARK_BITS, 0x15, 0x43 };
 
 static size_t count_losses(const u8 *trace, size_t size)
 {
-	struct stream stream = { .bytes = { trace, size }, .info.xlen = 64 };
+	struct stream stream = { .bytes = { trace, size }, .info.ntrace.xlen = 64 };
 	struct segment segment = { .budget = BIT(30) };
 	size_t losses = 0;
 

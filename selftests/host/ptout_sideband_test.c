@@ -106,7 +106,7 @@ static bool takes(struct ptout_sideband *sideband, const char *text)
 TEST(meta_keys)
 {
 	struct ptout_sideband sideband = {};
-	const struct stream_info *settings = &sideband.settings;
+	const struct pt_settings *settings = &sideband.settings;
 
 	ASSERT_TRUE(takes(&sideband, "meta family 6") && takes(&sideband, "meta model 94") &&
 		    takes(&sideband, "meta stepping 3") && takes(&sideband, "meta nom_freq 34") &&

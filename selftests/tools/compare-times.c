@@ -91,10 +91,10 @@ int main(int argc, char **argv)
 	config.begin = (uint8_t *)stream->bytes.data;
 	config.end = config.begin + stream->bytes.size;
 	config.errata.bdm70 = 1;
-	stream->info.mtc_freq = config.mtc_freq = strtoul(argv[2], NULL, 0);
-	stream->info.tsc_ratio_ebx = config.cpuid_0x15_ebx = strtoul(argv[3], NULL, 0);
-	stream->info.tsc_ratio_eax = config.cpuid_0x15_eax = strtoul(argv[4], NULL, 0);
-	stream->info.nom_freq = config.nom_freq = strtoul(argv[5], NULL, 0);
+	stream->info.pt.mtc_freq = config.mtc_freq = strtoul(argv[2], NULL, 0);
+	stream->info.pt.tsc_ratio_ebx = config.cpuid_0x15_ebx = strtoul(argv[3], NULL, 0);
+	stream->info.pt.tsc_ratio_eax = config.cpuid_0x15_eax = strtoul(argv[4], NULL, 0);
+	stream->info.pt.nom_freq = config.nom_freq = strtoul(argv[5], NULL, 0);
 
 	ask_spt(stream, &ours);
 	ask_libipt(&config, &theirs);

@@ -163,7 +163,7 @@ static void put_start(struct buffer *out, const struct run *run, u8 tcode, u128 
 
 static void copy_message(struct buffer *out, const struct run *run, const u8 *start, const u8 *end)
 {
-	u32 old_bits = run->span.stream->info.src_bits, width = 0;
+	u32 old_bits = run->span.stream->info.ntrace.src_bits, width = 0;
 	const u8 *at = start + 1;
 	u128 bits = 0;
 
@@ -190,7 +190,7 @@ static void rewrite(struct buffer *out, const struct run *run)
 			continue;
 		copy_message(out, run, start, reader.at);
 		if (!nt_has(&message, NT_SYNC) || !has_context() ||
-		    run->span.stream->info.context_is_tid)
+		    run->span.stream->info.ntrace.context_is_tid)
 			continue;
 		ahead = reader;
 		if (ahead.at < ahead.end && !nt_read_message(&ahead, &next) &&

@@ -168,12 +168,13 @@ static void configure(struct oracle *oracle)
 	pt_config_init(config);
 	config->begin = (uint8_t *)oracle->stream->bytes.data;
 	config->end = config->begin + oracle->stream->bytes.size;
-	config->cpu = (struct pt_cpu){ pcv_intel, info->family, info->model, info->stepping };
+	config->cpu =
+		(struct pt_cpu){ pcv_intel, info->pt.family, info->pt.model, info->pt.stepping };
 	pt_cpu_errata(&config->errata, &config->cpu);
-	config->mtc_freq = max(info->mtc_freq, 0LL);
-	config->nom_freq = info->nom_freq;
-	config->cpuid_0x15_eax = info->tsc_ratio_eax;
-	config->cpuid_0x15_ebx = info->tsc_ratio_ebx;
+	config->mtc_freq = max(info->pt.mtc_freq, 0LL);
+	config->nom_freq = info->pt.nom_freq;
+	config->cpuid_0x15_eax = info->pt.tsc_ratio_eax;
+	config->cpuid_0x15_ebx = info->pt.tsc_ratio_ebx;
 	oracle->sections = pt_iscache_alloc(NULL);
 	/* Without this, libipt maps a file again at each jump into it. */
 	pt_iscache_set_limit(oracle->sections, 16 * GIB);

@@ -269,13 +269,13 @@ static void check_combination(struct flow *flow, struct flow_worker *worker)
 		.name = "trace",
 		.bytes = { output.list.items, output.list.count },
 		.info = { .cpu = -1,
-			  .xlen = rv32 ? 32 : 64,
-			  .src_bits = config.src_bits,
-			  .dialect = has(SIFIVE) ? "sifive" : NULL,
+			  .ntrace.xlen = rv32 ? 32 : 64,
+			  .ntrace.src_bits = config.src_bits,
+			  .ntrace.dialect = has(SIFIVE) ? "sifive" : NULL,
 			  .framing = has(FRAMED) ? "coresight" : NULL,
-			  .implicit_return = has(IMPLICIT_RETURN),
-			  .sequential_jumps = has(SEQUENTIAL_JUMPS),
-			  .extend_addresses = has(EXTEND_ADDRESSES) },
+			  .ntrace.implicit_return = has(IMPLICIT_RETURN),
+			  .ntrace.sequential_jumps = has(SEQUENTIAL_JUMPS),
+			  .ntrace.extend_addresses = has(EXTEND_ADDRESSES) },
 	};
 
 	capture_init(&parts);

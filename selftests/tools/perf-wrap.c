@@ -33,10 +33,10 @@ static void put_settings(struct perf_writer *writer, const struct stream_info *s
 		0 /* per CPU */,
 		BIT(9) /* MTC */,
 		0xf << 14 /* MTC frequency */,
-		stream->tsc_ratio_ebx,
-		stream->tsc_ratio_eax,
+		stream->pt.tsc_ratio_ebx,
+		stream->pt.tsc_ratio_eax,
 		BIT(1) /* CYC */,
-		stream->nom_freq,
+		stream->pt.nom_freq,
 		0 /* no filter */,
 	};
 	struct perf_event_header header = { PERF_RECORD_AUXTRACE_INFO, 0,

@@ -393,10 +393,10 @@ static void record_thread(struct capture_writer *writer, u64 tid, size_t size)
 					   .cpu = -1,
 					   .pid = PID,
 					   .tid = tid,
-					   .mtc_freq = style.mtc ? MTC_FREQ : -1,
-					   .tsc_ratio_ebx = TICKS_PER_CRYSTAL,
-					   .tsc_ratio_eax = 1,
-					   .nom_freq = NOM_FREQ,
+					   .pt.mtc_freq = style.mtc ? MTC_FREQ : -1,
+					   .pt.tsc_ratio_ebx = TICKS_PER_CRYSTAL,
+					   .pt.tsc_ratio_eax = 1,
+					   .pt.nom_freq = NOM_FREQ,
 				   });
 	capture_append(writer, file, bytes, length);
 	capture_add_event(writer, &(struct sideband_event){ SIDEBAND_COMM, .pid = PID, .tid = tid,

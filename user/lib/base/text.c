@@ -68,6 +68,20 @@ bool parse_s64(const char *text, s64 *value)
 	return true;
 }
 
+bool parse_list(const char *text, const char *separator, int base, u64 limit, size_t least,
+		size_t most, u64 *values)
+{
+	__autofree char *copy = xstrdup(text);
+	char *rest = copy;
+	size_t count;
+
+	for (count = 0; rest && count < most; count++)
+		if (!parse_u64(strsep(&rest, separator), base, &values[count]) ||
+		    values[count] > limit)
+			return false;
+	return !rest && count >= least;
+}
+
 bool parse_size(const char *text, u64 *bytes)
 {
 	static const char units[] = "KMG";

@@ -13,6 +13,9 @@ char *make_printable(char *text);
 /* Each takes the whole of @text or fails. A @base of 0 means decimal, or hex after "0x". */
 bool parse_u64(const char *text, int base, u64 *value);
 bool parse_s64(const char *text, s64 *value);
+/* Parses from @least to @most numbers, none above @limit, with @separator between them. */
+bool parse_list(const char *text, const char *separator, int base, u64 limit, size_t least,
+		size_t most, u64 *values);
 /* Such as "4096", "512K" or "64MiB"; never 0. */
 bool parse_size(const char *text, u64 *bytes);
 /* Adds to @cpus a list such as "0,4-7". */

@@ -43,27 +43,31 @@ static struct call_edge make_edge(struct functions *functions, u32 from)
 				   .kind = CALL_EDGE_JUMP };
 }
 
-/*
- * In a distance-based segment, only the last branch of a path reference can take a trace event, and
- * a return takes no bit.
- */
-static void count_branches(struct path_summary *summary, const struct flow *flow, const u32 *hops,
-			   size_t count, u32 path_ref, bool has_distances)
+static bool takes_bit(enum branch_rules rules, enum branch_kind kind)
 {
-	bool has_trace_event = has_distances ?
-				       path_ref & PATH_REF_ARRIVES :
-				       !!flow->path_cache[path_ref_index(path_ref)].to_target;
+	if (rules == RULES_ATOMS)
+		return takes_atom(kind);
+	return kind == BRANCH_CONDITIONAL || (rules == RULES_TNT && kind == BRANCH_RETURN);
+}
+
+/* Only the last branch of a path can take a trace event. If it takes a bit too, it counts twice. */
+static void count_branches(struct path_summary *summary, const struct flow *flow, const u32 *hops,
+			   size_t count, u32 path_ref, enum branch_rules rules)
+{
+	bool has_trace_event = rules == RULES_TNT ?
+				       !!flow->path_cache[path_ref_index(path_ref)].to_target :
+				       path_ref & PATH_REF_ARRIVES;
 	u64 instructions = 0, branches = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct block *block = &flow->graph.blocks[hops[i]];
 
 		instructions += block->nr_instructions;
-		if (has_distances ? block->kind == BRANCH_CONDITIONAL ||
-					    (has_trace_event && i + 1 == count) :
-				    needs_trace(block->kind))
+		if (takes_bit(rules, block->kind))
 			summary->ends[branches++] = instructions;
 	}
+	if (has_trace_event)
+		summary->ends[branches++] = instructions;
 	summary->trace_event_branch = branches - has_trace_event;
 	summary->totals = instructions | (u64)has_trace_event << SUMMARY_TRACE_EVENTS_SHIFT |
 			  branches << SUMMARY_BRANCHES_SHIFT;
@@ -71,12 +75,12 @@ static void count_branches(struct path_summary *summary, const struct flow *flow
 
 const struct path_summary *summaries_learn(struct path_summaries *summaries,
 					   struct functions *functions, const struct flow *flow,
-					   u32 path_ref, bool has_distances)
+					   u32 path_ref, enum branch_rules rules)
 {
 	const struct cached_path *path = &flow->path_cache[path_ref_index(path_ref)];
 	u32 hops[MAX_HOPS];
 	size_t count = path_cache_retrace(flow->path_cache, (struct graph *)&flow->graph,
-					  path_ref_index(path_ref), has_distances, hops);
+					  path_ref_index(path_ref), rules, hops);
 	struct path_summary *summary;
 	u32 instructions = 0;
 
@@ -86,7 +90,7 @@ const struct path_summary *summaries_learn(struct path_summaries *summaries,
 	}
 	summary = (struct path_summary *)(summaries->memory + summaries->used);
 	*summary = (struct path_summary){};
-	count_branches(summary, flow, hops, count, path_ref, has_distances);
+	count_branches(summary, flow, hops, count, path_ref, rules);
 	for (size_t i = 0; i < count; i++) {
 		u32 from = hops[i], to = i + 1 < count ? hops[i + 1] : NOWHERE;
 		struct call_edge *edge = &summary->edges[summary->nr_edges];

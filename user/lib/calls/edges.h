@@ -53,7 +53,7 @@ struct path_summaries {
 void summaries_init(struct path_summaries *summaries);
 const struct path_summary *summaries_learn(struct path_summaries *summaries,
 					   struct functions *functions, const struct flow *flow,
-					   u32 path_ref, bool has_distances);
+					   u32 path_ref, enum branch_rules rules);
 void summaries_free(struct path_summaries *summaries);
 
 static inline u32 summary_instructions(const struct path_summary *summary)

@@ -28,6 +28,13 @@ static const struct {
 	{ "__llvm_*retpoline_*", ROLE_THUNK },
 	{ "runtime.retpoline*", ROLE_THUNK },
 	{ "__SCT__*", ROLE_THUNK },
+	/* What Arm's linkers put between a branch and a far target, or in place of an erratum. */
+	{ "__*_veneer*", ROLE_THUNK },
+	{ "__AArch64*Thunk_*", ROLE_THUNK },
+	{ "*$thunk*", ROLE_THUNK },
+	{ "*[+-]*-tramp[0-9]*", ROLE_THUNK },
+	{ "e843419@*", ROLE_THUNK },
+	{ "__CortexA53843419_*", ROLE_THUNK },
 	{ "_Unwind_R*", ROLE_LONGJMP },
 	{ "_Unwind_ForcedUnwind", ROLE_LONGJMP },
 	{ "*longjmp*", ROLE_LONGJMP },

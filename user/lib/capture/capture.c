@@ -20,6 +20,7 @@ void stream_free(struct stream *stream)
 	vec_free(&stream->clock);
 	vec_free(&stream->filters);
 	vec_free(&stream->harts);
+	vec_free(&stream->sources);
 	vec_free(&stream->timer_samples);
 }
 
@@ -51,7 +52,7 @@ struct stream *capture_new_stream(struct capture *capture, const char *name)
 
 	*stream = (struct stream){ .name = name,
 				   .bytes.data = (const u8 *)"",
-				   .info = { .cpu = -1, .mtc_freq = -1 } };
+				   .info = { .cpu = -1, .pt.mtc_freq = -1 } };
 	return stream;
 }
 
@@ -98,22 +99,6 @@ void capture_sort(struct capture *capture)
 		vec_sort(&stream->breaks, order_breaks);
 		vec_sort(&stream->clock, order_pairs);
 	}
-}
-
-void stream_override(struct stream *stream, const struct stream_info *given)
-{
-	struct stream_info *info = &stream->info;
-
-	if (given->family) {
-		info->family = given->family;
-		info->model = given->model;
-		info->stepping = given->stepping;
-	}
-	if (given->mtc_freq >= 0)
-		info->mtc_freq = given->mtc_freq;
-	info->tsc_ratio_ebx = given->tsc_ratio_ebx ?: info->tsc_ratio_ebx;
-	info->tsc_ratio_eax = given->tsc_ratio_eax ?: info->tsc_ratio_eax;
-	info->nom_freq = given->nom_freq ?: info->nom_freq;
 }
 
 static s64 ticks_since(const struct clock_pair *pair, u64 ticks, unsigned int bits)

@@ -30,6 +30,8 @@ struct stream {
 	VEC(struct clock_pair) clock;	 /* by time */
 	VEC(struct address_filter) filters;
 	VEC(struct stream_hart) harts;
+	VEC(struct stream_info)
+	sources; /* the CPUs that sent it, where each has its own settings */
 	/* Of a timer that may wrap. The protocol fills these in. */
 	u64 timer_period;
 	VEC(struct timer_sample) timer_samples; /* by offset */
@@ -67,8 +69,6 @@ int capture_read_directory(struct capture *capture, const char *path);
 int capture_read_raw(struct capture *capture, const char *path, const char *protocol);
 
 void stream_free(struct stream *stream);
-/* Takes over those of the processor's and the clock's settings that @given knows. */
-void stream_override(struct stream *stream, const struct stream_info *given);
 /* Converts from the first clock of @pairs to the second. There is at least one. */
 u64 clock_convert(const struct clock_pair *pairs, size_t count, u64 ticks);
 /* Converts from the stream's clock to the sideband's. */

@@ -13,9 +13,9 @@
 #define FIELD_ROOM 128
 
 #define FIELDS(...) ((const struct field_format[]){ __VA_ARGS__, {} })
-#define FIELD(record, member, type, required)                                    \
-	{                                                                        \
-#member, FIELD_##type, required, offsetof(struct record, member) \
+#define FIELD(record, member, type, required)                                          \
+	{                                                                              \
+#member, FIELD_##type, required, offsetof(struct record, member), NULL \
 	}
 #define NEED(record, member, type) FIELD(record, member, type, true)
 #define MAY(record, member, type)  FIELD(record, member, type, false)
@@ -27,22 +27,22 @@ const struct record_format header_format = {
 	       MAY(capture_header, emulated, DECIMAL), MAY(capture_header, command, TEXT)),
 };
 
+#define SETTING(protocol, member, type, required)                                               \
+	{                                                                                       \
+#member, FIELD_##type, required, offsetof(struct stream_info, protocol.member), \
+			#protocol                                                               \
+	}
+#define NEED_SETTING(protocol, member, type) SETTING(protocol, member, type, true)
+#define MAY_SETTING(protocol, member, type)  SETTING(protocol, member, type, false)
+
 const struct record_format stream_format = {
 	"stream",
 	FIELDS(NEED(stream_info, file, TEXT), NEED(stream_info, protocol, TEXT),
 	       NEED(stream_info, cpu, SIGNED), MAY(stream_info, pid, DECIMAL),
-	       MAY(stream_info, tid, DECIMAL), MAY(stream_info, family, DECIMAL),
-	       MAY(stream_info, model, DECIMAL), MAY(stream_info, stepping, DECIMAL),
-	       MAY(stream_info, control, HEX), NEED(stream_info, mtc_freq, SIGNED),
-	       MAY(stream_info, tsc_ratio_ebx, DECIMAL), MAY(stream_info, tsc_ratio_eax, DECIMAL),
-	       MAY(stream_info, nom_freq, DECIMAL), MAY(stream_info, in_order, DECIMAL),
-	       MAY(stream_info, dialect, TEXT), MAY(stream_info, framing, TEXT),
-	       MAY(stream_info, xlen, DECIMAL), MAY(stream_info, src_bits, DECIMAL),
-	       MAY(stream_info, time_bits, DECIMAL), MAY(stream_info, timestamps, DECIMAL),
-	       MAY(stream_info, implicit_return, DECIMAL),
-	       MAY(stream_info, sequential_jumps, DECIMAL),
-	       MAY(stream_info, extend_addresses, DECIMAL),
-	       MAY(stream_info, context_is_tid, DECIMAL)),
+	       MAY(stream_info, tid, DECIMAL), MAY(stream_info, control, HEX),
+	       MAY(stream_info, framing, TEXT), MAY(stream_info, trace_id, HEX),
+	       MAY(stream_info, time_bits, DECIMAL), PT_FIELDS(MAY_SETTING, NEED_SETTING),
+	       NTRACE_FIELDS(MAY_SETTING), ETM_FIELDS(MAY_SETTING)),
 };
 
 const struct record_format hart_format = {
@@ -179,6 +179,12 @@ static bool parse_bytes(char *text, struct bytes *bytes)
 	return true;
 }
 
+static bool belongs_to(const struct field_format *field, const void *record)
+{
+	return !field->protocol ||
+	       !strcasecmp(field->protocol, ((const struct stream_info *)record)->protocol ?: "");
+}
+
 static bool has_value(const struct field_format *field, const void *value)
 {
 	if (field->type == FIELD_TEXT)
@@ -211,7 +217,8 @@ void record_write(FILE *file, const struct record_format *format, const void *re
 	flockfile(file);
 	fputs(format->name, file);
 	for (const struct field_format *field = format->fields; field->name; field++)
-		if (has_value(field, (const char *)record + field->offset))
+		if (belongs_to(field, record) &&
+		    has_value(field, (const char *)record + field->offset))
 			write_field(file, field, (const char *)record + field->offset);
 	putc('\n', file);
 	funlockfile(file);
@@ -259,7 +266,8 @@ char *record_parse(char *line, const struct record_format *format, void *record)
 		seen |= BIT(field - format->fields);
 	}
 	for (field = format->fields; field->name; field++)
-		if (field->required && !(seen & BIT(field - format->fields)))
+		if (field->required && belongs_to(field, record) &&
+		    !(seen & BIT(field - format->fields)))
 			return xasprintf("the %s record has no %s", format->name, field->name);
 	return NULL;
 }

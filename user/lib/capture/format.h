@@ -9,7 +9,9 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "lib/base/util.h"
+#include "lib/protocol/etm/settings.h"
+#include "lib/protocol/ntrace/settings.h"
+#include "lib/protocol/pt/settings.h"
 
 #define CAPTURE_VERSION	       1
 #define CAPTURE_MAGIC	       "spt-capture"
@@ -35,34 +37,18 @@ struct capture_header {
 
 struct stream_info {
 	const char *file;
-	const char *protocol; /* "pt" or "ntrace" */
-	s64 cpu;	      /* -1 for the stream of one thread, or of several harts */
+	const char *protocol; /* the name of one of the last members */
+	s64 cpu;	      /* -1 for the stream of one thread, or of several CPUs */
 	u64 pid;
 	u64 tid;
-	u64 family;
-	u64 model;
-	u64 stepping;
-	u64 control;	   /* the hardware's control register: IA32_RTIT_CTL or trTeControl */
-	s64 mtc_freq;	   /* the hardware value; -1 without MTC */
-	u64 tsc_ratio_ebx; /* CPUID leaf 0x15 */
-	u64 tsc_ratio_eax;
-	u64 nom_freq; /* the non-turbo ratio, in units of 100 MHz */
-	u64 in_order; /* 1 if the encoder never defers a TIP */
-	/* N-Trace. Those from timestamps on are 1 if the encoder had that on. */
-	const char *dialect; /* "sifive" for that maker's encoders before 1.0 */
-	const char *framing; /* "coresight" */
-	u64 xlen;	     /* 32 or 64 */
-	u64 src_bits;
-	u64 time_bits; /* the width at which the clock goes round */
-	u64 timestamps;
-	u64 implicit_return;
-	u64 sequential_jumps;
-	u64 extend_addresses;
-	u64 context_is_tid; /* scontext holds the id of the running thread */
-	/* Not stored: from the code's ELF files, or from the user. */
-	bool zcm;	/* the hart has Zcmp or Zcmt */
-	u64 jump_table; /* Zcmt's */
-	bool timeless;	/* ignore the timestamps */
+	u64 control;	     /* the hardware's control register: IA32_RTIT_CTL or trTeControl */
+	const char *framing; /* see lib/protocol/coresight */
+	u64 trace_id;	     /* of its source in those frames; 0 for any */
+	u64 time_bits;	     /* the width at which the clock goes round */
+	bool timeless;	     /* not stored: ignore the timestamps */
+	struct pt_settings pt;
+	struct ntrace_settings ntrace;
+	struct etm_settings etm;
 };
 
 /* Whose messages these are, in a stream that several harts share. */
@@ -85,6 +71,7 @@ struct stream_break {
 	/* Not stored. If known: who ran up to the next break, and the sideband's time at that. */
 	u64 tid;
 	u64 time;
+	u32 source; /* likewise: 1 + the index of the stream's source that sent those bytes */
 };
 
 /* As a cause: nothing was lost, because nothing was traced. */
@@ -224,6 +211,7 @@ struct field_format {
 	enum field_type type;
 	bool required;
 	size_t offset;
+	const char *protocol; /* in a stream's record: the only one that has the field, or NULL */
 };
 
 struct record_format {

@@ -12,9 +12,9 @@
 #define MAX_COMM 64
 #define CUT_MARK "..."
 
-#define FIELD(name, member, type, required)                                 \
-	{                                                                   \
-		name, type, required, offsetof(struct ftrace_event, member) \
+#define FIELD(name, member, type, required)                                           \
+	{                                                                             \
+		name, type, required, .offset = offsetof(struct ftrace_event, member) \
 	}
 
 static const struct field_format fields[] = {

@@ -239,7 +239,7 @@ static int read_ftrace_events(struct reader *reader)
 		struct stream_info info = { .file = CAPTURE_EVENTS,
 					    .protocol = capture->streams.items->info.protocol,
 					    .cpu = (s64)event->cpu,
-					    .mtc_freq = -1 };
+					    .pt.mtc_freq = -1 };
 
 		if (!CPU_ISSET(event->cpu, &cpus))
 			capture_new_stream(capture, full_name(reader, CAPTURE_EVENTS))->info = info;

@@ -71,6 +71,31 @@ static __always_inline bool take_path(struct lane *lane, struct cached_path *pat
 	return true;
 }
 
+/* take_path() under RULES_ATOMS. @may_pop is all ones if a return may have no target. */
+static __always_inline bool take_atom_path(struct lane *lane, struct cached_path *path_cache,
+					   const u8 *bits, bool all_have_rows, bool logs,
+					   s64 may_pop, u64 *instructions)
+{
+	const struct cached_path *path = find_path(lane, path_cache, bits, all_have_rows);
+	u32 reach = path_reach(path), at = lane->at + reach;
+	s64 arrives, pops;
+
+	if (unlikely(!is_in_reach(lane, reach)))
+		return false;
+	arrives = -(s64)(at == lane->trace_event->at) & path->to_target;
+	pops = path->to_caller & ~arrives & may_pop;
+	if (logs)
+		*lane->log++ = make_path_ref(path - path_cache, arrives);
+	*instructions += path->instructions;
+	lane->at = at - EVENT_IS_TARGET;
+	lane->top[1] = path->returns_to;
+	lane->top = (void *)lane->top + path->stack_bytes;
+	lane->block = path->next | (*lane->top & pops) | (lane->trace_event->block & arrives);
+	lane->top += pops;
+	lane->trace_event -= arrives;
+	return true;
+}
+
 /* A control event's distance is even, so only the walker comes to one. */
 static __always_inline bool is_within_distance(const struct lane *lane,
 					       const struct cached_path *path, u32 reach)
@@ -141,8 +166,9 @@ out:
 
 /* Returns the first lane that cannot take a cached path, or @nr_lanes after a whole burst. */
 static __always_inline int run_lanes(struct counter *counter, const int nr_lanes,
-				     bool all_have_rows, bool logs)
+				     bool all_have_rows, bool logs, enum branch_rules rules)
 {
+	s64 may_pop = counter->worker->segment.inferred_traits & TRAIT_POPS ? -1 : 0;
 	const u8 *bits = counter->worker->segment.bits.items;
 	struct cached_path *path_cache = counter->worker->flow->path_cache;
 	struct lane lanes[NR_LANES];
@@ -155,8 +181,11 @@ static __always_inline int run_lanes(struct counter *counter, const int nr_lanes
 	for (int turn = 0; turn < BURST; turn++) {
 #pragma GCC unroll 8
 		for (int i = 0; i < nr_lanes; i++) {
-			if (!take_path(&lanes[i], path_cache, bits, all_have_rows, logs,
-				       &instructions)) {
+			if (rules == RULES_ATOMS ?
+				    !take_atom_path(&lanes[i], path_cache, bits, all_have_rows,
+						    logs, may_pop, &instructions) :
+				    !take_path(&lanes[i], path_cache, bits, all_have_rows, logs,
+					       &instructions)) {
 				stuck = i;
 				goto out;
 			}
@@ -171,27 +200,28 @@ out:
 }
 
 static __always_inline int run_some_lanes(struct counter *counter, int nr_lanes, bool all_have_rows,
-					  bool logs)
+					  bool logs, enum branch_rules rules)
 {
 	if (nr_lanes == NR_LANES)
-		return run_lanes(counter, NR_LANES, all_have_rows, logs);
-	return nr_lanes > 1 ? run_lanes(counter, 2, all_have_rows, logs) :
-			      run_lanes(counter, 1, all_have_rows, logs);
+		return run_lanes(counter, NR_LANES, all_have_rows, logs, rules);
+	return nr_lanes > 1 ? run_lanes(counter, 2, all_have_rows, logs, rules) :
+			      run_lanes(counter, 1, all_have_rows, logs, rules);
 }
 
+/* Each loop is compiled by itself, for one set of rules. */
 static __accelerated int run_accelerated(struct counter *counter, int nr_lanes)
 {
-	return run_some_lanes(counter, nr_lanes, true, false);
+	return run_some_lanes(counter, nr_lanes, true, false, RULES_TNT);
 }
 
 static __accelerated int run_and_log_accelerated(struct counter *counter, int nr_lanes)
 {
-	return run_some_lanes(counter, nr_lanes, true, true);
+	return run_some_lanes(counter, nr_lanes, true, true, RULES_TNT);
 }
 
 static int run_portably(struct counter *counter, int nr_lanes)
 {
-	return run_some_lanes(counter, nr_lanes, false, counter->batch);
+	return run_some_lanes(counter, nr_lanes, false, counter->batch, RULES_TNT);
 }
 
 static __accelerated int run_distance_accelerated(struct counter *counter, int nr_lanes)
@@ -199,16 +229,43 @@ static __accelerated int run_distance_accelerated(struct counter *counter, int n
 	return run_distance_lanes(counter, nr_lanes);
 }
 
+static int run_distance_portably(struct counter *counter, int nr_lanes)
+{
+	return run_distance_lanes(counter, nr_lanes);
+}
+
+static __accelerated int run_atoms_accelerated(struct counter *counter, int nr_lanes)
+{
+	return run_some_lanes(counter, nr_lanes, true, false, RULES_ATOMS);
+}
+
+static __accelerated int run_and_log_atoms_accelerated(struct counter *counter, int nr_lanes)
+{
+	return run_some_lanes(counter, nr_lanes, true, true, RULES_ATOMS);
+}
+
+static int run_atoms_portably(struct counter *counter, int nr_lanes)
+{
+	return run_some_lanes(counter, nr_lanes, false, counter->batch, RULES_ATOMS);
+}
+
 /* A burst meets only blocks that were there when it began. */
 static int run_burst(struct counter *counter, int nr_lanes)
 {
-	if (counter->worker->segment.has_distances)
-		return cpu_is_accelerated() ? run_distance_accelerated(counter, nr_lanes) :
-					      run_distance_lanes(counter, nr_lanes);
-	if (cpu_is_accelerated() && counter->worker->flow->graph.nr_blocks <= PATH_CACHE_LAST_ROW)
-		return (counter->batch ? run_and_log_accelerated : run_accelerated)(counter,
-										    nr_lanes);
-	return run_portably(counter, nr_lanes);
+	static const struct {
+		typeof(run_portably) *portable, *counting, *logging;
+	} loops[] = {
+		[RULES_TNT] = { run_portably, run_accelerated, run_and_log_accelerated },
+		[RULES_DISTANCES] = { run_distance_portably, run_distance_accelerated,
+				      run_distance_accelerated },
+		[RULES_ATOMS] = { run_atoms_portably, run_atoms_accelerated,
+				  run_and_log_atoms_accelerated },
+	};
+	typeof(*loops) *loop = &loops[counter->worker->segment.rules];
+
+	if (!cpu_is_accelerated() || counter->worker->flow->graph.nr_blocks > PATH_CACHE_LAST_ROW)
+		return loop->portable(counter, nr_lanes);
+	return (counter->batch ? loop->logging : loop->counting)(counter, nr_lanes);
 }
 
 /* A lane keeps its return stack and its log when it changes places. */
@@ -253,7 +310,7 @@ static void leave_walker(struct counter *counter, struct lane *lane, const struc
 		.trace_event = walker->trace_event,
 		.top = vec_last(&walker->returns->blocks),
 	};
-	if (segment->has_distances)
+	if (has_distances(segment))
 		lane->left = distance_of(segment, walker->trace_event) - walker->travelled;
 	if (counter->batch)
 		counter->ranges[log] = (struct path_ref_range){
@@ -268,7 +325,7 @@ static bool enter_walker(const struct lane *lane, struct walker *walker)
 {
 	const struct segment *segment = &walker->worker->segment;
 
-	if (segment->has_distances)
+	if (has_distances(segment))
 		walker->travelled = distance_of(segment, lane->trace_event) - lane->left;
 	walker->at = lane->at;
 	walker->block = lane->block;
@@ -307,13 +364,13 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 	struct flow *flow = counter->worker->flow;
 	const u8 *bits = counter->worker->segment.bits.items;
 	const struct cached_path *path = find_path(lane, flow->path_cache, bits, false);
-	bool has_distances = counter->worker->segment.has_distances;
+	const struct segment *segment = &counter->worker->segment;
 
 	if (!path_reach(path))
-		(has_distances ? path_cache_learn_distance : path_cache_learn)(
-			flow->path_cache, &flow->graph, lane->block, peek_bits(bits, lane->at));
-	if (has_distances ? is_within_distance(lane, path, path_reach(path)) :
-			    is_in_reach(lane, path_reach(path)))
+		path_cache_learn(flow->path_cache, &flow->graph, lane->block,
+				 peek_bits(bits, lane->at), segment->rules);
+	if (has_distances(segment) ? is_within_distance(lane, path, path_reach(path)) :
+				     is_in_reach(lane, path_reach(path)))
 		return true;
 	if (counter->batch)
 		path_refs_list(walker->batch, counter->batch, counter->ranges[log_of(walker)],
@@ -346,7 +403,7 @@ bool count_instructions(struct flow_worker *worker, struct flow_batch *batch)
 	 * Without bits, each taken branch is a trace event, and cached paths would only be in the
 	 * way.
 	 */
-	if (worker->segment.has_distances && !worker->segment.end)
+	if (has_distances(&worker->segment) && !worker->segment.end)
 		return false;
 	while (nr_lanes < NR_LANES && counter.next_interval < worker->intervals.count) {
 		struct walker *walker = &counter.walkers[nr_lanes];

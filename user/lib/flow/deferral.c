@@ -58,8 +58,9 @@ u32 most_deferred_bits(struct deferral_cache *cache, const struct flow_worker *w
 	typeof(*cache->entries) *entry =
 		&cache->entries[(target - worker->segment.trace_events.items) %
 				DEFERRAL_CACHE_SIZE];
+	const struct protocol *protocol = worker->chunk->protocol;
 
-	if (worker->chunk->span.stream->info.in_order || worker->segment.has_distances)
+	if (!protocol->may_defer || !protocol->may_defer(worker->chunk->span.stream))
 		return 0;
 	if (entry->target != target) {
 		entry->target = target;

@@ -21,11 +21,6 @@ static const char no_branch[] = "the trace has a branch where the code has none 
 static const char unused_bits[] = "the trace has more conditional branches than the code";
 static const char sync_elsewhere[] = "the code does not lead to the address of a sync point";
 
-static const struct segment *segment_of(const struct walker *walker)
-{
-	return &walker->worker->segment;
-}
-
 static size_t read_code(const struct walker *walker, u64 address, u8 *bytes, size_t size)
 {
 	return image_read_at(walker->worker->flow->graph.image, space_of(walker), address,
@@ -42,13 +37,6 @@ static struct instruction decode_last(const struct walker *walker, size_t behind
 	if (read_code(walker, walker->address + block->size - size, bytes, size) < size)
 		return (struct instruction){};
 	return isa_decode(block->mode, bytes + behind, block->last_length, behind);
-}
-
-static __always_inline void run_edge(struct walker *walker, enum edge edge)
-{
-	if (block_of(walker)->kind == BRANCH_CALL)
-		push_return(walker);
-	run_block(walker, edge_block(walker, edge), edge_address(walker, edge), edge);
 }
 
 static u32 distance_of(const struct walker *walker)
@@ -100,7 +88,7 @@ static __always_inline u32 move_returns(struct walker *walker)
 static const char *read_table(const struct walker *walker, u64 *target)
 {
 	const struct block *block = block_of(walker);
-	u64 table = walker->worker->chunk->span.stream->info.jump_table;
+	u64 table = segment_of(walker)->jump_table;
 	u8 entry[sizeof(u64)];
 	size_t size = is_64_bit(block->mode) ? sizeof(u64) : sizeof(u32);
 
@@ -240,20 +228,13 @@ static bool run_to_control(struct walker *walker)
 	return true;
 }
 
-static bool has_code(struct walker *walker)
-{
-	if (walker->block != NOWHERE)
-		walker_choose_version(walker);
-	return walker->block != NOWHERE || walker_no_instruction(walker);
-}
-
 /* Bits that come past the distance: their branches surely ran. */
 static bool run_unmeasured(struct walker *walker)
 {
 	const struct block *block = block_of(walker);
 
 	if (is_versioned(block))
-		return has_code(walker);
+		return walker_has_code(walker);
 	if (++walker->idle_blocks > MAX_IDLE_BLOCKS)
 		return trouble(walker, GAP_MISMATCH, unused_bits);
 	return run_through(walker);
@@ -289,7 +270,7 @@ static __always_inline bool step(struct walker *walker)
 	if (unlikely(!left))
 		return arrive(walker);
 	if (unlikely(is_versioned(block)))
-		return has_code(walker);
+		return walker_has_code(walker);
 	if (block->size < left) {
 		walker->travelled += block->size;
 		return run_through(walker);

@@ -73,7 +73,7 @@ static void hand_over_timestamps(struct segment *segment, struct flow_batch *bat
 	struct timestamps spare_timestamps = batch->timestamps;
 	struct trace_events spare_trace_events = batch->trace_events;
 
-	batch->has_distances = segment->has_distances;
+	batch->rules = segment->rules;
 	batch->timestamps = segment->timestamps;
 	batch->trace_events = segment->trace_events;
 	segment->timestamps = spare_timestamps;

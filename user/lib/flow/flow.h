@@ -96,7 +96,7 @@ struct flow_batch {
 	} lanes[NR_LANES];
 	struct timestamps timestamps;	  /* of a listed chunk; the last is past every position */
 	struct trace_events trace_events; /* likewise */
-	bool has_distances;
+	enum branch_rules rules;
 	u64 instructions;
 	u64 cycles;
 	u64 last_ticks;

@@ -14,6 +14,9 @@ enum gap_cause {
 	GAP_OVERRUN,	/* the recorder did not keep up */
 	GAP_NO_FIRMWARE,
 	GAP_TOO_LONG,
+	GAP_AARCH32,
+	GAP_NO_PATH, /* the trace says that code ran, but not which */
+	GAP_TRANSACTION,
 	NR_GAP_CAUSES,
 };
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The moves of a walker, for walker.c and distance.c. */
+/* The moves of a walker, for walker.c, distance.c and atoms.c. */
 #ifndef SPT_LIB_FLOW_MOVES_H
 #define SPT_LIB_FLOW_MOVES_H
 
@@ -9,8 +9,15 @@
 bool walker_no_instruction(struct walker *walker);
 /* The block ran, but the trace does not say where its branch went. The gap is put there. */
 bool walker_mismatch(struct walker *walker, const char *detail);
+/* For a versioned block or NOWHERE: chooses the version, or fails if there is no code. */
+bool walker_has_code(struct walker *walker);
 /* The flow has come to the next trace event, which is a control event. */
 bool walker_meet_control(struct walker *walker);
+
+static inline const struct segment *segment_of(const struct walker *walker)
+{
+	return &walker->worker->segment;
+}
 
 static inline const struct block *block_of(const struct walker *walker)
 {
@@ -116,6 +123,13 @@ static __always_inline void push_return(struct walker *walker)
 	u32 block = edge_block(walker, EDGE_ONWARD);
 
 	*vec_push(&walker->returns->blocks) = block;
+}
+
+static __always_inline void run_edge(struct walker *walker, enum edge edge)
+{
+	if (block_of(walker)->kind == BRANCH_CALL)
+		push_return(walker);
+	run_block(walker, edge_block(walker, edge), edge_address(walker, edge), edge);
 }
 
 static __always_inline u32 pop_return(struct walker *walker)

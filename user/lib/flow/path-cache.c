@@ -115,22 +115,18 @@ static void remember(struct cached_path *path_cache, const struct explorer *expl
 		BIT(PATH_BITS - explorer->nr_examined), path);
 }
 
-void path_cache_learn(struct cached_path *path_cache, struct graph *graph, u32 block, u64 bits)
+static struct cached_path learn_tnt(struct explorer *explorer)
 {
-	struct explorer explorer = { .graph = graph, .bits = bits, .block = block };
 	struct cached_path path = {};
 	bool any_trace = false;
 
-	if (block == NOWHERE || block >= PATH_CACHE_LAST_ROW)
-		return;
-	for (int i = 0; i < MAX_PATH_BLOCKS && explorer.block && explore(&explorer); i++) {
-		any_trace |= explorer.used_trace;
-		if (explorer.depth <= 1)
-			path = pack(&explorer);
+	for (int i = 0; i < MAX_PATH_BLOCKS && explorer->block && explore(explorer); i++) {
+		any_trace |= explorer->used_trace;
+		if (explorer->depth <= 1)
+			path = pack(explorer);
 	}
 	/* Cached paths that never come to need the trace could go round for ever. */
-	if (any_trace && path.reach)
-		remember(path_cache, &explorer, block, &path);
+	return any_trace ? path : (struct cached_path){};
 }
 
 /* Runs an indirect branch, and finds where it leads if it has no trace event. */
@@ -170,28 +166,87 @@ static bool explore_distance(struct explorer *explorer)
 						  explore(explorer);
 }
 
-void path_cache_learn_distance(struct cached_path *path_cache, struct graph *graph, u32 block,
-			       u64 bits)
+static struct cached_path learn_distance(struct explorer *explorer)
+{
+	struct cached_path path = {};
+
+	while (explore_distance(explorer)) {
+		if (explorer->depth > 1)
+			continue;
+		path = pack(explorer);
+		path.traits = explorer->traits;
+		path.halfwords = explorer->size / 2;
+		path.reach |= EVENT_IS_TARGET;
+	}
+	return path;
+}
+
+static bool explore_atoms(struct explorer *explorer)
+{
+	const struct block *block = &explorer->graph->blocks[explorer->block];
+	bool taken = explorer->bits << explorer->nr_bits >> 63;
+	enum branch_kind kind = block->kind;
+
+	if (explorer->to_target || block->halts || kind == BRANCH_FAR_CALL ||
+	    explorer->nr_bits == PATH_BITS)
+		return false;
+	explorer->used_trace = takes_atom(kind);
+	explorer->nr_bits += explorer->used_trace;
+	explorer->nr_examined = explorer->nr_bits;
+	if (kind >= BRANCH_JUMP && kind != BRANCH_CONDITIONAL && !taken)
+		return false;
+	if ((kind == BRANCH_CALL || kind == BRANCH_INDIRECT_CALL) && !push(explorer))
+		return false;
+	explorer->instructions += block->nr_instructions;
+	explorer->to_target = kind > BRANCH_CONDITIONAL;
+	explorer->to_caller = explorer->to_target && kind != BRANCH_INDIRECT_CALL;
+	explorer->block =
+		explorer->to_target ?
+			NOWHERE :
+			follow(explorer, kind == BRANCH_CONDITIONAL ? taken : only_edge(block));
+	return explorer->block || explorer->to_target;
+}
+
+/* The branch before a control event is left to the walker, which may have to end the flow there. */
+static struct cached_path learn_atoms(struct explorer *explorer)
+{
+	struct cached_path path = {};
+
+	for (int i = 0; i < MAX_PATH_BLOCKS && explore_atoms(explorer); i++) {
+		if (explorer->depth > 1 || !explorer->used_trace)
+			continue;
+		path = pack(explorer);
+		/* Only the lane knows whether it pops. */
+		path.stack_bytes = (s8)(explorer->depth * sizeof(u32));
+		path.reach |= EVENT_IS_TARGET;
+	}
+	return path;
+}
+
+static const struct {
+	bool (*explore)(struct explorer *explorer);
+	struct cached_path (*learn)(struct explorer *explorer);
+} explorers[] = {
+	[RULES_TNT] = { explore, learn_tnt },
+	[RULES_DISTANCES] = { explore_distance, learn_distance },
+	[RULES_ATOMS] = { explore_atoms, learn_atoms },
+};
+
+void path_cache_learn(struct cached_path *path_cache, struct graph *graph, u32 block, u64 bits,
+		      enum branch_rules rules)
 {
 	struct explorer explorer = { .graph = graph, .bits = bits, .block = block };
-	struct cached_path path = {};
+	struct cached_path path;
 
 	if (block == NOWHERE || block >= PATH_CACHE_LAST_ROW)
 		return;
-	while (explore_distance(&explorer)) {
-		if (explorer.depth > 1)
-			continue;
-		path = pack(&explorer);
-		path.traits = explorer.traits;
-		path.halfwords = explorer.size / 2;
-		path.reach |= EVENT_IS_TARGET;
-	}
+	path = explorers[rules].learn(&explorer);
 	if (path.reach)
 		remember(path_cache, &explorer, block, &path);
 }
 
 size_t path_cache_retrace(const struct cached_path *path_cache, struct graph *graph, u32 index,
-			  bool has_distances, u32 hops[MAX_HOPS])
+			  enum branch_rules rules, u32 hops[MAX_HOPS])
 {
 	struct explorer explorer = {
 		.graph = graph,
@@ -202,7 +257,7 @@ size_t path_cache_retrace(const struct cached_path *path_cache, struct graph *gr
 
 	while (explorer.instructions < path_cache[index].instructions && count < MAX_HOPS) {
 		hops[count++] = explorer.block;
-		(has_distances ? explore_distance : explore)(&explorer);
+		explorers[rules].explore(&explorer);
 	}
 	return count;
 }

@@ -37,8 +37,8 @@ struct cached_path {
 } __attribute__((aligned(16)));
 
 /*
- * A path reference says that a cached path was taken. It holds the index of the path and, for a
- * distance-based one, whether it came to a trace event.
+ * A path reference says that a cached path was taken. It holds the index of the path and, other than
+ * under RULES_TNT, whether it came to a trace event.
  */
 #define PATH_REF_ARRIVES 1
 #define NR_PATH_REFS	 (2 * PATH_CACHE_SIZE / sizeof(struct cached_path))
@@ -74,19 +74,18 @@ static inline u32 path_reach(const struct cached_path *path)
 	return __atomic_load_n(&path->reach, __ATOMIC_ACQUIRE);
 }
 
-/* Works out the cached path from @block, unless only the walker can go on from there. */
-void path_cache_learn(struct cached_path *path_cache, struct graph *graph, u32 block, u64 bits);
 /*
- * The same for a block of distance-based segments. Such a cached path ends at the first branch that
- * may have a target, and sets @to_target; only the distance tells whether it has one.
+ * Works out the cached path from @block, unless only the walker can go on from there. Other than
+ * under RULES_TNT, it ends at the first branch that may have a target, and sets @to_target. Only the
+ * next trace event tells whether that branch has one.
  */
-void path_cache_learn_distance(struct cached_path *path_cache, struct graph *graph, u32 block,
-			       u64 bits);
+void path_cache_learn(struct cached_path *path_cache, struct graph *graph, u32 block, u64 bits,
+		      enum branch_rules rules);
 
 #define MAX_HOPS 256
 
 /* The blocks of the known cached path with this index. Returns how many there are. */
 size_t path_cache_retrace(const struct cached_path *path_cache, struct graph *graph, u32 index,
-			  bool has_distances, u32 hops[MAX_HOPS]);
+			  enum branch_rules rules, u32 hops[MAX_HOPS]);
 
 #endif

@@ -36,6 +36,15 @@ struct setting {
 	const char *value;
 };
 
+/* For the lists of options in each protocol's settings.h. */
+#define SETTING_NAME(name, argument) name
+
+/* What the code's ELF files say of the processor. */
+struct code_facts {
+	enum code_mode mode;
+	u64 jump_table;
+};
+
 struct protocol {
 	const char *name; /* as in a manifest, and as the option for a raw stream */
 	const char *title;
@@ -45,9 +54,16 @@ struct protocol {
 
 	u8 padding; /* a byte that says nothing, beside 0 */
 
-	/* A protocol has all of this group, or none. */
-	/* Returns NULL, or what the value should have been. */
+	const char *clock_option; /* the setting that gives the clock's rate, or NULL */
+	const char *time_spacing; /* how far apart times are, in words, if time_resolution() is 0 */
+
+	const char *const *setting_names; /* up to a NULL */
+	/* Takes one of those. Returns NULL, or what the value should have been. */
 	const char *(*apply)(struct stream_info *info, struct setting setting);
+
+	/* A protocol has all of this group, or none. */
+	/* Gives a stream that comes without its settings the likeliest ones. */
+	void (*assume_settings)(struct stream *stream);
 	/* What to try on a stream that does not decode, up to one without a name. */
 	const struct setting *guesses;
 	size_t nr_first_guesses; /* each of these is kept for a search, even if it is no help alone */
@@ -56,12 +72,21 @@ struct protocol {
 	/* If CPUs share @whole, or it has frames, adds its parts to @capture and returns 1. */
 	int (*separate)(struct stream *whole, struct capture *capture);
 
+	/* Looks over the streams of this protocol, once they are separated. Optional. */
+	void (*survey)(struct capture *capture);
+	/* Fills in the settings that the trace does not tell, and the code does. Optional. */
+	void (*take_code_facts)(struct stream_info *info, const struct code_facts *facts);
+
 	/* The first offset in @span at which decoding can start, or its end. */
 	size_t (*find_sync)(struct span span);
 	/* The time at the sync point that @span starts with. */
 	bool (*sync_time)(struct span span, u64 *ticks);
 	/* The rate of the stream's clock as its settings imply it, or 0. */
 	u64 (*clock_hz)(const struct stream *stream);
+	/* The ticks between the times that its settings make it send, or 0. Optional. */
+	u64 (*time_resolution)(const struct stream *stream);
+	/* Whether a target may come later than the bits that follow its branch. Optional. */
+	bool (*may_defer)(const struct stream *stream);
 	/* By how many branches a timestamp may overtake bits that are not sent yet. Optional. */
 	u32 (*held_bits)(const struct stream *stream);
 	/*

@@ -57,7 +57,7 @@ static void resume_at_target(struct walker *walker, const struct detour *detour,
 	walker_resume_at_target(walker);
 	walker->at -= bits_ahead * BIT_WIDTH;
 	if (walker->address - detour->way_back >
-	    (walker->worker->segment.has_distances ? TRAP_SIZE : 0))
+	    (has_distances(&walker->worker->segment) ? TRAP_SIZE : 0))
 		return;
 	for (size_t i = 0; i < detour->nr_returns; i++)
 		*vec_push(&walker->returns->blocks) = detour->returns[i];
@@ -153,7 +153,10 @@ static int place_target(const struct walker *walker, struct search *search)
 static bool try_to_resume(struct walker *walker, struct search *search)
 {
 	if (!is_target(walker->trace_event)) {
-		if (next_control(walker)->kind != CONTROL_NOTE || next_control(walker)->has_ip) {
+		const struct control_event *control = next_control(walker);
+
+		if (control->kind != CONTROL_BRANCH &&
+		    (control->kind != CONTROL_NOTE || control->has_ip)) {
 			walker->at = walker->trace_event->at;
 			return true;
 		}
@@ -224,7 +227,7 @@ static bool is_in_firmware(const struct walker *walker)
 {
 	return walker->context_range->context.space ==
 		       &walker->worker->flow->graph.image->firmware ||
-	       (walker->worker->chunk->span.stream->info.xlen == 64 && walker->way_back &&
+	       (walker->worker->segment.has_high_kernel && walker->way_back &&
 		(s64)walker->address > 0);
 }
 

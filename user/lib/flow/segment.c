@@ -8,7 +8,8 @@ void segment_clear(struct segment *segment)
 	segment->controls.count = 0;
 	segment->timestamps.count = 0;
 	segment->owners.count = 0;
-	segment->has_distances = false;
+	segment->rules = RULES_TNT;
+	segment->has_high_kernel = false;
 	segment->timed = false;
 	segment->cycles = 0;
 	segment->clock_problems = 0;
@@ -32,7 +33,7 @@ void segment_reserve(struct segment *segment, size_t bits, size_t trace_events)
 	vec_reserve(&segment->bits, (segment->end / BIT_WIDTH + bits) / 8 + SEGMENT_BITS_SLACK);
 	vec_reserve(&segment->trace_events, segment->trace_events.count + trace_events);
 	vec_reserve(&segment->offsets, segment->trace_events.count + trace_events);
-	if (segment->has_distances)
+	if (has_distances(segment))
 		vec_reserve(&segment->distances, segment->trace_events.count + trace_events);
 }
 

@@ -2,17 +2,13 @@
 /*
  * The product of a protocol's pass over some trace, and all that the walker sees of it:
  *
- *   bits          one for each conditional branch and compressed return
+ *   bits          one for each branch that the protocol's rules give one
  *   trace events  all else about the flow, keyed by the number of bits before each. One is either
  *                 the target of an indirect branch, or a control event such as an interrupt.
  *   timestamps    times, keyed likewise
  *
  * A segment starts with a sync event and ends with one, or with CONTROL_END. What lies between two
  * of them, an interval, decodes on its own.
- *
- * In a distance-based segment, the trace also says how much code ran from each trace event to the
- * next, and that alone places the trace event. A return takes no bit, and a branch that has none is
- * not taken.
  */
 #ifndef SPT_LIB_FLOW_SEGMENT_H
 #define SPT_LIB_FLOW_SEGMENT_H
@@ -21,6 +17,19 @@
 #include "lib/base/vec.h"
 #include "lib/flow/gap.h"
 #include "lib/isa/isa.h"
+
+/* Which branches take a bit, and what places a trace event. Each has its own walker and paths. */
+enum branch_rules {
+	/* Conditional branches and compressed returns take a bit, and other indirect ones a target. */
+	RULES_TNT,
+	/*
+	 * The trace also says how much code ran from each trace event to the next, and that alone
+	 * places the event. A return takes no bit, and a branch that has none is not taken.
+	 */
+	RULES_DISTANCES,
+	/* Every branch takes a bit. A target follows the bit of an indirect one, or is left out. */
+	RULES_ATOMS,
+};
 
 /*
  * Positions count half bits. A target is placed half a bit later than a control event would be, so
@@ -52,6 +61,7 @@ enum control_kind {
 	CONTROL_RESUME,	   /* after a loss, the flow is at ip */
 	CONTROL_DISABLE,   /* the next branch leaves the traced code, perhaps for target */
 	CONTROL_INTERRUPT, /* before the instruction at ip; to target, or out of the trace */
+	CONTROL_BRANCH,	   /* in place of bits: the branch at ip is the next to be taken */
 	CONTROL_NOTE,
 	CONTROL_LOSS,
 	CONTROL_END,
@@ -143,11 +153,13 @@ struct segment {
 	VEC(struct control_event) controls;
 	struct timestamps timestamps;
 	VEC(struct owner) owners;
-	bool has_distances;
-	/* If so: bytes of code before each trace event, plus EVENT_IS_TARGET; count is not kept. */
+	enum branch_rules rules;
+	/* Under RULES_DISTANCES: bytes of code before each trace event, plus EVENT_IS_TARGET; count is not kept. */
 	VEC(u32) distances;
-	u8 inferred_traits; /* a branch with one of these may have no trace event */
-	u64 budget;	    /* the caller's limit on the sum of the distances */
+	u8 inferred_traits;   /* a branch with one of these may have no trace event */
+	u64 jump_table;	      /* for TRAIT_TABLE, or 0 */
+	bool has_high_kernel; /* so a trap to the lower half of the addresses goes to firmware */
+	u64 budget;	      /* the caller's limit on the sum of the distances */
 	bool timed;
 	u64 cycles;
 	u32 clock_problems; /* bits that index protocol.clock_problems */
@@ -159,6 +171,17 @@ struct segment {
 static inline bool is_target(const struct trace_event *trace_event)
 {
 	return trace_event->at & EVENT_IS_TARGET;
+}
+
+static inline bool has_distances(const struct segment *segment)
+{
+	return segment->rules == RULES_DISTANCES;
+}
+
+/* Under RULES_ATOMS. A system call takes none: the trace has an exception for it. */
+static inline bool takes_atom(enum branch_kind kind)
+{
+	return kind >= BRANCH_WAYPOINT && kind != BRANCH_FAR_CALL;
 }
 
 /* At least 57 bits from position @at on, the first at the top. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/flow/atoms.h"
 #include "lib/flow/distance.h"
 #include "lib/flow/moves.h"
 #include "lib/flow/versions.h"
@@ -19,6 +20,13 @@ bool walker_no_instruction(struct walker *walker)
 			  walker_time(walker), bytes, sizeof(bytes)) < sizeof(bytes))
 		return trouble(walker, GAP_NO_CODE, NULL);
 	return trouble(walker, GAP_MISMATCH, "the bytes there are no instruction");
+}
+
+bool walker_has_code(struct walker *walker)
+{
+	if (walker->block != NOWHERE)
+		walker_choose_version(walker);
+	return walker->block != NOWHERE || walker_no_instruction(walker);
 }
 
 struct flow_event *walker_list_event(struct walker *walker, enum flow_event_kind kind)
@@ -353,6 +361,8 @@ bool walker_meet_control(struct walker *walker)
 	case CONTROL_INTERRUPT:
 		take_transfer(walker, control);
 		break;
+	case CONTROL_BRANCH:
+		break;
 	}
 	take_trace_event(walker);
 	return true;
@@ -386,19 +396,36 @@ static __always_inline bool step(struct walker *walker)
 	}
 }
 
-bool walker_step(struct walker *walker)
+static bool tnt_step(struct walker *walker)
 {
-	return walker->worker->segment.has_distances ? distance_step(walker) : step(walker);
+	return step(walker);
 }
 
-bool walker_run(struct walker *walker)
+static bool tnt_run(struct walker *walker)
 {
-	if (walker->worker->segment.has_distances)
-		return distance_run(walker);
 	while (walker->state != WALKER_DONE)
 		if (!step(walker))
 			return false;
 	return true;
+}
+
+static const struct {
+	bool (*step)(struct walker *walker);
+	bool (*run)(struct walker *walker);
+} walkers[] = {
+	[RULES_TNT] = { tnt_step, tnt_run },
+	[RULES_DISTANCES] = { distance_step, distance_run },
+	[RULES_ATOMS] = { atoms_step, atoms_run },
+};
+
+bool walker_step(struct walker *walker)
+{
+	return walkers[segment_of(walker)->rules].step(walker);
+}
+
+bool walker_run(struct walker *walker)
+{
+	return walkers[segment_of(walker)->rules].run(walker);
 }
 
 void walker_begin(struct walker *walker, u32 interval)

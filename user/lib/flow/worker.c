@@ -44,14 +44,15 @@ static u64 time_of_trace_event(const struct flow_worker *worker, u32 trace_event
 			   segment->timestamps.items[earlier - 1].ticks);
 }
 
-static struct context find_scene(const struct flow_worker *worker, u32 trace_event, u64 page_table,
-				 struct owner owner)
+static struct context find_context(const struct flow_worker *worker, u32 trace_event,
+				   u64 page_table, struct owner owner)
 {
 	const struct stream_info *info = &worker->chunk->span.stream->info;
 	const struct image *image = worker->flow->graph.image;
-	struct context context =
-		image_context(image, owner.tid ? &(struct stream_info){ .tid = owner.tid } : info,
-			      page_table, owner.time ?: time_of_trace_event(worker, trace_event));
+	struct context context = image_context(
+		image,
+		owner.tid ? &(struct stream_info){ .pid = info->pid, .tid = owner.tid } : info,
+		page_table, owner.time ?: time_of_trace_event(worker, trace_event));
 
 	if (owner.time)
 		context.until = U64_MAX;
@@ -73,8 +74,8 @@ static u32 begin_context_range(struct flow_worker *worker, u32 trace_event, u64 
 	u32 end = owners < segment->owners.count ? segment->owners.items[owners].trace_event :
 						   U32_MAX;
 	struct context context =
-		find_scene(worker, trace_event, page_table,
-			   owners ? segment->owners.items[owners - 1] : (struct owner){});
+		find_context(worker, trace_event, page_table,
+			     owners ? segment->owners.items[owners - 1] : (struct owner){});
 	size_t earlier = segment->timestamps.count;
 
 	*vec_push(&worker->context_ranges) = (struct context_range){ trace_event, context };

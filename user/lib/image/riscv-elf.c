@@ -19,7 +19,7 @@ static bool names_zcm(Elf_Scn *attributes)
 	return zcm;
 }
 
-static void read_sections(Elf *elf, const struct mapping *mapping, struct stream_info *info)
+static void read_sections(Elf *elf, const struct mapping *mapping, struct ntrace_settings *hart)
 {
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
@@ -32,13 +32,13 @@ static void read_sections(Elf *elf, const struct mapping *mapping, struct stream
 		u64 offset = header.sh_offset - mapping->offset;
 
 		if (!strcmp(name, ".riscv.attributes"))
-			info->zcm |= names_zcm(section);
+			hart->zcm |= names_zcm(section);
 		if (!strcmp(name, ".riscv.jvt") && offset < mapping->end - mapping->start)
-			info->jump_table = info->jump_table ?: mapping->start + offset;
+			hart->jump_table = hart->jump_table ?: mapping->start + offset;
 	}
 }
 
-static void read_space(const struct space *space, struct stream_info *info)
+static void read_space(const struct space *space, struct ntrace_settings *hart)
 {
 	space_for_each(mapping, space) {
 		const struct code_file *file = mapping->file;
@@ -46,19 +46,22 @@ static void read_space(const struct space *space, struct stream_info *info)
 		GElf_Ehdr header;
 
 		if (gelf_getehdr(elf, &header) && header.e_machine == EM_RISCV) {
-			info->xlen = info->xlen ?: gelf_getclass(elf) == ELFCLASS32 ? 32 : 64;
-			read_sections(elf, mapping, info);
+			hart->xlen = hart->xlen ?: gelf_getclass(elf) == ELFCLASS32 ? 32 : 64;
+			read_sections(elf, mapping, hart);
 		}
 		elf_end(elf);
 	}
 }
 
-void image_describe_hart(const struct image *image, struct stream_info *info)
+enum code_mode image_describe_hart(const struct image *image, u64 *jump_table)
 {
+	struct ntrace_settings hart = {};
+
 	elf_version(EV_CURRENT);
-	read_space(&image->everywhere, info);
-	read_space(&image->firmware, info);
-	for (size_t i = 0; i < image->spaces.count && !info->xlen; i++)
-		read_space(image->spaces.items[i], info);
-	info->xlen = info->xlen ?: 64;
+	read_space(&image->everywhere, &hart);
+	read_space(&image->firmware, &hart);
+	for (size_t i = 0; i < image->spaces.count && !hart.xlen; i++)
+		read_space(image->spaces.items[i], &hart);
+	*jump_table = hart.jump_table;
+	return riscv_mode(hart.xlen, hart.zcm);
 }

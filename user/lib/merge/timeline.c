@@ -238,7 +238,7 @@ static void deliver_path_refs(struct merger *merger, struct track *track,
 	struct path_ref_run run = {
 		.first = path_refs + range.first,
 		.end = path_refs + range.end,
-		.has_distances = batch->has_distances,
+		.rules = batch->rules,
 		.summaries = &merger->summaries,
 		.cursor = &track->cursor,
 	};

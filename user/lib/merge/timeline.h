@@ -12,7 +12,7 @@
 struct path_ref_run {
 	const u32 *first;
 	const u32 *end;
-	bool has_distances;
+	enum branch_rules rules;
 	struct path_summaries *summaries;
 	struct time_cursor *cursor;
 };

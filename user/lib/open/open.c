@@ -8,11 +8,11 @@
 #include "lib/format/crash/console-capture.h"
 #include "lib/format/ptout/ptout.h"
 #include "lib/open/formats.h"
-#include "lib/protocol/ntrace/ntrace.h"
+#include "lib/protocol/table.h"
 
 void open_request_init(struct open_request *request)
 {
-	*request = (struct open_request){ .overrides.mtc_freq = -1 };
+	*request = (struct open_request){};
 }
 
 void open_request_free(struct open_request *request)
@@ -46,14 +46,18 @@ static int read_log(struct capture *capture, const struct open_request *request)
 
 static void override_settings(const struct open_request *request, struct stream *stream)
 {
-	stream_override(stream, &request->overrides);
+	const struct protocol *protocol = protocol_named(stream->info.protocol);
+
 	vec_for_each(filter, &request->filters)
 		*vec_push(&stream->filters) = *filter;
-	if (strcasecmp(stream->info.protocol, ntrace_protocol.name) != 0)
-		return;
-	stream->unsure |= request->settings.count != 0;
-	vec_for_each(setting, &request->settings)
-		ntrace_protocol.apply(&stream->info, *setting);
+	vec_for_each(setting, &request->settings) {
+		if (!protocol || !protocol_has_setting(protocol, setting->name))
+			continue;
+		stream->unsure |= !!protocol->guesses;
+		protocol->apply(&stream->info, *setting);
+		vec_for_each(source, &stream->sources)
+			protocol->apply(source, *setting);
+	}
 }
 
 static int add_running_kernel(struct trace *trace)
@@ -88,10 +92,12 @@ static int read_streams(struct capture *capture, struct open_request *request)
 			return -1;
 	}
 	vec_for_each(raw, &request->raw_streams) {
+		const struct protocol *protocol = protocol_named(raw->protocol);
+
 		if (capture_read_raw(capture, raw->path, raw->protocol))
 			return -1;
-		if (!strcmp(raw->protocol, ntrace_protocol.name))
-			ntrace_assume_settings(vec_last(&capture->streams));
+		if (protocol && protocol->assume_settings)
+			protocol->assume_settings(vec_last(&capture->streams));
 	}
 	return 0;
 }

@@ -36,7 +36,6 @@ struct open_request {
 	u64 firmware_base;
 
 	/* Those that are given override a capture's. */
-	struct stream_info overrides;
 	VEC(struct address_filter) filters;
 	VEC(struct setting) settings;
 };

@@ -216,8 +216,7 @@ void stacks_take_path_refs(struct view *view, struct moment *moment, struct path
 
 		if (unlikely(!summary_instructions(summary)))
 			summary = summaries_learn(run->summaries, &stacks->functions,
-						  &stacks->timeline->flow, *path_ref,
-						  run->has_distances);
+						  &stacks->timeline->flow, *path_ref, run->rules);
 		for (const struct call_edge *edge = summary->edges,
 					    *last = edge + summary->nr_edges;
 		     edge < last; edge++) {

@@ -165,8 +165,7 @@ static void take_path_refs(struct view *view, struct moment *now, struct path_re
 
 		if (!summary_instructions(summary))
 			summary = summaries_learn(run->summaries, &future->functions,
-						  &future->timeline.flow, *path_ref,
-						  run->has_distances);
+						  &future->timeline.flow, *path_ref, run->rules);
 		for (const struct call_edge *edge = summary->edges;
 		     edge < summary->edges + summary->nr_edges; edge++)
 			if (thread->is_listing || edge->kind == CALL_EDGE_OTHER)

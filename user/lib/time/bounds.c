@@ -350,7 +350,7 @@ skip_path_refs(struct pass *pass, struct path_ref_place *place, const u32 *end, 
 			return NULL;
 		if (unlikely(!summary_instructions(summary)))
 			summaries_learn(bounder->summaries, bounder->functions, bounder->flow,
-					*path_ref, pass->has_distances);
+					*path_ref, pass->request.batch->rules);
 		else if (likely(left < MAX_SKIPPED_BRANCHES))
 			return summary;
 	}
@@ -667,7 +667,7 @@ void time_bounder_run(struct time_bounder *bounder, const struct time_request *r
 		.request = *request,
 		.curve = curve,
 		.blocks = bounder->flow->graph.blocks,
-		.has_distances = batch->has_distances,
+		.has_distances = batch->rules == RULES_DISTANCES,
 		.timestamp = batch->timestamps.items,
 		.ticks = request->now->ticks,
 		.cycles = request->now->cycles,
@@ -691,7 +691,7 @@ void time_bounder_run(struct time_bounder *bounder, const struct time_request *r
 	pass_steps(&pass, step, batch->steps.items + batch->steps.count);
 	*vec_push(&curve->event_positions) = pass.position;
 	pass_timestamps(&pass, vec_last(&batch->timestamps), batch->trace_events.count - 1);
-	end_interval(&pass, batch->timed && !batch->has_distances &&
+	end_interval(&pass, batch->timed && !pass.has_distances &&
 				    chunk->until == chunk->span.stream->bytes.size);
 }
 

@@ -28,6 +28,12 @@ static const struct {
 			      "supply it with --firmware ELF, and with --firmware-base ADDRESS if it ran above the address that it was linked for" },
 	[GAP_TOO_LONG] = { "too much ran between two sync points",
 			   "record with more sync messages, or without repeats" },
+	[GAP_AARCH32] = { "AArch32 code",
+			  "spt decodes only AArch64; for the rest, try 'perf script' or OpenCSD" },
+	[GAP_NO_PATH] = { "a Q packet hides the path that the code took",
+			  "record with the QE bits of TRCCONFIGR clear" },
+	[GAP_TRANSACTION] = { "a transaction failed",
+			      "the instructions that are listed since its start were undone; it needs no remedy" },
 };
 
 const char *gap_cause_name(enum gap_cause cause)

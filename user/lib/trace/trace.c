@@ -3,12 +3,8 @@
 
 #include "lib/base/message.h"
 #include "lib/image/riscv-elf.h"
-#include "lib/protocol/ntrace/ntrace.h"
-#include "lib/protocol/ntrace/timer.h"
-#include "lib/protocol/pt/pt.h"
+#include "lib/protocol/table.h"
 #include "lib/trace/trace.h"
-
-static const struct protocol *const protocols[] = { &pt_protocol, &ntrace_protocol };
 
 void trace_init(struct trace *trace)
 {
@@ -28,9 +24,10 @@ void trace_free(struct trace *trace)
 
 static const struct protocol *find_protocol(const struct stream *stream)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(protocols); i++)
-		if (!strcasecmp(protocols[i]->name, stream->info.protocol))
-			return protocols[i];
+	const struct protocol *protocol = protocol_named(stream->info.protocol);
+
+	if (protocol)
+		return protocol;
 	if (!strcasecmp(stream->info.protocol, "etrace"))
 		notice("error: %s is E-Trace, which spt does not decode; set the encoder to N-Trace",
 		       stream->name);
@@ -40,9 +37,9 @@ static const struct protocol *find_protocol(const struct stream *stream)
 	return NULL;
 }
 
-bool is_intel_pt(const struct trace *trace)
+const struct protocol *first_protocol(const struct trace *trace)
 {
-	return !trace->capture.streams.count || trace->protocols[0] == &pt_protocol;
+	return trace->capture.streams.count ? trace->protocols[0] : protocols[0];
 }
 
 static bool is_blank(const u8 *bytes, size_t size, u8 padding)
@@ -187,21 +184,18 @@ static int separate_streams(struct trace *trace)
 	return error;
 }
 
-/* The code says what N-Trace does not. A trace's harts are taken to be alike. */
-static void describe_harts(struct trace *trace)
+static void give_code_facts(struct trace *trace)
 {
-	struct stream_info code = {};
+	struct code_facts facts = { .mode = NR_CODE_MODES };
 
 	vec_for_each(stream, &trace->capture.streams) {
-		struct stream_info *info = &stream->info;
+		const struct protocol *protocol = protocol_of(trace, stream);
 
-		if (protocol_of(trace, stream) != &ntrace_protocol)
+		if (!protocol->take_code_facts)
 			continue;
-		if (!code.xlen)
-			image_describe_hart(&trace->image, &code);
-		info->xlen = info->xlen ?: code.xlen;
-		info->zcm |= code.zcm;
-		info->jump_table = info->jump_table ?: code.jump_table;
+		if (facts.mode == NR_CODE_MODES)
+			facts.mode = image_describe_hart(&trace->image, &facts.jump_table);
+		protocol->take_code_facts(&stream->info, &facts);
 	}
 }
 
@@ -212,7 +206,9 @@ int trace_prepare(struct trace *trace)
 	capture_sort(capture);
 	if (separate_streams(trace))
 		return -1;
-	nt_survey_timers(capture);
+	for (const struct protocol *const *protocol = protocols; *protocol; protocol++)
+		if ((*protocol)->survey)
+			(*protocol)->survey(capture);
 	trace->clock_hz = capture->header.clock_hz;
 	trace->protocols = xcalloc(capture->streams.count, sizeof(const struct protocol *));
 	vec_for_each(stream, &capture->streams)
@@ -223,7 +219,7 @@ int trace_prepare(struct trace *trace)
 	vec_for_each(warning, &capture->warnings)
 		notice("warning from the recording: %s", *warning);
 	image_build(&trace->image, capture);
-	describe_harts(trace);
+	give_code_facts(trace);
 	space_for_each(named, &trace->image.everywhere)
 		warn_of_other_code(&trace->image, named);
 	return 0;

@@ -45,8 +45,8 @@ static inline const struct protocol *protocol_of(const struct trace *trace,
 	return trace->protocols[stream_index(trace, stream)];
 }
 
-/* By its first stream, if it has one. */
-bool is_intel_pt(const struct trace *trace);
+/* That of its first stream, or any if it has none. */
+const struct protocol *first_protocol(const struct trace *trace);
 
 /* Needs clock_hz. */
 static inline u64 trace_nanoseconds(const struct trace *trace, u64 time)

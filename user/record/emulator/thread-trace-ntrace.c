@@ -35,11 +35,10 @@ static struct thread_trace *create(struct capture_writer *writer, struct stream_
 	};
 
 	stream->protocol = "ntrace";
-	stream->mtc_freq = -1;
-	stream->xlen = 64;
-	stream->timestamps = 1;
-	stream->sequential_jumps = 1;
-	stream->implicit_return = config.return_depth != 0;
+	stream->ntrace.xlen = 64;
+	stream->ntrace.timestamps = 1;
+	stream->ntrace.sequential_jumps = 1;
+	stream->ntrace.implicit_return = config.return_depth != 0;
 	capture_add_stream(writer, stream);
 
 	*trace = (struct hart_trace){ { &thread_trace_ntrace, 0 },

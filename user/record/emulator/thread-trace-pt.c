@@ -63,11 +63,11 @@ static struct thread_trace *create(struct capture_writer *writer, struct stream_
 
 	stream->protocol = "pt";
 	stream->control = control_register(&config);
-	stream->mtc_freq = config.mtc ? MTC_FREQ : -1;
-	stream->tsc_ratio_ebx = TSC_PER_CRYSTAL;
-	stream->tsc_ratio_eax = 1;
-	stream->nom_freq = CORE_RATIO;
-	stream->in_order = 1;
+	stream->pt.mtc_freq = config.mtc ? MTC_FREQ : -1;
+	stream->pt.tsc_ratio_ebx = TSC_PER_CRYSTAL;
+	stream->pt.tsc_ratio_eax = 1;
+	stream->pt.nom_freq = CORE_RATIO;
+	stream->pt.in_order = 1;
 	capture_add_stream(writer, stream);
 
 	trace->base.protocol = &thread_trace_pt;

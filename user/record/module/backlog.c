@@ -271,10 +271,11 @@ void backlog_free(struct backlog *backlog)
 static const struct record_format identity_format = {
 	"file",
 	(const struct field_format[]){
-		{ "major", FIELD_DECIMAL, true, offsetof(struct file_identity, major) },
-		{ "minor", FIELD_DECIMAL, true, offsetof(struct file_identity, minor) },
-		{ "inode", FIELD_DECIMAL, true, offsetof(struct file_identity, inode) },
-		{ "mtime_ns", FIELD_DECIMAL, true, offsetof(struct file_identity, mtime_ns) },
+		{ "major", FIELD_DECIMAL, true, .offset = offsetof(struct file_identity, major) },
+		{ "minor", FIELD_DECIMAL, true, .offset = offsetof(struct file_identity, minor) },
+		{ "inode", FIELD_DECIMAL, true, .offset = offsetof(struct file_identity, inode) },
+		{ "mtime_ns", FIELD_DECIMAL, true,
+		  .offset = offsetof(struct file_identity, mtime_ns) },
 		{},
 	},
 };

@@ -88,7 +88,7 @@ static struct stream_info describe_stream(const struct rings *rings, const struc
 	module_status(rings->device, ring->caps.cpu, &status);
 	stream = module_stream(&ring->caps, status.control, file);
 	if (!(rings->config->flags & SIMPLE_PT_TIMESTAMPS))
-		stream.timestamps = false;
+		stream.ntrace.timestamps = false;
 	return stream;
 }
 

@@ -234,12 +234,12 @@ static void describe_streams(struct perf_trace *trace)
 	char *rest = ratio;
 
 	intel_pt_describe(&trace->events[PERF_TRACE_EVENT].attr, stream);
-	stream->family = model.family;
-	stream->model = model.model;
-	stream->stepping = model.stepping;
-	stream->nom_freq = read_number("max_nonturbo_ratio", 10);
-	parse_u64(strsep(&rest, ":") ?: "", 10, &stream->tsc_ratio_ebx);
-	parse_u64(rest ?: "", 10, &stream->tsc_ratio_eax);
+	stream->pt.family = model.family;
+	stream->pt.model = model.model;
+	stream->pt.stepping = model.stepping;
+	stream->pt.nom_freq = read_number("max_nonturbo_ratio", 10);
+	parse_u64(strsep(&rest, ":") ?: "", 10, &stream->pt.tsc_ratio_ebx);
+	parse_u64(rest ?: "", 10, &stream->pt.tsc_ratio_eax);
 	read_clock(trace->rings.sources.items->ring.control, &trace->clock);
 }
 

@@ -5,12 +5,9 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "lib/protocol/pt/pt.h"
 #include "tools/cli/filters.h"
 
-#define MAX_THREADS  256
-#define MAX_MTC_FREQ 15
-#define MAX_RATIO    255
+#define MAX_THREADS 256
 
 void input_init(struct input *input, const struct command *command)
 {
@@ -28,21 +25,6 @@ void input_free(struct input *input)
 	selection_free(&input->selection);
 	trace_free(&input->trace);
 	open_request_free(&input->request);
-}
-
-/* Parses from @least to @most numbers, none above @limit, with @separator between them. */
-static bool parse_list(const char *text, const char *separator, int base, u64 limit, size_t least,
-		       size_t most, u64 *values)
-{
-	__autofree char *copy = xstrdup(text);
-	char *rest = copy;
-	size_t count;
-
-	for (count = 0; rest && count < most; count++)
-		if (!parse_u64(strsep(&rest, separator), base, &values[count]) ||
-		    values[count] > limit)
-			return false;
-	return !rest && count >= least;
 }
 
 static bool parse_number(const char *text, u64 least, u64 most, u64 *value)
@@ -71,8 +53,7 @@ static bool add_code(struct input *input, const char *argument, bool raw)
 /* Returns NULL, or what the value should have been. */
 static const char *take_value(struct input *input, int option, const char *value)
 {
-	struct stream_info *settings = &input->request.overrides;
-	u64 numbers[3] = {};
+	u64 numbers[2] = {};
 
 	switch (option) {
 	case OPTION_ELF:
@@ -80,29 +61,6 @@ static const char *take_value(struct input *input, int option, const char *value
 						       "--elf takes FILE or FILE@BIAS, in hex";
 	case OPTION_RAW:
 		return add_code(input, value, true) ? NULL : "--raw takes FILE@ADDRESS, in hex";
-	case OPTION_CPU_MODEL:
-		if (!parse_list(value, "/", 0, 0xff, 2, 3, numbers) || !numbers[0])
-			return "--cpu-model takes FAMILY/MODEL/STEPPING, such as 6/85/4";
-		settings->family = numbers[0];
-		settings->model = numbers[1];
-		settings->stepping = numbers[2];
-		return NULL;
-	case OPTION_MTC_FREQ:
-		if (!parse_number(value, 0, MAX_MTC_FREQ, numbers))
-			return "--mtc-freq takes the hardware's value, from 0 to 15";
-		settings->mtc_freq = (s64)numbers[0];
-		return NULL;
-	case OPTION_TSC_RATIO:
-		if (!parse_list(value, "/", 0, U32_MAX, 2, 2, numbers) || !numbers[0] ||
-		    !numbers[1])
-			return "--tsc-ratio takes EBX/EAX, such as 308/2";
-		settings->tsc_ratio_ebx = numbers[0];
-		settings->tsc_ratio_eax = numbers[1];
-		return NULL;
-	case OPTION_NOM_FREQ:
-		if (!parse_number(value, 1, MAX_RATIO, &settings->nom_freq))
-			return "--nom-freq takes units of 100 MHz, from 1 to 255";
-		return NULL;
 	case OPTION_IP_FILTER:
 		if (!parse_list(value, "-", 16, U64_MAX, 2, 2, numbers) || numbers[0] > numbers[1])
 			return "--ip-filter takes FIRST-LAST, in hex";
@@ -137,10 +95,6 @@ static int take_option(struct input *input, int option, const char *long_name, c
 		return take_filter(input, FILTER_PID, optarg);
 	case 'C':
 		return take_filter(input, FILTER_CPU, optarg);
-	case OPTION_PT:
-		*vec_push(&input->request.raw_streams) =
-			(struct raw_stream){ pt_protocol.name, optarg };
-		return INPUT_OK;
 	case OPTION_SIDEBAND:
 		*vec_push(&input->request.sidebands) = optarg;
 		return INPUT_OK;
@@ -174,9 +128,9 @@ static int take_option(struct input *input, int option, const char *long_name, c
 		return INPUT_OK;
 	case FILTER_PID ... FILTER_DEPTH:
 		return take_filter(input, option, optarg);
-	case OPTION_NTRACE ... OPTION_SETTING:
+	case OPTION_RAW_STREAM ... OPTION_SETTING:
 	case 'm':
-		return take_riscv_option(input, option, long_name, optarg);
+		return take_protocol_option(input, option, long_name, optarg);
 	case OPTION_ELF ... OPTION_IP_FILTER:
 	case 'j':
 		wanted = take_value(input, option, optarg);

@@ -7,12 +7,11 @@
 
 #include "lib/open/open.h"
 #include "tools/cli/command.h"
-#include "tools/cli/riscv-options.h"
+#include "tools/cli/protocol-options.h"
 #include "lib/merge/timeline.h"
 
 enum input_option {
-	OPTION_PT = 0x100,
-	OPTION_SIDEBAND,
+	OPTION_SIDEBAND = 0x100,
 	OPTION_SYMFS,
 	OPTION_VMLINUX,
 	OPTION_LOG,
@@ -20,16 +19,12 @@ enum input_option {
 	OPTION_KALLSYMS,
 	OPTION_ELF,
 	OPTION_RAW,
-	OPTION_CPU_MODEL,
-	OPTION_MTC_FREQ,
-	OPTION_TSC_RATIO,
-	OPTION_NOM_FREQ,
 	OPTION_IP_FILTER,
 	OPTION_STREAM,
 	OPTION_TIME,
 	OPTION_TSC,
 	OPTION_STRICT,
-	OPTION_NTRACE,
+	OPTION_RAW_STREAM,
 	OPTION_FIRMWARE_BASE,
 	OPTION_SETTING,
 	FILTER_PID,
@@ -44,7 +39,6 @@ enum input_option {
 /* clang-format off */
 #define INPUT_OPTIONS \
 	{ "input", required_argument, NULL, 'i' }, \
-	{ "pt", required_argument, NULL, OPTION_PT }, \
 	{ "sideband", required_argument, NULL, OPTION_SIDEBAND }, \
 	{ "symfs", required_argument, NULL, OPTION_SYMFS }, \
 	{ "vmlinux", required_argument, NULL, OPTION_VMLINUX }, \
@@ -53,14 +47,10 @@ enum input_option {
 	{ "kallsyms", required_argument, NULL, OPTION_KALLSYMS }, \
 	{ "elf", required_argument, NULL, OPTION_ELF }, \
 	{ "raw", required_argument, NULL, OPTION_RAW }, \
-	{ "cpu-model", required_argument, NULL, OPTION_CPU_MODEL }, \
-	{ "mtc-freq", required_argument, NULL, OPTION_MTC_FREQ }, \
-	{ "tsc-ratio", required_argument, NULL, OPTION_TSC_RATIO }, \
-	{ "nom-freq", required_argument, NULL, OPTION_NOM_FREQ }, \
 	{ "ip-filter", required_argument, NULL, OPTION_IP_FILTER }, \
 	{ "stream", required_argument, NULL, OPTION_STREAM }, \
 	{ "strict", no_argument, NULL, OPTION_STRICT }, \
-	RISCV_OPTIONS, \
+	PROTOCOL_OPTIONS, \
 	{ "jobs", required_argument, NULL, 'j' }, \
 	{ "help", no_argument, NULL, 'h' }
 
@@ -105,12 +95,8 @@ enum input_option {
 	"  --kallsyms FILE      its symbols: a copy of /proc/kallsyms, or System.map\n"  \
 	"  --elf FILE[@BIAS]    code: an ELF file, moved by BIAS; repeatable\n"          \
 	"                       /proc/kcore is the running kernel and its modules\n"     \
-	"  --raw FILE@ADDRESS   code: a whole file at ADDRESS; repeatable\n"             \
-	"  --cpu-model F/M/S    family, model and stepping, for errata\n"                \
-	"  --mtc-freq N         the MTCFreq that was traced with\n"                      \
-	"  --tsc-ratio EBX/EAX  the TSC to crystal ratio, from CPUID leaf 0x15\n"        \
-	"  --nom-freq N         the nominal frequency, in units of 100 MHz\n"            \
-	"  --ip-filter A-B      an address filter that was traced with; repeatable\n" RISCV_HELP
+	"  --raw FILE@ADDRESS   code: a whole file at ADDRESS; repeatable\n" PT_HELP     \
+	"  --ip-filter A-B      an address filter that was traced with; repeatable\n" PROTOCOL_HELP
 
 struct input {
 	const struct command *command;

@@ -56,14 +56,11 @@ struct figure unit_figure(enum unit unit, u64 value)
 
 u64 time_resolution(const struct trace *trace, bool has_cycles)
 {
-	const struct stream_info *info;
+	const struct protocol *protocol = first_protocol(trace);
 
-	if (!trace->capture.streams.count || has_cycles)
+	if (!trace->capture.streams.count || has_cycles || !protocol->time_resolution)
 		return 0;
-	info = &trace->capture.streams.items->info;
-	if (info->mtc_freq < 0 || !info->tsc_ratio_eax)
-		return 0;
-	return mul_div(BIT(info->mtc_freq % 64), info->tsc_ratio_ebx, info->tsc_ratio_eax);
+	return protocol->time_resolution(trace->capture.streams.items);
 }
 
 struct figure resolution_figure(const struct trace *trace, enum unit unit, bool has_cycles)
@@ -75,9 +72,8 @@ struct figure resolution_figure(const struct trace *trace, enum unit unit, bool 
 		sprintf(figure.text, "%llu %s", in_unit(trace, unit, ticks),
 			unit == UNIT_TICKS ? "ticks" : "ns");
 	else
-		put_text(figure.text, has_cycles || !is_intel_pt(trace) ?
-					      "about a packet" :
-					      "a sync point, every few KiB of trace");
+		put_text(figure.text,
+			 has_cycles ? "about a packet" : first_protocol(trace)->time_spacing);
 	return figure;
 }
 

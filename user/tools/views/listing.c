@@ -21,8 +21,10 @@ void listing_begin(struct listing *listing, const struct timeline *timeline)
 	listing->source.image = listing->shows_source ? &trace->image : NULL;
 	listing->shows_cycles = timeline->has_cycles;
 	if (!listing->raw_ticks && !trace->clock_hz && trace->origin != UNKNOWN_TIME) {
-		notice("times are in ticks, because the clock's rate is unknown%s",
-		       is_intel_pt(trace) ? "; give --nom-freq" : "");
+		const char *option = first_protocol(trace)->clock_option;
+
+		notice("times are in ticks, because the clock's rate is unknown%s%s",
+		       option ? "; give --" : "", option ?: "");
 		listing->raw_ticks = true;
 	}
 	listing->shows_ticks = listing->raw_ticks || !trace->clock_hz;

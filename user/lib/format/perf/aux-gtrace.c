@@ -128,9 +128,9 @@ static int describe(const struct aux_data *aux, const struct aux_ring *ring,
 	struct stream_info *info = &stream->info;
 
 	ntrace_assume_settings(stream);
-	info->src_bits = src_bits(aux, block);
-	info->context_is_tid = ring->cpu >= 0 && block && block[BLOCK_HAS_CONTEXT] &&
-			       attr->config & CONFIG_CONTEXT;
+	info->ntrace.src_bits = src_bits(aux, block);
+	info->ntrace.context_is_tid = ring->cpu >= 0 && block && block[BLOCK_HAS_CONTEXT] &&
+				      attr->config & CONFIG_CONTEXT;
 	/* The block says only that there is a timer, and the event whether it was on. */
 	info->timeless = block && !is_old(block) &&
 			 !(block[BLOCK_HAS_TIMER] && attr->config & CONFIG_TIMESTAMP);
@@ -139,7 +139,7 @@ static int describe(const struct aux_data *aux, const struct aux_ring *ring,
 	if (ring->cpu < 0 || !attr->enable_on_exec)
 		vec_for_each(cut, &stream->breaks)
 			cut->tid = 0;
-	if (ring == aux->rings.items && ring->cpu >= 0 && !info->context_is_tid &&
+	if (ring == aux->rings.items && ring->cpu >= 0 && !info->ntrace.context_is_tid &&
 	    !attr->enable_on_exec)
 		notice("warning: the trace in %s does not say which thread ran; record with context=1, or with --per-thread",
 		       aux->file->name);

@@ -35,7 +35,8 @@ void intel_pt_describe(const struct perf_event_attr *attr, struct stream_info *s
 	stream->control = config | (config & INTEL_PT_EXPLICIT ? 0 : INTEL_PT_BRANCHES) |
 			  (attr->exclude_user ? 0 : INTEL_PT_USER) |
 			  (attr->exclude_kernel ? 0 : INTEL_PT_KERNEL);
-	stream->mtc_freq = config & INTEL_PT_MTC ? (s64)(config >> INTEL_PT_MTC_SHIFT & 0xf) : -1;
+	stream->pt.mtc_freq =
+		config & INTEL_PT_MTC ? (s64)(config >> INTEL_PT_MTC_SHIFT & 0xf) : -1;
 }
 
 static int prepare(struct aux_data *aux)
@@ -63,7 +64,7 @@ static int prepare(struct aux_data *aux)
 static void take_model(const struct perf_file *file, struct stream_info *stream)
 {
 	__autofree char *text = xstrdup(perf_file_text(file, PERF_FEATURE_CPUID) ?: "");
-	u64 *numbers[] = { &stream->family, &stream->model, &stream->stepping };
+	u64 *numbers[] = { &stream->pt.family, &stream->pt.model, &stream->pt.stepping };
 	char *rest = text;
 
 	strsep(&rest, ",");
@@ -114,9 +115,9 @@ static int describe(const struct aux_data *aux, const struct aux_ring *ring,
 		    struct capture *capture, struct stream *stream)
 {
 	intel_pt_describe(&aux->event->attr, &stream->info);
-	stream->info.tsc_ratio_ebx = (u32)aux_setting(aux, SETTING_TSC_RATIO_EBX);
-	stream->info.tsc_ratio_eax = (u32)aux_setting(aux, SETTING_TSC_RATIO_EAX);
-	stream->info.nom_freq = (u8)aux_setting(aux, SETTING_NOM_FREQ);
+	stream->info.pt.tsc_ratio_ebx = (u32)aux_setting(aux, SETTING_TSC_RATIO_EBX);
+	stream->info.pt.tsc_ratio_eax = (u32)aux_setting(aux, SETTING_TSC_RATIO_EAX);
+	stream->info.pt.nom_freq = (u8)aux_setting(aux, SETTING_NOM_FREQ);
 	take_model(aux->file, &stream->info);
 	take_filters(aux, capture, stream);
 	return 0;

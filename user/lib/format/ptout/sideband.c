@@ -94,7 +94,7 @@ static bool take_number(char **line, u64 most, u64 *value)
 	return true;
 }
 
-static bool take_ratio(struct stream_info *settings, char *line)
+static bool take_ratio(struct pt_settings *settings, char *line)
 {
 	u64 eax, ebx;
 
@@ -107,7 +107,7 @@ static bool take_ratio(struct stream_info *settings, char *line)
 
 static const char *parse_meta(struct ptout_sideband *sideband, char *line)
 {
-	struct stream_info *settings = &sideband->settings;
+	struct pt_settings *settings = &sideband->settings;
 	const struct {
 		const char *key;
 		u64 *value;
@@ -152,7 +152,7 @@ const char *ptout_parse_line(struct ptout_sideband *sideband, char *line)
 }
 
 /* sptsideband.py misspells the label that it looks for, so only ptfeature's output has the ratio. */
-static void read_cpuid(struct stream_info *settings, const char *sideband)
+static void read_cpuid(struct pt_settings *settings, const char *sideband)
 {
 	static const char label[] = "TSC ratio:";
 	int stem = (int)(strlen(sideband) - strlen(PTOUT_SIDEBAND_SUFFIX));
@@ -206,6 +206,21 @@ static int read_file(struct ptout_sideband *sideband, struct capture *capture, c
 	return 0;
 }
 
+/* Takes over those of the processor's and the clock's settings that @given knows. */
+static void take_over(struct pt_settings *info, const struct pt_settings *given)
+{
+	if (given->family) {
+		info->family = given->family;
+		info->model = given->model;
+		info->stepping = given->stepping;
+	}
+	if (given->mtc_freq >= 0)
+		info->mtc_freq = given->mtc_freq;
+	info->tsc_ratio_ebx = given->tsc_ratio_ebx ?: info->tsc_ratio_ebx;
+	info->tsc_ratio_eax = given->tsc_ratio_eax ?: info->tsc_ratio_eax;
+	info->nom_freq = given->nom_freq ?: info->nom_freq;
+}
+
 int ptout_read_sidebands(struct capture *capture, const char *const *paths, size_t count,
 			 const char *symfs)
 {
@@ -218,7 +233,7 @@ int ptout_read_sidebands(struct capture *capture, const char *const *paths, size
 		if (read_file(&sideband, capture, paths[i]))
 			return -1;
 	vec_for_each(stream, &capture->streams)
-		stream_override(stream, &sideband.settings);
+		take_over(&stream->info.pt, &sideband.settings);
 	ptout_find_code(&sideband, capture, symfs);
 	ptout_add_processes(capture, &sideband);
 	warn_of_rebuilt_code(capture, paths[0]);

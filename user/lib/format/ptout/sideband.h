@@ -15,7 +15,7 @@
 
 struct ptout_sideband {
 	const char *name; /* for messages */
-	struct stream_info settings;
+	struct pt_settings settings;
 	/*
 	 * One mmap for each line. Times are ftrace's, in nanoseconds, and 0 for what was mapped
 	 * before the trace began. A length of 0 is unknown. The pid is really a thread's.

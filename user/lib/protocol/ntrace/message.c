@@ -45,7 +45,7 @@ struct group {
 
 bool nt_is_sifive(const struct stream_info *info)
 {
-	return info->dialect && !strcasecmp(info->dialect, "sifive");
+	return info->ntrace.dialect && !strcasecmp(info->ntrace.dialect, "sifive");
 }
 
 struct nt_reader nt_reader_for(struct span span)
@@ -54,12 +54,12 @@ struct nt_reader nt_reader_for(struct span span)
 	struct nt_reader reader = {
 		.at = span.stream->bytes.data + span.start,
 		.end = span.stream->bytes.data + span.end,
-		.src_bits = info->src_bits,
+		.src_bits = info->ntrace.src_bits,
 		.sifive = nt_is_sifive(info),
-		.address_mask = info->xlen == 32 ? U32_MAX : U64_MAX,
+		.address_mask = info->ntrace.xlen == 32 ? U32_MAX : U64_MAX,
 	};
 
-	if (info->extend_addresses)
+	if (info->ntrace.extend_addresses)
 		reader.extended_widths = BIT(MAX_EXTENDED_SIZE + 1) - 1;
 	else if (reader.sifive)
 		reader.extended_widths = BIT(SIFIVE_ADDRESS_SIZE);

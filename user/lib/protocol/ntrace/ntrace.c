@@ -2,6 +2,7 @@
 /* RISC-V N-Trace as a protocol. */
 #include "lib/base/text.h"
 #include "lib/isa/riscv/riscv.h"
+#include "lib/protocol/coresight/frames.h"
 #include "lib/protocol/ntrace/listing.h"
 #include "lib/protocol/ntrace/ntrace.h"
 #include "lib/protocol/ntrace/parse.h"
@@ -29,21 +30,14 @@ void ntrace_assume_settings(struct stream *stream)
 {
 	stream->unsure = true;
 	stream->info.protocol = ntrace_protocol.name;
-	stream->info.implicit_return = true;
-	stream->info.sequential_jumps = true;
+	stream->info.ntrace.implicit_return = true;
+	stream->info.ntrace.sequential_jumps = true;
 }
 
 static const char *set_switch(const char *value, u64 *setting)
 {
 	*setting = !value || !strcasecmp(value, "yes");
 	return *setting || !strcasecmp(value, "no") ? NULL : "yes or no";
-}
-
-static bool set_choice(const char *value, const char *plain, const char *other,
-		       const char **setting)
-{
-	*setting = strcasecmp(value, other) ? NULL : other;
-	return *setting || !strcasecmp(value, plain);
 }
 
 static const char *unless(bool understood, const char *wanted)
@@ -56,30 +50,41 @@ static const char *apply(struct stream_info *info, struct setting setting)
 	const char *name = setting.name, *value = setting.value;
 
 	if (!strcmp(name, "implicit-return"))
-		return set_switch(value, &info->implicit_return);
+		return set_switch(value, &info->ntrace.implicit_return);
 	if (!strcmp(name, "sequential-jumps"))
-		return set_switch(value, &info->sequential_jumps);
+		return set_switch(value, &info->ntrace.sequential_jumps);
 	if (!strcmp(name, "extend-addresses"))
-		return set_switch(value, &info->extend_addresses);
+		return set_switch(value, &info->ntrace.extend_addresses);
 	if (!strcmp(name, "context-is-tid"))
-		return set_switch(value, &info->context_is_tid);
-	if (!strcmp(name, "dialect"))
-		return unless(set_choice(value, "standard", "sifive", &info->dialect),
+		return set_switch(value, &info->ntrace.context_is_tid);
+	if (!strcmp(name, "dialect")) {
+		info->ntrace.dialect = strcasecmp(value, "sifive") ? NULL : "sifive";
+		return unless(info->ntrace.dialect || !strcasecmp(value, "standard"),
 			      "standard or sifive");
+	}
 	if (!strcmp(name, "framing"))
-		return unless(set_choice(value, "none", "coresight", &info->framing),
-			      "none or coresight");
+		return coresight_parse_framing(value, &info->framing);
 	if (!strcmp(name, "src-bits"))
-		return unless(parse_u64(value, 0, &info->src_bits) &&
-				      info->src_bits <= NT_MAX_SRC_BITS,
+		return unless(parse_u64(value, 0, &info->ntrace.src_bits) &&
+				      info->ntrace.src_bits <= NT_MAX_SRC_BITS,
 			      "a width from 0 to 12");
 	if (!strcmp(name, "isa"))
-		return unless(riscv_parse_isa(value, &info->xlen, &info->zcm),
+		return unless(riscv_parse_isa(value, &info->ntrace.xlen, &info->ntrace.zcm),
 			      "a name such as rv64gc or rv32imc_zcmp");
 	if (!strcmp(name, "jump-table"))
-		return unless(parse_u64(value, 16, &info->jump_table), "an address, in hex");
+		return unless(parse_u64(value, 16, &info->ntrace.jump_table), "an address, in hex");
 	info->timeless |= !strcmp(name, "timeless");
 	return NULL;
+}
+
+/* A trace's harts are taken to be alike. */
+static void take_code_facts(struct stream_info *info, const struct code_facts *facts)
+{
+	struct ntrace_settings *settings = &info->ntrace;
+
+	settings->xlen = settings->xlen ?: is_64_bit(facts->mode) ? 64 : 32;
+	settings->zcm |= has_zcm(facts->mode);
+	settings->jump_table = settings->jump_table ?: facts->jump_table;
 }
 
 /* The first three change so much that others show their worth only together with them. */
@@ -141,11 +146,17 @@ const struct protocol ntrace_protocol = {
 	.clock_problems = problems,
 	.time_behind = NT_TIME_BEHIND,
 	.padding = NT_IDLE,
+	.time_spacing = "about a packet",
+	.setting_names =
+		(const char *const[]){ NTRACE_OPTIONS(SETTING_NAME), "framing", "timeless", NULL },
 	.apply = apply,
+	.assume_settings = ntrace_assume_settings,
 	.guesses = guesses,
 	.nr_first_guesses = 3,
 	.foreign = foreign,
 	.separate = nt_separate,
+	.survey = nt_survey_timers,
+	.take_code_facts = take_code_facts,
 	.find_sync = nt_find_sync,
 	.sync_time = sync_time,
 	.clock_hz = clock_hz,

@@ -294,7 +294,7 @@ static void take_ownership(struct parser *parser, u64 process)
 		set_owner(parser, after_sync ? parser->sync_first : nr_trace_events - 1);
 	}
 	if (PROCESS_FORMAT(process) == FORMAT_SCONTEXT &&
-	    parser->span.stream->info.context_is_tid) {
+	    parser->span.stream->info.ntrace.context_is_tid) {
 		parser->owner.tid = PROCESS_CONTEXT(process) ?: parser->usual.tid;
 		set_owner(parser, after_sync && parser->context_is_due ? parser->sync_first :
 									 nr_trace_events);
@@ -469,15 +469,17 @@ void nt_parse(struct span span, size_t until, struct segment *segment)
 	struct parser parser = {
 		.progress = { nt_reader_for(span), span.stream->bytes.data, .segment = segment },
 		.span = span,
-		.mode = riscv_mode(info->xlen, info->zcm),
+		.mode = riscv_mode(info->ntrace.xlen, info->ntrace.zcm),
 		.usual = { .tid = cut->tid, .time = cut->time },
 	};
 	struct nt_message sync = {};
 
 	segment_clear(segment);
-	segment->has_distances = true;
-	segment->inferred_traits = TRAIT_TABLE | (info->implicit_return ? TRAIT_POPS : 0) |
-				   (info->sequential_jumps ? TRAITS_SEQUENTIAL : 0);
+	segment->rules = RULES_DISTANCES;
+	segment->jump_table = info->ntrace.jump_table;
+	segment->has_high_kernel = info->ntrace.xlen == 64;
+	segment->inferred_traits = TRAIT_TABLE | (info->ntrace.implicit_return ? TRAIT_POPS : 0) |
+				   (info->ntrace.sequential_jumps ? TRAITS_SEQUENTIAL : 0);
 	for (bool more = span.start < span.end && !read_next(&parser, &sync); more;
 	     more = parse_interval(&parser, &sync)) {
 		close_interval(&parser, &sync);

@@ -1,82 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Takes a stream apart: CoreSight frames by their source, and then messages by their SRC. */
 #include "lib/base/message.h"
+#include "lib/protocol/coresight/frames.h"
 #include "lib/protocol/ntrace/separate.h"
-#include "lib/protocol/ntrace/sorter.h"
 #include "lib/protocol/ntrace/sync.h"
-
-#define FRAME_SIZE	  16
-#define FIRST_RESERVED_ID 0x70
-/* It stands between frames, and Linux writes four where data was lost. */
-#define FRAME_SYNC	"\xff\xff\xff\x7f"
-#define FRAME_SYNC_SIZE 4
-#define BARRIER		FRAME_SYNC FRAME_SYNC FRAME_SYNC FRAME_SYNC
-
-static void for_each_piece(struct sorter *sorter, void (*sort)(struct sorter *, struct span))
-{
-	const struct stream *whole = sorter->whole;
-	struct span span = { whole, 0, 0 };
-
-	vec_for_each(cut, &whole->breaks) {
-		span.end = min(cut->offset, (u64)whole->bytes.size);
-		sort(sorter, span);
-		sorter_break(sorter, *cut);
-		span.start = span.end;
-	}
-	span.end = whole->bytes.size;
-	sort(sorter, span);
-}
-
-/* A thread is on one hart at a time, so its stream stays in one piece. */
-static void put_framed(struct sorter *sorter, u8 id, u8 byte)
-{
-	if (id && id < FIRST_RESERVED_ID)
-		sorter_put(sorter, sorter->whole->info.tid ? 0 : id, &byte, 1);
-}
-
-/* Returns the source that the frame ends with. */
-static u8 sort_frame(struct sorter *sorter, const u8 *frame, u8 id)
-{
-	for (int i = 0; i < FRAME_SIZE; i += 2) {
-		bool flag = frame[FRAME_SIZE - 1] >> i / 2 & 1, switches = frame[i] & 1;
-
-		if (!switches)
-			put_framed(sorter, id, frame[i] | flag);
-		else if (!flag)
-			id = frame[i] >> 1;
-		if (i + 2 < FRAME_SIZE)
-			put_framed(sorter, id, frame[i + 1]);
-		if (switches)
-			id = frame[i] >> 1;
-	}
-	return id;
-}
-
-static void sort_frames(struct sorter *sorter, struct span span)
-{
-	const struct mapped_file *bytes = &span.stream->bytes;
-	u8 id = 0;
-
-	for (size_t size; span.end - span.start >= FRAME_SIZE; span.start += size) {
-		const u8 *frame = bytes->data + span.start;
-
-		size = FRAME_SIZE;
-		if (!memcmp(frame, BARRIER, FRAME_SIZE)) {
-			sorter_break(sorter, (struct stream_break){ .cause = "wrap" });
-			id = 0;
-		} else if (!memcmp(frame, FRAME_SYNC, FRAME_SYNC_SIZE)) {
-			size = FRAME_SYNC_SIZE;
-		} else {
-			id = sort_frame(sorter, frame, id);
-		}
-		release_behind(bytes, span.start, span.start + size);
-	}
-}
-
-static void run_frames(struct sorter *sorter)
-{
-	for_each_piece(sorter, sort_frames);
-}
 
 /* -1 if the stream lists its harts, and none has this SRC. */
 static s64 cpu_of(const struct stream *stream, u32 src)
@@ -128,13 +55,7 @@ static void sort_messages(struct sorter *sorter, struct span span)
 
 static void run_messages(struct sorter *sorter)
 {
-	for_each_piece(sorter, sort_messages);
-}
-
-static void hand_over(struct capture *capture, struct stream *stream)
-{
-	*vec_push(&capture->streams) = *stream;
-	*stream = (struct stream){};
+	sorter_for_each_piece(sorter, sort_messages);
 }
 
 static void add_to_name(struct capture *capture, struct stream *stream, const char *kind,
@@ -145,7 +66,8 @@ static void add_to_name(struct capture *capture, struct stream *stream, const ch
 
 static int separate_harts(struct stream *whole, struct capture *capture)
 {
-	if (!whole->info.src_bits || whole->info.tid || (whole->info.cpu >= 0 && !whole->unsure))
+	if (!whole->info.ntrace.src_bits || whole->info.tid ||
+	    (whole->info.cpu >= 0 && !whole->unsure))
 		return 0;
 
 	__cleanup(sorter_free) struct sorter sorter = { whole, run_messages,
@@ -163,7 +85,7 @@ static int separate_harts(struct stream *whole, struct capture *capture)
 
 		stream->info.cpu = cpu_of(whole, (*part)->key);
 		add_to_name(capture, stream, "cpu", stream->info.cpu);
-		hand_over(capture, stream);
+		sorter_hand_over(capture, stream);
 	}
 	return 1;
 }
@@ -182,7 +104,8 @@ static void keep_harts_of(struct stream *stream, u32 id)
 
 static int separate_sources(struct stream *whole, struct capture *capture)
 {
-	__cleanup(sorter_free) struct sorter sorter = { .whole = whole, .run = run_frames };
+	__cleanup(sorter_free) struct sorter sorter = { .whole = whole,
+							.run = coresight_sort_frames };
 
 	sorter_measure(&sorter);
 	if (!sorter.parts.count)
@@ -200,7 +123,7 @@ static int separate_sources(struct stream *whole, struct capture *capture)
 		if (separated < 0)
 			return -1;
 		if (!separated)
-			hand_over(capture, stream);
+			sorter_hand_over(capture, stream);
 	}
 	return 1;
 }
@@ -209,14 +132,13 @@ int nt_separate(struct stream *whole, struct capture *capture)
 {
 	const struct stream_info *info = &whole->info;
 
-	if (info->src_bits > NT_MAX_SRC_BITS)
+	if (info->ntrace.src_bits > NT_MAX_SRC_BITS)
 		return fail("%s has a SRC of %llu bits, and N-Trace allows %d; give --src-bits",
-			    whole->name, info->src_bits, NT_MAX_SRC_BITS);
-	if (info->dialect && !nt_is_sifive(info))
+			    whole->name, info->ntrace.src_bits, NT_MAX_SRC_BITS);
+	if (info->ntrace.dialect && !nt_is_sifive(info))
 		return fail("%s is in the dialect '%s', which this spt does not know; upgrade spt",
-			    whole->name, info->dialect);
-	if (info->framing && strcasecmp(info->framing, "coresight") != 0)
-		return fail("%s has the framing '%s', which this spt does not know; upgrade spt",
-			    whole->name, info->framing);
+			    whole->name, info->ntrace.dialect);
+	if (coresight_check_framing(whole))
+		return -1;
 	return info->framing ? separate_sources(whole, capture) : separate_harts(whole, capture);
 }

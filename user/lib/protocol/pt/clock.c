@@ -10,7 +10,7 @@ static u64 ratio(u64 numerator, u64 denominator)
 			     0;
 }
 
-void pt_clock_init(struct pt_clock *clock, const struct stream_info *settings)
+void pt_clock_init(struct pt_clock *clock, const struct pt_settings *settings)
 {
 	*clock = (struct pt_clock){
 		.settings = settings,

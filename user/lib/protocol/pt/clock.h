@@ -21,7 +21,7 @@ enum pt_clock_problem {
 };
 
 struct pt_clock {
-	const struct stream_info *settings;
+	const struct pt_settings *settings;
 	bool timed;  /* a TSC has come */
 	bool is_set; /* by the last TSC, which was not damaged */
 	u32 problems;
@@ -42,7 +42,7 @@ struct pt_clock {
 	u8 mtc_mask; /* the bits of last_mtc that are known; 0 while MTCs are of no use */
 };
 
-void pt_clock_init(struct pt_clock *clock, const struct stream_info *settings);
+void pt_clock_init(struct pt_clock *clock, const struct pt_settings *settings);
 /* For any packet. Returns whether it was about time. */
 bool pt_clock_update(struct pt_clock *clock, const struct pt_packet *packet, bool follows_cyc);
 

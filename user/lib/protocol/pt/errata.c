@@ -36,7 +36,7 @@ static const struct {
 	{ 6, { 0x7a, 0x86, 0x96, 0x9c, 0xaf, 0xb6, 0xdd }, PT_APL11 },
 };
 
-u32 pt_errata(const struct stream_info *stream)
+u32 pt_errata(const struct pt_settings *stream)
 {
 	if (!stream->model || stream->model > 0xff)
 		return HARMLESS;

@@ -17,6 +17,6 @@ enum pt_erratum {
 	PT_SKZ84 = BIT(8),  /* in a guest, TMA may be corrupt and one byte too long */
 };
 
-u32 pt_errata(const struct stream_info *stream);
+u32 pt_errata(const struct pt_settings *stream);
 
 #endif

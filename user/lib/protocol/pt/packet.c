@@ -40,7 +40,7 @@ struct pt_reader pt_reader_for(struct span span)
 	return (struct pt_reader){
 		.at = span.stream->bytes.data + span.start,
 		.end = span.stream->bytes.data + span.end,
-		.errata = pt_errata(&span.stream->info),
+		.errata = pt_errata(&span.stream->info.pt),
 	};
 }
 

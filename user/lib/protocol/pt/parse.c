@@ -503,7 +503,7 @@ void pt_parse(struct span span, size_t until, struct segment *segment)
 		.reader = pt_reader_for(span),
 	};
 
-	pt_clock_init(&parser.clock, &span.stream->info);
+	pt_clock_init(&parser.clock, &span.stream->info.pt);
 	segment_clear(segment);
 	while (span.start < min(until, span.end)) {
 		struct span interval = { span.stream, span.start, pt_next_sync(span) };

@@ -18,7 +18,27 @@
 
 static u64 clock_hz(const struct stream *stream)
 {
-	return stream->info.nom_freq * BUS_HZ;
+	return stream->info.pt.nom_freq * BUS_HZ;
+}
+
+static u64 time_resolution(const struct stream *stream)
+{
+	const struct pt_settings *settings = &stream->info.pt;
+
+	if (settings->mtc_freq < 0 || !settings->tsc_ratio_eax)
+		return 0;
+	return mul_div(BIT(settings->mtc_freq % 64), settings->tsc_ratio_ebx,
+		       settings->tsc_ratio_eax);
+}
+
+static bool may_defer(const struct stream *stream)
+{
+	return !stream->info.pt.in_order;
+}
+
+static const char *apply(struct stream_info *info, struct setting setting)
+{
+	return pt_settings_apply(&info->pt, setting.name, setting.value);
 }
 
 /*
@@ -32,7 +52,7 @@ static u32 held_bits(const struct stream *stream)
 	struct pt_packet packet, last = {};
 	struct pt_reader reader;
 
-	if (stream->info.in_order)
+	if (stream->info.pt.in_order)
 		return 0;
 	span.start = pt_find_sync(span);
 	span.end = min(span.end, span.start + (size_t)PROBE_SIZE);
@@ -91,9 +111,15 @@ const struct protocol pt_protocol = {
 	.packet_names = pt_packet_names,
 	.clock_problems = clock_problems,
 	.time_behind = PT_TSC_BEHIND,
+	.clock_option = "nom-freq",
+	.time_spacing = "a sync point, every few KiB of trace",
+	.setting_names = (const char *const[]){ PT_OPTIONS(SETTING_NAME), NULL },
+	.apply = apply,
 	.find_sync = pt_find_sync,
 	.sync_time = pt_sync_time,
 	.clock_hz = clock_hz,
+	.time_resolution = time_resolution,
+	.may_defer = may_defer,
 	.held_bits = held_bits,
 	.parse = pt_parse,
 	.find_bit = find_bit,

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "lib/base/scratch.h"
-#include "lib/protocol/ntrace/sorter.h"
+#include "lib/protocol/coresight/sorter.h"
 
 static void flush(struct sorter *sorter, struct part *part)
 {
@@ -14,7 +14,7 @@ static void flush(struct sorter *sorter, struct part *part)
 	part->buffered = 0;
 }
 
-/* @size is that of a message at most. */
+/* @size is that of a message or a frame at most. */
 static void append(struct sorter *sorter, struct part *part, const u8 *bytes, size_t size)
 {
 	if (sorter->fd >= 0) {
@@ -35,7 +35,8 @@ static void catch_up(struct sorter *sorter, struct part *part)
 		struct stream_break cut = { .offset = part->size,
 					    .cause = BREAK_PAUSE,
 					    .tid = sorter->tid,
-					    .time = sorter->time };
+					    .time = sorter->time,
+					    .source = sorter->source };
 
 		if (sorter->last_loss > part->nr_breaks) {
 			cut.cause = sorter->cause;
@@ -62,11 +63,27 @@ void sorter_break(struct sorter *sorter, struct stream_break cut)
 	sorter->nr_breaks++;
 	sorter->tid = cut.tid ?: sorter->tid;
 	sorter->time = cut.time ?: sorter->time;
+	sorter->source = cut.source ?: sorter->source;
 	if (is_pause(&cut))
 		return;
 	sorter->last_loss = sorter->nr_breaks;
 	sorter->cause = cut.cause;
 	sorter->lost += cut.lost;
+}
+
+void sorter_for_each_piece(struct sorter *sorter, void (*sort)(struct sorter *, struct span))
+{
+	const struct stream *whole = sorter->whole;
+	struct span span = { whole, 0, 0 };
+
+	vec_for_each(cut, &whole->breaks) {
+		span.end = min(cut->offset, (u64)whole->bytes.size);
+		sort(sorter, span);
+		sorter_break(sorter, *cut);
+		span.start = span.end;
+	}
+	span.end = whole->bytes.size;
+	sort(sorter, span);
 }
 
 void sorter_measure(struct sorter *sorter)
@@ -91,6 +108,8 @@ static void begin_stream(const struct stream *whole, struct stream *stream)
 		*vec_push(&stream->clock) = *pair;
 	vec_for_each(hart, &whole->harts)
 		*vec_push(&stream->harts) = *hart;
+	vec_for_each(source, &whole->sources)
+		*vec_push(&stream->sources) = *source;
 }
 
 static void end_stream(struct sorter *sorter, struct part *part)
@@ -117,6 +136,7 @@ int sorter_write(struct sorter *sorter)
 		begin_stream(sorter->whole, &(*part)->stream);
 	}
 	sorter->nr_breaks = sorter->last_loss = sorter->lost = sorter->tid = sorter->time = 0;
+	sorter->source = 0;
 	sorter->fd = scratch_create(size);
 	if (sorter->fd < 0)
 		return scratch_failed(sorter->whole->name);
@@ -127,6 +147,12 @@ int sorter_write(struct sorter *sorter)
 		sorter->parts.items[0]->stream.missing = sorter->whole->missing;
 	errno = sorter->error;
 	return errno ? scratch_failed(sorter->whole->name) : 0;
+}
+
+void sorter_hand_over(struct capture *capture, struct stream *stream)
+{
+	*vec_push(&capture->streams) = *stream;
+	*stream = (struct stream){};
 }
 
 void sorter_free(struct sorter *sorter)

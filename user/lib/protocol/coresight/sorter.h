@@ -3,10 +3,10 @@
  * Sorts the bytes of a stream into several. A first run over them only measures each part, so that
  * a second can write them all into one scratch file, and memory does not grow with the trace.
  */
-#ifndef SPT_LIB_PROTOCOL_NTRACE_SORTER_H
-#define SPT_LIB_PROTOCOL_NTRACE_SORTER_H
+#ifndef SPT_LIB_PROTOCOL_CORESIGHT_SORTER_H
+#define SPT_LIB_PROTOCOL_CORESIGHT_SORTER_H
 
-#include "lib/capture/capture.h"
+#include "lib/flow/protocol.h"
 
 #define SORTER_KEYS 4096
 
@@ -35,6 +35,7 @@ struct sorter {
 	u64 lost;
 	u64 tid;
 	u64 time;
+	u32 source;
 	int fd; /* -1 while measuring */
 	int error;
 };
@@ -42,8 +43,12 @@ struct sorter {
 void sorter_measure(struct sorter *sorter);
 /* Gives each part its stream, which has @whole's name and settings. The caller takes them. */
 int sorter_write(struct sorter *sorter);
+/* Moves a part's stream into @capture. */
+void sorter_hand_over(struct capture *capture, struct stream *stream);
 void sorter_free(struct sorter *sorter);
 
+/* For run(): hands what lies between the whole's breaks to @sort, and passes the breaks on. */
+void sorter_for_each_piece(struct sorter *sorter, void (*sort)(struct sorter *, struct span));
 void sorter_put(struct sorter *sorter, u32 key, const u8 *bytes, size_t size);
 /* In every part. */
 void sorter_break(struct sorter *sorter, struct stream_break cut);

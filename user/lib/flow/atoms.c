@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Walks a segment in which every branch takes a bit, Arm's "atom". A target says where the flow is
+ * at its own position, and is never kept for a later branch. An indirect branch that has none goes
+ * where the return stack says.
+ */
+#include "lib/flow/atoms.h"
+#include "lib/flow/moves.h"
+#include "lib/flow/versions.h"
+
+static const char not_taken[] =
+	"the code has a branch that is always taken, the trace one that is not";
+static const char no_address[] = "the code has an indirect branch, the trace no address for it";
+static const char no_exception[] = "the code has a system call, the trace no exception for it";
+static const char address_elsewhere[] = "the code does not lead to an address that the trace gives";
+static const char exception_elsewhere[] = "the code does not lead to the address of an exception";
+static const char source_elsewhere[] = "the code does not lead to a branch at a source address";
+
+/* The control event that @trace_event is, if it lies at the position @at; or NULL. */
+static __always_inline const struct control_event *
+control_at(const struct walker *walker, const struct trace_event *trace_event, u32 at)
+{
+	return unlikely(trace_event->at == at) ?
+		       &segment_of(walker)->controls.items[trace_event->control] :
+		       NULL;
+}
+
+static bool ends_trace(const struct control_event *control)
+{
+	return control->kind == CONTROL_DISABLE || control->kind == CONTROL_LOSS ||
+	       control->kind == CONTROL_END;
+}
+
+/* Runs the present block as the last before tracing is turned off. */
+static void run_out(struct walker *walker, u64 target, bool taken)
+{
+	u64 onward = edge_address(walker, EDGE_ONWARD);
+
+	run_block(walker, NOWHERE, target, taken);
+	walker->address = onward;
+}
+
+static __always_inline bool run_direct(struct walker *walker, bool taken,
+				       const struct control_event *control)
+{
+	const struct block *block = block_of(walker);
+	enum edge edge = block->kind == BRANCH_CONDITIONAL ? taken : only_edge(block);
+
+	/* Some cores call a jump to the next instruction not taken. */
+	if (unlikely(!taken && edge == EDGE_TAKEN) &&
+	    (block->kind == BRANCH_CALL || block->displacement))
+		return walker_mismatch(walker, not_taken);
+	if (unlikely(control) && control->kind == CONTROL_DISABLE)
+		run_out(walker, edge_address(walker, edge), edge);
+	else
+		run_edge(walker, edge);
+	return true;
+}
+
+static bool run_without_address(struct walker *walker, const struct control_event *control)
+{
+	u32 caller;
+	u64 target;
+
+	if (control && ends_trace(control)) {
+		run_out(walker, control->has_target ? control->target : 0, true);
+		return true;
+	}
+	if (!(segment_of(walker)->inferred_traits & TRAIT_POPS))
+		return walker_mismatch(walker, no_address);
+	caller = pop_return(walker);
+	if (!caller || !worker_locate(walker->worker, space_of(walker), caller, &target))
+		return walker_mismatch(walker, walker_unknown_return);
+	if (block_of(walker)->kind == BRANCH_INDIRECT_CALL)
+		push_return(walker);
+	run_block(walker, caller, target, true);
+	return true;
+}
+
+/* Runs a block with its branch. The next bit tells of that if @by_atom, or else the next event. */
+static __always_inline bool run_branch(struct walker *walker, bool taken, bool by_atom)
+{
+	const struct trace_event *after = walker->trace_event + !by_atom;
+	u32 at = walker->at + (by_atom ? BIT_WIDTH : 0);
+	bool is_indirect = block_of(walker)->kind > BRANCH_CONDITIONAL;
+	bool takes_target = is_indirect && after->at == at + EVENT_IS_TARGET;
+
+	if (!is_indirect) {
+		if (!run_direct(walker, taken, control_at(walker, after, at)))
+			return false;
+	} else if (unlikely(!taken)) {
+		return walker_mismatch(walker, not_taken);
+	} else if (takes_target) {
+		/* A return that has an address leaves the return stack as it is. */
+		if (block_of(walker)->kind == BRANCH_INDIRECT_CALL)
+			push_return(walker);
+		run_block(walker, after->block, after->target, true);
+	} else if (!run_without_address(walker, control_at(walker, after, at))) {
+		return false;
+	}
+	if (by_atom)
+		take_bit(walker);
+	else
+		take_trace_event(walker);
+	if (takes_target)
+		take_trace_event(walker);
+	return true;
+}
+
+/* No branch up to the address was taken, and the one there was. */
+static bool step_to_source(struct walker *walker, u64 source)
+{
+	const struct block *block = block_of(walker);
+	u64 last = walker->address + block->size - block->last_length;
+
+	if (is_versioned(block))
+		return walker_has_code(walker);
+	if (last == source && takes_atom(block->kind))
+		return run_branch(walker, true, false);
+	if (last >= source || (block->kind >= BRANCH_JUMP && block->kind != BRANCH_CONDITIONAL))
+		return trouble(walker, GAP_MISMATCH, source_elsewhere);
+	run_edge(walker, EDGE_ONWARD);
+	return true;
+}
+
+/* The exception that a system call causes is listed as the branch of that instruction. */
+static void run_system_call(struct walker *walker, const struct control_event *control)
+{
+	u64 handler = control->has_target ? control->target : 0;
+
+	if (control->disables || !control->has_target) {
+		run_out(walker, handler, true);
+		walker->state = WALKER_IDLE;
+	} else {
+		u32 next = worker_find(walker->worker, space_of(walker), handler, control->mode);
+
+		if (next == NOWHERE)
+			walker->way_back = control->ip;
+		run_block(walker, next, handler, true);
+	}
+	if (control->disables && walker->batch) {
+		struct flow_event *event = walker_list_event(walker, FLOW_DISABLE);
+
+		event->transfer.from = control->ip;
+		event->transfer.to = handler;
+	}
+	take_trace_event(walker);
+}
+
+/* The instructions before the address that an exception returns to have run, without a bit. */
+static bool step_to_exception(struct walker *walker, const struct control_event *control)
+{
+	const struct block *block = block_of(walker);
+	u64 left = control->ip - walker->address;
+
+	if (is_versioned(block))
+		return walker_has_code(walker);
+	if (left < block->size) {
+		u32 prefix = graph_prefix(&walker->worker->flow->graph, walker->block, left);
+
+		if (!prefix)
+			return trouble(walker, GAP_MISMATCH, exception_elsewhere);
+		walker->block = prefix;
+		run_edge(walker, EDGE_ONWARD);
+	} else if (block->kind == BRANCH_FAR_CALL && left == block->size) {
+		run_system_call(walker, control);
+	} else if (block->kind == BRANCH_NONE && control->ip > walker->address) {
+		run_edge(walker, EDGE_ONWARD);
+	} else {
+		return trouble(walker, GAP_MISMATCH, exception_elsewhere);
+	}
+	return true;
+}
+
+/* The bits before the next trace event are used up. */
+static bool approach_trace_event(struct walker *walker)
+{
+	const struct control_event *control;
+
+	if (is_target(walker->trace_event)) {
+		if (walker->trace_event->target != walker->address)
+			return trouble(walker, GAP_MISMATCH, address_elsewhere);
+		walker->block = walker->trace_event->block;
+		take_trace_event(walker);
+		return true;
+	}
+	control = next_control(walker);
+	if (control->kind == CONTROL_BRANCH)
+		return step_to_source(walker, control->ip);
+	if (control->kind == CONTROL_INTERRUPT && control->has_ip && control->ip != walker->address)
+		return step_to_exception(walker, control);
+	walker_settle_last_step(walker);
+	return walker_meet_control(walker);
+}
+
+static __always_inline bool step(struct walker *walker)
+{
+	const struct block *block = block_of(walker);
+
+	/* An idle walker is always at a control event: the parser lets no branch through. */
+	if (unlikely(walker->state != WALKER_RUNNING)) {
+		walker->at = walker->trace_event->at;
+		return walker_meet_control(walker);
+	}
+	if (unlikely(!has_bit(walker)))
+		return approach_trace_event(walker);
+	if (unlikely(is_versioned(block)))
+		return walker_has_code(walker);
+	if (likely(takes_atom(block->kind)))
+		return run_branch(walker, next_bit(walker), true);
+	if (block->kind == BRANCH_FAR_CALL)
+		return walker_mismatch(walker, no_exception);
+	run_edge(walker, EDGE_ONWARD);
+	return true;
+}
+
+bool atoms_step(struct walker *walker)
+{
+	return step(walker);
+}
+
+bool atoms_run(struct walker *walker)
+{
+	while (walker->state != WALKER_DONE)
+		if (!step(walker))
+			return false;
+	return true;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The options of struct input that belong to protocols. Each lists its own in its settings.h. */
+#ifndef SPT_TOOLS_CLI_PROTOCOL_OPTIONS_H
+#define SPT_TOOLS_CLI_PROTOCOL_OPTIONS_H
+
+#include "lib/flow/protocol.h"
+
+/* clang-format off */
+#define SETTING_OPTION(name, argument) { name, argument, NULL, OPTION_SETTING }
+#define RAW_STREAM_OPTION(protocol) { protocol, required_argument, NULL, OPTION_RAW_STREAM }
+
+#define PROTOCOL_OPTIONS \
+	RAW_STREAM_OPTION("pt"), PT_OPTIONS(SETTING_OPTION), \
+	RAW_STREAM_OPTION("ntrace"), NTRACE_OPTIONS(SETTING_OPTION), \
+	SETTING_OPTION("framing", required_argument), SETTING_OPTION("timeless", no_argument), \
+	{ "firmware", required_argument, NULL, 'm' }, \
+	{ "firmware-base", required_argument, NULL, OPTION_FIRMWARE_BASE }
+
+#define PROTOCOL_HELP \
+	"For RISC-V; a switch also takes =yes or =no:\n" \
+	"  --ntrace FILE        a raw N-Trace stream; repeatable\n" \
+	"  -m, --firmware ELF   machine mode's code, by physical address\n" \
+	"  --firmware-base ADDRESS  added to those addresses\n" \
+	NTRACE_HELP \
+	"  --framing coresight  the stream is in 16-byte frames\n" \
+	"  --timeless           ignore timestamps, and decode hart after hart\n"
+/* clang-format on */
+
+struct input;
+
+/* @name is that of a long option. Returns INPUT_OK or an exit status. */
+int take_protocol_option(struct input *input, int option, const char *name, const char *value);
+
+#endif
