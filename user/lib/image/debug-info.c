@@ -3,8 +3,10 @@
 #include <fcntl.h>
 
 #include "lib/base/build-id.h"
+#include "lib/base/message.h"
 #include "lib/capture/debug-file.h"
 #include "lib/image/debug-info.h"
+#include "lib/image/debuginfod.h"
 
 /* libdwfl cannot say why it passed a debug file over, so debug_file_open() does the search. */
 static int find_nothing(Dwfl_Module *module, void **state, const char *name, Dwarf_Addr base,
@@ -39,17 +41,29 @@ void elf_module_close(struct elf_module *module)
 	vec_free(&module->segments.list);
 }
 
-/* Asks the servers in $DEBUGINFOD_URLS, through libdwfl. Sets *@path, for the caller to free. */
-static Elf *download(const u8 *build_id, size_t size, char **path)
+static Elf *open_build(const char *path, const void *build_id, ssize_t size)
 {
-	Dwfl *dwfl = *(getenv("DEBUGINFOD_URLS") ?: "") ? dwfl_begin(&callbacks) : NULL;
-	Dwfl_Module *module = dwfl ? dwfl_report_module(dwfl, "", 0, 0) : NULL;
-	int fd = -1;
+	Elf *elf = elf_take_fd(open_regular(path, 0));
+	const void *found;
 
-	if (module && !dwfl_module_report_build_id(module, build_id, size, 0))
-		fd = dwfl_standard_find_debuginfo(module, NULL, NULL, 0, NULL, NULL, 0, path);
-	dwfl_end(dwfl);
-	return elf_take_fd(fd);
+	if (elf && dwelf_elf_gnu_build_id(elf, &found) == size && !memcmp(found, build_id, size))
+		return elf;
+	elf_end(elf);
+	return NULL;
+}
+
+/* Sets *@path, for the caller to free. @name is for messages. */
+static Elf *download(const char *name, const void *build_id, size_t size, char **path)
+{
+	__autofree char *id = build_id_text(build_id, size);
+	Elf *elf;
+
+	*path = debuginfod_debug_file(name, id);
+	elf = *path ? open_build(*path, build_id, (ssize_t)size) : NULL;
+	if (*path && !elf)
+		notice("the debug file that a server gave for %s is damaged or from another build; delete %s",
+		       name, *path);
+	return elf;
 }
 
 struct debug_file debug_file_open(struct elf_module *module, const struct code_file *file,
@@ -63,19 +77,8 @@ struct debug_file debug_file_open(struct elf_module *module, const struct code_f
 	if (debug.path)
 		debug.elf = elf_take_fd(open_regular(debug.path, 0));
 	else if (may_download && size > 0)
-		debug.elf = download(build_id, size, &debug.path);
+		debug.elf = download(file->path, build_id, size, &debug.path);
 	return debug;
-}
-
-static Elf *open_build(const char *path, const void *build_id, ssize_t size)
-{
-	Elf *elf = elf_take_fd(open_regular(path, 0));
-	const void *found;
-
-	if (elf && dwelf_elf_gnu_build_id(elf, &found) == size && !memcmp(found, build_id, size))
-		return elf;
-	elf_end(elf);
-	return NULL;
 }
 
 Elf *shared_debug_file_open(const char *from, const char *name, const void *build_id, size_t size)
@@ -86,7 +89,7 @@ Elf *shared_debug_file_open(const char *from, const char *name, const void *buil
 
 	return open_build(by_name, build_id, (ssize_t)size)	  ?:
 		       open_build(by_id, build_id, (ssize_t)size) ?:
-		       download(build_id, size, &downloaded);
+		       download(name, build_id, size, &downloaded);
 }
 
 void debug_file_close(struct debug_file *debug)

@@ -27,7 +27,7 @@ struct debug_file {
 	char *other_build; /* the path of a namesake that does not fit */
 };
 
-/* The separate debug file. With @may_download, it asks the servers in $DEBUGINFOD_URLS too. */
+/* The separate debug file. With @may_download, it tries debuginfod.h too. */
 struct debug_file debug_file_open(struct elf_module *module, const struct code_file *file,
 				  bool may_download);
 void debug_file_close(struct debug_file *debug);

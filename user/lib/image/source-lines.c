@@ -20,15 +20,17 @@ struct line_file {
 	VEC(struct source_unit *) units; /* NULL until one is needed */
 };
 
-/* A distribution's files all link to debug files, which few people have installed. */
-static bool is_from_distribution(const char *path)
+bool is_from_distribution(const char *path)
 {
 	return has_prefix(path, "/lib") || has_prefix(path, "/bin/") ||
 	       has_prefix(path, "/sbin/") ||
 	       (has_prefix(path, "/usr/") && !has_prefix(path, "/usr/local/")) || *path == '[';
 }
 
-/* Returns whether there was anything to say. */
+/*
+ * Returns whether there was anything to say. A distribution's files all link to debug files, which
+ * few people have installed.
+ */
 static bool explain_absence(const struct line_file *known, const struct code_file *file)
 {
 	GElf_Word checksum;
@@ -64,7 +66,7 @@ static void open_dwarf(struct source_lines *lines, struct line_file *known,
 		/* --symfs may have led to another place than that at which the program ran. */
 		if (*file->location == '/' && known->dwarf.dwarf)
 			split_find_package(&known->dwarf.split, file->location);
-	} else {
+	} else if (!lines->is_quiet) {
 		lines->has_explained |= explain_absence(known, file);
 	}
 	known->nr_units = known->dwarf.roots.count;
@@ -111,8 +113,7 @@ static void map_units(struct source_lines *lines, struct line_file *known)
 	lines->has_explained |= known->dwarf.has_complained;
 }
 
-/* Sets *@address to the ELF file's own address of @offset. */
-static const struct source_unit *unit_at(struct source_lines *lines, const struct code_file *file,
+const struct source_unit *source_unit_at(struct source_lines *lines, const struct code_file *file,
 					 u64 offset, u64 *address)
 {
 	struct line_file *known = lines_of(lines, file);
@@ -141,7 +142,7 @@ bool source_line_at(struct source_lines *lines, const struct code_file *file, u6
 		    struct source_line *line)
 {
 	u64 address = 0;
-	const struct source_unit *unit = unit_at(lines, file, offset, &address);
+	const struct source_unit *unit = source_unit_at(lines, file, offset, &address);
 	const struct line_row *row = unit ? source_unit_row(unit, address) : NULL;
 
 	if (!row || !row->path)
@@ -150,18 +151,29 @@ bool source_line_at(struct source_lines *lines, const struct code_file *file, u6
 	return true;
 }
 
+struct source_spot source_spot_at(struct source_lines *lines, const struct code_file *file,
+				  u64 offset)
+{
+	u64 address = 0;
+	const struct source_unit *unit = source_unit_at(lines, file, offset, &address);
+	const struct line_row *row = unit ? source_unit_row(unit, address) : NULL;
+
+	return row ? (struct source_spot){ row->path, unit->directory, row->line } :
+		     (struct source_spot){};
+}
+
 static void add_frame(struct source_stack *stack, const char *folder, const char *path, int number)
 {
-	if (path && folder && has_prefix(path, folder) && path[strlen(folder)] == '/')
-		path += strlen(folder) + 1;
-	*vec_push(&stack->frames) = (struct source_frame){ path ?: "?", number, NULL };
+	*vec_push(&stack->frames) = (struct source_frame){
+		source_short_path((struct source_spot){ path, folder, number }), number, NULL
+	};
 }
 
 void source_stack_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		     struct source_stack *stack)
 {
 	u64 address = 0;
-	const struct source_unit *unit = unit_at(lines, file, offset, &address);
+	const struct source_unit *unit = source_unit_at(lines, file, offset, &address);
 	const struct line_row *row = unit ? source_unit_row(unit, address) : NULL;
 
 	if (!row)

@@ -13,6 +13,7 @@
 struct source_lines {
 	struct table files;
 	bool has_explained; /* a notice has said why the lines of some file cannot be read */
+	bool is_quiet;	    /* the user has not asked for lines, and does not miss them */
 };
 
 struct source_line {
@@ -38,6 +39,16 @@ void source_stack_at(struct source_lines *lines, const struct code_file *file, u
 /* Fails where there is no debugging information. */
 bool source_line_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		    struct source_line *line);
+
+/* Its path is NULL where there is no debugging information. */
+struct source_spot source_spot_at(struct source_lines *lines, const struct code_file *file,
+				  u64 offset);
+/* NULL if there is none. Sets *@address to the ELF file's own address of @offset. */
+const struct source_unit *source_unit_at(struct source_lines *lines, const struct code_file *file,
+					 u64 offset, u64 *address);
+
+/* Whether the program or library at @path is one that the system's packages install. */
+bool is_from_distribution(const char *path);
 
 struct unit_visitor {
 	/* Sees only the name and the directory. */

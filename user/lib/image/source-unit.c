@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/text.h"
 #include "lib/image/source-unit.h"
 
 void source_unit_sort(struct source_unit *unit)
@@ -39,8 +40,28 @@ const struct source_scope *source_unit_scope(const struct source_unit *unit, u64
 
 void source_unit_free(struct source_unit *unit)
 {
+	vec_for_each(origin, &unit->origins) {
+		free((*origin)->qualified_name);
+		free(*origin);
+	}
+	vec_free(&unit->origins);
 	vec_free(&unit->rows);
 	vec_free(&unit->scopes);
 	vec_free(&unit->scope_map.ranges);
 	vec_free(&unit->sequences.ranges);
+}
+
+const char *source_short_path(struct source_spot spot)
+{
+	if (spot.path && spot.directory && has_prefix(spot.path, spot.directory) &&
+	    spot.path[strlen(spot.directory)] == '/')
+		return spot.path + strlen(spot.directory) + 1;
+	return spot.path ?: "?";
+}
+
+char *source_full_path(struct source_spot spot)
+{
+	if (*spot.path == '/' || !spot.directory || has_prefix(spot.path, spot.directory))
+		return xstrdup(spot.path);
+	return xasprintf("%s/%s", spot.directory, spot.path);
 }

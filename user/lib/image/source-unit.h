@@ -16,6 +16,16 @@ struct line_row {
 	bool ends_sequence;
 };
 
+/* The function that inlined copies were made from. Any of its texts may be NULL. */
+struct source_origin {
+	const char *name;
+	const char *linker_name;
+	char *qualified_name; /* with its namespaces and classes, if it has no linker's name */
+	/* Where it was declared. */
+	const char *path;
+	int line;
+};
+
 /* A function, or a copy of one that was inlined. Any of its texts may be NULL. */
 struct source_scope {
 	const char *name; /* of an inlined copy, the plain name; else the linker's */
@@ -23,6 +33,7 @@ struct source_scope {
 	const char *path;
 	int line;
 	size_t caller; /* 1 + the index of the earlier scope that it was inlined in; else 0 */
+	const struct source_origin *origin; /* of an inlined copy in DWARF */
 	/* Of a function only: the range with its entry. */
 	u64 start;
 	u64 end;
@@ -35,6 +46,7 @@ struct source_unit {
 	const char *producer;
 	VEC(struct line_row) rows; /* whole sequences, each in the order of its addresses */
 	VEC(struct source_scope) scopes;
+	VEC(struct source_origin *) origins;
 	struct address_map scope_map; /* to indexes of scopes */
 	struct address_map sequences; /* to the index of each one's first row */
 };
@@ -45,5 +57,17 @@ const struct line_row *source_unit_row(const struct source_unit *unit, u64 addre
 /* The innermost. */
 const struct source_scope *source_unit_scope(const struct source_unit *unit, u64 address);
 void source_unit_free(struct source_unit *unit);
+
+/* A line of source. Neither text is printable yet. */
+struct source_spot {
+	const char *path;      /* as the compiler wrote it; NULL if it is unknown */
+	const char *directory; /* that the compiler ran in; may be NULL */
+	int line;
+};
+
+/* For people: from the folder that the compiler ran in, if the file lies there. */
+const char *source_short_path(struct source_spot spot);
+/* For opening the file. The caller frees it. */
+char *source_full_path(struct source_spot spot);
 
 #endif

@@ -8,6 +8,7 @@
 #undef ARRAY_SIZE
 
 #include "lib/base/text.h"
+#include "lib/image/short-names.h"
 #include "lib/image/symbol-names.h"
 
 #define ELLIPSIS   "..."
@@ -26,17 +27,35 @@ static const char *const clone_suffixes[] = {
 static const char *const processor_variants[] = { "_sse",  "_ssse", "_avx", "_evex",
 						  "_erms", "_fma",  "_ia32" };
 
-char *symbol_shown_name(const char *linker_name)
+static bool shortens_names;
+
+void symbol_names_shorten(bool shorten)
+{
+	shortens_names = shorten;
+}
+
+static char *name_for_people(const char *linker_name, bool shorten)
 {
 	/* What follows an '@' is no part of the mangled name: "@plt". */
 	const char *suffix = strchrnul(linker_name, '@');
 	__autofree char *mangled = xasprintf("%.*s", (int)(suffix - linker_name), linker_name);
-	__autofree char *plain = cplus_demangle(mangled, FULL_STYLE);
-	char *name = xasprintf("%s%s", plain ?: mangled, suffix);
+	__autofree char *plain = cplus_demangle(mangled, FULL_STYLE), *shorter = NULL;
+	char *name;
 
+	if (shorten && is_long_name(plain ?: mangled)) {
+		__autofree char *bare = cplus_demangle(mangled, FULL_STYLE | DMGL_RET_DROP);
+
+		shorter = short_name(plain ?: mangled, bare ?: plain ?: mangled);
+	}
+	name = xasprintf("%s%s", shorter ?: plain ?: mangled, suffix);
 	if (strlen(name) > MAX_SYMBOL_LENGTH)
 		memcpy(name + MAX_SYMBOL_LENGTH - strlen(ELLIPSIS), ELLIPSIS, sizeof(ELLIPSIS));
 	return make_printable(name);
+}
+
+char *symbol_shown_name(const char *linker_name)
+{
+	return name_for_people(linker_name, shortens_names);
 }
 
 static bool is_number(const char *text)
@@ -164,7 +183,9 @@ static void add_spellings(struct symbol_spellings *spellings, const char *linker
 	__autofree char *name = xstrdup(linker_name);
 	__autofree char *full = NULL;
 
-	add_spelling(spellings, symbol_shown_name(name));
+	add_spelling(spellings, name_for_people(name, false));
+	if (is_long_name(*vec_last(&spellings->list)))
+		add_spelling(spellings, name_for_people(name, true));
 	/* A stub is not the function that it leads to. */
 	if (has_suffix(name, "@plt"))
 		return;
@@ -222,4 +243,15 @@ enum name_match symbol_match(const struct symbol *symbol, const char *wanted)
 		if (!strcmp(wanted, symbol->linker_names[i]))
 			return i ? MATCH_ALIAS : MATCH_OWN;
 	return MATCH_NONE;
+}
+
+void symbol_free_names(struct symbol *symbol)
+{
+	free(symbol->name);
+	if (!symbol->spellings)
+		return;
+	vec_for_each(spelling, &symbol->spellings->list)
+		free(*spelling);
+	vec_free(&symbol->spellings->list);
+	free(symbol->spellings);
 }

@@ -7,6 +7,10 @@
 
 /* Demangled, cut to MAX_SYMBOL_LENGTH and printable. The caller frees it. */
 char *symbol_shown_name(const char *linker_name);
+/* Whether the names that are made from now on are those of short-names.h. At first they are not. */
+void symbol_names_shorten(bool shorten);
+/* Frees its shown name and its spellings. */
+void symbol_free_names(struct symbol *symbol);
 
 enum name_match {
 	MATCH_NONE,

@@ -16,7 +16,8 @@ struct profile_row {
 	u64 calls; /* of a line: how often it ran */
 	struct cost self;
 	struct cost total;
-	const struct function *origin; /* if the row is all of one function */
+	const struct function *origin;		/* if the row is all of one function */
+	const struct inlined_function *inlined; /* if its function is one */
 };
 
 struct profile {

@@ -45,6 +45,7 @@ static int parse(struct request *request, int side, int argc, char **argv)
 		{ "ignore", required_argument, NULL, OPTION_IGNORE },
 		{ "system", no_argument, NULL, OPTION_SYSTEM },
 		{ "json", no_argument, NULL, OPTION_JSON },
+		FULL_NAMES_OPTION,
 		FILTER_OPTIONS,
 		INPUT_OPTIONS,
 		{},
@@ -58,6 +59,7 @@ static int parse(struct request *request, int side, int argc, char **argv)
 	status = input_parse(input, argc, argv, options, take_option, request);
 	if (status != INPUT_OK)
 		return status;
+	symbol_names_shorten(!input->full_names && !request->json);
 	if (input->request.path)
 		return usage_error(&diff_command, "name the two captures without -i");
 	if (argc - optind == NR_RUNS && !input->request.raw_streams.count) {
@@ -184,7 +186,8 @@ const struct command diff_command = {
 		"  --from NAME          start at the first call of this function\n"
 		"  --ignore NAME        leave out this function and all that it calls; repeatable\n"
 		"  --system             also look inside the C library and the kernel\n"
-		"  --json               one JSON object a line\n" FILTER_HELP INPUT_HELP "\n"
+		"  --json               one JSON object a line\n" FULL_NAMES_HELP FILTER_HELP
+			INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt diff good.data bad.data\n"
 		"  spt diff --from handle_request --ignore 'hash_*' good.data bad.data\n"

@@ -25,6 +25,9 @@ enum {
 	OPTION_WEIGHT,
 	OPTION_PERIOD,
 	OPTION_STACK,
+	OPTION_INLINED,
+	OPTION_INCLUDE,
+	OPTION_EXCLUDE,
 };
 
 static const struct option options[] = {
@@ -33,6 +36,9 @@ static const struct option options[] = {
 	{ "weight", required_argument, NULL, OPTION_WEIGHT },
 	{ "period", required_argument, NULL, OPTION_PERIOD },
 	{ "stack", required_argument, NULL, OPTION_STACK },
+	{ "inline", no_argument, NULL, OPTION_INLINED },
+	{ "include", required_argument, NULL, OPTION_INCLUDE },
+	{ "exclude", required_argument, NULL, OPTION_EXCLUDE },
 	{ "output", required_argument, NULL, 'o' },
 	FILTER_OPTIONS,
 	INPUT_OPTIONS,
@@ -47,14 +53,16 @@ static const struct format {
 	const char *default_output;
 	u64 own_options;
 } formats[] = {
-	{ "html", html_exporter, "spt.html", 0 },
-	{ "perfetto", perfetto_exporter, "spt.pftrace", OWN(OPTION_MAX_SIZE) },
-	{ "folded", folded_exporter, STANDARD_OUTPUT, OWN(OPTION_WEIGHT) },
-	{ "lcov", lcov_exporter, STANDARD_OUTPUT, 0 },
+	{ "html", html_exporter, "spt.html", OWN(OPTION_INLINED) },
+	{ "perfetto", perfetto_exporter, "spt.pftrace",
+	  OWN(OPTION_MAX_SIZE) | OWN(OPTION_INLINED) },
+	{ "folded", folded_exporter, STANDARD_OUTPUT, OWN(OPTION_WEIGHT) | OWN(OPTION_INLINED) },
+	{ "callgrind", callgrind_exporter, "callgrind.out.spt", OWN(OPTION_INLINED) },
+	{ "lcov", lcov_exporter, STANDARD_OUTPUT, OWN(OPTION_INCLUDE) | OWN(OPTION_EXCLUDE) },
 	{ "perf", perf_exporter, "spt.perf", OWN(OPTION_PERIOD) | OWN(OPTION_STACK) },
 };
 
-#define FORMAT_NAMES "html, perfetto, folded, lcov or perf"
+#define FORMAT_NAMES "html, perfetto, folded, callgrind, lcov or perf"
 
 struct request {
 	const struct format *format;
@@ -91,6 +99,15 @@ static const char *take_value(struct request *request, int option, const char *v
 	switch (option) {
 	case OPTION_FORMAT:
 		return parse_format(request, value) ? NULL : "--format takes " FORMAT_NAMES;
+	case OPTION_INLINED:
+		chosen->shows_inlined = true;
+		return NULL;
+	case OPTION_INCLUDE:
+		*vec_push(&chosen->sources.included) = value;
+		return NULL;
+	case OPTION_EXCLUDE:
+		*vec_push(&chosen->sources.excluded) = value;
+		return NULL;
 	case OPTION_MAX_SIZE:
 		return parse_size(value, &chosen->max_size) ?
 			       NULL :
@@ -145,9 +162,9 @@ static int check_request(struct request *request)
 static int check_input(const struct request *request, const struct input *input)
 {
 	if (is_sampled(&input->trace) &&
-	    (request->format->create != folded_exporter || request->given & OWN(OPTION_WEIGHT)))
+	    (request->format->create != folded_exporter || request->given & ~OWN(OPTION_FORMAT)))
 		return fail(
-			"%s has no trace; of samples, only --format=folded can be made, without --weight",
+			"%s has no trace; of samples, only --format=folded can be made, without --weight or --inline",
 			input->name);
 	if (request->options.weight == WEIGHT_TIME && input->trace.origin == UNKNOWN_TIME)
 		return fail("%s has no times; use --weight=instructions", input->name);
@@ -248,9 +265,15 @@ static int export_trace(struct request *request, struct input *input)
 	return complete ? status : EXIT_FAILURE;
 }
 
+static void request_free(struct request *request)
+{
+	vec_free(&request->options.sources.included);
+	vec_free(&request->options.sources.excluded);
+}
+
 static int run_export(int argc, char **argv)
 {
-	struct request request = {
+	__cleanup(request_free) struct request request = {
 		.options = { .period = DEFAULT_PERIOD, .stack_size = DEFAULT_STACK_SIZE },
 	};
 	__cleanup(input_free) struct input input;
@@ -266,6 +289,8 @@ static int run_export(int argc, char **argv)
 	status = input_open(&input);
 	if (status != INPUT_OK)
 		return status;
+	input.shows_inlined = request.options.shows_inlined;
+	request.options.selection = &input.selection;
 	request.options.trace = &input.trace;
 	request.options.capture_name = input.name;
 	if (check_input(&request, &input) || open_output(&request))
@@ -279,7 +304,7 @@ static int run_export(int argc, char **argv)
 
 const struct command export_command = {
 	.name = "export",
-	.summary = "write a trace as a web page, or for Perfetto, perf or genhtml",
+	.summary = "write a trace as a web page, or for Perfetto, KCachegrind and others",
 	.help = "Usage: spt export --format=NAME [OPTION]... [CAPTURE]\n"
 		"Write a trace as a file for another tool.\n"
 		"\n"
@@ -288,10 +313,14 @@ const struct command export_command = {
 		"    --max-size SIZE    drop the shortest calls until it fits, such as 50M\n"
 		"  --format=folded      stacks for flame graphs (to standard output)\n"
 		"    --weight NAME      instructions (the default), time or calls\n"
+		"  --format=callgrind   for KCachegrind (to callgrind.out.spt)\n"
 		"  --format=lcov        line and branch coverage (to standard output)\n"
+		"    --include PATTERN  only these sources, such as 'src/*'; repeatable\n"
+		"    --exclude PATTERN  not these; likewise\n"
 		"  --format=perf        a perf.data for perf, autofdo and BOLT (to spt.perf)\n"
 		"    --period N         a sample every N taken branches (default: 31)\n"
 		"    --stack N          with the last N branches in it (default: 32)\n"
+		"  --inline             with inlined functions; not for lcov and perf\n"
 		"  -o, --output FILE    where to write; - is standard output\n" FILTER_HELP
 			INPUT_HELP "\n"
 		"Examples:\n"

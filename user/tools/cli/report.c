@@ -2,6 +2,7 @@
 #include "lib/base/message.h"
 #include "lib/base/terminal.h"
 #include "lib/base/text.h"
+#include "tools/analysis/inlined-stacks.h"
 #include "tools/cli/input.h"
 #include "tools/views/samples.h"
 
@@ -77,6 +78,23 @@ static int take_option(int option, void *state)
 	}
 }
 
+/* Frames for inlined functions are slow, so only the reports that show them get them. */
+static bool needs_inlined_frames(const struct input *input, const struct report_options *options)
+{
+	const struct timeline timeline = {
+		.trace = &input->trace,
+		.selection = input->selection,
+		.nr_threads = input->nr_threads,
+	};
+
+	if (!options->shows_inlined)
+		return options->subjects.functions.count &&
+		       inlined_function_ran(&timeline, &options->subjects);
+	if (options->kind == REPORT_FUNCTIONS)
+		return !report_counts_inlined(options, &input->selection);
+	return options->kind >= REPORT_TREE || input->selection.depth;
+}
+
 static int report_trace(struct input *input, const struct report_options *options)
 {
 	struct timeline timeline;
@@ -87,6 +105,7 @@ static int report_trace(struct input *input, const struct report_options *option
 		notice("error: %s has no times; sort by self, total or calls", input->name);
 		return EXIT_FAILURE;
 	}
+	input->shows_inlined = needs_inlined_frames(input, options);
 	input_decode(input, report_init(&report, options, &input->selection), &timeline);
 	terminal_begin_results();
 	if (timeline.totals.instructions)
@@ -104,6 +123,11 @@ static int report_samples(const struct input *input, const struct report_options
 
 	if (options->order != ORDER_SELF && options->order != ORDER_TOTAL) {
 		notice("error: the samples of %s tell neither calls nor times; sort by self or total",
+		       input->name);
+		return EXIT_FAILURE;
+	}
+	if (options->shows_inlined) {
+		notice("error: --inline needs a trace; for the samples of %s, use --by line",
 		       input->name);
 		return EXIT_FAILURE;
 	}
@@ -125,6 +149,8 @@ static int run_report(int argc, char **argv)
 		{ "min-percent", required_argument, NULL, REPORT_OPTION_MIN_PERCENT },
 		{ "samples", no_argument, NULL, REPORT_OPTION_SAMPLES },
 		{ "json", no_argument, NULL, REPORT_OPTION_JSON },
+		INLINE_OPTION,
+		FULL_NAMES_OPTION,
 		FILTER_OPTIONS,
 		INPUT_OPTIONS,
 		{},
@@ -136,6 +162,8 @@ static int run_report(int argc, char **argv)
 	input_init(&input, &report_command);
 	status = input_parse(&input, argc, argv, long_options, take_option, &options);
 	options.raw_ticks = input.raw_ticks;
+	options.shows_inlined = input.shows_inlined;
+	symbol_names_shorten(!input.full_names && !options.json);
 	if (status == INPUT_OK && options.kind == REPORT_TREE && options.order == ORDER_CALLS)
 		status = usage_error(&report_command,
 				     "--tree sorts by instructions or time, not by calls");
@@ -166,7 +194,8 @@ const struct command report_command = {
 		"  --sort KEY           self (the default), total, self-time, total-time or calls\n"
 		"  --top N              only the first N rows\n"
 		"  --samples            a perf.data's samples (the default if it has no trace)\n"
-		"  --json               one JSON object a row\n" FILTER_HELP INPUT_HELP "\n"
+		"  --json               one JSON object a row\n" INLINE_HELP FULL_NAMES_HELP
+			FILTER_HELP INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt report --top 20\n"
 		"  spt report --tree --sort total-time --comm nginx\n"

@@ -4,7 +4,7 @@
 #define SPT_TOOLS_EXPORT_COVERAGE_H
 
 #include "lib/image/source-lines.h"
-#include "lib/isa/isa.h"
+#include "tools/export/export.h"
 
 struct instruction_count {
 	u64 offset;
@@ -36,13 +36,15 @@ struct cover_point {
 };
 
 struct coverage {
+	const struct source_filter *filter;
 	VEC(struct cover_point) points; /* by path, kind and line */
 	struct table paths;
-	size_t nr_lost_paths; /* relative ones that lead nowhere */
-	size_t nr_folded;     /* functions whose code ran, and is another one's too */
+	size_t nr_lost_paths;	  /* that lead nowhere */
+	size_t nr_unwanted_paths; /* that the filter leaves out */
+	size_t nr_folded;	  /* functions whose code ran, and is another one's too */
 };
 
-/* @coverage is zeroed, and stays empty for a file without debugging information. */
+/* @coverage is zeroed but for its filter, and stays empty for a file without debugging information. */
 void coverage_read(struct coverage *coverage, struct source_lines *lines,
 		   const struct executed_code *code);
 void coverage_free(struct coverage *coverage);

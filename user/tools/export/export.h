@@ -12,6 +12,12 @@ enum weight {
 	WEIGHT_CALLS,
 };
 
+/* Shell patterns for the full paths of source files. */
+struct source_filter {
+	VEC(const char *) included; /* empty for all */
+	VEC(const char *) excluded;
+};
+
 struct export_options {
 	FILE *out; /* errors stay in it, for the caller to report */
 	const char *out_name;
@@ -21,6 +27,9 @@ struct export_options {
 	enum weight weight;
 	u64 period;	/* taken branches from one sample to the next */
 	u64 stack_size; /* branches that a sample holds */
+	const struct selection *selection;
+	bool shows_inlined;
+	struct source_filter sources;
 };
 
 struct exporter {
@@ -32,6 +41,7 @@ struct exporter {
 #define MAX_BRANCH_STACK 1024
 
 /* @options outlast the exporter. NULL on failure. */
+struct exporter *callgrind_exporter(const struct export_options *options);
 struct exporter *folded_exporter(const struct export_options *options);
 struct exporter *html_exporter(const struct export_options *options);
 struct exporter *lcov_exporter(const struct export_options *options);

@@ -4,34 +4,78 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
+#include "tools/analysis/path-counts.h"
 #include "tools/export/coverage.h"
 #include "tools/export/export.h"
 
 #define OUTCOME_UNKNOWN 2
 
-struct block_count {
+struct block_outcomes {
 	u64 outcomes[3]; /* by step.taken, or OUTCOME_UNKNOWN */
+};
+
+struct used_path {
+	u32 path_ref;
+	bool has_distances;
 };
 
 struct lcov {
 	struct view view;
 	struct exporter exporter;
 	const struct export_options *options;
-	struct block_count *blocks;
+	struct block_outcomes *blocks;
+	u64 *path_runs; /* by path reference */
+	VEC(struct used_path) paths;
+	struct functions functions;
 	/* At the end, the blocks that ran are chained by file. */
 	struct table last_blocks;
 	u32 *earlier_blocks;
+	const struct flow *flow;
 	size_t nr_lost_paths;
+	size_t nr_unwanted_paths;
 	bool has_explained; /* why some file has none */
 };
 
 static void count_steps(struct view *view, const struct moment *now, const struct step *steps,
 			size_t count)
 {
-	struct block_count *blocks = container_of(view, struct lcov, view)->blocks;
+	struct block_outcomes *blocks = container_of(view, struct lcov, view)->blocks;
 
 	for (const struct step *step = steps; step < steps + count; step++)
 		blocks[step->block].outcomes[step->target ? step->taken : OUTCOME_UNKNOWN]++;
+}
+
+static void begin(struct view *view, const struct timeline *timeline)
+{
+	container_of(view, struct lcov, view)->flow = &timeline->flow;
+}
+
+static void count_paths(struct view *view, struct moment *now, struct path_ref_run *run)
+{
+	struct lcov *lcov = container_of(view, struct lcov, view);
+	u64 position = now->position;
+
+	for (const u32 *path_ref = run->first; path_ref < run->end; path_ref++) {
+		if (unlikely(!lcov->path_runs[*path_ref]++))
+			*vec_push(&lcov->paths) =
+				(struct used_path){ *path_ref, run->has_distances };
+		position += lcov->flow->path_cache[path_ref_index(*path_ref)].instructions;
+	}
+	time_cursor_seek(run->cursor, now, position);
+}
+
+static void expand_paths(struct lcov *lcov)
+{
+	struct step steps[MAX_HOPS];
+
+	vec_for_each(path, &lcov->paths)
+		for (size_t i = path_steps(lcov->flow, path->path_ref, path->has_distances, steps);
+		     i--;)
+			lcov->blocks[steps[i].block].outcomes[steps[i].taken] +=
+				lcov->path_runs[path->path_ref];
+	vec_free(&lcov->paths);
+	unreserve(lcov->path_runs, NR_PATH_REFS * sizeof(u64));
+	functions_free(&lcov->functions);
 }
 
 static void add_block(struct executed_code *code, const struct graph *graph,
@@ -161,7 +205,7 @@ static u64 write_file(struct lcov *lcov, const struct graph *graph, struct code_
 {
 	struct executed_code code = { .file = file };
 	struct source_lines lines = {};
-	struct coverage coverage = {};
+	struct coverage coverage = { .filter = &lcov->options->sources };
 	u64 instructions = 0;
 
 	gather(&code, lcov, graph);
@@ -176,6 +220,7 @@ static u64 write_file(struct lcov *lcov, const struct graph *graph, struct code_
 			instructions += count->runs;
 	}
 	lcov->nr_lost_paths += coverage.nr_lost_paths;
+	lcov->nr_unwanted_paths += coverage.nr_unwanted_paths;
 	lcov->has_explained |= lines.has_explained;
 	if (coverage.nr_folded)
 		notice("warning: in %s, %zu function%s the code and the counts of another; for exact coverage, link without --icf",
@@ -205,6 +250,7 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	const char *remedy;
 
 	write_comments(lcov->options->out, timeline);
+	expand_paths(lcov);
 	chain_blocks(lcov, &timeline->flow.graph);
 	vec_for_each(region, &timeline->trace->image.regions) {
 		size_t key = (size_t)(*region)->file;
@@ -215,9 +261,11 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 		*slot = (*region)->file;
 	}
 	if (lcov->nr_lost_paths)
-		notice("left out %zu source file%s whose relative path leads nowhere from this folder, as those of the system's libraries do",
+		notice("left out %zu source file%s that cannot be found, such as those of the system's libraries; --include keeps those that it names",
 		       lcov->nr_lost_paths, plural(lcov->nr_lost_paths));
 	remedy = lcov->has_explained ? "see above" : NO_LINES_REMEDY;
+	if (lcov->nr_unwanted_paths)
+		remedy = "--include and --exclude left out all that were found";
 	table_free(&written, NULL);
 	table_free(&lcov->last_blocks, NULL);
 	free(lcov->earlier_blocks);
@@ -238,7 +286,13 @@ struct exporter *lcov_exporter(const struct export_options *options)
 {
 	struct lcov *lcov = xcalloc(1, sizeof(*lcov));
 
-	lcov->view.steps = count_steps;
+	lcov->view = (struct view){
+		.begin = begin,
+		.steps = count_steps,
+		.path_refs = count_paths,
+		.functions = &lcov->functions,
+	};
+	lcov->path_runs = xreserve(NR_PATH_REFS * sizeof(u64));
 	lcov->exporter = (struct exporter){ &lcov->view, finish };
 	lcov->options = options;
 	lcov->blocks = xreserve(MAX_BLOCKS * sizeof(*lcov->blocks));

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The call trace, indented in the manner of ftrace's function graph. */
+#include <limits.h>
+
+#include "lib/base/text.h"
+#include "lib/calls/inlined.h"
 #include "lib/stack/stack.h"
 #include "tools/views/listing.h"
 #include "tools/views/views.h"
@@ -91,6 +95,23 @@ static char *put_figures(char *at, const struct listing *listing, const struct c
 	return put_figure(at, to->instructions - from->instructions);
 }
 
+static char *put_inlined_remark(char *at, const struct calls *calls, const struct frame *frame)
+{
+	static const char *const remarks[FRAME_THUNK] = {
+		[FRAME_INFERRED] = ", already running",
+		[FRAME_RESUMED] = ", resumed",
+		[FRAME_INHERITED] = ", inherited",
+	};
+	__autofree char *path = NULL;
+
+	at = put_text(put_text(put_text(at, " /* inlined"), remarks[frame->kind] ?: ""), " */");
+	if (!calls->listing.shows_source || !frame->copy->call.path)
+		return at;
+	path = xasprintf("%.*s:%d", PATH_MAX, source_short_path(frame->copy->call),
+			 frame->copy->call.line);
+	return put_text(put_text(at, SOURCE_LEAD), make_printable(path));
+}
+
 static __always_inline char *put_call(char *at, struct calls *calls, const struct frame *frame,
 				      const char *ending)
 {
@@ -106,6 +127,8 @@ static __always_inline char *put_call(char *at, struct calls *calls, const struc
 	if (!strchr(frame->function->name, '('))
 		at = put_text(at, "()");
 	at = put_text(at, ending);
+	if (unlikely(frame->function->inlined))
+		return put_inlined_remark(at, calls, frame);
 	if (unlikely(remarks[frame->kind]))
 		at = put_text(at, remarks[frame->kind]);
 	if (likely(!calls->listing.shows_source) || frame->call == NOWHERE)
@@ -146,7 +169,8 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 {
 	struct calls *calls = from_stacks(stacks);
 	const struct frame *frame = top_frame(stack);
-	bool leaf = calls->held == stack && returned;
+	bool leaf = calls->held == stack &&
+		    (returned || (frame->function->inlined && frame->suspended));
 	char *at;
 
 	if (!leaf)

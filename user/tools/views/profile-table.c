@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/terminal.h"
 #include "lib/base/text.h"
+#include "lib/calls/inlined.h"
 #include "tools/views/profile-table.h"
 
 #define MAX_INDENTED_DEPTH 100
@@ -41,6 +42,20 @@ static void show_path(const char *format, const char *path)
 	printf(format, make_printable(copy));
 }
 
+/* Its place tells apart the many that are called "operator()" or "{closure#0}". */
+static void show_inlined_remark(const struct profile_row *row)
+{
+	const struct source_spot *declared = &row->inlined->declared;
+
+	printf("  [inlined");
+	if (declared->path && !row->file) {
+		show_path(", %s", basename(declared->path));
+		if (declared->line)
+			printf(":%d", declared->line);
+	}
+	putchar(']');
+}
+
 void show_row_subject(const struct profile_row *row)
 {
 	printf("%*s", 2 * (int)min(row->depth, (u32)MAX_INDENTED_DEPTH), "");
@@ -55,7 +70,9 @@ void show_row_subject(const struct profile_row *row)
 		printf(":%d  ", row->line);
 	}
 	printf("%s", row->function ?: "");
-	if (row->library && !row->function)
+	if (row->inlined)
+		show_inlined_remark(row);
+	else if (row->library && !row->function)
 		show_path("%s", row->library);
 	else if (row->library && !row->file && !has_prefix(row->function, basename(row->library)))
 		show_path(*row->library == '[' ? "  %s" : "  [%s]", basename(row->library));
@@ -86,6 +103,8 @@ json_t *row_subject_json(const struct profile_row *row)
 	json_t *object = json_pack("{s:o, s:o}", "function", json_text(row->function), "library",
 				   json_text(row->library));
 
+	if (row->inlined)
+		json_object_set_new(object, "inlined", json_true());
 	if (row->thread)
 		set_members(object,
 			    json_pack("{s:o, s:I, s:I}", "comm", json_text(row->thread->comm),

@@ -2,12 +2,13 @@
 #include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "tools/views/latency.h"
+#include "tools/views/missing-symbols.h"
 #include "tools/views/profile-table.h"
 #include "tools/views/report.h"
 
 static struct report *from_stacks(struct stacks *stacks)
 {
-	return container_of(stacks, struct report, stacks);
+	return container_of(stacks, struct report, counts.stacks);
 }
 
 static bool needs_tree(enum report_kind kind)
@@ -41,15 +42,35 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 		call_tree_leave(&report->tree, stack);
 	else if (report->options->kind == REPORT_THREADS)
 		thread_profile_leave(&report->threads, stack);
-	else if (report->options->kind == REPORT_LINES && stack_depth(stack) == 1 &&
-		 stacks->timeline->selection.functions.count)
-		line_profile_pause(&report->lines, stacks, stack);
+	else if (report->options->kind == REPORT_LINES)
+		block_counts_leave(&report->counts, stack);
 }
 
-static void count_lines(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
-			size_t count)
+static void enter_counting_inlined(struct stacks *stacks, struct call_stack *stack)
 {
-	line_profile_add(&from_stacks(stacks)->lines, stacks, stack, steps, count);
+	inlined_totals_enter(&from_stacks(stacks)->inlined, stack);
+}
+
+static void leave_counting_inlined(struct stacks *stacks, struct call_stack *stack, bool returned)
+{
+	inlined_totals_leave(&from_stacks(stacks)->inlined, stack);
+}
+
+static void begin_counting_inlined(struct stacks *stacks, const struct timeline *timeline)
+{
+	struct report *report = from_stacks(stacks);
+
+	report->inlined = (struct inlined_totals){
+		.counts = &report->counts,
+		.blocks = { .code = &report->source, .graph = &timeline->flow.graph },
+	};
+	report->counts.inlined = &report->inlined;
+}
+
+bool report_counts_inlined(const struct report_options *options, const struct selection *selection)
+{
+	return options->shows_inlined && options->kind == REPORT_FUNCTIONS &&
+	       !selects_some_calls(selection);
 }
 
 /* The plain profile is the stacks' own work, and is quickest without a callback. */
@@ -64,16 +85,25 @@ struct view *report_init(struct report *report, const struct report_options *opt
 						     NULL,
 		.switched = is_by_thread ? switch_by_thread : NULL,
 		.leave = is_plain ? NULL : leave,
-		.steps = options->kind == REPORT_LINES ? count_lines : NULL,
-		.by_thread = options->kind != REPORT_LINES,
+		.by_thread = true,
+	};
+	static const struct stack_view inlined_ops = {
+		.begin = begin_counting_inlined,
+		.enter = enter_counting_inlined,
+		.leave = leave_counting_inlined,
 	};
 
 	*report = (struct report){
 		.options = options,
 		.threads.tree = &report->tree,
 	};
-	stacks_init(&report->stacks, &ops);
-	return &report->stacks.view;
+	if (report_counts_inlined(options, selection))
+		return block_counts_init(&report->counts, inlined_ops, selection);
+	if (options->kind == REPORT_LINES)
+		return block_counts_init(&report->counts, (struct stack_view){ .leave = leave },
+					 selection);
+	stacks_init(&report->counts.stacks, &ops);
+	return &report->counts.stacks.view;
 }
 
 void report_cut_tree(struct profile *profile, struct call_tree *tree,
@@ -103,11 +133,14 @@ void report_cut_tree(struct profile *profile, struct call_tree *tree,
 
 static void make_profile(struct report *report, struct profile *profile)
 {
-	profile->whole = report->stacks.selected;
-	if (report->options->kind == REPORT_FUNCTIONS)
-		profile_functions(profile, &report->stacks.functions);
+	profile->whole = report->counts.stacks.selected;
+	if (report->counts.inlined)
+		profile_inlined(profile, &report->inlined);
+	else if (report->options->kind == REPORT_FUNCTIONS)
+		profile_functions(profile, &report->counts.stacks.functions);
 	else if (report->options->kind == REPORT_LINES)
-		profile_lines(profile, &report->lines, &report->stacks);
+		profile_lines(profile, &report->counts, &report->source,
+			      report->options->shows_inlined);
 	report_cut_tree(profile, &report->tree, report->options);
 }
 
@@ -138,13 +171,13 @@ static void show_json(struct report *report, const struct table_style *style,
 static void show_text(struct report *report, const struct table_style *style,
 		      const struct profile *profile, size_t count)
 {
-	show_basis(report->stacks.timeline, style->unit);
+	show_basis(report->counts.stacks.timeline, style->unit);
 	show_profile_heading(style);
 	for (size_t i = 0; i < count; i++)
 		show_profile_row(style, profile, &profile->rows.items[i]);
 	if (count < profile->rows.count)
 		printf("# and %s more\n", count_figure(profile->rows.count - count).text);
-	vec_for_each(function, &report->stacks.functions.all)
+	vec_for_each(function, &report->counts.stacks.functions.all)
 		if (latency_of(report, *function))
 			show_latency((*function)->name, latency_of(report, *function), style->trace,
 				     style->unit);
@@ -176,6 +209,15 @@ const char *report_subject(enum report_kind kind)
 	return subjects[kind];
 }
 
+static void mention_no_inlined(const struct profile *profile, enum report_kind kind)
+{
+	vec_for_each(row, &profile->rows)
+		if (row->inlined)
+			return;
+	if (kind == REPORT_FUNCTIONS || kind == REPORT_TREE)
+		notice("--inline found no inlined functions; if there are some, " NO_LINES_REMEDY);
+}
+
 int report_show(struct report *report, const struct timeline *timeline)
 {
 	const struct report_options *options = report->options;
@@ -190,7 +232,7 @@ int report_show(struct report *report, const struct timeline *timeline)
 	struct profile profile = {};
 	size_t count;
 
-	if (report_check_subjects(&report->stacks.functions, options))
+	if (report_check_subjects(&report->counts.stacks.functions, options))
 		return -1;
 	make_profile(report, &profile);
 	count = min((u64)profile.rows.count, options->top ?: U64_MAX);
@@ -198,6 +240,9 @@ int report_show(struct report *report, const struct timeline *timeline)
 		show_json(report, &style, &profile.rows.items[i]);
 	if (!options->json)
 		show_text(report, &style, &profile, count);
+	if (options->shows_inlined && !report->source.lines.has_explained)
+		mention_no_inlined(&profile, options->kind);
+	mention_missing_symbols(&report->counts.stacks.functions);
 	vec_free(&profile.rows);
 	return 0;
 }
@@ -208,7 +253,8 @@ void report_free(struct report *report)
 		latency_free(latency);
 	vec_free(&report->latencies);
 	thread_profile_free(&report->threads);
-	line_profile_free(&report->lines);
 	call_tree_free(&report->tree);
-	stacks_free(&report->stacks);
+	block_counts_free(&report->counts);
+	inlined_totals_free(&report->inlined);
+	inlined_code_free(&report->source);
 }

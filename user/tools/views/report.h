@@ -3,6 +3,7 @@
 #ifndef SPT_TOOLS_VIEWS_REPORT_H
 #define SPT_TOOLS_VIEWS_REPORT_H
 
+#include "tools/analysis/inlined-profile.h"
 #include "tools/analysis/latency.h"
 #include "tools/analysis/line-profile.h"
 #include "tools/analysis/thread-profile.h"
@@ -26,17 +27,21 @@ struct report_options {
 	bool samples;		   /* and not the trace beside them */
 	bool json;
 	bool raw_ticks;
+	bool shows_inlined;
 };
 
 struct report {
-	struct stacks stacks;
+	struct block_counts counts; /* most kinds need only its stacks */
 	const struct report_options *options;
 	struct call_tree tree;
-	struct line_profile lines;
+	struct inlined_code source;
+	struct inlined_totals inlined;
 	struct thread_profile threads;
 	VEC(struct latency) latencies; /* by function, of those that the selection names */
 };
 
+/* Whether the report finds the inlined functions by itself, and needs no frames for them. */
+bool report_counts_inlined(const struct report_options *options, const struct selection *selection);
 /* Returns the view to run. */
 struct view *report_init(struct report *report, const struct report_options *options,
 			 const struct selection *selection);

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "tools/analysis/block-counts.h"
+#include "tools/analysis/inlined-totals.h"
+#include "tools/analysis/path-counts.h"
+
+static struct block_counts *from_stacks(struct stacks *stacks)
+{
+	return container_of(stacks, struct block_counts, stacks);
+}
+
+static u32 new_count(struct block_counts *counts, u32 block, const struct function *function)
+{
+	*vec_push(&counts->all) = (struct block_count){ .function = function, .block = block };
+	return counts->all.count - 1;
+}
+
+static u32 find_count(struct block_counts *counts, u32 block, const struct function *function)
+{
+	u32 *first = vec_slot(&counts->by_block, block);
+	u64 *other;
+
+	if (unlikely(!*first))
+		*first = new_count(counts, block, function);
+	if (likely(counts->all.items[*first].function == function))
+		return *first;
+	other = id_map_slot(&counts->by_function, block, function->id);
+	if (!*other)
+		*other = new_count(counts, block, function);
+	return *other;
+}
+
+/* If nothing has run in the top frame yet, the time is left to the block that comes next. */
+void block_counts_wait(struct block_counts *counts, struct call_stack *stack, u64 time)
+{
+	struct counted_stack *counted = counted_stack(counts, stack);
+
+	if (time <= counted->time)
+		return;
+	if (counted->time && !counted->is_paused) {
+		if (!counted->last)
+			return;
+		counts->all.items[counted->last].waited += time - counted->time;
+		if (counts->inlined)
+			inlined_totals_wait(counts->inlined, stack,
+					    counts->all.items[counted->last].block,
+					    time - counted->time);
+	}
+	counted->time = time;
+}
+
+u32 block_counts_add(struct block_counts *counts, struct call_stack *stack, struct step step,
+		     u64 time)
+{
+	struct counted_stack *counted = counted_stack(counts, stack);
+	u32 index = find_count(counts, step.block, running_function(stack));
+	struct block_count *count = &counts->all.items[index];
+	u64 length = time - min(time, counted->time);
+
+	count->runs++;
+	count->taken += step.taken;
+	count->time += length;
+	if (counts->stacks.blocks[step.block].kind == BRANCH_INDIRECT_JUMP)
+		++*id_map_slot(&counts->jumps, index, step.next);
+	if (counts->inlined)
+		inlined_totals_run(counts->inlined, stack, step.block, length);
+	counted->time += length;
+	counted->last = index;
+	counted->is_paused = false;
+	return index;
+}
+
+static void take_steps(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
+		       size_t count)
+{
+	u64 instructions = 0;
+
+	block_counts_wait(from_stacks(stacks), stack, stack->now.time);
+	for (const struct step *step = steps; step < steps + count; step++) {
+		instructions += stacks->blocks[step->block].nr_instructions;
+		block_counts_add(from_stacks(stacks), stack, *step,
+				 stack_time_after(stack, instructions));
+	}
+}
+
+static void take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
+{
+	path_counts_take(from_stacks(to_stacks(view)), now, run);
+}
+
+static void enter(struct stacks *stacks, struct call_stack *stack)
+{
+	block_counts_enter(from_stacks(stacks), stack);
+}
+
+static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
+{
+	block_counts_leave(from_stacks(stacks), stack);
+}
+
+struct view *block_counts_init(struct block_counts *counts, struct stack_view ops,
+			       const struct selection *selection)
+{
+	ops.steps = take_steps;
+	ops.enter = ops.enter ?: enter;
+	ops.leave = ops.leave ?: leave;
+	stacks_init(&counts->stacks, &ops);
+	new_count(counts, NOWHERE, NULL);
+	/* A cached path may run into the selected calls, or out of them. */
+	if (!selects_some_calls(selection))
+		counts->stacks.view.path_refs = take_path_refs;
+	return &counts->stacks.view;
+}
+
+void block_counts_settle(struct block_counts *counts)
+{
+	path_counts_settle(counts);
+}
+
+/* A block's instructions share its time evenly. A wait is the last one's, such as a system call. */
+u64 time_of_instruction(const struct block_count *count, u32 index, u32 nr_instructions)
+{
+	return mul_div(count->time, index + 1, nr_instructions) -
+	       mul_div(count->time, index, nr_instructions) +
+	       (index + 1 == nr_instructions ? count->waited : 0);
+}
+
+void block_counts_free(struct block_counts *counts)
+{
+	path_counts_settle(counts);
+	vec_for_each(counted, &counts->by_stack)
+		vec_free(&counted->sites);
+	vec_free(&counts->by_stack);
+	vec_free(&counts->all);
+	vec_free(&counts->by_block);
+	id_map_free(&counts->by_function);
+	id_map_free(&counts->jumps);
+	stacks_free(&counts->stacks);
+}

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * A view that keeps call stacks, and counts exactly how often each block ran, for how long, and
+ * which way it went. To build on it, embed a struct block_counts in place of a struct stacks.
+ */
+#ifndef SPT_TOOLS_ANALYSIS_BLOCK_COUNTS_H
+#define SPT_TOOLS_ANALYSIS_BLOCK_COUNTS_H
+
+#include "lib/stack/stack.h"
+#include "tools/analysis/id-map.h"
+
+/* A block, as it ran in the frames of one function. Most run in only one; a thunk's do not. */
+struct block_count {
+	const struct function *function; /* never an inlined one */
+	u32 block;
+	u64 runs;
+	u64 taken; /* the branch that ends it */
+	u64 time;
+	u64 waited; /* after its last instruction */
+};
+
+/* What is kept for each call stack. Blocks are given as indexes of counts, and 0 is none. */
+struct counted_stack {
+	u64 time;	/* up to which its time has been booked */
+	u32 last;	/* the last block that ran in the top frame */
+	bool is_paused; /* outside the selection, so that its time is nobody's */
+	VEC(u32) sites; /* for each frame, the last block that ran in the one below */
+};
+
+struct block_counts {
+	struct stacks stacks;
+	/* The first is unused. Complete after block_counts_settle(). */
+	VEC(struct block_count) all;
+	struct id_map jumps; /* how often an indirect jump went from a count to a block */
+
+	VEC(u32) by_block;
+	struct id_map by_function; /* the counts of a block after its first */
+	VEC(struct counted_stack) by_stack;
+	struct path_counts *paths;
+	struct inlined_totals *inlined; /* optional; hears of all that runs */
+};
+
+/* Takes zeroed @counts. Their enter and leave, if any, must call the two functions below. */
+struct view *block_counts_init(struct block_counts *counts, struct stack_view ops,
+			       const struct selection *selection);
+/* For after the timeline has run. */
+void block_counts_settle(struct block_counts *counts);
+void block_counts_free(struct block_counts *counts);
+
+/* The instruction with this index in the block has that share of its time. */
+u64 time_of_instruction(const struct block_count *count, u32 index, u32 nr_instructions);
+
+static inline struct counted_stack *counted_stack(struct block_counts *counts,
+						  const struct call_stack *stack)
+{
+	return vec_slot(&counts->by_stack, stack_index(&counts->stacks, stack));
+}
+
+/* Both return the call site of the top frame: the count of the block that led to it, or 0. */
+static inline u32 block_counts_enter(struct block_counts *counts, const struct call_stack *stack)
+{
+	struct counted_stack *counted = counted_stack(counts, stack);
+	u32 site = counted->last;
+
+	*vec_push(&counted->sites) = site;
+	counted->last = 0;
+	return site;
+}
+
+static inline u32 block_counts_leave(struct block_counts *counts, const struct call_stack *stack)
+{
+	struct counted_stack *counted =
+		&counts->by_stack.items[stack_index(&counts->stacks, stack)];
+
+	counted->last = counted->sites.items[--counted->sites.count];
+	counted->is_paused =
+		!counted->sites.count && counts->stacks.timeline->selection.functions.count;
+	return counted->last;
+}
+
+/* The rest is for path-counts.c. */
+
+/* The function in whose frame the next block runs. */
+static inline const struct function *running_function(const struct call_stack *stack)
+{
+	const struct frame *frame = top_frame(stack);
+
+	while (unlikely(frame->kind == FRAME_THUNK || frame->function->inlined) &&
+	       frame > stack->frames.items)
+		frame--;
+	return frame->function;
+}
+
+/* Books the time up to @time, in which nothing ran. */
+void block_counts_wait(struct block_counts *counts, struct call_stack *stack, u64 time);
+/* Books one run of a block that ended at @time. Returns the index of its count. */
+u32 block_counts_add(struct block_counts *counts, struct call_stack *stack, struct step step,
+		     u64 time);
+
+#endif

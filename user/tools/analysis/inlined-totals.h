@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * What the totals of inlined functions need beyond the counts of blocks, without a frame for each.
+ *
+ * An inlined function is open while a call that its code made is on the stack. Its total is the
+ * cost of its code and of the outermost such calls, less the overlap of the two: its code that ran
+ * while it was open, as in a recursion.
+ */
+#ifndef SPT_TOOLS_ANALYSIS_INLINED_TOTALS_H
+#define SPT_TOOLS_ANALYSIS_INLINED_TOTALS_H
+
+#include "lib/calls/inlined.h"
+#include "tools/analysis/block-counts.h"
+
+struct inlined_total {
+	u64 nr_open; /* its calls on the present stack */
+	struct cost calls;
+	struct cost overlap;
+};
+
+struct inlined_totals {
+	struct block_counts *counts;
+	struct inlined_blocks blocks;
+	VEC(struct inlined_total) by_function;
+	const struct call_stack *stack;
+	u64 open; /* a hash of the set of open functions; 0 if it is empty */
+};
+
+/* For a stack view's enter and leave, in place of those of block-counts.h. */
+void inlined_totals_enter(struct inlined_totals *totals, const struct call_stack *stack);
+void inlined_totals_leave(struct inlined_totals *totals, const struct call_stack *stack);
+void inlined_totals_free(struct inlined_totals *totals);
+
+/* Whether no copy around @copy is of the same function. */
+bool is_outermost_copy(const struct inlined_copy *copy);
+
+/* The rest is for the counts of blocks and paths. */
+void inlined_totals_switch(struct inlined_totals *totals, const struct call_stack *stack);
+void inlined_totals_run(struct inlined_totals *totals, const struct call_stack *stack, u32 block,
+			u64 time);
+void inlined_totals_wait(struct inlined_totals *totals, const struct call_stack *stack, u32 block,
+			 u64 time);
+
+/* The inlined functions in a cached path. */
+struct path_shares;
+
+/*
+ * Sets *@shares, for the caller to free, unless nothing in the path was inlined. Fails if the path
+ * cannot be counted as a whole.
+ */
+bool inlined_totals_learn(struct inlined_totals *totals, const struct step *steps, size_t count,
+			  struct path_shares **shares);
+/* Other functions are open now than at the path's earlier @runs, which took @time in all. */
+void inlined_totals_review(struct inlined_totals *totals, struct path_shares *shares, u64 runs,
+			   u64 time);
+
+#endif

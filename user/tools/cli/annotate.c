@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/message.h"
+#include "lib/base/terminal.h"
+#include "lib/merge/samples.h"
+#include "tools/cli/input.h"
+#include "tools/views/annotation.h"
+
+enum annotate_option {
+	ANNOTATE_SHOW = COMMAND_OPTION,
+	ANNOTATE_SOURCE_DIR,
+	ANNOTATE_JSON,
+};
+
+struct annotate_options {
+	const char *function;
+	const char *source_folder;
+	enum {
+		SHOW_BOTH,
+		SHOW_SOURCE,
+		SHOW_INSTRUCTIONS
+	} show;
+	bool json;
+};
+
+static int take_option(int option, void *state)
+{
+	static const char *const parts[] = { "both", "source", "insns", NULL };
+	struct annotate_options *options = state;
+	int choice;
+
+	switch (option) {
+	case ANNOTATE_SHOW:
+		choice = choose_word(&annotate_command, "--show", parts);
+		options->show = choice;
+		return choice < 0 ? EXIT_USAGE : INPUT_OK;
+	case ANNOTATE_SOURCE_DIR:
+		options->source_folder = optarg;
+		return is_directory(optarg) ?
+			       INPUT_OK :
+			       usage_error(&annotate_command,
+					   "--source-dir takes a folder, not '%s'", optarg);
+	default:
+		options->json = true;
+		return INPUT_OK;
+	}
+}
+
+static int show_all(const struct annotation_style *style, const struct annotations *found,
+		    const struct annotate_options *options)
+{
+	bool has_lines = false;
+
+	vec_for_each(annotation, &found->list)
+		has_lines |= annotation->lines.count > 0;
+	if (!has_lines && options->show == SHOW_SOURCE)
+		return fail("'%s' has no lines; " NO_LINES_REMEDY ", or give --show=insns",
+			    options->function);
+	if (!has_lines && style->shows_source && !style->profile->source.lines.has_explained)
+		notice("'%s' has no lines; for its source, " NO_LINES_REMEDY, options->function);
+	terminal_use_colour();
+	terminal_use_pager();
+	terminal_begin_results();
+	if (!options->json)
+		show_basis(style->profile->counts.stacks.timeline, style->unit);
+	vec_for_each(annotation, &found->list)
+		(options->json ? show_annotation_json : show_annotation)(style, annotation);
+	fflush(stdout);
+	return 0;
+}
+
+static int annotate(const struct input *input, struct code_profile *profile,
+		    const struct annotate_options *options)
+{
+	struct source_texts texts = { .folder = options->source_folder };
+	const struct annotation_style style = {
+		.profile = profile,
+		.texts = &texts,
+		.trace = &input->trace,
+		.unit = time_unit(&input->trace, input->raw_ticks),
+		.shows_source = options->show != SHOW_INSTRUCTIONS,
+		.shows_instructions = options->show != SHOW_SOURCE,
+	};
+	struct selection names = {};
+	struct annotations found;
+	int error = -1;
+
+	*vec_push(&names.functions) = options->function;
+	code_profile_settle(profile);
+	found = annotate_named(profile, &names, &texts);
+	if (found.list.count)
+		error = show_all(&style, &found, options);
+	else
+		functions_suggest(&profile->counts.stacks.functions, options->function);
+	vec_for_each(annotation, &found.list)
+		annotation_free(annotation);
+	vec_free(&found.list);
+	selection_free(&names);
+	source_texts_free(&texts);
+	return error;
+}
+
+static int annotate_trace(struct input *input, const struct annotate_options *options)
+{
+	struct code_profile profile;
+	struct timeline timeline;
+	int error = 0, status;
+
+	if (is_sampled(&input->trace)) {
+		notice("error: %s has no trace; for its samples, use 'spt report --by line'",
+		       input->name);
+		return EXIT_FAILURE;
+	}
+	input_decode(input, code_profile_init(&profile, &input->selection), &timeline);
+	if (timeline.totals.instructions)
+		error = annotate(input, &profile, options);
+	status = input_conclude_timeline(input, &timeline);
+	code_profile_free(&profile);
+	timeline_free(&timeline);
+	return error ? EXIT_FAILURE : status;
+}
+
+static int run_annotate(int argc, char **argv)
+{
+	static const struct option long_options[] = {
+		{ "show", required_argument, NULL, ANNOTATE_SHOW },
+		{ "source-dir", required_argument, NULL, ANNOTATE_SOURCE_DIR },
+		{ "json", no_argument, NULL, ANNOTATE_JSON },
+		FULL_NAMES_OPTION,
+		FILTER_OPTIONS,
+		INPUT_OPTIONS,
+		{},
+	};
+	__cleanup(input_free) struct input input;
+	struct annotate_options options = {};
+	int status;
+
+	input_init(&input, &annotate_command);
+	input.first_operand = &options.function;
+	status = input_parse(&input, argc, argv, long_options, take_option, &options);
+	if (status != INPUT_OK)
+		return status;
+	if (!options.function)
+		return usage_error(&annotate_command, "name a function, as in 'spt annotate main'");
+	symbol_names_shorten(!input.full_names && !options.json);
+	status = input_open(&input);
+	return status == INPUT_OK ? annotate_trace(&input, &options) : status;
+}
+
+const struct command annotate_command = {
+	.name = "annotate",
+	.summary = "show a function's source and instructions, with exact counts",
+	.help = "Usage: spt annotate [OPTION]... FUNCTION [CAPTURE]\n"
+		"Show how often each line and instruction of a function ran, and for how long;\n"
+		"how often each branch was taken; and where its calls and indirect jumps went.\n"
+		"\n"
+		"  --show WHAT          source, insns or both (the default)\n"
+		"  --source-dir DIR     look for the sources there first\n"
+		"  --json               one JSON object a function, line and instruction\n" FULL_NAMES_HELP
+			FILTER_HELP INPUT_HELP "\n"
+		"Examples:\n"
+		"  spt annotate parse\n"
+		"  spt annotate --show=insns --function handle_request memcpy slow.data\n",
+	.run = run_annotate,
+};
