@@ -54,17 +54,17 @@ static size_t size_of(const struct counted_path *path)
 	return ((char *)(hops_of(path) + path->nr_hops) - (char *)path + 7) & ~7UL;
 }
 
-size_t path_steps(const struct flow *flow, u32 path_ref, bool has_distances,
+size_t path_steps(const struct flow *flow, u32 path_ref, enum branch_rules rules,
 		  struct step steps[MAX_HOPS])
 {
 	u32 index = path_ref_index(path_ref), hops[MAX_HOPS], nr_bits = 0;
 	size_t count = path_cache_retrace(flow->path_cache, (struct graph *)&flow->graph, index,
-					  has_distances, hops);
+					  rules, hops);
 
 	for (size_t i = 0; i < count; i++) {
 		enum branch_kind kind = flow->graph.blocks[hops[i]].kind;
 
-		nr_bits += kind == BRANCH_CONDITIONAL || (kind == BRANCH_RETURN && !has_distances);
+		nr_bits += takes_bit(rules, kind);
 		steps[i] = (struct step){
 			.block = hops[i],
 			.next = i + 1 < count ? hops[i + 1] : NOWHERE,
@@ -167,8 +167,7 @@ static __attribute__((noinline)) void take_slowly(struct block_counts *counts,
 			steps[i - 1].next = steps[i].block;
 	}
 	if (!count)
-		count = path_steps(&counts->stacks.timeline->flow, *path_ref, run->has_distances,
-				   steps);
+		count = path_steps(&counts->stacks.timeline->flow, *path_ref, run->rules, steps);
 	steps[count - 1].next = path_ref_block(path_ref[1]);
 	take_steps(counts, stack, now, run->cursor, steps, count, path->nr_hops ? NULL : hops);
 	/* Once the memory is full, new paths are always taken this way. */

@@ -16,7 +16,7 @@ struct block_outcomes {
 
 struct used_path {
 	u32 path_ref;
-	bool has_distances;
+	enum branch_rules rules;
 };
 
 struct lcov {
@@ -57,8 +57,7 @@ static void count_paths(struct view *view, struct moment *now, struct path_ref_r
 
 	for (const u32 *path_ref = run->first; path_ref < run->end; path_ref++) {
 		if (unlikely(!lcov->path_runs[*path_ref]++))
-			*vec_push(&lcov->paths) =
-				(struct used_path){ *path_ref, run->has_distances };
+			*vec_push(&lcov->paths) = (struct used_path){ *path_ref, run->rules };
 		position += lcov->flow->path_cache[path_ref_index(*path_ref)].instructions;
 	}
 	time_cursor_seek(run->cursor, now, position);
@@ -69,8 +68,7 @@ static void expand_paths(struct lcov *lcov)
 	struct step steps[MAX_HOPS];
 
 	vec_for_each(path, &lcov->paths)
-		for (size_t i = path_steps(lcov->flow, path->path_ref, path->has_distances, steps);
-		     i--;)
+		for (size_t i = path_steps(lcov->flow, path->path_ref, path->rules, steps); i--;)
 			lcov->blocks[steps[i].block].outcomes[steps[i].taken] +=
 				lcov->path_runs[path->path_ref];
 	vec_free(&lcov->paths);
