@@ -352,7 +352,7 @@ test_output_is_never_lost() {
 
 test_usage() {
 	expect_status 2 spt export
-	expect_match err 'give --format=html, perfetto, folded, lcov or perf'
+	expect_match err 'give --format=html, perfetto, folded, callgrind, lcov or perf'
 	expect_status 2 spt export --format=svg
 	expect_status 2 spt export --format=lcov --max-size 1M
 	expect_match err '--max-size does not go with --format=lcov'

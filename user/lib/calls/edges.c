@@ -43,13 +43,6 @@ static struct call_edge make_edge(struct functions *functions, u32 from)
 				   .kind = CALL_EDGE_JUMP };
 }
 
-static bool takes_bit(enum branch_rules rules, enum branch_kind kind)
-{
-	if (rules == RULES_ATOMS)
-		return takes_atom(kind);
-	return kind == BRANCH_CONDITIONAL || (rules == RULES_TNT && kind == BRANCH_RETURN);
-}
-
 /* Only the last branch of a path can take a trace event. If it takes a bit too, it counts twice. */
 static void count_branches(struct path_summary *summary, const struct flow *flow, const u32 *hops,
 			   size_t count, u32 path_ref, enum branch_rules rules)

@@ -105,7 +105,7 @@ void functions_suggest(const struct functions *functions, const char *wanted)
 	if (list)
 		notice("no function '%s' ran; these did: %s", wanted, list);
 	else
-		notice("no function '%s' ran, or it was inlined; 'spt report' lists those that did",
+		notice("no function '%s' ran, or it was inlined without -g; 'spt report --inline' lists those that did",
 		       wanted);
 }
 

@@ -50,8 +50,9 @@ struct function {
 	u32 id;		 /* its index in functions.all */
 	u32 block;	 /* the first that was seen of it */
 	struct place place;
-	const struct symbol *extent;   /* see extent_of() */
-	const struct function *parent; /* of a part, once that has jumped to it */
+	const struct symbol *extent;		/* see extent_of() */
+	const struct function *parent;		/* of a part, once that has jumped to it */
+	const struct inlined_function *inlined; /* NULL if it has code of its own */
 	struct code_file *file;
 	char *name; /* printable */
 };

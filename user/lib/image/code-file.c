@@ -38,23 +38,12 @@ struct code_file *code_file_open(int directory, const char *location, int flags,
 	return file;
 }
 
-static void free_symbol(struct symbol *symbol)
-{
-	free(symbol->name);
-	if (!symbol->spellings)
-		return;
-	vec_for_each(spelling, &symbol->spellings->list)
-		free(*spelling);
-	vec_free(&symbol->spellings->list);
-	free(symbol->spellings);
-}
-
 void code_file_free(void *pointer)
 {
 	struct code_file *file = pointer;
 
 	vec_for_each(symbol, &file->symbols)
-		free_symbol(symbol);
+		symbol_free_names(symbol);
 	vec_free(&file->symbols);
 	vec_for_each(name, &file->linker_names)
 		free(*name);

@@ -6,6 +6,7 @@
 #include "lib/image/debug-info.h"
 #include "lib/image/dwarf-units.h"
 #include "lib/image/line-program.h"
+#include "lib/image/source-origin.h"
 
 #define MAX_ENTRY_DEPTH 1024
 
@@ -16,6 +17,7 @@ struct unit_reader {
 	Dwarf_Files *files;
 	const struct split_unit *split; /* NULL if the entries are in the file itself */
 	struct address_map ranges;	/* of the latest entry; not sorted */
+	struct origin_finder origins;
 };
 
 static bool complain(struct dwarf_units *units, const char *fault)
@@ -192,6 +194,12 @@ static size_t add_scope(struct unit_reader *reader, Dwarf_Die *entry, size_t cal
 		scope.start = unit->scope_map.ranges.items[first].start;
 		scope.end = unit->scope_map.ranges.items[first].end;
 		scope.returns_value = dwarf_hasattr_integrate(entry, DW_AT_type);
+	} else {
+		struct source_origin *origin = origin_find(&reader->origins, unit, entry);
+
+		origin->path = origin->path ?: path_of(reader, entry, DW_AT_decl_file);
+		scope.origin = origin;
+		scope.name = origin->name;
 	}
 	scope.name = scope.name ?: dwarf_text_of(entry, DW_AT_name);
 	scope.path = path_of(reader, entry, caller ? DW_AT_call_file : DW_AT_decl_file);
@@ -250,6 +258,7 @@ void dwarf_unit_read(struct dwarf_units *units, size_t index, struct source_unit
 	if (unit->rows.count && !units->lacks_shared)
 		read_scopes(&reader, root, 0, 0);
 	source_unit_sort(unit);
+	origin_finder_free(&reader.origins);
 	split_unit_close(&split);
 	vec_free(&reader.ranges.ranges);
 }

@@ -174,7 +174,7 @@ void stacks_take_gap(struct stacks *stacks, const struct moment *now, const stru
 void stacks_add(struct stacks *stacks, struct call_stack *stack)
 {
 	stack->index = stacks->all.count;
-	stack->base = stacks->timeline->selection.functions.count ? NO_BASE : 0;
+	stack->base = stacks->selection->functions.count ? NO_BASE : 0;
 	*vec_push(&stacks->all) = stack;
 }
 
@@ -192,11 +192,12 @@ static void add_threads(struct stacks *stacks, size_t count)
 
 static void begin(struct view *view, const struct timeline *timeline)
 {
-	const struct selection *selection = &timeline->selection;
 	size_t nr_streams = timeline->trace->capture.streams.count;
 	struct stacks *stacks = from_view(view);
+	const struct selection *selection = stacks->selection ?: &timeline->selection;
 
 	stacks->timeline = timeline;
+	stacks->selection = selection;
 	stacks->blocks = timeline->flow.graph.blocks;
 	functions_init(&stacks->functions, &timeline->flow.graph, selection);
 	stacks->max_depth = min(selection->depth ?: U64_MAX, MAX_STACK_DEPTH);
@@ -236,9 +237,8 @@ static void end(struct view *view)
 	vec_for_each(stack, &stacks->all)
 		frames_unwind(stacks, *stack, 0, false);
 	mention_guesses(stacks->nr_guesses);
-	if (stacks->timeline->selection.functions.count && !stacks->selected.instructions)
-		functions_suggest(&stacks->functions,
-				  stacks->timeline->selection.functions.items[0]);
+	if (stacks->selection->functions.count && !stacks->selected.instructions)
+		functions_suggest(&stacks->functions, stacks->selection->functions.items[0]);
 	if (stacks->ops.end)
 		stacks->ops.end(stacks);
 }

@@ -45,7 +45,10 @@ struct frame {
 	bool suspended; /* it is being left for another coroutine */
 	bool unwound; /* an exception or a long jump ends it, so it has a length without a return */
 	struct counters entered;
-	struct place resume; /* where an interrupt or a trap came */
+	union {
+		struct place resume;		 /* where an interrupt or a trap came */
+		const struct inlined_copy *copy; /* if the function is an inlined one */
+	};
 };
 
 struct call_stack {
@@ -133,6 +136,7 @@ struct stack_view {
 struct stacks {
 	struct view view;
 	struct stack_view ops;
+	const struct selection *selection; /* of calls; the timeline's, unless it is set */
 	/* From the view's beginning until stacks_free(). */
 	const struct timeline *timeline;
 	const struct block *blocks;

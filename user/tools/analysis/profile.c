@@ -3,7 +3,11 @@
 
 static struct profile_row row_of(const struct function *function)
 {
-	return (struct profile_row){ .function = function->name, .library = function->file->path };
+	return (struct profile_row){
+		.function = function->name,
+		.library = function->file->path,
+		.inlined = function->inlined,
+	};
 }
 
 void profile_functions(struct profile *profile, const struct functions *functions)

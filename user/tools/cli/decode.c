@@ -70,6 +70,8 @@ static int run_decode(int argc, char **argv)
 		{ "show", required_argument, NULL, OPTION_SHOW },
 		{ "source", no_argument, NULL, OPTION_SOURCE },
 		{ "last", required_argument, NULL, OPTION_LAST },
+		INLINE_OPTION,
+		FULL_NAMES_OPTION,
 		FILTER_OPTIONS,
 		INPUT_OPTIONS,
 		{},
@@ -85,6 +87,7 @@ static int run_decode(int argc, char **argv)
 	if (status == INPUT_OK && arguments.last && selects_some_calls(&input.selection))
 		return usage_error(&decode_command,
 				   "--last does not go with --function or --depth");
+	symbol_names_shorten(!input.full_names);
 	if (status == INPUT_OK)
 		status = input_open(&input);
 	if (status != INPUT_OK)
@@ -93,6 +96,10 @@ static int run_decode(int argc, char **argv)
 	if (arguments.last && (!arguments.kind->create || is_sampled(&input.trace)))
 		return usage_error(&decode_command, "--last is for a trace, not for samples");
 	arguments.view.raw_ticks = input.raw_ticks;
+	/* What has no frames shows inlined functions on each line. */
+	arguments.view.source |=
+		input.shows_inlined &&
+		(arguments.kind != view_kinds || arguments.last || is_sampled(&input.trace));
 	terminal_use_colour();
 	/* What --last is for comes at the bottom. */
 	if (!arguments.last)
@@ -126,8 +133,8 @@ const struct command decode_command = {
 		"                       if it has no trace; branches then shows branch stacks)\n"
 		"  --last N             only each CPU's last N calls, branches or instructions,\n"
 		"                       up to the instruction that crashed, and its backtrace\n"
-		"  --source             add file, line and inlined functions\n" FILTER_HELP
-			INPUT_HELP "\n"
+		"  --source             add file, line and inlined functions\n" INLINE_HELP
+			FULL_NAMES_HELP FILTER_HELP INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt decode --function main --depth 3\n"
 		"  spt decode --show=insns --time 1.2ms,1.3ms slow.data\n"

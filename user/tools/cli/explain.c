@@ -120,6 +120,8 @@ static int run_explain(int argc, char **argv)
 		{ "slower-than", required_argument, NULL, EXPLAIN_SLOWER_THAN },
 		{ "slowest", required_argument, NULL, EXPLAIN_SLOWEST },
 		{ "json", no_argument, NULL, EXPLAIN_JSON },
+		INLINE_OPTION,
+		FULL_NAMES_OPTION,
 		FILTER_OPTIONS,
 		INPUT_OPTIONS,
 		{},
@@ -140,6 +142,7 @@ static int run_explain(int argc, char **argv)
 	if (input.selection.functions.count != 1)
 		return usage_error(&explain_command, "name one function, as in 'spt explain main'");
 	options.function = input.selection.functions.items[0];
+	symbol_names_shorten(!input.full_names && !options.json);
 	status = input_open(&input);
 	return status == INPUT_OK ? explain(&input, &options) : status;
 }
@@ -155,8 +158,8 @@ const struct command explain_command = {
 		"  --slower-than TIME   which calls are slow (default: those that stand out)\n"
 		"  --slowest N          explain at most so many (default: 100)\n"
 		"  --by instructions    compare instructions, not time\n"
-		"  --json               a summary, then one JSON object a cause\n" FILTER_HELP
-			INPUT_HELP "\n"
+		"  --json               a summary, then one JSON object a cause\n" INLINE_HELP
+			FULL_NAMES_HELP FILTER_HELP INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt explain handle_request\n"
 		"  spt explain --slower-than 200us --comm nginx ngx_http_handler slow.data\n",

@@ -22,6 +22,7 @@ void input_init(struct input *input, const struct command *command)
 
 void input_free(struct input *input)
 {
+	inlined_code_free(&input->inlined);
 	selection_free(&input->selection);
 	trace_free(&input->trace);
 	open_request_free(&input->request);
@@ -122,6 +123,12 @@ static int take_option(struct input *input, int option, const char *long_name, c
 		return INPUT_OK;
 	case OPTION_TSC:
 		input->raw_ticks = true;
+		return INPUT_OK;
+	case OPTION_INLINE:
+		input->shows_inlined = true;
+		return INPUT_OK;
+	case OPTION_FULL_NAMES:
+		input->full_names = true;
 		return INPUT_OK;
 	case OPTION_STRICT:
 		input->strict = true;

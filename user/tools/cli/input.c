@@ -6,8 +6,10 @@
 #include "lib/base/message.h"
 #include "lib/base/output.h"
 #include "lib/base/text.h"
+#include "lib/image/debuginfod.h"
 #include "lib/merge/samples.h"
 #include "lib/stack/call-filter.h"
+#include "tools/analysis/inlined-stacks.h"
 #include "tools/cli/filters.h"
 #include "tools/cli/time-range.h"
 
@@ -38,6 +40,7 @@ int input_open(struct input *input)
 	if (request->sidebands.count && !request->path && !request->log &&
 	    !request->raw_streams.count)
 		return usage_error(input->command, "--sideband needs a trace: add --pt FILE");
+	debuginfod_allow();
 	input->name = open_request_name(request);
 	input->selection.to = U64_MAX;
 	if (trace_open(&input->trace, request) || (input->stream_name && select_stream(input)) ||
@@ -59,7 +62,7 @@ void input_decode(struct input *input, struct view *view, struct timeline *timel
 	};
 	if (!stacks && selects_some_calls(&input->selection))
 		timeline->view = call_filter_init(&filter, view);
-	timeline_run(timeline);
+	timeline_run_inlined(timeline, &input->inlined, input->shows_inlined);
 	if (timeline->view != view)
 		timeline->totals.instructions = filter.instructions;
 	else if (stacks && input->selection.functions.count)

@@ -6,6 +6,8 @@
 #include <getopt.h>
 
 #include "lib/open/open.h"
+#include "lib/calls/inlined.h"
+#include "lib/image/symbol-names.h"
 #include "tools/cli/command.h"
 #include "tools/cli/protocol-options.h"
 #include "lib/merge/timeline.h"
@@ -24,6 +26,8 @@ enum input_option {
 	OPTION_TIME,
 	OPTION_TSC,
 	OPTION_STRICT,
+	OPTION_INLINE,
+	OPTION_FULL_NAMES,
 	OPTION_RAW_STREAM,
 	OPTION_FIRMWARE_BASE,
 	OPTION_SETTING,
@@ -64,7 +68,13 @@ enum input_option {
 	{ "depth", required_argument, NULL, FILTER_DEPTH }, \
 	{ "time", required_argument, NULL, OPTION_TIME }, \
 	{ "tsc", no_argument, NULL, OPTION_TSC }
+
+#define INLINE_OPTION { "inline", no_argument, NULL, OPTION_INLINE }
+#define FULL_NAMES_OPTION { "full-names", no_argument, NULL, OPTION_FULL_NAMES }
 /* clang-format on */
+
+#define INLINE_HELP	"  --inline             show inlined functions as if they had been called\n"
+#define FULL_NAMES_HELP "  --full-names         do not shorten long C++ and Rust names\n"
 
 #define FILTER_HELP                                                                      \
 	"  -p, --pid LIST       only these processes, such as 812,820-823\n"             \
@@ -110,10 +120,13 @@ struct input {
 	unsigned int nr_threads;
 	bool raw_ticks;
 	bool strict;
+	bool shows_inlined;
+	bool full_names;
 	/* From input_open(). */
 	const char *name; /* for messages */
 	struct trace trace;
-	struct selection selection; /* but for its stream and times, from the arguments */
+	struct selection selection;  /* but for its stream and times, from the arguments */
+	struct inlined_code inlined; /* from input_decode() */
 };
 
 /* Means "go on", from a function that otherwise returns an exit status. */

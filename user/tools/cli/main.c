@@ -19,6 +19,7 @@ static const struct command *const commands[] = {
 	&watch_command,
 	&decode_command,
 	&report_command,
+	&annotate_command,
 	&explain_command,
 	&diff_command,
 	&export_command,
