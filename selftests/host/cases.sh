@@ -25,7 +25,7 @@ check_packets() {
 }
 
 check_flow() {
-	spt decode --show=insns --tsc >out 2>err || true
+	spt decode --show=insns --tsc --cr3 >out 2>err || true
 	flow_of out >decoded
 	expect_words decoded flow
 	sed -n -e 's/^spt: gap: spt.data.case.trace, //p' -e 's/^spt: spt.data.case.trace: //p' err >said

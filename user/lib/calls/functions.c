@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 #include "lib/calls/functions.h"
 #include "lib/calls/roles.h"
+#include "lib/flow/segment.h"
 
 #define MAX_SUGGESTIONS 5
 
@@ -88,6 +89,27 @@ struct function *function_around(struct functions *functions, u32 block)
 	return place_in_extent(functions, block).named ? function_at(functions, block) : NULL;
 }
 
+struct function *guest_function(struct functions *functions, const struct function *host)
+{
+	struct code_file *file;
+
+	if (functions->guest)
+		return functions->guest;
+	file = code_file_in_memory("[" NOTE_GUEST "]", NULL, 0);
+	functions->guest = xcalloc(1, sizeof(struct function));
+	*functions->guest = (struct function){
+		.role = ROLE_GUEST,
+		.in_kernel = host->in_kernel,
+		.id = functions->all.count,
+		.block = host->block,
+		.place.symbol = &file->whole,
+		.extent = &file->whole,
+		.file = file,
+		.name = xstrdup(file->path),
+	};
+	return *vec_push(&functions->all) = functions->guest;
+}
+
 void functions_suggest(const struct functions *functions, const char *wanted)
 {
 	__autofree char *list = NULL;
@@ -111,6 +133,8 @@ void functions_suggest(const struct functions *functions, const char *wanted)
 
 void functions_free(struct functions *functions)
 {
+	if (functions->guest)
+		code_file_free(functions->guest->file);
 	vec_for_each(function, &functions->all) {
 		free((*function)->name);
 		free(*function);

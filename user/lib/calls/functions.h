@@ -18,7 +18,9 @@ enum role {
 	ROLE_LONGJMP,	   /* goes on in another frame, with the stack pointer of that */
 	ROLE_CONTEXT,	   /* likewise, but the frames that it leaves may go on later */
 	ROLE_RETURN_PROBE, /* a probed function returns to it, and it to the caller */
-	ROLE_CLONE,	   /* its child begins on a new stack */
+	ROLE_PROBE,    /* the way from probed code to the handlers of ftrace, kprobes or uprobes */
+	ROLE_GUEST,    /* stands for all that a virtual machine runs */
+	ROLE_CLONE,    /* its child begins on a new stack */
 	ROLE_TRACER,   /* of our module, which turns the trace off in one place and on in another */
 	ROLE_GO_LEAVE, /* goes from a goroutine's stack to its thread's */
 	ROLE_GO_ENTER, /* goes the other way */
@@ -72,6 +74,7 @@ struct functions {
 	struct table by_place;
 	VEC(struct block_facts) by_block;
 	struct unwind_tables tables;
+	struct function *guest;
 };
 
 /* Takes zeroed @functions, or those that it has been given before. */
@@ -101,6 +104,8 @@ struct place place_in_extent(struct functions *functions, u32 block);
 struct function *function_at(struct functions *functions, u32 block);
 /* NULL where only the file is known, and so no function need begin. */
 struct function *function_around(struct functions *functions, u32 block);
+/* "[virtual machine]", which has no code of its own, and so borrows the block of its @host. */
+struct function *guest_function(struct functions *functions, const struct function *host);
 /* Says that no function of this name ran, and which names come close. */
 void functions_suggest(const struct functions *functions, const char *wanted);
 void functions_free(struct functions *functions);

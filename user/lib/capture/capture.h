@@ -36,6 +36,7 @@ struct stream {
 	u64 timer_period;
 	VEC(struct timer_sample) timer_samples; /* by offset */
 	bool clock_is_unwrapped;		/* the pairs count its laps too */
+	void *survey; /* what the protocol has worked out about all of it, on demand; one allocation */
 };
 
 struct capture {
@@ -49,6 +50,9 @@ struct capture {
 	/* sideband_event.code is opened from this directory, with these flags. */
 	int code_directory;
 	int code_flags;
+	/* Where the user says that the kernel's DWARF is. Either may be NULL. */
+	const char *vmlinux;
+	const char *symfs;
 	/* Decode what there is, then fail. The reader has said why. */
 	bool damaged;
 	VEC(void *) allocations; /* all that the texts above point into */

@@ -80,6 +80,10 @@ struct note {
 	u64 value;
 };
 
+/* The labels that more than a listing goes by. A guest runs until tracing is next enabled. */
+#define NOTE_PAGE_TABLE "cr3"
+#define NOTE_GUEST	"virtual machine"
+
 struct control_event {
 	enum control_kind kind;
 	enum code_mode mode; /* from here on */
@@ -88,6 +92,7 @@ struct control_event {
 	bool disables;
 	bool opens_event; /* a note that shares the address of the control event after it */
 	bool may_be_system_call;
+	bool keeps_returns; /* an enable after a guest, which leaves the return stack alone */
 	/* Hardware errata. */
 	bool ip_was_made_up; /* so the flow does not begin there */
 	bool ip_may_be_unreachable;

@@ -305,7 +305,7 @@ static bool reach_control(struct walker *walker, const struct control_event *con
 static void jump(struct walker *walker, u64 address)
 {
 	enter_context_range(walker, event_index(walker));
-	if (walker->state != WALKER_RUNNING)
+	if (walker->state != WALKER_RUNNING && !next_control(walker)->keeps_returns)
 		forget_returns(walker);
 	walker->state = WALKER_RUNNING;
 	walker->address = address;
@@ -323,6 +323,8 @@ static void take_transfer(struct walker *walker, const struct control_event *con
 	if (control->disables || !control->has_target) {
 		if (control->disables)
 			list_transfer(walker, FLOW_DISABLE, from, to);
+		if (!running)
+			forget_returns(walker);
 		walker->state = WALKER_IDLE;
 		return;
 	}

@@ -24,6 +24,7 @@ struct track {
 	u64 earlier_cycles;	     /* of the batches before this one */
 	s32 held_bits;		     /* see struct protocol; -1 until it is needed */
 	bool has_trace;
+	bool in_guest; /* as far as the view has been told */
 };
 
 struct merger {
@@ -291,6 +292,25 @@ static void approach_event(struct merger *merger, struct track *track,
 	}
 }
 
+/* Each sync point in a guest repeats its note, since decoding may begin there. */
+static bool is_news(const struct timeline *timeline, struct track *track,
+		    const struct flow_event *event)
+{
+	bool was_in_guest = track->in_guest;
+
+	if (event->kind != FLOW_NOTE) {
+		track->in_guest = false;
+		return is_selected(timeline, &track->now);
+	}
+	if (!is_selected(timeline, &track->now))
+		return false;
+	if (strcmp(event->note.label, NOTE_GUEST) != 0)
+		return timeline->selection.page_tables ||
+		       strcmp(event->note.label, NOTE_PAGE_TABLE) != 0;
+	track->in_guest = true;
+	return !was_in_guest;
+}
+
 static void deliver_event(struct merger *merger, struct track *track,
 			  const struct flow_event *event)
 {
@@ -316,7 +336,7 @@ static void deliver_event(struct merger *merger, struct track *track,
 		ftrace_deliver(&merger->ftrace, event->ftrace, &track->now, get_view(merger));
 		break;
 	default:
-		view = is_selected(merger->timeline, &track->now) ? get_view(merger) : NULL;
+		view = is_news(merger->timeline, track, event) ? get_view(merger) : NULL;
 		if (view && view->event)
 			view->event(view, &track->now, event);
 	}
@@ -439,6 +459,7 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 		.earlier_cycles = track->earlier_cycles,
 		.held_bits = track->held_bits,
 		.has_trace = track->has_trace,
+		.in_guest = track->in_guest,
 	};
 	track->now.time = max(track->now.time, job->time);
 	track->now.timed |= batch->timed;

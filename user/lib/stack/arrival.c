@@ -59,6 +59,24 @@ static void end_pause(struct stacks *stacks, struct call_stack *stack, u32 block
 	}
 }
 
+void enter_guest(struct stacks *stacks, struct call_stack *stack)
+{
+	if (!stack->frames.count || top_frame(stack)->function->role == ROLE_GUEST)
+		return;
+	frames_settle(stacks, stack);
+	push_frame(stacks, stack, FRAME_CALLED,
+		   guest_function(&stacks->functions, top_frame(stack)->function), NOWHERE,
+		   NOWHERE);
+}
+
+/* The host goes on where it has chosen to. In KVM that is a label in the function that entered. */
+static void leave_guest(struct stacks *stacks, struct call_stack *stack, u32 block)
+{
+	pop_frame(stacks, stack, true);
+	if (!unwind_to_function(stacks, stack, block))
+		push_tail_call(stacks, stack, function_at(&stacks->functions, block));
+}
+
 void place_arrival(struct stacks *stacks, struct call_stack *stack, u32 block)
 {
 	bool is_called = stack->state == STACK_PAUSED && is_entry(bounds_of(stacks, block));
@@ -66,7 +84,9 @@ void place_arrival(struct stacks *stacks, struct call_stack *stack, u32 block)
 	forks_note(stack);
 	if (stack->state == STACK_PAUSED && stack->way_out == BRANCH_FAR_CALL)
 		drop_first_handler(stacks, stack);
-	if (stack->state == STACK_INTERRUPTED) {
+	if (stack->frames.count && top_frame(stack)->function->role == ROLE_GUEST) {
+		leave_guest(stacks, stack, block);
+	} else if (stack->state == STACK_INTERRUPTED) {
 		push_handler(stacks, stack, block, stack->resume);
 	} else if (stack->state == STACK_TRAPPED) {
 		push_at(stacks, stack, FRAME_TRAP, block);

@@ -8,4 +8,7 @@
 /* Places the first block after a pause, an interrupt, a gap or a change of threads. */
 void place_arrival(struct stacks *stacks, struct call_stack *stack, u32 block);
 
+/* A virtual machine has a frame until the next arrival. */
+void enter_guest(struct stacks *stacks, struct call_stack *stack);
+
 #endif

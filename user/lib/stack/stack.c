@@ -158,6 +158,8 @@ void stacks_take_event(struct stacks *stacks, const struct moment *now,
 	}
 	if (stacks->ops.event && stack_is_selected(stacks, stack))
 		stacks->ops.event(stacks, stack, event);
+	if (event->kind == FLOW_NOTE && !strcmp(event->note.label, NOTE_GUEST))
+		enter_guest(stacks, stack);
 }
 
 void stacks_take_gap(struct stacks *stacks, const struct moment *now, const struct gap *gap)

@@ -26,6 +26,7 @@ struct selection {
 	/* These two need call stacks. */
 	VEC(const char *) functions; /* their calls, and all below them */
 	u64 depth;		     /* how many frames, from such a function on; 0 for all */
+	bool page_tables; /* the notes of CR3 too, of which KPTI makes two at each system call */
 };
 
 /* Whether a stream may hold any of it. */

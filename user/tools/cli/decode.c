@@ -24,12 +24,14 @@ enum {
 	OPTION_SHOW = COMMAND_OPTION,
 	OPTION_SOURCE,
 	OPTION_LAST,
+	OPTION_CR3,
 };
 
 struct decode_arguments {
 	const struct view_kind *kind;
 	struct view_options view;
 	u64 last;
+	bool cr3;
 };
 
 static int choose_view(const struct view_kind **kind)
@@ -49,6 +51,8 @@ static int take_option(int option, void *state)
 		return choose_view(&arguments->kind);
 	if (option == OPTION_SOURCE)
 		arguments->view.source = true;
+	else if (option == OPTION_CR3)
+		arguments->cr3 = true;
 	else if (!parse_u64(optarg, 10, &arguments->last) || !arguments->last)
 		return usage_error(&decode_command, "--last is at least 1, not '%s'", optarg);
 	return INPUT_OK;
@@ -72,6 +76,7 @@ static int run_decode(int argc, char **argv)
 		{ "last", required_argument, NULL, OPTION_LAST },
 		INLINE_OPTION,
 		FULL_NAMES_OPTION,
+		{ "cr3", no_argument, NULL, OPTION_CR3 },
 		FILTER_OPTIONS,
 		INPUT_OPTIONS,
 		{},
@@ -100,6 +105,7 @@ static int run_decode(int argc, char **argv)
 	arguments.view.source |=
 		input.shows_inlined &&
 		(arguments.kind != view_kinds || arguments.last || is_sampled(&input.trace));
+	input.selection.page_tables = arguments.cr3;
 	terminal_use_colour();
 	/* What --last is for comes at the bottom. */
 	if (!arguments.last)
@@ -132,7 +138,8 @@ const struct command decode_command = {
 		"  --show=samples       a perf.data's samples, with their call chains (the default\n"
 		"                       if it has no trace; branches then shows branch stacks)\n"
 		"  --last N             only each CPU's last N calls, branches or instructions,\n"
-		"                       up to the instruction that crashed, and its backtrace\n"
+		"                       up to the trigger, or the crash and its backtrace\n"
+		"  --cr3                mark each change of the page table\n"
 		"  --source             add file, line and inlined functions\n" INLINE_HELP
 			FULL_NAMES_HELP FILTER_HELP INPUT_HELP "\n"
 		"Examples:\n"

@@ -37,6 +37,22 @@ static void align(struct pt_clock *clock, u64 crystal, u64 fast_counter)
 	clock->mtc_mask = BIT(TMA_CRYSTAL_BITS - shift) - 1;
 }
 
+struct pt_clock_state pt_clock_save(const struct pt_clock *clock)
+{
+	return (struct pt_clock_state){ clock->ticks,	 clock->aligned_ticks, clock->crystal,
+					clock->last_mtc, clock->mtc_mask,      clock->is_set };
+}
+
+void pt_clock_restore(struct pt_clock *clock, const struct pt_clock_state *state)
+{
+	clock->timed = clock->is_set = true;
+	clock->aligned_ticks = state->aligned_ticks;
+	clock->crystal = state->crystal;
+	clock->last_mtc = state->last_mtc;
+	clock->mtc_mask = state->mtc_mask;
+	pt_clock_set(clock, state->ticks);
+}
+
 void pt_clock_skip_tsc(struct pt_clock *clock)
 {
 	clock->problems |= BIT(PT_TSC_DAMAGED);

@@ -18,6 +18,7 @@ enum pt_clock_problem {
 	PT_NO_NOM_FREQ,
 	PT_TSC_BEHIND,
 	PT_TSC_DAMAGED,
+	PT_TSC_OF_GUEST,
 };
 
 struct pt_clock {
@@ -42,9 +43,23 @@ struct pt_clock {
 	u8 mtc_mask; /* the bits of last_mtc that are known; 0 while MTCs are of no use */
 };
 
+/* What a clock needs to go on at a sync point whose own TSC is of no use. */
+struct pt_clock_state {
+	u64 ticks;
+	u64 aligned_ticks;
+	s64 crystal;
+	u8 last_mtc;
+	u8 mtc_mask;
+	bool is_set;
+};
+
 void pt_clock_init(struct pt_clock *clock, const struct pt_settings *settings);
 /* For any packet. Returns whether it was about time. */
 bool pt_clock_update(struct pt_clock *clock, const struct pt_packet *packet, bool follows_cyc);
+
+struct pt_clock_state pt_clock_save(const struct pt_clock *clock);
+/* In place of a TSC and its TMA. */
+void pt_clock_restore(struct pt_clock *clock, const struct pt_clock_state *state);
 
 /* In place of a damaged TSC. The time stands still until the next. */
 void pt_clock_skip_tsc(struct pt_clock *clock);

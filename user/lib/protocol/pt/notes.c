@@ -53,7 +53,7 @@ struct note pt_note(const struct pt_packet *packet)
 	case PT_PTW:
 		return (struct note){ "ptwrite", NOTE_HEX, value };
 	case PT_PIP:
-		return (struct note){ packet->detail ? "guest cr3" : "cr3", NOTE_HEX, value };
+		return (struct note){ NOTE_PAGE_TABLE, NOTE_HEX, value };
 	case PT_VMCS:
 		return (struct note){ "vmcs", NOTE_HEX, value };
 	case PT_MODE_EXEC:

@@ -59,6 +59,10 @@ enum pt_packet_kind {
 	NR_PT_PACKET_KINDS,
 };
 
+/* None of these comes in a PSB+. */
+#define PT_FLOW_PACKETS \
+	(BIT(PT_TNT_8) | BIT(PT_TNT_64) | BIT(PT_TIP) | BIT(PT_TIP_PGE) | BIT(PT_TIP_PGD))
+
 enum pt_ip_form {
 	PT_IP_SUPPRESSED = 0,
 	PT_IP_UPDATE_16 = 1,

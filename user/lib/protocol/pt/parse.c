@@ -4,6 +4,7 @@
  * a packet return NULL, or why it cannot stand where it does.
  */
 #include "lib/protocol/pt/errata.h"
+#include "lib/protocol/pt/guests.h"
 #include "lib/protocol/pt/notes.h"
 #include "lib/protocol/pt/parse.h"
 #include "lib/protocol/pt/scan.h"
@@ -17,9 +18,11 @@
 /* What lasts no longer than an interval. */
 struct context {
 	bool enabled;
-	bool overflowed;   /* and whether tracing is on is not yet known again */
-	bool aborting;	   /* the next FUP is a transaction's abort */
-	bool mode_pending; /* it takes effect at the next address */
+	bool overflowed;    /* and whether tracing is on is not yet known again */
+	bool aborting;	    /* the next FUP is a transaction's abort */
+	bool mode_pending;  /* it takes effect at the next address */
+	bool leaves_guest;  /* the next TIP brings the host's address */
+	bool keeps_returns; /* the host's calls from before the guest may have compressed returns */
 	u64 mode_payload;
 	enum code_mode mode;
 	/* An erratum may have made up this control event's address, if no branch has come since. */
@@ -36,6 +39,8 @@ struct parser {
 	struct pt_clock clock;
 	size_t offset; /* of the packet in hand */
 	u64 core_ratio;
+	u64 vmcs;
+	bool in_guest; /* to the flow, tracing is off meanwhile */
 	struct span interval;
 	struct tsc_range possible_times; /* in it; all zeroes until they are needed */
 	struct context context;
@@ -107,10 +112,12 @@ static bool apply_mode(struct context *context)
 
 static void enable(struct parser *parser, enum control_kind kind, u64 ip)
 {
+	bool keeps_returns = parser->context.keeps_returns;
+
 	apply_mode(&parser->context);
 	reset_context(parser, parser->context.mode);
 	parser->context.enabled = true;
-	add_control_at(parser, kind, ip);
+	add_control_at(parser, kind, ip)->keeps_returns = keeps_returns;
 }
 
 /* Grows with every bit and every target. */
@@ -161,8 +168,9 @@ static const char *take_tip(struct parser *parser, const struct pt_packet *packe
 
 	if (!packet->has_ip)
 		return "a TIP has no address";
-	if (context->overflowed && has_erratum(parser, PT_SKD010)) {
-		enable(parser, CONTROL_RESUME, packet->value);
+	if (context->leaves_guest || (context->overflowed && has_erratum(parser, PT_SKD010))) {
+		enable(parser, context->leaves_guest ? CONTROL_ENABLE : CONTROL_RESUME,
+		       packet->value);
 		return NULL;
 	}
 	if (!context->enabled)
@@ -206,8 +214,9 @@ static const char *take_disable(struct parser *parser, const struct pt_packet *p
 	struct context *context = &parser->context;
 	struct control_event *control;
 
-	if (context->overflowed && has_erratum(parser, PT_SKD010 | PT_APL11)) {
-		context->overflowed = false;
+	if (context->leaves_guest ||
+	    (context->overflowed && has_erratum(parser, PT_SKD010 | PT_APL11))) {
+		context->overflowed = context->leaves_guest = context->keeps_returns = false;
 		return NULL;
 	}
 	if (!context->enabled)
@@ -305,6 +314,8 @@ static void take_note(struct parser *parser, const struct pt_packet *packet)
 	control->opens_event = BIT(packet->kind) & OPENS_EVENT;
 	if (packet->has_ip || (packet->kind == PT_MODE_TSX && context->enabled))
 		context->awaiting_ip = last_control(parser);
+	if (packet->kind == PT_VMCS)
+		parser->vmcs = packet->value;
 	if (packet->kind == PT_PTW)
 		control->written_by = BRANCH_TRACE_WRITE;
 	if (packet->kind == PT_PIP) {
@@ -358,10 +369,43 @@ static bool take_time(struct parser *parser, const struct pt_packet *packet,
 	return true;
 }
 
+static void enter_guest(struct parser *parser)
+{
+	bool was_enabled = parser->context.enabled;
+
+	if (was_enabled)
+		take_disable(parser, &(struct pt_packet){ .kind = PT_TIP_PGD });
+	reset_context(parser, parser->context.mode);
+	parser->context.keeps_returns = was_enabled;
+	parser->in_guest = true;
+	parser->clock.problems |= BIT(PT_TSC_OF_GUEST);
+	add_control(parser, CONTROL_NOTE)->note =
+		(struct note){ NOTE_GUEST, parser->vmcs ? NOTE_HEX : NOTE_PLAIN, parser->vmcs };
+}
+
+/* Of a guest's packets, only these say something about the host. */
+#define HOST_PACKETS \
+	(BIT(PT_MTC) | BIT(PT_CYC) | BIT(PT_CBR) | BIT(PT_MODE_EXEC) | BIT(PT_OVF) | BIT(PT_STOP))
+
+/* Returns whether the host's flow is to hear of @packet. */
+static bool follow_guest(struct parser *parser, const struct pt_packet *packet)
+{
+	if (pt_is_guest_pip(parser->interval.stream, packet)) {
+		if (!parser->in_guest)
+			enter_guest(parser);
+	} else if (packet->kind == PT_PIP && parser->in_guest) {
+		parser->in_guest = parser->context.overflowed = false;
+		parser->context.leaves_guest = true;
+	}
+	return !parser->in_guest || BIT(packet->kind) & HOST_PACKETS;
+}
+
 static const char *take_packet(struct parser *parser, const struct pt_packet *packet)
 {
 	struct context *context = &parser->context;
 
+	if (unlikely(parser->in_guest || packet->kind == PT_PIP) && !follow_guest(parser, packet))
+		return NULL;
 	switch (packet->kind) {
 	case PT_TNT_8:
 	case PT_TNT_64:
@@ -409,11 +453,8 @@ static const char *read_next(struct parser *parser, struct pt_packet *packet)
 	return pt_read_packet(&parser->reader, packet);
 }
 
-#define NOT_STATUS \
-	(BIT(PT_TNT_8) | BIT(PT_TNT_64) | BIT(PT_TIP) | BIT(PT_TIP_PGE) | BIT(PT_TIP_PGD))
-
 /* Reads a PSB+ into @sync. An OVF may end it; that is left for the caller. */
-static const char *read_status(struct parser *parser, struct control_event *sync)
+static const char *read_status(struct parser *parser, struct control_event *sync, bool is_guests)
 {
 	for (;;) {
 		struct pt_packet packet;
@@ -425,7 +466,7 @@ static const char *read_status(struct parser *parser, struct control_event *sync
 		fault = read_next(parser, &packet);
 		if (fault || packet.kind == PT_PSBEND)
 			return fault;
-		if (BIT(packet.kind) & NOT_STATUS)
+		if (BIT(packet.kind) & PT_FLOW_PACKETS)
 			return "a PSB has no PSBEND";
 		if (packet.kind == PT_OVF) {
 			parser->reader.at -= packet.size;
@@ -440,23 +481,36 @@ static const char *read_status(struct parser *parser, struct control_event *sync
 			sync->page_table = packet.value;
 		} else if (packet.kind == PT_CBR) {
 			parser->core_ratio = packet.value;
+		} else if (packet.kind == PT_VMCS) {
+			parser->vmcs = packet.value;
 		}
-		take_time(parser, &packet, TIMESTAMP_AT_NEXT);
+		if (!is_guests || packet.kind == PT_CBR || packet.kind == PT_CYC)
+			take_time(parser, &packet, TIMESTAMP_AT_NEXT);
 	}
 }
 
 static const char *parse_status(struct parser *parser, struct span interval)
 {
 	struct control_event sync = { .kind = CONTROL_SYNC, .mode = MODE_X86_64 };
+	const struct pt_guest_sync *guest = pt_read_status(interval).guest;
+	struct pt_clock *clock = &parser->clock;
 	const char *fault;
 
+	parser->vmcs = 0;
+	parser->in_guest = guest && guest->has_guest_flow;
 	parser->interval = interval;
 	parser->possible_times = (struct tsc_range){};
 	parser->reader.at = parser->base + interval.start;
 	parser->reader.end =
 		parser->base + min(interval.end, interval.start + (size_t)MAX_INTERVAL_SIZE);
-	fault = read_status(parser, &sync);
-	sync.has_ip &= !fault;
+	fault = read_status(parser, &sync, guest);
+	if (guest && guest->host_clock.is_set) {
+		pt_clock_restore(clock, &guest->host_clock);
+		segment_add_timestamp(parser->segment, TIMESTAMP_AT_NEXT, clock->ticks,
+				      clock->cycles);
+	}
+	sync.has_ip &= !fault && !parser->in_guest;
+	sync.page_table = parser->in_guest ? 0 : sync.page_table;
 	*segment_add_control(parser->segment, interval.start, CONTROL_SYNC, sync.mode) = sync;
 	reset_context(parser, sync.mode);
 	parser->context.enabled = sync.has_ip;
@@ -485,8 +539,11 @@ static const char *parse_body(struct parser *parser)
 
 static void parse_interval(struct parser *parser, struct span interval)
 {
-	const char *fault = parse_status(parser, interval) ?: parse_body(parser);
+	const char *fault = parse_status(parser, interval);
 
+	if (parser->in_guest)
+		enter_guest(parser);
+	fault = fault ?: parse_body(parser);
 	if (!fault && interval.end - interval.start > MAX_INTERVAL_SIZE) {
 		parser->offset = interval.start + MAX_INTERVAL_SIZE;
 		fault = "no PSB comes for 128 MiB";

@@ -102,6 +102,8 @@ static const char *const clock_problems[] = {
 		"its time stands still, because a TSC packet is far behind the time before it; check the clock settings, or copy the trace again",
 	[PT_TSC_DAMAGED] =
 		"a TSC packet is far from those before and after it, and is ignored; up to the next one, times are estimates",
+	[PT_TSC_OF_GUEST] =
+		"the CPU ran a virtual machine, whose code is not decoded and whose TSC packets are ignored",
 	NULL,
 };
 

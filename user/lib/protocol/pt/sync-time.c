@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/protocol/pt/clock.h"
+#include "lib/protocol/pt/guests.h"
 #include "lib/protocol/pt/sync-time.h"
 #include "lib/protocol/pt/sync.h"
 
@@ -9,19 +9,10 @@
 
 static bool read_tsc(struct span span, u64 *ticks)
 {
-	struct pt_reader reader = pt_reader_for(span);
-	struct pt_packet packet;
+	struct pt_status status = pt_read_status(span);
 
-	reader.at += PT_PSB_SIZE;
-	while (reader.at < reader.end && !pt_read_packet(&reader, &packet)) {
-		if (packet.kind == PT_TSC) {
-			*ticks = packet.value;
-			return true;
-		}
-		if (packet.kind == PT_PSBEND || packet.kind == PT_OVF || packet.kind == PT_PSB)
-			break;
-	}
-	return false;
+	*ticks = status.tsc;
+	return status.has_tsc;
 }
 
 /* Moves @sync on to the next PSB, and reads its time. */

@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <pthread.h>
+
+#include "lib/protocol/pt/guests.h"
+#include "lib/protocol/pt/sync.h"
+
+/* The clock runs from here until the host's first TSC. It is far from both ends of 56 bits. */
+#define PROVISIONAL_TIME BIT(55)
+
+/* Kept in stream.survey. */
+struct survey {
+	bool is_inside_guest;
+	size_t count;
+	struct pt_guest_sync items[]; /* by offset */
+};
+
+struct status_packets {
+	bool has_tsc;
+	bool has_pip;
+	bool has_vmcs;
+	bool is_non_root;
+	u64 tsc;
+};
+
+struct surveyor {
+	VEC(struct pt_guest_sync) syncs;
+	struct pt_clock clock;
+	bool in_guest;
+	bool has_root;
+	bool has_non_root;
+	bool ignores_tsc;
+	/* No host's TSC has come since the last break. The syncs from this one on wait for it. */
+	bool is_provisional;
+	size_t first_provisional;
+};
+
+static struct status_packets read_status_packets(struct span span)
+{
+	struct pt_reader reader = pt_reader_for(span);
+	struct status_packets status = {};
+	struct pt_packet packet;
+
+	reader.at += PT_PSB_SIZE;
+	while (reader.at < reader.end && !pt_read_packet(&reader, &packet) &&
+	       !(BIT(packet.kind) &
+		 (PT_FLOW_PACKETS | BIT(PT_PSBEND) | BIT(PT_OVF) | BIT(PT_PSB)))) {
+		if (packet.kind == PT_TSC && !status.has_tsc) {
+			status.has_tsc = true;
+			status.tsc = packet.value;
+		} else if (packet.kind == PT_PIP) {
+			status.has_pip = true;
+			status.is_non_root = packet.detail;
+		}
+		status.has_vmcs |= packet.kind == PT_VMCS;
+	}
+	return status;
+}
+
+/* The host's first TSC after a break dates all that came before it. */
+static void settle_provisional_times(struct surveyor *surveyor, u64 ticks)
+{
+	u64 shift = ticks - surveyor->clock.ticks;
+
+	for (size_t i = surveyor->first_provisional; i < surveyor->syncs.count; i++) {
+		struct pt_clock_state *state = &surveyor->syncs.items[i].host_clock;
+
+		state->is_set = (s64)(state->ticks + shift) >= 0;
+		state->ticks += shift;
+		state->aligned_ticks += shift;
+	}
+	surveyor->is_provisional = false;
+}
+
+static void take_packet(struct surveyor *surveyor, const struct pt_packet *packet)
+{
+	struct pt_clock *clock = &surveyor->clock;
+
+	if (packet->kind == PT_PIP) {
+		surveyor->in_guest = packet->detail;
+		*(packet->detail ? &surveyor->has_non_root : &surveyor->has_root) = true;
+	}
+	if (packet->kind == PT_PIP || packet->kind == PT_PSBEND)
+		surveyor->ignores_tsc = surveyor->in_guest;
+	if (packet->kind == PT_TSC && !surveyor->ignores_tsc) {
+		if (surveyor->is_provisional)
+			settle_provisional_times(surveyor, packet->value);
+		/* A damaged one must not hold the clock up for good. */
+		clock->ticks = 0;
+	}
+	/* A provisional clock is as good with a guest's TMA as with any. */
+	if (surveyor->ignores_tsc &&
+	    (packet->kind == PT_TSC ||
+	     (packet->kind == PT_TMA && (!surveyor->is_provisional || clock->mtc_mask))))
+		return;
+	pt_clock_update(clock, packet, false);
+}
+
+static void take_interval(struct surveyor *surveyor, struct span interval)
+{
+	struct status_packets status = read_status_packets(interval);
+	struct pt_reader reader = pt_reader_for(interval);
+	size_t count = surveyor->syncs.count;
+	struct pt_packet packet;
+	bool is_behind;
+
+	/* A trace of user space has no PIP at all. But a guest's TSC mostly counts from its boot. */
+	is_behind = status.has_vmcs && !status.has_pip && status.has_tsc &&
+		    !surveyor->is_provisional &&
+		    status.tsc + PT_MAX_OVERSHOOT < surveyor->clock.ticks;
+	if (status.has_pip)
+		surveyor->in_guest = status.is_non_root;
+	surveyor->ignores_tsc = surveyor->in_guest || is_behind;
+	if (surveyor->ignores_tsc)
+		*vec_push(&surveyor->syncs) =
+			(struct pt_guest_sync){ interval.start, surveyor->in_guest, {} };
+	while (reader.at < reader.end && !pt_read_packet(&reader, &packet)) {
+		take_packet(surveyor, &packet);
+		if (count == surveyor->syncs.count ||
+		    (packet.kind != PT_PSBEND && packet.kind != PT_OVF))
+			continue;
+		surveyor->syncs.items[count].host_clock = pt_clock_save(&surveyor->clock);
+		surveyor->syncs.items[count++].host_clock.is_set = !surveyor->is_provisional;
+	}
+}
+
+static void take_piece(struct surveyor *surveyor, struct span span)
+{
+	surveyor->in_guest = false;
+	surveyor->is_provisional = true;
+	surveyor->first_provisional = surveyor->syncs.count;
+	pt_clock_init(&surveyor->clock, &span.stream->info.pt);
+	pt_clock_update(&surveyor->clock, &(struct pt_packet){ PT_TSC, .value = PROVISIONAL_TIME },
+			false);
+	for (span.start = pt_find_sync(span); span.start < span.end;) {
+		size_t end = pt_next_sync(span);
+
+		take_interval(surveyor, (struct span){ span.stream, span.start, end });
+		span.start = end;
+	}
+}
+
+static struct survey *make_survey(const struct stream *stream)
+{
+	struct surveyor surveyor = {};
+	struct span span = { stream, 0, 0 };
+	struct survey *survey;
+
+	for (size_t i = 0; i <= stream->breaks.count; i++) {
+		span.start = span.end;
+		span.end = min(i < stream->breaks.count ? stream->breaks.items[i].offset : U64_MAX,
+			       (u64)stream->bytes.size);
+		take_piece(&surveyor, span);
+	}
+	survey = xcalloc(1, sizeof(*survey) + surveyor.syncs.count * sizeof(*survey->items));
+	/* A host leaves its guest at least once: to end the trace. */
+	survey->is_inside_guest = surveyor.has_non_root && !surveyor.has_root;
+	if (!survey->is_inside_guest)
+		vec_for_each(sync, &surveyor.syncs)
+			survey->items[survey->count++] = *sync;
+	vec_free(&surveyor.syncs);
+	return survey;
+}
+
+/* Few traces have guests, and the others must not pay for a second pass. */
+static const struct survey *survey_of(const struct stream *stream)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&lock);
+	if (!stream->survey)
+		((struct stream *)stream)->survey = make_survey(stream);
+	pthread_mutex_unlock(&lock);
+	return stream->survey;
+}
+
+static const struct pt_guest_sync *find_guest_sync(struct span span)
+{
+	const struct survey *survey = survey_of(span.stream);
+	size_t index = 0;
+
+	for (size_t end = survey->count; index < end;) {
+		size_t middle = (index + end) / 2;
+
+		if (survey->items[middle].offset == span.start)
+			return &survey->items[middle];
+		if (survey->items[middle].offset < span.start)
+			index = middle + 1;
+		else
+			end = middle;
+	}
+	return NULL;
+}
+
+struct pt_status pt_read_status(struct span span)
+{
+	struct status_packets packets = read_status_packets(span);
+	struct pt_status status = { packets.has_tsc, packets.tsc, NULL };
+
+	if (packets.has_pip ? packets.is_non_root : packets.has_vmcs)
+		status.guest = find_guest_sync(span);
+	if (status.guest) {
+		status.has_tsc &= status.guest->host_clock.is_set;
+		status.tsc = status.guest->host_clock.ticks;
+	}
+	return status;
+}
+
+bool pt_is_guest_pip(const struct stream *stream, const struct pt_packet *packet)
+{
+	return packet->kind == PT_PIP && packet->detail && !survey_of(stream)->is_inside_guest;
+}
