@@ -116,7 +116,7 @@ const struct record_format sideband_formats[NR_SIDEBAND_KINDS] = {
 	[SIDEBAND_KERNEL] = { "kernel",
 			      FIELDS(NUMBER(time), HEX(address), HEX(length), HEX(offset), CODE) },
 	[SIDEBAND_PATCH] = { "patch", FIELDS(NUMBER(time), HEX(address), BYTES(old_bytes),
-					     BYTES(new_bytes), TEXT(path)) },
+					     BYTES(new_bytes), TEXT(path), TEXT(build_id)) },
 	[SIDEBAND_SYMBOL] = { "symbol", FIELDS(NUMBER(time), HEX(address), HEX(length),
 					       NEED(sideband_event, name, TEXT)) },
 	[SIDEBAND_JIT] = { "jit", FIELDS(THREAD, HEX(address), HEX(length), HEX(offset), TEXT(name),
@@ -124,6 +124,8 @@ const struct record_format sideband_formats[NR_SIDEBAND_KINDS] = {
 	[SIDEBAND_STATUS] = { "status",
 			      FIELDS(NUMBER(time), NUMBER(pid), MAY(sideband_event, tid, DECIMAL),
 				     MAY(sideband_event, signal, DECIMAL)) },
+	[SIDEBAND_TRIGGER] = { "trigger", FIELDS(NUMBER(time), NUMBER(cpu),
+						 MAY(sideband_event, tid, DECIMAL), TEXT(name)) },
 };
 
 static void write_escaped(FILE *file, const char *text)

@@ -25,6 +25,8 @@
 
 /* In sideband_event.path: the kernel without its modules. */
 #define KERNEL_PATH "[kernel]"
+/* What the kernel writes for a probe during the trace. */
+#define TRAMPOLINE_PATH "[trampoline]"
 
 struct capture_header {
 	u64 version;
@@ -141,8 +143,8 @@ enum sideband_kind {
 	SIDEBAND_LOST,	 /* cpu count: sideband records were dropped */
 	SIDEBAND_KERNEL, /* address length offset path code: code that is in every process */
 	/*
-	 * address old_bytes new_bytes path: the kernel changes its code. Without old bytes this is
-	 * new code, and without new bytes it is code that is about to be freed.
+	 * address old_bytes new_bytes path build_id: the kernel changes its code. Without old bytes
+	 * this is new code, and without new bytes it is code that is about to be freed.
 	 */
 	SIDEBAND_PATCH,
 	SIDEBAND_SYMBOL, /* address length name: names the kernel's code that is there now */
@@ -152,6 +154,7 @@ enum sideband_kind {
 	 * one that took it, if that is known. A time of 0 is the end of the recording.
 	 */
 	SIDEBAND_STATUS,
+	SIDEBAND_TRIGGER, /* cpu tid name: this event, told in words, froze the trace */
 	NR_SIDEBAND_KINDS,
 };
 
@@ -185,7 +188,7 @@ struct sideband_event {
 	/* The path of its separate debug file at recording, and the copy of that file's symbols. */
 	const char *debug_file;
 	const char *debug_symbols;
-	/* What identifies code that the capture does not hold. */
+	/* What identifies code that the capture does not hold, and the kernel's debug files. */
 	const char *build_id; /* in hex */
 	const char *checksum; /* without a build ID: what capture_code_name() makes of the file */
 	const char *name;

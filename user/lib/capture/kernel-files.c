@@ -3,6 +3,7 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "lib/base/elf-file.h"
 #include "lib/base/message.h"
 #include "lib/capture/kernel-files.h"
 #include "lib/capture/kernel-text.h"
@@ -149,6 +150,7 @@ static int add_vmlinux(struct supplier *supplier, const char *path)
 	struct sideband_event text = { .kind = SIDEBAND_KERNEL, .path = KERNEL_PATH };
 	__cleanup(unmap_file) struct mapped_file file = {};
 	struct capture *capture = supplier->capture;
+	bool has_code = false;
 
 	if (map_file(AT_FDCWD, path, 0, &file))
 		return fail("cannot read %s: %m; give --vmlinux the kernel's ELF file", path);
@@ -162,10 +164,15 @@ static int add_vmlinux(struct supplier *supplier, const char *path)
 			continue;
 		if (event->build_id && !build_id_matches(event->build_id, identity.build_id))
 			return refuse_build(path, identity.build_id, event);
-		if (event->code || event->new_bytes.size) {
-			notice("%s is not needed: the kernel's code is known as it ran", path);
-			return 0;
-		}
+		has_code |= event->code || event->new_bytes.size;
+	}
+	if (has_code) {
+		__autoelf Elf *elf = elf_take_fd(open_regular(path, 0));
+
+		if (!elf_has_dwarf(elf))
+			notice("%s is not needed: the kernel's code is known as it ran, and this file has no lines",
+			       path);
+		return 0;
 	}
 	notice("warning: %s lacks the changes that a kernel makes to itself at boot; expect gaps or a wrong flow where it has made them",
 	       path);
@@ -178,6 +185,7 @@ int kernel_files_supply(struct capture *capture, const struct kernel_files *file
 {
 	struct supplier supplier = { .capture = capture, .anchor = find_anchor(capture) };
 
+	capture->vmlinux = files->vmlinux ?: capture->vmlinux;
 	if (files->kallsyms && add_symbols_and_core(&supplier, files))
 		return -1;
 	return files->vmlinux ? add_vmlinux(&supplier, files->vmlinux) : 0;

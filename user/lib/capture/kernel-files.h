@@ -9,8 +9,8 @@
 struct kernel_files {
 	const char *vmlinux;
 	const char *kallsyms;
-	const char
-		*kcore; /* needs @kallsyms; as it has the code that ran, it comes before @vmlinux */
+	/* It needs @kallsyms. As it has the code that ran, it comes before @vmlinux. */
+	const char *kcore;
 };
 
 /*

@@ -2,11 +2,12 @@
 /* Replays what the sideband says of the kernel's code, and of compiled code. */
 #include <string.h>
 
+#include "lib/base/build-id.h"
+#include "lib/capture/kernel-debug-file.h"
 #include "lib/image/builder.h"
 #include "lib/image/history.h"
 
-#define JIT_PATH	"[jit]"
-#define TRAMPOLINE_PATH "[trampoline]"
+#define JIT_PATH "[jit]"
 /* A compiler dates its code by another clock, and not at the instant of writing it. */
 #define JIT_SLACK_NS 1000000
 
@@ -128,24 +129,66 @@ void replay_jit(struct builder *builder, const struct sideband_event *event)
 	overlay_place(overlay, mapping, event->time);
 }
 
+/* A perf.data names the builds in records without code. That comes in others, from kcore. */
+static const char *build_id_for(struct builder *builder, const struct sideband_event *event)
+{
+	if (event->build_id || event->time || !event->path)
+		return event->build_id;
+	return table_get(&builder->kernel_build_ids, event->path, strlen(event->path));
+}
+
+/* A vmlinux or a .ko leads to its DWARF as any other ELF file does. */
+static bool is_copy_of_memory(const struct code_file *file)
+{
+	__autofree char *build_id = build_id_of(file->bytes.data, file->bytes.size);
+	__autoelf Elf *elf = elf_memory((char *)file->bytes.data, file->bytes.size);
+
+	return !build_id && !elf_has_dwarf(elf);
+}
+
+/* Places the code of @event at @time, and notes which build it is a copy of. */
+static void place_kernel_code(struct builder *builder, const struct sideband_event *event,
+			      struct mapping mapping, u64 time)
+{
+	struct code_file *file = mapping.file;
+	const char *build_id = build_id_for(builder, event);
+	__autofree char *key = xasprintf("%s %s", build_id ?: "", mapping.path);
+	struct kernel_build **build;
+
+	overlay_place(&builder->image->kernel, mapping, time);
+	if (!file || !is_copy_of_memory(file))
+		return;
+	build = (struct kernel_build **)table_slot(&builder->image->kernel_builds, key,
+						   strlen(key));
+	if (!*build) {
+		*build = xcalloc(1, sizeof(**build));
+		**build = (struct kernel_build){ builder->capture, mapping.path,
+						 .build_id = build_id };
+	}
+	file->kernel_build = *build;
+	file->kernel_text = (struct load_segment){ mapping.start, mapping.start, mapping.offset,
+						   mapping.end - mapping.start, true };
+}
+
 /*
  * The kernel's code may have been copied at the end, without what was freed before. So that is
  * taken to have been there from the start, unless it was seen to come.
  */
-static void replay_patch(struct image *image, const struct sideband_event *event,
+static void replay_patch(struct builder *builder, const struct sideband_event *event,
 			 struct table *seen_to_come)
 {
 	struct bytes old = event->old_bytes, new = event->new_bytes;
 	u64 address = event->address, size = min(old.size, new.size);
+	struct image *image = builder->image;
 
 	if (old.size && new.size) {
 		overlay_patch(&image->kernel, address, old.data, new.data,
 			      min(size, U64_MAX - address), event->time);
 	} else if (new.size) {
-		overlay_place(&image->kernel, mapping_of_bytes(image, event, new), event->time);
+		place_kernel_code(builder, event, mapping_of_bytes(image, event, new), event->time);
 		*table_slot(seen_to_come, &address, sizeof(address)) = image;
 	} else if (old.size && !table_get(seen_to_come, &address, sizeof(address))) {
-		overlay_place(&image->kernel, mapping_of_bytes(image, event, old), 0);
+		place_kernel_code(builder, event, mapping_of_bytes(image, event, old), 0);
 	}
 }
 
@@ -158,10 +201,10 @@ static void replay_kernel(struct builder *builder, const struct sideband_event *
 {
 	struct image *image = builder->image;
 
-	overlay_place(&image->kernel,
-		      event->new_bytes.size ? mapping_of_bytes(image, event, event->new_bytes) :
-					      builder_mapping(builder, event),
-		      event->time);
+	place_kernel_code(builder, event,
+			  event->new_bytes.size ? mapping_of_bytes(image, event, event->new_bytes) :
+						  builder_mapping(builder, event),
+			  event->time);
 }
 
 static void place_kernel(struct builder *builder)
@@ -169,16 +212,22 @@ static void place_kernel(struct builder *builder)
 	const struct capture *capture = builder->capture;
 	struct table seen_to_come = {};
 
-	vec_for_each(event, &capture->events)
-		if (event->kind == SIDEBAND_KERNEL && !event->time && !has_code(event))
-			replay_kernel(builder, event);
+	vec_for_each(event, &capture->events) {
+		if (event->kind != SIDEBAND_KERNEL || event->time || has_code(event))
+			continue;
+		if (event->build_id && event->path)
+			*table_slot(&builder->kernel_build_ids, event->path, strlen(event->path)) =
+				(void *)event->build_id;
+		replay_kernel(builder, event);
+	}
 	vec_for_each(event, &capture->events) {
 		if (event->kind == SIDEBAND_PATCH)
-			replay_patch(builder->image, event, &seen_to_come);
+			replay_patch(builder, event, &seen_to_come);
 		if (event->kind == SIDEBAND_KERNEL && (event->time || has_code(event)))
 			replay_kernel(builder, event);
 	}
 	table_free(&seen_to_come, NULL);
+	table_free(&builder->kernel_build_ids, NULL);
 }
 
 static void name_kernel(struct builder *builder)

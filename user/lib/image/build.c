@@ -6,6 +6,7 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
+#include "lib/capture/kernel-debug-file.h"
 #include "lib/image/builder.h"
 #include "lib/image/history.h"
 
@@ -444,4 +445,5 @@ void image_free(struct image *image)
 	history_free(&image->threads_by_page_table);
 	history_free(&image->spaces_by_page_table);
 	table_free(&image->files, code_file_free);
+	table_free(&image->kernel_builds, kernel_build_free);
 }

@@ -11,9 +11,10 @@ struct builder {
 	struct table owners;	 /* space to 1 + the pid that may add to it */
 	struct table unreadable; /* code names that have been reported */
 	struct table regions;
-	struct table strangers; /* the threads that have a name but no ID, by that name */
-	struct table heirs;	/* by overlay: the forked processes that may still share it */
-	struct table ended;	/* the pids of processes that have exited */
+	struct table kernel_build_ids; /* by path */
+	struct table strangers;	       /* the threads that have a name but no ID, by that name */
+	struct table heirs; /* by overlay: the forked processes that may still share it */
+	struct table ended; /* the pids of processes that have exited */
 	u64 lost_events;
 	bool paired_page_tables;
 };

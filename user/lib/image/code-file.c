@@ -64,6 +64,10 @@ int code_file_segments(const struct code_file *file, struct load_segments *segme
 	int error;
 	Elf *elf;
 
+	if (file->kernel_build) {
+		*vec_push(&segments->list) = file->kernel_text;
+		return 0;
+	}
 	elf_version(EV_CURRENT);
 	elf = elf_memory((char *)file->bytes.data, file->bytes.size);
 	error = elf_getphdrnum(elf, &count);

@@ -46,6 +46,9 @@ struct code_file {
 	/* As in struct sideband_event. They last as long as the capture. */
 	const char *debug_file;
 	const char *debug_symbols;
+	/* Only of a copy of the kernel's code as it ran: which build that was, and where. */
+	struct kernel_build *kernel_build;
+	struct load_segment kernel_text;
 	bool symbols_loaded;
 	enum {
 		GO_UNKNOWN,
@@ -69,7 +72,7 @@ struct code_file *code_file_open(int directory, const char *location, int flags,
 struct code_file *code_file_in_memory(const char *path, const u8 *bytes, size_t size);
 void code_file_free(void *file);
 
-/* Fails if the file is not ELF. The caller frees @segments. */
+/* Fails unless the file is ELF, or a copy of the kernel's code. The caller frees @segments. */
 int code_file_segments(const struct code_file *file, struct load_segments *segments);
 
 /* Whether it holds Go's runtime. For one thread only. */

@@ -84,6 +84,20 @@ bool dwarf_units_open(struct dwarf_units *units, Elf *elf, const char *path, con
 	return true;
 }
 
+void dwarf_units_move(struct dwarf_units *units, u64 bias, u64 start, u64 end)
+{
+	size_t kept = 0;
+
+	units->bias = bias;
+	vec_for_each(range, &units->code.ranges) {
+		range->start = max(range->start, start - bias);
+		range->end = min(range->end, end - bias);
+		if (range->start < range->end)
+			units->code.ranges.items[kept++] = *range;
+	}
+	units->code.ranges.count = kept;
+}
+
 void dwarf_units_close(struct dwarf_units *units)
 {
 	dwarf_end(units->dwarf);
@@ -97,6 +111,7 @@ void dwarf_units_close(struct dwarf_units *units)
 static void add_ranges(struct unit_reader *reader, Dwarf_Die *entry, struct address_map *map,
 		       size_t value)
 {
+	u64 bias = reader->units->bias;
 	Dwarf_Addr base, start, end;
 
 	reader->ranges.ranges.count = 0;
@@ -107,7 +122,7 @@ static void add_ranges(struct unit_reader *reader, Dwarf_Die *entry, struct addr
 			address_map_add(&reader->ranges, start, end, 0);
 	vec_for_each(range, &reader->ranges.ranges)
 		if (address_map_find(&reader->units->code, range->start))
-			address_map_add(map, range->start, range->end, value);
+			address_map_add(map, range->start + bias, range->end + bias, value);
 }
 
 /*
@@ -141,6 +156,8 @@ static void read_rows(struct unit_reader *reader)
 			reader->files, &units->code, reader->unit);
 	else
 		complain(units, dwarf_errmsg(-1));
+	vec_for_each(row, &reader->unit->rows)
+		row->address += units->bias;
 }
 
 void dwarf_units_map(struct dwarf_units *units, struct address_map *map)

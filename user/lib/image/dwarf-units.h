@@ -14,16 +14,19 @@ struct dwarf_units {
 	struct split_files split;
 	struct byte_cursor line_tables;
 	struct address_map code; /* the file's sections of code */
+	u64 bias;		 /* is added to every address that is handed out */
 	VEC(Dwarf_Die) roots;
 	const char *path;
 	bool has_complained;
 };
 
 /*
- * @elf is the file at @path, and describes @program. All three outlast @units, which is zeroed and
+ * @elf is the file at @path, and describes @program. All three outlast @units, which is new and
  * must be closed in any case. Says why it fails.
  */
 bool dwarf_units_open(struct dwarf_units *units, Elf *elf, const char *path, const char *program);
+/* For after that: moves the code by @bias, and keeps only what then lies from @start to @end. */
+void dwarf_units_move(struct dwarf_units *units, u64 bias, u64 start, u64 end);
 /*
  * Adds the addresses of each unit to @map, with the complement of its index. So the first of the
  * units that have a copy of a function stays, and that is the copy which the linker keeps.

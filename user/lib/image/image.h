@@ -44,6 +44,7 @@ struct image {
 	struct table spaces_by_page_table;
 	struct table switches_by_cpu;
 	struct table files;
+	struct table kernel_builds; /* by build ID and path */
 	VEC(struct code_file *) files_in_memory;
 	VEC(struct overlay *) compiled;
 	VEC(struct space *) spaces;

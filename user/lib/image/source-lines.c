@@ -6,6 +6,7 @@
 #include "lib/image/debug-info.h"
 #include "lib/image/dwarf-units.h"
 #include "lib/image/go-table.h"
+#include "lib/image/kernel-dwarf.h"
 #include "lib/image/source-lines.h"
 
 /* Its units are those of the DWARF, or else one for each function in Go's table. */
@@ -82,6 +83,12 @@ static struct line_file *lines_of(struct source_lines *lines, const struct code_
 	if (known)
 		return known;
 	*slot = known = xcalloc(1, sizeof(*known));
+	if (file->kernel_build) {
+		code_file_segments(file, &known->module.segments);
+		lines->has_explained |= kernel_dwarf_open(&known->dwarf, file);
+		known->nr_units = known->dwarf.roots.count;
+		return known;
+	}
 	if (!elf_module_open(&known->module, file))
 		return known;
 	open_dwarf(lines, known, file);

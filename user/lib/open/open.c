@@ -128,6 +128,7 @@ int trace_open(struct trace *trace, struct open_request *request)
 	/* The user has been told why if this fails, and the rest can still be decoded. */
 	if (request->try_running_kernel && !has_kernel && kcore_is_readable())
 		add_running_kernel(trace);
+	trace->capture.symfs = request->symfs;
 	if (kernel_files_supply(&trace->capture, &request->kernel))
 		return -1;
 	vec_for_each(code, &request->code)

@@ -18,12 +18,23 @@ struct copier {
 	struct capture_writer *capture;
 	const char *build_id;		   /* of the kernel, or NULL */
 	const struct sideband_event *only; /* NULL for all */
+	bool is_running;		   /* the kernel is this machine's, and not in a dump */
 };
+
+/* NULL for code that is of no module, such as BPF's. */
+static char *module_build_id(const char *name)
+{
+	__autofree char *path = xasprintf("/sys/module/%s/notes/.note.gnu.build-id", name);
+
+	return read_build_id_note(path);
+}
 
 static void store_text(void *context, const struct kernel_text *text)
 {
 	const struct copier *copier = context;
 	struct capture_writer *capture = copier->capture;
+	const char *owner = text->symbols->owner;
+	__autofree char *build_id = copier->is_running && *owner ? module_build_id(owner) : NULL;
 	struct sideband_event event = {
 		.kind = SIDEBAND_KERNEL,
 		.time = copier->only ? copier->only->time : 0,
@@ -31,7 +42,7 @@ static void store_text(void *context, const struct kernel_text *text)
 		.length = text->size,
 		.offset = KERNEL_ELF_TEXT_OFFSET,
 		.path = text->path,
-		.build_id = *text->symbols->owner ? NULL : copier->build_id,
+		.build_id = *owner ? build_id : copier->build_id,
 	};
 
 	if (text->bytes) {
@@ -124,7 +135,7 @@ void kernel_code_store(struct capture_writer *capture)
 	if (copies)
 		store_packs(capture, &kcore.memory, symbols.bpf_packs);
 	kernel_text_visit(copies ? &kcore.memory : NULL, &symbols, store_text,
-			  &(struct copier){ .capture = capture, .build_id = build_id });
+			  &(struct copier){ capture, build_id, .is_running = true });
 }
 
 void kernel_code_store_part(struct capture_writer *capture, const struct sideband_event *part)
@@ -149,7 +160,7 @@ void kernel_code_store_part(struct capture_writer *capture, const struct sideban
 	symbols.code.count = kept;
 	if (!blocker && !capture_omits_files(capture))
 		kernel_text_visit(&kcore.memory, &symbols, store_text,
-				  &(struct copier){ .capture = capture, .only = part });
+				  &(struct copier){ capture, .only = part, .is_running = true });
 }
 
 void kernel_code_store_thunks(struct capture_writer *capture, const struct sideband_event *code)

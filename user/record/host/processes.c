@@ -38,6 +38,7 @@ struct task_event processes_keep(struct processes *processes, const struct task_
 	what->comm = processes_keep_text(processes, what->comm);
 	what->path = processes_keep_text(processes, what->path);
 	what->name = processes_keep_text(processes, what->name);
+	what->build_id = processes_keep_text(processes, what->build_id);
 	what->old_bytes = keep_bytes(processes, what->old_bytes);
 	what->new_bytes = keep_bytes(processes, what->new_bytes);
 	return copy;

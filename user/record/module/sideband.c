@@ -297,6 +297,7 @@ static void add_code(struct module_sideband *sideband, struct tep_event *format,
 {
 	__autofree char *path = xasprintf("[%s]", text_field(format, record, "owner"));
 	struct bytes part = bytes_of(tep_find_field(format, "bytes"), record);
+	const char *build_id = text_field(format, record, "build_id");
 	u64 offset = number_field(format, record, "offset");
 	bool freed = number_field(format, record, "freed");
 	struct sideband_event event = {
@@ -305,6 +306,7 @@ static void add_code(struct module_sideband *sideband, struct tep_event *format,
 		.address = number_field(format, record, "address"),
 		.length = number_field(format, record, "length"),
 		.path = path,
+		.build_id = build_id && *build_id ? build_id : NULL,
 	};
 	struct bytes whole = join_part(sideband, record->cpu, event.address, offset, part);
 

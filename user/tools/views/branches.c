@@ -119,10 +119,10 @@ static void show_steps(struct view *view, const struct moment *now, const struct
 static char *put_sources(char *at, struct listing *listing, const struct moment *now, u64 from,
 			 u64 to)
 {
-	char *end = put_source(at, &listing->source, SOURCE_LEAD, now->space, from);
+	char *end = put_source_at(at, &listing->source, SOURCE_LEAD, now, from);
 
-	return put_source(end, &listing->source, end == at ? SOURCE_LEAD "=> " : " => ", now->space,
-			  to);
+	return put_source_at(end, &listing->source, end == at ? SOURCE_LEAD "=> " : " => ", now,
+			     to);
 }
 
 static void show_steps_with_source(struct view *view, const struct moment *now,

@@ -61,8 +61,8 @@ static void show_block(struct insns *insns, const struct moment *now, const stru
 		at = put_place(place, place_in_block(&listing->names, step->block, offset));
 		at = put_text(put_padding(at, place, PLACE_WIDTH), " ");
 		at = put_text(at, disassemble(insns, now, step, step->address + offset));
-		line_end(put_source(at, &listing->source, SOURCE_LEAD, now->space,
-				    step->address + offset));
+		line_end(put_source_at(at, &listing->source, SOURCE_LEAD, now,
+				       step->address + offset));
 	}
 }
 

@@ -47,8 +47,8 @@ static void show_steps_with_source(struct view *view, const struct moment *now,
 		const u8 *length = &ips->graph->lengths[block->lengths];
 
 		for (u64 at = step->address; at < step->address + block->size; at += *length++)
-			line_end(put_source(put_hex(line_begin(), at), &ips->source, SOURCE_LEAD,
-					    now->space, at));
+			line_end(put_source_at(put_hex(line_begin(), at), &ips->source, SOURCE_LEAD,
+					       now, at));
 	}
 }
 

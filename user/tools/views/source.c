@@ -49,9 +49,9 @@ static char *put_offset(char *at, struct source_column *column, const char *lead
 }
 
 char *source_column_put(char *at, struct source_column *column, const char *lead,
-			const struct space *space, u64 address)
+			const struct space *space, u64 address, u64 time)
 {
-	const struct mapping *mapping = image_find(column->image, space, address);
+	const struct mapping *mapping = image_find_at(column->image, space, address, time);
 
 	if (!mapping || !mapping->file)
 		return at;

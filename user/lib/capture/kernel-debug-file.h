@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Finds the vmlinux or the .ko that has the DWARF of a kernel's code. */
+#ifndef SPT_LIB_CAPTURE_KERNEL_DEBUG_FILE_H
+#define SPT_LIB_CAPTURE_KERNEL_DEBUG_FILE_H
+
+#include "lib/base/elf-file.h"
+#include "lib/capture/capture.h"
+
+/* One build of the kernel or of a module. Its code may be in several stretches. */
+struct kernel_build {
+	const struct capture *capture;
+	const char *path;     /* "[kernel]" or "[MODULE]" */
+	const char *build_id; /* NULL if the capture does not say */
+	/* From kernel_debug_file_find(). */
+	bool was_sought;
+	char *debug_file;
+	char *unfit; /* why a namesake among the user's own files is of no use */
+	bool was_explained;
+};
+
+/* Looks where the user has said, in the working directory, and where kernels are installed. */
+void kernel_debug_file_find(struct kernel_build *build);
+/* A module may be compressed. NULL unless it is ELF. */
+Elf *kernel_debug_file_open(const char *path);
+void kernel_build_free(void *build);
+
+#endif

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <elfutils/libdwfl.h>
+
+#include "lib/base/message.h"
+#include "lib/base/table.h"
+#include "lib/capture/kernel-debug-file.h"
+#include "lib/image/kernel-dwarf.h"
+
+/* A copy begins with its first symbol, and padding may come before that. */
+#define MAX_PADDING 4096
+/* Where the sections go that the copy lacks: far from any kernel, and not 0, which is no address. */
+#define SPARE_ADDRESS 0x10000
+
+/* A name of code. Only those that come once in the copy and once in the file are of use. */
+struct landmark {
+	u64 address; /* in the copy */
+	u32 nr_in_copy;
+	u32 nr_in_file;
+	GElf_Sym symbol;
+};
+
+struct placer {
+	Elf *elf;
+	bool is_relocatable;
+	struct table by_name; /* 1 + the index of each */
+	VEC(struct landmark) landmarks;
+	/* What to add to a symbol's value: by section if it is relocatable, else at index 0. */
+	VEC(struct {
+		bool is_known;
+		u64 value;
+	})
+	shifts;
+};
+
+static void list_copy(struct placer *placer, struct code_file *file)
+{
+	const struct load_segment *text = &file->kernel_text;
+
+	/* This loads them. */
+	code_file_symbol(file, 0);
+	vec_for_each(symbol, &file->symbols) {
+		for (u32 i = 0; i < symbol->nr_linker_names; i++) {
+			const char *name = symbol->linker_names[i];
+			void **index = table_slot(&placer->by_name, name, strlen(name));
+
+			if (!*index) {
+				*vec_push(&placer->landmarks) = (struct landmark){
+					.address = symbol->offset - text->offset + text->address
+				};
+				*index = (void *)placer->landmarks.count;
+			}
+			placer->landmarks.items[(size_t)*index - 1].nr_in_copy++;
+		}
+	}
+}
+
+static void list_file(struct placer *placer)
+{
+	Elf_Scn *table = elf_find_section(placer->elf, ".symtab");
+	Elf_Data *data = elf_getdata(table, NULL);
+	GElf_Shdr header, section;
+	GElf_Sym symbol;
+
+	for (int i = 1; gelf_getshdr(table, &header) && gelf_getsym(data, i, &symbol); i++) {
+		const char *name = elf_strptr(placer->elf, header.sh_link, symbol.st_name) ?: "";
+		size_t index = (size_t)table_get(&placer->by_name, name, strlen(name));
+
+		if (!index || !gelf_getshdr(elf_getscn(placer->elf, symbol.st_shndx), &section) ||
+		    !(section.sh_flags & SHF_EXECINSTR))
+			continue;
+		placer->landmarks.items[index - 1].nr_in_file++;
+		placer->landmarks.items[index - 1].symbol = symbol;
+	}
+}
+
+/* Fails unless there are landmarks, and they all agree. */
+static bool find_shifts(struct placer *placer)
+{
+	vec_for_each(landmark, &placer->landmarks) {
+		u64 value = landmark->address - landmark->symbol.st_value;
+		typeof(placer->shifts.items) shift;
+
+		if (landmark->nr_in_copy != 1 || landmark->nr_in_file != 1)
+			continue;
+		shift = vec_slot(&placer->shifts,
+				 placer->is_relocatable ? landmark->symbol.st_shndx : 0);
+		if (shift->is_known && shift->value != value)
+			return false;
+		shift->is_known = true;
+		shift->value = value;
+	}
+	return placer->shifts.count;
+}
+
+static void place_sections(struct placer *placer)
+{
+	u64 spare = SPARE_ADDRESS;
+	GElf_Shdr header;
+
+	elf_for_each_section(section, &header, placer->elf) {
+		typeof(placer->shifts.items) shift = vec_slot(&placer->shifts, elf_ndxscn(section));
+
+		if (!(header.sh_flags & SHF_ALLOC))
+			continue;
+		header.sh_addr = shift->is_known ? shift->value : spare;
+		spare += header.sh_size + 1;
+		gelf_update_shdr(section, &header);
+	}
+}
+
+/* Gives libdwfl a reference of its own to the file in hand. */
+static int lend_elf(Dwfl_Module *module, void **elf, const char *name, Dwarf_Addr base, char **path,
+		    Elf **result)
+{
+	*result = elf_begin(-1, ELF_C_READ_MMAP_PRIVATE, *elf);
+	return -1;
+}
+
+static int find_no_debuginfo(Dwfl_Module *module, void **state, const char *name, Dwarf_Addr base,
+			     const char *path, const char *link, GElf_Word checksum, char **found)
+{
+	return -1;
+}
+
+static int keep_address(Dwfl_Module *module, void **state, const char *name, Dwarf_Addr base,
+			const char *section, GElf_Word index, const GElf_Shdr *header,
+			Dwarf_Addr *address)
+{
+	*address = header->sh_addr;
+	return 0;
+}
+
+/* libdwfl applies the relocations of the DWARF in place. Returns NULL, or what went wrong. */
+static const char *relocate(Elf *elf)
+{
+	static const Dwfl_Callbacks callbacks = { lend_elf, find_no_debuginfo, keep_address, NULL };
+	Dwfl *dwfl = dwfl_begin(&callbacks);
+	Dwfl_Module *module = dwfl_report_module(dwfl, "", 0, U64_MAX);
+	const char *fault;
+	Dwarf_Addr bias;
+	void **state;
+
+	if (dwfl_module_info(module, &state, NULL, NULL, NULL, NULL, NULL, NULL))
+		*state = elf;
+	dwfl_report_end(dwfl, NULL, NULL);
+	fault = dwfl_module_getdwarf(module, &bias) ? NULL : dwfl_errmsg(-1);
+	dwfl_end(dwfl);
+	return fault;
+}
+
+/* Returns NULL, or why @elf does not fit. Sets *@bias to what its addresses lack after that. */
+static const char *fit(Elf *elf, struct code_file *file, struct dwarf_memory *memory, u64 *bias)
+{
+	const char *fault = NULL;
+	struct placer placer = { .elf = elf };
+	GElf_Ehdr header;
+
+	placer.is_relocatable = gelf_getehdr(elf, &header) && header.e_type == ET_REL;
+	list_copy(&placer, file);
+	list_file(&placer);
+	if (!find_shifts(&placer)) {
+		fault = "its functions are not where they ran";
+	} else if (placer.is_relocatable) {
+		place_sections(&placer);
+		fault = dwarf_sections_prepare(elf, memory) ?: relocate(elf);
+	} else {
+		*bias = placer.shifts.items->value;
+	}
+	table_free(&placer.by_name, NULL);
+	vec_free(&placer.landmarks);
+	vec_free(&placer.shifts);
+	return fault;
+}
+
+/* The stretches of one build share a notice. */
+#define explain_once(build, ...)               \
+	do {                                   \
+		if (!(build)->was_explained)   \
+			notice(__VA_ARGS__);   \
+		(build)->was_explained = true; \
+	} while (0)
+
+bool kernel_dwarf_open(struct dwarf_units *units, const struct code_file *file)
+{
+	const struct load_segment *text = &file->kernel_text;
+	struct kernel_build *build = file->kernel_build;
+	const char *fault;
+	u64 bias = 0;
+	Elf *elf;
+
+	kernel_debug_file_find(build);
+	elf = build->debug_file ? kernel_debug_file_open(build->debug_file) : NULL;
+	if (!elf) {
+		if (build->unfit)
+			explain_once(build, "%s lacks lines: %s", build->path, build->unfit);
+		return build->unfit;
+	}
+	*vec_push(&units->memory.files) = elf;
+	fault = fit(elf, (struct code_file *)file, &units->memory, &bias);
+	if (fault) {
+		explain_once(build, "%s lacks lines: %s does not fit, since %s", build->path,
+			     build->debug_file, fault);
+		return true;
+	}
+	if (!build->build_id)
+		explain_once(
+			build,
+			"warning: the capture has no build ID for %s; if %s is another build, its lines are wrong",
+			build->path, build->debug_file);
+	if (dwarf_units_open(units, elf, build->debug_file, build->debug_file))
+		dwarf_units_move(units, bias, text->address - MAX_PADDING,
+				 text->address + text->size);
+	return units->has_complained;
+}
