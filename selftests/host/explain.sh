@@ -121,10 +121,18 @@ test_refusals() {
 	use_recording
 	expect_status 2 spt explain
 	expect_status 2 spt explain --slower-than soon handle
-	expect_status 1 spt explain main
-	expect_match err 'main has 1 whole call to compare'
+	expect_status 1 spt explain _start
+	expect_match err '_start has 0 whole calls to compare'
 	expect_status 1 spt explain handl
 	expect_match err "these did: .*'handle'"
+}
+
+test_an_only_call_is_explained() {
+	use_recording
+	expect_status 0 spt explain main
+	expect_match out '^main: 1 whole call, of .* With none to compare it with'
+	expect_match out '^1\. .* the loop at .* in main turned 999 times$'
+	expect_no_match out 'usual|other way'
 }
 
 # N-Trace has times in its messages only, so that most short calls seem to take none.

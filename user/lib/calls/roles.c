@@ -6,7 +6,8 @@
 #include "lib/base/text.h"
 #include "lib/calls/roles.h"
 
-#define TRACER_PATH "[simple_pt]"
+/* As /proc/kallsyms names the owners of trampolines: "__builtin__ftrace" and so on. */
+#define BUILTIN_PREFIX "[__builtin__"
 /* Parts are mostly short, and searching every long function for a jump back would take long. */
 #define MAX_SEARCHED_PART 256
 
@@ -43,6 +44,10 @@ static const struct {
 	{ "arch_rethook_trampoline", ROLE_RETURN_PROBE },
 	{ "*kretprobe_trampoline", ROLE_RETURN_PROBE },
 	{ "return_to_handler", ROLE_RETURN_PROBE },
+	{ "ftrace_caller", ROLE_PROBE },
+	{ "ftrace_regs_caller", ROLE_PROBE },
+	{ "asm_exc_int3", ROLE_PROBE },
+	{ "do_trap_break", ROLE_PROBE },
 	{ "clone", ROLE_CLONE },
 	{ "clone3", ROLE_CLONE },
 	{ "__clone*", ROLE_CLONE },
@@ -121,6 +126,9 @@ enum role role_of(const struct function *function, const struct graph *graph)
 
 	if (!strcmp(function->file->path, TRACER_PATH))
 		return ROLE_TRACER;
+	if (!strcmp(function->file->path, TRAMPOLINE_PATH) ||
+	    has_prefix(function->file->path, BUILTIN_PREFIX))
+		return ROLE_PROBE;
 	if (role != ROLE_PLAIN || !has_steady_code(function, graph))
 		return role;
 	return role_by_code(function, graph->blocks[function->block].mode);

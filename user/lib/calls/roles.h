@@ -5,6 +5,9 @@
 
 #include "lib/calls/functions.h"
 
+/* The code of spt's own module. */
+#define TRACER_PATH "[simple_pt]"
+
 /* @function has its name, its place and its block. */
 enum role role_of(const struct function *function, const struct graph *graph);
 /* @jumper has jumped to @function. If that shows it to be a part of @jumper, it gets that role. */

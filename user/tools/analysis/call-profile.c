@@ -76,14 +76,53 @@ static struct preemptor preemptor_at(const struct image *image, const struct str
 	const struct thread *thread = image_context(image, &stream->info, 0, change->time).thread;
 
 	if (change->tid)
-		return (struct preemptor){ thread->comm, thread->pid, thread->tid, 0 };
-	return (struct preemptor){ change->comm, change->other_pid, change->other_tid, 0 };
+		return (struct preemptor){ thread->comm, thread->pid, thread->tid, 0, false };
+	return (struct preemptor){ change->comm, change->other_pid, change->other_tid, 0,
+				   change->other_tid };
+}
+
+/* Every wait goes through these, so they say nothing about one. */
+static bool is_scheduler(const struct function *function)
+{
+	static const char *const prefixes[] = { "__schedule",	      "schedule_timeout",
+						"schedule_hrtimeout", "schedule_preempt_disabled",
+						"schedule_rtlock",    "io_schedule" };
+	bool found = !strcmp(function->name, "schedule");
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		found |= has_prefix(function->name, prefixes[i]);
+	return found && function->in_kernel;
+}
+
+/* The function that called the scheduler, if the kernel is traced. */
+static const struct arc *waiting_context(struct call_profile_tracker *tracker,
+					 struct stacks *stacks, const struct call_stack *stack)
+{
+	const struct follower *follower = stack->data;
+	const struct arc *context = follower->context;
+
+	/* A page fault may wait, and its frames have had no contexts so far. */
+	for (size_t depth = follower->interrupt_depth; depth && depth <= stack_depth(stack);
+	     depth++) {
+		struct arc entry = {
+			.kind = ARC_ENTRY,
+			.context = context,
+			.function = stack->frames.items[stack->base + depth - 1].function,
+		};
+
+		context = find_arc(tracker, stacks, entry, 0);
+	}
+	for (const struct arc *entry = context; entry->context; entry = entry->context)
+		if (is_scheduler(entry->function))
+			context = entry->context;
+	return context;
 }
 
 /* Books the part of the time up to @end in which others had the thread's CPU, and returns it. */
 static u64 book_absence(struct call_profile_tracker *tracker, struct stacks *stacks,
-			struct follower *follower, u64 end)
+			const struct call_stack *stack, u64 end)
 {
+	struct follower *follower = stack->data;
 	const struct image *image = &stacks->timeline->trace->image;
 	const struct stream *stream = follower->stream;
 	u64 tid = follower->tid, absence = 0;
@@ -112,7 +151,7 @@ static u64 book_absence(struct call_profile_tracker *tracker, struct stacks *sta
 	if (!absence)
 		return 0;
 	arc.is_preemption = follower->is_preempted;
-	arc.context = arc.is_preemption ? NULL : follower->context;
+	arc.context = arc.is_preemption ? NULL : waiting_context(tracker, stacks, stack);
 	add_visit(follower, find_arc(tracker, stacks, arc, arc.is_preemption),
 		  (struct cost){ .time = absence });
 	return absence;
@@ -126,7 +165,7 @@ static struct follower *catch_up(struct call_profile_tracker *tracker, struct st
 	u64 time = stack->counters.time - follower->time;
 
 	if (time) {
-		time -= book_absence(tracker, stacks, follower, stack->counters.time);
+		time -= book_absence(tracker, stacks, stack, stack->counters.time);
 		if (follower->interrupt_depth || follower->is_interrupted)
 			follower->interrupt_cost.time += time;
 		else
@@ -143,7 +182,8 @@ static void end_interrupt(struct call_profile_tracker *tracker, struct stacks *s
 {
 	follower->interrupt.kind = ARC_INTERRUPT;
 	add_visit(follower,
-		  find_arc(tracker, stacks, follower->interrupt, follower->interrupt.is_page_fault),
+		  find_arc(tracker, stacks, follower->interrupt,
+			   follower->interrupt.is_page_fault + 2 * follower->interrupt.is_tracing),
 		  follower->interrupt_cost);
 	follower->interrupt = (struct arc){};
 	follower->interrupt_cost = (struct cost){};
@@ -182,6 +222,37 @@ static const struct arc *recursion_of(const struct arc *context, const struct fu
 	return context;
 }
 
+/* The module's @entry is the work of a probe, and so is the trampoline that has led there. */
+static void note_tracing(const struct arc *entry)
+{
+	const struct arc *probe = NULL, *outer = entry;
+
+	for (; outer->context; outer = outer->context)
+		if (!probe && (outer->function->role == ROLE_PROBE ||
+			       outer->function->role == ROLE_RETURN_PROBE))
+			probe = outer;
+	/* Unless it is the module itself that is being explained. */
+	if (outer->function->role != ROLE_TRACER)
+		((struct arc *)(probe ?: entry))->is_tracing = true;
+}
+
+/* A context is visited before what lies in it. */
+static void set_tracing_apart(struct call_profile *call_profile)
+{
+	call_profile->tracing = (struct cost){};
+	vec_for_each(visit, &call_profile->visits) {
+		const struct arc *arc = visit->arc;
+
+		if (arc->context && arc->context->is_tracing && arc->kind != ARC_OFF_CPU)
+			((struct arc *)arc)->is_tracing = true;
+		if (!arc->is_tracing)
+			continue;
+		cost_add(&call_profile->tracing, visit->cost);
+		visit->cost = (struct cost){};
+	}
+	cost_subtract(&call_profile->cost, call_profile->tracing);
+}
+
 void call_profile_enter(struct call_profile_tracker *tracker, struct stacks *stacks,
 			struct call_stack *stack)
 {
@@ -198,6 +269,8 @@ void call_profile_enter(struct call_profile_tracker *tracker, struct stacks *sta
 	}
 	if (follower->interrupt_depth) {
 		follower->interrupt.is_page_fault |= !!strstr(frame->function->name, "page_fault");
+		follower->interrupt.is_tracing |= frame->function->role == ROLE_TRACER &&
+						  follower->interrupt.function->role == ROLE_PROBE;
 		return;
 	}
 	entry.context = follower->context;
@@ -207,6 +280,8 @@ void call_profile_enter(struct call_profile_tracker *tracker, struct stacks *sta
 	if (follower->context)
 		return;
 	follower->context = find_arc(tracker, stacks, entry, 0);
+	if (entry.function->role == ROLE_TRACER && !follower->context->is_tracing)
+		note_tracing(follower->context);
 	follower->last = add_visit(follower, follower->context, (struct cost){});
 }
 
@@ -223,6 +298,7 @@ const struct call_profile *call_profile_leave(struct call_profile_tracker *track
 	if (stack_depth(stack) > 1)
 		return NULL;
 	follower->call_profile.cost = top_cost(stack);
+	set_tracing_apart(&follower->call_profile);
 	*vec_push(&tracker->spare) = follower;
 	return &follower->call_profile;
 }

@@ -28,6 +28,7 @@ struct arc {
 	bool taken;
 	bool is_page_fault;
 	bool is_preemption;
+	bool is_tracing; /* it is the work of spt's own probes */
 };
 
 struct visit {
@@ -43,6 +44,7 @@ struct preemptor {
 	u64 pid;
 	u64 tid;
 	u64 time;
+	bool is_first_of_untraced; /* those that came after it are unknown */
 };
 
 struct preemptors {
@@ -53,7 +55,8 @@ struct call_profile {
 	u64 number; /* from 1, in the order in which the calls began */
 	const struct thread *thread;
 	u64 start;
-	struct cost cost;
+	struct cost cost;	  /* without the next */
+	struct cost tracing;	  /* what spt's own probes added. Their visits have no cost. */
 	VEC(struct visit) visits; /* in the order of their first times */
 	struct preemptors preemptors;
 };

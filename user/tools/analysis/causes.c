@@ -52,7 +52,7 @@ static struct habit habit_of(const struct inquiry *inquiry, u32 visit)
 
 static double mean(const struct inquiry *inquiry, u64 sum)
 {
-	return (double)sum / (double)inquiry->comparison->nr_typical;
+	return (double)sum / (double)(inquiry->comparison->nr_typical ?: 1);
 }
 
 static double excess_of(const struct inquiry *inquiry, u32 visit)
@@ -96,12 +96,12 @@ static void note_candidate(struct inquiry *inquiry, u32 visit, struct finding *c
 	const struct arc *arc = inquiry->visits[visit].arc;
 	enum branch_kind kind = inquiry->comparison->blocks[arc->block].kind;
 
-	if (arc->kind != ARC_BRANCH || extra_count(inquiry, visit) <= 0)
+	if (arc->kind != ARC_BRANCH || arc->is_tracing || extra_count(inquiry, visit) <= 0)
 		return;
 	if (goes_back(inquiry->comparison, arc) && count_ratio(inquiry, visit) > MORE &&
 	    (!context->loop || is_likelier_loop(inquiry, visit, context->loop)))
 		context->loop = visit;
-	if (needs_trace(kind) && kind != BRANCH_RETURN &&
+	if (needs_trace(kind) && kind != BRANCH_RETURN && !inquiry->comparison->is_alone &&
 	    (!context->branch ||
 	     count_ratio(inquiry, visit) > count_ratio(inquiry, context->branch)))
 		context->branch = visit;

@@ -38,9 +38,10 @@ struct habit {
 struct comparison {
 	const struct block *blocks;
 	bool by_time;
-	u64 usual;  /* the cost of a typical call */
-	u64 margin; /* by which a call must exceed that to be slow */
-	u64 noise;  /* a cost up to this may be the clock's doing */
+	u64 usual;     /* the cost of a typical call */
+	u64 margin;    /* by which a call must exceed that to be slow */
+	u64 noise;     /* a cost up to this may be the clock's doing */
+	bool is_alone; /* there is one call, and none to compare it with */
 	/* The rest is zeroes to begin with. */
 	u64 nr_typical;
 	VEC(struct habit) habits; /* by arc */

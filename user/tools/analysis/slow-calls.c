@@ -59,6 +59,20 @@ static void keep_by_chance(struct slow_calls *calls, const struct call_profile *
 		call_profile_copy(&calls->sample.items[index], call_profile);
 }
 
+/* What spt's own probes cost is no part of a call's length, and so never makes it slow. */
+static bool add_length(struct slow_calls *calls, struct call_stack *stack, struct cost tracing,
+		       bool returned)
+{
+	struct counters *entered = &top_frame(stack)->entered, real = *entered;
+	bool is_whole;
+
+	entered->instructions += tracing.instructions;
+	entered->time += tracing.time;
+	is_whole = latency_add(&calls->latency, stack, returned);
+	*entered = real;
+	return is_whole;
+}
+
 static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
 {
 	struct slow_calls *calls = from_stacks(stacks);
@@ -67,7 +81,7 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 
 	if (!call_profile)
 		return;
-	if (!latency_add(&calls->latency, stack, returned)) {
+	if (!add_length(calls, stack, call_profile->tracing, returned)) {
 		partial_calls_add(&calls->partial, stack, calls->by_time);
 		return;
 	}
@@ -106,6 +120,15 @@ static u64 find_threshold(const struct distribution *lengths, u64 resolution)
 	return median + max(margin, 2 * resolution);
 }
 
+/* A trigger may well fire at the first call. All of its cost is then to be explained. */
+static void explain_only_call(struct slow_calls *calls)
+{
+	calls->comparison.usual = calls->comparison.margin = 0;
+	calls->comparison.is_alone = true;
+	calls->nr_explained = 1;
+	compare_slow(&calls->comparison, calls->slowest.items);
+}
+
 void slow_calls_compare(struct slow_calls *calls, u64 threshold, u64 resolution)
 {
 	const struct distribution *lengths =
@@ -131,6 +154,8 @@ void slow_calls_compare(struct slow_calls *calls, u64 threshold, u64 resolution)
 	comparison->noise = 2 * resolution;
 	comparison->usual = min(distribution_quantile(lengths, 500), typical_most);
 	comparison->margin = calls->threshold - min(calls->threshold, comparison->usual);
+	if (lengths->count == 1)
+		explain_only_call(calls);
 	vec_for_each(call_profile, &calls->sample)
 		if (measure(calls->by_time, call_profile->cost) <= typical_most)
 			compare_typical(comparison, call_profile);

@@ -68,12 +68,10 @@ static int explain_calls(struct slow_calls *calls, const struct explain_options 
 {
 	const struct timeline *timeline = calls->stacks.timeline;
 
-	if (calls->latency.time.count < 2)
+	if (!calls->latency.time.count)
 		return fail(
-			"%s has %llu whole call%s to compare, and %llu that the trace holds in part; 'spt report --function' shows what it did",
-			options->function, calls->latency.time.count,
-			plural(calls->latency.time.count),
-			calls->latency.nr_cut + calls->latency.nr_unfinished);
+			"%s has 0 whole calls to compare, and %llu that the trace holds in part; 'spt report --function' shows what it did",
+			options->function, calls->latency.nr_cut + calls->latency.nr_unfinished);
 	slow_calls_compare(calls, threshold,
 			   calls->by_time ? time_resolution(timeline->trace, timeline->has_cycles) :
 					    0);

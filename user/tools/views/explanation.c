@@ -7,6 +7,7 @@
 #define MAX_SHOWN_CAUSES     10
 #define MAX_SHOWN_VICTIMS    10
 #define MAX_SHOWN_PREEMPTORS 3
+#define MAX_SHOWN_FRAMES     7
 
 struct explainer {
 	struct slow_calls *calls;
@@ -93,22 +94,75 @@ static struct preemptors gather_preemptors(const struct cause *cause)
 }
 
 /* A thread waits in the scheduler, but it is the program's function that tells why. */
-static const struct function *waiter(const struct arc *arc)
+static const struct arc *waiter(const struct arc *arc)
 {
+	const struct arc *entry = arc->context;
+
+	while (entry->function->in_kernel && entry->context)
+		entry = entry->context;
+	return entry;
+}
+
+/* The call by which the function that is explained came to wait, or NOWHERE. */
+static u32 waiting_call(const struct arc *arc)
+{
+	const struct arc *entry = arc->context;
+
+	while (entry && entry->context && entry->context->context)
+		entry = entry->context;
+	return entry ? entry->block : NOWHERE;
+}
+
+/* Every system call goes through these. */
+static bool is_system_call_entry(const struct function *function)
+{
+	return function->in_kernel && (has_prefix(function->name, "entry_SYS") ||
+				       !strcmp(function->name, "do_syscall_64") ||
+				       !strcmp(function->name, "x64_sys_call"));
+}
+
+/* "my_op > msleep". A long path loses its middle. */
+static void show_waiting_path(const struct arc *arc)
+{
+	const struct arc *first = waiter(arc);
+	VEC(const char *) names = {};
+
+	for (const struct arc *entry = arc->context; entry != first; entry = entry->context)
+		if (!is_system_call_entry(entry->function))
+			*vec_push(&names) = entry->function->name;
+	printf("%s in %s", first->function->in_kernel ? "blocked" : "waiting",
+	       first->function->name);
+	for (size_t i = names.count; i--;) {
+		if (i < MAX_SHOWN_FRAMES || i + 1 == names.count)
+			printf(" > %s", names.items[i]);
+		else if (i == MAX_SHOWN_FRAMES)
+			printf(" > ...");
+	}
+	vec_free(&names);
+}
+
+static json_t *waiting_path_json(const struct arc *arc)
+{
+	json_t *names = json_array();
+
 	for (const struct arc *entry = arc->context; entry; entry = entry->context)
-		if (!entry->function->in_kernel || !entry->context)
-			return entry->function;
-	return NULL;
+		json_array_insert_new(names, 0, json_text(entry->function->name));
+	return names;
 }
 
 static void show_absence(struct explainer *explainer, const struct cause *cause)
 {
 	struct preemptors preemptors = gather_preemptors(cause);
 
+	printf("off the CPU, ");
 	if (cause->arc->is_preemption)
-		printf("off the CPU, preempted");
+		printf("preempted");
 	else
-		printf("off the CPU, waiting in %s", waiter(cause->arc)->name);
+		show_waiting_path(cause->arc);
+	if (waiting_call(cause->arc) != NOWHERE) {
+		printf(", from ");
+		show_spot(explainer, waiting_call(cause->arc), true);
+	}
 	for (size_t i = 0; i < min(preemptors.list.count, (size_t)MAX_SHOWN_PREEMPTORS); i++) {
 		const struct preemptor *preemptor = &preemptors.list.items[i];
 		__autofree char *comm = xstrdup(preemptor->comm ?: "an unknown thread");
@@ -116,7 +170,9 @@ static void show_absence(struct explainer *explainer, const struct cause *cause)
 		printf("%s%s", i ? ", " : "; what ran instead: ", make_printable(comm));
 		if (preemptor->tid)
 			printf("-%llu", preemptor->tid);
-		printf(" (%s)", figure_of(explainer, preemptor->time).text);
+		printf("%s (%s)",
+		       preemptor->is_first_of_untraced ? " or others that are not traced" : "",
+		       figure_of(explainer, preemptor->time).text);
 	}
 	vec_free(&preemptors.list);
 }
@@ -136,6 +192,8 @@ static void show_branch(struct explainer *explainer, const struct cause *cause)
 	show_spot(explainer, cause->arc->block, true);
 	if (cause->usual_count < 0.5)
 		printf(" went the other way, to ");
+	else if (cause->usual_count < 1 && mean_count(cause) == 1)
+		printf(" went, as in only %.0f%% of typical calls, to ", 100 * cause->usual_count);
 	else
 		printf(" went %s times, not %.0f, to ", count_figure(mean_count(cause)).text,
 		       cause->usual_count);
@@ -144,6 +202,7 @@ static void show_branch(struct explainer *explainer, const struct cause *cause)
 
 static void show_cause(struct explainer *explainer, const struct cause *cause)
 {
+	bool is_alone = explainer->calls->comparison.is_alone;
 	const struct arc *arc = cause->arc;
 
 	switch (cause->kind) {
@@ -153,11 +212,12 @@ static void show_cause(struct explainer *explainer, const struct cause *cause)
 	case CAUSE_LOOP:
 		printf("the loop at ");
 		show_spot(explainer, arc->block, true);
-		printf(" turned %s times, not %.0f", count_figure(mean_count(cause)).text,
-		       cause->usual_count);
+		printf(" turned %s times", count_figure(mean_count(cause)).text);
+		if (!is_alone)
+			printf(", not %.0f", cause->usual_count);
 		break;
 	case CAUSE_CALLEE:
-		printf("%s was slower on its usual path", arc->function->name);
+		printf(is_alone ? "%s" : "%s was slower on its usual path", arc->function->name);
 		if (arc->block != NOWHERE) {
 			printf(", called at ");
 			show_spot(explainer, arc->block, true);
@@ -243,8 +303,15 @@ static void show_summary(const struct explainer *explainer)
 
 	printf("%s: %s whole call%s", explainer->name, count_figure(count).text, plural(count));
 	show_unmeasured(&calls->latency);
-	printf(". A typical one takes %s; ", figure_of(explainer, calls->comparison.usual).text);
-	show_verdict(explainer);
+	if (calls->comparison.is_alone) {
+		printf(", of %s. With none to compare it with, all of that is explained",
+		       figure_of(explainer, measure(calls->by_time, calls->slowest.items->cost))
+			       .text);
+	} else {
+		printf(". A typical one takes %s; ",
+		       figure_of(explainer, calls->comparison.usual).text);
+		show_verdict(explainer);
+	}
 	printf(".\n");
 	if (why_waiting_is_unmeasured(explainer))
 		printf("Waiting was not measured: %s.\n", why_waiting_is_unmeasured(explainer));
@@ -321,6 +388,8 @@ static json_t *preemptors_json(const struct explainer *explainer,
 		json_t *object = json_pack("{s:o, s:I, s:I}", "comm", json_text(preemptor->comm),
 					   "pid", preemptor->pid, "tid", preemptor->tid);
 
+		json_object_set_new(object, "or_others",
+				    json_boolean(preemptor->is_first_of_untraced));
 		json_set_figure(object, "", explainer->unit, value_of(explainer, preemptor->time));
 		json_array_append_new(list, object);
 	}
@@ -353,18 +422,22 @@ static json_t *cause_json(struct explainer *explainer, const struct cause *cause
 	const struct arc *arc = cause->arc;
 	const struct function *function =
 		arc->kind == ARC_BRANCH || arc->kind == ARC_OFF_CPU ? NULL : arc->function;
+	u32 at = arc->kind == ARC_OFF_CPU ? waiting_call(arc) : arc->block;
 	json_t *object, *victims = json_array();
 
-	if (cause->kind == CAUSE_OFF_CPU)
-		function = waiter(arc);
-	object = json_pack("{s:s, s:o, s:o, s:o, s:f}", "cause", kinds[cause->kind], "function",
-			   json_text(function ? function->name : NULL), "at",
-			   spot_json(explainer, arc->block, true), "to",
-			   spot_json(explainer, arc->next, false), "usual_count",
-			   cause->usual_count);
+	/* Of a function in the kernel, that it waited is no news. */
+	if (cause->kind == CAUSE_OFF_CPU && arc->context)
+		function =
+			(waiter(arc)->function->in_kernel ? arc->context : waiter(arc))->function;
+	object = json_pack(
+		"{s:s, s:o, s:o, s:o, s:f}", "cause", kinds[cause->kind], "function",
+		json_text(function ? function->name : NULL), "at", spot_json(explainer, at, true),
+		"to", spot_json(explainer, arc->next, false), "usual_count", cause->usual_count);
 	json_set_figure(object, "extra_", explainer->unit, value_of(explainer, cause->cost));
-	if (cause->kind == CAUSE_OFF_CPU)
+	if (cause->kind == CAUSE_OFF_CPU) {
 		json_object_set_new(object, "preempted", json_boolean(arc->is_preemption));
+		json_object_set_new(object, "path", waiting_path_json(arc));
+	}
 	vec_for_each(victim, &cause->victims)
 		json_array_append_new(victims, victim_json(explainer, victim));
 	json_object_set_new(object, "calls", victims);
