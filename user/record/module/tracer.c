@@ -127,6 +127,7 @@ int tracer_snapshot(struct tracer *tracer)
 
 	if (rings_copy(&tracer->rings) || module_state(&tracer->device, &state))
 		return -1;
+	tracer->state = state;
 	tracer->crash = module_crash(state.event, state.cpu, state.address);
 	if (state.event == SIMPLE_PT_ON_CRASH) {
 		tracer->crash.signal = state.value;
@@ -216,6 +217,16 @@ void tracer_store_kernel(const struct tracer *tracer, struct capture_writer *cap
 		kernel_code_store(capture);
 }
 
+static void add_trigger(struct capture_writer *capture, const struct simple_pt_state *state)
+{
+	__autofree char *cause = describe_freeze(state);
+
+	if (state->flags & SIMPLE_PT_STATUS_FROZEN)
+		capture_add_event(capture, &(struct sideband_event){ SIDEBAND_TRIGGER, state->time,
+								     state->cpu, .tid = state->tid,
+								     .name = cause });
+}
+
 int tracer_write(struct tracer *tracer, const char *path, const char *command)
 {
 	struct capture_writer *capture = tracer_create_capture(tracer, path, command);
@@ -231,6 +242,7 @@ int tracer_write(struct tracer *tracer, const char *path, const char *command)
 	backlog_select(&tracer->backlog, sideband_write, &writer);
 	tracer_finish_sideband(tracer, &writer);
 	event_log_write(&tracer->event_log, capture);
+	add_trigger(capture, &tracer->state);
 	capture_add_crash(capture, &tracer->crash);
 	rings_write_copies(&tracer->rings, capture);
 	rings_conclude(&tracer->rings, capture);

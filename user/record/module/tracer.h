@@ -24,7 +24,8 @@ struct tracer {
 	struct backlog backlog;
 	struct event_log event_log;
 	struct rings rings;
-	struct capture_crash crash; /* that froze the snapshot, if one did */
+	struct capture_crash crash;   /* that froze the snapshot, if one did */
+	struct simple_pt_state state; /* at the snapshot */
 	/* If set, a capture that has the kernel's code, in place of the running kernel. */
 	const char *kernel_code;
 	bool no_code;			/* as in struct trace_options */

@@ -8,6 +8,7 @@
 #include "tools/views/backtrace.h"
 #include "tools/views/crashes.h"
 #include "tools/views/listing.h"
+#include "tools/views/probe-sites.h"
 #include "tools/views/views.h"
 
 /* A loop may run for ever between two calls. This takes up to 140 MB for each stream. */
@@ -52,6 +53,7 @@ struct thread_end {
 
 struct tail {
 	struct ending latest;
+	u64 nr_dropped; /* items before those */
 	size_t next_trim;
 	VEC(struct thread_end *) thread_ends; /* that may lie in @latest */
 	bool ends_in_crash;		      /* so it is shown with that */
@@ -67,6 +69,7 @@ struct last {
 	const struct stream **stream_of; /* by thread: where it last ran */
 	struct thread_end *thread_ends;	 /* likewise */
 	struct crashes crashes;
+	struct probe_sites probes;
 	bool has_taker; /* a thread is known to have taken a fatal signal */
 };
 
@@ -95,10 +98,14 @@ static u64 weight(struct last *last, const struct item *item)
 						 item->step.taken;
 }
 
-/* Makes @to the last of the first @count items of @from, which may be the same. */
-static void take_last(struct last *last, struct ending *to, const struct ending *from, size_t count)
+/*
+ * Makes @to the last of the first @count items of @from, which may be the same. Those from @extra
+ * on do not count towards the number that is wanted.
+ */
+static void take_last_and_extra(struct last *last, struct ending *to, const struct ending *from,
+				size_t count, size_t extra)
 {
-	size_t first = count, floor = first - min(first, (size_t)MAX_HELD);
+	size_t floor = count - min(count, (size_t)MAX_HELD), first = max(extra, floor);
 	u64 sum = 0;
 
 	while (first > floor && sum < last->request.count)
@@ -111,8 +118,18 @@ static void take_last(struct last *last, struct ending *to, const struct ending 
 			to->items.count * sizeof(struct item));
 }
 
+static void take_last(struct last *last, struct ending *to, const struct ending *from, size_t count)
+{
+	take_last_and_extra(last, to, from, count, count);
+}
+
 static void shorten(struct last *last, struct tail *tail)
 {
+	const struct stream *stream =
+		&last->timeline->trace->capture.streams.items[tail - last->tails];
+	u64 earliest = max(probe_sites_earliest(&last->probes, stream), tail->nr_dropped);
+	size_t count = tail->latest.items.count;
+
 	vec_for_each(end, &tail->thread_ends) {
 		if ((*end)->tail != tail)
 			continue;
@@ -120,7 +137,9 @@ static void shorten(struct last *last, struct tail *tail)
 		(*end)->tail = NULL;
 	}
 	tail->thread_ends.count = 0;
-	take_last(last, &tail->latest, &tail->latest, tail->latest.items.count);
+	take_last_and_extra(last, &tail->latest, &tail->latest, count,
+			    min(earliest - tail->nr_dropped, (u64)count));
+	tail->nr_dropped += count - tail->latest.items.count;
 	tail->next_trim = 2 * tail->latest.items.count + KIB;
 }
 
@@ -167,6 +186,7 @@ static void hold_steps(struct view *view, const struct moment *now, const struct
 	struct last *last = container_of(view, struct last, view);
 	/* A panic is a call. Other crashes interrupt an instruction. */
 	bool is_panic = !strcmp(last->timeline->trace->capture.crash.cause ?: "", CRASH_PANIC);
+	const struct tail *tail = tail_of(last, now->stream);
 	struct moment after = *now;
 
 	last->stream_of[now->thread->id] = now->stream;
@@ -180,6 +200,8 @@ static void hold_steps(struct view *view, const struct moment *now, const struct
 			.position = after.position,
 		};
 
+		probe_sites_step(&last->probes, &after, step,
+				 tail->nr_dropped + tail->latest.items.count);
 		moment_run(&after, last->names.graph->blocks[step->block].nr_instructions);
 		item.now = after;
 		item.now.line = NULL;
@@ -195,6 +217,7 @@ static void hold_event(struct view *view, const struct moment *now, const struct
 			  (event->kind == FLOW_DISABLE &&
 			   (event->transfer.from || event->transfer.asynchronous));
 
+	probe_sites_event(&last->probes, now, event);
 	hold(last, &(struct item){ ITEM_EVENT, *now, .event = *event },
 	     has_source ? event->transfer.from : NO_ARRIVAL,
 	     crashes_event(&last->crashes, now, event));
@@ -204,6 +227,7 @@ static void hold_gap(struct view *view, const struct moment *now, const struct g
 {
 	struct last *last = container_of(view, struct last, view);
 
+	probe_sites_gap(&last->probes, now, gap);
 	hold(last, &(struct item){ ITEM_GAP, *now, .gap = *gap }, NO_ARRIVAL,
 	     crashes_gap(&last->crashes, now, gap));
 }
@@ -251,7 +275,8 @@ static void mark(struct last *last, struct view *view, const struct item *item, 
 	char text[MAX_LINE_SIZE], instruction[128] = "no code there";
 	__autofree char *printable = make_printable(xasprintf("%.*s", MAX_FTRACE_NAME, name));
 	u8 bytes[MAX_INSTRUCTION_SIZE];
-	size_t size = image_read(image, item->now.space, address, bytes, sizeof(bytes));
+	size_t size = image_read_at(image, item->now.space, address, known_time(&item->now), bytes,
+				    sizeof(bytes));
 	char *at = put_text(put_hex(text, address), " ");
 
 	if (size)
@@ -259,7 +284,7 @@ static void mark(struct last *last, struct view *view, const struct item *item, 
 	at = put_place(at, place_at(image, item->now.space, address, known_time(&item->now)));
 	if (strcmp(name, CRASH_PANIC) != 0)
 		at = put_text(put_text(at, ": "), instruction);
-	*put_source(at, &source, SOURCE_LEAD, item->now.space, address) = '\0';
+	*put_source_at(at, &source, SOURCE_LEAD, &item->now, address) = '\0';
 	source_column_end(&source);
 	view->ftrace(view, &item->now,
 		     &(struct ftrace_event){ .comm = "", .name = printable, .text = text });
@@ -268,9 +293,10 @@ static void mark(struct last *last, struct view *view, const struct item *item, 
 /* Without word of who crashed: an interrupt in user code that its thread never came back from. */
 static bool never_resumed(struct last *last, const struct item *item)
 {
-	return item->kind == ITEM_EVENT && item->event.kind == FLOW_DISABLE &&
-	       item->event.transfer.asynchronous && (s64)item->event.transfer.from >= 0 &&
-	       item->now.thread->id && last->stream_of[item->now.thread->id] == item->now.stream &&
+	return !last->probes.trigger && item->kind == ITEM_EVENT &&
+	       item->event.kind == FLOW_DISABLE && item->event.transfer.asynchronous &&
+	       (s64)item->event.transfer.from >= 0 && item->now.thread->id &&
+	       last->stream_of[item->now.thread->id] == item->now.stream &&
 	       !crashes_clear_thread(&last->crashes, &item->now);
 }
 
@@ -313,6 +339,13 @@ static const struct ending *ending_of(struct last *last, const struct crash_site
 						&last->thread_ends[site->now.thread->id].copy;
 }
 
+static void show_comment(const char *text)
+{
+	char *at = put_text(put_text(line_begin(), colour(COLOUR_BOLD)), "# ");
+
+	line_end(put_text(put_text(at, text), colour(COLOUR_NONE)));
+}
+
 static void show_crash(struct last *last, const struct crash_site *site)
 {
 	__autofree char *name = signal_name(site->status->signal), *text = describe_crash(site);
@@ -322,9 +355,7 @@ static void show_crash(struct last *last, const struct crash_site *site)
 		notice("%s", text);
 		return;
 	}
-	line_end(put_text(
-		put_text(put_text(put_text(line_begin(), colour(COLOUR_BOLD)), "# "), text),
-		colour(COLOUR_NONE)));
+	show_comment(text);
 	show_backtrace(&last->crashes.stacks, &site->now, site->address, site->last_branch);
 }
 
@@ -339,6 +370,83 @@ static void note_crash(struct last *last, const struct crash_site *site)
 	last->has_taker |= site->took_signal;
 }
 
+/* Leaves out the way from the last code of interest to the module's write of the register. */
+static void end_at_probe(struct last *last, const struct stream *stream)
+{
+	struct probe_site site = probe_site_of(&last->probes, stream);
+	struct tail *tail = tail_of(last, stream);
+	struct ending *latest = &tail->latest;
+	size_t count = latest->items.count;
+
+	if (site.stream && site.end > tail->nr_dropped) {
+		count = site.end - tail->nr_dropped;
+		if (site.leaves_code) {
+			latest->items.items[count - 1].step.next = NOWHERE;
+			latest->items.items[count - 1].step.target = 0;
+		}
+	}
+	take_last(last, latest, latest, count);
+}
+
+/* The instruction at which @ending leaves off, or else 0. A thunk stands for its caller's. */
+static u64 final_address(struct last *last, const struct ending *ending)
+{
+	for (size_t i = ending->items.count; i--;) {
+		const struct item *item = &ending->items.items[i];
+		const struct function *function;
+		const struct block *block;
+
+		if (item->kind == ITEM_EVENT && item->event.kind != FLOW_NOTE &&
+		    item->event.transfer.asynchronous)
+			return item->event.transfer.from;
+		if (item->kind != ITEM_STEP)
+			continue;
+		block = &last->names.graph->blocks[item->step.block];
+		function = last->probes.is_active ? function_around(&last->probes.stacks.functions,
+								    item->step.block) :
+						    NULL;
+		if (!function || function->role != ROLE_THUNK)
+			return item->step.address + block->size - block->last_length;
+	}
+	return 0;
+}
+
+static bool has_trigger(const struct last *last, const struct stream *stream)
+{
+	return last->probes.trigger && stream->info.cpu == (s64)last->probes.trigger->cpu;
+}
+
+/* A trigger on the kernel's messages, or a request, may come in a thread that is not traced. */
+static bool ran_at_trigger(const struct last *last, const struct moment *now)
+{
+	return now->thread->tid == last->probes.trigger->tid;
+}
+
+static void show_trigger(struct last *last)
+{
+	const struct timeline *timeline = last->timeline;
+	__autofree char *text =
+		make_printable(xasprintf("The trace was frozen by %.*s", MAX_FTRACE_NAME,
+					 last->probes.trigger->name ?: "a trigger"));
+	/* Where a selection ends, the trace does not. */
+	bool is_whole = timeline->selection.to == U64_MAX;
+	bool has_marks = false;
+
+	vec_for_each(stream, &timeline->trace->capture.streams) {
+		const struct ending *ending = &tail_of(last, stream)->latest;
+		bool is_there = is_whole && ending->items.count &&
+				ran_at_trigger(last, &vec_last(&ending->items)->now);
+
+		if (has_trigger(last, stream))
+			has_marks = show_ending(last, ending, is_there ? "trigger" : NULL,
+						final_address(last, ending));
+	}
+	if (has_marks)
+		show_comment(text);
+	else
+		notice("%s", text);
+}
+
 static void begin(struct view *view, const struct timeline *timeline)
 {
 	struct last *last = container_of(view, struct last, view);
@@ -351,6 +459,7 @@ static void begin(struct view *view, const struct timeline *timeline)
 	last->thread_ends =
 		xcalloc(timeline->trace->image.nr_threads + 1, sizeof(*last->thread_ends));
 	crashes_begin(&last->crashes, timeline);
+	probe_sites_begin(&last->probes, timeline);
 }
 
 /* For a crash that is known by its address alone. */
@@ -387,6 +496,7 @@ static void free_last(struct last *last)
 	for (size_t i = 0; i <= trace->image.nr_threads; i++)
 		vec_free(&last->thread_ends[i].copy.items);
 	crashes_free(&last->crashes);
+	probe_sites_free(&last->probes);
 	names_free(&last->names);
 	free(last->thread_ends);
 	free(last->stream_of);
@@ -408,7 +518,8 @@ static void end(struct view *view)
 	vec_for_each(stream, &capture->streams) {
 		const struct tail *tail = tail_of(last, stream);
 
-		if (!tail->ends_in_crash &&
+		end_at_probe(last, stream);
+		if (!tail->ends_in_crash && !has_trigger(last, stream) &&
 		    (crashes->followed.count || !tail->at_crash.items.count))
 			show_ending(last, &tail->latest, NULL, 0);
 	}
@@ -416,6 +527,8 @@ static void end(struct view *view)
 		show_crash(last, *site);
 	if (!crashes->followed.count)
 		show_frozen_cpu(last);
+	if (last->probes.trigger)
+		show_trigger(last);
 	free_last(last);
 }
 
