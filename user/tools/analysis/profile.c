@@ -89,12 +89,21 @@ void profile_tree_functions(struct profile *profile, const struct call_tree *tre
 void profile_libraries(struct profile *profile, const struct call_tree *tree)
 {
 	__grouping struct grouping grouping = { .profile = profile };
+	struct table first_files = {};
 
-	for_each_node(node, tree, &grouping)
-		if (node->function)
-			add_to_group(&grouping, node->function->file,
-				     (struct profile_row){ .library = node->function->file->path },
-				     node);
+	for_each_node(node, tree, &grouping) {
+		struct code_file *file = node->function ? node->function->file : NULL;
+		void **first;
+
+		if (!file)
+			continue;
+		/* The kernel's code is in several files with one path, and so is a module's. */
+		first = table_slot(&first_files, file->path, strlen(file->path));
+		*first = *first ?: file;
+		add_to_group(&grouping, *first, (struct profile_row){ .library = file->path },
+			     node);
+	}
+	table_free(&first_files, NULL);
 }
 
 static bool is_named(const struct call_node *node, const struct selection *names)
