@@ -4,6 +4,7 @@
 #include "lib/base/text.h"
 #include "tools/analysis/inlined-stacks.h"
 #include "tools/cli/input.h"
+#include "tools/cli/irqs-off.h"
 #include "tools/views/samples.h"
 
 #define DEFAULT_LEAST_SHARE 0.001
@@ -13,6 +14,7 @@ enum report_option {
 	REPORT_OPTION_TREE,
 	REPORT_OPTION_CALLERS,
 	REPORT_OPTION_CALLEES,
+	REPORT_OPTION_IRQS_OFF,
 	REPORT_OPTION_SORT,
 	REPORT_OPTION_TOP,
 	REPORT_OPTION_MIN_PERCENT,
@@ -23,8 +25,9 @@ enum report_option {
 static int set_kind(struct report_options *options, enum report_kind kind)
 {
 	if (options->kind != REPORT_FUNCTIONS && options->kind != kind)
-		return usage_error(&report_command,
-				   "give only one of --by, --tree, --callers and --callees");
+		return usage_error(
+			&report_command,
+			"give only one of --by, --tree, --callers, --callees and --irqs-off");
 	options->kind = kind;
 	return INPUT_OK;
 }
@@ -59,6 +62,8 @@ static int take_option(int option, void *state)
 		*vec_push(&options->subjects.functions) = optarg;
 		return set_kind(options,
 				option == REPORT_OPTION_CALLERS ? REPORT_CALLERS : REPORT_CALLEES);
+	case REPORT_OPTION_IRQS_OFF:
+		return set_kind(options, REPORT_IRQS_OFF);
 	case REPORT_OPTION_SORT:
 		choice = choose_word(&report_command, "--sort", orders);
 		options->order = choice;
@@ -144,6 +149,7 @@ static int run_report(int argc, char **argv)
 		{ "tree", no_argument, NULL, REPORT_OPTION_TREE },
 		{ "callers", required_argument, NULL, REPORT_OPTION_CALLERS },
 		{ "callees", required_argument, NULL, REPORT_OPTION_CALLEES },
+		{ "irqs-off", no_argument, NULL, REPORT_OPTION_IRQS_OFF },
 		{ "sort", required_argument, NULL, REPORT_OPTION_SORT },
 		{ "top", required_argument, NULL, REPORT_OPTION_TOP },
 		{ "min-percent", required_argument, NULL, REPORT_OPTION_MIN_PERCENT },
@@ -171,6 +177,8 @@ static int run_report(int argc, char **argv)
 		status = input_open(&input);
 	terminal_use_colour();
 	terminal_use_pager();
+	if (status == INPUT_OK && options.kind == REPORT_IRQS_OFF)
+		status = report_irqs_off(&input, &options);
 	if (status == INPUT_OK)
 		status = options.samples || is_sampled(&input.trace) ?
 				 report_samples(&input, &options) :
@@ -191,6 +199,7 @@ const struct command report_command = {
 		"  --min-percent P      leave out the paths that cost less (default: 0.1)\n"
 		"  --callers NAME       who called this function, and what that cost\n"
 		"  --callees NAME       what it called\n"
+		"  --irqs-off           the longest stretches with interrupts off, and their code\n"
 		"  --sort KEY           self (the default), total, self-time, total-time or calls\n"
 		"  --top N              only the first N rows\n"
 		"  --samples            a perf.data's samples (the default if it has no trace)\n"

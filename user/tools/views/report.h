@@ -16,6 +16,7 @@ enum report_kind {
 	REPORT_TREE,
 	REPORT_CALLERS,
 	REPORT_CALLEES,
+	REPORT_IRQS_OFF, /* see irqs-off.h */
 };
 
 struct report_options {
