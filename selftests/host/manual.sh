@@ -37,7 +37,7 @@ test_commands_in_the_text_have_their_options() {
 	(($(wc -l <mentions) > 50))
 	while read -r command words; do
 		[[ -e $command.help ]] || spt help "$command" >"$command.help"
-		for option in $(grep -oP '(^|[ []) ?\K--?[a-zA-Z][-a-z]*' <<<"$words" || true); do
+		for option in $(grep -oP '(^|[ []) ?\K(--[a-z][-a-z0-9]*|-[a-zA-Z])' <<<"$words" || true); do
 			grep -qE -- "^ +(-., )?${option}[ ,=]" "$command.help" || fail "spt $command has no $option"
 		done
 	done <mentions
@@ -67,6 +67,10 @@ test_commands_of_other_tests() {
 	tied 'scripts/setup deb' selftests/full/packages.sh 'scripts/setup" deb'
 	tied 'make deb' selftests/full/packages.sh 'make -sC clone deb'
 	tied 'sudo modprobe simple-pt' selftests/full/packages.sh 'modprobe simple-pt'
+	page kernel
+	tied 'spt decode --source *' selftests/exerciser.sh 'spt decode --strict --show=insns --source'
+	tied 'spt export *' selftests/full/kernel-views.sh 'spt export --format=lcov --symfs'
+	tied 'spt report *' selftests/host/kernel-views.sh 'spt report --irqs-off --top 1'
 	page kernel-crashes
 	tied 'spt dump --vmcore /var/crash/*[0-9]' selftests/full/kdump.sh 'spt dump --vmcore'
 	page module
