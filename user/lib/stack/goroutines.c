@@ -255,6 +255,8 @@ static struct call_stack *switch_stacks(struct stacks *stacks, struct call_stack
 	to->thread = from->thread;
 	to->thread->running = to;
 	to->now = from->now;
+	if (stacks->ops.wait && from->counters.time > to->counters.time)
+		stacks->ops.wait(stacks, to, from->counters.time);
 	to->counters.time = max(to->counters.time, from->counters.time);
 	stacks->running[stream_index(stacks->timeline->trace, to->now.stream)] = to;
 	if (stacks->ops.switched)

@@ -120,7 +120,9 @@ struct stack_view {
 		      const struct flow_event *event);
 	/* The frames that @stack has now are a guess. */
 	void (*guessed)(struct stacks *stacks, struct call_stack *stack, enum guess guess);
-	/* These two are called whatever the selection. */
+	/* These three are called whatever the selection. */
+	/* The stack's time is about to move on to @until, though no instruction has run. */
+	void (*wait)(struct stacks *stacks, struct call_stack *stack, u64 until);
 	void (*switched)(struct stacks *stacks, struct call_stack *from, struct call_stack *to);
 	void (*gap)(struct stacks *stacks, struct call_stack *stack, const struct gap *gap);
 	/* Before and after the frames that are still open are left. */

@@ -362,6 +362,18 @@ static void take_switch(struct stacks *stacks, struct call_stack *from, struct c
 		shown->ops.switched(shown, old, new);
 }
 
+static void take_wait(struct stacks *stacks, struct call_stack *real, u64 until)
+{
+	struct stacks *shown = from_stacks(stacks)->shown;
+	struct call_stack *stack;
+
+	if (!shown->ops.wait)
+		return;
+	stack = reflect(from_stacks(stacks), real);
+	stack->state = real->state;
+	shown->ops.wait(shown, stack, until);
+}
+
 static void take_gap(struct stacks *stacks, struct call_stack *real, const struct gap *gap)
 {
 	struct mirror *mirror = from_stacks(stacks);
@@ -415,6 +427,7 @@ static void run_mirrored(struct timeline *timeline, struct inlined_code *code)
 		.steps = take_steps,
 		.event = take_event,
 		.guessed = take_guess,
+		.wait = take_wait,
 		.switched = take_switch,
 		.gap = take_gap,
 		.ending = end_view,
