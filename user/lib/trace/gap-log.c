@@ -135,12 +135,18 @@ void gap_log_add(struct gap_log *log, const struct stream *stream, const struct 
 	}
 }
 
-void gap_log_summarise(const struct gap_log *log, const char *diagnosis)
+const char *gap_log_remedy(const struct gap_log *log, const struct gap *gap)
 {
+	return log->diagnosis && gap_is_suspect(gap) ? NULL : gap_remedy(gap);
+}
+
+void gap_log_summarise(struct gap_log *log, const char *diagnosis)
+{
+	log->diagnosis = diagnosis ? xstrdup(diagnosis) : NULL;
 	output_flush();
 	vec_for_each(group, &log->groups) {
 		const struct gap *gap = &group->first;
-		const char *remedy = diagnosis && gap_is_suspect(gap) ? NULL : gap_remedy(gap);
+		const char *remedy = gap_log_remedy(log, gap);
 		const char *file = file_of(gap);
 
 		notice("%llu gap%s of %s: %s%s%s%s%s", group->count, plural(group->count),
@@ -176,6 +182,8 @@ void gap_log_conclude(const struct gap_log *log, u64 bytes)
 
 void gap_log_free(struct gap_log *log)
 {
+	free(log->diagnosis);
+	log->diagnosis = NULL;
 	vec_free(&log->groups);
 	table_free(&log->group_numbers, NULL);
 }

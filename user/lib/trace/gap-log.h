@@ -24,6 +24,7 @@ struct gap_log {
 	u64 nr_suspect_intervals;
 	const struct stream *last_stream;
 	u64 last_sync;
+	char *diagnosis; /* the one cause of those, from gap_log_summarise(); or NULL */
 };
 
 const char *gap_cause_name(enum gap_cause cause);
@@ -35,7 +36,9 @@ char *gap_describe(const struct stream *stream, const struct gap *gap);
 
 void gap_log_add(struct gap_log *log, const struct stream *stream, const struct gap *gap);
 /* Sums the gaps up, each group with its remedy. @diagnosis, if not NULL, replaces one of those. */
-void gap_log_summarise(const struct gap_log *log, const char *diagnosis);
+void gap_log_summarise(struct gap_log *log, const char *diagnosis);
+/* After that. NULL where the diagnosis stands for it. */
+const char *gap_log_remedy(const struct gap_log *log, const struct gap *gap);
 /*
  * What was decoded of @bytes and the absent ones, in tenths of a percent. Never 100% with a gap,
  * even one of unknown size.
