@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Parses the options of struct input. */
+#include <limits.h>
 #include <sched.h>
 #include <string.h>
 
@@ -23,6 +24,9 @@ void input_init(struct input *input, const struct command *command)
 void input_free(struct input *input)
 {
 	inlined_code_free(&input->inlined);
+	vec_for_each(word, &input->repeated)
+		free(*word);
+	vec_free(&input->repeated);
 	selection_free(&input->selection);
 	trace_free(&input->trace);
 	open_request_free(&input->request);
@@ -155,6 +159,17 @@ static bool has_option(const struct option *options, int value)
 	return options->name;
 }
 
+/* --function is left out because it finds no call that began before the time. */
+static void repeat_option(struct input *input, int option, const char *name)
+{
+	if (option == 'i' || option == 'o' || option == 'j' || option == OPTION_TIME ||
+	    option == OPTION_TSC || option == FILTER_FUNCTION || option == FILTER_DEPTH)
+		return;
+	*vec_push(&input->repeated) =
+		option <= CHAR_MAX ? xasprintf("-%c%s", option, optarg) :
+				     xasprintf("--%s%s%s", name, optarg ? "=" : "", optarg ?: "");
+}
+
 int input_parse(struct input *input, int argc, char **argv, const struct option *options,
 		int (*take_own)(int option, void *state), void *state)
 {
@@ -169,6 +184,7 @@ int input_parse(struct input *input, int argc, char **argv, const struct option 
 
 		if (status != INPUT_OK)
 			return status;
+		repeat_option(input, option, options[index].name);
 	}
 	if (input->first_operand && optind < argc)
 		*input->first_operand = argv[optind++];

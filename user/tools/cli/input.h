@@ -122,6 +122,7 @@ struct input {
 	bool strict;
 	bool shows_inlined;
 	bool full_names;
+	VEC(char *) repeated; /* the options again, for a command that shows another time */
 	/* From input_open(). */
 	const char *name; /* for messages */
 	struct trace trace;
