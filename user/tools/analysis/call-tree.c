@@ -1,23 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "tools/analysis/call-tree.h"
 
+#define FIRST_BUCKETS 256
+
+const struct function merged_paths = { .name = "[merged]" };
+
+static struct call_node **bucket_of(const struct call_tree *tree, const struct call_node *parent,
+				    const void *identity)
+{
+	u64 hash = ((size_t)parent * GOLDEN_RATIO_64 + (size_t)identity) * GOLDEN_RATIO_64;
+
+	return &tree->buckets[hash >> (64 - __builtin_ctzll(tree->nr_buckets))];
+}
+
+static void add_to_bucket(struct call_tree *tree, struct call_node *node)
+{
+	struct call_node **bucket = bucket_of(tree, node->parent, node->identity);
+
+	node->next_in_bucket = *bucket;
+	*bucket = node;
+}
+
+static void rehash(struct call_tree *tree, size_t nr_buckets)
+{
+	free(tree->buckets);
+	tree->nr_buckets = nr_buckets;
+	tree->buckets = xcalloc(nr_buckets, sizeof(struct call_node *));
+	for (struct call_node *node = tree->root.child; node; node = call_tree_next(node, false))
+		add_to_bucket(tree, node);
+}
+
+static struct call_node *add_child(struct call_tree *tree, struct call_node *parent,
+				   const void *identity)
+{
+	struct call_node *child = xcalloc(1, sizeof(*child) + tree->extra_size);
+
+	child->parent = parent;
+	child->sibling = parent->child;
+	child->identity = identity;
+	child->depth = parent->depth + 1;
+	parent->child = child;
+	tree->count++;
+	return child;
+}
+
 struct call_node *call_tree_child(struct call_tree *tree, struct call_node *parent,
 				  const void *identity)
 {
-	const void *key[] = { parent, identity };
-	void **slot = table_slot(&tree->nodes, key, sizeof(key));
-	struct call_node *child = *slot;
+	struct call_node *child;
 
-	if (child)
-		return child;
-	child = xcalloc(1, sizeof(*child));
-	*child = (struct call_node){
-		.parent = parent,
-		.sibling = parent->child,
-		.depth = parent->depth + 1,
-	};
-	parent->child = child;
-	*slot = child;
+	if (unlikely(tree->count >= tree->nr_buckets))
+		rehash(tree, 2 * tree->nr_buckets ?: FIRST_BUCKETS);
+	for (child = *bucket_of(tree, parent, identity); child; child = child->next_in_bucket)
+		if (child->parent == parent && child->identity == identity)
+			return child;
+	child = add_child(tree, parent, identity);
+	add_to_bucket(tree, child);
 	return child;
 }
 
@@ -60,6 +98,100 @@ struct call_node *call_tree_leave(struct call_tree *tree, struct call_stack *sta
 		parent->thread = stack->now.thread;
 	stack->data = parent;
 	return node;
+}
+
+/* Frees @top and all below it, and returns the sum of their calls. */
+static u64 free_nodes(struct call_tree *tree, struct call_node *top)
+{
+	struct call_node *node = top, *end = top->parent;
+	u64 calls = 0;
+
+	while (node != end) {
+		struct call_node *child = node->child, *parent = node->parent;
+
+		if (child) {
+			node->child = child->sibling;
+			node = child;
+			continue;
+		}
+		calls += node->calls;
+		tree->count--;
+		free(node);
+		node = parent;
+	}
+	return calls;
+}
+
+void call_tree_pin(struct call_node *node)
+{
+	for (; node && !node->is_pinned; node = node->parent)
+		node->is_pinned = true;
+}
+
+/* 0 for a node that must stay. The cheaper one is, the higher. */
+static unsigned int rank_of(const struct call_node *node, struct cost dearest)
+{
+	if (node->is_open || node->is_pinned || !node->function)
+		return 0;
+	return min(halvings(dearest.instructions, node->total.instructions),
+		   halvings(dearest.time, node->total.time));
+}
+
+/* Replaces the children that are past @rank by one, and adds what the dearest cost to @most. */
+static void merge_children(struct call_tree *tree, struct call_node *parent, struct cost dearest,
+			   unsigned int rank, struct cost *most)
+{
+	struct call_node sum = {}, *merged;
+
+	for (struct call_node **link = &parent->child, *child; (child = *link);) {
+		if (child->function != &merged_paths) {
+			if (rank_of(child, dearest) <= rank) {
+				link = &child->sibling;
+				continue;
+			}
+			most->instructions = max(most->instructions, child->total.instructions);
+			most->time = max(most->time, child->total.time);
+		}
+		*link = child->sibling;
+		cost_add(&sum.total, child->total);
+		sum.calls += free_nodes(tree, child);
+	}
+	parent->recent = NULL;
+	if (!sum.calls && !sum.total.instructions && !sum.total.time)
+		return;
+	merged = add_child(tree, parent, &merged_paths);
+	merged->function = &merged_paths;
+	merged->calls = sum.calls;
+	merged->self = merged->total = sum.total;
+}
+
+/* A path that is merged and then taken again starts from nothing, hence the slack. */
+void call_tree_merge_cheapest(struct call_tree *tree, const struct stacks *stacks)
+{
+	struct cost dearest = {}, most = {};
+	size_t by_rank[65] = {}, kept;
+	struct call_node *node;
+	unsigned int rank = 0;
+
+	vec_for_each(stack, &stacks->all)
+		for (node = (*stack)->data; node && !node->is_open; node = node->parent)
+			node->is_open = true;
+	for (node = &tree->root; node; node = call_tree_next(node, false)) {
+		dearest.instructions = max(dearest.instructions, node->total.instructions);
+		dearest.time = max(dearest.time, node->total.time);
+	}
+	for (node = &tree->root; node; node = call_tree_next(node, false))
+		by_rank[rank_of(node, dearest)]++;
+	/* Each that stays may get one more below it. */
+	for (kept = by_rank[0]; rank < 64 && kept + by_rank[rank + 1] <= MAX_BOUNDED_NODES / 4;)
+		kept += by_rank[++rank];
+	for (node = &tree->root; node; node = call_tree_next(node, false)) {
+		merge_children(tree, node, dearest, rank, &most);
+		node->is_open = false;
+	}
+	cost_add(&tree->slack, most);
+	tree->nr_survivors = tree->count;
+	rehash(tree, tree->nr_buckets);
 }
 
 struct ranked_node {
@@ -112,5 +244,11 @@ struct call_node *call_tree_next(const struct call_node *node, bool skip_childre
 
 void call_tree_free(struct call_tree *tree)
 {
-	table_free(&tree->nodes, free);
+	for (struct call_node *node; (node = tree->root.child);) {
+		tree->root.child = node->sibling;
+		free_nodes(tree, node);
+	}
+	free(tree->buckets);
+	tree->buckets = NULL;
+	tree->nr_buckets = 0;
 }

@@ -5,6 +5,8 @@
 
 #include "lib/stack/stack.h"
 
+#define MAX_BOUNDED_NODES 800000
+
 struct call_node {
 	const struct function *function; /* NULL in the root, and in a thread's node */
 	const struct thread *thread;	 /* in a thread's node only */
@@ -13,18 +15,32 @@ struct call_node {
 	struct call_node *child;
 	struct call_node *sibling;
 	struct call_node *recent; /* the child that was entered last */
-	u32 depth;		  /* 0 in the root */
+	/* With the parent, its key in the tree's hash table. */
+	const void *identity;
+	struct call_node *next_in_bucket;
+	u32 depth;	/* 0 in the root */
+	bool is_pinned; /* see call_tree_pin() */
+	bool is_open;	/* while the tree is pruned: a stack is in it */
 	u64 calls;
 	struct cost self;
 	struct cost total;
 };
 
-/* All zeroes to begin with, but for by_thread. */
+/* All zeroes to begin with, but for the first two. */
 struct call_tree {
-	bool by_thread; /* the root's children are threads; else all share their paths */
+	bool by_thread;	   /* the root's children are threads; else all share their paths */
+	size_t extra_size; /* each node but the root is followed by so many bytes for the view */
+
 	struct call_node root;
-	struct table nodes;
+	struct call_node **buckets;
+	size_t nr_buckets; /* a power of two */
+	size_t count;
+	size_t nr_survivors; /* of the last merging */
+	struct cost slack;   /* the most that merging has taken from any path that is left */
 };
+
+/* The function of a node that has all the merged paths below its parent. */
+extern const struct function merged_paths;
 
 /* Makes it if need be. @identity is a function, or what stands for a thread. */
 struct call_node *call_tree_child(struct call_tree *tree, struct call_node *parent,
@@ -32,6 +48,23 @@ struct call_node *call_tree_child(struct call_tree *tree, struct call_node *pare
 /* For a stack view's enter and leave. They use stack->data, and return the top frame's node. */
 struct call_node *call_tree_enter(struct call_tree *tree, struct call_stack *stack);
 struct call_node *call_tree_leave(struct call_tree *tree, struct call_stack *stack);
+
+/* Keeps @node and its callers from being merged. */
+void call_tree_pin(struct call_node *node);
+void call_tree_merge_cheapest(struct call_tree *tree, const struct stacks *stacks);
+
+/* Bounds the tree's memory. For a stack view's enter, before call_tree_enter(). */
+static inline void call_tree_bound(struct call_tree *tree, const struct stacks *stacks)
+{
+	if (unlikely(tree->count > MAX_BOUNDED_NODES) && tree->count > 2 * tree->nr_survivors)
+		call_tree_merge_cheapest(tree, stacks);
+}
+
+/* How many times @whole must be halved to come down to @part, at most 64. */
+static inline unsigned int halvings(u64 whole, u64 part)
+{
+	return part ? 63 - __builtin_clzll(whole / part | 1) : 64;
+}
 
 void call_tree_sort(struct call_tree *tree, bool by_time);
 /* Walks each node before its children, from the root on; NULL at the end. Needs no recursion. */
