@@ -43,19 +43,32 @@ devtools() {
 	fail "$1 failed: $REPLY $(tail "$BROWSER/log")"
 }
 
-# evaluate EXPRESSION: leaves the answer in $REPLY. It does without jq, which is slow to start.
-evaluate() {
-	local code=${1//\\/\\\\}
+# as_expression CODE: leaves it in $code as a JSON string. Code in braces is the body of a function.
+# This does without jq, which is slow to start.
+as_expression() {
+	code=$1
+	[[ $code != '{'* ]] || code="(() => $code)()"
+	code=${code//\\/\\\\}
+	code=${code//\"/\\\"} code=${code//$'\n'/\\n} code=\"${code//$'\t'/\\t}\"
+}
 
-	code=${code//\"/\\\"} code=${code//$'\n'/\\n} code=${code//$'\t'/\\t}
-	devtools Runtime.evaluate "\"awaitPromise\":true,\"returnByValue\":true,\"expression\":\"$code\""
+# evaluate CODE: leaves the answer in $REPLY.
+evaluate() {
+	local code
+
+	as_expression "$1"
+	devtools Runtime.evaluate "\"awaitPromise\":true,\"returnByValue\":true,\"expression\":$code"
 	[[ $REPLY != *'"exceptionDetails":'* ]] || fail "$1 threw: $REPLY"
 }
 
-# js EXPRESSION: prints its value, or that of its promise.
+# js CODE: prints its value, or that of its promise. A plain one needs no jq either.
 js() {
 	evaluate "$1"
-	jq -r .result.result.value <<<"$REPLY"
+	if [[ $REPLY =~ \"value\":(\"([^\"\\]*)\"\}|([0-9a-z.-]+)[,}]) && $REPLY != *'"type":"object"'* ]]; then
+		echo "${BASH_REMATCH[2]}${BASH_REMATCH[3]}"
+	else
+		jq -r .result.result.value <<<"$REPLY"
+	fi
 }
 
 # Returns when the page has drawn what it had to.
@@ -68,7 +81,19 @@ member() {
 	grep -oE "\"$1\":\"\w+\"" <<<"$REPLY"
 }
 
-# browser_open FILE [WIDTH HEIGHT SCALE]: in place of the page before.
+# url_of FILE[#FRAGMENT]: as JSON.
+url_of() {
+	jq -n --arg path "$(realpath "${1%%#*}")" --arg fragment "${1#"${1%%#*}"}" \
+		'"file://" + ($path | split("/") | map(@uri) | join("/")) + $fragment'
+}
+
+# browser_resize WIDTH HEIGHT [SCALE]
+browser_resize() {
+	devtools Emulation.setDeviceMetricsOverride \
+		"\"width\":$1,\"height\":$2,\"deviceScaleFactor\":${3:-1},\"mobile\":false"
+}
+
+# browser_open FILE[#FRAGMENT] [WIDTH HEIGHT SCALE]: in place of the page before.
 browser_open() {
 	session=
 	if [[ -e $BROWSER/target ]]; then
@@ -82,16 +107,23 @@ browser_open() {
 	devtools Runtime.enable
 	devtools Network.enable
 	devtools Log.enable
-	devtools Emulation.setDeviceMetricsOverride \
-		"\"width\":${2:-1400},\"height\":${3:-860},\"deviceScaleFactor\":${4:-1},\"mobile\":false"
-	devtools Page.navigate "\"url\":$(jq -n --arg path "$(realpath "$1")" \
-		'"file://" + ($path | split("/") | map(@uri) | join("/"))')"
+	browser_resize "${2:-1400}" "${3:-860}" "${4:-1}"
+	devtools Page.navigate "\"url\":$(url_of "$1")"
 	evaluate 'document.readyState === "complete" || new Promise((done) => (onload = done))'
 	settle
 }
 
+# Nothing was thrown or refused, and nothing requested but the page.
+expect_quiet() {
+	settle
+	expect_no_match "$BROWSER/events" 'Runtime.exceptionThrown|"level":"error"'
+	expect_equal "$(jq -r 'select(.method == "Network.requestWillBeSent").params.request.url |
+		select(startswith("data:") | not)' "$BROWSER/events")" "$(js 'location.href.split("#")[0]')"
+}
+
 # mouse TYPE "X Y" [JSON-MEMBERS]
 mouse() {
+	[[ $2 ]] || fail "no point for $1"
 	devtools Input.dispatchMouseEvent "\"type\":\"$1\",\"x\":${2% *},\"y\":${2#* }${3:+,$3}"
 }
 
@@ -114,14 +146,26 @@ drag() {
 	settle
 }
 
+# hover "X Y"
+hover() {
+	mouse mouseMoved "$1"
+}
+
 # wheel "X Y" PIXELS
 wheel() {
 	mouse mouseWheel "$1" "\"deltaX\":0,\"deltaY\":$2"
 	settle
 }
 
+# press KEY: by its name in a keyboard event. The browser's own actions go by the code and the text.
 press() {
-	devtools Input.dispatchKeyEvent "\"type\":\"keyDown\",\"key\":\"$1\""
+	local -A codes=([Tab]=9 [Enter]=13 [Escape]=27 [' ']=32 [PageUp]=33 [PageDown]=34 [End]=35 [Home]=36
+		[ArrowLeft]=37 [ArrowUp]=38 [ArrowRight]=39 [ArrowDown]=40)
+	local -A texts=([Enter]='\r' [' ']=' ')
+	local key="\"key\":\"$1\",\"windowsVirtualKeyCode\":${codes[$1]:-0}"
+
+	devtools Input.dispatchKeyEvent "\"type\":\"keyDown\",$key,\"text\":\"${texts[$1]:-}\""
+	devtools Input.dispatchKeyEvent "\"type\":\"keyUp\",$key"
 	settle
 }
 

@@ -110,7 +110,7 @@ test_page_of_a_long_trace() {
 			lanes.draw();
 			most = Math.max(most, boxes);
 		}
-		`${most > 1000 && most < lanes.width * lanes.height / ROW} ${most} ${(performance.now() - start) / 60}`;
+		return `${most > 1000 && most < lanes.width * lanes.height / ROW} ${most} ${(performance.now() - start) / 60}`;
 	}' >frames
 	awk '{ print "# at most", $2, "boxes a frame; on average", $3, "ms" }' frames >>"$SHARED/notes"
 	expect_match frames '^true '

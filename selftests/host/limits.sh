@@ -232,14 +232,14 @@ test_deep_listings() {
 	expect_equal "$(awk -F';' 'NF > most { most = NF } END { print most }' out)" 1000
 	capped 1024 0 'dropped 852 calls more than 250 deep' export -j1 --format=perfetto
 	capped 1024 0 'decoded 100' export -j1 --format=html
-	expect_equal "$(page_column tree 5 | sort -n | tail -1)" 999
+	expect_equal "$(page_column tree 6 | sort -n | tail -1)" 999
 	expect_equal "$(page_column calls 8 | sort -n | tail -1)" 249
 }
 
 test_boxes_on_a_page() {
 	sized_functions 130000
 	capped 1024 0 'decoded 100' export -j1 --format=html
-	(($(page_column calls 8 | wc -l) <= 250000 && $(page_column tree 5 | wc -l) <= 100000))
+	(($(page_column calls 8 | wc -l) <= 250000 && $(page_column tree 6 | wc -l) <= 100000))
 	expect_match spt.html '^"merged":[1-9]'
 }
 

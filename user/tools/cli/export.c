@@ -28,6 +28,8 @@ enum {
 	OPTION_INLINED,
 	OPTION_INCLUDE,
 	OPTION_EXCLUDE,
+	OPTION_SOURCES,
+	OPTION_SOURCE_DIR,
 };
 
 static const struct option options[] = {
@@ -39,13 +41,16 @@ static const struct option options[] = {
 	{ "inline", no_argument, NULL, OPTION_INLINED },
 	{ "include", required_argument, NULL, OPTION_INCLUDE },
 	{ "exclude", required_argument, NULL, OPTION_EXCLUDE },
+	{ "sources", no_argument, NULL, OPTION_SOURCES },
+	{ "source-dir", required_argument, NULL, OPTION_SOURCE_DIR },
 	{ "output", required_argument, NULL, 'o' },
 	FILTER_OPTIONS,
 	INPUT_OPTIONS,
 	{},
 };
 
-#define OWN(option) BIT((option)-COMMAND_OPTION)
+#define OWN(option)	  BIT((option)-COMMAND_OPTION)
+#define CHOICE_OF_SOURCES (OWN(OPTION_INCLUDE) | OWN(OPTION_EXCLUDE) | OWN(OPTION_SOURCE_DIR))
 
 static const struct format {
 	const char *name;
@@ -53,7 +58,8 @@ static const struct format {
 	const char *default_output;
 	u64 own_options;
 } formats[] = {
-	{ "html", html_exporter, "spt.html", OWN(OPTION_INLINED) },
+	{ "html", html_exporter, "spt.html",
+	  OWN(OPTION_INLINED) | OWN(OPTION_SOURCES) | CHOICE_OF_SOURCES },
 	{ "perfetto", perfetto_exporter, "spt.pftrace",
 	  OWN(OPTION_MAX_SIZE) | OWN(OPTION_INLINED) },
 	{ "folded", folded_exporter, STANDARD_OUTPUT, OWN(OPTION_WEIGHT) | OWN(OPTION_INLINED) },
@@ -102,6 +108,12 @@ static const char *take_value(struct request *request, int option, const char *v
 	case OPTION_INLINED:
 		chosen->shows_inlined = true;
 		return NULL;
+	case OPTION_SOURCES:
+		chosen->shows_sources = true;
+		return NULL;
+	case OPTION_SOURCE_DIR:
+		chosen->source_folder = value;
+		return is_directory(value) ? NULL : "--source-dir takes a folder";
 	case OPTION_INCLUDE:
 		*vec_push(&chosen->sources.included) = value;
 		return NULL;
@@ -151,6 +163,10 @@ static int check_request(struct request *request)
 	if (foreign)
 		return usage_error(&export_command, "--%s does not go with --format=%s",
 				   options[__builtin_ctzll(foreign)].name, format->name);
+	foreign = request->given & CHOICE_OF_SOURCES;
+	if (foreign && format->create == html_exporter && !request->options.shows_sources)
+		return usage_error(&export_command, "--%s needs --sources",
+				   options[__builtin_ctzll(foreign)].name);
 	request->options.out_name = request->options.out_name ?: format->default_output;
 	if (!strcmp(request->options.out_name, STANDARD_OUTPUT) &&
 	    strcmp(format->default_output, STANDARD_OUTPUT) != 0 && isatty(STDOUT_FILENO))
@@ -293,6 +309,10 @@ static int run_export(int argc, char **argv)
 	request.options.selection = &input.selection;
 	request.options.trace = &input.trace;
 	request.options.capture_name = input.name;
+	request.options.repeated = input.repeated.items;
+	request.options.nr_repeated = input.repeated.count;
+	request.options.capture_path =
+		strcmp(input.name, CAPTURE_DEFAULT_PATH) ? input.request.path : input.name;
 	if (check_input(&request, &input) || open_output(&request))
 		status = EXIT_FAILURE;
 	else if (is_sampled(&input.trace))
@@ -309,6 +329,8 @@ const struct command export_command = {
 		"Write a trace as a file for another tool.\n"
 		"\n"
 		"  --format=html        a page with a timeline and a flame graph (to spt.html)\n"
+		"    --sources          with annotated source; takes --include and --exclude\n"
+		"    --source-dir DIR   look for the sources there first\n"
 		"  --format=perfetto    for Perfetto's viewer (to spt.pftrace)\n"
 		"    --max-size SIZE    drop the shortest calls until it fits, such as 50M\n"
 		"  --format=folded      stacks for flame graphs (to standard output)\n"

@@ -31,14 +31,19 @@ static bool matches_any(const char *const *patterns, size_t count, const char *p
 	return false;
 }
 
+bool source_filter_admits(const struct source_filter *filter, const char *path)
+{
+	return !matches_any(filter->excluded.items, filter->excluded.count, path) &&
+	       (!filter->included.count ||
+		matches_any(filter->included.items, filter->included.count, path));
+}
+
 /* genhtml gives up at a file that it cannot read, but the user may be about to fetch it. */
 static bool keeps_path(struct coverage *coverage, const char *path)
 {
 	const struct source_filter *filter = coverage->filter;
 
-	if (matches_any(filter->excluded.items, filter->excluded.count, path) ||
-	    (filter->included.count &&
-	     !matches_any(filter->included.items, filter->included.count, path))) {
+	if (!source_filter_admits(filter, path)) {
 		coverage->nr_unwanted_paths++;
 		return false;
 	}

@@ -49,4 +49,7 @@ void coverage_read(struct coverage *coverage, struct source_lines *lines,
 		   const struct executed_code *code);
 void coverage_free(struct coverage *coverage);
 
+/* @path is a full one. */
+bool source_filter_admits(const struct source_filter *filter, const char *path);
+
 #endif

@@ -23,12 +23,18 @@ struct export_options {
 	const char *out_name;
 	const struct trace *trace;
 	const char *capture_name;
+	/* What another export of this trace must be given: options, and the capture if any. */
+	char *const *repeated;
+	size_t nr_repeated;
+	const char *capture_path;
 	u64 max_size; /* 0 for no limit */
 	enum weight weight;
 	u64 period;	/* taken branches from one sample to the next */
 	u64 stack_size; /* branches that a sample holds */
 	const struct selection *selection;
 	bool shows_inlined;
+	bool shows_sources;
+	const char *source_folder;
 	struct source_filter sources;
 };
 

@@ -11,7 +11,7 @@ static int order_lengths(const void *left, const void *right)
 	return compare(a->time, b->time) ?: compare(a->instructions, b->instructions);
 }
 
-static bool is_short(const struct slices *slices, const struct slice *slice)
+bool is_short(const struct slices *slices, const struct slice *slice)
 {
 	return order_lengths(&slice->length, &slices->threshold) < 0;
 }

@@ -50,6 +50,8 @@ struct slices {
 void slices_add(struct slices *slices, u32 track, struct slice slice);
 /* Drops the shortest, to leave about @count and fewer than before. Not for slices that merge. */
 void slices_drop(struct slices *slices, size_t count);
+/* Whether a call of this length may have been merged or dropped. */
+bool is_short(const struct slices *slices, const struct slice *slice);
 void slices_free(struct slices *slices);
 
 #endif

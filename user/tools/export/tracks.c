@@ -10,7 +10,7 @@ u64 clock_length(const struct trace *trace, u64 time)
 	return in_unit(trace, clock_unit(trace), time);
 }
 
-static u64 clock_at(const struct stacks *stacks, u64 time, u64 instructions)
+u64 clock_at(const struct stacks *stacks, u64 time, u64 instructions)
 {
 	const struct trace *trace = stacks->timeline->trace;
 

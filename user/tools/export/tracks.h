@@ -45,9 +45,11 @@ static inline enum unit clock_unit(const struct trace *trace)
 
 /* Converts a length of time. */
 u64 clock_length(const struct trace *trace, u64 time);
+/* What the clock of a stack with these counters shows. */
+u64 clock_at(const struct stacks *stacks, u64 time, u64 instructions);
 u64 clock_now(const struct stacks *stacks, const struct call_stack *stack);
 
-/* @tracks is zeroed but for its mark(). Of @ops, it takes the enter and the leave. */
+/* @tracks is zeroed but for its mark(). Of @ops, it keeps the event and the gap. */
 void tracks_init(struct tracks *tracks, struct stack_view ops);
 struct track *track_of(struct tracks *tracks, const struct call_stack *stack);
 /* For a stack view's enter and leave. Both return false if the frame is too deep. */

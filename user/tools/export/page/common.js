@@ -9,12 +9,16 @@ const ROW = 18;
 // A call with this share of the whole says little, so the panels start scrolled past such.
 const TRUNK_SHARE = 0.95;
 const HUES = [214, 30, 158, 268, 50, 340, 186, 96];
+const WEIGHTS = trace.unit === "instructions" ? ["instructions"] :
+	["running", "waiting", "time", "instructions"];
 
 // What the user has chosen. A change is announced to every panel.
 const choice = {
-	weight: trace.unit === "instructions" ? "instructions" : "time",
+	weight: WEIGHTS[0],
 	selected: null, // a function
 	query: "",
+	process: null,
+	range: null,
 };
 const listeners = [];
 
@@ -51,7 +55,7 @@ function partitionPoint(count, condition, low = 0) {
 }
 
 const exact = new Intl.NumberFormat("en-US").format;
-const plural = (count, noun) => `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;
+const plural = (count, noun, nouns = `${noun}s`) => `${exact(count)} ${count === 1 ? noun : nouns}`;
 const percent = (part, whole) => `${(whole ? 100 * part / whole : 0).toFixed(1)}%`;
 
 // Three digits; or, for a place on a ruler, as many as tell it from one that is a step away.
@@ -67,21 +71,18 @@ function scaled(value, units, step) {
 const short = (count, step) => scaled(count, ["", "k", "M", "G", "T"], step);
 const duration = (time, step) =>
 	trace.unit === "nanoseconds" ? scaled(time, ["ns", "µs", "ms", "s"], step) : short(time, step);
-const amount = (value) => (choice.weight === "time" ? duration(value) : short(value));
+const amount = (value) => (choice.weight === "instructions" ? short(value) : duration(value));
 const TIME_LABEL = trace.unit === "ticks" ? "Ticks" : trace.emulated ? "Emulated time" : "Time";
 
 const libraries = new Map();
-const functions = trace.functions.map(([name, file, calls, ...figures]) => {
+const functions = trace.functions.map(([name, file, instructions]) => {
 	if (!libraries.has(file))
 		libraries.set(file, { name: file, instructions: 0 });
-	libraries.get(file).instructions += figures[0];
+	libraries.get(file).instructions += instructions;
 	return {
 		name,
 		library: libraries.get(file),
-		calls,
-		self: { instructions: figures[0], time: figures[1] },
-		total: { instructions: figures[2], time: figures[3] },
-		longest: figures.length > 4 && { trackId: figures[4], time: figures[5], duration: figures[6] },
+		known: [],
 		isStub: name.endsWith("@plt"),
 		marked: true,
 	};
@@ -96,7 +97,7 @@ function readTheme() {
 	const lightness = Number(style.getPropertyValue("--lightness"));
 	const saturation = lightness > 50 ? 68 : 44;
 
-	for (const name of ["panel", "band", "line", "text", "muted", "accent", "faded", "danger"])
+	for (const name of ["panel", "band", "line", "text", "muted", "accent", "faded", "danger", "bar"])
 		theme[name] = style.getPropertyValue(`--${name}`);
 	theme.font = `11px ${style.fontFamily}`;
 	busiestLibraries.forEach((library, rank) => {
@@ -121,16 +122,6 @@ function readTheme() {
 
 const swatch = (color) => element("span", { className: "swatch", style: `background: ${color}` });
 const isMarking = () => Boolean(choice.selected || choice.query);
-
-listeners.push(() => {
-	const query = choice.query.toLowerCase();
-
-	for (const func of functions) {
-		func.matches = func.name.toLowerCase().includes(query) ||
-			func.library.name.toLowerCase() === query;
-		func.marked = choice.selected ? func === choice.selected : func.matches;
-	}
-});
 
 // A canvas that is drawn at most once a frame, at the screen's resolution.
 class Surface {

@@ -1,32 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // The calling-context tree of all threads, with the callers on top.
 
-const NODE_FIELDS = 5;
 const FLAME_MARGIN = 6;
-
-// The nodes come parents first. Those that are too small to see have been left out.
-function unpackTree(numbers) {
-	const root = { depth: 0, children: [], time: 0, instructions: 0 };
-	const path = [root];
-
-	for (let i = 0; i < numbers.length; i += NODE_FIELDS) {
-		const depth = numbers[i] + 1;
-
-		path[depth] = {
-			children: [],
-			func: functions[numbers[i + 1]],
-			calls: numbers[i + 2],
-			instructions: numbers[i + 3],
-			time: numbers[i + 4],
-		};
-		path[depth - 1].children.push(path[depth]);
-	}
-	for (const func of functions) {
-		root.time += func.self.time;
-		root.instructions += func.self.instructions;
-	}
-	return root;
-}
 
 // As in the timeline, the PLT's stubs give way to what they lead to.
 function removeStubs(root) {
@@ -38,14 +13,18 @@ function removeStubs(root) {
 		for (const child of node.children)
 			pending.push(Object.assign(child, { parent: node, depth: node.depth + 1 }));
 	}
-	return root;
 }
 
-const tree = removeStubs(unpackTree(trace.tree));
+removeStubs(tree);
+
 const flame = new ScrollingSurface($("#flame"), paintFlame);
 let focus = tree;
 let boxes = []; // as last drawn
 let hoveredNode = null;
+let flameFloor = 0; // it is at least this tall, so that a new focus can stay where it was clicked
+let scrollOfAll = 0; // before the first click
+
+const flameFocus = () => focus;
 
 // The focus and its callers take the whole width.
 function layOutFlame(width) {
@@ -57,18 +36,19 @@ function layOutFlame(width) {
 	for (let node = focus.parent; node; node = node.parent)
 		boxes.push({ node, left: FLAME_MARGIN, right: width - FLAME_MARGIN });
 	while (pending.length) {
-		let { node, x } = pending.pop();
+		let { node, x, limit = Infinity } = pending.pop();
+		const right = Math.min(limit, x + node[weight] * scale);
 
-		boxes.push({ node, left: Math.round(x), right: Math.round(x + node[weight] * scale) });
+		boxes.push({ node, left: Math.round(x), right: Math.round(right) });
 		for (const child of node.children.sort((a, b) => b[weight] - a[weight])) {
-			if (child[weight] * scale < 0.75)
+			if (Math.min(child[weight] * scale, right - x) < 0.75)
 				break;
-			pending.push({ node: child, x });
+			pending.push({ node: child, x, limit: right });
 			x += child[weight] * scale;
 		}
 	}
-	flame.setFullHeight(boxes.reduce((most, box) => Math.max(most, box.node.depth + 1), 0) * ROW +
-		2 * FLAME_MARGIN);
+	flame.setFullHeight(Math.max(flameFloor,
+		boxes.reduce((most, box) => Math.max(most, box.node.depth + 1), 0) * ROW + 2 * FLAME_MARGIN));
 }
 
 function paintFlame(context, width, height) {
@@ -79,14 +59,14 @@ function paintFlame(context, width, height) {
 
 		if (y < -ROW || y > height)
 			continue;
-		if (!func || !func.marked)
+		if (!func || (isMarking() && !func.marked))
 			drawBox(context, left, right, y, theme.faded, func?.name ?? "all", theme.muted);
 		else if (isMarking())
 			drawBox(context, left, right, y, theme.accent, func.name, theme.panel);
 		else
 			drawBox(context, left, right, y, node.depth < focus.depth ? func.wash : func.color,
 				func.name, theme.text);
-		if (node === hoveredNode)
+		if (node === hoveredNode || (node === focus && func))
 			outlineBox(context, left, right, y);
 	}
 }
@@ -94,10 +74,19 @@ function paintFlame(context, width, height) {
 function skipFlameTrunk() {
 	const isTrunk = ({ node }) => node[choice.weight] >= TRUNK_SHARE * focus[choice.weight];
 
+	flameFloor = 0;
 	layOutFlame(flame.width);
 	const depth = Math.max(...boxes.filter(isTrunk).map((box) => box.node.depth));
 
 	flame.scroller.scrollTop = FLAME_MARGIN + ROW * (depth - 1) - 1;
+}
+
+const focusTop = () => FLAME_MARGIN + focus.depth * ROW - flame.scroll;
+const isFocusInSight = () => focus !== tree && focusTop() >= 0 && focusTop() + ROW <= flame.height;
+
+function scrollToFocus() {
+	if (!isFocusInSight())
+		flame.scroller.scrollTop += focusTop() - flame.height / 3;
 }
 
 function pickNode({ offsetX, offsetY }) {
@@ -107,8 +96,14 @@ function pickNode({ offsetX, offsetY }) {
 		offsetX < box.right)?.node;
 }
 
-function focusOn(node) {
+function focusOn(node, scroll = flame.scroll) {
+	if (focus === tree)
+		scrollOfAll = flame.scroll;
 	focus = node;
+	flameFloor = node === tree ? 0 : scroll + flame.height;
+	layOutFlame(flame.width);
+	flame.scroller.scrollTop = scroll;
+	$("#flame-back").hidden = node === tree;
 	$("#flame-focus").textContent = node.func ?
 		`${percent(node[choice.weight], tree[choice.weight])} in ${node.func.name}` :
 		"click a function to widen it";
@@ -123,9 +118,13 @@ flame.canvas.addEventListener("pointermove", (event) => {
 	flame.redraw();
 	if (!node)
 		return hideTooltip();
-	showTooltip(event, node.func?.name ?? "All threads", node.func?.library.name ?? "", [
+	const isRough = trace.slack || (trace.droppedPaths && (choice.process || choice.range));
+
+	showTooltip(event, node.func?.name ?? "All threads",
+		!node.func ? "" : `${node.func.library.name}${isRough ? " · these are lower bounds" : ""}`, [
 		["Calls", node.func && exact(node.calls)],
-		[TIME_LABEL, trace.unit !== "instructions" && share("time", duration(node.time))],
+		["Running", node.running && share("running", duration(node.running))],
+		["Waiting", node.waiting && share("waiting", duration(node.waiting))],
 		["Instructions", share("instructions", exact(node.instructions))],
 	]);
 });
@@ -134,8 +133,29 @@ flame.canvas.addEventListener("pointerleave", () => {
 	flame.redraw();
 });
 flame.canvas.addEventListener("click", (event) => {
-	focusOn(pickNode(event) ?? tree);
-	skipFlameTrunk();
+	const node = pickNode(event);
+
+	if (node)
+		focusOn(node);
 });
 
-listeners.push(() => focusOn(focus));
+function leaveFocus() {
+	if (focus !== tree)
+		focusOn(tree, scrollOfAll);
+}
+
+$("#flame-all").onclick = leaveFocus;
+$("#flame-up").onclick = () => {
+	focusOn(focus.parent);
+	scrollToFocus();
+};
+
+listeners.push((change) => {
+	let node = focus;
+
+	while (node.parent && !node[choice.weight])
+		node = node.parent;
+	focusOn(node);
+	if (node === tree && ("process" in change || "weight" in change))
+		skipFlameTrunk();
+});

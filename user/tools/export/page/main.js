@@ -24,9 +24,12 @@ function showTotals() {
 
 function applyTheme() {
 	readTheme();
+	theme.hatching = makeHatching(theme.panel);
 	$("#legend").replaceChildren(...busiestLibraries.slice(0, LEGEND_LENGTH).map((library) =>
 		element("span", {}, swatch(library.color), library.name)));
-	choose({ ...choice });
+	if (trace.waits.length)
+		$("#legend").prepend(element("span", {}, element("span", { className: "swatch hatched" }), "waiting"));
+	choose({ query: choice.query });
 }
 
 function reset() {
@@ -34,7 +37,8 @@ function reset() {
 	$("#search").blur();
 	current = null;
 	choose({ query: "", selected: null });
-	focusOn(tree);
+	chooseRange(null);
+	leaveFocus();
 }
 
 const KEYS = {
@@ -44,7 +48,8 @@ const KEYS = {
 	d: () => pan(0.15),
 	0: () => show(whole.from, whole.to),
 	"/": () => $("#search").focus(),
-	escape: reset,
+	r: chooseTimeInView,
+	escape: () => (enlarged ? enlarge(null) : reset()),
 	enter: (event) => revealNext(event.shiftKey ? -1 : 1),
 };
 
@@ -52,9 +57,13 @@ Object.assign(KEYS, { "+": KEYS.w, "=": KEYS.w, "-": KEYS.s, arrowleft: KEYS.a, 
 
 addEventListener("keydown", (event) => {
 	const key = event.key.toLowerCase();
-	const isTyping = event.target === $("#search") && key !== "escape" && key !== "enter";
-	const isPressing = key === "enter" && event.target.matches("button, a");
+	const isTyping = event.target.matches("input, select") && key !== "escape" && key !== "enter";
+	const isPressing = key === "enter" && event.target.matches("button, select");
 
+	if (event.target === $("#search") && key === "arrowdown") {
+		event.preventDefault();
+		functionRows.focus(0);
+	}
 	if (!KEYS[key] || isTyping || isPressing || event.ctrlKey || event.metaKey || event.altKey)
 		return;
 	event.preventDefault();
@@ -68,24 +77,21 @@ $("#search").oninput = ({ target }) => {
 	openPane("functions");
 	choose({ query: target.value.trim(), selected: null });
 };
-for (const tab of document.querySelectorAll("[role=tab]"))
+for (const tab of tabs)
 	tab.onclick = () => openPane(tab.dataset.pane);
 for (const button of $("#weights").children) {
 	button.onclick = () => choose({ weight: button.dataset.weight });
 	listeners.push(() => (button.ariaPressed = button.dataset.weight === choice.weight));
 }
-for (const button of document.querySelectorAll(".enlarge"))
-	button.onclick = () => {
-		button.ariaPressed = button.closest("section").classList.toggle("enlarged");
-		openTracks();
-	};
 $("#weights").hidden = trace.unit === "instructions";
 matchMedia("(prefers-color-scheme: dark)").onchange = applyTheme;
 
 showTotals();
 listGaps();
+openPane("flame");
 openPane("functions");
 applyTheme();
 show(whole.from, whole.to);
 openTracks();
 skipFlameTrunk();
+followAddress();

@@ -12,15 +12,18 @@ function pick({ offsetX, offsetY }) {
 		return near(track.marksByKind[1], 5) ?? near(track.marksByKind[0], 5) ?? track;
 	const depth = track.first + Math.floor((offsetY + lanes.scroll - track.top - HEADING) / ROW);
 
-	return isShown({ track, depth }) ? near(track.marked[depth], 2) ?? near(track.rows[depth], 2) : null;
+	return near(track.marksByKind[1], 0) ??
+		(isShown({ track, depth }) ? near(track.marked[depth], 2) ?? near(track.rows[depth], 2) : null);
 }
 
 function describeSlice(event, slice) {
 	const { func, flags } = slice;
+	const wait = findInRow(slice.track.waits, timeAt(event.offsetX), 0);
 	const facts = [
 		["Start", duration(slice.time, Math.max(slice.duration / 100, 1))],
 		[TIME_LABEL, trace.unit !== "instructions" && duration(slice.duration)],
 		["Instructions", exact(slice.instructions)],
+		["Waiting here", wait && duration(wait.right - wait.left)],
 	];
 
 	if (flags & SLICE_RUN)
@@ -42,7 +45,8 @@ function hover(event) {
 		describeSlice(event, hovered);
 	else if (hovered?.track)
 		showTooltip(event, hovered.name, hovered.text,
-			[["At", duration(hovered.left, 1)]]);
+			[["At", duration(hovered.left, 1)],
+				["Lost", hovered.right > hovered.left && duration(hovered.right - hovered.left)]]);
 	else
 		hideTooltip();
 	lanes.redraw();
@@ -89,10 +93,11 @@ onDrag(lanes.canvas, () => ({ ...view, scroll: lanes.scroll }), (start, event) =
 
 const overviewTime = (x) => whole.from + (whole.to - whole.from) * x / overview.width;
 
-onDrag(overview.canvas, () => ({}), (start, { offsetX }) =>
+onDrag(overview.canvas, () => ({}), (start, { offsetX }) => {
 	show(overviewTime(Math.max(0, Math.min(start.x, offsetX))),
-		overviewTime(Math.min(overview.width, Math.max(start.x, offsetX)))),
-	({ offsetX }) => pan((overviewTime(offsetX) - view.from) / (view.to - view.from) - 0.5));
+		overviewTime(Math.min(overview.width, Math.max(start.x, offsetX))));
+	chooseTimeInView();
+}, ({ offsetX }) => pan((overviewTime(offsetX) - view.from) / (view.to - view.from) - 0.5));
 
 lanes.canvas.addEventListener("pointermove", hover);
 lanes.canvas.addEventListener("pointerleave", () => {

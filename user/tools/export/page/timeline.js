@@ -3,7 +3,11 @@
 
 const RULER = 22, HEADING = 22, TRACK_MARGIN = 6;
 const SHORTEST_VIEW = 4;
-const FEWEST_BRIEF_ROWS = 5;
+const FEWEST_BRIEF_ROWS = 4;
+const EXTENTS = ["all", "brief", "none"];
+// A thread with less than this share of the busiest one's instructions starts as a heading.
+const IDLE_SHARE = 0.005;
+const NARROWEST_GAP = 4;
 
 const view = { ...whole };
 let hovered = null;
@@ -28,28 +32,39 @@ function sliceLabel(slice) {
 }
 
 // A track shows its rows from "first" up to "last": all, none, or a few below its trunk.
-function setExtent(track, extent) {
+function setExtent(track, extent, sharers) {
 	const { rows } = track;
-	const room = (lanes.height - RULER) / Math.min(tracks.length, 3) - HEADING - TRACK_MARGIN;
+	const room = (lanes.height - RULER) / Math.min(sharers, 4) - HEADING - TRACK_MARGIN;
 	const count = Math.max(FEWEST_BRIEF_ROWS, Math.floor(room / ROW));
 
 	track.first = extent === "brief" ? clamp(track.trunk, 0, rows.length - count) : 0;
 	track.last = { all: rows.length, brief: Math.min(track.first + count, rows.length), none: 0 }[extent];
 }
 
+function applyExtents() {
+	const isBusy = (track) => track.instructions >= IDLE_SHARE * tracks[0].instructions;
+	const sharers = tracks.filter(isBusy).length;
+
+	for (const track of tracks)
+		setExtent(track, track.extent ?? (tracks.length === 1 ? "all" : isBusy(track) ? "brief" : "none"),
+			sharers);
+	layOutTracks();
+	lanes.redraw();
+}
+
 function toggleExtent(track) {
 	const shown = track.last - track.first;
 
-	setExtent(track, !shown ? "brief" : shown < track.rows.length ? "all" : "none");
+	track.extent = !shown ? "brief" : shown < track.rows.length ? "all" : "none";
+	applyExtents();
 }
 
 // Several threads share the panel. One has it all, scrolled past its trunk.
 function openTracks() {
-	for (const track of tracks)
-		setExtent(track, tracks.length > 1 ? "brief" : "all");
-	layOutTracks();
-	if (tracks.length === 1)
-		lanes.scroller.scrollTop = ROW * (tracks[0].trunk - 1);
+	tracks = allTracks.filter((track) => !choice.process || track.process === choice.process.index);
+	sketch = [];
+	applyExtents();
+	lanes.scroller.scrollTop = tracks.length === 1 ? ROW * (tracks[0].trunk - 1) : 0;
 }
 
 function layOutTracks() {
@@ -74,19 +89,66 @@ function rulerTicks(width) {
 	return { step, times };
 }
 
-function paintRow(context, track, depth, y, width) {
-	const paint = (row, faded) => visitRow(row, view.from, view.to, width, (slice, left, right) =>
-		drawBox(context, left, right, y, faded ? theme.faded : sliceColor(slice, right - left),
-			right - left > 30 && sliceLabel(slice),
-			faded || slice.flags & SLICE_RUN ? theme.muted : theme.text));
+// The labels come later, on top of the waits.
+function paintRow(context, track, depth, y, width, labels) {
+	const faded = isMarking();
 
-	paint(track.rows[depth], isMarking());
+	visitRow(track.rows[depth], view.from, view.to, width, (slice, left, right) => {
+		drawBox(context, left, right, y, !faded ? sliceColor(slice, right - left) :
+			slice.func.marked ? theme.bar : theme.faded, "");
+		if (right - left > 30)
+			labels.push([sliceLabel(slice), left + 4, y, right - left - 8,
+				faded || slice.flags & SLICE_RUN ? theme.muted : theme.text]);
+	});
+}
+
+function paintMarked(context, track, depth, y, width) {
 	visitRow(track.marked[depth] ?? [], view.from, view.to, width, (slice, left, right) =>
 		drawBox(context, left, Math.max(right, left + 2), y, theme.accent, sliceLabel(slice),
 			theme.panel));
 }
 
-function paintMarks(context, track, y, bottom, width) {
+function makeHatching(color) {
+	const context = element("canvas", { width: 6, height: 6 }).getContext("2d");
+
+	context.fillStyle = color;
+	context.globalAlpha = 0.45;
+	context.fillRect(0, 0, 6, 6);
+	context.globalAlpha = 0.8;
+	for (let i = 0; i < 12; i++)
+		context.fillRect((i + (i > 5)) % 6, 5 - i % 6, 1, 1);
+	return context.createPattern(context.canvas, "repeat");
+}
+
+// Calls are hatched where their thread waits, and hidden where its trace is lost.
+function paintWaits(context, track, top, bottom, width) {
+	context.fillStyle = theme.hatching;
+	visitRow(track.waits, view.from, view.to, width, (wait, left, right) => {
+		context.globalAlpha = Math.min(1, xOf(wait.right) - xOf(wait.left));
+		context.fillRect(left, top, right - left, bottom - top);
+	});
+	context.globalAlpha = 1;
+}
+
+function paintGaps(context, track, top, bottom, width) {
+	visitRow(track.marksByKind[1], view.from, view.to, width, (gap, left, right) => {
+		const across = Math.max(right - left, NARROWEST_GAP);
+
+		context.fillStyle = theme.panel;
+		context.fillRect(left, top, across, bottom - top);
+		context.fillStyle = theme.danger;
+		context.globalAlpha = 0.18;
+		context.fillRect(left, top, across, bottom - top);
+		context.globalAlpha = 1;
+		context.fillRect(left, top, 1, bottom - top);
+		context.fillRect(left + across - 1, top, 1, bottom - top);
+		if (across > 30 && bottom - top > ROW)
+			drawLabel(context, `${gap.name} · ${duration(gap.right - gap.left)} lost`, left + 6, top + 2,
+				across - 12, theme.danger);
+	});
+}
+
+function paintMarks(context, track, y, width) {
 	for (const isGap of [0, 1]) {
 		context.fillStyle = isGap ? theme.danger : theme.accent;
 		visitRow(track.marksByKind[isGap], view.from, view.to, width, (mark, x) => {
@@ -95,8 +157,6 @@ function paintMarks(context, track, y, bottom, width) {
 			context.lineTo(x + 5, y + HEADING - 9);
 			context.lineTo(x + 0.5, y + HEADING - 1);
 			context.fill();
-			if (isGap)
-				context.fillRect(x, y + HEADING - 2, 1, bottom - y - HEADING + 2);
 		});
 	}
 }
@@ -130,7 +190,8 @@ function paintHeading(context, track, width) {
 	for (const row of track.marked.filter((_, depth) => !isShown({ track, depth })))
 		visitRow(row, view.from, view.to, width, (slice, left, right) =>
 			context.fillRect(left, y + HEADING - 4, Math.max(right - left, 2), 3));
-	paintMarks(context, track, y, track.bottom - lanes.scroll, width);
+	paintGaps(context, track, y + HEADING - 2, track.bottom - lanes.scroll, width);
+	paintMarks(context, track, y, width);
 }
 
 const sliceTop = (slice) => slice.track.top + HEADING + (slice.depth - slice.track.first) * ROW - lanes.scroll;
@@ -138,12 +199,21 @@ const sliceTop = (slice) => slice.track.top + HEADING + (slice.depth - slice.tra
 const isShown = ({ track, depth }) => depth >= track.first && depth < track.last;
 
 function paintTrack(context, track, width, height) {
-	for (let depth = track.first; depth < track.last; depth++) {
-		const y = sliceTop({ track, depth });
+	const labels = [];
+	const paintRows = (paint) => {
+		for (let depth = track.first; depth < track.last; depth++) {
+			const y = sliceTop({ track, depth });
 
-		if (y > RULER && y < height)
-			paintRow(context, track, depth, y, width);
-	}
+			if (y > RULER && y < height)
+				paint(context, track, depth, y, width, labels);
+		}
+	};
+
+	paintRows(paintRow);
+	paintWaits(context, track, track.top + HEADING - lanes.scroll, track.bottom - lanes.scroll, width);
+	for (const label of labels)
+		drawLabel(context, ...label);
+	paintRows(paintMarked);
 	for (const slice of [hovered, current])
 		if (slice?.track === track && isShown(slice))
 			outlineBox(context, Math.max(-2, Math.round(xOf(slice.left))),
@@ -163,6 +233,12 @@ function paintLanes(context, width, height) {
 			paintTrack(context, track, width, height);
 	context.fillStyle = theme.panel;
 	context.fillRect(0, 0, width, RULER);
+	if (choice.range) {
+		const [left, right] = [choice.range.from, choice.range.to].map((time) => clamp(xOf(time), 0, width));
+
+		context.fillStyle = theme.bar;
+		context.fillRect(left, 0, right - left, RULER);
+	}
 	for (const time of times) {
 		context.fillStyle = theme.line;
 		context.fillRect(Math.round(xOf(time)), 0, 1, RULER);
@@ -171,17 +247,24 @@ function paintLanes(context, width, height) {
 	}
 }
 
-// The whole trace in miniature: at each time, the deepest stack of any thread.
+// The whole trace in miniature: at each time, the deepest stack of any thread that runs.
 function sketchOverview(width) {
 	const columns = Array.from({ length: width + 2 }, () => ({ depth: -1 }));
 
-	for (const track of tracks)
+	for (const track of tracks) {
+		const waiting = new Set();
+
+		visitRow(track.waits, whole.from, whole.to, width, (wait, left, right) => {
+			for (let x = left + 1; x < right; x++)
+				waiting.add(x);
+		});
 		for (const row of track.rows)
 			visitRow(row, whole.from, whole.to, width, (slice, left, right) => {
 				for (let x = left; x < Math.min(right, columns.length); x++)
-					if (slice.depth > columns[x].depth)
+					if (slice.depth > columns[x].depth && !waiting.has(x))
 						columns[x] = slice;
 			});
+	}
 	return columns;
 }
 
@@ -202,25 +285,19 @@ function paintOverview(context, width, height) {
 	});
 	context.globalAlpha = 1;
 	context.fillStyle = theme.danger;
-	visitRow(gaps, whole.from, whole.to, width, (gap, x) => context.fillRect(x - 1, 0, 2, height));
+	for (const track of tracks)
+		visitRow(track.marksByKind[1], whole.from, whole.to, width, (gap, from, to) => {
+			context.fillRect(from - 1, 0, 2, height);
+			context.fillRect(from, height - 4, to - from, 4);
+		});
+	if (choice.range) {
+		context.fillStyle = theme.accent;
+		context.fillRect(place(choice.range.from), 0, place(choice.range.to) - place(choice.range.from), 3);
+	}
 	if (right - left < width) {
 		context.strokeStyle = theme.accent;
 		context.strokeRect(left + 0.5, 0.5, right - left - 1, height - 1);
 	}
-}
-
-// The page holds only the longest calls, so say how to get the others.
-function describeDetail() {
-	const [from, to] = [Math.floor(view.from), Math.ceil(view.to)];
-	const zoomed = to - from < (whole.to - whole.from) / 2;
-
-	if (!trace.merged)
-		return ["Every call is shown."];
-	return [
-		`The ${exact(trace.merged)} shortest calls are merged into pale boxes.`,
-		...(zoomed && trace.unit === "nanoseconds" ? [" To see those in view: ",
-			element("code", {}, `spt export --format=html --time ${from}ns,${to}ns`)] : []),
-	];
 }
 
 function show(from, to) {
@@ -246,38 +323,54 @@ function pan(share) {
 	show(view.from + distance, view.to + distance);
 }
 
-// Fits a call into the view; or puts a mark in the middle of it.
-function reveal(slice) {
-	const margin = slice.func ? (slice.right - slice.left) / 12 :
-		Math.min(view.to - view.from, (whole.to - whole.from) / 50) / 2;
+// A call within a merged box may lie deeper than any box does.
+function makeRowFor({ track, depth }) {
+	while (track.rows.length <= depth)
+		track.rows.push([]);
+}
 
-	current = slice;
+function isInSight(slice) {
+	const y = slice && sliceTop({ depth: slice.track.first, ...slice });
+
+	return Boolean(slice) && tracks.includes(slice.track) && (!slice.func || isShown(slice)) &&
+		y >= RULER + HEADING && y + ROW <= lanes.height;
+}
+
+function scrollToSlice(slice) {
+	makeRowFor(slice);
 	if (slice.func && !isShown(slice))
-		setExtent(slice.track, "all");
-	layOutTracks();
+		slice.track.extent = "all";
+	else if (!slice.track.last)
+		slice.track.extent = "brief";
+	applyExtents();
 	const y = sliceTop({ depth: slice.track.first, ...slice });
 
 	if (y < RULER + HEADING || y > lanes.height * 2 / 3)
-		lanes.scroller.scrollTop += y - (slice.depth ? lanes.height / 3 : RULER + HEADING);
+		lanes.scroller.scrollTop += y - Math.max(slice.depth ? lanes.height / 3 : 0, RULER + HEADING);
+}
+
+// Fits a call or a gap into the view; or puts a mark in the middle of it.
+function reveal(slice) {
+	const length = slice.right - slice.left;
+	const margin = slice.func ? length / 12 :
+		2 * length || Math.min(view.to - view.from, (whole.to - whole.from) / 50) / 2;
+
+	if (!tracks.includes(slice.track))
+		choose({ process: null });
+	if (enlarged && enlarged !== $("#timeline-panel"))
+		enlarge(null);
+	$("#panels").scrollTop = 0;
+	current = slice;
+	scrollToSlice(slice);
 	show(slice.left - margin, slice.right + margin);
+	showCallCount();
 }
 
-// Goes to the next marked call in time, or the one before.
-function revealNext(direction) {
-	const found = tracks.flatMap((track) => track.marked.flat())
-		.sort((a, b) => a.left - b.left || a.depth - b.depth);
-	const index = found.indexOf(current);
-
-	if (!found.length)
-		return;
-	const next = index < 0 ? Math.max(0, found.findIndex((slice) => slice.left >= view.from)) :
-		(index + direction + found.length) % found.length;
-
-	reveal(found[next]);
-	$("#found").textContent = `${exact(next + 1)} of ${exact(found.length)}`;
-}
-
-listeners.push(() => {
+listeners.push((change) => {
+	if ("process" in change) {
+		openTracks();
+		show(view.from, view.to);
+	}
 	lanes.redraw();
 	overview.redraw();
 });

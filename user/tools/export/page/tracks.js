@@ -22,6 +22,7 @@ function unpackSlices(numbers) {
 			duration: numbers[i + 5],
 			count: count - numbers[i + 7],
 			instructions: numbers[i + 7],
+			lift: 0,
 			left: 0.5,
 			right: 0.5,
 		});
@@ -58,7 +59,7 @@ function placeSlices(slices) {
 }
 
 // A stub of the PLT takes a row and tells nothing, where the function that it leads to is there.
-function withoutStubs(slices) {
+function withoutStubs(slices, hidden) {
 	const lifts = [0];
 	const kept = [];
 
@@ -67,18 +68,58 @@ function withoutStubs(slices) {
 		const isHidden = slice.func.isStub && slices[i - 1]?.depth > depth;
 
 		lifts[depth + 1] = lifts[depth] + isHidden;
-		slice.depth -= lifts[depth];
-		if (!isHidden)
-			kept.push(slice);
+		slice.lift = lifts[depth];
+		slice.depth -= slice.lift;
+		(isHidden ? hidden : kept).push(slice);
 	}
 	return kept.reverse();
 }
 
-function unpackTrack({ id, name, pid, calls }) {
-	const slices = withoutStubs(unpackSlices(calls));
-	const track = { id, name, pid, rows: [], marked: [], marksByKind: [[], []], instructions: 0 };
+const keptCalls = new Map(trace.tracks.map(({ id }) => [id, []]));
 
-	placeSlices(slices);
+trace.functions.forEach(([, , , numbers], index) => {
+	for (let i = 0; i < numbers.length; i += SLICE_FIELDS) {
+		const [id, depth, flags, calls, time, duration, count, instructions] =
+			numbers.slice(i, i + SLICE_FIELDS);
+
+		keptCalls.get(id).push({ depth, func: functions[index], flags, calls, time, duration, count,
+			instructions });
+	}
+});
+
+// Gives each kept call the innermost box around it, and leaves out those that are that box.
+function coveredCalls(kept, slices) {
+	const rows = [];
+
+	for (const slice of slices)
+		(rows[slice.depth] ??= []).push(slice);
+	return kept.filter((call) => {
+		for (let depth = Math.min(call.depth, rows.length - 1); depth >= 0 && !call.cover; depth--) {
+			const row = rows[depth];
+			const box = row[partitionPoint(row.length, (at) =>
+				row[at].count + row[at].instructions < call.count + call.instructions)];
+
+			if (box?.count <= call.count)
+				call.cover = box;
+		}
+		return call.cover?.depth !== call.depth || call.cover.flags & SLICE_RUN;
+	});
+}
+
+function unpackTrack({ id, name, pid, process, calls }) {
+	const all = unpackSlices(calls);
+	const merged = all.filter((slice, i) => slice.calls > 1 && !(all[i - 1]?.depth > slice.depth));
+	const covered = coveredCalls(keptCalls.get(id), all);
+	const track = { id, name, pid, process, rows: [], marked: [], merged, covered, marksByKind: [[], []],
+		waits: [], instructions: 0 };
+
+	placeSlices(all.concat(covered));
+	const slices = withoutStubs(all, covered);
+
+	for (const call of covered) {
+		call.depth -= call.cover?.lift ?? 0;
+		call.track = track;
+	}
 	for (const slice of slices) {
 		while (track.rows.length <= slice.depth)
 			track.rows.push([]);
@@ -94,28 +135,21 @@ function unpackTrack({ id, name, pid, calls }) {
 	return track;
 }
 
-const tracks = trace.tracks.map(unpackTrack);
+const allTracks = trace.tracks.map(unpackTrack).sort((a, b) => b.instructions - a.instructions);
+let tracks = allTracks; // those of the chosen process
 
 const tracksById = new Map(tracks.map((track) => [track.id, track]));
 
-// The slice that is the longest call of a function, or the one that it has been merged into.
-function findLongest(func) {
-	const { trackId, time, duration } = func.longest;
-	const around = tracksById.get(trackId).rows.flatMap((row) =>
-		row.slice(partitionPoint(row.length, (at) => row[at].time + row[at].duration < time + duration),
-			partitionPoint(row.length, (at) => row[at].time <= time)));
-
-	return around.find((slice) => slice.func === func && slice.duration === duration) ?? around.at(-1);
-}
-
 // Gaps and events, each on its thread.
-const marks = trace.marks.map(([track, time, isGap, name, text]) =>
-	({ track: tracksById.get(track), left: time, right: time, isGap, name, text }))
+const marks = trace.marks.map(([track, left, right, isGap, name, text]) =>
+	({ track: tracksById.get(track), left, right, isGap, name, text }))
 	.sort((a, b) => a.left - b.left);
 const gaps = marks.filter((mark) => mark.isGap);
 
 for (const mark of marks)
 	mark.track.marksByKind[mark.isGap].push(mark);
+for (const [track, left, length] of trace.waits)
+	tracksById.get(track).waits.push({ left, right: left + length });
 
 const whole = { from: Infinity, to: 0 };
 
@@ -125,14 +159,6 @@ for (const row of [marks, ...tracks.map((track) => track.rows[0] ?? [])].filter(
 }
 whole.from = Math.min(whole.from, whole.to);
 whole.to = Math.max(whole.to, whole.from + 1);
-
-// A marked call must show even where it is much narrower than a pixel, so it is drawn apart.
-listeners.push((change) => {
-	if ("query" in change || "selected" in change)
-		for (const track of tracks)
-			track.marked = isMarking() ?
-				track.rows.map((row) => row.filter((slice) => slice.func.marked)) : [];
-});
 
 // Calls visit() for the slices of a row that show, but for only one of those that share a pixel.
 function visitRow(row, from, to, width, visit) {

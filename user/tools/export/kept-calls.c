@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "tools/export/kept-calls.h"
+
+#define MAX_CALLS_OF_FUNCTION 1024U
+/* Many of these belong to functions that will turn out to be frequent. */
+#define MAX_HELD_CALLS 400000
+
+static void drop_if_frequent(struct kept_calls *kept, struct function_calls *calls)
+{
+	if (calls->count <= MAX_CALLS_OF_FUNCTION - kept->cut)
+		return;
+	kept->count -= calls->all.count;
+	vec_free(&calls->all);
+}
+
+void kept_calls_limit(struct kept_calls *kept, size_t limit)
+{
+	while (kept->count > limit) {
+		kept->cut += (MAX_CALLS_OF_FUNCTION - kept->cut + 7) / 8;
+		vec_for_each(calls, &kept->functions)
+			drop_if_frequent(kept, calls);
+	}
+}
+
+void kept_calls_add(struct kept_calls *kept, u32 track, const struct slice *slice)
+{
+	struct function_calls *calls = vec_slot(&kept->functions, slice->function->id);
+
+	if (!calls->count++ || slice->length.time > calls->longest.slice.length.time)
+		calls->longest = (struct kept_call){ *slice, track };
+	if (likely(calls->count > 1 && !calls->all.count))
+		return;
+	*vec_push(&calls->all) = (struct kept_call){ *slice, track };
+	kept->count++;
+	drop_if_frequent(kept, calls);
+	kept_calls_limit(kept, MAX_HELD_CALLS);
+}
+
+void kept_calls_free(struct kept_calls *kept)
+{
+	vec_for_each(calls, &kept->functions)
+		vec_free(&calls->all);
+	vec_free(&kept->functions);
+}

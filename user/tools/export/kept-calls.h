@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The calls that a reader will look for, however short they are: the longest of each function, and
+ * all those of a function that is seldom called.
+ */
+#ifndef SPT_TOOLS_EXPORT_KEPT_CALLS_H
+#define SPT_TOOLS_EXPORT_KEPT_CALLS_H
+
+#include "tools/export/slices.h"
+
+struct kept_call {
+	struct slice slice;
+	u32 track;
+};
+
+struct function_calls {
+	u64 count;
+	struct kept_call longest;
+	VEC(struct kept_call) all; /* empty if there are too many */
+};
+
+/* All zeroes to begin with. */
+struct kept_calls {
+	VEC(struct function_calls) functions;
+	size_t count;	  /* in all the lists */
+	unsigned int cut; /* by how many the longest list allowed has been shortened */
+};
+
+void kept_calls_add(struct kept_calls *kept, u32 track, const struct slice *slice);
+/* Gives up the most frequent functions' lists, until all have no more than @limit together. */
+void kept_calls_limit(struct kept_calls *kept, size_t limit);
+void kept_calls_free(struct kept_calls *kept);
+
+#endif

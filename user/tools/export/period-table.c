@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "tools/export/period-table.h"
+
+#define FIRST_BUCKETS 1024
+
+static u32 *probe(const struct period_table *table, const struct period_key *key)
+{
+	u64 hash = (key->subject << 20 ^ key->process) * GOLDEN_RATIO_64;
+
+	hash = (hash ^ hash >> 32 ^ key->period) * GOLDEN_RATIO_64;
+	for (size_t i = hash >> (64 - __builtin_ctzll(table->nr_buckets));; i++) {
+		u32 *bucket = &table->buckets[i & (table->nr_buckets - 1)];
+
+		if (!*bucket || period_keys_match(&table->rows.items[*bucket - 1].key, key))
+			return bucket;
+	}
+}
+
+static void clear_buckets(struct period_table *table, size_t count)
+{
+	free(table->buckets);
+	table->nr_buckets = count ?: FIRST_BUCKETS;
+	table->buckets = xcalloc(table->nr_buckets, sizeof(*table->buckets));
+}
+
+u32 period_table_find(struct period_table *table, struct period_key key)
+{
+	u32 *bucket;
+
+	if (2 * table->rows.count >= table->nr_buckets) {
+		clear_buckets(table, 2 * table->nr_buckets);
+		for (size_t i = 0; i < table->rows.count; i++)
+			*probe(table, &table->rows.items[i].key) = i + 1;
+	}
+	bucket = probe(table, &key);
+	if (!*bucket) {
+		*vec_push(&table->rows) = (struct period_row){ .key = key };
+		*bucket = table->rows.count;
+	}
+	return *bucket - 1;
+}
+
+/* The rows only move towards the front, so this needs no second vector. */
+void period_table_rebuild(struct period_table *table)
+{
+	size_t count = table->rows.count;
+
+	clear_buckets(table, table->nr_buckets);
+	table->rows.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct period_row row = table->rows.items[i], *sum;
+		u32 index;
+
+		if (!row.calls && usage_is_zero(row.total) && usage_is_zero(row.self))
+			continue;
+		index = period_table_find(table, row.key);
+		sum = &table->rows.items[index];
+		sum->calls += row.calls;
+		usage_add(&sum->total, row.total);
+		usage_add(&sum->self, row.self);
+	}
+}
+
+static int order_rows(const void *left, const void *right)
+{
+	const struct period_key *a = left, *b = right;
+
+	return compare(a->process, b->process)	     ?:
+		       compare(a->period, b->period) ?:
+						       compare(a->subject, b->subject);
+}
+
+void period_table_sort(struct period_table *table)
+{
+	vec_sort(&table->rows, order_rows);
+}
+
+void period_table_free(struct period_table *table)
+{
+	vec_free(&table->rows);
+	free(table->buckets);
+}

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Costs by function or path, process and period of time. */
+#ifndef SPT_TOOLS_EXPORT_PERIOD_TABLE_H
+#define SPT_TOOLS_EXPORT_PERIOD_TABLE_H
+
+#include "lib/base/vec.h"
+
+/* Time in a gap is neither of the two. */
+struct usage {
+	u64 instructions;
+	u64 running;
+	u64 waiting;
+};
+
+struct period_key {
+	u64 subject; /* the number of a function or a path */
+	u64 period;  /* the time at which it begins */
+	u32 process;
+};
+
+struct period_row {
+	struct period_key key;
+	u64 calls;
+	struct usage total;
+	struct usage self;
+};
+
+/* All zeroes is an empty one. */
+struct period_table {
+	VEC(struct period_row) rows;
+	u32 *buckets; /* 1 + the index of a row */
+	size_t nr_buckets;
+};
+
+/* Adds the row if need be. Returns its index. */
+u32 period_table_find(struct period_table *table, struct period_key key);
+/* After keys have been changed: sums the rows that now share one, and drops those without cost. */
+void period_table_rebuild(struct period_table *table);
+/* By process, period and subject. No row can be found after this. */
+void period_table_sort(struct period_table *table);
+void period_table_free(struct period_table *table);
+
+static inline bool period_keys_match(const struct period_key *a, const struct period_key *b)
+{
+	return a->subject == b->subject && a->period == b->period && a->process == b->process;
+}
+
+/* *@hint is where the caller's last row was, or any number. The row lasts until the next call. */
+static inline struct period_row *period_table_row(struct period_table *table, struct period_key key,
+						  u32 *hint)
+{
+	if (unlikely(*hint >= table->rows.count ||
+		     !period_keys_match(&table->rows.items[*hint].key, &key)))
+		*hint = period_table_find(table, key);
+	return &table->rows.items[*hint];
+}
+
+static inline void usage_add(struct usage *sum, struct usage usage)
+{
+	sum->instructions += usage.instructions;
+	sum->running += usage.running;
+	sum->waiting += usage.waiting;
+}
+
+static inline struct usage usage_since(struct usage now, struct usage then)
+{
+	return (struct usage){ now.instructions - then.instructions, now.running - then.running,
+			       now.waiting - then.waiting };
+}
+
+static inline bool usage_is_zero(struct usage usage)
+{
+	return !(usage.instructions | usage.running | usage.waiting);
+}
+
+#endif
