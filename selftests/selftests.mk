@@ -28,6 +28,8 @@ $(UNIT_TESTS) $(TEST_TOOLS): $(BUILD)/%: %.c $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) -o $@ $< $(filter %.o,$^) $(ARCHIVE) $(LIBS) -lipt
 
+$(BUILD)/selftests/tools/iterate: $(BUILD)/libspt.o
+
 build/selftests/programs/%: selftests/programs/%.c
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_CFLAGS) -o $@ $<

@@ -5,6 +5,8 @@
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/cases.sh
 . "$TOP/selftests/cases.sh"
+# shellcheck source=selftests/library.sh
+. "$TOP/selftests/library.sh"
 
 # Each instruction's label and each note, with "@TICKS" wherever the time changes.
 flow_of() {
@@ -58,6 +60,7 @@ for file in "$TOP"/selftests/cases/*.case; do
 		check_packets
 		check_flow
 		check_addresses
+		expect_library_survives
 	}"
 done
 

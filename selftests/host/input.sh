@@ -5,8 +5,10 @@
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/traces.sh
 . "$TOP/selftests/traces.sh"
+# shellcheck source=selftests/library.sh
+. "$TOP/selftests/library.sh"
 
-# refused MESSAGE ARGUMENT...: by each command that reads a trace.
+# refused MESSAGE ARGUMENT...: by each command that reads a trace, and by the library.
 refused() {
 	local command
 
@@ -14,6 +16,8 @@ refused() {
 		expect_status 1 timeout 60 spt "$command" "${@:2}"
 		expect_match err "^spt: error: $1"
 	done
+	expect_library_survives "${@:2}"
+	expect_match heard "^(error|notice 2): $1"
 }
 
 # refused_after FILE SED-SCRIPT MESSAGE
@@ -192,7 +196,8 @@ test_wrong_usage() {
 		expect_match err "^spt: error: .*; see 'spt decode --help'\$"
 		expect_equal "$(<out)" ""
 	done
-	refused "spt.data has no stream 'cpu9'" --stream cpu9
+	expect_status 1 spt stat --stream cpu9
+	expect_match err "spt.data has no stream 'cpu9'"
 }
 
 test_help() {

@@ -5,7 +5,7 @@
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 
-API="spt_close spt_error spt_open spt_save spt_start spt_stop spt_warnings"
+API=$(grep -oP '^\w.*\b\Kspt_\w+(?=\()' "$TOP/include/spt.h" | LC_ALL=C sort | xargs)
 
 install_library() {
 	make -s -C "$TOP" install-library DESTDIR="$PWD/a b" PREFIX=/usr
@@ -34,6 +34,22 @@ test_program_is_told_why_it_cannot_trace() {
 	expect_match err '^(this CPU has no Intel PT|the module is not loaded)'
 	expect_equal "$(cat out err | wc -l)" 1
 	[[ ! -e spt.data ]]
+}
+
+# Of the sample's calls, fibonacci(8) is the longest, and the last from outside the recursion.
+test_example_decodes() {
+	local capture=$TOP/selftests/samples/format-1/capture instructions
+
+	install_library
+	cc -Wall -Wextra -Werror "$TOP/user/libspt/examples/slowest-call.c" -Iusr/include -Lusr/lib \
+		-lspt -o example
+	LD_LIBRARY_PATH=usr/lib expect_status 0 ./example fibonacci "$capture"
+	instructions=$(spt decode "$capture" | awk '/} .. fibonacci/ { count = $4 } END { print count }')
+	expect_match out "^fibonacci took [0-9]+ ns and ${instructions//,/} instructions\$"
+	expect_no_match out 'called from fibonacci'
+	expect_match out '^  called from '
+	LD_LIBRARY_PATH=usr/lib expect_status 1 ./example main absent
+	expect_match err '^absent: No such file'
 }
 
 run_tests

@@ -8,31 +8,30 @@ LIBDIR ?= $(PREFIX)/lib
 
 LIBSPT_SONAME := libspt.so.0
 LIBSPT_LIBS := $(filter-out -liberty,$(LIBS))
-LIBSPT_API := $(patsubst %.c,$(BUILD)/pic/%.o,$(wildcard user/libspt/*.c))
-LIBSPT_PARTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(filter-out user/lib/base/message.c, \
-	$(filter user/lib/% user/record/host/% user/record/recorder/% user/record/module/%,$(SOURCES))))
+LIBSPT_API := $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/libspt/*.c))
+LIBSPT_PARTS := $(filter-out %/base/message.o, \
+	$(filter $(addprefix $(BUILD)/user/,lib/% record/host/% record/recorder/% record/module/%),$(OBJECTS)))
 
 .PHONY: library install-library
 all: library
 install: install-library
 library: $(BUILD)/libspt.a $(BUILD)/libspt.so
 
-$(BUILD)/pic/%.o: %.c Makefile
-	@mkdir -p $(@D)
-	$(COMPILE) -fPIC -c -o $@ $<
+# The tools link the same objects. No name of theirs is exported, so none can be interposed.
+$(LIBSPT_API) $(LIBSPT_PARTS): SPT_CFLAGS += -fPIC -fno-semantic-interposition
 
-$(BUILD)/pic/parts.a: $(LIBSPT_PARTS)
+$(BUILD)/user/libspt/parts.a: $(LIBSPT_PARTS)
 	@$(RM) $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/pic/libspt.o: $(LIBSPT_API) $(BUILD)/pic/parts.a
+$(BUILD)/libspt.o: $(LIBSPT_API) $(BUILD)/user/libspt/parts.a
 	$(CC) -r -o $@ $^ -liberty
 	$(OBJCOPY) --wildcard --keep-global-symbol='spt_*' $@
 
-$(BUILD)/libspt.a: $(BUILD)/pic/libspt.o
+$(BUILD)/libspt.a: $(BUILD)/libspt.o
 	$(AR) rcs $@ $<
 
-$(BUILD)/$(LIBSPT_SONAME): $(BUILD)/pic/libspt.o
+$(BUILD)/$(LIBSPT_SONAME): $(BUILD)/libspt.o
 	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,defs -o $@ $< $(LIBSPT_LIBS)
 
 $(BUILD)/libspt.so: $(BUILD)/$(LIBSPT_SONAME)
@@ -43,4 +42,4 @@ install-library: library
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/libspt.a $(BUILD)/$(LIBSPT_SONAME)
 	ln -sf $(LIBSPT_SONAME) "$(DESTDIR)$(LIBDIR)/libspt.so"
 
--include $(LIBSPT_API:.o=.d) $(LIBSPT_PARTS:.o=.d)
+-include $(LIBSPT_API:.o=.d)

@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "lib/base/message.h"
+#include "lib/base/progress.h"
 #include "lib/base/text.h"
 #include "libspt/runtime.h"
-#include "spt.h"
 
 #define ERROR_PREFIX   "error: "
 #define WARNING_PREFIX "warning: "
@@ -18,6 +18,7 @@
 /* Not allocated: running out of memory is reported here too. */
 static __thread char error[PATH_MAX], warnings[PATH_MAX];
 static __thread jmp_buf way_out;
+static __thread struct notice_list *listener;
 
 const char *spt_error(void)
 {
@@ -36,22 +37,66 @@ static void append(char text[PATH_MAX], const char *separator, const char *more)
 	strncat(text, more, PATH_MAX - 1 - strlen(text));
 }
 
+static void add_to_list(u32 kind, const char *text)
+{
+	struct notice_list *notices = listener;
+	struct spt_notice *added;
+	void **known;
+
+	/* If memory runs out here, the message about that must not come back. */
+	listener = NULL;
+	known = table_slot(&notices->by_text, text, strlen(text));
+	if (!*known) {
+		*known = added = xcalloc(1, sizeof(*added) + strlen(text) + 1);
+		*added = (struct spt_notice){ kind, memcpy(added + 1, text, strlen(text)) };
+		*vec_push(&notices->list) = added;
+	}
+	listener = notices;
+}
+
+void notice_list_free(struct notice_list *notices)
+{
+	vec_free(&notices->list);
+	table_free(&notices->by_text, free);
+}
+
+void flush_results(void)
+{
+}
+
+void progress_show(const char *activity, u64 done, u64 total)
+{
+}
+
+void progress_clear(void)
+{
+}
+
 void notice(const char *format, ...)
 {
 	int saved_errno = errno;
+	u32 kind = SPT_NOTICE_REMARK;
 	char line[PATH_MAX];
+	const char *text = line;
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
 	make_printable(line);
-	if (has_prefix(line, ERROR_PREFIX))
-		append(error, "; ", line + strlen(ERROR_PREFIX));
-	else if (has_prefix(line, WARNING_PREFIX))
-		append(warnings, "\n", line + strlen(WARNING_PREFIX));
-	else if (*error)
-		append(error, "; ", line);
+	if (has_prefix(line, ERROR_PREFIX)) {
+		kind = SPT_NOTICE_ERROR;
+		text += strlen(ERROR_PREFIX);
+	} else if (has_prefix(line, WARNING_PREFIX)) {
+		kind = SPT_NOTICE_WARNING;
+		text += strlen(WARNING_PREFIX);
+	}
+	if (kind == SPT_NOTICE_WARNING)
+		append(warnings, "\n", text);
+	else if (kind == SPT_NOTICE_ERROR || *error)
+		append(error, "; ", text);
+	if (listener)
+		add_to_list(kind, text);
 	errno = saved_errno;
 }
 
@@ -71,4 +116,14 @@ int run_quietly(int (*function)(void *argument), void *argument)
 {
 	*error = *warnings = '\0';
 	return clean_up_quietly(function, argument);
+}
+
+int run_with_notices(int (*function)(void *argument), void *argument, struct notice_list *notices)
+{
+	int result;
+
+	listener = notices;
+	result = run_quietly(function, argument);
+	listener = NULL;
+	return result;
 }

@@ -3,14 +3,28 @@
 #ifndef SPT_LIBSPT_RUNTIME_H
 #define SPT_LIBSPT_RUNTIME_H
 
+#include "lib/base/table.h"
+#include "lib/base/vec.h"
+#include "spt.h"
+
 #define GAVE_UP (-2)
+
+/* All zeroes is an empty one. */
+struct notice_list {
+	VEC(struct spt_notice *) list;
+	struct table by_text;
+};
+
+void notice_list_free(struct notice_list *notices);
 
 /*
  * Calls @function, with its messages going to spt_error() and spt_warnings(). Returns its result,
- * or GAVE_UP where a command would have exited; what it had acquired by then is lost.
+ * or GAVE_UP if memory ran out; what it had acquired by then is lost.
  */
 int run_quietly(int (*function)(void *argument), void *argument);
-/* The same, but adds to the messages of the call before, which the user may not have read. */
+/* The same, and also adds each message to @notices unless it is there. */
+int run_with_notices(int (*function)(void *argument), void *argument, struct notice_list *notices);
+/* As run_quietly(), but adds to the messages of the call before, which the user may not have read. */
 int clean_up_quietly(int (*function)(void *argument), void *argument);
 
 #endif

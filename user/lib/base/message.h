@@ -23,6 +23,8 @@ enum exit_status {
 };
 
 void notice(const char *format, ...) __printf(1, 2);
+/* Writes out what has been listed so far, so that the next message stands at its place. */
+void flush_results(void);
 /* Exits; in libspt, returns to its caller. */
 _Noreturn void give_up(void);
 extern int give_up_status;

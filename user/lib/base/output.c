@@ -17,3 +17,8 @@ void output_flush(void)
 		die("cannot write to standard output: %m");
 	output_end = output_buffer;
 }
+
+void flush_results(void)
+{
+	output_flush();
+}

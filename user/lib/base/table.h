@@ -17,6 +17,11 @@ struct table {
 	size_t count;
 };
 
+#define table_for_each(entry, table)                                         \
+	for (struct table_entry *entry = (table)->entries;                   \
+	     entry && entry < (table)->entries + (table)->capacity; entry++) \
+		if (entry->value)
+
 u64 hash_bytes(const void *bytes, size_t size);
 
 /* Where the key's value is kept, NULL at first. Valid until the next key is added. */

@@ -61,12 +61,13 @@ static void grow_index(struct graph *graph)
 
 static u32 add_block(struct graph *graph, const struct block *block, u32 *slot)
 {
-	u32 id = graph->nr_blocks++;
+	u32 id = graph->nr_blocks;
 
-	if (graph->nr_blocks == MAX_BLOCKS ||
-	    graph->nr_lengths > MAX_LENGTHS - MAX_BLOCK_INSTRUCTIONS)
-		die("the trace runs through more code than the limit of %llu blocks; decode it in parts with --time",
-		    MAX_BLOCKS);
+	if (id + 1 == MAX_BLOCKS || graph->nr_lengths > MAX_LENGTHS - MAX_BLOCK_INSTRUCTIONS)
+		graph->is_full = true;
+	if (graph->is_full)
+		return NOWHERE;
+	graph->nr_blocks++;
 	graph->blocks[id] = *block;
 	*slot = id;
 	if (2 * graph->nr_blocks > graph->index_size)
@@ -105,7 +106,7 @@ static u32 find_or_build(struct graph *graph, struct block block, const u8 *byte
 	pthread_mutex_lock(&graph->lock);
 	slot = index_slot(graph, &block);
 	id = *slot;
-	if (!id) {
+	if (!id && !graph->is_full) {
 		if (!block.partial)
 			decode_block(graph, &block, bytes, size, limit);
 		if (block.nr_instructions || may_stand_in)
@@ -197,7 +198,7 @@ static u32 find_version(struct graph *graph, struct block block, const u8 *bytes
 	pthread_mutex_lock(&graph->lock);
 	known = table_slot(&graph->versions, &key, sizeof(key));
 	id = (size_t)*known;
-	if (!id)
+	if (!id && !graph->is_full)
 		decode_block(graph, &block, bytes, size, patched ? 1 : MAX_BLOCK_INSTRUCTIONS);
 	if (block.nr_instructions) {
 		memcpy(graph->lengths + graph->nr_lengths, bytes, patched ? block.size : 0);

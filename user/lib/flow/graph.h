@@ -63,6 +63,7 @@ struct graph {
 	u8 *lengths;
 	pthread_mutex_t lock; /* for all below, and for adding to the two arrays above */
 	_Atomic u32 nr_blocks;
+	_Atomic bool is_full; /* from then on, new code is NOWHERE */
 	u32 nr_lengths;
 	u32 *index; /* blocks by their place; open addressing */
 	u32 index_size;

@@ -6,12 +6,6 @@
 #define PATH_REF_CHUNK_SIZE (48 * KIB)
 #define LISTED_CHUNK_SIZE   (4 * KIB)
 
-struct stream_cursor {
-	size_t piece_index;
-	struct piece piece; /* what is left of it */
-	u64 time;	    /* never decreases */
-};
-
 static size_t sync_after(const struct chunker *chunker, struct span span, size_t distance)
 {
 	span.start += min(distance, span.end - span.start);
@@ -57,7 +51,8 @@ static void enqueue(struct chunker *chunker, size_t stream)
 
 	if (time != UNKNOWN_TIME)
 		cursor->time = max(cursor->time, time);
-	if (cursor->time < chunker->selection.to)
+	cursor->has_ended = cursor->time >= chunker->selection.to;
+	if (!cursor->has_ended)
 		heap_push(&chunker->order, cursor->time, stream);
 }
 
@@ -68,11 +63,13 @@ void chunker_init(struct chunker *chunker, const struct trace *trace,
 		.trace = trace,
 		.selection = *selection,
 		.detail = detail,
+		.max_size = COUNTED_CHUNK_SIZE,
 		.cursors = xcalloc(trace->capture.streams.count, sizeof(struct stream_cursor)),
 	};
 	vec_for_each(stream, &trace->capture.streams) {
 		size_t index = stream_index(trace, stream);
 
+		chunker->cursors[index].has_ended = true;
 		if (!selects_stream(selection, stream))
 			continue;
 		chunker->total_bytes += stream->bytes.size;
@@ -119,7 +116,7 @@ bool chunker_next(struct chunker *chunker, struct job *job)
 		.has_gap = cursor->piece.has_gap,
 		.gap = cursor->piece.gap,
 	};
-	chunk->until = sync_after(chunker, chunk->span, sizes[detail]);
+	chunk->until = sync_after(chunker, chunk->span, min(sizes[detail], chunker->max_size));
 	if (detail != DETAIL_STEPS && !is_wholly_selected(chunker, job, chunk->until)) {
 		detail = DETAIL_STEPS;
 		chunk->until = sync_after(chunker, chunk->span, sizes[detail]);
@@ -129,8 +126,20 @@ bool chunker_next(struct chunker *chunker, struct job *job)
 
 	cursor->piece.span.start = chunk->until;
 	cursor->piece.has_gap = false;
+	cursor->has_ended = true;
 	if (chunk->until < chunk->span.end ||
 	    trace_piece(chunker->trace, chunk->span.stream, ++cursor->piece_index, &cursor->piece))
 		enqueue(chunker, stream);
+	job->after = *cursor;
 	return true;
+}
+
+void chunker_rewind(struct chunker *chunker, const struct stream_cursor *cursors)
+{
+	chunker->order.entries.count = 0;
+	for (size_t i = 0; i < chunker->trace->capture.streams.count; i++) {
+		chunker->cursors[i] = cursors[i];
+		if (!cursors[i].has_ended)
+			heap_push(&chunker->order, cursors[i].time, i);
+	}
 }

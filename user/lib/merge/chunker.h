@@ -7,11 +7,20 @@
 #include "lib/trace/selection.h"
 #include "lib/trace/trace.h"
 
+/* Where the next chunk of a stream begins. */
+struct stream_cursor {
+	size_t piece_index;
+	struct piece piece; /* what is left of it */
+	bool has_ended;
+	u64 time; /* never decreases */
+};
+
 struct job {
 	struct chunk chunk; /* may be empty */
 	u64 time;	    /* at its start; 0 if unknown */
 	bool has_gap;
 	struct gap gap; /* what is lost before it */
+	struct stream_cursor after;
 };
 
 /* How much is wanted of each chunk. */
@@ -25,6 +34,7 @@ struct chunker {
 	const struct trace *trace;
 	struct selection selection;
 	enum detail detail;
+	size_t max_size;	       /* of a chunk, before it is rounded up to a sync point */
 	struct stream_cursor *cursors; /* by stream */
 	struct heap order;
 	u64 total_bytes; /* of the selected streams */
@@ -34,5 +44,7 @@ void chunker_init(struct chunker *chunker, const struct trace *trace,
 		  const struct selection *selection, enum detail detail);
 void chunker_free(struct chunker *chunker);
 bool chunker_next(struct chunker *chunker, struct job *job);
+/* Goes on from @cursors, one for each stream, each as a job or chunker_init() has left it. */
+void chunker_rewind(struct chunker *chunker, const struct stream_cursor *cursors);
 
 #endif

@@ -14,7 +14,6 @@ struct woven_event {
 	struct ftrace_event event;
 	const struct stream *stream;
 	size_t next; /* of the same stream */
-	bool taken;
 };
 
 static void select_events(struct ftrace_merger *merger)
@@ -76,7 +75,6 @@ static struct woven_event *take(struct ftrace_merger *merger, const struct strea
 	if (*next == merger->events.count || merger->events.items[*next].event.time >= until)
 		return NULL;
 	woven = &merger->events.items[*next];
-	woven->taken = true;
 	*next = woven->next;
 	return woven;
 }
@@ -143,10 +141,16 @@ void ftrace_merge(struct ftrace_merger *merger, const struct chunk *chunk, struc
 	anchors_free(&anchors);
 }
 
+static bool is_taken(const struct ftrace_merger *merger, size_t index)
+{
+	return index < merger->next_of_stream[stream_index(merger->trace,
+							   merger->events.items[index].stream)];
+}
+
 u64 ftrace_loose_time(struct ftrace_merger *merger)
 {
 	for (; merger->first_loose < merger->events.count; merger->first_loose++)
-		if (!merger->events.items[merger->first_loose].taken)
+		if (!is_taken(merger, merger->first_loose))
 			return merger->events.items[merger->first_loose].event.time;
 	return U64_MAX;
 }

@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <errno.h>
-
-#include "lib/base/message.h"
 #include "lib/merge/pipeline.h"
 
 #define TASKS_PER_THREAD 4
@@ -57,18 +54,49 @@ static void *run_thread(void *argument)
 	return NULL;
 }
 
-static void fill_queue(struct pipeline *pipeline)
+static struct task *new_task(struct pipeline *pipeline, const struct job *job)
+{
+	struct task *task = pipeline->spare.count ? pipeline->spare.items[--pipeline->spare.count] :
+						    xcalloc(1, sizeof(*task));
+
+	task->job = *job;
+	task->done = false;
+	return task;
+}
+
+struct task *pipeline_decode(struct pipeline *pipeline, const struct job *job)
+{
+	struct task *task = new_task(pipeline, job);
+
+	flow_decode(pipeline->worker, &job->chunk, &task->batch);
+	return task;
+}
+
+void pipeline_flush(struct pipeline *pipeline)
+{
+	size_t started;
+
+	pthread_mutex_lock(&pipeline->lock);
+	started = pipeline->started;
+	for (pipeline->started = pipeline->issued; pipeline->taken < pipeline->issued;
+	     pipeline->taken++) {
+		struct task *task = pipeline->queue[pipeline->taken % pipeline->size];
+
+		while (pipeline->taken < started && !task->done)
+			pthread_cond_wait(&pipeline->completed, &pipeline->lock);
+		*vec_push(&pipeline->spare) = task;
+	}
+	pthread_mutex_unlock(&pipeline->lock);
+}
+
+void pipeline_fill(struct pipeline *pipeline)
 {
 	struct job job;
 
 	while (pipeline->issued - pipeline->taken < pipeline->size &&
 	       chunker_next(pipeline->chunker, &job)) {
-		struct task *task = pipeline->spare.count ?
-					    pipeline->spare.items[--pipeline->spare.count] :
-					    xcalloc(1, sizeof(*task));
+		struct task *task = new_task(pipeline, &job);
 
-		task->job = job;
-		task->done = false;
 		pthread_mutex_lock(&pipeline->lock);
 		pipeline->queue[pipeline->issued++ % pipeline->size] = task;
 		pthread_cond_signal(&pipeline->queued);
@@ -91,17 +119,17 @@ struct pipeline *pipeline_start(struct chunker *chunker, struct flow *flow, unsi
 		.size = nr_threads > 1 ? nr_threads * TASKS_PER_THREAD : 1,
 	};
 	pipeline->queue = xcalloc(pipeline->size, sizeof(struct task *));
-	fill_queue(pipeline);
-	while (--nr_threads) {
-		errno = pthread_create(vec_push(&pipeline->threads), NULL, run_thread, pipeline);
-		if (errno)
-			die("cannot start a decoding thread: %m; ask for fewer with -j");
-	}
+	pipeline_fill(pipeline);
+	/* If no more threads can be had, those that there are do the work. */
+	for (pthread_t thread;
+	     --nr_threads && !pthread_create(&thread, NULL, run_thread, pipeline);)
+		*vec_push(&pipeline->threads) = thread;
 	return pipeline;
 }
 
 void pipeline_finish(struct pipeline *pipeline)
 {
+	pipeline_flush(pipeline);
 	pthread_mutex_lock(&pipeline->lock);
 	pipeline->finished = true;
 	pthread_cond_broadcast(&pipeline->queued);
@@ -140,7 +168,7 @@ struct task *pipeline_take(struct pipeline *pipeline)
 	}
 	pipeline->taken++;
 	pthread_mutex_unlock(&pipeline->lock);
-	fill_queue(pipeline);
+	pipeline_fill(pipeline);
 	return task;
 }
 

@@ -20,12 +20,19 @@ struct pipeline;
 
 struct pipeline *pipeline_start(struct chunker *chunker, struct flow *flow,
 				unsigned int nr_threads);
-/* Needs every task to have been taken and recycled. */
+/* Needs every task that was taken to have been recycled. */
 void pipeline_finish(struct pipeline *pipeline);
 
 /* The job of the next task, or NULL at the end. */
 const struct job *pipeline_peek(struct pipeline *pipeline);
 struct task *pipeline_take(struct pipeline *pipeline);
 void pipeline_recycle(struct pipeline *pipeline, struct task *task);
+
+/* Drops the tasks that are queued, so that the chunker can be rewound. */
+void pipeline_flush(struct pipeline *pipeline);
+/* Queues the chunker's next jobs, after a flush. */
+void pipeline_fill(struct pipeline *pipeline);
+/* Decodes @job at once, on the caller's thread, as if it had been taken. */
+struct task *pipeline_decode(struct pipeline *pipeline, const struct job *job);
 
 #endif

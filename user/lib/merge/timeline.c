@@ -1,49 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <sys/stat.h>
-
 #include "lib/base/message.h"
-#include "lib/base/progress.h"
 #include "lib/flow/path-cache.h"
 #include "lib/diagnose/diagnose.h"
-#include "lib/merge/ftrace.h"
-#include "lib/merge/pipeline.h"
 #include "lib/events/switches.h"
-#include "lib/merge/timeline.h"
+#include "lib/merge/merger.h"
 
 /* In ticks: far more than an estimated time ever runs ahead. */
 #define MAX_CLOCK_FALL BIT(20)
-
-/* One stream on its way through the merge. */
-struct track {
-	struct moment now;
-	struct task *task; /* NULL between two */
-	u32 step;
-	u32 event;
-	struct time_cursor cursor;
-	struct time_point timestamp; /* the latest that the events have passed */
-	u64 earlier_cycles;	     /* of the batches before this one */
-	s32 held_bits;		     /* see struct protocol; -1 until it is needed */
-	bool has_trace;
-	bool in_guest; /* as far as the view has been told */
-};
-
-struct merger {
-	struct timeline *timeline;
-	struct pipeline *pipeline;
-	struct track *tracks; /* by stream */
-	struct heap order;    /* the tracks that have a task */
-	struct ftrace_merger ftrace;
-	struct names names;
-	struct path_summaries summaries;
-	struct time_bounder bounder;
-	bool packet_times;
-	bool has_go;
-	bool view_began;
-	bool named_silent_loop;
-	u64 nr_intervals;
-	u64 nr_untimed;
-	u32 clock_problems; /* that have been named */
-};
 
 static bool is_selected(const struct timeline *timeline, const struct moment *now)
 {
@@ -106,7 +69,8 @@ static void deliver_gap(struct merger *merger, const struct track *track, const 
 
 	if (view && view->gap)
 		view->gap(view, &track->now, gap);
-	gap_log_add(&merger->timeline->gaps, track->now.stream, gap);
+	if (!merger->timeline->quiet && !merger->timeline->hides_gaps)
+		gap_log_add(&merger->timeline->gaps, track->now.stream, gap);
 }
 
 /* The last time up to @limit that the selection treats as it does @time. */
@@ -447,6 +411,45 @@ static void share_time(struct merger *merger, struct track *track)
 			  task->batch.timed, &track->now);
 }
 
+void merger_prepare_task(struct merger *merger, struct track *track)
+{
+	struct task *task = track->task;
+
+	track->start = track->now;
+	track->first_ftrace = merger->ftrace.next_of_stream[track - merger->tracks];
+	snap_switches(&merger->names, &task->batch);
+	ftrace_merge(&merger->ftrace, &task->job.chunk, &task->batch);
+	share_time(merger, track);
+}
+
+/* Whether nothing of another stream is due before @task ends. */
+static bool runs_alone(struct merger *merger, const struct track *track, const struct task *task)
+{
+	const struct stream *stream = task->job.chunk.span.stream;
+	const struct heap_entry *first = heap_first(&merger->order);
+	const struct job *next = pipeline_peek(merger->pipeline);
+	u64 end = max(track->now.time, task->job.time);
+
+	if (task->batch.timed)
+		end = max(end, stream_time(stream, task->batch.last_ticks));
+	/* At the end of a stream, time runs on past the last timestamp. */
+	return !task->job.after.has_ended && (!first || end < first->time) &&
+	       (!next || next->chunk.span.stream == stream || end < next->time);
+}
+
+static struct task *take_task(struct merger *merger, const struct track *track)
+{
+	struct task *task = pipeline_take(merger->pipeline);
+	struct job job = task->job;
+
+	merger->cursors[track - merger->tracks] = job.after;
+	if (!merger->keeps_order || !job.chunk.as_path_refs || runs_alone(merger, track, task))
+		return task;
+	job.chunk.as_path_refs = false;
+	pipeline_recycle(merger->pipeline, task);
+	return pipeline_decode(merger->pipeline, &job);
+}
+
 static void begin_task(struct merger *merger, struct track *track, struct task *task)
 {
 	struct totals *totals = &merger->timeline->totals;
@@ -477,8 +480,6 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 	merger->nr_intervals += batch->nr_intervals;
 	name_clock_problems(merger, track);
 	name_silent_loop(merger, task);
-	snap_switches(&merger->names, &task->batch);
-	ftrace_merge(&merger->ftrace, &job->chunk, &task->batch);
 	if (job->has_gap)
 		deliver_gap(merger, track, &job->gap);
 	/* A count has no order to keep. */
@@ -486,7 +487,7 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 		end_task(merger, track);
 		return;
 	}
-	share_time(merger, track);
+	merger_prepare_task(merger, track);
 	heap_push(&merger->order, track->now.time, track - merger->tracks);
 }
 
@@ -501,42 +502,38 @@ static void deliver_loose_event(struct merger *merger)
 		      &event);
 }
 
-/* A line of progress would garble the screen of a pager that the user has piped the view to. */
-static bool wants_progress(const struct timeline *timeline)
-{
-	struct stat output;
-
-	return !timeline->view || (!fstat(STDOUT_FILENO, &output) && !S_ISFIFO(output.st_mode));
-}
-
 /* A task is taken only when the merge has come to its time, so few are held at once. */
-static void merge(struct merger *merger, u64 total_bytes)
+enum merge_state timeline_step(struct timeline *timeline)
 {
-	const struct timeline *timeline = merger->timeline;
-	bool progress = wants_progress(timeline);
+	struct merger *merger = timeline->merger;
+	const struct job *job = pipeline_peek(merger->pipeline);
+	const struct heap_entry *first = heap_first(&merger->order);
+	u64 loose = ftrace_loose_time(&merger->ftrace);
+	struct track *track = NULL;
 
-	for (;;) {
-		const struct job *job = pipeline_peek(merger->pipeline);
-		const struct heap_entry *first = heap_first(&merger->order);
-		u64 loose = ftrace_loose_time(&merger->ftrace);
-		struct track *track = NULL;
-
-		if (job)
-			track = &merger->tracks[stream_index(timeline->trace,
-							     job->chunk.span.stream)];
-		if (loose < min(job ? job->time : U64_MAX, first ? first->time : U64_MAX)) {
-			deliver_loose_event(merger);
-		} else if (job && !track->task && (!first || job->time < first->time)) {
-			begin_task(merger, track, pipeline_take(merger->pipeline));
-			if (progress)
-				progress_show("decoding", timeline->totals.bytes, total_bytes);
-		} else if (first) {
-			advance(merger, min(job && !track->task ? job->time : U64_MAX, loose));
-		} else {
-			break;
-		}
+	if (timeline->flow.graph.is_full) {
+		notice("error: the trace runs through more code than the limit of %llu blocks; decode it in parts with --time",
+		       MAX_BLOCKS);
+		return MERGE_FAILED;
 	}
-	progress_clear();
+	if (job)
+		track = &merger->tracks[stream_index(timeline->trace, job->chunk.span.stream)];
+	if (loose < min(job ? job->time : U64_MAX, first ? first->time : U64_MAX)) {
+		deliver_loose_event(merger);
+	} else if (job && !track->task && (!first || job->time < first->time)) {
+		struct task *task = take_task(merger, track);
+
+		/* Its gaps would blame the code. */
+		if (timeline->flow.graph.is_full)
+			pipeline_recycle(merger->pipeline, task);
+		else
+			begin_task(merger, track, task);
+	} else if (first) {
+		advance(merger, min(job && !track->task ? job->time : U64_MAX, loose));
+	} else {
+		return MERGE_ENDED;
+	}
+	return MERGE_GOES_ON;
 }
 
 static bool has_go(const struct image *image)
@@ -551,32 +548,35 @@ static bool has_go(const struct image *image)
  * An ftrace event is put between two steps. And goroutines pass from thread to thread, so no thread
  * may run ahead of the others.
  */
-static enum detail choose_detail(struct merger *merger)
+enum detail merger_choose_detail(struct merger *merger)
 {
-	const struct view *view = merger->timeline->view;
+	struct timeline *timeline = merger->timeline;
+	const struct view *view = timeline->view;
 
 	if (!view)
 		return DETAIL_COUNT;
-	merger->has_go = has_go(&merger->timeline->trace->image);
-	return view->path_refs && !merger->ftrace.events.count && !merger->has_go ?
-		       DETAIL_PATH_REFS :
-		       DETAIL_STEPS;
+	if (!view->path_refs || merger->ftrace.events.count || merger->has_go)
+		return DETAIL_STEPS;
+	if (!merger->summaries.memory)
+		summaries_init(&merger->summaries);
+	functions_init(view->functions, &timeline->flow.graph, &timeline->selection);
+	return DETAIL_PATH_REFS;
 }
 
-void timeline_run(struct timeline *timeline)
+void timeline_start(struct timeline *timeline)
 {
 	const struct trace *trace = timeline->trace;
-	struct merger merger = { .timeline = timeline, .names.graph = &timeline->flow.graph };
-	__autofree char *diagnosis = NULL;
-	struct chunker chunker;
-	enum detail detail;
+	struct merger *merger = xcalloc(1, sizeof(*merger));
+	size_t cursors_size = trace->capture.streams.count * sizeof(struct stream_cursor);
 
+	*merger = (struct merger){ .timeline = timeline, .names.graph = &timeline->flow.graph };
+	timeline->merger = merger;
 	timeline->totals = (struct totals){ .first_time = UNKNOWN_TIME };
 	timeline->gaps = (struct gap_log){ .trace = trace };
 	flow_init(&timeline->flow, &trace->image);
-	merger.tracks = xcalloc(trace->capture.streams.count, sizeof(struct track));
+	merger->tracks = xcalloc(trace->capture.streams.count, sizeof(struct track));
 	vec_for_each(stream, &trace->capture.streams)
-		merger.tracks[stream_index(trace, stream)] = (struct track){
+		merger->tracks[stream_index(trace, stream)] = (struct track){
 			.now.stream = stream,
 			.now.thread = &trace->image.unknown_thread,
 			.now.space = &trace->image.nothing,
@@ -584,40 +584,75 @@ void timeline_run(struct timeline *timeline)
 			.held_bits = -1,
 		};
 
-	ftrace_init(&merger.ftrace, timeline);
-	detail = choose_detail(&merger);
-	if (detail == DETAIL_PATH_REFS) {
-		summaries_init(&merger.summaries);
-		functions_init(timeline->view->functions, &timeline->flow.graph,
-			       &timeline->selection);
-	}
-	merger.packet_times = timeline->view && timeline->view->packet_times;
-	merger.bounder = (struct time_bounder){
+	ftrace_init(&merger->ftrace, timeline);
+	merger->has_go = timeline->view && has_go(&trace->image);
+	merger->packet_times = timeline->view && timeline->view->packet_times;
+	merger->bounder = (struct time_bounder){
 		.flow = &timeline->flow,
-		.summaries = &merger.summaries,
+		.summaries = &merger->summaries,
 		.functions = timeline->view ? timeline->view->functions : NULL,
 	};
-	chunker_init(&chunker, trace, &timeline->selection, detail);
-	merger.pipeline = pipeline_start(&chunker, &timeline->flow, timeline->nr_threads);
-	merge(&merger, chunker.total_bytes);
-	pipeline_finish(merger.pipeline);
-	chunker_free(&chunker);
-	vec_free(&merger.order.entries);
-	free(merger.tracks);
-	names_free(&merger.names);
-	summaries_free(&merger.summaries);
-	timeline->timestamp_spacing = timestamp_spacing_median(&merger.bounder.spacing);
-	time_bounder_free(&merger.bounder);
+	chunker_init(&merger->chunker, trace, &timeline->selection, merger_choose_detail(merger));
+	merger->cursors = xmemdup(merger->chunker.cursors, cursors_size, cursors_size + 1);
+	merger->pipeline = pipeline_start(&merger->chunker, &timeline->flow, timeline->nr_threads);
+}
 
-	if (timeline->view && merger.view_began && timeline->view->end)
+void timeline_stop(struct timeline *timeline)
+{
+	struct merger *merger = timeline->merger;
+
+	vec_for_each(entry, &merger->order.entries)
+		pipeline_recycle(merger->pipeline, merger->tracks[entry->index].task);
+	pipeline_finish(merger->pipeline);
+	chunker_free(&merger->chunker);
+	vec_free(&merger->order.entries);
+	free(merger->cursors);
+	free(merger->tracks);
+	names_free(&merger->names);
+	summaries_free(&merger->summaries);
+	time_bounder_free(&merger->bounder);
+	ftrace_free(&merger->ftrace);
+	free(merger);
+	timeline->merger = NULL;
+}
+
+void timeline_begin_view(struct timeline *timeline)
+{
+	get_view(timeline->merger);
+}
+
+void timeline_conclude(struct timeline *timeline)
+{
+	struct merger *merger = timeline->merger;
+	__autofree char *diagnosis = NULL;
+
+	timeline->timestamp_spacing = timestamp_spacing_median(&merger->bounder.spacing);
+	if (timeline->view && merger->view_began && timeline->view->end)
 		timeline->view->end(timeline->view);
-	ftrace_free(&merger.ftrace);
 	if (timeline->quiet)
 		return;
-	diagnosis = diagnose(&timeline->gaps, &timeline->flow, merger.nr_intervals);
+	diagnosis = diagnose(&timeline->gaps, &timeline->flow, merger->nr_intervals);
 	gap_log_summarise(&timeline->gaps, diagnosis);
-	if (timeline->view && merger.nr_untimed && timeline->totals.streams > 1)
+	if (timeline->view && merger->nr_untimed && timeline->totals.streams > 1)
 		notice("streams without time cannot be merged, and are shown one after another");
+}
+
+int timeline_run(struct timeline *timeline)
+{
+	enum merge_state state;
+
+	timeline_start(timeline);
+	for (u64 shown = 0; (state = timeline_step(timeline)) == MERGE_GOES_ON;
+	     shown = timeline->totals.bytes)
+		if (timeline->progress && shown != timeline->totals.bytes)
+			timeline->progress(timeline->totals.bytes,
+					   timeline->merger->chunker.total_bytes);
+	if (timeline->progress)
+		timeline->progress(0, 0);
+	if (state == MERGE_ENDED)
+		timeline_conclude(timeline);
+	timeline_stop(timeline);
+	return state == MERGE_ENDED ? 0 : -1;
 }
 
 void timeline_free(struct timeline *timeline)

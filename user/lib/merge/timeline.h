@@ -67,7 +67,11 @@ struct timeline {
 	unsigned int nr_threads;
 	struct view *view; /* NULL to count only */
 	bool quiet;	   /* another run tells the user of gaps and clocks */
+	bool hides_gaps;   /* only the view hears of them */
+	/* Optional. Hears how many bytes are decoded, and 0 of 0 at the end. */
+	void (*progress)(u64 done, u64 total);
 	/* timeline_run() fills in the rest. */
+	struct merger *merger; /* while it runs */
 	struct flow flow;
 	bool has_cycles; /* as far as it has been decoded */
 	struct totals totals;
@@ -77,7 +81,23 @@ struct timeline {
 };
 
 /* Ends with the summary of the gaps, but leaves gap_log_conclude() to the caller. */
-void timeline_run(struct timeline *timeline);
+int timeline_run(struct timeline *timeline);
 void timeline_free(struct timeline *timeline);
+
+enum merge_state {
+	MERGE_GOES_ON,
+	MERGE_ENDED,
+	MERGE_FAILED,
+};
+
+/* For a caller that wants a little at a time. */
+void timeline_start(struct timeline *timeline);
+/* Optional. Otherwise the view begins just before it first hears of anything. */
+void timeline_begin_view(struct timeline *timeline);
+/* Delivers at most one chunk, and perhaps nothing. */
+enum merge_state timeline_step(struct timeline *timeline);
+/* Optional, after the last step: ends the view, and sums up the gaps. */
+void timeline_conclude(struct timeline *timeline);
+void timeline_stop(struct timeline *timeline);
 
 #endif

@@ -90,7 +90,6 @@ void place_arrival(struct stacks *stacks, struct call_stack *stack, u32 block)
 		push_handler(stacks, stack, block, stack->resume);
 	} else if (stack->state == STACK_TRAPPED) {
 		push_at(stacks, stack, FRAME_TRAP, block);
-		top_frame(stack)->resume = stack->resume;
 	} else if (!stack->frames.count) {
 		if (!fork_inherit(stacks, stack, block))
 			push_at(stacks, stack, is_called ? FRAME_CALLED : FRAME_INFERRED, block);

@@ -161,9 +161,23 @@ bool coroutine_resume(struct stacks *stacks, struct call_stack *stack, u32 from,
 	return true;
 }
 
+void coroutines_save(struct stacks *stacks, struct snapshot *snapshot)
+{
+	struct coroutines *all = stacks->coroutines ?: xcalloc(1, sizeof(*all));
+
+	stacks->coroutines = all;
+	snapshot_add(snapshot, &all->count);
+	snapshot_add(snapshot, &all->nr_switches);
+	snapshot_add(snapshot, &all->guess);
+	for (size_t i = 0; i < all->count; i++) {
+		snapshot_add(snapshot, &all->shapes[i]);
+		snapshot_add_vec(snapshot, &all->shapes[i].frames);
+	}
+}
+
 void coroutines_free(struct coroutines *coroutines)
 {
-	for (size_t i = 0; coroutines && i < coroutines->count; i++)
+	for (size_t i = 0; coroutines && i < MAX_SHAPES; i++)
 		vec_free(&coroutines->shapes[i].frames);
 	free(coroutines);
 }

@@ -13,6 +13,7 @@
 void coroutine_suspend(struct stacks *stacks, struct call_stack *stack, size_t first);
 /* Fails if no coroutine is known to wait for a return to the block @to. */
 bool coroutine_resume(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to);
+void coroutines_save(struct stacks *stacks, struct snapshot *snapshot);
 void coroutines_free(struct coroutines *coroutines);
 
 #endif

@@ -99,6 +99,14 @@ static bool is_overdue(const struct stacks *stacks, struct deferred *deferred, u
 			       mul_div(skew, trace->clock_hz ?: NSEC_PER_SEC, NSEC_PER_SEC);
 }
 
+static void stop_deferring(struct thread_stacks *thread)
+{
+	vec_free(&thread->deferred->deliveries);
+	vec_free(&thread->deferred->steps);
+	free(thread->deferred);
+	thread->deferred = NULL;
+}
+
 /* Returns whether the thread has caught up. */
 static bool catch_up(struct stacks *stacks, struct thread_stacks *thread, bool gives_up)
 {
@@ -112,10 +120,7 @@ static bool catch_up(struct stacks *stacks, struct thread_stacks *thread, bool g
 		}
 		gives_up = false;
 	}
-	vec_free(&deferred->deliveries);
-	vec_free(&deferred->steps);
-	free(deferred);
-	thread->deferred = NULL;
+	stop_deferring(thread);
 	return true;
 }
 
@@ -207,5 +212,11 @@ void deferred_gap(struct view *view, const struct moment *now, const struct gap 
 void deferred_flush(struct stacks *stacks)
 {
 	try_waiting(stacks, U64_MAX);
+}
+
+void deferred_drop(struct stacks *stacks)
+{
+	vec_for_each(thread, &stacks->waiting)
+		stop_deferring(*thread);
 	vec_free(&stacks->waiting);
 }

@@ -16,5 +16,7 @@ void deferred_event(struct view *view, const struct moment *now, const struct fl
 void deferred_gap(struct view *view, const struct moment *now, const struct gap *gap);
 /* At the end of the trace. */
 void deferred_flush(struct stacks *stacks);
+/* Forgets the flow that is kept back. */
+void deferred_drop(struct stacks *stacks);
 
 #endif

@@ -74,6 +74,18 @@ bool fork_inherit(struct stacks *stacks, struct call_stack *stack, u32 block)
 	return fits;
 }
 
+void forks_save(struct stacks *stacks, struct snapshot *snapshot)
+{
+	for (size_t i = 0; i < stacks->nr_threads; i++) {
+		struct fork *birth = stacks->threads[i].birth;
+
+		if (!birth)
+			continue;
+		snapshot_add(snapshot, &birth->is_saved);
+		snapshot_add_vec(snapshot, &birth->saved.frames);
+	}
+}
+
 void forks_free(struct stacks *stacks)
 {
 	for (size_t i = 0; i < stacks->nr_threads; i++) {

@@ -11,6 +11,7 @@ void forks_init(struct stacks *stacks);
 void forks_note(struct call_stack *stack);
 /* @stack is empty, and @block is about to run. Fails unless that is how a child begins. */
 bool fork_inherit(struct stacks *stacks, struct call_stack *stack, u32 block);
+void forks_save(struct stacks *stacks, struct snapshot *snapshot);
 void forks_free(struct stacks *stacks);
 
 #endif

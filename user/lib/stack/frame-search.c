@@ -59,8 +59,8 @@ void push_handler(struct stacks *stacks, struct call_stack *stack, u32 block, st
 		resume = top_frame(stack)->resume;
 		pop_frame(stacks, stack, true);
 	}
+	stack->resume = resume;
 	push_at(stacks, stack, FRAME_INTERRUPT, block);
-	top_frame(stack)->resume = resume;
 }
 
 bool unwind_to_function(struct stacks *stacks, struct call_stack *stack, u32 block)

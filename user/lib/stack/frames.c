@@ -6,16 +6,14 @@
 
 void frames_grow(struct stacks *stacks, struct call_stack *stack)
 {
-	static bool warned;
-
 	if (stack->frames.count < MAX_STACK_DEPTH) {
 		vec_reserve(&stack->frames, max(stack->frames.count + 1, (size_t)FIRST_CAPACITY));
 		return;
 	}
-	if (!warned)
+	if (!stacks->has_overflowed)
 		notice("a call stack is deeper than the limit of %llu frames; it is begun afresh",
 		       MAX_STACK_DEPTH);
-	warned = true;
+	stacks->has_overflowed = true;
 	/* One stays, for a tail call to stand on. */
 	frames_unwind(stacks, stack, 1, false);
 }

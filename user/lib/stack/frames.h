@@ -85,6 +85,8 @@ static __always_inline void push_frame(struct stacks *stacks, struct call_stack 
 	frame = &stack->frames.items[stack->frames.count++];
 	fill_frame(frame, kind, function, call, returns_to);
 	frame->entered = stack->counters;
+	if (kind == FRAME_INTERRUPT || kind == FRAME_TRAP)
+		frame->resume = stack->resume;
 	if (kind != FRAME_THUNK)
 		announce_frame(stacks, stack, function, kind < FRAME_INFERRED);
 }

@@ -10,7 +10,7 @@
 #define MAX_COMPARED_CALLS 256
 
 struct goroutine {
-	struct call_stack stack; /* first, because stacks_free() frees it */
+	struct call_stack stack;
 	/* While it is parked. */
 	struct queue *queue;
 	TAILQ_ENTRY(goroutine) link;
@@ -47,12 +47,17 @@ static struct go_process *process_of(struct stacks *stacks, const struct call_st
 static struct goroutine *new_goroutine(struct stacks *stacks, const struct call_stack *thread)
 {
 	struct go_process *process = process_of(stacks, thread);
+	size_t index = stacks->all.count - stacks->nr_threads;
 	struct goroutine *goroutine;
 
 	if (process->ended.count)
 		return process->ended.items[--process->ended.count];
-	goroutine = xcalloc(1, sizeof(*goroutine));
-	goroutine->stack.goroutine = ++process->nr_stacks;
+	/* Snapshots point to each by its address, so one that was made before a restore is reused. */
+	if (index == stacks->goroutines.count)
+		*vec_push(&stacks->goroutines) = xcalloc(1, sizeof(*goroutine));
+	goroutine = stacks->goroutines.items[index];
+	vec_free(&goroutine->stack.frames);
+	*goroutine = (struct goroutine){ .stack.goroutine = ++process->nr_stacks };
 	stacks_add(stacks, &goroutine->stack);
 	return goroutine;
 }
@@ -379,6 +384,43 @@ struct call_stack *goroutine_enter(struct stacks *stacks, struct call_stack *sta
 	return stack;
 }
 
+void goroutines_save(struct stacks *stacks, struct snapshot *snapshot)
+{
+	snapshot_add(snapshot, &stacks->nr_parkings);
+	for (size_t i = stacks->nr_threads; i < stacks->all.count; i++)
+		snapshot_add(snapshot, to_goroutine(stacks->all.items[i]));
+	table_for_each(process_entry, &stacks->go_processes) {
+		struct go_process *process = process_entry->value;
+
+		snapshot_add(snapshot, &process->queues);
+		snapshot_add(snapshot, &process->nr_stacks);
+		snapshot_add_vec(snapshot, &process->ended);
+		table_for_each(queue_entry, &process->queues_by_returns) {
+			struct queue *queue = queue_entry->value;
+
+			snapshot_add(snapshot, queue);
+			snapshot_add_vec(snapshot, &queue->returns.places);
+		}
+	}
+}
+
+void goroutines_forget(struct stacks *stacks)
+{
+	table_for_each(process_entry, &stacks->go_processes) {
+		struct go_process *process = process_entry->value;
+
+		LIST_INIT(&process->queues);
+		process->nr_stacks = 0;
+		process->ended.count = 0;
+		table_for_each(queue_entry, &process->queues_by_returns) {
+			struct queue *queue = queue_entry->value;
+
+			vec_free(&queue->returns.places);
+			*queue = (struct queue){};
+		}
+	}
+}
+
 static void free_queue(void *pointer)
 {
 	struct queue *queue = pointer;
@@ -399,4 +441,9 @@ static void free_process(void *pointer)
 void goroutines_free(struct stacks *stacks)
 {
 	table_free(&stacks->go_processes, free_process);
+	vec_for_each(goroutine, &stacks->goroutines) {
+		vec_free(&(*goroutine)->stack.frames);
+		free(*goroutine);
+	}
+	vec_free(&stacks->goroutines);
 }

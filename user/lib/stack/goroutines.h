@@ -20,6 +20,9 @@ struct call_stack *goroutine_enter(struct stacks *stacks, struct call_stack *sta
  * park.
  */
 bool goroutine_is_missing(struct stacks *stacks, const struct call_stack *stack, u32 from, u32 to);
+void goroutines_save(struct stacks *stacks, struct snapshot *snapshot);
+/* Empties every queue before a restore, which knows nothing of those that were made later. */
+void goroutines_forget(struct stacks *stacks);
 void goroutines_free(struct stacks *stacks);
 
 #endif

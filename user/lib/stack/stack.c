@@ -194,6 +194,12 @@ static void add_threads(struct stacks *stacks, size_t count)
 	forks_init(stacks);
 }
 
+void stacks_set_view(struct stacks *stacks, const struct stack_view *ops)
+{
+	stacks->ops = *ops;
+	stacks->is_unwatched = !ops->enter && !ops->leave && !selects_some_calls(stacks->selection);
+}
+
 static void begin(struct view *view, const struct timeline *timeline)
 {
 	size_t nr_streams = timeline->trace->capture.streams.count;
@@ -207,8 +213,7 @@ static void begin(struct view *view, const struct timeline *timeline)
 	stacks->max_depth = min(selection->depth ?: U64_MAX, MAX_STACK_DEPTH);
 	stacks->running = xcalloc(nr_streams, sizeof(struct call_stack *));
 	add_threads(stacks, timeline->trace->image.nr_threads + nr_streams);
-	stacks->is_unwatched =
-		!stacks->ops.enter && !stacks->ops.leave && !selects_some_calls(selection);
+	stacks_set_view(stacks, &stacks->ops);
 	stacks->targets = xreserve(TARGETS_SIZE);
 	if (stacks->ops.begin)
 		stacks->ops.begin(stacks, timeline);
@@ -231,15 +236,20 @@ static void mention_guesses(const u64 *counts)
 			       counts[guess], texts[guess][counts[guess] > 1], texts[guess][2]);
 }
 
-static void end(struct view *view)
+void stacks_finish(struct stacks *stacks)
 {
-	struct stacks *stacks = from_view(view);
-
 	deferred_flush(stacks);
 	if (stacks->ops.ending)
 		stacks->ops.ending(stacks);
 	vec_for_each(stack, &stacks->all)
 		frames_unwind(stacks, *stack, 0, false);
+}
+
+static void end(struct view *view)
+{
+	struct stacks *stacks = from_view(view);
+
+	stacks_finish(stacks);
 	mention_guesses(stacks->nr_guesses);
 	if (stacks->selection->functions.count && !stacks->selected.instructions)
 		functions_suggest(&stacks->functions, stacks->selection->functions.items[0]);
@@ -266,13 +276,34 @@ struct stacks *to_stacks(struct view *view)
 	return view && view->begin == begin ? from_view(view) : NULL;
 }
 
+void stacks_save(struct stacks *stacks, struct snapshot *snapshot)
+{
+	size_t nr_streams = stacks->timeline->trace->capture.streams.count;
+
+	snapshot_add_bytes(snapshot, stacks->threads,
+			   stacks->nr_threads * sizeof(*stacks->threads));
+	snapshot_add_bytes(snapshot, stacks->running, nr_streams * sizeof(struct call_stack *));
+	snapshot_add_vec(snapshot, &stacks->all);
+	vec_for_each(stack, &stacks->all)
+		snapshot_add_vec(snapshot, &(*stack)->frames);
+	snapshot_add(snapshot, &stacks->has_unseen_calls);
+	forks_save(stacks, snapshot);
+	coroutines_save(stacks, snapshot);
+	goroutines_save(stacks, snapshot);
+}
+
+void stacks_restore(struct stacks *stacks, const struct snapshot *snapshot)
+{
+	deferred_drop(stacks);
+	goroutines_forget(stacks);
+	snapshot_restore(snapshot);
+}
+
 void stacks_free(struct stacks *stacks)
 {
-	vec_for_each(stack, &stacks->all) {
-		vec_free(&(*stack)->frames);
-		if ((*stack)->goroutine)
-			free(*stack);
-	}
+	deferred_drop(stacks);
+	for (size_t i = 0; i < stacks->nr_threads; i++)
+		vec_free(&stacks->threads[i].own.frames);
 	vec_free(&stacks->all);
 	forks_free(stacks);
 	free(stacks->threads);

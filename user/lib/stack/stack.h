@@ -8,6 +8,7 @@
 #ifndef SPT_LIB_STACK_STACK_H
 #define SPT_LIB_STACK_STACK_H
 
+#include "lib/base/snapshot.h"
 #include "lib/calls/functions.h"
 #include "lib/merge/timeline.h"
 #include "lib/calls/edges.h"
@@ -155,10 +156,12 @@ struct stacks {
 	struct coroutines *coroutines;
 	struct table setjmp_callers; /* by the place that it returns to */
 	struct table go_processes;
+	VEC(struct goroutine *) goroutines;  /* after a restore, more than are in @all */
 	u64 nr_parkings;		     /* of goroutines */
 	VEC(struct thread_stacks *) waiting; /* those whose flow is deferred */
 	struct future *future;
 	bool has_unseen_calls; /* some were open when the trace began, and may never be found */
+	bool has_overflowed;   /* a stack has passed MAX_STACK_DEPTH */
 	u64 nr_guesses[NR_GUESSES];
 };
 
@@ -167,6 +170,23 @@ void stacks_init(struct stacks *stacks, const struct stack_view *ops);
 void stacks_free(struct stacks *stacks);
 /* NULL if @view is of another kind. */
 struct stacks *to_stacks(struct view *view);
+
+/* Leaves the frames that are still open, as the end of the view does. */
+void stacks_finish(struct stacks *stacks);
+/* Replaces the view's operations. Without an enter and a leave, the fast path can be taken. */
+void stacks_set_view(struct stacks *stacks, const struct stack_view *ops);
+
+/*
+ * These two go back to an earlier moment, or on to a later one that has been seen. What has been
+ * learnt about functions stays, and their costs lose their meaning.
+ */
+void stacks_save(struct stacks *stacks, struct snapshot *snapshot);
+void stacks_restore(struct stacks *stacks, const struct snapshot *snapshot);
+
+static inline bool stacks_can_be_saved(const struct stacks *stacks)
+{
+	return !stacks->waiting.count;
+}
 
 /* The stack that runs at that moment, with its clocks brought up to it. */
 struct call_stack *stack_at(struct stacks *stacks, const struct moment *now);

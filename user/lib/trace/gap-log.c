@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "lib/base/message.h"
-#include "lib/base/output.h"
 #include "lib/base/text.h"
 #include "lib/trace/gap-log.h"
 
@@ -113,8 +112,7 @@ static void show_gap(const struct stream *stream, const struct gap *gap)
 {
 	__autofree char *text = gap_describe(stream, gap);
 
-	/* So that the message stands at its place in a listing. */
-	output_flush();
+	flush_results();
 	notice("gap: %s", text);
 }
 
@@ -143,7 +141,7 @@ const char *gap_log_remedy(const struct gap_log *log, const struct gap *gap)
 void gap_log_summarise(struct gap_log *log, const char *diagnosis)
 {
 	log->diagnosis = diagnosis ? xstrdup(diagnosis) : NULL;
-	output_flush();
+	flush_results();
 	vec_for_each(group, &log->groups) {
 		const struct gap *gap = &group->first;
 		const char *remedy = gap_log_remedy(log, gap);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/message.h"
 #include "tools/analysis/code-profile.h"
 #include "tools/analysis/inlined-stacks.h"
 
@@ -243,7 +244,8 @@ void code_profile_repeat(struct code_profile *profile, const struct timeline *ea
 		.view = view,
 		.quiet = true,
 	};
-	timeline_run_inlined(&profile->timeline, &profile->selected, false);
+	if (timeline_run_inlined(&profile->timeline, &profile->selected, false))
+		give_up();
 	code_profile_settle(profile);
 }
 

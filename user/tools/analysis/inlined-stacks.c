@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/message.h"
 #include "lib/stack/frames.h"
 #include "tools/analysis/inlined-stacks.h"
 
@@ -417,7 +418,7 @@ static void end_view(struct stacks *stacks)
 	shown->view.end(&shown->view);
 }
 
-static void run_mirrored(struct timeline *timeline, struct inlined_code *code)
+static int run_mirrored(struct timeline *timeline, struct inlined_code *code)
 {
 	static const struct selection all_calls;
 	static const struct stack_view ops = {
@@ -437,18 +438,20 @@ static void run_mirrored(struct timeline *timeline, struct inlined_code *code)
 		.shown = to_stacks(view),
 		.blocks = { .code = code, .graph = &timeline->flow.graph },
 	};
+	int result;
 
 	stacks_init(&mirror.real, &ops);
 	mirror.real.selection = &all_calls;
 	mirror.real.view.ftrace = view->ftrace ? take_ftrace : NULL;
 	mirror.real.view.packet_times = view->packet_times;
 	timeline->view = &mirror.real.view;
-	timeline_run(timeline);
+	result = timeline_run(timeline);
 	timeline->view = view;
 	stacks_free(&mirror.real);
 	inlined_blocks_free(&mirror.blocks);
 	vec_free(&mirror.by_stack);
 	vec_free(&mirror.by_inlined_function);
+	return result;
 }
 
 /* Notes in @files each one in which a function with frames has one of the @names. */
@@ -488,7 +491,8 @@ static bool find_named_copy(const struct timeline *timeline, struct inlined_code
 	struct table files = {};
 	bool found = false;
 
-	timeline_run(&count);
+	if (timeline_run(&count))
+		give_up();
 	find_real_functions(graph, code->only, &files);
 	code->lines.is_quiet = true;
 	for (int last_resort = false; last_resort <= !files.count; last_resort++) {
@@ -516,12 +520,11 @@ bool inlined_function_ran(const struct timeline *timeline, const struct selectio
 	return found;
 }
 
-void timeline_run_inlined(struct timeline *timeline, struct inlined_code *code, bool all)
+int timeline_run_inlined(struct timeline *timeline, struct inlined_code *code, bool all)
 {
 	code->only = all ? NULL : &timeline->selection;
 	if (to_stacks(timeline->view) &&
 	    (all || (timeline->selection.functions.count && find_named_copy(timeline, code))))
-		run_mirrored(timeline, code);
-	else
-		timeline_run(timeline);
+		return run_mirrored(timeline, code);
+	return timeline_run(timeline);
 }

@@ -16,7 +16,7 @@
  * Runs @timeline. If its view keeps stacks, that sees a frame for each inlined function if @all is
  * set, and otherwise for those that the selection names. @code is zeroed, and outlasts the results.
  */
-void timeline_run_inlined(struct timeline *timeline, struct inlined_code *code, bool all);
+int timeline_run_inlined(struct timeline *timeline, struct inlined_code *code, bool all);
 
 /* Whether an inlined function that @names has ran in what @timeline, which has not run, selects. */
 bool inlined_function_ran(const struct timeline *timeline, const struct selection *names);

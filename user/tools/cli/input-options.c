@@ -6,6 +6,7 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
+#include "lib/open/options.h"
 #include "tools/cli/filters.h"
 
 #define MAX_THREADS 256
@@ -32,52 +33,25 @@ void input_free(struct input *input)
 	open_request_free(&input->request);
 }
 
-static bool parse_number(const char *text, u64 least, u64 most, u64 *value)
+static int take_jobs(struct input *input, const char *value)
 {
-	return parse_u64(text, 0, value) && *value >= least && *value <= most;
+	u64 count;
+
+	if (!parse_u64(value, 0, &count) || !count || count > MAX_THREADS)
+		return usage_error(input->command,
+				   "-j takes a number of threads, from 1 to 256, not '%s'", value);
+	input->nr_threads = count;
+	return INPUT_OK;
 }
 
-/* Addresses are hex, as /proc/PID/maps prints them. A file's own name may have an '@' in it. */
-static bool add_code(struct input *input, const char *argument, bool raw)
+static int take_open_option(struct input *input, const char *name, const char *value)
 {
-	struct code_source *code = vec_push(&input->request.code);
-	char *at;
+	const char *wanted = open_request_set(&input->request, name, value);
 
-	*code = (struct code_source){ .path = xstrdup(argument), .raw = raw };
-	at = strrchr(code->path, '@');
-	if (!at || (!raw && !access(argument, F_OK)))
-		return !raw;
-	*at++ = '\0';
-	if (!parse_u64(at + (!raw && *at == '-'), 16, &code->address))
-		return false;
-	if (*at == '-')
-		code->address = -code->address;
-	return true;
-}
-
-/* Returns NULL, or what the value should have been. */
-static const char *take_value(struct input *input, int option, const char *value)
-{
-	u64 numbers[2] = {};
-
-	switch (option) {
-	case OPTION_ELF:
-		return add_code(input, value, false) ? NULL :
-						       "--elf takes FILE or FILE@BIAS, in hex";
-	case OPTION_RAW:
-		return add_code(input, value, true) ? NULL : "--raw takes FILE@ADDRESS, in hex";
-	case OPTION_IP_FILTER:
-		if (!parse_list(value, "-", 16, U64_MAX, 2, 2, numbers) || numbers[0] > numbers[1])
-			return "--ip-filter takes FIRST-LAST, in hex";
-		*vec_push(&input->request.filters) =
-			(struct address_filter){ NULL, numbers[0], numbers[1] };
-		return NULL;
-	default:
-		if (!parse_number(value, 1, MAX_THREADS, numbers))
-			return "-j takes a number of threads, from 1 to 256";
-		input->nr_threads = numbers[0];
-		return NULL;
-	}
+	input->has_firmware_base |= !strcmp(name, "firmware-base");
+	return wanted ?
+		       usage_error(input->command, "--%s takes %s, not '%s'", name, wanted, value) :
+		       INPUT_OK;
 }
 
 static int take_path(struct input *input, const char *path)
@@ -91,8 +65,6 @@ static int take_path(struct input *input, const char *path)
 
 static int take_option(struct input *input, int option, const char *long_name, char **argv)
 {
-	const char *wanted;
-
 	switch (option) {
 	case 'i':
 		return take_path(input, optarg);
@@ -100,25 +72,6 @@ static int take_option(struct input *input, int option, const char *long_name, c
 		return take_filter(input, FILTER_PID, optarg);
 	case 'C':
 		return take_filter(input, FILTER_CPU, optarg);
-	case OPTION_SIDEBAND:
-		*vec_push(&input->request.sidebands) = optarg;
-		return INPUT_OK;
-	case OPTION_SYMFS:
-		input->request.symfs = optarg;
-		return INPUT_OK;
-	case OPTION_VMLINUX:
-		input->request.kernel.vmlinux = optarg;
-		return INPUT_OK;
-	case OPTION_LOG:
-		input->request.log = optarg;
-		return INPUT_OK;
-	case OPTION_LOG_DUMP:
-		if (parse_u64(optarg, 10, &input->request.log_dump) && input->request.log_dump)
-			return INPUT_OK;
-		return usage_error(input->command, "--dump counts from 1, and is not '%s'", optarg);
-	case OPTION_KALLSYMS:
-		input->request.kernel.kallsyms = optarg;
-		return INPUT_OK;
 	case OPTION_STREAM:
 		input->stream_name = optarg;
 		return INPUT_OK;
@@ -139,14 +92,12 @@ static int take_option(struct input *input, int option, const char *long_name, c
 		return INPUT_OK;
 	case FILTER_PID ... FILTER_DEPTH:
 		return take_filter(input, option, optarg);
-	case OPTION_RAW_STREAM ... OPTION_SETTING:
+	case OPTION_OPEN:
+		return take_open_option(input, long_name, optarg);
 	case 'm':
-		return take_protocol_option(input, option, long_name, optarg);
-	case OPTION_ELF ... OPTION_IP_FILTER:
+		return take_open_option(input, "firmware", optarg);
 	case 'j':
-		wanted = take_value(input, option, optarg);
-		return wanted ? usage_error(input->command, "%s, not '%s'", wanted, optarg) :
-				INPUT_OK;
+		return take_jobs(input, optarg);
 	default:
 		return other_option(input->command, option, argv);
 	}

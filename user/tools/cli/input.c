@@ -5,6 +5,7 @@
 #include "lib/base/file.h"
 #include "lib/base/message.h"
 #include "lib/base/output.h"
+#include "lib/base/progress.h"
 #include "lib/base/text.h"
 #include "lib/image/debuginfod.h"
 #include "lib/merge/samples.h"
@@ -49,6 +50,22 @@ int input_open(struct input *input)
 	return input->time_range ? select_time_range(input) : INPUT_OK;
 }
 
+/* A line of progress would garble the screen of a pager that the user has piped the view to. */
+static bool wants_progress(const struct view *view)
+{
+	struct stat output;
+
+	return !view || (!fstat(STDOUT_FILENO, &output) && !S_ISFIFO(output.st_mode));
+}
+
+static void show_progress(u64 done, u64 total)
+{
+	if (total)
+		progress_show("decoding", done, total);
+	else
+		progress_clear();
+}
+
 void input_decode(struct input *input, struct view *view, struct timeline *timeline)
 {
 	const struct stacks *stacks = to_stacks(view);
@@ -59,10 +76,12 @@ void input_decode(struct input *input, struct view *view, struct timeline *timel
 		.selection = input->selection,
 		.nr_threads = input->nr_threads,
 		.view = view,
+		.progress = wants_progress(view) ? show_progress : NULL,
 	};
 	if (!stacks && selects_some_calls(&input->selection))
 		timeline->view = call_filter_init(&filter, view);
-	timeline_run_inlined(timeline, &input->inlined, input->shows_inlined);
+	if (timeline_run_inlined(timeline, &input->inlined, input->shows_inlined))
+		give_up();
 	if (timeline->view != view)
 		timeline->totals.instructions = filter.instructions;
 	else if (stacks && input->selection.functions.count)

@@ -13,24 +13,13 @@
 #include "lib/merge/timeline.h"
 
 enum input_option {
-	OPTION_SIDEBAND = 0x100,
-	OPTION_SYMFS,
-	OPTION_VMLINUX,
-	OPTION_LOG,
-	OPTION_LOG_DUMP,
-	OPTION_KALLSYMS,
-	OPTION_ELF,
-	OPTION_RAW,
-	OPTION_IP_FILTER,
+	OPTION_OPEN = 0x100, /* any that open_request_set() knows by its name */
 	OPTION_STREAM,
 	OPTION_TIME,
 	OPTION_TSC,
 	OPTION_STRICT,
 	OPTION_INLINE,
 	OPTION_FULL_NAMES,
-	OPTION_RAW_STREAM,
-	OPTION_FIRMWARE_BASE,
-	OPTION_SETTING,
 	FILTER_PID,
 	FILTER_TID,
 	FILTER_CPU,
@@ -43,15 +32,15 @@ enum input_option {
 /* clang-format off */
 #define INPUT_OPTIONS \
 	{ "input", required_argument, NULL, 'i' }, \
-	{ "sideband", required_argument, NULL, OPTION_SIDEBAND }, \
-	{ "symfs", required_argument, NULL, OPTION_SYMFS }, \
-	{ "vmlinux", required_argument, NULL, OPTION_VMLINUX }, \
-	{ "log", required_argument, NULL, OPTION_LOG }, \
-	{ "dump", required_argument, NULL, OPTION_LOG_DUMP }, \
-	{ "kallsyms", required_argument, NULL, OPTION_KALLSYMS }, \
-	{ "elf", required_argument, NULL, OPTION_ELF }, \
-	{ "raw", required_argument, NULL, OPTION_RAW }, \
-	{ "ip-filter", required_argument, NULL, OPTION_IP_FILTER }, \
+	{ "sideband", required_argument, NULL, OPTION_OPEN }, \
+	{ "symfs", required_argument, NULL, OPTION_OPEN }, \
+	{ "vmlinux", required_argument, NULL, OPTION_OPEN }, \
+	{ "log", required_argument, NULL, OPTION_OPEN }, \
+	{ "dump", required_argument, NULL, OPTION_OPEN }, \
+	{ "kallsyms", required_argument, NULL, OPTION_OPEN }, \
+	{ "elf", required_argument, NULL, OPTION_OPEN }, \
+	{ "raw", required_argument, NULL, OPTION_OPEN }, \
+	{ "ip-filter", required_argument, NULL, OPTION_OPEN }, \
 	{ "stream", required_argument, NULL, OPTION_STREAM }, \
 	{ "strict", no_argument, NULL, OPTION_STRICT }, \
 	PROTOCOL_OPTIONS, \

@@ -6,15 +6,15 @@
 #include "lib/flow/protocol.h"
 
 /* clang-format off */
-#define SETTING_OPTION(name, argument) { name, argument, NULL, OPTION_SETTING }
-#define RAW_STREAM_OPTION(protocol) { protocol, required_argument, NULL, OPTION_RAW_STREAM }
+#define SETTING_OPTION(name, argument) { name, argument, NULL, OPTION_OPEN }
+#define RAW_STREAM_OPTION(protocol) { protocol, required_argument, NULL, OPTION_OPEN }
 
 #define PROTOCOL_OPTIONS \
 	RAW_STREAM_OPTION("pt"), PT_OPTIONS(SETTING_OPTION), \
 	RAW_STREAM_OPTION("ntrace"), NTRACE_OPTIONS(SETTING_OPTION), \
 	SETTING_OPTION("framing", required_argument), SETTING_OPTION("timeless", no_argument), \
 	{ "firmware", required_argument, NULL, 'm' }, \
-	{ "firmware-base", required_argument, NULL, OPTION_FIRMWARE_BASE }
+	{ "firmware-base", required_argument, NULL, OPTION_OPEN }
 
 #define PROTOCOL_HELP \
 	"For RISC-V; a switch also takes =yes or =no:\n" \
@@ -25,10 +25,5 @@
 	"  --framing coresight  the stream is in 16-byte frames\n" \
 	"  --timeless           ignore timestamps, and decode hart after hart\n"
 /* clang-format on */
-
-struct input;
-
-/* @name is that of a long option. Returns INPUT_OK or an exit status. */
-int take_protocol_option(struct input *input, int option, const char *name, const char *value);
 
 #endif

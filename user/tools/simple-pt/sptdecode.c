@@ -57,7 +57,7 @@ static int parse(struct input *input, struct call_trace_options *shown, int argc
 		{ "loop", no_argument, NULL, 'l' },
 		{ "pt", required_argument, NULL, 'p' },
 		{ "sideband", required_argument, NULL, 's' },
-		{ "symfs", required_argument, NULL, OPTION_SYMFS },
+		{ "symfs", required_argument, NULL, OPTION_OPEN },
 		{ "tsc", no_argument, NULL, 't' },
 		{},
 	};
@@ -92,7 +92,7 @@ static int parse(struct input *input, struct call_trace_options *shown, int argc
 		case 's':
 			*vec_push(&input->request.sidebands) = optarg;
 			break;
-		case OPTION_SYMFS:
+		case OPTION_OPEN:
 			input->request.symfs = optarg;
 			break;
 		case 't':

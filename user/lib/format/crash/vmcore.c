@@ -17,7 +17,7 @@
 #endif
 
 /* Linked in, it would load six more libraries at each start of spt. */
-static void *library;
+static void *_Atomic library;
 
 #define CALL(function, ...) ((typeof(function) *)dlsym(library, #function))(__VA_ARGS__)
 

@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <elf.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
@@ -120,17 +121,25 @@ static bool is_of_this_kernel(const struct perf_file *file)
 	       !strcmp(perf_file_text(file, PERF_FEATURE_OSRELEASE) ?: "", host.release);
 }
 
+static int vdso_copy = -1;
+
+static void make_vdso_copy(void)
+{
+	const Elf64_Ehdr *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!vdso)
+		return;
+	vdso_copy = memfd_create(VDSO_PATH, MFD_CLOEXEC);
+	write_all(vdso_copy, vdso, vdso->e_shoff + (size_t)vdso->e_shnum * vdso->e_shentsize);
+}
+
 /* The name of a copy that lasts as long as the process, or NULL. */
 static char *copy_own_vdso(void)
 {
-	const Elf64_Ehdr *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
-	static int copy = -1;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	if (vdso && copy < 0) {
-		copy = memfd_create(VDSO_PATH, MFD_CLOEXEC);
-		write_all(copy, vdso, vdso->e_shoff + (size_t)vdso->e_shnum * vdso->e_shentsize);
-	}
-	return copy < 0 ? NULL : xasprintf("/proc/self/fd/%d", copy);
+	pthread_once(&once, make_vdso_copy);
+	return vdso_copy < 0 ? NULL : xasprintf("/proc/self/fd/%d", vdso_copy);
 }
 
 static char *find_here(const struct search *search, const struct sideband_event *wanted)

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Goes through a trace's events in either direction. spt.h says what each operation does; libspt
+ * and the tools both come this way.
+ *
+ * The merge and the stacks only run forwards. So their state is saved now and then, and to go back
+ * is to restore the checkpoint before the place and to decode from there.
+ */
+#ifndef SPT_LIB_ITER_ITER_H
+#define SPT_LIB_ITER_ITER_H
+
+#include "lib/image/source-lines.h"
+#include "lib/iter/buffer.h"
+
+#define ITER_END ((struct spt_position){ U64_MAX, U64_MAX })
+
+struct iter_options {
+	u32 kinds;
+	const struct selection *selection; /* NULL for all */
+	unsigned int nr_threads;	   /* 0 means 1 */
+	bool raw_ticks;
+	/* It never goes back, saves no checkpoints, and tells of gaps as any other view does. */
+	bool only_forwards;
+};
+
+struct iter {
+	u32 kinds; /* may be changed, but not between blocks and instructions while within a block */
+	bool only_forwards;
+	struct timeline timeline;
+	struct event_buffer buffer;
+	enum merge_state state;
+	VEC(struct checkpoint) checkpoints;
+	bool has_seen_end;
+	/* It stands before this event of the buffer, or after so many of its instructions. */
+	size_t index;
+	u32 within;
+
+	/* What was yielded last; NULL once the iterator has moved otherwise. */
+	const struct kept_event *current;
+	struct spt_event event;
+	/* For describe.c. */
+	struct spt_frame frame;
+	u32 callee; /* of the frame at @level, so that a walk down the stack takes linear time */
+	u64 level;
+	struct spt_source source;
+	struct source_lines lines;
+	struct source_stack source_stack;
+	char *texts[3];
+	const struct stream *named_stream;
+	VEC(struct region_start) region_starts;
+};
+
+struct iter *iter_new(const struct trace *trace, const struct iter_options *options);
+void iter_free(struct iter *iter);
+
+/* Both return 1 and fill in @iter->event; or 0 at the end, or -1. */
+int iter_next(struct iter *iter);
+int iter_prev(struct iter *iter);
+struct spt_position iter_tell(const struct iter *iter);
+int iter_seek(struct iter *iter, struct spt_position position);
+int iter_seek_time(struct iter *iter, u64 time);
+
+/* These need a current event. The first two return NULL if there is no such level. */
+const struct spt_frame *iter_frame(struct iter *iter, u64 level);
+const struct spt_source *iter_source(struct iter *iter, u64 address, u64 level);
+size_t iter_read(struct iter *iter, u64 address, u8 *bytes, size_t size);
+/* The time by which to look up code that changes. */
+u64 iter_code_time(const struct iter *iter);
+
+static inline const struct event_context *iter_context(const struct iter *iter)
+{
+	return &iter->buffer.contexts.items[iter->current->context];
+}
+
+/* A time of the buffer, in the unit that events have. */
+static inline u64 iter_time(const struct iter *iter, u64 time)
+{
+	const struct trace *trace = iter->timeline.trace;
+
+	return trace->clock_hz && !iter->buffer.raw_ticks ? trace_nanoseconds(trace, time) : time;
+}
+
+#endif
