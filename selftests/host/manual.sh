@@ -147,6 +147,12 @@ test_code() {
 	run 'spt decode --symfs /' ' main\(\) \{' ' with 0 gaps'
 }
 
+test_json() {
+	page decoding
+	branchy spt.data 1 judge
+	run 'spt decode --json *' $'^[0-9]+\tjudge$'
+}
+
 test_raw_stream() {
 	page decoding
 	branchy spt.data 1 judge

@@ -5,23 +5,25 @@
 #include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "tools/cli/input.h"
-#include "tools/views/samples.h"
+#include "tools/views/events.h"
 
 static const struct view_kind {
 	const char *name;
 	struct view *(*create)(const struct view_options *options);
 	enum sample_detail of_samples;
 	enum listing_unit unit;
+	enum event_detail of_events;
 } view_kinds[] = {
-	{ "calls", calls_view, SAMPLE_CHAINS, UNIT_CALL },
-	{ "branches", branches_view, SAMPLE_BRANCHES, UNIT_BRANCH },
-	{ "insns", insns_view, SAMPLE_CHAINS, UNIT_INSTRUCTION },
-	{ "ips", ips_view, SAMPLE_IPS, UNIT_INSTRUCTION },
-	{ "samples", NULL, SAMPLE_CHAINS, UNIT_CALL },
+	{ "calls", calls_view, SAMPLE_CHAINS, UNIT_CALL, EVENTS_CALLS },
+	{ "branches", branches_view, SAMPLE_BRANCHES, UNIT_BRANCH, EVENTS_BRANCHES },
+	{ "insns", insns_view, SAMPLE_CHAINS, UNIT_INSTRUCTION, EVENTS_INSTRUCTIONS },
+	{ "ips", ips_view, SAMPLE_IPS, UNIT_INSTRUCTION, EVENTS_ADDRESSES },
+	{ "samples", NULL, SAMPLE_CHAINS, UNIT_CALL, EVENTS_CALLS },
 };
 
 enum {
 	OPTION_SHOW = COMMAND_OPTION,
+	OPTION_JSON,
 	OPTION_SOURCE,
 	OPTION_LAST,
 	OPTION_CR3,
@@ -32,6 +34,7 @@ struct decode_arguments {
 	struct view_options view;
 	u64 last;
 	bool cr3;
+	bool json;
 };
 
 static int choose_view(const struct view_kind **kind)
@@ -49,7 +52,9 @@ static int take_option(int option, void *state)
 
 	if (option == OPTION_SHOW)
 		return choose_view(&arguments->kind);
-	if (option == OPTION_SOURCE)
+	if (option == OPTION_JSON)
+		arguments->json = true;
+	else if (option == OPTION_SOURCE)
 		arguments->view.source = true;
 	else if (option == OPTION_CR3)
 		arguments->cr3 = true;
@@ -68,10 +73,35 @@ static struct view *create_view(const struct decode_arguments *arguments)
 						 arguments->last });
 }
 
+static int decode_to_json(struct input *input, const struct decode_arguments *arguments)
+{
+	enum event_detail detail = arguments->kind->of_events;
+	struct iter *iter;
+	int status;
+
+	if (!arguments->kind->create || is_sampled(&input->trace))
+		return input_conclude_samples(
+			input,
+			show_sample_events(&input->trace, &input->selection, &arguments->view));
+	iter = iter_new(&input->trace, &(struct iter_options){
+					       .kinds = event_kinds(detail),
+					       .selection = &input->selection,
+					       .nr_threads = input->nr_threads,
+					       .raw_ticks = input->raw_ticks,
+					       .only_forwards = true,
+				       });
+	status = show_events(iter, detail, &arguments->view);
+	iter->timeline.totals.instructions = iter->buffer.end.instructions;
+	status = status ? EXIT_FAILURE : input_conclude_timeline(input, &iter->timeline);
+	iter_free(iter);
+	return status;
+}
+
 static int run_decode(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "show", required_argument, NULL, OPTION_SHOW },
+		{ "json", no_argument, NULL, OPTION_JSON },
 		{ "source", no_argument, NULL, OPTION_SOURCE },
 		{ "last", required_argument, NULL, OPTION_LAST },
 		INLINE_OPTION,
@@ -92,7 +122,9 @@ static int run_decode(int argc, char **argv)
 	if (status == INPUT_OK && arguments.last && selects_some_calls(&input.selection))
 		return usage_error(&decode_command,
 				   "--last does not go with --function or --depth");
-	symbol_names_shorten(!input.full_names);
+	symbol_names_shorten(!input.full_names && !arguments.json);
+	if (status == INPUT_OK && arguments.last && arguments.json)
+		return usage_error(&decode_command, "--last does not go with --json; use --time");
 	if (status == INPUT_OK)
 		status = input_open(&input);
 	if (status != INPUT_OK)
@@ -103,9 +135,11 @@ static int run_decode(int argc, char **argv)
 	arguments.view.raw_ticks = input.raw_ticks;
 	/* What has no frames shows inlined functions on each line. */
 	arguments.view.source |=
-		input.shows_inlined &&
-		(arguments.kind != view_kinds || arguments.last || is_sampled(&input.trace));
+		input.shows_inlined && (arguments.kind != view_kinds || arguments.last ||
+					arguments.json || is_sampled(&input.trace));
 	input.selection.page_tables = arguments.cr3;
+	if (arguments.json)
+		return decode_to_json(&input, &arguments);
 	terminal_use_colour();
 	/* What --last is for comes at the bottom. */
 	if (!arguments.last)
@@ -140,6 +174,7 @@ const struct command decode_command = {
 		"  --last N             only each CPU's last N calls, branches or instructions,\n"
 		"                       up to the trigger, or the crash and its backtrace\n"
 		"  --cr3                mark each change of the page table\n"
+		"  --json               one object a line for each event, for scripts\n"
 		"  --source             add file, line and inlined functions\n" INLINE_HELP
 			FULL_NAMES_HELP FILTER_HELP INPUT_HELP "\n"
 		"Examples:\n"
