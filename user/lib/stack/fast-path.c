@@ -4,125 +4,11 @@
  * the stack's state in registers. Every other call edge goes the long way, through
  * stack_take_edge(), which defines the result.
  */
-#include "lib/stack/frames.h"
 #include "lib/stack/fast-path.h"
+#include "lib/stack/quick-stack.h"
 
-/* The layout of struct cost, and of the start of struct counters. */
-typedef u64 cost_pair __attribute__((vector_size(16), aligned(8), may_alias));
-
-#define PAIR(cost) (*(cost_pair *)&(cost))
-
-struct quick_stack {
-	struct frame *top;
-	/* Frames above the first may be popped, and those below the second may be pushed on. */
-	const struct frame *floor;
-	const struct frame *ceiling;
-};
-
-/* The fast path may pop only frames that it pushed: older ones may have begun before a gap. */
-static __always_inline struct quick_stack hold(const struct stacks *stacks,
-					       const struct call_stack *stack)
-{
-	struct frame *top = top_frame(stack);
-	bool may_push = stacks->is_unwatched && top->kind != FRAME_THUNK;
-
-	return (struct quick_stack){ top, top,
-				     may_push ? stack->frames.items + stack->frames.capacity - 1 :
-						top };
-}
-
-static __always_inline void let_go(struct call_stack *stack, const struct quick_stack *quick,
-				   cost_pair now)
-{
-	stack->frames.count = quick->top + 1 - stack->frames.items;
-	PAIR(stack->counters) = now;
-}
-
-static __always_inline bool push(struct quick_stack *quick, const struct call_stack *stack,
-				 enum frame_kind kind, struct function *function, u32 call,
-				 u32 returns_to, cost_pair now)
-{
-	if (unlikely(!function || function->stack != stack || quick->top >= quick->ceiling))
-		return false;
-	fill_frame(++quick->top, kind, function, call, returns_to);
-	PAIR(quick->top->entered) = now;
-	function->nr_frames++;
-	function->calls++;
-	return true;
-}
-
-static __always_inline void pop(struct quick_stack *quick, cost_pair now)
-{
-	struct function *function = quick->top->function;
-	cost_pair cost = now - PAIR(quick->top->entered);
-
-	quick->top--;
-	if (!--function->nr_frames)
-		PAIR(function->total) += cost;
-	PAIR(function->self) += cost;
-	PAIR(quick->top->function->self) -= cost;
-}
-
-static __always_inline bool take_return(struct quick_stack *quick, u32 to, cost_pair now)
-{
-	if (unlikely(quick->top->returns_to != to))
-		return false;
-	while (likely(quick->top > quick->floor)) {
-		bool is_last = quick->top->kind != FRAME_TAIL;
-
-		pop(quick, now);
-		if (is_last)
-			return true;
-	}
-	return false;
-}
-
-static __always_inline bool take_jump(struct quick_stack *quick, const struct call_stack *stack,
-				      struct function *function, cost_pair now)
-{
-	const struct frame *base = tail_call_base(quick->top, function);
-	u32 returns_to = base->returns_to;
-
-	if (unlikely(base != quick->top)) {
-		if (base < quick->floor || !function || function->stack != stack ||
-		    base >= quick->ceiling)
-			return false;
-		while (quick->top > base)
-			pop(quick, now);
-	}
-	return push(quick, stack, FRAME_TAIL, function, NOWHERE, returns_to, now);
-}
-
-static __always_inline bool take_edge(struct quick_stack *quick, const struct call_stack *stack,
-				      const struct call_edge *edge, const struct target *targets,
-				      u32 to, cost_pair now)
-{
-	if (edge->kind == CALL_EDGE_RETURN)
-		return take_return(quick, to, now);
-	if (edge->kind == CALL_EDGE_CALL)
-		return push(quick, stack, FRAME_CALLED, targets[to].entry, edge->from,
-			    edge->returns_to, now);
-	if (unlikely(edge->kind == CALL_EDGE_OTHER))
-		return false;
-	if (targets[to].extent == edge->extent)
-		return true;
-	if (likely(targets[to].entry))
-		return take_jump(quick, stack, targets[to].entry, now);
-	/* From a part back into its function. */
-	return targets[to].extent && targets[to].extent == targets[edge->from].extent;
-}
-
-/* The thread's clocks along the present line of the time curve. */
-struct quick_clock {
-	cost_pair start;
-	u64 rate;     /* of its time, in fixed point */
-	u64 length;   /* in instructions */
-	u64 position; /* of the start */
-};
-
-/* Moves @now on to @position, and gives the clocks from there on. */
-static struct quick_clock read_clock(const struct call_stack *stack, struct moment *now,
-				     struct time_cursor *cursor, u64 instructions, u64 position)
+struct quick_clock read_clock(const struct call_stack *stack, struct moment *now,
+			      struct time_cursor *cursor, u64 instructions, u64 position)
 {
 	const struct time_line *line = &cursor->line;
 
@@ -147,10 +33,10 @@ static struct quick_clock read_clock(const struct call_stack *stack, struct mome
  * new line. Only the time is worked out, and @cursor's own line is left behind for the next seek to
  * load. Inlined, this would take registers from the loop over the call edges.
  */
-static __attribute__((noinline)) struct quick_clock next_clock(const struct call_stack *stack,
-							       struct moment *now,
-							       struct time_cursor *cursor,
-							       u64 instructions, u64 position)
+__attribute__((noinline)) struct quick_clock next_clock(const struct call_stack *stack,
+							struct moment *now,
+							struct time_cursor *cursor,
+							u64 instructions, u64 position)
 {
 	const struct time_point *next = cursor->next;
 	u64 from, to, length;
@@ -183,8 +69,8 @@ static void learn_extent(struct stacks *stacks, u32 block)
 						extent_of(&stacks->functions, block);
 }
 
-static void take_long_way(struct stacks *stacks, struct call_stack *stack,
-			  const struct call_edge *edge, u32 to)
+void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct call_edge *edge,
+		   u32 to)
 {
 	if (edge->kind != CALL_EDGE_JUMP || extent_of(&stacks->functions, to) != edge->extent)
 		stack_take_edge(stacks, stack, edge->from, to);
@@ -207,7 +93,7 @@ void stacks_take_path_refs(struct view *view, struct moment *moment, struct path
 	u64 ran; /* instructions from the clock's start to the path reference's */
 
 	stack_arrive(stacks, stack, path_ref_block(*run->first));
-	quick = hold(stacks, stack);
+	quick = hold(stack, stacks->is_unwatched);
 	clock = read_clock(stack, moment, run->cursor, stack->counters.instructions,
 			   moment->position);
 	ran = moment->position - clock.position;
@@ -238,7 +124,7 @@ void stacks_take_path_refs(struct view *view, struct moment *moment, struct path
 			let_go(stack, &quick, now);
 			stack->now.time = now[1];
 			take_long_way(stacks, stack, edge, to);
-			quick = hold(stacks, stack);
+			quick = hold(stack, stacks->is_unwatched);
 		}
 		ran += summary_instructions(summary);
 	}

@@ -10,7 +10,11 @@ static struct block_counts *from_stacks(struct stacks *stacks)
 
 static u32 new_count(struct block_counts *counts, u32 block, const struct function *function)
 {
-	*vec_push(&counts->all) = (struct block_count){ .function = function, .block = block };
+	*vec_push(&counts->all) = (struct block_count){
+		.function = function,
+		.block = block,
+		.inlined = counts->inlined ? inlined_totals_list(counts->inlined, block) : 0,
+	};
 	return counts->all.count - 1;
 }
 
@@ -52,7 +56,7 @@ u32 block_counts_add(struct block_counts *counts, struct call_stack *stack, stru
 		     u64 time)
 {
 	struct counted_stack *counted = counted_stack(counts, stack);
-	u32 index = find_count(counts, step.block, running_function(stack));
+	u32 index = find_count(counts, step.block, running_function(top_frame(stack)));
 	struct block_count *count = &counts->all.items[index];
 	u64 length = time - min(time, counted->time);
 
@@ -89,20 +93,40 @@ static void take_path_refs(struct view *view, struct moment *now, struct path_re
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
-	block_counts_enter(from_stacks(stacks), stack);
+	struct block_counts *counts = from_stacks(stacks);
+	struct counted_stack *counted = counted_stack(counts, stack);
+	struct call_site site = { counted->last, counts->all.items[counted->last].inlined };
+
+	if (counts->inlined) {
+		inlined_totals_switch(counts->inlined, stack);
+		inlined_totals_open(counts->inlined, site.inlined);
+	}
+	*vec_push(&counted->sites) = site;
+	counted->last = 0;
 }
 
-static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
+void block_counts_leave(struct stacks *stacks, struct call_stack *stack, bool returned)
 {
-	block_counts_leave(from_stacks(stacks), stack);
+	struct block_counts *counts = from_stacks(stacks);
+	struct counted_stack *counted = &counts->by_stack.items[stack_index(stacks, stack)];
+	struct call_site site = *vec_last(&counted->sites);
+
+	if (counts->inlined) {
+		inlined_totals_switch(counts->inlined, stack);
+		inlined_totals_close(counts->inlined, site.inlined, top_cost(stack));
+	}
+	counted->last = site.count;
+	counted->is_paused = !--counted->sites.count && stacks->selection->functions.count;
+	if (counts->book_call && counted->sites.count)
+		counts->book_call(counts, top_frame(stack), site.count, top_cost(stack));
 }
 
 struct view *block_counts_init(struct block_counts *counts, struct stack_view ops,
 			       const struct selection *selection)
 {
 	ops.steps = take_steps;
-	ops.enter = ops.enter ?: enter;
-	ops.leave = ops.leave ?: leave;
+	ops.enter = enter;
+	ops.leave = ops.leave ?: block_counts_leave;
 	stacks_init(&counts->stacks, &ops);
 	new_count(counts, NOWHERE, NULL);
 	/* A cached path may run into the selected calls, or out of them. */

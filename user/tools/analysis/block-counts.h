@@ -13,18 +13,25 @@
 struct block_count {
 	const struct function *function; /* never an inlined one */
 	u32 block;
+	u32 inlined; /* the functions around its last instruction: see inlined-totals.h */
 	u64 runs;
 	u64 taken; /* the branch that ends it */
 	u64 time;
 	u64 waited; /* after its last instruction */
 };
 
+/* The last block that ran in a frame before the one above it. Both are 0 if there was none. */
+struct call_site {
+	u32 count;
+	u32 inlined; /* as in that */
+};
+
 /* What is kept for each call stack. Blocks are given as indexes of counts, and 0 is none. */
 struct counted_stack {
-	u64 time;	/* up to which its time has been booked */
-	u32 last;	/* the last block that ran in the top frame */
-	bool is_paused; /* outside the selection, so that its time is nobody's */
-	VEC(u32) sites; /* for each frame, the last block that ran in the one below */
+	u64 time;		     /* up to which its time has been booked */
+	u32 last;		     /* the last block that ran in the top frame */
+	bool is_paused;		     /* outside the selection, so that its time is nobody's */
+	VEC(struct call_site) sites; /* of each selected frame */
 };
 
 struct block_counts {
@@ -37,12 +44,20 @@ struct block_counts {
 	struct id_map by_function; /* the counts of a block after its first */
 	VEC(struct counted_stack) by_stack;
 	struct path_counts *paths;
-	struct inlined_totals *inlined; /* optional; hears of all that runs */
+	/* These two are optional. */
+	struct inlined_totals *inlined;
+	/* A call from the count @site ends. The frame below it is a selected one. */
+	void (*book_call)(struct block_counts *counts, const struct frame *frame, u32 site,
+			  struct cost cost);
 };
 
-/* Takes zeroed @counts. Their enter and leave, if any, must call the two functions below. */
+/*
+ * Takes zeroed @counts. @ops may have a leave, which must call block_counts_leave(), if the
+ * selection is of some calls only.
+ */
 struct view *block_counts_init(struct block_counts *counts, struct stack_view ops,
 			       const struct selection *selection);
+void block_counts_leave(struct stacks *stacks, struct call_stack *stack, bool returned);
 /* For after the timeline has run. */
 void block_counts_settle(struct block_counts *counts);
 void block_counts_free(struct block_counts *counts);
@@ -56,37 +71,12 @@ static inline struct counted_stack *counted_stack(struct block_counts *counts,
 	return vec_slot(&counts->by_stack, stack_index(&counts->stacks, stack));
 }
 
-/* Both return the call site of the top frame: the count of the block that led to it, or 0. */
-static inline u32 block_counts_enter(struct block_counts *counts, const struct call_stack *stack)
-{
-	struct counted_stack *counted = counted_stack(counts, stack);
-	u32 site = counted->last;
-
-	*vec_push(&counted->sites) = site;
-	counted->last = 0;
-	return site;
-}
-
-static inline u32 block_counts_leave(struct block_counts *counts, const struct call_stack *stack)
-{
-	struct counted_stack *counted =
-		&counts->by_stack.items[stack_index(&counts->stacks, stack)];
-
-	counted->last = counted->sites.items[--counted->sites.count];
-	counted->is_paused =
-		!counted->sites.count && counts->stacks.timeline->selection.functions.count;
-	return counted->last;
-}
-
 /* The rest is for path-counts.c. */
 
-/* The function in whose frame the next block runs. */
-static inline const struct function *running_function(const struct call_stack *stack)
+/* The function in which the next block runs, if @frame is on top. The lowest frame is a real one. */
+static inline const struct function *running_function(const struct frame *frame)
 {
-	const struct frame *frame = top_frame(stack);
-
-	while (unlikely(frame->kind == FRAME_THUNK || frame->function->inlined) &&
-	       frame > stack->frames.items)
+	while (unlikely(frame->kind == FRAME_THUNK || frame->function->inlined))
 		frame--;
 	return frame->function;
 }

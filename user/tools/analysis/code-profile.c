@@ -8,11 +8,6 @@
 #define SITE_COPY	  BIT(30)
 #define SITE_ASYNCHRONOUS BIT(31)
 
-static struct code_profile *from_stacks(struct stacks *stacks)
-{
-	return container_of(stacks, struct code_profile, counts.stacks);
-}
-
 static const struct graph *graph_of(const struct code_profile *profile)
 {
 	return &profile->counts.stacks.timeline->flow.graph;
@@ -38,35 +33,30 @@ static struct code_place place_of_branch(const struct code_profile *profile, u32
 	return place;
 }
 
-static struct call_arc new_call_arc(struct code_profile *profile, const struct call_stack *stack,
+static struct call_arc new_call_arc(struct code_profile *profile, const struct frame *frame,
 				    u32 site)
 {
-	const struct frame *frame = top_frame(stack), *real = frame - 1;
 	struct call_arc arc = {
+		.site.function = running_function(frame - 1),
 		.caller = frame[-1].function,
 		.callee = frame->function,
 		.copy = frame->function->inlined ? frame->copy : NULL,
 		.is_asynchronous = frame->kind == FRAME_INTERRUPT,
 	};
 
-	while (real->function->inlined)
-		real--;
-	arc.site.function = real->function;
 	if (site && !arc.copy)
 		arc.site = place_of_branch(profile, site);
 	return arc;
 }
 
-static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
+static void book_call(struct block_counts *counts, const struct frame *frame, u32 site,
+		      struct cost cost)
 {
-	struct code_profile *profile = from_stacks(stacks);
-	u32 site = block_counts_leave(&profile->counts, stack), key = site;
-	const struct frame *frame = top_frame(stack);
+	struct code_profile *profile = container_of(counts, struct code_profile, counts);
 	struct call_arc *arc;
+	u32 key = site;
 	u64 *number;
 
-	if (stack_depth(stack) == 1)
-		return;
 	if (frame->function->inlined)
 		key = SITE_COPY | frame->copy->id;
 	else if (!site)
@@ -75,19 +65,18 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 		key |= SITE_ASYNCHRONOUS;
 	number = id_map_slot(&profile->calls_by_site, key, frame->function->id);
 	if (!*number) {
-		*vec_push(&profile->calls) = new_call_arc(profile, stack, site);
+		*vec_push(&profile->calls) = new_call_arc(profile, frame, site);
 		*number = profile->calls.count;
 	}
 	arc = &profile->calls.items[*number - 1];
 	arc->calls += is_call(frame);
-	cost_add(&arc->cost, top_cost(stack));
+	cost_add(&arc->cost, cost);
 }
 
 struct view *code_profile_init(struct code_profile *profile, const struct selection *selection)
 {
-	*profile = (struct code_profile){};
-	return block_counts_init(&profile->counts, (struct stack_view){ .leave = leave },
-				 selection);
+	*profile = (struct code_profile){ .counts.book_call = book_call };
+	return block_counts_init(&profile->counts, (struct stack_view){}, selection);
 }
 
 int order_code_places(const struct code_place *a, const struct code_place *b)

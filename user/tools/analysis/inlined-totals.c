@@ -4,21 +4,6 @@
 /* One for each bit of path_shares.overlapping. */
 #define MAX_SHARES 64
 
-/* The instructions of a path that lie in a function's copies. */
-struct share {
-	u32 function;
-	u32 instructions;
-};
-
-struct path_shares {
-	u64 overlapping; /* a bit for each function that has been open since the last review */
-	u64 runs;	 /* up to that review */
-	u64 time;
-	u32 instructions;
-	u32 count;
-	struct share list[];
-};
-
 static const struct inlined_block *parts_of(struct inlined_totals *totals, u32 block)
 {
 	const struct inlined_block *parts = inlined_block(&totals->blocks, block);
@@ -28,37 +13,25 @@ static const struct inlined_block *parts_of(struct inlined_totals *totals, u32 b
 	return parts;
 }
 
-static const struct inlined_copy *copy_at_site(struct inlined_totals *totals, u32 site)
+u32 inlined_totals_list(struct inlined_totals *totals, u32 block)
 {
-	return parts_of(totals, totals->counts->all.items[site].block)->last;
-}
+	const struct inlined_copy *copy = parts_of(totals, block)->last;
+	u32 list;
 
-static u64 hash_of(const struct inlined_function *function)
-{
-	u64 hash = (function->id + 1) * GOLDEN_RATIO_64;
+	if (!totals->lists.count)
+		*vec_push(&totals->lists) = 0;
+	if (!copy)
+		return 0;
+	list = totals->lists.count;
+	*vec_push(&totals->lists) = copy->depth;
+	for (; copy; copy = copy->caller) {
+		u64 hash = (copy->function->id + 1) * GOLDEN_RATIO_64;
 
-	return (hash ^ hash >> 29) * GOLDEN_RATIO_64;
-}
-
-static void open_site(struct inlined_totals *totals, u32 site)
-{
-	for (const struct inlined_copy *copy = copy_at_site(totals, site); copy;
-	     copy = copy->caller)
-		if (!totals->by_function.items[copy->function->id].nr_open++)
-			totals->open ^= hash_of(copy->function);
-}
-
-static void close_site(struct inlined_totals *totals, u32 site, struct cost cost)
-{
-	for (const struct inlined_copy *copy = copy_at_site(totals, site); copy;
-	     copy = copy->caller) {
-		struct inlined_total *total = &totals->by_function.items[copy->function->id];
-
-		if (--total->nr_open)
-			continue;
-		totals->open ^= hash_of(copy->function);
-		cost_add(&total->calls, cost);
+		totals->by_function.items[copy->function->id].hash =
+			(hash ^ hash >> 29) * GOLDEN_RATIO_64;
+		*vec_push(&totals->lists) = copy->function->id;
 	}
+	return list;
 }
 
 void inlined_totals_switch(struct inlined_totals *totals, const struct call_stack *stack)
@@ -69,23 +42,11 @@ void inlined_totals_switch(struct inlined_totals *totals, const struct call_stac
 		const struct counted_stack *old = counted_stack(totals->counts, totals->stack);
 
 		vec_for_each(site, &old->sites)
-			close_site(totals, *site, (struct cost){});
+			inlined_totals_close(totals, site->inlined, (struct cost){});
 	}
 	totals->stack = stack;
 	vec_for_each(site, &counted_stack(totals->counts, stack)->sites)
-		open_site(totals, *site);
-}
-
-void inlined_totals_enter(struct inlined_totals *totals, const struct call_stack *stack)
-{
-	inlined_totals_switch(totals, stack);
-	open_site(totals, block_counts_enter(totals->counts, stack));
-}
-
-void inlined_totals_leave(struct inlined_totals *totals, const struct call_stack *stack)
-{
-	inlined_totals_switch(totals, stack);
-	close_site(totals, block_counts_leave(totals->counts, stack), top_cost(stack));
+		inlined_totals_open(totals, site->inlined);
 }
 
 bool is_outermost_copy(const struct inlined_copy *copy)
@@ -219,4 +180,5 @@ void inlined_totals_free(struct inlined_totals *totals)
 {
 	inlined_blocks_free(&totals->blocks);
 	vec_free(&totals->by_function);
+	vec_free(&totals->lists);
 }

@@ -43,17 +43,7 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 	else if (report->options->kind == REPORT_THREADS)
 		thread_profile_leave(&report->threads, stack);
 	else if (report->options->kind == REPORT_LINES)
-		block_counts_leave(&report->counts, stack);
-}
-
-static void enter_counting_inlined(struct stacks *stacks, struct call_stack *stack)
-{
-	inlined_totals_enter(&from_stacks(stacks)->inlined, stack);
-}
-
-static void leave_counting_inlined(struct stacks *stacks, struct call_stack *stack, bool returned)
-{
-	inlined_totals_leave(&from_stacks(stacks)->inlined, stack);
+		block_counts_leave(stacks, stack, returned);
 }
 
 static void begin_counting_inlined(struct stacks *stacks, const struct timeline *timeline)
@@ -87,21 +77,20 @@ struct view *report_init(struct report *report, const struct report_options *opt
 		.leave = is_plain ? NULL : leave,
 		.by_thread = true,
 	};
-	static const struct stack_view inlined_ops = {
-		.begin = begin_counting_inlined,
-		.enter = enter_counting_inlined,
-		.leave = leave_counting_inlined,
-	};
 
 	*report = (struct report){
 		.options = options,
 		.threads.tree = &report->tree,
 	};
 	if (report_counts_inlined(options, selection))
-		return block_counts_init(&report->counts, inlined_ops, selection);
-	if (options->kind == REPORT_LINES)
-		return block_counts_init(&report->counts, (struct stack_view){ .leave = leave },
+		return block_counts_init(&report->counts,
+					 (struct stack_view){ .begin = begin_counting_inlined },
 					 selection);
+	if (options->kind == REPORT_LINES)
+		return block_counts_init(
+			&report->counts,
+			(struct stack_view){ .leave = selection->functions.count ? leave : NULL },
+			selection);
 	stacks_init(&report->counts.stacks, &ops);
 	return &report->counts.stacks.view;
 }
