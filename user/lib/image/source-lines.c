@@ -7,7 +7,9 @@
 #include "lib/image/dwarf-units.h"
 #include "lib/image/go-table.h"
 #include "lib/image/kernel-dwarf.h"
+#include "lib/image/short-names.h"
 #include "lib/image/source-lines.h"
+#include "lib/image/symbol-names.h"
 
 /* Its units are those of the DWARF, or else one for each function in Go's table. */
 struct line_file {
@@ -176,6 +178,21 @@ static void add_frame(struct source_stack *stack, const char *folder, const char
 	};
 }
 
+const char *source_scope_name(struct source_lines *lines, const struct source_scope *scope)
+{
+	const struct source_origin *origin = scope->origin;
+	void **name;
+
+	if (!origin || !scope->name || !symbol_names_are_short() || !is_long_name(scope->name))
+		return scope->name ?: "?";
+	name = table_slot(&lines->short_names, &origin, sizeof(void *));
+	*name = *name ?:
+			symbol_shown_name(origin->linker_name		 ?:
+						  origin->qualified_name ?:
+									   scope->name);
+	return *name;
+}
+
 void source_stack_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		     struct source_stack *stack)
 {
@@ -188,7 +205,7 @@ void source_stack_at(struct source_lines *lines, const struct code_file *file, u
 	add_frame(stack, unit->directory, row->path, row->line);
 	for (const struct source_scope *scope = source_unit_scope(unit, address);
 	     scope && scope->caller; scope = &unit->scopes.items[scope->caller - 1]) {
-		vec_last(&stack->frames)->inlined = scope->name ?: "?";
+		vec_last(&stack->frames)->inlined = source_scope_name(lines, scope);
 		add_frame(stack, unit->directory, scope->path, scope->line);
 	}
 }
@@ -231,4 +248,5 @@ static void close_lines(void *pointer)
 void source_lines_free(struct source_lines *lines)
 {
 	table_free(&lines->files, close_lines);
+	table_free(&lines->short_names, free);
 }

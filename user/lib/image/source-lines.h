@@ -12,8 +12,9 @@
 /* All zeroes to begin with. */
 struct source_lines {
 	struct table files;
-	bool has_explained; /* a notice has said why the lines of some file cannot be read */
-	bool is_quiet;	    /* the user has not asked for lines, and does not miss them */
+	struct table short_names; /* by origin */
+	bool has_explained;	  /* a notice has said why the lines of some file cannot be read */
+	bool is_quiet;		  /* the user has not asked for lines, and does not miss them */
 };
 
 struct source_line {
@@ -36,6 +37,8 @@ struct source_stack {
 /* Adds nothing to @stack where there is no debugging information. */
 void source_stack_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		     struct source_stack *stack);
+/* The plain name of an inlined copy. If that is too long, the short one that profiles show. */
+const char *source_scope_name(struct source_lines *lines, const struct source_scope *scope);
 /* Fails where there is no debugging information. */
 bool source_line_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		    struct source_line *line);

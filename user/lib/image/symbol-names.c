@@ -34,6 +34,11 @@ void symbol_names_shorten(bool shorten)
 	shortens_names = shorten;
 }
 
+bool symbol_names_are_short(void)
+{
+	return shortens_names;
+}
+
 static char *name_for_people(const char *linker_name, bool shorten)
 {
 	/* What follows an '@' is no part of the mangled name: "@plt". */

@@ -9,6 +9,7 @@
 char *symbol_shown_name(const char *linker_name);
 /* Whether the names that are made from now on are those of short-names.h. At first they are not. */
 void symbol_names_shorten(bool shorten);
+bool symbol_names_are_short(void);
 /* Frees its shown name and its spellings. */
 void symbol_free_names(struct symbol *symbol);
 

@@ -189,6 +189,14 @@ static bool is_same_place(const struct arc *a, const struct arc *b)
 			  a->function == b->function);
 }
 
+static void add_arc(struct cause *cause, const struct arc *arc)
+{
+	vec_for_each(known, &cause->arcs)
+		if (*known == arc)
+			return;
+	*vec_push(&cause->arcs) = arc;
+}
+
 static void add_victim(struct inquiry *inquiry, const struct call_profile *call_profile, u32 index)
 {
 	struct comparison *comparison = inquiry->comparison;
@@ -208,6 +216,7 @@ static void add_victim(struct inquiry *inquiry, const struct call_profile *call_
 			.usual_count = mean(inquiry, habit_of(inquiry, index).count),
 		};
 	}
+	add_arc(cause, visit->arc);
 	cause->cost += cost;
 	if (!cause->victims.count || vec_last(&cause->victims)->call_profile != call_profile)
 		*vec_push(&cause->victims) = (struct victim){ call_profile, 0, visit->count };
@@ -282,8 +291,10 @@ void comparison_sort(struct comparison *comparison)
 
 void comparison_free(struct comparison *comparison)
 {
-	vec_for_each(cause, &comparison->causes)
+	vec_for_each(cause, &comparison->causes) {
+		vec_free(&cause->arcs);
 		vec_free(&cause->victims);
+	}
 	vec_free(&comparison->causes);
 	vec_free(&comparison->habits);
 }

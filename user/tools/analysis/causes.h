@@ -23,7 +23,8 @@ struct victim {
 struct cause {
 	enum cause_kind kind;
 	const struct arc *arc;
-	double usual_count; /* how often a typical call takes it */
+	VEC(const struct arc *) arcs; /* that one, and its like on other paths of calls */
+	double usual_count;	      /* how often a typical call takes it */
 	u64 cost;
 	VEC(struct victim) victims;
 };

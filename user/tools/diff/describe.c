@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/image/own-source.h"
 #include "tools/diff/describe.h"
 
 static const char *const actions[] = {
@@ -12,6 +13,7 @@ struct describer {
 	struct source_lines *lines;
 	struct run *run;
 	struct description description;
+	bool has_own_frame;
 };
 
 /* Adds the first or the last instruction of @block, and the lines at which it was inlined. */
@@ -21,6 +23,8 @@ static void add_frame(struct describer *describer, const struct function *functi
 	const struct block *block = &describer->run->stacks.blocks[id];
 	struct source_place location = { .function = function->name };
 	struct source_stack source = {};
+	struct source_frame unused;
+	int own = -1;
 
 	if (id != NOWHERE) {
 		const struct region *region =
@@ -30,6 +34,10 @@ static void add_frame(struct describer *describer, const struct function *functi
 		location.offset = region->offset + block->offset +
 				  (last ? block->size - block->last_length : 0);
 		source_stack_at(describer->lines, location.code, location.offset, &source);
+		if (!describer->has_own_frame)
+			own = own_frame_at(describer->lines, location.code, location.offset,
+					   &unused);
+		describer->has_own_frame |= own >= 0;
 	}
 	if (!source.frames.count)
 		*vec_push(&source.frames) = (struct source_frame){};
@@ -39,6 +47,7 @@ static void add_frame(struct describer *describer, const struct function *functi
 		location.function = frame->inlined ?: function->name;
 		location.file = frame->path;
 		location.line = frame->number;
+		location.is_own = (int)i == own;
 		*vec_push(&describer->description.stack) = location;
 	}
 	vec_free(&source.frames);
@@ -51,12 +60,21 @@ static void find_target(struct describer *describer, u32 block)
 	add_frame(describer, function_at(&describer->run->stacks.functions, block), block, false);
 	description->target = description->stack.items[0];
 	description->stack.count = 0;
+	describer->has_own_frame = false;
+}
+
+const struct source_place *own_frame(const struct description *description)
+{
+	vec_for_each(frame, &description->stack)
+		if (frame->is_own)
+			return frame;
+	return NULL;
 }
 
 struct description describe_position(struct source_lines *lines, struct run *run,
 				     const struct position *position)
 {
-	struct describer describer = { lines, run, { .action = "end" } };
+	struct describer describer = { lines, run, { .action = "end" }, false };
 	const struct trace *trace = run->timeline.trace;
 	const struct move *move = position->move;
 	bool enters = move && move->kind == MOVE_ENTER;

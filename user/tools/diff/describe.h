@@ -11,7 +11,8 @@ struct source_place {
 	const char *file; /* NULL without debugging information. Neither text is printable yet. */
 	int line;
 	const struct code_file *code;
-	u64 offset; /* in that */
+	u64 offset;  /* in that */
+	bool is_own; /* it is the innermost frame in the user's own source */
 };
 
 struct description {
@@ -25,5 +26,7 @@ struct description {
 /* The texts last as long as @lines and @run. The caller frees the stack. */
 struct description describe_position(struct source_lines *lines, struct run *run,
 				     const struct position *position);
+/* NULL if no frame is known to be in the user's own source. */
+const struct source_place *own_frame(const struct description *description);
 
 #endif

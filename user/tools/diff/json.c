@@ -19,7 +19,7 @@ static json_t *side_json(struct source_lines *lines, struct run *run,
 {
 	struct description description;
 	const struct thread *thread;
-	json_t *stack;
+	json_t *stack, *own;
 
 	if (!position->thread_log)
 		return json_null();
@@ -28,13 +28,14 @@ static json_t *side_json(struct source_lines *lines, struct run *run,
 	stack = json_array();
 	vec_for_each(location, &description.stack)
 		json_array_append_new(stack, location_json(location));
+	own = own_frame(&description) ? location_json(own_frame(&description)) : json_null();
 	vec_free(&description.stack);
-	return json_pack("{s:I, s:I, s:o, s:o, s:s, s:o, s:o}", "pid", thread->pid, "tid",
+	return json_pack("{s:I, s:I, s:o, s:o, s:s, s:o, s:o, s:o}", "pid", thread->pid, "tid",
 			 thread->tid, "comm", json_text(thread->comm), "time_nanoseconds",
 			 description.timed ? json_integer((json_int_t)description.nanoseconds) :
 					     json_null(),
 			 "action", description.action, "target", location_json(&description.target),
-			 "stack", stack);
+			 "stack", stack, "own_frame", own);
 }
 
 static json_t *counts_json(const struct function_counts *counts, int side)

@@ -60,15 +60,20 @@ static void print_side(char sign, const struct position *position,
 	__autofree char *when =
 		xasprintf(" at %llu.%09llu s", description->nanoseconds / NSEC_PER_SEC,
 			  description->nanoseconds % NSEC_PER_SEC);
-	size_t shown = min(description->stack.count, (size_t)MAX_FRAMES);
+	size_t shown = 0;
 
 	say("%c %s%s %s%s%s", sign, thread, description->timed ? when : "",
 	    position->move ? phrases[position->move->kind] : "ends",
 	    *target ? ", and goes on in " : "", target);
-	for (size_t i = 0; i < shown; i++) {
-		__autofree char *location = name_location(&description->stack.items[i]);
+	for (size_t i = 0; i < description->stack.count; i++) {
+		const struct source_place *frame = &description->stack.items[i];
+		__autofree char *location = NULL;
 
+		if (i >= MAX_FRAMES && !frame->is_own)
+			continue;
+		location = name_location(frame);
 		say("%c     #%-2zu %s", sign, i, location);
+		shown++;
 	}
 	if (shown < description->stack.count)
 		say("%c     and %zu more", sign, description->stack.count - shown);
@@ -78,6 +83,20 @@ static bool have_same_bytes(const struct code_file *a, const struct code_file *b
 {
 	return a->bytes.size == b->bytes.size &&
 	       !memcmp(a->bytes.data, b->bytes.data, a->bytes.size);
+}
+
+/* Where the runs part within a library, says which of the user's lines led there. */
+static void print_own_frames(const struct description *sides)
+{
+	const struct source_place *a = own_frame(&sides[0]), *b = own_frame(&sides[1]);
+	__autofree char *first = a ? name_location(a) : NULL, *second = b ? name_location(b) : NULL;
+
+	if (!a || !b || (a == sides[0].stack.items && b == sides[1].stack.items))
+		return;
+	if (strcmp(first, second) != 0)
+		say("  reached from %s, and from %s", first, second);
+	else
+		say("  reached from %s", first);
 }
 
 static void print_heading(const struct parting *parting, const struct description *sides)
@@ -96,6 +115,7 @@ static void print_heading(const struct parting *parting, const struct descriptio
 	say("The runs %s%s%s, after %llu equal branch%s:",
 	    parting->after_gap ? "are out of step after a gap" : "part", place ? " in " : "",
 	    place ?: "", parting->nr_equal, parting->nr_equal == 1 ? "" : "es");
+	print_own_frames(sides);
 	if (placed && !strcmp(a->function, b->function) && !have_same_bytes(a->code, b->code))
 		say("  (%s is not the same file in both, so it may be the code that differs here.)",
 		    a->code->whole.name);

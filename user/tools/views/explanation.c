@@ -3,6 +3,7 @@
 #include "lib/image/source-lines.h"
 #include "tools/views/explanation.h"
 #include "tools/views/latency.h"
+#include "tools/views/own-lines.h"
 
 #define MAX_SHOWN_CAUSES     10
 #define MAX_SHOWN_VICTIMS    10
@@ -21,6 +22,7 @@ struct explainer {
 struct spot {
 	struct place place;
 	struct source_line line; /* path is NULL if there is none */
+	const char *inlined;	 /* the function that the line is in, if that was inlined */
 };
 
 static u64 value_of(const struct explainer *explainer, u64 amount)
@@ -38,7 +40,8 @@ static struct spot find_spot(struct explainer *explainer, u32 id, bool at_branch
 	struct stacks *stacks = &explainer->calls->stacks;
 	const struct block *block = &stacks->blocks[id];
 	u32 offset = at_branch ? block->size - block->last_length : 0;
-	struct spot spot = { place_in_block(&stacks->functions.names, id, offset), {} };
+	struct spot spot = { place_in_block(&stacks->functions.names, id, offset), {}, NULL };
+	struct source_stack source = {};
 	const struct region *region;
 
 	if (id == NOWHERE)
@@ -47,6 +50,10 @@ static struct spot find_spot(struct explainer *explainer, u32 id, bool at_branch
 	if (!source_line_at(&explainer->lines, region->file,
 			    region->offset + block->offset + offset, &spot.line))
 		spot.line.path = NULL;
+	source_stack_at(&explainer->lines, region->file, region->offset + block->offset + offset,
+			&source);
+	spot.inlined = source.frames.count ? source.frames.items->inlined : NULL;
+	vec_free(&source.frames);
 	return spot;
 }
 
@@ -54,12 +61,13 @@ static void show_spot(struct explainer *explainer, u32 block, bool at_branch)
 {
 	struct spot spot = find_spot(explainer, block, at_branch);
 	__autofree char *path = xstrdup(spot.line.path ?: "");
+	__autofree char *inlined = spot.inlined ? xasprintf("%s, inlined in ", spot.inlined) : NULL;
 
 	if (!spot.place.symbol)
 		printf("code that was not traced");
 	else if (spot.line.path)
-		printf("%s:%d in %s", make_printable(path), spot.line.number,
-		       spot.place.symbol->name);
+		printf("%s:%d in %s%s", make_printable(path), spot.line.number,
+		       inlined ? make_printable(inlined) : "", spot.place.symbol->name);
 	else
 		printf("%s+0x%llx", spot.place.symbol->name, spot.place.offset);
 }
@@ -368,6 +376,7 @@ static void show_text(struct explainer *explainer)
 		       count, plural(count));
 		show_cause(explainer, cause);
 		putchar('\n');
+		show_own_lines(&explainer->lines, &explainer->calls->stacks, cause);
 		for (size_t j = 0; j < min(count, (size_t)MAX_SHOWN_VICTIMS); j++)
 			show_victim(explainer, &cause->victims.items[j]);
 		if (count > MAX_SHOWN_VICTIMS)
@@ -482,8 +491,14 @@ static void show_json(struct explainer *explainer)
 	json_object_set_new(summary, "slow_partial", json_integer(calls->nr_slow_partial));
 	json_object_set_new(summary, "slowest_partial", slow_partial_calls_json(explainer));
 	json_line(summary);
-	vec_for_each(cause, &calls->comparison.causes)
-		json_line(cause_json(explainer, cause));
+	vec_for_each(cause, &calls->comparison.causes) {
+		json_t *object = cause_json(explainer, cause);
+
+		json_object_set_new(
+			object, "own_lines",
+			own_lines_json(&explainer->lines, &explainer->calls->stacks, cause));
+		json_line(object);
+	}
 }
 
 void show_explanation(struct slow_calls *calls, const char *name, enum unit unit, bool json)

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fnmatch.h>
+
+#include "lib/image/own-source.h"
+
+/* Where compilers and package managers keep the sources that they build into a program. */
+static const char *const library_sources[] = {
+	"/usr/include/*",      "/usr/local/include/*", "/usr/lib*",	  "/usr/share/*",
+	"*/include/c++/*",     "*/lib/gcc/*",	       "*/lib/clang/*",	  "/rustc/*",
+	"/rust/deps/*",	       "/usr/src/rustc-*",     "*/lib/rustlib/*", "*/cargo/registry/*",
+	"*/.cargo/registry/*", "/usr/local/go/*",      "*/pkg/mod/*@*",
+};
+
+/* Compilers give line 0 to code that they have merged, and "<...>" to what has no source. */
+static bool is_own(struct source_spot spot)
+{
+	__autofree char *path = spot.path && spot.line > 0 ? source_full_path(spot) : NULL;
+
+	if (!path || *basename(path) == '<')
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(library_sources); i++)
+		if (!fnmatch(library_sources[i], path, 0))
+			return false;
+	return true;
+}
+
+/* A program is the user's concern wherever it is installed. */
+static bool is_system_library(const struct code_file *file)
+{
+	return is_from_distribution(file->path) &&
+	       (*file->path == '[' || strstr(basename(file->path), ".so"));
+}
+
+int own_frame_at(struct source_lines *lines, const struct code_file *file, u64 offset,
+		 struct source_frame *frame)
+{
+	u64 address = 0;
+	const struct source_unit *unit =
+		is_system_library(file) ? NULL : source_unit_at(lines, file, offset, &address);
+	const struct line_row *row = unit ? source_unit_row(unit, address) : NULL;
+	const struct source_scope *scope;
+	struct source_spot spot;
+
+	if (!row)
+		return -1;
+	spot = (struct source_spot){ row->path, unit->directory, row->line };
+	scope = source_unit_scope(unit, address);
+	for (int index = 0;; index++) {
+		bool is_inlined = scope && scope->caller;
+
+		if (is_own(spot)) {
+			*frame = (struct source_frame){ source_short_path(spot), spot.line,
+							is_inlined ?
+								source_scope_name(lines, scope) :
+								NULL };
+			return index;
+		}
+		if (!is_inlined)
+			return -1;
+		spot = (struct source_spot){ scope->path, unit->directory, scope->line };
+		scope = &unit->scopes.items[scope->caller - 1];
+	}
+}
