@@ -10,6 +10,8 @@
 #include "tools/cli/input.h"
 #include "tools/export/export.h"
 #include "lib/merge/samples.h"
+#include "lib/stack/stack.h"
+#include "tools/views/missing-symbols.h"
 
 #define STANDARD_OUTPUT "-"
 /*
@@ -271,6 +273,8 @@ static int export_trace(struct request *request, struct input *input)
 		return EXIT_FAILURE;
 	}
 	input_decode(input, exporter->view, &timeline);
+	if (to_stacks(exporter->view))
+		mention_missing_symbols(&to_stacks(exporter->view)->functions);
 	complete = !exporter->finish(exporter, &timeline) &&
 		   (timeline.totals.instructions || timeline.totals.notes);
 	complete = !close_output(request, complete);

@@ -98,13 +98,22 @@ static void set_members(json_t *object, json_t *members)
 	json_decref(members);
 }
 
+static json_t *inlined_json(const struct inlined_function *function)
+{
+	struct source_spot declared = function->declared;
+
+	return json_pack("{s:b, s:o, s:o}", "inlined", true, "declared_file",
+			 json_text(declared.path), "declared_line",
+			 declared.line ? json_integer(declared.line) : json_null());
+}
+
 json_t *row_subject_json(const struct profile_row *row)
 {
 	json_t *object = json_pack("{s:o, s:o}", "function", json_text(row->function), "library",
 				   json_text(row->library));
 
 	if (row->inlined)
-		json_object_set_new(object, "inlined", json_true());
+		set_members(object, inlined_json(row->inlined));
 	if (row->thread)
 		set_members(object,
 			    json_pack("{s:o, s:I, s:I}", "comm", json_text(row->thread->comm),
