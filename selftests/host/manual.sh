@@ -134,6 +134,20 @@ test_diff() {
 	STATUS=1 run 'spt diff *' 'The runs part in check at .*branchy.c:[0-9]+, after [0-9]+ equal branches'
 }
 
+test_source() {
+	page source
+	# shellcheck disable=SC2016 # Markdown
+	sed -n '/^```c++$/,/^```$/{/^```/!p}' "$page" >sorter.cc
+	run 'g++ *'
+	run 'spt record -- ./sorter'
+	run 'spt report --inline *' ' 1,000  shuffle  \[inlined, sorter.cc:4\]$'
+	run 'spt explain handle' '^   reached from sorter.cc:8 in handle'
+	run 'spt annotate shuffle' ' 5 +for \(int i' ' taken [0-9,]+ '
+	run 'spt export --format=callgrind'
+	run 'callgrind_annotate *' 'PROGRAM TOTALS' 'sorter.cc:main'
+	excused 'export DEBUGINFOD_URLS=*' 'tests reach no network; host/debuginfod.sh has a server of its own'
+}
+
 test_perf() {
 	page perf
 	run 'spt record -- ls'
