@@ -29,6 +29,39 @@ test_last_is_the_end_of_the_listing() {
 	expect_status 2 spt decode --last 1 --depth 1
 }
 
+# --strict lists all of a trace. Otherwise only its end is decoded, or for a backtrace its calls.
+test_long_trace_ends_the_same() {
+	local ending show count
+
+	ulimit -c 0
+	cat >long.c <<-'EOF'
+		#include <stdlib.h>
+		static int order(const void *a, const void *b) { return *(int *)a - *(int *)b; }
+		int main(int argc, char **argv)
+		{
+			static int numbers[30000];
+
+			for (int i = 0; i < 30000; i++)
+				numbers[i] = rand();
+			qsort(numbers, 30000, sizeof(int), order);
+			qsort(numbers, 2, sizeof(int), argc > 1 ? NULL : order);
+		}
+	EOF
+	cc -g -static -o long long.c
+	for ending in '' crash; do
+		spt record --source=emulator -- ./long $ending || [[ $ending ]]
+		for show in calls:20 ips:2000000; do
+			count=${show#*:}
+			spt decode --strict --show="${show%:*}" --last "$count" >whole 2>whole.err
+			expect_status 0 spt decode --show="${show%:*}" --last "$count"
+			expect_same whole out
+			[[ $ending || $count != 20 ]] || expect_match err 'decoded 100.0% of 1[0-9.]+ kB'
+		done
+	done
+	spt decode --last 1 >out
+	expect_match out '^#[0-9]+ .* main\+.*long.c:10$'
+}
+
 test_program_that_crashed() {
 	local address
 

@@ -43,6 +43,29 @@ static void seek(struct chunker *chunker, struct stream_cursor *cursor)
 	}
 }
 
+static size_t tail_start(const struct chunker *chunker, const struct stream *stream)
+{
+	return stream->bytes.size - min((u64)stream->bytes.size, chunker->selection.tail_size);
+}
+
+/* Moves to the first sync point in the tail. */
+static void seek_tail(struct chunker *chunker, struct stream_cursor *cursor)
+{
+	struct span *span = &cursor->piece.span;
+	size_t start = tail_start(chunker, span->stream);
+	struct piece next;
+
+	while (span->end <= start &&
+	       trace_piece(chunker->trace, span->stream, cursor->piece_index + 1, &next)) {
+		cursor->piece = next;
+		cursor->piece_index++;
+	}
+	if (span->start >= start)
+		return;
+	cursor->piece.has_gap = false;
+	span->start = sync_after(chunker, *span, start - span->start);
+}
+
 static void enqueue(struct chunker *chunker, size_t stream)
 {
 	struct stream_cursor *cursor = &chunker->cursors[stream];
@@ -76,6 +99,8 @@ void chunker_init(struct chunker *chunker, const struct trace *trace,
 		trace_piece(trace, stream, 0, &chunker->cursors[index].piece);
 		if (selection->from)
 			seek(chunker, &chunker->cursors[index]);
+		if (selection->skips_to_tail)
+			seek_tail(chunker, &chunker->cursors[index]);
 		enqueue(chunker, index);
 	}
 }
@@ -86,13 +111,14 @@ void chunker_free(struct chunker *chunker)
 	vec_free(&chunker->order.entries);
 }
 
-/* A chunk that the selection cuts must be listed, to tell which of its instructions count. */
-static bool is_wholly_selected(const struct chunker *chunker, const struct job *job, size_t until)
+/* A chunk that the selection cuts must be listed, to tell which instructions count. So must a tail. */
+static bool can_do_without_steps(const struct chunker *chunker, const struct job *job, size_t until)
 {
 	const struct selection *selection = &chunker->selection;
 
 	return (chunker->detail == DETAIL_PATH_REFS || !selects_some_threads(selection)) &&
 	       job->time >= selection->from &&
+	       until <= tail_start(chunker, job->chunk.span.stream) &&
 	       (selection->to == U64_MAX ||
 		time_at(chunker, job->chunk.span, until) < selection->to);
 }
@@ -117,7 +143,7 @@ bool chunker_next(struct chunker *chunker, struct job *job)
 		.gap = cursor->piece.gap,
 	};
 	chunk->until = sync_after(chunker, chunk->span, min(sizes[detail], chunker->max_size));
-	if (detail != DETAIL_STEPS && !is_wholly_selected(chunker, job, chunk->until)) {
+	if (detail != DETAIL_STEPS && !can_do_without_steps(chunker, job, chunk->until)) {
 		detail = DETAIL_STEPS;
 		chunk->until = sync_after(chunker, chunk->span, sizes[detail]);
 	}

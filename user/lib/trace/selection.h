@@ -26,7 +26,10 @@ struct selection {
 	/* These two need call stacks. */
 	VEC(const char *) functions; /* their calls, and all below them */
 	u64 depth;		     /* how many frames, from such a function on; 0 for all */
-	bool page_tables; /* the notes of CR3 too, of which KPTI makes two at each system call */
+	/* If not 0, so many bytes at the end of each stream come as steps, whatever the view takes. */
+	u64 tail_size;
+	bool skips_to_tail; /* and those before them are not decoded */
+	bool page_tables;   /* the notes of CR3 too, of which KPTI makes two at each system call */
 };
 
 /* Whether a stream may hold any of it. */

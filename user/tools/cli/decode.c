@@ -6,6 +6,7 @@
 #include "lib/base/text.h"
 #include "tools/cli/input.h"
 #include "tools/views/events.h"
+#include "tools/views/last-tail.h"
 
 static const struct view_kind {
 	const char *name;
@@ -63,14 +64,19 @@ static int take_option(int option, void *state)
 	return INPUT_OK;
 }
 
-static struct view *create_view(const struct decode_arguments *arguments)
+static struct view *create_view(struct input *input, const struct decode_arguments *arguments)
 {
 	const struct view_kind *kind = arguments->kind;
+	struct last_request request = { kind->create, arguments->view, kind->unit,
+					.count = arguments->last };
 
 	if (!arguments->last)
 		return kind->create(&arguments->view);
-	return last_view(&(struct last_request){ kind->create, arguments->view, kind->unit,
-						 arguments->last });
+	/* --strict is about the gaps of the whole trace. */
+	if (!input->strict)
+		select_tail(&input->trace, &request, &input->selection);
+	request.takes_path_refs = input->selection.tail_size && !input->selection.skips_to_tail;
+	return last_view(&request);
 }
 
 static int decode_to_json(struct input *input, const struct decode_arguments *arguments)
@@ -152,7 +158,7 @@ static int run_decode(int argc, char **argv)
 		notice("%s also has %llu sample%s; see --show=samples", input.name,
 		       input.trace.capture.samples->count,
 		       plural(input.trace.capture.samples->count));
-	view = create_view(&arguments);
+	view = create_view(&input, &arguments);
 	input_decode(&input, view, &timeline);
 	status = input_conclude_timeline(&input, &timeline);
 	timeline_free(&timeline);

@@ -77,10 +77,13 @@ void crashes_begin(struct crashes *crashes, const struct timeline *timeline)
 	crashes->sites = xcalloc(timeline->trace->image.nr_threads + 1, sizeof(*crashes->sites));
 	gather_statuses(crashes, &timeline->trace->capture);
 	vec_for_each(status, &crashes->statuses)
-		crashes->any_signal |= status->signal != 0;
-	if (!crashes->any_signal)
+		crashes->keeps_stacks |= status->signal != 0;
+	/* That is how the flow before a tail is passed over quickly. */
+	crashes->keeps_stacks |=
+		timeline->selection.tail_size && !timeline->selection.skips_to_tail;
+	if (!crashes->keeps_stacks)
 		return;
-	stacks_init(&crashes->stacks, &(struct stack_view){});
+	stacks_init(&crashes->stacks, &(struct stack_view){ .by_thread = true });
 	crashes->stacks.view.begin(&crashes->stacks.view, timeline);
 }
 
@@ -149,7 +152,7 @@ bool crashes_step(struct crashes *crashes, const struct moment *now, const struc
 	const struct block *block = &crashes->timeline->flow.graph.blocks[step->block];
 	struct crash_site *site;
 
-	if (!crashes->any_signal)
+	if (!crashes->keeps_stacks)
 		return false;
 	crashes->stacks.view.steps(&crashes->stacks.view, now, step, 1);
 	site = move_site(crashes, now, step->address + block->size - block->last_length);
@@ -161,12 +164,20 @@ bool crashes_step(struct crashes *crashes, const struct moment *now, const struc
 	return true;
 }
 
+void crashes_path_refs(struct crashes *crashes, struct moment *now, struct path_ref_run *run)
+{
+	struct crash_site *site = site_of(crashes, now);
+
+	crashes->stacks.view.path_refs(&crashes->stacks.view, now, run);
+	site->is_final = site->interrupted = false;
+}
+
 bool crashes_event(struct crashes *crashes, const struct moment *now,
 		   const struct flow_event *event)
 {
 	struct crash_site *site;
 
-	if (!crashes->any_signal)
+	if (!crashes->keeps_stacks)
 		return false;
 	crashes->stacks.view.event(&crashes->stacks.view, now, event);
 	if (event->kind == FLOW_DISABLE && !event->transfer.asynchronous)
@@ -187,7 +198,7 @@ bool crashes_gap(struct crashes *crashes, const struct moment *now, const struct
 		       gap->cause != GAP_NO_FIRMWARE;
 	struct crash_site *own;
 
-	if (!crashes->any_signal)
+	if (!crashes->keeps_stacks)
 		return false;
 	crashes->stacks.view.gap(&crashes->stacks.view, now, gap);
 	/* Any thread may have run in what a CPU has lost. */
@@ -291,7 +302,7 @@ void crashes_conclude(struct crashes *crashes)
 	struct crash_site **sites = crashes->followed.items, **kept = sites;
 	size_t count = 0;
 
-	if (crashes->any_signal)
+	if (crashes->keeps_stacks)
 		deferred_flush(&crashes->stacks);
 	/* Where a selection ends, a thread does not. Nor is one the only thread if others are hidden. */
 	vec_for_each(site, &crashes->followed)
@@ -336,7 +347,7 @@ char *describe_crash(const struct crash_site *site)
 
 void crashes_free(struct crashes *crashes)
 {
-	if (crashes->any_signal)
+	if (crashes->keeps_stacks)
 		stacks_free(&crashes->stacks);
 	vec_free(&crashes->followed);
 	vec_free(&crashes->statuses);

@@ -22,7 +22,7 @@ struct crash_site {
 struct crashes {
 	const struct timeline *timeline;
 	VEC(struct sideband_event) statuses; /* by process, then by time */
-	bool any_signal;
+	bool keeps_stacks;
 	struct stacks stacks;
 	struct crash_site *sites; /* by thread */
 	VEC(struct crash_site *) followed;
@@ -36,6 +36,8 @@ bool crashes_step(struct crashes *crashes, const struct moment *now, const struc
 bool crashes_event(struct crashes *crashes, const struct moment *now,
 		   const struct flow_event *event);
 bool crashes_gap(struct crashes *crashes, const struct moment *now, const struct gap *gap);
+/* In place of steps, before the tail of a selection that has one. */
+void crashes_path_refs(struct crashes *crashes, struct moment *now, struct path_ref_run *run);
 /* Leaves in @crashes->followed the threads to show, with the most telling last. */
 void crashes_conclude(struct crashes *crashes);
 void crashes_free(struct crashes *crashes);

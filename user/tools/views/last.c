@@ -7,12 +7,10 @@
 #include "lib/base/text.h"
 #include "tools/views/backtrace.h"
 #include "tools/views/crashes.h"
+#include "tools/views/last-tail.h"
 #include "tools/views/listing.h"
 #include "tools/views/probe-sites.h"
-#include "tools/views/views.h"
 
-/* A loop may run for ever between two calls. This takes up to 140 MB for each stream. */
-#define MAX_HELD BIT(19)
 /* Not 0, to which a null pointer leads. */
 #define NO_ARRIVAL U64_MAX
 
@@ -73,29 +71,11 @@ struct last {
 	bool has_taker; /* a thread is known to have taken a fatal signal */
 };
 
-/* A thunk calls into itself, and that is no call to the reader. */
-static bool is_real_call(struct last *last, const struct step *step, const struct block *block)
-{
-	struct place target;
-
-	if (block->kind != BRANCH_CALL)
-		return block->kind == BRANCH_INDIRECT_CALL ||
-		       (block->kind == BRANCH_FAR_CALL && step->next != NOWHERE);
-	target = place_in_block(&last->names, step->next, 0);
-	return !target.named || !target.offset;
-}
-
 static u64 weight(struct last *last, const struct item *item)
 {
-	const struct block *block;
-
-	if (item->kind != ITEM_STEP)
-		return 0;
-	block = &last->names.graph->blocks[item->step.block];
-	if (last->request.unit == UNIT_INSTRUCTION)
-		return block->nr_instructions;
-	return last->request.unit == UNIT_CALL ? is_real_call(last, &item->step, block) :
-						 item->step.taken;
+	return item->kind == ITEM_STEP ?
+		       step_weight(&last->names, last->request.unit, &item->step) :
+		       0;
 }
 
 /*
@@ -208,6 +188,15 @@ static void hold_steps(struct view *view, const struct moment *now, const struct
 		hold(last, &item, is_panic && step->target ? step->target : NO_ARRIVAL,
 		     crashes_step(&last->crashes, &item.now, step));
 	}
+}
+
+/* These come only before the tail, so they matter only for the stacks and the threads. */
+static void pass_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
+{
+	struct last *last = container_of(view, struct last, view);
+
+	last->stream_of[now->thread->id] = now->stream;
+	crashes_path_refs(&last->crashes, now, run);
 }
 
 static void hold_event(struct view *view, const struct moment *now, const struct flow_event *event)
@@ -541,6 +530,8 @@ struct view *last_view(const struct last_request *request)
 	last->view = (struct view){
 		.begin = begin,
 		.steps = hold_steps,
+		.path_refs = request->takes_path_refs ? pass_path_refs : NULL,
+		.functions = &last->crashes.stacks.functions,
 		.event = hold_event,
 		.gap = hold_gap,
 		.end = end,

@@ -27,6 +27,7 @@ struct last_request {
 	struct view_options options;
 	enum listing_unit unit;
 	u64 count;
+	bool takes_path_refs; /* for the flow before the selection's tail */
 };
 
 /* Shows the last so many units of each stream, through a view of that kind for each. */
