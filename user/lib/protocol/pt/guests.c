@@ -29,6 +29,13 @@ struct surveyor {
 	bool has_root;
 	bool has_non_root;
 	bool ignores_tsc;
+	u64 host_tsc; /* of the last sync point that was the host's, or 0 */
+	u64 earlier_host_tsc;
+	/*
+	 * Once KVM is loaded every PSB+ has a VMCS, though no guest may ever run. So a host's interval
+	 * is read only if the next one turns out to need its clock. This one has not been.
+	 */
+	struct span skipped;
 	/* No host's TSC has come since the last break. The syncs from this one on wait for it. */
 	bool is_provisional;
 	size_t first_provisional;
@@ -95,32 +102,70 @@ static void take_packet(struct surveyor *surveyor, const struct pt_packet *packe
 	pt_clock_update(clock, packet, false);
 }
 
+/* Runs the clock through @interval. If that begins in a guest, @sync is to get the host's time. */
+static void read_interval(struct surveyor *surveyor, struct span interval,
+			  struct pt_guest_sync *sync)
+{
+	struct pt_reader reader = pt_reader_for(interval);
+	struct pt_packet packet;
+
+	surveyor->ignores_tsc = sync;
+	while (reader.at < reader.end && !pt_read_packet(&reader, &packet)) {
+		take_packet(surveyor, &packet);
+		if (!sync || (packet.kind != PT_PSBEND && packet.kind != PT_OVF))
+			continue;
+		sync->host_clock = pt_clock_save(&surveyor->clock);
+		sync->host_clock.is_set = !surveyor->is_provisional;
+		sync = NULL;
+	}
+}
+
+static void read_skipped(struct surveyor *surveyor)
+{
+	if (surveyor->skipped.stream)
+		read_interval(surveyor, surveyor->skipped, NULL);
+	surveyor->skipped.stream = NULL;
+}
+
+/*
+ * A trace of user space has no PIP at all. But a guest's TSC mostly counts from its boot, and so
+ * is far behind the host's. Of those it takes two, since one may be damaged.
+ */
+static bool is_behind(const struct surveyor *surveyor, const struct status_packets *status)
+{
+	return status->has_vmcs && !status->has_pip && status->has_tsc &&
+	       status->tsc + PT_MAX_OVERSHOOT < min(surveyor->host_tsc, surveyor->earlier_host_tsc);
+}
+
 static void take_interval(struct surveyor *surveyor, struct span interval)
 {
 	struct status_packets status = read_status_packets(interval);
-	struct pt_reader reader = pt_reader_for(interval);
-	size_t count = surveyor->syncs.count;
-	struct pt_packet packet;
-	bool is_behind;
+	struct pt_guest_sync *sync = NULL;
+	bool is_guests;
 
-	/* A trace of user space has no PIP at all. But a guest's TSC mostly counts from its boot. */
-	is_behind = status.has_vmcs && !status.has_pip && status.has_tsc &&
-		    !surveyor->is_provisional &&
-		    status.tsc + PT_MAX_OVERSHOOT < surveyor->clock.ticks;
+	/* Without a PIP of its own, it goes by the last one. */
+	if (!status.has_pip && (surveyor->has_root || surveyor->has_non_root))
+		read_skipped(surveyor);
+	is_guests = (status.has_pip ? status.is_non_root : surveyor->in_guest) ||
+		    is_behind(surveyor, &status);
+	if (!is_guests && status.has_tsc) {
+		surveyor->earlier_host_tsc = surveyor->host_tsc ?: status.tsc;
+		surveyor->host_tsc = status.tsc;
+		if (!surveyor->is_provisional) {
+			surveyor->has_root |= status.has_pip;
+			surveyor->in_guest = false;
+			surveyor->skipped = interval;
+			return;
+		}
+	}
+	read_skipped(surveyor);
 	if (status.has_pip)
 		surveyor->in_guest = status.is_non_root;
-	surveyor->ignores_tsc = surveyor->in_guest || is_behind;
-	if (surveyor->ignores_tsc)
-		*vec_push(&surveyor->syncs) =
-			(struct pt_guest_sync){ interval.start, surveyor->in_guest, {} };
-	while (reader.at < reader.end && !pt_read_packet(&reader, &packet)) {
-		take_packet(surveyor, &packet);
-		if (count == surveyor->syncs.count ||
-		    (packet.kind != PT_PSBEND && packet.kind != PT_OVF))
-			continue;
-		surveyor->syncs.items[count].host_clock = pt_clock_save(&surveyor->clock);
-		surveyor->syncs.items[count++].host_clock.is_set = !surveyor->is_provisional;
+	if (is_guests) {
+		sync = vec_push(&surveyor->syncs);
+		*sync = (struct pt_guest_sync){ interval.start, surveyor->in_guest, {} };
 	}
+	read_interval(surveyor, interval, sync);
 }
 
 static void take_piece(struct surveyor *surveyor, struct span span)
@@ -128,6 +173,8 @@ static void take_piece(struct surveyor *surveyor, struct span span)
 	surveyor->in_guest = false;
 	surveyor->is_provisional = true;
 	surveyor->first_provisional = surveyor->syncs.count;
+	surveyor->host_tsc = surveyor->earlier_host_tsc = 0;
+	surveyor->skipped.stream = NULL;
 	pt_clock_init(&surveyor->clock, &span.stream->info.pt);
 	pt_clock_update(&surveyor->clock, &(struct pt_packet){ PT_TSC, .value = PROVISIONAL_TIME },
 			false);
@@ -135,6 +182,7 @@ static void take_piece(struct surveyor *surveyor, struct span span)
 		size_t end = pt_next_sync(span);
 
 		take_interval(surveyor, (struct span){ span.stream, span.start, end });
+		release_behind(&span.stream->bytes, span.start, end);
 		span.start = end;
 	}
 }
