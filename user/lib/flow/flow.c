@@ -82,6 +82,8 @@ static void hand_over_timestamps(struct segment *segment, struct flow_batch *bat
 
 void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct flow_batch *batch)
 {
+	/* Readers add offsets to it, which C does not allow with a null pointer. */
+	vec_reserve(&batch->steps, 1);
 	batch->steps.count = 0;
 	batch->events.count = 0;
 	batch->gaps.count = 0;

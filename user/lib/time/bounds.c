@@ -47,9 +47,7 @@ static void add_wait(struct pass *pass, enum bound_kind kind, u64 position)
 
 	pass->has_waits = true;
 	if (!last || last->kind != kind || last->first != position)
-		/*
-		 * NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity
-		 */
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it has no capacity then */
 		*vec_push(&bounder->bounds) =
 			(struct time_bound){ position, position, .kind = kind };
 }
@@ -674,6 +672,8 @@ void time_bounder_run(struct time_bounder *bounder, const struct time_request *r
 	};
 
 	time_curve_begin(curve, request->now);
+	/* An interval may have no bounds, and C allows no arithmetic on a null pointer. */
+	vec_reserve(&bounder->bounds, 1);
 	bounder->bounds.count = 0;
 	curve->event_positions.count = 0;
 	vec_for_each(event, &batch->events) {
