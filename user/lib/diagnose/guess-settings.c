@@ -118,25 +118,34 @@ static char *search(struct bench *bench)
 		if (is_better(&other, &best))
 			best = other;
 	}
-	if (best.loss < given.loss * 2 / 3 && best.instructions >= given.instructions)
+	if (best.loss < given.loss * 2 / 3 && best.instructions > given.instructions)
 		return put_verdict(&bench->sample, &best);
 	return foreign ?
 		       xasprintf("%s is not %s: %s", bench->sample.name, protocol->title, foreign) :
 		       NULL;
 }
 
+/* How a stream was taken apart is in doubt too, unless its file lists the sources. */
+static const struct stream *find_sample(const struct trace *trace, const struct stream *stream)
+{
+	const struct stream *whole = stream->whole ? &trace->shared.items[stream->whole - 1] : NULL;
+
+	return whole && !whole->sources.count ? whole : stream;
+}
+
 static char *examine(const struct trace *trace, const struct gap_group *group)
 {
 	const struct stream *stream = group->stream;
-	const struct stream *whole =
-		stream->whole ? &trace->shared.items[stream->whole - 1] : stream;
-	size_t start = stream->whole ? 0 : group->first.sync - group->first.sync % SAMPLE_ALIGNMENT;
+	const struct stream *whole = find_sample(trace, stream);
+	size_t start =
+		whole != stream ? 0 : group->first.sync - group->first.sync % SAMPLE_ALIGNMENT;
 	struct bench bench = {
 		.protocol = protocol_of(trace, stream),
 		.sample = { .name = whole->name, .info = stream->info, .harts = whole->harts },
 	};
 	char *verdict;
 
+	bench.sample.info.framing = stream->whole && whole == stream ? NULL : stream->info.framing;
 	bench.sample.info.cpu = whole->raw ? -1 : whole->info.cpu;
 	bench.sample.bytes =
 		(struct mapped_file){ whole->bytes.data + start,

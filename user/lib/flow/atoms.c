@@ -40,21 +40,41 @@ static void run_out(struct walker *walker, u64 target, bool taken)
 	walker->address = onward;
 }
 
-static __always_inline bool run_direct(struct walker *walker, bool taken,
+/*
+ * The trace goes past an instruction that the code says it cannot. The file is not what ran, but a
+ * patch may have changed no more than that instruction. So the gap hides nothing, and the flow goes
+ * on after it, as it does in Arm's own decoders.
+ */
+static bool run_past(struct walker *walker, const char *detail)
+{
+	u32 next = edge_block(walker, EDGE_ONWARD);
+	u64 onward = edge_address(walker, EDGE_ONWARD);
+
+	walker_mismatch(walker, detail);
+	walker->doubted = walker->address;
+	walker->block = next;
+	walker->address = onward;
+	return false;
+}
+
+/* Some cores call a jump to the next instruction not taken. */
+static bool is_always_taken(const struct block *block)
+{
+	if (block->kind == BRANCH_JUMP)
+		return block->displacement;
+	return block->kind > BRANCH_JUMP && block->kind != BRANCH_CONDITIONAL;
+}
+
+static __always_inline void run_direct(struct walker *walker, bool taken,
 				       const struct control_event *control)
 {
 	const struct block *block = block_of(walker);
 	enum edge edge = block->kind == BRANCH_CONDITIONAL ? taken : only_edge(block);
 
-	/* Some cores call a jump to the next instruction not taken. */
-	if (unlikely(!taken && edge == EDGE_TAKEN) &&
-	    (block->kind == BRANCH_CALL || block->displacement))
-		return walker_mismatch(walker, not_taken);
 	if (unlikely(control) && control->kind == CONTROL_DISABLE)
 		run_out(walker, edge_address(walker, edge), edge);
 	else
 		run_edge(walker, edge);
-	return true;
 }
 
 static bool run_without_address(struct walker *walker, const struct control_event *control)
@@ -86,10 +106,7 @@ static __always_inline bool run_branch(struct walker *walker, bool taken, bool b
 	bool takes_target = is_indirect && after->at == at + EVENT_IS_TARGET;
 
 	if (!is_indirect) {
-		if (!run_direct(walker, taken, control_at(walker, after, at)))
-			return false;
-	} else if (unlikely(!taken)) {
-		return walker_mismatch(walker, not_taken);
+		run_direct(walker, taken, control_at(walker, after, at));
 	} else if (takes_target) {
 		/* A return that has an address leaves the return stack as it is. */
 		if (block_of(walker)->kind == BRANCH_INDIRECT_CALL)
@@ -206,12 +223,17 @@ static __always_inline bool step(struct walker *walker)
 		return approach_trace_event(walker);
 	if (unlikely(is_versioned(block)))
 		return walker_has_code(walker);
-	if (likely(takes_atom(block->kind)))
+	if (unlikely(!takes_atom(block->kind))) {
+		if (block->kind == BRANCH_FAR_CALL)
+			return run_past(walker, no_exception);
+		run_edge(walker, EDGE_ONWARD);
+		return true;
+	}
+	if (next_bit(walker) || likely(!is_always_taken(block)))
 		return run_branch(walker, next_bit(walker), true);
-	if (block->kind == BRANCH_FAR_CALL)
-		return walker_mismatch(walker, no_exception);
-	run_edge(walker, EDGE_ONWARD);
-	return true;
+	run_past(walker, not_taken);
+	take_bit(walker);
+	return false;
 }
 
 bool atoms_step(struct walker *walker)

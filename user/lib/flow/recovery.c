@@ -128,8 +128,12 @@ static int place_target(const struct walker *walker, struct search *search)
 {
 	u32 most = most_deferred_bits(&search->deferrals, walker->worker, walker->trace_event);
 	u64 candidates = search->positions & positions_up_to(most), left = 0;
-	/* Code that does not match must prove itself, or each target would give a new gap. */
-	bool is_proven = search->cause == GAP_NO_CODE;
+	/*
+	 * Code that does not match must prove itself, or each target would give a new gap. Atoms fit
+	 * most code, and so prove nothing.
+	 */
+	bool is_proven =
+		search->cause == GAP_NO_CODE || walker->worker->segment.rules == RULES_ATOMS;
 
 	if (is_proven && __builtin_popcountll(candidates) == 1)
 		return __builtin_ctzll(candidates);
@@ -206,7 +210,7 @@ static void skip_to_safety(struct walker *walker, struct detour *detour, struct 
 		search.positions = positions_up_to(bits_between(walker->at, walker->trace_event));
 	gap->offset = trouble_offset(walker);
 	do
-		gap->skipped = trace_event_offset(walker, 0) - gap->offset;
+		gap->skipped = max((u64)trace_event_offset(walker, 0), gap->offset) - gap->offset;
 	while (!try_to_resume(walker, &search));
 	vec_free(&search.returns.blocks);
 }
@@ -237,14 +241,15 @@ static void recover(struct walker *walker, struct detour *detour, struct flow_ba
 	const struct gap *last = batch->gaps.count ? vec_last(&batch->gaps) : NULL;
 	bool at_loss = walker->cause != GAP_NO_CODE && walker->cause != GAP_MISMATCH;
 	bool lacks_firmware = walker->cause == GAP_NO_CODE && is_in_firmware(walker);
+	u64 address = walker->doubted ?: walker->address;
 	struct gap gap = {
 		.cause = walker->cause,
 		.detail = walker->detail,
 		.sync = sync,
-		.address = walker->address,
+		.address = address,
 		.space = walker->context_range->context.space,
 		.mapping = image_find_at(walker->worker->flow->graph.image,
-					 walker->context_range->context.space, walker->address,
+					 walker->context_range->context.space, address,
 					 walker_time(walker)),
 	};
 
@@ -252,8 +257,10 @@ static void recover(struct walker *walker, struct detour *detour, struct flow_ba
 		blame_last_gap(&gap, last);
 	if (walker->batch)
 		walker_list_event(walker, FLOW_GAP)->gap = batch->gaps.count;
-	walker->state = WALKER_IDLE;
-	if (at_loss) {
+	walker->state = walker->doubted ? WALKER_RUNNING : WALKER_IDLE;
+	if (walker->doubted) {
+		gap.offset = trouble_offset(walker);
+	} else if (at_loss) {
 		detour->nr_returns = 0;
 		gap.offset = trace_event_offset(walker, 0);
 		gap.skipped = next_control(walker)->loss.skipped;
@@ -263,8 +270,20 @@ static void recover(struct walker *walker, struct detour *detour, struct flow_ba
 	}
 	if (lacks_firmware && !gap.mapping)
 		gap.cause = GAP_NO_FIRMWARE;
-	walker->way_back = 0;
+	walker->way_back = walker->doubted = 0;
 	*vec_push(&batch->gaps) = gap;
+}
+
+/*
+ * Some protocols send a little of one interval after the sync point of the next, so the packets of
+ * trace events need not be in order. No byte may count as lost twice. Moves @counted past the gap.
+ */
+static void clip_gap(struct gap *gap, u64 *counted, u64 interval_end)
+{
+	u64 start = max(gap->offset, *counted), end = min(gap->offset + gap->skipped, interval_end);
+
+	gap->skipped = end - min(start, end);
+	*counted = max(*counted, end);
 }
 
 void walk_with_recovery(struct flow_worker *worker, struct flow_batch *batch)
@@ -277,12 +296,19 @@ void walk_with_recovery(struct flow_worker *worker, struct flow_batch *batch)
 
 	for (u32 interval = 0; interval < worker->intervals.count; interval++) {
 		size_t sync = worker->segment.offsets.items[worker->intervals.items[interval]];
+		u32 closing = interval + 1 < worker->intervals.count ?
+				      worker->intervals.items[interval + 1] :
+				      worker->segment.trace_events.count - 1;
 		struct detour detour = {};
+		u64 counted = sync;
 
 		walker_begin(&walker, interval);
 		walker.way_back = 0;
-		while (!walker_run(&walker))
+		while (!walker_run(&walker)) {
 			recover(&walker, &detour, batch, sync);
+			clip_gap(vec_last(&batch->gaps), &counted,
+				 worker->segment.offsets.items[closing]);
+		}
 	}
 	batch->instructions = walker.instructions;
 }

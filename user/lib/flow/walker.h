@@ -38,6 +38,7 @@ struct walker {
 	/* Why a function returned false. */
 	enum gap_cause cause;
 	const char *detail;
+	u64 doubted; /* if the flow can go on all the same: the address that the gap is at */
 };
 
 /* The detail of a compressed return whose call is not known. */

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/protocol/etm/etm.h"
 #include "lib/protocol/ntrace/ntrace.h"
 #include "lib/protocol/pt/pt.h"
 #include "lib/protocol/table.h"
 
-const struct protocol *const protocols[] = { &pt_protocol, &ntrace_protocol, NULL };
+const struct protocol *const protocols[] = { &pt_protocol, &ntrace_protocol, &etm_protocol, NULL };
 
 const struct protocol *protocol_named(const char *name)
 {

@@ -12,6 +12,7 @@
 #define PROTOCOL_OPTIONS \
 	RAW_STREAM_OPTION("pt"), PT_OPTIONS(SETTING_OPTION), \
 	RAW_STREAM_OPTION("ntrace"), NTRACE_OPTIONS(SETTING_OPTION), \
+	RAW_STREAM_OPTION("etm"), ETM_OPTIONS(SETTING_OPTION), \
 	SETTING_OPTION("framing", required_argument), SETTING_OPTION("timeless", no_argument), \
 	{ "firmware", required_argument, NULL, 'm' }, \
 	{ "firmware-base", required_argument, NULL, OPTION_OPEN }
@@ -22,8 +23,13 @@
 	"  -m, --firmware ELF   machine mode's code, by physical address\n" \
 	"  --firmware-base ADDRESS  added to those addresses\n" \
 	NTRACE_HELP \
-	"  --framing coresight  the stream is in 16-byte frames\n" \
-	"  --timeless           ignore timestamps, and decode hart after hart\n"
+	"For Arm, where CAPTURE may also be a CoreSight snapshot's folder:\n" \
+	"  --etm FILE           a raw ETMv4 or ETE stream; repeatable\n" \
+	ETM_HELP \
+	"For both:\n" \
+	"  --framing coresight  the stream is in 16-byte frames; from a trace port,\n" \
+	"                       tpiu; from Arm's probe, dstream\n" \
+	"  --timeless           ignore timestamps, and decode CPU after CPU\n"
 /* clang-format on */
 
 #endif

@@ -15,6 +15,9 @@
 #define CODE_WFI   0xd503207f
 #define CODE_BTI_C 0xd503245f
 
+/* Shorter runs of zeroes pad code, and may have been patched since the file was made. */
+#define LEAST_BLANK_SIZE KIB
+
 #define LLVM_WITH_ALL_FEATURES 15
 
 /* The first that matches holds. */
@@ -44,7 +47,6 @@ static const struct pattern {
 	{ 0xffffffe0, 0xd5233060, BRANCH_WAYPOINT, 0, false },	 /* TSTART */
 	{ 0xffffffdf, 0xd503205f, BRANCH_WAYPOINT, 0, true },	 /* WFE and WFI */
 	{ 0xffffffc0, 0xd5031000, BRANCH_WAYPOINT, 0, true },	 /* WFET and WFIT */
-	{ 0xffff0000, 0x00000000, BRANCH_INVALID, 0, false },	 /* UDF, as in zeroed memory */
 };
 
 static u32 field(u32 word, unsigned int low, unsigned int width)
@@ -83,7 +85,7 @@ static struct instruction classify(enum code_mode mode, u32 word)
 	return (struct instruction){ .length = WORD_SIZE };
 }
 
-/* Past the end it gives 0, which is no instruction. */
+/* Past the end it gives 0. */
 static u32 fetch(const u8 *bytes, size_t size, size_t at)
 {
 	return at < size && size - at >= WORD_SIZE ? get_le(bytes + at, WORD_SIZE) : 0;
@@ -91,6 +93,10 @@ static u32 fetch(const u8 *bytes, size_t size, size_t at)
 
 static struct instruction decode(enum code_mode mode, const u8 *bytes, size_t size, size_t behind)
 {
+	/* Only a branch would end a walk through memory that holds no code. */
+	if (size < WORD_SIZE ||
+	    (!*bytes && !memcmp(bytes, bytes + 1, min(size, (size_t)LEAST_BLANK_SIZE) - 1)))
+		return (struct instruction){ .kind = BRANCH_INVALID };
 	return classify(mode, fetch(bytes, size, 0));
 }
 
@@ -207,7 +213,7 @@ static bool saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size
 		u32 word = fetch(bytes, size, at);
 		struct instruction insn = classify(mode, word);
 
-		if (insn.kind != BRANCH_NONE && insn.kind != BRANCH_JUMP)
+		if (!word || (insn.kind != BRANCH_NONE && insn.kind != BRANCH_JUMP))
 			break;
 		saves_frame |= (word & 0xffc00000) == 0xa9000000 &&
 			       source(word) == REGISTER_ARGUMENT &&

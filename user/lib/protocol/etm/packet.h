@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The packets of ETMv4's and ETE's instruction trace. */
+#ifndef SPT_LIB_PROTOCOL_ETM_PACKET_H
+#define SPT_LIB_PROTOCOL_ETM_PACKET_H
+
+#include "lib/flow/protocol.h"
+
+#define ETM_ASYNC_SIZE	 12
+#define ETM_HISTORY_SIZE 3
+#define ETM_MAX_ATOMS	 24
+
+/* Headers. */
+#define ETM_IGNORE_HEADER 0x70
+#define ETM_MATCH_HEADER  0x90
+#define ETM_SHORT_HEADER  0x95
+#define ETM_32_BIT_HEADER 0x9a
+#define ETM_64_BIT_HEADER 0x9d
+#define ETM_FIRST_ATOM	  0xc0
+
+enum etm_kind {
+	ETM_PADDING,
+	ETM_ASYNC,
+	ETM_DISCARD,
+	ETM_OVERFLOW,
+	ETM_TRACE_INFO,
+	ETM_TIMESTAMP,
+	ETM_TRACE_ON,
+	ETM_FUNCTION_RETURN,
+	ETM_EXCEPTION,
+	ETM_EXCEPTION_RETURN,
+	ETM_INSTRUMENTATION,
+	ETM_TRANSACTION_START,
+	ETM_TRANSACTION_COMMIT,
+	ETM_TRANSACTION_FAILURE,
+	ETM_CYCLE_COUNT,
+	ETM_COMMIT,
+	ETM_CANCEL,
+	ETM_MISPREDICT,
+	ETM_IGNORE,
+	ETM_EVENT,
+	ETM_TIMESTAMP_MARKER,
+	ETM_CONTEXT,
+	ETM_ADDRESS,
+	ETM_Q,
+	ETM_SOURCE_ADDRESS,
+	ETM_ATOM,
+	NR_ETM_KINDS,
+};
+
+#define ETM_EXCEPTION_RESET 0
+
+struct etm_context {
+	u8 level;
+	bool is_aarch64;
+	bool is_secure;
+	u32 vmid;
+	u32 id;
+};
+
+/* Addresses, times and contexts are whole, whatever part of them was sent. */
+struct etm_packet {
+	size_t offset;
+	u8 kind;
+	u8 nr_atoms;
+	bool has_address;
+	bool has_context;
+	bool has_count;
+	bool mispredicts;
+	bool is_branch_target; /* an exception's address is also where the last branch led */
+	u32 atoms;	       /* 1 for taken; the oldest is highest */
+	u32 count;	       /* of cycles, or of a Q packet's instructions */
+	u32 elements;	       /* that it commits or cancels, or that are open at a Trace Info */
+	u64 value;	       /* a time, an exception's type, events, or what the program wrote */
+	u64 address;
+	struct etm_context context;
+};
+
+struct etm_reader {
+	const u8 *base;
+	const u8 *at;
+	const u8 *end; /* no packet reaches past this */
+	const struct etm_settings *settings;
+	/* A Trace Info packet resets these. */
+	u64 history[ETM_HISTORY_SIZE]; /* the latest address first */
+	u64 ticks;
+	u32 cycle_threshold;
+	struct etm_context context;
+};
+
+struct etm_atoms {
+	u32 pattern; /* as in struct etm_packet */
+	u32 count;
+};
+
+/* By header, from ETM_FIRST_ATOM on. */
+extern const struct etm_atoms etm_atom_packets[];
+/* What etm_read_packet() says if the bytes end too soon. */
+extern const char etm_cut_short[];
+
+/* The break that the piece which holds @span follows, or NULL. */
+const struct stream_break *etm_break_before(struct span span);
+struct etm_reader etm_reader_for(struct span span);
+/* Returns NULL, or why the bytes are no packet. There must be a byte left. */
+const char *etm_read_packet(struct etm_reader *reader, struct etm_packet *packet);
+
+static inline bool is_ete(const struct etm_settings *settings)
+{
+	return (settings->trcdevarch >> 12 & 0xf) >= 5;
+}
+
+#endif

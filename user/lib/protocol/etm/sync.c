@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/protocol/etm/sync.h"
+
+#define ASYNC_END 0x80
+/* Any A-Sync has a whole word of zeroes at a multiple of this distance from any start. */
+#define PROBE_STRIDE 4
+/* A sync point asks for a timestamp, but other packets may come first. */
+#define TIMESTAMP_REACH 256
+
+static const u8 async[ETM_ASYNC_SIZE] = { [ETM_ASYNC_SIZE - 1] = ASYNC_END };
+
+size_t etm_find_sync(struct span span)
+{
+	const u8 *bytes = span.stream->bytes.data;
+
+	for (size_t at = span.start; at + sizeof(u64) <= span.end; at += PROBE_STRIDE) {
+		if (likely(get_unaligned_le64(bytes + at)))
+			continue;
+		while (at < span.end && !bytes[at])
+			at++;
+		if (at < span.end && at + 1 - span.start >= ETM_ASYNC_SIZE &&
+		    !memcmp(bytes + at + 1 - ETM_ASYNC_SIZE, async, ETM_ASYNC_SIZE))
+			return at + 1 - ETM_ASYNC_SIZE;
+	}
+	return span.end;
+}
+
+size_t etm_next_sync(struct span span)
+{
+	span.start = min(span.start + ETM_ASYNC_SIZE, span.end);
+	return etm_find_sync(span);
+}
+
+bool etm_sync_time(struct span span, u64 *ticks)
+{
+	struct etm_reader reader;
+	struct etm_packet packet;
+	bool has_info = false;
+
+	span.end = min(span.end, span.start + TIMESTAMP_REACH);
+	span.end = etm_next_sync(span);
+	reader = etm_reader_for(span);
+	while (!span.stream->info.timeless && reader.at < reader.end &&
+	       !etm_read_packet(&reader, &packet)) {
+		has_info |= packet.kind == ETM_TRACE_INFO;
+		if (has_info && packet.kind == ETM_TIMESTAMP) {
+			*ticks = packet.value;
+			return true;
+		}
+	}
+	return false;
+}
+
+enum etm_past etm_look_back(struct span span)
+{
+	const struct stream_break *cut = etm_break_before(span);
+	const u8 *start = span.stream->bytes.data + (cut ? cut->offset : 0);
+	const u8 *at = span.stream->bytes.data + span.start;
+
+	while (at > start && (!at[-1] || at[-1] == ETM_IGNORE_HEADER))
+		at--;
+	if (at == start)
+		return ETM_PAST_BLANK;
+	while ((at = memrchr(start, ASYNC_END, at - start)))
+		if (at + 1 - start >= ETM_ASYNC_SIZE &&
+		    !memcmp(at + 1 - ETM_ASYNC_SIZE, async, ETM_ASYNC_SIZE))
+			return ETM_PAST_SYNCED;
+	return ETM_PAST_UNSYNCED;
+}
