@@ -6,6 +6,11 @@
 #include "lib/base/scratch.h"
 #include "lib/format/perf/aux.h"
 
+struct ring_run {
+	const struct aux_ring *ring;
+	const struct aux_mark *mark;
+};
+
 struct cutter {
 	const struct mapped_file *input;
 	struct stream *stream;
@@ -29,6 +34,7 @@ static void add_break(struct cutter *cutter, const char *cause, u64 lost)
 	last->lost += lost;
 	last->tid = cutter->mark.tid == PERF_NO_TASK ? 0 : cutter->mark.tid;
 	last->time = cutter->mark.time;
+	last->source = 1 + (u32)cutter->mark.cpu;
 }
 
 static int append(struct cutter *cutter, u64 offset, u64 size)
@@ -51,11 +57,11 @@ static int order_pieces(const void *left, const void *right)
 static const struct aux_piece *find_piece(const struct aux_ring *ring, u64 position)
 {
 	size_t count = vec_partition_point(&ring->pieces, item, item->position <= position);
-	const struct aux_piece *after = ring->pieces.items + count;
+	const struct aux_piece *before = count ? &ring->pieces.items[count - 1] : NULL;
 
-	if (count && position - after[-1].position < after[-1].place.size)
-		return after - 1;
-	return count < ring->pieces.count ? after : NULL;
+	if (before && position - before->position < before->place.size)
+		return before;
+	return count < ring->pieces.count ? &ring->pieces.items[count] : NULL;
 }
 
 static int cut_run(struct cutter *cutter, const struct aux_ring *ring, const struct aux_mark *mark)
@@ -81,37 +87,62 @@ static int cut_run(struct cutter *cutter, const struct aux_ring *ring, const str
 	return 0;
 }
 
-static int cut_runs(struct cutter *cutter, struct aux_ring *ring, u64 most)
+static int order_runs(const void *left, const void *right)
 {
-	vec_sort(&ring->pieces, order_pieces);
-	vec_for_each(mark, &ring->marks) {
+	const struct ring_run *a = left, *b = right;
+
+	return compare(a->mark->time, b->mark->time) ?:
+		       compare(a->ring, b->ring)     ?:
+						       compare(a->mark, b->mark);
+}
+
+static int cut_runs(struct cutter *cutter, struct aux_ring *rings, size_t count, u64 most)
+{
+	VEC(struct ring_run) runs = {};
+	int error = 0;
+
+	for (struct aux_ring *ring = rings; ring < rings + count; ring++) {
+		vec_for_each(mark, &ring->marks)
+			*vec_push(&runs) = (struct ring_run){ ring, mark };
+		if (ring->marks.count)
+			vec_sort(&ring->pieces, order_pieces);
+	}
+	if (count > 1)
+		vec_sort(&runs, order_runs);
+	vec_for_each(run, &runs) {
 		/* Records that describe the same bytes again and again must not fill the disk. */
-		if (mark->size && cutter->size <= most && cut_run(cutter, ring, mark))
-			return -1;
-		if (mark->flags & PERF_AUX_FLAG_TRUNCATED)
+		if (run->mark->size && cutter->size <= most && !error)
+			error = cut_run(cutter, run->ring, run->mark);
+		if (run->mark->flags & PERF_AUX_FLAG_TRUNCATED)
 			add_break(cutter, "overrun", 0);
 	}
-	return 0;
+	vec_free(&runs);
+	return error;
 }
 
-static int take_pieces(struct cutter *cutter, const struct aux_ring *ring)
+/* Without marks, each piece is taken for a run. */
+static int take_pieces(struct cutter *cutter, const struct aux_ring *rings, size_t count)
 {
-	vec_for_each(piece, &ring->pieces) {
-		add_break(cutter, BREAK_PAUSE, 0);
-		if (append(cutter, piece->place.offset, piece->place.size))
-			return -1;
+	for (const struct aux_ring *ring = rings; ring < rings + count; ring++) {
+		if (ring->marks.count)
+			continue;
+		vec_for_each(piece, &ring->pieces) {
+			add_break(cutter, BREAK_PAUSE, 0);
+			if (append(cutter, piece->place.offset, piece->place.size))
+				return -1;
+		}
 	}
 	return 0;
 }
 
-int aux_cut(const struct aux_data *aux, struct aux_ring *ring, struct stream *stream)
+int aux_cut(const struct aux_data *aux, struct aux_ring *rings, size_t count, struct stream *stream)
 {
 	__autoclose int fd = scratch_create(aux->size);
-	struct cutter cutter = { &aux->file->bytes, stream, .fd = fd };
+	const struct mapped_file *input = aux->is_unpacked ? &aux->unpacked : &aux->file->bytes;
+	struct cutter cutter = { input, stream, .fd = fd, .mark.cpu = -1 };
 
-	if (fd < 0 ||
-	    (ring->marks.count ? cut_runs(&cutter, ring, aux->size) : take_pieces(&cutter, ring)) ||
-	    map_fd(fd, &stream->bytes))
+	if (fd < 0 || take_pieces(&cutter, rings, count) ||
+	    cut_runs(&cutter, rings, count, aux->size) || map_fd(fd, &stream->bytes))
 		return scratch_failed(stream->name);
 	return 0;
 }

@@ -72,6 +72,7 @@ static int prepare(struct aux_data *aux)
 			", or upgrade spt",
 			aux->file->name);
 	aux->cut_by_marks = true;
+	aux->time_remedy = AUX_TSC_REMEDY;
 	return 0;
 }
 
@@ -146,5 +147,5 @@ static int describe(const struct aux_data *aux, const struct aux_ring *ring,
 	return take_format(ring, block, stream);
 }
 
-const struct aux_kind aux_gtrace = { 0, "gtrace", "RISC-V", prepare, describe };
-const struct aux_kind aux_rvtrace = { 0, "rvtrace", "RISC-V", prepare, describe };
+const struct aux_kind aux_gtrace = { 0, "gtrace", "RISC-V", prepare, .describe = describe };
+const struct aux_kind aux_rvtrace = { 0, "rvtrace", "RISC-V", prepare, .describe = describe };

@@ -5,8 +5,7 @@
 #include "lib/format/perf/aux.h"
 #include "lib/format/perf/intel-pt.h"
 
-#define MAX_TIME_SHIFT 32
-#define MAX_FILTERS    64
+#define MAX_FILTERS 64
 /* A value of SETTING_SWITCHES. */
 #define SWITCHES_AS_TRACEPOINTS 1
 
@@ -45,9 +44,10 @@ static int prepare(struct aux_data *aux)
 	if (!aux->event || aux->settings.count <= SETTING_PER_CPU)
 		return fail("%s has Intel PT data without its settings; " PERF_RECORD_AGAIN,
 			    aux->file->name);
+	aux->time_remedy = AUX_TSC_REMEDY;
 	aux->snapshots = aux_setting(aux, SETTING_SNAPSHOTS);
 	if (aux_setting(aux, SETTING_HAS_TIME_ZERO) && aux->event->attr.config & INTEL_PT_TSC &&
-	    aux_setting(aux, SETTING_TIME_SHIFT) <= MAX_TIME_SHIFT)
+	    aux_setting(aux, SETTING_TIME_SHIFT) <= PERF_MAX_TIME_SHIFT)
 		aux->clock = (struct perf_clock){ aux_setting(aux, SETTING_TIME_ZERO),
 						  aux_setting(aux, SETTING_TIME_MULTIPLIER),
 						  aux_setting(aux, SETTING_TIME_SHIFT) };

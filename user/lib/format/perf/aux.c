@@ -6,7 +6,7 @@
 
 #define MAX_RINGS 16384
 
-#define ONLY_NAMED(number, title) (&(const struct aux_kind){ number, NULL, title, NULL, NULL })
+#define ONLY_NAMED(number, name) (&(const struct aux_kind){ number, .title = name })
 
 /* Those that are known by their PMU come first, because numbers get reused. */
 static const struct aux_kind *const kinds[] = {
@@ -14,7 +14,7 @@ static const struct aux_kind *const kinds[] = {
 	&aux_rvtrace,
 	&aux_intel_pt,
 	ONLY_NAMED(2, "Intel BTS"),
-	ONLY_NAMED(3, "Arm CoreSight ETM"),
+	&aux_cs_etm,
 	ONLY_NAMED(4, "Arm SPE"),
 	ONLY_NAMED(5, "s390 CPU-measurement"),
 	ONLY_NAMED(6, "HiSilicon PCIe"),
@@ -34,19 +34,24 @@ static struct aux_ring *find_ring(const struct aux_data *aux, u64 key)
 	return number ? &aux->rings.items[number - 1] : NULL;
 }
 
+static struct aux_ring *add_ring(struct aux_data *aux, s32 cpu, u32 tid)
+{
+	u64 key = owner_key(cpu, tid);
+
+	*vec_push(&aux->rings) =
+		(struct aux_ring){ .cpu = max(cpu, -1), .tid = tid, .sink = AUX_OWN_SINK };
+	*table_slot(&aux->rings_by_owner, &key, sizeof(key)) = (void *)aux->rings.count;
+	return vec_last(&aux->rings);
+}
+
 static void add_piece(struct aux_data *aux, const struct perf_walk *walk)
 {
 	const struct perf_auxtrace_record *record = (const void *)walk->record;
-	u64 key = owner_key(record->cpu, record->tid);
-	struct aux_ring *ring = find_ring(aux, key);
+	struct aux_ring *ring = find_ring(aux, owner_key(record->cpu, record->tid));
 
 	if (!walk->payload.size)
 		return;
-	if (!ring) {
-		ring = vec_push(&aux->rings);
-		*ring = (struct aux_ring){ .cpu = max(record->cpu, -1), .tid = record->tid };
-		*table_slot(&aux->rings_by_owner, &key, sizeof(key)) = (void *)aux->rings.count;
-	}
+	ring = ring ?: add_ring(aux, record->cpu, record->tid);
 	*vec_push(&ring->pieces) = (struct aux_piece){ walk->payload, record->offset };
 	aux->size += walk->payload.size;
 }
@@ -60,6 +65,13 @@ static void take_settings(struct aux_data *aux, const struct perf_auxtrace_info_
 		*vec_push(&aux->settings) = record->settings[i];
 }
 
+static void take_clock(struct aux_data *aux, const struct perf_time_conv_record *record)
+{
+	if (record->header.size >= sizeof(*record) && record->shift <= PERF_MAX_TIME_SHIFT)
+		aux->stated_clock =
+			(struct perf_clock){ record->zero, record->multiplier, record->shift };
+}
+
 void aux_collect(struct aux_data *aux, const struct perf_walk *walk)
 {
 	const struct perf_aux_record *mark = (const void *)walk->record;
@@ -68,6 +80,12 @@ void aux_collect(struct aux_data *aux, const struct perf_walk *walk)
 		take_settings(aux, (const void *)walk->record);
 	else if (walk->record->type == PERF_RECORD_AUXTRACE)
 		add_piece(aux, walk);
+	else if (walk->record->type == PERF_RECORD_TIME_CONV)
+		take_clock(aux, (const void *)walk->record);
+	else if (walk->record->type == PERF_RECORD_AUX_OUTPUT_HW_ID)
+		*vec_push(&aux->hardware_ids) = (struct aux_hardware_id){
+			walk->sample.cpu, ((const struct perf_hardware_id_record *)walk->record)->id
+		};
 	else if (walk->record->type == PERF_RECORD_AUX)
 		*vec_push(&aux->marks) = (struct aux_mark){
 			walk->sample.cpu, walk->sample.tid, mark->offset + mark->size, mark->flags,
@@ -98,24 +116,28 @@ static bool is_of_kind(const struct aux_data *aux, const struct aux_kind *kind)
 	return false;
 }
 
-/* Says so if it is one that cannot be decoded. */
+/* NULL unless there is something to decode. Says so if there is data that cannot be. */
 static const struct aux_kind *find_kind(const struct aux_data *aux)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		if (!is_of_kind(aux, kinds[i]))
 			continue;
+		if (!aux->size && !kinds[i]->misses_rings)
+			return NULL;
 		if (kinds[i]->prepare)
 			return kinds[i];
 		notice("%s holds %s of %s trace, which spt does not decode; try 'perf script'",
 		       aux->file->name, size_text(aux->size).text, kinds[i]->title);
 		return NULL;
 	}
-	notice("%s holds %s of AUX data of the unknown kind %u; a newer spt may know it",
-	       aux->file->name, size_text(aux->size).text, aux->kind);
+	if (aux->size)
+		notice("%s holds %s of AUX data of the unknown kind %u; a newer spt may know it",
+		       aux->file->name, size_text(aux->size).text, aux->kind);
 	return NULL;
 }
 
-static void deal_out_marks(struct aux_data *aux, struct capture *capture)
+static void deal_out_marks(struct aux_data *aux, const struct aux_kind *kind,
+			   struct capture *capture)
 {
 	u64 flags = 0;
 
@@ -123,6 +145,9 @@ static void deal_out_marks(struct aux_data *aux, struct capture *capture)
 		struct aux_ring *ring = find_ring(aux, owner_key(mark->cpu, mark->tid)) ?:
 						find_ring(aux, owner_key(-1, mark->tid));
 
+		if (!ring && kind->misses_rings && mark->size &&
+		    !(mark->flags & PERF_AUX_FLAG_OVERWRITE))
+			ring = add_ring(aux, mark->cpu, mark->tid);
 		if (ring)
 			*vec_push(&ring->marks) = *mark;
 		flags |= mark->flags;
@@ -147,9 +172,12 @@ static struct stream *new_stream(const struct aux_data *aux, const struct aux_ri
 				 struct capture *capture)
 {
 	/* Named as in a capture of our own, for --stream. */
-	char *name = xasprintf("%s/%s%u" CAPTURE_STREAM_SUFFIX, aux->file->name,
-			       ring->cpu < 0 ? "thread-" : "cpu",
-			       ring->cpu < 0 ? ring->tid : (u32)ring->cpu);
+	char *name = ring->sink != AUX_OWN_SINK ?
+			     xasprintf("%s/sink%llx" CAPTURE_STREAM_SUFFIX, aux->file->name,
+				       ring->sink) :
+			     xasprintf("%s/%s%u" CAPTURE_STREAM_SUFFIX, aux->file->name,
+				       ring->cpu < 0 ? "thread-" : "cpu",
+				       ring->cpu < 0 ? ring->tid : (u32)ring->cpu);
 	struct stream *stream = capture_new_stream(capture, capture_own(capture, name));
 
 	stream->info.file = basename(name);
@@ -163,28 +191,45 @@ static int order_rings(const void *left, const void *right)
 {
 	const struct aux_ring *a = left, *b = right;
 
-	return compare(owner_key(a->cpu, a->tid), owner_key(b->cpu, b->tid));
+	return compare(a->sink, b->sink) ?:
+		       compare(owner_key(a->cpu, a->tid), owner_key(b->cpu, b->tid));
+}
+
+/* How many of the sorted rings from @first on become one stream. */
+static size_t count_sharers(const struct aux_data *aux, const struct aux_ring *first)
+{
+	const struct aux_ring *ring = first + 1;
+
+	while (first->sink != AUX_OWN_SINK && ring <= vec_last(&aux->rings) &&
+	       ring->sink == first->sink)
+		ring++;
+	return ring - first;
 }
 
 int aux_add_streams(struct aux_data *aux, struct capture *capture)
 {
-	const struct aux_kind *kind = aux->size ? find_kind(aux) : NULL;
+	const struct aux_kind *kind = aux->size || aux->marks.count ? find_kind(aux) : NULL;
 
 	if (!kind)
 		return 0;
+	deal_out_marks(aux, kind, capture);
 	if (aux->rings.count > MAX_RINGS)
 		return fail(
 			"%s has trace of %zu CPUs or threads, and spt reads up to %d; record fewer",
 			aux->file->name, aux->rings.count, MAX_RINGS);
 	if (kind->prepare(aux))
 		return -1;
-	deal_out_marks(aux, capture);
 	find_processes(aux, capture);
+	vec_for_each(ring, &aux->rings)
+		ring->sink = kind->find_sink ? kind->find_sink(aux, ring) : AUX_OWN_SINK;
 	vec_sort(&aux->rings, order_rings);
-	vec_for_each(ring, &aux->rings) {
+	for (size_t i = 0, count; i < aux->rings.count; i += count) {
+		struct aux_ring *ring = &aux->rings.items[i];
 		struct stream *stream = new_stream(aux, ring, capture);
 
-		if ((aux->cut_by_marks ? aux_cut : aux_join)(aux, ring, stream) ||
+		count = count_sharers(aux, ring);
+		if ((aux->cut_by_marks ? aux_cut(aux, ring, count, stream) :
+					 aux_join(aux, ring, stream)) ||
 		    kind->describe(aux, ring, capture, stream))
 			return -1;
 	}
@@ -200,5 +245,8 @@ void aux_free(struct aux_data *aux)
 	vec_free(&aux->rings);
 	vec_free(&aux->marks);
 	vec_free(&aux->settings);
+	vec_free(&aux->hardware_ids);
+	vec_free(&aux->cpus);
+	unmap_file(&aux->unpacked);
 	table_free(&aux->rings_by_owner, NULL);
 }

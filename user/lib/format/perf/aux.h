@@ -28,11 +28,29 @@ struct aux_piece {
 	u64 position;
 };
 
+#define AUX_TSC_REMEDY "record with tsc=1, and without --per-thread"
+
+/* As a sink: the ring's trace goes into no other. */
+#define AUX_OWN_SINK (-1)
+
 struct aux_ring {
 	s32 cpu; /* -1 for the ring of one thread */
 	u32 pid, tid;
+	s64 sink; /* the rings of one sink become one stream */
 	VEC(struct aux_piece) pieces;
 	VEC(struct aux_mark) marks;
+};
+
+/* From a PERF_RECORD_AUX_OUTPUT_HW_ID. */
+struct aux_hardware_id {
+	s32 cpu;
+	u64 value;
+};
+
+/* For a kind whose CPUs each have their own settings. */
+struct aux_cpu {
+	struct stream_info info;
+	s64 sink;
 };
 
 struct aux_data {
@@ -40,14 +58,20 @@ struct aux_data {
 	u32 kind;	   /* from PERF_RECORD_AUXTRACE_INFO, or 0 */
 	VEC(u64) settings; /* likewise */
 	VEC(struct aux_ring) rings;
+	VEC(struct aux_hardware_id) hardware_ids;
+	struct perf_clock stated_clock; /* from PERF_RECORD_TIME_CONV */
 
 	/* The kind's prepare() fills these in. */
 	const struct perf_event *event;
 	bool snapshots;	   /* the rings overwrote, and their pieces may overlap */
 	bool cut_by_marks; /* see aux_cut() */
 	struct perf_clock clock;
+	VEC(struct aux_cpu) cpus;
+	const char *time_remedy; /* how to record so that @clock is known, if that matters */
 
 	/* Private. */
+	bool is_unpacked; /* so the pieces lie in @unpacked, and not in the file */
+	struct mapped_file unpacked;
 	struct table rings_by_owner; /* 1 + index */
 	VEC(struct aux_mark) marks;
 	u64 size;
@@ -63,9 +87,12 @@ struct aux_kind {
 	/* Fills in the protocol and its settings. @capture has its events, with perf's times. */
 	int (*describe)(const struct aux_data *aux, const struct aux_ring *ring,
 			struct capture *capture, struct stream *stream);
+	/* Optional, with @cut_by_marks. describe() then gets the first ring of each sink. */
+	s64 (*find_sink)(const struct aux_data *aux, const struct aux_ring *ring);
+	bool misses_rings; /* a ring that has marks and no pieces has lost its trace */
 };
 
-extern const struct aux_kind aux_intel_pt, aux_gtrace, aux_rvtrace;
+extern const struct aux_kind aux_intel_pt, aux_gtrace, aux_rvtrace, aux_cs_etm;
 
 /* For every record of the first walk. */
 void aux_collect(struct aux_data *aux, const struct perf_walk *walk);
@@ -78,9 +105,15 @@ const struct perf_event *aux_find_event(const struct aux_data *aux, u64 type);
 /* A word of the settings; 0 if the writer was too old to know it. */
 u64 aux_setting(const struct aux_data *aux, size_t index);
 
+/* For the prepare() of a kind that is cut by marks, if simpleperf records it. */
+int aux_unpack(struct aux_data *aux);
 /* Joins the pieces of @ring into the bytes and breaks of @stream, and places its marks. */
 int aux_join(const struct aux_data *aux, struct aux_ring *ring, struct stream *stream);
-/* In its place: takes only what each mark describes, with a break before it. */
-int aux_cut(const struct aux_data *aux, struct aux_ring *ring, struct stream *stream);
+/*
+ * In its place: takes only what each mark describes, with a break before it whose source is 1 + the
+ * mark's CPU. The runs of several @rings come in the order of their times.
+ */
+int aux_cut(const struct aux_data *aux, struct aux_ring *rings, size_t count,
+	    struct stream *stream);
 
 #endif

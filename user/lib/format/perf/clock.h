@@ -5,11 +5,13 @@
 
 #include "lib/base/util.h"
 
+#define PERF_MAX_TIME_SHIFT 32
+
 /* As in struct perf_event_mmap_page. A multiplier of 0 means that they are unrelated. */
 struct perf_clock {
 	u64 zero;
 	u32 multiplier;
-	u16 shift; /* at most 32 */
+	u16 shift;
 };
 
 static inline u64 perf_clock_hz(const struct perf_clock *clock)

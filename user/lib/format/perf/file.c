@@ -157,18 +157,19 @@ static void take_build_id(struct perf_file *file, struct cursor *cursor)
 	*hex = build_id_text(record.id, build_id_size(&record));
 }
 
-static void find_features(struct perf_file *file, u64 bits)
+static void find_features(struct perf_file *file, const u64 *bits)
 {
-	struct perf_section list = { file->data.offset + file->data.size,
-				     __builtin_popcountll(bits) * sizeof(list) };
-	struct cursor sections = cursor_at(file, list), build_ids;
-	bool lost = sections.overrun;
+	u64 end = file->data.offset + file->data.size;
+	struct cursor sections =
+		cursor_at(file, (struct perf_section){ end, file->bytes.size - end });
+	struct cursor build_ids;
+	bool lost = false;
 
-	for (; bits; bits &= bits - 1) {
-		struct cursor *feature = &file->features[__builtin_ctzll(bits)];
-
-		*feature = cursor_at(file, take_section(&sections));
-		lost |= feature->overrun;
+	for (size_t i = 0; i < PERF_MAX_FEATURES; i++) {
+		if (!(bits[i / 64] & BIT(i % 64)))
+			continue;
+		file->features[i] = cursor_at(file, take_section(&sections));
+		lost |= sections.overrun || file->features[i].overrun;
 	}
 	if (lost && !file->truncated)
 		notice("error: %s is truncated after its data, so names and build IDs may be missing; " PERF_RECORD_AGAIN,
@@ -200,7 +201,7 @@ static int read_seekable(struct perf_file *file, const struct perf_file_header *
 		return 0;
 	}
 	file->data.size = header->data.size;
-	find_features(file, header->features[0]);
+	find_features(file, header->features);
 	return 0;
 }
 
@@ -290,7 +291,7 @@ void perf_file_learn(struct perf_file *file, const struct perf_event_header *rec
 		break;
 	case PERF_RECORD_HEADER_FEATURE:
 		number = cursor_u64(&body);
-		if (number < PERF_KNOWN_FEATURES)
+		if (number < PERF_MAX_FEATURES)
 			file->features[number] = body;
 		break;
 	case PERF_RECORD_EVENT_UPDATE:

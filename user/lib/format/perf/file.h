@@ -8,8 +8,7 @@
 #include "lib/format/perf/cursor.h"
 #include "lib/format/perf/record.h"
 
-#define PERF_KNOWN_FEATURES 64
-#define PERF_RECORD_AGAIN   "copy it again, or record again"
+#define PERF_RECORD_AGAIN "copy it again, or record again"
 
 struct perf_file {
 	const char *name; /* for messages */
@@ -18,7 +17,7 @@ struct perf_file {
 	bool truncated;		  /* the user has been told */
 	/* A piped file has these as records, so they are complete only after one walk. */
 	VEC(struct perf_event) events;
-	struct cursor features[PERF_KNOWN_FEATURES];
+	struct cursor features[PERF_MAX_FEATURES];
 	struct table build_ids; /* by path, in hex */
 
 	/* Private. */

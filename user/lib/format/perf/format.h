@@ -49,6 +49,9 @@ enum perf_feature {
 	PERF_FEATURE_PMU_MAPPINGS = 16,
 	PERF_FEATURE_DIR_FORMAT = 24,
 	PERF_FEATURE_COMPRESSED = 27,
+	/* Android's simpleperf has these. The second is records of what ran before it began. */
+	PERF_FEATURE_META_INFO = 129,
+	PERF_FEATURE_INIT_MAP = 134,
 };
 
 /* Records that tools write. They have no trailer. */
@@ -160,6 +163,18 @@ struct perf_auxtrace_info_record {
 	struct perf_event_header header;
 	u32 kind, reserved;
 	u64 settings[];
+};
+
+/* PERF_RECORD_AUX_OUTPUT_HW_ID */
+struct perf_hardware_id_record {
+	struct perf_event_header header;
+	u64 id;
+};
+
+/* Newer writers add more. */
+struct perf_time_conv_record {
+	struct perf_event_header header;
+	u64 shift, multiplier, zero;
 };
 
 /* @size bytes of an AUX ring follow this record, and do not count in its header. */

@@ -114,9 +114,9 @@ static void take_record(struct reader *reader, const struct perf_walk *walk)
 		perf_sideband_take(&reader->sideband, walk->record, &walk->sample);
 }
 
-static void read_records(struct reader *reader)
+/* Ends @walk. */
+static void read_records(struct reader *reader, struct perf_walk *walk)
 {
-	struct perf_walk *walk = perf_walk_begin(reader->file);
 	const char *name = reader->file->name;
 	u64 kept = 0;
 
@@ -127,7 +127,6 @@ static void read_records(struct reader *reader)
 			walk->fault =
 				"its records other than samples unpack to over 256 times its size";
 	}
-	perf_sideband_finish(&reader->sideband);
 	if (walk->nr_skipped)
 		notice("error: %s: skipped %llu record%s too short or of no listed event, the first at offset %llu; " PERF_RECORD_AGAIN,
 		       name, walk->nr_skipped, walk->nr_skipped == 1 ? " that is" : "s that are",
@@ -174,7 +173,9 @@ static int read_file(struct reader *reader, const char *path, const struct perf_
 	struct capture *capture = reader->capture;
 	struct perf_file *file = reader->file;
 
-	read_records(reader);
+	read_records(reader, perf_walk_feature(file, PERF_FEATURE_INIT_MAP));
+	read_records(reader, perf_walk_begin(file));
+	perf_sideband_finish(&reader->sideband);
 	if (perf_file_check_events(file))
 		return -1;
 	if (file->features[PERF_FEATURE_DIR_FORMAT].left)
@@ -192,9 +193,8 @@ static int read_file(struct reader *reader, const char *path, const struct perf_
 	perf_identify_code(capture, file);
 	perf_supply_programs(capture, file, lookup->symfs);
 	warn_of_rebuilt_code(capture, file->name);
-	if (capture->streams.count && !reader->aux.clock.multiplier)
-		warn_of_replaced_code(capture, false,
-				      "record with tsc=1, and without --per-thread");
+	if (capture->streams.count && !reader->aux.clock.multiplier && reader->aux.time_remedy)
+		warn_of_replaced_code(capture, false, reader->aux.time_remedy);
 	if (!lookup->has_kernel && (reader->samples_kernel || has_kernel_trace(reader)))
 		return perf_supply_kernel(capture, file, path, has_kernel_trace(reader));
 	return 0;

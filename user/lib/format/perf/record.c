@@ -24,6 +24,7 @@ static const struct {
 	[PERF_RECORD_SWITCH_CPU_WIDE] = { sizeof(struct perf_thread_record), false },
 	[PERF_RECORD_KSYMBOL] = { offsetof(struct perf_ksymbol_record, name), true },
 	[PERF_RECORD_TEXT_POKE] = { offsetof(struct perf_text_poke_record, bytes), false },
+	[PERF_RECORD_AUX_OUTPUT_HW_ID] = { sizeof(struct perf_hardware_id_record), false },
 };
 
 static size_t words_of(u64 fields)

@@ -20,6 +20,17 @@ struct perf_walk *perf_walk_begin(struct perf_file *file)
 
 	walk->file = file;
 	walk->next = file->data.offset;
+	walk->end = file->data.offset + file->data.size;
+	return walk;
+}
+
+struct perf_walk *perf_walk_feature(struct perf_file *file, enum perf_feature feature)
+{
+	struct perf_walk *walk = perf_walk_begin(file);
+	struct cursor records = file->features[feature];
+
+	walk->next = records.left ? records.at - file->bytes.data : 0;
+	walk->end = walk->next + records.left;
 	return walk;
 }
 
@@ -87,10 +98,8 @@ static void begin_inflating(struct perf_walk *walk, struct cursor body)
 /* What follows the record without counting in its size. */
 static void take_payload(struct perf_walk *walk, u64 size)
 {
-	const struct perf_section *data = &walk->file->data;
-
 	walk->payload.offset = walk->next;
-	walk->payload.size = min(size, data->offset + data->size - walk->next);
+	walk->payload.size = min(size, walk->end - walk->next);
 	walk->next += walk->payload.size;
 	if (walk->payload.size < size)
 		walk->fault = "it ends inside a record";
@@ -99,7 +108,7 @@ static void take_payload(struct perf_walk *walk, u64 size)
 static bool next_plain(struct perf_walk *walk)
 {
 	struct perf_file *file = walk->file;
-	u64 left = file->data.offset + file->data.size - walk->next;
+	u64 left = walk->end - walk->next;
 	struct cursor body;
 
 	release_behind(&file->bytes, walk->offset, walk->next);

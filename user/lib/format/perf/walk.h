@@ -23,11 +23,14 @@ struct perf_walk {
 
 	/* Private. */
 	u64 next;
+	u64 end;
 	struct perf_inflater *inflater;
 	u64 aligned[PERF_MAX_RECORD_SIZE / sizeof(u64)];
 };
 
 struct perf_walk *perf_walk_begin(struct perf_file *file);
+/* Goes through the records that a feature consists of, in place of the file's data. */
+struct perf_walk *perf_walk_feature(struct perf_file *file, enum perf_feature feature);
 bool perf_walk_next(struct perf_walk *walk);
 void perf_walk_end(struct perf_walk *walk);
 
