@@ -8,6 +8,7 @@
 #include "lib/capture/symfs.h"
 #include "lib/format/perf/reader.h"
 #include "lib/format/ptout/ptout.h"
+#include "lib/format/snapshot/snapshot.h"
 #include "lib/open/formats.h"
 
 struct format {
@@ -52,9 +53,15 @@ static int read_ptout(struct capture *capture, const char *path, struct open_req
 	return 0;
 }
 
+static int read_snapshot(struct capture *capture, const char *path, struct open_request *request)
+{
+	return snapshot_read(capture, path);
+}
+
 /* The first that recognises a path reads it. */
 static const struct format formats[] = {
 	{ perf_is_input, read_perf, .has_own_sideband = true },
+	{ snapshot_is_input, read_snapshot, .has_own_sideband = true },
 	{ is_directory, read_directory, .has_own_sideband = true },
 	{ ptout_exists, read_ptout, .has_own_sideband = false },
 };
