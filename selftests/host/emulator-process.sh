@@ -212,10 +212,10 @@ test_32_bit_program_is_reported() {
 }
 
 test_foreign_program_is_refused() {
-	cp "$PROCESS" arm
-	printf '\xb7' | dd of=arm bs=1 seek=18 conv=notrunc status=none
-	expect_status 125 record -- ./arm
-	expect_match err 'it is not an x86-64 or RISC-V program'
+	cp "$PROCESS" power
+	printf '\x15' | dd of=power bs=1 seek=18 conv=notrunc status=none
+	expect_status 125 record -- ./power
+	expect_match err 'it is not an x86-64, RISC-V or AArch64 program'
 }
 
 test_new_name_is_recorded() {

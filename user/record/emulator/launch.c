@@ -10,17 +10,38 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define BLANKS " \t"
-/* Where the libraries of a cross compiler are. */
-#define RISCV_LIBRARIES "/usr/riscv64-linux-gnu"
+
+static const struct launch_architecture architectures[] = {
+	{ EM_X86_64, "x86_64", "an x86-64", "/usr/x86_64-linux-gnu" },
+	{ EM_RISCV, "riscv64", "a RISC-V", "/usr/riscv64-linux-gnu" },
+	{ EM_AARCH64, "aarch64", "an AArch64", "/usr/aarch64-linux-gnu" },
+};
 
 /* What `#!` lines put in place of argv[0], last word first. */
 struct script_words {
 	const char *words[2 * LAUNCH_MAX_SCRIPTS + 1];
 	size_t count;
 };
+
+const struct launch_architecture *launch_architecture(unsigned int machine)
+{
+	for (size_t i = 0; i < sizeof(architectures) / sizeof(architectures[0]); i++) {
+		if (architectures[i].machine == machine)
+			return &architectures[i];
+	}
+	return NULL;
+}
+
+bool launch_is_foreign(const struct launch_architecture *architecture)
+{
+	struct utsname host;
+
+	return !uname(&host) && strcmp(host.machine, architecture->name) != 0;
+}
 
 static int refuse(struct launch *launch, const char *obstacle)
 {
@@ -37,12 +58,13 @@ static int check_executable(const char *path, struct stat *status)
 
 static int find_dynamic_loader(struct launch *launch, const char *path)
 {
-	const char *root = getenv("QEMU_LD_PREFIX") ?: RISCV_LIBRARIES;
+	const struct launch_architecture *architecture = launch_architecture(launch->machine);
+	const char *root = getenv("QEMU_LD_PREFIX") ?: architecture->cross_libraries;
 	char in_root[2 * PATH_MAX];
 	struct stat status;
 	int error = check_executable(path, &status);
 
-	if (launch->machine != EM_RISCV)
+	if (!launch_is_foreign(architecture))
 		return error;
 	snprintf(in_root, sizeof(in_root), "%s%s", root, path);
 	if ((error || getenv("QEMU_LD_PREFIX")) && !check_executable(in_root, &status))
@@ -88,8 +110,8 @@ static int check_elf(struct launch *launch, int fd, const char *header, const st
 		return ENOEXEC;
 	if (elf.e_ident[EI_CLASS] == ELFCLASS32)
 		return refuse(launch, "it is a 32-bit program");
-	if (elf.e_machine != EM_X86_64 && elf.e_machine != EM_RISCV)
-		return refuse(launch, "it is not an x86-64 or RISC-V program");
+	if (!launch_architecture(elf.e_machine))
+		return refuse(launch, "it is not an x86-64, RISC-V or AArch64 program");
 	if (launch->machine && launch->machine != elf.e_machine)
 		return refuse(launch, "it is for another architecture than the command");
 	launch->machine = elf.e_machine;

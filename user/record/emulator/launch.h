@@ -12,6 +12,14 @@
 #define LAUNCH_MAX_SCRIPTS 5
 #define LAUNCH_HEADER_SIZE 256
 
+/* One that the emulator runs. */
+struct launch_architecture {
+	unsigned int machine;	     /* ELF's number */
+	const char *name;	     /* as uname(2) and QEMU spell it */
+	const char *title;	     /* with its article */
+	const char *cross_libraries; /* where a cross compiler has them */
+};
+
 struct launch {
 	/* For execve(), with argv[0] as the path. They point into the caller's strings and ours. */
 	char **argv;
@@ -40,6 +48,10 @@ int launch_prepare(struct launch *launch, const struct channel *channel,
 		   const struct launch_request *request);
 /* ELF's number for the architecture of the program that @path comes down to, or 0. */
 unsigned int launch_machine(const char *path);
+/* NULL if the emulator does not run it. */
+const struct launch_architecture *launch_architecture(unsigned int machine);
+/* Whether this machine needs an emulator for it. */
+bool launch_is_foreign(const struct launch_architecture *architecture);
 void launch_release(struct launch *launch);
 
 /* Applies sigprocmask() to a mask in the kernel's own form, and returns the earlier mask. */

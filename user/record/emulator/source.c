@@ -18,22 +18,42 @@
 #define NAP_MS	 5
 #define FLUSH_MS 100
 
+static const struct emulated_machine {
+	unsigned int number; /* ELF's */
+	const struct trace_protocol *protocol;
+} machines[] = {
+	{ EM_X86_64, &thread_trace_pt },
+	{ EM_RISCV, &thread_trace_ntrace },
+	{ EM_AARCH64, &thread_trace_etm },
+};
+
+/* For a @number of 0, as of a script without "#!", this machine's own kind. */
+static const struct emulated_machine *find_machine(unsigned int number)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(machines); i++)
+		if (number ? machines[i].number == number :
+			     !launch_is_foreign(launch_architecture(machines[i].number)))
+			return &machines[i];
+	return machines;
+}
+
 static char *probe(void)
 {
 	struct installation installation;
 
-	return installation_find(&installation, thread_trace_pt.arch) ?:
+	return installation_find(&installation, find_machine(0)->protocol->arch) ?:
 		       installation_try(&installation);
 }
 
 static void describe(FILE *out)
 {
 	struct installation installation;
-	__autofree char *blocker = installation_find(&installation, thread_trace_pt.arch);
+	__autofree char *blocker =
+		installation_find(&installation, find_machine(0)->protocol->arch);
 
 	if (!blocker)
 		fprintf(out,
-			"  runs x86-64 programs under %s, and RISC-V ones under qemu-riscv64\n  user space only; times are not real\n",
+			"  runs x86-64, RISC-V and AArch64 programs under QEMU, such as %s\n  user space only; times are not real\n",
 			installation.qemu);
 }
 
@@ -164,8 +184,8 @@ static int record_child(struct child *child, struct channel *channel,
 
 static int record(const struct record_request *request)
 {
-	bool riscv = launch_machine(request->program) == EM_RISCV;
-	const struct trace_protocol *protocol = riscv ? &thread_trace_ntrace : &thread_trace_pt;
+	const struct emulated_machine *machine = find_machine(launch_machine(request->program));
+	const struct trace_protocol *protocol = machine->protocol;
 	struct installation installation;
 	__autofree char *blocker = installation_find(&installation, protocol->arch);
 	struct channel *channel;
@@ -179,7 +199,7 @@ static int record(const struct record_request *request)
 	channel = open_channel(&installation);
 	if (!channel)
 		return EXIT_CANCELED;
-	channel->machine = riscv ? EM_RISCV : EM_X86_64;
+	channel->machine = machine->number;
 	failure = create_child(&child, channel, request);
 	if (failure)
 		return failure;

@@ -34,7 +34,7 @@ struct trace_protocol {
 	void (*finish)(struct thread_trace *trace);
 };
 
-extern const struct trace_protocol thread_trace_pt, thread_trace_ntrace;
+extern const struct trace_protocol thread_trace_pt, thread_trace_ntrace, thread_trace_etm;
 
 /*
  * Whether a thread that is next seen at @next stopped short of the end of @run: at a fault, at

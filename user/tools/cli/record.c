@@ -64,16 +64,15 @@ static char *find_blocker(const struct trace_source *source, const struct record
 {
 	const char *refused =
 		source->find_refused_option ? source->find_refused_option(request) : NULL;
+	const struct launch_architecture *architecture =
+		request->program ? launch_architecture(launch_machine(request->program)) : NULL;
 
 	if (refused)
 		return xasprintf("%s needs the module", refused);
 	if (request->hardware_option && !source->has_hardware)
 		return xasprintf("%s needs trace hardware", request->hardware_option);
-#ifndef __riscv
-	if (source->has_hardware && request->program &&
-	    launch_machine(request->program) == EM_RISCV)
-		return xstrdup("this processor cannot run a RISC-V program");
-#endif
+	if (source->has_hardware && architecture && launch_is_foreign(architecture))
+		return xasprintf("this processor cannot run %s program", architecture->title);
 	return source->probe();
 }
 

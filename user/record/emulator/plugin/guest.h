@@ -40,6 +40,13 @@ struct guest {
 	} syscalls;
 };
 
-extern const struct guest guest_x86_64, guest_riscv64;
+/* The numbers that Linux's newer architectures share. */
+#define GENERIC_SYSCALLS                                                                          \
+	{                                                                                         \
+		.mmap = 222, .mremap = 216, .clone = 220, .fork = -1, .vfork = -1, .execve = 221, \
+		.prctl = 167, .wait4 = 260, .exit_group = 94, .mprotect = 226                     \
+	}
+
+extern const struct guest guest_x86_64, guest_riscv64, guest_aarch64;
 
 #endif

@@ -21,7 +21,7 @@
 
 QEMU_EXPORT int qemu_plugin_version = 1;
 
-static const struct guest *const guests[] = { &guest_x86_64, &guest_riscv64 };
+static const struct guest *const guests[] = { &guest_x86_64, &guest_riscv64, &guest_aarch64 };
 
 static const struct guest *guest;
 static struct channel *channel;
