@@ -8,6 +8,8 @@
 . "$TOP/selftests/cases.sh"
 # shellcheck source=selftests/ntrace.sh
 . "$TOP/selftests/ntrace.sh"
+# shellcheck source=selftests/etm.sh
+. "$TOP/selftests/etm.sh"
 
 # Each seed_* writes the case in the working directory as its target reads it.
 seed_packets() {
@@ -73,6 +75,13 @@ seed_perf() {
 	cat perf.data
 }
 
+# encode_short_arm OPTION...: a seeded program's trace up to its first system call.
+encode_short_arm() {
+	build_arm 1 -Wl,-Ttext="$CASE_ADDRESS" -z max-page-size=4096
+	sed -i "/^$(printf %x $((0x$(address_of system_call bare) + 8)))\$/q" log
+	encode_arm "$@"
+}
+
 # Small recordings of each layout, and the heads of the corpus's files.
 more_seeds_perf() {
 	local record=(perf record -q -N --no-bpf-event -g -c 20 -e page-faults:u) file
@@ -84,6 +93,11 @@ more_seeds_perf() {
 	for file in timed 'snapshot framed' 'base per-thread'; do
 		# shellcheck disable=SC2086 # a list of words
 		"$TOOLS/gtrace-wrap" riscv.data "seeds/gtrace $file" $file
+	done
+	encode_short_arm restarts framed context timestamps
+	for file in version-0 'version-2 timed' 'per-thread snapshot' shared-sink raw simpleperf; do
+		# shellcheck disable=SC2086 # a list of words
+		"$TOOLS/etm-wrap" bare "seeds/cs_etm $file" $file
 	done
 	for file in ${SPT_CORPUS:+"$SPT_CORPUS"/perf/*.data*}; do
 		head -c 8192 "$file" >"seeds/${file##*/}"
@@ -110,6 +124,44 @@ more_seeds_ntrace() {
 	EOF
 }
 
+# etm_seed SETTINGS PROGRAM
+etm_seed() {
+	aarch64-linux-gnu-objcopy -O binary -j .text "$2" text
+	truncate -s 1024 text
+	printf '%b' "$1"
+	cat text trace.bin
+}
+
+more_seeds_etm() {
+	local file name
+
+	for file in "$TOP"/selftests/cases/etm/*.case; do
+		name=${file##*/}
+		mkdir "$name"
+		(cd "$name" && build_etm_case "$file" && etm_seed '\x30\0D' program >"../seeds/$name" &&
+			etm_seed '\xe1\4-' program >"../seeds/speculating $name")
+	done
+	encode_short_arm return-stack timestamps cycles context framed
+	etm_seed '\x15\0-' bare >seeds/framed
+	encode_short_arm speculation source-addresses
+	etm_seed '\x22\x0c-' bare >seeds/speculation
+}
+
+more_seeds_snapshot() {
+	local options file
+
+	for options in 'framed context timestamps' source-addresses; do
+		# shellcheck disable=SC2086 # a list of words
+		encode_short_arm $options
+		aarch64-linux-gnu-objcopy -O binary -j .text bare snapshot/code.bin
+		sed -i "s/^address=.*/address=$CASE_ADDRESS\noffset=0\nlength=0x700/" snapshot/core?.ini
+		for file in snapshot/{{snapshot,trace,core0,etm0,core1,etm1}.ini,code.bin,trace.bin}; do
+			cat "$file"
+			printf '\n--\n'
+		done >"seeds/$options"
+	done
+}
+
 fuzz() {
 	local file name
 
@@ -134,6 +186,14 @@ test_capture() {
 
 test_console() {
 	fuzz console
+}
+
+test_etm() {
+	fuzz etm
+}
+
+test_snapshot() {
+	fuzz snapshot
 }
 
 test_jitdump() {

@@ -43,6 +43,24 @@ asm(".pushsection .text\n"
     "copy_in_loop: nop; lb a2, (a0); addi a0, a0, 64; addi a1, a1, -64; bnez a1, copy_in_loop; ret\n"
     "call_through: nop; ld a0, (a0); jr a0\n"
     ".popsection");
+#elif defined(__aarch64__)
+/* Nor does it here. */
+asm(".pushsection .text\n"
+    ".balign 4096\n"
+    ".skip 4096 - 8\n"
+    "cross_page: nop; nop; add x0, x1, 1000; ret\n"
+    "long_block: .rept 764; add x0, x0, 1; .endr; isb; b call_next\n"
+    "call_next: mov x9, x30; bl 1f; 1: ret x9\n"
+    "return_elsewhere: mov x9, x30; bl 1f; udf 0; ret x9; 1: add x30, x30, 4; ret\n"
+    "jump_into_self: b 1f; 1: adr x9, 2f; br x9; 2: ret\n"
+    "divide_by_zero: nop; mrs x0, sctlr_el1; ret\n"
+    "illegal: nop; nop; udf 0\n"
+    "breakpoint: nop; ret\n"
+    "fill: cbz x1, 2f; 1: strb wzr, [x0], 1; subs x1, x1, 1; b.ne 1b; 2: ret\n"
+    "add_in_loop: and x0, x0, -4; 1: ldxr w2, [x0]; stxr w3, w1, [x0]; subs x1, x1, 1; b.ne 1b; ret\n"
+    "copy_in_loop: nop; ldrb w2, [x0]; add x0, x0, 64; subs x1, x1, 64; b.ne copy_in_loop; ret\n"
+    "call_through: nop; ldr x0, [x0]; br x0\n"
+    ".popsection");
 #else
 asm(".pushsection .text\n"
     ".balign 4096\n"

@@ -55,12 +55,20 @@ static unsigned int pick(unsigned int count)
 /* Without the C library's frames. */
 static inline __attribute__((always_inline)) void send_signal(void)
 {
+#ifdef __aarch64__
+	long tid = gettid();
+	register long first asm("x0") = tid, signal asm("x1") = SIGUSR1,
+			    number asm("x8") = SYS_tkill;
+
+	asm volatile("svc 0" : "+r"(first) : "r"(signal), "r"(number) : "memory");
+#else
 	long result;
 
 	asm volatile("syscall"
 		     : "=a"(result)
 		     : "a"(SYS_tkill), "D"(gettid()), "S"(SIGUSR1)
 		     : "rcx", "r11", "memory");
+#endif
 }
 
 static void move_to(int cpu)

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Lists the packets of an ETMv4 or ETE trace, counts it, shows it in one view, and demands that
+ * those two agree.
+ */
+#include "fuzz.h"
+
+#define CODE_ADDRESS 0x401000
+#define CODE_SIZE    1024
+/* A diagnosis decodes the trace hundreds of times. */
+#define MAX_DIAGNOSED_BYTES 256
+
+struct fuzz_input {
+	u8 view : 2;
+	u8 framing : 2;
+	u8 return_stack : 1;
+	u8 ete : 1;
+	u8 commits_in_cycles : 1;
+	u8 wide_vmid : 1;
+	u8 speculation_depth;
+	u8 diagnosis; /* 'D' asks for it */
+	u8 code[CODE_SIZE];
+	u8 trace[];
+};
+
+static void configure(struct stream *stream, const struct fuzz_input *input)
+{
+	static const char *const framings[] = { NULL, "coresight", "tpiu", "dstream" };
+
+	stream->unsure = true;
+	stream->info = (struct stream_info){
+		.protocol = "etm",
+		.cpu = -1,
+		.framing = framings[input->framing],
+		.etm.trcconfigr =
+			TRCCONFIGR_CONTEXT_ID | (input->return_stack ? TRCCONFIGR_RETURN_STACK : 0),
+		.etm.trcidr0 = input->commits_in_cycles ? 0x08000ea1 : 0x28000ea1,
+		.etm.trcidr2 = input->wide_vmid ? 0x80001088 : 0x488,
+		.etm.trcidr8 = input->speculation_depth,
+		.etm.trcdevarch = input->ete ? TRCDEVARCH_ETE : 0,
+	};
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	/* Disassembly would fuzz LLVM. */
+	static typeof(calls_view) *const views[] = { calls_view, branches_view, ips_view,
+						     ips_view };
+	const struct fuzz_input *input = (const struct fuzz_input *)data;
+	struct outcome counted, listed;
+	struct gap_log gaps = {};
+	struct trace trace;
+
+	if (size < sizeof(*input))
+		return 0;
+	trace_init(&trace);
+	configure(add_stream(&trace, 0, input->trace, size - sizeof(*input)), input);
+	add_code(&trace.image, input->code, CODE_SIZE, CODE_ADDRESS);
+	if (trace_prepare(&trace))
+		abort();
+	show_packets(&trace, NULL, &gaps);
+	gap_log_free(&gaps);
+	wants_diagnosis = input->diagnosis == 'D' && size - sizeof(*input) <= MAX_DIAGNOSED_BYTES;
+	counted = run_view(&trace, NULL, 0);
+	wants_diagnosis = false;
+	listed = run_view(&trace, views[input->view](&(struct view_options){}), 0);
+	assert(!memcmp(&counted, &listed, sizeof(counted)));
+	free_borrowed_trace(&trace);
+	return 0;
+}
