@@ -200,6 +200,25 @@ test_ntrace() {
 	run 'spt report perf.data' ' 1 +main '
 }
 
+test_arm() {
+	# shellcheck source=selftests/etm.sh
+	. "$TOP/selftests/etm.sh"
+	page arm
+	build_arm 1
+	encode_arm restarts framed context
+	"$TOOLS/etm-wrap" bare perf.data
+	mkdir copies
+	cp bare copies
+	excused 'perf record *' 'it needs CoreSight'
+	run 'spt report perf.data *' ' 120 +play '
+	run 'spt decode -C 1 *' ' \[001\] .* play\(\) \{'
+	cp bare app.elf
+	mv bare arm-program
+	run 'spt record -- ./arm-program'
+	cp spt.data/*.trace dump.bin
+	run 'spt decode --etm dump.bin *' ' play\(\) \{' ' with 0 gaps'
+}
+
 # The encoder adds a kernel and firmware, which are gaps without their code.
 test_sifive() {
 	# shellcheck source=selftests/ntrace.sh
