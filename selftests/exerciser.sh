@@ -83,7 +83,7 @@ check_driver() {
 	expect_match our.lines "exerciser.c:$(line_in_exerciser 'at the end')$"
 	# The working directory is searched too.
 	cp "$EXERCISER" .
-	spt export --format=lcov -o info
+	spt export --format=lcov --include exerciser.c -o info
 	for line in "$(line_in_exerciser 'every call'),15" "$(line_in_exerciser 'the sleep'),1" \
 		"$(line_in_exerciser 'the warning'),0" "$(line_in_exerciser 'at the start'),1"; do
 		expect_match info "^DA:$line$"

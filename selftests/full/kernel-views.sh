@@ -34,8 +34,11 @@ step_one_second() {
 }
 
 check_one_second() {
-	spt report --strict --json --function pipe_read | jq -e --argjson own "$(<own)" \
-		'.latency.nanoseconds.max // empty | . >= 1e9 and . <= $own'
+	local took
+
+	took=$(spt report --strict --json --function pipe_read | jq '.latency.nanoseconds.max // empty')
+	echo "# the read took $took ns; by the program's clock, $(<own)" >>"$SHARED/notes"
+	((took >= 10 ** 9 && took <= $(<own)))
 }
 
 step_function_graph() {
@@ -94,7 +97,7 @@ check_lines() {
 	expect_kernel_lines "$vmlinux" 10000 --vmlinux "$vmlinux"
 	expect_kernel_lines "$(link_module "$root"/usr/lib/debug/lib/modules/*/kernel/drivers/block/loop.ko)" \
 		20 --symfs "$root"
-	spt export --format=lcov --symfs "$root" -o info
+	spt export --format=lcov --symfs "$root" --include '*' -o info
 	expect_match info '^FNDA:1,lo_open$'
 	expect_match info '^FNDA:0,__x64_sys_reboot$'
 	expect_match info "^FNDA:$(calls_below do_syscall_64 | sed -n 's/^x64_sys_call //p'),x64_sys_call$"

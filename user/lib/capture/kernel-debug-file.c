@@ -178,9 +178,8 @@ void kernel_debug_file_find(struct kernel_build *build)
 	__autofree char *beside = capture->vmlinux ? path_beside(capture->vmlinux, ".") : NULL;
 	struct search search = { build, is_module, name, .is_by_user = true };
 
-	if (build->was_sought || !name)
+	if (!name)
 		return;
-	build->was_sought = true;
 	if (beside && !is_module)
 		consider(&search, capture->vmlinux);
 	if (capture->symfs)
@@ -193,6 +192,11 @@ void kernel_debug_file_find(struct kernel_build *build)
 	if (capture->symfs)
 		search_system(&search, capture->symfs);
 	search_system(&search, "");
+}
+
+void kernel_debug_file_offer(struct kernel_build *build, const char *path)
+{
+	consider(&(struct search){ build, .is_by_user = true }, path);
 }
 
 void kernel_build_free(void *pointer)

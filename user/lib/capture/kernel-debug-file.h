@@ -12,14 +12,17 @@ struct kernel_build {
 	const char *path;     /* "[kernel]" or "[MODULE]" */
 	const char *build_id; /* NULL if the capture does not say */
 	/* From kernel_debug_file_find(). */
-	bool was_sought;
 	char *debug_file;
 	char *unfit; /* why a namesake among the user's own files is of no use */
+	/* For the caller. */
+	bool was_sought;
 	bool was_explained;
 };
 
 /* Looks where the user has said, in the working directory, and where kernels are installed. */
 void kernel_debug_file_find(struct kernel_build *build);
+/* Takes the file at @path if it is of that build, and else notes why not. */
+void kernel_debug_file_offer(struct kernel_build *build, const char *path);
 /* A module may be compressed. NULL unless it is ELF. */
 Elf *kernel_debug_file_open(const char *path);
 void kernel_build_free(void *build);

@@ -4,6 +4,7 @@
 #include "lib/base/message.h"
 #include "lib/base/table.h"
 #include "lib/capture/kernel-debug-file.h"
+#include "lib/image/debuginfod.h"
 #include "lib/image/kernel-dwarf.h"
 
 /* A copy begins with its first symbol, and padding may come before that. */
@@ -112,7 +113,7 @@ static void place_sections(struct placer *placer)
 static int lend_elf(Dwfl_Module *module, void **elf, const char *name, Dwarf_Addr base, char **path,
 		    Elf **result)
 {
-	*result = elf_begin(-1, ELF_C_READ_MMAP_PRIVATE, *elf);
+	*result = elf_begin(-1, ELF_C_READ, *elf);
 	return -1;
 }
 
@@ -180,7 +181,34 @@ static const char *fit(Elf *elf, struct code_file *file, struct dwarf_memory *me
 		(build)->was_explained = true; \
 	} while (0)
 
-bool kernel_dwarf_open(struct dwarf_units *units, const struct code_file *file)
+static void seek_debug_file(struct kernel_build *build)
+{
+	const char *id = build->build_id;
+	__autofree char *downloaded = NULL;
+
+	build->was_sought = true;
+	kernel_debug_file_find(build);
+	/* The ID comes from the capture, and becomes part of a URL and of a path. */
+	if (!build->debug_file && id && !id[strspn(id, "0123456789abcdef")])
+		downloaded = debuginfod_debug_file(build->path, id);
+	if (downloaded)
+		kernel_debug_file_offer(build, downloaded);
+}
+
+/* A notice for each of a machine's modules would be too many, so the kernel's speaks for all. */
+static void explain_absence(struct kernel_build *build)
+{
+	if (build->unfit)
+		explain_once(build, "%s lacks lines: %s", build->path, build->unfit);
+	else if (!strcmp(build->path, KERNEL_PATH) && !build->capture->symfs &&
+		 !build->capture->vmlinux)
+		explain_once(
+			build,
+			"%s lacks lines: install its debug package, or give --vmlinux FILE; for a module of your own, give --symfs with its build folder",
+			build->path);
+}
+
+bool kernel_dwarf_open(struct dwarf_units *units, const struct code_file *file, bool is_quiet)
 {
 	const struct load_segment *text = &file->kernel_text;
 	struct kernel_build *build = file->kernel_build;
@@ -188,11 +216,12 @@ bool kernel_dwarf_open(struct dwarf_units *units, const struct code_file *file)
 	u64 bias = 0;
 	Elf *elf;
 
-	kernel_debug_file_find(build);
+	if (!build->was_sought)
+		seek_debug_file(build);
 	elf = build->debug_file ? kernel_debug_file_open(build->debug_file) : NULL;
 	if (!elf) {
-		if (build->unfit)
-			explain_once(build, "%s lacks lines: %s", build->path, build->unfit);
+		if (!is_quiet)
+			explain_absence(build);
 		return build->unfit;
 	}
 	*vec_push(&units->memory.files) = elf;

@@ -11,8 +11,9 @@
 
 /*
  * For a @file that has a kernel_build. Afterwards the addresses of @units, which is zeroed, are
- * those at which the code ran. Returns whether a notice has said why it has no lines.
+ * those at which the code ran. Returns whether a notice has said why it has no lines. With
+ * @is_quiet, a debug file that is missing gets none.
  */
-bool kernel_dwarf_open(struct dwarf_units *units, const struct code_file *file);
+bool kernel_dwarf_open(struct dwarf_units *units, const struct code_file *file, bool is_quiet);
 
 #endif

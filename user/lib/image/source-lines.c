@@ -87,7 +87,7 @@ static struct line_file *lines_of(struct source_lines *lines, const struct code_
 	*slot = known = xcalloc(1, sizeof(*known));
 	if (file->kernel_build) {
 		code_file_segments(file, &known->module.segments);
-		lines->has_explained |= kernel_dwarf_open(&known->dwarf, file);
+		lines->has_explained |= kernel_dwarf_open(&known->dwarf, file, lines->is_quiet);
 		known->nr_units = known->dwarf.roots.count;
 		return known;
 	}
