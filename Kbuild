@@ -2,14 +2,15 @@
 
 obj-m := simple-pt.o
 
-simple-pt-y := $(addprefix kernel/core/, main.o buffer.o config.o cpu.o device.o freeze.o hook.o \
-	read.o ring.o setup.o stream.o trace.o)
-simple-pt-y += $(addprefix kernel/sideband/, files.o follow.o marker.o paths.o ranges.o text.o)
+simple-pt-y := $(addprefix kernel/core/, main.o buffer.o caps.o config.o cpu.o device.o freeze.o \
+	hook.o probes.o read.o refusal.o ring.o setup.o stream.o trace.o)
+simple-pt-y += $(addprefix kernel/sideband/, files.o follow.o mappings.o marker.o paths.o ranges.o \
+	tasks.o text.o)
 simple-pt-y += $(addprefix kernel/trigger/, trigger.o user.o)
-simple-pt-y += $(addprefix kernel/crash/, crash.o loaded.o log.o)
+simple-pt-y += $(addprefix kernel/crash/, crash.o log.o modules.o)
 simple-pt-y += $(addprefix kernel/simple-pt/, knobs.o pttp.o reserved.o)
-simple-pt-$(CONFIG_X86_64) += $(addprefix kernel/pt/, caps.o control.o interrupt.o range.o \
-	sharing.o topa.o)
+simple-pt-$(CONFIG_X86_64) += $(addprefix kernel/pt/, caps.o control.o interrupt.o range.o topa.o) \
+	kernel/crash/x86.o
 simple-pt-$(CONFIG_RISCV) += $(addprefix kernel/riscv/, component.o control.o drain.o encoder.o \
 	sink.o timer.o topology.o) kernel/compat/entry-probes.o
 

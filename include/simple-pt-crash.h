@@ -22,16 +22,20 @@
  *	...
  *	PT DUMP END POSITION CPU N ID DUMP INFO INFO<CRC>
  *
- * Before and after those of all CPUs comes a line for each piece of a module's code that has been
- * loaded since the start: a copy of the kernel that was made then has other code there.  INDEX
- * counts from 0, and BUILD-ID is "-" if there is none.  The numbers are in hex.
+ * Before and after those of all CPUs comes a line for each module that has been loaded or unloaded
+ * since the start: a copy of the kernel that was made then has other code in its place.  INDEX
+ * counts from 0, ADDRESS and LENGTH are those of its text, and BUILD-ID is "-" if there is none.
+ * The numbers are in hex.  MODULE is a struct simple_pt_module, and PATCHING, which only x86 has,
+ * is a struct simple_pt_patching; both are in base64.
  *
- *	PT DUMP MODULE DUMP INDEX ADDRESS LENGTH BUILD-ID NAME<CRC>
+ *	PT DUMP PATCHING DUMP PATCHING<CRC>
+ *	PT DUMP MODULE DUMP INDEX ADDRESS LENGTH BUILD-ID NAME MODULE<CRC>
  */
-#define SIMPLE_PT_LOG_START  "PT DUMP START OFF "
-#define SIMPLE_PT_LOG_DATA   "<pt "
-#define SIMPLE_PT_LOG_END    "PT DUMP END "
-#define SIMPLE_PT_LOG_MODULE "PT DUMP MODULE "
+#define SIMPLE_PT_LOG_START    "PT DUMP START OFF "
+#define SIMPLE_PT_LOG_DATA     "<pt "
+#define SIMPLE_PT_LOG_END      "PT DUMP END "
+#define SIMPLE_PT_LOG_MODULE   "PT DUMP MODULE "
+#define SIMPLE_PT_LOG_PATCHING "PT DUMP PATCHING "
 
 /* The most lines about modules. */
 #define SIMPLE_PT_LOG_MAX_MODULES 64
@@ -55,7 +59,8 @@
  * @event: what ended the trace; SIMPLE_PT_ON_REQUEST for the knob log_dump
  * @cpu: where that happened
  * @address: at which instruction, or 0
- * @nr_modules: the lines about modules that there would be, if there were no limit
+ * @nr_modules: the lines about modules; above SIMPLE_PT_LOG_MAX_MODULES if one that was there at
+ *	the start has gone, and has no line
  */
 struct simple_pt_log_info {
 	__u64 size;
@@ -69,6 +74,63 @@ struct simple_pt_log_info {
 	__u64 cpu;
 	__u64 address;
 	__u64 nr_modules;
+};
+
+/* The most jump labels of a module that are described. */
+#define SIMPLE_PT_MAX_JUMP_LABELS 3072
+
+/**
+ * struct simple_pt_module - a module that has been loaded or unloaded during the trace
+ * @size: of this structure, without the part of @jumps that is not used
+ * @text: the address of its code
+ * @text_size: in bytes
+ * @init: the address of the code that initialises it, or 0
+ * @init_size: in bytes
+ * @loaded: when it came, on the trace's clock; 0 if it was there before
+ * @init_freed: when @init was last of use; 0 if it still is
+ * @freed: when it went; 0 if it is still there
+ * @build_id_size: 0 if it has none
+ * @build_id: that of its file
+ * @name: ends in a NUL
+ * @nr_jump_labels: the places in its code that static keys switch
+ * @jumps: bit n % 8 of byte n / 8 is set if the nth of those, by address, holds a jump and not a
+ *	NOP.  None is if there are more than SIMPLE_PT_MAX_JUMP_LABELS.
+ */
+struct simple_pt_module {
+	__u64 size;
+	__u64 text;
+	__u64 text_size;
+	__u64 init;
+	__u64 init_size;
+	__u64 loaded;
+	__u64 init_freed;
+	__u64 freed;
+	__u64 build_id_size;
+	__u8 build_id[24];
+	char name[64];
+	__u64 nr_jump_labels;
+	__u8 jumps[SIMPLE_PT_MAX_JUMP_LABELS / 8];
+};
+
+/* simple_pt_patching.flags.  Without any, indirect branches and returns lose their thunks. */
+#define SIMPLE_PT_PATCHING_RETPOLINES (1 << 0) /* indirect branches keep theirs */
+#define SIMPLE_PT_PATCHING_ITS_BRANCHES \
+	(1 << 1) /* those in the lower half of a cache line get one */
+#define SIMPLE_PT_PATCHING_ITS_RETURNS (1 << 2) /* and so do returns there */
+#define SIMPLE_PT_PATCHING_OTHER       (1 << 3) /* FineIBT, call depth tracking or the like */
+
+/**
+ * struct simple_pt_patching - how an x86 kernel changes the code of a module as it loads it
+ * @size: of this structure
+ * @flags: see above
+ * @features: the bits by which alternatives are chosen: the kernel's x86_capability
+ * @paravirt: the lower halves of the addresses in the kernel's pv_ops
+ */
+struct simple_pt_patching {
+	__u64 size;
+	__u64 flags;
+	__u32 features[32];
+	__u32 paravirt[100];
 };
 
 #define SIMPLE_PT_INDEX_MAGIC 0x7865646e69747073ULL /* "sptindex" */
@@ -102,6 +164,13 @@ struct simple_pt_log_info {
  * @kallsyms_num_symtab: 32 bits
  * @kallsyms_strtab: a pointer to their names
  * @kallsyms_typetab: a pointer to their letters, as nm prints them
+ * @module_rodata: a pointer to memory that holds a module's notes
+ * @module_rodata_size: 32 bits
+ * @modules: of an array of struct simple_pt_module
+ * @modules_stride: not an offset, but the size of an entry there
+ * @modules_count: of 64 bits, as in simple_pt_log_info.nr_modules
+ * @modules_forgotten: of 64 bits: the time up to which that array may lack changes, for want of room
+ * @patching: of a struct simple_pt_patching
  */
 struct simple_pt_index {
 	__u64 size;
@@ -127,6 +196,13 @@ struct simple_pt_index {
 	__u64 kallsyms_num_symtab;
 	__u64 kallsyms_strtab;
 	__u64 kallsyms_typetab;
+	__u64 module_rodata;
+	__u64 module_rodata_size;
+	__u64 modules;
+	__u64 modules_stride;
+	__u64 modules_count;
+	__u64 modules_forgotten;
+	__u64 patching;
 };
 
 #endif

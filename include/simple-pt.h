@@ -68,6 +68,7 @@
  */
 #define SIMPLE_PT_GET_GLOBAL_ID _IO(SIMPLE_PT_IOC_TYPE, 15)
 
+#define SIMPLE_PT_GET_WARNING	_IO(SIMPLE_PT_IOC_TYPE, 16) /* struct simple_pt_warning * */
 #define SIMPLE_PT_GET_CLOCK	_IO(SIMPLE_PT_IOC_TYPE, 20) /* struct simple_pt_clock * */
 #define SIMPLE_PT_GET_COMPONENT _IO(SIMPLE_PT_IOC_TYPE, 21) /* struct simple_pt_component * */
 
@@ -326,6 +327,9 @@ struct simple_pt_trigger {
  *	get no ring.
  * @ranges: address filters and stop ranges
  * @triggers: unused ones are all zero
+ * @tid: follow only this thread of @pid.  The code that its other threads map is reported too.
+ * @cgroup: follow the tasks of this cgroup and of those below it, for as long as they are there.
+ *	It is an ID of version 2: the inode number of the folder.  It excludes @pid and @comm.
  */
 struct simple_pt_config {
 	__u64 size;
@@ -339,6 +343,8 @@ struct simple_pt_config {
 	__u64 cpus[SIMPLE_PT_MAX_CPUS / 64];
 	struct simple_pt_range ranges[SIMPLE_PT_MAX_RANGES];
 	struct simple_pt_trigger triggers[SIMPLE_PT_MAX_TRIGGERS];
+	__u64 tid;
+	__u64 cgroup;
 };
 
 /* simple_pt_status.flags and, where marked, simple_pt_state.flags.  More may be added. */
@@ -471,6 +477,18 @@ struct simple_pt_state {
 struct simple_pt_refusal {
 	__u64 size;
 	char reason[248];
+};
+
+/**
+ * struct simple_pt_warning - something that the latest start had to do without; ENOENT after the last
+ * @size: of this structure
+ * @index: in: from 0
+ * @text: English for people to read, ending in a NUL
+ */
+struct simple_pt_warning {
+	__u64 size;
+	__u64 index;
+	char text[240];
 };
 
 #endif

@@ -4,6 +4,7 @@
 #define SPT_COMPAT_H
 
 #include <linux/base64.h>
+#include <linux/cgroup.h>
 #include <linux/fs.h>
 #include <linux/kprobes.h>
 #include <linux/mm.h>
@@ -87,16 +88,19 @@ static inline const void *module_text(const struct module *module, bool init, si
 	return text->base;
 }
 
-static inline const void *module_rodata(const struct module *module, size_t *size)
-{
+/* The members of struct module that span its read-only data; in older kernels, its text too. */
 #ifdef HAVE_MODULE_MEMORY
-	*size = module->mem[MOD_RODATA].size;
-	return module->mem[MOD_RODATA].base;
+#define rodata_base mem[MOD_RODATA].base
+#define rodata_size mem[MOD_RODATA].size
 #else
-	*size = module->core_layout.ro_size - module->core_layout.text_size;
-	return module->core_layout.base + module->core_layout.text_size;
+#define rodata_base core_layout.base
+#define rodata_size core_layout.ro_size
 #endif
-}
+
+#ifndef CONFIG_CGROUPS
+#define cgroup_get_from_id(id) ((void)(id), NULL)
+#define cgroup_put(cgroup)     ((void)(cgroup))
+#endif
 
 #ifndef HAVE_SYSTEM_DFL_WQ
 #define system_dfl_wq system_unbound_wq

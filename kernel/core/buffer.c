@@ -4,7 +4,8 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 
-#include "core/core.h"
+#include "core/config.h"
+#include "core/ring.h"
 #include "simple-pt/knobs.h"
 
 /* Pages that are still mapped live on until they are unmapped. */

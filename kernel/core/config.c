@@ -1,28 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What may be asked for, and by whom. */
-#include <linux/capability.h>
-#include <linux/security.h>
-
-#include "core/core.h"
+/* What may be asked for. */
+#include "core/config.h"
 #include "simple-pt/knobs.h"
-
-int spt_refuse(struct simple_pt_refusal *why, int error, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(why->reason, sizeof(why->reason), format, arguments);
-	va_end(arguments);
-	return error;
-}
-
-/* A trace shows what every process and the kernel do, so the rules are perf's. */
-int spt_check_access(void)
-{
-	if (!perfmon_capable())
-		return -EPERM;
-	return security_locked_down(LOCKDOWN_PERF);
-}
 
 /* "All CPUs" means all that can trace.  Any context. */
 bool spt_config_traces_cpu(const struct simple_pt_config *config, unsigned int cpu)
@@ -165,6 +144,10 @@ static const char *config_flaw(const struct simple_pt_config *config, bool of_kn
 		return "SIMPLE_PT_NO_CHILDREN needs a pid";
 	if ((flags & SIMPLE_PT_BY_COMM) && config->pid)
 		return "tasks are followed by name or by pid, not both";
+	if (config->tid && (flags & SIMPLE_PT_FROM_EXEC))
+		return "a tid does not go with SIMPLE_PT_FROM_EXEC";
+	if (config->cgroup && (config->pid || (flags & SIMPLE_PT_BY_COMM)))
+		return "a cgroup does not go with a pid or a comm";
 	if (config->comm[0] && !(flags & SIMPLE_PT_BY_COMM))
 		return "a comm needs SIMPLE_PT_BY_COMM";
 	if (!memchr(config->comm, 0, sizeof(config->comm)))

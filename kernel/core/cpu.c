@@ -18,28 +18,20 @@
 #include <linux/smp.h>
 #include <linux/timer.h>
 
-#include "crash/crash.h"
-#include "sideband/sideband.h"
-
-#define CORE_FLAGS                                                                               \
-	(SIMPLE_PT_APPEND | SIMPLE_PT_FROM_EXEC | SIMPLE_PT_BY_COMM | SIMPLE_PT_NO_CHILDREN |    \
-	 SIMPLE_PT_FORCE | SIMPLE_PT_STOP_TOGETHER | SIMPLE_PT_DETACHED | SIMPLE_PT_HOLD_FILES | \
-	 SIMPLE_PT_ALL_MARKERS)
+#include "core/cpu.h"
+#include "sideband/ranges.h"
 
 /* So many interrupts in a row at one instruction may be a storm. */
 #define STORM_LENGTH 32
 
 struct spt_cpu {
-	struct simple_pt_caps caps;
-	bool has_caps;
-
 	struct spt_ring *ring;
 	struct spt_stretch stretch;
 	pid_t process; /* of the selected task */
 	bool enabled;
 	bool displaced; /* it should be enabled but cannot be, and that has been reported */
 
-	/* The conditions, besides those of freeze.c. */
+	/* The conditions, besides those that all CPUs share. */
 	bool armed;
 	bool selected;	/* the running task is followed */
 	bool gate_open; /* see SIMPLE_PT_DO_START_CPU */
@@ -64,6 +56,30 @@ struct spt_cpu {
 
 static DEFINE_PER_CPU_ALIGNED(struct spt_cpu, spt_cpus);
 
+/* The conditions that all CPUs share. */
+static bool all_frozen;
+static atomic_t pauses;
+
+/* For SIMPLE_PT_STOP_TOGETHER; any context. */
+static void (*report_stop_range)(void);
+
+/* Any context, like the next two. */
+void spt_cpu_set_frozen(bool frozen)
+{
+	WRITE_ONCE(all_frozen, frozen);
+}
+
+/* A negative @count ends pauses. */
+void spt_cpu_add_pauses(int count)
+{
+	atomic_add(count, &pauses);
+}
+
+bool spt_is_paused(void)
+{
+	return atomic_read(&pauses);
+}
+
 static void note_ending(struct spt_cpu *cpu, enum spt_ending ending)
 {
 	struct spt_ring *ring = cpu->ring;
@@ -74,7 +90,7 @@ static void note_ending(struct spt_cpu *cpu, enum spt_ending ending)
 	case SPT_ENDED_IN_STOP_RANGE:
 		ring->halted = true;
 		if (cpu->stretch.config->flags & SIMPLE_PT_STOP_TOGETHER)
-			spt_freeze(SIMPLE_PT_ON_STOP_RANGE, 0, 0);
+			report_stop_range();
 		break;
 	case SPT_ENDED_FULL:
 		/* Only a stream can say where trace is missing. */
@@ -132,7 +148,7 @@ static void enable(struct spt_cpu *cpu)
 static bool is_wanted(const struct spt_cpu *cpu)
 {
 	return cpu->armed && cpu->selected && cpu->gate_open && !cpu->held && !cpu->throttled &&
-	       !cpu->ring->halted && !spt_is_frozen();
+	       !cpu->ring->halted && !READ_ONCE(all_frozen);
 }
 
 static void settle(struct spt_cpu *cpu)
@@ -167,7 +183,7 @@ static void update(struct spt_cpu *cpu)
 }
 
 /* Accounts for the trace so far, and goes on if the conditions allow.  Any context. */
-void spt_cpu_service(void)
+static void service(void)
 {
 	unsigned long flags;
 
@@ -192,7 +208,7 @@ void spt_cpu_service_interrupt(unsigned long address)
 		irq_work_queue(&cpu->calm_work);
 	if (cpu->repeats >= 2 * STORM_LENGTH)
 		cpu->throttled = true;
-	spt_cpu_service();
+	service();
 }
 
 static void on_calm(struct irq_work *work)
@@ -208,7 +224,7 @@ static void on_calm(struct irq_work *work)
 static void on_timer(struct timer_list *timer)
 {
 	this_cpu_write(spt_cpus.throttled, false);
-	spt_cpu_service();
+	service();
 	if (spt_cpu_is_armed())
 		mod_timer(timer, jiffies + spt_hardware.timer_period);
 }
@@ -278,7 +294,6 @@ void spt_cpu_fill_index(struct simple_pt_index *index)
 #ifdef CONFIG_SMP
 	index->per_cpu_offsets = (unsigned long)__per_cpu_offset;
 #endif
-	index->per_cpu_caps = (__force unsigned long)&spt_cpus.caps;
 	index->per_cpu_enabled = (__force unsigned long)&spt_cpus.enabled;
 }
 
@@ -288,10 +303,16 @@ bool spt_cpu_is_armed(void)
 	return this_cpu_read(spt_cpus.armed);
 }
 
+/* Whether the running task is followed, as far as spt_cpu_select() has been told. */
+bool spt_cpu_is_selected(void)
+{
+	return this_cpu_read(spt_cpus.selected);
+}
+
 /* Has a freeze or a stop range ended the trace of this CPU, which is armed? */
 bool spt_cpu_awaits_rearming(void)
 {
-	return spt_is_frozen() || READ_ONCE(this_cpu_read(spt_cpus.ring)->halted);
+	return READ_ONCE(all_frozen) || READ_ONCE(this_cpu_read(spt_cpus.ring)->halted);
 }
 
 /* Says which followed task runs from now on; NULL if none does. */
@@ -329,7 +350,7 @@ void spt_cpu_set_gate(bool open)
 void spt_cpu_lend(void)
 {
 	this_cpu_write(spt_cpus.lent, true);
-	spt_cpu_service();
+	service();
 	irq_work_queue(this_cpu_ptr(&spt_cpus.reclaim_work));
 }
 
@@ -346,7 +367,7 @@ static void on_notice(void *unused)
 	clear_bit(0, this_cpu_ptr(&spt_cpus.notice_pending));
 	/* Pairs with send_notices(): a change whose notice was left out is seen by this one. */
 	smp_mb__after_atomic();
-	spt_cpu_service();
+	service();
 }
 
 /* Not in an NMI, which may have interrupted the sending of another IPI. */
@@ -367,7 +388,7 @@ static void send_notices(void)
 
 static void on_notice_work(struct irq_work *work)
 {
-	spt_cpu_service();
+	service();
 	send_notices();
 }
 
@@ -379,7 +400,7 @@ void spt_cpu_notify_all(void)
 	unsigned long flags;
 
 	local_irq_save(flags);
-	spt_cpu_service();
+	service();
 	if (in_nmi())
 		irq_work_queue(&notice_work);
 	else
@@ -427,55 +448,6 @@ void spt_cpu_interrupt(unsigned int cpu, void (*function)(void *data), void *dat
 		function(data);
 }
 
-/* Returns NULL unless @cpu has been online and can trace.  Any context. */
-const struct simple_pt_caps *spt_cpu_caps(u64 cpu)
-{
-	struct spt_cpu *state;
-
-	if (cpu >= nr_cpu_ids || !cpu_possible(cpu))
-		return NULL;
-	state = per_cpu_ptr(&spt_cpus, cpu);
-	/* Pairs with spt_cpu_arrive(). */
-	return smp_load_acquire(&state->has_caps) ? &state->caps : NULL;
-}
-
-struct busy_search {
-	const struct simple_pt_config *config;
-	int cpu;
-};
-
-static void note_if_busy(void *data)
-{
-	struct busy_search *search = data;
-
-	if (spt_config_has_cpu(search->config, smp_processor_id()) &&
-	    this_cpu_read(spt_cpus.has_caps) && spt_hardware.in_use())
-		WRITE_ONCE(search->cpu, smp_processor_id());
-}
-
-/* Returns one of @config's CPUs that is tracing already, or -1.  May sleep. */
-int spt_cpu_find_busy(const struct simple_pt_config *config)
-{
-	struct busy_search search = { config, -1 };
-
-	on_each_cpu(note_if_busy, &search, true);
-	return search.cpu;
-}
-
-/* Runs bound to a CPU that is coming online.  The cores of a hybrid processor differ. */
-void spt_cpu_arrive(void)
-{
-	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
-
-	if (cpu->has_caps || spt_hardware.read_caps(&cpu->caps))
-		return;
-	cpu->caps.size = sizeof(cpu->caps);
-	cpu->caps.cpu = smp_processor_id();
-	cpu->caps.config_flags |= CORE_FLAGS;
-	/* Pairs with spt_cpu_caps(). */
-	smp_store_release(&cpu->has_caps, true);
-}
-
 /* Runs bound to a CPU that is going offline, with interrupts on. */
 void spt_cpu_leave(void)
 {
@@ -486,10 +458,11 @@ void spt_cpu_leave(void)
 }
 
 /* May sleep, like the next. */
-void spt_cpu_init(void)
+void spt_cpu_init(void (*on_stop_range)(void))
 {
 	unsigned int number;
 
+	report_stop_range = on_stop_range;
 	for_each_possible_cpu(number) {
 		struct spt_cpu *cpu = per_cpu_ptr(&spt_cpus, number);
 

@@ -6,8 +6,9 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "compat/compat.h"
-#include "core/core.h"
+#include "core/config.h"
+#include "core/freeze.h"
+#include "core/trace.h"
 #include "sideband/sideband.h"
 
 /* The file is made of windows: first the selected CPU's ring, then each CPU's in turn. */
@@ -20,6 +21,7 @@
 #define MIN_READ_SIZE	   offsetofend(struct simple_pt_read, lost)
 #define MIN_STATE_SIZE	   offsetofend(struct simple_pt_state, value)
 #define MIN_REFUSAL_SIZE   offsetofend(struct simple_pt_refusal, reason)
+#define MIN_WARNING_SIZE   offsetofend(struct simple_pt_warning, text)
 #define MIN_CLOCK_SIZE	   offsetofend(struct simple_pt_clock, ns)
 #define MIN_COMPONENT_SIZE offsetofend(struct simple_pt_component, problem)
 
@@ -196,6 +198,16 @@ static long get_refusal(struct spt_client *client, struct simple_pt_refusal __us
 	return put_reply(argument, &refusal, sizeof(refusal), MIN_REFUSAL_SIZE);
 }
 
+static long get_warning(struct simple_pt_warning __user *argument)
+{
+	struct simple_pt_warning warning = {};
+
+	if (get_user(warning.index, &argument->index))
+		return -EFAULT;
+	return spt_trace_get_warning(&warning) ?:
+		       put_reply(argument, &warning, sizeof(warning), MIN_WARNING_SIZE);
+}
+
 static long configure(struct file *file, const void __user *argument, struct simple_pt_refusal *why)
 {
 	long size = get_size(argument, MIN_CONFIG_SIZE);
@@ -337,6 +349,8 @@ static long spt_ioctl(struct file *file, unsigned int request, unsigned long val
 		return get_global_id(value);
 	case SIMPLE_PT_GET_REFUSAL:
 		return get_refusal(client, argument);
+	case SIMPLE_PT_GET_WARNING:
+		return get_warning(argument);
 	case SIMPLE_PT_CONFIGURE:
 	case SIMPLE_PT_START:
 	case SIMPLE_PT_STOP:
@@ -348,6 +362,26 @@ static long spt_ioctl(struct file *file, unsigned int request, unsigned long val
 	default:
 		return -ENOTTY;
 	}
+}
+
+static __poll_t spt_poll(struct file *file, poll_table *table)
+{
+	struct spt_view view;
+	__poll_t events = 0;
+	unsigned int cpu;
+
+	spt_stream_wait(file, table);
+	spt_trace_view(&view);
+	if (view.flags & SIMPLE_PT_STATUS_FROZEN)
+		events |= EPOLLPRI;
+	for_each_possible_cpu(cpu) {
+		const struct spt_ring *ring = spt_rings_find(view.rings, cpu);
+
+		if (ring && spt_stream_needs_reader(ring))
+			events |= EPOLLIN | EPOLLRDNORM;
+	}
+	spt_rings_put(view.rings);
+	return events;
 }
 
 /* A mapping holds the file, and the file holds the module. */

@@ -16,7 +16,8 @@
 #include <linux/sched/task_stack.h>
 #include <linux/timekeeping.h>
 
-#include "crash/crash.h"
+#include "core/cpu.h"
+#include "core/freeze.h"
 #include "sideband/events.h"
 
 enum phase {
@@ -26,13 +27,13 @@ enum phase {
 	FROZEN,
 };
 
-static atomic_t phase, pauses;
+static atomic_t phase;
 static atomic64_t missed;
 static struct simple_pt_state latest;
 static u64 rearmed_ns;
 static bool has_run;
 
-/* Any context, like the next four. */
+/* Any context, like the next three. */
 bool spt_is_frozen(void)
 {
 	return atomic_read(&phase) >= FREEZING;
@@ -53,11 +54,6 @@ bool spt_frozen_since(u64 time_ns)
 void spt_freeze_count_missed(u64 hits)
 {
 	atomic64_add(hits, &missed);
-}
-
-bool spt_is_paused(void)
-{
-	return atomic_read(&pauses);
 }
 
 /* Any context. */
@@ -88,6 +84,7 @@ void spt_freeze(unsigned int event, unsigned int trigger, u64 value)
 	found = atomic_cmpxchg(&phase, WAITING, FREEZING);
 	if (found == WAITING) {
 		latest.time = spt_hardware.now();
+		spt_cpu_set_frozen(true);
 		spt_cpu_notify_all();
 		announce();
 
@@ -130,6 +127,7 @@ void spt_freeze_start(void)
 	latest = (struct simple_pt_state){ .size = sizeof(latest), .id = get_random_u64() };
 	atomic64_set(&missed, 0);
 	WRITE_ONCE(has_run, false);
+	spt_cpu_set_frozen(false);
 	atomic_set_release(&phase, WAITING);
 	announce();
 }
@@ -147,6 +145,7 @@ void spt_freeze_rearm(bool running)
 		return;
 	latest.address = 0;
 	WRITE_ONCE(rearmed_ns, ktime_get_mono_fast_ns());
+	spt_cpu_set_frozen(false);
 	atomic_set_release(&phase, running ? WAITING : OFF);
 	announce();
 	spt_cpu_sync_all();
@@ -175,14 +174,14 @@ void spt_freeze_describe(struct simple_pt_state *state)
 /* Pauses nest, and concern whichever trace runs.  On return all trace is in the rings. */
 void spt_pause(void)
 {
-	atomic_inc(&pauses);
+	spt_cpu_add_pauses(1);
 	spt_cpu_sync_all();
 	announce();
 }
 
 void spt_resume(void)
 {
-	atomic_dec(&pauses);
+	spt_cpu_add_pauses(-1);
 	announce();
 	spt_cpu_sync_all();
 }

@@ -93,7 +93,7 @@ enum spt_ending {
  * @can_match: Tells whether a range may begin or end at @address.  Any context.
  * @attach_buffer: Prepares a buffer for the CPU that @caps describes.  May sleep.
  * @detach_buffer: Undoes @attach_buffer, for a buffer that is not enabled.  May sleep.
- * @open: Comes before a trace: hooks up interrupts, and watches for other users.  May sleep.
+ * @open: Comes before a trace: hooks up interrupts, and takes what else it needs.  May sleep.
  * @close: Undoes @open.  May sleep.
  * @prepare_cpu: Comes before the calling CPU's first @enable; with @force, it stops whoever is
  *	tracing.  Interrupts are off.
@@ -132,11 +132,8 @@ struct spt_hardware {
 /* Defined by the one hardware folder that Kbuild picks for the architecture. */
 extern const struct spt_hardware spt_hardware;
 
-/* What the hardware may ask of the core, in any context.  These four are in cpu.c. */
-void spt_cpu_service(void);
+/* What the hardware may ask of the core, in any context.  This is in cpu.c. */
 void spt_cpu_service_interrupt(unsigned long address);
-void spt_cpu_lend(void);
-void spt_cpu_halt(void);
 
 static inline bool spt_config_names_no_cpu(const struct simple_pt_config *config)
 {

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Finding by name what the kernel does not export: tracepoints, and the addresses of functions. */
+/* Finding what the kernel does not export: tracepoints, functions, and modules' build IDs. */
 #include <linux/ctype.h>
+#include <linux/elf.h>
 #include <linux/kallsyms.h>
 #include <linux/kprobes.h>
 #include <linux/slab.h>
 #include <linux/tracepoint.h>
 
-#include "core/core.h"
+#include "core/hook.h"
+
+#define NOTE_BUILD_ID 3
 
 static void remember_if_named(struct tracepoint *tracepoint, void *data)
 {
@@ -38,42 +41,6 @@ void spt_hook_detach(struct spt_hook *hook)
 	if (hook->tracepoint)
 		tracepoint_probe_unregister(hook->tracepoint, hook->probe, hook->data);
 	hook->tracepoint = NULL;
-}
-
-int spt_probes_attach(struct spt_probe *probes, size_t count, struct simple_pt_refusal *why)
-{
-	struct spt_probe *probe;
-	int error;
-
-	for (probe = probes; probe < probes + count; probe++) {
-		probe->kprobe = (struct kprobe){
-			.symbol_name = probe->name,
-			.pre_handler = probe->handler,
-		};
-		error = register_kprobe(&probe->kprobe);
-		probe->attached = !error;
-		if (error && probe->optional) {
-			pr_warn("no kprobe on %s; some code will not decode\n", probe->name);
-		} else if (error) {
-			spt_probes_detach(probes, count);
-			return spt_refuse(why, error, "cannot put a kprobe on %s", probe->name);
-		}
-	}
-	return 0;
-}
-
-/* In reverse order, and with one wait for all their handlers. */
-void spt_probes_detach(struct spt_probe *probes, size_t count)
-{
-	struct kprobe *attached[SPT_MAX_PROBES];
-	int nr_attached = 0;
-
-	while (count--) {
-		if (probes[count].attached)
-			attached[nr_attached++] = &probes[count].kprobe;
-		probes[count].attached = false;
-	}
-	unregister_kprobes(attached, nr_attached);
 }
 
 /* A disabled kprobe patches nothing.  Its address is looked up even if it is then refused. */
@@ -144,4 +111,23 @@ int spt_parse_address(const char *text, bool for_probe, u64 *address, struct sim
 	if (try_kprobe(&probe))
 		return spt_refuse(why, -EINVAL, "a kprobe cannot go to that address");
 	return 0;
+}
+
+/* Few kernels keep a module's build ID, but its note is always among the read-only data. */
+bool spt_find_build_id(const struct module *module, u8 id[SPT_BUILD_ID_SIZE])
+{
+	static const struct {
+		struct elf_note header;
+		char owner[4];
+	} note = { { sizeof(note.owner), SPT_BUILD_ID_SIZE, NOTE_BUILD_ID }, "GNU" };
+	const u8 *data = module->rodata_base;
+	size_t at;
+
+	for (at = 0; at + sizeof(note) + SPT_BUILD_ID_SIZE <= module->rodata_size; at += 4) {
+		if (!memcmp(data + at, &note, sizeof(note))) {
+			memcpy(id, data + at + sizeof(note), SPT_BUILD_ID_SIZE);
+			return true;
+		}
+	}
+	return false;
 }

@@ -2,7 +2,7 @@
 /* Loading and unloading. */
 #include <linux/module.h>
 
-#include "core/core.h"
+#include "core/trace.h"
 #include "sideband/sideband.h"
 #include "simple-pt/knobs.h"
 
@@ -26,9 +26,12 @@ static int __init spt_init(void)
 	error = spt_paths_init();
 	if (error)
 		goto exit_hardware;
-	error = spt_trace_init();
+	error = spt_pttp_init();
 	if (error)
 		goto exit_paths;
+	error = spt_trace_init();
+	if (error)
+		goto exit_pttp;
 	error = spt_knobs_init();
 	if (error)
 		goto exit_trace;
@@ -41,6 +44,8 @@ exit_knobs:
 	spt_knobs_exit();
 exit_trace:
 	spt_trace_exit();
+exit_pttp:
+	spt_pttp_exit();
 exit_paths:
 	spt_paths_exit();
 exit_hardware:
@@ -54,6 +59,7 @@ static void __exit spt_exit(void)
 	spt_device_exit();
 	spt_knobs_exit();
 	spt_trace_exit();
+	spt_pttp_exit();
 	spt_paths_exit();
 	remove_hardware();
 }

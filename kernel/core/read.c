@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a reader asks of a ring: its next piece, and whether there is one.  See also stream.c. */
+/* What a reader asks of a ring: its next piece.  See also stream.c. */
 #include <linux/cpu.h>
 
-#include "core/core.h"
+#include "core/cpu.h"
+#include "core/freeze.h"
+#include "core/trace.h"
 
 struct reading {
 	struct spt_ring *ring;
@@ -80,24 +82,4 @@ int spt_read(struct spt_ring *ring, struct simple_pt_read *read)
 	else
 		read_overwriting(ring, read);
 	return 0;
-}
-
-__poll_t spt_poll(struct file *file, poll_table *table)
-{
-	struct spt_view view;
-	__poll_t events = 0;
-	unsigned int cpu;
-
-	spt_stream_wait(file, table);
-	spt_trace_view(&view);
-	if (view.flags & SIMPLE_PT_STATUS_FROZEN)
-		events |= EPOLLPRI;
-	for_each_possible_cpu(cpu) {
-		const struct spt_ring *ring = spt_rings_find(view.rings, cpu);
-
-		if (ring && spt_stream_needs_reader(ring))
-			events |= EPOLLIN | EPOLLRDNORM;
-	}
-	spt_rings_put(view.rings);
-	return events;
 }

@@ -4,7 +4,8 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
-#include "core/core.h"
+#include "core/config.h"
+#include "core/ring.h"
 #include "simple-pt/knobs.h"
 
 /* Large enough that counting lost trace does not take a storm of interrupts. */

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Takes hold of the process and the files that a configuration names, while its caller is there. */
+/* Takes hold of the tasks and the files that a configuration names, while its caller is there. */
+#include <linux/cgroup.h>
 #include <linux/file.h>
 #include <linux/pid.h>
+#include <linux/sched/task.h>
 #include <linux/slab.h>
 
-#include "core/core.h"
+#include "core/config.h"
 #include "simple-pt/knobs.h"
 
 /* A regular file cannot be this device, which would then never be closed. */
@@ -66,6 +68,38 @@ static int hold_process(struct spt_setup *setup, const struct spt_setup *previou
 	return setup->process ? 0 : spt_refuse(why, -ESRCH, "there is no process %llu", pid);
 }
 
+/* The task is held rather than its ID, which an exec changes. */
+static int hold_thread(struct spt_setup *setup, struct simple_pt_refusal *why)
+{
+	u64 tid = setup->config.tid;
+
+	if (!tid)
+		return 0;
+	if (!setup->process)
+		return spt_refuse(why, -EINVAL, "a tid needs the pid of its process");
+	rcu_read_lock();
+	setup->thread = tid < PID_MAX_LIMIT ? get_pid_task(find_vpid(tid), PIDTYPE_PID) : NULL;
+	rcu_read_unlock();
+	if (!setup->thread || task_tgid(setup->thread) != setup->process)
+		return spt_refuse(why, -ESRCH, "process %llu has no thread %llu", setup->config.pid,
+				  tid);
+	return 0;
+}
+
+static int hold_cgroup(struct spt_setup *setup, struct simple_pt_refusal *why)
+{
+	u64 id = setup->config.cgroup;
+	struct cgroup *cgroup;
+
+	if (!id)
+		return 0;
+	cgroup = cgroup_get_from_id(id);
+	if (IS_ERR_OR_NULL(cgroup))
+		return spt_refuse(why, -ENOENT, "there is no cgroup with the ID %llu", id);
+	setup->cgroup = cgroup;
+	return 0;
+}
+
 /* Returns an ERR_PTR() on failure.  @previous, which the result is to replace, may be NULL. */
 struct spt_setup *spt_setup_create(const struct simple_pt_config *config, bool of_knobs,
 				   const struct spt_setup *previous, struct simple_pt_refusal *why)
@@ -77,7 +111,8 @@ struct spt_setup *spt_setup_create(const struct simple_pt_config *config, bool o
 		return ERR_PTR(spt_refuse(why, -ENOMEM, "no memory for the configuration"));
 	setup->config = *config;
 	setup->of_knobs = of_knobs;
-	error = hold_process(setup, previous, why) ?: hold_files(setup, why);
+	error = hold_process(setup, previous, why) ?: hold_thread(setup, why);
+	error = error ?: hold_cgroup(setup, why) ?: hold_files(setup, why);
 	if (error) {
 		spt_setup_free(setup);
 		return ERR_PTR(error);
@@ -100,6 +135,10 @@ void spt_setup_free(struct spt_setup *setup)
 		return;
 	put_files(setup->range_files, SIMPLE_PT_MAX_RANGES);
 	put_files(setup->trigger_files, SIMPLE_PT_MAX_TRIGGERS);
+	if (setup->cgroup)
+		cgroup_put(setup->cgroup);
+	if (setup->thread)
+		put_task_struct(setup->thread);
 	put_pid(setup->process);
 	kfree(setup);
 }

@@ -9,7 +9,7 @@
  */
 #include <linux/irq_work.h>
 
-#include "core/core.h"
+#include "core/ring.h"
 
 static DECLARE_WAIT_QUEUE_HEAD(readers);
 

@@ -12,7 +12,13 @@
 #include <linux/sched.h>
 #include <linux/suspend.h>
 
+#include "core/config.h"
+#include "core/cpu.h"
+#include "core/freeze.h"
+#include "core/hook.h"
+#include "core/trace.h"
 #include "crash/crash.h"
+#include "sideband/ranges.h"
 #include "sideband/sideband.h"
 #include "trigger/trigger.h"
 
@@ -20,6 +26,7 @@ struct spt_trace {
 	const struct file *owner;
 	struct spt_setup *setup;
 	struct spt_rings *rings;
+	unsigned long missing_probes; /* at the latest start */
 	bool running;
 };
 
@@ -81,6 +88,16 @@ void spt_trace_get_state(struct simple_pt_state *state)
 	mutex_unlock(&trace_mutex);
 }
 
+int spt_trace_get_warning(struct simple_pt_warning *warning)
+{
+	int error;
+
+	mutex_lock(&trace_mutex);
+	error = spt_probes_describe(front_trace()->missing_probes, warning);
+	mutex_unlock(&trace_mutex);
+	return error;
+}
+
 /* Interrupts are off. */
 static void arm_this_cpu(void *data)
 {
@@ -138,6 +155,21 @@ static bool holds_module(const struct spt_trace *trace)
 	return trace->setup->config.flags & SIMPLE_PT_DETACHED;
 }
 
+static int attach_probes(struct spt_trace *trace, struct simple_pt_refusal *why)
+{
+	u64 flags = trace->setup->config.flags;
+	unsigned int uses = SPT_PROBES_PERF | SPT_PROBES_MAPPINGS;
+
+	if (spt_mappings_are_reported())
+		uses |= SPT_PROBES_MOVES;
+	/* Handling a crash adds nothing to a trace of user space. */
+	if (flags & SIMPLE_PT_KERNEL)
+		uses |= SPT_PROBES_CRASHES;
+	if (spt_text_is_reported())
+		uses |= SPT_PROBES_KERNEL_TEXT;
+	return spt_probes_attach(uses, flags & SIMPLE_PT_FORCE, &trace->missing_probes, why);
+}
+
 /* Attaching probes takes the CPU hotplug lock, so it must not be held. */
 static int start(struct spt_trace *trace, bool append, struct simple_pt_refusal *why)
 {
@@ -148,7 +180,7 @@ static int start(struct spt_trace *trace, bool append, struct simple_pt_refusal 
 		return spt_refuse(why, -ESHUTDOWN, "the machine is shutting down");
 	if (spt_rings_are_none(trace->rings))
 		return spt_refuse(why, -ENODEV, "no CPU has usable trace hardware");
-	busy_cpu = spt_cpu_find_busy(config);
+	busy_cpu = spt_find_busy_cpu(config);
 	if (busy_cpu >= 0 && !(config->flags & SIMPLE_PT_FORCE))
 		return spt_refuse(why, -EBUSY, "CPU %d is tracing for someone else, such as perf",
 				  busy_cpu);
@@ -162,23 +194,26 @@ static int start(struct spt_trace *trace, bool append, struct simple_pt_refusal 
 	error = spt_triggers_attach(trace->setup, why);
 	if (error)
 		goto stop_following;
-	error = spt_text_start(config, why);
+	spt_text_start(config);
+	error = attach_probes(trace, why);
 	if (error)
-		goto detach_triggers;
+		goto stop_text;
+	spt_ranges_scan();
 
 	if (!append) {
 		spt_rings_empty(trace->rings);
 		starts++;
 	}
 	forget_stop_ranges(trace->rings);
-	spt_crash_attach(trace->rings, config);
+	spt_crash_attach(trace->rings, config, append);
 	spt_freeze_start();
 	if (holds_module(trace))
 		__module_get(THIS_MODULE);
 	set_running(trace, true);
 	return 0;
 
-detach_triggers:
+stop_text:
+	spt_text_stop();
 	spt_triggers_detach();
 stop_following:
 	spt_follow_stop();
@@ -192,8 +227,9 @@ static void interrupt(struct spt_trace *trace)
 {
 	set_running(trace, false);
 	spt_freeze_stop();
-	spt_text_stop();
 	spt_crash_detach();
+	spt_probes_detach(~SPT_PROBES_PTTP);
+	spt_text_stop();
 	spt_triggers_detach();
 	spt_follow_stop();
 	spt_hardware.close();
@@ -459,7 +495,7 @@ static int cpu_arrives(unsigned int cpu)
 {
 	struct spt_trace *trace = front_trace();
 
-	spt_cpu_arrive();
+	spt_caps_read();
 	give_ring(&knob_trace, cpu);
 	give_ring(&descriptor_trace, cpu);
 	if (trace->running) {
@@ -505,11 +541,17 @@ static int pause_for_sleep(struct notifier_block *block, unsigned long action, v
 static struct notifier_block reboot_notifier = { .notifier_call = stop_for_reboot };
 static struct notifier_block sleep_notifier = { .notifier_call = pause_for_sleep };
 
+/* Any context. */
+static void freeze_at_stop_range(void)
+{
+	spt_freeze(SIMPLE_PT_ON_STOP_RANGE, 0, 0);
+}
+
 int spt_trace_init(void)
 {
 	int state;
 
-	spt_cpu_init();
+	spt_cpu_init(freeze_at_stop_range);
 	state = cpuhp_setup_state(CPUHP_AP_ONLINE_DYN, "simple-pt:online", cpu_arrives, cpu_leaves);
 	if (state < 0)
 		return state;

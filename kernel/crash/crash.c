@@ -8,10 +8,12 @@
  * What runs in a crash takes no lock, allocates nothing and waits for no other CPU: any context.
  */
 #include <linux/kdebug.h>
-#include <linux/kprobes.h>
 #include <linux/module.h>
 #include <linux/panic_notifier.h>
 
+#include "core/config.h"
+#include "core/cpu.h"
+#include "core/freeze.h"
 #include "crash/crash.h"
 
 /* Stays through a change of configuration, while the trace is stopped for a moment. */
@@ -22,11 +24,10 @@ static unsigned int panic_psbs;
 /* The number of the latest freeze that has been printed in full. */
 static u64 printed_freeze;
 
-static int on_oops_entry(struct kprobe *probe, struct pt_regs *regs)
+void spt_crash_note_oops(void)
 {
 	if (READ_ONCE(freezes_at_oops))
 		spt_freeze(SIMPLE_PT_ON_OOPS, 0, 0);
-	return 0;
 }
 
 /* Spares the count of missed hits, as each crash comes here more than once. */
@@ -37,7 +38,7 @@ static void freeze_at(unsigned int event, unsigned long address)
 	spt_freeze_locate(event, address);
 }
 
-static int on_panic_entry(struct kprobe *probe, struct pt_regs *regs)
+void spt_crash_note_panic(void)
 {
 	unsigned long flags;
 
@@ -45,18 +46,6 @@ static int on_panic_entry(struct kprobe *probe, struct pt_regs *regs)
 	freeze_at(SIMPLE_PT_ON_PANIC, (unsigned long)panic);
 	spt_cpu_halt();
 	local_irq_restore(flags);
-	return 0;
-}
-
-/* A CPU that has interrupts off hears of no freeze, but a panic stops it with an NMI. */
-static int on_cpu_stop(struct kprobe *probe, struct pt_regs *regs)
-{
-	unsigned long flags;
-
-	local_irq_save(flags);
-	spt_cpu_halt();
-	local_irq_restore(flags);
-	return 0;
 }
 
 static void print_once(unsigned int event)
@@ -90,7 +79,7 @@ static int on_die(struct notifier_block *block, unsigned long action, void *data
 /* The kprobe misses a panic in another kprobe's handler. */
 static int on_panic(struct notifier_block *block, unsigned long action, void *unused)
 {
-	on_panic_entry(NULL, NULL);
+	spt_crash_note_panic();
 	print_once(SIMPLE_PT_ON_PANIC);
 	return NOTIFY_DONE;
 }
@@ -121,47 +110,26 @@ static struct {
 		.kallsyms_num_symtab = offsetof(struct mod_kallsyms, num_symtab),
 		.kallsyms_strtab = offsetof(struct mod_kallsyms, strtab),
 		.kallsyms_typetab = offsetof(struct mod_kallsyms, typetab),
+		.module_rodata = offsetof(struct module, rodata_base),
+		.module_rodata_size = offsetof(struct module, rodata_size),
 	},
 };
 
-static const struct kprobe wanted_probes[] = {
-	{ .symbol_name = "oops_enter", .pre_handler = on_oops_entry },
-	{ .symbol_name = "panic", .pre_handler = on_panic_entry },
-	{ .symbol_name = "stop_this_cpu", .pre_handler = on_cpu_stop }, /* only x86 has it */
-};
-
-static struct kprobe probes[ARRAY_SIZE(wanted_probes)];
-static struct kprobe *attached[ARRAY_SIZE(wanted_probes)];
-static unsigned int nr_attached;
-
-/* The rest may sleep.  This comes before the CPUs are armed; without its probes it still works. */
-void spt_crash_attach(struct spt_rings *rings, const struct simple_pt_config *config)
+/* The rest may sleep.  This comes before the CPUs are armed. */
+void spt_crash_attach(struct spt_rings *rings, const struct simple_pt_config *config, bool append)
 {
-	unsigned int i;
-
 	WRITE_ONCE(printed_freeze, 0);
 	WRITE_ONCE(freezes_at_oops, !(config->flags & SIMPLE_PT_STREAM));
-	spt_loaded_start();
+	if (!append)
+		spt_modules_forget();
+	if (config->flags & SIMPLE_PT_KERNEL)
+		spt_modules_start();
 	rcu_assign_pointer(watched_rings, rings);
-	/* Handling a crash adds nothing to a trace of user space. */
-	for (i = 0; config->flags & SIMPLE_PT_KERNEL && i < ARRAY_SIZE(probes); i++) {
-		int error;
-
-		probes[i] = wanted_probes[i];
-		error = register_kprobe(&probes[i]);
-		if (!error)
-			attached[nr_attached++] = &probes[i];
-		else if (error != -ENOENT)
-			pr_warn_once("no kprobe fits on %s, so a crash will stop the trace late\n",
-				     probes[i].symbol_name);
-	}
 }
 
 void spt_crash_detach(void)
 {
-	unregister_kprobes(attached, nr_attached);
-	nr_attached = 0;
-	spt_loaded_stop();
+	spt_modules_stop();
 }
 
 /* The rings may be freed after a grace period. */
@@ -179,7 +147,9 @@ void spt_crash_init(void)
 {
 	landmark.index.state = (unsigned long)spt_freeze_latest();
 	landmark.index.rings = (unsigned long)&watched_rings;
+	spt_caps_fill_index(&landmark.index);
 	spt_cpu_fill_index(&landmark.index);
+	spt_modules_init(&landmark.index);
 	spt_log_init();
 	register_die_notifier(&die_notifier);
 	atomic_notifier_chain_register(&panic_notifier_list, &landmark.notifier);

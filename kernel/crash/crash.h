@@ -1,44 +1,58 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What becomes of the trace when the kernel crashes. */
+/*
+ * What becomes of the trace when the kernel crashes.
+ *
+ *   crash.c     freezes it, and leaves an index for those who read a crash dump
+ *   log.c       prints it
+ *   modules.c   remembers the modules that came and went during it
+ *   x86.c       says how the kernel has patched those
+ */
 #ifndef SPT_CRASH_H
 #define SPT_CRASH_H
 
-#include "core/core.h"
-#include "simple-pt-crash.h"
-
-/* The text of a module, or that of its initialisation. */
-struct spt_loaded_code {
-	unsigned long address;
-	unsigned long size;
-	char name[MODULE_NAME_LEN];
-	u8 build_id[20];
-	bool has_build_id;
-};
-
-/* cpu.c */
-bool spt_cpu_is_enabled(unsigned int cpu);
-void spt_cpu_fill_index(struct simple_pt_index *index);
+#include "core/ring.h"
 
 /* crash.c */
 void spt_crash_init(void);
 void spt_crash_exit(void);
-void spt_crash_attach(struct spt_rings *rings, const struct simple_pt_config *config);
+void spt_crash_attach(struct spt_rings *rings, const struct simple_pt_config *config, bool append);
 void spt_crash_detach(void);
 void spt_crash_forget(void);
 void spt_crash_set_psbs(unsigned int psbs);
-
-/* freeze.c */
-const struct simple_pt_state *spt_freeze_latest(void);
-void spt_freeze_locate(unsigned int event, unsigned long address);
-
-/* loaded.c */
-void spt_loaded_start(void);
-void spt_loaded_stop(void);
-const struct spt_loaded_code *spt_loaded_list(unsigned int *count);
+void spt_crash_note_oops(void);
+void spt_crash_note_panic(void);
 
 /* log.c */
 void spt_log_init(void);
 bool spt_log_rings(struct spt_rings *rings, const struct simple_pt_state *cause, unsigned int psbs);
 void spt_log_on_request(unsigned int psbs);
+
+/* modules.c */
+struct spt_modules {
+	struct simple_pt_patching patching;
+	u64 count;     /* see simple_pt_log_info.nr_modules */
+	u64 forgotten; /* see simple_pt_index.modules_forgotten */
+	struct simple_pt_module list[SIMPLE_PT_LOG_MAX_MODULES];
+};
+
+void spt_modules_init(struct simple_pt_index *index);
+void spt_modules_start(void);
+void spt_modules_stop(void);
+void spt_modules_forget(void);
+const struct spt_modules *spt_modules_get(void);
+
+/* x86.c */
+#ifdef CONFIG_X86_64
+void spt_describe_patching(struct simple_pt_patching *patching);
+void spt_describe_jumps(const struct module *module, struct simple_pt_module *entry);
+#else
+static inline void spt_describe_patching(struct simple_pt_patching *patching)
+{
+}
+
+static inline void spt_describe_jumps(const struct module *module, struct simple_pt_module *entry)
+{
+}
+#endif
 
 #endif

@@ -12,22 +12,31 @@
 #include <linux/nmi.h>
 #include <linux/timekeeping.h>
 
-#include "compat/compat.h"
+#include "core/config.h"
+#include "core/cpu.h"
+#include "core/freeze.h"
+#include "core/hook.h"
+#include "core/trace.h"
 #include "crash/crash.h"
 
 #define DUMP_ID_BITS 24
 #define MAX_HEADING  180
+#define MAX_PAYLOAD  576
 
 struct description {
 	struct simple_pt_log_info info;
 	struct simple_pt_caps caps;
 };
 
+static_assert(sizeof(struct description) <= MAX_PAYLOAD);
+static_assert(sizeof(struct simple_pt_module) <= MAX_PAYLOAD);
+static_assert(sizeof(struct simple_pt_patching) <= MAX_PAYLOAD);
+
 static u64 kernel_text;
 
 static __printf(3, 4) void print_line(const void *bytes, size_t size, const char *heading, ...)
 {
-	char line[MAX_HEADING + 4 * DIV_ROUND_UP(sizeof(struct description), 3)];
+	char line[MAX_HEADING + 4 * DIV_ROUND_UP(MAX_PAYLOAD, 3)];
 	va_list arguments;
 	int length;
 
@@ -124,15 +133,19 @@ static bool print_cpu(struct spt_rings *rings, u32 dump, unsigned int cpu,
 	return !info->flags;
 }
 
-static void print_loaded_modules(u32 dump, const struct spt_loaded_code *code, unsigned int count)
+static void print_changed_modules(u32 dump, const struct spt_modules *modules, unsigned int count)
 {
+	const struct simple_pt_module *module = modules->list;
 	unsigned int i;
 
-	for (i = 0; i < min_t(unsigned int, count, SIMPLE_PT_LOG_MAX_MODULES); i++, code++)
-		print_line(NULL, 0, SIMPLE_PT_LOG_MODULE "%06x %x %lx %lx %*phN%s %s", dump, i,
-			   code->address, code->size,
-			   code->has_build_id ? (int)sizeof(code->build_id) : 0, code->build_id,
-			   code->has_build_id ? "" : "-", code->name);
+	if (count && modules->patching.size)
+		print_line(&modules->patching, sizeof(modules->patching),
+			   SIMPLE_PT_LOG_PATCHING "%06x ", dump);
+	for (i = 0; i < min_t(unsigned int, count, ARRAY_SIZE(modules->list)); i++, module++)
+		print_line(module, module->size,
+			   SIMPLE_PT_LOG_MODULE "%06x %x %llx %llx %*phN%s %s ", dump, i,
+			   module->text, module->text_size, (int)module->build_id_size,
+			   module->build_id, module->build_id_size ? "" : "-", module->name);
 }
 
 /* Returns false if a CPU had not stopped.  @cause's comes first, which gives the others time. */
@@ -147,18 +160,19 @@ bool spt_log_rings(struct spt_rings *rings, const struct simple_pt_state *cause,
 		.cpu = cause->cpu,
 		.address = cause->address,
 	} };
-	unsigned int cpu, nr_modules;
-	const struct spt_loaded_code *modules = spt_loaded_list(&nr_modules);
+	const struct spt_modules *modules = spt_modules_get();
+	/* Pairs with find_entry() in modules.c. */
+	unsigned int cpu, nr_modules = smp_load_acquire(&modules->count);
 	bool complete;
 
 	description.info.nr_modules = nr_modules;
-	print_loaded_modules(dump, modules, nr_modules);
+	print_changed_modules(dump, modules, nr_modules);
 	complete = print_cpu(rings, dump, cause->cpu, &description, psbs);
 	for_each_possible_cpu(cpu) {
 		if (cpu != cause->cpu)
 			complete &= print_cpu(rings, dump, cpu, &description, psbs);
 	}
-	print_loaded_modules(dump, modules, nr_modules);
+	print_changed_modules(dump, modules, nr_modules);
 	return complete;
 }
 

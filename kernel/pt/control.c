@@ -220,25 +220,6 @@ static u64 pt_now(void)
 	return rdtsc();
 }
 
-static int pt_open(const struct simple_pt_config *config, struct simple_pt_refusal *why)
-{
-	int error = pt_sharing_open(config->flags & SIMPLE_PT_FORCE, why);
-
-	if (error)
-		return error;
-	error = pt_interrupt_open(why);
-	if (error)
-		pt_sharing_close();
-	return error;
-}
-
-/* The interrupt goes last, which gives a late one time to arrive. */
-static void pt_close(void)
-{
-	pt_sharing_close();
-	pt_interrupt_close();
-}
-
 const struct spt_hardware spt_hardware = {
 	.timer_period = HZ / 20,
 	.probe = pt_probe,
@@ -247,8 +228,8 @@ const struct spt_hardware spt_hardware = {
 	.can_match = pt_can_match,
 	.attach_buffer = pt_topa_attach,
 	.detach_buffer = pt_topa_detach,
-	.open = pt_open,
-	.close = pt_close,
+	.open = pt_interrupt_open,
+	.close = pt_interrupt_close,
 	.prepare_cpu = pt_prepare_cpu,
 	.in_use = pt_in_use,
 	.enable = pt_enable,

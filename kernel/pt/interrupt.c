@@ -39,7 +39,7 @@ static int on_nmi(unsigned int type, struct pt_regs *regs)
 	return NMI_HANDLED;
 }
 
-int pt_interrupt_open(struct simple_pt_refusal *why)
+int pt_interrupt_open(const struct simple_pt_config *config, struct simple_pt_refusal *why)
 {
 	u64 status;
 	int error;

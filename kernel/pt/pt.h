@@ -49,16 +49,12 @@ bool pt_has_linked_tables(void);
 bool pt_is_anothers(void);
 
 /* interrupt.c */
-int pt_interrupt_open(struct simple_pt_refusal *why);
+int pt_interrupt_open(const struct simple_pt_config *config, struct simple_pt_refusal *why);
 void pt_interrupt_close(void);
 void pt_interrupt_unmask(void);
 
 /* range.c */
 extern const struct pt_scheme pt_single_range;
-
-/* sharing.c */
-int pt_sharing_open(bool force, struct simple_pt_refusal *why);
-void pt_sharing_close(void);
 
 /* topa.c */
 extern const struct pt_scheme pt_linked_tables, pt_single_entry;

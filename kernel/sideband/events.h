@@ -27,6 +27,7 @@ struct spt_code {
 	const void *bytes;
 	const char *owner;
 	bool freed;
+	char build_id[41]; /* of a module, in hex; or empty */
 };
 #endif
 
@@ -161,6 +162,7 @@ TRACE_EVENT(spt_code,
 		__dynamic_array(char, owner, strlen(code->owner) + 1)
 		__dynamic_array(u8, bytes, size)
 		__field(bool, freed)
+		__array(char, build_id, sizeof_field(struct spt_code, build_id))
 	),
 	TP_fast_assign(
 		__entry->address = code->address;
@@ -170,6 +172,7 @@ TRACE_EVENT(spt_code,
 		if (size && copy_from_kernel_nofault(__get_dynamic_array(bytes), code->bytes + offset, size))
 			memset(__get_dynamic_array(bytes), 0, size);
 		__entry->freed = code->freed;
+		memcpy(__entry->build_id, code->build_id, sizeof(code->build_id));
 	),
 	TP_printk("address=0x%llx length=0x%llx offset=0x%llx freed=%d owner=%s", __entry->address,
 		  __entry->length, __entry->offset, __entry->freed, __get_str(owner))

@@ -6,7 +6,6 @@
 #include <linux/file.h>
 #include <linux/hash.h>
 
-#include "compat/compat.h"
 #include "sideband/sideband.h"
 
 #define MAX_HELD  256

@@ -8,71 +8,24 @@
  *
  * The probes are attached only while a trace runs.  They run with preemption off.
  */
-#include <linux/kprobes.h>
-#include <linux/pid_namespace.h>
 #include <linux/sched/signal.h>
-#include <linux/slab.h>
-#include <linux/timekeeping.h>
+#include <linux/smp.h>
+#ifdef CONFIG_CGROUPS
+#include <trace/events/cgroup.h>
+#endif
 #include <trace/events/sched.h>
 #include <trace/events/task.h>
 
-#include "compat/compat.h"
+#include "core/config.h"
+#include "core/cpu.h"
+#include "core/hook.h"
+#include "sideband/ranges.h"
 #include "sideband/sideband.h"
 
 #define CREATE_TRACE_POINTS
 #include "sideband/events.h"
 
-/* Set before the probes are attached, and freed after the last one has returned. */
-static struct {
-	/*
-	 * A bit for each global thread ID, or NULL to follow every task.  Probes need neither
-	 * locks nor allocation for it.  A bit is decided anew whenever its ID is handed out.
-	 */
-	unsigned long *threads;
-	const struct spt_setup *setup;
-	bool awaiting_exec;
-	bool rearming;
-	struct pid_namespace *namespace;
-	const char *root; /* of whoever started the trace; see spt_paths_root() */
-	char root_buffer[SPT_EVENT_PATH_SIZE];
-} follow;
-
-/* Any context, like the next. */
-bool spt_follows(const struct task_struct *task)
-{
-	return !follow.threads || test_bit(task->pid, follow.threads);
-}
-
-/* The numbers by which whoever started the trace knows @task; 0 if it cannot see it. */
-struct spt_task_ids spt_ids_of(struct task_struct *task)
-{
-	/* A task that has been reaped may still run for a moment, and has only these left. */
-	if (!follow.namespace->level)
-		return (struct spt_task_ids){ .pid = task->tgid, .tid = task->pid };
-	return (struct spt_task_ids){
-		.pid = task_tgid_nr_ns(task, follow.namespace),
-		.tid = task_pid_nr_ns(task, follow.namespace),
-	};
-}
-
-static bool has_flag(u64 flag)
-{
-	return follow.setup->config.flags & flag;
-}
-
-/* Is what the running task writes to trace_marker wanted?  This CPU is armed; any context. */
-bool spt_follows_markers(void)
-{
-	return spt_follows(current) || has_flag(SIMPLE_PT_ALL_MARKERS);
-}
-
-static bool is_followed_name(const char *comm)
-{
-	const char *wanted = follow.setup->config.comm;
-
-	return has_flag(SIMPLE_PT_BY_COMM) && wanted[0] &&
-	       !strncmp(comm, wanted, TASK_COMM_LEN - 1);
-}
+static bool rearming;
 
 /* @previous may be NULL. */
 static void report_switch(struct task_struct *previous, struct task_struct *next, bool preempted)
@@ -97,8 +50,7 @@ static void report_switch(struct task_struct *previous, struct task_struct *next
 /* During a long freeze, switches would push those of the frozen trace out of ftrace's buffer. */
 static bool reports_switches(void)
 {
-	return trace_spt_switch_enabled() &&
-	       (READ_ONCE(follow.rearming) || !spt_cpu_awaits_rearming());
+	return trace_spt_switch_enabled() && (READ_ONCE(rearming) || !spt_cpu_awaits_rearming());
 }
 
 /* Interrupts are off.  @previous is NULL unless this is a context switch. */
@@ -133,32 +85,59 @@ static void report_current(void *unused)
 /* Before a running trace is re-armed: says who runs on each CPU, and reports switches again. */
 void spt_follow_begin_rearming(void)
 {
-	WRITE_ONCE(follow.rearming, true);
+	WRITE_ONCE(rearming, true);
 	on_each_cpu(report_current, NULL, true);
 }
 
 void spt_follow_end_rearming(void)
 {
-	WRITE_ONCE(follow.rearming, false);
+	WRITE_ONCE(rearming, false);
 }
 
 /* Holds the run queue's lock, with interrupts off. */
 static void on_switch(void *unused, bool preempt, struct task_struct *previous,
 		      struct task_struct *next, unsigned int previous_state)
 {
-	switch_to_task(previous, next, spt_follows(previous),
+	switch_to_task(previous, next, spt_cpu_is_selected(),
 		       preempt || previous_state == TASK_RUNNING);
 }
 
-static bool is_followed_from_birth(struct task_struct *task, clone_flags_t clone_flags)
+/* A nudge tells a CPU that its task has come to be followed, or has ceased to be. */
+static DEFINE_PER_CPU(call_single_data_t, nudge);
+static DEFINE_PER_CPU(unsigned long, nudge_pending);
+
+/* Interrupts are off. */
+static void on_nudge(void *unused)
 {
-	/* The parent may be one that mark_threads() has not reached yet. */
-	if (task_tgid(task) == follow.setup->process && !READ_ONCE(follow.awaiting_exec))
-		return true;
-	if (is_followed_name(task->comm))
-		return true;
-	return spt_follows(current) &&
-	       ((clone_flags & CLONE_THREAD) || !has_flag(SIMPLE_PT_NO_CHILDREN));
+	bool was_following = spt_cpu_is_selected();
+
+	clear_bit(0, this_cpu_ptr(&nudge_pending));
+	/* Pairs with reconsider_cpu(): a change whose nudge was left out is seen by this one. */
+	smp_mb__after_atomic();
+	if (spt_cpu_is_armed() && was_following != spt_follows(current))
+		switch_to_task(NULL, current, was_following, false);
+}
+
+/* Nudges the CPU on which @task may be running.  Does not sleep. */
+static void reconsider_cpu(const struct task_struct *task)
+{
+	unsigned int cpu;
+
+	/* If the task moves meanwhile, its next CPU sees the change as it switches to it. */
+	smp_mb();
+	cpu = task_cpu(task);
+	if (test_and_set_bit(0, per_cpu_ptr(&nudge_pending, cpu)))
+		return;
+	INIT_CSD(per_cpu_ptr(&nudge, cpu), on_nudge, NULL);
+	if (smp_call_function_single_async(cpu, per_cpu_ptr(&nudge, cpu)))
+		clear_bit(0, per_cpu_ptr(&nudge_pending, cpu));
+}
+
+/* No event has told of the code that a process mapped before any of its threads was followed. */
+static void introduce(struct task_struct *task)
+{
+	if (spt_tasks_is_newcomer(task) && spt_mappings_report_all(task))
+		spt_tasks_set_known(task, true);
 }
 
 /* Unlike sched_process_fork, this also sees the threads that io_uring creates. */
@@ -168,25 +147,13 @@ static void on_new_task(void *unused, struct task_struct *task, clone_flags_t cl
 
 	if (!(clone_flags & CLONE_THREAD))
 		spt_ranges_note_fork(task->tgid, current->tgid);
-	if (follow.threads)
-		assign_bit(task->pid, follow.threads, is_followed_from_birth(task, clone_flags));
+	spt_tasks_note_birth(task, clone_flags & CLONE_THREAD);
 	if (!spt_follows(task))
 		return;
 	child = spt_ids_of(task);
 	parent = spt_ids_of(current);
 	trace_spt_fork(&child, &parent, task->comm);
-}
-
-static void reconsider(struct task_struct *task, const char *comm, bool is_exec)
-{
-	if (is_followed_name(comm)) {
-		set_bit(task->pid, follow.threads);
-	} else if (is_exec && has_flag(SIMPLE_PT_BY_COMM)) {
-		clear_bit(task->pid, follow.threads);
-	} else if (is_exec && task_tgid(task) == follow.setup->process) {
-		set_bit(task->pid, follow.threads);
-		WRITE_ONCE(follow.awaiting_exec, false);
-	}
+	introduce(task);
 }
 
 /*
@@ -201,7 +168,7 @@ static void on_rename(void *unused, struct task_struct *task, const char *comm)
 	struct spt_task_ids ids = spt_ids_of(task);
 	unsigned long flags;
 
-	reconsider(task, comm, is_exec);
+	spt_tasks_note_name(task, comm, is_exec);
 	if (is_exec)
 		spt_ranges_forget(task->tgid);
 
@@ -210,11 +177,42 @@ static void on_rename(void *unused, struct task_struct *task, const char *comm)
 		trace_spt_exec(&ids, comm);
 	else if (spt_follows(task))
 		trace_spt_comm(&ids, comm);
+	introduce(task);
 	/* An exec may also have taken over the ID of the group's leader. */
-	if (task == current && (is_exec || was_followed != spt_follows(task)))
-		switch_to_task(NULL, task, was_followed, false);
+	if (is_exec)
+		switch_to_task(NULL, task, spt_cpu_is_selected(), false);
+	else if (was_followed != spt_follows(task))
+		reconsider_cpu(task);
 	local_irq_restore(flags);
 }
+
+#ifdef CONFIG_CGROUPS
+/* Comes after @task, or its whole process, has moved. */
+static void on_cgroup_move(void *unused, struct cgroup *cgroup, const char *path,
+			   struct task_struct *task, bool whole_process)
+{
+	struct task_struct *thread;
+	bool any_followed = false;
+
+	rcu_read_lock();
+	for_each_thread(task, thread) {
+		bool was_followed = spt_follows(thread);
+		struct spt_task_ids ids = spt_ids_of(thread);
+
+		spt_tasks_note_cgroup(thread);
+		any_followed |= spt_follows(thread);
+		if (was_followed == spt_follows(thread))
+			continue;
+		if (!was_followed)
+			trace_spt_comm(&ids, thread->comm);
+		introduce(thread);
+		reconsider_cpu(thread);
+	}
+	rcu_read_unlock();
+	if (!any_followed)
+		spt_tasks_set_known(task, false);
+}
+#endif
 
 /*
  * Says how a process ends.  Only the thread that took a signal goes on to dump core, whatever the
@@ -243,216 +241,56 @@ static void on_exit(EXIT_PROBE_PARAMETERS(task))
 	}
 }
 
-/* Identifies the file as /proc/PID/maps does.  Its path comes later. */
-static struct spt_mapping describe_mapping(struct vm_area_struct *vma)
-{
-	struct spt_mapping mapping = {
-		.task = spt_ids_of(current),
-		.address = vma->vm_start,
-		.length = vma->vm_end - vma->vm_start,
-		.writable = vma->vm_flags & VM_WRITE,
-		.path = "",
-	};
-
-	if (vma->vm_file) {
-		const struct inode *inode = file_user_inode(vma->vm_file);
-		struct timespec64 mtime = inode_get_mtime(inode);
-
-		mapping.offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
-		mapping.inode = inode->i_ino;
-		mapping.mtime_ns = timespec64_to_ns(&mtime);
-		mapping.device = inode->i_sb->s_dev;
-	} else if (vma->vm_ops && vma->vm_ops->name) {
-		mapping.path = vma->vm_ops->name(vma) ?: "";
-	}
-	return mapping;
-}
-
-static bool wants_mapping(const struct vm_area_struct *vma)
-{
-	return (vma->vm_flags & VM_EXEC) && spt_follows(current) && trace_spt_mmap_enabled();
-}
-
-/* Any context. */
-static void write_mapping(struct spt_mapping *mapping)
-{
-	size_t root_length = str_has_prefix(mapping->path, follow.root);
-
-	if (mapping->path[root_length] == '/')
-		mapping->path += root_length;
-	trace_spt_mmap(mapping);
-}
-
-/* @file may be NULL. */
-static void report_mapping(struct spt_mapping *mapping, struct file *file)
-{
-	unsigned long flags;
-
-	local_irq_save(flags);
-	spt_cpu_select(NULL);
-	mapping->time = IS_ENABLED(CONFIG_X86) ? spt_hardware.now() : ktime_get_raw_fast_ns();
-	if (file)
-		spt_paths_report(mapping, file, write_mapping);
-	else
-		write_mapping(mapping);
-	spt_cpu_select(current);
-	local_irq_restore(flags);
-	/* Another thread may be the first to run the code. */
-	if (get_nr_threads(current) > 1)
-		spt_cpu_notify_all();
-}
-
-/* There is no tracepoint for mappings, but mmap, mprotect and exec all tell perf about them. */
-static int on_perf_event_mmap(struct kprobe *probe, struct pt_regs *regs)
-{
-	struct vm_area_struct *vma = (struct vm_area_struct *)regs_get_kernel_argument(regs, 0);
-	struct spt_mapping mapping;
-
-	/* Other threads of the process may be running. */
-	if (spt_ranges_note_mapping(current->tgid, vma) && spt_follows(current))
-		spt_cpu_notify_all();
-	if (!wants_mapping(vma))
-		return 0;
-	if (vma->vm_file)
-		spt_files_hold(vma->vm_file);
-	mapping = describe_mapping(vma);
-	report_mapping(&mapping, vma->vm_file);
-	return 0;
-}
-
-/* mremap does not tell perf.  This is how it begins to move a mapping. */
-static int on_copy_vma(struct kprobe *probe, struct pt_regs *regs)
-{
-	struct vm_area_struct *vma = *(struct vm_area_struct **)regs_get_kernel_argument(regs, 0);
-	struct spt_mapping mapping;
-
-	if (!wants_mapping(vma))
-		return 0;
-	mapping = describe_mapping(vma);
-	mapping.address = regs_get_kernel_argument(regs, 1);
-	mapping.length = regs_get_kernel_argument(regs, 2);
-	if (vma->vm_file)
-		mapping.offset = (u64)regs_get_kernel_argument(regs, 3) << PAGE_SHIFT;
-	report_mapping(&mapping, vma->vm_file);
-	return 0;
-}
-
-static struct spt_probe probes[] = {
-	{ "perf_event_mmap", on_perf_event_mmap },
-	{ "copy_vma", on_copy_vma, .optional = true },
-};
-
 static struct spt_hook hooks[] = {
-	SPT_HOOK(task_newtask, on_new_task, NULL),
-	SPT_HOOK(task_rename, on_rename, NULL),
-	SPT_HOOK(sched_process_exit, on_exit, NULL),
-	SPT_HOOK(sched_switch, on_switch, NULL),
+	SPT_HOOK(task_newtask, on_new_task, NULL),	    SPT_HOOK(task_rename, on_rename, NULL),
+	SPT_HOOK(sched_process_exit, on_exit, NULL),	    SPT_HOOK(sched_switch, on_switch, NULL),
+#ifdef CONFIG_CGROUPS
+	SPT_HOOK(cgroup_attach_task, on_cgroup_move, NULL),
+#endif
 };
 
-static void detach_tracepoints(void)
+static int attach_hooks(const struct spt_setup *setup, struct simple_pt_refusal *why)
+{
+	/* The last one is only of use for a cgroup. */
+	unsigned int i, count = ARRAY_SIZE(hooks) - (IS_ENABLED(CONFIG_CGROUPS) && !setup->cgroup);
+	int error = 0;
+
+	for (i = 0; !error && i < count; i++)
+		error = spt_hook_attach(&hooks[i], why);
+	return error;
+}
+
+/* @setup stays valid until spt_follow_stop(). */
+int spt_follow_start(const struct spt_setup *setup, struct simple_pt_refusal *why)
+{
+	int error = spt_tasks_start(setup) ?: spt_ranges_start(setup);
+
+	spt_files_start(&setup->config);
+	spt_mappings_start();
+	if (error)
+		error = spt_refuse(why, -ENOMEM, "no memory to follow tasks");
+	else
+		error = attach_hooks(setup, why);
+	/* The knobs restart at every turn, and their process may have ended meanwhile. */
+	if (!error && !spt_tasks_scan() && !setup->of_knobs)
+		error = spt_refuse(why, -ESRCH, "the pid is a thread's, or its process has ended");
+	if (error)
+		spt_follow_stop();
+	return error;
+}
+
+/* No CPU may be armed, and no kprobe attached. */
+void spt_follow_stop(void)
 {
 	unsigned int i;
 
 	for (i = 0; i < ARRAY_SIZE(hooks); i++)
 		spt_hook_detach(&hooks[i]);
 	tracepoint_synchronize_unregister();
-}
-
-static int attach_probes(struct simple_pt_refusal *why)
-{
-	unsigned int i;
-	int error;
-
-	for (i = 0; i < ARRAY_SIZE(hooks); i++) {
-		error = spt_hook_attach(&hooks[i], why);
-		if (error) {
-			detach_tracepoints();
-			return error;
-		}
-	}
-
-	/* Only the event has use for the last one. */
-	error = spt_probes_attach(probes, ARRAY_SIZE(probes) - !trace_spt_mmap_enabled(), why);
-	if (error)
-		detach_tracepoints();
-	return error;
-}
-
-/* Returns whether the process still exists. */
-static bool mark_threads(void)
-{
-	struct task_struct *leader, *thread;
-
-	rcu_read_lock();
-	leader = pid_task(follow.setup->process, PIDTYPE_TGID);
-	if (leader && !READ_ONCE(follow.awaiting_exec)) {
-		for_each_thread(leader, thread)
-			set_bit(thread->pid, follow.threads);
-	}
-	rcu_read_unlock();
-	return leader;
-}
-
-static void mark_named_threads(void)
-{
-	struct task_struct *leader, *thread;
-
-	rcu_read_lock();
-	for_each_process_thread(leader, thread) {
-		task_lock(thread);
-		if (is_followed_name(thread->comm))
-			set_bit(thread->pid, follow.threads);
-		task_unlock(thread);
-	}
-	rcu_read_unlock();
-}
-
-static void free_state(void)
-{
+	/* This queues up behind any nudge that is still on its way. */
+	spt_cpu_sync_all();
 	spt_paths_flush();
-	kvfree(follow.threads);
-	spt_ranges_stop();
 	spt_files_stop();
-	put_pid_ns(follow.namespace);
-}
-
-/* @setup stays valid until spt_follow_stop(). */
-int spt_follow_start(const struct spt_setup *setup, struct simple_pt_refusal *why)
-{
-	bool selective = setup->process || (setup->config.flags & SIMPLE_PT_BY_COMM);
-	int error = spt_ranges_start(setup);
-
-	spt_files_start(&setup->config);
-	follow.threads = selective ? kvzalloc(BITS_TO_BYTES(PID_MAX_LIMIT), GFP_KERNEL) : NULL;
-	follow.setup = setup;
-	follow.awaiting_exec = has_flag(SIMPLE_PT_FROM_EXEC);
-	follow.namespace = get_pid_ns(task_active_pid_ns(current));
-	follow.root = spt_paths_root(follow.root_buffer);
-
-	if (error || (selective && !follow.threads))
-		error = spt_refuse(why, -ENOMEM, "no memory to follow tasks");
-	else
-		error = attach_probes(why);
-	if (error) {
-		free_state();
-		return error;
-	}
-
-	if (has_flag(SIMPLE_PT_BY_COMM))
-		mark_named_threads();
-	/* The knobs restart at every turn, and their process may have ended meanwhile. */
-	if (setup->process && !mark_threads() && !setup->of_knobs) {
-		spt_follow_stop();
-		return spt_refuse(why, -ESRCH, "the pid is a thread's, or its process has ended");
-	}
-	spt_ranges_scan();
-	return 0;
-}
-
-/* No CPU may be armed. */
-void spt_follow_stop(void)
-{
-	spt_probes_detach(probes, ARRAY_SIZE(probes));
-	detach_tracepoints();
-	free_state();
+	spt_ranges_stop();
+	spt_tasks_stop();
 }

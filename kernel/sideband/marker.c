@@ -7,6 +7,8 @@
 #include <linux/trace.h>
 #include <linux/trace_events.h>
 
+#include "core/cpu.h"
+#include "core/freeze.h"
 #include "sideband/events.h"
 
 /* As in tracefs's events/ftrace/print/format. */

@@ -2,14 +2,15 @@
 /*
  * Looks up the paths of mapped files.  Mappings are seen in kprobes, which cannot do that: a
  * breakpoint counts as an NMI, and under PREEMPT_RT d_path() sleeps during a rename.  So a probe
- * queues the mapping with a reference to its file, and a worker reports it with the path.
+ * queues the mapping with a reference to its file, and a worker reports it with the path.  Nor can
+ * a probe go through the mappings that a process already has, so the worker does that too.
  */
 #include <linux/file.h>
 #include <linux/fs_struct.h>
 #include <linux/irq_work.h>
+#include <linux/sched/mm.h>
 #include <linux/workqueue.h>
 
-#include "compat/compat.h"
 #include "sideband/sideband.h"
 
 #define QUEUE_LENGTH 2048
@@ -18,8 +19,10 @@
 struct lookup {
 	struct spt_mapping mapping;
 	spt_mapping_reporter *report;
+	struct file *file;
+	struct mm_struct *mm; /* in place of @file: report all its code */
 	bool was_deleted;
-	struct file *file; /* set last; NULL while the slot is free or being filled */
+	bool filled;
 };
 
 /* Any number of probes take slots at @head.  Only the worker moves @tail. */
@@ -29,10 +32,34 @@ static struct workqueue_struct *workqueue;
 /* pttp's events can be enabled before the module's init has run, and stay so after its exit. */
 static bool has_worker;
 
-static void report_lookup(struct lookup *lookup)
+/* Identifies the file as /proc/PID/maps does, but without its path.  Any context. */
+void spt_describe_mapping(struct spt_mapping *mapping, struct vm_area_struct *vma)
+{
+	*mapping = (struct spt_mapping){
+		.task = mapping->task,
+		.time = mapping->time,
+		.address = vma->vm_start,
+		.length = vma->vm_end - vma->vm_start,
+		.writable = vma->vm_flags & VM_WRITE,
+		.path = "",
+	};
+	if (vma->vm_file) {
+		const struct inode *inode = file_user_inode(vma->vm_file);
+		struct timespec64 mtime = inode_get_mtime(inode);
+
+		mapping->offset = (u64)vma->vm_pgoff << PAGE_SHIFT;
+		mapping->inode = inode->i_ino;
+		mapping->mtime_ns = timespec64_to_ns(&mtime);
+		mapping->device = inode->i_sb->s_dev;
+	} else if (vma->vm_ops && vma->vm_ops->name) {
+		mapping->path = vma->vm_ops->name(vma) ?: "";
+	}
+}
+
+static void report_file(struct lookup *lookup, struct file *file)
 {
 	static char buffer[SPT_EVENT_PATH_SIZE];
-	const struct path *place = file_user_path(lookup->file);
+	const struct path *place = file_user_path(file);
 	char *path = d_path(place, buffer, sizeof(buffer));
 	size_t length = IS_ERR(path) ? 0 : strlen(path);
 
@@ -44,18 +71,44 @@ static void report_lookup(struct lookup *lookup)
 	lookup->report(&lookup->mapping);
 }
 
+static void report_address_space(struct lookup *lookup)
+{
+	struct vm_area_struct *vma;
+
+	VMA_ITERATOR(iterator, lookup->mm, 0);
+
+	mmap_read_lock(lookup->mm);
+	for_each_vma(iterator, vma) {
+		if (!(vma->vm_flags & VM_EXEC))
+			continue;
+		spt_describe_mapping(&lookup->mapping, vma);
+		if (vma->vm_file) {
+			spt_files_hold(vma->vm_file);
+			report_file(lookup, vma->vm_file);
+		} else {
+			lookup->report(&lookup->mapping);
+		}
+	}
+	mmap_read_unlock(lookup->mm);
+}
+
 static void work_through_queue(struct work_struct *work)
 {
 	for (;;) {
 		unsigned int next = atomic_read(&tail);
 		struct lookup *lookup = &queue[next % QUEUE_LENGTH];
 
-		/* Pairs with spt_paths_report().  Whoever fills the slot will call again. */
-		if (!smp_load_acquire(&lookup->file))
+		/* Pairs with submit().  Whoever fills the slot will call again. */
+		if (!smp_load_acquire(&lookup->filled))
 			return;
-		report_lookup(lookup);
-		fput(lookup->file);
-		lookup->file = NULL;
+		if (lookup->mm) {
+			report_address_space(lookup);
+			mmput(lookup->mm);
+		} else {
+			report_file(lookup, lookup->file);
+			fput(lookup->file);
+		}
+		*lookup = (struct lookup){};
 		/* Pairs with take_slot(). */
 		atomic_set_release(&tail, next + 1);
 		cond_resched();
@@ -71,10 +124,14 @@ static void wake_worker(struct irq_work *work)
 
 static struct irq_work wake_work = IRQ_WORK_INIT_HARD(wake_worker);
 
+/* Any context, preemption off, like the next three.  Returns NULL if the worker is far behind. */
 static struct lookup *take_slot(void)
 {
 	int taken = atomic_read(&head);
 
+	/* Pairs with spt_paths_init(). */
+	if (!smp_load_acquire(&has_worker))
+		return NULL;
 	do {
 		/* Pairs with work_through_queue().  A stale @taken may lie behind the tail. */
 		if ((int)((unsigned int)taken - atomic_read_acquire(&tail)) >= QUEUE_LENGTH)
@@ -83,26 +140,45 @@ static struct lookup *take_slot(void)
 	return &queue[(unsigned int)taken % QUEUE_LENGTH];
 }
 
+static void submit(struct lookup *lookup, const struct spt_mapping *mapping,
+		   spt_mapping_reporter *report)
+{
+	lookup->mapping = *mapping;
+	lookup->report = report;
+	/* Pairs with work_through_queue(). */
+	smp_store_release(&lookup->filled, true);
+	irq_work_queue(&wake_work);
+}
+
 /*
  * Has @report called for @mapping with the path of @file, soon and in the order of these calls.  If
- * the worker is far behind, that happens at once and without a path.  Any context, preemption off.
+ * the worker is far behind, that happens at once and without a path.
  */
 void spt_paths_report(struct spt_mapping *mapping, struct file *file, spt_mapping_reporter *report)
 {
-	/* Pairs with spt_paths_init(). */
-	struct lookup *lookup = smp_load_acquire(&has_worker) ? take_slot() : NULL;
+	struct lookup *lookup = take_slot();
 
 	if (!lookup) {
 		mapping->path = "";
 		report(mapping);
 		return;
 	}
-	lookup->mapping = *mapping;
-	lookup->report = report;
+	lookup->file = get_file(file);
 	lookup->was_deleted = d_unlinked(file_user_path(file)->dentry);
-	/* Pairs with work_through_queue(). */
-	smp_store_release(&lookup->file, get_file(file));
-	irq_work_queue(&wake_work);
+	submit(lookup, mapping, report);
+}
+
+/* The same for all the code in @mm, which has a user.  @mapping gives the task and the time. */
+void spt_paths_report_all(const struct spt_mapping *mapping, struct mm_struct *mm,
+			  spt_mapping_reporter *report)
+{
+	struct lookup *lookup = take_slot();
+
+	if (!lookup)
+		return;
+	mmget(mm);
+	lookup->mm = mm;
+	submit(lookup, mapping, report);
 }
 
 /* Returns when all that has been queued so far is reported. */
@@ -153,7 +229,7 @@ int spt_paths_init(void)
 	workqueue = alloc_workqueue("simple-pt", WQ_UNBOUND | WQ_HIGHPRI, 0);
 	if (!workqueue)
 		return -ENOMEM;
-	/* Pairs with spt_paths_report(). */
+	/* Pairs with take_slot(). */
 	smp_store_release(&has_worker, true);
 	return 0;
 }

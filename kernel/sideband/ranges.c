@@ -13,7 +13,8 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
-#include "sideband/sideband.h"
+#include "core/config.h"
+#include "sideband/ranges.h"
 
 /* No code is ever here. */
 #define NOWHERE U64_MAX

@@ -2,15 +2,19 @@
 /*
  * What a decoder must know besides the trace.  It leaves as ftrace events; see events.h.
  *
- *   follow.c  ranges.c    which tasks are traced, and what they do; where their code lies
- *   files.c   paths.c     the files that they map: holding on to them, and their names
- *   text.c                changes to the kernel's code
- *   marker.c              what programs write to trace_marker
+ *   tasks.c    follow.c    which tasks are traced; what they do
+ *   mappings.c paths.c     the code that they map; the names of its files
+ *   files.c    ranges.c    holding on to those files; where filtered code lies (ranges.h)
+ *   text.c                 changes to the kernel's code
+ *   marker.c               what programs write to trace_marker
  */
 #ifndef SPT_SIDEBAND_H
 #define SPT_SIDEBAND_H
 
 #include "core/core.h"
+
+struct bpf_ksym;
+struct spt_setup;
 
 struct spt_task_ids {
 	pid_t pid;
@@ -51,33 +55,50 @@ void spt_follow_stop(void);
 void spt_follow_current(void);
 void spt_follow_begin_rearming(void);
 void spt_follow_end_rearming(void);
-bool spt_follows(const struct task_struct *task);
-bool spt_follows_markers(void);
-struct spt_task_ids spt_ids_of(struct task_struct *task);
+
+/* mappings.c */
+void spt_mappings_start(void);
+bool spt_mappings_are_reported(void);
+void spt_mappings_note_new(struct vm_area_struct *vma);
+void spt_mappings_note_move(struct vm_area_struct *vma, unsigned long address, unsigned long length,
+			    pgoff_t page_offset);
+bool spt_mappings_report_all(struct task_struct *task);
 
 /* marker.c */
 int spt_markers_begin(void);
 void spt_markers_end(void);
 
 /* paths.c */
+void spt_describe_mapping(struct spt_mapping *mapping, struct vm_area_struct *vma);
 int spt_paths_init(void);
 void spt_paths_exit(void);
 void spt_paths_report(struct spt_mapping *mapping, struct file *file, spt_mapping_reporter *report);
+void spt_paths_report_all(const struct spt_mapping *mapping, struct mm_struct *mm,
+			  spt_mapping_reporter *report);
 void spt_paths_flush(void);
 const char *spt_paths_root(char buffer[SPT_EVENT_PATH_SIZE]);
 
-/* ranges.c */
-int spt_ranges_start(const struct spt_setup *setup);
-bool spt_ranges_vary(void);
-void spt_ranges_scan(void);
-void spt_ranges_stop(void);
-bool spt_ranges_note_mapping(pid_t process, const struct vm_area_struct *vma);
-void spt_ranges_note_fork(pid_t child, pid_t parent);
-void spt_ranges_forget(pid_t process);
-void spt_ranges_place(struct spt_stretch *stretch, pid_t process);
+/* tasks.c */
+int spt_tasks_start(const struct spt_setup *setup);
+bool spt_tasks_scan(void);
+void spt_tasks_stop(void);
+bool spt_follows(const struct task_struct *task);
+bool spt_follows_process(const struct task_struct *task);
+bool spt_follows_markers(void);
+struct spt_task_ids spt_ids_of(struct task_struct *task);
+void spt_tasks_note_birth(struct task_struct *task, bool is_thread);
+void spt_tasks_note_name(struct task_struct *task, const char *comm, bool is_exec);
+void spt_tasks_note_cgroup(struct task_struct *task);
+bool spt_tasks_is_newcomer(const struct task_struct *task);
+void spt_tasks_set_known(const struct task_struct *task, bool known);
 
 /* text.c */
-int spt_text_start(const struct simple_pt_config *config, struct simple_pt_refusal *why);
+void spt_text_start(const struct simple_pt_config *config);
 void spt_text_stop(void);
+bool spt_text_is_reported(void);
+void spt_text_note_patch(unsigned long address, const void *old, size_t old_size, const void *new,
+			 size_t new_size);
+void spt_text_note_bpf_code(unsigned long address, const void *bytes, size_t size, bool freed);
+void spt_text_note_bpf_symbol(const struct bpf_ksym *symbol);
 
 #endif

@@ -11,10 +11,10 @@
  * by then they have had our interrupt.  The breakpoint itself shows in the trace as an event.
  */
 #include <linux/bpf.h>
-#include <linux/kprobes.h>
 #include <linux/module.h>
 
-#include "compat/compat.h"
+#include "core/cpu.h"
+#include "core/hook.h"
 #include "sideband/events.h"
 
 /* More would push other events out of ftrace's buffer.  Such code is reported without bytes. */
@@ -22,6 +22,7 @@
 
 /* A stream's reader has copied the kernel at the start, and has heard of all that came since. */
 static bool reports_freed_bytes;
+static bool reporting;
 
 /* Preemption is off, so that the parts follow each other in one CPU's buffer. */
 static void report_code(struct spt_code code)
@@ -38,16 +39,6 @@ static void report_code(struct spt_code code)
 	} while (code.bytes && offset < code.size);
 }
 
-static void report_code_in_place(const void *start, size_t size, const char *owner, bool freed)
-{
-	report_code((struct spt_code){ (unsigned long)start, size, start, owner, freed });
-}
-
-static void *pointer_argument(struct pt_regs *regs, unsigned int number)
-{
-	return (void *)regs_get_kernel_argument(regs, number);
-}
-
 #ifdef CONFIG_BPF_JIT
 /* A BPF trampoline is named before it is written, and then reached through a patch. */
 static struct {
@@ -56,21 +47,20 @@ static struct {
 	char name[KSYM_NAME_LEN];
 } trampoline;
 
-/* Preemption is off, here and in all kprobes below. */
+/* Preemption is off, here and in each spt_text_note_*(): they run in kprobes. */
 static void report_bpf_trampoline(void)
 {
 	if (!READ_ONCE(trampoline.size) || test_and_set_bit_lock(0, &trampoline.busy))
 		return;
-	report_code_in_place((void *)trampoline.start, trampoline.size, "bpf", false);
+	report_code((struct spt_code){ trampoline.start, trampoline.size, (void *)trampoline.start,
+				       "bpf" });
 	trace_spt_symbol(trampoline.start, trampoline.size, trampoline.name);
 	WRITE_ONCE(trampoline.size, 0);
 	clear_bit_unlock(0, &trampoline.busy);
 }
 
-static int on_bpf_ksym_add(struct kprobe *probe, struct pt_regs *regs)
+void spt_text_note_bpf_symbol(const struct bpf_ksym *symbol)
 {
-	const struct bpf_ksym *symbol = pointer_argument(regs, 0);
-
 	if (symbol->prog) {
 		trace_spt_symbol(symbol->start, symbol->end - symbol->start, symbol->name);
 	} else if (!test_and_set_bit_lock(0, &trampoline.busy)) {
@@ -79,27 +69,13 @@ static int on_bpf_ksym_add(struct kprobe *probe, struct pt_regs *regs)
 		WRITE_ONCE(trampoline.size, symbol->end - symbol->start);
 		clear_bit_unlock(0, &trampoline.busy);
 	}
-	return 0;
 }
 
-/* Unlike the symbols, these two also see classic programs, such as seccomp's. */
-static int on_bpf_arch_text_copy(struct kprobe *probe, struct pt_regs *regs)
+void spt_text_note_bpf_code(unsigned long address, const void *bytes, size_t size, bool freed)
 {
-	report_code((struct spt_code){
-		.address = regs_get_kernel_argument(regs, 0),
-		.bytes = pointer_argument(regs, 1),
-		.size = regs_get_kernel_argument(regs, 2),
-		.owner = "bpf",
-	});
-	spt_cpu_notify_all();
-	return 0;
-}
-
-static int on_bpf_arch_text_invalidate(struct kprobe *probe, struct pt_regs *regs)
-{
-	report_code_in_place(pointer_argument(regs, 0), regs_get_kernel_argument(regs, 1), "bpf",
-			     true);
-	return 0;
+	report_code((struct spt_code){ address, size, bytes, "bpf", freed });
+	if (!freed)
+		spt_cpu_notify_all();
 }
 
 static void forget_bpf_trampoline(void)
@@ -116,14 +92,10 @@ static void forget_bpf_trampoline(void)
 }
 #endif
 
-/* The site may be half written, so the bytes come from the arguments. */
-static int on_perf_event_text_poke(struct kprobe *probe, struct pt_regs *regs)
+/* Without old bytes the code is new, and without new ones it is about to be freed. */
+void spt_text_note_patch(unsigned long address, const void *old, size_t old_size, const void *new,
+			 size_t new_size)
 {
-	const void *old = pointer_argument(regs, 1), *new = pointer_argument(regs, 3);
-	size_t old_size = regs_get_kernel_argument(regs, 2);
-	size_t new_size = regs_get_kernel_argument(regs, 4);
-	unsigned long address = regs_get_kernel_argument(regs, 0);
-
 	report_bpf_trampoline();
 	if (old_size && new_size)
 		trace_spt_patch(address, old, new,
@@ -132,7 +104,6 @@ static int on_perf_event_text_poke(struct kprobe *probe, struct pt_regs *regs)
 		report_code((struct spt_code){ address, old_size + new_size, new_size ? new : old,
 					       "trampoline", !new_size });
 	spt_cpu_notify_all();
-	return 0;
 }
 
 /* Preemption is off. */
@@ -155,14 +126,18 @@ static void report_module(const struct module *module, bool init, bool freed)
 {
 	size_t size;
 	const void *text = module_text(module, init, &size);
+	struct spt_code code = { (unsigned long)text, size, text, module->name, freed };
+	u8 build_id[SPT_BUILD_ID_SIZE];
 
 	if (!size)
 		return;
+	if (spt_find_build_id(module, build_id))
+		bin2hex(code.build_id, build_id, sizeof(build_id));
 	/* Names belong to the code that is there at their time. */
 	preempt_disable();
 	if (freed && reports_freed_bytes)
 		report_functions(module, text, size);
-	report_code_in_place(text, size, module->name, freed);
+	report_code(code);
 	if (!freed)
 		report_functions(module, text, size);
 	preempt_enable();
@@ -180,42 +155,23 @@ static int on_module(struct notifier_block *block, unsigned long state, void *mo
 /* Last, because the others patch a new module without telling perf. */
 static struct notifier_block module_notifier = { .notifier_call = on_module, .priority = INT_MIN };
 
-/* Attaching them patches the kernel, so the one that would report that comes last. */
-static struct spt_probe probes[] = {
-#ifdef CONFIG_BPF_JIT
-	{ "bpf_arch_text_copy", on_bpf_arch_text_copy, .optional = true },
-	{ "bpf_arch_text_invalidate", on_bpf_arch_text_invalidate, .optional = true },
-	{ "bpf_ksym_add", on_bpf_ksym_add, .optional = true },
-#endif
-	{ "perf_event_text_poke", on_perf_event_text_poke },
-};
-
-static_assert(ARRAY_SIZE(probes) <= SPT_MAX_PROBES);
-
-static bool attached;
-
-/* Comes after all other probes of the trace, and ends before them. */
-int spt_text_start(const struct simple_pt_config *config, struct simple_pt_refusal *why)
+/* Comes before the kprobes are attached. */
+void spt_text_start(const struct simple_pt_config *config)
 {
-	int error;
-
-	if (!(config->flags & SIMPLE_PT_KERNEL) || !trace_spt_patch_enabled())
-		return 0;
+	reporting = (config->flags & SIMPLE_PT_KERNEL) && trace_spt_patch_enabled();
 	reports_freed_bytes = !(config->flags & SIMPLE_PT_STREAM);
 	forget_bpf_trampoline();
-	error = spt_probes_attach(probes, ARRAY_SIZE(probes), why);
-	if (error)
-		return error;
-	register_module_notifier(&module_notifier);
-	attached = true;
-	return 0;
+	if (reporting)
+		register_module_notifier(&module_notifier);
+}
+
+bool spt_text_is_reported(void)
+{
+	return reporting;
 }
 
 void spt_text_stop(void)
 {
-	if (!attached)
-		return;
-	unregister_module_notifier(&module_notifier);
-	spt_probes_detach(probes, ARRAY_SIZE(probes));
-	attached = false;
+	if (reporting)
+		unregister_module_notifier(&module_notifier);
 }

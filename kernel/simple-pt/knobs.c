@@ -6,6 +6,9 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
+#include "core/config.h"
+#include "core/hook.h"
+#include "core/trace.h"
 #include "crash/crash.h"
 #include "simple-pt/knobs.h"
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * simple-pt's sideband, which knows address spaces by their page tables.  It does not depend on a
- * trace: an event's kprobe is attached for as long as the event is enabled.
+ * trace: the kprobe for mappings is attached for as long as their event is enabled.
  */
 #include <linux/io.h>
-#include <linux/kprobes.h>
 #include <linux/sched/signal.h>
+#include <trace/events/sched.h>
 
-#include "compat/compat.h"
+#include "core/hook.h"
 #include "sideband/sideband.h"
 #include "simple-pt/knobs.h"
 
@@ -16,8 +16,6 @@
 
 /* Empty for every task.  A probe that races with a change may match neither name. */
 static char wanted_comm[TASK_COMM_LEN];
-
-static struct kprobe exec_probe, mmap_probe;
 
 void spt_pttp_set_comm(const char *comm)
 {
@@ -61,48 +59,60 @@ static void report(struct file *file, const struct vm_area_struct *vma)
 }
 
 /* No other thread is left to change exe_file. */
-static int on_finalize_exec(struct kprobe *probe, struct pt_regs *regs)
+static void on_exec(void *unused, struct task_struct *task, pid_t old_pid,
+		    struct linux_binprm *program)
 {
-	report(rcu_dereference_protected(current->mm->exe_file, true), NULL);
-	return 0;
+	if (!trace_exec_cr3_enabled())
+		return;
+	preempt_disable();
+	report(rcu_dereference_protected(task->mm->exe_file, true), NULL);
+	preempt_enable();
 }
 
-static int on_perf_event_mmap(struct kprobe *probe, struct pt_regs *regs)
+/* Runs in a kprobe. */
+void spt_pttp_note_mapping(const struct vm_area_struct *vma)
 {
-	struct vm_area_struct *vma = (struct vm_area_struct *)regs_get_kernel_argument(regs, 0);
-
 	if (vma->vm_file && (vma->vm_flags & VM_EXEC))
 		report(vma->vm_file, vma);
-	return 0;
 }
 
-static int watch(struct kprobe *probe, const char *function, kprobe_pre_handler_t handler)
-{
-	*probe = (struct kprobe){ .symbol_name = function, .pre_handler = handler };
-	return register_kprobe(probe);
-}
-
-/* These four run under the tracepoints' mutex. */
-int spt_pttp_watch_exec(void)
-{
-	return watch(&exec_probe, "finalize_exec", on_finalize_exec);
-}
-
+/* These three run under the tracepoints' mutex. */
 void spt_pttp_unwatch_exec(void)
 {
-	unregister_kprobe(&exec_probe);
 	spt_paths_flush();
 }
 
 int spt_pttp_watch_mmap(void)
 {
-	return watch(&mmap_probe, "perf_event_mmap", on_perf_event_mmap);
+	struct simple_pt_refusal why;
+	unsigned long missing;
+	int error = spt_probes_attach(SPT_PROBES_PTTP, false, &missing, &why);
+
+	if (error)
+		pr_warn("%s\n", why.reason);
+	return error;
 }
 
 void spt_pttp_unwatch_mmap(void)
 {
-	unregister_kprobe(&mmap_probe);
+	spt_probes_detach(SPT_PROBES_PTTP);
 	spt_paths_flush();
+}
+
+/* That mutex keeps an event from attaching this as it is enabled, so it is always attached. */
+static struct spt_hook exec_hook = SPT_HOOK(sched_process_exec, on_exec, NULL);
+
+int spt_pttp_init(void)
+{
+	struct simple_pt_refusal why;
+
+	return spt_hook_attach(&exec_hook, &why);
+}
+
+void spt_pttp_exit(void)
+{
+	spt_hook_detach(&exec_hook);
+	tracepoint_synchronize_unregister();
 }
 
 void spt_pttp_list_processes(void)

@@ -8,7 +8,6 @@
 
 #include <linux/tracepoint.h>
 
-int spt_pttp_watch_exec(void);
 void spt_pttp_unwatch_exec(void);
 int spt_pttp_watch_mmap(void);
 void spt_pttp_unwatch_mmap(void);
@@ -28,7 +27,7 @@ TRACE_EVENT_FN(exec_cr3,
 		memcpy(__get_str(filename), path, __get_dynamic_array_len(filename));
 	),
 	TP_printk("cr3=%llx, pid=%u, fn=%s", __entry->cr3, __entry->pid, __get_str(filename)),
-	spt_pttp_watch_exec, spt_pttp_unwatch_exec
+	NULL, spt_pttp_unwatch_exec
 );
 
 TRACE_EVENT_FN(mmap_cr3,

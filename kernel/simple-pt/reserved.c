@@ -5,6 +5,8 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 
+#include "core/config.h"
+#include "core/ring.h"
 #include "simple-pt/knobs.h"
 
 static unsigned long sro_bases[MAX_NUMNODES];

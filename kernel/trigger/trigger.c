@@ -7,6 +7,8 @@
 #include <trace/events/printk.h>
 #include <trace/events/signal.h>
 
+#include "core/cpu.h"
+#include "core/freeze.h"
 #include "sideband/sideband.h"
 #include "trigger/trigger.h"
 

@@ -7,7 +7,8 @@
 #include <linux/uprobes.h>
 #include <linux/xarray.h>
 
-#include "core/core.h"
+#include "core/config.h"
+#include "core/hook.h"
 
 struct spt_trigger {
 	const struct simple_pt_trigger *config; /* NULL unless attached */

@@ -4,7 +4,8 @@
 #include <linux/timekeeping.h>
 #include <linux/workqueue.h>
 
-#include "compat/compat.h"
+#include "core/freeze.h"
+#include "sideband/sideband.h"
 #include "trigger/trigger.h"
 
 static struct spt_trigger *trigger_of(struct uprobe_consumer *consumer)
@@ -20,11 +21,13 @@ static unsigned long call_key(unsigned int depth)
 
 /*
  * The breakpoint goes into every process that maps the file.  Those outside a followed family drop
- * it at their first hit, and do not get it again.  But any task may yet take a followed name.
+ * it at their first hit, and do not get it again.  But any task may yet take a followed name, or
+ * join a followed cgroup.
  */
 static bool is_bystander(const struct spt_trigger *trigger)
 {
-	return trigger->setup->process && !spt_trigger_concerns_task(trigger);
+	return trigger->setup->process && !spt_trigger_concerns_task(trigger) &&
+	       !spt_follows_process(current);
 }
 
 static bool wants_breakpoint(UPROBE_FILTER_PARAMETERS(consumer, mm))

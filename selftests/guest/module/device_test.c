@@ -194,6 +194,12 @@ TEST_F(device, refusals_give_a_reason_and_change_nothing)
 		{ { size, SIMPLE_PT_USER, PAGE, 1ULL << 32 | 1 }, ESRCH, "no process" },
 		{ { size, SIMPLE_PT_USER | SIMPLE_PT_FROM_EXEC, PAGE }, EINVAL, "needs a pid" },
 		{ { size, SIMPLE_PT_USER, PAGE, 0, 2 }, EINVAL, "mtc_freq 2" },
+		{ { size, SIMPLE_PT_USER, PAGE, .tid = 1 }, EINVAL, "a tid needs" },
+		{ { size, SIMPLE_PT_USER, PAGE, getpid(), .tid = 1 }, ESRCH, "has no thread 1" },
+		{ { size, SIMPLE_PT_USER, PAGE, .cgroup = 1ULL << 30 }, ENOENT, "no cgroup" },
+		{ { size, SIMPLE_PT_USER, PAGE, 1, .cgroup = 1 },
+		  EINVAL,
+		  "does not go with a pid" },
 	};
 	struct simple_pt_config kept = { .size = sizeof(kept) };
 
@@ -299,6 +305,27 @@ TEST_F(device, laps_are_counted)
 	status = trace_calls(self->fd, &self->config, calls_per_lap);
 	EXPECT_EQ(status.flags, SIMPLE_PT_STATUS_WRAPPED);
 	EXPECT_GT(status.written, RING_SIZE - PAGE);
+}
+
+/* spt starts a trace while it is paused. The task may run then, and again before spt first reads. */
+TEST_F(device, a_pause_is_a_gap_only_after_the_first_byte)
+{
+	struct simple_pt_read piece = { .size = sizeof(piece), .flags = SIMPLE_PT_READ_FLUSH };
+
+	self->config.flags |= SIMPLE_PT_STREAM;
+	ASSERT_EQ(ioctl(self->fd, SIMPLE_PT_CONFIGURE, &self->config), 0);
+	ASSERT_EQ(ioctl(self->fd, SIMPLE_PT_PAUSE, 0), 0);
+	ASSERT_EQ(ioctl(self->fd, SIMPLE_PT_START, 0), 0);
+	ASSERT_EQ(ioctl(self->fd, SIMPLE_PT_RESUME, 0), 0);
+	make_calls(1000);
+	ASSERT_EQ(ioctl(self->fd, SIMPLE_PT_READ, &piece), 0);
+	EXPECT_EQ(piece.loss, 0);
+	EXPECT_GE(piece.end, 1000);
+
+	ASSERT_EQ(ioctl(self->fd, SIMPLE_PT_PAUSE, 0), 0);
+	piece.position = status_of(self->fd, 0).written;
+	ASSERT_EQ(ioctl(self->fd, SIMPLE_PT_READ, &piece), 0);
+	EXPECT_TRUE(piece.loss & SIMPLE_PT_LOSS_PAUSED);
 }
 
 TEST_F(device, a_start_empties_every_region_unless_appending)

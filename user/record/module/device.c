@@ -89,6 +89,18 @@ struct capture_writer *module_create_capture(const struct module_device *device,
 			      });
 }
 
+void module_warn(const struct module_device *device, struct capture_writer *capture)
+{
+	struct simple_pt_warning warning = { .size = sizeof(warning) };
+
+	for (; !ioctl(device->fd, SIMPLE_PT_GET_WARNING, &warning); warning.index++) {
+		if (capture)
+			capture_warn(capture, "%s", warning.text);
+		else
+			notice("warning: %s", warning.text);
+	}
+}
+
 int module_state(const struct module_device *device, struct simple_pt_state *state)
 {
 	*state = (struct simple_pt_state){ .size = sizeof(*state) };

@@ -36,6 +36,8 @@ bool module_is_online(const struct module_device *device, u64 cpu);
 /* Fails in silence for a CPU without a ring. */
 int module_status(const struct module_device *device, u64 cpu, struct simple_pt_status *status);
 
+/* Repeats what the latest start had to do without: in @capture, or if that is NULL, only now. */
+void module_warn(const struct module_device *device, struct capture_writer *capture);
 int module_state(const struct module_device *device, struct simple_pt_state *state);
 
 /* @command may be NULL. */

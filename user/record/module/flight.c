@@ -196,6 +196,7 @@ static int start(struct flight *flight, const struct trace_options *options)
 		flight->bookmark.device_inode = device_inode(flight);
 		flight->bookmark.starts = flight->state.starts;
 		flight->is_ours = !keep_state(flight);
+		module_warn(&tracer->device, NULL);
 	}
 	/* The probes are in place, so this is the code that will run. The trace is of use without. */
 	if (flight->is_ours && tracer->config.flags & SIMPLE_PT_KERNEL) {

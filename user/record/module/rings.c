@@ -413,6 +413,7 @@ void rings_conclude(struct rings *rings, struct capture_writer *capture)
 {
 	const struct ring_totals *totals = &rings->totals;
 
+	module_warn(rings->device, capture);
 	for (int cpu = 0, nr_cpus = get_nprocs_conf(); cpu < nr_cpus; cpu++)
 		report_missing_trace(rings, cpu, capture);
 	if (totals->overruns)

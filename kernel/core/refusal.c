@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Who may ask, and why a request fails. */
+#include <linux/capability.h>
+#include <linux/security.h>
+
+#include "core/core.h"
+
+/* Any context. */
+int spt_refuse(struct simple_pt_refusal *why, int error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(why->reason, sizeof(why->reason), format, arguments);
+	va_end(arguments);
+	return error;
+}
+
+/* A trace shows what every process and the kernel do, so the rules are perf's. */
+int spt_check_access(void)
+{
+	if (!perfmon_capable())
+		return -EPERM;
+	return security_locked_down(LOCKDOWN_PERF);
+}
