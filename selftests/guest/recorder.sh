@@ -15,6 +15,8 @@
 . "$TOP/selftests/crashes.sh"
 # shellcheck source=selftests/guest/recorder/perf.sh
 . "$TOP/selftests/guest/recorder/perf.sh"
+# shellcheck source=selftests/guest/recorder/targets.sh
+. "$TOP/selftests/guest/recorder/targets.sh"
 
 STEPS=(long_run stalled_reader ring older_process by_name one_cpu user_ranges kernel_filter
 	slow_calls missed_hits other_triggers flight_recorder whole_machine markers killed_recorder
@@ -246,8 +248,9 @@ check_killed_recorder() {
 
 through_perf fatal_signal long_run ring older_process one_cpu kernel_filter
 
-add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events +fatal_signal unload \
-	perf_{long_run,user_filter,unprivileged} +perf_{older_process,kernel_filter}
+add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events +fatal_signal \
+	one_thread cgroup +renamed_thread unload \
+	perf_{long_run,user_filter,unprivileged} +perf_{older_process,kernel_filter,one_thread}
 add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events limits diff \
 	fatal_signal +fatal_signal_in_child unload +perf_fatal_signal \
 	perf_{overrun,ring} +perf_{one_cpu,whole_machine,overlayfs}

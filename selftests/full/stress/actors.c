@@ -71,6 +71,8 @@ void work(void)
 		prctl(PR_SET_NAME, one_in(2) ? "stress" : "worker");
 	if (one_in(8))
 		munmap(mmap(NULL, PAGE, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), PAGE);
+	if (one_in(8))
+		write_text(one_in(2) ? CGROUP "/cgroup.procs" : CGROUP "/../cgroup.procs", "0");
 	if (one_in(16))
 		have_child();
 	usleep(below(30000));

@@ -2,6 +2,7 @@
 /* Random requests to /dev/simple-pt, from two threads that share a descriptor. */
 #include <poll.h>
 #include <pthread.h>
+#include <sys/stat.h>
 
 #include "stress.h"
 
@@ -67,10 +68,15 @@ static void pick_trigger(struct simple_pt_trigger *trigger)
 
 static void pick_tasks(struct simple_pt_config *config)
 {
+	struct stat cgroup;
+
 	if (one_in(2)) {
 		config->pid = one_in(4) ? getpid() : shared->worker;
 		config->flags |= one_in(8) ? SIMPLE_PT_FROM_EXEC : 0;
 		config->flags |= one_in(4) ? SIMPLE_PT_NO_CHILDREN : 0;
+		config->tid = one_in(4) ? config->pid : 0;
+	} else if (one_in(3) && !stat(CGROUP, &cgroup)) {
+		config->cgroup = cgroup.st_ino;
 	} else if (one_in(3)) {
 		config->flags |= SIMPLE_PT_BY_COMM;
 		snprintf(config->comm, sizeof(config->comm), "worker");
@@ -101,6 +107,8 @@ static void configure(struct client *client)
 	if (one_in(8)) {
 		__u64 *numbers[] = { &config.size,
 				     &config.pid,
+				     &config.tid,
+				     &config.cgroup,
 				     &config.mtc_freq,
 				     &config.ranges[0].first,
 				     &config.ranges[0].action,

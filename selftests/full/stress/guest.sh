@@ -10,6 +10,8 @@ cp build/selftests/full/stress "$SPT_MODULE" /tmp
 export SPT_MODULE=/tmp/simple-pt.ko
 cd /tmp
 ulimit -c 0
+mount -t cgroup2 cgroup /sys/fs/cgroup
+mkdir /sys/fs/cgroup/stress
 for setting in failslab/{ignore-gfp-wait,verbose} fail_usercopy/verbose \
 	fail_page_alloc/{ignore-gfp-wait,ignore-gfp-highmem,min-order,verbose}; do
 	echo 0 >"$DEBUG/$setting"

@@ -20,8 +20,9 @@
 
 #include "simple-pt.h"
 
-#define KNOBS "/sys/module/simple_pt/parameters"
-#define PAGE  4096UL
+#define CGROUP "/sys/fs/cgroup/stress"
+#define KNOBS  "/sys/module/simple_pt/parameters"
+#define PAGE   4096UL
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define PICK(array)	  ((array)[below(ARRAY_SIZE(array))])

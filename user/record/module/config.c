@@ -197,7 +197,12 @@ static int fill(struct draft *draft, const struct module_device *device)
 	struct simple_pt_config *config = draft->config;
 	u64 nr_ranges = device->cpus.items[0].address_ranges;
 
-	*config = (struct simple_pt_config){ .size = sizeof(*config), .pid = options->pid };
+	*config = (struct simple_pt_config){
+		.size = sizeof(*config),
+		.pid = options->pid,
+		.tid = options->tid,
+		.cgroup = options->cgroup,
+	};
 	if (options->nr_ranges > nr_ranges)
 		return fail(
 			"this CPU has %llu address range%s, and each --filter and --stop-at takes one",

@@ -86,15 +86,15 @@ static int read_formats(struct event_log *log)
 }
 
 /* ftrace knows tasks by their numbers in the first PID namespace. */
-static int follow_thread(struct event_log *log, const struct module_device *device, const char *tid)
+static int follow_thread(struct event_log *log, const struct module_device *device, pid_t tid)
 {
-	int global = ioctl(device->fd, SIMPLE_PT_GET_GLOBAL_ID, strtoul(tid, NULL, 10));
+	int global = ioctl(device->fd, SIMPLE_PT_GET_GLOBAL_ID, (unsigned long)tid);
 	__autofree char *text = NULL;
 
 	if (global < 0)
 		return errno == ESRCH ?
 			       0 :
-			       fail("cannot get ftrace's number for thread %s: %m; load the module of this spt",
+			       fail("cannot get ftrace's number for thread %d: %m; load the module of this spt",
 				    tid);
 	text = xasprintf("%d", global);
 	if (tracefs_instance_file_append(log->instance.files, "set_event_pid", text) < 0)
@@ -115,7 +115,7 @@ static int follow_process(struct event_log *log, const struct module_device *dev
 		return fail("cannot list the threads in %s: %m", path);
 	for (const struct dirent *thread; !error && (thread = readdir(threads));)
 		if (thread->d_name[0] != '.')
-			error = follow_thread(log, device, thread->d_name);
+			error = follow_thread(log, device, (pid_t)strtol(thread->d_name, NULL, 10));
 	closedir(threads);
 	return error;
 }
@@ -128,6 +128,8 @@ static int choose_tasks_and_cpus(struct event_log *log, const struct module_devi
 	if (CPU_COUNT(&cpus) &&
 	    tracefs_instance_set_affinity_set(log->instance.files, &cpus, sizeof(cpus)) < 0)
 		return fail("cannot set ftrace's tracing_cpumask: %m");
+	if (options->tid)
+		return follow_thread(log, device, options->tid);
 	return options->pid ? follow_process(log, device, options->pid) : 0;
 }
 

@@ -208,6 +208,7 @@ static void describe_events(struct perf_trace *trace, const struct trace_options
 	};
 	trace->events[PERF_TRACE_EVENT].name = INTEL_PT_PMU;
 	pt->type = read_number("type", 10);
+	pt->inherit = options->pid && !options->tid;
 	pt->exclude_user = !traces_user(options);
 	pt->aux_watermark = options->stream ? trace->rings.aux_size / DRAIN_STEPS : 0;
 
@@ -243,6 +244,15 @@ static void describe_streams(struct perf_trace *trace)
 	read_clock(trace->rings.sources.items->ring.control, &trace->clock);
 }
 
+/* The sideband comes from all threads of the process, since any may map the code that one runs. */
+static int open_trace_event(struct perf_trace *trace, const struct perf_target *target, pid_t tid)
+{
+	struct perf_target one_thread = { { &tid, 1, 1 }, target->cpus };
+
+	return perf_target_open(tid ? &one_thread : target, &trace->events[PERF_TRACE_EVENT],
+				PERF_TRACE_EVENT, &trace->rings);
+}
+
 int perf_trace_open(struct perf_trace *trace, const struct trace_options *options)
 {
 	__cleanup(perf_target_free) struct perf_target target = {};
@@ -256,7 +266,7 @@ int perf_trace_open(struct perf_trace *trace, const struct trace_options *option
 		return -1;
 	describe_events(trace, options, traces_kernel(options, filters.any_in_kernel));
 	if (choose_timing(options->timing, &events[PERF_TRACE_EVENT].attr.config) ||
-	    perf_target_open(&target, &events[PERF_TRACE_EVENT], PERF_TRACE_EVENT, &trace->rings))
+	    open_trace_event(trace, &target, options->tid))
 		return -1;
 	vec_for_each(descriptor, &trace->rings.descriptors)
 		if (filters.text && ioctl(descriptor->fd, PERF_EVENT_IOC_SET_FILTER, filters.text))

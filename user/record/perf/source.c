@@ -32,7 +32,7 @@ static void describe_perf(FILE *out)
 		"  traces on %d CPU%s through the kernel's " INTEL_PT_PMU
 		" driver, into a ring of %llu KiB each\n",
 		nr_cpus, plural(nr_cpus), perf_trace_default_size(nr_cpus, true) / KIB);
-	fputs("  no triggers, --comm, --stop-at or --event\n", out);
+	fputs("  no triggers, --comm, --cgroup, --stop-at or --event\n", out);
 }
 
 static const char *find_refused_option(const struct record_request *request)
@@ -49,6 +49,9 @@ static const char *find_refused_option(const struct record_request *request)
 		return "--event";
 	if (options->all_markers)
 		return "--all-markers";
+	/* perf would not tell of the code that a process has as it joins. */
+	if (options->cgroup)
+		return "--cgroup";
 	return options->comm ? "--comm" : NULL;
 }
 

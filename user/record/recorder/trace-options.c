@@ -63,5 +63,5 @@ bool traces_kernel(const struct trace_options *options, bool names_kernel)
 {
 	if (options->user || options->kernel)
 		return options->kernel;
-	return names_kernel || !(options->pid || options->comm);
+	return names_kernel || !(options->pid || options->comm || options->cgroup);
 }

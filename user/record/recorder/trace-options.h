@@ -39,10 +39,12 @@ struct function_range {
 };
 
 struct trace_options {
-	/* Whom to trace. With neither @pid nor @comm, everyone. */
+	/* Whom to trace. Without @pid, @comm and @cgroup, everyone. */
 	pid_t pid;
 	bool from_exec; /* follow @pid only from its next exec */
+	pid_t tid;	/* follow only this thread of @pid */
 	const char *comm;
+	u64 cgroup;	/* its ID */
 	cpu_set_t cpus; /* none means all */
 	/* With neither, user space; and the kernel if everyone is traced, or an option names it. */
 	bool user;

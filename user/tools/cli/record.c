@@ -26,8 +26,8 @@ enum {
 
 static const char help[] =
 	"Usage: spt record [OPTION]... [--] [COMMAND [ARGUMENT]...]\n"
-	"Run COMMAND and record every branch of it, its threads and its children. With -p,\n"
-	"--comm or -a, record those instead, until COMMAND or PID ends, or Ctrl-C.\n\n"
+	"Run COMMAND and record every branch of it, its threads and its children. With -p, -t,\n"
+	"-G, --comm or -a, record those instead, until COMMAND or PID ends, or Ctrl-C.\n\n"
 	"  -o, --output DIR      write the capture to DIR, not to " CAPTURE_DEFAULT_PATH "\n"
 	"  --source SOURCE       module: the trace hardware, through simple-pt.ko\n"
 	"                        perf: the same, through the kernel's own driver\n"

@@ -18,7 +18,11 @@ static const char help[] =
 
 static void show_config(struct simple_pt_config *config)
 {
-	if (config->pid)
+	if (config->tid)
+		printf("target tid %llu\n", config->tid);
+	else if (config->cgroup)
+		printf("target cgroup %llu\n", config->cgroup);
+	else if (config->pid)
 		printf("target pid %llu\n", config->pid);
 	else if (config->flags & SIMPLE_PT_BY_COMM)
 		printf("target comm %s\n", make_printable(config->comm));

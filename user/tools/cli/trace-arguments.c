@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "record/host/targets.h"
 #include "tools/cli/time-range.h"
 #include "tools/cli/trace-arguments.h"
 
@@ -18,6 +19,21 @@ static bool parse_pid(struct trace_options *options, const char *text)
 		return false;
 	options->pid = (pid_t)pid;
 	return true;
+}
+
+static bool parse_tid(struct trace_options *options, const char *text)
+{
+	if (!parse_pid(options, text))
+		return false;
+	options->tid = options->pid;
+	options->pid = find_process_of_thread(options->tid);
+	return options->pid;
+}
+
+static bool parse_cgroup(struct trace_options *options, const char *text)
+{
+	options->cgroup = find_cgroup_id(text);
+	return options->cgroup;
 }
 
 static bool parse_comm(struct trace_options *options, const char *text)
@@ -130,6 +146,9 @@ static const struct rule {
 	{ 'k', .name = "--kernel" },
 	{ OPTION_ALL_MARKERS, .name = "--all-markers" },
 	{ 'p', "-p", parse_pid, "takes a process ID" },
+	{ 't', "--tid", parse_tid, "takes the ID of a running thread, as 'ps -eL' shows it" },
+	{ 'G', "--cgroup", parse_cgroup,
+	  "takes a cgroup of version 2 that exists, as /proc/PID/cgroup shows it, or its folder" },
 	{ 'C', "-C", parse_cpus, "takes CPUs below 1024, such as 0,4-7" },
 	{ OPTION_COMM, "--comm", parse_comm, "takes a name as ps shows it, of 1 to 15 bytes" },
 	{ OPTION_FILTER, "--filter", parse_filter, RANGE_VALUE },
@@ -149,7 +168,8 @@ static int apply_rule(struct trace_arguments *arguments, const struct rule *rule
 	if (rule->parse && !rule->parse(&arguments->options, optarg))
 		return usage_error(arguments->command, "%s %s, not '%s'", rule->name, rule->value,
 				   optarg);
-	if (option == 'a' || option == 'p' || option == OPTION_COMM) {
+	if (option == 'a' || option == 'p' || option == 't' || option == 'G' ||
+	    option == OPTION_COMM) {
 		if (arguments->target)
 			return usage_error(arguments->command, "%s cannot follow %s; choose one",
 					   rule->name, arguments->target);
@@ -180,5 +200,10 @@ int trace_arguments_check(const struct trace_arguments *arguments)
 		has_function |= options->triggers[i].kind == TRIGGER_FUNCTION;
 	if (options->slower_than_ns && !has_function)
 		return usage_error(arguments->command, "--slower-than needs --trigger FUNCTION");
+	/* The capture of one container must not tell what the others did. */
+	if (options->cgroup && options->nr_events)
+		return usage_error(
+			arguments->command,
+			"ftrace cannot keep --event to a cgroup; use -p, or -a for every task's events");
 	return ARGUMENTS_OK;
 }

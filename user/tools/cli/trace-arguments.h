@@ -20,11 +20,13 @@ enum trace_option {
 	TRACE_COMMAND_OPTION, /* the first of a command's own */
 };
 
-#define TRACE_LETTERS "p:aC:uke:"
+#define TRACE_LETTERS "p:t:G:aC:uke:"
 
 /* clang-format off */
 #define TRACE_OPTIONS \
 	{ "pid", required_argument, NULL, 'p' }, \
+	{ "tid", required_argument, NULL, 't' }, \
+	{ "cgroup", required_argument, NULL, 'G' }, \
 	{ "comm", required_argument, NULL, OPTION_COMM }, \
 	{ "all", no_argument, NULL, 'a' }, \
 	{ "cpus", required_argument, NULL, 'C' }, \
@@ -42,6 +44,8 @@ enum trace_option {
 
 #define TRACE_HELP \
 	"  -p, --pid PID         trace this process, its threads and its new children\n" \
+	"  -t, --tid TID         trace only this thread\n" \
+	"  -G, --cgroup CGROUP   trace the tasks in and below it, such as system.slice/x.service\n" \
 	"  --comm NAME           trace the tasks of this name, and their new children\n" \
 	"  -a, --all             trace everything, in the kernel too\n" \
 	"  -C, --cpus CPUS       only on these CPUs, such as 0,4-7\n" \
@@ -72,7 +76,7 @@ enum trace_option {
 struct trace_arguments {
 	const struct command *command;
 	struct trace_options options;
-	const char *target;	     /* -p, --comm or -a, if one was given */
+	const char *target;	     /* the option that chose whom to trace, if one did */
 	const char *hardware_option; /* one that was given and needs trace hardware */
 };
 
