@@ -46,6 +46,12 @@ crash() {
 	taskset -c "${2:-0}" /run/busybox sh -c "echo $1 >/proc/crasher" || true
 }
 
+# In the guest: rename_crasher NAME WITNESS. Both have seven letters. It leaves NAME.ko among the
+# results: the same code under other names, which would fit the crasher's trace.
+rename_crasher() {
+	sed "s/crasher/$1/g; s/witness/$2/g" "$TOP/build/selftests/crasher-$SPT_GUEST.ko" >"/run/results/$1.ko"
+}
+
 # story INPUT...: the crasher's functions among the last calls, and the mark of the crash.
 story() {
 	spt decode --last 400 "$@" | sed -nE \

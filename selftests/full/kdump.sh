@@ -13,15 +13,16 @@ declare -A SAVE=(
 	[6.1]='makedumpfile --message-level 6 -l -d 31 /proc/vmcore compressed &&
 		makedumpfile --message-level 6 -E -d 31 /proc/vmcore elf'
 	[6.12]='dd if=/proc/vmcore of=whole bs=1M conv=sparse'
+	[modules]='makedumpfile --message-level 6 -l -d 31 /proc/vmcore compressed'
 )
 
-# make_initramfs KERNEL: for the kernel that takes over. It runs this machine's programs.
+# make_initramfs GUEST: for the kernel that takes over. It runs this machine's programs.
 make_initramfs() {
 	local results
 
 	results=$(realpath -m --relative-to "$TOP/build" "$SHARED/$1")
 	mkdir root
-	cp -r /bin/busybox "$("$TOP/scripts/vm" --kernel "$1" --print-kdir)/../../../boot-modules" root
+	cp -r /bin/busybox "$("$TOP/scripts/vm" --kernel "${1/modules/6.1}" --print-kdir)/../../../boot-modules" root
 	cat >root/init <<-EOF
 		#!/busybox sh
 		/busybox mkdir /proc /host
@@ -39,12 +40,30 @@ make_initramfs() {
 	(cd root && find . | busybox cpio -o -H newc -R 0:0) >"$SHARED/initramfs-$1"
 }
 
-# CPU 1 has interrupts off, and CPU 0 panics in an NMI.
-step_kdump() {
+load_crash_kernel() {
 	"$PROGRAMS/load-crash-kernel" /boot/vmlinuz-* "$SHARED/../initramfs-$SPT_GUEST" \
 		"$(sed 's/crashkernel=[^ ]*//; s/nokaslr//' /proc/cmdline) nr_cpus=1 irqpoll reset_devices"
+}
+
+# CPU 1 has interrupts off, and CPU 0 panics in an NMI.
+step_kdump() {
+	load_crash_kernel
 	spt start -k --timing=tsc --buffer-size 64K --crash-dir /tmp
 	crash nmi
+}
+
+# One module runs and goes. Another takes its place, and panics as it is initialised.
+step_modules() {
+	load_crash_kernel
+	rename_crasher earlier outworn
+	rename_crasher initial newborn
+	cp /run/results/*.ko .
+	insmod earlier.ko
+	cat /sys/module/earlier/sections/.text >/run/results/place
+	spt start -k --timing=tsc --buffer-size 16M --crash-dir /tmp
+	echo calm >/proc/earlier
+	rmmod earlier
+	insmod initial.ko at_init=panic
 }
 
 use_dump() {
@@ -96,6 +115,27 @@ test_6_1_cut_short() {
 	[[ ! -e spt.data && ! -e spt.data.partial ]]
 }
 
+test_modules_that_came_and_went() {
+	local build
+
+	use_dump modules
+	build=$(readelf -n initial.ko | sed -n 's/.*Build ID: //p')
+	spt dump --vmcore compressed 2>err
+	expect_match err "module earlier .*$build.* was unloaded"
+	expect_match spt.data/sideband "^kernel .*address=$(<place) .*path=.initial. .*build_id=$build"
+	expect_match spt.data/sideband "^kernel .*path=.crasher. .*build_id=$build"
+	spt decode >calls 2>err
+	expect_match err 'gap.*earlier'
+	expect_equal "$(grep -c ' newborn()' calls) $(grep -c ' outworn()' calls)" '3 0'
+	expect_match calls ' (initial_init|init_module)\(\)'
+
+	spt dump --vmcore compressed --elf earlier.ko
+	spt decode >calls 2>err
+	expect_no_match err 'gap.*(earlier|initial)'
+	expect_equal "$(grep -c ' newborn()' calls) $(grep -c ' outworn()' calls)" '3 5'
+}
+
+add_crashing_guest modules --kernel 6.1 --append 'crashkernel=192M' -- modules
 for kernel in 6.1 6.12; do
 	add_crashing_guest $kernel --kernel $kernel --log-steps --append 'crashkernel=192M' -- kdump
 done

@@ -53,21 +53,6 @@ step_sinks() {
 	crash null 2
 }
 
-# The first module is the crasher under other names, so that its code would fit the trace.
-step_reload() {
-	local crasher=$TOP/build/selftests/crasher-reload.ko
-
-	rmmod crasher
-	sed 's/crasher/earlier/g; s/witness/outworn/g' "$crasher" >earlier.ko
-	insmod earlier.ko
-	spt start -k --timing=tsc --buffer-size 64K --crash-dir /run/results/kept
-	cat /sys/module/earlier/sections/.text >/run/results/places
-	rmmod earlier
-	insmod "$crasher"
-	cat /sys/module/crasher/sections/.text >>/run/results/places
-	crash null
-}
-
 # The trigger is set before the module is there, and must outlast its first loading.
 step_reports() {
 	local crasher=$TOP/build/selftests/crasher-reports.ko options=(--buffer-size 1M --timing=tsc)
@@ -101,21 +86,6 @@ check_kernel_reports() {
 	expect_match calls ' hang\(\)'
 	spt decode lockup.1 >calls
 	expect_match calls 'watchdog_timer_fn'
-}
-
-check_replaced_module() {
-	local build log
-
-	crash_guest reload
-	expect_equal "$(uniq places | wc -l)" 1
-	build=$(readelf -n "$TOP/build/selftests/crasher-reload.ko" | sed -n 's/.*Build ID: //p')
-	grep -av 'PT DUMP MODULE' console >unlisted
-	for log in unlisted console; do
-		expect_status 1 spt decode --strict --log $log kept
-		expect_no_match out 'outworn|earlier'
-		expect_match out ' (ksys_write|vfs_write|proc_reg_write)'
-	done
-	expect_match err "module crasher .*$build.* was loaded after"
 }
 
 test_riscv_null_dereference() {
@@ -252,10 +222,8 @@ add_crashing_guest 6.1 --kernel 6.1 --cpu broadwell -- nmi
 add_crashing_guest 6.12 --kernel 6.12 --cpu skylake -- reconfiguration
 add_crashing_guest riscv --arch riscv64 --cpu ram,funnel --cpus 3 -- sinks
 if [[ ${SPT_FULL:-} ]]; then
-	add_crashing_guest reload --kernel 6.12 -- reload
 	add_crashing_guest reports --kernel 6.12 -- reports
 	test_kernel_reports() { check_kernel_reports; }
-	test_replaced_module() { check_replaced_module; }
 fi
 for kernel in 6.1 6.12; do
 	for check in null_dereference oops_that_was_survived smashed_stack; do

@@ -212,11 +212,12 @@ TEST(a_module_is_read_whole_or_not_at_all)
 		ASSERT_EQ(0, console_read(&console, log.file, "log"));
 		ASSERT_EQ(is_good, console.dumps.count);
 		vec_for_each(dump, &console.dumps) {
-			const struct console_module *module = &(*dump)->modules.items[index];
+			const struct changed_module *module = &(*dump)->modules.items[index];
 
-			EXPECT_TRUE(module->address == address && module->length == length);
+			EXPECT_TRUE(module->facts.text == address &&
+				    module->facts.text_size == length);
 			EXPECT_STREQ("01ef", module->build_id);
-			EXPECT_STREQ("my_driver", module->name);
+			EXPECT_STREQ("my_driver", module->facts.name);
 		}
 		console_free(&console);
 		fclose(log.file);

@@ -15,6 +15,10 @@
 
 #define STALL_SECONDS 7
 
+static char *at_init;
+module_param(at_init, charp, 0);
+MODULE_PARM_DESC(at_init, "The way to take as the module loads");
+
 static int sink, *nowhere;
 static void (*no_function)(void);
 
@@ -65,6 +69,37 @@ static __distinct void panic_plainly(void)
 
 static bool spinning;
 static atomic_t steps_to_panic;
+
+static DEFINE_STATIC_KEY_FALSE(turned_on);
+static DEFINE_STATIC_KEY_TRUE(turned_off);
+
+/* Has a site of each kind that the kernel patches in a module. */
+static __distinct void run_patched_code(void)
+{
+	unsigned long flags;
+
+	static_branch_enable(&turned_on);
+	static_branch_disable(&turned_off);
+	if (static_branch_unlikely(&turned_on))
+		witness();
+	if (static_branch_likely(&turned_off))
+		dereference_null();
+	cond_resched();
+	might_sleep();
+	local_irq_save(flags);
+	WRITE_ONCE(sink, hweight32(read_cr0()));
+	local_irq_restore(flags);
+	if (static_cpu_has(X86_FEATURE_XMM2))
+		witness();
+	if (static_cpu_has(X86_FEATURE_3DNOW))
+		dereference_null();
+}
+
+static __distinct void crash_after_patched_code(void)
+{
+	run_patched_code();
+	dereference_null();
+}
 
 /* Leaves no return address on the stack, its own included. */
 static __distinct void smash_stack(void)
@@ -132,10 +167,18 @@ static const struct way {
 	const char *name;
 	void (*take)(void);
 } ways[] = {
-	{ "null", dereference_null }, { "call", call_null }, { "panic", panic_plainly },
-	{ "warn", warn_plainly },     { "hang", hang },	     { "lockup", lock_up },
+	{ "null", dereference_null },
+	{ "call", call_null },
+	{ "panic", panic_plainly },
+	{ "warn", warn_plainly },
+	{ "hang", hang },
+	{ "lockup", lock_up },
 #ifdef CONFIG_X86_64
-	{ "smash", smash_stack },     { "nmi", raise_nmi },  { "trap", set_trap },
+	{ "smash", smash_stack },
+	{ "nmi", raise_nmi },
+	{ "trap", set_trap },
+	{ "calm", run_patched_code },
+	{ "patched", crash_after_patched_code },
 #endif
 };
 
@@ -167,6 +210,12 @@ static const struct proc_ops crasher_ops = { .proc_write = crasher_write };
 
 static int __init crasher_init(void)
 {
+	unsigned int i;
+
+	for (i = 0; at_init && i < ARRAY_SIZE(ways); i++) {
+		if (!strcmp(at_init, ways[i].name))
+			approach(&ways[i]);
+	}
 	return proc_create("crasher", 0200, NULL, &crasher_ops) ? 0 : -ENOMEM;
 }
 module_init(crasher_init);

@@ -35,13 +35,23 @@ const char *open_request_name(const struct open_request *request)
 
 static int read_log(struct capture *capture, const struct open_request *request)
 {
-	return capture_read_console(
-		capture, &(struct console_request){
-				 .path = request->log,
-				 .dump = request->log_dump,
-				 .kernel = request->path,
-				 .has_other_code = request->kernel.vmlinux || request->code.count,
-			 });
+	struct console_request log = {
+		.path = request->log,
+		.dump = request->log_dump,
+		.kernel = request->path,
+		.has_other_code = request->kernel.vmlinux,
+	};
+	int error;
+
+	vec_for_each(code, &request->code) {
+		if (is_module_path(code->path))
+			*vec_push(&log.modules.list) = code->path;
+		else
+			log.has_other_code = true;
+	}
+	error = capture_read_console(capture, &log);
+	vec_free(&log.modules.list);
+	return error;
 }
 
 static void override_settings(const struct open_request *request, struct stream *stream)
@@ -132,7 +142,8 @@ int trace_open(struct trace *trace, struct open_request *request)
 	if (kernel_files_supply(&trace->capture, &request->kernel))
 		return -1;
 	vec_for_each(code, &request->code)
-		if (add_code(trace, code, has_kernel))
+		if (!(request->log && is_module_path(code->path)) &&
+		    add_code(trace, code, has_kernel))
 			return -1;
 	return trace_prepare(trace);
 }

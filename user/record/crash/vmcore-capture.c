@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
+#include "lib/base/build-id.h"
 #include "lib/base/message.h"
 #include "lib/base/text.h"
+#include "lib/capture/task-event.h"
 #include "record/crash/vmcore-capture.h"
 #include "lib/format/crash/vmcore-symbols.h"
-#include "record/host/kernel-code.h"
+#include "record/host/kernel-elf.h"
 #include "record/module/device.h"
 
 /* struct notifier_block, which has not changed in decades. */
@@ -23,6 +25,8 @@ struct rescue {
 	struct capture_writer *capture;
 	char *symbols; /* as /proc/kallsyms had them */
 	size_t symbols_size;
+	struct table build_ids; /* of the modules, by name */
+	struct module_history history;
 	u64 rings;
 	u64 bytes;
 	unsigned int nr_streams;
@@ -66,6 +70,32 @@ static int find_index(struct rescue *rescue)
 		vmcore->path);
 }
 
+/* An older module's index leads to none. */
+static void read_history(struct rescue *rescue)
+{
+	const struct simple_pt_index *index = &rescue->index;
+	struct module_history *history = &rescue->history;
+	struct vmcore *vmcore = &rescue->vmcore;
+	u64 count = min(vmcore_word(vmcore, index->modules_count), (u64)SIMPLE_PT_LOG_MAX_MODULES);
+
+	history->forgotten = vmcore_word(vmcore, index->modules_forgotten);
+	vmcore_structure(vmcore, index->patching, &history->kernel.patching,
+			 sizeof(history->kernel.patching));
+	for (u64 i = 0; i < count; i++) {
+		struct changed_module *module = vec_push(&history->modules);
+		struct simple_pt_module *facts = &module->facts;
+		__autofree char *build_id = NULL;
+
+		vmcore_structure(vmcore, index->modules + i * index->modules_stride, facts,
+				 sizeof(*facts));
+		facts->name[sizeof(facts->name) - 1] = '\0';
+		build_id = build_id_text(facts->build_id,
+					 min(facts->build_id_size, (u64)sizeof(facts->build_id)));
+		snprintf(module->build_id, sizeof(module->build_id), "%s",
+			 *build_id ? build_id : "-");
+	}
+}
+
 static int read_tables(struct rescue *rescue)
 {
 	__autofclose FILE *list = open_memstream(&rescue->symbols, &rescue->symbols_size);
@@ -81,6 +111,9 @@ static int read_tables(struct rescue *rescue)
 			"no trace was running when the kernel in %s crashed; run 'spt start' before the next crash",
 			vmcore->path);
 	vmcore_list_modules(vmcore, &rescue->index, find_data(rescue, "modules"), list);
+	vmcore_find_build_ids(vmcore, &rescue->index, find_data(rescue, "modules"),
+			      &rescue->build_ids);
+	read_history(rescue);
 	return 0;
 }
 
@@ -136,6 +169,7 @@ static void save_cpu(struct rescue *rescue, u64 cpu, u64 ring)
 	u64 nr_regions = vmcore_number(vmcore, buffer + index->buffer_nr_regions, sizeof(u32));
 	struct simple_pt_caps caps;
 	struct stream_info stream;
+	struct clock_pair pair;
 
 	if (!nr_regions || size < nr_regions || size > MAX_RING_SIZE || size % 4096) {
 		capture_warn(rescue->capture,
@@ -146,22 +180,92 @@ static void save_cpu(struct rescue *rescue, u64 cpu, u64 ring)
 	caps.cpu = cpu;
 	stream = module_stream(&caps, vmcore_word(vmcore, ring + index->ring_control), file);
 	capture_add_stream(rescue->capture, &stream);
+	if (module_history_note_stream(&rescue->history, &stream, &pair))
+		capture_add_clock_pair(rescue->capture, &pair);
 	copy_ring(rescue, buffer, size, size / nr_regions, file);
 	rescue->nr_streams++;
 	if (vmcore_number(vmcore, per_cpu(rescue, index->per_cpu_enabled, cpu), 1))
 		capture_warn(rescue->capture, CPU_HAD_NOT_STOPPED, cpu);
 }
 
-static void save_kernel(struct rescue *rescue)
+static void learn_functions(struct host_kernel *kernel, const struct kernel_text *text)
+{
+	for (const struct kernel_symbol *symbol = text->symbols;
+	     symbol < text->symbols + text->nr_symbols; symbol++) {
+		u64 offset = symbol->address - text->symbols->address;
+
+		if (symbol->global && offset < text->size)
+			host_kernel_add_function(
+				kernel, symbol->name, symbol->address,
+				(struct bytes){ text->bytes + offset, text->size - offset });
+	}
+}
+
+/* Where modules come and go, the dump's code holds only from the latest change on. */
+static void save_text(void *context, const struct kernel_text *text)
+{
+	struct rescue *rescue = context;
+	const char *owner = text->symbols->owner;
+	u64 address = text->symbols->address;
+	u64 since = *owner ? module_history_since(&rescue->history, address, text->size) : 0;
+	__autofree char *kernel_id = *owner ? NULL : vmcore_note(&rescue->vmcore, "BUILD-ID");
+	struct sideband_event event = {
+		.kind = SIDEBAND_KERNEL,
+		.address = address,
+		.length = text->size,
+		.path = FREED_PATH,
+	};
+
+	if (since)
+		capture_add_event(rescue->capture, &event);
+	if (since == U64_MAX) {
+		capture_warn(
+			rescue->capture,
+			"other code has been where %s is, and the trace has no times to tell them apart; it will not decode",
+			text->path);
+		return;
+	}
+	event.time = since;
+	event.path = text->path;
+	event.build_id = kernel_id ?: table_get(&rescue->build_ids, owner, strlen(owner));
+	if (text->bytes) {
+		size_t size;
+		__autofree void *file = kernel_elf_build(text, &size);
+
+		event.code = capture_store_bytes(rescue->capture, file, size);
+		event.offset = KERNEL_ELF_TEXT_OFFSET;
+		learn_functions(&rescue->history.kernel, text);
+	} else {
+		capture_warn(rescue->capture, "the dump lacks the code of %s; it will not decode",
+			     text->path);
+	}
+	capture_add_event(rescue->capture, &event);
+}
+
+static void save_change(void *context, const struct sideband_event *event)
+{
+	struct capture_writer *capture = context;
+	struct sideband_event record = *event;
+
+	if (event->new_bytes.size) {
+		record.length = event->new_bytes.size;
+		record.code = capture_store_bytes(capture, event->new_bytes.data, record.length);
+	}
+	capture_add_event(capture, &record);
+}
+
+static int save_kernel(struct rescue *rescue, const struct module_paths *modules)
 {
 	__cleanup(kernel_symbols_free) struct kernel_symbols symbols = {};
 
 	kernel_symbols_parse(&symbols, rescue->symbols);
 	rescue->symbols = NULL;
-	kernel_code_store_from(rescue->capture, &rescue->vmcore.memory, &symbols);
+	kernel_text_visit(&rescue->vmcore.memory, &symbols, save_text, rescue);
+	rescue->history.context = rescue->capture;
+	return module_history_replay(&rescue->history, modules);
 }
 
-static int save(struct rescue *rescue, const char *output)
+static int save(struct rescue *rescue, const char *output, const struct module_paths *modules)
 {
 	const struct simple_pt_index *index = &rescue->index;
 	struct vmcore *vmcore = &rescue->vmcore;
@@ -189,7 +293,10 @@ static int save(struct rescue *rescue, const char *output)
 		capture_discard(rescue->capture);
 		return fail("the rings in %s are empty, or were left out of it", vmcore->path);
 	}
-	save_kernel(rescue);
+	if (save_kernel(rescue, modules)) {
+		capture_discard(rescue->capture);
+		return -1;
+	}
 	if (capture_commit(rescue->capture))
 		return -1;
 	notice("saved %llu bytes of trace from %u CPU%s in %s", rescue->bytes, rescue->nr_streams,
@@ -197,13 +304,15 @@ static int save(struct rescue *rescue, const char *output)
 	return 0;
 }
 
-int vmcore_dump(const char *path, const char *output)
+int vmcore_dump(const char *path, const char *output, const struct module_paths *modules)
 {
-	struct rescue rescue = {};
+	struct rescue rescue = { .history = { .knows_end = true, .add_event = save_change } };
 	int error = vmcore_open(&rescue.vmcore, path) ?:
 			    read_tables(&rescue)      ?:
-							save(&rescue, output);
+							save(&rescue, output, modules);
 
+	module_history_free(&rescue.history);
+	table_free(&rescue.build_ids, free);
 	free(rescue.symbols);
 	vmcore_close(&rescue.vmcore);
 	return error;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
 #include <string.h>
 
 #include "lib/base/message.h"
@@ -178,42 +179,88 @@ static void forget_code(struct capture *capture, u64 first, u64 last)
 	capture->events.count = kept;
 }
 
-static void mark_new_module(struct capture *capture, const struct console_module *module,
-			    struct table *told)
+/* @code is a record of the copy, whose file has the text and its symbols. */
+static void learn_functions(struct host_kernel *kernel, const struct capture *capture,
+			    const struct sideband_event *code)
 {
-	void **is_told = table_slot(told, module->name, strlen(module->name));
+	__autoelf Elf *elf = elf_take_fd(openat(capture->code_directory, code->code,
+						O_RDONLY | O_CLOEXEC | capture->code_flags));
+	struct byte_cursor text = elf_section_bytes(elf_find_section(elf, ".text"));
+	Elf_Scn *symbols = elf_find_section(elf, ".symtab");
+	GElf_Shdr header;
+	GElf_Sym symbol;
 
-	*vec_push(&capture->events) = (struct sideband_event){
-		.kind = SIDEBAND_KERNEL,
-		.address = module->address,
-		.length = module->length,
-		.path = capture_own(capture, xasprintf("[%s]", module->name)),
-	};
-	if (!*is_told)
-		notice("warning: the module %s (build ID %s) was loaded after the trace began, so its code is unknown; load it before 'spt start', or use a dump from kdump",
-		       module->name, module->build_id);
-	*is_told = told;
+	if (!gelf_getshdr(symbols, &header))
+		return;
+	for (int i = 0; gelf_getsym(elf_getdata(symbols, NULL), i, &symbol); i++) {
+		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+		u64 offset = symbol.st_value - code->address;
+
+		if (name && GELF_ST_BIND(symbol.st_info) == STB_GLOBAL && offset < text.left)
+			host_kernel_add_function(
+				kernel, name, symbol.st_value,
+				(struct bytes){ text.at + offset, text.left - offset });
+	}
 }
 
-/* Where a module was loaded during the trace, the copy of the kernel may have an earlier one. */
-static void refuse_stale_code(struct capture *capture, const struct console_dump *dump, u64 count)
+static const char *own_text(struct capture *capture, const char *text)
 {
-	struct table told = {};
-	size_t listed = 0;
+	return text ? capture_own(capture, xstrdup(text)) : NULL;
+}
 
-	vec_for_each(module, &dump->modules) {
-		if (module->length)
-			forget_code(capture, module->address, module->address + module->length - 1);
-		listed += module->length != 0;
-	}
-	if (listed < count) {
-		notice("warning: the log does not list all modules that were loaded after the trace began, so no module's code is used; load them before 'spt start', or use a dump from kdump");
+static void add_change(void *context, const struct sideband_event *event)
+{
+	struct capture *capture = context;
+	struct sideband_event *copy = vec_push(&capture->events);
+	struct bytes code = event->new_bytes;
+
+	*copy = *event;
+	copy->path = own_text(capture, event->path);
+	copy->name = own_text(capture, event->name);
+	copy->build_id = own_text(capture, event->build_id);
+	if (code.size)
+		copy->new_bytes.data =
+			capture_own(capture, xmemdup(code.data, code.size, code.size));
+}
+
+/* Without times, the copy is of no use wherever a module was loaded later. */
+static void forget_replaced_code(struct capture *capture, const struct simple_pt_module *module)
+{
+	if (module->loaded && module->text_size)
+		forget_code(capture, module->text, module->text + module->text_size - 1);
+	if (module->loaded && module->init_size)
+		forget_code(capture, module->init, module->init + module->init_size - 1);
+}
+
+/* The copy of the kernel is from the start. The log should have @count modules that changed since. */
+static int add_modules(struct capture *capture, const struct console_dump *dump, u64 count,
+		       const struct module_paths *files)
+{
+	__cleanup(module_history_free) struct module_history history = {
+		.kernel.patching = dump->patching,
+		.add_event = add_change,
+		.context = capture,
+	};
+	struct clock_pair pair;
+
+	vec_for_each(module, &dump->modules)
+		if (*module->facts.name)
+			*vec_push(&history.modules) = *module;
+	vec_for_each(stream, &capture->streams)
+		if (module_history_note_stream(&history, &stream->info, &pair))
+			*vec_push(&stream->clock) = pair;
+	vec_for_each(event, &capture->events)
+		if (files->list.count && event->kind == SIDEBAND_KERNEL && event->code)
+			learn_functions(&history.kernel, capture, event);
+
+	if (history.modules.count < count) {
+		notice("warning: the log does not list all modules that came or went after the trace began, so the copy of the kernel is not used for any module; use a dump from kdump");
 		forget_code(capture, 0, U64_MAX);
 	}
-	vec_for_each(module, &dump->modules)
-		if (module->length)
-			mark_new_module(capture, module, &told);
-	table_free(&told, NULL);
+	vec_for_each(module, &history.modules)
+		if (history.lacks_time)
+			forget_replaced_code(capture, &module->facts);
+	return module_history_replay(&history, files);
 }
 
 static const struct console_dump *choose_dump(const struct console *console, u64 wanted,
@@ -262,6 +309,5 @@ int capture_read_console(struct capture *capture, const struct console_request *
 	info = dump ? capture_add_dump(capture, dump, path) : NULL;
 	if (!info || add_kernel(capture, info, request))
 		return -1;
-	refuse_stale_code(capture, dump, info->nr_modules);
-	return 0;
+	return add_modules(capture, dump, info->nr_modules, &request->modules);
 }

@@ -11,7 +11,8 @@ struct console_request {
 	u64 dump;	  /* counts from 1; 0 for the last */
 	/* A capture with the kernel's code, or the folder in which "spt start" kept it; or NULL. */
 	const char *kernel;
-	bool has_other_code; /* so none need be found */
+	struct module_paths modules; /* files of those that were loaded during the trace */
+	bool has_other_code;	     /* so none need be found */
 };
 
 int capture_read_console(struct capture *capture, const struct console_request *request);

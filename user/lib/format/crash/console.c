@@ -163,18 +163,40 @@ static bool take_trace(struct parser *parser, char *rest, size_t line, bool is_m
 
 static bool take_module(struct parser *parser, char *rest, size_t line)
 {
-	struct console_module module = {};
+	struct changed_module module = {};
+	struct simple_pt_module *facts = &module.facts;
+	char name[sizeof(facts->name)];
+	struct record record = {};
 	struct console_dump *dump;
-	u64 id, index;
+	u64 index, address, length;
+	int used;
 
-	if (!take_number(&rest, 16, &id, NULL) || !take_number(&rest, 16, &index, NULL) ||
-	    !take_number(&rest, 16, &module.address, NULL) ||
-	    !take_number(&rest, 16, &module.length, NULL) || index >= SIMPLE_PT_LOG_MAX_MODULES ||
-	    module.length > U64_MAX - module.address ||
-	    sscanf(rest, "%40[-0-9a-f] %63[-0-9A-Za-z_.]", module.build_id, module.name) != 2)
+	if (!take_number(&rest, 16, &record.dump, NULL) || !take_number(&rest, 16, &index, NULL) ||
+	    !take_number(&rest, 16, &address, NULL) || !take_number(&rest, 16, &length, NULL) ||
+	    index >= SIMPLE_PT_LOG_MAX_MODULES || length > U64_MAX - address ||
+	    sscanf(rest, "%48[-0-9a-f] %63[-0-9A-Za-z_.] %n", module.build_id, name, &used) != 2 ||
+	    !decode_base64(rest + used, &record))
 		return false;
-	dump = find_dump(parser, id, line);
+	/* An older module printed no structure, and only what had been loaded. */
+	if (!take_structure(facts, sizeof(*facts), record.bytes, record.size))
+		facts->loaded = 1;
+	facts->text = address;
+	facts->text_size = length;
+	snprintf(facts->name, sizeof(facts->name), "%s", name);
+	dump = find_dump(parser, record.dump, line);
 	*vec_slot(&dump->modules, index) = module;
+	return true;
+}
+
+static bool take_patching(struct parser *parser, char *rest, size_t line)
+{
+	struct record record = {};
+	struct console_dump *dump;
+
+	if (!take_number(&rest, 16, &record.dump, NULL) || !decode_base64(rest, &record))
+		return false;
+	dump = find_dump(parser, record.dump, line);
+	take_structure(&dump->patching, sizeof(dump->patching), record.bytes, record.size);
 	return true;
 }
 
@@ -191,6 +213,8 @@ static void try_line(struct parser *parser, const char *start, const char *openi
 		good = false;
 	else if (!strcmp(opening, SIMPLE_PT_LOG_MODULE))
 		good = take_module(parser, rest, number);
+	else if (!strcmp(opening, SIMPLE_PT_LOG_PATCHING))
+		good = take_patching(parser, rest, number);
 	else
 		good = take_trace(parser, rest, number, strcmp(opening, SIMPLE_PT_LOG_DATA) != 0);
 	if (!good && !console->nr_damaged++)
@@ -209,6 +233,7 @@ static void scan_window(struct parser *parser, size_t kept)
 		try_line(parser, at, SIMPLE_PT_LOG_START);
 		try_line(parser, at, SIMPLE_PT_LOG_END);
 		try_line(parser, at, SIMPLE_PT_LOG_MODULE);
+		try_line(parser, at, SIMPLE_PT_LOG_PATCHING);
 	}
 	memmove(parser->window, end, kept);
 	memmove(parser->line_numbers, parser->line_numbers + done, kept * sizeof(u32));

@@ -5,7 +5,7 @@
 
 #include "lib/base/table.h"
 #include "lib/base/vec.h"
-#include "simple-pt-crash.h"
+#include "lib/format/crash/module-history.h"
 #include "simple-pt.h"
 
 struct console_piece {
@@ -22,18 +22,11 @@ struct console_cpu {
 	VEC(struct console_piece) pieces; /* by position; a line may have been logged twice */
 };
 
-/* Code that was loaded after the trace began. */
-struct console_module {
-	u64 address;
-	u64 length; /* 0 if its lines are missing */
-	char build_id[41];
-	char name[64];
-};
-
 struct console_dump {
 	size_t line;			    /* where it first shows */
 	VEC(struct console_cpu *) cpus;	    /* by number */
-	VEC(struct console_module) modules; /* by index */
+	VEC(struct changed_module) modules; /* by index */
+	struct simple_pt_patching patching; /* all zeroes if its lines are missing */
 };
 
 struct console {

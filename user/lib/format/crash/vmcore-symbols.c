@@ -2,6 +2,7 @@
 /* A dump may be damaged, or made to mislead, so every count from it has a limit. */
 #include <string.h>
 
+#include "lib/base/build-id.h"
 #include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "lib/base/unaligned.h"
@@ -13,6 +14,9 @@
 #define NR_TOKENS	256
 #define MAX_TOKEN_BYTES (64 * KIB)
 #define MODULE_NAME_LEN 56
+#define BUILD_ID_SIZE	20
+/* Of all modules together. */
+#define MAX_RODATA_SIZE (512 * MIB)
 
 /* x86-64's page tables, in whose last gigabyte the modules lie. */
 #define PAGE	       4096
@@ -199,4 +203,42 @@ void vmcore_list_modules(struct vmcore *vmcore, const struct simple_pt_index *in
 	}
 	find_executable_pages(vmcore, pages);
 	list_nameless(pages, list);
+}
+
+/* Few kernels keep a module's build ID, but its note is always among the read-only data. */
+static char *find_build_id(struct vmcore *vmcore, u64 address, size_t size)
+{
+	static const struct {
+		Elf64_Nhdr header;
+		char owner[4];
+	} note = { { sizeof(note.owner), BUILD_ID_SIZE, NT_GNU_BUILD_ID }, "GNU" };
+	__autofree u8 *data = xcalloc(size + BUILD_ID_SIZE, 1);
+	const u8 *found;
+
+	vmcore_read(vmcore, address, data, size);
+	found = memmem(data, size, &note, sizeof(note));
+	return found ? build_id_text(found + sizeof(note), BUILD_ID_SIZE) : NULL;
+}
+
+void vmcore_find_build_ids(struct vmcore *vmcore, const struct simple_pt_index *index, u64 head,
+			   struct table *build_ids)
+{
+	u64 link = vmcore_word(vmcore, head), left = index->module_rodata ? MAX_RODATA_SIZE : 0;
+
+	for (int i = 0; left && link && link != head && i < MAX_MODULES; i++) {
+		u64 module = link - index->module_list;
+		u64 size =
+			min(vmcore_number(vmcore, module + index->module_rodata_size, sizeof(u32)),
+			    left);
+		char name[MODULE_NAME_LEN + 1] = "";
+		void **build_id;
+
+		vmcore_read(vmcore, module + index->module_name, name, MODULE_NAME_LEN);
+		build_id = table_slot(build_ids, name, strlen(name));
+		if (!*build_id)
+			*build_id = find_build_id(
+				vmcore, vmcore_word(vmcore, module + index->module_rodata), size);
+		left -= size;
+		link = vmcore_word(vmcore, link);
+	}
 }

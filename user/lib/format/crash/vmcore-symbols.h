@@ -3,6 +3,7 @@
 #ifndef SPT_LIB_FORMAT_CRASH_VMCORE_SYMBOLS_H
 #define SPT_LIB_FORMAT_CRASH_VMCORE_SYMBOLS_H
 
+#include "lib/base/table.h"
 #include "lib/format/crash/vmcore.h"
 #include "simple-pt-crash.h"
 
@@ -11,5 +12,8 @@ int vmcore_list_kernel(struct vmcore *vmcore, FILE *list);
 /* Those of the modules on the list at @head, and one for each stretch of code that has none. */
 void vmcore_list_modules(struct vmcore *vmcore, const struct simple_pt_index *index, u64 head,
 			 FILE *list);
+/* Fills @build_ids with each of those modules' build ID in hex, to be freed, by its name. */
+void vmcore_find_build_ids(struct vmcore *vmcore, const struct simple_pt_index *index, u64 head,
+			   struct table *build_ids);
 
 #endif

@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <string.h>
+
+#include "lib/base/message.h"
+#include "lib/capture/task-event.h"
+#include "lib/format/crash/module-history.h"
+#include "lib/format/perf/clock.h"
+#include "lib/format/perf/intel-pt.h"
+#include "lib/protocol/pt/pt.h"
+
+/* One of a module's texts, and when it was there. A time of 0 means no limit on that side. */
+struct stay {
+	u64 address;
+	u64 size;
+	u64 from;
+	u64 until;
+};
+
+struct replay {
+	struct module_history *history;
+	VEC(struct module_file) files;
+	struct table told; /* the builds that have been warned of */
+};
+
+static struct stay stay_of(const struct changed_module *module, int text)
+{
+	const struct simple_pt_module *facts = &module->facts;
+	struct stay stay = { facts->text, facts->text_size, facts->loaded, facts->freed };
+
+	if (text == MODULE_INIT)
+		stay = (struct stay){ facts->init, facts->init_size, facts->loaded,
+				      facts->init_freed };
+	stay.size = min(stay.size, U64_MAX - stay.address);
+	return stay;
+}
+
+static bool overlaps(struct stay stay, u64 address, u64 size)
+{
+	return stay.size && size &&
+	       (address - stay.address < stay.size || stay.address - address < size);
+}
+
+bool module_history_note_stream(struct module_history *history, const struct stream_info *stream,
+				struct clock_pair *pair)
+{
+	u64 latest = 0;
+
+	/* A crash leaves no clock pairs, without which only PT's times are the kernel's. */
+	history->lacks_time |= strcmp(stream->protocol, pt_protocol.name) != 0 ||
+			       (stream->control && !(stream->control & INTEL_PT_TSC));
+	vec_for_each(module, &history->modules) {
+		history->lacks_time |= *module->facts.name && !module->facts.size;
+		latest = max(latest, module->facts.freed ?: module->facts.loaded);
+	}
+	*pair = (struct clock_pair){ stream->file, latest, latest };
+	return !history->lacks_time && needs_clock_pair(latest);
+}
+
+u64 module_history_since(const struct module_history *history, u64 address, u64 size)
+{
+	u64 since = history->forgotten;
+	bool was_reused = since;
+
+	vec_for_each(module, &history->modules) {
+		for (int text = 0; text < NR_MODULE_TEXTS; text++) {
+			struct stay stay = stay_of(module, text);
+
+			if (!overlaps(stay, address, size))
+				continue;
+			since = max(since, stay.until ? stay.until + 1 : stay.from);
+			was_reused |= stay.until != 0;
+		}
+	}
+	if (history->lacks_time)
+		return was_reused ? U64_MAX : 0;
+	return since;
+}
+
+/* Without times, code can be used only where no other module's has been. */
+static bool is_ambiguous(const struct module_history *history, struct stay stay)
+{
+	size_t count = 0;
+
+	vec_for_each(module, &history->modules)
+		for (int text = 0; text < NR_MODULE_TEXTS; text++)
+			count += overlaps(stay_of(module, text), stay.address, stay.size);
+	return history->lacks_time && count > 1;
+}
+
+static bool lacks_code(const struct module_history *history, struct stay stay)
+{
+	return stay.size && (history->knows_end ? stay.until : stay.from);
+}
+
+static void add_hole(const struct module_history *history, struct stay stay, u64 time)
+{
+	history->add_event(history->context, &(struct sideband_event){
+						     .kind = SIDEBAND_KERNEL,
+						     .time = time,
+						     .address = stay.address,
+						     .length = stay.size,
+						     .path = FREED_PATH,
+					     });
+}
+
+static void add_functions(const struct module_history *history, const struct loaded_module *loaded,
+			  const struct sideband_event *code)
+{
+	vec_for_each(function, &loaded->functions)
+		if (function->address - code->address < code->new_bytes.size && *function->name)
+			history->add_event(history->context, &(struct sideband_event){
+								     .kind = SIDEBAND_SYMBOL,
+								     .time = code->time,
+								     .address = function->address,
+								     .length = function->size,
+								     .name = function->name,
+							     });
+}
+
+/* @loaded is empty if the module's file was not given. */
+static void add_text(const struct module_history *history, const struct changed_module *module,
+		     int text, const struct loaded_module *loaded)
+{
+	__autofree char *path = xasprintf("[%s]", module->facts.name);
+	struct stay stay = stay_of(module, text);
+	struct sideband_event code = {
+		.kind = SIDEBAND_KERNEL,
+		.time = history->lacks_time ? 0 :
+			stay.from	    ?:
+					      history->forgotten,
+		.address = stay.address,
+		.length = stay.size,
+		.path = path,
+		.build_id = strcmp(module->build_id, "-") ? module->build_id : NULL,
+	};
+
+	if (lacks_code(history, stay)) {
+		if (!is_ambiguous(history, stay))
+			code.new_bytes = (struct bytes){ loaded->texts[text].bytes,
+							 loaded->texts[text].size };
+		history->add_event(history->context, &code);
+		add_functions(history, loaded, &code);
+	}
+	if (stay.size && stay.until && !history->lacks_time)
+		add_hole(history, stay, stay.until);
+}
+
+static bool is_file_of(const struct module_file *file, const struct changed_module *module)
+{
+	return !strcmp(file->name, module->facts.name) && !strcmp(file->build_id, module->build_id);
+}
+
+static const struct module_file *find_file(const struct replay *replay,
+					   const struct changed_module *module)
+{
+	vec_for_each(file, &replay->files)
+		if (is_file_of(file, module))
+			return file;
+	return NULL;
+}
+
+/* A module that comes later may call this one. */
+static void export_functions(struct host_kernel *kernel, const struct loaded_module *loaded)
+{
+	vec_for_each(function, &loaded->functions) {
+		const u8 *code = loaded_module_bytes(loaded, function->address, function->size);
+
+		if (function->global && code)
+			host_kernel_add_function(kernel, function->name, function->address,
+						 (struct bytes){ code, function->size });
+	}
+}
+
+static void warn_once(struct replay *replay, const struct changed_module *module, bool has_file)
+{
+	__autofree char *build = xasprintf("%s %s", module->facts.name, module->build_id);
+	void **is_told = table_slot(&replay->told, build, strlen(build));
+
+	if (!*is_told)
+		notice("warning: the module %s (build ID %s) was %s after the trace began, %s",
+		       module->facts.name, module->build_id,
+		       replay->history->knows_end ? "unloaded" : "loaded",
+		       has_file ?
+			       "where another has been too, and the trace has no times to tell them apart" :
+			       "so its code is unknown; give its file with --elf");
+	*is_told = replay;
+}
+
+static int replay_module(struct replay *replay, const struct changed_module *module)
+{
+	__cleanup(loaded_module_free) struct loaded_module loaded = {};
+	const struct module_file *file = find_file(replay, module);
+	struct module_history *history = replay->history;
+	struct stay core = stay_of(module, MODULE_CORE);
+
+	if (file && (module_file_load(file, &module->facts, &loaded) ||
+		     module_patch(&loaded, &module->facts, &history->kernel)))
+		return -1;
+	if (lacks_code(history, core) && (!file || is_ambiguous(history, core)))
+		warn_once(replay, module, file);
+	export_functions(&history->kernel, &loaded);
+	for (int text = 0; text < NR_MODULE_TEXTS; text++)
+		add_text(history, module, text, &loaded);
+	return 0;
+}
+
+/* A file that was rebuilt since the crash would decode, and be wrong. */
+static int check_file(const struct module_history *history, const struct module_file *file)
+{
+	const struct changed_module *namesake = NULL;
+
+	vec_for_each(module, &history->modules) {
+		if (is_file_of(file, module))
+			return 0;
+		if (!strcmp(file->name, module->facts.name))
+			namesake = module;
+	}
+	if (namesake)
+		return fail(
+			"%s has the build ID %s, but the %s that ran had %s; give that one's file",
+			file->path, file->build_id, namesake->facts.name, namesake->build_id);
+	notice("%s is not needed: no module %s is listed as loaded or unloaded during the trace",
+	       file->path, file->name);
+	return 0;
+}
+
+static int order_by_loading(const void *left, const void *right)
+{
+	const struct changed_module *a = left, *b = right;
+
+	return compare(a->facts.loaded, b->facts.loaded);
+}
+
+/* The first code at an address would otherwise also hold before its time. */
+static void add_first_holes(const struct module_history *history)
+{
+	vec_for_each(module, &history->modules)
+		for (int text = 0; text < NR_MODULE_TEXTS; text++)
+			if (lacks_code(history, stay_of(module, text)))
+				add_hole(history, stay_of(module, text), 0);
+}
+
+int module_history_replay(struct module_history *history, const struct module_paths *files)
+{
+	struct replay replay = { .history = history };
+	int error = 0;
+
+	vec_for_each(path, &files->list) {
+		struct module_file *file = error ? NULL : vec_push(&replay.files);
+
+		error = error ?: module_file_open(file, *path) ?: check_file(history, file);
+	}
+	vec_sort(&history->modules, order_by_loading);
+	add_first_holes(history);
+	vec_for_each(module, &history->modules)
+		if (!error && *module->facts.name)
+			error = replay_module(&replay, module);
+
+	vec_for_each(file, &replay.files)
+		module_file_close(file);
+	vec_free(&replay.files);
+	table_free(&replay.told, NULL);
+	return error;
+}
+
+void module_history_free(struct module_history *history)
+{
+	vec_free(&history->modules);
+	host_kernel_free(&history->kernel);
+}

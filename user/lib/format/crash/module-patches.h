@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Links and patches a module's code as an x86 kernel does, as far as that matters to the flow. */
+#ifndef SPT_LIB_FORMAT_CRASH_MODULE_PATCHES_H
+#define SPT_LIB_FORMAT_CRASH_MODULE_PATCHES_H
+
+#include "lib/base/table.h"
+#include "lib/capture/format.h"
+#include "lib/format/crash/module-file.h"
+
+/* The kernel that a module was loaded into. All zeroes is one of which nothing is known. */
+struct host_kernel {
+	struct simple_pt_patching patching;
+	struct table functions; /* by name; those of other modules too */
+};
+
+/* @code begins at the function, and may be empty. A later function of the same name wins. */
+void host_kernel_add_function(struct host_kernel *kernel, const char *name, u64 address,
+			      struct bytes code);
+void host_kernel_free(struct host_kernel *kernel);
+
+/*
+ * Operands that name data stay as they are in the file. A branch to a function that @kernel lacks
+ * goes where there is no code, so that it makes a gap. Says why it fails.
+ */
+int module_patch(struct loaded_module *loaded, const struct simple_pt_module *facts,
+		 const struct host_kernel *kernel);
+
+#endif
