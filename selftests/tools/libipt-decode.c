@@ -25,6 +25,7 @@ struct oracle {
 	struct pt_image *image;
 	const struct space *space;
 	u64 space_until;
+	u64 enabled_at;
 	bool times;
 	u64 errors;
 };
@@ -43,6 +44,16 @@ static void add_mapping(struct oracle *oracle, const struct mapping *mapping)
 		die("libipt refuses %s", file);
 }
 
+/* Under translation, compiled code changes only while tracing is off. */
+static int read_compiled(uint8_t *bytes, size_t size, const struct pt_asid *asid, uint64_t ip,
+			 void *context)
+{
+	struct oracle *oracle = context;
+
+	return (int)image_read_at(&oracle->trace.image, oracle->space, ip, oracle->enabled_at, bytes, size) ?:
+		       -pte_nomap;
+}
+
 /* Only an enable can bring another process into a trace of user space. */
 static void take_event(struct oracle *oracle, const struct pt_event *event)
 {
@@ -51,6 +62,8 @@ static void take_event(struct oracle *oracle, const struct pt_event *event)
 
 	if (event->type == ptev_overflow)
 		oracle->errors++;
+	if (event->type == ptev_enabled)
+		oracle->enabled_at = time;
 	if (oracle->space && (event->type != ptev_enabled || time < oracle->space_until))
 		return;
 	context = image_context(&oracle->trace.image, &oracle->stream->info, 0, time);
@@ -59,6 +72,8 @@ static void take_event(struct oracle *oracle, const struct pt_event *event)
 		return;
 	oracle->space = context.space;
 	pt_image_remove_by_asid(oracle->image, NULL);
+	if (oracle->trace.capture.header.translated)
+		pt_image_set_callback(oracle->image, read_compiled, oracle);
 	vec_for_each(placement, &oracle->trace.image.kernel.placements.list)
 		add_mapping(oracle, placement->mapping);
 	space_for_each(mapping, context.space)

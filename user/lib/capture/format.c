@@ -24,7 +24,8 @@ const struct record_format header_format = {
 	CAPTURE_MAGIC,
 	FIELDS(NEED(capture_header, version, DECIMAL), MAY(capture_header, source, TEXT),
 	       MAY(capture_header, arch, TEXT), MAY(capture_header, clock_hz, DECIMAL),
-	       MAY(capture_header, emulated, DECIMAL), MAY(capture_header, command, TEXT)),
+	       MAY(capture_header, emulated, DECIMAL), MAY(capture_header, translated, DECIMAL),
+	       MAY(capture_header, command, TEXT)),
 };
 
 #define SETTING(protocol, member, type, required)                                               \
@@ -120,7 +121,8 @@ const struct record_format sideband_formats[NR_SIDEBAND_KINDS] = {
 	[SIDEBAND_SYMBOL] = { "symbol", FIELDS(NUMBER(time), HEX(address), HEX(length),
 					       NEED(sideband_event, name, TEXT)) },
 	[SIDEBAND_JIT] = { "jit", FIELDS(THREAD, HEX(address), HEX(length), HEX(offset), TEXT(name),
-					 TEXT(code)) },
+					 TEXT(code), TEXT(origin),
+					 MAY(sideband_event, origin_offset, HEX)) },
 	[SIDEBAND_STATUS] = { "status",
 			      FIELDS(NUMBER(time), NUMBER(pid), MAY(sideband_event, tid, DECIMAL),
 				     MAY(sideband_event, signal, DECIMAL)) },

@@ -35,6 +35,7 @@ struct capture_header {
 	u64 clock_hz;	    /* the rate of the sideband's clock */
 	u64 emulated;	    /* 1 if times are not real */
 	const char *command;
+	u64 translated; /* 1 if times are those of rewritten code, and changes of code are exact */
 };
 
 struct stream_info {
@@ -192,6 +193,9 @@ struct sideband_event {
 	const char *build_id; /* in hex */
 	const char *checksum; /* without a build ID: what capture_code_name() makes of the file */
 	const char *name;
+	/* Of compiled code that replaces a file's: the copy of that file, and the place in it. */
+	const char *origin;
+	u64 origin_offset;
 	struct bytes old_bytes;
 	struct bytes new_bytes; /* of a kernel record too, in place of @code; not stored there */
 	/* Of a switch to or from a task that is not followed: that task, whose name is in @comm. */

@@ -241,7 +241,8 @@ static int read_ftrace_events(struct reader *reader)
 					    .cpu = (s64)event->cpu,
 					    .pt.mtc_freq = -1 };
 
-		if (!CPU_ISSET(event->cpu, &cpus))
+		/* The system calls of a translated program go with the streams of its threads. */
+		if (!CPU_ISSET(event->cpu, &cpus) && !capture->header.translated)
 			capture_new_stream(capture, full_name(reader, CAPTURE_EVENTS))->info = info;
 		CPU_SET(event->cpu, &cpus);
 	}

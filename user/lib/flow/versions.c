@@ -52,11 +52,16 @@ static struct version version_at(struct flow_worker *worker, u32 versioned, u64 
 	return cached->version;
 }
 
-static u64 slack_of(const struct walker *walker)
+static const struct overlay *overlay_of(const struct walker *walker)
 {
 	const struct graph *graph = &walker->worker->flow->graph;
 
-	return image_region(graph->image, graph->blocks[walker->block].region)->overlay->slack;
+	return image_region(graph->image, graph->blocks[walker->block].region)->overlay;
+}
+
+static u64 slack_of(const struct walker *walker)
+{
+	return overlay_of(walker)->slack;
 }
 
 /* A guess at the true time, while the trace gives no later one. */
@@ -193,12 +198,25 @@ void walker_choose_version(struct walker *walker)
 	walker->block = block;
 }
 
+/* A branch may lead to code that is found to have changed. What runs there is the new version. */
+static u64 time_after_pause(const struct walker *walker)
+{
+	u32 trace_event = event_index(walker) + 1;
+	size_t passed =
+		vec_partition_point(&walker->worker->segment.timestamps, item,
+				    item->at <= walker->at && item->trace_event <= trace_event);
+
+	return time_of_timestamp(walker->worker, passed - 1);
+}
+
 void walker_settle_last_step(struct walker *walker)
 {
 	struct flow_worker *worker = walker->worker;
+	u64 time;
 
-	if (walker->batch && walker->block &&
-	    is_versioned(&worker->flow->graph.blocks[walker->block]))
-		lead_last_step(walker,
-			       version_at(worker, walker->block, walker_time(walker)).block);
+	if (!walker->batch || !walker->block ||
+	    !is_versioned(&worker->flow->graph.blocks[walker->block]))
+		return;
+	time = overlay_of(walker)->pauses ? time_after_pause(walker) : walker_time(walker);
+	lead_last_step(walker, version_at(worker, walker->block, time).block);
 }

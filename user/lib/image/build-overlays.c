@@ -57,7 +57,9 @@ static struct overlay *own_overlay(struct builder *builder, const struct sideban
 	if (inherited && space->compiler == event->pid)
 		return space->compiled;
 	overlay = xcalloc(1, sizeof(*overlay));
-	overlay->slack = mul_div(JIT_SLACK_NS, clock_hz, NSEC_PER_SEC);
+	overlay->pauses = builder->capture->header.translated;
+	if (!overlay->pauses)
+		overlay->slack = mul_div(JIT_SLACK_NS, clock_hz, NSEC_PER_SEC);
 	*vec_push(&builder->image->compiled) = overlay;
 	space->compiled = overlay;
 	space->compiler = event->pid;
@@ -108,6 +110,41 @@ static void free_heirs(void *heirs)
 	free(heirs);
 }
 
+/* A file without bytes, which stands for a compiled function, or for all code without a name. */
+static struct code_file *find_origin(struct builder *builder, const struct sideband_event *event)
+{
+	__autofree char *key =
+		event->name ? xasprintf("%llx %s", event->address, event->name) : xstrdup("");
+	void **file = table_slot(&builder->origins, key, strlen(key) + 1);
+	struct mapping mapping = { .start = event->address, .path = JIT_PATH };
+	struct sideband_event whole = *event;
+
+	if (*file)
+		return *file;
+	*file = mapping.file = own_file(builder->image, code_file_in_memory(JIT_PATH, NULL, 0));
+	whole.length = U32_MAX;
+	add_symbol(builder->image, &mapping, &whole);
+	return *file;
+}
+
+/* Under translation, code gets a new version at each patch. Its calls must go on as the same. */
+static void add_version(struct builder *builder, struct mapping *mapping,
+			const struct sideband_event *event)
+{
+	struct code_file *patched =
+		builder_mapping(builder, &(struct sideband_event){ .code = event->origin }).file;
+
+	*vec_push(&mapping->file->symbols) = (struct symbol){
+		.offset = mapping->offset,
+		.size = event->length,
+		.name = xstrdup(event->name ?: JIT_PATH),
+		.origin = patched ?: find_origin(builder, event),
+		.origin_offset = patched     ? event->origin_offset :
+				 event->name ? 0 :
+					       event->address,
+	};
+}
+
 void replay_jit(struct builder *builder, const struct sideband_event *event)
 {
 	struct sideband_event load = *event;
@@ -116,7 +153,9 @@ void replay_jit(struct builder *builder, const struct sideband_event *event)
 
 	load.path = JIT_PATH;
 	mapping = builder_mapping(builder, &load);
-	if (mapping.file) {
+	if (mapping.file && builder->capture->header.translated) {
+		add_version(builder, &mapping, event);
+	} else if (mapping.file) {
 		add_symbol(builder->image, &mapping, event);
 	} else if (event->name) {
 		/* So that a gap says which function it is. */
@@ -261,6 +300,7 @@ void build_overlays(struct builder *builder)
 {
 	table_free(&builder->heirs, free_heirs);
 	table_free(&builder->ended, NULL);
+	table_free(&builder->origins, NULL);
 	place_kernel(builder);
 	finish(builder, &builder->image->kernel);
 	name_kernel(builder);

@@ -13,8 +13,9 @@ struct builder {
 	struct table regions;
 	struct table kernel_build_ids; /* by path */
 	struct table strangers;	       /* the threads that have a name but no ID, by that name */
-	struct table heirs; /* by overlay: the forked processes that may still share it */
-	struct table ended; /* the pids of processes that have exited */
+	struct table heirs;   /* by overlay: the forked processes that may still share it */
+	struct table ended;   /* the pids of processes that have exited */
+	struct table origins; /* of compiled functions, by address and name */
 	u64 lost_events;
 	bool paired_page_tables;
 };

@@ -26,6 +26,9 @@ struct symbol {
 	u32 nr_linker_names;
 	char **linker_names;
 	struct symbol_spellings *spellings; /* NULL until they are needed */
+	/* Of one of several versions of some code: the place that stands for them all. */
+	struct code_file *origin;
+	u64 origin_offset;
 };
 
 struct load_segment {

@@ -49,6 +49,7 @@ struct stretch {
 struct overlay {
 	/* How far the times of its changes may be off, beyond what the trace's own times are. */
 	u64 slack;
+	bool pauses; /* every trace pauses for each change, and resumes where it was */
 	/* Until overlay_finish(): what was there from the start. */
 	struct space base;
 	struct revisions placements;

@@ -16,12 +16,56 @@ struct woven_event {
 	size_t next; /* of the same stream */
 };
 
+/* A thread has a new stream after each exec, and its ID may be used again. */
+struct thread_stream {
+	u64 tid;
+	u64 first_time;
+	const struct stream *stream;
+};
+
+struct thread_streams {
+	VEC(struct thread_stream) list;
+};
+
+static int order_thread_streams(const void *left, const void *right)
+{
+	const struct thread_stream *a = left, *b = right;
+
+	return compare(a->tid, b->tid) ?: compare(a->first_time, b->first_time);
+}
+
+static void list_thread_streams(struct thread_streams *streams, const struct trace *trace)
+{
+	vec_for_each(stream, &trace->capture.streams)
+		if (stream->info.cpu < 0 && stream->info.tid && trace->capture.ftrace.list.count)
+			*vec_push(&streams->list) = (struct thread_stream){
+				stream->info.tid,
+				trace_first_time(trace,
+						 (struct span){ stream, 0, stream->bytes.size }),
+				stream,
+			};
+	vec_sort(&streams->list, order_thread_streams);
+}
+
+static const struct stream *find_thread_stream(const struct thread_streams *streams,
+					       const struct ftrace_event *event)
+{
+	struct thread_stream key = { event->tid, event->time, NULL };
+	size_t count =
+		vec_partition_point(&streams->list, item, order_thread_streams(item, &key) <= 0);
+
+	return count && streams->list.items[count - 1].tid == event->tid ?
+		       streams->list.items[count - 1].stream :
+		       NULL;
+}
+
 static void select_events(struct ftrace_merger *merger)
 {
 	const struct selection *selection = merger->selection;
 	const struct trace *trace = merger->trace;
 	u64 from = max(selection->from, trace->origin == UNKNOWN_TIME ? 0 : trace->origin);
 	const struct stream *streams[CPU_SETSIZE] = {};
+	struct thread_streams of_threads = {};
 	size_t nr_early = vec_partition_point(&trace->capture.ftrace.list, item, item->time < from);
 
 	if (nr_early && !selection->from)
@@ -30,10 +74,17 @@ static void select_events(struct ftrace_merger *merger)
 	vec_for_each(stream, &trace->capture.streams)
 		if ((u64)stream->info.cpu < CPU_SETSIZE && selects_stream(selection, stream))
 			streams[stream->info.cpu] = stream;
-	vec_for_each(event, &trace->capture.ftrace.list)
-		if (streams[event->cpu] && event->time >= from && event->time < selection->to)
+	list_thread_streams(&of_threads, trace);
+	vec_for_each(event, &trace->capture.ftrace.list) {
+		const struct stream *stream =
+			streams[event->cpu] ?: find_thread_stream(&of_threads, event);
+
+		if (stream && selects_stream(selection, stream) && event->time >= from &&
+		    event->time < selection->to)
 			*vec_push(&merger->events) =
-				(struct woven_event){ *event, .stream = streams[event->cpu] };
+				(struct woven_event){ *event, .stream = stream };
+	}
+	vec_free(&of_threads.list);
 }
 
 void ftrace_init(struct ftrace_merger *merger, const struct timeline *timeline)

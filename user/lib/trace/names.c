@@ -5,6 +5,11 @@ static struct place place_in_file(struct code_file *file, u64 offset)
 {
 	const struct symbol *symbol = code_file_symbol(file, offset);
 
+	if (unlikely(symbol->origin)) {
+		file = symbol->origin;
+		offset += symbol->origin_offset - symbol->offset;
+		symbol = code_file_symbol(file, offset);
+	}
 	return (struct place){ symbol, offset - symbol->offset, symbol != &file->whole };
 }
 

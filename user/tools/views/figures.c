@@ -68,7 +68,9 @@ struct figure resolution_figure(const struct trace *trace, enum unit unit, bool 
 	u64 ticks = time_resolution(trace, has_cycles);
 	struct figure figure = {};
 
-	if (ticks)
+	if (trace->capture.header.translated)
+		put_text(figure.text, "100s of branches; measured under translation");
+	else if (ticks)
 		sprintf(figure.text, "%llu %s", in_unit(trace, unit, ticks),
 			unit == UNIT_TICKS ? "ticks" : "ns");
 	else

@@ -19,7 +19,7 @@ void listing_begin(struct listing *listing, const struct timeline *timeline)
 	listing->trace = trace;
 	listing->names.graph = &timeline->flow.graph;
 	listing->source.image = listing->shows_source ? &trace->image : NULL;
-	listing->shows_cycles = timeline->has_cycles;
+	listing->shows_cycles = timeline->has_cycles && !timeline->trace->capture.header.translated;
 	if (!listing->raw_ticks && !trace->clock_hz && trace->origin != UNKNOWN_TIME) {
 		const char *option = first_protocol(trace)->clock_option;
 
