@@ -21,6 +21,9 @@ LIBS := -pthread -Wl,--as-needed -ldw -lelf -lZydis -liberty -ljansson -ltracefs
 COMPILE = $(CC) $(SPT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP
 
 SOURCES := $(shell find user/lib user/record user/tools -name plugin -prune -o -name "*.c" -print | sort)
+# The software tracer rewrites x86-64 code, and is built only where that runs.
+IS_X86_64 := $(filter x86_64-%,$(shell $(CC) -dumpmachine))
+SOURCES := $(if $(IS_X86_64),$(SOURCES),$(filter-out user/record/software/%,$(SOURCES)))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/user/tools/cli/main.o
 # Everything but main(), for the program and for the tests.

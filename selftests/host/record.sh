@@ -67,7 +67,7 @@ test_wrong_usage() {
 	expect_status 2 spt record
 	expect_match err 'no command'
 	expect_status 2 spt record --source=magic true
-	expect_match err "module, perf or emulator, not 'magic'"
+	expect_match err "module, perf, software or emulator, not 'magic'"
 	expect_status 2 spt record --timing=fast true
 	expect_match err "tsc, mtc or cyc, not 'fast'"
 	expect_status 2 spt record -o
@@ -141,13 +141,16 @@ test_full_disk() {
 	unshare -rm true || skip "cannot make a mount namespace"
 	make_earlier_capture
 	mkdir disk
+	# A disk that fills bit by bit ends the recording cleanly, but this copy comes all at once.
+	cp /bin/true large
+	truncate -s 32M large
 	# shellcheck disable=SC2016
 	expect_status 125 unshare -rm sh -c '
-		mount -t tmpfs -o size=4m disk disk && cp -r earlier disk/capture || exit
+		mount -t tmpfs -o size=24m disk disk && cp -r earlier disk/capture || exit
 		timeout 120 spt record --source=emulator -o disk/capture -- "$@"
 		status=$?
 		cp -r disk after
-		exit $status' - "${BUSY[@]}"
+		exit $status' - sh -c "${BUSY[2]}; rm finished; ./large; : >finished"
 	expect_match err 'No space left on device; free some space'
 	expect_equal "$(grep -c error: err)" 1
 	diff -r earlier after/capture

@@ -52,6 +52,7 @@ struct capture_writer {
 	struct table code_by_name; /* owns the names */
 	struct table code_by_inode;
 	_Atomic u64 nr_events; /* in the sideband */
+	_Atomic u64 appended_size;
 	bool omits_files;
 	struct table omitted;	  /* by name: struct omitted_file */
 	struct table debug_notes; /* by the name of the code: struct debug_note */
@@ -325,6 +326,7 @@ int capture_append(struct capture_writer *writer, const char *file, const void *
 	if (fd < 0 || write_all(fd, bytes, size))
 		return write_failed(writer, file);
 	count_appended(writer, file, bytes, size);
+	writer->appended_size += size;
 	return 0;
 }
 
@@ -387,6 +389,11 @@ void capture_warn(struct capture_writer *writer, const char *format, ...)
 	text = xvasprintf(format, arguments);
 	va_end(arguments);
 	notice("warning: %s", text);
+	capture_add_warning(writer, text);
+}
+
+void capture_add_warning(struct capture_writer *writer, const char *text)
+{
 	add_record(writer, writer->manifest, &warning_format, &(struct capture_warning){ text });
 }
 
@@ -397,6 +404,16 @@ int capture_flush(struct capture_writer *writer)
 	if (fflush(writer->sideband))
 		return write_failed(writer, CAPTURE_SIDEBAND);
 	return writer->failed ? -1 : 0;
+}
+
+u64 capture_size(const struct capture_writer *writer)
+{
+	return writer->appended_size + writer->manifest_file.size + writer->sideband_file.size;
+}
+
+int capture_get_disk(const struct capture_writer *writer, struct statvfs *disk)
+{
+	return fstatvfs(writer->directory, disk);
 }
 
 const char *capture_store_bytes(struct capture_writer *writer, const void *bytes, size_t size)

@@ -11,6 +11,8 @@
 #ifndef SPT_LIB_CAPTURE_WRITER_H
 #define SPT_LIB_CAPTURE_WRITER_H
 
+#include <sys/statvfs.h>
+
 #include "lib/capture/format.h"
 
 struct capture_writer;
@@ -39,7 +41,13 @@ void capture_add_crash(struct capture_writer *writer, const struct capture_crash
 void capture_add_event(struct capture_writer *writer, const struct sideband_event *event);
 /* Tells the user now, and whoever decodes the capture. */
 void capture_warn(struct capture_writer *writer, const char *format, ...) __printf(2, 3);
+/* The same for a warning that the user has been given already. */
+void capture_add_warning(struct capture_writer *writer, const char *text);
 int capture_flush(struct capture_writer *writer);
+/* The bytes in all its files so far. For the thread that writes the events. */
+u64 capture_size(const struct capture_writer *writer);
+/* As fstatvfs(). */
+int capture_get_disk(const struct capture_writer *writer, struct statvfs *disk);
 
 /* From now on, files are not copied. The events that name them get their identity instead. */
 void capture_omit_files(struct capture_writer *writer);

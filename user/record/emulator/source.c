@@ -13,6 +13,7 @@
 #include "record/emulator/launch.h"
 #include "record/host/child.h"
 #include "record/host/clock.h"
+#include "record/recorder/size-limit.h"
 
 /* The longest that a quiet thread's log lies unread, and that trace is kept from the disk. */
 #define NAP_MS	 5
@@ -120,8 +121,9 @@ static int create_child(struct child *child, const struct channel *channel,
 	return child_create(child, channel->qemu, launch.argv, launch.envp) ? EXIT_CANCELED : 0;
 }
 
-/* Returns when the recording is over, or early if the capture has failed. */
-static void collect(struct collector *collector, struct channel *channel, struct child *child)
+/* Returns when the recording is over, or early if the capture has failed or is full. */
+static void collect(struct collector *collector, struct channel *channel, struct child *child,
+		    struct capture_writer *writer, struct size_limit *limit)
 {
 	u64 flushed_at = monotonic_ms();
 
@@ -130,6 +132,8 @@ static void collect(struct collector *collector, struct channel *channel, struct
 		while (!sem_trywait(&channel->doorbell))
 			;
 		collector_drain(collector);
+		if (size_limit_check(limit, writer))
+			return;
 		if (monotonic_ms() - flushed_at < FLUSH_MS)
 			continue;
 		if (collector_flush(collector))
@@ -150,6 +154,7 @@ static int record_child(struct child *child, struct channel *channel,
 		.command = request->command_line,
 	};
 	struct capture_writer *writer = capture_create(request->output, &header);
+	struct size_limit limit = { .max_size = request->max_size };
 	struct collector *collector;
 	int status;
 
@@ -164,7 +169,7 @@ static int record_child(struct child *child, struct channel *channel,
 		return status;
 	}
 	collector = collector_create(channel, writer, protocol, request->options.timing);
-	collect(collector, channel, child);
+	collect(collector, channel, child, writer, &limit);
 	child_record_status(child, writer);
 	if (child->left_descendants)
 		capture_warn(writer, CHILD_LEFT_DESCENDANTS);
@@ -175,11 +180,10 @@ static int record_child(struct child *child, struct channel *channel,
 		capture_discard(writer);
 		return EXIT_CANCELED;
 	}
-	if (!capture_commit(writer))
-		return 0;
-	while (child_wait(child, FLUSH_MS))
+	status = capture_commit(writer) ? EXIT_CANCELED : 0;
+	while ((status || limit.is_reached) && child_wait(child, FLUSH_MS))
 		;
-	return EXIT_CANCELED;
+	return status;
 }
 
 static int record(const struct record_request *request)

@@ -120,9 +120,14 @@ static bool receive_number(int socket, int *number)
 
 static _Noreturn void run_command(int gate, const char *path, char *const *argv, char *const *envp)
 {
-	int go;
+	int tracer = -1;
 
-	if (receive_number(gate, &go)) {
+	/* The gate opens with 0. Any other number is a process that may trace this one. */
+	while (receive_number(gate, &tracer) && tracer) {
+		prctl(PR_SET_PTRACER, tracer);
+		send_number(gate, 0);
+	}
+	if (!tracer) {
 		sigprocmask(SIG_SETMASK, &original_mask, NULL);
 		/* Unlike execve(), it gives a script without "#!" to the shell. */
 		execvpe(path, argv, envp);
@@ -204,6 +209,14 @@ int child_create(struct child *child, const char *path, char *const *argv, char 
 static bool next_signal(struct child *child, struct signalfd_siginfo *signal)
 {
 	return read(child->signals, signal, sizeof(*signal)) == sizeof(*signal);
+}
+
+void child_allow_tracing(struct child *child)
+{
+	int answer;
+
+	if (send_number(child->gate, getpid()))
+		receive_number(child->gate, &answer);
 }
 
 int child_release(struct child *child)

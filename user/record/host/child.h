@@ -53,6 +53,8 @@ int child_stop_signals(void);
 
 /* Forks the process that will call execve(), and holds it just short of that. Returns 0 or -1. */
 int child_create(struct child *child, const char *path, char *const *argv, char *const *envp);
+/* Lets spt's other children trace it with ptrace, where Yama allows that only to ancestors. */
+void child_allow_tracing(struct child *child);
 /* Lets it exec. Returns 0, or the exit status for spt if the command never began. */
 int child_release(struct child *child);
 /* Waits for at most @milliseconds. Returns false when the recording is over. */

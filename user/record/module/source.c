@@ -72,12 +72,11 @@ static int stream_until_end(struct recording *recording, struct capture_writer *
 	struct sideband_writer writer = tracer_sideband_writer(tracer, capture);
 	int status = begin(recording);
 
-	/* If the capture fails, a command still runs to its end: its own work is not lost. */
 	while (!status && session_goes_on(recording->session, NULL)) {
 		module_sideband_drain(tracer->sideband, sideband_write, &writer);
 		collect_held_files(&writer.code);
 		event_log_stream(&tracer->event_log, capture, false);
-		if (capture_flush(capture) && !recording->session->child)
+		if (session_is_full(recording->session, capture))
 			break;
 	}
 	collect_held_files(&writer.code);

@@ -136,10 +136,9 @@ static int trace_until_end(struct recording *recording)
 	if (perf_drainer_start(&recording->drainer))
 		return EXIT_CANCELED;
 	status = begin(recording);
-	/* If the capture fails, a command still runs to its end: its own work is not lost. */
 	while (!status && session_goes_on(session, NULL)) {
 		write_records(recording);
-		if (capture_flush(recording->capture) && !session->child)
+		if (session_is_full(session, recording->capture))
 			break;
 	}
 	perf_drainer_finish(&recording->drainer);

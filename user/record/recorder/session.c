@@ -13,7 +13,9 @@ int session_run(const struct record_request *request, int (*record)(struct sessi
 	pid_t pid = request->options.pid;
 	__autoclose int stop_signals = child_stop_signals();
 	__autoclose int process = pid ? pidfd_open(pid, 0) : -1;
-	struct session session = { request, request->options, NULL, stop_signals, process };
+	struct session session = { request, request->options,
+				   NULL,    stop_signals,
+				   process, .limit.max_size = request->max_size };
 	int own_status, command_status;
 	struct child child;
 
@@ -31,6 +33,9 @@ int session_run(const struct record_request *request, int (*record)(struct sessi
 	if (!pid)
 		session.options.program = request->program;
 	own_status = record(&session);
+	/* The command outlasts a recording that was ended early. */
+	while (session.limit.is_reached && child_wait(&child, SIDEBAND_INTERVAL_MS))
+		;
 	command_status = child_finish(&child);
 	return own_status ?: command_status;
 }
@@ -56,6 +61,14 @@ bool session_goes_on(struct session *session, const struct pollfd *others)
 		return child_wait_for(session->child, SIDEBAND_INTERVAL_MS, files);
 	poll(files, ARRAY_SIZE(files), SIDEBAND_INTERVAL_MS);
 	return !files[2].revents && !files[3].revents;
+}
+
+bool session_is_full(struct session *session, struct capture_writer *capture)
+{
+	/* If the capture fails, a command still runs to its end: its own work is not lost. */
+	if (capture_flush(capture))
+		return !session->child;
+	return session->options.stream && size_limit_check(&session->limit, capture);
 }
 
 void session_conclude(const struct session *session, struct capture_writer *capture)

@@ -5,6 +5,7 @@
 
 #include "lib/capture/writer.h"
 #include "record/host/child.h"
+#include "record/recorder/size-limit.h"
 #include "record/recorder/source.h"
 
 struct session {
@@ -16,6 +17,7 @@ struct session {
 	/* Private. Without a command, the recording ends when either of these is readable. */
 	int stop_signals;
 	int process;
+	struct size_limit limit;
 };
 
 /* @record returns 0, or an exit status that takes the place of the command's; so does this. */
@@ -27,6 +29,8 @@ int session_begin(struct session *session);
  * the recording is over.
  */
 bool session_goes_on(struct session *session, const struct pollfd *others);
+/* For after each round of a recording that streams into @capture: whether to end it early. */
+bool session_is_full(struct session *session, struct capture_writer *capture);
 /* Warns in @capture of what the end has cut off. */
 void session_conclude(const struct session *session, struct capture_writer *capture);
 

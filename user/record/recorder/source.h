@@ -14,8 +14,10 @@ struct record_request {
 	const char *command_line; /* for capture_header.command */
 	struct trace_options options;
 	u64 max_captures; /* with triggers */
+	u64 max_size;	  /* without them or --ring; 0 for none */
 	/* The first option given that only trace hardware can honour, or NULL. */
 	const char *hardware_option;
+	bool names_source; /* with --source */
 };
 
 struct trace_source {
@@ -25,13 +27,16 @@ struct trace_source {
 	char *(*probe)(void);
 	/* Optional: an option of the request that only the module honours, or NULL. */
 	const char *(*find_refused_option)(const struct record_request *request);
+	/* Optional, in place of @has_hardware: why it cannot honour the request, to be freed. */
+	char *(*find_obstacle)(const struct record_request *request);
 	/* Optional: indented lines for "spt info" about a source that works. */
 	void (*describe)(FILE *out);
 	/* Creates and commits the capture. Returns the exit status for spt, as env(1) would. */
 	int (*record)(const struct record_request *request);
 };
 
-extern const struct trace_source module_source, perf_driver_source, emulator_source;
+extern const struct trace_source module_source, perf_driver_source, software_source,
+	emulator_source;
 /* The preferred one first, up to a NULL. */
 extern const struct trace_source *const trace_sources[];
 

@@ -21,6 +21,7 @@ enum {
 	OPTION_SOURCE = TRACE_COMMAND_OPTION,
 	OPTION_RING,
 	OPTION_NO_CODE,
+	OPTION_MAX_SIZE,
 	OPTION_MAX_CAPTURES
 };
 
@@ -31,9 +32,12 @@ static const char help[] =
 	"  -o, --output DIR      write the capture to DIR, not to " CAPTURE_DEFAULT_PATH "\n"
 	"  --source SOURCE       module: the trace hardware, through simple-pt.ko\n"
 	"                        perf: the same, through the kernel's own driver\n"
+	"                        software: rewrites the program's branches; needs no hardware\n"
 	"                        emulator: qemu-user; needs no hardware, and times are not real\n"
 	"                        (default: the first of these that works; see 'spt info')\n" TRACE_HELP
 		NO_CODE_HELP
+	"  --max-size SIZE       end the recording once the capture has SIZE bytes, such as 2G;\n"
+	"                        it also ends before it fills the disk\n"
 	"  --ring                keep only the end of the trace, as much as the buffers hold\n"
 	"  --trigger EVENT       save the buffers as DIR.1, DIR.2, ... at each EVENT: a\n"
 	"                        FUNCTION, tracepoint:NAME, crash, warn, softlockup, hung-task,\n"
@@ -69,6 +73,8 @@ static char *find_blocker(const struct trace_source *source, const struct record
 
 	if (refused)
 		return xasprintf("%s needs the module", refused);
+	if (source->find_obstacle)
+		return source->find_obstacle(request) ?: source->probe();
 	if (request->hardware_option && !source->has_hardware)
 		return xasprintf("%s needs trace hardware", request->hardware_option);
 	if (source->has_hardware && architecture && launch_is_foreign(architecture))
@@ -92,9 +98,10 @@ static const struct trace_source *choose_source(const struct trace_source *wante
 		if (!blocker)
 			return *source;
 		earlier = blockers;
-		blockers = xasprintf("%s%s with the %s%s: %s", earlier, *earlier ? "; nor" : "",
-				     (*source)->name,
-				     *source == &perf_driver_source ? " source" : "", blocker);
+		blockers = xasprintf(
+			"%s%s with the %s%s: %s", earlier, *earlier ? "; nor" : "", (*source)->name,
+			*source == &module_source || *source == &emulator_source ? "" : " source",
+			blocker);
 	}
 	notice("error: cannot record%s", blockers);
 	return NULL;
@@ -142,6 +149,7 @@ static int record(struct record_request request, const struct trace_source *want
 	if (status)
 		return status;
 	request.program = program;
+	request.names_source = wanted;
 	source = choose_source(wanted, &request);
 	if (!source)
 		return EXIT_CANCELED;
@@ -169,7 +177,8 @@ static int take_option(struct record_arguments *arguments, int option, char **ar
 		if (arguments->source)
 			return ARGUMENTS_OK;
 		return usage_error(&record_command,
-				   "--source is module, perf or emulator, not '%s'", optarg);
+				   "--source is module, perf, software or emulator, not '%s'",
+				   optarg);
 	case OPTION_NO_CODE:
 		arguments->trace.options.no_code = true;
 		return ARGUMENTS_OK;
@@ -177,6 +186,11 @@ static int take_option(struct record_arguments *arguments, int option, char **ar
 		arguments->trace.options.stream = false;
 		arguments->trace.hardware_option = "--ring";
 		return ARGUMENTS_OK;
+	case OPTION_MAX_SIZE:
+		if (parse_size(optarg, &request->max_size))
+			return ARGUMENTS_OK;
+		return usage_error(&record_command, "--max-size takes a size such as 2G, not '%s'",
+				   optarg);
 	case OPTION_MAX_CAPTURES:
 		if (parse_u64(optarg, 10, &request->max_captures) && request->max_captures)
 			return ARGUMENTS_OK;
@@ -194,6 +208,7 @@ static int run(int argc, char **argv)
 		{ "source", required_argument, NULL, OPTION_SOURCE },
 		{ "no-code", no_argument, NULL, OPTION_NO_CODE },
 		{ "ring", no_argument, NULL, OPTION_RING },
+		{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
 		{ "max-captures", required_argument, NULL, OPTION_MAX_CAPTURES },
 		TRACE_OPTIONS,
 		{},
@@ -217,6 +232,10 @@ static int run(int argc, char **argv)
 		return usage_error(&record_command, "no command to record, nor -p, --comm or -a");
 	if (request->max_captures && !trace->options.nr_triggers)
 		return usage_error(&record_command, "--max-captures needs --trigger");
+	if (request->max_size && (!trace->options.stream || trace->options.nr_triggers))
+		return usage_error(
+			&record_command,
+			"--max-size does not go with --ring or --trigger; use --buffer-size");
 
 	request->argv = optind < argc ? argv + optind : NULL;
 	request->max_captures = request->max_captures ?: DEFAULT_MAX_CAPTURES;

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Writes the translation of one instruction after another at the end of a cache. */
+#ifndef SPT_RECORD_SOFTWARE_EMIT_H
+#define SPT_RECORD_SOFTWARE_EMIT_H
+
+#include "record/software/cache.h"
+#include "record/software/instruction.h"
+
+/* A site that has yet to be led anywhere. */
+struct loose_site {
+	u32 offset;
+	u64 target;
+};
+
+struct emitter {
+	struct cache *cache;
+	VEC(struct loose_site) sites;
+};
+
+/* Returns whether its translation runs on into that of the next instruction. */
+bool emit_insn(struct emitter *emitter, const struct insn *insn, u64 pc);
+/* Goes on at @target, after the instruction at @last. */
+void emit_fall_through(struct emitter *emitter, u64 last, u64 target);
+/* The translation of @address must follow. */
+void emit_landing(struct emitter *emitter, u64 address);
+/* Asks the tracer unless the program still has these bytes at @pc. */
+void emit_check(struct emitter *emitter, u64 pc, const u8 *bytes, size_t size);
+/* Logs that the function at @pc, which is trigger number @index, has been entered. */
+void emit_trigger(struct emitter *emitter, u64 pc, u8 index);
+
+#endif

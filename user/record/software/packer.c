@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The streams are those of a processor that traces user space with cycle counts, and whose core runs
+ * at the rate of its TSC. So a CYC packet holds the ticks since the timestamp before it.
+ */
+#include "lib/base/output.h"
+#include "record/software/layout.h"
+#include "record/software/packer.h"
+#include "record/software/syscall-names.h"
+
+/* Opcodes, as little-endian numbers. */
+#define TIP_PGD	 0x01
+#define TIP	 0x0d
+#define TIP_PGE	 0x11
+#define TSC	 0x19
+#define FUP	 0x1d
+#define MODE_64	 0x0199
+#define CBR	 0x0302
+#define PSBEND	 0x2302
+#define PSB_HALF 0x8202820282028202ULL
+
+/* IA32_RTIT_CTL: TraceEn, CYCEn, User, TSCEn, BranchEn, and a PSB for each 4 KiB. */
+#define CONTROL	      0x100240b
+#define SYNC_DISTANCE (4 * KIB)
+/* Any value will do that is both the core's and the nominal one. */
+#define CORE_RATIO 16
+#define TNT_BITS   6
+/* Longer pauses get a TSC packet, since decoders multiply a count of cycles within 64 bits. */
+#define MAX_CYCLES BIT(30)
+
+/* So much of a log is packed at once. No record grows by more than the factor. */
+#define SLICE_SIZE     (8 * KIB)
+#define MAX_GROWTH     5
+#define MAX_EVENT_SIZE (MAX_CALL_TEXT_SIZE + 128)
+
+/* Of eight bytes of log: the bits that conditional branches leave clear. */
+#define NOT_OUTCOMES 0xfefefefefefefefeULL
+/* Multiplying by this gathers the outcomes in the top byte, with the first as the highest bit. */
+#define GATHER_OUTCOMES 0x8040201008040201ULL
+
+void packer_describe(struct stream_info *stream)
+{
+	stream->protocol = "pt";
+	stream->control = CONTROL;
+	stream->pt = (struct pt_settings){ .mtc_freq = -1, .nom_freq = CORE_RATIO, .in_order = 1 };
+}
+
+/* Writes eight bytes, of which @size count. */
+static __always_inline u8 *put(u8 *out, u64 value, size_t size)
+{
+	memcpy(out, &value, sizeof(value));
+	return out + size;
+}
+
+/* Sends all @nr_bits, which fit one packet, if there are any. */
+static __always_inline u8 *put_last_bits(u8 *out, u64 bits, u32 nr_bits)
+{
+	*out = ((bits & (BIT(nr_bits) - 1)) | BIT(nr_bits)) << 1;
+	return out + !!nr_bits;
+}
+
+/* Sends a packet if there are bits enough. Whether there are is too erratic for a branch. */
+static __always_inline u8 *put_full_bits(u8 *out, u64 bits, u32 *nr_bits)
+{
+	u32 is_full = *nr_bits >= TNT_BITS;
+
+	*nr_bits -= is_full * TNT_BITS;
+	*out = bits >> *nr_bits << 1 | BIT(TNT_BITS + 1);
+	return out + is_full;
+}
+
+static __always_inline u8 *put_ip(struct packer *packer, u8 *out, u8 opcode, u64 ip)
+{
+	u64 changed = ip ^ packer->last_ip;
+	u32 form = 1 + (changed >> 16 != 0) + (changed >> 32 != 0), size = 2 * form;
+
+	if (unlikely(sign_extend(ip, 48) != ip)) {
+		form = 6;
+		size = 8;
+	}
+	packer->last_ip = ip;
+	*out = form << 5 | opcode;
+	return put(out + 1, ip, size);
+}
+
+static u8 *put_cycles(u8 *out, u64 cycles)
+{
+	*out++ = (cycles & 0x1f) << 3 | (cycles > 0x1f) << 2 | 3;
+	for (cycles >>= 5; cycles; cycles >>= 7)
+		*out++ = (cycles & 0x7f) << 1 | (cycles > 0x7f);
+	return out;
+}
+
+static u8 *put_sync_point(struct packer *packer, u8 *out, u64 time)
+{
+	packer->sync_packets = out - packer->output.packets.items;
+	packer->sync_events = packer->output.events.count;
+	packer->since_sync = packer->last_ip = packer->return_depth = 0;
+	packer->has_begun = true;
+	out = put(put(out, PSB_HALF, 8), PSB_HALF, 8);
+	out = put(out, time << 8 | TSC, 8);
+	out = put(out, CORE_RATIO << 16 | CBR, 4);
+	if (packer->is_enabled)
+		out = put_ip(packer, put(out, MODE_64, 2), FUP, packer->pc);
+	return put(out, PSBEND, 2);
+}
+
+/* Each timestamp is later than the last, so that an event's time names one place. */
+static u8 *put_time(struct packer *packer, u8 *out, u64 pc, u64 time)
+{
+	u64 cycles;
+
+	time = max(time, packer->time + 1);
+	cycles = time - packer->time;
+	packer->time = time;
+	packer->pc = pc;
+	if (!packer->has_begun || packer->since_sync >= SYNC_DISTANCE || cycles > MAX_CYCLES) {
+		/* The code before the sync point ends with this count. */
+		if (packer->has_begun && packer->is_enabled && cycles <= MAX_CYCLES && cycles > 1)
+			out = put_cycles(out, cycles - 1);
+		out = put_sync_point(packer, out, time - 1);
+		cycles = 1;
+	}
+	out = put_cycles(out, cycles);
+	if (packer->is_enabled)
+		return out;
+	packer->is_enabled = true;
+	packer->return_depth = 0;
+	return put_ip(packer, put(out, MODE_64, 2), TIP_PGE, pc);
+}
+
+static u8 *put_disable(struct packer *packer, u8 *out, bool is_interrupt)
+{
+	if (!packer->is_enabled)
+		return out;
+	packer->is_enabled = false;
+	if (is_interrupt)
+		out = put_ip(packer, out, FUP, packer->pc);
+	return put(out, TIP_PGD, 1);
+}
+
+static void add_syscall_event(struct packer *packer, u32 number, s64 result)
+{
+	typeof(packer->output.events) *events = &packer->output.events;
+	char *at;
+
+	vec_reserve(events, events->count + MAX_EVENT_SIZE);
+	at = put_decimal(put_text(events->items + events->count, "event time="), packer->time);
+	at = put_decimal(put_text(at, " cpu=0 tid="), packer->tid);
+	at = put_call_text(put_text(at, " name=syscall text="), number, result);
+	*at++ = '\n';
+	events->count = at - events->items;
+}
+
+static void take_trigger(struct packer *packer, u8 trigger, u64 return_address)
+{
+	struct timed_call call = { return_address, packer->time, trigger };
+
+	if (!packer->slower_than) {
+		packer->hit = call;
+		packer->has_hit = true;
+		return;
+	}
+	/* The oldest is the likeliest to have been left by a long jump. */
+	if (packer->nr_timed_calls == MAX_TIMED_CALLS)
+		memmove(packer->timed_calls, packer->timed_calls + 1,
+			--packer->nr_timed_calls * sizeof(call));
+	packer->timed_calls[packer->nr_timed_calls++] = call;
+}
+
+/* Of the calls that end between two timestamps, the one that began first is judged at the second. */
+static void end_timed_call(struct packer *packer, u64 target)
+{
+	for (u32 i = packer->nr_timed_calls; i--;) {
+		if (packer->timed_calls[i].return_address != target)
+			continue;
+		if (!packer->has_hit || packer->timed_calls[i].began < packer->hit.began)
+			packer->hit = packer->timed_calls[i];
+		packer->has_hit = true;
+		packer->nr_timed_calls = i;
+		return;
+	}
+}
+
+/*
+ * Decoders disagree on whether a return that goes elsewhere, as after longjmp(), takes its call off
+ * the stack. So after one, no return to an earlier call is compressed.
+ */
+static __always_inline bool compress_return(struct packer *packer, u64 target)
+{
+	if (unlikely(packer->nr_timed_calls))
+		end_timed_call(packer, target);
+	if (likely(packer->return_depth &&
+		   packer->returns[--packer->return_top % RETURN_STACK_DEPTH] == target)) {
+		packer->return_depth--;
+		return true;
+	}
+	packer->return_depth = 0;
+	return false;
+}
+
+/* Packs branches, and stops at any other record. */
+static u8 *pack_branches(struct packer *packer, u8 *restrict out, const u8 **from, const u8 *end)
+{
+	u32 nr_bits = packer->nr_bits;
+	u64 bits = packer->bits;
+	const u8 *at = *from;
+
+	while (at < end) {
+		u64 word = get_unaligned_le64(at), others = word & NOT_OUTCOMES, target;
+		u32 count = others ? __builtin_ctzll(others) / 8 : 8, kind;
+
+		bits = bits << count |
+		       (word & ~NOT_OUTCOMES) * GATHER_OUTCOMES >> 56 >> (8 - count);
+		nr_bits += count;
+		at += count;
+		out = put_full_bits(out, bits, &nr_bits);
+		out = put_full_bits(out, bits, &nr_bits);
+		if (!others)
+			continue;
+
+		kind = *at % BIT(LOG_KIND_BITS);
+		if (kind == LOG_CALL) {
+			packer->returns[packer->return_top++ % RETURN_STACK_DEPTH] =
+				get_unaligned_le64(at) >> 8;
+			packer->return_depth += packer->return_depth < RETURN_STACK_DEPTH;
+			at += LOG_CALL_SIZE;
+			continue;
+		}
+		if (kind != LOG_JUMP && kind != LOG_RETURN)
+			break;
+		target = get_unaligned_le64(at + sizeof(u32));
+		at += LOG_TARGET_SIZE;
+		if (kind == LOG_RETURN && compress_return(packer, target)) {
+			bits = bits << 1 | 1;
+			nr_bits++;
+			out = put_full_bits(out, bits, &nr_bits);
+			continue;
+		}
+		out = put_ip(packer, put_last_bits(out, bits, nr_bits), TIP, target);
+		nr_bits = 0;
+	}
+	packer->bits = bits;
+	packer->nr_bits = nr_bits;
+	*from = at;
+	return out;
+}
+
+static enum packer_status judge_hit(struct packer *packer)
+{
+	bool has_hit = packer->has_hit;
+
+	packer->has_hit = false;
+	return has_hit && packer->time - packer->hit.began > packer->slower_than ? PACKER_HIT :
+										   PACKER_MORE;
+}
+
+/* Packs one record that is no branch. */
+static enum packer_status pack_other(struct packer *packer, u8 **out, const u8 **from)
+{
+	const u8 *at = *from;
+
+	*out = put_last_bits(*out, packer->bits, packer->nr_bits);
+	packer->nr_bits = 0;
+	switch (*at) {
+	case LOG_TIME:
+		*out = put_time(packer, *out, get_unaligned_le64(at + 1),
+				get_unaligned_le64(at + 9));
+		*from += LOG_TIME_SIZE;
+		return judge_hit(packer);
+	case LOG_INTERRUPT:
+		*out = put_disable(packer, *out, true);
+		*from += 1;
+		return PACKER_MORE;
+	case LOG_SYSCALL:
+		*out = put_disable(packer, *out, false);
+		add_syscall_event(packer, get_unaligned_le64(at + 1),
+				  (s64)get_unaligned_le64(at + 17));
+		*from += LOG_SYSCALL_SIZE;
+		return PACKER_MORE;
+	case LOG_TRIGGER:
+		take_trigger(packer, at[1], get_unaligned_le64(at + 2));
+		*from += LOG_TRIGGER_SIZE;
+		return PACKER_MORE;
+	default:
+		return *at == LOG_CHUNK_END ? PACKER_CHUNK_END : PACKER_DAMAGED;
+	}
+}
+
+static u8 *begin_output(struct packer *packer, size_t log_size)
+{
+	typeof(packer->output.packets) *packets = &packer->output.packets;
+
+	vec_reserve(packets, packets->count + MAX_GROWTH * (log_size + 2 * LOG_SYSCALL_SIZE));
+	return packets->items + packets->count;
+}
+
+static void end_output(struct packer *packer, const u8 *out)
+{
+	packer->output.packets.count = out - packer->output.packets.items;
+}
+
+enum packer_status packer_run(struct packer *packer, const u8 **at, const u8 *end)
+{
+	const u8 *slice_end = *at + min((size_t)(end - *at), (size_t)SLICE_SIZE);
+	u8 *out = begin_output(packer, slice_end - *at);
+	enum packer_status status = PACKER_MORE;
+
+	while (status == PACKER_MORE && *at < slice_end) {
+		const u8 *before = out;
+
+		/* Branches mean nothing unless a timestamp has said where they begin. */
+		if (packer->is_enabled)
+			out = pack_branches(packer, out, at, slice_end);
+		packer->since_sync += out - before;
+		before = out;
+		if (*at < slice_end)
+			status = pack_other(packer, &out, at);
+		packer->since_sync += out - before;
+	}
+	end_output(packer, out);
+	if (*at > end)
+		return PACKER_DAMAGED;
+	return status == PACKER_MORE && *at == end ? PACKER_DONE : status;
+}
+
+void packer_end(struct packer *packer)
+{
+	end_output(packer, put_disable(packer, begin_output(packer, 0), true));
+}
+
+void packer_cut(struct packer *packer, struct packed_trace *ended)
+{
+	bool was_enabled = packer->is_enabled;
+
+	packer_end(packer);
+	*ended = packer->output;
+	packer->output = (struct packed_trace){};
+	packer->sync_packets = packer->sync_events = 0;
+	packer->has_begun = false;
+	if (was_enabled)
+		end_output(packer,
+			   put_time(packer, begin_output(packer, 0), packer->pc, packer->time));
+}
+
+void packed_trace_free(struct packed_trace *trace)
+{
+	vec_free(&trace->packets);
+	vec_free(&trace->events);
+}
