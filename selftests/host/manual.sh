@@ -106,6 +106,17 @@ test_recording() {
 	run 'spt info' '^emulator: works'
 }
 
+test_software() {
+	page software
+	echo text >notes.txt
+	run 'spt record --source=software -- gzip *'
+	run 'spt decode' ' gzip-[0-9]+ .*\[syscall: write = [0-9]+\]'
+	cp "$PROGRAMS/server" .
+	run 'spt record * ./server' '4 captures saved'
+	run 'spt decode spt.data.1' 'wait_for_disk'
+	tied 'sudo spt record * -p 4242 *' selftests/host/software-record.sh '-- sleep 0.05'
+}
+
 test_slow_calls_and_profiles() {
 	page slow-calls
 	cp "$PROGRAMS/latencies" .

@@ -99,7 +99,7 @@ static void announce(int number, size_t size)
 
 	name[strlen(name) - 1] = (char)('0' + number);
 	if (map)
-		fprintf(map, "%lx %zx mapped %d\n", (unsigned long)HERE, size, number);
+		dprintf(fileno(map), "%lx %zx mapped %d\n", (unsigned long)HERE, size, number);
 	if (!dump)
 		return;
 	put_record(0, values, sizeof(values), sizeof(name) + size);
