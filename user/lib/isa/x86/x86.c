@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "lib/base/text.h"
+#include "lib/isa/x86/common.h"
 #include "lib/isa/x86/recent.h"
 #include "lib/isa/x86/x86.h"
 
@@ -111,8 +112,7 @@ static struct recent_instruction find_recent(enum code_mode mode, const u8 *byte
 				     x86_recent_other(mode == MODE_X86_64, bytes, size);
 }
 
-static struct instruction x86_decode(enum code_mode mode, const u8 *bytes, size_t size,
-				     size_t behind)
+static struct instruction decode_any(enum code_mode mode, const u8 *bytes, size_t size)
 {
 	struct recent_instruction recent = find_recent_branch(mode, bytes, size);
 	ZydisDecodedInstruction insn;
@@ -127,6 +127,14 @@ static struct instruction x86_decode(enum code_mode mode, const u8 *bytes, size_
 	if (is_direct_branch(result.kind) || result.kind == BRANCH_CONDITIONAL)
 		result.displacement = (s32)insn.raw.imm[0].value.s;
 	return result;
+}
+
+static struct instruction x86_decode(enum code_mode mode, const u8 *bytes, size_t size,
+				     size_t behind)
+{
+	struct instruction common = x86_decode_common(bytes, mode == MODE_X86_64 ? size : 0);
+
+	return common.length ? common : decode_any(mode, bytes, size);
 }
 
 static void x86_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address,
