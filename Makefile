@@ -39,8 +39,9 @@ $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-# Left to itself, gcc packs this file's scalar stores into vectors, which is slower.
-$(BUILD)/user/lib/protocol/pt/scan-avx2.o: SPT_CFLAGS += -fno-tree-slp-vectorize
+# Left to itself, gcc packs these files' scalar stores into vectors, which is slower.
+$(BUILD)/user/lib/protocol/pt/scan-avx2.o $(BUILD)/user/lib/flow/count.o: \
+	SPT_CFLAGS += -fno-tree-slp-vectorize
 
 $(ARCHIVE): $(filter-out $(MAIN),$(OBJECTS))
 	@$(RM) $@

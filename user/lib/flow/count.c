@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Counting follows one cached path after another, with no branch that depends on the traced
- * program. Each lookup waits for the load before it, so several lanes, each with an interval of its
- * own, take turns to hide that wait. A lane's walker takes over for whatever is not a cached path.
+ * program. Each lookup needs the result of the one before it, and in a large program misses the
+ * processor's caches. So several lanes, each with an interval of its own, take turns, and their loads
+ * overlap. A lane's walker takes over for whatever is not a cached path.
  */
 #include "lib/base/cpu.h"
 #include "lib/flow/count.h"
@@ -18,7 +19,9 @@ struct lane {
 	u32 left; /* of the next trace event's distance, in a distance-based segment */
 	size_t block;
 	const struct trace_event *trace_event;
+	const struct cached_path *path; /* that comes next */
 	u32 *top;
+	u32 *bottom;
 	u32 *log; /* where its next path reference goes, if they are logged */
 };
 
@@ -33,239 +36,193 @@ struct counter {
 	u8 inferred_traits; /* that distance-based paths have relied on */
 };
 
+/* What is the same for all lanes during a burst. The compiler keeps it in registers. */
+struct burst {
+	const struct cached_path *path_cache;
+	const u8 *bits;
+	const struct trace_event *trace_events;
+	const u32 *distances;
+	s64 may_pop; /* under RULES_ATOMS, all ones if a return may have no target */
+	u64 instructions;
+	u8 inferred_traits;
+	/* Constants, for which each loop is compiled. */
+	enum branch_rules rules;
+	bool all_have_rows; /* which spares the loop a tenth of its work */
+	bool logs;
+};
+
 /* NOLINTBEGIN(clang-analyzer-core.NullDereference): only running lanes take paths. */
 
-/* With @all_have_rows, the hot loop is spared a tenth of its work. */
-static __always_inline const struct cached_path *find_path(const struct lane *lane,
-							   struct cached_path *path_cache,
-							   const u8 *bits, bool all_have_rows)
+static __always_inline const struct cached_path *find_path(const struct burst *burst,
+							   const struct lane *lane)
 {
-	return path_cache_entry(path_cache,
-				all_have_rows ? lane->block : path_cache_row(lane->block),
-				peek_bits(bits, lane->at));
+	size_t row = burst->all_have_rows ? lane->block : path_cache_row(lane->block);
+
+	return burst->path_cache + path_cache_index(row, peek_bits(burst->bits, lane->at));
 }
 
-static __always_inline bool is_in_reach(const struct lane *lane, u32 reach)
+/* A control event's distance is even, so only the walker comes to one. */
+static __always_inline bool is_in_reach(const struct lane *lane, const struct cached_path *path,
+					u32 reach, enum branch_rules rules)
 {
-	return reach && lane->at + reach <= lane->trace_event->at;
+	return reach && lane->at + reach <= lane->trace_event->at &&
+	       (rules != RULES_DISTANCES || 2U * path->halfwords < lane->left);
 }
 
-static __always_inline bool take_path(struct lane *lane, struct cached_path *path_cache,
-				      const u8 *bits, bool all_have_rows, bool logs,
-				      u64 *instructions)
+/* There is one of these for each set of rules. They return the flag for the path reference. */
+static __always_inline bool take_tnt_path(struct lane *lane, const struct cached_path *path, u32 at)
 {
-	const struct cached_path *path = find_path(lane, path_cache, bits, all_have_rows);
-	u32 reach = path_reach(path);
-
-	if (unlikely(!is_in_reach(lane, reach)))
-		return false;
-	if (logs)
-		*lane->log++ = make_path_ref(path - path_cache, false);
-	*instructions += path->instructions;
-	lane->at = (lane->at + reach) & ~EVENT_IS_TARGET;
+	lane->at = at & ~EVENT_IS_TARGET;
 	lane->block = path->next | (*lane->top & path->to_caller) |
 		      (lane->trace_event->block & path->to_target);
 	lane->trace_event = (const void *)lane->trace_event + path->trace_event_bytes;
 	lane->top[1] = path->returns_to;
 	lane->top = (void *)lane->top + path->stack_bytes;
-	return true;
+	return false;
 }
 
-/* take_path() under RULES_ATOMS. @may_pop is all ones if a return may have no target. */
-static __always_inline bool take_atom_path(struct lane *lane, struct cached_path *path_cache,
-					   const u8 *bits, bool all_have_rows, bool logs,
-					   s64 may_pop, u64 *instructions)
+static __always_inline bool take_atom_path(const struct burst *burst, struct lane *lane,
+					   const struct cached_path *path, u32 at)
 {
-	const struct cached_path *path = find_path(lane, path_cache, bits, all_have_rows);
-	u32 reach = path_reach(path), at = lane->at + reach;
-	s64 arrives, pops;
+	s64 arrives = -(s64)(at == lane->trace_event->at) & path->to_target;
+	s64 pops = path->to_caller & ~arrives & burst->may_pop;
 
-	if (unlikely(!is_in_reach(lane, reach)))
-		return false;
-	arrives = -(s64)(at == lane->trace_event->at) & path->to_target;
-	pops = path->to_caller & ~arrives & may_pop;
-	if (logs)
-		*lane->log++ = make_path_ref(path - path_cache, arrives);
-	*instructions += path->instructions;
 	lane->at = at - EVENT_IS_TARGET;
 	lane->top[1] = path->returns_to;
 	lane->top = (void *)lane->top + path->stack_bytes;
 	lane->block = path->next | (*lane->top & pops) | (lane->trace_event->block & arrives);
 	lane->top += pops;
 	lane->trace_event -= arrives;
-	return true;
+	return arrives;
 }
 
-/* A control event's distance is even, so only the walker comes to one. */
-static __always_inline bool is_within_distance(const struct lane *lane,
-					       const struct cached_path *path, u32 reach)
+static __always_inline bool take_distance_path(struct burst *burst, struct lane *lane,
+					       const struct cached_path *path, u32 at)
 {
-	return is_in_reach(lane, reach) && 2U * path->halfwords < lane->left;
-}
-
-static __always_inline u32 distance_of(const struct segment *segment,
-				       const struct trace_event *trace_event)
-{
-	return segment->distances.items[trace_event - segment->trace_events.items];
-}
-
-static __always_inline void take_distance_path(struct lane *lane, const struct cached_path *path,
-					       const struct segment *segment, u32 *bottom,
-					       u8 *inferred_traits)
-{
-	u32 at = lane->at + path->reach, left = lane->left - 2 * path->halfwords;
+	u32 left = lane->left - 2 * path->halfwords;
 	u32 arrives = -(u32) !((left ^ EVENT_IS_TARGET) | (at ^ lane->trace_event->at));
 	u32 inferred = path->next | (*lane->top & path->to_caller);
 
-	*inferred_traits |= path->traits & ~arrives;
+	burst->inferred_traits |= path->traits & ~arrives;
 	lane->at = at - EVENT_IS_TARGET;
 	lane->block =
 		(inferred & ~arrives) | (lane->trace_event->block & path->to_target & arrives);
 	lane->trace_event =
 		(const void *)lane->trace_event + (sizeof(struct trace_event) & arrives);
-	lane->left = (left & ~arrives) | (distance_of(segment, lane->trace_event) & arrives);
+	lane->left = (left & ~arrives) |
+		     (burst->distances[lane->trace_event - burst->trace_events] & arrives);
 	lane->top[1] = path->returns_to;
-	lane->top = max((u32 *)((void *)lane->top + path->stack_bytes), bottom);
+	lane->top = max((u32 *)((void *)lane->top + path->stack_bytes), lane->bottom);
+	return arrives;
+}
+
+/* Takes the lane's next path, and begins to load the one after it. */
+static __always_inline bool take_path(struct burst *burst, struct lane *kept)
+{
+	const struct cached_path *path = kept->path;
+	/* In a copy, the members stay in registers across the stores to the stack and the log. */
+	struct lane lane = *kept;
+	u32 reach = path_reach(path), at = lane.at + reach;
+	bool arrives;
+
+	if (unlikely(!is_in_reach(&lane, path, reach, burst->rules)))
+		return false;
+	burst->instructions += path->instructions;
+	if (burst->rules == RULES_TNT)
+		arrives = take_tnt_path(&lane, path, at);
+	else if (burst->rules == RULES_ATOMS)
+		arrives = take_atom_path(burst, &lane, path, at);
+	else
+		arrives = take_distance_path(burst, &lane, path, at);
+	if (burst->logs)
+		*kept->log++ = make_path_ref(path - burst->path_cache, arrives);
+	if (burst->rules == RULES_DISTANCES)
+		kept->left = lane.left;
+	kept->at = lane.at;
+	kept->block = lane.block;
+	kept->trace_event = lane.trace_event;
+	kept->top = lane.top;
+	kept->path = path = find_path(burst, &lane);
+	__builtin_prefetch(path);
+	return true;
 }
 
 /* NOLINTEND(clang-analyzer-core.NullDereference) */
 
-/* run_lanes() for a distance-based segment. Its lanes are too large for the registers anyway. */
-static __always_inline int run_distance_lanes(struct counter *counter, int nr_lanes)
+static __always_inline struct burst begin_burst(const struct counter *counter,
+						enum branch_rules rules)
 {
-	const struct segment segment = counter->worker->segment;
-	struct cached_path *path_cache = counter->worker->flow->path_cache;
-	u8 inferred_traits = 0;
-	u64 instructions = 0;
-	int i = 0;
+	const struct segment *segment = &counter->worker->segment;
 
-	for (int turn = 0; turn < BURST; turn++) {
-		for (i = 0; i < nr_lanes; i++) {
-			struct lane lane = counter->lanes[i];
-			const struct cached_path *path =
-				find_path(&lane, path_cache, segment.bits.items, false);
-
-			if (unlikely(!is_within_distance(&lane, path, path_reach(path))))
-				goto out;
-			instructions += path->instructions;
-			take_distance_path(&lane, path, &segment,
-					   counter->walkers[i].returns->blocks.items,
-					   &inferred_traits);
-			if (lane.log)
-				*lane.log++ = make_path_ref(path - path_cache,
-							    lane.trace_event !=
-								    counter->lanes[i].trace_event);
-			counter->lanes[i] = lane;
-		}
-	}
-out:
-	counter->instructions += instructions;
-	counter->inferred_traits |= inferred_traits;
-	return i;
+	return (struct burst){
+		.path_cache = counter->worker->flow->path_cache,
+		.bits = segment->bits.items,
+		.trace_events = segment->trace_events.items,
+		.distances = segment->distances.items,
+		.may_pop = segment->inferred_traits & TRAIT_POPS ? -1 : 0,
+		.rules = rules,
+	};
 }
 
 /* Returns the first lane that cannot take a cached path, or @nr_lanes after a whole burst. */
-static __always_inline int run_lanes(struct counter *counter, const int nr_lanes,
-				     bool all_have_rows, bool logs, enum branch_rules rules)
+static __always_inline int run_lanes(struct counter *counter, int nr_lanes, bool all_have_rows,
+				     bool logs, enum branch_rules rules)
 {
-	s64 may_pop = counter->worker->segment.inferred_traits & TRAIT_POPS ? -1 : 0;
-	const u8 *bits = counter->worker->segment.bits.items;
-	struct cached_path *path_cache = counter->worker->flow->path_cache;
-	struct lane lanes[NR_LANES];
-	u64 instructions = 0;
+	struct burst burst = begin_burst(counter, rules);
 	int stuck = nr_lanes;
 
-#pragma GCC unroll 8
-	for (int i = 0; i < nr_lanes; i++)
-		lanes[i] = counter->lanes[i];
+	burst.all_have_rows = all_have_rows;
+	burst.logs = logs;
 	for (int turn = 0; turn < BURST; turn++) {
 #pragma GCC unroll 8
-		for (int i = 0; i < nr_lanes; i++) {
-			if (rules == RULES_ATOMS ?
-				    !take_atom_path(&lanes[i], path_cache, bits, all_have_rows,
-						    logs, may_pop, &instructions) :
-				    !take_path(&lanes[i], path_cache, bits, all_have_rows, logs,
-					       &instructions)) {
+		for (int i = 0; i < NR_LANES; i++) {
+			if (i == nr_lanes)
+				break;
+			if (!take_path(&burst, &counter->lanes[i])) {
 				stuck = i;
 				goto out;
 			}
 		}
 	}
 out:
-#pragma GCC unroll 8
-	for (int i = 0; i < nr_lanes; i++)
-		counter->lanes[i] = lanes[i];
-	counter->instructions += instructions;
+	counter->instructions += burst.instructions;
+	counter->inferred_traits |= burst.inferred_traits;
 	return stuck;
 }
 
-static __always_inline int run_some_lanes(struct counter *counter, int nr_lanes, bool all_have_rows,
-					  bool logs, enum branch_rules rules)
+/* Compiles a loop for each set of rules, with and without a log. */
+static __always_inline int run_by_rules(struct counter *counter, int nr_lanes, bool all_have_rows)
 {
-	if (nr_lanes == NR_LANES)
-		return run_lanes(counter, NR_LANES, all_have_rows, logs, rules);
-	return nr_lanes > 1 ? run_lanes(counter, 2, all_have_rows, logs, rules) :
-			      run_lanes(counter, 1, all_have_rows, logs, rules);
+	enum branch_rules rules = counter->worker->segment.rules;
+
+	if (rules == RULES_TNT)
+		return counter->batch ?
+			       run_lanes(counter, nr_lanes, all_have_rows, true, RULES_TNT) :
+			       run_lanes(counter, nr_lanes, all_have_rows, false, RULES_TNT);
+	if (rules == RULES_ATOMS)
+		return counter->batch ?
+			       run_lanes(counter, nr_lanes, all_have_rows, true, RULES_ATOMS) :
+			       run_lanes(counter, nr_lanes, all_have_rows, false, RULES_ATOMS);
+	return counter->batch ? run_lanes(counter, nr_lanes, all_have_rows, true, RULES_DISTANCES) :
+				run_lanes(counter, nr_lanes, all_have_rows, false, RULES_DISTANCES);
 }
 
-/* Each loop is compiled by itself, for one set of rules. */
 static __accelerated int run_accelerated(struct counter *counter, int nr_lanes)
 {
-	return run_some_lanes(counter, nr_lanes, true, false, RULES_TNT);
+	return run_by_rules(counter, nr_lanes, true);
 }
 
-static __accelerated int run_and_log_accelerated(struct counter *counter, int nr_lanes)
+static __attribute__((noinline)) int run_portably(struct counter *counter, int nr_lanes)
 {
-	return run_some_lanes(counter, nr_lanes, true, true, RULES_TNT);
-}
-
-static int run_portably(struct counter *counter, int nr_lanes)
-{
-	return run_some_lanes(counter, nr_lanes, false, counter->batch, RULES_TNT);
-}
-
-static __accelerated int run_distance_accelerated(struct counter *counter, int nr_lanes)
-{
-	return run_distance_lanes(counter, nr_lanes);
-}
-
-static int run_distance_portably(struct counter *counter, int nr_lanes)
-{
-	return run_distance_lanes(counter, nr_lanes);
-}
-
-static __accelerated int run_atoms_accelerated(struct counter *counter, int nr_lanes)
-{
-	return run_some_lanes(counter, nr_lanes, true, false, RULES_ATOMS);
-}
-
-static __accelerated int run_and_log_atoms_accelerated(struct counter *counter, int nr_lanes)
-{
-	return run_some_lanes(counter, nr_lanes, true, true, RULES_ATOMS);
-}
-
-static int run_atoms_portably(struct counter *counter, int nr_lanes)
-{
-	return run_some_lanes(counter, nr_lanes, false, counter->batch, RULES_ATOMS);
+	return run_lanes(counter, nr_lanes, false, counter->batch, counter->worker->segment.rules);
 }
 
 /* A burst meets only blocks that were there when it began. */
 static int run_burst(struct counter *counter, int nr_lanes)
 {
-	static const struct {
-		typeof(run_portably) *portable, *counting, *logging;
-	} loops[] = {
-		[RULES_TNT] = { run_portably, run_accelerated, run_and_log_accelerated },
-		[RULES_DISTANCES] = { run_distance_portably, run_distance_accelerated,
-				      run_distance_accelerated },
-		[RULES_ATOMS] = { run_atoms_portably, run_atoms_accelerated,
-				  run_and_log_atoms_accelerated },
-	};
-	typeof(*loops) *loop = &loops[counter->worker->segment.rules];
-
 	if (!cpu_is_accelerated() || counter->worker->flow->graph.nr_blocks > PATH_CACHE_LAST_ROW)
-		return loop->portable(counter, nr_lanes);
-	return (counter->batch ? loop->logging : loop->counting)(counter, nr_lanes);
+		return run_portably(counter, nr_lanes);
+	return run_accelerated(counter, nr_lanes);
 }
 
 /* A lane keeps its return stack and its log when it changes places. */
@@ -280,7 +237,8 @@ static void make_room(struct counter *counter, struct lane *lane, const struct w
 	size_t depth = lane->top + 1 - returns->blocks.items;
 
 	vec_reserve(&returns->blocks, depth + BURST + 1);
-	lane->top = returns->blocks.items + depth - 1;
+	lane->bottom = returns->blocks.items;
+	lane->top = lane->bottom + depth - 1;
 	if (counter->batch) {
 		__auto_type log = &counter->batch->lanes[log_of(walker)].path_refs;
 
@@ -298,11 +256,17 @@ static void count_path_refs(struct counter *counter, int nr_lanes)
 	}
 }
 
+static u32 distance_of(const struct segment *segment, const struct trace_event *trace_event)
+{
+	return segment->distances.items[trace_event - segment->trace_events.items];
+}
+
 /* Hands a running walker's place to its lane. */
 static void leave_walker(struct counter *counter, struct lane *lane, const struct walker *walker)
 {
 	u32 log = log_of(walker);
 	const struct segment *segment = &walker->worker->segment;
+	struct burst burst = begin_burst(counter, segment->rules);
 
 	*lane = (struct lane){
 		.at = walker->at,
@@ -310,6 +274,7 @@ static void leave_walker(struct counter *counter, struct lane *lane, const struc
 		.trace_event = walker->trace_event,
 		.top = vec_last(&walker->returns->blocks),
 	};
+	lane->path = find_path(&burst, lane);
 	if (has_distances(segment))
 		lane->left = distance_of(segment, walker->trace_event) - walker->travelled;
 	if (counter->batch)
@@ -363,14 +328,13 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 {
 	struct flow *flow = counter->worker->flow;
 	const u8 *bits = counter->worker->segment.bits.items;
-	const struct cached_path *path = find_path(lane, flow->path_cache, bits, false);
+	const struct cached_path *path = lane->path;
 	const struct segment *segment = &counter->worker->segment;
 
 	if (!path_reach(path))
 		path_cache_learn(flow->path_cache, &flow->graph, lane->block,
 				 peek_bits(bits, lane->at), segment->rules);
-	if (has_distances(segment) ? is_within_distance(lane, path, path_reach(path)) :
-				     is_in_reach(lane, path_reach(path)))
+	if (is_in_reach(lane, path, path_reach(path), segment->rules))
 		return true;
 	if (counter->batch)
 		path_refs_list(walker->batch, counter->batch, counter->ranges[log_of(walker)],

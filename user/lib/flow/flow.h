@@ -6,7 +6,7 @@
 #include "lib/flow/graph.h"
 #include "lib/flow/protocol.h"
 
-#define NR_LANES 3
+#define NR_LANES 8
 
 /* Some intervals of one stream. It decodes the same whichever thread takes it, and whenever. */
 struct chunk {

@@ -110,8 +110,8 @@ static void remember(struct cached_path *path_cache, const struct explorer *expl
 		     const struct cached_path *path)
 {
 	publish(explorer->graph,
-		path_cache_entry(path_cache, block,
-				 explorer->bits & ~(U64_MAX >> explorer->nr_examined)),
+		path_cache + path_cache_index(block,
+					      explorer->bits & ~(U64_MAX >> explorer->nr_examined)),
 		BIT(PATH_BITS - explorer->nr_examined), path);
 }
 

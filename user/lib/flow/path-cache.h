@@ -63,10 +63,9 @@ static inline size_t path_cache_row(size_t block)
 	return min(block, (size_t)PATH_CACHE_LAST_ROW);
 }
 
-static inline struct cached_path *path_cache_entry(struct cached_path *path_cache, size_t row,
-						   u64 bits)
+static inline size_t path_cache_index(size_t row, u64 bits)
 {
-	return path_cache + (row << PATH_BITS) + (bits >> (64 - PATH_BITS));
+	return (row << PATH_BITS) + (bits >> (64 - PATH_BITS));
 }
 
 static inline u32 path_reach(const struct cached_path *path)

@@ -5,7 +5,7 @@
 
 #include "lib/flow/flow.h"
 
-#define ADDRESS_CACHE_BITS 13
+#define ADDRESS_CACHE_BITS 15
 #define REGION_CACHE_SIZE  64
 #define VERSION_CACHE_SIZE 1024
 

@@ -3,7 +3,7 @@
 
 /* Counting wants many intervals to share among its lanes; a listing is 150 times its chunk. */
 #define COUNTED_CHUNK_SIZE  (96 * KIB)
-#define PATH_REF_CHUNK_SIZE (48 * KIB)
+#define PATH_REF_CHUNK_SIZE (64 * KIB)
 #define LISTED_CHUNK_SIZE   (4 * KIB)
 
 static size_t sync_after(const struct chunker *chunker, struct span span, size_t distance)
