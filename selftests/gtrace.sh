@@ -38,7 +38,7 @@ expect_gtrace_forms() {
 	# perf.data has neither the kernel's code nor this setting.
 	mapfile -t lacking < <(
 		sed -nE "s|^kernel .* code=([^ ]*).*|--elf=$capture/code/\1|p" "$capture/sideband"
-		grep -om1 extend_addresses=1 "$capture/manifest" | sed 's/.*/--extend-addresses/'
+		sed -n '/extend_addresses=1/{s/.*/--extend-addresses/p;q}' "$capture/manifest"
 	)
 	set -- "${@:2}" "${lacking[@]}"
 	mapfile -t tids < <(sed -nE 's/^(exec|fork) .* tid=([0-9]+) .*/\2/p' "$capture/sideband" | sort -u)

@@ -99,13 +99,26 @@ wait_for() {
 	done
 }
 
+# note_failure LINE COMMAND STATUS...: the shell drops the status of "$(COMMAND)" in an argument. So
+# the failure of a command that writes to a pipe is kept in a file, unless the pipe's reader had had
+# enough or a last grep found no match.
+note_failure() {
+	local statuses=" ${*:3} "
+
+	echo "line $1: $2 failed" >&2
+	[[ $2 != grep\ * ]] || statuses=${statuses% 1 }
+	[[ ! -p /dev/stdout || $statuses =~ ^(\ (0|141))*\ ?$ ]] || : >"$failure_mark"
+}
+
 # run_one FUNCTION FOLDER
 run_one() (
 	set -eE -o pipefail
-	trap 'echo "line $LINENO: $BASH_COMMAND failed" >&2' ERR
+	failure_mark=$SHARED/${2:-$1}.failed
+	trap 'note_failure "$LINENO" "$BASH_COMMAND" "${PIPESTATUS[@]}"' ERR
 	mkdir "$SHARED/${2:-$1}"
 	cd "$SHARED/${2:-$1}"
 	"$1"
+	[[ ! -e $failure_mark ]] || fail "a command above failed, though the test went on"
 )
 
 # SPT_TESTS, a regular expression, picks tests by name.

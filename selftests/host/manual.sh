@@ -88,6 +88,7 @@ test_commands_that_cannot_run() {
 	excused 'sudo systemctl enable --now spt-watch' 'no guest runs systemd'
 	excused 'journalctl -u spt-watch' 'no guest runs systemd'
 	page testing
+	excused 'scripts/test --quick' 'it is what runs these tests'
 	excused 'scripts/test --full' 'it is what runs these tests'
 }
 
