@@ -12,6 +12,11 @@ split_case() {
 		section && NF && !/^#/ { print >section }' "$1"
 }
 
+# expect_words FILE FILE: line breaks do not matter.
+expect_words() {
+	expect_equal "$(tr -s ' \t\n' ' ' <"$1")" "$(tr -s ' \t\n' ' ' <"$2")"
+}
+
 # Expands psb+, and puts addresses in the place of labels.
 resolve_packets() {
 	nm program | awk '

@@ -16,10 +16,6 @@ flow_of() {
 		{ print /^~?\[/ ? $0 : $2 }' "$1"
 }
 
-expect_words() {
-	expect_equal "$(tr -s ' \t\n' ' ' <"$1")" "$(tr -s ' \t\n' ' ' <"$2")"
-}
-
 check_packets() {
 	spt packets 2>/dev/null | cut -c13- >listed
 	sed -e 's/ *:.*//' -e '/^$/d' script >scripted

@@ -8,10 +8,6 @@
 # shellcheck source=selftests/etm.sh
 . "$TOP/selftests/etm.sh"
 
-expect_words() {
-	expect_equal "$(tr -s ' \t\n' ' ' <"$1")" "$(tr -s ' \t\n' ' ' <"$2")"
-}
-
 check_packets() {
 	spt packets snapshot 2>/dev/null | cut -c13- >listed
 	expect_same script listed
