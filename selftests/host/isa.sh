@@ -8,7 +8,7 @@
 expect_llvm_agrees() {
 	llvm-objdump -d --no-show-raw-insn "${@:2}" -j .text "$1" | perl -ne '
 		($address, $name, $rest) = /^ *([0-9a-f]+):\s+(?:(?:rep|notrack|bnd)\s+)*(\S+)\s*(.*)/ or next;
-		($target) = $rest =~ /(?:^|, )0x([0-9a-f]+) </;
+		($target) = $rest =~ /(?:^|, )0x([0-9a-f]+)( <|$)/;
 		$kind = "plain";
 		$kind = "conditional" if $name =~ /^(j(?!mp|al|r$)\w+|b\.\w+|[ct]bn?z|b(eq|ne|lt|ge|gt|le)[uz]?)$/;
 		$kind = "jump" if $name =~ /^(jmpq?|b|br|j|jr)$/;
