@@ -7,6 +7,9 @@
 #include "lib/stack/fast-path.h"
 #include "lib/stack/quick-stack.h"
 
+/* In path references. A big program has more summaries than fit the nearest caches. */
+#define PREFETCH_DISTANCE 8L
+
 struct quick_clock read_clock(const struct call_stack *stack, struct moment *now,
 			      struct time_cursor *cursor, u64 instructions, u64 position)
 {
@@ -69,9 +72,33 @@ static void learn_extent(struct stacks *stacks, u32 block)
 						extent_of(&stacks->functions, block);
 }
 
+/*
+ * For a view that hears of each frame: plain calls and returns, going by the edge alone. The blocks
+ * that stack_take_edge() looks at are seldom in the processor's caches.
+ */
+static bool take_watched_edge(struct stacks *stacks, struct call_stack *stack,
+			      const struct call_edge *edge, u32 to)
+{
+	const struct frame *top = top_frame(stack);
+
+	if (top->kind == FRAME_THUNK)
+		return false;
+	if (edge->kind == CALL_EDGE_CALL && stacks->targets[to].entry)
+		push_frame(stacks, stack, FRAME_CALLED, stacks->targets[to].entry, edge->from,
+			   edge->returns_to);
+	else if (edge->kind == CALL_EDGE_RETURN && top->kind == FRAME_CALLED &&
+		 top->returns_to == to && to != NOWHERE && stack->frames.count > 1)
+		pop_frame(stacks, stack, true);
+	else
+		return false;
+	return true;
+}
+
 void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct call_edge *edge,
 		   u32 to)
 {
+	if (take_watched_edge(stacks, stack, edge, to))
+		return;
 	if (edge->kind != CALL_EDGE_JUMP || extent_of(&stacks->functions, to) != edge->extent)
 		stack_take_edge(stacks, stack, edge->from, to);
 	if (edge->kind == CALL_EDGE_JUMP) {
@@ -100,6 +127,10 @@ void stacks_take_path_refs(struct view *view, struct moment *moment, struct path
 	for (const u32 *path_ref = run->first; path_ref < end; path_ref++) {
 		const struct path_summary *summary = (const void *)(summaries + by_ref[*path_ref]);
 
+		if (likely(end - path_ref > 2 * PREFETCH_DISTANCE)) {
+			__builtin_prefetch(&by_ref[path_ref[2 * PREFETCH_DISTANCE]]);
+			__builtin_prefetch(summaries + by_ref[path_ref[PREFETCH_DISTANCE]]);
+		}
 		if (unlikely(!summary_instructions(summary)))
 			summary = summaries_learn(run->summaries, &stacks->functions,
 						  &stacks->timeline->flow, *path_ref, run->rules);
