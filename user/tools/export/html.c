@@ -61,7 +61,7 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 	if (!track_leave(&html->tracks, stack, returned, &slice))
 		return;
 	slices_add(&html->slices, track, slice);
-	kept_calls_add(&html->kept, track, &slice);
+	kept_calls_add(&html->kept, track, slice);
 }
 
 static void take_wait(struct stacks *stacks, struct call_stack *stack, u64 until)

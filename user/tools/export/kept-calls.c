@@ -22,15 +22,18 @@ void kept_calls_limit(struct kept_calls *kept, size_t limit)
 	}
 }
 
-void kept_calls_add(struct kept_calls *kept, u32 track, const struct slice *slice)
+void kept_calls_keep(struct kept_calls *kept, struct kept_call call)
 {
-	struct function_calls *calls = vec_slot(&kept->functions, slice->function->id);
+	struct function_calls *calls = vec_slot(&kept->functions, call.slice.function->id);
 
-	if (!calls->count++ || slice->length.time > calls->longest.slice.length.time)
-		calls->longest = (struct kept_call){ *slice, track };
-	if (likely(calls->count > 1 && !calls->all.count))
+	if (!calls->count++ || call.slice.length.time > calls->longest.slice.length.time)
+		calls->longest = call;
+	if (calls->count > 1 && !calls->all.count) {
+		kept->wanted_lengths.items[call.slice.function->id] =
+			calls->longest.slice.length.time + 1;
 		return;
-	*vec_push(&calls->all) = (struct kept_call){ *slice, track };
+	}
+	*vec_push(&calls->all) = call;
 	kept->count++;
 	drop_if_frequent(kept, calls);
 	kept_calls_limit(kept, MAX_HELD_CALLS);
@@ -41,4 +44,5 @@ void kept_calls_free(struct kept_calls *kept)
 	vec_for_each(calls, &kept->functions)
 		vec_free(&calls->all);
 	vec_free(&kept->functions);
+	vec_free(&kept->wanted_lengths);
 }

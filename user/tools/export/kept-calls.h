@@ -14,21 +14,30 @@ struct kept_call {
 };
 
 struct function_calls {
-	u64 count;
-	struct kept_call longest;
 	VEC(struct kept_call) all; /* empty if there are too many */
+	u64 count;		   /* of those that kept_calls_keep() has seen */
+	struct kept_call longest;
 };
 
 /* All zeroes to begin with. */
 struct kept_calls {
 	VEC(struct function_calls) functions;
+	/* By function: a shorter call is of no interest. This is apart, to stay in the cache. */
+	VEC(u64) wanted_lengths;
 	size_t count;	  /* in all the lists */
 	unsigned int cut; /* by how many the longest list allowed has been shortened */
 };
 
-void kept_calls_add(struct kept_calls *kept, u32 track, const struct slice *slice);
+/* For kept_calls_add(). */
+void kept_calls_keep(struct kept_calls *kept, struct kept_call call);
 /* Gives up the most frequent functions' lists, until all have no more than @limit together. */
 void kept_calls_limit(struct kept_calls *kept, size_t limit);
 void kept_calls_free(struct kept_calls *kept);
+
+static __always_inline void kept_calls_add(struct kept_calls *kept, u32 track, struct slice slice)
+{
+	if (unlikely(slice.length.time >= *vec_slot(&kept->wanted_lengths, slice.function->id)))
+		kept_calls_keep(kept, (struct kept_call){ slice, track });
+}
 
 #endif

@@ -40,73 +40,64 @@ static void write_periods(FILE *out, const struct period_profile *profile,
 	fprintf(out, "%llu]", clock_length(trace, profile->last_time) + 1);
 }
 
-/* The next node that is pinned, or has one part in @parts of the time or of the instructions. */
-static struct call_node *next_node(const struct call_tree *tree, const struct call_node *node,
-				   u64 parts)
+static int order_by_caller(const void *left, const void *right)
 {
-	struct call_node *next = call_tree_next(node, false);
-	struct cost whole = tree->root.total;
+	const struct booking *a = &(*(const struct path *const *)left)->recent;
+	const struct booking *b = &(*(const struct path *const *)right)->recent;
 
-	while (next &&
-	       (next->function == &merged_paths ||
-		(!next->is_pinned && next->total.instructions <= whole.instructions / parts &&
-		 next->total.time <= whole.time / parts)))
-		next = call_tree_next(next, true);
-	return next;
+	return compare(a->caller, b->caller) ?: compare(a->function, b->function);
 }
 
-static bool fits(const struct call_tree *tree, u64 parts)
-{
-	const struct call_node *node = &tree->root;
+struct tree_writer {
+	FILE *out;
+	const struct path_table *tree;
+	VEC(const struct path *) by_caller;
+	u32 *numbers; /* by the index of a path: from 1, in the order of writing */
+	u32 count;
+};
 
-	for (size_t count = 0; node && count <= MAX_NODES; count++)
-		node = next_node(tree, node, parts);
-	return !node;
-}
-
-static void **slot_of(struct table *indexes, u64 number)
+static void write_callees(struct tree_writer *writer, u64 caller, unsigned int depth)
 {
-	return table_slot(indexes, &number, sizeof(number));
+	size_t i = vec_partition_point(&writer->by_caller, item, (*item)->recent.caller < caller);
+
+	for (; i < writer->by_caller.count && depth < MAX_PATH_DEPTH; i++) {
+		const struct path *path = writer->by_caller.items[i];
+
+		if (path->recent.caller != caller)
+			break;
+		fprintf(writer->out, "%s%u,%u,%llu", comma(writer->count), depth,
+			path->recent.function, path->calls);
+		write_usage(writer->out, path->total);
+		writer->numbers[path - writer->tree->paths] = ++writer->count;
+		write_callees(writer, path->recent.path, depth + 1);
+	}
 }
 
 /* Leaves in each row of a path the index of its node, and empties those that have none. */
 static void write_tree(FILE *out, struct period_profile *profile)
 {
-	struct call_tree *tree = &profile->tree;
-	struct table indexes = {}; /* 1 + the index, by the number of the path */
-	struct call_node *node;
-	u64 parts = BIT(32);
+	const struct path_table *tree = &profile->tree;
+	struct tree_writer writer = { out, tree, .numbers = xcalloc(tree->count + 1, sizeof(u32)) };
 
-	/* A path that is small in the whole may be most of a short process. */
-	vec_for_each(row, &profile->paths.rows)
-		*slot_of(&indexes, row->key.subject) = row;
-	for (node = tree->root.child; node; node = call_tree_next(node, false))
-		if (table_get(&indexes, &path_of(node)->number, sizeof(u64)))
-			call_tree_pin(node);
-	table_free(&indexes, NULL);
-	while (parts > 1 && !fits(tree, parts))
-		parts /= 2;
+	for (size_t i = 0; i < tree->count; i++)
+		*vec_push(&writer.by_caller) = &tree->paths[i];
+	vec_sort(&writer.by_caller, order_by_caller);
 	fputs(",\n\"tree\":[", out);
-	node = &tree->root;
-	for (size_t count = 0; (node = next_node(tree, node, parts)); count++) {
-		fprintf(out, "%s%u,%u,%llu", comma(count), node->depth - 1, node->function->id,
-			node->calls);
-		write_usage(out, path_of(node)->total);
-		if (node->is_pinned)
-			*slot_of(&indexes, path_of(node)->number) = (void *)(count + 1);
-	}
-	fprintf(out, "],\n\"slack\":%llu,\"droppedPaths\":%d", tree->slack.instructions,
-		profile->has_dropped_paths);
+	write_callees(&writer, 0, 0);
+	fprintf(out, "],\n\"prunedPaths\":%d,\"droppedPaths\":%d", tree->has_lost_costs,
+		profile->nr_ranks < NR_RANKS);
 	vec_for_each(row, &profile->paths.rows) {
-		size_t index = (size_t)table_get(&indexes, &row->key.subject, sizeof(u64));
+		const struct path *path = path_table_find(tree, row->key.subject);
+		u32 number = path ? writer.numbers[path - tree->paths] : 0;
 
-		if (index)
-			row->key.subject = index - 1;
+		if (number)
+			row->key.subject = number - 1;
 		else
 			*row = (struct period_row){};
 	}
-	table_free(&indexes, NULL);
 	period_table_rebuild(&profile->paths);
+	vec_free(&writer.by_caller);
+	free(writer.numbers);
 }
 
 /* Writes the rows of one process and period, from *@index on. Each subject follows from the last. */
@@ -133,7 +124,7 @@ void write_profile(FILE *out, struct period_profile *profile, const struct trace
 {
 	size_t function = 0, path = 0;
 
-	period_profile_end(profile, MAX_SHOWN_PATH_ROWS);
+	period_profile_end(profile, MAX_NODES, MAX_SHOWN_PATH_ROWS);
 	write_periods(out, profile, trace);
 	write_tree(out, profile);
 	period_table_sort(&profile->functions);

@@ -5,7 +5,7 @@
 /* Each waiting stack is booked in each period, so with many stacks there are fewer periods. */
 #define MAX_STACK_PERIODS BIT(18)
 #define MAX_FUNCTION_ROWS 80000
-#define MAX_PATH_ROWS	  300000
+#define MAX_PATH_ROWS	  200000
 /* Periods are given up for processes down to this many, and then processes down to as many. */
 #define FEW 16
 /* A path that has one part in 2 to this power of its period is worth longer periods. */
@@ -14,10 +14,11 @@
 /* A frame that adds to the total of its function, of its path or of both. */
 struct open_frame {
 	struct usage booked; /* the stack's, when this frame was last booked */
-	struct path *path;   /* NULL if it is too deep */
+	u64 path;
 	u32 function;
 	u32 depth;
 	bool is_outermost; /* of its function */
+	bool is_new_call;  /* that has yet to be counted */
 };
 
 struct stack_account {
@@ -26,7 +27,7 @@ struct stack_account {
 	u64 period;
 	u64 period_last; /* its last time */
 	u32 process;
-	const struct function *function; /* on top; NULL outside the selected calls */
+	u32 function; /* on top, unless there are no frames */
 	VEC(struct open_frame) frames;
 };
 
@@ -48,7 +49,7 @@ static u32 shown_process(const struct period_profile *profile, u32 process)
 /* Brings the rows in line with longer periods and fewer processes. */
 static void regroup(struct period_profile *profile)
 {
-	struct period_table *tables[] = { &profile->functions, &profile->paths };
+	struct period_table *tables[] = { &profile->functions, &profile->paths, &profile->wholes };
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
 		vec_for_each(row, &tables[i]->rows) {
@@ -115,50 +116,146 @@ static bool coarsen(struct period_profile *profile)
 	return true;
 }
 
-/* A rank for each row of a path, by its share of its process and period. The cheapest is highest. */
-static u8 *rank_paths(const struct period_profile *profile)
+static struct period_key key_of(const struct period_profile *profile, u64 subject, u64 period,
+				u32 process)
 {
-	u8 *ranks = xcalloc(profile->paths.rows.count + 1, 1);
-	struct period_table wholes = {};
-	u32 hint = 0;
-
-	vec_for_each(row, &profile->functions.rows) {
-		struct period_key key = { 0, row->key.period, row->key.process };
-
-		usage_add(&period_table_row(&wholes, key, &hint)->total, row->self);
-	}
-	vec_for_each(row, &profile->paths.rows) {
-		struct period_key key = { 0, row->key.period, row->key.process };
-		struct usage whole = period_table_row(&wholes, key, &hint)->total;
-		unsigned int by_time = min(halvings(whole.running, row->total.running),
-					   halvings(whole.waiting, row->total.waiting));
-
-		ranks[row - profile->paths.rows.items] =
-			min(by_time, halvings(whole.instructions, row->total.instructions));
-	}
-	period_table_free(&wholes);
-	return ranks;
+	return (struct period_key){ subject, period & ~period_mask(profile),
+				    shown_process(profile, process) };
 }
 
-static void drop_cheap_paths(struct period_profile *profile, size_t limit)
+static struct usage *whole_of(struct period_profile *profile, u64 period, u32 process)
 {
-	while (profile->paths.rows.count > limit) {
-		__autofree u8 *ranks = rank_paths(profile);
-		size_t by_rank[65] = {}, kept = 0;
-		unsigned int dropped = 0; /* the first rank that is */
+	return &period_table_row(&profile->wholes, key_of(profile, 0, period, process))->total;
+}
 
-		for (size_t i = 0; i < profile->paths.rows.count; i++)
-			by_rank[ranks[i]]++;
-		while (kept + by_rank[dropped] <= limit)
-			kept += by_rank[dropped++];
-		if (dropped <= VISIBLE_RANK && coarsen(profile))
-			continue;
-		vec_for_each(row, &profile->paths.rows)
-			if (ranks[row - profile->paths.rows.items] >= dropped)
-				*row = (struct period_row){};
-		period_table_rebuild(&profile->paths);
-		profile->has_dropped_paths = true;
+static bool retire_path(struct path_table *tree, const struct booking *sum)
+{
+	struct period_profile *profile = container_of(tree, struct period_profile, tree);
+
+	if (usage_rank(*whole_of(profile, sum->period, sum->process), sum->usage) >=
+	    profile->nr_ranks)
+		return false;
+	period_table_add(
+		&profile->paths,
+		&(struct period_row){ key_of(profile, sum->path, sum->period, sum->process),
+				      .calls = sum->calls, .total = sum->usage });
+	return true;
+}
+
+static void retire_function(struct period_profile *profile, struct period_row *recent)
+{
+	struct period_row row = *recent;
+
+	row.key = key_of(profile, recent - profile->recent.items, row.key.period, row.key.process);
+	period_table_add(&profile->functions, &row);
+	*recent = (struct period_row){};
+}
+
+static __always_inline struct period_row *
+function_row(struct period_profile *profile, const struct stack_account *account, u32 function)
+{
+	struct period_row *recent = &profile->recent.items[function];
+
+	if (unlikely(recent->key.period != account->period ||
+		     recent->key.process != account->process)) {
+		retire_function(profile, recent);
+		recent->key = (struct period_key){ function, account->period, account->process };
 	}
+	return recent;
+}
+
+/*
+ * Returns the stack's new usage. Callers pass that on, because reading it back with wider loads
+ * than it was written with would stall the processor.
+ */
+static __always_inline struct usage book_self(struct period_profile *profile,
+					      struct stack_account *account, struct usage usage)
+{
+	usage_add(&function_row(profile, account, account->function)->self, usage);
+	usage_add(&usage, account->usage);
+	return account->usage = usage;
+}
+
+static __always_inline void book_total(struct period_profile *profile,
+				       const struct stack_account *account,
+				       const struct open_frame *frame, struct usage now)
+{
+	struct period_row *row = function_row(profile, account, frame->function);
+	struct usage usage = usage_since(now, frame->booked);
+
+	row->calls += frame->is_new_call;
+	if (frame->is_outermost)
+		usage_add(&row->total, usage);
+	if (unlikely(frame->depth == 1)) {
+		usage_add(&profile->whole, usage);
+		usage_add(whole_of(profile, account->period, account->process), usage);
+	}
+	if (likely(frame->depth <= MAX_PATH_DEPTH))
+		*path_table_book(&profile->tree, frame->path) = (struct booking){
+			frame->path,	 frame->depth > 1 ? frame[-1].path : 0,
+			account->period, account->process,
+			frame->function, frame->is_new_call,
+			usage,
+		};
+}
+
+static void book_open_frames(struct period_profile *profile, struct stack_account *account)
+{
+	vec_for_each(frame, &account->frames) {
+		if (frame->is_new_call ||
+		    !usage_is_zero(usage_since(account->usage, frame->booked)))
+			book_total(profile, account, frame, account->usage);
+		frame->booked = account->usage;
+		frame->is_new_call = false;
+	}
+}
+
+/* What to keep can be judged only once all costs so far are in the tables. */
+static void settle(struct period_profile *profile)
+{
+	vec_for_each(account, &profile->accounts)
+		book_open_frames(profile, account);
+	path_table_drain(&profile->tree);
+	vec_for_each(recent, &profile->recent)
+		retire_function(profile, recent);
+}
+
+static unsigned int rank_of_row(struct period_profile *profile, const struct period_row *row)
+{
+	return usage_rank(*whole_of(profile, row->key.period, row->key.process), row->total);
+}
+
+static unsigned int ranks_of_rows_that_fit(struct period_profile *profile, size_t limit)
+{
+	size_t by_rank[NR_RANKS] = {};
+
+	vec_for_each(row, &profile->paths.rows)
+		by_rank[rank_of_row(profile, row)]++;
+	return ranks_that_fit(by_rank, limit);
+}
+
+/* A path that is small in the whole may be most of a short process, so those with rows are pinned. */
+static void drop_cheap_rows(struct period_profile *profile, size_t limit)
+{
+	unsigned int nr_ranks;
+
+	do
+		nr_ranks = ranks_of_rows_that_fit(profile, limit);
+	while (nr_ranks <= VISIBLE_RANK && coarsen(profile));
+	profile->nr_ranks = min(profile->nr_ranks, nr_ranks);
+	for (size_t i = 0; i < profile->tree.count; i++)
+		profile->tree.paths[i].is_pinned = false;
+	vec_for_each(row, &profile->paths.rows) {
+		struct path *path = rank_of_row(profile, row) < nr_ranks ?
+					    path_table_find(&profile->tree, row->key.subject) :
+					    NULL;
+
+		if (path)
+			path->is_pinned = true;
+		else
+			*row = (struct period_row){};
+	}
+	period_table_rebuild(&profile->paths);
 }
 
 static size_t function_row_limit(const struct period_profile *profile)
@@ -167,64 +264,35 @@ static size_t function_row_limit(const struct period_profile *profile)
 	return MAX_FUNCTION_ROWS + 2 * profile->nr_functions;
 }
 
-static void make_room(struct period_profile *profile)
+static void shrink(struct period_profile *profile)
 {
 	size_t limit = function_row_limit(profile);
 
+	settle(profile);
 	if (profile->functions.rows.count > limit)
 		while (profile->functions.rows.count > limit - MAX_FUNCTION_ROWS / 8 &&
 		       coarsen(profile))
 			;
-	if (profile->paths.rows.count > MAX_PATH_ROWS)
-		drop_cheap_paths(profile, MAX_PATH_ROWS / 3);
-}
-
-static __always_inline struct period_key key_of(const struct period_profile *profile,
-						const struct stack_account *account, u64 subject)
-{
-	return (struct period_key){ subject, account->period & ~period_mask(profile),
-				    shown_process(profile, account->process) };
-}
-
-static __always_inline struct period_row *
-function_row(struct period_profile *profile, const struct stack_account *account, u32 function)
-{
-	return period_table_row(&profile->functions, key_of(profile, account, function),
-				&profile->hints.items[function]);
-}
-
-static __always_inline struct period_row *
-path_row(struct period_profile *profile, const struct stack_account *account, struct path *path)
-{
-	return period_table_row(&profile->paths, key_of(profile, account, path->number),
-				&path->hint);
-}
-
-static __always_inline void book_self(struct period_profile *profile, struct stack_account *account,
-				      struct usage usage)
-{
-	usage_add(&account->usage, usage);
-	usage_add(&function_row(profile, account, account->function->id)->self, usage);
-}
-
-static __always_inline void book_total(struct period_profile *profile,
-				       const struct stack_account *account,
-				       struct open_frame *frame)
-{
-	struct usage usage = usage_since(account->usage, frame->booked);
-
-	frame->booked = account->usage;
-	if (frame->is_outermost)
-		usage_add(&function_row(profile, account, frame->function)->total, usage);
-	if (frame->path) {
-		usage_add(&frame->path->total, usage);
-		usage_add(&path_row(profile, account, frame->path)->total, usage);
+	if (profile->tree.count > CROWDED_PATHS) {
+		path_table_prune(&profile->tree, profile->whole, CROWDED_PATHS / 3);
+		profile->tree.has_lost_costs = true;
 	}
+	if (profile->paths.rows.count > MAX_PATH_ROWS || profile->tree.count > CROWDED_PATHS)
+		drop_cheap_rows(profile, MAX_PATH_ROWS / 2);
+}
+
+static __always_inline void make_room(struct period_profile *profile)
+{
+	if (unlikely(profile->functions.rows.count > function_row_limit(profile) ||
+		     profile->paths.rows.count > MAX_PATH_ROWS ||
+		     profile->tree.count > CROWDED_PATHS))
+		shrink(profile);
 }
 
 static void set_time(const struct period_profile *profile, struct stack_account *account, u64 time)
 {
-	account->time = account->period = time;
+	account->time = time;
+	account->period = time & ~period_mask(profile);
 	account->period_last = time | period_mask(profile);
 }
 
@@ -256,21 +324,20 @@ static struct usage cross_periods(struct period_profile *profile, struct stack_a
 
 		book_self(profile, account, part);
 		usage = usage_since(usage, part);
-		vec_for_each(frame, &account->frames)
-			book_total(profile, account, frame);
+		book_open_frames(profile, account);
 		set_time(profile, account, end);
 		make_room(profile);
 	}
 	return usage;
 }
 
-static __always_inline void advance(struct period_profile *profile, struct stack_account *account,
-				    u64 time, struct usage usage)
+static __always_inline struct usage
+advance(struct period_profile *profile, struct stack_account *account, u64 time, struct usage usage)
 {
 	if (unlikely(time > account->period_last))
 		usage = cross_periods(profile, account, time, usage);
-	book_self(profile, account, usage);
 	account->time = time;
+	return book_self(profile, account, usage);
 }
 
 static __always_inline u64 time_of(const struct stacks *stacks, const struct call_stack *stack,
@@ -282,14 +349,16 @@ static __always_inline u64 time_of(const struct stacks *stacks, const struct cal
 }
 
 /* Since it was last booked, the stack has done nothing but run its top function. */
-static __always_inline void catch_up(struct period_profile *profile, const struct stacks *stacks,
-				     const struct call_stack *stack, struct stack_account *account)
+static __always_inline struct usage catch_up(struct period_profile *profile,
+					     const struct stacks *stacks,
+					     const struct call_stack *stack,
+					     struct stack_account *account)
 {
 	u64 time = time_of(stacks, stack, stack->counters.time);
 
-	advance(profile, account, time,
-		(struct usage){ stack->counters.instructions - account->usage.instructions,
-				time - account->time, 0 });
+	return advance(profile, account, time,
+		       (struct usage){ stack->counters.instructions - account->usage.instructions,
+				       time - account->time, 0 });
 }
 
 /* A stack is in use from its first frame on, and again after each pause in the selected calls. */
@@ -317,34 +386,36 @@ void period_profile_enter(struct period_profile *profile, struct stacks *stacks,
 			  struct call_stack *stack)
 {
 	struct stack_account *account = vec_slot(&profile->accounts, stack_index(stacks, stack));
-	const struct function *function = top_frame(stack)->function;
-	bool called = is_call(top_frame(stack));
+	const struct frame *frame = top_frame(stack);
+	const struct function *function = frame->function;
 	size_t depth = stack_depth(stack);
-	struct path *path = NULL;
+	struct usage now;
+	u64 caller = 0;
 
-	if (likely(account->function))
-		catch_up(profile, stacks, stack, account);
-	else
+	if (likely(account->frames.count)) {
+		now = catch_up(profile, stacks, stack, account);
+		caller = vec_last(&account->frames)->path;
+	} else {
 		resume(profile, stacks, stack, account);
-	account->function = function;
+		now = account->usage;
+	}
+	account->function = function->id;
 	if (unlikely(function->id >= profile->nr_functions)) {
 		profile->nr_functions = function->id + 1;
-		*vec_slot(&profile->hints, function->id) = 0;
+		*vec_slot(&profile->recent, function->id) = (struct period_row){};
 	}
-	function_row(profile, account, function->id)->calls += called;
-	if (likely(depth <= MAX_PATH_DEPTH)) {
-		call_tree_bound(&profile->tree, stacks);
-		path = path_of(call_tree_enter(&profile->tree, stack));
-		path->number = path->number ?: ++profile->nr_paths;
-		path_row(profile, account, path)->calls += called;
-	}
-	if (path || function->nr_frames == 1)
+	if (likely(depth <= MAX_PATH_DEPTH) || function->nr_frames == 1)
 		*vec_push(&account->frames) = (struct open_frame){
-			account->usage, path, function->id, depth, function->nr_frames == 1,
+			now,
+			path_of_callee(caller, function->id),
+			function->id,
+			depth,
+			function->nr_frames == 1,
+			is_call(frame),
 		};
-	if (unlikely(profile->functions.rows.count > function_row_limit(profile) ||
-		     profile->paths.rows.count > MAX_PATH_ROWS))
-		make_room(profile);
+	else
+		function_row(profile, account, function->id)->calls += is_call(frame);
+	make_room(profile);
 }
 
 void period_profile_leave(struct period_profile *profile, struct stacks *stacks,
@@ -352,13 +423,12 @@ void period_profile_leave(struct period_profile *profile, struct stacks *stacks,
 {
 	struct stack_account *account = &profile->accounts.items[stack_index(stacks, stack)];
 	size_t depth = stack_depth(stack);
+	struct usage now = catch_up(profile, stacks, stack, account);
 
-	catch_up(profile, stacks, stack, account);
-	if (vec_last(&account->frames)->depth == depth)
-		book_total(profile, account, &account->frames.items[--account->frames.count]);
-	if (likely(depth <= MAX_PATH_DEPTH))
-		call_tree_leave(&profile->tree, stack);
-	account->function = depth > 1 ? top_frame(stack)[-1].function : NULL;
+	if (likely(vec_last(&account->frames)->depth == depth))
+		book_total(profile, account, &account->frames.items[--account->frames.count], now);
+	if (likely(depth > 1))
+		account->function = top_frame(stack)[-1].function->id;
 }
 
 void period_profile_wait(struct period_profile *profile, struct stacks *stacks,
@@ -367,21 +437,23 @@ void period_profile_wait(struct period_profile *profile, struct stacks *stacks,
 	struct stack_account *account = vec_slot(&profile->accounts, stack_index(stacks, stack));
 	u64 time = time_of(stacks, stack, until);
 
-	if (!account->function)
+	if (!account->frames.count)
 		return;
 	catch_up(profile, stacks, stack, account);
 	advance(profile, account, time,
 		(struct usage){ .waiting = stack->state == STACK_LOST ? 0 : time - account->time });
 }
 
-void period_profile_end(struct period_profile *profile, size_t max_path_rows)
+void period_profile_end(struct period_profile *profile, size_t max_paths, size_t max_path_rows)
 {
 	vec_for_each(account, &profile->accounts)
 		profile->last_time = max(profile->last_time, account->time);
 	profile->first_time = min(profile->first_time, profile->last_time);
 	regroup(profile);
-	make_room(profile);
-	drop_cheap_paths(profile, max_path_rows);
+	shrink(profile);
+	path_table_retire_all(&profile->tree);
+	drop_cheap_rows(profile, max_path_rows);
+	path_table_prune(&profile->tree, profile->whole, max_paths - profile->paths.rows.count);
 }
 
 u32 period_profile_process(const struct period_profile *profile, size_t stack_index)
@@ -394,10 +466,12 @@ u32 period_profile_process(const struct period_profile *profile, size_t stack_in
 void period_profile_init(struct period_profile *profile)
 {
 	*profile = (struct period_profile){
-		.tree.extra_size = sizeof(struct path),
+		.tree.retire = retire_path,
+		.nr_ranks = NR_RANKS,
 		.first_time = U64_MAX,
 	};
 	*vec_push(&profile->is_other) = true;
+	path_table_init(&profile->tree);
 }
 
 void period_profile_free(struct period_profile *profile)
@@ -405,10 +479,11 @@ void period_profile_free(struct period_profile *profile)
 	vec_for_each(account, &profile->accounts)
 		vec_free(&account->frames);
 	vec_free(&profile->accounts);
-	vec_free(&profile->hints);
+	vec_free(&profile->recent);
 	vec_free(&profile->is_other);
 	table_free(&profile->process_of_pid, NULL);
 	period_table_free(&profile->functions);
 	period_table_free(&profile->paths);
-	call_tree_free(&profile->tree);
+	period_table_free(&profile->wholes);
+	path_table_free(&profile->tree);
 }

@@ -7,58 +7,46 @@
 #ifndef SPT_TOOLS_EXPORT_PERIOD_PROFILE_H
 #define SPT_TOOLS_EXPORT_PERIOD_PROFILE_H
 
-#include "tools/analysis/call-tree.h"
-#include "tools/export/period-table.h"
+#include "lib/stack/stack.h"
+#include "tools/export/path-table.h"
 
 /* Paths are followed to this depth. */
 #define MAX_PATH_DEPTH 1000
 /* The index of a process that stands for many: they join it if the rows would be too many. */
 #define OTHER_PROCESSES 0
 
-/* Follows each node of the tree. */
-struct path {
-	u64 number; /* from 1; it is never given again */
-	struct usage total;
-	u32 hint;
-};
-
 /* Times are on the sideband's clock, from the trace's origin; or else they count instructions. */
 struct period_profile {
-	struct call_tree tree;
+	struct path_table tree;
 	struct period_table functions; /* exact */
 	struct period_table paths;     /* without the cheapest of each period, and without self */
 	u64 first_time;
 	u64 last_time;
-	bool has_dropped_paths;
-	unsigned int shift; /* a period is 2 to this power long */
+	unsigned int nr_ranks; /* a path has a row only if its usage_rank() is below this */
+	unsigned int shift;    /* a period is 2 to this power long */
 
 	VEC(struct stack_account) accounts; /* by stack_index() */
-	VEC(u32) hints;			    /* by function */
+	VEC(struct period_row) recent; /* by function: what has not yet been added to its row */
+	struct period_table wholes;    /* the total of each process and period */
+	struct usage whole;
 	struct table process_of_pid;
 	VEC(bool) is_other; /* by process */
-	u64 nr_paths;
 	size_t nr_functions;
 	size_t nr_accounts; /* that are in use */
 };
 
 void period_profile_init(struct period_profile *profile);
-/* For the stack view's callbacks of these names. They use stack->data. */
+/* For the stack view's callbacks of these names. */
 void period_profile_enter(struct period_profile *profile, struct stacks *stacks,
 			  struct call_stack *stack);
 void period_profile_leave(struct period_profile *profile, struct stacks *stacks,
 			  struct call_stack *stack);
 void period_profile_wait(struct period_profile *profile, struct stacks *stacks,
 			 const struct call_stack *stack, u64 until);
-/* Settles the periods, and leaves no more than @max_path_rows. */
-void period_profile_end(struct period_profile *profile, size_t max_path_rows);
+/* Settles the periods, and leaves no more than @max_paths, with @max_path_rows, which are fewer. */
+void period_profile_end(struct period_profile *profile, size_t max_paths, size_t max_path_rows);
 /* The index of the process that the stack's costs went to. */
 u32 period_profile_process(const struct period_profile *profile, size_t stack_index);
 void period_profile_free(struct period_profile *profile);
-
-/* Not of the root. */
-static inline struct path *path_of(const struct call_node *node)
-{
-	return (struct path *)(node + 1);
-}
 
 #endif

@@ -40,6 +40,18 @@ u32 period_table_find(struct period_table *table, struct period_key key)
 	return *bucket - 1;
 }
 
+void period_table_add(struct period_table *table, const struct period_row *row)
+{
+	struct period_row *sum;
+
+	if (!row->calls && usage_is_zero(row->total) && usage_is_zero(row->self))
+		return;
+	sum = period_table_row(table, row->key);
+	sum->calls += row->calls;
+	usage_add(&sum->total, row->total);
+	usage_add(&sum->self, row->self);
+}
+
 /* The rows only move towards the front, so this needs no second vector. */
 void period_table_rebuild(struct period_table *table)
 {
@@ -48,16 +60,9 @@ void period_table_rebuild(struct period_table *table)
 	clear_buckets(table, table->nr_buckets);
 	table->rows.count = 0;
 	for (size_t i = 0; i < count; i++) {
-		struct period_row row = table->rows.items[i], *sum;
-		u32 index;
+		struct period_row row = table->rows.items[i];
 
-		if (!row.calls && usage_is_zero(row.total) && usage_is_zero(row.self))
-			continue;
-		index = period_table_find(table, row.key);
-		sum = &table->rows.items[index];
-		sum->calls += row.calls;
-		usage_add(&sum->total, row.total);
-		usage_add(&sum->self, row.self);
+		period_table_add(table, &row);
 	}
 }
 

@@ -13,7 +13,7 @@ struct usage {
 };
 
 struct period_key {
-	u64 subject; /* the number of a function or a path */
+	u64 subject; /* the number of a function, or the hash of a path */
 	u64 period;  /* the time at which it begins */
 	u32 process;
 };
@@ -34,6 +34,8 @@ struct period_table {
 
 /* Adds the row if need be. Returns its index. */
 u32 period_table_find(struct period_table *table, struct period_key key);
+/* Adds @row to the one that has its key. */
+void period_table_add(struct period_table *table, const struct period_row *row);
 /* After keys have been changed: sums the rows that now share one, and drops those without cost. */
 void period_table_rebuild(struct period_table *table);
 /* By process, period and subject. No row can be found after this. */
@@ -45,14 +47,12 @@ static inline bool period_keys_match(const struct period_key *a, const struct pe
 	return a->subject == b->subject && a->period == b->period && a->process == b->process;
 }
 
-/* *@hint is where the caller's last row was, or any number. The row lasts until the next call. */
-static inline struct period_row *period_table_row(struct period_table *table, struct period_key key,
-						  u32 *hint)
+/* Adds it if need be. It lasts until the next call. */
+static inline struct period_row *period_table_row(struct period_table *table, struct period_key key)
 {
-	if (unlikely(*hint >= table->rows.count ||
-		     !period_keys_match(&table->rows.items[*hint].key, &key)))
-		*hint = period_table_find(table, key);
-	return &table->rows.items[*hint];
+	u32 index = period_table_find(table, key);
+
+	return &table->rows.items[index];
 }
 
 static inline void usage_add(struct usage *sum, struct usage usage)
@@ -71,6 +71,32 @@ static inline struct usage usage_since(struct usage now, struct usage then)
 static inline bool usage_is_zero(struct usage usage)
 {
 	return !(usage.instructions | usage.running | usage.waiting);
+}
+
+#define NR_RANKS 65
+
+static inline unsigned int rank_of_share(u64 whole, u64 part)
+{
+	return part ? __builtin_clzll(part) - __builtin_clzll(whole | part) : NR_RANKS - 1;
+}
+
+/* About how often @whole must be halved to come down to @part, in the figure where that is least. */
+static inline unsigned int usage_rank(struct usage whole, struct usage part)
+{
+	unsigned int by_time = min(rank_of_share(whole.running, part.running),
+				   rank_of_share(whole.waiting, part.waiting));
+
+	return min(by_time, rank_of_share(whole.instructions, part.instructions));
+}
+
+/* How many of the first ranks have no more than @limit members together. */
+static inline unsigned int ranks_that_fit(const size_t by_rank[NR_RANKS], size_t limit)
+{
+	unsigned int rank = 0;
+
+	for (; rank < NR_RANKS && by_rank[rank] <= limit; rank++)
+		limit -= by_rank[rank];
+	return rank;
 }
 
 #endif

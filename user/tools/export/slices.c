@@ -11,54 +11,6 @@ static int order_lengths(const void *left, const void *right)
 	return compare(a->time, b->time) ?: compare(a->instructions, b->instructions);
 }
 
-bool is_short(const struct slices *slices, const struct slice *slice)
-{
-	return order_lengths(&slice->length, &slices->threshold) < 0;
-}
-
-/* Finds the function that has the majority without counting the others: Boyer and Moore's vote. */
-static void vote(struct slice *run, const struct slice *next)
-{
-	if (run->function == next->function) {
-		run->lead = min((u64)run->lead + next->lead, (u64)U32_MAX);
-	} else if (run->lead >= next->lead) {
-		run->lead -= next->lead;
-	} else {
-		run->lead = next->lead - run->lead;
-		run->function = next->function;
-	}
-}
-
-/* A run grows only until it is no longer short, so runs still show how a program's work changes. */
-static bool join(const struct slices *slices, struct slice *run, const struct slice *next)
-{
-	if (run->depth != next->depth || !is_short(slices, run) ||
-	    next->time - run->time - run->length.time >= slices->threshold.time)
-		return false;
-	run->length.time = next->time + next->length.time - run->time;
-	run->length.instructions = next->instruction + next->length.instructions - run->instruction;
-	run->calls += next->calls;
-	run->flags = SLICE_RUN;
-	vote(run, next);
-	return true;
-}
-
-static void place(struct slices *slices, struct slice_list *list, struct slice slice)
-{
-	if (is_short(slices, &slice)) {
-		if (!slices->merges)
-			return;
-		while (list->all.count && vec_last(&list->all)->depth > slice.depth) {
-			list->all.count--;
-			slices->count--;
-		}
-		if (list->all.count && join(slices, vec_last(&list->all), &slice))
-			return;
-	}
-	*vec_push(&list->all) = slice;
-	slices->count++;
-}
-
 /* Places all again. A list never grows in this, so it is rebuilt where it is. */
 static void apply_threshold(struct slices *slices)
 {
@@ -68,7 +20,7 @@ static void apply_threshold(struct slices *slices)
 
 		list->all.count = 0;
 		for (size_t i = 0; i < count; i++)
-			place(slices, list, list->all.items[i]);
+			place_slice(slices, list, list->all.items[i]);
 	}
 }
 
@@ -92,16 +44,10 @@ void slices_drop(struct slices *slices, size_t count)
 	apply_threshold(slices);
 }
 
-void slices_add(struct slices *slices, u32 track, struct slice slice)
+void slices_shrink(struct slices *slices)
 {
-	/* Merging leaves at least one on each track. */
-	size_t limit = slices->limit + (slices->merges ? 2 * slices->tracks.count : 0);
-	size_t wanted = limit - limit / 4;
+	size_t wanted = slices_limit(slices) - slices_limit(slices) / 4;
 
-	slice.lead = min(slice.length.instructions, (u64)U32_MAX);
-	place(slices, vec_slot(&slices->tracks, track), slice);
-	if (likely(slices->count <= limit))
-		return;
 	if (!slices->merges) {
 		slices_drop(slices, wanted);
 		return;

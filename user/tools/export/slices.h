@@ -46,12 +46,75 @@ struct slices {
 	struct length threshold; /* the shortest that is not short */
 };
 
-/* A call comes after those that it made. */
-void slices_add(struct slices *slices, u32 track, struct slice slice);
 /* Drops the shortest, to leave about @count and fewer than before. Not for slices that merge. */
 void slices_drop(struct slices *slices, size_t count);
-/* Whether a call of this length may have been merged or dropped. */
-bool is_short(const struct slices *slices, const struct slice *slice);
+/* Makes more calls short, until a quarter of the limit is free. */
+void slices_shrink(struct slices *slices);
 void slices_free(struct slices *slices);
+
+/* Whether a call of this length may have been merged or dropped. */
+static inline bool is_short(const struct slices *slices, const struct slice *slice)
+{
+	if (likely(slice->length.time != slices->threshold.time))
+		return slice->length.time < slices->threshold.time;
+	return slice->length.instructions < slices->threshold.instructions;
+}
+
+/* Merging leaves at least one on each track. */
+static inline size_t slices_limit(const struct slices *slices)
+{
+	return slices->limit + (slices->merges ? 2 * slices->tracks.count : 0);
+}
+
+/* Finds the function that has the majority without counting the others: Boyer and Moore's vote. */
+static __always_inline void vote_in_run(struct slice *run, const struct slice *next)
+{
+	/* Which way a vote goes cannot be predicted, so this has no branches. */
+	s64 lead = run->lead + (run->function == next->function ? 1LL : -1LL) * next->lead;
+
+	run->function = lead < 0 ? next->function : run->function;
+	run->lead = min(lead < 0 ? -lead : lead, (s64)U32_MAX);
+}
+
+/* A run grows only until it is no longer short, so runs still show how a program's work changes. */
+static __always_inline bool join_run(const struct slices *slices, struct slice *run,
+				     const struct slice *next)
+{
+	if (run->depth != next->depth || !is_short(slices, run) ||
+	    next->time - run->time - run->length.time >= slices->threshold.time)
+		return false;
+	run->length.time = next->time + next->length.time - run->time;
+	run->length.instructions = next->instruction + next->length.instructions - run->instruction;
+	run->calls += next->calls;
+	run->flags = SLICE_RUN;
+	vote_in_run(run, next);
+	return true;
+}
+
+static __always_inline void place_slice(struct slices *slices, struct slice_list *list,
+					struct slice slice)
+{
+	if (is_short(slices, &slice)) {
+		if (!slices->merges)
+			return;
+		while (list->all.count && vec_last(&list->all)->depth > slice.depth) {
+			list->all.count--;
+			slices->count--;
+		}
+		if (list->all.count && join_run(slices, vec_last(&list->all), &slice))
+			return;
+	}
+	*vec_push(&list->all) = slice;
+	slices->count++;
+}
+
+/* A call comes after those that it made. */
+static __always_inline void slices_add(struct slices *slices, u32 track, struct slice slice)
+{
+	slice.lead = min(slice.length.instructions, (u64)U32_MAX);
+	place_slice(slices, vec_slot(&slices->tracks, track), slice);
+	if (unlikely(slices->count > slices_limit(slices)))
+		slices_shrink(slices);
+}
 
 #endif

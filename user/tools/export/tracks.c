@@ -5,25 +5,6 @@
 #include "lib/capture/ftrace-events.h"
 #include "tools/export/tracks.h"
 
-u64 clock_length(const struct trace *trace, u64 time)
-{
-	return in_unit(trace, clock_unit(trace), time);
-}
-
-u64 clock_at(const struct stacks *stacks, u64 time, u64 instructions)
-{
-	const struct trace *trace = stacks->timeline->trace;
-
-	if (trace->origin == UNKNOWN_TIME)
-		return instructions;
-	return clock_length(trace, time - min(time, trace->origin));
-}
-
-u64 clock_now(const struct stacks *stacks, const struct call_stack *stack)
-{
-	return clock_at(stacks, stack->counters.time, stack->counters.instructions);
-}
-
 struct track *track_of(struct tracks *tracks, const struct call_stack *stack)
 {
 	const struct stacks *stacks = &tracks->stacks;
@@ -44,44 +25,6 @@ struct track *track_of(struct tracks *tracks, const struct call_stack *stack)
 		track->name = make_printable(xstrdup(basename(now->stream->name)));
 	}
 	return track;
-}
-
-bool track_enter(struct tracks *tracks, const struct call_stack *stack)
-{
-	struct track *track = track_of(tracks, stack);
-	bool fits = stack_depth(stack) <= MAX_TRACK_DEPTH;
-
-	if (fits)
-		*vec_push(&track->calls_before) = track->calls;
-	track->calls++;
-	tracks->calls++;
-	tracks->too_deep += !fits;
-	return fits;
-}
-
-bool track_leave(struct tracks *tracks, const struct call_stack *stack, bool returned,
-		 struct slice *slice)
-{
-	const struct stacks *stacks = &tracks->stacks;
-	struct track *track = &tracks->all.items[stack_index(stacks, stack)];
-	const struct frame *frame = top_frame(stack);
-	u64 start = clock_at(stacks, frame->entered.time, frame->entered.instructions);
-
-	if (stack_depth(stack) > MAX_TRACK_DEPTH)
-		return false;
-	*slice = (struct slice){
-		.time = start,
-		.instruction = frame->entered.instructions,
-		.length = { clock_now(stacks, stack) - start, top_cost(stack).instructions },
-		.calls = track->calls - *vec_last(&track->calls_before),
-		.function = frame->function,
-		.depth = --track->calls_before.count,
-		.flags = (is_call(frame) ? 0 : SLICE_START_UNSEEN) |
-			 (has_ended(stack, returned) ? 0 : SLICE_END_UNSEEN) |
-			 (frame->kind == FRAME_INTERRUPT ? SLICE_ASYNCHRONOUS : 0) |
-			 (stack->frames.count > stack->nr_doubtful ? 0 : SLICE_SPANS_GAP),
-	};
-	return true;
 }
 
 void tracks_free(struct tracks *tracks)

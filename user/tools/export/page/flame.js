@@ -118,7 +118,7 @@ flame.canvas.addEventListener("pointermove", (event) => {
 	flame.redraw();
 	if (!node)
 		return hideTooltip();
-	const isRough = trace.slack || (trace.droppedPaths && (choice.process || choice.range));
+	const isRough = trace.prunedPaths || (trace.droppedPaths && (choice.process || choice.range));
 
 	showTooltip(event, node.func?.name ?? "All threads",
 		!node.func ? "" : `${node.func.library.name}${isRough ? " · these are lower bounds" : ""}`, [
