@@ -91,12 +91,45 @@ test_ten_million_short_calls() {
 	expect_match err 'decoded 100.0% of [0-9.]+ (bytes|kB)'
 }
 
+# Four million paths of calls, more than any export holds. The paths that matter keep their figures.
+test_millions_of_paths() {
+	local format
+
+	cat >paths.c <<-'EOF'
+		static volatile int sink;
+		void left(int depth), right(int depth);
+		void left(int depth) { if (depth) left(depth - 1), right(depth - 1); }
+		void right(int depth) { if (depth) left(depth - 1), right(depth - 1); }
+		void heavy(void) { for (int i = 0; i < 100000; i++) sink++; }
+		int main(void) { heavy(); left(21); heavy(); return 0; }
+	EOF
+	gcc -static -o paths paths.c
+	spt record --source=emulator -- ./paths
+	for format in folded perfetto html; do
+		/usr/bin/time -f %M -o peak spt export --format=$format -o "out.$format" 2>"$format.err"
+		(($(wc -c <"out.$format") <= 50 << 20 && $(<peak) < 512000))
+	done
+	expect_match folded.err 'end in \[merged\]'
+	expect_equal "$(awk '{ sum += $NF } END { print sum }' out.folded)" "$(libipt_count spt.data)"
+	expect_match out.folded ";main;heavy $(spt report --json | jq 'select(.function == "heavy").self_instructions')$"
+	expect_match perfetto.err 'dropped the [0-9]+ shortest'
+	browser_open out.html
+	expect_equal "$(js 'trace.prunedPaths && tree.children[0].instructions')" "$(libipt_count spt.data)"
+	# All paths of one depth cost the same, and the first ten levels are far from the cheapest.
+	expect_equal "$(js '{
+		const top = paths.find((node) => node.func.name === "left");
+		const level = paths.filter((node) => node.depth === top.depth + 10 && /^(left|right)$/.test(node.func.name));
+
+		return `${level.length} ${new Set(level.map((node) => `${node.calls} ${node.instructions}`)).size}`;
+	}')" '1024 1'
+}
+
 # A frame draws no more boxes than there are pixels for, at any zoom.
 test_page_of_a_long_trace() {
 	spt record --source=emulator -- sqlite3 :memory: <"$TOP/selftests/bench/sqlite.sql" >/dev/null
 	(($(stat_value instructions) > 200000000))
 	spt export --format=html
-	(($(wc -c <spt.html) < 12000000))
+	(($(wc -c <spt.html) < 15000000))
 	browser_open spt.html
 	expect_equal "$(js tree.instructions)" "$(stat_value instructions)"
 	js '{

@@ -132,6 +132,29 @@ test_folded() {
 	expect_equal "$(spt export --format=folded --depth 2 | weight)" "$(libipt_count spt.data)"
 }
 
+# Each line is one of the full export's, or else has the weight of all those that it stands for.
+test_folded_merges_the_lightest() {
+	local weight
+
+	use_capture 9 judge names
+	for weight in instructions calls; do
+		spt export --format=folded --weight $weight --max-size none >all
+		expect_status 0 spt export --format=folded --weight $weight --max-size 3K
+		(($(wc -c <all) > 6000 && $(wc -c <out) <= 3072))
+		expect_equal "$(weight <out)" "$(weight <all)"
+		expect_equal "$(tr -d , <err | grep -o 'weight of [0-9]* of [0-9]*')" \
+			"weight of $(grep -F '[merged]' out | weight) of $(weight <all)"
+		expect_no_match <(grep -vxFf all out | grep -vF '[merged]') .
+		[[ $weight == calls ]] || expect_equal "$(grep ';slow ' out)" "$(grep ';slow ' all)"
+	done
+	rm -r spt.data
+	use_capture 200 deep
+	damage_end spt.data
+	expect_status 0 spt export --format=folded --max-size 1K
+	expect_match out '\[merged\];\[gap: damaged stream\] 0$'
+	expect_equal "$(weight <out)" "$(stat_value instructions)"
+}
+
 test_deep_stacks_keep_their_totals() {
 	use_capture 1200 deep
 	expect_status 0 spt export --format=folded
@@ -256,7 +279,7 @@ test_perfetto_drops_the_shortest() {
 # With room for all, the calls that were held back come out as those that were not.
 test_perfetto_with_room_for_all() {
 	use_capture 9 judge names
-	spt export --format=perfetto -o streamed
+	spt export --format=perfetto --max-size none -o streamed
 	spt export --format=perfetto --max-size 1M -o held
 	events_of streamed >ours
 	events_of held | sed '/^[0-9]* 2 /s/ 2=[0-9]*//' >theirs

@@ -33,7 +33,7 @@ static void rehash(struct call_tree *tree, size_t nr_buckets)
 static struct call_node *add_child(struct call_tree *tree, struct call_node *parent,
 				   const void *identity)
 {
-	struct call_node *child = xcalloc(1, sizeof(*child) + tree->extra_size);
+	struct call_node *child = xcalloc(1, sizeof(*child));
 
 	child->parent = parent;
 	child->sibling = parent->child;
@@ -128,6 +128,12 @@ void call_tree_pin(struct call_node *node)
 		node->is_pinned = true;
 }
 
+/* How many times @whole must be halved to come down to @part, at most 64. */
+static unsigned int halvings(u64 whole, u64 part)
+{
+	return part ? 63 - __builtin_clzll(whole / part | 1) : 64;
+}
+
 /* 0 for a node that must stay. The cheaper one is, the higher. */
 static unsigned int rank_of(const struct call_node *node, struct cost dearest)
 {
@@ -137,20 +143,16 @@ static unsigned int rank_of(const struct call_node *node, struct cost dearest)
 		   halvings(dearest.time, node->total.time));
 }
 
-/* Replaces the children that are past @rank by one, and adds what the dearest cost to @most. */
+/* Replaces the children that are past @rank by one. */
 static void merge_children(struct call_tree *tree, struct call_node *parent, struct cost dearest,
-			   unsigned int rank, struct cost *most)
+			   unsigned int rank)
 {
 	struct call_node sum = {}, *merged;
 
 	for (struct call_node **link = &parent->child, *child; (child = *link);) {
-		if (child->function != &merged_paths) {
-			if (rank_of(child, dearest) <= rank) {
-				link = &child->sibling;
-				continue;
-			}
-			most->instructions = max(most->instructions, child->total.instructions);
-			most->time = max(most->time, child->total.time);
+		if (child->function != &merged_paths && rank_of(child, dearest) <= rank) {
+			link = &child->sibling;
+			continue;
 		}
 		*link = child->sibling;
 		cost_add(&sum.total, child->total);
@@ -165,10 +167,10 @@ static void merge_children(struct call_tree *tree, struct call_node *parent, str
 	merged->self = merged->total = sum.total;
 }
 
-/* A path that is merged and then taken again starts from nothing, hence the slack. */
+/* A path that is merged and then taken again starts from nothing. */
 void call_tree_merge_cheapest(struct call_tree *tree, const struct stacks *stacks)
 {
-	struct cost dearest = {}, most = {};
+	struct cost dearest = {};
 	size_t by_rank[65] = {}, kept;
 	struct call_node *node;
 	unsigned int rank = 0;
@@ -186,10 +188,9 @@ void call_tree_merge_cheapest(struct call_tree *tree, const struct stacks *stack
 	for (kept = by_rank[0]; rank < 64 && kept + by_rank[rank + 1] <= MAX_BOUNDED_NODES / 4;)
 		kept += by_rank[++rank];
 	for (node = &tree->root; node; node = call_tree_next(node, false)) {
-		merge_children(tree, node, dearest, rank, &most);
+		merge_children(tree, node, dearest, rank);
 		node->is_open = false;
 	}
-	cost_add(&tree->slack, most);
 	tree->nr_survivors = tree->count;
 	rehash(tree, tree->nr_buckets);
 }

@@ -26,17 +26,15 @@ struct call_node {
 	struct cost total;
 };
 
-/* All zeroes to begin with, but for the first two. */
+/* All zeroes to begin with, but for by_thread. */
 struct call_tree {
-	bool by_thread;	   /* the root's children are threads; else all share their paths */
-	size_t extra_size; /* each node but the root is followed by so many bytes for the view */
+	bool by_thread; /* the root's children are threads; else all share their paths */
 
 	struct call_node root;
 	struct call_node **buckets;
 	size_t nr_buckets; /* a power of two */
 	size_t count;
 	size_t nr_survivors; /* of the last merging */
-	struct cost slack;   /* the most that merging has taken from any path that is left */
 };
 
 /* The function of a node that has all the merged paths below its parent. */
@@ -58,12 +56,6 @@ static inline void call_tree_bound(struct call_tree *tree, const struct stacks *
 {
 	if (unlikely(tree->count > MAX_BOUNDED_NODES) && tree->count > 2 * tree->nr_survivors)
 		call_tree_merge_cheapest(tree, stacks);
-}
-
-/* How many times @whole must be halved to come down to @part, at most 64. */
-static inline unsigned int halvings(u64 whole, u64 part)
-{
-	return part ? 63 - __builtin_clzll(whole / part | 1) : 64;
 }
 
 void call_tree_sort(struct call_tree *tree, bool by_time);

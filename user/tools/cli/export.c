@@ -20,6 +20,8 @@
  */
 #define DEFAULT_STACK_SIZE 32
 #define DEFAULT_PERIOD	   (DEFAULT_STACK_SIZE - 1)
+/* A browser gives Perfetto's viewer about 2 GB, and a trace takes many times its size there. */
+#define DEFAULT_MAX_SIZE (50 * MIB)
 
 enum {
 	OPTION_FORMAT = COMMAND_OPTION,
@@ -64,7 +66,8 @@ static const struct format {
 	  OWN(OPTION_INLINED) | OWN(OPTION_SOURCES) | CHOICE_OF_SOURCES },
 	{ "perfetto", perfetto_exporter, "spt.pftrace",
 	  OWN(OPTION_MAX_SIZE) | OWN(OPTION_INLINED) },
-	{ "folded", folded_exporter, STANDARD_OUTPUT, OWN(OPTION_WEIGHT) | OWN(OPTION_INLINED) },
+	{ "folded", folded_exporter, STANDARD_OUTPUT,
+	  OWN(OPTION_MAX_SIZE) | OWN(OPTION_WEIGHT) | OWN(OPTION_INLINED) },
 	{ "callgrind", callgrind_exporter, "callgrind.out.spt", OWN(OPTION_INLINED) },
 	{ "lcov", lcov_exporter, STANDARD_OUTPUT, OWN(OPTION_INCLUDE) | OWN(OPTION_EXCLUDE) },
 	{ "perf", perf_exporter, "spt.perf", OWN(OPTION_PERIOD) | OWN(OPTION_STACK) },
@@ -123,9 +126,11 @@ static const char *take_value(struct request *request, int option, const char *v
 		*vec_push(&chosen->sources.excluded) = value;
 		return NULL;
 	case OPTION_MAX_SIZE:
-		return parse_size(value, &chosen->max_size) ?
+		chosen->is_size_given = true;
+		chosen->max_size = 0;
+		return !strcasecmp(value, "none") || parse_size(value, &chosen->max_size) ?
 			       NULL :
-			       "--max-size takes a size, such as 50M";
+			       "--max-size takes a size, such as 50M, or none";
 	case OPTION_PERIOD:
 		return parse_u64(value, 10, &chosen->period) && chosen->period ?
 			       NULL :
@@ -180,7 +185,8 @@ static int check_request(struct request *request)
 static int check_input(const struct request *request, const struct input *input)
 {
 	if (is_sampled(&input->trace) &&
-	    (request->format->create != folded_exporter || request->given & ~OWN(OPTION_FORMAT)))
+	    (request->format->create != folded_exporter ||
+	     request->given & ~(OWN(OPTION_FORMAT) | OWN(OPTION_MAX_SIZE))))
 		return fail(
 			"%s has no trace; of samples, only --format=folded can be made, without --weight or --inline",
 			input->name);
@@ -294,7 +300,9 @@ static void request_free(struct request *request)
 static int run_export(int argc, char **argv)
 {
 	__cleanup(request_free) struct request request = {
-		.options = { .period = DEFAULT_PERIOD, .stack_size = DEFAULT_STACK_SIZE },
+		.options = { .period = DEFAULT_PERIOD,
+			     .stack_size = DEFAULT_STACK_SIZE,
+			     .max_size = DEFAULT_MAX_SIZE },
 	};
 	__cleanup(input_free) struct input input;
 	int status;
@@ -336,8 +344,9 @@ const struct command export_command = {
 		"    --sources          with annotated source; takes --include and --exclude\n"
 		"    --source-dir DIR   look for the sources there first\n"
 		"  --format=perfetto    for Perfetto's viewer (to spt.pftrace)\n"
-		"    --max-size SIZE    drop the shortest calls until it fits, such as 50M\n"
+		"    --max-size SIZE    drop the shortest calls to fit: 50M (the default), or none\n"
 		"  --format=folded      stacks for flame graphs (to standard output)\n"
+		"    --max-size SIZE    merge the lightest paths to fit; likewise\n"
 		"    --weight NAME      instructions (the default), time or calls\n"
 		"  --format=callgrind   for KCachegrind (to callgrind.out.spt)\n"
 		"  --format=lcov        line and branch coverage (to standard output)\n"
@@ -351,7 +360,7 @@ const struct command export_command = {
 			INPUT_HELP "\n"
 		"Examples:\n"
 		"  spt export --format=html && xdg-open spt.html\n"
-		"  spt export --format=perfetto --max-size 100M -o big.pftrace\n"
+		"  spt export --format=perfetto --max-size 200M -o big.pftrace\n"
 		"  spt export --format=lcov -o run.info && genhtml -o coverage run.info\n",
 	.run = run_export,
 };

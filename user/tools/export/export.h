@@ -28,6 +28,7 @@ struct export_options {
 	size_t nr_repeated;
 	const char *capture_path;
 	u64 max_size; /* 0 for no limit */
+	bool is_size_given;
 	enum weight weight;
 	u64 period;	/* taken branches from one sample to the next */
 	u64 stack_size; /* branches that a sample holds */

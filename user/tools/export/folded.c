@@ -1,16 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* One line for each path of calls, "thread;outer;inner weight", from which flame graphs are made. */
-#include <string.h>
-
 #include "tools/analysis/call-tree.h"
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "tools/export/export.h"
+#include "tools/export/folded-lines.h"
 #include "tools/export/tracks.h"
 #include "lib/merge/samples.h"
-
-/* Each line repeats its whole path, so the file grows with the square of the depth. */
-#define MAX_FOLDED_DEPTH 1000
 
 struct folded {
 	struct stacks stacks;
@@ -27,7 +22,11 @@ static struct folded *from_stacks(struct stacks *stacks)
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
-	call_tree_enter(&from_stacks(stacks)->tree, stack);
+	struct folded *folded = from_stacks(stacks);
+
+	if (folded->options->max_size)
+		call_tree_bound(&folded->tree, stacks);
+	call_tree_enter(&folded->tree, stack);
 }
 
 static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
@@ -42,23 +41,14 @@ static void take_gap(struct stacks *stacks, struct call_stack *stack, const stru
 	void **causes = table_slot(&folded->gap_causes, &node, sizeof(node));
 
 	*causes = (void *)((size_t)*causes | BIT(gap->cause));
+	call_tree_pin(stack->data);
 }
 
-/* The format has no way to quote its separator. */
-static void write_name(FILE *out, const char *name)
+static const char *name_of(const struct call_node *node)
 {
-	for (name = *name ? name : "[unknown]"; *name; name++)
-		putc_unlocked(*name == ';' ? ':' : *name, out);
-}
-
-static void write_path(FILE *out, const struct call_node *node)
-{
-	if (!node->parent)
-		return;
-	write_path(out, node->parent);
-	if (node->depth > 1)
-		putc_unlocked(';', out);
-	write_name(out, node->function ? node->function->name : node->thread->comm);
+	if (!node->parent || node->function == &merged_paths)
+		return NULL;
+	return node->function ? node->function->name : node->thread->comm;
 }
 
 static u64 weight_of(const struct folded *folded, const struct call_node *node)
@@ -80,42 +70,20 @@ static size_t causes_at(const struct folded *folded, const struct call_node *nod
 	return (size_t)table_get(&folded->gap_causes, &key, sizeof(key));
 }
 
-/* A gap's line weighs nothing: what it hides is unknown, and the totals stay exact. */
-static void write_node(FILE *out, const struct call_node *node, u64 weight, size_t causes)
-{
-	if (weight) {
-		write_path(out, node);
-		fprintf(out, " %llu\n", weight);
-	}
-	for (; causes; causes &= causes - 1) {
-		write_path(out, node);
-		fprintf(out, "%s[gap: %s] 0\n", node->parent ? ";" : "",
-			gap_cause_name(__builtin_ctzll(causes)));
-	}
-}
-
 static int finish(struct exporter *exporter, const struct timeline *timeline)
 {
 	struct folded *folded = container_of(exporter, struct folded, exporter);
-	const struct call_node *node = &folded->tree.root, *next;
-	bool cut = false;
+	struct folded_tree tree = {};
 
 	call_tree_sort(&folded->tree, folded->options->weight == WEIGHT_TIME);
-	for (; node; node = next) {
-		u64 weight = node->function ? weight_of(folded, node) : 0;
-		size_t causes = causes_at(folded, node);
-
-		next = call_tree_next(node, false);
-		for (; next && next->depth > MAX_FOLDED_DEPTH; next = call_tree_next(next, false)) {
-			weight += weight_of(folded, next);
-			causes |= causes_at(folded, next);
-			cut = true;
-		}
-		write_node(folded->options->out, node, weight, causes);
-	}
-	if (cut)
-		notice("paths are cut at %d names; the last has the weight of all below it",
-		       MAX_FOLDED_DEPTH);
+	for (struct call_node *node = &folded->tree.root; node; node = call_tree_next(node, false))
+		*vec_push(&tree.nodes) = (struct folded_node){
+			.name = name_of(node),
+			.depth = node->depth,
+			.gaps = causes_at(folded, node),
+			.weight = node->function ? weight_of(folded, node) : 0,
+		};
+	folded_write(&tree, folded->options);
 	table_free(&folded->gap_causes, NULL);
 	call_tree_free(&folded->tree);
 	stacks_free(&folded->stacks);
@@ -141,70 +109,49 @@ struct exporter *folded_exporter(const struct export_options *options)
 }
 
 struct sampled_paths {
-	VEC(const char *) names; /* of the present sample, the outermost first */
-	struct table weights;	 /* by such a list */
-	VEC(struct sampled_path *) all;
+	struct call_tree tree; /* its identities are names, and its instructions weights */
 	/* Weights of different events do not add up, so only the first sample's is taken. */
 	u32 event;
 	u64 nr_others;
 };
 
-struct sampled_path {
-	u64 weight;
-	size_t length;
-	const char *names[];
-};
-
 static void add_sample(void *context, const struct located_sample *sample)
 {
 	struct sampled_paths *paths = context;
-	struct sampled_path *path;
-	size_t size;
-	void **slot;
+	struct call_node *node = &paths->tree.root;
 
-	if (!paths->all.count)
+	if (!node->child)
 		paths->event = sample->sample->event;
 	if (sample->sample->event != paths->event) {
 		paths->nr_others++;
 		return;
 	}
-	paths->names.count = 0;
-	*vec_push(&paths->names) = sample->now.thread->comm;
+	node = call_tree_child(&paths->tree, node, sample->now.thread->comm);
 	for (size_t i = sample->nr_frames; i--;) {
 		const struct symbol *symbol = sample->frames[i].place.symbol;
 
-		*vec_push(&paths->names) = symbol ? symbol->name : "";
+		node = call_tree_child(&paths->tree, node, symbol ? symbol->name : "");
 	}
-	size = paths->names.count * sizeof(char *);
-	slot = table_slot(&paths->weights, paths->names.items, size);
-	if (!*slot) {
-		*slot = path = xcalloc(1, sizeof(*path) + size);
-		path->length = paths->names.count;
-		memcpy(path->names, paths->names.items, size);
-		*vec_push(&paths->all) = path;
-	}
-	path = *slot;
-	path->weight += sample->sample->period;
+	node->self.instructions += sample->sample->period;
 }
 
 u64 fold_samples(const struct export_options *options, const struct selection *selection)
 {
 	struct sampled_paths paths = {};
 	u64 count = samples_run(options->trace, selection, true, add_sample, &paths);
+	struct folded_tree tree = {};
 
-	vec_for_each(path, &paths.all) {
-		for (size_t i = 0; i < (*path)->length; i++) {
-			fputs(i ? ";" : "", options->out);
-			write_name(options->out, (*path)->names[i]);
-		}
-		fprintf(options->out, " %llu\n", (*path)->weight);
-	}
+	for (struct call_node *node = &paths.tree.root; node; node = call_tree_next(node, false))
+		*vec_push(&tree.nodes) = (struct folded_node){
+			.name = node->identity,
+			.depth = node->depth,
+			.weight = node->self.instructions,
+		};
+	folded_write(&tree, options);
 	if (paths.nr_others)
 		notice("left out %llu sample%s of other events than %s", paths.nr_others,
 		       plural(paths.nr_others),
 		       options->trace->capture.samples->events.items[paths.event].name);
-	table_free(&paths.weights, free);
-	vec_free(&paths.names);
-	vec_free(&paths.all);
+	call_tree_free(&paths.tree);
 	return count;
 }

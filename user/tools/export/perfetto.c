@@ -120,6 +120,9 @@ static int drop_until_fit(struct perfetto *perfetto, const struct timeline *time
 {
 	u64 limit = perfetto->options->max_size, written = perfetto->writer.size;
 
+	/* Events are never dropped, and unless the user has set the limit they only raise it. */
+	if (!perfetto->options->is_size_given)
+		limit = max(limit, written + limit / 2);
 	for (;;) {
 		struct packet_writer trial = { .counts_calls = true };
 
@@ -147,7 +150,7 @@ static void tell_of_drops(const struct perfetto *perfetto, const struct trace *t
 		notice("dropped %llu call%s more than %d deep, which is Perfetto's limit", deep,
 		       plural(deep), MAX_TRACK_DEPTH);
 	if (shortest)
-		notice("dropped the %llu shortest of %llu calls to fit --max-size, none longer than %s; --time shows a part in full",
+		notice("dropped the %llu shortest of %llu calls to fit --max-size, none longer than %s; --time shows a part in full, and '--max-size none' all",
 		       shortest, perfetto->tracks.calls,
 		       unit_figure(unit, perfetto->slices.threshold.time).text);
 }
