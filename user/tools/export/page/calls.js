@@ -97,7 +97,7 @@ function showCallCount() {
 
 	$("#found").textContent = !isMarking() ? "" :
 		!calls.length ? missing ? `${plural(missing, "call")}, all ${why}` : "no calls" :
-		missing ? `${place}; ${exact(missing)} more ${why}` :
+		missing ? `${place}${index < 0 ? " shown" : ""}; ${exact(missing)} more ${why}` :
 		hasStart(calls[0]) ? `${place} call${calls.length > 1 ? "s" : ""}` : `${place}, found running`;
 }
 

@@ -57,7 +57,8 @@ function makeSourceRow({ number, runs, self, callees, text, file, followsBreak }
 	cell(self, self ? amount(self) : ""),
 	cell(callees, callees ? amount(callees) : ""),
 	element("td", { title: `${file}:${number}` }, String(number)),
-	element("td", {}, isElsewhere ? element("small", {}, file) : "", text));
+	element("td", { style: `--indent: ${Math.max(0, text.search(/\S/))}ch` },
+		isElsewhere ? element("small", {}, file) : "", text));
 }
 
 /** @type {RowList<SourceLine>} */
@@ -86,6 +87,8 @@ function listSource() {
 		openPane(lines.length ? "source" : "flame");
 	costliestLine = costs.reduce((most, cost) => Math.max(most, cost), 0);
 	$("#source-base").textContent = describeSource(lines);
+	// Tabs have become eight spaces, which a narrow panel has no room for.
+	pane.classList.toggle("tabbed", !lines.some(({ text }) => /^ {2,7}\S/.test(text)));
 	$("#source table").hidden = !lines.length;
 	sourceRows.fill(lines);
 	sourceRows.scrollTo(isNew ? costs.indexOf(costliestLine) : active);

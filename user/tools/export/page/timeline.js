@@ -183,8 +183,7 @@ function paintHeading(context, track, width) {
 	const x = context.measureText(name).width + 22;
 
 	context.font = theme.font;
-	context.fillStyle = theme.muted;
-	context.fillText(facts.filter(Boolean).join(" · "), x, y + HEADING / 2);
+	drawLabel(context, facts.filter(Boolean).join(" · "), x, y + (HEADING - ROW) / 2, width - x - 6, theme.muted);
 	// What is sought must show even in the rows that do not.
 	context.fillStyle = theme.accent;
 	for (const row of track.marked.filter((_, depth) => !isShown({ track, depth })))
@@ -243,7 +242,10 @@ function paintLanes(context, width, height) {
 		context.fillStyle = theme.line;
 		context.fillRect(Math.round(xOf(time)), 0, 1, RULER);
 		context.fillStyle = theme.muted;
-		context.fillText(time ? duration(time, step) : "0", xOf(time) + 6, RULER / 2 + 1);
+		const label = time ? duration(time, step) : "0";
+
+		if (xOf(time) + 6 + context.measureText(label).width < width)
+			context.fillText(label, xOf(time) + 6, RULER / 2 + 1);
 	}
 }
 
