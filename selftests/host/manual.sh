@@ -197,6 +197,7 @@ test_export() {
 	run 'genhtml *' 'functions.*100.0%'
 	run 'spt export --format=html'
 	expect_match spt.html often
+	run 'spt export --format=html --sources' 'holds the source of'
 	run 'spt export --format=perfetto'
 	expect_match spt.pftrace often
 }
