@@ -132,7 +132,7 @@ static void report_module(const struct module *module, bool init, bool freed)
 	if (!size)
 		return;
 	if (spt_find_build_id(module, build_id))
-		bin2hex(code.build_id, build_id, sizeof(build_id));
+		sprintf(code.build_id, "%*phN", SPT_BUILD_ID_SIZE, build_id);
 	/* Names belong to the code that is there at their time. */
 	preempt_disable();
 	if (freed && reports_freed_bytes)
