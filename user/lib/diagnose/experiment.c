@@ -8,9 +8,12 @@
 #define MAX_BYTE_SHIFT 256
 /* The bits and trace events that must decode before success is more than luck. */
 #define MIN_EVIDENCE 24
-/* For each search: about a second. */
-#define BUDGET		    (128 * MIB)
-#define MIN_EXPERIMENT_COST KIB
+/* Bytes to decode in each search: about a second's worth, and less for a tiny trace. */
+#define BUDGET		(128 * MIB)
+#define BUDGET_PER_BYTE (512 * KIB)
+/* More than any trace has without repeats. */
+#define USUAL_INSTRUCTIONS_PER_BYTE 256
+#define MIN_EXPERIMENT_COST	    KIB
 /* Room for the status that closes an interval. */
 #define SYNC_ALLOWANCE 256
 /* A bad byte shows soon after itself, or while the code runs towards its packet. */
@@ -42,9 +45,22 @@ void lab_free(struct lab *lab)
 static bool decodes(struct lab *lab, const struct chunk *chunk, const struct mapping *mapping,
 		    s64 shift)
 {
-	lab->budget -= (s64)max((u64)(chunk->until - chunk->span.start), MIN_EXPERIMENT_COST);
-	return lab->budget > 0 &&
-	       flow_try_shift(lab->worker, chunk, mapping, shift) >= MIN_EVIDENCE;
+	u64 size = chunk->until - chunk->span.start, instructions = 0;
+	bool fits = lab->budget > 0 && flow_try_shift(lab->worker, chunk, mapping, shift,
+						      &instructions) >= MIN_EVIDENCE;
+
+	lab->budget -= (s64)max(size, MIN_EXPERIMENT_COST);
+	/* With repeats, a few bytes stand for any amount of code. */
+	if (instructions > size * USUAL_INSTRUCTIONS_PER_BYTE)
+		lab->budget -= (s64)instructions;
+	return fits;
+}
+
+static void refill_budget(struct lab *lab)
+{
+	u64 size = lab->interval.until - lab->interval.span.start;
+
+	lab->budget = (s64)min(BUDGET, size * BUDGET_PER_BYTE);
 }
 
 /* A loader moves ELF by whole pages. Code that has moved by less was rebuilt. */
@@ -99,7 +115,7 @@ const struct mapping *lab_find_shift(struct lab *lab, const struct image *image,
 	const struct space *spaces[] = { &image->everywhere, lab->gap->space };
 	const struct mapping *nearest = lab->gap->mapping;
 
-	lab->budget = BUDGET;
+	refill_budget(lab);
 	*shift = nearest ? find_shift(lab, nearest) : 0;
 	if (*shift)
 		return nearest;
@@ -154,7 +170,7 @@ bool lab_find_bad_byte(struct lab *lab, size_t *offset)
 	};
 
 	copy.bytes = (struct mapped_file){ bytes, size };
-	lab->budget = BUDGET;
+	refill_budget(lab);
 	for (size_t i = 0; i < ARRAY_SIZE(sweeps); i++) {
 		for (s64 distance = sweeps[i].latest; distance >= sweeps[i].earliest; distance--) {
 			size_t at = lab->gap->offset + distance - span.start;

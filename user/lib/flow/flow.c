@@ -127,7 +127,7 @@ static void unshift(u64 *address, const struct mapping *mapping, s64 shift, stru
 }
 
 size_t flow_try_shift(struct flow_worker *worker, const struct chunk *chunk,
-		      const struct mapping *mapping, s64 shift)
+		      const struct mapping *mapping, s64 shift, u64 *instructions)
 {
 	struct walker walker = { .worker = worker, .returns = &worker->returns[0] };
 	struct segment *segment = &worker->segment;
@@ -145,8 +145,12 @@ size_t flow_try_shift(struct flow_worker *worker, const struct chunk *chunk,
 		return 0;
 	worker_resolve(worker);
 	for (u32 interval = 0; interval < worker->intervals.count; interval++) {
+		bool decodes;
+
 		walker_begin(&walker, interval);
-		if (!walker_run(&walker))
+		decodes = walker_run(&walker);
+		*instructions = walker.instructions;
+		if (!decodes)
 			return 0;
 	}
 	return segment->end / BIT_WIDTH + segment->trace_events.count;

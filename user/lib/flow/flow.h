@@ -130,9 +130,9 @@ void flow_batch_free(struct flow_batch *batch);
 
 /*
  * An experiment: how many bits and trace events of @chunk decode if @mapping lies @shift bytes
- * higher? Returns 0 unless they all do.
+ * higher? Returns 0 unless they all do. Sets @instructions to how many it walked, if any.
  */
 size_t flow_try_shift(struct flow_worker *worker, const struct chunk *chunk,
-		      const struct mapping *mapping, s64 shift);
+		      const struct mapping *mapping, s64 shift, u64 *instructions);
 
 #endif
