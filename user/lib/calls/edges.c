@@ -1,14 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/calls/edges.h"
 
-#define SUMMARIES_SIZE	 (256 * MIB)
-#define MAX_SUMMARY_SIZE (sizeof(struct path_summary) + MAX_HOPS * sizeof(struct call_edge))
-#define INDEX_SIZE	 (NR_PATH_REFS * sizeof(u32))
+#define SUMMARIES_SIZE (256 * MIB)
+#define MAX_EXTRA_SIZE 64
+#define MAX_SUMMARY_SIZE \
+	(sizeof(struct path_summary) + (MAX_HOPS + 2) * (sizeof(struct call_edge) + MAX_EXTRA_SIZE))
+#define INDEX_SIZE (NR_PATH_REFS * sizeof(u32))
 
-void summaries_init(struct path_summaries *summaries)
+void summaries_init(struct path_summaries *summaries, struct path_extras *extras)
 {
-	*summaries = (struct path_summaries){ xreserve(INDEX_SIZE), xreserve(SUMMARIES_SIZE),
-					      sizeof(struct path_summary) };
+	static struct path_extras none;
+
+	*summaries = (struct path_summaries){
+		.extras = extras ?: &none,
+		.by_ref = xreserve(INDEX_SIZE),
+		.memory = (char *)xreserve(SUMMARIES_SIZE) + MAX_EXTRA_SIZE,
+		.used = sizeof(struct path_summary),
+	};
 	/* The unknown path summary has so many branches that it ends any sum. */
 	((struct path_summary *)summaries->memory)->totals = BIT(63);
 }
@@ -66,6 +74,21 @@ static void count_branches(struct path_summary *summary, const struct flow *flow
 			  branches << SUMMARY_BRANCHES_SHIFT;
 }
 
+static void tell_view(struct path_summaries *summaries)
+{
+	if (summaries->extras->forget)
+		summaries->extras->forget(summaries->extras);
+}
+
+static void start_afresh(struct path_summaries *summaries)
+{
+	tell_view(summaries);
+	memset(summaries->by_ref, 0, INDEX_SIZE);
+	memset(summaries->memory + sizeof(struct path_summary), 0,
+	       summaries->used - sizeof(struct path_summary));
+	summaries->used = sizeof(struct path_summary);
+}
+
 const struct path_summary *summaries_learn(struct path_summaries *summaries,
 					   struct functions *functions, const struct flow *flow,
 					   u32 path_ref, enum branch_rules rules)
@@ -77,12 +100,10 @@ const struct path_summary *summaries_learn(struct path_summaries *summaries,
 	struct path_summary *summary;
 	u32 instructions = 0;
 
-	if (summaries->used > SUMMARIES_SIZE - MAX_SUMMARY_SIZE) {
-		memset(summaries->by_ref, 0, INDEX_SIZE);
-		summaries->used = sizeof(struct path_summary);
-	}
+	if (summaries->used > SUMMARIES_SIZE - MAX_SUMMARY_SIZE)
+		start_afresh(summaries);
+	summaries->used += summaries->extras->path_size;
 	summary = (struct path_summary *)(summaries->memory + summaries->used);
-	*summary = (struct path_summary){};
 	count_branches(summary, flow, hops, count, path_ref, rules);
 	for (size_t i = 0; i < count; i++) {
 		u32 from = hops[i], to = i + 1 < count ? hops[i + 1] : NOWHERE;
@@ -97,7 +118,8 @@ const struct path_summary *summaries_learn(struct path_summaries *summaries,
 		summary->nr_edges++;
 	}
 	summaries->by_ref[path_ref] = summaries->used;
-	summaries->used += sizeof(*summary) + summary->nr_edges * sizeof(struct call_edge);
+	summaries->used += sizeof(*summary) + summary->nr_edges * (sizeof(struct call_edge) +
+								   summaries->extras->edge_size);
 	return summary;
 }
 
@@ -105,6 +127,7 @@ void summaries_free(struct path_summaries *summaries)
 {
 	if (!summaries->memory)
 		return;
+	tell_view(summaries);
 	unreserve(summaries->by_ref, INDEX_SIZE);
-	unreserve(summaries->memory, SUMMARIES_SIZE);
+	unreserve(summaries->memory - MAX_EXTRA_SIZE, SUMMARIES_SIZE);
 }

@@ -44,17 +44,39 @@ struct path_summary {
 	struct call_edge edges[];
 };
 
+/*
+ * Room for a view's own data on each path, at first zeroes. It lies around the path's summary, and
+ * so needs no second lookup and comes into the processor's cache with that.
+ */
+struct path_extras {
+	u32 path_size; /* a multiple of 8, at most 64 */
+	u32 edge_size; /* likewise */
+	/* Optional. All summaries are about to be dropped, with the view's data. */
+	void (*forget)(struct path_extras *extras);
+};
+
 struct path_summaries {
+	struct path_extras *extras;
 	u32 *by_ref; /* where each is in @memory; one that is not known yet has no instructions */
 	char *memory;
 	size_t used;
 };
 
-void summaries_init(struct path_summaries *summaries);
+/* @extras may be NULL. */
+void summaries_init(struct path_summaries *summaries, struct path_extras *extras);
 const struct path_summary *summaries_learn(struct path_summaries *summaries,
 					   struct functions *functions, const struct flow *flow,
 					   u32 path_ref, enum branch_rules rules);
 void summaries_free(struct path_summaries *summaries);
+
+/* One that is not known yet has no instructions, and its extras are zeroes that must stay so. */
+static inline struct path_summary *summary_of(const struct path_summaries *summaries, u32 path_ref)
+{
+	return (struct path_summary *)(summaries->memory + summaries->by_ref[path_ref]);
+}
+
+#define path_extra(summary, type)  ((type *)(summary)-1)
+#define edge_extras(summary, type) ((type *)((summary)->edges + (summary)->nr_edges))
 
 static inline u32 summary_instructions(const struct path_summary *summary)
 {

@@ -70,7 +70,7 @@ void timeline_restore(struct timeline *timeline, const struct merge_checkpoint *
 		pipeline_recycle(merger->pipeline, merger->tracks[entry->index].task);
 	pipeline_flush(merger->pipeline);
 	snapshot_restore(&checkpoint->snapshot);
-	merger->keeps_order = true;
+	merger->keeps_order = !timeline->view->ignores_order;
 	merger->chunker.detail = merger_choose_detail(merger);
 	merger->chunker.max_size =
 		MAX_LISTED_BYTES / (timeline->trace->capture.streams.count ?: 1) + 1;
@@ -78,6 +78,15 @@ void timeline_restore(struct timeline *timeline, const struct merge_checkpoint *
 	pipeline_fill(merger->pipeline);
 	vec_for_each(open, &checkpoint->tasks)
 		reopen_task(merger, open);
+}
+
+void timeline_forgo_path_refs(struct timeline *timeline)
+{
+	timeline->view->path_refs = NULL;
+	summaries_free(&timeline->merger->summaries);
+	timeline->merger->summaries = (struct path_summaries){};
+	unreserve(timeline->flow.path_cache, PATH_CACHE_SIZE);
+	timeline->flow.path_cache = xreserve(PATH_CACHE_SIZE);
 }
 
 void merge_checkpoint_free(struct merge_checkpoint *checkpoint)

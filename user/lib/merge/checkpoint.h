@@ -22,6 +22,8 @@ void timeline_save(struct timeline *timeline, struct merge_checkpoint *checkpoin
  * other stream runs, so the order is the same as that of steps.
  */
 void timeline_restore(struct timeline *timeline, const struct merge_checkpoint *checkpoint);
+/* After the last step: the view will take no more path references, so their memory is freed. */
+void timeline_forgo_path_refs(struct timeline *timeline);
 void merge_checkpoint_free(struct merge_checkpoint *checkpoint);
 
 #endif

@@ -558,7 +558,7 @@ enum detail merger_choose_detail(struct merger *merger)
 	if (!view->path_refs || merger->ftrace.events.count || merger->has_go)
 		return DETAIL_STEPS;
 	if (!merger->summaries.memory)
-		summaries_init(&merger->summaries);
+		summaries_init(&merger->summaries, view->path_extras);
 	functions_init(view->functions, &timeline->flow.graph, &timeline->selection);
 	return DETAIL_PATH_REFS;
 }
@@ -591,6 +591,7 @@ void timeline_start(struct timeline *timeline)
 		.flow = &timeline->flow,
 		.summaries = &merger->summaries,
 		.functions = timeline->view ? timeline->view->functions : NULL,
+		.needs_spacing = timeline->view && timeline->view->needs_spacing,
 	};
 	chunker_init(&merger->chunker, trace, &timeline->selection, merger_choose_detail(merger));
 	merger->cursors = xmemdup(merger->chunker.cursors, cursors_size, cursors_size + 1);
@@ -624,6 +625,7 @@ void timeline_begin_view(struct timeline *timeline)
 void timeline_conclude(struct timeline *timeline)
 {
 	struct merger *merger = timeline->merger;
+	u64 nr_intervals = merger->nr_intervals; /* the view may yet go back */
 	__autofree char *diagnosis = NULL;
 
 	timeline->timestamp_spacing = timestamp_spacing_median(&merger->bounder.spacing);
@@ -631,10 +633,17 @@ void timeline_conclude(struct timeline *timeline)
 		timeline->view->end(timeline->view);
 	if (timeline->quiet)
 		return;
-	diagnosis = diagnose(&timeline->gaps, &timeline->flow, merger->nr_intervals);
+	diagnosis = diagnose(&timeline->gaps, &timeline->flow, nr_intervals);
 	gap_log_summarise(&timeline->gaps, diagnosis);
 	if (timeline->view && merger->nr_untimed && timeline->totals.streams > 1)
 		notice("streams without time cannot be merged, and are shown one after another");
+}
+
+static enum merge_state pause_and_step(struct timeline *timeline)
+{
+	if (timeline->view && timeline->view->pause)
+		timeline->view->pause(timeline->view, timeline);
+	return timeline_step(timeline);
 }
 
 int timeline_run(struct timeline *timeline)
@@ -642,7 +651,7 @@ int timeline_run(struct timeline *timeline)
 	enum merge_state state;
 
 	timeline_start(timeline);
-	for (u64 shown = 0; (state = timeline_step(timeline)) == MERGE_GOES_ON;
+	for (u64 shown = 0; (state = pause_and_step(timeline)) == MERGE_GOES_ON;
 	     shown = timeline->totals.bytes)
 		if (timeline->progress && shown != timeline->totals.bytes)
 			timeline->progress(timeline->totals.bytes,

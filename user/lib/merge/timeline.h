@@ -37,6 +37,9 @@ struct view {
 	 * looked up.
 	 */
 	struct functions *functions;
+	struct path_extras *path_extras;
+	/* Before each step of timeline_run(), where the view may save a checkpoint. */
+	void (*pause)(struct view *view, struct timeline *timeline);
 	/* An enable, a disable, an interrupt or a note. */
 	void (*event)(struct view *view, const struct moment *now, const struct flow_event *event);
 	void (*gap)(struct view *view, const struct moment *now, const struct gap *gap);
@@ -49,6 +52,8 @@ struct view {
 	 * Times are those of the latest timing packet, and are not shared among the instructions.
 	 */
 	bool packet_times;
+	bool ignores_order; /* threads may run ahead of each other even after timeline_restore() */
+	bool needs_spacing; /* see timeline.timestamp_spacing */
 };
 
 struct totals {
@@ -75,7 +80,7 @@ struct timeline {
 	struct flow flow;
 	bool has_cycles; /* as far as it has been decoded */
 	struct totals totals;
-	/* The usual time between two, or 0; not for a view with path references. */
+	/* The usual time between two, or 0. A view with path references must ask for it. */
 	u64 timestamp_spacing;
 	struct gap_log gaps;
 };

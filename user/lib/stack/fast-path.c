@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Where no view is listening and nothing is filtered, plain calls and returns are booked here with
+ * Where no view is listening, plain calls and returns are booked here with
  * the stack's state in registers. Every other call edge goes the long way, through
  * stack_take_edge(), which defines the result.
  */
@@ -108,9 +108,22 @@ void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct
 	stack_arrive(stacks, stack, to);
 }
 
-void stacks_take_path_refs(struct view *view, struct moment *moment, struct path_ref_run *run)
+static __always_inline struct quick_stack hold_for_view(struct stacks *stacks,
+							struct call_stack *stack, bool is_plain)
 {
-	struct stacks *stacks = to_stacks(view);
+	const struct stack_view *ops = &stacks->ops;
+
+	if (is_plain)
+		return hold(stack, true);
+	return hold_filtered(stacks, stack,
+			     ops->ignores_callees ? ops->ignores_callees(stacks, stack) :
+						    !ops->enter && !ops->leave);
+}
+
+/* It is compiled by itself for the plain profile, which has no view and no filter. */
+static __always_inline void take_path_refs(struct stacks *stacks, struct moment *moment,
+					   struct path_ref_run *run, bool is_plain)
+{
 	struct call_stack *stack = stack_at(stacks, moment);
 	const struct target *targets = stacks->targets;
 	const u32 *by_ref = run->summaries->by_ref, *end = run->end;
@@ -120,7 +133,7 @@ void stacks_take_path_refs(struct view *view, struct moment *moment, struct path
 	u64 ran; /* instructions from the clock's start to the path reference's */
 
 	stack_arrive(stacks, stack, path_ref_block(*run->first));
-	quick = hold(stack, stacks->is_unwatched);
+	quick = hold_for_view(stacks, stack, is_plain);
 	clock = read_clock(stack, moment, run->cursor, stack->counters.instructions,
 			   moment->position);
 	ran = moment->position - clock.position;
@@ -155,7 +168,7 @@ void stacks_take_path_refs(struct view *view, struct moment *moment, struct path
 			let_go(stack, &quick, now);
 			stack->now.time = now[1];
 			take_long_way(stacks, stack, edge, to);
-			quick = hold(stack, stacks->is_unwatched);
+			quick = hold_for_view(stacks, stack, is_plain);
 		}
 		ran += summary_instructions(summary);
 	}
@@ -164,4 +177,20 @@ void stacks_take_path_refs(struct view *view, struct moment *moment, struct path
 	stack->now.ticks = moment->ticks;
 	let_go(stack, &quick,
 	       (cost_pair){ clock.start[0] + ran, max(stack->counters.time, moment->time) });
+}
+
+static __attribute__((noinline)) void
+take_filtered_path_refs(struct stacks *stacks, struct moment *moment, struct path_ref_run *run)
+{
+	take_path_refs(stacks, moment, run, false);
+}
+
+void stacks_take_path_refs(struct view *view, struct moment *moment, struct path_ref_run *run)
+{
+	struct stacks *stacks = to_stacks(view);
+
+	if (stacks->is_unwatched)
+		take_path_refs(stacks, moment, run, true);
+	else
+		take_filtered_path_refs(stacks, moment, run);
 }

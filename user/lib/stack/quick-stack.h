@@ -15,6 +15,8 @@ struct quick_stack {
 	/* Frames above the first may be popped, and those below the second may be pushed on. */
 	const struct frame *floor;
 	const struct frame *ceiling;
+	bool books;	  /* the frames above the floor are selected ones */
+	bool is_filtered; /* the selection may name a function, whose frames go the long way */
 };
 
 /* The fast path may pop only frames that it pushed: older ones may have begun before a gap. */
@@ -25,7 +27,21 @@ static __always_inline struct quick_stack hold(const struct call_stack *stack, b
 
 	return (struct quick_stack){ top, top,
 				     may_push ? stack->frames.items + stack->frames.capacity - 1 :
-						top };
+						top,
+				     true, false };
+}
+
+/* The same where the selection may leave out some calls. @is_unwatched holds within it. */
+static __always_inline struct quick_stack
+hold_filtered(const struct stacks *stacks, const struct call_stack *stack, bool is_unwatched)
+{
+	bool books = stack_depth(stack) && stack_depth(stack) < stacks->max_depth;
+	struct quick_stack quick =
+		hold(stack, !books || (is_unwatched && !stacks->selection->depth));
+
+	quick.books = books;
+	quick.is_filtered = true;
+	return quick;
 }
 
 static __always_inline void let_go(struct call_stack *stack, const struct quick_stack *quick,
@@ -35,16 +51,26 @@ static __always_inline void let_go(struct call_stack *stack, const struct quick_
 	PAIR(stack->counters) = now;
 }
 
+static __always_inline bool may_enter(const struct quick_stack *quick,
+				      const struct call_stack *stack,
+				      const struct function *function)
+{
+	return function && (!quick->books || function->stack == stack) &&
+	       !(quick->is_filtered && function->wanted);
+}
+
 static __always_inline bool push(struct quick_stack *quick, const struct call_stack *stack,
 				 enum frame_kind kind, struct function *function, u32 call,
 				 u32 returns_to, cost_pair now)
 {
-	if (unlikely(!function || function->stack != stack || quick->top >= quick->ceiling))
+	if (unlikely(!may_enter(quick, stack, function) || quick->top >= quick->ceiling))
 		return false;
 	fill_frame(++quick->top, kind, function, call, returns_to);
 	PAIR(quick->top->entered) = now;
-	function->nr_frames++;
-	function->calls++;
+	if (quick->books) {
+		function->nr_frames++;
+		function->calls++;
+	}
 	return true;
 }
 
@@ -54,6 +80,8 @@ static __always_inline void pop(struct quick_stack *quick, cost_pair now)
 	cost_pair cost = now - PAIR(quick->top->entered);
 
 	quick->top--;
+	if (!quick->books)
+		return;
 	if (!--function->nr_frames)
 		PAIR(function->total) += cost;
 	PAIR(function->self) += cost;
@@ -81,7 +109,7 @@ static __always_inline bool take_jump(struct quick_stack *quick, const struct ca
 	u32 returns_to = base->returns_to;
 
 	if (unlikely(base != quick->top)) {
-		if (base < quick->floor || !function || function->stack != stack ||
+		if (base < quick->floor || !may_enter(quick, stack, function) ||
 		    base >= quick->ceiling)
 			return false;
 		while (quick->top > base)

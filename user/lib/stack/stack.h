@@ -130,6 +130,12 @@ struct stack_view {
 	void (*ending)(struct stacks *stacks);
 	void (*end)(struct stacks *stacks);
 	/*
+	 * Optional, with @by_thread. Whether the view can do without the enter and leave of frames above
+	 * the top one, but for those of a function that the selection names. It may still get some of
+	 * them, and a leave without its enter.
+	 */
+	bool (*ignores_callees)(struct stacks *stacks, struct call_stack *stack);
+	/*
 	 * The view needs no steps and no cycles, and it is enough that each thread's calls come in
 	 * order. Decoding is then many times quicker.
 	 */
@@ -139,6 +145,7 @@ struct stack_view {
 struct stacks {
 	struct view view;
 	struct stack_view ops;
+	void *data;			   /* for a view that does not embed them */
 	const struct selection *selection; /* of calls; the timeline's, unless it is set */
 	/* From the view's beginning until stacks_free(). */
 	const struct timeline *timeline;

@@ -592,7 +592,8 @@ static void end_interval(struct pass *pass, bool extrapolate)
 					       .has_waits = pass->has_waits,
 					       .extrapolate = extrapolate,
 				       });
-	if (!pass->request.chunk->as_path_refs && pass->request.batch->timed)
+	if ((bounder->needs_spacing || !pass->request.chunk->as_path_refs) &&
+	    pass->request.batch->timed)
 		count_spacings(pass);
 	bounder->bounds.count = 0;
 	pass->has_waits = pass->idle = false;

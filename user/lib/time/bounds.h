@@ -27,6 +27,7 @@ struct time_bounder {
 	const struct flow *flow;
 	struct path_summaries *summaries;
 	struct functions *functions;
+	bool needs_spacing;		  /* of path references too */
 	struct timestamp_spacing spacing; /* in batches that are not in path references */
 
 	VEC(struct time_bound) bounds; /* of the present interval */
