@@ -43,17 +43,14 @@ bool is_long_name(const char *name)
 /* @shorter is not the longer of the two. */
 static void replace(char *name, const char *text, const char *shorter)
 {
+	const char *at = name;
 	char *out = name;
 
-	for (const char *at = name; *at;) {
-		if (has_prefix(at, text)) {
-			out = mempcpy(out, shorter, strlen(shorter));
-			at += strlen(text);
-		} else {
-			*out++ = *at++;
-		}
+	for (const char *found; (found = strstr(at, text)); at = found + strlen(text)) {
+		out = (char *)memmove(out, at, found - at) + (found - at);
+		out = mempcpy(out, shorter, strlen(shorter));
 	}
-	*out = '\0';
+	memmove(out, at, strlen(at) + 1);
 }
 
 static bool is_in_word(char c)
@@ -69,7 +66,7 @@ static size_t token_length(const char *at)
 	while (is_in_word(at[length]))
 		length++;
 	if (length != strlen("operator") || !has_prefix(at, "operator"))
-		return length ?: has_prefix(at, "->") ? 2 : 1;
+		return length ?: at[0] == '-' && at[1] == '>' ? 2 : 1;
 	if (has_prefix(at + length, "()") || has_prefix(at + length, "[]"))
 		return length + 2;
 	length += strspn(at + length, "<>=-");

@@ -97,10 +97,10 @@ static void enter(struct stacks *stacks, struct call_stack *stack)
 	struct counted_stack *counted = counted_stack(counts, stack);
 	struct call_site site = { counted->last, counts->all.items[counted->last].inlined };
 
-	if (counts->inlined) {
+	if (counts->inlined)
 		inlined_totals_switch(counts->inlined, stack);
+	if (site.inlined)
 		inlined_totals_open(counts->inlined, site.inlined);
-	}
 	*vec_push(&counted->sites) = site;
 	counted->last = 0;
 }
@@ -111,10 +111,11 @@ void block_counts_leave(struct stacks *stacks, struct call_stack *stack, bool re
 	struct counted_stack *counted = &counts->by_stack.items[stack_index(stacks, stack)];
 	struct call_site site = *vec_last(&counted->sites);
 
-	if (counts->inlined) {
+	if (counts->inlined)
 		inlined_totals_switch(counts->inlined, stack);
-		inlined_totals_close(counts->inlined, site.inlined, top_cost(stack));
-	}
+	if (site.inlined)
+		inlined_totals_close(counts->inlined, site.inlined,
+				     PAIR(stack->counters) - PAIR(top_frame(stack)->entered));
 	counted->last = site.count;
 	counted->is_paused = !--counted->sites.count && stacks->selection->functions.count;
 	if (counts->book_call && counted->sites.count)
@@ -129,15 +130,11 @@ struct view *block_counts_init(struct block_counts *counts, struct stack_view op
 	ops.leave = ops.leave ?: block_counts_leave;
 	stacks_init(&counts->stacks, &ops);
 	new_count(counts, NOWHERE, NULL);
+	path_counts_init(counts);
 	/* A cached path may run into the selected calls, or out of them. */
 	if (!selects_some_calls(selection))
 		counts->stacks.view.path_refs = take_path_refs;
 	return &counts->stacks.view;
-}
-
-void block_counts_settle(struct block_counts *counts)
-{
-	path_counts_settle(counts);
 }
 
 /* A block's instructions share its time evenly. A wait is the last one's, such as a system call. */
@@ -150,7 +147,6 @@ u64 time_of_instruction(const struct block_count *count, u32 index, u32 nr_instr
 
 void block_counts_free(struct block_counts *counts)
 {
-	path_counts_settle(counts);
 	vec_for_each(counted, &counts->by_stack)
 		vec_free(&counted->sites);
 	vec_free(&counts->by_stack);

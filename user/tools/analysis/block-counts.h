@@ -36,14 +36,17 @@ struct counted_stack {
 
 struct block_counts {
 	struct stacks stacks;
-	/* The first is unused. Complete after block_counts_settle(). */
+	/* The first is unused. Complete once the timeline has run. */
 	VEC(struct block_count) all;
-	struct id_map jumps; /* how often an indirect jump went from a count to a block */
+	/* How often an indirect jump went from a count to a block. Complete only with @book_call. */
+	struct id_map jumps;
 
 	VEC(u32) by_block;
 	struct id_map by_function; /* the counts of a block after its first */
 	VEC(struct counted_stack) by_stack;
-	struct path_counts *paths;
+	struct path_extras path_extras;
+	VEC(struct path_detail) paths;
+	VEC(struct hop) hops; /* of all those */
 	/* These two are optional. */
 	struct inlined_totals *inlined;
 	/* A call from the count @site ends. The frame below it is a selected one. */
@@ -58,8 +61,6 @@ struct block_counts {
 struct view *block_counts_init(struct block_counts *counts, struct stack_view ops,
 			       const struct selection *selection);
 void block_counts_leave(struct stacks *stacks, struct call_stack *stack, bool returned);
-/* For after the timeline has run. */
-void block_counts_settle(struct block_counts *counts);
 void block_counts_free(struct block_counts *counts);
 
 /* The instruction with this index in the block has that share of its time. */

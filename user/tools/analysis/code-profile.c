@@ -216,7 +216,6 @@ static void settle_jumps(struct code_profile *profile)
 
 void code_profile_settle(struct code_profile *profile)
 {
-	block_counts_settle(&profile->counts);
 	settle_instructions(profile);
 	settle_calls(profile);
 	settle_jumps(profile);

@@ -141,7 +141,7 @@ void profile_inlined(struct profile *profile, struct inlined_totals *totals)
 {
 	struct summer summer = { totals, (struct graph *)totals->blocks.graph, {}, {}, {} };
 
-	block_counts_settle(totals->counts);
+	inlined_totals_settle(totals);
 	sum_up(&summer);
 	profile_functions(profile, &totals->counts->stacks.functions);
 	vec_for_each(row, &profile->rows) {

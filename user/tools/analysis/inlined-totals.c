@@ -7,31 +7,105 @@
 static const struct inlined_block *parts_of(struct inlined_totals *totals, u32 block)
 {
 	const struct inlined_block *parts = inlined_block(&totals->blocks, block);
+	size_t count = totals->blocks.code->functions.count;
 
-	if (unlikely(totals->by_function.count <= totals->blocks.code->functions.count))
-		vec_slot(&totals->by_function, totals->blocks.code->functions.count);
+	if (unlikely(totals->by_function.count <= count)) {
+		vec_slot(&totals->by_function, count);
+		vec_slot(&totals->nr_open, totals->by_function.count);
+	}
 	return parts;
+}
+
+static u64 hash_of(u32 function)
+{
+	u64 hash = (function + 1) * GOLDEN_RATIO_64;
+
+	return (hash ^ hash >> 29) * GOLDEN_RATIO_64;
+}
+
+static u32 add_list(struct inlined_totals *totals, const struct inlined_copy *copy)
+{
+	size_t size = sizeof(struct caller_list) + copy_depth(copy) * sizeof(u32);
+	u32 index = totals->lists.count;
+	struct caller_list *list;
+
+	for (size_t i = 0; i < size; i += sizeof(u64))
+		*vec_push(&totals->lists) = 0;
+	list = caller_list(totals, index);
+	for (; copy; copy = copy->caller) {
+		if (!is_outermost_copy(copy))
+			continue;
+		list->ids[list->count++] = copy->function->id;
+		list->hash ^= hash_of(copy->function->id);
+	}
+	return index;
 }
 
 u32 inlined_totals_list(struct inlined_totals *totals, u32 block)
 {
 	const struct inlined_copy *copy = parts_of(totals, block)->last;
-	u32 list;
+	u32 *index;
 
-	if (!totals->lists.count)
-		*vec_push(&totals->lists) = 0;
 	if (!copy)
 		return 0;
-	list = totals->lists.count;
-	*vec_push(&totals->lists) = copy->depth;
-	for (; copy; copy = copy->caller) {
-		u64 hash = (copy->function->id + 1) * GOLDEN_RATIO_64;
+	if (!totals->lists.count)
+		add_list(totals, NULL);
+	index = vec_slot(&totals->list_of_copy, copy->id);
+	return *index = *index ?: add_list(totals, copy);
+}
 
-		totals->by_function.items[copy->function->id].hash =
-			(hash ^ hash >> 29) * GOLDEN_RATIO_64;
-		*vec_push(&totals->lists) = copy->function->id;
+static void note_disjoint(struct inlined_totals *totals, u64 hash)
+{
+	u64 key = disjoint_key(totals, hash);
+
+	totals->disjoint[key >> (64 - DISJOINT_BITS)] = key;
+}
+
+void inlined_totals_open(struct inlined_totals *totals, u32 index)
+{
+	const struct caller_list *list = caller_list(totals, index);
+	u64 opened = 0;
+
+	for (u32 i = 0; i < list->count; i++)
+		if (!totals->nr_open.items[list->ids[i]]++)
+			opened ^= hash_of(list->ids[i]);
+	if (opened == list->hash)
+		note_disjoint(totals, opened);
+	totals->open ^= opened;
+}
+
+void inlined_totals_close(struct inlined_totals *totals, u32 index, cost_pair cost)
+{
+	const struct caller_list *list = caller_list(totals, index);
+
+	for (u32 i = 0; i < list->count; i++) {
+		if (--totals->nr_open.items[list->ids[i]])
+			continue;
+		totals->open ^= hash_of(list->ids[i]);
+		PAIR(totals->by_function.items[list->ids[i]].calls) += cost;
 	}
-	return list;
+}
+
+void inlined_totals_catch_up(struct inlined_totals *totals, const struct call_site *first,
+			     const struct call_site *end)
+{
+	for (; first < end; first++) {
+		const struct caller_list *list =
+			first->inlined ? caller_list(totals, first->inlined) : NULL;
+
+		for (u32 i = 0; list && i < list->count; i++)
+			totals->nr_open.items[list->ids[i]]++;
+	}
+}
+
+void inlined_totals_settle(struct inlined_totals *totals)
+{
+	vec_for_each(index, &totals->list_of_copy) {
+		const struct caller_list *list = *index ? caller_list(totals, *index) : NULL;
+
+		for (u32 i = 0; list && i < list->count; i++)
+			cost_add(&totals->by_function.items[list->ids[i]].calls, list->calls);
+	}
 }
 
 void inlined_totals_switch(struct inlined_totals *totals, const struct call_stack *stack)
@@ -42,11 +116,13 @@ void inlined_totals_switch(struct inlined_totals *totals, const struct call_stac
 		const struct counted_stack *old = counted_stack(totals->counts, totals->stack);
 
 		vec_for_each(site, &old->sites)
-			inlined_totals_close(totals, site->inlined, (struct cost){});
+			if (site->inlined)
+				inlined_totals_close(totals, site->inlined, (cost_pair){});
 	}
 	totals->stack = stack;
 	vec_for_each(site, &counted_stack(totals->counts, stack)->sites)
-		inlined_totals_open(totals, site->inlined);
+		if (site->inlined)
+			inlined_totals_open(totals, site->inlined);
 }
 
 bool is_outermost_copy(const struct inlined_copy *copy)
@@ -63,7 +139,7 @@ static void add_overlap(struct inlined_totals *totals, const struct inlined_copy
 	for (; copy; copy = copy->caller) {
 		struct inlined_total *total = &totals->by_function.items[copy->function->id];
 
-		if (total->nr_open && is_outermost_copy(copy))
+		if (totals->nr_open.items[copy->function->id] && is_outermost_copy(copy))
 			cost_add(&total->overlap, cost);
 	}
 }
@@ -151,6 +227,8 @@ bool inlined_totals_learn(struct inlined_totals *totals, const struct step *step
 	*shares = xcalloc(1, sizeof(**shares) + finder.count * sizeof(struct share));
 	(*shares)->instructions = instructions;
 	(*shares)->count = finder.count;
+	for (u32 i = 0; i < finder.count; i++)
+		(*shares)->hash ^= hash_of(finder.list[i].function);
 	memcpy((*shares)->list, finder.list, finder.count * sizeof(struct share));
 	return true;
 }
@@ -170,7 +248,9 @@ void inlined_totals_review(struct inlined_totals *totals, struct path_shares *sh
 						shares->instructions) });
 	}
 	for (u32 i = 0; i < shares->count; i++)
-		overlapping |= (u64)(by_function[shares->list[i].function].nr_open > 0) << i;
+		overlapping |= (u64)(totals->nr_open.items[shares->list[i].function] > 0) << i;
+	if (!overlapping)
+		note_disjoint(totals, shares->hash);
 	shares->overlapping = overlapping;
 	shares->runs = runs;
 	shares->time = time;
@@ -180,5 +260,7 @@ void inlined_totals_free(struct inlined_totals *totals)
 {
 	inlined_blocks_free(&totals->blocks);
 	vec_free(&totals->by_function);
+	vec_free(&totals->nr_open);
 	vec_free(&totals->lists);
+	vec_free(&totals->list_of_copy);
 }

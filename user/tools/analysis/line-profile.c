@@ -68,7 +68,6 @@ void profile_lines(struct profile *profile, struct block_counts *counts,
 {
 	struct summer summer = { profile, source, names_inlined, {}, {} };
 
-	block_counts_settle(counts);
 	for (size_t i = 1; i < counts->all.count; i++)
 		add_block(&summer, &counts->stacks, &counts->all.items[i]);
 	table_free(&summer.rows, NULL);

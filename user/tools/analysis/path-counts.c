@@ -3,54 +3,47 @@
 #include "tools/analysis/inlined-totals.h"
 #include "tools/analysis/path-counts.h"
 
-#define MEMORY_SIZE (256 * MIB)
-#define INDEX_SIZE  (NR_PATH_REFS * sizeof(u32))
-
 struct hop {
 	u32 count : 31; /* its index */
 	u32 taken : 1;
 	u32 instructions; /* from the start of the path to its own end */
 };
 
-struct path_edge {
-	struct call_edge edge;
-	struct call_site site;
-	u32 hop;
-	bool is_indirect_jump;
-};
-
-/* Its edges are followed by its hops. */
+/* The extra of a path's summary. That of each edge is its struct call_site. */
 struct counted_path {
 	/* It counts as a whole only in a frame of this function, in which it first ran. */
 	const struct function *function;
 	u64 runs;
 	u64 time;	    /* of those of the runs that its blocks share evenly */
-	u64 open_functions; /* inlined_totals.open, when @shares last saw it */
+	u64 open_functions; /* inlined_totals.open, when its shares last saw it */
+	s32 has_shares;	    /* all ones if so */
+	u32 detail;	    /* 1 + its index */
+};
+
+/* What the loop over the paths seldom needs. */
+struct path_detail {
+	const struct path_summary *summary;
 	struct path_shares *shares;
-	u32 last; /* the count of its last block */
-	u16 instructions;
-	u16 nr_hops;
-	u16 nr_edges;
-	struct path_edge edges[];
+	u32 first_hop;
+	u32 nr_hops;
 };
 
-#define MAX_PATH_SIZE \
-	(sizeof(struct counted_path) + MAX_HOPS * (sizeof(struct path_edge) + sizeof(struct hop)))
-
-struct path_counts {
-	u32 *by_ref; /* where each is in @memory; at 0 is one that fits no function */
-	char *memory;
-	size_t used;
+/* The loop is compiled once for each. */
+enum purpose {
+	FOR_BLOCKS,
+	FOR_INLINED,
+	FOR_ANYTHING,
 };
 
-static struct hop *hops_of(const struct counted_path *path)
+static struct counted_path *counted_path(const struct path_summary *summary)
 {
-	return (struct hop *)(path->edges + path->nr_edges);
+	return path_extra(summary, struct counted_path);
 }
 
-static size_t size_of(const struct counted_path *path)
+static struct path_detail *detail_of(const struct block_counts *counts,
+				     const struct counted_path *path)
 {
-	return (char *)(hops_of(path) + path->nr_hops) - (char *)path;
+	return &counts->paths.items[path->detail - 1];
 }
 
 size_t path_steps(const struct flow *flow, u32 path_ref, enum branch_rules rules,
@@ -74,46 +67,33 @@ size_t path_steps(const struct flow *flow, u32 path_ref, enum branch_rules rules
 	return count;
 }
 
-static void remember(struct block_counts *counts, u32 path_ref, const struct path_summary *summary,
+static void remember(struct block_counts *counts, const struct path_summary *summary,
 		     const struct step *steps, const struct hop *hops, size_t count)
 {
-	struct path_counts *paths = counts->paths;
-	struct counted_path *path = (void *)(paths->memory + paths->used);
+	struct path_detail detail = { summary, NULL, counts->hops.count, count };
+	struct counted_path *path = counted_path(summary);
 
-	*path = (struct counted_path){
-		.function = counts->all.items[hops->count].function,
-		.last = hops[count - 1].count,
-		.instructions = summary_instructions(summary),
-		.nr_hops = count,
-		.nr_edges = summary->nr_edges,
-	};
 	for (u32 i = 0, hop = 0; i < summary->nr_edges; i++) {
-		const struct call_edge *edge = &summary->edges[i];
-
-		while (hops[hop].instructions < edge->instructions)
+		while (hops[hop].instructions < summary->edges[i].instructions)
 			hop++;
-		path->edges[i] = (struct path_edge){
-			*edge,
-			{ hops[hop].count, counts->all.items[hops[hop].count].inlined },
-			hop,
-			counts->stacks.blocks[edge->from].kind == BRANCH_INDIRECT_JUMP,
-		};
+		edge_extras(summary, struct call_site)[i] =
+			(struct call_site){ hops[hop].count,
+					    counts->all.items[hops[hop].count].inlined };
 	}
-	memcpy(hops_of(path), hops, count * sizeof(*hops));
-	if (counts->inlined && !inlined_totals_learn(counts->inlined, steps, count, &path->shares))
-		path->function = NULL;
-	paths->by_ref[path_ref] = paths->used;
-	paths->used += size_of(path);
+	for (size_t i = 0; i < count; i++)
+		*vec_push(&counts->hops) = hops[i];
+	if (!counts->inlined || inlined_totals_learn(counts->inlined, steps, count, &detail.shares))
+		path->function = counts->all.items[hops->count].function;
+	path->has_shares = detail.shares ? -1 : 0;
+	*vec_push(&counts->paths) = detail;
+	path->detail = counts->paths.count;
 }
 
 /* Takes a path block by block, which defines the result. Go never comes in path references. */
-static __attribute__((noinline)) void take_slowly(struct block_counts *counts,
-						  struct call_stack *stack, struct moment *now,
-						  const struct path_ref_run *run,
-						  const u32 *path_ref)
+static void take_slowly(struct block_counts *counts, struct call_stack *stack, struct moment *now,
+			const struct path_ref_run *run, const u32 *path_ref)
 {
-	const struct path_summary *summary =
-		(void *)(run->summaries->memory + run->summaries->by_ref[*path_ref]);
+	const struct path_summary *summary = summary_of(run->summaries, *path_ref);
 	struct stacks *stacks = &counts->stacks;
 	struct step steps[MAX_HOPS];
 	struct hop hops[MAX_HOPS];
@@ -138,50 +118,68 @@ static __attribute__((noinline)) void take_slowly(struct block_counts *counts,
 		if (edge < summary->edges + summary->nr_edges && edge->instructions == instructions)
 			take_long_way(stacks, stack, edge++, steps[i].next);
 	}
-	/* Once the memory is full, new paths are always taken this way. */
-	if (!counts->paths->by_ref[*path_ref] && counts->paths->used <= MEMORY_SIZE - MAX_PATH_SIZE)
-		remember(counts, *path_ref, summary, steps, hops, count);
+	if (!counted_path(summary)->detail)
+		remember(counts, summary, steps, hops, count);
 }
 
 /* One run of path references on its way through the loop. */
 struct path_walk {
 	struct block_counts *counts;
+	struct inlined_totals *inlined;
+	const struct target *targets;
 	struct call_stack *stack;
 	struct counted_stack *counted;
 	struct moment *now;
-	struct time_cursor *cursor;
+	const struct path_ref_run *run;
 	struct quick_stack quick;
+	const struct function *running;
+	struct call_site *site;	      /* past the last */
+	const struct call_site *lazy; /* the first whose inlined functions were opened lazily */
 	struct quick_clock clock;
 	u64 ran;  /* instructions from the clock's start to the path's */
 	u64 time; /* at which the path begins */
-	u32 last; /* see struct counted_stack */
+	u32 last; /* see struct counted_stack; stale after a path that ends without an edge */
 };
 
-static __always_inline void hold_stack(struct path_walk *walk)
+static void hold_stack(struct path_walk *walk)
 {
+	struct counted_stack *counted = walk->counted;
+
+	vec_reserve(&counted->sites, walk->stack->frames.capacity);
 	walk->quick = hold(walk->stack, true);
-	walk->last = walk->counted->last;
-	vec_reserve(&walk->counted->sites, walk->stack->frames.capacity);
+	walk->running = running_function(walk->quick.top);
+	walk->last = counted->last;
+	walk->lazy = walk->site = counted->sites.items + counted->sites.count;
 }
 
-static __always_inline void release_stack(struct path_walk *walk, cost_pair now)
+static void catch_up(struct path_walk *walk, const struct call_site *end)
 {
+	if (walk->inlined)
+		inlined_totals_catch_up(walk->inlined, walk->lazy, end);
+	walk->lazy = end;
+}
+
+static void release_stack(struct path_walk *walk, cost_pair now)
+{
+	catch_up(walk, walk->site);
 	let_go(walk->stack, &walk->quick, now);
 	walk->stack->now.time = now[1];
 	walk->counted->last = walk->last;
+	walk->counted->sites.count = walk->site - walk->counted->sites.items;
 }
 
-static __always_inline void hold_clock(struct path_walk *walk)
+static void hold_all(struct path_walk *walk)
 {
-	walk->clock = read_clock(walk->stack, walk->now, walk->cursor,
+	hold_stack(walk);
+	walk->clock = read_clock(walk->stack, walk->now, walk->run->cursor,
 				 walk->stack->counters.instructions, walk->now->position);
 	walk->ran = walk->now->position - walk->clock.position;
 	walk->time = walk->counted->time;
 }
 
-static __always_inline void release_clock(struct path_walk *walk)
+static void release_all(struct path_walk *walk)
 {
-	time_cursor_seek(walk->cursor, walk->now, walk->clock.position + walk->ran);
+	time_cursor_seek(walk->run->cursor, walk->now, walk->clock.position + walk->ran);
 	walk->counted->time = walk->time;
 	release_stack(walk, (cost_pair){ walk->clock.start[0] + walk->ran,
 					 max(walk->stack->counters.time, walk->time) });
@@ -192,192 +190,278 @@ static __always_inline u64 time_after(const struct path_walk *walk, u64 instruct
 	return walk->clock.start[1] + (walk->clock.rate * (walk->ran + instructions) >> RATE_SHIFT);
 }
 
-/* Where the time curve bends within a path, its blocks differ in speed. Notes when each ends. */
-static __always_inline void time_blocks(struct path_walk *walk, const struct counted_path *path,
-					u64 *times)
+static __attribute__((noinline, cold)) void open_site(struct path_walk *walk,
+						      const struct call_site *site)
 {
-	const struct hop *hops = hops_of(path);
+	catch_up(walk, site);
+	inlined_totals_open(walk->inlined, site->inlined);
+	walk->lazy++;
+}
 
-	for (u32 i = 0; i < path->nr_hops; i++) {
-		u64 along = walk->ran + hops[i].instructions;
+/* These two do what the view's enter and leave would, for frames that the fast path has moved. */
+static __always_inline void follow_call(struct path_walk *walk, struct call_site site,
+					enum purpose purpose)
+{
+	*walk->site++ = site;
+	walk->last = 0;
+	if (purpose != FOR_BLOCKS && site.inlined &&
+	    unlikely(!inlined_totals_open_lazily(walk->inlined, site.inlined)))
+		open_site(walk, walk->site - 1);
+}
+
+static __always_inline void follow_return(struct path_walk *walk, const struct frame *frame,
+					  cost_pair now, enum purpose purpose)
+{
+	struct call_site site = *--walk->site;
+	cost_pair cost = now - PAIR(frame->entered);
+
+	walk->last = site.count;
+	if (purpose != FOR_BLOCKS && unlikely(walk->site < walk->lazy)) {
+		walk->lazy = walk->site;
+		if (site.inlined)
+			inlined_totals_close(walk->inlined, site.inlined, cost);
+	} else if (purpose != FOR_BLOCKS && site.inlined) {
+		inlined_totals_close_lazily(walk->inlined, site.inlined, cost);
+	}
+	if (purpose == FOR_ANYTHING && walk->counts->book_call)
+		walk->counts->book_call(walk->counts, frame, site.count,
+					(struct cost){ cost[0], cost[1] });
+}
+
+static __always_inline void count_jump(struct block_counts *counts, const struct call_edge *edge,
+				       struct call_site site, u32 to, enum purpose purpose)
+{
+	if (purpose == FOR_BLOCKS || (purpose == FOR_INLINED && !site.inlined))
+		return;
+	if (counts->stacks.blocks[edge->from].kind == BRANCH_INDIRECT_JUMP)
+		++*id_map_slot(&counts->jumps, site.count, to);
+}
+
+/* Fails if the edge must go the long way. */
+static __always_inline bool take_path_edge(struct path_walk *walk, const struct call_edge *edge,
+					   struct call_site site, u32 to, cost_pair now,
+					   enum purpose purpose)
+{
+	const struct target *targets = walk->targets;
+	const struct frame *top = walk->quick.top;
+
+	walk->last = site.count;
+	if (edge->kind == CALL_EDGE_RETURN) {
+		if (unlikely(top->returns_to != to))
+			return false;
+		for (bool is_tail = true; is_tail; top--) {
+			if (unlikely(top <= walk->quick.floor))
+				return false;
+			is_tail = top->kind == FRAME_TAIL;
+			follow_return(walk, top, now, purpose);
+			pop(&walk->quick, now);
+		}
+		walk->running = top->function;
+		return true;
+	}
+	if (edge->kind != CALL_EDGE_CALL) {
+		count_jump(walk->counts, edge, site, to, purpose);
+		if (edge->kind == CALL_EDGE_JUMP && targets[to].extent == edge->extent)
+			return true;
+		/* A jump that ends a round of tail calls would overwrite their frames unseen. */
+		if (tail_call_base(top, targets[to].entry) != top)
+			return false;
+	}
+	if (unlikely(!take_edge(&walk->quick, walk->stack, edge, targets, to, now)))
+		return false;
+	if (walk->quick.top > top) {
+		follow_call(walk, site, purpose);
+		walk->running = walk->quick.top->function;
+	}
+	return true;
+}
+
+static __attribute__((noinline, cold)) void
+take_hard_edge(struct path_walk *walk, const struct call_edge *edge, u32 to, cost_pair now)
+{
+	release_stack(walk, now);
+	take_long_way(&walk->counts->stacks, walk->stack, edge, to);
+	hold_stack(walk);
+}
+
+/* If @times is given, it has when each edge comes. */
+static __always_inline void take_edges(struct path_walk *walk, const struct path_summary *summary,
+				       const u32 *path_ref, const u64 *times, enum purpose purpose)
+{
+	const struct call_site *site = edge_extras(summary, struct call_site);
+
+	for (const struct call_edge *edge = summary->edges, *end = edge + summary->nr_edges;
+	     edge < end; edge++, site++) {
+		u32 to = edge->to ?: path_ref_block(path_ref[1]);
+		cost_pair now = { walk->clock.start[0] + walk->ran + edge->instructions,
+				  times ? *times++ : time_after(walk, edge->instructions) };
+
+		if (likely(take_path_edge(walk, edge, *site, to, now, purpose)))
+			continue;
+		take_hard_edge(walk, edge, to, now);
+	}
+	walk->ran += summary_instructions(summary);
+}
+
+static __always_inline bool needs_review(const struct inlined_totals *inlined,
+					 const struct counted_path *path)
+{
+	return (path->open_functions ^ inlined->open) & path->has_shares;
+}
+
+static __attribute__((noinline)) void review(struct path_walk *walk, const struct call_site *end,
+					     struct counted_path *path)
+{
+	struct path_shares *shares = detail_of(walk->counts, path)->shares;
+
+	path->open_functions = walk->inlined->open;
+	if (!shares->overlapping && is_known_disjoint(walk->inlined, shares->hash))
+		return;
+	catch_up(walk, end);
+	inlined_totals_review(walk->inlined, shares, path->runs, path->time);
+}
+
+/* Where the time curve bends within a path, its blocks differ in speed. Notes when each edge comes. */
+static void time_blocks(struct path_walk *walk, const struct path_detail *detail, u64 *times)
+{
+	const struct hop *hops = walk->counts->hops.items + detail->first_hop;
+	const struct path_summary *summary = detail->summary;
+
+	for (u32 i = 0, edge = 0; i < detail->nr_hops; i++) {
+		u64 along = walk->ran + hops[i].instructions, time;
 
 		if (along > walk->clock.length) {
 			u64 position = walk->clock.position + along;
 
-			walk->clock = next_clock(walk->stack, walk->now, walk->cursor,
+			walk->clock = next_clock(walk->stack, walk->now, walk->run->cursor,
 						 walk->clock.start[0] + along, position);
 			walk->ran = position - walk->clock.position - hops[i].instructions;
 		}
-		times[i] = max(walk->time, time_after(walk, hops[i].instructions));
-		walk->counts->all.items[hops[i].count].time += times[i] - walk->time;
-		walk->time = times[i];
+		time = max(walk->time, time_after(walk, hops[i].instructions));
+		walk->counts->all.items[hops[i].count].time += time - walk->time;
+		walk->time = time;
+		if (edge < summary->nr_edges &&
+		    summary->edges[edge].instructions == hops[i].instructions)
+			times[edge++] = time;
 	}
 }
 
-/* These two do what the view's enter and leave would, for frames that the fast path has moved. */
-static __always_inline void follow_call(struct path_walk *walk, struct call_site site)
+/* Takes any path, and leaves the last block of the top frame right. */
+static __attribute__((noinline)) void take_odd_path(struct path_walk *walk, const u32 *path_ref)
 {
-	walk->counted->sites.items[walk->counted->sites.count++] = site;
-	walk->last = 0;
-	if (site.inlined)
-		inlined_totals_open(walk->counts->inlined, site.inlined);
-}
-
-static __always_inline void follow_return(struct path_walk *walk, const struct frame *frame,
-					  cost_pair now)
-{
-	struct call_site site = walk->counted->sites.items[--walk->counted->sites.count];
-	struct cost cost = { now[0] - frame->entered.instructions, now[1] - frame->entered.time };
-
-	walk->last = site.count;
-	if (site.inlined)
-		inlined_totals_close(walk->counts->inlined, site.inlined, cost);
-	if (walk->counts->book_call)
-		walk->counts->book_call(walk->counts, frame, site.count, cost);
-}
-
-static __always_inline void take_path_edge(struct path_walk *walk, const struct path_edge *edge,
-					   u32 to, cost_pair now)
-{
-	struct stacks *stacks = &walk->counts->stacks;
-	const struct frame *top = walk->quick.top;
-	bool is_done = true;
-
-	walk->last = edge->site.count;
-	if (edge->edge.kind == CALL_EDGE_RETURN) {
-		is_done = take_return(&walk->quick, to, now);
-		for (; top > walk->quick.top; top--)
-			follow_return(walk, top, now);
-	} else {
-		if (edge->is_indirect_jump)
-			++*id_map_slot(&walk->counts->jumps, edge->site.count, to);
-		/* A jump that ends a round of tail calls would overwrite their frames unseen. */
-		if (edge->edge.kind == CALL_EDGE_JUMP && stacks->targets[to].entry &&
-		    stacks->targets[to].extent != edge->edge.extent)
-			is_done = tail_call_base(top, stacks->targets[to].entry) == top;
-		is_done = is_done && take_edge(&walk->quick, walk->stack, &edge->edge,
-					       stacks->targets, to, now);
-		if (walk->quick.top > top)
-			follow_call(walk, edge->site);
-	}
-	if (likely(is_done))
-		return;
-	release_stack(walk, now);
-	take_long_way(stacks, walk->stack, &edge->edge, to);
-	hold_stack(walk);
-}
-
-/* Fails if the path must be taken slowly. */
-static __always_inline bool take_path(struct path_walk *walk, struct counted_path *path,
-				      const u32 *path_ref)
-{
-	struct inlined_totals *inlined = walk->counts->inlined;
-	bool bends = walk->ran + path->instructions > walk->clock.length;
+	const struct path_summary *summary = summary_of(walk->run->summaries, *path_ref);
+	struct counted_path *path = counted_path(summary);
+	struct block_counts *counts = walk->counts;
+	const struct path_detail *detail;
 	u64 times[MAX_HOPS];
 
-	if (unlikely(path->function != running_function(walk->quick.top)))
-		return false;
-	if (path->shares && path->open_functions != inlined->open) {
-		path->open_functions = inlined->open;
-		inlined_totals_review(inlined, path->shares, path->runs, path->time);
+	if (path->has_shares && needs_review(counts->inlined, path))
+		review(walk, walk->site, path);
+	if (path->function != walk->running ||
+	    (path->has_shares && detail_of(counts, path)->shares->overlapping)) {
+		release_all(walk);
+		take_slowly(counts, walk->stack, walk->now, walk->run, path_ref);
+		hold_all(walk);
+		return;
 	}
-	if (unlikely(bends)) {
-		if (path->shares && path->shares->overlapping)
-			return false;
-		time_blocks(walk, path, times);
-	} else {
-		u64 time = max(walk->time, time_after(walk, path->instructions));
-
-		path->time += time - walk->time;
-		walk->time = time;
-	}
+	detail = detail_of(counts, path);
+	time_blocks(walk, detail, times);
 	path->runs++;
-	for (const struct path_edge *edge = path->edges; edge < path->edges + path->nr_edges;
-	     edge++) {
-		u32 along = edge->edge.instructions;
-
-		take_path_edge(walk, edge, edge->edge.to ?: path_ref_block(path_ref[1]),
-			       (cost_pair){ walk->clock.start[0] + walk->ran + along,
-					    bends ? times[edge->hop] : time_after(walk, along) });
-	}
-	if (!path->nr_edges || path->edges[path->nr_edges - 1].edge.to)
-		walk->last = path->last;
-	walk->ran += path->instructions;
-	return true;
+	take_edges(walk, summary, path_ref, times, FOR_ANYTHING);
+	if (!summary->nr_edges || summary->edges[summary->nr_edges - 1].to)
+		walk->last = counts->hops.items[detail->first_hop + detail->nr_hops - 1].count;
 }
 
-static struct path_counts *new_path_counts(void)
+static __always_inline void take_paths(struct path_walk *walk, enum purpose purpose)
 {
-	struct path_counts *paths = xcalloc(1, sizeof(*paths));
+	const struct path_summaries summaries = *walk->run->summaries;
+	const u32 *path_ref = walk->run->first, *last = walk->run->end - 1;
 
-	*paths = (struct path_counts){ xreserve(INDEX_SIZE), xreserve(MEMORY_SIZE),
-				       sizeof(struct counted_path) };
-	return paths;
+	for (; path_ref < last; path_ref++) {
+		const struct path_summary *summary = summary_of(&summaries, *path_ref);
+		struct counted_path *path = counted_path(summary);
+		u64 time = time_after(walk, summary_instructions(summary));
+
+		if (unlikely(path->function != walk->running || time < walk->time ||
+			     walk->ran + summary_instructions(summary) > walk->clock.length)) {
+			take_odd_path(walk, path_ref);
+			continue;
+		}
+		if ((purpose == FOR_INLINED || (purpose == FOR_ANYTHING && walk->inlined)) &&
+		    unlikely(needs_review(walk->inlined, path)))
+			review(walk, walk->site, path);
+		path->runs++;
+		path->time += time - walk->time;
+		walk->time = time;
+		take_edges(walk, summary, path_ref, NULL, purpose);
+	}
+	take_odd_path(walk, last);
 }
 
 void path_counts_take(struct block_counts *counts, struct moment *now, struct path_ref_run *run)
 {
 	struct call_stack *stack = stack_at(&counts->stacks, now);
-	struct path_walk walk = { counts, stack, .now = now, .cursor = run->cursor };
-	struct path_counts paths;
+	struct path_walk walk = {
+		.counts = counts,
+		.inlined = counts->inlined,
+		.targets = counts->stacks.targets,
+		.stack = stack,
+		.now = now,
+		.run = run,
+	};
 
-	counts->paths = counts->paths ?: new_path_counts();
-	paths = *counts->paths;
 	stack_arrive(&counts->stacks, stack, path_ref_block(*run->first));
 	block_counts_wait(counts, stack, now->time);
 	if (counts->inlined)
 		inlined_totals_switch(counts->inlined, stack);
 	walk.counted = counted_stack(counts, stack);
-	hold_stack(&walk);
-	hold_clock(&walk);
-	for (const u32 *path_ref = run->first, *end = run->end; path_ref < end; path_ref++) {
-		if (likely(take_path(&walk, (void *)(paths.memory + paths.by_ref[*path_ref]),
-				     path_ref)))
-			continue;
-		release_clock(&walk);
-		take_slowly(counts, stack, now, run, path_ref);
-		hold_stack(&walk);
-		hold_clock(&walk);
-	}
-	release_clock(&walk);
+	hold_all(&walk);
+	if (counts->book_call)
+		take_paths(&walk, FOR_ANYTHING);
+	else if (counts->inlined)
+		take_paths(&walk, FOR_INLINED);
+	else
+		take_paths(&walk, FOR_BLOCKS);
+	release_all(&walk);
 	stack->now.time = now->time;
 	stack->now.ticks = now->ticks;
 }
 
-static void expand(struct block_counts *counts, const struct counted_path *path)
+static void expand(struct block_counts *counts, const struct path_detail *detail)
 {
+	const struct counted_path *path = counted_path(detail->summary);
+	const struct hop *hops = counts->hops.items + detail->first_hop;
 	u64 time = 0;
 
-	for (const struct hop *hop = hops_of(path); hop < hops_of(path) + path->nr_hops; hop++) {
+	for (const struct hop *hop = hops; hop < hops + detail->nr_hops; hop++) {
 		struct block_count *count = &counts->all.items[hop->count];
 		u64 earlier = time;
 
-		time = mul_div(path->time, hop->instructions, path->instructions);
+		time = mul_div(path->time, hop->instructions,
+			       summary_instructions(detail->summary));
 		count->runs += path->runs;
 		count->taken += hop->taken ? path->runs : 0;
 		count->time += time - earlier;
 	}
+	if (detail->shares)
+		inlined_totals_review(counts->inlined, detail->shares, path->runs, path->time);
 }
 
-void path_counts_settle(struct block_counts *counts)
+static void forget_paths(struct path_extras *extras)
 {
-	struct path_counts *paths = counts->paths;
+	struct block_counts *counts = container_of(extras, struct block_counts, path_extras);
 
-	if (!paths)
-		return;
-	for (size_t at = sizeof(struct counted_path); at < paths->used;) {
-		const struct counted_path *path = (void *)(paths->memory + at);
-
-		if (path->runs)
-			expand(counts, path);
-		if (path->shares)
-			inlined_totals_review(counts->inlined, path->shares, path->runs,
-					      path->time);
-		free(path->shares);
-		at += size_of(path);
+	vec_for_each(detail, &counts->paths) {
+		expand(counts, detail);
+		free(detail->shares);
 	}
-	unreserve(paths->by_ref, INDEX_SIZE);
-	unreserve(paths->memory, MEMORY_SIZE);
-	free(paths);
-	counts->paths = NULL;
+	vec_free(&counts->paths);
+	vec_free(&counts->hops);
+}
+
+void path_counts_init(struct block_counts *counts)
+{
+	counts->path_extras = (struct path_extras){ sizeof(struct counted_path),
+						    sizeof(struct call_site), forget_paths };
+	counts->stacks.view.path_extras = &counts->path_extras;
 }

@@ -12,8 +12,8 @@
 size_t path_steps(const struct flow *flow, u32 path_ref, enum branch_rules rules,
 		  struct step steps[MAX_HOPS]);
 
+/* The paths are added to the counts of their blocks when the timeline stops. */
+void path_counts_init(struct block_counts *counts);
 void path_counts_take(struct block_counts *counts, struct moment *now, struct path_ref_run *run);
-/* Adds the paths to the counts of their blocks, and forgets them. */
-void path_counts_settle(struct block_counts *counts);
 
 #endif
