@@ -22,29 +22,17 @@ struct follower {
 	struct cost interrupt_cost;
 };
 
-/* Blocks are cut wherever an event falls, so a branch is known by its place. */
 static const struct arc *find_arc(struct call_profile_tracker *tracker, struct stacks *stacks,
-				  struct arc arc, u64 way)
+				  struct arc arc, u64 outcome)
 {
-	struct place place = place_in_block(&stacks->functions.names, arc.block, 0);
-	u64 key[] = { arc.kind,
-		      (size_t)arc.context,
-		      (size_t)arc.function,
-		      (size_t)place.symbol,
-		      place.offset + stacks->blocks[arc.block].size,
-		      way };
-	void **slot = table_slot(&tracker->arcs, key, sizeof(key));
-
-	if (!*slot) {
-		arc.id = tracker->nr_arcs++;
-		*slot = memcpy(xcalloc(1, sizeof(arc)), &arc, sizeof(arc));
-	}
-	return *slot;
+	return arc_at(&tracker->arcs, arcs_find(&tracker->arcs, stacks, &arc, outcome));
 }
 
-static u32 add_visit(struct follower *follower, const struct arc *arc, struct cost cost)
+/* Reading @arc itself would often miss the cache, so its ID comes beside it. */
+static u32 add_visit_by_id(struct follower *follower, const struct arc *arc, u32 id,
+			   struct cost cost)
 {
-	u32 *index = vec_slot(&follower->visit_of_arc, arc->id);
+	u32 *index = vec_slot(&follower->visit_of_arc, id);
 	struct visit *visit;
 
 	if (!*index) {
@@ -56,6 +44,11 @@ static u32 add_visit(struct follower *follower, const struct arc *arc, struct co
 	visit->count++;
 	cost_add(&visit->cost, cost);
 	return *index - 1;
+}
+
+static u32 add_visit(struct follower *follower, const struct arc *arc, struct cost cost)
+{
+	return add_visit_by_id(follower, arc, arc->id, cost);
 }
 
 void preemptors_add(struct preemptors *preemptors, struct preemptor preemptor)
@@ -303,10 +296,9 @@ const struct call_profile *call_profile_leave(struct call_profile_tracker *track
 	return &follower->call_profile;
 }
 
-static const struct arc *branch_arc(struct call_profile_tracker *tracker, struct stacks *stacks,
-				    const struct arc *context, const struct step *step)
+static u32 branch_arc(struct call_profile_tracker *tracker, struct stacks *stacks,
+		      const struct arc *context, const struct step *step)
 {
-	const struct arc **recent = vec_slot(&tracker->recent, 2 * step->block + step->taken);
 	enum branch_kind kind = stacks->blocks[step->block].kind;
 	bool has_many_ways = kind == BRANCH_INDIRECT_JUMP || kind == BRANCH_INDIRECT_CALL;
 	struct arc arc = {
@@ -317,10 +309,7 @@ static const struct arc *branch_arc(struct call_profile_tracker *tracker, struct
 		.taken = step->taken,
 	};
 
-	if (!*recent || (*recent)->context != context ||
-	    (has_many_ways && (*recent)->next != step->next))
-		*recent = find_arc(tracker, stacks, arc, has_many_ways ? step->next : step->taken);
-	return *recent;
+	return arcs_find(&tracker->arcs, stacks, &arc, has_many_ways ? step->next : step->taken);
 }
 
 void call_profile_steps(struct call_profile_tracker *tracker, struct stacks *stacks,
@@ -332,6 +321,7 @@ void call_profile_steps(struct call_profile_tracker *tracker, struct stacks *sta
 	for (const struct step *step = steps; step < steps + count; step++) {
 		const struct block *block = &stacks->blocks[step->block];
 		struct cost cost = { .instructions = block->nr_instructions };
+		u32 id;
 
 		instructions += cost.instructions;
 		cost.time = stack_time_after(stack, instructions) - follower->time;
@@ -340,9 +330,9 @@ void call_profile_steps(struct call_profile_tracker *tracker, struct stacks *sta
 			 cost);
 		if (follower->interrupt_depth || block->kind < BRANCH_JUMP)
 			continue;
-		follower->last =
-			add_visit(follower, branch_arc(tracker, stacks, follower->context, step),
-				  follower->carried);
+		id = branch_arc(tracker, stacks, follower->context, step);
+		follower->last = add_visit_by_id(follower, arc_at(&tracker->arcs, id), id,
+						 follower->carried);
 		follower->carried = (struct cost){};
 	}
 }
@@ -398,8 +388,7 @@ void call_profile_tracker_free(struct call_profile_tracker *tracker)
 		free(*follower);
 	}
 	vec_free(&tracker->spare);
-	vec_free(&tracker->recent);
-	table_free(&tracker->arcs, free);
+	arcs_free(&tracker->arcs);
 }
 
 void call_profile_copy(struct call_profile *copy, const struct call_profile *call_profile)

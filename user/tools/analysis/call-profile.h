@@ -7,29 +7,7 @@
 #ifndef SPT_TOOLS_ANALYSIS_CALL_PROFILE_H
 #define SPT_TOOLS_ANALYSIS_CALL_PROFILE_H
 
-#include "lib/stack/stack.h"
-
-enum arc_kind {
-	ARC_ENTRY,  /* into a function from one call site; the context of the arcs within it */
-	ARC_BRANCH, /* the code up to a branch, and the way that it went */
-	/* These two are not the thread's own doing. */
-	ARC_INTERRUPT,
-	ARC_OFF_CPU,
-};
-
-struct arc {
-	u32 id;
-	enum arc_kind kind;
-	const struct arc *context; /* NULL in the outermost entry, and if it could be anywhere */
-	/* Of an entry; of an interrupt, its handler, or NULL if that was not traced. */
-	const struct function *function;
-	u32 block; /* that ends with the branch */
-	u32 next;
-	bool taken;
-	bool is_page_fault;
-	bool is_preemption;
-	bool is_tracing; /* it is the work of spt's own probes */
-};
+#include "tools/analysis/arcs.h"
 
 struct visit {
 	const struct arc *arc;
@@ -63,9 +41,7 @@ struct call_profile {
 
 /* Follows the outermost selected calls. All zeroes to begin with. */
 struct call_profile_tracker {
-	struct table arcs;
-	u32 nr_arcs;
-	VEC(const struct arc *) recent; /* two for each block */
+	struct arcs arcs;
 	VEC(struct follower *) spare;
 	u64 nr_calls;
 };

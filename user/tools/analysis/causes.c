@@ -37,8 +37,11 @@ void compare_typical(struct comparison *comparison, const struct call_profile *c
 {
 	comparison->nr_typical++;
 	vec_for_each(visit, &call_profile->visits) {
-		struct habit *habit = vec_slot(&comparison->habits, visit->arc->id);
+		u32 *index = vec_slot(&comparison->habit_of_arc, visit->arc->id);
+		struct habit *habit;
 
+		*index = *index ?: ++comparison->nr_habits;
+		habit = vec_slot(&comparison->habits, *index);
 		habit->nr_calls++;
 		habit->count += visit->count;
 		cost_add(&habit->cost, visit->cost);
@@ -47,7 +50,10 @@ void compare_typical(struct comparison *comparison, const struct call_profile *c
 
 static struct habit habit_of(const struct inquiry *inquiry, u32 visit)
 {
-	return *vec_slot(&inquiry->comparison->habits, inquiry->visits[visit].arc->id);
+	struct comparison *comparison = inquiry->comparison;
+	u32 index = *vec_slot(&comparison->habit_of_arc, inquiry->visits[visit].arc->id);
+
+	return *vec_slot(&comparison->habits, index);
 }
 
 static double mean(const struct inquiry *inquiry, u64 sum)
@@ -297,4 +303,5 @@ void comparison_free(struct comparison *comparison)
 	}
 	vec_free(&comparison->causes);
 	vec_free(&comparison->habits);
+	vec_free(&comparison->habit_of_arc);
 }

@@ -45,7 +45,9 @@ struct comparison {
 	bool is_alone; /* there is one call, and none to compare it with */
 	/* The rest is zeroes to begin with. */
 	u64 nr_typical;
-	VEC(struct habit) habits; /* by arc */
+	VEC(struct habit) habits; /* the first is that of every arc which no typical call takes */
+	VEC(u32) habit_of_arc;
+	u32 nr_habits;
 	VEC(struct cause) causes;
 };
 

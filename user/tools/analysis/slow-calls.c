@@ -8,26 +8,60 @@ static struct slow_calls *from_stacks(struct stacks *stacks)
 	return container_of(stacks, struct slow_calls, stacks);
 }
 
+static bool is_kept_next(struct slow_calls *calls)
+{
+	size_t first = calls->next_kept;
+
+	while (calls->next_kept < calls->kept.count &&
+	       calls->kept.items[calls->next_kept]->number == calls->tracker.nr_calls + 1)
+		calls->next_kept++;
+	return calls->next_kept > first;
+}
+
+/* A stack has data while its call is followed. */
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
-	call_profile_enter(&from_stacks(stacks)->tracker, stacks, stack);
+	struct slow_calls *calls = from_stacks(stacks);
+
+	if (stack_depth(stack) > 1) {
+		if (stack->data)
+			call_profile_enter(&calls->tracker, stacks, stack);
+	} else if (calls->follows == FOLLOWS_ALL || is_kept_next(calls)) {
+		call_profile_enter(&calls->tracker, stacks, stack);
+		calls->nr_followed++;
+	} else {
+		*vec_slot(&calls->open, stack->index) = (struct call_profile){
+			.number = ++calls->tracker.nr_calls,
+			.thread = stack->now.thread,
+			.start = stack->counters.time,
+		};
+	}
 }
 
 static void take_steps(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
 		       size_t count)
 {
-	call_profile_steps(&from_stacks(stacks)->tracker, stacks, stack, steps, count);
+	if (stack->data)
+		call_profile_steps(&from_stacks(stacks)->tracker, stacks, stack, steps, count);
 }
 
 static void take_event(struct stacks *stacks, struct call_stack *stack,
 		       const struct flow_event *event)
 {
-	call_profile_event(&from_stacks(stacks)->tracker, stacks, stack, event);
+	if (stack->data)
+		call_profile_event(&from_stacks(stacks)->tracker, stacks, stack, event);
 }
 
 static void take_switch(struct stacks *stacks, struct call_stack *from, struct call_stack *to)
 {
-	call_profile_switch(&from_stacks(stacks)->tracker, stacks, to);
+	if (to->data)
+		call_profile_switch(&from_stacks(stacks)->tracker, stacks, to);
+}
+
+/* Path references come only while no call is followed. */
+static bool ignores_callees(struct stacks *stacks, struct call_stack *stack)
+{
+	return true;
 }
 
 static void keep_if_slowest(struct slow_calls *calls, const struct call_profile *call_profile)
@@ -73,14 +107,33 @@ static bool add_length(struct slow_calls *calls, struct call_stack *stack, struc
 	return is_whole;
 }
 
+static void fill_in_kept(struct slow_calls *calls, const struct call_profile *call_profile)
+{
+	size_t i = vec_partition_point(&calls->kept, kept, (*kept)->number < call_profile->number);
+
+	for (; i < calls->kept.count && calls->kept.items[i]->number == call_profile->number; i++)
+		call_profile_copy(calls->kept.items[i], call_profile);
+}
+
 static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
 {
 	struct slow_calls *calls = from_stacks(stacks);
 	const struct call_profile *call_profile =
-		call_profile_leave(&calls->tracker, stacks, stack);
+		stack->data ? call_profile_leave(&calls->tracker, stacks, stack) : NULL;
 
-	if (!call_profile)
+	if (stack_depth(stack) > 1)
 		return;
+	stack->data = NULL;
+	calls->nr_followed -= !!call_profile;
+	if (calls->follows == FOLLOWS_KEPT) {
+		if (call_profile)
+			fill_in_kept(calls, call_profile);
+		return;
+	}
+	if (!call_profile) {
+		calls->open.items[stack->index].cost = top_cost(stack);
+		call_profile = &calls->open.items[stack->index];
+	}
 	if (!add_length(calls, stack, call_profile->tracing, returned)) {
 		partial_calls_add(&calls->partial, stack, calls->by_time);
 		return;
@@ -91,7 +144,88 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 
 static void end_trace(struct stacks *stacks)
 {
-	partial_calls_end_trace(&from_stacks(stacks)->partial, stacks->timeline);
+	if (from_stacks(stacks)->follows != FOLLOWS_KEPT)
+		partial_calls_end_trace(&from_stacks(stacks)->partial, stacks->timeline);
+}
+
+static void take_pause(struct view *view, struct timeline *timeline)
+{
+	struct slow_calls *calls = from_stacks(to_stacks(view));
+
+	calls->follows = FOLLOWS_NONE;
+	replay_note(&calls->replay, &calls->stacks, timeline, calls->tracker.nr_calls);
+}
+
+static void jump(struct slow_calls *calls, const struct replay_point *point)
+{
+	replay_jump(&calls->replay, point);
+	calls->tracker.nr_calls = point->mark;
+}
+
+static int order_by_number(const void *left, const void *right)
+{
+	return compare((*(struct call_profile *const *)left)->number,
+		       (*(struct call_profile *const *)right)->number);
+}
+
+static void follow_kept(struct slow_calls *calls)
+{
+	calls->follows = FOLLOWS_KEPT;
+	vec_for_each(call_profile, &calls->slowest)
+		*vec_push(&calls->kept) = call_profile;
+	vec_for_each(call_profile, &calls->sample)
+		*vec_push(&calls->kept) = call_profile;
+	vec_sort(&calls->kept, order_by_number);
+	while (calls->nr_followed || calls->next_kept < calls->kept.count) {
+		if (!calls->nr_followed) {
+			const struct replay_point *point = replay_point_before(
+				&calls->replay, calls->kept.items[calls->next_kept]->number);
+
+			if (replay_should_jump(&calls->replay, point))
+				jump(calls, point);
+		}
+		if (!replay_step(&calls->replay))
+			break;
+	}
+}
+
+static void forget_calls(struct slow_calls *calls)
+{
+	vec_for_each(call_profile, &calls->slowest)
+		call_profile_free(call_profile);
+	vec_for_each(call_profile, &calls->sample)
+		call_profile_free(call_profile);
+	vec_free(&calls->slowest);
+	vec_free(&calls->sample);
+	vec_free(&calls->quickest_first.entries);
+	latency_free(&calls->latency);
+	partial_calls_free(&calls->partial);
+	calls->latency = (struct latency){};
+	calls->partial = (struct partial_calls){};
+}
+
+/* Only a call's profile tells what spt's probes cost it, and so how long it really was. */
+static void follow_all(struct slow_calls *calls)
+{
+	calls->follows = FOLLOWS_ALL;
+	forget_calls(calls);
+	jump(calls, calls->replay.points.items);
+	while (replay_step(&calls->replay))
+		;
+}
+
+static void go_back(struct stacks *stacks)
+{
+	struct slow_calls *calls = from_stacks(stacks);
+	bool has_probes = false;
+
+	if (calls->follows == FOLLOWS_ALL)
+		return;
+	vec_for_each(function, &stacks->functions.all)
+		has_probes |= (*function)->role == ROLE_TRACER && (*function)->total.instructions;
+	timeline_forgo_path_refs(calls->replay.timeline);
+	(has_probes ? follow_all : follow_kept)(calls);
+	replay_end(&calls->replay);
 }
 
 struct view *slow_calls_init(struct slow_calls *calls, bool by_time, size_t limit)
@@ -103,10 +237,15 @@ struct view *slow_calls_init(struct slow_calls *calls, bool by_time, size_t limi
 		.event = take_event,
 		.switched = take_switch,
 		.ending = end_trace,
+		.end = go_back,
+		.ignores_callees = ignores_callees,
+		.by_thread = true,
 	};
 
 	*calls = (struct slow_calls){ .by_time = by_time, .limit = limit };
 	stacks_init(&calls->stacks, &ops);
+	calls->stacks.view.pause = take_pause;
+	calls->stacks.view.needs_spacing = true;
 	return &calls->stacks.view;
 }
 
@@ -171,16 +310,11 @@ void slow_calls_compare(struct slow_calls *calls, u64 threshold, u64 resolution)
 
 void slow_calls_free(struct slow_calls *calls)
 {
-	vec_for_each(call_profile, &calls->slowest)
-		call_profile_free(call_profile);
-	vec_for_each(call_profile, &calls->sample)
-		call_profile_free(call_profile);
-	vec_free(&calls->slowest);
-	vec_free(&calls->sample);
-	vec_free(&calls->quickest_first.entries);
+	forget_calls(calls);
+	replay_end(&calls->replay);
+	vec_free(&calls->open);
+	vec_free(&calls->kept);
 	comparison_free(&calls->comparison);
-	latency_free(&calls->latency);
-	partial_calls_free(&calls->partial);
 	call_profile_tracker_free(&calls->tracker);
 	stacks_free(&calls->stacks);
 }

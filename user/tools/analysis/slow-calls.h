@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* A view that keeps the slowest calls of a function, and a fair sample of them all. */
+/*
+ * A view that keeps the slowest calls of a function, and a fair sample of them all. It first takes
+ * only the lengths of the calls, which is quick, and then goes back for the profiles of those.
+ */
 #ifndef SPT_TOOLS_ANALYSIS_SLOW_CALLS_H
 #define SPT_TOOLS_ANALYSIS_SLOW_CALLS_H
 
 #include "tools/analysis/causes.h"
 #include "tools/analysis/partial-calls.h"
+#include "tools/analysis/replay.h"
 #include "lib/base/heap.h"
 
 #define MAX_SLOWEST 10000
@@ -13,6 +17,16 @@ struct slow_calls {
 	struct stacks stacks;
 	bool by_time;
 	size_t limit; /* on how many of the slowest are kept */
+	enum {
+		FOLLOWS_ALL, /* where the view cannot go back */
+		FOLLOWS_NONE,
+		FOLLOWS_KEPT,
+	} follows;
+	struct replay replay;
+	VEC(struct call_profile) open;	 /* by stack: the call that is being measured */
+	VEC(struct call_profile *) kept; /* both lists below, by the calls' numbers */
+	size_t next_kept;		 /* that has not begun */
+	size_t nr_followed;		 /* that have begun and not ended */
 	struct call_profile_tracker tracker;
 	struct latency latency;
 	struct partial_calls partial;
