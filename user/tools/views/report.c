@@ -36,14 +36,21 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 	const struct function *function = top_frame(stack)->function;
 	struct report *report = from_stacks(stacks);
 
-	if (function->wanted)
+	if (function->wanted && report->hot_paths.counts != PATHS_LIKELY)
 		latency_add(vec_slot(&report->latencies, function->id), stack, returned);
-	if (needs_tree(report->options->kind))
+	if (report->options->kind == REPORT_TREE)
+		hot_paths_leave(&report->hot_paths, stack);
+	else if (needs_tree(report->options->kind))
 		call_tree_leave(&report->tree, stack);
 	else if (report->options->kind == REPORT_THREADS)
 		thread_profile_leave(&report->threads, stack);
 	else if (report->options->kind == REPORT_LINES)
 		block_counts_leave(stacks, stack, returned);
+}
+
+static bool only_needs_latencies(struct stacks *stacks, struct call_stack *stack)
+{
+	return from_stacks(stacks)->options->kind == REPORT_FUNCTIONS;
 }
 
 static void begin_counting_inlined(struct stacks *stacks, const struct timeline *timeline)
@@ -75,6 +82,7 @@ struct view *report_init(struct report *report, const struct report_options *opt
 						     NULL,
 		.switched = is_by_thread ? switch_by_thread : NULL,
 		.leave = is_plain ? NULL : leave,
+		.ignores_callees = only_needs_latencies,
 		.by_thread = true,
 	};
 
@@ -92,6 +100,13 @@ struct view *report_init(struct report *report, const struct report_options *opt
 			(struct stack_view){ .leave = selection->functions.count ? leave : NULL },
 			selection);
 	stacks_init(&report->counts.stacks, &ops);
+	if (options->kind == REPORT_TREE) {
+		report->hot_paths = (struct hot_paths){ .stacks = &report->counts.stacks,
+							.tree = &report->tree,
+							.least_share = options->least_share,
+							.by_time = is_by_time(options->order) };
+		hot_paths_attach(&report->hot_paths);
+	}
 	return &report->counts.stacks.view;
 }
 
@@ -242,6 +257,7 @@ void report_free(struct report *report)
 		latency_free(latency);
 	vec_free(&report->latencies);
 	thread_profile_free(&report->threads);
+	hot_paths_free(&report->hot_paths);
 	call_tree_free(&report->tree);
 	block_counts_free(&report->counts);
 	inlined_totals_free(&report->inlined);

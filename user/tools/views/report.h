@@ -3,6 +3,7 @@
 #ifndef SPT_TOOLS_VIEWS_REPORT_H
 #define SPT_TOOLS_VIEWS_REPORT_H
 
+#include "tools/analysis/hot-paths.h"
 #include "tools/analysis/inlined-profile.h"
 #include "tools/analysis/latency.h"
 #include "tools/analysis/line-profile.h"
@@ -35,6 +36,7 @@ struct report {
 	struct block_counts counts; /* most kinds need only its stacks */
 	const struct report_options *options;
 	struct call_tree tree;
+	struct hot_paths hot_paths;
 	struct inlined_code source;
 	struct inlined_totals inlined;
 	struct thread_profile threads;

@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/stack/deferred.h"
+#include "lib/stack/fast-path.h"
+#include "tools/analysis/hot-paths.h"
+
+#define MAX_NODES 200000
+/* For a smaller share, the samples would outgrow the tree. */
+#define MIN_SHARE 0.00005
+/* A path with the least share gets at least so many samples, and is likely from a fifth of them. */
+#define SAMPLES_OF_LEAST 20
+#define MARGIN		 5
+/* Between two samples, in path references or steps. */
+#define MIN_PERIOD 1024
+
+/* The extra of a node in the second pass. */
+struct guide {
+	struct call_node *sampled; /* the same path among the samples */
+	bool has_callees;	   /* they get nodes too */
+};
+
+static struct guide *guide_of(const struct call_node *node)
+{
+	return (struct guide *)(node + 1);
+}
+
+static u64 cost_of(const struct hot_paths *paths, struct cost cost)
+{
+	return paths->by_time ? cost.time : cost.instructions;
+}
+
+static bool takes_samples(const struct hot_paths *paths)
+{
+	return paths->replay.timeline && paths->counts != PATHS_LIKELY;
+}
+
+static void add_sample(struct hot_paths *paths, const struct call_stack *stack, struct cost cost)
+{
+	size_t depth = min(stack_depth(stack), paths->stacks->max_depth);
+	struct call_node *node = &paths->samples.root;
+
+	for (size_t i = stack->base; i < stack->base + depth; i++) {
+		const struct function *function = stack->frames.items[i].function;
+
+		if (!node->recent || node->recent->identity != function)
+			node->recent = call_tree_child(&paths->samples, node, function);
+		node = node->recent;
+		cost_add(&node->total, cost);
+	}
+}
+
+/* A sample stands for all that its stack has done since the last one. */
+static void sample_if_due(struct hot_paths *paths, const struct moment *now)
+{
+	struct stacks *stacks = paths->stacks;
+	const struct call_stack *stack;
+	struct cost cost, *sampled;
+	u64 period;
+
+	if (paths->progress < paths->next_sample)
+		return;
+	stack = stacks->threads[thread_index(stacks->timeline->trace, now)].running;
+	sampled = vec_slot(&paths->sampled, stack->index);
+	cost = (struct cost){ stack->counters.instructions, stack->counters.time };
+	cost_subtract(&cost, *sampled);
+	cost_add(sampled, cost);
+	add_sample(paths, stack, cost);
+	period = (u64)((double)paths->progress * paths->least_share / SAMPLES_OF_LEAST);
+	paths->next_sample = paths->progress + max(period, (u64)MIN_PERIOD) + stack->frames.count;
+}
+
+static void take_wait(struct stacks *stacks, struct call_stack *stack, u64 until)
+{
+	struct hot_paths *paths = stacks->data;
+	struct cost wait = { .time = until - stack->counters.time };
+
+	if (!paths->by_time || !takes_samples(paths))
+		return;
+	add_sample(paths, stack, wait);
+	cost_add(vec_slot(&paths->sampled, stack->index), wait);
+}
+
+static void take_steps(struct view *view, const struct moment *now, const struct step *steps,
+		       size_t count)
+{
+	struct hot_paths *paths = to_stacks(view)->data;
+
+	deferred_steps(view, now, steps, count);
+	if (!takes_samples(paths))
+		return;
+	paths->progress += count;
+	sample_if_due(paths, now);
+}
+
+/* A run ends at a system call or the like, which is no fair place for a sample. */
+static void take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
+{
+	struct hot_paths *paths = to_stacks(view)->data;
+	struct path_ref_run part = *run;
+
+	for (; part.first < run->end; part.first = part.end) {
+		u64 count = run->end - part.first;
+
+		if (takes_samples(paths)) {
+			count = min(count,
+				    max(paths->next_sample, paths->progress + 1) - paths->progress);
+			paths->progress += count;
+		}
+		part.end = part.first + count;
+		stacks_take_path_refs(view, now, &part);
+		if (takes_samples(paths))
+			sample_if_due(paths, now);
+	}
+}
+
+static void clear_tree(struct hot_paths *paths)
+{
+	call_tree_free(paths->tree);
+	*paths->tree = (struct call_tree){ .extra_size = sizeof(struct guide) };
+}
+
+static void take_pause(struct view *view, struct timeline *timeline)
+{
+	struct hot_paths *paths = to_stacks(view)->data;
+
+	if (!paths->replay.timeline && paths->least_share >= MIN_SHARE)
+		replay_note(&paths->replay, paths->stacks, timeline, 0);
+	if (paths->replay.timeline && paths->counts == PATHS_ALL &&
+	    paths->tree->count > MAX_NODES) {
+		paths->counts = PATHS_SAMPLED;
+		clear_tree(paths);
+	}
+}
+
+static bool ignores_callees(struct stacks *stacks, struct call_stack *stack)
+{
+	struct hot_paths *paths = stacks->data;
+	const struct call_node *node = stack->data;
+
+	if (paths->counts != PATHS_LIKELY)
+		return paths->counts == PATHS_SAMPLED;
+	return node && node->parent && !guide_of(node)->has_callees;
+}
+
+/* Below a pinned path, the samples have failed, and every call gets a node. */
+static void find_guide(struct hot_paths *paths, struct call_node *node)
+{
+	struct call_node *outer =
+		node->parent->parent ? guide_of(node->parent)->sampled : &paths->samples.root;
+	struct call_node *sampled =
+		outer->is_pinned ? outer : call_tree_child(&paths->samples, outer, node->function);
+
+	*guide_of(node) =
+		(struct guide){ sampled, sampled->is_pinned || cost_of(paths, sampled->total) >
+								       paths->least_sampled };
+}
+
+static void enter(struct stacks *stacks, struct call_stack *stack)
+{
+	struct hot_paths *paths = stacks->data;
+	struct call_node *node;
+
+	if (ignores_callees(stacks, stack))
+		return;
+	node = call_tree_enter(paths->tree, stack);
+	if (paths->counts == PATHS_LIKELY && !guide_of(node)->sampled)
+		find_guide(paths, node);
+}
+
+void hot_paths_leave(struct hot_paths *paths, struct call_stack *stack)
+{
+	const struct call_node *node = stack->data;
+
+	if (paths->counts == PATHS_ALL ||
+	    (paths->counts == PATHS_LIKELY && node->depth == stack_depth(stack)))
+		call_tree_leave(paths->tree, stack);
+}
+
+/* Returns whether there was any costly path without its callees. */
+static bool pin_missed_paths(struct hot_paths *paths, double least)
+{
+	bool missed = false;
+
+	for (struct call_node *node = paths->tree->root.child; node;
+	     node = call_tree_next(node, false)) {
+		if (guide_of(node)->has_callees || (double)cost_of(paths, node->total) < least)
+			continue;
+		guide_of(node)->sampled->is_pinned = missed = true;
+	}
+	return missed;
+}
+
+static void end(struct stacks *stacks)
+{
+	struct hot_paths *paths = stacks->data;
+	double least = paths->least_share * (double)cost_of(paths, paths->stacks->selected);
+
+	if (paths->counts == PATHS_SAMPLED) {
+		paths->counts = PATHS_LIKELY;
+		paths->least_sampled = (u64)(least / MARGIN);
+		do {
+			clear_tree(paths);
+			replay_jump(&paths->replay, paths->replay.points.items);
+			while (replay_step(&paths->replay))
+				;
+		} while (pin_missed_paths(paths, least));
+	}
+	hot_paths_free(paths);
+}
+
+void hot_paths_attach(struct hot_paths *paths)
+{
+	struct stacks *stacks = paths->stacks;
+
+	stacks->data = paths;
+	stacks->ops.enter = enter;
+	stacks->ops.ignores_callees = ignores_callees;
+	stacks->ops.wait = take_wait;
+	stacks->ops.end = end;
+	stacks->view.steps = take_steps;
+	stacks->view.path_refs = take_path_refs;
+	stacks->view.pause = take_pause;
+	stacks->view.ignores_order = true;
+}
+
+void hot_paths_free(struct hot_paths *paths)
+{
+	replay_end(&paths->replay);
+	call_tree_free(&paths->samples);
+	vec_free(&paths->sampled);
+}
