@@ -12,15 +12,11 @@
 /* Between two samples, in path references or steps. */
 #define MIN_PERIOD 1024
 
-/* The extra of a node in the second pass. */
-struct guide {
-	struct call_node *sampled; /* the same path among the samples */
-	bool has_callees;	   /* they get nodes too */
-};
-
-static struct guide *guide_of(const struct call_node *node)
+/* The same path among the samples. */
+static struct call_node *guide_of(struct hot_paths *paths, const struct call_node *node)
 {
-	return (struct guide *)(node + 1);
+	return node->parent ? table_get(&paths->guides, &node, sizeof(void *)) :
+			      &paths->samples.root;
 }
 
 static u64 cost_of(const struct hot_paths *paths, struct cost cost)
@@ -115,7 +111,9 @@ static void take_path_refs(struct view *view, struct moment *now, struct path_re
 static void clear_tree(struct hot_paths *paths)
 {
 	call_tree_free(paths->tree);
-	*paths->tree = (struct call_tree){ .extra_size = sizeof(struct guide) };
+	*paths->tree = (struct call_tree){};
+	table_free(&paths->guides, NULL);
+	paths->guides = (struct table){};
 }
 
 static void take_pause(struct view *view, struct timeline *timeline)
@@ -138,31 +136,33 @@ static bool ignores_callees(struct stacks *stacks, struct call_stack *stack)
 
 	if (paths->counts != PATHS_LIKELY)
 		return paths->counts == PATHS_SAMPLED;
-	return node && node->parent && !guide_of(node)->has_callees;
+	return node && node->parent && !node->is_pinned;
 }
 
-/* Below a pinned path, the samples have failed, and every call gets a node. */
+/*
+ * The callees of a pinned node get nodes too. Below a pinned sample, the samples have failed, and
+ * every node is pinned.
+ */
 static void find_guide(struct hot_paths *paths, struct call_node *node)
 {
-	struct call_node *outer =
-		node->parent->parent ? guide_of(node->parent)->sampled : &paths->samples.root;
-	struct call_node *sampled =
+	struct call_node *outer = guide_of(paths, node->parent);
+	struct call_node *guide =
 		outer->is_pinned ? outer : call_tree_child(&paths->samples, outer, node->function);
 
-	*guide_of(node) =
-		(struct guide){ sampled, sampled->is_pinned || cost_of(paths, sampled->total) >
-								       paths->least_sampled };
+	*table_slot(&paths->guides, &node, sizeof(void *)) = guide;
+	node->is_pinned = guide->is_pinned || cost_of(paths, guide->total) > paths->least_sampled;
 }
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
 	struct hot_paths *paths = stacks->data;
+	size_t count = paths->tree->count;
 	struct call_node *node;
 
 	if (ignores_callees(stacks, stack))
 		return;
 	node = call_tree_enter(paths->tree, stack);
-	if (paths->counts == PATHS_LIKELY && !guide_of(node)->sampled)
+	if (paths->counts == PATHS_LIKELY && paths->tree->count > count)
 		find_guide(paths, node);
 }
 
@@ -182,9 +182,9 @@ static bool pin_missed_paths(struct hot_paths *paths, double least)
 
 	for (struct call_node *node = paths->tree->root.child; node;
 	     node = call_tree_next(node, false)) {
-		if (guide_of(node)->has_callees || (double)cost_of(paths, node->total) < least)
+		if (node->is_pinned || (double)cost_of(paths, node->total) < least)
 			continue;
-		guide_of(node)->sampled->is_pinned = missed = true;
+		guide_of(paths, node)->is_pinned = missed = true;
 	}
 	return missed;
 }
@@ -226,5 +226,7 @@ void hot_paths_free(struct hot_paths *paths)
 {
 	replay_end(&paths->replay);
 	call_tree_free(&paths->samples);
+	table_free(&paths->guides, NULL);
+	paths->guides = (struct table){};
 	vec_free(&paths->sampled);
 }

@@ -27,6 +27,7 @@ struct hot_paths {
 	} counts;
 	struct replay replay;
 	struct call_tree samples;
+	struct table guides;	  /* by node of the tree: that of the samples */
 	VEC(struct cost) sampled; /* by stack: its clocks at its last sample */
 	u64 progress;		  /* in path references or steps */
 	u64 next_sample;
