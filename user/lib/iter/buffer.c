@@ -101,9 +101,31 @@ static void keep_steps(struct stacks *stacks, struct call_stack *stack, const st
 static void count_steps(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
 			size_t count)
 {
+	struct event_buffer *buffer = from_stacks(stacks);
+	u64 from = buffer->end.instructions;
+
 	for (size_t i = 0; i < count; i++)
-		from_stacks(stacks)->end.instructions +=
-			stacks->blocks[steps[i].block].nr_instructions;
+		buffer->end.instructions += stacks->blocks[steps[i].block].nr_instructions;
+	if (buffer->survey && buffer->survey->steps)
+		buffer->survey->steps(buffer->survey, stack, steps, count, from,
+				      buffer->end.instructions);
+}
+
+static void survey_event(struct stacks *stacks, struct call_stack *stack,
+			 const struct flow_event *event)
+{
+	struct event_buffer *buffer = from_stacks(stacks);
+
+	if (buffer->survey && buffer->survey->event)
+		buffer->survey->event(buffer->survey, stack, event, buffer->end.instructions);
+}
+
+static void survey_gap(struct stacks *stacks, struct call_stack *stack, const struct gap *gap)
+{
+	struct event_buffer *buffer = from_stacks(stacks);
+
+	if (buffer->survey && buffer->survey->gap)
+		buffer->survey->gap(buffer->survey, stack, gap, buffer->end.instructions);
 }
 
 static void keep_call(struct stacks *stacks, struct call_stack *stack)
@@ -223,15 +245,26 @@ static void take_event(struct view *view, const struct moment *now, const struct
 static void take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
 {
 	struct event_buffer *buffer = from_view(view);
-	u64 before = now->position;
+	const struct stacks *stacks = &buffer->stacks;
+	u64 before = now->position, from = buffer->end.instructions;
+	const struct path_ref_run whole = *run;
 
 	buffer->inner.path_refs(view, now, run);
 	buffer->end.instructions += now->position - before;
+	if (buffer->survey && buffer->survey->path_refs)
+		buffer->survey->path_refs(
+			buffer->survey,
+			stacks->threads[thread_index(stacks->timeline->trace, now)].running, &whole,
+			from, buffer->end.instructions);
 }
 
 void event_buffer_listen(struct event_buffer *buffer, bool listens)
 {
-	static const struct stack_view counting = { .steps = count_steps };
+	static const struct stack_view counting = {
+		.steps = count_steps,
+		.event = survey_event,
+		.gap = survey_gap,
+	};
 	static const struct stack_view listening = {
 		.enter = keep_call,
 		.leave = keep_return,

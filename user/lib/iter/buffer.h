@@ -47,11 +47,32 @@ struct kept_event {
 	};
 };
 
+/*
+ * Hears of the flow while the buffer does not listen. @from, @to and @at count the instructions of
+ * all threads, as positions do. Any member may be NULL.
+ */
+struct survey {
+	/* The stack's instructions include these, but its frames are those that they began in. */
+	void (*steps)(struct survey *survey, const struct call_stack *stack,
+		      const struct step *steps, size_t count, u64 from, u64 to);
+	/* The stack is as these have left it. */
+	void (*path_refs)(struct survey *survey, const struct call_stack *stack,
+			  const struct path_ref_run *run, u64 from, u64 to);
+	void (*event)(struct survey *survey, const struct call_stack *stack,
+		      const struct flow_event *event, u64 at);
+	void (*gap)(struct survey *survey, const struct call_stack *stack, const struct gap *gap,
+		    u64 at);
+	/* After each chunk. */
+	void (*progress)(struct survey *survey, u64 bytes);
+	bool is_done; /* set it to stop; a little more may still come */
+};
+
 struct event_buffer {
 	struct stacks stacks;
 	struct view inner; /* the stacks' own callbacks */
 	bool raw_ticks;
 	bool is_listening;
+	struct survey *survey; /* or NULL */
 	struct spt_position end;
 	/* After a restore, @end.events is unknown until the next block. Nothing is kept till then. */
 	bool knows_position;

@@ -106,6 +106,25 @@ static void skip_ahead(struct iter *iter, u64 instructions, u64 time)
 		decode_more(iter);
 }
 
+int iter_survey(struct iter *iter, struct survey *survey, u64 from, u64 to)
+{
+	const struct totals *totals = &iter->timeline.totals;
+
+	iter->current = NULL;
+	restore(iter, checkpoint_before(iter, from, U64_MAX), false);
+	iter->buffer.survey = survey;
+	while (iter->state == MERGE_GOES_ON && iter->buffer.end.instructions < to &&
+	       !survey->is_done) {
+		u64 bytes = totals->bytes;
+
+		decode_more(iter);
+		if (survey->progress && totals->bytes != bytes)
+			survey->progress(survey, totals->bytes);
+	}
+	iter->buffer.survey = NULL;
+	return iter->state == MERGE_FAILED ? -1 : 0;
+}
+
 /* Whether the buffer has what comes just before @position, or will have if decoding goes on. */
 static bool begins_before(const struct event_buffer *buffer, struct spt_position position)
 {

@@ -59,6 +59,11 @@ int iter_prev(struct iter *iter);
 struct spt_position iter_tell(const struct iter *iter);
 int iter_seek(struct iter *iter, struct spt_position position);
 int iter_seek_time(struct iter *iter, u64 time);
+/*
+ * Shows @survey the instructions from @from to @to, and some on either side, as quickly as a
+ * profile is made. The iterator must then seek before it steps.
+ */
+int iter_survey(struct iter *iter, struct survey *survey, u64 from, u64 to);
 
 /* These need a current event. The first two return NULL if there is no such level. */
 const struct spt_frame *iter_frame(struct iter *iter, u64 level);
