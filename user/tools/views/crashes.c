@@ -77,10 +77,11 @@ void crashes_begin(struct crashes *crashes, const struct timeline *timeline)
 	crashes->sites = xcalloc(timeline->trace->image.nr_threads + 1, sizeof(*crashes->sites));
 	gather_statuses(crashes, &timeline->trace->capture);
 	vec_for_each(status, &crashes->statuses)
-		crashes->keeps_stacks |= status->signal != 0;
+		crashes->follows_threads |= status->signal != 0;
 	/* That is how the flow before a tail is passed over quickly. */
-	crashes->keeps_stacks |=
+	crashes->follows_threads |=
 		timeline->selection.tail_size && !timeline->selection.skips_to_tail;
+	crashes->keeps_stacks = crashes->follows_threads && !crashes->needs_no_stacks;
 	if (!crashes->keeps_stacks)
 		return;
 	stacks_init(&crashes->stacks, &(struct stack_view){ .by_thread = true });
@@ -152,9 +153,10 @@ bool crashes_step(struct crashes *crashes, const struct moment *now, const struc
 	const struct block *block = &crashes->timeline->flow.graph.blocks[step->block];
 	struct crash_site *site;
 
-	if (!crashes->keeps_stacks)
+	if (!crashes->follows_threads)
 		return false;
-	crashes->stacks.view.steps(&crashes->stacks.view, now, step, 1);
+	if (crashes->keeps_stacks)
+		crashes->stacks.view.steps(&crashes->stacks.view, now, step, 1);
 	site = move_site(crashes, now, step->address + block->size - block->last_length);
 	if (!site)
 		return false;
@@ -177,9 +179,10 @@ bool crashes_event(struct crashes *crashes, const struct moment *now,
 {
 	struct crash_site *site;
 
-	if (!crashes->keeps_stacks)
+	if (!crashes->follows_threads)
 		return false;
-	crashes->stacks.view.event(&crashes->stacks.view, now, event);
+	if (crashes->keeps_stacks)
+		crashes->stacks.view.event(&crashes->stacks.view, now, event);
 	if (event->kind == FLOW_DISABLE && !event->transfer.asynchronous)
 		return (s64)event->transfer.from > 0 && site_of(crashes, now)->order;
 	if (event->kind != FLOW_DISABLE && event->kind != FLOW_INTERRUPT)
@@ -198,9 +201,10 @@ bool crashes_gap(struct crashes *crashes, const struct moment *now, const struct
 		       gap->cause != GAP_NO_FIRMWARE;
 	struct crash_site *own;
 
-	if (!crashes->keeps_stacks)
+	if (!crashes->follows_threads)
 		return false;
-	crashes->stacks.view.gap(&crashes->stacks.view, now, gap);
+	if (crashes->keeps_stacks)
+		crashes->stacks.view.gap(&crashes->stacks.view, now, gap);
 	/* Any thread may have run in what a CPU has lost. */
 	if (is_loss && now->stream->info.cpu >= 0)
 		vec_for_each(site, &crashes->followed)

@@ -20,8 +20,10 @@ struct crash_site {
 };
 
 struct crashes {
+	bool needs_no_stacks; /* then the last of each run of steps is enough */
 	const struct timeline *timeline;
 	VEC(struct sideband_event) statuses; /* by process, then by time */
+	bool follows_threads;
 	bool keeps_stacks;
 	struct stacks stacks;
 	struct crash_site *sites; /* by thread */
@@ -29,7 +31,7 @@ struct crashes {
 	u64 order;
 };
 
-/* Takes zeroed @crashes. */
+/* Takes @crashes that are zeroed but for their first member. */
 void crashes_begin(struct crashes *crashes, const struct timeline *timeline);
 /* Each takes all of the flow, and returns whether the thread's site has moved to there. */
 bool crashes_step(struct crashes *crashes, const struct moment *now, const struct step *step);
