@@ -149,28 +149,37 @@ static const char *relocate(Elf *elf)
 	return fault;
 }
 
-/* Returns NULL, or why @elf does not fit. Sets *@bias to what its addresses lack after that. */
-static const char *fit(Elf *elf, struct code_file *file, struct dwarf_memory *memory, u64 *bias)
+static bool is_relocatable(Elf *elf)
 {
-	const char *fault = NULL;
-	struct placer placer = { .elf = elf };
 	GElf_Ehdr header;
 
-	placer.is_relocatable = gelf_getehdr(elf, &header) && header.e_type == ET_REL;
+	return gelf_getehdr(elf, &header) && header.e_type == ET_REL;
+}
+
+bool kernel_dwarf_locate(Elf *elf, struct code_file *file, u64 *bias)
+{
+	struct placer placer = { .elf = elf, .is_relocatable = is_relocatable(elf) };
+	bool fits;
+
 	list_copy(&placer, file);
 	list_file(&placer);
-	if (!find_shifts(&placer)) {
-		fault = "its functions are not where they ran";
-	} else if (placer.is_relocatable) {
+	fits = find_shifts(&placer);
+	if (fits && placer.is_relocatable)
 		place_sections(&placer);
-		fault = dwarf_sections_prepare(elf, memory) ?: relocate(elf);
-	} else {
+	else if (fits)
 		*bias = placer.shifts.items->value;
-	}
 	table_free(&placer.by_name, NULL);
 	vec_free(&placer.landmarks);
 	vec_free(&placer.shifts);
-	return fault;
+	return fits;
+}
+
+/* Returns NULL, or why @elf does not fit. Sets *@bias to what its addresses lack after that. */
+static const char *fit(Elf *elf, struct code_file *file, struct dwarf_memory *memory, u64 *bias)
+{
+	if (!kernel_dwarf_locate(elf, file, bias))
+		return "its functions are not where they ran";
+	return is_relocatable(elf) ? dwarf_sections_prepare(elf, memory) ?: relocate(elf) : NULL;
 }
 
 /* The stretches of one build share a notice. */

@@ -15,5 +15,10 @@
  * @is_quiet, a debug file that is missing gets none.
  */
 bool kernel_dwarf_open(struct dwarf_units *units, const struct code_file *file, bool is_quiet);
+/*
+ * Only finds where @elf, the debug file of @file, lay. For a vmlinux it sets *@bias, and for a .ko
+ * the addresses of the sections. Fails if the two do not fit.
+ */
+bool kernel_dwarf_locate(Elf *elf, struct code_file *file, u64 *bias);
 
 #endif
