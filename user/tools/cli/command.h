@@ -27,7 +27,7 @@ int choose_word(const struct command *command, const char *option, const char *c
 int other_option(const struct command *command, int option, char **argv);
 
 extern const struct command annotate_command, decode_command, diff_command, dump_command,
-	explain_command, export_command, info_command, packets_command, record_command,
+	explain_command, export_command, gdb_command, info_command, packets_command, record_command,
 	report_command, sample_command, selftest_command, start_command, stat_command,
 	status_command, stop_command, watch_command;
 

@@ -22,6 +22,7 @@ static const struct command *const commands[] = {
 	&annotate_command,
 	&explain_command,
 	&diff_command,
+	&gdb_command,
 	&export_command,
 	&stat_command,
 	&packets_command,
