@@ -8,6 +8,8 @@
 . "$TOP/selftests/guest.sh"
 # shellcheck source=selftests/crasher.sh
 . "$TOP/selftests/crasher.sh"
+# shellcheck source=selftests/gdb.sh
+. "$TOP/selftests/gdb.sh"
 
 KNOBS=/sys/module/simple_pt/parameters
 APPROACH='approach witness witness witness'
@@ -141,6 +143,19 @@ test_6_1_panic_in_nmi() {
 	expect_equal "$(story --log console --cpu 0 kept | grep -o 'panic_in_nmi.*')" 'panic_in_nmi panic:panic'
 	spt decode --log console --cpu 1 --show=branches kept >deaf
 	expect_match deaf 'async .* (spin_deaf|witness).* => .* asm_exc_nmi'
+}
+
+test_6_1_crashes_in_gdb() {
+	crash_guest 6.1
+	debug --log console kept -- reverse-stepi reverse-finish bt 'info threads'
+	expect_match said '^#0 .* in panic \('
+	expect_match said '^. 2 +Thread 2 \(CPU 1\)'
+	[[ $(frames) == nmi_handle*' exc_nmi '*' raise_nmi approach crasher_write '* ]] || fail "$(frames)"
+	debug null-call -- bt
+	[[ $(frames) == '?? call_null approach '* ]] || fail "$(frames)"
+	debug --log console --dump 3 --symfs "$SHARED/crasher-6.1" kept -- 'break smash_stack' \
+		reverse-continue bt
+	expect_match said '^#1 .* in approach .*crasher.c:[0-9]+$'
 }
 
 test_6_12_panic_in_reconfiguration() {

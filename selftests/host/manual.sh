@@ -139,6 +139,15 @@ test_crashes() {
 	run 'spt decode * --show=branches *' ' jcc .* parse\+.* @ flaky.c:4' ' call\* .* dispatch\+.* => +0 '
 }
 
+test_gdb() {
+	page gdb
+	write_flaky
+	cc -g -o flaky flaky.c
+	ulimit -c 0
+	STATUS=139 run 'spt record -- ./flaky'
+	run 'spt gdb *' '^#0  dispatch \(word=<unavailable>\) at flaky.c:5' '^Breakpoint 1.*, parse .* at flaky.c:4'
+}
+
 test_diff() {
 	page diff
 	BRANCHY=$PROGRAMS/branchy branchy good.data 1 judge
