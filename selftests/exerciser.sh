@@ -3,22 +3,31 @@
 #
 # For tests of the views of kernel code, with guest/exerciser as the driver. After guest.sh.
 
-EXERCISER_FOLDER=$TOP/build/selftests/exerciser
-EXERCISER=$EXERCISER_FOLDER/exerciser.ko
+# The guest is named after its kernel.
+# shellcheck disable=SC2154 # guest.sh's variable
+exerciser_folder() {
+	echo "$TOP/build/selftests/exerciser-$guest"
+}
 
 # build_exerciser KERNEL: on the host.
 build_exerciser() {
-	mkdir -p "$EXERCISER_FOLDER"
-	ln -sf "$TOP"/selftests/guest/exerciser/* "$EXERCISER_FOLDER"
-	make -s -C "$("$TOP/scripts/vm" --kernel "$1" --print-kdir)" M=/proc/self/fd/9 \
-		CONFIG_DEBUG_INFO_BTF_MODULES= modules 9<"$EXERCISER_FOLDER"
+	local guest=$1 folder
+
+	[[ ${guest_steps[$guest]:-} && ! ${SPT_GUEST:-} ]] || return 0
+	folder=$(exerciser_folder)
+	mkdir -p "$folder"
+	ln -sf "$TOP"/selftests/guest/exerciser/* "$folder"
+	# As in kernel/module.mk.
+	make -s -C "$("$TOP/scripts/vm" --kernel "$guest" --print-kdir)" M=/proc/self/fd/9 \
+		CONFIG_DEBUG_INFO_BTF_MODULES= modules 9<"$folder"
 }
 
 # The module comes and goes within the trace.
 step_driver() {
 	# shellcheck disable=SC2016 # the other shell expands it
 	spt record -u -k --buffer-size 16M -- /run/busybox sh -c \
-		'insmod "$0" && echo -n ....s....ip.i.. >/proc/exerciser && rmmod exerciser' "$EXERCISER"
+		'insmod "$0" && echo -n ....s....ip.i.. >/proc/exerciser && rmmod exerciser' \
+		"$(exerciser_folder)/exerciser.ko"
 }
 
 # line_in_exerciser COMMENT
@@ -64,8 +73,9 @@ expect_kernel_lines() {
 }
 
 check_driver() {
-	local found=(--symfs "$EXERCISER_FOLDER")
+	local found=(--symfs "$(exerciser_folder)") module
 
+	module=$(exerciser_folder)/exerciser.ko
 	spt explain "${found[@]}" my_op >text
 	expect_match text "off the CPU, blocked in my_op > msleep, from .*exerciser.c:$(line_in_exerciser 'the sleep') in my_op"
 
@@ -78,17 +88,17 @@ check_driver() {
 	spt decode >calls
 	expect_no_match calls '\[cr3'
 
-	expect_kernel_lines "$(link_module "$EXERCISER")" 80 "${found[@]}"
+	expect_kernel_lines "$(link_module "$module")" 80 "${found[@]}"
 	expect_match our.lines "exerciser.c:$(line_in_exerciser 'the innermost') in add, inlined at .*, inlined at exerciser.c:$(line_in_exerciser 'at the start')$"
 	expect_match our.lines "exerciser.c:$(line_in_exerciser 'at the end')$"
 	# The working directory is searched too.
-	cp "$EXERCISER" .
+	cp "$module" .
 	spt export --format=lcov --include exerciser.c -o info
 	for line in "$(line_in_exerciser 'every call'),15" "$(line_in_exerciser 'the sleep'),1" \
 		"$(line_in_exerciser 'the warning'),0" "$(line_in_exerciser 'at the start'),1"; do
 		expect_match info "^DA:$line$"
 	done
-	objcopy --remove-section=.note.gnu.build-id "$EXERCISER" exerciser.ko
+	objcopy --remove-section=.note.gnu.build-id "$module" exerciser.ko
 	expect_status 1 spt export --format=lcov
 	expect_match err '\[exerciser\] lacks lines: ./exerciser.ko is from another build'
 }

@@ -20,12 +20,14 @@ step_slow_read() {
 }
 
 check_slow_read() {
+	local fired
+
 	spt explain --strict --json vfs_read spt.data.1 >causes
-	expect_equal "$(jq -cs '.[1] | [.cause, .path, (.calls | length)]' causes)" \
+	expect_equal "$(jq -cs '.[1] | [.cause, .path, (.calls | length)]' causes | sed s/anon_//)" \
 		'["off-cpu",["vfs_read","pipe_read"],1]'
 	# The sleep may begin before cat does. The trigger's time is that of the kernel's own clock.
-	jq -es --argjson fired "$(sed -n 's/^trigger .*of%20\([0-9.]*\)%20us.*/\1/p' spt.data.1/sideband)" \
-		'.[1].calls[0].nanoseconds / 1000 / $fired | . > 0.9 and . < 1.01' causes
+	fired=$(sed -n 's/^trigger .*of%20\([0-9.]*\)%20us.*/\1/p' spt.data.1/sideband)
+	expect_equal "$(jq -s ".[1].calls[0].nanoseconds / 1000 / $fired | . > 0.9 and . < 1.01" causes)" true
 	expect_no_match causes 'simple_pt|spt_|rethook|kprobe|ftrace'
 }
 
@@ -107,25 +109,33 @@ check_lines() {
 
 # on_trigger NAME LETTERS OPTION...
 on_trigger() {
-	spt record -o "$1" --buffer-size 1M "${@:3}" -- /run/busybox sh -c "echo -n $2 >/proc/exerciser"
+	spt record -o "$1" --buffer-size 1M --max-captures 1 "${@:3}" -- \
+		/run/busybox sh -c "echo -n $2 >/proc/exerciser"
 }
 
 step_triggers() {
-	insmod "$EXERCISER"
+	insmod "$(exerciser_folder)/exerciser.ko"
 	on_trigger entry ..p --trigger poll_device
 	on_trigger slow ...s.. --trigger my_op --slower-than 200ms
 	on_trigger alone s -a --trigger my_op --slower-than 200ms
 	on_trigger tracepoint . --trigger tracepoint:sched_process_exit
 	spt record -o user --buffer-size 1M -u -k --max-captures 1 --trigger handle -- "$PROGRAMS/requests-static" 2
+	spt start --buffer-size 1M --trigger exerciser:poll_freely
+	echo -n p >/proc/exerciser
+	spt dump -o flight
+	spt stop
 	echo 0 >/proc/sys/kernel/printk
 	on_trigger warn .w --trigger warn
+	echo 1 >/proc/sys/kernel/hung_task_timeout_secs
+	on_trigger hung h -a --trigger hung-task
+	echo 0 >/proc/sys/kernel/hung_task_timeout_secs
 	echo 2 >/proc/sys/kernel/watchdog_thresh
 	on_trigger lockup .l --trigger softlockup
 }
 
 # expect_mark CAPTURE PATTERN: every CPU's listing ends before the probes, and the last at that mark.
 expect_mark() {
-	spt decode --last 2 --source --symfs "$EXERCISER_FOLDER" "$1.1" >"$1.last"
+	spt decode --last 2 --source --symfs "$(exerciser_folder)" "$1.1" >"$1.last"
 	expect_equal "$(grep -o '\[trigger: .*' "$1.last" | grep -cE "^.trigger: [0-9a-f]+ $2")" 1
 	expect_match <(tail -1 "$1.last") '^# The trace was frozen by '
 	spt decode --last 12 --show=branches "$1.1" >"$1.branches"
@@ -137,6 +147,8 @@ check_triggers() {
 	expect_mark slow 'my_op\+.*: (ret|jmp)'
 	expect_mark alone 'my_op\+.*: (ret|jmp)'
 	expect_mark tracepoint 'do_exit\+.*: call'
+	expect_mark flight 'poll_freely(\+0x4)?: call'
+	expect_mark hung '(watchdog|check_hung|hung_task).*: call'
 	expect_mark user 'handle: '
 	expect_mark warn "complain\+.*: ud2 .*exerciser.c:$(line_in_exerciser 'the warning')\]"
 	expect_mark lockup '(delay_tsc|__const_udelay|lock_up)'
@@ -144,6 +156,10 @@ check_triggers() {
 	expect_match text '^1\. .* blocked in my_op > msleep'
 }
 
-[[ ${SPT_GUEST:-} ]] || build_exerciser 6.12
 add_guest 6.12 --kernel 6.12 -- slow_read one_second lines triggers function_graph
+add_guest 6.12-rt --kernel 6.12-rt -- driver one_second
+add_guest newest --kernel newest -- driver slow_read triggers
+for kernel in 6.12 6.12-rt newest; do
+	build_exerciser $kernel
+done
 run_tests

@@ -11,6 +11,8 @@
 . "$TOP/selftests/explain.sh"
 # shellcheck source=selftests/toolchains.sh
 . "$TOP/selftests/toolchains.sh"
+# shellcheck source=selftests/exerciser.sh
+. "$TOP/selftests/exerciser.sh"
 
 prepare_guest() {
 	insmod "$SPT_MODULE"
@@ -99,7 +101,7 @@ check_explain() {
 	expect_equal "$(blamed '.cause == "off-cpu" and (.function // "" | endswith("nanosleep"))')" "$(made_slow sleep)"
 	spt explain handle both >text
 	expect_match text 'off the CPU, preempted; what ran instead: .*hog-[0-9]+'
-	expect_match text 'off the CPU, waiting in (__)?clock_nanosleep'
+	expect_match text 'off the CPU, waiting in (__)?clock_nanosleep > __x64_sys_clock_nanosleep > .* > do_nanosleep, from '
 	# Timer interrupts outweigh it in time, but not in every call.
 	spt explain --json --by instructions --slowest 1000 --slower-than \
 		"$(spt explain --json --by instructions handle both | jq 'numbers, (.typical_instructions // empty) + 500')" \
@@ -109,5 +111,6 @@ check_explain() {
 
 [[ ! ${SPT_FULL:-} || ${SPT_GUEST:-} ]] || (cd "$SHARED" && build_program go)
 [[ ! ${SPT_FULL:-} ]] || add_guest 6.1 --kernel 6.1 -- threads explain
-add_guest 6.12 --kernel 6.12 -- threads explain threads_through_perf +goroutines
+add_guest 6.12 --kernel 6.12 -- threads explain driver threads_through_perf +goroutines
+build_exerciser 6.12
 run_tests

@@ -14,8 +14,9 @@
 #define SLEEP_MS       300
 #define POLLS	       20000
 #define LOCKUP_SECONDS 7
+#define HANG_SECONDS   4
 
-static DEFINE_SPINLOCK(device_lock);
+static DEFINE_RAW_SPINLOCK(device_lock);
 static int sink;
 
 static __always_inline void add(int amount)
@@ -42,12 +43,12 @@ static __distinct void poll_under_lock(void)
 {
 	unsigned long outer, inner;
 
-	spin_lock_irqsave(&device_lock, outer); /* the lock */
+	raw_spin_lock_irqsave(&device_lock, outer); /* the lock */
 	local_irq_save(inner);
 	poll_device();
 	local_irq_restore(inner);
 	poll_device();
-	spin_unlock_irqrestore(&device_lock, outer);
+	raw_spin_unlock_irqrestore(&device_lock, outer);
 }
 
 static __distinct void poll_freely(void)
@@ -81,6 +82,8 @@ static __distinct void my_op(char what)
 		lock_up(); /* the lockup */
 	else if (what == 'w')
 		complain();
+	else if (what == 'h')
+		ssleep(HANG_SECONDS);
 }
 
 static ssize_t exerciser_write(struct file *file, const char __user *text, size_t size, loff_t *at)
