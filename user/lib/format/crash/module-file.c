@@ -42,20 +42,19 @@ static const char *find_information(Elf *elf, const char *key)
 
 int module_file_open(struct module_file *file, const char *path)
 {
-	__autoclose int fd = open_regular(path, 0);
 	const void *id;
 	ssize_t id_size;
 	GElf_Ehdr header;
 
-	*file = (struct module_file){ .path = path };
-	if (fd < 0)
+	*file = (struct module_file){ .path = path, .fd = open_regular(path, 0) };
+	if (file->fd < 0)
 		return fail("cannot read %s: %m; give --elf the module's file", path);
 	elf_version(EV_CURRENT);
 	/* This also unpacks a file that is compressed. */
-	file->elf = dwelf_elf_begin(fd);
+	file->elf = dwelf_elf_begin(file->fd);
 	if (gelf_getehdr(file->elf, &header) && header.e_type == ET_REL)
 		file->name = find_information(file->elf, "name=");
-	if (!file->name || elf_cntl(file->elf, ELF_C_FDREAD))
+	if (!file->name)
 		return fail("%s is not a whole kernel module; give --elf the file that was loaded",
 			    path);
 	if (header.e_machine != EM_X86_64)
@@ -70,6 +69,8 @@ int module_file_open(struct module_file *file, const char *path)
 void module_file_close(struct module_file *file)
 {
 	elf_end(file->elf);
+	if (file->fd >= 0)
+		close(file->fd);
 	free(file->build_id);
 }
 

@@ -9,6 +9,7 @@
 
 struct module_file {
 	const char *path;
+	int fd;
 	Elf *elf;
 	const char *name; /* the module's */
 	char *build_id;	  /* in hex, or "-" */
