@@ -295,7 +295,8 @@ test_corpus_counts() {
 		expect_equal "$file $(grep -c '^ ' out)" "$file $samples"
 		expect_status $status spt report --samples "$corpus/$file"
 	done < <(tail -n +2 "$corpus/INDEX.tsv")
-	refused 'holds 384 bytes of Arm CoreSight ETM trace' "$corpus/simpleperf-etm-perf_etm.data"
+	expect_status 1 spt stat "$corpus/simpleperf-etm-perf_etm.data"
+	expect_match err 'no code at this address, in /data/local/tmp/etm_test_loop'
 }
 
 test_corpus_branch_stacks() {
