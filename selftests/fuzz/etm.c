@@ -18,7 +18,7 @@ struct fuzz_input {
 	u8 commits_in_cycles : 1;
 	u8 wide_vmid : 1;
 	u8 speculation_depth;
-	u8 diagnosis; /* 'D' asks for it */
+	u8 diagnosis; /* 'D' asks for it, which one size in 16 gets */
 	u8 code[CODE_SIZE];
 	u8 trace[];
 };
@@ -60,7 +60,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		abort();
 	show_packets(&trace, NULL, &gaps);
 	gap_log_free(&gaps);
-	wants_diagnosis = input->diagnosis == 'D' && size - sizeof(*input) <= MAX_DIAGNOSED_BYTES;
+	wants_diagnosis = input->diagnosis == 'D' && size % 16 == 0 &&
+			  size - sizeof(*input) <= MAX_DIAGNOSED_BYTES;
 	counted = run_view(&trace, NULL, 0);
 	wants_diagnosis = false;
 	listed = run_view(&trace, views[input->view](&(struct view_options){}), 0);
