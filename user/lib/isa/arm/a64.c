@@ -12,6 +12,8 @@
 #define REGISTER_FRAME	  29
 #define REGISTER_STACK	  31
 
+#define GROUP_OF_BRANCHES 5
+
 #define CODE_WFI   0xd503207f
 #define CODE_BTI_C 0xd503245f
 
@@ -71,6 +73,9 @@ static s64 word_offset(u32 word, unsigned int bits)
 
 static struct instruction classify(enum code_mode mode, u32 word)
 {
+	/* All patterns are in the group of branches and system instructions. */
+	if (field(word, 26, 3) != GROUP_OF_BRANCHES)
+		return (struct instruction){ .length = WORD_SIZE };
 	for (const struct pattern *at = patterns; at < patterns + ARRAY_SIZE(patterns); at++) {
 		if ((word & at->mask) != at->value || (at->needs_wfx && mode != MODE_A64_WFX))
 			continue;

@@ -27,6 +27,7 @@ const char etm_cut_short[] = "a packet is cut short";
 
 /* clang-format off */
 const struct etm_atoms etm_atom_packets[] = {
+	[0 ... ETM_FIRST_ATOM - 1] = { 0, 64 },
 	/* c0 */ RUNS(1),
 	/* d5 */ { 0x00, 5 }, { 0x0a, 5 }, { 0x15, 5 },
 	/* d8 */ { 0, 2 }, { 2, 2 }, { 1, 2 }, { 3, 2 },
@@ -402,8 +403,8 @@ const char *etm_read_packet(struct etm_reader *reader, struct etm_packet *packet
 	*packet = (struct etm_packet){ .offset = reader->at++ - reader->base };
 	if (header >= ETM_FIRST_ATOM) {
 		packet->kind = ETM_ATOM;
-		packet->atoms = etm_atom_packets[header - ETM_FIRST_ATOM].pattern;
-		packet->nr_atoms = etm_atom_packets[header - ETM_FIRST_ATOM].count;
+		packet->atoms = etm_atom_packets[header].pattern;
+		packet->nr_atoms = etm_atom_packets[header].count;
 	} else if (address_headers[header].form) {
 		packet->kind = address_headers[header].kind;
 		take_address(&reading, header);

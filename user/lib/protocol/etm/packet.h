@@ -92,7 +92,7 @@ struct etm_atoms {
 	u32 count;
 };
 
-/* By header, from ETM_FIRST_ATOM on. */
+/* By header. For other packets, the count is more than a word has room for. */
 extern const struct etm_atoms etm_atom_packets[];
 /* What etm_read_packet() says if the bytes end too soon. */
 extern const char etm_cut_short[];

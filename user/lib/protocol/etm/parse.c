@@ -45,7 +45,7 @@ static void take_packet(struct parser *parser, bool is_last_part)
 	else
 		etm_build(&parser->builder, &packet);
 	if (parser->builder.is_settled && !speculates)
-		etm_scan(&parser->reader, parser->builder.segment);
+		etm_scan(&parser->reader, parser->builder.segment, !is_last_part);
 }
 
 void etm_parse(struct span span, size_t until, struct segment *segment)

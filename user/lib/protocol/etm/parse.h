@@ -13,6 +13,6 @@ void etm_parse(struct span span, size_t until, struct segment *segment);
  * Takes the atoms and plain addresses that follow an atom in a running flow, and stops before any
  * other packet. It only saves time: the result is that of taking them one by one.
  */
-void etm_scan(struct etm_reader *reader, struct segment *segment);
+void etm_scan(struct etm_reader *reader, struct segment *segment, bool ends_at_sync);
 
 #endif

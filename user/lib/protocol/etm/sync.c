@@ -2,19 +2,37 @@
 #include "lib/protocol/etm/sync.h"
 
 #define ASYNC_END 0x80
-/* Any A-Sync has a whole word of zeroes at a multiple of this distance from any start. */
-#define PROBE_STRIDE 4
+/* Any A-Sync has four zeroes at a multiple of this distance from any start. */
+#define PROBE_STRIDE 8
 /* A sync point asks for a timestamp, but other packets may come first. */
 #define TIMESTAMP_REACH 256
 
 static const u8 async[ETM_ASYNC_SIZE] = { [ETM_ASYNC_SIZE - 1] = ASYNC_END };
 
+/* The first offset from @at on, in whole strides, that may have four zeroes. It only saves time. */
+static size_t skip_blocks(const u8 *bytes, size_t at, size_t end)
+{
+	typedef u32 words __attribute__((vector_size(16), aligned(1), may_alias));
+	typedef u64 halves __attribute__((vector_size(16)));
+
+	for (; at + 4 * sizeof(words) <= end; at += 4 * sizeof(words)) {
+		const words *block = (const words *)(bytes + at);
+		halves zeroes = (halves)((block[0] == 0) | (block[1] == 0) | (block[2] == 0) |
+					 (block[3] == 0));
+
+		if (zeroes[0] | zeroes[1])
+			break;
+	}
+	return at;
+}
+
 size_t etm_find_sync(struct span span)
 {
 	const u8 *bytes = span.stream->bytes.data;
 
-	for (size_t at = span.start; at + sizeof(u64) <= span.end; at += PROBE_STRIDE) {
-		if (likely(get_unaligned_le64(bytes + at)))
+	for (size_t at = skip_blocks(bytes, span.start, span.end); at + sizeof(u32) <= span.end;
+	     at += PROBE_STRIDE) {
+		if (likely(memcmp(bytes + at, async, sizeof(u32)) != 0))
 			continue;
 		while (at < span.end && !bytes[at])
 			at++;
