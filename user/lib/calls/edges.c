@@ -55,9 +55,9 @@ static struct call_edge make_edge(struct functions *functions, u32 from)
 static void count_branches(struct path_summary *summary, const struct flow *flow, const u32 *hops,
 			   size_t count, u32 path_ref, enum branch_rules rules)
 {
-	bool has_trace_event = rules == RULES_TNT ?
-				       !!flow->path_cache[path_ref_index(path_ref)].to_target :
-				       path_ref & PATH_REF_ARRIVES;
+	u64 has_trace_event = rule_facts[rules].may_omit_targets ?
+				      path_ref & PATH_REF_ARRIVES :
+				      !!flow->path_cache[path_ref_index(path_ref)].to_target;
 	u64 instructions = 0, branches = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -70,7 +70,7 @@ static void count_branches(struct path_summary *summary, const struct flow *flow
 	if (has_trace_event)
 		summary->ends[branches++] = instructions;
 	summary->trace_event_branch = branches - has_trace_event;
-	summary->totals = instructions | (u64)has_trace_event << SUMMARY_TRACE_EVENTS_SHIFT |
+	summary->totals = instructions | has_trace_event << SUMMARY_TRACE_EVENTS_SHIFT |
 			  branches << SUMMARY_BRANCHES_SHIFT;
 }
 

@@ -83,13 +83,6 @@ static inline u32 summary_instructions(const struct path_summary *summary)
 	return summary->totals;
 }
 
-static inline bool takes_bit(enum branch_rules rules, enum branch_kind kind)
-{
-	if (rules == RULES_ATOMS)
-		return takes_atom(kind);
-	return kind == BRANCH_CONDITIONAL || (rules == RULES_TNT && kind == BRANCH_RETURN);
-}
-
 static inline bool is_call_edge(enum branch_kind kind)
 {
 	return BIT(kind) & (BIT(BRANCH_CALL) | BIT(BRANCH_RETURN) | BIT(BRANCH_INDIRECT_CALL) |

@@ -54,7 +54,7 @@ struct stream *capture_new_stream(struct capture *capture, const char *name)
 
 	*stream = (struct stream){ .name = name,
 				   .bytes.data = (const u8 *)"",
-				   .info = { .cpu = -1, .pt.mtc_freq = -1 } };
+				   .info = { .cpu = -1, UNKNOWN_SETTINGS } };
 	return stream;
 }
 

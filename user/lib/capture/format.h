@@ -54,6 +54,9 @@ struct stream_info {
 	struct etm_settings etm;
 };
 
+/* For an initialiser: those of the protocols' settings that are not 0 while they are unknown. */
+#define UNKNOWN_SETTINGS PT_UNKNOWN_SETTINGS
+
 /* Whose messages these are, in a stream that several harts share. */
 struct stream_hart {
 	const char *file;

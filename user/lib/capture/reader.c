@@ -239,7 +239,7 @@ static int read_ftrace_events(struct reader *reader)
 		struct stream_info info = { .file = CAPTURE_EVENTS,
 					    .protocol = capture->streams.items->info.protocol,
 					    .cpu = (s64)event->cpu,
-					    .pt.mtc_freq = -1 };
+					    UNKNOWN_SETTINGS };
 
 		/* The system calls of a translated program go with the streams of its threads. */
 		if (!CPU_ISSET(event->cpu, &cpus) && !capture->header.translated)

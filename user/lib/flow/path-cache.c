@@ -44,14 +44,14 @@ static bool push(struct explorer *explorer)
 static bool explore(struct explorer *explorer)
 {
 	const struct block *block = &explorer->graph->blocks[explorer->block];
-	bool takes_bit = block->kind == BRANCH_CONDITIONAL || block->kind == BRANCH_RETURN;
+	bool has_bit = takes_bit(RULES_TNT, block->kind);
 	bool bit = explorer->bits << explorer->nr_bits >> 63;
 	u32 next = NOWHERE;
 
 	/* The clocks must see a halt, so the walker lists it. */
-	if (block->halts || (takes_bit && explorer->nr_bits == PATH_BITS))
+	if (block->halts || (has_bit && explorer->nr_bits == PATH_BITS))
 		return false;
-	explorer->nr_bits += takes_bit;
+	explorer->nr_bits += has_bit;
 	explorer->nr_examined = explorer->nr_bits;
 	if ((block->kind == BRANCH_CALL || block->kind == BRANCH_INDIRECT_CALL) && !push(explorer))
 		return false;

@@ -39,15 +39,10 @@ struct setting {
 /* For the lists of options in each protocol's settings.h. */
 #define SETTING_NAME(name, argument) name
 
-/* What the code's ELF files say of the processor. */
-struct code_facts {
-	enum code_mode mode;
-	u64 jump_table;
-};
-
 struct protocol {
 	const char *name; /* as in a manifest, and as the option for a raw stream */
 	const char *title;
+	const struct isa *isa;		 /* of the code that it traces */
 	const char *const *packet_names; /* up to a NULL */
 	const char *const *clock_problems;
 	unsigned int time_behind; /* the one of those for a time that has fallen */

@@ -128,12 +128,9 @@ static int place_target(const struct walker *walker, struct search *search)
 {
 	u32 most = most_deferred_bits(&search->deferrals, walker->worker, walker->trace_event);
 	u64 candidates = search->positions & positions_up_to(most), left = 0;
-	/*
-	 * Code that does not match must prove itself, or each target would give a new gap. Atoms fit
-	 * most code, and so prove nothing.
-	 */
-	bool is_proven =
-		search->cause == GAP_NO_CODE || walker->worker->segment.rules == RULES_ATOMS;
+	/* Code that does not match must prove itself if it can, or each target would give a new gap. */
+	bool is_proven = search->cause == GAP_NO_CODE ||
+			 rule_facts[walker->worker->segment.rules].bits_fit_most_code;
 
 	if (is_proven && __builtin_popcountll(candidates) == 1)
 		return __builtin_ctzll(candidates);

@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/flow/segment.h"
 
+const struct rule_facts rule_facts[NR_RULES] = {
+	[RULES_TNT] = { .kinds_with_bit = BIT(BRANCH_CONDITIONAL) | BIT(BRANCH_RETURN) },
+	[RULES_DISTANCES] = { BIT(BRANCH_CONDITIONAL), .has_distances = true,
+			      .may_omit_targets = true },
+	[RULES_ATOMS] = { KINDS_WITH_ATOM, .may_omit_targets = true, .bits_fit_most_code = true },
+};
+
 void segment_clear(struct segment *segment)
 {
 	segment->end = 0;

@@ -29,7 +29,18 @@ enum branch_rules {
 	RULES_DISTANCES,
 	/* Every branch takes a bit. A target follows the bit of an indirect one, or is left out. */
 	RULES_ATOMS,
+	NR_RULES,
 };
+
+/* For code that has no version for each set of rules. */
+struct rule_facts {
+	u32 kinds_with_bit; /* a bit for each enum branch_kind */
+	bool has_distances;
+	bool may_omit_targets; /* of a branch that takes no bit for that; so path references tell */
+	bool bits_fit_most_code; /* and so cannot prove that the code is right */
+};
+
+extern const struct rule_facts rule_facts[NR_RULES];
 
 /*
  * Positions count half bits. A target is placed half a bit later than a control event would be, so
@@ -153,21 +164,21 @@ struct owner {
 struct segment {
 	VEC(u8) bits; /* oldest first, from each byte's top; count is not kept */
 	u32 end;      /* the position after the last bit */
+	enum branch_rules rules;
 	struct trace_events trace_events;
 	VEC(size_t) offsets; /* of each trace event's packet in the stream; count is not kept */
 	VEC(struct control_event) controls;
 	struct timestamps timestamps;
 	VEC(struct owner) owners;
-	enum branch_rules rules;
 	/* Under RULES_DISTANCES: bytes of code before each trace event, plus EVENT_IS_TARGET; count is not kept. */
 	VEC(u32) distances;
-	u8 inferred_traits;   /* a branch with one of these may have no trace event */
-	u64 jump_table;	      /* for TRAIT_TABLE, or 0 */
-	bool has_high_kernel; /* so a trap to the lower half of the addresses goes to firmware */
-	u64 budget;	      /* the caller's limit on the sum of the distances */
-	bool timed;
+	u64 jump_table; /* for TRAIT_TABLE, or 0 */
+	u64 budget;	/* the caller's limit on the sum of the distances */
 	u64 cycles;
-	u32 clock_problems; /* bits that index protocol.clock_problems */
+	u32 clock_problems;   /* bits that index protocol.clock_problems */
+	u8 inferred_traits;   /* a branch with one of these may have no trace event */
+	bool has_high_kernel; /* so a trap to the lower half of the addresses goes to firmware */
+	bool timed;
 };
 
 /* Bits are read and written eight bytes at a time. */
@@ -180,13 +191,21 @@ static inline bool is_target(const struct trace_event *trace_event)
 
 static inline bool has_distances(const struct segment *segment)
 {
-	return segment->rules == RULES_DISTANCES;
+	return rule_facts[segment->rules].has_distances;
 }
 
-/* Under RULES_ATOMS. A system call takes none: the trace has an exception for it. */
+static inline bool takes_bit(enum branch_rules rules, enum branch_kind kind)
+{
+	return rule_facts[rules].kinds_with_bit & BIT(kind);
+}
+
+/* A system call takes no atom: the trace has an exception for it. */
+#define KINDS_WITH_ATOM ((u32)(~(BIT(BRANCH_WAYPOINT) - 1) & ~BIT(BRANCH_FAR_CALL)))
+
+/* takes_bit() under RULES_ATOMS. */
 static inline bool takes_atom(enum branch_kind kind)
 {
-	return kind >= BRANCH_WAYPOINT && kind != BRANCH_FAR_CALL;
+	return KINDS_WITH_ATOM & BIT(kind);
 }
 
 /* At least 57 bits from position @at on, the first at the top. */

@@ -106,7 +106,7 @@ void worker_resolve(struct flow_worker *worker)
 	const struct segment *segment = &worker->segment;
 	bool by_page_table = worker->flow->graph.image->threads_by_page_table.count;
 	u32 count = segment->trace_events.count, next_context_range = 0;
-	enum code_mode mode = MODE_X86_64;
+	enum code_mode mode = 0; /* the first trace event has one */
 	u64 page_table = 0;
 
 	worker->context_ranges.count = 0;

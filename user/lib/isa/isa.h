@@ -98,6 +98,20 @@ struct debugger_facts {
 	unsigned int sp_register;
 };
 
+/* What a program's files say of the processor that they are for. */
+struct code_facts {
+	bool has_mode;
+	enum code_mode mode;
+	u64 jump_table; /* for TRAIT_TABLE, or 0 */
+};
+
+struct code_section {
+	const char *name;
+	const u8 *bytes;
+	size_t size;
+	u64 address; /* 0 unless it is mapped with the code */
+};
+
 /*
  * To add an instruction set, add its modes above, fill this in, and list it in isa.c. The functions
  * further down say what each operation does. Those marked optional may be NULL.
@@ -116,6 +130,10 @@ struct isa {
 	enum stack_effect (*thunk_effect)(enum code_mode mode, const u8 *bytes, size_t size);
 	size_t (*try_size)(enum code_mode mode, const u8 *bytes, size_t handler);
 	const char *(*far_branch_name)(enum code_mode mode, const u8 *bytes, size_t size);
+	/* Adds what a section of an ELF file says to @facts, which has that file's mode or another's. */
+	void (*take_section)(const struct code_section *section, struct code_facts *facts);
+	/* The instructions alone say when the kernel turns interrupts on and off. */
+	bool shows_interrupt_flag;
 };
 
 /* What the table in isa.c says of a mode. */

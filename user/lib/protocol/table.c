@@ -15,6 +15,13 @@ const struct protocol *protocol_named(const char *name)
 	return *protocol;
 }
 
+const char *protocol_refusal(const char *name)
+{
+	if (!strcasecmp(name, "etrace"))
+		return "E-Trace, which spt does not decode; set the encoder to N-Trace";
+	return NULL;
+}
+
 bool protocol_has_setting(const struct protocol *protocol, const char *name)
 {
 	const char *const *own = protocol->setting_names;

@@ -10,6 +10,8 @@ extern const struct protocol *const protocols[];
 
 /* NULL if there is none. */
 const struct protocol *protocol_named(const char *name);
+/* For one that spt knows and does not decode: its title and a remedy. Otherwise NULL. */
+const char *protocol_refusal(const char *name);
 bool protocol_has_setting(const struct protocol *protocol, const char *name);
 
 #endif

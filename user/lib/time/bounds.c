@@ -666,7 +666,7 @@ void time_bounder_run(struct time_bounder *bounder, const struct time_request *r
 		.request = *request,
 		.curve = curve,
 		.blocks = bounder->flow->graph.blocks,
-		.has_distances = batch->rules == RULES_DISTANCES,
+		.has_distances = rule_facts[batch->rules].has_distances,
 		.timestamp = batch->timestamps.items,
 		.ticks = request->now->ticks,
 		.cycles = request->now->cycles,

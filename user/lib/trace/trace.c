@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "lib/base/message.h"
-#include "lib/image/riscv-elf.h"
+#include "lib/image/code-facts.h"
 #include "lib/protocol/table.h"
 #include "lib/trace/trace.h"
 
@@ -25,12 +25,12 @@ void trace_free(struct trace *trace)
 static const struct protocol *find_protocol(const struct stream *stream)
 {
 	const struct protocol *protocol = protocol_named(stream->info.protocol);
+	const char *refusal = protocol_refusal(stream->info.protocol);
 
 	if (protocol)
 		return protocol;
-	if (!strcasecmp(stream->info.protocol, "etrace"))
-		notice("error: %s is E-Trace, which spt does not decode; set the encoder to N-Trace",
-		       stream->name);
+	if (refusal)
+		notice("error: %s is %s", stream->name, refusal);
 	else
 		notice("error: %s is in the protocol '%s', which this spt does not know; upgrade spt",
 		       stream->name, stream->info.protocol);
@@ -186,15 +186,18 @@ static int separate_streams(struct trace *trace)
 
 static void give_code_facts(struct trace *trace)
 {
-	struct code_facts facts = { .mode = NR_CODE_MODES };
+	const struct isa *isa = NULL;
+	struct code_facts facts;
 
 	vec_for_each(stream, &trace->capture.streams) {
 		const struct protocol *protocol = protocol_of(trace, stream);
 
 		if (!protocol->take_code_facts)
 			continue;
-		if (facts.mode == NR_CODE_MODES)
-			facts.mode = image_describe_hart(&trace->image, &facts.jump_table);
+		if (!isa || isa != protocol->isa) {
+			isa = protocol->isa;
+			facts = image_code_facts(&trace->image, isa);
+		}
 		protocol->take_code_facts(&stream->info, &facts);
 	}
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/message.h"
 #include "lib/base/terminal.h"
-#include "lib/protocol/pt/pt.h"
 #include "tools/cli/irqs-off.h"
 #include "tools/views/irqs-off.h"
 
@@ -32,7 +31,7 @@ int report_irqs_off(struct input *input, const struct report_options *options)
 		return usage_error(
 			input->command,
 			"--irqs-off does not go with --function, --depth, --sort or --samples");
-	if (input->trace.capture.streams.count && input->trace.protocols[0] != &pt_protocol) {
+	if (!first_protocol(&input->trace)->isa->shows_interrupt_flag) {
 		notice("error: --irqs-off needs an x86 trace; elsewhere the kernel turns interrupts on with a register's value, which no trace holds");
 		return EXIT_FAILURE;
 	}

@@ -313,6 +313,27 @@ static bool riscv_halts(u32 code)
 	return code == CODE_WFI;
 }
 
+static bool names_zcm(const struct code_section *attributes)
+{
+	const char *text = (const char *)attributes->bytes;
+	/* Tag_RISCV_arch is 5. */
+	const char *at = attributes->size ? memmem(text, attributes->size, "\x05rv", 3) : NULL;
+	bool zcm = false;
+	u64 xlen;
+
+	if (at && memchr(at, '\0', text + attributes->size - at))
+		riscv_parse_isa(at + 1, &xlen, &zcm);
+	return zcm;
+}
+
+static void riscv_take_section(const struct code_section *section, struct code_facts *facts)
+{
+	if (!strcmp(section->name, ".riscv.attributes") && names_zcm(section))
+		facts->mode = riscv_mode(is_64_bit(facts->mode) ? 64 : 32, true);
+	if (!strcmp(section->name, ".riscv.jvt"))
+		facts->jump_table = facts->jump_table ?: section->address;
+}
+
 const struct isa riscv_isa = {
 	.decode = riscv_decode,
 	.disassemble = riscv_disassemble,
@@ -320,6 +341,7 @@ const struct isa riscv_isa = {
 	.halts = riscv_halts,
 	.stack_effect = riscv_stack_effect,
 	.saves_caller = riscv_saves_caller,
+	.take_section = riscv_take_section,
 };
 
 bool riscv_parse_isa(const char *name, u64 *xlen, bool *zcm)

@@ -222,4 +222,5 @@ const struct isa x86_isa = {
 	.thunk_effect = x86_thunk_effect,
 	.try_size = x86_try_size,
 	.far_branch_name = x86_far_branch_name,
+	.shows_interrupt_flag = true,
 };

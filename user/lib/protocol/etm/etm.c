@@ -3,6 +3,7 @@
 #include "lib/base/message.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
+#include "lib/isa/arm/a64.h"
 #include "lib/protocol/coresight/frames.h"
 #include "lib/protocol/etm/builder.h"
 #include "lib/protocol/etm/etm.h"
@@ -216,6 +217,7 @@ static const char *const problems[] = {
 const struct protocol etm_protocol = {
 	.name = "etm",
 	.title = "ETMv4 or ETE",
+	.isa = &a64_isa,
 	.packet_names = etm_packet_names,
 	.clock_problems = problems,
 	.time_behind = ETM_TIME_BEHIND,

@@ -80,10 +80,11 @@ static const char *apply(struct stream_info *info, struct setting setting)
 /* A trace's harts are taken to be alike. */
 static void take_code_facts(struct stream_info *info, const struct code_facts *facts)
 {
+	enum code_mode mode = facts->has_mode ? facts->mode : MODE_RV64;
 	struct ntrace_settings *settings = &info->ntrace;
 
-	settings->xlen = settings->xlen ?: is_64_bit(facts->mode) ? 64 : 32;
-	settings->zcm |= has_zcm(facts->mode);
+	settings->xlen = settings->xlen ?: is_64_bit(mode) ? 64 : 32;
+	settings->zcm |= has_zcm(mode);
 	settings->jump_table = settings->jump_table ?: facts->jump_table;
 }
 
@@ -142,6 +143,7 @@ static const char *const problems[] = {
 const struct protocol ntrace_protocol = {
 	.name = "ntrace",
 	.title = "N-Trace",
+	.isa = &riscv_isa,
 	.packet_names = nt_message_names,
 	.clock_problems = problems,
 	.time_behind = NT_TIME_BEHIND,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Intel Processor Trace as a protocol. */
+#include "lib/isa/x86/x86.h"
 #include "lib/protocol/pt/clock.h"
 #include "lib/protocol/pt/listing.h"
 #include "lib/protocol/pt/parse.h"
@@ -110,6 +111,7 @@ static const char *const clock_problems[] = {
 const struct protocol pt_protocol = {
 	.name = "pt",
 	.title = "Intel PT",
+	.isa = &x86_isa,
 	.packet_names = pt_packet_names,
 	.clock_problems = clock_problems,
 	.time_behind = PT_TSC_BEHIND,

@@ -17,6 +17,8 @@ struct pt_settings {
 };
 
 /* clang-format off */
+#define PT_UNKNOWN_SETTINGS .pt.mtc_freq = -1
+
 #define PT_FIELDS(MAY, NEED) \
 	MAY(pt, family, DECIMAL), MAY(pt, model, DECIMAL), MAY(pt, stepping, DECIMAL), \
 	NEED(pt, mtc_freq, SIGNED), MAY(pt, tsc_ratio_ebx, DECIMAL), \
