@@ -108,8 +108,12 @@ static void show_site(struct reporter *reporter, const struct irqs_off_site *sit
 		printf("; at %llu", start);
 	if (stretch->stream->info.cpu >= 0)
 		printf(" on CPU %lld", stretch->stream->info.cpu);
-	if (stretch->thread->tid)
+	if (stretch->thread->tid && *stretch->thread->comm)
 		printf(" in %s-%llu", stretch->thread->comm, stretch->thread->tid);
+	else if (stretch->thread->tid)
+		printf(" in thread %llu", stretch->thread->tid);
+	else if (*stretch->thread->comm)
+		printf(" in %s", stretch->thread->comm);
 	if (site->count > 1)
 		printf("; the longest of %s from there", count_figure(site->count).text);
 	putchar('\n');
