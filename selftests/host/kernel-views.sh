@@ -292,6 +292,59 @@ test_our_probe_is_never_the_cause() {
 	expect_equal "$(spt explain --json my_op | jq -c '[.whole, .slow, .typical_instructions]')" '[9,0,2]'
 }
 
+# script_kprobe ENTRY STEP: without ftrace, my_op() begins with ENTRY, and the instruction that was
+# there runs in a slot, followed by STEP. Its own are a loop and a return. Packets come on standard input.
+script_kprobe() {
+	script_kernel caller='[kernel]' slot='[__builtin__kprobes]' on_call='[simple_pt]' < <(
+		cat <<-EOF
+			== code
+			caller:	call my_op
+				sysretq
+			my_op:	$1
+			.loop:	jz .loop
+				ret
+			asm_exc_int3: jz .leave
+				call on_call
+			.leave:	iretq
+			slot:	nop
+			.later:	nop
+			.step:	$2
+			detour:	call on_call
+				nop
+				jmp .loop
+			on_call: ret
+			== packets
+			psb+ caller
+		EOF
+		cat
+		printf '%s\n' 'tnt.8 TTnT' 'tip.pgd suppressed'
+	)
+	on_cpu
+}
+
+# expect_length INSTRUCTIONS
+expect_length() {
+	expect_equal "$(spt report --json | jq 'select(.function == "my_op").calls')" 1
+	expect_status 0 spt explain --strict my_op
+	expect_match out "^my_op: 1 whole call, of $1 instructions"
+	expect_no_match out 'slot|int3|detour|on_call'
+}
+
+test_no_kind_of_kprobe_is_the_cause() {
+	local slot trap
+
+	for slot in slot .later; do
+		trap=('fup my_op' 'tip asm_exc_int3' 'tnt.8 nT' "tip $slot")
+		printf '%s\n' "${trap[@]}" 'fup .step' 'tip asm_exc_int3' 'tnt.8 T' 'tip .loop' |
+			script_kprobe int3 int3
+		expect_length 4
+		printf '%s\n' "${trap[@]}" | script_kprobe int3 'jmp .loop'
+		expect_length 4
+	done
+	echo 'tnt.8 T' | script_kprobe 'jmp detour' nop
+	expect_length 5
+}
+
 # The handler runs for longer than --last would otherwise look back.
 test_last_ends_at_the_trigger() {
 	script_probed < <(

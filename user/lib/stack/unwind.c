@@ -231,6 +231,10 @@ static void take_jump(struct stacks *stacks, struct call_stack *stack, u32 from,
 			return;
 		if (place.named && unwind_tail_calls_to(stacks, stack, to))
 			return;
+		/* A kprobe's slot has run the instruction that the breakpoint stands on. */
+		if (top_frame(stack)->function->role == ROLE_PROBE &&
+		    unwind_to_function(stacks, stack, to))
+			return;
 		if (indirect && take_long_jump(stacks, stack, from, to))
 			return;
 	} else if (exit_of(&stacks->functions, from) == EXIT_LOADED_JUMP &&
@@ -352,7 +356,9 @@ static void take_far_return(struct stacks *stacks, struct call_stack *stack, u32
 	frames_unwind(stacks, stack, depth, true);
 	if (to == NOWHERE)
 		return;
-	if (resume.symbol && (!place.named || !place.offset))
+	/* One symbol covers a whole page of kprobes' slots. */
+	if (resume.symbol && (!place.named || !place.offset ||
+			      function_at(&stacks->functions, to)->role == ROLE_PROBE))
 		push_handler(stacks, stack, to, resume);
 	else
 		land(stacks, stack, to);

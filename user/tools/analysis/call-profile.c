@@ -20,6 +20,8 @@ struct follower {
 	bool is_interrupted;
 	struct arc interrupt;
 	struct cost interrupt_cost;
+	/* The last thing to run was a breakpoint of spt's. The instruction under it runs in a slot. */
+	bool follows_breakpoint;
 };
 
 static const struct arc *find_arc(struct call_profile_tracker *tracker, struct stacks *stacks,
@@ -178,6 +180,7 @@ static void end_interrupt(struct call_profile_tracker *tracker, struct stacks *s
 		  find_arc(tracker, stacks, follower->interrupt,
 			   follower->interrupt.is_page_fault + 2 * follower->interrupt.is_tracing),
 		  follower->interrupt_cost);
+	follower->follows_breakpoint = follower->interrupt.is_tracing;
 	follower->interrupt = (struct arc){};
 	follower->interrupt_cost = (struct cost){};
 	follower->interrupt_depth = 0;
@@ -259,6 +262,8 @@ void call_profile_enter(struct call_profile_tracker *tracker, struct stacks *sta
 	if (follower->context && !follower->interrupt_depth && frame->kind == FRAME_INTERRUPT) {
 		follower->interrupt_depth = stack_depth(stack);
 		follower->interrupt.function = frame->function;
+		follower->interrupt.is_tracing =
+			follower->follows_breakpoint && frame->function->role == ROLE_PROBE;
 	}
 	if (follower->interrupt_depth) {
 		follower->interrupt.is_page_fault |= !!strstr(frame->function->name, "page_fault");
@@ -318,6 +323,7 @@ void call_profile_steps(struct call_profile_tracker *tracker, struct stacks *sta
 	struct follower *follower = catch_up(tracker, stacks, stack);
 	u64 instructions = 0;
 
+	follower->follows_breakpoint = false;
 	for (const struct step *step = steps; step < steps + count; step++) {
 		const struct block *block = &stacks->blocks[step->block];
 		struct cost cost = { .instructions = block->nr_instructions };

@@ -102,7 +102,7 @@ static void note_candidate(struct inquiry *inquiry, u32 visit, struct finding *c
 	const struct arc *arc = inquiry->visits[visit].arc;
 	enum branch_kind kind = inquiry->comparison->blocks[arc->block].kind;
 
-	if (arc->kind != ARC_BRANCH || arc->is_tracing || extra_count(inquiry, visit) <= 0)
+	if (arc->kind != ARC_BRANCH || extra_count(inquiry, visit) <= 0)
 		return;
 	if (goes_back(inquiry->comparison, arc) && count_ratio(inquiry, visit) > MORE &&
 	    (!context->loop || is_likelier_loop(inquiry, visit, context->loop)))
@@ -122,6 +122,12 @@ static void examine(struct inquiry *inquiry, u32 index)
 		visit->arc->kind == ARC_ENTRY ? finding : &inquiry->findings[finding->context];
 	struct habit habit = habit_of(inquiry, index);
 
+	/* Whichever way our own probe goes, the path is as usual after it as it was before. */
+	if (visit->arc->is_tracing) {
+		finding->is_usual = previous->is_usual;
+		finding->origin = previous->origin;
+		return;
+	}
 	if (visit->arc->kind >= ARC_INTERRUPT) {
 		finding->blame = excess_of(inquiry, index);
 		return;
@@ -270,7 +276,8 @@ void compare_slow(struct comparison *comparison, const struct call_profile *call
 		if (findings[i].blame > findings[greatest].blame)
 			greatest = i;
 	for (u32 i = 0; i < inquiry.count; i++)
-		if (i == greatest || findings[i].blame >= inquiry.significant)
+		if (i == greatest ||
+		    (findings[i].blame > 0 && findings[i].blame >= inquiry.significant))
 			add_victim(&inquiry, call_profile, i);
 }
 
