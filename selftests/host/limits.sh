@@ -160,11 +160,26 @@ test_ntrace_repeats() {
 	capped 64 2 "--src-bits takes a width from 0 to 12, not '13'" stat --ntrace trace --src-bits 13
 }
 
+# The limit grows with the code, but not as quickly as these blocks of two bytes do.
 test_basic_blocks() {
 	make_branches 4200001
 	branches 0x1000 700000 >trace
-	capped 1024 1 'more code than the limit of 4194304 blocks; decode it in parts with --time' \
+	capped 1024 0 'with 0 gaps' stat -j1 --pt trace --raw code@1000
+	expect_match out '^instructions 420000[01]$'
+	make_branches 4800001
+	branches 0x1000 800000 >trace
+	capped 1024 1 'more code than the limit of 4794304 blocks; decode it in parts with --time' \
 		stat -j1 --pt trace --raw code@1000
+}
+
+# A loop of 300,000 blocks, in a program that is large enough to have rows for them all.
+test_hot_blocks_of_a_large_program() {
+	make_branches 300000
+	printf '\xe9\x3b\xd8\xf6\xff' >>code # jmp to the start
+	truncate -s 32M code
+	branches 0x1000 $((40 * 50000)) >trace
+	capped 1536 0 'with 0 gaps' report -j1 --json --pt trace --raw code@1000
+	expect_equal "$(jq .self_instructions out)" $((40 * 300001 - 1))
 }
 
 test_depth_of_a_stack() {

@@ -1,19 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <sys/mman.h>
+
 #include "lib/calls/edges.h"
 
 #define SUMMARIES_SIZE (256 * MIB)
 #define MAX_EXTRA_SIZE 64
 #define MAX_SUMMARY_SIZE \
 	(sizeof(struct path_summary) + (MAX_HOPS + 2) * (sizeof(struct call_edge) + MAX_EXTRA_SIZE))
-#define INDEX_SIZE (NR_PATH_REFS * sizeof(u32))
 
-void summaries_init(struct path_summaries *summaries, struct path_extras *extras)
+void summaries_init(struct path_summaries *summaries, const struct flow *flow,
+		    struct path_extras *extras)
 {
 	static struct path_extras none;
 
 	*summaries = (struct path_summaries){
 		.extras = extras ?: &none,
-		.by_ref = xreserve(INDEX_SIZE),
+		.by_ref = reserve_by_path_ref(flow, sizeof(u32)),
+		.index_size = size_by_path_ref(flow, sizeof(u32)),
 		.memory = (char *)xreserve(SUMMARIES_SIZE) + MAX_EXTRA_SIZE,
 		.used = sizeof(struct path_summary),
 	};
@@ -83,7 +86,8 @@ static void tell_view(struct path_summaries *summaries)
 static void start_afresh(struct path_summaries *summaries)
 {
 	tell_view(summaries);
-	memset(summaries->by_ref, 0, INDEX_SIZE);
+	/* This zeroes it, and touches no page. */
+	madvise(summaries->by_ref, summaries->index_size, MADV_DONTNEED);
 	memset(summaries->memory + sizeof(struct path_summary), 0,
 	       summaries->used - sizeof(struct path_summary));
 	summaries->used = sizeof(struct path_summary);
@@ -128,6 +132,6 @@ void summaries_free(struct path_summaries *summaries)
 	if (!summaries->memory)
 		return;
 	tell_view(summaries);
-	unreserve(summaries->by_ref, INDEX_SIZE);
+	unreserve(summaries->by_ref, summaries->index_size);
 	unreserve(summaries->memory - MAX_EXTRA_SIZE, SUMMARIES_SIZE);
 }

@@ -58,12 +58,14 @@ struct path_extras {
 struct path_summaries {
 	struct path_extras *extras;
 	u32 *by_ref; /* where each is in @memory; one that is not known yet has no instructions */
+	size_t index_size; /* of that */
 	char *memory;
 	size_t used;
 };
 
 /* @extras may be NULL. */
-void summaries_init(struct path_summaries *summaries, struct path_extras *extras);
+void summaries_init(struct path_summaries *summaries, const struct flow *flow,
+		    struct path_extras *extras);
 const struct path_summary *summaries_learn(struct path_summaries *summaries,
 					   struct functions *functions, const struct flow *flow,
 					   u32 path_ref, enum branch_rules rules);

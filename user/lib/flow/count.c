@@ -39,6 +39,7 @@ struct counter {
 /* What is the same for all lanes during a burst. The compiler keeps it in registers. */
 struct burst {
 	const struct cached_path *path_cache;
+	size_t last_row;
 	const u8 *bits;
 	const struct trace_event *trace_events;
 	const u32 *distances;
@@ -56,7 +57,7 @@ struct burst {
 static __always_inline const struct cached_path *find_path(const struct burst *burst,
 							   const struct lane *lane)
 {
-	size_t row = burst->all_have_rows ? lane->block : path_cache_row(lane->block);
+	size_t row = burst->all_have_rows ? lane->block : min(lane->block, burst->last_row);
 
 	return burst->path_cache + path_cache_index(row, peek_bits(burst->bits, lane->at));
 }
@@ -156,6 +157,7 @@ static __always_inline struct burst begin_burst(const struct counter *counter,
 
 	return (struct burst){
 		.path_cache = counter->worker->flow->path_cache,
+		.last_row = counter->worker->flow->last_row,
 		.bits = segment->bits.items,
 		.trace_events = segment->trace_events.items,
 		.distances = segment->distances.items,
@@ -220,7 +222,9 @@ static __attribute__((noinline)) int run_portably(struct counter *counter, int n
 /* A burst meets only blocks that were there when it began. */
 static int run_burst(struct counter *counter, int nr_lanes)
 {
-	if (!cpu_is_accelerated() || counter->worker->flow->graph.nr_blocks > PATH_CACHE_LAST_ROW)
+	const struct flow *flow = counter->worker->flow;
+
+	if (!cpu_is_accelerated() || flow->graph.nr_blocks > flow->last_row)
 		return run_portably(counter, nr_lanes);
 	return run_accelerated(counter, nr_lanes);
 }
@@ -332,8 +336,7 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 	const struct segment *segment = &counter->worker->segment;
 
 	if (!path_reach(path))
-		path_cache_learn(flow->path_cache, &flow->graph, lane->block,
-				 peek_bits(bits, lane->at), segment->rules);
+		path_cache_learn(flow, lane->block, peek_bits(bits, lane->at), segment->rules);
 	if (is_in_reach(lane, path, path_reach(path), segment->rules))
 		return true;
 	if (counter->batch)

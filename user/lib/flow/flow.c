@@ -16,12 +16,12 @@
 void flow_init(struct flow *flow, const struct image *image)
 {
 	graph_init(&flow->graph, image);
-	flow->path_cache = xreserve(PATH_CACHE_SIZE);
+	path_cache_init(flow);
 }
 
 void flow_free(struct flow *flow)
 {
-	unreserve(flow->path_cache, PATH_CACHE_SIZE);
+	path_cache_free(flow);
 	graph_free(&flow->graph);
 }
 

@@ -110,7 +110,10 @@ struct flow_batch {
 /* What the decoding threads share. */
 struct flow {
 	struct graph graph;
-	struct cached_path *path_cache;
+	struct cached_path *path_cache; /* a row for each block */
+	/* It stays empty, and stands in for those of later blocks, which are left to the walker. */
+	u32 last_row;
+	_Atomic u8 *misses; /* by row */
 };
 
 void flow_init(struct flow *flow, const struct image *image);

@@ -5,27 +5,36 @@
 #include "lib/flow/graph.h"
 
 #define MAX_BLOCK_INSTRUCTIONS 255
-#define MAX_LENGTHS	       (16 * MAX_BLOCKS)
 #define FIRST_INDEX_SIZE       4096
+/* Arrays by block are reserved whole, so a small program gets a small limit. */
+#define MIN_BLOCK_LIMIT BIT(22)
+#define MAX_BLOCK_LIMIT BIT(26)
+/* On average, compilers' blocks are longer, and have fewer instructions. */
+#define BYTES_PER_BLOCK	  16
+#define LENGTHS_PER_BLOCK 16
 
 void graph_init(struct graph *graph, const struct image *image)
 {
 	*graph = (struct graph){
 		.image = image,
-		.blocks = xreserve(MAX_BLOCKS * sizeof(struct block)),
-		.lengths = xreserve(MAX_LENGTHS),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.nr_blocks = 1,
 		.index = xcalloc(FIRST_INDEX_SIZE, sizeof(u32)),
 		.index_size = FIRST_INDEX_SIZE,
 	};
+	vec_for_each(region, &image->regions)
+		graph->code_size += (*region)->size;
+	graph->max_blocks =
+		min(MIN_BLOCK_LIMIT + graph->code_size / BYTES_PER_BLOCK, MAX_BLOCK_LIMIT);
+	graph->blocks = xreserve(size_by_block(graph, sizeof(struct block)));
+	graph->lengths = xreserve(size_by_block(graph, LENGTHS_PER_BLOCK));
 	graph->blocks[NOWHERE].kind = BRANCH_INVALID;
 }
 
 void graph_free(struct graph *graph)
 {
-	unreserve(graph->blocks, MAX_BLOCKS * sizeof(struct block));
-	unreserve(graph->lengths, MAX_LENGTHS);
+	unreserve(graph->blocks, size_by_block(graph, sizeof(struct block)));
+	unreserve(graph->lengths, size_by_block(graph, LENGTHS_PER_BLOCK));
 	free(graph->index);
 	table_free(&graph->versions, NULL);
 }
@@ -63,7 +72,8 @@ static u32 add_block(struct graph *graph, const struct block *block, u32 *slot)
 {
 	u32 id = graph->nr_blocks;
 
-	if (id + 1 == MAX_BLOCKS || graph->nr_lengths > MAX_LENGTHS - MAX_BLOCK_INSTRUCTIONS)
+	if (id + 1 == graph->max_blocks ||
+	    graph->nr_lengths > size_by_block(graph, LENGTHS_PER_BLOCK) - MAX_BLOCK_INSTRUCTIONS)
 		graph->is_full = true;
 	if (graph->is_full)
 		return NOWHERE;

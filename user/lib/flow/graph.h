@@ -15,7 +15,6 @@
 #include "lib/image/image.h"
 #include "lib/isa/isa.h"
 
-#define MAX_BLOCKS BIT(22)
 /* Block 0 stands for every address at which there is no instruction to run. */
 #define NOWHERE 0
 
@@ -59,6 +58,8 @@ struct version {
 
 struct graph {
 	const struct image *image;
+	u64 code_size; /* of the whole image */
+	u32 max_blocks;
 	struct block *blocks;
 	u8 *lengths;
 	pthread_mutex_t lock; /* for all below, and for adding to the two arrays above */
@@ -72,6 +73,12 @@ struct graph {
 
 void graph_init(struct graph *graph, const struct image *image);
 void graph_free(struct graph *graph);
+
+/* Of an array that has so many bytes for each block. */
+static inline size_t size_by_block(const struct graph *graph, size_t each)
+{
+	return graph->max_blocks * each;
+}
 
 u32 graph_find(struct graph *graph, const struct space *space, u64 address, enum code_mode mode);
 u32 graph_link(struct graph *graph, u32 id, enum edge edge);

@@ -1,14 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <stdint.h>
+#include <sys/mman.h>
 
 #include "lib/flow/path-cache.h"
 
 /* Keeps the count of instructions within its field, and ends loops that need no trace. */
 #define MAX_PATH_BLOCKS 64
 #define MAX_PATH_DEPTH	8
+/*
+ * The first rows lie in huge pages. Those that only a large program has take small ones, and only
+ * once their block has run a few times, so that memory grows with the hot code alone.
+ */
+#define DENSE_ROWS	       BIT(18)
+#define MAX_ROWS	       BIT(23)
+#define MISSES_BEFORE_LEARNING 16
+/* A run uses a fraction of a program, and there is about a block in 20 bytes of that. */
+#define CODE_PER_ROW 64
 
 struct explorer {
 	struct graph *graph;
+	u32 last_row;
 	u64 bits;
 	u32 block;
 	u32 nr_bits;
@@ -23,11 +34,37 @@ struct explorer {
 	u8 traits;
 };
 
+void *reserve_by_path_ref(const struct flow *flow, size_t each)
+{
+	size_t size = size_by_path_ref(flow, each),
+	       dense_size = DENSE_ROWS * (2 << PATH_BITS) * each;
+	char *memory = xreserve(size);
+
+	madvise(memory + dense_size, size - dense_size, MADV_NOHUGEPAGE);
+	return memory;
+}
+
+/* There are two references to each path. */
+void path_cache_init(struct flow *flow)
+{
+	u64 nr_rows = max(flow->graph.code_size / CODE_PER_ROW, DENSE_ROWS);
+
+	flow->last_row = min(nr_rows, MAX_ROWS) - 1;
+	flow->path_cache = reserve_by_path_ref(flow, sizeof(struct cached_path) / 2);
+	flow->misses = xcalloc(flow->last_row, sizeof(*flow->misses));
+}
+
+void path_cache_free(struct flow *flow)
+{
+	unreserve(flow->path_cache, size_by_path_ref(flow, sizeof(struct cached_path) / 2));
+	free(flow->misses);
+}
+
 static u32 follow(const struct explorer *explorer, enum edge edge)
 {
 	u32 next = graph_follow(explorer->graph, explorer->block, edge);
 
-	return next < PATH_CACHE_LAST_ROW ? next : NOWHERE;
+	return next < explorer->last_row ? next : NOWHERE;
 }
 
 static bool push(struct explorer *explorer)
@@ -232,17 +269,24 @@ static const struct {
 	[RULES_ATOMS] = { explore_atoms, learn_atoms },
 };
 
-void path_cache_learn(struct cached_path *path_cache, struct graph *graph, u32 block, u64 bits,
-		      enum branch_rules rules)
+static bool is_worth_a_row(struct flow *flow, u32 block)
 {
-	struct explorer explorer = { .graph = graph, .bits = bits, .block = block };
+	if (block == NOWHERE || block >= flow->last_row)
+		return false;
+	return block < DENSE_ROWS || flow->misses[block] >= MISSES_BEFORE_LEARNING ||
+	       ++flow->misses[block] >= MISSES_BEFORE_LEARNING;
+}
+
+void path_cache_learn(struct flow *flow, u32 block, u64 bits, enum branch_rules rules)
+{
+	struct explorer explorer = { &flow->graph, flow->last_row, bits, .block = block };
 	struct cached_path path;
 
-	if (block == NOWHERE || block >= PATH_CACHE_LAST_ROW)
+	if (!is_worth_a_row(flow, block))
 		return;
 	path = explorers[rules].learn(&explorer);
 	if (path.reach)
-		remember(path_cache, &explorer, block, &path);
+		remember(flow->path_cache, &explorer, block, &path);
 }
 
 size_t path_cache_retrace(const struct cached_path *path_cache, struct graph *graph, u32 index,
@@ -250,6 +294,7 @@ size_t path_cache_retrace(const struct cached_path *path_cache, struct graph *gr
 {
 	struct explorer explorer = {
 		.graph = graph,
+		.last_row = U32_MAX,
 		.bits = (u64)index << (64 - PATH_BITS),
 		.block = index >> PATH_BITS,
 	};

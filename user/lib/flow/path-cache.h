@@ -6,13 +6,10 @@
 #ifndef SPT_LIB_FLOW_PATH_CACHE_H
 #define SPT_LIB_FLOW_PATH_CACHE_H
 
-#include "lib/flow/graph.h"
+#include "lib/flow/flow.h"
 #include "lib/flow/segment.h"
 
 #define PATH_BITS 5
-/* Later blocks are left to the walker. The last row stays empty, and stands in for theirs. */
-#define PATH_CACHE_LAST_ROW (BIT(18) - 1)
-#define PATH_CACHE_SIZE	    (((PATH_CACHE_LAST_ROW + 1) << PATH_BITS) * sizeof(struct cached_path))
 
 /* Each member is what the hot loop wants, so that it takes one load and no arithmetic. */
 struct cached_path {
@@ -41,7 +38,6 @@ struct cached_path {
  * under RULES_TNT, whether it came to a trace event.
  */
 #define PATH_REF_ARRIVES 1
-#define NR_PATH_REFS	 (2 * PATH_CACHE_SIZE / sizeof(struct cached_path))
 
 static inline u32 make_path_ref(size_t path, bool arrives)
 {
@@ -58,10 +54,17 @@ static inline u32 path_ref_block(u32 path_ref)
 	return path_ref_index(path_ref) >> PATH_BITS;
 }
 
-static inline size_t path_cache_row(size_t block)
+/* The size of an array that has so many bytes for each path reference. */
+static inline size_t size_by_path_ref(const struct flow *flow, size_t each)
 {
-	return min(block, (size_t)PATH_CACHE_LAST_ROW);
+	return ((size_t)flow->last_row + 1) * (2 << PATH_BITS) * each;
 }
+
+/* Reserves such an array, zeroed. */
+void *reserve_by_path_ref(const struct flow *flow, size_t each);
+
+void path_cache_init(struct flow *flow);
+void path_cache_free(struct flow *flow);
 
 static inline size_t path_cache_index(size_t row, u64 bits)
 {
@@ -74,12 +77,11 @@ static inline u32 path_reach(const struct cached_path *path)
 }
 
 /*
- * Works out the cached path from @block, unless only the walker can go on from there. Other than
- * under RULES_TNT, it ends at the first branch that may have a target, and sets @to_target. Only the
+ * Works out the cached path from @block, unless only the walker can go on from there, or it is
+ * not worth its memory yet. Other than under RULES_TNT, it ends at the first branch that may have a target, and sets @to_target. Only the
  * next trace event tells whether that branch has one.
  */
-void path_cache_learn(struct cached_path *path_cache, struct graph *graph, u32 block, u64 bits,
-		      enum branch_rules rules);
+void path_cache_learn(struct flow *flow, u32 block, u64 bits, enum branch_rules rules);
 
 #define MAX_HOPS 256
 

@@ -85,8 +85,8 @@ void timeline_forgo_path_refs(struct timeline *timeline)
 	timeline->view->path_refs = NULL;
 	summaries_free(&timeline->merger->summaries);
 	timeline->merger->summaries = (struct path_summaries){};
-	unreserve(timeline->flow.path_cache, PATH_CACHE_SIZE);
-	timeline->flow.path_cache = xreserve(PATH_CACHE_SIZE);
+	path_cache_free(&timeline->flow);
+	path_cache_init(&timeline->flow);
 }
 
 void merge_checkpoint_free(struct merge_checkpoint *checkpoint)

@@ -512,8 +512,8 @@ enum merge_state timeline_step(struct timeline *timeline)
 	struct track *track = NULL;
 
 	if (timeline->flow.graph.is_full) {
-		notice("error: the trace runs through more code than the limit of %llu blocks; decode it in parts with --time",
-		       MAX_BLOCKS);
+		notice("error: the trace runs through more code than the limit of %u blocks; decode it in parts with --time",
+		       timeline->flow.graph.max_blocks);
 		return MERGE_FAILED;
 	}
 	if (job)
@@ -558,7 +558,7 @@ enum detail merger_choose_detail(struct merger *merger)
 	if (!view->path_refs || merger->ftrace.events.count || merger->has_go)
 		return DETAIL_STEPS;
 	if (!merger->summaries.memory)
-		summaries_init(&merger->summaries, view->path_extras);
+		summaries_init(&merger->summaries, &timeline->flow, view->path_extras);
 	functions_init(view->functions, &timeline->flow.graph, &timeline->selection);
 	return DETAIL_PATH_REFS;
 }

@@ -11,8 +11,6 @@
 #include "lib/stack/fast-path.h"
 #include "lib/stack/unwind.h"
 
-#define TARGETS_SIZE (MAX_BLOCKS * sizeof(struct target))
-
 static struct stacks *from_view(struct view *view)
 {
 	return container_of(view, struct stacks, view);
@@ -214,7 +212,8 @@ static void begin(struct view *view, const struct timeline *timeline)
 	stacks->running = xcalloc(nr_streams, sizeof(struct call_stack *));
 	add_threads(stacks, timeline->trace->image.nr_threads + nr_streams);
 	stacks_set_view(stacks, &stacks->ops);
-	stacks->targets = xreserve(TARGETS_SIZE);
+	stacks->targets_size = size_by_block(&timeline->flow.graph, sizeof(struct target));
+	stacks->targets = xreserve(stacks->targets_size);
 	if (stacks->ops.begin)
 		stacks->ops.begin(stacks, timeline);
 }
@@ -309,7 +308,7 @@ void stacks_free(struct stacks *stacks)
 	free(stacks->threads);
 	free(stacks->running);
 	if (stacks->targets)
-		unreserve(stacks->targets, TARGETS_SIZE);
+		unreserve(stacks->targets, stacks->targets_size);
 	functions_free(&stacks->functions);
 	coroutines_free(stacks->coroutines);
 	table_free(&stacks->setjmp_callers, NULL);

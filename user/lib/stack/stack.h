@@ -159,7 +159,8 @@ struct stacks {
 	size_t nr_threads;
 	struct call_stack **running; /* by stream */
 	struct target *targets;	     /* by block */
-	bool is_unwatched;	     /* no frame is filtered, and no view hears of one */
+	size_t targets_size;
+	bool is_unwatched; /* no frame is filtered, and no view hears of one */
 	struct coroutines *coroutines;
 	struct table setjmp_callers; /* by the place that it returns to */
 	struct table go_processes;

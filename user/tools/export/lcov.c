@@ -47,7 +47,11 @@ static void count_steps(struct view *view, const struct moment *now, const struc
 
 static void begin(struct view *view, const struct timeline *timeline)
 {
-	container_of(view, struct lcov, view)->flow = &timeline->flow;
+	struct lcov *lcov = container_of(view, struct lcov, view);
+
+	lcov->flow = &timeline->flow;
+	lcov->path_runs = reserve_by_path_ref(lcov->flow, sizeof(u64));
+	lcov->blocks = xreserve(size_by_block(&lcov->flow->graph, sizeof(*lcov->blocks)));
 }
 
 static void count_paths(struct view *view, struct moment *now, struct path_ref_run *run)
@@ -72,7 +76,7 @@ static void expand_paths(struct lcov *lcov)
 			lcov->blocks[steps[i].block].outcomes[steps[i].taken] +=
 				lcov->path_runs[path->path_ref];
 	vec_free(&lcov->paths);
-	unreserve(lcov->path_runs, NR_PATH_REFS * sizeof(u64));
+	unreserve(lcov->path_runs, size_by_path_ref(lcov->flow, sizeof(u64)));
 	functions_free(&lcov->functions);
 }
 
@@ -248,6 +252,9 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	const char *remedy;
 
 	write_comments(lcov->options->out, timeline);
+	/* Nothing was selected. */
+	if (!lcov->flow)
+		begin(&lcov->view, timeline);
 	expand_paths(lcov);
 	chain_blocks(lcov, &timeline->flow.graph);
 	vec_for_each(region, &timeline->trace->image.regions) {
@@ -267,7 +274,7 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	table_free(&written, NULL);
 	table_free(&lcov->last_blocks, NULL);
 	free(lcov->earlier_blocks);
-	unreserve(lcov->blocks, MAX_BLOCKS * sizeof(*lcov->blocks));
+	unreserve(lcov->blocks, size_by_block(&timeline->flow.graph, sizeof(*lcov->blocks)));
 	free(lcov);
 	if (!timeline->totals.instructions)
 		return 0;
@@ -290,9 +297,7 @@ struct exporter *lcov_exporter(const struct export_options *options)
 		.path_refs = count_paths,
 		.functions = &lcov->functions,
 	};
-	lcov->path_runs = xreserve(NR_PATH_REFS * sizeof(u64));
 	lcov->exporter = (struct exporter){ &lcov->view, finish };
 	lcov->options = options;
-	lcov->blocks = xreserve(MAX_BLOCKS * sizeof(*lcov->blocks));
 	return &lcov->exporter;
 }

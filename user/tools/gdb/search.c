@@ -247,11 +247,11 @@ static struct stop find_breakpoint(const struct scope *scope, struct breakpoint_
 	stop = look_closely(&searcher, near);
 	if (stop.thread || left.from == left.to || !any_block_may_hit(&searcher))
 		return stop;
-	searcher.verdicts = xreserve(NR_PATH_REFS);
+	searcher.verdicts = reserve_by_path_ref(&scope->iter->timeline.flow, 1);
 	for (u64 length = FIRST_STRETCH; !stop.thread && left.from < left.to;
 	     length = min(2 * length, LONGEST_STRETCH))
 		stop = look_closely(&searcher, look_afar(&searcher, &left, length));
-	unreserve(searcher.verdicts, NR_PATH_REFS);
+	unreserve(searcher.verdicts, size_by_path_ref(&scope->iter->timeline.flow, 1));
 	return stop;
 }
 
