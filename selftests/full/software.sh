@@ -49,15 +49,21 @@ test_cpython_mmap() { python_suite mmap; }
 test_cpython_faulthandler() { python_suite faulthandler; }
 
 stress_results() {
-	grep -oE '(un)?successful run|(fail|error): .*|skipp.*'
+	grep -oE '(un)?successful run|fail:|error:|skipp'
 }
 
 test_stress_ng() {
+	local as_user=()
+
+	# The exec stressor refuses root.
+	((EUID)) || as_user=(setpriv --reuid=nobody --regid=nogroup --clear-groups)
 	for stressor in signal sigsegv sigfpe sigtrap signest sigq sigsuspend sigpending clone fork vfork \
 		pthread exec mmap mprotect mremap madvise brk malloc; do
 		echo "$stressor"
-		same_results stress_results stress-ng --$stressor 1 --$stressor-ops 20 --verify --timeout 20 \
+		same_results stress_results "${as_user[@]}" stress-ng --temp-path /tmp \
+			--$stressor 1 --$stressor-ops 20 --verify --timeout 20 \
 			--mmap-bytes 1M --mremap-bytes 1M --clone-max 8 --pthread-max 8 --exec-max 2
+		expect_equal "$(<traced)" 'successful run'
 	done
 }
 

@@ -19,11 +19,18 @@
 #define PSBEND	 0x2302
 #define PSB_HALF 0x8202820282028202ULL
 
+/* How many bits of an address follow the opcode. */
+#define IP_16 0x20
+#define IP_32 0x40
+#define IP_48 0x60
+#define IP_64 0xc0
+
 /* IA32_RTIT_CTL: TraceEn, CYCEn, User, TSCEn, BranchEn, and a PSB for each 4 KiB. */
 #define CONTROL	      0x100240b
 #define SYNC_DISTANCE (4 * KIB)
 /* Any value will do that is both the core's and the nominal one. */
 #define CORE_RATIO 16
+#define MAX_HELD_BITS 36
 #define TNT_BITS   6
 /* Longer pauses get a TSC packet, since decoders multiply a count of cycles within 64 bits. */
 #define MAX_CYCLES BIT(30)
@@ -52,35 +59,54 @@ static __always_inline u8 *put(u8 *out, u64 value, size_t size)
 	return out + size;
 }
 
-/* Sends all @nr_bits, which fit one packet, if there are any. */
-static __always_inline u8 *put_last_bits(u8 *out, u64 bits, u32 nr_bits)
+/* Sends up to 47 outcomes, which are under a leading one. The first packet may be short. */
+static __always_inline u8 *put_tnts(u8 *out, u64 bits)
 {
-	*out = ((bits & (BIT(nr_bits) - 1)) | BIT(nr_bits)) << 1;
-	return out + !!nr_bits;
-}
+	u32 count, size;
 
-/* Sends a packet if there are bits enough. Whether there are is too erratic for a branch. */
-static __always_inline u8 *put_full_bits(u8 *out, u64 bits, u32 *nr_bits)
-{
-	u32 is_full = *nr_bits >= TNT_BITS;
-
-	*nr_bits -= is_full * TNT_BITS;
-	*out = bits >> *nr_bits << 1 | BIT(TNT_BITS + 1);
-	return out + is_full;
-}
-
-static __always_inline u8 *put_ip(struct packer *packer, u8 *out, u8 opcode, u64 ip)
-{
-	u64 changed = ip ^ packer->last_ip;
-	u32 form = 1 + (changed >> 16 != 0) + (changed >> 32 != 0), size = 2 * form;
-
-	if (unlikely(sign_extend(ip, 48) != ip)) {
-		form = 6;
-		size = 8;
+	if (bits >> TNT_BITS <= 1) {
+		*out = bits << 1;
+		return out + (bits > 1);
 	}
-	packer->last_ip = ip;
-	*out = form << 5 | opcode;
-	return put(out + 1, ip, size);
+	count = 63 - __builtin_clzll(bits);
+	size = (count + TNT_BITS - 1) / TNT_BITS;
+	/* Spread them out, six to a byte, and give each full packet its stop bit. */
+	bits = (bits & 0xffffff) | (bits & 0xffffff000000) << 8;
+	bits = (bits & 0xfff00000fff) | (bits & 0xfff00000fff000) << 4;
+	bits = (bits & 0x3f003f003f003f) << 1 | (bits & 0xfc00fc00fc00fc0) << 3;
+	bits |= 0x0080808080808080ULL >> 8 * (7 - count / TNT_BITS);
+	return put(out, __builtin_bswap64(bits) >> 8 * (8 - size), size);
+}
+
+/* Once *@bits has enough for six full packets, sends those. */
+static __always_inline u8 *put_oldest_tnts(u8 *out, u64 *bits)
+{
+	u32 nr_kept;
+
+	if (likely(!(*bits >> MAX_HELD_BITS)))
+		return out;
+	nr_kept = 63 - __builtin_clzll(*bits) - MAX_HELD_BITS;
+	out = put_tnts(out, *bits >> nr_kept);
+	*bits = (*bits & (BIT(nr_kept) - 1)) | BIT(nr_kept);
+	return out;
+}
+
+static __always_inline u8 *put_ip(u64 *last_ip, u8 *out, u8 opcode, u64 ip)
+{
+	u64 changed = ip ^ *last_ip;
+
+	*last_ip = ip;
+	put(out + 1, ip, 8);
+	if (!(changed >> 16)) {
+		*out = IP_16 | opcode;
+		return out + 3;
+	}
+	if (!(changed >> 32)) {
+		*out = IP_32 | opcode;
+		return out + 5;
+	}
+	*out = (ip >> 47 ? IP_64 : IP_48) | opcode;
+	return out + (ip >> 47 ? 9 : 7);
 }
 
 static u8 *put_cycles(u8 *out, u64 cycles)
@@ -95,13 +121,13 @@ static u8 *put_sync_point(struct packer *packer, u8 *out, u64 time)
 {
 	packer->sync_packets = out - packer->output.packets.items;
 	packer->sync_events = packer->output.events.count;
-	packer->since_sync = packer->last_ip = packer->return_depth = 0;
+	packer->since_sync = packer->last_ip = packer->returns[packer->return_top] = 0;
 	packer->has_begun = true;
 	out = put(put(out, PSB_HALF, 8), PSB_HALF, 8);
 	out = put(out, time << 8 | TSC, 8);
 	out = put(out, CORE_RATIO << 16 | CBR, 4);
 	if (packer->is_enabled)
-		out = put_ip(packer, put(out, MODE_64, 2), FUP, packer->pc);
+		out = put_ip(&packer->last_ip, put(out, MODE_64, 2), FUP, packer->pc);
 	return put(out, PSBEND, 2);
 }
 
@@ -125,8 +151,9 @@ static u8 *put_time(struct packer *packer, u8 *out, u64 pc, u64 time)
 	if (packer->is_enabled)
 		return out;
 	packer->is_enabled = true;
-	packer->return_depth = 0;
-	return put_ip(packer, put(out, MODE_64, 2), TIP_PGE, pc);
+	packer->returns[packer->return_top] = 0;
+	packer->bits = 1;
+	return put_ip(&packer->last_ip, put(out, MODE_64, 2), TIP_PGE, pc);
 }
 
 static u8 *put_disable(struct packer *packer, u8 *out, bool is_interrupt)
@@ -135,7 +162,7 @@ static u8 *put_disable(struct packer *packer, u8 *out, bool is_interrupt)
 		return out;
 	packer->is_enabled = false;
 	if (is_interrupt)
-		out = put_ip(packer, out, FUP, packer->pc);
+		out = put_ip(&packer->last_ip, out, FUP, packer->pc);
 	return put(out, TIP_PGD, 1);
 }
 
@@ -182,66 +209,71 @@ static void end_timed_call(struct packer *packer, u64 target)
 	}
 }
 
-/*
- * Decoders disagree on whether a return that goes elsewhere, as after longjmp(), takes its call off
- * the stack. So after one, no return to an earlier call is compressed.
- */
-static __always_inline bool compress_return(struct packer *packer, u64 target)
+/* Moves the outcomes at *@at, up to eight of them, into @bits. */
+static __always_inline u64 take_outcomes(u64 bits, const u8 **at)
 {
-	if (unlikely(packer->nr_timed_calls))
-		end_timed_call(packer, target);
-	if (likely(packer->return_depth &&
-		   packer->returns[--packer->return_top % RETURN_STACK_DEPTH] == target)) {
-		packer->return_depth--;
-		return true;
+	u64 word = get_unaligned_le64(*at);
+
+	if (!(word & NOT_OUTCOMES)) {
+		*at += 8;
+		return bits << 8 | word * GATHER_OUTCOMES >> 56;
 	}
-	packer->return_depth = 0;
-	return false;
+	do {
+		bits = 2 * bits + *(*at)++;
+	} while (**at <= 1);
+	return bits;
 }
 
 /* Packs branches, and stops at any other record. */
-static u8 *pack_branches(struct packer *packer, u8 *restrict out, const u8 **from, const u8 *end)
+static __always_inline u8 *pack_branches(struct packer *packer, u8 *restrict out, const u8 **from,
+					 const u8 *end, bool times_calls)
 {
-	u32 nr_bits = packer->nr_bits;
-	u64 bits = packer->bits;
+	u64 bits = packer->bits, last_ip = packer->last_ip, *returns = packer->returns;
+	u8 top = packer->return_top;
 	const u8 *at = *from;
 
 	while (at < end) {
-		u64 word = get_unaligned_le64(at), others = word & NOT_OUTCOMES, target;
-		u32 count = others ? __builtin_ctzll(others) / 8 : 8, kind;
+		u64 target;
+		u8 kind;
 
-		bits = bits << count |
-		       (word & ~NOT_OUTCOMES) * GATHER_OUTCOMES >> 56 >> (8 - count);
-		nr_bits += count;
-		at += count;
-		out = put_full_bits(out, bits, &nr_bits);
-		out = put_full_bits(out, bits, &nr_bits);
-		if (!others)
+		if (*at <= 1) {
+			bits = take_outcomes(bits, &at);
+			out = put_oldest_tnts(out, &bits);
 			continue;
-
-		kind = *at % BIT(LOG_KIND_BITS);
-		if (kind == LOG_CALL) {
-			packer->returns[packer->return_top++ % RETURN_STACK_DEPTH] =
-				get_unaligned_le64(at) >> 8;
-			packer->return_depth += packer->return_depth < RETURN_STACK_DEPTH;
+		}
+		if (*at == LOG_CALL) {
+			returns[++top] = ~(get_unaligned_le64(at) >> 8);
+			returns[(u8)(top - RETURN_STACK_DEPTH)] = 0;
 			at += LOG_CALL_SIZE;
 			continue;
 		}
-		if (kind != LOG_JUMP && kind != LOG_RETURN)
-			break;
+		kind = *at % BIT(LOG_KIND_BITS);
 		target = get_unaligned_le64(at + sizeof(u32));
-		at += LOG_TARGET_SIZE;
-		if (kind == LOG_RETURN && compress_return(packer, target)) {
-			bits = bits << 1 | 1;
-			nr_bits++;
-			out = put_full_bits(out, bits, &nr_bits);
-			continue;
+		if (kind == LOG_RETURN) {
+			if (times_calls)
+				end_timed_call(packer, target);
+			if (likely(returns[top] == ~target && returns[top])) {
+				top--;
+				bits = 2 * bits + 1;
+				out = put_oldest_tnts(out, &bits);
+				at += LOG_TARGET_SIZE;
+				continue;
+			}
+			/*
+			 * Decoders disagree on whether such a return, as after longjmp(), takes its
+			 * call off the stack. So no return to an earlier call is compressed.
+			 */
+			returns[top] = 0;
+		} else if (kind != LOG_JUMP) {
+			break;
 		}
-		out = put_ip(packer, put_last_bits(out, bits, nr_bits), TIP, target);
-		nr_bits = 0;
+		out = put_ip(&last_ip, put_tnts(out, bits), TIP, target);
+		bits = 1;
+		at += LOG_TARGET_SIZE;
 	}
 	packer->bits = bits;
-	packer->nr_bits = nr_bits;
+	packer->last_ip = last_ip;
+	packer->return_top = top;
 	*from = at;
 	return out;
 }
@@ -260,8 +292,8 @@ static enum packer_status pack_other(struct packer *packer, u8 **out, const u8 *
 {
 	const u8 *at = *from;
 
-	*out = put_last_bits(*out, packer->bits, packer->nr_bits);
-	packer->nr_bits = 0;
+	*out = put_tnts(*out, packer->bits ?: 1);
+	packer->bits = 1;
 	switch (*at) {
 	case LOG_TIME:
 		*out = put_time(packer, *out, get_unaligned_le64(at + 1),
@@ -310,8 +342,10 @@ enum packer_status packer_run(struct packer *packer, const u8 **at, const u8 *en
 		const u8 *before = out;
 
 		/* Branches mean nothing unless a timestamp has said where they begin. */
-		if (packer->is_enabled)
-			out = pack_branches(packer, out, at, slice_end);
+		if (packer->is_enabled && packer->nr_timed_calls)
+			out = pack_branches(packer, out, at, slice_end, true);
+		else if (packer->is_enabled)
+			out = pack_branches(packer, out, at, slice_end, false);
 		packer->since_sync += out - before;
 		before = out;
 		if (*at < slice_end)

@@ -26,7 +26,7 @@
 #define TICKS_PER_SPIN 64
 
 /* In bytes of log, of which a program makes about one a nanosecond. */
-#define USUAL_STAMP_DISTANCE 768
+#define USUAL_STAMP_DISTANCE 1536
 
 static struct bell *the_bell;
 static volatile sig_atomic_t has_signal;
