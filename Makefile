@@ -3,6 +3,7 @@
 # make                the tools, libspt, and the module if kernel headers are found (KDIR= overrides)
 # make tools          only the tools
 # make SANITIZE=1     the tools under ASan and UBSan, in build/sanitize
+# make WERROR=1       warnings are errors, as in scripts/test
 # make install        honours PREFIX and DESTDIR, as do uninstall and install-dkms
 # make deb            Debian packages, in build/deb
 
@@ -15,9 +16,17 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 endif
 BUILD ?= build
 
-WARNINGS := -Wall -Wextra -Werror -Wno-unused-parameter -Wshadow -Wmissing-prototypes -Wvla
-SPT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -isystem /usr/include/traceevent -pthread $(WARNINGS)
-LIBS := -pthread -Wl,--as-needed -ldw -lelf -lZydis -liberty -ljansson -ltracefs -ltraceevent -lzstd
+# Zydis and libiberty have no files for pkg-config. The libraries that spt loads only when it needs
+# them are not linked, and their headers are in the usual place.
+PKG_CONFIG ?= pkg-config
+PACKAGES := libdw libelf jansson libtracefs libtraceevent libzstd
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
+PACKAGE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror) -Wno-unused-parameter -Wshadow \
+	-Wmissing-prototypes -Wvla
+SPT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser $(PACKAGE_CFLAGS) -pthread $(WARNINGS)
+LIBS := -pthread -Wl,--as-needed $(PACKAGE_LIBS) -lZydis -liberty
 COMPILE = $(CC) $(SPT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP
 
 SOURCES := $(shell find user/lib user/record user/tools -name plugin -prune -o -name "*.c" -print | sort)
