@@ -21,7 +21,7 @@ record() {
 same_results() {
 	local status=0
 
-	"${@:2}" >native.log 2>&1 || status=$?
+	timeout 1500 "${@:2}" >native.log 2>&1 || status=$?
 	record -- "${@:2}" >traced.log 2>&1 || (($? == status)) || echo "the exit statuses differ" >>traced.log
 	"$1" <native.log >native
 	"$1" <traced.log >traced

@@ -104,7 +104,7 @@ test_recording() {
 	run 'spt record -- gzip *'
 	gunzip -c notes.txt.gz | cmp - notes.txt
 	run 'spt decode' ' gzip-[0-9]+ .* write\(\)'
-	run 'spt info' '^emulator: works'
+	run 'spt info' '^software: works' '^emulator: works'
 }
 
 test_software() {
@@ -121,7 +121,7 @@ test_software() {
 test_slow_calls_and_profiles() {
 	page slow-calls
 	cp "$PROGRAMS/latencies" .
-	run 'spt record -- ./latencies *'
+	run 'spt record * ./latencies *'
 	run 'spt explain handle' '^handle: 1,000 whole calls' 'in 10 calls: the branch .* went the other way' \
 		'in 4 calls: the loop .* turned 399 times, not 3'
 	run 'spt decode --function *' '\} /\* handle \*/'

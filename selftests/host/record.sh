@@ -228,7 +228,7 @@ test_module_is_not_silently_replaced() {
 	expect_match err 'cannot record with the module: .'
 	[[ ! -e ran && ! -e spt.data ]]
 	expect_status 0 spt record -- true
-	expect_match spt.data/manifest source=emulator
+	expect_match spt.data/manifest source=software
 }
 
 test_broken_installation() {
@@ -268,7 +268,7 @@ test_info_agrees_with_the_kernel() {
 		expect_match out '^trace hardware: none; .'
 		expect_match out '^module: unavailable: .'
 		expect_match out '^perf: unavailable: .'
-		expect_match out '^spt record uses emulator: module and perf are unavailable$'
+		expect_match out '^spt record uses software: module and perf are unavailable$'
 	fi
 	expect_match out '^emulator: works'
 }

@@ -169,6 +169,10 @@ test_where_ptrace_is_forbidden() {
 	export ASAN_OPTIONS=detect_leaks=0
 	expect_status 125 ./forbid spt record --source=software -- true
 	expect_match err "ptrace is forbidden"
+	[[ ! -e /sys/bus/event_source/devices/intel_pt ]] || return 0
+	expect_status 0 ./forbid spt record -- true
+	expect_match err "ptrace is forbidden"
+	expect_match spt.data/manifest source=emulator
 }
 
 run_tests

@@ -143,7 +143,7 @@ test_a_slow_request_of_a_running_server() {
 }
 
 test_what_it_cannot_do_is_refused_by_name() {
-	for option in -a '-C 0' '--comm sh' --kernel '--filter main' '--event sched_wakeup'; do
+	for option in -a "--tid $$" '-C 0' '--comm sh' --kernel '--filter main' '--event sched_wakeup'; do
 		# shellcheck disable=SC2086
 		expect_status 125 record $option -- touch ran
 		expect_match err "software source: ${option% *} needs trace hardware"

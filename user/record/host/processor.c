@@ -2,7 +2,7 @@
 #include "lib/base/alloc.h"
 #include "record/host/processor.h"
 
-#define USE_EMULATOR "the emulator can trace user programs"
+#define USE_NO_HARDWARE "user programs can be traced without it"
 
 #ifdef __x86_64__
 
@@ -141,7 +141,7 @@ static const char *why_no_pt(void)
 char *processor_blocker(void)
 {
 	return why_no_pt() ?
-		       xasprintf("this CPU has no Intel PT (%s); " USE_EMULATOR, why_no_pt()) :
+		       xasprintf("this CPU has no Intel PT (%s); " USE_NO_HARDWARE, why_no_pt()) :
 		       NULL;
 }
 
@@ -174,7 +174,7 @@ char *processor_blocker(void)
 {
 	if (topology_count_components())
 		return NULL;
-	return xstrdup("this machine has no trace hardware that spt drives; " USE_EMULATOR);
+	return xstrdup("this machine has no trace hardware that spt drives; " USE_NO_HARDWARE);
 }
 
 void processor_describe(FILE *out)

@@ -4,9 +4,9 @@
 const struct trace_source *const trace_sources[] = {
 	&module_source,
 	&perf_driver_source,
-	&emulator_source,
 #ifdef __x86_64__
 	&software_source,
 #endif
+	&emulator_source,
 	NULL,
 };

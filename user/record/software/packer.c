@@ -29,9 +29,9 @@
 #define CONTROL	      0x100240b
 #define SYNC_DISTANCE (4 * KIB)
 /* Any value will do that is both the core's and the nominal one. */
-#define CORE_RATIO 16
+#define CORE_RATIO    16
 #define MAX_HELD_BITS 36
-#define TNT_BITS   6
+#define TNT_BITS      6
 /* Longer pauses get a TSC packet, since decoders multiply a count of cycles within 64 bits. */
 #define MAX_CYCLES BIT(30)
 

@@ -68,6 +68,8 @@ static const char *find_hardware_option(const struct trace_options *options)
 		if (options->triggers[i].kind == TRIGGER_TRACEPOINT ||
 		    options->triggers[i].kind == TRIGGER_LOG)
 			return "a trigger in the kernel";
+	if (options->tid || options->cgroup)
+		return options->tid ? "--tid" : "--cgroup";
 	if (options->nr_ranges)
 		return options->ranges[0].stops ? "--stop-at" : "--filter";
 	return options->comm			    ? "--comm" :
@@ -220,6 +222,8 @@ static int record_session(struct session *session)
 		finish_tracer(&tracer);
 		return EXIT_CANCELED;
 	}
+	if (!session->request->names_source)
+		notice("recording without trace hardware: times are measured under translation");
 	status = session_begin(session);
 	if (!status)
 		wait_for_end(&tracer, session, requests);

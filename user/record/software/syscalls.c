@@ -21,6 +21,8 @@
 #define ARCH_SHADOW_STACK 0x5001
 #define SECCOMP_QUERIES	  2 /* the operations from this one on install nothing */
 
+#define ADDRESS_LIMIT BIT(56)
+
 #define INSTALLS_SECCOMP "installs a seccomp filter"
 #define USES_GS		 "uses the GS segment"
 
@@ -140,7 +142,9 @@ static enum call_verdict judge_range(struct tracee *tracee, u64 start, u64 size,
 	struct mm *mm = tracee->mm;
 	u64 end = end_of(start, size);
 
-	if (start < mm->base + SEGMENT_SIZE && end > mm->base)
+	/* A call for more addresses than there are fails before it reaches the cache. */
+	if (start < mm->base + SEGMENT_SIZE && end > mm->base &&
+	    (start >= mm->base || end <= ADDRESS_LIMIT))
 		return leave(tracee, "uses the addresses that its translated code has");
 	return makes_code || mm_has_code_in(mm, start, end) ? CALL_WATCHED : CALL_ALLOWED;
 }

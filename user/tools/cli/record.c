@@ -64,7 +64,8 @@ static const struct trace_source *find_source(const char *name)
 	return NULL;
 }
 
-static char *find_blocker(const struct trace_source *source, const struct record_request *request)
+/* Why @source cannot honour @request, on any machine. */
+static char *find_obstacle(const struct trace_source *source, const struct record_request *request)
 {
 	const char *refused =
 		source->find_refused_option ? source->find_refused_option(request) : NULL;
@@ -74,19 +75,19 @@ static char *find_blocker(const struct trace_source *source, const struct record
 	if (refused)
 		return xasprintf("%s needs the module", refused);
 	if (source->find_obstacle)
-		return source->find_obstacle(request) ?: source->probe();
+		return source->find_obstacle(request);
 	if (request->hardware_option && !source->has_hardware)
 		return xasprintf("%s needs trace hardware", request->hardware_option);
 	if (source->has_hardware && architecture && launch_is_foreign(architecture))
 		return xasprintf("this processor cannot run %s program", architecture->title);
-	return source->probe();
+	return NULL;
 }
 
 /* The first source that works, out of all or only the one @wanted. */
 static const struct trace_source *choose_source(const struct trace_source *wanted,
 						const struct record_request *request)
 {
-	__autofree char *blockers = xstrdup("");
+	__autofree char *blockers = xstrdup(""), *passed_over = NULL;
 
 	for (const struct trace_source *const *source = trace_sources; *source; source++) {
 		__autofree char *blocker = NULL;
@@ -94,9 +95,18 @@ static const struct trace_source *choose_source(const struct trace_source *wante
 
 		if (wanted && *source != wanted)
 			continue;
-		blocker = find_blocker(*source, request);
-		if (!blocker)
-			return *source;
+		blocker = find_obstacle(*source, request);
+		if (!blocker) {
+			blocker = (*source)->probe();
+			if (!blocker && passed_over)
+				notice("%s", passed_over);
+			if (!blocker)
+				return *source;
+			/* Most machines lack the hardware, but this is news. */
+			if (!(*source)->has_hardware && !passed_over)
+				passed_over = xasprintf("cannot use --source=%s: %s",
+							(*source)->name, blocker);
+		}
 		earlier = blockers;
 		blockers = xasprintf(
 			"%s%s with the %s%s: %s", earlier, *earlier ? "; nor" : "", (*source)->name,

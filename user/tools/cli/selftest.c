@@ -243,7 +243,7 @@ static int run(int argc, char **argv)
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
-	static const char *const sources[] = { "module", "perf", "emulator", NULL };
+	static const char *const sources[] = { "module", "perf", "software", "emulator", NULL };
 	const char *wanted = NULL;
 	int option, choice;
 	u64 nr_steps;
@@ -274,7 +274,7 @@ const struct command selftest_command = {
 		"the decoded calls against the known ones. The report is fit for a bug report.\n"
 		"The exit status is 1 if anything fails.\n"
 		"\n"
-		"  --source SOURCE   module, perf or emulator (default: the first that works)\n"
+		"  --source SOURCE   module, perf, software or emulator (default: the first that works)\n"
 		"  -h, --help        show this\n"
 		"\n"
 		"Examples:\n"
