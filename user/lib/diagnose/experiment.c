@@ -168,18 +168,23 @@ bool lab_find_bad_byte(struct lab *lab, size_t *offset)
 		.span = { &copy, 0, size },
 		.until = lab->interval.until - span.start,
 	};
+	bool is_found = false;
 
 	copy.bytes = (struct mapped_file){ bytes, size };
 	refill_budget(lab);
-	for (size_t i = 0; i < ARRAY_SIZE(sweeps); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(sweeps) && !is_found; i++) {
 		for (s64 distance = sweeps[i].latest; distance >= sweeps[i].earliest; distance--) {
 			size_t at = lab->gap->offset + distance - span.start;
 
-			if (at < size && mends(lab, &chunk, &bytes[at], sweeps[i].likeliest)) {
+			is_found = at < size && mends(lab, &chunk, &bytes[at], sweeps[i].likeliest);
+			if (is_found) {
 				*offset = span.start + at;
-				return true;
+				break;
 			}
 		}
 	}
-	return false;
+	/* A changed byte can look like a guest's packet, and have the copy surveyed. */
+	if (copy.survey != span.stream->survey)
+		free(copy.survey);
+	return is_found;
 }
