@@ -171,20 +171,31 @@ test_gaps() {
 	expect_equal "$(jq -r 'select(.type == "summary") | "\(.verdict) \(.a.gaps) \(.b.gaps)"' out)" 'different 1 0'
 }
 
-# Longer than a page of the temporary file, many times over.
+# Longer than a window of moves, many times over.
 test_long_runs() {
 	branchy low 100000 calls
 	branchy high 100004 calls
 	expect_status 1 spt diff --json low high
 	expect_equal "$(jq -r 'select(.function == "quick") | "\(.a.calls) \(.b.calls)"' out)" '100000 100004'
-	TMPDIR=$PWD/missing expect_status 2 spt diff low high
-	expect_match err 'missing: No such file.*set TMPDIR'
-	(
-		trap '' XFSZ
-		ulimit -f 64
-		expect_status 2 spt diff low high
-		expect_match err 'File too large; set TMPDIR'
-	)
+	expect_equal "$(partings | wc -l)" 1
+}
+
+# A depth turns the fast path off. The partings lie before, at and after the end of a window of moves.
+test_paths_give_what_steps_give() {
+	local count options
+
+	branchy long 3000 calls threads signals
+	for count in 4 1016 1020 1024 2044; do
+		branchy short "$count" calls threads signals
+		for options in '' '--from scene_calls' '--ignore quick'; do
+			# shellcheck disable=SC2086 # some words
+			expect_status 1 spt diff --json $options --depth 1000 short long
+			mv out steps
+			# shellcheck disable=SC2086
+			expect_status 1 spt diff --json $options short long
+			expect_same out steps
+		done
+	done
 }
 
 test_raw_streams() {

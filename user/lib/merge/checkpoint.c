@@ -82,6 +82,7 @@ void timeline_restore(struct timeline *timeline, const struct merge_checkpoint *
 
 void timeline_forgo_path_refs(struct timeline *timeline)
 {
+	pipeline_flush(timeline->merger->pipeline);
 	timeline->view->path_refs = NULL;
 	summaries_free(&timeline->merger->summaries);
 	timeline->merger->summaries = (struct path_summaries){};

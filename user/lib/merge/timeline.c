@@ -643,7 +643,7 @@ static enum merge_state pause_and_step(struct timeline *timeline)
 {
 	if (timeline->view && timeline->view->pause)
 		timeline->view->pause(timeline->view, timeline);
-	return timeline_step(timeline);
+	return timeline->is_cut_short ? MERGE_ENDED : timeline_step(timeline);
 }
 
 int timeline_run(struct timeline *timeline)

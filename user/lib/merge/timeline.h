@@ -72,6 +72,7 @@ struct timeline {
 	unsigned int nr_threads;
 	struct view *view; /* NULL to count only */
 	bool quiet;	   /* another run tells the user of gaps and clocks */
+	bool is_cut_short; /* the view may set it, and timeline_run() then ends as if the trace did */
 	bool hides_gaps;   /* only the view hears of them */
 	/* Optional. Hears how many bytes are decoded, and 0 of 0 at the end. */
 	void (*progress)(u64 done, u64 total);

@@ -7,9 +7,6 @@
 #include "lib/stack/fast-path.h"
 #include "lib/stack/quick-stack.h"
 
-/* In path references. A big program has more summaries than fit the nearest caches. */
-#define PREFETCH_DISTANCE 8L
-
 struct quick_clock read_clock(const struct call_stack *stack, struct moment *now,
 			      struct time_cursor *cursor, u64 instructions, u64 position)
 {
@@ -126,8 +123,8 @@ static __always_inline void take_path_refs(struct stacks *stacks, struct moment 
 {
 	struct call_stack *stack = stack_at(stacks, moment);
 	const struct target *targets = stacks->targets;
-	const u32 *by_ref = run->summaries->by_ref, *end = run->end;
-	const char *summaries = run->summaries->memory;
+	const struct path_summaries summaries = *run->summaries;
+	const u32 *end = run->end;
 	struct quick_stack quick;
 	struct quick_clock clock;
 	u64 ran; /* instructions from the clock's start to the path reference's */
@@ -138,12 +135,9 @@ static __always_inline void take_path_refs(struct stacks *stacks, struct moment 
 			   moment->position);
 	ran = moment->position - clock.position;
 	for (const u32 *path_ref = run->first; path_ref < end; path_ref++) {
-		const struct path_summary *summary = (const void *)(summaries + by_ref[*path_ref]);
+		const struct path_summary *summary = summary_of(&summaries, *path_ref);
 
-		if (likely(end - path_ref > 2 * PREFETCH_DISTANCE)) {
-			__builtin_prefetch(&by_ref[path_ref[2 * PREFETCH_DISTANCE]]);
-			__builtin_prefetch(summaries + by_ref[path_ref[PREFETCH_DISTANCE]]);
-		}
+		prefetch_summaries(&summaries, path_ref, end, 0);
 		if (unlikely(!summary_instructions(summary)))
 			summary = summaries_learn(run->summaries, &stacks->functions,
 						  &stacks->timeline->flow, *path_ref, run->rules);

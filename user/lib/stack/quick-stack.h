@@ -137,6 +137,24 @@ static __always_inline bool take_edge(struct quick_stack *quick, const struct ca
 	return targets[to].extent && targets[to].extent == targets[edge->from].extent;
 }
 
+/* In path references. A big program has more summaries than fit the nearest caches. */
+#define PREFETCH_DISTANCE 8L
+
+/* Fetches the summary of a path that comes soon, with the @extra bytes before it and more after. */
+static __always_inline void prefetch_summaries(const struct path_summaries *summaries,
+					       const u32 *path_ref, const u32 *end, size_t extra)
+{
+	const char *summary;
+
+	if (unlikely(end - path_ref <= 2 * PREFETCH_DISTANCE))
+		return;
+	__builtin_prefetch(&summaries->by_ref[path_ref[2 * PREFETCH_DISTANCE]]);
+	summary = (const char *)summary_of(summaries, path_ref[PREFETCH_DISTANCE]);
+	__builtin_prefetch(summary - extra);
+	if (extra)
+		__builtin_prefetch(summary - extra + 64);
+}
+
 /* The thread's clocks along the present line of the time curve. */
 struct quick_clock {
 	cost_pair start;

@@ -113,7 +113,6 @@ static void clear_tree(struct hot_paths *paths)
 	call_tree_free(paths->tree);
 	*paths->tree = (struct call_tree){};
 	table_free(&paths->guides, NULL);
-	paths->guides = (struct table){};
 }
 
 static void take_pause(struct view *view, struct timeline *timeline)
@@ -227,6 +226,5 @@ void hot_paths_free(struct hot_paths *paths)
 	replay_end(&paths->replay);
 	call_tree_free(&paths->samples);
 	table_free(&paths->guides, NULL);
-	paths->guides = (struct table){};
 	vec_free(&paths->sampled);
 }

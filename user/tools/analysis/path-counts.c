@@ -382,6 +382,7 @@ static __always_inline void take_paths(struct path_walk *walk, enum purpose purp
 		struct counted_path *path = counted_path(summary);
 		u64 time = time_after(walk, summary_instructions(summary));
 
+		prefetch_summaries(&summaries, path_ref, last, sizeof(*path));
 		if (unlikely(path->function != walk->running || time < walk->time ||
 			     walk->ran + summary_instructions(summary) > walk->clock.length)) {
 			take_odd_path(walk, path_ref);

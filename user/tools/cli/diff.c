@@ -111,8 +111,7 @@ static int show_diff(struct run *runs, bool json)
 	struct diff diff = { .runs = runs };
 	int status = EXIT_TROUBLE;
 
-	compare_runs(&diff);
-	if (!check_extent(&diff)) {
+	if (!compare_runs(&diff) && !check_extent(&diff)) {
 		terminal_use_colour();
 		if (diff_verdict(&diff) != VERDICT_EQUAL)
 			terminal_use_pager();
@@ -132,15 +131,13 @@ static int compare_inputs(struct request *request)
 {
 	struct run runs[NR_RUNS] = {};
 	bool decoded = true, whole = true;
-	struct spool spool;
 	int status;
 
-	if (spool_open(&spool))
-		return EXIT_TROUBLE;
 	for (int i = 0; i < NR_RUNS; i++) {
 		struct input *input = &request->inputs[i];
 
-		run_init(&runs[i], input->name, &request->options, &spool);
+		run_init(&runs[i], input->name, &request->options, &input->trace,
+			 &input->selection);
 		input_decode(input, &runs[i].stacks.view, &runs[i].timeline);
 		whole &= input_conclude_timeline(input, &runs[i].timeline) == EXIT_SUCCESS;
 		decoded &= runs[i].timeline.totals.instructions > 0;
@@ -148,7 +145,6 @@ static int compare_inputs(struct request *request)
 	status = decoded ? show_diff(runs, request->json) : EXIT_TROUBLE;
 	for (int i = 0; i < NR_RUNS; i++)
 		run_free(&runs[i]);
-	close(spool.fd);
 	return whole ? status : EXIT_TROUBLE;
 }
 

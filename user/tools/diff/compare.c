@@ -2,21 +2,7 @@
 #include <string.h>
 
 #include "tools/diff/compare.h"
-
-struct tally {
-	u64 calls;
-	u64 instructions;
-};
-
-/* Plays a thread log back. */
-struct player {
-	const struct run *run;
-	struct tally *tallies; /* by function */
-	struct sequence_reader reader;
-	struct position position;
-	bool started;
-	bool saw_gap;
-};
+#include "tools/diff/identities.h"
 
 struct pair {
 	const struct thread_log *thread_logs[NR_RUNS];
@@ -24,104 +10,76 @@ struct pair {
 
 struct comparer {
 	struct diff *diff;
-	struct tally *tallies[NR_RUNS];
 	VEC(struct pair) pairs;
 };
 
-/* Goes on to the next move that is compared, and leaves it in the position; NULL at the end. */
-static const struct move *advance(struct player *player)
+static size_t nr_equal_windows(const struct digest *a, const struct digest *b)
 {
-	struct position *position = &player->position;
-	u64 token, amount;
+	size_t count = 0;
 
-	while (position->thread_log && sequence_take(&player->reader, &token, &amount)) {
-		const struct move *move;
+	while (count < min(a->windows.count, b->windows.count) &&
+	       a->windows.items[count] == b->windows.items[count])
+		count++;
+	return count;
+}
 
-		if (token == TOKEN_TIME)
-			position->time += amount;
-		else if (player->started && amount)
-			player->tallies[(*vec_last(&position->stack))->function->id].instructions +=
-				amount;
-		position->stack.count -= token == TOKEN_LEAVE;
-		player->saw_gap |= token == TOKEN_GAP && player->started;
-		if (token < FIRST_MOVE)
-			continue;
-		move = &player->run->moves.items[token - FIRST_MOVE];
-		if (move->kind == MOVE_ENTER)
-			*vec_push(&position->stack) = move;
-		player->started |= move->starts;
-		if (!player->started)
-			continue;
-		if (move->counts)
-			player->tallies[move->function->id].calls++;
-		if (move->identity)
-			return position->move = move;
+/* If the two differ, asks for the moves around the parting. */
+static void compare_pair(struct diff *diff, const struct pair *pair)
+{
+	static const struct digest none;
+	const struct digest *a = pair->thread_logs[0] ? &pair->thread_logs[0]->digest : &none;
+	const struct digest *b = pair->thread_logs[1] ? &pair->thread_logs[1]->digest : &none;
+	u64 first = nr_equal_windows(a, b) * WINDOW_SIZE;
+	u64 shorter = min(a->nr_moves, b->nr_moves);
+	u64 size = min(shorter + 1 - first, (u64)WINDOW_SIZE);
+	struct parting parting = {};
+
+	diff->nr_threads++;
+	if (a->nr_moves == b->nr_moves && digest_value(a) == digest_value(b)) {
+		diff->nr_branches += a->nr_branches;
+		return;
 	}
-	return position->move = NULL;
-}
-
-static void keep_position(struct position *kept, const struct position *position)
-{
-	*kept = (struct position){ position->thread_log, position->move, position->time, {} };
-	vec_for_each(entry, &position->stack)
-		*vec_push(&kept->stack) = *entry;
-}
-
-static void part(struct diff *diff, struct player *players, u64 nr_equal)
-{
-	struct parting *parting = vec_push(&diff->partings);
-
-	*parting = (struct parting){ .nr_equal = nr_equal };
-	for (int i = 0; i < NR_RUNS; i++) {
-		keep_position(&parting->sides[i], &players[i].position);
-		parting->after_gap |= players[i].position.thread_log ?
-					      players[i].saw_gap :
-					      diff->runs[i].timeline.gaps.count;
-	}
-	for (int i = 0; i < NR_RUNS; i++)
-		while (advance(&players[i]))
-			;
-}
-
-static void compare_pair(struct comparer *comparer, const struct pair *pair)
-{
-	struct diff *diff = comparer->diff;
-	struct player players[NR_RUNS];
-	const struct move *a, *b;
-	u64 nr_equal = 0;
-
 	for (int i = 0; i < NR_RUNS; i++) {
 		const struct thread_log *thread_log = pair->thread_logs[i];
 
-		players[i] = (struct player){
-			.run = &diff->runs[i],
-			.tallies = comparer->tallies[i],
-			.reader.sequence = thread_log ? &thread_log->sequence : NULL,
-			.position.thread_log = thread_log,
-			.started = thread_log && !thread_log->reaches_start,
+		parting.sides[i] = (struct position){
+			thread_log,
+			thread_log ? run_add_window(&diff->runs[i], thread_log->stack_index, first,
+						    size) :
+				     NULL,
+			{ .kind = MOVE_END },
 		};
 	}
-	for (;;) {
-		a = advance(&players[0]);
-		b = advance(&players[1]);
-		if (!a || !b || a->identity != b->identity)
-			break;
-		nr_equal += a->kind != MOVE_ENTER;
-	}
-	if (a || b)
-		part(diff, players, nr_equal);
-	diff->nr_threads++;
-	diff->nr_branches += nr_equal;
-	for (int i = 0; i < NR_RUNS; i++) {
-		free(players[i].reader.buffer);
-		vec_free(&players[i].position.stack);
-	}
+	*vec_push(&diff->partings) = parting;
 }
 
-static bool takes_part(const struct run *run, const struct thread_log *thread_log)
+static struct move move_at(const struct position *side, size_t index)
 {
-	return thread_log && thread_log->has_moves &&
-	       (!run->options->from || thread_log->reaches_start || thread_log->began_after_start);
+	return side->window && index < side->window->moves.count ?
+		       side->window->moves.items[index] :
+		       (struct move){ .kind = MOVE_END };
+}
+
+static void find_parting(struct diff *diff, struct parting *parting)
+{
+	struct position *sides = parting->sides;
+	const struct window *window = sides[0].window ?: sides[1].window;
+	size_t index = 0;
+
+	parting->nr_equal = window->nr_branches;
+	for (;; index++) {
+		for (int i = 0; i < NR_RUNS; i++)
+			sides[i].move = move_at(&sides[i], index);
+		if (sides[0].move.kind == MOVE_END ||
+		    sides[0].move.identity != sides[1].move.identity)
+			break;
+		parting->nr_equal += sides[0].move.kind != MOVE_ENTER;
+	}
+	for (int i = 0; i < NR_RUNS; i++)
+		parting->after_gap |= sides[i].thread_log ? sides[i].thread_log->first_gap <=
+								    window->first + index :
+							    diff->runs[i].timeline.gaps.count > 0;
+	diff->nr_branches += parting->nr_equal;
 }
 
 /* What two threads must have in common to be paired, from the best match down. */
@@ -230,14 +188,14 @@ static struct function_counts *counts_of(struct table *table, const struct funct
 	return *slot;
 }
 
-static void list_functions(struct comparer *comparer)
+static void list_functions(struct diff *diff)
 {
-	struct diff *diff = comparer->diff;
 	struct table table = {};
 
 	for (int i = 0; i < NR_RUNS; i++) {
 		vec_for_each(function, &diff->runs[i].stacks.functions.all) {
-			const struct tally *tally = &comparer->tallies[i][(*function)->id];
+			const struct tally *tally =
+				&diff->runs[i].functions.items[(*function)->id].tally;
 			struct function_counts *counts = counts_of(&table, *function);
 
 			counts->calls[i] += tally->calls;
@@ -265,26 +223,27 @@ static int order_partings(const void *left, const void *right)
 	for (int i = 0; i < NR_RUNS; i++)
 		order = order ?: compare(!a->sides[i].thread_log, !b->sides[i].thread_log);
 	for (int i = 0; i < NR_RUNS; i++)
-		order = order ?: compare(a->sides[i].time, b->sides[i].time);
+		order = order ?: compare(a->sides[i].move.time, b->sides[i].move.time);
 	return order;
 }
 
-void compare_runs(struct diff *diff)
+int compare_runs(struct diff *diff)
 {
 	struct comparer comparer = { .diff = diff };
 
-	for (int i = 0; i < NR_RUNS; i++)
-		comparer.tallies[i] =
-			xcalloc(diff->runs[i].stacks.functions.all.count, sizeof(struct tally));
 	make_pairs(&comparer);
 	vec_for_each(pair, &comparer.pairs)
 		if (pair->thread_logs[0] || pair->thread_logs[1])
-			compare_pair(&comparer, pair);
-	vec_sort(&diff->partings, order_partings);
-	list_functions(&comparer);
-	for (int i = 0; i < NR_RUNS; i++)
-		free(comparer.tallies[i]);
+			compare_pair(diff, pair);
 	vec_free(&comparer.pairs);
+	for (int i = 0; i < NR_RUNS; i++)
+		if (run_again(&diff->runs[i]))
+			return -1;
+	vec_for_each(parting, &diff->partings)
+		find_parting(diff, parting);
+	vec_sort(&diff->partings, order_partings);
+	list_functions(diff);
+	return 0;
 }
 
 enum verdict diff_verdict(const struct diff *diff)
@@ -301,9 +260,6 @@ enum verdict diff_verdict(const struct diff *diff)
 
 void diff_free(struct diff *diff)
 {
-	vec_for_each(parting, &diff->partings)
-		for (int i = 0; i < NR_RUNS; i++)
-			vec_free(&parting->sides[i].stack);
 	vec_free(&diff->partings);
 	vec_free(&diff->functions);
 }

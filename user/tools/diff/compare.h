@@ -10,9 +10,8 @@
 /* Where a thread was when the runs parted. */
 struct position {
 	const struct thread_log *thread_log; /* NULL if this run has no such thread */
-	const struct move *move;	     /* what it did next; NULL if it ended */
-	u64 time;
-	VEC(const struct move *) stack; /* the entries to its functions, the outermost first */
+	const struct window *window;	     /* of the run's second pass */
+	struct move move;		     /* what it did next */
 };
 
 struct parting {
@@ -42,8 +41,8 @@ enum verdict {
 	VERDICT_UNKNOWN,
 };
 
-/* @diff is zeroed but for its runs. */
-void compare_runs(struct diff *diff);
+/* @diff is zeroed but for its runs. Decodes them again as far as the partings. */
+int compare_runs(struct diff *diff);
 enum verdict diff_verdict(const struct diff *diff);
 void diff_free(struct diff *diff);
 

@@ -3,10 +3,8 @@
 #include "tools/diff/describe.h"
 
 static const char *const actions[] = {
-	[MOVE_NOT_TAKEN] = "not taken",
-	[MOVE_TAKEN] = "taken",
-	[MOVE_INDIRECT] = "indirect",
-	[MOVE_ENTER] = "enter",
+	[MOVE_NOT_TAKEN] = "not taken", [MOVE_TAKEN] = "taken", [MOVE_INDIRECT] = "indirect",
+	[MOVE_ENTER] = "enter",		[MOVE_END] = "end",
 };
 
 struct describer {
@@ -74,26 +72,25 @@ const struct source_place *own_frame(const struct description *description)
 struct description describe_position(struct source_lines *lines, struct run *run,
 				     const struct position *position)
 {
-	struct describer describer = { lines, run, { .action = "end" }, false };
+	const struct move *move = &position->move;
+	struct describer describer = {
+		lines, run->again, { .action = actions[move->kind] }, false
+	};
 	const struct trace *trace = run->timeline.trace;
-	const struct move *move = position->move;
-	bool enters = move && move->kind == MOVE_ENTER;
-	u32 block = NOWHERE;
+	bool enters = move->kind == MOVE_ENTER;
+	u32 block = enters ? move->to : move->from;
 
-	if (move) {
-		describer.description.action = actions[move->kind];
-		block = enters ? move->to : move->from;
-		if (!enters && move->to != NOWHERE)
-			find_target(&describer, move->to);
-	}
-	for (size_t depth = position->stack.count; depth--; enters = false) {
-		const struct move *entry = position->stack.items[depth];
+	if (!enters && move->to != NOWHERE)
+		find_target(&describer, move->to);
+	for (u32 number = move->frame; number; enters = false) {
+		const struct window_frame *frame = &position->window->frames.items[number - 1];
 
-		add_frame(&describer, entry->function, block, !enters);
-		block = entry->from;
+		add_frame(&describer, frame->function, block, !enters);
+		block = frame->call;
+		number = frame->caller;
 	}
 	describer.description.timed = trace->clock_hz && trace->origin != UNKNOWN_TIME;
 	if (describer.description.timed)
-		describer.description.nanoseconds = trace_nanoseconds(trace, position->time);
+		describer.description.nanoseconds = trace_nanoseconds(trace, move->time);
 	return describer.description;
 }

@@ -1,201 +1,143 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <fnmatch.h>
-#include <string.h>
-
-#include "tools/diff/run.h"
-
-/* A program makes the same few moves again and again. */
-struct recent_moves {
-	struct {
-		u32 to;
-		u32 token; /* 0 if there is none */
-	} branches[2];	   /* by step.taken */
-	const struct function *entered;
-	u32 entry_token;
-};
-
-enum regard {
-	REGARD_KNOWN = 1,
-	REGARD_WATCHED = 2,
-	REGARD_IGNORED = 4, /* with all that it calls */
-	REGARD_START = 8,
-};
-
-/* Their paths depend on how addresses are aligned, on the clock, and on which thread came first. */
-static const char *const system_files[] = {
-	"ld-*.so*",	   "ld.so*",	   "libc.so*", "libc-[0-9]*.so", "libc.musl*",
-	"libpthread*.so*", "libgcc_s.so*", "\\[vdso]", "\\[vsyscall]",	 NULL,
-};
-
-/* The same code in a static program, and the stubs that bind lazily. */
-static const char *const system_functions[] = {
-	"*@plt",    "__str*",	 "__stp*",	 "__mem*",     "__rawmemchr*", "__wcs*",
-	"__wmem*",  "pthread_*", "__pthread_*",	 "__lll_*",    "__futex_*",    "_dl_*",
-	"__libc_*", "__nptl_*",	 "start_thread", "__tunable*", NULL,
-};
-
-static const char *const scheduler_functions[] = {
-	"schedule", "__schedule", "preempt_schedule*", "__cond_resched", NULL,
-};
+#include "lib/merge/checkpoint.h"
+#include "tools/analysis/inlined-stacks.h"
+#include "tools/diff/identities.h"
+#include "tools/diff/paths.h"
 
 static struct run *from_stacks(struct stacks *stacks)
 {
 	return container_of(stacks, struct run, stacks);
 }
 
-static bool matches(const char *const *patterns, const char *name)
+static void open_account(struct run *run, struct thread_log *thread_log)
 {
-	for (; *patterns; patterns++)
-		if (!fnmatch(*patterns, name, 0))
-			return true;
-	return false;
+	while (run->accounts.count <= COMMON_ACCOUNT)
+		*vec_push(&run->accounts) = NULL;
+	thread_log->account = run->accounts.count;
+	*vec_push(&run->accounts) = thread_log;
 }
 
-static bool is_named(const char *const *names, size_t count, const struct function *function)
+static struct thread_log *new_thread_log(struct run *run, const struct call_stack *stack)
 {
-	const struct selection selection = { .functions = { .items = (const char **)names,
-							    .count = count } };
+	struct thread_log *thread_log = xcalloc(1, sizeof(*thread_log));
 
-	return names_function(&selection, function->name, function->place.symbol);
+	*thread_log = (struct thread_log){
+		.first = stack->now,
+		.stack_index = stack->index,
+		.first_gap = U64_MAX,
+		.began_after_start = run->started,
+		.window = *vec_slot(&run->windows, stack->index),
+	};
+	open_account(run, thread_log);
+	return *vec_slot(&run->thread_logs, stack->index) = thread_log;
 }
 
-static bool is_in_kernel(const struct run *run, const struct call_stack *stack,
-			 const struct function *function)
+static void note_gap(struct thread_log *thread_log)
 {
-	u64 start;
-
-	return image_locate(&run->timeline.trace->image, stack->now.space,
-			    run->stacks.blocks[function->block].region, &start) &&
-	       (s64)start < 0;
+	thread_log->first_gap = min(thread_log->first_gap, thread_log->digest.nr_moves);
 }
 
-static u8 judge(const struct run *run, const struct call_stack *stack,
-		const struct function *function)
+struct thread_log *thread_log_of(struct run *run, struct call_stack *stack)
 {
-	const struct diff_options *options = run->options;
-	bool kernel = is_in_kernel(run, stack, function);
-	u8 regard = REGARD_KNOWN;
+	struct thread_log *thread_log = stack->data = stack->data ?: new_thread_log(run, stack);
 
-	if (options->system || !(kernel || matches(system_files, function->file->whole.name) ||
-				 matches(system_functions, function->name)))
-		regard |= REGARD_WATCHED;
-	if (is_named(options->ignored.items, options->ignored.count, function) ||
-	    (kernel && matches(scheduler_functions, function->name)))
-		regard |= REGARD_IGNORED;
-	if (options->from && is_named(&options->from, 1, function))
-		regard |= REGARD_START;
-	return regard;
-}
-
-static u8 regard_of(struct run *run, const struct call_stack *stack, const struct frame *frame)
-{
-	u8 *regard = vec_slot(&run->regard, frame->function->id);
-
-	if (unlikely(!*regard))
-		*regard = judge(run, stack, frame->function);
-	return *regard;
-}
-
-static u64 mix(u64 hash, u64 value)
-{
-	hash = (hash ^ value) * GOLDEN_RATIO_64;
-	return hash ^ hash >> 32;
-}
-
-u64 place_identity(struct place place)
-{
-	if (!place.symbol)
-		return 0;
-	return mix(mix(0, place.named ? hash_bytes(place.symbol->name, place.symbol->name_length) :
-					place.symbol->size),
-		   place.offset);
-}
-
-/* An interrupt cuts a block in two, so a branch is known by its own place and not the block's. */
-static u64 identify_move(struct run *run, const struct move *move)
-{
-	const struct block *block = &run->stacks.blocks[move->from];
-	struct names *names = &run->stacks.functions.names;
-	u64 identity;
-
-	if (move->kind == MOVE_ENTER)
-		return mix(place_identity(move->function->place), move->kind);
-	identity =
-		place_identity(place_in_block(names, move->from, block->size - block->last_length));
-	if (move->kind == MOVE_INDIRECT)
-		identity = mix(identity, place_identity(place_in_block(names, move->to, 0)));
-	return mix(identity, move->kind);
-}
-
-static u32 token_of(struct run *run, struct move move, bool compared)
-{
-	u32 key[] = { move.from, move.to, move.kind, compared, move.counts, move.starts };
-	void **slot = table_slot(&run->move_numbers, key, sizeof(key));
-
-	if (!*slot) {
-		*slot = (void *)(FIRST_MOVE + run->moves.count);
-		move.identity = compared ? identify_move(run, &move) | 1 : 0;
-		*vec_push(&run->moves) = move;
-	}
-	return (size_t)*slot;
-}
-
-static struct thread_log *thread_log_of(struct run *run, struct call_stack *stack)
-{
-	struct thread_log *thread_log = stack->data;
-
-	if (likely(thread_log))
-		return thread_log;
-	thread_log = xcalloc(1, sizeof(*thread_log));
-	thread_log->sequence.spool = run->spool;
-	thread_log->first = stack->now;
-	thread_log->began_after_start = run->started;
-	*vec_slot(&run->thread_logs, stack_index(&run->stacks, stack)) = stack->data = thread_log;
+	if (unlikely(thread_log->nr_losses != run->nr_losses))
+		note_gap(thread_log);
+	thread_log->nr_losses = run->nr_losses;
+	thread_log->has_moves |= thread_log->digest.nr_moves > 0;
+	if (thread_log->has_moves && (!run->options->from || thread_log->reaches_start))
+		thread_log->account = COMMON_ACCOUNT;
 	return thread_log;
 }
 
-/* A time with every move would nearly double the size of a sequence. */
-#define LEAST_NOTED_TIME 64
+static void set_aside(struct run *run, u32 function, struct function_facts *facts)
+{
+	if (facts->tally.calls)
+		*id_map_slot(&run->set_aside, facts->account, 2 * function) += facts->tally.calls;
+	if (facts->tally.instructions)
+		*id_map_slot(&run->set_aside, facts->account, 2 * function + 1) +=
+			facts->tally.instructions;
+	facts->tally = (struct tally){};
+}
 
-static void note(struct run *run, const struct call_stack *stack, u32 token)
+struct function_facts *facts_of(struct run *run, const struct call_stack *stack,
+				const struct function *function)
+{
+	struct function_facts *facts = vec_slot(&run->functions, function->id);
+	const struct thread_log *thread_log = stack->data;
+
+	if (likely(facts->account == thread_log->account))
+		return facts;
+	if (!facts->regard) {
+		facts->regard = judge_function(run, stack, function);
+		facts->identity = mix(place_identity(function->place), MOVE_ENTER);
+	}
+	set_aside(run, function->id, facts);
+	facts->account = thread_log->account;
+	return facts;
+}
+
+bool is_watched(struct run *run, const struct call_stack *stack)
+{
+	const struct thread_log *thread_log = stack->data;
+
+	return stack_depth(stack) && !thread_log->blind_depth &&
+	       facts_of(run, stack, top_frame(stack)->function)->regard & REGARD_WATCHED;
+}
+
+/* Returns the top one, like move.frame. */
+static u32 keep_frames(struct run *run, struct window *window, const struct call_stack *stack)
+{
+	const struct thread_log *thread_log = stack->data;
+	size_t end = thread_log->blind_depth ? thread_log->blind_depth - 1 : stack->frames.count;
+
+	while (window->open.count < run->stacks.max_depth &&
+	       stack->base + window->open.count < end) {
+		const struct frame *frame = &stack->frames.items[stack->base + window->open.count];
+		u32 caller = window->open.count ? *vec_last(&window->open) : 0;
+
+		if (frame->kind == FRAME_THUNK)
+			break;
+		*vec_push(&window->frames) =
+			(struct window_frame){ frame->function, frame->call, caller };
+		*vec_push(&window->open) = window->frames.count;
+	}
+	return window->open.count ? *vec_last(&window->open) : 0;
+}
+
+static void keep_move(struct run *run, const struct call_stack *stack, struct move move)
+{
+	struct thread_log *thread_log = stack->data;
+	struct window *window = thread_log->window;
+
+	if (!window->moves.count)
+		window->nr_branches = thread_log->digest.nr_branches;
+	move.frame = keep_frames(run, window, stack);
+	*vec_push(&window->moves) = move;
+	if (window->moves.count < window->size)
+		return;
+	thread_log->window = NULL;
+	run->timeline.is_cut_short = !--run->nr_open_windows;
+}
+
+static void note_move(struct run *run, const struct call_stack *stack, struct move move)
 {
 	struct thread_log *thread_log = stack->data;
 
-	if (unlikely(thread_log->nr_losses != run->nr_losses))
-		sequence_add(&thread_log->sequence, TOKEN_GAP, 0);
-	if (stack->counters.time - thread_log->time >= LEAST_NOTED_TIME) {
-		sequence_add(&thread_log->sequence, TOKEN_TIME,
-			     stack->counters.time - thread_log->time);
-		thread_log->time = stack->counters.time;
-	}
-	sequence_add(&thread_log->sequence, token, thread_log->instructions);
-	thread_log->nr_losses = run->nr_losses;
-	thread_log->instructions = 0;
+	if (unlikely(is_in_window(thread_log)))
+		keep_move(run, stack, move);
+	digest_add(&thread_log->digest, move.identity, move.kind != MOVE_ENTER);
 }
 
-/* A call out of the watched code counts too, although nothing in it is compared. */
-static u32 entry_token(struct run *run, const struct call_stack *stack, u8 regard)
+/* All that the thread has done so far is forgotten. */
+static void start_thread(struct run *run, struct thread_log *thread_log)
 {
-	const struct frame *frame = top_frame(stack);
-	struct recent_moves *recent = vec_slot(&run->recent, frame->call);
-	bool compared = is_call(frame) && regard & REGARD_WATCHED;
-	struct move move = {
-		.function = frame->function,
-		.from = frame->call,
-		.to = frame->function->block,
-		.kind = MOVE_ENTER,
-		.starts = is_call(frame) && regard & REGARD_START,
-	};
-
-	if (frame->kind == FRAME_CALLED && frame->call && recent->entered == frame->function)
-		return recent->entry_token;
-	move.counts = compared || (is_call(frame) && stack_depth(stack) > 1 &&
-				   regard_of(run, stack, frame - 1) & REGARD_WATCHED);
-	if (frame->kind != FRAME_CALLED)
-		return token_of(run, move, compared);
-	recent->entered = frame->function;
-	recent->entry_token = token_of(run, move, compared);
-	return recent->entry_token;
+	run->started = thread_log->reaches_start = true;
+	run->accounts.items[thread_log->account] = NULL;
+	open_account(run, thread_log);
+	vec_free(&thread_log->digest.windows);
+	thread_log->digest = (struct digest){};
+	thread_log->first_gap = U64_MAX;
 }
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
@@ -203,7 +145,8 @@ static void enter(struct stacks *stacks, struct call_stack *stack)
 	struct run *run = from_stacks(stacks);
 	struct thread_log *thread_log = thread_log_of(run, stack);
 	const struct frame *frame = top_frame(stack);
-	u8 regard = regard_of(run, stack, frame);
+	u8 regard = facts_of(run, stack, frame->function)->regard;
+	struct function_facts *facts;
 
 	if (thread_log->blind_depth)
 		return;
@@ -211,69 +154,65 @@ static void enter(struct stacks *stacks, struct call_stack *stack)
 		thread_log->blind_depth = stack->frames.count;
 		return;
 	}
-	if (is_call(frame) && regard & REGARD_START)
-		run->started = thread_log->reaches_start = true;
-	thread_log->has_moves |= is_call(frame) && regard & REGARD_WATCHED;
-	note(run, stack, entry_token(run, stack, regard));
+	if (!is_call(frame))
+		return;
+	if (regard & REGARD_START && !thread_log->reaches_start)
+		start_thread(run, thread_log);
+	/* A call out of the watched code counts too, although nothing in it is compared. */
+	if (!(regard & REGARD_WATCHED) &&
+	    (stack_depth(stack) == 1 ||
+	     !(facts_of(run, stack, frame[-1].function)->regard & REGARD_WATCHED)))
+		return;
+	facts = facts_of(run, stack, frame->function);
+	facts->tally.calls++;
+	if (regard & REGARD_WATCHED)
+		note_move(run, stack,
+			  (struct move){ facts->identity, stack->counters.time, frame->call,
+					 frame->function->block, .kind = MOVE_ENTER });
 }
 
 static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
 {
 	struct thread_log *thread_log = stack->data;
+	struct window *window = thread_log->window;
 
-	if (!thread_log->blind_depth)
-		note(from_stacks(stacks), stack, TOKEN_LEAVE);
-	else if (thread_log->blind_depth == stack->frames.count)
+	if (thread_log->blind_depth == stack->frames.count)
 		thread_log->blind_depth = 0;
+	if (window)
+		window->open.count = min(window->open.count, stack_depth(stack) - 1);
 }
 
-static u32 branch_token(struct run *run, const struct call_stack *stack, const struct step *step)
+void note_step(struct run *run, struct call_stack *stack, struct step step, u64 time)
 {
-	__auto_type recent = &vec_slot(&run->recent, step->block)->branches[step->taken];
-	bool conditional = run->stacks.blocks[step->block].kind == BRANCH_CONDITIONAL;
+	const struct block *block = &run->stacks.blocks[step.block];
+	u64 place = (u64)block->region << 32 | block->offset;
+	struct thread_log *thread_log = stack->data;
+	enum move_kind kind = block->kind == BRANCH_CONDITIONAL ? step.taken : MOVE_INDIRECT;
 
-	if (unlikely(!recent->token || recent->to != step->next)) {
-		struct move move = {
-			.function = top_frame(stack)->function,
-			.from = step->block,
-			.to = step->next,
-			.kind = conditional ? step->taken : MOVE_INDIRECT,
-		};
-
-		recent->to = step->next;
-		recent->token = token_of(run, move, true);
-	}
-	return recent->token;
-}
-
-/* Where any other branch leads follows from the code and from the calls before it. */
-static bool is_decision(enum branch_kind kind)
-{
-	return kind == BRANCH_CONDITIONAL || kind == BRANCH_INDIRECT_JUMP ||
-	       kind == BRANCH_INDIRECT_CALL;
+	/* A signal may restart a system call. */
+	if (!thread_log->system_call || place != thread_log->system_call - 1)
+		facts_of(run, stack, counted_function(stack))->tally.instructions +=
+			block->nr_instructions;
+	thread_log->system_call =
+		block->kind == BRANCH_FAR_CALL ? 1 + place + block->size - block->last_length : 0;
+	if (is_decision(block->kind) && step.target)
+		note_move(run, stack,
+			  (struct move){ branch_identity(run, step.block, kind, step.next), time,
+					 step.block, step.next, .kind = kind });
 }
 
 static void take_steps(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
 		       size_t count)
 {
 	struct run *run = from_stacks(stacks);
-	struct thread_log *thread_log = thread_log_of(run, stack);
+	u64 instructions = 0;
 
-	if (thread_log->blind_depth || !(regard_of(run, stack, top_frame(stack)) & REGARD_WATCHED))
+	thread_log_of(run, stack);
+	if (!is_watched(run, stack))
 		return;
 	for (const struct step *step = steps; step < steps + count; step++) {
-		const struct block *block = &stacks->blocks[step->block];
-
-		/* A signal may restart a system call. */
-		if (step->address != thread_log->system_call)
-			thread_log->instructions += block->nr_instructions;
-		thread_log->system_call = block->kind == BRANCH_FAR_CALL ?
-						  step->address + block->size - block->last_length :
-						  0;
-		if (!is_decision(block->kind) || !step->target)
-			continue;
-		thread_log->has_moves = true;
-		note(run, stack, branch_token(run, stack, step));
+		instructions += stacks->blocks[step->block].nr_instructions;
+		note_step(run, stack, *step, stack_time_after(stack, instructions));
 	}
 }
 
@@ -285,64 +224,56 @@ static void take_gap(struct stacks *stacks, struct call_stack *stack, const stru
 
 	if (!in_code && (stack->now.stream->info.cpu >= 0 || !stack->now.thread->id))
 		run->nr_losses++;
-	sequence_add(&thread_log_of(run, stack)->sequence, TOKEN_GAP, 0);
+	note_gap(thread_log_of(run, stack));
 }
 
-/* IDs rise from that of the first process until they wrap. */
-static int order_by_age(const void *left, const void *right, void *first)
+bool takes_part(const struct run *run, const struct thread_log *thread_log)
 {
-	const struct sideband_event *a = left, *b = right;
-
-	return compare(a->tid - *(u64 *)first, b->tid - *(u64 *)first);
+	return thread_log && thread_log->has_moves &&
+	       (!run->options->from || thread_log->reaches_start || thread_log->began_after_start);
 }
 
-/* Thread IDs differ from run to run, but who began whom, and in which order, does not. */
-static void trace_lineages(struct run *run)
+static void settle_accounts(struct run *run)
 {
-	const struct capture *capture = &run->timeline.trace->capture;
-	struct table lineages = {}, nr_children = {};
-	VEC(struct sideband_event) forks = {};
+	vec_slot(&run->functions, run->stacks.functions.all.count);
+	for (u32 id = 0; id < run->functions.count; id++)
+		set_aside(run, id, &run->functions.items[id]);
+	for (size_t i = 0; i < run->set_aside.capacity; i++) {
+		const struct id_entry *entry = &run->set_aside.entries[i];
+		struct tally *tally = &run->functions.items[entry->second / 2].tally;
 
-	vec_for_each(event, &capture->events)
-		if (event->kind == SIDEBAND_FORK)
-			*vec_push(&forks) = *event;
-	/* The emulator hears of a thread when that first runs, which may be out of turn. */
-	if (capture->header.emulated && forks.count)
-		qsort_r(forks.items, forks.count, sizeof(*forks.items), order_by_age,
-			&capture->events.items->pid);
-	vec_for_each(event, &forks) {
-		size_t parent, child;
-		void **count;
-
-		parent = (size_t)table_get(&lineages, &event->parent_tid, sizeof(u64));
-		count = table_slot(&nr_children, &event->parent_tid, sizeof(u64));
-		*count = (void *)((size_t)*count + 1);
-		child = mix(parent, (size_t)*count);
-		*table_slot(&lineages, &event->tid, sizeof(u64)) = (void *)child;
+		if (entry->first == COMMON_ACCOUNT ||
+		    (entry->first && takes_part(run, run->accounts.items[entry->first])))
+			*(entry->second % 2 ? &tally->instructions : &tally->calls) += entry->value;
 	}
-	vec_for_each(thread_log, &run->thread_logs)
-		if (*thread_log)
-			(*thread_log)->lineage = (size_t)table_get(
-				&lineages, &(*thread_log)->first.thread->tid, sizeof(u64));
-	table_free(&lineages, NULL);
-	table_free(&nr_children, NULL);
-	vec_free(&forks);
+	id_map_free(&run->set_aside);
 }
 
-/* The frames that are still open stay so in the sequences, to show where each thread ended. */
+/* This comes while each thread still has the frames in which it ended. */
 static void ending(struct stacks *stacks)
 {
 	struct run *run = from_stacks(stacks);
 
 	vec_for_each(stack, &stacks->all)
-		if ((*stack)->data)
-			note(run, *stack, TOKEN_END);
-	stacks->ops.leave = NULL;
+		if ((*stack)->data && is_in_window(thread_log_of(run, *stack)))
+			keep_move(
+				run, *stack,
+				(struct move){ .time = (*stack)->counters.time, .kind = MOVE_END });
+	settle_accounts(run);
 	trace_lineages(run);
+	/* The first pass has told of those. */
+	if (run->timeline.quiet)
+		memset(stacks->nr_guesses, 0, sizeof(stacks->nr_guesses));
+}
+
+/* The other run needs as much again. */
+static void end(struct stacks *stacks)
+{
+	timeline_forgo_path_refs(&from_stacks(stacks)->timeline);
 }
 
 void run_init(struct run *run, const char *name, const struct diff_options *options,
-	      struct spool *spool)
+	      const struct trace *trace, const struct selection *selection)
 {
 	static const struct stack_view ops = {
 		.enter = enter,
@@ -350,26 +281,84 @@ void run_init(struct run *run, const char *name, const struct diff_options *opti
 		.steps = take_steps,
 		.gap = take_gap,
 		.ending = ending,
+		.end = end,
 	};
 
 	stacks_init(&run->stacks, &ops);
 	run->name = name;
 	run->options = options;
-	run->spool = spool;
+	/* Which threads began after the start is known only if none runs ahead of another. */
+	if (!selection->depth && (!options->from || trace->capture.streams.count == 1))
+		run_take_paths(run);
+}
+
+struct window *run_add_window(struct run *run, size_t stack_index, u64 first, u64 size)
+{
+	struct window *window = xcalloc(1, sizeof(*window));
+
+	if (!run->again) {
+		run->again = xcalloc(1, sizeof(*run->again));
+		run_init(run->again, run->name, run->options, run->timeline.trace,
+			 &run->timeline.selection);
+	}
+	*window = (struct window){ first, size,
+				   .waits_for_start =
+					   run->thread_logs.items[stack_index]->reaches_start };
+	run->again->nr_open_windows++;
+	return *vec_slot(&run->again->windows, stack_index) = window;
+}
+
+int run_again(struct run *run)
+{
+	struct run *again = run->again;
+
+	if (!again)
+		return 0;
+	again->timeline = (struct timeline){
+		.trace = run->timeline.trace,
+		.selection = run->timeline.selection,
+		.nr_threads = run->timeline.nr_threads,
+		.view = &again->stacks.view,
+		.quiet = true,
+		.progress = run->timeline.progress,
+	};
+	return timeline_run_inlined(&again->timeline, &again->inlined, false);
+}
+
+static void free_window(struct window *window)
+{
+	vec_free(&window->moves);
+	vec_free(&window->frames);
+	vec_free(&window->open);
+	free(window);
+}
+
+static void free_pass(struct run *run)
+{
+	vec_for_each(thread_log, &run->thread_logs) {
+		if (*thread_log)
+			vec_free(&(*thread_log)->digest.windows);
+		free(*thread_log);
+	}
+	vec_for_each(window, &run->windows)
+		if (*window)
+			free_window(*window);
+	vec_free(&run->thread_logs);
+	vec_free(&run->windows);
+	vec_free(&run->functions);
+	vec_free(&run->accounts);
+	vec_free(&run->blocks);
+	id_map_free(&run->set_aside);
+	stacks_free(&run->stacks);
+	inlined_code_free(&run->inlined);
+	if (run->timeline.trace)
+		timeline_free(&run->timeline);
 }
 
 void run_free(struct run *run)
 {
-	vec_for_each(thread_log, &run->thread_logs) {
-		if (*thread_log)
-			sequence_free(&(*thread_log)->sequence);
-		free(*thread_log);
-	}
-	vec_free(&run->thread_logs);
-	vec_free(&run->moves);
-	vec_free(&run->recent);
-	vec_free(&run->regard);
-	table_free(&run->move_numbers, NULL);
-	stacks_free(&run->stacks);
-	timeline_free(&run->timeline);
+	if (run->again)
+		free_pass(run->again);
+	free(run->again);
+	free_pass(run);
 }

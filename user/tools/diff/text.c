@@ -54,6 +54,7 @@ static void print_side(char sign, const struct position *position,
 		[MOVE_TAKEN] = "takes the branch",
 		[MOVE_INDIRECT] = "branches indirectly",
 		[MOVE_ENTER] = "enters a function",
+		[MOVE_END] = "ends",
 	};
 	__autofree char *thread = name_thread(position->thread_log);
 	__autofree char *target = name_location(&description->target);
@@ -63,8 +64,7 @@ static void print_side(char sign, const struct position *position,
 	size_t shown = 0;
 
 	say("%c %s%s %s%s%s", sign, thread, description->timed ? when : "",
-	    position->move ? phrases[position->move->kind] : "ends",
-	    *target ? ", and goes on in " : "", target);
+	    phrases[position->move.kind], *target ? ", and goes on in " : "", target);
 	for (size_t i = 0; i < description->stack.count; i++) {
 		const struct source_place *frame = &description->stack.items[i];
 		__autofree char *location = NULL;

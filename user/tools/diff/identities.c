@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fnmatch.h>
+#include <string.h>
+
+#include "tools/diff/identities.h"
+
+/* Their paths depend on how addresses are aligned, on the clock, and on which thread came first. */
+static const char *const system_files[] = {
+	"ld-*.so*",	   "ld.so*",	   "libc.so*", "libc-[0-9]*.so", "libc.musl*",
+	"libpthread*.so*", "libgcc_s.so*", "\\[vdso]", "\\[vsyscall]",	 NULL,
+};
+
+/* The same code in a static program, and the stubs that bind lazily. */
+static const char *const system_functions[] = {
+	"*@plt",    "__str*",	 "__stp*",	 "__mem*",     "__rawmemchr*", "__wcs*",
+	"__wmem*",  "pthread_*", "__pthread_*",	 "__lll_*",    "__futex_*",    "_dl_*",
+	"__libc_*", "__nptl_*",	 "start_thread", "__tunable*", NULL,
+};
+
+static const char *const scheduler_functions[] = {
+	"schedule", "__schedule", "preempt_schedule*", "__cond_resched", NULL,
+};
+
+static bool matches(const char *const *patterns, const char *name)
+{
+	for (; *patterns; patterns++)
+		if (!fnmatch(*patterns, name, 0))
+			return true;
+	return false;
+}
+
+static bool is_named(const char *const *names, size_t count, const struct function *function)
+{
+	const struct selection selection = { .functions = { .items = (const char **)names,
+							    .count = count } };
+
+	return names_function(&selection, function->name, function->place.symbol);
+}
+
+static bool is_in_kernel(const struct run *run, const struct call_stack *stack,
+			 const struct function *function)
+{
+	u64 start;
+
+	return image_locate(&run->timeline.trace->image, stack->now.space,
+			    run->stacks.blocks[function->block].region, &start) &&
+	       (s64)start < 0;
+}
+
+u8 judge_function(const struct run *run, const struct call_stack *stack,
+		  const struct function *function)
+{
+	const struct diff_options *options = run->options;
+	bool kernel = is_in_kernel(run, stack, function);
+	u8 regard = REGARD_KNOWN;
+
+	if (options->system || !(kernel || matches(system_files, function->file->whole.name) ||
+				 matches(system_functions, function->name)))
+		regard |= REGARD_WATCHED;
+	if (is_named(options->ignored.items, options->ignored.count, function) ||
+	    (kernel && matches(scheduler_functions, function->name)))
+		regard |= REGARD_IGNORED;
+	if (options->from && is_named(&options->from, 1, function))
+		regard |= REGARD_START;
+	return regard;
+}
+
+u64 place_identity(struct place place)
+{
+	if (!place.symbol)
+		return 0;
+	return mix(mix(0, place.named ? hash_bytes(place.symbol->name, place.symbol->name_length) :
+					place.symbol->size),
+		   place.offset);
+}
+
+/* An interrupt cuts a block in two, so a branch is known by its own place and not the block's. */
+static const struct block_identities *identities_of(struct run *run, u32 id)
+{
+	struct block_identities *known = vec_slot(&run->blocks, id);
+	const struct block *block = &run->stacks.blocks[id];
+	struct names *names = &run->stacks.functions.names;
+
+	if (unlikely(!known->start))
+		*known = (struct block_identities){
+			place_identity(place_in_block(names, id, 0)),
+			place_identity(place_in_block(names, id, block->size - block->last_length)),
+		};
+	return known;
+}
+
+u64 branch_identity(struct run *run, u32 from, enum move_kind kind, u32 to)
+{
+	u64 identity = identities_of(run, from)->branch;
+
+	if (kind == MOVE_INDIRECT)
+		identity = mix(identity, identities_of(run, to)->start);
+	return mix(identity, kind);
+}
+
+/* IDs rise from that of the first process until they wrap. */
+static int order_by_age(const void *left, const void *right, void *first)
+{
+	const struct sideband_event *a = left, *b = right;
+
+	return compare(a->tid - *(u64 *)first, b->tid - *(u64 *)first);
+}
+
+/* Thread IDs differ from run to run, but who began whom, and in which order, does not. */
+void trace_lineages(struct run *run)
+{
+	const struct capture *capture = &run->timeline.trace->capture;
+	struct table lineages = {}, nr_children = {};
+	VEC(struct sideband_event) forks = {};
+
+	vec_for_each(event, &capture->events)
+		if (event->kind == SIDEBAND_FORK)
+			*vec_push(&forks) = *event;
+	/* The emulator hears of a thread when that first runs, which may be out of turn. */
+	if (capture->header.emulated && forks.count)
+		qsort_r(forks.items, forks.count, sizeof(*forks.items), order_by_age,
+			&capture->events.items->pid);
+	vec_for_each(event, &forks) {
+		size_t parent, child;
+		void **count;
+
+		parent = (size_t)table_get(&lineages, &event->parent_tid, sizeof(u64));
+		count = table_slot(&nr_children, &event->parent_tid, sizeof(u64));
+		*count = (void *)((size_t)*count + 1);
+		child = mix(parent, (size_t)*count);
+		*table_slot(&lineages, &event->tid, sizeof(u64)) = (void *)child;
+	}
+	vec_for_each(thread_log, &run->thread_logs)
+		if (*thread_log)
+			(*thread_log)->lineage = (size_t)table_get(
+				&lineages, &(*thread_log)->first.thread->tid, sizeof(u64));
+	table_free(&lineages, NULL);
+	table_free(&nr_children, NULL);
+	vec_free(&forks);
+}
