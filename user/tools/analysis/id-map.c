@@ -20,7 +20,7 @@ u64 *id_map_add(struct id_map *map, u32 first, u32 second)
 {
 	struct id_entry *entry;
 
-	if (4 * ++map->count > map->capacity)
+	if (2 * ++map->count > map->capacity)
 		grow(map);
 	entry = id_map_probe(map, first, second);
 	*entry = (struct id_entry){ first, second, 0 };
