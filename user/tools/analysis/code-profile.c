@@ -172,11 +172,14 @@ static void settle_calls(struct code_profile *profile)
 	profile->calls.count = kept;
 }
 
+/* The numbers of blocks depend on which thread found them first, and so only settle ties. */
 static int order_jumps(const void *left, const void *right)
 {
 	const struct jump_arc *a = left, *b = right;
 
-	return order_code_places(&a->site, &b->site) ?: compare(a->target, b->target);
+	return order_code_places(&a->site, &b->site)		   ?:
+		       compare(a->target_offset, b->target_offset) ?:
+								     compare(a->target, b->target);
 }
 
 static bool is_tail_call(struct code_profile *profile, u32 site, u32 target)
@@ -198,9 +201,11 @@ static void settle_jumps(struct code_profile *profile)
 		const struct id_entry *jump = &jumps->entries[i];
 
 		if (jump->first && !is_tail_call(profile, jump->first, jump->second))
-			*vec_push(&profile->jumps) =
-				(struct jump_arc){ place_of_branch(profile, jump->first),
-						   jump->second, jump->value };
+			*vec_push(&profile->jumps) = (struct jump_arc){
+				place_of_branch(profile, jump->first), jump->second,
+				jump->second ? block_place(profile, jump->second).offset : 0,
+				jump->value
+			};
 	}
 	vec_sort(&profile->jumps, order_jumps);
 	vec_for_each(arc, &profile->jumps) {
