@@ -115,7 +115,7 @@ test_software() {
 	cp "$PROGRAMS/server" .
 	run 'spt record * ./server' '4 captures saved'
 	run 'spt decode spt.data.1' 'wait_for_disk'
-	tied 'sudo spt record * -p 4242 *' selftests/host/software-record.sh '-- sleep 0.05'
+	tied 'sudo spt record * -p 4242 *' selftests/host/software-record.sh '-- sleep 0.2'
 }
 
 test_slow_calls_and_profiles() {

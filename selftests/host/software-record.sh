@@ -121,14 +121,28 @@ test_attaching_loses_no_request_and_leaves_nothing() {
 	start_server
 	describe_process "$SERVER" >before
 	for ((i = 0; i < rounds; i++)); do
-		record -p "$SERVER" -- sleep 0.05
+		# It lasts until a whole request has been served.
+		record -p "$SERVER" -- sh -c 'for i in 1 2 3; do : >ping; while [ -e ping ]; do sleep 0.01; done; done'
 		expect_no_gaps
-		spt decode >>calls
+		spt decode >calls
+		expect_match calls ' handle\(\)'
 	done
-	expect_match calls ' handle\(\)'
 	describe_process "$SERVER" >after
 	expect_same before after
 	stop_server
+}
+
+test_attaching_to_a_process_that_only_waits() {
+	mkfifo pipe
+	cat <>pipe >copied &
+	trap 'kill $!' EXIT
+	echo before >pipe
+	wait_for test -s copied
+	record -p $! -- sleep 0.2 2>err || ! grep -q 'not permitted' err || skip "Yama forbids it"
+	spt decode --strict >calls
+	expect_match calls '\[syscall: read\]'
+	echo after >pipe
+	wait_for grep -q after copied
 }
 
 test_a_slow_request_of_a_running_server() {

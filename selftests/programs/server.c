@@ -2,7 +2,8 @@
 /*
  *   server sleeps   calls handle() 200 times. Four calls sleep; prints the number and length of each.
  *   server load     serves a child of its own over loopback, with three threads, until the file "stop"
- *                   exists. The file "slow" asks for one slow request. Fails unless all are answered.
+ *                   exists. The file "slow" asks for one slow request. Each answer removes the file
+ *                   "ping". Fails unless all are answered.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -105,6 +106,7 @@ static void send_requests(const struct sockaddr_in *address)
 		    read(server, &answer, sizeof(answer)) != sizeof(answer) ||
 		    answer != number + 4950)
 			errx(1, "request %ld was lost", number);
+		unlink("ping");
 		if (number == NR_THREADS)
 			fclose(fopen("ready", "w"));
 		usleep(200);

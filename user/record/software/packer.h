@@ -44,7 +44,7 @@ struct packer {
 	u64 time;
 	u64 last_ip;
 	u64 since_sync; /* bytes */
-	u64 bits; /* outcomes that have yet to be sent, under a leading one */
+	u64 bits;	/* outcomes that have yet to be sent, under a leading one */
 	/* The return stack, inverted. A 0 stands for a call that a decoder need not know. */
 	u64 returns[256];
 	u8 return_top;

@@ -109,9 +109,11 @@ void call_take_entry(struct tracee *tracee)
 	const struct interruptible *kind = find_interruptible(regs->orig_rax);
 
 	if (!call->is_open) {
-		if (tracee->logged_pc != regs->rip - SYSCALL_SIZE)
-			tracee_log_interrupt(tracee);
-		tracee_log_time(tracee, regs->rip - SYSCALL_SIZE);
+		if (tracee->slot) {
+			/* After an attach, the capture may not know this instruction yet. */
+			mm_translate(tracee->mm, regs->rip - SYSCALL_SIZE, false);
+			tracee_log_native_start(tracee, regs->rip - SYSCALL_SIZE);
+		}
 		*call = (struct system_call){
 			.is_open = true,
 			.number = regs->orig_rax,

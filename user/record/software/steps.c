@@ -97,7 +97,7 @@ static enum step_result take_instruction(struct tracee *tracee, bool *goes_on)
 		return STEP_DONE;
 	}
 
-	tracee_log_native_start(tracee);
+	tracee_log_native_start(tracee, pc);
 	if (insn.kind == INSN_POPF || (!insn.map && insn.opcode == PUSHF))
 		result = move_flags(tracee, &insn, popped);
 	else if (insn.kind == INSN_PLAIN || insn.kind == INSN_CONDITIONAL || insn.kind == INSN_JUMP)

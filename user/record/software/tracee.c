@@ -159,13 +159,13 @@ void tracee_log_outcome(struct tracee *tracee, bool is_taken)
 	append(tracee, is_taken, NULL, 0);
 }
 
-void tracee_log_native_start(struct tracee *tracee)
+void tracee_log_native_start(struct tracee *tracee, u64 pc)
 {
-	if (tracee->logged_pc != tracee->regs.rip || tracee->epoch != tracee->mm->epoch)
+	if (tracee->logged_pc != pc || tracee->epoch != tracee->mm->epoch)
 		tracee_log_interrupt(tracee);
 	tracee->epoch = tracee->mm->epoch;
 	tracee->time = max(tracee->time, tracee->epoch) + 1;
-	tracee_log_time(tracee, tracee->regs.rip);
+	tracee_log_time(tracee, pc);
 }
 
 void tracee_log_call(struct tracee *tracee)

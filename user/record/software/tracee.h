@@ -82,8 +82,8 @@ void tracee_close_log(struct tracee *tracee);
 void tracee_log_time(struct tracee *tracee, u64 pc);
 void tracee_log_interrupt(struct tracee *tracee);
 void tracee_log_outcome(struct tracee *tracee, bool is_taken);
-/* For when it is about to run an instruction of the program by itself. */
-void tracee_log_native_start(struct tracee *tracee);
+/* For when it is about to run the instruction at @pc by itself. */
+void tracee_log_native_start(struct tracee *tracee, u64 pc);
 void tracee_log_call(struct tracee *tracee);
 
 /* state.c */

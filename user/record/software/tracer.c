@@ -19,8 +19,9 @@
 #define VERIFY_ROUNDS (1000 / CHORES_MS)
 #define ORPHAN_ROUNDS (2000 / CHORES_MS)
 /* A thread that cannot stop, as in vfork() or on a dead disk, goes native when the tracer is gone. */
-#define MAX_ENDING_MS  5000
-#define CALIBRATION_NS 1000000
+#define MAX_ENDING_MS	 5000
+#define MAX_ATTACHING_MS 1000
+#define CALIBRATION_NS	 1000000
 /* A request often follows the last at once, and waking a sleeper takes about as long as this. */
 #define SPIN_NS	       30000
 #define TICKS_PER_SPIN 64
@@ -179,6 +180,27 @@ static void wait_for_work(struct tracer *tracer, bool was_busy)
 	bell->tracer_sleeps = false;
 }
 
+static bool has_untraced_thread(const struct tracer *tracer)
+{
+	for_each_tracee(tracee, tracer) if (tracee->mm && !tracee->slot &&
+					    !tracee->mm->is_leaving) return true;
+	return false;
+}
+
+/* A recording of a running process is timed from when its threads are in the cache. */
+static void take_first_stops(struct tracer *tracer)
+{
+	u64 deadline = monotonic_ms() + MAX_ATTACHING_MS;
+
+	while (has_untraced_thread(tracer) && monotonic_ms() < deadline) {
+		tracer_serve(tracer, atomic_exchange(&tracer->bell->pending, 0));
+		if (has_signal)
+			take_stops(tracer);
+		else
+			wait_for_work(tracer, false);
+	}
+}
+
 static void begin_ending(struct tracer *tracer)
 {
 	tracer->is_ending = true;
@@ -289,6 +311,7 @@ int tracer_run(const struct record_request *request, const struct trace_options 
 	error = (options->from_exec ? tracer_seize_command : tracer_seize_process)(&tracer,
 										   options->pid);
 	if (!error) {
+		take_first_stops(&tracer);
 		(void)!write(ready, "", 1);
 		trace(&tracer, spt);
 		ending = conclude(&tracer, spt);
