@@ -21,6 +21,14 @@
 static bool only_counts;
 static u64 total, errors;
 
+/* OpenCSD's C interface never frees the object that it wraps a callback in. */
+int __lsan_is_turned_off(void);
+
+int __lsan_is_turned_off(void)
+{
+	return 1;
+}
+
 static ocsd_datapath_resp_t take_element(const void *context, const ocsd_trc_index_t index,
 					 const uint8_t id, const ocsd_generic_trace_elem *element)
 {
