@@ -5,6 +5,8 @@
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/emulator.sh
 . "$TOP/selftests/emulator.sh"
+# shellcheck source=selftests/gdb.sh
+. "$TOP/selftests/gdb.sh"
 # shellcheck source=selftests/self-time.sh
 . "$TOP/selftests/self-time.sh"
 # shellcheck source=selftests/stacks.sh
@@ -76,6 +78,13 @@ test_stacks_are_those_that_the_program_records() {
 		record -- "$PROGRAMS/arm64/stacks" $scene 15 >own
 		expect_stacks own 15
 	done
+}
+
+test_gdb() {
+	build_walk aarch64-linux-gnu-gcc
+	record -- ./walk
+	traced_route forwards traced
+	expect_match traced 'step: factorial:15 factorial:17 add:23 square:28 apply:9 main:53$'
 }
 
 test_times_count_instructions() {
