@@ -247,14 +247,13 @@ static void take_path_refs(struct view *view, struct moment *now, struct path_re
 	struct event_buffer *buffer = from_view(view);
 	const struct stacks *stacks = &buffer->stacks;
 	u64 before = now->position, from = buffer->end.instructions;
-	const struct path_ref_run whole = *run;
 
-	buffer->inner.path_refs(view, now, run);
+	open_calls_take(&buffer->open_calls, &buffer->stacks, now, run);
 	buffer->end.instructions += now->position - before;
 	if (buffer->survey && buffer->survey->path_refs)
 		buffer->survey->path_refs(
 			buffer->survey,
-			stacks->threads[thread_index(stacks->timeline->trace, now)].running, &whole,
+			stacks->threads[thread_index(stacks->timeline->trace, now)].running, run,
 			from, buffer->end.instructions);
 }
 
@@ -312,5 +311,6 @@ void event_buffer_free(struct event_buffer *buffer)
 	vec_free(&buffer->frames);
 	vec_free(&buffer->contexts);
 	vec_free(&buffer->gaps);
+	open_calls_free(&buffer->open_calls);
 	stacks_free(&buffer->stacks);
 }

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/iter/describe.h"
 #include "lib/merge/checkpoint.h"
+#include "lib/merge/merger.h"
 
 /* A fuller buffer is emptied before it takes more. */
 #define MAX_EVENTS BIT(19)
 /* Bytes of trace. Going back costs as much as decoding about so many. */
-#define CHECKPOINT_DISTANCE (40 * KIB)
+#define CHECKPOINT_DISTANCE (20 * KIB)
+/* A checkpoint can be saved only between two chunks of the fast path. */
+#define MAX_CHUNK_SIZE (24 * KIB)
 /* Instructions. For a shorter way, changing to the fast path and back does not pay. */
 #define MIN_SKIP BIT(20)
 /* No block has more. The first after a checkpoint is not kept. */
@@ -37,7 +40,11 @@ static bool is_checkpoint_due(const struct iter *iter)
 {
 	const struct checkpoint *last = vec_last(&iter->checkpoints);
 	u64 size = snapshot_size(&last->stacks) + snapshot_size(&last->merge.snapshot);
+	const struct merger *merger = iter->timeline.merger;
 
+	/* A chunk that was begun without its time curve cannot be taken up again with one. */
+	if (merger->packet_times && heap_first(&merger->order))
+		return false;
 	return iter->timeline.totals.bytes >=
 		       last->merge.bytes + max(CHECKPOINT_DISTANCE, 2 * size) &&
 	       iter->buffer.end.instructions > last->instructions &&
@@ -56,8 +63,12 @@ static void restore(struct iter *iter, const struct checkpoint *checkpoint, bool
 
 	clear(iter);
 	event_buffer_listen(buffer, listens);
+	iter->timeline.merger->packet_times =
+		!listens && iter->skips_times && !checkpoint->merge.tasks.count;
 	stacks_restore(&buffer->stacks, &checkpoint->stacks);
 	timeline_restore(&iter->timeline, &checkpoint->merge);
+	iter->timeline.merger->chunker.max_size =
+		min(iter->timeline.merger->chunker.max_size, (size_t)MAX_CHUNK_SIZE);
 	buffer->end = (struct spt_position){ checkpoint->instructions, 0 };
 	buffer->knows_position = checkpoint == iter->checkpoints.items;
 	iter->state = MERGE_GOES_ON;
@@ -269,6 +280,10 @@ struct iter *iter_new(const struct trace *trace, const struct iter_options *opti
 
 	iter->kinds = options->kinds;
 	iter->only_forwards = options->only_forwards;
+	/* With one thread's stream alone, neither the order nor the stack depends on the times. */
+	iter->skips_times = options->needs_no_entry_times && trace->capture.streams.count == 1 &&
+			    trace->capture.streams.items->info.cpu < 0 &&
+			    !trace->capture.ftrace.list.count;
 	iter->timeline = (struct timeline){
 		.trace = trace,
 		.selection = options->selection ? *options->selection :

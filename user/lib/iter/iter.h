@@ -21,11 +21,14 @@ struct iter_options {
 	bool raw_ticks;
 	/* It never goes back, saves no checkpoints, and tells of gaps as any other view does. */
 	bool only_forwards;
+	/* The times at which frames were entered may be rough, which makes long seeks quicker. */
+	bool needs_no_entry_times;
 };
 
 struct iter {
 	u32 kinds; /* may be changed, but not between blocks and instructions while within a block */
 	bool only_forwards;
+	bool skips_times; /* between timestamps, while the buffer does not listen */
 	struct timeline timeline;
 	struct event_buffer buffer;
 	enum merge_state state;

@@ -335,7 +335,10 @@ u64 find_call(const struct scope *scope, const char *function, u64 number, u64 *
 	struct inlined_code inlined = {};
 
 	*vec_push(&timeline.selection.functions) = function;
-	stacks_init(&finder.stacks, &(struct stack_view){ .enter = count_call });
+	stacks_init(
+		&finder.stacks,
+		&(struct stack_view){ .enter = count_call,
+				      .by_thread = timeline.trace->capture.streams.count == 1 });
 	timeline_run_inlined(&timeline, &inlined, false);
 	if (finder.count >= number) {
 		iter_survey(scope->iter, &finder.survey, 0, U64_MAX);

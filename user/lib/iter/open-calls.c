@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/iter/open-calls.h"
+#include "lib/stack/fast-path.h"
+
+#define EFFECTS_SIZE (NR_PATH_REFS / 2 * sizeof(struct path_effect))
+/* One path reference alone costs the stacks as much as so many in a row. */
+#define COST_OF_HANDING_OVER 8
+/* No block has this number. */
+#define NO_RETURN U32_MAX
+/* Marks where a call returns to, if its path has made a tail call first and so cannot be dropped. */
+#define AFTER_TAIL_CALL (1U << 31)
+
+enum effect_flags {
+	EFFECT_HELD =
+		BIT(0), /* it changes the stack: by a call that it leaves open, or a tail call */
+	EFFECT_KNOWN = BIT(1),
+	/* It is plain only if the next block begins a function, or else is in the same one. */
+	EFFECT_TO_ENTRY = BIT(2),
+	EFFECT_JUMPS = BIT(3),
+	EFFECT_RETURNS = BIT(4), /* from a call that came before it */
+};
+
+/* What a cached path does to the stack in all. */
+struct path_effect {
+	u32 block; /* that its open call returns to; without one, the block of its last edge */
+	u16 instructions;
+	u8 flags;
+	s8 depth; /* the change: 1, 0 or -1 */
+};
+
+/* A call that is open in the held paths. */
+struct held_call {
+	u32 returns_to;
+	u32 nr_before; /* held paths */
+};
+
+/* A place in a run has the index of a path reference, and above that the instructions before it. */
+static u32 index_of(u64 place)
+{
+	return place;
+}
+
+static u32 instructions_before(u64 place)
+{
+	return place >> 32;
+}
+
+static bool stays_in_function(const struct stacks *stacks, u32 from, u32 to)
+{
+	const struct target *targets = stacks->targets;
+
+	return !targets[to].entry && targets[to].extent &&
+	       targets[to].extent == targets[from].extent;
+}
+
+/* The calls that are open at some point within a path, by the blocks that they return to. */
+struct inner_calls {
+	u32 returns_to[MAX_HOPS];
+	u32 count;
+};
+
+/* Returns the flags, or 0 unless the edge is plain as far as the stacks know by now. */
+static u8 add_edge(const struct stacks *stacks, const struct call_edge *edge, u32 to, u8 flags,
+		   struct inner_calls *open)
+{
+	switch (edge->kind) {
+	case CALL_EDGE_CALL:
+		open->returns_to[open->count++] = edge->returns_to;
+		if (!edge->returns_to || (to && !stacks->targets[to].entry))
+			return 0;
+		return to ? flags : flags | EFFECT_TO_ENTRY;
+	case CALL_EDGE_RETURN:
+		if (open->count)
+			return to == open->returns_to[--open->count] ? flags : 0;
+		return edge->to ? 0 : flags | EFFECT_RETURNS;
+	case CALL_EDGE_JUMP:
+		if (!to)
+			return flags | EFFECT_JUMPS;
+		if (stays_in_function(stacks, edge->from, to))
+			return flags;
+		if (!stacks->targets[to].entry)
+			return 0;
+		return open->count ? flags : flags | EFFECT_HELD;
+	default:
+		return 0;
+	}
+}
+
+/* The stacks have just taken @path_ref, and so have learnt its summary and its targets. */
+static struct path_effect learn(const struct stacks *stacks, const struct path_ref_run *run,
+				u32 path_ref)
+{
+	const struct cached_path *path =
+		&stacks->timeline->flow.path_cache[path_ref_index(path_ref)];
+	const struct path_summary *summary = summary_of(run->summaries, path_ref);
+	u32 next =
+		path->to_target || is_versioned(&stacks->blocks[path->next]) ? NOWHERE : path->next;
+	struct path_effect effect = { .instructions = summary_instructions(summary),
+				      .flags = EFFECT_KNOWN };
+	struct inner_calls open;
+
+	open.count = 0;
+	for (const struct call_edge *edge = summary->edges;
+	     edge < summary->edges + summary->nr_edges && effect.flags; edge++)
+		effect.flags = add_edge(stacks, edge, edge->to ?: next, effect.flags, &open);
+	if (!effect.flags || open.count > 1)
+		return (struct path_effect){};
+	if (open.count) {
+		effect.block =
+			*open.returns_to | (effect.flags & EFFECT_HELD ? AFTER_TAIL_CALL : 0);
+		effect.flags |= EFFECT_HELD;
+	} else if (summary->nr_edges) {
+		effect.block = summary->edges[summary->nr_edges - 1].from;
+	}
+	effect.depth = (s8)(effect.flags & EFFECT_RETURNS ? -1 : (int)open.count);
+	return effect;
+}
+
+/* The flags of a path whose last branch is indirect, given where that has led this time. */
+static u32 with_target(const struct stacks *stacks, const struct path_ref_run *run,
+		       const u32 *path_ref, const struct path_effect *effect)
+{
+	u32 to = path_ref_block(path_ref[1]), from = effect->block;
+
+	if (stacks->targets[to].entry)
+		return effect->flags | EFFECT_HELD;
+	if (effect->depth) {
+		const struct path_summary *summary = summary_of(run->summaries, *path_ref);
+
+		from = summary->nr_edges ? summary->edges[summary->nr_edges - 1].from : NOWHERE;
+	}
+	return effect->flags & EFFECT_JUMPS && stays_in_function(stacks, from, to) ? effect->flags :
+										     0;
+}
+
+/* Moves the clocks over instructions that change no frame. */
+static void pass(struct stacks *stacks, struct moment *now, const struct path_ref_run *run,
+		 u64 position)
+{
+	u64 instructions = position - now->position;
+
+	time_cursor_seek(run->cursor, now, position);
+	stack_at(stacks, now)->counters.instructions += instructions;
+}
+
+/* Gives the stacks @count path references in a row. The run began at the position @start. */
+static void hand_over(struct stacks *stacks, struct moment *now, const struct path_ref_run *run,
+		      u64 start, u64 place, size_t count)
+{
+	struct path_ref_run part = *run;
+
+	part.first += index_of(place);
+	part.end = part.first + count;
+	pass(stacks, now, run, start + instructions_before(place));
+	stacks_take_path_refs(&stacks->view, now, &part);
+}
+
+/*
+ * Holds plain paths from @place on, and drops those of a call as it returns. Stops at the first that is
+ * not plain, and puts its place after the others. Returns how many those are. The choices are made without
+ * branches, since those would follow the traced program's and be mispredicted.
+ */
+static __attribute__((noinline)) size_t hold_plain(const struct open_calls *calls,
+						   const struct stacks *stacks,
+						   const struct path_ref_run *run, u64 place)
+{
+	const u32 *path_ref = run->first + index_of(place), *end = run->end;
+	const struct path_effect *effects = calls->effects;
+	struct held_call *top = calls->calls.items;
+	u64 *held = calls->held.items;
+	u32 count = 0;
+
+	*top = (struct held_call){ .returns_to = NO_RETURN };
+	for (; path_ref < end; path_ref++) {
+		const struct path_effect *effect = &effects[path_ref_index(*path_ref)];
+		u32 to = path_ref_block(path_ref[1]), flags = effect->flags;
+		u32 returns = (s32)effect->depth >> 8, nr_before = top->nr_before;
+
+		if (unlikely(flags & (EFFECT_TO_ENTRY | EFFECT_JUMPS)))
+			flags = with_target(stacks, run, path_ref, effect);
+		if (unlikely(!flags || (top->returns_to ^ to) & returns)) {
+			if (!flags || top->returns_to != (to | AFTER_TAIL_CALL))
+				break;
+			/* Both the call and its return are held, and what came between is dropped. */
+			count = nr_before + 1;
+			nr_before = count + 1;
+		}
+		held[count] = place;
+		top[1].returns_to = effect->block;
+		top[1].nr_before = count;
+		top += effect->depth;
+		count += flags & EFFECT_HELD;
+		count ^= (count ^ nr_before) & returns;
+		place += (u64)effect->instructions << 32 | 1;
+	}
+	held[count] = place;
+	return count;
+}
+
+void open_calls_take(struct open_calls *calls, struct stacks *stacks, struct moment *now,
+		     const struct path_ref_run *run)
+{
+	u32 end = run->end - run->first;
+	u64 start = now->position, last = 0;
+
+	calls->effects = calls->effects ?: xreserve(EFFECTS_SIZE);
+	vec_reserve(&calls->held, end + 1);
+	vec_reserve(&calls->calls, end + 2);
+	/* The first is always handed over, since it tells the stacks where the thread has come to. */
+	while (index_of(last) < end) {
+		u32 path_ref = run->first[index_of(last)], passed;
+		struct path_effect *effect = &calls->effects[path_ref_index(path_ref)];
+		const u64 *held = calls->held.items;
+		size_t count;
+		u64 next;
+
+		hand_over(stacks, now, run, start, last, 1);
+		if (!effect->flags)
+			*effect = learn(stacks, run, path_ref);
+		next = (now->position - start) << 32 | (index_of(last) + 1);
+		count = hold_plain(calls, stacks, run, next);
+		last = held[count];
+		passed = index_of(last) - index_of(next);
+		if (count * COST_OF_HANDING_OVER > passed)
+			hand_over(stacks, now, run, start, next, passed);
+		else
+			for (size_t i = 0; i < count; i++)
+				hand_over(stacks, now, run, start, held[i], 1);
+	}
+	pass(stacks, now, run, start + instructions_before(last));
+}
+
+void open_calls_free(struct open_calls *calls)
+{
+	if (calls->effects)
+		unreserve(calls->effects, EFFECTS_SIZE);
+	vec_free(&calls->held);
+	vec_free(&calls->calls);
+}
