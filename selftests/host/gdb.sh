@@ -32,7 +32,12 @@ test_backwards_as_in_gdbs_own_record() {
 	expect_match traced 'reverse-step: apply:11 main:53$'
 }
 
+need_xml() {
+	"${SPT_GDB:-gdb}" --configuration | grep -e --with-expat >/dev/null || skip 'this gdb reads no XML'
+}
+
 test_values_are_unavailable() {
+	need_xml
 	record_walk
 	# shellcheck disable=SC2016 # gdb's
 	debug -- 'break factorial' reverse-continue 'print n' 'print total' 'print &n' 'print $sp' \
@@ -48,6 +53,7 @@ test_values_are_unavailable() {
 }
 
 test_listings() {
+	need_xml
 	record_walk
 	debug -- 'break apply' reverse-continue list 'disassemble /r' 'info sharedlibrary'
 	expect_match said '^9\s+sum \+= function\(i\);'
@@ -106,7 +112,7 @@ test_breakpoints_of_all_threads() {
 		'thread 1' reverse-stepi bt
 	expect_equal "$(sed -n 's/.*already hit \([0-9]*\) times/\1/p' said | xargs)" '60 120'
 	expect_equal "$(grep -cE '^. [0-9]+ +Thread ' said)" $((1 + 4))
-	expect_equal "$(sed -n 's/^\[Switching to thread \([0-9]*\).*/\1/p' said)" 1
+	expect_equal "$(sed -n 's/^\[Switching to thread \([0-9]*\).*/\1/p' said | tail -1)" 1
 	expect_no_match said '^#[0-9]+ .* (work|tick) '
 }
 
@@ -176,9 +182,17 @@ test_libraries_at_one_address() {
 	# The capture has copies, for which gdb gets temporary names.
 	rm ./*.so plugins
 	mkdir 'temporary files'
+	# A gdb that reads no XML also stops where the libraries change.
+	cat >hits.gdb <<-'EOF'
+		python
+		for command in ["reverse-continue"] * 6 + ["continue"] * 6:
+		    gdb.execute(command)
+		end
+		reverse-continue
+	EOF
 	TMPDIR="$PWD/temporary files" debug -- 'set breakpoint pending on' 'break first' 'break second' \
-		reverse-continue reverse-continue reverse-continue continue continue bt
-	expect_equal "$(sed -nE 's/^Breakpoint [0-9], ([a-z]+) .*/\1/p' said | xargs)" 'second first first second'
+		'source hits.gdb' bt
+	expect_equal "$(sed -nE 's/^Breakpoint [0-9], ([a-z]+) .*/\1/p' said | xargs)" 'second first first second second'
 	expect_equal "$(frames)" 'second main'
 	rmdir 'temporary files'
 }
@@ -195,7 +209,21 @@ test_several_programs() {
 	expect_equal "$(frames)" 'square apply main'
 }
 
+test_raw_stream_of_32_bit_code() {
+	# shellcheck disable=SC2016 # assembly
+	printf '%s\n' '_start: call outer' 'int $0x80' 'outer: call inner' ret 'inner: ret' |
+		as --32 -g -o code.o
+	ld -m elf_i386 -e 0 -Ttext=0x8049000 -o program code.o
+	printf '%s\n' psb 'mode.exec 32-bit' 'fup 0x8049000' psbend 'tnt.8 TT' 'tip.pgd suppressed' |
+		"$TOOLS/libipt-encode" >raw.pt
+	debug --pt raw.pt --elf program -- 'break *inner' reverse-continue bt 'replay seek 1'
+	expect_equal "$(frames)" 'inner outer _start'
+	expect_match said '^#1  0x0804900c in outer'
+	expect_match said '^The trace has no times'
+}
+
 test_riscv() {
+	[[ ! ${SPT_GDB:-} ]] || skip 'it needs gdb-multiarch'
 	build_walk riscv64-linux-gnu-gcc
 	QEMU_LD_PREFIX=/usr/riscv64-linux-gnu record -- ./walk
 	traced_route forwards traced

@@ -2,7 +2,6 @@
 #include "lib/iter/open-calls.h"
 #include "lib/stack/fast-path.h"
 
-#define EFFECTS_SIZE (NR_PATH_REFS / 2 * sizeof(struct path_effect))
 /* One path reference alone costs the stacks as much as so many in a row. */
 #define COST_OF_HANDING_OVER 8
 /* No block has this number. */
@@ -203,7 +202,13 @@ void open_calls_take(struct open_calls *calls, struct stacks *stacks, struct mom
 	u32 end = run->end - run->first;
 	u64 start = now->position, last = 0;
 
-	calls->effects = calls->effects ?: xreserve(EFFECTS_SIZE);
+	if (!calls->effects) {
+		/* Each path has two references. */
+		size_t each = sizeof(struct path_effect) / 2;
+
+		calls->effects = reserve_by_path_ref(&stacks->timeline->flow, each);
+		calls->effects_size = size_by_path_ref(&stacks->timeline->flow, each);
+	}
 	vec_reserve(&calls->held, end + 1);
 	vec_reserve(&calls->calls, end + 2);
 	/* The first is always handed over, since it tells the stacks where the thread has come to. */
@@ -233,7 +238,7 @@ void open_calls_take(struct open_calls *calls, struct stacks *stacks, struct mom
 void open_calls_free(struct open_calls *calls)
 {
 	if (calls->effects)
-		unreserve(calls->effects, EFFECTS_SIZE);
+		unreserve(calls->effects, calls->effects_size);
 	vec_free(&calls->held);
 	vec_free(&calls->calls);
 }

@@ -12,6 +12,7 @@
 /* All zeroes to begin with. */
 struct open_calls {
 	struct path_effect *effects; /* by cached path */
+	size_t effects_size;
 	VEC(u64) held; /* the places of those that the stacks have not been given yet */
 	VEC(struct held_call) calls;
 };

@@ -27,6 +27,10 @@ def silently(command):
     quietly("with suppress-cli-notifications on -- " + command)
 
 
+def quoted(path):
+    return re.sub(r"(\W)", r"\\\1", path)
+
+
 def is_connected():
     return isinstance(gdb.selected_inferior().connection, gdb.RemoteTargetConnection)
 
@@ -192,7 +196,9 @@ class Session:
         self.pc_register = self.sp_register = None
         # conda-forge's build does not. Lists of libraries and trace frames both need it.
         self.reads_xml = "--with-expat" in quietly("show configuration")
-        self.libraries = set()
+        self.libraries = {}
+        # Then only a stop lets this script exchange a library for the next at its address.
+        quietly("set stop-on-solib-events %d" % (not self.reads_xml))
         # A front end's -exec-continue runs no hook.
         with open("/proc/self/cmdline", "rb") as arguments:
             has_front_end = re.search(b"\0--?i[a-z]*[=\0]mi", arguments.read())
@@ -228,7 +234,7 @@ class Session:
         self.set_trace_frame(False)
 
     def stopped(self):
-        if is_connected() and ask("files") == "changed":
+        if is_connected() and (ask("files") == "changed" or not self.reads_xml):
             self.load_libraries()
         self.set_trace_frame(True)
 
@@ -240,12 +246,16 @@ class Session:
             quietly("sharedlibrary")
             return
         wanted = {tuple(entry.split(",")) for entry in ask("libraries").split(";") if entry}
-        for entry in sorted(self.libraries - wanted) + sorted(wanted - self.libraries):
-            path = re.sub("(\\W)", r"\\\1", bytes.fromhex(entry[0]).decode())
-            place = "0x" + entry[2] if entry[2] != "0" else "-o 0x" + entry[1]
-            add, remove = "add-symbol-file %s %s" % (path, place), "remove-symbol-file " + path
-            quietly("with confirm off -- " + (add if entry in wanted else remove))
-        self.libraries = wanted
+        for entry in self.libraries.keys() - wanted:
+            quietly("with confirm off -- remove-symbol-file " + quoted(self.libraries.pop(entry)))
+        for entry in sorted(wanted - self.libraries.keys()):
+            path, bias, text = entry
+            place = "0x" + text if text != "0" else "-o 0x" + bias
+            before = gdb.objfiles()
+            path = quoted(bytes.fromhex(path).decode())
+            quietly("with confirm off -- add-symbol-file %s %s" % (path, place))
+            added = [file for file in gdb.objfiles() if file not in before and not file.owner]
+            self.libraries[entry] = added[0].filename
 
     def connect(self):
         architecture, pc, sp = ask("target").split(",")
@@ -274,7 +284,7 @@ class Session:
         if outcome == "switched":
             self.disconnect()
             quietly("with confirm off -- file")
-            self.libraries = set()
+            self.libraries = {}
             self.connect()
         if outcome != "said":
             self.arrive(int(thread, 16))
