@@ -157,7 +157,7 @@ step_renamed_optional_function() {
 
 check_renamed_optional_function() {
 	spt decode >calls 2>err
-	expect_match err 'warning: .*no kprobe on copy_new.*mremap'
+	expect_match err 'warning from the recording: .*no kprobe on copy_new.*mremap'
 	expect_equal "$(calls handle spt.data)" 2
 }
 
