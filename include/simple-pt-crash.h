@@ -93,8 +93,8 @@ struct simple_pt_log_info {
  * @build_id: that of its file
  * @name: ends in a NUL
  * @nr_jump_labels: the places in its code that static keys switch
- * @jumps: bit n % 8 of byte n / 8 is set if the nth of those, by address, holds a jump and not a
- *	NOP.  None is if there are more than SIMPLE_PT_MAX_JUMP_LABELS.
+ * @jumps: bit n % 8 of byte n / 8 is set if the nth of those holds a jump and not a NOP.  They go
+ *	by address, those in @text first.  None is set if there are over SIMPLE_PT_MAX_JUMP_LABELS.
  */
 struct simple_pt_module {
 	__u64 size;

@@ -58,13 +58,17 @@ void spt_describe_patching(struct simple_pt_patching *patching)
 }
 
 #ifdef CONFIG_JUMP_LABEL
-/* The kernel has sorted its table by key, which a reader cannot do. */
-static unsigned int count_labels_below(const struct module *module, unsigned long address)
+/*
+ * The kernel has sorted its table by key, which a reader cannot do.  Nor may it know where freed
+ * code lay, so labels are counted from @text on, and those below it wrap around to the end.
+ */
+static unsigned int count_labels_before(const struct module *module, unsigned long text,
+					unsigned long address)
 {
 	unsigned int i, count = 0;
 
 	for (i = 0; i < module->num_jump_entries; i++)
-		count += jump_entry_code(&module->jump_entries[i]) < address;
+		count += jump_entry_code(&module->jump_entries[i]) - text < address - text;
 	return count;
 }
 
@@ -84,7 +88,7 @@ void spt_describe_jumps(const struct module *module, struct simple_pt_module *en
 		u8 opcode;
 
 		if (is_there && !copy_from_kernel_nofault(&opcode, (void *)address, sizeof(opcode)))
-			__assign_bit(count_labels_below(module, address),
+			__assign_bit(count_labels_before(module, entry->text, address),
 				     (unsigned long *)entry->jumps,
 				     opcode == JMP8_INSN_OPCODE || opcode == JMP32_INSN_OPCODE);
 	}

@@ -126,7 +126,7 @@ test_modules_that_came_and_went() {
 	expect_match spt.data/sideband "^kernel .*path=.crasher. .*build_id=$build"
 	spt decode >calls 2>err
 	expect_match err 'gap.*earlier'
-	expect_equal "$(grep -c ' newborn()' calls) $(grep -c ' outworn()' calls)" '3 0'
+	expect_equal "$(grep -c ' newborn()' calls) $(grep -c ' outworn()' calls || true)" '3 0'
 	expect_match calls ' (initial_init|init_module)\(\)'
 
 	spt dump --vmcore compressed --elf earlier.ko

@@ -167,6 +167,22 @@ TEST_F(module, the_code_holds_only_while_it_is_loaded)
 	EXPECT_EQ(0, module_history_since(&scene->history, TEXT + PAGE, PAGE));
 }
 
+/* Its __init code was freed before the trace began, so nobody knows where that lay. */
+TEST_F(module, one_that_is_older_than_the_trace_has_the_same_code)
+{
+	struct scene *scene = &self->scene;
+	struct simple_pt_module *facts = &scene->history.modules.items->facts;
+	struct bytes text;
+
+	scene->history.knows_end = true;
+	facts->init = facts->init_size = facts->loaded = 0;
+	facts->freed = 300;
+	ASSERT_EQ(0, module_history_replay(&scene->history, &scene->files));
+	text = code_at(scene, TEXT, 0);
+	ASSERT_EQ(linked_text_end - linked_text, text.size);
+	EXPECT_EQ(0, memcmp(linked_text, text.data, text.size));
+}
+
 TEST_F(module, without_times_a_place_that_was_reused_has_no_code)
 {
 	struct scene *scene = &self->scene;

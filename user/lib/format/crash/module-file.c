@@ -112,6 +112,9 @@ static int lay_out(struct loader *loader, const struct simple_pt_module *facts)
 		if (~header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR))
 			continue;
 		which = is_freed_after_init(elf, name) ? MODULE_INIT : MODULE_CORE;
+		/* That of a module which is older than the trace was freed before it. */
+		if (which == MODULE_INIT && !facts->loaded && !facts->init_size)
+			continue;
 		text = &loader->loaded->texts[which];
 		code = elf_section_bytes(section);
 		offset = (text->size + alignment - 1) / alignment * alignment;

@@ -401,11 +401,13 @@ static int choose_alternatives(struct patcher *patcher)
 	return 0;
 }
 
-static int order_rows(const void *left, const void *right)
+/* As offsets from the text wrap around, labels in the code for initialising come last. */
+static int order_rows(const void *left, const void *right, void *text)
 {
 	const struct table_row *a = left, *b = right;
+	const struct module_text *core = text;
 
-	return compare(a->site, b->site);
+	return compare(a->site - core->address, b->site - core->address);
 }
 
 static void switch_jump_label(struct patcher *patcher, struct table_row label, bool jumps)
@@ -434,7 +436,7 @@ static void switch_jump_labels(struct patcher *patcher, const struct simple_pt_m
 		       count, patcher->loaded->path);
 		return;
 	}
-	qsort(labels, count, sizeof(*labels), order_rows);
+	qsort_r(labels, count, sizeof(*labels), order_rows, &patcher->loaded->texts[MODULE_CORE]);
 	for (size_t i = 0; i < count; i++)
 		switch_jump_label(patcher, labels[i], facts->jumps[i / 8] & BIT(i % 8));
 }
