@@ -19,7 +19,7 @@ PATH=$BUILD:$PATH
 if [[ ${SPT_GUEST:-} ]]; then
 	SHARED=$SPT_RESULTS
 else
-	SHARED=$(mktemp -d "$TOP/build/test.XXXXXX")
+	SHARED=$(mktemp -d "$TOP/build/test.XXXXXX") || exit
 	[[ ${SPT_KEEP:-} ]] || trap 'rm -rf "$SHARED"' EXIT
 fi
 

@@ -32,9 +32,10 @@ const char *spt_warnings(void)
 
 static void append(char text[PATH_MAX], const char *separator, const char *more)
 {
-	if (*text)
-		strncat(text, separator, PATH_MAX - 1 - strlen(text));
-	strncat(text, more, PATH_MAX - 1 - strlen(text));
+	size_t length = strlen(text);
+
+	snprintf(text + length, PATH_MAX - length, "%s%.*s", length ? separator : "", PATH_MAX - 3,
+		 more);
 }
 
 static void add_to_list(u32 kind, const char *text)
