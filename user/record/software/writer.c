@@ -25,7 +25,7 @@ struct thread_log {
 	u32 head; /* as far as it is to be read in this round */
 	u32 tail; /* the program could change the slot's copy */
 	bool is_listed;
-	bool is_damaged;
+	bool is_ignored; /* it is damaged, or the capture is full */
 	struct ring_stream *in_ring;
 	struct packer packer;
 };
@@ -157,7 +157,7 @@ static bool pack_log(struct writer *writer, struct thread_log *log)
 	u32 head = log->head;
 	const u8 *start = log_at(log->segment, log->index);
 
-	while (log->tail != head && !log->is_damaged) {
+	while (log->tail != head && !log->is_ignored) {
 		u32 chunk_end = log->tail / CHUNK_SIZE * CHUNK_SIZE + CHUNK_SIZE;
 		bool is_last = head > log->tail && head < chunk_end;
 		const u8 *at = start + log->tail;
@@ -172,7 +172,7 @@ static bool pack_log(struct writer *writer, struct thread_log *log)
 			log->tail = chunk_end % LOG_SIZE;
 			give_room(log);
 		} else if (status != PACKER_MORE && (status != PACKER_DONE || !is_last)) {
-			log->is_damaged = true;
+			log->is_ignored = true;
 			take_warning(
 				writer,
 				xasprintf(
@@ -180,7 +180,7 @@ static bool pack_log(struct writer *writer, struct thread_log *log)
 					log->name.tid));
 		}
 	}
-	if (log->is_damaged) {
+	if (log->is_ignored) {
 		log->tail = head;
 		give_room(log);
 	}
@@ -254,6 +254,7 @@ static void add_log(struct writer *writer, struct thread_log *log)
 
 	*count = (void *)((size_t)*count + 1);
 	log->name.number = (size_t)*count;
+	log->is_ignored = writer->limit.is_reached;
 	if (writer->ring.limit)
 		log->in_ring = trace_ring_open(&writer->ring, &log->name);
 	*vec_push(&writer->logs) = log;
@@ -264,7 +265,7 @@ static void end_log(struct writer *writer, struct thread_log *log)
 	log->head = head_of(log);
 	read_log(writer, log);
 	log_segment_return_slot(log->segment, log->index);
-	if (!log->is_damaged)
+	if (!log->is_ignored)
 		packer_end(&log->packer);
 	if (log->in_ring) {
 		trace_ring_append(&writer->ring, log->in_ring, &log->packer.output);
@@ -284,7 +285,8 @@ static void take_event(struct writer *writer, struct kept_event *event)
 	if (writer->ring.limit) {
 		trace_ring_add_event(&writer->ring, event);
 	} else {
-		store_event(writer->capture, event);
+		if (!writer->limit.is_reached)
+			store_event(writer->capture, event);
 		kept_event_free(event);
 	}
 	free(event);
@@ -352,6 +354,21 @@ static bool work(struct writer *writer)
 	return is_behind;
 }
 
+/* The threads go on logging until the tracer has let them go, which must not add to the capture. */
+static void check_capture(struct writer *writer)
+{
+	if (writer->is_done ||
+	    (!capture_flush(writer->capture) && !size_limit_check(&writer->limit, writer->capture)))
+		return;
+	vec_for_each(log, &writer->logs) {
+		if (!(*log)->is_ignored)
+			packer_end(&(*log)->packer);
+		(*log)->is_ignored = true;
+	}
+	writer->is_done = true;
+	futex_rouse(&writer->bell->tracer_sleeps);
+}
+
 static void *run(void *context)
 {
 	struct writer *writer = context;
@@ -365,8 +382,7 @@ static void *run(void *context)
 			futex_nap(sleeps, NAP_US);
 		if (writer->ring.limit || writer->is_finished)
 			continue;
-		writer->is_done = capture_flush(writer->capture) ||
-				  size_limit_check(&writer->limit, writer->capture);
+		check_capture(writer);
 		if (monotonic_ms() - flushed_at < FLUSH_MS)
 			continue;
 		vec_for_each(log, &writer->logs)
