@@ -5,6 +5,8 @@
 /* How far apart two clocks may be. The emulator's agree only at system calls. */
 #define HARDWARE_SKEW_NS 20000
 #define EMULATOR_SKEW_NS 50000000
+/* Under translation, each thread's clock lags by the time that it has waited for the tracer. */
+#define TRANSLATION_SKEW_NS 1000000000
 /* Bounds the memory where the trace has no time. */
 #define MAX_DEFERRED_STEPS BIT(22)
 
@@ -90,7 +92,9 @@ static u64 next_enable_time(struct deferred *deferred)
 static bool is_overdue(const struct stacks *stacks, struct deferred *deferred, u64 time)
 {
 	const struct trace *trace = stacks->timeline->trace;
-	u64 skew = trace->capture.header.emulated ? EMULATOR_SKEW_NS : HARDWARE_SKEW_NS;
+	u64 skew = trace->capture.header.translated ? TRANSLATION_SKEW_NS :
+		   trace->capture.header.emulated   ? EMULATOR_SKEW_NS :
+						      HARDWARE_SKEW_NS;
 
 	if (trace->capture.header.emulated && time > next_enable_time(deferred))
 		return true;

@@ -92,6 +92,7 @@ static void write_heading(FILE *out, const struct html *html, const struct timel
 	fprintf(out, ",\"clockRate\":%llu,\"emulated\":%llu,\"shortest\":%llu",
 		clock_unit(trace) == UNIT_NANOSECONDS ? trace->clock_hz : NSEC_PER_SEC,
 		trace->capture.header.emulated, html->slices.threshold.time);
+	fprintf(out, ",\"translated\":%llu", trace->capture.header.translated);
 	write_text(out, ",\n\"capture\":", options->capture_path ?: "");
 	fputs(",\"options\":[", out);
 	for (size_t i = 0; i < options->nr_repeated; i++)

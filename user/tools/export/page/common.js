@@ -72,7 +72,8 @@ const short = (count, step) => scaled(count, ["", "k", "M", "G", "T"], step);
 const duration = (time, step) =>
 	trace.unit === "nanoseconds" ? scaled(time, ["ns", "µs", "ms", "s"], step) : short(time, step);
 const amount = (value) => (choice.weight === "instructions" ? short(value) : duration(value));
-const TIME_LABEL = trace.unit === "ticks" ? "Ticks" : trace.emulated ? "Emulated time" : "Time";
+const REAL_TIME_LABEL = trace.translated ? "Time under translation" : "Time";
+const TIME_LABEL = trace.unit === "ticks" ? "Ticks" : trace.emulated ? "Emulated time" : REAL_TIME_LABEL;
 
 const libraries = new Map();
 const functions = trace.functions.map(([name, file, instructions]) => {
