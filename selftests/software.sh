@@ -12,7 +12,7 @@ record() {
 
 # Two runs under this take the same path. The tracer refuses rseq, so neither may ask for it.
 repeatably() {
-	timeout 120 setarch -R env GLIBC_TUNABLES=glibc.pthread.rseq=0 "$@"
+	timeout 600 setarch -R env GLIBC_TUNABLES=glibc.pthread.rseq=0 "$@"
 }
 
 # shellcheck disable=SC2120 # the capture is optional

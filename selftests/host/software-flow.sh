@@ -37,7 +37,7 @@ test_a_dynamic_program() {
 	as_stepped "$PROGRAMS/translated" changes
 	[[ ${SPT_FULL:-} ]] || return 0
 	as_stepped "$PROGRAMS/translated" faults
-	as_stepped sort "$TOP/Makefile" --parallel=1 -S 1M
+	LC_ALL=C as_stepped sort "$TOP/.ci/run" --parallel=1 -S 1M
 }
 
 # Each path through the pieces of "sequences", once.

@@ -38,6 +38,13 @@ test_a_full_cache() {
 	is_traced much_code
 }
 
+test_too_many_threads() {
+	[[ ${SPT_FULL:-} ]] || skip "only under --full"
+	expect_status 0 record -- "$PROGRAMS/process-static" crowd 2100
+	expect_match err 'more than 2048 threads'
+	expect_no_gaps
+}
+
 test_rseq_is_refused() {
 	expect_equal "$(record -- "$SCENES" rseq)" "registered 0"
 }
