@@ -98,6 +98,20 @@ test_readme() {
 	run 'spt decode' '^# .* THREAD +NANOSEC +INSNS +FUNCTION' ' ls-[0-9]+ .* closedir\(\) \{' ' with 0 gaps'
 }
 
+test_getting_started() {
+	page getting-started
+	# shellcheck disable=SC2016 # Markdown
+	sed -n '/^```c$/,/^```$/{/```/!p}' "$page" >shop.c
+	run 'cc *'
+	run 'spt record *'
+	run 'spt report *' ' with 0 gaps'
+	run 'spt explain *' '^price: 1,000 whole calls' 'the branch at .*shop.c:13 in price went the other way'
+	run 'spt annotate *' ' 3 +24 .* 14 +cached'
+	run 'spt decode *' ' usleep\(\) \{'
+	run 'spt export *'
+	expect_match shop.html '"fetch"'
+}
+
 test_recording() {
 	page recording
 	echo text >notes.txt
