@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # shellcheck shell=bash
 #
-# For tests of the views of kernel code, with guest/exerciser as the driver. After guest.sh.
+# For tests of the views of kernel code, with guest/kernel/exerciser as the driver. After guest.sh.
 
 # The guest is named after its kernel.
 # shellcheck disable=SC2154 # guest.sh's variable
@@ -16,7 +16,7 @@ build_exerciser() {
 	[[ ${guest_steps[$guest]:-} && ! ${SPT_GUEST:-} ]] || return 0
 	folder=$(exerciser_folder)
 	mkdir -p "$folder"
-	ln -sf "$TOP"/selftests/guest/exerciser/* "$folder"
+	ln -sf "$TOP"/selftests/guest/kernel/exerciser/* "$folder"
 	# As in kernel/module.mk.
 	make -s -C "$("$TOP/scripts/vm" --kernel "$guest" --print-kdir)" M=/proc/self/fd/9 \
 		CONFIG_DEBUG_INFO_BTF_MODULES= modules 9<"$folder"
@@ -32,7 +32,7 @@ step_driver() {
 
 # line_in_exerciser COMMENT
 line_in_exerciser() {
-	grep -n "/\* $1 \*/" "$TOP/selftests/guest/exerciser/exerciser.c" | cut -d: -f1
+	grep -n "/\* $1 \*/" "$TOP/selftests/guest/kernel/exerciser/exerciser.c" | cut -d: -f1
 }
 
 # link_module KO: llvm-symbolizer cannot tell sections apart that all begin at 0. Prints the file.

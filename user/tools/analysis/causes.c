@@ -203,8 +203,8 @@ static bool is_same_place(const struct arc *a, const struct arc *b)
 
 static void add_arc(struct cause *cause, const struct arc *arc)
 {
-	vec_for_each(known, &cause->arcs)
-		if (*known == arc)
+	for (size_t i = 0; i < cause->arcs.count; i++)
+		if (cause->arcs.items[i] == arc)
 			return;
 	*vec_push(&cause->arcs) = arc;
 }
