@@ -170,6 +170,67 @@ test_code_as_it_was_then() {
 	expect_equal "$(sed -nE 's/.*<site>:\s+([a-z]+).*/\1/p' said | xargs)" 'jmp xchg jmp'
 }
 
+# The code ran at 0x401000, and its vmlinux was linked for 0x800000.
+test_kernel_lines_are_moved() {
+	cat >kernel.case <<-'EOF'
+		== code
+		start_kernel: call helper
+		int3
+		helper: call panic
+		int3
+		panic: hlt
+		== packets
+		psb+ start_kernel
+		fup panic
+		tip.pgd suppressed
+		== manifest
+		crash cpu=0 address=0x40100c cause=panic
+	EOF
+	build_case kernel.case
+	sed -i 's/cpu=-1 pid=1 tid=1/cpu=0/' spt.data/manifest
+	echo "kernel time=0 address=$CASE_ADDRESS length=0x100 offset=0x1000 path=[kernel] code=program" \
+		>spt.data/sideband
+	debug -- bt 'info threads'
+	expect_equal "$(frames)" 'panic helper start_kernel'
+	expect_match said 'Thread 1 \(CPU 0\)'
+	as -g -o vmlinux.o code
+	ld -e 0 -Ttext=0x800000 -o vmlinux vmlinux.o
+	debug --vmlinux vmlinux -- reverse-stepi bt
+	expect_match said '^#0 .*helper \(\) at code:3$'
+	expect_match said '^#1  0x0+401005 in start_kernel \(\) at code:1$'
+}
+
+test_compiled_code_has_the_name_of_its_time() {
+	local at="pid=1 tid=1 address=$CASE_ADDRESS length=6 offset=0"
+
+	cat >jit.case <<-'EOF'
+		== code
+		again: nop
+		jz again
+		syscall
+		nop
+		== packets
+		psb
+		tsc 0x64
+		mode.exec 64-bit
+		fup again
+		psbend
+		tnt.8 TT
+		tsc 0x1f4
+		tnt.8 TTn
+		tip.pgd suppressed
+	EOF
+	build_case jit.case
+	objcopy -O binary program spt.data/code/early
+	cp spt.data/code/{early,late}
+	printf '%s\n' 'exec time=0 pid=1 tid=1 comm=case' "jit time=1 $at name=early code=early" \
+		"jit time=400 $at name=late code=late" >spt.data/sideband
+	debug -- 'replay start' bt
+	expect_equal "$(frames)" early
+	debug -- 'replay start' continue bt
+	expect_equal "$(frames)" late
+}
+
 test_libraries_at_one_address() {
 	local name
 

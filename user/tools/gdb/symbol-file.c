@@ -122,7 +122,7 @@ int write_symbol_file(int fd, const struct mapping *const *mappings, size_t coun
 	*vec_push(&file.symbols) = (GElf_Sym){};
 	for (size_t i = 0; i < count; i++)
 		add_mapping(&file, mappings[i]);
-	if (gelf_newehdr(file.elf, is_64_bit(mode) ? ELFCLASS64 : ELFCLASS32))
+	if (file.code.items && gelf_newehdr(file.elf, is_64_bit(mode) ? ELFCLASS64 : ELFCLASS32))
 		error = write_sections(&file, mode);
 	elf_end(file.elf);
 	vec_free(&file.names);
