@@ -118,6 +118,8 @@ test_kernel_is_one_row() {
 		tip.pgd suppressed
 	EOF
 	expect_equal "$(spt report --by library --json | jq -c '[.library, .self_instructions]')" '["[kernel]",3]'
+	expect_status 0 spt annotate second
+	expect_match out '^second  \[kernel\]$'
 }
 
 # For each stretch, its instructions and its two ends. One that was not seen has a "?".

@@ -96,9 +96,12 @@ static void show_path(const char *path)
 static void show_summary(const struct annotation_style *style, const struct annotation *annotation)
 {
 	const struct function *function = annotation->function;
+	const char *file = annotation->file->whole.name;
 
-	printf("\n%s%s%s  [%s%s]\n  ", colour(COLOUR_BOLD), annotation->name, colour(COLOUR_NONE),
-	       function ? "" : "inlined in ", annotation->file->whole.name);
+	printf("\n%s%s%s  ", colour(COLOUR_BOLD), annotation->name, colour(COLOUR_NONE));
+	/* The names of the kernel and its modules have brackets already. */
+	printf(function && *file == '[' ? "%s%s\n  " : "[%s%s]\n  ", function ? "" : "inlined in ",
+	       file);
 	if (function && function->calls)
 		printf("%s call%s; ", count_figure(function->calls).text, plural(function->calls));
 	show_cost(style, annotation->self);
