@@ -11,14 +11,14 @@ static struct report *from_stacks(struct stacks *stacks)
 	return container_of(stacks, struct report, counts.stacks);
 }
 
-static bool needs_tree(enum report_kind kind)
+static bool has_groups(enum report_kind kind)
 {
-	return kind != REPORT_FUNCTIONS && kind != REPORT_LINES && kind != REPORT_THREADS;
+	return kind == REPORT_LIBRARIES || kind == REPORT_CALLERS || kind == REPORT_CALLEES;
 }
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
-	call_tree_enter(&from_stacks(stacks)->tree, stack);
+	group_profile_enter(&from_stacks(stacks)->groups, stack);
 }
 
 static void enter_by_thread(struct stacks *stacks, struct call_stack *stack)
@@ -40,8 +40,8 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 		latency_add(vec_slot(&report->latencies, function->id), stack, returned);
 	if (report->options->kind == REPORT_TREE)
 		hot_paths_leave(&report->hot_paths, stack);
-	else if (needs_tree(report->options->kind))
-		call_tree_leave(&report->tree, stack);
+	else if (has_groups(report->options->kind))
+		group_profile_leave(&report->groups, stack);
 	else if (report->options->kind == REPORT_THREADS)
 		thread_profile_leave(&report->threads, stack);
 	else if (report->options->kind == REPORT_LINES)
@@ -77,7 +77,7 @@ struct view *report_init(struct report *report, const struct report_options *opt
 	bool is_plain = options->kind == REPORT_FUNCTIONS && !selection->functions.count;
 	bool is_by_thread = options->kind == REPORT_THREADS;
 	const struct stack_view ops = {
-		.enter = needs_tree(options->kind) ? enter :
+		.enter = has_groups(options->kind) ? enter :
 			 is_by_thread		   ? enter_by_thread :
 						     NULL,
 		.switched = is_by_thread ? switch_by_thread : NULL,
@@ -89,6 +89,10 @@ struct view *report_init(struct report *report, const struct report_options *opt
 	*report = (struct report){
 		.options = options,
 		.threads.tree = &report->tree,
+		.groups.by = options->kind == REPORT_CALLERS ? GROUP_BY_CALLER :
+			     options->kind == REPORT_CALLEES ? GROUP_BY_CALLEE :
+							       GROUP_BY_LIBRARY,
+		.groups.subjects = &options->subjects,
 	};
 	if (report_counts_inlined(options, selection))
 		return block_counts_init(&report->counts,
@@ -145,7 +149,12 @@ static void make_profile(struct report *report, struct profile *profile)
 	else if (report->options->kind == REPORT_LINES)
 		profile_lines(profile, &report->counts, &report->source,
 			      report->options->shows_inlined);
-	report_cut_tree(profile, &report->tree, report->options);
+	vec_for_each(row, &report->groups.profile.rows)
+		*vec_push(&profile->rows) = *row;
+	if (has_groups(report->options->kind))
+		profile_sort(profile, report->options->order);
+	else
+		report_cut_tree(profile, &report->tree, report->options);
 }
 
 static struct latency *latency_of(struct report *report, const struct function *function)
@@ -257,6 +266,7 @@ void report_free(struct report *report)
 		latency_free(latency);
 	vec_free(&report->latencies);
 	thread_profile_free(&report->threads);
+	group_profile_free(&report->groups);
 	hot_paths_free(&report->hot_paths);
 	call_tree_free(&report->tree);
 	block_counts_free(&report->counts);

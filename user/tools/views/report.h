@@ -3,6 +3,7 @@
 #ifndef SPT_TOOLS_VIEWS_REPORT_H
 #define SPT_TOOLS_VIEWS_REPORT_H
 
+#include "tools/analysis/group-profile.h"
 #include "tools/analysis/hot-paths.h"
 #include "tools/analysis/inlined-profile.h"
 #include "tools/analysis/latency.h"
@@ -37,6 +38,7 @@ struct report {
 	const struct report_options *options;
 	struct call_tree tree;
 	struct hot_paths hot_paths;
+	struct group_profile groups;
 	struct inlined_code source;
 	struct inlined_totals inlined;
 	struct thread_profile threads;
