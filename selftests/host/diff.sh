@@ -180,12 +180,12 @@ test_long_runs() {
 	expect_equal "$(partings | wc -l)" 1
 }
 
-# A depth turns the fast path off. The partings lie before, at and after the end of a window of moves.
+# A depth turns the fast path off. The partings lie in several windows of moves.
 test_paths_give_what_steps_give() {
 	local count options
 
 	branchy long 3000 calls threads signals
-	for count in 4 1016 1020 1024 2044; do
+	for count in 1024 ${SPT_FULL:+4 1016 1020 2044}; do
 		branchy short "$count" calls threads signals
 		for options in '' '--from scene_calls' '--ignore quick'; do
 			# shellcheck disable=SC2086 # some words

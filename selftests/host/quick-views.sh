@@ -58,8 +58,8 @@ test_large_tree() {
 test_explain_goes_back_for_the_slow_calls() {
 	local timing
 
-	for timing in mtc cyc; do
-		forest $timing
+	for timing in mtc ${SPT_FULL:+cyc}; do
+		forest "$timing"
 		spt explain --json --slowest 20 handle >quick
 		spt explain --json --slowest 20 --inline handle >plain
 		expect_same quick plain
