@@ -67,6 +67,7 @@ size_t path_steps(const struct flow *flow, u32 path_ref, enum branch_rules rules
 	return count;
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.*): a path has a block, and each of its edges ends one. */
 static void remember(struct block_counts *counts, const struct path_summary *summary,
 		     const struct step *steps, const struct hop *hops, size_t count)
 {
@@ -88,6 +89,7 @@ static void remember(struct block_counts *counts, const struct path_summary *sum
 	*vec_push(&counts->paths) = detail;
 	path->detail = counts->paths.count;
 }
+/* NOLINTEND(clang-analyzer-core.*) */
 
 /* Takes a path block by block, which defines the result. Go never comes in path references. */
 static void take_slowly(struct block_counts *counts, struct call_stack *stack, struct moment *now,
@@ -355,7 +357,7 @@ static __attribute__((noinline)) void take_odd_path(struct path_walk *walk, cons
 	const struct path_detail *detail;
 	u64 times[MAX_HOPS];
 
-	if (path->has_shares && needs_review(counts->inlined, path))
+	if (walk->inlined && needs_review(walk->inlined, path))
 		review(walk, walk->site, path);
 	if (path->function != walk->running ||
 	    (path->has_shares && detail_of(counts, path)->shares->overlapping)) {
