@@ -291,6 +291,22 @@ test_riscv() {
 	expect_match traced 'step: factorial:15 factorial:17 add:23 square:28 apply:9 main:53$'
 }
 
+test_debuginfod_is_offered() {
+	local id
+
+	"${SPT_GDB:-gdb}" --configuration | grep -e --with-debuginfod >/dev/null || skip 'this gdb lacks it'
+	cc -g -static -o whole "$GDB_SOURCES"/{walk,library}.c
+	strip -o walk whole
+	record -- ./walk
+	id=$(readelf -n walk | sed -n 's/.*Build ID: //p')
+	install -D whole "server/buildid/$id/debuginfo"
+	export DEBUGINFOD_URLS=file://$PWD/server DEBUGINFOD_CACHE_PATH=$PWD/cache
+	expect_status 0 spt gdb ${SPT_GDB:+--gdb "$SPT_GDB"} -- -nx -batch
+	expect_match out 'Enable debuginfod for this session'
+	expect_status 0 spt gdb ${SPT_GDB:+--gdb "$SPT_GDB"} -- -nx -batch -iex 'set debuginfod enabled on' -ex bt
+	expect_match out '^#[0-9]+ .* in exit '
+}
+
 test_no_port_is_opened() {
 	# The table of sockets has the inode of each in its tenth column.
 	cat >ports.sh <<-'EOF'

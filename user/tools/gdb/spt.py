@@ -17,6 +17,8 @@ TracedFrame = collections.namedtuple(
 )
 FrameId = collections.namedtuple("FrameId", "sp pc special")
 
+configuration = gdb.execute("show configuration", to_string=True)
+
 
 def quietly(command):
     return gdb.execute(command, to_string=True)
@@ -25,6 +27,12 @@ def quietly(command):
 def silently(command):
     """Not even the place at which it stops is shown."""
     quietly("with suppress-cli-notifications on -- " + command)
+
+
+def load(command):
+    """In quiet, gdb would answer its own question about debuginfod with "no", and hide downloads."""
+    may_download = os.getenv("DEBUGINFOD_URLS") and "--with-debuginfod" in configuration
+    gdb.execute("with suppress-cli-notifications on -- " + command, to_string=not may_download)
 
 
 def quoted(path):
@@ -195,7 +203,7 @@ class Session:
         self.has_new_files = True
         self.pc_register = self.sp_register = None
         # conda-forge's build does not. Lists of libraries and trace frames both need it.
-        self.reads_xml = "--with-expat" in quietly("show configuration")
+        self.reads_xml = "--with-expat" in configuration
         self.libraries = {}
         # Then only a stop lets this script exchange a library for the next at its address.
         quietly("set stop-on-solib-events %d" % (not self.reads_xml))
@@ -243,7 +251,7 @@ class Session:
 
     def load_libraries(self):
         if self.reads_xml:
-            quietly("sharedlibrary")
+            load("sharedlibrary")
             return
         wanted = {tuple(entry.split(",")) for entry in ask("libraries").split(";") if entry}
         for entry in self.libraries.keys() - wanted:
@@ -264,7 +272,7 @@ class Session:
         # An unwinder may not ask for "pc" and "sp" by those names.
         self.pc_register, self.sp_register = int(pc), int(sp)
         quietly("set architecture " + architecture)
-        silently('target remote | exec "$SPT_GDB_RELAY" gdb --relay %d' % GDB_SOCKET)
+        load('target remote | exec "$SPT_GDB_RELAY" gdb --relay %d' % GDB_SOCKET)
         self.load_libraries()
 
     def disconnect(self, _=None):
