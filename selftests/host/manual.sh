@@ -105,7 +105,7 @@ test_getting_started() {
 	run 'cc *'
 	run 'spt record *'
 	run 'spt report *' ' with 0 gaps'
-	run 'spt explain *' '^price: 1,000 whole calls' 'the branch at .*shop.c:13 in price went the other way'
+	run 'spt explain *' '^price: 1,000 whole calls' 'the branch at shop.c:13 in price went the other way'
 	run 'spt annotate *' ' 3 +24 .* 14 +cached'
 	run 'spt decode *' ' usleep\(\) \{'
 	run 'spt export *'

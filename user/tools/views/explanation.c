@@ -22,6 +22,7 @@ struct explainer {
 struct spot {
 	struct place place;
 	struct source_line line; /* path is NULL if there is none */
+	const char *short_path;	 /* as listings show it */
 	const char *inlined;	 /* the function that the line is in, if that was inlined */
 };
 
@@ -40,7 +41,7 @@ static struct spot find_spot(struct explainer *explainer, u32 id, bool at_branch
 	struct stacks *stacks = &explainer->calls->stacks;
 	const struct block *block = &stacks->blocks[id];
 	u32 offset = at_branch ? block->size - block->last_length : 0;
-	struct spot spot = { place_in_block(&stacks->functions.names, id, offset), {}, NULL };
+	struct spot spot = { place_in_block(&stacks->functions.names, id, offset), .line = {} };
 	struct source_stack source = {};
 	const struct region *region;
 
@@ -52,7 +53,10 @@ static struct spot find_spot(struct explainer *explainer, u32 id, bool at_branch
 		spot.line.path = NULL;
 	source_stack_at(&explainer->lines, region->file, region->offset + block->offset + offset,
 			&source);
-	spot.inlined = source.frames.count ? source.frames.items->inlined : NULL;
+	if (source.frames.count) {
+		spot.inlined = source.frames.items->inlined;
+		spot.short_path = source.frames.items->path;
+	}
 	vec_free(&source.frames);
 	return spot;
 }
@@ -60,7 +64,7 @@ static struct spot find_spot(struct explainer *explainer, u32 id, bool at_branch
 static void show_spot(struct explainer *explainer, u32 block, bool at_branch)
 {
 	struct spot spot = find_spot(explainer, block, at_branch);
-	__autofree char *path = xstrdup(spot.line.path ?: "");
+	__autofree char *path = xstrdup(spot.short_path ?: "");
 	__autofree char *inlined = spot.inlined ? xasprintf("%s, inlined in ", spot.inlined) : NULL;
 
 	if (!spot.place.symbol)
