@@ -29,7 +29,7 @@ SPT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser $(PACKAGE_CFLAGS) -pthre
 LIBS := -pthread -Wl,--as-needed $(PACKAGE_LIBS) -lZydis -liberty
 COMPILE = $(CC) $(SPT_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP
 
-SOURCES := $(shell find user/lib user/record user/tools -name plugin -prune -o -name "*.c" -print | sort)
+SOURCES := $(shell find user/lib user/console user/record user/tools -name plugin -prune -o -name "*.c" -print | sort)
 # The software tracer rewrites x86-64 code, and is built only where that runs.
 IS_X86_64 := $(filter x86_64-%,$(shell $(CC) -dumpmachine))
 SOURCES := $(if $(IS_X86_64),$(SOURCES),$(filter-out user/record/software/%,$(SOURCES)))

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "lib/base/output.h"
+#include "console/output.h"
 #include "lib/diagnose/diagnose.h"
 #include "tools/views/views.h"
 

@@ -12,8 +12,8 @@
 #include <intel-pt.h>
 #include <string.h>
 
+#include "console/output.h"
 #include "lib/base/message.h"
-#include "lib/base/output.h"
 #include "lib/trace/trace.h"
 
 struct oracle {

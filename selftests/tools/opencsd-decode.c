@@ -11,8 +11,8 @@
 #include <opencsd/c_api/opencsd_c_api.h>
 #include <string.h>
 
+#include "console/output.h"
 #include "lib/base/message.h"
-#include "lib/base/output.h"
 #include "lib/trace/trace.h"
 #include "record/emulator/etm-encoder.h"
 

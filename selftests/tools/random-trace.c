@@ -8,8 +8,8 @@
  */
 #include <intel-pt.h>
 
+#include "console/output.h"
 #include "lib/base/message.h"
-#include "lib/base/output.h"
 #include "lib/base/vec.h"
 #include "lib/capture/writer.h"
 

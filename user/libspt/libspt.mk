@@ -9,8 +9,8 @@ LIBDIR ?= $(PREFIX)/lib
 LIBSPT_SONAME := libspt.so.0
 LIBSPT_LIBS := $(filter-out -liberty,$(LIBS))
 LIBSPT_API := $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/libspt/*.c))
-LIBSPT_PARTS := $(filter-out %/base/message.o, \
-	$(filter $(addprefix $(BUILD)/user/,lib/% record/host/% record/recorder/% record/module/%),$(OBJECTS)))
+LIBSPT_PARTS := \
+	$(filter $(addprefix $(BUILD)/user/,lib/% record/host/% record/recorder/% record/module/%),$(OBJECTS))
 
 .PHONY: library install-library
 all: library

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Takes the place of lib/base/message.c, which prints and exits. */
+/* The functions of lib/base/message.h for a library: they keep each message, and print nothing. */
 #include <errno.h>
 #include <limits.h>
 #include <setjmp.h>
@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "lib/base/message.h"
-#include "lib/base/progress.h"
 #include "lib/base/text.h"
 #include "libspt/runtime.h"
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Messages for the user: one line each on standard error, with control characters made harmless.
- * Formats may use %m.
+ * How the library tells its caller things. It only declares these functions, and never prints or
+ * exits itself: the tools define them in console/, and libspt in runtime.c, where a message becomes
+ * a value. A message is one line, and its format may use %m.
  *
  * A function that fails says why where the cause is known, then returns -1 or NULL.
  * Its callers pass the failure on in silence.
@@ -25,7 +26,10 @@ enum exit_status {
 void notice(const char *format, ...) __printf(1, 2);
 /* Writes out what has been listed so far, so that the next message stands at its place. */
 void flush_results(void);
-/* Exits; in libspt, returns to its caller. */
+/* For work that takes long. */
+void progress_show(const char *activity, u64 done, u64 total);
+void progress_clear(void);
+/* Exits; in libspt, returns to its caller. The library does this only when memory runs out. */
 _Noreturn void give_up(void);
 extern int give_up_status;
 

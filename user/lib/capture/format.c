@@ -4,12 +4,12 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/build-id.h"
-#include "lib/base/output.h"
+#include "lib/base/put.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
 #include "lib/capture/format.h"
 
-/* For a name and a number, and what output.h writes past their end. */
+/* For a name and a number, and what put.h writes past their end. */
 #define FIELD_ROOM 128
 
 #define FIELDS(...) ((const struct field_format[]){ __VA_ARGS__, {} })

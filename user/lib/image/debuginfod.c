@@ -6,7 +6,6 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/message.h"
-#include "lib/base/progress.h"
 #include "lib/image/debuginfod.h"
 
 /*

@@ -3,7 +3,7 @@
  * The streams are those of a processor that traces user space with cycle counts, and whose core runs
  * at the rate of its TSC. So a CYC packet holds the ticks since the timestamp before it.
  */
-#include "lib/base/output.h"
+#include "lib/base/put.h"
 #include "record/software/layout.h"
 #include "record/software/packer.h"
 #include "record/software/syscall-names.h"

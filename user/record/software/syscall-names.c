@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <sys/syscall.h>
 
-#include "lib/base/output.h"
+#include "lib/base/put.h"
 #include "record/software/layout.h"
 #include "record/software/syscall-names.h"
 

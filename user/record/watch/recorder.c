@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "console/output.h"
 #include "lib/base/message.h"
-#include "lib/base/output.h"
 #include "record/module/snapshots.h"
 #include "record/watch/recorder.h"
 #include "record/watch/report.h"

@@ -2,8 +2,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "lib/base/json.h"
-#include "lib/base/output.h"
+#include "console/json.h"
+#include "console/output.h"
 #include "lib/base/text.h"
 #include "record/host/clock.h"
 #include "record/watch/report.h"

@@ -4,8 +4,8 @@
 #include <sys/signalfd.h>
 #include <time.h>
 
+#include "console/output.h"
 #include "lib/base/message.h"
-#include "lib/base/output.h"
 #include "record/perf/target.h"
 #include "record/watch/hotplug.h"
 #include "record/watch/recorder.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "console/terminal.h"
 #include "lib/base/message.h"
-#include "lib/base/terminal.h"
 #include "lib/merge/samples.h"
 #include "tools/cli/input.h"
 #include "tools/views/annotation.h"

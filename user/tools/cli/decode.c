@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <strings.h>
 
+#include "console/terminal.h"
 #include "lib/base/message.h"
-#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "tools/cli/input.h"
 #include "tools/views/events.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "console/output.h"
+#include "console/terminal.h"
 #include "lib/base/message.h"
-#include "lib/base/output.h"
-#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "tools/cli/input.h"
 #include "tools/diff/compare.h"

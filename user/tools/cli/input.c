@@ -2,10 +2,9 @@
 /* Reads the trace that the arguments name, and ends the command that decoded it. */
 #include <string.h>
 
+#include "console/output.h"
 #include "lib/base/file.h"
 #include "lib/base/message.h"
-#include "lib/base/output.h"
-#include "lib/base/progress.h"
 #include "lib/base/text.h"
 #include "lib/image/debuginfod.h"
 #include "lib/merge/samples.h"

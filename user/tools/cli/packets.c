@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/terminal.h"
-#include "tools/cli/input.h"
+#include "console/terminal.h"
 #include "lib/diagnose/guess-settings.h"
+#include "tools/cli/input.h"
 #include "tools/views/views.h"
 
 static int take_count(int option, void *count)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A comparison for scripts: one object a line, told apart by their "type". */
-#include "lib/base/json.h"
+#include "console/json.h"
 #include "tools/diff/describe.h"
 
 static json_t *location_json(const struct source_place *location)

@@ -2,7 +2,7 @@
 /* A comparison for people. Lines of the first run begin with '-', and of the second with '+'. */
 #include <string.h>
 
-#include "lib/base/terminal.h"
+#include "console/terminal.h"
 #include "lib/base/text.h"
 #include "tools/diff/describe.h"
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/message.h"
-#include "lib/base/progress.h"
 #include "tools/gdb/index.h"
 #include "tools/views/crashes.h"
 

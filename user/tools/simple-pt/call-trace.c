@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/output.h"
+#include "console/output.h"
 #include "lib/base/text.h"
-#include "tools/simple-pt/call-trace.h"
 #include "lib/image/source-lines.h"
 #include "lib/protocol/pt/packet.h"
 #include "lib/trace/names.h"
+#include "tools/simple-pt/call-trace.h"
 
 #define TIME_WIDTH  24
 #define COUNT_WIDTH 4

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* fastdecode FILE...: the packets of raw Intel PT streams, in simple-pt's layout. */
+#include "console/output.h"
 #include "lib/base/message.h"
-#include "lib/base/output.h"
-#include "tools/simple-pt/commands.h"
 #include "lib/protocol/pt/listing.h"
 #include "lib/protocol/pt/packet.h"
 #include "lib/protocol/pt/pt.h"
+#include "tools/simple-pt/commands.h"
 
 #define MAX_UNKNOWN_BYTES 16
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* sptdecode: simple-pt's arguments and exit statuses, in front of our decoder. */
+#include "console/output.h"
 #include "lib/base/message.h"
-#include "lib/base/output.h"
 #include "lib/protocol/pt/pt.h"
 #include "tools/cli/input.h"
 #include "tools/simple-pt/call-trace.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* There is a line for each instruction, so these are put together without jansson's objects. */
-#include "lib/base/output.h"
+#include "console/output.h"
 #include "lib/base/text.h"
 #include "tools/views/events.h"
 

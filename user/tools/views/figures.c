@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/output.h"
+#include "console/output.h"
 #include "lib/base/text.h"
 #include "tools/views/figures.h"
 

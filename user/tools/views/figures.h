@@ -3,7 +3,7 @@
 #ifndef SPT_TOOLS_VIEWS_FIGURES_H
 #define SPT_TOOLS_VIEWS_FIGURES_H
 
-#include "lib/base/json.h"
+#include "console/json.h"
 #include "lib/merge/timeline.h"
 
 enum unit {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Each instruction's address and nothing else, for scripts. */
-#include "lib/base/output.h"
+#include "console/output.h"
 #include "tools/views/source.h"
 #include "tools/views/views.h"
 

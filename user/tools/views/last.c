@@ -2,8 +2,8 @@
 /* Holds on to the end of each stream, and then shows those ends through another view. */
 #include <string.h>
 
+#include "console/terminal.h"
 #include "lib/base/message.h"
-#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "tools/views/backtrace.h"
 #include "tools/views/crashes.h"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <ctype.h>
 
+#include "console/terminal.h"
 #include "lib/base/message.h"
-#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "tools/views/figures.h"
 #include "tools/views/listing.h"

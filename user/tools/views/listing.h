@@ -3,9 +3,9 @@
 #ifndef SPT_TOOLS_VIEWS_LISTING_H
 #define SPT_TOOLS_VIEWS_LISTING_H
 
-#include "lib/base/output.h"
-#include "lib/trace/names.h"
+#include "console/output.h"
 #include "lib/merge/timeline.h"
+#include "lib/trace/names.h"
 #include "tools/views/source.h"
 
 #define LISTING_PREFIX_SIZE 192

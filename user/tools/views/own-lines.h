@@ -3,7 +3,7 @@
 #ifndef SPT_TOOLS_VIEWS_OWN_LINES_H
 #define SPT_TOOLS_VIEWS_OWN_LINES_H
 
-#include "lib/base/json.h"
+#include "console/json.h"
 #include "lib/image/source-lines.h"
 #include "tools/analysis/causes.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The packets of each stream, listed or counted. */
-#include "lib/base/output.h"
-#include "lib/base/progress.h"
+#include "console/output.h"
+#include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "tools/views/views.h"
 

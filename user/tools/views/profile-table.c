@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/terminal.h"
+#include "console/terminal.h"
 #include "lib/base/text.h"
 #include "lib/calls/inlined.h"
 #include "tools/views/profile-table.h"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The profile of samples: a table for each event. */
-#include "tools/analysis/sample-profile.h"
-#include "lib/base/terminal.h"
+#include "console/terminal.h"
 #include "lib/base/text.h"
+#include "tools/analysis/sample-profile.h"
 #include "tools/views/profile-table.h"
 #include "tools/views/samples.h"
 

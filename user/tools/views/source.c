@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "console/output.h"
 #include "lib/base/message.h"
-#include "lib/base/output.h"
 #include "lib/base/text.h"
 #include "tools/views/source.h"
 

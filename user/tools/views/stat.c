@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Totals, as "name value" lines for scripts. */
-#include "lib/base/output.h"
+#include "console/output.h"
 #include "tools/views/views.h"
 
 static void show(const char *name, u64 value)

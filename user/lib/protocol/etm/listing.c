@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Packets as text, under Arm's names. */
-#include "lib/base/output.h"
+#include "lib/base/put.h"
 #include "lib/protocol/etm/listing.h"
 #include "lib/protocol/etm/sync.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Messages as text, under the specification's names. */
-#include "lib/base/output.h"
+#include "lib/base/put.h"
 #include "lib/protocol/ntrace/listing.h"
 #include "lib/protocol/ntrace/sync.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Packets as text. */
-#include "lib/base/output.h"
+#include "lib/base/put.h"
 #include "lib/protocol/pt/listing.h"
 #include "lib/protocol/pt/notes.h"
 #include "lib/protocol/pt/sync.h"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "console/json.h"
+#include "console/output.h"
 #include "lib/base/alloc.h"
-#include "lib/base/json.h"
 #include "lib/base/message.h"
-#include "lib/base/output.h"
 #include "lib/base/text.h"
 
 json_t *json_text(const char *text)

@@ -1,42 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Standard output for listings of millions of lines, without printf(). A line is built in place:
- *
- *	char *at = line_begin();
- *	at = put_hex(at, address);
- *	line_end(at);
- *
- * The put functions may scribble up to 32 bytes past the end that they return.
+ * Builds text in place, many times more quickly than sprintf(). Each function returns the new end,
+ * and may scribble up to 32 bytes past it.
  */
-#ifndef SPT_LIB_BASE_OUTPUT_H
-#define SPT_LIB_BASE_OUTPUT_H
+#ifndef SPT_LIB_BASE_PUT_H
+#define SPT_LIB_BASE_PUT_H
 
 #include <string.h>
 
 #include "lib/base/unaligned.h"
 
-#define MAX_LINE_SIZE	   (16 * KIB)
-#define OUTPUT_BUFFER_SIZE (64 * KIB)
 #define MAX_DECIMAL_DIGITS 20
-
-extern char output_buffer[OUTPUT_BUFFER_SIZE + MAX_LINE_SIZE];
-extern char *output_end;
-
-/* Ends the program if the output cannot be written. */
-void output_flush(void);
-
-static inline char *line_begin(void)
-{
-	return output_end;
-}
-
-static inline void line_end(char *at)
-{
-	*at = '\n';
-	output_end = at + 1;
-	if (unlikely(output_end >= output_buffer + OUTPUT_BUFFER_SIZE))
-		output_flush();
-}
 
 static inline char *put_bytes(char *at, const char *bytes, size_t size)
 {

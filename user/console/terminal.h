@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* Colour and a pager for results. Neither has any effect unless standard output is a terminal. */
-#ifndef SPT_LIB_BASE_TERMINAL_H
-#define SPT_LIB_BASE_TERMINAL_H
+#ifndef SPT_CONSOLE_TERMINAL_H
+#define SPT_CONSOLE_TERMINAL_H
 #include "lib/base/util.h"
 
 enum colour {

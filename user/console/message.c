@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "lib/base/message.h"
-#include "lib/base/progress.h"
 #include "lib/base/text.h"
 
 void notice(const char *format, ...)

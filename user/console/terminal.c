@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/base/progress.h"
-#include "lib/base/terminal.h"
+#include "console/progress.h"
+#include "console/terminal.h"
 
 /*
  * The shell outlives a Ctrl-C that is meant for the pager. less shows colour, offers no root shell

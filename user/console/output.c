@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <unistd.h>
 
+#include "console/output.h"
+#include "console/terminal.h"
 #include "lib/base/file.h"
 #include "lib/base/message.h"
-#include "lib/base/output.h"
-#include "lib/base/terminal.h"
 
 char output_buffer[OUTPUT_BUFFER_SIZE + MAX_LINE_SIZE];
 char *output_end = output_buffer;

@@ -4,7 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "lib/base/progress.h"
+#include "console/progress.h"
+#include "lib/base/message.h"
 
 #define FIRST_DELAY_MS 500
 #define PERIOD_MS      100
