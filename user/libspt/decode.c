@@ -14,7 +14,7 @@ struct spt_trace {
 	struct open_request request;
 	VEC(char *) texts; /* that @request points into */
 	struct notice_list notices;
-	bool is_broken; /* memory ran out, and left some work half done */
+	bool is_broken; /* memory ran out, so its state is inconsistent */
 };
 
 struct spt_iter {
@@ -115,7 +115,7 @@ struct spt_trace *spt_trace_open(const char *path, const char *const *options)
 
 void spt_trace_close(struct spt_trace *trace)
 {
-	/* What is half built cannot be taken apart safely. */
+	/* After running out of memory the trace may be inconsistent, so it is leaked. */
 	if (!trace || trace->is_broken)
 		return;
 	trace_free(&trace->trace);

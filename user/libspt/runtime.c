@@ -43,7 +43,7 @@ static void add_to_list(u32 kind, const char *text)
 	struct spt_notice *added;
 	void **known;
 
-	/* If memory runs out here, the message about that must not come back. */
+	/* Avoid recursion: running out of memory here would add another message. */
 	listener = NULL;
 	known = table_slot(&notices->by_text, text, strlen(text));
 	if (!*known) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Lets code that was written for a command run inside someone else's program. */
+/* Runs code that normally prints and exits inside a program that uses the library. */
 #ifndef SPT_LIBSPT_RUNTIME_H
 #define SPT_LIBSPT_RUNTIME_H
 
@@ -19,12 +19,12 @@ void notice_list_free(struct notice_list *notices);
 
 /*
  * Calls @function, with its messages going to spt_error() and spt_warnings(). Returns its result,
- * or GAVE_UP if memory ran out; what it had acquired by then is lost.
+ * or GAVE_UP if memory ran out; what it had allocated by then is leaked.
  */
 int run_quietly(int (*function)(void *argument), void *argument);
-/* The same, and also adds each message to @notices unless it is there. */
+/* The same, and also adds each message to @notices, without duplicates. */
 int run_with_notices(int (*function)(void *argument), void *argument, struct notice_list *notices);
-/* As run_quietly(), but adds to the messages of the call before, which the user may not have read. */
+/* As run_quietly(), but keeps the previous call's messages, which may not have been read yet. */
 int clean_up_quietly(int (*function)(void *argument), void *argument);
 
 #endif
