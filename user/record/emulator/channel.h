@@ -75,9 +75,9 @@ enum event_type {
 	EVENT_RENAME,
 	/* An exec, unless EVENT_SYSCALL_DONE follows. Text, if any: why it will not be traced. */
 	EVENT_EXEC,
-	/* This process is about to die of a signal that this thread took, or a child has ended. */
+	/* A signal to this thread is about to kill the process, or a child has ended. */
 	EVENT_STATUS,
-	/* The code at @address can be written to. The thread waits until that has been looked at. */
+	/* The code at @address is writable. The thread waits until the recorder has seen this. */
 	EVENT_WRITABLE_CODE,
 };
 
@@ -96,9 +96,9 @@ struct known_code {
 	bool is_from_file;
 };
 
-/* An event's first word, told from a run by having no instructions. */
+/* An event's first word. It differs from a run in that the instruction count's bits are 0. */
 struct event_header {
-	/* If one event causes another, it has the lower ticket. */
+	/* A global sequence number: an event's cause always has a lower one. */
 	uint64_t ticket : 48;
 	uint64_t words : 7;
 	uint64_t zero : 5;
@@ -123,7 +123,7 @@ struct event {
 			struct address_range executable;
 			/* Added to the program's addresses, it gives QEMU's. */
 			uint64_t host_offset;
-			/* If it is QEMU's own way back from a signal handler: all its bytes. Else 0. */
+			/* If @address is QEMU's signal trampoline, its code; else 0. */
 			uint64_t trampoline;
 			/* The program may have written to these pages. */
 			bool may_differ;
@@ -184,7 +184,10 @@ struct channel {
 	uint64_t rings[CHANNEL_SLOTS][CHANNEL_RING_WORDS];
 };
 
-/* A lifeline is a robust mutex: the kernel lets go of it when its thread ends, however it ends. */
+/*
+ * A lifeline is a robust mutex that shows whether its holder is alive: the kernel releases it when
+ * the thread ends, however it ends.
+ */
 static inline void lifeline_hold(pthread_mutex_t *lifeline)
 {
 	pthread_mutexattr_t attributes;

@@ -9,10 +9,10 @@ struct thread {
 	struct emulated_thread task;
 	const uint64_t *ring;
 	u64 tail;
-	/* As this round found them. */
+	/* The slot's state as read at the start of this round. */
 	u64 head;
 	bool dead;
-	/* Of the event at @tail, or NO_EVENT. */
+	/* The sequence number of the event at @tail, or NO_EVENT. */
 	u64 ticket;
 };
 
@@ -105,7 +105,7 @@ static bool look_at_slot(struct collector *collector, unsigned int index)
 		return false;
 	thread->task.slot = slot;
 	thread->ring = collector->channel->rings[index];
-	/* In this order: a dead thread's head is final. */
+	/* Check for death first: the head of a dead thread can no longer change. */
 	thread->dead = !lifeline_is_held(&slot->lifeline);
 	thread->head = min((u64)slot->head, thread->tail + CHANNEL_RING_WORDS);
 	return true;
@@ -137,7 +137,7 @@ static unsigned int slots_used(const struct collector *collector)
 
 void collector_drain(struct collector *collector)
 {
-	/* Whatever caused an event with an earlier ticket than this is already in some log. */
+	/* The causes of all events with a lower sequence number are already in the logs. */
 	u64 horizon = collector->channel->tickets;
 
 	for (unsigned int i = 0; i < slots_used(collector); i++) {

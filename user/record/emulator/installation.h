@@ -10,7 +10,7 @@ struct installation {
 	char plugin[PATH_MAX];
 };
 
-/* Both return NULL, or the blocker and the next step, to be freed. */
+/* Both return NULL, or an allocated message that gives the problem and its remedy. */
 char *installation_find(struct installation *installation, const char *arch);
 char *installation_try(const struct installation *installation);
 

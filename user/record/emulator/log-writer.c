@@ -36,7 +36,10 @@ static void add_sideband(struct log_writer *log_writer, const struct emulated_th
 	capture_add_event(log_writer->writer, &event);
 }
 
-/* The record must precede all that parent and child do next, so the first to report writes it. */
+/*
+ * Both parent and child report a fork. The first report writes the record, which must precede
+ * whatever either does next.
+ */
 static void add_fork(struct log_writer *log_writer, const struct emulated_thread *thread,
 		     const struct event *event)
 {
@@ -114,7 +117,7 @@ static const char *store_code(struct log_writer *log_writer, const struct emulat
 	return code;
 }
 
-/* QEMU keeps it in anonymous memory, where Linux has its vDSO. */
+/* Stores QEMU's signal return trampoline. It is in anonymous memory; Linux has it in the vDSO. */
 static struct address_range add_trampoline(struct log_writer *log_writer,
 					   const struct emulated_thread *thread,
 					   const struct event *event)
@@ -155,7 +158,7 @@ static void add_changes(struct log_writer *log_writer, const struct emulated_thr
 	vec_free(&changes.list);
 }
 
-/* Returns the addresses that are dealt with. */
+/* Records the mapping of new code. Returns the range that need not be reported again. */
 static struct known_code add_code(struct log_writer *log_writer,
 				  const struct emulated_thread *thread, const struct event *event)
 {
@@ -189,12 +192,12 @@ static struct known_code add_code(struct log_writer *log_writer,
 		     });
 	if (mapping.path[0] && event->code.may_differ)
 		add_changes(log_writer, thread, &mapping, range, shift);
-	/* It is on disk before any trace that needs it. */
+	/* The mapping must be on disk before any trace that needs it. */
 	capture_flush(log_writer->writer);
 	return (struct known_code){ range, mapping.path[0] };
 }
 
-/* Anonymous code has a warning of its own. */
+/* Warns only about code from files: note_anonymous_code() warns about the rest. */
 static void note_writable_code(struct log_writer *log_writer, const struct emulated_thread *thread,
 			       const struct event *event)
 {
@@ -221,7 +224,10 @@ static void note_time(struct log_writer *log_writer, const struct emulated_threa
 	log_writer->clock = max(log_writer->clock, thread->trace->time);
 }
 
-/* Threads read the real clock a little before they take their tickets. */
+/*
+ * Pairs CLOCK_MONOTONIC with the sideband's clock. Threads read the clock slightly before they get
+ * a sequence number, so readings can arrive out of order; those are skipped.
+ */
 static void relate_clocks(struct log_writer *log_writer, u64 monotonic_ns)
 {
 	struct jit_collector *jit = &log_writer->jit;

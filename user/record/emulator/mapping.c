@@ -10,7 +10,7 @@
 #include "record/host/proc.h"
 
 #define DELETED " (deleted)"
-/* Changes that are closer count as one: a few bytes of a patch may equal the old ones by chance. */
+/* Closer changes are merged: a few bytes of a patch may equal the old ones by chance. */
 #define MIN_UNCHANGED_SIZE 4
 
 static char *map_files_entry(pid_t tid, const struct host_mapping *mapping)
@@ -69,7 +69,7 @@ static int open_through_descriptor(pid_t tid, const char *path)
 int host_mapping_open(pid_t tid, const struct host_mapping *mapping)
 {
 	__autofree char *link = map_files_entry(tid, mapping);
-	/* The sure way, but only for root. */
+	/* This works even for a deleted file, but only for root. */
 	int fd = open(link, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)

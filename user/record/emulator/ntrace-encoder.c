@@ -74,7 +74,7 @@ static void put_variable(struct ntrace_encoder *encoder, u64 value)
 	end_field(encoder);
 }
 
-/* An address follows a variable field, so it starts with a byte of its own. */
+/* An address follows a variable-length field, so it starts on a byte boundary. */
 static void put_address(struct ntrace_encoder *encoder, u64 address, u64 reference)
 {
 	const struct ntrace_encoder_config *config = &encoder->config;
@@ -139,7 +139,7 @@ static void send_held_history(struct ntrace_encoder *encoder)
 	end_message_at(encoder, encoder->repeat_time);
 }
 
-/* Sends what was held back in the hope of more repeats. */
+/* Sends the messages that were held back to count their repeats. */
 static void send_repeats(struct ntrace_encoder *encoder)
 {
 	if (encoder->branch_repeats) {
@@ -370,7 +370,7 @@ void ntrace_encode_branch(struct ntrace_encoder *encoder, struct riscv_branch br
 static void change_mode(struct ntrace_encoder *encoder, u32 type, u64 target,
 			enum riscv_privilege privilege)
 {
-	/* A sync message brings its own Ownership. */
+	/* A sync message is followed by an Ownership message anyway. */
 	bool announce = privilege != encoder->privilege && !encoder->sync_wanted;
 
 	encoder->privilege = privilege;

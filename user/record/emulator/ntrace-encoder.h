@@ -3,7 +3,7 @@
  * Turns what a hart does into N-Trace 1.0 messages, for the emulator and the guest's model of the
  * hardware. It shares nothing with the decoder: a shared mistake would cancel out.
  *
- * Whole messages collect in @out; the owner takes them and lowers @length, at the latest when
+ * Whole messages collect in @out; the caller consumes them and reduces @length, at the latest when
  * ntrace_encoder_full(). Between a start and a stop, every instruction that retires is reported
  * once, by ntrace_encode_plain(), ntrace_encode_branch() or ntrace_encode_trap_return(). One that
  * traps does not retire, ECALL and EBREAK among them.
@@ -67,7 +67,7 @@ struct ntrace_encoder_config {
 	u16 src;
 };
 
-/* A branch message, as far as a repeat must equal it. */
+/* The fields that must be equal for a branch message to count as a repeat. */
 struct ntrace_branch_message {
 	u64 target;
 	u32 count;
@@ -78,11 +78,11 @@ struct ntrace_branch_message {
 
 struct ntrace_encoder {
 	struct ntrace_encoder_config config;
-	/* The owner sets this, to date what follows. It never decreases. */
+	/* The caller sets this to the time of what follows. It never decreases. */
 	u64 now;
-	/* The owner may set this, to make a periodic sync message of the next branch message. */
+	/* The caller may set this to turn the next branch message into a periodic sync message. */
 	bool sync_wanted;
-	/* The owner may read these. */
+	/* The caller may read these. */
 	bool tracing;
 	u64 messages_since_sync;
 	u64 halfwords_since_sync;
@@ -93,8 +93,8 @@ struct ntrace_encoder {
 	u64 last_address;
 	u32 count;
 	u32 history;
-	u8 constant_register; /* of the last instruction, if I-CNT still has it */
-	/* A message that was sent or is held back, and how often it has come since. */
+	u8 constant_register; /* that the last instruction in I-CNT loaded */
+	/* A message that was sent or is held back, and how often it has repeated since. */
 	struct ntrace_branch_message last_branch;
 	u32 branch_repeats;
 	u32 held_history;
@@ -121,9 +121,9 @@ void ntrace_encode_sync(struct ntrace_encoder *encoder, enum ntrace_sync_reason 
 /* Drops all that is pending, and stops. Start again with NTRACE_SYNC_OVERRUN. */
 void ntrace_encode_overflow(struct ntrace_encoder *encoder);
 
-/* @bytes of instructions that do not branch. @constant_register is that of the last. */
+/* Retires @bytes of non-branch instructions. The last loaded @constant_register, or 0. */
 void ntrace_encode_plain(struct ntrace_encoder *encoder, u32 bytes, u8 constant_register);
-/* Any one instruction at @address but an xRET, after which the hart is at @next. */
+/* Retires the instruction at @address, which is not an xRET. The hart continues at @next. */
 void ntrace_encode_branch(struct ntrace_encoder *encoder, struct riscv_branch branch, u64 address,
 			  u64 next);
 void ntrace_encode_trap(struct ntrace_encoder *encoder, enum ntrace_trap trap, u64 handler,

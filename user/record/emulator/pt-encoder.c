@@ -26,7 +26,7 @@ enum {
 #define PSB_HALF	   0x8202820282028202ULL
 #define WOKEN_BY_INTERRUPT 0x100
 
-/* MTC's eight bits cannot count a long silence, so that is sent as a sleep. */
+/* MTC's eight bits would wrap in a long pause, so a full timestamp is sent, as after a sleep. */
 #define MAX_DROPPED_MTCS 64
 
 static void put(struct pt_encoder *encoder, u64 value, u32 size)
@@ -98,7 +98,7 @@ void pt_encode_flush(struct pt_encoder *encoder)
 	encoder->nr_deferred = 0;
 }
 
-/* Makes way for a packet that CYC may date. */
+/* Flushes the pending packets and sends a CYC, if one is due, for the next packet. */
 static void begin_packet(struct pt_encoder *encoder)
 {
 	pt_encode_flush(encoder);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Turns what a CPU does into Intel PT packets, for the emulator and the guest's model of
- * the hardware. It shares nothing with the decoder: a shared mistake would cancel out.
+ * Turns what a CPU does into Intel PT packets, for the emulator and the guest's model of the
+ * hardware. It shares nothing with the decoder: a shared mistake would cancel out.
  *
- * Packets collect in @out; the owner takes them and lowers @length, at the latest when
+ * Packets collect in @out; the caller consumes them and reduces @length, at the latest when
  * pt_encoder_full().
  */
 #ifndef SPT_RECORD_EMULATOR_PT_ENCODER_H
@@ -54,7 +54,7 @@ struct pt_encoder {
 	u64 last_ip;
 	u64 since_psb; /* bytes */
 	u32 tnt;       /* pending bits under a stop bit */
-	u64 tnt_time;  /* of the first of them */
+	u64 tnt_time;  /* when the first of them was added */
 	u32 nr_deferred;
 	struct {
 		u64 ip;
@@ -82,7 +82,7 @@ void pt_encode_wake(struct pt_encoder *encoder, u64 tsc);
 /* An indirect call is pt_encode_call(), then pt_encode_indirect(). */
 void pt_encode_indirect(struct pt_encoder *encoder, u64 target);
 void pt_encode_return(struct pt_encoder *encoder, u64 target);
-/* A TIP that cannot wait: a far transfer, or the handler after pt_encode_fup(). */
+/* A TIP that cannot be deferred: a far transfer, or the handler after pt_encode_fup(). */
 void pt_encode_tip(struct pt_encoder *encoder, u64 target);
 void pt_encode_fup(struct pt_encoder *encoder, u64 ip);
 void pt_encode_enable(struct pt_encoder *encoder, u64 ip, enum pt_code_width width);
@@ -94,7 +94,7 @@ void pt_encode_cr3(struct pt_encoder *encoder, u64 cr3);
 void pt_encode_trace_stop(struct pt_encoder *encoder);
 /* @size is 4 or 8. With @with_fup, follow it with pt_encode_fup(). */
 void pt_encode_ptwrite(struct pt_encoder *encoder, u64 value, u32 size, bool with_fup);
-/* PWRE for C1 and EXSTOP, which takes a FUP in the same way; and PWRX, for an interrupt. */
+/* Entry sends PWRE for C1, then EXSTOP, with @with_fup as above. Exit sends PWRX. */
 void pt_encode_power_entry(struct pt_encoder *encoder, bool with_fup);
 void pt_encode_power_exit(struct pt_encoder *encoder);
 
@@ -108,7 +108,7 @@ static inline bool pt_psb_due(const struct pt_encoder *encoder)
 	return encoder->since_psb >= 2 * KIB << encoder->config.psb_freq;
 }
 
-/* Dates the packets that follow. @tsc never decreases. */
+/* Sets the time of the packets that follow. @tsc never decreases. */
 static inline void pt_encode_time(struct pt_encoder *encoder, u64 tsc)
 {
 	encoder->now = tsc;

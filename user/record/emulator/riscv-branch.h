@@ -24,7 +24,7 @@ enum riscv_branch_kind {
 	RISCV_EBREAK,
 };
 
-/* What the bits alone do not say. */
+/* What the decoding depends on besides the instruction's bits. */
 enum riscv_variant {
 	RISCV_RV64 = 0,
 	RISCV_RV32 = BIT(0),

@@ -5,14 +5,14 @@
 
 /* About 4 KiB, as for Intel PT. */
 #define SYNC_MESSAGES 512
-/* A run says only that its jump goes through the constant, so any register stands for that one. */
+/* A run does not record which register holds the constant, so any one number will do. */
 #define SOME_REGISTER 1
 
 struct hart_trace {
 	struct thread_trace base;
 	struct capture_writer *writer;
 	char *file;
-	/* Started, with its outcome not yet known. Only while the encoder is tracing. */
+	/* The current run, whose outcome is not yet known. Valid only while tracing. */
 	struct run run;
 	struct ntrace_encoder encoder;
 };
@@ -26,7 +26,7 @@ static struct thread_trace *create(struct capture_writer *writer, struct stream_
 				   enum timing timing)
 {
 	struct hart_trace *trace = xcalloc(1, sizeof(*trace));
-	/* Only a message has a time, so for the finest times every return sends one. */
+	/* Times come only with messages, so the finest timing turns implicit returns off. */
 	const struct ntrace_encoder_config config = {
 		.history = true,
 		.sequential_jumps = true,
@@ -85,7 +85,7 @@ static void leave_run(struct hart_trace *trace, u64 next, bool interrupted)
 	bool cut_short = was_cut_short(run, next, interrupted);
 	u32 bytes = cut_short ? next - run.address : run.bytes;
 
-	/* Where its instructions begin is not logged, so a part's count is an estimate. */
+	/* Instruction boundaries are not logged, so a partial run's count is an estimate. */
 	trace->base.time += cut_short ? run.instructions * bytes / run.bytes : run.instructions;
 	encoder->now = trace->base.time;
 	whole_run.length = run.bytes;
@@ -95,7 +95,10 @@ static void leave_run(struct hart_trace *trace, u64 next, bool interrupted)
 		ntrace_encode_branch(encoder, whole_run, run.address, next);
 }
 
-/* A trap's instruction does not retire. QEMU serves a few system calls without telling of them. */
+/*
+ * Returns whether a run is in progress. One that ends in a trap stops the trace here, since that
+ * instruction does not retire and QEMU handles a few system calls without reporting them.
+ */
 static bool has_run_to_leave(struct hart_trace *trace)
 {
 	if (trace->run.end == RUN_TRAP)

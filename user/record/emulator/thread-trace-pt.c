@@ -24,7 +24,7 @@ struct pt_trace {
 	struct capture_writer *writer;
 	char *file;
 	bool began;
-	/* Started, with its outcome not yet known. It has no instructions in the kernel. */
+	/* The current run, whose outcome is not yet known. Empty while in the kernel. */
 	struct run run;
 	struct pt_encoder encoder;
 };
@@ -93,7 +93,7 @@ static inline void advance(struct pt_trace *trace, u64 instructions)
 	pt_encode_time(&trace->encoder, trace->base.time);
 }
 
-/* The time has jumped, so it is stated in full, as after a sleep. */
+/* Sends a full timestamp, as after a sleep, because the time has jumped. */
 static void state_time(struct pt_trace *trace)
 {
 	struct pt_encoder *encoder = &trace->encoder;
@@ -134,7 +134,7 @@ static __always_inline void leave_run(struct pt_trace *trace, u64 next, bool int
 	u64 end = (u64)run.address + run.bytes;
 
 	if (was_cut_short(run, next, interrupted)) {
-		/* Where its instructions begin is not logged, so this is an estimate. */
+		/* Instruction boundaries are not logged, so this count is an estimate. */
 		advance(trace, run.instructions * (next - run.address) / run.bytes);
 		return;
 	}
@@ -198,7 +198,7 @@ static void stop_before_run(struct pt_trace *trace)
 	enter_kernel(trace);
 }
 
-/* Deals with a thread that is in the kernel already, or got there by a trap. */
+/* Returns whether a run is in progress. If it ends in a trap, enters the kernel first. */
 static bool has_run_to_leave(struct pt_trace *trace)
 {
 	if (trace->run.instructions && trace->run.end == RUN_TRAP)

@@ -15,7 +15,10 @@
 
 #define SIGNAL_BIT(signal) (1ull << ((signal)-1))
 
-/* The mask between QEMU's catching a signal and delivering it. The C library never sets it. */
+/*
+ * QEMU's signal mask while it has caught a signal but not yet delivered it. The C library never
+ * sets this mask.
+ */
 #define MASK_WHILE_SIGNAL_WAITS \
 	~(SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS))
 
@@ -61,7 +64,7 @@ static char **guest_strings(uint64_t address)
 	return strings;
 }
 
-/* To the kernel these name QEMU. */
+/* Whether @path means the program itself. The kernel would resolve it to QEMU. */
 static bool names_own_program(const char *path)
 {
 	char by_pid[32];
@@ -70,7 +73,7 @@ static bool names_own_program(const char *path)
 	return !strcmp(path, "/proc/self/exe") || !strcmp(path, by_pid);
 }
 
-/* A change of user, root folder or namespace can put these out of reach. */
+/* After a change of user, root or namespace, the channel, QEMU or plugin may be inaccessible. */
 static bool can_start_emulator(const struct channel *channel)
 {
 	struct shmid_ds status;
@@ -117,7 +120,7 @@ void exec_under_emulator(const struct channel *channel, const uint64_t *argument
 	request.argv = argv = guest_strings(arguments[1]);
 	request.envp = envp = guest_strings(arguments[2]);
 
-	/* A signal that this QEMU caught now would be lost. Blocked, it waits for the next one. */
+	/* A signal that this QEMU caught now would be lost. Blocked, it reaches the new QEMU. */
 	request.held_signals = ~launch_mask_signals(SIG_SETMASK, UINT64_MAX);
 	log_text(EVENT_EXEC, "%.800s: %s", request.path, try_exec(channel, &request));
 	launch_mask_signals(SIG_UNBLOCK, request.held_signals);

@@ -11,7 +11,7 @@
 
 #include "record/emulator/plugin/qemu.h"
 
-/* The recorder is woken each time this much was written, so that it works alongside. */
+/* The recorder is woken each time this much was written, so that it works in parallel. */
 #define WAKE_WORDS (CHANNEL_RING_WORDS / 4)
 #define NAP_MS	   100
 
@@ -68,7 +68,7 @@ static bool is_discarding(void)
 static void wait_for_recorder(uint64_t words)
 {
 	while (!is_discarding()) {
-		/* Set before the tail is read; the recorder moves the tail before it looks here. */
+		/* Set before reading the tail, so that no wakeup from the recorder is lost. */
 		self.slot->waiting = true;
 		if (self.head - self.slot->tail <= words) {
 			self.slot->waiting = false;
@@ -121,7 +121,7 @@ static bool claim_slot(void)
 
 	if (!log_recorder_listens())
 		return false;
-	/* Slots of threads that have ended come free within one whole round of the recorder's. */
+	/* The slots of ended threads are freed within one full pass of the recorder over them. */
 	first_round = channel->rounds;
 	for (bool last_try = false; !claim_free_slot(); usleep(1000)) {
 		if (last_try) {
@@ -171,8 +171,9 @@ static __attribute__((noinline)) void log_run_slowly(union log_word word)
 		return;
 	start_if_new_thread();
 	/*
-	 * Another thread has reported new code, which this one may be about to run. An interrupt
-	 * here puts what follows after that report, and what went before ahead of it.
+	 * Another thread has reported new code, which this one may be about to run. Logging an
+	 * interrupt gives this thread a sequence number, which orders its next runs after that
+	 * report.
 	 */
 	if (self.code_generation != code_generation) {
 		self.code_generation = code_generation;
@@ -246,7 +247,7 @@ struct known_code log_new_code(uint64_t address, struct address_range executable
 void log_end_process(void)
 {
 	is_exiting = true;
-	/* This sends every thread the slow way, where it looks at that. */
+	/* This forces every thread into log_run_slowly(), which checks is_exiting. */
 	code_generation++;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The calling thread's log in the channel. When nobody listens, all of it is thrown away. */
+/* The calling thread's log in the channel. Without a recorder, everything is discarded. */
 #ifndef SPT_RECORD_EMULATOR_PLUGIN_LOG_H
 #define SPT_RECORD_EMULATOR_PLUGIN_LOG_H
 
@@ -9,7 +9,7 @@
 struct channel *log_attach(int channel_id);
 bool log_recorder_listens(void);
 
-/* Takes a new slot; @start is its EVENT_START. A thread that logs without it is a new thread. */
+/* Claims a new slot and logs @start, its EVENT_START. New threads do this implicitly. */
 void log_start(struct event *start);
 
 /* QEMU's callback for the first instruction of a run. @word is the run itself. */
@@ -22,8 +22,9 @@ void log_text(enum event_type type, const char *format, ...) __attribute__((form
 /* Has the recorder note the mapping at @address, and returns the part of @executable it covers. */
 struct known_code log_new_code(uint64_t address, struct address_range executable, bool may_differ);
 /*
- * The process exits. QEMU now stops reporting code but lets the other threads run on, so a signal
- * would be logged at a place that the log does not lead to. Their logs end here instead.
+ * Call when the process exits; it ends the logs of all threads. QEMU stops reporting code then but
+ * lets the other threads run on, so a signal would be logged at an address that does not follow
+ * from the log.
  */
 void log_end_process(void);
 void log_writable_code(uint64_t address);

@@ -45,7 +45,7 @@ size_t qemu_plugin_insn_size(const struct qemu_plugin_insn *insn);
 uint64_t qemu_plugin_insn_vaddr(const struct qemu_plugin_insn *insn);
 
 /*
- * That interface cannot read a register or the program's memory. Debian's build exports these
+ * The plugin interface cannot read a register or the program's memory. Debian's build exports these
  * internals; a build that does not refuses to load the plugin and names the missing symbol.
  */
 
@@ -53,7 +53,7 @@ uint64_t qemu_plugin_insn_vaddr(const struct qemu_plugin_insn *insn);
 #define QEMU_PAGE_READ	1
 #define QEMU_PAGE_WRITE 2
 #define QEMU_PAGE_EXEC	4
-/* The program may write there, even while QEMU protects the page to watch its code. */
+/* The program may write there, even if QEMU write-protects the page to detect code changes. */
 #define QEMU_PAGE_WRITE_ORIGINAL 0x10
 
 struct qemu_cpu;
@@ -69,7 +69,7 @@ typedef int qemu_read_register_fn(struct qemu_cpu *cpu, struct byte_array *value
 extern __thread struct qemu_cpu *thread_cpu;
 extern uintptr_t guest_base;
 extern char *exec_path;
-/* Where signal handlers return to, if the architecture's kernel provides that place; else 0. */
+/* The signal return trampoline, if the architecture's kernel provides one; else 0. */
 extern uint64_t default_rt_sigreturn;
 
 struct qemu_cpu *qemu_get_cpu(int index);

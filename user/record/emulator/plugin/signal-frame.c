@@ -8,7 +8,7 @@
 #include "record/emulator/plugin/import.h"
 #include "record/emulator/plugin/qemu.h"
 
-/* A frame is a return address, a ucontext and a siginfo. The vector registers may stay behind. */
+/* A frame is a return address, a ucontext and a siginfo. The saved FPU state need not move. */
 #define WORD	      8
 #define UCONTEXT_SIZE 304
 #define SIGINFO_SIZE  128
@@ -50,7 +50,7 @@ static void align_new_frame(void)
 	set_register(REGISTER_RSI, frame + UCONTEXT_SIZE);
 }
 
-/* QEMU calls this just before it makes a frame, and it may make several in a row. */
+/* QEMU calls sigorset() just before it builds a signal frame. It may build several in a row. */
 static int sigorset_in_qemu(sigset_t *result, const sigset_t *left, const sigset_t *right)
 {
 	align_new_frame();
@@ -58,7 +58,7 @@ static int sigorset_in_qemu(sigset_t *result, const sigset_t *left, const sigset
 	return sigorset(result, left, right);
 }
 
-/* And this after the last, before the program goes on. */
+/* QEMU calls sigdelset() after the last frame, before the program resumes. */
 static int sigdelset_in_qemu(sigset_t *set, int signal)
 {
 	align_new_frame();

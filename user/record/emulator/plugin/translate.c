@@ -64,7 +64,7 @@ void translate_forget_code(struct address_range range)
 	mmap_unlock();
 }
 
-/* Compiled code is left alone: a JIT compiler changes its protection all the time. */
+/* Only code from files is reported again: a JIT compiler changes protections all the time. */
 void translate_protect(struct address_range range, uint64_t protection)
 {
 	mmap_lock();
@@ -89,7 +89,7 @@ static bool is_known(uint64_t address)
 	return find_in(&known_code, address);
 }
 
-/* QEMU translates code again after a write to it, so no change can run without coming by here. */
+/* QEMU retranslates code after a write to it, so every change is seen here before it runs. */
 static bool has_changed(uint64_t page)
 {
 	const struct known_code *known = find_in(&known_code, page);
@@ -130,7 +130,7 @@ static void report_code(uint64_t pc, uint64_t address)
 	while (is_new && is_new_code_page(executable.end))
 		executable.end += QEMU_PAGE_SIZE;
 
-	/* To the trace this is the page fault that hardware takes on new code. */
+	/* In the trace, this looks like the page fault that real hardware takes on new code. */
 	log_event(EVENT_INTERRUPT, &(struct event){ .code.address = pc });
 	known = log_new_code(address, executable,
 			     has_made_code_writable ||
