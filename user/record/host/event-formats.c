@@ -55,7 +55,7 @@ struct tep_event *event_formats_add(struct event_formats *formats, const char *s
 
 	if (!formats->parser)
 		begin(formats);
-	/* An event whose way of printing is beyond the parser still has its fields. */
+	/* If the event's print format cannot be parsed, its fields are still usable. */
 	if (text)
 		tep_parse_format(formats->parser, &event, text, size, system);
 	if (!event)

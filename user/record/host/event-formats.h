@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Puts the raw records of the kernel's tracepoints into words, as ftrace does. */
+/* Formats the raw records of the kernel's tracepoints as text, as ftrace does. */
 #ifndef SPT_RECORD_HOST_EVENT_FORMATS_H
 #define SPT_RECORD_HOST_EVENT_FORMATS_H
 
@@ -14,10 +14,10 @@ struct event_formats {
 	bool has_symbols;
 };
 
-/* Reads the running kernel's format of one event. Says why it fails. */
+/* Reads the running kernel's format of one event. Prints the reason if it fails. */
 struct tep_event *event_formats_add(struct event_formats *formats, const char *system,
 				    const char *name);
-/* The fields of a record, printable, until the next call. Its event must have been added. */
+/* Returns a record's fields as text, valid until the next call. Add its event's format first. */
 const char *event_formats_print(struct event_formats *formats, const void *data, size_t size);
 void event_formats_free(struct event_formats *formats);
 

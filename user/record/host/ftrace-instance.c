@@ -7,7 +7,7 @@
 #include "lib/base/message.h"
 #include "record/host/ftrace-instance.h"
 
-/* Intel PT's own clock. No clock of ftrace's counts as a RISC-V encoder does. */
+/* x86-tsc is Intel PT's own clock. ftrace has no clock that matches a RISC-V encoder's. */
 #ifdef __x86_64__
 #define TRACE_CLOCK "x86-tsc"
 #else
@@ -114,7 +114,7 @@ static void hand_out_page(struct ftrace_instance *instance, int cpu, ftrace_reco
 void ftrace_instance_drain(struct ftrace_instance *instance, ftrace_record_handler *handle,
 			   void *context)
 {
-	/* More than a buffer holds, yet a drain ends even if events never cease. */
+	/* Enough to empty a full buffer, but bounded in case events keep arriving. */
 	u64 max_pages = 2 * instance->largest_buffer / getpagesize();
 	bool progress = true;
 

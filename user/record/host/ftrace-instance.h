@@ -7,7 +7,7 @@
 
 #include "lib/base/vec.h"
 
-/* For each CPU, at first: about 90,000 context switches. */
+/* The initial size for each CPU: about 90,000 context switches. */
 #define FTRACE_BUFFER_SIZE (4 * MIB)
 #define FTRACE_ALL_CPUS	   (-1)
 
@@ -25,23 +25,23 @@ struct ftrace_instance {
 	VEC(struct ftrace_cpu) cpus;
 	struct kbuffer *page_parser;
 	void *page;
-	u64 largest_buffer; /* no CPU's is larger */
+	u64 largest_buffer; /* an upper bound on each CPU's buffer size */
 };
 
-/* record->missed_events were lost just before it; that is negative if ftrace could not count. */
+/* record->missed_events is how many were lost just before it, or negative if that is unknown. */
 typedef void ftrace_record_handler(void *context, struct tep_record *record);
 
-/* Fails only if there is such an instance, and it will not go. */
+/* Fails only if the instance exists and cannot be removed. */
 int ftrace_instance_remove(const char *name);
-/* Takes the place of any old one. Close it even if this fails, as after the next. */
+/* Creating replaces any old instance. After either function, close it even on failure. */
 int ftrace_instance_create(struct ftrace_instance *instance, const char *name);
 int ftrace_instance_open(struct ftrace_instance *instance, const char *name);
-/* One that is kept goes on collecting. */
+/* With @keep, the instance stays and goes on collecting events. */
 void ftrace_instance_close(struct ftrace_instance *instance, bool keep);
 
 int ftrace_instance_set(struct ftrace_instance *instance, const char *file, const char *value);
 int ftrace_instance_resize(struct ftrace_instance *instance, int cpu, u64 size);
-/* Hands out the records so far; each CPU's come in order. */
+/* Passes the records so far to @handle. Each CPU's records come in order. */
 void ftrace_instance_drain(struct ftrace_instance *instance, ftrace_record_handler *handle,
 			   void *context);
 

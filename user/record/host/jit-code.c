@@ -13,7 +13,7 @@ struct compiler {
 	u64 pid;
 	u64 since;
 	char *dump_path;
-	int dump; /* opened early, while its container is still there; or -1 */
+	int dump; /* opened early, before its container can go away; or -1 */
 };
 
 static struct compiler *compiler_of(struct jit_collector *collector,
@@ -78,7 +78,7 @@ bool jit_has_dump(const struct jit_collector *collector, u64 pid)
 	return compiler && compiler->dump_path;
 }
 
-/* The map is named after the process as it knows itself, and so is the dump. */
+/* The map's name has the PID as seen in the process's own namespace, as does the dump's. */
 static char *find_map(const struct compiler *compiler)
 {
 	const char *number = compiler->dump_path ? strrchr(compiler->dump_path, '-') + 1 : NULL;
@@ -109,7 +109,7 @@ static void read_map(const struct compiler *compiler, struct capture_writer *cap
 			     nr_bad, plural(nr_bad));
 }
 
-/* Returns the name of its copy, or NULL. */
+/* Returns the name of the dump's copy in the capture, or NULL. */
 static const char *read_dump(const struct compiler *compiler, struct capture_writer *capture,
 			     struct mapped_file *dump, struct jit_functions *functions)
 {
@@ -143,7 +143,10 @@ static u64 time_of(const struct jit_collector *collector, const struct jit_funct
 	return clock_convert(collector->clock.items, collector->clock.count, function->timestamp);
 }
 
-/* The timestamp from which other processes' records are not of this one's memory. */
+/*
+ * If the dump is inherited from a parent, returns the time of the fork: the parent's later records
+ * do not apply to this process. Otherwise returns U64_MAX.
+ */
 static u64 parting_time(const struct jit_collector *collector, const struct compiler *compiler)
 {
 	u64 forked =
@@ -173,7 +176,7 @@ static void store(const struct jit_collector *collector, const struct compiler *
 		u64 time = time_of(collector, &functions, function);
 		struct sideband_event event = {
 			.kind = SIDEBAND_JIT,
-			/* A name alone is never later than code. */
+			/* Entries with code must sort after those that only give a name. */
 			.time = max(time, compiler->since + !!function->offset),
 			.pid = compiler->pid,
 			.tid = compiler->pid,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Takes what the traced processes' JIT compilers have written for profilers into a capture. */
+/* Copies the files that the traced processes' JIT compilers write for profilers into a capture. */
 #ifndef SPT_RECORD_HOST_JIT_CODE_H
 #define SPT_RECORD_HOST_JIT_CODE_H
 
@@ -9,7 +9,7 @@
 
 /* All zeroes is an empty one. */
 struct jit_collector {
-	/* From CLOCK_MONOTONIC, as their "trace", to the sideband's clock. In order. */
+	/* Sorted pairs of CLOCK_MONOTONIC (in the member "trace") and the sideband's clock. */
 	VEC(struct clock_pair) clock;
 	bool has_arch_clock; /* the sideband's clock is the processor's */
 
@@ -18,13 +18,13 @@ struct jit_collector {
 	struct table fork_times; /* likewise */
 };
 
-/* The process of @mapping may compile from its time on. */
+/* Notes anonymous code: the process may be generating code from @mapping's time on. */
 void jit_note_anonymous(struct jit_collector *collector, const struct sideband_event *mapping);
-/* A compiler maps its jitdump, to show where that is. */
+/* A JIT compiler maps its jitdump file, so that profilers can find it. */
 void jit_note_dump(struct jit_collector *collector, const struct sideband_event *mapping);
-/* For a source that does not hear of that: looks among the process's mappings. */
+/* For a source that does not see that mmap(): searches the process's mappings instead. */
 void jit_find_dump(struct jit_collector *collector, const struct sideband_event *anonymous);
-/* Such a source finds a parent's dump in its child too, which has none of the later functions. */
+/* Such a source also finds a parent's dump in its child, where later entries do not apply. */
 void jit_note_fork(struct jit_collector *collector, u64 pid, u64 monotonic_ns);
 bool jit_has_dump(const struct jit_collector *collector, u64 pid);
 

@@ -12,7 +12,7 @@
  * read becomes a warning in the capture.
  */
 void kernel_code_store(struct capture_writer *capture);
-/* The same for the module or program at @part, if it is still there. It holds from that time on. */
+/* The same for the module or program at @part, if still loaded. Valid from @part's time on. */
 void kernel_code_store_part(struct capture_writer *capture, const struct sideband_event *part);
 /* Likewise for the thunks that the kernel has generated for @code, a new module with its bytes. */
 void kernel_code_store_thunks(struct capture_writer *capture, const struct sideband_event *code);
@@ -26,9 +26,9 @@ struct kernel_function {
 };
 
 /*
- * Looks up FUNCTION, in the kernel and then in its modules, or MODULE:FUNCTION. Returns 0; or
- * -ENOENT, in silence, if there is none; or -1 after saying why the symbols cannot be read or
- * that the name is ambiguous.
+ * Looks up FUNCTION, in the kernel and then in its modules, or MODULE:FUNCTION. Returns 0, or
+ * -ENOENT without a message if there is none, or -1 after printing why the symbols cannot be read
+ * or that the name is ambiguous.
  */
 int kernel_find_function(const char *name, struct kernel_function *function);
 

@@ -12,7 +12,7 @@ enum section {
 	NR_SECTIONS
 };
 
-/* The file is these, the text, the symbols, and one table of names for symbols and sections. */
+/* The file holds these headers, the text, the symbols, and one string table for all names. */
 struct headers {
 	Elf64_Ehdr file;
 	Elf64_Phdr segment;
@@ -32,7 +32,7 @@ static size_t names_size(const struct kernel_text *text)
 	return size;
 }
 
-/* The table of names is still empty. */
+/* Returns the headers, with the string table still empty. */
 static struct headers lay_out(const struct kernel_text *text)
 {
 	u64 address = text->symbols->address;
@@ -97,7 +97,7 @@ static Elf64_Word add_name(struct headers *headers, const char *name)
 	return offset;
 }
 
-/* Adds those of one binding, from @index on. Returns the next index. */
+/* Adds the global or the local symbols, from @index on. Returns the next index. */
 static Elf64_Word add_symbols(struct headers *headers, const struct kernel_text *text, bool global,
 			      Elf64_Word index)
 {

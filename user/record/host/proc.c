@@ -107,7 +107,7 @@ static void scan_thread(struct scan *scan, u64 tid)
 		return;
 	comm[length - 1] = '\0';
 	scan->handle(scan->context, &name);
-	/* A main thread that has ended before the others shows none. */
+	/* Try each thread: a main thread that has exited before the others shows no mappings. */
 	if (!scan->has_mappings)
 		scan_mappings(scan, tid);
 }

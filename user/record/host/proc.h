@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What /proc says of processes that are older than their trace. */
+/* Reads from /proc the threads and mappings of processes that began before the trace. */
 #ifndef SPT_RECORD_HOST_PROC_H
 #define SPT_RECORD_HOST_PROC_H
 
@@ -26,7 +26,7 @@ struct proc_maps {
 #define PROC_MAPS(name, opened) \
 	__cleanup(proc_maps_close) struct proc_maps name = { .file = opened }
 
-/* The mapping's path lasts until the next call. */
+/* The mapping's path is valid until the next call. */
 bool proc_maps_next(struct proc_maps *maps, struct task_event *mapping);
 /* Reads on to the mapping that holds @address. */
 bool proc_maps_find(struct proc_maps *maps, u64 address, struct task_event *mapping);

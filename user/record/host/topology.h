@@ -7,10 +7,10 @@
 
 #include "lib/base/util.h"
 
-/* As far as the device tree says. */
+/* The number of trace components in the device tree. */
 size_t topology_count_components(void);
 
-/* Each component and what it feeds, if the module can tell. */
+/* Prints each component and where its output goes, if the module can tell. */
 void topology_describe(FILE *out);
 
 #endif

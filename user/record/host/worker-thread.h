@@ -10,9 +10,9 @@ struct worker_thread {
 	pthread_t thread;
 };
 
-/* Says why it fails. */
+/* Prints the reason if it fails. */
 int worker_thread_start(struct worker_thread *worker, void *(*run)(void *), void *context);
-/* Returns when the thread has. */
+/* Tells the thread to stop, and waits until it has. */
 void worker_thread_stop(struct worker_thread *worker);
 
 #endif
