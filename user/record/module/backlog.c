@@ -8,11 +8,14 @@
 #include "record/module/backlog.h"
 #include "record/host/proc.h"
 
-/* A stretch of trace has two switches at most, and begins with a PSB and a timestamp. */
+/*
+ * Bounds the switches kept for a ring. Each stretch of trace has at most two, and begins with a PSB
+ * and a timestamp, which take 24 bytes.
+ */
 #define MIN_TRACE_PER_SWITCH 12
-/* Other events leave no such mark. This many take about 30 MB. */
+/* Other events cannot be bounded by the ring's size. This many take about 30 MB. */
 #define MAX_EVENTS (128 * KIB)
-/* Of their names and their code. */
+/* The limit for the events' names and code. */
 #define MAX_TEXT_SIZE (32 * MIB)
 
 static struct cpu_backlog *cpu_backlog(struct backlog *backlog, u64 cpu)
@@ -63,7 +66,7 @@ static int order_events(const void *left, const void *right)
 		       compare(a->sideband.sequence, b->sideband.sequence);
 }
 
-/* The events are sorted, and there is at least one. */
+/* Moves the oldest @count events into the snapshot. The list must be sorted and not empty. */
 static void fold_events(struct backlog *backlog, size_t count)
 {
 	struct task_event *events = backlog->events.items;
@@ -74,7 +77,10 @@ static void fold_events(struct backlog *backlog, size_t count)
 	memmove(events, events + count, backlog->events.count * sizeof(*events));
 }
 
-/* Trace may turn out to be older than what remains, so the last event becomes a mark of loss. */
+/*
+ * Moves the older half of the events into the snapshot. The rings may still hold trace from their
+ * time, so one event is replaced by a SIDEBAND_LOST record.
+ */
 static void make_room(struct backlog *backlog)
 {
 	struct task_event *last;
@@ -170,7 +176,7 @@ static void add_as_of_loss(void *context, const struct task_event *fact)
 		add_event(repair->backlog, &event);
 }
 
-/* For processes that still live, /proc can tell what the lost events would have. */
+/* Makes up for lost events by reading the state of the surviving processes from /proc. */
 static void repair_loss(struct backlog *backlog)
 {
 	struct repair repair = { .backlog = backlog };
@@ -199,7 +205,7 @@ void backlog_trim(struct backlog *backlog)
 		if (cpu->horizon == U64_MAX)
 			continue;
 		count = vec_partition_point(&cpu->switches, item, item->time <= cpu->horizon);
-		/* The last of them says who was running at the horizon. */
+		/* Keep the last older switch: it says what was running when the trace begins. */
 		if (count)
 			forget_switches(cpu, count - 1);
 		horizon = min(horizon, cpu->horizon);
@@ -229,7 +235,7 @@ static void report_switches(const struct backlog *backlog, const struct cpu_back
 	}
 }
 
-/* Those that ran, and the ancestors whose mappings they may have inherited. */
+/* Finds the processes that ran, and the ancestors whose mappings they may have inherited. */
 static void find_needed(const struct backlog *backlog, struct table *pids)
 {
 	vec_for_each(cpu, &backlog->cpus)
@@ -296,7 +302,7 @@ void backlog_write(const struct backlog *backlog, FILE *file)
 		report_switches(backlog, cpu, write_event, file);
 }
 
-/* Returns NULL, or the fault, to be freed. */
+/* Returns NULL, or an allocated error message. */
 static char *read_record(struct backlog *backlog, char *line, struct task_event *event)
 {
 	const char *name = strsep(&line, " ");
@@ -330,7 +336,7 @@ int backlog_read(struct backlog *backlog, const char *path)
 	for (char *line; !fault && (line = lines_next(&lines));)
 		fault = read_record(backlog, line, &event);
 	free(lines.text);
-	/* Whoever wrote the file has made up for its losses. */
+	/* The process that wrote the file has already repaired its losses. */
 	backlog->unrepaired_loss = 0;
 	return fault ? fail("%s:%zu: %s; remove the file", path, lines.number, fault) : 0;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The sideband for rings that wrap. It keeps the events that the trace in the rings may need, and
- * folds older ones into a description of the processes, so that it can run for months.
+ * Holds the sideband for rings that wrap. It keeps the events that the trace in the rings may need,
+ * and merges older ones into a snapshot of the processes, so that memory stays bounded even over
+ * months.
  */
 #ifndef SPT_RECORD_MODULE_BACKLOG_H
 #define SPT_RECORD_MODULE_BACKLOG_H
@@ -32,20 +33,20 @@ struct backlog {
 	VEC(struct task_event) events;
 	VEC(struct cpu_backlog) cpus;
 	u64 sequence;
-	size_t live_text_size; /* at the last count */
-	u64 unrepaired_loss;   /* its time, or 0 */
+	size_t live_text_size; /* after the last compaction */
+	u64 unrepaired_loss;   /* time of a loss not yet filled in from /proc, or 0 */
 };
 
 /* A task_event_handler. Each CPU's events come in order. */
 void backlog_add(void *backlog, const struct task_event *event);
 void backlog_set_horizon(struct backlog *backlog, u64 cpu, u64 time);
-/* Forgets what lies beyond the horizons. */
+/* Drops the events that are older than the trace in the rings (see cpu_backlog.horizon). */
 void backlog_trim(struct backlog *backlog);
 /* Reports the switches of the CPUs that have trace, and the events of the processes they ran. */
 void backlog_select(const struct backlog *backlog, task_event_handler *handle, void *context);
 void backlog_free(struct backlog *backlog);
 
-/* As text, for another run of spt to go on with. Errors in writing stay in @file. */
+/* Saves it as text, for a later run of spt to continue. Check @file for write errors. */
 void backlog_write(const struct backlog *backlog, FILE *file);
 int backlog_read(struct backlog *backlog, const char *path);
 

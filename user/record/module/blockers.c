@@ -42,7 +42,7 @@ static bool demands_signatures(void)
 	       is_locked_down("[integrity]");
 }
 
-/* An installed one may be compressed, and then only its folder tells of it. */
+/* An installed module may be compressed; its kernel release is then taken from its path. */
 static struct module_file examine(const char *path)
 {
 	struct module_file module = { xstrdup(path), .is_installed = has_prefix(path, INSTALLED) };
@@ -72,7 +72,7 @@ static void module_file_free(struct module_file *module)
 	free(module->release);
 }
 
-/* Of those in the build that spt runs from and those installed, one for this kernel if possible. */
+/* Searches spt's build directory and the installed modules, preferring one for @release. */
 static struct module_file find_module(const char *release)
 {
 	__autofree char *self = realpath("/proc/self/exe", NULL);

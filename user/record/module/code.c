@@ -15,7 +15,7 @@
 
 static char not_found;
 
-/* The result's path is gone when this returns. */
+/* The path in @found is no longer valid when this returns. */
 static bool find_own_mapping(u64 address, struct task_event *found)
 {
 	PROC_MAPS(maps, fopen("/proc/self/maps", "re"));
@@ -25,8 +25,8 @@ static bool find_own_mapping(u64 address, struct task_event *found)
 
 /*
  * On btrfs and overlayfs, stat() gives another device than the one the kernel reports for a
- * mapping. So map the file too, and compare like with like. The time tells a file that was
- * rewritten, or whose inode number was reused.
+ * mapping. So map the file, and take its identity from our own mapping. The modification time
+ * detects a file that was rewritten, or whose inode number was reused.
  */
 static bool identify(int fd, struct file_identity *identity)
 {
@@ -140,7 +140,7 @@ const char *collect_code(struct code_collector *collector, const struct task_eve
 
 	if (!table_get(&collector->files, identity, sizeof(*identity)))
 		collect_held_files(collector);
-	/* The vDSO goes by the identity of all zeroes. */
+	/* The vDSO's key is the all-zero identity. */
 	code = build ? table_slot(&collector->files, build, strlen(build)) :
 		       table_slot(&collector->files, identity, sizeof(*identity));
 	if (!*code)
@@ -148,7 +148,7 @@ const char *collect_code(struct code_collector *collector, const struct task_eve
 					   store_file(collector->capture, mapping, identity));
 	if (!*code) {
 		*code = &not_found;
-		/* If the capture itself has failed, that is the cause, and it has been told. */
+		/* If the capture itself has failed, that error has already been reported. */
 		if (!capture_flush(collector->capture))
 			capture_warn(collector->capture,
 				     "%s was deleted, changed or unreadable before it could be "

@@ -4,7 +4,7 @@
 #include "record/host/clock.h"
 #include "record/module/drainer.h"
 
-/* The longest that trace is kept from the disk, and so the most that a killed recorder loses. */
+/* The longest time before trace is written to disk, and so the most that a kill can lose. */
 #define FLUSH_INTERVAL_MS 500
 
 static void *run(void *context)

@@ -17,7 +17,7 @@ struct drainer {
 
 /* The rings belong to the thread until it is finished. */
 int drainer_start(struct drainer *drainer);
-/* The trace must be still. Drains the rest of it. */
+/* Drains the remaining trace. Tracing must have been stopped. */
 int drainer_finish(struct drainer *drainer);
 
 #endif

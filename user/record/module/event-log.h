@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Markers, and the ftrace events that the user asked for, on their way into a capture. The events
- * have an instance of their own, so that no flood of them can cost the sideband a record.
+ * Collects markers and the ftrace events that the user asked for, for a capture. These events have
+ * their own ftrace instance, so that a flood of them cannot push out sideband records.
  */
 #ifndef SPT_RECORD_MODULE_EVENT_LOG_H
 #define SPT_RECORD_MODULE_EVENT_LOG_H
@@ -16,7 +16,7 @@
 
 struct logged_event {
 	u64 time;
-	char *line; /* as the capture has it */
+	char *line; /* in the capture's format */
 };
 
 /* All zeroes is a log that takes only markers. */
@@ -32,20 +32,20 @@ struct event_log {
 };
 
 /*
- * For the trace's owner, before the start, because enabling an event changes the kernel's code.
- * Events are collected only while the trace runs.
+ * The trace's owner calls this before the start, because enabling an event patches the kernel's
+ * code. Events are collected only while the trace runs.
  */
 int event_log_create(struct event_log *log, const struct module_device *device,
 		     const struct trace_options *options);
-/* Takes up the events of "spt start", with those that event_log_keep() wrote to @path. */
+/* Attaches to the events of "spt start", and reads those that event_log_keep() wrote to @path. */
 int event_log_attach(struct event_log *log, const char *path);
-/* Errors stay in @file. */
+/* The caller checks @file for write errors. */
 void event_log_keep(const struct event_log *log, FILE *file);
 void event_log_close(struct event_log *log, bool keep_instance);
 
 /* A marker_handler. */
 void event_log_add(void *log, const struct ftrace_event *event);
-/* Takes in what ftrace has, and forgets all from before @horizon. */
+/* Reads ftrace's pending events, and drops all that are older than the time @horizon. */
 void event_log_collect(struct event_log *log, u64 horizon);
 void event_log_write(const struct event_log *log, struct capture_writer *capture);
 /* For a stream: collects, writes and forgets. The @last call warns of losses. */

@@ -11,7 +11,7 @@
 #include "record/module/kept-kernel.h"
 #include "record/host/kernel-code.h"
 
-/* A machine that starts the recorder as it boots must not lose the copy for the last crash. */
+/* Keep several, so that starting the recorder at boot does not remove the last crash's copy. */
 #define NR_KEPT 4
 
 struct copy {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Copies of the kernel's code that outlast a crash, to decode the trace that it logs. */
+/* Copies of the kernel's code that survive a crash, for decoding the trace in the crash's log. */
 #ifndef SPT_RECORD_MODULE_KEPT_KERNEL_H
 #define SPT_RECORD_MODULE_KEPT_KERNEL_H
 

@@ -4,7 +4,7 @@
 #include "lib/base/unaligned.h"
 #include "record/module/ntrace-stream.h"
 
-/* The measured rate tells how often the counter has gone round. */
+/* The counter wraps. The elapsed time and the clock's rate tell how often it has. */
 static u64 ticks_between(const struct simple_pt_clock *clock, const struct simple_pt_caps *caps)
 {
 	u64 expected = (__int128)(clock->ns - clock->first_ns) * caps->clock_hz / NSEC_PER_SEC;
@@ -21,7 +21,10 @@ bool ntrace_stream_read_clock(const struct module_device *device, const struct s
 
 	if (!caps->clock_bits || ioctl(device->fd, SIMPLE_PT_GET_CLOCK, &clock))
 		return false;
-	/* A decoder cannot count laps, so an old start is replaced by a point on the way from it. */
+	/*
+	 * A decoder cannot tell how often the counter has wrapped. So if the start is more than a
+	 * quarter of its range ago, use an interpolated point that is closer.
+	 */
 	ticks = max(ticks_between(&clock, caps), 1ULL);
 	span = min(ticks, BIT(caps->clock_bits) / 4);
 	pairs[0] = (struct clock_pair){

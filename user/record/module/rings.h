@@ -43,11 +43,14 @@ int rings_drain(struct rings *rings, struct capture_writer *capture, bool flush)
 
 /* Otherwise: copies each ring from its position on. The trace may be running. */
 int rings_copy(struct rings *rings);
-/* Makes @cpu's trace from before @time count as overwritten. Only Intel PT can be cut so. */
+/* Treats @cpu's trace from before @time as overwritten. Only Intel PT supports this. */
 bool rings_disown_before(struct rings *rings, u64 cpu, u64 time);
-/* Applies that. Returns the time of the oldest trace: 0 if unknown, U64_MAX if there is none. */
+/*
+ * Trims the copy as rings_disown_before() asked. Returns the time of its oldest trace: 0 if that is
+ * unknown, U64_MAX if there is none.
+ */
 u64 ring_trim_copy(const struct rings *rings, struct ring *ring);
-/* Since the start; and in the copies. */
+/* As of the last copy: whether there is any trace since the start, and any not yet saved. */
 bool rings_have_trace(const struct rings *rings);
 bool rings_have_new_trace(const struct rings *rings);
 void rings_write_copies(struct rings *rings, struct capture_writer *capture);

@@ -6,7 +6,7 @@
 #include "record/host/kernel-code.h"
 #include "record/module/sideband-writer.h"
 
-/* A JIT compiler's memory, anonymous or from memfd_create(), has a jitdump or a gap instead. */
+/* Warns only about files. JIT memory, anonymous or from memfd_create(), needs a jitdump. */
 static void note_writable_code(struct sideband_writer *writer, const struct task_event *mapping)
 {
 	const char *path = mapping->sideband.path;
@@ -39,7 +39,7 @@ static void write_event(void *context, const struct task_event *event)
 		record.code = collect_code(&writer->code, event);
 	}
 	capture_add_event(writer->code.capture, &record);
-	/* It was too large for the module to send along. */
+	/* The code was too large for the module to include in the event, so read it here. */
 	if (record.kind == SIDEBAND_KERNEL && strcmp(record.path, FREED_PATH) != 0)
 		kernel_code_store_part(writer->code.capture, &record);
 	if (record.kind == SIDEBAND_PATCH && record.path && record.new_bytes.size)

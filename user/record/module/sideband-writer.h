@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Writes events into a capture, with the code that they map. A process that is older than the
- * events is described when it first appears, so those that never run cost nothing.
+ * Writes events into a capture, with the code that they map. A process that began earlier is
+ * described only when an event first mentions it, so those that never run cost nothing.
  */
 #ifndef SPT_RECORD_MODULE_SIDEBAND_WRITER_H
 #define SPT_RECORD_MODULE_SIDEBAND_WRITER_H

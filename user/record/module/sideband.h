@@ -12,32 +12,36 @@ struct module_sideband;
 
 typedef void marker_handler(void *context, const struct ftrace_event *marker);
 
-/* NULL if ftrace can be used. Else the blocker and the next step, to be freed. */
+/* NULL if ftrace can be used. Else an allocated message with the problem and its remedy. */
 char *module_sideband_probe(void);
 
-/* Only the trace's owner uses either, so one that is in the way is a leftover. */
+/* Only the trace's owner uses these, so an existing one is left over from an earlier run. */
 #define RECORDER_INSTANCE "spt-record"
 #define DETACHED_INSTANCE "spt-start"
 
 /* Begins to collect events in a new @instance, in place of any old one. */
 struct module_sideband *module_sideband_create(const char *instance);
 /*
- * For DETACHED_INSTANCE, which nobody drains: makes the events last as long as a ring's trace.
- * Switches get an instance of their own, so that they push nothing else out. No @cpus means all.
+ * For DETACHED_INSTANCE, which is not drained while it runs: sizes ftrace's buffers to cover as
+ * much time as a ring's trace. Context switches get their own instance, so that they do not push
+ * out other events. An empty @cpus means all.
  */
 int module_sideband_fit_rings(struct module_sideband *sideband, const cpu_set_t *cpus,
 			      u64 ring_size);
-/* If a drain has found that instance overwritten: the time from which it was whole. Else 0. */
+/*
+ * If a drain found that @cpu's switches were overwritten, the time from which they are complete.
+ * Otherwise 0.
+ */
 u64 module_sideband_switches_since(const struct module_sideband *sideband, u64 cpu);
 bool module_sideband_exists(const char *instance);
 struct module_sideband *module_sideband_open(const char *instance);
-/* Hands out the events so far; each CPU's come in order. */
+/* Passes the events so far to @handle. Each CPU's events come in order. */
 void module_sideband_drain(struct module_sideband *sideband, task_event_handler *handle,
 			   void *context);
-/* Says where a drain is to hand what was written to trace_marker. */
+/* Sets the handler that a drain calls for text that was written to trace_marker. */
 void module_sideband_on_marker(struct module_sideband *sideband, marker_handler *handle,
 			       void *context);
-/* An instance that is kept goes on collecting. */
+/* With @keep_instance, the ftrace instance stays and goes on collecting. */
 void module_sideband_close(struct module_sideband *sideband, bool keep_instance);
 
 #endif

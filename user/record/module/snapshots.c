@@ -16,7 +16,7 @@ static char *next_path(struct snapshots *snapshots)
 int snapshots_begin(struct snapshots *snapshots)
 {
 	__autofree char *path = next_path(snapshots);
-	/* A place that cannot be written must show now, not when the rare event has come. */
+	/* Report an unwritable output now, and not when a rare trigger finally fires. */
 	struct capture_writer *trial =
 		module_create_capture(&snapshots->tracer->device, path, NULL);
 	sigset_t requests;
@@ -82,7 +82,10 @@ static int take(struct snapshots *snapshots, const struct simple_pt_state *state
 	error = wants_more(snapshots) ? module_control(&tracer->device, SIMPLE_PT_REARM, NULL) : 0;
 
 	path = next_path(snapshots);
-	/* Whoever copies the kernel must read the sideband afterwards, which a child may not. */
+	/*
+	 * Saving the kernel's code must be followed by reading the sideband, which only this
+	 * process may do. So kernel traces are written without forking.
+	 */
 	*writer = tracer->config.flags & SIMPLE_PT_KERNEL ? -1 : fork();
 	if (!*writer)
 		_exit(write_capture(snapshots, path, state) ? EXIT_FAILURE : EXIT_SUCCESS);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Saves a numbered capture each time a trigger freezes the trace. The trace is re-armed as soon as
- * the rings have been copied, and a process of its own writes each capture.
+ * the rings have been copied, and a child process writes each capture.
  */
 #ifndef SPT_RECORD_MODULE_SNAPSHOTS_H
 #define SPT_RECORD_MODULE_SNAPSHOTS_H
@@ -17,7 +17,7 @@ struct snapshots {
 	/* If set, the process that has written a capture calls it. */
 	void (*announce)(struct snapshots *snapshots, const char *path,
 			 const struct simple_pt_state *state);
-	int signals; /* readable when one asks for a capture */
+	int signals; /* readable when SIGUSR2 asks for a capture */
 
 	/* Private. */
 	pid_t writers[MAX_SNAPSHOT_WRITERS];
@@ -30,7 +30,7 @@ struct snapshots {
 int snapshots_begin(struct snapshots *snapshots);
 /* Acts on signals and on a freeze. Returns false once no more captures will be taken. */
 bool snapshots_serve(struct snapshots *snapshots);
-/* The trace must be still. Waits for the captures, and tells of missed hits. */
+/* Call after tracing has stopped. Waits for the captures, and reports missed triggers. */
 int snapshots_finish(struct snapshots *snapshots);
 
 #endif
