@@ -11,9 +11,9 @@
 /* The numbers of the events in the rings. */
 enum {
 	PERF_TRACE_EVENT,
-	/* The kernel turns the first off while its ring is full. This one goes on. */
+	/* Separate, because the kernel disables the trace event while its ring is full. */
 	PERF_SIDEBAND_EVENT,
-	/* Anyone may change the kernel's code, traced or not. */
+	/* Separate, because processes that are not traced can also change the kernel's code. */
 	PERF_KERNEL_CODE_EVENT,
 	NR_PERF_TRACE_EVENTS,
 };
@@ -27,13 +27,13 @@ struct perf_trace {
 	VEC(struct address_filter) filters; /* those in the kernel */
 };
 
-/* NULL if the driver can be used. Else the blocker and the next step, to be freed. */
+/* NULL if the driver can be used. Else an allocated message with the problem and its remedy. */
 char *perf_trace_probe(void);
 u64 perf_trace_default_size(size_t nr_cpus, bool stream);
 
 /*
- * All begins with the exec if @options say so. Otherwise the sideband begins now, and the trace is
- * left off. Close it even if this fails.
+ * With @options->from_exec, all events start at the exec. Otherwise the sideband starts now, and
+ * the trace stays disabled. Close @trace even if this fails.
  */
 int perf_trace_open(struct perf_trace *trace, const struct trace_options *options);
 void perf_trace_close(struct perf_trace *trace);

@@ -6,7 +6,7 @@
 #include "record/host/clock.h"
 #include "record/perf/drainer.h"
 
-/* A file must be copied before the command deletes or rewrites it. */
+/* Short, so that a mapped file is copied before the command deletes or rewrites it. */
 #define INTERVAL_MS 10
 
 struct ring_state {
@@ -44,11 +44,11 @@ static void add_break(struct perf_drainer *drainer, const struct perf_source *so
 {
 	capture_add_break(drainer->capture, &(struct stream_break){ stream_of(drainer, source),
 								    offset, .cause = cause });
-	/* If spt is killed, no trace may be on the disk without the mark before it. */
+	/* Flush now, so that if spt is killed, later trace is never on disk without this break. */
 	capture_flush(drainer->capture);
 }
 
-/* Nothing is left out of a stream but what never reached the ring, so their offsets agree. */
+/* The stream holds all that reached the AUX ring, so an AUX offset is also a stream offset. */
 static void take_mark(struct perf_drainer *drainer, const struct perf_source *source,
 		      const struct perf_aux_record *mark)
 {
@@ -59,7 +59,7 @@ static void take_mark(struct perf_drainer *drainer, const struct perf_source *so
 	if (!(mark->flags & PERF_AUX_FLAG_TRUNCATED))
 		return;
 	state->is_full = true;
-	/* Each thread that finds the ring full says so. */
+	/* Each thread that finds the ring full reports it; count the overrun once. */
 	if (end == state->last_break)
 		return;
 	state->last_break = end;

@@ -18,7 +18,7 @@ struct perf_drainer {
 	struct perf_trace *trace;
 	struct capture_writer *capture;
 
-	/* Once it is finished. */
+	/* Valid after perf_drainer_finish(). */
 	u64 bytes;
 	unsigned int nr_streams;
 	unsigned int nr_overruns;

@@ -37,7 +37,7 @@ bool perf_pmu_place(const char *format, u64 value, struct perf_event_attr *attr)
 	u64 *word = find_word(attr, strsep(&list, ":"));
 	cpu_set_t bits = {};
 
-	/* The bits are listed as CPUs are. */
+	/* The list of bits has the same syntax as a list of CPUs. */
 	if (!word || !parse_cpu_list(list ?: "0-63", &bits))
 		return false;
 	for (unsigned int bit = 0; bit < 64; bit++) {

@@ -9,11 +9,11 @@
 
 #define PMU_FOLDER "/sys/bus/event_source/devices"
 
-/* The first line of a file such as "caps/mtc", to be freed; or NULL, in silence. */
+/* The first line of a file such as "caps/mtc", to be freed; or NULL, without a message. */
 char *perf_pmu_read(const char *pmu, const char *file);
 /*
- * Sets the type and configuration of @attr. Each of the @terms, between commas, is SETTING=VALUE,
- * a SETTING that is to be 1, or one of the PMU's named events. Says why it fails.
+ * Sets the type and configuration of @attr. Each of the @terms, between commas, is SETTING=VALUE, a
+ * SETTING that is to be 1, or one of the PMU's named events. Prints the reason if it fails.
  */
 int perf_pmu_parse(const char *pmu, const char *terms, struct perf_event_attr *attr);
 /* Spreads @value over the bits that a @format like "config:0-7,32-35" names, if it fits. */

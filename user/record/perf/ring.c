@@ -5,10 +5,10 @@
 
 #include "record/perf/ring.h"
 
-/* A reader that is far behind gives room back in steps of this share of the ring. */
+/* During a long read, space is returned to the kernel after each such fraction of the ring. */
 #define RELEASE_STEPS 8
 
-/* A mapping without write access tells the kernel that no tail will hold it back. */
+/* A read-only mapping tells the kernel to ignore the tail, and to overwrite old data. */
 static void *map_area(int fd, size_t size, off_t offset, bool overwrite)
 {
 	int protection = overwrite ? PROT_READ : PROT_READ | PROT_WRITE;
@@ -60,7 +60,10 @@ static const struct perf_event_header *header_at(const struct perf_ring *ring, u
 	return (const void *)(ring->data + (position & (ring->size - 1)));
 }
 
-/* The head moves down. Above it lie ever older records, the last one partly overwritten. */
+/*
+ * In a backward ring the head moves down. The records above it go from newest to oldest, and the
+ * oldest may be partly overwritten.
+ */
 static void find_unread(struct perf_ring *ring)
 {
 	u64 fresh = min(ring->position - ring->head, ring->size);
@@ -127,7 +130,10 @@ void perf_ring_release(struct perf_ring *ring)
 	__atomic_store_n(&ring->control->data_tail, ring->position, __ATOMIC_RELEASE);
 }
 
-/* Some drivers give the head of an overwritten area modulo its size. It began as zeroes. */
+/*
+ * Some drivers report the head of an overwritten area modulo its size. The area starts zeroed, so
+ * nonzero bytes near its end, past the head, show that it has wrapped.
+ */
 static bool aux_has_wrapped(const struct perf_ring *ring, u64 head)
 {
 	for (u64 at = max(head, ring->aux_size - getpagesize()); at < ring->aux_size; at++)

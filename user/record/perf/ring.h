@@ -40,8 +40,9 @@ struct perf_aux_data {
 };
 
 /*
- * Sizes are a power of two of pages. With @overwrite the kernel keeps the latest instead of the
- * unread; the event of such a data ring needs write_backward. Both fail in silence, with errno set.
+ * Sizes are a power of two of pages. With @overwrite the kernel replaces the oldest data when the
+ * ring is full; the event of such a data ring needs write_backward. On failure, both set errno and
+ * print nothing.
  */
 int perf_ring_map(struct perf_ring *ring, int fd, size_t size, bool overwrite);
 int perf_ring_map_aux(struct perf_ring *ring, size_t size, bool overwrite);
@@ -52,7 +53,7 @@ void perf_ring_refresh(struct perf_ring *ring);
 /* The oldest unread record, valid until the ring advances; or NULL. */
 const struct perf_event_header *perf_ring_peek(struct perf_ring *ring);
 void perf_ring_advance(struct perf_ring *ring);
-/* Gives back to the kernel the room of what has been read. Resumes an overwritten ring. */
+/* Returns the space that has been read to the kernel. Resumes an overwritten ring. */
 void perf_ring_release(struct perf_ring *ring);
 
 /* The unread AUX data. Of an overwritten area, all that it holds: disable its event first. */

@@ -63,7 +63,7 @@ int perf_rings_add(struct perf_rings *rings, int fd, const struct perf_event_att
 		   int cpu, size_t event)
 {
 	struct perf_descriptor *descriptor = vec_push(&rings->descriptors);
-	/* Of a ring that overwrites, only the hang-up is of interest. */
+	/* A ring that overwrites is polled only for its hang-up. */
 	struct epoll_event wanted = { .events = attr->write_backward ? 0 : EPOLLIN, .data.fd = fd };
 
 	*descriptor = (struct perf_descriptor){ .fd = fd, .cpu = cpu, .event = event };
@@ -73,7 +73,7 @@ int perf_rings_add(struct perf_rings *rings, int fd, const struct perf_event_att
 	rings->has_poller = true;
 	if (attach(rings, fd, attr->write_backward, tid, cpu))
 		return -1;
-	/* Each is polled, for the one that owns a ring may hang up before those that share it. */
+	/* Poll every event: the ring's owner may hang up before the events that share it. */
 	if (ioctl(fd, PERF_EVENT_IOC_ID, &descriptor->id) ||
 	    epoll_ctl(rings->poller, EPOLL_CTL_ADD, fd, &wanted))
 		return fail("cannot wait for an event: %m");
@@ -182,8 +182,9 @@ static bool is_behind(const struct perf_source *source)
 }
 
 /*
- * The heads cannot all be read at one moment. What a first look finds is due. A second look finds
- * whatever else is older than any of that, to be merged in; the rest waits for the next drain.
+ * The rings' heads cannot be read atomically, so they are read twice. The first pass fixes which
+ * records this drain must deliver. The second finds any others that are older than those, so that
+ * they are merged in order. Newer records wait for the next drain.
  */
 static size_t begin_drain(struct perf_rings *rings)
 {

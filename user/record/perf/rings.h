@@ -63,7 +63,7 @@ typedef void perf_record_handler(void *context, const struct perf_source *source
 /* Rounds up to a power of two of pages. */
 bool perf_parse_ring_size(const char *text, u64 *size);
 
-/* Takes over @fd, which perf_open() gave for the same arguments. Says why it fails. */
+/* Takes over @fd, which perf_open() returned for the same arguments. Prints any error. */
 int perf_rings_add(struct perf_rings *rings, int fd, const struct perf_event_attr *attr, pid_t tid,
 		   int cpu, size_t event);
 /* Closes the events of one CPU. Drain first. */
@@ -75,14 +75,15 @@ void perf_rings_close(struct perf_rings *rings);
 void perf_rings_enable(struct perf_rings *rings, bool enable);
 void perf_rings_enable_event(struct perf_rings *rings, size_t event);
 /*
- * Hands over, in the order of their times, all records written before the call. No ring can
- * prolong it. AUX data is left to perf_ring_peek_aux().
+ * Passes all records written before the call to @handle, in time order. It returns even if records
+ * keep arriving. AUX data is left to perf_ring_peek_aux().
  */
 void perf_rings_drain(struct perf_rings *rings, perf_record_handler *handle, void *context);
 
 /*
- * How many records found no room. PERF_RECORD_LOST waits for the next one that does, so these ask
- * the events, whose read_format must be PERF_FORMAT_LOST. Without that, the first gives 0.
+ * How many records were lost to full rings. The kernel writes PERF_RECORD_LOST only when there is
+ * room again, so these read the events' own counts, which need PERF_FORMAT_LOST in read_format.
+ * Without it, perf_descriptor_lost() returns 0.
  */
 u64 perf_descriptor_lost(const struct perf_descriptor *descriptor);
 u64 perf_rings_lost(const struct perf_rings *rings);

@@ -76,7 +76,7 @@ static void put_u32(struct perf_writer *writer, u32 value)
 	put_bytes(writer, &value, sizeof(value));
 }
 
-/* A file of tracefs, after its size, which takes @width bytes. */
+/* Writes a tracefs file's size, in @width bytes, and then its contents. */
 static void put_file(struct perf_writer *writer, const char *path, size_t width)
 {
 	__autofree char *text = tracefs_instance_file_read(NULL, path, NULL);
