@@ -27,7 +27,7 @@ static bool is_named(const struct symbol *symbol, const char *name)
 	       (plain && !strcmp(plain, name) && !strchr(symbol->name, '.'));
 }
 
-/* The symbol of such a function is at its resolver, which runs only once. */
+/* Whether @name is an IFUNC. Its symbol then points at the resolver, which runs only once. */
 static bool is_indirect(const char *path, const char *name)
 {
 	__autoelf Elf *elf = elf_take_fd(open_regular(path, 0));
