@@ -12,7 +12,7 @@
 #include "record/host/proc.h"
 #include "record/sample/code.h"
 
-/* Readers know memory without a file by this name, and look for a JIT's map of it. */
+/* perf's name for anonymous memory. It makes tools look for a JIT compiler's map. */
 #define ANONYMOUS "//anon"
 
 static const struct perf_sample the_kernel = {

@@ -9,7 +9,7 @@
 #include "record/perf/pmu.h"
 #include "record/sample/event-names.h"
 
-/* After <linux/perf_event.h>, or it brings a copy of its own. */
+/* Include this after <linux/perf_event.h>, or it uses its own copy of that header. */
 #include <perfmon/pfmlib_perf_event.h>
 
 #define MODIFIERS     "ukhp"
@@ -56,8 +56,8 @@ static int add_from_sysfs(struct named_events *events, const char *name)
 }
 
 /*
- * Where there are two kinds of core, a raw event is of one kind's PMU, and the other kind refuses
- * it. As in perf, a bare number is counted on both.
+ * On hybrid processors, a raw event belongs to one core type's PMU, and the other type rejects it.
+ * As in perf, a bare number is opened on both.
  */
 static const char *const hybrid_pmus[] = { "cpu_core", "cpu_atom" };
 
@@ -96,7 +96,7 @@ static void confine_to_its_cores(struct named_event *event)
 			event->cpus = cpus;
 }
 
-/* Linking it would cost every run of spt the relocation of all processors' tables. */
+/* Uses dlopen(), because linking libpfm would relocate its large tables at every start of spt. */
 static int add_from_libpfm(struct named_events *events, const char *name)
 {
 	void *library = dlopen(LIBPFM, RTLD_LAZY);

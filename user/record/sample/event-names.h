@@ -9,9 +9,9 @@
 
 struct named_event {
 	char *name;
-	struct perf_event_attr attr; /* only what the name says */
+	struct perf_event_attr attr; /* only the fields that the name determines */
 	cpu_set_t cpus;		     /* that have its PMU; none means all */
-	bool has_modes;		     /* the name says whether user space and the kernel count */
+	bool has_modes;		     /* the name has a u, k or h modifier */
 };
 
 struct named_events {
@@ -19,7 +19,7 @@ struct named_events {
 	struct tracepoints tracepoints;
 };
 
-/* Adds the events of a list such as "cycles:u,cpu/event=0x3c/,sched:*". Says why it fails. */
+/* Adds the events of a list such as "cycles:u,cpu/event=0x3c/,sched:*". Prints any error. */
 int named_events_parse(struct named_events *events, const char *list);
 void named_events_free(struct named_events *events);
 

@@ -59,7 +59,7 @@ static int open_locked(const char *path)
 		fd = open(path, O_WRONLY | O_CLOEXEC);
 	if (fd < 0)
 		return fail("cannot create %s: %m; choose another place with -o", path);
-	/* /dev/null is everyone's. */
+	/* Do not lock a device such as /dev/null, which others use too. */
 	if (fstat(fd, &opened) || !S_ISREG(opened.st_mode))
 		return fd;
 	if (!lock(fd, path)) {
@@ -79,7 +79,7 @@ int create_perf_data(const char *name)
 	struct stat status;
 	int fd;
 
-	/* By @name, so that the kernel refuses the links that it does not trust. */
+	/* Use @name and not @path, so that the kernel's symlink protection applies. */
 	if (stat(name, &status)) {
 		if (errno != ENOENT)
 			return fail("cannot create %s: %m; choose another place with -o", name);
@@ -87,7 +87,7 @@ int create_perf_data(const char *name)
 		return fail("%s is not a file; choose another name with -o", name);
 	}
 	fd = open_locked(path);
-	/* What is empty may be /dev/null, or from mktemp. */
+	/* An empty file is used as it is: it may be /dev/null, or come from mktemp. */
 	if (fd < 0 || fstat(fd, &status) || !status.st_size)
 		return fd;
 	earlier = fd;

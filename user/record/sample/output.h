@@ -4,7 +4,8 @@
 
 /*
  * Makes an empty file at @name, or where that link leads. A perf.data that is there becomes
- * NAME.old, and no other kind of file is replaced. Returns the descriptor, or says why it fails.
+ * NAME.old, and no other kind of file is replaced. Returns the descriptor, or -1 after printing the
+ * reason.
  */
 int create_perf_data(const char *name);
 

@@ -5,7 +5,7 @@
 #include "lib/base/text.h"
 #include "record/sample/plan.h"
 
-/* At the highest rates, each word in a sample makes the kernel lose more of them. */
+/* Keep samples small: at the highest rates, each extra word makes the kernel lose more. */
 static u64 common_fields(const struct sample_request *request)
 {
 	u64 fields = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
@@ -51,7 +51,7 @@ static bool counts_nanoseconds(const struct perf_event_attr *attr)
 						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-/* Asked to put a fixed period into each sample, software events would ignore it. */
+/* Software events ignore a fixed period if PERF_SAMPLE_PERIOD is set, so set it only with freq. */
 static void set_rate(struct perf_event_attr *attr, const struct sample_request *request)
 {
 	if (goes_by_count(attr, request)) {

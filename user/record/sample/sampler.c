@@ -11,14 +11,14 @@
 #include "record/sample/output.h"
 #include "record/sample/plan.h"
 
-/* Once the command has ended, child_wait() keeps time for its descendants. */
+/* How often to check for the command's descendants, once it has ended. */
 #define LINGER_INTERVAL_MS 100
 #define EXIT_TERMINATED	   (128 + SIGTERM)
 
 struct sampler {
 	struct sample_request *request;
 	struct child *child; /* NULL without a command */
-	/* Without one, sampling ends when either of these is readable. */
+	/* Without a command, sampling ends when either of these is readable. */
 	int stop_signals;
 	int process;
 
@@ -70,7 +70,7 @@ static int open_sampling(struct sampler *sampler, struct perf_target target, siz
 	return 0;
 }
 
-/* A task may map its code on one CPU and run it on another, so tracking is on all. */
+/* A task may map code on one CPU and run it on another, so mappings are tracked on all CPUs. */
 static int open_events(struct sampler *sampler)
 {
 	__cleanup(perf_target_free) struct perf_target target = {};
@@ -116,7 +116,7 @@ static void take_record(void *context, const struct perf_source *source,
 static int drain(struct sampler *sampler)
 {
 	perf_rings_drain(&sampler->rings, take_record, sampler);
-	/* A round promises that nothing much older is to come, as overwritten rings' samples are. */
+	/* A round marker rules out older records, but --overwrite writes its samples last. */
 	if (sampler->has_news && !sampler->request->overwrite)
 		perf_write_round(sampler->writer);
 	sampler->has_news = false;
@@ -131,7 +131,7 @@ static int begin(struct sampler *sampler)
 	if (sampler->plan.has_kernel)
 		describe_kernel(sampler->writer);
 	if (request->everyone || request->pid) {
-		/* Tracking comes first, to tell of whatever the scan misses. */
+		/* Enable tracking before scanning /proc, so that no change is missed in between. */
 		perf_rings_enable_event(&sampler->rings, tracking_number(sampler));
 		describe_processes(sampler->writer, request->pid);
 		perf_rings_enable(&sampler->rings, true);
@@ -146,7 +146,7 @@ static int begin(struct sampler *sampler)
 	return 0;
 }
 
-/* Waits until @deadline, or for a ring to fill. Returns false when the end has come. */
+/* Waits until @deadline_ms, or for a ring to fill. Returns false when sampling should end. */
 static bool goes_on(struct sampler *sampler, u64 deadline_ms)
 {
 	int timeout = (int)(deadline_ms - min(deadline_ms, monotonic_ms()));
@@ -190,7 +190,7 @@ struct losses {
 	u64 tracking;
 };
 
-/* The kernel tells of a loss with the next record that fits. After the last, that is up to us. */
+/* The kernel reports a loss with the next record that fits, so the last must be written here. */
 static struct losses write_losses(struct sampler *sampler)
 {
 	u64 total = perf_rings_lost(&sampler->rings);
@@ -288,10 +288,10 @@ static int run_with_command(struct sampler *sampler, struct child *child)
 	sampler->child = child;
 	own_status = run(sampler);
 	if (has_had_enough(sampler)) {
-		/* As if the user had sent it: the command gets it, and its orphans are not awaited. */
+		/* Act as if the user had sent it: it is forwarded, and orphans are not awaited. */
 		raise(SIGTERM);
 	}
-	/* If the file has failed, the command still runs to its end: its own work is not lost. */
+	/* Even if writing the file failed, let the command finish, so that its work is not lost. */
 	while (sampler->has_begun && child_wait(child, LINGER_INTERVAL_MS))
 		;
 	command_status = child_finish(child);

@@ -12,7 +12,7 @@ struct sample_request {
 	const char *output;
 	struct named_events events; /* none asks for the default */
 
-	/* With neither @pid nor @everyone, the command is sampled; else it only sets the end. */
+	/* With @pid or @everyone, the command is not sampled but only sets the duration. */
 	char *const *argv; /* may be NULL */
 	pid_t pid;
 	bool everyone;
