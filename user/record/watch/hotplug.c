@@ -15,7 +15,10 @@
 #define KERNEL_UEVENTS 1
 #define CPU_DEVICE     "@/devices/system/cpu/cpu"
 
-/* The CPU that stayed online tells of each that it brings back, while programs are still frozen. */
+/*
+ * Detects a resume through power:suspend_resume. The CPU that stayed online fires it for each CPU
+ * that it brings back, while processes are still frozen.
+ */
 static int await_resumes(struct perf_rings *rings)
 {
 	__cleanup(tracepoints_free) struct tracepoints found = {};

@@ -33,7 +33,7 @@ static void announce(struct snapshots *snapshots, const char *path,
 	output_flush();
 }
 
-/* Says over @line that it is ready, and ends when that is closed. */
+/* Sends a byte on the socket @line when it is ready, and ends when that is closed. */
 static int serve(struct snapshots *snapshots, int line)
 {
 	struct tracer *tracer = snapshots->tracer;
@@ -90,7 +90,7 @@ int recorder_start(struct recorder *recorder, const struct watch_request *reques
 		return fail("cannot start the flight recorder: %m");
 	*recorder = (struct recorder){ .pid = fork(), .line = ends[0] };
 	if (!recorder->pid) {
-		/* It must not keep open the events that a reload closes. */
+		/* Close the inherited perf events, or they would stay open after a reload. */
 		dup2(ends[1], STDIN_FILENO);
 		closefrom(STDERR_FILENO + 1);
 		_exit(record(request, tracepoints, STDIN_FILENO) ? EXIT_FAILURE : EXIT_SUCCESS);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The flight recorder behind --snapshot. The module freezes the trace inside each tracepoint, and
- * a process of its own saves it, so that neither its work nor its failure holds up a report.
+ * The flight recorder behind --snapshot. The module freezes the trace inside each tracepoint, and a
+ * child process saves it, so that reports are not delayed by the saving or by its failure.
  */
 #ifndef SPT_RECORD_WATCH_RECORDER_H
 #define SPT_RECORD_WATCH_RECORDER_H
@@ -15,10 +15,10 @@ struct recorder {
 	int line;  /* readable when it has ended */
 };
 
-/* Returns once the trace runs. Says why it fails. Standard output must have been flushed. */
+/* Returns once tracing has started. Prints any error. Flush standard output first. */
 int recorder_start(struct recorder *recorder, const struct watch_request *request,
 		   const struct tracepoints *tracepoints);
-/* Waits for the captures that are being written. Fails if any of its work has. */
+/* Waits for the captures that are being written. Fails if the recorder had any error. */
 int recorder_stop(struct recorder *recorder);
 
 #endif

@@ -22,7 +22,7 @@ struct time_text {
 	char text[sizeof("2025-01-01T00:00:00.000000Z")];
 };
 
-/* Tracepoints cannot have the wall clock's time, which is not safe to read in an NMI. */
+/* Tracepoints cannot use CLOCK_REALTIME, which is not NMI-safe, so convert the time here. */
 static struct time_text wall_time(u64 monotonic)
 {
 	u64 wall = monotonic + clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
@@ -103,7 +103,7 @@ static json_t *all_fields(struct tep_event *event, struct tep_record *record)
 	return fields;
 }
 
-/* A kernel thread logs a machine check afterwards. Its record says where it struck. */
+/* A machine check is logged later by a kernel thread, so take its CPU and mode from the record. */
 static void locate_machine_check(struct tep_event *event, struct tep_record *record,
 				 struct perf_sample *sample)
 {

@@ -14,14 +14,15 @@ struct patterns {
 	VEC(struct pattern) list;
 };
 
-/* Both add to @patterns, and say why they fail. @list has commas between its items. */
+/* Both add to @patterns, and print any error. @list is separated by commas. */
 int patterns_parse(struct patterns *patterns, const char *list, const char *place);
 int patterns_read(struct patterns *patterns, const char *path);
 void patterns_free(struct patterns *patterns);
 
 /*
- * What matches @given and the file @config, which may be NULL. If they name nothing, every
- * tracepoint of hardware errors. Says why it fails. Free @tracepoints either way.
+ * Finds the tracepoints that match @given and the file @config, which may be NULL. Without any
+ * patterns, finds all tracepoints for hardware errors. Prints any error. Free @tracepoints even on
+ * failure.
  */
 int select_tracepoints(struct tracepoints *tracepoints, const struct patterns *given,
 		       const char *config);

@@ -11,7 +11,7 @@
 #include "record/watch/recorder.h"
 #include "record/watch/report.h"
 
-/* Events are numbered by their tracepoints' IDs, none of which is this. */
+/* The dummy event's number. Other events use their tracepoint's ID, which is never 0. */
 #define ANCHOR 0
 
 static const struct perf_event_attr common_attr = {
@@ -58,7 +58,7 @@ static void drain(struct watcher *watcher)
 
 	perf_rings_drain(&watcher->rings, take_record, watcher);
 	output_flush();
-	/* Asking interrupts every CPU, and a ring that was never nearly full has lost nothing. */
+	/* Reading the loss counts interrupts every CPU; do it only if a ring may be full. */
 	if (watcher->drained >= watcher->rings.ring_size / 4 || lost != watcher->rings.lost) {
 		watcher->drained = 0;
 		lost = perf_rings_lost(&watcher->rings);
@@ -302,7 +302,7 @@ int watch(const struct watch_request *request)
 	};
 	int error;
 
-	/* Anyone can check a file's syntax, as that comes before all that needs privilege. */
+	/* Check the file first, so that its syntax can be tested without privileges. */
 	if (request->config && patterns_read(&trial, request->config))
 		return -1;
 	perf_raise_file_limit();
