@@ -115,7 +115,7 @@ static void add_function(struct annotator *annotator, const struct function *fun
 	}
 }
 
-/* The file that has most of the instructions, if one has: Boyer and Moore's vote. */
+/* Finds the source file with most of the instructions, by Boyer-Moore majority vote. */
 static const char *find_main_path(const struct annotation *annotation)
 {
 	const char *path = "";
@@ -170,8 +170,9 @@ static struct annotated_line *add_lines_up_to(struct annotator *annotator,
 }
 
 /*
- * In each copy, a line ran as often as its busiest instruction. But what was inlined at it may have
- * loops of its own, and so counts only if there is nothing else, and by its first instruction.
+ * A line's run count in one copy of the function is that of its most executed instruction. Code
+ * that was inlined at the line may have loops of its own, so it is used only if none of the line's
+ * own instructions ran, and then only its first executed instruction counts.
  */
 static u64 runs_in_copy(const struct annotated_instruction *first,
 			const struct annotated_instruction *end)
@@ -201,7 +202,7 @@ static void add_lines(struct annotator *annotator)
 	const char *main_path = find_main_path(annotation);
 	struct source_spot earlier = {};
 
-	/* Its heading has no code, but tells the reader where this is. */
+	/* Start at the declaration: it has no code, but shows which function this is. */
 	if (annotation->inlined && annotation->inlined->declared.line > 1) {
 		earlier = annotation->inlined->declared;
 		earlier.line--;
@@ -271,7 +272,10 @@ static void note_host(struct host_finder *finder, const struct inlined_function 
 		*vec_push(&hosts->list) = host;
 }
 
-/* As for --function, the distribution's debug files are read only if they may be meant. */
+/*
+ * The distribution's debug files are large. As for --function, search one only if the name matched
+ * a function in that file, or has matched nothing so far.
+ */
 static bool may_have_copies(const struct annotations *found, const struct code_file *file)
 {
 	vec_for_each(annotation, &found->list)

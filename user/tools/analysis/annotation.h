@@ -13,7 +13,7 @@ struct annotated_instruction {
 	struct instruction_profile profile; /* if it never ran, its block is one nearby */
 	u64 address;
 	struct source_spot line;	  /* in the annotated function */
-	const struct inlined_copy *outer; /* which copy of that it is in, if that is inlined */
+	const struct inlined_copy *outer; /* that function's inlined copy, if any */
 	const struct inlined_copy *inner; /* the innermost copy that it is in */
 	/* These point into the code profile. */
 	const struct call_arc *calls;
@@ -26,7 +26,7 @@ struct annotated_instruction {
 struct annotated_line {
 	struct source_spot spot;
 	char *text;    /* printable; NULL if the source was not found */
-	bool has_code; /* else it is only there for the reader */
+	bool has_code; /* else it is shown only as context */
 	u64 runs;
 	struct cost self;
 	struct cost called;
@@ -48,7 +48,7 @@ struct annotations {
 	VEC(struct annotation) list;
 };
 
-/* For a profile that has been settled. @function is one of its own stacks', and not inlined. */
+/* Call after code_profile_settle(). @function is a non-inlined function of @profile's stacks. */
 struct annotation annotate_function(struct code_profile *profile, const struct function *function,
 				    struct source_texts *texts);
 /* The functions that have one of the @names, inlined or not; the costliest first. */

@@ -128,13 +128,13 @@ void call_tree_pin(struct call_node *node)
 		node->is_pinned = true;
 }
 
-/* How many times @whole must be halved to come down to @part, at most 64. */
+/* Returns log2(@whole / @part), rounded down, or 64 if @part is 0. */
 static unsigned int halvings(u64 whole, u64 part)
 {
 	return part ? 63 - __builtin_clzll(whole / part | 1) : 64;
 }
 
-/* 0 for a node that must stay. The cheaper one is, the higher. */
+/* Cheaper nodes get higher ranks, and are merged first. Rank 0 is never merged. */
 static unsigned int rank_of(const struct call_node *node, struct cost dearest)
 {
 	if (node->is_open || node->is_pinned || !node->function)
@@ -143,7 +143,7 @@ static unsigned int rank_of(const struct call_node *node, struct cost dearest)
 		   halvings(dearest.time, node->total.time));
 }
 
-/* Replaces the children that are past @rank by one. */
+/* Replaces the children with a rank above @rank by a single "[merged]" node. */
 static void merge_children(struct call_tree *tree, struct call_node *parent, struct cost dearest,
 			   unsigned int rank)
 {
@@ -167,7 +167,7 @@ static void merge_children(struct call_tree *tree, struct call_node *parent, str
 	merged->self = merged->total = sum.total;
 }
 
-/* A path that is merged and then taken again starts from nothing. */
+/* If a merged path runs again, it gets a new node whose costs start at zero. */
 void call_tree_merge_cheapest(struct call_tree *tree, const struct stacks *stacks)
 {
 	struct cost dearest = {};
@@ -184,7 +184,7 @@ void call_tree_merge_cheapest(struct call_tree *tree, const struct stacks *stack
 	}
 	for (node = &tree->root; node; node = call_tree_next(node, false))
 		by_rank[rank_of(node, dearest)]++;
-	/* Each that stays may get one more below it. */
+	/* Leave room: each node that is kept may gain a "[merged]" child. */
 	for (kept = by_rank[0]; rank < 64 && kept + by_rank[rank + 1] <= MAX_BOUNDED_NODES / 4;)
 		kept += by_rank[++rank];
 	for (node = &tree->root; node; node = call_tree_next(node, false)) {

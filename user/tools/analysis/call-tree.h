@@ -20,13 +20,13 @@ struct call_node {
 	struct call_node *next_in_bucket;
 	u32 depth;	/* 0 in the root */
 	bool is_pinned; /* see call_tree_pin() */
-	bool is_open;	/* while the tree is pruned: a stack is in it */
+	bool is_open;	/* during merging: it is on a call stack */
 	u64 calls;
 	struct cost self;
 	struct cost total;
 };
 
-/* All zeroes to begin with, but for by_thread. */
+/* Zero-initialise it, and set by_thread if wanted. */
 struct call_tree {
 	bool by_thread; /* the root's children are threads; else all share their paths */
 
@@ -34,13 +34,13 @@ struct call_tree {
 	struct call_node **buckets;
 	size_t nr_buckets; /* a power of two */
 	size_t count;
-	size_t nr_survivors; /* of the last merging */
+	size_t nr_survivors; /* nodes left after the last merge */
 };
 
-/* The function of a node that has all the merged paths below its parent. */
+/* The placeholder function of a node that sums up the merged children of its parent. */
 extern const struct function merged_paths;
 
-/* Makes it if need be. @identity is a function, or what stands for a thread. */
+/* Finds or creates the child. @identity is a function, or a pointer that identifies a thread. */
 struct call_node *call_tree_child(struct call_tree *tree, struct call_node *parent,
 				  const void *identity);
 /* For a stack view's enter and leave. They use stack->data, and return the top frame's node. */

@@ -34,7 +34,10 @@ static inline struct id_entry *id_map_probe(const struct id_map *map, u32 first,
 	}
 }
 
-/* Where the value is kept, 0 at first. Valid until the next key is added. @first is not 0. */
+/*
+ * Returns the key's value, which is 0 for a new key. The pointer is valid until the next key is
+ * added. @first must not be 0.
+ */
 static inline u64 *id_map_slot(struct id_map *map, u32 first, u32 second)
 {
 	struct id_entry *entry = likely(map->capacity) ? id_map_probe(map, first, second) : NULL;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The profile by function, with a row for each inlined one. It gives what profile_functions() does
- * with the frames of inlined-stacks.h, many times more quickly, but only of all calls.
+ * The profile by function, with a row for each inlined function. The result is that of
+ * profile_functions() on the frames of inlined-stacks.h. This is much faster, but cannot be limited
+ * to selected calls.
  */
 #ifndef SPT_TOOLS_ANALYSIS_INLINED_PROFILE_H
 #define SPT_TOOLS_ANALYSIS_INLINED_PROFILE_H
@@ -9,7 +10,7 @@
 #include "tools/analysis/inlined-totals.h"
 #include "tools/analysis/profile.h"
 
-/* Adds the rows. For a timeline that has run, with @totals on its counts. */
+/* Adds the rows. Call after the timeline has run with @totals attached to its counts. */
 void profile_inlined(struct profile *profile, struct inlined_totals *totals);
 
 #endif

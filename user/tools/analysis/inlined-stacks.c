@@ -6,7 +6,7 @@
 /* What is kept for each real stack. */
 struct mirrored_stack {
 	size_t nr_doubtful; /* as it was last seen */
-	bool is_lost;	    /* the way to the next block was not seen */
+	bool is_lost;	    /* the next block follows missing trace */
 };
 
 struct mirror {
@@ -17,7 +17,7 @@ struct mirror {
 	VEC(struct function *) by_inlined_function;
 };
 
-/* A block on its way through its parts. */
+/* The state of a walk over one block's parts, each of which belongs to one inlined copy. */
 struct block_walk {
 	struct mirror *mirror;
 	struct call_stack *stack;
@@ -25,9 +25,9 @@ struct block_walk {
 	const struct block_part *first;
 	const struct block_part *part;
 	const struct block_part *end;
-	const struct inlined_copy *before; /* the copy of the instruction before it */
+	const struct inlined_copy *before; /* the previous instruction's copy */
 	bool is_lost;
-	/* The selected parts that the view has not had as steps yet, and when the first began. */
+	/* The selected parts not yet passed to the view, and when the first one began. */
 	const struct inlined_copy *selected[BIT(8)];
 	size_t nr_selected;
 	struct moment start;
@@ -38,7 +38,7 @@ static struct mirror *from_stacks(struct stacks *stacks)
 	return container_of(stacks, struct mirror, real);
 }
 
-/* The view's stack for @real, with the same clocks. */
+/* Returns the view's stack that mirrors @real, after copying @real's time and cycles to it. */
 static struct call_stack *reflect(struct mirror *mirror, const struct call_stack *real)
 {
 	struct mirrored_stack *mirrored = vec_slot(&mirror->by_stack, real->index);
@@ -93,7 +93,7 @@ static struct function *function_of(struct mirror *mirror, const struct inlined_
 	return *vec_push(&functions->all) = *function;
 }
 
-/* push_frame() tells the view at once, before @model's other members could be set. */
+/* Pushes a copy of @model. push_frame() would notify the view before all members were set. */
 static void push_like(struct stacks *shown, struct call_stack *stack, const struct frame *model)
 {
 	if (unlikely(stack->frames.count == stack->frames.capacity))
@@ -103,7 +103,10 @@ static void push_like(struct stacks *shown, struct call_stack *stack, const stru
 	announce_frame(shown, stack, model->function, is_call(model));
 }
 
-/* Pushes the frames from the top one's copy up to @copy. Those around @before go on. */
+/*
+ * Pushes frames for the inlined copies between the top frame and @copy, inclusive. Copies that
+ * contain @before were already running, so they count as resumed and not as new calls.
+ */
 static void push_copies(struct mirror *mirror, struct call_stack *stack,
 			const struct inlined_copy *copy, const struct inlined_copy *before,
 			enum frame_kind kind)
@@ -129,7 +132,7 @@ static void run_clocks(struct call_stack *stack, u64 instructions)
 	stack->counters.cycles += stack->now.cycles - earlier_cycles;
 }
 
-/* The @size bytes from @offset on in the block of @whole. Its block is NOWHERE if that fails. */
+/* Returns a step for @size bytes at @offset in @whole's block. On failure its block is NOWHERE. */
 static struct step cut_step(struct graph *graph, const struct moment *now, const struct step *whole,
 			    u32 offset, u32 size)
 {
@@ -212,7 +215,7 @@ static bool comes_later(const struct block_walk *walk, const struct inlined_copy
 	return false;
 }
 
-/* The copy that the selection names, if that is in the function on top. */
+/* Returns the inlined copy that is selected, if it lies within the innermost real function. */
 static const struct inlined_copy *selected_copy(const struct call_stack *stack)
 {
 	if (!stack_depth(stack) || stack_depth(stack) > copy_depth(top_copy(stack)))
@@ -220,7 +223,10 @@ static const struct inlined_copy *selected_copy(const struct call_stack *stack)
 	return stack->frames.items[stack->base].copy;
 }
 
-/* A few foreign instructions do not cut a selected call in two. They are just not selected. */
+/*
+ * Whether this part is unrelated code that the compiler placed in the middle of the selected
+ * inlined call. Such a part is left out of the selection, and does not end the call.
+ */
 static bool is_foreign(const struct block_walk *walk)
 {
 	const struct inlined_copy *selected = selected_copy(walk->stack);
@@ -304,7 +310,7 @@ static void enter(struct stacks *stacks, struct call_stack *real)
 	struct call_stack *stack = reflect(mirror, real);
 	struct frame frame = *top_frame(real);
 
-	/* The frames that a child or a coroutine is given stand at their calls. */
+	/* Frames inherited by a child or a coroutine need their call sites' inlined frames. */
 	if (!is_call(&frame) && frame.call != NOWHERE && stack->frames.count && !top_copy(stack))
 		push_copies(mirror, stack, inlined_block(&mirror->blocks, frame.call)->last, NULL,
 			    frame.kind);
@@ -404,7 +410,7 @@ static void begin(struct stacks *stacks, const struct timeline *timeline)
 	view->begin(view, timeline);
 }
 
-/* The view closes the frames that are still open, and says how many guesses it has seen. */
+/* The view closes its open frames and reports the guesses, so do not report them here too. */
 static void end_view(struct stacks *stacks)
 {
 	struct mirror *mirror = from_stacks(stacks);
@@ -454,7 +460,7 @@ static int run_mirrored(struct timeline *timeline, struct inlined_code *code)
 	return result;
 }
 
-/* Notes in @files each one in which a function with frames has one of the @names. */
+/* Adds to @files each file that has a non-inlined function with one of the @names. */
 static void find_real_functions(const struct graph *graph, const struct selection *names,
 				struct table *files)
 {
@@ -475,8 +481,9 @@ static void find_real_functions(const struct graph *graph, const struct selectio
 }
 
 /*
- * Frames for inlined functions cost much more than this count, which tells the code that ran. The
- * distribution's debug files are large, so they are read only if the name is nowhere else.
+ * Whether an inlined copy of a function in code->only ran. Tracking inlined frames is slow, so a
+ * quick pass without a view first finds the code that ran. The distribution's debug files are
+ * large: one is read only if it has a real function of that name, or nothing else matches.
  */
 static bool find_named_copy(const struct timeline *timeline, struct inlined_code *code)
 {

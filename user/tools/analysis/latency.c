@@ -67,7 +67,7 @@ bool latency_add(struct latency *latency, const struct call_stack *stack, bool r
 		return false;
 	}
 	if (!has_ended(stack, returned) || !is_call(top_frame(stack))) {
-		/* A coroutine's call is counted when it is first left, and a parent's in the parent. */
+		/* Count it once: a resumed coroutine or a forked child has the same call again. */
 		latency->nr_unfinished += top_frame(stack)->kind <= FRAME_INFERRED;
 		return false;
 	}

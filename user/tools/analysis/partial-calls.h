@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Calls that the trace holds in part. They have no length, but the part alone may be slow. */
+/* Calls that are only partly in the trace. Their duration is unknown, but that part may be slow. */
 #ifndef SPT_TOOLS_ANALYSIS_PARTIAL_CALLS_H
 #define SPT_TOOLS_ANALYSIS_PARTIAL_CALLS_H
 
@@ -29,14 +29,14 @@ struct thread_end {
 struct partial_calls {
 	struct distribution lengths;
 	struct partial_call longest[MAX_LONGEST_PARTS]; /* in order, as far as there are any */
-	/* From partial_calls_end_trace() on. */
+	/* Set by partial_calls_end_trace(). */
 	u64 last_time;
 	VEC(struct thread_end) ends;
 };
 
-/* For a stack view's leave, of a call that latency_add() has refused. */
+/* Call from a stack view's leave(), if latency_add() returned false. */
 void partial_calls_add(struct partial_calls *calls, const struct call_stack *stack, bool by_time);
-/* For a stack view's ending. The calls that are still open have lasted until now. */
+/* Call from a stack view's ending(). Calls that are still open count up to the trace's end. */
 void partial_calls_end_trace(struct partial_calls *calls, const struct timeline *timeline);
 void partial_calls_free(struct partial_calls *calls);
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* A table of what ran and what it cost, cut in one of several ways. */
+/* A table of what ran and what it cost, grouped in one of several ways. */
 #ifndef SPT_TOOLS_ANALYSIS_PROFILE_H
 #define SPT_TOOLS_ANALYSIS_PROFILE_H
 
 #include "tools/analysis/call-tree.h"
 
-/* Its texts belong to the trace, the stacks, or whatever made the row. NULL where none applies. */
+/* A row does not own its strings. Those that do not apply are NULL. */
 struct profile_row {
 	const char *function;
 	const char *library; /* its path */
@@ -33,18 +33,18 @@ enum profile_order {
 	ORDER_CALLS,
 };
 
-/* Each adds rows to @profile. In every total, what is nested in its like counts once. */
+/* Each adds rows to @profile. Totals do not count recursive or nested calls twice. */
 void profile_functions(struct profile *profile, const struct functions *functions);
 void profile_tree_functions(struct profile *profile, const struct call_tree *tree);
 void profile_libraries(struct profile *profile, const struct call_tree *tree);
-/* These two take the functions that @names has. A row is what passed between it and them. */
+/* A row for each caller or callee of the functions in @names, with the cost of those calls. */
 void profile_callers(struct profile *profile, const struct call_tree *tree,
 		     const struct selection *names);
 void profile_callees(struct profile *profile, const struct call_tree *tree,
 		     const struct selection *names);
 /* Needs a tree by thread. */
 void profile_threads(struct profile *profile, const struct call_tree *tree);
-/* Leaves out the paths with less than @least of the whole. They must not be sorted again. */
+/* Leaves out paths that cost less than @least of the total. Do not sort the rows afterwards. */
 void profile_paths(struct profile *profile, struct call_tree *tree, enum profile_order order,
 		   double least);
 

@@ -10,7 +10,7 @@ struct sampled_function {
 	struct source_line line;
 };
 
-/* Code that nobody has found still has a path. */
+/* Returns a placeholder that holds only the path, which is known even if the file is missing. */
 static struct code_file *find_file(struct sample_profile *profile, const struct mapping *mapping)
 {
 	const char *path = mapping ? mapping->path : UNKNOWN;
@@ -35,7 +35,7 @@ static struct source_line find_line(struct sample_profile *profile, const struct
 	return (struct source_line){};
 }
 
-/* All that has no symbol in a file is one function. */
+/* All addresses of a file that have no symbol count as one function. */
 static struct function *find_function(struct sample_profile *profile,
 				      const struct location *location)
 {
@@ -58,7 +58,7 @@ static struct function *find_function(struct sample_profile *profile,
 	return &new->function;
 }
 
-/* Under its latest name. */
+/* Returns a lasting copy of @thread, updated to its latest name. */
 static const struct thread *keep_thread(struct sample_profile *profile, const struct thread *thread)
 {
 	u64 key[] = { thread->id, thread->pid, thread->tid };

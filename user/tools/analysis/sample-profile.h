@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Gathers samples into call trees, one for each event, so that they can be cut as a trace's is.
- * The two counters of a cost then hold the sum of the periods, and the number of samples.
+ * Gathers samples into call trees, one for each event, so that they can be reported like a trace.
+ * In struct cost, instructions then holds the sum of the periods, and time the number of samples.
  */
 #ifndef SPT_TOOLS_ANALYSIS_SAMPLE_PROFILE_H
 #define SPT_TOOLS_ANALYSIS_SAMPLE_PROFILE_H
@@ -10,10 +10,10 @@
 #include "lib/image/source-lines.h"
 #include "lib/merge/samples.h"
 
-/* All else is zero to begin with. */
+/* Zero-initialise it, and set by_thread or by_line if wanted. */
 struct sample_profile {
 	bool by_thread;
-	bool by_line;		    /* a function counts as one for each of its lines */
+	bool by_line;		    /* treat each source line as a separate function */
 	struct functions functions; /* only its list is used */
 
 	/* Private. */

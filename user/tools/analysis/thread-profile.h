@@ -5,10 +5,10 @@
 
 #include "tools/analysis/call-tree.h"
 
-/* All zeroes to begin with, but for the tree. That gets a child of its root for each thread. */
+/* Zero-initialise it and set tree, whose root gets one child for each thread. */
 struct thread_profile {
 	struct call_tree *tree;
-	VEC(struct counters) booked; /* how far each stack is, by stack_index() */
+	VEC(struct counters) booked; /* counted so far, by stack_index() */
 };
 
 /* For the stack view's callbacks. They use stack->data. */
