@@ -72,7 +72,7 @@ static struct view *create_view(struct input *input, const struct decode_argumen
 
 	if (!arguments->last)
 		return kind->create(&arguments->view);
-	/* --strict is about the gaps of the whole trace. */
+	/* --strict must see the gaps of the whole trace, so it cannot decode only the end. */
 	if (!input->strict)
 		select_tail(&input->trace, &request, &input->selection);
 	request.takes_path_refs = input->selection.tail_size && !input->selection.skips_to_tail;
@@ -139,7 +139,7 @@ static int run_decode(int argc, char **argv)
 	if (arguments.last && (!arguments.kind->create || is_sampled(&input.trace)))
 		return usage_error(&decode_command, "--last is for a trace, not for samples");
 	arguments.view.raw_ticks = input.raw_ticks;
-	/* What has no frames shows inlined functions on each line. */
+	/* Output without call frames shows inlined functions as part of the source location. */
 	arguments.view.source |=
 		input.shows_inlined && (arguments.kind != view_kinds || arguments.last ||
 					arguments.json || is_sampled(&input.trace));
@@ -147,7 +147,7 @@ static int run_decode(int argc, char **argv)
 	if (arguments.json)
 		return decode_to_json(&input, &arguments);
 	terminal_use_colour();
-	/* What --last is for comes at the bottom. */
+	/* With --last the final lines matter most, and a pager would start at the top. */
 	if (!arguments.last)
 		terminal_use_pager();
 	if (!arguments.kind->create || is_sampled(&input.trace))

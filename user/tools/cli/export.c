@@ -15,8 +15,8 @@
 
 #define STANDARD_OUTPUT "-"
 /*
- * A sample's oldest branch is the latest of the sample before. The code between any two branches
- * is then in exactly one stack, and that is what the optimisers count.
+ * With this period, a sample's oldest branch is the previous sample's newest. The code between any
+ * two branches is then in exactly one branch stack, which is what the optimisers count.
  */
 #define DEFAULT_STACK_SIZE 32
 #define DEFAULT_PERIOD	   (DEFAULT_STACK_SIZE - 1)
@@ -209,7 +209,10 @@ static void watch(const struct request *request)
 		watch_output(&status);
 }
 
-/* Programs and their debug files are opened only when they are needed, and some by libdw. */
+/*
+ * Protects programs and debug files from being overwritten. output_was_read() is not enough: they
+ * are opened only when needed, and some of them by libdw.
+ */
 static bool is_elf(const char *path)
 {
 	__autoclose int fd = open_regular(path, 0);

@@ -7,7 +7,7 @@
 
 /* Adds to input->selection. Returns INPUT_OK or an exit status. */
 int take_filter(struct input *input, int option, const char *value);
-/* Once the trace is read: fails if the filters can select nothing of it. */
+/* Call after the trace is opened. Fails if the filters cannot match anything in it. */
 int check_filters(const struct input *input);
 bool has_filters(const struct input *input);
 

@@ -110,7 +110,10 @@ static bool has_option(const struct option *options, int value)
 	return options->name;
 }
 
-/* --function is left out because it finds no call that began before the time. */
+/*
+ * Saves an option for the command that exports another time range. --function is left out because
+ * it would miss the calls that began before that range.
+ */
 static void repeat_option(struct input *input, int option, const char *name)
 {
 	if (option == 'i' || option == 'o' || option == 'j' || option == OPTION_TIME ||

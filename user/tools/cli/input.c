@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Reads the trace that the arguments name, and ends the command that decoded it. */
+/* Opens the trace that the arguments name, decodes it, and works out the exit status. */
 #include <string.h>
 
 #include "console/output.h"

@@ -111,11 +111,11 @@ struct input {
 	bool strict;
 	bool shows_inlined;
 	bool full_names;
-	VEC(char *) repeated; /* the options again, for a command that shows another time */
+	VEC(char *) repeated; /* options to reuse for another time range */
 	/* From input_open(). */
 	const char *name; /* for messages */
 	struct trace trace;
-	struct selection selection;  /* but for its stream and times, from the arguments */
+	struct selection selection;  /* input_open() adds the stream and times */
 	struct inlined_code inlined; /* from input_decode() */
 };
 
@@ -132,7 +132,7 @@ int input_open(struct input *input);
 
 /* Runs the timeline with @view, which may be NULL. The caller frees it. */
 void input_decode(struct input *input, struct view *view, struct timeline *timeline);
-/* These say the last word, and return the exit status. */
+/* These print the closing warnings and errors, and return the exit status. */
 int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes,
 		   bool any_result);
 int input_conclude_timeline(const struct input *input, const struct timeline *timeline);

@@ -64,7 +64,7 @@ static const struct trace_source *find_source(const char *name)
 	return NULL;
 }
 
-/* Why @source cannot honour @request, on any machine. */
+/* Returns why @source cannot record @request, or NULL. Availability is probed separately. */
 static char *find_obstacle(const struct trace_source *source, const struct record_request *request)
 {
 	const char *refused =
@@ -102,7 +102,7 @@ static const struct trace_source *choose_source(const struct trace_source *wante
 				notice("%s", passed_over);
 			if (!blocker)
 				return *source;
-			/* Most machines lack the hardware, but this is news. */
+			/* Missing hardware is normal; mention only other sources that fail. */
 			if (!(*source)->has_hardware && !passed_over)
 				passed_over = xasprintf("cannot use --source=%s: %s",
 							(*source)->name, blocker);

@@ -10,7 +10,7 @@
 
 #define DEFAULT_OUTPUT	    "perf.data"
 #define DEFAULT_INTERVAL_MS 1000
-/* What any user may lock for each CPU. With --overwrite, a CPU has two rings. */
+/* The amount that any user may lock per CPU. --overwrite splits it between two rings. */
 #define DEFAULT_RING_SIZE (512 * KIB)
 
 enum {
