@@ -7,7 +7,7 @@
 
 #define UNKNOWN_FILE "???"
 
-/* Readers know a function by all three names. */
+/* The tools that read the file identify a function by object, source file and name. */
 struct identity {
 	const char *object;
 	struct source_spot file;
@@ -32,7 +32,7 @@ struct callgrind {
 	struct code_profile profile;
 	enum unit unit;
 	VEC(struct function_start) starts; /* by the function's ID */
-	/* Each name is written once, and then stands for a number. */
+	/* The format's name compression: a name is written once, and later only its number. */
 	struct table objects;
 	struct table files;
 	struct table functions;
@@ -42,7 +42,7 @@ struct callgrind {
 	struct cost total;
 };
 
-/* The format has no way to quote. */
+/* The format has no quoting, so unprintable characters are replaced. */
 static void write_name(FILE *out, const char *key, struct table *numbers, const char *name)
 {
 	void **number = table_slot(numbers, name, strlen(name));
@@ -129,7 +129,7 @@ static void end_with_cost(const struct callgrind *callgrind, struct cost cost)
 	putc('\n', callgrind->options->out);
 }
 
-/* The copy that counts as the function which the instruction at @place is in. */
+/* With --inline, the inlined copy that the instruction at @place is charged to; else NULL. */
 static const struct inlined_copy *copy_at(struct callgrind *callgrind, struct code_place place)
 {
 	if (!callgrind->options->shows_inlined)
@@ -208,7 +208,7 @@ static void write_instruction(struct callgrind *callgrind,
 		code_address(&callgrind->profile, instruction->block, instruction->place.offset),
 		spot.line,
 	};
-	/* Rounding each time by itself would lose much of their sum. */
+	/* Convert the running total, so that rounding errors do not add up. */
 	u64 earlier = time_of(callgrind, callgrind->total.time);
 
 	cost_add(&callgrind->total, (struct cost){ instruction->runs, instruction->time });
@@ -238,7 +238,7 @@ static struct position position_of(struct callgrind *callgrind, const struct fun
 	return (struct position){ start.address, start.spot.line };
 }
 
-/* @block is one of the file that the call is in. */
+/* @block is any block of the file that holds the call; it gives the load address. */
 static void write_call(struct callgrind *callgrind, const struct call_arc *arc, u32 block)
 {
 	bool shows_inlined = callgrind->options->shows_inlined;
@@ -248,7 +248,7 @@ static void write_call(struct callgrind *callgrind, const struct call_arc *arc, 
 	FILE *out = callgrind->options->out;
 	struct source_spot spot = {};
 
-	/* --function has given it a frame, but its instructions count as those around it. */
+	/* --function gave this inlined call a frame, but its cost stays with the caller. */
 	if (arc->copy && !shows_inlined)
 		return;
 	if (arc->copy || arc->site.file) {
@@ -261,7 +261,10 @@ static void write_call(struct callgrind *callgrind, const struct call_arc *arc, 
 	write_name(out, "cob", &callgrind->objects, callee.object);
 	write_file(callgrind, "cfi", callee.file);
 	write_name(out, "cfn", &callgrind->functions, callee.name);
-	/* A frame that was found running is no call. But readers take its cost for the caller's own. */
+	/*
+	 * A function that was already running has no counted call. Write 1, because with 0 the
+	 * tools that read the file charge its cost to the caller itself.
+	 */
 	fprintf(out, "calls=%llu ", arc->calls ?: 1);
 	write_position(callgrind, position_of(callgrind, arc->callee));
 	putc('\n', out);
@@ -283,7 +286,7 @@ static void write_costs(struct callgrind *callgrind)
 		     call++)
 			write_call(callgrind, &profile->calls.items[call], instruction->block);
 	}
-	/* Those that are left have no site. */
+	/* The remaining calls have no call site. */
 	for (; call < profile->calls.count; call++)
 		write_call(callgrind, &profile->calls.items[call], NOWHERE);
 }

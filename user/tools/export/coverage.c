@@ -38,7 +38,10 @@ bool source_filter_admits(const struct source_filter *filter, const char *path)
 		matches_any(filter->included.items, filter->included.count, path));
 }
 
-/* genhtml gives up at a file that it cannot read, but the user may be about to fetch it. */
+/*
+ * Leaves out missing source files, because genhtml fails on them. With --include they are kept,
+ * since the user may be about to fetch them.
+ */
 static bool keeps_path(struct coverage *coverage, const char *path)
 {
 	const struct source_filter *filter = coverage->filter;
@@ -143,8 +146,9 @@ static void add_function(struct reader *reader, const struct source_scope *funct
 }
 
 /*
- * A row runs when the instruction at its address does, even if that belongs to the next row, as in
- * optimised code. Its later ones may be glue that other paths jump to.
+ * A line table row's count is that of the instruction at its address, even if the row is empty and
+ * the instruction belongs to the next row, as in optimised code. The row's later instructions are
+ * not used, because other paths may jump to them.
  */
 static void add_row(struct reader *reader, const struct line_row *row, const char *path)
 {
@@ -176,7 +180,7 @@ static void add_row(struct reader *reader, const struct line_row *row, const cha
 	*vec_push(&reader->coverage->points) = line;
 }
 
-/* A linker that folds identical functions leaves the lines of each at the one address. */
+/* Counts functions that the linker merged (--icf): their line sequences share an address. */
 static void count_folded(struct reader *reader, const struct line_row *first)
 {
 	void **line = table_slot(&reader->first_rows, &first->address, sizeof(first->address));
@@ -199,11 +203,11 @@ static void add_rows(struct reader *reader)
 	for (size_t i = 0; i + 1 < unit->rows.count; i++) {
 		const struct line_row *row = &unit->rows.items[i];
 
-		/* What follows a sequence's end is another function. */
+		/* An empty row at a sequence's end has the address of the next function. */
 		if (row->ends_sequence || row->line <= 0 || !row->path ||
 		    (row[1].ends_sequence && row[1].address == row->address))
 			continue;
-		/* LLVM marks a statement where the line's number changes, but not its file alone. */
+		/* LLVM does not set is_stmt if only the file changes and not the line number. */
 		if (row->is_statement || (!is_gcc && statement && statement->line == row->line)) {
 			if (!statement || statement->path != row->path)
 				path = full_path(reader, unit->directory, row->path);
@@ -214,7 +218,7 @@ static void add_rows(struct reader *reader)
 	}
 }
 
-/* gcc lists its options after its name. Of several levels, the last holds. */
+/* gcc lists its options in the producer string. The last -O option applies. */
 static bool is_unoptimised_gcc(const char *producer)
 {
 	const char *level = " -O0";
@@ -226,7 +230,10 @@ static bool is_unoptimised_gcc(const char *producer)
 	return has_prefix(level, " -O0");
 }
 
-/* A distribution's library has thousands of units and no sources. But the user may want a header. */
+/*
+ * Skips units whose source is unwanted or missing and has a relative path: a distribution's library
+ * has thousands. Other units are read, since they may hold code of a wanted header.
+ */
 static bool wants_unit(struct unit_visitor *visitor, const struct source_unit *unit)
 {
 	struct reader *reader = container_of(visitor, struct reader, visitor);
@@ -270,8 +277,9 @@ static int order_points(const void *left, const void *right)
 }
 
 /*
- * Within a function, a line ran as often as its busiest row. Its copies in several
- * functions add up, and so do the copies of a function.
+ * Merges the points of each line and of each function. Within one function, a line's count is the
+ * highest of its rows. The counts from different functions add up, and so do those of a function's
+ * copies.
  */
 static void merge_points(struct coverage *coverage)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Lays the instructions that ran over a file's debugging information, which knows the others too. */
+/* Computes source coverage from the executed instructions and a file's debugging information. */
 #ifndef SPT_TOOLS_EXPORT_COVERAGE_H
 #define SPT_TOOLS_EXPORT_COVERAGE_H
 
@@ -32,19 +32,19 @@ struct cover_point {
 	int line;
 	const char *function; /* mangled; only of a POINT_FUNCTION */
 	struct instruction_count count;
-	u64 owner; /* where the function begins that the code is in */
+	u64 owner; /* the offset of the function that holds the code */
 };
 
 struct coverage {
 	const struct source_filter *filter;
 	VEC(struct cover_point) points; /* by path, kind and line */
 	struct table paths;
-	size_t nr_lost_paths;	  /* that lead nowhere */
+	size_t nr_lost_paths;	  /* source files that do not exist */
 	size_t nr_unwanted_paths; /* that the filter leaves out */
-	size_t nr_folded;	  /* functions whose code ran, and is another one's too */
+	size_t nr_folded;	  /* executed functions that share code with another */
 };
 
-/* @coverage is zeroed but for its filter, and stays empty for a file without debugging information. */
+/* Zero @coverage and set its filter first. It stays empty if there is no debugging information. */
 void coverage_read(struct coverage *coverage, struct source_lines *lines,
 		   const struct executed_code *code);
 void coverage_free(struct coverage *coverage);

@@ -19,11 +19,11 @@ struct source_filter {
 };
 
 struct export_options {
-	FILE *out; /* errors stay in it, for the caller to report */
+	FILE *out; /* the caller checks it for write errors */
 	const char *out_name;
 	const struct trace *trace;
 	const char *capture_name;
-	/* What another export of this trace must be given: options, and the capture if any. */
+	/* The options and capture, if any, for a command that exports this trace again. */
 	char *const *repeated;
 	size_t nr_repeated;
 	const char *capture_path;
@@ -41,7 +41,7 @@ struct export_options {
 
 struct exporter {
 	struct view *view;
-	/* After the timeline has run, even if the view never began. Frees the exporter. */
+	/* Called after the timeline has run, even if the view never began. Frees the exporter. */
 	int (*finish)(struct exporter *exporter, const struct timeline *timeline);
 };
 

@@ -15,7 +15,7 @@ struct writer {
 	u64 lightest; /* a path with a smaller total is merged */
 	VEC(char) path;
 	u64 size;
-	u64 merged; /* the weight of those */
+	u64 merged; /* the total weight of the merged paths */
 	bool is_cut;
 };
 
@@ -38,7 +38,7 @@ static void sum_up(struct folded_tree *tree)
 	}
 }
 
-/* The format has no way to quote its separator. */
+/* The format cannot quote its separator, so ';' in a name becomes ':'. */
 static void push_name(struct writer *writer, const char *name)
 {
 	if (writer->path.count)
@@ -57,7 +57,7 @@ static void write_line(struct writer *writer, const char *ending, int length)
 	fputs(ending, writer->out);
 }
 
-/* A gap's line weighs nothing: what it hides is unknown, and the totals stay exact. */
+/* A gap gets a line of weight 0: its cost is unknown, and this keeps the totals exact. */
 static void write_lines(struct writer *writer, u64 weight, u32 gaps)
 {
 	char ending[128];
@@ -110,7 +110,10 @@ static bool fits(const struct folded_node *root, u64 lightest, u64 limit)
 	return trial.size <= limit;
 }
 
-/* The least that fits, to within a sixteenth. Past the root's total, one line is left. */
+/*
+ * Binary search for the smallest merging threshold with which the output fits @limit, to within a
+ * sixteenth. A threshold above the root's total merges everything into one line.
+ */
 static u64 find_lightest(const struct folded_node *root, u64 limit)
 {
 	u64 too_low = 0, enough = root->total + 1;

@@ -10,14 +10,14 @@ struct folded_node {
 	u32 depth;	  /* 0 in the root */
 	u32 gaps;	  /* a bit for each cause */
 	u64 weight;
-	/* folded_write() fills in the rest, for the node with all that is below it. */
+	/* Sums over the node's subtree, filled in by folded_write(). */
 	u64 total;
 	size_t count;
 	u32 all_gaps;
 };
 
 struct folded_tree {
-	VEC(struct folded_node) nodes; /* each comes before those below it */
+	VEC(struct folded_node) nodes; /* in preorder */
 };
 
 /* Frees @tree. */

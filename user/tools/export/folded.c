@@ -109,8 +109,8 @@ struct exporter *folded_exporter(const struct export_options *options)
 }
 
 struct sampled_paths {
-	struct call_tree tree; /* its identities are names, and its instructions weights */
-	/* Weights of different events do not add up, so only the first sample's is taken. */
+	struct call_tree tree; /* identity is a name, and instructions a weight */
+	/* Weights of different events cannot be added, so only the first sample's event is used. */
 	u32 event;
 	u64 nr_others;
 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * One page that needs nothing else: the files in page/, around the trace as JSON. Its size has a
- * bound, whatever the trace's: short calls are merged, and small paths left out of the tree.
+ * Writes a self-contained web page: the files in page/, and the trace as JSON. The size is bounded
+ * for any trace, because short calls are merged and cheap call paths are left out.
  */
 #include "lib/base/text.h"
 #include "tools/export/export.h"
@@ -123,7 +123,7 @@ static void write_gaps(FILE *out, const struct html *html, const struct timeline
 	putc(']', out);
 }
 
-/* Unless the timeline is sure to have it. */
+/* Writes @call only if it is short enough to have been merged away in the timeline. */
 static void write_kept_call(FILE *out, const struct html *html, const struct kept_call *call,
 			    size_t *count)
 {
@@ -217,7 +217,7 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	write_profile(out, &html->profile, timeline->trace);
 	write_tracks(out, html);
 	page_marks_write(&html->marks, out);
-	/* The sources need as much memory again. */
+	/* Free these first, because write_sources() needs about as much memory. */
 	page_marks_free(&html->marks);
 	kept_calls_free(&html->kept);
 	slices_free(&html->slices);

@@ -2,7 +2,7 @@
 #include "tools/export/kept-calls.h"
 
 #define MAX_CALLS_OF_FUNCTION 1024U
-/* Many of these belong to functions that will turn out to be frequent. */
+/* The limit while decoding. It is generous, since many lists will be dropped as they grow. */
 #define MAX_HELD_CALLS 400000
 
 static void drop_if_frequent(struct kept_calls *kept, struct function_calls *calls)

@@ -22,15 +22,15 @@ struct function_calls {
 /* All zeroes to begin with. */
 struct kept_calls {
 	VEC(struct function_calls) functions;
-	/* By function: a shorter call is of no interest. This is apart, to stay in the cache. */
+	/* By function: shorter calls are ignored. A separate array, for cache locality. */
 	VEC(u64) wanted_lengths;
 	size_t count;	  /* in all the lists */
-	unsigned int cut; /* by how many the longest list allowed has been shortened */
+	unsigned int cut; /* how far the limit per function has been lowered */
 };
 
 /* For kept_calls_add(). */
 void kept_calls_keep(struct kept_calls *kept, struct kept_call call);
-/* Gives up the most frequent functions' lists, until all have no more than @limit together. */
+/* Drops the lists of the most called functions until at most @limit calls remain. */
 void kept_calls_limit(struct kept_calls *kept, size_t limit);
 void kept_calls_free(struct kept_calls *kept);
 

@@ -33,7 +33,7 @@ struct lcov {
 	const struct flow *flow;
 	size_t nr_lost_paths;
 	size_t nr_unwanted_paths;
-	bool has_explained; /* why some file has none */
+	bool has_explained; /* the user has been told why a file has no lines */
 };
 
 static void count_steps(struct view *view, const struct moment *now, const struct step *steps,
@@ -117,7 +117,10 @@ static void chain_blocks(struct lcov *lcov, const struct graph *graph)
 	}
 }
 
-/* Blocks overlap wherever a branch leads into the middle of one. */
+/*
+ * Collects the counts by instruction. They are summed because blocks overlap wherever a branch
+ * leads into the middle of one.
+ */
 static void gather(struct executed_code *code, const struct lcov *lcov, const struct graph *graph)
 {
 	struct instruction_count *last = NULL;
@@ -144,7 +147,7 @@ static void gather(struct executed_code *code, const struct lcov *lcov, const st
 	code->counts.count = kept;
 }
 
-/* The format has no way to quote, and its default output may be a terminal. */
+/* Replaces unprintable characters: the format has no quoting, and may go to a terminal. */
 static void end_with_text(FILE *out, const char *text)
 {
 	__autofree char *printable = make_printable(xstrdup(text));
@@ -202,7 +205,7 @@ static const struct cover_point *write_record(FILE *out, const struct cover_poin
 	return point;
 }
 
-/* Returns how many of the instructions that ran in @file are accounted for: all or none. */
+/* Returns the number of instructions that ran in @file, or 0 if it has no source lines. */
 static u64 write_file(struct lcov *lcov, const struct graph *graph, struct code_file *file)
 {
 	struct executed_code code = { .file = file };
@@ -252,7 +255,7 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	const char *remedy;
 
 	write_comments(lcov->options->out, timeline);
-	/* Nothing was selected. */
+	/* begin() has not been called if nothing was selected. */
 	if (!lcov->flow)
 		begin(&lcov->view, timeline);
 	expand_paths(lcov);

@@ -6,7 +6,7 @@
 #define MAX_NODES	    100000
 #define MAX_SHOWN_PATH_ROWS 50000
 
-/* Without a '<', no text can end the element that holds the JSON, or begin a comment in it. */
+/* Escapes '<' too, so that no text can close the <script> element or open an HTML comment. */
 void write_text(FILE *out, const char *before, const char *text)
 {
 	__autofree char *printable = make_printable(xstrdup(text));
@@ -27,7 +27,7 @@ static void write_usage(FILE *out, struct usage usage)
 	fprintf(out, ",%llu,%llu,%llu", usage.instructions, usage.running, usage.waiting);
 }
 
-/* Writes when each begins, and when the last ends. */
+/* Writes the start of each period, and the end of the last. */
 static void write_periods(FILE *out, const struct period_profile *profile,
 			  const struct trace *trace)
 {
@@ -73,7 +73,7 @@ static void write_callees(struct tree_writer *writer, u64 caller, unsigned int d
 	}
 }
 
-/* Leaves in each row of a path the index of its node, and empties those that have none. */
+/* Also replaces the path hash in each row by its node's index, and drops rows without a node. */
 static void write_tree(FILE *out, struct period_profile *profile)
 {
 	const struct path_table *tree = &profile->tree;
@@ -100,7 +100,7 @@ static void write_tree(FILE *out, struct period_profile *profile)
 	free(writer.numbers);
 }
 
-/* Writes the rows of one process and period, from *@index on. Each subject follows from the last. */
+/* Writes the rows of one process and period, from *@index on. Subjects are delta-encoded. */
 static void write_rows(FILE *out, const struct period_table *table, size_t *index,
 		       struct period_key key, bool has_self)
 {
@@ -130,7 +130,7 @@ void write_profile(FILE *out, struct period_profile *profile, const struct trace
 	period_table_sort(&profile->functions);
 	period_table_sort(&profile->paths);
 	fputs(",\n\"parts\":[", out);
-	/* Wherever a path has a row, a function has one. */
+	/* Every process and period with path rows also has function rows, so none is missed. */
 	while (function < profile->functions.rows.count) {
 		struct period_key key = profile->functions.rows.items[function].key;
 

@@ -7,7 +7,7 @@
 
 /* Writes @before as it is, and then @text as a string. */
 void write_text(FILE *out, const char *before, const char *text);
-/* Writes the members from "periods" to "parts". It ends and spoils @profile. */
+/* Writes the members from "periods" to "parts". Afterwards @profile can only be freed. */
 void write_profile(FILE *out, struct period_profile *profile, const struct trace *trace);
 
 static inline const char *comma(bool wanted)

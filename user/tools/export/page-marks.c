@@ -2,7 +2,7 @@
 #include "tools/export/page-json.h"
 #include "tools/export/page-marks.h"
 
-/* Gaps, events and waits each have this many. */
+/* The limit applies separately to gaps, events and waits. */
 #define MAX_MARKS 20000
 
 struct placed_mark {

@@ -8,7 +8,7 @@
 /* All zeroes to begin with. */
 struct page_marks {
 	VEC(struct placed_mark) marks;
-	u64 nr_events; /* these two count those past the limit too */
+	u64 nr_events; /* both include the marks dropped at the limit */
 	u64 nr_gaps;
 	VEC(u32) last_gaps; /* by track: 1 + the index of the mark, or 0 if it was past the limit */
 	VEC(struct wait) waits;

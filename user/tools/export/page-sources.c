@@ -10,7 +10,7 @@
 /* The costliest functions come first, and no more are begun once their lines take this much. */
 #define MAX_SOURCE_BYTES (4 * MIB)
 #define FIGURES_OF_LINE	 24
-/* Each of these means a search through all the functions that it was inlined into. */
+/* Annotating an inlined function searches every function that it was inlined into. */
 #define MAX_INLINED_SOURCES 500
 
 struct source_writer {
@@ -24,7 +24,10 @@ struct source_writer {
 	size_t bytes;
 };
 
-/* The second run has functions of its own. Both runs have the same symbols and files. */
+/*
+ * The trace is decoded twice, and each run has its own struct function objects. Symbols and files
+ * are shared, so they serve as the key.
+ */
 static char *key_of(const struct function *function)
 {
 	return xasprintf("%p+%llx", function->place.symbol, function->place.offset);
@@ -57,7 +60,7 @@ static void write_cost(const struct source_writer *writer, struct cost cost)
 		clock_length(writer->options->trace, cost.time));
 }
 
-/* A line that begins a file has that file's name, without the folders: they may name a user. */
+/* Writes a file's name with its first line. Directories are left out: they may name a user. */
 static void write_annotation(struct source_writer *writer, const struct function *shown,
 			     const struct annotation *annotation)
 {

@@ -2,8 +2,8 @@
 /*
  * What each path of calls cost, in bounded memory. A compiler takes millions of paths, and a tree
  * of them would miss the processor's caches at most calls. So a path is named by a 64-bit hash,
- * which follows from its caller's without any lookup, and costs are booked in batches, whose
- * memory is prefetched.
+ * which is computed from its caller's hash without a lookup, and costs are added in batches so that
+ * their entries can be prefetched.
  */
 #ifndef SPT_TOOLS_EXPORT_PATH_TABLE_H
 #define SPT_TOOLS_EXPORT_PATH_TABLE_H
@@ -12,7 +12,7 @@
 
 #define PATH_BUCKETS BIT(21)
 #define PATH_BATCH   128
-/* A table with more than this is to be pruned. One that fills up all the same takes no new paths. */
+/* Above this many paths the table should be pruned. If it fills up, new paths are dropped. */
 #define CROWDED_PATHS 700000
 
 /* A cost of one path, within one process and period. */
@@ -27,30 +27,30 @@ struct booking {
 };
 
 struct path {
-	struct booking recent; /* the sum of the latest ones that share a process and a period */
+	struct booking recent; /* the sum for the latest process and period */
 	u64 calls;
 	struct usage total;
 	bool is_pinned; /* pruning spares it */
 };
 
 struct path_table {
-	/* Takes a path's recent sum before that is begun afresh. Returns whether to pin the path. */
+	/* Called with a path's recent sum before it is reset. Returns whether to pin the path. */
 	bool (*retire)(struct path_table *table, const struct booking *sum);
 	struct path *paths;
 	size_t count;
 	u32 *buckets;
-	bool has_lost_costs; /* a path that is left may have been pruned before, and be short of some */
+	bool has_lost_costs; /* paths were dropped, so some totals may be too low */
 	size_t nr_queued;
 	struct booking queue[PATH_BATCH];
 };
 
 void path_table_init(struct path_table *table);
-/* Takes in the queued bookings. The functions below it need an empty queue. */
+/* Applies the queued costs. The functions below need an empty queue. */
 void path_table_drain(struct path_table *table);
-/* NULL if it is not there. It lasts until the table is pruned. */
+/* NULL if there is no such path. The pointer is valid until the table is pruned. */
 struct path *path_table_find(const struct path_table *table, u64 path);
 void path_table_retire_all(struct path_table *table);
-/* Leaves the pinned paths, and no more than @limit others: those with most of @whole. */
+/* Keeps the pinned paths, and at most @limit others: those with the largest share of @whole. */
 void path_table_prune(struct path_table *table, struct usage whole, size_t limit);
 void path_table_free(struct path_table *table);
 

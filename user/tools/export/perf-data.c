@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* A perf.data as a processor with a last-branch record would give it: for perf and the optimisers. */
+/* Writes a perf.data with LBR-style branch stacks, for perf and profile-guided optimisers. */
 #include <string.h>
 
 #include "lib/base/build-id.h"
@@ -19,7 +19,7 @@ struct history {
 	const struct space *announced;
 	u64 expected; /* the next address, unless the flow is broken */
 	u64 unsampled;
-	/* Latest first, from @first on. It moves down, and starts again when it reaches 0. */
+	/* Newest first, from @first on. Filled downwards, and copied to the end at index 0. */
 	struct perf_branch_entry *branches;
 	size_t first;
 	size_t count;
@@ -71,7 +71,7 @@ static const char *build_id(struct perf_export *export, const struct code_file *
 	return *slot;
 }
 
-/* Leaves out most of what @space has in common with the @known one. */
+/* Writes mmap records for @space, skipping most mappings that it shares with @known. */
 static void announce_space(struct perf_export *export, struct perf_sample who,
 			   const struct space *space, const struct space *known)
 {
@@ -129,8 +129,9 @@ static void write_sample(struct perf_export *export, struct history *history)
 }
 
 /*
- * Readers take the code between two neighbours in a stack to have run, so none spans a break. A
- * sample with a short period accounts for the branches before it.
+ * Empties the branch stack where the flow is interrupted, because tools assume that the code
+ * between two adjacent entries ran. Branches not yet sampled go into a sample with a shorter
+ * period.
  */
 static void break_history(struct perf_export *export, struct history *history)
 {

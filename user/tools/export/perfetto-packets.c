@@ -48,7 +48,7 @@ enum event_type {
 #define SEQUENCE_ID	       1
 #define SEQUENCE_STATE_CLEARED 1
 
-/* A track's UUID is its index after these, and a process's its ID with a high bit. */
+/* A track's UUID is FIRST_TRACK_UUID + its index; a process's is PROCESS_UUID | that index. */
 #define SUMMARY_UUID	 1
 #define FIRST_TRACK_UUID 2
 #define PROCESS_UUID	 BIT(32)

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A trace for Perfetto. Without a limit on its size, everything is written as it comes. With one,
- * the calls wait until the end, when it is known how many of the longest fit.
+ * Writes a trace for Perfetto. Without a size limit, everything is written at once. With one, calls
+ * are held in memory until the end, when it is known how many of the longest fit.
  */
 #include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "tools/export/export.h"
 #include "tools/export/perfetto-packets.h"
 
-/* No call takes fewer bytes, so there is no need to hold more than would then fit. */
+/* The fewest bytes that a call takes in the file. This bounds how many are worth holding. */
 #define MIN_CALL_SIZE 30
 
 struct perfetto {
@@ -71,7 +71,10 @@ static void write_mark(struct stacks *stacks, const struct call_stack *stack, st
 	mark_free(&mark);
 }
 
-/* Slices are held in the order of their ends. The next one at each depth is the next to begin. */
+/*
+ * Slices are stored in the order of their ends, but begin events must come first. next[] looks
+ * ahead for the enclosing slice at each depth.
+ */
 static void write_track(struct packet_writer *writer, u32 index, const struct slice_list *list)
 {
 	const struct slice *next[MAX_TRACK_DEPTH];
@@ -120,7 +123,7 @@ static int drop_until_fit(struct perfetto *perfetto, const struct timeline *time
 {
 	u64 limit = perfetto->options->max_size, written = perfetto->writer.size;
 
-	/* Events are never dropped, and unless the user has set the limit they only raise it. */
+	/* Events are never dropped. If they are many, raise the default limit to fit calls too. */
 	if (!perfetto->options->is_size_given)
 		limit = max(limit, written + limit / 2);
 	for (;;) {

@@ -2,18 +2,18 @@
 #include "tools/export/period-profile.h"
 
 #define MAX_PERIODS 512
-/* Each waiting stack is booked in each period, so with many stacks there are fewer periods. */
+/* A waiting stack needs an update in every period, so many stacks mean fewer periods. */
 #define MAX_STACK_PERIODS BIT(18)
 #define MAX_FUNCTION_ROWS 80000
 #define MAX_PATH_ROWS	  200000
-/* Periods are given up for processes down to this many, and then processes down to as many. */
+/* To save rows, first merge periods down to this many, then processes down to this many. */
 #define FEW 16
-/* A path that has one part in 2 to this power of its period is worth longer periods. */
+/* Make the periods longer rather than drop a path with 1/2^VISIBLE_RANK of its period's cost. */
 #define VISIBLE_RANK 6
 
 /* A frame that adds to the total of its function, of its path or of both. */
 struct open_frame {
-	struct usage booked; /* the stack's, when this frame was last booked */
+	struct usage booked; /* the stack's usage at this frame's last update */
 	u64 path;
 	u32 function;
 	u32 depth;
@@ -25,7 +25,7 @@ struct stack_account {
 	struct usage usage;
 	u64 time;
 	u64 period;
-	u64 period_last; /* its last time */
+	u64 period_last; /* the last time within that period */
 	u32 process;
 	u32 function; /* on top, unless there are no frames */
 	VEC(struct open_frame) frames;
@@ -75,7 +75,7 @@ static int order_candidates(const void *left, const void *right)
 								   compare(a->process, b->process);
 }
 
-/* Of the processes that still have rows of their own, the less busy half lose them. */
+/* Merges the less busy half of the @nr_own separate processes into OTHER_PROCESSES. */
 static void join_processes(struct period_profile *profile, size_t nr_own)
 {
 	struct candidate *all = xcalloc(profile->is_other.count, sizeof(*all));
@@ -210,7 +210,7 @@ static void book_open_frames(struct period_profile *profile, struct stack_accoun
 	}
 }
 
-/* What to keep can be judged only once all costs so far are in the tables. */
+/* Flushes all pending costs into the tables, which must be done before choosing what to drop. */
 static void settle(struct period_profile *profile)
 {
 	vec_for_each(account, &profile->accounts)
@@ -234,7 +234,10 @@ static unsigned int ranks_of_rows_that_fit(struct period_profile *profile, size_
 	return ranks_that_fit(by_rank, limit);
 }
 
-/* A path that is small in the whole may be most of a short process, so those with rows are pinned. */
+/*
+ * Drops the cheapest path rows. Paths that still have a row are pinned, because a path that is
+ * cheap overall may account for most of a short process.
+ */
 static void drop_cheap_rows(struct period_profile *profile, size_t limit)
 {
 	unsigned int nr_ranks;
@@ -296,7 +299,7 @@ static void set_time(const struct period_profile *profile, struct stack_account 
 	account->period_last = time | period_mask(profile);
 }
 
-/* Makes the periods long enough for @time to be in one. */
+/* Extends the profile to @time, and makes the periods longer if there would be too many. */
 static void reach(struct period_profile *profile, u64 time)
 {
 	u64 most = min(max(MAX_STACK_PERIODS / profile->nr_accounts, 4ULL), (u64)MAX_PERIODS);
@@ -310,7 +313,10 @@ static void reach(struct period_profile *profile, u64 time)
 		regroup(profile);
 }
 
-/* Books what of @usage lies before @time's period, which is shared evenly, and returns the rest. */
+/*
+ * Spreads @usage evenly over the time up to @time. Adds the shares of the earlier periods to their
+ * rows, and returns the share of @time's own period.
+ */
 static struct usage cross_periods(struct period_profile *profile, struct stack_account *account,
 				  u64 time, struct usage usage)
 {
@@ -348,7 +354,7 @@ static __always_inline u64 time_of(const struct stacks *stacks, const struct cal
 	return origin == UNKNOWN_TIME ? stack->counters.instructions : time - min(time, origin);
 }
 
-/* Since it was last booked, the stack has done nothing but run its top function. */
+/* Charges everything since the stack's last update to the function on top of it. */
 static __always_inline struct usage catch_up(struct period_profile *profile,
 					     const struct stacks *stacks,
 					     const struct call_stack *stack,
@@ -361,7 +367,7 @@ static __always_inline struct usage catch_up(struct period_profile *profile,
 				       time - account->time, 0 });
 }
 
-/* A stack is in use from its first frame on, and again after each pause in the selected calls. */
+/* Starts accounting at a stack's first frame, and again whenever a selected call begins. */
 static void resume(struct period_profile *profile, const struct stacks *stacks,
 		   const struct call_stack *stack, struct stack_account *account)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * What each function and each path of calls cost in each process and period, with running and
- * waiting apart. The page sums these up for the part that its reader chooses. Periods are equally
- * long, and double whenever there would be too many rows.
+ * What each function and call path cost in each process and period of time, with running and
+ * waiting time kept separately. The page sums these up for the range that the user selects. All
+ * periods have the same length, which doubles whenever there would be too many rows.
  */
 #ifndef SPT_TOOLS_EXPORT_PERIOD_PROFILE_H
 #define SPT_TOOLS_EXPORT_PERIOD_PROFILE_H
@@ -12,7 +12,7 @@
 
 /* Paths are followed to this depth. */
 #define MAX_PATH_DEPTH 1000
-/* The index of a process that stands for many: they join it if the rows would be too many. */
+/* The index of the pseudo-process into which processes are merged if there are too many rows. */
 #define OTHER_PROCESSES 0
 
 /* Times are on the sideband's clock, from the trace's origin; or else they count instructions. */
@@ -26,8 +26,8 @@ struct period_profile {
 	unsigned int shift;    /* a period is 2 to this power long */
 
 	VEC(struct stack_account) accounts; /* by stack_index() */
-	VEC(struct period_row) recent; /* by function: what has not yet been added to its row */
-	struct period_table wholes;    /* the total of each process and period */
+	VEC(struct period_row) recent;	    /* by function: not yet added to its row */
+	struct period_table wholes;	    /* the total of each process and period */
 	struct usage whole;
 	struct table process_of_pid;
 	VEC(bool) is_other; /* by process */
@@ -43,7 +43,7 @@ void period_profile_leave(struct period_profile *profile, struct stacks *stacks,
 			  struct call_stack *stack);
 void period_profile_wait(struct period_profile *profile, struct stacks *stacks,
 			 const struct call_stack *stack, u64 until);
-/* Settles the periods, and leaves no more than @max_paths, with @max_path_rows, which are fewer. */
+/* Finishes the profile, keeping at most @max_paths paths and @max_path_rows (fewer) path rows. */
 void period_profile_end(struct period_profile *profile, size_t max_paths, size_t max_path_rows);
 /* The index of the process that the stack's costs went to. */
 u32 period_profile_process(const struct period_profile *profile, size_t stack_index);

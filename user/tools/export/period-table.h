@@ -5,7 +5,7 @@
 
 #include "lib/base/vec.h"
 
-/* Time in a gap is neither of the two. */
+/* Time in a gap counts as neither running nor waiting. */
 struct usage {
 	u64 instructions;
 	u64 running;
@@ -38,7 +38,7 @@ u32 period_table_find(struct period_table *table, struct period_key key);
 void period_table_add(struct period_table *table, const struct period_row *row);
 /* After keys have been changed: sums the rows that now share one, and drops those without cost. */
 void period_table_rebuild(struct period_table *table);
-/* By process, period and subject. No row can be found after this. */
+/* Sorts by process, period and subject. Lookups no longer work afterwards. */
 void period_table_sort(struct period_table *table);
 void period_table_free(struct period_table *table);
 
@@ -47,7 +47,7 @@ static inline bool period_keys_match(const struct period_key *a, const struct pe
 	return a->subject == b->subject && a->period == b->period && a->process == b->process;
 }
 
-/* Adds it if need be. It lasts until the next call. */
+/* Finds or adds the row. The pointer is valid until the next call. */
 static inline struct period_row *period_table_row(struct period_table *table, struct period_key key)
 {
 	u32 index = period_table_find(table, key);
@@ -80,7 +80,7 @@ static inline unsigned int rank_of_share(u64 whole, u64 part)
 	return part ? __builtin_clzll(part) - __builtin_clzll(whole | part) : NR_RANKS - 1;
 }
 
-/* About how often @whole must be halved to come down to @part, in the figure where that is least. */
+/* About log2(@whole / @part), for the counter in which @part has its largest share. */
 static inline unsigned int usage_rank(struct usage whole, struct usage part)
 {
 	unsigned int by_time = min(rank_of_share(whole.running, part.running),
@@ -89,7 +89,7 @@ static inline unsigned int usage_rank(struct usage whole, struct usage part)
 	return min(by_time, rank_of_share(whole.instructions, part.instructions));
 }
 
-/* How many of the first ranks have no more than @limit members together. */
+/* Returns how many ranks, from 0 up, can be kept without exceeding @limit entries. */
 static inline unsigned int ranks_that_fit(const size_t by_rank[NR_RANKS], size_t limit)
 {
 	unsigned int rank = 0;

@@ -11,7 +11,7 @@ static int order_lengths(const void *left, const void *right)
 	return compare(a->time, b->time) ?: compare(a->instructions, b->instructions);
 }
 
-/* Places all again. A list never grows in this, so it is rebuilt where it is. */
+/* Filters all slices again with the new threshold. Lists only shrink, so it works in place. */
 static void apply_threshold(struct slices *slices)
 {
 	slices->count = 0;
@@ -29,7 +29,7 @@ void slices_drop(struct slices *slices, size_t count)
 	size_t stride = slices->count / SAMPLE_SIZE + 1, index = 0;
 	VEC(struct length) sample = {};
 
-	/* A fixed stride could fall in step with the program's loop. */
+	/* Sample by hash: a fixed stride could coincide with the period of a loop. */
 	vec_for_each(list, &slices->tracks)
 		vec_for_each(slice, &list->all)
 			if ((index++ * GOLDEN_RATIO_64 >> 32) % stride == 0)

@@ -14,7 +14,7 @@ enum slice_flag {
 	SLICE_SPANS_GAP = 16,
 };
 
-/* No call is longer than its caller, so one that is kept has its callers kept too. */
+/* A call is never longer than its caller, so keeping the longest also keeps their callers. */
 struct length {
 	u64 time;
 	u64 instructions; /* decides between equal times */
@@ -27,7 +27,7 @@ struct slice {
 	u64 calls; /* itself, and all inside it */
 	const struct function
 		*function; /* of a run: the one with most of its instructions, if any */
-	u32 lead;	   /* by how many instructions it is ahead, at least */
+	u32 lead;	   /* the function's margin in vote_in_run() */
 	u16 depth;
 	u8 flags;
 };
@@ -43,12 +43,12 @@ struct slices {
 
 	VEC(struct slice_list) tracks;
 	size_t count;
-	struct length threshold; /* the shortest that is not short */
+	struct length threshold; /* shorter calls are merged or dropped */
 };
 
-/* Drops the shortest, to leave about @count and fewer than before. Not for slices that merge. */
+/* Drops at least one of the shortest slices, leaving about @count. Not if merges is set. */
 void slices_drop(struct slices *slices, size_t count);
-/* Makes more calls short, until a quarter of the limit is free. */
+/* Raises the threshold until a quarter of the limit is free. */
 void slices_shrink(struct slices *slices);
 void slices_free(struct slices *slices);
 
@@ -66,7 +66,7 @@ static inline size_t slices_limit(const struct slices *slices)
 	return slices->limit + (slices->merges ? 2 * slices->tracks.count : 0);
 }
 
-/* Finds the function that has the majority without counting the others: Boyer and Moore's vote. */
+/* Finds the run's dominant function by Boyer-Moore majority vote, weighted by instructions. */
 static __always_inline void vote_in_run(struct slice *run, const struct slice *next)
 {
 	/* Which way a vote goes cannot be predicted, so this has no branches. */
@@ -76,7 +76,7 @@ static __always_inline void vote_in_run(struct slice *run, const struct slice *n
 	run->lead = min(lead < 0 ? -lead : lead, (s64)U32_MAX);
 }
 
-/* A run grows only until it is no longer short, so runs still show how a program's work changes. */
+/* A run stops growing at the threshold, so that the timeline still shows the program's phases. */
 static __always_inline bool join_run(const struct slices *slices, struct slice *run,
 				     const struct slice *next)
 {
@@ -108,7 +108,7 @@ static __always_inline void place_slice(struct slices *slices, struct slice_list
 	slices->count++;
 }
 
-/* A call comes after those that it made. */
+/* Calls must be added in the order in which they end: callees before their caller. */
 static __always_inline void slices_add(struct slices *slices, u32 track, struct slice slice)
 {
 	slice.lead = min(slice.length.instructions, (u64)U32_MAX);

@@ -65,7 +65,7 @@ static inline u64 clock_now(const struct stacks *stacks, const struct call_stack
 	return clock_at(stacks, stack->counters.time, stack->counters.instructions);
 }
 
-/* @tracks is zeroed but for its mark(). Of @ops, it keeps the event and the gap. */
+/* Zero @tracks and set its mark() first. The event and gap callbacks of @ops are replaced. */
 void tracks_init(struct tracks *tracks, struct stack_view ops);
 struct track *track_of(struct tracks *tracks, const struct call_stack *stack);
 void tracks_free(struct tracks *tracks);
