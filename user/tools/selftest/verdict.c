@@ -2,7 +2,7 @@
 #include "lib/base/text.h"
 #include "tools/selftest/verdict.h"
 
-/* A trace with MTC has many more, and one with TSC alone no need of so many. */
+/* The fewest distinct times that show fine timing to work. A trace with MTC has many more. */
 #define LEAST_FINE_TIMES 50
 
 static struct witness *from_stacks(struct stacks *stacks)

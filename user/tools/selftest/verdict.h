@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* A view that holds a trace of the workload against what the workload is known to do. */
+/* A view that checks a trace of the workload against the calls that it is known to make. */
 #ifndef SPT_TOOLS_SELFTEST_VERDICT_H
 #define SPT_TOOLS_SELFTEST_VERDICT_H
 
 #include "tools/selftest/workload.h"
 #include "lib/stack/stack.h"
 
-/* What a recording must hold. Without the first four, that is every mark. */
+/* What a recording must contain. Without the first four flags, that is every marker call. */
 enum expectation {
 	EXPECT_ONLY_LEFT = BIT(0),
 	EXPECT_FIRST_HALF = BIT(1),
 	EXPECT_THE_END = BIT(2),
-	EXPECT_GAPS = BIT(3), /* may be there */
+	EXPECT_GAPS = BIT(3), /* gaps are allowed */
 	EXPECT_FINE_TIME = BIT(4),
 	EXPECT_CYCLES = BIT(5),
 	EXPECT_KERNEL = BIT(6),

@@ -6,7 +6,7 @@
 #include "record/host/processor.h"
 #include "tools/selftest/workload.h"
 
-/* Deeper than any processor's stack of returns. */
+/* Deeper than any processor's return stack. */
 #define DIVE_DEPTH 80
 
 enum move {
@@ -18,7 +18,7 @@ enum move {
 
 static volatile u64 sink;
 
-/* Each has a body of its own, so that none is merged with another. */
+/* Storing __LINE__ makes the bodies differ, so that the compiler cannot merge the functions. */
 #define MARK(name, body)                                                \
 	void selftest_mark_##name(u64 value) __attribute__((noinline)); \
 	void selftest_mark_##name(u64 value)                            \
@@ -48,7 +48,7 @@ static void write_to_trace(u64 value)
 #endif
 }
 
-/* To the one with this index among @allowed. */
+/* Pins the thread to the CPU with this @index among the @allowed ones. */
 static void move_to_cpu(const cpu_set_t *allowed, u64 index)
 {
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
