@@ -23,7 +23,7 @@ struct call_trace {
 	bool flowing;	/* the first instruction, or the first after a gap, has been shown */
 	u64 address;	/* of the last instruction */
 	u64 core_ratio;
-	/* The times that have been shown. */
+	/* The first and the latest time that were printed. */
 	bool any_time;
 	u64 first_ticks;
 	u64 last_ticks;
@@ -80,7 +80,7 @@ static char *put_time(char *at, struct call_trace *calls, const struct moment *n
 	return put_text(at, "]");
 }
 
-/* Up to the name of the instruction at @offset in @step. */
+/* Prints a line up to and including the location of the instruction at @offset in @step. */
 static char *begin_operation(struct call_trace *calls, const struct moment *now,
 			     const struct step *step, u32 offset, u64 count)
 {
@@ -249,7 +249,7 @@ static void show_gap(struct view *view, const struct moment *now, const struct g
 	calls->flowing = false;
 }
 
-/* The flow has notes only of changes. The first value is in the status of the first sync point. */
+/* The decoder reports only changes of the ratio, so read the first from the first PSB+. */
 static u64 first_core_ratio(const struct trace *trace)
 {
 	struct pt_packet packet = {};

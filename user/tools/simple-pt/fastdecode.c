@@ -119,7 +119,7 @@ static int dump_file(const char *path)
 	show_total(dump.undecoded, " bytes undecoded");
 	show_total(dump.overflows, " overflows");
 	output_flush();
-	/* No failure, so that "fastdecode ptout.*" succeeds. */
+	/* This is not an error, so that "fastdecode ptout.*" succeeds. */
 	if (span.start == span.end)
 		notice("%s holds no Intel PT sync point; a trace has a name such as ptout.0", path);
 	return 0;

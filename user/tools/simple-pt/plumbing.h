@@ -5,7 +5,10 @@
 
 #include "lib/base/new-file.h"
 
-/* PREFIX with a suffix. It is private, as a capture is, and replaces the old one only when whole. */
+/*
+ * An output file, PREFIX plus a suffix. Like a capture, only its owner can read it. It replaces an
+ * existing file only once it is complete.
+ */
 struct result_file {
 	FILE *out;
 	char *path;
@@ -19,7 +22,7 @@ int result_close(struct result_file *file, int error);
 /* Runs @program, found on PATH, with its output in @out unless that is NULL. */
 int run_program(const char *program, const char *const *argv, FILE *out);
 
-/* For a command whose one argument is [PREFIX]. Without a @prefix, exit with the result. */
+/* Parses a command's only argument, [PREFIX]. If *@prefix is NULL, exit with the result. */
 int parse_prefix(int argc, char **argv, const char *usage, const char **prefix);
 
 #endif

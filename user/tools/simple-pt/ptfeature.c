@@ -53,7 +53,7 @@ static void show_clocks(const struct cpuid_leaf *ratio)
 	if (ratio->eax && ratio->ebx)
 		printf("TSC ratio:\t\t        %u %u\nBus frequency:\t\t\t%f\n", ratio->eax,
 		       ratio->ebx, (double)ratio->ebx / ratio->eax);
-	/* It takes root and the msr module. */
+	/* Reading the MSR needs root and the msr module. */
 	if (pread(msrs, &platform, sizeof(platform), MSR_PLATFORM_INFO) == sizeof(platform))
 		printf("Max non Turbo Ratio:\t        %llu\n", platform >> 8 & 0xff);
 }
@@ -103,14 +103,14 @@ static bool check_value(const char *name, const char *title, u16 bitmap, const c
 	return false;
 }
 
-/* Checks the feature at *@word, and moves to its last word. */
+/* Checks the feature at *@word. If it takes a number, advances *@word to that. */
 static bool check(const struct abilities *can, char ***word)
 {
 	bool has_ranges = can->nr_ranges && can->ebx & PT_HAS_IP_FILTER;
 	const struct {
 		const char *name;
 		u64 present;
-		const char *text; /* that it is missing, or the title of a number */
+		const char *text; /* the message if missing, or the number's title */
 		bool takes_number;
 	} features[] = {
 		{ "pt", true, NULL, false },

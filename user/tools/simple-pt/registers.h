@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Intel PT's registers by name, for sptcmd's two aids to debugging a driver. */
+/* Shows Intel PT's MSRs by name, for sptcmd --msr-trace and --print-regs. */
 #ifndef SPT_TOOLS_SIMPLE_PT_REGISTERS_H
 #define SPT_TOOLS_SIMPLE_PT_REGISTERS_H
 
-/* PREFIX.trace: the text of ftrace's buffer, with what each msr event means after it. */
+/* Writes PREFIX.trace: ftrace's text, with the register and fields of each msr event decoded. */
 int write_msr_trace(const char *prefix, const char *events);
-/* Prints those of each CPU, through the msr module. */
+/* Prints each CPU's Intel PT registers. Needs the msr module. */
 int print_registers(void);
 
 #endif

@@ -41,7 +41,7 @@ static void add_file(struct archive *archive, const char *path)
 	*seen = archive;
 	found = ptout_probe_file(path);
 	if (found && !access(found, R_OK)) {
-		/* By the name that the sideband knows, unless that had its spaces replaced. */
+		/* Use the sideband's name if it exists; its spaces may have been replaced. */
 		add_word(archive, access(path, F_OK) ? found : path);
 	} else {
 		notice("warning: %s is gone or unreadable, and is left out", path);

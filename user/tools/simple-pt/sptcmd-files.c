@@ -12,7 +12,7 @@
 #include "lib/format/ptout/sideband.h"
 #include "record/host/kernel-code.h"
 
-/* A line of ftrace's begins with a task's name, which may look like anything. */
+/* An ftrace line begins with the task's name, which may hold any character, so it is skipped. */
 #define COMM_WIDTH 16
 
 /* A process may end at any moment, so what cannot be read is no error. */

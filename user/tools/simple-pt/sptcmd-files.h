@@ -8,10 +8,10 @@
 /* PREFIX.maps: the mappings of all processes if @enumerate is set, else nothing. */
 int write_maps(const char *prefix, bool enumerate);
 int write_cpuid(const char *prefix);
-/* The kernel's code as it is now. A new trace must not be decoded with an earlier one's. */
+/* Save or remove the copy of the kernel's code. A new trace must not use an earlier copy. */
 int write_kernel(const char *prefix, const struct module_device *device);
 int remove_kernel(const char *prefix);
-/* From PREFIX.maps and the text of ftrace's buffer. @mtc_freq is the knob's value. */
+/* Converts PREFIX.maps and ftrace's text. @mtc_freq is the module parameter's value. */
 int write_sideband(const char *prefix, const char *events, const struct simple_pt_caps *caps,
 		   u64 mtc_freq);
 

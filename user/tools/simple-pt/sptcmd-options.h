@@ -7,7 +7,7 @@
 #define SPTCMD_MAX_RANGES 2
 #define SPTCMD_GO_ON	  (-1)
 
-/* The texts go to the knobs as they are, and the module judges them. */
+/* String values are written to the module's parameters unchanged; the module validates them. */
 struct sptcmd_options {
 	char **command; /* may be empty */
 	const char *prefix;

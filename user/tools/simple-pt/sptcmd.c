@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * sptcmd works through the knobs and ftrace's top-level buffer, where scripts expect to find its
- * settings and events, and where a trace outlives the call that started it.
+ * sptcmd uses the module's parameters and ftrace's top-level buffer. Scripts expect to find its
+ * settings and events there, and tracing can continue after sptcmd has exited.
  */
 #include <fcntl.h>
 #include <string.h>
@@ -76,7 +76,7 @@ static int set_range(size_t index, const struct sptcmd_range *range)
 	__autofree char *end = xasprintf("addr%zu_end", index);
 	__autofree char *cfg = xasprintf("addr%zu_cfg", index);
 
-	/* Off first: half of the new range with half of the old one may be no range. */
+	/* Disable it first: the new start with the old end may not be a valid range. */
 	if (set_knob(cfg, "0"))
 		return -1;
 	if (!range->start)
@@ -142,7 +142,10 @@ static int save_with(const struct sptcmd_options *options, const struct module_d
 	return 0;
 }
 
-/* Stopping takes the module's probes out of the kernel, whose code then differs from what ran. */
+/*
+ * Saves the kernel's code before tracing stops. Stopping removes the module's probes, and the code
+ * would then differ from what ran.
+ */
 static int keep_kernel(const struct sptcmd_options *options, const struct module_device *device)
 {
 	if (!knob_value("start") || !knob_value("kernel"))
@@ -151,7 +154,7 @@ static int keep_kernel(const struct sptcmd_options *options, const struct module
 							       write_kernel(options->prefix, device);
 }
 
-/* With @go_on, the trace starts again afterwards, and so keeps its events. */
+/* With @go_on, tracing restarts afterwards, so the ftrace events stay enabled. */
 static int finish(const struct sptcmd_options *options, bool dumps, bool go_on)
 {
 	int error = options->print_regs ? print_registers() : 0;

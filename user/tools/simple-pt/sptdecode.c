@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* sptdecode: simple-pt's arguments and exit statuses, in front of our decoder. */
+/* sptdecode: runs our decoder with simple-pt's arguments and exit statuses. */
 #include "console/output.h"
 #include "lib/base/message.h"
 #include "lib/protocol/pt/pt.h"
@@ -128,7 +128,7 @@ int run_sptdecode(int argc, char **argv)
 	line_end(put_text(line_begin(), "TIME      DELTA         INSNs   OPERATION"));
 	view = call_trace_view(&shown);
 	input_decode(&input, view, &timeline);
-	/* Scripts loop over all CPUs, and one that ran nothing is no failure to them. */
+	/* Scripts loop over all CPUs, so one that ran nothing must not be an error. */
 	status = input_conclude(&input, &timeline.gaps, timeline.totals.bytes,
 				timeline.totals.instructions || !timeline.gaps.count);
 	timeline_free(&timeline);

@@ -33,7 +33,10 @@ static int write_ring(const struct module_device *device, const struct simple_pt
 	return 0;
 }
 
-/* A ring always holds a sync point. Anything else may be a manual page or a rotated log. */
+/*
+ * Whether @path is something other than a trace, which always has a sync point. A name like
+ * PREFIX.1 may also be a manual page or a rotated log.
+ */
 static bool is_foreign(const char *path)
 {
 	__cleanup(unmap_file) struct mapped_file file = {};
@@ -92,7 +95,7 @@ static int finish_ring(struct ring_file *ring, int cpu, const char *prefix, int 
 	__autofree char *path = xasprintf("%s.%d", prefix, cpu);
 
 	if (!ring->file.path) {
-		/* An earlier trace's file would pass for a part of this one. */
+		/* Remove an earlier trace's file, which would be mistaken for part of this one. */
 		if (!error)
 			unlink(path);
 		return error;
@@ -132,11 +135,11 @@ int dump_rings(const struct module_device *device, const char *prefix)
 	    !(state.flags & SIMPLE_PT_STATUS_KNOBS))
 		return fail(
 			"the trace belongs to another program, such as 'spt record'; wait until that has ended");
-	/* The trace may still be running. Then the counts are exact only while it is held. */
+	/* Tracing may still be running, and the counts are exact only while it is paused. */
 	if (module_control(device, SIMPLE_PT_PAUSE, NULL))
 		return -1;
 	error = check_has_trace(device) ?: check_ring_files(prefix);
-	/* All are written before any gets its name, or a full disk would leave parts of two traces. */
+	/* Write all files before renaming any, or a full disk would leave parts of two traces. */
 	for (int cpu = 0; cpu < nr_cpus && !error; cpu++)
 		error = save_ring(device, cpu, prefix, &rings[cpu]);
 	for (int cpu = 0; cpu < nr_cpus; cpu++)

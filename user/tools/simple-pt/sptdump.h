@@ -4,9 +4,9 @@
 
 #include "record/module/device.h"
 
-/* Writes PREFIX.N for each CPU with trace from the knobs, and removes those of the others. */
 /* Refuses a @prefix if a file that dump_rings() would replace or remove is not a trace. */
 int check_ring_files(const char *prefix);
+/* Writes PREFIX.N for each CPU that has trace, and removes the files of the other CPUs. */
 int dump_rings(const struct module_device *device, const char *prefix);
 
 #endif
