@@ -3,7 +3,7 @@
 #include "tools/views/backtrace.h"
 #include "tools/views/listing.h"
 
-/* A recursion through so many functions or fewer is shown once. */
+/* A recursion through at most this many functions is shown only once. */
 #define MAX_CYCLE   16
 #define MIN_REPEATS 3
 /* Of a longer backtrace, the middle is left out. */
@@ -34,7 +34,7 @@ static struct backtrace_line line_at(const struct backtrace *trace, u64 address)
 	};
 }
 
-/* Where the file that @function is in has its first byte, if it were mapped whole. */
+/* Finds the address at which offset 0 of @function's file would be mapped. */
 static bool find_file(const struct backtrace *trace, const struct function *function, u64 *start)
 {
 	u32 region = trace->stacks->blocks[function->block].region;
@@ -45,7 +45,7 @@ static bool find_file(const struct backtrace *trace, const struct function *func
 	return true;
 }
 
-/* Where @frame stands while the one above it runs. */
+/* Returns the line for @frame, at the place where it made its call or was interrupted. */
 static struct backtrace_line line_of_caller(const struct backtrace *trace,
 					    const struct frame *frame)
 {
@@ -82,13 +82,16 @@ static void gather(struct backtrace *trace, const struct call_stack *stack, u64 
 
 	while (depth && frames[depth - 1].function->in_kernel)
 		depth--;
-	/* A handler has returned, and the same instruction has faulted again at once. */
+	/* A signal handler returned, and the same instruction faulted again: drop its frame. */
 	if (depth && frames[depth - 1].finished &&
 	    frames[depth - 1].resume.symbol == top.place.symbol &&
 	    frames[depth - 1].resume.offset == top.place.offset)
 		depth--;
 	*vec_push(&trace->lines) = top;
-	/* A wild branch makes no frame. If it was a return, its own is gone too. */
+	/*
+	 * A branch to an invalid address has no frame, so show the branch too. If it was a return,
+	 * the frame that it returned from is already gone.
+	 */
 	if (!top.place.symbol && last_branch) {
 		top = line_at(trace, last_branch);
 		*vec_push(&trace->lines) = top;

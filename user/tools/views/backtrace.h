@@ -6,8 +6,8 @@
 #include "lib/stack/stack.h"
 
 /*
- * Shows the frames in user space of the thread that ran at @now. It stands at @address, to which the
- * branch at @last_branch led; that is 0 if unknown.
+ * Shows the user-space frames of the thread that ran at @now. @address is its current instruction,
+ * and @last_branch the address of the branch that led there, or 0 if unknown.
  */
 void show_backtrace(struct stacks *stacks, const struct moment *now, u64 address, u64 last_branch);
 

@@ -9,14 +9,14 @@
 #include "tools/views/views.h"
 
 #define NUMBER_WIDTH	   10
-#define NUMBER_LIMIT	   1000000000 /* from here on, one is too wide */
+#define NUMBER_LIMIT	   1000000000 /* the first number too wide for its column */
 #define INDENT		   2
 #define MAX_INDENTED_DEPTH 100
 
 struct calls {
 	struct stacks stacks;
 	struct listing listing;
-	/* An entry that is held back, so that a function that calls nothing takes one line. */
+	/* The latest call, not yet printed, so that a leaf function takes only one line. */
 	const struct call_stack *held;
 	struct moment held_moment;
 	size_t held_index;
@@ -38,8 +38,9 @@ static __always_inline char *put_indent(char *at, size_t depth)
 }
 
 /*
- * Streams are merged by the times at which their blocks end. A frame that is found at the start of
- * a block may thus be a little earlier than another stream's last line, and then waits for that.
+ * Keeps the printed times from going backwards. Streams are merged by the end times of their
+ * blocks, so a frame found at a block's start may be slightly earlier than another stream's last
+ * line. It is then shown with that line's time.
  */
 static __attribute__((noinline)) char *begin_late_line(struct calls *calls,
 						       const struct moment *now)
@@ -65,7 +66,7 @@ static char *begin_plain_line(struct calls *calls, const struct moment *now, siz
 {
 	char *at = begin_line(calls, now);
 
-	/* A fixed size is filled without a call. */
+	/* With a constant size, the compiler inlines the fill. */
 	put_spaces(at, (size_t)NUMBER_WIDTH * 3);
 	return put_indent(at + (size_t)NUMBER_WIDTH * (2 + calls->listing.shows_cycles), depth);
 }
@@ -199,7 +200,7 @@ static void begin(struct stacks *stacks, const struct timeline *timeline)
 	listing_heading(listing, columns);
 }
 
-/* Begins a line among what the top frame calls. */
+/* Begins a line that is indented like the top frame's callees. */
 static char *begin_remark(struct stacks *stacks, const struct call_stack *stack)
 {
 	release(from_stacks(stacks));
@@ -251,7 +252,7 @@ static void show_ftrace(struct view *view, const struct moment *now,
 		line_end(put_ftrace(begin_remark(stacks, stack), event));
 }
 
-/* The lines that close each thread's open calls all bear the last time. */
+/* Gives the lines that close all threads' open calls the same, final time. */
 static void align_endings(struct stacks *stacks)
 {
 	struct moment last = {};

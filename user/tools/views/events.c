@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* There is a line for each instruction, so these are put together without jansson's objects. */
+/* There is a line for each instruction, so for speed the JSON is written without jansson. */
 #include "console/output.h"
 #include "lib/base/text.h"
 #include "tools/views/events.h"
@@ -24,7 +24,7 @@ u32 event_kinds(enum event_detail detail)
 	       (detail == EVENTS_ADDRESSES ? SPT_GAP : OTHER_KINDS | TRANSFER_KINDS);
 }
 
-/* A line has no bound, so it may leave the buffer in parts. */
+/* A line can be of any length, so flush in the middle of one if the buffer is full. */
 static char *make_room(char *at)
 {
 	if (likely(at < output_buffer + OUTPUT_BUFFER_SIZE))
@@ -34,7 +34,7 @@ static char *make_room(char *at)
 	return line_begin();
 }
 
-/* The first member of an object follows its brace, and is put by other means. */
+/* Writes a comma and the key. It cannot be used for an object's first member. */
 static char *put_key(char *at, const char *key)
 {
 	return put_text(put_text(put_text(at, ",\""), key), "\":");

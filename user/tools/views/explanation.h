@@ -6,7 +6,7 @@
 #include "tools/analysis/slow-calls.h"
 #include "tools/views/figures.h"
 
-/* After slow_calls_compare(). @unit is that of the measure that was compared. */
+/* Call after slow_calls_compare(). @unit is the unit of the values that were compared. */
 void show_explanation(struct slow_calls *calls, const char *name, enum unit unit, bool json);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Counts and lengths of time, as the views that sum up write them. */
+/* Formats counts and durations for the summary views. */
 #ifndef SPT_TOOLS_VIEWS_FIGURES_H
 #define SPT_TOOLS_VIEWS_FIGURES_H
 
@@ -19,7 +19,7 @@ struct figure {
 /* What the times of a trace are shown in. UNIT_INSTRUCTIONS if it has none. */
 enum unit time_unit(const struct trace *trace, bool raw_ticks);
 const char *unit_name(enum unit unit);
-/* From a length of time on the sideband's clock. Instructions stay as they are. */
+/* Converts a duration on the sideband's clock. Instruction counts stay as they are. */
 u64 in_unit(const struct trace *trace, enum unit unit, u64 amount);
 
 /* "1,234,567" */
@@ -27,14 +27,14 @@ struct figure count_figure(u64 count);
 /* "1.23 ms", "1,234 ticks", "1,234 instructions" */
 struct figure unit_figure(enum unit unit, u64 value);
 
-/* How far apart the times are, on the sideband's clock; 0 if the settings do not fix that. */
+/* The interval between timestamps, on the sideband's clock; 0 if the settings do not fix it. */
 u64 time_resolution(const struct trace *trace, bool has_cycles);
-/* The same for people. */
+/* The same, as text. */
 struct figure resolution_figure(const struct trace *trace, enum unit unit, bool has_cycles);
-/* The comment line that says what a summary rests on. */
+/* Prints a summary's first line: instructions, duration, share decoded and gaps. */
 void show_basis(const struct timeline *timeline, enum unit unit);
 
-/* Sets the member whose name is @prefix and that of the unit. */
+/* Sets the member named @prefix followed by the unit's name. */
 void json_set_figure(json_t *object, const char *prefix, enum unit unit, u64 value);
 
 #endif

@@ -21,7 +21,7 @@ struct trial {
 	struct stream_tail *tails; /* by stream */
 };
 
-/* A thunk calls into itself, and that is no call to the reader. */
+/* A thunk's call into its own body does not count as a call. */
 static bool is_real_call(struct names *names, const struct step *step, const struct block *block)
 {
 	struct place target;
@@ -63,8 +63,9 @@ static void note_event(struct view *view, const struct moment *now, const struct
 }
 
 /*
- * Whether the tails that @selection has hold enough. A thread that was interrupted at the end of
- * one CPU's trace may have gone on before another's tail, so @is_unsure is set then.
+ * Whether the last selection->tail_size bytes of every stream hold enough for @request. Sets
+ * @is_unsure if a CPU's trace ends in an interrupt: that thread may have resumed on another CPU,
+ * before the part that was decoded.
  */
 static bool try_tails(const struct trace *trace, const struct last_request *request,
 		      const struct selection *selection, bool *is_unsure)

@@ -3,7 +3,7 @@
 #include "tools/views/latency.h"
 
 #define MAX_BUCKETS 64
-/* A narrower spread than this gets buckets of equal width. */
+/* If the maximum is under this many times the minimum, buckets have equal widths. */
 #define WIDE_SPREAD	  20
 #define NR_LINEAR_BUCKETS 12
 #define BAR_WIDTH	  40
@@ -53,7 +53,7 @@ static void make_histogram(struct histogram *histogram, const struct distributio
 
 	*histogram = (struct histogram){ .highest = 1 };
 	bucket->from = width ? least - least % width : 0;
-	/* Far below the median, lengths tell more of the clock than of the calls. */
+	/* Durations far below the median share one bucket: they mostly reflect clock resolution. */
 	bucket->to = width ? bucket->from + width :
 			     round_number_above(max(least, (median ?: most / 100) / 5));
 	vec_for_each(tally, &distribution->tallies) {

@@ -6,11 +6,11 @@
 #include "tools/analysis/latency.h"
 #include "tools/views/figures.h"
 
-/* @latency must be settled. Without time, lengths are in instructions. */
+/* Call after latency_settle(). If the trace has no times, durations are in instructions. */
 void show_latency(const char *name, const struct latency *latency, const struct trace *trace,
 		  enum unit unit);
 json_t *latency_json(const struct latency *latency, const struct trace *trace, enum unit unit);
-/* Says how many calls have no length, and why, if there are any. */
+/* Prints how many calls have an unknown duration, and why, if there are any. */
 void show_unmeasured(const struct latency *latency);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What the listings for people share: the columns that begin each line, and names. */
+/* Shared by the text listings: the columns that begin each line, and symbol names. */
 #ifndef SPT_TOOLS_VIEWS_LISTING_H
 #define SPT_TOOLS_VIEWS_LISTING_H
 
@@ -15,7 +15,7 @@
 
 /* A number in the prefix. From one line to the next, mostly only its low digits change. */
 struct prefix_number {
-	/* The values that differ in those alone. */
+	/* The range of values that differ from it only in the low digits. */
 	u64 first;
 	u64 count;
 	size_t offset; /* of the low digits */
@@ -73,7 +73,7 @@ static inline u64 listing_duration(const struct listing *listing, u64 from, u64 
 	return trace_nanoseconds(listing->trace, to) - trace_nanoseconds(listing->trace, from);
 }
 
-/* Fails if more than the low digits of @number differ from @value. */
+/* Updates the low digits of @number in @prefix to @value. Fails if others would change too. */
 static __always_inline bool patch_number(char *prefix, const struct listing *listing,
 					 const struct prefix_number *number, u64 value)
 {
@@ -83,21 +83,21 @@ static __always_inline bool patch_number(char *prefix, const struct listing *lis
 	return true;
 }
 
-/* Copies the last prefix, with this @time as it is shown. Fails if a new one is needed. */
+/* Copies the last prefix, with @time (in the displayed unit). Fails if a new one is needed. */
 static __always_inline bool repeat_prefix(char *at, const struct listing *listing,
 					  const struct moment *now, u64 time)
 {
 	if (unlikely(now->thread != listing->thread || now->stream != listing->stream ||
 		     now->timed != listing->timed))
 		return false;
-	/* A fixed size is copied without a call. */
+	/* With a constant size, the compiler inlines the copy. */
 	memcpy(at, listing->prefix, SHORT_PREFIX_SIZE);
 	if (unlikely(listing->prefix_size > SHORT_PREFIX_SIZE))
 		memcpy(at, listing->prefix, LISTING_PREFIX_SIZE);
 	return patch_number(at, listing, &listing->time, time);
 }
 
-/* The prefix once so many instructions of the steps that come with @now have run. */
+/* Writes the prefix for the moment that is @instructions after @now. */
 static __always_inline char *put_prefix_after(char *at, struct listing *listing,
 					      const struct moment *now, u64 instructions)
 {

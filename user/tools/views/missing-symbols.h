@@ -4,7 +4,7 @@
 
 #include "lib/calls/functions.h"
 
-/* Says how to get names, if much of what @functions cost is in those that have none. */
+/* Tells the user how to get symbols, if functions without any account for much of the cost. */
 void mention_missing_symbols(const struct functions *functions);
 
 #endif

@@ -40,7 +40,7 @@ static void show_text(const struct profile *profile, size_t count, const char *e
 	fflush(stdout);
 }
 
-/* What only a trace can count is null. */
+/* Members that need a trace, such as the number of calls, are null. */
 static void show_json(const struct profile_row *row, const char *event, bool is_tree)
 {
 	json_t *object = row_subject_json(row);

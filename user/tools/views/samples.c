@@ -70,7 +70,7 @@ static void show_sample(void *context, const struct located_sample *located)
 	}
 	if (!list->has_heading)
 		show_heading(list);
-	/* Samples share one stream, and those of unknown threads one thread: no prefix is like the last. */
+	/* Samples share one stream, and unknown threads one struct, so force a new prefix. */
 	list->listing.stream = NULL;
 	at = put_prefix(line_begin(), &list->listing, &located->now);
 	event = put_text(put_decimal_field(at, sample->period, PERIOD_WIDTH, ' '), " ");

@@ -16,7 +16,7 @@ enum sample_detail {
 /* Returns how many it has shown. */
 u64 show_samples(const struct trace *trace, const struct selection *selection,
 		 enum sample_detail detail, const struct view_options *options);
-/* Says why it fails. */
+/* Prints the reason if it fails. */
 int show_sample_report(const struct trace *trace, const struct selection *selection,
 		       const struct report_options *options, u64 *nr_selected);
 

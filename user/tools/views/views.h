@@ -30,12 +30,12 @@ struct last_request {
 	bool takes_path_refs; /* for the flow before the selection's tail */
 };
 
-/* Shows the last so many units of each stream, through a view of that kind for each. */
+/* Shows the last @request->count units of each stream, with one inner view per stream. */
 struct view *last_view(const struct last_request *request);
 
 /* For a timeline that has run. */
 void show_stat(const struct timeline *timeline, const struct view_options *options);
-/* Goes on from that. */
+/* Adds the samples' totals to the output of show_stat(). */
 void show_sample_stat(const struct samples *samples, u64 nr_selected);
 
 /* Both return the bytes that they went through, and add to @gaps. */
