@@ -43,8 +43,9 @@ fail() {
 	exit 1
 }
 
+# The status alone would not do: "jq -e" fails with the same one.
 skip() {
-	echo "$*"
+	echo "$*" >"$SHARED/skip-reason"
 	exit "$KSFT_SKIP"
 }
 
@@ -123,21 +124,23 @@ run_one() (
 
 # SPT_TESTS, a regular expression, picks tests by name.
 run_tests() {
-	local tests name
+	local tests name status
 
 	mapfile -t tests < <(compgen -A function test_ | grep -E "${SPT_TESTS:-.}")
 	ktap_print_header
 	ktap_set_plan "${#tests[@]}"
 	for name in "${tests[@]}"; do
 		run_one "$name" >"$SHARED/log" 2>&1 </dev/null
-		case $? in
-		0) ktap_test_pass "${name#test_}" ;;
-		"$KSFT_SKIP") ktap_test_skip "${name#test_}: $(tail -1 "$SHARED/log")" ;;
-		*)
+		status=$?
+		if ((status == 0)); then
+			ktap_test_pass "${name#test_}"
+		elif ((status == KSFT_SKIP)) && [[ -e $SHARED/skip-reason ]]; then
+			ktap_test_skip "${name#test_}: $(<"$SHARED/skip-reason")"
+		else
 			tail -60 "$SHARED/log" | sed 's/^/# /'
 			ktap_test_fail "${name#test_}"
-			;;
-		esac
+		fi
+		rm -f "$SHARED/skip-reason"
 		[[ ! -s $SHARED/notes ]] || { cat "$SHARED/notes" && : >"$SHARED/notes"; }
 	done
 	ktap_finished
