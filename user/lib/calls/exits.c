@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/calls/exits.h"
 
-/* Code can only be read from the start of its function. Those that switch stacks are short. */
+/*
+ * Instructions can be decoded reliably only from the start of their function. Functions that switch
+ * stacks are short, so longer searches are not worth their cost.
+ */
 #define MAX_SEARCHED_SIZE 512
 
 static enum stack_effect effect_of(const struct block *block, const struct region *region)
@@ -10,7 +13,10 @@ static enum stack_effect effect_of(const struct block *block, const struct regio
 				min((u32)block->size, region->size - block->offset));
 }
 
-/* V8 tests something between loading the stack pointer and jumping to a handler. */
+/*
+ * Whether an earlier block of the function loads the stack pointer. V8 has a conditional branch
+ * between that load and its jump to an exception handler.
+ */
 static bool follows_load(struct functions *functions, u32 id, const struct region *region)
 {
 	const struct block *block = &functions->names.graph->blocks[id];
@@ -62,7 +68,7 @@ static enum exit_kind find_exit(struct functions *functions, u32 id)
 	case STACK_RETURN_DROPPED:
 		return EXIT_RETURN_THUNK;
 	default:
-		/* These may have set the stack pointer a few blocks earlier. */
+		/* longjmp() and the like may have set the stack pointer a few blocks earlier. */
 		return jumps_far ? EXIT_NONLOCAL : EXIT_PLAIN;
 	}
 }

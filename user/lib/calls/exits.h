@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Tells the few blocks whose last branch is more than the call, return or jump that it seems. */
+/* Recognises blocks whose last branch looks like a plain call, return or jump, but is not. */
 #ifndef SPT_LIB_CALLS_EXITS_H
 #define SPT_LIB_CALLS_EXITS_H
 
@@ -9,10 +9,10 @@ enum exit_kind {
 	EXIT_UNEXAMINED,
 	EXIT_PLAIN,
 	EXIT_RETPOLINE,	   /* a return that stands for an indirect branch */
-	EXIT_RETURN_THUNK, /* a return past the thunk's own call */
+	EXIT_RETURN_THUNK, /* a return that skips the thunk's own internal call */
 	/* The rest change the stack pointer, and must never be taken for plain branches. */
-	EXIT_NONLOCAL, /* a long jump, an exception's way to its handler, a switch of coroutines */
-	EXIT_LOADED_JUMP, /* such a jump on a stack from memory: even a function's start may be meant */
+	EXIT_NONLOCAL,	  /* a long jump, a jump to an exception handler, or a coroutine switch */
+	EXIT_LOADED_JUMP, /* a jump after loading the stack pointer; may go to a function's start */
 	EXIT_GO_ENTER,
 	EXIT_GO_LEAVE,
 };

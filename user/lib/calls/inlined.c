@@ -34,7 +34,7 @@ static struct inlined_function *function_named(struct inlined_code *code, struct
 	return function;
 }
 
-/* NULL if it is not to be seen. Go's table has no origins, only names. */
+/* NULL if @code->only leaves the function out. Go's table has no origins, only names. */
 static const struct inlined_function *function_of(struct inlined_code *code, struct code_file *file,
 						  const struct source_unit *unit,
 						  const struct source_scope *scope)
@@ -54,7 +54,7 @@ static const struct inlined_function *function_of(struct inlined_code *code, str
 		       NULL;
 }
 
-/* A scope that is not to be seen stands for the copy around it. */
+/* For a scope whose function is left out, returns the enclosing copy. */
 static struct inlined_copy *copy_of(struct inlined_code *code, struct code_file *file,
 				    const struct source_unit *unit,
 				    const struct source_scope *scope)
@@ -81,7 +81,7 @@ static struct inlined_copy *copy_of(struct inlined_code *code, struct code_file 
 		};
 		*vec_push(&code->copies) = copy;
 	}
-	/* To the table, NULL means unknown. */
+	/* The table returns NULL for a missing key, so @code is stored to mean "no copy". */
 	*table_slot(&code->copies_by_scope, &key, sizeof(key)) = copy ?: (void *)code;
 	return copy;
 }
@@ -135,7 +135,7 @@ struct inlined_copy *inlined_copy_in_block(struct inlined_blocks *blocks, u32 id
 			       size);
 }
 
-/* Compares the two copies, or parts, by which the ways to them differ first. */
+/* Orders two parts by the ranks of their ancestors just below the copy that holds both. */
 static int order_parts(const void *left, const void *right)
 {
 	struct block_part a = *(const struct block_part *)left;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The functions that the compiler has inlined, and where they lie in blocks. For one thread only. */
+/* The functions that the compiler has inlined, and where they lie in blocks. Not thread-safe. */
 #ifndef SPT_LIB_CALLS_INLINED_H
 #define SPT_LIB_CALLS_INLINED_H
 
@@ -7,7 +7,7 @@
 #include "lib/image/source-lines.h"
 #include "lib/trace/selection.h"
 
-/* A function of the source. All its copies in one file share it. */
+/* A source function that was inlined. All its inlined copies in one file share this. */
 struct inlined_function {
 	struct symbol symbol; /* only its names are set */
 	char *linker_names[2];
@@ -16,13 +16,13 @@ struct inlined_function {
 	u32 id; /* its index in inlined_code.functions */
 };
 
-/* One place into which a function was inlined. NULL stands for the code around all copies. */
+/* One inlined copy of a function. A NULL copy stands for code that is not inlined. */
 struct inlined_copy {
 	const struct inlined_function *function;
 	struct inlined_copy *caller;
 	u32 depth; /* 1 if it has no caller */
 	u32 id;
-	struct source_spot call; /* that it replaces */
+	struct source_spot call; /* the call that was inlined */
 	u32 rank;		 /* scratch space for ordering a block's parts */
 };
 
@@ -37,10 +37,10 @@ struct inlined_code {
 	struct table copies_by_scope;
 };
 
-/* The innermost copy at @offset. If @size is given, so many bytes from there have the same one. */
+/* The innermost copy at @offset. Sets @size, if given, to how many bytes from there share it. */
 struct inlined_copy *inlined_copy_at(struct inlined_code *code, struct code_file *file, u64 offset,
 				     u64 *size);
-/* The line at @offset in the source of @outer, which holds that instruction. */
+/* The source line in @outer for the instruction at @offset, which must lie within @outer. */
 struct source_spot line_within_copy(struct inlined_code *code, struct code_file *file, u64 offset,
 				    const struct inlined_copy *outer);
 void inlined_code_free(struct inlined_code *code);
@@ -53,8 +53,8 @@ struct block_part {
 };
 
 /*
- * Compilers mix the instructions of a copy with those around it. The parts undo that: a copy and
- * those inside it come together, and the part that has the block's last instruction is the last.
+ * Compilers interleave inlined instructions with those of the caller. @parts regroups them: each
+ * copy is next to the copies nested in it, and the part with the block's last instruction is last.
  */
 struct inlined_block {
 	u32 nr_parts; /* 0 if nothing in the block was inlined */
