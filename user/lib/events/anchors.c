@@ -19,9 +19,9 @@ struct time_spot {
 
 enum anchor_kind {
 	ANCHOR_CLOCK,
-	ANCHOR_CALL,	  /* an untraced stretch that a branch began */
-	ANCHOR_INTERRUPT, /* one that an interrupt or a fault began */
-	ANCHOR_UNKNOWN,	  /* one that began before the batch */
+	ANCHOR_CALL,	  /* untraced code that was entered by a branch */
+	ANCHOR_INTERRUPT, /* untraced code that was entered by an interrupt or a fault */
+	ANCHOR_UNKNOWN,	  /* untraced code that was entered before the batch began */
 };
 
 struct anchor {
@@ -30,7 +30,7 @@ struct anchor {
 	/* How many timestamps come before its beginning, and before its end. */
 	size_t from;
 	size_t to;
-	bool used; /* by an event of which it can have only one */
+	bool used; /* taken by a clock read or a marker, of which it can have only one */
 };
 
 static void add_anchor(struct anchors *anchors, enum anchor_kind kind, struct spot spot)
@@ -70,7 +70,10 @@ void anchors_find(struct anchors *anchors, const struct flow_batch *batch,
 			const struct step *ran = &batch->steps.items[step];
 
 			untraced = false;
-			/* The call ended the batch before. */
+			/*
+			 * The call of the clock function was the last step of the previous
+			 * batch.
+			 */
 			if (!step && begins_clock(names, ran->block))
 				add_anchor(anchors, ANCHOR_CLOCK, (struct spot){ i, 0 });
 			if (ran->taken && begins_clock(names, ran->next))
@@ -98,7 +101,7 @@ static bool is_marker(const struct ftrace_event *event)
 	return !strcmp(event->name, FTRACE_MARKER);
 }
 
-/* How well @anchor suits an event that comes after @timestamps of them; 0 if it cannot be. */
+/* Scores @anchor for an event that follows this many @timestamps; 0 if it is impossible. */
 static int suitability(const struct anchor *anchor, size_t timestamps,
 		       const struct ftrace_event *event)
 {

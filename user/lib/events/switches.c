@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/events/switches.h"
 
-/* Some microseconds of code, in blocks. */
+/* How far to search, in blocks. This is a few microseconds of execution. */
 #define MAX_DISTANCE 4096
 
-/* The first is x86's, which goes on to the second; RISC-V calls that one. */
+/* x86 calls __switch_to_asm(), which jumps to __switch_to(). RISC-V calls __switch_to() itself. */
 static bool switches_stack(struct names *names, const struct step *step)
 {
 	enum branch_kind kind = names->graph->blocks[step->block].kind;
@@ -18,7 +18,7 @@ static bool switches_stack(struct names *names, const struct step *step)
 		!strcmp(to.symbol->name, "__switch_to"));
 }
 
-/* How many steps come before the nearest switch from @low to @high, or else @step. */
+/* The index just after the stack switch nearest to @step within @low..@high, or else @step. */
 static u32 find_switch(struct names *names, const struct step *steps, u32 step, u32 low, u32 high)
 {
 	for (u32 distance = 0; distance < MAX_DISTANCE; distance++) {
@@ -62,7 +62,7 @@ static void snap(struct names *names, struct flow_batch *batch, struct flow_even
 		last++;
 	low = first > batch->events.items ? first[-1].step : 0;
 	high = last < end ? last[1].step : batch->steps.count;
-	/* A pause in the trace is a better witness. */
+	/* A change that coincides with a pause in the trace is already in the right place. */
 	if (low < event->step && event->step < high)
 		move_event(event, first, last,
 			   find_switch(names, batch->steps.items, event->step, low, high));

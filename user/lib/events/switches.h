@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Where the kernel is traced straight through a context switch, the sideband's time puts the change
- * of threads only near it. The flow shows the very instruction.
+ * Where the kernel is traced through a context switch, the sideband's timestamp gives only the
+ * approximate place at which the thread changes. The decoded flow shows the exact instruction.
  */
 #ifndef SPT_LIB_EVENTS_SWITCHES_H
 #define SPT_LIB_EVENTS_SWITCHES_H
