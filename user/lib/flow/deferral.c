@@ -10,7 +10,7 @@ static u32 position(const struct trace_event *trace_event)
 	return trace_event->at & ~EVENT_IS_TARGET;
 }
 
-/* Any other control event makes the processor send all that it holds. */
+/* Deferred TIPs may stay pending across a target or a note; other events flush them. */
 static bool lets_targets_wait(const struct segment *segment, const struct trace_event *trace_event)
 {
 	const struct control_event *control =
@@ -19,7 +19,7 @@ static bool lets_targets_wait(const struct segment *segment, const struct trace_
 	return !control || (control->kind == CONTROL_NOTE && !control->has_ip);
 }
 
-/* The size of the last TNT between the trace event @before and the next one. */
+/* The number of bits in the last TNT between the trace event @before and the next one. */
 static u32 last_packet_bits(const struct flow_worker *worker, const struct trace_event *before)
 {
 	const struct segment *segment = &worker->segment;
@@ -44,11 +44,11 @@ static u32 find_most(const struct flow_worker *worker, const struct trace_event 
 {
 	const struct trace_event *before = target - 1;
 
-	/* A segment begins with a sync event, which ends this. */
+	/* The loop cannot run off the array, because every segment begins with a sync event. */
 	for (; position(before) == position(target); before--)
 		if (!lets_targets_wait(&worker->segment, before) || target - before > MAX_DEFERRED)
 			return 0;
-	/* A TIP waits only for a TNT that has a bit already. */
+	/* A TIP is deferred only if the TNT already has a bit, so the first bit is in order. */
 	return last_packet_bits(worker, before) - 1;
 }
 

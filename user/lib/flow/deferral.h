@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Intel PT may send a TIP after the TNT that was being filled when its branch ran. Some of the last
- * bits before such a target then belong after it, and only the code can tell how many.
+ * Intel PT may defer a TIP packet until the partly filled TNT packet before it is complete. Some of
+ * the last branch bits before such a target then belong to branches that ran after it, and only
+ * walking the code can tell how many.
  */
 #ifndef SPT_LIB_FLOW_DEFERRAL_H
 #define SPT_LIB_FLOW_DEFERRAL_H
@@ -10,7 +11,7 @@
 
 #define DEFERRAL_CACHE_SIZE 8
 
-/* All zeroes to begin with. It holds for one segment. */
+/* Starts zeroed, and is valid for one segment only. */
 struct deferral_cache {
 	struct {
 		const struct trace_event *target;
@@ -18,7 +19,7 @@ struct deferral_cache {
 	} entries[DEFERRAL_CACHE_SIZE];
 };
 
-/* The most bits that can have gone ahead of @target; fewer than 64. */
+/* The most branch bits that may precede @target in the trace but have run after it; below 64. */
 u32 most_deferred_bits(struct deferral_cache *cache, const struct flow_worker *worker,
 		       const struct trace_event *target);
 

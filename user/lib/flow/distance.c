@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Walks a segment whose trace events are placed by distance. Whatever branch comes before the
- * distance is used up has no trace event, so the code and the return stack must say where it leads.
+ * Walks a segment in which each trace event comes with a distance: the amount of code that ran
+ * since the previous event. A branch within that distance has no trace event, so its target must be
+ * inferred from the code and the return stack.
  */
 #include "lib/flow/distance.h"
 #include "lib/flow/moves.h"
@@ -9,7 +10,7 @@
 
 /* The longest instruction that loads a jump's constant. */
 #define MAX_LOAD_SIZE 4
-/* So many blocks in a row with no bit and no distance to bound them are taken for a loop. */
+/* After this many blocks that use no branch bit or distance, assume an endless loop. */
 #define MAX_IDLE_BLOCKS 4096
 
 static const char silent_return[] = "the code has a return, the trace no address for it";
@@ -27,7 +28,7 @@ static size_t read_code(const struct walker *walker, u64 address, u8 *bytes, siz
 			     walker_time(walker), bytes, size);
 }
 
-/* The present block's last instruction, as if one of @behind bytes ran before it. */
+/* Decodes the current block's last instruction, assuming that the one before has @behind bytes. */
 static struct instruction decode_last(const struct walker *walker, size_t behind)
 {
 	const struct block *block = block_of(walker);
@@ -44,7 +45,7 @@ static u32 distance_of(const struct walker *walker)
 	return segment_of(walker)->distances.items[event_index(walker)] & ~EVENT_IS_TARGET;
 }
 
-/* Where the trace breaks off, its bits and its distance may each lag behind the other. */
+/* Whether the trace ends or is lost next. The branch bits and the distance may then disagree. */
 static __always_inline bool breaks_off(const struct walker *walker)
 {
 	return !is_target(walker->trace_event) && (next_control(walker)->kind == CONTROL_LOSS ||
@@ -75,7 +76,7 @@ static __always_inline void run_conditional(struct walker *walker)
 	}
 }
 
-/* Does to the return stack what the present block's indirect branch does. Returns what it pops. */
+/* Updates the return stack for the current block's indirect branch. Returns the popped block. */
 static __always_inline u32 move_returns(struct walker *walker)
 {
 	u32 caller = block_of(walker)->traits & TRAIT_POPS ? pop_return(walker) : NOWHERE;
@@ -103,7 +104,7 @@ static const char *follow_constant(const struct walker *walker, u64 *target)
 	const struct block *block = block_of(walker);
 	struct instruction jump = { .traits = block->traits, .displacement = block->displacement };
 
-	/* A block may have had to end between the two instructions. */
+	/* The instruction that loads the constant may be at the end of the previous block. */
 	for (size_t behind = MAX_LOAD_SIZE;
 	     behind && block->nr_instructions == 1 && !(jump.traits & TRAITS_SEQUENTIAL);
 	     behind /= 2)
@@ -140,7 +141,7 @@ static const char *infer(struct walker *walker)
 	return NULL;
 }
 
-/* Runs a block that no trace event speaks of. */
+/* Runs a block whose branch, if it has one, has no trace event. */
 static __always_inline const char *run_silent(struct walker *walker)
 {
 	const struct block *block = block_of(walker);
@@ -193,7 +194,7 @@ static __always_inline bool run_to_target(struct walker *walker)
 	return true;
 }
 
-/* The last branch before a sync point may have only that point's address to show for itself. */
+/* The last branch before a sync point may have no event; the sync address is then its target. */
 static bool run_to_sync(struct walker *walker, u64 ip)
 {
 	const struct block *block = block_of(walker);
@@ -222,13 +223,13 @@ static bool run_to_control(struct walker *walker)
 
 	if (control->has_ip)
 		return run_to_sync(walker, control->ip);
-	/* Tracing may stop before a branch's target is told. */
+	/* Tracing may stop before a branch's target is reported. */
 	if (run_silent(walker))
 		run_block(walker, NOWHERE, 0, true);
 	return true;
 }
 
-/* Bits that come past the distance: their branches surely ran. */
+/* Runs on past the distance to use up the remaining branch bits, whose branches did run. */
 static bool run_unmeasured(struct walker *walker)
 {
 	const struct block *block = block_of(walker);
@@ -262,7 +263,7 @@ static __always_inline bool step(struct walker *walker)
 	u32 left = distance_of(walker) - walker->travelled;
 	const struct block *block = block_of(walker);
 
-	/* An idle walker is always at a control event: the parser lets no branch through. */
+	/* A walker that is not running is always at a control event; the parser ensures that. */
 	if (unlikely(walker->state != WALKER_RUNNING)) {
 		walker->at = walker->trace_event->at;
 		return walker_meet_control(walker);

@@ -8,13 +8,16 @@
 
 #define NR_LANES 8
 
-/* Some intervals of one stream. It decodes the same whichever thread takes it, and whenever. */
+/*
+ * Consecutive sync intervals of one stream. A chunk does not depend on any other, so any thread may
+ * decode it at any time.
+ */
 struct chunk {
 	const struct protocol *protocol;
-	struct span span;  /* from a sync point to the next break */
-	size_t until;	   /* the sync point that ends the chunk, or the end of the span */
-	bool listed;	   /* else instructions are only counted, which is many times quicker */
-	bool as_path_refs; /* it is listed, but nearly as quickly: see path-refs.h */
+	struct span span; /* from a sync point to the next break */
+	size_t until;	  /* the sync point that ends the chunk, or the end of the span */
+	bool listed; /* list each block; if false, only count instructions, which is much faster */
+	bool as_path_refs; /* list cached paths, nearly as fast as counting; see path-refs.h */
 };
 
 /* One block that ran. */
@@ -27,13 +30,14 @@ struct step {
 };
 
 /*
- * Some path references in a lane's log. At @end there is one more, which only has the next block.
+ * A range of one lane's path references. The extra entry at @end only names the block that
+ * follows the range.
  */
 struct path_ref_range {
 	u32 lane;
 	u32 first;
 	u32 end;
-	/* Where in the segment they begin. */
+	/* The position in the segment at which the range begins. */
 	u32 at;
 	u32 trace_event;
 };
@@ -53,27 +57,27 @@ enum flow_event_kind {
 
 struct flow_event {
 	enum flow_event_kind kind;
-	u32 step; /* how many come before it */
+	u32 step; /* the number of steps before this event */
 	union {
 		struct {
 			u64 ticks;
 			u64 cycles;	   /* since the batch began */
-			u32 nr_timestamps; /* that have been passed, this one included */
-			u32 trace_event;   /* the next to be taken */
+			u32 nr_timestamps; /* passed so far, including this one */
+			u32 trace_event;   /* index of the next trace event */
 		} time;
 		struct {
 			const struct thread *thread;
 			const struct space *space;
 		} context;
 		/*
-		 * Enable: to. Disable: from, which is the next address, and maybe to. Interrupt:
-		 * both.
+		 * An enable sets @to. A disable sets @from, the address that would have run next,
+		 * and sometimes @to. An interrupt sets both.
 		 */
 		struct {
 			u64 from;
 			u64 to;
 			bool asynchronous;
-			bool system_call; /* at @from is one that traps, and so is no step */
+			bool system_call; /* a system call at @from trapped, so it has no step */
 		} transfer;
 		struct note note;
 		struct path_ref_range path_refs;
@@ -88,13 +92,13 @@ struct flow_batch {
 	VEC(struct flow_event) events;
 	VEC(struct gap) gaps;
 	/*
-	 * Of a chunk in path references. No event lists the times within those: they are only in
-	 * @timestamps.
+	 * Used if the chunk is listed as path references. Timestamps that fall within a cached path
+	 * have no FLOW_TIME event, and appear only in @timestamps.
 	 */
 	struct {
 		VEC(u32) path_refs;
 	} lanes[NR_LANES];
-	struct timestamps timestamps;	  /* of a listed chunk; the last is past every position */
+	struct timestamps timestamps;	  /* if listed; ends with a sentinel */
 	struct trace_events trace_events; /* likewise */
 	enum branch_rules rules;
 	u64 instructions;
@@ -111,19 +115,22 @@ struct flow_batch {
 struct flow {
 	struct graph graph;
 	struct cached_path *path_cache; /* a row for each block */
-	/* It stays empty, and stands in for those of later blocks, which are left to the walker. */
+	/*
+	 * This row stays empty. All blocks from this number on map to it, so they always miss the
+	 * cache and the walker handles them.
+	 */
 	u32 last_row;
-	_Atomic u8 *misses; /* by row */
+	_Atomic u8 *misses; /* cache misses, by row */
 };
 
 void flow_init(struct flow *flow, const struct image *image);
 void flow_free(struct flow *flow);
 
-/* What each keeps to itself. */
+/* The private state of one decoding thread. */
 struct flow_worker;
 
 struct flow_worker *flow_worker_new(struct flow *flow);
-/* For decoding a little trace very many times: it gives up on repeats much sooner. */
+/* A worker for many trial decodes of a short trace. It has a much lower limit on repeats. */
 struct flow_worker *flow_trial_worker_new(struct flow *flow);
 void flow_worker_free(struct flow_worker *worker);
 
@@ -132,8 +139,9 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 void flow_batch_free(struct flow_batch *batch);
 
 /*
- * An experiment: how many bits and trace events of @chunk decode if @mapping lies @shift bytes
- * higher? Returns 0 unless they all do. Sets @instructions to how many it walked, if any.
+ * Tries decoding @chunk with @mapping moved up by @shift bytes. Returns the number of branch bits
+ * and trace events if all of them decode, or else 0. Sets @instructions to the number of
+ * instructions walked, if any.
  */
 size_t flow_try_shift(struct flow_worker *worker, const struct chunk *chunk,
 		      const struct mapping *mapping, s64 shift, u64 *instructions);

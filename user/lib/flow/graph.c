@@ -6,10 +6,10 @@
 
 #define MAX_BLOCK_INSTRUCTIONS 255
 #define FIRST_INDEX_SIZE       4096
-/* Arrays by block are reserved whole, so a small program gets a small limit. */
+/* Arrays indexed by block are reserved at full size, so the limit depends on the code's size. */
 #define MIN_BLOCK_LIMIT BIT(22)
 #define MAX_BLOCK_LIMIT BIT(26)
-/* On average, compilers' blocks are longer, and have fewer instructions. */
+/* Safe estimates: compiled blocks average more bytes and fewer instructions than this. */
 #define BYTES_PER_BLOCK	  16
 #define LENGTHS_PER_BLOCK 16
 
@@ -85,7 +85,7 @@ static u32 add_block(struct graph *graph, const struct block *block, u32 *slot)
 	return id;
 }
 
-/* Bad bytes end the block before them: they matter only if the flow gets there. */
+/* The block ends before an invalid instruction, which is an error only if execution reaches it. */
 static void decode_block(struct graph *graph, struct block *block, const u8 *bytes, size_t size,
 			 unsigned int limit)
 {
@@ -193,7 +193,7 @@ u32 graph_prefix(struct graph *graph, u32 id, u32 size)
 	return prefix.size == size ? find_or_build(graph, prefix, NULL, 0, 0, false) : NOWHERE;
 }
 
-/* Of patched @bytes, only the first instruction counts. */
+/* If @bytes are patched, the version holds only their first instruction. */
 static u32 find_version(struct graph *graph, struct block block, const u8 *bytes, size_t size)
 {
 	bool patched = block.origin == BLOCK_PATCHED;

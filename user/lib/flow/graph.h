@@ -24,21 +24,21 @@ enum edge {
 };
 
 /*
- * Where code changes, edges and addresses lead to a versioned block: a block without instructions,
- * which holds at all times. The walker exchanges it for a version, whose own edges are ordinary
- * ones.
+ * Where code changes over time, edges and addresses lead to a versioned block: a placeholder that
+ * has no instructions and is valid at all times. The walker replaces it with the version of the
+ * code that ran at that time, whose own edges are ordinary ones.
  */
 enum block_origin {
-	BLOCK_STEADY, /* or a versioned block */
+	BLOCK_STEADY, /* code that never changes, or a versioned block */
 	BLOCK_VERSION,
-	BLOCK_PATCHED, /* a version of one instruction, whose bytes follow its length */
+	BLOCK_PATCHED, /* one patched instruction; graph.lengths has its length, then its bytes */
 };
 
 struct block {
 	_Atomic u32 next[2]; /* by edge; NOWHERE until linked, and if it leaves the region */
 	u32 region;
 	u32 offset;
-	u32 lengths; /* where in graph.lengths those of its instructions begin */
+	u32 lengths; /* index in graph.lengths of its first instruction's length */
 	s32 displacement;
 	u16 size;
 	u8 nr_instructions;
@@ -66,7 +66,7 @@ struct graph {
 	_Atomic u32 nr_blocks;
 	_Atomic bool is_full; /* from then on, new code is NOWHERE */
 	u32 nr_lengths;
-	u32 *index; /* blocks by their place; open addressing */
+	u32 *index; /* hash table of blocks by region and offset; open addressing */
 	u32 index_size;
 	struct table versions; /* by their place and their patched bytes */
 };
@@ -74,7 +74,7 @@ struct graph {
 void graph_init(struct graph *graph, const struct image *image);
 void graph_free(struct graph *graph);
 
-/* Of an array that has so many bytes for each block. */
+/* The size of an array with @each bytes for every possible block. */
 static inline size_t size_by_block(const struct graph *graph, size_t each)
 {
 	return graph->max_blocks * each;
@@ -89,7 +89,7 @@ struct version graph_version(struct graph *graph, u32 versioned, u64 time);
 size_t graph_read(const struct graph *graph, const struct space *space, u32 id, u64 start,
 		  u64 address, u8 *bytes, size_t size);
 
-/* Also true of NOWHERE. */
+/* Whether @block is a placeholder for code that changes. Also true of NOWHERE. */
 static inline bool is_versioned(const struct block *block)
 {
 	return !block->nr_instructions;

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The moves of a walker, for walker.c, distance.c and atoms.c. */
+/* Basic operations on a walker, shared by walker.c, distance.c and atoms.c. */
 #ifndef SPT_LIB_FLOW_MOVES_H
 #define SPT_LIB_FLOW_MOVES_H
 
 #include "lib/flow/walker.h"
 
-/* These two return false. */
+/* These two always return false, so that a caller can fail by returning their result. */
 bool walker_no_instruction(struct walker *walker);
 /* The block ran, but the trace does not say where its branch went. The gap is put there. */
 bool walker_mismatch(struct walker *walker, const char *detail);
 /* For a versioned block or NOWHERE: chooses the version, or fails if there is no code. */
 bool walker_has_code(struct walker *walker);
-/* The flow has come to the next trace event, which is a control event. */
+/* Handles the next trace event, a control event, once execution has reached it. */
 bool walker_meet_control(struct walker *walker);
 
 static inline const struct segment *segment_of(const struct walker *walker)
@@ -43,7 +43,8 @@ static inline struct flow_event *append_event(struct flow_batch *batch, enum flo
 }
 
 /*
- * A timestamp applies to the next bit or trace event, not to the one before. Lists those up to @at.
+ * Emits a time event for the latest timestamp up to position @at. A timestamp applies to the next
+ * branch bit or trace event, not to the one before it.
  */
 static __always_inline void list_time(struct walker *walker, u32 at)
 {
@@ -91,7 +92,7 @@ static __always_inline void take_trace_event(struct walker *walker)
 	walker->idle_blocks = 0;
 }
 
-/* Runs the present block, and makes @next at @target the present one. */
+/* Runs the current block, and moves on to the block @next, whose address is @target. */
 static __always_inline void run_block(struct walker *walker, u32 next, u64 target, bool taken)
 {
 	if (walker->batch) {

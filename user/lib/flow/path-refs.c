@@ -7,7 +7,7 @@ struct flow_batch *path_refs_draft(struct flow_worker *worker, u32 interval)
 {
 	struct flow_batch *draft;
 
-	/* All at once, so that none moves. */
+	/* Allocate for all intervals at once, since other lanes hold pointers into the array. */
 	vec_slot(&worker->drafts, worker->intervals.count);
 	draft = &worker->drafts.items[interval];
 	draft->steps.count = draft->events.count = 0;
@@ -30,8 +30,8 @@ void path_refs_list(struct flow_batch *draft, struct flow_batch *batch, struct p
 }
 
 /*
- * Only the walker that came after the path references knows which version of changing code they led
- * to.
+ * If a range of path references leads to code that changes, the version is known only once the
+ * walker has run the next step. Store that version in the range's final entry.
  */
 static void mend_last_path_ref(const struct graph *graph, struct flow_batch *batch,
 			       const struct flow_batch *draft, const struct flow_event *event)

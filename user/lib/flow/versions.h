@@ -7,11 +7,11 @@
 
 /* The time of the walker's place in the trace, on the sideband's clock. */
 u64 walker_time(const struct walker *walker);
-/* Puts the code that ran in the place of the present block, which is versioned. */
+/* Replaces the current block, a versioned one, with the version of the code that ran. */
 void walker_choose_version(struct walker *walker);
 /*
- * Before a control event takes the flow away: the last step must not be left leading to a versioned
- * block.
+ * Resolves the last step's target if it is a versioned block. Call this before a control event
+ * redirects execution, because the target will then not run and be resolved as usual.
  */
 void walker_settle_last_step(struct walker *walker);
 

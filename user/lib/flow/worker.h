@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* One decoding thread's state, and the step between the passes: from addresses to blocks. */
+/* One decoding thread's state, and the lookup of blocks by address between parsing and walking. */
 #ifndef SPT_LIB_FLOW_WORKER_H
 #define SPT_LIB_FLOW_WORKER_H
 
@@ -15,14 +15,14 @@ struct context_range {
 	struct context context;
 };
 
-/* The blocks that calls will return to, above NOWHERE. */
+/* The blocks that open calls will return to. The bottom entry is always NOWHERE. */
 struct return_stack {
 	VEC(u32) blocks;
 };
 
 struct cached_address {
 	u64 address;
-	u32 tag; /* of the space and the mode; never 0 */
+	u32 tag; /* see address_tag(); never 0 */
 	u32 block;
 };
 
@@ -43,10 +43,10 @@ struct flow_worker {
 	bool for_trials;
 	u64 silent_loop; /* see struct flow_batch */
 	struct segment segment;
-	VEC(struct context_range) context_ranges; /* the last one is past every trace event */
-	VEC(u32) intervals;			  /* the trace event that opens each */
+	VEC(struct context_range) context_ranges; /* ends with a sentinel */
+	VEC(u32) intervals; /* index of the first trace event of each sync interval */
 	struct return_stack returns[NR_LANES];
-	VEC(struct flow_batch) drafts; /* by interval, of a chunk in path references */
+	VEC(struct flow_batch) drafts; /* by interval; see path_refs_draft() */
 	struct return_stack trial_returns;
 	struct return_stack version_returns;
 	struct cached_version versions[VERSION_CACHE_SIZE];
@@ -62,7 +62,7 @@ static inline u32 address_tag(const struct space *space, enum code_mode mode)
 	return space->id * NR_CODE_MODES + mode + 1;
 }
 
-/* For a loop that keeps @tag in a register. */
+/* worker_find() for a hot loop, which computes @tag once and keeps it in a register. */
 static inline u32 worker_find_tagged(struct flow_worker *worker, const struct space *space,
 				     u64 address, enum code_mode mode, u32 tag)
 {
