@@ -2,7 +2,10 @@
 #include "lib/merge/checkpoint.h"
 #include "lib/merge/merger.h"
 
-/* Of trace. Every stream may have a chunk listed in steps at once, at 150 times its size. */
+/*
+ * The bytes of trace that all streams' chunks may total after a restore. Every stream may have a
+ * chunk listed as steps at the same time, which takes about 150 times the chunk's size.
+ */
 #define MAX_LISTED_BYTES (256 * KIB)
 
 struct open_task {
@@ -45,7 +48,7 @@ void timeline_save(struct timeline *timeline, struct merge_checkpoint *checkpoin
 	snapshot_add(snapshot, &merger->ftrace.first_loose);
 }
 
-/* Prepares the task as it was prepared at first, and then moves on to where the track stood. */
+/* Decodes and prepares the task just as the first time, then restores the track's position. */
 static void reopen_task(struct merger *merger, const struct open_task *open)
 {
 	size_t index = stream_index(merger->timeline->trace, open->job.chunk.span.stream);

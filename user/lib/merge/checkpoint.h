@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Saves the place of a timeline that is being stepped through, and goes back to it. */
+/* Saves the position of a running timeline, and returns to it later. */
 #ifndef SPT_LIB_MERGE_CHECKPOINT_H
 #define SPT_LIB_MERGE_CHECKPOINT_H
 
@@ -9,20 +9,21 @@
 /* All zeroes before it is saved. */
 struct merge_checkpoint {
 	struct snapshot snapshot;
-	VEC(struct open_task) tasks; /* that were partly delivered, and are decoded again */
+	VEC(struct open_task) tasks; /* partly delivered; a restore decodes them again */
 	u64 time;		     /* nothing later has been delivered */
-	u64 bytes;		     /* of the streams that have been taken */
+	u64 bytes;		     /* of trace taken so far, in all streams */
 };
 
-/* It cannot while path references are on their way to the view. */
+/* False while a chunk listed as path references is being delivered. */
 bool timeline_can_be_saved(const struct timeline *timeline);
 void timeline_save(struct timeline *timeline, struct merge_checkpoint *checkpoint);
 /*
- * The view may have gained or lost its path_refs(). It gets those only of chunks beside which no
- * other stream runs, so the order is the same as that of steps.
+ * The view may have set or cleared its path_refs() since the save. Unless it ignores order, it now
+ * gets path references only for chunks that overlap no other stream in time, so that everything
+ * arrives in the same order as with steps.
  */
 void timeline_restore(struct timeline *timeline, const struct merge_checkpoint *checkpoint);
-/* After the last step: the view will take no more path references, so their memory is freed. */
+/* Frees the memory for path references, once the view needs no more. Call after the last step. */
 void timeline_forgo_path_refs(struct timeline *timeline);
 void merge_checkpoint_free(struct merge_checkpoint *checkpoint);
 

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/merge/chunker.h"
 
-/* Counting wants many intervals to share among its lanes; a listing is 150 times its chunk. */
+/*
+ * Counting is fastest with large chunks, which have enough sync intervals to keep all lanes busy.
+ * Listed chunks are small, because their steps take about 150 times the size of the trace.
+ */
 #define COUNTED_CHUNK_SIZE  (96 * KIB)
 #define PATH_REF_CHUNK_SIZE (64 * KIB)
 #define LISTED_CHUNK_SIZE   (4 * KIB)
@@ -48,7 +51,7 @@ static size_t tail_start(const struct chunker *chunker, const struct stream *str
 	return stream->bytes.size - min((u64)stream->bytes.size, chunker->selection.tail_size);
 }
 
-/* Moves to the first sync point in the tail. */
+/* Moves to the first sync point in the stream's last selection.tail_size bytes. */
 static void seek_tail(struct chunker *chunker, struct stream_cursor *cursor)
 {
 	struct span *span = &cursor->piece.span;
@@ -111,7 +114,10 @@ void chunker_free(struct chunker *chunker)
 	vec_free(&chunker->order.entries);
 }
 
-/* A chunk that the selection cuts must be listed, to tell which instructions count. So must a tail. */
+/*
+ * A chunk that is only partly selected needs its steps, to tell which instructions count. So does a
+ * chunk in the stream's tail.
+ */
 static bool can_do_without_steps(const struct chunker *chunker, const struct job *job, size_t until)
 {
 	const struct selection *selection = &chunker->selection;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Cuts the streams into chunks at sync points, and deals them out in the order of their times. */
+/* Cuts the streams into chunks at sync points, and returns the chunks in order of time. */
 #ifndef SPT_LIB_MERGE_CHUNKER_H
 #define SPT_LIB_MERGE_CHUNKER_H
 
@@ -10,7 +10,7 @@
 /* Where the next chunk of a stream begins. */
 struct stream_cursor {
 	size_t piece_index;
-	struct piece piece; /* what is left of it */
+	struct piece piece; /* the part not yet cut into chunks */
 	bool has_ended;
 	u64 time; /* never decreases */
 };
@@ -44,7 +44,7 @@ void chunker_init(struct chunker *chunker, const struct trace *trace,
 		  const struct selection *selection, enum detail detail);
 void chunker_free(struct chunker *chunker);
 bool chunker_next(struct chunker *chunker, struct job *job);
-/* Goes on from @cursors, one for each stream, each as a job or chunker_init() has left it. */
+/* Continues from @cursors, one for each stream, as saved from job.after or chunker_init(). */
 void chunker_rewind(struct chunker *chunker, const struct stream_cursor *cursors);
 
 #endif

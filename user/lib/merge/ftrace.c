@@ -7,7 +7,7 @@
 #include "lib/events/anchors.h"
 #include "lib/merge/ftrace.h"
 
-/* An event lies this close to the trace around it, in ticks. */
+/* The range, in ticks, that ticks_at() searches below a nearby time, and as far above it. */
 #define MAX_TICKS_AHEAD BIT(48)
 
 struct woven_event {
@@ -130,7 +130,7 @@ static struct woven_event *take(struct ftrace_merger *merger, const struct strea
 	return woven;
 }
 
-/* A chunk lasts until the next begins. Before a break, nothing is known past its last time. */
+/* The time at which the next chunk begins or, before a break, this chunk's last timestamp. */
 static u64 end_time(const struct trace *trace, const struct chunk *chunk,
 		    const struct flow_batch *batch)
 {
@@ -177,7 +177,10 @@ void ftrace_merge(struct ftrace_merger *merger, const struct chunk *chunk, struc
 
 		while (copied < spot.event)
 			*vec_push(&events) = batch->events.items[copied++];
-		/* With its time before it, the event waits for the other streams like any other. */
+		/*
+		 * Put a time event first, so that the merge orders this event among
+		 * other streams.
+		 */
 		*vec_push(&events) =
 			(struct flow_event){ FLOW_TIME, spot.step,
 					     .time.ticks = ticks_at(stream, woven->event.time,
@@ -236,7 +239,7 @@ void ftrace_deliver(struct ftrace_merger *merger, u32 index, const struct moment
 	now.timed = true;
 	now.time = max(now.time, event->time);
 	now.ticks = max(now.ticks, ticks_at(now.stream, event->time, now.ticks));
-	/* The track hears of a switch only when the next traced thread has run. */
+	/* Look the thread up: the track's own changes only when the next traced thread runs. */
 	now.thread = image_context(&merger->trace->image, &now.stream->info, 0, event->time).thread;
 	if (!now.thread->tid && event->tid)
 		now.thread = stranger(merger, event);

@@ -11,7 +11,7 @@ struct ftrace_merger {
 	const struct selection *selection;
 	struct names names;
 	VEC(struct woven_event) events; /* those that are selected, by time */
-	size_t first_loose;		/* all before it have been taken */
+	size_t first_loose;		/* all events before this index have been taken */
 	size_t *next_of_stream;
 	struct table strangers; /* threads that are not traced, by tid */
 };
@@ -24,9 +24,9 @@ void ftrace_free(struct ftrace_merger *merger);
 void ftrace_merge(struct ftrace_merger *merger, const struct chunk *chunk,
 		  struct flow_batch *batch);
 
-/* The time of the first event that no batch has taken, or U64_MAX. */
+/* The time of the first "loose" event, one that no batch has taken, or U64_MAX. */
 u64 ftrace_loose_time(struct ftrace_merger *merger);
-/* Takes that event, once no batch can come for it any more. Returns its index. */
+/* Takes that event and returns its index. Call only when no later batch can cover its time. */
 u32 ftrace_take_loose(struct ftrace_merger *merger, const struct stream **stream);
 
 /* @track is the present moment of the event's stream. */

@@ -6,14 +6,14 @@
 #include "lib/merge/ftrace.h"
 #include "lib/merge/pipeline.h"
 
-/* One stream on its way through the merge. */
+/* The state of one stream during the merge. */
 struct track {
 	struct moment now;
-	struct task *task; /* NULL between two */
+	struct task *task; /* NULL between tasks */
 	u32 step;
 	u32 event;
 	struct time_cursor cursor;
-	struct time_point timestamp; /* the latest that the events have passed */
+	struct time_point timestamp; /* the latest timestamp delivered */
 	u64 earlier_cycles;	     /* of the batches before this one */
 	s32 held_bits;		     /* see struct protocol; -1 until it is needed */
 	bool has_trace;
@@ -36,17 +36,17 @@ struct merger {
 	struct time_bounder bounder;
 	bool packet_times;
 	bool has_go;
-	bool keeps_order; /* even among path references: see timeline_restore() */
+	bool keeps_order; /* also for path references; see timeline_restore() */
 	bool view_began;
 	bool named_silent_loop;
 	u64 nr_intervals;
 	u64 nr_untimed;
-	u32 clock_problems; /* that have been named */
+	u32 clock_problems; /* bit mask of those already reported */
 };
 
 /* Places the switches, the ftrace events and the times in the flow of @track's new task. */
 void merger_prepare_task(struct merger *merger, struct track *track);
-/* Makes ready to deliver path references if the view and the trace allow it, or else steps. */
+/* Chooses counting, path references or steps, as view and trace allow, and prepares for that. */
 enum detail merger_choose_detail(struct merger *merger);
 
 #endif

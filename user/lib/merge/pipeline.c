@@ -2,7 +2,7 @@
 #include "lib/merge/pipeline.h"
 
 #define TASKS_PER_THREAD 4
-/* Spares small traces the start of threads that would find nothing to do. */
+/* Keeps a small trace from starting threads that would have nothing to do. */
 #define MIN_BYTES_PER_THREAD (16 * KIB)
 
 struct pipeline {
@@ -120,7 +120,7 @@ struct pipeline *pipeline_start(struct chunker *chunker, struct flow *flow, unsi
 	};
 	pipeline->queue = xcalloc(pipeline->size, sizeof(struct task *));
 	pipeline_fill(pipeline);
-	/* If no more threads can be had, those that there are do the work. */
+	/* Failing to create a thread is harmless: the existing threads do all the work. */
 	for (pthread_t thread;
 	     --nr_threads && !pthread_create(&thread, NULL, run_thread, pipeline);)
 		*vec_push(&pipeline->threads) = thread;

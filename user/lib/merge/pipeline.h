@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Decodes a chunker's jobs on several threads, a bounded way ahead, and hands them over in the
- * chunker's order. The caller's thread is one of them: it decodes rather than wait.
+ * Decodes a chunker's jobs on several threads, a limited number ahead, and returns them in the
+ * chunker's order. The caller's thread also decodes jobs when it would otherwise have to wait.
  */
 #ifndef SPT_LIB_MERGE_PIPELINE_H
 #define SPT_LIB_MERGE_PIPELINE_H

@@ -8,7 +8,7 @@ struct run {
 	void *context;
 	u64 nr_selected;
 	struct stream stream;
-	struct thread stranger; /* of whom the sideband says nothing */
+	struct thread stranger; /* stands for a thread that is not in the sideband */
 	VEC(struct location) frames;
 };
 
@@ -26,7 +26,10 @@ struct location sample_locate(const struct trace *trace, const struct located_sa
 	return location;
 }
 
-/* A call that never returns may be the last instruction of its function. */
+/*
+ * A return address is looked up one byte earlier, inside the call, because a call that never
+ * returns may be the last instruction of its function.
+ */
 static struct location locate_frame(const struct run *run, const struct located_sample *sample,
 				    const struct sample_frame *frame)
 {
@@ -44,7 +47,7 @@ static bool is_wanted(const struct selection *selection, const struct place *pla
 	return place->named && names_function(selection, place->symbol->name, place->symbol);
 }
 
-/* As with a trace: from the outermost wanted function on, to the given depth. */
+/* As with a trace, keeps the frames from the outermost selected function to the given depth. */
 static bool select_frames(struct run *run, struct located_sample *located)
 {
 	const struct selection *selection = run->selection;

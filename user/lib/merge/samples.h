@@ -16,12 +16,12 @@ struct location {
 struct located_sample {
 	const struct sample *sample;
 	struct moment now; /* its stream has only a name and a CPU */
-	/* Innermost first; only the frames that the selection's functions and depth leave. */
+	/* Innermost first, and limited to the selection's functions and depth. */
 	const struct location *frames;
 	size_t nr_frames;
 };
 
-/* All of @sample lasts only for the call, but for the places, mappings and space in it. */
+/* @sample is valid only during the call, but its places, mappings and space stay valid. */
 typedef void located_sample_handler(void *context, const struct located_sample *sample);
 
 static inline bool has_samples(const struct trace *trace)
@@ -29,7 +29,7 @@ static inline bool has_samples(const struct trace *trace)
 	return trace->capture.samples && trace->capture.samples->count;
 }
 
-/* Whether samples are all that there can be to show. */
+/* Whether the capture was sampled and has no trace streams. */
 static inline bool is_sampled(const struct trace *trace)
 {
 	return trace->capture.samples && !trace->capture.streams.count;
@@ -38,7 +38,7 @@ static inline bool is_sampled(const struct trace *trace)
 /* Returns how many were selected. @handle may be NULL, to count only. */
 u64 samples_run(const struct trace *trace, const struct selection *selection, bool ordered,
 		located_sample_handler *handle, void *context);
-/* Another address of the sample, such as one of its branches has. */
+/* Looks up another address in the sample's context, such as that of one of its branches. */
 struct location sample_locate(const struct trace *trace, const struct located_sample *sample,
 			      u64 address);
 

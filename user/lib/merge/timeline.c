@@ -5,7 +5,7 @@
 #include "lib/events/switches.h"
 #include "lib/merge/merger.h"
 
-/* In ticks: far more than an estimated time ever runs ahead. */
+/* A clock that goes back by more ticks than this is wrong: no estimate runs so far ahead. */
 #define MAX_CLOCK_FALL BIT(20)
 
 static bool is_selected(const struct timeline *timeline, const struct moment *now)
@@ -14,7 +14,10 @@ static bool is_selected(const struct timeline *timeline, const struct moment *no
 	       now->time < timeline->selection.to;
 }
 
-/* NULL if there is none. It begins late, when the first batch has shown what the trace holds. */
+/*
+ * Returns the view, or NULL. Its begin() is put off until this first use, so that the first batch
+ * has already shown what the trace holds.
+ */
 static struct view *get_view(struct merger *merger)
 {
 	struct view *view = merger->timeline->view;
@@ -33,7 +36,7 @@ static inline void note_time(struct timeline *timeline, const struct moment *now
 	timeline->totals.last_time = max(timeline->totals.last_time, now->time);
 }
 
-/* The clocks have moved on to @now from @earlier_cycles. */
+/* Updates the totals after the clocks have moved to @now from a cycle count of @earlier_cycles. */
 static __always_inline void note_clocks(struct timeline *timeline, const struct moment *now,
 					u64 earlier_cycles)
 {
@@ -62,7 +65,7 @@ static __always_inline void pass_wait(struct timeline *timeline, struct track *t
 	note_clocks(timeline, &track->now, earlier_cycles);
 }
 
-/* No selection hides a gap in what was decoded. */
+/* Gaps in decoded trace are always reported, whatever the selection. */
 static void deliver_gap(struct merger *merger, const struct track *track, const struct gap *gap)
 {
 	struct view *view = get_view(merger);
@@ -73,7 +76,7 @@ static void deliver_gap(struct merger *merger, const struct track *track, const 
 		gap_log_add(&merger->timeline->gaps, track->now.stream, gap);
 }
 
-/* The last time up to @limit that the selection treats as it does @time. */
+/* The last time up to @limit with no boundary of the selected time range between it and @time. */
 static u64 selected_alike_until(const struct selection *selection, u64 time, u64 limit)
 {
 	if (time < selection->from)
@@ -103,10 +106,11 @@ static u32 steps_before(const struct track *track, const struct flow_event *even
 }
 
 /*
- * Moves @track past the steps that lie on its present line and end by @limit, up to the next event.
- * A timestamp is no reason to stop, since the line holds what it says. But deliveries stay short
- * with Go, where a missing goroutine is looked for after each, and before the selection's first
- * time, which is the end of one.
+ * Advances @track over the steps that lie on the current line of its time curve and end by
+ * @limit, up to the next event. Timestamps are usually passed, since the line already reflects
+ * them. They end the run in two cases: with Go, because threads that wait for a goroutine are
+ * retried only between deliveries; and before the selected time, because the first time reported
+ * is the end of a delivery.
  */
 static void run_along_line(const struct merger *merger, struct track *track, u64 limit)
 {
@@ -119,7 +123,7 @@ static void run_along_line(const struct merger *merger, struct track *track, u64
 	bool is_limited = limit != U64_MAX && moment_time_after(&track->now, room) > limit;
 	u32 step = track->step;
 
-	/* From event to event while they are in reach, and the rest of the way step by step. */
+	/* Skip from event to event as far as possible, then go the rest of the way step by step. */
 	while (!merger->packet_times) {
 		u64 more = positions[track->event] - track->now.position;
 
@@ -145,8 +149,8 @@ static void run_along_line(const struct merger *merger, struct track *track, u64
 }
 
 /*
- * Delivers the next step, or several. A step's place in the merge and in the selection is the
- * time at which it ends. Returns that of the first, and delivers none if it is after @limit.
+ * Delivers one or more steps. A step is ordered and selected by the time at which it ends. Returns
+ * the first step's end time, and delivers nothing if that is after @limit.
  */
 static u64 deliver_steps(struct merger *merger, struct track *track, u64 limit)
 {
@@ -168,7 +172,7 @@ static u64 deliver_steps(struct merger *merger, struct track *track, u64 limit)
 		run_along_line(merger, track,
 			       selected_alike_until(&timeline->selection, due, limit));
 	} else {
-		/* The curve bends within this step, which therefore gets a line of its own. */
+		/* The time curve changes slope within this step, so it gets a line of its own. */
 		struct time_cursor cursor = track->cursor;
 		struct moment after = start;
 
@@ -220,7 +224,7 @@ static void deliver_path_refs(struct merger *merger, struct track *track,
 	time_cursor_seek(&track->cursor, &track->now, track->now.position + instructions);
 }
 
-/* Within a wait, the latest timestamp tells how much of it has passed. */
+/* Advances the clocks partway through a wait, as far as the latest timestamp. */
 static void enter_wait(struct timeline *timeline, struct track *track)
 {
 	struct time_point end = time_cursor_wait_end(&track->cursor, &track->now);
@@ -256,7 +260,10 @@ static void approach_event(struct merger *merger, struct track *track,
 	}
 }
 
-/* Each sync point in a guest repeats its note, since decoding may begin there. */
+/*
+ * Whether to pass @event to the view. Each sync point in a guest repeats the guest note, since
+ * decoding may begin there, but only the first is passed on.
+ */
 static bool is_news(const struct timeline *timeline, struct track *track,
 		    const struct flow_event *event)
 {
@@ -321,7 +328,7 @@ static void end_task(struct merger *merger, struct track *track)
 	track->task = NULL;
 }
 
-/* Delivers from the earliest track for as long as it stays so, and is not after @limit. */
+/* Delivers from the earliest track until another track is earlier or @limit is passed. */
 static void advance(struct merger *merger, u64 limit)
 {
 	struct heap_entry earliest = heap_pop(&merger->order);
@@ -333,7 +340,8 @@ static void advance(struct merger *merger, u64 limit)
 	if (rival)
 		limit = min(limit, rival->time - (rival->index < index));
 	/*
-	 * Whatever is due first goes ahead, or a task that waits for this track would never start.
+	 * Always deliver the earliest item, even after @limit. Otherwise the next task of this
+	 * stream, which waits for the current one to end, would never start.
 	 */
 	limit = max(limit, earliest.time);
 	for (;;) {
@@ -358,7 +366,10 @@ static void advance(struct merger *merger, u64 limit)
 	}
 }
 
-/* The protocol never sees the two sides of a break together. */
+/*
+ * Whether time goes backwards across a break. The protocol's parser cannot check that, because it
+ * never sees both sides of a break together.
+ */
 static bool falls_at_break(const struct track *track)
 {
 	const struct flow_batch *batch = &track->task->batch;
@@ -482,7 +493,7 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 	name_silent_loop(merger, task);
 	if (job->has_gap)
 		deliver_gap(merger, track, &job->gap);
-	/* A count has no order to keep. */
+	/* A chunk that is only counted has no steps to merge, so it ends at once. */
 	if (!job->chunk.listed) {
 		end_task(merger, track);
 		return;
@@ -523,7 +534,7 @@ enum merge_state timeline_step(struct timeline *timeline)
 	} else if (job && !track->task && (!first || job->time < first->time)) {
 		struct task *task = take_task(merger, track);
 
-		/* Its gaps would blame the code. */
+		/* With the graph full, the task's gaps would wrongly report missing code. */
 		if (timeline->flow.graph.is_full)
 			pipeline_recycle(merger->pipeline, task);
 		else
@@ -545,8 +556,8 @@ static bool has_go(const struct image *image)
 }
 
 /*
- * An ftrace event is put between two steps. And goroutines pass from thread to thread, so no thread
- * may run ahead of the others.
+ * Path references cannot be used with ftrace events, which are placed between single steps. Nor can
+ * they with Go: goroutines move between threads, so no thread may run ahead of the others.
  */
 enum detail merger_choose_detail(struct merger *merger)
 {
@@ -625,7 +636,7 @@ void timeline_begin_view(struct timeline *timeline)
 void timeline_conclude(struct timeline *timeline)
 {
 	struct merger *merger = timeline->merger;
-	u64 nr_intervals = merger->nr_intervals; /* the view may yet go back */
+	u64 nr_intervals = merger->nr_intervals; /* the view's end() may rewind */
 	__autofree char *diagnosis = NULL;
 
 	timeline->timestamp_spacing = timestamp_spacing_median(&merger->bounder.spacing);

@@ -21,9 +21,9 @@ struct timeline;
 
 /* Any member may be NULL. */
 struct view {
-	/* Just before the first of the others. */
+	/* Called once, just before the first of the other callbacks. */
 	void (*begin)(struct view *view, const struct timeline *timeline);
-	/* @now is when the first begins; moment_run() gives the times of the rest. */
+	/* @now is when the first step begins; moment_run() gives the times of the rest. */
 	void (*steps)(struct view *view, const struct moment *now, const struct step *steps,
 		      size_t count);
 	/*
@@ -33,8 +33,8 @@ struct view {
 	 */
 	void (*path_refs)(struct view *view, struct moment *now, struct path_ref_run *run);
 	/*
-	 * A view that takes path references lends these, in which their calls and returns are
-	 * looked up.
+	 * A view with path_refs() must provide @functions, in which the calls and returns of cached
+	 * paths are looked up.
 	 */
 	struct functions *functions;
 	struct path_extras *path_extras;
@@ -43,14 +43,12 @@ struct view {
 	/* An enable, a disable, an interrupt or a note. */
 	void (*event)(struct view *view, const struct moment *now, const struct flow_event *event);
 	void (*gap)(struct view *view, const struct moment *now, const struct gap *gap);
-	/* Only if it began. */
+	/* Called only if the view has begun. */
 	void (*end)(struct view *view);
 	/* An ftrace event or a marker, at its place. Its thread may be one that is not traced. */
 	void (*ftrace)(struct view *view, const struct moment *now,
 		       const struct ftrace_event *event);
-	/*
-	 * Times are those of the latest timing packet, and are not shared among the instructions.
-	 */
+	/* Use the time of the latest timing packet, instead of interpolating between packets. */
 	bool packet_times;
 	bool ignores_order; /* threads may run ahead of each other even after timeline_restore() */
 	bool needs_spacing; /* see timeline.timestamp_spacing */
@@ -71,17 +69,20 @@ struct timeline {
 	struct selection selection;
 	unsigned int nr_threads;
 	struct view *view; /* NULL to count only */
-	bool quiet;	   /* another run tells the user of gaps and clocks */
-	bool is_cut_short; /* the view may set it, and timeline_run() then ends as if the trace did */
-	bool hides_gaps;   /* only the view hears of them */
-	/* Optional. Hears how many bytes are decoded, and 0 of 0 at the end. */
+	bool quiet;	   /* do not report gaps and clock problems; another run does */
+	bool is_cut_short; /* the view may set this to end timeline_run() early */
+	bool hides_gaps;   /* pass gaps to the view, but do not log them */
+	/* Optional. Called with the number of bytes decoded, and with 0 of 0 at the end. */
 	void (*progress)(u64 done, u64 total);
 	/* timeline_run() fills in the rest. */
 	struct merger *merger; /* while it runs */
 	struct flow flow;
 	bool has_cycles; /* as far as it has been decoded */
 	struct totals totals;
-	/* The usual time between two, or 0. A view with path references must ask for it. */
+	/*
+	 * The median time between timestamps, or 0. A view with path_refs() must set
+	 * needs_spacing to get it.
+	 */
 	u64 timestamp_spacing;
 	struct gap_log gaps;
 };
@@ -96,9 +97,9 @@ enum merge_state {
 	MERGE_FAILED,
 };
 
-/* For a caller that wants a little at a time. */
+/* The functions below let a caller run the timeline one step at a time. */
 void timeline_start(struct timeline *timeline);
-/* Optional. Otherwise the view begins just before it first hears of anything. */
+/* Optional. Otherwise the view begins just before its first other callback. */
 void timeline_begin_view(struct timeline *timeline);
 /* Delivers at most one chunk, and perhaps nothing. */
 enum merge_state timeline_step(struct timeline *timeline);
