@@ -8,7 +8,7 @@
 struct call_filter {
 	struct stacks stacks;
 	struct view *inner;
-	u64 instructions; /* that it let through */
+	u64 instructions; /* the number that passed the filter */
 };
 
 /* @inner may be NULL, to count only. Returns the view to run in its place. */

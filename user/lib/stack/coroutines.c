@@ -15,10 +15,10 @@ struct parked_frame {
 struct shape {
 	VEC(struct parked_frame) frames;
 	u64 nr_waiting;
-	u64 since; /* the switch at which its turn to wait began */
+	u64 since; /* nr_switches when it began to wait, or was last resumed */
 };
 
-/* Of all threads, because a coroutine may be resumed on another. */
+/* Shared by all threads, because a coroutine may be resumed on another thread. */
 struct coroutines {
 	struct shape shapes[MAX_SHAPES];
 	size_t count;
@@ -71,7 +71,7 @@ void coroutine_suspend(struct stacks *stacks, struct call_stack *stack, size_t f
 	frames_unwind(stacks, stack, first, false);
 }
 
-/* How many of its frames are below the one that returns to @to; 0 if there is none such. */
+/* The number of frames in @shape below the one that returns to @to, or 0 if none does. */
 static size_t depth_after_return(struct stacks *stacks, const struct shape *shape, u32 to)
 {
 	size_t depth = shape->frames.count - 1;
@@ -88,7 +88,7 @@ static bool comes_before(const struct shape *shape, const struct shape *other)
 							  shape->nr_waiting;
 }
 
-/* A resumed frame that returns to the wrong place was another coroutine's. */
+/* Undoes the last guess: a resumed frame that returns elsewhere belongs to another coroutine. */
 static void take_back_guess(struct stacks *stacks, struct call_stack *stack)
 {
 	if (top_is(stack, FRAME_RESUMED) && stacks->coroutines->guess)

@@ -2,15 +2,15 @@
 #include "lib/stack/deferred.h"
 #include "lib/stack/frames.h"
 
-/* How far apart two clocks may be. The emulator's agree only at system calls. */
+/* The most by which two threads' clocks differ. The emulator aligns them only at system calls. */
 #define HARDWARE_SKEW_NS 20000
 #define EMULATOR_SKEW_NS 50000000
 /* Under translation, each thread's clock lags by the time that it has waited for the tracer. */
 #define TRANSLATION_SKEW_NS 1000000000
-/* Bounds the memory where the trace has no time. */
+/* Limits the queue's memory if the trace has no timestamps, so that no time limit can pass. */
 #define MAX_DEFERRED_STEPS BIT(22)
 
-/* One call of the view. */
+/* One queued call of a view's callback. */
 struct delivery {
 	enum {
 		DELIVERY_STEPS,
@@ -29,11 +29,11 @@ struct delivery {
 struct deferred {
 	VEC(struct delivery) deliveries;
 	VEC(struct step) steps;
-	/* The first of each that the stacks have not taken. */
+	/* Indexes of the first delivery and the first step that are still queued. */
 	size_t delivery;
 	size_t step;
-	size_t enable;	 /* the first delivery from there on that may be a return from the kernel */
-	u64 nr_parkings; /* when the goroutine was last looked for */
+	size_t enable;	 /* where next_enable_time() continues its search */
+	u64 nr_parkings; /* stacks.nr_parkings when the goroutine was last looked for */
 };
 
 static struct thread_stacks *thread_at(struct stacks *stacks, const struct moment *now)
@@ -51,7 +51,7 @@ static struct delivery *defer(struct deferred *deferred, const struct moment *no
 	return delivery;
 }
 
-/* Fails if the thread must still wait. Then @delivery is what is left of it. */
+/* Returns false if the thread must still wait; @delivery then holds the remaining steps. */
 static bool deliver(struct stacks *stacks, struct thread_stacks *thread, struct delivery *delivery,
 		    bool may_wait)
 {
@@ -74,8 +74,9 @@ static bool deliver(struct stacks *stacks, struct thread_stacks *thread, struct 
 }
 
 /*
- * As a thread leaves the kernel, the emulator moves its clock past all that any thread has done.
- * So what it waits for has happened by then, if it ever does. U64_MAX if that is still to come.
+ * The time of the thread's next queued return from the kernel, or U64_MAX if there is none yet. At
+ * such a return the emulator moves the thread's clock past those of all other threads, so the
+ * awaited goroutine has parked by that time or never will.
  */
 static u64 next_enable_time(struct deferred *deferred)
 {
@@ -133,7 +134,10 @@ static u64 waiting_since(const struct thread_stacks *thread)
 	return thread->deferred->deliveries.items[thread->deferred->delivery].now.time;
 }
 
-/* One that may find its goroutine now; or else the one that has waited longest, if too long. */
+/*
+ * Picks a waiting thread to retry because another goroutine has parked. Failing that, picks the
+ * overdue thread that has waited longest, and sets @gives_up.
+ */
 static struct thread_stacks **next_to_try(struct stacks *stacks, u64 time, bool *gives_up)
 {
 	struct thread_stacks **overdue = NULL;
@@ -150,7 +154,7 @@ static struct thread_stacks **next_to_try(struct stacks *stacks, u64 time, bool 
 	return overdue;
 }
 
-/* The merge has come to @time. */
+/* Retries the waiting threads, now that the merge has reached @time. */
 static void try_waiting(struct stacks *stacks, u64 time)
 {
 	struct thread_stacks **thread;

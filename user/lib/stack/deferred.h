@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The clocks of two threads are not exact enough to order them: one may resume a goroutine a little
- * before another is seen to park it. The first thread's flow is then kept back until that has
- * happened, or until it is clear that it will not. All other flow passes straight to the stacks.
+ * The clocks of two threads are not exact enough to order their events: one thread may seem
+ * to resume a goroutine just before another parks it. The first thread's steps and events
+ * are then queued until the goroutine parks or a time limit passes. Everything else goes
+ * straight to the stacks.
  */
 #ifndef SPT_LIB_STACK_DEFERRED_H
 #define SPT_LIB_STACK_DEFERRED_H
@@ -16,7 +17,7 @@ void deferred_event(struct view *view, const struct moment *now, const struct fl
 void deferred_gap(struct view *view, const struct moment *now, const struct gap *gap);
 /* At the end of the trace. */
 void deferred_flush(struct stacks *stacks);
-/* Forgets the flow that is kept back. */
+/* Discards everything that is queued. */
 void deferred_drop(struct stacks *stacks);
 
 #endif

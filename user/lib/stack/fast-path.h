@@ -5,7 +5,7 @@
 
 #include "lib/stack/stack.h"
 
-/* For struct view. */
+/* The path_refs() callback of the stacks' view. */
 void stacks_take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run);
 
 #endif

@@ -5,9 +5,9 @@
 struct fork {
 	u64 time;
 	struct thread_stacks *parent;
-	struct fork *next; /* of that parent */
+	struct fork *next; /* the same parent's next fork */
 	bool is_saved;
-	struct saved_frames saved; /* until the child begins */
+	struct saved_frames saved; /* the parent's frames, kept until the child runs */
 };
 
 static struct thread_stacks *thread_at(struct stacks *stacks, u64 tid, u64 time)
@@ -64,7 +64,10 @@ bool fork_inherit(struct stacks *stacks, struct call_stack *stack, u32 block)
 
 	if (!birth || function_at(&stacks->functions, block)->in_kernel)
 		return false;
-	/* The child may be the first to go on, and after vfork() it always is. */
+	/*
+	 * The child may run before the parent returns from fork(), and after
+	 * vfork() always does.
+	 */
 	save(birth);
 	top = birth->saved.frames.count ? vec_last(&birth->saved.frames) : NULL;
 	fits = top && top->function->role != ROLE_CLONE && runs_in(stacks, top, block);

@@ -5,11 +5,11 @@
 
 #include "lib/stack/stack.h"
 
-/* Tells each thread of its birth and of its children, from the sideband. */
+/* Links each thread to the fork that created it and to its own forks, from the sideband. */
 void forks_init(struct stacks *stacks);
-/* The thread is on its way back to user mode. It may have forked since it was last there. */
+/* Call on a return to user mode. Saves the frames for any child forked since the last call. */
 void forks_note(struct call_stack *stack);
-/* @stack is empty, and @block is about to run. Fails unless that is how a child begins. */
+/* Gives the empty @stack its parent's frames. Fails unless a new child can begin at @block. */
 bool fork_inherit(struct stacks *stacks, struct call_stack *stack, u32 block);
 void forks_save(struct stacks *stacks, struct snapshot *snapshot);
 void forks_free(struct stacks *stacks);

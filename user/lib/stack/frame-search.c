@@ -2,7 +2,10 @@
 #include "lib/stack/frame-search.h"
 #include "lib/calls/roles.h"
 
-/* A system call that is restarted resumes at its own instruction, and a trap after its own. */
+/*
+ * Execution may resume this many bytes from where it trapped: a restarted system call runs its
+ * instruction again, and a trap continues after its instruction.
+ */
 #define TRAP_SIZE 4
 
 bool is_near(struct place place, struct place other)
@@ -19,7 +22,7 @@ bool runs_in(struct stacks *stacks, const struct frame *frame, u32 block)
 	       (function && is_part_of(function, frame->function));
 }
 
-/* Frames that were put back have lost their kind. */
+/* Restored frames are no longer marked FRAME_TAIL, but a tail call shows by having no call. */
 static bool was_jumped_to(const struct call_stack *stack, const struct frame *frame)
 {
 	return frame->kind == FRAME_TAIL ||
@@ -45,7 +48,7 @@ void drop_first_handler(struct stacks *stacks, struct call_stack *stack)
 
 void push_at(struct stacks *stacks, struct call_stack *stack, enum frame_kind kind, u32 block)
 {
-	/* A thread's first frame is inferred too, but has no callers. */
+	/* A thread's first frame is inferred too, but that does not mean that calls were missed. */
 	stacks->has_unseen_calls |= kind == FRAME_INFERRED && (stack->counters.instructions ||
 							       stacks->timeline->selection.from);
 	frames_settle(stacks, stack);

@@ -5,7 +5,7 @@
 
 #include "lib/stack/frames.h"
 
-/* How many frames one branch may leave. It bounds the cost of a search that fails. */
+/* The most frames that one branch may pop. This limits the cost of a search that fails. */
 #define MAX_UNWIND 65536
 
 #define for_each_frame_down(frame, stack)                                                  \
@@ -23,7 +23,7 @@ static inline struct place place_of(struct stacks *stacks, u32 block)
 	return place_in_block(&stacks->functions.names, block, 0);
 }
 
-/* The same from the start of the function, where the unwind tables stand in for its symbol. */
+/* Like place_of(), but takes the function's start from the unwind tables if it has no symbol. */
 static inline struct place bounds_of(struct stacks *stacks, u32 block)
 {
 	return place_in_extent(&stacks->functions, block);
@@ -37,29 +37,32 @@ static inline bool is_entry(struct place place)
 /* Whether the flow may resume at @place after a trap at @other. */
 bool is_near(struct place place, struct place other);
 bool runs_in(struct stacks *stacks, const struct frame *frame, u32 block);
-/* The depth without the top frame and those that jumped to it. */
+/* The stack's depth without the top frame and the frames that tail-called their way to it. */
 size_t depth_of_caller(const struct call_stack *stack);
-/* Leaves the frames above the innermost one that @block may belong to. */
+/* Pops the frames above the innermost one that @block may belong to. */
 bool unwind_to_function(struct stacks *stacks, struct call_stack *stack, u32 block);
 
-/* Whether @frame is that of an interrupt, a handler or a system call; and where that returns to. */
+/* Whether @frame is that of an interrupt, a handler or a system call; and where it returns to. */
 bool came_from_afar(struct stacks *stacks, const struct frame *frame);
 struct place resume_place(struct stacks *stacks, const struct frame *frame);
-/* Leaves the innermost such frame that returns to @block. */
+/* Pops the innermost such frame that returns to @block, and all frames above it. */
 bool resume_at(struct stacks *stacks, struct call_stack *stack, u32 block);
 
-/* A signal's handler returns to code that only makes a system call. */
+/* A signal handler returns to a trampoline: a short block that only calls sigreturn. */
 static inline bool is_trampoline(const struct block *block)
 {
 	return block->kind == BRANCH_FAR_CALL && block->nr_instructions <= 2;
 }
 
-/* If the trace began in a signal's handler, and that has finished, leaves it. */
+/* If the trace began inside a signal handler that has now returned, pops its frame. */
 void drop_first_handler(struct stacks *stacks, struct call_stack *stack);
 
 /* Pushes a frame that no call in the trace has made. */
 void push_at(struct stacks *stacks, struct call_stack *stack, enum frame_kind kind, u32 block);
-/* A handler that has finished gives way to the next, which then returns in its place. */
+/*
+ * Pushes a handler's frame. If the top frame is a handler that has already returned, the new one
+ * replaces it and inherits its resume address.
+ */
 void push_handler(struct stacks *stacks, struct call_stack *stack, u32 block, struct place resume);
 
 #endif

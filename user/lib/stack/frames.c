@@ -14,13 +14,13 @@ void frames_grow(struct stacks *stacks, struct call_stack *stack)
 		notice("a call stack is deeper than the limit of %llu frames; it is begun afresh",
 		       MAX_STACK_DEPTH);
 	stacks->has_overflowed = true;
-	/* One stays, for a tail call to stand on. */
+	/* Keep one frame, because a tail call needs a frame below it. */
 	frames_unwind(stacks, stack, 1, false);
 }
 
 void frames_recount(const struct call_stack *stack, struct function *function, size_t depth)
 {
-	/* One that has never been counted has no frame anywhere. */
+	/* A function that has never been counted has no frames, so the search can be skipped. */
 	size_t first = function->stack ? stack->base : depth;
 
 	function->stack = stack;
@@ -99,7 +99,7 @@ bool call_returns_to(struct names *names, u32 call, u32 to)
 		return false;
 	if (blocks[call].next[EDGE_ONWARD] == to)
 		return true;
-	/* Code that was patched meanwhile has other blocks in the same places. */
+	/* Compare addresses too, since patching the code gives the same address a new block. */
 	from = place_in_block(names, call, 0);
 	place = place_in_block(names, to, 0);
 	return from.symbol == place.symbol && from.offset + blocks[call].size == place.offset;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Pushes and pops frames, and books their costs. */
+/* Pushes and pops frames, and adds their costs to their functions. */
 #ifndef SPT_LIB_STACK_FRAMES_H
 #define SPT_LIB_STACK_FRAMES_H
 
@@ -12,16 +12,17 @@
 /* A longer chain of tail calls is not searched for a function that repeats. */
 #define MAX_TAIL_CALLS 256
 
-/* Frames on their way to another stack. */
+/* A copy of frames, to be restored on another stack. */
 struct saved_frames {
 	VEC(struct frame) frames;
 };
 
-/* Takes in a zeroed @stack. */
+/* Registers @stack, which must be zeroed. */
 void stacks_add(struct stacks *stacks, struct call_stack *stack);
 /*
- * These three take the flow, once deferred.c lets it through. If it @may_wait, the first stops
- * before a switch to a goroutine that has not parked yet. It returns how many steps it took.
+ * These three process the steps, events and gaps that deferred.c passes on. stacks_take_steps()
+ * returns the number of steps that it processed. With @may_wait, it stops before a switch to a
+ * goroutine that has not parked yet.
  */
 size_t stacks_take_steps(struct stacks *stacks, const struct moment *now, const struct step *steps,
 			 size_t count, bool may_wait);
@@ -29,20 +30,20 @@ void stacks_take_event(struct stacks *stacks, const struct moment *now,
 		       const struct flow_event *event);
 void stacks_take_gap(struct stacks *stacks, const struct moment *now, const struct gap *gap);
 /*
- * Follows a call edge, and returns the stack that goes on. @stack must not be empty; that one may
- * be.
+ * Follows a call edge, and returns the stack on which execution continues. @stack must not be
+ * empty, but the returned stack may be.
  */
 struct call_stack *stack_take_edge(struct stacks *stacks, struct call_stack *stack, u32 from,
 				   u32 to);
-/* Makes sure that the stack has a place for @block, which is about to run. */
+/* Makes sure that the stack has a frame for @block, which is about to run. */
 void stack_arrive(struct stacks *stacks, struct call_stack *stack, u32 block);
 
 /* Makes room for one more frame. */
 void frames_grow(struct stacks *stacks, struct call_stack *stack);
-/* Makes @function count its selected frames among the first @depth of @stack. */
+/* Recomputes @function's nr_frames from the selected frames among the first @depth of @stack. */
 void frames_recount(const struct call_stack *stack, struct function *function, size_t depth);
 
-/* The frame on top has been filled in. */
+/* Counts the new top frame and reports it to the view, if it is selected. */
 static __always_inline void announce_frame(struct stacks *stacks, struct call_stack *stack,
 					   struct function *function, bool called)
 {
@@ -131,15 +132,15 @@ static __always_inline void pop_frame(struct stacks *stacks, struct call_stack *
 
 /* Pops frames of any kind until @depth are left. */
 void frames_unwind(struct stacks *stacks, struct call_stack *stack, size_t depth, bool returned);
-/* Likewise, for frames that an exception or a long jump ends here. */
+/* The same, for frames that an exception or a long jump unwinds. */
 void frames_abandon(struct stacks *stacks, struct call_stack *stack, size_t depth);
-/* The frames that @stack has now are one of several possibilities. */
+/* Marks the current frames of @stack as a guess: the trace also allows others. */
 void frames_guess(struct stacks *stacks, struct call_stack *stack, enum guess guess);
-/* Copies the frames of user mode, but for the @depth at the bottom. */
+/* Copies the user-mode frames, except for the bottom @depth frames of the stack. */
 void frames_save(const struct call_stack *stack, size_t depth, struct saved_frames *saved);
 void frames_restore(struct stacks *stacks, struct call_stack *stack,
 		    const struct saved_frames *saved);
-/* If a call is on its way through a thunk, gives the thunk a frame after all. */
+/* If the top frame is a call still passing through a thunk, makes it an ordinary frame. */
 void frames_settle(struct stacks *stacks, struct call_stack *stack);
 /* Whether the block @call is followed by the block @to. */
 bool call_returns_to(struct names *names, u32 call, u32 to);
@@ -150,9 +151,9 @@ static inline bool top_is(const struct call_stack *stack, enum frame_kind kind)
 }
 
 /*
- * The frame that a tail call of @function stands on. That is @top, unless the chain of tail calls
- * has come round to a function that it has been in: then it goes on from there, and does not pile
- * up.
+ * The frame above which a tail call of @function is pushed. That is usually @top. If the chain of
+ * tail calls already holds @function, the chain is cut back to just below it, so that a loop of
+ * tail calls does not grow the stack.
  */
 static __always_inline const struct frame *tail_call_base(const struct frame *top,
 							  const struct function *function)

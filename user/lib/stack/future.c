@@ -2,22 +2,22 @@
 #include "lib/stack/frame-search.h"
 #include "lib/stack/future.h"
 
-/* Set in the place of a signal's handler, which mostly comes back without a return instruction. */
+/* Flags the return address of a signal handler, which is seldom reached by a return instruction. */
 #define MAY_BE_SKIPPED 1
 
 struct jump {
-	u64 number; /* among its thread's: see thread_stacks.nr_jumps */
+	u64 number; /* see thread_stacks.nr_jumps */
 	u64 target;
-	size_t first; /* of its returns; they end where the next jump's begin */
+	size_t first; /* index of its first return; its returns end where the next jump's begin */
 };
 
 struct thread_future {
 	VEC(struct jump) jumps;
 	struct return_list returns;
-	/* While the trace is decoded. */
+	/* Used only during the lookahead pass. */
 	u64 nr_jumps;
 	bool is_listing;
-	bool is_in_runtime; /* Go's, which may go on with the same goroutine */
+	bool is_in_runtime; /* in Go's runtime, which may resume the same goroutine */
 	VEC(u32) calls;	    /* those made since the last jump that are still open */
 };
 
@@ -57,7 +57,7 @@ size_t returns_matched(struct returns expected, struct returns seen)
 		else if (!(expected.places[i] & MAY_BE_SKIPPED))
 			return matched;
 	}
-	/* What lies below the known frames may be anything. */
+	/* Any further returns come from frames that are not known, so they count as matching. */
 	return seen.count;
 }
 
@@ -102,7 +102,8 @@ static void take_switch(struct future *future, struct thread_future *thread, enu
 			u32 to)
 {
 	/*
-	 * A function with an array of variable length returns so, and a goroutine whose stack grew.
+	 * Some stack switches are only a return to the last caller: from a function with a
+	 * variable-length array, or to a goroutine whose stack has grown.
 	 */
 	bool goes_on = (exit == EXIT_NONLOCAL || thread->is_in_runtime) && thread->is_listing &&
 		       ends_last_call(future, thread, to);

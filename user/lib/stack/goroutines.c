@@ -6,7 +6,7 @@
 #include "lib/stack/goroutines.h"
 #include "lib/stack/long-jumps.h"
 
-/* Goroutines whose stacks differ only below so many calls count as alike. */
+/* Goroutines' stacks are compared only by this many of their innermost calls. */
 #define MAX_COMPARED_CALLS 256
 
 struct goroutine {
@@ -14,7 +14,7 @@ struct goroutine {
 	/* While it is parked. */
 	struct queue *queue;
 	TAILQ_ENTRY(goroutine) link;
-	u64 parked_at; /* by stacks.nr_parkings */
+	u64 parked_at; /* the value of stacks.nr_parkings when it parked */
 };
 
 /* The parked goroutines that have the same calls open, the one that has waited longest first. */
@@ -22,7 +22,7 @@ struct queue {
 	struct return_list returns;
 	TAILQ_HEAD(, goroutine) waiting;
 	LIST_ENTRY(queue) link;
-	u64 passed_over_at; /* those parked until then may have been the one that a guess left */
+	u64 passed_over_at; /* a guess may have confused goroutines that parked up to this time */
 };
 
 struct go_process {
@@ -52,7 +52,10 @@ static struct goroutine *new_goroutine(struct stacks *stacks, const struct call_
 
 	if (process->ended.count)
 		return process->ended.items[--process->ended.count];
-	/* Snapshots point to each by its address, so one that was made before a restore is reused. */
+	/*
+	 * Snapshots hold goroutines by address, so reuse one that was allocated
+	 * before a restore.
+	 */
 	if (index == stacks->goroutines.count)
 		*vec_push(&stacks->goroutines) = xcalloc(1, sizeof(*goroutine));
 	goroutine = stacks->goroutines.items[index];
@@ -106,8 +109,9 @@ static bool returns_first_to(const struct queue *queue, u64 target)
 }
 
 /*
- * Finds the parked goroutine that returns to @to, and then goes on as the trace does. Of several,
- * the one that has waited longest is the likeliest, since Go's channels and locks are fair.
+ * Finds the parked goroutine that returns to @to and whose frames match the returns that
+ * follow. Of several, the one that has waited longest is the likeliest, since Go's channels
+ * and locks are fair.
  */
 static struct goroutine *find_parked(struct stacks *stacks, const struct call_stack *thread,
 				     u32 from, u32 to, bool *is_guess)
@@ -144,7 +148,10 @@ static size_t count_calls_from(const struct call_stack *stack, size_t depth)
 	return count;
 }
 
-/* If none fits, an earlier guess may have given the right one wrong frames. Finds the closest. */
+/*
+ * If no parked goroutine matches, an earlier guess may have given the right one the wrong frames.
+ * Finds the closest match among those with guessed frames.
+ */
 static struct goroutine *find_misguessed(struct stacks *stacks, const struct call_stack *thread,
 					 u32 from, u32 to)
 {
@@ -169,7 +176,7 @@ static struct goroutine *find_misguessed(struct stacks *stacks, const struct cal
 	return best;
 }
 
-/* The frame of @stack that makes the return after the first @count, or NULL. */
+/* The frame of @stack that returns next after @count returns, or NULL. */
 static const struct frame *frame_after_returns(struct stacks *stacks, struct call_stack *stack,
 					       size_t count)
 {
@@ -186,7 +193,10 @@ static const struct frame *frame_after_returns(struct stacks *stacks, struct cal
 	return found;
 }
 
-/* A parked goroutine that a guess has passed over, and that has @function return as in @seen. */
+/*
+ * Finds a parked goroutine that an earlier guess may have confused with @wrong: one with a frame of
+ * @function from which the returns in @seen can follow. Sets @frame to that frame.
+ */
 static struct goroutine *find_passed_over(struct stacks *stacks, struct goroutine *wrong,
 					  const struct function *function, struct returns seen,
 					  const struct frame **frame)
@@ -229,9 +239,9 @@ static void exchange_frames(struct stacks *stacks, struct call_stack *pair[2],
 }
 
 /*
- * Two goroutines were in one function, the wrong one was resumed, and it has parked again in there.
- * Now the return from that function tells them apart. So each gets the calls that the other has
- * open above it. Returns the goroutine that goes on.
+ * Corrects an earlier guess. Two goroutines were parked in the same function, the wrong one was
+ * resumed, and it parked again before leaving that function. The return from the function now tells
+ * them apart, so they swap the frames above it. Returns the goroutine to resume.
  */
 static struct goroutine *mend_guess(struct stacks *stacks, struct goroutine *wrong,
 				    struct returns seen)
@@ -253,7 +263,7 @@ static struct goroutine *mend_guess(struct stacks *stacks, struct goroutine *wro
 	return right;
 }
 
-/* The thread goes on with @to, which is its own stack or a goroutine's. */
+/* Switches the thread to the stack @to, which is its own or a goroutine's. */
 static struct call_stack *switch_stacks(struct stacks *stacks, struct call_stack *from,
 					struct call_stack *to)
 {
@@ -269,7 +279,10 @@ static struct call_stack *switch_stacks(struct stacks *stacks, struct call_stack
 	return to;
 }
 
-/* The trace began in a goroutine, or C has called Go on a thread of its own. */
+/*
+ * Moves a thread's frames to a new goroutine. This is needed if the trace began inside a goroutine,
+ * or if C code called Go on a thread that Go did not create.
+ */
 static struct call_stack *adopt(struct stacks *stacks, struct call_stack *thread)
 {
 	struct call_stack *stack = &new_goroutine(stacks, thread)->stack;
@@ -296,7 +309,7 @@ struct call_stack *goroutine_leave(struct stacks *stacks, struct call_stack *sta
 	if (!stack->goroutine)
 		stack = adopt(stacks, stack);
 	stack->thread->left = stack;
-	/* The function that ends a goroutine may have to grow its stack first. */
+	/* An exiting goroutine may first leave to grow its stack; only mcall() ends it. */
 	if (is_called_by(stack, ROLE_GO_EXIT) &&
 	    strstr(top_frame(stack)->function->name, "mcall")) {
 		frames_abandon(stacks, stack, 0);
@@ -310,7 +323,7 @@ struct call_stack *goroutine_leave(struct stacks *stacks, struct call_stack *sta
 	return own;
 }
 
-/* After its stack has grown, or it has recovered from a panic, the same goroutine goes on. */
+/* After stack growth or recovery from a panic, the same goroutine resumes without scheduling. */
 static struct goroutine *find_unscheduled(const struct call_stack *stack)
 {
 	struct call_stack *left = stack->thread->left;
@@ -337,7 +350,7 @@ bool goroutine_is_missing(struct stacks *stacks, const struct call_stack *stack,
 	       !find_next(stacks, stack, from, to, &is_guess);
 }
 
-/* Ends the call with which it was left, or those that a panic has ended. */
+/* Pops the call in which the goroutine parked or, after a panic, the frames that it unwound. */
 static void resume(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
 	size_t depth = depth_of_caller(stack);
@@ -356,7 +369,7 @@ struct call_stack *goroutine_enter(struct stacks *stacks, struct call_stack *sta
 
 	if (to == NOWHERE)
 		return stack;
-	/* A gap has hidden how the last one was left, and how far it got. */
+	/* A gap hid the switch away from the last goroutine, so its frames cannot be trusted. */
 	if (stack->goroutine) {
 		frames_unwind(stacks, stack, 0, false);
 		*vec_push(&process_of(stacks, stack)->ended) = to_goroutine(stack);

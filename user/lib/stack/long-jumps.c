@@ -4,7 +4,7 @@
 #include "lib/stack/future.h"
 #include "lib/stack/long-jumps.h"
 
-/* Of a recursion's frames, so many are tried. */
+/* The most frames that are tried as the target of a jump, as in a deep recursion. */
 #define MAX_CANDIDATES 1024
 
 /* The frames in which a jump may land, the innermost first. */
@@ -18,7 +18,7 @@ static bool is_full(const struct candidates *candidates)
 	return candidates->count == MAX_CANDIDATES;
 }
 
-/* Drops those that cannot go on as the trace does, unless that is all of them. */
+/* Drops the candidates that do not match the returns in @seen, unless none would be left. */
 static void keep_fitting(struct stacks *stacks, const struct call_stack *stack,
 			 struct candidates *candidates, struct returns seen)
 {
@@ -58,7 +58,7 @@ bool land_below_all(struct stacks *stacks, struct call_stack *stack, u32 to)
 {
 	const struct frame *bottom = stack->frames.items;
 
-	/* musl's sigsetjmp() is itself jumped to, and its return then shows the frame. */
+	/* longjmp() lands inside musl's sigsetjmp(), whose return then reveals the frame. */
 	if (function_at(&stacks->functions, to)->role == ROLE_SETJMP)
 		return false;
 	/* Nothing lies below the start of a thread. */
@@ -69,7 +69,7 @@ bool land_below_all(struct stacks *stacks, struct call_stack *stack, u32 to)
 	return true;
 }
 
-/* No call in the trace leads to this handler, so one that it has missed does. */
+/* No call seen in the trace leads to this handler, so it belongs to a call that was missed. */
 static bool catch_unseen(struct stacks *stacks, struct call_stack *stack, u32 to)
 {
 	for_each_frame_down(frame, stack) {
@@ -105,7 +105,7 @@ static bool catch_at_landing_pad(struct stacks *stacks, struct call_stack *stack
 	return switches_stacks(&stacks->functions, from) && catch_unseen(stacks, stack, to);
 }
 
-/* How many bytes before @handler it guards; 0 if it is no handler of OCaml's. */
+/* The size of the "try" body that ends at @handler, or 0 if that is not an OCaml handler. */
 static u32 try_size(struct stacks *stacks, u32 handler)
 {
 	const struct block *block = &stacks->blocks[handler];
@@ -128,14 +128,14 @@ static bool is_guarded_by(struct stacks *stacks, u32 id, u32 handler)
 	       end->offset - (block->offset + block->size) < try_size(stacks, handler);
 }
 
-/* OCaml calls these from the end of a function, whichever "try" needs them. */
+/* OCaml puts these calls at the end of a function, outside the "try" that they belong to. */
 static bool is_called_out_of_line(const struct frame *frame)
 {
 	return has_prefix(frame->function->name, "caml_call_gc") ||
 	       has_prefix(frame->function->name, "caml_ml_array_bound_error");
 }
 
-/* The innermost frame that is within the "try" catches. */
+/* An OCaml exception is caught by the innermost frame that is inside the handler's "try". */
 static bool catch_in_handler(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
 	struct candidates candidates;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Feeds the flow to the stacks. Plain calls and returns end here; the rest go to unwind.c. */
+/*
+ * Feeds the flow to the stacks. Handles plain calls and returns, and passes the
+ * rest to unwind.c.
+ */
 #include "lib/base/message.h"
 #include "lib/stack/arrival.h"
 #include "lib/stack/coroutines.h"

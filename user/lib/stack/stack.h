@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * A view that keeps the call stack of each thread and goroutine, and tells of the functions that it
- * enters and leaves. To build on it, embed a struct stacks, call stacks_init(), and run the
- * timeline with its view. It obeys the selection's functions and depth: frames outside them cause
- * no calls.
+ * A view that keeps the call stack of each thread and goroutine, and reports the functions that are
+ * entered and left. To build on it, embed a struct stacks, call stacks_init(), and run the timeline
+ * with its view. Frames outside the selection's functions and depth cause no callbacks.
  */
 #ifndef SPT_LIB_STACK_STACK_H
 #define SPT_LIB_STACK_STACK_H
@@ -13,23 +12,23 @@
 #include "lib/merge/timeline.h"
 #include "lib/calls/edges.h"
 
-/* A deeper stack is given up, and begun afresh. */
+/* A stack that grows deeper than this is discarded and started again. */
 #define MAX_STACK_DEPTH BIT(20)
 
 enum frame_kind {
 	FRAME_CALLED,
-	FRAME_TAIL,	 /* jumped to; it ends with the frame below it */
+	FRAME_TAIL,	 /* a tail call; it returns together with the frame below it */
 	FRAME_TRAP,	 /* a system call that the hardware reports as an exception */
 	FRAME_INTERRUPT, /* or an exception, or a signal's handler */
-	/* The entry to these was not seen, and is no call. */
+	/* The trace does not show the entry to these three, so they do not count as calls. */
 	FRAME_INFERRED,	 /* found running, at the start of the trace or after a gap */
-	FRAME_RESUMED,	 /* of a coroutine, going by how such frames were left */
+	FRAME_RESUMED,	 /* restored from a suspended coroutine */
 	FRAME_INHERITED, /* from another stack, such as that of the parent process */
-	/* Views never see this one: a call on its way through a thunk. */
+	/* A call that is still passing through a thunk. Views never see this kind. */
 	FRAME_THUNK,
 };
 
-/* A thread's clocks. Its time runs on while it waits. */
+/* A thread's counters. Its time keeps running while it waits. */
 struct counters {
 	u64 instructions;
 	u64 time;
@@ -44,10 +43,10 @@ struct frame {
 	bool called_setjmp;
 	bool finished;	/* a signal's handler that has returned to its trampoline */
 	bool suspended; /* it is being left for another coroutine */
-	bool unwound; /* an exception or a long jump ends it, so it has a length without a return */
+	bool unwound;	/* ended by an exception or a long jump, so its duration is known */
 	struct counters entered;
 	union {
-		struct place resume;		 /* where an interrupt or a trap came */
+		struct place resume;		 /* where the interrupt or trap occurred */
 		const struct inlined_copy *copy; /* if the function is an inlined one */
 	};
 };
@@ -55,12 +54,12 @@ struct frame {
 struct call_stack {
 	VEC(struct frame) frames;
 	size_t base;	    /* the first selected frame; past the top if there is none */
-	size_t nr_doubtful; /* so many frames at the bottom have lived through a gap */
-	size_t nr_guessed;  /* and so many through a guess: see enum guess */
+	size_t nr_doubtful; /* this many bottom frames predate a gap, and may be stale */
+	size_t nr_guessed;  /* this many bottom frames are a guess; see enum guess */
 	struct moment now;  /* when it last ran */
 	struct counters counters;
 	void *data;		      /* for the view */
-	struct thread_stacks *thread; /* that it last ran on */
+	struct thread_stacks *thread; /* the thread that it last ran on */
 	u32 index;		      /* in stacks.all */
 	u32 goroutine; /* its number in its process, from 1; or 0 for a thread's own stack */
 
@@ -75,21 +74,21 @@ struct call_stack {
 	} state;
 	struct place resume;	  /* where it paused, or was interrupted */
 	enum branch_kind way_out; /* the branch that last led out of the known code */
-	u64 local_call;		  /* its instructions at the last call within a function */
+	u64 local_call;		  /* the instruction count at the last call within a function */
 };
 
 /* What belongs to a thread, whichever stack it is on. */
 struct thread_stacks {
 	struct call_stack own;
 	struct call_stack *running; /* its own, or a goroutine's */
-	struct call_stack *left;    /* the goroutine's that it last left */
+	struct call_stack *left;    /* the stack of the goroutine that it last left */
 	u64 nr_jumps; /* call edges that switched stacks; future.c counts them likewise */
-	struct deferred *deferred; /* its flow, while it waits for another thread */
+	struct deferred *deferred; /* its queued steps and events; see deferred.h */
 	struct fork *birth;
 	struct fork *next_fork;
 };
 
-/* Where the trace allows several stacks, and one was taken. */
+/* The cases in which the trace allows several stacks, so that one has to be guessed. */
 enum guess {
 	GUESS_LONG_JUMP,
 	GUESS_GOROUTINE,
@@ -97,7 +96,7 @@ enum guess {
 	NR_GUESSES,
 };
 
-/* What is known of a block that call edges lead to. Either is NULL until then. */
+/* Cached facts about a block that call edges lead to. Each member is NULL until it is known. */
 struct target {
 	struct function *entry;	     /* if an ordinary function begins there */
 	const struct symbol *extent; /* in a part of a function, that function's */
@@ -121,18 +120,19 @@ struct stack_view {
 		      const struct flow_event *event);
 	/* The frames that @stack has now are a guess. */
 	void (*guessed)(struct stacks *stacks, struct call_stack *stack, enum guess guess);
-	/* These three are called whatever the selection. */
+	/* These three are called even for what the selection leaves out. */
 	/* The stack's time is about to move on to @until, though no instruction has run. */
 	void (*wait)(struct stacks *stacks, struct call_stack *stack, u64 until);
 	void (*switched)(struct stacks *stacks, struct call_stack *from, struct call_stack *to);
 	void (*gap)(struct stacks *stacks, struct call_stack *stack, const struct gap *gap);
-	/* Before and after the frames that are still open are left. */
+	/* Called at the end of the trace, before and after the remaining frames are popped. */
 	void (*ending)(struct stacks *stacks);
 	void (*end)(struct stacks *stacks);
 	/*
-	 * Optional, with @by_thread. Whether the view can do without the enter and leave of frames above
-	 * the top one, but for those of a function that the selection names. It may still get some of
-	 * them, and a leave without its enter.
+	 * Optional, and used only with @by_thread. Returns true if the view needs no enter() or
+	 * leave() for frames above the current top frame, except for functions that the
+	 * selection names. The view may still get some of those calls, including a leave()
+	 * without its enter().
 	 */
 	bool (*ignores_callees)(struct stacks *stacks, struct call_stack *stack);
 	/*
@@ -146,8 +146,8 @@ struct stacks {
 	struct view view;
 	struct stack_view ops;
 	void *data;			   /* for a view that does not embed them */
-	const struct selection *selection; /* of calls; the timeline's, unless it is set */
-	/* From the view's beginning until stacks_free(). */
+	const struct selection *selection; /* filters calls; defaults to the timeline's */
+	/* The rest is valid from the view's begin() until stacks_free(). */
 	const struct timeline *timeline;
 	const struct block *blocks;
 	struct functions functions;
@@ -160,33 +160,33 @@ struct stacks {
 	struct call_stack **running; /* by stream */
 	struct target *targets;	     /* by block */
 	size_t targets_size;
-	bool is_unwatched; /* no frame is filtered, and no view hears of one */
+	bool is_unwatched; /* no frame is filtered, and the view has no enter() or leave() */
 	struct coroutines *coroutines;
-	struct table setjmp_callers; /* by the place that it returns to */
+	struct table setjmp_callers; /* by the return address of setjmp() */
 	struct table go_processes;
 	VEC(struct goroutine *) goroutines;  /* after a restore, more than are in @all */
-	u64 nr_parkings;		     /* of goroutines */
-	VEC(struct thread_stacks *) waiting; /* those whose flow is deferred */
+	u64 nr_parkings;		     /* how often any goroutine has parked */
+	VEC(struct thread_stacks *) waiting; /* threads with queued steps; see deferred.h */
 	struct future *future;
 	bool has_unseen_calls; /* some were open when the trace began, and may never be found */
 	bool has_overflowed;   /* a stack has passed MAX_STACK_DEPTH */
 	u64 nr_guesses[NR_GUESSES];
 };
 
-/* Takes zeroed @stacks. */
+/* @stacks must be zeroed. */
 void stacks_init(struct stacks *stacks, const struct stack_view *ops);
 void stacks_free(struct stacks *stacks);
 /* NULL if @view is of another kind. */
 struct stacks *to_stacks(struct view *view);
 
-/* Leaves the frames that are still open, as the end of the view does. */
+/* Pops the frames that are still open, as happens at the end of the trace. */
 void stacks_finish(struct stacks *stacks);
 /* Replaces the view's operations. Without an enter and a leave, the fast path can be taken. */
 void stacks_set_view(struct stacks *stacks, const struct stack_view *ops);
 
 /*
- * These two go back to an earlier moment, or on to a later one that has been seen. What has been
- * learnt about functions stays, and their costs lose their meaning.
+ * Save the state of all stacks, and restore it to move backwards or forwards in the trace. What is
+ * known about functions is kept, but their costs are meaningless after a restore.
  */
 void stacks_save(struct stacks *stacks, struct snapshot *snapshot);
 void stacks_restore(struct stacks *stacks, const struct snapshot *snapshot);
@@ -199,7 +199,7 @@ static inline bool stacks_can_be_saved(const struct stacks *stacks)
 /* The stack that runs at that moment, with its clocks brought up to it. */
 struct call_stack *stack_at(struct stacks *stacks, const struct moment *now);
 
-/* What runs on a stream under no known thread counts as a thread of that stream's own. */
+/* Code that runs in no known thread is assigned to a pseudo-thread, one for each stream. */
 static inline size_t thread_index(const struct trace *trace, const struct moment *now)
 {
 	return now->thread->id ?: trace->image.nr_threads + stream_index(trace, now->stream);
@@ -221,13 +221,13 @@ static inline size_t stack_depth(const struct call_stack *stack)
 	return stack->frames.count - min(stack->base, stack->frames.count);
 }
 
-/* Whether the selection holds what the thread does now. */
+/* Whether the code that now runs on @stack is within the selected functions and depth. */
 static inline bool stack_is_selected(const struct stacks *stacks, const struct call_stack *stack)
 {
 	return stack->frames.count >= stack->base && stack_depth(stack) <= stacks->max_depth;
 }
 
-/* For a view's steps: the thread's time once so many of their instructions have run. */
+/* For a view's steps(): the thread's time after @instructions of those steps have run. */
 static inline u64 stack_time_after(const struct call_stack *stack, u64 instructions)
 {
 	return max(stack->counters.time, moment_time_after(&stack->now, instructions));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What becomes of a stack when the flow does anything but a plain call or return. */
+/* Updates a stack for any branch that is not a plain call or return. */
 #ifndef SPT_LIB_STACK_UNWIND_H
 #define SPT_LIB_STACK_UNWIND_H
 
