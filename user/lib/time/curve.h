@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Shares the time between timestamps among the instructions of a batch. The result is a curve of
- * straight lines from position to time. Where the thread waits, the curve rises at one position.
+ * Interpolates the time between timestamps over the instructions of a batch. The result is a
+ * piecewise linear curve from position (instruction count) to time. Where the thread waits, time
+ * jumps while the position stays the same.
  */
 #ifndef SPT_LIB_TIME_CURVE_H
 #define SPT_LIB_TIME_CURVE_H
@@ -11,17 +12,20 @@
 enum bound_kind {
 	BOUND_TIMESTAMP,
 	BOUND_WAIT,	     /* tracing was off, trace was lost or the CPU slept */
-	BOUND_POSSIBLE_WAIT, /* the same, unless a wait that is certain can explain the time */
+	BOUND_POSSIBLE_WAIT, /* likewise, unless a BOUND_WAIT already explains the time */
 };
 
-/* What the trace says of a time: the first and the last position at which it can have come. */
+/* A time from the trace, with the first and the last position at which it can have occurred. */
 struct time_bound {
 	u64 first;
 	u64 last;
 	u64 ticks;
 	u64 cycles;
 	enum bound_kind kind;
-	/* It and the next are periodic, and the first and last of several between the same branches. */
+	/*
+	 * Set if this bound and the next are the first and last of several periodic timestamps
+	 * between the same two branches.
+	 */
 	bool opens_pair;
 };
 
@@ -41,8 +45,8 @@ struct time_curve {
 struct time_interval {
 	const struct time_bound *bounds;
 	size_t count;
-	u64 end;	  /* its position */
-	bool has_waits;	  /* among the bounds */
+	u64 end;	  /* the position at which it ends */
+	bool has_waits;	  /* some bound is a wait */
 	bool extrapolate; /* nothing follows, so time may run on past the last timestamp */
 };
 
@@ -54,13 +58,13 @@ void time_curve_free(struct time_curve *curve);
 struct time_cursor {
 	const struct time_point *next; /* where @line ends */
 	struct time_line line;
-	bool timed; /* else only the cycles count */
+	bool timed; /* if false, only the cycles are valid */
 };
 
-/* Ends @curve, and puts @now at its start. With a NULL @curve, the clocks never move. */
+/* Completes @curve, and puts @now at its start. With a NULL @curve, the clocks never move. */
 void time_cursor_begin(struct time_cursor *cursor, struct time_curve *curve, bool timed,
 		       struct moment *now);
-/* Takes up the line that leads to @position, which is past the present one's end. */
+/* Loads the line of the curve that leads to @position, which is past the current line's end. */
 void time_cursor_load(struct time_cursor *cursor, struct moment *now, u64 position);
 /* The end of the wait at @now's position, or @now itself if there is no wait. */
 struct time_point time_cursor_wait_end(const struct time_cursor *cursor, const struct moment *now);
