@@ -34,7 +34,7 @@ struct moment {
 	u64 time;   /* on the sideband's clock */
 	u64 ticks;  /* on the stream's */
 	u64 cycles; /* since the stream began */
-	/* Holds for the steps that come with this moment, until the view returns. May be NULL. */
+	/* Valid for the steps delivered with this moment, until the view returns. May be NULL. */
 	const struct time_line *line;
 	u64 position;
 };
@@ -49,7 +49,7 @@ static inline u64 linear_clock_read(const struct linear_clock *clock, u64 instru
 	return clock->start + linear_clock_advance(clock, instructions);
 }
 
-/* The time at which so many instructions of the steps that come with @now have run. */
+/* The time after @instructions of the steps delivered with @now have run. */
 static inline u64 moment_time_after(const struct moment *now, u64 instructions)
 {
 	if (!now->line)
@@ -73,7 +73,7 @@ static inline u64 moment_cycles_after(const struct moment *now, u64 instructions
 				 now->position + instructions - now->line->start);
 }
 
-/* Moves the clocks past so many instructions of the steps that come with @now. */
+/* Advances the clocks over @instructions of the steps delivered with @now. */
 static inline void moment_run(struct moment *now, u64 instructions)
 {
 	const struct time_line *line = now->line;
@@ -92,7 +92,7 @@ static inline u64 known_time(const struct moment *now)
 	return now->timed ? now->time : UNKNOWN_TIME;
 }
 
-/* What @ticks of @now's stream are on the sideband's clock. Most streams are on that themselves. */
+/* Converts @ticks of @now's stream to the sideband's clock, which most streams already use. */
 static inline u64 stream_time_of(const struct moment *now, u64 ticks)
 {
 	return now->stream->clock.count ? stream_time(now->stream, ticks) : ticks;

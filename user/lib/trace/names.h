@@ -8,7 +8,7 @@
 struct place {
 	const struct symbol *symbol; /* NULL where there is no code */
 	u64 offset;		     /* from its start */
-	bool named;		     /* else the symbol stands for the whole file */
+	bool named;		     /* if false, the symbol stands for the whole file */
 };
 
 struct names {

@@ -14,7 +14,7 @@ static bool admits(const struct ranges *ranges, u64 number)
 	return !ranges->list.count;
 }
 
-/* Names such as "operator[]" and "f(char*)" are not good patterns for themselves. */
+/* Compare literally too: as patterns, names such as "operator[]" may not match themselves. */
 static bool matches(const char *pattern, const char *name)
 {
 	return !strcmp(pattern, name) || !fnmatch(pattern, name, 0);

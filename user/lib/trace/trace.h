@@ -9,12 +9,12 @@ struct trace {
 	struct capture capture;
 	struct image image;
 	const struct protocol **protocols; /* by stream */
-	VEC(struct stream) shared;	   /* those that the capture now has the parts of */
+	VEC(struct stream) shared;	   /* streams that were split into several of the capture */
 	u64 clock_hz;			   /* 0 if unknown */
 	u64 origin;			   /* the earliest time in any stream, or UNKNOWN_TIME */
 };
 
-/* What follows a break in a stream, or its start. */
+/* An unbroken part of a stream, from its start or from a break. */
 struct piece {
 	struct span span; /* from the first sync point on; may be empty */
 	bool has_gap;
@@ -45,7 +45,7 @@ static inline const struct protocol *protocol_of(const struct trace *trace,
 	return trace->protocols[stream_index(trace, stream)];
 }
 
-/* That of its first stream, or any if it has none. */
+/* The protocol of the first stream, or an arbitrary one if there are no streams. */
 const struct protocol *first_protocol(const struct trace *trace);
 
 /* Needs clock_hz. */
