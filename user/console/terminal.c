@@ -13,9 +13,9 @@
 #include "console/terminal.h"
 
 /*
- * The shell outlives a Ctrl-C that is meant for the pager. less shows colour, offers no root shell
- * under sudo, and by default leaves at once if one screen holds all. A pager that is not found
- * loses nothing.
+ * The trap keeps the shell alive through a Ctrl-C that is meant for the pager. less is told to show
+ * colour, to offer no root shell under sudo, and by default to exit if the output fits on one
+ * screen. If the pager is not found, cat shows the output.
  */
 static char pager_script[] = "trap : INT QUIT; export LESS=\"-R ${LESS--FX}\";"
 			     "[ -z \"$SUDO_UID\" ] || export LESSSECURE=1;"
@@ -66,7 +66,7 @@ static void start_pager(void)
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
 	if (!posix_spawn(&pager, _PATH_BSHELL, &actions, NULL, argv, environ)) {
-		/* Messages keep their place among the lines, as on the terminal itself. */
+		/* Keep messages in order with the results, as they would be without a pager. */
 		setlinebuf(stdout);
 		dup2(ends[1], STDOUT_FILENO);
 		if (isatty(STDERR_FILENO))

@@ -16,7 +16,7 @@ struct address_map {
 };
 
 void address_map_add(struct address_map *map, u64 start, u64 end, size_t value);
-/* Comes between adding and finding. Where ranges overlap, that with the highest value stays. */
+/* Call after adding and before finding. Where ranges overlap, the highest value wins. */
 void address_map_sort(struct address_map *map);
 const struct map_range *address_map_find(const struct address_map *map, u64 address);
 

@@ -20,11 +20,11 @@ void *xmemdup(const void *bytes, size_t size, size_t allocated_size) __never_nul
 
 char *xvasprintf(const char *format, va_list arguments) __printf(1, 0) __never_null;
 char *xasprintf(const char *format, ...) __printf(1, 2) __never_null;
-/* Lengthens *@text, which may be NULL. For short lists in messages. */
+/* Appends to *@text, which may be NULL. Meant for short lists in messages. */
 void xappendf(char **text, const char *format, ...) __printf(2, 3);
 void *xcalloc(size_t count, size_t size) __never_null;
 void *xreallocarray(void *old, size_t count, size_t size) __never_null;
-/* Zeroed memory that never moves, and costs only as it is touched. */
+/* Zeroed memory that never moves. Pages are allocated only when they are first touched. */
 void *xreserve(size_t size) __never_null;
 void unreserve(void *memory, size_t size);
 

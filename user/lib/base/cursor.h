@@ -27,7 +27,7 @@ static inline struct byte_cursor cursor_take(struct byte_cursor *cursor, u64 siz
 	return part;
 }
 
-/* Of more than 8 bytes, the lowest count. */
+/* Reads a number of @size bytes. If @size is over 8, only the low 8 bytes are used. */
 static inline u64 cursor_number(struct byte_cursor *cursor, u64 size)
 {
 	struct byte_cursor part = cursor_take(cursor, size);

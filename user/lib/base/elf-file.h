@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Short ways to use libelf. Each takes a NULL for an ELF file without sections. */
+/* Helpers for libelf. Each treats a NULL Elf as a file without sections. */
 #ifndef SPT_LIB_BASE_ELF_FILE_H
 #define SPT_LIB_BASE_ELF_FILE_H
 
@@ -18,7 +18,7 @@ const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
 Elf_Scn *elf_find_section(Elf *elf, const char *name);
 bool elf_has_symtab(Elf *elf);
 bool elf_has_dwarf(Elf *elf);
-/* Empty for a NULL. */
+/* Empty if @section is NULL. */
 struct byte_cursor elf_section_bytes(Elf_Scn *section);
 
 static inline void elf_end_indirect(Elf **elf)

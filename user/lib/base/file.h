@@ -18,12 +18,15 @@ int map_fd(int fd, struct mapped_file *file);
 int map_file(int directory, const char *path, int flags, struct mapped_file *file);
 /* The remedy if errno says that there was no room for the mapping, or else @otherwise. */
 const char *map_remedy(const char *otherwise);
-/* Opens for reading, and nothing else than a regular file: a device or a FIFO would notice. */
+/*
+ * Opens a regular file for reading. Refuses others, as opening a device or FIFO
+ * has side effects.
+ */
 int open_regular(const char *path, int flags);
 void unmap_file(struct mapped_file *file);
-/* A reader has moved from @from to @to: lets go of what is well behind it, to stay small. */
+/* A reader has moved from @from to @to. Releases the pages well behind it, to save memory. */
 void release_behind(const struct mapped_file *file, size_t from, size_t to);
-/* The same for a reader that jumps about, and has done with these bytes. */
+/* The same for a reader that does not read in order, and has finished with these bytes. */
 void release_range(const struct mapped_file *file, size_t from, size_t to);
 
 /* For the small files of /proc and /sys. Without its newline, and to be freed; or NULL. */

@@ -10,7 +10,7 @@
 #include "lib/base/message.h"
 #include "lib/base/text.h"
 
-/* Above the longest that a recording writes: a command line of 6 MiB, with every byte escaped. */
+/* Longer than any line that spt writes; the longest is a 6 MiB command line, fully escaped. */
 #define MAX_TEXT_LINE (32 * MIB)
 #define READ_STEP     (256 * KIB)
 
@@ -67,7 +67,7 @@ static bool make_room(struct text_reader *reader, size_t expected_size)
 	return text;
 }
 
-/* It checks as it goes, so that what is no text is not read to its end. */
+/* Checks each part as it is read, so that a binary file is refused without reading it all. */
 static char *read_parts(struct text_reader *reader, int fd)
 {
 	struct stat status = {};

@@ -5,7 +5,7 @@
 
 #include "lib/base/file.h"
 
-/* Of a file that a user names. Those of a capture are as long as the recording made them. */
+/* The limit for a file that the user names. A capture's own files may be of any size. */
 #define MAX_TEXT_FILE_SIZE (256 * MIB)
 
 struct lines {
@@ -18,7 +18,7 @@ struct lines {
 
 /* Returns NULL, or else what is wrong and the remedy, to be freed. @fd may be a pipe. */
 char *lines_read(struct lines *lines, const char *name, int fd, u64 limit);
-/* These take only a regular file, and say why they fail. The first has map_file()'s arguments. */
+/* These accept only a regular file, and report failures. The first takes map_file()'s arguments. */
 int lines_open(struct lines *lines, const char *name, int directory, const char *path, int flags);
 int lines_open_up_to(struct lines *lines, const char *path, u64 limit);
 /* The next line that is neither blank nor a comment, trimmed; or NULL. */

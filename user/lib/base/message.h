@@ -24,7 +24,7 @@ enum exit_status {
 };
 
 void notice(const char *format, ...) __printf(1, 2);
-/* Writes out what has been listed so far, so that the next message stands at its place. */
+/* Flushes the results listed so far, so that the next message appears after them. */
 void flush_results(void);
 /* For work that takes long. */
 void progress_show(const char *activity, u64 done, u64 total);

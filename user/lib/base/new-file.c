@@ -14,7 +14,7 @@
 #include "lib/base/new-file.h"
 #include "lib/base/text.h"
 
-/* The text of such a link only describes the file, which may be a pipe or have been deleted. */
+/* A link in /proc to an open file. Its text is no usable path if that is a pipe or was deleted. */
 static bool is_descriptor_link(const char *path)
 {
 	struct stat link, proc;
@@ -41,7 +41,7 @@ char *follow_links(const char *path)
 	return name;
 }
 
-/* A descriptor of our own is shared, so that the output goes on where the shell's left off. */
+/* Duplicate a descriptor of our own, so that writing continues at the shell's file offset. */
 static int open_directly(const char *path, const struct stat *status)
 {
 	struct stat own;
@@ -63,7 +63,10 @@ static char *temporary_name(const char *target)
 	return path_beside(target, name);
 }
 
-/* Network file systems lack O_TMPFILE. What is unlinked there must be copied to get a name again. */
+/*
+ * Network file systems lack O_TMPFILE, so a file is created and unlinked instead. Such a file
+ * cannot be linked again, and give_name() has to copy it.
+ */
 static int open_nameless(const char *target, mode_t mode)
 {
 	__autofree char *folder = path_beside(target, "."), *temporary = temporary_name(target);
@@ -81,7 +84,7 @@ int new_file_open(struct new_file *file, const char *path, mode_t mode)
 {
 	__autofree char *target = follow_links(path);
 	struct stat status;
-	/* By @path, so that the kernel refuses the links that it does not trust. */
+	/* Use @path as given, so that the kernel refuses symbolic links that it does not trust. */
 	bool exists = !stat(path, &status);
 	int fd;
 

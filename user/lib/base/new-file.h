@@ -19,7 +19,7 @@ struct new_file {
 
 /* The file never gets more permissions than @mode, nor than the file that it replaces. */
 int new_file_open(struct new_file *file, const char *path, mode_t mode);
-/* Both end @file. If the first fails, as it does after any failed write, the old file is intact. */
+/* Both close @file. If the commit fails, as after any failed write, the old file is intact. */
 int new_file_commit(struct new_file *file);
 void new_file_discard(struct new_file *file);
 

@@ -8,7 +8,7 @@
 
 #define MAX_IN_MEMORY (16 * MIB)
 
-/* /tmp is often memory. */
+/* The default is not /tmp, because that is often a tmpfs, which uses memory. */
 static const char *scratch_directory(void)
 {
 	const char *directory = getenv("TMPDIR");

@@ -5,9 +5,9 @@
 
 #include "lib/base/file.h"
 
-/* In $TMPDIR, or else on the disk; in memory if @most bytes are few. Fails with errno set. */
+/* Creates one in $TMPDIR or /var/tmp, or in memory if the size @most is small. Sets errno. */
 int scratch_create(u64 most);
-/* Says that making or writing one for @purpose has failed, by errno. Returns -1. */
+/* Reports errno as a failure to create or write a scratch file for @purpose. Returns -1. */
 int scratch_failed(const char *purpose);
 
 #endif

@@ -32,7 +32,7 @@ void snapshot_add_items(struct snapshot *snapshot, void *vec, size_t item_size)
 		 copy.items);
 }
 
-/* Fills the memory that the vector has now. */
+/* Restores a vector's items into its current allocation, which grows if necessary. */
 static struct any_vec refill(const struct snapshot_part *part, const u8 *bytes)
 {
 	struct any_vec vec;
@@ -54,7 +54,7 @@ void snapshot_restore(const struct snapshot *snapshot)
 	const struct snapshot_part *parts = snapshot->parts.items;
 	size_t count = snapshot->parts.count;
 
-	/* An object's bytes hold stale pointers to the items of its vectors, so those go last. */
+	/* Restoring an object overwrites its vectors with stale pointers, so those are set last. */
 	for (size_t i = 0, offset = 0; i < count; offset += parts[i++].size)
 		if (parts[i].item_size)
 			vecs[i] = refill(&parts[i], snapshot->bytes.items + offset);

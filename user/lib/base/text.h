@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Text that comes from outside. */
+/* Parses and sanitises text from users and files. */
 #ifndef SPT_LIB_BASE_TEXT_H
 #define SPT_LIB_BASE_TEXT_H
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* A treap, whose nodes are counted, and copied before a change if they have other owners. */
+/* A treap with reference-counted nodes. A shared node is copied before it is changed. */
 #include <string.h>
 
 #include "lib/base/alloc.h"
@@ -32,7 +32,7 @@ static void release(struct tree_node *node)
 	free(node);
 }
 
-/* Exchanges a hold on @node for a node like it that may be changed. */
+/* Takes a reference to @node, and returns a node that may be changed: @node itself or a copy. */
 static struct tree_node *unshare(struct tree_node *node)
 {
 	size_t size = sizeof(*node) + node->size;
@@ -101,7 +101,7 @@ void tree_free(struct tree *tree)
 void tree_replace(struct tree *tree, u64 first, u64 last, const void *value, size_t size)
 {
 	struct tree_node *node = xcalloc(1, sizeof(*node) + size), *high = split(&tree->root, last);
-	/* With the node's address in it, no order of keys makes the tree deep. */
+	/* Hashing the node's address too keeps any sequence of keys from making the tree deep. */
 	u64 seed[] = { last, (size_t)node };
 
 	*node = (struct tree_node){ last, NULL, NULL, 1, hash_bytes(seed, sizeof(seed)), size };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The kernel's vocabulary, for user space. */
+/* The kernel's basic types and macros, for user space. */
 #ifndef SPT_LIB_BASE_UTIL_H
 #define SPT_LIB_BASE_UTIL_H
 
@@ -69,7 +69,7 @@ static inline u64 mul_div(u64 value, u64 numerator, u64 denominator)
 {
 	u64 product;
 
-	/* A division of 128 bits is a call. */
+	/* Avoid 128-bit division where possible, since it is a slow library call. */
 	if (likely(!__builtin_mul_overflow(value, numerator, &product)))
 		return product / denominator;
 	return (u128)value * numerator / denominator;

@@ -64,8 +64,8 @@
 	} while (0)
 
 /*
- * The number of leading items of which @condition, an expression in @item, holds.
- * It must hold of no later one.
+ * Binary search: the number of leading items for which @condition, an expression in @item, is true.
+ * It must be false for all later items.
  */
 #define vec_partition_point(vec, item, condition)                              \
 	({                                                                     \
