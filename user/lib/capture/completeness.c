@@ -56,7 +56,7 @@ static void check_code(struct capture *capture, const char *path)
 	table_free(&checked, NULL);
 }
 
-/* The sizes of the streams come last, so any cut takes one away. */
+/* The streams' sizes come last in the manifest, so any truncation loses at least one. */
 static void check_manifest(struct capture *capture, const struct capture_inventory *inventory)
 {
 	bool lacks_sizes = inventory->nr_sizes < inventory->nr_streams;
@@ -75,8 +75,8 @@ static void check_manifest(struct capture *capture, const struct capture_invento
 }
 
 /*
- * For a manifest without totals. The emulator sees each thread end, unless it warns that it was
- * stopped early.
+ * Detects a truncated sideband if the manifest has no totals. The emulator records the exit of
+ * every thread, unless it warns that it was stopped early.
  */
 static bool lacks_exits(const struct capture *capture)
 {

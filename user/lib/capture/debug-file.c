@@ -87,7 +87,7 @@ char *debug_file_find(Elf *elf, const char *path, char **other_build)
 		if (strcmp(basename(place), link) != 0)
 			consider(&search, xasprintf("%.*s%s", length, place, link));
 		consider(&search, xasprintf("%.*s.debug/%s", length, place, link));
-		/* Under the folder's whole path, and under each shorter ending of it. */
+		/* Try the folder's whole path, and then without each leading component. */
 		for (int start = 0; start < length; start++)
 			if (place[start] == '/')
 				consider(&search, xasprintf(DEBUG_FOLDER "%.*s%s", length - start,
@@ -168,7 +168,7 @@ void *debug_file_symbols(const char *path, size_t *size)
 	for (int i = 1; gelf_getsym(data, i, &symbol); i++) {
 		if (!is_in_code(debug, &symbol))
 			continue;
-		/* Any section that is there will do. */
+		/* The index only has to name a section that exists. */
 		symbol.st_shndx = 1;
 		*vec_push(&symbols) = symbol;
 	}

@@ -9,8 +9,8 @@
 char *debug_file_by_build_id(const char *build_id);
 
 /*
- * Looks on this machine, where gdb does, for the debug file of @elf, which was at @path. Returns
- * its path or NULL. A namesake from another build goes to *@other_build. The caller frees both.
+ * Searches where gdb does for the debug file of @elf, which was at @path. Returns its path or NULL.
+ * Sets *@other_build to any file of the right name but the wrong build. The caller frees both.
  */
 char *debug_file_find(Elf *elf, const char *path, char **other_build);
 /* The same for an open file, unless that has all its debugging information itself. */

@@ -18,7 +18,7 @@
 #define STREAM_PATTERN \
 	"@(cpu+([0-9])|sink-+([0-9a-f])|thread-+([0-9])-+([0-9]))" CAPTURE_STREAM_SUFFIX
 
-/* Of the shortest build IDs that linkers make by themselves. */
+/* The hex digits in the shortest build ID that a linker generates. */
 #define MIN_ID_DIGITS 16
 
 /* A directory that may be a capture. Its entries are reached through it, and never by a link. */
@@ -131,7 +131,10 @@ static bool is_own_file(const struct survey *survey, const char *name)
 	       (strcmp(name, CAPTURE_EVENTS) != 0 || holds_events(survey));
 }
 
-/* A copy may have been cut short. But a short name, such as 2024-12, must prove itself by its size. */
+/*
+ * A copy of code has its size in its name, but may have been truncated. A short name such as
+ * 2024-12 may be a user's file, so it counts only if the size matches exactly.
+ */
 static bool is_own_code(DIR *code, const char *name)
 {
 	struct stat status;
@@ -172,7 +175,7 @@ static char *walk(const struct survey *survey, bool remove)
 		else if (remove && strcmp(name, CAPTURE_MANIFEST) != 0)
 			unlinkat(directory, name, 0);
 	}
-	/* Last, so that a removal that is interrupted leaves what is still known as a capture. */
+	/* Remove the manifest last, so that a half-removed capture is still recognised as one. */
 	if (remove && is_own_file(survey, CAPTURE_MANIFEST))
 		unlinkat(directory, CAPTURE_MANIFEST, 0);
 	return foreign;
@@ -235,8 +238,9 @@ static char *backup_name(const char *path)
 }
 
 /*
- * The kernel refuses a mount point, ".", or another user's entry in /tmp before it looks whether
- * the new name is free. So a move onto a directory that is @occupied tells all that, and fails.
+ * Tests whether @path can be renamed, by renaming it onto the non-empty directory @occupied. That
+ * always fails, but the kernel reports a mount point, ".", or another user's entry in /tmp before
+ * it reports that the target is not empty.
  */
 static int check_movable(const char *path, const char *occupied)
 {
@@ -262,7 +266,7 @@ int directory_replace(const char *from, const char *to)
 {
 	__autofree char *backup = backup_name(to), *name = xasprintf("spt-replaced-%d", gettid());
 	__autofree char *aside = path_beside(to, name);
-	/* Each takes the name before it, and nothing is deleted until all have moved. */
+	/* Each is renamed to the name before it here. Nothing is deleted until all have moved. */
 	const char *all[] = { aside, backup ?: to, backup ? to : from, from };
 	size_t last = backup ? 3 : 2, moved = 0;
 
@@ -278,7 +282,7 @@ int directory_replace(const char *from, const char *to)
 			rename(all[moved], all[moved + 1]);
 		return error;
 	}
-	/* The new capture is in place even if the old one will not go. */
+	/* The new capture is in place even if the old one cannot be removed. */
 	directory_remove(aside);
 	return 0;
 }

@@ -7,7 +7,7 @@
 
 /* Succeeds if @path is absent, empty, or a capture with no file of anyone else's in it. */
 int directory_check_replaceable(const char *path);
-/* Both leave the files of others, and then the second fails. @path may be absent. */
+/* Both keep files that spt did not write; the second then fails. @path may be absent. */
 int directory_empty(const char *path);
 int directory_remove(const char *path);
 
@@ -22,7 +22,7 @@ int directory_replace(const char *from, const char *to);
 /* Whether @path, which need not exist, is the name of one of a capture's own files. */
 bool directory_reserves(const char *path);
 bool directory_has_streams(const char *path);
-/* Whether @path has the name under which a capture grows. */
+/* Whether @path is the temporary name that a capture has while it is being recorded. */
 bool directory_is_partial(const char *path);
 
 #endif

@@ -30,7 +30,7 @@ static const struct field_format fields[] = {
 
 const struct record_format ftrace_event_format = { "event", fields };
 
-/* @text is NULL, or lies in the file's own copy. */
+/* Truncates and sanitises @text in place. It is NULL, or points into our copy of the file. */
 static const char *tame(const char *text, size_t limit)
 {
 	char *own = (char *)text;
@@ -59,7 +59,7 @@ static int add_event(struct ftrace_events *events, const struct lines *lines, ch
 	return 0;
 }
 
-/* The names lie in the order of the file. */
+/* The names point into the file's text, so comparing them keeps ties in file order. */
 static int order_events(const void *left, const void *right)
 {
 	const struct ftrace_event *a = left, *b = right;

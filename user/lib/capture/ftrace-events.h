@@ -8,7 +8,7 @@
 
 #define CAPTURE_EVENTS "events"
 
-/* Names without a system, which no kernel event has. */
+/* These names have no "system:" prefix, so they cannot clash with a kernel event. */
 #define FTRACE_MARKER "marker"
 #define FTRACE_LOST   "lost"
 
@@ -25,7 +25,7 @@ struct ftrace_event {
 	const char *comm;
 	const char *name; /* "sched:sched_wakeup", FTRACE_MARKER or FTRACE_LOST */
 	const char *text; /* the fields as ftrace prints them, or the marker's text */
-	/* Not stored: the trace's times allow other places for it than the one chosen. */
+	/* Not stored in the file. Set if the event's position in the trace is ambiguous. */
 	bool approximate;
 };
 

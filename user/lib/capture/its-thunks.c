@@ -54,7 +54,7 @@ static bool holds_only_thunks(const u8 page[PAGE])
 static void visit_page(const struct kernel_memory *memory, u64 address, kernel_text_handler *handle,
 		       void *context)
 {
-	/* The kernel's fixed thunks begin so too, and call stacks know them by it. */
+	/* The kernel's static thunks have this prefix too; the call stack code looks for it. */
 	struct kernel_symbol symbol = { address, PAGE, "__x86_indirect_its_thunk", "its", false };
 	u8 page[PAGE] = {};
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Against Indirect Target Selection, x86 Linux turns some of its indirect branches into direct ones
- * that lead to thunks. It generates those in pages that have no symbol.
+ * To mitigate Indirect Target Selection, x86 Linux turns some indirect branches into direct
+ * branches to thunks. It generates those thunks in pages that have no symbol.
  */
 #ifndef SPT_LIB_CAPTURE_ITS_THUNKS_H
 #define SPT_LIB_CAPTURE_ITS_THUNKS_H

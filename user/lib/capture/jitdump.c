@@ -31,7 +31,7 @@ struct record_header {
 	u64 timestamp;
 };
 
-/* Then the name, and at the record's end the code. */
+/* The function's name follows this structure, and its code ends the record. */
 struct load_record {
 	struct record_header header;
 	u32 pid, tid;

@@ -25,9 +25,8 @@ bool is_jitdump_path(const char *path);
 /* Returns NULL, or a constant that says why it stopped early. A last record may be incomplete. */
 const char *jitdump_parse(struct jit_functions *functions, const u8 *bytes, size_t size);
 /*
- * Adds the names in a map. Each goes to the first function at its
- * address that has had none from the map, or else becomes a function without code. Returns the
- * number of lines that make no sense.
+ * Adds the names in a perf map. Each goes to the first function at its address that the map has not
+ * named yet, or else becomes a function without code. Returns the number of invalid lines.
  */
 size_t perf_map_parse(struct jit_functions *functions, struct lines *map);
 

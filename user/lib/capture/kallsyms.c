@@ -10,7 +10,7 @@
 #define COPY_AS_ROOT "copy the traced machine's " KALLSYMS_PATH " as root"
 /* What follows the last function of a module or a trampoline may be very far away. */
 #define MAX_FUNCTION_SIZE (256 * KIB)
-/* Only variables of each CPU come before the text. */
+/* Only per-CPU variables are listed before the kernel's text. */
 #define MAX_LINES_TO_TEXT 20000
 
 static int order_symbols(const void *left, const void *right)
@@ -38,7 +38,7 @@ static struct kernel_symbol parse_symbol(struct kernel_symbols *symbols, char *l
 	return symbol;
 }
 
-/* RISC-V's modules keep these, in the middle of their functions. */
+/* RISC-V modules keep the assembler's local labels, which would split their functions. */
 static bool is_assemblers_label(const char *line)
 {
 	return strstr(line, " $") || strstr(line, " .L") || strstr(line, " L0\1");
@@ -56,7 +56,7 @@ static void measure(struct kernel_symbols *symbols)
 	}
 }
 
-/* Of the kernel's own code, only that between two marks outlives the boot. */
+/* Of the kernel's own code, only that from _stext to _etext is still there after boot. */
 static void keep_live_code(struct kernel_symbols *symbols)
 {
 	u64 start = 0, end = 0;

@@ -18,11 +18,11 @@ struct kernel_symbol {
 struct kernel_symbols {
 	VEC(struct kernel_symbol) code; /* by address */
 	u64 text_start;			/* of _text, which may lie before all of @code */
-	u64 bpf_packs; /* of the head of their list, where the symbols of data are known */
+	u64 bpf_packs; /* address of the list of BPF program packs, if data symbols are known */
 	char *text;    /* what the names point into */
 };
 
-/* Returns NULL, or else the blocker and the next step, to be freed. Free @symbols either way. */
+/* Returns NULL, or an error message with a remedy, to be freed. Free @symbols either way. */
 char *kernel_symbols_read(struct kernel_symbols *symbols, const char *path);
 /* The same for @text, which @symbols takes over. It finds none if the addresses are hidden. */
 void kernel_symbols_parse(struct kernel_symbols *symbols, char *text);

@@ -24,7 +24,7 @@ static bool read_at(int fd, void *bytes, size_t size, u64 offset)
 	return true;
 }
 
-/* A copy's segment ends with the code, where the last function's guessed size may not. */
+/* Reads stop at the segment's end: in a copy of kcore, a function's guessed size may overrun it. */
 static bool kcore_read(const struct kernel_memory *memory, u64 address, void *bytes, size_t size)
 {
 	const struct kcore *kcore = (const struct kcore *)memory;
@@ -47,7 +47,7 @@ bool kcore_is_readable(void)
 	return fd >= 0;
 }
 
-/* libelf would take the file's 128 TiB at their word. */
+/* libelf is not used, because it would believe the file's apparent size of 128 TiB. */
 static bool read_headers(struct kcore *kcore)
 {
 	Elf64_Ehdr header;

@@ -24,7 +24,7 @@ struct kcore {
 };
 
 bool kcore_is_readable(void);
-/* Returns NULL, or else the blocker and the next step, to be freed. Close it either way. */
+/* Returns NULL, or an error message with a remedy, to be freed. Close @kcore either way. */
 char *kcore_open(struct kcore *kcore, const char *path);
 void kcore_close(struct kcore *kcore);
 

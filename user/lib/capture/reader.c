@@ -57,13 +57,13 @@ static int open_lines(struct reader *reader, const char *file)
 	return 0;
 }
 
-/* spt ends each line. A capture that was written by other means need not end its last. */
+/* spt ends every line, so a missing newline means truncation. Other writers may omit the last. */
 static bool needs_line_end(const struct reader *reader)
 {
 	return reader->inventory.is_partial || reader->capture->header.source;
 }
 
-/* Returns the record's name. Half a line is no record. */
+/* Returns the next record's name, or NULL at the end of the file or at a truncated line. */
 static const char *next_record(struct reader *reader, char **fields)
 {
 	*fields = lines_next(&reader->lines);
@@ -115,7 +115,7 @@ static int add_stream(struct reader *reader, const struct stream_info *info)
 		return 0;
 	notice("error: cannot read %s: %m; %s", stream->name, map_remedy(RECORD_AGAIN));
 	reader->capture->damaged = true;
-	/* The later streams would fare no better. */
+	/* Without memory, the later streams would fail too. */
 	return errno == ENOMEM ? -1 : 0;
 }
 
@@ -220,7 +220,7 @@ static int read_records(struct reader *reader,
 	return 0;
 }
 
-/* A CPU may have had events, and nothing to trace. It gets an empty stream. */
+/* A CPU that has ftrace events but no trace gets an empty stream. */
 static int read_ftrace_events(struct reader *reader)
 {
 	struct capture *capture = reader->capture;

@@ -10,7 +10,7 @@
 
 struct sample_frame {
 	u64 address;
-	bool is_return; /* it follows the call that is under way */
+	bool is_return; /* a return address, just after a call in progress */
 };
 
 struct sample_branch {
@@ -20,7 +20,7 @@ struct sample_branch {
 };
 
 struct sample {
-	u64 time; /* on the sideband's clock, if only as an order */
+	u64 time; /* on the sideband's clock; may only give the order */
 	bool timed;
 	bool in_guest; /* the addresses are a virtual machine's, of which nothing is known */
 	s32 cpu;       /* or -1 */

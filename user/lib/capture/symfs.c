@@ -66,7 +66,7 @@ int refuse_build(const char *file, const char *found, const struct sideband_even
 		    file, wanted->path, found ?: "missing", wanted->build_id);
 }
 
-/* What a search has come to. */
+/* The results of a search so far. */
 struct finding {
 	const struct sideband_event *wanted;
 	char *right;

@@ -18,7 +18,7 @@ struct code_identity {
 
 struct code_identity code_identity_of(const void *bytes, size_t size);
 void code_identity_free(struct code_identity *identity);
-/* @found may be NULL, here and in the next, which fails with a message that names @file. */
+/* @found may be NULL in both. refuse_build() fails with a message that names @file. */
 bool build_id_matches(const char *wanted, const char *found);
 int refuse_build(const char *file, const char *found, const struct sideband_event *wanted);
 
@@ -32,7 +32,7 @@ int refuse_build(const char *file, const char *found, const struct sideband_even
 size_t symfs_supply(struct capture *capture, const char *symfs);
 /* Says how to supply the files that were left out, and are still missing. @symfs may be NULL. */
 void symfs_name_missing(const struct capture *capture, const char *symfs);
-/* Refuses the ELF file at @path if the capture lacks a file of that name, of another build. */
+/* Fails if @path is a different build of a file of the same name that the capture lacks. */
 int symfs_check_named(const struct capture *capture, const char *path);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "lib/capture/format.h"
 
-/* The time of what was already so when the trace began. */
+/* The time given to state that already existed when the trace began. */
 #define BEFORE_TRACE 0
 
 /* The path of a kernel event which says that code is gone. */
