@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Where code and trace disagree, the gap itself cannot say which is wrong. Each suspicion here
- * returns its verdict if it has the evidence, and they are heard from the surest down.
+ * Where code and trace disagree, the gap itself does not show which is wrong. Each suspect_*()
+ * function tests one possible cause, and returns a diagnosis if the evidence supports it. They are
+ * tried in order, the most reliable first.
  */
 #include <string.h>
 
@@ -10,7 +11,7 @@
 #include "lib/diagnose/guess-settings.h"
 
 #define PAGE 4096
-/* Damage is the exception: it spoils one interval, or at most one in so many. */
+/* Damage to a trace is assumed only if gaps are rare: in one interval, or one in this many. */
 #define RARITY 8
 
 #define COPY_AGAIN "copy the trace again, or record again"
@@ -79,7 +80,7 @@ static char *suspect_named_file(struct inquiry *inquiry)
 	return NULL;
 }
 
-/* With a wrong offset, the code that ran may not be in the mapping at all, wherever that lies. */
+/* Checks the mapping's file offset. If that is wrong, no shift of the address may find the code. */
 static char *suspect_file_offset(struct inquiry *inquiry)
 {
 	const struct mapping *mapping = inquiry->gap->mapping;
@@ -125,7 +126,7 @@ static bool is_vouched_for(const struct mapping *mapping)
 	       is_as_recorded(mapping->file);
 }
 
-/* A change to code that ran just once can look the same. */
+/* Checks for one damaged byte of trace. Changed code that ran just once can look the same. */
 static char *suspect_byte(struct inquiry *inquiry)
 {
 	const struct mapping *mapping = inquiry->gap->mapping;

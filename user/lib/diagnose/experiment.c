@@ -14,9 +14,9 @@
 /* More than any trace has without repeats. */
 #define USUAL_INSTRUCTIONS_PER_BYTE 256
 #define MIN_EXPERIMENT_COST	    KIB
-/* Room for the status that closes an interval. */
+/* Extra bytes for the status packets of the sync point that ends the interval. */
 #define SYNC_ALLOWANCE 256
-/* A bad byte shows soon after itself, or while the code runs towards its packet. */
+/* The range to search around a gap, which may be reported after or just before the bad byte. */
 #define LOOK_AHEAD    24
 #define LOOK_BACK     32
 #define LOOK_FAR_BACK 256
@@ -50,7 +50,7 @@ static bool decodes(struct lab *lab, const struct chunk *chunk, const struct map
 						      &instructions) >= MIN_EVIDENCE;
 
 	lab->budget -= (s64)max(size, MIN_EXPERIMENT_COST);
-	/* With repeats, a few bytes stand for any amount of code. */
+	/* Repeat messages let a few bytes stand for any amount of code, so charge for that too. */
 	if (instructions > size * USUAL_INSTRUCTIONS_PER_BYTE)
 		lab->budget -= (s64)instructions;
 	return fits;
@@ -98,7 +98,7 @@ static s64 find_shift(struct lab *lab, const struct mapping *mapping)
 	shift = find_page(lab, mapping, 0);
 	if (!shift && misalignment)
 		shift = find_page(lab, mapping, -misalignment);
-	/* Misplaced bytes may pass for a jump to anywhere, so the gap need not be near them. */
+	/* Misplaced code may decode as a jump to anywhere, so the gap need not be near it. */
 	if (!shift && misalignment && fits(lab, mapping, -misalignment))
 		shift = -misalignment;
 	if (shift || lab->gap->address - mapping->start + MAX_BYTE_SHIFT >
@@ -132,7 +132,10 @@ const struct mapping *lab_find_shift(struct lab *lab, const struct image *image,
 	return NULL;
 }
 
-/* Tries in one byte of @chunk either the likeliest faults, one bit or all eight, or the rest. */
+/*
+ * Tries other values for one @byte of @chunk. With @likeliest, it flips one bit or all eight;
+ * otherwise it tries the remaining values.
+ */
 static bool mends(struct lab *lab, const struct chunk *chunk, u8 *byte, bool likeliest)
 {
 	const u8 original = *byte;
@@ -183,7 +186,7 @@ bool lab_find_bad_byte(struct lab *lab, size_t *offset)
 			}
 		}
 	}
-	/* A changed byte can look like a guest's packet, and have the copy surveyed. */
+	/* A changed byte may look like a guest's packet, so the copy may have its own survey. */
 	if (copy.survey != span.stream->survey)
 		free(copy.survey);
 	return is_found;

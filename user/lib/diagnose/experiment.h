@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Decodes the interval of a gap again and again, to find a change with which it has none. */
+/* Decodes the sync interval of a gap repeatedly, to find a change that makes the gap go away. */
 #ifndef SPT_LIB_DIAGNOSE_EXPERIMENT_H
 #define SPT_LIB_DIAGNOSE_EXPERIMENT_H
 
