@@ -24,14 +24,14 @@ void elf_module_close(struct elf_module *module);
 struct debug_file {
 	Elf *elf; /* NULL if it was not found */
 	char *path;
-	char *other_build; /* the path of a namesake that does not fit */
+	char *other_build; /* a file with the right name but from another build */
 };
 
 /* The separate debug file. With @may_download, it tries debuginfod.h too. */
 struct debug_file debug_file_open(struct elf_module *module, const struct code_file *file,
 				  bool may_download);
 void debug_file_close(struct debug_file *debug);
-/* The file into which dwz moved what several share, as the one at @from names it; or NULL. */
+/* Opens the file of shared DWARF (from dwz) that the debug file at @from names; or NULL. */
 Elf *shared_debug_file_open(const char *from, const char *name, const void *build_id, size_t size);
 
 #endif

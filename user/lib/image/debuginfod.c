@@ -15,7 +15,7 @@
 #define CALL(function, ...) ((typeof(&(function)))dlsym(library, #function))(__VA_ARGS__)
 
 static void *library;
-static debuginfod_client *client; /* lasts, and so keeps its connections */
+static debuginfod_client *client; /* kept, so that its connections are reused */
 static bool is_allowed, has_complained;
 
 void debuginfod_allow(void)
@@ -68,7 +68,7 @@ static char *conclude(const char *name, int result, char *path)
 		       ", or clear it",
 		       name, strerror(-result));
 	has_complained |= result != -ENOENT;
-	/* A server that is silent would be waited for again with each library. */
+	/* After a timeout, stop asking, or every library would wait for it again. */
 	is_allowed = result != -ETIME;
 	return NULL;
 }

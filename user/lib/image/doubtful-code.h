@@ -5,11 +5,12 @@
 
 #include "lib/capture/capture.h"
 
-/* Of the files without a build ID that were found where they ran and are newer than @recording. */
+/* Warns of files without a build ID that are at their original path and newer than @recording. */
 void warn_of_rebuilt_code(const struct capture *capture, const char *recording);
 /*
- * Of a mapping that takes the place of another file's in its process, for a trace in which the
- * last one has to hold throughout. With @by_time, mappings at different times are other processes'.
+ * Warns if one file's mapping replaces another's in a process, for a trace that must be decoded
+ * with the last mapping throughout. With @by_time, mappings made at different times are taken to
+ * belong to different processes.
  */
 void warn_of_replaced_code(const struct capture *capture, bool by_time, const char *remedy);
 

@@ -9,7 +9,7 @@
 /* A block of four bytes can stand for 128 KiB, and no more. */
 #define MAX_ZSTD_RATIO 32768
 
-/* They are large, and libdw would uncompress them all. */
+/* These are hidden from libdw, which would otherwise uncompress them though they are large. */
 static const char *const unused_sections[] = { ".debug_loc", ".debug_mac", ".debug_frame",
 					       ".debug_pub" };
 

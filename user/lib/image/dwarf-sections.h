@@ -8,7 +8,7 @@
 #include "lib/base/elf-file.h"
 #include "lib/base/vec.h"
 
-/* Holds what the texts of a file's DWARF point into. All zeroes to begin with. */
+/* Owns the memory that a file's DWARF strings point into. Starts zeroed. */
 struct dwarf_memory {
 	VEC(void *) buffers;
 	VEC(Elf *) files;

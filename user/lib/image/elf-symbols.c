@@ -70,7 +70,7 @@ static int order_addresses(const void *left, const void *right)
 	return compare(*(const u64 *)left, *(const u64 *)right);
 }
 
-/* It takes the encoding of addresses that all compilers use, unless they are asked for another. */
+/* Lists the functions in .eh_frame. Handles only the address encoding that is the default. */
 static void read_unwound_functions(struct symbol_reader *reader)
 {
 	Elf_Scn *section = elf_find_section(reader->module.elf, ".eh_frame");
@@ -139,7 +139,7 @@ static void add_elf_symbol(struct symbol_reader *reader, const char *name, const
 	if (!added)
 		return;
 	added->rank = rank(name, symbol);
-	/* Of a stripped file's few labels, each would claim all code up to the next. */
+	/* A stripped file has few labels, so one must not claim all code up to the next. */
 	if (!symbol->st_size)
 		added->reach = is_exported_only && type == STT_NOTYPE ?
 				       1 :

@@ -65,8 +65,8 @@ static struct byte_cursor bytes_at(Elf *elf, u64 address)
 }
 
 /*
- * In a position-independent file, some linkers leave a pointer to its relocation alone. This finds
- * the one at the place in @wanted, or else the one with its value.
+ * In a position-independent file, some linkers store a pointer's value only in its relocation.
+ * Finds the relocation at @wanted's offset or, if that is 0, the one with @wanted's addend.
  */
 static GElf_Rela find_relocation(Elf *elf, GElf_Rela wanted)
 {
@@ -181,7 +181,10 @@ bool go_table_find(Elf *elf, struct go_table *table)
 	return false;
 }
 
-/* The list of functions has pairs of an entry and the place of a record, and then the last end. */
+/*
+ * The function list holds pairs of entry address and record offset, then the
+ * last function's end.
+ */
 static struct byte_cursor record_of(const struct go_table *table, size_t index)
 {
 	return cursor_from(table->functions, field(table->functions, 2 * index + 1));
@@ -265,7 +268,10 @@ struct inlining {
 	VEC(size_t) scopes;	     /* by call: 1 + the index of its scope, once it has one */
 };
 
-/* 1 + the index of the scope at @address. A call names an instruction that has the caller's line. */
+/*
+ * 1 + the index of the scope at @address. An inlined call's record points to an instruction that
+ * has the caller's line.
+ */
 static size_t scope_at(struct inlining *inlining, u64 address, unsigned int depth)
 {
 	const struct map_range *range = address_map_find(&inlining->call_map, address);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The table of functions and lines that Go's runtime needs, and that no Go program is without. */
+/* The table of functions and lines (pclntab) that every Go program has for its runtime. */
 #ifndef SPT_LIB_IMAGE_GO_TABLE_H
 #define SPT_LIB_IMAGE_GO_TABLE_H
 
@@ -8,7 +8,7 @@
 
 struct go_table {
 	size_t nr_functions;
-	u64 text;	 /* the address that those of functions are counted from */
+	u64 text;	 /* the base of the functions' offsets */
 	u8 quantum;	 /* the unit of distances within a function */
 	bool since_1_20; /* else the layout is that of Go 1.18 */
 	struct byte_cursor names;

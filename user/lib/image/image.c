@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The questions that an image answers. */
+/* Lookups in an image that has been built. */
 #include <elf.h>
 #include <string.h>
 
@@ -67,7 +67,10 @@ const struct mapping *image_find_at(const struct image *image, const struct spac
 	if (found)
 		return found;
 	found = space_find(space, address);
-	/* A compiler may write through a file in memory, but a library takes its code's place. */
+	/*
+	 * JIT code overrides a mapping, which may be its backing file, unless
+	 * that is an ELF file.
+	 */
 	if (space->compiled && !is_elf(found))
 		found = overlay_find(space->compiled, address, time, NULL) ?: found;
 	found = found ?: overlay_find(&image->kernel, address, time, NULL);

@@ -58,7 +58,7 @@ static void begin_sequence(struct line_machine *machine)
 	};
 }
 
-/* A linker leaves what it threw away at address 0, or at another one where no code is. */
+/* Drops a sequence for code that the linker discarded; it starts at 0 or outside all code. */
 static void close_sequence(struct line_machine *machine)
 {
 	struct source_unit *unit = machine->unit;
@@ -75,7 +75,7 @@ static void add_row(struct line_machine *machine)
 {
 	struct source_unit *unit = machine->unit;
 
-	/* The standard forbids going back, and a search depends on that. */
+	/* Addresses must not decrease within a sequence, or the binary search would fail. */
 	if (unit->rows.count > machine->first_row &&
 	    machine->row.address < vec_last(&unit->rows)->address)
 		close_sequence(machine);

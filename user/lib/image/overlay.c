@@ -48,7 +48,7 @@ static int order_by_time(const void *left, const void *right)
 	return compare((*a)->time, (*b)->time) ?: compare((*a)->sequence, (*b)->sequence);
 }
 
-/* The narrowest shelf that spans @address, or 0. Halving its number gives the others. */
+/* The shelves form a segment tree. Returns the leaf for @address, or 0; halving gives a parent. */
 static size_t shelf_of(const struct revisions *revisions, u64 address)
 {
 	size_t passed = vec_partition_point(&revisions->bounds, bound, *bound <= address);
@@ -105,7 +105,7 @@ static void find_best_known(struct shelf *shelf)
 			shelf->best_known = (*placement)->mapping;
 }
 
-/* With @all, each revision makes its addresses change; otherwise only where it meets another. */
+/* Marks as changing the addresses of every revision with @all, or else only where two overlap. */
 static void index_revisions(struct overlay *overlay, struct revisions *revisions, bool all)
 {
 	u64 reach = 0;

@@ -132,7 +132,7 @@ static size_t count_stubs(const struct plt_reader *reader)
 	return count;
 }
 
-/* Linkers disagree on which of two sections that is. The right one explains the most stubs. */
+/* Linkers differ in whether %ebx points to .got.plt or .got. Take the one that fits most stubs. */
 static void find_got(struct plt_reader *reader)
 {
 	static const char *const names[] = { ".got.plt", ".got" };
@@ -194,7 +194,7 @@ static void add_resolver(const struct plt_reader *reader, const struct plt_secti
 		reader->visitor->stub(reader->visitor, address + thunk, size - thunk, "retpoline");
 }
 
-/* Beside .plt.sec, the section .plt has no stubs, but only ways to the dynamic linker. */
+/* In a file with .plt.sec, .plt holds no stubs, only the code that enters the dynamic linker. */
 static void read_stubs(const struct plt_reader *reader, const struct plt_section *plt)
 {
 	size_t start = 0, end = 0, done = 0;

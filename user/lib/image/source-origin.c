@@ -23,7 +23,7 @@ static bool follow(Dwarf_Die *entry, unsigned int name)
 	return true;
 }
 
-/* An entry does not know its parent, so the way to it is searched from the top. */
+/* A DWARF entry has no link to its parent, so the path to it is searched from the root. */
 static Dwarf_Die *child_towards(struct origin_finder *finder, Dwarf_Die *parent,
 				const Dwarf_Die *target)
 {
@@ -42,7 +42,7 @@ static Dwarf_Die *child_towards(struct origin_finder *finder, Dwarf_Die *parent,
 	return before ? &children->list.items[before - 1] : NULL;
 }
 
-/* Spells what has no name as the demangler does. */
+/* Names anonymous scopes as the demangler does. */
 static const char *name_of_scope(Dwarf_Die *scope)
 {
 	const char *name = dwarf_text_of(scope, DW_AT_name);
@@ -59,7 +59,7 @@ static const char *name_of_scope(Dwarf_Die *scope)
 	}
 }
 
-/* gcc gives no linker's name to a C++ function that other units cannot call. */
+/* Builds a qualified name, since gcc gives no linkage name to C++ functions local to a unit. */
 static char *qualify(struct origin_finder *finder, Dwarf_Die entry, const char *name)
 {
 	Dwarf_Die root, *scope = &root;

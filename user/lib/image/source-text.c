@@ -11,7 +11,7 @@
 
 #define TAB_WIDTH	8
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-/* Of a template's instances, or of a library without its sources, a few tell enough. */
+/* Report only this many missing files, since a library without sources would have hundreds. */
 #define MAX_MISSED_FILES 3
 
 struct source_file {
@@ -32,7 +32,7 @@ static bool try_path(struct source_file *file, const char *path)
 	return false;
 }
 
-/* Under the whole path, and under each shorter ending of it. */
+/* Tries @path under @folder: first whole, and then without each leading component. */
 static bool try_folder(struct source_file *file, const char *folder, const char *path)
 {
 	for (const char *rest = path; folder && rest; rest = strchr(rest + 1, '/')) {

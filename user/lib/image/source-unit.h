@@ -9,7 +9,7 @@
 struct line_row {
 	u64 address;
 	const char *path; /* may be NULL */
-	u32 sequence;	  /* the index of the first row of that; set by source_unit_sort() */
+	u32 sequence;	  /* index of its sequence's first row; set by source_unit_sort() */
 	int line;
 	u16 column;
 	bool is_statement;
@@ -58,14 +58,14 @@ const struct line_row *source_unit_row(const struct source_unit *unit, u64 addre
 const struct source_scope *source_unit_scope(const struct source_unit *unit, u64 address);
 void source_unit_free(struct source_unit *unit);
 
-/* A line of source. Neither text is printable yet. */
+/* A line of source. Its strings have not been made printable. */
 struct source_spot {
 	const char *path;      /* as the compiler wrote it; NULL if it is unknown */
 	const char *directory; /* that the compiler ran in; may be NULL */
 	int line;
 };
 
-/* For people: from the folder that the compiler ran in, if the file lies there. */
+/* The path to show: relative to the compilation directory, if the file is under it. */
 const char *source_short_path(struct source_spot spot);
 /* For opening the file. The caller frees it. */
 char *source_full_path(struct source_spot spot);

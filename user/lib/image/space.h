@@ -15,7 +15,7 @@ struct region {
 	u32 size;
 	u64 offset;
 	struct code_file *file;
-	/* If it is part of one, it has just one place, and may change there. */
+	/* A region in an overlay is mapped only at @address, and its code may change over time. */
 	const struct overlay *overlay;
 	u64 address;
 };
@@ -44,7 +44,7 @@ struct space {
 /* How many of its bytes are known. */
 u32 mapping_known_size(const struct mapping *mapping);
 
-/* Takes neither time nor memory to speak of. The ID stays. */
+/* Cheap, since the copy shares the original's memory. @space keeps its ID. */
 void space_copy(struct space *space, const struct space *original);
 void space_free(struct space *space);
 
@@ -58,7 +58,7 @@ void space_set_region(struct space *space, const struct mapping *mapping,
 
 /* The first mapping that ends after @address, or NULL. */
 const struct mapping *space_from(const struct space *space, u64 address);
-/* The same, but it may leave out what a copy has kept from @original. */
+/* The same, but may skip mappings that @space still shares with @original. */
 const struct mapping *space_changed_from(const struct space *space, const struct space *original,
 					 u64 address);
 /* Where @space maps the region with this ID. */

@@ -152,7 +152,7 @@ static const char *open_file(struct split_files *files, const char *path, u64 id
 	return open_in(elf, id, unit) ? NULL : "is from another build";
 }
 
-/* It is where the compiler wrote it, or it has moved with the program. */
+/* Looks for the .dwo file where the compiler wrote it, and then beside the program. */
 static bool open_by_name(struct split_files *files, Dwarf_Die *skeleton, struct split_unit *unit)
 {
 	const char *name = split_file_name(skeleton), *program = files->program, *fault;
@@ -248,7 +248,7 @@ static void read_dwarf_4_list(const struct split_unit *unit, struct byte_cursor 
 	}
 }
 
-/* A split unit has no relocations, so only the entries without an address can occur. */
+/* A split unit has no relocations, so entries that hold a literal address cannot occur. */
 static void read_dwarf_5_list(const struct split_unit *unit, struct byte_cursor list,
 			      struct address_map *ranges)
 {

@@ -105,7 +105,7 @@ static void read_call_sites(struct table_reader *reader, const struct unwind_ent
 
 	if (encoding != DW_EH_PE_omit)
 		pads = offset_of(reader, take_encoded(reader, &cursor, encoding));
-	/* Where the caught types are listed. */
+	/* Skip the offset of the table of caught types. */
 	if (take_fixed(&cursor, 1) != DW_EH_PE_omit)
 		take_leb128(&cursor);
 	encoding = take_fixed(&cursor, 1);
@@ -131,7 +131,10 @@ static void read_call_sites(struct table_reader *reader, const struct unwind_ent
 	}
 }
 
-/* A function's rules begin by passing its first instruction. A part's begin with its frame. */
+/*
+ * A function's unwind rules begin by advancing past its first instruction. Those of a split-off
+ * part begin by describing the frame that already exists.
+ */
 static bool describes_frame(u8 rule)
 {
 	return rule == DW_CFA_def_cfa || rule == DW_CFA_def_cfa_offset ||

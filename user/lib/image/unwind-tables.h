@@ -16,9 +16,9 @@ struct unwind_tables {
 
 /* The code that one entry describes: a function, or a part of one. */
 struct unwind_entry {
-	struct symbol code; /* has no name */
-	u64 call_sites;	    /* the address of its table of those, or 0 */
-	bool begins_in_frame; /* so it is not called: a function that has set up its frame jumps here */
+	struct symbol code;   /* has no name */
+	u64 call_sites;	      /* the address of its call-site table, or 0 */
+	bool begins_in_frame; /* entered by a jump, with the frame already set up */
 };
 
 /* NULL if no entry covers @offset. */
