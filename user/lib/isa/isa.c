@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Hands each question to the instruction set of its mode. */
+/* Dispatches each operation to the instruction set of its mode. */
 #include <elf.h>
 
 #include "lib/base/unaligned.h"

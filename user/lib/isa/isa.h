@@ -9,7 +9,7 @@
 /* How many instructions isa_saves_caller() reads. Of glibc's setjmp() it needs 20. */
 #define MAX_SETJMP_LENGTH 32
 
-/* An instruction set, with all else that decides what its bytes mean. The 64-bit ones come first. */
+/* An instruction set and the options that affect its decoding. The 64-bit modes come first. */
 enum code_mode {
 	MODE_X86_64,
 	MODE_RV64,
@@ -26,9 +26,9 @@ enum code_mode {
 enum branch_kind {
 	/* The code alone says where these lead. */
 	BRANCH_NONE,
-	BRANCH_SPACE_SWITCH, /* no branch, but the trace may speak of it: MOV CR3 */
+	BRANCH_SPACE_SWITCH, /* not a branch, but may produce a packet: MOV CR3 */
 	BRANCH_TRACE_WRITE,  /* likewise: PTWRITE */
-	BRANCH_WAYPOINT,     /* no branch, but Arm's trace gives it an atom: ISB */
+	BRANCH_WAYPOINT,     /* not a branch, but Arm's trace gives it an atom: ISB */
 	BRANCH_JUMP,
 	BRANCH_CALL,
 	/* These need the trace. */
@@ -44,13 +44,13 @@ enum branch_kind {
 	BRANCH_INVALID,
 };
 
-/* What else there is to know of a branch. The first four let a trace leave out its target. */
+/* Further properties of a branch. The first four let a trace leave out its target. */
 enum branch_trait {
 	TRAIT_POPS = BIT(0),	 /* a return, or a call that is one too */
 	TRAIT_RELATIVE = BIT(1), /* indirect, but the instruction before gives its displacement */
 	TRAIT_ABSOLUTE = BIT(2), /* likewise, and the displacement is the target itself */
 	TRAIT_TABLE = BIT(3),	 /* the displacement indexes the jump table */
-	TRAIT_CUSTOM = BIT(4),	 /* only its maker knows whether it branches */
+	TRAIT_CUSTOM = BIT(4),	 /* a vendor's instruction, which may or may not branch */
 };
 
 #define TRAITS_SEQUENTIAL (TRAIT_RELATIVE | TRAIT_ABSOLUTE)
@@ -130,7 +130,10 @@ struct isa {
 	enum stack_effect (*thunk_effect)(enum code_mode mode, const u8 *bytes, size_t size);
 	size_t (*try_size)(enum code_mode mode, const u8 *bytes, size_t handler);
 	const char *(*far_branch_name)(enum code_mode mode, const u8 *bytes, size_t size);
-	/* Adds what a section of an ELF file says to @facts, which has that file's mode or another's. */
+	/*
+	 * Updates @facts from a section of an ELF file. The mode in @facts may
+	 * be another file's.
+	 */
 	void (*take_section)(const struct code_section *section, struct code_facts *facts);
 	/* The instructions alone say when the kernel turns interrupts on and off. */
 	bool shows_interrupt_flag;
@@ -140,7 +143,7 @@ struct isa {
 struct mode_facts {
 	const struct isa *isa;
 	struct debugger_facts debugger;
-	/* In an ELF file of such code; 0 for a variant that its header does not tell. */
+	/* e_machine in an ELF file of such code; 0 for a variant that the header does not show. */
 	u16 elf_machine;
 	u16 irelative;	   /* the relocation for an indirect function */
 	bool plt_has_base; /* stubs find their slots from a register, not from their own address */
@@ -157,7 +160,7 @@ struct instruction isa_decode(enum code_mode mode, const u8 *bytes, size_t size,
 void isa_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
 		     size_t text_size);
 const char *isa_mode_name(enum code_mode mode);
-/* A listing's word for a far call or return that is no system call nor its return, or NULL. */
+/* The name to list for a far call or return, other than a system call or its return; or NULL. */
 const char *isa_far_branch_name(enum code_mode mode, const u8 *bytes, size_t size);
 
 /*
@@ -169,9 +172,12 @@ size_t isa_plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 addre
 /* Whether this instruction, of exactly @size bytes, waits for an interrupt. */
 bool isa_halts(enum code_mode mode, const u8 *bytes, size_t size);
 
-/* Of the instructions in @bytes that come straight before their end, past conditional branches. */
+/*
+ * The stack effect of the instructions at the end of @bytes, since the last
+ * unconditional branch.
+ */
 enum stack_effect isa_stack_effect(enum code_mode mode, const u8 *bytes, size_t size);
-/* If the function in @bytes is a thunk against speculation, the effect of its kind of thunk. */
+/* If @bytes hold a retpoline or a return thunk, its effect on the stack. */
 enum stack_effect isa_thunk_effect(enum code_mode mode, const u8 *bytes, size_t size);
 /* Whether the function at @entry in @bytes begins as setjmp() does. */
 bool isa_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Loading LLVM takes longer than most decodes do, so it waits until an instruction is to be shown. */
+/* Loading LLVM takes longer than most decodes, so it is loaded only for the first disassembly. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Disassembly through LLVM's C interface, for the instruction sets that have no library of their own. */
+/* Disassembles through LLVM's C interface, for instruction sets with no library of their own. */
 #ifndef SPT_LIB_ISA_LLVM_H
 #define SPT_LIB_ISA_LLVM_H
 
@@ -18,7 +18,7 @@ struct llvm_target {
 /* Fails if LLVM is not installed, which the user is told once, or does not know the instruction. */
 bool llvm_disassemble(const struct llvm_target *target, enum code_mode mode, const u8 *bytes,
 		      size_t size, char text[LLVM_TEXT_SIZE]);
-/* LLVM gives an offset as the last operand, where the reader wants the @address that it leads to. */
+/* LLVM prints an offset as the last operand. Replaces it with the @address that it leads to. */
 void llvm_replace_offset(char text[LLVM_TEXT_SIZE], u64 address);
 
 #endif

@@ -22,7 +22,7 @@
 
 #define LLVM_WITH_ALL_FEATURES 15
 
-/* The first that matches holds. */
+/* The first matching pattern applies. */
 static const struct pattern {
 	u32 mask;
 	u32 value;
@@ -98,7 +98,7 @@ static u32 fetch(const u8 *bytes, size_t size, size_t at)
 
 static struct instruction decode(enum code_mode mode, const u8 *bytes, size_t size, size_t behind)
 {
-	/* Only a branch would end a walk through memory that holds no code. */
+	/* Reject long runs of zeroes, or the decoder would walk through empty memory. */
 	if (size < WORD_SIZE ||
 	    (!*bytes && !memcmp(bytes, bytes + 1, min(size, (size_t)LEAST_BLANK_SIZE) - 1)))
 		return (struct instruction){ .kind = BRANCH_INVALID };
@@ -145,7 +145,7 @@ static void disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 a
 	snprintf(text, text_size, "%s", line);
 }
 
-/* A stub computes the slot's page and loads the slot. It may first mark itself as a call's target. */
+/* A PLT stub computes the slot's page with ADRP and loads the slot. It may begin with a BTI. */
 static size_t plt_slot(enum code_mode mode, const u8 *bytes, size_t size, u64 address, u64 *slot)
 {
 	size_t at = fetch(bytes, size, 0) == CODE_BTI_C ? WORD_SIZE : 0;
@@ -206,8 +206,9 @@ static enum stack_effect stack_effect(enum code_mode mode, const u8 *bytes, size
 }
 
 /*
- * glibc scrambles the return address and the stack pointer before it stores them. So the signs are
- * that the frame pointer is stored through the first argument, and that the stack pointer is read.
+ * Recognises setjmp(). glibc scrambles the return address and the stack pointer before storing
+ * them, so look instead for a store of the frame pointer through the first argument, and a read of
+ * the stack pointer.
  */
 static bool saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t entry)
 {

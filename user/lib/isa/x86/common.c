@@ -8,7 +8,7 @@
 #define REX_W	 0x08
 #define MOV_IMM	 0xb8
 
-/* With a ModRM byte: a bit for each value of its reg field that is taken here. */
+/* For opcodes with a ModRM byte: a mask of the values of its reg field that are handled here. */
 #define ANY_REG 0xff
 
 struct opcode {
@@ -67,7 +67,7 @@ static const struct opcode escaped_opcodes[256] = {
 };
 /* clang-format on */
 
-/* Of the ModRM byte at @bytes, with the SIB byte and the displacement that it calls for. */
+/* The length of the ModRM byte at @bytes, plus the SIB byte and displacement that it calls for. */
 static unsigned int operand_length(const u8 *bytes)
 {
 	unsigned int mod = bytes[0] >> 6, base = bytes[0] & 7;

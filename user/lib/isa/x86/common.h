@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The integer instructions that make up most 64-bit code, from a table that is quicker than Zydis. */
+/* Decodes the most common 64-bit integer instructions from a table, which is faster than Zydis. */
 #ifndef SPT_LIB_ISA_X86_COMMON_H
 #define SPT_LIB_ISA_X86_COMMON_H
 

@@ -169,7 +169,7 @@ struct recent_instruction x86_recent_other(bool long_mode, const u8 *bytes, size
 	/* In 32-bit code, this prefix brings 16-bit addresses, which have another form. */
 	if (!long_mode && memchr(padded, 0x67, at))
 		return NONE;
-	/* There, the same bytes with a memory operand are LES and BOUND, which Zydis knows. */
+	/* In 32-bit code these bytes may also be LES or BOUND, but Zydis has decoded those. */
 	if (padded[at] == VEX3 || padded[at] == EVEX) {
 		found = (struct recent_instruction){
 			vector_length(padded + at),

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* x86 instructions that are younger than Zydis 4.0. The flow needs only their length and kind. */
+/* x86 instructions that are newer than Zydis 4.0. Decoding needs only their length and kind. */
 #ifndef SPT_LIB_ISA_X86_RECENT_H
 #define SPT_LIB_ISA_X86_RECENT_H
 
@@ -11,7 +11,7 @@ struct recent_instruction {
 	const char *name; /* of the instruction, or else of its encoding */
 };
 
-/* Those that Zydis would take for something else. */
+/* Decodes the new branches that Zydis would mistake for other instructions. */
 struct recent_instruction x86_recent_branch(const u8 *bytes, size_t size);
 /* For bytes that Zydis has refused. None is a branch. */
 struct recent_instruction x86_recent_other(bool long_mode, const u8 *bytes, size_t size);

@@ -98,7 +98,7 @@ static enum stack_effect thunk_return_effect(struct reader *reader)
 	return effect && read_next(reader) && is(reader, ZYDIS_MNEMONIC_RET) ? effect : STACK_KEPT;
 }
 
-/* Most code lacks even the opcode and the ModRM byte of a move to the stack pointer. */
+/* A quick filter: most code has no opcode and ModRM byte of a move to the stack pointer. */
 static bool may_set_stack(const u8 *bytes, size_t size)
 {
 	for (size_t i = 0; i + 1 < size; i++)
@@ -177,7 +177,10 @@ bool x86_saves_caller(enum code_mode mode, const u8 *bytes, size_t size, size_t 
 	return has_stack && has_ip;
 }
 
-/* Code cannot be decoded backwards, but these nine bytes hold their own distance to the handler. */
+/*
+ * x86 code cannot be decoded backwards, but the LEA and PUSH can be found by their bytes, since the
+ * LEA's displacement must equal its distance to the handler.
+ */
 size_t x86_try_size(enum code_mode mode, const u8 *bytes, size_t handler)
 {
 	if (mode != MODE_X86_64)
