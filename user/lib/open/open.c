@@ -77,7 +77,7 @@ static int add_running_kernel(struct trace *trace)
 		&(struct kernel_files){ .kcore = KCORE_PATH, .kallsyms = KALLSYMS_PATH });
 }
 
-/* @has_kernel: its code is known as it ran, which is better than as it is now. */
+/* With @has_kernel, the capture has the kernel's code as it ran, so /proc/kcore is not used. */
 static int add_code(struct trace *trace, const struct code_source *code, bool has_kernel)
 {
 	struct image *image = &trace->image;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Opens a trace in any format, with its code. The tools and libspt both come this way. */
+/* Opens a trace in any format, with its code. Both the tools and libspt use this. */
 #ifndef SPT_LIB_OPEN_OPEN_H
 #define SPT_LIB_OPEN_OPEN_H
 
@@ -12,7 +12,7 @@ struct raw_stream {
 	const char *path;
 };
 
-/* Code that the caller supplies. It holds in every process. */
+/* Code that the caller supplies. It is mapped in every process. */
 struct code_source {
 	char *path;  /* belongs to the request */
 	u64 address; /* of a raw file, or the bias of an ELF file */
@@ -20,7 +20,7 @@ struct code_source {
 	const char *symbols; /* another file to take them from, or NULL */
 };
 
-/* Its texts must outlast the trace. Each member may be left as open_request_init() sets it. */
+/* Its strings must outlive the trace. Each member may be left as open_request_init() sets it. */
 struct open_request {
 	const char *path; /* of a capture in any format; with @log, of the kernel's code */
 	const char *log;  /* a kernel's console log */
