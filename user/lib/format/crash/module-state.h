@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Turns the module's state into a capture's terms, be it from the device, a log or a crash dump. */
+/* Converts the module's state, from the device, a log or a crash dump, into a capture's records. */
 #ifndef SPT_LIB_FORMAT_CRASH_MODULE_STATE_H
 #define SPT_LIB_FORMAT_CRASH_MODULE_STATE_H
 

@@ -16,7 +16,7 @@
 #define KDUMPFILE_SONAME "libkdumpfile.so"
 #endif
 
-/* Linked in, it would load six more libraries at each start of spt. */
+/* Loaded on demand, because linking it would load six more libraries at each start of spt. */
 static void *_Atomic library;
 
 #define CALL(function, ...) ((typeof(function) *)dlsym(library, #function))(__VA_ARGS__)

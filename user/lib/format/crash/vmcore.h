@@ -16,7 +16,7 @@ struct vmcore {
 	struct _kdump_ctx *context;
 };
 
-/* Close it either way. */
+/* Call vmcore_close() even if this fails. */
 int vmcore_open(struct vmcore *vmcore, const char *path);
 void vmcore_close(struct vmcore *vmcore);
 
@@ -28,7 +28,7 @@ bool vmcore_read(struct vmcore *vmcore, u64 address, void *bytes, size_t size);
 bool vmcore_read_physical(struct vmcore *vmcore, u64 address, void *bytes, size_t size);
 /* An unsigned number of up to eight bytes. */
 u64 vmcore_number(struct vmcore *vmcore, u64 address, size_t size);
-/* Reads a structure that begins with its size, as far as both sides know it. */
+/* Reads a structure that begins with its size, up to the smaller of that and @known_size. */
 void vmcore_structure(struct vmcore *vmcore, u64 address, void *structure, size_t known_size);
 
 static inline u64 vmcore_word(struct vmcore *vmcore, u64 address)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * For hardware that starts afresh each time its event does. Each PERF_RECORD_AUX then describes one
- * run of trace, and what lies between those is none.
+ * For hardware that restarts its trace each time its event is scheduled in. Each PERF_RECORD_AUX
+ * then describes one run of trace, and the bytes between runs are not trace.
  */
 #include "lib/base/scratch.h"
 #include "lib/format/perf/aux.h"
@@ -16,10 +16,10 @@ struct cutter {
 	struct stream *stream;
 	int fd;
 	u64 size;
-	struct aux_mark mark; /* of the run in hand */
+	struct aux_mark mark; /* of the current run */
 };
 
-/* A loss outweighs a pause at the same place. */
+/* If a loss and a pause fall at the same offset, the loss is what is recorded. */
 static void add_break(struct cutter *cutter, const char *cause, u64 lost)
 {
 	struct stream *stream = cutter->stream;

@@ -31,7 +31,10 @@ enum {
 	HEADER_SIZE,
 };
 
-/* Then comes a block for each CPU: a magic number, the CPU, from version 1 on a count, and these. */
+/*
+ * Each CPU then has a block: a magic number, the CPU, a count (since version 1),
+ * and these words.
+ */
 enum {
 	WORD_TRCCONFIGR,
 	WORD_TRCTRACEIDR,
@@ -69,7 +72,7 @@ static struct etm_settings settings_of(const u64 *words, bool is_ete, u64 config
 	};
 }
 
-/* Sets *@has_perf_time unless a CPU's timestamps may be another timer's than perf's clock is. */
+/* Sets *@has_perf_time unless some CPU's timestamps may come from a timer other than perf's. */
 static int read_blocks(struct aux_data *aux, bool *has_perf_time)
 {
 	u64 version = aux_setting(aux, HEADER_VERSION);
@@ -197,7 +200,7 @@ static void describe_runs(const struct aux_data *aux, const struct aux_ring *rin
 		const struct aux_cpu *cpu = find_cpu(aux, (s32)cut->source - 1);
 
 		cut->source = cpu && ring->cpu < 0 ? 1 + cpu - aux->cpus.items : 0;
-		/* An event that waits for an exec follows a command, so each run is one thread's. */
+		/* With enable_on_exec, perf follows a command, so each run is one thread's. */
 		if (ring->cpu < 0 || (has_contexts && !attr->enable_on_exec))
 			cut->tid = 0;
 		if (aux->clock.multiplier)

@@ -136,7 +136,7 @@ static int describe(const struct aux_data *aux, const struct aux_ring *ring,
 	info->timeless = block && !is_old(block) &&
 			 !(block[BLOCK_HAS_TIMER] && attr->config & CONFIG_TIMESTAMP);
 	list_old_harts(aux, stream);
-	/* An event that waits for an exec follows a command, so each piece is one thread's. */
+	/* With enable_on_exec, perf follows a command, so each piece is one thread's. */
 	if (ring->cpu < 0 || !attr->enable_on_exec)
 		vec_for_each(cut, &stream->breaks)
 			cut->tid = 0;

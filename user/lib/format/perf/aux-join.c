@@ -18,7 +18,7 @@ struct joiner {
 	int fd;
 	u64 size;    /* so far, with the last piece's padding */
 	u64 end;     /* the ring's position there */
-	u64 padding; /* at most: the zeroes at that end */
+	u64 padding; /* upper bound on the padding at that end */
 	size_t next_mark;
 };
 
@@ -85,8 +85,9 @@ static bool repeats(const struct joiner *joiner, const struct aux_piece *piece, 
 }
 
 /*
- * Once a ring has wrapped, each snapshot is all of it, and positions count only modulo its size.
- * They say how much of the last one must be there again, unless the ring has gone round since.
+ * Removes the overlap between two snapshots. Once a ring has wrapped, each snapshot is the whole
+ * ring, and positions are known only modulo its size. They give the expected overlap, which is
+ * checked against the bytes, because the ring may have wrapped again in between.
  */
 static void meet_snapshot(struct joiner *joiner, const struct aux_piece *piece)
 {
@@ -115,7 +116,7 @@ static void meet(struct joiner *joiner, const struct aux_piece *piece)
 			  "overrun");
 }
 
-/* Those in the piece that has just been added. The last one tells data from padding. */
+/* Places the marks in the piece just added. The last mark shows where the padding begins. */
 static void place_marks(struct joiner *joiner, const struct aux_piece *piece)
 {
 	struct aux_ring *ring = joiner->ring;

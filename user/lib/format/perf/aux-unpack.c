@@ -8,7 +8,10 @@
 #include "lib/format/perf/aux.h"
 
 #define BUFFER_SIZE (128 * KIB)
-/* A few bytes can stand for any amount, and must not fill the disk. A loop's trace packs very well. */
+/*
+ * Limits decompression, so that a small file cannot fill the disk. The limit is generous because a
+ * loop's trace compresses very well.
+ */
 #define MAX_INFLATION 256
 #define FREE_SIZE     (256 * MIB)
 

@@ -16,7 +16,7 @@
 struct aux_mark {
 	s32 cpu;
 	u32 tid;
-	u64 position; /* in all that the ring has ever held */
+	u64 position; /* counted from the ring's start, without wrapping */
 	u64 flags;    /* PERF_AUX_FLAG_* */
 	u64 offset;   /* the same place in the stream; U64_MAX if that lacks it, or is a snapshot */
 	u64 size;     /* since the last one */
@@ -30,7 +30,7 @@ struct aux_piece {
 
 #define AUX_TSC_REMEDY "record with tsc=1, and without --per-thread"
 
-/* As a sink: the ring's trace goes into no other. */
+/* A value of aux_ring.sink: the ring shares its sink with no other. */
 #define AUX_OWN_SINK (-1)
 
 struct aux_ring {
@@ -82,7 +82,7 @@ struct aux_kind {
 	u32 number;	 /* 0 if it is not fixed */
 	const char *pmu; /* else the kind is known by an event of this PMU */
 	const char *title;
-	/* NULL for a kind that can only be named. */
+	/* NULL for a kind that is recognised but cannot be decoded. */
 	int (*prepare)(struct aux_data *aux);
 	/* Fills in the protocol and its settings. @capture has its events, with perf's times. */
 	int (*describe)(const struct aux_data *aux, const struct aux_ring *ring,
@@ -96,7 +96,7 @@ extern const struct aux_kind aux_intel_pt, aux_gtrace, aux_rvtrace, aux_cs_etm;
 
 /* For every record of the first walk. */
 void aux_collect(struct aux_data *aux, const struct perf_walk *walk);
-/* After it. Data that cannot be decoded is named, and is no failure. */
+/* Call after the first walk. Data that cannot be decoded gets a notice, and is not a failure. */
 int aux_add_streams(struct aux_data *aux, struct capture *capture);
 void aux_free(struct aux_data *aux);
 
@@ -110,8 +110,8 @@ int aux_unpack(struct aux_data *aux);
 /* Joins the pieces of @ring into the bytes and breaks of @stream, and places its marks. */
 int aux_join(const struct aux_data *aux, struct aux_ring *ring, struct stream *stream);
 /*
- * In its place: takes only what each mark describes, with a break before it whose source is 1 + the
- * mark's CPU. The runs of several @rings come in the order of their times.
+ * An alternative to aux_join(). Takes only the bytes that each mark describes, after a break whose
+ * source is 1 + the mark's CPU. The runs of several @rings are put in order of time.
  */
 int aux_cut(const struct aux_data *aux, struct aux_ring *rings, size_t count,
 	    struct stream *stream);

@@ -20,7 +20,7 @@ static inline u64 perf_clock_hz(const struct perf_clock *clock)
 				   NSEC_PER_SEC;
 }
 
-/* The first tick of that nanosecond. 0, the time of what was there before, stays so. */
+/* The first tick of the nanosecond @time. A time of 0 means "before the trace", and stays 0. */
 static inline u64 perf_clock_ticks(const struct perf_clock *clock, u64 time)
 {
 	if (!clock->multiplier || !time)
@@ -29,7 +29,7 @@ static inline u64 perf_clock_ticks(const struct perf_clock *clock, u64 time)
 	       clock->multiplier;
 }
 
-/* A TSC packet has 56 bits. From half of that on, only a clock pair tells the rest. */
+/* A TSC packet has only 56 bits. From half that range on, a clock pair must supply the rest. */
 static inline bool needs_clock_pair(u64 ticks)
 {
 	return ticks >= BIT(55);

@@ -146,7 +146,7 @@ static char *find_here(const struct search *search, const struct sideband_event 
 {
 	if (wanted->path[0] == '/')
 		return probe_file(wanted->path);
-	/* A 32-bit process has another, below 4 GiB. */
+	/* A 32-bit process has a different vDSO, mapped below 4 GiB. */
 	if (!strcmp(wanted->path, VDSO_PATH) && wanted->address > U32_MAX &&
 	    (wanted->build_id || is_of_this_kernel(search->file)))
 		return copy_own_vdso();
@@ -174,7 +174,7 @@ static char *find_program(struct search *search, const struct sideband_event *wa
 	const char *name = strcmp(wanted->path, VDSO_PATH) ? "elf" : "vdso";
 	char *here = search->here ? find_here(search, wanted) : NULL;
 	bool is_here = here;
-	/* The cache's link to a file has no separate debug file beside it, so it comes second. */
+	/* Prefer the original path: the cached copy has no separate debug file beside it. */
 	char *path =
 		if_right(here, wanted) ?: if_right(find_cached(wanted->build_id, name), wanted);
 
@@ -194,7 +194,7 @@ void perf_supply_programs(struct capture *capture, const struct perf_file *file,
 	if (symfs && symfs_supply(capture, symfs))
 		capture->damaged = true;
 	vec_for_each(event, &capture->events) {
-		/* The reader keeps each text once. */
+		/* The reader stores each string once, so the pointers can serve as a key. */
 		const char *key[] = { event->path, event->build_id };
 		void **first;
 
@@ -232,7 +232,7 @@ static bool is_of_boot(const char *kallsyms, u64 address)
 			   address == find_kernel_symbol(kallsyms, "_stext"));
 }
 
-/* With the files "kcore" and "kallsyms" in it. The cache has one for each time that it was asked. */
+/* Finds a cached folder with the "kcore" and "kallsyms" of this boot; there may be several. */
 static char *find_cached_kcore(const struct sideband_event *kernel)
 {
 	__autofree char *cache = cache_folder();

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Reads through untrusted bytes. Past the end it yields nothing, and remembers that. */
+/* Reads untrusted bytes. A read past the end returns nothing, and sets @overrun. */
 #ifndef SPT_LIB_FORMAT_PERF_CURSOR_H
 #define SPT_LIB_FORMAT_PERF_CURSOR_H
 

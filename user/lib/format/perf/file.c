@@ -46,7 +46,7 @@ static int spool(struct perf_file *file, int pipe)
 		if (write_all(copy, buffer, size))
 			return scratch_failed(file->name);
 		total += size;
-		/* It may have no end. */
+		/* Stop early if this is not perf.data, since the input may be endless. */
 		if (total >= MAGIC_SIZE && !perf_file_has_magic(copy))
 			break;
 	}
@@ -55,7 +55,7 @@ static int spool(struct perf_file *file, int pipe)
 	return 0;
 }
 
-/* Overrun if the section does not lie in the file. */
+/* The cursor is marked as overrun if the section does not lie in the file. */
 static struct cursor cursor_at(const struct perf_file *file, struct perf_section section)
 {
 	struct cursor whole = { .at = file->bytes.data, .left = file->bytes.size };

@@ -37,7 +37,7 @@ void perf_file_learn(struct perf_file *file, const struct perf_event_header *rec
 struct perf_event *perf_file_event(const struct perf_file *file, u64 id);
 /* Gives every event a name. Comes after the first walk. */
 void perf_file_name_events(struct perf_file *file);
-/* Likewise. Fails if there are none, or too many. */
+/* Also comes after the first walk. Fails if there are no events, or too many. */
 int perf_file_check_events(const struct perf_file *file);
 
 /* Both give a text in the file, or NULL. */

@@ -181,7 +181,7 @@ struct perf_time_conv_record {
 struct perf_auxtrace_record {
 	struct perf_event_header header;
 	u64 size;
-	u64 offset; /* in all that the ring has ever held */
+	u64 offset; /* counted from the ring's start, without wrapping */
 	u64 reference;
 	u32 ring, tid;
 	s32 cpu;

@@ -15,7 +15,7 @@
 #define STDIN_NAME     "stdin"
 /* Later than any record. */
 #define END_OF_TIME BIT(62)
-/* All but samples is kept in memory, and a few compressed bytes can stand for any amount of it. */
+/* Limits decompression, since all records other than samples are kept in memory. */
 #define MAX_INFLATION 256
 
 struct reader {
@@ -54,11 +54,14 @@ bool perf_is_input(const char *path)
 	if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
 		return S_ISFIFO(status.st_mode);
 	fd = open_input(path, O_NONBLOCK);
-	/* perf makes its files private. Of one that cannot be read, that is what to say. */
+	/*
+	 * perf's files are private. Accept an unreadable one, so that the real
+	 * error is reported.
+	 */
 	return fd < 0 ? S_ISREG(status.st_mode) : perf_file_has_magic(fd);
 }
 
-/* Most paths and names come many times. */
+/* Stores each string once, since most paths and names occur many times. */
 static const char *keep_text(struct reader *reader, const char *text)
 {
 	void **kept = text ? table_slot(&reader->texts, text, strlen(text) + 1) : NULL;
@@ -138,7 +141,7 @@ static void read_records(struct reader *reader, struct perf_walk *walk)
 	perf_walk_end(walk);
 }
 
-/* The sideband goes by the trace's clock, as in a capture of our own. */
+/* Converts the sideband's times to the trace's clock, as in spt's own captures. */
 static void relate_clocks(struct reader *reader)
 {
 	const struct perf_clock *clock = &reader->aux.clock;
@@ -152,7 +155,7 @@ static void relate_clocks(struct reader *reader)
 		pair.trace = pair.sideband = max(pair.sideband, event->time);
 	}
 	if (!clock->multiplier && capture->streams.count) {
-		/* All that can be done is to decode with the last threads and mappings. */
+		/* The clocks cannot be related, so decode with the last threads and mappings. */
 		pair = (struct clock_pair){ .sideband = END_OF_TIME };
 		capture->header.clock_hz = 0;
 	}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Takes records apart, be they from a ring or from a file. A record must lie at a multiple of 8,
- * with header.size bytes readable. Nothing else about it is trusted. These print nothing.
+ * Parses records from a ring or from a file. A record must be 8-byte aligned, with header.size
+ * bytes readable. Nothing else about it is trusted. These functions print nothing.
  */
 #ifndef SPT_LIB_FORMAT_PERF_RECORD_H
 #define SPT_LIB_FORMAT_PERF_RECORD_H
@@ -41,8 +41,8 @@ struct perf_sample {
 u64 perf_record_id(const struct perf_event_attr *any, const struct perf_event_header *record);
 
 /*
- * Parses a sample, or the trailer of any other record of the kernel's. Returns false if the
- * record is too short. Otherwise it can be cast to its structure in format.h, and its text ends.
+ * Parses a sample, or the trailer of any other kernel record. Returns false if the record is too
+ * short. Otherwise it can be cast to its structure in format.h, and its string is terminated.
  */
 bool perf_record_parse(const struct perf_event_attr *attr, const struct perf_event_header *record,
 		       struct perf_sample *sample);

@@ -12,7 +12,7 @@ struct visit {
 	VEC(struct sample_frame) frames;
 	VEC(struct sample_branch) branches;
 
-	/* Each CPU's samples come in runs, so some wait for earlier ones. */
+	/* Each CPU's samples come in runs, so they are buffered here to be sorted by time. */
 	struct heap order;
 	struct sample **waiting; /* by number, modulo the capacity */
 	size_t capacity;
@@ -33,7 +33,7 @@ static void take_chain(struct visit *visit, const struct perf_sample *from)
 	for (u64 i = 0; i < from->chain_length; i++) {
 		u64 address = from->chain[i];
 
-		/* After a marker comes the very instruction that was interrupted. */
+		/* The address after a context marker is exact, not a return address. */
 		if (address >= (u64)PERF_CONTEXT_MAX) {
 			is_return = false;
 			continue;

@@ -6,9 +6,9 @@
 #include "lib/format/perf/sideband.h"
 
 /*
- * The kernel starts a thread's trace before it notes that the thread has come in, and stops it
- * after noting that it goes out. So a CPU counts as vacated only at the last sign of that thread,
- * and whatever trace follows is the next one's.
+ * The kernel starts a thread's trace before it records the switch in, and stops it after it records
+ * the switch out. So a CPU counts as vacated only at that thread's last record, and any later trace
+ * belongs to the next thread.
  */
 struct cpu_state {
 	s32 cpu;
@@ -175,7 +175,7 @@ static void take_task(struct perf_sideband *sideband, const struct perf_task_rec
 		task_event(fork ? SIDEBAND_FORK : SIDEBAND_EXIT, time, record->pid, record->tid);
 
 	if (fork) {
-		/* Made up for a process that was there before, and has long had its own mappings. */
+		/* perf synthesised this for an existing process, which has its own mappings. */
 		if (record->header.misc & PERF_RECORD_MISC_FORK_EXEC || time == BEFORE_TRACE)
 			return;
 		event.sideband.parent_pid = task_id(record->parent_pid);
@@ -206,7 +206,10 @@ static void take_poke(struct perf_sideband *sideband, const struct perf_text_pok
 	sideband->handle(sideband->context, &event);
 }
 
-/* The record has no code. That of a trampoline, the other kind of symbol, comes as a poke. */
+/*
+ * The record holds no code. A trampoline, the other kind of symbol, gets its code
+ * from text pokes.
+ */
 static void take_bpf_program(struct perf_sideband *sideband,
 			     const struct perf_ksymbol_record *record, u64 time)
 {

@@ -5,7 +5,7 @@
 
 #define INFLATED_SIZE (4 * PERF_MAX_RECORD_SIZE)
 
-/* The compressed records of a file are one stream, and a record may begin in one and end in another. */
+/* A file's compressed records form one zstd stream, so an inner record may span two of them. */
 struct perf_inflater {
 	ZSTD_DStream *stream;
 	ZSTD_inBuffer input;
@@ -85,7 +85,7 @@ static bool next_inflated(struct perf_walk *walk)
 
 static void begin_inflating(struct perf_walk *walk, struct cursor body)
 {
-	/* The later kind is padded, and so gives its size. */
+	/* PERF_RECORD_COMPRESSED2 is padded, so it states the size of its data. */
 	u64 size = walk->record->type == PERF_RECORD_COMPRESSED2 ? cursor_u64(&body) : body.left;
 
 	if (!walk->inflater) {

@@ -97,7 +97,7 @@ static u64 data_end(const struct perf_writer *writer)
 	return writer->header.data.offset + writer->header.data.size;
 }
 
-/* Only this makes what was written part of the file. It takes no new room on the disk. */
+/* Rewrites the header, which makes the new data visible to readers. This needs no disk space. */
 static void commit(struct perf_writer *writer)
 {
 	if (pwrite(writer->fd, &writer->header, sizeof(writer->header), 0) < 0)

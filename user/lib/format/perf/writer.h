@@ -30,8 +30,8 @@ int perf_writer_finish(struct perf_writer *writer);
 const struct perf_event *perf_writer_events(const struct perf_writer *writer);
 
 /*
- * Features, at any time before the end. The events' names and the mark of branch stacks come
- * by themselves.
+ * Features may be added at any time before the end. Those for the events' names and for branch
+ * stacks are added automatically.
  */
 
 /* Appends to what the feature has so far; zeroes if @bytes is NULL. */

@@ -58,7 +58,7 @@ static const char *find_file(const struct finder *finder, const char *path)
 		plain[strlen(plain) - strlen(" " DELETED)] = '\0';
 	if (finder->symfs)
 		found = symfs_find(finder->symfs, plain, ptout_probe_file);
-	/* What has the name of a deleted file now is another file. */
+	/* If the file was deleted, any file that now has its name is a different one. */
 	if (!found && !deleted)
 		found = ptout_probe_file(path);
 	return capture_own(finder->capture, found);
@@ -87,7 +87,7 @@ static const struct location *locate(struct finder *finder, const char *path)
 	return location;
 }
 
-/* How far the file was moved, by the segment that @line maps. Address 0 means not at all. */
+/* Finds the load bias from the segment that @line maps. An address of 0 means no bias. */
 static bool find_bias(const struct sideband_event *line, const struct load_segments *segments,
 		      u64 *bias)
 {

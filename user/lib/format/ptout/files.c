@@ -22,7 +22,7 @@ static void file_set_free(struct file_set *set)
 	vec_free(&set->cpus);
 }
 
-/* Only as sptdump spells it: "ptout.007" is somebody's copy. */
+/* Accepts a number only as sptdump writes it: "ptout.007" is a user's copy. */
 static bool parse_cpu(const char *text, u64 *cpu)
 {
 	return parse_u64(text, 10, cpu) && *cpu <= INT_MAX && (text[0] != '0' || !text[1]);
@@ -67,12 +67,12 @@ static bool find_files(struct file_set *set, const char *path)
 
 	set->prefix = xstrdup(path);
 	list_cpus(set);
-	/* A program often shares its name with a library's versions or with rotated logs. */
+	/* Numbered files alone prove little: they may be library versions or rotated logs. */
 	if (has_sideband(set) || (set->cpus.count && access(path, F_OK)))
 		return true;
 	set->cpus.count = 0;
 	suffix = strrchr(set->prefix, '.');
-	/* Completion in a shell stops at the dot. */
+	/* Accept "PREFIX.", since that is where a shell's completion stops. */
 	if (!suffix || (suffix[1] && access(path, F_OK)))
 		return false;
 	set->one_cpu = parse_cpu(suffix + 1, &cpu);

@@ -101,7 +101,7 @@ static void add_mappings(struct roster *roster, const struct ptout_process *proc
 	}
 }
 
-/* The sideband's clock is ftrace's, which starts later than the TSC: a last resort. */
+/* A last resort: the sideband's clock is ftrace's, which starts later than the TSC. */
 static u64 guess_start(const struct roster *roster, const struct ptout_process *process)
 {
 	u64 ticks = mul_div(process->mappings.items[0]->time,
@@ -141,7 +141,7 @@ static struct ptout_process *owner_of(const struct roster *roster, u64 page_tabl
 	return process_at(roster, page_table) ?: process_at(roster, page_table & ~KPTI_USER_HALF);
 }
 
-/* A process without a program, on whose page table another's code runs, is that one's child. */
+/* If @process's code runs on the page table of a process with no program, that is its child. */
 static void find_children(struct roster *roster, struct ptout_process *process)
 {
 	vec_for_each(sighting, &process->sightings) {
@@ -152,7 +152,7 @@ static void find_children(struct roster *roster, struct ptout_process *process)
 	}
 }
 
-/* Code that runs on a page table not its own belongs to a forked child, whose pid nobody noted. */
+/* Code that runs on another page table belongs to a forked child, whose pid was not recorded. */
 static void add_sighting(struct roster *roster, const struct ptout_process *process,
 			 const struct ptout_sighting *sighting)
 {
@@ -254,7 +254,10 @@ static void attribute_without_page_tables(struct roster *roster)
 		       hidden, clash->path, clash->address, roster->name);
 }
 
-/* Whoever cannot be told gets everyone's code. Randomised addresses make that right. */
+/*
+ * Trace of an unknown process is decoded with the mappings of all processes. With address
+ * randomisation, those seldom overlap.
+ */
 static void add_nobody(struct roster *roster)
 {
 	const struct sideband_event nobody = {};

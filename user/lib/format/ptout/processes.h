@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Works out who ran. simple-pt's sideband has no exec, fork, exit or switch, and nothing relates
- * its clock to the trace's. So the trace must tell: its PIPs name a page table, and an address
- * that only one process had mapped shows who owns that table now.
+ * Works out which process ran when. simple-pt's sideband has no exec, fork, exit or switch, and
+ * nothing relates its clock to the trace's. So the trace itself is used: its PIP packets name a
+ * page table, and an address that only one process had mapped shows which process owns that table.
  */
 #ifndef SPT_LIB_FORMAT_PTOUT_PROCESSES_H
 #define SPT_LIB_FORMAT_PTOUT_PROCESSES_H

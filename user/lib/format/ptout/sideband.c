@@ -30,8 +30,8 @@ static bool parse_time(char *text, u64 *time)
 }
 
 /*
- * simple-pt's own decoder takes the decimal column for hex, so people have corrected files for it.
- * The kernel maps whole pages, and that tells the two apart.
+ * simple-pt's own decoder reads this decimal column as hex, so users have converted some files to
+ * hex. The value is a multiple of the page size, which tells the two apart.
  */
 static bool parse_decimal_pages(const char *text, u64 *value)
 {
@@ -45,7 +45,7 @@ static bool parse_decimal_pages(const char *text, u64 *value)
 	return true;
 }
 
-/* The old form has the path in its place. */
+/* The old format has no length, so the path comes here instead. */
 static bool starts_with_length(const char *text)
 {
 	size_t digits = strspn(text, "0123456789abcdefABCDEFxX");
@@ -68,7 +68,7 @@ static const char *parse_mapping(struct sideband_event *event, char *time, char 
 	offset = next_word(&line);
 	if (starts_with_length(line + strspn(line, BLANKS)))
 		length = next_word(&line);
-	/* The two kinds of line come from two sources, and each keeps a base of its source. */
+	/* Lines with and without a time come from different sources, which use different bases. */
 	if (event->time ? !parse_decimal_pages(offset, &event->offset) :
 			  !parse_u64(offset, 16, &event->offset))
 		return event->time ? "the offset is not a decimal number" :
@@ -151,7 +151,7 @@ const char *ptout_parse_line(struct ptout_sideband *sideband, char *line)
 	return fault;
 }
 
-/* sptsideband.py misspells the label that it looks for, so only ptfeature's output has the ratio. */
+/* sptsideband.py misspells the TSC ratio's label, so read the ratio from ptfeature's output. */
 static void read_cpuid(struct pt_settings *settings, const char *sideband)
 {
 	static const char label[] = "TSC ratio:";

@@ -8,7 +8,7 @@
 #define PTOUT_SIDEBAND_SUFFIX ".sideband"
 #define PTOUT_CPUID_SUFFIX    ".cpuid"
 #define PTOUT_MAPS_SUFFIX     ".maps"
-/* It is a folder, which "rm ptout.*" and the like must not trip over. */
+/* Not ".kernel": it is a folder, and would make "rm ptout.*" and the like fail. */
 #define PTOUT_KERNEL_SUFFIX "-kernel"
 
 #define PTOUT_PAGE_SIZE 4096ULL

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Looks in the trace for addresses that give a process away. It needs no code. */
+/* Scans the trace for addresses that identify a process. It needs no code. */
 #include "lib/base/table.h"
 #include "lib/protocol/pt/packet.h"
 #include "lib/protocol/pt/pt.h"
@@ -12,7 +12,7 @@ struct edge {
 	int step;
 };
 
-/* Reaches to the start of the next. */
+/* A range of addresses, which ends where the next one starts. */
 struct stretch {
 	u64 start;
 	struct ptout_process *owner; /* NULL unless exactly one process has it mapped */

@@ -168,7 +168,7 @@ static bool have_same_dumps(const struct snapshot_core *core, const struct snaps
 	return false;
 }
 
-/* A later mapping replaces an earlier one, and of two dumps that overlap the first is to hold. */
+/* Maps in reverse: a later mapping replaces an earlier one, but the first dump must win. */
 static void map_dumps(struct capture *capture, const struct snapshot_core *core, u64 pid)
 {
 	for (size_t i = core->dumps.count; i--;) {
@@ -186,7 +186,7 @@ static void map_dumps(struct capture *capture, const struct snapshot_core *core,
 	}
 }
 
-/* Memory is often listed under one core for all. So each sees the others', where it has none. */
+/* Shared memory is often listed under one core only, so each core also sees the others' dumps. */
 static int map_memory(struct device_reader *reader, const struct ini *snapshot)
 {
 	struct snapshot_devices *devices = reader->devices;

@@ -33,7 +33,7 @@ struct snapshot_source {
 struct snapshot_devices {
 	VEC(struct snapshot_core) cores;
 	VEC(struct snapshot_source) sources;
-	bool has_space_per_core; /* they differ in their memory; the Nth has the pid N + 1 */
+	bool has_space_per_core; /* their memory differs; core N has the pid N + 1 */
 };
 
 /* Reads those that @snapshot lists, and adds the cores' memory to @capture. */

@@ -95,7 +95,7 @@ int ini_number(const struct ini *ini, const struct ini_entry *entry, u64 *value)
 		ini->path, entry->line, entry->key, entry->value);
 }
 
-/* Takes over @folder. Windows does not mind the letter case of a name. */
+/* Takes over @folder. Matches @name in any letter case, as Windows does. */
 static char *descend(char *folder, const char *name)
 {
 	char *path = xasprintf("%s/%s", folder, name);

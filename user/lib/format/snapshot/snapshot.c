@@ -118,7 +118,7 @@ static void add_source(const struct snapshot *snapshot, const struct snapshot_so
 	};
 }
 
-/* Several buffers of one core are several runs of it. Returns whether one was left out for that. */
+/* Several buffers of one core are separate runs. Returns whether a later run was left out. */
 static bool add_sources(const struct snapshot *snapshot, const char *buffer, struct stream *stream)
 {
 	bool is_later_run = false;
