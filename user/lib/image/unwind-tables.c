@@ -119,7 +119,7 @@ static void read_call_sites(struct table_reader *reader, const struct unwind_ent
 		site.end = site.start + take_encoded(reader, &cursor, encoding);
 		site.pad = take_encoded(reader, &cursor, encoding);
 		take_leb128(&cursor);
-		/* The size that LLVM gives for a part's table includes the tables of later parts. */
+		/* LLVM's size for one part's table includes the tables of later parts. */
 		if (site.start < done || site.end > start + entry->code.size)
 			return;
 		done = site.end;
