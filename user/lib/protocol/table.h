@@ -5,12 +5,12 @@
 
 #include "lib/flow/protocol.h"
 
-/* Up to a NULL. */
+/* Ends with NULL. */
 extern const struct protocol *const protocols[];
 
 /* NULL if there is none. */
 const struct protocol *protocol_named(const char *name);
-/* For one that spt knows and does not decode: its title and a remedy. Otherwise NULL. */
+/* For a protocol that spt recognises but cannot decode: its title and a remedy. Otherwise NULL. */
 const char *protocol_refusal(const char *name);
 bool protocol_has_setting(const struct protocol *protocol, const char *name);
 

@@ -12,11 +12,11 @@
 #define FIRST_RESERVED_ID 0x70
 #define EVEN_LOW_BITS	  0x0001000100010001ULL
 
-/* It stands between frames, and Linux writes four where data was lost. */
+/* A frame sync comes between frames. Linux writes four in a row where data was lost. */
 #define FRAME_SYNC	"\xff\xff\xff\x7f"
 #define FRAME_SYNC_SIZE 4
 #define BARRIER		FRAME_SYNC FRAME_SYNC FRAME_SYNC FRAME_SYNC
-/* A port sends this anywhere while it has nothing else. */
+/* A trace port sends this as filler, at any point, while it is idle. */
 #define HALF_SYNC      "\xff\x7f"
 #define HALF_SYNC_SIZE 2
 
@@ -24,7 +24,7 @@
 #define DSTREAM_BLOCK_SIZE  512
 #define DSTREAM_FOOTER_SIZE 8
 
-/* As a buffer holds them; as a trace port sends them; and as that probe saves those. */
+/* The framings of a trace buffer, of a trace port, and of a port captured by DSTREAM. */
 static const char framing_buffer[] = "coresight";
 static const char framing_port[] = "tpiu";
 static const char framing_dstream[] = "dstream";
@@ -60,7 +60,7 @@ int coresight_check_framing(const struct stream *stream)
 		    stream->name, stream->info.framing);
 }
 
-/* A thread is on one CPU at a time, so its stream stays whole. A break marks each move. */
+/* A thread runs on one CPU at a time, so its stream is not split. A break marks each migration. */
 static void put(struct deformatter *deformatter, const u8 *bytes, size_t size)
 {
 	struct sorter *sorter = deformatter->sorter;

@@ -5,7 +5,7 @@
 
 #include "lib/protocol/coresight/sorter.h"
 
-/* Sets @framing from its name, which may be "none". Returns NULL, or the names that there are. */
+/* Sets @framing from its name, which may be "none". Returns NULL, or a list of the valid names. */
 const char *coresight_parse_framing(const char *name, const char **framing);
 /* Fails, and says why, if @stream names a framing that is not known. */
 int coresight_check_framing(const struct stream *stream);

@@ -26,7 +26,7 @@ static void append(struct sorter *sorter, struct part *part, const u8 *bytes, si
 	part->size += size;
 }
 
-/* Breaks with none of a part's bytes between them are one break to it. */
+/* Adds pending breaks to @part, merged into one since none of its bytes lie between them. */
 static void catch_up(struct sorter *sorter, struct part *part)
 {
 	if (part->nr_breaks == sorter->nr_breaks)
@@ -41,7 +41,7 @@ static void catch_up(struct sorter *sorter, struct part *part)
 		if (sorter->last_loss > part->nr_breaks) {
 			cut.cause = sorter->cause;
 			cut.lost = sorter->lost;
-			/* So that the parts' losses add up to the whole's. */
+			/* Charge the loss to one part only, so that the total stays right. */
 			sorter->lost = 0;
 		}
 		*vec_push(&part->stream.breaks) = cut;

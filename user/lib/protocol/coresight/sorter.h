@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Sorts the bytes of a stream into several. A first run over them only measures each part, so that
- * a second can write them all into one scratch file, and memory does not grow with the trace.
+ * Splits a stream into several parts. A first pass only measures each part, so that a second can
+ * write them all into one scratch file, and memory does not grow with the trace.
  */
 #ifndef SPT_LIB_PROTOCOL_CORESIGHT_SORTER_H
 #define SPT_LIB_PROTOCOL_CORESIGHT_SORTER_H
@@ -25,7 +25,7 @@ struct sorter {
 	const struct stream *whole;
 	/* Hands all of @whole to sorter_put() and sorter_break(). */
 	void (*run)(struct sorter *sorter);
-	u8 after_break;		  /* a byte to put there, or 0 */
+	u8 after_break;		  /* a byte to insert after each break, or 0 */
 	VEC(struct part *) parts; /* by key, once they are measured */
 	/* Private. */
 	struct part *by_key[SORTER_KEYS];
@@ -47,10 +47,10 @@ int sorter_write(struct sorter *sorter);
 void sorter_hand_over(struct capture *capture, struct stream *stream);
 void sorter_free(struct sorter *sorter);
 
-/* For run(): hands what lies between the whole's breaks to @sort, and passes the breaks on. */
+/* For run(): calls @sort for each span between the breaks of @whole, and passes the breaks on. */
 void sorter_for_each_piece(struct sorter *sorter, void (*sort)(struct sorter *, struct span));
 void sorter_put(struct sorter *sorter, u32 key, const u8 *bytes, size_t size);
-/* In every part. */
+/* Adds a break to every part. */
 void sorter_break(struct sorter *sorter, struct stream_break cut);
 
 #endif

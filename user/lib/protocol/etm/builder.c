@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Much of what a packet means depends on those after it. An exception may lead to a handler or out
- * of the trace, and an address may be followed by its context. So all that is no instruction waits,
- * and is settled just before the next P0 element: an atom, an exception, a Q or a source address.
+ * The meaning of a packet often depends on those after it: an exception may lead to a handler or
+ * out of the trace, and an address may be followed by its context. So packets that stand for no
+ * instruction are held back, and applied ("settled") just before the next P0 element: an atom, an
+ * exception, a Q or a source address.
  *
- * An A-Sync says nothing of the flow, and atoms may come before the address that follows it. So an
- * interval begins at the first P0 element for which the packets since the A-Sync give an address and
- * a context. What comes before that belongs to the interval before.
+ * An A-Sync gives no address, and atoms may come before the address that follows it. So an interval
+ * begins at the first P0 element for which the packets since the A-Sync give both an address and a
+ * context. Anything earlier belongs to the previous interval.
  */
 #include "lib/protocol/etm/builder.h"
 
 #define TRCIDR2_WFX_TAKES_ATOM BIT(31)
 
-/* System calls and IRQs need no word. */
+/* System calls and IRQs get no note. */
 static const char *const exception_notes[] = {
 	[ETM_EXCEPTION_RESET] = "reset",
 	[1] = "debug halt",
@@ -66,7 +67,7 @@ static void add_control_at(struct etm_builder *builder, size_t offset, enum cont
 	control->ip = ip;
 }
 
-/* Whether something may be reported now. Before its first interval, the chunk before does that. */
+/* Whether events may be added now. Those before the first interval belong to the previous chunk. */
 static bool may_report(struct etm_builder *builder)
 {
 	if (!is_open(builder) && builder->past != ETM_PAST_SYNCED)
@@ -83,7 +84,7 @@ static struct trace_event *last_target(const struct etm_builder *builder)
 	return last && last->at == segment->end + EVENT_IS_TARGET ? last : NULL;
 }
 
-/* Times that came between a branch and its address go after both. */
+/* Moves timestamps that came between a branch and its address to after the address. */
 static void move_last_timestamps(struct segment *segment, u32 from, u32 to)
 {
 	for (size_t i = segment->timestamps.count; i--;) {
@@ -126,7 +127,10 @@ static void flush_notes(struct etm_builder *builder)
 	builder->notes.count = 0;
 }
 
-/* An address that has come since is the handler's. A trace of user space alone may have it too. */
+/*
+ * Emits the pending exception. An address that came after it is the handler's, which may be present
+ * even in a trace of user space alone.
+ */
 static void flush_exception(struct etm_builder *builder, bool leaves_trace)
 {
 	const struct etm_packet *exception = &builder->exception;
@@ -197,7 +201,7 @@ static void add_loss(struct etm_builder *builder, enum gap_cause cause, const ch
 	builder->has_address = builder->sync.has_address = false;
 }
 
-/* A time is that of the last P0 element, unless a control event is on its way. */
+/* A timestamp applies to the last P0 element, or with @dates_next to the next control event. */
 static void add_timestamp(struct etm_builder *builder, bool dates_next)
 {
 	struct segment *segment = builder->segment;
@@ -206,7 +210,7 @@ static void add_timestamp(struct etm_builder *builder, bool dates_next)
 			      builder->ticks, segment->cycles + builder->uncounted_cycles);
 }
 
-/* Cycle counts have no time of their own. They share that between two timestamps. */
+/* Cycle counts carry no time, so interpolate their times between the timestamps around them. */
 static void date_cycle_counts(struct etm_builder *builder)
 {
 	struct timestamps *timestamps = &builder->segment->timestamps;
@@ -257,7 +261,7 @@ static u32 thread_of(const struct etm_builder *builder)
 								      builder->context.id;
 }
 
-/* An owner needs a trace event to begin at. */
+/* Records a change of thread. That must start at a trace event, so one is added if necessary. */
 static void settle_owner(struct etm_builder *builder)
 {
 	struct segment *segment = builder->segment;
@@ -282,7 +286,7 @@ static void start(struct etm_builder *builder)
 	builder->state = ETM_RUNNING;
 }
 
-/* The new interval's part depends only on the packets since its A-Sync, wherever parsing began. */
+/* Uses only the packets since the A-Sync, so the result does not depend on where parsing began. */
 static void begin_interval(struct etm_builder *builder)
 {
 	struct etm_sync sync = builder->sync;
@@ -314,11 +318,11 @@ static void begin_interval(struct etm_builder *builder)
 		add_timestamp(builder, true);
 }
 
-/* Instructions have run, and it is not known where. */
+/* Reports a gap for a P0 element whose address or context is not usable. */
 static void drop_element(struct etm_builder *builder)
 {
 	bool is_aarch32 = builder->has_context && !builder->context.is_aarch64;
-	/* The gap for a stream that begins in the middle stands for its first few atoms too. */
+	/* If the stream begins in the middle, that gap already covers its first few atoms. */
 	bool is_covered = !is_open(builder) && builder->past == ETM_PAST_UNSYNCED &&
 			  builder->sync.offset == builder->span.start;
 
@@ -333,7 +337,7 @@ static void drop_element(struct etm_builder *builder)
 			 "atoms come before its first address and context");
 }
 
-/* Comes before each P0 element. Returns whether the flow is known, so that the element counts. */
+/* Applies the held packets before a P0 element. Returns whether the element can be decoded. */
 static bool settle(struct etm_builder *builder)
 {
 	const struct etm_sync *sync = &builder->sync;
@@ -375,7 +379,10 @@ static void take_place(struct etm_builder *builder, const struct etm_packet *pac
 	}
 }
 
-/* Where the flow is not known, the address of an exception or of a branch is a place to go on. */
+/*
+ * Like settle(), but after a gap resumes at the address in an exception or
+ * source address packet.
+ */
 static bool settle_at(struct etm_builder *builder, const struct etm_packet *packet)
 {
 	if (builder->state != ETM_RUNNING && !builder->has_address && packet->has_address)

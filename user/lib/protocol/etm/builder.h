@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Turns the packets that hold, whatever was speculation, into a segment. */
+/* Builds a segment from the packets that remain after speculation has been resolved. */
 #ifndef SPT_LIB_PROTOCOL_ETM_BUILDER_H
 #define SPT_LIB_PROTOCOL_ETM_BUILDER_H
 
@@ -13,18 +13,18 @@ enum etm_problem {
 enum etm_state {
 	ETM_STOPPED, /* tracing is off, or has not given its first address */
 	ETM_RUNNING,
-	ETM_IN_EXCEPTION, /* whose control event waits to learn where the flow goes on */
+	ETM_IN_EXCEPTION, /* the exception's control event still waits for its target */
 	ETM_LOST,	  /* a gap has been reported, and lasts up to the next address */
 };
 
-/* What has come since the last A-Sync, while the interval that it opens has not begun. */
+/* The packets seen since the last A-Sync, until the interval that it opens begins. */
 struct etm_sync {
 	size_t offset;
 	bool has_async;
 	bool has_info;
 	bool has_context;
 	bool has_time;
-	/* These two are since the last instruction, too. */
+	/* These two are also cleared at each instruction. */
 	bool has_address;
 	bool has_trace_on;
 };
@@ -46,7 +46,7 @@ struct etm_builder {
 	enum etm_past past;
 	enum code_mode mode;
 	enum etm_state state;
-	size_t offset; /* of the packet in hand */
+	size_t offset; /* of the current packet */
 	struct etm_sync sync;
 	struct owner usual;
 	/* What has come since the last instruction. */
@@ -59,7 +59,7 @@ struct etm_builder {
 	u8 level;      /* of the last instruction, plus 1; or 0 */
 	u32 open_loss; /* the trace event of the gap that it is in, or 0 */
 	u64 ticks;
-	u32 uncounted_cycles; /* that the last timestamp is ahead of the last cycle count */
+	u32 uncounted_cycles; /* how far the last timestamp is ahead of the last cycle count */
 	size_t last_dated;    /* 1 + the index of the interval's last timestamp that had a time */
 };
 

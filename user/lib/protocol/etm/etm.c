@@ -19,7 +19,10 @@ static u64 clock_hz(const struct stream *stream)
 	return 0;
 }
 
-/* Those of the Cortex-A53. A return stack that was off only lets wrong code show a little later. */
+/*
+ * Assumes a Cortex-A53 with its return stack on. If that was off, the only harm is that wrong code
+ * is noticed a little later.
+ */
 static void assume_settings(struct stream *stream)
 {
 	stream->unsure = true;
@@ -39,7 +42,7 @@ static const char *set_return_stack(struct etm_settings *settings, const char *v
 	return strcasecmp(value, "no") ? "yes or no" : NULL;
 }
 
-/* A source that has an ID keeps it. The stream that they share is then confined to one. */
+/* Sets the ID only where there is none. On a shared stream, it selects that one source. */
 static const char *set_trace_id(struct stream_info *info, const char *value)
 {
 	u64 id;
@@ -79,7 +82,7 @@ static const char *apply(struct stream_info *info, struct setting setting)
 	return NULL;
 }
 
-/* The first three change so much that others show their worth only together with them. */
+/* The framing comes first, because no other guess can help while that is wrong. */
 static const struct setting guesses[] = {
 	{ "framing", "coresight" },
 	{ "framing", "tpiu" },

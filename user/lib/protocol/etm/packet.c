@@ -15,7 +15,7 @@
 
 const char etm_cut_short[] = "a packet is cut short";
 
-/* So many atoms and 3 more are taken. Then comes @last. */
+/* A format 6 atom packet: @length + 3 taken atoms, followed by the atom @last. */
 #define RUN(length, last)                                           \
 	{                                                           \
 		(BIT((length) + 3) - 1) << 1 | (last), (length) + 4 \
@@ -92,7 +92,7 @@ static const u8 bare_kinds[ETM_FIRST_ATOM] = {
 	[0xaf] = ETM_Q,
 };
 
-/* One packet on its way through the reader. After the first fault, its fields mean nothing. */
+/* The state while reading one packet. After the first fault, the packet's fields are invalid. */
 struct reading {
 	struct etm_reader *reader;
 	struct etm_packet *packet;
@@ -211,7 +211,7 @@ static void take_context(struct reading *reading)
 	reading->packet->context = *context;
 }
 
-/* Every address joins the history, even one that came from there. An unknown one does so as 0. */
+/* Every address enters the history, even one taken from it. An unknown address enters as 0. */
 static void remember(struct etm_reader *reader, u64 address)
 {
 	reader->history[2] = reader->history[1];
@@ -333,7 +333,7 @@ static void take_cycle_count(struct reading *reading, u8 header)
 	packet->elements *= commits;
 }
 
-/* Each of these adds its atoms, cancels, and then turns the newest atom round. */
+/* Each of these packets adds its atoms, cancels elements, and then inverts the newest atom. */
 static enum etm_kind take_mispredict(struct etm_packet *packet, u8 header)
 {
 	static const struct etm_atoms atoms[] = { { 0, 0 }, { 1, 1 }, { 3, 2 }, { 0, 1 } };

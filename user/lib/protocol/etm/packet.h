@@ -57,7 +57,7 @@ struct etm_context {
 	u32 id;
 };
 
-/* Addresses, times and contexts are whole, whatever part of them was sent. */
+/* Addresses, times and contexts are complete here, even if the packet sent only a part. */
 struct etm_packet {
 	size_t offset;
 	u8 kind;
@@ -92,12 +92,12 @@ struct etm_atoms {
 	u32 count;
 };
 
-/* By header. For other packets, the count is more than a word has room for. */
+/* Indexed by header byte. Other packets have a count of 64, which ends etm_scan()'s inner loop. */
 extern const struct etm_atoms etm_atom_packets[];
 /* What etm_read_packet() says if the bytes end too soon. */
 extern const char etm_cut_short[];
 
-/* The break that the piece which holds @span follows, or NULL. */
+/* The last break at or before the start of @span, or NULL. */
 const struct stream_break *etm_break_before(struct span span);
 struct etm_reader etm_reader_for(struct span span);
 /* Returns NULL, or why the bytes are no packet. There must be a byte left. */

@@ -56,7 +56,7 @@ void etm_parse(struct span span, size_t until, struct segment *segment)
 	parser.speculation =
 		(struct etm_speculation){ .settings = reader->settings, .deliver = deliver };
 	etm_builder_init(&parser.builder, span, until, segment);
-	/* Damage must not carry a packet over the next sync point, where another chunk may begin. */
+	/* A damaged packet must not run past the next sync point, where a chunk may begin. */
 	while (span.start < span.end && !parser.builder.is_done) {
 		span.start = etm_next_sync(span);
 		reader->end = reader->base + span.start;

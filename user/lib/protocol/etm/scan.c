@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Nearly all of a trace is atoms and four forms of address. */
+/* The fast path, for the atoms and four forms of address that make up nearly all of a trace. */
 #include "lib/base/cpu.h"
 #include "lib/protocol/etm/parse.h"
 
 /* Bytes between two checks that the segment has room. */
 #define BATCH 2048
-/* Atoms gather in a word, up to so many. */
+/* The most atoms that are collected in a word before it is stored. */
 #define MOST_HELD 63
 /* The longest address packet. */
 #define ADDRESS_REACH 9
@@ -24,7 +24,7 @@ static __always_inline bool scan_batch(struct etm_reader *reader, struct segment
 	u64 first = reader->history[0], second = reader->history[1], third = reader->history[2];
 	const u8 *const base = reader->base, *at = reader->at;
 	u8 *const bits = segment->bits.items;
-	/* So many bytes of bits are complete. The low bits of @latest come after them. */
+	/* @stored bytes of branch bits are complete. The low @held bits of @latest follow them. */
 	size_t stored = segment->end / BIT_WIDTH / 8;
 	u32 held = segment->end / BIT_WIDTH % 8;
 	u64 latest = bits[stored] >> (8 - held);
@@ -97,7 +97,7 @@ static bool scan_portably(struct etm_reader *reader, struct segment *segment, co
 void etm_scan(struct etm_reader *reader, struct segment *segment, bool ends_at_sync)
 {
 	typeof(scan_portably) *scan = cpu_is_accelerated() ? scan_accelerated : scan_portably;
-	/* A batch may go past its limit by an address, and by a run of atoms that no A-Sync ends. */
+	/* A batch may overrun by an address and, unless an A-Sync follows, by a run of atoms. */
 	s64 reach = ADDRESS_REACH + (ends_at_sync ? 0 : MOST_HELD + 1);
 
 	while (reader->end - reader->at > reach && segment->end < ETM_MAX_POSITION) {

@@ -75,7 +75,7 @@ static void cancel(struct etm_speculation *speculation, u32 count)
 	speculation->depth -= min(count, speculation->depth);
 }
 
-/* The addresses after the newest atom were those of the wrong way. */
+/* Inverts the newest atom. The addresses after it were on the mispredicted path, so drop them. */
 static void mispredict(struct etm_speculation *speculation)
 {
 	struct etm_packet *packets = speculation->queue.items;
@@ -89,7 +89,10 @@ static void mispredict(struct etm_speculation *speculation)
 			packets[at].has_address = false;
 }
 
-/* A parser that began at this sync point and one that came through it must count alike. */
+/*
+ * Sets the depth from a Trace Info packet, so that it is the same whether parsing began at this
+ * sync point or earlier.
+ */
 static void set_depth(struct etm_speculation *speculation, u32 depth)
 {
 	depth = min(depth, (u32)MAX_QUEUED);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * A trace unit may report what the core has only begun, and later commit or cancel it. What is open
- * waits here. Only the packets that stand for instructions, Arm's "P0 elements", are counted.
+ * A trace unit may trace instructions speculatively, and later commit or cancel them. Uncommitted
+ * packets are queued here. Commits and cancels count only the packets that stand for instructions,
+ * which Arm calls "P0 elements".
  */
 #ifndef SPT_LIB_PROTOCOL_ETM_SPECULATION_H
 #define SPT_LIB_PROTOCOL_ETM_SPECULATION_H
@@ -10,7 +11,7 @@
 
 struct etm_speculation {
 	const struct etm_settings *settings;
-	/* Receives the packets that hold, in order. Each has one atom at most. */
+	/* Receives the committed packets, in order. Each has one atom at most. */
 	void (*deliver)(struct etm_speculation *speculation, const struct etm_packet *packet);
 	/* Private. */
 	VEC(struct etm_packet) queue;
@@ -19,7 +20,7 @@ struct etm_speculation {
 };
 
 void etm_speculate(struct etm_speculation *speculation, const struct etm_packet *packet);
-/* Drops all that is open, where the trace breaks off. Times and sync points still hold. */
+/* Drops all uncommitted elements where the trace breaks off, but keeps times and sync points. */
 void etm_abandon(struct etm_speculation *speculation);
 
 #endif

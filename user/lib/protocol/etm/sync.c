@@ -2,14 +2,14 @@
 #include "lib/protocol/etm/sync.h"
 
 #define ASYNC_END 0x80
-/* Any A-Sync has four zeroes at a multiple of this distance from any start. */
+/* Probing four bytes at this stride is enough to hit the zeroes of any A-Sync. */
 #define PROBE_STRIDE 8
 /* A sync point asks for a timestamp, but other packets may come first. */
 #define TIMESTAMP_REACH 256
 
 static const u8 async[ETM_ASYNC_SIZE] = { [ETM_ASYNC_SIZE - 1] = ASYNC_END };
 
-/* The first offset from @at on, in whole strides, that may have four zeroes. It only saves time. */
+/* Quickly skips blocks that have no four aligned zero bytes. This is only an optimisation. */
 static size_t skip_blocks(const u8 *bytes, size_t at, size_t end)
 {
 	typedef u32 words __attribute__((vector_size(16), aligned(1), may_alias));

@@ -6,7 +6,7 @@
 #include "lib/protocol/etm/packet.h"
 
 size_t etm_find_sync(struct span span);
-/* The one after that which @span starts with. */
+/* The next sync point after the one that @span starts with. */
 size_t etm_next_sync(struct span span);
 /* The time of a timestamp that closely follows the sync point that @span starts with. */
 bool etm_sync_time(struct span span, u64 *ticks);

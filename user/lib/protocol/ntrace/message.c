@@ -5,9 +5,9 @@
 
 /* Enough for 64 bits after the TCODE, the widest SRC and the fixed fields. */
 #define MAX_FIELD_SIZE 16
-/* No standard message is half as long. It keeps a search for the end of one short. */
+/* Limits the search for a message's end. No standard message is even half as long. */
 #define MAX_MESSAGE_SIZE 128
-/* A field of more bytes has every bit of an address. */
+/* An address field longer than this has all 64 bits, and needs no sign extension. */
 #define MAX_EXTENDED_SIZE   10
 #define SIFIVE_ADDRESS_SIZE 8
 

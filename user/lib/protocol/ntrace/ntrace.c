@@ -88,7 +88,7 @@ static void take_code_facts(struct stream_info *info, const struct code_facts *f
 	settings->jump_table = settings->jump_table ?: facts->jump_table;
 }
 
-/* The first three change so much that others show their worth only together with them. */
+/* The framing and the dialect come first, because no other guess can help while those are wrong. */
 static const struct setting guesses[] = {
 	{ "framing", "coresight" },
 	{ "framing", "none" },
@@ -118,7 +118,7 @@ static const struct setting guesses[] = {
 	{},
 };
 
-/* One byte in four of anything else has the end mark that N-Trace never uses. */
+/* N-Trace never uses the reserved end mark, while other data has it in about one byte in four. */
 static const char *foreign(const struct stream *stream)
 {
 	size_t size = min(stream->bytes.size, (size_t)(64 * KIB)), reserved = 0;

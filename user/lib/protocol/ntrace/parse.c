@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * The first pass: turns messages into a distance-based segment. The functions that take a message
- * return NULL, or why it cannot stand where it does.
+ * return NULL, or the reason why it is invalid at that point.
  */
 #include "lib/isa/riscv/riscv.h"
 #include "lib/protocol/ntrace/parse.h"
@@ -59,7 +59,7 @@ struct parser {
 	struct span span;
 	enum code_mode mode;
 	enum hart_state state;
-	size_t offset; /* of the message in hand */
+	size_t offset; /* of the current message */
 	u64 repeated_trace_events;
 	/* The trace events of the last sync message, to which the Ownership after it belongs. */
 	u32 sync_first;
@@ -147,7 +147,7 @@ static const char *add_bits(struct parser *parser, u64 pattern, u32 width, u64 t
 	if (width > MAX_BITS_AT_ONCE)
 		return "a history is too long";
 	for (pattern &= BIT(width) - 1; width && times; times--) {
-		/* A short pattern doubles, so that a long run takes few turns. */
+		/* Double a short pattern, so that a long run takes few iterations. */
 		for (; 2 * width <= MAX_BITS_AT_ONCE && times % 2 == 0; times /= 2, width *= 2)
 			pattern |= pattern << width;
 		segment_add_bits(segment, pattern, width);
@@ -162,7 +162,7 @@ static const char *add_history(struct parser *parser, u64 history, u64 times)
 	return add_bits(parser, history, 63 - __builtin_clzll(history), times);
 }
 
-/* What ran up to the message's own event. */
+/* Adds the instruction count and branch history that lead up to the message's own event. */
 static const char *add_run(struct parser *parser, const struct nt_message *message)
 {
 	return add_count(parser, message->fields[NT_ICNT]) ?:
@@ -184,7 +184,7 @@ static void add_trap(struct parser *parser, const struct nt_message *message)
 	control->may_be_system_call = message->fields[NT_BTYPE] != BTYPE_INTERRUPT;
 }
 
-/* @dated is the message with its time, if any. */
+/* @dated is the message whose timestamp, if it has one, applies to the branch. */
 static const char *take_branch(struct parser *parser, const struct nt_message *message,
 			       const struct nt_message *dated)
 {
@@ -278,8 +278,9 @@ static void set_owner(struct parser *parser, u32 trace_event)
 }
 
 /*
- * It comes after the trap, the return or the sync message whose address it describes. Only a write
- * to scontext has no such message, and holds from the next trace event on.
+ * An Ownership message follows the trap, return or sync message whose address it
+ * describes. The exception is a write to scontext, which has no such message and applies
+ * from the next trace event on.
  */
 static void take_ownership(struct parser *parser, u64 process)
 {
@@ -429,7 +430,7 @@ static bool parse_interval(struct parser *parser, struct nt_message *message)
 	}
 }
 
-/* The last sync message's address cannot be looked up without them. */
+/* Reads the Ownership messages after the last sync message, whose address depends on them. */
 static void take_last_owners(struct parser *parser)
 {
 	const struct nt_reader *reader = &parser->progress.reader;
@@ -440,7 +441,7 @@ static void take_last_owners(struct parser *parser)
 		take_ownership(parser, message.fields[NT_PROCESS]);
 }
 
-/* Added times can fall only at a sync message, but XORed ones anywhere. */
+/* Times sent as differences can wrap only at a sync message, but XORed ones can wrap anywhere. */
 static void unwrap_times(struct parser *parser)
 {
 	struct segment *segment = segment_of(parser);

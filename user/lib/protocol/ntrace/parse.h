@@ -11,7 +11,7 @@ enum nt_problem {
 	NT_WRAP_GUESSED,
 };
 
-/* The first pass's state, as far as nt_scan() keeps it too. */
+/* The part of the first pass's state that nt_scan() also updates. */
 struct nt_progress {
 	struct nt_reader reader;
 	const u8 *base;
@@ -23,7 +23,8 @@ struct nt_progress {
 };
 
 /*
- * Whether so much more fits a distance, a position and the budget. A bit takes a halfword or more.
+ * Whether @halfwords and @bits more would still fit in a distance, a position and the segment's
+ * budget. Each branch bit stands for at least one halfword of code.
  */
 static inline bool nt_has_headroom(const struct nt_progress *progress, u128 halfwords, u128 bits)
 {

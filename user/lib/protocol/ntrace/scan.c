@@ -30,7 +30,7 @@ struct fields {
 	u32 ends; /* a bit for each byte that ends one */
 	u32 start;
 	u32 size;     /* of the last one taken; meaningless if there was none */
-	u32 too_long; /* has a bit above the lowest three if one was */
+	u32 too_long; /* has a bit above the lowest three if any field was too long */
 };
 
 static __accelerated __always_inline u64 take_field(struct fields *fields, bool wanted)
@@ -44,7 +44,7 @@ static __accelerated __always_inline u64 take_field(struct fields *fields, bool 
 	return _bzhi_u64(bits, fields->size * NT_DATA_BITS);
 }
 
-/* The segment's tail, in registers. */
+/* A local copy of the segment's write position, so that it can stay in registers. */
 struct output {
 	u8 *bits;
 	u32 nr_bits;

@@ -14,7 +14,7 @@ static s64 cpu_of(const struct stream *stream, u32 src)
 	return stream->harts.count ? -1 : (s64)src;
 }
 
-/* Unless it is a sync message, a piece may begin with the end of one. */
+/* A piece may begin in the middle of a message, so skip its first unless that is a sync message. */
 static void skip_first_message(struct sorter *sorter, struct span span, struct nt_reader *reader)
 {
 	const u8 *start = reader->at, *sync = span.stream->bytes.data + nt_find_sync(span);
@@ -28,7 +28,7 @@ static void skip_first_message(struct sorter *sorter, struct span span, struct n
 	sorter_break(sorter, (struct stream_break){ .lost = reader->at - start, .cause = "wrap" });
 }
 
-/* Damage stays with the hart that spoke last, and shows there. */
+/* Damaged bytes go to the hart of the last valid message, and are reported in its stream. */
 static void sort_messages(struct sorter *sorter, struct span span)
 {
 	const struct mapped_file *bytes = &span.stream->bytes;

@@ -22,7 +22,7 @@ const struct stream_break *nt_break_before(struct span span)
 	return count ? &stream->breaks.items[count - 1] : NULL;
 }
 
-/* What follows a wrap or damage begins anywhere. Other pieces are taken to begin with a message. */
+/* After a wrap or damage, a piece may begin at any byte. Others begin with a whole message. */
 static bool begins_piece(struct span span)
 {
 	const struct stream_break *last = nt_break_before(span);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Decoding starts anywhere in a stream, so the laps cannot be counted on the way. They are counted
- * beforehand at some evenly spread sync messages, and from the nearest of those on.
+ * Decoding may start anywhere in a stream, so wraparounds cannot be counted while decoding. They
+ * are counted in advance at evenly spaced sync messages, and decoding continues the count from the
+ * nearest of those.
  */
 #include <strings.h>
 
@@ -11,9 +12,9 @@
 #include "lib/protocol/ntrace/sync.h"
 #include "lib/protocol/ntrace/timer.h"
 
-/* And one for each clock pair, of which a long recording has many. */
+/* One more sample is taken for each clock pair, since a long recording has many of those. */
 #define NR_SAMPLES 64
-/* No narrower timer is guessed at, and a wider one does not wrap. */
+/* A guessed timer width must be in this range. A wider timer never wraps in practice. */
 #define LEAST_TIMER_BITS 16
 #define MOST_TIMER_BITS	 55
 
@@ -74,7 +75,7 @@ static u64 take_samples(struct stream *stream)
 	return highest;
 }
 
-/* A timer that is about to wrap has its top bit set, which gives away a width that is not known. */
+/* If the timer's width is unknown, the highest time shows it: the top bit is set before a wrap. */
 static void count_laps(struct stream *stream, u64 highest)
 {
 	u64 bits = stream->info.time_bits ?: 64 - (u64)__builtin_clzll(highest | 1);
@@ -89,7 +90,10 @@ static void count_laps(struct stream *stream, u64 highest)
 	}
 }
 
-/* The recorder reads the clock many times a lap, and for the last time soon after the trace ends. */
+/*
+ * Unwraps backwards from the last pair. The recorder takes that soon after the trace ends, and
+ * takes many pairs for each wraparound.
+ */
 static void unwrap_clock_pairs(struct stream *stream)
 {
 	const struct timer_sample *last = vec_last(&stream->timer_samples);

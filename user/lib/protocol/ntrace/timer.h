@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Counts the laps of a timer that wraps, so that a stream's times keep rising. */
+/* Counts the wraparounds ("laps") of a timer, so that a stream's times keep rising. */
 #ifndef SPT_LIB_PROTOCOL_NTRACE_TIMER_H
 #define SPT_LIB_PROTOCOL_NTRACE_TIMER_H
 
@@ -17,10 +17,10 @@ void nt_survey_timers(struct capture *capture);
 
 /* For the times from the start of @span on. */
 struct nt_timer nt_timer_at(struct span span);
-/* Takes the next time as the trace gives it, and returns it with the laps. */
+/* Takes the next raw time from the trace, and returns it with the laps added. */
 u64 nt_timer_read(struct nt_timer *timer, u64 ticks);
 
-/* The time of the sync message that @span starts with, as it gives it. */
+/* The raw time, without laps, of the sync message that @span starts with. */
 bool nt_read_sync_time(struct span span, u64 *ticks);
 
 #endif

@@ -5,7 +5,7 @@
 
 #define CORE (PT_BDM70 | PT_SKD022)
 
-/* These only forgive what would be damage otherwise, so an unknown processor gets them. */
+/* These only accept what would otherwise be an error, so an unknown processor gets them. */
 #define HARMLESS (PT_BDM70 | PT_SKD010 | PT_APL11 | PT_APL12)
 
 /* SKL168 drops a CYC before a PSB. It needs no flag: cycles are never calibrated across one. */

@@ -46,7 +46,7 @@ struct batch {
 	/* The number of bits before a byte is the sum of these two. */
 	u32 bits_before_group[BATCH * WINDOW / GROUP];
 	u8 bits_in_group[BATCH * WINDOW];
-	/* And the TIPs before it follow from these. */
+	/* These two give the number of TIPs before a byte. */
 	u32 tips_before_window[BATCH];
 	u64 tips_in_window[BATCH];
 };
@@ -80,7 +80,7 @@ __vector_inline u64 bytes_with_bit(struct window window, int bit)
 			_mm256_slli_epi16(window.high, 7 - bit));
 }
 
-/* The packets that it leaves out of tips and times are those for the slow way. */
+/* Packets that are in neither @tips nor @times, and are not TNTs, are left to the slow path. */
 __vector_inline struct candidates classify(const u8 *at, bool with_mtc, bool with_cyc)
 {
 	struct window window = load_window(at);
@@ -114,8 +114,9 @@ __vector_inline u64 payloads(const struct candidates *found, u64 headers, int sk
 }
 
 /*
- * A candidate is a header unless it lies in the payload of one. Each round settles at least the
- * first that is still wrong, and few payload bytes look like the start of a long packet.
+ * A candidate is a header unless it lies in the payload of another header. Each iteration corrects
+ * at least the first wrong candidate. Few are needed, because payload bytes seldom look like the
+ * start of a long packet.
  */
 __vector_inline u64 find_headers(const struct candidates *found, u64 spilled, u64 *payload)
 {
@@ -167,7 +168,7 @@ __vector_inline void measure_tnts(__m256i bytes, u32 tnts, u8 *masks, u8 *counts
 	_mm256_storeu_si256((void *)counts, count);
 }
 
-/* Appends the offsets of @mask's bits. Writing a few too many is cheaper than stopping on time. */
+/* Appends the offsets of @mask's bits. Writing a few extra is cheaper than a branch for each. */
 __vector_inline u32 list_offsets(u16 *list, u64 mask, u32 start, int at_once)
 {
 	u32 count = __builtin_popcountll(mask);
@@ -252,9 +253,7 @@ __vector_loop void take_tnts(struct batch *batch, struct segment *segment)
 	segment->end = BIT_WIDTH * nr_bits;
 }
 
-/*
- * Five bits are in the header, and seven in the next byte if the header says that there are more.
- */
+/* The header has five bits of the count, and the next byte seven more if it is present. */
 __vector_inline u64 cyc_count(const u8 *cyc)
 {
 	u32 bytes = get_le(cyc, 2);

@@ -6,7 +6,7 @@
 #define MAX_PACKET_SIZE 9
 #define MIN_TIP_SIZE	3
 #define BITS_PER_TNT	6
-/* Room is made for the worst that a scan may meet, which is seven times its size. */
+/* Limits one scan, since memory is reserved for its worst case: seven times its size. */
 #define MAX_SCAN_SIZE MIB
 
 const struct tip_form pt_tip_forms[8] = {
@@ -17,7 +17,7 @@ const struct tip_form pt_tip_forms[8] = {
 	[PT_IP_FULL] = { U64_MAX, 0, 0, 9 },
 };
 
-/* Returns the size of the MTC or CYC at @at, or 0 if it needs the slow way. */
+/* Returns the size of the MTC or CYC at @at, or 0 if it needs the slow path. */
 static size_t take_time(const u8 *at, struct pt_clock *clock, const struct segment *segment,
 			u32 position)
 {

@@ -35,7 +35,10 @@ static inline u64 tip_address(const u8 *tip, u64 last)
 	return (last & form->keep) | ((payload ^ form->sign) - form->sign);
 }
 
-/* Appends @count bits, at most 56, to the @nr_bits at @bits, whose last are the lowest of @recent. */
+/*
+ * Appends @count bits of @value, at most 56, to the @nr_bits at @bits. @recent holds the last of
+ * those in its low bits; its new value is returned.
+ */
 static inline u64 append_bits(u8 *bits, u32 nr_bits, u64 recent, u64 value, unsigned int count)
 {
 	recent = recent << count | value;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The time at a PSB. A damaged TSC is told by the sync points around it. */
+/* The time at a PSB. A damaged TSC is detected by comparing it with the sync points around it. */
 #ifndef SPT_LIB_PROTOCOL_PT_SYNC_TIME_H
 #define SPT_LIB_PROTOCOL_PT_SYNC_TIME_H
 

@@ -12,8 +12,8 @@
 typedef u64 words __attribute__((vector_size(32)));
 
 /*
- * Wherever a PSB lies, it covers one of any row of adjacent words. Returns the first stride with
- * a word that looks like part of one, or the bytes that are left over at the end.
+ * A PSB is 16 bytes long, so it always covers a whole 8-byte word of the scan. Returns the first
+ * stride with a word that looks like part of a PSB, or else the bytes left over at the end.
  */
 static __always_inline const u8 *skim(const u8 *at, const u8 *end)
 {
