@@ -106,20 +106,20 @@ void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct
 }
 
 static __always_inline struct quick_stack hold_for_view(struct stacks *stacks,
-							struct call_stack *stack, bool is_plain)
+							struct call_stack *stack, bool is_unwatched)
 {
 	const struct stack_view *ops = &stacks->ops;
 
-	if (is_plain)
+	if (is_unwatched)
 		return hold(stack, true);
 	return hold_filtered(stacks, stack,
 			     ops->ignores_callees ? ops->ignores_callees(stacks, stack) :
 						    !ops->enter && !ops->leave);
 }
 
-/* It is compiled by itself for the plain profile, which has no view and no filter. */
+/* It is compiled by itself for "spt report", which has no callbacks and no filter. */
 static __always_inline void take_path_refs(struct stacks *stacks, struct moment *moment,
-					   struct path_ref_run *run, bool is_plain)
+					   struct path_ref_run *run, bool is_unwatched)
 {
 	struct call_stack *stack = stack_at(stacks, moment);
 	const struct target *targets = stacks->targets;
@@ -130,7 +130,7 @@ static __always_inline void take_path_refs(struct stacks *stacks, struct moment 
 	u64 ran; /* instructions from the clock's start to the path reference's */
 
 	stack_arrive(stacks, stack, path_ref_block(*run->first));
-	quick = hold_for_view(stacks, stack, is_plain);
+	quick = hold_for_view(stacks, stack, is_unwatched);
 	clock = read_clock(stack, moment, run->cursor, stack->counters.instructions,
 			   moment->position);
 	ran = moment->position - clock.position;
@@ -162,7 +162,7 @@ static __always_inline void take_path_refs(struct stacks *stacks, struct moment 
 			let_go(stack, &quick, now);
 			stack->now.time = now[1];
 			take_long_way(stacks, stack, edge, to);
-			quick = hold_for_view(stacks, stack, is_plain);
+			quick = hold_for_view(stacks, stack, is_unwatched);
 		}
 		ran += summary_instructions(summary);
 	}

@@ -181,7 +181,7 @@ struct stacks *to_stacks(struct view *view);
 
 /* Pops the frames that are still open, as happens at the end of the trace. */
 void stacks_finish(struct stacks *stacks);
-/* Replaces the view's operations. Without an enter and a leave, the fast path can be taken. */
+/* Replaces the view's operations. The caller sets whether it takes path references. */
 void stacks_set_view(struct stacks *stacks, const struct stack_view *ops);
 
 /*
