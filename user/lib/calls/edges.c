@@ -20,7 +20,7 @@ void summaries_init(struct path_summaries *summaries, const struct flow *flow,
 		.memory = (char *)xreserve(SUMMARIES_SIZE) + MAX_EXTRA_SIZE,
 		.used = sizeof(struct path_summary),
 	};
-	/* The unknown path summary has so many branches that it ends any sum. */
+	/* Give the summary of unknown paths a huge branch count, so that summing stops at it. */
 	((struct path_summary *)summaries->memory)->totals = BIT(63);
 }
 

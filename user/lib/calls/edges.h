@@ -10,7 +10,7 @@
 enum call_edge_kind {
 	CALL_EDGE_RETURN,
 	CALL_EDGE_CALL,
-	CALL_EDGE_JUMP, /* no call edge after all, if its target has the same extent */
+	CALL_EDGE_JUMP, /* not a call edge if its target turns out to be in the same function */
 	CALL_EDGE_OTHER,
 };
 
@@ -18,11 +18,11 @@ enum call_edge_kind {
 struct call_edge {
 	union {
 		u32 returns_to;		     /* from a call */
-		const struct symbol *extent; /* that a jump is in */
+		const struct symbol *extent; /* the function that contains the jump */
 	};
 	u32 from;
-	u32 to;		  /* NOWHERE in the last block: the next path reference begins there */
-	u32 instructions; /* from the start of the cached path, with those of @from */
+	u32 to; /* NOWHERE for the last block, whose target is in the next path reference */
+	u32 instructions; /* from the start of the cached path to the end of @from */
 	u8 kind;
 };
 
@@ -33,20 +33,17 @@ struct call_edge {
 
 /* What the clocks and the stacks need to know of a cached path. */
 struct path_summary {
-	/*
-	 * Its instructions, trace events and traced branches, in one word so that one addition sums
-	 * all.
-	 */
+	/* Instructions, trace events and traced branches, packed so that one addition sums all. */
 	u64 totals;
 	u16 nr_edges;
-	u16 trace_event_branch;		/* the index of the one that takes a trace event, if any */
-	u16 ends[MAX_SUMMARY_BRANCHES]; /* the instructions up to and with each traced branch */
+	u16 trace_event_branch; /* index of the traced branch that takes a trace event, if any */
+	u16 ends[MAX_SUMMARY_BRANCHES]; /* instruction count at the end of each traced branch */
 	struct call_edge edges[];
 };
 
 /*
- * Room for a view's own data on each path, at first zeroes. It lies around the path's summary, and
- * so needs no second lookup and comes into the processor's cache with that.
+ * Room for a view's own data for each path, initially zero. It is stored around the path's summary,
+ * so it needs no second lookup and shares the summary's cache lines.
  */
 struct path_extras {
 	u32 path_size; /* a multiple of 8, at most 64 */
@@ -57,8 +54,8 @@ struct path_extras {
 
 struct path_summaries {
 	struct path_extras *extras;
-	u32 *by_ref; /* where each is in @memory; one that is not known yet has no instructions */
-	size_t index_size; /* of that */
+	u32 *by_ref; /* offsets in @memory; an unknown path gets a summary with no instructions */
+	size_t index_size; /* of @by_ref */
 	char *memory;
 	size_t used;
 };
@@ -71,7 +68,7 @@ const struct path_summary *summaries_learn(struct path_summaries *summaries,
 					   u32 path_ref, enum branch_rules rules);
 void summaries_free(struct path_summaries *summaries);
 
-/* One that is not known yet has no instructions, and its extras are zeroes that must stay so. */
+/* Unknown paths share one summary with no instructions, whose extras must stay zero. */
 static inline struct path_summary *summary_of(const struct path_summaries *summaries, u32 path_ref)
 {
 	return (struct path_summary *)(summaries->memory + summaries->by_ref[path_ref]);
