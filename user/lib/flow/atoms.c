@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Walks a segment in which every branch takes a bit, Arm's "atom". A target says where the flow is
- * at its own position, and is never kept for a later branch. An indirect branch that has none goes
- * where the return stack says.
+ * Walks a segment in which every branch takes a bit, Arm's "atom". A target gives the address at
+ * its own position in the trace, and is never deferred. An indirect branch without a target takes
+ * its address from the return stack.
  */
 #include "lib/flow/atoms.h"
 #include "lib/flow/moves.h"
@@ -31,7 +31,7 @@ static bool ends_trace(const struct control_event *control)
 	       control->kind == CONTROL_END;
 }
 
-/* Runs the present block as the last before tracing is turned off. */
+/* Runs the current block as the last before tracing is turned off. */
 static void run_out(struct walker *walker, u64 target, bool taken)
 {
 	u64 onward = edge_address(walker, EDGE_ONWARD);
@@ -41,9 +41,9 @@ static void run_out(struct walker *walker, u64 target, bool taken)
 }
 
 /*
- * The trace goes past an instruction that the code says it cannot. The file is not what ran, but a
- * patch may have changed no more than that instruction. So the gap hides nothing, and the flow goes
- * on after it, as it does in Arm's own decoders.
+ * Handles a trace that continues past an instruction that always branches. The file is not what
+ * ran, but a patch may have changed only that instruction. So a gap is reported that skips no
+ * trace, and decoding continues at the next instruction, as in Arm's own decoders.
  */
 static bool run_past(struct walker *walker, const char *detail)
 {
@@ -57,7 +57,7 @@ static bool run_past(struct walker *walker, const char *detail)
 	return false;
 }
 
-/* Some cores call a jump to the next instruction not taken. */
+/* Some cores report a jump to the next instruction as not taken. */
 static bool is_always_taken(const struct block *block)
 {
 	if (block->kind == BRANCH_JUMP)
@@ -97,7 +97,7 @@ static bool run_without_address(struct walker *walker, const struct control_even
 	return true;
 }
 
-/* Runs a block with its branch. The next bit tells of that if @by_atom, or else the next event. */
+/* Runs a block and its branch, consuming the next bit if @by_atom, or else the next event. */
 static __always_inline bool run_branch(struct walker *walker, bool taken, bool by_atom)
 {
 	const struct trace_event *after = walker->trace_event + !by_atom;
@@ -124,7 +124,7 @@ static __always_inline bool run_branch(struct walker *walker, bool taken, bool b
 	return true;
 }
 
-/* No branch up to the address was taken, and the one there was. */
+/* Steps towards a source address: the branch there was taken, and no branch before it was. */
 static bool step_to_source(struct walker *walker, u64 source)
 {
 	const struct block *block = block_of(walker);
@@ -164,7 +164,7 @@ static void run_system_call(struct walker *walker, const struct control_event *c
 	take_trace_event(walker);
 }
 
-/* The instructions before the address that an exception returns to have run, without a bit. */
+/* Steps towards an exception's return address. The instructions before it ran, but have no atom. */
 static bool step_to_exception(struct walker *walker, const struct control_event *control)
 {
 	const struct block *block = block_of(walker);
@@ -189,7 +189,7 @@ static bool step_to_exception(struct walker *walker, const struct control_event 
 	return true;
 }
 
-/* The bits before the next trace event are used up. */
+/* Takes one step when no branch bits are left before the next trace event. */
 static bool approach_trace_event(struct walker *walker)
 {
 	const struct control_event *control;
@@ -214,7 +214,7 @@ static __always_inline bool step(struct walker *walker)
 {
 	const struct block *block = block_of(walker);
 
-	/* An idle walker is always at a control event: the parser lets no branch through. */
+	/* A walker that is not running is always at a control event; the parser ensures that. */
 	if (unlikely(walker->state != WALKER_RUNNING)) {
 		walker->at = walker->trace_event->at;
 		return walker_meet_control(walker);

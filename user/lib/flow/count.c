@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Counting follows one cached path after another, with no branch that depends on the traced
- * program. Each lookup needs the result of the one before it, and in a large program misses the
- * processor's caches. So several lanes, each with an interval of its own, take turns, and their loads
- * overlap. A lane's walker takes over for whatever is not a cached path.
+ * The fast path: follows one cached path after another, with no branch that depends on the traced
+ * program. Each lookup needs the result of the one before, and in a large program it misses the
+ * CPU's caches. So several sync intervals are decoded in turn, one in each "lane", and their loads
+ * overlap. A lane's walker takes over wherever no cached path applies.
  */
 #include "lib/base/cpu.h"
 #include "lib/flow/count.h"
@@ -11,7 +11,7 @@
 #include "lib/flow/path-refs.h"
 #include "lib/flow/walker.h"
 
-/* Cached paths between two checks that the return stacks have room. */
+/* The paths that each lane takes between two checks that its return stack has room. */
 #define BURST 1024
 
 struct lane {
@@ -19,7 +19,7 @@ struct lane {
 	u32 left; /* of the next trace event's distance, in a distance-based segment */
 	size_t block;
 	const struct trace_event *trace_event;
-	const struct cached_path *path; /* that comes next */
+	const struct cached_path *path; /* the next path to take */
 	u32 *top;
 	u32 *bottom;
 	u32 *log; /* where its next path reference goes, if they are logged */
@@ -28,7 +28,7 @@ struct lane {
 struct counter {
 	struct flow_worker *worker;
 	struct flow_batch *batch;		/* NULL unless the cached paths are logged */
-	struct path_ref_range ranges[NR_LANES]; /* by log: what it has begun */
+	struct path_ref_range ranges[NR_LANES]; /* the open range of each log */
 	struct walker walkers[NR_LANES];
 	struct lane lanes[NR_LANES];
 	u32 next_interval;
@@ -48,7 +48,7 @@ struct burst {
 	u8 inferred_traits;
 	/* Constants, for which each loop is compiled. */
 	enum branch_rules rules;
-	bool all_have_rows; /* which spares the loop a tenth of its work */
+	bool all_have_rows; /* every block has a row, which saves a tenth of the loop's work */
 	bool logs;
 };
 
@@ -62,7 +62,7 @@ static __always_inline const struct cached_path *find_path(const struct burst *b
 	return burst->path_cache + path_cache_index(row, peek_bits(burst->bits, lane->at));
 }
 
-/* A control event's distance is even, so only the walker comes to one. */
+/* A path must end before a control event's distance, so only the walker ever reaches one. */
 static __always_inline bool is_in_reach(const struct lane *lane, const struct cached_path *path,
 					u32 reach, enum branch_rules rules)
 {
@@ -70,7 +70,7 @@ static __always_inline bool is_in_reach(const struct lane *lane, const struct ca
 	       (rules != RULES_DISTANCES || 2U * path->halfwords < lane->left);
 }
 
-/* There is one of these for each set of rules. They return the flag for the path reference. */
+/* One function for each set of rules. Each returns whether to set PATH_REF_ARRIVES. */
 static __always_inline bool take_tnt_path(struct lane *lane, const struct cached_path *path, u32 at)
 {
 	lane->at = at & ~EVENT_IS_TARGET;
@@ -219,7 +219,7 @@ static __attribute__((noinline)) int run_portably(struct counter *counter, int n
 	return run_lanes(counter, nr_lanes, false, counter->batch, counter->worker->segment.rules);
 }
 
-/* A burst meets only blocks that were there when it began. */
+/* A burst reaches only blocks that existed when it began, so one check of the rows is enough. */
 static int run_burst(struct counter *counter, int nr_lanes)
 {
 	const struct flow *flow = counter->worker->flow;
@@ -229,7 +229,7 @@ static int run_burst(struct counter *counter, int nr_lanes)
 	return run_accelerated(counter, nr_lanes);
 }
 
-/* A lane keeps its return stack and its log when it changes places. */
+/* Identifies a lane's log by its return stack, since retire() may change the lane's index. */
 static u32 log_of(const struct walker *walker)
 {
 	return walker->returns - walker->worker->returns;
@@ -265,7 +265,7 @@ static u32 distance_of(const struct segment *segment, const struct trace_event *
 	return segment->distances.items[trace_event - segment->trace_events.items];
 }
 
-/* Hands a running walker's place to its lane. */
+/* Copies a running walker's position to its lane. */
 static void leave_walker(struct counter *counter, struct lane *lane, const struct walker *walker)
 {
 	u32 log = log_of(walker);
@@ -301,8 +301,8 @@ static bool enter_walker(const struct lane *lane, struct walker *walker)
 	walker->trace_event = lane->trace_event;
 	walker->returns->blocks.count = lane->top + 1 - walker->returns->blocks.items;
 	/*
-	 * A cached path to a control event's "target", or out of the bottom of the stack, ends
-	 * NOWHERE.
+	 * The block is NOWHERE if the path took its target from a control event, or popped an
+	 * empty return stack.
 	 */
 	return walker_catch_up(walker);
 }
@@ -342,7 +342,7 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 	if (counter->batch)
 		path_refs_list(walker->batch, counter->batch, counter->ranges[log_of(walker)],
 			       lane->block);
-	/* A known cached path fails only because a trace event is in its way, so walk past that. */
+	/* A known path fails only if a trace event falls within it, so walk past that event. */
 	if (!enter_walker(lane, walker) ||
 	    !walk_on(counter, walker, lane->trace_event,
 		     path_reach(path) ? U32_MAX : lane->at + BIT_WIDTH))
@@ -367,8 +367,8 @@ bool count_instructions(struct flow_worker *worker, struct flow_batch *batch)
 	for (int i = 0; i < NR_LANES; i++)
 		batch->lanes[i].path_refs.count = 0;
 	/*
-	 * Without bits, each taken branch is a trace event, and cached paths would only be in the
-	 * way.
+	 * Without branch bits, every taken branch is a trace event, and cached
+	 * paths would not help.
 	 */
 	if (has_distances(&worker->segment) && !worker->segment.end)
 		return false;

@@ -91,7 +91,7 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 	parse(worker, chunk);
 	worker_resolve(worker);
 	summarise(worker, batch);
-	/* Spares the walker a test for the end. */
+	/* A sentinel, so that the walker needs no test for the end. */
 	*vec_push(&worker->segment.timestamps) = (struct timestamp){ .at = U32_MAX };
 	if (!can_use_path_cache(worker) || !count_instructions(worker, batch))
 		walk_with_recovery(worker, batch);
@@ -100,7 +100,7 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 		hand_over_timestamps(&worker->segment, batch);
 }
 
-/* In a large file some place fits an address or two by chance. */
+/* The fewest addresses that must move: in a large file, one or two may fit by chance. */
 #define MIN_MOVED 4
 
 struct tally {

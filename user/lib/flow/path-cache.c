@@ -8,13 +8,14 @@
 #define MAX_PATH_BLOCKS 64
 #define MAX_PATH_DEPTH	8
 /*
- * The first rows lie in huge pages. Those that only a large program has take small ones, and only
- * once their block has run a few times, so that memory grows with the hot code alone.
+ * The first DENSE_ROWS rows use huge pages. Later rows, which only a large program has, use small
+ * pages and are filled only after their block has missed a few times, so that memory grows only
+ * with the hot code.
  */
 #define DENSE_ROWS	       BIT(18)
 #define MAX_ROWS	       BIT(23)
 #define MISSES_BEFORE_LEARNING 16
-/* A run uses a fraction of a program, and there is about a block in 20 bytes of that. */
+/* Bytes of code for each row. A block has about 20 bytes, but only part of a program runs. */
 #define CODE_PER_ROW 64
 
 struct explorer {
@@ -27,7 +28,7 @@ struct explorer {
 	u32 instructions;
 	u32 depth;
 	u32 returns[MAX_PATH_DEPTH];
-	bool used_trace; /* the last block did */
+	bool used_trace; /* the last block used a branch bit or a target */
 	bool to_caller;
 	bool to_target;
 	u32 size; /* of a distance-based path's code */
@@ -85,7 +86,7 @@ static bool explore(struct explorer *explorer)
 	bool bit = explorer->bits << explorer->nr_bits >> 63;
 	u32 next = NOWHERE;
 
-	/* The clocks must see a halt, so the walker lists it. */
+	/* Leave a halt to the walker, since time interpolation needs it as a step. */
 	if (block->halts || (has_bit && explorer->nr_bits == PATH_BITS))
 		return false;
 	explorer->nr_bits += has_bit;
@@ -142,7 +143,7 @@ static void publish(struct graph *graph, struct cached_path *entries, size_t cou
 	pthread_mutex_unlock(&graph->lock);
 }
 
-/* The cached path holds whatever the bits that were not examined are. */
+/* Stores the path for every value of the bits that it did not examine. */
 static void remember(struct cached_path *path_cache, const struct explorer *explorer, u32 block,
 		     const struct cached_path *path)
 {
@@ -162,7 +163,7 @@ static struct cached_path learn_tnt(struct explorer *explorer)
 		if (explorer->depth <= 1)
 			path = pack(explorer);
 	}
-	/* Cached paths that never come to need the trace could go round for ever. */
+	/* A path that uses no trace could be followed for ever, so do not cache it. */
 	return any_trace ? path : (struct cached_path){};
 }
 
@@ -253,7 +254,7 @@ static struct cached_path learn_atoms(struct explorer *explorer)
 		if (explorer->depth > 1 || !explorer->used_trace)
 			continue;
 		path = pack(explorer);
-		/* Only the lane knows whether it pops. */
+		/* Whether the branch pops depends on the trace, so count.c decides that. */
 		path.stack_bytes = (s8)(explorer->depth * sizeof(u32));
 		path.reach |= EVENT_IS_TARGET;
 	}

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Remembers where a block and the next few bits lead: a path over several blocks. The threads
- * share it, and read without a lock: a path is written once, and its reach last.
+ * Caches the path over several blocks that follows from a block and the next few branch bits. The
+ * decoding threads share the cache and read it without a lock. That is safe because each path is
+ * written only once, and its @reach, which marks it valid, is written last.
  */
 #ifndef SPT_LIB_FLOW_PATH_CACHE_H
 #define SPT_LIB_FLOW_PATH_CACHE_H
@@ -11,31 +12,31 @@
 
 #define PATH_BITS 5
 
-/* Each member is what the hot loop wants, so that it takes one load and no arithmetic. */
+/* Each member is stored in the form that the hot loop needs, to save arithmetic there. */
 struct cached_path {
 	u32 next;	/* NOWHERE if one of the two masks is set */
-	u32 returns_to; /* from the call that it leaves open, if any */
+	u32 returns_to; /* the return block of a call that the path leaves open, if any */
 	u16 instructions;
-	s8 to_caller;	/* all ones if it ends with the return from a call that came before it */
+	s8 to_caller;	/* all ones if it ends by returning from a call made before the path */
 	s8 to_target;	/* all ones if it ends with an indirect branch */
-	s8 stack_bytes; /* by which the top of the return stack moves */
+	s8 stack_bytes; /* how far the top of the return stack moves, in bytes */
 	union {
-		u8 trace_event_bytes; /* likewise for the next trace event */
-		/* In a distance-based path: one of these must allow @next or the caller. */
+		u8 trace_event_bytes; /* how far the pointer to the next trace event moves */
+		/* In a distance-based path: the traits by which its last target is inferred. */
 		u8 traits;
 	};
 	u8 halfwords; /* of a distance-based path's code */
 	/*
-	 * How far the next trace event must be, at least: the width of the cached path's bits, and
-	 * half a bit more if it runs on past them, which only a target allows. 0 if the cached path
-	 * is not known yet.
+	 * The least distance to the next trace event at which the path can be taken, or 0 if the
+	 * path is not known yet. It is BIT_WIDTH for each branch bit used, plus 1 if the path runs
+	 * on after its last bit, which is allowed before a target but not before a control event.
 	 */
 	u8 reach;
 } __attribute__((aligned(16)));
 
 /*
- * A path reference says that a cached path was taken. It holds the index of the path and, other than
- * under RULES_TNT, whether it came to a trace event.
+ * A path reference records that a cached path was taken. It holds the path's index and, except
+ * under RULES_TNT, whether the path ended at a trace event.
  */
 #define PATH_REF_ARRIVES 1
 
@@ -54,7 +55,7 @@ static inline u32 path_ref_block(u32 path_ref)
 	return path_ref_index(path_ref) >> PATH_BITS;
 }
 
-/* The size of an array that has so many bytes for each path reference. */
+/* The size of an array with @each bytes for every possible path reference. */
 static inline size_t size_by_path_ref(const struct flow *flow, size_t each)
 {
 	return ((size_t)flow->last_row + 1) * (2 << PATH_BITS) * each;
@@ -77,15 +78,15 @@ static inline u32 path_reach(const struct cached_path *path)
 }
 
 /*
- * Works out the cached path from @block, unless only the walker can go on from there, or it is
- * not worth its memory yet. Other than under RULES_TNT, it ends at the first branch that may have a target, and sets @to_target. Only the
- * next trace event tells whether that branch has one.
+ * Computes and caches the path from @block, unless the block needs the walker or has not run often
+ * enough yet. Except under RULES_TNT, the path ends at the first branch that may have a target
+ * event, and sets @to_target; only the next trace event shows whether it has one.
  */
 void path_cache_learn(struct flow *flow, u32 block, u64 bits, enum branch_rules rules);
 
 #define MAX_HOPS 256
 
-/* The blocks of the known cached path with this index. Returns how many there are. */
+/* Fills @hops with the blocks of the cached path at @index, and returns their number. */
 size_t path_cache_retrace(const struct cached_path *path_cache, struct graph *graph, u32 index,
 			  enum branch_rules rules, u32 hops[MAX_HOPS]);
 

@@ -30,7 +30,7 @@ struct packet_visitor {
 		       const char *detail);
 };
 
-/* Of a stream, as the option --NAME[=VALUE] gives it. */
+/* A setting of a stream, as the option --NAME[=VALUE] gives it. */
 struct setting {
 	const char *name;
 	const char *value;
@@ -43,25 +43,25 @@ struct protocol {
 	const char *name; /* as in a manifest, and as the option for a raw stream */
 	const char *title;
 	const struct isa *isa;		 /* of the code that it traces */
-	const char *const *packet_names; /* up to a NULL */
+	const char *const *packet_names; /* ends with NULL */
 	const char *const *clock_problems;
-	unsigned int time_behind; /* the one of those for a time that has fallen */
+	unsigned int time_behind; /* index in @clock_problems for time that goes backwards */
 
-	u8 padding; /* a byte that says nothing, beside 0 */
+	u8 padding; /* a padding byte, in addition to 0 */
 
 	const char *clock_option; /* the setting that gives the clock's rate, or NULL */
 	const char *time_spacing; /* how far apart times are, in words, if time_resolution() is 0 */
 
-	const char *const *setting_names; /* up to a NULL */
-	/* Takes one of those. Returns NULL, or what the value should have been. */
+	const char *const *setting_names; /* ends with NULL */
+	/* Applies one of those settings. Returns NULL, or what the value should have been. */
 	const char *(*apply)(struct stream_info *info, struct setting setting);
 
 	/* A protocol has all of this group, or none. */
 	/* Gives a stream that comes without its settings the likeliest ones. */
 	void (*assume_settings)(struct stream *stream);
-	/* What to try on a stream that does not decode, up to one without a name. */
+	/* Settings to try on a stream that does not decode. The last entry has no name. */
 	const struct setting *guesses;
-	size_t nr_first_guesses; /* each of these is kept for a search, even if it is no help alone */
+	size_t nr_first_guesses; /* this many each start a search, even if they are no help alone */
 	/* Why the bytes look like another protocol's, or NULL. */
 	const char *(*foreign)(const struct stream *stream);
 	/* If CPUs share @whole, or it has frames, adds its parts to @capture and returns 1. */
@@ -69,7 +69,7 @@ struct protocol {
 
 	/* Looks over the streams of this protocol, once they are separated. Optional. */
 	void (*survey)(struct capture *capture);
-	/* Fills in the settings that the trace does not tell, and the code does. Optional. */
+	/* Optional. Fills in the settings that only the code's files reveal. */
 	void (*take_code_facts)(struct stream_info *info, const struct code_facts *facts);
 
 	/* The first offset in @span at which decoding can start, or its end. */
@@ -82,14 +82,14 @@ struct protocol {
 	u64 (*time_resolution)(const struct stream *stream);
 	/* Whether a target may come later than the bits that follow its branch. Optional. */
 	bool (*may_defer)(const struct stream *stream);
-	/* By how many branches a timestamp may overtake bits that are not sent yet. Optional. */
+	/* Optional. How many branch bits may still be unsent when a later timestamp is sent. */
 	u32 (*held_bits)(const struct stream *stream);
 	/*
 	 * The first pass: from the sync point that @span starts with to the first one at or after
 	 * @until, which closes the segment and opens the next.
 	 */
 	void (*parse)(struct span span, size_t until, struct segment *segment);
-	/* The offset of the packet with the next bit, once @bits are skipped from @span's start. Optional. */
+	/* Optional. The offset of the packet that holds branch bit number @bits of @span. */
 	size_t (*find_bit)(struct span span, u32 bits);
 	/* @span starts with a sync point. */
 	void (*visit_packets)(struct span span, struct packet_visitor *visitor);

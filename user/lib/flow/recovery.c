@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * After a gap, an event with an address gives a certain place to resume. A target does not, if it
- * may have been deferred (deferral.h). Then each position that it may have is tried out, and the
- * flow resumes there only if the code rules out all but one. Nothing is guessed.
+ * After a gap, a control event with an address gives a certain place to resume. A target does not
+ * if it may have been deferred (see deferral.h), because its position among the branch bits is
+ * unknown. Each possible position is then tried, and decoding resumes only if the code rules out
+ * all but one. Nothing is guessed.
  */
 #include "lib/flow/deferral.h"
 #include "lib/flow/recovery.h"
@@ -11,16 +12,16 @@
 /* How many trace events a trial looks ahead. */
 #define TRIAL_TRACE_EVENTS 4
 
-/* In a set of a target's positions, bit N means that N bits went ahead of it. */
+/* In a mask of a target's positions, bit N means that it was deferred past N branch bits. */
 #define ANY_POSITION U64_MAX
 
-/* As many calls as any hardware remembers. */
+/* At least as deep as any hardware's return stack. */
 #define MAX_SAVED_RETURNS 64
 
 /* Where a trap's instruction does not count as run, the handler may return to the next. */
 #define TRAP_SIZE 4
 
-/* A visit to a kernel whose code is unknown. If the flow comes back, its calls are still open. */
+/* The return stack, saved while unknown kernel code runs, and restored if that returns. */
 struct detour {
 	u64 way_back;
 	size_t nr_returns;
@@ -43,13 +44,13 @@ struct search {
 	enum gap_cause cause;
 	u64 positions; /* that the next target may have */
 	struct deferral_cache deferrals;
-	struct return_stack returns; /* a trial's own, as it may send out lookaheads in turn */
+	struct return_stack returns; /* for trials, which may start lookaheads of their own */
 };
 
 enum trial_result {
 	TRIAL_REFUTED,
-	TRIAL_OPEN,	 /* nothing spoke against it, for as long as it could be followed */
-	TRIAL_CONFIRMED, /* and it met a trace event at its exact position */
+	TRIAL_OPEN,	 /* no contradiction, as far as it could be followed */
+	TRIAL_CONFIRMED, /* likewise, and it reached a trace event at the exact position */
 };
 
 static void resume_at_target(struct walker *walker, const struct detour *detour, u32 bits_ahead)
@@ -121,14 +122,15 @@ static enum trial_result try_position(const struct walker *walker, struct search
 	return result;
 }
 
-/*
- * Returns how many bits went ahead of the next trace event, a target, or -1 unless that is certain.
- */
+/* Returns how many branch bits the next target was deferred past, or -1 if that is uncertain. */
 static int place_target(const struct walker *walker, struct search *search)
 {
 	u32 most = most_deferred_bits(&search->deferrals, walker->worker, walker->trace_event);
 	u64 candidates = search->positions & positions_up_to(most), left = 0;
-	/* Code that does not match must prove itself if it can, or each target would give a new gap. */
+	/*
+	 * After a mismatch, resume only where a trial confirms the code, if the protocol allows
+	 * that. Otherwise every target would cause a new gap.
+	 */
 	bool is_proven = search->cause == GAP_NO_CODE ||
 			 rule_facts[walker->worker->segment.rules].bits_fit_most_code;
 
@@ -150,7 +152,7 @@ static int place_target(const struct walker *walker, struct search *search)
 	return is_proven && __builtin_popcountll(left) == 1 ? __builtin_ctzll(left) : -1;
 }
 
-/* Goes on at the next trace event if that is a certain place, or else passes over it. */
+/* Resumes at the next trace event if its position is certain, or else skips it. */
 static bool try_to_resume(struct walker *walker, struct search *search)
 {
 	if (!is_target(walker->trace_event)) {
@@ -212,7 +214,7 @@ static void skip_to_safety(struct walker *walker, struct detour *detour, struct 
 	vec_free(&search.returns.blocks);
 }
 
-/* A gap empties the return stack. The code is sound. */
+/* A gap empties the return stack, so a later unknown return is due to that gap, not to the code. */
 static void blame_last_gap(struct gap *gap, const struct gap *last)
 {
 	if (gap->detail != walker_unknown_return || last->cause == GAP_OVERFLOW)
@@ -223,7 +225,7 @@ static void blame_last_gap(struct gap *gap, const struct gap *last)
 	gap->mapping = last->mapping;
 }
 
-/* Even if the trace names no privilege: a 64-bit kernel's handlers are all in the upper half. */
+/* Needs no privilege level in the trace: a 64-bit kernel's handlers all have high addresses. */
 static bool is_in_firmware(const struct walker *walker)
 {
 	return walker->context_range->context.space ==

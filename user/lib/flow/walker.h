@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The second pass: follows the graph through one interval of a segment, a block at a time.
- * It handles every event, and so defines the result that the quicker count must equal.
+ * The second pass: follows the graph through one sync interval of a segment, a block at a time. It
+ * handles every event, and is the reference that the fast path in count.c must agree with.
  */
 #ifndef SPT_LIB_FLOW_WALKER_H
 #define SPT_LIB_FLOW_WALKER_H
@@ -27,18 +27,18 @@ struct walker {
 	u32 travelled; /* bytes of code since the last trace event, in a distance-based segment */
 	const struct context_range *context_range; /* of the last trace event taken */
 	const struct timestamp *timestamp;	   /* the first that is not yet listed */
-	/* Brent's test for a loop that needs no trace. */
+	/* State of Brent's cycle detection, which finds loops that produce no trace. */
 	u32 idle_blocks;
 	u32 idle_mark;
-	/* Where a system call or an interrupt that led to no code should come back to, or 0. */
+	/* The return address of a system call or an interrupt that led to unknown code, or 0. */
 	u64 way_back;
-	/* Code is never older than a version that has been seen to run. */
+	/* Once a version of the code has run, no version from before this time is chosen. */
 	u64 earliest_time;
 	struct trial *trial; /* only in a lookahead that tries out versions */
 	/* Why a function returned false. */
 	enum gap_cause cause;
 	const char *detail;
-	u64 doubted; /* if the flow can go on all the same: the address that the gap is at */
+	u64 doubted; /* the address of a gap that decoding can continue straight past, or 0 */
 };
 
 /* The detail of a compressed return whose call is not known. */
@@ -47,7 +47,7 @@ extern const char walker_unknown_return[];
 /* A zeroed walker with its first three members set is ready for walker_begin(). */
 void walker_begin(struct walker *walker, u32 interval);
 
-/* Both return false where the flow cannot be followed; then a gap must be dealt with. */
+/* Both return false where the flow cannot be followed. The caller must then handle a gap. */
 bool walker_step(struct walker *walker);
 bool walker_run(struct walker *walker);
 
@@ -55,7 +55,7 @@ bool walker_run(struct walker *walker);
 void walker_resume_at_target(struct walker *walker);
 /* Passes over the next trace event. A note is still listed. */
 void walker_skip_trace_event(struct walker *walker);
-/* After @at, @trace_event, @block and @returns were moved on without the walker. */
+/* Updates the walker after the fast path has changed @at, @trace_event, @block and @returns. */
 bool walker_catch_up(struct walker *walker);
 /* A copy that lists nothing and knows no returns, for looking ahead. */
 struct walker walker_lookahead(const struct walker *walker);

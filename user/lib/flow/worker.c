@@ -62,8 +62,8 @@ static struct context find_context(const struct flow_worker *worker, u32 trace_e
 }
 
 /*
- * Opens a context range at @trace_event. Returns the trace event at which time or another owner
- * will have overtaken it.
+ * Opens a context range at @trace_event. Returns the trace event at which it ends, because its time
+ * is over or another owner begins.
  */
 static u32 begin_context_range(struct flow_worker *worker, u32 trace_event, u64 page_table)
 {
