@@ -82,7 +82,7 @@ static const char *apply(struct stream_info *info, struct setting setting)
 	return NULL;
 }
 
-/* The framing comes first, because no other guess can help while that is wrong. */
+/* Each of the first three starts its own search, as it may help only together with others. */
 static const struct setting guesses[] = {
 	{ "framing", "coresight" },
 	{ "framing", "tpiu" },

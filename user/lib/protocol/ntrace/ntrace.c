@@ -88,7 +88,7 @@ static void take_code_facts(struct stream_info *info, const struct code_facts *f
 	settings->jump_table = settings->jump_table ?: facts->jump_table;
 }
 
-/* The framing and the dialect come first, because no other guess can help while those are wrong. */
+/* Each of the first three starts its own search, as it may help only together with others. */
 static const struct setting guesses[] = {
 	{ "framing", "coresight" },
 	{ "framing", "none" },
