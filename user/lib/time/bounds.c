@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A traced branch is one that takes a bit or a trace event. A timestamp has its place among those,
- * so it came after one of them and no later than the next. Steps and path references must give the
- * same bounds.
+ * A "traced branch" is one that uses a branch bit or a trace event. The trace orders each timestamp
+ * only among those, so it occurred after one traced branch and no later than the next. That range
+ * of instructions is its bounds. Steps and path references must give the same bounds.
  */
 #include "lib/time/bounds.h"
 
 /*
- * So many traced branches are summed at once at most, which keeps the totals of path summaries
- * apart.
+ * The most traced branches summed at once, so that the fields of path_summary.totals cannot
+ * overflow into each other.
  */
 #define MAX_SKIPPED_BRANCHES 16384
 /* No processor is known to hold back more. */
 #define MAX_DEFERRED_TARGETS 4
-/* Fewer might all be stalls. */
+/* With fewer samples than this, they might all come from stalls. */
 #define MIN_SPACINGS 16
 
 struct pass {
@@ -23,7 +23,7 @@ struct pass {
 	const struct block *blocks;
 	bool has_distances;
 	const struct timestamp *timestamp; /* the first that has not been passed */
-	size_t first_group;		   /* that is open */
+	size_t first_group;		   /* the oldest group that is still open */
 	u64 position;
 	u64 branches; /* traced ones so far */
 	/* The latest so far. */
@@ -33,7 +33,7 @@ struct pass {
 	bool has_waits;
 };
 
-/* What tells that a group of timestamps has come. */
+/* What closes a group of timestamps. */
 enum group_end {
 	AT_BRANCH,
 	AT_EVENT,
@@ -72,7 +72,7 @@ static void add_idle_group(struct pass *pass, const struct timestamp_group *grou
 	}
 }
 
-/* Of N timestamps at even distances, the first came in the first Nth of the code, and so on. */
+/* Of N evenly spaced timestamps, the first falls in the first Nth of the code, and so on. */
 static __always_inline void add_running_group(struct pass *pass,
 					      const struct timestamp_group *group, u64 position,
 					      bool is_exact)
@@ -91,7 +91,7 @@ static __always_inline void add_running_group(struct pass *pass,
 	add_timestamp(pass, group->last, is_exact ? position : first, position);
 }
 
-/* The oldest open group came no later than @position. */
+/* Closes the oldest open group, whose timestamps occurred no later than @position. */
 static __always_inline void close_group(struct pass *pass, u64 position, enum group_end end)
 {
 	struct time_bounder *bounder = pass->bounder;
@@ -123,7 +123,7 @@ static __always_inline u64 next_due(const struct pass *pass)
 
 static void join_group(struct timestamp_group *group, const struct timestamp *timestamp)
 {
-	/* A count of cycles is the time of the timing packet that follows it. */
+	/* A timing packet after a cycle count gives the same moment, and replaces it. */
 	bool replaces = group->last->kind == TIMESTAMP_AT_NEXT && timestamp->cycles &&
 			timestamp->cycles == group->last->cycles;
 
@@ -135,7 +135,8 @@ static void join_group(struct timestamp_group *group, const struct timestamp *ti
 }
 
 /*
- * How many branches that ran before @timestamp may follow it in the trace. A target sends all bits.
+ * How many branches that ran before @timestamp may follow it in the trace. A target flushes all
+ * pending branch bits, which limits the number.
  */
 static u32 branches_overtaken(const struct pass *pass, const struct timestamp *timestamp)
 {
@@ -153,7 +154,7 @@ static u32 branches_overtaken(const struct pass *pass, const struct timestamp *t
 	return bits + (trace_event - first);
 }
 
-/* @timestamp comes after so many traced @branches, the last of which ended at @position. */
+/* @timestamp follows this many traced @branches, the last of which ended at @position. */
 static void open_group(struct pass *pass, const struct timestamp *timestamp, u64 position,
 		       u64 branches)
 {
@@ -185,9 +186,9 @@ static void open_group(struct pass *pass, const struct timestamp *timestamp, u64
 }
 
 /*
- * Passes the timestamps before @end, with @trace_event the next to be taken. One that came before
- * an earlier trace event lies in a gap, or else dates a target that was deferred, and then has no
- * place in the flow.
+ * Processes the timestamps before @end; @trace_event is the next trace event to be taken. A
+ * timestamp from before an earlier trace event either lies in a gap, or belongs to a deferred
+ * target and has no position in the flow.
  */
 static void pass_timestamps(struct pass *pass, const struct timestamp *end, u32 trace_event)
 {
@@ -207,7 +208,7 @@ static void pass_timestamps(struct pass *pass, const struct timestamp *end, u32 
 		open_group(pass, pass->timestamp, pass->position, pass->branches);
 }
 
-/* Timestamps that were due came while the CPU slept, unless one dates the branch that follows. */
+/* Open timestamps occurred while the CPU slept, unless the only one belongs to the next branch. */
 static void take_halt(struct pass *pass)
 {
 	const struct time_bounder *bounder = pass->bounder;
@@ -220,7 +221,7 @@ static void take_halt(struct pass *pass)
 	add_wait(pass, BOUND_WAIT, pass->position);
 }
 
-/* Passes steps for as long as a group is open, and returns the first other. */
+/* Processes steps while a group is open, and returns the first step that is left. */
 static __always_inline const struct step *
 pass_dated_steps(struct pass *pass, const struct step *step, const struct step *end)
 {
@@ -233,10 +234,7 @@ pass_dated_steps(struct pass *pass, const struct step *step, const struct step *
 			if (!pass->bounder->groups.count)
 				continue;
 		}
-		/*
-		 * In a distance-based segment, the walker lists a time just before the block that
-		 * it dates.
-		 */
+		/* In a distance-based segment, the walker lists a time just before its block. */
 		pass->branches += pass->has_distances || needs_trace(block->kind);
 		while (next_due(pass) <= pass->branches)
 			close_group(pass, pass->position, AT_BRANCH);
@@ -261,8 +259,9 @@ static __always_inline void pass_steps(struct pass *pass, const struct step *ste
 }
 
 /*
- * Saves making a group for the commonest @time in a trace with cycle counts: one timestamp, which
- * dates a branch before the next event. Passes the steps up to and with that, or else returns NULL.
+ * A fast path for the commonest @time in a trace with cycle counts: a single timestamp for a branch
+ * before the next event, which needs no group. Returns the step after that branch, or NULL if the
+ * fast path does not apply.
  */
 static __always_inline const struct step *pass_dated_branch(struct pass *pass,
 							    const struct flow_event *time)
@@ -293,10 +292,7 @@ static __always_inline const struct step *pass_dated_branch(struct pass *pass,
 	return NULL;
 }
 
-/*
- * How many bits and trace events of the segment come before the position that @timestamp is known
- * by.
- */
+/* The number of branch bits and trace events in the segment before @timestamp. */
 static __always_inline u64 branches_before(const struct timestamp *timestamp)
 {
 	return ((u64)timestamp->at + TIMESTAMP_IS_LATE) / BIT_WIDTH + timestamp->trace_event;
@@ -310,7 +306,7 @@ struct path_ref_place {
 	u32 trace_event;
 };
 
-/* The path summaries on the way to @path_ref have these @totals. */
+/* Moves @place to @path_ref. @totals is the sum of the path summaries in between. */
 static __always_inline void move_place(struct path_ref_place *place, const u32 *path_ref,
 				       u64 totals)
 {
@@ -321,9 +317,9 @@ static __always_inline void move_place(struct path_ref_place *place, const u32 *
 }
 
 /*
- * Moves on to the path reference with the branch that makes @branches, and returns its path
- * summary; or to @end, and returns NULL. This loop also brings the path summaries into the cache
- * for the view.
+ * Advances to the path reference in which the branch count reaches @branches, and returns its
+ * summary; or advances to @end, and returns NULL. This loop also brings the summaries into the
+ * CPU's cache for the view.
  */
 static __always_inline const struct path_summary *
 skip_path_refs(struct pass *pass, struct path_ref_place *place, const u32 *end, u64 branches)
@@ -365,7 +361,7 @@ static __always_inline void pass_in_path_ref(struct pass *pass, u64 position, u6
 	}
 }
 
-/* Makes the open groups count from @branches. */
+/* Rebases the branch count, and with it the open groups, to @branches. */
 static void recount(struct pass *pass, u64 branches)
 {
 	vec_for_each(group, &pass->bounder->groups)
@@ -374,8 +370,8 @@ static void recount(struct pass *pass, u64 branches)
 }
 
 /*
- * The next few take the commonest timestamps, those with branches between them, without making
- * groups. They only save time, and fail where pass_path_refs() is needed.
+ * The next few functions are fast paths for the commonest timestamps, those with branches between
+ * them, which need no groups. They stop wherever pass_path_refs() is needed.
  */
 static __always_inline bool pass_periodic(struct pass *pass, struct path_ref_place *place,
 					  const u32 *end, const struct timestamp *timestamp,
@@ -419,9 +415,9 @@ pass_periodic_timestamps(struct pass *pass, struct path_ref_place *at, const u32
 }
 
 /*
- * Each of these dates a branch: the one before it in a distance-based segment, or else the next.
- * There is about one to a path reference, so the path references' totals stay in their one word
- * until the end.
+ * Handles timestamps that each belong to one branch: the previous one in a distance-based segment,
+ * or else the next. There is about one for each path reference, so the totals stay packed in one
+ * word until the end.
  */
 static __always_inline void pass_exact_timestamps(struct pass *pass, struct path_ref_place *place,
 						  const u32 *end, bool has_distances)
@@ -435,7 +431,7 @@ static __always_inline void pass_exact_timestamps(struct pass *pass, struct path
 	u64 ticks = pass->ticks, cycles = pass->cycles;
 	struct time_bound *bound;
 
-	/* Each has a branch of its own. */
+	/* Each timestamp has its own branch, which limits their number. */
 	vec_reserve(&bounder->bounds, bounder->bounds.count + MAX_SKIPPED_BRANCHES);
 	bound = bounder->bounds.items + bounder->bounds.count;
 	for (; timestamp->at != U32_MAX; timestamp++, before = after) {
@@ -518,9 +514,7 @@ static void pass_path_refs(struct pass *pass, struct path_ref_range range)
 	pass->branches = place.branches;
 }
 
-/*
- * Tracing may have stayed off for a while after the last timestamp, unless that dates its return.
- */
+/* Tracing may have stayed off after the last timestamp, unless that is the enable's own time. */
 static void take_enable(struct pass *pass)
 {
 	const struct time_bounder *bounder = pass->bounder;
@@ -535,7 +529,10 @@ static void take_enable(struct pass *pass)
 	pass->idle = false;
 }
 
-/* Under a threshold, some timestamps come without their cycles. They get them from those around. */
+/*
+ * With a CYC threshold, some timestamps have no cycle count. Interpolate it from
+ * their neighbours.
+ */
 static void fill_in_cycles(struct time_bounder *bounder)
 {
 	struct time_bound *counted = bounder->bounds.items, *end = counted + bounder->bounds.count;
@@ -572,8 +569,9 @@ static void count_spacings(struct pass *pass)
 }
 
 /*
- * Nothing but the clocks is carried past a sync point, so the result does not depend on the chunks.
- * After one without a timestamp, the time is unknown until the next.
+ * Only the clocks are carried past a sync point, so the result does not depend on how the
+ * trace is cut into chunks. After a sync point without a timestamp, the time is unknown until
+ * the next timestamp.
  */
 static void end_interval(struct pass *pass, bool extrapolate)
 {
@@ -603,7 +601,7 @@ static void end_interval(struct pass *pass, bool extrapolate)
 		add_wait(pass, BOUND_WAIT, pass->position);
 }
 
-/* Its time is exact. One that comes after the last timestamp may be any time later. */
+/* An ftrace event's time is exact. After the last timestamp, any wait may have preceded it. */
 static void take_ftrace(struct pass *pass, const struct flow_event *time)
 {
 	close_groups(pass, AT_EVENT);
@@ -639,7 +637,7 @@ static void take_event(struct pass *pass, const struct flow_event *event)
 		break;
 	case FLOW_DISABLE:
 	case FLOW_GAP:
-		/* What is lost may have begun before the timestamps that lead up to a gap. */
+		/* The lost trace may have begun before the timestamps that precede the gap. */
 		close_groups(pass, event->kind == FLOW_GAP ? WHILE_IDLE : AT_EVENT);
 		add_wait(pass, BOUND_WAIT, pass->position);
 		pass->idle = true;

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A timestamp seldom says exactly which instruction it came at. A line is therefore drawn on for as
+ * A timestamp seldom says exactly at which instruction it occurred. So a line is extended for as
  * long as some slope passes within the bounds of all its timestamps, and bends only when none does.
- * So code that runs at an even speed gets even times, however its branches fall among the timestamps.
- *
- * Speeds are instructions a tick.
+ * Code that runs at an even speed thus gets even times, however its branches fall among the
+ * timestamps. Speeds are in instructions per tick.
  */
 #include "lib/time/curve.h"
 
-/* Where nothing else is known: an instruction a cycle, and exactly the emulator's speed. */
+/* The default speed: one instruction per tick, which is exactly the emulator's speed. */
 #define USUAL_SPEED 1.0
 
 struct fitter {
@@ -17,7 +16,7 @@ struct fitter {
 	double speed;		/* of the whole interval */
 	double flowing_speed; /* the same without its stalls, for code that no timestamp follows */
 	bool is_uneven;	      /* a line has had to bend */
-	/* The latest timestamp that the line from @from passes, if any, and the line's freedom. */
+	/* The last timestamp that the line from @from fits, if any, and its range of speeds. */
 	const struct time_bound *passed;
 	double slowest;
 	double fastest;
@@ -29,7 +28,7 @@ static double within(double value, double low, double high)
 	return value < high ? value : high;
 }
 
-/* The signed conversion is one instruction. */
+/* Converts through s64, because that takes a single instruction. */
 static double difference(u64 a, u64 b)
 {
 	return (double)(s64)(a - b);
@@ -40,7 +39,7 @@ static bool is_timestamp(const struct time_bound *bound)
 	return bound->kind == BOUND_TIMESTAMP;
 }
 
-/* The speed that is nearest to the usual one, of those that the stretches between waits allow. */
+/* The speed nearest to USUAL_SPEED that fits the timestamps of the stretches between waits. */
 static double mean_speed(const struct time_interval *interval, bool with_stalls)
 {
 	const struct time_bound *end = interval->bounds + interval->count;
@@ -67,7 +66,7 @@ static inline void add_point(struct fitter *fitter, struct time_point point)
 
 	if (curve->points.count > 1 && vec_last(&curve->points)[-1].position == point.position)
 		curve->points.count--;
-	/* Against errors of rounding. */
+	/* Rounding errors must not make a clock go backwards. */
 	point.ticks = max(point.ticks, fitter->from.ticks);
 	point.cycles = max(point.cycles, fitter->from.cycles);
 	*vec_push(&curve->points) = fitter->from = point;
@@ -87,7 +86,7 @@ static struct time_point aim(const struct fitter *fitter, const struct time_boun
 				    bound->cycles };
 }
 
-/* Once the speed has proved uneven, the interval's says little, and the middle is the fairest guess. */
+/* If the speed is uneven, the interval's mean says little, so take the middle of the range. */
 static void end_line(struct fitter *fitter)
 {
 	double speed = fitter->is_uneven ? (fitter->slowest + fitter->fastest) / 2 :
@@ -97,7 +96,7 @@ static void end_line(struct fitter *fitter)
 		add_point(fitter, aim(fitter, fitter->passed, fitter->from.position, speed));
 }
 
-/* Narrows the line's freedom to what passes @bound too. Fails if nothing does. */
+/* Narrows the line's range of speeds so that it also fits @bound. Fails if no speed does. */
 static __always_inline bool draw_through(struct fitter *fitter, const struct time_bound *bound)
 {
 	double ticks = difference(bound->ticks, fitter->from.ticks);
@@ -135,8 +134,9 @@ static __always_inline void take_timestamp(struct fitter *fitter, const struct t
 }
 
 /*
- * With cycle counts, nearly every timestamp is exact and further on than the last, and so is simply
- * the next point. Takes those from @bound on, while no line is open, and returns the first other.
+ * With cycle counts, nearly every timestamp is exact and later than the last, so it simply
+ * becomes the next point. Adds such timestamps from @bound on, and returns the first other bound.
+ * No line may be open.
  */
 static const struct time_bound *
 take_exact_run(struct fitter *fitter, const struct time_bound *bound, const struct time_bound *end)
@@ -156,7 +156,7 @@ take_exact_run(struct fitter *fitter, const struct time_bound *bound, const stru
 	return bound;
 }
 
-/* The clocks on the way from @bound to its @neighbour: halfway, but no further than half of @most. */
+/* The clocks halfway from @bound to its @neighbour, but at most @most / 2 ticks away. */
 static struct time_point toward(const struct time_bound *bound, const struct time_bound *neighbour,
 				u64 most, u64 position)
 {
@@ -172,9 +172,10 @@ static struct time_point toward(const struct time_bound *bound, const struct tim
 }
 
 /*
- * Code that lasts several periods without a branch is often a stall. On average it began half a
- * period before its first timestamp and ended as long after its last. Sharing those two periods by
- * instructions would give them to the quick code around it. Needs a timestamp on either side.
+ * Code that runs for several timestamp periods without a branch is often a stall. On average it
+ * began half a period before its first timestamp and ended half a period after its last. Dividing
+ * that time by instruction count would wrongly charge it to the fast code around the stall. Needs a
+ * timestamp on either side of @pair.
  */
 static void take_pair(struct fitter *fitter, const struct time_bound *pair)
 {
@@ -187,7 +188,7 @@ static void take_pair(struct fitter *fitter, const struct time_bound *pair)
 		  toward(&pair[1], &pair[2], ticks, max(pair[1].last, fitter->from.position)));
 }
 
-/* So many parts of @whole, of all that there are. */
+/* @whole * @parts / @all, which is 0 without any parts even if @all is 0. */
 static u64 share(u64 whole, u64 parts, u64 all)
 {
 	return parts ? mul_div(whole, parts, all) : 0;
@@ -220,7 +221,7 @@ static void take_waits(struct fitter *fitter, const struct time_bound *waits,
 
 		if (wait->kind != kind)
 			continue;
-		/* Its beginning, and its end. */
+		/* Add two points: the wait's beginning and its end. */
 		for (size_t waited = passed++; waited <= passed; waited++) {
 			u64 elapsed = ran + share(ticks - running, waited, count);
 
