@@ -134,7 +134,7 @@ static int prepare_stream(struct trace *trace, const struct stream *stream)
 		stream->name, protocol->title, stream->bytes.size);
 }
 
-/* A small change may leave no gap, and give a wrong listing without a word. */
+/* A small difference may cause no gap, and so give a wrong listing without any warning. */
 static void warn_of_other_code(const struct image *image, const struct mapping *named)
 {
 	vec_for_each(space, &image->spaces) {
