@@ -4,7 +4,8 @@
 programs: build/selftests/oracle/stack-log.so
 
 build/selftests/oracle/stack-log.so: selftests/oracle/stack-log.c user/record/emulator/x86-branch.c \
-		$(addprefix user/lib/base/,alloc.c message.c progress.c text.c) selftests/rig/plugin.h
+		$(addprefix user/,lib/base/alloc.c lib/base/text.c console/message.c console/progress.c) \
+		selftests/rig/plugin.h
 	@mkdir -p $(@D)
 	$(CC) $(SPT_CFLAGS) -Iselftests $(CFLAGS) -fPIC -fvisibility=hidden -shared -o $@ \
 		$(filter %.c,$^) -liberty

@@ -222,7 +222,8 @@ int index_build(struct trace_index *index, struct iter *iter)
 {
 	const struct trace *trace = iter->timeline.trace;
 	struct indexer indexer = {
-		.survey = { take_steps, take_path_refs, take_event, take_gap, show_progress },
+		.survey = { take_steps, take_path_refs, take_event, take_gap,
+			    .progress = show_progress },
 		.index = index,
 		.graph = &iter->timeline.flow.graph,
 		.crashes.needs_no_stacks = true,

@@ -321,7 +321,7 @@ static void look_in_path_refs(struct survey *survey, const struct call_stack *st
 u64 find_call(const struct scope *scope, const char *function, u64 number, u64 *position)
 {
 	struct call_finder finder = {
-		.survey = { look_in_steps, look_in_path_refs },
+		.survey = { look_in_steps, .path_refs = look_in_path_refs },
 		.wanted = number,
 		.position = scope->index.instructions - 1,
 	};
