@@ -47,6 +47,21 @@ static void read_space(const struct space *space, const struct isa *isa, struct 
 	}
 }
 
+const struct isa *code_file_isa(const struct code_file *file)
+{
+	enum code_mode mode;
+	GElf_Ehdr header;
+	bool is_known;
+	Elf *elf;
+
+	elf_version(EV_CURRENT);
+	elf = elf_memory((char *)file->bytes.data, file->bytes.size);
+	is_known = gelf_getehdr(elf, &header) &&
+		   isa_mode_of_elf(header.e_machine, gelf_getclass(elf) != ELFCLASS32, &mode);
+	elf_end(elf);
+	return is_known ? code_modes[mode].isa : NULL;
+}
+
 struct code_facts image_code_facts(const struct image *image, const struct isa *isa)
 {
 	struct code_facts facts = {};

@@ -202,6 +202,28 @@ static void give_code_facts(struct trace *trace)
 	}
 }
 
+static bool is_traced(const struct trace *trace, const struct isa *isa)
+{
+	vec_for_each(stream, &trace->capture.streams)
+		if (protocol_of(trace, stream)->isa == isa)
+			return true;
+	return false;
+}
+
+/* Any bytes decode as some instructions, so another architecture's would give a false listing. */
+static int refuse_other_isa(const struct trace *trace, const struct space *space)
+{
+	space_for_each(named, space) {
+		const struct isa *isa = named->file ? code_file_isa(named->file) : NULL;
+
+		if (isa && trace->capture.streams.count && !is_traced(trace, isa))
+			return fail(
+				"%s is for another architecture than the %s trace; name the build that ran on the traced machine",
+				named->path, first_protocol(trace)->title);
+	}
+	return 0;
+}
+
 int trace_prepare(struct trace *trace)
 {
 	struct capture *capture = &trace->capture;
@@ -217,6 +239,9 @@ int trace_prepare(struct trace *trace)
 	vec_for_each(stream, &capture->streams)
 		if (prepare_stream(trace, stream))
 			return -1;
+	if (refuse_other_isa(trace, &trace->image.everywhere) ||
+	    refuse_other_isa(trace, &trace->image.firmware))
+		return -1;
 	if (capture->samples)
 		trace->origin = min(trace->origin, capture->samples->first_time);
 	vec_for_each(warning, &capture->warnings)
