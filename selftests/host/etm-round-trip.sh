@@ -122,6 +122,25 @@ test_wrong_and_missing_code_are_diagnosed() {
 	expect_log snapshot --elf bare
 }
 
+test_code_of_another_architecture_is_refused() {
+	use_arm
+	encode_arm
+	expect_status 1 spt decode --etm trace.bin --elf "$PROGRAMS/riscv/flow-static"
+	expect_match err 'flow-static is for another architecture than the ETMv4 or ETE trace'
+}
+
+test_absent_trace_id_is_answered_with_those_present() {
+	use_arm
+	encode_arm framed
+	expect_status 1 spt stat --etm trace.bin --elf bare --framing coresight --trace-id 12
+	expect_match err 'trace.bin has no source with ID 0x12; give --trace-id one of these: 0x10 0x11$'
+	expect_match err 'all of its trace is from sources that were left out'
+	expect_status 1 spt stat snapshot --trace-id 12
+	expect_match err 'one of these: 0x10 0x11$'
+	expect_status 1 spt stat trace.bin
+	expect_match err '--etm FILE for Arm'
+}
+
 # expect_perf_form 'OPTION...' 'FORM...'
 expect_perf_form() {
 	# shellcheck disable=SC2086 # lists of words

@@ -98,6 +98,6 @@ int read_any_format(struct capture *capture, const char *path, struct open_reque
 	if (stat(path, &status))
 		return missing_capture(path);
 	return fail(
-		"%s is %s file, not a capture directory nor perf.data; give a raw Intel PT stream as --pt FILE",
+		"%s is %s file, not a capture directory nor perf.data; give a raw stream as --pt FILE for Intel PT, --etm FILE for Arm or --ntrace FILE for RISC-V",
 		path, status.st_size ? "a" : "an empty");
 }

@@ -12,7 +12,7 @@ static const struct {
 	const char *remedy;
 } causes[NR_GAP_CAUSES] = {
 	[GAP_OVERFLOW] = { "hardware overflow",
-			   "the CPU made trace faster than it could write it; trace less, or record fewer times, as with --timing=tsc" },
+			   "the CPU made trace faster than it could write it; record fewer timestamps and cycle counts (in spt record, --timing=tsc), or trace less" },
 	[GAP_NO_CODE] = { "no code at this address",
 			  "supply the code with --elf FILE[@BIAS] or --raw FILE@ADDRESS" },
 	[GAP_MISMATCH] = { "code does not match the trace",

@@ -96,6 +96,8 @@ static const char *explain_emptiness(const struct input *input, const struct gap
 			       "it has neither samples nor a trace that spt reads";
 	if (gaps->count)
 		return "the gaps above say why";
+	if (input->trace.shared.count && !input->trace.capture.streams.count)
+		return "all of its trace is from sources that were left out";
 	return input->time_range ? "nothing ran in that time" : "nothing ran while it was traced";
 }
 

@@ -140,6 +140,20 @@ static bool identify_part(const struct stream *whole, struct part *part, bool is
 	return true;
 }
 
+static void warn_of_absent_id(const struct sorter *sorter)
+{
+	const struct stream *whole = sorter->whole;
+	__autofree char *present = xstrdup("");
+
+	vec_for_each(part, &sorter->parts) {
+		if ((*part)->key == whole->info.trace_id)
+			return;
+		xappendf(&present, " 0x%x", (*part)->key);
+	}
+	notice("warning: %s has no source with ID 0x%llx; give --trace-id one of these:%s",
+	       whole->name, whole->info.trace_id, present);
+}
+
 static int separate(struct stream *whole, struct capture *capture)
 {
 	if (!whole->info.framing)
@@ -152,6 +166,9 @@ static int separate(struct stream *whole, struct capture *capture)
 	sorter_measure(&sorter);
 	if (!sorter.parts.count)
 		return 0;
+	/* A sample that settings are tried on is neither raw nor described, and must stay quiet. */
+	if (whole->info.trace_id && !whole->info.tid && (whole->raw || whole->sources.count))
+		warn_of_absent_id(&sorter);
 	if (sorter_write(&sorter))
 		return -1;
 	vec_for_each(part, &sorter.parts)
