@@ -75,7 +75,8 @@ test_bad_records() {
 	refused_after manifest d 'spt.data/manifest is empty'
 	refused_after manifest 1d 'spt.data is not a capture'
 	refused_after manifest s/version=1/version=2/ 'spt.data has format version 2.*upgrade spt'
-	refused_after manifest s/protocol=pt/protocol=etrace/ "$TRACE is in the protocol 'etrace'"
+	refused_after manifest s/protocol=pt/protocol=future/ "$TRACE is in the protocol 'future'"
+	refused_after manifest s/protocol=pt/protocol=etrace/ "$TRACE is E-Trace"
 	refused_after manifest 2p 'spt.data/manifest:3: thread-100.trace is listed twice'
 	refused_after manifest 2d 'spt.data/manifest:3: no stream record for thread-100.trace'
 	refused_after manifest 's/ cpu=-1//' 'spt.data/manifest:2: the stream record has no cpu'
