@@ -12,7 +12,8 @@ build/selftests/rig/riscv-model.so: $(RISCV_MODEL) \
 	$(addprefix user/record/emulator/,ntrace-encoder.c riscv-branch.c)
 build/selftests/rig/riscv-model.so: MODEL_LIBS := -lfdt
 
-build/selftests/rig/%-model.so: $(addprefix user/lib/base/,alloc.c message.c progress.c table.c text.c) \
+build/selftests/rig/%-model.so: $(addprefix user/lib/base/,alloc.c table.c text.c) \
+		$(addprefix user/console/,message.c progress.c) \
 		$(wildcard selftests/rig/*.h selftests/rig/*/*.h user/record/emulator/*.h user/record/emulator/*/*.h user/lib/base/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(SPT_CFLAGS) $(CFLAGS) -flto -fPIC -fvisibility=hidden -shared -o $@ $(filter %.c,$^) \
