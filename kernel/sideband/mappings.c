@@ -104,28 +104,37 @@ void spt_mappings_note_move(struct vm_area_struct *vma, unsigned long address, u
 	report(&mapping, vma->vm_file);
 }
 
-/*
- * Reports all the code of @task's process, as if it had been mapped just now.  Returns false if the
- * task has no address space, or if its lock, for which a probe cannot wait, is taken.
- */
-bool spt_mappings_report_all(struct task_struct *task)
+/* @mm is @task's, or NULL, and cannot be replaced meanwhile. */
+static bool report_address_space(struct task_struct *task, struct mm_struct *mm)
 {
 	struct spt_mapping mapping = { .task = spt_ids_of(task) };
-	/* Nothing replaces the running task's address space, and a rename holds the lock already. */
-	bool is_own = same_thread_group(task, current);
-	struct mm_struct *mm;
 	unsigned long flags;
 
-	if ((task->flags & PF_KTHREAD) || (!is_own && !spin_trylock(&task->alloc_lock)))
-		return false;
-	mm = is_own ? current->mm : task->mm;
 	if (mm && spt_mappings_are_reported()) {
 		local_irq_save(flags);
 		mapping.time = now();
 		spt_paths_report_all(&mapping, mm, write_mapping);
 		local_irq_restore(flags);
 	}
-	if (!is_own)
-		spin_unlock(&task->alloc_lock);
 	return mm;
+}
+
+/*
+ * Reports all the code of @task's process, as if it had been mapped just now.  Returns false if the
+ * task has no address space, or if its lock, for which a probe cannot wait, is taken.
+ */
+bool spt_mappings_report_all(struct task_struct *task)
+{
+	bool has_mm;
+
+	if (task->flags & PF_KTHREAD)
+		return false;
+	/* Nothing replaces the running task's address space, and a rename holds the lock already. */
+	if (same_thread_group(task, current))
+		return report_address_space(task, current->mm);
+	if (!spin_trylock(&task->alloc_lock))
+		return false;
+	has_mm = report_address_space(task, task->mm);
+	spin_unlock(&task->alloc_lock);
+	return has_mm;
 }

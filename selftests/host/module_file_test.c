@@ -180,7 +180,7 @@ TEST_F(module, one_that_is_older_than_the_trace_has_the_same_code)
 	ASSERT_EQ(0, module_history_replay(&scene->history, &scene->files));
 	text = code_at(scene, TEXT, 0);
 	ASSERT_EQ(linked_text_end - linked_text, text.size);
-	EXPECT_EQ(0, memcmp(linked_text, text.data, text.size));
+	EXPECT_TRUE(text.data && !memcmp(linked_text, text.data, text.size));
 }
 
 TEST_F(module, without_times_a_place_that_was_reused_has_no_code)

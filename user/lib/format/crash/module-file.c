@@ -102,6 +102,8 @@ static int lay_out(struct loader *loader, const struct simple_pt_module *facts)
 	Elf *elf = loader->file->elf;
 	GElf_Shdr header;
 
+	/* Section 0 is never code. */
+	*vec_push(&loader->addresses) = 0;
 	elf_for_each_section(section, &header, elf) {
 		const char *name = elf_section_name(elf, &header);
 		u64 alignment = min(header.sh_addralign ?: 1, MAX_TEXT_SIZE), offset;
