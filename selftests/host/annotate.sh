@@ -93,6 +93,55 @@ test_inlined_function_and_filters() {
 	expect_no_match out ADDRESS
 }
 
+# The compiler moves parts of these lines out of the loop, and two have inlined loops of their own.
+test_runs_of_lines_with_inlined_code() {
+	local compiler
+
+	cat >fill.cc <<-'EOF'
+		#include <map>
+		#include <numeric>
+		#include <vector>
+		std::vector<int> list, row(40);
+		std::map<int, int> seen;
+		volatile int sink;
+		static void add(int n) { sink = sink + n; }
+		[[gnu::noinline]] void fill(int count) {
+			for (int i = 0; i < count; i++) {
+				std::iota(row.rbegin(), row.rend(), i);
+				list.push_back(i % 97);
+				seen[i % 13]++;
+				add(count * 37);
+			}
+		}
+		int main(int count, char **) { fill(count * 700); fill(count * 300); }
+	EOF
+	for compiler in g++ ${SPT_FULL:+clang++}; do
+		$compiler -O2 -g -o fill fill.cc
+		record -- ./fill
+		expect_equal "$(spt annotate --json fill | jq -sc 'map(select(.kind == "line" and .line >= 10 and .line <= 13).runs)')" \
+			'[1000,1000,1000,1000]'
+		spt annotate --show=source std::vector::push_back >out
+		expect_match out ' 1,000 +[0-9,]+ .*emplace_back'
+	done
+}
+
+# Of 601 inlined functions, the cheapest is the only one that is asked for.
+test_page_has_room_for_the_included_source() {
+	seq 600 | sed 's/.*/INLINE void f&(void) { sink++; sink++; }/' >many.h
+	cat >few.c <<-EOF
+		#define INLINE static inline __attribute__((always_inline))
+		volatile int sink;
+		#include "many.h"
+		INLINE void cheap(void) { sink = 77; }
+		int main(void) { $(seq -f 'f%g();' -s ' ' 600) cheap(); }
+	EOF
+	gcc -O1 -g -o few few.c
+	record -- ./few
+	expect_status 0 spt export --format=html --inline --sources --include few.c
+	expect_match spt.html 'sink = 77'
+	expect_no_match err 'did not fit|is the same code'
+}
+
 test_sources_that_moved_changed_or_hold_escapes() {
 	machine
 	mkdir 'else where'
@@ -116,6 +165,10 @@ test_mistakes() {
 	expect_status 2 spt annotate
 	expect_status 1 spt annotate ste
 	expect_match err "no function 'ste' ran; these did: 'step'"
+	expect_status 1 spt annotate bum
+	expect_match err "no function 'bum' ran; these did: 'bump'"
+	expect_status 1 spt report --function bum
+	expect_match err "no function 'bum' ran; these did: 'bump'"
 	strip --strip-debug machine
 	record -- ./machine
 	expect_status 1 spt annotate --show=source step

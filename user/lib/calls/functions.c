@@ -4,6 +4,8 @@
 #include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "lib/calls/functions.h"
+#include "lib/calls/inlined.h"
+#include "lib/image/symbol-names.h"
 #include "lib/calls/roles.h"
 #include "lib/flow/segment.h"
 
@@ -123,6 +125,19 @@ void functions_suggest(const struct functions *functions, const char *wanted)
 		}
 		if (count < MAX_SUGGESTIONS && strcasestr((*function)->name, wanted))
 			xappendf(&list, "%s'%s'", count++ ? ", " : "", (*function)->name);
+	}
+	/* An inlined function may be listed already, if it had a frame or has code of its own too. */
+	for (size_t i = 0; functions->inlined && i < functions->inlined->functions.count; i++) {
+		const struct symbol *symbol = &functions->inlined->functions.items[i]->symbol;
+		const char *name = symbol->name;
+		__autofree char *quoted = xasprintf("'%s'", name);
+
+		/* The wanted function itself is here if it ran only outside the filters. */
+		if (symbol_match(symbol, wanted))
+			continue;
+		if (count < MAX_SUGGESTIONS && strcasestr(name, wanted) &&
+		    !strstr(list ?: "", quoted))
+			xappendf(&list, "%s%s", count++ ? ", " : "", quoted);
 	}
 	if (list)
 		notice("no function '%s' ran; these did: %s", wanted, list);

@@ -75,6 +75,7 @@ struct functions {
 	VEC(struct block_facts) by_block;
 	struct unwind_tables tables;
 	struct function *guest;
+	const struct inlined_code *inlined; /* if set, its names are suggested too */
 };
 
 /* Takes zeroed @functions, or those that it has been given before. */

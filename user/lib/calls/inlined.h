@@ -90,7 +90,7 @@ static inline u32 copy_depth(const struct inlined_copy *copy)
 /* @copy itself or the one around it that has at most this depth. */
 static inline const struct inlined_copy *copy_at_depth(const struct inlined_copy *copy, u32 depth)
 {
-	while (copy_depth(copy) > depth)
+	while (copy && copy->depth > depth)
 		copy = copy->caller;
 	return copy;
 }

@@ -42,6 +42,7 @@ static void add_instruction(struct annotator *annotator, const struct instructio
 	struct code_place place = counts->place;
 	struct annotated_instruction instruction = {
 		.profile = *counts,
+		.entries = counts->runs,
 		.inner = inlined_copy_at(&profile->source, place.file, place.offset, NULL),
 	};
 
@@ -169,23 +170,84 @@ static struct annotated_line *add_lines_up_to(struct annotator *annotator,
 	return line;
 }
 
+/* The inlined call, on a line of the annotated function, that @instruction is part of; or NULL. */
+static const struct inlined_copy *inlined_call_of(const struct annotated_instruction *instruction)
+{
+	if (instruction->inner == instruction->outer)
+		return NULL;
+	return copy_at_depth(instruction->inner, copy_depth(instruction->outer) + 1);
+}
+
+/* The flow went @count times from within @call to @offset. If that is in @call, it was no entry. */
+static void discount_entries(struct annotation *annotation, const struct inlined_copy *call,
+			     struct code_place place, u64 offset, u64 count)
+{
+	struct annotated_instruction *target;
+	size_t index;
+
+	place.offset = offset;
+	index = vec_partition_point(&annotation->instructions, item,
+				    order_code_places(&item->profile.place, &place) < 0);
+	if (index == annotation->instructions.count)
+		return;
+	target = &annotation->instructions.items[index];
+	if (!order_code_places(&target->profile.place, &place) && inlined_call_of(target) == call)
+		target->entries -= min(target->entries, count);
+}
+
+static u64 direct_target(const struct code_profile *profile, const struct instruction_profile *jump)
+{
+	const struct mapped_file *code = &jump->place.file->bytes;
+	u64 offset = min(jump->place.offset, (u64)code->size);
+	struct instruction decoded = isa_decode(profile->counts.stacks.blocks[jump->block].mode,
+						code->data + offset, code->size - offset, 0);
+
+	return jump->place.offset + jump->length + decoded.displacement;
+}
+
+/* Takes what came from the same inlined call off each instruction's runs, which leaves entries. */
+static void count_entries(struct annotator *annotator)
+{
+	struct annotation *annotation = annotator->annotation;
+	const struct inlined_copy *call = NULL;
+
+	vec_for_each(instruction, &annotation->instructions) {
+		const struct instruction_profile *counts = &instruction->profile;
+		u64 jumped = counts->kind == BRANCH_CONDITIONAL ? counts->taken : 0;
+
+		/* LLVM gives code that it merged no line. Such code may be in an inlined loop. */
+		if (instruction->line.line || inlined_call_of(instruction))
+			call = inlined_call_of(instruction);
+		if (!call || !counts->runs)
+			continue;
+		if (counts->kind == BRANCH_JUMP)
+			jumped = counts->runs;
+		if (jumped)
+			discount_entries(annotation, call, counts->place,
+					 direct_target(annotator->profile, counts), jumped);
+		for (size_t i = 0; i < instruction->nr_jumps; i++)
+			discount_entries(annotation, call, counts->place,
+					 instruction->jumps[i].target_offset,
+					 instruction->jumps[i].count);
+		if (counts->kind != BRANCH_RETURN && counts->kind != BRANCH_INDIRECT_JUMP)
+			discount_entries(annotation, call, counts->place,
+					 counts->place.offset + counts->length,
+					 counts->runs - jumped);
+	}
+}
+
 /*
  * A line's run count in one copy of the function is that of its most executed instruction. Code
- * that was inlined at the line may have loops of its own, so it is used only if none of the line's
- * own instructions ran, and then only its first executed instruction counts.
+ * that was inlined at the line may have loops of its own, so only the entries into it count.
  */
 static u64 runs_in_copy(const struct annotated_instruction *first,
 			const struct annotated_instruction *end)
 {
-	u64 own = 0, inlined = 0;
+	u64 runs = 0;
 
-	for (; first < end; first++) {
-		if (first->inner == first->outer)
-			own = max(own, first->profile.runs);
-		else
-			inlined = inlined ?: first->profile.runs;
-	}
-	return own ?: inlined;
+	for (; first < end; first++)
+		runs = max(runs, first->entries);
+	return runs;
 }
 
 static bool is_same_line(struct source_spot a, struct source_spot b)
@@ -202,6 +264,7 @@ static void add_lines(struct annotator *annotator)
 	const char *main_path = find_main_path(annotation);
 	struct source_spot earlier = {};
 
+	count_entries(annotator);
 	/* Start at the declaration: it has no code, but shows which function this is. */
 	if (annotation->inlined && annotation->inlined->declared.line > 1) {
 		earlier = annotation->inlined->declared;
@@ -284,8 +347,8 @@ static bool may_have_copies(const struct annotations *found, const struct code_f
 	return !found->list.count || !is_from_distribution(file->path);
 }
 
-static void annotate_inlined(struct code_profile *profile, const struct selection *names,
-			     struct source_texts *texts, struct annotations *found)
+void annotate_inlined(struct code_profile *profile, const struct selection *names,
+		      struct source_texts *texts, struct annotations *found)
 {
 	struct host_finder finder = { .names = names };
 	const struct code_file *file = NULL;

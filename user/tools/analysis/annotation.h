@@ -15,6 +15,7 @@ struct annotated_instruction {
 	struct source_spot line;	  /* in the annotated function */
 	const struct inlined_copy *outer; /* that function's inlined copy, if any */
 	const struct inlined_copy *inner; /* the innermost copy that it is in */
+	u64 entries; /* its runs, less those that came from within the same inlined call */
 	/* These point into the code profile. */
 	const struct call_arc *calls;
 	size_t nr_calls;
@@ -54,6 +55,9 @@ struct annotation annotate_function(struct code_profile *profile, const struct f
 /* The functions that have one of the @names, inlined or not; the costliest first. */
 struct annotations annotate_named(struct code_profile *profile, const struct selection *names,
 				  struct source_texts *texts);
+/* Adds only the inlined ones to @found. */
+void annotate_inlined(struct code_profile *profile, const struct selection *names,
+		      struct source_texts *texts, struct annotations *found);
 void annotation_disassemble(const struct code_profile *profile,
 			    const struct annotated_instruction *instruction, char *text,
 			    size_t size);

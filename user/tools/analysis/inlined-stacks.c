@@ -530,6 +530,8 @@ bool inlined_function_ran(const struct timeline *timeline, const struct selectio
 int timeline_run_inlined(struct timeline *timeline, struct inlined_code *code, bool all)
 {
 	code->only = all ? NULL : &timeline->selection;
+	if (to_stacks(timeline->view))
+		to_stacks(timeline->view)->functions.inlined = code;
 	if (to_stacks(timeline->view) &&
 	    (all || (timeline->selection.functions.count && find_named_copy(timeline, code))))
 		return run_mirrored(timeline, code);

@@ -87,6 +87,7 @@ static int annotate(const struct input *input, struct code_profile *profile,
 	*vec_push(&names.functions) = options->function;
 	code_profile_settle(profile);
 	found = annotate_named(profile, &names, &texts);
+	profile->counts.stacks.functions.inlined = &profile->source;
 	if (found.list.count)
 		error = show_all(&style, &found, options);
 	else

@@ -107,22 +107,33 @@ static void write_function(struct source_writer *writer, const struct function *
 	annotation_free(&annotation);
 }
 
+/* A function whose source cannot go into the page must not take the place of one whose can. */
+static bool may_have_source(struct source_writer *writer, const struct inlined_function *inlined)
+{
+	struct annotated_line line = { .spot = inlined->declared };
+	__autofree char *text = NULL;
+
+	if (!line.spot.path || !line.spot.line)
+		return true;
+	line.text = text = source_text_at(&writer->texts, inlined->file, line.spot);
+	return is_wanted(writer, &line);
+}
+
 /* Returns how many inlined functions are past the limit. */
-static size_t annotate_inlined(struct source_writer *writer, struct function *const *ranked,
-			       size_t count)
+static size_t annotate_ranked(struct source_writer *writer, struct function *const *ranked,
+			      size_t count)
 {
 	struct selection names = {};
 	size_t nr_inlined = 0;
 
 	for (size_t i = 0; i < count; i++)
-		if (ranked[i]->inlined && nr_inlined++ < MAX_INLINED_SOURCES)
+		if (ranked[i]->inlined && may_have_source(writer, ranked[i]->inlined) &&
+		    nr_inlined++ < MAX_INLINED_SOURCES)
 			*vec_push(&names.functions) = ranked[i]->inlined->symbol.name;
 	if (nr_inlined)
-		writer->named = annotate_named(&writer->profile, &names, &writer->texts);
+		annotate_inlined(&writer->profile, &names, &writer->texts, &writer->named);
 	vec_for_each(annotation, &writer->named.list)
-		if (annotation->inlined)
-			*slot_of(&writer->inlined, key_of_inlined(annotation->inlined)) =
-				annotation;
+		*slot_of(&writer->inlined, key_of_inlined(annotation->inlined)) = annotation;
 	nr_inlined -= names.functions.count;
 	selection_free(&names);
 	return nr_inlined;
@@ -160,7 +171,7 @@ void write_sources(const struct export_options *options, const struct stacks *sh
 		if ((*function)->total.instructions)
 			*vec_push(&ranked) = *function;
 	vec_sort(&ranked, order_by_cost);
-	is_cut = annotate_inlined(&writer, ranked.items, ranked.count);
+	is_cut = annotate_ranked(&writer, ranked.items, ranked.count);
 	fputs(",\n\"sources\":{", options->out);
 	vec_for_each(function, &ranked) {
 		if (writer.bytes < MAX_SOURCE_BYTES)
