@@ -103,8 +103,11 @@ step_lost_switches() {
 	start_recorder -u -C 1 --buffer-size 4M
 	echo 8 >"$(echo $INSTANCES/spt-start* | sed 's/.* //')/buffer_size_kb"
 	taskset -c 1 "$PROGRAMS/round-trips-static" 2000
-	spt dump -o first
-	spt dump -o second
+	# The switches that come between the dumps must not be lost too.
+	echo 1024 >"$(echo $INSTANCES/spt-start* | sed 's/.* //')/buffer_size_kb"
+	# On the traced CPU, its own trace would fill the ring.
+	taskset -c 0 spt dump -o first
+	taskset -c 0 spt dump -o second
 }
 
 check_lost_switches() {
