@@ -47,7 +47,7 @@ static u64 run_report(struct timeline *timeline, enum report_kind kind)
 	timeline_run(timeline);
 	if (timeline->totals.instructions)
 		report_show(&report, timeline);
-	vec_for_each(function, &report.stacks.functions.all)
+	vec_for_each(function, &report.counts.stacks.functions.all)
 		sum += (*function)->self.instructions;
 	report_free(&report);
 	return sum;

@@ -137,7 +137,7 @@ test_json_gaps_and_odd_names() {
 	expect_status 1 spt decode --json --show=ips
 	expect_equal "$(jq -r 'select(.kind == "gap") | .stream' out | uniq)" "$TRACE"
 	jq -r .comm out | sort -u >names
-	expect_match names '^a"b\\'
+	expect_match names '^a"b[\]'
 	expect_no_match names $'\e'
 }
 

@@ -101,7 +101,7 @@ static char *printable_line(const u8 *bytes, size_t size)
 	char *text = xcalloc(MAX_SOURCE_LINE + TAB_WIDTH + 1, 1);
 	size_t length = 0;
 
-	for (size_t i = 0; i < size && length < MAX_SOURCE_LINE; i++) {
+	for (size_t i = 0; bytes && i < size && length < MAX_SOURCE_LINE; i++) {
 		if (bytes[i] && strchr("\r\n\f", bytes[i]))
 			continue;
 		do

@@ -151,8 +151,10 @@ void profile_inlined(struct profile *profile, struct inlined_totals *totals)
 	vec_for_each(function, &totals->blocks.code->functions) {
 		struct profile_row row = inlined_row(&summer, *function);
 
-		if (row.total.instructions)
-			*vec_push(&profile->rows) = row;
+		if (!row.total.instructions)
+			continue;
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items, so no capacity */
+		*vec_push(&profile->rows) = row;
 	}
 	vec_free(&summer.inlined);
 	vec_free(&summer.self);
