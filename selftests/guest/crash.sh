@@ -147,7 +147,7 @@ test_6_1_panic_in_nmi() {
 
 test_6_1_crashes_in_gdb() {
 	crash_guest 6.1
-	debug --log console kept -- reverse-stepi reverse-finish bt 'info threads'
+	debug --log console kept -- 'info threads' reverse-stepi reverse-finish bt
 	expect_match said '^#0 .* in panic \('
 	expect_match said '^. 2 +Thread 2 \(CPU 1\)'
 	[[ $(frames) == nmi_handle*' exc_nmi '*' raise_nmi approach crasher_write '* ]] || fail "$(frames)"

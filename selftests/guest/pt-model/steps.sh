@@ -232,7 +232,8 @@ check_snapshots() {
 	local before
 
 	list_branches
-	expect_equal "$(diff ours theirs | grep -c '^>')" 0
+	diff ours theirs >differences || true
+	expect_no_match differences '^>'
 	(($(wc -l <theirs) * 100 > $(wc -l <ours) * 95))
 	spt decode --show=ips perf.data >ours
 	logged 0 >ran
