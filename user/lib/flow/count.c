@@ -140,7 +140,8 @@ static __always_inline bool take_path(struct burst *burst, struct lane *kept)
 	if (burst->rules == RULES_DISTANCES)
 		kept->left = lane.left;
 	kept->at = lane.at;
-	kept->block = lane.block;
+	if (!burst->all_have_rows)
+		kept->block = lane.block;
 	kept->trace_event = lane.trace_event;
 	kept->top = lane.top;
 	kept->path = path = find_path(burst, &lane);
@@ -167,26 +168,35 @@ static __always_inline struct burst begin_burst(const struct counter *counter,
 }
 
 /* Returns the first lane that cannot take a cached path, or @nr_lanes after a whole burst. */
-static __always_inline int run_lanes(struct counter *counter, int nr_lanes, bool all_have_rows,
-				     bool logs, enum branch_rules rules)
+static __always_inline int take_turns(struct burst *burst, struct lane *lanes, int nr_lanes)
 {
-	struct burst burst = begin_burst(counter, rules);
-	int stuck = nr_lanes;
-
-	burst.all_have_rows = all_have_rows;
-	burst.logs = logs;
 	for (int turn = 0; turn < BURST; turn++) {
 #pragma GCC unroll 8
 		for (int i = 0; i < NR_LANES; i++) {
 			if (i == nr_lanes)
 				break;
-			if (!take_path(&burst, &counter->lanes[i])) {
-				stuck = i;
-				goto out;
-			}
+			if (!take_path(burst, &lanes[i]))
+				return i;
 		}
 	}
-out:
+	return nr_lanes;
+}
+
+static __always_inline int run_lanes(struct counter *counter, int nr_lanes, bool all_have_rows,
+				     bool logs, enum branch_rules rules)
+{
+	struct burst burst = begin_burst(counter, rules);
+	int stuck;
+
+	burst.all_have_rows = all_have_rows;
+	burst.logs = logs;
+	if (nr_lanes == NR_LANES && all_have_rows)
+		stuck = take_turns(&burst, counter->lanes, NR_LANES);
+	else
+		stuck = take_turns(&burst, counter->lanes, nr_lanes);
+	/* The loop saves itself a store, since the path's row tells the block. */
+	for (int i = 0; all_have_rows && i < nr_lanes; i++)
+		counter->lanes[i].block = (counter->lanes[i].path - burst.path_cache) >> PATH_BITS;
 	counter->instructions += burst.instructions;
 	counter->inferred_traits |= burst.inferred_traits;
 	return stuck;
