@@ -102,7 +102,7 @@ static void go_to(struct callgrind *callgrind, struct identity function, struct 
 	}
 	spot = spot.path ? spot : function.file;
 	if (spot.path != callgrind->path &&
-	    (!spot.path || !callgrind->path || strcmp(spot.path, callgrind->path)))
+	    (!spot.path || !callgrind->path || strcmp(spot.path, callgrind->path) != 0))
 		write_file(callgrind, "fi", spot);
 	callgrind->path = spot.path;
 }

@@ -147,7 +147,7 @@ static void show_lines(const struct annotation_style *style, const struct annota
 							 count_figure(line->called.instructions);
 
 		if (line == annotation->lines.items ||
-		    strcmp(line[-1].spot.path, line->spot.path)) {
+		    strcmp(line[-1].spot.path, line->spot.path) != 0) {
 			show_heading(style);
 			printf(" %13s %11s %6s  ", "INSNS", "IN CALLEES", "LINE");
 			show_path(source_short_path(line->spot));
