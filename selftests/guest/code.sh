@@ -140,7 +140,9 @@ check_no_code() {
 	expect_match err 'requests-static is not the \[kernel\] that ran: its build ID is'
 	expect_status 0 spt decode --symfs "$PROGRAMS" --vmlinux "$root/../../../uncompressed/vmlinux"
 	expect_match err 'lacks the changes that a kernel makes to itself'
-	expect_match out ' main\(\)'
+	# The kernel's gaps may hide any one function of the program, but not all of them.
+	expect_match out ' [a-z_]+\(\)'
+	expect_no_match err 'no code at this address, in .*requests-static'
 }
 
 step_user_code() {

@@ -149,7 +149,9 @@ test_6_1_crashes_in_gdb() {
 	crash_guest 6.1
 	debug --log console kept -- 'info threads' reverse-stepi reverse-finish bt
 	expect_match said '^#0 .* in panic \('
-	expect_match said '^. 2 +Thread 2 \(CPU 1\)'
+	# gdb's own numbers depend on which CPU's part of the dump begins earlier.
+	expect_match said '^\* [12] +Thread 1 \(CPU 0\)'
+	expect_match said '^  [12] +Thread 2 \(CPU 1\)'
 	[[ $(frames) == nmi_handle*' exc_nmi '*' raise_nmi approach crasher_write '* ]] || fail "$(frames)"
 	debug null-call -- bt
 	[[ $(frames) == '?? call_null approach '* ]] || fail "$(frames)"
