@@ -34,17 +34,15 @@ static bool is_system_library(const struct code_file *file)
 int own_frame_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		 struct source_frame *frame)
 {
-	u64 address = 0;
-	const struct source_unit *unit =
-		is_system_library(file) ? NULL : source_unit_at(lines, file, offset, &address);
-	const struct line_row *row = unit ? source_unit_row(unit, address) : NULL;
+	struct source_row row = is_system_library(file) ? (struct source_row){} :
+							  source_row_at(lines, file, offset);
+	const struct source_unit *unit = row.unit;
+	struct source_spot spot = row.spot;
 	const struct source_scope *scope;
-	struct source_spot spot;
 
-	if (!row)
+	if (!unit)
 		return -1;
-	spot = (struct source_spot){ row->path, unit->directory, row->line };
-	scope = source_unit_scope(unit, address);
+	scope = source_unit_scope(unit, row.address);
 	for (int index = 0;; index++) {
 		bool is_inlined = scope && scope->caller;
 

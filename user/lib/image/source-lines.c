@@ -147,35 +147,34 @@ const struct source_unit *source_unit_at(struct source_lines *lines, const struc
 	return *unit;
 }
 
+struct source_row source_row_at(struct source_lines *lines, const struct code_file *file,
+				u64 offset)
+{
+	u64 address = 0;
+	const struct source_unit *unit = source_unit_at(lines, file, offset, &address);
+	const struct line_row *row = unit ? source_unit_row(unit, address) : NULL;
+
+	if (!row)
+		return (struct source_row){};
+	return (struct source_row){
+		unit, address, row->address, { row->path, unit->directory, row->line }
+	};
+}
+
 bool source_line_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		    struct source_line *line)
 {
-	u64 address = 0;
-	const struct source_unit *unit = source_unit_at(lines, file, offset, &address);
-	const struct line_row *row = unit ? source_unit_row(unit, address) : NULL;
+	struct source_row row = source_row_at(lines, file, offset);
 
-	if (!row || !row->path)
-		return false;
-	*line = (struct source_line){ row->path, row->line, row->address };
-	return true;
+	if (row.spot.path)
+		*line = (struct source_line){ row.spot.path, row.spot.line, row.start };
+	return row.spot.path;
 }
 
-struct source_spot source_spot_at(struct source_lines *lines, const struct code_file *file,
-				  u64 offset)
+static void add_frame(struct source_stack *stack, struct source_spot spot)
 {
-	u64 address = 0;
-	const struct source_unit *unit = source_unit_at(lines, file, offset, &address);
-	const struct line_row *row = unit ? source_unit_row(unit, address) : NULL;
-
-	return row ? (struct source_spot){ row->path, unit->directory, row->line } :
-		     (struct source_spot){};
-}
-
-static void add_frame(struct source_stack *stack, const char *folder, const char *path, int number)
-{
-	*vec_push(&stack->frames) = (struct source_frame){
-		source_short_path((struct source_spot){ path, folder, number }), number, NULL
-	};
+	*vec_push(&stack->frames) =
+		(struct source_frame){ source_short_path(spot), spot.line, NULL };
 }
 
 const char *source_scope_name(struct source_lines *lines, const struct source_scope *scope)
@@ -196,17 +195,16 @@ const char *source_scope_name(struct source_lines *lines, const struct source_sc
 void source_stack_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		     struct source_stack *stack)
 {
-	u64 address = 0;
-	const struct source_unit *unit = source_unit_at(lines, file, offset, &address);
-	const struct line_row *row = unit ? source_unit_row(unit, address) : NULL;
+	struct source_row row = source_row_at(lines, file, offset);
+	const struct source_unit *unit = row.unit;
 
-	if (!row)
+	if (!unit)
 		return;
-	add_frame(stack, unit->directory, row->path, row->line);
-	for (const struct source_scope *scope = source_unit_scope(unit, address);
+	add_frame(stack, row.spot);
+	for (const struct source_scope *scope = source_unit_scope(unit, row.address);
 	     scope && scope->caller; scope = &unit->scopes.items[scope->caller - 1]) {
 		vec_last(&stack->frames)->inlined = source_scope_name(lines, scope);
-		add_frame(stack, unit->directory, scope->path, scope->line);
+		add_frame(stack, (struct source_spot){ scope->path, unit->directory, scope->line });
 	}
 }
 

@@ -43,9 +43,24 @@ const char *source_scope_name(struct source_lines *lines, const struct source_sc
 bool source_line_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		    struct source_line *line);
 
-/* Its path is NULL where there is no debugging information. */
-struct source_spot source_spot_at(struct source_lines *lines, const struct code_file *file,
-				  u64 offset);
+/* The line table's row for an instruction. Both addresses are the ELF file's own. */
+struct source_row {
+	const struct source_unit *unit;
+	u64 address; /* of the instruction */
+	u64 start;   /* of the row's code */
+	struct source_spot spot;
+};
+
+/* Returns all zeroes where there is no debugging information. */
+struct source_row source_row_at(struct source_lines *lines, const struct code_file *file,
+				u64 offset);
+
+static inline struct source_spot source_spot_at(struct source_lines *lines,
+						const struct code_file *file, u64 offset)
+{
+	return source_row_at(lines, file, offset).spot;
+}
+
 /* NULL if there is none. Sets *@address to the ELF file's own address of @offset. */
 const struct source_unit *source_unit_at(struct source_lines *lines, const struct code_file *file,
 					 u64 offset, u64 *address);
