@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -146,6 +147,14 @@ bool has_suffix(const char *text, const char *suffix)
 	size_t length = strlen(text), suffix_length = strlen(suffix);
 
 	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
+}
+
+bool matches_any(const char *const *patterns, const char *text)
+{
+	for (; *patterns; patterns++)
+		if (!fnmatch(*patterns, text, 0))
+			return true;
+	return false;
 }
 
 struct size_text size_text(u64 bytes)

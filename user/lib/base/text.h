@@ -29,6 +29,8 @@ char *next_word(char **line);
 
 bool has_prefix(const char *text, const char *prefix);
 bool has_suffix(const char *text, const char *suffix);
+/* @patterns are shell patterns, and end with NULL. */
+bool matches_any(const char *const *patterns, const char *text);
 
 struct size_text {
 	char text[16];

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <fnmatch.h>
-
+#include "lib/base/text.h"
 #include "lib/image/own-source.h"
 
 /* Where compilers and package managers keep the sources that they build into a program. */
@@ -8,7 +7,7 @@ static const char *const library_sources[] = {
 	"/usr/include/*",      "/usr/local/include/*", "/usr/lib*",	  "/usr/share/*",
 	"*/include/c++/*",     "*/lib/gcc/*",	       "*/lib/clang/*",	  "/rustc/*",
 	"/rust/deps/*",	       "/usr/src/rustc-*",     "*/lib/rustlib/*", "*/cargo/registry/*",
-	"*/.cargo/registry/*", "/usr/local/go/*",      "*/pkg/mod/*@*",
+	"*/.cargo/registry/*", "/usr/local/go/*",      "*/pkg/mod/*@*",	  NULL,
 };
 
 /* Compilers give line 0 to code that they have merged, and "<...>" to what has no source. */
@@ -16,12 +15,7 @@ static bool is_own(struct source_spot spot)
 {
 	__autofree char *path = spot.path && spot.line > 0 ? source_full_path(spot) : NULL;
 
-	if (!path || *basename(path) == '<')
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(library_sources); i++)
-		if (!fnmatch(library_sources[i], path, 0))
-			return false;
-	return true;
+	return path && *basename(path) != '<' && !matches_any(library_sources, path);
 }
 
 /* A program is the user's concern wherever it is installed. */

@@ -20,7 +20,7 @@ static const char *const clone_suffixes[] = {
 	"constprop", "isra",  "part",	     "lto_priv",    "localalias", "clone",
 	"simdclone", "llvm",  "__uniq",	     "specialized", "argprom",	  "argelim",
 	"cfi",	     "abi0",  "abiinternal", "default",	    "arch_*",	  "avx*",
-	"sse*",	     "ssse3", "fma*",	     "bmi*",	    "popcnt",
+	"sse*",	     "ssse3", "fma*",	     "bmi*",	    "popcnt",	  NULL,
 };
 
 /* The C library's indirect function NAME runs as __NAME_VARIANT, which suits the processor. */
@@ -68,14 +68,6 @@ static bool is_number(const char *text)
 	return *text && !text[strspn(text, DIGITS)];
 }
 
-static bool is_clone_suffix(const char *text)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(clone_suffixes); i++)
-		if (!fnmatch(clone_suffixes[i], text, 0))
-			return true;
-	return false;
-}
-
 /* A number alone is a suffix too, but not in Go's "main.f.func1.2", which is another function. */
 static void cut_clone_suffixes(char *name)
 {
@@ -84,7 +76,7 @@ static void cut_clone_suffixes(char *name)
 	for (char *dot; (dot = strrchr(rest, '.')) && dot > rest;) {
 		bool is_last = dot == strchr(rest, '.');
 
-		if (is_clone_suffix(dot + 1) || (is_last && is_number(dot + 1)))
+		if (matches_any(clone_suffixes, dot + 1) || (is_last && is_number(dot + 1)))
 			name[dot - rest] = '\0';
 		else if (!is_number(dot + 1))
 			break;

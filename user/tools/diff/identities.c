@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <fnmatch.h>
 #include <string.h>
 
+#include "lib/base/text.h"
 #include "tools/diff/identities.h"
 
 /* Their paths depend on how addresses are aligned, on the clock, and on which thread came first. */
@@ -20,14 +20,6 @@ static const char *const system_functions[] = {
 static const char *const scheduler_functions[] = {
 	"schedule", "__schedule", "preempt_schedule*", "__cond_resched", NULL,
 };
-
-static bool matches(const char *const *patterns, const char *name)
-{
-	for (; *patterns; patterns++)
-		if (!fnmatch(*patterns, name, 0))
-			return true;
-	return false;
-}
 
 static bool is_named(const char *const *names, size_t count, const struct function *function)
 {
@@ -54,11 +46,11 @@ u8 judge_function(const struct run *run, const struct call_stack *stack,
 	bool kernel = is_in_kernel(run, stack, function);
 	u8 regard = REGARD_KNOWN;
 
-	if (options->system || !(kernel || matches(system_files, function->file->whole.name) ||
-				 matches(system_functions, function->name)))
+	if (options->system || !(kernel || matches_any(system_files, function->file->whole.name) ||
+				 matches_any(system_functions, function->name)))
 		regard |= REGARD_WATCHED;
 	if (is_named(options->ignored.items, options->ignored.count, function) ||
-	    (kernel && matches(scheduler_functions, function->name)))
+	    (kernel && matches_any(scheduler_functions, function->name)))
 		regard |= REGARD_IGNORED;
 	if (options->from && is_named(&options->from, 1, function))
 		regard |= REGARD_START;

@@ -17,7 +17,7 @@ struct reader {
 };
 
 /* A pattern may leave out the start of the path, and may name a folder. */
-static bool matches_any(const char *const *patterns, size_t count, const char *path)
+static bool path_matches(const char *const *patterns, size_t count, const char *path)
 {
 	for (size_t i = 0; i < count; i++) {
 		const char *pattern = patterns[i] + (has_prefix(patterns[i], "./") ? 2 : 0);
@@ -33,9 +33,9 @@ static bool matches_any(const char *const *patterns, size_t count, const char *p
 
 bool source_filter_admits(const struct source_filter *filter, const char *path)
 {
-	return !matches_any(filter->excluded.items, filter->excluded.count, path) &&
+	return !path_matches(filter->excluded.items, filter->excluded.count, path) &&
 	       (!filter->included.count ||
-		matches_any(filter->included.items, filter->included.count, path));
+		path_matches(filter->included.items, filter->included.count, path));
 }
 
 /*
