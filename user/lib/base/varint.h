@@ -15,18 +15,4 @@ static inline u8 *put_varint(u8 *at, u64 value)
 	return at + 1;
 }
 
-/* Only for bytes that put_varint() wrote: nothing is checked. */
-static inline u64 take_varint(const u8 **at)
-{
-	u64 value = 0;
-
-	for (unsigned int shift = 0;; shift += 7) {
-		u8 byte = *(*at)++;
-
-		value |= (u64)(byte & 0x7f) << shift;
-		if (byte < 0x80)
-			return value;
-	}
-}
-
 #endif

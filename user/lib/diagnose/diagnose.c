@@ -8,7 +8,6 @@
 
 #include "lib/diagnose/diagnose.h"
 #include "lib/diagnose/experiment.h"
-#include "lib/diagnose/guess-settings.h"
 
 #define PAGE 4096
 /* Damage to a trace is assumed only if gaps are rare: in one interval, or one in this many. */

@@ -10,4 +10,7 @@
  */
 char *diagnose(const struct gap_log *log, struct flow *flow, u64 nr_intervals);
 
+/* If other settings for a stream would mend its gaps, says which. The caller frees the text. */
+char *guess_settings(const struct gap_log *log);
+
 #endif

@@ -3,7 +3,7 @@
  * Decodes a sample of a stream under each of its protocol's guesses, keeps the one that loses the
  * least, and goes on from there.
  */
-#include "lib/diagnose/guess-settings.h"
+#include "lib/diagnose/diagnose.h"
 
 #define SAMPLE_SIZE (16 * KIB)
 /* A frame's size, so that a sample may be tried as frames. */

@@ -4,9 +4,9 @@
  * its own position in the trace, and is never deferred. An indirect branch without a target takes
  * its address from the return stack.
  */
-#include "lib/flow/atoms.h"
 #include "lib/flow/moves.h"
 #include "lib/flow/versions.h"
+#include "lib/flow/walker.h"
 
 static const char not_taken[] =
 	"the code has a branch that is always taken, the trace one that is not";

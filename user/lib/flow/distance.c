@@ -4,9 +4,9 @@
  * since the previous event. A branch within that distance has no trace event, so its target must be
  * inferred from the code and the return stack.
  */
-#include "lib/flow/distance.h"
 #include "lib/flow/moves.h"
 #include "lib/flow/versions.h"
+#include "lib/flow/walker.h"
 
 /* The longest instruction that loads a jump's constant. */
 #define MAX_LOAD_SIZE 4

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/flow/atoms.h"
-#include "lib/flow/distance.h"
 #include "lib/flow/moves.h"
 #include "lib/flow/versions.h"
+#include "lib/flow/walker.h"
 
 const char walker_unknown_return[] = "a return is compressed, but no call for it is known";
 

@@ -50,6 +50,11 @@ void walker_begin(struct walker *walker, u32 interval);
 /* Both return false where the flow cannot be followed. The caller must then handle a gap. */
 bool walker_step(struct walker *walker);
 bool walker_run(struct walker *walker);
+/* The two for RULES_ATOMS and for RULES_DISTANCES. */
+bool atoms_step(struct walker *walker);
+bool atoms_run(struct walker *walker);
+bool distance_step(struct walker *walker);
+bool distance_run(struct walker *walker);
 
 /* Takes the next trace event, a target, as the place where the flow goes on. */
 void walker_resume_at_target(struct walker *walker);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Turns the events in the iterator's buffer into those of spt.h. */
 #include "lib/base/text.h"
-#include "lib/iter/describe.h"
+#include "lib/iter/iter.h"
 
 enum text_slot {
 	TEXT_STREAM,

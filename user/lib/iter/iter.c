@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/iter/describe.h"
+#include "lib/iter/iter.h"
 #include "lib/merge/checkpoint.h"
 #include "lib/merge/merger.h"
 

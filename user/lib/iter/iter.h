@@ -12,8 +12,6 @@
 #include "lib/image/source-lines.h"
 #include "lib/iter/buffer.h"
 
-#define ITER_END ((struct spt_position){ U64_MAX, U64_MAX })
-
 struct iter_options {
 	u32 kinds;
 	const struct selection *selection; /* NULL for all */
@@ -74,6 +72,10 @@ const struct spt_source *iter_source(struct iter *iter, u64 address, u64 level);
 size_t iter_read(struct iter *iter, u64 address, u8 *bytes, size_t size);
 /* The time by which to look up code that changes. */
 u64 iter_code_time(const struct iter *iter);
+
+/* For iter.c. Makes @kept the current event; of a block, perhaps only the instruction @within. */
+void describe_event(struct iter *iter, const struct kept_event *kept, u32 within);
+void descriptions_free(struct iter *iter);
 
 static inline const struct event_context *iter_context(const struct iter *iter)
 {

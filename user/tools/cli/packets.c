@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "console/terminal.h"
-#include "lib/diagnose/guess-settings.h"
+#include "lib/diagnose/diagnose.h"
 #include "tools/cli/input.h"
 #include "tools/views/views.h"
 

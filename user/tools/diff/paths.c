@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The fast path of run.c: adds the moves of whole cached paths to a digest. */
 #include "lib/stack/quick-stack.h"
 #include "tools/analysis/path-counts.h"
 #include "tools/diff/identities.h"
-#include "tools/diff/paths.h"
+#include "tools/diff/run.h"
 
 /* The conditional branches of a path up to a call edge, or after the last: the extra of either. */
 struct path_part {

@@ -2,7 +2,7 @@
 #include "lib/merge/checkpoint.h"
 #include "tools/analysis/inlined-stacks.h"
 #include "tools/diff/identities.h"
-#include "tools/diff/paths.h"
+#include "tools/diff/run.h"
 
 static struct run *from_stacks(struct stacks *stacks)
 {

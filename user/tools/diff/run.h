@@ -132,7 +132,8 @@ void run_free(struct run *run);
 
 bool takes_part(const struct run *run, const struct thread_log *thread_log);
 
-/* The rest is for paths.c. */
+/* Turns on the fast path, which is in paths.c. The rest of this file is for that. */
+void run_take_paths(struct run *run);
 
 struct thread_log *thread_log_of(struct run *run, struct call_stack *stack);
 /* With the tally of the stack's thread. Valid until another function is first asked for. */

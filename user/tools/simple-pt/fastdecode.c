@@ -2,7 +2,6 @@
 /* fastdecode FILE...: the packets of raw Intel PT streams, in simple-pt's layout. */
 #include "console/output.h"
 #include "lib/base/message.h"
-#include "lib/protocol/pt/listing.h"
 #include "lib/protocol/pt/packet.h"
 #include "lib/protocol/pt/pt.h"
 #include "tools/simple-pt/commands.h"

@@ -7,7 +7,6 @@
 #include "lib/protocol/coresight/frames.h"
 #include "lib/protocol/etm/builder.h"
 #include "lib/protocol/etm/etm.h"
-#include "lib/protocol/etm/listing.h"
 #include "lib/protocol/etm/parse.h"
 
 #define SURVEY_STEP	     (64 * KIB)

@@ -8,5 +8,8 @@
 #define ETM_LAST_TRACE_ID 0x6f
 
 extern const struct protocol etm_protocol;
+extern const char *const etm_packet_names[];
+
+void etm_visit_packets(struct span span, struct packet_visitor *visitor);
 
 #endif

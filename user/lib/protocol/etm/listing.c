@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Packets as text, under Arm's names. */
 #include "lib/base/put.h"
-#include "lib/protocol/etm/listing.h"
+#include "lib/protocol/etm/etm.h"
 #include "lib/protocol/etm/sync.h"
 
 const char *const etm_packet_names[NR_ETM_KINDS + 1] = {

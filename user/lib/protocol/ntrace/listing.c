@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Messages as text, under the specification's names. */
 #include "lib/base/put.h"
-#include "lib/protocol/ntrace/listing.h"
+#include "lib/protocol/ntrace/ntrace.h"
 #include "lib/protocol/ntrace/sync.h"
 
 enum {

@@ -3,10 +3,8 @@
 #include "lib/base/text.h"
 #include "lib/isa/riscv/riscv.h"
 #include "lib/protocol/coresight/frames.h"
-#include "lib/protocol/ntrace/listing.h"
 #include "lib/protocol/ntrace/ntrace.h"
 #include "lib/protocol/ntrace/parse.h"
-#include "lib/protocol/ntrace/separate.h"
 #include "lib/protocol/ntrace/sync.h"
 #include "lib/protocol/ntrace/timer.h"
 

@@ -2,7 +2,7 @@
 /* Takes a stream apart: CoreSight frames by their source, and then messages by their SRC. */
 #include "lib/base/message.h"
 #include "lib/protocol/coresight/frames.h"
-#include "lib/protocol/ntrace/separate.h"
+#include "lib/protocol/ntrace/ntrace.h"
 #include "lib/protocol/ntrace/sync.h"
 
 /* -1 if the stream lists its harts, and none has this SRC. */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Packets as text. */
 #include "lib/base/put.h"
-#include "lib/protocol/pt/listing.h"
 #include "lib/protocol/pt/notes.h"
+#include "lib/protocol/pt/pt.h"
 #include "lib/protocol/pt/sync.h"
 
 const char *const pt_packet_names[NR_PT_PACKET_KINDS + 1] = {

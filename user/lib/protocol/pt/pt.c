@@ -2,7 +2,6 @@
 /* Intel Processor Trace as a protocol. */
 #include "lib/isa/x86/x86.h"
 #include "lib/protocol/pt/clock.h"
-#include "lib/protocol/pt/listing.h"
 #include "lib/protocol/pt/parse.h"
 #include "lib/protocol/pt/pt.h"
 #include "lib/protocol/pt/sync-time.h"

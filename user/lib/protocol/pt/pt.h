@@ -5,5 +5,8 @@
 #include "lib/flow/protocol.h"
 
 extern const struct protocol pt_protocol;
+extern const char *const pt_packet_names[];
+
+void pt_visit_packets(struct span span, struct packet_visitor *visitor);
 
 #endif
