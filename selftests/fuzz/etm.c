@@ -43,12 +43,7 @@ static void configure(struct stream *stream, const struct fuzz_input *input)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	/* Disassembly would fuzz LLVM. */
-	static typeof(calls_view) *const views[] = { calls_view, branches_view, ips_view,
-						     ips_view };
 	const struct fuzz_input *input = (const struct fuzz_input *)data;
-	struct outcome counted, listed;
-	struct gap_log gaps = {};
 	struct trace trace;
 
 	if (size < sizeof(*input))
@@ -56,16 +51,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	trace_init(&trace);
 	configure(add_stream(&trace, 0, input->trace, size - sizeof(*input)), input);
 	add_code(&trace.image, input->code, CODE_SIZE, CODE_ADDRESS);
-	if (trace_prepare(&trace))
-		abort();
-	show_packets(&trace, NULL, &gaps);
-	gap_log_free(&gaps);
-	wants_diagnosis = input->diagnosis == 'D' && size % 16 == 0 &&
-			  size - sizeof(*input) <= MAX_DIAGNOSED_BYTES;
-	counted = run_view(&trace, NULL, 0);
-	wants_diagnosis = false;
-	listed = run_view(&trace, views[input->view](&(struct view_options){}), 0);
-	assert(!memcmp(&counted, &listed, sizeof(counted)));
+	prepare_and_list_packets(&trace);
+	count_and_list(&trace, input->view,
+		       input->diagnosis == 'D' && size % 16 == 0 &&
+			       size - sizeof(*input) <= MAX_DIAGNOSED_BYTES);
 	free_borrowed_trace(&trace);
 	return 0;
 }

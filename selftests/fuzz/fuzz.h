@@ -96,4 +96,29 @@ static inline struct outcome run_view(const struct trace *trace, struct view *vi
 	return outcome;
 }
 
+static inline void prepare_and_list_packets(struct trace *trace)
+{
+	struct gap_log gaps = {};
+
+	if (trace_prepare(trace))
+		abort();
+	show_packets(trace, NULL, &gaps);
+	gap_log_free(&gaps);
+}
+
+/* Counts the trace, lists it in the view numbered @view (0 to 3), and demands that the two agree. */
+static inline void count_and_list(const struct trace *trace, unsigned int view, bool diagnoses)
+{
+	/* Disassembly would fuzz LLVM. */
+	static typeof(calls_view) *const views[] = { calls_view, branches_view, ips_view,
+						     ips_view };
+	struct outcome counted, listed;
+
+	wants_diagnosis = diagnoses;
+	counted = run_view(trace, NULL, 0);
+	wants_diagnosis = false;
+	listed = run_view(trace, views[view](&(struct view_options){}), 0);
+	assert(!memcmp(&counted, &listed, sizeof(counted)));
+}
+
 #endif

@@ -67,12 +67,7 @@ static bool is_quick(const struct trace *trace, u64 budget)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	/* Disassembly would fuzz LLVM. */
-	static typeof(calls_view) *const views[] = { calls_view, branches_view, ips_view,
-						     ips_view };
 	const struct fuzz_input *input = (const struct fuzz_input *)data;
-	struct outcome counted, listed;
-	struct gap_log gaps = {};
 	struct trace trace;
 
 	if (size < sizeof(*input))
@@ -84,17 +79,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		trace.image.firmware = trace.image.everywhere;
 		trace.image.everywhere = (struct space){};
 	}
-	if (trace_prepare(&trace))
-		abort();
-	show_packets(&trace, NULL, &gaps);
-	gap_log_free(&gaps);
-	if (is_quick(&trace, MAX_CODE_BYTES)) {
-		wants_diagnosis = input->diagnosis == 'D' && is_quick(&trace, MAX_DIAGNOSED_BYTES);
-		counted = run_view(&trace, NULL, 0);
-		wants_diagnosis = false;
-		listed = run_view(&trace, views[input->view](&(struct view_options){}), 0);
-		assert(!memcmp(&counted, &listed, sizeof(counted)));
-	}
+	prepare_and_list_packets(&trace);
+	if (is_quick(&trace, MAX_CODE_BYTES))
+		count_and_list(&trace, input->view,
+			       input->diagnosis == 'D' && is_quick(&trace, MAX_DIAGNOSED_BYTES));
 	free_borrowed_trace(&trace);
 	return 0;
 }

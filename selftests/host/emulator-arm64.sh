@@ -5,6 +5,8 @@
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=selftests/emulator.sh
 . "$TOP/selftests/emulator.sh"
+# shellcheck source=selftests/emulator-foreign.sh
+. "$TOP/selftests/emulator-foreign.sh"
 # shellcheck source=selftests/gdb.sh
 . "$TOP/selftests/gdb.sh"
 # shellcheck source=selftests/self-time.sh
@@ -32,24 +34,6 @@ expect_trace_is_log() {
 	expect_equal "$(stat_value instructions)" "$(wc -l <expected)"
 }
 
-test_static_program() {
-	expect_trace_is_log 0 plain
-	expect_equal "$(cat out)" "1 1006"
-	spt report --json >quick.json
-	spt report --json --depth 1000 >walked.json
-	expect_same quick.json walked.json
-	expect_equal "$(jq -s 'map(.self_instructions) | add' quick.json)" "$(wc -l <expected)"
-}
-
-test_handled_faults() {
-	TIMING=cyc expect_trace_is_log 0 faults
-}
-
-test_crash_in_the_middle_of_a_loop() {
-	expect_trace_is_log 139 crash
-	expect_equal "$(tail -1 expected)" "$(address_of copy_in_loop "$FLOW")"
-}
-
 test_dynamic_program_has_its_libraries_and_stubs() {
 	record -- "$PROGRAMS/arm64/flow" faults
 	expect_status 0 spt decode --strict
@@ -60,10 +44,7 @@ test_dynamic_program_has_its_libraries_and_stubs() {
 }
 
 test_calls_with_signed_returns_nest() {
-	record -- "$NESTED"
-	spt report --json >report.json
-	expect_equal "$(jq -r 'select(.function | test("^(main|outer|inner)$")) | "\(.function) \(.calls)"' \
-		report.json | sort | xargs)" 'inner 6 main 1 outer 3'
+	expect_calls_nest "$NESTED"
 	spt export --format=folded >folded
 	expect_match folded ';main;outer;inner [0-9]+$'
 	spt decode --show=insns --function outer >insns
@@ -131,12 +112,6 @@ test_call_through_a_veneer() {
 	spt export --format=folded >folded
 	expect_match folded ';main;distant [0-9]+$'
 	expect_match folded ';main;near [0-9]+$'
-}
-
-test_signals_at_any_instruction_leave_no_gap() {
-	record -- "$FLOW" threads
-	expect_status 0 spt stat --strict
-	expect_match out '^streams 4$'
 }
 
 run_tests

@@ -11,17 +11,7 @@ ID=00112233445566778899aabbccddeeff00112233
 
 # script_code PATH: a capture whose code is a copy of PATH's memory. Of the source, lines 1, 3 and 2 run.
 script_code() {
-	cat >script.case <<-'EOF'
-		== code
-		first:	call second
-			sysretq
-		second:	ret
-		== packets
-		psb+ first
-		tnt.8 T
-		tip.pgd suppressed
-	EOF
-	build_case script.case
+	build_case "$TOP/selftests/cases/kernel-call.case"
 	sed -i '/^mmap/d' spt.data/sideband
 	echo "kernel time=0 address=$CASE_ADDRESS length=0x100 offset=0x1000 path=$1 code=program" \
 		"build_id=$ID" >>spt.data/sideband

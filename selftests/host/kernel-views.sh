@@ -107,16 +107,7 @@ test_page_tables_are_shown_on_request() {
 }
 
 test_kernel_is_one_row() {
-	script_kernel first='[kernel]' second='[kernel]' <<-'EOF'
-		== code
-		first:	call second
-			sysretq
-		second:	ret
-		== packets
-		psb+ first
-		tnt.8 T
-		tip.pgd suppressed
-	EOF
+	script_kernel first='[kernel]' second='[kernel]' <"$TOP/selftests/cases/kernel-call.case"
 	expect_equal "$(spt report --by library --json | jq -c '[.library, .self_instructions]')" '["[kernel]",3]'
 	expect_status 0 spt annotate second
 	expect_match out '^second  \[kernel\]$'

@@ -1,14 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Every way in which A64 code passes control on in user mode, in an order that SEED decides. */
-#ifndef SEED
-#define SEED 1
-#endif
-
-#define ROUNDS	   60
-#define SYS_GETPID 172
-#define SYS_EXIT   93
-
-#define noinline __attribute__((noinline))
+#include "../bare.h"
 
 void _start(void), tail_call(void), signed_call(void), long_block(void), barriers(void);
 void skip_return(void), test_bits(void), system_call(long number);
@@ -25,23 +17,6 @@ asm(".pushsection .text\n"
     "test_bits: mov x0, 5; 1: tbz x0, 0, 2f; nop; 2: sub x0, x0, 1; cbnz x0, 1b; ret\n"
     "system_call: mov x8, x0; mov x0, 0; svc 0; ret\n"
     ".popsection");
-
-static unsigned int state = SEED;
-static volatile unsigned int sink;
-
-static noinline unsigned int next_random(unsigned int limit)
-{
-	state = state * 1103515245 + 12345;
-	return (state >> 16) % limit;
-}
-
-/* At times deeper than any trace unit's return stack. */
-static noinline void descend(unsigned int depth)
-{
-	if (depth)
-		descend(depth - 1);
-	sink++;
-}
 
 static noinline void play(unsigned int scene)
 {

@@ -3,15 +3,7 @@
  * Every way in which RISC-V code passes control on, in an order that SEED decides. It needs no C
  * library, so it also builds for RV32. ntrace-encode finds its way to the SRET by itself.
  */
-#ifndef SEED
-#define SEED 1
-#endif
-
-#define ROUNDS	   60
-#define SYS_GETPID 172
-#define SYS_EXIT   93
-
-#define noinline __attribute__((noinline))
+#include "../bare.h"
 
 void _start(void), far_call(void), absolute_call(void), long_block(void), swap(void);
 void skip_return(void), through_other_link(void), system_call(long number);
@@ -30,23 +22,6 @@ asm(".pushsection .text\n"
     "system_call: mv a7, a0; li a0, 0; ecall; ret\n"
     "sret\n"
     ".option pop; .popsection");
-
-static unsigned int state = SEED;
-static volatile unsigned int sink;
-
-static noinline unsigned int next_random(unsigned int limit)
-{
-	state = state * 1103515245 + 12345;
-	return (state >> 16) % limit;
-}
-
-/* At times deeper than any encoder's stack. */
-static noinline void descend(unsigned int depth)
-{
-	if (depth)
-		descend(depth - 1);
-	sink++;
-}
 
 static noinline void nothing(void)
 {
