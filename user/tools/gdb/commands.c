@@ -11,7 +11,7 @@ struct command_run {
 	char *text;
 };
 
-/* Returns false, for a command to pass on. */
+/* Sets the error message, and evaluates to false for the command to return. */
 #define refuse(run, ...) (xappendf(&(run)->text, __VA_ARGS__), false)
 
 char *thread_name(const struct traced_thread *thread)
@@ -234,7 +234,7 @@ void run_command(struct server *server, char *arguments)
 
 	run.thread = server_find_thread(server, strtoull(next_word(&run.words), NULL, 10)) ?:
 			     playback->stop.thread;
-	/* A command that goes to where the playback stands still selects a thread and a frame. */
+	/* A jump to the current stop counts as a move too: gdb must select its thread and frame. */
 	playback->has_jumped = false;
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(name, commands[i].name) && commands[i].run(&run))

@@ -6,17 +6,20 @@
 #include "tools/gdb/server.h"
 
 /*
- * Takes the command's name, the selected thread and the user's words, in hex. The reply is
- * "OUTCOME;THREAD;TEXT", with the text in hex. The outcomes are "failed", "said", "moved", and
- * "switched" to another program.
+ * Runs a "replay" command. @arguments is the hex of "NAME THREAD WORDS...", where THREAD is the one
+ * that gdb has selected. The reply is "OUTCOME;THREAD;TEXT", with the text in hex. The outcome is
+ * "failed", "said" (it only printed), "moved", or "switched" (to another program).
  */
 void run_command(struct server *server, char *arguments);
 
-/* Lists the files for the present stop. The second does so only if they change, and says whether. */
+/*
+ * Rebuilds the list of symbol files for the current stop. update_files() does so only if the list
+ * is out of date, and returns whether it was.
+ */
 void list_files(struct server *server);
 bool update_files(struct server *server);
 
-/* For the caller to free. */
+/* The caller frees the result. */
 char *thread_name(const struct traced_thread *thread);
 
 #endif

@@ -40,7 +40,7 @@ static void wait_for_request(struct connection *connection)
 	connection->fd = sockets[!sockets[0].revents].fd;
 }
 
-/* A socket loses nothing, so checksums and acknowledgements are passed over. */
+/* A socket is reliable, so gdb's checksums and acknowledgements are ignored. */
 char *connection_receive(struct connection *connection)
 {
 	int byte;

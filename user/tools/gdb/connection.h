@@ -5,15 +5,15 @@
 
 #include "lib/base/vec.h"
 
-/* Of a packet's data, in either direction. */
+/* The limit on a packet's data, in either direction. */
 #define MAX_PACKET_SIZE 0x10000
 
-/* gdb's own, and that of spt.py. Only one of them has a request at a time. */
+/* One socket for gdb itself, and one for spt.py. They never make requests at the same time. */
 #define NR_SOCKETS 2
 
 struct connection {
 	int sockets[NR_SOCKETS];
-	int fd; /* the one that the present request came from */
+	int fd; /* the socket that the current request came from */
 	bool acknowledges;
 	char input[4096];
 	size_t taken;

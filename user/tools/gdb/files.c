@@ -13,9 +13,9 @@
 struct lister {
 	struct shown_files *files;
 	const struct scope *scope;
-	struct table listed;		      /* by file and bias, or by build of the kernel */
+	struct table listed;		      /* a set of what is listed already */
 	bool *has_run;			      /* by region */
-	VEC(const struct mapping *) nameless; /* those that have no ELF file for gdb */
+	VEC(const struct mapping *) nameless; /* mappings without an ELF file that gdb could read */
 	u64 spare_address;
 };
 
@@ -25,7 +25,7 @@ static char *remember_made(struct shown_files *files, char *path)
 	return path;
 }
 
-/* A path at which to make a file. Each has a folder of its own, so that it can keep its name. */
+/* Returns a path for a temporary file. Each gets its own folder, so that names cannot clash. */
 static const char *new_path(struct shown_files *files, const char *name)
 {
 	const char *temporary = getenv("TMPDIR");
@@ -78,7 +78,7 @@ static bool is_still_at(const struct code_file *file, const char *path)
 	return is_same;
 }
 
-/* At its own path gdb also finds a file's debug file, split DWARF and pretty-printers. */
+/* Prefers the original path, where gdb also finds debug files, split DWARF and pretty-printers. */
 static const char *path_of(struct shown_files *files, const struct code_file *file)
 {
 	const char **path = (const char **)table_slot(&files->paths, &file, sizeof(void *));
@@ -132,7 +132,7 @@ static bool has_code_section(Elf *elf)
 	return false;
 }
 
-/* The kernel writes to its "read-only" data as it boots. */
+/* Even the kernel's read-only data is unknown, because the kernel changes it as it boots. */
 static void list_data(struct shown_files *files, Elf *elf, const struct code_file *file, u64 bias,
 		      bool is_kernel)
 {
@@ -202,7 +202,7 @@ static bool list_elf(struct lister *lister, const struct mapping *mapping, bool 
 	return true;
 }
 
-/* gdb reads no compressed modules. */
+/* gdb cannot read a compressed module, so it gets an uncompressed copy. */
 static const char *kernel_debug_path(struct shown_files *files, const struct kernel_build *build)
 {
 	const char **path = (const char **)table_slot(&files->paths, &build, sizeof(void *));
@@ -216,7 +216,10 @@ static const char *kernel_debug_path(struct shown_files *files, const struct ker
 	return *path;
 }
 
-/* The trace does not tell where a module's data lay, so that goes where no code is. */
+/*
+ * gdb needs an address for every section of a module, but the trace has only that of its code. The
+ * other sections get made-up addresses that no code uses.
+ */
 static void list_module_sections(struct lister *lister, Elf *elf, const struct load_segment *text,
 				 struct shown_file *shown)
 {
@@ -238,7 +241,7 @@ static void list_module_sections(struct lister *lister, Elf *elf, const struct l
 	}
 }
 
-/* A vmlinux or a .ko takes gdb long to read, so only those are given whose code ran. */
+/* gdb is slow to read a vmlinux or a .ko, so it gets only those whose code ran. */
 static bool list_kernel_dwarf(struct lister *lister, const struct mapping *mapping)
 {
 	struct kernel_build *build = mapping->file->kernel_build;
@@ -289,7 +292,11 @@ static void list_overlay(struct lister *lister, const struct overlay *overlay, u
 	vec_for_each(placement, &overlay->placements.list) {
 		if (overlay_find(overlay, placement->start, time, &period) == placement->mapping)
 			list_mapping(lister, placement->mapping, is_kernel);
-		/* The first code at an address also holds before its time. */
+		/*
+		 * Narrow the list's period to the time in which this code is not replaced. The
+		 * neighbours are checked because the first code at an address also counts before
+		 * its time.
+		 */
 		if (period.from && overlay_find(overlay, placement->start, period.from - 1, NULL) !=
 					   overlay_find(overlay, placement->start, time, NULL))
 			whole->from = max(whole->from, period.from);

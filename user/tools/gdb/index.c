@@ -3,7 +3,10 @@
 #include "tools/gdb/index.h"
 #include "tools/views/crashes.h"
 
-/* In instructions of other threads. It is quick to look through so many for a thread's next. */
+/*
+ * A thread_run ends once other threads have run this many instructions. Up to that, it is cheap to
+ * scan for the thread's next instruction.
+ */
 #define MAX_PAUSE_IN_RUN BIT(16)
 /* Linux gives no thread an ID as high as this. */
 #define FIRST_SPARE_ID 5000000
@@ -13,7 +16,7 @@ struct indexer {
 	struct trace_index *index;
 	const struct graph *graph;
 	struct crashes crashes;
-	struct table programs; /* the latest of each process ID */
+	struct table programs; /* by process ID: its latest program */
 	u64 total_bytes;
 	struct indexed_crash kernel_crash;
 };
@@ -23,7 +26,7 @@ static struct indexer *from_survey(struct survey *survey)
 	return container_of(survey, struct indexer, survey);
 }
 
-/* An exec gives the main thread a new struct thread, and so does a process ID that is used again. */
+/* A second main thread in one process means an exec or a reused ID, and so a new program. */
 static void add_thread(struct indexer *indexer, struct traced_thread *traced,
 		       const struct moment *now)
 {
@@ -95,7 +98,7 @@ static void take_path_refs(struct survey *survey, const struct call_stack *stack
 		note_run(from_survey(survey), &stack->now, path_ref_block(run->end[-1]), from, to);
 }
 
-/* Of several events with no instruction between them, only the first knows where the thread was. */
+/* If several events follow one instruction, only the first has the thread's address. */
 static struct traced_thread *note_arrival(struct indexer *indexer, const struct moment *now,
 					  u64 address, u64 at)
 {
@@ -150,8 +153,9 @@ static void show_progress(struct survey *survey, u64 bytes)
 }
 
 /*
- * The emulator dates a thread's exit by its last instruction, even if it then waited until its
- * process ended. Such an exit is recorded after the status of the process.
+ * The emulator gives a thread's exit the time of its last instruction, even if the thread then
+ * slept until its process ended. Such an exit is recorded after the process's status, and is
+ * ignored here.
  */
 static void note_exits(struct trace_index *index)
 {
@@ -194,7 +198,7 @@ static void note_signals(struct indexer *indexer)
 	}
 }
 
-/* Where no event has the crash's address, the thread is the last that ran on its CPU. */
+/* If no event has the crash's address, blames the thread that last ran on the crashed CPU. */
 static void note_kernel_crash(struct indexer *indexer)
 {
 	struct trace_index *index = indexer->index;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * What one quick pass tells of a whole trace: where each thread ran, the gaps, and the crash.
- * Positions count the instructions of all threads, as the iterator's do.
+ * An index of a whole trace, made in one fast pass: where each thread ran, the gaps, and the crash.
+ * As in the iterator, a position counts the instructions of all threads together.
  */
 #ifndef SPT_TOOLS_GDB_INDEX_H
 #define SPT_TOOLS_GDB_INDEX_H
@@ -21,22 +21,23 @@ struct program {
 	u64 instructions;
 };
 
-/* A thread's first and last instructions of a stretch in which it ran often. */
+/* A range of positions in which a thread ran, perhaps interleaved with other threads. */
 struct thread_run {
 	u64 from;
 	u64 to;
 };
 
-/* A thread came to an address, and the trace does not show it running the instruction there. */
+/* An address that a thread reached but did not execute, such as that of a faulting instruction. */
 struct arrival {
-	u64 after;    /* the position that follows its last instruction; 0 if there is no arrival */
-	u64 event_at; /* that of the event which tells */
+	/* The position after the thread's last instruction; 0 if there is no arrival. */
+	u64 after;
+	u64 event_at; /* the position of the interrupt, disable or gap that gives the address */
 	u64 address;
 };
 
 struct traced_thread {
 	const struct thread *thread;
-	const struct stream *stream; /* the last that it ran on */
+	const struct stream *stream; /* the stream in which it last ran */
 	struct program *program;
 	u64 id; /* for gdb: its thread ID, if it has one */
 	VEC(struct thread_run) runs;
@@ -64,11 +65,11 @@ struct indexed_crash {
 struct trace_index {
 	const struct trace *trace;
 	struct traced_thread *by_index;	     /* see thread_index() */
-	VEC(struct traced_thread *) threads; /* those that ran, as they began */
+	VEC(struct traced_thread *) threads; /* those that ran, in the order in which they began */
 	VEC(struct program *) programs;
 	VEC(struct indexed_gap) gaps;
 	struct gap_log gap_log;
-	VEC(struct indexed_crash) crashes; /* the most telling is last */
+	VEC(struct indexed_crash) crashes; /* the most relevant one is last */
 	u64 instructions;
 	u64 bytes;
 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * gdb talks over a pipe only to a program that it starts itself. So it starts "spt gdb --relay",
- * which passes all on to this process, through a socket that both have inherited.
+ * gdb can use a pipe only to a program that it starts itself. So it starts "spt gdb --relay", which
+ * forwards everything to this process through an inherited socket.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -105,7 +105,7 @@ int launch_gdb(struct server *server, const char *program, char *const *argument
 		       program ?: "gdb");
 		return error == ENOENT ? EXIT_ENOENT : EXIT_CANNOT_INVOKE;
 	}
-	/* These are for gdb. This process ends when that does, and then removes its files. */
+	/* Leave these to gdb. This process must outlive it, to remove the temporary files. */
 	signal(SIGINT, SIG_IGN);
 	signal(SIGQUIT, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);

@@ -4,9 +4,9 @@
 #include "lib/base/text.h"
 #include "tools/gdb/playback.h"
 
-/* One instruction changes a stack by few frames, unless it is a long jump. */
+/* How far down the stack a step looks. Only a long jump removes more frames at once. */
 #define NEARBY_FRAMES 8
-/* gdb waits for the return to one of the frames that the user has seen. */
+/* How many frames are searched for the one that gdb waits to return to. */
 #define MAX_AWAITED_DEPTH 256
 
 static bool is_kernel_crash(const struct indexed_crash *crash)
@@ -14,7 +14,7 @@ static bool is_kernel_crash(const struct indexed_crash *crash)
 	return crash && !crash->signal;
 }
 
-/* A panic is a call, and so is known by its instruction and not by an event. */
+/* A panic is an ordinary call and leaves no event, so it is found by searching for its address. */
 static struct stop crash_stop(const struct playback *playback)
 {
 	const struct scope *scope = &playback->scope;
@@ -120,7 +120,7 @@ struct stop playback_stop_of(const struct playback *playback, struct traced_thre
 	return stop.thread ? stop : stop_before(&playback->scope, thread, U64_MAX);
 }
 
-/* What a CPU has lost may be of any thread. */
+/* Reports the gaps between two keys. A gap in a CPU's stream may affect any thread. */
 static void tell_of_gaps(struct playback *playback, const struct traced_thread *thread, u64 from,
 			 u64 to)
 {
@@ -150,7 +150,7 @@ static void tell_of_gaps(struct playback *playback, const struct traced_thread *
 			 count, text);
 }
 
-/* Of the frames from @floor up, those that a live gdb does not step into. */
+/* Counts the frames at depth @floor or more that gdb would not step into in a live program. */
 static u32 count_hidden_frames(const struct iter *iter, u32 floor)
 {
 	const struct kept_frame *frames = iter->buffer.frames.items;
@@ -181,7 +181,7 @@ static struct stop neighbour(const struct scope *scope, const struct stop *stop,
 			   stop_from(scope, stop->thread, stop->key + 1);
 }
 
-/* Goes on from @to while that is in hidden frames which @from is not in. */
+/* Moves @to on until it is out of any stub, and of any hidden frame entered since @from. */
 static struct stop pass_hidden(const struct playback *playback, const struct stop *from,
 			       struct stop to, bool backwards)
 {
@@ -237,7 +237,10 @@ enum stop_reason playback_step(struct playback *playback, struct traced_thread *
 	return STOP_STEPPED;
 }
 
-/* The depth of the innermost frame that has a breakpoint where it will go on, or U64_MAX. */
+/*
+ * To step over a call, gdb sets a breakpoint at its return address. Returns the depth of the
+ * innermost frame that has such a breakpoint, or U64_MAX.
+ */
 static u64 awaited_depth(const struct playback *playback)
 {
 	__autofree struct stop_frame *frames = xcalloc(MAX_AWAITED_DEPTH, sizeof(*frames));
@@ -249,7 +252,7 @@ static u64 awaited_depth(const struct playback *playback)
 	return U64_MAX;
 }
 
-/* Where the thread next leaves several frames at once, and the depth that it is left with. */
+/* Finds where the thread next leaves several frames at once, and sets *@depth to its new depth. */
 static struct stop find_landing(const struct scope *scope, struct stop stop, u64 *depth)
 {
 	struct stop_frame frames[2];
@@ -267,8 +270,9 @@ static struct stop find_landing(const struct scope *scope, struct stop stop, u64
 }
 
 /*
- * gdb cannot learn where a long jump leads, so it is not told of one. But if the jump ends the call
- * that gdb is stepping over, the thread stops where it lands, as it would live.
+ * gdb's own breakpoints at long jumps are not reported, because it could not read their targets.
+ * But if such a jump ends the call that gdb is stepping over, the thread stops at the target, as it
+ * would in a live program.
  */
 static struct stop run_forwards(struct playback *playback, struct breakpoint_search *search, u64 to,
 				enum stop_reason *reason)

@@ -18,23 +18,26 @@ enum stop_reason {
 
 struct playback {
 	struct scope scope;
-	/* All with lower keys have run. Each thread stands at its first stop from there on. */
+	/* A key (see stops.h). Every stop below it has run, and each thread is at its next stop. */
 	u64 frontier;
-	/* After a step back: the key that it came from. Other threads' breakpoints may lie between. */
+	/*
+	 * The frontier before the last backward step, or 0. reverse-continue searches from here,
+	 * because the step may have passed other threads' breakpoints.
+	 */
 	u64 stepped_back_from;
-	struct stop stop;	   /* the latest that gdb was told of */
-	struct stop crash;	   /* or no stop */
+	struct stop stop;	   /* the last stop reported to gdb */
+	struct stop crash;	   /* its thread is NULL if there is no crash */
 	bool has_jumped;	   /* playback_go_to() sets it */
-	const struct space *space; /* whose files gdb has */
+	const struct space *space; /* the address space whose files gdb has loaded */
 	struct addresses breakpoints;
-	/* Where gdb sets breakpoints of its own, to read from registers where a long jump leads. */
+	/* gdb's own breakpoints, at which it would read a long jump's target from registers. */
 	struct addresses long_jumps;
 	bool (*is_interrupted)(void *state);
 	void *state;
-	char *remarks; /* for the user, since they were last taken; or NULL */
+	char *remarks; /* messages that the user has yet to see, or NULL */
 };
 
-/* @playback has its iterator and index. With a @selection of threads, it starts in one of those. */
+/* @playback must have its iterator and index. Starts in a thread that @selection accepts. */
 void playback_start(struct playback *playback, const struct selection *selection);
 void playback_free(struct playback *playback);
 
@@ -49,18 +52,18 @@ struct stop playback_stop_of(const struct playback *playback, struct traced_thre
 enum step_flags {
 	STEP_BACKWARDS = BIT(0),
 	/*
-	 * It goes on through what a live gdb does not show as it steps by lines: interrupts, the
-	 * kernel, thunks, the PLT, and the loader as it binds a function.
+	 * Part of a step by lines. Skips what gdb would skip in a live program: interrupts, the
+	 * kernel, thunks, the PLT, and lazy binding.
 	 */
 	STEP_FOR_LINE = BIT(1),
-	/* gdb means the other threads to stand still, as when it steps over a breakpoint. */
+	/* gdb has resumed only this thread, as it does to step over a breakpoint. */
 	STEP_ALONE = BIT(2),
 };
 
-/* One instruction of @thread. Other threads keep up with it, past any breakpoints. */
+/* Steps @thread by one instruction. Other threads move along, and ignore breakpoints. */
 enum stop_reason playback_step(struct playback *playback, struct traced_thread *thread,
 			       unsigned int flags);
-/* Up to a breakpoint of @only, or of any thread if that is NULL. */
+/* Runs to a breakpoint in the thread @only, or in any thread if that is NULL. */
 enum stop_reason playback_continue(struct playback *playback, struct traced_thread *only,
 				   bool backwards);
 

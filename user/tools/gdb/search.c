@@ -2,9 +2,9 @@
 #include "tools/analysis/inlined-stacks.h"
 #include "tools/gdb/search.h"
 
-/* In instructions. Most breakpoints are near, and the iterator has those decoded already. */
+/* This many instructions are searched block by block first, since most hits are close. */
 #define NEAR BIT(17)
-/* Backwards, the trace is surveyed in stretches that grow from the first length to the second. */
+/* A backward search goes in ranges of instructions, whose length doubles between these limits. */
 #define FIRST_STRETCH	BIT(21)
 #define LONGEST_STRETCH BIT(27)
 
@@ -14,7 +14,7 @@ enum verdict {
 	MAY_HIT,
 };
 
-/* Narrows the search down to stretches of the trace, which are then gone through block by block. */
+/* Uses the fast path to find ranges that may have a hit, which are then searched block by block. */
 struct searcher {
 	struct survey survey;
 	const struct scope *scope;
@@ -54,7 +54,7 @@ static bool block_may_hit(const struct searcher *searcher, const struct block *b
 				  block->size);
 }
 
-/* The graph has every block of the trace, since the index was made. */
+/* Building the index has put every block that ever ran into the graph. */
 static bool any_block_may_hit(const struct searcher *searcher)
 {
 	const struct graph *graph = &searcher->scope->iter->timeline.flow.graph;
@@ -92,7 +92,10 @@ static bool is_other_space(const struct searcher *searcher, const struct traced_
 	       space != searcher->search->space;
 }
 
-/* Returns whether these instructions need a closer look. */
+/*
+ * Clips @run to the search, and returns whether anything of it is left to check. Sets *@is_found if
+ * it is in another address space, which counts as a hit.
+ */
 static bool consider(struct searcher *searcher, const struct moment *now, struct thread_run *run,
 		     bool *is_found)
 {
@@ -158,7 +161,7 @@ static void look_for_interrupt(struct survey *survey, u64 bytes)
 		survey->is_done = search->was_interrupted = true;
 }
 
-/* Of the iterator's current block. */
+/* Searches the iterator's current block. */
 static struct stop hit_in_block(const struct searcher *searcher, struct thread_run within)
 {
 	const struct scope *scope = searcher->scope;
@@ -203,7 +206,7 @@ static struct stop look_closely(const struct searcher *searcher, struct thread_r
 	return stop;
 }
 
-/* The next stretch of @left that may have a hit, or an empty one. Takes what it has seen off @left. */
+/* Returns the next range that may have a hit, or an empty one. Shrinks @left past it. */
 static struct thread_run look_afar(struct searcher *searcher, struct thread_run *left, u64 length)
 {
 	searcher->within = *left;
@@ -267,7 +270,10 @@ struct stop last_breakpoint(const struct scope *scope, struct breakpoint_search 
 	return find_breakpoint(scope, search, from, to, true);
 }
 
-/* One pass counts the calls as "spt explain" does. Another finds that moment in the iterator. */
+/*
+ * The first pass counts calls as "spt explain" does, and notes the thread and instruction count of
+ * the wanted one. The second converts those to a position of the iterator.
+ */
 struct call_finder {
 	struct stacks stacks;
 	struct survey survey;
@@ -275,7 +281,7 @@ struct call_finder {
 	u64 count;
 	struct moment now;
 	u32 goroutine;
-	u64 instructions; /* that its stack had run */
+	u64 instructions; /* that the thread or goroutine had run before the call */
 	u64 position;
 };
 

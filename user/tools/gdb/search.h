@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Finds stops that may be far away, at the speed of a profile. */
+/* Searches a trace for breakpoints and calls, using the fast path. */
 #ifndef SPT_TOOLS_GDB_SEARCH_H
 #define SPT_TOOLS_GDB_SEARCH_H
 
@@ -11,10 +11,10 @@ struct addresses {
 
 struct breakpoint_search {
 	const struct addresses *breakpoints;
-	/* They were set in this one. The search also ends where the program runs in another. */
+	/* The breakpoints' address space. The search also stops if the program leaves it. */
 	const struct space *space;
 	const struct traced_thread *thread; /* NULL for all */
-	/* Optional. Is asked now and then, and ends the search if it says so. */
+	/* Optional. Polled during the search; returning true cancels it. */
 	bool (*is_interrupted)(void *state);
 	void *state;
 	bool was_interrupted;
@@ -22,15 +22,15 @@ struct breakpoint_search {
 
 bool has_address(const struct addresses *addresses, u64 address);
 
-/* The first or the last instruction with a breakpoint, of those with keys from @from to @to. */
+/* These find the first or last instruction with a breakpoint between the keys @from and @to. */
 struct stop first_breakpoint(const struct scope *scope, struct breakpoint_search *search, u64 from,
 			     u64 to);
 struct stop last_breakpoint(const struct scope *scope, struct breakpoint_search *search, u64 from,
 			    u64 to);
 
 /*
- * Where the call begins that "spt explain" gives this @number. Returns how many calls there are, and
- * sets *@position only if that is enough.
+ * Finds the start of call @number of @function, as "spt explain" numbers them. Returns how many
+ * calls there are, and sets *@position only if that call exists.
  */
 u64 find_call(const struct scope *scope, const char *function, u64 number, u64 *position);
 

@@ -26,7 +26,7 @@ static u8 gdb_signal(u64 signal)
 								 GDB_SIGNAL_UNKNOWN;
 }
 
-/* Takes a number in hex, and the separator after it. */
+/* Consumes a hex number, and the separator after it. */
 static u64 take_number(char **text)
 {
 	u64 number = strtoull(*text, text, 16);
@@ -182,7 +182,7 @@ static void step(struct server *server, struct traced_thread *thread, unsigned i
 					  flags));
 }
 
-/* Unless gdb resumes only one thread, it does not say which is to step back. */
+/* The request names no thread, so this uses the one from "Hc", or else the selected one. */
 static void step_back(struct server *server, char *arguments)
 {
 	step(server, server->to_resume, STEP_BACKWARDS | (server->to_resume ? STEP_ALONE : 0));
@@ -311,7 +311,7 @@ static void describe_libraries(struct server *server, FILE *out)
 	fputs("</library-list>", out);
 }
 
-/* It lists no memory. gdb then reads read-only sections as ever, and calls the rest unavailable. */
+/* With no memory listed, gdb reads the read-only sections, and calls the rest unavailable. */
 static void describe_trace_frame(struct server *server, FILE *out)
 {
 	fputs("<traceframe-info/>", out);
@@ -377,7 +377,7 @@ static void stop_acknowledging(struct server *server, char *arguments)
 	reply_text(&server->connection, "OK");
 }
 
-/* There is one trace frame, number 0: the present. */
+/* There is one trace frame, number 0, which is the current stop. See Session in spt.py. */
 static void select_trace_frame(struct server *server, char *arguments)
 {
 	reply_text(&server->connection, strcmp(arguments, "0") ? "F-1" : "F0T0");
@@ -424,7 +424,7 @@ static void set_long_jumps(struct server *server, char *arguments)
 	reply_text(&server->connection, "OK");
 }
 
-/* "THREAD,STEPS_LINES", as the user gives a command that runs the program. */
+/* "THREAD,STEPS_LINES". spt.py sends this before each command that runs the program. */
 static void note_command(struct server *server, char *arguments)
 {
 	server->selected = server_find_thread(server, take_number(&arguments));
@@ -437,7 +437,7 @@ static void check_files(struct server *server, char *arguments)
 	reply_text(&server->connection, update_files(server) ? "changed" : "same");
 }
 
-/* The first whose prefix fits is taken. It has a function, or else one reply for every time. */
+/* The first entry whose prefix matches is used. It has either a handler or a fixed reply. */
 static const struct request {
 	const char *prefix;
 	void (*answer)(struct server *server, char *arguments);

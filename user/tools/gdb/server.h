@@ -11,27 +11,27 @@ struct server {
 	struct connection connection;
 	struct playback playback;
 	struct shown_files files;
-	/* Takes a time as the user writes it. */
+	/* Parses a time as the user writes it. */
 	bool (*parse_nanoseconds)(const char *text, u64 *nanoseconds);
 	bool was_reached;
 
-	struct stop subject;		 /* where the thread stands that gdb last asked about */
+	struct stop subject;		 /* the stop of the thread that gdb last asked about */
 	struct traced_thread *to_resume; /* NULL for all */
-	/* Of the user's latest command that ran the program. */
+	/* These two describe the user's last command that ran the program. */
 	struct traced_thread *selected;
 	bool steps_lines;
-	size_t nr_listed; /* threads that the present listing has passed */
-	char *document;	  /* that gdb is reading in parts */
+	size_t nr_listed; /* how far the current listing of threads has got */
+	char *document;	  /* the qXfer reply that gdb is reading in parts */
 	size_t document_size;
 };
 
-/* Until gdb has gone. */
+/* Answers requests until gdb disconnects. */
 void server_run(struct server *server);
 void server_free(struct server *server);
 
-/* For commands.c. NULL unless there is such a thread. One that lives comes before others. */
+/* Returns the thread with this ID, or NULL. If the ID was reused, prefers the one that is alive. */
 struct traced_thread *server_find_thread(const struct server *server, u64 id);
-/* After the playback has been moved. */
+/* Call this after moving the playback. */
 void server_note_stop(struct server *server);
 
 #endif

@@ -25,12 +25,16 @@ def quietly(command):
 
 
 def silently(command):
-    """Not even the place at which it stops is shown."""
+    """Like quietly(), but also hides the location at which the command stops."""
     quietly("with suppress-cli-notifications on -- " + command)
 
 
 def load(command):
-    """In quiet, gdb would answer its own question about debuginfod with "no", and hide downloads."""
+    """Runs a command that loads symbols.
+
+    Its output is shown if debuginfod may be used, since gdb would otherwise answer its own question
+    about that with "no", and hide the downloads.
+    """
     may_download = os.getenv("DEBUGINFOD_URLS") and "--with-debuginfod" in configuration
     gdb.execute("with suppress-cli-notifications on -- " + command, to_string=not may_download)
 
@@ -44,7 +48,7 @@ def is_connected():
 
 
 def ask(request):
-    """Not through gdb's connection, whose every use would discard the frames that gdb is making."""
+    """Sends spt a request on a separate socket, as using gdb's would flush its frame cache."""
     os.write(SCRIPT_SOCKET, b"$qspt.%s#00" % request.encode())
     reply = b""
     while reply[-3:-2] != b"#":
@@ -60,10 +64,10 @@ def id_of(thread):
 
 
 class Unwinder(gdb.unwinder.Unwinder):
-    """Gives gdb the frames that the trace's calls and returns have made.
+    """Gives gdb the call stack that spt has rebuilt from the trace.
 
-    With no stack pointer, every frame is "at 0", as in gdb's own "record btrace". Its function and
-    its depth tell it from the others. A caller gets a program counter, and no other register.
+    There is no stack pointer, so every frame is "at 0", as in gdb's own "record btrace", and is
+    identified by its function and depth. A caller gets a program counter, and no other register.
     """
 
     def __init__(self):
@@ -86,7 +90,7 @@ class Unwinder(gdb.unwinder.Unwinder):
         if not is_connected():
             return None
         pc, sp = session.pc_register, session.sp_register
-        # Only the innermost frame's registers are unavailable. The others' are "not saved".
+        # Start afresh at the innermost frame. Only there is sp "unavailable", and not "not saved".
         if not pending.read_register(sp).is_optimized_out:
             self.frames, self.is_whole, self.index_at = [], False, {}
         index = self.index_at.setdefault(pending.level(), len(self.index_at))
@@ -104,7 +108,7 @@ class Unwinder(gdb.unwinder.Unwinder):
         return info
 
     def traced(self, frame):
-        """What the trace says of a frame of gdb's that is not inlined, and of its caller."""
+        """Returns the TracedFrames of a gdb frame that is not inlined, and of its caller."""
         frame.unwind_stop_reason()
         index = self.index_at[frame.level()]
         return self.frame(index), self.frame(index + 1)
@@ -120,14 +124,14 @@ def real_frame(frame):
 
 
 class ShownFrame(FrameDecorator):
-    """A line of a backtrace, as gdb would write it without a filter, and with the trace's doubts."""
+    """A backtrace line as gdb would print it, with the marks <interrupted> and <inferred> added."""
 
     def __init__(self, base):
         super().__init__(base)
         self.frame = base.inferior_frame()
         self.traced = unwinder.traced(real_frame(self.frame))[0]
         self.place = None
-        # gdb looks a caller up by the byte before its address, but no call comes before this one.
+        # gdb looks up a caller's line at pc - 1, which is wrong for an interrupted frame.
         if self.traced and self.traced.was_interrupted and self.is_innermost():
             self.place = gdb.find_pc_line(self.frame.pc())
 
@@ -155,13 +159,13 @@ class ShownFrame(FrameDecorator):
     def filename(self):
         if self.place and self.place.symtab:
             return self.place.symtab.filename
-        # What is not a file, such as "[kernel]", has only a made-up one in a temporary folder.
+        # For code without a file, such as "[kernel]", hide the path of the temporary one.
         name = super().filename()
         return os.path.basename(name) if name and name.endswith("]") else name
 
 
 class Backtrace:
-    """With a filter, gdb also leaves out its warning about the frame that ends the stack."""
+    """A frame filter. Having one also stops gdb's warning about the outermost frame."""
 
     name = "spt"
     priority = 1000
@@ -172,7 +176,7 @@ class Backtrace:
 
 
 class StackAddress:
-    """gdb works out the address of a local variable from that of its frame, which is 0."""
+    """Prints a pointer to a local variable as unavailable: gdb derives it from a frame at 0."""
 
     def to_string(self):
         return "<unavailable>"
@@ -192,8 +196,8 @@ class StackAddress:
 class Session:
     """While the program is stopped, gdb is kept in a tracepoint's frame (see "tfind").
 
-    Only there does it show memory that cannot be read as <unavailable>. But it refuses to run from
-    there, so each command that runs the program has a hook that leaves the frame.
+    Only in such a frame does gdb show unreadable memory as <unavailable>. But it refuses to run
+    from there, so each command that runs the program has a hook that leaves the frame.
     """
 
     RUNNING = ("continue", "step", "next", "stepi", "nexti", "until", "advance")
@@ -202,10 +206,10 @@ class Session:
         self.in_trace_frame = False
         self.has_new_files = True
         self.pc_register = self.sp_register = None
-        # conda-forge's build does not. Lists of libraries and trace frames both need it.
+        # Lists of libraries and trace frames both need XML, which conda-forge's build lacks.
         self.reads_xml = "--with-expat" in configuration
         self.libraries = {}
-        # Then only a stop lets this script exchange a library for the next at its address.
+        # Without XML this script loads the libraries, so gdb must stop when they change.
         quietly("set stop-on-solib-events %d" % (not self.reads_xml))
         # A front end's -exec-continue runs no hook.
         with open("/proc/self/cmdline", "rb") as arguments:
@@ -226,7 +230,7 @@ class Session:
         frame.select()
 
     def name_long_jumps(self):
-        """gdb catches long jumps and exceptions to read their targets from registers."""
+        """Tells spt of gdb's internal breakpoints for long jumps and exceptions."""
         listing = quietly("maintenance info breakpoints")
         own = re.findall("(?:longjmp|exception) master .*? 0x([0-9a-f]+)", listing)
         users = {place.address for point in gdb.breakpoints() for place in point.locations}
@@ -315,7 +319,7 @@ class Finish(gdb.Command):
 Usage: finish
 A trace does not hold the value that is returned."""
 
-    # gdb's own would show that value as 0, whatever it was.
+    # gdb's own "finish" would always show that value as 0.
     def __init__(self):
         super().__init__("finish", gdb.COMMAND_RUNNING)
 
@@ -337,10 +341,10 @@ A trace does not hold the value that is returned."""
 
     @staticmethod
     def run_to(frame, backwards, run):
-        """Ends the call that the frame is waiting in. "until" stops only in the selected frame."""
+        """Runs until the frame is innermost again, using "until", which stops only in it."""
         traced = unwinder.traced(real_frame(frame))[0]
         if backwards and not traced.call:
-            # A handler has no call. The instruction before its first is the last of the frame.
+            # A handler was not called, so go back to its entry, and then one instruction more.
             frame.newer().select()
             entry = unwinder.traced(frame.newer())[0].entry
             if gdb.newest_frame().pc() != entry:
@@ -420,7 +424,7 @@ SETTINGS = (
     "set may-call-functions off",
     "set print entry-values no",
     "set print thread-events off",
-    # A search through a long trace is a slow reply, and no failure.
+    # Searching a long trace takes time, which gdb must not treat as a failure.
     "set remotetimeout 1000000",
     "handle all nopass",
 )
@@ -431,7 +435,7 @@ def define_hook(name, call):
 
 
 def start():
-    # spt ends when this is closed, and must not wait for what gdb's "shell" has left running.
+    # spt exits when this socket closes, so processes from gdb's "shell" must not inherit it.
     os.set_inheritable(SCRIPT_SOCKET, False)
     for setting in SETTINGS:
         quietly(setting)
@@ -449,7 +453,7 @@ def start():
     define_hook("quit", "disconnect()")
     for event in ("new_objfile", "breakpoint_created", "breakpoint_deleted"):
         getattr(gdb.events, event).connect(session.note_change)
-    # A command that fails may have left the frame, and never come to a stop.
+    # A command that fails may have left the trace frame without running the stop hook.
     gdb.events.before_prompt.connect(lambda: session.set_trace_frame(True))
     gdb.events.gdb_exiting.connect(session.disconnect)
     session.connect()

@@ -20,7 +20,7 @@ struct traced_thread *scope_thread_of_block(const struct scope *scope)
 {
 	struct traced_thread *thread = current_thread(scope);
 
-	/* gdb keeps to one size of address, so a 32-bit program is shown without a 64-bit kernel. */
+	/* gdb has one address size at a time, so a 32-bit program hides a 64-bit kernel. */
 	if (is_64_bit(current_block(scope)->mode) && !is_64_bit(scope->mode))
 		return NULL;
 	return thread->program == scope->program || (scope->has_whole_kernel &&
@@ -111,7 +111,7 @@ static struct stop instruction_before(const struct scope *scope, struct traced_t
 	return (struct stop){};
 }
 
-/* The arrivals of @thread at which gdb stops, in order. Either may be none. */
+/* Lists the two arrivals of @thread at which gdb stops, in order. Either may be empty. */
 static void list_arrivals(const struct scope *scope, const struct traced_thread *thread,
 			  struct arrival arrivals[2])
 {
@@ -148,7 +148,7 @@ static struct stop thread_stop_before(const struct scope *scope, struct traced_t
 	return stop;
 }
 
-/* Asking a thread costs a seek, so only those are asked whose runs could do better. */
+/* Each thread costs a seek, so those whose runs cannot have an earlier stop are skipped. */
 struct stop stop_from(const struct scope *scope, struct traced_thread *thread, u64 key)
 {
 	struct stop best = {};
@@ -190,7 +190,7 @@ struct stop stop_before(const struct scope *scope, struct traced_thread *thread,
 	return best;
 }
 
-/* Makes the event that tells of the arrival the current one. */
+/* Moves the iterator to the interrupt, disable or gap that caused the arrival @stop. */
 static bool load_arrival_event(const struct scope *scope, const struct stop *stop)
 {
 	const struct traced_thread *thread = stop->thread;
@@ -224,8 +224,9 @@ static bool has_code(const struct scope *scope, const struct stop *stop)
 }
 
 /*
- * Makes the iterator's stack that of @stop. The stacks give no frame to a call that is still in a
- * thunk or has led to no code. For those it is the caller's stack, and the result is true.
+ * Moves the iterator to where it has the stack of @stop. A call that is still in a thunk, or that
+ * led to unknown code, has no frame yet. In that case the iterator gets the caller's stack, and
+ * this returns true.
  */
 static bool load_stack(const struct scope *scope, const struct stop *stop)
 {
@@ -257,14 +258,14 @@ static const struct kept_frame *kept_frame(const struct iter *iter, u32 number)
 	return &iter->buffer.frames.items[number];
 }
 
-/* Of a frame that iter_frame() has just described. */
+/* The frame that the last call of iter_frame() described. */
 static const struct kept_frame *described_frame(const struct iter *iter)
 {
 	return kept_frame(iter, iter->callee ? kept_frame(iter, iter->callee)->caller :
 					       iter->current->frame);
 }
 
-/* Describes the frame at *@level, and moves that past the frames which have jumped to it. */
+/* Describes the frame at *@level, and advances that past any frames that tail-called it. */
 static bool take_frame(const struct scope *scope, const struct stop *stop, u64 *level,
 		       struct stop_frame *result)
 {

@@ -2,9 +2,9 @@
 /*
  * The places at which gdb can stop in a trace, and the stack at each.
  *
- * A stop has a key, which orders it among those of all threads. The instruction at position N has
- * the key 2N + 1. An arrival, such as that at a faulting instruction, takes the even key after its
- * thread's last instruction.
+ * Each stop has a key, which orders it among the stops of all threads. The instruction at position
+ * N has the key 2N + 1. The even keys are for arrivals (see index.h), each of which directly
+ * follows its thread's last instruction.
  */
 #ifndef SPT_TOOLS_GDB_STOPS_H
 #define SPT_TOOLS_GDB_STOPS_H
@@ -18,7 +18,7 @@ struct stop {
 	const struct space *space;
 	u64 time;	/* as shown, or SPT_NO_TIME */
 	u64 code_time;	/* see iter_code_time() */
-	bool in_kernel; /* going by the thread's last instruction, if this is an arrival */
+	bool in_kernel; /* for an arrival, that of the thread's last instruction */
 };
 
 /* The part of a trace that gdb is shown. */
@@ -26,20 +26,20 @@ struct scope {
 	struct iter *iter;
 	struct trace_index index;
 	const struct program *program;
-	bool has_whole_kernel; /* what the threads of other programs do in the kernel, too */
+	bool has_whole_kernel; /* the kernel code of other programs' threads is included */
 	enum code_mode mode;
 	const struct indexed_crash *crash; /* or NULL */
 };
 
-/* A frame as a live stack would have it: one that has made a tail call is gone. */
+/* A frame as in a live program, where a function that ended in a tail call has none. */
 struct stop_frame {
 	u64 pc;
-	u64 call;  /* the instruction that made the frame above; 0 if none did */
+	u64 call;  /* the address of the call that this frame is in; 0 if there is none */
 	u64 entry; /* of its function */
 	u64 depth;
-	bool was_interrupted; /* so @pc is yet to run, and follows no call */
+	bool was_interrupted; /* @pc is then the next instruction, not a return address */
 	bool is_inferred;
-	u64 next; /* where stop_frames() finds its caller */
+	u64 next; /* pass this to stop_frames() to continue with the caller */
 };
 
 static inline u64 key_of(u64 position)
@@ -64,7 +64,7 @@ struct stop stop_in_block(const struct scope *scope, u32 index);
 struct stop stop_at_arrival(const struct scope *scope, struct traced_thread *thread,
 			    const struct arrival *arrival);
 
-/* The first from @key on, and the last before @key. With a NULL @thread, of any. */
+/* The first stop at or after @key, and the last one before it. A NULL @thread means any. */
 struct stop stop_from(const struct scope *scope, struct traced_thread *thread, u64 key);
 struct stop stop_before(const struct scope *scope, struct traced_thread *thread, u64 key);
 

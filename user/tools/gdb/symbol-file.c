@@ -5,7 +5,7 @@
 
 /* Mappings share a section if they are this close, since a JIT compiler makes very many. */
 #define MAX_HOLE (4 * KIB)
-/* Higher numbers of sections need an extension of the format. */
+/* Not far above this, section numbers would need ELF's extended numbering. */
 #define MAX_SECTIONS 60000
 
 struct symbol_file {
@@ -36,7 +36,7 @@ static void add_mapping(struct symbol_file *file, const struct mapping *mapping)
 					SHF_ALLOC | SHF_EXECINSTR, .sh_addr = mapping->start };
 	}
 	section->sh_size = mapping->end - section->sh_addr;
-	/* This loads them. */
+	/* The first lookup loads the file's symbols. */
 	code_file_symbol(mapping->file, 0);
 	vec_for_each(symbol, &mapping->file->symbols) {
 		u64 offset = symbol->offset - mapping->offset;
@@ -68,7 +68,7 @@ static Elf_Data *add_section(Elf *elf, GElf_Shdr header, Elf_Type type, void *by
 	return data;
 }
 
-/* A variant of an instruction set follows its ordinary mode in the list. */
+/* A variant mode has no ELF machine of its own, but follows its base mode in code_modes. */
 static u16 machine_of(enum code_mode mode)
 {
 	while (!code_modes[mode].elf_machine)
