@@ -23,7 +23,7 @@ static size_t nr_equal_windows(const struct digest *a, const struct digest *b)
 	return count;
 }
 
-/* If the two differ, asks for the moves around the parting. */
+/* If the two threads differ, requests the window that has the first difference. */
 static void compare_pair(struct diff *diff, const struct pair *pair)
 {
 	static const struct digest none;
@@ -117,7 +117,7 @@ static void free_waiting(void *waiting)
 	free(waiting);
 }
 
-/* Threads that are alike pair off in the order in which they began. */
+/* Pairs the unpaired threads that match, in the order in which they began. */
 static void pair_off(struct comparer *comparer, enum likeness likeness)
 {
 	struct table table = {};
@@ -158,7 +158,7 @@ static void make_pairs(struct comparer *comparer)
 	}
 	for (enum likeness likeness = 0; likeness < LIKE_IN_NOTHING; likeness++)
 		pair_off(comparer, likeness);
-	/* Two sources may know different things of the same threads. */
+	/* Different sources may record different names and parents for the same threads. */
 	if (counts[0] == counts[1])
 		pair_off(comparer, LIKE_IN_NOTHING);
 }
@@ -177,7 +177,7 @@ static int order_functions(const void *left, const void *right)
 		       strcmp(a->name, b->name);
 }
 
-/* Keyed as moves are, so that a copy of a program without symbols still has the same functions. */
+/* Keyed by identity, so that functions match even in a renamed copy of a stripped program. */
 static struct function_counts *counts_of(struct table *table, const struct function *function)
 {
 	u64 identity = place_identity(function->place);
@@ -214,7 +214,7 @@ static void list_functions(struct diff *diff)
 	vec_sort(&diff->functions, order_functions);
 }
 
-/* The earliest is the likeliest cause of the others. Threads without a partner come last. */
+/* The earliest difference probably caused the others. Threads without a partner come last. */
 static int order_partings(const void *left, const void *right)
 {
 	const struct parting *a = left, *b = right;

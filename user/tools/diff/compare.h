@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Pairs the threads of two runs, finds where each pair parts, and counts what they did. */
+/* Pairs the threads of two runs, finds where each pair first differs, and compares their counts. */
 #ifndef SPT_TOOLS_DIFF_COMPARE_H
 #define SPT_TOOLS_DIFF_COMPARE_H
 
@@ -7,17 +7,18 @@
 
 #define NR_RUNS 2
 
-/* Where a thread was when the runs parted. */
+/* Where one run's thread was at the first difference. */
 struct position {
 	const struct thread_log *thread_log; /* NULL if this run has no such thread */
-	const struct window *window;	     /* of the run's second pass */
+	const struct window *window;	     /* filled in by the run's second pass */
 	struct move move;		     /* what it did next */
 };
 
+/* The first difference between a pair of threads. */
 struct parting {
 	struct position sides[NR_RUNS];
-	u64 nr_equal;	/* branches before it */
-	bool after_gap; /* so it may be no difference at all */
+	u64 nr_equal;	/* equal branches before it */
+	bool after_gap; /* the gap may then be the only cause */
 };
 
 struct function_counts {
@@ -28,11 +29,11 @@ struct function_counts {
 
 struct diff {
 	struct run *runs;
-	VEC(struct parting) partings;	       /* the certain ones first, by time */
-	VEC(struct function_counts) functions; /* those that differ, the most first */
+	VEC(struct parting) partings;	       /* by time, those after a gap last */
+	VEC(struct function_counts) functions; /* those that differ, the largest difference first */
 	u64 nr_threads;
 	u64 nr_branches;	   /* that were equal */
-	u64 instructions[NR_RUNS]; /* that were looked at */
+	u64 instructions[NR_RUNS]; /* that were compared */
 };
 
 enum verdict {
@@ -41,7 +42,7 @@ enum verdict {
 	VERDICT_UNKNOWN,
 };
 
-/* @diff is zeroed but for its runs. Decodes them again as far as the partings. */
+/* @diff must be zeroed except for its runs. Decodes them again, up to the differences. */
 int compare_runs(struct diff *diff);
 enum verdict diff_verdict(const struct diff *diff);
 void diff_free(struct diff *diff);

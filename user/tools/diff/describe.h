@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Puts a position into the terms of the source. */
+/* Describes a thread's position by its functions and source lines. */
 #ifndef SPT_TOOLS_DIFF_DESCRIBE_H
 #define SPT_TOOLS_DIFF_DESCRIBE_H
 
@@ -8,10 +8,11 @@
 
 struct source_place {
 	const char *function;
-	const char *file; /* NULL without debugging information. Neither text is printable yet. */
+	/* NULL without debugging information. Neither string is sanitised for printing. */
+	const char *file;
 	int line;
 	const struct code_file *code;
-	u64 offset;  /* in that */
+	u64 offset;  /* in that file */
 	bool is_own; /* it is the innermost frame in the user's own source */
 };
 
@@ -23,7 +24,7 @@ struct description {
 	u64 nanoseconds;
 };
 
-/* The texts last as long as @lines and @run. The caller frees the stack. */
+/* The strings last as long as @lines and @run. The caller frees the stack. */
 struct description describe_position(struct source_lines *lines, struct run *run,
 				     const struct position *position);
 /* NULL if no frame is known to be in the user's own source. */

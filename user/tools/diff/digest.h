@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * A hash of a sequence of moves, to which a whole stretch can be added at once. It is a polynomial,
- * so it does not matter where the sequence is cut. Its modulus is a prime: with a power of two,
- * patterns that programs do make, such as the parities of a counter, would collide.
+ * A hash of a sequence of moves (see run.h). It is a polynomial hash, so many moves can be appended
+ * at once, with the same result as one by one. The modulus is a prime: with a power of two, common
+ * patterns such as the parities of a counter would collide.
  */
 #ifndef SPT_TOOLS_DIFF_DIGEST_H
 #define SPT_TOOLS_DIFF_DIGEST_H
@@ -11,20 +11,21 @@
 
 #define DIGEST_PRIME (BIT(61) - 1)
 #define DIGEST_BASE  0x0b7e151628aed2a7ULL
-/* The hash is kept after each so many moves. */
+/* The hash is saved after every this many moves, to narrow down where two runs differ. */
 #define WINDOW_SIZE 2048
 
-/* All zeroes is that of no moves. */
+/* A zeroed digest is that of an empty sequence. */
 struct digest {
-	u64 hash; /* not wholly reduced */
+	u64 hash; /* may exceed DIGEST_PRIME; see digest_value() */
 	u64 nr_moves;
-	u64 nr_branches; /* among those */
+	u64 nr_branches; /* the moves that are branches */
 	VEC(u64) windows;
 };
 
 /*
- * @factor is DIGEST_BASE to the power of the number of moves whose hash is @more, wholly reduced.
- * The shift makes the product split at bit 61, and the two halves add up to the same remainder.
+ * Appends N moves whose hash is @more. @factor must be DIGEST_BASE to the power of N, modulo the
+ * prime. The shift splits the product at bit 61, and since 2^61 is 1 modulo the prime, adding the
+ * two halves reduces it.
  */
 static __always_inline u64 hash_extend(u64 hash, u64 factor, u64 more)
 {

@@ -4,7 +4,7 @@
 #include "lib/base/text.h"
 #include "tools/diff/identities.h"
 
-/* Their paths depend on how addresses are aligned, on the clock, and on which thread came first. */
+/* Not compared by default: their paths depend on alignment, the clock and the order of threads. */
 static const char *const system_files[] = {
 	"ld-*.so*",	   "ld.so*",	   "libc.so*", "libc-[0-9]*.so", "libc.musl*",
 	"libpthread*.so*", "libgcc_s.so*", "\\[vdso]", "\\[vsyscall]",	 NULL,
@@ -66,7 +66,7 @@ u64 place_identity(struct place place)
 		   place.offset);
 }
 
-/* An interrupt cuts a block in two, so a branch is known by its own place and not the block's. */
+/* An interrupt may split a block, so a branch is identified by its own address, not its block's. */
 static const struct block_identities *identities_of(struct run *run, u32 id)
 {
 	struct block_identities *known = vec_slot(&run->blocks, id);
@@ -90,7 +90,7 @@ u64 branch_identity(struct run *run, u32 from, enum move_kind kind, u32 to)
 	return mix(identity, kind);
 }
 
-/* IDs rise from that of the first process until they wrap. */
+/* Orders threads by creation. IDs increase from that of the first process, and may wrap. */
 static int order_by_age(const void *left, const void *right, void *first)
 {
 	const struct sideband_event *a = left, *b = right;
@@ -98,7 +98,7 @@ static int order_by_age(const void *left, const void *right, void *first)
 	return compare(a->tid - *(u64 *)first, b->tid - *(u64 *)first);
 }
 
-/* Thread IDs differ from run to run, but who began whom, and in which order, does not. */
+/* Thread IDs differ between runs, so threads are identified by parent and order of creation. */
 void trace_lineages(struct run *run)
 {
 	const struct capture *capture = &run->timeline.trace->capture;
@@ -108,7 +108,7 @@ void trace_lineages(struct run *run)
 	vec_for_each(event, &capture->events)
 		if (event->kind == SIDEBAND_FORK)
 			*vec_push(&forks) = *event;
-	/* The emulator hears of a thread when that first runs, which may be out of turn. */
+	/* The emulator records a thread when it first runs, not when it is created. */
 	if (capture->header.emulated && forks.count)
 		qsort_r(forks.items, forks.count, sizeof(*forks.items), order_by_age,
 			&capture->events.items->pid);

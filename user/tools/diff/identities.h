@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What makes a move of one run the same as that of another, and which functions are compared. */
+/* Hashes that identify the same code in any run, and the choice of what is compared. */
 #ifndef SPT_TOOLS_DIFF_IDENTITIES_H
 #define SPT_TOOLS_DIFF_IDENTITIES_H
 
@@ -11,17 +11,20 @@ static inline u64 mix(u64 hash, u64 value)
 	return hash ^ hash >> 32;
 }
 
-/* By name, which holds for a copy of a program and for a relocated kernel too. Else by file. */
+/*
+ * Hashes the symbol's name and the offset, which stay the same in a copied program or a relocated
+ * kernel. Without a symbol, uses the file's size and the offset.
+ */
 u64 place_identity(struct place place);
-/* @to counts only for an indirect branch. */
+/* @to is used only for an indirect branch. */
 u64 branch_identity(struct run *run, u32 from, enum move_kind kind, u32 to);
-/* Returns bits of enum regard. */
+/* Decides how @function is treated. Returns bits of enum regard. */
 u8 judge_function(const struct run *run, const struct call_stack *stack,
 		  const struct function *function);
 /* Sets the lineage of each thread log. */
 void trace_lineages(struct run *run);
 
-/* Where any other branch leads follows from the code and from the calls before it. */
+/* Only these branches are compared: the code and the earlier calls determine all others. */
 static inline bool is_decision(enum branch_kind kind)
 {
 	return kind == BRANCH_CONDITIONAL || kind == BRANCH_INDIRECT_JUMP ||

@@ -5,16 +5,22 @@
 #include "tools/diff/identities.h"
 #include "tools/diff/run.h"
 
-/* The conditional branches of a path up to a call edge, or after the last: the extra of either. */
+/*
+ * The hashed conditional branches of one part of a cached path. Each call edge stores the part that
+ * leads up to it, and the path's summary stores the part after the last edge.
+ */
 struct path_part {
 	u64 hash;
 	u8 nr_moves;
 	bool ends_indirectly;
-	/* Of the path's own only: 1 + the most moves that it can make, if it may be taken whole. */
+	/*
+	 * Only in the summary's part: 1 + the most moves that the path can make, or 0 if it has not
+	 * been examined. A path with a system call gets a value that forces the slow path.
+	 */
 	u16 reach;
 };
 
-/* One run of path references on its way through the loop. Times matter only in a window, and stand still here. */
+/* The loop's state for one run of path references. It skips times, which only windows need. */
 struct path_walk {
 	struct run *run;
 	struct call_stack *stack;
@@ -23,16 +29,17 @@ struct path_walk {
 	const struct path_ref_run *refs;
 	struct quick_stack quick;
 	struct function_facts *facts; /* of the function that runs */
-	bool is_heard;		      /* the thread's calls are noted */
-	u64 watched;		      /* all ones if its branches are too */
+	bool is_heard;		      /* the thread is not in an ignored frame */
+	u64 watched;		      /* a mask: all ones if the function is compared */
 	u64 hash;
 	u64 nr_moves;
-	u64 nr_entries;	  /* among the moves since the digest was last brought up to date */
-	u64 limit;	  /* on the moves up to which paths may be taken whole */
+	u64 nr_entries;	  /* function entries since the digest was last updated */
+	u64 limit;	  /* whole paths may be taken until nr_moves reaches this */
 	u64 instructions; /* of the thread */
 	u64 factors[PATH_BITS + 1];
 };
 
+/* Copies the thread's state into @walk. release_thread() writes it back. */
 static void hold_thread(struct path_walk *walk)
 {
 	const struct thread_log *thread_log = walk->thread_log;
@@ -97,7 +104,7 @@ static void learn(struct run *run, const struct path_summary *summary, const str
 	last->reach = reach;
 }
 
-/* Takes a path block by block from its instruction @done on, which defines the result. */
+/* The slow path: takes a path block by block, skipping its first @done instructions. */
 static __attribute__((noinline)) void take_slowly(struct path_walk *walk, const u32 *path_ref,
 						  u32 done)
 {
@@ -128,7 +135,7 @@ static __attribute__((noinline)) void take_slowly(struct path_walk *walk, const 
 		time_cursor_seek(refs->cursor, walk->now, walk->now->position + length);
 		stack->counters.instructions += length;
 		stack->now.time = stack->counters.time = max(stack->counters.time, walk->now->time);
-		/* Within cached paths, each branch leads somewhere. */
+		/* Every branch in a cached path has a target; note_step() only tests for 0. */
 		step->target = 1;
 		if (is_watched(walk->run, stack))
 			note_step(walk->run, stack, *step, stack->now.time);
@@ -148,7 +155,7 @@ static __always_inline void add_part(struct path_walk *walk, const struct path_p
 	walk->facts->tally.instructions += instructions & walk->watched;
 }
 
-/* Whether entering or leaving it needs no more than the loop does. */
+/* Whether the fast loop can enter or leave @function by itself. */
 static __always_inline bool is_ordinary(const struct path_walk *walk,
 					const struct function *function)
 {
@@ -166,7 +173,7 @@ static __always_inline void run_in(struct path_walk *walk, const struct function
 	walk->watched = walk->facts->regard & REGARD_WATCHED ? U64_MAX : 0;
 }
 
-/* Fails if the edge must go the long way. */
+/* Returns false if the edge needs take_long_way(). */
 static __always_inline bool take_path_edge(struct path_walk *walk, const struct call_edge *edge,
 					   u32 to)
 {
@@ -200,7 +207,7 @@ static __always_inline bool take_path_edge(struct path_walk *walk, const struct 
 	return true;
 }
 
-/* What the long way does may call for steps, as at the start of a window. */
+/* Takes an unusual edge, and then the rest of the path slowly, since a window may have begun. */
 static __attribute__((noinline, cold)) void take_rest(struct path_walk *walk, const u32 *path_ref,
 						      const struct call_edge *edge, u32 to)
 {

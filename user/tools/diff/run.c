@@ -85,7 +85,7 @@ bool is_watched(struct run *run, const struct call_stack *stack)
 	       facts_of(run, stack, top_frame(stack)->function)->regard & REGARD_WATCHED;
 }
 
-/* Returns the top one, like move.frame. */
+/* Copies the stack's new frames to the window. Returns the innermost, numbered like move.frame. */
 static u32 keep_frames(struct run *run, struct window *window, const struct call_stack *stack)
 {
 	const struct thread_log *thread_log = stack->data;
@@ -129,7 +129,7 @@ static void note_move(struct run *run, const struct call_stack *stack, struct mo
 	digest_add(&thread_log->digest, move.identity, move.kind != MOVE_ENTER);
 }
 
-/* All that the thread has done so far is forgotten. */
+/* The thread has reached the function of --from, so all that it did before is discarded. */
 static void start_thread(struct run *run, struct thread_log *thread_log)
 {
 	run->started = thread_log->reaches_start = true;
@@ -158,7 +158,7 @@ static void enter(struct stacks *stacks, struct call_stack *stack)
 		return;
 	if (regard & REGARD_START && !thread_log->reaches_start)
 		start_thread(run, thread_log);
-	/* A call out of the watched code counts too, although nothing in it is compared. */
+	/* A call from compared code is counted even if the callee is not compared. */
 	if (!(regard & REGARD_WATCHED) &&
 	    (stack_depth(stack) == 1 ||
 	     !(facts_of(run, stack, frame[-1].function)->regard & REGARD_WATCHED)))
@@ -189,7 +189,7 @@ void note_step(struct run *run, struct call_stack *stack, struct step step, u64 
 	struct thread_log *thread_log = stack->data;
 	enum move_kind kind = block->kind == BRANCH_CONDITIONAL ? step.taken : MOVE_INDIRECT;
 
-	/* A signal may restart a system call. */
+	/* A system call that a signal has restarted counts only once. */
 	if (!thread_log->system_call || place != thread_log->system_call - 1)
 		facts_of(run, stack, counted_function(stack))->tally.instructions +=
 			block->nr_instructions;
@@ -216,7 +216,7 @@ static void take_steps(struct stacks *stacks, struct call_stack *stack, const st
 	}
 }
 
-/* What a CPU's stream has lost may be of any thread. */
+/* Trace that a CPU's stream has lost may have been any thread's. */
 static void take_gap(struct stacks *stacks, struct call_stack *stack, const struct gap *gap)
 {
 	struct run *run = from_stacks(stacks);
@@ -249,7 +249,7 @@ static void settle_accounts(struct run *run)
 	id_map_free(&run->set_aside);
 }
 
-/* This comes while each thread still has the frames in which it ended. */
+/* Called at the end of the trace, before the threads' remaining frames are popped. */
 static void ending(struct stacks *stacks)
 {
 	struct run *run = from_stacks(stacks);
@@ -261,12 +261,12 @@ static void ending(struct stacks *stacks)
 				(struct move){ .time = (*stack)->counters.time, .kind = MOVE_END });
 	settle_accounts(run);
 	trace_lineages(run);
-	/* The first pass has told of those. */
+	/* The first pass has already reported the guesses. */
 	if (run->timeline.quiet)
 		memset(stacks->nr_guesses, 0, sizeof(stacks->nr_guesses));
 }
 
-/* The other run needs as much again. */
+/* Frees the fast path's memory, because the other run will need as much. */
 static void end(struct stacks *stacks)
 {
 	timeline_forgo_path_refs(&from_stacks(stacks)->timeline);
@@ -287,7 +287,7 @@ void run_init(struct run *run, const char *name, const struct diff_options *opti
 	stacks_init(&run->stacks, &ops);
 	run->name = name;
 	run->options = options;
-	/* Which threads began after the start is known only if none runs ahead of another. */
+	/* The fast path lets a thread run ahead of others, but --from needs their true order. */
 	if (!selection->depth && (!options->from || trace->capture.streams.count == 1))
 		run_take_paths(run);
 }

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Boils a trace down to what two runs can be compared by: for each thread, a digest of the moves
- * that it made, free of addresses, interrupts and the other threads. Where two digests differ, a
- * second pass keeps the moves of the first window that does.
+ * Reduces a trace to what can be compared with another run. Each thread becomes a sequence of
+ * "moves", which are branch outcomes and function entries, without load addresses, interrupts or
+ * other threads. The first pass keeps only a hash of the moves. If two hashes differ, a second pass
+ * keeps the moves themselves for the first "window" (a range of moves) that differs.
  */
 #ifndef SPT_TOOLS_DIFF_RUN_H
 #define SPT_TOOLS_DIFF_RUN_H
@@ -26,56 +27,56 @@ enum move_kind {
 	MOVE_END,
 };
 
-/* One way for a thread to go on: an outcome of a branch, or the entry to a function. */
+/* The outcome of a branch, or the entry to a function. */
 struct move {
 	u64 identity; /* the same in any run, wherever the code is */
 	u64 time;
-	u32 from; /* the block that it ends; NOWHERE if that is unknown */
+	u32 from; /* the block with the branch or call; NOWHERE if that is unknown */
 	u32 to;
-	u32 frame; /* that it is in, or enters: 1 + an index of window.frames, or 0 */
+	u32 frame; /* the frame that it is in, or enters: 1 + an index in window.frames, or 0 */
 	u8 kind;
 };
 
 struct window_frame {
 	const struct function *function;
 	u32 call;   /* as in struct frame */
-	u32 caller; /* like move.frame */
+	u32 caller; /* numbered like move.frame */
 };
 
-/* Some moves of one thread, counted from its start. The last is MOVE_END if it has no more. */
+/* The moves of one thread from number @first on. The last is MOVE_END if the thread ends. */
 struct window {
 	u64 first;
 	u64 size;
 	bool waits_for_start;
-	u64 nr_branches; /* before it */
+	u64 nr_branches; /* before the window */
 	VEC(struct move) moves;
 	VEC(struct window_frame) frames;
-	VEC(u32)
-	open; /* like move.frame: the lowest frames of the stack, as far as they are known */
+	VEC(u32) open; /* the stack so far, outermost first, numbered like move.frame */
 };
 
 struct thread_log {
 	struct digest digest;
 	struct moment first;
 	u32 stack_index;
-	u64 lineage;   /* says which child of which child of the first thread it is */
-	u64 first_gap; /* so many moves came before it; U64_MAX if there is none */
+	u64 lineage;   /* a hash of its place in the tree of threads */
+	u64 first_gap; /* the number of moves before its first gap, or U64_MAX */
 	bool has_moves;
-	bool reaches_start;
-	bool began_after_start; /* of any thread */
+	bool reaches_start;	/* it has called the function of --from */
+	bool began_after_start; /* it began after some thread had called that function */
 
-	u32 account;	       /* to which its counts go */
-	u64 system_call;       /* 1 + its place, if the last step ended with one */
-	u64 nr_losses;	       /* that it has been told of */
-	size_t blind_depth;    /* of the frame from which on nothing is noted; 0 if there is none */
-	struct window *window; /* until it is full */
+	u32 account;	       /* see COMMON_ACCOUNT */
+	u64 system_call;       /* if the last block ended with one, 1 + its location */
+	u64 nr_losses;	       /* the value of run.nr_losses when it last ran */
+	size_t blind_depth;    /* the depth from which frames are ignored, or 0 */
+	struct window *window; /* the window that is being filled, or NULL */
 };
 
+/* How a function is treated. */
 enum regard {
-	REGARD_KNOWN = 1,
-	REGARD_WATCHED = 2,
-	REGARD_IGNORED = 4, /* with all that it calls */
-	REGARD_START = 8,
+	REGARD_KNOWN = 1,   /* the other bits have been worked out */
+	REGARD_WATCHED = 2, /* its branches are compared */
+	REGARD_IGNORED = 4, /* it is left out, with all that it calls */
+	REGARD_START = 8,   /* it is the function of --from */
 };
 
 struct tally {
@@ -84,8 +85,10 @@ struct tally {
 };
 
 /*
- * Until it is certain that a thread takes part, its counts go to an account of its own. A function
- * holds those of one account at a time, and the others wait in run.set_aside.
+ * A thread's counts may have to be discarded, for example if it never reaches --from. So they go to
+ * a separate "account" until it is certain that the thread is compared, and then to this common
+ * one. Each function holds the counts of one account at a time, and the others are in
+ * run.set_aside.
  */
 #define COMMON_ACCOUNT 1
 
@@ -108,7 +111,7 @@ struct run {
 	const struct diff_options *options;
 	struct timeline timeline;
 	VEC(struct thread_log *) thread_logs; /* by stack_index(); NULL where nothing ran */
-	VEC(struct function_facts) functions; /* once the run has ended, with the counts of all */
+	VEC(struct function_facts) functions; /* after the run, with all accounts summed */
 	bool started;
 	u64 nr_losses;	   /* gaps that may have hit any thread */
 	struct run *again; /* the second pass, which has blocks and functions of its own */
@@ -125,7 +128,7 @@ struct run {
 /* @run is zeroed. The caller then runs its timeline with the view of its stacks. */
 void run_init(struct run *run, const char *name, const struct diff_options *options,
 	      const struct trace *trace, const struct selection *selection);
-/* Asks for some moves of a thread, which run_again() then fills in. It lasts as long as @run. */
+/* Requests some moves of a thread, which run_again() fills in. The window lasts as long as @run. */
 struct window *run_add_window(struct run *run, size_t stack_index, u64 first, u64 size);
 int run_again(struct run *run);
 void run_free(struct run *run);
@@ -136,12 +139,12 @@ bool takes_part(const struct run *run, const struct thread_log *thread_log);
 void run_take_paths(struct run *run);
 
 struct thread_log *thread_log_of(struct run *run, struct call_stack *stack);
-/* With the tally of the stack's thread. Valid until another function is first asked for. */
+/* The tally is that of the stack's thread. A call for a new function invalidates the result. */
 struct function_facts *facts_of(struct run *run, const struct call_stack *stack,
 				const struct function *function);
-/* Whether the steps that the thread takes now are compared. */
+/* Whether the code that the thread is running now is compared. */
 bool is_watched(struct run *run, const struct call_stack *stack);
-/* Notes a step that is watched, and ends at @time. */
+/* Records a step of compared code that ends at @time. */
 void note_step(struct run *run, struct call_stack *stack, struct step step, u64 time);
 
 /* A thunk's instructions count as those of the frame below it. */

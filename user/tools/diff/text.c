@@ -6,7 +6,7 @@
 #include "lib/base/text.h"
 #include "tools/diff/describe.h"
 
-/* The rest is in the JSON. */
+/* Limits on the text. The JSON has none. */
 #define MAX_PARTINGS  8
 #define MAX_FRAMES    24
 #define MAX_FUNCTIONS 25
@@ -85,7 +85,7 @@ static bool have_same_bytes(const struct code_file *a, const struct code_file *b
 	       !memcmp(a->bytes.data, b->bytes.data, a->bytes.size);
 }
 
-/* Where the runs part within a library, says which of the user's lines led there. */
+/* If the difference is in a library, says which of the user's lines led there. */
 static void print_own_frames(const struct description *sides)
 {
 	const struct source_place *a = own_frame(&sides[0]), *b = own_frame(&sides[1]);
