@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/iter/buffer.h"
 
-/* The numbers of a stack's frames in the tree, by depth, as far up as they are known. */
+/* For one stack: the index in event_buffer.frames of each frame stored so far, by depth. */
 struct frame_numbers {
 	VEC(u32) list;
 };
@@ -56,7 +56,7 @@ static u32 keep_context(struct event_buffer *buffer, const struct call_stack *st
 	return buffer->contexts.count - 1;
 }
 
-/* An event of @stack at its present moment. */
+/* Returns an event with @stack's current time, thread and frames. */
 static struct kept_event make_event(struct event_buffer *buffer, const struct call_stack *stack,
 				    u16 kind)
 {
@@ -132,7 +132,7 @@ static void keep_call(struct stacks *stacks, struct call_stack *stack)
 {
 	struct event_buffer *buffer = from_stacks(stacks);
 	struct frame_numbers *numbers = numbers_of(buffer, stack);
-	/* Below the first selected frame, the stack has changed without a word. */
+	/* There are no callbacks for frames outside the selection, so those may have changed. */
 	size_t valid = stack_depth(stack) > 1 ? stack->frames.count - 1 : 0;
 	struct kept_event event;
 
@@ -211,7 +211,7 @@ static void take_marker(struct view *view, const struct moment *now,
 	keep(buffer, &event);
 }
 
-/* The stacks know which thread last ran on each CPU. */
+/* Stores a switch event if another thread last ran on this CPU. */
 static void look_for_switch(struct event_buffer *buffer, const struct moment *now)
 {
 	struct stacks *stacks = &buffer->stacks;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* A view that keeps a stretch of the trace as a list of events, each with its call stack. */
+/*
+ * A view that stores part of a trace as a list of events, each with its call stack. It has two
+ * modes: when "listening" it stores events, and otherwise it only keeps the stacks up to date.
+ */
 #ifndef SPT_LIB_ITER_BUFFER_H
 #define SPT_LIB_ITER_BUFFER_H
 
@@ -13,13 +16,13 @@ struct kept_frame {
 	u32 depth;
 };
 
-/* What long runs of events have in common. */
+/* Fields that rarely change from one event to the next, and so are stored once. */
 struct event_context {
 	const struct stream *stream;
 	const struct thread *thread;
 	const struct space *space;
 	u32 goroutine;
-	u32 nr_unsure; /* frames at the bottom of the stack */
+	u32 nr_unsure; /* how many of the outermost frames are inferred */
 	u32 base;      /* the depth of the first selected frame */
 	u32 timed;
 };
@@ -29,7 +32,7 @@ struct kept_event {
 	u16 flags;
 	u32 context;
 	u32 frame;
-	/* With @instructions, the position before it. */
+	/* These two are the event's position; see position_of(). */
 	u32 nr_events;
 	u64 instructions;
 	u64 time;
@@ -48,14 +51,14 @@ struct kept_event {
 };
 
 /*
- * Hears of the flow while the buffer does not listen. @from, @to and @at count the instructions of
- * all threads, as positions do. Any member may be NULL.
+ * Callbacks for a fast scan of the trace, during which no events are stored. @from, @to and @at are
+ * positions: they count the instructions of all threads. Any member may be NULL.
  */
 struct survey {
-	/* The stack's instructions include these, but its frames are those that they began in. */
+	/* @stack's counters include these steps, but its frames are as they were before them. */
 	void (*steps)(struct survey *survey, const struct call_stack *stack,
 		      const struct step *steps, size_t count, u64 from, u64 to);
-	/* The stack is as these have left it. */
+	/* @stack is as it is after these paths. */
 	void (*path_refs)(struct survey *survey, const struct call_stack *stack,
 			  const struct path_ref_run *run, u64 from, u64 to);
 	void (*event)(struct survey *survey, const struct call_stack *stack,
@@ -64,7 +67,7 @@ struct survey {
 		    u64 at);
 	/* After each chunk. */
 	void (*progress)(struct survey *survey, u64 bytes);
-	bool is_done; /* set it to stop; a little more may still come */
+	bool is_done; /* set this to stop; a few more callbacks may follow */
 };
 
 struct event_buffer {
@@ -75,7 +78,7 @@ struct event_buffer {
 	bool is_listening;
 	struct survey *survey; /* or NULL */
 	struct spt_position end;
-	/* After a restore, @end.events is unknown until the next block. Nothing is kept till then. */
+	/* False from a restore to the next block: @end.events is unknown, so nothing is stored. */
 	bool knows_position;
 
 	VEC(struct kept_event) events;
@@ -89,7 +92,7 @@ struct event_buffer {
 void event_buffer_init(struct event_buffer *buffer);
 void event_buffer_free(struct event_buffer *buffer);
 void event_buffer_clear(struct event_buffer *buffer);
-/* Unless it listens, it only follows the stacks and counts instructions, which is much quicker. */
+/* Sets the mode. Without listening, the buffer can use the fast path. */
 void event_buffer_listen(struct event_buffer *buffer, bool listens);
 
 static inline struct spt_position position_of(const struct kept_event *event)

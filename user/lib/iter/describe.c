@@ -9,7 +9,7 @@ enum text_slot {
 	TEXT_INLINED,
 };
 
-/* Where a region was last found. Finding it takes a search. */
+/* Caches a region's address in one space, because finding it takes a search. */
 struct region_start {
 	const struct space *space;
 	u64 address;
@@ -47,7 +47,7 @@ u64 iter_code_time(const struct iter *iter)
 					iter->current->time;
 }
 
-/* The address of a byte of the file that @block is from, or 0 if the process has it no more. */
+/* Converts an offset in @block's file to an address. Returns 0 if the file is no longer mapped. */
 static u64 address_in_file(struct iter *iter, u32 block, u64 file_offset)
 {
 	const struct image *image = &iter->timeline.trace->image;
@@ -212,7 +212,7 @@ void describe_event(struct iter *iter, const struct kept_event *kept, u32 within
 		describe_details(iter, kept);
 }
 
-/* Fills in where the caller of @callee stands. */
+/* Fills in the address in @caller at which @callee was called, or interrupted it. */
 static void describe_wait(struct iter *iter, const struct function *caller,
 			  const struct frame *callee)
 {
@@ -298,7 +298,7 @@ size_t iter_read(struct iter *iter, u64 address, u8 *bytes, size_t size)
 	size_t known =
 		image_read_at(graph->image, space, address, iter_code_time(iter), bytes, size);
 
-	/* Near a change of the code, the flow knows better than the time which version ran. */
+	/* Near a change of the code the time may pick the wrong version, so use the block's own. */
 	if (iter->current->kind == SPT_BLOCK &&
 	    address - step->address < graph->blocks[step->block].size)
 		graph_read(graph, space, step->block, step->address, address, bytes,

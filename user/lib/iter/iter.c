@@ -3,15 +3,18 @@
 #include "lib/merge/checkpoint.h"
 #include "lib/merge/merger.h"
 
-/* A fuller buffer is emptied before it takes more. */
+/* A buffer with this many events is emptied before more are decoded. */
 #define MAX_EVENTS BIT(19)
-/* Bytes of trace. Going back costs as much as decoding about so many. */
+/* Bytes of trace between checkpoints. A backward seek decodes about this much. */
 #define CHECKPOINT_DISTANCE (20 * KIB)
-/* A checkpoint can be saved only between two chunks of the fast path. */
+/* The fast path can save a checkpoint only between chunks, so those must be small. */
 #define MAX_CHUNK_SIZE (24 * KIB)
-/* Instructions. For a shorter way, changing to the fast path and back does not pay. */
+/* A forward seek by fewer instructions than this is not worth switching to the fast path. */
 #define MIN_SKIP BIT(20)
-/* No block has more. The first after a checkpoint is not kept. */
+/*
+ * The most instructions in a block. The first block after a checkpoint is not stored, so a seek
+ * needs a checkpoint at least this far before its target.
+ */
 #define MAX_BLOCK_LENGTH 255
 
 struct checkpoint {
@@ -35,14 +38,17 @@ static void save(struct iter *iter)
 	stacks_save(&iter->buffer.stacks, &checkpoint->stacks);
 }
 
-/* With deep stacks or many threads they come less often, and never outgrow half of the trace. */
+/*
+ * Large checkpoints (deep stacks, many threads) are saved less often, so that together they never
+ * exceed half the size of the trace.
+ */
 static bool is_checkpoint_due(const struct iter *iter)
 {
 	const struct checkpoint *last = vec_last(&iter->checkpoints);
 	u64 size = snapshot_size(&last->stacks) + snapshot_size(&last->merge.snapshot);
 	const struct merger *merger = iter->timeline.merger;
 
-	/* A chunk that was begun without its time curve cannot be taken up again with one. */
+	/* A chunk that was started without interpolated times cannot be resumed with them. */
 	if (merger->packet_times && heap_first(&merger->order))
 		return false;
 	return iter->timeline.totals.bytes >=
@@ -74,7 +80,7 @@ static void restore(struct iter *iter, const struct checkpoint *checkpoint, bool
 	iter->state = MERGE_GOES_ON;
 }
 
-/* Adds a little to the buffer, or perhaps nothing. */
+/* Does one step of the merge, which may or may not add events to the buffer. */
 static void decode_more(struct iter *iter)
 {
 	iter->state = timeline_step(&iter->timeline);
@@ -105,7 +111,7 @@ static const struct checkpoint *checkpoint_before(const struct iter *iter, u64 i
 	return &iter->checkpoints.items[count - !!count];
 }
 
-/* Saves checkpoints on the fast path until one is past the place. Leaves nothing in the buffer. */
+/* Runs the fast path, saving checkpoints, until one is past the target. Empties the buffer. */
 static void skip_ahead(struct iter *iter, u64 instructions, u64 time)
 {
 	if (iter->has_seen_end ||
@@ -164,7 +170,7 @@ static int load(struct iter *iter, struct spt_position position)
 	return iter->state == MERGE_FAILED ? -1 : 0;
 }
 
-/* How many places there are to stand within @event. */
+/* How many calls of iter_next() @event takes: one, or one for each instruction. */
 static u32 length_of(const struct iter *iter, const struct kept_event *event)
 {
 	if (event->kind != SPT_BLOCK || !(iter->kinds & SPT_INSTRUCTION))
@@ -208,7 +214,7 @@ struct spt_position iter_tell(const struct iter *iter)
 			      position_of(event);
 }
 
-/* The event that the iterator stands before or in. NULL at the end, and after a failure. */
+/* Returns the next event, or the block that the iterator is in. NULL at the end or on failure. */
 static const struct kept_event *peek(struct iter *iter)
 {
 	struct event_buffer *buffer = &iter->buffer;
@@ -280,7 +286,7 @@ struct iter *iter_new(const struct trace *trace, const struct iter_options *opti
 
 	iter->kinds = options->kinds;
 	iter->only_forwards = options->only_forwards;
-	/* With one thread's stream alone, neither the order nor the stack depends on the times. */
+	/* With a single thread's stream, neither the order nor the stack depends on the times. */
 	iter->skips_times = options->needs_no_entry_times && trace->capture.streams.count == 1 &&
 			    trace->capture.streams.items->info.cpu < 0 &&
 			    !trace->capture.ftrace.list.count;

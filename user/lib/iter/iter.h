@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Goes through a trace's events in either direction. spt.h says what each operation does; libspt
- * and the tools both come this way.
+ * Iterates over a trace's events in either direction, for both libspt and the tools. spt.h says
+ * what each operation does.
  *
- * The merge and the stacks only run forwards. So their state is saved now and then, and to go back
- * is to restore the checkpoint before the place and to decode from there.
+ * The merge and the stacks only run forwards, so their state is saved at intervals. To go back, the
+ * iterator restores the last checkpoint before the target, and decodes from there.
  */
 #ifndef SPT_LIB_ITER_ITER_H
 #define SPT_LIB_ITER_ITER_H
@@ -17,7 +17,7 @@ struct iter_options {
 	const struct selection *selection; /* NULL for all */
 	unsigned int nr_threads;	   /* 0 means 1 */
 	bool raw_ticks;
-	/* It never goes back, saves no checkpoints, and tells of gaps as any other view does. */
+	/* It saves no checkpoints and cannot go back. Gaps are reported as in any other view. */
 	bool only_forwards;
 	/* The times at which frames were entered may be rough, which makes long seeks quicker. */
 	bool needs_no_entry_times;
@@ -26,22 +26,22 @@ struct iter_options {
 struct iter {
 	u32 kinds; /* may be changed, but not between blocks and instructions while within a block */
 	bool only_forwards;
-	bool skips_times; /* between timestamps, while the buffer does not listen */
+	bool skips_times; /* times are not interpolated while the buffer is not listening */
 	struct timeline timeline;
 	struct event_buffer buffer;
 	enum merge_state state;
 	VEC(struct checkpoint) checkpoints;
 	bool has_seen_end;
-	/* It stands before this event of the buffer, or after so many of its instructions. */
+	/* The iterator is before event @index of the buffer, or @within instructions into it. */
 	size_t index;
 	u32 within;
 
-	/* What was yielded last; NULL once the iterator has moved otherwise. */
+	/* The event that was returned last; NULL after a seek. */
 	const struct kept_event *current;
 	struct spt_event event;
 	/* For describe.c. */
 	struct spt_frame frame;
-	u32 callee; /* of the frame at @level, so that a walk down the stack takes linear time */
+	u32 callee; /* of the frame at @level; cached so that walking a stack takes linear time */
 	u64 level;
 	struct spt_source source;
 	struct source_lines lines;
@@ -61,8 +61,8 @@ struct spt_position iter_tell(const struct iter *iter);
 int iter_seek(struct iter *iter, struct spt_position position);
 int iter_seek_time(struct iter *iter, u64 time);
 /*
- * Shows @survey the instructions from @from to @to, and some on either side, as quickly as a
- * profile is made. The iterator must then seek before it steps.
+ * Scans the positions from @from to @to on the fast path, and calls @survey for them and for some
+ * on either side. Afterwards the iterator must seek before it can step.
  */
 int iter_survey(struct iter *iter, struct survey *survey, u64 from, u64 to);
 
@@ -82,7 +82,7 @@ static inline const struct event_context *iter_context(const struct iter *iter)
 	return &iter->buffer.contexts.items[iter->current->context];
 }
 
-/* A time of the buffer, in the unit that events have. */
+/* Converts a time in the buffer to the unit of struct spt_event. */
 static inline u64 iter_time(const struct iter *iter, u64 time)
 {
 	const struct trace *trace = iter->timeline.trace;

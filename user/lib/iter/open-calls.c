@@ -2,26 +2,32 @@
 #include "lib/iter/open-calls.h"
 #include "lib/stack/fast-path.h"
 
-/* One path reference alone costs the stacks as much as so many in a row. */
+/* Passing one path to the stacks on its own costs as much as passing this many in a row. */
 #define COST_OF_HANDING_OVER 8
 /* No block has this number. */
 #define NO_RETURN U32_MAX
-/* Marks where a call returns to, if its path has made a tail call first and so cannot be dropped. */
+/*
+ * A flag in a call's return block: the same path made a tail call first. That outlasts the call, so
+ * the path cannot be dropped when the call returns.
+ */
 #define AFTER_TAIL_CALL (1U << 31)
 
 enum effect_flags {
-	EFFECT_HELD =
-		BIT(0), /* it changes the stack: by a call that it leaves open, or a tail call */
+	EFFECT_HELD = BIT(0), /* it leaves a call open, or makes a tail call */
 	EFFECT_KNOWN = BIT(1),
-	/* It is plain only if the next block begins a function, or else is in the same one. */
+	/*
+	 * The path ends in an indirect call, or an indirect jump. It is ordinary only if the target
+	 * begins a function or, for a jump, is in the same function.
+	 */
 	EFFECT_TO_ENTRY = BIT(2),
 	EFFECT_JUMPS = BIT(3),
-	EFFECT_RETURNS = BIT(4), /* from a call that came before it */
+	EFFECT_RETURNS = BIT(4), /* it returns from a call that an earlier path made */
 };
 
-/* What a cached path does to the stack in all. */
+/* The net effect of a cached path on the stack. Its flags are 0 if it is unknown or unusual. */
 struct path_effect {
-	u32 block; /* that its open call returns to; without one, the block of its last edge */
+	/* Where its open call returns to; if there is none, the block of its last edge. */
+	u32 block;
 	u16 instructions;
 	u8 flags;
 	s8 depth; /* the change: 1, 0 or -1 */
@@ -30,10 +36,13 @@ struct path_effect {
 /* A call that is open in the held paths. */
 struct held_call {
 	u32 returns_to;
-	u32 nr_before; /* held paths */
+	u32 nr_before; /* how many paths were held before it */
 };
 
-/* A place in a run has the index of a path reference, and above that the instructions before it. */
+/*
+ * A "place" in a run packs two numbers: the index of a path reference in the low half, and the
+ * instructions before that path in the high half.
+ */
 static u32 index_of(u64 place)
 {
 	return place;
@@ -58,7 +67,7 @@ struct inner_calls {
 	u32 count;
 };
 
-/* Returns the flags, or 0 unless the edge is plain as far as the stacks know by now. */
+/* Returns @flags with the edge's effect added, or 0 if the edge is not known to be ordinary. */
 static u8 add_edge(const struct stacks *stacks, const struct call_edge *edge, u32 to, u8 flags,
 		   struct inner_calls *open)
 {
@@ -85,7 +94,7 @@ static u8 add_edge(const struct stacks *stacks, const struct call_edge *edge, u3
 	}
 }
 
-/* The stacks have just taken @path_ref, and so have learnt its summary and its targets. */
+/* Works out a path's effect. The stacks must have taken it once, so that its summary exists. */
 static struct path_effect learn(const struct stacks *stacks, const struct path_ref_run *run,
 				u32 path_ref)
 {
@@ -115,7 +124,7 @@ static struct path_effect learn(const struct stacks *stacks, const struct path_r
 	return effect;
 }
 
-/* The flags of a path whose last branch is indirect, given where that has led this time. */
+/* Returns the flags of a path that ends in an indirect branch, given its target this time. */
 static u32 with_target(const struct stacks *stacks, const struct path_ref_run *run,
 		       const u32 *path_ref, const struct path_effect *effect)
 {
@@ -132,7 +141,7 @@ static u32 with_target(const struct stacks *stacks, const struct path_ref_run *r
 										     0;
 }
 
-/* Moves the clocks over instructions that change no frame. */
+/* Advances the time and the instruction count to @position, without changing any frame. */
 static void pass(struct stacks *stacks, struct moment *now, const struct path_ref_run *run,
 		 u64 position)
 {
@@ -155,9 +164,11 @@ static void hand_over(struct stacks *stacks, struct moment *now, const struct pa
 }
 
 /*
- * Holds plain paths from @place on, and drops those of a call as it returns. Stops at the first that is
- * not plain, and puts its place after the others. Returns how many those are. The choices are made without
- * branches, since those would follow the traced program's and be mispredicted.
+ * Scans ordinary paths from @place on. Those that change the stack are added to calls->held, and
+ * removed again when their call returns. Stops at the first unusual path, and stores its place
+ * after the held ones. Returns how many are held.
+ *
+ * The loop avoids branches, because they would follow the traced program's and be mispredicted.
  */
 static __attribute__((noinline)) size_t hold_plain(const struct open_calls *calls,
 						   const struct stacks *stacks,
@@ -211,7 +222,7 @@ void open_calls_take(struct open_calls *calls, struct stacks *stacks, struct mom
 	}
 	vec_reserve(&calls->held, end + 1);
 	vec_reserve(&calls->calls, end + 2);
-	/* The first is always handed over, since it tells the stacks where the thread has come to. */
+	/* The stacks always get the first path, which tells them where the thread is now. */
 	while (index_of(last) < end) {
 		u32 path_ref = run->first[index_of(last)], passed;
 		struct path_effect *effect = &calls->effects[path_ref_index(path_ref)];
