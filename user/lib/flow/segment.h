@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The product of a protocol's pass over some trace, and all that the walker sees of it:
+ * A segment is what a protocol's parser makes of some trace, and all that the walker sees of it:
  *
- *   bits          one for each branch that the protocol's rules give one
- *   trace events  all else about the flow, keyed by the number of bits before each. One is either
- *                 the target of an indirect branch, or a control event such as an interrupt.
- *   timestamps    times, keyed likewise
+ *   bits          taken or not taken, for each branch that has a bit under the protocol's rules
+ *   trace events  targets of indirect branches, and control events such as interrupts
+ *   timestamps    times and cycle counts
  *
- * A segment starts with a sync event and ends with one, or with CONTROL_END. What lies between two
- * of them, an interval, decodes on its own.
+ * Trace events and timestamps are placed by the number of bits before them. A segment starts with
+ * a sync event, and ends with another or with CONTROL_END. The part between two sync events, an
+ * interval, can be decoded on its own.
  */
 #ifndef SPT_LIB_FLOW_SEGMENT_H
 #define SPT_LIB_FLOW_SEGMENT_H
@@ -18,7 +18,7 @@
 #include "lib/flow/gap.h"
 #include "lib/isa/isa.h"
 
-/* Which branches take a bit, and what places a trace event. Each has its own walker and paths. */
+/* Which branches consume a bit, and how a trace event is placed. Each has its own walker. */
 enum branch_rules {
 	/* Conditional branches and compressed returns take a bit, and other indirect ones a target. */
 	RULES_TNT,
@@ -32,34 +32,32 @@ enum branch_rules {
 	NR_RULES,
 };
 
-/* For code that has no version for each set of rules. */
+/* The properties of each set of rules, for code that is not specialised for them. */
 struct rule_facts {
 	u32 kinds_with_bit; /* a bit for each enum branch_kind */
 	bool has_distances;
-	bool may_omit_targets; /* of a branch that takes no bit for that; so path references tell */
-	bool bits_fit_most_code; /* and so cannot prove that the code is right */
+	bool may_omit_targets;	 /* a target may be left out with no bit to say so */
+	bool bits_fit_most_code; /* wrong code often fits the bits too */
 };
 
 extern const struct rule_facts rule_facts[NR_RULES];
 
 /*
- * Positions count half bits. A target is placed half a bit later than a control event would be, so
- * one comparison tells whether the flow may run on to an indirect branch without passing a control
- * event.
+ * A position in a segment (a member named "at") is twice the number of bits before it. A target
+ * gets 1 more than a control event would in the same place. So a single comparison tells whether
+ * the walker can run on to an indirect branch without passing a control event.
  */
 #define BIT_WIDTH	2
 #define EVENT_IS_TARGET 1
-/*
- * Likewise for a timestamp that dates only its trace event, and not the code that leads up to that.
- */
+/* Added to a timestamp's position if it applies to its trace event, but not to earlier code. */
 #define TIMESTAMP_IS_LATE 1
 
-/* In a distance-based segment, a target that is no address: wherever the direct branch leads. */
+/* A special target in a distance-based segment: the direct branch was taken. */
 #define TARGET_OF_BRANCH 1
 
 struct trace_event {
 	u32 at;
-	u32 block; /* of a target, filled in between the passes; 0 for a control event */
+	u32 block; /* the target's block, filled in after parsing; 0 for a control event */
 	union {
 		u64 target;  /* of an indirect branch, or of a return that was not compressed */
 		u64 control; /* index in segment.controls */
@@ -84,14 +82,14 @@ enum note_format {
 	NOTE_DECIMAL,
 };
 
-/* Something for the user to read that does not steer the flow. */
+/* Information for the user that does not affect decoding. */
 struct note {
 	const char *label; /* a constant; NULL for no note */
 	enum note_format format;
 	u64 value;
 };
 
-/* The labels that more than a listing goes by. A guest runs until tracing is next enabled. */
+/* Labels that other code looks for. After NOTE_GUEST, a guest runs until the next enable. */
 #define NOTE_PAGE_TABLE "cr3"
 #define NOTE_GUEST	"virtual machine"
 
@@ -105,11 +103,11 @@ struct control_event {
 	bool may_be_system_call;
 	bool keeps_returns; /* an enable after a guest, which leaves the return stack alone */
 	/* Hardware errata. */
-	bool ip_was_made_up; /* so the flow does not begin there */
+	bool ip_was_made_up; /* so decoding must not start there */
 	bool ip_may_be_unreachable;
 	bool ip_may_have_run;	    /* if it is that of a VM entry */
 	bool target_may_be_omitted; /* by a direct branch out of the address filters */
-	/* A note that belongs to the next instruction of this kind. */
+	/* For a note: it is listed after the next instruction of this kind, which caused it. */
 	enum branch_kind written_by;
 	u64 ip;
 	u64 target;
@@ -124,12 +122,12 @@ struct control_event {
 	};
 };
 
-/* Where in the flow a time came. A branch here is one that takes a bit or a trace event. */
+/* When a timestamp was taken. A "branch" here is one that has a bit or a trace event. */
 enum timestamp_kind {
 	TIMESTAMP_PERIODIC,    /* anywhere between the last branch and the next */
 	TIMESTAMP_AT_NEXT,     /* at the next branch or control event */
 	TIMESTAMP_AT_LAST,     /* at the last one */
-	TIMESTAMP_AFTER_SLEEP, /* as the first, but the clock's packets had stopped until then */
+	TIMESTAMP_AFTER_SLEEP, /* like the first, but no timing packets were sent until then */
 };
 
 struct timestamp {
@@ -140,7 +138,7 @@ struct timestamp {
 	u64 cycles : 62; /* since the segment began */
 };
 
-/* VECs with names, so that they can change hands. */
+/* Named VEC types, so that they can be assigned and swapped. */
 struct trace_events {
 	struct trace_event *items;
 	size_t count;
@@ -153,7 +151,7 @@ struct timestamps {
 	size_t capacity;
 };
 
-/* What the trace itself says of who runs, from one trace event on. */
+/* The thread and privilege level that the trace itself reports, from one trace event on. */
 struct owner {
 	u32 trace_event;
 	bool firmware;
@@ -170,14 +168,17 @@ struct segment {
 	VEC(struct control_event) controls;
 	struct timestamps timestamps;
 	VEC(struct owner) owners;
-	/* Under RULES_DISTANCES: bytes of code before each trace event, plus EVENT_IS_TARGET; count is not kept. */
+	/*
+	 * Only under RULES_DISTANCES: the bytes of code before each trace event, plus
+	 * EVENT_IS_TARGET for a target. The count is not kept.
+	 */
 	VEC(u32) distances;
 	u64 jump_table; /* for TRAIT_TABLE, or 0 */
 	u64 budget;	/* the caller's limit on the sum of the distances */
 	u64 cycles;
 	u32 clock_problems;   /* bits that index protocol.clock_problems */
 	u8 inferred_traits;   /* a branch with one of these may have no trace event */
-	bool has_high_kernel; /* so a trap to the lower half of the addresses goes to firmware */
+	bool has_high_kernel; /* a trap to a low address is then one to firmware */
 	bool timed;
 };
 
@@ -216,10 +217,10 @@ static inline u64 peek_bits(const u8 *bits, u32 at)
 
 void segment_clear(struct segment *segment);
 void segment_free(struct segment *segment);
-/* Makes room for this many more, for callers that then write the arrays themselves. */
+/* Makes room for this many more bits and events, for callers that write the arrays directly. */
 void segment_reserve(struct segment *segment, size_t bits, size_t trace_events);
 
-/* The low @count bits of @value, at most 48, oldest highest. */
+/* Appends the low @count bits of @value, the highest first. @count is at most 48. */
 void segment_add_bits(struct segment *segment, u64 value, unsigned int count);
 void segment_add_target(struct segment *segment, size_t offset, u64 target);
 /* The result is valid until the next control event is added. */

@@ -1,21 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The time of a place in the trace says which version of the code ran there. But times are coarse,
- * so near a change the versions on either side are tried too. One of those is taken only if it
- * follows the trace further.
+ * Chooses which version of changed code ran. The time normally decides that, but it is coarse. So
+ * near a change, the decoder also looks ahead with earlier and later versions, and takes one of
+ * those if it fits more of the trace.
  */
 #include "lib/flow/versions.h"
 
-/* How many bits and trace events a version must follow to be believed. */
+/* A version is accepted once it has fitted this many bits and trace events. */
 #define TRIAL_LENGTH 48
-/* On each side. */
+/* How many earlier versions are tried, and how many later ones. */
 #define MAX_RIVALS 3
-/* How many versioned blocks ahead a change may still explain why a version does not fit. */
+/* A trial allows for the code changing after up to this many versioned blocks. */
 #define MAX_TURNS 8
-/* A trial's returns can use no more. */
+/* A trial cannot pop more than this from the return stack. */
 #define TRIAL_RETURNS TRIAL_LENGTH
 
-/* How many timestamps come before the walker's place. */
+/* How many timestamps come before the walker's position. */
 static size_t timestamps_passed(const struct walker *walker)
 {
 	u32 trace_event = event_index(walker);
@@ -24,7 +24,7 @@ static size_t timestamps_passed(const struct walker *walker)
 				   item->at <= walker->at && item->trace_event <= trace_event);
 }
 
-/* Past the last timestamp, there is no telling. */
+/* Returns the time on the sideband's clock, or UNKNOWN_TIME if there is no such timestamp. */
 static u64 time_of_timestamp(const struct flow_worker *worker, size_t index)
 {
 	const struct segment *segment = &worker->segment;
@@ -64,11 +64,11 @@ static u64 slack_of(const struct walker *walker)
 	return overlay_of(walker)->slack;
 }
 
-/* A guess at the true time, while the trace gives no later one. */
+/* The time that a lookahead assumes, until it passes a timestamp that gives a later one. */
 struct trial {
 	size_t timestamps_passed;
 	u64 time;
-	/* After so many versioned blocks, the guess is @later_time. */
+	/* After this many versioned blocks, @later_time replaces @time. */
 	u32 turns;
 	u64 later_time;
 };
@@ -86,7 +86,7 @@ static u64 guess_time(const struct walker *lookahead)
 	return max(time, stamped - (stamped > slack_of(lookahead) ? slack_of(lookahead) : stamped));
 }
 
-/* How far the trace can be followed from here. */
+/* Returns how many bits and trace events fit the code from here on, up to TRIAL_LENGTH. */
 static u32 run_trial(const struct walker *walker, struct trial *trial)
 {
 	const struct return_stack *known = walker->returns;
@@ -113,14 +113,18 @@ static u32 run_trial(const struct walker *walker, struct trial *trial)
 	return TRIAL_LENGTH;
 }
 
+/* The search for the version that fits the trace best. */
 struct contest {
 	const struct walker *walker;
-	struct period doubt; /* where the true time may be */
+	struct period doubt; /* the range in which the true time lies */
 	u64 best_time;
 	u32 best_length;
 };
 
-/* The version at @time may be right for now, and change before the flow comes round again. */
+/*
+ * Tries the version of @time, and returns the period in which it was valid. The code may change
+ * before the block runs again, so each possible moment of that change is tried too.
+ */
 static struct period enter(struct contest *contest, u64 time)
 {
 	const struct walker *walker = contest->walker;
@@ -143,6 +147,7 @@ static struct period enter(struct contest *contest, u64 time)
 	return period;
 }
 
+/* Tries the version of @time, then its neighbours within @doubt. Returns the best one's time. */
 static u64 hold_contest(const struct walker *walker, u64 time, struct period doubt)
 {
 	struct contest contest = { .walker = walker, .doubt = doubt, .best_time = time };
@@ -164,9 +169,7 @@ static u64 choose_time(struct walker *walker)
 	u64 time = time_of_timestamp(worker, passed - 1), slack = slack_of(walker), chosen;
 	struct period doubt = { 0, time_of_timestamp(worker, passed) }, dated;
 
-	/*
-	 * A timestamp may overtake bits that the hardware still holds, so the one before it counts.
-	 */
+	/* A timestamp may be sent ahead of earlier bits, so the range starts one before it. */
 	if (time != UNKNOWN_TIME)
 		doubt.from = time_of_timestamp(worker, passed - 1 - (passed > 1));
 	doubt.from -= min(slack, doubt.from);
@@ -198,7 +201,10 @@ void walker_choose_version(struct walker *walker)
 	walker->block = block;
 }
 
-/* A branch may lead to code that is found to have changed. What runs there is the new version. */
+/*
+ * The trace may pause because a branch's target has changed. What runs there is the new version, so
+ * this returns the time after the pause.
+ */
 static u64 time_after_pause(const struct walker *walker)
 {
 	u32 trace_event = event_index(walker) + 1;

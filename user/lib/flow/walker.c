@@ -105,7 +105,10 @@ static bool is_floating_note(const struct walker *walker)
 	return next_control(walker)->kind == CONTROL_NOTE && !next_control(walker)->has_ip;
 }
 
-/* A deferred target is lost with the trace after its TNT, and then the code is not to blame. */
+/*
+ * Handles an indirect branch that has no target. If the trace is lost or ends next, the target may
+ * have been deferred and lost with it, so that is no mismatch.
+ */
 static bool miss_target(struct walker *walker)
 {
 	enum control_kind kind = next_control(walker)->kind;
@@ -118,7 +121,7 @@ static bool miss_target(struct walker *walker)
 	return true;
 }
 
-/* The target may have been deferred, so it is taken wherever it sits. */
+/* The hardware may send a target after later branch bits, so its position is not checked. */
 static __always_inline bool run_indirect(struct walker *walker)
 {
 	while (unlikely(!is_target(walker->trace_event))) {
@@ -153,7 +156,7 @@ static __always_inline bool run_return(struct walker *walker)
 	return true;
 }
 
-/* Runs up to the instruction at @ip, without trace. */
+/* Runs up to the instruction at @ip. Fails at any branch on the way that needs trace. */
 static bool reach(struct walker *walker, u64 ip)
 {
 	while (walker->address != ip) {
@@ -179,7 +182,7 @@ static bool reach(struct walker *walker, u64 ip)
 	return true;
 }
 
-/* Runs through the next instruction of @kind, without trace. */
+/* Runs past the next instruction of @kind. Fails at any branch on the way that needs trace. */
 static bool pass(struct walker *walker, enum branch_kind kind)
 {
 	for (;;) {
@@ -214,7 +217,7 @@ static bool causes_disable(const struct walker *walker, const struct control_eve
 	       is_filtered_out(walker->worker->chunk->span.stream, target);
 }
 
-/* Runs the present block as the last before tracing is turned off. */
+/* Runs the current block as the last before tracing is turned off. */
 static void run_out(struct walker *walker, const struct control_event *control)
 {
 	u64 onward = edge_address(walker, EDGE_ONWARD);
@@ -237,7 +240,7 @@ static bool reach_disable(struct walker *walker, const struct control_event *con
 	return true;
 }
 
-/* Whether the code from here on goes round for ever without sending any trace. */
+/* Whether the code from here on loops for ever without producing any trace. */
 static bool is_in_silent_loop(const struct walker *walker)
 {
 	struct walker lookahead = walker_lookahead(walker);
@@ -300,7 +303,7 @@ static bool reach_control(struct walker *walker, const struct control_event *con
 	}
 }
 
-/* For the control event in hand. */
+/* Continues at @address, in the mode and address space of the current control event. */
 static void jump(struct walker *walker, u64 address)
 {
 	enter_context_range(walker, event_index(walker));
@@ -318,7 +321,7 @@ static void take_transfer(struct walker *walker, const struct control_event *con
 	u64 from = running ? walker->address : control->ip;
 	u64 to = control->has_target ? control->target : 0;
 
-	/* An interrupt with no target has lost it to the gap or the end that follows. */
+	/* If an interrupt has no target, that was lost in the gap or the end that follows. */
 	if (control->disables || !control->has_target) {
 		if (control->disables)
 			list_transfer(walker, FLOW_DISABLE, from, to);
@@ -381,7 +384,7 @@ static bool take_control(struct walker *walker)
 
 static __always_inline bool step(struct walker *walker)
 {
-	/* An idle walker is always at a control event: the parser lets no branch through. */
+	/* A walker that is not running is always at a control event; the parser ensures that. */
 	if (unlikely(walker->trace_event->at == walker->at))
 		return take_control(walker);
 	switch (block_of(walker)->kind) {
