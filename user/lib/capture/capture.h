@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * What every input format is read into: streams of trace bytes with their settings, and sideband
- * events in time order. Nothing downstream knows which format it came from.
+ * Every input format is read into this: streams of trace bytes with their settings, and sideband
+ * events in time order. Later stages do not know which format it came from.
  */
 #ifndef SPT_LIB_CAPTURE_CAPTURE_H
 #define SPT_LIB_CAPTURE_CAPTURE_H
@@ -11,7 +11,7 @@
 #include "lib/capture/ftrace-events.h"
 #include "lib/capture/samples.h"
 
-/* A time that the trace gives at an offset, and the ticks of the timer's laps before it. */
+/* A timestamp at an offset in the stream. @laps is the ticks lost to the timer's earlier wraps. */
 struct timer_sample {
 	size_t offset;
 	u64 ticks;
@@ -24,26 +24,25 @@ struct stream {
 	struct mapped_file bytes;
 	bool raw;     /* the user named the file, so it must hold trace */
 	bool unsure;  /* its settings are guessed, or the user's */
-	size_t whole; /* if it is a part of a shared stream: 1 + the index of that */
+	size_t whole; /* if it was split from a shared stream: 1 + that stream's index */
 	u64 missing;  /* bytes that were cut off its end after the recording */
 	VEC(struct stream_break) breaks; /* by offset */
 	VEC(struct clock_pair) clock;	 /* by time */
 	VEC(struct address_filter) filters;
 	VEC(struct stream_hart) harts;
-	VEC(struct stream_info)
-	sources; /* the CPUs that sent it, where each has its own settings */
-	/* Of a timer that may wrap. The protocol fills these in. */
+	VEC(struct stream_info) sources; /* if its CPUs have different settings */
+	/* For a timer that may wrap. The protocol fills these in. */
 	u64 timer_period;
 	VEC(struct timer_sample) timer_samples; /* by offset */
-	bool clock_is_unwrapped;		/* the pairs count its laps too */
-	void *survey; /* what the protocol has worked out about all of it, on demand; one allocation */
+	bool clock_is_unwrapped;		/* the times in @clock include the timer's wraps */
+	void *survey; /* the protocol's cached facts about the stream; one allocation */
 };
 
 struct capture {
 	struct capture_header header;
 	VEC(struct stream) streams;
 	VEC(struct sideband_event) events;
-	struct ftrace_events ftrace; /* each one's CPU has a stream */
+	struct ftrace_events ftrace; /* every event's CPU has a stream */
 	struct capture_crash crash;
 	VEC(const char *) warnings;
 	struct samples *samples; /* NULL if the format has none */
@@ -53,9 +52,9 @@ struct capture {
 	/* Where the user says that the kernel's DWARF is. Either may be NULL. */
 	const char *vmlinux;
 	const char *symfs;
-	/* Decode what there is, then fail. The reader has said why. */
+	/* Commands decode what is left, and then fail. The reader has already said why. */
 	bool damaged;
-	VEC(void *) allocations; /* all that the texts above point into */
+	VEC(void *) allocations; /* the memory that the strings above point into */
 };
 
 void capture_init(struct capture *capture);
@@ -65,7 +64,7 @@ void capture_free(struct capture *capture);
 void *capture_own(struct capture *capture, void *memory);
 /* The result is valid until the next stream is added. */
 struct stream *capture_new_stream(struct capture *capture, const char *name);
-/* For after the readers: puts events, breaks and clock pairs in order. */
+/* Sorts the events, breaks and clock pairs. Call it after the readers. */
 void capture_sort(struct capture *capture);
 
 /* The readers. Each adds to @capture. */
@@ -73,7 +72,7 @@ int capture_read_directory(struct capture *capture, const char *path);
 int capture_read_raw(struct capture *capture, const char *path, const char *protocol);
 
 void stream_free(struct stream *stream);
-/* Converts from the first clock of @pairs to the second. There is at least one. */
+/* Converts @ticks from the trace's clock to the sideband's. @count must be at least 1. */
 u64 clock_convert(const struct clock_pair *pairs, size_t count, u64 ticks);
 /* Converts from the stream's clock to the sideband's. */
 u64 stream_time(const struct stream *stream, u64 ticks);

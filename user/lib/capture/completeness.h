@@ -7,7 +7,7 @@
 
 #define RECORD_AGAIN "restore the capture from a copy, or record again"
 
-/* What the reader has seen, beside what it put into the capture. */
+/* What the reader noticed about the files, apart from their contents. */
 struct capture_inventory {
 	const char *path;
 	bool is_partial;

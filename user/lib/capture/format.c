@@ -9,7 +9,7 @@
 #include "lib/base/text.h"
 #include "lib/capture/format.h"
 
-/* For a name and a number, and what put.h writes past their end. */
+/* Room for a name, a number, and the extra bytes that put.h may write past their end. */
 #define FIELD_ROOM 128
 
 #define FIELDS(...) ((const struct field_format[]){ __VA_ARGS__, {} })
@@ -170,7 +170,7 @@ static void write_bytes(FILE *file, const struct bytes *bytes)
 	}
 }
 
-/* In place. */
+/* Decodes hex in place. */
 static bool parse_bytes(char *text, struct bytes *bytes)
 {
 	size_t length = strlen(text);
@@ -198,7 +198,7 @@ static bool has_value(const struct field_format *field, const void *value)
 	return field->required || field->type == FIELD_SIGNED || *(const u64 *)value;
 }
 
-/* A trace of the whole machine holds this very code, once for each context switch. No printf(). */
+/* Avoids printf(): a trace of the whole machine records this code, at each context switch. */
 static void write_field(FILE *file, const struct field_format *field, const void *value)
 {
 	char text[FIELD_ROOM], *at = put_text(put_text(put_text(text, " "), field->name), "=");

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The records of a capture's manifest and sideband, as Documentation/capture-format.md defines
- * them. A number that is not known is 0 and a text is NULL, unless its comment says otherwise.
+ * them. An unknown number is 0 and an unknown string is NULL, unless its comment says otherwise.
  */
 #ifndef SPT_LIB_CAPTURE_FORMAT_H
 #define SPT_LIB_CAPTURE_FORMAT_H
@@ -25,12 +25,12 @@
 
 /* In sideband_event.path: the kernel without its modules. */
 #define KERNEL_PATH "[kernel]"
-/* What the kernel writes for a probe during the trace. */
+/* The path of code that the kernel generates for a probe during the trace. */
 #define TRAMPOLINE_PATH "[trampoline]"
 
 struct capture_header {
 	u64 version;
-	const char *source; /* "module" or "emulator" */
+	const char *source; /* what recorded it, such as "module" */
 	const char *arch;   /* as uname(2) spells it */
 	u64 clock_hz;	    /* the rate of the sideband's clock */
 	u64 emulated;	    /* 1 if times are not real */
@@ -40,24 +40,24 @@ struct capture_header {
 
 struct stream_info {
 	const char *file;
-	const char *protocol; /* the name of one of the last members */
+	const char *protocol; /* "pt", "ntrace" or "etm"; selects the settings below */
 	s64 cpu;	      /* -1 for the stream of one thread, or of several CPUs */
 	u64 pid;
 	u64 tid;
 	u64 control;	     /* the hardware's control register: IA32_RTIT_CTL or trTeControl */
 	const char *framing; /* see lib/protocol/coresight */
 	u64 trace_id;	     /* of its source in those frames; 0 for any */
-	u64 time_bits;	     /* the width at which the clock goes round */
+	u64 time_bits;	     /* the width at which the clock wraps */
 	bool timeless;	     /* not stored: ignore the timestamps */
 	struct pt_settings pt;
 	struct ntrace_settings ntrace;
 	struct etm_settings etm;
 };
 
-/* For an initialiser: those of the protocols' settings that are not 0 while they are unknown. */
+/* An initialiser for the settings whose "unknown" value is not 0. */
 #define UNKNOWN_SETTINGS PT_UNKNOWN_SETTINGS
 
-/* Whose messages these are, in a stream that several harts share. */
+/* Says which CPU has which SRC, in a stream that several harts share. */
 struct stream_hart {
 	const char *file;
 	u64 cpu;
@@ -65,7 +65,7 @@ struct stream_hart {
 	u64 atb_id; /* in a framed stream; 0 for any */
 };
 
-/* A cause of a break: the bytes were lost on their way from the machine. */
+/* A cause of a break: a console log or a crash dump lacks the bytes. */
 #define BREAK_DAMAGE "damage"
 
 /* The bytes of a stream from @offset on do not continue those before it. */
@@ -74,13 +74,13 @@ struct stream_break {
 	u64 offset;
 	u64 lost;	   /* bytes */
 	const char *cause; /* "wrap": the ring overwrote them; "overrun": the reader was late */
-	/* Not stored. If known: who ran up to the next break, and the sideband's time at that. */
+	/* Not stored. If known: who ran up to the next break, and the sideband's time there. */
 	u64 tid;
 	u64 time;
 	u32 source; /* likewise: 1 + the index of the stream's source that sent those bytes */
 };
 
-/* As a cause: nothing was lost, because nothing was traced. */
+/* A cause of a break: tracing was paused, so nothing was lost. */
 #define BREAK_PAUSE "pause"
 
 static inline bool is_pause(const struct stream_break *cut)
@@ -108,7 +108,7 @@ struct stream_size {
 	u64 bytes;
 };
 
-/* How many records the other files have. Written before the sizes, to the same end. */
+/* How many records the other files have, to expose truncation. Written before the sizes. */
 struct capture_totals {
 	u64 sideband;
 	u64 events;
@@ -136,7 +136,7 @@ struct capture_warning {
 	const char *text;
 };
 
-/* Each has a time. Beside it are the other fields of struct sideband_event that it uses. */
+/* Every kind has a time. The comments list its other fields in struct sideband_event. */
 enum sideband_kind {
 	SIDEBAND_EXEC,	 /* pid tid comm: the process has a new, empty address space */
 	SIDEBAND_FORK,	 /* pid tid comm parent_pid parent_tid: a thread if the pids are equal */
@@ -162,7 +162,7 @@ enum sideband_kind {
 	NR_SIDEBAND_KINDS,
 };
 
-/* Before the path of an mmap without code: the program has changed these bytes of that file. */
+/* A prefix for the path of an mmap without code: the program has modified that part of the file. */
 #define CHANGED_CODE_PREFIX "[changed] "
 
 struct bytes {
@@ -196,7 +196,7 @@ struct sideband_event {
 	const char *build_id; /* in hex */
 	const char *checksum; /* without a build ID: what capture_code_name() makes of the file */
 	const char *name;
-	/* Of compiled code that replaces a file's: the copy of that file, and the place in it. */
+	/* For generated code that patches a file: the file's copy, and the offset in it. */
 	const char *origin;
 	u64 origin_offset;
 	struct bytes old_bytes;
@@ -204,8 +204,9 @@ struct sideband_event {
 	/* Of a switch to or from a task that is not followed: that task, whose name is in @comm. */
 	u64 other_pid;
 	u64 other_tid;
-	u64 preempted; /* of a switch: 1 if the task that leaves the CPU could have run on */
-	u64 vacant;    /* of a switch to tid 0: 1 if any trace before the next is the newcomer's */
+	u64 preempted; /* of a switch: 1 if the outgoing task was still runnable */
+	/* Of a switch to tid 0: 1 if trace before the next switch is the next task's. */
+	u64 vacant;
 };
 
 enum field_type {
@@ -234,7 +235,7 @@ extern const struct record_format header_format, stream_format, break_format, cl
 extern const struct record_format crash_format, totals_format;
 extern const struct record_format sideband_formats[NR_SIDEBAND_KINDS];
 
-/* Writes one line. Errors stay in @file. */
+/* Writes one line. Check for errors with ferror(). */
 void record_write(FILE *file, const struct record_format *format, const void *record);
 
 /*
@@ -246,9 +247,9 @@ char *record_parse(char *line, const struct record_format *format, void *record)
 /* The first word of the recorded command, without a shell's quotes; or NULL. The caller frees it. */
 char *capture_program(const struct capture_header *header);
 
-/* What a file with these bytes is called in the folder of code. The caller frees it. */
+/* The name that a file with these bytes has in the capture's code folder. The caller frees it. */
 char *capture_code_name(const void *bytes, size_t size);
-/* Whether @name is such a name, and the size that it gives. */
+/* Returns whether @name has that form, and sets *@size to the size in it. */
 bool capture_code_size(const char *name, u64 *size);
 
 #endif

@@ -31,7 +31,7 @@ struct ftrace_event {
 
 struct ftrace_events {
 	VEC(struct ftrace_event) list; /* by time */
-	char *text;		       /* that they point into */
+	char *text;		       /* the memory that their strings point into */
 	u64 nr_records;		       /* those of unknown kinds too */
 	bool ends_in_line;
 };

@@ -17,7 +17,7 @@ struct jit_function {
 
 /* All zeroes is an empty one. */
 struct jit_functions {
-	VEC(struct jit_function) list; /* in the order of their making */
+	VEC(struct jit_function) list; /* in the order in which they were compiled */
 	bool arch_clock;	       /* timestamps are the processor's, not CLOCK_MONOTONIC's */
 };
 

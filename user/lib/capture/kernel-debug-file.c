@@ -17,7 +17,7 @@ struct search {
 	struct kernel_build *build;
 	bool is_module;
 	char *name;	 /* a pattern for the file's name, without ".ko" */
-	bool is_by_user; /* the place in hand is one of the user's, not of the system */
+	bool is_by_user; /* the folder being searched is the user's, not the system's */
 };
 
 Elf *kernel_debug_file_open(const char *path)
@@ -35,7 +35,7 @@ Elf *kernel_debug_file_open(const char *path)
 	return NULL;
 }
 
-/* Without a build ID, only the user can say which of a machine's kernels it was. */
+/* Without a build ID the system's folders are not searched, since any kernel there would match. */
 static bool is_done(const struct search *search)
 {
 	return search->build->debug_file || (!search->build->build_id && !search->is_by_user);
@@ -65,7 +65,7 @@ static void consider(struct search *search, const char *path)
 				  path, build->build_id);
 }
 
-/* Only @pattern is one. @folder may have any name. */
+/* Visits the files in @folder that match @pattern. Wildcards in @folder itself are escaped. */
 static void for_each_match(struct search *search, const char *folder, const char *pattern,
 			   void (*visit)(struct search *search, const char *path))
 {
@@ -151,7 +151,7 @@ static void search_system(struct search *search, const char *root)
 		for_each_match(search, root, "lib/modules", search_installed_modules);
 }
 
-/* Of "[MODULE]". In a module's name, '-' and '_' are the same. NULL if it is no such name. */
+/* Turns "[MODULE]" into a pattern in which '-' matches '_'. NULL for any other path. */
 static char *module_pattern(const char *path)
 {
 	char *pattern = NULL;

@@ -6,14 +6,14 @@
 #include "lib/base/elf-file.h"
 #include "lib/capture/capture.h"
 
-/* One build of the kernel or of a module. Its code may be in several stretches. */
+/* One build of the kernel or of a module. Its code may be in several address ranges. */
 struct kernel_build {
 	const struct capture *capture;
 	const char *path;     /* "[kernel]" or "[MODULE]" */
 	const char *build_id; /* NULL if the capture does not say */
 	/* From kernel_debug_file_find(). */
 	char *debug_file;
-	char *unfit; /* why a namesake among the user's own files is of no use */
+	char *unfit; /* why a user's file with the right name could not be used */
 	/* For the caller. */
 	bool was_sought;
 	bool was_explained;
@@ -21,9 +21,9 @@ struct kernel_build {
 
 /* Looks where the user has said, in the working directory, and where kernels are installed. */
 void kernel_debug_file_find(struct kernel_build *build);
-/* Takes the file at @path if it is of that build, and else notes why not. */
+/* Uses the file at @path if it is from that build, and otherwise notes why not. */
 void kernel_debug_file_offer(struct kernel_build *build, const char *path);
-/* A module may be compressed. NULL unless it is ELF. */
+/* Opens an ELF file, which may be compressed. Returns NULL on failure. */
 Elf *kernel_debug_file_open(const char *path);
 void kernel_build_free(void *build);
 

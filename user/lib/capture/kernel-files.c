@@ -32,7 +32,7 @@ static struct anchor find_anchor(const struct capture *capture)
 		if (event->kind == SIDEBAND_SYMBOL &&
 		    (!strcmp(event->name, "_stext") || !strcmp(event->name, "_text")))
 			return (struct anchor){ event->name, event->address };
-	/* This is where spt's own records of the kernel begin. */
+	/* The kernel records that spt writes begin at _stext. */
 	vec_for_each(event, &capture->events)
 		if (event->kind == SIDEBAND_KERNEL && !strcmp(event->path ?: "", KERNEL_PATH))
 			return (struct anchor){ "_stext", event->address };
@@ -59,7 +59,7 @@ static void add_text(void *context, const struct kernel_text *text)
 		.path = capture_own(capture, xstrdup(text->path)),
 	};
 
-	/* In another boot, only the kernel itself moves as a whole. */
+	/* Symbols from another boot can be relocated for the kernel itself, but not for modules. */
 	if (supplier->slide && *text->symbols->owner)
 		return;
 	if (text->bytes)

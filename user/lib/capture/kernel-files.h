@@ -9,14 +9,14 @@
 struct kernel_files {
 	const char *vmlinux;
 	const char *kallsyms;
-	/* It needs @kallsyms. As it has the code that ran, it comes before @vmlinux. */
+	/* Needs @kallsyms. Takes precedence over @vmlinux, because it has the code as it ran. */
 	const char *kcore;
 };
 
 /*
- * Where the kernel lay is told by a symbol record for _stext or _text; or else by the first kernel
- * record with the path KERNEL_PATH, which then starts at _stext; or else by @kallsyms.
- * The build ID that @vmlinux must have is that of that record.
+ * The kernel's load address comes from a symbol record for _stext or _text. Failing that, it comes
+ * from the first kernel record with the path KERNEL_PATH, which starts at _stext, or else from
+ * @kallsyms. @vmlinux must have the build ID of that kernel record.
  */
 int kernel_files_supply(struct capture *capture, const struct kernel_files *files);
 

@@ -17,7 +17,7 @@
 #include "lib/capture/symfs.h"
 #include "lib/capture/writer.h"
 
-/* A trace shows what its programs did with their secrets. */
+/* Only the owner may read a capture, because branches can reveal secrets. */
 #define DIRECTORY_MODE 0700
 #define FILE_MODE      0600
 
@@ -26,7 +26,7 @@ struct omitted_file {
 	struct code_identity identity;
 };
 
-/* Its size is compared at the end with the bytes that it was given. */
+/* Counts the bytes written, to detect at the end whether something else has changed the file. */
 struct counted_file {
 	int fd;
 	u64 size;
@@ -154,7 +154,7 @@ static bool holds_partial(const struct capture_writer *writer)
 	       is_same_inode(&held, &named);
 }
 
-/* A live recorder holds a lock on its directory. A dead one's is taken over, under that lock. */
+/* A running recorder locks its directory. An unlocked one is left over, and is reused. */
 static int claim_partial(struct capture_writer *writer)
 {
 	const char *partial = writer->partial;
@@ -176,7 +176,7 @@ static int make_partial(struct capture_writer *writer)
 {
 	if (directory_check_replaceable(writer->path) || claim_partial(writer))
 		return -1;
-	/* One that was taken over may be another user's, who could read the capture. */
+	/* A reused directory may belong to another user, who could then read the capture. */
 	(void)!fchown(writer->directory, geteuid(), getegid());
 	fchmod(writer->directory, DIRECTORY_MODE);
 	give_to_sudo_user(writer->directory);
@@ -452,8 +452,8 @@ static const char *omit(struct capture_writer *writer, const struct mapped_file 
 }
 
 /*
- * An upgrade of a library takes its debug file away. The symbols in that are small enough to keep.
- * Its lines are not, so the capture only says where they were.
+ * Upgrading a library removes its debug file. The symbols from that are small enough to store. The
+ * lines are not, so the capture keeps only the file's path.
  */
 static void note_debug_file(struct capture_writer *writer, const char *code, int fd)
 {

@@ -20,7 +20,7 @@ struct capture_writer;
 /* Refuses a @path that it could not replace in the end. @header's version is filled in. */
 struct capture_writer *capture_create(const char *path, const struct capture_header *header);
 
-/* Each of these three ends the writer. */
+/* Each of these three frees the writer. */
 int capture_commit(struct capture_writer *writer);
 /* Leaves PATH.partial, and says so. */
 void capture_abandon(struct capture_writer *writer);
@@ -35,7 +35,7 @@ void capture_add_filter(struct capture_writer *writer, const struct address_filt
 void capture_add_hart(struct capture_writer *writer, const struct stream_hart *hart);
 /* A stream without pairs is taken to run on the sideband's clock. */
 void capture_add_clock_pair(struct capture_writer *writer, const struct clock_pair *pair);
-/* Does nothing if it has no address. */
+/* Does nothing unless @crash has an address or a cause. */
 void capture_add_crash(struct capture_writer *writer, const struct capture_crash *crash);
 /* Events may come in any order; those with equal times keep theirs. */
 void capture_add_event(struct capture_writer *writer, const struct sideband_event *event);
@@ -49,13 +49,13 @@ u64 capture_size(const struct capture_writer *writer);
 /* As fstatvfs(). */
 int capture_get_disk(const struct capture_writer *writer, struct statvfs *disk);
 
-/* From now on, files are not copied. The events that name them get their identity instead. */
+/* From now on, files are not copied, and their events get a build ID or a checksum instead. */
 void capture_omit_files(struct capture_writer *writer);
 bool capture_omits_files(const struct capture_writer *writer);
 
 /*
- * Copy code into the capture, once however often they are called for it. They return the name
- * for sideband_event.code, which lasts as long as the writer, or NULL.
+ * These copy code into the capture, unless it is there already. They return the name for
+ * sideband_event.code, which lasts as long as the writer, or NULL.
  */
 const char *capture_store_file(struct capture_writer *writer, int fd);
 const char *capture_store_bytes(struct capture_writer *writer, const void *bytes, size_t size);
