@@ -8,7 +8,7 @@
 #include "lib/image/history.h"
 
 #define JIT_PATH "[jit]"
-/* A compiler dates its code by another clock, and not at the instant of writing it. */
+/* A compiler's timestamps use another clock, and are not taken just when the code is written. */
 #define JIT_SLACK_NS 1000000
 
 static struct code_file *own_file(struct image *image, struct code_file *file)
@@ -35,7 +35,7 @@ static void add_symbol(struct image *image, struct mapping *mapping,
 {
 	if (!event->name || !*event->name || !event->length)
 		return;
-	/* Samples have use for names without code. */
+	/* Names without code are still useful for samples. */
 	if (!mapping->file)
 		mapping->file = own_file(image, code_file_in_memory(mapping->path, NULL, 0));
 	*vec_push(&mapping->file->symbols) = (struct symbol){
@@ -46,7 +46,7 @@ static void add_symbol(struct image *image, struct mapping *mapping,
 	};
 }
 
-/* A child that compiles goes on from what its parent has compiled. */
+/* Returns the process's own overlay. A forked child's starts as a copy of its parent's. */
 static struct overlay *own_overlay(struct builder *builder, const struct sideband_event *event)
 {
 	struct space *space = builder_own_space(builder, event);
@@ -72,6 +72,7 @@ static struct overlay *own_overlay(struct builder *builder, const struct sideban
 	return overlay;
 }
 
+/* The forked children that still share their parent's overlay. */
 struct heirs {
 	VEC(u64) pids;
 };
@@ -89,7 +90,10 @@ void inherit_compiled_code(struct builder *builder, const struct sideband_event 
 	*table_slot(&builder->ended, &fork->pid, sizeof(fork->pid)) = NULL;
 }
 
-/* A child keeps the code as it was at the fork. Most exec or exit before they would need a copy. */
+/*
+ * Gives each child its own copy before the parent changes @overlay. The copy is put off until now
+ * because most children exec or exit first.
+ */
 static void part_from_heirs(struct builder *builder, const struct overlay *overlay, u64 time)
 {
 	struct heirs *heirs = table_get(&builder->heirs, &overlay, sizeof(void *));
@@ -110,7 +114,7 @@ static void free_heirs(void *heirs)
 	free(heirs);
 }
 
-/* A file without bytes, which stands for a compiled function, or for all code without a name. */
+/* An empty file that represents all versions of a compiled function, or all unnamed code. */
 static struct code_file *find_origin(struct builder *builder, const struct sideband_event *event)
 {
 	__autofree char *key =
@@ -127,7 +131,10 @@ static struct code_file *find_origin(struct builder *builder, const struct sideb
 	return *file;
 }
 
-/* Under translation, code gets a new version at each patch. Its calls must go on as the same. */
+/*
+ * With the software source, each patch makes a new version of the code. All versions get the same
+ * origin, so that they count as one function.
+ */
 static void add_version(struct builder *builder, struct mapping *mapping,
 			const struct sideband_event *event)
 {
@@ -168,7 +175,7 @@ void replay_jit(struct builder *builder, const struct sideband_event *event)
 	overlay_place(overlay, mapping, event->time);
 }
 
-/* A perf.data names the builds in records without code. That comes in others, from kcore. */
+/* A perf.data has the build IDs in records without code, and the code from kcore in others. */
 static const char *build_id_for(struct builder *builder, const struct sideband_event *event)
 {
 	if (event->build_id || event->time || !event->path)
@@ -176,7 +183,7 @@ static const char *build_id_for(struct builder *builder, const struct sideband_e
 	return table_get(&builder->kernel_build_ids, event->path, strlen(event->path));
 }
 
-/* A vmlinux or a .ko leads to its DWARF as any other ELF file does. */
+/* A vmlinux or a .ko is not a copy of memory: its DWARF is found as for any other ELF file. */
 static bool is_copy_of_memory(const struct code_file *file)
 {
 	__autofree char *build_id = build_id_of(file->bytes.data, file->bytes.size);
@@ -210,8 +217,8 @@ static void place_kernel_code(struct builder *builder, const struct sideband_eve
 }
 
 /*
- * The kernel's code may have been copied at the end, without what was freed before. So that is
- * taken to have been there from the start, unless it was seen to come.
+ * If the kernel's code was copied at the end, it lacks what was freed earlier. Freed code is
+ * therefore assumed to have been there from the start, unless its loading was recorded.
  */
 static void replay_patch(struct builder *builder, const struct sideband_event *event,
 			 struct table *seen_to_come)

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* A file that code came from, and the names in it. Places in it are file offsets. */
+/* A file that code came from, and its symbols. Locations in it are file offsets. */
 #ifndef SPT_LIB_IMAGE_CODE_FILE_H
 #define SPT_LIB_IMAGE_CODE_FILE_H
 
 #include "lib/base/address-map.h"
 #include "lib/base/file.h"
 
-/* Longer names are cut, so that a line of output has a bound. */
+/* Longer names are truncated, which bounds the length of a line of output. */
 #define MAX_SYMBOL_LENGTH 2048
 
 /* See symbol-names.h. */
@@ -17,16 +17,16 @@ struct symbol_spellings {
 
 struct symbol {
 	u64 offset;
-	u64 size;	 /* assembly code often gives none; such a symbol reaches to the next */
-	u64 reach;	 /* and no further than this many bytes, unless it is 0 */
-	char *name;	 /* through code_file_symbol(): demangled and printable */
+	u64 size;	 /* often 0 in assembly code; the symbol then extends to the next */
+	u64 reach;	 /* if not 0, limits a symbol that has no size */
+	char *name;	 /* set by code_file_symbol(): demangled and printable */
 	u16 name_length; /* 0 until then */
 	u8 rank;	 /* among aliases, the lowest wins */
-	/* Through code_file_symbol(): its own name as it is in the file, then its aliases. */
+	/* Set by code_file_symbol(): its name as it is in the file, followed by its aliases. */
 	u32 nr_linker_names;
 	char **linker_names;
 	struct symbol_spellings *spellings; /* NULL until they are needed */
-	/* Of one of several versions of some code: the place that stands for them all. */
+	/* If the code has several versions: the location that represents them all. */
 	struct code_file *origin;
 	u64 origin_offset;
 };
@@ -49,7 +49,7 @@ struct code_file {
 	/* As in struct sideband_event. They last as long as the capture. */
 	const char *debug_file;
 	const char *debug_symbols;
-	/* Only of a copy of the kernel's code as it ran: which build that was, and where. */
+	/* Only for a copy of the kernel's memory: which build it was, and its address. */
 	struct kernel_build *kernel_build;
 	struct load_segment kernel_text;
 	bool symbols_loaded;
@@ -61,7 +61,7 @@ struct code_file {
 	VEC(struct symbol) symbols;
 	VEC(char *) linker_names; /* which the symbols point into */
 	struct address_map symbol_map;
-	/* Stands in for the symbols that it lacks. */
+	/* A symbol for the whole file, named after it. Used where no other applies. */
 	struct symbol whole;
 };
 
@@ -71,7 +71,7 @@ struct load_segments {
 
 /* Fails with errno set, and prints nothing. */
 struct code_file *code_file_open(int directory, const char *location, int flags, const char *path);
-/* @bytes must last as long as it does. Its symbols are those that the caller adds. */
+/* @bytes must outlast the file. It has no symbols but those that the caller adds. */
 struct code_file *code_file_in_memory(const char *path, const u8 *bytes, size_t size);
 void code_file_free(void *file);
 

@@ -8,7 +8,7 @@
 #include "lib/image/debug-info.h"
 #include "lib/image/debuginfod.h"
 
-/* libdwfl cannot say why it passed a debug file over, so debug_file_open() does the search. */
+/* libdwfl cannot say why it rejected a debug file, so debug_file_open() does the search. */
 static int find_nothing(Dwfl_Module *module, void **state, const char *name, Dwarf_Addr base,
 			const char *path, const char *link, GElf_Word checksum, char **found)
 {

@@ -126,8 +126,8 @@ static void add_ranges(struct unit_reader *reader, Dwarf_Die *entry, struct addr
 }
 
 /*
- * libdw takes a skeleton of DWARF 4 that has children for a split unit, and then gives it the first
- * line table. So a skeleton's is asked for by its offset; the search for its unit starts after @hint.
+ * libdw mistakes a DWARF 4 skeleton that has children for a split unit, and gives it the first line
+ * table. So a skeleton's table is requested by offset. The search for its unit starts after @hint.
  */
 static Dwarf_Files *files_of(struct dwarf_units *units, Dwarf_Die *root, Dwarf_CU *hint)
 {
@@ -178,7 +178,7 @@ void dwarf_units_map(struct dwarf_units *units, struct address_map *map)
 	}
 }
 
-/* After link-time optimisation or dwz, the file's number may be one of another unit's. */
+/* After link-time optimisation or dwz, the file number may refer to another unit's table. */
 static const char *path_of(const struct unit_reader *reader, Dwarf_Die *entry, unsigned int name)
 {
 	Dwarf_Files *files = reader->files;

@@ -14,22 +14,23 @@ struct dwarf_units {
 	struct split_files split;
 	struct byte_cursor line_tables;
 	struct address_map code; /* the file's sections of code */
-	u64 bias;		 /* is added to every address that is handed out */
+	u64 bias;		 /* added to every address that is returned */
 	VEC(Dwarf_Die) roots;
 	const char *path;
 	bool has_complained;
 };
 
 /*
- * @elf is the file at @path, and describes @program. All three outlast @units, which is new and
- * must be closed in any case. Says why it fails.
+ * @elf is the file at @path, and has the DWARF of @program. All three must outlast @units. Close
+ * @units even if this fails. A failure gets a notice.
  */
 bool dwarf_units_open(struct dwarf_units *units, Elf *elf, const char *path, const char *program);
-/* For after that: moves the code by @bias, and keeps only what then lies from @start to @end. */
+/* Relocates the open units by @bias, and keeps only the code from @start to @end after that. */
 void dwarf_units_move(struct dwarf_units *units, u64 bias, u64 start, u64 end);
 /*
- * Adds the addresses of each unit to @map, with the complement of its index. So the first of the
- * units that have a copy of a function stays, and that is the copy which the linker keeps.
+ * Adds each unit's addresses to @map, with the complement of its index as the value. If several
+ * units have a copy of a function, that makes the first one win, which is the copy that the linker
+ * keeps.
  */
 void dwarf_units_map(struct dwarf_units *units, struct address_map *map);
 /* Fills in only the unit's name and directory, which is quick. */

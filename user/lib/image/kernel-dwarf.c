@@ -7,12 +7,12 @@
 #include "lib/image/debuginfod.h"
 #include "lib/image/kernel-dwarf.h"
 
-/* A copy begins with its first symbol, and padding may come before that. */
+/* A copy of kernel code starts at its first symbol, but its section may start this much earlier. */
 #define MAX_PADDING 4096
-/* Where the sections go that the copy lacks: far from any kernel, and not 0, which is no address. */
+/* The address for sections that are not in the copy: far from any kernel, but not 0. */
 #define SPARE_ADDRESS 0x10000
 
-/* A name of code. Only those that come once in the copy and once in the file are of use. */
+/* A function name that helps to line the file up with the copy. It must be unique in both. */
 struct landmark {
 	u64 address; /* in the copy */
 	u32 nr_in_copy;
@@ -37,7 +37,7 @@ static void list_copy(struct placer *placer, struct code_file *file)
 {
 	const struct load_segment *text = &file->kernel_text;
 
-	/* This loads them. */
+	/* The first lookup loads the file's symbols. */
 	code_file_symbol(file, 0);
 	vec_for_each(symbol, &file->symbols) {
 		for (u32 i = 0; i < symbol->nr_linker_names; i++) {
@@ -109,7 +109,7 @@ static void place_sections(struct placer *placer)
 	}
 }
 
-/* Gives libdwfl a reference of its own to the file in hand. */
+/* Gives libdwfl its own reference to the ELF file that is already open. */
 static int lend_elf(Dwfl_Module *module, void **elf, const char *name, Dwarf_Addr base, char **path,
 		    Elf **result)
 {
@@ -174,7 +174,7 @@ bool kernel_dwarf_locate(Elf *elf, struct code_file *file, u64 *bias)
 	return fits;
 }
 
-/* Returns NULL, or why @elf does not fit. Sets *@bias to what its addresses lack after that. */
+/* Returns NULL, or why @elf does not fit. Sets *@bias to what must be added to its addresses. */
 static const char *fit(Elf *elf, struct code_file *file, struct dwarf_memory *memory, u64 *bias)
 {
 	if (!kernel_dwarf_locate(elf, file, bias))
@@ -182,7 +182,7 @@ static const char *fit(Elf *elf, struct code_file *file, struct dwarf_memory *me
 	return is_relocatable(elf) ? dwarf_sections_prepare(elf, memory) ?: relocate(elf) : NULL;
 }
 
-/* The stretches of one build share a notice. */
+/* A build may have several ranges of code, but gets only one notice. */
 #define explain_once(build, ...)               \
 	do {                                   \
 		if (!(build)->was_explained)   \
@@ -204,7 +204,7 @@ static void seek_debug_file(struct kernel_build *build)
 		kernel_debug_file_offer(build, downloaded);
 }
 
-/* A notice for each of a machine's modules would be too many, so the kernel's speaks for all. */
+/* Only the kernel gets a notice for a missing file, since there may be hundreds of modules. */
 static void explain_absence(struct kernel_build *build)
 {
 	if (build->unfit)

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Code that has one fixed place, and changes there: the kernel's, and what a JIT compiler makes.
- * Unlike a space it is never copied for a change, so each costs only its own few bytes.
+ * An overlay holds code that changes at a fixed address: the kernel's, and a JIT compiler's. Unlike
+ * a space, it is not copied when something changes, so a change costs only a few bytes.
  */
 #ifndef SPT_LIB_IMAGE_OVERLAY_H
 #define SPT_LIB_IMAGE_OVERLAY_H
 
 #include "lib/image/space.h"
 
-/* From @time on, these addresses hold other code. */
+/* A change of code at @time. It is either a "placement" of new code, or a patch of a few bytes. */
 struct revision {
 	u64 start;
 	u64 end;
@@ -24,11 +24,10 @@ struct revision {
 	};
 };
 
-/* Revisions that each cover all of one run of addresses. */
+/* A node of the segment tree below: the revisions that cover all of its addresses. */
 struct shelf {
 	VEC(const struct revision *) by_time;
-	const struct mapping
-		*best_known; /* of their mappings, the one whose bytes reach furthest */
+	const struct mapping *best_known; /* the mapping whose known bytes extend furthest */
 };
 
 struct revisions {
@@ -57,7 +56,7 @@ struct overlay {
 	VEC(struct stretch) changing; /* where the time matters; by address, disjoint */
 };
 
-/* The times between which something holds; @until is not included. */
+/* A range of time. @until is excluded. */
 struct period {
 	u64 from;
 	u64 until;
@@ -68,18 +67,22 @@ void overlay_place(struct overlay *overlay, struct mapping mapping, u64 time);
 /* The bytes must last as long as the overlay. */
 void overlay_patch(struct overlay *overlay, u64 address, const u8 *old_bytes, const u8 *new_bytes,
 		   size_t size, u64 time);
-/* Comes between the two above and the questions below. */
+/* Call this after adding all changes, and before any lookup. */
 void overlay_finish(struct overlay *overlay);
 void overlay_free(struct overlay *overlay);
 
-/* The first code at an address also holds before its time. @period may be NULL. */
+/*
+ * Returns the code at @address and @time, and sets any @period to when it was there. The first code
+ * at an address is also returned for earlier times.
+ */
 struct mapping *overlay_find(const struct overlay *overlay, u64 address, u64 time,
 			     struct period *period);
 /* Any placement at @address whose bytes are known. */
 const struct mapping *overlay_find_code(const struct overlay *overlay, u64 address);
 /*
- * Turns @bytes, those of the placement at @address, into what they were at @time. The placement
- * may have been copied at any point of its @period, which this narrows.
+ * Patches or unpatches @bytes, read from the placement at @address, to what they were at @time. The
+ * placement may have been copied at any point of its @period. Narrows @period to the time in which
+ * the result is valid.
  */
 void overlay_apply_patches(const struct overlay *overlay, u64 address, u8 *bytes, size_t size,
 			   u64 time, struct period *period);

@@ -18,7 +18,7 @@ static bool is_own(struct source_spot spot)
 	return path && *basename(path) != '<' && !matches_any(library_sources, path);
 }
 
-/* A program is the user's concern wherever it is installed. */
+/* Only libraries count as the system's. A program is the user's wherever it is installed. */
 static bool is_system_library(const struct code_file *file)
 {
 	return is_from_distribution(file->path) &&

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Tells the lines that the user wrote from those of the language's and the system's libraries. */
+/* Distinguishes the user's own source from that of language and system libraries. */
 #ifndef SPT_LIB_IMAGE_OWN_SOURCE_H
 #define SPT_LIB_IMAGE_OWN_SOURCE_H
 

@@ -14,7 +14,7 @@
 /* Arguments that are nested more deeply never fit. */
 #define MAX_DEPTH 8
 
-/* What the standard libraries call by a shorter name themselves. Each holds for the next. */
+/* The standard libraries' own shorter names. They are applied in this order. */
 static const char *const synonyms[][2] = {
 	{ "std::__cxx11::", "std::" },
 	{ "std::__1::", "std::" },
@@ -33,14 +33,14 @@ static size_t length_without_clone(const char *name)
 	return clone ? (size_t)(clone - name) : strlen(name);
 }
 
-/* A long name without brackets or paths is as its author wanted it. */
+/* A name without brackets or "::" is left alone, however long: its author chose it. */
 bool is_long_name(const char *name)
 {
 	return length_without_clone(name) > MAX_SHORT_NAME &&
 	       (strpbrk(name, "<(") || strstr(name, "::"));
 }
 
-/* @shorter is not the longer of the two. */
+/* Replaces every @text in @name. @shorter must not be longer than @text. */
 static void replace(char *name, const char *text, const char *shorter)
 {
 	const char *at = name;
@@ -58,7 +58,7 @@ static bool is_in_word(char c)
 	return isalnum((u8)c) || c == '_';
 }
 
-/* The length of the word at @at, or of an operator's name or an arrow, whose brackets are none. */
+/* The length of the token at @at. "operator<" and "->" are single tokens, not brackets. */
 static size_t token_length(const char *at)
 {
 	size_t length = 0;
@@ -106,7 +106,7 @@ static bool opens_arguments(const char *name, const char *at)
 	return at[-1] == ':' ? *at == '<' && !has_prefix(at, "<impl ") : !strchr("<(,&", at[-1]);
 }
 
-/* Leaves out the arguments that begin with @bracket, and lie within so many others. */
+/* Replaces by "..." each argument list that opens with @bracket, inside exactly @outer others. */
 static void drop_arguments(char *name, char bracket, unsigned int outer)
 {
 	__autofree char *original = xstrdup(name);
@@ -151,7 +151,7 @@ char *short_name(const char *whole, const char *bare)
 		drop_arguments(name, step % 2 ? '<' : '(', step / 2);
 	for (int i = 0; i < HASH_LENGTH; i++, hash /= strlen(HASH_DIGITS))
 		digits[i] = HASH_DIGITS[hash % strlen(HASH_DIGITS)];
-	/* The end of a name says the most. */
+	/* If it is still too long, keep the end, which is the most specific part. */
 	excess = strlen(name) > ROOM ? strlen(name) - ROOM + strlen(ELLIPSIS) : 0;
 	return xasprintf("%s%s#%s%s", excess ? ELLIPSIS : "", name + excess, digits,
 			 whole + length_without_clone(whole));

@@ -5,13 +5,13 @@
 
 #include "lib/base/util.h"
 
-/* Without the suffix of a clone, which stays as it is. */
+/* Not counting a suffix such as " [clone .isra.0]", which is kept. */
 #define MAX_SHORT_NAME 80
 
 bool is_long_name(const char *name);
 /*
- * Shortens @bare, which is @whole or that without its return type. The result ends with '#' and a
- * hash of @whole, so that it is as distinct as that, and the same in each run. The caller frees it.
+ * Shortens @bare, which is the name @whole, perhaps without its return type. The result ends with
+ * '#' and a hash of @whole, so it is still unique, and the same in each run. The caller frees it.
  */
 char *short_name(const char *whole, const char *bare);
 

@@ -11,7 +11,7 @@
 #include "lib/image/source-lines.h"
 #include "lib/image/symbol-names.h"
 
-/* Its units are those of the DWARF, or else one for each function in Go's table. */
+/* A file's line information. Its units come from DWARF, or else one from each Go function. */
 struct line_file {
 	struct elf_module module;
 	struct debug_file debug;
@@ -31,8 +31,8 @@ bool is_from_distribution(const char *path)
 }
 
 /*
- * Returns whether there was anything to say. A distribution's files all link to debug files, which
- * few people have installed.
+ * Says why a file has no lines, and returns whether it did. It keeps quiet about a distribution's
+ * files, which all link to debug files that few people install.
  */
 static bool explain_absence(const struct line_file *known, const struct code_file *file)
 {
@@ -66,7 +66,7 @@ static void open_dwarf(struct source_lines *lines, struct line_file *known,
 	}
 	if (elf_has_dwarf(elf)) {
 		dwarf_units_open(&known->dwarf, elf, known->debug.path ?: file->path, file->path);
-		/* --symfs may have led to another place than that at which the program ran. */
+		/* With --symfs, the file may not be at the path where the program ran. */
 		if (*file->location == '/' && known->dwarf.dwarf)
 			split_find_package(&known->dwarf.split, file->location);
 	} else if (!lines->is_quiet) {

@@ -14,20 +14,22 @@ struct source_lines {
 	struct table files;
 	struct table short_names; /* by origin */
 	bool has_explained;	  /* a notice has said why the lines of some file cannot be read */
-	bool is_quiet;		  /* the user has not asked for lines, and does not miss them */
+	/* The user has not asked for lines, so their absence gets no notice. */
+	bool is_quiet;
 };
 
 struct source_line {
 	const char *path; /* as the compiler wrote it: not yet printable */
 	int number;
-	u64 address; /* at which the line's code begins, by the ELF file's own addresses */
+	u64 address; /* where the line's code begins, as an address in the ELF file */
 };
 
-/* A line, and the function that it is in if that was inlined at the next frame's line. */
+/* A source line. If it is in an inlined function, the next frame is the line that called that. */
 struct source_frame {
-	const char *path; /* from the folder that the compiler ran in, if it lies there */
+	const char *path; /* relative to the compilation directory, if it is under that */
 	int number;
-	const char *inlined; /* NULL in the last frame. Neither text is printable yet. */
+	/* The inlined function; NULL in the last frame. Neither string is sanitised. */
+	const char *inlined;
 };
 
 struct source_stack {
@@ -37,7 +39,7 @@ struct source_stack {
 /* Adds nothing to @stack where there is no debugging information. */
 void source_stack_at(struct source_lines *lines, const struct code_file *file, u64 offset,
 		     struct source_stack *stack);
-/* The plain name of an inlined copy. If that is too long, the short one that profiles show. */
+/* Returns an inlined function's name, shortened as in profiles if it is too long. */
 const char *source_scope_name(struct source_lines *lines, const struct source_scope *scope);
 /* Fails where there is no debugging information. */
 bool source_line_at(struct source_lines *lines, const struct code_file *file, u64 offset,

@@ -10,7 +10,7 @@
 #include "lib/base/address-map.h"
 #include "lib/image/dwarf-sections.h"
 
-/* The sections of a package that are cut down to one unit's part while that is open. */
+/* The sections of a .dwp that are narrowed to one unit's part while that unit is open. */
 #define NR_PACKED_SECTIONS 4
 
 struct split_files {
@@ -37,13 +37,13 @@ struct split_unit {
 
 /* NULL unless @root is that of a skeleton. */
 const char *split_file_name(Dwarf_Die *root);
-/* Looks for a package beside the file at @path, unless it has one. */
+/* Looks for a .dwp beside the file at @path, unless @files has one already. */
 void split_find_package(struct split_files *files, const char *path);
 /* One may be open at a time. The first failure for @files gets a notice. */
 bool split_unit_open(struct split_files *files, Dwarf_Die *skeleton, struct split_unit *unit);
 /* Adds the addresses of @entry's code to @ranges, in the order of its list. */
 void split_unit_ranges(const struct split_unit *unit, Dwarf_Die *entry, struct address_map *ranges);
-/* Its texts stay valid. */
+/* Strings that came from @unit stay valid. */
 void split_unit_close(struct split_unit *unit);
 
 #endif

@@ -94,8 +94,8 @@ static void cut_ocaml_number(char *name)
 }
 
 /*
- * Leaves out what is in brackets after an identifier: C++'s "<int>" and "[abi:cxx11]", Rust's
- * "::<u8>" and Go's "[...]". Rust's "<T as Trait>::f" follows none, and stays.
+ * Removes the brackets after an identifier, with their contents: C++'s "<int>" and "[abi:cxx11]",
+ * Rust's "::<u8>" and Go's "[...]". Rust's "<T as Trait>::f" follows no identifier, and stays.
  */
 static char *without_arguments(const char *name, const char *brackets)
 {
@@ -121,7 +121,7 @@ static char *without_arguments(const char *name, const char *brackets)
 	return plain;
 }
 
-/* "box<long>::get<int>" without the arguments that a caller need not write. */
+/* Turns "box<long>::get<int>" into "box<long>::get". NULL if it does not end in arguments. */
 static char *without_last_arguments(const char *name)
 {
 	size_t length = strlen(name);
@@ -133,7 +133,7 @@ static char *without_last_arguments(const char *name)
 		length--;
 		depth += (name[length] == '>') - (name[length] == '<');
 	} while (depth && length);
-	/* A space parts them from "operator<<". */
+	/* A space separates the arguments from "operator<<". */
 	return length ? xasprintf("%.*s", (int)length - (name[length - 1] == ' '), name) : NULL;
 }
 
@@ -208,7 +208,7 @@ static void add_spellings(struct symbol_spellings *spellings, const char *linker
 	add_spelling(spellings, cplus_demangle(name, DMGL_RUST | DMGL_VERBOSE));
 }
 
-/* They are worked out once, since callers ask for each frame or sample. */
+/* The spellings are cached, since callers match every frame or sample. */
 static const struct symbol_spellings *spellings_of(const struct symbol *symbol)
 {
 	struct symbol_spellings *spellings = symbol->spellings;
@@ -231,7 +231,7 @@ enum name_match symbol_match(const struct symbol *symbol, const char *wanted)
 	if (!symbol->nr_linker_names)
 		return MATCH_NONE;
 	spellings = spellings_of(symbol);
-	/* Names such as "operator[]" and "f(char*)" are not good patterns for themselves. */
+	/* Compare literally too: as a pattern, "operator[]" does not match itself. */
 	for (size_t i = 0; i < spellings->list.count; i++)
 		if (!strcmp(wanted, spellings->list.items[i]) ||
 		    !fnmatch(wanted, spellings->list.items[i], 0))

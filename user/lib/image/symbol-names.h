@@ -7,7 +7,7 @@
 
 /* Demangled, cut to MAX_SYMBOL_LENGTH and printable. The caller frees it. */
 char *symbol_shown_name(const char *linker_name);
-/* Whether the names that are made from now on are those of short-names.h. At first they are not. */
+/* Sets whether long names are shortened from now on (see short-names.h). The default is no. */
 void symbol_names_shorten(bool shorten);
 bool symbol_names_are_short(void);
 /* Frees its shown name and its spellings. */
