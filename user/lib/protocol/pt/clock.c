@@ -33,7 +33,7 @@ static void align(struct pt_clock *clock, u64 crystal, u64 fast_counter)
 	clock->aligned_ticks = clock->exact_ticks - min(fast_counter, clock->exact_ticks);
 	clock->crystal = -(s64)(crystal & (BIT(shift) - 1));
 	clock->last_mtc = crystal >> shift;
-	/* A slow MTC has upper bits that TMA lacks. */
+	/* At a low MTC frequency, an MTC has upper bits that the TMA lacks. */
 	clock->mtc_mask = BIT(TMA_CRYSTAL_BITS - shift) - 1;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Estimates the TSC between TSC packets. TMA ties the crystal to the TSC, each MTC then gives an
- * exact time, and CYC fills in between them.
+ * Estimates the TSC between TSC packets. A TMA packet relates the crystal clock to the TSC. Each
+ * MTC after it then gives an exact time, and CYC packets give estimates between those.
  */
 #ifndef SPT_LIB_PROTOCOL_PT_CLOCK_H
 #define SPT_LIB_PROTOCOL_PT_CLOCK_H
@@ -9,7 +9,7 @@
 #include "lib/protocol/pt/packet.h"
 
 #define PT_RATIO_SHIFT 32
-/* Far more than an estimate ever runs ahead of the next TSC. */
+/* No estimate is ever this many ticks ahead of the next TSC. */
 #define PT_MAX_OVERSHOOT BIT(20)
 
 enum pt_clock_problem {
@@ -24,11 +24,11 @@ enum pt_clock_problem {
 struct pt_clock {
 	const struct pt_settings *settings;
 	bool timed;  /* a TSC has come */
-	bool is_set; /* by the last TSC, which was not damaged */
+	bool is_set; /* the last TSC was not damaged */
 	u32 problems;
 	u64 ticks; /* never decreases */
 	u64 cycles;
-	/* The time of an MTC that came without a CYC, whose cycles the next CYC includes; or 0. */
+	/* The time of an MTC without a CYC before it, or 0. The next CYC spans that MTC. */
 	u64 uncounted;
 	/* The last exact time. */
 	u64 exact_ticks;
@@ -36,14 +36,14 @@ struct pt_clock {
 	/* Both in fixed point, and 0 if unknown. */
 	u64 ticks_per_cycle;
 	u64 ticks_per_crystal;
-	/* From TMA on. */
+	/* The TSC at the crystal tick that the last TMA names. */
 	u64 aligned_ticks;
-	s64 crystal; /* since then */
+	s64 crystal; /* crystal ticks since then */
 	u8 last_mtc;
 	u8 mtc_mask; /* the bits of last_mtc that are known; 0 while MTCs are of no use */
 };
 
-/* What a clock needs to go on at a sync point whose own TSC is of no use. */
+/* The state with which a clock can continue at a sync point whose own TSC is unusable. */
 struct pt_clock_state {
 	u64 ticks;
 	u64 aligned_ticks;
@@ -54,17 +54,17 @@ struct pt_clock_state {
 };
 
 void pt_clock_init(struct pt_clock *clock, const struct pt_settings *settings);
-/* For any packet. Returns whether it was about time. */
+/* Takes any packet, and returns whether it was a timing packet. */
 bool pt_clock_update(struct pt_clock *clock, const struct pt_packet *packet, bool follows_cyc);
 
 struct pt_clock_state pt_clock_save(const struct pt_clock *clock);
-/* In place of a TSC and its TMA. */
+/* Call this in place of pt_clock_update() for a TSC and its TMA. */
 void pt_clock_restore(struct pt_clock *clock, const struct pt_clock_state *state);
 
-/* In place of a damaged TSC. The time stands still until the next. */
+/* Call this for a damaged TSC. The time stands still until the next one. */
 void pt_clock_skip_tsc(struct pt_clock *clock);
 
-/* Whether a timing packet at this place comes right after a CYC, the @last timestamp so far. */
+/* Whether a timing packet here directly follows a CYC. @last is the latest timestamp. */
 static inline bool pt_follows_cyc(const struct timestamp *last, u32 at, u32 trace_event)
 {
 	return last->kind == TIMESTAMP_AT_NEXT && last->at == at &&
@@ -79,7 +79,7 @@ static inline void pt_clock_set(struct pt_clock *clock, u64 ticks)
 	clock->ticks = max(clock->ticks, ticks);
 }
 
-/* Needs mtc_mask. Under a threshold for CYC packets, an MTC may come without one before it. */
+/* mtc_mask must not be 0. If CYC packets have a threshold, an MTC may have no CYC before it. */
 static inline void pt_clock_mtc(struct pt_clock *clock, u8 mtc, bool follows_cyc)
 {
 	u64 ticks;
@@ -97,7 +97,7 @@ static inline void pt_clock_mtc(struct pt_clock *clock, u8 mtc, bool follows_cyc
 	clock->uncounted = clock->ticks = ticks;
 }
 
-/* The product nearly always fits in 64 bits, which is much the quicker. */
+/* The product nearly always fits in 64 bits, which is much faster than 128. */
 static inline u64 pt_scale(u64 value, u64 ratio)
 {
 	u64 product;
@@ -114,7 +114,7 @@ static inline void pt_clock_cyc(struct pt_clock *clock, u64 cycles)
 	clock->cycles += cycles;
 	elapsed = pt_scale(clock->cycles - clock->exact_cycles, clock->ticks_per_cycle);
 	if (unlikely(clock->uncounted)) {
-		/* It lies between that MTC and the next. */
+		/* The CYC's time lies between that MTC and the next. */
 		u64 period = pt_scale(BIT(clock->settings->mtc_freq), clock->ticks_per_crystal);
 
 		pt_clock_set(clock, min(max(clock->exact_ticks + elapsed, clock->uncounted),

@@ -4,7 +4,7 @@
 
 #include "lib/protocol/pt/packet.h"
 
-/* What to tell the user of a packet that does not steer the flow. The label may be NULL. */
+/* Describes a packet that does not affect the flow. With nothing to show, the label is NULL. */
 struct note pt_note(const struct pt_packet *packet);
 
 #endif

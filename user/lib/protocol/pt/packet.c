@@ -140,7 +140,7 @@ static const char *read_tma(const struct pt_reader *reader, struct pt_packet *pa
 		packet->value &= 0xffff;
 		return NULL;
 	}
-	/* Nothing in such a packet can be trusted, so it passes as padding. */
+	/* With this erratum the packet is corrupt, so it is treated as padding. */
 	if (reader->errata & PT_SKZ84)
 		return take(reader, packet, PT_PAD, 0, packet->size + 1);
 	return reserved;

@@ -75,7 +75,7 @@ enum pt_ip_form {
 struct pt_packet {
 	enum pt_packet_kind kind;
 	u8 size;
-	/* An IP packet has its address; another packet, that a FUP will bring it one. */
+	/* In a TIP or FUP: it has an address. In other packets: a FUP with the address follows. */
 	bool has_ip;
 	/* TNT: the number of bits. TMA: FastCounter. PIP: NR. CFE, EVD, BBP: type. BIP: ID. */
 	u16 detail;
@@ -92,7 +92,7 @@ struct pt_reader {
 };
 
 struct pt_reader pt_reader_for(struct span span);
-/* Needs at < end. Returns NULL and moves on, or says what is wrong and stays. */
+/* Needs at < end. Returns NULL and advances, or returns what is wrong and does not. */
 const char *pt_read_packet(struct pt_reader *reader, struct pt_packet *packet);
 
 static inline enum code_mode pt_code_mode(u64 payload)

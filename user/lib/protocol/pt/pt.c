@@ -11,7 +11,7 @@
 
 #define SHORT_TNT_BITS 6
 #define LONG_TNT_BITS  47
-/* How much of a stream is read to learn its habits. */
+/* How much of a stream held_bits() examines. */
 #define PROBE_SIZE	  (64 * KIB)
 #define LEAST_PROBED_MTCS 8
 #define MOST_PROBED_MTCS  256
@@ -42,8 +42,9 @@ static const char *apply(struct stream_info *info, struct setting setting)
 }
 
 /*
- * Skylake sends its pending branch bits ahead of an MTC, so there most MTCs amid branches follow a
- * TNT that is not full. The SDM does not promise that. If few do, MTCs overtake the bits.
+ * Returns how many branch bits an MTC may overtake. Skylake flushes its pending bits before an MTC,
+ * so most of its MTCs follow a TNT that is not full. The SDM does not promise that. If few MTCs
+ * follow such a TNT, this processor does not flush.
  */
 static u32 held_bits(const struct stream *stream)
 {

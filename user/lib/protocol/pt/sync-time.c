@@ -39,7 +39,7 @@ static bool read_previous(const struct stream *stream, size_t sync, u64 *ticks)
 	return false;
 }
 
-/* It takes two other sync points that agree to outvote a TSC. */
+/* A TSC is rejected only if two other sync points agree with each other, and not with it. */
 struct tsc_range pt_possible_times(const struct stream *stream, size_t sync)
 {
 	const struct tsc_range any = { 0, U64_MAX };
