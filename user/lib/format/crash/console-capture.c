@@ -44,13 +44,16 @@ static void fill_stream(struct stream *stream, const struct console_cpu *cpu)
 	}
 	if (!cpu->described || position < cpu->info.end)
 		add_loss(stream, cpu->described ? cpu->info.end - position : 0);
-	/* A capture unmaps its streams. */
+	/* The capture will unmap the stream's bytes, so they cannot be on the heap. */
 	if (stream->bytes.size)
 		stream->bytes.data =
 			memcpy(xreserve(stream->bytes.size), bytes, stream->bytes.size);
 }
 
-/* A CPU whose markers are lost is taken to be @like another. @sinks gives 1 + a stream's index. */
+/*
+ * Takes the CPU's settings from @like, which is another CPU if this one's START and END lines are
+ * lost. @sinks maps a shared sink to 1 + the index of its stream.
+ */
 static void add_cpu(struct capture *capture, const struct console_cpu *cpu,
 		    const struct console_cpu *like, const char *name, struct table *sinks)
 {
@@ -114,7 +117,7 @@ static bool has_kernel_at(const struct capture *kept, u64 address)
 	return false;
 }
 
-/* The texts that the events point into change hands, as does the folder of code. */
+/* Moves the kernel's records, their strings and the code folder from the capture at @path. */
 static int take_kernel(struct capture *capture, const char *path, u64 kernel_text)
 {
 	__cleanup(capture_free) struct capture kept;
@@ -159,7 +162,7 @@ static int add_kernel(struct capture *capture, const struct simple_pt_log_info *
 	if (request->kernel || !request->has_other_code)
 		notice("warning: cannot read %s, where 'spt start' keeps the kernel's code: %m; name a copy of that folder, or give --vmlinux",
 		       kept);
-	/* This tells --vmlinux and --kallsyms where the kernel lay. */
+	/* This gives --vmlinux and --kallsyms the kernel's load address. */
 	if (info->kernel_text)
 		*vec_push(&capture->events) = (struct sideband_event){ .kind = SIDEBAND_SYMBOL,
 								       .address = info->kernel_text,
@@ -167,7 +170,7 @@ static int add_kernel(struct capture *capture, const struct simple_pt_log_info *
 	return 0;
 }
 
-/* Takes out the code between @first and @last, but not the kernel's own. */
+/* Removes the records of code between @first and @last, except those of the kernel itself. */
 static void forget_code(struct capture *capture, u64 first, u64 last)
 {
 	size_t kept = 0;
@@ -179,7 +182,7 @@ static void forget_code(struct capture *capture, u64 first, u64 last)
 	capture->events.count = kept;
 }
 
-/* @code is a record of the copy, whose file has the text and its symbols. */
+/* Adds the global functions of @code, a record in the saved copy of the kernel. */
 static void learn_functions(struct host_kernel *kernel, const struct capture *capture,
 			    const struct sideband_event *code)
 {
@@ -223,7 +226,7 @@ static void add_change(void *context, const struct sideband_event *event)
 			capture_own(capture, xmemdup(code.data, code.size, code.size));
 }
 
-/* Without times, the copy is of no use wherever a module was loaded later. */
+/* Without times, the saved copy is unusable wherever a module was loaded later. */
 static void forget_replaced_code(struct capture *capture, const struct simple_pt_module *module)
 {
 	if (module->loaded && module->text_size)
@@ -232,7 +235,10 @@ static void forget_replaced_code(struct capture *capture, const struct simple_pt
 		forget_code(capture, module->init, module->init + module->init_size - 1);
 }
 
-/* The copy of the kernel is from the start. The log should have @count modules that changed since. */
+/*
+ * The kernel was copied at the start of the trace. Adds the modules that were loaded or unloaded
+ * since, of which the log should list @count.
+ */
 static int add_modules(struct capture *capture, const struct console_dump *dump, u64 count,
 		       const struct module_paths *files)
 {

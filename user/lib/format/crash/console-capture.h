@@ -12,11 +12,11 @@ struct console_request {
 	/* A capture with the kernel's code, or the folder in which "spt start" kept it; or NULL. */
 	const char *kernel;
 	struct module_paths modules; /* files of those that were loaded during the trace */
-	bool has_other_code;	     /* so none need be found */
+	bool has_other_code;	     /* the user gave code, so a missing copy needs no warning */
 };
 
 int capture_read_console(struct capture *capture, const struct console_request *request);
-/* The part of that which needs no file. Returns the description of the trace, or NULL. */
+/* The part of capture_read_console() that reads no files. Returns the trace's info, or NULL. */
 const struct simple_pt_log_info *
 capture_add_dump(struct capture *capture, const struct console_dump *dump, const char *name);
 

@@ -10,7 +10,7 @@
 #define CRC_DIGITS 8
 /* The kernel cuts longer lines. */
 #define MAX_LINE 1024
-/* How far a line may reach, with its checksum. */
+/* The length of the longest line, with its checksum. */
 #define LOOKAHEAD   (MAX_LINE + CRC_DIGITS + 2)
 #define WINDOW_SIZE (32 * LOOKAHEAD)
 
@@ -22,7 +22,7 @@ unsigned int xcrc32(const unsigned char *bytes, int size, unsigned int initial);
 
 struct parser {
 	struct console *console;
-	/* Without line ends and zeroes, which terminals, serial lines and UTF-16 put anywhere. */
+	/* Part of the log, without line ends and NULs, which terminals or UTF-16 may insert. */
 	char window[WINDOW_SIZE + 1];
 	u32 line_numbers[WINDOW_SIZE]; /* of each byte there */
 	size_t size;
@@ -60,7 +60,7 @@ static bool decode_base64(const char *text, struct record *record)
 	return true;
 }
 
-/* Copies the line at @start, up to its checksum, if that is right. */
+/* Copies the line at @start without its checksum, and returns whether that is right. */
 static bool copy_intact(const char *start, char line[MAX_LINE])
 {
 	const char *end = memchr(start + 1, '<', strnlen(start + 1, MAX_LINE - 1));
@@ -74,7 +74,7 @@ static bool copy_intact(const char *start, char line[MAX_LINE])
 	return has_prefix(end, expected);
 }
 
-/* Takes a number and the word after it, if that is not NULL. */
+/* Consumes a number and then, unless it is NULL, the expected @word. */
 static bool take_number(char **rest, int base, u64 *number, const char *word)
 {
 	return *rest && parse_u64(strsep(rest, " >"), base, number) && *rest &&
@@ -221,7 +221,7 @@ static void try_line(struct parser *parser, const char *start, const char *openi
 		console->first_damaged = number;
 }
 
-/* Takes the lines that begin in the window, but for its last @kept bytes, which move to its start. */
+/* Parses the lines that begin before the last @kept bytes, then moves those to the start. */
 static void scan_window(struct parser *parser, size_t kept)
 {
 	size_t done = parser->size - kept;

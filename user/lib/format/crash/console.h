@@ -16,14 +16,14 @@ struct console_piece {
 
 struct console_cpu {
 	u64 number;
-	bool described; /* by either of its markers; else the next two are zero */
+	bool described; /* its START or END line is intact; else the next two are zero */
 	struct simple_pt_log_info info;
 	struct simple_pt_caps caps;
 	VEC(struct console_piece) pieces; /* by position; a line may have been logged twice */
 };
 
 struct console_dump {
-	size_t line;			    /* where it first shows */
+	size_t line;			    /* the number of its first line */
 	VEC(struct console_cpu *) cpus;	    /* by number */
 	VEC(struct changed_module) modules; /* by index */
 	struct simple_pt_patching patching; /* all zeroes if its lines are missing */
@@ -31,7 +31,7 @@ struct console_dump {
 
 struct console {
 	VEC(struct console_dump *) dumps; /* in the order of the log */
-	size_t nr_damaged;		  /* lines that begin as ours do, and are not */
+	size_t nr_damaged;		  /* lines that start like the module's, but are invalid */
 	size_t first_damaged;
 };
 

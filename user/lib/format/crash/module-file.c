@@ -26,7 +26,7 @@ bool is_module_path(const char *path)
 	       has_suffix(path, ".ko.xz") || has_suffix(path, ".ko.zst");
 }
 
-/* The value after @key, such as "name=", among the texts that modinfo shows; or NULL. */
+/* Returns the value after @key, such as "name=", in the .modinfo section; or NULL. */
 static const char *find_information(Elf *elf, const char *key)
 {
 	struct byte_cursor all = elf_section_bytes(elf_find_section(elf, ".modinfo"));
@@ -114,7 +114,7 @@ static int lay_out(struct loader *loader, const struct simple_pt_module *facts)
 		if (~header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR))
 			continue;
 		which = is_freed_after_init(elf, name) ? MODULE_INIT : MODULE_CORE;
-		/* That of a module which is older than the trace was freed before it. */
+		/* If the module was loaded before the trace, its init code was gone by then. */
 		if (which == MODULE_INIT && !facts->loaded && !facts->init_size)
 			continue;
 		text = &loader->loaded->texts[which];
@@ -188,7 +188,7 @@ static int read_symbols(struct loader *loader)
 	return 0;
 }
 
-/* @base is the address of the section that they apply to, or 0 for a table. */
+/* @base is the address of the section that is relocated, or 0 if that is a table and not code. */
 static void read_relocations(const struct loader *loader, Elf_Scn *section, u64 base,
 			     struct relocations *relocations)
 {
@@ -209,7 +209,7 @@ static void read_relocations(const struct loader *loader, Elf_Scn *section, u64 
 			.symbol = start ? start + symbol.st_value : 0,
 			.name = symbol.st_shndx == SHN_UNDEF ? name_of(loader, &symbol) : NULL,
 		};
-		/* Where the module has pointed its own static calls is not known. */
+		/* The targets of the module's own static calls are unknown, and become gaps. */
 		if (base && start && symbol.st_shndx == loader->trampolines)
 			*relocation = (struct relocation){ relocation->place, R_X86_64_PLT32,
 							   .addend = entry.r_addend };

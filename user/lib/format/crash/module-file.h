@@ -39,17 +39,17 @@ struct relocations {
 	VEC(struct relocation) list;
 };
 
-/* Its texts last as long as the file. */
+/* Its strings point into the module_file. */
 struct loaded_module {
 	const char *path;
 	struct module_text texts[NR_MODULE_TEXTS];
 	VEC(struct kernel_symbol) functions;
-	/* Those of the code, which are yet to be applied, and those of two tables. */
+	/* Relocations that are not yet applied: of the code, and of the two patching tables. */
 	struct relocations of_code, of_alternatives, of_jump_labels;
 	struct byte_cursor alternatives;
 };
 
-/* Whether it is named as a module's file is, compressed or not. */
+/* Whether @path ends in ".ko", with or without a suffix for compression. */
 bool is_module_path(const char *path);
 
 /* Says why it fails. Close it either way. */
@@ -61,7 +61,7 @@ int module_file_load(const struct module_file *file, const struct simple_pt_modu
 		     struct loaded_module *loaded);
 void loaded_module_free(struct loaded_module *loaded);
 
-/* NULL unless all of these bytes are in one text. */
+/* Returns NULL unless the whole range is in the core text, or in the init text. */
 u8 *loaded_module_bytes(const struct loaded_module *loaded, u64 address, size_t size);
 
 #endif

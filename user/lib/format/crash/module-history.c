@@ -8,7 +8,7 @@
 #include "lib/format/perf/intel-pt.h"
 #include "lib/protocol/pt/pt.h"
 
-/* One of a module's texts, and when it was there. A time of 0 means no limit on that side. */
+/* A module's core or init text, and when it was loaded. A time of 0 means no limit on that side. */
 struct stay {
 	u64 address;
 	u64 size;
@@ -45,7 +45,7 @@ bool module_history_note_stream(struct module_history *history, const struct str
 {
 	u64 latest = 0;
 
-	/* A crash leaves no clock pairs, without which only PT's times are the kernel's. */
+	/* A crash leaves no clock pairs, so only Intel PT's times match the kernel's. */
 	history->lacks_time |= strcmp(stream->protocol, pt_protocol.name) != 0 ||
 			       (stream->control && !(stream->control & INTEL_PT_TSC));
 	vec_for_each(module, &history->modules) {
@@ -159,7 +159,7 @@ static const struct module_file *find_file(const struct replay *replay,
 	return NULL;
 }
 
-/* A module that comes later may call this one. */
+/* Records the module's global functions, which a module that is loaded later may call. */
 static void export_functions(struct host_kernel *kernel, const struct loaded_module *loaded)
 {
 	vec_for_each(function, &loaded->functions) {
@@ -204,7 +204,7 @@ static int replay_module(struct replay *replay, const struct changed_module *mod
 	return 0;
 }
 
-/* A file that was rebuilt since the crash would decode, and be wrong. */
+/* Refuses a file that was rebuilt since the crash: it might decode, but wrongly. */
 static int check_file(const struct module_history *history, const struct module_file *file)
 {
 	const struct changed_module *namesake = NULL;
@@ -231,7 +231,7 @@ static int order_by_loading(const void *left, const void *right)
 	return compare(a->facts.loaded, b->facts.loaded);
 }
 
-/* The first code at an address would otherwise also hold before its time. */
+/* Marks each range as empty at time 0. Otherwise its first code would be used for earlier times. */
 static void add_first_holes(const struct module_history *history)
 {
 	vec_for_each(module, &history->modules)

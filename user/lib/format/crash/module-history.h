@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The modules that came and went during a trace that ended in a crash. The kernel's code is then
- * known at only one moment: a log has the copy from the start, and a crash dump has the end. This
- * says for how long that code holds, and fills in the rest from the modules' files.
+ * The modules that were loaded or unloaded during a trace that ended in a crash. After a crash, the
+ * kernel's code is known for only one moment: the start for a log, and the end for a crash dump.
+ * This works out when that code was valid, and fills in the rest from the modules' files.
  */
 #ifndef SPT_LIB_FORMAT_CRASH_MODULE_HISTORY_H
 #define SPT_LIB_FORMAT_CRASH_MODULE_HISTORY_H
@@ -24,17 +24,17 @@ struct module_history {
 	VEC(struct changed_module) modules;
 	struct host_kernel kernel;
 	u64 forgotten;	 /* changes up to this time may be missing */
-	bool knows_end;	 /* the code that is known is that of the end, not of the start */
+	bool knows_end;	 /* the known code is from the end of the trace, not the start */
 	bool lacks_time; /* the trace cannot be compared with the modules' times */
-	/* Takes records of the kinds kernel and symbol, which last only for the call. */
+	/* Receives kernel and symbol records, which last only for the call. */
 	void (*add_event)(void *context, const struct sideband_event *event);
 	void *context;
 };
 
-/* Comes first, for each stream. Returns whether it needs @pair, to be on the modules' clock. */
+/* Call this first, for each stream. Returns whether the stream needs the clock pair @pair. */
 bool module_history_note_stream(struct module_history *history, const struct stream_info *stream,
 				struct clock_pair *pair);
-/* Since when these bytes have been as they were at the end; U64_MAX if that cannot be told. */
+/* The time from which this range was as it is at the end, or U64_MAX if that is unknown. */
 u64 module_history_since(const struct module_history *history, u64 address, u64 size);
 /* Adds the records of all changes, with code from @files. Says why it fails. */
 int module_history_replay(struct module_history *history, const struct module_paths *files);

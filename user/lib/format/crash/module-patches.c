@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A branch in a module's file may be something else when it runs: the kernel turns calls of ftrace
- * into NOPs, takes out the thunks that this processor does not need, makes static and paravirtual
- * calls direct, picks among alternatives, and switches jump labels. Most sites are known here by
- * the name of the symbol that they refer to; the last two kinds have tables.
+ * The kernel rewrites a module's code as it loads it. It turns ftrace calls into NOPs, removes
+ * thunks that the processor does not need, makes static and paravirtual calls direct, applies
+ * alternatives, and sets jump labels. This file does the same. The last two kinds have tables, and
+ * the other sites are recognised by the symbol that they refer to.
  */
 #include <string.h>
 
@@ -28,7 +28,7 @@
 #define UPPER_HALF_OF_LINE 0x20
 
 #define KERNEL_UPPER_HALF 0xffffffff00000000ULL
-/* Just past the modules' area: in reach of any of them, and never code. */
+/* A target for unknown functions: within reach of every module, and never code. */
 #define NOWHERE 0xffffffffff000000ULL
 
 #define JUMP_LABEL_SIZE 16
@@ -88,7 +88,7 @@ static bool kernel_has(const struct patcher *patcher, u64 flag)
 	return patcher->kernel->patching.flags & flag;
 }
 
-/* A damaged file may point anywhere, so what lies outside the code is 0, and is not written. */
+/* A damaged file may point anywhere, so reads outside the code give 0, and writes are dropped. */
 static u8 get_byte(const struct patcher *patcher, u64 address)
 {
 	const u8 *byte = loaded_module_bytes(patcher->loaded, address, 1);
@@ -110,7 +110,7 @@ static void put_number(struct patcher *patcher, u64 address, u64 value, size_t s
 	put_bytes(patcher, address, &value, size);
 }
 
-/* As long as they come, because the kernel's are, and instructions are counted. */
+/* Uses the longest NOPs, as the kernel does, so that instruction counts are right. */
 static void put_nops(struct patcher *patcher, u64 address, size_t size)
 {
 	static const char *const nops[] = {
@@ -175,7 +175,7 @@ static void put_return(struct patcher *patcher, u64 address)
 		put_bytes(patcher, address, plain, sizeof(plain));
 }
 
-/* The number that instructions have for it, or -1. */
+/* Returns the register's number in the instruction encoding, or -1. */
 static int find_register(const char *name)
 {
 	static const char *const names[] = {
@@ -197,11 +197,11 @@ static void remove_retpoline(struct patcher *patcher, struct branch branch, cons
 	int number = find_register(name);
 	bool is_high = number >= 8;
 
-	/* Compilers leave room for a high register's longer instruction with a prefix. */
+	/* Compilers add a CS prefix to make room for the longer instruction that r8 to r15 need. */
 	at -= is_high && !is_conditional && get_byte(patcher, at - 1) == PREFIX_CS;
 	if (kernel_has(patcher, SIMPLE_PT_PATCHING_ITS_BRANCHES) &&
 	    !((at + (is_conditional ? 3 : 1) + is_high) & UPPER_HALF_OF_LINE)) {
-		/* The kernel makes a thunk for each site. Its fixed one gives the same trace. */
+		/* The kernel makes a thunk for each site. Its static one gives the same trace. */
 		__autofree char *thunk = xasprintf("__x86_indirect_its_thunk_%s", name);
 
 		retarget(patcher, branch, address_of(patcher, thunk));
@@ -219,7 +219,7 @@ static void remove_retpoline(struct patcher *patcher, struct branch branch, cons
 	put_nops(patcher, at, end - at);
 }
 
-/* The site goes straight to where its trampoline in the kernel leads. */
+/* Makes the call site branch directly to the target of its trampoline. */
 static void inline_static_call(struct patcher *patcher, struct branch branch,
 			       const struct known_function *trampoline)
 {
@@ -263,7 +263,7 @@ static void inline_paravirt_call(struct patcher *patcher, const struct relocatio
 	put_nops(patcher, at + BRANCH_SIZE, 1);
 }
 
-/* Returns false unless the kernel does more to this reference than to relocate it. */
+/* Patches the site if the kernel would do more than relocate it. Returns whether it did. */
 static bool rewrite(struct patcher *patcher, const struct relocation *relocation)
 {
 	struct branch branch = find_branch(patcher, relocation);
@@ -305,7 +305,7 @@ static void relocate(struct patcher *patcher, const struct relocation *relocatio
 	}
 }
 
-/* An entry of either table begins with two pointers: to its site, and to other code. */
+/* Each alternative and each jump label begins with two pointers: to its site, and to other code. */
 struct table_row {
 	u64 site;
 	u64 other;
@@ -389,7 +389,7 @@ static int choose_alternatives(struct patcher *patcher)
 		struct alternative alternative =
 			parse_alternative(loaded->alternatives.at + i * row_size, row_size);
 
-		/* Of several for one site the last wins, and must cover what the others wrote. */
+		/* The last alternative for a site wins, and must overwrite all of the others. */
 		if (!i || rows[i].site != rows[i - 1].site)
 			site_size = 0;
 		site_size = max(site_size, alternative.site_size);
@@ -401,7 +401,7 @@ static int choose_alternatives(struct patcher *patcher)
 	return 0;
 }
 
-/* As offsets from the text wrap around, labels in the code for initialising come last. */
+/* Orders by the unsigned offset from the core text, so labels in the init text come last. */
 static int order_rows(const void *left, const void *right, void *text)
 {
 	const struct table_row *a = left, *b = right;
@@ -427,7 +427,7 @@ static void switch_jump_label(struct patcher *patcher, struct table_row label, b
 static void switch_jump_labels(struct patcher *patcher, const struct simple_pt_module *facts)
 {
 	const struct relocations *relocations = &patcher->loaded->of_jump_labels;
-	/* The third pointer of each is to its key. */
+	/* Each entry has three relocations; the third is for its key. */
 	size_t count = relocations->list.count / 3;
 	__autofree struct table_row *labels = read_rows(relocations, JUMP_LABEL_SIZE, count);
 

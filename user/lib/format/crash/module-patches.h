@@ -7,7 +7,7 @@
 #include "lib/capture/format.h"
 #include "lib/format/crash/module-file.h"
 
-/* The kernel that a module was loaded into. All zeroes is one of which nothing is known. */
+/* The kernel that a module was loaded into. If it is zeroed, nothing is known about it. */
 struct host_kernel {
 	struct simple_pt_patching patching;
 	struct table functions; /* by name; those of other modules too */
@@ -19,8 +19,8 @@ void host_kernel_add_function(struct host_kernel *kernel, const char *name, u64 
 void host_kernel_free(struct host_kernel *kernel);
 
 /*
- * Operands that name data stay as they are in the file. A branch to a function that @kernel lacks
- * goes where there is no code, so that it makes a gap. Says why it fails.
+ * References to data are not relocated. A branch to a function that @kernel lacks gets a target
+ * without code, and so becomes a gap. Says why it fails.
  */
 int module_patch(struct loaded_module *loaded, const struct simple_pt_module *facts,
 		 const struct host_kernel *kernel);

@@ -6,7 +6,7 @@
 #include "lib/capture/capture.h"
 #include "simple-pt.h"
 
-/* What a capture says of a CPU's ring, and of the fields of struct simple_pt_state. */
+/* These make a capture's records from a CPU's capabilities, and from struct simple_pt_state. */
 struct stream_info module_stream(const struct simple_pt_caps *caps, u64 control, const char *file);
 struct capture_crash module_crash(u64 event, u64 cpu, u64 address);
 

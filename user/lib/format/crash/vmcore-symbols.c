@@ -44,7 +44,10 @@ static void put_symbol(FILE *list, u64 address, char type, char *name, const cha
 		owner ? "\t[" : "", owner ?: "", owner ? "]" : "");
 }
 
-/* A name is its length in one or two bytes, and then so many tokens. It begins with its type. */
+/*
+ * A kallsyms name is a length of one or two bytes, and then that many tokens. The first character
+ * of the expansion is the symbol's type.
+ */
 static void expand_name(struct vmcore *vmcore, struct kernel_tables *tables, char name[MAX_NAME])
 {
 	size_t length = vmcore_number(vmcore, tables->next_name++, 1);
@@ -85,7 +88,7 @@ int vmcore_list_kernel(struct vmcore *vmcore, FILE *list)
 	vmcore_read(vmcore, vmcore_symbol(vmcore, "kallsyms_offsets"), offsets,
 		    count * sizeof(s32));
 
-	/* Where per-CPU symbols are absolute, they have the positive numbers to themselves. */
+	/* If per-CPU symbols are absolute, they are positive, and all others are negative. */
 	counts_down = offsets[count - 1] < 0;
 	vmcore->failures = 0;
 	for (size_t i = 0; i < count && !vmcore->failures; i++) {
@@ -172,7 +175,10 @@ static void find_executable_pages(struct vmcore *vmcore, struct pages *pages)
 	}
 }
 
-/* Trampolines, thunks and BPF programs. The trace of every crash ends in one, in our kprobe's. */
+/*
+ * Names the executable pages that have no symbols: trampolines, thunks and BPF programs. Every
+ * crash's trace ends in such a page, that of the module's own kprobe.
+ */
 static void list_nameless(const struct pages *pages, FILE *list)
 {
 	for (size_t first = 0, end; first < ARRAY_SIZE(pages->executable); first = end + 1) {

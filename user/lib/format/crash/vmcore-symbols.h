@@ -9,10 +9,10 @@
 
 /* The kernel's own symbols, from its compressed tables. Says why it fails. */
 int vmcore_list_kernel(struct vmcore *vmcore, FILE *list);
-/* Those of the modules on the list at @head, and one for each stretch of code that has none. */
+/* The symbols of the modules on the list at @head, and one for each range of code without any. */
 void vmcore_list_modules(struct vmcore *vmcore, const struct simple_pt_index *index, u64 head,
 			 FILE *list);
-/* Fills @build_ids with each of those modules' build ID in hex, to be freed, by its name. */
+/* Fills @build_ids with those modules' build IDs in hex, by name. The caller frees the strings. */
 void vmcore_find_build_ids(struct vmcore *vmcore, const struct simple_pt_index *index, u64 head,
 			   struct table *build_ids);
 
