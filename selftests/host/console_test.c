@@ -5,6 +5,7 @@
 #include "lib/format/crash/console-capture.h"
 
 #include "kselftest_harness.h"
+#include "pick.h"
 
 /* NOLINTBEGIN(bugprone-suspicious-semicolon): EXPECT ends in a loop with an optional body */
 
@@ -25,14 +26,6 @@ struct log {
 	bool harmful; /* may lose and change lines */
 	struct traced_cpu cpus[NR_CPUS];
 };
-
-static u64 seed = 1;
-
-static u64 pick(u64 limit)
-{
-	seed = seed * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (seed >> 16) % limit;
-}
 
 static u32 crc_by_bits(const char *text)
 {

@@ -10,6 +10,7 @@
 #include "lib/format/crash/module-history.h"
 
 #include "kselftest_harness.h"
+#include "pick.h"
 
 /* NOLINTBEGIN(bugprone-suspicious-semicolon): EXPECT ends in a loop with an optional body */
 
@@ -45,14 +46,6 @@ struct scene {
 	char path[32];
 	int fd;
 };
-
-static u64 seed = 1;
-
-static u64 pick(u64 limit)
-{
-	seed = seed * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (seed >> 16) % limit;
-}
 
 static void keep_text(void *context, const struct sideband_event *event)
 {

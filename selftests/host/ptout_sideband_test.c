@@ -5,19 +5,12 @@
 #include "lib/format/ptout/sideband.h"
 
 #include "kselftest_harness.h"
+#include "pick.h"
 
 /* NOLINTBEGIN(bugprone-suspicious-semicolon): EXPECT ends in a loop with an optional body */
 
 #define ROUNDS	  20000
 #define LINE_SIZE 256
-
-static u64 seed = 1;
-
-static u64 pick(u64 limit)
-{
-	seed = seed * 6364136223846793005ULL + 1442695040888963407ULL;
-	return (seed >> 16) % limit;
-}
 
 /* Writes a random mapping with the conversions of sptsideband.py. */
 static struct sideband_event random_line(char *line)
