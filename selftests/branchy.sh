@@ -33,4 +33,5 @@ damage_end() {
 
 	stream=$(echo "$1"/*.trace) offset=$(late_packet "$1" psbend)
 	printf '\2\377' | dd of="$stream" bs=1 seek=$((offset + 2)) conv=notrunc status=none
+	sed -i 's/ checksums=.*//' "$1/manifest"
 }

@@ -14,9 +14,15 @@ random_capture() {
 	"$TOOLS/random-trace" "$1" "$2" "${3:-1}" spt.data >ran
 }
 
-# poke FILE OFFSET BYTE
-poke() {
+# overwrite FILE OFFSET BYTE
+overwrite() {
 	printf '%b' "\\0$(printf %o "$3")" | dd of="$1" bs=1 seek=$(($2)) conv=notrunc status=none
+}
+
+# poke FILE OFFSET BYTE: a stream also loses its checksums, so that the decoder meets the damage.
+poke() {
+	overwrite "$@"
+	[[ $1 != */*.trace ]] || sed -i 's/ checksums=.*//' "${1%/*}/manifest"
 }
 
 # flip FILE OFFSET MASK

@@ -376,6 +376,7 @@ test_overwritten_stream() {
 	# These bytes are good packets of branch bits, so the first sign is that the code does not fit.
 	head -c 400 /dev/zero | tr '\0' '\200' |
 		dd of="$stream" bs=1 seek=$(($(late_packet spt.data psbend) + 2)) conv=notrunc status=none
+	sed -i 's/ checksums=.*//' spt.data/manifest
 	expect_status 0 spt export --format=html
 	expect_match err 'code does not match the trace'
 	browser_open spt.html

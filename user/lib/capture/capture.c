@@ -22,6 +22,8 @@ void stream_free(struct stream *stream)
 	vec_free(&stream->harts);
 	vec_free(&stream->sources);
 	vec_free(&stream->timer_samples);
+	free(stream->checksums);
+	stream->checksums = NULL;
 	free(stream->survey);
 	stream->survey = NULL;
 }

@@ -26,8 +26,9 @@ struct stream {
 	bool unsure;  /* its settings are guessed, or the user's */
 	size_t whole; /* if it was split from a shared stream: 1 + that stream's index */
 	u64 missing;  /* bytes that were cut off its end after the recording */
-	VEC(struct stream_break) breaks; /* by offset */
-	VEC(struct clock_pair) clock;	 /* by time */
+	struct stream_checksums *checksums; /* NULL if it has none; one allocation */
+	VEC(struct stream_break) breaks;    /* by offset */
+	VEC(struct clock_pair) clock;	    /* by time */
 	VEC(struct address_filter) filters;
 	VEC(struct stream_hart) harts;
 	VEC(struct stream_info) sources; /* if its CPUs have different settings */

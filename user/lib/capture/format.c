@@ -72,7 +72,8 @@ const struct record_format filter_format = {
 
 const struct record_format size_format = {
 	"size",
-	FIELDS(NEED(stream_size, file, TEXT), NEED(stream_size, bytes, DECIMAL)),
+	FIELDS(NEED(stream_size, file, TEXT), NEED(stream_size, bytes, DECIMAL),
+	       MAY(stream_size, block_size, DECIMAL), MAY(stream_size, checksums, TEXT)),
 };
 
 const struct record_format totals_format = {

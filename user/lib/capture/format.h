@@ -102,10 +102,12 @@ struct address_filter {
 	u64 last;
 };
 
-/* Written for each stream when the capture is complete, to expose truncation. */
+/* Written for each stream when the capture is complete, to expose truncation and damage. */
 struct stream_size {
 	const char *file;
 	u64 bytes;
+	u64 block_size;
+	const char *checksums; /* see checksums.h */
 };
 
 /* How many records the other files have, to expose truncation. Written before the sizes. */

@@ -9,6 +9,7 @@
 #include "lib/base/message.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
+#include "lib/capture/checksums.h"
 #include "lib/capture/completeness.h"
 #include "lib/capture/directory.h"
 
@@ -119,9 +120,15 @@ static int add_stream(struct reader *reader, const struct stream_info *info)
 	return errno == ENOMEM ? -1 : 0;
 }
 
-static void check_size(struct reader *reader, struct stream *stream, u64 size)
+static void check_size(struct reader *reader, struct stream *stream,
+		       const struct stream_size *record)
 {
+	u64 size = record->bytes;
+
 	reader->inventory.nr_sizes++;
+	if (record->checksums && stream_set_checksums(stream, record))
+		notice("warning: %s:%zu: the number of checksums does not fit the size, so %s is not checked for damage",
+		       reader->lines.name, reader->lines.number, stream->name);
 	if (stream->bytes.size >= size)
 		return;
 	notice("error: %s is truncated: it has %zu of its %llu bytes; " RECORD_AGAIN, stream->name,
@@ -148,7 +155,7 @@ static int add_to_stream(struct reader *reader, const struct record_format *form
 	else if (format == &hart_format)
 		*vec_push(&stream->harts) = record->hart;
 	else
-		check_size(reader, stream, record->size.bytes);
+		check_size(reader, stream, &record->size);
 	return 0;
 }
 

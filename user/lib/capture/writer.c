@@ -11,6 +11,7 @@
 #include "lib/base/message.h"
 #include "lib/base/table.h"
 #include "lib/base/vec.h"
+#include "lib/capture/checksums.h"
 #include "lib/capture/debug-file.h"
 #include "lib/capture/directory.h"
 #include "lib/capture/ftrace-events.h"
@@ -230,16 +231,30 @@ struct capture_writer *capture_create(const char *path, const struct capture_hea
 	return writer;
 }
 
+/*
+ * The checksums are of the file, and not of what capture_append() was given: hardware may still be
+ * writing to that.
+ */
+static void add_size(struct capture_writer *writer, const char *file)
+{
+	size_t bytes = (size_t)table_get(&writer->appended, file, strlen(file) + 1) - 1;
+	__autoclose int fd =
+		openat(writer->directory, file, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	struct stream_size size = { file, bytes, checksum_block_size(bytes), NULL };
+	__autofree char *checksums = fd < 0 ? NULL : checksums_compute(fd, &size);
+
+	if (!checksums)
+		capture_warn(writer, "cannot read %s back: %m; it has no checksums", file);
+	size.checksums = checksums;
+	add_record(writer, writer->manifest, &size_format, &size);
+}
+
 static void add_sizes(struct capture_writer *writer)
 {
 	writer->totals.sideband = writer->nr_events;
 	add_record(writer, writer->manifest, &totals_format, &writer->totals);
-	vec_for_each(file, &writer->streams) {
-		size_t appended = (size_t)table_get(&writer->appended, *file, strlen(*file) + 1);
-
-		add_record(writer, writer->manifest, &size_format,
-			   &(struct stream_size){ *file, appended - 1 });
-	}
+	vec_for_each(file, &writer->streams)
+		add_size(writer, *file);
 }
 
 static int check_file(const struct capture_writer *writer, const char *file, u64 size)

@@ -136,6 +136,7 @@ bool chunker_next(struct chunker *chunker, struct job *job)
 	enum detail detail = chunker->detail;
 	struct stream_cursor *cursor;
 	struct chunk *chunk = &job->chunk;
+	bool is_damaged;
 	size_t stream;
 
 	if (!heap_first(&chunker->order))
@@ -159,7 +160,10 @@ bool chunker_next(struct chunker *chunker, struct job *job)
 	cursor->piece.span.start = chunk->until;
 	cursor->piece.has_gap = false;
 	cursor->has_ended = true;
-	if (chunk->until < chunk->span.end ||
+	is_damaged =
+		trace_split_at_damage(chunker->trace, &chunk->span, chunk->until, &cursor->piece);
+	chunk->until = min(chunk->until, chunk->span.end);
+	if (is_damaged || chunk->until < chunk->span.end ||
 	    trace_piece(chunker->trace, chunk->span.stream, ++cursor->piece_index, &cursor->piece))
 		enqueue(chunker, stream);
 	job->after = *cursor;

@@ -2,9 +2,16 @@
 #include <string.h>
 
 #include "lib/base/message.h"
+#include "lib/capture/checksums.h"
+#include "lib/capture/completeness.h"
 #include "lib/image/code-facts.h"
 #include "lib/protocol/table.h"
 #include "lib/trace/trace.h"
+
+/* How far a parser reads past a sync point, to learn its address and its time. */
+#define SYNC_STATUS_SIZE 256
+
+#define BAD_CHECKSUM "bytes have changed since the recording, as a checksum shows"
 
 void trace_init(struct trace *trace)
 {
@@ -83,15 +90,54 @@ bool trace_piece(const struct trace *trace, const struct stream *stream, size_t 
 	gap.skipped = span.start - gap.offset;
 	broken |= gap.skipped && !is_blank(stream->bytes.data + gap.offset, gap.skipped,
 					   protocol_of(trace, stream)->padding);
+	/* Damage may have erased the first sync point. */
+	if (stream_find_damage(stream, gap.offset, span.start) < span.start) {
+		broken = true;
+		gap.cause = GAP_DAMAGED;
+		gap.detail = BAD_CHECKSUM;
+	}
 	*piece = (struct piece){ span, broken, gap };
+	return true;
+}
+
+static size_t end_of_status(struct span span, size_t sync)
+{
+	return min(sync + SYNC_STATUS_SIZE, span.end);
+}
+
+bool trace_split_at_damage(const struct trace *trace, struct span *piece, size_t until,
+			   struct piece *rest)
+{
+	struct span span = *piece;
+	size_t checked = end_of_status(span, until);
+	size_t damage = stream_find_damage(span.stream, span.start, checked);
+
+	if (damage == checked)
+		return false;
+	piece->end = damage;
+	if (damage > until)
+		return false;
+	span.start = damage;
+	do {
+		span.start = stream_skip_damage(span.stream, span.start, span.end);
+		span.start = protocol_of(trace, span.stream)->find_sync(span);
+	} while (stream_skip_damage(span.stream, span.start, span.end) > span.start);
+	*rest = (struct piece){
+		.span = span,
+		.has_gap = true,
+		.gap = { GAP_DAMAGED, BAD_CHECKSUM, .offset = damage,
+			 .skipped = span.start - damage },
+	};
 	return true;
 }
 
 u64 trace_sync_time(const struct trace *trace, struct span span)
 {
+	size_t end = end_of_status(span, span.start);
 	u64 ticks;
 
-	if (span.start == span.end || !protocol_of(trace, span.stream)->sync_time(span, &ticks))
+	if (span.start == span.end || stream_find_damage(span.stream, span.start, end) < end ||
+	    !protocol_of(trace, span.stream)->sync_time(span, &ticks))
 		return UNKNOWN_TIME;
 	return stream_time(span.stream, ticks);
 }
@@ -102,7 +148,7 @@ u64 trace_first_time(const struct trace *trace, struct span span)
 
 	if (time != UNKNOWN_TIME || span.start == span.end)
 		return time;
-	span.start++;
+	span.start = max(span.start + 1, stream_skip_damage(span.stream, span.start, span.end));
 	span.start = protocol_of(trace, span.stream)->find_sync(span);
 	return trace_sync_time(trace, span);
 }
@@ -148,6 +194,18 @@ static void warn_of_other_code(const struct image *image, const struct mapping *
 	}
 }
 
+/* Damage cannot be traced to one part of a shared stream: it may have changed whose bytes those are. */
+static void check_shared_stream(struct capture *capture, const struct stream *stream)
+{
+	size_t damage = stream_find_damage(stream, 0, stream->bytes.size);
+
+	if (damage == stream->bytes.size)
+		return;
+	notice("error: %s has changed since the recording, at or after offset 0x%zx, so the flow of any of its CPUs may be wrong; " RECORD_AGAIN,
+	       stream->name, damage);
+	capture->damaged = true;
+}
+
 /* Adds @stream to the capture, or else its parts. */
 static int add_stream(struct trace *trace, struct stream *stream)
 {
@@ -162,6 +220,7 @@ static int add_stream(struct trace *trace, struct stream *stream)
 		*vec_push(&capture->streams) = *stream;
 		return separated;
 	}
+	check_shared_stream(capture, stream);
 	*vec_push(&trace->shared) = *stream;
 	for (size_t i = first; i < capture->streams.count; i++)
 		capture->streams.items[i].whole = trace->shared.count;

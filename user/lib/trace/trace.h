@@ -29,6 +29,13 @@ void trace_free(struct trace *trace);
 /* Fails once @index is past the stream's last piece. */
 bool trace_piece(const struct trace *trace, const struct stream *stream, size_t index,
 		 struct piece *piece);
+/*
+ * Checks @piece against its stream's checksums, as far as decoding up to @until will read. If it is
+ * damaged there, ends it at the damage. If that is not beyond @until, also sets @rest to what follows
+ * the damage, and returns true.
+ */
+bool trace_split_at_damage(const struct trace *trace, struct span *piece, size_t until,
+			   struct piece *rest);
 /* The time at the sync point that @span starts with, or UNKNOWN_TIME. */
 u64 trace_sync_time(const struct trace *trace, struct span span);
 /* The same, or that of the next sync point if the first has lost its time. */

@@ -53,9 +53,14 @@ static u64 visit_stream(struct packets *packets, const struct trace *trace,
 	packets->stream = stream;
 	packets->visitor.damage = log_damage;
 	for (size_t i = 0; trace_piece(trace, stream, i, &piece); i++) {
-		if (piece.has_gap)
-			gap_log_add(packets->gaps, stream, &piece.gap);
-		packets->protocol->visit_packets(piece.span, &packets->visitor);
+		for (bool has_more = true; has_more;) {
+			struct span span = piece.span;
+
+			if (piece.has_gap)
+				gap_log_add(packets->gaps, stream, &piece.gap);
+			has_more = trace_split_at_damage(trace, &span, span.end, &piece);
+			packets->protocol->visit_packets(span, &packets->visitor);
+		}
 	}
 	return stream->bytes.size;
 }
