@@ -66,7 +66,7 @@ test_a_changed_time_is_not_used() {
 	random_capture "$MTC" 40000
 	cp "$TRACE" whole
 	span=$(stat_value nanoseconds)
-	for which in '$p 5 1' '1p 4 0'; do
+	for which in "\$p 5 1" '1p 4 0'; do
 		# shellcheck disable=SC2086 # three words
 		set -- $which
 		cp whole "$TRACE"
