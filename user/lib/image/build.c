@@ -137,7 +137,7 @@ static struct thread *find_thread(struct image *image, const struct sideband_eve
 	return new_thread(image, event, NULL, image->nr_threads++);
 }
 
-/* After an exec or a new name, the CPU that runs the thread must know it as @new. */
+/* After an exec or a change of name, makes @new the current thread of any CPU that runs @old. */
 static void replace_thread(struct builder *builder, const struct thread *old, struct thread *new,
 			   u64 time)
 {
@@ -146,7 +146,7 @@ static void replace_thread(struct builder *builder, const struct thread *old, st
 	vec_for_each(stream, &builder->capture->streams) {
 		const struct thread *thread;
 
-		/* A capture has streams of one kind, and those of threads can be very many. */
+		/* Streams are all per CPU or all per thread, and the latter can be very many. */
 		if (stream->info.cpu < 0)
 			break;
 		thread = history_latest(running, stream->info.cpu);
@@ -203,7 +203,7 @@ static struct code_file *open_code(struct builder *builder, const struct sideban
 	return file;
 }
 
-/* Without KPTI, the page after one process's table may well be another's. */
+/* Guesses whether KPTI is on. Without it, the page after one process's table may be another's. */
 static bool page_tables_are_paired(const struct capture *capture)
 {
 	vec_for_each(event, &capture->events)
@@ -212,7 +212,7 @@ static bool page_tables_are_paired(const struct capture *capture)
 	return true;
 }
 
-/* From the time of @event on, its page table means its thread and its process's space. */
+/* From the time of @event on, its page table identifies its thread and address space. */
 static void assign_page_table(struct builder *builder, const struct sideband_event *event)
 {
 	struct image *image = builder->image;
@@ -253,7 +253,7 @@ struct region *builder_new_region(struct builder *builder, const struct mapping 
 	return region;
 }
 
-/* Mappings of the same stretch get the same region, if @layer and @copy are the same too. */
+/* Mappings of the same part of a file share a region, if @layer and @copy are equal too. */
 static struct region *find_region(struct builder *builder, const struct mapping *mapping, u64 layer,
 				  u64 copy)
 {
@@ -269,7 +269,7 @@ static struct region *find_region(struct builder *builder, const struct mapping 
 /* For the mappings that hold any address from @first to @last. */
 static void assign_regions(struct builder *builder, struct space *space, u64 first, u64 last)
 {
-	/* The spaces that are seen together must not share a region. */
+	/* Spaces that are visible at the same time must not share a region. */
 	u64 layer = space == &builder->image->everywhere ? 1 :
 		    space == &builder->image->firmware	 ? 2 :
 							   0;
@@ -283,7 +283,7 @@ static void assign_regions(struct builder *builder, struct space *space, u64 fir
 		if (mapping->region || !mapping_known_size(mapping))
 			continue;
 		region = find_region(builder, mapping, layer, 0);
-		/* A second mapping of the same stretch in one space gets a region of its own. */
+		/* If a space maps the same part of a file twice, the second gets its own region. */
 		if (space_locate(space, region->id, &elsewhere))
 			region = find_region(builder, mapping, layer, mapping->end);
 		space_set_region(space, mapping, region);
@@ -291,8 +291,8 @@ static void assign_regions(struct builder *builder, struct space *space, u64 fir
 }
 
 /*
- * Code that replaces nothing joins the process's present space, as if it had always been there.
- * That keeps spaces few, and forgives a trace whose clock lags behind the sideband's.
+ * A mapping that replaces nothing is added to the process's current space, as if it had always been
+ * there. That needs few spaces, and tolerates a trace whose clock lags behind the sideband's.
  */
 static void replay_mmap(struct builder *builder, const struct sideband_event *event)
 {
@@ -302,7 +302,7 @@ static void replay_mmap(struct builder *builder, const struct sideband_event *ev
 
 	if (mapping.start == mapping.end)
 		return;
-	/* Nothing can have run in what is replaced at time 0. */
+	/* A mapping that is replaced at time 0 never ran, so it needs no space of its own. */
 	if (space && event->time && space_conflicts(space, &mapping))
 		space = new_space(builder, event, space);
 	else
@@ -325,7 +325,7 @@ static void replay_fork(struct image *image, const struct sideband_event *event)
 			    history_latest(&image->spaces_by_pid, event->parent_pid));
 }
 
-/* The idle task has a name but no ID, and so has one in another PID namespace. */
+/* Finds a task that has a name but no ID: the idle task, or one in another PID namespace. */
 static struct thread *find_stranger(struct builder *builder, const struct sideband_event *event)
 {
 	void **thread = table_slot(&builder->strangers, event->comm, strlen(event->comm));

@@ -8,8 +8,8 @@
 struct builder {
 	struct image *image;
 	const struct capture *capture;
-	struct table owners;	 /* space to 1 + the pid that may add to it */
-	struct table unreadable; /* code names that have been reported */
+	struct table owners;	 /* by space: 1 + the pid that may add to it */
+	struct table unreadable; /* the files of code whose error has been reported */
 	struct table regions;
 	struct table kernel_build_ids; /* by path */
 	struct table strangers;	       /* the threads that have a name but no ID, by that name */
@@ -24,12 +24,12 @@ struct builder {
 struct mapping builder_mapping(struct builder *builder, const struct sideband_event *event);
 /* NULL if none of its bytes are known. */
 struct region *builder_new_region(struct builder *builder, const struct mapping *mapping);
-/* The present space of the event's process, which no other may add to. */
+/* Returns the process's current space, first copying it if another process shares it. */
 struct space *builder_own_space(struct builder *builder, const struct sideband_event *event);
 
 /* build-overlays.c */
 void replay_jit(struct builder *builder, const struct sideband_event *event);
-/* For a new process, which has its parent's space. */
+/* Call this for a forked process, which starts with its parent's space. */
 void inherit_compiled_code(struct builder *builder, const struct sideband_event *fork);
 void build_overlays(struct builder *builder);
 

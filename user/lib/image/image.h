@@ -27,11 +27,11 @@ struct context {
 };
 
 struct image {
-	/* What the user named holds in every process, and comes first. */
+	/* Code that the user supplied. It applies to every process, and takes precedence. */
 	struct space everywhere;
-	/* So does the kernel's code, which comes last. */
+	/* The kernel's code. It also applies to every process, but is searched last. */
 	struct overlay kernel;
-	/* Machine mode's, by physical address. Other spaces see it where they have nothing. */
+	/* Machine mode's code, by physical address. Other spaces see it where they have none. */
 	struct space firmware;
 	struct space nothing;
 	struct thread unknown_thread;
@@ -52,11 +52,11 @@ struct image {
 	VEC(struct region *) regions; /* by id - 1 */
 };
 
-/* These four come before image_build(), on a zeroed image. */
+/* Call these four on a zeroed image, before image_build(). */
 int image_add_elf(struct image *image, const char *path, u64 bias);
 int image_add_firmware(struct image *image, const char *path, u64 base);
 int image_add_raw(struct image *image, const char *path, u64 address);
-/* Names the code in the ELF file at @path, which has been added, from another file. */
+/* Takes the symbols of the ELF file at @path, which must have been added, from @symbols. */
 int image_add_symbols(struct image *image, const char *path, const char *symbols);
 void image_build(struct image *image, const struct capture *capture);
 void image_free(struct image *image);
@@ -69,13 +69,13 @@ struct context image_context(const struct image *image, const struct stream_info
 const struct sideband_event *image_last_switch(const struct image *image, u64 cpu, u64 time,
 					       u64 *until);
 
-/* The kernel's code and compiled code change within a space. Only for them does @time matter. */
+/* @time matters only for the kernel's code and JIT code, which change within one space. */
 const struct mapping *image_find_at(const struct image *image, const struct space *space,
 				    u64 address, u64 time);
 /* Returns how many bytes from @address on are known, up to @size. */
 size_t image_read_at(const struct image *image, const struct space *space, u64 address, u64 time,
 		     u8 *bytes, size_t size);
-/* Where the code changes, any version of it that has a region. */
+/* Ignores the time: if the code has several versions, returns any whose bytes are known. */
 const struct mapping *image_find_code(const struct image *image, const struct space *space,
 				      u64 address);
 /* Where @space maps @region. */
