@@ -67,6 +67,13 @@ check_stalled_reader() {
 	expect_calls spt.data handle=12
 }
 
+check_max_size() {
+	expect_match err 'ended early, at the --max-size of 128 KiB'
+	[[ -e finished && ! -e spt.data.partial ]]
+	expect_no_gaps spt.data
+	expect_calls spt.data handle=5
+}
+
 check_ring() {
 	expect_equal "$(size spt.data/cpu1.trace)" 32768
 	expect_match spt.data/manifest '^break file=cpu1.trace offset=0 .*cause=wrap'
@@ -246,11 +253,11 @@ check_killed_recorder() {
 # riscv.sh takes some of these steps in its own guest.
 [[ $0 == "${BASH_SOURCE[0]}" ]] || return 0
 
-through_perf fatal_signal long_run ring older_process one_cpu kernel_filter
+through_perf max_size fatal_signal long_run ring older_process one_cpu kernel_filter
 
 add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events +fatal_signal \
-	one_thread cgroup +renamed_thread unload \
-	perf_{long_run,user_filter,unprivileged} +perf_{older_process,kernel_filter,one_thread}
+	one_thread cgroup max_size +renamed_thread unload \
+	perf_{long_run,user_filter,unprivileged} +perf_{max_size,older_process,kernel_filter,one_thread}
 add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events limits diff \
 	fatal_signal +fatal_signal_in_child unload +perf_fatal_signal \
 	perf_{overrun,ring} +perf_{one_cpu,whole_machine,overlayfs}

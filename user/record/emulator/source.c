@@ -11,13 +11,19 @@
 #include "record/emulator/collector.h"
 #include "record/emulator/installation.h"
 #include "record/emulator/launch.h"
-#include "record/host/child.h"
 #include "record/host/clock.h"
-#include "record/recorder/size-limit.h"
+#include "record/recorder/recording.h"
 
 /* The longest that a quiet thread's log lies unread, and that trace is kept from the disk. */
 #define NAP_MS	 5
 #define FLUSH_MS 100
+
+struct emulation {
+	const struct trace_protocol *protocol;
+	struct channel *channel;
+	struct collector *collector;
+	u64 flushed_at;
+};
 
 static const struct emulated_machine {
 	unsigned int number; /* ELF's */
@@ -121,100 +127,86 @@ static int create_child(struct child *child, const struct channel *channel,
 	return child_create(child, channel->qemu, launch.argv, launch.envp) ? EXIT_CANCELED : 0;
 }
 
-/* Returns when the recording is over, or early if the capture has failed or is full. */
-static void collect(struct collector *collector, struct channel *channel, struct child *child,
-		    struct capture_writer *writer, struct size_limit *limit)
+static int create_command(struct recording *recording)
 {
-	u64 flushed_at = monotonic_ms();
-
-	while (child_wait(child, 0)) {
-		semaphore_nap(&channel->doorbell, NAP_MS);
-		while (!sem_trywait(&channel->doorbell))
-			;
-		collector_drain(collector);
-		if (size_limit_check(limit, writer))
-			return;
-		if (monotonic_ms() - flushed_at < FLUSH_MS)
-			continue;
-		if (collector_flush(collector))
-			return;
-		flushed_at = monotonic_ms();
-	}
-	collector_drain(collector);
-}
-
-static int record_child(struct child *child, struct channel *channel,
-			const struct trace_protocol *protocol, const struct record_request *request)
-{
-	const struct capture_header header = {
-		.source = emulator_source.name,
-		.arch = protocol->arch,
-		.clock_hz = EMULATOR_CLOCK_HZ,
-		.emulated = 1,
-		.command = request->command_line,
-	};
-	struct capture_writer *writer = capture_create(request->output, &header);
-	struct size_limit limit = { .max_size = request->max_size };
-	struct collector *collector;
-	int status;
-
-	if (!writer)
-		return EXIT_CANCELED;
-	if (request->options.no_code)
-		capture_omit_files(writer);
-	notice("recording under emulation (qemu-user): times count instructions and are not real");
-	status = child_release(child);
-	if (status) {
-		capture_discard(writer);
-		return status;
-	}
-	collector = collector_create(channel, writer, protocol, request->options.timing);
-	collect(collector, channel, child, writer, &limit);
-	child_record_status(child, writer);
-	if (child->left_descendants)
-		capture_warn(writer, CHILD_LEFT_DESCENDANTS);
-	/* Whatever still runs goes on untraced. */
-	pthread_mutex_unlock(&channel->lifeline);
-	if (!collector_finish(collector) && !capture_flush(writer)) {
-		notice("error: the emulator ended before '%s' began", request->program);
-		capture_discard(writer);
-		return EXIT_CANCELED;
-	}
-	status = capture_commit(writer) ? EXIT_CANCELED : 0;
-	while ((status || limit.is_reached) && child_wait(child, FLUSH_MS))
-		;
-	return status;
-}
-
-static int record(const struct record_request *request)
-{
-	const struct emulated_machine *machine = find_machine(launch_machine(request->program));
-	const struct trace_protocol *protocol = machine->protocol;
+	const struct emulated_machine *machine =
+		find_machine(launch_machine(recording->request->program));
+	struct emulation *emulation = recording->state;
 	struct installation installation;
-	__autofree char *blocker = installation_find(&installation, protocol->arch);
-	struct channel *channel;
-	struct child child;
-	int failure, status;
+	__autofree char *blocker = installation_find(&installation, machine->protocol->arch);
 
 	if (blocker) {
 		notice("error: %s", blocker);
 		return EXIT_CANCELED;
 	}
-	channel = open_channel(&installation);
-	if (!channel)
+	emulation->protocol = machine->protocol;
+	emulation->channel = open_channel(&installation);
+	if (!emulation->channel)
 		return EXIT_CANCELED;
-	channel->machine = machine->number;
-	failure = create_child(&child, channel, request);
-	if (failure)
-		return failure;
-	failure = record_child(&child, channel, protocol, request);
-	status = child_finish(&child);
-	return failure ?: status;
+	emulation->channel->machine = machine->number;
+	return create_child(recording->child, emulation->channel, recording->request);
+}
+
+static int open_emulator(struct recording *recording)
+{
+	struct emulation *emulation = recording->state;
+	const struct capture_header header = {
+		.source = emulator_source.name,
+		.arch = emulation->protocol->arch,
+		.clock_hz = EMULATOR_CLOCK_HZ,
+		.emulated = 1,
+		.command = recording->request->command_line,
+	};
+
+	recording->capture = capture_create(recording->request->output, &header);
+	if (!recording->capture)
+		return -1;
+	if (recording->options.no_code)
+		capture_omit_files(recording->capture);
+	notice("recording under emulation (qemu-user): times count instructions and are not real");
+	emulation->collector = collector_create(emulation->channel, recording->capture,
+						emulation->protocol, recording->options.timing);
+	emulation->flushed_at = monotonic_ms();
+	return 0;
+}
+
+static bool collect(struct recording *recording)
+{
+	struct emulation *emulation = recording->state;
+
+	semaphore_nap(&emulation->channel->doorbell, NAP_MS);
+	while (!sem_trywait(&emulation->channel->doorbell))
+		;
+	collector_drain(emulation->collector);
+	if (monotonic_ms() - emulation->flushed_at < FLUSH_MS)
+		return true;
+	emulation->flushed_at = monotonic_ms();
+	return !collector_flush(emulation->collector);
+}
+
+static int stop(struct recording *recording)
+{
+	struct emulation *emulation = recording->state;
+
+	collector_drain(emulation->collector);
+	child_record_status(recording->child, recording->capture);
+	/* Whatever still runs goes on untraced. */
+	pthread_mutex_unlock(&emulation->channel->lifeline);
+	if (collector_finish(emulation->collector) || !recording->has_begun ||
+	    capture_flush(recording->capture))
+		return 0;
+	recording->has_begun = false;
+	return fail("the emulator ended before '%s' began", recording->request->program);
 }
 
 const struct trace_source emulator_source = {
 	.name = "emulator",
 	.probe = probe,
 	.describe = describe,
-	.record = record,
+	.state_size = sizeof(struct emulation),
+	.create_command = create_command,
+	.open = open_emulator,
+	.collect = collect,
+	.collect_sleeps = true,
+	.stop = stop,
 };

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "lib/base/message.h"
@@ -19,18 +18,13 @@ int snapshots_begin(struct snapshots *snapshots)
 	/* Report an unwritable output now, and not when a rare trigger finally fires. */
 	struct capture_writer *trial =
 		module_create_capture(&snapshots->tracer->device, path, NULL);
-	sigset_t requests;
 
 	if (!trial)
 		return -1;
 	capture_discard(trial);
 	snapshots->number--;
 	signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&requests);
-	sigaddset(&requests, SIGUSR2);
-	sigprocmask(SIG_BLOCK, &requests, NULL);
-	snapshots->signals = signalfd(-1, &requests, SFD_NONBLOCK | SFD_CLOEXEC);
-	return snapshots->signals < 0 ? fail("cannot wait for signals: %m") : 0;
+	return 0;
 }
 
 static void reap(struct snapshots *snapshots, pid_t *writer, int options)
@@ -98,11 +92,8 @@ static int take(struct snapshots *snapshots, const struct simple_pt_state *state
 bool snapshots_serve(struct snapshots *snapshots)
 {
 	struct module_device *device = &snapshots->tracer->device;
-	struct signalfd_siginfo request;
 	struct simple_pt_state state;
 
-	while (read(snapshots->signals, &request, sizeof(request)) > 0)
-		module_control(device, SIMPLE_PT_FREEZE, NULL);
 	for (size_t i = 0; i < MAX_SNAPSHOT_WRITERS; i++)
 		reap(snapshots, &snapshots->writers[i], WNOHANG);
 	if (wants_more(snapshots) &&
@@ -121,7 +112,6 @@ int snapshots_finish(struct snapshots *snapshots)
 	is_full = snapshots->taken == snapshots->request->max_captures;
 	for (size_t i = 0; i < MAX_SNAPSHOT_WRITERS; i++)
 		reap(snapshots, &snapshots->writers[i], 0);
-	close(snapshots->signals);
 	if (module_state(&snapshots->tracer->device, &state) || snapshots->failed)
 		return -1;
 	state.missed += snapshots->empty;

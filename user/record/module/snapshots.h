@@ -17,7 +17,6 @@ struct snapshots {
 	/* If set, the process that has written a capture calls it. */
 	void (*announce)(struct snapshots *snapshots, const char *path,
 			 const struct simple_pt_state *state);
-	int signals; /* readable when SIGUSR2 asks for a capture */
 
 	/* Private. */
 	pid_t writers[MAX_SNAPSHOT_WRITERS];
@@ -28,7 +27,7 @@ struct snapshots {
 };
 
 int snapshots_begin(struct snapshots *snapshots);
-/* Acts on signals and on a freeze. Returns false once no more captures will be taken. */
+/* Acts on a freeze. Returns false once no more captures will be taken. */
 bool snapshots_serve(struct snapshots *snapshots);
 /* Call after tracing has stopped. Waits for the captures, and reports missed triggers. */
 int snapshots_finish(struct snapshots *snapshots);

@@ -5,17 +5,19 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "record/module/drainer.h"
 #include "record/module/config.h"
-#include "record/recorder/session.h"
 #include "record/module/snapshots.h"
+#include "record/recorder/recording.h"
 
 #define TRIAL_RING_SIZE (64 * KIB)
 
-struct recording {
-	const struct record_request *request;
+/* It streams into one capture, saves the rings at each trigger, or saves them at the end. */
+struct module_recording {
 	struct tracer tracer;
-	struct session *session;
+	struct sideband_writer writer; /* when streaming */
+	struct snapshots snapshots;    /* with triggers */
+	/* Otherwise. It claims the name, and shows at the start whether it can be written. */
+	struct capture_writer *claim;
 };
 
 static char *probe_module(void)
@@ -58,136 +60,125 @@ static void describe_module(FILE *out)
 	module_close(&device);
 }
 
-/* Lets the paused trace run. Returns 0, or the exit status if the recording never began. */
-static int begin(struct recording *recording)
+static int drain(struct recording *recording, bool flush)
 {
-	return tracer_resume(&recording->tracer) ? EXIT_CANCELED :
-						   session_begin(recording->session);
+	struct module_recording *module = recording->state;
+	struct rings *rings = &module->tracer.rings;
+
+	return flush && rings_refresh(rings) ? -1 : rings_drain(rings, recording->capture, flush);
 }
 
-/* Each way to record returns 0, or an exit status that takes the place of the command's. */
-static int stream_until_end(struct recording *recording, struct capture_writer *capture)
-{
-	struct tracer *tracer = &recording->tracer;
-	struct sideband_writer writer = tracer_sideband_writer(tracer, capture);
-	int status = begin(recording);
-
-	while (!status && session_goes_on(recording->session, NULL)) {
-		module_sideband_drain(tracer->sideband, sideband_write, &writer);
-		collect_held_files(&writer.code);
-		event_log_stream(&tracer->event_log, capture, false);
-		if (session_is_full(recording->session, capture))
-			break;
-	}
-	collect_held_files(&writer.code);
-	if (module_control(&tracer->device, SIMPLE_PT_STOP, NULL))
-		status = EXIT_CANCELED;
-	module_sideband_drain(tracer->sideband, sideband_write, &writer);
-	event_log_stream(&tracer->event_log, capture, true);
-	tracer_finish_sideband(tracer, &writer);
-	session_conclude(recording->session, capture);
-	return status;
-}
-
-static int record_stream(struct recording *recording)
+static int open_stream(struct recording *recording, struct module_recording *module)
 {
 	const struct record_request *request = recording->request;
-	struct tracer *tracer = &recording->tracer;
-	struct capture_writer *capture =
-		tracer_create_capture(tracer, request->output, request->command_line);
-	struct drainer drainer = { .rings = &tracer->rings, .capture = capture };
-	int status, error;
+	struct tracer *tracer = &module->tracer;
 
-	if (!capture)
-		return EXIT_CANCELED;
-	if (tracer_start_paused(tracer) || rings_drain(&tracer->rings, capture, true) ||
-	    drainer_start(&drainer)) {
-		capture_discard(capture);
-		return EXIT_CANCELED;
+	recording->capture = tracer_create_capture(tracer, request->output, request->command_line);
+	recording->drain_fd = tracer->device.fd;
+	module->writer = tracer_sideband_writer(tracer, recording->capture);
+	return !recording->capture || tracer_start_paused(tracer) ? -1 : drain(recording, true);
+}
+
+static int open_module(struct recording *recording)
+{
+	struct module_recording *module = recording->state;
+	struct tracer *tracer = &module->tracer;
+
+	if (tracer_open(tracer) || tracer_configure(tracer, &recording->options))
+		return -1;
+	if (tracer->config.flags & SIMPLE_PT_STREAM)
+		return open_stream(recording, module);
+	if (recording->options.nr_triggers) {
+		module->snapshots =
+			(struct snapshots){ .tracer = tracer, .request = recording->request };
+		recording->wakeup = (struct pollfd){ tracer->device.fd, POLLPRI, 0 };
+		return snapshots_begin(&module->snapshots) ?: tracer_start_paused(tracer);
 	}
-	tracer_store_kernel(tracer, capture);
-	status = stream_until_end(recording, capture);
-	error = drainer_finish(&drainer);
-	if (status) {
-		capture_discard(capture);
-		return status;
+	module->claim = module_create_capture(&tracer->device, recording->request->output, NULL);
+	return module->claim ? tracer_start_paused(tracer) : -1;
+}
+
+static int start(struct recording *recording)
+{
+	struct module_recording *module = recording->state;
+
+	if (recording->capture)
+		tracer_store_kernel(&module->tracer, recording->capture);
+	return tracer_resume(&module->tracer);
+}
+
+static void snapshot(struct recording *recording)
+{
+	struct module_recording *module = recording->state;
+
+	module_control(&module->tracer.device, SIMPLE_PT_FREEZE, NULL);
+}
+
+static bool collect(struct recording *recording)
+{
+	struct module_recording *module = recording->state;
+	struct tracer *tracer = &module->tracer;
+	bool wants_more;
+
+	if (recording->capture) {
+		module_sideband_drain(tracer->sideband, sideband_write, &module->writer);
+		collect_held_files(&module->writer.code);
+		event_log_stream(&tracer->event_log, recording->capture, false);
+		return true;
 	}
-	rings_conclude(&tracer->rings, capture);
-	if (error)
-		capture_abandon(capture);
-	if (error || capture_commit(capture))
-		return EXIT_CANCELED;
-	tracer_report(tracer, "recorded", request->output);
+	wants_more = module->claim || snapshots_serve(&module->snapshots);
+	if (!wants_more)
+		recording->wakeup.fd = -1;
+	tracer_collect(tracer);
+	/* Hits are counted as missed for as long as a command runs. */
+	return wants_more || recording->child;
+}
+
+static int stop_stream(struct recording *recording, struct module_recording *module)
+{
+	struct tracer *tracer = &module->tracer;
+	int error;
+
+	collect_held_files(&module->writer.code);
+	error = module_control(&tracer->device, SIMPLE_PT_STOP, NULL) ?: drain(recording, true);
+	module_sideband_drain(tracer->sideband, sideband_write, &module->writer);
+	event_log_stream(&tracer->event_log, recording->capture, true);
+	tracer_finish_sideband(tracer, &module->writer);
+	if (recording->has_begun)
+		rings_conclude(&tracer->rings, recording->capture);
+	return error;
+}
+
+static int stop(struct recording *recording)
+{
+	const struct record_request *request = recording->request;
+	struct module_recording *module = recording->state;
+	int error;
+
+	if (recording->capture)
+		return stop_stream(recording, module);
+	error = tracer_stop(&module->tracer);
+	if (!recording->has_begun)
+		return error;
+	if (!module->claim)
+		return snapshots_finish(&module->snapshots) ?: error;
+	capture_discard(module->claim);
+	module->claim = NULL;
+	if (error || tracer_save(&module->tracer, request->output, request->command_line))
+		return -1;
+	tracer_report(&module->tracer, "recorded", request->output);
 	return 0;
 }
 
-static int record_ring(struct recording *recording)
+static void close_module(struct recording *recording, bool is_committed)
 {
-	const struct record_request *request = recording->request;
-	struct tracer *tracer = &recording->tracer;
-	/* It claims the name, and shows now whether the place can be written. */
-	struct capture_writer *claim =
-		module_create_capture(&tracer->device, request->output, NULL);
-	int status;
+	struct module_recording *module = recording->state;
 
-	if (!claim)
-		return EXIT_CANCELED;
-	status = tracer_start_paused(tracer) ? EXIT_CANCELED : begin(recording);
-	while (!status && session_goes_on(recording->session, NULL))
-		tracer_collect(tracer);
-	if (tracer_stop(tracer))
-		status = EXIT_CANCELED;
-	capture_discard(claim);
-	if (status || tracer_save(tracer, request->output, request->command_line))
-		return status ?: EXIT_CANCELED;
-	tracer_report(tracer, "recorded", request->output);
-	return 0;
-}
-
-static int record_triggered(struct recording *recording)
-{
-	struct tracer *tracer = &recording->tracer;
-	struct snapshots snapshots = { .tracer = tracer, .request = recording->request };
-	struct pollfd requests[] = { { tracer->device.fd, POLLPRI, 0 }, { -1, POLLIN, 0 } };
-	bool wants_more = true;
-	int status;
-
-	if (snapshots_begin(&snapshots) || tracer_start_paused(tracer))
-		return EXIT_CANCELED;
-	requests[1].fd = snapshots.signals;
-	status = begin(recording);
-	if (status)
-		return status;
-	while ((wants_more || recording->session->child) &&
-	       session_goes_on(recording->session, wants_more ? requests : NULL)) {
-		wants_more = snapshots_serve(&snapshots);
-		tracer_collect(tracer);
-	}
-	status = tracer_stop(tracer);
-	return snapshots_finish(&snapshots) || status ? EXIT_CANCELED : 0;
-}
-
-static int record(struct session *session)
-{
-	struct recording recording = { .request = session->request, .session = session };
-	const struct trace_options *options = &session->options;
-	int status = EXIT_CANCELED;
-
-	if (!tracer_open(&recording.tracer) && !tracer_configure(&recording.tracer, options)) {
-		if (options->nr_triggers)
-			status = record_triggered(&recording);
-		else if (recording.tracer.config.flags & SIMPLE_PT_STREAM)
-			status = record_stream(&recording);
-		else
-			status = record_ring(&recording);
-	}
-	tracer_close(&recording.tracer);
-	return status;
-}
-
-static int record_with_module(const struct record_request *request)
-{
-	return session_run(request, record);
+	if (is_committed)
+		tracer_report(&module->tracer, "recorded", recording->request->output);
+	if (module->claim)
+		capture_discard(module->claim);
+	tracer_close(&module->tracer);
 }
 
 const struct trace_source module_source = {
@@ -195,5 +186,12 @@ const struct trace_source module_source = {
 	.has_hardware = true,
 	.probe = probe_module,
 	.describe = describe_module,
-	.record = record_with_module,
+	.state_size = sizeof(struct module_recording),
+	.open = open_module,
+	.drain = drain,
+	.start = start,
+	.snapshot = snapshot,
+	.collect = collect,
+	.stop = stop,
+	.close = close_module,
 };

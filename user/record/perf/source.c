@@ -7,18 +7,19 @@
 #include "lib/base/text.h"
 #include "lib/format/perf/intel-pt.h"
 #include "lib/format/perf/sideband.h"
-#include "record/perf/target.h"
 #include "record/host/kernel-code.h"
-#include "record/perf/drainer.h"
 #include "record/host/proc.h"
-#include "record/recorder/session.h"
 #include "record/module/sideband-writer.h"
+#include "record/perf/streams.h"
+#include "record/perf/target.h"
+#include "record/recorder/recording.h"
 
-struct recording {
-	struct session *session;
-	struct capture_writer *capture;
+/* The rings hold the mappings too, whose files must be copied before they change. */
+#define DRAIN_INTERVAL_MS 10
+
+struct perf_recording {
 	struct perf_trace trace;
-	struct perf_drainer drainer;
+	struct perf_streams streams;
 	struct perf_sideband sideband;
 	struct processes earlier;
 	struct sideband_writer writer;
@@ -60,142 +61,127 @@ static void remember(void *earlier, const struct task_event *event)
 	processes_apply(earlier, event);
 }
 
-static void write_records(struct recording *recording)
+static int drain(struct recording *recording, bool flush)
 {
-	const struct perf_event_attr *attr = &recording->trace.events[PERF_SIDEBAND_EVENT].attr;
-	struct record_queue queue = perf_drainer_take(&recording->drainer);
+	struct perf_recording *perf = recording->state;
+
+	perf_streams_drain(&perf->streams, false);
+	return 0;
+}
+
+static int open_perf(struct recording *recording)
+{
+	struct perf_recording *perf = recording->state;
+	struct capture_header header = { .source = perf_driver_source.name,
+					 .command = recording->request->command_line };
+	struct utsname system;
+
+	if (perf_trace_open(&perf->trace, &recording->options))
+		return -1;
+	uname(&system);
+	header.arch = system.machine;
+	header.clock_hz = perf_clock_hz(&perf->trace.clock);
+	recording->capture = capture_create(recording->request->output, &header);
+	recording->drain_fd = perf->trace.rings.poller;
+	perf_streams_init(&perf->streams, &perf->trace, recording->capture);
+	return recording->capture ? 0 : -1;
+}
+
+/* The sideband is on already, so that nothing happens unseen between these steps. */
+static int start(struct recording *recording)
+{
+	struct perf_recording *perf = recording->state;
+	const struct trace_options *options = &recording->options;
+	const struct perf_event_attr *attr = &perf->trace.events[PERF_TRACE_EVENT].attr;
+
+	perf->writer = (struct sideband_writer){
+		.code.capture = recording->capture,
+		.earlier = &perf->earlier,
+		.omits_mappings = attr->exclude_user,
+	};
+	perf->sideband =
+		(struct perf_sideband){ .handle = sideband_write, .context = &perf->writer };
+	if (options->no_code)
+		capture_omit_files(recording->capture);
+	if (!attr->exclude_kernel)
+		kernel_code_store(recording->capture);
+	if (!options->from_exec) {
+		proc_scan(options->pid, remember, &perf->earlier);
+		perf_rings_enable(&perf->trace.rings, true);
+	}
+	return 0;
+}
+
+static bool collect(struct recording *recording)
+{
+	struct perf_recording *perf = recording->state;
+	const struct perf_event_attr *attr = &perf->trace.events[PERF_SIDEBAND_EVENT].attr;
+	struct record_queue queue = perf_streams_take(&perf->streams);
 
 	for (size_t at = 0; at < queue.words.count;) {
 		const struct perf_event_header *record = (const void *)&queue.words.items[at];
 		struct perf_sample sample;
 
 		perf_record_parse(attr, record, &sample);
-		sample.time = perf_clock_ticks(&recording->trace.clock, sample.time);
-		perf_sideband_take(&recording->sideband, record, &sample);
+		sample.time = perf_clock_ticks(&perf->trace.clock, sample.time);
+		perf_sideband_take(&perf->sideband, record, &sample);
 		at += record->size / sizeof(u64);
 	}
 	vec_free(&queue.words);
+	return true;
 }
 
-/* The sideband is on already, so that nothing happens unseen between these steps. */
-static int begin(struct recording *recording)
+static void warn_of_losses(struct recording *recording, struct perf_recording *perf)
 {
-	const struct trace_options *options = &recording->session->options;
-	const struct perf_event_attr *attr = &recording->trace.events[PERF_TRACE_EVENT].attr;
-
-	recording->writer = (struct sideband_writer){
-		.code.capture = recording->capture,
-		.earlier = &recording->earlier,
-		.omits_mappings = attr->exclude_user,
-	};
-	recording->sideband =
-		(struct perf_sideband){ .handle = sideband_write, .context = &recording->writer };
-	if (options->no_code)
-		capture_omit_files(recording->capture);
-	if (!attr->exclude_kernel)
-		kernel_code_store(recording->capture);
-	if (!options->from_exec) {
-		proc_scan(options->pid, remember, &recording->earlier);
-		perf_rings_enable(&recording->trace.rings, true);
-	}
-	return session_begin(recording->session);
-}
-
-static void warn_of_losses(struct recording *recording)
-{
-	const struct perf_drainer *drainer = &recording->drainer;
-	const struct perf_rings *rings = &recording->trace.rings;
+	const struct perf_streams *streams = &perf->streams;
 	/* The kernel tells of a loss only with the next record that finds room. */
-	u64 untold = perf_rings_lost(rings) - rings->lost;
-	int new_cpu = perf_find_new_cpu(&recording->trace.cpus, &recording->session->options.cpus);
+	u64 untold = perf_rings_lost(&perf->trace.rings) - perf->trace.rings.lost;
+	int new_cpu = perf_find_new_cpu(&perf->trace.cpus, &recording->options.cpus);
 
 	if (new_cpu >= 0)
 		capture_warn(recording->capture, "CPU %d came online meanwhile, and was not traced",
 			     new_cpu);
 	if (untold)
 		sideband_write(
-			&recording->writer,
+			&perf->writer,
 			&(struct task_event){ .sideband = { SIDEBAND_LOST, .count = untold } });
-	if (drainer->nr_overruns)
+	if (streams->nr_overruns)
 		capture_warn(
 			recording->capture,
 			"spt fell behind %u time%s and lost trace; raise --buffer-size, write to a faster disk or trace less",
-			drainer->nr_overruns, plural(drainer->nr_overruns));
-	if (drainer->partial)
+			streams->nr_overruns, plural(streams->nr_overruns));
+	if (streams->partial)
 		capture_warn(recording->capture, AUX_PARTIAL_WARNING);
-	session_conclude(recording->session, recording->capture);
 }
 
-static int trace_until_end(struct recording *recording)
+static int stop(struct recording *recording)
 {
-	struct session *session = recording->session;
-	int status;
+	struct perf_recording *perf = recording->state;
 
-	recording->drainer =
-		(struct perf_drainer){ .trace = &recording->trace, .capture = recording->capture };
-	if (perf_drainer_start(&recording->drainer))
-		return EXIT_CANCELED;
-	status = begin(recording);
-	while (!status && session_goes_on(session, NULL)) {
-		write_records(recording);
-		if (session_is_full(session, recording->capture))
-			break;
-	}
-	perf_drainer_finish(&recording->drainer);
-	write_records(recording);
-	perf_sideband_finish(&recording->sideband);
-	warn_of_losses(recording);
-	if (session->child)
-		child_record_status(session->child, recording->capture);
-	sideband_writer_free(&recording->writer);
-	processes_free(&recording->earlier);
-	return status;
-}
-
-static int write_capture(struct recording *recording)
-{
-	const struct record_request *request = recording->session->request;
-	const struct perf_drainer *drainer = &recording->drainer;
-	struct utsname system;
-	int status;
-
-	uname(&system);
-	recording->capture = capture_create(
-		request->output, &(struct capture_header){
-					 .source = perf_driver_source.name,
-					 .arch = system.machine,
-					 .clock_hz = perf_clock_hz(&recording->trace.clock),
-					 .command = request->command_line,
-				 });
-	if (!recording->capture)
-		return EXIT_CANCELED;
-	status = trace_until_end(recording);
-	if (status) {
-		capture_discard(recording->capture);
-		return status;
-	}
-	if (capture_commit(recording->capture))
-		return EXIT_CANCELED;
-	notice("recorded %llu bytes of trace from %u CPU%s in %s, through perf's driver%s",
-	       drainer->bytes, drainer->nr_streams, plural(drainer->nr_streams), request->output,
-	       drainer->wrapped ? "; older trace was overwritten (see --buffer-size)" : "");
+	perf_rings_enable(&perf->trace.rings, false);
+	perf_streams_drain(&perf->streams, true);
+	collect(recording);
+	perf_sideband_finish(&perf->sideband);
+	warn_of_losses(recording, perf);
+	if (recording->child)
+		child_record_status(recording->child, recording->capture);
+	sideband_writer_free(&perf->writer);
+	processes_free(&perf->earlier);
 	return 0;
 }
 
-static int record(struct session *session)
+static void close_perf(struct recording *recording, bool is_committed)
 {
-	struct recording recording = { .session = session };
-	int status = perf_trace_open(&recording.trace, &session->options) ?
-			     EXIT_CANCELED :
-			     write_capture(&recording);
+	struct perf_recording *perf = recording->state;
+	const struct perf_streams *streams = &perf->streams;
 
-	perf_trace_close(&recording.trace);
-	return status;
-}
-
-static int record_with_perf(const struct record_request *request)
-{
-	return session_run(request, record);
+	if (is_committed)
+		notice("recorded %llu bytes of trace from %u CPU%s in %s, through perf's driver%s",
+		       streams->bytes, streams->nr_streams, plural(streams->nr_streams),
+		       recording->request->output,
+		       streams->wrapped ? "; older trace was overwritten (see --buffer-size)" : "");
+	perf_streams_free(&perf->streams);
+	perf_trace_close(&perf->trace);
 }
 
 const struct trace_source perf_driver_source = {
@@ -204,5 +190,12 @@ const struct trace_source perf_driver_source = {
 	.probe = perf_trace_probe,
 	.find_refused_option = find_refused_option,
 	.describe = describe_perf,
-	.record = record_with_perf,
+	.state_size = sizeof(struct perf_recording),
+	.open = open_perf,
+	.drain = drain,
+	.drain_interval_ms = DRAIN_INTERVAL_MS,
+	.start = start,
+	.collect = collect,
+	.stop = stop,
+	.close = close_perf,
 };

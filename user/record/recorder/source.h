@@ -20,6 +20,8 @@ struct record_request {
 	bool names_source; /* with --source */
 };
 
+struct recording;
+
 struct trace_source {
 	const char *name;
 	bool has_hardware;
@@ -31,8 +33,32 @@ struct trace_source {
 	char *(*find_obstacle)(const struct record_request *request);
 	/* Optional: indented lines for "spt info" about a source that works. */
 	void (*describe)(FILE *out);
-	/* Creates and commits the capture. Returns the exit status for spt, as env(1) would. */
-	int (*record)(const struct record_request *request);
+
+	/*
+	 * recording_run() calls the rest in this order. Only open(), collect() and stop() are
+	 * required. Those that return an int give 0, or say what is wrong and give -1.
+	 */
+	size_t state_size;
+	/* In place of a plain child_create(). Returns 0 or the exit status. */
+	int (*create_command)(struct recording *recording);
+	int (*open)(struct recording *recording);
+	/*
+	 * Empties the rings until just before stop(), on a thread that storing code never holds
+	 * up. With @flush it takes even the very latest trace.
+	 */
+	int (*drain)(struct recording *recording, bool flush);
+	int drain_interval_ms; /* the longest wait for drain_fd, if less than between flushes */
+	/* Comes just before the command's exec. */
+	int (*start)(struct recording *recording);
+	/* At SIGUSR2. Required of a source that takes triggers. */
+	void (*snapshot)(struct recording *recording);
+	/* Every few milliseconds. Returns false to end the recording early. */
+	bool (*collect)(struct recording *recording);
+	bool collect_sleeps; /* until it has work, so the loop does not */
+	/* Ends the trace and writes the rest of it. Called even if the recording never began. */
+	int (*stop)(struct recording *recording);
+	/* Called even if open() has failed. @is_committed is said of recording->capture. */
+	void (*close)(struct recording *recording, bool is_committed);
 };
 
 extern const struct trace_source module_source, perf_driver_source, software_source,

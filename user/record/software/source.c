@@ -8,12 +8,11 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/shm.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "lib/base/file.h"
 #include "lib/base/message.h"
-#include "record/recorder/session.h"
+#include "record/recorder/recording.h"
 #include "record/software/privileges.h"
 #include "record/software/tracer.h"
 
@@ -119,7 +118,7 @@ struct tracer_process {
 	struct tracer_orders *orders;
 };
 
-static _Noreturn void become_tracer(const struct session *session, struct tracer_orders *orders,
+static _Noreturn void become_tracer(const struct recording *recording, struct tracer_orders *orders,
 				    int ready)
 {
 	/* It must hold open neither the command's gate nor its pipes. */
@@ -129,10 +128,10 @@ static _Noreturn void become_tracer(const struct session *session, struct tracer
 	dup2(null, STDOUT_FILENO);
 	dup2(ready, READY_FD);
 	closefrom(READY_FD + 1);
-	exit(tracer_run(session->request, &session->options, orders, READY_FD));
+	exit(tracer_run(recording->request, &recording->options, orders, READY_FD));
 }
 
-static int start_tracer(struct tracer_process *tracer, const struct session *session)
+static int start_tracer(struct tracer_process *tracer, const struct recording *recording)
 {
 	int ready[2];
 	char byte;
@@ -142,12 +141,12 @@ static int start_tracer(struct tracer_process *tracer, const struct session *ses
 	if (tracer->orders == MAP_FAILED || pipe2(ready, O_CLOEXEC))
 		return fail("cannot start the tracer: %m");
 	tracer->orders->spt = getpid();
-	if (session->options.from_exec)
-		child_allow_tracing(session->child);
+	if (recording->options.from_exec)
+		child_allow_tracing(recording->child);
 	signal(SIGCHLD, SIG_DFL);
 	tracer->pid = fork();
 	if (!tracer->pid)
-		become_tracer(session, tracer->orders, ready[1]);
+		become_tracer(recording, tracer->orders, ready[1]);
 	close(ready[1]);
 	tracer->ready = ready[0];
 	if (tracer->pid < 0)
@@ -171,70 +170,47 @@ static int finish_tracer(struct tracer_process *tracer)
 	return status ? -1 : 0;
 }
 
-/* With triggers, SIGUSR2 asks for a capture. */
-static int open_requests(const struct trace_options *options)
+static int open_software(struct recording *recording)
 {
-	sigset_t requests;
+	struct tracer_process *tracer = recording->state;
 
-	if (!options->nr_triggers)
+	tracer->ready = -1;
+	if (start_tracer(tracer, recording)) {
+		finish_tracer(tracer);
 		return -1;
-	sigemptyset(&requests);
-	sigaddset(&requests, SIGUSR2);
-	sigprocmask(SIG_BLOCK, &requests, NULL);
-	return signalfd(-1, &requests, SFD_NONBLOCK | SFD_CLOEXEC);
-}
-
-/* If the tracer ends early, a command still runs to its end. */
-static void wait_for_end(struct tracer_process *tracer, struct session *session, int requests)
-{
-	struct pollfd files[] = { { tracer->ready, POLLIN, 0 }, { requests, POLLIN, 0 } };
-	struct signalfd_siginfo request;
-
-	while (session_goes_on(session, files)) {
-		poll(files, ARRAY_SIZE(files), 0);
-		if (files[0].revents && !session->child)
-			return;
-		if (files[0].revents)
-			files[0].fd = -1;
-		if (files[1].revents && read(requests, &request, sizeof(request)) > 0) {
-			tracer->orders->snapshots++;
-			kill(tracer->pid, SIGUSR1);
-		}
 	}
-}
-
-static void tell_ending(struct tracer_orders *orders, const struct session *session)
-{
-	if (!session->options.from_exec)
-		return;
-	orders->command_has_ended = session->child->ended;
-	orders->command_signal = session->child->signal;
-	orders->left_descendants = session->child->left_descendants;
-}
-
-static int record_session(struct session *session)
-{
-	__autoclose int requests = open_requests(&session->options);
-	struct tracer_process tracer = { .ready = -1 };
-	int status;
-
-	if (start_tracer(&tracer, session)) {
-		finish_tracer(&tracer);
-		return EXIT_CANCELED;
-	}
-	if (!session->request->names_source)
+	recording->wakeup = (struct pollfd){ tracer->ready, POLLIN, 0 };
+	if (!recording->request->names_source)
 		notice("recording without trace hardware: times are measured under translation");
-	status = session_begin(session);
-	if (!status)
-		wait_for_end(&tracer, session, requests);
-	tracer.orders->discard = status;
-	tell_ending(tracer.orders, session);
-	return finish_tracer(&tracer) ? EXIT_CANCELED : status;
+	return 0;
 }
 
-static int record(const struct record_request *request)
+static void snapshot(struct recording *recording)
 {
-	return session_run(request, record_session);
+	struct tracer_process *tracer = recording->state;
+
+	tracer->orders->snapshots++;
+	kill(tracer->pid, SIGUSR1);
+}
+
+/* The tracer writes the capture itself, and exits if that is full or has failed. */
+static bool collect(struct recording *recording)
+{
+	return poll(&recording->wakeup, 1, 0) <= 0;
+}
+
+static int stop(struct recording *recording)
+{
+	struct tracer_process *tracer = recording->state;
+	struct tracer_orders *orders = tracer->orders;
+
+	orders->discard = !recording->has_begun;
+	if (recording->options.from_exec) {
+		orders->command_has_ended = recording->child->ended;
+		orders->command_signal = recording->child->signal;
+		orders->left_descendants = recording->child->left_descendants;
+	}
+	return finish_tracer(tracer);
 }
 
 const struct trace_source software_source = {
@@ -242,5 +218,9 @@ const struct trace_source software_source = {
 	.probe = probe,
 	.find_obstacle = find_obstacle,
 	.describe = describe,
-	.record = record,
+	.state_size = sizeof(struct tracer_process),
+	.open = open_software,
+	.snapshot = snapshot,
+	.collect = collect,
+	.stop = stop,
 };

@@ -11,7 +11,7 @@
 #include "tools/cli/trace-arguments.h"
 #include "record/emulator/launch.h"
 #include "record/host/child.h"
-#include "record/recorder/source.h"
+#include "record/recorder/recording.h"
 
 #define SHELL_SAFE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789%+,-./:=@_"
 
@@ -165,7 +165,7 @@ static int record(struct record_request request, const struct trace_source *want
 		return EXIT_CANCELED;
 	request.command_line = command_line;
 	child_hold_signals();
-	return source->record(&request);
+	return recording_run(source, &request);
 }
 
 struct record_arguments {
