@@ -68,7 +68,7 @@ check_stalled_reader() {
 }
 
 check_max_size() {
-	expect_match err 'ended early, at the --max-size of 128 KiB'
+	expect_match err 'ended early, at the --max-size of 131.1 kB'
 	[[ -e finished && ! -e spt.data.partial ]]
 	expect_no_gaps spt.data
 	expect_calls spt.data handle=5
