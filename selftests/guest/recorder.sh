@@ -70,8 +70,10 @@ check_stalled_reader() {
 check_max_size() {
 	expect_match err 'ended early, at the --max-size of 131.1 kB'
 	[[ -e finished && ! -e spt.data.partial ]]
-	expect_no_gaps spt.data
-	expect_calls spt.data handle=5
+	(($(size spt.data/cpu1.trace) > 120000))
+	spt decode --strict --show=insns --symfs "$PROGRAMS" >insns
+	expect_match insns '[0-9a-f] +main( |$)'
+	expect_no_match insns '[0-9a-f] +handle( |$)'
 }
 
 check_ring() {
