@@ -185,7 +185,7 @@ struct machine {
 
 static void new_machine(struct machine *machine)
 {
-	*machine = (struct machine){ .rings.sample_type = PERF_SAMPLE_TIME };
+	*machine = (struct machine){ .rings.model.sample_type = PERF_SAMPLE_TIME };
 	for (size_t cpu = 0; cpu < ARRAY_SIZE(machine->cpus); cpu++)
 		machine->cpus[cpu] = new_ring(&vec_push(&machine->rings.sources)->ring, false);
 }

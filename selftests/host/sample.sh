@@ -173,9 +173,15 @@ test_overwrite_keeps_the_latest() {
 	(($(grep -c touch_pages samples) > 100))
 }
 
-# Nothing follows the last loss, so the kernel writes no record of it.
-test_losses_are_counted() {
-	local whole lost run=(spt sample -e faults:u -c 1 -m 1 -- "$SPIN-static" +ready @go faults=3000 +done)
+# Sets $other_kernel to a prefix for a command.
+use_other_kernel() {
+	cc -D_GNU_SOURCE -shared -fPIC -o other-kernel.so "$TOP/selftests/preload/other-kernel.c"
+	other_kernel=(env LD_PRELOAD=./other-kernel.so "ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0")
+}
+
+# expect_losses_counted [PREFIX]...: nothing follows the last loss, so the kernel writes no record of it.
+expect_losses_counted() {
+	local whole lost run=("$@" spt sample -e faults:u -c 1 -m 1 -- "$SPIN-static" +ready @go faults=3000 +done)
 
 	"${run[@]}" 2>err &
 	wait_for test -e ready
@@ -187,9 +193,29 @@ test_losses_are_counted() {
 	lost=$(sed -n 's/.*warning: lost \([0-9]*\) samples.*/\1/p' err)
 	whole=$(($(written) + lost))
 	((lost > 2000 && whole > 3000 && whole < 3100))
-	perf report --stdio -s sym >profile 2>/dev/null
-	expect_match profile "^# Total Lost Samples: $lost$"
 	expect_equal "$(stat_value lost_samples perf.data)" "$lost"
+}
+
+test_losses_are_counted() {
+	expect_losses_counted
+	perf report --stdio -s sym >profile 2>/dev/null
+	expect_match profile "^# Total Lost Samples: $(stat_value lost_samples perf.data)$"
+}
+
+test_losses_are_counted_before_linux_6() {
+	use_other_kernel
+	expect_losses_counted "${other_kernel[@]}"
+	perf evlist -v >events
+	expect_no_match events LOST
+}
+
+test_a_cpu_that_comes_online() {
+	use_other_kernel
+	first_cpu >online
+	expect_status 0 "${other_kernel[@]}" spt sample -e cs:u -- true
+	expect_no_match err warning
+	expect_status 0 "${other_kernel[@]}" spt sample -e cs:u -- sh -c "echo $(first_cpu),1000 >online"
+	expect_match err 'warning: CPU 1000 came online meanwhile, and was not sampled'
 }
 
 test_autofdo() {

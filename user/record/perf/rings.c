@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
@@ -9,8 +10,9 @@
 #include "record/perf/open.h"
 #include "record/perf/rings.h"
 
-#define POLL_BATCH    64
-#define MAX_RING_SIZE GIB
+#define POLL_BATCH	 64
+#define MAX_RING_SIZE	 GIB
+#define THREAD_NAME_SIZE 16
 
 bool perf_parse_ring_size(const char *text, u64 *size)
 {
@@ -67,7 +69,8 @@ int perf_rings_add(struct perf_rings *rings, int fd, const struct perf_event_att
 	struct epoll_event wanted = { .events = attr->write_backward ? 0 : EPOLLIN, .data.fd = fd };
 
 	*descriptor = (struct perf_descriptor){ .fd = fd, .cpu = cpu, .event = event };
-	rings->sample_type = attr->sample_type;
+	rings->model = *attr;
+	rings->counts_losses |= attr->read_format & PERF_FORMAT_LOST;
 	if (!rings->has_poller)
 		rings->poller = epoll_create1(EPOLL_CLOEXEC);
 	rings->has_poller = true;
@@ -170,7 +173,7 @@ static void enqueue(struct perf_rings *rings, struct perf_source *source)
 	const struct perf_event_header *record = perf_ring_peek(&source->ring);
 
 	if (record)
-		heap_push(&rings->order, time_of(rings->sample_type, record),
+		heap_push(&rings->order, time_of(rings->model.sample_type, record),
 			  source - rings->sources.items);
 }
 
@@ -224,6 +227,53 @@ void perf_rings_drain(struct perf_rings *rings, perf_record_handler *handle, voi
 		perf_ring_release(&source->ring);
 }
 
+/* Has the kernel write a record into a CPU's ring, by renaming this thread there to its own name. */
+static bool provoke_record(const struct perf_rings *rings, const struct perf_source *source)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.exclude_kernel = 1,
+		.comm = 1,
+		.use_clockid = rings->model.use_clockid,
+		.clockid = rings->model.clockid,
+	};
+	__autoclose int fd = perf_open(&attr, 0, source->cpu);
+	char name[THREAD_NAME_SIZE];
+	cpu_set_t there = {};
+
+	CPU_SET(source->cpu, &there);
+	return fd >= 0 && !ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, source->ring.fd) &&
+	       !sched_setaffinity(0, sizeof(there), &there) && !prctl(PR_GET_NAME, name) &&
+	       !prctl(PR_SET_NAME, name);
+}
+
+void perf_rings_collect_losses(struct perf_rings *rings)
+{
+	cpu_set_t allowed;
+
+	if (rings->counts_losses || sched_getaffinity(0, sizeof(allowed), &allowed))
+		return;
+	vec_for_each(source, &rings->sources) {
+		struct perf_ring *ring = &source->ring;
+
+		/* A ring that has never had a record has lost none. */
+		if (ring->overwrite || !ring->position)
+			continue;
+		if (!provoke_record(rings, source))
+			notice("warning: cannot ask CPU %d for the records that it lost at the end: %m; they are not counted",
+			       source->cpu);
+		perf_ring_refresh(ring);
+		for (const struct perf_event_header *record; (record = perf_ring_peek(ring));
+		     perf_ring_advance(ring))
+			if (record->type == PERF_RECORD_LOST)
+				rings->lost_at_end +=
+					((const struct perf_lost_record *)record)->count;
+		perf_ring_release(ring);
+	}
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
 u64 perf_descriptor_lost(const struct perf_descriptor *descriptor)
 {
 	u64 values[2];
@@ -237,5 +287,5 @@ u64 perf_rings_lost(const struct perf_rings *rings)
 
 	vec_for_each(descriptor, &rings->descriptors)
 		lost += perf_descriptor_lost(descriptor);
-	return max(lost, rings->lost);
+	return max(lost, rings->lost + rings->lost_at_end);
 }

@@ -49,8 +49,10 @@ struct perf_rings {
 
 	/* Private. */
 	bool has_poller;
-	u64 sample_type;
+	struct perf_event_attr model; /* of any of the events */
 	u64 lost_by_removed;
+	u64 lost_at_end;
+	bool counts_losses; /* some event has PERF_FORMAT_LOST */
 	struct heap order;
 };
 
@@ -79,6 +81,11 @@ void perf_rings_enable_event(struct perf_rings *rings, size_t event);
  * keep arriving. AUX data is left to perf_ring_peek_aux().
  */
 void perf_rings_drain(struct perf_rings *rings, perf_record_handler *handle, void *context);
+/*
+ * Call after the last drain. Before Linux 6.0 the events have no counts of their losses, so this
+ * makes the kernel write the PERF_RECORD_LOST that it still owes, for perf_rings_lost().
+ */
+void perf_rings_collect_losses(struct perf_rings *rings);
 
 /*
  * How many records were lost to full rings. The kernel writes PERF_RECORD_LOST only when there is

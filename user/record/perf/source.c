@@ -162,6 +162,7 @@ static int stop(struct recording *recording)
 	perf_streams_drain(&perf->streams, true);
 	collect(recording);
 	perf_sideband_finish(&perf->sideband);
+	perf_rings_collect_losses(&perf->trace.rings);
 	warn_of_losses(recording, perf);
 	if (recording->child)
 		child_record_status(recording->child, recording->capture);

@@ -263,6 +263,7 @@ static int write_file(struct sampler *sampler)
 	perf_rings_enable(&sampler->rings, false);
 	perf_rings_drain(&sampler->latest, take_record, sampler);
 	drain(sampler);
+	perf_rings_collect_losses(&sampler->rings);
 	losses = write_losses(sampler);
 	if (perf_writer_finish(sampler->writer))
 		return EXIT_CANCELED;

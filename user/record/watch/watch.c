@@ -52,6 +52,15 @@ static void take_record(void *context, const struct perf_source *source,
 		report_event(watcher->request->json, &watcher->formats, &sample);
 }
 
+static void report_losses(struct watcher *watcher, u64 total)
+{
+	if (total <= watcher->lost)
+		return;
+	report_loss(watcher->request->json, total - watcher->lost);
+	output_flush();
+	watcher->lost = total;
+}
+
 static void drain(struct watcher *watcher)
 {
 	u64 lost = watcher->rings.lost;
@@ -63,11 +72,7 @@ static void drain(struct watcher *watcher)
 		watcher->drained = 0;
 		lost = perf_rings_lost(&watcher->rings);
 	}
-	if (lost <= watcher->lost)
-		return;
-	report_loss(watcher->request->json, lost - watcher->lost);
-	output_flush();
-	watcher->lost = lost;
+	report_losses(watcher, lost);
 }
 
 static int open_event(struct watcher *watcher, const struct perf_target *cpus,
@@ -287,6 +292,8 @@ static int run(struct watcher *watcher)
 		;
 	perf_rings_enable(&watcher->rings, false);
 	drain(watcher);
+	perf_rings_collect_losses(&watcher->rings);
+	report_losses(watcher, perf_rings_lost(&watcher->rings));
 	stop_recorder(watcher);
 	return watcher->recorder_failed ? -1 : 0;
 }
