@@ -139,6 +139,26 @@ test_a_long_jump_that_fits_two_frames_is_marked() {
 	expect_match out '^.{65}} /\* dive \*/'
 }
 
+test_a_jump_out_of_a_deep_recursion() {
+	local way
+
+	cat >deep.cc <<-'EOF'
+		#include <setjmp.h>
+		jmp_buf way_out;
+		volatile int count;
+		extern "C" [[gnu::noipa]] void dive(int depth) { if (!depth) LEAVE; dive(depth - 1); count = 0; }
+		extern "C" [[gnu::noipa]] void after() { count = 1; }
+		int main() { try { if (!setjmp(way_out)) dive(66000); } catch (int) {} after(); }
+	EOF
+	for way in 'longjmp(way_out, 1)' ${SPT_FULL:+'throw 1'}; do
+		g++ -O1 -static -DLEAVE="$way" -o deep deep.cc
+		record -- ./deep
+		expect_equal "$(spt report --json | jq 'select(.function == "main") | .calls')" 1
+		spt report --json --function dive >within
+		expect_no_match within '"after"'
+	done
+}
+
 test_builtin_longjmp_without_symbols() {
 	local tools
 

@@ -5,13 +5,14 @@
 
 #include "lib/stack/frames.h"
 
-/* The most frames that one branch may pop. This limits the cost of a search that fails. */
+/* Limits the cost of a search that fails. Only a jump that loads the stack pointer may pop more. */
 #define MAX_UNWIND 65536
 
-#define for_each_frame_down(frame, stack)                                                  \
-	for (struct frame *frame = (stack)->frames.items + (stack)->frames.count,          \
-			  *floor = frame - min((stack)->frames.count, (size_t)MAX_UNWIND); \
+#define for_each_frame_within(frame, stack, most)                                      \
+	for (struct frame *frame = (stack)->frames.items + (stack)->frames.count,      \
+			  *floor = frame - min((stack)->frames.count, (size_t)(most)); \
 	     frame > floor && frame--;)
+#define for_each_frame_down(frame, stack) for_each_frame_within(frame, stack, MAX_UNWIND)
 
 static inline size_t depth_below(const struct call_stack *stack, const struct frame *frame)
 {

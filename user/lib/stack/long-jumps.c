@@ -82,6 +82,11 @@ static bool catch_unseen(struct stacks *stacks, struct call_stack *stack, u32 to
 	return land_below_all(stacks, stack, to);
 }
 
+static size_t reach_of(struct stacks *stacks, u32 from)
+{
+	return switches_stacks(&stacks->functions, from) ? SIZE_MAX : MAX_UNWIND;
+}
+
 /* In a recursion, the unwind tables say which of a function's frames catches. */
 static bool catch_at_landing_pad(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
@@ -91,7 +96,7 @@ static bool catch_at_landing_pad(struct stacks *stacks, struct call_stack *stack
 
 	if (!is_landing_pad(tables, region->file, region->offset + pad->offset))
 		return false;
-	for_each_frame_down(frame, stack) {
+	for_each_frame_within(frame, stack, reach_of(stacks, from)) {
 		const struct block *call = &stacks->blocks[frame->call];
 
 		if (call->region == pad->region &&
@@ -145,7 +150,7 @@ static bool catch_in_handler(struct stacks *stacks, struct call_stack *stack, u3
 	if (is_guarded_by(stacks, from, to))
 		return true;
 	candidates.count = 0;
-	for_each_frame_down(frame, stack) {
+	for_each_frame_within(frame, stack, reach_of(stacks, from)) {
 		bool is_guarded = is_guarded_by(stacks, frame->call, to);
 
 		if (frame == stack->frames.items || is_full(&candidates))
@@ -175,7 +180,7 @@ static bool land_where(struct stacks *stacks, struct call_stack *stack, frame_te
 	struct candidates candidates;
 
 	candidates.count = 0;
-	for_each_frame_down(frame, stack) {
+	for_each_frame_within(frame, stack, reach_of(stacks, from)) {
 		if (is_full(&candidates))
 			break;
 		/* A function that has made a tail call has given up its frame. */
