@@ -347,4 +347,14 @@ test_privilege_chooses_the_code() {
 	expect_equal "$(grep -c -e '--firmware .*--firmware-base' err)" 1
 }
 
+test_a_virtual_machine_is_named() {
+	assemble rv64imc <<<'.org 0x100; c.nop'
+	{ start 0x100 && message 2 0 && stop 1; } >trace
+	expect_status 0 spt stat --ntrace trace --elf program
+	expect_no_match err 'virtual machine'
+	{ start 0x100 && message 2 0x10 && stop 1; } >trace
+	expect_status 0 spt stat --ntrace trace --elf program
+	expect_match err 'it ran a virtual machine, .* has gaps, or is wrong'
+}
+
 run_tests

@@ -61,6 +61,15 @@ test_memory_in_parts_and_under_one_core() {
 	printf '%s\n' '[dump_low]' file=code.bin address=$ARM_BASE length=0x404 \
 		'[dump_high]' file=code.bin address=$((ARM_BASE + 0x404)) offset=0x404 >>snapshot/core0.ini
 	expect_log snapshot
+	expect_no_match err warning
+}
+
+test_two_dumps_for_one_address() {
+	use_snapshot
+	head -c 4096 /dev/zero >snapshot/secure.bin
+	printf '%s\n' '[dump_secure]' file=secure.bin address=$ARM_BASE >>snapshot/core1.ini
+	expect_log snapshot
+	expect_match err 'warning: .*secure.bin overlaps an earlier memory dump of cpu_1'
 }
 
 test_cores_with_different_memory() {

@@ -141,7 +141,10 @@ static char *examine(const struct trace *trace, const struct gap_group *group)
 		whole != stream ? 0 : group->first.sync - group->first.sync % SAMPLE_ALIGNMENT;
 	struct bench bench = {
 		.protocol = protocol_of(trace, stream),
-		.sample = { .name = whole->name, .info = stream->info, .harts = whole->harts },
+		.sample = { .name = whole->name,
+			    .info = stream->info,
+			    .harts = whole->harts,
+			    .unsure = true },
 	};
 	char *verdict;
 

@@ -225,6 +225,22 @@ static void blame_last_gap(struct gap *gap, const struct gap *last)
 	gap->mapping = last->mapping;
 }
 
+/*
+ * After a Q packet, only its own address says where the flow is. Some trace units give the target
+ * of its last branch there even if that was not taken, so the code is not the likely cause.
+ */
+static void blame_q_packet(const struct walker *walker, struct gap *gap, const struct gap *last)
+{
+	const struct trace_event *previous = walker->trace_event - 1;
+
+	if (last->cause != GAP_NO_PATH || is_target(previous) ||
+	    walker->worker->segment.controls.items[previous->control].kind != CONTROL_RESUME)
+		return;
+	gap->cause = GAP_NO_PATH;
+	gap->detail =
+		"the trace does not go on from its address, so what is listed since may be wrong";
+}
+
 /* Needs no privilege level in the trace: a 64-bit kernel's handlers all have high addresses. */
 static bool is_in_firmware(const struct walker *walker)
 {
@@ -254,6 +270,8 @@ static void recover(struct walker *walker, struct detour *detour, struct flow_ba
 
 	if (gap.cause == GAP_MISMATCH && last && last->sync == sync)
 		blame_last_gap(&gap, last);
+	if (gap.cause == GAP_MISMATCH && last && last->sync == sync)
+		blame_q_packet(walker, &gap, last);
 	if (walker->batch)
 		walker_list_event(walker, FLOW_GAP)->gap = batch->gaps.count;
 	walker->state = walker->doubted ? WALKER_RUNNING : WALKER_IDLE;

@@ -3,6 +3,7 @@
 #include "lib/base/table.h"
 #include "lib/base/text.h"
 #include "lib/format/snapshot/devices.h"
+#include "lib/image/space.h"
 
 #define MAX_DEVICES 1024
 /* Over all cores. */
@@ -186,6 +187,28 @@ static void map_dumps(struct capture *capture, const struct snapshot_core *core,
 	}
 }
 
+/* A core has several dumps for one address if its exception levels or security states differ there. */
+static bool warn_of_overlap(const struct snapshot_core *core)
+{
+	__cleanup(space_free) struct space space = {};
+
+	vec_for_each(dump, &core->dumps) {
+		struct mapping mapping = { .start = dump->address,
+					   .end = dump->address + dump->length,
+					   .path = dump->path };
+
+		if (!dump->exists || mapping.end <= mapping.start)
+			continue;
+		if (space_conflicts(&space, &mapping)) {
+			notice("warning: %s overlaps an earlier memory dump of %s, which is used at every exception level; where this one ran, the flow may be wrong",
+			       dump->path, core->name);
+			return true;
+		}
+		space_map(&space, mapping);
+	}
+	return false;
+}
+
 /* Shared memory is often listed under one core only, so each core also sees the others' dumps. */
 static int map_memory(struct device_reader *reader, const struct ini *snapshot)
 {
@@ -198,6 +221,9 @@ static int map_memory(struct device_reader *reader, const struct ini *snapshot)
 		devices->has_space_per_core |= model && !have_same_dumps(core, model);
 		model = core;
 	}
+	vec_for_each(core, &devices->cores)
+		if (warn_of_overlap(core))
+			break;
 	if (!devices->has_space_per_core) {
 		if (model)
 			map_dumps(reader->capture, model, 0);

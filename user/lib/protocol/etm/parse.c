@@ -22,6 +22,13 @@ static void lose(struct parser *parser, size_t offset, enum gap_cause cause, con
 	parser->reader.at = parser->reader.end;
 }
 
+static void speculate(struct parser *parser, const struct etm_packet *packet)
+{
+	if (!etm_speculate(&parser->speculation, packet))
+		lose(parser, packet->offset, GAP_DAMAGED,
+		     "a packet undoes what is already listed, so TRCIDR8 may be too small");
+}
+
 static void take_packet(struct parser *parser, bool is_last_part)
 {
 	bool speculates = parser->reader.settings->trcidr8;
@@ -38,7 +45,7 @@ static void take_packet(struct parser *parser, bool is_last_part)
 	else if (parser->builder.segment->end >= ETM_MAX_POSITION && packet.nr_atoms)
 		lose(parser, packet.offset, GAP_TOO_LONG, NULL);
 	else if (speculates)
-		etm_speculate(&parser->speculation, &packet);
+		speculate(parser, &packet);
 	else if (packet.kind == ETM_CANCEL || packet.kind == ETM_MISPREDICT)
 		lose(parser, packet.offset, GAP_DAMAGED,
 		     "a packet undoes speculation, and TRCIDR8 says that there is none");
@@ -52,6 +59,7 @@ void etm_parse(struct span span, size_t until, struct segment *segment)
 {
 	struct parser parser = { .reader = etm_reader_for(span) };
 	struct etm_reader *reader = &parser.reader;
+	size_t oldest;
 
 	parser.speculation =
 		(struct etm_speculation){ .settings = reader->settings, .deliver = deliver };
@@ -63,6 +71,9 @@ void etm_parse(struct span span, size_t until, struct segment *segment)
 		while (reader->at < reader->end && !parser.builder.is_done)
 			take_packet(&parser, span.start == span.end);
 	}
+	if (span.stream->unsure && etm_is_stalled(&parser.speculation, &oldest))
+		lose(&parser, oldest, GAP_DAMAGED,
+		     "no packet commits its last instructions, so TRCIDR8 may be too large");
 	etm_abandon(&parser.speculation);
 	vec_free(&parser.speculation.queue);
 	etm_builder_finish(&parser.builder);

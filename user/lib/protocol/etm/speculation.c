@@ -101,7 +101,7 @@ static void set_depth(struct etm_speculation *speculation, u32 depth)
 		push(speculation, unseen);
 }
 
-void etm_speculate(struct etm_speculation *speculation, const struct etm_packet *packet)
+bool etm_speculate(struct etm_speculation *speculation, const struct etm_packet *packet)
 {
 	u32 most = min(speculation->settings->trcidr8, (u64)MAX_QUEUED);
 
@@ -115,11 +115,15 @@ void etm_speculate(struct etm_speculation *speculation, const struct etm_packet 
 		break;
 	case ETM_COMMIT:
 	case ETM_CYCLE_COUNT:
+		speculation->has_resolved |= packet->elements > 0;
 		commit(speculation, packet->elements);
 		speculation->deliver(speculation, packet);
 		break;
 	case ETM_CANCEL:
 	case ETM_MISPREDICT:
+		if ((u64)packet->elements + packet->mispredicts > speculation->depth)
+			return false;
+		speculation->has_resolved = true;
 		cancel(speculation, packet->elements);
 		if (packet->mispredicts)
 			mispredict(speculation);
@@ -129,6 +133,7 @@ void etm_speculate(struct etm_speculation *speculation, const struct etm_packet 
 		speculation->deliver(speculation, packet);
 		break;
 	case ETM_TRACE_INFO:
+		speculation->has_resolved = packet->elements;
 		set_depth(speculation, packet->elements);
 		push(speculation, *packet);
 		break;
@@ -138,6 +143,15 @@ void etm_speculate(struct etm_speculation *speculation, const struct etm_packet 
 	commit(speculation, speculation->depth - min(speculation->depth, most));
 	while (speculation->queue.count - speculation->first > 2UL * MAX_QUEUED)
 		commit(speculation, 1);
+	return true;
+}
+
+bool etm_is_stalled(const struct etm_speculation *speculation, size_t *offset)
+{
+	if (!speculation->depth || speculation->has_resolved)
+		return false;
+	*offset = speculation->queue.items[speculation->first].offset;
+	return true;
 }
 
 void etm_abandon(struct etm_speculation *speculation)

@@ -15,11 +15,18 @@ struct etm_speculation {
 	void (*deliver)(struct etm_speculation *speculation, const struct etm_packet *packet);
 	/* Private. */
 	VEC(struct etm_packet) queue;
-	size_t first; /* that is still in the queue */
-	u32 depth;    /* the P0 elements among them */
+	size_t first;	   /* that is still in the queue */
+	u32 depth;	   /* the P0 elements among them */
+	bool has_resolved; /* a packet has committed or cancelled since the last sync point */
 };
 
-void etm_speculate(struct etm_speculation *speculation, const struct etm_packet *packet);
+/* Fails if @packet undoes what has already been delivered. */
+bool etm_speculate(struct etm_speculation *speculation, const struct etm_packet *packet);
+/*
+ * Whether elements are open although no packet has committed or cancelled any, as happens if
+ * TRCIDR8 is set for a core that does not speculate. Sets @offset to that of the oldest.
+ */
+bool etm_is_stalled(const struct etm_speculation *speculation, size_t *offset);
 /* Drops all uncommitted elements where the trace breaks off, but keeps times and sync points. */
 void etm_abandon(struct etm_speculation *speculation);
 

@@ -135,6 +135,8 @@ static const char *const problems[] = {
 		"its time stands still, because a message is behind the time before it; the timer may have been reset, or --dialect may be wrong",
 	[NT_WRAP_GUESSED] =
 		"its time falls from near a power of two to near 0; the timer is taken to have wrapped, and times count on",
+	[NT_RAN_GUEST] =
+		"it ran a virtual machine, whose code is looked up as if it were the host's; that part of the flow has gaps, or is wrong",
 	NULL,
 };
 

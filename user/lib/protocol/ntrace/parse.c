@@ -41,6 +41,7 @@ static const char *const sync_notes[16] = {
 /* An Ownership message's PROCESS field. */
 #define PROCESS_FORMAT(process)	   ((process)&3)
 #define PROCESS_PRIVILEGE(process) ((process) >> 2 & 3)
+#define PROCESS_VIRTUAL(process)   ((process) >> 4 & 1)
 #define PROCESS_CONTEXT(process)   ((process) >> 5)
 #define FORMAT_RESERVED		   1
 #define FORMAT_SCONTEXT		   2
@@ -290,6 +291,8 @@ static void take_ownership(struct parser *parser, u64 process)
 
 	if (PROCESS_FORMAT(process) == FORMAT_RESERVED)
 		return;
+	if (PROCESS_VIRTUAL(process))
+		segment_of(parser)->clock_problems |= BIT(NT_RAN_GUEST);
 	if (firmware != parser->owner.firmware) {
 		parser->owner.firmware = firmware;
 		set_owner(parser, after_sync ? parser->sync_first : nr_trace_events - 1);

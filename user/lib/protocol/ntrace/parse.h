@@ -9,6 +9,7 @@ enum nt_problem {
 	NT_UNKNOWN_MESSAGES,
 	NT_TIME_BEHIND,
 	NT_WRAP_GUESSED,
+	NT_RAN_GUEST,
 };
 
 /* The part of the first pass's state that nt_scan() also updates. */
