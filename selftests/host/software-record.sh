@@ -42,6 +42,16 @@ test_compiled_code_is_named_from_a_map_or_a_dump() {
 	expect_equal "$(<calls)" "2 dumped_1(); 3 dumped_2(); 4 dumped_3(); 4 dumped_3();"
 }
 
+test_a_map_that_comes_after_a_change() {
+	expect_status 0 record -- "$PROGRAMS/changes-static" jit map
+	rm "/tmp/perf-$(<out).map"
+	expect_no_match err warning
+	expect_status 0 record -- "$PROGRAMS/changes-static" late-map
+	rm "/tmp/perf-$(<out).map"
+	expect_status 0 spt stat
+	expect_match err 'warning .* may have the name of its successor'
+}
+
 test_a_ring_keeps_the_end() {
 	record --ring --buffer-size 64K -- "$REQUESTS" a spin=300000 ppid
 	(($(stat_value bytes) <= 65536))

@@ -4,6 +4,7 @@
  * fits the trace of any other, and only the right time tells them apart.
  *
  *   changes jit [dump] [map]   compiles 1, 2 and 3 at one address, then moves the last
+ *   changes late-map           compiles 1 and 2 at one address, and only then writes a map
  *   changes fork [run]         compiles 1, may run it, forks and replaces it; the child then runs 1
  *   changes move               maps 1 from a file, and moves it; a child puts 2 in its place
  *   changes threads            two named threads change CPUs, once the file "go" exists
@@ -130,6 +131,18 @@ static void jit(char **words)
 	call(THERE);
 }
 
+static void map_at_exit(void)
+{
+	printf("%d\n", getpid());
+	map_code(HERE, MAP_ANONYMOUS, -1);
+	for (int number = 1; number <= 2; number++) {
+		compile(HERE, number);
+		call(HERE);
+	}
+	map = create("/tmp/perf-%d.map");
+	announce(2, 3);
+}
+
 /* The child runs the first function after its parent has replaced it. */
 static void fork_compiler(int runs_first)
 {
@@ -220,9 +233,11 @@ static void threads(void)
 int main(int argc, char **argv)
 {
 	if (argc < 2)
-		errx(2, "usage: changes jit|fork|move|threads");
+		errx(2, "usage: changes jit|late-map|fork|move|threads");
 	if (!strcmp(argv[1], "jit"))
 		jit(argv + 2);
+	else if (!strcmp(argv[1], "late-map"))
+		map_at_exit();
 	else if (!strcmp(argv[1], "fork"))
 		fork_compiler(argc > 2);
 	else if (!strcmp(argv[1], "move"))

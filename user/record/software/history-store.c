@@ -36,6 +36,8 @@ struct replay {
 	size_t nr_dumped, nr_listed;
 	size_t next_dumped, next_listed; /* the first that were not yet written at this date */
 
+	bool has_late_names; /* code changed before the map named it */
+
 	u64 time;
 	VEC(struct code_version) versions;
 	VEC(u8) bytes;
@@ -200,8 +202,13 @@ static void add_instruction(struct replay *replay, u64 address, const u8 *bytes,
 
 	page->known.lengths[offset] = length;
 	memcpy(page->known.bytes + offset, bytes, length);
-	if (!version || version->function != function || !join_version(replay, version, address))
-		add_version(replay, address, function);
+	if (version && version->function == function) {
+		if (join_version(replay, version, address))
+			return;
+		replay->has_late_names |=
+			function > replay->next_listed && function <= replay->nr_listed;
+	}
+	add_version(replay, address, function);
 }
 
 static void replay_changes(struct replay *replay)
@@ -287,6 +294,11 @@ bool jit_history_store(struct jit_history *history, struct capture_writer *captu
 		store_versions(&replay, capture);
 	pthread_mutex_unlock(&history->lock);
 
+	if (replay.has_late_names)
+		capture_warn(
+			capture,
+			"%s wrote its perf map after it had changed some of that code; what ran there earlier may have the name of its successor",
+			history->comm);
 	lacks_names = replay.versions.count && !replay.nr_listed;
 	table_free(&replay.pages, free);
 	vec_free(&replay.functions.list);
