@@ -32,6 +32,15 @@ static struct workqueue_struct *workqueue;
 /* pttp's events can be enabled before the module's init has run, and stay so after its exit. */
 static bool has_worker;
 
+/*
+ * Whether the task has made a file's pages writable and written to them.  VM_ACCOUNT stays when they
+ * are protected again.  An anon_vma alone may come from the breakpoint of a uprobe.  Any context.
+ */
+static bool was_written(const struct vm_area_struct *vma)
+{
+	return vma->vm_file && vma->vm_flags & VM_ACCOUNT && vma->anon_vma;
+}
+
 /* Identifies the file as /proc/PID/maps does, but without its path.  Any context. */
 void spt_describe_mapping(struct spt_mapping *mapping, struct vm_area_struct *vma)
 {
@@ -40,7 +49,7 @@ void spt_describe_mapping(struct spt_mapping *mapping, struct vm_area_struct *vm
 		.time = mapping->time,
 		.address = vma->vm_start,
 		.length = vma->vm_end - vma->vm_start,
-		.writable = vma->vm_flags & VM_WRITE,
+		.writable = vma->vm_flags & VM_WRITE || was_written(vma),
 		.path = "",
 	};
 	if (vma->vm_file) {

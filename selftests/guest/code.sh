@@ -163,11 +163,25 @@ check_user_code() {
 step_unrecorded() {
 	spt record -o module --buffer-size 1M -- "$PROGRAMS/unprotect-static"
 	spt record --source=perf -o perf --buffer-size 1M -- "$PROGRAMS/unprotect-static"
+	spt record -o module-patch --buffer-size 1M -- "$PROGRAMS/unprotect-static" patch
+	spt record --source=perf -o perf-patch --buffer-size 1M -- "$PROGRAMS/unprotect-static" patch
+	spt record --source=perf -o untouched --buffer-size 1M -- "$PROGRAMS/calls"
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+	spt record --source=perf -o hotplug --buffer-size 1M -- \
+		/run/busybox sh -c 'echo 1 >/sys/devices/system/cpu/cpu1/online'
 }
 
 check_unrecorded() {
 	expect_match module/manifest '^warning .*unprotect-static.*made.*writable'
 	expect_match perf/manifest '^warning .*unprotect-static.*made.*writable'
+	expect_status 0 spt stat module-patch
+	expect_match err 'unprotect-static is unverified.* could write to it'
+	expect_status 0 spt stat perf-patch
+	expect_match err 'unprotect-static is unverified.* executable a second time'
+	expect_status 0 spt stat untouched
+	expect_no_match err unverified
+	expect_status 0 spt stat hotplug
+	expect_match err 'CPU 1 came online meanwhile, and was not traced'
 }
 
 # Two programs in turn have one path and one process ID, in a container. All is gone before the

@@ -196,4 +196,11 @@ test_diagnosis_of_a_flipped_byte() {
 	expect_diagnosis ".*trace is most likely damaged" --pt "$MAIN" --elf program
 }
 
+test_a_loss_of_unknown_size() {
+	build_case "$TOP/selftests/cases/conditional.case"
+	echo 'break file=case.trace offset=0 cause=wrap' >>spt.data/manifest
+	expect_status 0 spt stat
+	expect_match err 'begins in the middle; an unknown number of bytes was lost$'
+}
+
 run_tests

@@ -102,6 +102,22 @@ test_stored_log() {
 	expect_same expected counts
 }
 
+test_a_log_with_another_copy_of_the_kernel() {
+	local kept
+
+	spt stat --log "$LOG" >out 2>err || true
+	kept=$(grep -om1 'kernel-[0-9a-f]*' err)
+	mkdir other
+	echo 'spt-capture version=1' >other/manifest
+	echo 'kernel time=0 address=0xffffffff8c200000 length=1 offset=0' >other/sideband
+	expect_status 1 spt stat --log "$LOG" other
+	expect_match err "warning: other is not named $kept"
+	mv other "$kept"
+	expect_status 1 spt stat --log "$LOG" "$kept"
+	expect_match err 'no code at this address'
+	expect_no_match err 'is not named'
+}
+
 test_logs_that_hold_no_trace() {
 	expect_status 1 spt decode --log absent
 	expect_match err 'cannot read absent: No such file'

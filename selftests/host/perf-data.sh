@@ -227,6 +227,22 @@ test_mappings_without_times_that_replace_each_other() {
 	expect_match err 'warning: process 100 mapped .* at 0x400000 in the place of other code'
 }
 
+# with_setting INDEX VALUE: changes one of the words that follow Intel PT's number and its PMU's.
+with_setting() {
+	perl -0777 -pe "substr(\$_, index(\$_, pack 'Q4', 1, 8, 0, 1) + 16 + 8 * $1, 8) = pack 'Q', $2" data
+}
+
+test_threads_that_cannot_be_told_apart() {
+	random_capture 0 1000
+	"$TOOLS/perf-wrap" spt.data >data
+	with_setting 6 1 >changed
+	expect_status 0 spt stat changed
+	expect_match err 'warning: changed has its context switches as tracepoints'
+	with_setting 8 1 >changed
+	spt stat changed >out 2>err || true
+	expect_match err "warning: .* so each CPU's goes to the last thread there"
+}
+
 test_trace_in_pieces() {
 	random_capture 64 100000
 	"$TOOLS/perf-wrap" spt.data 1001 >'odd name'

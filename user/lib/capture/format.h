@@ -201,6 +201,8 @@ struct sideband_event {
 	/* For generated code that patches a file: the file's copy, and the offset in it. */
 	const char *origin;
 	u64 origin_offset;
+	u64 verified; /* of compiled code: 1 if any change to it has a record of its own */
+	u64 writable; /* of an mmap: 1 if the process can have changed these bytes unseen */
 	struct bytes old_bytes;
 	struct bytes new_bytes; /* of a kernel record too, in place of @code; not stored there */
 	/* Of a switch to or from a task that is not followed: that task, whose name is in @comm. */

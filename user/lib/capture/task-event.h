@@ -22,7 +22,6 @@ struct file_identity {
 struct task_event {
 	struct sideband_event sideband;
 	struct file_identity file; /* of an mmap */
-	bool writable;		   /* likewise */
 };
 
 static inline bool is_of_process(const struct task_event *event)

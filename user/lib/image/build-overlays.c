@@ -6,6 +6,7 @@
 #include "lib/capture/kernel-debug-file.h"
 #include "lib/image/builder.h"
 #include "lib/image/history.h"
+#include "lib/image/unverified.h"
 
 #define JIT_PATH "[jit]"
 /* A compiler's timestamps use another clock, and are not taken just when the code is written. */
@@ -160,7 +161,8 @@ void replay_jit(struct builder *builder, const struct sideband_event *event)
 
 	load.path = JIT_PATH;
 	mapping = builder_mapping(builder, &load);
-	if (mapping.file && builder->capture->header.translated) {
+	unverified_note(builder->image, builder->capture, event, NULL, &mapping);
+	if (mapping.file && (builder->capture->header.translated || event->origin)) {
 		add_version(builder, &mapping, event);
 	} else if (mapping.file) {
 		add_symbol(builder->image, &mapping, event);

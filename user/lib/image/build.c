@@ -9,6 +9,7 @@
 #include "lib/capture/kernel-debug-file.h"
 #include "lib/image/builder.h"
 #include "lib/image/history.h"
+#include "lib/image/unverified.h"
 
 static struct code_file *open_file(struct image *image, int directory, const char *location,
 				   int flags, const char *path)
@@ -302,6 +303,7 @@ static void replay_mmap(struct builder *builder, const struct sideband_event *ev
 
 	if (mapping.start == mapping.end)
 		return;
+	unverified_note(image, builder->capture, event, space, &mapping);
 	/* A mapping that is replaced at time 0 never ran, so it needs no space of its own. */
 	if (space && event->time && space_conflicts(space, &mapping))
 		space = new_space(builder, event, space);
@@ -438,6 +440,7 @@ void image_free(struct image *image)
 	vec_free(&image->compiled);
 	vec_free(&image->files_in_memory);
 	overlay_free(&image->kernel);
+	unverified_free(image);
 	history_free(&image->switches_by_cpu);
 	history_free(&image->spaces_by_pid);
 	history_free(&image->threads_by_tid);

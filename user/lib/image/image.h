@@ -45,6 +45,7 @@ struct image {
 	struct table switches_by_cpu;
 	struct table files;
 	struct table kernel_builds; /* by build ID and path */
+	struct table unverified;    /* by file; see unverified.h */
 	VEC(struct code_file *) files_in_memory;
 	VEC(struct overlay *) compiled;
 	VEC(struct space *) spaces;

@@ -2,6 +2,7 @@
 #include "lib/base/message.h"
 #include "lib/flow/path-cache.h"
 #include "lib/diagnose/diagnose.h"
+#include "lib/diagnose/unverified.h"
 #include "lib/events/switches.h"
 #include "lib/merge/merger.h"
 
@@ -640,6 +641,8 @@ void timeline_conclude(struct timeline *timeline)
 	__autofree char *diagnosis = NULL;
 
 	timeline->timestamp_spacing = timestamp_spacing_median(&merger->bounder.spacing);
+	if (!timeline->quiet)
+		find_unverified_code(&timeline->gaps, &timeline->flow.graph);
 	if (timeline->view && merger->view_began && timeline->view->end)
 		timeline->view->end(timeline->view);
 	if (timeline->quiet)

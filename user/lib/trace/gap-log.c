@@ -95,6 +95,8 @@ static char *describe_loss(const struct gap *gap)
 
 	if (gap->cause == GAP_OVERFLOW)
 		return xstrdup("the hardware does not say how many bytes were");
+	if (more && !gap->absent && !gap->skipped)
+		return xstrdup("an unknown number of bytes was");
 	return xasprintf("%s%s", more && !gap->absent ? "more than " : "",
 			 size_text(gap->skipped + gap->absent).text);
 }
@@ -153,6 +155,8 @@ void gap_log_summarise(struct gap_log *log, const char *diagnosis)
 	}
 	if (diagnosis)
 		notice("diagnosis: %s", diagnosis);
+	vec_for_each(warning, &log->unverified)
+		notice("warning: %s", *warning);
 }
 
 u64 gap_log_tenths(const struct gap_log *log, u64 bytes)
@@ -163,12 +167,18 @@ u64 gap_log_tenths(const struct gap_log *log, u64 bytes)
 	return min(tenths, 1000ULL - !!log->count);
 }
 
+const char *gap_log_caveat(const struct gap_log *log)
+{
+	return log->unverified.count ? ", in part from unverified code" : "";
+}
+
 char *gap_log_verdict(const struct gap_log *log, u64 bytes)
 {
 	u64 tenths = gap_log_tenths(log, bytes);
 
-	return xasprintf("decoded %llu.%llu%% of %s, with %llu gap%s", tenths / 10, tenths % 10,
-			 size_text(bytes + log->absent).text, log->count, plural(log->count));
+	return xasprintf("decoded %llu.%llu%% of %s, with %llu gap%s%s", tenths / 10, tenths % 10,
+			 size_text(bytes + log->absent).text, log->count, plural(log->count),
+			 gap_log_caveat(log));
 }
 
 void gap_log_conclude(const struct gap_log *log, u64 bytes)
@@ -182,6 +192,9 @@ void gap_log_free(struct gap_log *log)
 {
 	free(log->diagnosis);
 	log->diagnosis = NULL;
+	vec_for_each(warning, &log->unverified)
+		free(*warning);
+	vec_free(&log->unverified);
 	vec_free(&log->groups);
 	table_free(&log->group_numbers, NULL);
 }

@@ -24,7 +24,8 @@ struct gap_log {
 	u64 nr_suspect_intervals;
 	const struct stream *last_stream;
 	u64 last_sync;
-	char *diagnosis; /* their common cause, from gap_log_summarise(); or NULL */
+	char *diagnosis;	/* their common cause, from gap_log_summarise(); or NULL */
+	VEC(char *) unverified; /* warnings of decoded code that may not be what ran */
 };
 
 const char *gap_cause_name(enum gap_cause cause);
@@ -47,6 +48,8 @@ const char *gap_log_remedy(const struct gap_log *log, const struct gap *gap);
  * It is never 100% if there is a gap, even one of unknown size.
  */
 u64 gap_log_tenths(const struct gap_log *log, u64 bytes);
+/* What to add to the number of gaps if the rest is in doubt too; or else "". */
+const char *gap_log_caveat(const struct gap_log *log);
 /* The closing line of every view. The first returns it, to be freed; the second prints it. */
 char *gap_log_verdict(const struct gap_log *log, u64 bytes);
 void gap_log_conclude(const struct gap_log *log, u64 bytes);

@@ -36,6 +36,7 @@ bool proc_maps_next(struct proc_maps *maps, struct task_event *mapping)
 		return false;
 	event->length = end - event->address;
 	event->path = maps->line[path] ? maps->line + path : "[anon]";
+	event->writable = !!strchr(access, 'w');
 	maps->is_executable = strchr(access, 'x');
 	maps->is_shared = strchr(access, 's');
 	return true;

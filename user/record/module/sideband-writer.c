@@ -4,6 +4,7 @@
 #include "lib/base/text.h"
 #include "lib/capture/jitdump.h"
 #include "record/host/kernel-code.h"
+#include "record/host/patched-code.h"
 #include "record/module/sideband-writer.h"
 
 /* Warns only about files. JIT memory, anonymous or from memfd_create(), needs a jitdump. */
@@ -11,7 +12,7 @@ static void note_writable_code(struct sideband_writer *writer, const struct task
 {
 	const char *path = mapping->sideband.path;
 
-	if (!mapping->writable || writer->has_writable_code || *path != '/' ||
+	if (!mapping->sideband.writable || writer->has_writable_code || *path != '/' ||
 	    has_prefix(path, "/memfd:"))
 		return;
 	writer->has_writable_code = true;
@@ -37,6 +38,10 @@ static void write_event(void *context, const struct task_event *event)
 			jit_note_anonymous(&writer->jit, &record);
 		note_writable_code(writer, event);
 		record.code = collect_code(&writer->code, event);
+		/* A memfd can be written through its descriptor, or through a second mapping. */
+		record.writable |= has_prefix(record.path, "/memfd:") ||
+				   (record.time == BEFORE_TRACE && event->file.inode &&
+				    code_is_patched(&record));
 	}
 	capture_add_event(writer->code.capture, &record);
 	/* The code was too large for the module to include in the event, so read it here. */

@@ -245,7 +245,7 @@ static void identify_file(struct tep_event *format, struct tep_record *record,
 		.inode = number_field(format, record, "inode"),
 		.mtime_ns = number_field(format, record, "mtime_ns"),
 	};
-	mapping->writable = number_field(format, record, "writable");
+	mapping->sideband.writable = number_field(format, record, "writable");
 	if (!mapping->sideband.path)
 		mapping->sideband.path = mapping->file.inode ? "[path too long]" : "[anon]";
 }

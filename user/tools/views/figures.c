@@ -93,8 +93,8 @@ void show_basis(const struct timeline *timeline, enum unit unit)
 			       .text,
 		       trace->capture.header.emulated ? " of emulated time" : "",
 		       resolution_figure(trace, unit, timeline->has_cycles).text);
-	printf("; %llu.%llu%% decoded, %llu gap%s\n", tenths / 10, tenths % 10,
-	       timeline->gaps.count, plural(timeline->gaps.count));
+	printf("; %llu.%llu%% decoded, %llu gap%s%s\n", tenths / 10, tenths % 10,
+	       timeline->gaps.count, plural(timeline->gaps.count), gap_log_caveat(&timeline->gaps));
 }
 
 void json_set_figure(json_t *object, const char *prefix, enum unit unit, u64 value)

@@ -32,6 +32,8 @@ void show_stat(const struct timeline *timeline, const struct view_options *optio
 	show("streams", totals->streams);
 	show("bytes", totals->bytes);
 	show("lost_bytes", gaps->skipped + gaps->absent);
+	if (gaps->unverified.count)
+		show("unverified", 1);
 	show_duration(timeline, options);
 	if (timeline->has_cycles)
 		show("cycles", totals->cycles);

@@ -142,7 +142,7 @@ static void take_mapping(struct perf_sideband *sideband, const struct perf_event
 		if (new->protection && !(new->protection &PROT_EXEC))
 			return;
 		event.sideband.path = new->path;
-		event.writable = new->protection &PROT_WRITE;
+		event.sideband.writable = !!(new->protection &PROT_WRITE);
 		if (!(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
 			event.file =
 				(struct file_identity){ new->major, new->minor, new->inode, 0 };

@@ -2,6 +2,7 @@
 /* Intel Processor Trace as a protocol. */
 #include "lib/isa/x86/x86.h"
 #include "lib/protocol/pt/clock.h"
+#include "lib/protocol/pt/end-times.h"
 #include "lib/protocol/pt/parse.h"
 #include "lib/protocol/pt/pt.h"
 #include "lib/protocol/pt/sync-time.h"
@@ -119,6 +120,7 @@ const struct protocol pt_protocol = {
 	.time_spacing = "a sync point, every few KiB of trace",
 	.setting_names = (const char *const[]){ PT_OPTIONS(SETTING_NAME), NULL },
 	.apply = apply,
+	.survey = pt_check_end_times,
 	.find_sync = pt_find_sync,
 	.sync_time = pt_sync_time,
 	.clock_hz = clock_hz,
