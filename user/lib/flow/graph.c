@@ -13,14 +13,32 @@
 #define BYTES_PER_BLOCK	  16
 #define LENGTHS_PER_BLOCK 16
 
+/*
+ * A hash table of blocks by region and offset, with open addressing. A slot has the hash of the place
+ * above the block's number, so that a search seldom has to load the wrong block.
+ */
+struct block_index {
+	struct block_index *smaller; /* kept, since another thread may still be searching it */
+	u32 size;
+	_Atomic u64 slots[];
+};
+
+static struct block_index *new_index(struct block_index *smaller, u32 size)
+{
+	struct block_index *index = xcalloc(1, sizeof(*index) + size * sizeof(*index->slots));
+
+	index->smaller = smaller;
+	index->size = size;
+	return index;
+}
+
 void graph_init(struct graph *graph, const struct image *image)
 {
 	*graph = (struct graph){
 		.image = image,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.nr_blocks = 1,
-		.index = xcalloc(FIRST_INDEX_SIZE, sizeof(u32)),
-		.index_size = FIRST_INDEX_SIZE,
+		.index = new_index(NULL, FIRST_INDEX_SIZE),
 	};
 	vec_for_each(region, &image->regions)
 		graph->code_size += (*region)->size;
@@ -35,7 +53,10 @@ void graph_free(struct graph *graph)
 {
 	unreserve(graph->blocks, size_by_block(graph, sizeof(struct block)));
 	unreserve(graph->lengths, size_by_block(graph, LENGTHS_PER_BLOCK));
-	free(graph->index);
+	for (struct block_index *index = graph->index, *smaller; index; index = smaller) {
+		smaller = index->smaller;
+		free(index);
+	}
 	table_free(&graph->versions, NULL);
 }
 
@@ -45,60 +66,83 @@ static bool same_place(const struct block *a, const struct block *b)
 	       a->partial == b->partial && (!a->partial || a->size == b->size);
 }
 
-static u32 *index_slot(const struct graph *graph, const struct block *place)
+static u32 hash_place(const struct block *place)
 {
-	u32 hash = ((u64)place->region << 32 | place->offset) * GOLDEN_RATIO_64 >>
-		   (64 - __builtin_ctz(graph->index_size));
+	return ((u64)place->region << 32 | place->offset) * GOLDEN_RATIO_64 >> 32;
+}
 
-	for (;; hash++) {
-		u32 *slot = &graph->index[hash & (graph->index_size - 1)];
+static u32 first_slot(const struct block_index *index, u32 hash)
+{
+	return (u64)hash * index->size >> 32;
+}
 
-		if (!*slot || same_place(&graph->blocks[*slot], place))
+static u32 look_up(const struct graph *graph, const struct block *place)
+{
+	const struct block_index *index = graph->index;
+	u32 hash = hash_place(place);
+
+	for (u32 i = first_slot(index, hash);; i++) {
+		u64 slot = index->slots[i & (index->size - 1)];
+
+		if (!slot || (slot >> 32 == hash && same_place(&graph->blocks[(u32)slot], place)))
 			return slot;
 	}
 }
 
-static void grow_index(struct graph *graph)
+static void fill_slot(struct block_index *index, u64 slot)
 {
-	free(graph->index);
-	graph->index_size *= 4;
-	graph->index = xcalloc(graph->index_size, sizeof(u32));
-	for (u32 id = 1; id < graph->nr_blocks; id++)
-		if (graph->blocks[id].origin == BLOCK_STEADY)
-			*index_slot(graph, &graph->blocks[id]) = id;
+	u32 i = first_slot(index, slot >> 32);
+
+	while (index->slots[i & (index->size - 1)])
+		i++;
+	atomic_store_explicit(&index->slots[i & (index->size - 1)], slot, memory_order_release);
 }
 
-static u32 add_block(struct graph *graph, const struct block *block, u32 *slot)
+static void add_to_index(struct graph *graph, u32 id)
+{
+	struct block_index *index = graph->index, *larger;
+
+	fill_slot(index, (u64)hash_place(&graph->blocks[id]) << 32 | id);
+	if (2 * id < index->size)
+		return;
+	larger = new_index(index, 4 * index->size);
+	for (u32 i = 0; i < index->size; i++)
+		if (index->slots[i])
+			fill_slot(larger, index->slots[i]);
+	graph->index = larger;
+}
+
+/* Needs the lock. A prefix has no @lengths of its own. */
+static u32 add_block(struct graph *graph, struct block block, const u8 *lengths, size_t count)
 {
 	u32 id = graph->nr_blocks;
 
 	if (id + 1 == graph->max_blocks ||
-	    graph->nr_lengths > size_by_block(graph, LENGTHS_PER_BLOCK) - MAX_BLOCK_INSTRUCTIONS)
+	    graph->nr_lengths + count > size_by_block(graph, LENGTHS_PER_BLOCK))
 		graph->is_full = true;
 	if (graph->is_full)
 		return NOWHERE;
-	graph->nr_blocks++;
-	graph->blocks[id] = *block;
-	*slot = id;
-	if (2 * graph->nr_blocks > graph->index_size)
-		grow_index(graph);
+	if (!block.partial)
+		block.lengths = graph->nr_lengths;
+	memcpy(graph->lengths + graph->nr_lengths, lengths, count);
+	graph->nr_lengths += count;
+	graph->blocks[id] = block;
+	atomic_store_explicit(&graph->nr_blocks, id + 1, memory_order_release);
 	return id;
 }
 
 /* The block ends before an invalid instruction, which is an error only if execution reaches it. */
-static void decode_block(struct graph *graph, struct block *block, const u8 *bytes, size_t size,
-			 unsigned int limit)
+static void decode_block(struct block *block, const u8 *bytes, size_t size, unsigned int limit,
+			 u8 *lengths)
 {
-	block->lengths = graph->nr_lengths;
 	while (block->kind == BRANCH_NONE && !block->halts && block->nr_instructions < limit) {
 		struct instruction insn = isa_decode(block->mode, bytes + block->size,
 						     size - block->size, block->last_length);
 
 		if (insn.kind == BRANCH_INVALID)
 			break;
-		graph->lengths[graph->nr_lengths++] = insn.length;
+		lengths[block->nr_instructions++] = insn.length;
 		block->halts = isa_halts(block->mode, bytes + block->size, insn.length);
-		block->nr_instructions++;
 		block->size += insn.length;
 		block->last_length = insn.length;
 		block->kind = insn.kind;
@@ -111,16 +155,22 @@ static void decode_block(struct graph *graph, struct block *block, const u8 *byt
 static u32 find_or_build(struct graph *graph, struct block block, const u8 *bytes, size_t size,
 			 unsigned int limit, bool may_stand_in)
 {
-	u32 *slot, id;
+	u8 lengths[MAX_BLOCK_INSTRUCTIONS];
+	u32 id = look_up(graph, &block);
 
+	if (id)
+		return id;
+	if (!block.partial)
+		decode_block(&block, bytes, size, limit, lengths);
+	if (!block.nr_instructions && !may_stand_in)
+		return NOWHERE;
 	pthread_mutex_lock(&graph->lock);
-	slot = index_slot(graph, &block);
-	id = *slot;
-	if (!id && !graph->is_full) {
-		if (!block.partial)
-			decode_block(graph, &block, bytes, size, limit);
-		if (block.nr_instructions || may_stand_in)
-			id = add_block(graph, &block, slot);
+	/* Another thread may have been quicker. */
+	id = look_up(graph, &block);
+	if (!id) {
+		id = add_block(graph, block, lengths, block.partial ? 0 : block.nr_instructions);
+		if (id)
+			add_to_index(graph, id);
 	}
 	pthread_mutex_unlock(&graph->lock);
 	return id;
@@ -201,6 +251,7 @@ static u32 find_version(struct graph *graph, struct block block, const u8 *bytes
 		u32 place[4];
 		u8 bytes[MAX_INSTRUCTION_SIZE + 1];
 	} key = { { block.region, block.offset, block.mode, block.origin }, {} };
+	u8 lengths[MAX_BLOCK_INSTRUCTIONS];
 	void **known;
 	u32 id;
 
@@ -209,11 +260,12 @@ static u32 find_version(struct graph *graph, struct block block, const u8 *bytes
 	known = table_slot(&graph->versions, &key, sizeof(key));
 	id = (size_t)*known;
 	if (!id && !graph->is_full)
-		decode_block(graph, &block, bytes, size, patched ? 1 : MAX_BLOCK_INSTRUCTIONS);
+		decode_block(&block, bytes, size, patched ? 1 : MAX_BLOCK_INSTRUCTIONS, lengths);
 	if (block.nr_instructions) {
-		memcpy(graph->lengths + graph->nr_lengths, bytes, patched ? block.size : 0);
-		graph->nr_lengths += patched ? block.size : 0;
-		*known = (void *)(size_t)add_block(graph, &block, &id);
+		memcpy(lengths + 1, bytes, patched ? block.size : 0);
+		id = add_block(graph, block, lengths,
+			       patched ? 1 + block.size : block.nr_instructions);
+		*known = (void *)(size_t)id;
 	}
 	pthread_mutex_unlock(&graph->lock);
 	return id;

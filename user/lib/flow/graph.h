@@ -3,8 +3,8 @@
  * The basic blocks that the trace has reached, built on demand and shared by all decoding threads.
  * A block is a place in a region, not an address, so all processes that map the code share it.
  *
- * Building takes a lock. Reading does not: a block never moves, and is complete before its
- * number is published.
+ * Adding a block takes a lock. Finding and reading one does not: a block never moves, and is
+ * complete before its number is published.
  */
 #ifndef SPT_LIB_FLOW_GRAPH_H
 #define SPT_LIB_FLOW_GRAPH_H
@@ -66,8 +66,7 @@ struct graph {
 	_Atomic u32 nr_blocks;
 	_Atomic bool is_full; /* from then on, new code is NOWHERE */
 	u32 nr_lengths;
-	u32 *index; /* hash table of blocks by region and offset; open addressing */
-	u32 index_size;
+	struct block_index *_Atomic index;
 	struct table versions; /* by their place and their patched bytes */
 };
 
