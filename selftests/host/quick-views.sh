@@ -81,4 +81,41 @@ test_profiles_of_some_calls_and_of_lines() {
 	done
 }
 
+# The decoding threads sum up the calls that return within a run of paths. Here those are nested in
+# frames of the same functions from earlier chunks, deeper than a thread follows them, and in a thunk.
+test_partial_profiles_add_up() {
+	local timing threads
+
+	cat >nested.c <<-'EOF'
+		#define NOINLINE __attribute__((noinline, noipa))
+		static volatile int sink;
+		NOINLINE void leaf(void) { sink++; }
+		NOINLINE void dive(int n) { if (n) dive(n - 1); leaf(); sink++; }
+		NOINLINE void pong(int n);
+		NOINLINE void ping(int n) { leaf(); if (n) pong(n - 1); }
+		NOINLINE void pong(int n) { if (n) ping(n - 1); }
+		NOINLINE void __x86_indirect_busy_thunk(void) { for (int i = 0; i < 9; i++) leaf(); sink++; }
+		NOINLINE void outer(int n, int rounds) {
+			for (int i = 0; i < rounds; i++) {
+				dive(i % 50 == 9 ? 700 : 2);
+				ping(i % 7);
+				if (i % 11 == 0) __x86_indirect_busy_thunk();
+				if (n) outer(n - 1, 3);
+			}
+			sink++;
+		}
+		int main(void) { outer(1, 20000); }
+	EOF
+	gcc -O2 -static -o nested nested.c
+	for timing in mtc cyc; do
+		record --timing=$timing -- ./nested
+		spt report --json --depth 1000 >plain
+		expect_match plain '"function":"outer".*"calls":20001,'
+		for threads in 1 4; do
+			spt report --json -j$threads >quick
+			expect_same quick plain
+		done
+	done
+}
+
 run_tests

@@ -1,137 +1,148 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <sys/mman.h>
-
 #include "lib/calls/edges.h"
 
-#define SUMMARIES_SIZE (256 * MIB)
-#define MAX_EXTRA_SIZE 64
+/* Few of the possible paths ever run, so this much for each is ample. */
+#define SUMMARY_BYTES_PER_PATH 32
+#define MAX_SUMMARIES_SIZE     GIB
+#define MAX_EXTRA_SIZE	       64
 #define MAX_SUMMARY_SIZE \
-	(sizeof(struct path_summary) + (MAX_HOPS + 2) * (sizeof(struct call_edge) + MAX_EXTRA_SIZE))
+	(sizeof(struct path_summary) + (MAX_HOPS + 8) * (sizeof(struct call_edge) + MAX_EXTRA_SIZE))
 
 void summaries_init(struct path_summaries *summaries, const struct flow *flow,
 		    struct path_extras *extras)
 {
-	static struct path_extras none;
+	static const struct selection no_selection;
+	static struct path_extras no_extras;
 
 	*summaries = (struct path_summaries){
-		.extras = extras ?: &none,
-		.by_ref = reserve_by_path_ref(flow, sizeof(u32)),
-		.index_size = size_by_path_ref(flow, sizeof(u32)),
-		.memory = (char *)xreserve(SUMMARIES_SIZE) + MAX_EXTRA_SIZE,
+		.flow = flow,
+		.extras = extras ?: &no_extras,
+		.by_path = reserve_by_path(flow, sizeof(u32)),
+		.size = min(size_by_path(flow, SUMMARY_BYTES_PER_PATH), (size_t)MAX_SUMMARIES_SIZE),
+		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.used = sizeof(struct path_summary),
 	};
-	/* Give the summary of unknown paths a huge branch count, so that summing stops at it. */
-	((struct path_summary *)summaries->memory)->totals = BIT(63);
+	summaries->memory = xreserve(summaries->size);
+	functions_init(&summaries->functions, &flow->graph, &no_selection);
 }
 
-/* The last block's successor may differ from one path reference to the next. */
-static bool may_be_call_edge(struct functions *functions, const struct cached_path *path, u32 from,
-			     u32 to)
+/* Returns how many bits the path takes. */
+static u32 count_branches(struct path_summary *summary, const struct graph *graph,
+			  const struct path_steps *path)
 {
-	const struct block *blocks = functions->names.graph->blocks;
+	u64 instructions = 0, nr_bits = 0, nr_targets = path->takes_target;
 
-	if (is_call_edge(blocks[from].kind))
-		return true;
-	if (to == NOWHERE && (path->to_target || is_versioned(&blocks[path->next])))
-		return true;
-	return leaves_extent(functions, from, to ?: path->next);
+	for (size_t i = 0; i < path->count; i++) {
+		const struct block *block = &graph->blocks[path->steps[i].block];
+
+		instructions += block->nr_instructions;
+		if (takes_bit(summary->rules, block->kind))
+			summary->ends[nr_bits++] = instructions;
+	}
+	summary->ends[nr_bits] = instructions;
+	summary->totals = instructions | nr_targets << TOTALS_TRACE_EVENTS_SHIFT |
+			  (nr_bits + nr_targets) << TOTALS_BRANCHES_SHIFT;
+	return nr_bits;
 }
 
-static struct call_edge make_edge(struct functions *functions, u32 from)
+/*
+ * A path that takes only a few bits has a number for each value of the others. Those that go equally
+ * far are the same path, and share a summary. Returns 0 if none of them has one yet.
+ */
+static u32 find_twin(const struct path_summaries *summaries, const struct path_summary *wanted,
+		     u32 nr_bits)
+{
+	for (u32 i = 0; i < BIT(PATH_BITS - nr_bits); i++) {
+		u32 twin = summaries->by_path[wanted->path ^ i];
+
+		if (((const struct path_summary *)(summaries->memory + twin))->totals ==
+		    wanted->totals)
+			return twin;
+	}
+	return 0;
+}
+
+static bool has_symbols_read(struct names *names, const struct path_steps *path)
+{
+	for (size_t i = 0; i < path->count; i++)
+		if (!names_are_read(names, path->steps[i].block))
+			return false;
+	return names_are_read(names, path->next);
+}
+
+/* @to is NOWHERE if it differs from run to run. Returns false if the function stays the same. */
+static bool make_edge(struct functions *functions, u32 from, u32 to, struct call_edge *edge)
 {
 	const struct block *block = &functions->names.graph->blocks[from];
 
+	if (!is_call_edge(block->kind) && to && !leaves_extent(functions, from, to))
+		return false;
+	*edge = (struct call_edge){ .from = from, .returns_to = block->next[EDGE_ONWARD] };
 	if (block->kind == BRANCH_FAR_RETURN || switches_stacks(functions, from))
-		return (struct call_edge){ .from = from, .kind = CALL_EDGE_OTHER };
-	if (block->kind == BRANCH_RETURN)
-		return (struct call_edge){ .from = from, .kind = CALL_EDGE_RETURN };
-	if (is_call_edge(block->kind))
-		return (struct call_edge){ .returns_to = block->next[EDGE_ONWARD],
-					   from,
-					   .kind = CALL_EDGE_CALL };
-	return (struct call_edge){ .extent = extent_of(functions, from),
-				   from,
-				   .kind = CALL_EDGE_JUMP };
+		edge->kind = CALL_EDGE_OTHER;
+	else if (block->kind == BRANCH_RETURN)
+		edge->kind = CALL_EDGE_RETURN;
+	else if (is_call_edge(block->kind))
+		edge->kind = edge->returns_to ? CALL_EDGE_CALL : CALL_EDGE_OTHER;
+	else
+		edge->kind = to ? CALL_EDGE_JUMP : CALL_EDGE_INDIRECT_JUMP;
+	return true;
 }
 
-/* Only the last branch of a path can take a trace event. If it takes a bit too, it counts twice. */
-static void count_branches(struct path_summary *summary, const struct flow *flow, const u32 *hops,
-			   size_t count, u32 path_ref, enum branch_rules rules)
+static u32 add_summary(struct path_summaries *summaries, const struct path_summary *head,
+		       const struct path_steps *path)
 {
-	u64 has_trace_event = rule_facts[rules].may_omit_targets ?
-				      path_ref & PATH_REF_ARRIVES :
-				      !!flow->path_cache[path_ref_index(path_ref)].to_target;
-	u64 instructions = 0, branches = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		const struct block *block = &flow->graph.blocks[hops[i]];
-
-		instructions += block->nr_instructions;
-		if (takes_bit(rules, block->kind))
-			summary->ends[branches++] = instructions;
-	}
-	if (has_trace_event)
-		summary->ends[branches++] = instructions;
-	summary->trace_event_branch = branches - has_trace_event;
-	summary->totals = instructions | has_trace_event << SUMMARY_TRACE_EVENTS_SHIFT |
-			  branches << SUMMARY_BRANCHES_SHIFT;
-}
-
-static void tell_view(struct path_summaries *summaries)
-{
-	if (summaries->extras->forget)
-		summaries->extras->forget(summaries->extras);
-}
-
-static void start_afresh(struct path_summaries *summaries)
-{
-	tell_view(summaries);
-	/* This zeroes it, and touches no page. */
-	madvise(summaries->by_ref, summaries->index_size, MADV_DONTNEED);
-	memset(summaries->memory + sizeof(struct path_summary), 0,
-	       summaries->used - sizeof(struct path_summary));
-	summaries->used = sizeof(struct path_summary);
-}
-
-const struct path_summary *summaries_learn(struct path_summaries *summaries,
-					   struct functions *functions, const struct flow *flow,
-					   u32 path_ref, enum branch_rules rules)
-{
-	const struct cached_path *path = &flow->path_cache[path_ref_index(path_ref)];
-	u32 hops[MAX_HOPS];
-	size_t count = path_cache_retrace(flow->path_cache, (struct graph *)&flow->graph,
-					  path_ref_index(path_ref), rules, hops);
-	struct path_summary *summary;
+	const struct path_extras *extras = summaries->extras;
+	size_t offset = summaries->used + extras->path_size;
+	struct path_summary *summary = (struct path_summary *)(summaries->memory + offset);
 	u32 instructions = 0;
 
-	if (summaries->used > SUMMARIES_SIZE - MAX_SUMMARY_SIZE)
-		start_afresh(summaries);
-	summaries->used += summaries->extras->path_size;
-	summary = (struct path_summary *)(summaries->memory + summaries->used);
-	count_branches(summary, flow, hops, count, path_ref, rules);
-	for (size_t i = 0; i < count; i++) {
-		u32 from = hops[i], to = i + 1 < count ? hops[i + 1] : NOWHERE;
+	*summary = *head;
+	for (const struct step *step = path->steps; step < path->steps + path->count; step++) {
 		struct call_edge *edge = &summary->edges[summary->nr_edges];
 
-		instructions += flow->graph.blocks[from].nr_instructions;
-		if (!may_be_call_edge(functions, path, from, to))
+		instructions += summaries->flow->graph.blocks[step->block].nr_instructions;
+		if (!make_edge(&summaries->functions, step->block, step->next ?: path->next, edge))
 			continue;
-		*edge = make_edge(functions, from);
-		edge->to = to;
+		edge->to = step->next;
 		edge->instructions = instructions;
 		summary->nr_edges++;
+		summary->nr_with_targets += edge->to != NOWHERE;
 	}
-	summaries->by_ref[path_ref] = summaries->used;
-	summaries->used += sizeof(*summary) + summary->nr_edges * (sizeof(struct call_edge) +
-								   summaries->extras->edge_size);
-	return summary;
+	if (summary->nr_edges > summaries->most_edges)
+		summaries->most_edges = summary->nr_edges;
+	summaries->used = offset + sizeof(*summary) +
+			  summary->nr_edges * (sizeof(struct call_edge) + extras->edge_size);
+	return offset;
+}
+
+u32 summaries_learn(struct path_summaries *summaries, u32 path, enum branch_rules rules,
+		    bool may_read_symbols)
+{
+	struct path_summary head = { .rules = rules, .path = path };
+	struct path_steps expanded;
+	u32 nr_bits, offset;
+
+	path_expand(summaries->flow, path, rules, &expanded);
+	nr_bits = count_branches(&head, &summaries->flow->graph, &expanded);
+	pthread_mutex_lock(&summaries->lock);
+	offset = find_twin(summaries, &head, nr_bits);
+	if (!offset && summaries->used < summaries->size - MAX_SUMMARY_SIZE &&
+	    (may_read_symbols || has_symbols_read(&summaries->functions.names, &expanded)))
+		offset = add_summary(summaries, &head, &expanded);
+	atomic_store_explicit(&summaries->by_path[path], offset, memory_order_release);
+	pthread_mutex_unlock(&summaries->lock);
+	return offset;
 }
 
 void summaries_free(struct path_summaries *summaries)
 {
 	if (!summaries->memory)
 		return;
-	tell_view(summaries);
-	unreserve(summaries->by_ref, summaries->index_size);
-	unreserve(summaries->memory - MAX_EXTRA_SIZE, SUMMARIES_SIZE);
+	if (summaries->extras->forget)
+		summaries->extras->forget(summaries->extras);
+	unreserve(summaries->by_path, size_by_path(summaries->flow, sizeof(u32)));
+	unreserve(summaries->memory, summaries->size);
+	functions_free(&summaries->functions);
+	summaries->memory = NULL;
 }

@@ -3,41 +3,42 @@
 #ifndef SPT_LIB_CALLS_EDGES_H
 #define SPT_LIB_CALLS_EDGES_H
 
-#include "lib/flow/flow.h"
-#include "lib/flow/path-cache.h"
 #include "lib/calls/exits.h"
+#include "lib/flow/paths.h"
 
 enum call_edge_kind {
 	CALL_EDGE_RETURN,
 	CALL_EDGE_CALL,
-	CALL_EDGE_JUMP, /* not a call edge if its target turns out to be in the same function */
+	CALL_EDGE_JUMP,		 /* out of its function, or out of a part of that */
+	CALL_EDGE_INDIRECT_JUMP, /* may turn out to stay in its function */
 	CALL_EDGE_OTHER,
 };
 
 /* A call, a return or a jump out of a function, within a cached path. */
 struct call_edge {
-	union {
-		u32 returns_to;		     /* from a call */
-		const struct symbol *extent; /* the function that contains the jump */
-	};
-	u32 from;
-	u32 to; /* NOWHERE for the last block, whose target is in the next path reference */
 	u32 instructions; /* from the start of the cached path to the end of @from */
-	u8 kind;
+	u32 kind : 3;
+	u32 from : 29;
+	u32 to;		/* NOWHERE for the last block: the next path reference has its target */
+	u32 returns_to; /* of a call */
 };
 
-/* A traced branch is one that takes a bit or a trace event. */
-#define MAX_SUMMARY_BRANCHES	   (PATH_BITS + 1)
-#define SUMMARY_TRACE_EVENTS_SHIFT 32
-#define SUMMARY_BRANCHES_SHIFT	   48
+#define TOTALS_TRACE_EVENTS_SHIFT 32
+#define TOTALS_BRANCHES_SHIFT	  48
 
 /* What the clocks and the stacks need to know of a cached path. */
 struct path_summary {
-	/* Instructions, trace events and traced branches, packed so that one addition sums all. */
+	/*
+	 * Its instructions, its trace events, and its branches that take a bit or a trace event,
+	 * packed so that one addition sums all. A branch that takes both counts twice.
+	 */
 	u64 totals;
-	u16 nr_edges;
-	u16 trace_event_branch; /* index of the traced branch that takes a trace event, if any */
-	u16 ends[MAX_SUMMARY_BRANCHES]; /* instruction count at the end of each traced branch */
+	/* The instructions up to each branch that takes a bit, and then up to the path's end. */
+	u16 ends[PATH_BITS + 1];
+	u8 nr_edges;
+	u8 nr_with_targets; /* of those; all, or all but the last */
+	u32 path;
+	u8 rules;
 	struct call_edge edges[];
 };
 
@@ -52,35 +53,42 @@ struct path_extras {
 	void (*forget)(struct path_extras *extras);
 };
 
+/*
+ * All decoding threads share these, and add to them under the lock. Reading needs no lock, because
+ * a summary never moves and is complete before its offset is published.
+ */
 struct path_summaries {
+	const struct flow *flow;
 	struct path_extras *extras;
-	u32 *by_ref; /* offsets in @memory; an unknown path gets a summary with no instructions */
-	size_t index_size; /* of @by_ref */
+	_Atomic u32 *by_path;	/* offsets in @memory; 0 until the path is known */
+	_Atomic u32 most_edges; /* that any path has */
 	char *memory;
+	size_t size;
+	pthread_mutex_t lock;
 	size_t used;
+	/* Not the view's, which belong to its thread and are numbered in the order of the flow. */
+	struct functions functions;
 };
 
 /* @extras may be NULL. */
 void summaries_init(struct path_summaries *summaries, const struct flow *flow,
 		    struct path_extras *extras);
-const struct path_summary *summaries_learn(struct path_summaries *summaries,
-					   struct functions *functions, const struct flow *flow,
-					   u32 path_ref, enum branch_rules rules);
+/*
+ * Returns the offset of the summary of @path, or 0 if @summaries are full. Only the views' thread may
+ * read a file's symbols, so on other threads it also returns 0 for a path in a new file.
+ */
+u32 summaries_learn(struct path_summaries *summaries, u32 path, enum branch_rules rules,
+		    bool may_read_symbols);
 void summaries_free(struct path_summaries *summaries);
 
-/* Unknown paths share one summary with no instructions, whose extras must stay zero. */
-static inline struct path_summary *summary_of(const struct path_summaries *summaries, u32 path_ref)
+static inline void summary_expand(const struct flow *flow, const struct path_summary *summary,
+				  struct path_steps *expanded)
 {
-	return (struct path_summary *)(summaries->memory + summaries->by_ref[path_ref]);
+	path_expand(flow, summary->path, summary->rules, expanded);
 }
 
 #define path_extra(summary, type)  ((type *)(summary)-1)
 #define edge_extras(summary, type) ((type *)((summary)->edges + (summary)->nr_edges))
-
-static inline u32 summary_instructions(const struct path_summary *summary)
-{
-	return summary->totals;
-}
 
 static inline bool is_call_edge(enum branch_kind kind)
 {

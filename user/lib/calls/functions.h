@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The functions that a trace has reached, and what each has cost. For the views' thread only. */
+/* The functions that a trace has reached, and what each has cost. For one thread at a time. */
 #ifndef SPT_LIB_CALLS_FUNCTIONS_H
 #define SPT_LIB_CALLS_FUNCTIONS_H
 
@@ -33,14 +33,26 @@ struct cost {
 	u64 time; /* on the sideband's clock */
 };
 
+#define FUNCTION_COSTS     \
+	struct cost self;  \
+	struct cost total; \
+	u64 calls
+
+struct function_costs {
+	FUNCTION_COSTS;
+};
+
 struct call_stack;
 
 /* A symbol; without one, an entry of the unwind tables; without that, a place that was called. */
 struct function {
 	/* Of the selected calls, once they have ended. Recursion counts once in the total. */
-	struct cost self;
-	struct cost total;
-	u64 calls;
+	union {
+		struct {
+			FUNCTION_COSTS;
+		};
+		struct function_costs costs;
+	};
 	/* How many frames it has on the stack that used it last. */
 	const struct call_stack *stack;
 	u32 nr_frames;

@@ -37,9 +37,9 @@ static bool is_barrier(const struct flow_event *event)
 	       event->kind == FLOW_PATH_REFS;
 }
 
-/* The events stay in the order of their steps. */
-static void move_event(struct flow_event *event, const struct flow_event *first,
-		       const struct flow_event *last, u32 step)
+/* The events stay in the order of their steps. Returns the event's new place. */
+static struct flow_event *move_event(struct flow_event *event, const struct flow_event *first,
+				     const struct flow_event *last, u32 step)
 {
 	struct flow_event moved = *event;
 
@@ -49,12 +49,33 @@ static void move_event(struct flow_event *event, const struct flow_event *first,
 		event[0] = event[1];
 	moved.step = step;
 	*event = moved;
+	return event;
 }
 
-static void snap(struct names *names, struct flow_batch *batch, struct flow_event *event)
+/* The event with the index @from, which came before the step @step, now has the index @to. */
+static void move_position(const struct graph *graph, const struct flow_batch *batch, u64 *positions,
+			  size_t from, size_t to, u32 step)
+{
+	const struct step *steps = batch->steps.items;
+	u64 position = positions[from];
+
+	while (step < batch->events.items[to].step)
+		position += graph->blocks[steps[step++].block].nr_instructions;
+	while (step > batch->events.items[to].step)
+		position -= graph->blocks[steps[--step].block].nr_instructions;
+	for (; from > to; from--)
+		positions[from] = positions[from - 1];
+	for (; from < to; from++)
+		positions[from] = positions[from + 1];
+	positions[to] = position;
+}
+
+static void snap(struct names *names, struct flow_batch *batch, struct flow_event *event,
+		 u64 *positions)
 {
 	const struct flow_event *first = event, *last = event, *end = vec_last(&batch->events);
-	u32 low, high;
+	const struct flow_event *moved;
+	u32 low, high, step = event->step;
 
 	while (first > batch->events.items && !is_barrier(first - 1))
 		first--;
@@ -63,12 +84,16 @@ static void snap(struct names *names, struct flow_batch *batch, struct flow_even
 	low = first > batch->events.items ? first[-1].step : 0;
 	high = last < end ? last[1].step : batch->steps.count;
 	/* A change that coincides with a pause in the trace is already in the right place. */
-	if (low < event->step && event->step < high)
-		move_event(event, first, last,
-			   find_switch(names, batch->steps.items, event->step, low, high));
+	if (step <= low || step >= high)
+		return;
+	moved = move_event(event, first, last,
+			   find_switch(names, batch->steps.items, step, low, high));
+	if (positions)
+		move_position(names->graph, batch, positions, event - batch->events.items,
+			      moved - batch->events.items, step);
 }
 
-void snap_switches(struct names *names, struct flow_batch *batch)
+void snap_switches(struct names *names, struct flow_batch *batch, u64 *positions)
 {
 	const struct thread *thread = NULL;
 
@@ -79,6 +104,6 @@ void snap_switches(struct names *names, struct flow_batch *batch)
 			continue;
 		thread = event->context.thread;
 		if (last && last->tid != thread->tid)
-			snap(names, batch, event);
+			snap(names, batch, event, positions);
 	}
 }

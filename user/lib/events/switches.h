@@ -9,7 +9,10 @@
 #include "lib/flow/flow.h"
 #include "lib/trace/names.h"
 
-/* Moves each such change in a listed @batch to the nearest call that switches the stack. */
-void snap_switches(struct names *names, struct flow_batch *batch);
+/*
+ * Moves each such change in a listed @batch to the nearest call that switches the stack. Keeps the
+ * events' @positions up to date, unless that is NULL.
+ */
+void snap_switches(struct names *names, struct flow_batch *batch, u64 *positions);
 
 #endif

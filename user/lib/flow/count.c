@@ -8,7 +8,7 @@
 #include "lib/base/cpu.h"
 #include "lib/flow/count.h"
 #include "lib/flow/path-cache.h"
-#include "lib/flow/path-refs.h"
+#include "lib/flow/path-log.h"
 #include "lib/flow/walker.h"
 
 /* The paths that each lane takes between two checks that its return stack has room. */
@@ -70,7 +70,7 @@ static __always_inline bool is_in_reach(const struct lane *lane, const struct ca
 	       (rules != RULES_DISTANCES || 2U * path->halfwords < lane->left);
 }
 
-/* One function for each set of rules. Each returns whether to set PATH_REF_ARRIVES. */
+/* One function for each set of rules. Each returns what logged_arrival() is to say. */
 static __always_inline bool take_tnt_path(struct lane *lane, const struct cached_path *path, u32 at)
 {
 	lane->at = at & ~EVENT_IS_TARGET;
@@ -136,7 +136,7 @@ static __always_inline bool take_path(struct burst *burst, struct lane *kept)
 	else
 		arrives = take_distance_path(burst, &lane, path, at);
 	if (burst->logs)
-		*kept->log++ = make_path_ref(path - burst->path_cache, arrives);
+		*kept->log++ = make_log_entry(path - burst->path_cache, arrives);
 	if (burst->rules == RULES_DISTANCES)
 		kept->left = lane.left;
 	kept->at = lane.at;
@@ -254,7 +254,7 @@ static void make_room(struct counter *counter, struct lane *lane, const struct w
 	lane->bottom = returns->blocks.items;
 	lane->top = lane->bottom + depth - 1;
 	if (counter->batch) {
-		__auto_type log = &counter->batch->lanes[log_of(walker)].path_refs;
+		__auto_type log = &counter->batch->lanes[log_of(walker)].log;
 
 		vec_reserve(log, log->count + BURST);
 		lane->log = log->items + log->count;
@@ -264,7 +264,7 @@ static void make_room(struct counter *counter, struct lane *lane, const struct w
 static void count_path_refs(struct counter *counter, int nr_lanes)
 {
 	for (int i = 0; counter->batch && i < nr_lanes; i++) {
-		__auto_type log = &counter->batch->lanes[log_of(&counter->walkers[i])].path_refs;
+		__auto_type log = &counter->batch->lanes[log_of(&counter->walkers[i])].log;
 
 		log->count = counter->lanes[i].log - log->items;
 	}
@@ -294,7 +294,7 @@ static void leave_walker(struct counter *counter, struct lane *lane, const struc
 	if (counter->batch)
 		counter->ranges[log] = (struct path_ref_range){
 			.lane = log,
-			.first = counter->batch->lanes[log].path_refs.count,
+			.first = counter->batch->lanes[log].log.count,
 			.at = walker->at,
 			.trace_event = event_index(walker),
 		};
@@ -327,7 +327,7 @@ static bool walk_on(struct counter *counter, struct walker *walker,
 				return true;
 			if (counter->batch)
 				walker->batch =
-					path_refs_draft(counter->worker, counter->next_interval);
+					path_log_draft(counter->worker, counter->next_interval);
 			walker_begin(walker, counter->next_interval++);
 		}
 		if (walker->state == WALKER_RUNNING && walker->block != NOWHERE &&
@@ -350,8 +350,8 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 	if (is_in_reach(lane, path, path_reach(path), segment->rules))
 		return true;
 	if (counter->batch)
-		path_refs_list(walker->batch, counter->batch, counter->ranges[log_of(walker)],
-			       lane->block);
+		path_log_list(walker->batch, counter->batch, counter->ranges[log_of(walker)],
+			      lane->block);
 	/* A known path fails only if a trace event falls within it, so walk past that event. */
 	if (!enter_walker(lane, walker) ||
 	    !walk_on(counter, walker, lane->trace_event,
@@ -375,7 +375,8 @@ bool count_instructions(struct flow_worker *worker, struct flow_batch *batch)
 	int nr_lanes = 0;
 
 	for (int i = 0; i < NR_LANES; i++)
-		batch->lanes[i].path_refs.count = 0;
+		batch->lanes[i].log.count = 0;
+	batch->nr_logged = 0;
 	/*
 	 * Without branch bits, every taken branch is a trace event, and cached
 	 * paths would not help.
@@ -412,6 +413,6 @@ bool count_instructions(struct flow_worker *worker, struct flow_batch *batch)
 		return false;
 	batch->instructions = counter.instructions;
 	if (counter.batch)
-		path_refs_join(worker, batch);
+		path_log_join(worker, batch);
 	return true;
 }

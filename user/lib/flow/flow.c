@@ -2,7 +2,7 @@
 #include "lib/flow/count.h"
 #include "lib/flow/path-cache.h"
 #include "lib/flow/recovery.h"
-#include "lib/flow/path-refs.h"
+#include "lib/flow/path-log.h"
 
 /*
  * A few bytes of distance-based trace can stand for any amount of code. These limits, in bytes of
@@ -33,7 +33,7 @@ void flow_batch_free(struct flow_batch *batch)
 	vec_free(&batch->timestamps);
 	vec_free(&batch->trace_events);
 	for (size_t i = 0; i < NR_LANES; i++)
-		vec_free(&batch->lanes[i].path_refs);
+		vec_free(&batch->lanes[i].log);
 }
 
 static void parse(struct flow_worker *worker, const struct chunk *chunk)
@@ -64,8 +64,7 @@ static void summarise(const struct flow_worker *worker, struct flow_batch *batch
 
 static bool can_use_path_cache(const struct flow_worker *worker)
 {
-	return worker->chunk->as_path_refs ? path_refs_are_possible(worker) :
-					     !worker->chunk->listed;
+	return worker->chunk->as_path_refs ? path_log_is_possible(worker) : !worker->chunk->listed;
 }
 
 static void hand_over_timestamps(struct segment *segment, struct flow_batch *batch)

@@ -17,7 +17,7 @@ struct chunk {
 	struct span span; /* from a sync point to the next break */
 	size_t until;	  /* the sync point that ends the chunk, or the end of the span */
 	bool listed; /* list each block; if false, only count instructions, which is much faster */
-	bool as_path_refs; /* list cached paths, nearly as fast as counting; see path-refs.h */
+	bool as_path_refs; /* list cached paths, nearly as fast as counting; see paths.h */
 };
 
 /* One block that ran. */
@@ -30,13 +30,14 @@ struct step {
 };
 
 /*
- * A range of one lane's path references. The extra entry at @end only names the block that
- * follows the range.
+ * A range of one lane's log of cached paths; see paths.h. The extra entry at @end only names the
+ * block that follows the range.
  */
 struct path_ref_range {
 	u32 lane;
 	u32 first;
 	u32 end;
+	u32 index; /* how many entries the ranges before it in the batch have */
 	/* The position in the segment at which the range begins. */
 	u32 at;
 	u32 trace_event;
@@ -96,8 +97,9 @@ struct flow_batch {
 	 * have no FLOW_TIME event, and appear only in @timestamps.
 	 */
 	struct {
-		VEC(u32) path_refs;
+		VEC(u32) log;
 	} lanes[NR_LANES];
+	size_t nr_logged;
 	struct timestamps timestamps;	  /* if listed; ends with a sentinel */
 	struct trace_events trace_events; /* likewise */
 	enum branch_rules rules;

@@ -35,30 +35,34 @@ struct explorer {
 	u8 traits;
 };
 
-void *reserve_by_path_ref(const struct flow *flow, size_t each)
+void *reserve_by_path(const struct flow *flow, size_t each)
 {
-	size_t size = size_by_path_ref(flow, each),
-	       dense_size = DENSE_ROWS * (2 << PATH_BITS) * each;
+	size_t size = size_by_path(flow, each), dense_size = (DENSE_ROWS << PATH_BITS) * each;
 	char *memory = xreserve(size);
 
 	madvise(memory + dense_size, size - dense_size, MADV_NOHUGEPAGE);
 	return memory;
 }
 
-/* There are two references to each path. */
 void path_cache_init(struct flow *flow)
 {
 	u64 nr_rows = max(flow->graph.code_size / CODE_PER_ROW, DENSE_ROWS);
 
 	flow->last_row = min(nr_rows, MAX_ROWS) - 1;
-	flow->path_cache = reserve_by_path_ref(flow, sizeof(struct cached_path) / 2);
+	flow->path_cache = reserve_by_path(flow, sizeof(struct cached_path));
 	flow->misses = xcalloc(flow->last_row, sizeof(*flow->misses));
 }
 
 void path_cache_free(struct flow *flow)
 {
-	unreserve(flow->path_cache, size_by_path_ref(flow, sizeof(struct cached_path) / 2));
+	unreserve(flow->path_cache, size_by_path(flow, sizeof(struct cached_path)));
 	free(flow->misses);
+}
+
+void paths_forget(struct flow *flow)
+{
+	path_cache_free(flow);
+	path_cache_init(flow);
 }
 
 static u32 follow(const struct explorer *explorer, enum edge edge)
@@ -130,25 +134,21 @@ static struct cached_path pack(const struct explorer *explorer)
 	};
 }
 
-static void publish(struct graph *graph, struct cached_path *entries, size_t count,
-		    const struct cached_path *path)
+static void publish(struct cached_path *entries, size_t count, const struct cached_path *path)
 {
-	pthread_mutex_lock(&graph->lock);
 	for (struct cached_path *entry = entries; entry < entries + count; entry++) {
-		if (entry->reach)
+		if (path_reach(entry))
 			continue;
 		memcpy(entry, path, offsetof(struct cached_path, reach));
 		__atomic_store_n(&entry->reach, path->reach, __ATOMIC_RELEASE);
 	}
-	pthread_mutex_unlock(&graph->lock);
 }
 
 /* Stores the path for every value of the bits that it did not examine. */
 static void remember(struct cached_path *path_cache, const struct explorer *explorer, u32 block,
 		     const struct cached_path *path)
 {
-	publish(explorer->graph,
-		path_cache + path_cache_index(block,
+	publish(path_cache + path_cache_index(block,
 					      explorer->bits & ~(U64_MAX >> explorer->nr_examined)),
 		BIT(PATH_BITS - explorer->nr_examined), path);
 }
@@ -290,20 +290,34 @@ void path_cache_learn(struct flow *flow, u32 block, u64 bits, enum branch_rules 
 		remember(flow->path_cache, &explorer, block, &path);
 }
 
-size_t path_cache_retrace(const struct cached_path *path_cache, struct graph *graph, u32 index,
-			  enum branch_rules rules, u32 hops[MAX_HOPS])
+void path_expand(const struct flow *flow, u32 path, enum branch_rules rules,
+		 struct path_steps *expanded)
 {
+	const struct cached_path *cached = &flow->path_cache[path];
+	const struct block *blocks = flow->graph.blocks;
 	struct explorer explorer = {
-		.graph = graph,
+		.graph = (struct graph *)&flow->graph,
 		.last_row = U32_MAX,
-		.bits = (u64)index << (64 - PATH_BITS),
-		.block = index >> PATH_BITS,
+		.bits = (u64)path << (64 - PATH_BITS),
+		.block = path >> PATH_BITS,
 	};
-	size_t count = 0;
+	struct step *step = expanded->steps;
 
-	while (explorer.instructions < path_cache[index].instructions && count < MAX_HOPS) {
-		hops[count++] = explorer.block;
+	do {
+		enum branch_kind kind = blocks[explorer.block].kind;
+
+		*step = (struct step){
+			.block = explorer.block,
+			.taken = kind == BRANCH_CONDITIONAL ?
+					 explorer.bits << explorer.nr_bits >> 63 :
+					 kind >= BRANCH_JUMP,
+		};
 		explorers[rules].explore(&explorer);
-	}
-	return count;
+		step++->next = explorer.block;
+	} while (explorer.instructions < cached->instructions && step < expanded->steps + MAX_HOPS);
+	step[-1].next = NOWHERE;
+	expanded->count = step - expanded->steps;
+	expanded->next =
+		cached->to_target || is_versioned(&blocks[cached->next]) ? NOWHERE : cached->next;
+	expanded->takes_target = cached->to_target && !rule_facts[rules].may_omit_targets;
 }

@@ -1,16 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Caches the path over several blocks that follows from a block and the next few branch bits. The
- * decoding threads share the cache and read it without a lock. That is safe because each path is
- * written only once, and its @reach, which marks it valid, is written last.
+ * decoding threads share the cache without a lock. That is safe because a path's @reach, which marks
+ * it valid, is written last, and two threads that write a path at once write the same bytes.
  */
 #ifndef SPT_LIB_FLOW_PATH_CACHE_H
 #define SPT_LIB_FLOW_PATH_CACHE_H
 
-#include "lib/flow/flow.h"
+#include "lib/flow/paths.h"
 #include "lib/flow/segment.h"
-
-#define PATH_BITS 5
 
 /* Each member is stored in the form that the hot loop needs, to save arithmetic there. */
 struct cached_path {
@@ -34,36 +32,6 @@ struct cached_path {
 	u8 reach;
 } __attribute__((aligned(16)));
 
-/*
- * A path reference records that a cached path was taken. It holds the path's index and, except
- * under RULES_TNT, whether the path ended at a trace event.
- */
-#define PATH_REF_ARRIVES 1
-
-static inline u32 make_path_ref(size_t path, bool arrives)
-{
-	return 2 * path + arrives;
-}
-
-static inline u32 path_ref_index(u32 path_ref)
-{
-	return path_ref / 2;
-}
-
-static inline u32 path_ref_block(u32 path_ref)
-{
-	return path_ref_index(path_ref) >> PATH_BITS;
-}
-
-/* The size of an array with @each bytes for every possible path reference. */
-static inline size_t size_by_path_ref(const struct flow *flow, size_t each)
-{
-	return ((size_t)flow->last_row + 1) * (2 << PATH_BITS) * each;
-}
-
-/* Reserves such an array, zeroed. */
-void *reserve_by_path_ref(const struct flow *flow, size_t each);
-
 void path_cache_init(struct flow *flow);
 void path_cache_free(struct flow *flow);
 
@@ -83,11 +51,5 @@ static inline u32 path_reach(const struct cached_path *path)
  * event, and sets @to_target; only the next trace event shows whether it has one.
  */
 void path_cache_learn(struct flow *flow, u32 block, u64 bits, enum branch_rules rules);
-
-#define MAX_HOPS 256
-
-/* Fills @hops with the blocks of the cached path at @index, and returns their number. */
-size_t path_cache_retrace(const struct cached_path *path_cache, struct graph *graph, u32 index,
-			  enum branch_rules rules, u32 hops[MAX_HOPS]);
 
 #endif

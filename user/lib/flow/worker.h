@@ -46,7 +46,7 @@ struct flow_worker {
 	VEC(struct context_range) context_ranges; /* ends with a sentinel */
 	VEC(u32) intervals; /* index of the first trace event of each sync interval */
 	struct return_stack returns[NR_LANES];
-	VEC(struct flow_batch) drafts; /* by interval; see path_refs_draft() */
+	VEC(struct flow_batch) drafts; /* by interval; see path_log_draft() */
 	struct return_stack trial_returns;
 	struct return_stack version_returns;
 	struct cached_version versions[VERSION_CACHE_SIZE];

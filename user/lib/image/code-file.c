@@ -16,6 +16,7 @@ struct code_file *code_file_in_memory(const char *path, const u8 *bytes, size_t 
 	file->bytes = (struct mapped_file){ bytes ?: (const u8 *)"", size };
 	file->borrows_bytes = true;
 	file->directory = -1;
+	pthread_mutex_init(&file->naming, NULL);
 	file->location = xstrdup("");
 	file->whole.size = size;
 	file->whole.name = make_printable(xasprintf("%.*s", MAX_SYMBOL_LENGTH, basename(path)));
@@ -160,6 +161,19 @@ static void load_symbols(struct code_file *file)
 		address_map_add(&file->symbol_map, symbol->offset, end, i);
 	}
 	address_map_sort(&file->symbol_map);
+	file->has_symbol_map = true;
+}
+
+static void name_symbol(struct code_file *file, struct symbol *symbol)
+{
+	pthread_mutex_lock(&file->naming);
+	if (!symbol->name) {
+		char *name = symbol_shown_name(symbol->linker_names[0]);
+
+		symbol->name_length = strlen(name);
+		__atomic_store_n(&symbol->name, name, __ATOMIC_RELEASE);
+	}
+	pthread_mutex_unlock(&file->naming);
 }
 
 const struct symbol *code_file_symbol(struct code_file *file, u64 offset)
@@ -173,9 +187,7 @@ const struct symbol *code_file_symbol(struct code_file *file, u64 offset)
 	if (!range)
 		return &file->whole;
 	symbol = &file->symbols.items[range->value];
-	if (!symbol->name) {
-		symbol->name = symbol_shown_name(symbol->linker_names[0]);
-		symbol->name_length = strlen(symbol->name);
-	}
+	if (!__atomic_load_n(&symbol->name, __ATOMIC_ACQUIRE))
+		name_symbol(file, symbol);
 	return symbol;
 }

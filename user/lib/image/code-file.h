@@ -3,6 +3,8 @@
 #ifndef SPT_LIB_IMAGE_CODE_FILE_H
 #define SPT_LIB_IMAGE_CODE_FILE_H
 
+#include <pthread.h>
+
 #include "lib/base/address-map.h"
 #include "lib/base/file.h"
 
@@ -53,6 +55,8 @@ struct code_file {
 	struct kernel_build *kernel_build;
 	struct load_segment kernel_text;
 	bool symbols_loaded;
+	_Atomic bool has_symbol_map; /* loading has ended */
+	pthread_mutex_t naming;
 	enum {
 		GO_UNKNOWN,
 		GO_ABSENT,
@@ -81,7 +85,10 @@ int code_file_segments(const struct code_file *file, struct load_segments *segme
 /* Whether it holds Go's runtime. For one thread only. */
 bool code_file_is_go(struct code_file *file);
 
-/* The innermost symbol that covers @offset, or else &file->whole. For one thread only. */
+/*
+ * The innermost symbol that covers @offset, or else &file->whole. The first call reads the symbols
+ * and may give notices, so other threads than the caller's must wait for file->has_symbol_map.
+ */
 const struct symbol *code_file_symbol(struct code_file *file, u64 offset);
 
 #endif

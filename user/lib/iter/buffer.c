@@ -248,7 +248,7 @@ static void take_path_refs(struct view *view, struct moment *now, struct path_re
 	const struct stacks *stacks = &buffer->stacks;
 	u64 before = now->position, from = buffer->end.instructions;
 
-	open_calls_take(&buffer->open_calls, &buffer->stacks, now, run);
+	buffer->inner.path_refs(view, now, run);
 	buffer->end.instructions += now->position - before;
 	if (buffer->survey && buffer->survey->path_refs)
 		buffer->survey->path_refs(
@@ -263,6 +263,7 @@ void event_buffer_listen(struct event_buffer *buffer, bool listens)
 		.steps = count_steps,
 		.event = survey_event,
 		.gap = survey_gap,
+		.skips_callees = skips_all_callees,
 	};
 	static const struct stack_view listening = {
 		.enter = keep_call,
@@ -276,7 +277,8 @@ void event_buffer_listen(struct event_buffer *buffer, bool listens)
 
 	buffer->is_listening = listens;
 	stacks_set_view(stacks, listens ? &listening : &counting);
-	stacks->view.path_refs = stacks->is_unwatched ? take_path_refs : NULL;
+	stacks->view.path_refs =
+		listens || selects_some_calls(stacks->selection) ? NULL : take_path_refs;
 }
 
 void event_buffer_clear(struct event_buffer *buffer)
@@ -311,6 +313,5 @@ void event_buffer_free(struct event_buffer *buffer)
 	vec_free(&buffer->frames);
 	vec_free(&buffer->contexts);
 	vec_free(&buffer->gaps);
-	open_calls_free(&buffer->open_calls);
 	stacks_free(&buffer->stacks);
 }

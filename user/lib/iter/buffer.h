@@ -6,7 +6,7 @@
 #ifndef SPT_LIB_ITER_BUFFER_H
 #define SPT_LIB_ITER_BUFFER_H
 
-#include "lib/iter/open-calls.h"
+#include "lib/stack/stack.h"
 #include "spt.h"
 
 /* Frames form a tree that only grows, so an event needs one number for its whole stack. */
@@ -73,7 +73,6 @@ struct survey {
 struct event_buffer {
 	struct stacks stacks;
 	struct view inner; /* the stacks' own callbacks */
-	struct open_calls open_calls;
 	bool raw_ticks;
 	bool is_listening;
 	struct survey *survey; /* or NULL */

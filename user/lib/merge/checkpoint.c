@@ -88,9 +88,7 @@ void timeline_forgo_path_refs(struct timeline *timeline)
 	pipeline_flush(timeline->merger->pipeline);
 	timeline->view->path_refs = NULL;
 	summaries_free(&timeline->merger->summaries);
-	timeline->merger->summaries = (struct path_summaries){};
-	path_cache_free(&timeline->flow);
-	path_cache_init(&timeline->flow);
+	paths_forget(&timeline->flow);
 }
 
 void merge_checkpoint_free(struct merge_checkpoint *checkpoint)

@@ -91,6 +91,7 @@ void chunker_init(struct chunker *chunker, const struct trace *trace,
 		.detail = detail,
 		.max_size = COUNTED_CHUNK_SIZE,
 		.cursors = xcalloc(trace->capture.streams.count, sizeof(struct stream_cursor)),
+		.held_bits = xcalloc(trace->capture.streams.count, sizeof(u32)),
 	};
 	vec_for_each(stream, &trace->capture.streams) {
 		size_t index = stream_index(trace, stream);
@@ -111,6 +112,7 @@ void chunker_init(struct chunker *chunker, const struct trace *trace,
 void chunker_free(struct chunker *chunker)
 {
 	free(chunker->cursors);
+	free(chunker->held_bits);
 	vec_free(&chunker->order.entries);
 }
 
@@ -156,6 +158,12 @@ bool chunker_next(struct chunker *chunker, struct job *job)
 	}
 	chunk->listed = detail != DETAIL_COUNT;
 	chunk->as_path_refs = detail == DETAIL_PATH_REFS;
+	if (chunk->listed && chunk->protocol->held_bits) {
+		u32 *known = &chunker->held_bits[stream];
+
+		*known = *known ?: 1 + chunk->protocol->held_bits(chunk->span.stream);
+		job->held_bits = *known - 1;
+	}
 
 	cursor->piece.span.start = chunk->until;
 	cursor->piece.has_gap = false;

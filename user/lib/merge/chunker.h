@@ -18,6 +18,7 @@ struct stream_cursor {
 struct job {
 	struct chunk chunk; /* may be empty */
 	u64 time;	    /* at its start; 0 if unknown */
+	u32 held_bits;	    /* see struct protocol; only if the chunk is listed */
 	bool has_gap;
 	struct gap gap; /* what is lost before it */
 	struct stream_cursor after;
@@ -36,6 +37,7 @@ struct chunker {
 	enum detail detail;
 	size_t max_size;	       /* of a chunk, before it is rounded up to a sync point */
 	struct stream_cursor *cursors; /* by stream */
+	u32 *held_bits; /* by stream: 1 more than the protocol says, once it has been asked */
 	struct heap order;
 	u64 total_bytes; /* of the selected streams */
 };

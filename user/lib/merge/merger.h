@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The state of a timeline that is running, for timeline.c and checkpoint.c. */
+/* The state of a timeline that is running, for the files of this folder. */
 #ifndef SPT_LIB_MERGE_MERGER_H
 #define SPT_LIB_MERGE_MERGER_H
 
@@ -12,10 +12,10 @@ struct track {
 	struct task *task; /* NULL between tasks */
 	u32 step;
 	u32 event;
+	u32 run; /* of path references */
 	struct time_cursor cursor;
 	struct time_point timestamp; /* the latest timestamp delivered */
 	u64 earlier_cycles;	     /* of the batches before this one */
-	s32 held_bits;		     /* see struct protocol; -1 until it is needed */
 	bool has_trace;
 	bool in_guest; /* as far as the view has been told */
 	/* As they were when the task began, for decoding it again. */
@@ -33,7 +33,8 @@ struct merger {
 	struct ftrace_merger ftrace;
 	struct names names;
 	struct path_summaries summaries;
-	struct time_bounder bounder;
+	struct task_plan plan;
+	struct timestamp_spacing spacing;
 	bool packet_times;
 	bool has_go;
 	bool keeps_order; /* also for path references; see timeline_restore() */
@@ -43,6 +44,21 @@ struct merger {
 	u64 nr_untimed;
 	u32 clock_problems; /* bit mask of those already reported */
 };
+
+/*
+ * Returns the view, or NULL. Its begin() is put off until this first use, so that the first batch
+ * has already shown what the trace holds.
+ */
+struct view *merger_view(struct merger *merger);
+/* Adds @track's new task to the totals. What the selection leaves out is taken off as it passes. */
+void merger_count_task(struct merger *merger, struct track *track);
+/* Delivers from the earliest track until another track is earlier or @limit is passed. */
+void merger_advance(struct merger *merger, u64 limit);
+void merger_end_task(struct merger *merger, struct track *track);
+/* Gaps in decoded trace are always reported, whatever the selection. */
+void deliver_gap(struct merger *merger, const struct track *track, const struct gap *gap);
+/* An ftrace event on a CPU that has no trace at that time. */
+void deliver_loose_event(struct merger *merger);
 
 /* Places the switches, the ftrace events and the times in the flow of @track's new task. */
 void merger_prepare_task(struct merger *merger, struct track *track);

@@ -1,23 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/merge/pipeline.h"
 
-#define TASKS_PER_THREAD 4
+#define JOBS_PER_THREAD 4
 /* Keeps a small trace from starting threads that would have nothing to do. */
 #define MIN_BYTES_PER_THREAD (16 * KIB)
 
+/*
+ * A task's arrays take megabytes. Each thread reuses the one that it got back last, which is the
+ * likeliest to be in its processor's caches.
+ */
+struct pipeline_thread {
+	struct pipeline *pipeline;
+	pthread_t id;
+	struct task_worker worker;
+	VEC(struct task *) spare; /* needs the lock */
+};
+
+struct slot {
+	struct job job;
+	struct task *task; /* NULL until it is done */
+};
+
 struct pipeline {
-	struct flow *flow;
-	struct flow_worker *worker; /* the caller's */
-	VEC(pthread_t) threads;
-	/* Only the caller's thread touches these. */
-	struct chunker *chunker;
-	VEC(struct task *) spare;
+	const struct task_plan *plan;
+	struct chunker *chunker;	 /* only the caller's thread touches it */
+	struct pipeline_thread *threads; /* the first is the caller's */
+	size_t nr_threads;
 
 	pthread_mutex_t lock;
 	pthread_cond_t queued;
 	pthread_cond_t completed;
 	/* A ring, with taken <= started <= issued. */
-	struct task **queue;
+	struct slot *queue;
 	size_t size;
 	size_t taken;
 	size_t started;
@@ -26,49 +40,53 @@ struct pipeline {
 };
 
 /* Called and returns with the lock held. */
-static void decode_next(struct pipeline *pipeline, struct flow_worker *worker)
+static struct task *run_job(struct pipeline_thread *thread, const struct job *job)
 {
-	struct task *task = pipeline->queue[pipeline->started++ % pipeline->size];
+	struct task *task = thread->spare.count ? thread->spare.items[--thread->spare.count] : NULL;
 
-	pthread_mutex_unlock(&pipeline->lock);
-	flow_decode(worker, &task->job.chunk, &task->batch);
-	pthread_mutex_lock(&pipeline->lock);
-	task->done = true;
+	pthread_mutex_unlock(&thread->pipeline->lock);
+	task = task ?: xcalloc(1, sizeof(*task));
+	task->job = *job;
+	task->thread = thread - thread->pipeline->threads;
+	task_run(&thread->worker, task);
+	pthread_mutex_lock(&thread->pipeline->lock);
+	return task;
+}
+
+/* Likewise. */
+static void run_next_job(struct pipeline_thread *thread)
+{
+	struct pipeline *pipeline = thread->pipeline;
+	struct slot *slot = &pipeline->queue[pipeline->started++ % pipeline->size];
+
+	slot->task = run_job(thread, &slot->job);
 	pthread_cond_signal(&pipeline->completed);
 }
 
 static void *run_thread(void *argument)
 {
-	struct pipeline *pipeline = argument;
-	struct flow_worker *worker = flow_worker_new(pipeline->flow);
+	struct pipeline_thread *thread = argument;
+	struct pipeline *pipeline = thread->pipeline;
 
+	task_worker_init(&thread->worker, pipeline->plan);
 	pthread_mutex_lock(&pipeline->lock);
 	while (!pipeline->finished) {
 		if (pipeline->started < pipeline->issued)
-			decode_next(pipeline, worker);
+			run_next_job(thread);
 		else
 			pthread_cond_wait(&pipeline->queued, &pipeline->lock);
 	}
 	pthread_mutex_unlock(&pipeline->lock);
-	flow_worker_free(worker);
 	return NULL;
-}
-
-static struct task *new_task(struct pipeline *pipeline, const struct job *job)
-{
-	struct task *task = pipeline->spare.count ? pipeline->spare.items[--pipeline->spare.count] :
-						    xcalloc(1, sizeof(*task));
-
-	task->job = *job;
-	task->done = false;
-	return task;
 }
 
 struct task *pipeline_decode(struct pipeline *pipeline, const struct job *job)
 {
-	struct task *task = new_task(pipeline, job);
+	struct task *task;
 
-	flow_decode(pipeline->worker, &job->chunk, &task->batch);
+	pthread_mutex_lock(&pipeline->lock);
+	task = run_job(pipeline->threads, job);
+	pthread_mutex_unlock(&pipeline->lock);
 	return task;
 }
 
@@ -78,14 +96,14 @@ void pipeline_flush(struct pipeline *pipeline)
 
 	pthread_mutex_lock(&pipeline->lock);
 	started = pipeline->started;
-	for (pipeline->started = pipeline->issued; pipeline->taken < pipeline->issued;
-	     pipeline->taken++) {
-		struct task *task = pipeline->queue[pipeline->taken % pipeline->size];
+	for (pipeline->started = pipeline->issued; pipeline->taken < started; pipeline->taken++) {
+		const struct slot *slot = &pipeline->queue[pipeline->taken % pipeline->size];
 
-		while (pipeline->taken < started && !task->done)
+		while (!slot->task)
 			pthread_cond_wait(&pipeline->completed, &pipeline->lock);
-		*vec_push(&pipeline->spare) = task;
+		*vec_push(&pipeline->threads[slot->task->thread].spare) = slot->task;
 	}
+	pipeline->taken = pipeline->issued;
 	pthread_mutex_unlock(&pipeline->lock);
 }
 
@@ -95,35 +113,41 @@ void pipeline_fill(struct pipeline *pipeline)
 
 	while (pipeline->issued - pipeline->taken < pipeline->size &&
 	       chunker_next(pipeline->chunker, &job)) {
-		struct task *task = new_task(pipeline, &job);
-
 		pthread_mutex_lock(&pipeline->lock);
-		pipeline->queue[pipeline->issued++ % pipeline->size] = task;
+		pipeline->queue[pipeline->issued++ % pipeline->size] = (struct slot){ .job = job };
 		pthread_cond_signal(&pipeline->queued);
 		pthread_mutex_unlock(&pipeline->lock);
 	}
 }
 
-struct pipeline *pipeline_start(struct chunker *chunker, struct flow *flow, unsigned int nr_threads)
+struct pipeline *pipeline_start(struct chunker *chunker, const struct task_plan *plan,
+				unsigned int nr_threads)
 {
 	struct pipeline *pipeline = xcalloc(1, sizeof(*pipeline));
 
-	nr_threads = min((u64)nr_threads, chunker->total_bytes / MIN_BYTES_PER_THREAD + 1);
+	nr_threads = min((u64)max(nr_threads, 1U), chunker->total_bytes / MIN_BYTES_PER_THREAD + 1);
 	*pipeline = (struct pipeline){
-		.flow = flow,
-		.worker = flow_worker_new(flow),
+		.plan = plan,
 		.chunker = chunker,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.threads = xcalloc(nr_threads, sizeof(*pipeline->threads)),
+		.nr_threads = 1,
+		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.queued = PTHREAD_COND_INITIALIZER,
 		.completed = PTHREAD_COND_INITIALIZER,
-		.size = nr_threads > 1 ? nr_threads * TASKS_PER_THREAD : 1,
+		.size = nr_threads > 1 ? nr_threads * JOBS_PER_THREAD : 1,
 	};
-	pipeline->queue = xcalloc(pipeline->size, sizeof(struct task *));
+	pipeline->threads->pipeline = pipeline;
+	task_worker_init(&pipeline->threads->worker, plan);
+	pipeline->queue = xcalloc(pipeline->size, sizeof(*pipeline->queue));
 	pipeline_fill(pipeline);
 	/* Failing to create a thread is harmless: the existing threads do all the work. */
-	for (pthread_t thread;
-	     --nr_threads && !pthread_create(&thread, NULL, run_thread, pipeline);)
-		*vec_push(&pipeline->threads) = thread;
+	for (; pipeline->nr_threads < nr_threads; pipeline->nr_threads++) {
+		struct pipeline_thread *thread = &pipeline->threads[pipeline->nr_threads];
+
+		thread->pipeline = pipeline;
+		if (pthread_create(&thread->id, NULL, run_thread, thread))
+			break;
+	}
 	return pipeline;
 }
 
@@ -134,38 +158,46 @@ void pipeline_finish(struct pipeline *pipeline)
 	pipeline->finished = true;
 	pthread_cond_broadcast(&pipeline->queued);
 	pthread_mutex_unlock(&pipeline->lock);
-	vec_for_each(thread, &pipeline->threads)
-		pthread_join(*thread, NULL);
-	vec_for_each(task, &pipeline->spare) {
-		flow_batch_free(&(*task)->batch);
-		time_curve_free(&(*task)->curve);
-		free(*task);
+	for (size_t i = 0; i < pipeline->nr_threads; i++) {
+		struct pipeline_thread *thread = &pipeline->threads[i];
+
+		if (i)
+			pthread_join(thread->id, NULL);
+		vec_for_each(task, &thread->spare)
+			task_free(pipeline->plan, *task);
+		vec_free(&thread->spare);
+		task_worker_free(&thread->worker);
 	}
-	flow_worker_free(pipeline->worker);
-	vec_free(&pipeline->threads);
-	vec_free(&pipeline->spare);
+	free(pipeline->threads);
 	free(pipeline->queue);
 	free(pipeline);
+}
+
+struct task_worker *pipeline_worker(struct pipeline *pipeline)
+{
+	return &pipeline->threads->worker;
 }
 
 const struct job *pipeline_peek(struct pipeline *pipeline)
 {
 	if (pipeline->taken == pipeline->issued)
 		return NULL;
-	return &pipeline->queue[pipeline->taken % pipeline->size]->job;
+	return &pipeline->queue[pipeline->taken % pipeline->size].job;
 }
 
 struct task *pipeline_take(struct pipeline *pipeline)
 {
-	struct task *task = pipeline->queue[pipeline->taken % pipeline->size];
+	const struct slot *slot = &pipeline->queue[pipeline->taken % pipeline->size];
+	struct task *task;
 
 	pthread_mutex_lock(&pipeline->lock);
-	while (!task->done) {
+	while (!slot->task) {
 		if (pipeline->started < pipeline->issued)
-			decode_next(pipeline, pipeline->worker);
+			run_next_job(pipeline->threads);
 		else
 			pthread_cond_wait(&pipeline->completed, &pipeline->lock);
 	}
+	task = slot->task;
 	pipeline->taken++;
 	pthread_mutex_unlock(&pipeline->lock);
 	pipeline_fill(pipeline);
@@ -177,5 +209,7 @@ void pipeline_recycle(struct pipeline *pipeline, struct task *task)
 	const struct chunk *chunk = &task->job.chunk;
 
 	release_behind(&chunk->span.stream->bytes, chunk->span.start, chunk->until);
-	*vec_push(&pipeline->spare) = task;
+	pthread_mutex_lock(&pipeline->lock);
+	*vec_push(&pipeline->threads[task->thread].spare) = task;
+	pthread_mutex_unlock(&pipeline->lock);
 }

@@ -6,23 +6,17 @@
 #ifndef SPT_LIB_MERGE_PIPELINE_H
 #define SPT_LIB_MERGE_PIPELINE_H
 
-#include "lib/merge/chunker.h"
-#include "lib/time/curve.h"
-
-struct task {
-	struct job job;
-	struct flow_batch batch;
-	struct time_curve curve; /* for the caller to fill in */
-	bool done;
-};
+#include "lib/merge/task.h"
 
 struct pipeline;
 
-struct pipeline *pipeline_start(struct chunker *chunker, struct flow *flow,
+struct pipeline *pipeline_start(struct chunker *chunker, const struct task_plan *plan,
 				unsigned int nr_threads);
 /* Needs every task that was taken to have been recycled. */
 void pipeline_finish(struct pipeline *pipeline);
 
+/* That of the caller's thread. */
+struct task_worker *pipeline_worker(struct pipeline *pipeline);
 /* The job of the next task, or NULL at the end. */
 const struct job *pipeline_peek(struct pipeline *pipeline);
 struct task *pipeline_take(struct pipeline *pipeline);

@@ -3,56 +3,9 @@
 #ifndef SPT_LIB_MERGE_TIMELINE_H
 #define SPT_LIB_MERGE_TIMELINE_H
 
-#include "lib/capture/ftrace-events.h"
 #include "lib/merge/chunker.h"
+#include "lib/merge/view.h"
 #include "lib/trace/gap-log.h"
-#include "lib/time/bounds.h"
-
-/* Some path references of a batch, and the times in them. */
-struct path_ref_run {
-	const u32 *first;
-	const u32 *end;
-	enum branch_rules rules;
-	struct path_summaries *summaries;
-	struct time_cursor *cursor;
-};
-
-struct timeline;
-
-/* Any member may be NULL. */
-struct view {
-	/* Called once, just before the first of the other callbacks. */
-	void (*begin)(struct view *view, const struct timeline *timeline);
-	/* @now is when the first step begins; moment_run() gives the times of the rest. */
-	void (*steps)(struct view *view, const struct moment *now, const struct step *steps,
-		      size_t count);
-	/*
-	 * Optional. Receives whole cached paths in place of most steps, which is much faster. Moves
-	 * @now on to the end of the run. Each thread's flow stays in order, but threads run ahead
-	 * of each other, and cycles are counted late.
-	 */
-	void (*path_refs)(struct view *view, struct moment *now, struct path_ref_run *run);
-	/*
-	 * A view with path_refs() must provide @functions, in which the calls and returns of cached
-	 * paths are looked up.
-	 */
-	struct functions *functions;
-	struct path_extras *path_extras;
-	/* Before each step of timeline_run(), where the view may save a checkpoint. */
-	void (*pause)(struct view *view, struct timeline *timeline);
-	/* An enable, a disable, an interrupt or a note. */
-	void (*event)(struct view *view, const struct moment *now, const struct flow_event *event);
-	void (*gap)(struct view *view, const struct moment *now, const struct gap *gap);
-	/* Called only if the view has begun. */
-	void (*end)(struct view *view);
-	/* An ftrace event or a marker, at its place. Its thread may be one that is not traced. */
-	void (*ftrace)(struct view *view, const struct moment *now,
-		       const struct ftrace_event *event);
-	/* Use the time of the latest timing packet, instead of interpolating between packets. */
-	bool packet_times;
-	bool ignores_order; /* threads may run ahead of each other even after timeline_restore() */
-	bool needs_spacing; /* see timeline.timestamp_spacing */
-};
 
 struct totals {
 	u64 instructions;

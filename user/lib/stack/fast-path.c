@@ -1,190 +1,223 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Where no view is listening, plain calls and returns are booked here with
- * the stack's state in registers. Every other call edge goes the long way, through
- * stack_take_edge(), which defines the result.
+ * Stitches the partial results of the decoding threads onto the real stacks. An edge that is not
+ * plain goes the long way, through stack_take_edge(), which defines the result.
  */
 #include "lib/stack/fast-path.h"
+#include "lib/stack/partial.h"
 #include "lib/stack/quick-stack.h"
 
-struct quick_clock read_clock(const struct call_stack *stack, struct moment *now,
-			      struct time_cursor *cursor, u64 instructions, u64 position)
-{
-	const struct time_line *line = &cursor->line;
+/* In shares. A big program's functions do not fit the nearest caches. */
+#define PREFETCH_SHARES 8
 
-	time_cursor_seek(cursor, now, position);
-	/*
-	 * The thread may come from a CPU that is ahead, and a line of seconds overflows the rate.
-	 */
-	if (unlikely(now->time < stack->counters.time ||
-		     linear_clock_advance(&line->time, line->end - line->start) > U32_MAX))
-		return (struct quick_clock){ { instructions, max(stack->counters.time, now->time) },
-					     .position = position };
-	return (struct quick_clock){
-		.start = { instructions - (position - line->start), line->time.start },
-		.rate = line->time.whole << RATE_SHIFT | line->time.fraction,
-		.length = line->end - line->start,
-		.position = line->start,
-	};
-}
-
-/*
- * Gives the same as read_clock(), more quickly: with cycle counts, nearly every call edge lies on a
- * new line. Only the time is worked out, and @cursor's own line is left behind for the next seek to
- * load. Inlined, this would take registers from the loop over the call edges.
- */
-__attribute__((noinline)) struct quick_clock next_clock(const struct call_stack *stack,
-							struct moment *now,
-							struct time_cursor *cursor,
-							u64 instructions, u64 position)
-{
-	const struct time_point *next = cursor->next;
-	u64 from, to, length;
-
-	if (unlikely(position <= cursor->line.end || !cursor->timed || now->stream->clock.count))
-		return read_clock(stack, now, cursor, instructions, position);
-	while (next->position < position)
-		next++;
-	from = max(now->time, next[-1].ticks);
-	to = max(from, next->ticks);
-	length = next->position - next[-1].position;
-	if (unlikely(from < stack->counters.time || ((to - from) | length) > U32_MAX))
-		return read_clock(stack, now, cursor, instructions, position);
-	cursor->next = next;
-	return (struct quick_clock){
-		.start = { instructions - (position - next[-1].position), from },
-		.rate = (((to - from) << RATE_SHIFT) + length - 1) / length,
-		.length = length,
-		.position = next[-1].position,
-	};
-}
+/* One run on its way onto a stack. */
+struct stitch {
+	struct stacks *stacks;
+	struct call_stack *stack;
+	struct moment *now;
+	struct time_cursor *cursor;
+	struct quick_clock clock;
+	u32 origin; /* see start_clock() */
+	u64 earliest;
+};
 
 /* Jumps between a function and its parts change no frame, and need not go the long way again. */
 static void learn_extent(struct stacks *stacks, u32 block)
 {
 	const struct function *function = function_around(&stacks->functions, block);
 
-	stacks->targets[block].extent = function && function->parent ?
-						function->parent->extent :
-						extent_of(&stacks->functions, block);
+	store_target(&stacks->targets[block],
+		     (struct target){ stacks->targets[block].entry,
+				      function && function->parent ?
+					      function->parent->extent :
+					      extent_of(&stacks->functions, block) });
 }
 
-/*
- * For a view that hears of each frame: plain calls and returns, going by the edge alone. The blocks
- * that stack_take_edge() looks at are seldom in the processor's caches.
- */
-static bool take_watched_edge(struct stacks *stacks, struct call_stack *stack,
-			      const struct call_edge *edge, u32 to)
+/* Goes by the edge alone. The blocks that stack_take_edge() looks at are seldom in the caches. */
+static __always_inline bool take_plain_edge(struct stacks *stacks, struct call_stack *stack,
+					    const struct call_edge *edge, u32 to)
 {
-	const struct frame *top = top_frame(stack);
+	struct function *entry;
 
-	if (top->kind == FRAME_THUNK)
-		return false;
-	if (edge->kind == CALL_EDGE_CALL && stacks->targets[to].entry)
-		push_frame(stacks, stack, FRAME_CALLED, stacks->targets[to].entry, edge->from,
-			   edge->returns_to);
-	else if (edge->kind == CALL_EDGE_RETURN && top->kind == FRAME_CALLED &&
-		 top->returns_to == to && to != NOWHERE && stack->frames.count > 1)
-		pop_frame(stacks, stack, true);
-	else
-		return false;
-	return true;
+	if (edge->kind == CALL_EDGE_RETURN)
+		return take_plain_return(stacks, stack, to);
+	entry = top_frame(stack)->kind == FRAME_THUNK ? NULL : stacks->targets[to].entry;
+	if (edge->kind != CALL_EDGE_CALL) {
+		enum jump_effect effect = effect_of_jump(edge, stacks->targets, to);
+
+		if (effect != JUMP_ENTERS || !entry)
+			return effect == JUMP_STAYS;
+		push_tail_call(stacks, stack, entry);
+	} else if (entry) {
+		push_frame(stacks, stack, FRAME_CALLED, entry, edge->from, edge->returns_to);
+	}
+	return entry;
 }
 
-void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct call_edge *edge,
-		   u32 to)
+static void take_other_edge(struct stacks *stacks, struct call_stack *stack,
+			    const struct call_edge *edge, u32 to)
 {
-	if (take_watched_edge(stacks, stack, edge, to))
-		return;
-	if (edge->kind != CALL_EDGE_JUMP || extent_of(&stacks->functions, to) != edge->extent)
+	bool is_jump = edge->kind == CALL_EDGE_JUMP || edge->kind == CALL_EDGE_INDIRECT_JUMP;
+
+	if (!is_jump || leaves_extent(&stacks->functions, edge->from, to))
 		stack_take_edge(stacks, stack, edge->from, to);
-	if (edge->kind == CALL_EDGE_JUMP) {
+	if (is_jump) {
 		learn_extent(stacks, edge->from);
 		learn_extent(stacks, to);
 	}
 	stack_arrive(stacks, stack, to);
 }
 
-static __always_inline struct quick_stack hold_for_view(struct stacks *stacks,
-							struct call_stack *stack, bool is_unwatched)
+static __always_inline void take_any_edge(struct stacks *stacks, struct call_stack *stack,
+					  const struct call_edge *edge, u32 to)
 {
-	const struct stack_view *ops = &stacks->ops;
-
-	if (is_unwatched)
-		return hold(stack, true);
-	return hold_filtered(stacks, stack,
-			     ops->ignores_callees ? ops->ignores_callees(stacks, stack) :
-						    !ops->enter && !ops->leave);
+	if (unlikely(!take_plain_edge(stacks, stack, edge, to)))
+		take_other_edge(stacks, stack, edge, to);
+	else if (unlikely(!stack->frames.count))
+		stack_arrive(stacks, stack, to);
 }
 
-/* It is compiled by itself for "spt report", which has no callbacks and no filter. */
-static __always_inline void take_path_refs(struct stacks *stacks, struct moment *moment,
-					   struct path_ref_run *run, bool is_unwatched)
+void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct call_edge *edge,
+		   u32 to)
 {
-	struct call_stack *stack = stack_at(stacks, moment);
-	const struct target *targets = stacks->targets;
-	const struct path_summaries summaries = *run->summaries;
-	const u32 *end = run->end;
-	struct quick_stack quick;
-	struct quick_clock clock;
-	u64 ran; /* instructions from the clock's start to the path reference's */
+	take_any_edge(stacks, stack, edge, to);
+}
 
-	stack_arrive(stacks, stack, path_ref_block(*run->first));
-	quick = hold_for_view(stacks, stack, is_unwatched);
-	clock = read_clock(stack, moment, run->cursor, stack->counters.instructions,
-			   moment->position);
-	ran = moment->position - clock.position;
-	for (const u32 *path_ref = run->first; path_ref < end; path_ref++) {
-		const struct path_summary *summary = summary_of(&summaries, *path_ref);
+/* Whether calls from the top frame would be selected ones, if their functions are not named. */
+static bool selects_callees(const struct stacks *stacks, const struct call_stack *stack)
+{
+	return stack_depth(stack) && stack_depth(stack) < stacks->max_depth;
+}
 
-		prefetch_summaries(&summaries, path_ref, end, 0);
-		if (unlikely(!summary_instructions(summary)))
-			summary = summaries_learn(run->summaries, &stacks->functions,
-						  &stacks->timeline->flow, *path_ref, run->rules);
-		for (const struct call_edge *edge = summary->edges,
-					    *last = edge + summary->nr_edges;
-		     edge < last; edge++) {
-			u32 to = edge->to ?: path_ref_block(path_ref[1]);
-			u64 along = ran + edge->instructions;
-			cost_pair now;
+/* Whether the calls that a decoding thread has paired would be just as plain on @stack. */
+static bool fits_plain_calls(const struct call_stack *stack)
+{
+	return top_frame(stack)->kind != FRAME_THUNK &&
+	       stack->frames.count < MAX_STACK_DEPTH - MAX_PARTIAL_DEPTH;
+}
 
-			if (unlikely(along > clock.length)) {
-				u64 position = clock.position + along;
+static bool may_skip_calls(struct stacks *stacks, struct call_stack *stack)
+{
+	return fits_plain_calls(stack) &&
+	       (!selects_callees(stacks, stack) ||
+		(stacks->ops.skips_callees && stacks->ops.skips_callees(stacks, stack)));
+}
 
-				clock = next_clock(stack, moment, run->cursor,
-						   clock.start[0] + along, position);
-				along = position - clock.position;
-				ran = along - edge->instructions;
-			}
-			now = clock.start + (cost_pair){ along, clock.rate * along >> RATE_SHIFT };
-			if (likely(take_edge(&quick, stack, edge, targets, to, now)))
-				continue;
-			let_go(stack, &quick, now);
-			stack->now.time = now[1];
-			take_long_way(stacks, stack, edge, to);
-			quick = hold_for_view(stacks, stack, is_unwatched);
+/* @reach may be NULL; see struct partial. */
+static __always_inline void take_edges(struct stitch *stitch, const struct call_edge *edges,
+				       size_t first, size_t end, const u16 *reach)
+{
+	struct call_stack *stack = stitch->stack;
+	struct stacks *stacks = stitch->stacks;
+	bool skips = reach && may_skip_calls(stacks, stack);
+
+	for (size_t i = first; i < end; i++) {
+		cost_pair now;
+
+		if (skips && reach[i]) {
+			i += reach[i];
+			continue;
 		}
-		ran += summary_instructions(summary);
+		now = clock_at(&stitch->clock, &stitch->origin, edges[i].instructions,
+			       stitch->earliest, stitch->now, stitch->cursor);
+		PAIR(stack->counters) = now;
+		stack->now.time = now[1];
+		take_any_edge(stacks, stack, &edges[i], edges[i].to);
+		skips = reach && may_skip_calls(stacks, stack);
+		/* The view has heard of this call, but needs nothing of what it does. */
+		if (skips && reach[i])
+			i += reach[i] - 1;
 	}
-	time_cursor_seek(run->cursor, moment, clock.position + ran);
-	stack->now.time = moment->time;
-	stack->now.ticks = moment->ticks;
-	let_go(stack, &quick,
-	       (cost_pair){ clock.start[0] + ran, max(stack->counters.time, moment->time) });
+}
+
+static void book_stretch(struct call_stack *stack, const struct partial *partial,
+			 const struct partial_stretch *stretch)
+{
+	const struct function_share *shares = partial->shares.items;
+
+	for (u32 i = stretch->first_share; i < stretch->end_share; i++) {
+		struct function *function = shares[i].function;
+
+		if (likely(i + PREFETCH_SHARES < partial->shares.count))
+			__builtin_prefetch(shares[i + PREFETCH_SHARES].function);
+		if (unlikely(function->stack != stack))
+			frames_recount(stack, function, stack->frames.count);
+		function->calls += shares[i].costs.calls;
+		cost_add(&function->self, shares[i].costs.self);
+		if (!function->nr_frames)
+			cost_add(&function->total, shares[i].costs.total);
+	}
+	cost_subtract(&top_frame(stack)->function->self, stretch->cost);
 }
 
 static __attribute__((noinline)) void
-take_filtered_path_refs(struct stacks *stacks, struct moment *moment, struct path_ref_run *run)
+take_each_edge(struct stitch *stitch, const struct call_edge *edges, size_t first, size_t end)
 {
-	take_path_refs(stacks, moment, run, false);
+	take_edges(stitch, edges, first, end, NULL);
 }
 
-void stacks_take_path_refs(struct view *view, struct moment *moment, struct path_ref_run *run)
+/* Where the real stack is not as a stretch supposes, the rest of the run is taken edge by edge. */
+static void take_stretches(struct stitch *stitch, const struct partial *partial,
+			   const struct path_ref_run *run)
+{
+	const struct partial_run *reduced = &partial->runs.items[run->index];
+	u32 done = 0, first = run->first_edge;
+
+	for (u32 i = reduced->first_stretch; i < reduced->end_stretch; i++) {
+		const struct partial_stretch *stretch = &partial->stretches.items[i];
+		bool has_calls = stretch->first_share < stretch->end_share;
+
+		if (unlikely(has_calls && !fits_plain_calls(stitch->stack))) {
+			while (edge_instructions(run, &run->edges[first]) <= done)
+				first++;
+			take_each_edge(stitch, run->edges, first, run->end_edge);
+			return;
+		}
+		if (has_calls && selects_callees(stitch->stacks, stitch->stack))
+			book_stretch(stitch->stack, partial, stretch);
+		take_each_edge(stitch, partial->edges.items, stretch->first_edge,
+			       stretch->end_edge);
+		if (stretch->first_edge < stretch->end_edge)
+			done = edge_instructions(run, &partial->edges.items[stretch->end_edge - 1]);
+	}
+}
+
+/* NULL unless a decoding thread has reduced the run, and in the way that is needed. */
+static const struct partial *find_partial(const struct stitch *stitch,
+					  const struct path_ref_run *run)
+{
+	const struct partial *partial = run->partial;
+
+	if (!partial || partial->reduction != stitch->stacks->reduction)
+		return NULL;
+	/* The thread may come from a CPU whose clock is ahead. */
+	return partial->reduction == REDUCE_TO_PAIRS ||
+			       partial->runs.items[run->index].time == stitch->earliest ?
+		       partial :
+		       NULL;
+}
+
+void stacks_take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
 {
 	struct stacks *stacks = to_stacks(view);
+	struct call_stack *stack = stack_at(stacks, now);
+	struct stitch stitch = { stacks, stack, now, run->cursor,
+				 .earliest = stack->counters.time };
+	u64 end = now->position + run_instructions(run), before = stack->counters.instructions;
+	const struct partial *partial = find_partial(&stitch, run);
 
-	if (stacks->is_unwatched)
-		take_path_refs(stacks, moment, run, true);
+	stack_arrive(stacks, stack, run->first->block);
+	stitch.clock = start_clock(run, now, before, stitch.earliest, &stitch.origin);
+	if (!partial)
+		take_each_edge(&stitch, run->edges, run->first_edge, run->end_edge);
+	else if (partial->reduction == REDUCE_TO_PAIRS)
+		take_edges(&stitch, run->edges, run->first_edge, run->end_edge,
+			   partial->reaches.items);
 	else
-		take_filtered_path_refs(stacks, moment, run);
+		take_stretches(&stitch, partial, run);
+	time_cursor_seek(run->cursor, now, end);
+	stack->now.time = now->time;
+	stack->now.ticks = now->ticks;
+	stack->counters.instructions = before + run_instructions(run);
+	stack->counters.time = max(stack->counters.time, now->time);
 }

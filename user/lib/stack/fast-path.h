@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The fast path of the stacks, which takes whole cached paths. A profile spends its time here. */
+/* The fast path of the stacks, which takes whole cached paths. */
 #ifndef SPT_LIB_STACK_FAST_PATH_H
 #define SPT_LIB_STACK_FAST_PATH_H
 
@@ -7,5 +7,8 @@
 
 /* The path_refs() callback of the stacks' view. */
 void stacks_take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run);
+/* Takes any one edge, which leads to @to. The stack's counters must be those at the edge. */
+void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct call_edge *edge,
+		   u32 to);
 
 #endif

@@ -43,6 +43,29 @@ void frames_grow(struct stacks *stacks, struct call_stack *stack);
 /* Recomputes @function's nr_frames from the selected frames among the first @depth of @stack. */
 void frames_recount(const struct call_stack *stack, struct function *function, size_t depth);
 
+/* The layout of struct cost, and of the start of struct counters. */
+typedef u64 cost_pair __attribute__((vector_size(16), aligned(8), may_alias));
+
+#define PAIR(cost) (*(cost_pair *)&(cost))
+
+/* These two are the whole rule for what a frame adds to the costs of its function. */
+static __always_inline void book_entry(struct function *function, bool is_call)
+{
+	function->nr_frames++;
+	function->calls += is_call;
+}
+
+/* @caller is NULL if the frame is the first selected one. */
+static __always_inline void book_exit(struct function *function, struct function *caller,
+				      cost_pair cost)
+{
+	if (likely(!--function->nr_frames))
+		PAIR(function->total) += cost;
+	PAIR(function->self) += cost;
+	if (likely(caller))
+		PAIR(caller->self) -= cost;
+}
+
 /* Counts the new top frame and reports it to the view, if it is selected. */
 static __always_inline void announce_frame(struct stacks *stacks, struct call_stack *stack,
 					   struct function *function, bool called)
@@ -55,8 +78,7 @@ static __always_inline void announce_frame(struct stacks *stacks, struct call_st
 		return;
 	if (unlikely(function->stack != stack))
 		frames_recount(stack, function, index);
-	function->nr_frames++;
-	function->calls += called;
+	book_entry(function, called);
 	if (stacks->ops.enter)
 		stacks->ops.enter(stacks, stack);
 }
@@ -97,17 +119,13 @@ static __always_inline void book_frame(struct stacks *stacks, struct call_stack 
 {
 	const struct frame *frame = &stack->frames.items[index];
 	struct function *function = frame->function;
-	struct cost cost = top_cost(stack);
+	cost_pair cost = PAIR(stack->counters) - PAIR(frame->entered);
 
 	if (unlikely(function->stack != stack))
 		frames_recount(stack, function, index + 1);
-	if (!--function->nr_frames)
-		cost_add(&function->total, cost);
-	cost_add(&function->self, cost);
-	if (likely(index != stack->base))
-		cost_subtract(&frame[-1].function->self, cost);
-	else
-		cost_add(&stacks->selected, cost);
+	book_exit(function, index == stack->base ? NULL : frame[-1].function, cost);
+	if (unlikely(index == stack->base))
+		PAIR(stacks->selected) += cost;
 }
 
 /* The top frame must not be a thunk's. */
@@ -176,6 +194,21 @@ static inline void push_tail_call(struct stacks *stacks, struct call_stack *stac
 	while (top_frame(stack) > base)
 		pop_frame(stacks, stack, true);
 	push_frame(stacks, stack, FRAME_TAIL, function, NOWHERE, returns_to);
+}
+
+/* Fails unless @to is where the top frame returns to. That ends its chain of tail calls too. */
+static __always_inline bool take_plain_return(struct stacks *stacks, struct call_stack *stack,
+					      u32 to)
+{
+	bool is_tail;
+
+	if (top_frame(stack)->returns_to != to || to == NOWHERE)
+		return false;
+	do {
+		is_tail = top_frame(stack)->kind == FRAME_TAIL;
+		pop_frame(stacks, stack, true);
+	} while (is_tail);
+	return true;
 }
 
 #endif

@@ -158,23 +158,12 @@ static void take_path_refs(struct view *view, struct moment *now, struct path_re
 {
 	struct future *future = container_of(view, struct future, view);
 	struct thread_future *thread = thread_at(future, now);
-	u64 instructions = 0;
 
-	for (const u32 *path_ref = run->first; path_ref < run->end; path_ref++) {
-		const struct path_summary *summary =
-			(const void *)(run->summaries->memory + run->summaries->by_ref[*path_ref]);
-
-		if (!summary_instructions(summary))
-			summary = summaries_learn(run->summaries, &future->functions,
-						  &future->timeline.flow, *path_ref, run->rules);
-		for (const struct call_edge *edge = summary->edges;
-		     edge < summary->edges + summary->nr_edges; edge++)
-			if (thread->is_listing || edge->kind == CALL_EDGE_OTHER)
-				take_edge(future, thread, edge->from,
-					  edge->to ?: path_ref_block(path_ref[1]));
-		instructions += summary_instructions(summary);
-	}
-	time_cursor_seek(run->cursor, now, now->position + instructions);
+	for (const struct call_edge *edge = run->edges + run->first_edge;
+	     edge < run->edges + run->end_edge; edge++)
+		if (thread->is_listing || edge->kind == CALL_EDGE_OTHER)
+			take_edge(future, thread, edge->from, edge->to);
+	time_cursor_seek(run->cursor, now, now->position + run_instructions(run));
 }
 
 static void take_gap(struct view *view, const struct moment *now, const struct gap *gap)
@@ -189,8 +178,8 @@ static struct future *look_ahead(const struct stacks *stacks)
 	future->view = (struct view){
 		.steps = take_steps,
 		.path_refs = take_path_refs,
-		.functions = &future->functions,
 		.gap = take_gap,
+		.needs_edges = true,
 	};
 	future->timeline = (struct timeline){
 		.trace = stacks->timeline->trace,

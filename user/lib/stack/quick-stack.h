@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* For loops over path references: a stack and its clocks in registers. See fast-path.c. */
+/*
+ * For loops over many call edges: takes the plain ones with the stack's state in registers, and
+ * tells no view. The rules are those of frames.h.
+ */
 #ifndef SPT_LIB_STACK_QUICK_STACK_H
 #define SPT_LIB_STACK_QUICK_STACK_H
 
-#include "lib/stack/frames.h"
-
-/* The layout of struct cost, and of the start of struct counters. */
-typedef u64 cost_pair __attribute__((vector_size(16), aligned(8), may_alias));
-
-#define PAIR(cost) (*(cost_pair *)&(cost))
+#include "lib/stack/quick-clock.h"
 
 struct quick_stack {
 	struct frame *top;
@@ -20,28 +18,15 @@ struct quick_stack {
 };
 
 /* The fast path may pop only frames that it pushed: older ones may have begun before a gap. */
-static __always_inline struct quick_stack hold(const struct call_stack *stack, bool is_unwatched)
+static __always_inline struct quick_stack hold(const struct call_stack *stack)
 {
 	struct frame *top = top_frame(stack);
-	bool may_push = is_unwatched && top->kind != FRAME_THUNK;
+	bool may_push = top->kind != FRAME_THUNK;
 
 	return (struct quick_stack){ top, top,
 				     may_push ? stack->frames.items + stack->frames.capacity - 1 :
 						top,
 				     true, false };
-}
-
-/* The same where the selection may leave out some calls. @is_unwatched holds within it. */
-static __always_inline struct quick_stack
-hold_filtered(const struct stacks *stacks, const struct call_stack *stack, bool is_unwatched)
-{
-	bool books = stack_depth(stack) && stack_depth(stack) < stacks->max_depth;
-	struct quick_stack quick =
-		hold(stack, !books || (is_unwatched && !stacks->selection->depth));
-
-	quick.books = books;
-	quick.is_filtered = true;
-	return quick;
 }
 
 static __always_inline void let_go(struct call_stack *stack, const struct quick_stack *quick,
@@ -51,11 +36,12 @@ static __always_inline void let_go(struct call_stack *stack, const struct quick_
 	PAIR(stack->counters) = now;
 }
 
+/* Without a @stack, the functions are private ones that no other stack uses. */
 static __always_inline bool may_enter(const struct quick_stack *quick,
 				      const struct call_stack *stack,
 				      const struct function *function)
 {
-	return function && (!quick->books || function->stack == stack) &&
+	return function && (!quick->books || !stack || function->stack == stack) &&
 	       !(quick->is_filtered && function->wanted);
 }
 
@@ -67,10 +53,8 @@ static __always_inline bool push(struct quick_stack *quick, const struct call_st
 		return false;
 	fill_frame(++quick->top, kind, function, call, returns_to);
 	PAIR(quick->top->entered) = now;
-	if (quick->books) {
-		function->nr_frames++;
-		function->calls++;
-	}
+	if (quick->books)
+		book_entry(function, true);
 	return true;
 }
 
@@ -80,12 +64,8 @@ static __always_inline void pop(struct quick_stack *quick, cost_pair now)
 	cost_pair cost = now - PAIR(quick->top->entered);
 
 	quick->top--;
-	if (!quick->books)
-		return;
-	if (!--function->nr_frames)
-		PAIR(function->total) += cost;
-	PAIR(function->self) += cost;
-	PAIR(quick->top->function->self) -= cost;
+	if (quick->books)
+		book_exit(function, quick->top->function, cost);
 }
 
 static __always_inline bool take_return(struct quick_stack *quick, u32 to, cost_pair now)
@@ -118,6 +98,27 @@ static __always_inline bool take_jump(struct quick_stack *quick, const struct ca
 	return push(quick, stack, FRAME_TAIL, function, NOWHERE, returns_to, now);
 }
 
+enum jump_effect {
+	JUMP_STAYS,  /* in its function, or goes between that and one of its parts */
+	JUMP_ENTERS, /* a tail call */
+	JUMP_UNKNOWN,
+};
+
+/* For an edge that is neither a call nor a return. */
+static __always_inline enum jump_effect effect_of_jump(const struct call_edge *edge,
+						       const struct target *targets, u32 to)
+{
+	const struct target *source = &targets[edge->from], *target = &targets[to];
+
+	if (edge->kind == CALL_EDGE_JUMP && target->entry)
+		return JUMP_ENTERS;
+	if (unlikely(edge->kind == CALL_EDGE_OTHER || !source->extent))
+		return JUMP_UNKNOWN;
+	if (source->extent == target->extent)
+		return target->entry ? JUMP_UNKNOWN : JUMP_STAYS;
+	return target->entry ? JUMP_ENTERS : JUMP_UNKNOWN;
+}
+
 static __always_inline bool take_edge(struct quick_stack *quick, const struct call_stack *stack,
 				      const struct call_edge *edge, const struct target *targets,
 				      u32 to, cost_pair now)
@@ -127,49 +128,26 @@ static __always_inline bool take_edge(struct quick_stack *quick, const struct ca
 	if (edge->kind == CALL_EDGE_CALL)
 		return push(quick, stack, FRAME_CALLED, targets[to].entry, edge->from,
 			    edge->returns_to, now);
-	if (unlikely(edge->kind == CALL_EDGE_OTHER))
-		return false;
-	if (targets[to].extent == edge->extent)
-		return true;
-	if (likely(targets[to].entry))
+	if (effect_of_jump(edge, targets, to) == JUMP_ENTERS)
 		return take_jump(quick, stack, targets[to].entry, now);
-	/* From a part back into its function. */
-	return targets[to].extent && targets[to].extent == targets[edge->from].extent;
+	return effect_of_jump(edge, targets, to) == JUMP_STAYS;
 }
 
 /* In path references. A big program has more summaries than fit the nearest caches. */
 #define PREFETCH_DISTANCE 8L
 
-/* Fetches the summary of a path that comes soon, with the @extra bytes before it and more after. */
-static __always_inline void prefetch_summaries(const struct path_summaries *summaries,
-					       const u32 *path_ref, const u32 *end, size_t extra)
+/* Fetches the summary of a path that comes soon, with the @extra bytes before it. */
+static __always_inline void prefetch_summary(const struct path_summaries *summaries,
+					     const struct path_ref *ref, const struct path_ref *end,
+					     size_t extra)
 {
-	const char *summary;
+	const char *start;
 
-	if (unlikely(end - path_ref <= 2 * PREFETCH_DISTANCE))
+	if (unlikely(end - ref <= PREFETCH_DISTANCE))
 		return;
-	__builtin_prefetch(&summaries->by_ref[path_ref[2 * PREFETCH_DISTANCE]]);
-	summary = (const char *)summary_of(summaries, path_ref[PREFETCH_DISTANCE]);
-	__builtin_prefetch(summary - extra);
-	if (extra)
-		__builtin_prefetch(summary - extra + 64);
+	start = (const char *)summary_of(summaries, ref + PREFETCH_DISTANCE) - extra;
+	__builtin_prefetch(start);
+	__builtin_prefetch(start + 64);
 }
-
-/* The thread's clocks along the present line of the time curve. */
-struct quick_clock {
-	cost_pair start;
-	u64 rate;     /* of its time, in fixed point */
-	u64 length;   /* in instructions */
-	u64 position; /* of the start */
-};
-
-/* Both move @now on to @position, and give the clocks from there on. */
-struct quick_clock read_clock(const struct call_stack *stack, struct moment *now,
-			      struct time_cursor *cursor, u64 instructions, u64 position);
-struct quick_clock next_clock(const struct call_stack *stack, struct moment *now,
-			      struct time_cursor *cursor, u64 instructions, u64 position);
-/* For an edge that take_edge() has refused, once the stack has been let go. */
-void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct call_edge *edge,
-		   u32 to);
 
 #endif

@@ -43,16 +43,6 @@ void stack_arrive(struct stacks *stacks, struct call_stack *stack, u32 block)
 		place_arrival(stacks, stack, block);
 }
 
-static bool take_plain_return(struct stacks *stacks, struct call_stack *stack, u32 to)
-{
-	if (top_frame(stack)->returns_to != to || to == NOWHERE)
-		return false;
-	while (top_is(stack, FRAME_TAIL))
-		pop_frame(stacks, stack, true);
-	pop_frame(stacks, stack, true);
-	return true;
-}
-
 static bool take_plain_entry(struct stacks *stacks, struct call_stack *stack, u32 from, u32 to)
 {
 	const struct block *block = &stacks->blocks[from];
@@ -195,10 +185,23 @@ static void add_threads(struct stacks *stacks, size_t count)
 	forks_init(stacks);
 }
 
+bool skips_all_callees(struct stacks *stacks, struct call_stack *stack)
+{
+	return true;
+}
+
 void stacks_set_view(struct stacks *stacks, const struct stack_view *ops)
 {
+	bool is_deaf = !ops->enter && !ops->leave && !ops->skips_callees;
+
 	stacks->ops = *ops;
-	stacks->is_unwatched = !ops->enter && !ops->leave && !selects_some_calls(stacks->selection);
+	/* Only the merge knows how deep a call is. */
+	if ((is_deaf || ops->needs_only_costs) && !stacks->selection->depth)
+		stacks->reduction = REDUCE_TO_COSTS;
+	else if (ops->skips_callees || selects_some_calls(stacks->selection))
+		stacks->reduction = REDUCE_TO_PAIRS;
+	else
+		stacks->reduction = REDUCE_NOTHING;
 }
 
 static void begin(struct view *view, const struct timeline *timeline)
@@ -214,9 +217,9 @@ static void begin(struct view *view, const struct timeline *timeline)
 	stacks->max_depth = min(selection->depth ?: U64_MAX, MAX_STACK_DEPTH);
 	stacks->running = xcalloc(nr_streams, sizeof(struct call_stack *));
 	add_threads(stacks, timeline->trace->image.nr_threads + nr_streams);
-	stacks_set_view(stacks, &stacks->ops);
 	stacks->targets_size = size_by_block(&timeline->flow.graph, sizeof(struct target));
 	stacks->targets = xreserve(stacks->targets_size);
+	stacks_set_view(stacks, &stacks->ops);
 	if (stacks->ops.begin)
 		stacks->ops.begin(stacks, timeline);
 }
@@ -265,7 +268,8 @@ void stacks_init(struct stacks *stacks, const struct stack_view *ops)
 		.begin = begin,
 		.steps = deferred_steps,
 		.path_refs = ops->by_thread ? stacks_take_path_refs : NULL,
-		.functions = &stacks->functions,
+		.by_chunk = ops->by_thread ? &stacks_by_chunk : NULL,
+		.needs_edges = ops->by_thread,
 		.event = deferred_event,
 		.gap = deferred_gap,
 		.end = end,

@@ -102,6 +102,27 @@ struct target {
 	const struct symbol *extent; /* in a part of a function, that function's */
 };
 
+/* The decoding threads read the targets while the views' thread adds to them. */
+static inline void store_target(struct target *target, struct target value)
+{
+	__atomic_store_n(&target->extent, value.extent, __ATOMIC_RELAXED);
+	__atomic_store_n(&target->entry, value.entry, __ATOMIC_RELEASE);
+}
+
+static inline struct target load_target(const struct target *target)
+{
+	struct function *entry = __atomic_load_n(&target->entry, __ATOMIC_ACQUIRE);
+
+	return (struct target){ entry, __atomic_load_n(&target->extent, __ATOMIC_RELAXED) };
+}
+
+/* How far the decoding threads reduce the call edges; see partial.h. */
+enum reduction {
+	REDUCE_NOTHING,
+	REDUCE_TO_PAIRS, /* each plain call says where it returns */
+	REDUCE_TO_COSTS, /* such calls are replaced by the sums of their costs */
+};
+
 struct stacks;
 
 /* Any member may be NULL. */
@@ -129,12 +150,16 @@ struct stack_view {
 	void (*ending)(struct stacks *stacks);
 	void (*end)(struct stacks *stacks);
 	/*
-	 * Optional, and used only with @by_thread. Returns true if the view needs no enter() or
-	 * leave() for frames above the current top frame, except for functions that the
-	 * selection names. The view may still get some of those calls, including a leave()
-	 * without its enter().
+	 * Used only with @by_thread. Returns true if the view needs nothing of the frames above the
+	 * top one, except for functions that the selection names. It may still hear of some. The
+	 * functions' costs lose their meaning.
 	 */
-	bool (*ignores_callees)(struct stacks *stacks, struct call_stack *stack);
+	bool (*skips_callees)(struct stacks *stacks, struct call_stack *stack);
+	/*
+	 * Likewise, but at all times, and the functions' costs stay exact. This is implied if the
+	 * view has no enter(), leave() or skips_callees().
+	 */
+	bool needs_only_costs;
 	/*
 	 * The view needs no steps and no cycles, and it is enough that each thread's calls come in
 	 * order. Decoding is then many times quicker.
@@ -160,7 +185,7 @@ struct stacks {
 	struct call_stack **running; /* by stream */
 	struct target *targets;	     /* by block */
 	size_t targets_size;
-	bool is_unwatched; /* no frame is filtered, and the view has no enter() or leave() */
+	_Atomic enum reduction reduction;
 	struct coroutines *coroutines;
 	struct table setjmp_callers; /* by the return address of setjmp() */
 	struct table go_processes;
@@ -173,11 +198,17 @@ struct stacks {
 	u64 nr_guesses[NR_GUESSES];
 };
 
+/* Their part on the decoding threads; see partial.h. */
+extern const struct chunk_view stacks_by_chunk;
+
 /* @stacks must be zeroed. */
 void stacks_init(struct stacks *stacks, const struct stack_view *ops);
 void stacks_free(struct stacks *stacks);
 /* NULL if @view is of another kind. */
 struct stacks *to_stacks(struct view *view);
+
+/* A skips_callees() for views that need only the frames that are open now and then. */
+bool skips_all_callees(struct stacks *stacks, struct call_stack *stack);
 
 /* Pops the frames that are still open, as happens at the end of the trace. */
 void stacks_finish(struct stacks *stacks);

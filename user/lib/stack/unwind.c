@@ -22,7 +22,7 @@ static struct function *learn_entry(struct stacks *stacks, u32 block)
 
 	if ((!place.named || !place.offset) && !has_no_frame(function) &&
 	    function->role != ROLE_SETJMP)
-		stacks->targets[block] = (struct target){ function, place.symbol };
+		store_target(&stacks->targets[block], (struct target){ function, place.symbol });
 	return function;
 }
 

@@ -4,12 +4,7 @@
 #define SPT_LIB_TIME_BOUNDS_H
 
 #include "lib/time/curve.h"
-#include "lib/calls/edges.h"
-
-/* How far apart the timestamps of running code are: a count for each power of two, in time. */
-struct timestamp_spacing {
-	u64 by_log2[64];
-};
+#include "lib/calls/path-refs.h"
 
 /* Timestamps with no traced branch between them, whose last position is not known yet. */
 struct timestamp_group {
@@ -22,24 +17,21 @@ struct timestamp_group {
 	u64 due; /* the count of traced branches with which they must have come */
 };
 
-/* All zeroes to begin with, but for the first three. */
+/* Memory that is kept from one batch to the next. All zeroes to begin with. */
 struct time_bounder {
-	const struct flow *flow;
-	struct path_summaries *summaries;
-	struct functions *functions;
-	bool needs_spacing;		  /* of path references too */
-	struct timestamp_spacing spacing; /* in batches that are not in path references */
-
 	VEC(struct time_bound) bounds; /* of the present interval */
 	VEC(struct timestamp_group) groups;
 };
 
 struct time_request {
+	const struct flow *flow;
 	const struct chunk *chunk;
 	const struct flow_batch *batch;
-	const struct moment *now; /* at the end of the stream's last batch */
-	u64 earlier_cycles;
-	u32 held_bits; /* see struct protocol */
+	const struct path_summaries *summaries;
+	const struct path_ref *refs; /* the batch's */
+	struct time_point start;     /* the clocks at the end of the stream's last batch */
+	u32 held_bits;		     /* see struct protocol */
+	bool needs_spacing;
 };
 
 void time_bounder_run(struct time_bounder *bounder, const struct time_request *request,

@@ -284,10 +284,20 @@ void time_curve_extend(struct time_curve *curve, const struct time_interval *int
 	end_interval(&fitter, interval);
 }
 
-void time_curve_begin(struct time_curve *curve, const struct moment *now)
+void time_curve_begin(struct time_curve *curve, struct time_point start)
 {
-	curve->points.count = 0;
-	*vec_push(&curve->points) = (struct time_point){ 0, now->ticks, now->cycles };
+	curve->points.count = curve->event_positions.count = 0;
+	curve->spacing = (struct timestamp_spacing){};
+	*vec_push(&curve->points) = start;
+}
+
+/* A last, level line saves the cursor a test for the end. */
+void time_curve_end(struct time_curve *curve)
+{
+	struct time_point last = *vec_last(&curve->points);
+
+	last.position = U64_MAX;
+	*vec_push(&curve->points) = last;
 }
 
 void time_curve_free(struct time_curve *curve)
@@ -335,7 +345,7 @@ static __always_inline void go_to(const struct time_cursor *cursor, struct momen
 {
 	if (cursor->timed)
 		moment_advance(now, point->ticks);
-	now->cycles = max(now->cycles, point->cycles);
+	now->cycles = max(now->cycles, cursor->earlier_cycles + point->cycles);
 	now->position = point->position;
 }
 
@@ -358,21 +368,20 @@ struct time_point time_cursor_wait_end(const struct time_cursor *cursor, const s
 
 	if (point->position != now->position)
 		return (struct time_point){ now->position, now->ticks, now->cycles };
-	return point[point[1].position == point->position];
+	point += point[1].position == point->position;
+	return (struct time_point){ point->position, point->ticks,
+				    cursor->earlier_cycles + point->cycles };
 }
 
-void time_cursor_begin(struct time_cursor *cursor, struct time_curve *curve, bool timed,
-		       struct moment *now)
+void time_cursor_begin(struct time_cursor *cursor, const struct time_curve *curve, bool timed,
+		       u64 earlier_cycles, struct moment *now)
 {
-	struct time_point last;
-
-	*cursor = (struct time_cursor){ .line.end = curve ? 0 : U64_MAX, .timed = timed };
+	*cursor = (struct time_cursor){
+		.next = curve ? curve->points.items : NULL,
+		.line.end = curve ? 0 : U64_MAX,
+		.earlier_cycles = earlier_cycles,
+		.timed = timed,
+	};
 	now->line = NULL;
 	now->position = 0;
-	if (!curve)
-		return;
-	last = *vec_last(&curve->points);
-	last.position = U64_MAX;
-	*vec_push(&curve->points) = last;
-	cursor->next = curve->points.items;
 }

@@ -35,10 +35,16 @@ struct time_point {
 	u64 cycles;
 };
 
-/* At most two points share a position. */
+/* How far apart the timestamps of running code are: a count for each power of two, in time. */
+struct timestamp_spacing {
+	u64 by_log2[64];
+};
+
+/* At most two points share a position. Their cycles count from the start of the batch. */
 struct time_curve {
 	VEC(struct time_point) points;
 	VEC(u64) event_positions; /* of each of the batch's events, and then of its end */
+	struct timestamp_spacing spacing;
 };
 
 /* One interval of a batch. Its bounds are in order, and none of their clocks runs backwards. */
@@ -50,20 +56,22 @@ struct time_interval {
 	bool extrapolate; /* nothing follows, so time may run on past the last timestamp */
 };
 
-void time_curve_begin(struct time_curve *curve, const struct moment *now);
+void time_curve_begin(struct time_curve *curve, struct time_point start);
 void time_curve_extend(struct time_curve *curve, const struct time_interval *interval);
+void time_curve_end(struct time_curve *curve);
 void time_curve_free(struct time_curve *curve);
 
 /* Moves a moment along a curve. */
 struct time_cursor {
 	const struct time_point *next; /* where @line ends */
 	struct time_line line;
-	bool timed; /* if false, only the cycles are valid */
+	u64 earlier_cycles; /* of the stream, before this batch */
+	bool timed;	    /* if false, only the cycles are valid */
 };
 
-/* Completes @curve, and puts @now at its start. With a NULL @curve, the clocks never move. */
-void time_cursor_begin(struct time_cursor *cursor, struct time_curve *curve, bool timed,
-		       struct moment *now);
+/* Puts @now at the start of @curve. If that is NULL, the clocks never move. */
+void time_cursor_begin(struct time_cursor *cursor, const struct time_curve *curve, bool timed,
+		       u64 earlier_cycles, struct moment *now);
 /* Loads the line of the curve that leads to @position, which is past the current line's end. */
 void time_cursor_load(struct time_cursor *cursor, struct moment *now, u64 position);
 /* The end of the wait at @now's position, or @now itself if there is no wait. */

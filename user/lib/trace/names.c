@@ -43,6 +43,22 @@ struct place names_look_up(struct names *names, u32 block, u32 offset)
 	return find(graph, &graph->blocks[block], offset);
 }
 
+bool names_are_read(const struct names *names, u32 id)
+{
+	const struct block *block = &names->graph->blocks[id];
+	const struct region *region;
+	const struct symbol *symbol;
+
+	if (id == NOWHERE || (id < names->by_block.count && names->by_block.items[id].symbol))
+		return true;
+	region = image_region(names->graph->image, block->region);
+	/* Only code that changes has symbols that stand for those of another file. */
+	if (!region->file->has_symbol_map || !region->overlay)
+		return region->file->has_symbol_map;
+	symbol = code_file_symbol(region->file, region->offset + block->offset);
+	return !symbol->origin || symbol->origin->has_symbol_map;
+}
+
 void names_free(struct names *names)
 {
 	vec_free(&names->by_block);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Says which function a block is in. For the views' thread only. */
+/* Says which function a block is in. A struct names is for one thread at a time. */
 #ifndef SPT_LIB_TRACE_NAMES_H
 #define SPT_LIB_TRACE_NAMES_H
 
@@ -20,6 +20,8 @@ struct names {
 struct place place_in_mapping(const struct mapping *mapping, u64 address);
 struct place place_at(const struct image *image, const struct space *space, u64 address, u64 time);
 struct place names_look_up(struct names *names, u32 block, u32 offset);
+/* Whether the symbols for the block @id have been read. Only the views' thread may look it up before. */
+bool names_are_read(const struct names *names, u32 id);
 void names_free(struct names *names);
 
 /* The place of the byte at @offset in @block. */

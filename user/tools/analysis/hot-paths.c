@@ -87,25 +87,15 @@ static void take_steps(struct view *view, const struct moment *now, const struct
 	sample_if_due(paths, now);
 }
 
-/* A run ends at a system call or the like, which is no fair place for a sample. */
 static void take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
 {
 	struct hot_paths *paths = to_stacks(view)->data;
-	struct path_ref_run part = *run;
 
-	for (; part.first < run->end; part.first = part.end) {
-		u64 count = run->end - part.first;
-
-		if (takes_samples(paths)) {
-			count = min(count,
-				    max(paths->next_sample, paths->progress + 1) - paths->progress);
-			paths->progress += count;
-		}
-		part.end = part.first + count;
-		stacks_take_path_refs(view, now, &part);
-		if (takes_samples(paths))
-			sample_if_due(paths, now);
-	}
+	stacks_take_path_refs(view, now, run);
+	if (!takes_samples(paths))
+		return;
+	paths->progress += run->end - run->first;
+	sample_if_due(paths, now);
 }
 
 static void clear_tree(struct hot_paths *paths)
@@ -125,6 +115,8 @@ static void take_pause(struct view *view, struct timeline *timeline)
 	    paths->tree->count > MAX_NODES) {
 		paths->counts = PATHS_SAMPLED;
 		clear_tree(paths);
+		paths->stacks->ops.needs_only_costs = true;
+		stacks_set_view(paths->stacks, &paths->stacks->ops);
 	}
 }
 
@@ -196,6 +188,9 @@ static void end(struct stacks *stacks)
 	if (paths->counts == PATHS_SAMPLED) {
 		paths->counts = PATHS_LIKELY;
 		paths->least_sampled = (u64)(least / MARGIN);
+		stacks->ops.needs_only_costs = false;
+		stacks->ops.skips_callees = ignores_callees;
+		stacks_set_view(stacks, &stacks->ops);
 		do {
 			clear_tree(paths);
 			replay_jump(&paths->replay, paths->replay.points.items);
@@ -212,7 +207,6 @@ void hot_paths_attach(struct hot_paths *paths)
 
 	stacks->data = paths;
 	stacks->ops.enter = enter;
-	stacks->ops.ignores_callees = ignores_callees;
 	stacks->ops.wait = take_wait;
 	stacks->ops.end = end;
 	stacks->view.steps = take_steps;

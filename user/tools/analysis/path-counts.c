@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/stack/fast-path.h"
 #include "lib/stack/quick-stack.h"
 #include "tools/analysis/inlined-totals.h"
 #include "tools/analysis/path-counts.h"
@@ -46,27 +47,6 @@ static struct path_detail *detail_of(const struct block_counts *counts,
 	return &counts->paths.items[path->detail - 1];
 }
 
-size_t path_steps(const struct flow *flow, u32 path_ref, enum branch_rules rules,
-		  struct step steps[MAX_HOPS])
-{
-	u32 index = path_ref_index(path_ref), hops[MAX_HOPS], nr_bits = 0;
-	size_t count = path_cache_retrace(flow->path_cache, (struct graph *)&flow->graph, index,
-					  rules, hops);
-
-	for (size_t i = 0; i < count; i++) {
-		enum branch_kind kind = flow->graph.blocks[hops[i]].kind;
-
-		nr_bits += takes_bit(rules, kind);
-		steps[i] = (struct step){
-			.block = hops[i],
-			.next = i + 1 < count ? hops[i + 1] : NOWHERE,
-			.taken = kind == BRANCH_CONDITIONAL ? index >> (PATH_BITS - nr_bits) & 1 :
-							      kind >= BRANCH_JUMP,
-		};
-	}
-	return count;
-}
-
 /* NOLINTBEGIN(clang-analyzer-core.*): a path has a block, and each of its edges ends one. */
 static void remember(struct block_counts *counts, const struct path_summary *summary,
 		     const struct step *steps, const struct hop *hops, size_t count)
@@ -93,21 +73,20 @@ static void remember(struct block_counts *counts, const struct path_summary *sum
 
 /* Takes a path block by block, which defines the result. Go never comes in path references. */
 static void take_slowly(struct block_counts *counts, struct call_stack *stack, struct moment *now,
-			const struct path_ref_run *run, const u32 *path_ref)
+			const struct path_ref_run *run, const struct path_ref *ref)
 {
-	const struct path_summary *summary = summary_of(run->summaries, *path_ref);
+	const struct path_summary *summary = summary_of(run->summaries, ref);
 	struct stacks *stacks = &counts->stacks;
-	struct step steps[MAX_HOPS];
+	const struct call_edge *edge = summary->edges;
 	struct hop hops[MAX_HOPS];
-	size_t count = path_steps(&stacks->timeline->flow, *path_ref, run->rules, steps);
-	const struct call_edge *edge;
+	struct path_steps path;
+	struct step *steps = path.steps;
 	u32 instructions = 0;
+	size_t count;
 
-	if (!summary_instructions(summary))
-		summary = summaries_learn(run->summaries, &stacks->functions,
-					  &stacks->timeline->flow, *path_ref, run->rules);
-	edge = summary->edges;
-	steps[count - 1].next = path_ref_block(path_ref[1]);
+	summary_expand(&stacks->timeline->flow, summary, &path);
+	count = path.count;
+	steps[count - 1].next = ref[1].block;
 	for (size_t i = 0; i < count; i++) {
 		u32 length = stacks->blocks[steps[i].block].nr_instructions;
 
@@ -148,7 +127,7 @@ static void hold_stack(struct path_walk *walk)
 	struct counted_stack *counted = walk->counted;
 
 	vec_reserve(&counted->sites, walk->stack->frames.capacity);
-	walk->quick = hold(walk->stack, true);
+	walk->quick = hold(walk->stack);
 	walk->running = running_function(walk->quick.top);
 	walk->last = counted->last;
 	walk->lazy = walk->site = counted->sites.items + counted->sites.count;
@@ -173,7 +152,7 @@ static void release_stack(struct path_walk *walk, cost_pair now)
 static void hold_all(struct path_walk *walk)
 {
 	hold_stack(walk);
-	walk->clock = read_clock(walk->stack, walk->now, walk->run->cursor,
+	walk->clock = read_clock(walk->stack->counters.time, walk->now, walk->run->cursor,
 				 walk->stack->counters.instructions, walk->now->position);
 	walk->ran = walk->now->position - walk->clock.position;
 	walk->time = walk->counted->time;
@@ -263,7 +242,7 @@ static __always_inline bool take_path_edge(struct path_walk *walk, const struct 
 	}
 	if (edge->kind != CALL_EDGE_CALL) {
 		count_jump(walk->counts, edge, site, to, purpose);
-		if (edge->kind == CALL_EDGE_JUMP && targets[to].extent == edge->extent)
+		if (effect_of_jump(edge, targets, to) == JUMP_STAYS)
 			return true;
 		/* A jump that ends a round of tail calls would overwrite their frames unseen. */
 		if (tail_call_base(top, targets[to].entry) != top)
@@ -288,13 +267,14 @@ take_hard_edge(struct path_walk *walk, const struct call_edge *edge, u32 to, cos
 
 /* If @times is given, it has when each edge comes. */
 static __always_inline void take_edges(struct path_walk *walk, const struct path_summary *summary,
-				       const u32 *path_ref, const u64 *times, enum purpose purpose)
+				       const struct path_ref *ref, const u64 *times,
+				       enum purpose purpose)
 {
 	const struct call_site *site = edge_extras(summary, struct call_site);
 
 	for (const struct call_edge *edge = summary->edges, *end = edge + summary->nr_edges;
 	     edge < end; edge++, site++) {
-		u32 to = edge->to ?: path_ref_block(path_ref[1]);
+		u32 to = edge->to ?: ref[1].block;
 		cost_pair now = { walk->clock.start[0] + walk->ran + edge->instructions,
 				  times ? *times++ : time_after(walk, edge->instructions) };
 
@@ -302,7 +282,7 @@ static __always_inline void take_edges(struct path_walk *walk, const struct path
 			continue;
 		take_hard_edge(walk, edge, to, now);
 	}
-	walk->ran += summary_instructions(summary);
+	walk->ran += instructions_between(ref, ref + 1);
 }
 
 static __always_inline bool needs_review(const struct inlined_totals *inlined,
@@ -335,8 +315,9 @@ static void time_blocks(struct path_walk *walk, const struct path_detail *detail
 		if (along > walk->clock.length) {
 			u64 position = walk->clock.position + along;
 
-			walk->clock = next_clock(walk->stack, walk->now, walk->run->cursor,
-						 walk->clock.start[0] + along, position);
+			walk->clock =
+				next_clock(walk->stack->counters.time, walk->now, walk->run->cursor,
+					   walk->clock.start[0] + along, position);
 			walk->ran = position - walk->clock.position - hops[i].instructions;
 		}
 		time = max(walk->time, time_after(walk, hops[i].instructions));
@@ -349,9 +330,10 @@ static void time_blocks(struct path_walk *walk, const struct path_detail *detail
 }
 
 /* Takes any path, and leaves the last block of the top frame right. */
-static __attribute__((noinline)) void take_odd_path(struct path_walk *walk, const u32 *path_ref)
+static __attribute__((noinline)) void take_odd_path(struct path_walk *walk,
+						    const struct path_ref *ref)
 {
-	const struct path_summary *summary = summary_of(walk->run->summaries, *path_ref);
+	const struct path_summary *summary = summary_of(walk->run->summaries, ref);
 	struct counted_path *path = counted_path(summary);
 	struct block_counts *counts = walk->counts;
 	const struct path_detail *detail;
@@ -362,14 +344,14 @@ static __attribute__((noinline)) void take_odd_path(struct path_walk *walk, cons
 	if (path->function != walk->running ||
 	    (path->has_shares && detail_of(counts, path)->shares->overlapping)) {
 		release_all(walk);
-		take_slowly(counts, walk->stack, walk->now, walk->run, path_ref);
+		take_slowly(counts, walk->stack, walk->now, walk->run, ref);
 		hold_all(walk);
 		return;
 	}
 	detail = detail_of(counts, path);
 	time_blocks(walk, detail, times);
 	path->runs++;
-	take_edges(walk, summary, path_ref, times, FOR_ANYTHING);
+	take_edges(walk, summary, ref, times, FOR_ANYTHING);
 	if (!summary->nr_edges || summary->edges[summary->nr_edges - 1].to)
 		walk->last = counts->hops.items[detail->first_hop + detail->nr_hops - 1].count;
 }
@@ -377,17 +359,17 @@ static __attribute__((noinline)) void take_odd_path(struct path_walk *walk, cons
 static __always_inline void take_paths(struct path_walk *walk, enum purpose purpose)
 {
 	const struct path_summaries summaries = *walk->run->summaries;
-	const u32 *path_ref = walk->run->first, *last = walk->run->end - 1;
+	const struct path_ref *ref = walk->run->first, *last = walk->run->end - 1;
 
-	for (; path_ref < last; path_ref++) {
-		const struct path_summary *summary = summary_of(&summaries, *path_ref);
+	for (; ref < last; ref++) {
+		const struct path_summary *summary = summary_of(&summaries, ref);
 		struct counted_path *path = counted_path(summary);
-		u64 time = time_after(walk, summary_instructions(summary));
+		u64 time = time_after(walk, instructions_between(ref, ref + 1));
 
-		prefetch_summaries(&summaries, path_ref, last, sizeof(*path));
+		prefetch_summary(&summaries, ref, last, sizeof(*path));
 		if (unlikely(path->function != walk->running || time < walk->time ||
-			     walk->ran + summary_instructions(summary) > walk->clock.length)) {
-			take_odd_path(walk, path_ref);
+			     walk->ran + instructions_between(ref, ref + 1) > walk->clock.length)) {
+			take_odd_path(walk, ref);
 			continue;
 		}
 		if ((purpose == FOR_INLINED || (purpose == FOR_ANYTHING && walk->inlined)) &&
@@ -396,7 +378,7 @@ static __always_inline void take_paths(struct path_walk *walk, enum purpose purp
 		path->runs++;
 		path->time += time - walk->time;
 		walk->time = time;
-		take_edges(walk, summary, path_ref, NULL, purpose);
+		take_edges(walk, summary, ref, NULL, purpose);
 	}
 	take_odd_path(walk, last);
 }
@@ -413,7 +395,7 @@ void path_counts_take(struct block_counts *counts, struct moment *now, struct pa
 		.run = run,
 	};
 
-	stack_arrive(&counts->stacks, stack, path_ref_block(*run->first));
+	stack_arrive(&counts->stacks, stack, run->first->block);
 	block_counts_wait(counts, stack, now->time);
 	if (counts->inlined)
 		inlined_totals_switch(counts->inlined, stack);
@@ -441,7 +423,7 @@ static void expand(struct block_counts *counts, const struct path_detail *detail
 		u64 earlier = time;
 
 		time = mul_div(path->time, hop->instructions,
-			       summary_instructions(detail->summary));
+			       hops[detail->nr_hops - 1].instructions);
 		count->runs += path->runs;
 		count->taken += hop->taken ? path->runs : 0;
 		count->time += time - earlier;

@@ -85,6 +85,8 @@ void replay_jump(struct replay *replay, const struct replay_point *point)
 		replay->selected = replay->stacks->selected;
 		replay->has_unseen_calls = replay->stacks->has_unseen_calls;
 		replay->hides_gaps = replay->timeline->hides_gaps;
+		vec_for_each(function, &replay->stacks->functions.all)
+			*vec_push(&replay->costs) = (*function)->costs;
 		replay->timeline->hides_gaps = true;
 	}
 	stacks_restore(replay->stacks, &point->stacks);
@@ -112,11 +114,14 @@ void replay_end(struct replay *replay)
 		replay->stacks->selected = replay->selected;
 		replay->stacks->has_unseen_calls = replay->has_unseen_calls;
 		replay->timeline->hides_gaps = replay->hides_gaps;
+		for (size_t i = 0; i < replay->costs.count; i++)
+			replay->stacks->functions.all.items[i]->costs = replay->costs.items[i];
 		if (replay->timeline->progress)
 			replay->timeline->progress(0, 0);
 	}
 	vec_for_each(point, &replay->points)
 		free_point(point);
 	vec_free(&replay->points);
+	vec_free(&replay->costs);
 	*replay = (struct replay){};
 }

@@ -26,6 +26,7 @@ struct replay {
 	/* The results of the first pass. */
 	struct totals totals;
 	struct cost selected;
+	VEC(struct function_costs) costs; /* by function */
 	bool has_unseen_calls;
 	bool hides_gaps;
 };

@@ -58,12 +58,6 @@ static void take_switch(struct stacks *stacks, struct call_stack *from, struct c
 		call_profile_switch(&from_stacks(stacks)->tracker, stacks, to);
 }
 
-/* Path references come only while no call is followed. */
-static bool ignores_callees(struct stacks *stacks, struct call_stack *stack)
-{
-	return true;
-}
-
 static void keep_if_slowest(struct slow_calls *calls, const struct call_profile *call_profile)
 {
 	u64 cost = measure(calls->by_time, call_profile->cost);
@@ -238,7 +232,8 @@ struct view *slow_calls_init(struct slow_calls *calls, bool by_time, size_t limi
 		.switched = take_switch,
 		.ending = end_trace,
 		.end = go_back,
-		.ignores_callees = ignores_callees,
+		/* Path references come only while no call is followed. */
+		.skips_callees = skips_all_callees,
 		.by_thread = true,
 	};
 

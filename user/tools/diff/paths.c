@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The fast path of run.c: adds the moves of whole cached paths to a digest. */
+#include "lib/stack/fast-path.h"
 #include "lib/stack/quick-stack.h"
-#include "tools/analysis/path-counts.h"
 #include "tools/diff/identities.h"
 #include "tools/diff/run.h"
 
@@ -46,7 +46,7 @@ static void hold_thread(struct path_walk *walk)
 	struct call_stack *stack = walk->stack;
 	bool needs_steps = is_in_window(thread_log);
 
-	walk->quick = hold(stack, true);
+	walk->quick = hold(stack);
 	walk->quick.books = false;
 	walk->quick.is_filtered = true;
 	walk->is_heard = stack_depth(stack) && !thread_log->blind_depth;
@@ -105,23 +105,23 @@ static void learn(struct run *run, const struct path_summary *summary, const str
 }
 
 /* The slow path: takes a path block by block, skipping its first @done instructions. */
-static __attribute__((noinline)) void take_slowly(struct path_walk *walk, const u32 *path_ref,
-						  u32 done)
+static __attribute__((noinline)) void take_slowly(struct path_walk *walk,
+						  const struct path_ref *ref, u32 done)
 {
 	const struct path_ref_run *refs = walk->refs;
-	const struct path_summary *summary = summary_of(refs->summaries, *path_ref);
+	const struct path_summary *summary = summary_of(refs->summaries, ref);
 	struct stacks *stacks = &walk->run->stacks;
 	struct call_stack *stack = walk->stack;
-	struct step steps[MAX_HOPS];
-	size_t count = path_steps(&stacks->timeline->flow, *path_ref, refs->rules, steps);
 	u32 instructions = 0, edge = 0;
+	struct path_steps path;
+	struct step *steps = path.steps;
+	size_t count;
 
-	if (!summary_instructions(summary))
-		summary = summaries_learn(refs->summaries, &stacks->functions,
-					  &stacks->timeline->flow, *path_ref, refs->rules);
+	summary_expand(&stacks->timeline->flow, summary, &path);
+	count = path.count;
 	if (!path_extra(summary, struct path_part)->reach)
 		learn(walk->run, summary, steps, count);
-	steps[count - 1].next = path_ref_block(path_ref[1]);
+	steps[count - 1].next = ref[1].block;
 	for (struct step *step = steps; step < steps + count; step++) {
 		u32 length = stacks->blocks[step->block].nr_instructions;
 		bool is_edge;
@@ -178,9 +178,9 @@ static __always_inline bool take_path_edge(struct path_walk *walk, const struct 
 					   u32 to)
 {
 	const struct target *targets = walk->run->stacks.targets;
-	bool enters = edge->kind == CALL_EDGE_CALL ||
-		      (edge->kind == CALL_EDGE_JUMP && targets[to].entry &&
-		       targets[to].extent != edge->extent);
+	bool enters =
+		edge->kind == CALL_EDGE_CALL || (edge->kind != CALL_EDGE_RETURN &&
+						 effect_of_jump(edge, targets, to) == JUMP_ENTERS);
 	cost_pair now = { walk->instructions + edge->instructions, walk->stack->counters.time };
 	u64 caller_is_watched = walk->watched;
 
@@ -190,7 +190,7 @@ static __always_inline bool take_path_edge(struct path_walk *walk, const struct 
 		return false;
 	if (!walk->is_heard)
 		return true;
-	if (unlikely(enters && edge->kind == CALL_EDGE_JUMP)) {
+	if (unlikely(enters && edge->kind != CALL_EDGE_CALL)) {
 		run_in(walk, walk->quick.top[-1].function);
 		caller_is_watched = walk->watched;
 	}
@@ -208,26 +208,26 @@ static __always_inline bool take_path_edge(struct path_walk *walk, const struct 
 }
 
 /* Takes an unusual edge, and then the rest of the path slowly, since a window may have begun. */
-static __attribute__((noinline, cold)) void take_rest(struct path_walk *walk, const u32 *path_ref,
-						      const struct call_edge *edge, u32 to)
+static __attribute__((noinline, cold)) void
+take_rest(struct path_walk *walk, const struct path_ref *ref, const struct call_edge *edge, u32 to)
 {
 	release_thread(walk, walk->instructions + edge->instructions);
 	take_long_way(&walk->run->stacks, walk->stack, edge, to);
-	if (edge->instructions < summary_instructions(summary_of(walk->refs->summaries, *path_ref)))
-		take_slowly(walk, path_ref, edge->instructions);
+	if (edge->instructions < instructions_between(ref, ref + 1))
+		take_slowly(walk, ref, edge->instructions);
 	else
 		hold_thread(walk);
 }
 
 static __always_inline void take_path(struct path_walk *walk, const struct path_summary *summary,
-				      const u32 *path_ref)
+				      const struct path_ref *ref)
 {
 	const struct path_part *part = edge_extras(summary, struct path_part);
 	u32 done = 0;
 
 	for (const struct call_edge *edge = summary->edges, *end = edge + summary->nr_edges;
 	     edge < end; edge++, part++) {
-		u32 to = edge->to ?: path_ref_block(path_ref[1]);
+		u32 to = edge->to ?: ref[1].block;
 
 		add_part(walk, part, edge->instructions - done);
 		done = edge->instructions;
@@ -237,12 +237,13 @@ static __always_inline void take_path(struct path_walk *walk, const struct path_
 			walk->nr_moves++;
 		}
 		if (unlikely(!take_path_edge(walk, edge, to))) {
-			take_rest(walk, path_ref, edge, to);
+			take_rest(walk, ref, edge, to);
 			return;
 		}
 	}
-	add_part(walk, path_extra(summary, struct path_part), summary_instructions(summary) - done);
-	walk->instructions += summary_instructions(summary);
+	add_part(walk, path_extra(summary, struct path_part),
+		 instructions_between(ref, ref + 1) - done);
+	walk->instructions += instructions_between(ref, ref + 1);
 }
 
 static void take_path_refs(struct view *view, struct moment *now, struct path_ref_run *refs)
@@ -254,20 +255,20 @@ static void take_path_refs(struct view *view, struct moment *now, struct path_re
 
 	for (int i = 1; i <= PATH_BITS; i++)
 		walk.factors[i] = hash_extend(walk.factors[i - 1], DIGEST_BASE, 0) % DIGEST_PRIME;
-	stack_arrive(&run->stacks, walk.stack, path_ref_block(*refs->first));
+	stack_arrive(&run->stacks, walk.stack, refs->first->block);
 	walk.thread_log = thread_log_of(run, walk.stack);
 	hold_thread(&walk);
-	for (const u32 *path_ref = refs->first, *end = refs->end; path_ref < end; path_ref++) {
-		const struct path_summary *summary = summary_of(&summaries, *path_ref);
+	for (const struct path_ref *ref = refs->first, *end = refs->end; ref < end; ref++) {
+		const struct path_summary *summary = summary_of(&summaries, ref);
 		u32 reach = path_extra(summary, struct path_part)->reach;
 
-		prefetch_summaries(&summaries, path_ref, end, sizeof(struct path_part));
+		prefetch_summary(&summaries, ref, end, sizeof(struct path_part));
 		if (likely(reach && walk.nr_moves + reach <= walk.limit)) {
-			take_path(&walk, summary, path_ref);
+			take_path(&walk, summary, ref);
 			continue;
 		}
 		release_thread(&walk, walk.instructions);
-		take_slowly(&walk, path_ref, 0);
+		take_slowly(&walk, ref, 0);
 	}
 	release_thread(&walk, walk.instructions);
 	walk.stack->now.time = now->time;

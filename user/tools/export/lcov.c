@@ -4,7 +4,6 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "tools/analysis/path-counts.h"
 #include "tools/export/coverage.h"
 #include "tools/export/export.h"
 
@@ -14,19 +13,13 @@ struct block_outcomes {
 	u64 outcomes[3]; /* by step.taken, or OUTCOME_UNKNOWN */
 };
 
-struct used_path {
-	u32 path_ref;
-	enum branch_rules rules;
-};
-
 struct lcov {
 	struct view view;
 	struct exporter exporter;
 	const struct export_options *options;
 	struct block_outcomes *blocks;
-	u64 *path_runs; /* by path reference */
-	VEC(struct used_path) paths;
-	struct functions functions;
+	struct path_extras path_extras; /* how often each path ran */
+	VEC(const struct path_summary *) paths;
 	/* At the end, the blocks that ran are chained by file. */
 	struct table last_blocks;
 	u32 *earlier_blocks;
@@ -50,34 +43,34 @@ static void begin(struct view *view, const struct timeline *timeline)
 	struct lcov *lcov = container_of(view, struct lcov, view);
 
 	lcov->flow = &timeline->flow;
-	lcov->path_runs = reserve_by_path_ref(lcov->flow, sizeof(u64));
 	lcov->blocks = xreserve(size_by_block(&lcov->flow->graph, sizeof(*lcov->blocks)));
 }
 
 static void count_paths(struct view *view, struct moment *now, struct path_ref_run *run)
 {
 	struct lcov *lcov = container_of(view, struct lcov, view);
-	u64 position = now->position;
 
-	for (const u32 *path_ref = run->first; path_ref < run->end; path_ref++) {
-		if (unlikely(!lcov->path_runs[*path_ref]++))
-			*vec_push(&lcov->paths) = (struct used_path){ *path_ref, run->rules };
-		position += lcov->flow->path_cache[path_ref_index(*path_ref)].instructions;
+	for (const struct path_ref *ref = run->first; ref < run->end; ref++) {
+		const struct path_summary *summary = summary_of(run->summaries, ref);
+
+		if (unlikely(!(*path_extra(summary, u64))++))
+			*vec_push(&lcov->paths) = summary;
 	}
-	time_cursor_seek(run->cursor, now, position);
+	time_cursor_seek(run->cursor, now, now->position + run_instructions(run));
 }
 
-static void expand_paths(struct lcov *lcov)
+static void expand_paths(struct path_extras *extras)
 {
-	struct step steps[MAX_HOPS];
+	struct lcov *lcov = container_of(extras, struct lcov, path_extras);
+	struct path_steps path;
 
-	vec_for_each(path, &lcov->paths)
-		for (size_t i = path_steps(lcov->flow, path->path_ref, path->rules, steps); i--;)
-			lcov->blocks[steps[i].block].outcomes[steps[i].taken] +=
-				lcov->path_runs[path->path_ref];
+	vec_for_each(summary, &lcov->paths) {
+		summary_expand(lcov->flow, *summary, &path);
+		for (const struct step *step = path.steps; step < path.steps + path.count; step++)
+			lcov->blocks[step->block].outcomes[step->taken] +=
+				*path_extra(*summary, u64);
+	}
 	vec_free(&lcov->paths);
-	unreserve(lcov->path_runs, size_by_path_ref(lcov->flow, sizeof(u64)));
-	functions_free(&lcov->functions);
 }
 
 static void add_block(struct executed_code *code, const struct graph *graph,
@@ -258,7 +251,6 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	/* begin() has not been called if nothing was selected. */
 	if (!lcov->flow)
 		begin(&lcov->view, timeline);
-	expand_paths(lcov);
 	chain_blocks(lcov, &timeline->flow.graph);
 	vec_for_each(region, &timeline->trace->image.regions) {
 		size_t key = (size_t)(*region)->file;
@@ -298,8 +290,9 @@ struct exporter *lcov_exporter(const struct export_options *options)
 		.begin = begin,
 		.steps = count_steps,
 		.path_refs = count_paths,
-		.functions = &lcov->functions,
+		.path_extras = &lcov->path_extras,
 	};
+	lcov->path_extras = (struct path_extras){ sizeof(u64), .forget = expand_paths };
 	lcov->exporter = (struct exporter){ &lcov->view, finish };
 	lcov->options = options;
 	return &lcov->exporter;

@@ -95,7 +95,7 @@ static void take_path_refs(struct survey *survey, const struct call_stack *stack
 			   const struct path_ref_run *run, u64 from, u64 to)
 {
 	if (from < to)
-		note_run(from_survey(survey), &stack->now, path_ref_block(run->end[-1]), from, to);
+		note_run(from_survey(survey), &stack->now, run->end[-1].block, from, to);
 }
 
 /* If several events follow one instruction, only the first has the thread's address. */

@@ -20,7 +20,7 @@ struct searcher {
 	const struct scope *scope;
 	struct breakpoint_search *search;
 	bool is_backwards;
-	u8 *verdicts; /* by path reference */
+	VEC(u8) verdicts; /* by the place of a path's summary */
 	struct thread_run within;
 	struct thread_run found; /* empty if there is none */
 };
@@ -65,16 +65,14 @@ static bool any_block_may_hit(const struct searcher *searcher)
 	return searcher->scope->program->changes_space;
 }
 
-static enum verdict judge_path(const struct searcher *searcher, u32 path_ref,
-			       enum branch_rules rules)
+static enum verdict judge_path(const struct searcher *searcher, const struct path_summary *summary)
 {
-	struct flow *flow = &searcher->scope->iter->timeline.flow;
-	u32 hops[MAX_HOPS];
-	size_t count = path_cache_retrace(flow->path_cache, &flow->graph, path_ref_index(path_ref),
-					  rules, hops);
+	const struct flow *flow = &searcher->scope->iter->timeline.flow;
+	struct path_steps path;
 
-	for (size_t i = 0; i < count; i++)
-		if (block_may_hit(searcher, &flow->graph.blocks[hops[i]]))
+	summary_expand(flow, summary, &path);
+	for (size_t i = 0; i < path.count; i++)
+		if (block_may_hit(searcher, &flow->graph.blocks[path.steps[i].block]))
 			return MAY_HIT;
 	return PASSES_BY;
 }
@@ -142,11 +140,12 @@ static void take_path_refs(struct survey *survey, const struct call_stack *stack
 
 	if (!consider(searcher, &stack->now, &run, &is_found))
 		return;
-	for (const u32 *ref = refs->first; ref < refs->end && !is_found; ref++) {
-		u8 *verdict = &searcher->verdicts[*ref];
+	for (const struct path_ref *ref = refs->first; ref < refs->end && !is_found; ref++) {
+		u8 *verdict =
+			vec_slot(&searcher->verdicts, ref->summary / sizeof(struct path_summary));
 
 		if (unlikely(*verdict == NOT_JUDGED))
-			*verdict = judge_path(searcher, *ref, refs->rules);
+			*verdict = judge_path(searcher, summary_of(refs->summaries, ref));
 		is_found = *verdict == MAY_HIT;
 	}
 	if (is_found)
@@ -250,11 +249,10 @@ static struct stop find_breakpoint(const struct scope *scope, struct breakpoint_
 	stop = look_closely(&searcher, near);
 	if (stop.thread || left.from == left.to || !any_block_may_hit(&searcher))
 		return stop;
-	searcher.verdicts = reserve_by_path_ref(&scope->iter->timeline.flow, 1);
 	for (u64 length = FIRST_STRETCH; !stop.thread && left.from < left.to;
 	     length = min(2 * length, LONGEST_STRETCH))
 		stop = look_closely(&searcher, look_afar(&searcher, &left, length));
-	unreserve(searcher.verdicts, size_by_path_ref(&scope->iter->timeline.flow, 1));
+	vec_free(&searcher.verdicts);
 	return stop;
 }
 

@@ -84,7 +84,8 @@ void crashes_begin(struct crashes *crashes, const struct timeline *timeline)
 	crashes->keeps_stacks = crashes->follows_threads && !crashes->needs_no_stacks;
 	if (!crashes->keeps_stacks)
 		return;
-	stacks_init(&crashes->stacks, &(struct stack_view){ .by_thread = true });
+	stacks_init(&crashes->stacks,
+		    &(struct stack_view){ .skips_callees = skips_all_callees, .by_thread = true });
 	crashes->stacks.view.begin(&crashes->stacks.view, timeline);
 }
 

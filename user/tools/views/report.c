@@ -48,11 +48,6 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 		block_counts_leave(stacks, stack, returned);
 }
 
-static bool only_needs_latencies(struct stacks *stacks, struct call_stack *stack)
-{
-	return from_stacks(stacks)->options->kind == REPORT_FUNCTIONS;
-}
-
 static void begin_counting_inlined(struct stacks *stacks, const struct timeline *timeline)
 {
 	struct report *report = from_stacks(stacks);
@@ -82,7 +77,7 @@ struct view *report_init(struct report *report, const struct report_options *opt
 						     NULL,
 		.switched = is_by_thread ? switch_by_thread : NULL,
 		.leave = is_plain ? NULL : leave,
-		.ignores_callees = only_needs_latencies,
+		.needs_only_costs = options->kind == REPORT_FUNCTIONS,
 		.by_thread = true,
 	};
 

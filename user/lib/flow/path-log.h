@@ -4,19 +4,19 @@
  * replaced by references to the cached paths that cover them. The lanes of count.c log these
  * references while they count instructions.
  */
-#ifndef SPT_LIB_FLOW_PATH_REFS_H
-#define SPT_LIB_FLOW_PATH_REFS_H
+#ifndef SPT_LIB_FLOW_PATH_LOG_H
+#define SPT_LIB_FLOW_PATH_LOG_H
 
 #include "lib/flow/worker.h"
 
 /* The temporary batch in which a lane's walker lists the steps and events of @interval. */
-struct flow_batch *path_refs_draft(struct flow_worker *worker, u32 interval);
+struct flow_batch *path_log_draft(struct flow_worker *worker, u32 interval);
 /* Adds an event to @draft for the references logged since @range began, which lead to @next. */
-void path_refs_list(struct flow_batch *draft, struct flow_batch *batch, struct path_ref_range range,
-		    u32 next);
+void path_log_list(struct flow_batch *draft, struct flow_batch *batch, struct path_ref_range range,
+		   u32 next);
 /* Puts the drafts together in @batch, and gives it the segment's timestamps. */
-void path_refs_join(struct flow_worker *worker, struct flow_batch *batch);
+void path_log_join(struct flow_worker *worker, struct flow_batch *batch);
 /* False if the context changes at a branch target, where the fast path would not notice. */
-bool path_refs_are_possible(const struct flow_worker *worker);
+bool path_log_is_possible(const struct flow_worker *worker);
 
 #endif

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/flow/path-cache.h"
 #include "lib/flow/moves.h"
-#include "lib/flow/path-refs.h"
+#include "lib/flow/path-log.h"
+#include "lib/flow/paths.h"
 
-struct flow_batch *path_refs_draft(struct flow_worker *worker, u32 interval)
+struct flow_batch *path_log_draft(struct flow_worker *worker, u32 interval)
 {
 	struct flow_batch *draft;
 
@@ -14,18 +14,18 @@ struct flow_batch *path_refs_draft(struct flow_worker *worker, u32 interval)
 	return draft;
 }
 
-static u32 last_path_ref(u32 next)
+static u32 last_entry(u32 next)
 {
-	return make_path_ref((size_t)next << PATH_BITS, false);
+	return make_log_entry((size_t)next << PATH_BITS, false);
 }
 
-void path_refs_list(struct flow_batch *draft, struct flow_batch *batch, struct path_ref_range range,
-		    u32 next)
+void path_log_list(struct flow_batch *draft, struct flow_batch *batch, struct path_ref_range range,
+		   u32 next)
 {
-	range.end = batch->lanes[range.lane].path_refs.count;
+	range.end = batch->lanes[range.lane].log.count;
 	if (range.first == range.end)
 		return;
-	*vec_push(&batch->lanes[range.lane].path_refs) = last_path_ref(next);
+	*vec_push(&batch->lanes[range.lane].log) = last_entry(next);
 	append_event(draft, FLOW_PATH_REFS)->path_refs = range;
 }
 
@@ -33,27 +33,32 @@ void path_refs_list(struct flow_batch *draft, struct flow_batch *batch, struct p
  * If a range of path references leads to code that changes, the version is known only once the
  * walker has run the next step. Store that version in the range's final entry.
  */
-static void mend_last_path_ref(const struct graph *graph, struct flow_batch *batch,
-			       const struct flow_batch *draft, const struct flow_event *event)
+static void mend_last_entry(const struct graph *graph, struct flow_batch *batch,
+			    const struct flow_batch *draft, const struct flow_event *event)
 {
-	u32 *last = &batch->lanes[event->path_refs.lane].path_refs.items[event->path_refs.end];
-	const struct block *next = &graph->blocks[path_ref_block(*last)], *version;
+	u32 *last = &batch->lanes[event->path_refs.lane].log.items[event->path_refs.end];
+	const struct block *next = &graph->blocks[logged_block(*last)], *version;
 
 	if (!is_versioned(next) || event->step == draft->steps.count)
 		return;
 	version = &graph->blocks[draft->steps.items[event->step].block];
 	if (version->origin != BLOCK_STEADY)
-		*last = last_path_ref(version - graph->blocks);
+		*last = last_entry(version - graph->blocks);
 }
 
-void path_refs_join(struct flow_worker *worker, struct flow_batch *batch)
+void path_log_join(struct flow_worker *worker, struct flow_batch *batch)
 {
 	for (u32 interval = 0; interval < worker->intervals.count; interval++) {
 		const struct flow_batch *draft = &worker->drafts.items[interval];
 
 		vec_for_each(event, &draft->events) {
-			if (event->kind == FLOW_PATH_REFS)
-				mend_last_path_ref(&worker->flow->graph, batch, draft, event);
+			if (event->kind == FLOW_PATH_REFS) {
+				struct path_ref_range *range = &event->path_refs;
+
+				mend_last_entry(&worker->flow->graph, batch, draft, event);
+				range->index = batch->nr_logged;
+				batch->nr_logged += range->end + 1 - range->first;
+			}
 			*vec_push(&batch->events) = *event;
 			vec_last(&batch->events)->step += batch->steps.count;
 		}
@@ -62,7 +67,7 @@ void path_refs_join(struct flow_worker *worker, struct flow_batch *batch)
 	}
 }
 
-bool path_refs_are_possible(const struct flow_worker *worker)
+bool path_log_is_possible(const struct flow_worker *worker)
 {
 	const struct context_range *context_ranges = worker->context_ranges.items;
 
