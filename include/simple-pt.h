@@ -330,6 +330,9 @@ struct simple_pt_trigger {
  * @tid: follow only this thread of @pid.  The code that its other threads map is reported too.
  * @cgroup: follow the tasks of this cgroup and of those below it, for as long as they are there.
  *	It is an ID of version 2: the inode number of the folder.  It excludes @pid and @comm.
+ * @event_instance: empty, or the name of an ftrace instance, which begins with "spt-".  While the
+ *	trace runs, that instance records only the events of followed tasks, their wakeups and the
+ *	switches to them, and it cannot be removed.
  */
 struct simple_pt_config {
 	__u64 size;
@@ -345,6 +348,7 @@ struct simple_pt_config {
 	struct simple_pt_trigger triggers[SIMPLE_PT_MAX_TRIGGERS];
 	__u64 tid;
 	__u64 cgroup;
+	char event_instance[32];
 };
 
 /* simple_pt_status.flags and, where marked, simple_pt_state.flags.  More may be added. */

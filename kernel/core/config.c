@@ -152,6 +152,11 @@ static const char *config_flaw(const struct simple_pt_config *config, bool of_kn
 		return "a comm needs SIMPLE_PT_BY_COMM";
 	if (!memchr(config->comm, 0, sizeof(config->comm)))
 		return "a comm has at most 15 bytes";
+	if (!memchr(config->event_instance, 0, sizeof(config->event_instance)))
+		return "an event_instance has at most 31 bytes";
+	/* CAP_PERFMON must not be enough to silence the instances of other tools. */
+	if (config->event_instance[0] && !str_has_prefix(config->event_instance, "spt-"))
+		return "an event_instance begins with spt-";
 	if ((flags & SIMPLE_PT_PTWRITE_ADDRESS) && !(flags & SIMPLE_PT_PTWRITE))
 		return "SIMPLE_PT_PTWRITE_ADDRESS needs SIMPLE_PT_PTWRITE";
 	if ((flags & SIMPLE_PT_STREAM) && (flags & SIMPLE_PT_SINGLE_RANGE))

@@ -27,7 +27,8 @@ int spt_hook_attach(struct spt_hook *hook, struct simple_pt_refusal *why)
 	if (!hook->tracepoint)
 		return spt_refuse(why, -ENOENT, "the kernel has no built-in tracepoint %s",
 				  hook->name);
-	error = tracepoint_probe_register(hook->tracepoint, hook->probe, hook->data);
+	error = tracepoint_probe_register_prio(hook->tracepoint, hook->probe, hook->data,
+					       TRACEPOINT_DEFAULT_PRIO + hook->order);
 	if (error) {
 		hook->tracepoint = NULL;
 		return spt_refuse(why, error, "cannot attach to the tracepoint %s", hook->name);

@@ -5,11 +5,19 @@
 
 #include "core/core.h"
 
+/* Where a probe runs among the others on its tracepoint.  It is added to the default priority. */
+enum spt_hook_order {
+	SPT_AFTER_FTRACE = -1,
+	SPT_IN_ANY_ORDER,
+	SPT_BEFORE_FTRACE,
+};
+
 /* A probe on one of the kernel's tracepoints. */
 struct spt_hook {
 	const char *name;
 	void *probe;
 	void *data;
+	enum spt_hook_order order;
 	struct tracepoint *tracepoint; /* set while attached */
 };
 
@@ -17,13 +25,15 @@ struct spt_hook {
  * Under control-flow integrity, calling a probe of another type than its tracepoint's is an oops.
  * With this, it does not compile.  It needs the tracepoint's header.
  */
-#define SPT_HOOK(tracepoint, function, its_data)                                            \
+#define SPT_ORDERED_HOOK(tracepoint, function, its_data, its_order)                         \
 	{                                                                                   \
 		.name = #tracepoint,                                                        \
 		.probe = (void *)(function) +                                               \
 			 0 * sizeof((check_trace_callback_type_##tracepoint(function), 0)), \
-		.data = its_data,                                                           \
+		.data = its_data, .order = its_order,                                       \
 	}
+#define SPT_HOOK(tracepoint, function, its_data) \
+	SPT_ORDERED_HOOK(tracepoint, function, its_data, SPT_IN_ANY_ORDER)
 
 /* What the kprobes in probes.c are for. */
 enum {

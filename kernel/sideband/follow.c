@@ -59,6 +59,7 @@ static void switch_to_task(struct task_struct *previous, struct task_struct *tas
 {
 	bool following = spt_follows(task);
 
+	spt_event_filter_select(following);
 	if (!spt_cpu_is_armed())
 		return;
 	if (!following || trace_spt_switch_enabled() || spt_ranges_vary())
@@ -242,8 +243,10 @@ static void on_exit(EXIT_PROBE_PARAMETERS(task))
 }
 
 static struct spt_hook hooks[] = {
-	SPT_HOOK(task_newtask, on_new_task, NULL),	    SPT_HOOK(task_rename, on_rename, NULL),
-	SPT_HOOK(sched_process_exit, on_exit, NULL),	    SPT_HOOK(sched_switch, on_switch, NULL),
+	SPT_HOOK(task_newtask, on_new_task, NULL),
+	SPT_HOOK(task_rename, on_rename, NULL),
+	SPT_HOOK(sched_process_exit, on_exit, NULL),
+	SPT_ORDERED_HOOK(sched_switch, on_switch, NULL, SPT_AFTER_FTRACE),
 #ifdef CONFIG_CGROUPS
 	SPT_HOOK(cgroup_attach_task, on_cgroup_move, NULL),
 #endif
@@ -270,7 +273,8 @@ int spt_follow_start(const struct spt_setup *setup, struct simple_pt_refusal *wh
 	if (error)
 		error = spt_refuse(why, -ENOMEM, "no memory to follow tasks");
 	else
-		error = attach_hooks(setup, why);
+		error = spt_event_filter_start(setup->config.event_instance, why) ?:
+				attach_hooks(setup, why);
 	/* The knobs restart at every turn, and their process may have ended meanwhile. */
 	if (!error && !spt_tasks_scan() && !setup->of_knobs)
 		error = spt_refuse(why, -ESRCH, "the pid is a thread's, or its process has ended");
@@ -289,6 +293,7 @@ void spt_follow_stop(void)
 	tracepoint_synchronize_unregister();
 	/* This queues up behind any nudge that is still on its way. */
 	spt_cpu_sync_all();
+	spt_event_filter_stop();
 	spt_paths_flush();
 	spt_files_stop();
 	spt_ranges_stop();

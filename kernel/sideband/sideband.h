@@ -7,6 +7,7 @@
  *   files.c    ranges.c    holding on to those files; where filtered code lies (ranges.h)
  *   text.c                 changes to the kernel's code
  *   marker.c               what programs write to trace_marker
+ *   event-filter.c         keeps other tasks' ftrace events out of an instance
  */
 #ifndef SPT_SIDEBAND_H
 #define SPT_SIDEBAND_H
@@ -42,6 +43,11 @@ typedef void spt_mapping_reporter(struct spt_mapping *mapping);
 /* An event must fit into one page of ftrace's buffer. */
 #define SPT_EVENT_CODE_SIZE 3840UL
 #define SPT_EVENT_PATH_SIZE (PATH_MAX - 256)
+
+/* event-filter.c */
+int spt_event_filter_start(const char *instance, struct simple_pt_refusal *why);
+void spt_event_filter_select(bool traced);
+void spt_event_filter_stop(void);
 
 /* files.c */
 void spt_files_start(const struct simple_pt_config *config);

@@ -258,7 +258,7 @@ check_killed_recorder() {
 through_perf max_size fatal_signal long_run ring older_process one_cpu kernel_filter
 
 add_guest 6.1 --kernel 6.1 --cpu skylake --log-steps -- "${STEPS[@]}" lost_events +fatal_signal \
-	one_thread cgroup max_size +renamed_thread unload \
+	one_thread cgroup max_size +renamed_thread events_by_name events_of_a_cgroup +events_in_flight unload \
 	perf_{long_run,user_filter,unprivileged} +perf_{max_size,older_process,kernel_filter,one_thread}
 add_guest 6.12 --kernel 6.12 --cpu hybrid --log-steps -- "${STEPS[@]}" ftrace_events limits diff \
 	fatal_signal +fatal_signal_in_child unload +perf_fatal_signal \

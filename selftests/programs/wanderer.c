@@ -9,6 +9,8 @@
  *	thread		creates a thread, which writes its ID to "tid" and takes the steps up to "main"
  *	map		maps this program's file a second time
  *	copy		calls leaf() there
+ *	say=N		calls getpgid(N), for an ftrace event, and writes N to trace_marker
+ *	nap		sleeps for a moment
  *	+FILE		creates FILE
  *	@FILE		waits until FILE exists
  *	!FILE		the same without sleeping
@@ -84,6 +86,13 @@ static void spawn(const char *cgroup)
 		exit(wait(&status) < 0 || status);
 }
 
+static void say(const char *number)
+{
+	getpgid((pid_t)strtol(number, NULL, 10));
+	if (write(create("/sys/kernel/tracing/trace_marker"), number, strlen(number)) < 0)
+		err(1, "trace_marker");
+}
+
 static void take_step(const char *step)
 {
 	const char *value = strchr(step, '=') ? strchr(step, '=') + 1 : "";
@@ -94,6 +103,10 @@ static void take_step(const char *step)
 		spawn(value);
 	else if (!strncmp(step, "name=", 5))
 		prctl(PR_SET_NAME, value);
+	else if (!strncmp(step, "say=", 4))
+		say(value);
+	else if (!strcmp(step, "nap"))
+		usleep(NAP_MICROSECONDS);
 	else if (!strcmp(step, "map"))
 		second_mapping = mmap(NULL, MAPPED_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE,
 				      open("/proc/self/exe", O_RDONLY), 0);

@@ -82,6 +82,9 @@ static void pick_tasks(struct simple_pt_config *config)
 		snprintf(config->comm, sizeof(config->comm), "worker");
 	}
 	if (one_in(4))
+		snprintf(config->event_instance, sizeof(config->event_instance), "spt-%s",
+			 one_in(8) ? "missing" : "stress");
+	if (one_in(4))
 		config->cpus[0] = below(1UL << shared->nr_cpus);
 }
 

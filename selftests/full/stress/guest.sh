@@ -11,7 +11,8 @@ export SPT_MODULE=/tmp/simple-pt.ko
 cd /tmp
 ulimit -c 0
 mount -t cgroup2 cgroup /sys/fs/cgroup
-mkdir /sys/fs/cgroup/stress
+mkdir /sys/fs/cgroup/stress /sys/kernel/tracing/instances/spt-stress
+echo sched_wakeup_new >/sys/kernel/tracing/instances/spt-stress/set_event
 for setting in failslab/{ignore-gfp-wait,verbose} fail_usercopy/verbose \
 	fail_page_alloc/{ignore-gfp-wait,ignore-gfp-highmem,min-order,verbose}; do
 	echo 0 >"$DEBUG/$setting"

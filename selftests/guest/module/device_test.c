@@ -200,6 +200,7 @@ TEST_F(device, refusals_give_a_reason_and_change_nothing)
 		{ { size, SIMPLE_PT_USER, PAGE, 1, .cgroup = 1 },
 		  EINVAL,
 		  "does not go with a pid" },
+		{ { size, SIMPLE_PT_USER, PAGE, .event_instance = "other" }, EINVAL, "with spt-" },
 	};
 	struct simple_pt_config kept = { .size = sizeof(kept) };
 
@@ -212,6 +213,12 @@ TEST_F(device, refusals_give_a_reason_and_change_nothing)
 	}
 	ASSERT_EQ(ioctl(self->fd, SIMPLE_PT_GET_CONFIG, &kept), 0);
 	EXPECT_EQ(memcmp(&kept, &self->config, sizeof(kept)), 0);
+}
+
+TEST_F(device, global_ids_are_those_of_the_first_namespace)
+{
+	EXPECT_EQ(ioctl(self->fd, SIMPLE_PT_GET_GLOBAL_ID, (unsigned long)getpid()), getpid());
+	EXPECT_ERROR(ioctl(self->fd, SIMPLE_PT_GET_GLOBAL_ID, 1UL << 30), ESRCH);
 }
 
 TEST_F(device, a_descriptor_owns_the_trace_until_it_is_closed)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # shellcheck shell=bash
-# Steps that trace one thread or a cgroup, and their checks.
+# Steps that trace one thread, a name or a cgroup, and their checks.
 
 WANDERER=$PROGRAMS/wanderer-static
 CGROUPS=/sys/fs/cgroup
@@ -86,8 +86,6 @@ visit_cgroup() {
 
 step_cgroup() {
 	visit_cgroup spt record --buffer-size 8M --cgroup /box --
-	expect_status 2 spt record --cgroup /box --event sched_wakeup -- "$WANDERER"
-	expect_match err 'cannot keep --event to a cgroup'
 }
 
 check_cgroup() {
@@ -107,4 +105,63 @@ step_cgroup_in_flight() {
 
 check_cgroup_in_flight() {
 	check_cgroup
+}
+
+# expect_said CAPTURE NUMBERS: those of the wanderers' events and markers that are in the capture.
+# A listing would hide the ones that are older than the trace.
+expect_said() {
+	expect_equal "$(sed -n 's/.*sys_enter_getpgid .*0x0*\([0-9]\)$/\1/p' "$1/events" | sort | xargs)" "$2"
+	expect_equal "$(sed -n 's/.*name=marker text=//p' "$1/events" | sort | xargs)" "$2"
+	spt decode "$1" >calls
+}
+
+# A thread is traced from the time when it takes the name. Its process's other thread is not.
+step_events_by_name() {
+	spt record --buffer-size 1M --comm chosen --event sys_enter_getpgid,sched_wakeup -- \
+		"$WANDERER" say=1 thread say=2 name=chosen say=3 nap name=other say=4 main say=5
+}
+
+check_events_by_name() {
+	expect_said spt.data '3 4'
+	expect_match calls 'sched_wakeup: comm=chosen '
+}
+
+# The parent, which is outside by then, wakes the child for the first time.
+step_events_of_a_cgroup() {
+	mount_cgroups
+	spt record --buffer-size 1M --cgroup /box --event sys_enter_getpgid,sched_wakeup_new,sched_switch -- \
+		"$WANDERER" spawn=$CGROUPS say=1 join=$CGROUPS/box say=2 join=$CGROUPS say=3 spawn=$CGROUPS/box say=4
+}
+
+check_events_of_a_cgroup() {
+	local child
+
+	expect_said spt.data '2 4'
+	child=$(sed -n 's/.*sched_wakeup_new: .* pid=\([0-9]*\) .*/\1/p' calls | xargs)
+	expect_match calls "[-]$child .*\[marker: 4"
+	expect_match calls "sched_switch: .* next_pid=$child "
+}
+
+# The last process gets the ID of the traced thread, which has ended.
+step_events_in_flight() {
+	trap 'spt stop' EXIT
+	"$WANDERER" thread @go say=1 main @go say=2 &
+	wait_for test -s tid
+	spt start --buffer-size 1M --tid "$(<tid)" --event sys_enter_getpgid
+	: >go
+	wait $!
+	echo $(($(<tid) - 1)) >/proc/sys/kernel/ns_last_pid
+	"$WANDERER" say=3
+	spt stop
+	spt dump -o thread
+	cp "$WANDERER" chosen
+	spt start --buffer-size 1M --comm chosen --event sys_enter_getpgid
+	"$WANDERER" say=4
+	./chosen say=5
+	spt dump -o name
+}
+
+check_events_in_flight() {
+	expect_said thread 1
+	expect_said name 5
 }

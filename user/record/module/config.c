@@ -6,6 +6,7 @@
 #include "lib/base/text.h"
 #include "record/recorder/function.h"
 #include "record/module/config.h"
+#include "record/module/event-log.h"
 
 struct draft {
 	const struct trace_options *options;
@@ -214,6 +215,9 @@ static int fill(struct draft *draft, const struct module_device *device)
 		if (set_trigger(draft, &options->triggers[i], &config->triggers[i]))
 			return -1;
 	snprintf(config->comm, sizeof(config->comm), "%s", options->comm ?: "");
+	if (options->nr_events && (options->pid || options->comm || options->cgroup))
+		snprintf(config->event_instance, sizeof(config->event_instance), "%s",
+			 event_log_instance(options));
 	config->flags = choose_modes(draft) | choose_ptwrite(device) | SIMPLE_PT_TIMESTAMPS |
 			(options->from_exec ? SIMPLE_PT_FROM_EXEC : 0) |
 			(options->comm ? SIMPLE_PT_BY_COMM : 0) |

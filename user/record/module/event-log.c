@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "lib/base/file.h"
 #include "lib/base/message.h"
@@ -85,55 +82,15 @@ static int read_formats(struct event_log *log)
 	return visit_events(log, enabled, "*", add_format) < 0 ? -1 : 0;
 }
 
-/* ftrace knows tasks by their numbers in the first PID namespace. */
-static int follow_thread(struct event_log *log, const struct module_device *device, pid_t tid)
+static int choose_cpus(struct event_log *log, cpu_set_t cpus)
 {
-	int global = ioctl(device->fd, SIMPLE_PT_GET_GLOBAL_ID, (unsigned long)tid);
-	__autofree char *text = NULL;
-
-	if (global < 0)
-		return errno == ESRCH ?
-			       0 :
-			       fail("cannot get ftrace's number for thread %d: %m; load the module of this spt",
-				    tid);
-	text = xasprintf("%d", global);
-	if (tracefs_instance_file_append(log->instance.files, "set_event_pid", text) < 0)
-		return fail("cannot add %s to ftrace's set_event_pid: %m", text);
-	return 0;
-}
-
-static int follow_process(struct event_log *log, const struct module_device *device, pid_t pid)
-{
-	__autofree char *path = xasprintf("/proc/%d/task", pid);
-	DIR *threads;
-	int error = 0;
-
-	if (ftrace_instance_set(&log->instance, "options/event-fork", "1"))
-		return -1;
-	threads = opendir(path);
-	if (!threads)
-		return fail("cannot list the threads in %s: %m", path);
-	for (const struct dirent *thread; !error && (thread = readdir(threads));)
-		if (thread->d_name[0] != '.')
-			error = follow_thread(log, device, (pid_t)strtol(thread->d_name, NULL, 10));
-	closedir(threads);
-	return error;
-}
-
-static int choose_tasks_and_cpus(struct event_log *log, const struct module_device *device,
-				 const struct trace_options *options)
-{
-	cpu_set_t cpus = options->cpus;
-
 	if (CPU_COUNT(&cpus) &&
 	    tracefs_instance_set_affinity_set(log->instance.files, &cpus, sizeof(cpus)) < 0)
 		return fail("cannot set ftrace's tracing_cpumask: %m");
-	if (options->tid)
-		return follow_thread(log, device, options->tid);
-	return options->pid ? follow_process(log, device, options->pid) : 0;
+	return 0;
 }
 
-/* Or the events of a long freeze would push out those that belong to the frozen trace. */
+/* Records only while the trace runs, so that a long freeze does not push out the older events. */
 static int follow_the_trace(struct ftrace_instance *instance)
 {
 	return ftrace_instance_set(instance, "tracing_on", "0") ||
@@ -141,10 +98,14 @@ static int follow_the_trace(struct ftrace_instance *instance)
 	       ftrace_instance_set(instance, "events/simple_pt/spt_running/trigger", "traceon");
 }
 
-int event_log_create(struct event_log *log, const struct module_device *device,
-		     const struct trace_options *options)
+const char *event_log_instance(const struct trace_options *options)
 {
-	const char *name = options->detached ? DETACHED_EVENTS : RECORDER_EVENTS;
+	return options->detached ? DETACHED_EVENTS : RECORDER_EVENTS;
+}
+
+int event_log_create(struct event_log *log, const struct trace_options *options)
+{
+	const char *name = event_log_instance(options);
 	__autofree char *available = NULL;
 
 	/* A killed recorder's events would slow the machine for ever. */
@@ -155,7 +116,7 @@ int event_log_create(struct event_log *log, const struct module_device *device,
 	available = tracefs_instance_file_read(NULL, "available_events", NULL);
 	if (visit_wanted(log, available, options, NULL) ||
 	    ftrace_instance_create(&log->instance, name) || follow_the_trace(&log->instance) ||
-	    choose_tasks_and_cpus(log, device, options) ||
+	    choose_cpus(log, options->cpus) ||
 	    visit_wanted(log, available, options, enable_event) || read_formats(log)) {
 		event_log_close(log, false);
 		return -1;

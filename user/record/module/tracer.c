@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <fcntl.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
@@ -26,6 +27,9 @@ static u64 detached(const struct tracer *tracer)
 
 void tracer_close(struct tracer *tracer)
 {
+	/* The module holds the events' instance until the stop. There may be nothing to stop. */
+	if (*tracer->config.event_instance && !detached(tracer))
+		ioctl(tracer->device.fd, SIMPLE_PT_STOP, 0);
 	/* While the trace is still ours, and with it the instance's name. */
 	if (tracer->sideband)
 		module_sideband_close(tracer->sideband, detached(tracer));
@@ -51,7 +55,7 @@ int tracer_configure(struct tracer *tracer, const struct trace_options *options)
 							    tracer->config.buffer_size)))
 		return -1;
 	module_sideband_on_marker(tracer->sideband, event_log_add, &tracer->event_log);
-	return event_log_create(&tracer->event_log, &tracer->device, options);
+	return event_log_create(&tracer->event_log, options);
 }
 
 static void ignore_event(void *context, const struct task_event *event)

@@ -200,10 +200,5 @@ int trace_arguments_check(const struct trace_arguments *arguments)
 		has_function |= options->triggers[i].kind == TRIGGER_FUNCTION;
 	if (options->slower_than_ns && !has_function)
 		return usage_error(arguments->command, "--slower-than needs --trigger FUNCTION");
-	/* The capture of one container must not tell what the others did. */
-	if (options->cgroup && options->nr_events)
-		return usage_error(
-			arguments->command,
-			"ftrace cannot keep --event to a cgroup; use -p, or -a for every task's events");
 	return ARGUMENTS_OK;
 }
