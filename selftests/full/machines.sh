@@ -194,9 +194,13 @@ step_raw_event() {
 	spt sample -v -e r3c -- "$REQUESTS" 2>err || fail "$(<err)"
 }
 
-add_guest rt --kernel 6.12-rt -- selftest whole_system triggers snapshot mappings_during_renames cgroup clean_log
-add_guest newest --kernel newest -- selftest whole_system triggers snapshot cgroup one_thread clean_log
-add_guest cfi --kernel cfi -- selftest whole_system shared_tracepoints cgroup untyped_probes_are_refused clean_log
+add_guest rt --kernel 6.12-rt -- selftest whole_system triggers snapshot mappings_during_renames cgroup \
+	events_of_a_cgroup clean_log
+# Only a trigger on a user function queues work on one of the kernel's own workqueues.
+add_guest newest --kernel newest -- selftest whole_system triggers snapshot cgroup one_thread \
+	trigger_in_one_thread events_of_a_cgroup clean_log
+add_guest cfi --kernel cfi -- selftest whole_system shared_tracepoints cgroup events_of_a_cgroup \
+	untyped_probes_are_refused clean_log
 add_guest its --kernel 6.12 --cpu cascade-lake -- selftest whole_system thunks thunks_of_a_new_module
 # A TSC packet has the lower 56 bits. This is 400 days.
 add_guest old --kernel 6.12 --cpu hybrid --tsc $((400 * 86400 * 2400000000)) -- selftest whole_system \
