@@ -102,6 +102,7 @@ struct control_event {
 	bool opens_event; /* a note that shares the address of the control event after it */
 	bool may_be_system_call;
 	bool keeps_returns; /* an enable after a guest, which leaves the return stack alone */
+	bool in_guest;	    /* a sync point in a virtual machine */
 	/* Hardware errata. */
 	bool ip_was_made_up; /* so decoding must not start there */
 	bool ip_may_be_unreachable;

@@ -227,6 +227,7 @@ static void run_out(struct walker *walker, const struct control_event *control)
 	run_block(walker, NOWHERE, target,
 		  kind == BRANCH_CONDITIONAL ? target != onward : kind >= BRANCH_JUMP);
 	walker->address = onward;
+	walker->entered_guest = kind == BRANCH_VM_ENTRY;
 }
 
 static bool reach_disable(struct walker *walker, const struct control_event *control)
@@ -372,6 +373,64 @@ bool walker_meet_control(struct walker *walker)
 	return true;
 }
 
+static bool is_guest_note(const struct control_event *control)
+{
+	return control->kind == CONTROL_NOTE && control->note.label &&
+	       !strcmp(control->note.label, NOTE_GUEST);
+}
+
+/*
+ * Returns the first trace event that is not the guest's: the new page table of the VM exit, a loss,
+ * or a sync point in the guest. Returns NULL if the trace does not run on into the guest.
+ */
+static const struct trace_event *find_guest_end(const struct walker *walker)
+{
+	bool enabled = false;
+
+	for (const struct trace_event *event = walker->trace_event;; event++) {
+		const struct control_event *control;
+
+		if (is_target(event))
+			continue;
+		control = &segment_of(walker)->controls.items[event->control];
+		if (control->kind == CONTROL_SYNC || control->kind == CONTROL_END)
+			return control->in_guest ? event : NULL;
+		if (control->kind == CONTROL_LOSS || is_guest_note(control))
+			return event;
+		/* An exit is not an instruction that writes the page table in traced code. */
+		if (control->page_table)
+			return enabled && control->written_by ? NULL : event;
+		enabled = control->kind == CONTROL_ENABLE || (enabled && !control->disables);
+	}
+}
+
+/*
+ * If only the kernel is traced, an entry into a guest's user space looks like any other return to
+ * user space. Only the instruction shows that the flow from there to the exit is the guest's.
+ */
+static void skip_guest(struct walker *walker)
+{
+	const struct trace_event *end = find_guest_end(walker);
+	const struct control_event *exit;
+
+	walker->entered_guest = false;
+	if (walker->batch && !is_guest_note(next_control(walker)))
+		walker_list_event(walker, FLOW_NOTE)->note = (struct note){ .label = NOTE_GUEST };
+	if (!end)
+		return;
+	walker->trace_event = end;
+	walker->at = end->at;
+	/* An exit from traced code has the form of an interrupt, whose target is the host's. */
+	exit = next_control(walker) - 1;
+	if (!next_control(walker)->page_table || exit->kind != CONTROL_INTERRUPT ||
+	    exit->disables || !exit->has_target || next_control(walker)->written_by)
+		return;
+	list_note(walker, next_control(walker));
+	jump(walker, exit->target);
+	list_transfer(walker, FLOW_ENABLE, 0, exit->target);
+	take_trace_event(walker);
+}
+
 static bool take_control(struct walker *walker)
 {
 	if (walker->state == WALKER_RUNNING) {
@@ -379,7 +438,11 @@ static bool take_control(struct walker *walker)
 			return false;
 		walker_settle_last_step(walker);
 	}
-	return walker_meet_control(walker);
+	if (!walker_meet_control(walker))
+		return false;
+	if (unlikely(walker->entered_guest))
+		skip_guest(walker);
+	return true;
 }
 
 static __always_inline bool step(struct walker *walker)

@@ -19,6 +19,7 @@ struct walker {
 	struct flow_batch *batch; /* NULL unless steps and events are listed */
 	struct return_stack *returns;
 	enum walker_state state;
+	bool entered_guest; /* the last instruction was a VM entry that turned tracing off */
 	u32 at;
 	const struct trace_event *trace_event; /* the next one */
 	u32 block;			       /* about to run */

@@ -18,6 +18,7 @@ struct status_packets {
 	bool has_tsc;
 	bool has_pip;
 	bool has_vmcs;
+	bool has_fup;
 	bool is_non_root;
 	u64 tsc;
 };
@@ -31,6 +32,7 @@ struct surveyor {
 	bool ignores_tsc;
 	u64 host_tsc; /* of the last sync point that was the host's, or 0 */
 	u64 earlier_host_tsc;
+	size_t enabled_at; /* the offset of the last TIP.PGE, or 0 if the host may have run since */
 	/*
 	 * Once KVM is loaded every PSB+ has a VMCS, though no guest may ever run. So a host's interval
 	 * is read only if the next one turns out to need its clock. This one has not been.
@@ -59,6 +61,7 @@ static struct status_packets read_status_packets(struct span span)
 			status.is_non_root = packet.detail;
 		}
 		status.has_vmcs |= packet.kind == PT_VMCS;
+		status.has_fup |= packet.kind == PT_FUP;
 	}
 	return status;
 }
@@ -110,8 +113,15 @@ static void read_interval(struct surveyor *surveyor, struct span interval,
 	struct pt_packet packet;
 
 	surveyor->ignores_tsc = sync;
+	if (!sync)
+		surveyor->enabled_at = 0;
 	while (reader.at < reader.end && !pt_read_packet(&reader, &packet)) {
 		take_packet(surveyor, &packet);
+		if (packet.kind == PT_TIP_PGE)
+			surveyor->enabled_at =
+				reader.at - packet.size - interval.stream->bytes.data;
+		else if (packet.kind == PT_TIP_PGD || packet.kind == PT_OVF)
+			surveyor->enabled_at = 0;
 		if (!sync || (packet.kind != PT_PSBEND && packet.kind != PT_OVF))
 			continue;
 		sync->host_clock = pt_clock_save(&surveyor->clock);
@@ -128,13 +138,24 @@ static void read_skipped(struct surveyor *surveyor)
 }
 
 /*
- * A trace of user space has no PIP at all. But a guest's TSC mostly counts from its boot, and so
- * is far behind the host's. Of those it takes two, since one may be damaged.
+ * A PSB+ has no PIP unless the kernel is traced and the CPU runs traced code. But a guest's TSC
+ * mostly counts from its boot, and so is far behind the host's. It must be behind the host's last
+ * two, since one of them may be damaged.
  */
 static bool is_behind(const struct surveyor *surveyor, const struct status_packets *status)
 {
 	return status->has_vmcs && !status->has_pip && status->has_tsc &&
 	       status->tsc + PT_MAX_OVERSHOOT < min(surveyor->host_tsc, surveyor->earlier_host_tsc);
+}
+
+/* For a PSB+ that is a guest's. Neither an entry nor an exit can happen within traced user code. */
+static enum pt_guest_flow flow_after(const struct surveyor *surveyor,
+				     const struct status_packets *status)
+{
+	/* If the stream has PIPs, the kernel is traced, and the exit will bring one. */
+	if (status->has_pip || surveyor->has_root || surveyor->has_non_root)
+		return PT_GUEST_UNTIL_EXIT;
+	return status->has_fup && surveyor->enabled_at ? PT_GUEST_UNTIL_DISABLE : PT_FLOW_UNKNOWN;
 }
 
 static void take_interval(struct surveyor *surveyor, struct span interval)
@@ -163,7 +184,10 @@ static void take_interval(struct surveyor *surveyor, struct span interval)
 		surveyor->in_guest = status.is_non_root;
 	if (is_guests) {
 		sync = vec_push(&surveyor->syncs);
-		*sync = (struct pt_guest_sync){ interval.start, surveyor->in_guest, {} };
+		*sync = (struct pt_guest_sync){
+			interval.start, flow_after(surveyor, &status), surveyor->enabled_at, {}
+		};
+		surveyor->in_guest = sync->flow == PT_GUEST_UNTIL_EXIT;
 	}
 	read_interval(surveyor, interval, sync);
 }
@@ -174,6 +198,7 @@ static void take_piece(struct surveyor *surveyor, struct span span)
 	surveyor->is_provisional = true;
 	surveyor->first_provisional = surveyor->syncs.count;
 	surveyor->host_tsc = surveyor->earlier_host_tsc = 0;
+	surveyor->enabled_at = 0;
 	surveyor->skipped.stream = NULL;
 	pt_clock_init(&surveyor->clock, &span.stream->info.pt);
 	pt_clock_update(&surveyor->clock, &(struct pt_packet){ PT_TSC, .value = PROVISIONAL_TIME },
@@ -221,17 +246,17 @@ static const struct survey *survey_of(const struct stream *stream)
 	return stream->survey;
 }
 
-static const struct pt_guest_sync *find_guest_sync(struct span span)
+static const struct pt_guest_sync *find_guest_sync(const struct stream *stream, size_t offset)
 {
-	const struct survey *survey = survey_of(span.stream);
+	const struct survey *survey = survey_of(stream);
 	size_t index = 0;
 
 	for (size_t end = survey->count; index < end;) {
 		size_t middle = (index + end) / 2;
 
-		if (survey->items[middle].offset == span.start)
+		if (survey->items[middle].offset == offset)
 			return &survey->items[middle];
-		if (survey->items[middle].offset < span.start)
+		if (survey->items[middle].offset < offset)
 			index = middle + 1;
 		else
 			end = middle;
@@ -245,12 +270,19 @@ struct pt_status pt_read_status(struct span span)
 	struct pt_status status = { packets.has_tsc, packets.tsc, NULL };
 
 	if (packets.has_pip ? packets.is_non_root : packets.has_vmcs)
-		status.guest = find_guest_sync(span);
+		status.guest = find_guest_sync(span.stream, span.start);
 	if (status.guest) {
 		status.has_tsc &= status.guest->host_clock.is_set;
 		status.tsc = status.guest->host_clock.ticks;
 	}
 	return status;
+}
+
+size_t pt_find_guest_enable(struct span interval)
+{
+	const struct pt_guest_sync *next = find_guest_sync(interval.stream, interval.end);
+
+	return next && next->flow == PT_GUEST_UNTIL_DISABLE ? next->enabled_at : 0;
 }
 
 bool pt_is_guest_pip(const struct stream *stream, const struct pt_packet *packet)

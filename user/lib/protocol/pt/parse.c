@@ -41,6 +41,8 @@ struct parser {
 	u64 core_ratio;
 	u64 vmcs;
 	bool in_guest; /* to the flow, tracing is off meanwhile */
+	bool guest_ends_at_disable;
+	size_t guest_enable; /* see pt_find_guest_enable() */
 	struct span interval;
 	struct tsc_range possible_times; /* in it; all zeroes until they are needed */
 	struct context context;
@@ -396,6 +398,10 @@ static bool follow_guest(struct parser *parser, const struct pt_packet *packet)
 	} else if (packet->kind == PT_PIP && parser->in_guest) {
 		parser->in_guest = parser->context.overflowed = false;
 		parser->context.leaves_guest = true;
+	} else if (parser->guest_ends_at_disable &&
+		   (packet->kind == PT_TIP_PGD || packet->kind == PT_OVF)) {
+		parser->in_guest = parser->guest_ends_at_disable = false;
+		return packet->kind == PT_OVF;
 	}
 	return !parser->in_guest || BIT(packet->kind) & HOST_PACKETS;
 }
@@ -413,7 +419,11 @@ static const char *take_packet(struct parser *parser, const struct pt_packet *pa
 	case PT_TIP:
 		return take_tip(parser, packet);
 	case PT_TIP_PGE:
-		return take_enable(parser, packet);
+		if (parser->offset != parser->guest_enable)
+			return take_enable(parser, packet);
+		parser->guest_ends_at_disable = true;
+		enter_guest(parser);
+		return NULL;
 	case PT_TIP_PGD:
 		return take_disable(parser, packet);
 	case PT_FUP:
@@ -497,7 +507,8 @@ static const char *parse_status(struct parser *parser, struct span interval)
 	const char *fault;
 
 	parser->vmcs = 0;
-	parser->in_guest = guest && guest->has_guest_flow;
+	parser->in_guest = guest && guest->flow != PT_FLOW_UNKNOWN;
+	parser->guest_ends_at_disable = guest && guest->flow == PT_GUEST_UNTIL_DISABLE;
 	parser->interval = interval;
 	parser->possible_times = (struct tsc_range){};
 	parser->reader.at = parser->base + interval.start;
@@ -509,6 +520,9 @@ static const char *parse_status(struct parser *parser, struct span interval)
 		segment_add_timestamp(parser->segment, TIMESTAMP_AT_NEXT, clock->ticks,
 				      clock->cycles);
 	}
+	parser->guest_enable =
+		parser->vmcs && !sync.page_table ? pt_find_guest_enable(interval) : 0;
+	sync.in_guest = parser->in_guest;
 	sync.has_ip &= !fault && !parser->in_guest;
 	sync.page_table = parser->in_guest ? 0 : sync.page_table;
 	*segment_add_control(parser->segment, interval.start, CONTROL_SYNC, sync.mode) = sync;
