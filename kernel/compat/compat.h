@@ -34,7 +34,7 @@ static inline const struct inode *file_user_inode(struct file *file)
 }
 #endif
 
-/* Newer kernels know a uprobe by a handle, and older ones by its place.  These take both. */
+/* Newer kernels identify a uprobe by a handle, and older ones by its inode and offset. */
 #ifdef HAVE_UPROBE_HANDLES
 #define UPROBE_FILTER_PARAMETERS(self, mm) struct uprobe_consumer *self, struct mm_struct *mm
 #else
@@ -118,7 +118,7 @@ static inline const void *module_text(const struct module *module, bool init, si
 #define clone_flags_t unsigned long
 #endif
 
-/* Indirect calls are checked against the callee's type.  The option's name has changed. */
+/* Whether the kernel has control-flow integrity, whose option has had two names. */
 #define CHECKS_CALL_TYPES (IS_ENABLED(CONFIG_CFI) || IS_ENABLED(CONFIG_CFI_CLANG))
 
 #ifndef HAVE_BASE64_VARIANTS

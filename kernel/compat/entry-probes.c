@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Probes at the entry of functions, through ftrace.  On RISC-V, ftrace keeps the first instructions
- * of each function to itself.  A kprobe further in would not do either: its handler counts as an
- * NMI, in which ftrace's buffers there take no events.
+ * Emulates kprobes at the entry of a function with ftrace, for RISC-V.  There, ftrace reserves the
+ * first instructions of each function, so a kprobe is refused.  A kprobe further in would not work
+ * either: its handler counts as an NMI, and on RISC-V ftrace records no events in NMIs.
  *
- * The handler gets only the arguments and the address.  These functions may sleep.
+ * The handler gets only the function's address and arguments.
+ * Context: process, except for on_entry().
  */
 #include <linux/ftrace.h>
 #include <linux/slab.h>
@@ -23,7 +24,7 @@ struct entry_probe {
 static LIST_HEAD(entry_probes);
 static DEFINE_MUTEX(entry_probes_mutex);
 
-/* Any context.  The guard against recursion has turned preemption off. */
+/* Context: any.  ftrace's recursion guard has turned preemption off. */
 static void on_entry(unsigned long ip, unsigned long caller, struct ftrace_ops *ops,
 		     struct ftrace_regs *saved)
 {

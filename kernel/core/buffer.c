@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The memory that trace goes into. */
+/* Allocates and maps the memory that the hardware writes trace into. */
 #include <linux/io.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
@@ -39,7 +39,7 @@ static struct spt_buffer *allocate(u64 size, unsigned int order, int node, gfp_t
 			free_memory(buffer);
 			return NULL;
 		}
-		/* A mapping counts its references page by page. */
+		/* vm_insert_page() takes a reference to each page by itself. */
 		split_page(page, order);
 		buffer->regions[buffer->nr_regions++] =
 			(struct spt_region){ page_address(page), page_to_phys(page) };
@@ -49,8 +49,9 @@ static struct spt_buffer *allocate(u64 size, unsigned int order, int node, gfp_t
 }
 
 /*
- * Hardware writes faster into large regions, but small ones are easier to come by.  And it can
- * interrupt only at the end of one.
+ * Tries the largest regions first, because the hardware writes those faster, and falls back to
+ * smaller ones if memory is fragmented.  The hardware can interrupt only at the end of a region, so
+ * a buffer should have at least SPT_SERVICES_PER_LAP of them.
  */
 static struct spt_buffer *allocate_best(u64 size, u64 max_regions, int node)
 {
@@ -76,7 +77,7 @@ struct spt_buffer *spt_buffer_create(u64 size, bool single_range, unsigned int c
 	u64 few_regions = single_range ? 1 : caps->max_buffer_size / SPT_MAX_REGION_SIZE;
 	struct spt_buffer *buffer;
 
-	/* An odd size would rule out large regions. */
+	/* Round the size up, so that it can be divided into large regions. */
 	size = round_up(size, PAGE_SIZE << get_order(DIV_ROUND_UP_ULL(size, few_regions)));
 	buffer = allocate_best(size, single_range ? 1 : caps->max_regions, cpu_to_node(cpu));
 	if (!buffer)

@@ -13,7 +13,10 @@
 static DEFINE_PER_CPU(struct simple_pt_caps, spt_caps);
 static DEFINE_PER_CPU(bool, spt_has_caps);
 
-/* Runs bound to a CPU that is coming online.  The cores of a hybrid processor differ. */
+/*
+ * Each CPU reads its own capabilities, because the cores of a hybrid processor differ.
+ * Context: process, bound to the CPU that is coming online.
+ */
 void spt_caps_read(void)
 {
 	struct simple_pt_caps *caps = this_cpu_ptr(&spt_caps);
@@ -27,7 +30,7 @@ void spt_caps_read(void)
 	smp_store_release(this_cpu_ptr(&spt_has_caps), true);
 }
 
-/* Returns NULL unless @cpu has been online and can trace.  Any context. */
+/* Returns NULL unless @cpu has been online and can trace.  Context: any. */
 const struct simple_pt_caps *spt_cpu_caps(u64 cpu)
 {
 	if (cpu >= nr_cpu_ids || !cpu_possible(cpu))
@@ -48,7 +51,7 @@ struct busy_search {
 	int cpu;
 };
 
-/* Interrupts are off. */
+/* Context: interrupts off. */
 static void note_if_busy(void *data)
 {
 	struct busy_search *search = data;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What may be asked for. */
+/* Checks a configuration, by itself and against each CPU's capabilities. */
 #include "core/config.h"
 #include "simple-pt/knobs.h"
 
-/* "All CPUs" means all that can trace.  Any context. */
+/* A configuration that names no CPU chooses all that can trace.  Context: any. */
 bool spt_config_traces_cpu(const struct simple_pt_config *config, unsigned int cpu)
 {
 	return spt_config_names_no_cpu(config) ? !!spt_cpu_caps(cpu) :
@@ -52,7 +52,7 @@ static u64 max_buffer_size(const struct spt_setup *setup, const struct simple_pt
 	return caps->max_buffer_size;
 }
 
-/* Any context. */
+/* Context: any. */
 int spt_config_check_cpu(const struct spt_setup *setup, unsigned int cpu,
 			 struct simple_pt_refusal *why)
 {
@@ -85,7 +85,7 @@ int spt_config_check_cpu(const struct spt_setup *setup, unsigned int cpu,
 	return check_choice("cyc_thresh", config->cyc_thresh, caps->cyc_thresholds, cpu, why);
 }
 
-/* Each *_flaw() returns what is wrong, whatever the CPU, or NULL. */
+/* Each *_flaw() makes the checks that hold for every CPU, and returns an error text or NULL. */
 static const char *range_flaw(const struct simple_pt_range *range, bool of_knobs)
 {
 	if (range->action > SIMPLE_PT_RANGE_STOP)
@@ -94,7 +94,7 @@ static const char *range_flaw(const struct simple_pt_range *range, bool of_knobs
 		return "has unknown flags";
 	if (!range->action)
 		return NULL;
-	/* The knobs pass through this state, since they are turned one at a time. */
+	/* Knobs are written one at a time, so their range may be reversed for a moment. */
 	if (range->first > range->last && !of_knobs)
 		return "ends before it begins";
 	if (range->flags & SIMPLE_PT_RANGE_IN_FILE)
@@ -195,7 +195,7 @@ int spt_config_check(const struct spt_setup *setup, struct simple_pt_refusal *wh
 			return error;
 		nr_cpus++;
 	}
-	/* The knobs always have a configuration, even on hardware that is not driven. */
+	/* The knobs must always have a configuration, even if no CPU can trace. */
 	if (!nr_cpus && !setup->of_knobs)
 		return spt_refuse(why, -EINVAL, "none of the chosen CPUs is online and can trace");
 	return 0;

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What a trace is asked to be, and what the CPUs allow. */
+/* A trace's configuration, and the CPUs' capabilities. */
 #ifndef SPT_CONFIG_H
 #define SPT_CONFIG_H
 
 #include "core/core.h"
 
-/* A configuration, with the things that its numbers stood for.  It never changes. */
+/* A configuration, with references to the tasks and files that it names.  It never changes. */
 struct spt_setup {
 	struct simple_pt_config config;
-	bool of_knobs; /* made of the knobs' values, rather than given to the device */
+	bool of_knobs; /* built from the module's parameters, not passed to the device */
 	struct pid *process;
 	struct task_struct *thread;
 	struct cgroup *cgroup;

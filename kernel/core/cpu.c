@@ -6,11 +6,12 @@
  *     idle <-----> armed <----------> enabled
  *           disarm
  *
- * A CPU is armed from a trace's start to its stop, and enabled while nothing speaks against it.
- * Only an enabled CPU has anything of ours in its registers.  Whoever changes one of the
- * conditions calls update(), which alone enables and disables.
+ * A CPU is armed from a trace's start to its stop.  An armed CPU is enabled while all conditions
+ * allow it: it runs a followed task, the trace is not frozen, and so on.  The trace registers hold
+ * our values only while it is enabled.  Code that changes a condition calls update(), which is
+ * where the hardware is enabled and disabled.
  *
- * Functions concern the calling CPU, and need interrupts off, unless they say otherwise.
+ * Context: unless it says otherwise, a function acts on the calling CPU and needs interrupts off.
  */
 #include <linux/irq_work.h>
 #include <linux/percpu.h>
@@ -21,7 +22,7 @@
 #include "core/cpu.h"
 #include "sideband/ranges.h"
 
-/* So many interrupts in a row at one instruction may be a storm. */
+/* After this many trace interrupts at one instruction, we suspect an interrupt storm. */
 #define STORM_LENGTH 32
 
 struct spt_cpu {
@@ -29,14 +30,14 @@ struct spt_cpu {
 	struct spt_stretch stretch;
 	pid_t process; /* of the selected task */
 	bool enabled;
-	bool displaced; /* it should be enabled but cannot be, and that has been reported */
+	bool displaced; /* it is paused or in another driver's use; the loss is recorded */
 
-	/* The conditions, besides those that all CPUs share. */
+	/* The conditions for tracing on this CPU.  Those for all CPUs are below. */
 	bool armed;
 	bool selected;	/* the running task is followed */
 	bool gate_open; /* see SIMPLE_PT_DO_START_CPU */
-	bool lent;	/* to another driver */
-	bool held;	/* by spt_cpu_interrupt() */
+	bool lent;	/* another driver, such as perf's, has the registers */
+	bool held;	/* spt_cpu_interrupt() has turned the trace off */
 	bool throttled; /* see spt_cpu_service_interrupt() */
 
 	unsigned long interrupted_at;
@@ -60,21 +61,22 @@ static DEFINE_PER_CPU_ALIGNED(struct spt_cpu, spt_cpus);
 static bool all_frozen;
 static atomic_t pauses;
 
-/* For SIMPLE_PT_STOP_TOGETHER; any context. */
+/* Called, in any context, when a CPU enters a stop range under SIMPLE_PT_STOP_TOGETHER. */
 static void (*report_stop_range)(void);
 
-/* Any context, like the next two. */
+/* Context: any. */
 void spt_cpu_set_frozen(bool frozen)
 {
 	WRITE_ONCE(all_frozen, frozen);
 }
 
-/* A negative @count ends pauses. */
+/* A negative @count ends pauses.  Context: any. */
 void spt_cpu_add_pauses(int count)
 {
 	atomic_add(count, &pauses);
 }
 
+/* Context: any. */
 bool spt_is_paused(void)
 {
 	return atomic_read(&pauses);
@@ -93,7 +95,7 @@ static void note_ending(struct spt_cpu *cpu, enum spt_ending ending)
 			report_stop_range();
 		break;
 	case SPT_ENDED_FULL:
-		/* Only a stream can say where trace is missing. */
+		/* A stream records where trace is missing.  Other rings can only count an error. */
 		ring->errors += !ring->spill;
 		spt_stream_note_loss(ring, SIMPLE_PT_LOSS_FULL | SIMPLE_PT_LOSS_UNCOUNTED);
 		break;
@@ -126,8 +128,9 @@ static void enable(struct spt_cpu *cpu)
 {
 	if (spt_is_paused()) {
 		/*
-		 * A pause before the first byte only puts off the beginning.  As a gap, it would
-		 * cost the trace that follows until the reader has heard of it.
+		 * A pause before the first byte of trace only delays the start, and loses nothing.
+		 * Recording a loss would send the trace to the spill buffer until the reader had
+		 * seen it.
 		 */
 		if (!cpu->displaced && (cpu->ring->nr_cpus > 1 || cpu->ring->buffer->written))
 			spt_stream_note_loss(cpu->ring,
@@ -162,9 +165,10 @@ static void settle(struct spt_cpu *cpu)
 }
 
 /*
- * Brings the hardware in line with the conditions.  An NMI, or a trigger on something that this
- * calls, may come here in the middle of it.  That call cannot wait, so it leaves its work to the
- * one that it interrupted.
+ * Enables or disables the hardware, as the conditions demand.
+ *
+ * This can be re-entered: by an NMI, or by a trigger on a function that it calls.  The inner call
+ * cannot wait for the outer one, so it sets update_again and returns, and the outer one repeats.
  */
 static void update(struct spt_cpu *cpu)
 {
@@ -182,7 +186,7 @@ static void update(struct spt_cpu *cpu)
 	} while (READ_ONCE(cpu->update_again));
 }
 
-/* Accounts for the trace so far, and goes on if the conditions allow.  Any context. */
+/* Updates the ring's write position, by a disable and an enable.  Context: any. */
 static void service(void)
 {
 	unsigned long flags;
@@ -194,9 +198,12 @@ static void service(void)
 }
 
 /*
- * The same for an NMI that came at @address.  If the trace of an NMI's own entry and exit fills a
- * small ring's share, the next one comes at once, for ever.  A CPU that stays at one instruction
- * and takes no other interrupt is therefore left untraced until its timer.
+ * Services the CPU for a trace interrupt that came at the instruction @address.
+ *
+ * An NMI's own entry and exit are traced.  With a small ring, that trace can be enough to raise the
+ * next interrupt, and the CPU would never get further.  So if many interrupts come at one
+ * instruction, and not even an irq_work gets through, the trace stays off until the timer fires.
+ * Context: NMI.
  */
 void spt_cpu_service_interrupt(unsigned long address)
 {
@@ -211,6 +218,7 @@ void spt_cpu_service_interrupt(unsigned long address)
 	service();
 }
 
+/* An ordinary interrupt has got through, so the storm is over.  Context: hard interrupt. */
 static void on_calm(struct irq_work *work)
 {
 	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
@@ -220,7 +228,11 @@ static void on_calm(struct irq_work *work)
 		mod_timer(&cpu->timer, jiffies + spt_hardware.timer_period);
 }
 
-/* Makes up for missed interrupts, and passes on trace that trickles.  It wakes no idle CPU. */
+/*
+ * Services the CPU in case an interrupt was missed, or trace comes too slowly to raise one.  The
+ * timer is deferrable, so it wakes no idle CPU.
+ * Context: softirq.
+ */
 static void on_timer(struct timer_list *timer)
 {
 	this_cpu_write(spt_cpus.throttled, false);
@@ -270,7 +282,11 @@ void spt_cpu_disarm(void)
 	update(cpu);
 }
 
-/* Stops for good, in a crash.  An update() that this has interrupted will never go on. */
+/*
+ * Stops this CPU's trace for good, in a crash.  If the crash interrupted update(), that call will
+ * never finish, so the hardware is disabled directly.
+ * Context: interrupts off, also an NMI.
+ */
 void spt_cpu_halt(void)
 {
 	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
@@ -281,7 +297,7 @@ void spt_cpu_halt(void)
 		disable(cpu);
 }
 
-/* If not, all of @cpu's trace is in its ring.  Any context. */
+/* If this returns false, all of @cpu's trace is in its ring.  Context: any. */
 bool spt_cpu_is_enabled(unsigned int cpu)
 {
 	/* Pairs with disable(). */
@@ -297,25 +313,25 @@ void spt_cpu_fill_index(struct simple_pt_index *index)
 	index->per_cpu_enabled = (__force unsigned long)&spt_cpus.enabled;
 }
 
-/* Any context. */
+/* Context: any. */
 bool spt_cpu_is_armed(void)
 {
 	return this_cpu_read(spt_cpus.armed);
 }
 
-/* Whether the running task is followed, as far as spt_cpu_select() has been told. */
+/* Whether the last spt_cpu_select() on this CPU named a task. */
 bool spt_cpu_is_selected(void)
 {
 	return this_cpu_read(spt_cpus.selected);
 }
 
-/* Has a freeze or a stop range ended the trace of this CPU, which is armed? */
+/* Whether a freeze or a stop range has ended this CPU's trace.  The CPU must be armed. */
 bool spt_cpu_awaits_rearming(void)
 {
 	return READ_ONCE(all_frozen) || READ_ONCE(this_cpu_read(spt_cpus.ring)->halted);
 }
 
-/* Says which followed task runs from now on; NULL if none does. */
+/* Tells this CPU which followed task it runs from now on, or with NULL that it runs none. */
 void spt_cpu_select(const struct task_struct *task)
 {
 	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
@@ -330,7 +346,11 @@ void spt_cpu_select(const struct task_struct *task)
 	update(cpu);
 }
 
-/* Any context.  What update() itself calls must not move the gate, or it might never finish. */
+/*
+ * Turns this CPU's trace on or off for a start or stop trigger.  A trigger on a function that
+ * update() calls is ignored, or update() might repeat for ever.
+ * Context: any.
+ */
 void spt_cpu_set_gate(bool open)
 {
 	unsigned long flags;
@@ -344,8 +364,8 @@ void spt_cpu_set_gate(bool open)
 }
 
 /*
- * Clears the registers for another driver, which is about to use them.  When interrupts are on
- * again, the loan ends unless that driver is then tracing.
+ * Hands the registers to another driver, which is about to use them.  Once interrupts are on again,
+ * on_reclaim() takes them back, unless that driver is tracing by then.
  */
 void spt_cpu_lend(void)
 {
@@ -354,6 +374,7 @@ void spt_cpu_lend(void)
 	irq_work_queue(this_cpu_ptr(&spt_cpus.reclaim_work));
 }
 
+/* Context: hard interrupt. */
 static void on_reclaim(struct irq_work *work)
 {
 	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
@@ -362,15 +383,19 @@ static void on_reclaim(struct irq_work *work)
 	update(cpu);
 }
 
+/* Handles the IPI that send_notices() sends.  Context: hard interrupt. */
 static void on_notice(void *unused)
 {
 	clear_bit(0, this_cpu_ptr(&spt_cpus.notice_pending));
-	/* Pairs with send_notices(): a change whose notice was left out is seen by this one. */
+	/* Pairs with send_notices(): if that saw the bit set and sent no IPI, we see its change. */
 	smp_mb__after_atomic();
 	service();
 }
 
-/* Not in an NMI, which may have interrupted the sending of another IPI. */
+/*
+ * Asks every other armed CPU to service itself.
+ * Context: interrupts off, but not an NMI, which may have interrupted the sending of another IPI.
+ */
 static void send_notices(void)
 {
 	unsigned int number;
@@ -394,7 +419,7 @@ static void on_notice_work(struct irq_work *work)
 
 static struct irq_work notice_work = IRQ_WORK_INIT_HARD(on_notice_work);
 
-/* Services this CPU now and the others soon, without a lock or a wait.  Any context. */
+/* Services this CPU now and the others soon.  Takes no lock and does not wait.  Context: any. */
 void spt_cpu_notify_all(void)
 {
 	unsigned long flags;
@@ -413,7 +438,7 @@ static void update_this_cpu(void *unused)
 	update(this_cpu_ptr(&spt_cpus));
 }
 
-/* Returns when every CPU has acted on the conditions.  May sleep. */
+/* Returns when every CPU has acted on the conditions.  Context: process. */
 void spt_cpu_sync_all(void)
 {
 	on_each_cpu(update_this_cpu, NULL, true);
@@ -437,7 +462,11 @@ static void run_interruption(void *data)
 	update(cpu);
 }
 
-/* Calls @function while @cpu's ring is up to date and still.  Needs the CPU hotplug lock. */
+/*
+ * Calls @function on @cpu with the trace off, so that the ring's position is exact and does not
+ * change.
+ * Context: process, with the CPU hotplug lock held.
+ */
 void spt_cpu_interrupt(unsigned int cpu, void (*function)(void *data), void *data)
 {
 	struct interruption interruption = { function, data };
@@ -448,7 +477,7 @@ void spt_cpu_interrupt(unsigned int cpu, void (*function)(void *data), void *dat
 		function(data);
 }
 
-/* Runs bound to a CPU that is going offline, with interrupts on. */
+/* Context: process, bound to the CPU that is going offline. */
 void spt_cpu_leave(void)
 {
 	local_irq_disable();
@@ -457,7 +486,7 @@ void spt_cpu_leave(void)
 	timer_delete_sync(this_cpu_ptr(&spt_cpus.timer));
 }
 
-/* May sleep, like the next. */
+/* Context: process. */
 void spt_cpu_init(void (*on_stop_range)(void))
 {
 	unsigned int number;
@@ -473,6 +502,7 @@ void spt_cpu_init(void (*on_stop_range)(void))
 	}
 }
 
+/* Context: process. */
 void spt_cpu_exit(void)
 {
 	unsigned int number;
@@ -483,6 +513,6 @@ void spt_cpu_exit(void)
 		timer_delete_sync(per_cpu_ptr(&spt_cpus.timer, number));
 		irq_work_sync(per_cpu_ptr(&spt_cpus.reclaim_work, number));
 	}
-	/* This queues up behind any notice that is still on its way. */
+	/* These IPIs queue behind any from send_notices(), so those have been handled too. */
 	spt_cpu_sync_all();
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Turning each CPU's trace on and off.  cpu.c says in which contexts. */
+/* Turns each CPU's trace on and off.  The calling contexts are given in cpu.c. */
 #ifndef SPT_CPU_H
 #define SPT_CPU_H
 
@@ -9,7 +9,7 @@ void spt_cpu_init(void (*on_stop_range)(void));
 void spt_cpu_exit(void);
 void spt_cpu_fill_index(struct simple_pt_index *index);
 
-/* The calling CPU. */
+/* These act on the calling CPU. */
 void spt_cpu_arm(struct spt_ring *ring, const struct simple_pt_config *config);
 void spt_cpu_disarm(void);
 void spt_cpu_halt(void);
@@ -21,11 +21,14 @@ bool spt_cpu_is_armed(void);
 bool spt_cpu_is_selected(void);
 bool spt_cpu_awaits_rearming(void);
 
-/* Any one CPU. */
+/* These act on the given CPU. */
 bool spt_cpu_is_enabled(unsigned int cpu);
 void spt_cpu_interrupt(unsigned int cpu, void (*function)(void *data), void *data);
 
-/* All CPUs.  They act on a change of these conditions when they are notified or synchronised. */
+/*
+ * These concern all CPUs.  A freeze or a pause takes effect on a CPU when spt_cpu_notify_all() or
+ * spt_cpu_sync_all() reaches it.
+ */
 void spt_cpu_set_frozen(bool frozen);
 void spt_cpu_add_pauses(int count);
 bool spt_is_paused(void);

@@ -11,7 +11,10 @@
 #include "core/trace.h"
 #include "sideband/sideband.h"
 
-/* The file is made of windows: first the selected CPU's ring, then each CPU's in turn. */
+/*
+ * For mmap(), the file is divided into windows of 2^WINDOW_SHIFT bytes.  The first has the selected
+ * CPU's ring, and window n + 1 has the ring of CPU n.
+ */
 #define WINDOW_SHIFT 40
 
 /* The sizes of the structures' first versions; no caller has a smaller one. */
@@ -32,7 +35,7 @@ struct spt_client {
 	struct simple_pt_refusal refusal;
 };
 
-/* Returns the size that the caller claims for its structure, or an error. */
+/* Returns the size field of the caller's structure, or an error. */
 static long get_size(const void __user *argument, size_t min_size)
 {
 	u64 size;
@@ -44,7 +47,10 @@ static long get_size(const void __user *argument, size_t min_size)
 	return size > PAGE_SIZE ? -E2BIG : size;
 }
 
-/* @reply, like every structure of the interface, begins with its size. */
+/*
+ * Copies as much of @reply as the caller's structure holds, and zeroes any excess.  Like every
+ * structure of the interface, @reply begins with its size.
+ */
 static long put_reply(void __user *argument, void *reply, size_t known_size, size_t min_size)
 {
 	long size = get_size(argument, min_size);
@@ -272,7 +278,7 @@ static long change_trace(struct file *file, unsigned int request, unsigned long 
 	}
 }
 
-/* The requests that change the trace explain themselves when they fail. */
+/* Makes a request that changes the trace, and keeps any error text for SIMPLE_PT_GET_REFUSAL. */
 static long control(struct file *file, unsigned int request, unsigned long value)
 {
 	struct spt_client *client = file->private_data;
@@ -303,7 +309,7 @@ static long get_global_id(unsigned long tid)
 	return id ?: -ESRCH;
 }
 
-/* No ring reaches 2 GiB, so both answers fit. */
+/* A ring is smaller than 2 GiB, so its size and offset fit in 32 bits. */
 static long get_size_or_offset(struct spt_client *client, unsigned int request, u32 __user *answer)
 {
 	struct simple_pt_status status;
@@ -384,7 +390,7 @@ static __poll_t spt_poll(struct file *file, poll_table *table)
 	return events;
 }
 
-/* A mapping holds the file, and the file holds the module. */
+/* A mapping keeps the file open, and so keeps the module loaded. */
 static int spt_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct spt_client *client = file->private_data;

@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Holding all CPUs still: a freeze, which an event causes, and a pause, which is asked for.
+ * Turns the trace off on all CPUs while it stays started.  A freeze is caused by a trigger, and
+ * lasts until the trace is re-armed.  A pause is requested by a reader, or for a suspend.
  *
  *          start          spt_freeze()
  *     OFF <-----> WAITING ------------> FREEZING --> FROZEN
  *          stop      ^----------------------------------'
  *                                re-arm
  *
- * The first event to leave WAITING owns the description of the freeze until it is FROZEN.
- * Functions that do not allow any context run under trace.c's mutex, except those of pauses.
+ * Several events may race to freeze the trace.  The one that changes the phase to FREEZING
+ * describes itself in "latest", and then sets FROZEN.  The others count as missed.
+ *
+ * Context: unless it says otherwise, a function is called with trace.c's mutex held.
  */
 #include <linux/ptrace.h>
 #include <linux/random.h>
@@ -33,30 +36,32 @@ static struct simple_pt_state latest;
 static u64 rearmed_ns;
 static bool has_run;
 
-/* Any context, like the next three. */
+/* Context: any. */
 bool spt_is_frozen(void)
 {
 	return atomic_read(&phase) >= FREEZING;
 }
 
+/* Whether the trace is frozen, and the cause has been recorded.  Context: any. */
 bool spt_freeze_is_complete(void)
 {
 	/* Pairs with spt_freeze(). */
 	return atomic_read_acquire(&phase) == FROZEN;
 }
 
-/* Has a freeze ended since @time_ns, on the clock of ktime_get_mono_fast_ns()? */
+/* Whether a freeze has ended since @time_ns, a ktime_get_mono_fast_ns().  Context: any. */
 bool spt_frozen_since(u64 time_ns)
 {
 	return time_ns < READ_ONCE(rearmed_ns);
 }
 
+/* Context: any. */
 void spt_freeze_count_missed(u64 hits)
 {
 	atomic64_add(hits, &missed);
 }
 
-/* Any context. */
+/* Writes the ftrace event that says whether the trace now runs.  Context: any. */
 static void announce(void)
 {
 	if (atomic_read(&phase) == WAITING && !spt_is_paused()) {
@@ -67,13 +72,13 @@ static void announce(void)
 	}
 }
 
-/* False while a trace that was started during a pause has nothing in it.  Any context. */
+/* False if the trace has been paused ever since its start, and so is empty.  Context: any. */
 bool spt_has_run(void)
 {
 	return READ_ONCE(has_run);
 }
 
-/* Stops this CPU at once, and the others within an IPI.  Takes no lock; any context. */
+/* Stops this CPU's trace at once, and the others' with an IPI.  Takes no lock.  Context: any. */
 void spt_freeze(unsigned int event, unsigned int trigger, u64 value)
 {
 	struct spt_task_ids ids;
@@ -107,7 +112,7 @@ void spt_freeze(unsigned int event, unsigned int trigger, u64 value)
 	local_irq_restore(flags);
 }
 
-/* Adds the instruction to a freeze that @event has caused on this CPU.  Any context. */
+/* Records the faulting @address, if @event has frozen the trace on this CPU.  Context: any. */
 void spt_freeze_locate(unsigned int event, unsigned long address)
 {
 	if (spt_freeze_is_complete() && latest.event == event && !latest.address &&
@@ -115,13 +120,17 @@ void spt_freeze_locate(unsigned int event, unsigned long address)
 		WRITE_ONCE(latest.address, address);
 }
 
-/* For a crash, which can neither wait for it to hold still nor take a lock. */
+/*
+ * The record of the latest freeze, which may be half written.  It is for a crash, which can neither
+ * wait nor take a lock.
+ * Context: any.
+ */
 const struct simple_pt_state *spt_freeze_latest(void)
 {
 	return &latest;
 }
 
-/* No CPU is armed yet. */
+/* Called before any CPU is armed. */
 void spt_freeze_start(void)
 {
 	latest = (struct simple_pt_state){ .size = sizeof(latest), .id = get_random_u64() };
@@ -132,7 +141,7 @@ void spt_freeze_start(void)
 	announce();
 }
 
-/* No CPU is armed any more.  A freeze stays, for its reader to find. */
+/* Called after all CPUs are disarmed.  A frozen trace stays frozen, so a reader sees why. */
 void spt_freeze_stop(void)
 {
 	atomic_cmpxchg(&phase, WAITING, OFF);
@@ -156,11 +165,11 @@ void spt_freeze_describe(struct simple_pt_state *state)
 {
 	bool frozen;
 
-	/* An event may overwrite the description while it is copied, but only once. */
+	/* A freeze may overwrite the record while we copy it.  That happens once at most. */
 	do {
 		frozen = spt_freeze_is_complete();
 		*state = latest;
-		/* The copy comes before the second look. */
+		/* Finish the copy before reading the phase again. */
 		smp_rmb();
 	} while (!frozen && spt_is_frozen());
 
@@ -171,7 +180,10 @@ void spt_freeze_describe(struct simple_pt_state *state)
 	}
 }
 
-/* Pauses nest, and concern whichever trace runs.  On return all trace is in the rings. */
+/*
+ * Pauses whichever trace runs; pauses nest.  On return all trace is in the rings.
+ * Context: process; the mutex is not needed.
+ */
 void spt_pause(void)
 {
 	spt_cpu_add_pauses(1);
@@ -179,6 +191,7 @@ void spt_pause(void)
 	announce();
 }
 
+/* Context: process; the mutex is not needed. */
 void spt_resume(void)
 {
 	spt_cpu_add_pauses(-1);

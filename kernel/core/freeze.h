@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Holding all CPUs still.  freeze.c says in which contexts. */
+/* Freezing and pausing the trace on all CPUs.  The calling contexts are given in freeze.c. */
 #ifndef SPT_FREEZE_H
 #define SPT_FREEZE_H
 

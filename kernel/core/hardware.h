@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* All that the core and a kind of trace hardware know of each other. */
+/* The interface between the core and a hardware back end. */
 #ifndef SPT_HARDWARE_H
 #define SPT_HARDWARE_H
 
@@ -9,20 +9,20 @@
 
 #define SPT_MAX_REGION_SIZE ((u64)MAX_ORDER_NR_PAGES << PAGE_SHIFT)
 
-/* The hardware asks for service about this often in each lap of a ring. */
+/* The hardware interrupts about this often in each pass through a ring. */
 #define SPT_SERVICES_PER_LAP 8
 
-/* Enough bytes of trace to know a sync point by. */
+/* The number of bytes that is enough to recognise a sync point. */
 #define SPT_SYNC_WINDOW 16
 
-/* Physically contiguous, and aligned to its size. */
+/* A part of a buffer that is physically contiguous, and aligned to its size. */
 struct spt_region {
 	u8 *bytes;
 	phys_addr_t address;
 };
 
 /**
- * struct spt_buffer - memory that the hardware goes round and round in
+ * struct spt_buffer - a circular buffer that the hardware writes
  * @size: in bytes
  * @written: bytes produced up to the latest disable; modulo @size, where the next one goes
  * @laps_unknown: @written may be short by a multiple of @size
@@ -57,9 +57,9 @@ static inline size_t spt_region_size(const struct spt_buffer *buffer)
  * @config: accepted for this CPU
  * @buffer: where the trace goes
  * @limit: a position that must not be passed, or 0.  It is at the end of a region, more than a
- *	region and at most a lap ahead.  The hardware asks for service a region before it.
+ *	region and at most a lap ahead.  The hardware interrupts a region before it.
  * @range_first: the virtual address at which each of @config's ranges begins
- * @range_last: and at which it ends
+ * @range_last: the address of each range's last byte
  */
 struct spt_stretch {
 	const struct simple_pt_config *config;
@@ -93,15 +93,15 @@ enum spt_ending {
  * @can_match: Tells whether a range may begin or end at @address.  Any context.
  * @attach_buffer: Prepares a buffer for the CPU that @caps describes.  May sleep.
  * @detach_buffer: Undoes @attach_buffer, for a buffer that is not enabled.  May sleep.
- * @open: Comes before a trace: hooks up interrupts, and takes what else it needs.  May sleep.
+ * @open: Called before a trace, to set up interrupts and other resources.  May sleep.
  * @close: Undoes @open.  May sleep.
- * @prepare_cpu: Comes before the calling CPU's first @enable; with @force, it stops whoever is
+ * @prepare_cpu: Called before this CPU's first @enable; with @force, it stops whoever is
  *	tracing.  Interrupts are off.
- * @set_thread: Optional: the calling CPU, which is armed, goes on with the thread @tid.  Interrupts
- *	are off.
+ * @set_thread: Optional: the calling CPU, which is armed, runs the thread @tid from now on.
+ *	Interrupts are off.
  * @in_use: Tells whether the calling CPU is tracing, for anyone.  Same context as @enable.
- * @enable: Starts the calling CPU, which is not in use, at the buffer's position.  The trace goes
- *	on with a point that a decoder can start from, and with a timestamp if those are on.
+ * @enable: Starts the calling CPU, which is not in use, at the buffer's position.  The new
+ *	trace begins with a sync point, and with a timestamp if those are on.
  *	Returns the value for simple_pt_status.control.  Interrupts are off; may run in an NMI.
  * @disable: Undoes @enable, leaving the hardware as it was found.  Makes the trace visible to
  *	all CPUs, then updates the buffer's position; if CPUs share the buffer, the last of them
@@ -132,7 +132,7 @@ struct spt_hardware {
 /* Defined by the one hardware folder that Kbuild picks for the architecture. */
 extern const struct spt_hardware spt_hardware;
 
-/* What the hardware may ask of the core, in any context.  This is in cpu.c. */
+/* The back end calls this from its interrupt handler.  It is in cpu.c. */
 void spt_cpu_service_interrupt(unsigned long address);
 
 static inline bool spt_config_names_no_cpu(const struct simple_pt_config *config)
@@ -147,7 +147,7 @@ static inline bool spt_config_has_cpu(const struct simple_pt_config *config, uns
 	return spt_config_names_no_cpu(config);
 }
 
-/* Puts the reason for @error into words, and returns @error. */
+/* Writes the reason for @error into @why, and returns @error.  Context: any. */
 __printf(3, 4) int spt_refuse(struct simple_pt_refusal *why, int error, const char *format, ...);
 
 #endif

@@ -44,7 +44,10 @@ void spt_hook_detach(struct spt_hook *hook)
 	hook->tracepoint = NULL;
 }
 
-/* A disabled kprobe patches nothing.  Its address is looked up even if it is then refused. */
+/*
+ * Tests whether @probe can be registered, without patching any code.  That also sets @probe->addr,
+ * even if the place is refused.
+ */
 static int try_kprobe(struct kprobe *probe)
 {
 	int error;
@@ -67,7 +70,7 @@ static unsigned long find_symbol(const char *name)
 	try_kprobe(&probe);
 	if (!probe.addr)
 		return 0;
-	/* A kprobe steps over the landing pad at the start of a function. */
+	/* kprobes skips the ENDBR at a function's start, so subtract the offset that it added. */
 	sprint_symbol(text, (unsigned long)probe.addr);
 	plus = strchr(text, '+');
 	if (!plus || sscanf(plus, "+%lx/", &offset) != 1)
@@ -75,7 +78,7 @@ static unsigned long find_symbol(const char *name)
 	return (unsigned long)probe.addr - offset;
 }
 
-/* Changes @text. */
+/* Overwrites parts of @text. */
 static int parse_address(char *text, u64 *address, struct simple_pt_refusal *why)
 {
 	const char *name = isdigit(text[0]) ? NULL : strsep(&text, "+");
@@ -94,7 +97,10 @@ static int parse_address(char *text, u64 *address, struct simple_pt_refusal *why
 	return 0;
 }
 
-/* Takes a number or "symbol[+offset]".  With @for_probe, a kprobe must fit there unless it is 0. */
+/*
+ * Parses a number or "symbol[+offset]".  With @for_probe, the address must be 0 or a place where a
+ * kprobe can go.
+ */
 int spt_parse_address(const char *text, bool for_probe, u64 *address, struct simple_pt_refusal *why)
 {
 	char *copy = kstrdup(text, GFP_KERNEL);
@@ -114,7 +120,7 @@ int spt_parse_address(const char *text, bool for_probe, u64 *address, struct sim
 	return 0;
 }
 
-/* Few kernels keep a module's build ID, but its note is always among the read-only data. */
+/* Few kernels store a module's build ID, so this searches its read-only data for the note. */
 bool spt_find_build_id(const struct module *module, u8 id[SPT_BUILD_ID_SIZE])
 {
 	static const struct {

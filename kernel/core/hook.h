@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* How the module learns of what the rest of the kernel does. */
+/* The module's probes on tracepoints and on kernel functions. */
 #ifndef SPT_HOOK_H
 #define SPT_HOOK_H
 
@@ -22,8 +22,9 @@ struct spt_hook {
 };
 
 /*
- * Under control-flow integrity, calling a probe of another type than its tracepoint's is an oops.
- * With this, it does not compile.  It needs the tracepoint's header.
+ * Initialises a struct spt_hook.  Under control-flow integrity, the kernel oopses if a probe's type
+ * differs from its tracepoint's, so this macro makes that a compile error.  Include the
+ * tracepoint's header first.
  */
 #define SPT_ORDERED_HOOK(tracepoint, function, its_data, its_order)                         \
 	{                                                                                   \
@@ -39,7 +40,7 @@ struct spt_hook {
 enum {
 	SPT_PROBES_PERF = BIT(0),	 /* giving way to perf's driver */
 	SPT_PROBES_MAPPINGS = BIT(1),	 /* code that processes map */
-	SPT_PROBES_MOVES = BIT(2),	 /* and that they move */
+	SPT_PROBES_MOVES = BIT(2),	 /* code that they move with mremap() */
 	SPT_PROBES_CRASHES = BIT(3),	 /* freezing before a crash is handled */
 	SPT_PROBES_KERNEL_TEXT = BIT(4), /* changes to the kernel's code */
 	SPT_PROBES_PTTP = BIT(5),	 /* simple-pt's mmap_cr3, which needs no trace */

@@ -4,7 +4,8 @@
  * that the kernel lacks.  No other file knows these functions or their arguments, so this is the
  * one to check against a new kernel.
  *
- * The handlers may count as NMIs, and preemption is off in them.
+ * Context: the handlers run with preemption off.  The kernel treats a kprobe's breakpoint as an
+ * NMI, so they take no lock and allocate nothing.
  */
 #include <linux/kprobes.h>
 
@@ -30,7 +31,7 @@ static int on_pttp_mapping(struct kprobe *probe, struct pt_regs *regs)
 	return 0;
 }
 
-/* mremap does not.  It begins a move with copy_vma(&vma, address, length, page offset). */
+/* mremap does not tell perf.  Each move begins with copy_vma(&vma, address, length, pgoff). */
 static int on_move(struct kprobe *probe, struct pt_regs *regs)
 {
 	struct vm_area_struct **vma = POINTER(0);
@@ -47,7 +48,7 @@ static int on_patch(struct kprobe *probe, struct pt_regs *regs)
 }
 
 #ifdef CONFIG_BPF_JIT
-/* Unlike its symbols, bpf_arch_text_copy(to, from, size) also has seccomp's classic programs. */
+/* bpf_arch_text_copy(to, from, size) installs all JIT code, even seccomp's, which has no symbol. */
 static int on_bpf_code(struct kprobe *probe, struct pt_regs *regs)
 {
 	spt_text_note_bpf_code(NUMBER(0), POINTER(1), NUMBER(2), false);
@@ -82,8 +83,9 @@ static int on_panic(struct kprobe *probe, struct pt_regs *regs)
 }
 
 /*
- * A CPU that has interrupts off hears of no freeze, but a panic stops it with an NMI.  And before
- * kdump the kernel stops only perf's trace, where ours would write into the memory that is saved.
+ * Stops the trace just before a CPU is halted, which is needed in two cases.  A CPU with interrupts
+ * off misses the IPI of a freeze, and a panic then halts it with an NMI.  And before kdump the
+ * kernel stops only perf's trace; ours would go on writing into the memory that is being saved.
  */
 static int __maybe_unused on_last_instant(struct kprobe *probe, struct pt_regs *regs)
 {
@@ -96,8 +98,9 @@ static int __maybe_unused on_last_instant(struct kprobe *probe, struct pt_regs *
 }
 
 /*
- * perf's driver believes the hardware to be its own, and would fault on registers that are in use.
- * Its add and del may have its start and stop inlined.  Interrupts are off in all four.
+ * perf's driver assumes that it alone uses the hardware, and would fault on writing registers while
+ * we trace.  All four of pt_event_add(), _del(), _start() and _stop() are probed, because the first
+ * two may have the others inlined.  Interrupts are off in all four.
  */
 static int __maybe_unused on_perf(struct kprobe *probe, struct pt_regs *regs)
 {
@@ -109,7 +112,7 @@ static int __maybe_unused on_perf(struct kprobe *probe, struct pt_regs *regs)
 #define NO_MAPPINGS "the code of programs could not be found"
 #define LATE_FREEZE "the handling of a crash may overwrite what led to it"
 
-/* Attaching one patches the kernel, so the one that would report that comes last. */
+/* Attaching a kprobe patches the kernel.  The probe that reports patches is therefore the last. */
 static const struct probe {
 	const char *function;
 	kprobe_pre_handler_t handler;
@@ -153,7 +156,7 @@ static_assert(ARRAY_SIZE(probes) <= BITS_PER_LONG);
 static struct kprobe kprobes[ARRAY_SIZE(probes)];
 static bool attached[ARRAY_SIZE(probes)];
 
-/* In reverse order, and with one wait for all their handlers. */
+/* Detaches the probes for @uses in reverse order, and waits just once for their handlers. */
 void spt_probes_detach(unsigned int uses)
 {
 	struct kprobe *leaving[ARRAY_SIZE(probes)];
@@ -169,8 +172,8 @@ void spt_probes_detach(unsigned int uses)
 }
 
 /*
- * Attaches the probes for @uses, or none.  Those that a trace can do without, which with @force
- * includes perf's, become bits in @missing if they do not fit.
+ * Attaches the probes for @uses.  If a required one fails, none stays attached.  An optional one
+ * that fails sets its bit in @missing.  With @force, the probes on perf's driver are optional.
  */
 int spt_probes_attach(unsigned int uses, bool force, unsigned long *missing,
 		      struct simple_pt_refusal *why)
@@ -205,7 +208,7 @@ int spt_probes_attach(unsigned int uses, bool force, unsigned long *missing,
 	return 0;
 }
 
-/* Puts one of the @missing probes into words: the one that @warning's index counts to. */
+/* Writes the text of the warning for one of the @missing probes, chosen by @warning->index. */
 int spt_probes_describe(unsigned long missing, struct simple_pt_warning *warning)
 {
 	u64 count = 0;

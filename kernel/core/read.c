@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What a reader asks of a ring: its next piece.  See also stream.c. */
+/* SIMPLE_PT_READ: tells a reader which part of a ring to read next.  See also stream.c. */
 #include <linux/cpu.h>
 
 #include "core/cpu.h"
@@ -11,7 +11,7 @@ struct reading {
 	struct simple_pt_read *read;
 };
 
-/* Runs while the ring is still, with interrupts off. */
+/* Context: interrupts off, while the ring's CPU is not tracing. */
 static void close_gap_if_reached(void *data)
 {
 	const struct reading *reading = data;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Who may ask, and why a request fails. */
+/* The permission check, and the texts that explain a failed request. */
 #include <linux/capability.h>
 #include <linux/security.h>
 
 #include "core/core.h"
 
-/* Any context. */
+/* Context: any. */
 int spt_refuse(struct simple_pt_refusal *why, int error, const char *format, ...)
 {
 	va_list arguments;
@@ -16,7 +16,7 @@ int spt_refuse(struct simple_pt_refusal *why, int error, const char *format, ...
 	return error;
 }
 
-/* A trace shows what every process and the kernel do, so the rules are perf's. */
+/* A trace reveals what every process and the kernel do, so this demands the same as perf. */
 int spt_check_access(void)
 {
 	if (!perfmon_capable())

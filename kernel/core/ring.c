@@ -8,7 +8,7 @@
 #include "core/ring.h"
 #include "simple-pt/knobs.h"
 
-/* Large enough that counting lost trace does not take a storm of interrupts. */
+/* A smaller spill buffer would interrupt too often while it counts lost trace. */
 #define SPILL_SIZE SZ_512K
 
 static void ring_free(struct spt_ring *ring)
@@ -85,7 +85,7 @@ int spt_rings_add_cpu(struct spt_rings *rings, const struct spt_setup *setup, un
 	return 0;
 }
 
-/* Returns NULL if @cpu has no ring.  Any context. */
+/* Returns NULL if @cpu has no ring.  Context: any. */
 struct spt_ring *spt_rings_find(struct spt_rings *rings, u64 cpu)
 {
 	if (cpu >= nr_cpu_ids)
@@ -138,7 +138,7 @@ struct spt_rings *spt_rings_create(const struct spt_setup *setup, struct simple_
 	return rings;
 }
 
-/* Would the rings of @one do for @other? */
+/* Whether rings that were made for @one can be reused for @other. */
 bool spt_rings_interchangeable(const struct spt_setup *one, const struct spt_setup *other)
 {
 	u64 differences = one->config.flags ^ other->config.flags;
@@ -172,7 +172,7 @@ static void rewind_buffer(struct spt_buffer *buffer)
 	buffer->laps_unknown = false;
 }
 
-/* Zeroes the ring too: old clients take anything else after the write offset for a wrap. */
+/* Also zeroes the memory.  simple-pt's tools assume a wrap if they find data after the offset. */
 static void ring_empty(struct spt_ring *ring)
 {
 	if (ring->buffer->written || ring->interruptions || ring->errors)

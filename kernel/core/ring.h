@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The memory that trace goes into. */
+/* Rings, the buffers that they consist of, and streams. */
 #ifndef SPT_RING_H
 #define SPT_RING_H
 
@@ -16,13 +16,13 @@ struct spt_setup;
  * @buffer: what readers map
  * @spill: only for streams: takes the trace that @buffer has no room for, so that it is counted
  * @consumed: the position before which a stream's reader is done; written by the reader
- * @loss: SIMPLE_PT_LOSS_*: a stream has a gap at its end, which the reader has yet to hear of
- * @spilled: bytes in @spill that the reader has heard of
+ * @loss: SIMPLE_PT_LOSS_*: a stream has a gap at its end, not yet reported to the reader
+ * @spilled: bytes in @spill that have been reported to the reader
  * @interruptions: see struct simple_pt_status
  * @errors: see struct simple_pt_status
  * @overflows: see struct simple_pt_status
  * @control: see struct simple_pt_status
- * @nr_cpus: that have this ring
+ * @nr_cpus: how many CPUs share this ring
  * @halted: the CPU has run into a stop range
  */
 struct spt_ring {
@@ -39,7 +39,7 @@ struct spt_ring {
 	bool halted;
 };
 
-/* A ring for each chosen CPU that has been online since they were made.  They are only added. */
+/* A ring for each chosen CPU.  One is added when a CPU comes online, and none is ever removed. */
 struct spt_rings {
 	struct kref users;
 	struct spt_ring *of_cpu[];

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Takes hold of the tasks and the files that a configuration names, while its caller is there. */
+/*
+ * Takes references to the tasks, the cgroup and the files that a configuration names.  That must
+ * happen in the caller's context, where its IDs and descriptors have their meaning.
+ */
 #include <linux/cgroup.h>
 #include <linux/file.h>
 #include <linux/pid.h>
@@ -9,7 +12,7 @@
 #include "core/config.h"
 #include "simple-pt/knobs.h"
 
-/* A regular file cannot be this device, which would then never be closed. */
+/* Only regular files are taken.  A reference to our own device would keep it open for ever. */
 static int hold_file(struct file **file, u64 fd, struct simple_pt_refusal *why)
 {
 	*file = fd <= INT_MAX ? fget(fd) : NULL;
@@ -62,13 +65,13 @@ static int hold_process(struct spt_setup *setup, const struct spt_setup *previou
 		return 0;
 	if (pid < PID_MAX_LIMIT)
 		setup->process = setup->of_knobs ? get_process_of(pid) : find_get_pid(pid);
-	/* The end of cr3_filter's process must not jam the other knobs. */
+	/* If cr3_filter's process has exited, writes to the other knobs must still succeed. */
 	if (!setup->process && setup->of_knobs && previous && previous->config.pid == pid)
 		setup->process = get_pid(previous->process);
 	return setup->process ? 0 : spt_refuse(why, -ESRCH, "there is no process %llu", pid);
 }
 
-/* The task is held rather than its ID, which an exec changes. */
+/* Keeps a reference to the task itself, because an exec may change its ID. */
 static int hold_thread(struct spt_setup *setup, struct simple_pt_refusal *why)
 {
 	u64 tid = setup->config.tid;
@@ -143,7 +146,7 @@ void spt_setup_free(struct spt_setup *setup)
 	kfree(setup);
 }
 
-/* Any context. */
+/* Whether the rings are in memory that was reserved at boot.  Context: any. */
 bool spt_setup_uses_reserved(const struct spt_setup *setup)
 {
 	return setup->of_knobs && (setup->config.flags & SIMPLE_PT_SINGLE_RANGE) &&

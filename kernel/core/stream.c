@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Handing trace to a reader while more is made.
+ * Streams: rings that are read while the trace runs.
  *
- * A stream never overwrites what has not been read.  When its ring is nearly full, or trace goes
- * missing for another reason, a gap opens: the CPU goes on in the spill buffer, which nobody reads
- * but which counts the bytes.  The gap closes when the reader has come to it.  So a ring has one
- * gap at most, always at its end, and losses need no queue that could itself overflow.
+ * A stream never overwrites unread trace.  When its ring is nearly full, or trace is lost for
+ * another reason, a gap begins: the CPU then writes to the spill buffer, which nobody reads and
+ * which only counts the lost bytes.  The gap ends when the reader has read everything before it.
+ * So a ring has one gap at most, always at its end, and losses need no queue that could itself
+ * overflow.
  */
 #include <linux/irq_work.h>
 
@@ -20,15 +21,15 @@ static void on_wake_work(struct irq_work *work)
 
 static DEFINE_IRQ_WORK(wake_work, on_wake_work);
 
-/* Any context. */
+/* Context: any. */
 void spt_wake_readers(void)
 {
-	/* Its barrier pairs with spt_stream_wait(). */
+	/* The barrier in wq_has_sleeper() pairs with spt_stream_wait(). */
 	if (wq_has_sleeper(&readers))
 		irq_work_queue(&wake_work);
 }
 
-/* For poll(), before it looks at the rings. */
+/* poll() calls this before it looks at the rings. */
 void spt_stream_wait(struct file *file, poll_table *table)
 {
 	poll_wait(file, &readers, table);
@@ -41,7 +42,7 @@ void spt_stream_exit(void)
 	irq_work_sync(&wake_work);
 }
 
-/* Any context. */
+/* Context: any. */
 bool spt_stream_needs_reader(const struct spt_ring *ring)
 {
 	u64 unread = READ_ONCE(ring->buffer->written) - READ_ONCE(ring->consumed);
@@ -50,13 +51,14 @@ bool spt_stream_needs_reader(const struct spt_ring *ring)
 	       (READ_ONCE(ring->loss) || unread >= ring->buffer->size / SPT_SERVICES_PER_LAP);
 }
 
-/* This and the next two run on the ring's CPU while it is disabled, in any context. */
+/* Context: any, on the ring's CPU while its trace is disabled. */
 void spt_stream_note_progress(const struct spt_ring *ring)
 {
 	if (spt_stream_needs_reader(ring))
 		spt_wake_readers();
 }
 
+/* Begins a gap, or adds to its @reasons.  Context: as for spt_stream_note_progress(). */
 void spt_stream_note_loss(struct spt_ring *ring, u64 reasons)
 {
 	if (!ring->spill)
@@ -65,7 +67,10 @@ void spt_stream_note_loss(struct spt_ring *ring, u64 reasons)
 	spt_wake_readers();
 }
 
-/* Decides where the next stretch goes, and how far. */
+/*
+ * Chooses the buffer for the next stretch, and the position at which that must stop.
+ * Context: as for spt_stream_note_progress().
+ */
 void spt_stream_aim(struct spt_ring *ring, struct spt_stretch *stretch)
 {
 	struct spt_buffer *buffer = ring->buffer;
@@ -79,7 +84,7 @@ void spt_stream_aim(struct spt_ring *ring, struct spt_stretch *stretch)
 
 	/* Pairs with read_stream(). */
 	limit = round_down(smp_load_acquire(&ring->consumed) + buffer->size, region_size);
-	/* The last region is for the trace that is made while an interrupt is on its way. */
+	/* Keep one region free for the trace that is written until the interrupt arrives. */
 	if (!ring->loss && buffer->written + region_size < limit) {
 		stretch->limit = limit;
 		return;

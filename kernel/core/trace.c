@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Ownership, and the life of a trace.
+ * Configures, starts and stops a trace, and decides who owns it.
  *
- * The knobs always have a configuration and rings, and own the hardware while they are started.
- * A descriptor owns it from its first configuration until it is closed.  It brings rings of its
- * own, so what the knobs recorded earlier is there again afterwards.
+ * There are two traces, of which one at most runs.  The knobs' trace always has a configuration and
+ * rings, and owns the hardware while it is started.  A descriptor's trace owns the hardware from
+ * its first configuration until the descriptor is closed.  It has its own rings, so whatever the
+ * knobs' trace recorded earlier is still there afterwards.
  */
 #include <linux/cpu.h>
 #include <linux/module.h>
@@ -31,8 +32,8 @@ struct spt_trace {
 };
 
 /*
- * Changing the traces takes the mutex.  It also takes the CPU hotplug lock, for the sake of the
- * hotplug callbacks, and view_lock, for the sake of spt_trace_view().
+ * trace_mutex protects both traces.  Two kinds of reader cannot take it, so a writer also takes
+ * their locks: the CPU hotplug lock for the hotplug callbacks, and view_lock for spt_trace_view().
  */
 static DEFINE_MUTEX(trace_mutex);
 static DEFINE_SPINLOCK(view_lock);
@@ -42,7 +43,7 @@ static u64 starts; /* see struct simple_pt_state */
 static bool shutting_down;
 static enum cpuhp_state hotplug_state;
 
-/* The one trace that may run, and that readers see. */
+/* The current trace: the only one that may run, and the one that readers see. */
 static struct spt_trace *front_trace(void)
 {
 	return descriptor_trace.owner ? &descriptor_trace : &knob_trace;
@@ -55,7 +56,7 @@ static u64 flags_of(const struct spt_trace *trace)
 	       (spt_is_paused() ? SIMPLE_PT_STATUS_PAUSED : 0);
 }
 
-/* The caller puts @view->rings.  Does not sleep. */
+/* The caller must put @view->rings.  Context: process; does not sleep. */
 void spt_trace_view(struct spt_view *view)
 {
 	spin_lock(&view_lock);
@@ -98,7 +99,7 @@ int spt_trace_get_warning(struct simple_pt_warning *warning)
 	return error;
 }
 
-/* Interrupts are off. */
+/* Context: interrupts off. */
 static void arm_this_cpu(void *data)
 {
 	struct spt_trace *trace = data;
@@ -106,20 +107,20 @@ static void arm_this_cpu(void *data)
 	struct spt_ring *ring = spt_rings_find(trace->rings, cpu);
 	struct simple_pt_refusal why;
 
-	/* A CPU that was offline at the time has had no say in the configuration. */
+	/* The configuration was not checked against CPUs that were offline when it was made. */
 	if (!ring || spt_config_check_cpu(trace->setup, cpu, &why))
 		return;
 	spt_cpu_arm(ring, &trace->setup->config);
 	spt_follow_current();
 }
 
-/* Interrupts are off. */
+/* Context: interrupts off. */
 static void disarm_this_cpu(void *unused)
 {
 	spt_cpu_disarm();
 }
 
-/* Readers never see "stopped" while a CPU is armed. */
+/* The order of these steps ensures that readers never see "stopped" while a CPU is armed. */
 static void set_running(struct spt_trace *trace, bool running)
 {
 	cpus_read_lock();
@@ -133,7 +134,7 @@ static void set_running(struct spt_trace *trace, bool running)
 	cpus_read_unlock();
 }
 
-/* The CPUs are disarmed or frozen. */
+/* Lets CPUs that entered a stop range trace again.  All CPUs must be disarmed or frozen. */
 static void forget_stop_ranges(struct spt_rings *rings)
 {
 	unsigned int cpu;
@@ -147,8 +148,9 @@ static void forget_stop_ranges(struct spt_rings *rings)
 }
 
 /*
- * No descriptor holds the module for a detached trace, so the trace does.  One that the start knob
- * began does not: simple-pt's scripts unload the module while it traces.
+ * A detached trace has no open descriptor to keep the module loaded, so it takes a reference
+ * itself.  A trace begun by the start knob does not, because simple-pt's scripts unload the module
+ * while it traces.
  */
 static bool holds_module(const struct spt_trace *trace)
 {
@@ -162,7 +164,7 @@ static int attach_probes(struct spt_trace *trace, struct simple_pt_refusal *why)
 
 	if (spt_mappings_are_reported())
 		uses |= SPT_PROBES_MOVES;
-	/* Handling a crash adds nothing to a trace of user space. */
+	/* A crash handler cannot overwrite a trace of user space alone, so that needs no probes. */
 	if (flags & SIMPLE_PT_KERNEL)
 		uses |= SPT_PROBES_CRASHES;
 	if (spt_text_is_reported())
@@ -170,7 +172,7 @@ static int attach_probes(struct spt_trace *trace, struct simple_pt_refusal *why)
 	return spt_probes_attach(uses, flags & SIMPLE_PT_FORCE, &trace->missing_probes, why);
 }
 
-/* Attaching probes takes the CPU hotplug lock, so it must not be held. */
+/* The caller holds trace_mutex, but not the CPU hotplug lock, which attaching a probe takes. */
 static int start(struct spt_trace *trace, bool append, struct simple_pt_refusal *why)
 {
 	const struct simple_pt_config *config = &trace->setup->config;
@@ -222,7 +224,7 @@ close_hardware:
 	return error;
 }
 
-/* A crash still finds the rings. */
+/* Undoes start(), except that the crash handlers can still reach the rings. */
 static void interrupt(struct spt_trace *trace)
 {
 	set_running(trace, false);
@@ -233,7 +235,9 @@ static void interrupt(struct spt_trace *trace)
 	spt_triggers_detach();
 	spt_follow_stop();
 	spt_hardware.close();
-	/* The module cannot go under the caller, who holds the device or is writing a knob. */
+	/*
+	 * This is safe: the caller has the device open or is writing a knob, so the module stays.
+	 */
 	if (holds_module(trace))
 		module_put(THIS_MODULE);
 }
@@ -286,7 +290,10 @@ static void free_trace(struct spt_trace *trace)
 	spt_setup_free(trace->setup);
 }
 
-/* Makes @next, which has a setup, take the place of @trace; @next then holds what is left over. */
+/*
+ * Replaces @trace by @next, which has a setup but no rings yet.  On success, @next holds the old
+ * setup and rings, for the caller to free.
+ */
 static int install(struct spt_trace *trace, struct spt_trace *next, struct simple_pt_refusal *why)
 {
 	struct spt_rings *rings = trace->rings;
@@ -297,7 +304,7 @@ static int install(struct spt_trace *trace, struct spt_trace *next, struct simpl
 		rings = spt_rings_create(next->setup, why);
 		if (IS_ERR(rings))
 			return PTR_ERR(rings);
-		/* A freeze describes the rings that readers have seen until now. */
+		/* Any freeze was about the old rings, so forget it. */
 		spt_freeze_rearm(false);
 	}
 	next->rings = rings;
@@ -316,7 +323,10 @@ static int configure_stopped(struct spt_trace *trace, struct spt_trace *next,
 	return error;
 }
 
-/* simple-pt's scripts turn knobs while they trace.  The rings keep what they hold. */
+/*
+ * Restarts the trace with a new configuration, and keeps what the rings hold.  simple-pt's scripts
+ * change knobs while they trace.  On failure, the old configuration is restarted.
+ */
 static int configure_running(struct spt_trace *trace, struct spt_trace *next,
 			     struct simple_pt_refusal *why)
 {
@@ -419,7 +429,7 @@ int spt_trace_freeze(struct simple_pt_refusal *why)
 	return error;
 }
 
-/* The knobs' trace is anyone's. */
+/* Whether another descriptor owns the trace.  Anyone may read and re-arm the knobs' trace. */
 static bool belongs_to_another(const struct file *caller)
 {
 	return descriptor_trace.owner && descriptor_trace.owner != caller;
@@ -490,7 +500,10 @@ static void give_ring(struct spt_trace *trace, unsigned int cpu)
 		pr_warn("CPU %u will not be traced: %s\n", cpu, why.reason);
 }
 
-/* Runs on @cpu.  Never fails: a CPU that cannot be traced is still of use to the machine. */
+/*
+ * Never fails, so that a CPU that cannot be traced still comes online.
+ * Context: process, bound to @cpu.
+ */
 static int cpu_arrives(unsigned int cpu)
 {
 	struct spt_trace *trace = front_trace();
@@ -506,7 +519,10 @@ static int cpu_arrives(unsigned int cpu)
 	return 0;
 }
 
-/* Runs on @cpu.  Its ring stays, to be read, or continued when the CPU returns. */
+/*
+ * The ring stays: it can be read, and the CPU continues it when it returns.
+ * Context: process, bound to @cpu.
+ */
 static int cpu_leaves(unsigned int cpu)
 {
 	spt_cpu_leave();
@@ -523,7 +539,7 @@ static int stop_for_reboot(struct notifier_block *block, unsigned long action, v
 	return NOTIFY_DONE;
 }
 
-/* A sleeping machine forgets the registers, and hibernation must not copy memory that changes. */
+/* Suspend loses the registers, and hibernation must not copy memory while the trace changes it. */
 static int pause_for_sleep(struct notifier_block *block, unsigned long action, void *unused)
 {
 	static bool paused; /* the notifications come one at a time */
@@ -541,7 +557,7 @@ static int pause_for_sleep(struct notifier_block *block, unsigned long action, v
 static struct notifier_block reboot_notifier = { .notifier_call = stop_for_reboot };
 static struct notifier_block sleep_notifier = { .notifier_call = pause_for_sleep };
 
-/* Any context. */
+/* Context: any. */
 static void freeze_at_stop_range(void)
 {
 	spt_freeze(SIMPLE_PT_ON_STOP_RANGE, 0, 0);

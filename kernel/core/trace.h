@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The trace as its owner and its readers see it. */
+/* The operations on a trace, for its owner and its readers. */
 #ifndef SPT_TRACE_H
 #define SPT_TRACE_H
 
 #include "core/ring.h"
 
-/* A consistent picture of the trace that readers see.  It holds a reference to @rings. */
+/* A consistent snapshot of the current trace's rings and flags.  It holds a reference to @rings. */
 struct spt_view {
 	struct spt_rings *rings;
 	u64 flags; /* SIMPLE_PT_STATUS_* */
 };
 
-/* The owner, in the functions below, of a trace that belongs to no descriptor. */
+/* Passed as @owner for the trace of the module's parameters, which no descriptor owns. */
 #define SPT_KNOBS NULL
 
 /* device.c */

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Keeps the trace of a kernel that oopses or panics.
+ * Keeps the trace when the kernel oopses or panics.
  *
- * Handling a crash takes far more branches than a ring may hold, and its notifiers come late, or
- * with kdump never.  So kprobes freeze the trace at the very beginning, and the notifiers print it.
- *
- * What runs in a crash takes no lock, allocates nothing and waits for no other CPU: any context.
+ * Handling a crash can take more branches than a ring holds.  The crash notifiers run late in that
+ * handling, and with kdump not at all.  So kprobes freeze the trace at the very beginning, and the
+ * notifiers only print it.
+ * Context: any, for all that runs in a crash.  It takes no lock, allocates nothing and waits for no
+ * other CPU.
  */
 #include <linux/kdebug.h>
 #include <linux/module.h>
@@ -16,9 +17,9 @@
 #include "core/freeze.h"
 #include "crash/crash.h"
 
-/* Stays through a change of configuration, while the trace is stopped for a moment. */
+/* Stays set while the trace is stopped for a moment to change its configuration. */
 static struct spt_rings __rcu *watched_rings;
-/* A stream loses nothing to an oops, and its reader wants it to go on. */
+/* False for a stream: an oops overwrites none of it, and its reader wants it to go on. */
 static bool freezes_at_oops;
 static unsigned int panic_psbs;
 /* The number of the latest freeze that has been printed in full. */
@@ -30,7 +31,7 @@ void spt_crash_note_oops(void)
 		spt_freeze(SIMPLE_PT_ON_OOPS, 0, 0);
 }
 
-/* Spares the count of missed hits, as each crash comes here more than once. */
+/* Each crash comes here more than once, and the repeats must not count as missed hits. */
 static void freeze_at(unsigned int event, unsigned long address)
 {
 	if (!spt_is_frozen())
@@ -76,7 +77,7 @@ static int on_die(struct notifier_block *block, unsigned long action, void *data
 	return NOTIFY_DONE;
 }
 
-/* The kprobe misses a panic in another kprobe's handler. */
+/* Freezes too, because the kprobe on panic() does not fire inside another kprobe's handler. */
 static int on_panic(struct notifier_block *block, unsigned long action, void *unused)
 {
 	spt_crash_note_panic();
@@ -86,7 +87,7 @@ static int on_panic(struct notifier_block *block, unsigned long action, void *un
 
 static struct notifier_block die_notifier = { .notifier_call = on_die, .priority = INT_MAX };
 
-/* Whoever reads a crash dump finds this on the kernel's list of notifiers. */
+/* A tool that reads a crash dump finds this index by walking the kernel's panic notifiers. */
 static struct {
 	struct notifier_block notifier;
 	struct simple_pt_index index;
@@ -115,7 +116,7 @@ static struct {
 	},
 };
 
-/* The rest may sleep.  This comes before the CPUs are armed. */
+/* Called before the CPUs are armed.  Context: process, as for the rest of this file. */
 void spt_crash_attach(struct spt_rings *rings, const struct simple_pt_config *config, bool append)
 {
 	WRITE_ONCE(printed_freeze, 0);
@@ -132,7 +133,7 @@ void spt_crash_detach(void)
 	spt_modules_stop();
 }
 
-/* The rings may be freed after a grace period. */
+/* The caller may free the rings after an RCU grace period. */
 void spt_crash_forget(void)
 {
 	RCU_INIT_POINTER(watched_rings, NULL);

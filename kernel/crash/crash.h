@@ -5,7 +5,7 @@
  *   crash.c     freezes it, and leaves an index for those who read a crash dump
  *   log.c       prints it
  *   modules.c   remembers the modules that came and went during it
- *   x86.c       says how the kernel has patched those
+ *   x86.c       describes how the kernel has patched those modules
  */
 #ifndef SPT_CRASH_H
 #define SPT_CRASH_H

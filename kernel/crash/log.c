@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Prints the ends of the rings to the kernel's log, in the form that simple-pt-crash.h describes.
- * Consoles lose and garble lines, so each says where it belongs and has a checksum.  simple-pt's
- * base64log.py skips both, because they are in angle brackets.
- *
- * Functions take any context, unless they say otherwise.
+ * Prints the end of each ring to the kernel's log, in the format of simple-pt-crash.h.  Consoles
+ * lose and garble lines, so each line has its position and a checksum.  Both are in angle brackets,
+ * which simple-pt's base64log.py skips.
+ * Context: any, unless a function says otherwise.
  */
 #include <linux/base64.h>
 #include <linux/crc32.h>
@@ -46,7 +45,7 @@ static __printf(3, 4) void print_line(const void *bytes, size_t size, const char
 	length += base64_encode(bytes, size, line + length, true, BASE64_STD);
 	/* Not pr_info(): old scripts look for the markers at the start of a line. */
 	_printk(KERN_INFO "%.*s<%08x>\n", length, line, crc32_be(~0, line, length));
-	/* A serial console takes ten milliseconds for it. */
+	/* A serial console takes ten milliseconds for each line. */
 	touch_nmi_watchdog();
 }
 
@@ -58,7 +57,7 @@ static u8 byte_at(const struct spt_buffer *buffer, u64 position)
 	return buffer->regions[offset / region_size].bytes[offset % region_size];
 }
 
-/* The position of the last sync point but @count - 1, or as far back as is allowed. */
+/* Goes back from @end by @count sync points, or as far as allowed, and returns the position. */
 static u64 find_start(const struct spt_buffer *buffer, u64 end, unsigned int count)
 {
 	u64 limit = end - min3(end, buffer->size, (u64)SIMPLE_PT_LOG_MAX_BYTES);
@@ -88,8 +87,10 @@ static void print_trace(const struct spt_buffer *buffer, u32 dump, unsigned int 
 }
 
 /*
- * CPUs may share a ring, which is filled when the last of them stops.  Its trace is printed with the
- * first, and has @psbs sync points for each.  Returns how many to print with @cpu.
+ * Returns how many sync points to print with @cpu, and sets @info->flags.
+ *
+ * CPUs may share a ring, which is complete only when the last of them has stopped.  It is printed
+ * with the first of them, with @psbs sync points for each CPU.
  */
 static unsigned int look_at_users(struct spt_rings *rings, unsigned int cpu, unsigned int psbs,
 				  struct simple_pt_log_info *info)
@@ -148,7 +149,10 @@ static void print_changed_modules(u32 dump, const struct spt_modules *modules, u
 			   module->build_id, module->build_id_size ? "" : "-", module->name);
 }
 
-/* Returns false if a CPU had not stopped.  @cause's comes first, which gives the others time. */
+/*
+ * Returns false if a CPU was still tracing.  The CPU that crashed is printed first, which gives the
+ * others time to stop.
+ */
 bool spt_log_rings(struct spt_rings *rings, const struct simple_pt_state *cause, unsigned int psbs)
 {
 	u32 dump = hash_64(ktime_get_mono_fast_ns() ^ cause->id, DUMP_ID_BITS);
@@ -176,7 +180,7 @@ bool spt_log_rings(struct spt_rings *rings, const struct simple_pt_state *cause,
 	return complete;
 }
 
-/* May sleep, like the next.  The trace goes on afterwards. */
+/* The trace goes on afterwards.  Context: process. */
 void spt_log_on_request(unsigned int psbs)
 {
 	struct simple_pt_state state;
@@ -192,10 +196,11 @@ void spt_log_on_request(unsigned int psbs)
 	spt_resume();
 }
 
+/* Context: process. */
 void spt_log_init(void)
 {
 	struct simple_pt_refusal why;
 
-	/* Without it, only the code that "spt start" saved can be used. */
+	/* If this fails, a log can be decoded only with the code that "spt start" saved. */
 	spt_parse_address("_stext", false, &kernel_text, &why);
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Remembers the modules that come and go during a trace.  After a crash there is a copy of the
- * kernel from the start, or a dump from the end, and at other times either may have had another
- * module at the same address.
+ * Remembers the modules that are loaded and unloaded during a trace.  After a crash, the decoder
+ * has a copy of the kernel from the start of the trace, or a crash dump from its end.  In between,
+ * another module may have been at the same address.
  */
 #include <linux/module.h>
 
@@ -10,10 +10,10 @@
 #include "core/hook.h"
 #include "crash/crash.h"
 
-/* Modules may load side by side.  A crash reads all this without the mutex. */
+/* Modules may load in parallel.  A crash reads the data without this mutex. */
 static DEFINE_MUTEX(modules_mutex);
 static struct spt_modules modules;
-/* For each entry, its module while we would hear of its going; the kernel frees it under RCU. */
+/* Each entry's module, while it is loaded and we are watching.  The kernel frees it under RCU. */
 static const struct module *present[ARRAY_SIZE(modules.list)];
 static bool watching;
 
@@ -38,8 +38,9 @@ static void describe(const struct module *module, struct simple_pt_module *entry
 }
 
 /*
- * Without its entry, a module that came and went is only a gap, and so is one that came and is still
- * there.  One that was there at the start and has gone would leave stale code behind.
+ * How much it would hurt to drop @entry.  A module that was loaded during the trace only leaves a
+ * gap without one.  But if it was there at the start and has been unloaded, the decoder would use
+ * its stale code.
  */
 static unsigned int worth(const struct simple_pt_module *entry)
 {
@@ -51,7 +52,7 @@ static u64 latest_change(const struct simple_pt_module *entry)
 	return max3(entry->loaded, entry->init_freed, entry->freed);
 }
 
-/* The list is full.  Returns the oldest of the entries that are worth least. */
+/* Makes room in a full list: returns the oldest of the entries that are worth least. */
 static struct simple_pt_module *evict(void)
 {
 	struct simple_pt_module *entry, *victim = modules.list;
@@ -102,7 +103,7 @@ static void note_change(const struct module *module, unsigned long state)
 		entry->init_freed = now;
 	if (state == MODULE_STATE_GOING)
 		entry->freed = now;
-	/* The timestamp that each CPU now writes tells the old code's trace from the new. */
+	/* Each CPU now writes a timestamp, which separates the old code's trace from the new. */
 	spt_cpu_notify_all();
 }
 
@@ -115,17 +116,17 @@ static int on_module(struct notifier_block *block, unsigned long state, void *mo
 	return NOTIFY_DONE;
 }
 
-/* Last, because the others patch a new module. */
+/* Runs last, because other notifiers patch a new module. */
 static struct notifier_block module_notifier = { .notifier_call = on_module, .priority = INT_MIN };
 
-/* This and the next two run under trace.c's mutex. */
+/* Context: process, with trace.c's mutex held. */
 void spt_modules_start(void)
 {
 	watching = true;
 	register_module_notifier(&module_notifier);
 }
 
-/* There need not have been a start. */
+/* May be called without a start.  Context: process, with trace.c's mutex held. */
 void spt_modules_stop(void)
 {
 	mutex_lock(&modules_mutex);
@@ -135,13 +136,14 @@ void spt_modules_stop(void)
 	unregister_module_notifier(&module_notifier);
 }
 
+/* Context: process, with trace.c's mutex held. */
 void spt_modules_forget(void)
 {
 	WRITE_ONCE(modules.count, 0);
 	modules.forgotten = 0;
 }
 
-/* Brings the entries up to date first, since static keys change at any time.  Any context. */
+/* Updates the jump labels first, since static keys can change at any time.  Context: any. */
 const struct spt_modules *spt_modules_get(void)
 {
 	unsigned int i;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The kernel patches a module's code as it loads it.  A console is too slow for that code, so this
- * gathers the few facts with which a reader can make it from the module's file.
+ * The kernel patches a module's code as it loads it.  A console is too slow to print that code, so
+ * this gathers the few facts that a reader needs to rebuild it from the module's file.
  */
 #include <linux/jump_label.h>
 #include <linux/module.h>
@@ -59,8 +59,9 @@ void spt_describe_patching(struct simple_pt_patching *patching)
 
 #ifdef CONFIG_JUMP_LABEL
 /*
- * The kernel has sorted its table by key, which a reader cannot do.  Nor may it know where freed
- * code lay, so labels are counted from @text on, and those below it wrap around to the end.
+ * Returns the index of the jump label at @address, in order of address.  The kernel's own table is
+ * sorted by key, an order that a reader cannot reproduce.  A reader may not know where freed init
+ * code was either.  So the count starts at @text, and labels below @text come last.
  */
 static unsigned int count_labels_before(const struct module *module, unsigned long text,
 					unsigned long address)
@@ -72,7 +73,7 @@ static unsigned int count_labels_before(const struct module *module, unsigned lo
 	return count;
 }
 
-/* Labels in code that has been freed keep their bits.  Any context. */
+/* Sets a bit for each label that is a jump now.  Those in freed code keep theirs.  Context: any. */
 void spt_describe_jumps(const struct module *module, struct simple_pt_module *entry)
 {
 	unsigned int i, count = module->num_jump_entries;

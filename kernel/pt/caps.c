@@ -25,10 +25,10 @@
 
 #define PLATFORM_INFO_NOMINAL_RATIO GENMASK(15, 8)
 
-/* Broadwell alone has single-entry ToPA, and it is no hybrid. */
+/* Only Broadwell has single-entry ToPA.  It has one kind of core, so one flag covers all CPUs. */
 static bool linked_tables __ro_after_init;
 
-/* Any context. */
+/* Context: any. */
 bool pt_has_linked_tables(void)
 {
 	return linked_tables;
@@ -64,7 +64,7 @@ static void read_limits(struct simple_pt_caps *caps)
 	}
 }
 
-/* A decoder needs these to make times of packets, and the trace does not hold them. */
+/* A decoder needs these ratios to turn timing packets into time, and the trace lacks them. */
 static void read_clocks(struct simple_pt_caps *caps, const struct cpuinfo_x86 *info)
 {
 	u64 platform_info;

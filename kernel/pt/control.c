@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Intel PT's registers.  They are touched on the CPU concerned, with interrupts off.
+ * Programs Intel PT's registers.
  *
- * perf's driver remembers what it wrote to the output and address registers and does not write it
- * again.  Were ours left there, perf would trace into our pages, even after they were freed.  So
- * the registers are only borrowed, from each enable to the disable that follows.
+ * perf's driver caches what it wrote to the output and address registers, and does not write the
+ * same value again.  If we left our values there, perf would trace into our pages, even after they
+ * were freed.  So each enable saves the registers, and each disable restores them.
+ * Context: the CPU concerned, with interrupts off.
  */
 #include <linux/bitfield.h>
 #include <linux/percpu.h>
@@ -73,7 +74,7 @@ static void read_registers(struct pt_registers *registers, const struct simple_p
 	}
 }
 
-/* The others fault once TraceEn is set, so the control register comes last. */
+/* Writing any other register faults once TraceEn is set, so the control register is last. */
 static void write_registers(const struct pt_registers *registers,
 			    const struct simple_pt_config *config)
 {
@@ -93,7 +94,7 @@ static void write_registers(const struct pt_registers *registers,
 
 static u64 control_for(const struct simple_pt_config *config)
 {
-	/* Each flag turns over its bit of the default. */
+	/* Each flag inverts its bit in the default value below. */
 	static const struct {
 		u64 flag;
 		u64 bit;
@@ -115,7 +116,7 @@ static u64 control_for(const struct simple_pt_config *config)
 		if (config->flags & switches[i].flag)
 			control ^= switches[i].bit;
 	}
-	/* The actions have the hardware's numbers. */
+	/* SIMPLE_PT_RANGE_* have the same values as the hardware's ADDRn_CFG. */
 	for (i = 0; i < SIMPLE_PT_MAX_RANGES; i++)
 		control |= config->ranges[i].action << CONTROL_RANGE_SHIFT(i);
 	if (config->mtc_freq)
@@ -140,7 +141,7 @@ static bool pt_in_use(void)
 	return read_register(MSR_IA32_RTIT_CTL) & RTIT_CTL_TRACEEN;
 }
 
-/* Is this CPU tracing for someone else? */
+/* Whether this CPU is tracing for another driver. */
 bool pt_is_anothers(void)
 {
 	return !this_cpu_read(pt_cpus.control) && pt_in_use();
@@ -198,7 +199,9 @@ static enum spt_ending pt_disable(const struct spt_stretch *stretch)
 		else if (control != cpu->control)
 			ending = SPT_ENDED_TAKEN;
 	} else {
-		/* Someone has taken over unannounced.  Hands off. */
+		/*
+		 * Another driver has taken over without our noticing.  Leave its registers alone.
+		 */
 		ending = scheme->end(stretch, (struct pt_output){ .base = base }, false);
 	}
 	WRITE_ONCE(cpu->control, 0);

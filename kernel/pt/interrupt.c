@@ -2,9 +2,9 @@
 /*
  * The ToPA interrupt, an NMI that we share with the performance counters.
  *
- * While perf has a counter, such as the NMI watchdog's, its handler acknowledges our interrupt
- * along with its own.  While it has none, its handler does nothing, not even unmask the interrupt.
- * So ours comes first, and does everything itself.
+ * While perf uses a counter, such as the NMI watchdog's, its handler acknowledges our interrupt
+ * along with its own.  While it uses none, its handler does nothing, and does not even unmask the
+ * interrupt.  So our handler is registered to run first, and does all that itself.
  */
 #include <asm/apic.h>
 #include <asm/msr.h>
@@ -14,17 +14,21 @@
 
 #define TOPA_INTERRUPT MSR_CORE_PERF_GLOBAL_OVF_CTRL_TRACE_TOPA_PMI
 
-/* A hypervisor may offer the trace without the counters.  The timer then has to do. */
+/* A hypervisor may offer the trace without this interrupt.  Then only the timer services a CPU. */
 static bool has_interrupt;
 
-/* Delivery masks the interrupt.  Interrupts are off. */
+/* The APIC masks the interrupt each time that it delivers it.  Context: interrupts off. */
 void pt_interrupt_unmask(void)
 {
 	if (has_interrupt)
 		apic->write(APIC_LVTPC, APIC_DM_NMI);
 }
 
-/* An interrupt that comes after its trace was disabled is claimed too, or it would be "unknown". */
+/*
+ * Also claims an interrupt that arrives after its trace was disabled, which the kernel would
+ * otherwise log as an unknown NMI.
+ * Context: NMI.
+ */
 static int on_nmi(unsigned int type, struct pt_regs *regs)
 {
 	u64 status;
@@ -32,7 +36,7 @@ static int on_nmi(unsigned int type, struct pt_regs *regs)
 	rdmsrq(MSR_CORE_PERF_GLOBAL_STATUS, status);
 	if (!(status & TOPA_INTERRUPT) || pt_is_anothers())
 		return NMI_DONE;
-	/* The next stretch may interrupt at once, so this one's is dealt with first. */
+	/* Acknowledge first, because the trace may interrupt again as soon as it is re-enabled. */
 	wrmsrq(MSR_CORE_PERF_GLOBAL_OVF_CTRL, status & TOPA_INTERRUPT);
 	pt_interrupt_unmask();
 	spt_cpu_service_interrupt(instruction_pointer(regs));

@@ -22,8 +22,8 @@ struct pt_output {
 #define PT_POINTERS_OFFSET GENMASK_ULL(63, 32)
 
 /**
- * struct pt_scheme - a way to tell the hardware where a buffer is; any context
- * @begin: Returns where the hardware is to go on.
+ * struct pt_scheme - one of the hardware's output schemes; its functions allow any context
+ * @begin: Returns the register values that make the hardware continue at the write position.
  * @owns: Tells whether @base can have come from @begin.
  * @end: Accounts for what was written up to @output.  @stopped says that output had halted.
  */
@@ -34,6 +34,7 @@ struct pt_scheme {
 			       bool stopped);
 };
 
+/* Sets the write position, after the trace up to there is in memory. */
 static inline void pt_publish(struct spt_buffer *buffer, u64 written)
 {
 	/* Pairs with readers of the position. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Single-range output: one region that the hardware circles in, with no interrupt or lap count. */
+/* Single-range output: one circular region, with no interrupt and no count of wraps. */
 #include <linux/bitfield.h>
 
 #include "pt.h"
@@ -21,9 +21,10 @@ static bool owns_range(const struct spt_buffer *buffer, u64 base)
 }
 
 /*
- * The buffer began as zeros, so trace ahead of the hardware is from an earlier lap.  Trace has no
- * long runs of zeros, but the last few bytes of the buffer can be; then the PSB that opened the
- * buffer will have been overwritten.
+ * Tells from its contents whether the buffer has wrapped.  It began as zeros, so any data after
+ * @offset is from an earlier lap.  Trace has no long runs of zeros, but the few bytes up to the
+ * buffer's end may all be zero.  In that case, look whether the PSB at its start has been
+ * overwritten.
  */
 static bool contents_show_wrap(const struct spt_buffer *buffer, u64 offset)
 {

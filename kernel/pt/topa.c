@@ -3,14 +3,15 @@
  * The tables of physical addresses (ToPA) that describe a buffer, and positions in them.
  * They are edited only while the trace is off, because the hardware may cache them.
  *
- * The hardware does not count how often it has gone round, but it does say which table it is in.
- * So a buffer has three lists of the same regions, each of one table or, for many regions, more:
+ * The hardware does not count how often it has wrapped, but it does say which table it is in.  So
+ * we list a buffer's regions three times, in three chains of tables that lead into each other:
  *
  *     first lap --> second lap --> later laps --.
  *                                      ^--------'
  *
- * Every stretch begins in the first, and interrupts end it long before it reaches the third.  So
- * the count of bytes is exact even if some interrupts are missed, and we know when it is not.
+ * Each enable starts in the first chain, and an interrupt normally comes long before the third is
+ * reached.  So the byte count is exact even if some interrupts are missed.  If the hardware is in
+ * the third chain, we know that the count may be too low.
  *
  * Parts with single-entry ToPA (Broadwell) take one region at a time, and stop at its end.  Their
  * interrupt comes a little before that, in time to move on to the next.
@@ -65,7 +66,7 @@ static void fill_linked_tables(const struct spt_buffer *buffer)
 						  table_of(buffer, min(lap + 1, NR_LAPS - 1U), 0);
 
 			entry[0] = entry_for(buffer, region);
-			/* The link stays only after a table's last region. */
+			/* The next region overwrites this link, unless the table is full. */
 			entry[1] = virt_to_phys((void *)next) | ENTRY_END;
 		}
 	}
@@ -110,13 +111,13 @@ int pt_topa_attach(struct spt_buffer *buffer, const struct simple_pt_caps *caps)
 	return 0;
 }
 
-/* Any context, like all that follows. */
+/* Context: any, as for the rest of this file. */
 static unsigned int region_at(const struct spt_buffer *buffer, u64 position)
 {
 	return position % buffer->size / spt_region_size(buffer);
 }
 
-/* Returns the index of the table at @base, or -1.  It is rarely far from where the stretch began. */
+/* Returns the index of the table at @base, or -1.  The search starts where the stretch began. */
 static int find_table(const struct spt_buffer *buffer, u64 base)
 {
 	const struct pt_topa *topa = buffer->hardware_data;
@@ -134,7 +135,7 @@ static bool owns_table(const struct spt_buffer *buffer, u64 base)
 	return find_table(buffer, base) >= 0;
 }
 
-/* @region is the buffer's next, or 0 if the only table lists just that. */
+/* @region is the one with the write position, or 0 for single-entry ToPA. */
 static struct pt_output output_at(const struct spt_buffer *buffer, unsigned int region)
 {
 	u64 offset = buffer->written % spt_region_size(buffer);
@@ -147,7 +148,7 @@ static struct pt_output output_at(const struct spt_buffer *buffer, unsigned int 
 	};
 }
 
-/* At a STOP entry the offset stays at the region's end, where a stop range never leaves it. */
+/* A STOP entry leaves the offset at the region's end.  A stop range never does. */
 static enum spt_ending ending_at(const struct spt_buffer *buffer, u64 offset, bool stopped)
 {
 	if (!stopped)
@@ -206,7 +207,7 @@ static enum spt_ending end_linked(const struct spt_stretch *stretch, struct pt_o
 
 const struct pt_scheme pt_linked_tables = { begin_linked, owns_table, end_linked };
 
-/* Any limit lies beyond the end of this region. */
+/* A stream's limit is always beyond the end of this region, so it needs no marking. */
 static struct pt_output begin_single_entry(const struct spt_stretch *stretch)
 {
 	const struct spt_buffer *buffer = stretch->buffer;
@@ -229,7 +230,7 @@ static enum spt_ending end_single_entry(const struct spt_stretch *stretch, struc
 		return SPT_ENDED_TAKEN;
 	if (offset > size || offset < buffer->written % size)
 		return SPT_ENDED_IN_ERROR;
-	/* Zeros are PAD packets. */
+	/* The interrupt came early.  Fill the region's rest with zeros, which are PAD packets. */
 	if (size - offset <= EARLY_INTERRUPT) {
 		memset(buffer->regions[region_at(buffer, buffer->written)].bytes + offset, 0,
 		       size - offset);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What all components have in common.  Nearly any field may silently refuse a value. */
+/* Register access for all kinds of component.  Nearly any field may silently ignore a write. */
 #include <linux/delay.h>
 
 #include "riscv.h"
 
-/* The specification sets no limit.  Delays are counted, since the time may be unsafe to read. */
+/* The specification sets no limit.  We count delays, since the clock may be unsafe to read. */
 #define TIMEOUT_US 10000
 
 bool rv_poll(const struct rv_component *component, unsigned int offset, u32 mask, u32 value)
@@ -19,7 +19,7 @@ bool rv_poll(const struct rv_component *component, unsigned int offset, u32 mask
 	return true;
 }
 
-/* Keeps the first fault.  It cannot be printed here, under the scheduler's locks. */
+/* Records the first fault, and returns false.  Printing is not safe under the scheduler's locks. */
 bool rv_fail(struct rv_component *component, const char *fault)
 {
 	if (!component->fault)
@@ -27,7 +27,7 @@ bool rv_fail(struct rv_component *component, const char *fault)
 	return false;
 }
 
-/* Writes a register, in which the bits of @mask must take their @value. */
+/* Writes a register, and records a fault unless the bits of @mask read back as written. */
 bool rv_set(struct rv_component *component, unsigned int offset, u32 value, u32 mask)
 {
 	rv_write(component, offset, value);
@@ -36,7 +36,7 @@ bool rv_set(struct rv_component *component, unsigned int offset, u32 value, u32 
 	return true;
 }
 
-/* Changes one field, and tells whether it took @value.  A refusal is no fault. */
+/* Writes one field, and returns whether it reads back as @value.  Records no fault. */
 bool rv_try(struct rv_component *component, unsigned int offset, u32 field, u32 value)
 {
 	u32 bits = value << __ffs(field);
@@ -45,7 +45,7 @@ bool rv_try(struct rv_component *component, unsigned int offset, u32 field, u32 
 	return (rv_read(component, offset) & field) == bits;
 }
 
-/* This and the next two are for the time of discovery. */
+/* Adds @name to the list of refused settings that "spt info" shows.  For discovery only. */
 void rv_note_refusal(struct rv_component *component, const char *name)
 {
 	char *list = component->report.refused;
@@ -55,7 +55,7 @@ void rv_note_refusal(struct rv_component *component, const char *name)
 	strlcat(list, name, sizeof(component->report.refused));
 }
 
-/* As rv_try(), and a refusal is reported under the field's @name in the specification. */
+/* Like rv_try(), but notes a refusal under the field's @name.  For discovery only. */
 bool rv_ask(struct rv_component *component, const char *name, unsigned int offset, u32 field,
 	    u32 value)
 {
@@ -68,7 +68,7 @@ bool rv_ask(struct rv_component *component, const char *name, unsigned int offse
 	return false;
 }
 
-/* Says why @component will not be driven, and returns false. */
+/* Records why @component will not be driven, and returns false.  For discovery only. */
 bool rv_reject(struct rv_component *component, const char *format, ...)
 {
 	va_list arguments;
@@ -106,7 +106,7 @@ bool rv_enable(struct rv_component *component)
 			    TR_CONTROL_ENABLE, "timed out waiting for Enable");
 }
 
-/* On success, all that it held has been passed on. */
+/* On success, the component has flushed all its trace to its output. */
 bool rv_disable(struct rv_component *component)
 {
 	return change_state(component, component->control, TR_CONTROL_ENABLE | TR_CONTROL_EMPTY,

@@ -12,7 +12,7 @@
 
 /* As for Intel PT: a ring stays below 2 GiB. */
 #define MAX_REGIONS 511
-/* The longest that another CPU can take over a sink, with room for a hypervisor's whims. */
+/* How long to wait for another CPU to start or drain a sink.  A hypervisor may preempt it. */
 #define SINK_TIMEOUT_US (2 * USEC_PER_SEC)
 
 static struct rv_component *this_encoder(void)
@@ -20,7 +20,7 @@ static struct rv_component *this_encoder(void)
 	return rv_encoder_of(smp_processor_id());
 }
 
-/* Nothing announces scontext to a kernel, and firmware may forbid it. */
+/* Tests the scontext CSR by writing it: nothing announces it, and firmware may forbid it. */
 static bool context_can_hold_ids(void)
 {
 	unsigned long value = 0;
@@ -102,7 +102,7 @@ static u64 rv_now(void)
 	return source && is_active(source) ? rv_timer_read(source) : 0;
 }
 
-/* Address ranges are refused by their number, which is 0. */
+/* Never matters: the capabilities have no address ranges, so any range is refused earlier. */
 static bool rv_can_match(u64 address)
 {
 	return true;
@@ -118,7 +118,7 @@ static void rv_detach_buffer(struct spt_buffer *buffer)
 {
 }
 
-/* Makes all settings of a disabled component. */
+/* Programs all settings of a disabled component. */
 static bool set_up(struct rv_component *component)
 {
 	if (!is_active(component) && !rv_reset(component))
@@ -127,7 +127,7 @@ static bool set_up(struct rv_component *component)
 	case SIMPLE_PT_COMPONENT_ENCODER:
 		return rv_encoder_set_up(component);
 	case SIMPLE_PT_COMPONENT_FUNNEL:
-		/* Not every input can be disabled; those are then quiet, or they are not ours. */
+		/* An input that cannot be disabled is either silent or carries another's trace. */
 		return rv_set(component, FUNNEL_DISABLED_INPUTS,
 			      FUNNEL_ALL_INPUTS & ~component->inputs, component->inputs) &&
 		       rv_timer_set_up(component, false);
@@ -154,7 +154,7 @@ static void rv_close(void)
 	}
 }
 
-/* One that has failed, or that a forced start takes from its user, begins with a reset. */
+/* Resets the component first if it has failed, or if a forced start takes it from its user. */
 static int open_component(struct rv_component *component, struct simple_pt_refusal *why)
 {
 	bool needs_reset = component->fault || (rv_read(component, TR_CONTROL) & TR_CONTROL_ENABLE);
@@ -208,7 +208,7 @@ static int rv_open(const struct simple_pt_config *config, struct simple_pt_refus
 	return 0;
 }
 
-/* rv_open() has done all that force asks for. */
+/* Nothing to do: rv_open() has dealt with a forced start. */
 static void rv_prepare_cpu(bool force)
 {
 }
@@ -220,7 +220,7 @@ static bool rv_in_use(void)
 	return !encoder->fault && (rv_read(encoder, TR_CONTROL) & TR_CONTROL_ENABLE);
 }
 
-/* Inputs go first.  Returns whether all trace has reached the sink's memory. */
+/* Disables the funnels before the sink.  Returns whether all trace has reached its memory. */
 static bool stop_chain(struct rv_component *ram)
 {
 	struct rv_component *component;
@@ -247,7 +247,7 @@ static bool start_chain(struct rv_component *ram)
 	return true;
 }
 
-/* Waits while another CPU starts or drains @ram. */
+/* Becomes a user of @ram, and starts it if we are the first.  Waits while it is busy. */
 static bool join_sink(struct rv_component *ram)
 {
 	atomic_t *users = &ram->sink.users;
@@ -272,7 +272,10 @@ static bool join_sink(struct rv_component *ram)
 	return false;
 }
 
-/* Never waits for another CPU.  Unless @whole, the caller's encoder has lost its last trace. */
+/*
+ * The last user stops and drains @ram.  Never waits for another CPU.  @whole is false if the
+ * caller's encoder has lost the end of its trace.
+ */
 static enum spt_ending leave_sink(struct rv_component *ram, const struct spt_stretch *stretch,
 				  bool whole)
 {

@@ -82,7 +82,7 @@ static bool ends_message(const struct rv_sink *sink, size_t offset)
 	return (sink->memory[offset % sink->size] & END_OF_MESSAGE) == END_OF_MESSAGE;
 }
 
-/* Offsets count on past the end of the sink.  A message that lacks either end is left out. */
+/* Copies whole messages only.  @end may exceed the sink's size; offsets then wrap. */
 static void put_messages(struct copy *copy, const struct rv_sink *sink, size_t start, size_t end,
 			 bool wrapped)
 {
@@ -101,7 +101,7 @@ static void put_messages(struct copy *copy, const struct rv_sink *sink, size_t s
 	}
 }
 
-/* @ram is disabled, and the caller's alone.  Unless @whole, the end of its trace is missing. */
+/* @ram is disabled, and no other CPU uses it.  @whole is false if its last trace was lost. */
 enum spt_ending rv_drain(struct rv_component *ram, const struct spt_stretch *stretch, bool whole)
 {
 	struct spt_buffer *buffer = stretch->buffer;
@@ -129,7 +129,7 @@ enum spt_ending rv_drain(struct rv_component *ram, const struct spt_stretch *str
 		return SPT_ENDED_IN_ERROR;
 	if (copy.cut_short)
 		return SPT_ENDED_FULL;
-	/* A ring that wraps would not have kept any more. */
+	/* A wrap of the sink is no loss if the ring overwrites too, and is no larger. */
 	if (wrapped && (stretch->limit || sink->size < buffer->size))
 		return SPT_ENDED_OVERFLOWED;
 	return SPT_ENDED_WELL;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* An encoder's settings: finding out which it takes, and making them. */
+/* Finds out which settings an encoder accepts, and programs them. */
 #include <linux/cpumask.h>
 #include <linux/log2.h>
 
@@ -9,7 +9,7 @@
 	(TE_CONTROL_MODE | TE_CONTROL_CONTEXT | TE_CONTROL_TRIGGERS | TE_CONTROL_STALL | \
 	 TE_CONTROL_INHIBIT_SRC | TE_CONTROL_SYNC_MODE | TE_CONTROL_SYNC_MAX | TE_CONTROL_FORMAT)
 
-/* A decoder must be told of these, and is told once for each sink. */
+/* A decoder is given these settings once for each sink, so its encoders must agree on them. */
 #define FEATURES_TO_AGREE_ON \
 	(TE_FEATURES_SEQUENTIAL_JUMP | TE_FEATURES_IMPLICIT_RETURN | TE_FEATURES_EXTEND_ADDRESS)
 
@@ -23,7 +23,7 @@
 /* A ring that has wrapped can be decoded only from a sync message on. */
 static void discover_sync(struct rv_component *encoder)
 {
-	/* Each gives one in about a kilobyte.  The interval is 2^(max + 4). */
+	/* Each choice gives a sync message about every kilobyte.  The interval is 2^(max + 4). */
 	static const struct {
 		u32 mode;
 		u32 max;
@@ -65,7 +65,7 @@ static bool discover_features(struct rv_component *encoder)
 				 rv_read(encoder, TE_FEATURES) & FEATURES_UNDECODABLE);
 	encoder->encoder.optional_returns = rv_ask(encoder, "trTeInstEnImplicitReturn", TE_FEATURES,
 						   TE_FEATURES_IMPLICIT_RETURN, 0);
-	/* An encoder that only counts calls, or compares a few bits, is misled by a kernel. */
+	/* Implicit returns need whole addresses.  Kernel code misleads the cheaper modes. */
 	if (rv_ask(encoder, "trTeInstEnImplicitReturn", TE_FEATURES, TE_FEATURES_IMPLICIT_RETURN,
 		   1) &&
 	    !rv_ask(encoder, "trTeInstImplicitReturnMode", TE_FEATURES, TE_FEATURES_RETURN_MODE, 3))
@@ -85,12 +85,12 @@ static void discover_filter(struct rv_component *encoder)
 		    FILTER_BY_PRIVILEGE) ||
 	    !rv_ask(encoder, "trTeFilter0MatchInst", TE_FILTER0_MATCH, U32_MAX, needed))
 		return;
-	/* Firmware may be none of the kernel's business. */
+	/* Tracing machine mode may be forbidden, so it is optional. */
 	rv_ask(encoder, "trTeFilter0MatchInst", TE_FILTER0_MATCH, U32_MAX, needed | MATCH_KERNEL);
 	encoder->encoder.privileges = rv_read(encoder, TE_FILTER0_MATCH);
 }
 
-/* For the time of discovery, like rv_encoder_name_source() and rv_encoders_agree(). */
+/* For discovery only. */
 bool rv_encoder_discover(struct rv_component *encoder)
 {
 	if (!discover_control(encoder) || !discover_features(encoder))
@@ -112,7 +112,10 @@ unsigned int rv_encoder_source_id(const struct rv_component *encoder)
 	       (BIT(rv_encoder_source_bits(encoder)) - 1);
 }
 
-/* SRC is the CPU's number if it can be chosen.  Any other will do that is unique in its sink. */
+/*
+ * Sets the SRC field to the CPU's number if it can be chosen.  Otherwise any value will do that is
+ * unique among the sink's encoders.  For discovery only.
+ */
 bool rv_encoder_name_source(struct rv_component *encoder, bool shared)
 {
 	struct rv_component *other;
@@ -136,6 +139,7 @@ bool rv_encoder_name_source(struct rv_component *encoder, bool shared)
 	return true;
 }
 
+/* Turns off the features that not all of @ram's encoders have.  For discovery only. */
 void rv_encoders_agree(struct rv_component *ram)
 {
 	u32 common = U32_MAX;
@@ -172,7 +176,7 @@ static bool set_up_filter(struct rv_component *encoder)
 /* @encoder is active and disabled. */
 bool rv_encoder_set_up(struct rv_component *encoder)
 {
-	/* What the debug triggers read as is up to their maker. */
+	/* Not read back, because the value is implementation-defined. */
 	rv_write(encoder, TE_DEBUG_TRIGGERS, 0);
 	return rv_set(encoder, TE_INPUT_TRIGGERS, 0, U32_MAX) &&
 	       rv_set(encoder, TE_OUTPUT_TRIGGERS, 0, U32_MAX) &&

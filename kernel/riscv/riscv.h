@@ -2,7 +2,7 @@
 /*
  * RISC-V trace: each hart has an encoder, which sends N-Trace through any funnels to a RAM sink.
  *
- *   topology.c                 finds the components, and each encoder's way to a sink
+ *   topology.c                 finds the components, and each encoder's path to a sink
  *   component.c                resets, polls and reads back
  *   encoder.c timer.c sink.c   their settings
  *   drain.c                    copies from a sink to a ring
@@ -11,8 +11,9 @@
  * A sink has no interrupt and does not count its laps, and an SRAM is not even in memory.  So a
  * sink has memory of its own, which is copied to the ring whenever its last encoder is disabled.
  *
- * Functions may run in any context unless they say otherwise.  They take no lock, and every wait
- * has a limit.
+ * "Discovery" is the time when the module is loaded, and finds out what each component can do.
+ *
+ * Context: any, unless a function says otherwise.  None takes a lock, and every wait has a limit.
  */
 #ifndef SPT_RISCV_H
 #define SPT_RISCV_H
@@ -76,7 +77,7 @@ struct rv_encoder {
  * @device: for DMA; NULL for an SRAM
  * @start: the address of its memory, as it sees it
  * @limit: of an SRAM: the value of RAM_LIMIT
- * @size: bytes that it goes round in
+ * @size: bytes in its circular buffer
  * @memory: while a trace runs: those bytes, or for an SRAM, room to read them into
  * @allocated: bytes at @memory
  */
@@ -101,10 +102,10 @@ struct rv_sink {
  * @node: in the device tree
  * @base: NULL unless the registers are ours
  * @report: for SIMPLE_PT_GET_COMPONENT.  One with a problem is not driven.
- * @fault: what has gone wrong since the trace began, or NULL.  It is then left alone.
- * @output: the next on the way to a sink
+ * @fault: what has gone wrong since the trace began, or NULL.  If set, it is not used.
+ * @output: the next component on the path to a sink
  * @port: the input of @output that it feeds
- * @inputs: of a funnel: a bit for each that is on the way of a driven encoder
+ * @inputs: of a funnel: a bit for each input that carries a driven encoder's trace
  * @control: the value of TR_CONTROL while it is set up and not enabled
  * @timer: of an encoder or a funnel
  * @encoder: see above
@@ -128,7 +129,7 @@ struct rv_component {
 	};
 };
 
-/* None of it changes between rv_topology_probe() and rv_topology_remove(). */
+/* The list does not change between rv_topology_probe() and rv_topology_remove(). */
 extern struct list_head rv_components;
 
 #define for_each_component(component)	  list_for_each_entry(component, &rv_components, link)
@@ -156,7 +157,7 @@ static inline bool rv_is_shared(const struct rv_component *ram)
 	return !list_is_singular(&ram->sink.encoders);
 }
 
-/* component.c.  Those that return bool say whether it worked, and most leave a fault if not. */
+/* component.c.  A bool result means success.  On failure, most also record a fault. */
 bool rv_poll(const struct rv_component *component, unsigned int offset, u32 mask, u32 value);
 bool rv_fail(struct rv_component *component, const char *fault);
 bool rv_set(struct rv_component *component, unsigned int offset, u32 value, u32 mask);

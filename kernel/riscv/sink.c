@@ -14,7 +14,7 @@
 	(RAM_CONTROL_SYSTEM_MEMORY | RAM_CONTROL_STOP_ON_WRAP | RAM_CONTROL_FORMAT | \
 	 RAM_CONTROL_ASYNC)
 
-/* It is copied with interrupts off. */
+/* A sink is copied with interrupts off, which limits its size. */
 #define MAX_SIZE SZ_4M
 
 static u64 read_address(const struct rv_component *ram, unsigned int offset)
@@ -22,7 +22,7 @@ static u64 read_address(const struct rv_component *ram, unsigned int offset)
 	return (u64)rv_read(ram, offset + sizeof(u32)) << 32 | rv_read(ram, offset);
 }
 
-/* Returns what the registers have made of @address. */
+/* Returns the address that reads back, which may have been rounded or ignored. */
 static u64 write_address(const struct rv_component *ram, unsigned int offset, u64 address)
 {
 	rv_write(ram, offset + sizeof(u32), upper_32_bits(address));
@@ -44,7 +44,7 @@ static bool discover_system_memory(struct rv_component *ram)
 	if (!platform)
 		return rv_reject(ram, "it is on no bus that the kernel knows");
 	ram->sink.device = &platform->dev;
-	/* No driver is bound, which would wait for those of all that the graph leads to. */
+	/* We bind no driver: it would be deferred until all linked devices had drivers. */
 	if (of_dma_configure(ram->sink.device, ram->node, true) ||
 	    dma_set_mask_and_coherent(ram->sink.device, GENMASK_ULL(__fls(highest), 0)))
 		return rv_reject(ram, "it cannot reach the kernel's memory");
@@ -65,7 +65,7 @@ static bool discover_sram(struct rv_component *ram)
 	return true;
 }
 
-/* For the time of discovery.  System memory is preferred, for its size. */
+/* For discovery only.  System memory is preferred to SRAM, because it is larger. */
 bool rv_sink_discover(struct rv_component *ram)
 {
 	u32 implementation = rv_read(ram, TR_IMPL);
@@ -77,13 +77,13 @@ bool rv_sink_discover(struct rv_component *ram)
 	    !rv_ask(ram, "trRamStopOnWrap", TR_CONTROL, RAM_CONTROL_STOP_ON_WRAP, 0) ||
 	    !rv_ask(ram, "trRamMemFormat", TR_CONTROL, RAM_CONTROL_FORMAT, 0))
 		return rv_reject(ram, "it will not write plain bytes round and round");
-	/* Whatever their distance, N-Trace aligns with idle bytes. */
+	/* Optional: N-Trace aligns with idle bytes, which do no harm at any frequency. */
 	rv_ask(ram, "trRamAsyncFreq", TR_CONTROL, RAM_CONTROL_ASYNC, 0);
 	ram->control = TR_CONTROL_ACTIVE | (rv_read(ram, TR_CONTROL) & CONTROL_SETTINGS);
 	return system_memory ? discover_system_memory(ram) : discover_sram(ram);
 }
 
-/* Takes as much as the ring could hold, or less if memory is short.  May sleep. */
+/* Allocates as much as the ring could hold, or less if memory is short.  Context: process. */
 int rv_sink_allocate(struct rv_component *ram, u64 ring_size)
 {
 	struct rv_sink *sink = &ram->sink;
@@ -100,7 +100,9 @@ int rv_sink_allocate(struct rv_component *ram, u64 ring_size)
 						    GFP_KERNEL | __GFP_NOWARN);
 
 		if (page) {
-			/* They were zeroed through the cache, whose lines would overwrite trace. */
+			/*
+			 * Flush the zeroed pages, or their dirty cache lines would overwrite trace.
+			 */
 			dma_sync_single_for_device(sink->device, address, size, DMA_FROM_DEVICE);
 			sink->memory = page_address(page);
 			sink->allocated = size;
@@ -111,7 +113,7 @@ int rv_sink_allocate(struct rv_component *ram, u64 ring_size)
 	return -ENOMEM;
 }
 
-/* Its encoders are disabled.  May sleep. */
+/* The sink's encoders must be disabled.  Context: process. */
 void rv_sink_free(struct rv_component *ram)
 {
 	struct rv_sink *sink = &ram->sink;
@@ -128,7 +130,7 @@ void rv_sink_free(struct rv_component *ram)
 	sink->memory = NULL;
 }
 
-/* The limit names a word of the sink's own width, and may be cut to a smaller power of two. */
+/* The sink may round the limit down to its own word size, or to a smaller power of two. */
 static bool set_up_limit(struct rv_component *ram)
 {
 	struct rv_sink *sink = &ram->sink;

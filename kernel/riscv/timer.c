@@ -16,7 +16,7 @@ static bool is_source(const struct rv_component *component)
 	return component->timer.source == component;
 }
 
-/* A unit that is there need not report its mode before it is active. */
+/* A timestamp unit need not report its mode until it is active. */
 static bool activate(struct rv_component *component)
 {
 	rv_write(component, TS_CONTROL, TS_CONTROL_ACTIVE);
@@ -30,7 +30,7 @@ static struct rv_component *source_after(const struct rv_component *component)
 	return component->output ? component->output->timer.source : NULL;
 }
 
-/* A core's clock is no choice, because it changes its rate and stops. */
+/* The core's clock is never chosen, because it changes its rate and stops. */
 static struct rv_component *choose_source(struct rv_component *component)
 {
 	struct rv_component *shared = source_after(component);
@@ -45,7 +45,7 @@ static struct rv_component *choose_source(struct rv_component *component)
 	return NULL;
 }
 
-/* The functions up to rv_timers_agree() are for the time of discovery.  Outputs come first. */
+/* For discovery only.  The components nearer to the sink must have been discovered first. */
 void rv_timer_discover(struct rv_component *component)
 {
 	struct rv_timer *timer = &component->timer;
@@ -66,7 +66,7 @@ void rv_timer_discover(struct rv_component *component)
 	timer->bits = FIELD_GET(TS_CONTROL_WIDTH, control);
 }
 
-/* No register gives the rate.  May sleep. */
+/* Measures each counter's rate, which no register gives.  For discovery only; sleeps. */
 void rv_timers_measure(void)
 {
 	struct rv_component *component;
@@ -98,7 +98,7 @@ static bool is_external(const struct rv_component *source)
 	return FIELD_GET(TS_CONTROL_MODE, source->timer.control) == TS_MODE_EXTERNAL;
 }
 
-/* The encoders of a sink get timestamps only if all have the same time, and it runs. */
+/* A sink's encoders get timestamps only if they share a running clock.  For discovery only. */
 void rv_timers_agree(struct rv_component *ram)
 {
 	const struct rv_component *first =
@@ -136,7 +136,7 @@ bool rv_timer_set_up(struct rv_component *component, bool stamps)
 	return true;
 }
 
-/* @low was read a moment ago, and may have carried since. */
+/* Adds the high half to @low, which was read a moment ago and may have wrapped since. */
 static u64 complete_count(const struct rv_component *source, u32 low)
 {
 	u32 high = rv_read(source, TS_COUNTER_HIGH), later = rv_read(source, TS_COUNTER_LOW);
@@ -151,7 +151,7 @@ u64 rv_timer_read(const struct rv_component *source)
 	return complete_count(source, rv_read(source, TS_COUNTER_LOW));
 }
 
-/* The kernel's clock is coarse, and exact only at the moment when it ticks. */
+/* Waits for the kernel's clock to pass @ns.  It is coarse, and exact only as it ticks. */
 static u64 await_tick(u64 ns)
 {
 	unsigned int spins = MAX_SPINS;
@@ -163,7 +163,7 @@ static u64 await_tick(u64 ns)
 	return now;
 }
 
-/* Reads the counter between two looks at the kernel's clock, and keeps the quickest try. */
+/* Reads the counter between two reads of the kernel's clock, and keeps the quickest try. */
 struct rv_instant rv_timer_sample(const struct rv_component *source)
 {
 	struct rv_instant best = {};

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Finds the components in the device tree, and each encoder's way to a sink.  What cannot be driven
- * stays in the list, with the reason, for whoever is bringing up the hardware.
- *
- * These functions may sleep, unless they say otherwise.
+ * Finds the components in the device tree, and each encoder's path to a sink.  A component that
+ * cannot be driven stays in the list with the reason, to help with bringing up the hardware.
+ * Context: process, unless a function says otherwise.
  */
 #include <linux/device.h>
 #include <linux/ioport.h>
@@ -15,7 +14,7 @@
 #include "riscv.h"
 
 #define COMPONENT_SIZE SZ_4K
-/* Of components between a hart and its sink.  It also ends any cycle in the graph. */
+/* The most components between a hart and its sink.  This also ends any cycle in the graph. */
 #define MAX_DISTANCE 8
 
 #define BEFORE_1_0 "its registers are from before version 1.0, which spt does not drive"
@@ -24,7 +23,7 @@ LIST_HEAD(rv_components);
 
 static DEFINE_PER_CPU(struct rv_component *, encoders);
 
-/* Those with data are of that kind, and from before 1.0. */
+/* An entry with data is for hardware from before version 1.0, and the data is its kind. */
 static const struct of_device_id bindings[] = {
 	{ .compatible = "riscv,trace-component" },
 	{ .compatible = "sifive,trace-encoder0", .data = (void *)SIMPLE_PT_COMPONENT_ENCODER },
@@ -32,7 +31,7 @@ static const struct of_device_id bindings[] = {
 	{}
 };
 
-/* Returns NULL unless @cpu has one that is driven.  Any context. */
+/* Returns NULL unless @cpu has an encoder that is driven.  Context: any. */
 struct rv_component *rv_encoder_of(unsigned int cpu)
 {
 	return per_cpu(encoders, cpu);
@@ -131,7 +130,10 @@ static int add_component(struct device_node *node, const struct of_device_id *bi
 	return 0;
 }
 
-/* Returns the node, to be put, that the output @index of @node leads to; and its input @port. */
+/*
+ * Returns the node that output @index of @node leads to, and sets @port to the input there.  The
+ * caller must put the node.
+ */
 static struct device_node *follow_output(struct device_node *node, unsigned int index,
 					 unsigned int *port)
 {
@@ -164,7 +166,9 @@ static struct rv_component *component_of(const struct device_node *node)
 	return NULL;
 }
 
-/* @node, which this puts, belongs to other hardware.  What counts is where it ends. */
+/*
+ * Rejects @component, whose output @node is other hardware, and names where that ends.  Puts @node.
+ */
 static void reject_foreign_output(struct rv_component *component, struct device_node *node)
 {
 	struct device_node *next;

@@ -250,7 +250,7 @@ TRACE_EVENT_FN(spt_marker,
 	spt_markers_begin, spt_markers_end
 );
 
-/* For the triggers traceoff and traceon, which keep other events in step with the trace. */
+/* With the triggers traceoff and traceon, these make an instance record only while we trace. */
 DECLARE_EVENT_CLASS(spt_motion,
 	TP_PROTO(bool frozen),
 	TP_ARGS(frozen),

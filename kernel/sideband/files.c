@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Holds on to the files that traced tasks map, until the recorder takes them.  A short process may
- * be over before the recorder hears of it, with its program deleted or its container gone.
+ * Keeps a reference to each file that a traced task maps, until the recorder takes it.  A short
+ * process may have ended before the recorder reads its event, and its program may have been deleted
+ * or its container removed by then.
  */
 #include <linux/file.h>
 #include <linux/hash.h>
@@ -12,7 +13,7 @@
 #define SEEN_BITS 10
 
 static struct file *held[MAX_HELD];
-/* Most files are mapped again and again, and need to be taken just once. */
+/* A cache of the files that have been held.  Most are mapped often, and need to be held once. */
 static u64 seen[1 << SEEN_BITS];
 static bool holding;
 
@@ -22,7 +23,7 @@ void spt_files_start(const struct simple_pt_config *config)
 	holding = (config->flags & SIMPLE_PT_HOLD_FILES) && capable(CAP_SYS_ADMIN);
 }
 
-/* The caller has a reference to @file.  Any context, since a kprobe may count as an NMI. */
+/* The caller has a reference to @file.  Context: any. */
 void spt_files_hold(struct file *file)
 {
 	const struct inode *inode = file_user_inode(file);
@@ -41,7 +42,7 @@ void spt_files_hold(struct file *file)
 			return;
 		}
 	}
-	/* This only counts down: it is not the last. */
+	/* The caller's reference remains, so this frees nothing and is safe in any context. */
 	fput(file);
 }
 
@@ -75,7 +76,10 @@ static int open_held(const struct path *path)
 	return fd;
 }
 
-/* Like /proc/PID/map_files, this passes by the permissions of folders, so it takes as much. */
+/*
+ * This bypasses the permissions of directories, as /proc/PID/map_files does, so it needs
+ * CAP_SYS_ADMIN.
+ */
 int spt_files_take(void)
 {
 	struct file *file;
@@ -90,7 +94,7 @@ int spt_files_take(void)
 	return fd;
 }
 
-/* No call of spt_files_hold() is under way. */
+/* No call of spt_files_hold() may be running, or come later. */
 void spt_files_stop(void)
 {
 	struct file *file;

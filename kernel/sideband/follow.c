@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Follows tasks: turns the trace on while they run, and reports what they do as ftrace events.
+ * Turns the trace on while a followed task runs, and reports what such tasks do as ftrace events.
  *
- * A decoder joins events and trace by time, but timestamps are rare in a trace.  So an event that
- * changes the meaning of what follows is written with the trace disabled.  Enabling it again
- * yields a timestamp that is later than the event and earlier than any branch that depends on it.
+ * A decoder matches events to the trace by time, but a trace has few timestamps.  So an event that
+ * changes how later trace is decoded, such as a context switch, is written with the trace disabled.
+ * Enabling the trace again writes a timestamp, which is later than the event and earlier than any
+ * branch that depends on it.
  *
- * The probes are attached only while a trace runs.  They run with preemption off.
+ * The on_*() functions are probes.  They are attached only while a trace runs, and run with
+ * preemption off.
  */
 #include <linux/sched/signal.h>
 #include <linux/smp.h>
@@ -35,7 +37,7 @@ static void report_switch(struct task_struct *previous, struct task_struct *next
 
 	if (spt_follows(next))
 		change.task = spt_ids_of(next);
-	/* No other event names an untraced task, or the idle one. */
+	/* No other event gives the name of an untraced task, or of the idle task. */
 	if (!change.task.tid)
 		other = next;
 	else if (previous && !spt_follows(previous))
@@ -53,7 +55,11 @@ static bool reports_switches(void)
 	return trace_spt_switch_enabled() && (READ_ONCE(rearming) || !spt_cpu_awaits_rearming());
 }
 
-/* Interrupts are off.  @previous is NULL unless this is a context switch. */
+/*
+ * Turns this CPU's trace on or off for @task, and reports the switch.  @previous is NULL unless
+ * this is a real context switch.
+ * Context: interrupts off.
+ */
 static void switch_to_task(struct task_struct *previous, struct task_struct *task,
 			   bool was_following, bool preempted)
 {
@@ -72,18 +78,19 @@ static void switch_to_task(struct task_struct *previous, struct task_struct *tas
 		spt_cpu_select(task);
 }
 
-/* Catches up with the task that this CPU is running already.  Interrupts are off. */
+/* Acts as if this CPU had just switched to the running task.  Context: interrupts off. */
 void spt_follow_current(void)
 {
 	switch_to_task(NULL, current, false, false);
 }
 
+/* Context: interrupts off. */
 static void report_current(void *unused)
 {
 	switch_to_task(NULL, current, true, false);
 }
 
-/* Before a running trace is re-armed: says who runs on each CPU, and reports switches again. */
+/* Called before re-arming: reports each CPU's task, since no switch was reported in the freeze. */
 void spt_follow_begin_rearming(void)
 {
 	WRITE_ONCE(rearming, true);
@@ -95,7 +102,7 @@ void spt_follow_end_rearming(void)
 	WRITE_ONCE(rearming, false);
 }
 
-/* Holds the run queue's lock, with interrupts off. */
+/* Context: the run queue's lock is held, and interrupts are off. */
 static void on_switch(void *unused, bool preempt, struct task_struct *previous,
 		      struct task_struct *next, unsigned int previous_state)
 {
@@ -103,23 +110,25 @@ static void on_switch(void *unused, bool preempt, struct task_struct *previous,
 		       preempt || previous_state == TASK_RUNNING);
 }
 
-/* A nudge tells a CPU that its task has come to be followed, or has ceased to be. */
+/* A "nudge" is an IPI that tells a CPU to check again whether its running task is followed. */
 static DEFINE_PER_CPU(call_single_data_t, nudge);
 static DEFINE_PER_CPU(unsigned long, nudge_pending);
 
-/* Interrupts are off. */
+/* Context: interrupts off. */
 static void on_nudge(void *unused)
 {
 	bool was_following = spt_cpu_is_selected();
 
 	clear_bit(0, this_cpu_ptr(&nudge_pending));
-	/* Pairs with reconsider_cpu(): a change whose nudge was left out is seen by this one. */
+	/*
+	 * Pairs with reconsider_cpu(): if that saw the bit set and sent no IPI, we see its change.
+	 */
 	smp_mb__after_atomic();
 	if (spt_cpu_is_armed() && was_following != spt_follows(current))
 		switch_to_task(NULL, current, was_following, false);
 }
 
-/* Nudges the CPU on which @task may be running.  Does not sleep. */
+/* Sends that IPI to the CPU on which @task may be running.  Context: preemption off. */
 static void reconsider_cpu(const struct task_struct *task)
 {
 	unsigned int cpu;
@@ -134,7 +143,7 @@ static void reconsider_cpu(const struct task_struct *task)
 		clear_bit(0, per_cpu_ptr(&nudge_pending, cpu));
 }
 
-/* No event has told of the code that a process mapped before any of its threads was followed. */
+/* Reports a process's existing mappings when the first of its threads comes to be followed. */
 static void introduce(struct task_struct *task)
 {
 	if (spt_tasks_is_newcomer(task) && spt_mappings_report_all(task))
@@ -158,9 +167,10 @@ static void on_new_task(void *unused, struct task_struct *task, clone_flags_t cl
 }
 
 /*
- * An exec renames the task after the old address space has gone and before anything is mapped
- * into the new one, which is where its event belongs.  sched_process_exec comes too late.
- * Holds the task's lock.
+ * This also reports an exec.  The kernel renames the task after it has dropped the old address
+ * space and before it maps anything into the new one, which is just where the event belongs.
+ * sched_process_exec would be too late.
+ * Context: the task's lock is held.
  */
 static void on_rename(void *unused, struct task_struct *task, const char *comm)
 {
@@ -188,7 +198,7 @@ static void on_rename(void *unused, struct task_struct *task, const char *comm)
 }
 
 #ifdef CONFIG_CGROUPS
-/* Comes after @task, or its whole process, has moved. */
+/* Called after @task, or its whole process, has moved to another cgroup. */
 static void on_cgroup_move(void *unused, struct cgroup *cgroup, const char *path,
 			   struct task_struct *task, bool whole_process)
 {
@@ -216,8 +226,9 @@ static void on_cgroup_move(void *unused, struct cgroup *cgroup, const char *path
 #endif
 
 /*
- * Says how a process ends.  Only the thread that took a signal goes on to dump core, whatever the
- * limit on the dump's size.  Other fatal signals end all threads alike.
+ * Reports how a process ends.  If a signal dumps core, only the thread that took it has
+ * PF_DUMPCORE, even when the size limit allows no dump, so we can name that thread.  Other fatal
+ * signals end all threads alike, and the last thread reports them.
  * Context: @task's own, in do_exit().
  */
 static void report_status(struct task_struct *task, const struct spt_task_ids *ids)
@@ -254,7 +265,7 @@ static struct spt_hook hooks[] = {
 
 static int attach_hooks(const struct spt_setup *setup, struct simple_pt_refusal *why)
 {
-	/* The last one is only of use for a cgroup. */
+	/* The last hook is needed only to follow a cgroup. */
 	unsigned int i, count = ARRAY_SIZE(hooks) - (IS_ENABLED(CONFIG_CGROUPS) && !setup->cgroup);
 	int error = 0;
 
@@ -275,7 +286,7 @@ int spt_follow_start(const struct spt_setup *setup, struct simple_pt_refusal *wh
 	else
 		error = spt_event_filter_start(setup->config.event_instance, why) ?:
 				attach_hooks(setup, why);
-	/* The knobs restart at every turn, and their process may have ended meanwhile. */
+	/* Every write to a knob restarts the trace, even after its process has ended. */
 	if (!error && !spt_tasks_scan() && !setup->of_knobs)
 		error = spt_refuse(why, -ESRCH, "the pid is a thread's, or its process has ended");
 	if (error)
@@ -291,7 +302,7 @@ void spt_follow_stop(void)
 	for (i = 0; i < ARRAY_SIZE(hooks); i++)
 		spt_hook_detach(&hooks[i]);
 	tracepoint_synchronize_unregister();
-	/* This queues up behind any nudge that is still on its way. */
+	/* These IPIs queue behind any from reconsider_cpu(), so those have been handled too. */
 	spt_cpu_sync_all();
 	spt_event_filter_stop();
 	spt_paths_flush();

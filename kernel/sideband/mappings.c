@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Reports the code that followed processes map.  As for the events of follow.c, the time of each
- * report is taken with the trace disabled.
- *
- * Functions run in probes, with preemption off, unless they say otherwise.
+ * Reports the code that followed processes map.  The time of each report is taken with the trace
+ * disabled, for the reason given in follow.c.
+ * Context: a probe, with preemption off, unless a function says otherwise.
  */
 #include <linux/sched/signal.h>
 #include <linux/timekeeping.h>
@@ -12,10 +11,10 @@
 #include "sideband/events.h"
 #include "sideband/ranges.h"
 
-/* Of whoever started the trace; see spt_paths_root(). */
+/* The root directory of the task that started the trace; see spt_paths_root(). */
 static const char *root;
 
-/* May sleep. */
+/* Context: process. */
 void spt_mappings_start(void)
 {
 	static char buffer[SPT_EVENT_PATH_SIZE];
@@ -23,12 +22,13 @@ void spt_mappings_start(void)
 	root = spt_paths_root(buffer);
 }
 
-/* Any context, like the next. */
+/* Context: any. */
 bool spt_mappings_are_reported(void)
 {
 	return trace_spt_mmap_enabled();
 }
 
+/* Context: any. */
 static void write_mapping(struct spt_mapping *mapping)
 {
 	size_t root_length = str_has_prefix(mapping->path, root);
@@ -38,7 +38,7 @@ static void write_mapping(struct spt_mapping *mapping)
 	trace_spt_mmap(mapping);
 }
 
-/* Interrupts are off. */
+/* Context: interrupts off. */
 static u64 now(void)
 {
 	return IS_ENABLED(CONFIG_X86) ? spt_hardware.now() : ktime_get_raw_fast_ns();
@@ -67,7 +67,7 @@ static void report(struct spt_mapping *mapping, struct file *file)
 		write_mapping(mapping);
 	spt_cpu_select(was_selected ? current : NULL);
 	local_irq_restore(flags);
-	/* Another thread may be the first to run the code. */
+	/* Another thread may be the first to run the code, so every CPU needs a timestamp. */
 	if (get_nr_threads(current) > 1)
 		spt_cpu_notify_all();
 }
@@ -77,7 +77,7 @@ void spt_mappings_note_new(struct vm_area_struct *vma)
 {
 	struct spt_mapping mapping = {};
 
-	/* Other threads of the process may be running. */
+	/* If a filter has moved, the CPUs that run the process's other threads must reload it. */
 	if (spt_ranges_note_mapping(current->tgid, vma) && spt_follows_process(current))
 		spt_cpu_notify_all();
 	if (!is_wanted(vma))
@@ -104,7 +104,7 @@ void spt_mappings_note_move(struct vm_area_struct *vma, unsigned long address, u
 	report(&mapping, vma->vm_file);
 }
 
-/* @mm is @task's, or NULL, and cannot be replaced meanwhile. */
+/* @mm is @task's address space or NULL, and the caller keeps it from being replaced. */
 static bool report_address_space(struct task_struct *task, struct mm_struct *mm)
 {
 	struct spt_mapping mapping = { .task = spt_ids_of(task) };
@@ -121,7 +121,7 @@ static bool report_address_space(struct task_struct *task, struct mm_struct *mm)
 
 /*
  * Reports all the code of @task's process, as if it had been mapped just now.  Returns false if the
- * task has no address space, or if its lock, for which a probe cannot wait, is taken.
+ * task has no address space, or if its lock is taken, since a probe cannot wait for that.
  */
 bool spt_mappings_report_all(struct task_struct *task)
 {
@@ -129,7 +129,7 @@ bool spt_mappings_report_all(struct task_struct *task)
 
 	if (task->flags & PF_KTHREAD)
 		return false;
-	/* Nothing replaces the running task's address space, and a rename holds the lock already. */
+	/* Our own address space needs no lock, and during a rename the lock is held already. */
 	if (same_thread_group(task, current))
 		return report_address_space(task, current->mm);
 	if (!spin_trylock(&task->alloc_lock))

@@ -18,7 +18,7 @@ struct marker_record {
 	char text[];
 };
 
-/* Preemption is off. */
+/* Context: preemption off. */
 static void on_marker(struct trace_export *export, const void *data, unsigned int size)
 {
 	const struct marker_record *record = data;
@@ -32,7 +32,7 @@ static void on_marker(struct trace_export *export, const void *data, unsigned in
 
 static struct trace_export marker_export = { .write = on_marker, .flags = TRACE_EXPORT_MARKER };
 
-/* These two run when the event gains its first user, and loses its last. */
+/* ftrace calls this when spt_marker is first enabled, and the next when it is last disabled. */
 int spt_markers_begin(void)
 {
 	return register_ftrace_export(&marker_export);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Looks up the paths of mapped files.  Mappings are seen in kprobes, which cannot do that: a
- * breakpoint counts as an NMI, and under PREEMPT_RT d_path() sleeps during a rename.  So a probe
- * queues the mapping with a reference to its file, and a worker reports it with the path.  Nor can
- * a probe go through the mappings that a process already has, so the worker does that too.
+ * Looks up the paths of mapped files.
+ *
+ * We learn of mappings in kprobes, which cannot call d_path(): the kernel treats a breakpoint as an
+ * NMI, and under PREEMPT_RT d_path() sleeps during a rename.  So a probe queues the mapping with a
+ * reference to its file, and a worker reports it with the path.  A probe cannot walk a process's
+ * existing mappings either, so the worker does that too.
  */
 #include <linux/file.h>
 #include <linux/fs_struct.h>
@@ -33,15 +35,16 @@ static struct workqueue_struct *workqueue;
 static bool has_worker;
 
 /*
- * Whether the task has made a file's pages writable and written to them.  VM_ACCOUNT stays when they
- * are protected again.  An anon_vma alone may come from the breakpoint of a uprobe.  Any context.
+ * Whether the task has made a file's pages writable and written to them.  VM_ACCOUNT stays when
+ * they are protected again.  An anon_vma alone may come from the breakpoint of a uprobe.
+ * Context: any.
  */
 static bool was_written(const struct vm_area_struct *vma)
 {
 	return vma->vm_file && vma->vm_flags & VM_ACCOUNT && vma->anon_vma;
 }
 
-/* Identifies the file as /proc/PID/maps does, but without its path.  Any context. */
+/* Fills in @mapping with what /proc/PID/maps would show, except a file's path.  Context: any. */
 void spt_describe_mapping(struct spt_mapping *mapping, struct vm_area_struct *vma)
 {
 	*mapping = (struct spt_mapping){
@@ -72,7 +75,7 @@ static void report_file(struct lookup *lookup, struct file *file)
 	char *path = d_path(place, buffer, sizeof(buffer));
 	size_t length = IS_ERR(path) ? 0 : strlen(path);
 
-	/* It is reported as it was when it was mapped. */
+	/* If the file was deleted after it was mapped, report the path that it had then. */
 	if (!lookup->was_deleted && d_unlinked(place->dentry) && length > strlen(DELETED) &&
 	    !strcmp(path + length - strlen(DELETED), DELETED))
 		path[length - strlen(DELETED)] = '\0';
@@ -107,7 +110,7 @@ static void work_through_queue(struct work_struct *work)
 		unsigned int next = atomic_read(&tail);
 		struct lookup *lookup = &queue[next % QUEUE_LENGTH];
 
-		/* Pairs with submit().  Whoever fills the slot will call again. */
+		/* Pairs with submit(), which queues this work again when it fills the slot. */
 		if (!smp_load_acquire(&lookup->filled))
 			return;
 		if (lookup->mm) {
@@ -133,7 +136,7 @@ static void wake_worker(struct irq_work *work)
 
 static struct irq_work wake_work = IRQ_WORK_INIT_HARD(wake_worker);
 
-/* Any context, preemption off, like the next three.  Returns NULL if the worker is far behind. */
+/* Returns NULL if the queue is full.  Context: any, with preemption off. */
 static struct lookup *take_slot(void)
 {
 	int taken = atomic_read(&head);
@@ -149,6 +152,7 @@ static struct lookup *take_slot(void)
 	return &queue[(unsigned int)taken % QUEUE_LENGTH];
 }
 
+/* Context: any, with preemption off. */
 static void submit(struct lookup *lookup, const struct spt_mapping *mapping,
 		   spt_mapping_reporter *report)
 {
@@ -160,8 +164,9 @@ static void submit(struct lookup *lookup, const struct spt_mapping *mapping,
 }
 
 /*
- * Has @report called for @mapping with the path of @file, soon and in the order of these calls.  If
- * the worker is far behind, that happens at once and without a path.
+ * Queues @mapping.  The worker will add the path of @file and call @report, in the order of these
+ * calls.  If the queue is full, @report is called at once, without a path.
+ * Context: any, with preemption off.
  */
 void spt_paths_report(struct spt_mapping *mapping, struct file *file, spt_mapping_reporter *report)
 {
@@ -177,7 +182,11 @@ void spt_paths_report(struct spt_mapping *mapping, struct file *file, spt_mappin
 	submit(lookup, mapping, report);
 }
 
-/* The same for all the code in @mm, which has a user.  @mapping gives the task and the time. */
+/*
+ * Like spt_paths_report(), for each executable mapping in @mm, whose mm_users must not be 0.
+ * @mapping gives the task and the time.
+ * Context: any, with preemption off.
+ */
 void spt_paths_report_all(const struct spt_mapping *mapping, struct mm_struct *mm,
 			  spt_mapping_reporter *report)
 {
@@ -216,8 +225,8 @@ static void look_up_root(struct work_struct *work)
 }
 
 /*
- * The worker's paths begin at the machine's root.  This returns what they have in front of the
- * caller's root, which is "" unless it is in a chroot; the text is in @buffer.
+ * Returns the caller's root directory as the worker sees it, using @buffer.  That is "" unless the
+ * caller is in a chroot.  The worker's paths start at the machine's root, so they have this prefix.
  */
 const char *spt_paths_root(char buffer[SPT_EVENT_PATH_SIZE])
 {
@@ -234,7 +243,7 @@ const char *spt_paths_root(char buffer[SPT_EVENT_PATH_SIZE])
 
 int spt_paths_init(void)
 {
-	/* Unbound, so that it can run beside the traced task rather than in its place. */
+	/* Unbound, so that the worker can use another CPU and need not preempt the traced task. */
 	workqueue = alloc_workqueue("simple-pt", WQ_UNBOUND | WQ_HIGHPRI, 0);
 	if (!workqueue)
 		return -ENOMEM;

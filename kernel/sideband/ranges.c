@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Address ranges that are given as part of a file.  Each process maps the file somewhere else, and
- * a CPU must know where at a context switch, when it cannot look at mappings.  So they are noted as
- * they are made.  Processes are known by their global IDs.
+ * Address ranges that are given as offsets into a file.  Each process maps the file at a different
+ * address.  A CPU needs that address at a context switch, where it cannot look at the mappings, so
+ * we record it when the mapping is made.  Processes are identified by their global IDs.
  *
- * That happens in probes, which can neither allocate nor take a lock.  So each range has a hash
- * table of fixed size.  An entry is one word: the bits of the ID that did not choose its bucket, and
- * the address.  Only one task at a time changes the entry of a process.
+ * Mappings are seen in probes, which can neither allocate nor take a lock.  So each range has a
+ * hash table of fixed size.  The low bits of the ID choose a bucket.  An entry is one word, with
+ * the high bits of the ID and the address.  Only one task at a time changes a process's entry.
  */
 #include <linux/bitfield.h>
 #include <linux/pid_namespace.h>
@@ -16,7 +16,7 @@
 #include "core/config.h"
 #include "sideband/ranges.h"
 
-/* No code is ever here. */
+/* The address for a range that the process has not mapped.  No code can be there. */
 #define NOWHERE U64_MAX
 
 #define ENTRY_TAG     GENMASK_ULL(63, 56)
@@ -27,7 +27,7 @@
 static struct file_range {
 	const struct inode *inode; /* NULL if this range is not in a file */
 	u64 offset;
-	u64 (*buckets)[BUCKET_SIZE]; /* for each process, where it has @offset; 0 is a free entry */
+	u64 (*buckets)[BUCKET_SIZE]; /* each process's address of @offset; 0 is a free entry */
 } ranges[SIMPLE_PT_MAX_RANGES];
 
 static struct file_range *next_file_range(struct file_range *range)
@@ -42,13 +42,13 @@ static struct file_range *next_file_range(struct file_range *range)
 #define for_each_file_range(range) \
 	for (range = next_file_range(ranges); range; range = next_file_range(range + 1))
 
-/* Do the addresses of any range depend on the process?  Any context. */
+/* Whether any range's address depends on the process.  Context: any. */
 bool spt_ranges_vary(void)
 {
 	return next_file_range(ranges);
 }
 
-/* Returns NULL if @process has not mapped the range.  Any context, like the next two. */
+/* Returns NULL if @process has not mapped the range.  Context: any. */
 static u64 *find_entry(const struct file_range *range, pid_t process)
 {
 	u64 *bucket = range->buckets[process % NR_BUCKETS];
@@ -63,7 +63,7 @@ static u64 *find_entry(const struct file_range *range, pid_t process)
 	return NULL;
 }
 
-/* Returns 0 if there is none. */
+/* Returns 0 if @process has not mapped the range.  Context: any. */
 static u64 get_address(const struct file_range *range, pid_t process)
 {
 	const u64 *entry = find_entry(range, process);
@@ -71,7 +71,7 @@ static u64 get_address(const struct file_range *range, pid_t process)
 	return entry ? FIELD_GET(ENTRY_ADDRESS, READ_ONCE(*entry)) : 0;
 }
 
-/* An @address of 0 frees the entry. */
+/* An @address of 0 frees the entry.  Context: any. */
 static void set_address(struct file_range *range, pid_t process, u64 address)
 {
 	u64 value =
@@ -90,7 +90,7 @@ static void set_address(struct file_range *range, pid_t process, u64 address)
 	pr_warn_once("too many processes to apply an address range to process %d\n", process);
 }
 
-/* Returns whether @vma holds a range.  This and the next two do not sleep. */
+/* Records the address of each range in @vma, and returns whether there was one.  Context: any. */
 bool spt_ranges_note_mapping(pid_t process, const struct vm_area_struct *vma)
 {
 	struct file_range *range;
@@ -110,6 +110,7 @@ bool spt_ranges_note_mapping(pid_t process, const struct vm_area_struct *vma)
 	return found;
 }
 
+/* Context: any. */
 void spt_ranges_note_fork(pid_t child, pid_t parent)
 {
 	struct file_range *range;
@@ -118,7 +119,7 @@ void spt_ranges_note_fork(pid_t child, pid_t parent)
 		set_address(range, child, get_address(range, parent));
 }
 
-/* For an exec, and for the end of a process. */
+/* Called at an exec, and when a process ends.  Context: any. */
 void spt_ranges_forget(pid_t process)
 {
 	struct file_range *range;
@@ -127,7 +128,7 @@ void spt_ranges_forget(pid_t process)
 		set_address(range, process, 0);
 }
 
-/* Fills in the addresses of all ranges, as they are in @process.  Any context. */
+/* Fills in the addresses that the ranges have in @process.  Context: any. */
 void spt_ranges_place(struct spt_stretch *stretch, pid_t process)
 {
 	unsigned int i;
@@ -164,7 +165,7 @@ static void scan_process(struct task_struct *task)
 	mmput(mm);
 }
 
-/* Returns the first process whose ID is at least *@id, which it moves on; or NULL. */
+/* Returns the first process whose ID is at least *@id, or NULL.  Advances *@id past it. */
 static struct task_struct *get_next_process(int *id)
 {
 	struct task_struct *task = NULL;
@@ -179,7 +180,7 @@ static struct task_struct *get_next_process(int *id)
 	return task;
 }
 
-/* Catches up with the mappings that were made before anyone took note. */
+/* Records the mappings that were made before the probes were attached. */
 void spt_ranges_scan(void)
 {
 	struct task_struct *task;
@@ -205,7 +206,7 @@ int spt_ranges_start(const struct spt_setup *setup)
 		ranges[i].buckets = kvcalloc(NR_BUCKETS, sizeof(*ranges[i].buckets), GFP_KERNEL);
 		if (!ranges[i].buckets)
 			return -ENOMEM;
-		/* Under overlayfs, mappings are of the file beneath. */
+		/* Under overlayfs, a mapping refers to the underlying file. */
 		ranges[i].inode = d_real_inode(file->f_path.dentry);
 		ranges[i].offset = setup->config.ranges[i].first;
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Where each process has the address ranges that are given as parts of files. */
+/* The addresses, in each process, of filters and stop ranges that are given as file offsets. */
 #ifndef SPT_RANGES_H
 #define SPT_RANGES_H
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What a decoder must know besides the trace.  It leaves as ftrace events; see events.h.
+ * The sideband: what a decoder needs besides the trace.  It is written as the events of events.h.
  *
  *   tasks.c    follow.c    which tasks are traced; what they do
  *   mappings.c paths.c     the code that they map; the names of its files
- *   files.c    ranges.c    holding on to those files; where filtered code lies (ranges.h)
+ *   files.c    ranges.c    keeping those files open; the addresses of filters (ranges.h)
  *   text.c                 changes to the kernel's code
  *   marker.c               what programs write to trace_marker
  *   event-filter.c         keeps other tasks' ftrace events out of an instance
@@ -22,7 +22,7 @@ struct spt_task_ids {
 	pid_t tid;
 };
 
-/* A part of a file, or of anonymous memory, that a task has mapped to run. */
+/* An executable mapping of a file or of anonymous memory. */
 struct spt_mapping {
 	struct spt_task_ids task;
 	u64 time;	/* on the trace clock x86-tsc, or else mono_raw */
@@ -37,7 +37,7 @@ struct spt_mapping {
 	const char *path;
 };
 
-/* Any context. */
+/* Writes the event for a mapping.  Context: any. */
 typedef void spt_mapping_reporter(struct spt_mapping *mapping);
 
 /* An event must fit into one page of ftrace's buffer. */

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Which tasks are followed: everyone, a process's family, one thread, those of a name, or those of
- * a cgroup.  The answer is a bit for each global ID, so that a probe needs neither a lock nor
- * memory for it.  A bit is decided anew whenever its ID is handed out.
- *
- * Only the start, the scan and the stop may sleep.  The questions may be asked in any context.
+ * Decides which tasks are followed: all, a process and its descendants, one thread, those with a
+ * name, or those in a cgroup.  The answer is kept in a bitmap with a bit for each global task ID,
+ * so a probe needs no lock and no allocation to ask.  A bit is set or cleared whenever a new task
+ * gets its ID.
+ * Context: any, except for spt_tasks_start(), spt_tasks_scan() and spt_tasks_stop(), which need
+ * process context.
  */
 #include <linux/cgroup.h>
 #include <linux/pid_namespace.h>
@@ -18,7 +19,7 @@
 static struct {
 	const struct spt_setup *setup;
 	unsigned long *threads; /* NULL to follow every task */
-	/* The processes whose mappings a reader knows: from /proc, from their parent, or from us. */
+	/* The processes whose mappings a reader knows, from /proc, their parent or our events. */
 	unsigned long *known;
 	bool awaiting_exec;
 	struct pid_namespace *namespace;
@@ -34,22 +35,22 @@ bool spt_follows(const struct task_struct *task)
 	return !tasks.threads || test_bit(task->pid, tasks.threads);
 }
 
-/* Could a followed thread run the code that @task maps? */
+/* Whether a followed thread could run the code that @task maps. */
 bool spt_follows_process(const struct task_struct *task)
 {
 	return spt_follows(task) || test_bit(task->tgid, tasks.known);
 }
 
-/* Is what the running task writes to trace_marker wanted?  This CPU is armed. */
+/* Whether to record the running task's writes to trace_marker.  This CPU must be armed. */
 bool spt_follows_markers(void)
 {
 	return spt_follows(current) || has_flag(SIMPLE_PT_ALL_MARKERS);
 }
 
-/* The numbers by which whoever started the trace knows @task; 0 if it cannot see it. */
+/* @task's IDs in the PID namespace that started the trace, or zeroes if it is not visible there. */
 struct spt_task_ids spt_ids_of(struct task_struct *task)
 {
-	/* A task that has been reaped may still run for a moment, and has only these left. */
+	/* A reaped task may still run for a moment, and has only its global IDs left. */
 	if (!tasks.namespace->level)
 		return (struct spt_task_ids){ .pid = task->tgid, .tid = task->pid };
 	return (struct spt_task_ids){
@@ -58,7 +59,7 @@ struct spt_task_ids spt_ids_of(struct task_struct *task)
 	};
 }
 
-/* Is @task followed, though a reader does not know the mappings of its process? */
+/* Whether @task is followed, but a reader does not yet know its process's mappings. */
 bool spt_tasks_is_newcomer(const struct task_struct *task)
 {
 	return tasks.threads && spt_follows(task) && !test_bit(task->tgid, tasks.known);
@@ -77,17 +78,17 @@ static bool is_followed_name(const char *comm)
 	       !strncmp(comm, wanted, TASK_COMM_LEN - 1);
 }
 
-/* Tasks are followed by their cgroup, and @task's may have changed. */
+/* When tracing a cgroup: updates the bit of @task, whose cgroup may have changed. */
 void spt_tasks_note_cgroup(struct task_struct *task)
 {
 	bool is_inside;
 
 	rcu_read_lock();
-	/* If the task moves meanwhile, that move's answer must not be overwritten by ours. */
+	/* If the task moves meanwhile, we may overwrite that move's bit, so check again. */
 	do {
 		is_inside = task_under_cgroup_hierarchy(task, tasks.setup->cgroup);
 		assign_bit(task->pid, tasks.threads, is_inside);
-		/* The bit is written before the second look. */
+		/* Write the bit before reading the cgroup again. */
 		smp_mb();
 	} while (is_inside != task_under_cgroup_hierarchy(task, tasks.setup->cgroup));
 	rcu_read_unlock();
@@ -97,7 +98,7 @@ static bool is_followed_from_birth(struct task_struct *task, bool is_thread)
 {
 	if (tasks.setup->thread)
 		return false;
-	/* The parent may be one that the scan has not reached yet. */
+	/* spt_tasks_scan() may not have set the parent's bit yet. */
 	if (task_tgid(task) == tasks.setup->process && !READ_ONCE(tasks.awaiting_exec))
 		return true;
 	if (is_followed_name(task->comm))
@@ -175,8 +176,8 @@ static void scan_thread(struct task_struct *thread)
 }
 
 /*
- * Catches up with the tasks that are older than the probes; a reader finds their mappings in /proc.
- * Returns false if a process is to be followed, and has ended.
+ * Sets the bits of the tasks that existed before the probes were attached.  A reader gets their
+ * mappings from /proc.  Returns false if the process to be followed has ended.
  */
 bool spt_tasks_scan(void)
 {

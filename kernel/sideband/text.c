@@ -2,13 +2,14 @@
 /*
  * Reports the changes that the kernel makes to its own code while it is traced.
  *
- * Code that comes or goes is reported with its bytes, because it may be freed before anyone can
+ * Code that is loaded or freed is reported with its bytes, because it may be gone before anyone can
  * read it from /proc/kcore.
  *
- * After each report, every CPU is made to write a timestamp.  That dates a patch exactly.  The
- * kernel first covers the site with a breakpoint and waits for all CPUs, so the old code has run
- * for the last time before the report.  It waits for them again before the new code can run, and
- * by then they have had our interrupt.  The breakpoint itself shows in the trace as an event.
+ * After each report, we make every CPU write a timestamp, which tells the decoder exactly where a
+ * patch takes effect.  To patch an instruction, the kernel first puts a breakpoint on it and waits
+ * for all CPUs, so the old code cannot run after our report.  It waits for them again before the
+ * new code can run, and by then they have handled our IPI.  A hit on the breakpoint itself shows in
+ * the trace as an exception.
  */
 #include <linux/bpf.h>
 #include <linux/module.h>
@@ -17,14 +18,14 @@
 #include "core/hook.h"
 #include "sideband/events.h"
 
-/* More would push other events out of ftrace's buffer.  Such code is reported without bytes. */
+/* Larger code is reported without its bytes, which would flood ftrace's buffer. */
 #define MAX_REPORTED_SIZE SZ_1M
 
-/* A stream's reader has copied the kernel at the start, and has heard of all that came since. */
+/* False for a stream, whose reader copied the kernel at the start and has seen all new code. */
 static bool reports_freed_bytes;
 static bool reporting;
 
-/* Preemption is off, so that the parts follow each other in one CPU's buffer. */
+/* Context: preemption off, so that the parts follow each other in one CPU's buffer. */
 static void report_code(struct spt_code code)
 {
 	unsigned long offset = 0;
@@ -40,14 +41,17 @@ static void report_code(struct spt_code code)
 }
 
 #ifdef CONFIG_BPF_JIT
-/* A BPF trampoline is named before it is written, and then reached through a patch. */
+/*
+ * A BPF trampoline gets its symbol before its code is written.  So we remember it here, and report
+ * it at the next patch, which is the one that makes it reachable.
+ */
 static struct {
 	unsigned long busy; /* no spinlock, since a kprobe may count as an NMI */
 	unsigned long start, size;
 	char name[KSYM_NAME_LEN];
 } trampoline;
 
-/* Preemption is off, here and in each spt_text_note_*(): they run in kprobes. */
+/* Context: a kprobe, as for each spt_text_note_*(). */
 static void report_bpf_trampoline(void)
 {
 	if (!READ_ONCE(trampoline.size) || test_and_set_bit_lock(0, &trampoline.busy))
@@ -106,7 +110,7 @@ void spt_text_note_patch(unsigned long address, const void *old, size_t old_size
 	spt_cpu_notify_all();
 }
 
-/* Preemption is off. */
+/* Context: preemption off. */
 static void report_functions(const struct module *module, const void *text, size_t size)
 {
 	const struct mod_kallsyms *kallsyms = rcu_dereference_sched(module->kallsyms);
@@ -133,7 +137,7 @@ static void report_module(const struct module *module, bool init, bool freed)
 		return;
 	if (spt_find_build_id(module, build_id))
 		sprintf(code.build_id, "%*phN", SPT_BUILD_ID_SIZE, build_id);
-	/* Names belong to the code that is there at their time. */
+	/* A symbol applies to the code that is there at its time, so the order matters. */
 	preempt_disable();
 	if (freed && reports_freed_bytes)
 		report_functions(module, text, size);
@@ -152,10 +156,10 @@ static int on_module(struct notifier_block *block, unsigned long state, void *mo
 	return NOTIFY_DONE;
 }
 
-/* Last, because the others patch a new module without telling perf. */
+/* Runs last, because other notifiers patch a new module without telling perf. */
 static struct notifier_block module_notifier = { .notifier_call = on_module, .priority = INT_MIN };
 
-/* Comes before the kprobes are attached. */
+/* Called before the kprobes are attached. */
 void spt_text_start(const struct simple_pt_config *config)
 {
 	reporting = (config->flags & SIMPLE_PT_KERNEL) && trace_spt_patch_enabled();

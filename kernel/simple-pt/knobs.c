@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * simple-pt's module parameters.  Each write makes a whole configuration of them.
- * Everything here runs under the module's parameter lock.
+ * simple-pt's module parameters, the "knobs".  Each write builds a whole configuration from all of
+ * them, and applies it.
+ * Context: process, with the module's parameter lock held.
  */
 #include <linux/module.h>
 #include <linux/slab.h>
@@ -141,7 +142,7 @@ static int apply_start(struct simple_pt_refusal *why)
 		return spt_trace_stop(SPT_KNOBS, why);
 	if (spt_trace_knobs_running())
 		return 0;
-	/* The device may have put a configuration in the place of ours. */
+	/* "spt start" may have replaced the knobs' configuration, so apply it again. */
 	return apply_config(why) ?: spt_trace_start(SPT_KNOBS, why);
 }
 
@@ -163,7 +164,7 @@ static int apply(const void *changed, struct simple_pt_refusal *why)
 	return 0;
 }
 
-/* insmod's values come before the knobs are in sysfs, and are checked by spt_knobs_init(). */
+/* insmod sets its values before the knobs are in sysfs.  spt_knobs_init() checks those. */
 static int check_writer(void)
 {
 	if (knobs_live)
@@ -221,7 +222,7 @@ static int parse_address(const char *text, const struct kernel_param *knob,
 {
 	bool for_probe = knob->arg == &knobs.trace_start || knob->arg == &knobs.trace_stop;
 
-	/* Even while loading: the answer gives away where the kernel lies. */
+	/* Checked even during insmod, because the address reveals the KASLR offset. */
 	if (spt_check_access())
 		return spt_refuse(why, -EPERM, "addresses need CAP_PERFMON and no lockdown");
 	return spt_parse_address(text, for_probe, knob->arg, why);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * simple-pt's sideband, which knows address spaces by their page tables.  It does not depend on a
- * trace: the kprobe for mappings is attached for as long as their event is enabled.
+ * simple-pt's sideband events, which identify an address space by its page table.  They need no
+ * running trace: the kprobe for mappings is attached for as long as their event is enabled.
  */
 #include <linux/io.h>
 #include <linux/sched/signal.h>
@@ -14,7 +14,7 @@
 #define CREATE_TRACE_POINTS
 #include "simple-pt/pttp.h"
 
-/* Empty for every task.  A probe that races with a change may match neither name. */
+/* Empty to report every task.  A probe that races with a change may match neither name. */
 static char wanted_comm[TASK_COMM_LEN];
 
 void spt_pttp_set_comm(const char *comm)
@@ -28,7 +28,7 @@ static u64 cr3_of(const struct mm_struct *mm)
 	return virt_to_phys(mm->pgd);
 }
 
-/* A mapping without a length stands for an exec.  Any context. */
+/* A mapping of length 0 stands for an exec.  Context: any. */
 static void write_event(struct spt_mapping *mapping)
 {
 	const char *path = mapping->path[0] ? mapping->path : "[unknown]";
@@ -40,7 +40,7 @@ static void write_event(struct spt_mapping *mapping)
 		trace_exec_cr3(mapping->page_table, mapping->task.tid, path);
 }
 
-/* Reports the mapping @vma of @file or, if @vma is NULL, its execution.  Preemption is off. */
+/* Reports the mapping @vma of @file, or its exec if @vma is NULL.  Context: preemption off. */
 static void report(struct file *file, const struct vm_area_struct *vma)
 {
 	struct spt_mapping mapping = {
@@ -58,7 +58,7 @@ static void report(struct file *file, const struct vm_area_struct *vma)
 	spt_paths_report(&mapping, file, write_event);
 }
 
-/* No other thread is left to change exe_file. */
+/* After an exec the process has one thread, so exe_file cannot change under us. */
 static void on_exec(void *unused, struct task_struct *task, pid_t old_pid,
 		    struct linux_binprm *program)
 {
@@ -69,19 +69,20 @@ static void on_exec(void *unused, struct task_struct *task, pid_t old_pid,
 	preempt_enable();
 }
 
-/* Runs in a kprobe. */
+/* Context: a kprobe. */
 void spt_pttp_note_mapping(const struct vm_area_struct *vma)
 {
 	if (vma->vm_file && (vma->vm_flags & VM_EXEC))
 		report(vma->vm_file, vma);
 }
 
-/* These three run under the tracepoints' mutex. */
+/* Context: process, with the tracepoints' mutex held. */
 void spt_pttp_unwatch_exec(void)
 {
 	spt_paths_flush();
 }
 
+/* Context: process, with the tracepoints' mutex held. */
 int spt_pttp_watch_mmap(void)
 {
 	struct simple_pt_refusal why;
@@ -93,13 +94,16 @@ int spt_pttp_watch_mmap(void)
 	return error;
 }
 
+/* Context: process, with the tracepoints' mutex held. */
 void spt_pttp_unwatch_mmap(void)
 {
 	spt_probes_detach(SPT_PROBES_PTTP);
 	spt_paths_flush();
 }
 
-/* That mutex keeps an event from attaching this as it is enabled, so it is always attached. */
+/*
+ * Always attached.  Attaching it when its event is enabled would take the tracepoints' mutex twice.
+ */
 static struct spt_hook exec_hook = SPT_HOOK(sched_process_exec, on_exec, NULL);
 
 int spt_pttp_init(void)

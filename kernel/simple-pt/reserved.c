@@ -12,11 +12,11 @@
 static unsigned long sro_bases[MAX_NUMNODES];
 static unsigned int nr_sro_bases;
 
-/* Any lockdown refuses a parameter of this kind. */
+/* The kernel refuses a hardware parameter such as this under any level of lockdown. */
 module_param_hw_array(sro_bases, ulong, iomem, &nr_sro_bases, 0400);
 MODULE_PARM_DESC(sro_bases, "For single_range: the page frame of reserved memory on each node");
 
-/* Any context. */
+/* Context: any. */
 bool spt_reserved_is_given(void)
 {
 	return nr_sro_bases;
@@ -83,7 +83,7 @@ struct spt_buffer *spt_reserved_claim(u64 size, unsigned int cpu, struct simple_
 		goto free;
 	if (spt_hardware.attach_buffer(buffer, spt_cpu_caps(cpu)))
 		goto unmap;
-	/* Mappings show trace and nothing else. */
+	/* The memory will be mapped into user space, so erase what it held. */
 	spt_buffer_zero(buffer);
 	return buffer;
 

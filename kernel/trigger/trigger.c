@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Triggers, and those of them that are in the kernel.  The on_*() may run in any context. */
+/*
+ * Attaches triggers and acts on their hits.  Those on user functions are in user.c.
+ * Context: the probes, on_*(), may run in any context, except for on_module().
+ */
 #include <linux/module.h>
 #include <linux/sched/signal.h>
 #include <linux/timekeeping.h>
@@ -12,11 +15,11 @@
 #include "sideband/sideband.h"
 #include "trigger/trigger.h"
 
-/* How many calls of one kernel function can be timed at once, besides a few for each CPU. */
+/* How many calls of one kernel function can be timed at once.  A few are added for each CPU. */
 #define SLEEPING_CALLS 512
 
 static struct spt_trigger triggers[SIMPLE_PT_MAX_TRIGGERS];
-/* Keeps the start of a trace apart from the loading of modules, and those from each other. */
+/* Serialises attaching triggers at the start of a trace and when modules are loaded. */
 static DEFINE_MUTEX(attach_mutex);
 
 static bool is_for_any_task(const struct spt_trigger *trigger)
@@ -47,7 +50,7 @@ void spt_trigger_return(const struct spt_trigger *trigger, u64 called_ns)
 
 	if (duration < 0 || duration <= trigger->config->slower_than_ns)
 		return;
-	/* Part of such a call is not in the trace, and the reader's work may have slowed it. */
+	/* A call that overlaps a freeze is partly untraced, and the reader may have slowed it. */
 	if (trigger->config->action == SIMPLE_PT_DO_FREEZE && spt_frozen_since(called_ns))
 		spt_freeze_count_missed(1);
 	else
@@ -73,7 +76,7 @@ static int on_call(struct kretprobe_instance *call, struct pt_regs *regs)
 	const struct spt_trigger *trigger = trigger_of(call);
 
 	if (!trigger || !spt_trigger_concerns_task(trigger))
-		return 1; /* leaves the return alone */
+		return 1; /* do not probe this call's return */
 	*(u64 *)call->data = ktime_get_mono_fast_ns();
 	return 0;
 }
@@ -87,7 +90,7 @@ static int on_return(struct kretprobe_instance *call, struct pt_regs *regs)
 	return 0;
 }
 
-/* Fits any tracepoint, by ignoring its arguments, unless the kernel checks types. */
+/* This ignores the arguments, so it fits any tracepoint, unless the kernel has CFI. */
 static void on_tracepoint(void *trigger)
 {
 	spt_trigger_hit(trigger, 0);
@@ -100,7 +103,7 @@ static void on_signal(void *trigger, int signal, struct kernel_siginfo *info,
 		spt_trigger_hit(trigger, signal);
 }
 
-/* This comes as the message is stored, before any console has printed it. */
+/* Called when the message is stored, before any console has printed it. */
 static void on_log(void *data, const char *text, size_t length)
 {
 	const struct spt_trigger *trigger = data;
@@ -179,7 +182,11 @@ static bool is_in_module(const struct spt_trigger *trigger, const struct module 
 	return length && trigger->config->name[length] == ':';
 }
 
-/* Runs before the module's first instruction, and may sleep.  A kprobe dies with its module. */
+/*
+ * Attaches the triggers that wait for @module, before any of its code runs.  A kprobe from an
+ * earlier load of the module is dead, and is replaced.
+ * Context: process.
+ */
 static int on_module(struct notifier_block *block, unsigned long state, void *module)
 {
 	struct simple_pt_refusal why;
@@ -199,7 +206,7 @@ static int on_module(struct notifier_block *block, unsigned long state, void *mo
 	return NOTIFY_DONE;
 }
 
-/* After the kernel's own have patched the module, and before text.c reports its code. */
+/* Runs after the kernel's notifiers have patched the module, and before text.c reports its code. */
 static struct notifier_block module_notifier = { .notifier_call = on_module,
 						 .priority = INT_MIN + 1 };
 
@@ -230,7 +237,7 @@ static int attach(struct spt_trigger *trigger, struct simple_pt_refusal *why)
 	}
 }
 
-/* The calls that the attached triggers had no room to time. */
+/* Returns how many calls went untimed because a kretprobe had no free instance. */
 u64 spt_triggers_untimed(void)
 {
 	unsigned int i;
@@ -269,7 +276,7 @@ void spt_triggers_detach(void)
 	}
 }
 
-/* Tasks must be followed, and @setup stay valid, until spt_triggers_detach(). */
+/* spt_follow_start() comes first.  @setup must stay valid until spt_triggers_detach(). */
 int spt_triggers_attach(const struct spt_setup *setup, struct simple_pt_refusal *why)
 {
 	unsigned int i;

@@ -13,16 +13,16 @@ static struct spt_trigger *trigger_of(struct uprobe_consumer *consumer)
 	return container_of(consumer, struct spt_trigger, user.consumer);
 }
 
-/* A thread may be in several timed calls at once; @depth is how many enclose this one. */
+/* The key of a timed call.  A thread may be in several at once; @depth is how many enclose it. */
 static unsigned long call_key(unsigned int depth)
 {
 	return (unsigned long)current->pid * (MAX_URETPROBE_DEPTH + 1) + depth;
 }
 
 /*
- * The breakpoint goes into every process that maps the file.  Those outside a followed family drop
- * it at their first hit, and do not get it again.  But any task may yet take a followed name, or
- * join a followed cgroup.
+ * Whether the running process can drop the breakpoint for good.  A uprobe enters every process that
+ * maps the file.  If we follow one process and its descendants, all others drop it at their first
+ * hit.  If we follow a name or a cgroup, every process keeps it, since it may be followed later.
  */
 static bool is_bystander(const struct spt_trigger *trigger)
 {
@@ -81,7 +81,10 @@ static void remove_breakpoints(struct work_struct *work)
 		      &trigger->user.consumer);
 }
 
-/* A task that is being killed cannot reach others' pages, and would leave breakpoints in them. */
+/*
+ * Runs @function in a worker.  The caller may have a fatal signal pending, and then could not fault
+ * in other processes' pages, so their breakpoints would stay.
+ */
 static void patch_in_worker(struct spt_trigger *trigger, work_func_t function)
 {
 	struct patching patching = { .trigger = trigger };
@@ -97,7 +100,7 @@ int spt_user_trigger_attach(struct spt_trigger *trigger, struct simple_pt_refusa
 	struct file *file = trigger->setup->trigger_files[trigger->index];
 	u64 offset = trigger->config->offset;
 
-	/* Under overlayfs, mappings are of the file beneath. */
+	/* Under overlayfs, a mapping refers to the underlying file. */
 	trigger->user.inode = d_real_inode(file->f_path.dentry);
 	if (offset >= i_size_read(trigger->user.inode))
 		return spt_refuse(why, -EINVAL, "offset %#llx is past the end of %pD", offset,

@@ -63,7 +63,8 @@ step_slow_kernel_call() {
 
 check_slow_kernel_call() {
 	spt decode --strict spt.data.1 >calls
-	expect_equal "$(awk '/\/\* vfs_read/ && $4 > 500000000 { print $3 }' calls | sed 's/-.*//')" cat
+	# A call that is not whole has ", no return seen" after its name.
+	expect_equal "$(awk '/\/\* vfs_read \*\// && $4 > 500000000 { print $3 }' calls | sed 's/-.*//')" cat
 }
 
 # spt reads files while it gets ready, when nothing has been traced yet.
