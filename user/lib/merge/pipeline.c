@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/merge/pipeline.h"
 
-#define JOBS_PER_THREAD 4
+/* The queue has room for so many jobs for each thread, and some more. */
+#define JOBS_PER_THREAD 2
+#define EXTRA_JOBS 4
+/* Unless chunks are only counted, a thread takes 15 MB, and the merge cannot keep up with more. */
+#define MAX_LISTING_THREADS 12U
 /* Keeps a small trace from starting threads that would have nothing to do. */
 #define MIN_BYTES_PER_THREAD (16 * KIB)
 
@@ -25,6 +29,7 @@ struct pipeline {
 	const struct task_plan *plan;
 	struct chunker *chunker;	 /* only the caller's thread touches it */
 	struct pipeline_thread *threads; /* the first is the caller's */
+	size_t max_threads;
 	size_t nr_threads;
 
 	pthread_mutex_t lock;
@@ -39,10 +44,20 @@ struct pipeline {
 	bool finished;
 };
 
+/* Needs the lock. Takes another thread's rather than none, so that the queue bounds their number. */
+static struct task *take_spare(struct pipeline_thread *thread)
+{
+	struct pipeline *pipeline = thread->pipeline;
+
+	for (size_t i = 0; !thread->spare.count && i < pipeline->max_threads; i++)
+		thread = &pipeline->threads[i];
+	return thread->spare.count ? thread->spare.items[--thread->spare.count] : NULL;
+}
+
 /* Called and returns with the lock held. */
 static struct task *run_job(struct pipeline_thread *thread, const struct job *job)
 {
-	struct task *task = thread->spare.count ? thread->spare.items[--thread->spare.count] : NULL;
+	struct task *task = take_spare(thread);
 
 	pthread_mutex_unlock(&thread->pipeline->lock);
 	task = task ?: xcalloc(1, sizeof(*task));
@@ -126,15 +141,18 @@ struct pipeline *pipeline_start(struct chunker *chunker, const struct task_plan 
 	struct pipeline *pipeline = xcalloc(1, sizeof(*pipeline));
 
 	nr_threads = min((u64)max(nr_threads, 1U), chunker->total_bytes / MIN_BYTES_PER_THREAD + 1);
+	if (chunker->detail != DETAIL_COUNT)
+		nr_threads = min(nr_threads, MAX_LISTING_THREADS);
 	*pipeline = (struct pipeline){
 		.plan = plan,
 		.chunker = chunker,
 		.threads = xcalloc(nr_threads, sizeof(*pipeline->threads)),
+		.max_threads = nr_threads,
 		.nr_threads = 1,
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.queued = PTHREAD_COND_INITIALIZER,
 		.completed = PTHREAD_COND_INITIALIZER,
-		.size = nr_threads > 1 ? nr_threads * JOBS_PER_THREAD : 1,
+		.size = nr_threads > 1 ? nr_threads * JOBS_PER_THREAD + EXTRA_JOBS : 1,
 	};
 	pipeline->threads->pipeline = pipeline;
 	task_worker_init(&pipeline->threads->worker, plan);
