@@ -229,6 +229,8 @@ void timeline_stop(struct timeline *timeline)
 	free(merger->tracks);
 	names_free(&merger->names);
 	summaries_free(&merger->summaries);
+	/* The caller may keep the blocks while it runs another timeline. */
+	paths_forget(&timeline->flow);
 	ftrace_free(&merger->ftrace);
 	free(merger);
 	timeline->merger = NULL;
