@@ -343,6 +343,29 @@ test_a_return_probe_is_no_part_of_the_call() {
 		'main;arch_rethook_trampoline 1 main;arch_rethook_trampoline;handler 1 main;work 1'
 }
 
+test_a_sync_point_within_a_switch_from_a_goroutine() {
+	cat >switch.case <<-EOF
+		== code
+		main:	call runtime.mcall
+		.type runtime.mcall, @function
+		runtime.mcall: mov 0x38(%r14), %rsp
+		loaded:	call *%r12
+		.size runtime.mcall, . - runtime.mcall
+		park:	call schedule
+		schedule: syscall
+		.section .go.buildinfo
+		.byte 0
+		== packets
+		psb+ main
+		psb+ loaded
+		tip park
+		tip.pgd suppressed
+	EOF
+	build_case switch.case
+	expect_equal "$(paths park | xargs)" 'park 1 park;schedule 1'
+	expect_equal "$(paths main | xargs)" 'main;runtime.mcall 1'
+}
+
 test_goroutines() {
 	local tid instructions
 
@@ -364,8 +387,6 @@ test_goroutines() {
 	spt explain --slower-than 1s main.ask >verdict
 	expect_match verdict '^Inferred: 3 of the calls'
 	expect_no_match verdict none
-	spt explain --json --slower-than 1ns main.ask >causes
-	expect_match causes '"cause": ?"off-cpu", ?"function": ?"main\.'
 	spt decode >calls
 	expect_match calls '\[on goroutine 5\]'
 	spt export --format=html -o page.html
@@ -414,6 +435,8 @@ test_a_wrong_guess_of_a_goroutine_is_mended() {
 	spt export --format=folded --weight calls >all
 	expect_no_match all 'main\.serve;.*main\.other|main\.other;.*main\.serve'
 	expect_equal "$(latency main.serve whole) $(latency main.other whole)" '1 1'
+	spt explain --json main.serve >causes
+	expect_match causes '"cause": ?"off-cpu", ?"function": ?"main\.twice"'
 }
 
 # Goroutines that parked before the start are unknown, and no others may be taken for them.

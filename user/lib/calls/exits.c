@@ -15,14 +15,15 @@ static enum stack_effect effect_of(const struct block *block, const struct regio
 
 /*
  * Whether an earlier block of the function loads the stack pointer. V8 has a conditional branch
- * between that load and its jump to an exception handler.
+ * between that load and its jump to an exception handler, and a sync point or an interrupt can
+ * split any block.
  */
 static bool follows_load(struct functions *functions, u32 id, const struct region *region)
 {
 	const struct block *block = &functions->names.graph->blocks[id];
 	struct place place = place_in_extent(functions, id);
 
-	return block->kind == BRANCH_INDIRECT_JUMP && place.named &&
+	return block->kind != BRANCH_RETURN && place.named &&
 	       place.offset <= min(block->offset, (u32)MAX_SEARCHED_SIZE) &&
 	       block->size <= region->size - block->offset &&
 	       isa_stack_effect(block->mode, region_bytes(region) + block->offset - place.offset,
@@ -53,10 +54,10 @@ static enum exit_kind find_exit(struct functions *functions, u32 id)
 	if (calls && role != ROLE_GO_LEAVE)
 		return EXIT_PLAIN;
 	jumps_far = role == ROLE_LONGJMP || role == ROLE_CONTEXT;
-	effect = effect_of(block, region);
+	effect = follows_load(functions, id, region) ? STACK_LOADED : effect_of(block, region);
 	if (calls)
 		return effect != STACK_KEPT ? EXIT_GO_LEAVE : EXIT_PLAIN;
-	switch (follows_load(functions, id, region) ? STACK_LOADED : effect) {
+	switch (effect) {
 	case STACK_LOADED:
 		if (role == ROLE_GO_ENTER)
 			return EXIT_GO_ENTER;
