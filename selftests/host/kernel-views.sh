@@ -91,7 +91,8 @@ test_guest_in_every_view() {
 	spt decode --show=insns --tsc --time $((2 ** 20 + 50000)),$((2 ** 20 + 70000)) >insns
 	expect_equal "$(awk '!/^#/ { print $1 - 2 ^ 20, $3 ~ /^\[/ ? $3 : $4 }' insns | sed -n '1p;3p' | xargs)" \
 		'50400 [virtual 64000 vmx_vmexit'
-	spt export --format=folded --weight calls | grep -q '^[^ ]*vcpu_run;enter_guest;\[virtual machine\] 3$'
+	spt export --format=folded --weight calls >paths
+	expect_match paths '^[^ ]*vcpu_run;enter_guest;\[virtual machine\] 3$'
 	for format in perfetto html; do
 		spt export --format=$format -o out.$format
 		grep -aq 'virtual machine' out.$format

@@ -157,10 +157,12 @@ test_a_full_disk() {
 	expect_match samples ' touch_pages$'
 }
 
+# On a busy machine the command may not have run by then, and "spt stat" refuses a file without samples.
 test_intervals_end_it() {
-	expect_status 0 sample -v -I 20 -d 3 -- "$SPIN" @never
+	expect_status 0 spt sample -e faults:u -c 1 -v -I 20 -d 3 -- "$SPIN" @never
 	expect_equal "$(grep -c '^spt: interval' err)" 3
-	expect_all_samples
+	script tid
+	expect_equal "$(wc -l <samples)" "$(written)"
 }
 
 test_overwrite_keeps_the_latest() {

@@ -148,6 +148,7 @@ test_attaching_to_a_process_that_only_waits() {
 	trap 'kill $!' EXIT
 	echo before >pipe
 	wait_for test -s copied
+	wait_for grep -q '^State:.*sleeping' "/proc/$!/status"
 	record -p $! -- sleep 0.2 2>err || ! grep -q 'not permitted' err || skip "Yama forbids it"
 	spt decode --strict >calls
 	expect_match calls '\[syscall: read\]'
