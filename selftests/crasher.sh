@@ -52,9 +52,10 @@ rename_crasher() {
 	sed "s/crasher/$1/g; s/witness/$2/g" "$TOP/build/selftests/crasher-$SPT_GUEST.ko" >"/run/results/$1.ko"
 }
 
-# story INPUT...: the crasher's functions among the last calls, and the mark of the crash.
+# story INPUT...: the crasher's functions among the last calls, and the mark of the crash. A timer
+# interrupt on the way to the crash may add some 500 calls.
 story() {
-	spt decode --last 400 "$@" | sed -nE \
+	spt decode --last 2000 "$@" | sed -nE \
 		-e 's/.* (approach|witness|dereference_null|call_null|smash_stack|raise_nmi|panic_[a-z_]*)\(\).*/\1/p' \
 		-e 's/.* \[(oops|panic): [0-9a-f]+ ([^+:]*[^]+:]).*/\1:\2/p' | paste -sd ' '
 }

@@ -152,7 +152,7 @@ test_6_1_crashes_in_gdb() {
 	# gdb's own numbers depend on which CPU's part of the dump begins earlier.
 	expect_match said '^\* [12] +Thread 1 \(CPU 0\)'
 	expect_match said '^  [12] +Thread 2 \(CPU 1\)'
-	[[ $(frames) == nmi_handle*' exc_nmi '*' raise_nmi approach crasher_write '* ]] || fail "$(frames)"
+	[[ $(frames) == nmi_handle*' exc_nmi '*' raise_nmi approach crasher_write'* ]] || fail "$(frames)"
 	debug null-call -- bt
 	[[ $(frames) == '?? call_null approach '* ]] || fail "$(frames)"
 	debug --log console --dump 3 --symfs "$SHARED/crasher-6.1" kept -- 'break smash_stack' \

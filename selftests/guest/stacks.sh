@@ -60,9 +60,10 @@ check_threads() {
 		.__x64_sys_read > .ksys_read and .ksys_read > 0')" true
 }
 
-# The kernel's own driver traces straight through each switch.
+# The kernel's own driver traces straight through each switch. The rings hold the whole trace, so
+# none is lost however long the threads keep the recorder waiting.
 step_threads_through_perf() {
-	record --source=perf -a -- chrt -f 1 "$PROGRAMS/stacks-static" threads 20 >own
+	record --source=perf -a --buffer-size 8M -- chrt -f 1 "$PROGRAMS/stacks-static" threads 20 >own
 }
 
 check_threads_through_perf() {

@@ -47,8 +47,9 @@ test_runs_a_command() {
 }
 
 test_reports_a_crash() {
-	expect_status 125 "$VM" --cpu no-pt -- sh -c \
-		'grep -c intel_pt /proc/cpuinfo; sleep 1; echo c >/proc/sysrq-trigger'
+	expect_status 125 "$VM" --cpu no-pt -- sh -c 'grep -c intel_pt /proc/cpuinfo
+		until [ -s /job/stdout ]; do sleep 0.1; done
+		echo c >/proc/sysrq-trigger'
 	expect_equal "$(<out)" 0
 	expect_match err 'Kernel panic.*sysrq'
 	expect_match err "error: the guest's kernel crashed"

@@ -126,13 +126,17 @@ static __distinct int panic_in_nmi(unsigned int type, struct pt_regs *regs)
 	return NMI_DONE;
 }
 
-/* On CPU 0, while CPU 1 has interrupts off. */
-static __distinct void raise_nmi(void)
+static void prepare_nmi(void)
 {
 	register_nmi_handler(NMI_LOCAL, panic_in_nmi, NMI_FLAG_FIRST, "crasher");
 	smp_call_function_single(1, spin_deaf, NULL, false);
 	while (!READ_ONCE(spinning))
 		cpu_relax();
+}
+
+/* On CPU 0, while CPU 1 has interrupts off. */
+static __distinct void raise_nmi(void)
+{
 	apic->send_IPI_mask(cpumask_of(0), NMI_VECTOR);
 	for (;;)
 		cpu_relax();
@@ -166,6 +170,8 @@ static void set_trap(void)
 static const struct way {
 	const char *name;
 	void (*take)(void);
+	/* Optional.  What waits for another CPU could push approach() out of a short dump. */
+	void (*prepare)(void);
 } ways[] = {
 	{ "null", dereference_null },
 	{ "call", call_null },
@@ -175,7 +181,7 @@ static const struct way {
 	{ "lockup", lock_up },
 #ifdef CONFIG_X86_64
 	{ "smash", smash_stack },
-	{ "nmi", raise_nmi },
+	{ "nmi", raise_nmi, prepare_nmi },
 	{ "trap", set_trap },
 	{ "calm", run_patched_code },
 	{ "patched", crash_after_patched_code },
@@ -199,6 +205,8 @@ static ssize_t crasher_write(struct file *file, const char __user *text, size_t 
 		return -EFAULT;
 	for (i = 0; i < ARRAY_SIZE(ways); i++) {
 		if (sysfs_streq(name, ways[i].name)) {
+			if (ways[i].prepare)
+				ways[i].prepare();
 			approach(&ways[i]);
 			return size;
 		}

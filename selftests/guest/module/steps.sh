@@ -32,6 +32,8 @@ expect_nothing_left() {
 }
 
 step_load() {
+	# expect_complete relies on no two processes having code at one address.
+	echo 32 >/proc/sys/vm/mmap_rnd_bits
 	expect_status 1 insmod "$SPT_MODULE" pt_num_buffers=0
 	dmesg >log
 	expect_match log 'simple-pt: not loading: pt_num_buffers is at least 1'
