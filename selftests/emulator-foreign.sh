@@ -5,6 +5,11 @@
 # its static build of programs/flow.c. It also defines "expect_trace_is_log STATUS SCENE", which
 # records that, and leaves the addresses of QEMU's log in "expected".
 
+# vdso_at_zero FILE...: Linux places the vDSO of QEMU 10.0, and so anew in each run.
+vdso_at_zero() {
+	sed -i -E 's/^7f.{7}(...)$/vdso+\1/' "$@"
+}
+
 test_static_program() {
 	expect_trace_is_log 0 plain
 	expect_equal "$(cat out)" "1 1006"

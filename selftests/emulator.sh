@@ -6,6 +6,24 @@
 # What QEMU must log for logged_ips: each block that starts, and each fault.
 export QEMU_EVENTS=exec,nochain,trace:user_queue_signal
 
+# QEMU 8.1 renamed the option that makes each instruction a block, and its variable.
+if [[ $(qemu-x86_64 -h) == *-one-insn-per-tb* ]]; then
+	SINGLE_STEP=-one-insn-per-tb SINGLE_STEP_SETTING=QEMU_ONE_INSN_PER_TB=1
+else
+	SINGLE_STEP=-singlestep SINGLE_STEP_SETTING=QEMU_SINGLESTEP=1
+fi
+
+has_qemu_7() {
+	[[ $SINGLE_STEP == -singlestep ]]
+}
+
+# single_stepped COMMAND...: any QEMU that it starts has that option.
+single_stepped() {
+	local -x "${SINGLE_STEP_SETTING?}"
+
+	"$@"
+}
+
 record() {
 	timeout 120 spt record --source=emulator "$@"
 }
@@ -16,7 +34,7 @@ streams() {
 }
 
 # logged_ips LOG [BLOCKS]: the instructions that completed, by QEMU's own account. LOG is from
-# -singlestep, or else BLOCKS is a log of "in_asm". An instruction that QEMU starts again at once
+# $SINGLE_STEP, or else BLOCKS is a log of "in_asm". An instruction that QEMU starts again at once
 # (a string's next element, an atomic) counts once, and one that faults does not count.
 logged_ips() {
 	awk -F/ '

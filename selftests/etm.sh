@@ -9,7 +9,7 @@ ARM_BASE=0x400000
 build_arm() {
 	aarch64-linux-gnu-gcc -O1 -DSEED="$1" -nostdlib -static -fno-pie -no-pie "${@:2}" \
 		-o bare "$TOP/selftests/programs/arm64/bare.c"
-	qemu-aarch64 -singlestep -d exec,nochain -D /dev/stdout ./bare |
+	QEMU_SINGLESTEP=1 QEMU_ONE_INSN_PER_TB=1 qemu-aarch64 -d exec,nochain -D /dev/stdout ./bare |
 		sed -nE 's|^Trace [^/]*/0*([0-9a-f]+)/.*|\1|p' >log
 }
 

@@ -12,7 +12,7 @@ build_bare() {
 	riscv64-linux-gnu-gcc -O1 -march="rv$1imac" -mabi=$abi -DSEED="$2" -nostdlib -static -fno-pie \
 		-no-pie -Wl,--defsym='__global_pointer$=0' "${@:3}" \
 		-o bare "$TOP/selftests/programs/riscv/bare.c"
-	"qemu-riscv$1" -singlestep -d exec,nochain -D /dev/stdout ./bare |
+	QEMU_SINGLESTEP=1 QEMU_ONE_INSN_PER_TB=1 "qemu-riscv$1" -d exec,nochain -D /dev/stdout ./bare |
 		sed -nE 's|^Trace [^/]*/0*([0-9a-f]+)/.*|\1|p' >log
 }
 

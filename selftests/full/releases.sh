@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-# The demo and the packages on fresh Debian releases, each in a root that debootstrap makes.
+# The demo, the packages and the emulator on fresh Debian releases, each in a root that debootstrap makes.
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 # shellcheck source=scripts/lib.sh
@@ -46,12 +46,25 @@ packages_work() {
 	expect_match out ' readdir(64)?\(\)'
 }
 
+# emulator_works SPT: after the command that it names. The root has no sudo, and needs none.
+emulator_works() {
+	in_root "$1 info"
+	expect_match out "^emulator: unavailable: .* run: sudo '/.*/spt-build-qemu'\$"
+	in_root "$(sed -n 's/^emulator: .* run: sudo //p' out)"
+	in_root "$1 record --source=emulator -- sh -c 'ls | cat' && $1 decode --strict"
+	expect_match out ' readdir(64)?\(\)'
+}
+
 test_debian_12() { demo_works bookworm; }
 test_debian_13() {
 	demo_works trixie
 	packages_work
+	emulator_works spt
 }
 
-test_debian_sid() { demo_works sid; }
+test_debian_sid() {
+	demo_works sid
+	emulator_works build/spt
+}
 
 run_tests

@@ -38,7 +38,7 @@ machine() {
 		}
 	EOF
 	"${1:-gcc}" -O1 -g -nostdlib -static -o machine machine.c
-	QEMU_LOG=$QEMU_EVENTS QEMU_SINGLESTEP=1 QEMU_LOG_FILENAME=log qemu-x86_64 ./machine
+	QEMU_LOG=$QEMU_EVENTS QEMU_LOG_FILENAME=log single_stepped qemu-x86_64 ./machine
 	record -- ./machine
 }
 

@@ -24,12 +24,13 @@ expect_trace_is_log() {
 	local bare=(env -i "QEMU_CPU=$QEMU_CPU")
 
 	ulimit -c 0
-	expect_status "$1" "${bare[@]}" qemu-aarch64 -singlestep -d "$QEMU_EVENTS" -D log "$FLOW" "$2"
+	expect_status "$1" "${bare[@]}" qemu-aarch64 "$SINGLE_STEP" -d "$QEMU_EVENTS" -D log "$FLOW" "$2"
 	expect_status "$1" timeout 120 "${bare[@]}" "$BUILD/spt" record --timing="${TIMING:-mtc}" -- "$FLOW" "$2"
 	logged_ips log >expected
 	spt decode --strict --show=ips >decoded
-	expect_same expected decoded
 	"$TOOLS/opencsd-decode" spt.data "$(streams)" >opencsd
+	vdso_at_zero expected decoded opencsd
+	expect_same expected decoded
 	expect_same expected opencsd
 	expect_equal "$(stat_value instructions)" "$(wc -l <expected)"
 }

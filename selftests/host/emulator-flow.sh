@@ -18,7 +18,7 @@ record_without_environment() {
 # then records it at full speed. For programs that do the same each time.
 log_and_record() {
 	ulimit -c 0
-	expect_status "$1" env -i qemu-x86_64 -singlestep -d "$QEMU_EVENTS" -D log "${@:2}"
+	expect_status "$1" env -i qemu-x86_64 "$SINGLE_STEP" -d "$QEMU_EVENTS" -D log "${@:2}"
 	record_without_environment "$@"
 }
 
@@ -35,7 +35,12 @@ test_static_program() {
 }
 
 test_dynamic_program() {
-	log_and_record 0 "$PROGRAMS/flow" plain
+	if has_qemu_7; then
+		log_and_record 0 "$PROGRAMS/flow" plain
+	else
+		# The libraries lie among QEMU's own mappings, and so elsewhere without the plugin.
+		QEMU_LOG=$QEMU_EVENTS QEMU_LOG_FILENAME=log single_stepped record -- "$PROGRAMS/flow" plain
+	fi
 	expect_trace_is_log
 }
 
@@ -43,6 +48,15 @@ test_handled_faults_and_traps() {
 	log_and_record 0 "$FLOW" faults
 	expect_equal "$(grep -c user_queue_signal log)" 10
 	expect_trace_is_log
+}
+
+# Each interrupt is a FUP outside a sync point. All of this program's code is known from the start.
+test_only_signals_interrupt() {
+	log_and_record 0 "$PROGRAMS/handlers-static"
+	expect_equal "$(cat out)" 12
+	expect_trace_is_log
+	spt packets | sed '/ psb$/,/ psbend$/d' >listing
+	expect_equal "$(grep -cw fup listing)" 12
 }
 
 test_crash_in_the_middle_of_a_loop() {
@@ -81,7 +95,7 @@ test_threads_with_signals_between_blocks() {
 }
 
 test_threads_with_signals_between_instructions() {
-	QEMU_LOG=$QEMU_EVENTS,tid QEMU_LOG_FILENAME=log.%d QEMU_SINGLESTEP=1 record -- "$FLOW" threads
+	QEMU_LOG=$QEMU_EVENTS,tid QEMU_LOG_FILENAME=log.%d single_stepped record -- "$FLOW" threads
 	expect_threads_are_logs
 }
 
@@ -95,7 +109,9 @@ test_pipeline() {
 	local stream tid
 
 	cp "$FLOW" a
-	QEMU_LOG=$QEMU_EVENTS,in_asm,tid QEMU_LOG_FILENAME=log.%d QEMU_SINGLESTEP=1 \
+	# QEMU 10.0 crashes when it disassembles the vsyscall page.
+	has_qemu_7 || export QEMU_DFILTER=0..0x7fffffffffff
+	QEMU_LOG=$QEMU_EVENTS,in_asm,tid QEMU_LOG_FILENAME=log.%d single_stepped \
 		expect_status 0 record -- sh -c './a plain | cat'
 	expect_equal "$(cat out)" "1 1006"
 	expect_equal "$(sed -n 's/^exec .*comm=//p' spt.data/sideband | sort | xargs)" "a cat sh"
@@ -123,8 +139,8 @@ test_pipeline() {
 end_spinner() {
 	local recorder
 
-	QEMU_LOG=$QEMU_EVENTS QEMU_LOG_FILENAME=log QEMU_SINGLESTEP=1 \
-		env --default-signal spt record --source=emulator -- "$FLOW" spin &
+	QEMU_LOG=$QEMU_EVENTS QEMU_LOG_FILENAME=log \
+		env --default-signal "$SINGLE_STEP_SETTING" spt record --source=emulator -- "$FLOW" spin &
 	recorder=$!
 	wait_for test -e spinning
 	sleep 0.1
@@ -136,8 +152,14 @@ end_spinner() {
 	mv "$(streams).ips" decoded
 }
 
+# Later versions of QEMU see only those fatal signals that dump core.
 test_interrupted_program() {
-	end_spinner INT 130
+	ulimit -c 0
+	if has_qemu_7; then
+		end_spinner INT 130
+	else
+		end_spinner QUIT 131
+	fi
 	expect_same expected decoded
 }
 

@@ -113,6 +113,27 @@ test_every_way_to_exec_is_followed() {
 	expect_landmarks 2
 }
 
+test_exec_relative_to_a_folder() {
+	gcc -xc -o at - <<-'EOF'
+		#define _GNU_SOURCE
+		#include <errno.h>
+		#include <fcntl.h>
+		#include <unistd.h>
+		int main(int argc, char **argv)
+		{
+			execveat(open("in", O_PATH | O_CLOEXEC), argv[1], argv + 1, environ, AT_SYMLINK_NOFOLLOW);
+			return errno;
+		}
+	EOF
+	mkdir in
+	cp "$PROCESS" in/program
+	ln -s program in/link
+	record -- ./at program landmark
+	expect_landmarks 1
+	record -- ./at link landmark || echo refused >outcome
+	expect_match outcome refused
+}
+
 test_many_threads_and_processes() {
 	ulimit -n 64
 	record -- "$PROCESS" many 300
@@ -218,6 +239,25 @@ test_foreign_program_is_refused() {
 	expect_match err 'it is not an x86-64, RISC-V or AArch64 program'
 }
 
+test_addresses_repeat() {
+	local run
+
+	has_qemu_7 || setarch -R true || skip "this machine does not let address randomisation be turned off"
+	for run in one two; do
+		record -- date -d @0 >/dev/null
+		spt decode --strict --show=ips >"$run"
+	done
+	expect_same one two
+}
+
+test_code_of_the_vdso_is_named() {
+	! has_qemu_7 || skip "QEMU 7.2 has no vDSO"
+	record -- date >/dev/null
+	spt decode --strict >calls
+	expect_match spt.data/sideband 'path=\[vdso\] code='
+	expect_no_match calls '\[vdso\]\+'
+}
+
 test_new_name_is_recorded() {
 	record -- "$PROCESS" rename 'new name'
 	expect_match spt.data/sideband '^comm .*comm=new%20name$'
@@ -264,14 +304,18 @@ test_low_address_limit_is_explained() {
 
 # At an exit, QEMU stops telling plugins of code, while the other threads still run and take signals.
 test_threads_that_outlive_an_exit() {
-	gcc -shared -fPIC -o linger.so -xc - <<-'EOF'
+	local version=4
+
+	! has_qemu_7 || version=1
+	gcc -shared -fPIC -DVERSION=$version -o linger.so -xc - <<-'EOF'
 		#include <unistd.h>
-		int qemu_plugin_version = 1;
+		int qemu_plugin_version = VERSION;
 		void qemu_plugin_register_atexit_cb(long id, void *callback, void *data);
 		static void linger(void) { usleep(300000); }
 		int qemu_plugin_install(long id) { qemu_plugin_register_atexit_cb(id, linger, 0); return 0; }
 	EOF
 	gcc -static -pthread -w -o busy -xc - <<-'EOF'
+		#define _GNU_SOURCE
 		#include <pthread.h>
 		#include <unistd.h>
 		#include <signal.h>

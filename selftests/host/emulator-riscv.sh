@@ -16,16 +16,18 @@ FLOW=$PROGRAMS/riscv/flow-static
 retired_ips() {
 	[[ -s $SHARED/ecalls ]] ||
 		riscv64-linux-gnu-objdump -d "$FLOW" | sed -n 's/^ *\([0-9a-f]*\):.*\secall/\1/p' >"$SHARED/ecalls"
-	logged_ips "$1" | grep -vxFf "$SHARED/ecalls" | grep -vxE '.{7,}4'
+	logged_ips "$1" | grep -vxFf "$SHARED/ecalls" |
+		awk '!in_trampoline || length < 8; { in_trampoline = length >= 8 }'
 }
 
 # expect_trace_is_log STATUS SCENE
 expect_trace_is_log() {
 	ulimit -c 0
-	expect_status "$1" env -i qemu-riscv64 -singlestep -d "$QEMU_EVENTS" -D log "$FLOW" "$2"
+	expect_status "$1" env -i qemu-riscv64 "$SINGLE_STEP" -d "$QEMU_EVENTS" -D log "$FLOW" "$2"
 	expect_status "$1" timeout 120 env -i "$BUILD/spt" record --timing="${TIMING:-mtc}" -- "$FLOW" "$2"
 	retired_ips log >expected
 	spt decode --strict --show=ips >decoded
+	vdso_at_zero expected decoded
 	expect_same expected decoded
 	expect_equal "$(stat_value instructions)" "$(wc -l <expected)"
 }

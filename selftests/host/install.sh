@@ -116,10 +116,13 @@ test_selftest_in_a_stripped_program() {
 
 # This emulator runs a shorter workload than it is asked to.
 test_selftest_notices_a_wrong_trace() {
+	local qemu
+
 	use_installation
+	qemu=$(spt info | sed -n 's/.* under QEMU, such as //p')
 	mkdir bin
 	# shellcheck disable=SC2016
-	printf '%s\n' '#!/bin/bash' 'exec -a qemu-x86_64 /usr/bin/qemu-x86_64 "${@/#10000/9000}"' >bin/qemu-x86_64
+	printf '%s\n' '#!/bin/bash' "exec -a qemu-x86_64 '$qemu' "'"${@/#10000/9000}"' >bin/qemu-x86_64
 	chmod +x bin/qemu-x86_64
 	TMPDIR=$PWD PATH=$PWD/bin:$PATH expect_status 1 spt selftest --source=emulator
 	expect_match out "user space.* FAILED: call [0-9]+ is of 'half'"

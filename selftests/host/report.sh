@@ -15,7 +15,7 @@ use_recording() {
 	if mkdir "$SHARED/recording" 2>/dev/null; then
 		(
 			cd "$SHARED/recording"
-			QEMU_LOG=$QEMU_EVENTS QEMU_LOG_FILENAME=log QEMU_SINGLESTEP=1 \
+			QEMU_LOG=$QEMU_EVENTS QEMU_LOG_FILENAME=log single_stepped \
 				record -- "$PROGRAM" returns 25 >record
 			logged_ips log >ips
 			sort ips | uniq -c | awk '{ print $2, $1 }' >counts

@@ -11,6 +11,7 @@
  */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <search.h>
 #include <signal.h>
 #include <stdio.h>
@@ -18,6 +19,7 @@
 #include <unistd.h>
 
 #include "lib/base/vec.h"
+#include "record/emulator/plugin/public/interface.h"
 #include "record/emulator/x86-branch.h"
 #include "rig/plugin.h"
 
@@ -55,11 +57,14 @@ struct goroutine {
 	u64 thread; /* whose first member is the descriptor for the thread's own stack */
 };
 
-QEMU_EXPORT int qemu_plugin_version = 1;
+QEMU_EXPORT int qemu_plugin_version;
 
-static qemu_read_register_fn *read_register;
+/* QEMU 7.2 has the function, and later versions the handles. */
+static qemu_read_register_fn *register_reader;
+static struct qemu_plugin_register *handles[REGISTER_FS_BASE + 1];
 static bool is_go;
 static void *goroutines;
+static pthread_mutex_t goroutines_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static __thread struct {
 	struct stack own;
@@ -74,11 +79,55 @@ static __thread struct {
 	int log;
 } thread;
 
+static __attribute__((constructor)) void set_version(void)
+{
+	qemu_plugin_version = qemu_interface_version();
+}
+
+static void find_registers(void)
+{
+	handles[REGISTER_RDX] = interface_find_register("rdx");
+	handles[REGISTER_RSI] = interface_find_register("rsi");
+	handles[REGISTER_RSP] = interface_find_register("rsp");
+	handles[REGISTER_FS_BASE] = interface_find_register("fs_base");
+}
+
+static u64 read_register(int number)
+{
+	uint64_t value = 0;
+
+	if (!qemu_reads_memory())
+		return qemu_register(register_reader, number);
+	interface_read_register(handles[number], &value);
+	return value;
+}
+
+static struct x86_branch classify(const struct qemu_plugin_insn *insn, size_t size)
+{
+	u8 bytes[16] = {};
+
+	if (!qemu_reads_memory())
+		return x86_classify(qemu_plugin_insn_data(insn), size);
+	return x86_classify(bytes, qemu_copy_instruction(insn, bytes, sizeof(bytes)));
+}
+
+static void lock_goroutines(void)
+{
+	pthread_mutex_lock(&goroutines_lock);
+}
+
+static void unlock_goroutines(void)
+{
+	pthread_mutex_unlock(&goroutines_lock);
+}
+
 /* Zeroes, if the program could not read it. */
 static void read_memory(void *to, u64 address, size_t size)
 {
 	memset(to, 0, size);
-	if (page_get_flags(address) & QEMU_PAGE_READ)
+	if (qemu_reads_memory())
+		interface_read_memory(address, to, size);
+	else if (page_get_flags(address) & QEMU_PAGE_READ)
 		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
 		memcpy(to, (void *)(guest_base + address), size);
 }
@@ -96,18 +145,17 @@ static struct stack *goroutine_stack(u64 pointer)
 	struct goroutine goroutine;
 	u64 system;
 
-	read_memory(&key.goroutine, qemu_register(read_register, REGISTER_FS_BASE) - sizeof(u64),
-		    sizeof(u64));
+	read_memory(&key.goroutine, read_register(REGISTER_FS_BASE) - sizeof(u64), sizeof(u64));
 	read_memory(&goroutine, key.goroutine, sizeof(goroutine));
 	read_memory(&system, goroutine.thread, sizeof(system));
 	if (!system || system == key.goroutine || pointer < goroutine.stack_start ||
 	    pointer >= goroutine.stack_end)
 		return NULL;
-	mmap_lock();
+	lock_goroutines();
 	known = tsearch(&key, &goroutines, order_goroutines);
 	if (*known == &key)
 		*known = memcpy(xcalloc(1, sizeof(key)), &key, sizeof(key));
-	mmap_unlock();
+	unlock_goroutines();
 	(*known)->origin = goroutine.stack_end;
 	return *known;
 }
@@ -184,9 +232,9 @@ static u64 read_word(u64 address)
 /* As the last branch left it, even if signals' handlers are about to run first. */
 static u64 stack_pointer(void)
 {
-	u64 rsp = qemu_register(read_register, REGISTER_RSP);
-	u64 rdx = qemu_register(read_register, REGISTER_RDX);
-	u64 rsi = qemu_register(read_register, REGISTER_RSI);
+	u64 rsp = read_register(REGISTER_RSP);
+	u64 rdx = read_register(REGISTER_RDX);
+	u64 rsi = read_register(REGISTER_RSI);
 
 	while (rdx == rsp + sizeof(u64) && rsi == rdx + UCONTEXT_SIZE) {
 		rsp = read_word(rdx + SAVED_RSP);
@@ -241,14 +289,16 @@ static void on_translate(uint64_t id, struct qemu_plugin_tb *block)
 	struct qemu_plugin_insn *last =
 		qemu_plugin_tb_get_insn(block, qemu_plugin_tb_n_insns(block) - 1);
 	size_t size = qemu_plugin_insn_size(last);
-	struct x86_branch branch = x86_classify(qemu_plugin_insn_data(last), size);
+	struct x86_branch branch = classify(last, size);
 	/* A call of the next instruction only reads its address. */
 	bool calls = branch.kind == X86_INDIRECT_CALL ||
 		     (branch.kind == X86_CALL && branch.displacement);
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer is only a word to carry. */
 	void *returns_to = calls ? (void *)(qemu_plugin_insn_vaddr(last) + size) : NULL;
 
-	qemu_plugin_register_vcpu_tb_exec_cb(block, on_block, QEMU_CALLBACK_NO_REGISTERS, NULL);
+	if (qemu_reads_memory() && !handles[REGISTER_RSP])
+		find_registers();
+	qemu_plugin_register_vcpu_tb_exec_cb(block, on_block, QEMU_CALLBACK_READS_REGISTERS, NULL);
 	if (calls || branch.kind == X86_RETURN || branch.kind == X86_INDIRECT_JUMP)
 		qemu_plugin_register_vcpu_insn_exec_cb(last, on_branch, QEMU_CALLBACK_NO_REGISTERS,
 						       returns_to);
@@ -271,9 +321,10 @@ static void on_syscall_done(uint64_t id, unsigned int vcpu, int64_t number, int6
 int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, char **argv)
 {
 	is_go = *find_argument(argc, argv, "go=");
-	read_register = (qemu_read_register_fn *)dlsym(RTLD_DEFAULT, "x86_cpu_gdb_read_register");
+	pthread_atfork(lock_goroutines, unlock_goroutines, unlock_goroutines);
+	register_reader = (qemu_read_register_fn *)dlsym(RTLD_DEFAULT, "x86_cpu_gdb_read_register");
 	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
 	qemu_plugin_register_vcpu_syscall_cb(id, on_syscall);
 	qemu_plugin_register_vcpu_syscall_ret_cb(id, on_syscall_done);
-	return !read_register;
+	return !register_reader && !qemu_reads_memory();
 }

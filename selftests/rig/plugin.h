@@ -6,14 +6,11 @@
 #include <string.h>
 
 #include "lib/base/text.h"
-#include "record/emulator/plugin/qemu.h"
+#include "record/emulator/plugin/qemu-7/internals.h"
 
 /* The parts of QEMU's plugin interface that the emulator has no use for. */
 void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *block, qemu_execute_fn *callback,
 					  int flags, void *data);
-void *qemu_plugin_insn_haddr(const struct qemu_plugin_insn *insn);
-void qemu_plugin_register_atexit_cb(uint64_t id, void (*callback)(uint64_t id, void *data),
-				    void *data);
 
 static inline const char *find_argument(int argc, char **argv, const char *prefix)
 {

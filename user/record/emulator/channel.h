@@ -19,7 +19,7 @@
 #include <stdint.h>
 #include <time.h>
 
-#define CHANNEL_VERSION	   "spt plugin 4"
+#define CHANNEL_VERSION	   "spt plugin 5"
 #define CHANNEL_SLOTS	   4096
 #define CHANNEL_RING_WORDS 32768
 
@@ -127,6 +127,8 @@ struct event {
 			uint64_t trampoline;
 			/* The program may have written to these pages. */
 			bool may_differ;
+			/* These pages are QEMU's vDSO. */
+			bool is_vdso;
 		} code;
 		struct {
 			/* The thread is 0 for a child, and the signal is 0 after an exit. */
@@ -180,6 +182,8 @@ struct channel {
 	atomic_uint slots_used;
 	atomic_uint threads_without_slot;
 	atomic_bool left_pid_namespace;
+	/* QEMU 7.2 gives the program its environment backwards. */
+	bool reverses_environment;
 	struct channel_slot slots[CHANNEL_SLOTS];
 	uint64_t rings[CHANNEL_SLOTS][CHANNEL_RING_WORDS];
 };

@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <fcntl.h>
+#include <gelf.h>
 #include <libgen.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/personality.h>
 #include <sys/wait.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"
-#include "record/emulator/channel.h"
 #include "record/emulator/installation.h"
 #include "record/host/child.h"
 
 #define PLUGIN "spt-plugin.so"
+/* The script that lies beside the plugin, and the folder that it fills. */
+#define BUILDER	     "spt-build-qemu"
+#define BUILT_FOLDER "/usr/local/lib/spt"
 
 static bool find_plugin(char *plugin)
 {
@@ -28,17 +32,39 @@ static bool find_plugin(char *plugin)
 	return false;
 }
 
+/* One that the user has put on PATH comes first, then the one that BUILDER made, then the package's. */
+static bool find_qemu(char *qemu, const char *name)
+{
+	__autofree char *packaged = xasprintf("/usr/bin/%s", name);
+	__autofree char *built = xasprintf(BUILT_FOLDER "/%s", name);
+	__autofree char *on_path = NULL;
+
+	if (!child_search_path(name, &on_path) && realpath(on_path, qemu) &&
+	    !has_prefix(qemu, "/usr/bin/"))
+		return true;
+	return realpath(built, qemu) || realpath(on_path ?: packaged, qemu);
+}
+
+/* Takes @problem. */
+static char *add_remedy(char *problem, const struct installation *installation)
+{
+	__autofree char *text = problem, *folder = xstrdup(installation->plugin);
+
+	return xasprintf(
+		"%s; it takes Debian 12's package qemu-user 7.2, or on later releases run: sudo '%s/" BUILDER
+		"'",
+		text, dirname(folder));
+}
+
 char *installation_find(struct installation *installation, const char *arch)
 {
-	__autofree char *system_qemu = xasprintf("/usr/bin/qemu-%s", arch);
-	const char *name = strrchr(system_qemu, '/') + 1;
-	__autofree char *qemu = NULL;
+	__autofree char *name = xasprintf("qemu-%s", arch);
 
-	if (!realpath(child_search_path(name, &qemu) ? system_qemu : qemu, installation->qemu))
-		return xasprintf("%s is not on PATH; install the package qemu-user", name);
 	if (!find_plugin(installation->plugin))
 		return xstrdup(PLUGIN " is neither beside spt nor in ../lib/spt; "
 				      "run 'make' or 'make install'");
+	if (!find_qemu(installation->qemu, name))
+		return add_remedy(xasprintf("%s is not on PATH", name), installation);
 	return NULL;
 }
 
@@ -80,7 +106,39 @@ char *installation_try(const struct installation *installation)
 	waitpid(pid, NULL, 0);
 	if (!strcmp(trim(answer), CHANNEL_VERSION))
 		return NULL;
-	return xasprintf("%s does not work with %s (%s); it takes Debian 12's qemu-user 7.2",
-			 installation->qemu, installation->plugin,
-			 answered ? trim(answer) : "no answer");
+	return add_remedy(xasprintf("%s does not work with %s (%s)", installation->qemu,
+				    installation->plugin, answered ? trim(answer) : "no answer"),
+			  installation);
+}
+
+/* The plugin tells QEMU 7.2 from later versions by the same function. */
+static bool has_public_interface(const char *qemu)
+{
+	__autoclose int fd = open(qemu, O_RDONLY | O_CLOEXEC);
+	static const char function[] = "qemu_plugin_read_memory_vaddr";
+	Elf *elf = elf_version(EV_CURRENT) ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
+	bool is_exported = false;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const Elf_Data *names =
+			gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM ?
+				elf_getdata(elf_getscn(elf, header.sh_link), NULL) :
+				NULL;
+
+		is_exported |=
+			names && memmem(names->d_buf, names->d_size, function, sizeof(function));
+	}
+	elf_end(elf);
+	return is_exported;
+}
+
+void installation_use(const struct installation *installation, struct channel *channel)
+{
+	memcpy(channel->qemu, installation->qemu, sizeof(channel->qemu));
+	memcpy(channel->plugin, installation->plugin, sizeof(channel->plugin));
+	channel->reverses_environment = !has_public_interface(installation->qemu);
+	/* Later versions let Linux place the program's mappings, and its runs would not repeat. */
+	if (!channel->reverses_environment)
+		personality(personality(0xffffffff) | ADDR_NO_RANDOMIZE);
 }

@@ -3,7 +3,7 @@
 #ifndef SPT_RECORD_EMULATOR_INSTALLATION_H
 #define SPT_RECORD_EMULATOR_INSTALLATION_H
 
-#include <limits.h>
+#include "record/emulator/channel.h"
 
 struct installation {
 	char qemu[PATH_MAX];
@@ -13,5 +13,8 @@ struct installation {
 /* Both return NULL, or an allocated message that gives the problem and its remedy. */
 char *installation_find(struct installation *installation, const char *arch);
 char *installation_try(const struct installation *installation);
+
+/* Makes @channel, and this process, ready to start that QEMU. */
+void installation_use(const struct installation *installation, struct channel *channel);
 
 #endif

@@ -206,6 +206,7 @@ static int format_plugin_option(struct launch *launch, const struct channel *cha
 		return ENOMEM;
 	put_option(options, "file=", channel->plugin);
 	put_option(options, ",name=", basename(request->path));
+	put_option(options, ",program=", launch->program);
 	fprintf(options, ",channel=%d,held=%" PRIu64, channel->id, request->held_signals);
 	return fclose(options) ? ENOMEM : 0;
 }
@@ -248,14 +249,17 @@ static int build_vectors(struct launch *launch, const struct channel *channel,
 		*argv++ = "-L";
 		*argv++ = launch->library_root;
 	}
-	/* Backwards, because QEMU reverses the environment. */
-	while (variables--) {
-		if (is_for_program_only(request->envp[variables])) {
+	/* Backwards, because each -E puts its variable first. */
+	for (size_t i = variables; i--;) {
+		char *variable =
+			request->envp[channel->reverses_environment ? i : variables - 1 - i];
+
+		if (is_for_program_only(request->envp[i])) {
 			*argv++ = "-E";
-			*argv++ = request->envp[variables];
-		} else {
-			*envp++ = request->envp[variables];
+			*argv++ = request->envp[i];
 		}
+		if (!is_for_program_only(variable))
+			*envp++ = variable;
 	}
 	if (script->count == 1)
 		script->words[0] = arguments ? request->argv[0] : "";

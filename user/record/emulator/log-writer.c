@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <elf.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "record/emulator/log-writer.h"
 #include "record/emulator/mapping.h"
+
+#define MAX_VDSO_SIZE ((uint64_t)MIB)
 
 /* Returns how often @key has now been counted. */
 static unsigned int count_in(struct table *table, const void *key, size_t size)
@@ -137,6 +141,52 @@ static struct address_range add_trampoline(struct log_writer *log_writer,
 	return (struct address_range){ event->code.address, event->code.address + size };
 }
 
+/* QEMU has relocated its vDSO's dynamic symbols, but not the others. */
+static void drop_static_symbols(u8 *image, size_t size)
+{
+	const Elf64_Ehdr *elf = (void *)image;
+
+	if (size < sizeof(*elf) || elf->e_shoff > size || elf->e_shoff % sizeof(u64))
+		return;
+	for (size_t i = 0;
+	     i < min((size_t)elf->e_shnum, (size - elf->e_shoff) / sizeof(Elf64_Shdr)); i++) {
+		Elf64_Shdr *section = (Elf64_Shdr *)(image + elf->e_shoff) + i;
+
+		if (section->sh_type == SHT_SYMTAB)
+			section->sh_type = SHT_NULL;
+	}
+}
+
+/* Stores QEMU's vDSO, which to Linux is anonymous memory. */
+static void add_vdso(struct log_writer *log_writer, const struct emulated_thread *thread,
+		     const struct event *event)
+{
+	const struct address_range range = event->code.executable;
+	const size_t size = min(range.end - range.start, MAX_VDSO_SIZE);
+	__autofree char *name = xasprintf("/proc/%d/mem", thread->tid);
+	__autoclose int memory = open(name, O_RDONLY | O_CLOEXEC);
+	__autofree void *image = xcalloc(1, size);
+
+	if (memory < 0 || pread(memory, image, size,
+				(off_t)(range.start + event->code.host_offset)) != (ssize_t)size) {
+		if (lifeline_is_held(&thread->slot->lifeline))
+			warn_once(log_writer,
+				  "cannot read the vDSO of %s: %m; its code will show as gaps",
+				  thread->name);
+		return;
+	}
+	drop_static_symbols(image, size);
+	add_sideband(log_writer, thread,
+		     (struct sideband_event){
+			     .kind = SIDEBAND_MMAP,
+			     .address = range.start,
+			     .length = size,
+			     .path = "[vdso]",
+			     .code = capture_store_bytes(log_writer->writer, image, size),
+		     });
+	capture_flush(log_writer->writer);
+}
+
 /* The bytes that differ from the file's become unknown, so that running them is a gap. */
 static void add_changes(struct log_writer *log_writer, const struct emulated_thread *thread,
 			const struct host_mapping *mapping, struct address_range range, u64 shift)
@@ -168,6 +218,10 @@ static struct known_code add_code(struct log_writer *log_writer,
 
 	if (event->code.trampoline)
 		return (struct known_code){ add_trampoline(log_writer, thread, event), false };
+	if (event->code.is_vdso) {
+		add_vdso(log_writer, thread, event);
+		return (struct known_code){ range, false };
+	}
 	if (host_mapping_find(thread->tid, event->code.address + shift, &mapping)) {
 		/* If it was killed while it waited, the code never ran. */
 		if (lifeline_is_held(&thread->slot->lifeline))

@@ -81,8 +81,7 @@ static struct channel *open_channel(const struct installation *installation)
 		return NULL;
 	channel->id = id;
 	memcpy(channel->version, CHANNEL_VERSION, sizeof(CHANNEL_VERSION));
-	memcpy(channel->qemu, installation->qemu, sizeof(channel->qemu));
-	memcpy(channel->plugin, installation->plugin, sizeof(channel->plugin));
+	installation_use(installation, channel);
 	sem_init(&channel->doorbell, true, 0);
 	lifeline_hold(&channel->lifeline);
 	return channel;

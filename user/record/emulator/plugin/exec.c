@@ -7,11 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "record/emulator/launch.h"
+#include "record/emulator/plugin/backend.h"
 #include "record/emulator/plugin/log.h"
-#include "record/emulator/plugin/qemu.h"
 
 #define SIGNAL_BIT(signal) (1ull << ((signal)-1))
 
@@ -22,26 +23,46 @@
 #define MASK_WHILE_SIGNAL_WAITS \
 	~(SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS))
 
-static void *to_host(uint64_t address)
-{
-	return (void *)(guest_base + address); /* NOLINT(performance-no-int-to-ptr) */
-}
+/* Linux's MAX_ARG_STRLEN, with the largest pages. */
+#define MAX_STRING_SIZE (32 << 16)
 
+/* Returns an allocated copy, or NULL if any of it is unreadable. */
 static char *guest_string(uint64_t address)
 {
-	return target_strlen(address) < 0 ? NULL : to_host(address);
+	char *string = NULL, *grown;
+
+	for (size_t length = 0, size; length < MAX_STRING_SIZE; length += size) {
+		char piece[QEMU_PAGE_SIZE];
+
+		size = QEMU_PAGE_SIZE - (address + length) % QEMU_PAGE_SIZE;
+		if (!backend->read_memory(address + length, piece, size))
+			break;
+		size = strnlen(piece, size - 1) + 1;
+		grown = realloc(string, length + size);
+		if (!grown)
+			break;
+		string = grown;
+		memcpy(string + length, piece, size);
+		if (!piece[size - 1])
+			return string;
+	}
+	free(string);
+	return NULL;
+}
+
+static void free_strings(char **strings)
+{
+	for (size_t i = 0; strings && strings[i]; i++)
+		free(strings[i]);
+	free(strings);
 }
 
 static bool read_pointer(uint64_t address, uint64_t *pointer)
 {
-	if (!(page_get_flags(address) & page_get_flags(address + sizeof(*pointer) - 1) &
-	      QEMU_PAGE_READ))
-		return false;
-	memcpy(pointer, to_host(address), sizeof(*pointer));
-	return true;
+	return backend->read_memory(address, pointer, sizeof(*pointer));
 }
 
-/* Returns an allocated vector, or NULL if any of it is unreadable. Linux takes NULL for empty. */
+/* For free_strings(), or NULL if any of it is unreadable. Linux takes NULL for empty. */
 static char **guest_strings(uint64_t address)
 {
 	uint64_t pointer = address;
@@ -57,11 +78,31 @@ static char **guest_strings(uint64_t address)
 		if (read_pointer(address + i * sizeof(pointer), &pointer))
 			strings[i] = guest_string(pointer);
 		if (!strings[i]) {
-			free(strings);
+			free_strings(strings);
 			return NULL;
 		}
 	}
 	return strings;
+}
+
+/* The allocated path that execveat()'s @arguments come to, or NULL if the call runs nothing. */
+static char *path_at(const uint64_t *arguments)
+{
+	int folder = (int)arguments[0], flags = (int)arguments[4];
+	char *name = guest_string(arguments[1]), *path;
+	struct stat status;
+
+	if (!name || flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) ||
+	    fstatat(folder, name, &status, flags) || S_ISLNK(status.st_mode)) {
+		free(name);
+		return NULL;
+	}
+	if (*name == '/' || folder == AT_FDCWD)
+		return name;
+	if (asprintf(&path, "/proc/self/fd/%d%s%s", folder, *name ? "/" : "", name) < 0)
+		path = NULL;
+	free(name);
+	return path;
 }
 
 /* Whether @path means the program itself. The kernel would resolve it to QEMU. */
@@ -108,22 +149,27 @@ static const char *try_exec(const struct channel *channel, const struct launch_r
 	return launch.obstacle ?: strerror(error);
 }
 
-void exec_under_emulator(const struct channel *channel, const uint64_t *arguments)
+void exec_under_emulator(const struct channel *channel, const struct guest_call *call)
 {
-	struct launch_request request = { .path = guest_string(arguments[0]) };
-	char **argv, **envp;
+	const uint64_t *vectors = &call->arguments[call->kind == SYSCALL_EXECVEAT ? 2 : 1];
+	struct launch_request request = { 0 };
+	char *path, **argv, **envp;
 
-	if (!request.path || !log_recorder_listens())
+	if (!log_recorder_listens())
 		return;
-	if (names_own_program(request.path))
-		request.path = exec_path;
-	request.argv = argv = guest_strings(arguments[1]);
-	request.envp = envp = guest_strings(arguments[2]);
+	path = call->kind == SYSCALL_EXECVEAT ? path_at(call->arguments) :
+						guest_string(call->arguments[0]);
+	if (!path)
+		return;
+	request.path = names_own_program(path) ? program_path : path;
+	request.argv = argv = guest_strings(vectors[0]);
+	request.envp = envp = guest_strings(vectors[1]);
 
 	/* A signal that this QEMU caught now would be lost. Blocked, it reaches the new QEMU. */
 	request.held_signals = ~launch_mask_signals(SIG_SETMASK, UINT64_MAX);
 	log_text(EVENT_EXEC, "%.800s: %s", request.path, try_exec(channel, &request));
 	launch_mask_signals(SIG_UNBLOCK, request.held_signals);
-	free(argv);
-	free(envp);
+	free(path);
+	free_strings(argv);
+	free_strings(envp);
 }

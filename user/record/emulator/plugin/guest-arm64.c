@@ -47,6 +47,10 @@ static struct guest_instruction classify(const uint8_t *bytes, size_t size, uint
 
 const struct guest guest_aarch64 = {
 	.qemu_target = "aarch64",
+	.pc_name = "pc",
+	.sp_name = "sp",
+	.link_name = "x30",
+	.signal_frame = { .context = 128, .pc = 440, .sp = 432, .link = 424 },
 	.register_reader = "aarch64_cpu_gdb_read_register",
 	.pc_register = 32,
 	.max_instruction_bytes = INSTRUCTION_SIZE,

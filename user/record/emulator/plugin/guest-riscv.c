@@ -33,6 +33,10 @@ static struct guest_instruction classify(const uint8_t *bytes, size_t size, uint
 
 const struct guest guest_riscv64 = {
 	.qemu_target = "riscv64",
+	.pc_name = "pc",
+	.sp_name = "sp",
+	.link_name = "ra",
+	.signal_frame = { .context = 128, .pc = 176, .sp = 192, .link = 184 },
 	.register_reader = "riscv_cpu_gdb_read_register",
 	.pc_register = 32,
 	.max_instruction_bytes = 4,

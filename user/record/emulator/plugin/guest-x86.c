@@ -26,6 +26,9 @@ static struct guest_instruction classify(const uint8_t *bytes, size_t size, uint
 
 const struct guest guest_x86_64 = {
 	.qemu_target = "x86_64",
+	.pc_name = "rip",
+	.sp_name = "rsp",
+	.signal_frame = { .context = 8, .pc = 168, .sp = 160 },
 	.register_reader = "x86_cpu_gdb_read_register",
 	.pc_register = 16,
 	.max_instruction_bytes = 15,
@@ -39,5 +42,9 @@ const struct guest guest_x86_64 = {
 		      .prctl = 157,
 		      .wait4 = 61,
 		      .exit_group = 231,
-		      .mprotect = 10 },
+		      .mprotect = 10,
+		      .munmap = 11,
+		      .execveat = 322,
+		      .rt_sigaction = 13,
+		      .rt_sigreturn = 15 },
 };

@@ -11,12 +11,29 @@ enum guest_syscall {
 	/* Any call that makes a process, but not one that makes a thread. */
 	SYSCALL_FORK,
 	SYSCALL_EXECVE,
+	SYSCALL_EXECVEAT,
 	SYSCALL_MMAP,
+	SYSCALL_MUNMAP,
 	SYSCALL_MREMAP,
 	SYSCALL_MPROTECT,
 	SYSCALL_SET_NAME,
+	SYSCALL_SIGACTION,
+	SYSCALL_SIGRETURN,
 	SYSCALL_WAIT4,
 	SYSCALL_EXIT_GROUP,
+};
+
+struct guest_call {
+	enum guest_syscall kind;
+	uint64_t arguments[5];
+};
+
+/* Linux's frame for a signal, which lies at the stack pointer when the handler begins. */
+struct guest_signal_frame {
+	/* Where the ucontext is in the frame. */
+	unsigned int context;
+	/* Where the interrupted registers are in the ucontext. */
+	unsigned int pc, sp, link;
 };
 
 struct guest_instruction {
@@ -27,7 +44,10 @@ struct guest_instruction {
 
 struct guest {
 	const char *qemu_target;
-	/* QEMU's function that reads a register for gdb, and gdb's number for the program counter. */
+	/* As gdb names them. @link_name is NULL where a call pushes its return address. */
+	const char *pc_name, *sp_name, *link_name;
+	struct guest_signal_frame signal_frame;
+	/* QEMU 7.2's function that reads a register for gdb, and gdb's number for the program counter. */
 	const char *register_reader;
 	int pc_register;
 	unsigned int max_instruction_bytes;
@@ -37,6 +57,7 @@ struct guest {
 	/* Not the C library's numbers: the host may be of another architecture. -1 for none. */
 	struct {
 		int mmap, mremap, clone, fork, vfork, execve, prctl, wait4, exit_group, mprotect;
+		int munmap, execveat, rt_sigaction, rt_sigreturn;
 	} syscalls;
 };
 
@@ -44,7 +65,8 @@ struct guest {
 #define GENERIC_SYSCALLS                                                                          \
 	{                                                                                         \
 		.mmap = 222, .mremap = 216, .clone = 220, .fork = -1, .vfork = -1, .execve = 221, \
-		.prctl = 167, .wait4 = 260, .exit_group = 94, .mprotect = 226                     \
+		.prctl = 167, .wait4 = 260, .exit_group = 94, .mprotect = 226, .munmap = 215,     \
+		.execveat = 281, .rt_sigaction = 134, .rt_sigreturn = 139                         \
 	}
 
 extern const struct guest guest_x86_64, guest_riscv64, guest_aarch64;

@@ -9,7 +9,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
-#include "record/emulator/plugin/qemu.h"
+#include "record/emulator/plugin/backend.h"
 
 /* The recorder is woken each time this much was written, so that it works in parallel. */
 #define WAKE_WORDS (CHANNEL_RING_WORDS / 4)
@@ -232,12 +232,11 @@ void log_text(enum event_type type, const char *format, ...)
 
 struct known_code log_new_code(uint64_t address, struct address_range executable, bool may_differ)
 {
-	struct event event = { .code = { address, executable, guest_base, 0, may_differ } };
+	struct event event = {
+		.code = { .address = address, .executable = executable, .may_differ = may_differ }
+	};
 
-	/* NOLINTBEGIN(performance-no-int-to-ptr) */
-	if (address && address == default_rt_sigreturn)
-		memcpy(&event.code.trampoline, (void *)(guest_base + address), sizeof(uint64_t));
-	/* NOLINTEND(performance-no-int-to-ptr) */
+	backend->describe_code(&event);
 	log_event(EVENT_NEW_CODE, &event);
 	self.code_generation = ++code_generation;
 	wait_for_recorder(0);
@@ -253,7 +252,9 @@ void log_end_process(void)
 
 void log_writable_code(uint64_t address)
 {
-	log_event(EVENT_WRITABLE_CODE,
-		  &(struct event){ .code = { .address = address, .host_offset = guest_base } });
+	struct event event = { .code.address = address };
+
+	backend->describe_code(&event);
+	log_event(EVENT_WRITABLE_CODE, &event);
 	wait_for_recorder(0);
 }

@@ -1,69 +1,55 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The plugin's entry point, and what it does at system calls and signals. */
-#include <dlfcn.h>
+/* The plugin's entry point, and what it does at system calls. */
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "record/emulator/launch.h"
+#include "record/emulator/plugin/backend.h"
 #include "record/emulator/plugin/exec.h"
-#include "record/emulator/plugin/import.h"
 #include "record/emulator/plugin/log.h"
-#include "record/emulator/plugin/signal-frame.h"
+#include "record/emulator/plugin/public/interface.h"
 #include "record/emulator/plugin/translate.h"
-#include "record/emulator/plugin/vcpus.h"
 
-QEMU_EXPORT int qemu_plugin_version = 1;
+QEMU_EXPORT int qemu_plugin_version;
+const struct backend *backend;
+const char *program_path;
 
 static const struct guest *const guests[] = { &guest_x86_64, &guest_riscv64, &guest_aarch64 };
 
 static const struct guest *guest;
 static struct channel *channel;
-static qemu_read_register_fn *read_register;
 static sigset_t ignored_at_start;
 static bool program_started;
 
 /* The system call that this thread is in. */
 static __thread struct {
 	bool active;
-	enum guest_syscall kind;
-	uint64_t arguments[3];
+	struct guest_call call;
 	/* Filled in before a fork, for parent and child to report alike. */
 	struct event fork;
 } current;
 
-static uint64_t read_pc(void)
+/* QEMU reads the version as soon as it has loaded the plugin. */
+static __attribute__((constructor)) void choose_backend(void)
 {
-	return qemu_register(read_register, guest->pc_register);
+	backend = qemu_reads_memory() ? &public_backend : &qemu_7_backend;
+	qemu_plugin_version = qemu_interface_version();
 }
 
-/*
- * QEMU tells plugins nothing of signals. But whenever it has one to deal with, be it a fault or
- * not, handled or fatal, it first brings the program counter up to date and then blocks all
- * signals. Outside system calls, a running program gives it no other cause to call sigfillset().
- */
-static int sigfillset_in_qemu(sigset_t *set)
+bool program_has_started(void)
 {
-	if (program_started && thread_cpu && !current.active)
-		log_event(EVENT_INTERRUPT, &(struct event){ .code.address = read_pc() });
-	return sigfillset(set);
+	return program_started;
 }
 
-/*
- * QEMU calls kill() only on itself: to stop, or to die of a signal that the program does not handle.
- * The thread that does so is the one that took the signal.
- */
-static int kill_in_qemu(pid_t pid, int signal)
+bool thread_is_in_syscall(void)
 {
-	if (program_started && thread_cpu && pid == getpid() && signal != SIGSTOP)
-		log_event(EVENT_STATUS, &(struct event){ .status = { pid, gettid(), signal } });
-	return kill(pid, signal);
+	return current.active;
 }
 
 /*
@@ -95,6 +81,7 @@ static void on_translate(uint64_t id, struct qemu_plugin_tb *block)
 		program_started = true;
 		restore_ignored_signals();
 	}
+	backend->before_block(block);
 	translate_block(guest, block);
 }
 
@@ -102,6 +89,8 @@ static enum guest_syscall identify_syscall(int64_t number, uint64_t first_argume
 {
 	if (number == guest->syscalls.mmap)
 		return SYSCALL_MMAP;
+	if (number == guest->syscalls.munmap)
+		return SYSCALL_MUNMAP;
 	if (number == guest->syscalls.mremap)
 		return SYSCALL_MREMAP;
 	if (number == guest->syscalls.mprotect)
@@ -112,6 +101,12 @@ static enum guest_syscall identify_syscall(int64_t number, uint64_t first_argume
 		return SYSCALL_FORK;
 	if (number == guest->syscalls.execve)
 		return SYSCALL_EXECVE;
+	if (number == guest->syscalls.execveat)
+		return SYSCALL_EXECVEAT;
+	if (number == guest->syscalls.rt_sigaction)
+		return SYSCALL_SIGACTION;
+	if (number == guest->syscalls.rt_sigreturn)
+		return SYSCALL_SIGRETURN;
 	if (number == guest->syscalls.wait4)
 		return SYSCALL_WAIT4;
 	if (number == guest->syscalls.exit_group)
@@ -135,13 +130,11 @@ static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t 
 		       uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7, uint64_t a8)
 {
 	current.active = true;
-	current.kind = identify_syscall(number, a1);
-	current.arguments[0] = a1;
-	current.arguments[1] = a2;
-	current.arguments[2] = a3;
+	current.call = (struct guest_call){ identify_syscall(number, a1), { a1, a2, a3, a4, a5 } };
 	log_with_time(EVENT_SYSCALL);
+	backend->before_syscall(&current.call);
 
-	switch (current.kind) {
+	switch (current.call.kind) {
 	case SYSCALL_FORK:
 		current.fork.task.origin = ORIGIN_FORK;
 		current.fork.task.parent_pid = getpid();
@@ -152,12 +145,11 @@ static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t 
 		log_end_process();
 		break;
 	case SYSCALL_MPROTECT:
-		if (a3 & PROT_WRITE && page_get_flags(a1) & QEMU_PAGE_EXEC)
-			log_writable_code(a1);
 		translate_protect((struct address_range){ a1, a1 + a2 }, a3);
 		break;
 	case SYSCALL_EXECVE:
-		exec_under_emulator(channel, current.arguments);
+	case SYSCALL_EXECVEAT:
+		exec_under_emulator(channel, &current.call);
 		break;
 	default:
 		break;
@@ -167,7 +159,6 @@ static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t 
 static void report_fork(int64_t child)
 {
 	if (!child) {
-		vcpus_forget_others();
 		log_start(&current.fork);
 	} else {
 		current.fork.task.pid = (int32_t)child;
@@ -188,10 +179,9 @@ static void report_child(pid_t child, uint64_t status_address)
 {
 	int status;
 
-	if (!child || !status_address)
+	if (!child || !status_address ||
+	    !backend->read_memory(status_address, &status, sizeof(status)))
 		return;
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	memcpy(&status, (void *)(guest_base + status_address), sizeof(status));
 	if (WIFEXITED(status) || WIFSIGNALED(status))
 		log_event(EVENT_STATUS,
 			  &(struct event){
@@ -201,23 +191,24 @@ static void report_child(pid_t child, uint64_t status_address)
 
 static void after_successful_syscall(int64_t result)
 {
-	switch (current.kind) {
+	backend->after_syscall(&current.call, result);
+	switch (current.call.kind) {
 	case SYSCALL_FORK:
 		report_fork(result);
 		break;
 	case SYSCALL_MMAP:
 		translate_forget_code(
-			(struct address_range){ result, result + current.arguments[1] });
+			(struct address_range){ result, result + current.call.arguments[1] });
 		break;
 	case SYSCALL_MREMAP:
 		translate_forget_code(
-			(struct address_range){ result, result + current.arguments[2] });
+			(struct address_range){ result, result + current.call.arguments[2] });
 		break;
 	case SYSCALL_SET_NAME:
 		report_name();
 		break;
 	case SYSCALL_WAIT4:
-		report_child((pid_t)result, current.arguments[1]);
+		report_child((pid_t)result, current.call.arguments[1]);
 		break;
 	default:
 		break;
@@ -256,19 +247,17 @@ int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, cha
 	const char *held = argument(argc, argv, "held");
 	const char *name = argument(argc, argv, "name");
 
+	program_path = argument(argc, argv, "program");
 	for (size_t i = 0; i < sizeof(guests) / sizeof(guests[0]); i++) {
 		if (!strcmp(guests[i]->qemu_target, info->target_name))
 			guest = guests[i];
 	}
 	if (!guest)
 		return fail("it does not know this architecture");
-	read_register = (qemu_read_register_fn *)dlsym(RTLD_DEFAULT, guest->register_reader);
-	if (!read_register || !import_redirect("sigfillset", sigfillset_in_qemu) ||
-	    !import_redirect("kill", kill_in_qemu) ||
-	    (guest == &guest_x86_64 && !signal_frames_align()))
+	if (!backend->install(id, guest))
 		return fail("this build of QEMU gives it no way to see signals");
 	/* This is how spt finds out whether the emulator works. */
-	if (!channel_id || !held || !name) {
+	if (!channel_id || !held || !name || !program_path) {
 		puts(CHANNEL_VERSION);
 		exit(EXIT_SUCCESS);
 	}
@@ -284,7 +273,6 @@ int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, cha
 	remember_ignored_signals();
 	launch_mask_signals(SIG_UNBLOCK, strtoull(held, NULL, 10));
 
-	vcpus_watch(id);
 	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
 	qemu_plugin_register_vcpu_syscall_cb(id, on_syscall);
 	qemu_plugin_register_vcpu_syscall_ret_cb(id, on_syscall_done);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "record/emulator/plugin/vcpus.h"
+#include "record/emulator/plugin/qemu-7/vcpus.h"
 
 #include <stdlib.h>
 
-#include "record/emulator/plugin/qemu.h"
+#include "record/emulator/plugin/qemu-7/internals.h"
 
 struct vcpu {
 	struct vcpu *next;

@@ -3,8 +3,8 @@
  * In the child of a fork, QEMU 7.2 keeps the parent's other threads in the table of its plugin
  * core, and aborts as soon as the child starts a thread of its own. This takes them out.
  */
-#ifndef SPT_RECORD_EMULATOR_PLUGIN_VCPUS_H
-#define SPT_RECORD_EMULATOR_PLUGIN_VCPUS_H
+#ifndef SPT_RECORD_EMULATOR_PLUGIN_QEMU_7_VCPUS_H
+#define SPT_RECORD_EMULATOR_PLUGIN_QEMU_7_VCPUS_H
 
 #include <stdint.h>
 

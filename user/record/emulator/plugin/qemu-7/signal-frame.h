@@ -3,8 +3,8 @@
  * QEMU 7.2 starts an x86-64 signal handler with its stack eight bytes off the alignment that
  * compilers rely on. A handler then crashes at its first aligned store, as does pthread_cancel().
  */
-#ifndef SPT_RECORD_EMULATOR_PLUGIN_SIGNAL_FRAME_H
-#define SPT_RECORD_EMULATOR_PLUGIN_SIGNAL_FRAME_H
+#ifndef SPT_RECORD_EMULATOR_PLUGIN_QEMU_7_SIGNAL_FRAME_H
+#define SPT_RECORD_EMULATOR_PLUGIN_QEMU_7_SIGNAL_FRAME_H
 
 #include <stdbool.h>
 
