@@ -14,13 +14,13 @@ die() {
 	exit 1
 }
 
-# need_packages PACKAGE...: the only place where a script becomes root.
+# need_packages PACKAGE...: a library counts also under its name since Debian 13, which ends in t64.
 need_packages() {
 	local missing as_root=() apt=(apt-get -qq -o DPkg::Lock::Timeout=300)
 
 	mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort -u) \
 		<(dpkg-query -W -f '${db:Status-Status} ${Package}\n' |
-			sed -n 's/^installed //p' | sort -u))
+			sed -n '/^installed /{s///p;s/t64$//p}' | sort -u))
 	((${#missing[@]})) || return 0
 	((EUID == 0)) || as_root=(sudo)
 	say "installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"

@@ -7,6 +7,9 @@
 RIG=$PWD/selftests/rig
 PATH=$PATH:/usr/sbin # for depmod and modprobe
 
+# The patches are for this release's QEMU, and the guests run its kernels, on later releases too.
+RIG_RELEASE=bookworm
+
 debian_codename() {
 	sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
 }
@@ -57,12 +60,12 @@ configure_private_apt() {
 	# shellcheck disable=SC2016 # apt expands these
 	apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' |
 		grep -E " $codename(-security|-updates)?\$" | sort -u |
-		sed "s/.*/$1 & main/" >apt/sources.list
+		sed "s/ $codename/ $RIG_RELEASE/; s/.*/$1 & main/" >apt/sources.list
 	[ -s apt/sources.list ] ||
 		die "apt has no source for Debian $codename; add one to /etc/apt"
 	# Only the security archive has 6.12, and debootstrap leaves it out. It lies beside the main one.
 	grep -q -e '-security main$' apt/sources.list ||
-		sed -i -E "s|^(.*[^/])/? $codename main$|&\n\1-security $codename-security main|" apt/sources.list
+		sed -i -E "s|^(.*[^/])/? $RIG_RELEASE main$|&\n\1-security $RIG_RELEASE-security main|" apt/sources.list
 	cat >apt/config <<-EOF
 		#clear APT::Update::Post-Invoke;
 		#clear APT::Update::Post-Invoke-Success;
@@ -162,7 +165,7 @@ need_qemu() {
 dependency() {
 	apt-cache -c apt/config depends "$1" |
 		sed -n "s/^ *Depends: \($2.*\)/\1/p" | grep . ||
-		die "apt offers no $1 that depends on $2*; the guest needs Debian 12"
+		die "apt offers no $1 that depends on $2* in Debian $RIG_RELEASE"
 }
 
 # prepare_kernel ROOT RELEASE COMMON-HEADERS: makes unpacked packages fit for a guest.

@@ -7,11 +7,8 @@ RISCV_RELEASE=trixie
 
 # use_foreign_apt ARCHITECTURE RELEASE [ARCHITECTURE]: as use_private_apt, with nothing installed.
 use_foreign_apt() {
-	local codename
-	codename=$(debian_codename)
-
 	configure_private_apt deb
-	sed -i -n "s/ $codename / $2 /p" apt/sources.list
+	sed -i -n "s/ $RIG_RELEASE / $2 /p" apt/sources.list
 	mkdir -p apt/archives/partial
 	touch apt/status
 	cat >>apt/config <<-EOF
