@@ -284,26 +284,6 @@ static void on_block(unsigned int vcpu, void *data)
 		drop_overwritten(move_to(pointer));
 }
 
-static void on_translate(uint64_t id, struct qemu_plugin_tb *block)
-{
-	struct qemu_plugin_insn *last =
-		qemu_plugin_tb_get_insn(block, qemu_plugin_tb_n_insns(block) - 1);
-	size_t size = qemu_plugin_insn_size(last);
-	struct x86_branch branch = classify(last, size);
-	/* A call of the next instruction only reads its address. */
-	bool calls = branch.kind == X86_INDIRECT_CALL ||
-		     (branch.kind == X86_CALL && branch.displacement);
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer is only a word to carry. */
-	void *returns_to = calls ? (void *)(qemu_plugin_insn_vaddr(last) + size) : NULL;
-
-	if (qemu_reads_memory() && !handles[REGISTER_RSP])
-		find_registers();
-	qemu_plugin_register_vcpu_tb_exec_cb(block, on_block, QEMU_CALLBACK_READS_REGISTERS, NULL);
-	if (calls || branch.kind == X86_RETURN || branch.kind == X86_INDIRECT_JUMP)
-		qemu_plugin_register_vcpu_insn_exec_cb(last, on_branch, QEMU_CALLBACK_NO_REGISTERS,
-						       returns_to);
-}
-
 static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t a1, uint64_t a2,
 		       uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7, uint64_t a8)
 {
@@ -318,13 +298,47 @@ static void on_syscall_done(uint64_t id, unsigned int vcpu, int64_t number, int6
 		thread.nr_calls = thread.tid = 0;
 }
 
+/*
+ * At an exit QEMU frees all callbacks, and a thread that is inside one crashes if another follows it.
+ * QEMU calls the newest first, so registering after spt's plugin leaves that slow one for last.
+ */
+static void watch_system_calls(uint64_t id)
+{
+	static bool is_watching;
+
+	if (is_watching)
+		return;
+	is_watching = true;
+	qemu_plugin_register_vcpu_syscall_cb(id, on_syscall);
+	qemu_plugin_register_vcpu_syscall_ret_cb(id, on_syscall_done);
+}
+
+static void on_translate(uint64_t id, struct qemu_plugin_tb *block)
+{
+	struct qemu_plugin_insn *last =
+		qemu_plugin_tb_get_insn(block, qemu_plugin_tb_n_insns(block) - 1);
+	size_t size = qemu_plugin_insn_size(last);
+	struct x86_branch branch = classify(last, size);
+	/* A call of the next instruction only reads its address. */
+	bool calls = branch.kind == X86_INDIRECT_CALL ||
+		     (branch.kind == X86_CALL && branch.displacement);
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the pointer is only a word to carry. */
+	void *returns_to = calls ? (void *)(qemu_plugin_insn_vaddr(last) + size) : NULL;
+
+	watch_system_calls(id);
+	if (qemu_reads_memory() && !handles[REGISTER_RSP])
+		find_registers();
+	qemu_plugin_register_vcpu_tb_exec_cb(block, on_block, QEMU_CALLBACK_READS_REGISTERS, NULL);
+	if (calls || branch.kind == X86_RETURN || branch.kind == X86_INDIRECT_JUMP)
+		qemu_plugin_register_vcpu_insn_exec_cb(last, on_branch, QEMU_CALLBACK_NO_REGISTERS,
+						       returns_to);
+}
+
 int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, char **argv)
 {
 	is_go = *find_argument(argc, argv, "go=");
 	pthread_atfork(lock_goroutines, unlock_goroutines, unlock_goroutines);
 	register_reader = (qemu_read_register_fn *)dlsym(RTLD_DEFAULT, "x86_cpu_gdb_read_register");
 	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
-	qemu_plugin_register_vcpu_syscall_cb(id, on_syscall);
-	qemu_plugin_register_vcpu_syscall_ret_cb(id, on_syscall_done);
 	return !register_reader && !qemu_reads_memory();
 }
