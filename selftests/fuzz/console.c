@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	console_read(&console, log, "fuzz");
 	fclose(log);
 	vec_for_each(dump, &console.dumps) {
-		struct last_request request = { branches_view, .unit = UNIT_BRANCH, .count = 3 };
+		struct last_request request = { branches_view, .kind = LIST_BRANCHES, .count = 3 };
 		struct trace trace;
 
 		trace_init(&trace);

@@ -14,8 +14,8 @@ static void show_all(const struct trace *trace, size_t variant)
 	u64 count = trace->capture.samples->count, reported;
 
 	run_view(trace, variant & 16 ? calls_view(&(struct view_options){}) : NULL, 0);
-	assert(show_samples(trace, &all, variant % (SAMPLE_IPS + 1), &(struct view_options){}) ==
-	       count);
+	assert(show_samples(trace, &all, variant % (LIST_ADDRESSES + 1),
+			    &(struct view_options){}) == count);
 	show_sample_report(trace, &all, &options, &reported);
 	assert(reported == count);
 }

@@ -264,8 +264,8 @@ int main(int argc, char **argv)
 	static struct input input;
 
 	input_init(&input, &command);
-	if (input_parse(&input, argc, argv, options, NULL, NULL) != INPUT_OK ||
-	    input_open(&input) != INPUT_OK)
+	if (input_parse(&input, argc, argv, options, NULL, NULL) != ARGUMENTS_OK ||
+	    input_open(&input) != ARGUMENTS_OK)
 		return 1;
 	stacks_init(&stacks, &(struct stack_view){ .steps = take_steps });
 	input_decode(&input, &stacks.view, &timeline);

@@ -11,6 +11,8 @@
 
 #include "console/progress.h"
 #include "console/terminal.h"
+#include "lib/base/alloc.h"
+#include "lib/base/text.h"
 
 /*
  * The trap keeps the shell alive through a Ctrl-C that is meant for the pager. less is told to show
@@ -91,6 +93,13 @@ void terminal_begin_results(void)
 		progress_end();
 	if (wants_pager)
 		start_pager();
+}
+
+void print_text(const char *format, const char *text)
+{
+	__autofree char *copy = xstrdup(text);
+
+	printf(format, make_printable(copy));
 }
 
 const char *colour(enum colour which)

@@ -22,6 +22,8 @@ void terminal_use_pager(void);
  */
 void terminal_begin_results(void);
 
+/* Prints @text, which need not be printable, as the only "%s" of @format. */
+void print_text(const char *format, const char *text);
 /* The escape sequence, or "" without colour. */
 const char *colour(enum colour which);
 

@@ -236,33 +236,23 @@ static void count_entries(struct annotator *annotator)
 	}
 }
 
-/*
- * A line's run count in one copy of the function is that of its most executed instruction. Code
- * that was inlined at the line may have loops of its own, so only the entries into it count.
- */
-static u64 runs_in_copy(const struct annotated_instruction *first,
-			const struct annotated_instruction *end)
-{
-	u64 runs = 0;
-
-	for (; first < end; first++)
-		runs = max(runs, first->entries);
-	return runs;
-}
-
 static bool is_same_line(struct source_spot a, struct source_spot b)
 {
 	return a.path && a.line == b.line && !strcmp(a.path, b.path);
 }
 
+/*
+ * A line's run count in one copy of the function is that of its most executed instruction. Code
+ * that was inlined at the line may have loops of its own, so only the entries into it count.
+ */
 static void add_lines(struct annotator *annotator)
 {
 	struct annotation *annotation = annotator->annotation;
-	const struct annotated_instruction *first = NULL;
 	VEC(struct annotated_instruction) sorted = {};
 	struct annotated_line *line = NULL;
 	const char *main_path = find_main_path(annotation);
 	struct source_spot earlier = {};
+	u64 busiest = 0;
 
 	count_entries(annotator);
 	/* Start at the declaration: it has no code, but shows which function this is. */
@@ -282,14 +272,15 @@ static void add_lines(struct annotator *annotator)
 		if (!line || !is_same_line(earlier, instruction->line))
 			line = add_lines_up_to(annotator, earlier, instruction->line);
 		earlier = instruction->line;
-		first = first ?: instruction;
+		busiest = max(busiest, instruction->entries);
 		cost_add(&line->self,
 			 (struct cost){ instruction->profile.runs, instruction->profile.time });
 		cost_add(&line->called, instruction->called);
-		if (instruction == vec_last(&sorted) || instruction[1].outer != first->outer ||
+		if (instruction == vec_last(&sorted) ||
+		    instruction[1].outer != instruction->outer ||
 		    !is_same_line(earlier, instruction[1].line)) {
-			line->runs += runs_in_copy(first, instruction + 1);
-			first = NULL;
+			line->runs += busiest;
+			busiest = 0;
 		}
 	}
 	vec_free(&sorted);

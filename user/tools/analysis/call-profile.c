@@ -24,10 +24,9 @@ struct follower {
 	bool follows_breakpoint;
 };
 
-static const struct arc *find_arc(struct call_profile_tracker *tracker, struct stacks *stacks,
-				  struct arc arc, u64 outcome)
+static const struct arc *find_arc(struct call_profile_tracker *tracker, struct arc arc, u64 outcome)
 {
-	return arc_at(&tracker->arcs, arcs_find(&tracker->arcs, stacks, &arc, outcome));
+	return arc_at(&tracker->arcs, arcs_find(&tracker->arcs, tracker->stacks, &arc, outcome));
 }
 
 /* Reading @arc itself would often miss the cache, so its ID comes beside it. */
@@ -91,7 +90,7 @@ static bool is_scheduler(const struct function *function)
 
 /* The function that called the scheduler, if the kernel is traced. */
 static const struct arc *waiting_context(struct call_profile_tracker *tracker,
-					 struct stacks *stacks, const struct call_stack *stack)
+					 const struct call_stack *stack)
 {
 	const struct follower *follower = stack->data;
 	const struct arc *context = follower->context;
@@ -105,7 +104,7 @@ static const struct arc *waiting_context(struct call_profile_tracker *tracker,
 			.function = stack->frames.items[stack->base + depth - 1].function,
 		};
 
-		context = find_arc(tracker, stacks, entry, 0);
+		context = find_arc(tracker, entry, 0);
 	}
 	for (const struct arc *entry = context; entry->context; entry = entry->context)
 		if (is_scheduler(entry->function))
@@ -114,11 +113,11 @@ static const struct arc *waiting_context(struct call_profile_tracker *tracker,
 }
 
 /* Books the part of the time up to @end in which others had the thread's CPU, and returns it. */
-static u64 book_absence(struct call_profile_tracker *tracker, struct stacks *stacks,
-			const struct call_stack *stack, u64 end)
+static u64 book_absence(struct call_profile_tracker *tracker, const struct call_stack *stack,
+			u64 end)
 {
 	struct follower *follower = stack->data;
-	const struct image *image = &stacks->timeline->trace->image;
+	const struct image *image = &tracker->stacks->timeline->trace->image;
 	const struct stream *stream = follower->stream;
 	u64 tid = follower->tid, absence = 0;
 	struct arc arc = { .kind = ARC_OFF_CPU };
@@ -146,21 +145,21 @@ static u64 book_absence(struct call_profile_tracker *tracker, struct stacks *sta
 	if (!absence)
 		return 0;
 	arc.is_preemption = follower->is_preempted;
-	arc.context = arc.is_preemption ? NULL : waiting_context(tracker, stacks, stack);
-	add_visit(follower, find_arc(tracker, stacks, arc, arc.is_preemption),
+	arc.context = arc.is_preemption ? NULL : waiting_context(tracker, stack);
+	add_visit(follower, find_arc(tracker, arc, arc.is_preemption),
 		  (struct cost){ .time = absence });
 	return absence;
 }
 
 /* The time that it has waited belongs to what the thread did last. */
-static struct follower *catch_up(struct call_profile_tracker *tracker, struct stacks *stacks,
+static struct follower *catch_up(struct call_profile_tracker *tracker,
 				 const struct call_stack *stack)
 {
 	struct follower *follower = stack->data;
 	u64 time = stack->counters.time - follower->time;
 
 	if (time) {
-		time -= book_absence(tracker, stacks, stack, stack->counters.time);
+		time -= book_absence(tracker, stack, stack->counters.time);
 		if (follower->interrupt_depth || follower->is_interrupted)
 			follower->interrupt_cost.time += time;
 		else
@@ -172,12 +171,11 @@ static struct follower *catch_up(struct call_profile_tracker *tracker, struct st
 	return follower;
 }
 
-static void end_interrupt(struct call_profile_tracker *tracker, struct stacks *stacks,
-			  struct follower *follower)
+static void end_interrupt(struct call_profile_tracker *tracker, struct follower *follower)
 {
 	follower->interrupt.kind = ARC_INTERRUPT;
 	add_visit(follower,
-		  find_arc(tracker, stacks, follower->interrupt,
+		  find_arc(tracker, follower->interrupt,
 			   follower->interrupt.is_page_fault + 2 * follower->interrupt.is_tracing),
 		  follower->interrupt_cost);
 	follower->follows_breakpoint = follower->interrupt.is_tracing;
@@ -249,8 +247,7 @@ static void set_tracing_apart(struct call_profile *call_profile)
 	cost_subtract(&call_profile->cost, call_profile->tracing);
 }
 
-void call_profile_enter(struct call_profile_tracker *tracker, struct stacks *stacks,
-			struct call_stack *stack)
+void call_profile_enter(struct call_profile_tracker *tracker, struct call_stack *stack)
 {
 	const struct frame *frame = top_frame(stack);
 	struct arc entry = { .kind = ARC_ENTRY, .function = frame->function };
@@ -258,7 +255,7 @@ void call_profile_enter(struct call_profile_tracker *tracker, struct stacks *sta
 
 	if (stack_depth(stack) == 1)
 		stack->data = begin_call_profile(tracker, stack);
-	follower = catch_up(tracker, stacks, stack);
+	follower = catch_up(tracker, stack);
 	if (follower->context && !follower->interrupt_depth && frame->kind == FRAME_INTERRUPT) {
 		follower->interrupt_depth = stack_depth(stack);
 		follower->interrupt.function = frame->function;
@@ -277,22 +274,22 @@ void call_profile_enter(struct call_profile_tracker *tracker, struct stacks *sta
 	follower->context = recursion_of(entry.context, entry.function);
 	if (follower->context)
 		return;
-	follower->context = find_arc(tracker, stacks, entry, 0);
+	follower->context = find_arc(tracker, entry, 0);
 	if (entry.function->role == ROLE_TRACER && !follower->context->is_tracing)
 		note_tracing(follower->context);
 	follower->last = add_visit(follower, follower->context, (struct cost){});
 }
 
 const struct call_profile *call_profile_leave(struct call_profile_tracker *tracker,
-					      struct stacks *stacks, struct call_stack *stack)
+					      struct call_stack *stack)
 {
-	struct follower *follower = catch_up(tracker, stacks, stack);
+	struct follower *follower = catch_up(tracker, stack);
 
 	if (!follower->interrupt_depth)
 		follower->context =
 			follower->outer_contexts.items[--follower->outer_contexts.count];
 	else if (follower->interrupt_depth == stack_depth(stack))
-		end_interrupt(tracker, stacks, follower);
+		end_interrupt(tracker, follower);
 	if (stack_depth(stack) > 1)
 		return NULL;
 	follower->call_profile.cost = top_cost(stack);
@@ -301,10 +298,10 @@ const struct call_profile *call_profile_leave(struct call_profile_tracker *track
 	return &follower->call_profile;
 }
 
-static u32 branch_arc(struct call_profile_tracker *tracker, struct stacks *stacks,
-		      const struct arc *context, const struct step *step)
+static u32 branch_arc(struct call_profile_tracker *tracker, const struct arc *context,
+		      const struct step *step)
 {
-	enum branch_kind kind = stacks->blocks[step->block].kind;
+	enum branch_kind kind = tracker->stacks->blocks[step->block].kind;
 	bool has_many_ways = kind == BRANCH_INDIRECT_JUMP || kind == BRANCH_INDIRECT_CALL;
 	struct arc arc = {
 		.kind = ARC_BRANCH,
@@ -314,18 +311,19 @@ static u32 branch_arc(struct call_profile_tracker *tracker, struct stacks *stack
 		.taken = step->taken,
 	};
 
-	return arcs_find(&tracker->arcs, stacks, &arc, has_many_ways ? step->next : step->taken);
+	return arcs_find(&tracker->arcs, tracker->stacks, &arc,
+			 has_many_ways ? step->next : step->taken);
 }
 
-void call_profile_steps(struct call_profile_tracker *tracker, struct stacks *stacks,
-			struct call_stack *stack, const struct step *steps, size_t count)
+void call_profile_steps(struct call_profile_tracker *tracker, struct call_stack *stack,
+			const struct step *steps, size_t count)
 {
-	struct follower *follower = catch_up(tracker, stacks, stack);
+	struct follower *follower = catch_up(tracker, stack);
 	u64 instructions = 0;
 
 	follower->follows_breakpoint = false;
 	for (const struct step *step = steps; step < steps + count; step++) {
-		const struct block *block = &stacks->blocks[step->block];
+		const struct block *block = &tracker->stacks->blocks[step->block];
 		struct cost cost = { .instructions = block->nr_instructions };
 		u32 id;
 
@@ -336,17 +334,17 @@ void call_profile_steps(struct call_profile_tracker *tracker, struct stacks *sta
 			 cost);
 		if (follower->interrupt_depth || block->kind < BRANCH_JUMP)
 			continue;
-		id = branch_arc(tracker, stacks, follower->context, step);
+		id = branch_arc(tracker, follower->context, step);
 		follower->last = add_visit_by_id(follower, arc_at(&tracker->arcs, id), id,
 						 follower->carried);
 		follower->carried = (struct cost){};
 	}
 }
 
-void call_profile_event(struct call_profile_tracker *tracker, struct stacks *stacks,
-			struct call_stack *stack, const struct flow_event *event)
+void call_profile_event(struct call_profile_tracker *tracker, struct call_stack *stack,
+			const struct flow_event *event)
 {
-	struct follower *follower = catch_up(tracker, stacks, stack);
+	struct follower *follower = catch_up(tracker, stack);
 
 	/* A pause within the kernel is the tracer's own. */
 	if (follower->interrupt_depth || follower->context->function->in_kernel)
@@ -355,7 +353,7 @@ void call_profile_event(struct call_profile_tracker *tracker, struct stacks *sta
 	    !event->transfer.system_call)
 		follower->is_interrupted = true;
 	else if (event->kind == FLOW_ENABLE && follower->is_interrupted)
-		end_interrupt(tracker, stacks, follower);
+		end_interrupt(tracker, follower);
 }
 
 /* Go's own functions only carry out the wait that another has asked for. */
@@ -366,8 +364,7 @@ static const struct arc *context_outside_runtime(const struct arc *context)
 	return context;
 }
 
-void call_profile_switch(struct call_profile_tracker *tracker, struct stacks *stacks,
-			 struct call_stack *to)
+void call_profile_switch(struct call_profile_tracker *tracker, struct call_stack *to)
 {
 	struct follower *follower = to->data;
 	struct arc arc = { .kind = ARC_OFF_CPU };
@@ -378,7 +375,7 @@ void call_profile_switch(struct call_profile_tracker *tracker, struct stacks *st
 	     has_prefix(top_frame(to)->function->name, "runtime.morestack")))
 		return;
 	arc.context = context_outside_runtime(follower->context);
-	add_visit(follower, find_arc(tracker, stacks, arc, 0),
+	add_visit(follower, find_arc(tracker, arc, 0),
 		  (struct cost){ .time = to->counters.time - follower->time });
 	follower->time = to->counters.time;
 	follower->stream = to->now.stream;

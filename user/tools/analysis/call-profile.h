@@ -39,28 +39,27 @@ struct call_profile {
 	struct preemptors preemptors;
 };
 
-/* Follows the outermost selected calls. All zeroes to begin with. */
+/* Follows the outermost selected calls. All zeroes to begin with, but for @stacks. */
 struct call_profile_tracker {
+	struct stacks *stacks;
 	struct arcs arcs;
 	VEC(struct follower *) spare;
 	u64 nr_calls;
 };
 
 /* For the stack view's callbacks of these names. They use stack->data. */
-void call_profile_enter(struct call_profile_tracker *tracker, struct stacks *stacks,
-			struct call_stack *stack);
-void call_profile_steps(struct call_profile_tracker *tracker, struct stacks *stacks,
-			struct call_stack *stack, const struct step *steps, size_t count);
-void call_profile_event(struct call_profile_tracker *tracker, struct stacks *stacks,
-			struct call_stack *stack, const struct flow_event *event);
-void call_profile_switch(struct call_profile_tracker *tracker, struct stacks *stacks,
-			 struct call_stack *to);
+void call_profile_enter(struct call_profile_tracker *tracker, struct call_stack *stack);
+void call_profile_steps(struct call_profile_tracker *tracker, struct call_stack *stack,
+			const struct step *steps, size_t count);
+void call_profile_event(struct call_profile_tracker *tracker, struct call_stack *stack,
+			const struct flow_event *event);
+void call_profile_switch(struct call_profile_tracker *tracker, struct call_stack *to);
 /*
  * Returns the call profile if it is the outermost call that ends. It lasts until the next one
  * begins.
  */
 const struct call_profile *call_profile_leave(struct call_profile_tracker *tracker,
-					      struct stacks *stacks, struct call_stack *stack);
+					      struct call_stack *stack);
 void call_profile_tracker_free(struct call_profile_tracker *tracker);
 
 /* @copy is zeroed, or holds another call profile. */

@@ -216,11 +216,8 @@ void call_tree_sort(struct call_tree *tree, bool by_time)
 	for (struct call_node *node = &tree->root; node; node = call_tree_next(node, false)) {
 		children.count = 0;
 		for (struct call_node *child = node->child; child; child = child->sibling) {
-			struct ranked_node ranked = {
-				by_time ? child->total.time : child->total.instructions,
-				children.count,
-				child,
-			};
+			struct ranked_node ranked = { measure(by_time, child->total),
+						      children.count, child };
 
 			*vec_push(&children) = ranked;
 		}

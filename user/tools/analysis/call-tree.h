@@ -58,6 +58,11 @@ static inline void call_tree_bound(struct call_tree *tree, const struct stacks *
 		call_tree_merge_cheapest(tree, stacks);
 }
 
+static inline u64 measure(bool by_time, struct cost cost)
+{
+	return by_time ? cost.time : cost.instructions;
+}
+
 void call_tree_sort(struct call_tree *tree, bool by_time);
 /* Walks each node before its children, from the root on; NULL at the end. Needs no recursion. */
 struct call_node *call_tree_next(const struct call_node *node, bool skip_children);

@@ -4,6 +4,7 @@
 #define SPT_TOOLS_ANALYSIS_CAUSES_H
 
 #include "tools/analysis/call-profile.h"
+#include "tools/analysis/call-tree.h"
 
 enum cause_kind {
 	CAUSE_BRANCH, /* went a way that it seldom goes */
@@ -57,10 +58,5 @@ void compare_slow(struct comparison *comparison, const struct call_profile *call
 /* The costliest first, and the victims of each in the order of their calls. */
 void comparison_sort(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
-
-static inline u64 measure(bool by_time, struct cost cost)
-{
-	return by_time ? cost.time : cost.instructions;
-}
 
 #endif

@@ -230,13 +230,7 @@ void code_profile_repeat(struct code_profile *profile, const struct timeline *ea
 {
 	struct view *view = code_profile_init(profile, &earlier->selection);
 
-	profile->timeline = (struct timeline){
-		.trace = earlier->trace,
-		.selection = earlier->selection,
-		.nr_threads = earlier->nr_threads,
-		.view = view,
-		.quiet = true,
-	};
+	profile->timeline = timeline_again(earlier, view);
 	if (timeline_run_inlined(&profile->timeline, &profile->selected, false))
 		give_up();
 	code_profile_settle(profile);

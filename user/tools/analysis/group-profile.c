@@ -20,8 +20,8 @@ struct grouped_stack {
 
 static u32 add_row(struct group_profile *groups, struct profile_row row)
 {
-	*vec_push(&groups->profile.rows) = row;
-	return groups->profile.rows.count;
+	*vec_push(&groups->profile->rows) = row;
+	return groups->profile->rows.count;
 }
 
 /* The kernel's code is in several files with one path, and so is a module's. */
@@ -41,9 +41,10 @@ static u32 row_of(struct group_profile *groups, const struct function *function)
 		return *row;
 	if (groups->by == GROUP_BY_LIBRARY)
 		return *row = row_of_library(groups, function->file->path);
-	return *row = add_row(groups, (struct profile_row){ .function = function->name,
-							    .library = function->file->path,
-							    .inlined = function->inlined });
+	*row = add_row(groups, function_row(function));
+	if (groups->by == GROUP_BY_FUNCTION)
+		vec_last(&groups->profile->rows)->origin = function;
+	return *row;
 }
 
 static bool is_subject(struct group_profile *groups, const struct function *function)
@@ -60,60 +61,70 @@ static bool is_subject(struct group_profile *groups, const struct function *func
 /* A stub in the PLT is not who called. */
 static u32 row_of_caller(struct group_profile *groups, const struct frame *frame, size_t depth)
 {
+	if (depth == 1 && !groups->unknown_row)
+		groups->unknown_row =
+			add_row(groups, (struct profile_row){ .function = "[unknown]" });
 	if (depth == 1)
-		return groups->unknown_row =
-			       groups->unknown_row ?:
-						     add_row(groups,
-							     (struct profile_row){ .function = "[unknown]" });
+		return groups->unknown_row;
 	do
 		frame--;
 	while (--depth > 1 && is_stub(frame->function));
 	return row_of(groups, frame->function);
 }
 
-static u32 find_row(struct group_profile *groups, const struct call_stack *stack)
+static u32 find_row(struct group_profile *groups, const struct frame *top, size_t depth)
 {
-	const struct frame *top = top_frame(stack);
-
 	if (groups->by == GROUP_BY_CALLER)
-		return is_subject(groups, top->function) ?
-			       row_of_caller(groups, top, stack_depth(stack)) :
-			       0;
-	if (groups->by == GROUP_BY_CALLEE &&
-	    (stack_depth(stack) == 1 || !is_subject(groups, top[-1].function)))
+		return is_subject(groups, top->function) ? row_of_caller(groups, top, depth) : 0;
+	if (groups->by == GROUP_BY_CALLEE && (depth == 1 || !is_subject(groups, top[-1].function)))
 		return 0;
 	return row_of(groups, top->function);
 }
 
-void group_profile_enter(struct group_profile *groups, const struct call_stack *stack)
+void group_profile_enter(struct group_profile *groups, u32 index, const struct frame *top)
 {
-	struct grouped_stack *grouped = vec_slot(&groups->stacks, stack->index);
-	u32 row = find_row(groups, stack);
+	struct grouped_stack *grouped = vec_slot(&groups->stacks, index);
+	u32 row = find_row(groups, top, grouped->frames.count + 1);
 	bool is_first = row && (!grouped->frames.count || vec_last(&grouped->frames)->row != row);
 
 	*vec_push(&grouped->frames) = (struct grouped_frame){ row, is_first, {} };
 	if (row)
-		groups->profile.rows.items[row - 1].calls += is_call(top_frame(stack));
+		groups->profile->rows.items[row - 1].calls += is_call(top);
 	if (is_first)
-		++*id_map_slot(&groups->nr_open, row, stack->index);
+		++*id_map_slot(&groups->nr_open, row, index);
 }
 
-void group_profile_leave(struct group_profile *groups, const struct call_stack *stack)
+void group_profile_leave(struct group_profile *groups, u32 index, struct cost cost)
 {
-	struct grouped_stack *grouped = &groups->stacks.items[stack->index];
+	struct grouped_stack *grouped = &groups->stacks.items[index];
 	struct grouped_frame frame = grouped->frames.items[--grouped->frames.count];
-	struct cost cost = top_cost(stack);
 	struct profile_row *row;
 
 	if (grouped->frames.count)
 		cost_add(&vec_last(&grouped->frames)->callees, cost);
 	if (!frame.row)
 		return;
-	row = &groups->profile.rows.items[frame.row - 1];
+	row = &groups->profile->rows.items[frame.row - 1];
 	cost_add(&row->self, cost);
 	cost_subtract(&row->self, frame.callees);
-	if (frame.is_first && !--*id_map_slot(&groups->nr_open, frame.row, stack->index))
+	if (frame.is_first && !--*id_map_slot(&groups->nr_open, frame.row, index))
 		cost_add(&row->total, cost);
+}
+
+void group_profile_add_tree(struct group_profile *groups, const struct call_tree *tree)
+{
+	VEC(struct frame) frames = {};
+
+	for (const struct call_node *node = tree->root.child, *next; node; node = next) {
+		*vec_push(&frames) =
+			(struct frame){ (struct function *)node->function, .kind = FRAME_INFERRED };
+		group_profile_enter(groups, 0, vec_last(&frames));
+		next = call_tree_next(node, false);
+		for (; frames.count >= (next ? next->depth : 1);
+		     frames.count--, node = node->parent)
+			group_profile_leave(groups, 0, node->total);
+	}
+	vec_free(&frames);
 }
 
 void group_profile_free(struct group_profile *groups)
@@ -122,7 +133,6 @@ void group_profile_free(struct group_profile *groups)
 		vec_free(&grouped->frames);
 	vec_free(&groups->stacks);
 	vec_free(&groups->functions);
-	vec_free(&groups->profile.rows);
 	table_free(&groups->rows_by_path, NULL);
 	id_map_free(&groups->nr_open);
 }

@@ -19,11 +19,6 @@ static struct call_node *guide_of(struct hot_paths *paths, const struct call_nod
 			      &paths->samples.root;
 }
 
-static u64 cost_of(const struct hot_paths *paths, struct cost cost)
-{
-	return paths->by_time ? cost.time : cost.instructions;
-}
-
 static bool takes_samples(const struct hot_paths *paths)
 {
 	return paths->replay.timeline && paths->counts != PATHS_LIKELY;
@@ -141,7 +136,8 @@ static void find_guide(struct hot_paths *paths, struct call_node *node)
 		outer->is_pinned ? outer : call_tree_child(&paths->samples, outer, node->function);
 
 	*table_slot(&paths->guides, &node, sizeof(void *)) = guide;
-	node->is_pinned = guide->is_pinned || cost_of(paths, guide->total) > paths->least_sampled;
+	node->is_pinned =
+		guide->is_pinned || measure(paths->by_time, guide->total) > paths->least_sampled;
 }
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
@@ -173,7 +169,7 @@ static bool pin_missed_paths(struct hot_paths *paths, double least)
 
 	for (struct call_node *node = paths->tree->root.child; node;
 	     node = call_tree_next(node, false)) {
-		if (node->is_pinned || (double)cost_of(paths, node->total) < least)
+		if (node->is_pinned || (double)measure(paths->by_time, node->total) < least)
 			continue;
 		guide_of(paths, node)->is_pinned = missed = true;
 	}
@@ -183,7 +179,8 @@ static bool pin_missed_paths(struct hot_paths *paths, double least)
 static void end(struct stacks *stacks)
 {
 	struct hot_paths *paths = stacks->data;
-	double least = paths->least_share * (double)cost_of(paths, paths->stacks->selected);
+	double least =
+		paths->least_share * (double)measure(paths->by_time, paths->stacks->selected);
 
 	if (paths->counts == PATHS_SAMPLED) {
 		paths->counts = PATHS_LIKELY;

@@ -487,12 +487,7 @@ static void find_real_functions(const struct graph *graph, const struct selectio
  */
 static bool find_named_copy(const struct timeline *timeline, struct inlined_code *code)
 {
-	struct timeline count = {
-		.trace = timeline->trace,
-		.selection = timeline->selection,
-		.nr_threads = timeline->nr_threads,
-		.quiet = true,
-	};
+	struct timeline count = timeline_again(timeline, NULL);
 	const struct graph *graph = &count.flow.graph;
 	struct inlined_blocks blocks = { .code = code, .graph = graph };
 	struct table files = {};

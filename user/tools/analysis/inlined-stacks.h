@@ -19,6 +19,13 @@
  */
 int timeline_run_inlined(struct timeline *timeline, struct inlined_code *code, bool all);
 
+/* For another pass over what @earlier selects. It says nothing of the gaps. */
+static inline struct timeline timeline_again(const struct timeline *earlier, struct view *view)
+{
+	return (struct timeline){ earlier->trace, earlier->selection, earlier->nr_threads, view,
+				  .quiet = true };
+}
+
 /* Whether an inlined function in @names ran in @timeline's selection. Call before running it. */
 bool inlined_function_ran(const struct timeline *timeline, const struct selection *names);
 

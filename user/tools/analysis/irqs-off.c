@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <fnmatch.h>
 
-#include "tools/analysis/causes.h"
+#include "lib/base/text.h"
 #include "tools/analysis/irqs-off.h"
 
 #define LEAST_UNMERGED 4096
@@ -48,14 +47,6 @@ static const char *const maskable_entries[] = { "asm_sysvec_*", "asm_*_interrupt
 /* And for the other ways in, each of which clears the flag too. */
 static const char *const other_entries[] = { "entry_SYS*", "asm_exc_*", "asm_int80_emulation",
 					     "asm_fred_entrypoint_*", NULL };
-
-static bool matches(const char *const *patterns, const char *name)
-{
-	for (; *patterns; patterns++)
-		if (!fnmatch(*patterns, name, 0))
-			return true;
-	return false;
-}
 
 static struct irqs_off *from_stacks(struct stacks *stacks)
 {
@@ -210,7 +201,7 @@ static void arrive(struct irqs_off *irqs, const struct call_stack *stack, u32 bl
 {
 	struct flag_follower *follower = follower_of(irqs, stack);
 	struct place place = place_in_block(&irqs->stacks.functions.names, block, 0);
-	bool is_maskable = matches(maskable_entries, place.symbol->name);
+	bool is_maskable = matches_any(maskable_entries, place.symbol->name);
 	enum flag_state before = follower->state;
 
 	if (follower->passage == PASSAGE_INTERRUPT) {
@@ -223,7 +214,7 @@ static void arrive(struct irqs_off *irqs, const struct call_stack *stack, u32 bl
 	} else if (follower->passage == PASSAGE_PAUSE && before == STATE_UNKNOWN) {
 		/* With no address filter, only the module can turn the trace on in the kernel. */
 		if (is_maskable || (!place.offset && !stack->now.stream->filters.count &&
-				    matches(other_entries, place.symbol->name)))
+				    matches_any(other_entries, place.symbol->name)))
 			follower->state = STATE_ON;
 		else if (!is_in_tracer(stack))
 			return;

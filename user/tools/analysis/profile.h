@@ -35,13 +35,6 @@ enum profile_order {
 
 /* Each adds rows to @profile. Totals do not count recursive or nested calls twice. */
 void profile_functions(struct profile *profile, const struct functions *functions);
-void profile_tree_functions(struct profile *profile, const struct call_tree *tree);
-void profile_libraries(struct profile *profile, const struct call_tree *tree);
-/* A row for each caller or callee of the functions in @names, with the cost of those calls. */
-void profile_callers(struct profile *profile, const struct call_tree *tree,
-		     const struct selection *names);
-void profile_callees(struct profile *profile, const struct call_tree *tree,
-		     const struct selection *names);
 /* Needs a tree by thread. */
 void profile_threads(struct profile *profile, const struct call_tree *tree);
 /* Leaves out paths that cost less than @least of the total. Do not sort the rows afterwards. */
@@ -49,6 +42,13 @@ void profile_paths(struct profile *profile, struct call_tree *tree, enum profile
 		   double least);
 
 void profile_sort(struct profile *profile, enum profile_order order);
+
+/* Without figures. */
+static inline struct profile_row function_row(const struct function *function)
+{
+	return (struct profile_row){ function->name, function->file->path,
+				     .inlined = function->inlined };
+}
 
 static inline bool is_by_time(enum profile_order order)
 {

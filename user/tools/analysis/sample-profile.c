@@ -53,6 +53,7 @@ static struct function *find_function(struct sample_profile *profile,
 	new->function.name = symbol ? symbol->name : UNKNOWN;
 	new->function.place.symbol = symbol;
 	new->function.file = find_file(profile, location->mapping);
+	new->function.id = profile->functions.all.count;
 	new->line = line;
 	*vec_push(&profile->functions.all) = &new->function;
 	return &new->function;
@@ -110,14 +111,8 @@ void sample_profile_add(void *context, const struct located_sample *located)
 	cost_add(&node->self, cost);
 }
 
-struct call_tree *sample_profile_tree(struct sample_profile *profile, size_t event)
+void sample_profile_set_lines(struct profile *profile)
 {
-	return *vec_slot(&profile->trees, event);
-}
-
-void profile_sampled_functions(struct profile *profile, const struct call_tree *tree)
-{
-	profile_tree_functions(profile, tree);
 	vec_for_each(row, &profile->rows) {
 		const struct sampled_function *origin = (const void *)row->origin;
 

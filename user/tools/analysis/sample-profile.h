@@ -16,8 +16,9 @@ struct sample_profile {
 	bool by_line;		    /* treat each source line as a separate function */
 	struct functions functions; /* only its list is used */
 
-	/* Private. */
-	VEC(struct call_tree *) trees; /* by event */
+	VEC(struct call_tree *)
+	trees; /* by event; NULL without samples. A root has the whole cost. */
+	       /* Private. */
 	struct table functions_by_place;
 	struct table files;
 	struct table threads;
@@ -36,10 +37,8 @@ static inline u64 cost_samples(struct cost cost)
 
 /* A located_sample_handler. */
 void sample_profile_add(void *profile, const struct located_sample *sample);
-/* NULL if no sample of @event was added. Its root has the whole cost. */
-struct call_tree *sample_profile_tree(struct sample_profile *profile, size_t event);
-/* A row for each function, or each line, of @tree. */
-void profile_sampled_functions(struct profile *profile, const struct call_tree *tree);
+/* Gives each row by function its file and line. */
+void sample_profile_set_lines(struct profile *profile);
 void sample_profile_free(struct sample_profile *profile);
 
 #endif

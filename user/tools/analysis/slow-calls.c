@@ -25,9 +25,9 @@ static void enter(struct stacks *stacks, struct call_stack *stack)
 
 	if (stack_depth(stack) > 1) {
 		if (stack->data)
-			call_profile_enter(&calls->tracker, stacks, stack);
+			call_profile_enter(&calls->tracker, stack);
 	} else if (calls->follows == FOLLOWS_ALL || is_kept_next(calls)) {
-		call_profile_enter(&calls->tracker, stacks, stack);
+		call_profile_enter(&calls->tracker, stack);
 		calls->nr_followed++;
 	} else {
 		*vec_slot(&calls->open, stack->index) = (struct call_profile){
@@ -42,20 +42,20 @@ static void take_steps(struct stacks *stacks, struct call_stack *stack, const st
 		       size_t count)
 {
 	if (stack->data)
-		call_profile_steps(&from_stacks(stacks)->tracker, stacks, stack, steps, count);
+		call_profile_steps(&from_stacks(stacks)->tracker, stack, steps, count);
 }
 
 static void take_event(struct stacks *stacks, struct call_stack *stack,
 		       const struct flow_event *event)
 {
 	if (stack->data)
-		call_profile_event(&from_stacks(stacks)->tracker, stacks, stack, event);
+		call_profile_event(&from_stacks(stacks)->tracker, stack, event);
 }
 
 static void take_switch(struct stacks *stacks, struct call_stack *from, struct call_stack *to)
 {
 	if (to->data)
-		call_profile_switch(&from_stacks(stacks)->tracker, stacks, to);
+		call_profile_switch(&from_stacks(stacks)->tracker, to);
 }
 
 static void keep_if_slowest(struct slow_calls *calls, const struct call_profile *call_profile)
@@ -113,7 +113,7 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 {
 	struct slow_calls *calls = from_stacks(stacks);
 	const struct call_profile *call_profile =
-		stack->data ? call_profile_leave(&calls->tracker, stacks, stack) : NULL;
+		stack->data ? call_profile_leave(&calls->tracker, stack) : NULL;
 
 	if (stack_depth(stack) > 1)
 		return;
@@ -237,7 +237,9 @@ struct view *slow_calls_init(struct slow_calls *calls, bool by_time, size_t limi
 		.by_thread = true,
 	};
 
-	*calls = (struct slow_calls){ .by_time = by_time, .limit = limit };
+	*calls = (struct slow_calls){ .by_time = by_time,
+				      .limit = limit,
+				      .tracker.stacks = &calls->stacks };
 	stacks_init(&calls->stacks, &ops);
 	calls->stacks.view.pause = take_pause;
 	calls->stacks.view.needs_spacing = true;

@@ -8,7 +8,6 @@
 enum annotate_option {
 	ANNOTATE_SHOW = COMMAND_OPTION,
 	ANNOTATE_SOURCE_DIR,
-	ANNOTATE_JSON,
 };
 
 struct annotate_options {
@@ -19,34 +18,24 @@ struct annotate_options {
 		SHOW_SOURCE,
 		SHOW_INSTRUCTIONS
 	} show;
-	bool json;
 };
 
 static int take_option(int option, void *state)
 {
 	static const char *const parts[] = { "both", "source", "insns", NULL };
 	struct annotate_options *options = state;
-	int choice;
 
-	switch (option) {
-	case ANNOTATE_SHOW:
-		choice = choose_word(&annotate_command, "--show", parts);
-		options->show = choice;
-		return choice < 0 ? EXIT_USAGE : INPUT_OK;
-	case ANNOTATE_SOURCE_DIR:
-		options->source_folder = optarg;
-		return is_directory(optarg) ?
-			       INPUT_OK :
-			       usage_error(&annotate_command,
-					   "--source-dir takes a folder, not '%s'", optarg);
-	default:
-		options->json = true;
-		return INPUT_OK;
-	}
+	if (option == ANNOTATE_SHOW)
+		return take_word(&annotate_command, "--show", parts, &options->show);
+	if (!is_directory(optarg))
+		return usage_error(&annotate_command, "--source-dir takes a folder, not '%s'",
+				   optarg);
+	options->source_folder = optarg;
+	return ARGUMENTS_OK;
 }
 
 static int show_all(const struct annotation_style *style, const struct annotations *found,
-		    const struct annotate_options *options)
+		    const struct annotate_options *options, bool json)
 {
 	bool has_lines = false;
 
@@ -60,10 +49,10 @@ static int show_all(const struct annotation_style *style, const struct annotatio
 	terminal_use_colour();
 	terminal_use_pager();
 	terminal_begin_results();
-	if (!options->json)
+	if (!json)
 		show_basis(style->profile->counts.stacks.timeline, style->unit);
 	vec_for_each(annotation, &found->list)
-		(options->json ? show_annotation_json : show_annotation)(style, annotation);
+		(json ? show_annotation_json : show_annotation)(style, annotation);
 	fflush(stdout);
 	return 0;
 }
@@ -89,7 +78,7 @@ static int annotate(const struct input *input, struct code_profile *profile,
 	found = annotate_named(profile, &names, &texts);
 	profile->counts.stacks.functions.inlined = &profile->source;
 	if (found.list.count)
-		error = show_all(&style, &found, options);
+		error = show_all(&style, &found, options, input->json);
 	else
 		functions_suggest(&profile->counts.stacks.functions, options->function);
 	vec_for_each(annotation, &found.list)
@@ -104,20 +93,16 @@ static int annotate_trace(struct input *input, const struct annotate_options *op
 {
 	struct code_profile profile;
 	struct timeline timeline;
-	int error = 0, status;
+	int error = 0;
 
-	if (is_sampled(&input->trace)) {
-		notice("error: %s has no trace; for its samples, use 'spt report --by line'",
-		       input->name);
-		return EXIT_FAILURE;
-	}
+	if (is_sampled(&input->trace))
+		return command_error("%s has no trace; for its samples, use 'spt report --by line'",
+				     input->name);
 	input_decode(input, code_profile_init(&profile, &input->selection), &timeline);
 	if (timeline.totals.instructions)
 		error = annotate(input, &profile, options);
-	status = input_conclude_timeline(input, &timeline);
 	code_profile_free(&profile);
-	timeline_free(&timeline);
-	return error ? EXIT_FAILURE : status;
+	return input_finish(input, &timeline, error);
 }
 
 static int run_annotate(int argc, char **argv)
@@ -125,7 +110,7 @@ static int run_annotate(int argc, char **argv)
 	static const struct option long_options[] = {
 		{ "show", required_argument, NULL, ANNOTATE_SHOW },
 		{ "source-dir", required_argument, NULL, ANNOTATE_SOURCE_DIR },
-		{ "json", no_argument, NULL, ANNOTATE_JSON },
+		JSON_OPTION,
 		FULL_NAMES_OPTION,
 		FILTER_OPTIONS,
 		INPUT_OPTIONS,
@@ -138,13 +123,12 @@ static int run_annotate(int argc, char **argv)
 	input_init(&input, &annotate_command);
 	input.first_operand = &options.function;
 	status = input_parse(&input, argc, argv, long_options, take_option, &options);
-	if (status != INPUT_OK)
+	if (status != ARGUMENTS_OK)
 		return status;
 	if (!options.function)
 		return usage_error(&annotate_command, "name a function, as in 'spt annotate main'");
-	symbol_names_shorten(!input.full_names && !options.json);
 	status = input_open(&input);
-	return status == INPUT_OK ? annotate_trace(&input, &options) : status;
+	return status == ARGUMENTS_OK ? annotate_trace(&input, &options) : status;
 }
 
 const struct command annotate_command = {

@@ -25,17 +25,31 @@ int usage_error(const struct command *command, const char *format, ...)
 	return EXIT_USAGE;
 }
 
-int choose_word(const struct command *command, const char *option, const char *const *words)
+int take_word(const struct command *command, const char *option, const char *const *words,
+	      unsigned int *index)
 {
 	__autofree char *list = NULL;
 
-	for (int i = 0; words[i]; i++) {
-		if (!strcasecmp(words[i], optarg))
-			return i;
+	for (unsigned int i = 0; words[i]; i++) {
+		if (!strcasecmp(words[i], optarg)) {
+			*index = i;
+			return ARGUMENTS_OK;
+		}
 		xappendf(&list, "%s%s", !i ? "" : words[i + 1] ? ", " : " or ", words[i]);
 	}
-	usage_error(command, "%s takes %s, not '%s'", option, list, optarg);
-	return -1;
+	return usage_error(command, "%s takes %s, not '%s'", option, list, optarg);
+}
+
+int take_no_arguments(const struct command *command, int argc, char **argv)
+{
+	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
+	int option = getopt_long(argc, argv, ":h", options, NULL);
+
+	if (option != -1)
+		return other_option(command, option, argv);
+	if (optind < argc)
+		return usage_error(command, "unexpected argument '%s'", argv[optind]);
+	return ARGUMENTS_OK;
 }
 
 int other_option(const struct command *command, int option, char **argv)

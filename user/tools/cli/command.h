@@ -2,7 +2,7 @@
 #ifndef SPT_TOOLS_CLI_COMMAND_H
 #define SPT_TOOLS_CLI_COMMAND_H
 
-#include "lib/base/util.h"
+#include "lib/base/message.h"
 
 #define SPT_VERSION "0.1"
 
@@ -14,11 +14,19 @@ struct command {
 	int (*run)(int argc, char **argv);
 };
 
-/* Both return the exit status. */
+/* Means "go on", from a function that otherwise returns an exit status. */
+#define ARGUMENTS_OK (-1)
+
+/* These return the exit status. */
 int show_help(const struct command *command);
 int usage_error(const struct command *command, const char *format, ...) __printf(2, 3);
-/* The index of optarg in @words, which end with NULL; or -1 after a usage error. */
-int choose_word(const struct command *command, const char *option, const char *const *words);
+#define command_error(...) (notice("error: " __VA_ARGS__), EXIT_FAILURE)
+
+/* Sets @index to that of optarg in @words, which end with NULL. */
+int take_word(const struct command *command, const char *option, const char *const *words,
+	      unsigned int *index);
+/* For a command that has only --help. */
+int take_no_arguments(const struct command *command, int argc, char **argv);
 
 /*
  * For the default case of a getopt_long() loop whose short options start with ":h" (after any

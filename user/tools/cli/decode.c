@@ -7,44 +7,34 @@
 #include "tools/cli/input.h"
 #include "tools/views/events.h"
 #include "tools/views/last-tail.h"
+#include "tools/views/samples.h"
 
-static const struct view_kind {
-	const char *name;
-	struct view *(*create)(const struct view_options *options);
-	enum sample_detail of_samples;
-	enum listing_unit unit;
-	enum event_detail of_events;
-} view_kinds[] = {
-	{ "calls", calls_view, SAMPLE_CHAINS, UNIT_CALL, EVENTS_CALLS },
-	{ "branches", branches_view, SAMPLE_BRANCHES, UNIT_BRANCH, EVENTS_BRANCHES },
-	{ "insns", insns_view, SAMPLE_CHAINS, UNIT_INSTRUCTION, EVENTS_INSTRUCTIONS },
-	{ "ips", ips_view, SAMPLE_IPS, UNIT_INSTRUCTION, EVENTS_ADDRESSES },
-	{ "samples", NULL, SAMPLE_CHAINS, UNIT_CALL, EVENTS_CALLS },
-};
+static typeof(calls_view) *const views[] = { calls_view, branches_view, insns_view, ips_view };
 
 enum {
 	OPTION_SHOW = COMMAND_OPTION,
-	OPTION_JSON,
 	OPTION_SOURCE,
 	OPTION_LAST,
 	OPTION_CR3,
 };
 
 struct decode_arguments {
-	const struct view_kind *kind;
+	enum listing_kind kind;
+	bool samples; /* and not the trace beside them */
 	struct view_options view;
 	u64 last;
 	bool cr3;
-	bool json;
 };
 
-static int choose_view(const struct view_kind **kind)
+static int take_show(struct decode_arguments *arguments)
 {
-	for (*kind = view_kinds; *kind < view_kinds + ARRAY_SIZE(view_kinds); ++*kind)
-		if (!strcasecmp((*kind)->name, optarg))
-			return INPUT_OK;
-	return usage_error(&decode_command,
-			   "--show takes calls, branches, insns, ips or samples, not '%s'", optarg);
+	static const char *const words[] = { "calls", "branches", "insns", "ips", "samples", NULL };
+	unsigned int index = 0;
+	int status = take_word(&decode_command, "--show", words, &index);
+
+	arguments->samples = index == ARRAY_SIZE(views);
+	arguments->kind = arguments->samples ? LIST_CALLS : index;
+	return status;
 }
 
 static int take_option(int option, void *state)
@@ -52,26 +42,23 @@ static int take_option(int option, void *state)
 	struct decode_arguments *arguments = state;
 
 	if (option == OPTION_SHOW)
-		return choose_view(&arguments->kind);
-	if (option == OPTION_JSON)
-		arguments->json = true;
-	else if (option == OPTION_SOURCE)
+		return take_show(arguments);
+	if (option == OPTION_SOURCE)
 		arguments->view.source = true;
 	else if (option == OPTION_CR3)
 		arguments->cr3 = true;
 	else if (!parse_u64(optarg, 10, &arguments->last) || !arguments->last)
 		return usage_error(&decode_command, "--last is at least 1, not '%s'", optarg);
-	return INPUT_OK;
+	return ARGUMENTS_OK;
 }
 
 static struct view *create_view(struct input *input, const struct decode_arguments *arguments)
 {
-	const struct view_kind *kind = arguments->kind;
-	struct last_request request = { kind->create, arguments->view, kind->unit,
+	struct last_request request = { views[arguments->kind], arguments->view, arguments->kind,
 					.count = arguments->last };
 
 	if (!arguments->last)
-		return kind->create(&arguments->view);
+		return request.create(&arguments->view);
 	/* --strict must see the gaps of the whole trace, so it cannot decode only the end. */
 	if (!input->strict)
 		select_tail(&input->trace, &request, &input->selection);
@@ -81,22 +68,21 @@ static struct view *create_view(struct input *input, const struct decode_argumen
 
 static int decode_to_json(struct input *input, const struct decode_arguments *arguments)
 {
-	enum event_detail detail = arguments->kind->of_events;
 	struct iter *iter;
 	int status;
 
-	if (!arguments->kind->create || is_sampled(&input->trace))
+	if (arguments->samples)
 		return input_conclude_samples(
 			input,
 			show_sample_events(&input->trace, &input->selection, &arguments->view));
 	iter = iter_new(&input->trace, &(struct iter_options){
-					       .kinds = event_kinds(detail),
+					       .kinds = event_kinds(arguments->kind),
 					       .selection = &input->selection,
 					       .nr_threads = input->nr_threads,
 					       .raw_ticks = input->raw_ticks,
 					       .only_forwards = true,
 				       });
-	status = show_events(iter, detail, &arguments->view);
+	status = show_events(iter, arguments->kind, &arguments->view);
 	iter->timeline.totals.instructions = iter->buffer.end.instructions;
 	status = status ? EXIT_FAILURE : input_conclude_timeline(input, &iter->timeline);
 	iter_free(iter);
@@ -107,7 +93,7 @@ static int run_decode(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "show", required_argument, NULL, OPTION_SHOW },
-		{ "json", no_argument, NULL, OPTION_JSON },
+		JSON_OPTION,
 		{ "source", no_argument, NULL, OPTION_SOURCE },
 		{ "last", required_argument, NULL, OPTION_LAST },
 		INLINE_OPTION,
@@ -117,7 +103,7 @@ static int run_decode(int argc, char **argv)
 		INPUT_OPTIONS,
 		{},
 	};
-	struct decode_arguments arguments = { .kind = view_kinds };
+	struct decode_arguments arguments = {};
 	__cleanup(input_free) struct input input;
 	__autofree struct view *view = NULL;
 	struct timeline timeline;
@@ -125,44 +111,42 @@ static int run_decode(int argc, char **argv)
 
 	input_init(&input, &decode_command);
 	status = input_parse(&input, argc, argv, options, take_option, &arguments);
-	if (status == INPUT_OK && arguments.last && selects_some_calls(&input.selection))
+	if (status == ARGUMENTS_OK && arguments.last && selects_some_calls(&input.selection))
 		return usage_error(&decode_command,
 				   "--last does not go with --function or --depth");
-	symbol_names_shorten(!input.full_names && !arguments.json);
-	if (status == INPUT_OK && arguments.last && arguments.json)
+	if (status == ARGUMENTS_OK && arguments.last && input.json)
 		return usage_error(&decode_command, "--last does not go with --json; use --time");
-	if (status == INPUT_OK)
+	if (status == ARGUMENTS_OK)
 		status = input_open(&input);
-	if (status != INPUT_OK)
+	if (status != ARGUMENTS_OK)
 		return status;
 
-	if (arguments.last && (!arguments.kind->create || is_sampled(&input.trace)))
+	arguments.samples |= is_sampled(&input.trace);
+	if (arguments.last && arguments.samples)
 		return usage_error(&decode_command, "--last is for a trace, not for samples");
 	arguments.view.raw_ticks = input.raw_ticks;
 	/* Output without call frames shows inlined functions as part of the source location. */
 	arguments.view.source |=
-		input.shows_inlined && (arguments.kind != view_kinds || arguments.last ||
-					arguments.json || is_sampled(&input.trace));
+		input.shows_inlined &&
+		(arguments.kind != LIST_CALLS || arguments.last || input.json || arguments.samples);
 	input.selection.page_tables = arguments.cr3;
-	if (arguments.json)
+	if (input.json)
 		return decode_to_json(&input, &arguments);
 	terminal_use_colour();
 	/* With --last the final lines matter most, and a pager would start at the top. */
 	if (!arguments.last)
 		terminal_use_pager();
-	if (!arguments.kind->create || is_sampled(&input.trace))
-		return input_conclude_samples(&input, show_samples(&input.trace, &input.selection,
-								   arguments.kind->of_samples,
-								   &arguments.view));
+	if (arguments.samples)
+		return input_conclude_samples(&input,
+					      show_samples(&input.trace, &input.selection,
+							   arguments.kind, &arguments.view));
 	if (has_samples(&input.trace))
 		notice("%s also has %llu sample%s; see --show=samples", input.name,
 		       input.trace.capture.samples->count,
 		       plural(input.trace.capture.samples->count));
 	view = create_view(&input, &arguments);
 	input_decode(&input, view, &timeline);
-	status = input_conclude_timeline(&input, &timeline);
-	timeline_free(&timeline);
-	return status;
+	return input_finish(&input, &timeline, 0);
 }
 
 const struct command decode_command = {

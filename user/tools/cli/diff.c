@@ -13,12 +13,10 @@ enum {
 	OPTION_FROM = COMMAND_OPTION,
 	OPTION_IGNORE,
 	OPTION_SYSTEM,
-	OPTION_JSON,
 };
 
 struct request {
 	struct diff_options options;
-	bool json;
 	struct input inputs[NR_RUNS];
 };
 
@@ -30,11 +28,9 @@ static int take_option(int option, void *state)
 		request->options.from = optarg;
 	else if (option == OPTION_IGNORE)
 		*vec_push(&request->options.ignored) = optarg;
-	else if (option == OPTION_SYSTEM)
-		request->options.system = true;
 	else
-		request->json = true;
-	return INPUT_OK;
+		request->options.system = true;
+	return ARGUMENTS_OK;
 }
 
 /* Both inputs get all the options, and then one trace each. */
@@ -44,7 +40,7 @@ static int parse(struct request *request, int side, int argc, char **argv)
 		{ "from", required_argument, NULL, OPTION_FROM },
 		{ "ignore", required_argument, NULL, OPTION_IGNORE },
 		{ "system", no_argument, NULL, OPTION_SYSTEM },
-		{ "json", no_argument, NULL, OPTION_JSON },
+		JSON_OPTION,
 		FULL_NAMES_OPTION,
 		FILTER_OPTIONS,
 		INPUT_OPTIONS,
@@ -57,9 +53,8 @@ static int parse(struct request *request, int side, int argc, char **argv)
 	request->options.ignored.count = 0;
 	input->takes_many = true;
 	status = input_parse(input, argc, argv, options, take_option, request);
-	if (status != INPUT_OK)
+	if (status != ARGUMENTS_OK)
 		return status;
-	symbol_names_shorten(!input->full_names && !request->json);
 	if (input->request.path)
 		return usage_error(&diff_command, "name the two captures without -i");
 	if (argc - optind == NR_RUNS && !input->request.raw_streams.count) {
@@ -70,7 +65,7 @@ static int parse(struct request *request, int side, int argc, char **argv)
 	} else {
 		return usage_error(&diff_command, "name two captures, or two raw streams");
 	}
-	return INPUT_OK;
+	return ARGUMENTS_OK;
 }
 
 static int check_extent(const struct diff *diff)
@@ -142,7 +137,7 @@ static int compare_inputs(struct request *request)
 		whole &= input_conclude_timeline(input, &runs[i].timeline) == EXIT_SUCCESS;
 		decoded &= runs[i].timeline.totals.instructions > 0;
 	}
-	status = decoded ? show_diff(runs, request->json) : EXIT_TROUBLE;
+	status = decoded ? show_diff(runs, request->inputs->json) : EXIT_TROUBLE;
 	for (int i = 0; i < NR_RUNS; i++)
 		run_free(&runs[i]);
 	return whole ? status : EXIT_TROUBLE;
@@ -151,18 +146,18 @@ static int compare_inputs(struct request *request)
 static int run_diff(int argc, char **argv)
 {
 	struct request request = {};
-	int status = INPUT_OK;
+	int status = ARGUMENTS_OK;
 
 	give_up_status = EXIT_TROUBLE;
 	for (int i = 0; i < NR_RUNS; i++) {
 		input_init(&request.inputs[i], &diff_command);
-		if (status == INPUT_OK)
+		if (status == ARGUMENTS_OK)
 			status = parse(&request, i, argc, argv);
 	}
-	for (int i = 0; i < NR_RUNS && status == INPUT_OK; i++)
-		if (input_open(&request.inputs[i]) != INPUT_OK)
+	for (int i = 0; i < NR_RUNS && status == ARGUMENTS_OK; i++)
+		if (input_open(&request.inputs[i]) != ARGUMENTS_OK)
 			status = EXIT_TROUBLE;
-	if (status == INPUT_OK)
+	if (status == ARGUMENTS_OK)
 		status = compare_inputs(&request);
 	for (int i = 0; i < NR_RUNS; i++)
 		input_free(&request.inputs[i]);

@@ -11,7 +11,6 @@ enum explain_option {
 	EXPLAIN_BY = COMMAND_OPTION,
 	EXPLAIN_SLOWER_THAN,
 	EXPLAIN_SLOWEST,
-	EXPLAIN_JSON,
 };
 
 struct explain_options {
@@ -23,33 +22,22 @@ struct explain_options {
 		BY_INSTRUCTIONS,
 		BY_WHAT_THERE_IS
 	} by;
-	bool json;
 };
 
 static int take_option(int option, void *state)
 {
 	static const char *const measures[] = { "time", "instructions", NULL };
 	struct explain_options *options = state;
-	int choice;
 
-	switch (option) {
-	case EXPLAIN_BY:
-		choice = choose_word(&explain_command, "--by", measures);
-		options->by = choice;
-		return choice < 0 ? EXIT_USAGE : INPUT_OK;
-	case EXPLAIN_SLOWER_THAN:
+	if (option == EXPLAIN_BY)
+		return take_word(&explain_command, "--by", measures, &options->by);
+	if (option == EXPLAIN_SLOWER_THAN)
 		options->slower_than = optarg;
-		return INPUT_OK;
-	case EXPLAIN_SLOWEST:
-		if (parse_u64(optarg, 10, &options->slowest) && options->slowest &&
-		    options->slowest <= MAX_SLOWEST)
-			return INPUT_OK;
+	else if (!parse_u64(optarg, 10, &options->slowest) || !options->slowest ||
+		 options->slowest > MAX_SLOWEST)
 		return usage_error(&explain_command, "--slowest takes 1 to %d calls, not '%s'",
 				   MAX_SLOWEST, optarg);
-	default:
-		options->json = true;
-		return INPUT_OK;
-	}
+	return ARGUMENTS_OK;
 }
 
 static bool parse_threshold(const struct trace *trace, enum unit unit, const char *text,
@@ -63,21 +51,21 @@ static bool parse_threshold(const struct trace *trace, enum unit unit, const cha
 	return *threshold;
 }
 
-static int explain_calls(struct slow_calls *calls, const struct explain_options *options,
-			 enum unit unit, u64 threshold)
+static int explain_calls(struct slow_calls *calls, const char *function, enum unit unit,
+			 u64 threshold, bool json)
 {
 	const struct timeline *timeline = calls->stacks.timeline;
 
 	if (!calls->latency.time.count)
 		return fail(
 			"%s has 0 whole calls to compare, and %llu that the trace holds in part; 'spt report --function' shows what it did",
-			options->function, calls->latency.nr_cut + calls->latency.nr_unfinished);
+			function, calls->latency.nr_cut + calls->latency.nr_unfinished);
 	slow_calls_compare(calls, threshold,
 			   calls->by_time ? time_resolution(timeline->trace, timeline->has_cycles) :
 					    0);
 	terminal_use_pager();
 	terminal_begin_results();
-	show_explanation(calls, options->function, unit, options->json);
+	show_explanation(calls, function, unit, json);
 	return 0;
 }
 
@@ -88,13 +76,11 @@ static int explain(struct input *input, const struct explain_options *options)
 				 time_unit(&input->trace, input->raw_ticks);
 	struct slow_calls calls;
 	struct timeline timeline;
-	int error = 0, status;
+	int error = 0;
 	u64 threshold = 0;
 
-	if (options->by == BY_TIME && unit == UNIT_INSTRUCTIONS) {
-		notice("error: %s has no times; give --by instructions", input->name);
-		return EXIT_FAILURE;
-	}
+	if (options->by == BY_TIME && unit == UNIT_INSTRUCTIONS)
+		return command_error("%s has no times; give --by instructions", input->name);
 	if (options->slower_than &&
 	    !parse_threshold(&input->trace, unit, options->slower_than, &threshold))
 		return usage_error(&explain_command, "--slower-than takes %s, not '%s'",
@@ -104,11 +90,9 @@ static int explain(struct input *input, const struct explain_options *options)
 	input_decode(input, slow_calls_init(&calls, unit != UNIT_INSTRUCTIONS, options->slowest),
 		     &timeline);
 	if (timeline.totals.instructions)
-		error = explain_calls(&calls, options, unit, threshold);
-	status = input_conclude_timeline(input, &timeline);
+		error = explain_calls(&calls, options->function, unit, threshold, input->json);
 	slow_calls_free(&calls);
-	timeline_free(&timeline);
-	return error ? EXIT_FAILURE : status;
+	return input_finish(input, &timeline, error);
 }
 
 static int run_explain(int argc, char **argv)
@@ -117,7 +101,7 @@ static int run_explain(int argc, char **argv)
 		{ "by", required_argument, NULL, EXPLAIN_BY },
 		{ "slower-than", required_argument, NULL, EXPLAIN_SLOWER_THAN },
 		{ "slowest", required_argument, NULL, EXPLAIN_SLOWEST },
-		{ "json", no_argument, NULL, EXPLAIN_JSON },
+		JSON_OPTION,
 		INLINE_OPTION,
 		FULL_NAMES_OPTION,
 		FILTER_OPTIONS,
@@ -131,7 +115,7 @@ static int run_explain(int argc, char **argv)
 	input_init(&input, &explain_command);
 	input.first_operand = &options.function;
 	status = input_parse(&input, argc, argv, long_options, take_option, &options);
-	if (status != INPUT_OK)
+	if (status != ARGUMENTS_OK)
 		return status;
 	if (options.function && input.selection.functions.count && !input.request.path)
 		input.request.path = options.function; /* after --function, as in other commands */
@@ -140,9 +124,8 @@ static int run_explain(int argc, char **argv)
 	if (input.selection.functions.count != 1)
 		return usage_error(&explain_command, "name one function, as in 'spt explain main'");
 	options.function = input.selection.functions.items[0];
-	symbol_names_shorten(!input.full_names && !options.json);
 	status = input_open(&input);
-	return status == INPUT_OK ? explain(&input, &options) : status;
+	return status == ARGUMENTS_OK ? explain(&input, &options) : status;
 }
 
 const struct command explain_command = {

@@ -82,81 +82,67 @@ struct request {
 	struct new_file file; /* unless it is standard output */
 };
 
-static bool parse_format(struct request *request, const char *text)
+static int bad_value(const char *rule)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (!strcasecmp(formats[i].name, text)) {
-			request->format = &formats[i];
-			return true;
-		}
-	}
-	return false;
+	return usage_error(&export_command, "%s, not '%s'", rule, optarg);
 }
 
-static int choose_weight(enum weight *weight)
+static int take_format(struct request *request)
 {
-	static const char *const names[] = { "instructions", "time", "calls", NULL };
-	int chosen = choose_word(&export_command, "--weight", names);
-
-	*weight = chosen;
-	return chosen < 0 ? EXIT_USAGE : INPUT_OK;
-}
-
-/* Returns NULL, or what the value should have been. */
-static const char *take_value(struct request *request, int option, const char *value)
-{
-	struct export_options *chosen = &request->options;
-
-	switch (option) {
-	case OPTION_FORMAT:
-		return parse_format(request, value) ? NULL : "--format takes " FORMAT_NAMES;
-	case OPTION_INLINED:
-		chosen->shows_inlined = true;
-		return NULL;
-	case OPTION_SOURCES:
-		chosen->shows_sources = true;
-		return NULL;
-	case OPTION_SOURCE_DIR:
-		chosen->source_folder = value;
-		return is_directory(value) ? NULL : "--source-dir takes a folder";
-	case OPTION_INCLUDE:
-		*vec_push(&chosen->sources.included) = value;
-		return NULL;
-	case OPTION_EXCLUDE:
-		*vec_push(&chosen->sources.excluded) = value;
-		return NULL;
-	case OPTION_MAX_SIZE:
-		chosen->is_size_given = true;
-		chosen->max_size = 0;
-		return !strcasecmp(value, "none") || parse_size(value, &chosen->max_size) ?
-			       NULL :
-			       "--max-size takes a size, such as 50M, or none";
-	case OPTION_PERIOD:
-		return parse_u64(value, 10, &chosen->period) && chosen->period ?
-			       NULL :
-			       "--period takes a number of branches, from 1";
-	default:
-		return parse_u64(value, 10, &chosen->stack_size) &&
-				       chosen->stack_size <= MAX_BRANCH_STACK ?
-			       NULL :
-			       "--stack takes a number of branches, from 0 to 1024";
-	}
+	for (request->format = formats; request->format < formats + ARRAY_SIZE(formats);
+	     request->format++)
+		if (!strcasecmp(request->format->name, optarg))
+			return ARGUMENTS_OK;
+	return bad_value("--format takes " FORMAT_NAMES);
 }
 
 static int take_option(int option, void *state)
 {
+	static const char *const weights[] = { "instructions", "time", "calls", NULL };
 	struct request *request = state;
-	const char *wanted;
+	struct export_options *chosen = &request->options;
 
 	if (option == 'o') {
-		request->options.out_name = optarg;
-		return *optarg ? INPUT_OK : usage_error(&export_command, "-o needs a file's name");
+		chosen->out_name = optarg;
+		return *optarg ? ARGUMENTS_OK :
+				 usage_error(&export_command, "-o needs a file's name");
 	}
 	request->given |= OWN(option);
-	if (option == OPTION_WEIGHT)
-		return choose_weight(&request->options.weight);
-	wanted = take_value(request, option, optarg);
-	return wanted ? usage_error(&export_command, "%s, not '%s'", wanted, optarg) : INPUT_OK;
+	switch (option) {
+	case OPTION_FORMAT:
+		return take_format(request);
+	case OPTION_WEIGHT:
+		return take_word(&export_command, "--weight", weights, &chosen->weight);
+	case OPTION_SOURCE_DIR:
+		chosen->source_folder = optarg;
+		if (!is_directory(optarg))
+			return bad_value("--source-dir takes a folder");
+		break;
+	case OPTION_INCLUDE:
+		*vec_push(&chosen->sources.included) = optarg;
+		break;
+	case OPTION_EXCLUDE:
+		*vec_push(&chosen->sources.excluded) = optarg;
+		break;
+	case OPTION_MAX_SIZE:
+		chosen->max_size = 0;
+		if (strcasecmp(optarg, "none") != 0 && !parse_size(optarg, &chosen->max_size))
+			return bad_value("--max-size takes a size, such as 50M, or none");
+		break;
+	case OPTION_PERIOD:
+		if (!parse_u64(optarg, 10, &chosen->period) || !chosen->period)
+			return bad_value("--period takes a number of branches, from 1");
+		break;
+	case OPTION_STACK:
+		if (!parse_u64(optarg, 10, &chosen->stack_size) ||
+		    chosen->stack_size > MAX_BRANCH_STACK)
+			return bad_value("--stack takes a number of branches, from 0 to 1024");
+		break;
+	}
+	chosen->shows_inlined |= option == OPTION_INLINED;
+	chosen->shows_sources |= option == OPTION_SOURCES;
+	chosen->is_size_given |= option == OPTION_MAX_SIZE;
+	return ARGUMENTS_OK;
 }
 
 static int check_request(struct request *request)
@@ -179,7 +165,7 @@ static int check_request(struct request *request)
 	    strcmp(format->default_output, STANDARD_OUTPUT) != 0 && isatty(STDOUT_FILENO))
 		return usage_error(&export_command,
 				   "--format=%s is not for a terminal; give -o FILE", format->name);
-	return INPUT_OK;
+	return ARGUMENTS_OK;
 }
 
 static int check_input(const struct request *request, const struct input *input)
@@ -261,9 +247,9 @@ static int close_output(struct request *request, bool complete)
 	return -1;
 }
 
-static int export_samples(struct request *request, const struct input *input)
+static int export_samples(struct request *request, struct input *input)
 {
-	u64 count = fold_samples(&request->options, &input->selection);
+	u64 count = fold_samples(&request->options);
 	int error = close_output(request, count);
 	int status = input_conclude_samples(input, count);
 
@@ -275,7 +261,6 @@ static int export_trace(struct request *request, struct input *input)
 	struct exporter *exporter = request->format->create(&request->options);
 	bool complete, is_named = request->file.target;
 	struct timeline timeline;
-	int status;
 
 	if (!exporter) {
 		close_output(request, false);
@@ -289,9 +274,7 @@ static int export_trace(struct request *request, struct input *input)
 	complete = !close_output(request, complete);
 	if (complete && is_named)
 		notice("wrote %s", request->options.out_name);
-	status = input_conclude_timeline(input, &timeline);
-	timeline_free(&timeline);
-	return complete ? status : EXIT_FAILURE;
+	return input_finish(input, &timeline, !complete);
 }
 
 static void request_free(struct request *request)
@@ -312,13 +295,13 @@ static int run_export(int argc, char **argv)
 
 	input_init(&input, &export_command);
 	status = input_parse(&input, argc, argv, options, take_option, &request);
-	if (status == INPUT_OK)
+	if (status == ARGUMENTS_OK)
 		status = check_request(&request);
-	if (status != INPUT_OK)
+	if (status != ARGUMENTS_OK)
 		return status;
 	watch(&request);
 	status = input_open(&input);
-	if (status != INPUT_OK)
+	if (status != ARGUMENTS_OK)
 		return status;
 	input.shows_inlined = request.options.shows_inlined;
 	request.options.selection = &input.selection;
@@ -329,12 +312,8 @@ static int run_export(int argc, char **argv)
 	request.options.capture_path =
 		strcmp(input.name, CAPTURE_DEFAULT_PATH) ? input.request.path : input.name;
 	if (check_input(&request, &input) || open_output(&request))
-		status = EXIT_FAILURE;
-	else if (is_sampled(&input.trace))
-		status = export_samples(&request, &input);
-	else
-		status = export_trace(&request, &input);
-	return status;
+		return EXIT_FAILURE;
+	return (is_sampled(&input.trace) ? export_samples : export_trace)(&request, &input);
 }
 
 const struct command export_command = {

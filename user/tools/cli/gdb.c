@@ -4,14 +4,10 @@
 #include "tools/cli/time-range.h"
 #include "tools/gdb/launch.h"
 
-enum gdb_option {
-	GDB_PROGRAM = COMMAND_OPTION,
-};
-
 static int take_option(int option, void *program)
 {
 	*(const char **)program = optarg;
-	return INPUT_OK;
+	return ARGUMENTS_OK;
 }
 
 static int debug(struct input *input, const char *program, char *const *arguments)
@@ -41,7 +37,7 @@ static int debug(struct input *input, const char *program, char *const *argument
 static int run_gdb(int argc, char **argv)
 {
 	static const struct option long_options[] = {
-		{ "gdb", required_argument, NULL, GDB_PROGRAM },
+		{ "gdb", required_argument, NULL, COMMAND_OPTION },
 		{ "pid", required_argument, NULL, FILTER_PID },
 		{ "comm", required_argument, NULL, FILTER_COMM },
 		INPUT_OPTIONS,
@@ -61,12 +57,12 @@ static int run_gdb(int argc, char **argv)
 	while (own < argc && strcmp(argv[own], "--") != 0)
 		own++;
 	status = input_parse(&input, own, argv, long_options, take_option, &program);
-	if (status == INPUT_OK && input.selection.cpus.list.count)
+	if (status == ARGUMENTS_OK && input.selection.cpus.list.count)
 		return usage_error(&gdb_command,
 				   "gdb is shown every CPU; for just one, give --stream");
-	if (status == INPUT_OK)
+	if (status == ARGUMENTS_OK)
 		status = input_open(&input);
-	return status == INPUT_OK ? debug(&input, program, argv + own + (own < argc)) : status;
+	return status == ARGUMENTS_OK ? debug(&input, program, argv + own + (own < argc)) : status;
 }
 
 const struct command gdb_command = {

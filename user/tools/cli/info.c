@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <getopt.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"
@@ -44,14 +43,11 @@ static void show_choice(size_t chosen)
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
-	int option = getopt_long(argc, argv, ":h", options, NULL);
+	int status = take_no_arguments(&info_command, argc, argv);
 	ssize_t chosen = -1;
 
-	if (option != -1)
-		return other_option(&info_command, option, argv);
-	if (optind < argc)
-		return usage_error(&info_command, "unexpected argument '%s'", argv[optind]);
+	if (status != ARGUMENTS_OK)
+		return status;
 
 	processor_describe(stdout);
 	for (ssize_t i = 0; trace_sources[i]; i++)

@@ -6,8 +6,9 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
+#include "lib/image/symbol-names.h"
 #include "lib/open/options.h"
-#include "tools/cli/filters.h"
+#include "tools/cli/input.h"
 
 #define MAX_THREADS 256
 
@@ -33,6 +34,30 @@ void input_free(struct input *input)
 	open_request_free(&input->request);
 }
 
+/* As in "0,2-3". */
+static bool add_ranges(struct ranges *ranges, const char *text)
+{
+	__autofree char *copy = xstrdup(text);
+
+	for (char *rest = copy; rest;) {
+		char *last = strsep(&rest, ","), *first = strsep(&last, "-");
+		struct range *range = vec_push(&ranges->list);
+
+		if (!parse_u64(trim(first), 10, &range->first) ||
+		    !parse_u64(trim(last ?: first), 10, &range->last) || range->first > range->last)
+			return false;
+	}
+	return true;
+}
+
+static int take_list(struct input *input, const char *option, struct ranges *ranges)
+{
+	if (add_ranges(ranges, optarg))
+		return ARGUMENTS_OK;
+	return usage_error(input->command, "%s takes numbers and ranges, such as 1,4-6, not '%s'",
+			   option, optarg);
+}
+
 static int take_jobs(struct input *input, const char *value)
 {
 	u64 count;
@@ -41,7 +66,7 @@ static int take_jobs(struct input *input, const char *value)
 		return usage_error(input->command,
 				   "-j takes a number of threads, from 1 to 256, not '%s'", value);
 	input->nr_threads = count;
-	return INPUT_OK;
+	return ARGUMENTS_OK;
 }
 
 static int take_open_option(struct input *input, const char *name, const char *value)
@@ -51,7 +76,7 @@ static int take_open_option(struct input *input, const char *name, const char *v
 	input->has_firmware_base |= !strcmp(name, "firmware-base");
 	return wanted ?
 		       usage_error(input->command, "--%s takes %s, not '%s'", name, wanted, value) :
-		       INPUT_OK;
+		       ARGUMENTS_OK;
 }
 
 static int take_path(struct input *input, const char *path)
@@ -60,47 +85,66 @@ static int take_path(struct input *input, const char *path)
 		return usage_error(input->command, "only one capture can be read, not also '%s'",
 				   path);
 	input->request.path = path;
-	return INPUT_OK;
+	return ARGUMENTS_OK;
 }
 
 static int take_option(struct input *input, int option, const char *long_name, char **argv)
 {
+	struct selection *selection = &input->selection;
+
 	switch (option) {
 	case 'i':
 		return take_path(input, optarg);
-	case 'p':
-		return take_filter(input, FILTER_PID, optarg);
-	case 'C':
-		return take_filter(input, FILTER_CPU, optarg);
-	case OPTION_STREAM:
-		input->stream_name = optarg;
-		return INPUT_OK;
-	case OPTION_TIME:
-		input->time_range = optarg;
-		return INPUT_OK;
-	case OPTION_TSC:
-		input->raw_ticks = true;
-		return INPUT_OK;
-	case OPTION_INLINE:
-		input->shows_inlined = true;
-		return INPUT_OK;
-	case OPTION_FULL_NAMES:
-		input->full_names = true;
-		return INPUT_OK;
-	case OPTION_STRICT:
-		input->strict = true;
-		return INPUT_OK;
-	case FILTER_PID ... FILTER_DEPTH:
-		return take_filter(input, option, optarg);
-	case OPTION_OPEN:
-		return take_open_option(input, long_name, optarg);
-	case 'm':
-		return take_open_option(input, "firmware", optarg);
 	case 'j':
 		return take_jobs(input, optarg);
+	case 'm':
+		return take_open_option(input, "firmware", optarg);
+	case OPTION_OPEN:
+		return take_open_option(input, long_name, optarg);
+	case 'p':
+	case FILTER_PID:
+		return take_list(input, "--pid", &selection->pids);
+	case FILTER_TID:
+		return take_list(input, "--tid", &selection->tids);
+	case 'C':
+	case FILTER_CPU:
+		return take_list(input, "--cpu", &selection->cpus);
+	case FILTER_DEPTH:
+		if (parse_u64(optarg, 10, &selection->depth) && selection->depth)
+			break;
+		return usage_error(input->command, "--depth takes a number from 1 up, not '%s'",
+				   optarg);
+	case FILTER_COMM:
+		*vec_push(&selection->comms) = optarg;
+		break;
+	case FILTER_FUNCTION:
+		*vec_push(&selection->functions) = optarg;
+		break;
+	case OPTION_STREAM:
+		input->stream_name = optarg;
+		break;
+	case OPTION_TIME:
+		input->time_range = optarg;
+		break;
+	case OPTION_TSC:
+		input->raw_ticks = true;
+		break;
+	case OPTION_INLINE:
+		input->shows_inlined = true;
+		break;
+	case OPTION_FULL_NAMES:
+		input->full_names = true;
+		break;
+	case OPTION_JSON:
+		input->json = true;
+		break;
+	case OPTION_STRICT:
+		input->strict = true;
+		break;
 	default:
 		return other_option(input->command, option, argv);
 	}
+	return ARGUMENTS_OK;
 }
 
 static bool has_option(const struct option *options, int value)
@@ -136,16 +180,18 @@ int input_parse(struct input *input, int argc, char **argv, const struct option 
 				     take_own(option, state) :
 				     take_option(input, option, options[index].name, argv);
 
-		if (status != INPUT_OK)
+		if (status != ARGUMENTS_OK)
 			return status;
 		repeat_option(input, option, options[index].name);
 	}
+	if (has_option(options, OPTION_FULL_NAMES))
+		symbol_names_shorten(!input->full_names && !input->json);
 	if (input->first_operand && optind < argc)
 		*input->first_operand = argv[optind++];
 	while (optind < argc && !input->takes_many)
-		if (take_path(input, argv[optind++]) != INPUT_OK)
+		if (take_path(input, argv[optind++]) != ARGUMENTS_OK)
 			return EXIT_USAGE;
 	if (input->has_firmware_base && !input->request.firmware)
 		return usage_error(input->command, "--firmware-base needs --firmware ELF");
-	return INPUT_OK;
+	return ARGUMENTS_OK;
 }

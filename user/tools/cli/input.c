@@ -10,8 +10,10 @@
 #include "lib/merge/samples.h"
 #include "lib/stack/call-filter.h"
 #include "tools/analysis/inlined-stacks.h"
-#include "tools/cli/filters.h"
+#include "tools/cli/input.h"
 #include "tools/cli/time-range.h"
+
+#define MAX_LISTED_THREADS 6
 
 static int select_stream(struct input *input)
 {
@@ -31,6 +33,47 @@ static int select_stream(struct input *input)
 		    is_directory(input->name) ? "*" CAPTURE_STREAM_SUFFIX : "trace");
 }
 
+static int check_threads(const struct input *input)
+{
+	const struct image *image = &input->trace.image;
+	__autofree char *list = NULL;
+	size_t listed = 0;
+
+	if (!selects_some_threads(&input->selection))
+		return 0;
+	vec_for_each(thread, &image->threads)
+		if (selects_thread(&input->selection, *thread))
+			return 0;
+	if (!image->threads.count)
+		return fail("%s does not say which threads ran; leave out --pid, --tid and --comm",
+			    input->name);
+	for (; listed < min(image->threads.count, (size_t)MAX_LISTED_THREADS); listed++) {
+		const struct thread *thread = image->threads.items[listed];
+
+		xappendf(&list, "%s (pid %llu, tid %llu), ", thread->comm, thread->pid,
+			 thread->tid);
+	}
+	return fail("%s has no such thread; it has %s%s 'spt report --by thread'", input->name,
+		    list, listed < image->threads.count ? "and more: see" : "as in");
+}
+
+static int check_cpus(const struct input *input)
+{
+	const struct capture *capture = &input->trace.capture;
+	bool any_cpu = false;
+
+	vec_for_each(stream, &capture->streams) {
+		if (selects_cpu(&input->selection, stream->info.cpu))
+			return 0;
+		any_cpu |= stream->info.cpu >= 0;
+	}
+	if (!capture->streams.count)
+		return 0;
+	return fail("%s %s", input->name,
+		    any_cpu ? "has no trace of those CPUs; name others, or leave out --cpu" :
+			      "does not say on which CPUs its threads ran; leave out --cpu");
+}
+
 int input_open(struct input *input)
 {
 	struct open_request *request = &input->request;
@@ -44,9 +87,9 @@ int input_open(struct input *input)
 	input->name = open_request_name(request);
 	input->selection.to = U64_MAX;
 	if (trace_open(&input->trace, request) || (input->stream_name && select_stream(input)) ||
-	    check_filters(input))
+	    check_threads(input) || check_cpus(input))
 		return EXIT_FAILURE;
-	return input->time_range ? select_time_range(input) : INPUT_OK;
+	return input->time_range ? select_time_range(input) : ARGUMENTS_OK;
 }
 
 /* A line of progress would garble the screen of a pager that the user has piped the view to. */
@@ -101,21 +144,25 @@ static const char *explain_emptiness(const struct input *input, const struct gap
 	return input->time_range ? "nothing ran in that time" : "nothing ran while it was traced";
 }
 
+static bool has_filters(const struct input *input)
+{
+	const struct selection *selection = &input->selection;
+
+	return selects_some_threads(selection) || selection->functions.count ||
+	       selection->cpus.list.count;
+}
+
 int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes,
 		   bool any_result)
 {
 	output_flush();
 	if (!is_sampled(&input->trace))
 		gap_log_conclude(gaps, bytes);
-	if (!any_result && has_filters(input) && !is_sampled(&input->trace)) {
-		notice("error: nothing in %s passes the filters", input->name);
-		return EXIT_FAILURE;
-	}
-	if (!any_result) {
-		notice("error: nothing in %s could be decoded; %s", input->name,
-		       explain_emptiness(input, gaps));
-		return EXIT_FAILURE;
-	}
+	if (!any_result && has_filters(input) && !is_sampled(&input->trace))
+		return command_error("nothing in %s passes the filters", input->name);
+	if (!any_result)
+		return command_error("nothing in %s could be decoded; %s", input->name,
+				     explain_emptiness(input, gaps));
 	return input->trace.capture.damaged || (input->strict && gaps->count) ? EXIT_FAILURE :
 										EXIT_SUCCESS;
 }
@@ -130,18 +177,24 @@ int input_conclude_timeline(const struct input *input, const struct timeline *ti
 						       !input->time_range && !has_filters(input)));
 }
 
+int input_finish(const struct input *input, struct timeline *timeline, int error)
+{
+	int status = input_conclude_timeline(input, timeline);
+
+	timeline_free(timeline);
+	return error ? EXIT_FAILURE : status;
+}
+
 int input_conclude_samples(const struct input *input, u64 nr_selected)
 {
 	const struct capture *capture = &input->trace.capture;
 	const struct samples *samples = capture->samples;
 
 	output_flush();
-	if (!has_samples(&input->trace)) {
-		notice("error: %s has no samples%s", input->name,
-		       capture->streams.count ? "; make some with 'spt sample'" :
-						", nor a trace that spt reads");
-		return EXIT_FAILURE;
-	}
+	if (!has_samples(&input->trace))
+		return command_error("%s has no samples%s", input->name,
+				     capture->streams.count ? "; make some with 'spt sample'" :
+							      ", nor a trace that spt reads");
 	if (samples->lost)
 		notice("warning: the recording lost %llu sample%s beside these %llu; sample less often, or with a larger -m",
 		       samples->lost, plural(samples->lost), samples->count);

@@ -7,7 +7,6 @@
 
 #include "lib/open/open.h"
 #include "lib/calls/inlined.h"
-#include "lib/image/symbol-names.h"
 #include "tools/cli/command.h"
 #include "tools/cli/protocol-options.h"
 #include "lib/merge/timeline.h"
@@ -20,6 +19,7 @@ enum input_option {
 	OPTION_STRICT,
 	OPTION_INLINE,
 	OPTION_FULL_NAMES,
+	OPTION_JSON,
 	FILTER_PID,
 	FILTER_TID,
 	FILTER_CPU,
@@ -58,6 +58,7 @@ enum input_option {
 	{ "time", required_argument, NULL, OPTION_TIME }, \
 	{ "tsc", no_argument, NULL, OPTION_TSC }
 
+#define JSON_OPTION { "json", no_argument, NULL, OPTION_JSON }
 #define INLINE_OPTION { "inline", no_argument, NULL, OPTION_INLINE }
 #define FULL_NAMES_OPTION { "full-names", no_argument, NULL, OPTION_FULL_NAMES }
 /* clang-format on */
@@ -111,6 +112,7 @@ struct input {
 	bool strict;
 	bool shows_inlined;
 	bool full_names;
+	bool json;
 	VEC(char *) repeated; /* options to reuse for another time range */
 	/* From input_open(). */
 	const char *name; /* for messages */
@@ -118,9 +120,6 @@ struct input {
 	struct selection selection;  /* input_open() adds the stream and times */
 	struct inlined_code inlined; /* from input_decode() */
 };
-
-/* Means "go on", from a function that otherwise returns an exit status. */
-#define INPUT_OK (-1)
 
 void input_init(struct input *input, const struct command *command);
 void input_free(struct input *input);
@@ -135,6 +134,8 @@ void input_decode(struct input *input, struct view *view, struct timeline *timel
 /* These print the closing warnings and errors, and return the exit status. */
 int input_conclude(const struct input *input, const struct gap_log *gaps, u64 bytes,
 		   bool any_result);
+/* Also frees @timeline. @error is that of showing the results. */
+int input_finish(const struct input *input, struct timeline *timeline, int error);
 int input_conclude_timeline(const struct input *input, const struct timeline *timeline);
 int input_conclude_samples(const struct input *input, u64 nr_selected);
 

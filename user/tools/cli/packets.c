@@ -7,7 +7,7 @@
 static int take_count(int option, void *count)
 {
 	*(bool *)count = true;
-	return INPUT_OK;
+	return ARGUMENTS_OK;
 }
 
 static int run_packets(int argc, char **argv)
@@ -26,9 +26,9 @@ static int run_packets(int argc, char **argv)
 
 	input_init(&input, &packets_command);
 	status = input_parse(&input, argc, argv, options, take_count, &count);
-	if (status == INPUT_OK)
+	if (status == ARGUMENTS_OK)
 		status = input_open(&input);
-	if (status != INPUT_OK)
+	if (status != ARGUMENTS_OK)
 		return status;
 
 	if (!count)

@@ -4,10 +4,11 @@
 #include "lib/base/text.h"
 #include "tools/analysis/inlined-stacks.h"
 #include "tools/cli/input.h"
-#include "tools/cli/irqs-off.h"
+#include "tools/views/irqs-off.h"
 #include "tools/views/samples.h"
 
-#define DEFAULT_LEAST_SHARE 0.001
+#define DEFAULT_LEAST_SHARE  0.001
+#define DEFAULT_IRQS_OFF_TOP 10
 
 enum report_option {
 	REPORT_OPTION_BY = COMMAND_OPTION,
@@ -19,7 +20,6 @@ enum report_option {
 	REPORT_OPTION_TOP,
 	REPORT_OPTION_MIN_PERCENT,
 	REPORT_OPTION_SAMPLES,
-	REPORT_OPTION_JSON,
 };
 
 static int set_kind(struct report_options *options, enum report_kind kind)
@@ -29,7 +29,7 @@ static int set_kind(struct report_options *options, enum report_kind kind)
 			&report_command,
 			"give only one of --by, --tree, --callers, --callees and --irqs-off");
 	options->kind = kind;
-	return INPUT_OK;
+	return ARGUMENTS_OK;
 }
 
 static int take_percent(struct report_options *options)
@@ -39,7 +39,7 @@ static int take_percent(struct report_options *options)
 	options->least_share = strtod(optarg, &end) / 100;
 	if (end != optarg && !end[*end == '%'] && options->least_share >= 0 &&
 	    options->least_share <= 1)
-		return INPUT_OK;
+		return ARGUMENTS_OK;
 	return usage_error(&report_command, "--min-percent takes 0 to 100, not '%s'", optarg);
 }
 
@@ -49,12 +49,13 @@ static int take_option(int option, void *state)
 	static const char *const orders[] = { "self",	    "total", "self-time",
 					      "total-time", "calls", NULL };
 	struct report_options *options = state;
-	int choice;
+	unsigned int kind;
 
 	switch (option) {
 	case REPORT_OPTION_BY:
-		choice = choose_word(&report_command, "--by", kinds);
-		return choice < 0 ? EXIT_USAGE : set_kind(options, choice);
+		if (take_word(&report_command, "--by", kinds, &kind) != ARGUMENTS_OK)
+			return EXIT_USAGE;
+		return set_kind(options, kind);
 	case REPORT_OPTION_TREE:
 		return set_kind(options, REPORT_TREE);
 	case REPORT_OPTION_CALLERS:
@@ -65,21 +66,16 @@ static int take_option(int option, void *state)
 	case REPORT_OPTION_IRQS_OFF:
 		return set_kind(options, REPORT_IRQS_OFF);
 	case REPORT_OPTION_SORT:
-		choice = choose_word(&report_command, "--sort", orders);
-		options->order = choice;
-		return choice < 0 ? EXIT_USAGE : INPUT_OK;
+		return take_word(&report_command, "--sort", orders, &options->order);
 	case REPORT_OPTION_TOP:
 		if (parse_u64(optarg, 10, &options->top))
-			return INPUT_OK;
+			return ARGUMENTS_OK;
 		return usage_error(&report_command, "--top takes a number, not '%s'", optarg);
 	case REPORT_OPTION_MIN_PERCENT:
 		return take_percent(options);
-	case REPORT_OPTION_SAMPLES:
-		options->samples = true;
-		return INPUT_OK;
 	default:
-		options->json = true;
-		return INPUT_OK;
+		options->samples = true;
+		return ARGUMENTS_OK;
 	}
 }
 
@@ -104,21 +100,17 @@ static int report_trace(struct input *input, const struct report_options *option
 {
 	struct timeline timeline;
 	struct report report;
-	int error = 0, status;
+	int error = 0;
 
-	if (is_by_time(options->order) && input->trace.origin == UNKNOWN_TIME) {
-		notice("error: %s has no times; sort by self, total or calls", input->name);
-		return EXIT_FAILURE;
-	}
+	if (is_by_time(options->order) && input->trace.origin == UNKNOWN_TIME)
+		return command_error("%s has no times; sort by self, total or calls", input->name);
 	input->shows_inlined = needs_inlined_frames(input, options);
 	input_decode(input, report_init(&report, options, &input->selection), &timeline);
 	terminal_begin_results();
 	if (timeline.totals.instructions)
 		error = report_show(&report, &timeline);
-	status = input_conclude_timeline(input, &timeline);
 	report_free(&report);
-	timeline_free(&timeline);
-	return error ? EXIT_FAILURE : status;
+	return input_finish(input, &timeline, error);
 }
 
 static int report_samples(const struct input *input, const struct report_options *options)
@@ -126,20 +118,55 @@ static int report_samples(const struct input *input, const struct report_options
 	u64 nr_selected;
 	int error, status;
 
-	if (options->order != ORDER_SELF && options->order != ORDER_TOTAL) {
-		notice("error: the samples of %s tell neither calls nor times; sort by self or total",
-		       input->name);
-		return EXIT_FAILURE;
-	}
-	if (options->shows_inlined) {
-		notice("error: --inline needs a trace; for the samples of %s, use --by line",
-		       input->name);
-		return EXIT_FAILURE;
-	}
+	if (options->order != ORDER_SELF && options->order != ORDER_TOTAL)
+		return command_error(
+			"the samples of %s tell neither calls nor times; sort by self or total",
+			input->name);
+	if (options->shows_inlined)
+		return command_error("--inline needs a trace; for the samples of %s, use --by line",
+				     input->name);
 	terminal_begin_results();
 	error = show_sample_report(&input->trace, &input->selection, options, &nr_selected);
 	status = input_conclude_samples(input, nr_selected);
 	return error ? EXIT_FAILURE : status;
+}
+
+/* A CPU's flag passes from thread to thread, so all must be followed. */
+static void decode_all_threads(struct input *input, struct irqs_off *irqs,
+			       struct timeline *timeline, enum unit unit)
+{
+	const struct selection wanted = input->selection;
+
+	input->selection.pids.list.count = 0;
+	input->selection.tids.list.count = 0;
+	input->selection.comms.count = 0;
+	input_decode(input, irqs_off_init(irqs, &wanted, unit != UNIT_INSTRUCTIONS), timeline);
+	input->selection = wanted;
+	irqs->threads = NULL;
+}
+
+static int report_irqs_off(struct input *input, const struct report_options *options)
+{
+	enum unit unit = time_unit(&input->trace, options->raw_ticks);
+	struct timeline timeline;
+	struct irqs_off irqs;
+	int error = 0;
+
+	if (selects_some_calls(&input->selection) || options->samples || options->order)
+		return usage_error(
+			input->command,
+			"--irqs-off does not go with --function, --depth, --sort or --samples");
+	if (!first_protocol(&input->trace)->isa->shows_interrupt_flag)
+		return command_error(
+			"--irqs-off needs an x86 trace; elsewhere the kernel turns interrupts on with a register's value, which no trace holds");
+	decode_all_threads(input, &irqs, &timeline, unit);
+	terminal_begin_results();
+	if (irqs.kernel_instructions)
+		show_irqs_off(&irqs, unit, options->top ?: DEFAULT_IRQS_OFF_TOP, options->json);
+	else if (timeline.totals.instructions)
+		error = fail("%s has none of the kernel's flow; record with -k or -a", input->name);
+	irqs_off_free(&irqs);
+	return input_finish(input, &timeline, error);
 }
 
 static int run_report(int argc, char **argv)
@@ -154,7 +181,7 @@ static int run_report(int argc, char **argv)
 		{ "top", required_argument, NULL, REPORT_OPTION_TOP },
 		{ "min-percent", required_argument, NULL, REPORT_OPTION_MIN_PERCENT },
 		{ "samples", no_argument, NULL, REPORT_OPTION_SAMPLES },
-		{ "json", no_argument, NULL, REPORT_OPTION_JSON },
+		JSON_OPTION,
 		INLINE_OPTION,
 		FULL_NAMES_OPTION,
 		FILTER_OPTIONS,
@@ -169,17 +196,17 @@ static int run_report(int argc, char **argv)
 	status = input_parse(&input, argc, argv, long_options, take_option, &options);
 	options.raw_ticks = input.raw_ticks;
 	options.shows_inlined = input.shows_inlined;
-	symbol_names_shorten(!input.full_names && !options.json);
-	if (status == INPUT_OK && options.kind == REPORT_TREE && options.order == ORDER_CALLS)
+	options.json = input.json;
+	if (status == ARGUMENTS_OK && options.kind == REPORT_TREE && options.order == ORDER_CALLS)
 		status = usage_error(&report_command,
 				     "--tree sorts by instructions or time, not by calls");
-	if (status == INPUT_OK)
+	if (status == ARGUMENTS_OK)
 		status = input_open(&input);
 	terminal_use_colour();
 	terminal_use_pager();
-	if (status == INPUT_OK && options.kind == REPORT_IRQS_OFF)
+	if (status == ARGUMENTS_OK && options.kind == REPORT_IRQS_OFF)
 		status = report_irqs_off(&input, &options);
-	if (status == INPUT_OK)
+	if (status == ARGUMENTS_OK)
 		status = options.samples || is_sampled(&input.trace) ?
 				 report_samples(&input, &options) :
 				 report_trace(&input, &options);

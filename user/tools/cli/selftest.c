@@ -115,7 +115,7 @@ static char *judge(const struct selftest *test, const struct trial *trial, const
 
 	input_init(&input, &selftest_command);
 	input.request.path = capture;
-	if (input_open(&input) != INPUT_OK)
+	if (input_open(&input) != ARGUMENTS_OK)
 		return xstrdup("the capture cannot be read");
 	input_decode(&input, witness_init(&witness), &timeline);
 	fault = witness_verdict(&witness, &timeline, steps_of(trial),
@@ -245,7 +245,8 @@ static int run(int argc, char **argv)
 	};
 	static const char *const sources[] = { "module", "perf", "software", "emulator", NULL };
 	const char *wanted = NULL;
-	int option, choice;
+	unsigned int choice;
+	int option;
 	u64 nr_steps;
 
 	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
@@ -256,8 +257,7 @@ static int run(int argc, char **argv)
 		}
 		if (option != 's')
 			return other_option(&selftest_command, option, argv);
-		choice = choose_word(&selftest_command, "--source", sources);
-		if (choice < 0)
+		if (take_word(&selftest_command, "--source", sources, &choice) != ARGUMENTS_OK)
 			return EXIT_USAGE;
 		wanted = sources[choice];
 	}

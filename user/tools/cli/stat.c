@@ -27,9 +27,9 @@ static int run_stat(int argc, char **argv)
 
 	input_init(&input, &stat_command);
 	status = input_parse(&input, argc, argv, options, NULL, NULL);
-	if (status == INPUT_OK)
+	if (status == ARGUMENTS_OK)
 		status = input_open(&input);
-	if (status != INPUT_OK)
+	if (status != ARGUMENTS_OK)
 		return status;
 
 	input_decode(&input, NULL, &timeline);

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <getopt.h>
 #include <sys/ioctl.h>
 
 #include "lib/base/message.h"
@@ -65,15 +64,12 @@ static int show(const struct module_device *device)
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
-	int option = getopt_long(argc, argv, ":h", options, NULL);
+	int status = take_no_arguments(&status_command, argc, argv);
 	struct tracer tracer;
 	int error;
 
-	if (option != -1)
-		return other_option(&status_command, option, argv);
-	if (optind < argc)
-		return usage_error(&status_command, "unexpected argument '%s'", argv[optind]);
+	if (status != ARGUMENTS_OK)
+		return status;
 	error = tracer_open(&tracer) ?: show(&tracer.device);
 	tracer_close(&tracer);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <getopt.h>
 
 #include "lib/base/message.h"
 #include "tools/cli/command.h"
@@ -14,13 +13,10 @@ static const char help[] =
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
-	int option = getopt_long(argc, argv, ":h", options, NULL);
+	int status = take_no_arguments(&stop_command, argc, argv);
 
-	if (option != -1)
-		return other_option(&stop_command, option, argv);
-	if (optind < argc)
-		return usage_error(&stop_command, "unexpected argument '%s'", argv[optind]);
+	if (status != ARGUMENTS_OK)
+		return status;
 	return flight_stop() ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

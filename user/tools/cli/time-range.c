@@ -62,10 +62,8 @@ int select_time_range(struct input *input)
 	struct selection *selection = &input->selection;
 	char *to = copy, *from = strsep(&to, ",");
 
-	if (input->trace.origin == UNKNOWN_TIME) {
-		notice("error: %s has no times; leave out --time", input->name);
-		return EXIT_FAILURE;
-	}
+	if (input->trace.origin == UNKNOWN_TIME)
+		return command_error("%s has no times; leave out --time", input->name);
 	if (!to || !parse_time(input, from, &selection->from) ||
 	    !parse_time(input, to, &selection->to))
 		return usage_error(input->command, "--time takes FROM,TO %s, not '%s'",
@@ -76,5 +74,5 @@ int select_time_range(struct input *input)
 	if (selection->from >= selection->to)
 		return usage_error(input->command, "--time %s does not end after it begins",
 				   input->time_range);
-	return INPUT_OK;
+	return ARGUMENTS_OK;
 }

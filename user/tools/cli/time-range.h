@@ -7,7 +7,7 @@
 /* Takes seconds, or a number with a unit: "12ms". */
 bool parse_nanoseconds(const char *text, u64 *nanoseconds);
 
-/* Turns input->time_range into input->selection. Returns INPUT_OK or an exit status. */
+/* Turns input->time_range into input->selection. Returns ARGUMENTS_OK or an exit status. */
 int select_time_range(struct input *input);
 
 #endif

@@ -80,9 +80,6 @@ struct trace_arguments {
 	const char *hardware_option; /* one that was given and needs trace hardware */
 };
 
-/* Means "go on", from these functions that otherwise return an exit status. */
-#define ARGUMENTS_OK (-1)
-
 /* For the default case of a getopt_long() loop. */
 int trace_arguments_take(struct trace_arguments *arguments, int option, char **argv);
 int trace_arguments_check(const struct trace_arguments *arguments);

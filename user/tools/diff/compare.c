@@ -8,9 +8,8 @@ struct pair {
 	const struct thread_log *thread_logs[NR_RUNS];
 };
 
-struct comparer {
-	struct diff *diff;
-	VEC(struct pair) pairs;
+struct pairs {
+	VEC(struct pair) list;
 };
 
 static size_t nr_equal_windows(const struct digest *a, const struct digest *b)
@@ -118,11 +117,11 @@ static void free_waiting(void *waiting)
 }
 
 /* Pairs the unpaired threads that match, in the order in which they began. */
-static void pair_off(struct comparer *comparer, enum likeness likeness)
+static void pair_off(struct pairs *pairs, enum likeness likeness)
 {
 	struct table table = {};
 
-	vec_for_each(pair, &comparer->pairs) {
+	vec_for_each(pair, &pairs->list) {
 		struct waiting *waiting;
 
 		if (!pair->thread_logs[0] == !pair->thread_logs[1])
@@ -130,37 +129,35 @@ static void pair_off(struct comparer *comparer, enum likeness likeness)
 		waiting =
 			waiting_for(&table, pair->thread_logs[0] ?: pair->thread_logs[1], likeness);
 		if (pair->thread_logs[0]) {
-			*vec_push(&waiting->pairs) = pair - comparer->pairs.items;
+			*vec_push(&waiting->pairs) = pair - pairs->list.items;
 		} else if (waiting->nr_taken < waiting->pairs.count) {
 			size_t partner = waiting->pairs.items[waiting->nr_taken++];
 
-			comparer->pairs.items[partner].thread_logs[1] = pair->thread_logs[1];
+			pairs->list.items[partner].thread_logs[1] = pair->thread_logs[1];
 			pair->thread_logs[1] = NULL;
 		}
 	}
 	table_free(&table, free_waiting);
 }
 
-static void make_pairs(struct comparer *comparer)
+static void make_pairs(struct pairs *pairs, const struct run *runs)
 {
 	size_t counts[NR_RUNS] = {};
 
 	for (int i = 0; i < NR_RUNS; i++) {
-		const struct run *run = &comparer->diff->runs[i];
-
-		vec_for_each(thread_log, &run->thread_logs) {
-			if (!takes_part(run, *thread_log))
+		vec_for_each(thread_log, &runs[i].thread_logs) {
+			if (!takes_part(&runs[i], *thread_log))
 				continue;
-			*vec_push(&comparer->pairs) = (struct pair){};
-			vec_last(&comparer->pairs)->thread_logs[i] = *thread_log;
+			*vec_push(&pairs->list) = (struct pair){};
+			vec_last(&pairs->list)->thread_logs[i] = *thread_log;
 			counts[i]++;
 		}
 	}
 	for (enum likeness likeness = 0; likeness < LIKE_IN_NOTHING; likeness++)
-		pair_off(comparer, likeness);
+		pair_off(pairs, likeness);
 	/* Different sources may record different names and parents for the same threads. */
 	if (counts[0] == counts[1])
-		pair_off(comparer, LIKE_IN_NOTHING);
+		pair_off(pairs, LIKE_IN_NOTHING);
 }
 
 static u64 distance(const u64 *values)
@@ -203,11 +200,10 @@ static void list_functions(struct diff *diff)
 			diff->instructions[i] += tally->instructions;
 		}
 	}
-	for (size_t i = 0; i < table.capacity; i++) {
-		const struct function_counts *counts = table.entries[i].value;
+	table_for_each(entry, &table) {
+		const struct function_counts *counts = entry->value;
 
-		if (table.entries[i].key &&
-		    (distance(counts->calls) || distance(counts->instructions)))
+		if (distance(counts->calls) || distance(counts->instructions))
 			*vec_push(&diff->functions) = *counts;
 	}
 	table_free(&table, free);
@@ -229,13 +225,13 @@ static int order_partings(const void *left, const void *right)
 
 int compare_runs(struct diff *diff)
 {
-	struct comparer comparer = { .diff = diff };
+	struct pairs pairs = {};
 
-	make_pairs(&comparer);
-	vec_for_each(pair, &comparer.pairs)
+	make_pairs(&pairs, diff->runs);
+	vec_for_each(pair, &pairs.list)
 		if (pair->thread_logs[0] || pair->thread_logs[1])
 			compare_pair(diff, pair);
-	vec_free(&comparer.pairs);
+	vec_free(&pairs.list);
 	for (int i = 0; i < NR_RUNS; i++)
 		if (run_again(&diff->runs[i]))
 			return -1;

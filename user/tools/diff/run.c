@@ -314,14 +314,8 @@ int run_again(struct run *run)
 
 	if (!again)
 		return 0;
-	again->timeline = (struct timeline){
-		.trace = run->timeline.trace,
-		.selection = run->timeline.selection,
-		.nr_threads = run->timeline.nr_threads,
-		.view = &again->stacks.view,
-		.quiet = true,
-		.progress = run->timeline.progress,
-	};
+	again->timeline = timeline_again(&run->timeline, &again->stacks.view);
+	again->timeline.progress = run->timeline.progress;
 	return timeline_run_inlined(&again->timeline, &again->inlined, false);
 }
 

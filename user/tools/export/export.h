@@ -56,6 +56,6 @@ struct exporter *perf_exporter(const struct export_options *options);
 struct exporter *perfetto_exporter(const struct export_options *options);
 
 /* For an input that has samples and no trace. Returns how many were selected. */
-u64 fold_samples(const struct export_options *options, const struct selection *selection);
+u64 fold_samples(const struct export_options *options);
 
 #endif

@@ -135,10 +135,10 @@ static void add_sample(void *context, const struct located_sample *sample)
 	node->self.instructions += sample->sample->period;
 }
 
-u64 fold_samples(const struct export_options *options, const struct selection *selection)
+u64 fold_samples(const struct export_options *options)
 {
 	struct sampled_paths paths = {};
-	u64 count = samples_run(options->trace, selection, true, add_sample, &paths);
+	u64 count = samples_run(options->trace, options->selection, true, add_sample, &paths);
 	struct folded_tree tree = {};
 
 	for (struct call_node *node = &paths.tree.root; node; node = call_tree_next(node, false))

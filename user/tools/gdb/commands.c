@@ -243,7 +243,7 @@ void run_command(struct server *server, char *arguments)
 		outcome = "switched";
 		list_files(server);
 	}
-	server_note_stop(server);
+	server->subject = playback->stop;
 	reply_text(&server->connection, "%s;%llx;", outcome, playback->stop.thread->id);
 	if (run.text)
 		reply_hex(&server->connection, run.text, strlen(run.text));

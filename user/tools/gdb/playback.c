@@ -20,13 +20,13 @@ static struct stop crash_stop(const struct playback *playback)
 	const struct scope *scope = &playback->scope;
 	const struct indexed_crash *crash = scope->crash;
 	struct addresses address = {};
-	struct breakpoint_search search = { &address, scope->program->space,
-					    .thread = crash->thread };
+	struct breakpoint_search search = { &address, scope->program->space, crash->thread,
+					    .is_backwards = true };
 	struct stop stop = stop_at_arrival(scope, crash->thread, &crash->arrival);
 
 	*vec_push(&address.list) = scope->index.trace->capture.crash.address;
 	if (!stop.thread && *address.list.items)
-		stop = last_breakpoint(scope, &search, 0, U64_MAX);
+		stop = find_breakpoint(scope, &search, 0, U64_MAX);
 	if (stop.address != *address.list.items && !crash->arrival.after)
 		stop.thread = NULL;
 	vec_free(&address.list);
@@ -281,7 +281,7 @@ static struct stop run_forwards(struct playback *playback, struct breakpoint_sea
 	u64 from = playback->frontier, depth;
 
 	for (;;) {
-		struct stop stop = first_breakpoint(scope, search, from, to), landing;
+		struct stop stop = find_breakpoint(scope, search, from, to), landing;
 		u64 awaited;
 
 		if (!stop.thread || !has_address(&playback->long_jumps, stop.address))
@@ -303,7 +303,7 @@ static struct stop run_backwards(struct playback *playback, struct breakpoint_se
 	struct stop stop = { .key = max(playback->frontier, playback->stepped_back_from) };
 
 	do
-		stop = last_breakpoint(&playback->scope, search, 0, stop.key);
+		stop = find_breakpoint(&playback->scope, search, 0, stop.key);
 	while (stop.thread &&
 	       (has_address(&playback->long_jumps, stop.address) ||
 		(stop.thread == playback->stop.thread && stop.key >= playback->stop.key)));
@@ -315,7 +315,7 @@ enum stop_reason playback_continue(struct playback *playback, struct traced_thre
 {
 	const struct scope *scope = &playback->scope;
 	struct breakpoint_search search = { &playback->breakpoints, playback->space, only,
-					    playback->is_interrupted, .state = playback->state };
+					    backwards, .connection = playback->connection };
 	bool meets_crash = !backwards && playback->crash.thread &&
 			   playback->crash.key >= playback->frontier &&
 			   playback->crash.key != playback->stop.key;

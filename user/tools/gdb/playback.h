@@ -32,9 +32,8 @@ struct playback {
 	struct addresses breakpoints;
 	/* gdb's own breakpoints, at which it would read a long jump's target from registers. */
 	struct addresses long_jumps;
-	bool (*is_interrupted)(void *state);
-	void *state;
-	char *remarks; /* messages that the user has yet to see, or NULL */
+	struct connection *connection; /* over which gdb may interrupt a search */
+	char *remarks;		       /* messages that the user has yet to see, or NULL */
 };
 
 /* @playback must have its iterator and index. Starts in a thread that @selection accepts. */

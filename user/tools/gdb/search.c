@@ -25,20 +25,17 @@ struct searcher {
 	struct thread_run found; /* empty if there is none */
 };
 
-bool has_address(const struct addresses *addresses, u64 address)
-{
-	vec_for_each(each, &addresses->list)
-		if (*each == address)
-			return true;
-	return false;
-}
-
 static bool has_address_within(const struct addresses *addresses, u64 start, u64 size)
 {
 	vec_for_each(each, &addresses->list)
 		if (*each - start < size)
 			return true;
 	return false;
+}
+
+bool has_address(const struct addresses *addresses, u64 address)
+{
+	return has_address_within(addresses, address, 1);
 }
 
 static bool block_may_hit(const struct searcher *searcher, const struct block *block)
@@ -156,7 +153,7 @@ static void look_for_interrupt(struct survey *survey, u64 bytes)
 {
 	struct breakpoint_search *search = container_of(survey, struct searcher, survey)->search;
 
-	if (search->is_interrupted && search->is_interrupted(search->state))
+	if (search->connection && connection_is_interrupted(search->connection))
 		survey->is_done = search->was_interrupted = true;
 }
 
@@ -226,14 +223,14 @@ static struct thread_run look_afar(struct searcher *searcher, struct thread_run 
 	return searcher->found;
 }
 
-static struct stop find_breakpoint(const struct scope *scope, struct breakpoint_search *search,
-				   u64 from, u64 to, bool is_backwards)
+struct stop find_breakpoint(const struct scope *scope, struct breakpoint_search *search, u64 from,
+			    u64 to)
 {
 	struct searcher searcher = {
 		.survey = { take_steps, take_path_refs, .progress = look_for_interrupt },
 		.scope = scope,
 		.search = search,
-		.is_backwards = is_backwards,
+		.is_backwards = search->is_backwards,
 	};
 	struct thread_run left = { position_from(from),
 				   min(position_from(to), scope->index.instructions) };
@@ -242,7 +239,7 @@ static struct stop find_breakpoint(const struct scope *scope, struct breakpoint_
 
 	if (!search->breakpoints->list.count || left.from >= left.to)
 		return (struct stop){};
-	if (is_backwards)
+	if (search->is_backwards)
 		left.to = near.from = left.to - min(NEAR, left.to - left.from);
 	else
 		left.from = near.to = left.from + min(NEAR, left.to - left.from);
@@ -254,18 +251,6 @@ static struct stop find_breakpoint(const struct scope *scope, struct breakpoint_
 		stop = look_closely(&searcher, look_afar(&searcher, &left, length));
 	vec_free(&searcher.verdicts);
 	return stop;
-}
-
-struct stop first_breakpoint(const struct scope *scope, struct breakpoint_search *search, u64 from,
-			     u64 to)
-{
-	return find_breakpoint(scope, search, from, to, false);
-}
-
-struct stop last_breakpoint(const struct scope *scope, struct breakpoint_search *search, u64 from,
-			    u64 to)
-{
-	return find_breakpoint(scope, search, from, to, true);
 }
 
 /*

@@ -3,6 +3,7 @@
 #ifndef SPT_TOOLS_GDB_SEARCH_H
 #define SPT_TOOLS_GDB_SEARCH_H
 
+#include "tools/gdb/connection.h"
 #include "tools/gdb/stops.h"
 
 struct addresses {
@@ -14,18 +15,15 @@ struct breakpoint_search {
 	/* The breakpoints' address space. The search also stops if the program leaves it. */
 	const struct space *space;
 	const struct traced_thread *thread; /* NULL for all */
-	/* Optional. Polled during the search; returning true cancels it. */
-	bool (*is_interrupted)(void *state);
-	void *state;
+	bool is_backwards;
+	struct connection *connection; /* if not NULL, gdb may interrupt the search */
 	bool was_interrupted;
 };
 
 bool has_address(const struct addresses *addresses, u64 address);
 
-/* These find the first or last instruction with a breakpoint between the keys @from and @to. */
-struct stop first_breakpoint(const struct scope *scope, struct breakpoint_search *search, u64 from,
-			     u64 to);
-struct stop last_breakpoint(const struct scope *scope, struct breakpoint_search *search, u64 from,
+/* Finds the first or last instruction with a breakpoint between the keys @from and @to. */
+struct stop find_breakpoint(const struct scope *scope, struct breakpoint_search *search, u64 from,
 			    u64 to);
 
 /*

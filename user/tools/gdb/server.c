@@ -47,11 +47,6 @@ struct traced_thread *server_find_thread(const struct server *server, u64 id)
 	return found;
 }
 
-void server_note_stop(struct server *server)
-{
-	server->subject = server->playback.stop;
-}
-
 /* Fails for a thread that gdb is not shown. */
 static bool choose_subject(struct server *server, u64 id)
 {
@@ -159,7 +154,7 @@ static void report_stop(struct server *server, enum stop_reason reason)
 		free(playback->remarks);
 		playback->remarks = NULL;
 	}
-	server_note_stop(server);
+	server->subject = playback->stop;
 	reply_text(connection, "T%02xthread:%llx;%s%x:", gdb_signal(signal),
 		   playback->stop.thread->id, details[reason] ?: "",
 		   debugger_facts(server)->pc_register);
@@ -175,11 +170,8 @@ static void tell_status(struct server *server, char *arguments)
 static void step(struct server *server, struct traced_thread *thread, unsigned int flags)
 {
 	flags |= server->steps_lines ? STEP_FOR_LINE : 0;
-	report_stop(server, playback_step(&server->playback,
-					  thread		   ?:
-						  server->selected ?:
-								     server->subject.thread,
-					  flags));
+	thread = thread ?: server->selected ?: server->subject.thread;
+	report_stop(server, playback_step(&server->playback, thread, flags));
 }
 
 /* The request names no thread, so this uses the one from "Hc", or else the selected one. */
@@ -210,7 +202,6 @@ static void resume(struct server *server, char *arguments)
 static void set_resumed_thread(struct server *server, char *arguments)
 {
 	server->to_resume = server_find_thread(server, take_number(&arguments));
-	reply_text(&server->connection, "OK");
 }
 
 static void set_subject(struct server *server, char *arguments)
@@ -265,7 +256,6 @@ static void name_thread(struct server *server, char *arguments)
 static void insert_breakpoint(struct server *server, char *arguments)
 {
 	*vec_push(&server->playback.breakpoints.list) = take_number(&arguments);
-	reply_text(&server->connection, "OK");
 }
 
 static void remove_breakpoint(struct server *server, char *arguments)
@@ -279,28 +269,16 @@ static void remove_breakpoint(struct server *server, char *arguments)
 			break;
 		}
 	}
-	reply_text(&server->connection, "OK");
-}
-
-static void append_xml_text(char **document, const char *text)
-{
-	for (; *text; text++)
-		xappendf(document, strchr("<>&\"", *text) ? "&#%d;" : "%c", *text);
-}
-
-static void describe_program(struct server *server, FILE *out)
-{
-	fputs(server->files.program.path ?: "", out);
 }
 
 static void describe_libraries(struct server *server, FILE *out)
 {
 	fputs("<library-list>", out);
 	vec_for_each(file, &server->files.libraries) {
-		__autofree char *path = NULL;
-
-		append_xml_text(&path, file->path);
-		fprintf(out, "<library name=\"%s\">", path);
+		fputs("<library name=\"", out);
+		for (const char *at = file->path; *at; at++)
+			fprintf(out, strchr("<>&\"", *at) ? "&#%d;" : "%c", *at);
+		fputs("\">", out);
 		vec_for_each(address, &file->sections.list)
 			fprintf(out, "<section address=\"%#llx\"/>",
 				wrap_address(server->playback.scope.mode, *address));
@@ -311,41 +289,38 @@ static void describe_libraries(struct server *server, FILE *out)
 	fputs("</library-list>", out);
 }
 
-/* With no memory listed, gdb reads the read-only sections, and calls the rest unavailable. */
-static void describe_trace_frame(struct server *server, FILE *out)
+/* Returns whether the object is a known one. */
+static bool make_document(struct server *server, const char *object)
 {
-	fputs("<traceframe-info/>", out);
+	__autofclose FILE *out = NULL;
+
+	free(server->document);
+	out = open_memstream(&server->document, &server->document_size);
+	if (has_prefix(object, "exec-file:read:"))
+		fputs(server->files.program.path ?: "", out);
+	else if (has_prefix(object, "libraries:read:"))
+		describe_libraries(server, out);
+	/* With no memory listed, gdb reads the read-only sections, and calls the rest unavailable. */
+	else if (has_prefix(object, "traceframe-info:read:"))
+		fputs("<traceframe-info/>", out);
+	else
+		return false;
+	return true;
 }
 
 /* "OBJECT:read:ANNEX:OFFSET,LENGTH" */
 static void read_document(struct server *server, char *arguments)
 {
-	static const struct {
-		const char *name;
-		void (*write)(struct server *server, FILE *out);
-	} documents[] = {
-		{ "exec-file:read:", describe_program },
-		{ "libraries:read:", describe_libraries },
-		{ "traceframe-info:read:", describe_trace_frame },
-	};
 	char *range = strrchr(arguments, ':');
-	size_t i = 0, size;
 	u64 offset, length;
+	size_t size;
 
-	while (i < ARRAY_SIZE(documents) && !has_prefix(arguments, documents[i].name))
-		i++;
-	if (i == ARRAY_SIZE(documents))
+	if (!range++)
 		return;
-	range++;
 	offset = take_number(&range);
 	length = take_number(&range);
-	if (!offset || !server->document) {
-		__autofclose FILE *out = NULL;
-
-		free(server->document);
-		out = open_memstream(&server->document, &server->document_size);
-		documents[i].write(server, out);
-	}
+	if ((!offset || !server->document) && !make_document(server, arguments))
+		return;
 	size = server->document_size - min((u64)server->document_size, offset);
 	length = min(length / 2, (u64)size);
 	reply_text(&server->connection, length < size ? "m" : "l");
@@ -374,7 +349,6 @@ static void greet(struct server *server, char *arguments)
 static void stop_acknowledging(struct server *server, char *arguments)
 {
 	server->connection.acknowledges = false;
-	reply_text(&server->connection, "OK");
 }
 
 /* There is one trace frame, number 0, which is the current stop. See Session in spt.py. */
@@ -421,7 +395,6 @@ static void set_long_jumps(struct server *server, char *arguments)
 	server->playback.long_jumps.list.count = 0;
 	while (*arguments)
 		*vec_push(&server->playback.long_jumps.list) = take_number(&arguments);
-	reply_text(&server->connection, "OK");
 }
 
 /* "THREAD,STEPS_LINES". spt.py sends this before each command that runs the program. */
@@ -429,7 +402,6 @@ static void note_command(struct server *server, char *arguments)
 {
 	server->selected = server_find_thread(server, take_number(&arguments));
 	server->steps_lines = take_number(&arguments);
-	reply_text(&server->connection, "OK");
 }
 
 static void check_files(struct server *server, char *arguments)
@@ -437,7 +409,7 @@ static void check_files(struct server *server, char *arguments)
 	reply_text(&server->connection, update_files(server) ? "changed" : "same");
 }
 
-/* The first entry whose prefix matches is used. It has either a handler or a fixed reply. */
+/* The first entry whose prefix matches is used. Its handler runs before its fixed reply. */
 static const struct request {
 	const char *prefix;
 	void (*answer)(struct server *server, char *arguments);
@@ -447,14 +419,14 @@ static const struct request {
 	{ "p", .answer = read_register },
 	{ "g", .answer = read_registers },
 	{ "Hg", .answer = set_subject },
-	{ "Hc", .answer = set_resumed_thread },
+	{ "Hc", set_resumed_thread, "OK" },
 	{ "vCont;", .answer = resume },
 	{ "bs", .answer = step_back },
 	{ "bc", .answer = continue_back },
-	{ "Z0,", .answer = insert_breakpoint },
-	{ "Z1,", .answer = insert_breakpoint },
-	{ "z0,", .answer = remove_breakpoint },
-	{ "z1,", .answer = remove_breakpoint },
+	{ "Z0,", insert_breakpoint, "OK" },
+	{ "Z1,", insert_breakpoint, "OK" },
+	{ "z0,", remove_breakpoint, "OK" },
+	{ "z1,", remove_breakpoint, "OK" },
 	{ "T", .answer = check_thread },
 	{ "?", .answer = tell_status },
 	{ "qXfer:", .answer = read_document },
@@ -463,15 +435,15 @@ static const struct request {
 	{ "qspt.target", .answer = name_target },
 	{ "qspt.libraries", .answer = list_libraries },
 	{ "qspt.files", .answer = check_files },
-	{ "qspt.long-jumps:", .answer = set_long_jumps },
-	{ "qspt.running:", .answer = note_command },
+	{ "qspt.long-jumps:", set_long_jumps, "OK" },
+	{ "qspt.running:", note_command, "OK" },
 	{ "qspt.command:", .answer = run_command },
 	{ "qfThreadInfo", .answer = list_threads },
 	{ "qsThreadInfo", .answer = list_more_threads },
 	{ "qThreadExtraInfo,", .answer = name_thread },
 	{ "qOffsets", .answer = tell_offsets },
 	{ "qSupported", .answer = greet },
-	{ "QStartNoAckMode", .answer = stop_acknowledging },
+	{ "QStartNoAckMode", stop_acknowledging, "OK" },
 	{ "qCRC", .reply = "" },
 	{ "qC", .answer = tell_thread },
 	{ "qAttached", .reply = "1" },
@@ -486,16 +458,10 @@ static const struct request {
 	{ "Z", .reply = "E01" },
 };
 
-static bool is_interrupted(void *connection)
-{
-	return connection_is_interrupted(connection);
-}
-
 void server_run(struct server *server)
 {
-	server->playback.is_interrupted = is_interrupted;
-	server->playback.state = &server->connection;
-	server_note_stop(server);
+	server->playback.connection = &server->connection;
+	server->subject = server->playback.stop;
 	list_files(server);
 	for (char *text; (text = connection_receive(&server->connection));) {
 		const struct request *request = requests, *end = requests + ARRAY_SIZE(requests);
@@ -504,7 +470,7 @@ void server_run(struct server *server)
 			request++;
 		if (request < end && request->answer)
 			request->answer(server, text + strlen(request->prefix));
-		else if (request < end && request->reply)
+		if (request < end && request->reply)
 			reply_text(&server->connection, "%s", request->reply);
 		/* An empty reply says that the request is not known. */
 		reply_send(&server->connection);

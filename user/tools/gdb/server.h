@@ -31,7 +31,5 @@ void server_free(struct server *server);
 
 /* Returns the thread with this ID, or NULL. If the ID was reused, prefers the one that is alive. */
 struct traced_thread *server_find_thread(const struct server *server, u64 id);
-/* Call this after moving the playback. */
-void server_note_stop(struct server *server);
 
 #endif

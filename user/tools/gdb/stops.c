@@ -79,7 +79,7 @@ static struct stop instruction_from(const struct scope *scope, struct traced_thr
 		const struct thread_run *run = &thread->runs.items[i];
 
 		for (bool more = load_block(scope, max(position, run->from));
-		     more && iter->current->instructions<run->to; more = iter_next(iter)> 0) {
+		     more && run->to > iter->current->instructions; more = iter_next(iter) > 0) {
 			u64 first = iter->current->instructions;
 
 			if (scope_thread_of_block(scope) == thread)
@@ -111,23 +111,19 @@ static struct stop instruction_before(const struct scope *scope, struct traced_t
 	return (struct stop){};
 }
 
-/* Lists the two arrivals of @thread at which gdb stops, in order. Either may be empty. */
-static void list_arrivals(const struct scope *scope, const struct traced_thread *thread,
-			  struct arrival arrivals[2])
+/* gdb stops at two arrivals of a thread: this one, and then its last. Either may be empty. */
+static struct arrival crash_arrival(const struct scope *scope, const struct traced_thread *thread)
 {
-	bool crashed = scope->crash && scope->crash->thread == thread;
-
-	arrivals[0] = crashed ? scope->crash->arrival : (struct arrival){};
-	arrivals[1] = thread->last;
+	return scope->crash && scope->crash->thread == thread ? scope->crash->arrival :
+								(struct arrival){};
 }
 
 static struct stop thread_stop_from(const struct scope *scope, struct traced_thread *thread,
 				    u64 key)
 {
 	struct stop stop = instruction_from(scope, thread, position_from(key));
-	struct arrival arrivals[2];
+	const struct arrival arrivals[] = { crash_arrival(scope, thread), thread->last };
 
-	list_arrivals(scope, thread, arrivals);
 	for (size_t i = 0; i < ARRAY_SIZE(arrivals); i++)
 		if (arrivals[i].after && 2 * arrivals[i].after >= key &&
 		    (!stop.thread || 2 * arrivals[i].after < stop.key))
@@ -139,9 +135,8 @@ static struct stop thread_stop_before(const struct scope *scope, struct traced_t
 				      u64 key)
 {
 	struct stop stop = instruction_before(scope, thread, position_from(key));
-	struct arrival arrivals[2];
+	const struct arrival arrivals[] = { crash_arrival(scope, thread), thread->last };
 
-	list_arrivals(scope, thread, arrivals);
 	for (size_t i = ARRAY_SIZE(arrivals); i--;)
 		if (stop.thread && 2 * arrivals[i].after == stop.key + 1 && stop.key + 1 < key)
 			return stop_at_arrival(scope, thread, &arrivals[i]);

@@ -18,10 +18,8 @@ static int cannot_write(const struct result_file *file)
 int result_open(struct result_file *file, const char *prefix, const char *suffix)
 {
 	file->path = xasprintf("%s%s", prefix, suffix);
-	if (!new_file_open(&file->new, file->path, 0600)) {
-		file->out = file->new.out;
+	if (!new_file_open(&file->new, file->path, 0600))
 		return 0;
-	}
 	cannot_write(file);
 	free(file->path);
 	return -1;

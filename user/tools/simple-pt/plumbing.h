@@ -10,7 +10,6 @@
  * existing file only once it is complete.
  */
 struct result_file {
-	FILE *out;
 	char *path;
 	struct new_file new;
 };

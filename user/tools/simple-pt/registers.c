@@ -89,7 +89,7 @@ int write_msr_trace(const char *prefix, const char *events)
 	if (result_open(&file, prefix, ".trace"))
 		return -1;
 	for (char *rest = text; rest && *rest;)
-		put_line(file.out, strsep(&rest, "\n"));
+		put_line(file.new.out, strsep(&rest, "\n"));
 	return result_close(&file, 0);
 }
 

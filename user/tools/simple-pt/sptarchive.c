@@ -99,7 +99,7 @@ static int pack(struct archive *archive, const char *prefix)
 		return -1;
 	add_word(archive, NULL);
 	return result_close(&file,
-			    run_program(*tar, (const char **)archive->command.items, file.out));
+			    run_program(*tar, (const char **)archive->command.items, file.new.out));
 }
 
 int run_sptarchive(int argc, char **argv)

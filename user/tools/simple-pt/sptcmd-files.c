@@ -35,7 +35,7 @@ int write_maps(const char *prefix, bool enumerate)
 		return -1;
 	if (enumerate && !glob("/proc/[0-9]*/maps", 0, NULL, &found)) {
 		for (size_t i = 0; i < found.gl_pathc; i++)
-			copy_maps(found.gl_pathv[i], file.out);
+			copy_maps(found.gl_pathv[i], file.new.out);
 		globfree(&found);
 	}
 	return result_close(&file, 0);
@@ -48,7 +48,7 @@ int write_cpuid(const char *prefix)
 
 	if (result_open(&file, prefix, PTOUT_CPUID_SUFFIX))
 		return -1;
-	return result_close(&file, run_program("/proc/self/exe", argv, file.out));
+	return result_close(&file, run_program("/proc/self/exe", argv, file.new.out));
 }
 
 int write_kernel(const char *prefix, const struct module_device *device)
@@ -158,11 +158,11 @@ int write_sideband(const char *prefix, const char *events, const struct simple_p
 		       maps_path);
 	if (result_open(&file, prefix, PTOUT_SIDEBAND_SUFFIX))
 		return -1;
-	put_settings(file.out, caps, mtc_freq);
+	put_settings(file.new.out, caps, mtc_freq);
 	for (char *rest = text; rest;)
-		take_event(file.out, strsep(&rest, "\n"), &page_tables);
+		take_event(file.new.out, strsep(&rest, "\n"), &page_tables);
 	while (maps && getline(&line, &size, maps) > 0)
-		take_earlier_mapping(file.out, line, &page_tables);
+		take_earlier_mapping(file.new.out, line, &page_tables);
 	table_free(&page_tables, NULL);
 	return result_close(&file, 0);
 }

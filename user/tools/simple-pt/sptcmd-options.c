@@ -43,46 +43,8 @@ static const char usage[] =
 	"Example:\n"
 	"  sptcmd -K -c ls -- ls -l && spt decode ptout\n";
 
-enum {
-	DISABLE = 256,
-	DISABLE_BRANCH,
-	FUP_ON_PTW,
-	POWER,
-	PRINT_REGS,
-	PTWRITE
-};
-
-static const struct option long_options[] = {
-	{ "comm", required_argument, NULL, 'c' },
-	{ "cyc", required_argument, NULL, 'C' },
-	{ "disable", no_argument, NULL, DISABLE },
-	{ "disable-branch", no_argument, NULL, DISABLE_BRANCH },
-	{ "disretc", no_argument, NULL, 'R' },
-	{ "dont-dump", no_argument, NULL, 'N' },
-	{ "dump", no_argument, NULL, 'D' },
-	{ "enable", no_argument, NULL, 'E' },
-	{ "enum-all", no_argument, NULL, 'e' },
-	{ "enumerate", no_argument, NULL, 'e' },
-	{ "filter", required_argument, NULL, 'F' },
-	{ "force", no_argument, NULL, 'f' },
-	{ "fup-on-ptw", no_argument, NULL, FUP_ON_PTW },
-	{ "help", no_argument, NULL, 'h' },
-	{ "keep", no_argument, NULL, 'k' },
-	{ "msr-trace", no_argument, NULL, 't' },
-	{ "mtc", required_argument, NULL, 'M' },
-	{ "no-kernel", no_argument, NULL, 'K' },
-	{ "no-user", no_argument, NULL, 'U' },
-	{ "power", no_argument, NULL, POWER },
-	{ "prefix", required_argument, NULL, 'o' },
-	{ "print-regs", no_argument, NULL, PRINT_REGS },
-	{ "psb", required_argument, NULL, 'P' },
-	{ "ptwrite", no_argument, NULL, PTWRITE },
-	{ "reload", no_argument, NULL, 'd' },
-	{ "start-addr", required_argument, NULL, 's' },
-	{ "stop-addr", required_argument, NULL, 'y' },
-	{ "stop-range", required_argument, NULL, 'S' },
-	{},
-};
+/* getopt_long() returns this plus the index of an option that has no letter. */
+#define FIRST_LONG_OPTION 256
 
 static int add_range(struct sptcmd_options *options, char *text, bool stops)
 {
@@ -98,71 +60,78 @@ static int add_range(struct sptcmd_options *options, char *text, bool stops)
 	return 0;
 }
 
-static int take_option(struct sptcmd_options *options, int option)
-{
-	const struct {
-		int option;
-		bool *flag;
-		const char **text;
-	} plain[] = {
-		{ 'c', NULL, &options->comm },
-		{ 'C', NULL, &options->cyc_thresh },
-		{ 'M', NULL, &options->mtc_freq },
-		{ 'o', NULL, &options->prefix },
-		{ 'P', NULL, &options->psb_freq },
-		{ 's', NULL, &options->trace_start },
-		{ 'y', NULL, &options->trace_stop },
-		{ 'd', &options->reload, NULL },
-		{ 'D', &options->dump, NULL },
-		{ 'e', &options->enumerate, NULL },
-		{ 'E', &options->enable, NULL },
-		{ 'f', &options->force, NULL },
-		{ 'k', &options->keep, NULL },
-		{ 'K', &options->no_kernel, NULL },
-		{ 'N', &options->dont_dump, NULL },
-		{ 'R', &options->dis_retc, NULL },
-		{ 't', &options->msr_trace, NULL },
-		{ 'U', &options->no_user, NULL },
-		{ DISABLE, &options->disable, NULL },
-		{ DISABLE_BRANCH, &options->disable_branch, NULL },
-		{ FUP_ON_PTW, &options->fup_on_ptw, NULL },
-		{ POWER, &options->pwr_evt, NULL },
-		{ PRINT_REGS, &options->print_regs, NULL },
-		{ PTWRITE, &options->ptw, NULL },
-	};
-
-	if (option == 'F' || option == 'S')
-		return add_range(options, optarg, option == 'S');
-	for (size_t i = 0; i < ARRAY_SIZE(plain); i++) {
-		if (plain[i].option != option)
-			continue;
-		if (plain[i].flag)
-			*plain[i].flag = true;
-		else
-			*plain[i].text = optarg;
-		return 0;
-	}
-	notice("see 'sptcmd --help'");
-	return -1;
-}
-
 int sptcmd_parse(int argc, char **argv, struct sptcmd_options *options)
 {
+	const char *range;
+	bool help = false;
+	const struct {
+		const char *name;
+		char letter;
+		bool *flag;
+		const char **text;
+	} known[] = {
+		{ "comm", 'c', .text = &options->comm },
+		{ "cyc", 'C', .text = &options->cyc_thresh },
+		{ "disable", 0, .flag = &options->disable },
+		{ "disable-branch", 0, .flag = &options->disable_branch },
+		{ "disretc", 'R', .flag = &options->dis_retc },
+		{ "dont-dump", 'N', .flag = &options->dont_dump },
+		{ "dump", 'D', .flag = &options->dump },
+		{ "enable", 'E', .flag = &options->enable },
+		{ "enum-all", 'e', .flag = &options->enumerate },
+		{ "enumerate", 'e', .flag = &options->enumerate },
+		{ "filter", 'F', .text = &range },
+		{ "force", 'f', .flag = &options->force },
+		{ "fup-on-ptw", 0, .flag = &options->fup_on_ptw },
+		{ "help", 'h', .flag = &help },
+		{ "keep", 'k', .flag = &options->keep },
+		{ "msr-trace", 't', .flag = &options->msr_trace },
+		{ "mtc", 'M', .text = &options->mtc_freq },
+		{ "no-kernel", 'K', .flag = &options->no_kernel },
+		{ "no-user", 'U', .flag = &options->no_user },
+		{ "power", 0, .flag = &options->pwr_evt },
+		{ "prefix", 'o', .text = &options->prefix },
+		{ "print-regs", 0, .flag = &options->print_regs },
+		{ "psb", 'P', .text = &options->psb_freq },
+		{ "ptwrite", 0, .flag = &options->ptw },
+		{ "reload", 'd', .flag = &options->reload },
+		{ "start-addr", 's', .text = &options->trace_start },
+		{ "stop-addr", 'y', .text = &options->trace_stop },
+		{ "stop-range", 'S', .text = &range },
+	};
+	struct option long_options[ARRAY_SIZE(known) + 1] = {};
 	int option;
 
 	*options = (struct sptcmd_options){ .prefix = PTOUT_DEFAULT_PREFIX };
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		long_options[i] =
+			(struct option){ known[i].name,
+					 known[i].text ? required_argument : no_argument, NULL,
+					 known[i].letter ?: FIRST_LONG_OPTION + (int)i };
 	while ((option = getopt_long(argc, argv, "+c:C:dDeEfF:hkKM:No:P:Rs:S:tUy:", long_options,
 				     NULL)) != -1) {
-		if (option == 'h') {
+		size_t i = 0;
+
+		/* simple-pt exits with 1 for wrong usage. */
+		if (option == '?') {
+			notice("see 'sptcmd --help'");
+			return EXIT_FAILURE;
+		}
+		while (long_options[i].val != option)
+			i++;
+		if (known[i].flag)
+			*known[i].flag = true;
+		else
+			*known[i].text = optarg;
+		if (help) {
 			fputs(usage, stdout);
 			return EXIT_SUCCESS;
 		}
-		/* simple-pt exits with 1 for wrong usage. */
-		if (take_option(options, option))
+		if (known[i].text == &range && add_range(options, optarg, option == 'S'))
 			return EXIT_FAILURE;
 	}
 	options->command = argv + optind;
 	options->enable |= !*options->command;
 	options->enumerate |= !options->comm;
-	return SPTCMD_GO_ON;
+	return ARGUMENTS_OK;
 }

@@ -2,10 +2,9 @@
 #ifndef SPT_TOOLS_SIMPLE_PT_SPTCMD_OPTIONS_H
 #define SPT_TOOLS_SIMPLE_PT_SPTCMD_OPTIONS_H
 
-#include "lib/base/util.h"
+#include "tools/cli/command.h"
 
 #define SPTCMD_MAX_RANGES 2
-#define SPTCMD_GO_ON	  (-1)
 
 /* String values are written to the module's parameters unchanged; the module validates them. */
 struct sptcmd_options {
@@ -24,7 +23,7 @@ struct sptcmd_options {
 	bool reload, keep, enable, disable, dump, dont_dump, print_regs;
 };
 
-/* Returns SPTCMD_GO_ON, or the exit status. */
+/* Returns ARGUMENTS_OK, or the exit status. */
 int sptcmd_parse(int argc, char **argv, struct sptcmd_options *options);
 
 #endif

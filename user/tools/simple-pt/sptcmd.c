@@ -210,7 +210,7 @@ int run_sptcmd(int argc, char **argv)
 	struct sptcmd_options options;
 	int error, status = sptcmd_parse(argc, argv, &options);
 
-	if (status != SPTCMD_GO_ON)
+	if (status != ARGUMENTS_OK)
 		return status;
 	if (geteuid())
 		error = fail("sptcmd needs root; run it with sudo");

@@ -106,7 +106,7 @@ static int parse(struct input *input, struct call_trace_options *shown, int argc
 		return misused("name the trace with --pt FILE");
 	if (input->request.raw_streams.count > 1)
 		return misused("only one --pt can be given; 'spt decode' merges several");
-	return INPUT_OK;
+	return ARGUMENTS_OK;
 }
 
 int run_sptdecode(int argc, char **argv)
@@ -120,9 +120,9 @@ int run_sptdecode(int argc, char **argv)
 	input_init(&input, &decode_command);
 	input.request.try_running_kernel = true;
 	status = parse(&input, &shown, argc, argv);
-	if (status == INPUT_OK)
+	if (status == ARGUMENTS_OK)
 		status = input_open(&input);
-	if (status != INPUT_OK)
+	if (status != ARGUMENTS_OK)
 		return status;
 
 	line_end(put_text(line_begin(), "TIME      DELTA         INSNs   OPERATION"));

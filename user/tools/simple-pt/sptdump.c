@@ -82,9 +82,9 @@ static int save_ring(const struct module_device *device, int cpu, const char *pr
 	if (result_open(&file, prefix, suffix))
 		return -1;
 	ring->file = file;
-	if (write_ring(device, &ring->status, used_size(&ring->status), file.out))
+	if (write_ring(device, &ring->status, used_size(&ring->status), file.new.out))
 		return -1;
-	return fflush(file.out) || ferror(file.out) ?
+	return fflush(file.new.out) || ferror(file.new.out) ?
 		       fail("cannot write %s: %m; choose another prefix", file.path) :
 		       0;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "console/terminal.h"
 #include "lib/base/text.h"
+#include "tools/analysis/call-tree.h"
 #include "tools/views/annotation.h"
 
 #define MAX_DISASSEMBLY	  128
@@ -71,12 +72,6 @@ static bool is_timed(const struct annotation_style *style)
 	return style->unit != UNIT_INSTRUCTIONS;
 }
 
-static struct figure time_figure(const struct annotation_style *style, u64 time)
-{
-	time = in_unit(style->trace, style->unit, time);
-	return style->unit == UNIT_TICKS ? count_figure(time) : unit_figure(style->unit, time);
-}
-
 static void show_cost(const struct annotation_style *style, struct cost cost)
 {
 	printf("%s instruction%s", count_figure(cost.instructions).text, plural(cost.instructions));
@@ -84,13 +79,6 @@ static void show_cost(const struct annotation_style *style, struct cost cost)
 		printf(" in %s",
 		       unit_figure(style->unit, in_unit(style->trace, style->unit, cost.time))
 			       .text);
-}
-
-static void show_path(const char *path)
-{
-	__autofree char *printable = make_printable(xstrdup(path));
-
-	fputs(printable, stdout);
 }
 
 static void show_summary(const struct annotation_style *style, const struct annotation *annotation)
@@ -136,21 +124,23 @@ static int show_figures(const struct annotation_style *style, const struct annot
 	      stdout);
 	width += runs ? printf("%6.2f%%", percent) : printf("%7s", "");
 	if (is_timed(style))
-		width += printf(" %11s", runs ? time_figure(style, cost.time).text : "");
+		width += printf(" %11s",
+				runs ? column_figure(style->trace, style->unit, cost.time).text :
+				       "");
 	return width + printf(" %13s", has_code ? count_figure(runs).text : "");
 }
 
 static void show_lines(const struct annotation_style *style, const struct annotation *annotation)
 {
 	vec_for_each(line, &annotation->lines) {
-		struct figure called = is_timed(style) ? time_figure(style, line->called.time) :
-							 count_figure(line->called.instructions);
+		struct figure called = column_figure(style->trace, style->unit,
+						     measure(is_timed(style), line->called));
 
 		if (line == annotation->lines.items ||
 		    strcmp(line[-1].spot.path, line->spot.path) != 0) {
 			show_heading(style);
 			printf(" %13s %11s %6s  ", "INSNS", "IN CALLEES", "LINE");
-			show_path(source_short_path(line->spot));
+			print_text("%s", source_short_path(line->spot));
 			printf("%s\n", colour(COLOUR_NONE));
 		}
 		show_figures(style, annotation, line->self, line->runs, line->has_code);
@@ -215,7 +205,7 @@ static void show_source_of(const struct annotation_style *style,
 	if (!instruction->line.path)
 		return;
 	fputs(colour(COLOUR_CYAN), stdout);
-	show_path(basename(instruction->line.path));
+	print_text("%s", basename(instruction->line.path));
 	printf(":%d", instruction->line.line);
 	if (text)
 		printf("  %s", text + strspn(text, " "));
@@ -280,15 +270,6 @@ void show_annotation(const struct annotation_style *style, const struct annotati
 		show_instructions(style, annotation);
 }
 
-static void set_cost(json_t *object, const struct annotation_style *style, const char *prefix,
-		     struct cost cost)
-{
-	json_set_figure(object, prefix, UNIT_INSTRUCTIONS, cost.instructions);
-	if (is_timed(style))
-		json_set_figure(object, prefix, style->unit,
-				in_unit(style->trace, style->unit, cost.time));
-}
-
 /* JSON's numbers do not hold all addresses. */
 static json_t *address_json(u64 address)
 {
@@ -318,7 +299,8 @@ static json_t *targets_json(const struct annotation_style *style,
 				  "function", json_text(target->function), "count", target->count);
 
 		if (target->call)
-			set_cost(object, style, "total_", target->call->cost);
+			json_set_cost(object, "total_", style->trace, style->unit,
+				      target->call->cost);
 		else if (target->function)
 			json_object_set_new(object, "address", address_json(target->address));
 		json_array_append_new(list, object);
@@ -360,8 +342,8 @@ static json_t *line_json(const struct annotation_style *style, const struct anno
 	json_object_set_new(object, "text", json_text(line->text));
 	json_object_set_new(object, "runs",
 			    line->has_code ? json_integer((json_int_t)line->runs) : json_null());
-	set_cost(object, style, "self_", line->self);
-	set_cost(object, style, "callee_", line->called);
+	json_set_cost(object, "self_", style->trace, style->unit, line->self);
+	json_set_cost(object, "callee_", style->trace, style->unit, line->called);
 	return object;
 }
 
@@ -372,10 +354,10 @@ void show_annotation_json(const struct annotation_style *style, const struct ann
 				   json_text(annotation->name), "library",
 				   json_text(annotation->file->path), "inlined", !function);
 
-	set_cost(object, style, "self_", annotation->self);
+	json_set_cost(object, "self_", style->trace, style->unit, annotation->self);
 	if (function) {
 		json_object_set_new(object, "calls", json_integer((json_int_t)function->calls));
-		set_cost(object, style, "total_", function->total);
+		json_set_cost(object, "total_", style->trace, style->unit, function->total);
 	}
 	json_line(object);
 	for (size_t i = 0; style->shows_source && i < annotation->lines.count; i++)

@@ -144,7 +144,8 @@ static void show_line(const struct backtrace *trace, struct source_column *sourc
 	at = line->has_address ? put_hex_field(at, line->address, 16) : put_spaces(at, 16);
 	at = put_text(put_place(put_text(at, " "), line->place), line->remark);
 	if (line->has_address)
-		at = put_source(at, source, SOURCE_LEAD, trace->now->space, line->address);
+		at = source_column_put(at, source, SOURCE_LEAD, trace->now->space, line->address,
+				       UNKNOWN_TIME);
 	line_end(at);
 }
 

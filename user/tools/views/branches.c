@@ -2,7 +2,6 @@
 /* Each branch that was taken, with its source and its target. */
 #include "lib/base/text.h"
 #include "tools/views/listing.h"
-#include "tools/views/views.h"
 
 #define ADDRESS_WIDTH	 16
 #define TEXT_CACHE_BITS	 13
@@ -168,18 +167,10 @@ static void show_event(struct view *view, const struct moment *now, const struct
 
 struct view *branches_view(const struct view_options *options)
 {
-	struct listing *listing = xcalloc(1, sizeof(struct branches));
+	struct view *view = listing_view(sizeof(struct branches), options);
 
-	listing->view = (struct view){
-		.begin = begin,
-		.steps = options->source ? show_steps_with_source : show_steps,
-		.event = show_event,
-		.gap = listing_gap,
-		.end = listing_end,
-		.ftrace = listing_ftrace,
-		.packet_times = options->raw_ticks,
-	};
-	listing->raw_ticks = options->raw_ticks;
-	listing->shows_source = options->source;
-	return &listing->view;
+	view->begin = begin;
+	view->steps = options->source ? show_steps_with_source : show_steps;
+	view->event = show_event;
+	return view;
 }

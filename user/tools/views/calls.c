@@ -6,7 +6,6 @@
 #include "lib/calls/inlined.h"
 #include "lib/stack/stack.h"
 #include "tools/views/listing.h"
-#include "tools/views/views.h"
 
 #define NUMBER_WIDTH	   10
 #define NUMBER_LIMIT	   1000000000 /* the first number too wide for its column */

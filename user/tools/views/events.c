@@ -2,6 +2,7 @@
 /* There is a line for each instruction, so for speed the JSON is written without jansson. */
 #include "console/output.h"
 #include "lib/base/text.h"
+#include "lib/merge/samples.h"
 #include "tools/views/events.h"
 
 #define OTHER_KINDS    (SPT_GAP | SPT_SWITCH | SPT_MARKER | SPT_NOTE)
@@ -16,12 +17,11 @@ static const char *const flag_names[] = {
 	"taken", "tail_call", "asynchronous", "unseen", "inferred", "in_kernel",
 };
 
-u32 event_kinds(enum event_detail detail)
+u32 event_kinds(enum listing_kind shown)
 {
-	if (detail == EVENTS_CALLS)
+	if (shown == LIST_CALLS)
 		return SPT_CALL | SPT_RETURN | OTHER_KINDS;
-	return SPT_INSTRUCTION |
-	       (detail == EVENTS_ADDRESSES ? SPT_GAP : OTHER_KINDS | TRANSFER_KINDS);
+	return SPT_INSTRUCTION | (shown == LIST_ADDRESSES ? SPT_GAP : OTHER_KINDS | TRANSFER_KINDS);
 }
 
 /* A line can be of any length, so flush in the middle of one if the buffer is full. */
@@ -135,7 +135,7 @@ static char *put_disassembly(char *at, struct iter *iter)
 	return put_named(put_number(at, "size", iter->event.size), "text", text);
 }
 
-static char *put_details(char *at, struct iter *iter, enum event_detail detail, bool in_ticks)
+static char *put_details(char *at, struct iter *iter, enum listing_kind shown, bool in_ticks)
 {
 	const struct spt_event *event = &iter->event;
 
@@ -161,23 +161,23 @@ static char *put_details(char *at, struct iter *iter, enum event_detail detail, 
 	}
 	at = put_function(put_address(at, "address", event->address), event->function,
 			  event->offset);
-	if (event->kind == SPT_INSTRUCTION && detail == EVENTS_INSTRUCTIONS)
+	if (event->kind == SPT_INSTRUCTION && shown == LIST_INSTRUCTIONS)
 		return put_disassembly(at, iter);
-	if (event->kind == SPT_INSTRUCTION && detail == EVENTS_BRANCHES)
+	if (event->kind == SPT_INSTRUCTION && shown == LIST_BRANCHES)
 		return put_target(put_named(at, "branch", event->name), iter);
 	return event->kind & (SPT_DISABLE | SPT_INTERRUPT) ? put_target(at, iter) : at;
 }
 
-static void show_event(struct iter *iter, enum event_detail detail,
+static void show_event(struct iter *iter, enum listing_kind shown,
 		       const struct view_options *options)
 {
 	bool in_ticks = options->raw_ticks || !iter->timeline.trace->clock_hz;
 	const struct spt_event *event = &iter->event;
-	bool is_branch = event->kind == SPT_INSTRUCTION && detail == EVENTS_BRANCHES;
+	bool is_branch = event->kind == SPT_INSTRUCTION && shown == LIST_BRANCHES;
 	char *at = begin_object(is_branch ? "branch" : kind_names[__builtin_ctz(event->kind)],
 				event, in_ticks);
 
-	at = put_details(put_number(at, "depth", event->depth), iter, detail, in_ticks);
+	at = put_details(put_number(at, "depth", event->depth), iter, shown, in_ticks);
 	for (u32 flags = event->flags; flags; flags &= flags - 1)
 		at = put_text(put_key(at, flag_names[__builtin_ctz(flags)]), "true");
 	if (options->source && event->kind == SPT_INSTRUCTION) {
@@ -190,16 +190,16 @@ static void show_event(struct iter *iter, enum event_detail detail,
 	line_end(put_text(at, "}"));
 }
 
-int show_events(struct iter *iter, enum event_detail detail, const struct view_options *options)
+int show_events(struct iter *iter, enum listing_kind shown, const struct view_options *options)
 {
 	int result;
 
 	while ((result = iter_next(iter)) > 0) {
 		const struct spt_event *event = &iter->event;
 
-		if (event->kind != SPT_INSTRUCTION || detail != EVENTS_BRANCHES ||
+		if (event->kind != SPT_INSTRUCTION || shown != LIST_BRANCHES ||
 		    event->flags & SPT_TAKEN)
-			show_event(iter, detail, options);
+			show_event(iter, shown, options);
 	}
 	return result;
 }

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "console/terminal.h"
 #include "lib/base/text.h"
 #include "lib/image/source-lines.h"
 #include "tools/views/explanation.h"
 #include "tools/views/latency.h"
 #include "tools/views/own-lines.h"
+#include "tools/views/source.h"
 
 #define MAX_SHOWN_CAUSES     10
 #define MAX_SHOWN_VICTIMS    10
@@ -18,14 +20,6 @@ struct explainer {
 	struct source_lines lines;
 };
 
-/* An instruction, as a programmer would look for it. */
-struct spot {
-	struct place place;
-	struct source_line line; /* path is NULL if there is none */
-	const char *short_path;	 /* as listings show it */
-	const char *inlined;	 /* the function that the line is in, if that was inlined */
-};
-
 static u64 value_of(const struct explainer *explainer, u64 amount)
 {
 	return in_unit(explainer->trace, explainer->unit, amount);
@@ -36,36 +30,20 @@ static struct figure figure_of(const struct explainer *explainer, u64 amount)
 	return unit_figure(explainer->unit, value_of(explainer, amount));
 }
 
-static struct spot find_spot(struct explainer *explainer, u32 id, bool at_branch)
+static struct spot spot_of(struct explainer *explainer, u32 block, bool at_branch)
 {
-	struct stacks *stacks = &explainer->calls->stacks;
-	const struct block *block = &stacks->blocks[id];
-	u32 offset = at_branch ? block->size - block->last_length : 0;
-	struct spot spot = { place_in_block(&stacks->functions.names, id, offset), .line = {} };
-	struct source_stack source = {};
-	const struct region *region;
+	struct names *names = &explainer->calls->stacks.functions.names;
 
-	if (id == NOWHERE)
-		return spot;
-	region = image_region(&explainer->trace->image, block->region);
-	if (!source_line_at(&explainer->lines, region->file,
-			    region->offset + block->offset + offset, &spot.line))
-		spot.line.path = NULL;
-	source_stack_at(&explainer->lines, region->file, region->offset + block->offset + offset,
-			&source);
-	if (source.frames.count) {
-		spot.inlined = source.frames.items->inlined;
-		spot.short_path = source.frames.items->path;
-	}
-	vec_free(&source.frames);
-	return spot;
+	return at_branch ? find_branch_spot(&explainer->lines, names, block) :
+			   find_spot(&explainer->lines, names, block, 0);
 }
 
 static void show_spot(struct explainer *explainer, u32 block, bool at_branch)
 {
-	struct spot spot = find_spot(explainer, block, at_branch);
-	__autofree char *path = xstrdup(spot.short_path ?: "");
-	__autofree char *inlined = spot.inlined ? xasprintf("%s, inlined in ", spot.inlined) : NULL;
+	struct spot spot = spot_of(explainer, block, at_branch);
+	__autofree char *path = xstrdup(spot.inner.path ?: "");
+	__autofree char *inlined =
+		spot.inner.inlined ? xasprintf("%s, inlined in ", spot.inner.inlined) : NULL;
 
 	if (!spot.place.symbol)
 		printf("code that was not traced");
@@ -78,13 +56,9 @@ static void show_spot(struct explainer *explainer, u32 block, bool at_branch)
 
 static json_t *spot_json(struct explainer *explainer, u32 block, bool at_branch)
 {
-	struct spot spot = find_spot(explainer, block, at_branch);
+	struct spot spot = spot_of(explainer, block, at_branch);
 
-	if (!spot.place.symbol)
-		return json_null();
-	return json_pack("{s:o, s:I, s:o, s:o}", "function", json_text(spot.place.symbol->name),
-			 "offset", spot.place.offset, "file", json_text(spot.line.path), "line",
-			 spot.line.path ? json_integer(spot.line.number) : json_null());
+	return place_json(spot.place, spot.line.path, spot.line.number);
 }
 
 static int order_preemptors(const void *left, const void *right)
@@ -177,9 +151,9 @@ static void show_absence(struct explainer *explainer, const struct cause *cause)
 	}
 	for (size_t i = 0; i < min(preemptors.list.count, (size_t)MAX_SHOWN_PREEMPTORS); i++) {
 		const struct preemptor *preemptor = &preemptors.list.items[i];
-		__autofree char *comm = xstrdup(preemptor->comm ?: "an unknown thread");
 
-		printf("%s%s", i ? ", " : "; what ran instead: ", make_printable(comm));
+		print_text(i ? ", %s" : "; what ran instead: %s",
+			   preemptor->comm ?: "an unknown thread");
 		if (preemptor->tid)
 			printf("-%llu", preemptor->tid);
 		printf("%s (%s)",
@@ -250,17 +224,10 @@ static void show_cause(struct explainer *explainer, const struct cause *cause)
 	}
 }
 
-/* As --time takes it. */
-static u64 start_of(const struct explainer *explainer, u64 time)
-{
-	return explainer->unit == UNIT_NANOSECONDS ? trace_nanoseconds(explainer->trace, time) :
-						     time;
-}
-
 /* Ends the line of a call. */
 static void show_start(const struct explainer *explainer, u64 time, const struct thread *thread)
 {
-	u64 start = start_of(explainer, time);
+	u64 start = time_in_unit(explainer->trace, explainer->unit, time);
 
 	if (explainer->unit == UNIT_NANOSECONDS)
 		printf("; at %llu.%09llu", start / NSEC_PER_SEC, start % NSEC_PER_SEC);
@@ -398,11 +365,11 @@ static json_t *preemptors_json(const struct explainer *explainer,
 	json_t *list = json_array();
 
 	vec_for_each(preemptor, &preemptors->list) {
-		json_t *object = json_pack("{s:o, s:I, s:I}", "comm", json_text(preemptor->comm),
-					   "pid", preemptor->pid, "tid", preemptor->tid);
+		json_t *object =
+			json_pack("{s:o, s:I, s:I, s:b}", "comm", json_text(preemptor->comm), "pid",
+				  preemptor->pid, "tid", preemptor->tid, "or_others",
+				  preemptor->is_first_of_untraced);
 
-		json_object_set_new(object, "or_others",
-				    json_boolean(preemptor->is_first_of_untraced));
 		json_set_figure(object, "", explainer->unit, value_of(explainer, preemptor->time));
 		json_array_append_new(list, object);
 	}
@@ -418,7 +385,9 @@ static json_t *victim_json(const struct explainer *explainer, const struct victi
 	enum unit unit = explainer->unit;
 
 	if (unit != UNIT_INSTRUCTIONS)
-		json_set_figure(object, "start_", unit, start_of(explainer, call_profile->start));
+		json_set_figure(
+			object, "start_", unit,
+			time_in_unit(explainer->trace, explainer->unit, call_profile->start));
 	json_set_figure(
 		object, "", unit,
 		value_of(explainer, measure(explainer->calls->by_time, call_profile->cost)));
@@ -454,6 +423,8 @@ static json_t *cause_json(struct explainer *explainer, const struct cause *cause
 	vec_for_each(victim, &cause->victims)
 		json_array_append_new(victims, victim_json(explainer, victim));
 	json_object_set_new(object, "calls", victims);
+	json_object_set_new(object, "own_lines",
+			    own_lines_json(&explainer->lines, &explainer->calls->stacks, cause));
 	return object;
 }
 
@@ -469,7 +440,9 @@ static json_t *slow_partial_calls_json(const struct explainer *explainer)
 					   "pid", call->thread->pid, "tid", call->thread->tid);
 
 		if (unit != UNIT_INSTRUCTIONS)
-			json_set_figure(object, "start_", unit, start_of(explainer, call->start));
+			json_set_figure(
+				object, "start_", unit,
+				time_in_unit(explainer->trace, explainer->unit, call->start));
 		json_set_figure(object, "", unit, value_of(explainer, call->length));
 		json_array_append_new(list, object);
 	}
@@ -495,14 +468,8 @@ static void show_json(struct explainer *explainer)
 	json_object_set_new(summary, "slow_partial", json_integer(calls->nr_slow_partial));
 	json_object_set_new(summary, "slowest_partial", slow_partial_calls_json(explainer));
 	json_line(summary);
-	vec_for_each(cause, &calls->comparison.causes) {
-		json_t *object = cause_json(explainer, cause);
-
-		json_object_set_new(
-			object, "own_lines",
-			own_lines_json(&explainer->lines, &explainer->calls->stacks, cause));
-		json_line(object);
-	}
+	vec_for_each(cause, &calls->comparison.causes)
+		json_line(cause_json(explainer, cause));
 }
 
 void show_explanation(struct slow_calls *calls, const char *name, enum unit unit, bool json)

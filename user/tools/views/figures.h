@@ -4,6 +4,7 @@
 #define SPT_TOOLS_VIEWS_FIGURES_H
 
 #include "console/json.h"
+#include "lib/calls/functions.h"
 #include "lib/merge/timeline.h"
 
 enum unit {
@@ -36,5 +37,27 @@ void show_basis(const struct timeline *timeline, enum unit unit);
 
 /* Sets the member named @prefix followed by the unit's name. */
 void json_set_figure(json_t *object, const char *prefix, enum unit unit, u64 value);
+
+/* The same for the instructions of @cost, and for its time if the trace has any. */
+static inline void json_set_cost(json_t *object, const char *prefix, const struct trace *trace,
+				 enum unit unit, struct cost cost)
+{
+	json_set_figure(object, prefix, UNIT_INSTRUCTIONS, cost.instructions);
+	if (unit != UNIT_INSTRUCTIONS)
+		json_set_figure(object, prefix, unit, in_unit(trace, unit, cost.time));
+}
+
+/* For a column whose heading names the unit, unless that is time. */
+static inline struct figure column_figure(const struct trace *trace, enum unit unit, u64 amount)
+{
+	amount = in_unit(trace, unit, amount);
+	return unit == UNIT_NANOSECONDS ? unit_figure(unit, amount) : count_figure(amount);
+}
+
+/* A time as --time takes it. */
+static inline u64 time_in_unit(const struct trace *trace, enum unit unit, u64 time)
+{
+	return unit == UNIT_NANOSECONDS ? trace_nanoseconds(trace, time) : time;
+}
 
 #endif

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Each instruction, disassembled. */
 #include "tools/views/listing.h"
-#include "tools/views/views.h"
 
 #define ADDRESS_WIDTH	16
 #define PLACE_WIDTH	32
@@ -96,18 +95,10 @@ static void show_event(struct view *view, const struct moment *now, const struct
 
 struct view *insns_view(const struct view_options *options)
 {
-	struct insns *insns = xcalloc(1, sizeof(*insns));
+	struct view *view = listing_view(sizeof(struct insns), options);
 
-	insns->listing.view = (struct view){
-		.begin = begin,
-		.steps = show_steps,
-		.event = show_event,
-		.gap = listing_gap,
-		.end = listing_end,
-		.ftrace = listing_ftrace,
-		.packet_times = options->raw_ticks,
-	};
-	insns->listing.raw_ticks = options->raw_ticks;
-	insns->listing.shows_source = options->source;
-	return &insns->listing.view;
+	view->begin = begin;
+	view->steps = show_steps;
+	view->event = show_event;
+	return view;
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/text.h"
 #include "lib/image/source-lines.h"
-#include "tools/analysis/causes.h"
 #include "tools/views/irqs-off.h"
+#include "tools/views/source.h"
 
 #define MAX_SHOWN_FRAMES 6
 
@@ -10,75 +10,36 @@ struct reporter {
 	struct irqs_off *irqs;
 	const struct trace *trace;
 	enum unit unit;
+	struct names *names;
 	struct source_lines lines;
 };
 
-struct code_position {
-	struct place place;
-	/* Of the function itself: the kernel turns interrupts off in helpers that it inlines. */
-	struct source_frame line;
-};
-
-static struct code_position position_of(struct reporter *reporter, u32 id, u32 offset)
-{
-	struct stacks *stacks = &reporter->irqs->stacks;
-	const struct block *block = &stacks->blocks[id];
-	const struct region *region = image_region(&reporter->trace->image, block->region);
-	struct code_position position = { place_in_block(&stacks->functions.names, id, offset),
-					  {} };
-	struct source_stack stack = {};
-
-	source_stack_at(&reporter->lines, region->file, region->offset + block->offset + offset,
-			&stack);
-	if (stack.frames.count)
-		position.line = *vec_last(&stack.frames);
-	vec_free(&stack.frames);
-	return position;
-}
-
-static struct code_position position_of_call(struct reporter *reporter, u32 id)
-{
-	const struct block *block = &reporter->irqs->stacks.blocks[id];
-
-	return position_of(reporter, id, block->size - block->last_length);
-}
-
-static u64 length_of(const struct reporter *reporter, struct cost cost)
-{
-	return in_unit(reporter->trace, reporter->unit, measure(reporter->irqs->by_time, cost));
-}
-
 static struct figure figure_of(const struct reporter *reporter, struct cost cost)
 {
-	return unit_figure(reporter->unit, length_of(reporter, cost));
+	u64 length = measure(reporter->irqs->by_time, cost);
+
+	return unit_figure(reporter->unit, in_unit(reporter->trace, reporter->unit, length));
 }
 
-/* As --time takes it. */
-static u64 start_of(const struct reporter *reporter, const struct irqs_off_stretch *stretch)
+/* The line is the function's own: the kernel turns interrupts off in helpers that it inlines. */
+static void show_spot(struct spot spot)
 {
-	return reporter->unit == UNIT_NANOSECONDS ?
-		       trace_nanoseconds(reporter->trace, stretch->start) :
-		       stretch->start;
-}
+	__autofree char *path = xstrdup(spot.outer.path ?: "");
 
-static void show_position(struct code_position position)
-{
-	__autofree char *path = xstrdup(position.line.path ?: "");
-
-	printf("%s", position.place.symbol->name);
-	if (position.place.offset)
-		printf("+0x%llx", position.place.offset);
-	if (position.line.path)
-		printf(" (%s:%d)", make_printable(path), position.line.number);
+	printf("%s", spot.place.symbol->name);
+	if (spot.place.offset)
+		printf("+0x%llx", spot.place.offset);
+	if (spot.outer.path)
+		printf(" (%s:%d)", make_printable(path), spot.outer.number);
 }
 
 static void show_end(struct reporter *reporter, const char *label, const struct stretch_end *end)
 {
 	printf("     %-18s ", label);
-	show_position(position_of(reporter, end->block, end->offset));
+	show_spot(find_spot(&reporter->lines, reporter->names, end->block, end->offset));
 	if (end->call != NOWHERE) {
 		printf(", called at ");
-		show_position(position_of_call(reporter, end->call));
+		show_spot(find_branch_spot(&reporter->lines, reporter->names, end->call));
 	}
 	putchar('\n');
 }
@@ -95,7 +56,7 @@ static void show_path(const struct call_node *node, unsigned int room)
 static void show_site(struct reporter *reporter, const struct irqs_off_site *site, size_t number)
 {
 	const struct irqs_off_stretch *stretch = &site->longest;
-	u64 start = start_of(reporter, stretch);
+	u64 start = time_in_unit(reporter->trace, reporter->unit, stretch->start);
 
 	printf("\n%zu. %s%s", number,
 	       stretch->first.is_seen && stretch->last.is_seen ? "" : "at least ",
@@ -150,12 +111,9 @@ static void show_text(struct reporter *reporter, size_t count)
 	fflush(stdout);
 }
 
-static json_t *position_json(struct code_position position)
+static json_t *spot_json(struct spot spot)
 {
-	return json_pack("{s:o, s:I, s:o, s:o}", "function", json_text(position.place.symbol->name),
-			 "offset", position.place.offset, "file", json_text(position.line.path),
-			 "line",
-			 position.line.path ? json_integer(position.line.number) : json_null());
+	return place_json(spot.place, spot.outer.path, spot.outer.number);
 }
 
 static json_t *path_json(const struct call_node *node)
@@ -169,20 +127,14 @@ static json_t *path_json(const struct call_node *node)
 
 static json_t *end_json(struct reporter *reporter, const struct stretch_end *end)
 {
-	return json_pack("{s:b, s:o, s:o, s:o}", "seen", end->is_seen, "at",
-			 position_json(position_of(reporter, end->block, end->offset)), "called_at",
-			 end->call == NOWHERE ?
-				 json_null() :
-				 position_json(position_of_call(reporter, end->call)),
-			 "path", path_json(end->path));
-}
-
-static json_t *with_cost(const struct reporter *reporter, json_t *object, const char *prefix,
-			 struct cost cost)
-{
-	json_set_figure(object, prefix, UNIT_INSTRUCTIONS, cost.instructions);
-	json_set_figure(object, prefix, reporter->unit, length_of(reporter, cost));
-	return object;
+	return json_pack(
+		"{s:b, s:o, s:o, s:o}", "seen", end->is_seen, "at",
+		spot_json(find_spot(&reporter->lines, reporter->names, end->block, end->offset)),
+		"called_at",
+		end->call == NOWHERE ?
+			json_null() :
+			spot_json(find_branch_spot(&reporter->lines, reporter->names, end->call)),
+		"path", path_json(end->path));
 }
 
 static json_t *site_json(struct reporter *reporter, const struct irqs_off_site *site)
@@ -190,39 +142,42 @@ static json_t *site_json(struct reporter *reporter, const struct irqs_off_site *
 	const struct irqs_off_stretch *stretch = &site->longest;
 	json_t *code = json_array(), *object;
 
-	for (size_t i = 0; i < site->nr_paths; i++)
-		json_array_append_new(
-			code, with_cost(reporter,
-					json_pack("{s:o}", "path", path_json(site->paths[i].path)),
-					"", site->paths[i].self));
+	for (size_t i = 0; i < site->nr_paths; i++) {
+		object = json_pack("{s:o}", "path", path_json(site->paths[i].path));
+		json_set_cost(object, "", reporter->trace, reporter->unit, site->paths[i].self);
+		json_array_append_new(code, object);
+	}
 	object = json_pack("{s:I, s:o, s:I, s:I, s:I, s:o, s:o, s:o}", "cpu",
 			   stretch->stream->info.cpu, "comm", json_text(stretch->thread->comm),
 			   "pid", stretch->thread->pid, "tid", stretch->thread->tid, "count",
 			   site->count, "first", end_json(reporter, &stretch->first), "last",
 			   end_json(reporter, &stretch->last), "code", code);
 	if (reporter->unit != UNIT_INSTRUCTIONS)
-		json_set_figure(object, "start_", reporter->unit, start_of(reporter, stretch));
-	return with_cost(reporter, with_cost(reporter, object, "", stretch->cost), "total_",
-			 site->total);
+		json_set_figure(object, "start_", reporter->unit,
+				time_in_unit(reporter->trace, reporter->unit, stretch->start));
+	json_set_cost(object, "", reporter->trace, reporter->unit, stretch->cost);
+	json_set_cost(object, "total_", reporter->trace, reporter->unit, site->total);
+	return object;
 }
 
 static void show_json(struct reporter *reporter, size_t count)
 {
 	const struct irqs_off *irqs = reporter->irqs;
+	json_t *summary =
+		json_pack("{s:I, s:I, s:I, s:I}", "count", irqs->count, "refuted", irqs->nr_refuted,
+			  "kernel_instructions", irqs->kernel_instructions, "unknown_instructions",
+			  irqs->unknown_instructions);
 
-	json_line(with_cost(reporter,
-			    json_pack("{s:I, s:I, s:I, s:I}", "count", irqs->count, "refuted",
-				      irqs->nr_refuted, "kernel_instructions",
-				      irqs->kernel_instructions, "unknown_instructions",
-				      irqs->unknown_instructions),
-			    "total_", irqs->total));
+	json_set_cost(summary, "total_", reporter->trace, reporter->unit, irqs->total);
+	json_line(summary);
 	for (size_t i = 0; i < count; i++)
 		json_line(site_json(reporter, &irqs->sites.items[i]));
 }
 
 void show_irqs_off(struct irqs_off *irqs, enum unit unit, u64 top, bool json)
 {
-	struct reporter reporter = { irqs, irqs->stacks.timeline->trace, unit, {} };
+	struct reporter reporter = { irqs, irqs->stacks.timeline->trace, unit,
+				     .names = &irqs->stacks.functions.names };
 
 	(json ? show_json : show_text)(&reporter, min((u64)irqs->sites.count, top));
 	source_lines_free(&reporter.lines);

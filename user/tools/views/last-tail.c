@@ -15,7 +15,7 @@ struct stream_tail {
 
 struct trial {
 	struct view view;
-	enum listing_unit unit;
+	enum listing_kind kind;
 	const struct trace *trace;
 	struct names names;
 	struct stream_tail *tails; /* by stream */
@@ -33,13 +33,13 @@ static bool is_real_call(struct names *names, const struct step *step, const str
 	return !target.named || !target.offset;
 }
 
-u64 step_weight(struct names *names, enum listing_unit unit, const struct step *step)
+u64 step_weight(struct names *names, enum listing_kind kind, const struct step *step)
 {
 	const struct block *block = &names->graph->blocks[step->block];
 
-	if (unit == UNIT_INSTRUCTION)
+	if (kind == LIST_INSTRUCTIONS || kind == LIST_ADDRESSES)
 		return block->nr_instructions;
-	return unit == UNIT_CALL ? is_real_call(names, step, block) : step->taken;
+	return kind == LIST_CALLS ? is_real_call(names, step, block) : step->taken;
 }
 
 static void weigh_steps(struct view *view, const struct moment *now, const struct step *steps,
@@ -49,7 +49,7 @@ static void weigh_steps(struct view *view, const struct moment *now, const struc
 	struct stream_tail *tail = &trial->tails[stream_index(trial->trace, now->stream)];
 
 	for (size_t i = 0; i < count; i++)
-		tail->weight += step_weight(&trial->names, trial->unit, &steps[i]);
+		tail->weight += step_weight(&trial->names, trial->kind, &steps[i]);
 	tail->nr_blocks += count;
 	tail->ends_in_interrupt = false;
 }
@@ -74,7 +74,7 @@ static bool try_tails(const struct trace *trace, const struct last_request *requ
 		xcalloc(trace->capture.streams.count, sizeof(*tails));
 	struct trial trial = {
 		{ .steps = weigh_steps, .event = note_event, .packet_times = true },
-		request->unit,
+		request->kind,
 		trace,
 		.tails = tails,
 	};

@@ -12,8 +12,8 @@
  */
 #define MAX_HELD BIT(19)
 
-/* Returns how many calls, branches or instructions @step has, according to @unit. */
-u64 step_weight(struct names *names, enum listing_unit unit, const struct step *step);
+/* Returns how many calls, branches or instructions @step has, according to @kind. */
+u64 step_weight(struct names *names, enum listing_kind kind, const struct step *step);
 /* Sets the tail of @selection, unless all of the trace has to be listed. */
 void select_tail(const struct trace *trace, const struct last_request *request,
 		 struct selection *selection);

@@ -74,7 +74,7 @@ struct last {
 static u64 weight(struct last *last, const struct item *item)
 {
 	return item->kind == ITEM_STEP ?
-		       step_weight(&last->names, last->request.unit, &item->step) :
+		       step_weight(&last->names, last->request.kind, &item->step) :
 		       0;
 }
 

@@ -81,13 +81,9 @@ static void show_quantiles(const struct latency *latency, const struct trace *tr
 {
 	printf("  %-12s", unit == UNIT_NANOSECONDS ? "time" : unit_name(unit));
 	for (size_t i = 0; i < ARRAY_SIZE(quantiles); i++) {
-		u64 value = in_unit(
-			trace, unit,
-			distribution_quantile(lengths(latency, unit), quantiles[i].thousandths));
+		u64 value = distribution_quantile(lengths(latency, unit), quantiles[i].thousandths);
 
-		printf(" %11s",
-		       (unit == UNIT_NANOSECONDS ? unit_figure(unit, value) : count_figure(value))
-			       .text);
+		printf(" %11s", column_figure(trace, unit, value).text);
 	}
 	putchar('\n');
 }

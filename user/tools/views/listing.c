@@ -183,12 +183,28 @@ void listing_note(struct view *view, const struct moment *now, const struct note
 	line_end(put_note(put_prefix(line_begin(), to_listing(view), now), note));
 }
 
-void listing_gap(struct view *view, const struct moment *now, const struct gap *gap)
+static void show_gap(struct view *view, const struct moment *now, const struct gap *gap)
 {
 	line_end(put_gap(put_prefix(line_begin(), to_listing(view), now), gap));
 }
 
-void listing_ftrace(struct view *view, const struct moment *now, const struct ftrace_event *event)
+static void show_ftrace(struct view *view, const struct moment *now,
+			const struct ftrace_event *event)
 {
 	line_end(put_ftrace(put_prefix(line_begin(), to_listing(view), now), event));
+}
+
+struct view *listing_view(size_t size, const struct view_options *options)
+{
+	struct listing *listing = xcalloc(1, size);
+
+	listing->view = (struct view){
+		.gap = show_gap,
+		.end = listing_end,
+		.ftrace = show_ftrace,
+		.packet_times = options->raw_ticks,
+	};
+	listing->raw_ticks = options->raw_ticks;
+	listing->shows_source = options->source;
+	return &listing->view;
 }

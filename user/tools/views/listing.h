@@ -4,9 +4,9 @@
 #define SPT_TOOLS_VIEWS_LISTING_H
 
 #include "console/output.h"
-#include "lib/merge/timeline.h"
 #include "lib/trace/names.h"
 #include "tools/views/source.h"
+#include "tools/views/views.h"
 
 #define LISTING_PREFIX_SIZE 192
 #define SHORT_PREFIX_SIZE   64
@@ -42,6 +42,8 @@ struct listing {
 	char low_digits[LOW_DIGITS_RANGE][LOW_DIGITS];
 };
 
+/* For a view of @size bytes that begins with a struct listing. The caller adds its callbacks. */
+struct view *listing_view(size_t size, const struct view_options *options);
 void listing_begin(struct listing *listing, const struct timeline *timeline);
 /* @columns follow those of the prefix. */
 void listing_heading(const struct listing *listing, const char *columns);
@@ -55,10 +57,8 @@ char *put_note(char *at, const struct note *note);
 char *put_gap(char *at, const struct gap *gap);
 char *put_ftrace(char *at, const struct ftrace_event *event);
 
-/* Each shows its argument as a line of its own, after the prefix. */
+/* Shows @note as a line of its own, after the prefix. */
 void listing_note(struct view *view, const struct moment *now, const struct note *note);
-void listing_gap(struct view *view, const struct moment *now, const struct gap *gap);
-void listing_ftrace(struct view *view, const struct moment *now, const struct ftrace_event *event);
 
 static inline struct listing *to_listing(struct view *view)
 {

@@ -22,24 +22,10 @@ static double share(const struct table_style *style, const struct profile *profi
 {
 	bool total =
 		style->is_tree || style->order == ORDER_TOTAL || style->order == ORDER_TOTAL_TIME;
-	struct cost cost = total ? row->total : row->self;
+	bool by_time = is_by_time(style->order);
 
-	if (is_by_time(style->order))
-		return 100 * (double)cost.time / (double)(profile->whole.time ?: 1);
-	return 100 * (double)cost.instructions / (double)(profile->whole.instructions ?: 1);
-}
-
-static struct figure time_figure(const struct table_style *style, u64 time)
-{
-	time = in_unit(style->trace, style->unit, time);
-	return style->unit == UNIT_TICKS ? count_figure(time) : unit_figure(style->unit, time);
-}
-
-static void show_path(const char *format, const char *path)
-{
-	__autofree char *copy = xstrdup(path);
-
-	printf(format, make_printable(copy));
+	return 100 * (double)measure(by_time, total ? row->total : row->self) /
+	       (double)(measure(by_time, profile->whole) ?: 1);
 }
 
 /* Its place tells apart the many that are called "operator()" or "{closure#0}". */
@@ -49,7 +35,7 @@ static void show_inlined_remark(const struct profile_row *row)
 
 	printf("  [inlined");
 	if (declared->path && !row->file) {
-		show_path(", %s", basename(declared->path));
+		print_text(", %s", basename(declared->path));
 		if (declared->line)
 			printf(":%d", declared->line);
 	}
@@ -66,16 +52,16 @@ void show_row_subject(const struct profile_row *row)
 	else if (row->thread)
 		printf("%s", *row->thread->comm ? row->thread->comm : "[unknown]");
 	if (row->file) {
-		show_path("%s", row->file);
+		print_text("%s", row->file);
 		printf(":%d  ", row->line);
 	}
 	printf("%s", row->function ?: "");
 	if (row->inlined)
 		show_inlined_remark(row);
 	else if (row->library && !row->function)
-		show_path("%s", row->library);
+		print_text("%s", row->library);
 	else if (row->library && !row->file && !has_prefix(row->function, basename(row->library)))
-		show_path(*row->library == '[' ? "  %s" : "  [%s]", basename(row->library));
+		print_text(*row->library == '[' ? "  %s" : "  [%s]", basename(row->library));
 	putchar('\n');
 }
 
@@ -86,16 +72,10 @@ void show_profile_row(const struct table_style *style, const struct profile *pro
 	       count_figure(row->self.instructions).text,
 	       count_figure(row->total.instructions).text);
 	if (style->unit != UNIT_INSTRUCTIONS)
-		printf(" %11s %11s", time_figure(style, row->self.time).text,
-		       time_figure(style, row->total.time).text);
+		printf(" %11s %11s", column_figure(style->trace, style->unit, row->self.time).text,
+		       column_figure(style->trace, style->unit, row->total.time).text);
 	printf(" %11s  ", count_figure(row->calls).text);
 	show_row_subject(row);
-}
-
-static void set_members(json_t *object, json_t *members)
-{
-	json_object_update(object, members);
-	json_decref(members);
 }
 
 static json_t *inlined_json(const struct inlined_function *function)
@@ -113,14 +93,14 @@ json_t *row_subject_json(const struct profile_row *row)
 				   json_text(row->library));
 
 	if (row->inlined)
-		set_members(object, inlined_json(row->inlined));
+		json_object_update_new(object, inlined_json(row->inlined));
 	if (row->thread)
-		set_members(object,
-			    json_pack("{s:o, s:I, s:I}", "comm", json_text(row->thread->comm),
-				      "pid", row->thread->pid, "tid", row->thread->tid));
+		json_object_update_new(
+			object, json_pack("{s:o, s:I, s:I}", "comm", json_text(row->thread->comm),
+					  "pid", row->thread->pid, "tid", row->thread->tid));
 	if (row->file)
-		set_members(object, json_pack("{s:o, s:i}", "file", json_text(row->file), "line",
-					      row->line));
+		json_object_update_new(object, json_pack("{s:o, s:i}", "file", json_text(row->file),
+							 "line", row->line));
 	return object;
 }
 

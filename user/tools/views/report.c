@@ -18,7 +18,7 @@ static bool has_groups(enum report_kind kind)
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
-	group_profile_enter(&from_stacks(stacks)->groups, stack);
+	group_profile_enter(&from_stacks(stacks)->groups, stack->index, top_frame(stack));
 }
 
 static void enter_by_thread(struct stacks *stacks, struct call_stack *stack)
@@ -41,7 +41,7 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 	if (report->options->kind == REPORT_TREE)
 		hot_paths_leave(&report->hot_paths, stack);
 	else if (has_groups(report->options->kind))
-		group_profile_leave(&report->groups, stack);
+		group_profile_leave(&report->groups, stack->index, top_cost(stack));
 	else if (report->options->kind == REPORT_THREADS)
 		thread_profile_leave(&report->threads, stack);
 	else if (report->options->kind == REPORT_LINES)
@@ -65,6 +65,15 @@ bool report_counts_inlined(const struct report_options *options, const struct se
 	       !selects_some_calls(selection);
 }
 
+struct group_profile report_groups(const struct report_options *options, struct profile *profile)
+{
+	static const u8 by[REPORT_CALLEES + 1] = { [REPORT_LIBRARIES] = GROUP_BY_LIBRARY,
+						   [REPORT_CALLERS] = GROUP_BY_CALLER,
+						   [REPORT_CALLEES] = GROUP_BY_CALLEE };
+
+	return (struct group_profile){ by[options->kind], &options->subjects, .profile = profile };
+}
+
 /* The plain profile is the stacks' own work, and is quickest without a callback. */
 struct view *report_init(struct report *report, const struct report_options *options,
 			 const struct selection *selection)
@@ -84,10 +93,7 @@ struct view *report_init(struct report *report, const struct report_options *opt
 	*report = (struct report){
 		.options = options,
 		.threads.tree = &report->tree,
-		.groups.by = options->kind == REPORT_CALLERS ? GROUP_BY_CALLER :
-			     options->kind == REPORT_CALLEES ? GROUP_BY_CALLEE :
-							       GROUP_BY_LIBRARY,
-		.groups.subjects = &options->subjects,
+		.groups = report_groups(options, &report->profile),
 	};
 	if (report_counts_inlined(options, selection))
 		return block_counts_init(&report->counts,
@@ -112,26 +118,12 @@ struct view *report_init(struct report *report, const struct report_options *opt
 void report_cut_tree(struct profile *profile, struct call_tree *tree,
 		     const struct report_options *options)
 {
-	switch (options->kind) {
-	case REPORT_THREADS:
+	if (options->kind == REPORT_THREADS)
 		profile_threads(profile, tree);
-		break;
-	case REPORT_LIBRARIES:
-		profile_libraries(profile, tree);
-		break;
-	case REPORT_CALLERS:
-		profile_callers(profile, tree, &options->subjects);
-		break;
-	case REPORT_CALLEES:
-		profile_callees(profile, tree, &options->subjects);
-		break;
-	case REPORT_TREE:
+	if (options->kind == REPORT_TREE)
 		profile_paths(profile, tree, options->order, options->least_share);
-		return;
-	default:
-		break;
-	}
-	profile_sort(profile, options->order);
+	else
+		profile_sort(profile, options->order);
 }
 
 static void make_profile(struct report *report, struct profile *profile)
@@ -144,12 +136,7 @@ static void make_profile(struct report *report, struct profile *profile)
 	else if (report->options->kind == REPORT_LINES)
 		profile_lines(profile, &report->counts, &report->source,
 			      report->options->shows_inlined);
-	vec_for_each(row, &report->groups.profile.rows)
-		*vec_push(&profile->rows) = *row;
-	if (has_groups(report->options->kind))
-		profile_sort(profile, report->options->order);
-	else
-		report_cut_tree(profile, &report->tree, report->options);
+	report_cut_tree(profile, &report->tree, report->options);
 }
 
 static struct latency *latency_of(struct report *report, const struct function *function)
@@ -237,21 +224,20 @@ int report_show(struct report *report, const struct timeline *timeline)
 		.counted = options->kind == REPORT_LINES ? "RUNS" : "CALLS",
 		.is_tree = options->kind == REPORT_TREE,
 	};
-	struct profile profile = {};
+	struct profile *profile = &report->profile;
 	size_t count;
 
 	if (report_check_subjects(&report->counts.stacks.functions, options))
 		return -1;
-	make_profile(report, &profile);
-	count = min((u64)profile.rows.count, options->top ?: U64_MAX);
+	make_profile(report, profile);
+	count = min((u64)profile->rows.count, options->top ?: U64_MAX);
 	for (size_t i = 0; options->json && i < count; i++)
-		show_json(report, &style, &profile.rows.items[i]);
+		show_json(report, &style, &profile->rows.items[i]);
 	if (!options->json)
-		show_text(report, &style, &profile, count);
+		show_text(report, &style, profile, count);
 	if (options->shows_inlined && !report->source.lines.has_explained)
-		mention_no_inlined(&profile, options->kind);
+		mention_no_inlined(profile, options->kind);
 	mention_missing_symbols(&report->counts.stacks.functions);
-	vec_free(&profile.rows);
 	return 0;
 }
 
@@ -260,6 +246,7 @@ void report_free(struct report *report)
 	vec_for_each(latency, &report->latencies)
 		latency_free(latency);
 	vec_free(&report->latencies);
+	vec_free(&report->profile.rows);
 	thread_profile_free(&report->threads);
 	group_profile_free(&report->groups);
 	hot_paths_free(&report->hot_paths);

@@ -36,6 +36,7 @@ struct report_options {
 struct report {
 	struct block_counts counts; /* most kinds need only its stacks */
 	const struct report_options *options;
+	struct profile profile;
 	struct call_tree tree;
 	struct hot_paths hot_paths;
 	struct group_profile groups;
@@ -58,6 +59,8 @@ void report_free(struct report *report);
 const char *report_subject(enum report_kind kind);
 /* Fails, and says so, if none of the subjects is among @functions. */
 int report_check_subjects(const struct functions *functions, const struct report_options *options);
+/* An empty one for the kind of report, if that has groups. */
+struct group_profile report_groups(const struct report_options *options, struct profile *profile);
 /* Adds the rows of those kinds that a tree gives, and puts all rows in order. */
 void report_cut_tree(struct profile *profile, struct call_tree *tree,
 		     const struct report_options *options);

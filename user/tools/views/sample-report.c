@@ -9,10 +9,15 @@
 static void make_profile(struct profile *profile, struct call_tree *tree,
 			 const struct report_options *options)
 {
+	struct group_profile groups = report_groups(options, profile);
+
 	profile->whole = tree->root.total;
-	if (options->kind == REPORT_FUNCTIONS || options->kind == REPORT_LINES)
-		profile_sampled_functions(profile, tree);
+	if (options->kind != REPORT_THREADS && options->kind != REPORT_TREE)
+		group_profile_add_tree(&groups, tree);
+	if (options->kind == REPORT_LINES)
+		sample_profile_set_lines(profile);
 	report_cut_tree(profile, tree, options);
+	group_profile_free(&groups);
 }
 
 static double percent(const struct profile *profile, struct cost cost)
@@ -83,10 +88,9 @@ int show_sample_report(const struct trace *trace, const struct selection *select
 
 	*nr_selected = samples_run(trace, selection, false, sample_profile_add, &profile);
 	error = *nr_selected ? report_check_subjects(&profile.functions, options) : 0;
-	for (size_t i = 0; !error && i < samples->events.count; i++)
-		if (sample_profile_tree(&profile, i))
-			show_event(sample_profile_tree(&profile, i), samples->events.items[i].name,
-				   options);
+	for (size_t i = 0; !error && i < profile.trees.count; i++)
+		if (profile.trees.items[i])
+			show_event(profile.trees.items[i], samples->events.items[i].name, options);
 	sample_profile_free(&profile);
 	return error;
 }

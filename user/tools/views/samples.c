@@ -10,7 +10,7 @@
 
 struct sample_listing {
 	struct listing listing;
-	enum sample_detail detail;
+	enum listing_kind shown;
 	size_t event_width;
 	bool has_heading;
 };
@@ -30,8 +30,10 @@ static char *put_frame(char *at, struct listing *listing, const struct space *sp
 	at = put_text(at, " (");
 	snprintf(at, MAX_PATH_LENGTH, "%s", location->mapping->path);
 	at = put_text(at + strlen(make_printable(at)), ")");
-	return put_source(at, &listing->source, SOURCE_LEAD, space,
-			  location->address - location->is_return);
+	if (!listing->source.image)
+		return at;
+	return source_column_put(at, &listing->source, SOURCE_LEAD, space,
+				 location->address - location->is_return, UNKNOWN_TIME);
 }
 
 static void show_heading(struct sample_listing *list)
@@ -64,7 +66,7 @@ static void show_sample(void *context, const struct located_sample *located)
 	const struct sample *sample = located->sample;
 	char *at, *event;
 
-	if (list->detail == SAMPLE_IPS) {
+	if (list->shown == LIST_ADDRESSES) {
 		line_end(put_hex(line_begin(), sample->frames->address));
 		return;
 	}
@@ -77,19 +79,21 @@ static void show_sample(void *context, const struct located_sample *located)
 	at = put_text(event, trace->capture.samples->events.items[sample->event].name);
 	at = put_text(put_padding(at, event, list->event_width), " ");
 	line_end(put_frame(at, &list->listing, located->now.space, located->frames));
-	if (list->detail == SAMPLE_BRANCHES)
+	if (list->shown == LIST_BRANCHES) {
 		show_branches(trace, located);
-	for (size_t i = 1; list->detail == SAMPLE_CHAINS && i < located->nr_frames; i++)
+		return;
+	}
+	for (size_t i = 1; i < located->nr_frames; i++)
 		line_end(put_frame(put_text(line_begin(), "\t"), &list->listing, located->now.space,
 				   &located->frames[i]));
 }
 
 u64 show_samples(const struct trace *trace, const struct selection *selection,
-		 enum sample_detail detail, const struct view_options *options)
+		 enum listing_kind shown, const struct view_options *options)
 {
 	struct sample_listing list = {
 		.listing = { .trace = trace, .raw_ticks = options->raw_ticks || !trace->clock_hz },
-		.detail = detail,
+		.shown = shown,
 		.event_width = strlen("EVENT"),
 	};
 	u64 count;
@@ -100,7 +104,7 @@ u64 show_samples(const struct trace *trace, const struct selection *selection,
 	vec_for_each(event, &trace->capture.samples->events)
 		if (event->count)
 			list.event_width = max(list.event_width, strlen(event->name));
-	if (options->source && detail != SAMPLE_IPS)
+	if (options->source && shown != LIST_ADDRESSES)
 		list.listing.source.image = &trace->image;
 	count = samples_run(trace, selection, true, show_sample, &list);
 	listing_end(&list.listing.view);

@@ -7,15 +7,9 @@
 #include "tools/views/report.h"
 #include "tools/views/views.h"
 
-enum sample_detail {
-	SAMPLE_CHAINS,
-	SAMPLE_BRANCHES,
-	SAMPLE_IPS, /* nothing but the addresses, for scripts */
-};
-
 /* Returns how many it has shown. */
 u64 show_samples(const struct trace *trace, const struct selection *selection,
-		 enum sample_detail detail, const struct view_options *options);
+		 enum listing_kind shown, const struct view_options *options);
 /* Prints the reason if it fails. */
 int show_sample_report(const struct trace *trace, const struct selection *selection,
 		       const struct report_options *options, u64 *nr_selected);

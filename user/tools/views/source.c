@@ -8,6 +8,45 @@
 #define MAX_SOURCE_TEXT 2560
 #define MAX_PART	512
 
+struct spot find_spot(struct source_lines *lines, struct names *names, u32 id, u32 offset)
+{
+	const struct block *block = &names->graph->blocks[id];
+	struct spot spot = { .place = place_in_block(names, id, offset) };
+	struct source_stack stack = {};
+	const struct region *region;
+	u64 in_file;
+
+	if (id == NOWHERE)
+		return spot;
+	region = image_region(names->graph->image, block->region);
+	in_file = region->offset + block->offset + offset;
+	if (!source_line_at(lines, region->file, in_file, &spot.line))
+		spot.line.path = NULL;
+	source_stack_at(lines, region->file, in_file, &stack);
+	if (stack.frames.count) {
+		spot.inner = *stack.frames.items;
+		spot.outer = *vec_last(&stack.frames);
+	}
+	vec_free(&stack.frames);
+	return spot;
+}
+
+struct spot find_branch_spot(struct source_lines *lines, struct names *names, u32 id)
+{
+	const struct block *block = &names->graph->blocks[id];
+
+	return find_spot(lines, names, id, block->size - block->last_length);
+}
+
+json_t *place_json(struct place place, const char *path, int line)
+{
+	if (!place.symbol)
+		return json_null();
+	return json_pack("{s:o, s:I, s:o, s:o}", "function", json_text(place.symbol->name),
+			 "offset", place.offset, "file", json_text(path), "line",
+			 path ? json_integer(line) : json_null());
+}
+
 /* "vec.h:12 in push, inlined at main.c:30", or "". */
 static char *describe(struct source_lines *lines, const struct code_file *file, u64 offset)
 {

@@ -16,21 +16,23 @@ struct view *branches_view(const struct view_options *options);
 struct view *insns_view(const struct view_options *options);
 struct view *ips_view(const struct view_options *options);
 
-enum listing_unit {
-	UNIT_CALL,
-	UNIT_BRANCH,
-	UNIT_INSTRUCTION,
+/* What a listing has a line for, in the order of the words of --show. */
+enum listing_kind {
+	LIST_CALLS,
+	LIST_BRANCHES,
+	LIST_INSTRUCTIONS,
+	LIST_ADDRESSES,
 };
 
 struct last_request {
 	struct view *(*create)(const struct view_options *options);
 	struct view_options options;
-	enum listing_unit unit;
+	enum listing_kind kind;
 	u64 count;
 	bool takes_path_refs; /* for the flow before the selection's tail */
 };
 
-/* Shows the last @request->count units of each stream, with one inner view per stream. */
+/* Shows the last @request->count items of that kind in each stream, with an inner view for each. */
 struct view *last_view(const struct last_request *request);
 
 /* For a timeline that has run. */
