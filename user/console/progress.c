@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A line on a terminal's standard error, once work has gone on long enough to wonder. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "console/progress.h"
+#include "console/terminal.h"
 #include "lib/base/message.h"
 
 #define FIRST_DELAY_MS 500

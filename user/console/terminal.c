@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "console/progress.h"
 #include "console/terminal.h"
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"

@@ -27,4 +27,7 @@ void print_text(const char *format, const char *text);
 /* The escape sequence, or "" without colour. */
 const char *colour(enum colour which);
 
+/* Clears what progress_show() has shown, for good. */
+void progress_end(void);
+
 #endif

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "tools/analysis/block-counts.h"
 #include "tools/analysis/inlined-totals.h"
-#include "tools/analysis/path-counts.h"
 
 static struct block_counts *from_stacks(struct stacks *stacks)
 {

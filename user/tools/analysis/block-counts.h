@@ -88,4 +88,8 @@ void block_counts_wait(struct block_counts *counts, struct call_stack *stack, u6
 u32 block_counts_add(struct block_counts *counts, struct call_stack *stack, struct step step,
 		     u64 time);
 
+/* The fast path. The paths are added to the counts of their blocks when the timeline stops. */
+void path_counts_init(struct block_counts *counts);
+void path_counts_take(struct block_counts *counts, struct moment *now, struct path_ref_run *run);
+
 #endif

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "tools/analysis/inlined-profile.h"
+/*
+ * The profile by function, with a row for each inlined function. The result is that of
+ * profile_functions() on the frames of inlined-stacks.h. This is much faster, but cannot be limited
+ * to selected calls.
+ */
+#include "tools/analysis/profile.h"
 
 struct inlined_sum {
 	u64 calls;

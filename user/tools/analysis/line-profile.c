@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "tools/analysis/line-profile.h"
+/* Sums up what the blocks cost by line of source. */
+#include "tools/analysis/profile.h"
 
 struct summer {
 	struct profile *profile;

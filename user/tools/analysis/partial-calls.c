@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "tools/analysis/partial-calls.h"
+/* Calls that are only partly in the trace. Their duration is unknown, but that part may be slow. */
+
+#include "tools/analysis/latency.h"
 
 static int order_ends(const void *left, const void *right)
 {

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The fast path of block-counts.h: counts whole cached paths, and expands each once at the end. */
 #include "lib/stack/fast-path.h"
 #include "lib/stack/quick-stack.h"
+#include "tools/analysis/block-counts.h"
 #include "tools/analysis/inlined-totals.h"
-#include "tools/analysis/path-counts.h"
 
 struct hop {
 	u32 count : 31; /* its index */

@@ -4,6 +4,7 @@
 #define SPT_TOOLS_ANALYSIS_PROFILE_H
 
 #include "tools/analysis/call-tree.h"
+#include "tools/analysis/inlined-totals.h"
 
 /* A row does not own its strings. Those that do not apply are NULL. */
 struct profile_row {
@@ -35,6 +36,14 @@ enum profile_order {
 
 /* Each adds rows to @profile. Totals do not count recursive or nested calls twice. */
 void profile_functions(struct profile *profile, const struct functions *functions);
+/* With inlined functions too. Call after the timeline has run with @totals attached to its counts. */
+void profile_inlined(struct profile *profile, struct inlined_totals *totals);
+/*
+ * By line of source. Code without lines gets one row for each function. With @names_inlined, a
+ * line's function is the innermost inlined one. The rows last as long as @source.
+ */
+void profile_lines(struct profile *profile, struct block_counts *counts,
+		   struct inlined_code *source, bool names_inlined);
 /* Needs a tree by thread. */
 void profile_threads(struct profile *profile, const struct call_tree *tree);
 /* Leaves out paths that cost less than @least of the total. Do not sort the rows afterwards. */

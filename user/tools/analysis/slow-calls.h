@@ -7,7 +7,7 @@
 #define SPT_TOOLS_ANALYSIS_SLOW_CALLS_H
 
 #include "tools/analysis/causes.h"
-#include "tools/analysis/partial-calls.h"
+#include "tools/analysis/latency.h"
 #include "tools/analysis/replay.h"
 #include "lib/base/heap.h"
 

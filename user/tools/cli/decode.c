@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <strings.h>
-
 #include "console/terminal.h"
 #include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "tools/cli/input.h"
-#include "tools/views/events.h"
-#include "tools/views/last-tail.h"
 #include "tools/views/samples.h"
+#include "tools/views/views.h"
 
 static typeof(calls_view) *const views[] = { calls_view, branches_view, insns_view, ips_view };
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <getopt.h>
 
-#include "lib/base/message.h"
 #include "lib/capture/format.h"
 #include "tools/cli/command.h"
 #include "record/crash/vmcore-capture.h"

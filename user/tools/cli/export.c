@@ -11,7 +11,7 @@
 #include "tools/export/export.h"
 #include "lib/merge/samples.h"
 #include "lib/stack/stack.h"
-#include "tools/views/missing-symbols.h"
+#include "tools/views/views.h"
 
 #define STANDARD_OUTPUT "-"
 /*

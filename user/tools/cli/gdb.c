@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "tools/cli/time-range.h"
-#include "tools/gdb/launch.h"
+#include "tools/gdb/server.h"
 
 static int take_option(int option, void *program)
 {

@@ -4,7 +4,7 @@
 #include "lib/base/text.h"
 #include "tools/analysis/inlined-stacks.h"
 #include "tools/cli/input.h"
-#include "tools/views/irqs-off.h"
+#include "tools/views/report.h"
 #include "tools/views/samples.h"
 
 #define DEFAULT_LEAST_SHARE  0.001

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/message.h"
 #include "tools/cli/trace-arguments.h"
 #include "record/module/flight.h"
 #include "record/module/kept-kernel.h"

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <sys/ioctl.h>
 
-#include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "tools/cli/command.h"
 #include "record/module/tracer.h"

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-
-#include "lib/base/message.h"
 #include "tools/cli/command.h"
 #include "record/module/flight.h"
 

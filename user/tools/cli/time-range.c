@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "tools/cli/time-range.h"
 

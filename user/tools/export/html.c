@@ -3,12 +3,9 @@
  * Writes a self-contained web page: the files in page/, and the trace as JSON. The size is bounded
  * for any trace, because short calls are merged and cheap call paths are left out.
  */
-#include "lib/base/text.h"
 #include "tools/export/export.h"
 #include "tools/export/kept-calls.h"
-#include "tools/export/page-json.h"
-#include "tools/export/page-marks.h"
-#include "tools/export/page-sources.h"
+#include "tools/export/page.h"
 
 #define MAX_SLICES     250000
 #define MAX_KEPT_CALLS 40000

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/text.h"
-#include "tools/export/page-json.h"
+#include "tools/export/page.h"
 #include "tools/export/tracks.h"
 
 #define MAX_NODES	    100000

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "tools/export/page-json.h"
-#include "tools/export/page-marks.h"
+/* What the page's timeline shows beside the calls: events, gaps and waits, a bounded number each. */
+
+#include "tools/export/page.h"
 
 /* The limit applies separately to gaps, events and waits. */
 #define MAX_MARKS 20000

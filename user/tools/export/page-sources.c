@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The annotated source of the page's functions, as "spt annotate --show=source" gives it. */
 #include "lib/base/message.h"
 #include "lib/base/text.h"
+#include "lib/stack/stack.h"
 #include "tools/analysis/annotation.h"
 #include "tools/export/coverage.h"
-#include "tools/export/page-json.h"
-#include "tools/export/page-sources.h"
+#include "tools/export/page.h"
 #include "tools/export/tracks.h"
 
 /* The costliest functions come first, and no more are begun once their lines take this much. */

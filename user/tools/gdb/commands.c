@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The commands that spt adds to gdb, which go to a time, a call or another process. */
 #include "lib/base/text.h"
-#include "tools/gdb/commands.h"
+#include "tools/gdb/server.h"
 #include "tools/views/figures.h"
 
 struct command_run {

@@ -8,7 +8,6 @@
 #include "lib/capture/kernel-debug-file.h"
 #include "lib/image/kernel-dwarf.h"
 #include "tools/gdb/files.h"
-#include "tools/gdb/symbol-file.h"
 
 struct lister {
 	struct shown_files *files;

@@ -42,4 +42,11 @@ void files_free(struct shown_files *files);
 
 const struct data_range *files_find_data(const struct shown_files *files, u64 address);
 
+/*
+ * Writes an ELF file with the symbols of some disjoint @mappings, which are in order, at the
+ * addresses where they ran. Its one segment has no bytes. Fails with errno set.
+ */
+int write_symbol_file(int fd, const struct mapping *const *mappings, size_t count,
+		      enum code_mode mode);
+
 #endif

@@ -13,7 +13,7 @@
 
 #include "lib/base/elf-file.h"
 #include "lib/base/message.h"
-#include "tools/gdb/launch.h"
+#include "tools/gdb/server.h"
 
 #define MULTIARCH_GDB "gdb-multiarch"
 

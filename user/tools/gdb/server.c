@@ -2,7 +2,7 @@
 #include <signal.h>
 
 #include "lib/base/text.h"
-#include "tools/gdb/commands.h"
+#include "tools/gdb/server.h"
 
 #define THREADS_IN_REPLY 256
 #define FRAMES_IN_REPLY	 32

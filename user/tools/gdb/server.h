@@ -32,4 +32,27 @@ void server_free(struct server *server);
 /* Returns the thread with this ID, or NULL. If the ID was reused, prefers the one that is alive. */
 struct traced_thread *server_find_thread(const struct server *server, u64 id);
 
+/*
+ * Serves gdb until it exits, and returns its exit status. With a NULL @program, it takes a gdb that
+ * knows the trace's instruction set. @arguments end with NULL.
+ */
+int launch_gdb(struct server *server, const char *program, char *const *arguments);
+
+/*
+ * Runs a "replay" command. @arguments is the hex of "NAME THREAD WORDS...", where THREAD is the one
+ * that gdb has selected. The reply is "OUTCOME;THREAD;TEXT", with the text in hex. The outcome is
+ * "failed", "said" (it only printed), "moved", or "switched" (to another program).
+ */
+void run_command(struct server *server, char *arguments);
+
+/*
+ * Rebuilds the list of symbol files for the current stop. update_files() does so only if the list
+ * is out of date, and returns whether it was.
+ */
+void list_files(struct server *server);
+bool update_files(struct server *server);
+
+/* As gdb lists it. The caller frees the result. */
+char *thread_name(const struct traced_thread *thread);
+
 #endif

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Gives gdb the names of code that came from no ELF file: the kernel's, a JIT compiler's. */
 #include <gelf.h>
 
-#include "tools/gdb/symbol-file.h"
+#include "lib/image/space.h"
+#include "lib/isa/isa.h"
+#include "tools/gdb/files.h"
 
 /* Mappings share a section if they are this close, since a JIT compiler makes very many. */
 #define MAX_HOLE (4 * KIB)

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The view that sptdecode prints. */
 #include "console/output.h"
 #include "lib/base/text.h"
 #include "lib/image/source-lines.h"
 #include "lib/protocol/pt/packet.h"
 #include "lib/trace/names.h"
-#include "tools/simple-pt/call-trace.h"
+#include "tools/simple-pt/commands.h"
 
 #define TIME_WIDTH  24
 #define COUNT_WIDTH 4

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <fcntl.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/file.h"
 #include "lib/base/message.h"
 #include "tools/simple-pt/plumbing.h"
 #include "lib/format/ptout/ptout.h"

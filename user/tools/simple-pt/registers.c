@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <errno.h>
+/* Shows Intel PT's MSRs by name, for sptcmd --msr-trace and --print-regs. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/sysinfo.h>
@@ -7,7 +7,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/message.h"
 #include "tools/simple-pt/plumbing.h"
-#include "tools/simple-pt/registers.h"
+#include "tools/simple-pt/sptcmd.h"
 
 #define MSR_EVENT ": msr: msr="
 

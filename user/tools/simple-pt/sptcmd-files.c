@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The files that sptcmd writes beside the trace. Each function takes their prefix. */
 #include <glob.h>
 #include <string.h>
 
@@ -8,9 +9,9 @@
 #include "lib/base/text.h"
 #include "lib/capture/directory.h"
 #include "tools/simple-pt/plumbing.h"
-#include "tools/simple-pt/sptcmd-files.h"
 #include "lib/format/ptout/sideband.h"
 #include "record/host/kernel-code.h"
+#include "tools/simple-pt/sptcmd.h"
 
 /* An ftrace line begins with the task's name, which may hold any character, so it is skipped. */
 #define COMM_WIDTH 16

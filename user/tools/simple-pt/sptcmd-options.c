@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "lib/base/message.h"
-#include "tools/simple-pt/sptcmd-options.h"
 #include "lib/format/ptout/ptout.h"
+#include "tools/simple-pt/sptcmd.h"
 
 static const char usage[] =
 	"Usage: sptcmd [OPTION]... [--] COMMAND [ARGUMENT]...\n"

@@ -11,10 +11,7 @@
 #include "lib/base/message.h"
 #include "tools/simple-pt/commands.h"
 #include "tools/simple-pt/plumbing.h"
-#include "tools/simple-pt/registers.h"
-#include "tools/simple-pt/sptcmd-files.h"
-#include "tools/simple-pt/sptcmd-options.h"
-#include "tools/simple-pt/sptdump.h"
+#include "tools/simple-pt/sptcmd.h"
 #include "record/host/child.h"
 
 #define KNOBS	    "/sys/module/simple_pt/parameters"

@@ -4,7 +4,6 @@
 #include "lib/base/message.h"
 #include "lib/protocol/pt/pt.h"
 #include "tools/cli/input.h"
-#include "tools/simple-pt/call-trace.h"
 #include "tools/simple-pt/commands.h"
 
 static const char usage[] =

@@ -9,9 +9,9 @@
 #include "lib/base/message.h"
 #include "tools/simple-pt/commands.h"
 #include "tools/simple-pt/plumbing.h"
-#include "tools/simple-pt/sptdump.h"
 #include "lib/protocol/pt/sync.h"
 #include "lib/format/ptout/ptout.h"
+#include "tools/simple-pt/sptcmd.h"
 
 static const char usage[] =
 	"Usage: sptdump [PREFIX]\n"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Prints a call stack as a debugger does, from the innermost frame out. */
 #include "lib/base/text.h"
-#include "tools/views/backtrace.h"
+#include "tools/views/crashes.h"
 #include "tools/views/listing.h"
 
 /* A recursion through at most this many functions is shown only once. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Each branch that was taken, with its source and its target. */
-#include "lib/base/text.h"
 #include "tools/views/listing.h"
 
 #define ADDRESS_WIDTH	 16

@@ -51,4 +51,10 @@ char *signal_name(u64 number);
 /* One line that names the thread and the signal. */
 char *describe_crash(const struct crash_site *site);
 
+/*
+ * Shows the user-space frames of the thread that ran at @now. @address is its current instruction,
+ * and @last_branch the address of the branch that led there, or 0 if unknown.
+ */
+void show_backtrace(struct stacks *stacks, const struct moment *now, u64 address, u64 last_branch);
+
 #endif

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* There is a line for each instruction, so for speed the JSON is written without jansson. */
 #include "console/output.h"
-#include "lib/base/text.h"
 #include "lib/merge/samples.h"
-#include "tools/views/events.h"
+#include "tools/views/views.h"
 
 #define OTHER_KINDS    (SPT_GAP | SPT_SWITCH | SPT_MARKER | SPT_NOTE)
 #define TRANSFER_KINDS (SPT_ENABLE | SPT_DISABLE | SPT_INTERRUPT)

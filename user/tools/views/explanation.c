@@ -4,7 +4,6 @@
 #include "lib/image/source-lines.h"
 #include "tools/views/explanation.h"
 #include "tools/views/latency.h"
-#include "tools/views/own-lines.h"
 #include "tools/views/source.h"
 
 #define MAX_SHOWN_CAUSES     10

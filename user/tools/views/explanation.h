@@ -3,10 +3,16 @@
 #ifndef SPT_TOOLS_VIEWS_EXPLANATION_H
 #define SPT_TOOLS_VIEWS_EXPLANATION_H
 
+#include "lib/image/source-lines.h"
 #include "tools/analysis/slow-calls.h"
 #include "tools/views/figures.h"
 
 /* Call after slow_calls_compare(). @unit is the unit of the values that were compared. */
 void show_explanation(struct slow_calls *calls, const char *name, enum unit unit, bool json);
+
+/* The user's own lines that led to @cause. The text is empty if the cause is at one, or has none. */
+void show_own_lines(struct source_lines *lines, struct stacks *stacks, const struct cause *cause);
+json_t *own_lines_json(struct source_lines *lines, struct stacks *stacks,
+		       const struct cause *cause);
 
 #endif

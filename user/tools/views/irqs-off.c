@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The longest stretches with interrupts off, as text or JSON. */
 #include "lib/base/text.h"
 #include "lib/image/source-lines.h"
-#include "tools/views/irqs-off.h"
+#include "tools/views/report.h"
 #include "tools/views/source.h"
 
 #define MAX_SHOWN_FRAMES 6

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Finds how much of the end of a trace must be decoded for --last. */
 #include <string.h>
 
 #include "lib/calls/roles.h"
-#include "tools/views/last-tail.h"
+#include "tools/views/views.h"
 
 #define FIRST_TAIL_SIZE (128 * KIB)
 #define GROWTH		4

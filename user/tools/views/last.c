@@ -5,11 +5,10 @@
 #include "console/terminal.h"
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "tools/views/backtrace.h"
 #include "tools/views/crashes.h"
-#include "tools/views/last-tail.h"
 #include "tools/views/listing.h"
 #include "tools/views/probe-sites.h"
+#include "tools/views/views.h"
 
 /* Not 0, to which a null pointer leads. */
 #define NO_ARRIVAL U64_MAX

@@ -3,7 +3,7 @@
 #include "lib/base/message.h"
 #include "lib/image/debuginfod.h"
 #include "lib/image/source-lines.h"
-#include "tools/views/missing-symbols.h"
+#include "tools/views/views.h"
 
 /* Every program spends a little in the C library's static functions. */
 #define LEAST_PERCENT 20

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The lines of the user's own source by which slow calls came to a cause, such as a sort's loop. */
 #include "lib/base/text.h"
 #include "lib/image/own-source.h"
-#include "tools/views/own-lines.h"
+#include "tools/views/explanation.h"
 
 /* The rest are in the JSON. */
 #define MAX_SHOWN_LINES 3

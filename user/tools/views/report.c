@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/message.h"
-#include "lib/base/text.h"
 #include "tools/views/latency.h"
-#include "tools/views/missing-symbols.h"
 #include "tools/views/profile-table.h"
 #include "tools/views/report.h"
+#include "tools/views/views.h"
 
 static struct report *from_stacks(struct stacks *stacks)
 {

@@ -5,10 +5,11 @@
 
 #include "tools/analysis/group-profile.h"
 #include "tools/analysis/hot-paths.h"
-#include "tools/analysis/inlined-profile.h"
+#include "tools/analysis/irqs-off.h"
 #include "tools/analysis/latency.h"
-#include "tools/analysis/line-profile.h"
+#include "tools/analysis/profile.h"
 #include "tools/analysis/thread-profile.h"
+#include "tools/views/figures.h"
 
 enum report_kind {
 	REPORT_FUNCTIONS,
@@ -64,5 +65,8 @@ struct group_profile report_groups(const struct report_options *options, struct 
 /* Adds the rows of those kinds that a tree gives, and puts all rows in order. */
 void report_cut_tree(struct profile *profile, struct call_tree *tree,
 		     const struct report_options *options);
+
+/* For a timeline that has run. Shows the first @top sites. */
+void show_irqs_off(struct irqs_off *irqs, enum unit unit, u64 top, bool json);
 
 #endif

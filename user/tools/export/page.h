@@ -1,9 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What the page's timeline shows beside the calls: events, gaps and waits, a bounded number each. */
-#ifndef SPT_TOOLS_EXPORT_PAGE_MARKS_H
-#define SPT_TOOLS_EXPORT_PAGE_MARKS_H
+/* The parts of html.c that write the JSON within the page, which is too large to build in memory. */
+#ifndef SPT_TOOLS_EXPORT_PAGE_H
+#define SPT_TOOLS_EXPORT_PAGE_H
 
+#include "tools/export/export.h"
+#include "tools/export/period-profile.h"
 #include "tools/export/tracks.h"
+
+/* Writes @before as it is, and then @text as a string. */
+void write_text(FILE *out, const char *before, const char *text);
+/* Writes the members from "periods" to "parts". Afterwards @profile can only be freed. */
+void write_profile(FILE *out, struct period_profile *profile, const struct trace *trace);
+
+static inline const char *comma(bool wanted)
+{
+	return wanted ? "," : "";
+}
+
+/* Writes the member "sources", for the functions of @shown. This decodes its trace once more. */
+void write_sources(const struct export_options *options, const struct stacks *shown);
 
 /* All zeroes to begin with. */
 struct page_marks {
