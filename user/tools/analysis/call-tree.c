@@ -135,22 +135,22 @@ static unsigned int halvings(u64 whole, u64 part)
 }
 
 /* Cheaper nodes get higher ranks, and are merged first. Rank 0 is never merged. */
-static unsigned int rank_of(const struct call_node *node, struct cost dearest)
+static unsigned int rank_of(const struct call_node *node, struct cost costliest)
 {
 	if (node->is_open || node->is_pinned || !node->function)
 		return 0;
-	return min(halvings(dearest.instructions, node->total.instructions),
-		   halvings(dearest.time, node->total.time));
+	return min(halvings(costliest.instructions, node->total.instructions),
+		   halvings(costliest.time, node->total.time));
 }
 
 /* Replaces the children with a rank above @rank by a single "[merged]" node. */
-static void merge_children(struct call_tree *tree, struct call_node *parent, struct cost dearest,
+static void merge_children(struct call_tree *tree, struct call_node *parent, struct cost costliest,
 			   unsigned int rank)
 {
 	struct call_node sum = {}, *merged;
 
 	for (struct call_node **link = &parent->child, *child; (child = *link);) {
-		if (child->function != &merged_paths && rank_of(child, dearest) <= rank) {
+		if (child->function != &merged_paths && rank_of(child, costliest) <= rank) {
 			link = &child->sibling;
 			continue;
 		}
@@ -170,7 +170,7 @@ static void merge_children(struct call_tree *tree, struct call_node *parent, str
 /* If a merged path runs again, it gets a new node whose costs start at zero. */
 void call_tree_merge_cheapest(struct call_tree *tree, const struct stacks *stacks)
 {
-	struct cost dearest = {};
+	struct cost costliest = {};
 	size_t by_rank[65] = {}, kept;
 	struct call_node *node;
 	unsigned int rank = 0;
@@ -179,16 +179,16 @@ void call_tree_merge_cheapest(struct call_tree *tree, const struct stacks *stack
 		for (node = (*stack)->data; node && !node->is_open; node = node->parent)
 			node->is_open = true;
 	for (node = &tree->root; node; node = call_tree_next(node, false)) {
-		dearest.instructions = max(dearest.instructions, node->total.instructions);
-		dearest.time = max(dearest.time, node->total.time);
+		costliest.instructions = max(costliest.instructions, node->total.instructions);
+		costliest.time = max(costliest.time, node->total.time);
 	}
 	for (node = &tree->root; node; node = call_tree_next(node, false))
-		by_rank[rank_of(node, dearest)]++;
+		by_rank[rank_of(node, costliest)]++;
 	/* Leave room: each node that is kept may gain a "[merged]" child. */
 	for (kept = by_rank[0]; rank < 64 && kept + by_rank[rank + 1] <= MAX_BOUNDED_NODES / 4;)
 		kept += by_rank[++rank];
 	for (node = &tree->root; node; node = call_tree_next(node, false)) {
-		merge_children(tree, node, dearest, rank);
+		merge_children(tree, node, costliest, rank);
 		node->is_open = false;
 	}
 	tree->nr_survivors = tree->count;

@@ -25,7 +25,7 @@ struct finding {
 	u32 branch;
 };
 
-struct inquiry {
+struct analysis {
 	struct comparison *comparison;
 	const struct visit *visits;
 	struct finding *findings;
@@ -37,47 +37,48 @@ void compare_typical(struct comparison *comparison, const struct call_profile *c
 {
 	comparison->nr_typical++;
 	vec_for_each(visit, &call_profile->visits) {
-		u32 *index = vec_slot(&comparison->habit_of_arc, visit->arc->id);
-		struct habit *habit;
+		u32 *index = vec_slot(&comparison->usage_of_arc, visit->arc->id);
+		struct arc_usage *usage;
 
-		*index = *index ?: ++comparison->nr_habits;
-		habit = vec_slot(&comparison->habits, *index);
-		habit->nr_calls++;
-		habit->count += visit->count;
-		cost_add(&habit->cost, visit->cost);
+		*index = *index ?: ++comparison->nr_usages;
+		usage = vec_slot(&comparison->usages, *index);
+		usage->nr_calls++;
+		usage->count += visit->count;
+		cost_add(&usage->cost, visit->cost);
 	}
 }
 
-static struct habit habit_of(const struct inquiry *inquiry, u32 visit)
+static struct arc_usage usage_of(const struct analysis *analysis, u32 visit)
 {
-	struct comparison *comparison = inquiry->comparison;
-	u32 index = *vec_slot(&comparison->habit_of_arc, inquiry->visits[visit].arc->id);
+	struct comparison *comparison = analysis->comparison;
+	u32 index = *vec_slot(&comparison->usage_of_arc, analysis->visits[visit].arc->id);
 
-	return *vec_slot(&comparison->habits, index);
+	return *vec_slot(&comparison->usages, index);
 }
 
-static double mean(const struct inquiry *inquiry, u64 sum)
+static double mean(const struct analysis *analysis, u64 sum)
 {
-	return (double)sum / (double)(inquiry->comparison->nr_typical ?: 1);
+	return (double)sum / (double)(analysis->comparison->nr_typical ?: 1);
 }
 
-static double excess_of(const struct inquiry *inquiry, u32 visit)
+static double excess_of(const struct analysis *analysis, u32 visit)
 {
-	bool by_time = inquiry->comparison->by_time;
+	bool by_time = analysis->comparison->by_time;
 
-	return (double)measure(by_time, inquiry->visits[visit].cost) -
-	       mean(inquiry, measure(by_time, habit_of(inquiry, visit).cost));
+	return (double)measure(by_time, analysis->visits[visit].cost) -
+	       mean(analysis, measure(by_time, usage_of(analysis, visit).cost));
 }
 
-static double extra_count(const struct inquiry *inquiry, u32 visit)
+static double extra_count(const struct analysis *analysis, u32 visit)
 {
-	return (double)inquiry->visits[visit].count - mean(inquiry, habit_of(inquiry, visit).count);
+	return (double)analysis->visits[visit].count -
+	       mean(analysis, usage_of(analysis, visit).count);
 }
 
-static double count_ratio(const struct inquiry *inquiry, u32 visit)
+static double count_ratio(const struct analysis *analysis, u32 visit)
 {
-	return (double)inquiry->visits[visit].count /
-	       max(mean(inquiry, habit_of(inquiry, visit).count), 1.0);
+	return (double)analysis->visits[visit].count /
+	       max(mean(analysis, usage_of(analysis, visit).count), 1.0);
 }
 
 static bool goes_back(const struct comparison *comparison, const struct arc *arc)
@@ -89,38 +90,38 @@ static bool goes_back(const struct comparison *comparison, const struct arc *arc
 }
 
 /* An inner loop turns more when its outer one does, and then has the higher count. */
-static bool is_likelier_loop(const struct inquiry *inquiry, u32 visit, u32 other)
+static bool is_likelier_loop(const struct analysis *analysis, u32 visit, u32 other)
 {
-	double ratio = count_ratio(inquiry, visit) / count_ratio(inquiry, other);
+	double ratio = count_ratio(analysis, visit) / count_ratio(analysis, other);
 
 	return ratio > MORE ||
-	       (ratio * MORE > 1 && inquiry->visits[visit].count < inquiry->visits[other].count);
+	       (ratio * MORE > 1 && analysis->visits[visit].count < analysis->visits[other].count);
 }
 
-static void note_candidate(struct inquiry *inquiry, u32 visit, struct finding *context)
+static void note_candidate(struct analysis *analysis, u32 visit, struct finding *context)
 {
-	const struct arc *arc = inquiry->visits[visit].arc;
-	enum branch_kind kind = inquiry->comparison->blocks[arc->block].kind;
+	const struct arc *arc = analysis->visits[visit].arc;
+	enum branch_kind kind = analysis->comparison->blocks[arc->block].kind;
 
-	if (arc->kind != ARC_BRANCH || extra_count(inquiry, visit) <= 0)
+	if (arc->kind != ARC_BRANCH || extra_count(analysis, visit) <= 0)
 		return;
-	if (goes_back(inquiry->comparison, arc) && count_ratio(inquiry, visit) > MORE &&
-	    (!context->loop || is_likelier_loop(inquiry, visit, context->loop)))
+	if (goes_back(analysis->comparison, arc) && count_ratio(analysis, visit) > MORE &&
+	    (!context->loop || is_likelier_loop(analysis, visit, context->loop)))
 		context->loop = visit;
-	if (needs_trace(kind) && kind != BRANCH_RETURN && !inquiry->comparison->is_alone &&
+	if (needs_trace(kind) && kind != BRANCH_RETURN && !analysis->comparison->is_alone &&
 	    (!context->branch ||
-	     count_ratio(inquiry, visit) > count_ratio(inquiry, context->branch)))
+	     count_ratio(analysis, visit) > count_ratio(analysis, context->branch)))
 		context->branch = visit;
 }
 
-static void examine(struct inquiry *inquiry, u32 index)
+static void examine(struct analysis *analysis, u32 index)
 {
-	const struct visit *visit = &inquiry->visits[index];
-	struct finding *finding = &inquiry->findings[index];
-	const struct finding *previous = &inquiry->findings[visit->previous];
+	const struct visit *visit = &analysis->visits[index];
+	struct finding *finding = &analysis->findings[index];
+	const struct finding *previous = &analysis->findings[visit->previous];
 	struct finding *context =
-		visit->arc->kind == ARC_ENTRY ? finding : &inquiry->findings[finding->context];
-	struct habit habit = habit_of(inquiry, index);
+		visit->arc->kind == ARC_ENTRY ? finding : &analysis->findings[finding->context];
+	struct arc_usage usage = usage_of(analysis, index);
 
 	/* Whichever way our own probe goes, the path is as usual after it as it was before. */
 	if (visit->arc->is_tracing) {
@@ -129,50 +130,50 @@ static void examine(struct inquiry *inquiry, u32 index)
 		return;
 	}
 	if (visit->arc->kind >= ARC_INTERRUPT) {
-		finding->blame = excess_of(inquiry, index);
+		finding->blame = excess_of(analysis, index);
 		return;
 	}
 	finding->is_usual =
-		!index || habit.nr_calls * USUAL_ONE_IN >= inquiry->comparison->nr_typical;
-	note_candidate(inquiry, index, context);
+		!index || usage.nr_calls * USUAL_ONE_IN >= analysis->comparison->nr_typical;
+	note_candidate(analysis, index, context);
 	if (finding->is_usual) {
-		context->excess += excess_of(inquiry, index);
+		context->excess += excess_of(analysis, index);
 		context->instructions += (double)visit->cost.instructions;
-		context->usual_instructions += mean(inquiry, habit.cost.instructions);
+		context->usual_instructions += mean(analysis, usage.cost.instructions);
 	} else {
 		finding->origin = previous->is_usual ? index : previous->origin;
-		inquiry->findings[finding->origin].blame += excess_of(inquiry, index);
+		analysis->findings[finding->origin].blame += excess_of(analysis, index);
 	}
 }
 
 /* The visit that made @entry do more work than usual, or 0 if it did not. */
-static u32 find_driver(const struct inquiry *inquiry, u32 entry)
+static u32 find_extra_work(const struct analysis *analysis, u32 entry)
 {
-	const struct finding *finding = &inquiry->findings[entry];
+	const struct finding *finding = &analysis->findings[entry];
 
 	if (finding->instructions <= finding->usual_instructions * MORE)
 		return 0;
-	while (entry && count_ratio(inquiry, entry) > MORE)
-		entry = inquiry->findings[entry].context;
-	return inquiry->findings[entry].loop ?: inquiry->findings[entry].branch;
+	while (entry && count_ratio(analysis, entry) > MORE)
+		entry = analysis->findings[entry].context;
+	return analysis->findings[entry].loop ?: analysis->findings[entry].branch;
 }
 
 /* Callees come after their callers. What is too small to name joins the caller's. */
-static void blame_entries(struct inquiry *inquiry)
+static void blame_entries(struct analysis *analysis)
 {
-	for (size_t i = inquiry->count; i--;) {
-		struct finding *finding = &inquiry->findings[i];
+	for (size_t i = analysis->count; i--;) {
+		struct finding *finding = &analysis->findings[i];
 		u32 driver;
 
-		if (inquiry->visits[i].arc->kind != ARC_ENTRY || !finding->is_usual)
+		if (analysis->visits[i].arc->kind != ARC_ENTRY || !finding->is_usual)
 			continue;
-		driver = find_driver(inquiry, i);
+		driver = find_extra_work(analysis, i);
 		if (driver)
-			inquiry->findings[driver].blame += finding->excess;
+			analysis->findings[driver].blame += finding->excess;
 		else
 			finding->blame += finding->excess;
-		if (i && finding->blame < inquiry->significant) {
-			inquiry->findings[finding->context].blame += finding->blame;
+		if (i && finding->blame < analysis->significant) {
+			analysis->findings[finding->context].blame += finding->blame;
 			finding->blame = 0;
 		}
 	}
@@ -209,12 +210,13 @@ static void add_arc(struct cause *cause, const struct arc *arc)
 	*vec_push(&cause->arcs) = arc;
 }
 
-static void add_victim(struct inquiry *inquiry, const struct call_profile *call_profile, u32 index)
+static void add_slow_call(struct analysis *analysis, const struct call_profile *call_profile,
+			  u32 index)
 {
-	struct comparison *comparison = inquiry->comparison;
-	const struct visit *visit = &inquiry->visits[index];
+	struct comparison *comparison = analysis->comparison;
+	const struct visit *visit = &analysis->visits[index];
 	enum cause_kind kind = kind_of(comparison, visit);
-	u64 cost = (u64)max(inquiry->findings[index].blame + 0.5, 0.0);
+	u64 cost = (u64)max(analysis->findings[index].blame + 0.5, 0.0);
 	struct cause *cause = NULL;
 
 	vec_for_each(known, &comparison->causes)
@@ -225,26 +227,26 @@ static void add_victim(struct inquiry *inquiry, const struct call_profile *call_
 		*cause = (struct cause){
 			.kind = kind,
 			.arc = visit->arc,
-			.usual_count = mean(inquiry, habit_of(inquiry, index).count),
+			.usual_count = mean(analysis, usage_of(analysis, index).count),
 		};
 	}
 	add_arc(cause, visit->arc);
 	cause->cost += cost;
-	if (!cause->victims.count || vec_last(&cause->victims)->call_profile != call_profile)
-		*vec_push(&cause->victims) = (struct victim){ call_profile, 0, visit->count };
-	vec_last(&cause->victims)->cost += cost;
+	if (!cause->slow_calls.count || vec_last(&cause->slow_calls)->call_profile != call_profile)
+		*vec_push(&cause->slow_calls) = (struct slow_call){ call_profile, 0, visit->count };
+	vec_last(&cause->slow_calls)->cost += cost;
 }
 
-static void link_contexts(struct inquiry *inquiry)
+static void link_contexts(struct analysis *analysis)
 {
 	VEC(u32) visit_of_arc = {};
 
-	for (u32 i = 0; i < inquiry->count; i++) {
-		const struct arc *arc = inquiry->visits[i].arc;
+	for (u32 i = 0; i < analysis->count; i++) {
+		const struct arc *arc = analysis->visits[i].arc;
 
 		*vec_slot(&visit_of_arc, arc->id) = i;
 		if (arc->context)
-			inquiry->findings[i].context = *vec_slot(&visit_of_arc, arc->context->id);
+			analysis->findings[i].context = *vec_slot(&visit_of_arc, arc->context->id);
 	}
 	vec_free(&visit_of_arc);
 }
@@ -255,7 +257,7 @@ void compare_slow(struct comparison *comparison, const struct call_profile *call
 		xcalloc(call_profile->visits.count, sizeof(*findings));
 	double excess =
 		(double)(measure(comparison->by_time, call_profile->cost) - comparison->usual);
-	struct inquiry inquiry = {
+	struct analysis analysis = {
 		.comparison = comparison,
 		.visits = call_profile->visits.items,
 		.findings = findings,
@@ -267,18 +269,18 @@ void compare_slow(struct comparison *comparison, const struct call_profile *call
 	};
 	u32 greatest = 0;
 
-	inquiry.significant = max(inquiry.significant, (double)comparison->noise);
-	link_contexts(&inquiry);
-	for (u32 i = 0; i < inquiry.count; i++)
-		examine(&inquiry, i);
-	blame_entries(&inquiry);
-	for (u32 i = 0; i < inquiry.count; i++)
+	analysis.significant = max(analysis.significant, (double)comparison->noise);
+	link_contexts(&analysis);
+	for (u32 i = 0; i < analysis.count; i++)
+		examine(&analysis, i);
+	blame_entries(&analysis);
+	for (u32 i = 0; i < analysis.count; i++)
 		if (findings[i].blame > findings[greatest].blame)
 			greatest = i;
-	for (u32 i = 0; i < inquiry.count; i++)
+	for (u32 i = 0; i < analysis.count; i++)
 		if (i == greatest ||
-		    (findings[i].blame > 0 && findings[i].blame >= inquiry.significant))
-			add_victim(&inquiry, call_profile, i);
+		    (findings[i].blame > 0 && findings[i].blame >= analysis.significant))
+			add_slow_call(&analysis, call_profile, i);
 }
 
 static int order_causes(const void *left, const void *right)
@@ -288,9 +290,9 @@ static int order_causes(const void *left, const void *right)
 	return compare(b->cost, a->cost) ?: compare(a->arc->id, b->arc->id);
 }
 
-static int order_victims(const void *left, const void *right)
+static int order_slow_calls(const void *left, const void *right)
 {
-	const struct victim *a = left, *b = right;
+	const struct slow_call *a = left, *b = right;
 
 	return compare(a->call_profile->number, b->call_profile->number);
 }
@@ -299,16 +301,16 @@ void comparison_sort(struct comparison *comparison)
 {
 	vec_sort(&comparison->causes, order_causes);
 	vec_for_each(cause, &comparison->causes)
-		vec_sort(&cause->victims, order_victims);
+		vec_sort(&cause->slow_calls, order_slow_calls);
 }
 
 void comparison_free(struct comparison *comparison)
 {
 	vec_for_each(cause, &comparison->causes) {
 		vec_free(&cause->arcs);
-		vec_free(&cause->victims);
+		vec_free(&cause->slow_calls);
 	}
 	vec_free(&comparison->causes);
-	vec_free(&comparison->habits);
-	vec_free(&comparison->habit_of_arc);
+	vec_free(&comparison->usages);
+	vec_free(&comparison->usage_of_arc);
 }

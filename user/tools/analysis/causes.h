@@ -15,7 +15,7 @@ enum cause_kind {
 	CAUSE_OFF_CPU,
 };
 
-struct victim {
+struct slow_call {
 	const struct call_profile *call_profile;
 	u64 cost;  /* more than in a typical call */
 	u64 count; /* how often it took the cause's arc */
@@ -27,11 +27,11 @@ struct cause {
 	VEC(const struct arc *) arcs; /* that one, and its like on other paths of calls */
 	double usual_count;	      /* how often a typical call takes it */
 	u64 cost;
-	VEC(struct victim) victims;
+	VEC(struct slow_call) slow_calls;
 };
 
 /* What typical calls do with an arc: sums over all of them. */
-struct habit {
+struct arc_usage {
 	u64 nr_calls;
 	u64 count;
 	struct cost cost;
@@ -46,16 +46,17 @@ struct comparison {
 	bool is_alone; /* there is one call, and none to compare it with */
 	/* The rest is zeroes to begin with. */
 	u64 nr_typical;
-	VEC(struct habit) habits; /* the first is that of every arc which no typical call takes */
-	VEC(u32) habit_of_arc;
-	u32 nr_habits;
+	VEC(struct arc_usage)
+	usages; /* the first is that of every arc which no typical call takes */
+	VEC(u32) usage_of_arc;
+	u32 nr_usages;
 	VEC(struct cause) causes;
 };
 
 /* All the typical calls come first. The slow ones must last as long as the causes. */
 void compare_typical(struct comparison *comparison, const struct call_profile *call_profile);
 void compare_slow(struct comparison *comparison, const struct call_profile *call_profile);
-/* The costliest first, and the victims of each in the order of their calls. */
+/* The costliest first, and the slow calls of each in the order in which they began. */
 void comparison_sort(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
 

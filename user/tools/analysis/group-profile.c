@@ -81,10 +81,11 @@ static u32 find_row(struct group_profile *groups, const struct frame *top, size_
 	return row_of(groups, top->function);
 }
 
-void group_profile_enter(struct group_profile *groups, u32 index, const struct frame *top)
+void group_profile_enter(struct group_profile *groups, u32 index, const struct frame *top,
+			 size_t depth)
 {
 	struct grouped_stack *grouped = vec_slot(&groups->stacks, index);
-	u32 row = find_row(groups, top, grouped->frames.count + 1);
+	u32 row = find_row(groups, top, depth);
 	bool is_first = row && (!grouped->frames.count || vec_last(&grouped->frames)->row != row);
 
 	*vec_push(&grouped->frames) = (struct grouped_frame){ row, is_first, {} };
@@ -118,7 +119,7 @@ void group_profile_add_tree(struct group_profile *groups, const struct call_tree
 	for (const struct call_node *node = tree->root.child, *next; node; node = next) {
 		*vec_push(&frames) =
 			(struct frame){ (struct function *)node->function, .kind = FRAME_INFERRED };
-		group_profile_enter(groups, 0, vec_last(&frames));
+		group_profile_enter(groups, 0, vec_last(&frames), frames.count);
 		next = call_tree_next(node, false);
 		for (; frames.count >= (next ? next->depth : 1);
 		     frames.count--, node = node->parent)

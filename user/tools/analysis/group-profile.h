@@ -12,7 +12,7 @@
 /* The caller sets the first three members, and zeroes the rest. */
 struct group_profile {
 	enum {
-		GROUP_BY_FUNCTION, /* for samples; the stacks sum up a trace's functions themselves */
+		GROUP_BY_FUNCTION, /* for samples; a trace's stacks sum up its functions */
 		GROUP_BY_LIBRARY,
 		GROUP_BY_CALLER,
 		GROUP_BY_CALLEE,
@@ -27,8 +27,9 @@ struct group_profile {
 	struct id_map nr_open; /* the frames that a row has on a stack */
 };
 
-/* @top has the other selected frames of the stack with this @index below it. */
-void group_profile_enter(struct group_profile *groups, u32 index, const struct frame *top);
+/* @top is the last of @depth selected frames, on the stack with this @index. */
+void group_profile_enter(struct group_profile *groups, u32 index, const struct frame *top,
+			 size_t depth);
 void group_profile_leave(struct group_profile *groups, u32 index, struct cost cost);
 /* In place of those two, for samples. */
 void group_profile_add_tree(struct group_profile *groups, const struct call_tree *tree);

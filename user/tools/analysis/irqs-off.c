@@ -13,17 +13,17 @@ enum flag_state {
 };
 
 /* What has come between the last step and the next. */
-enum passage {
-	PASSAGE_NONE,
-	PASSAGE_SYSTEM_CALL,
-	PASSAGE_INTERRUPT,
-	PASSAGE_PAUSE,
+enum transition {
+	TRANSITION_NONE,
+	TRANSITION_SYSCALL,
+	TRANSITION_INTERRUPT,
+	TRANSITION_PAUSE,
 };
 
 /* The flag of one CPU. */
 struct flag_follower {
 	enum flag_state state;
-	enum passage passage;
+	enum transition transition;
 	u64 time;		   /* up to which the stretch has been booked */
 	struct stretch_end latest; /* the last instruction that ran in it */
 	struct irqs_off_stretch stretch;
@@ -204,14 +204,14 @@ static void arrive(struct irqs_off *irqs, const struct call_stack *stack, u32 bl
 	bool is_maskable = matches_any(maskable_entries, place.symbol->name);
 	enum flag_state before = follower->state;
 
-	if (follower->passage == PASSAGE_INTERRUPT) {
+	if (follower->transition == TRANSITION_INTERRUPT) {
 		if (is_maskable) {
 			irqs->nr_refuted += before == STATE_OFF;
 			before = follower->state = STATE_ON;
 		}
 		saved_at(irqs, stack, top_frame(stack))->by_interrupt =
 			before == STATE_ASLEEP ? STATE_OFF : before;
-	} else if (follower->passage == PASSAGE_PAUSE && before == STATE_UNKNOWN) {
+	} else if (follower->transition == TRANSITION_PAUSE && before == STATE_UNKNOWN) {
 		/* With no address filter, only the module can turn the trace on in the kernel. */
 		if (is_maskable || (!place.offset && !stack->now.stream->filters.count &&
 				    matches_any(other_entries, place.symbol->name)))
@@ -277,9 +277,9 @@ static void take_kernel_step(struct irqs_off *irqs, const struct call_stack *sta
 	struct flag_follower *follower = follower_of(irqs, stack);
 	u32 booked = 0;
 
-	if (follower->passage || follower->state == STATE_ASLEEP)
+	if (follower->transition || follower->state == STATE_ASLEEP)
 		arrive(irqs, stack, step->block);
-	follower->passage = PASSAGE_NONE;
+	follower->transition = TRANSITION_NONE;
 	irqs->kernel_instructions += block->nr_instructions;
 	for (u32 i = 0; i < known.count; i++) {
 		struct flag_instruction instruction =
@@ -313,7 +313,7 @@ static void take_steps(struct stacks *stacks, struct call_stack *stack, const st
 			/* A return from the kernel has set the flag already, if it was seen. */
 			set_state(irqs, stack, STATE_UNKNOWN);
 			follower->state = STATE_ON;
-			follower->passage = PASSAGE_SYSTEM_CALL;
+			follower->transition = TRANSITION_SYSCALL;
 		}
 		done += stacks->blocks[step->block].nr_instructions;
 	}
@@ -337,9 +337,9 @@ static void take_event(struct stacks *stacks, struct call_stack *stack,
 	struct flag_follower *follower = follower_of(irqs, stack);
 
 	if (event->kind == FLOW_INTERRUPT) {
-		follower->passage = PASSAGE_INTERRUPT;
+		follower->transition = TRANSITION_INTERRUPT;
 	} else if (event->kind == FLOW_ENABLE) {
-		follower->passage = PASSAGE_PAUSE;
+		follower->transition = TRANSITION_PAUSE;
 	} else if (event->kind == FLOW_DISABLE) {
 		if (follower->state != STATE_ASLEEP && !pauses_in_nmi(stack))
 			set_state(irqs, stack, STATE_UNKNOWN);
@@ -351,7 +351,7 @@ static void take_event(struct stacks *stacks, struct call_stack *stack,
 static void take_gap(struct stacks *stacks, struct call_stack *stack, const struct gap *gap)
 {
 	set_state(from_stacks(stacks), stack, STATE_UNKNOWN);
-	follower_of(from_stacks(stacks), stack)->passage = PASSAGE_NONE;
+	follower_of(from_stacks(stacks), stack)->transition = TRANSITION_NONE;
 }
 
 static void enter(struct stacks *stacks, struct call_stack *stack)

@@ -36,7 +36,7 @@ enum profile_order {
 
 /* Each adds rows to @profile. Totals do not count recursive or nested calls twice. */
 void profile_functions(struct profile *profile, const struct functions *functions);
-/* With inlined functions too. Call after the timeline has run with @totals attached to its counts. */
+/* With inlined functions too. Call after the timeline has run with @totals in its counts. */
 void profile_inlined(struct profile *profile, struct inlined_totals *totals);
 /*
  * By line of source. Code without lines gets one row for each function. With @names_inlined, a

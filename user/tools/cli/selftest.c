@@ -103,24 +103,24 @@ static bool record(const struct selftest *test, const struct trial *trial, const
 	return child > 0 && waitpid(child, &status, 0) == child && !status;
 }
 
-static char *judge(const struct selftest *test, const struct trial *trial, const char *capture,
-		   u64 nanoseconds)
+static char *check_capture(const struct selftest *test, const struct trial *trial,
+			   const char *capture, u64 nanoseconds)
 {
 	/* A RISC-V kernel calls its firmware, whose code no capture holds. */
 	bool has_firmware = trial->expected & EXPECT_KERNEL && !(test->features & IS_INTEL_PT);
 	__cleanup(input_free) struct input input;
 	struct timeline timeline;
-	struct witness witness;
+	struct checker checker;
 	char *fault;
 
 	input_init(&input, &selftest_command);
 	input.request.path = capture;
 	if (input_open(&input) != ARGUMENTS_OK)
 		return xstrdup("the capture cannot be read");
-	input_decode(&input, witness_init(&witness), &timeline);
-	fault = witness_verdict(&witness, &timeline, steps_of(trial),
+	input_decode(&input, checker_init(&checker), &timeline);
+	fault = checker_verdict(&checker, &timeline, steps_of(trial),
 				trial->expected | (has_firmware ? EXPECT_GAPS : 0), nanoseconds);
-	witness_free(&witness);
+	checker_free(&checker);
 	timeline_free(&timeline);
 	return fault;
 }
@@ -149,7 +149,7 @@ static bool try(const struct selftest *test, const struct trial *trial)
 		die("cannot make a temporary file: %m");
 	if (record(test, trial, output, log)) {
 		dup2(fileno(log), STDERR_FILENO);
-		fault = judge(test, trial, capture, clock_ns(CLOCK_MONOTONIC) - start);
+		fault = check_capture(test, trial, capture, clock_ns(CLOCK_MONOTONIC) - start);
 		dup2(terminal, STDERR_FILENO);
 	} else {
 		fault = xstrdup("the recording failed");
@@ -163,7 +163,7 @@ static bool try(const struct selftest *test, const struct trial *trial)
 }
 
 /* NULL if the trial applies. */
-static const char *excuse(const struct selftest *test, const struct trial *trial)
+static const char *skip_reason(const struct selftest *test, const struct trial *trial)
 {
 	if (trial->need == NEEDS_HARDWARE && !test->source->has_hardware)
 		return "needs trace hardware";
@@ -177,7 +177,7 @@ static int run_trials(struct selftest *test)
 	int nr_failed = 0, nr_tried = 0;
 
 	for (const struct trial *trial = trials; trial < trials + ARRAY_SIZE(trials); trial++) {
-		const char *why_not = excuse(test, trial);
+		const char *why_not = skip_reason(test, trial);
 
 		fflush(stdout);
 		if (why_not)

@@ -31,7 +31,7 @@ static void compare_pair(struct diff *diff, const struct pair *pair)
 	u64 first = nr_equal_windows(a, b) * WINDOW_SIZE;
 	u64 shorter = min(a->nr_moves, b->nr_moves);
 	u64 size = min(shorter + 1 - first, (u64)WINDOW_SIZE);
-	struct parting parting = {};
+	struct divergence divergence = {};
 
 	diff->nr_threads++;
 	if (a->nr_moves == b->nr_moves && digest_value(a) == digest_value(b)) {
@@ -41,7 +41,7 @@ static void compare_pair(struct diff *diff, const struct pair *pair)
 	for (int i = 0; i < NR_RUNS; i++) {
 		const struct thread_log *thread_log = pair->thread_logs[i];
 
-		parting.sides[i] = (struct position){
+		divergence.sides[i] = (struct position){
 			thread_log,
 			thread_log ? run_add_window(&diff->runs[i], thread_log->stack_index, first,
 						    size) :
@@ -49,7 +49,7 @@ static void compare_pair(struct diff *diff, const struct pair *pair)
 			{ .kind = MOVE_END },
 		};
 	}
-	*vec_push(&diff->partings) = parting;
+	*vec_push(&diff->divergences) = divergence;
 }
 
 static struct move move_at(const struct position *side, size_t index)
@@ -59,26 +59,27 @@ static struct move move_at(const struct position *side, size_t index)
 		       (struct move){ .kind = MOVE_END };
 }
 
-static void find_parting(struct diff *diff, struct parting *parting)
+static void find_divergence(struct diff *diff, struct divergence *divergence)
 {
-	struct position *sides = parting->sides;
+	struct position *sides = divergence->sides;
 	const struct window *window = sides[0].window ?: sides[1].window;
 	size_t index = 0;
 
-	parting->nr_equal = window->nr_branches;
+	divergence->nr_equal = window->nr_branches;
 	for (;; index++) {
 		for (int i = 0; i < NR_RUNS; i++)
 			sides[i].move = move_at(&sides[i], index);
 		if (sides[0].move.kind == MOVE_END ||
 		    sides[0].move.identity != sides[1].move.identity)
 			break;
-		parting->nr_equal += sides[0].move.kind != MOVE_ENTER;
+		divergence->nr_equal += sides[0].move.kind != MOVE_ENTER;
 	}
 	for (int i = 0; i < NR_RUNS; i++)
-		parting->after_gap |= sides[i].thread_log ? sides[i].thread_log->first_gap <=
-								    window->first + index :
-							    diff->runs[i].timeline.gaps.count > 0;
-	diff->nr_branches += parting->nr_equal;
+		divergence->after_gap |=
+			sides[i].thread_log ?
+				sides[i].thread_log->first_gap <= window->first + index :
+				diff->runs[i].timeline.gaps.count > 0;
+	diff->nr_branches += divergence->nr_equal;
 }
 
 /* What two threads must have in common to be paired, from the best match down. */
@@ -146,7 +147,7 @@ static void make_pairs(struct pairs *pairs, const struct run *runs)
 
 	for (int i = 0; i < NR_RUNS; i++) {
 		vec_for_each(thread_log, &runs[i].thread_logs) {
-			if (!takes_part(&runs[i], *thread_log))
+			if (!is_thread_compared(&runs[i], *thread_log))
 				continue;
 			*vec_push(&pairs->list) = (struct pair){};
 			vec_last(&pairs->list)->thread_logs[i] = *thread_log;
@@ -211,9 +212,9 @@ static void list_functions(struct diff *diff)
 }
 
 /* The earliest difference probably caused the others. Threads without a partner come last. */
-static int order_partings(const void *left, const void *right)
+static int order_divergences(const void *left, const void *right)
 {
-	const struct parting *a = left, *b = right;
+	const struct divergence *a = left, *b = right;
 	int order = compare(a->after_gap, b->after_gap);
 
 	for (int i = 0; i < NR_RUNS; i++)
@@ -235,9 +236,9 @@ int compare_runs(struct diff *diff)
 	for (int i = 0; i < NR_RUNS; i++)
 		if (run_again(&diff->runs[i]))
 			return -1;
-	vec_for_each(parting, &diff->partings)
-		find_parting(diff, parting);
-	vec_sort(&diff->partings, order_partings);
+	vec_for_each(divergence, &diff->divergences)
+		find_divergence(diff, divergence);
+	vec_sort(&diff->divergences, order_divergences);
 	list_functions(diff);
 	return 0;
 }
@@ -246,8 +247,8 @@ enum verdict diff_verdict(const struct diff *diff)
 {
 	const struct run *runs = diff->runs;
 
-	if (diff->partings.count)
-		return diff->partings.items->after_gap ? VERDICT_UNKNOWN : VERDICT_DIFFERENT;
+	if (diff->divergences.count)
+		return diff->divergences.items->after_gap ? VERDICT_UNKNOWN : VERDICT_DIFFERENT;
 	if (!diff->functions.count)
 		return VERDICT_EQUAL;
 	return runs[0].timeline.gaps.count || runs[1].timeline.gaps.count ? VERDICT_UNKNOWN :
@@ -256,6 +257,6 @@ enum verdict diff_verdict(const struct diff *diff)
 
 void diff_free(struct diff *diff)
 {
-	vec_free(&diff->partings);
+	vec_free(&diff->divergences);
 	vec_free(&diff->functions);
 }

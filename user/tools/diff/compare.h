@@ -15,7 +15,7 @@ struct position {
 };
 
 /* The first difference between a pair of threads. */
-struct parting {
+struct divergence {
 	struct position sides[NR_RUNS];
 	u64 nr_equal;	/* equal branches before it */
 	bool after_gap; /* the gap may then be the only cause */
@@ -29,7 +29,7 @@ struct function_counts {
 
 struct diff {
 	struct run *runs;
-	VEC(struct parting) partings;	       /* by time, those after a gap last */
+	VEC(struct divergence) divergences;    /* by time, those after a gap last */
 	VEC(struct function_counts) functions; /* those that differ, the largest difference first */
 	u64 nr_threads;
 	u64 nr_branches;	   /* that were equal */

@@ -39,22 +39,22 @@ static bool is_in_kernel(const struct run *run, const struct call_stack *stack,
 	       (s64)start < 0;
 }
 
-u8 judge_function(const struct run *run, const struct call_stack *stack,
-		  const struct function *function)
+u8 treatment_of(const struct run *run, const struct call_stack *stack,
+		const struct function *function)
 {
 	const struct diff_options *options = run->options;
 	bool kernel = is_in_kernel(run, stack, function);
-	u8 regard = REGARD_KNOWN;
+	u8 treatment = TREAT_KNOWN;
 
 	if (options->system || !(kernel || matches_any(system_files, function->file->whole.name) ||
 				 matches_any(system_functions, function->name)))
-		regard |= REGARD_WATCHED;
+		treatment |= TREAT_COMPARED;
 	if (is_named(options->ignored.items, options->ignored.count, function) ||
 	    (kernel && matches_any(scheduler_functions, function->name)))
-		regard |= REGARD_IGNORED;
+		treatment |= TREAT_IGNORED;
 	if (options->from && is_named(&options->from, 1, function))
-		regard |= REGARD_START;
-	return regard;
+		treatment |= TREAT_AS_START;
+	return treatment;
 }
 
 u64 place_identity(struct place place)

@@ -18,9 +18,9 @@ static inline u64 mix(u64 hash, u64 value)
 u64 place_identity(struct place place);
 /* @to is used only for an indirect branch. */
 u64 branch_identity(struct run *run, u32 from, enum move_kind kind, u32 to);
-/* Decides how @function is treated. Returns bits of enum regard. */
-u8 judge_function(const struct run *run, const struct call_stack *stack,
-		  const struct function *function);
+/* Decides how @function is treated. Returns bits of enum treatment. */
+u8 treatment_of(const struct run *run, const struct call_stack *stack,
+		const struct function *function);
 /* Sets the lineage of each thread log. */
 void trace_lineages(struct run *run);
 

@@ -64,12 +64,12 @@ void diff_print_json(const struct diff *diff)
 	struct run *runs = diff->runs;
 	struct source_lines lines = {};
 
-	vec_for_each(parting, &diff->partings)
+	vec_for_each(divergence, &diff->divergences)
 		json_line(json_pack("{s:s, s:I, s:b, s:o, s:o}", "type", "parting",
-				    "equal_branches", parting->nr_equal, "after_gap",
-				    parting->after_gap, "a",
-				    side_json(&lines, &runs[0], &parting->sides[0]), "b",
-				    side_json(&lines, &runs[1], &parting->sides[1])));
+				    "equal_branches", divergence->nr_equal, "after_gap",
+				    divergence->after_gap, "a",
+				    side_json(&lines, &runs[0], &divergence->sides[0]), "b",
+				    side_json(&lines, &runs[1], &divergence->sides[1])));
 	vec_for_each(counts, &diff->functions)
 		json_line(json_pack("{s:s, s:o, s:o, s:o}", "type", "function", "function",
 				    json_text(counts->name), "a", counts_json(counts, 0), "b",

@@ -30,7 +30,7 @@ struct path_walk {
 	struct quick_stack quick;
 	struct function_facts *facts; /* of the function that runs */
 	bool is_heard;		      /* the thread is not in an ignored frame */
-	u64 watched;		      /* a mask: all ones if the function is compared */
+	u64 compared;		      /* a mask: all ones if the function is compared */
 	u64 hash;
 	u64 nr_moves;
 	u64 nr_entries;	  /* function entries since the digest was last updated */
@@ -49,14 +49,14 @@ static void hold_thread(struct path_walk *walk)
 	walk->quick = hold(stack);
 	walk->quick.books = false;
 	walk->quick.is_filtered = true;
-	walk->is_heard = stack_depth(stack) && !thread_log->blind_depth;
-	walk->watched = -(u64)is_watched(walk->run, stack);
+	walk->is_heard = stack_depth(stack) && !thread_log->ignored_depth;
+	walk->compared = -(u64)is_compared(walk->run, stack);
 	walk->facts = facts_of(walk->run, stack, counted_function(stack));
 	walk->hash = thread_log->digest.hash;
 	walk->nr_moves = thread_log->digest.nr_moves;
 	walk->nr_entries = 0;
 	walk->instructions = stack->counters.instructions;
-	needs_steps |= walk->watched && thread_log->system_call;
+	needs_steps |= walk->compared && thread_log->system_call;
 	walk->limit = needs_steps ? 0 : (walk->nr_moves / WINDOW_SIZE + 1) * WINDOW_SIZE;
 }
 
@@ -137,7 +137,7 @@ static __attribute__((noinline)) void take_slowly(struct path_walk *walk,
 		stack->now.time = stack->counters.time = max(stack->counters.time, walk->now->time);
 		/* Every branch in a cached path has a target; note_step() only tests for 0. */
 		step->target = 1;
-		if (is_watched(walk->run, stack))
+		if (is_compared(walk->run, stack))
 			note_step(walk->run, stack, *step, stack->now.time);
 		if (is_edge)
 			take_long_way(stacks, stack, &summary->edges[edge - 1], step->next);
@@ -148,11 +148,11 @@ static __attribute__((noinline)) void take_slowly(struct path_walk *walk,
 static __always_inline void add_part(struct path_walk *walk, const struct path_part *part,
 				     u32 instructions)
 {
-	u64 nr_moves = part->nr_moves & walk->watched;
+	u64 nr_moves = part->nr_moves & walk->compared;
 
-	walk->hash = hash_extend(walk->hash, walk->factors[nr_moves], part->hash & walk->watched);
+	walk->hash = hash_extend(walk->hash, walk->factors[nr_moves], part->hash & walk->compared);
 	walk->nr_moves += nr_moves;
-	walk->facts->tally.instructions += instructions & walk->watched;
+	walk->facts->tally.instructions += instructions & walk->compared;
 }
 
 /* Whether the fast loop can enter or leave @function by itself. */
@@ -164,13 +164,13 @@ static __always_inline bool is_ordinary(const struct path_walk *walk,
 	if (!function || function->id >= walk->run->functions.count)
 		return false;
 	facts = &walk->run->functions.items[function->id];
-	return facts->account == walk->thread_log->account && facts->regard < REGARD_IGNORED;
+	return facts->account == walk->thread_log->account && facts->treatment < TREAT_IGNORED;
 }
 
 static __always_inline void run_in(struct path_walk *walk, const struct function *function)
 {
 	walk->facts = &walk->run->functions.items[function->id];
-	walk->watched = walk->facts->regard & REGARD_WATCHED ? U64_MAX : 0;
+	walk->compared = walk->facts->treatment & TREAT_COMPARED ? U64_MAX : 0;
 }
 
 /* Returns false if the edge needs take_long_way(). */
@@ -182,7 +182,7 @@ static __always_inline bool take_path_edge(struct path_walk *walk, const struct 
 		edge->kind == CALL_EDGE_CALL || (edge->kind != CALL_EDGE_RETURN &&
 						 effect_of_jump(edge, targets, to) == JUMP_ENTERS);
 	cost_pair now = { walk->instructions + edge->instructions, walk->stack->counters.time };
-	u64 caller_is_watched = walk->watched;
+	u64 caller_is_watched = walk->compared;
 
 	if (unlikely(enters && walk->is_heard && !is_ordinary(walk, targets[to].entry)))
 		return false;
@@ -192,14 +192,14 @@ static __always_inline bool take_path_edge(struct path_walk *walk, const struct 
 		return true;
 	if (unlikely(enters && edge->kind != CALL_EDGE_CALL)) {
 		run_in(walk, walk->quick.top[-1].function);
-		caller_is_watched = walk->watched;
+		caller_is_watched = walk->compared;
 	}
 	if (enters || edge->kind == CALL_EDGE_RETURN)
 		run_in(walk, walk->quick.top->function);
 	if (!enters)
 		return true;
-	walk->facts->tally.calls += (walk->watched | caller_is_watched) & 1;
-	if (walk->watched) {
+	walk->facts->tally.calls += (walk->compared | caller_is_watched) & 1;
+	if (walk->compared) {
 		walk->hash = hash_add(walk->hash, walk->facts->identity);
 		walk->nr_moves++;
 		walk->nr_entries++;
@@ -231,7 +231,7 @@ static __always_inline void take_path(struct path_walk *walk, const struct path_
 
 		add_part(walk, part, edge->instructions - done);
 		done = edge->instructions;
-		if (part->ends_indirectly && walk->watched) {
+		if (part->ends_indirectly && walk->compared) {
 			walk->hash = hash_add(walk->hash, branch_identity(walk->run, edge->from,
 									  MOVE_INDIRECT, to));
 			walk->nr_moves++;

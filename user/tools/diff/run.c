@@ -68,8 +68,8 @@ struct function_facts *facts_of(struct run *run, const struct call_stack *stack,
 
 	if (likely(facts->account == thread_log->account))
 		return facts;
-	if (!facts->regard) {
-		facts->regard = judge_function(run, stack, function);
+	if (!facts->treatment) {
+		facts->treatment = treatment_of(run, stack, function);
 		facts->identity = mix(place_identity(function->place), MOVE_ENTER);
 	}
 	set_aside(run, function->id, facts);
@@ -77,19 +77,20 @@ struct function_facts *facts_of(struct run *run, const struct call_stack *stack,
 	return facts;
 }
 
-bool is_watched(struct run *run, const struct call_stack *stack)
+bool is_compared(struct run *run, const struct call_stack *stack)
 {
 	const struct thread_log *thread_log = stack->data;
 
-	return stack_depth(stack) && !thread_log->blind_depth &&
-	       facts_of(run, stack, top_frame(stack)->function)->regard & REGARD_WATCHED;
+	return stack_depth(stack) && !thread_log->ignored_depth &&
+	       facts_of(run, stack, top_frame(stack)->function)->treatment & TREAT_COMPARED;
 }
 
 /* Copies the stack's new frames to the window. Returns the innermost, numbered like move.frame. */
 static u32 keep_frames(struct run *run, struct window *window, const struct call_stack *stack)
 {
 	const struct thread_log *thread_log = stack->data;
-	size_t end = thread_log->blind_depth ? thread_log->blind_depth - 1 : stack->frames.count;
+	size_t end =
+		thread_log->ignored_depth ? thread_log->ignored_depth - 1 : stack->frames.count;
 
 	while (window->open.count < run->stacks.max_depth &&
 	       stack->base + window->open.count < end) {
@@ -145,27 +146,27 @@ static void enter(struct stacks *stacks, struct call_stack *stack)
 	struct run *run = from_stacks(stacks);
 	struct thread_log *thread_log = thread_log_of(run, stack);
 	const struct frame *frame = top_frame(stack);
-	u8 regard = facts_of(run, stack, frame->function)->regard;
+	u8 treatment = facts_of(run, stack, frame->function)->treatment;
 	struct function_facts *facts;
 
-	if (thread_log->blind_depth)
+	if (thread_log->ignored_depth)
 		return;
-	if (frame->kind == FRAME_INTERRUPT || regard & REGARD_IGNORED) {
-		thread_log->blind_depth = stack->frames.count;
+	if (frame->kind == FRAME_INTERRUPT || treatment & TREAT_IGNORED) {
+		thread_log->ignored_depth = stack->frames.count;
 		return;
 	}
 	if (!is_call(frame))
 		return;
-	if (regard & REGARD_START && !thread_log->reaches_start)
+	if (treatment & TREAT_AS_START && !thread_log->reaches_start)
 		start_thread(run, thread_log);
 	/* A call from compared code is counted even if the callee is not compared. */
-	if (!(regard & REGARD_WATCHED) &&
+	if (!(treatment & TREAT_COMPARED) &&
 	    (stack_depth(stack) == 1 ||
-	     !(facts_of(run, stack, frame[-1].function)->regard & REGARD_WATCHED)))
+	     !(facts_of(run, stack, frame[-1].function)->treatment & TREAT_COMPARED)))
 		return;
 	facts = facts_of(run, stack, frame->function);
 	facts->tally.calls++;
-	if (regard & REGARD_WATCHED)
+	if (treatment & TREAT_COMPARED)
 		note_move(run, stack,
 			  (struct move){ facts->identity, stack->counters.time, frame->call,
 					 frame->function->block, .kind = MOVE_ENTER });
@@ -176,8 +177,8 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 	struct thread_log *thread_log = stack->data;
 	struct window *window = thread_log->window;
 
-	if (thread_log->blind_depth == stack->frames.count)
-		thread_log->blind_depth = 0;
+	if (thread_log->ignored_depth == stack->frames.count)
+		thread_log->ignored_depth = 0;
 	if (window)
 		window->open.count = min(window->open.count, stack_depth(stack) - 1);
 }
@@ -208,7 +209,7 @@ static void take_steps(struct stacks *stacks, struct call_stack *stack, const st
 	u64 instructions = 0;
 
 	thread_log_of(run, stack);
-	if (!is_watched(run, stack))
+	if (!is_compared(run, stack))
 		return;
 	for (const struct step *step = steps; step < steps + count; step++) {
 		instructions += stacks->blocks[step->block].nr_instructions;
@@ -227,7 +228,7 @@ static void take_gap(struct stacks *stacks, struct call_stack *stack, const stru
 	note_gap(thread_log_of(run, stack));
 }
 
-bool takes_part(const struct run *run, const struct thread_log *thread_log)
+bool is_thread_compared(const struct run *run, const struct thread_log *thread_log)
 {
 	return thread_log && thread_log->has_moves &&
 	       (!run->options->from || thread_log->reaches_start || thread_log->began_after_start);
@@ -243,7 +244,7 @@ static void settle_accounts(struct run *run)
 		struct tally *tally = &run->functions.items[entry->second / 2].tally;
 
 		if (entry->first == COMMON_ACCOUNT ||
-		    (entry->first && takes_part(run, run->accounts.items[entry->first])))
+		    (entry->first && is_thread_compared(run, run->accounts.items[entry->first])))
 			*(entry->second % 2 ? &tally->instructions : &tally->calls) += entry->value;
 	}
 	id_map_free(&run->set_aside);

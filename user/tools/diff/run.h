@@ -67,16 +67,16 @@ struct thread_log {
 	u32 account;	       /* see COMMON_ACCOUNT */
 	u64 system_call;       /* if the last block ended with one, 1 + its location */
 	u64 nr_losses;	       /* the value of run.nr_losses when it last ran */
-	size_t blind_depth;    /* the depth from which frames are ignored, or 0 */
+	size_t ignored_depth;  /* the depth from which frames are ignored, or 0 */
 	struct window *window; /* the window that is being filled, or NULL */
 };
 
 /* How a function is treated. */
-enum regard {
-	REGARD_KNOWN = 1,   /* the other bits have been worked out */
-	REGARD_WATCHED = 2, /* its branches are compared */
-	REGARD_IGNORED = 4, /* it is left out, with all that it calls */
-	REGARD_START = 8,   /* it is the function of --from */
+enum treatment {
+	TREAT_KNOWN = 1,    /* the other bits have been worked out */
+	TREAT_COMPARED = 2, /* its branches are compared */
+	TREAT_IGNORED = 4,  /* it is left out, with all that it calls */
+	TREAT_AS_START = 8, /* it is the function of --from */
 };
 
 struct tally {
@@ -96,7 +96,7 @@ struct function_facts {
 	struct tally tally;
 	u64 identity; /* of the entry to it */
 	u32 account;
-	u8 regard;
+	u8 treatment;
 };
 
 /* Both are 0 until they are needed. */
@@ -133,7 +133,7 @@ struct window *run_add_window(struct run *run, size_t stack_index, u64 first, u6
 int run_again(struct run *run);
 void run_free(struct run *run);
 
-bool takes_part(const struct run *run, const struct thread_log *thread_log);
+bool is_thread_compared(const struct run *run, const struct thread_log *thread_log);
 
 /* Turns on the fast path, which is in paths.c. The rest of this file is for that. */
 void run_take_paths(struct run *run);
@@ -143,7 +143,7 @@ struct thread_log *thread_log_of(struct run *run, struct call_stack *stack);
 struct function_facts *facts_of(struct run *run, const struct call_stack *stack,
 				const struct function *function);
 /* Whether the code that the thread is running now is compared. */
-bool is_watched(struct run *run, const struct call_stack *stack);
+bool is_compared(struct run *run, const struct call_stack *stack);
 /* Records a step of compared code that ends at @time. */
 void note_step(struct run *run, struct call_stack *stack, struct step step, u64 time);
 

@@ -7,9 +7,9 @@
 #include "tools/diff/describe.h"
 
 /* Limits on the text. The JSON has none. */
-#define MAX_PARTINGS  8
-#define MAX_FRAMES    24
-#define MAX_FUNCTIONS 25
+#define MAX_DIVERGENCES 8
+#define MAX_FRAMES	24
+#define MAX_FUNCTIONS	25
 
 static const char signs[NR_RUNS] = { '-', '+' };
 
@@ -99,40 +99,40 @@ static void print_own_frames(const struct description *sides)
 		say("  reached from %s", first);
 }
 
-static void print_heading(const struct parting *parting, const struct description *sides)
+static void print_heading(const struct divergence *divergence, const struct description *sides)
 {
 	const struct source_place *a = sides[0].stack.items, *b = sides[1].stack.items;
 	bool placed = sides[0].stack.count && sides[1].stack.count && a->code && b->code;
 	__autofree char *place = NULL;
 
-	if (!parting->sides[0].thread_log || !parting->sides[1].thread_log) {
+	if (!divergence->sides[0].thread_log || !divergence->sides[1].thread_log) {
 		say("Only one run has this thread%s:",
-		    parting->after_gap ? ", but the other has gaps" : "");
+		    divergence->after_gap ? ", but the other has gaps" : "");
 		return;
 	}
 	if (placed && !strcmp(a->function, b->function) && a->line == b->line)
 		place = name_location(a);
 	say("The runs %s%s%s, after %llu equal branch%s:",
-	    parting->after_gap ? "are out of step after a gap" : "part", place ? " in " : "",
-	    place ?: "", parting->nr_equal, parting->nr_equal == 1 ? "" : "es");
+	    divergence->after_gap ? "are out of step after a gap" : "part", place ? " in " : "",
+	    place ?: "", divergence->nr_equal, divergence->nr_equal == 1 ? "" : "es");
 	print_own_frames(sides);
 	if (placed && !strcmp(a->function, b->function) && !have_same_bytes(a->code, b->code))
 		say("  (%s is not the same file in both, so it may be the code that differs here.)",
 		    a->code->whole.name);
 }
 
-static void print_parting(struct source_lines *lines, struct run *runs,
-			  const struct parting *parting)
+static void print_divergence(struct source_lines *lines, struct run *runs,
+			     const struct divergence *divergence)
 {
 	struct description sides[NR_RUNS] = {};
 
 	for (int i = 0; i < NR_RUNS; i++)
-		sides[i] = describe_position(lines, &runs[i], &parting->sides[i]);
+		sides[i] = describe_position(lines, &runs[i], &divergence->sides[i]);
 	putchar('\n');
-	print_heading(parting, sides);
+	print_heading(divergence, sides);
 	for (int i = 0; i < NR_RUNS; i++) {
-		if (parting->sides[i].thread_log)
-			print_side(signs[i], &parting->sides[i], &sides[i]);
+		if (divergence->sides[i].thread_log)
+			print_side(signs[i], &divergence->sides[i], &sides[i]);
 		vec_free(&sides[i].stack);
 	}
 }
@@ -158,7 +158,7 @@ static void print_functions(const struct diff *diff)
 
 void diff_print(const struct diff *diff)
 {
-	size_t count = diff->partings.count, shown = min(count, (size_t)MAX_PARTINGS);
+	size_t count = diff->divergences.count, shown = min(count, (size_t)MAX_DIVERGENCES);
 	struct source_lines lines = {};
 
 	if (diff_verdict(diff) == VERDICT_EQUAL)
@@ -166,7 +166,7 @@ void diff_print(const struct diff *diff)
 	say("--- %s", diff->runs[0].name);
 	say("+++ %s", diff->runs[1].name);
 	for (size_t i = 0; i < shown; i++)
-		print_parting(&lines, diff->runs, &diff->partings.items[i]);
+		print_divergence(&lines, diff->runs, &diff->divergences.items[i]);
 	if (shown < count)
 		printf("\nand %zu more thread%s; --json lists all\n", count - shown,
 		       plural(count - shown));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The parts of html.c that write the JSON within the page, which is too large to build in memory. */
+/* Writes the parts of the JSON within the page. It is too large to be built in memory first. */
 #ifndef SPT_TOOLS_EXPORT_PAGE_H
 #define SPT_TOOLS_EXPORT_PAGE_H
 

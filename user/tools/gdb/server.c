@@ -289,7 +289,10 @@ static void describe_libraries(struct server *server, FILE *out)
 	fputs("</library-list>", out);
 }
 
-/* Returns whether the object is a known one. */
+/*
+ * Returns whether the object is a known one. The trace frame lists no memory, so gdb reads the
+ * read-only sections, and calls the rest unavailable.
+ */
 static bool make_document(struct server *server, const char *object)
 {
 	__autofclose FILE *out = NULL;
@@ -300,7 +303,6 @@ static bool make_document(struct server *server, const char *object)
 		fputs(server->files.program.path ?: "", out);
 	else if (has_prefix(object, "libraries:read:"))
 		describe_libraries(server, out);
-	/* With no memory listed, gdb reads the read-only sections, and calls the rest unavailable. */
 	else if (has_prefix(object, "traceframe-info:read:"))
 		fputs("<traceframe-info/>", out);
 	else

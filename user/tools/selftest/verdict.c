@@ -5,46 +5,46 @@
 /* The fewest distinct times that show fine timing to work. A trace with MTC has many more. */
 #define LEAST_FINE_TIMES 50
 
-static struct witness *from_stacks(struct stacks *stacks)
+static struct checker *from_stacks(struct stacks *stacks)
 {
-	return container_of(stacks, struct witness, stacks);
+	return container_of(stacks, struct checker, stacks);
 }
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
-	struct witness *witness = from_stacks(stacks);
+	struct checker *checker = from_stacks(stacks);
 	const struct frame *frame = top_frame(stack);
 	const char *name = frame->function->name;
 
 	if (frame->function->in_kernel && has_suffix(name, "sys_getppid"))
-		witness->nr_system_calls++;
+		checker->nr_system_calls++;
 	if (!is_call(frame) || !has_prefix(name, MARK_PREFIX))
 		return;
-	*vec_push(&witness->marks.names) = name + strlen(MARK_PREFIX);
-	if (!stack->now.timed || (witness->nr_times && stack->now.time == witness->last_time))
+	*vec_push(&checker->marks.names) = name + strlen(MARK_PREFIX);
+	if (!stack->now.timed || (checker->nr_times && stack->now.time == checker->last_time))
 		return;
-	if (!witness->nr_times++)
-		witness->first_time = stack->now.time;
-	witness->last_time = stack->now.time;
+	if (!checker->nr_times++)
+		checker->first_time = stack->now.time;
+	checker->last_time = stack->now.time;
 }
 
 static void take_event(struct stacks *stacks, struct call_stack *stack,
 		       const struct flow_event *event)
 {
-	struct witness *witness = from_stacks(stacks);
+	struct checker *checker = from_stacks(stacks);
 
 	if (event->kind == FLOW_NOTE && !strcmp(event->note.label, "ptwrite"))
-		witness->nr_writes += event->note.value == witness->nr_writes * WORKLOAD_PERIOD;
+		checker->nr_writes += event->note.value == checker->nr_writes * WORKLOAD_PERIOD;
 }
 
-struct view *witness_init(struct witness *witness)
+struct view *checker_init(struct checker *checker)
 {
 	static const struct stack_view ops = { .enter = enter, .event = take_event };
 
-	*witness = (struct witness){};
-	stacks_init(&witness->stacks, &ops);
-	witness->stacks.view.packet_times = true;
-	return &witness->stacks.view;
+	*checker = (struct checker){};
+	stacks_init(&checker->stacks, &ops);
+	checker->stacks.view.packet_times = true;
+	return &checker->stacks.view;
 }
 
 static void keep_expected(struct marks *marks, unsigned int expected)
@@ -83,26 +83,26 @@ static char *compare_marks(const struct marks *marks, const struct marks *wanted
 	return NULL;
 }
 
-static char *check_time(const struct witness *witness, const struct timeline *timeline,
+static char *check_time(const struct checker *checker, const struct timeline *timeline,
 			unsigned int expected, u64 nanoseconds)
 {
 	const struct trace *trace = timeline->trace;
 	u64 duration = 0;
 
 	if (trace->clock_hz && !trace->capture.header.emulated)
-		duration = mul_div(witness->last_time - witness->first_time, NSEC_PER_SEC,
+		duration = mul_div(checker->last_time - checker->first_time, NSEC_PER_SEC,
 				   trace->clock_hz);
 	if (duration > nanoseconds)
 		return xasprintf("the trace lasts %llu ns, but its recording only %llu", duration,
 				 nanoseconds);
-	if (expected & EXPECT_FINE_TIME && witness->nr_times < LEAST_FINE_TIMES)
-		return xasprintf("the calls have only %llu different times", witness->nr_times);
+	if (expected & EXPECT_FINE_TIME && checker->nr_times < LEAST_FINE_TIMES)
+		return xasprintf("the calls have only %llu different times", checker->nr_times);
 	if (expected & EXPECT_CYCLES && !timeline->has_cycles)
 		return xstrdup("the trace counts no cycles");
 	return NULL;
 }
 
-char *witness_verdict(const struct witness *witness, const struct timeline *timeline, u64 nr_steps,
+char *checker_verdict(const struct checker *checker, const struct timeline *timeline, u64 nr_steps,
 		      unsigned int expected, u64 nanoseconds)
 {
 	u64 nr_periods = (nr_steps + WORKLOAD_PERIOD - 1) / WORKLOAD_PERIOD;
@@ -112,20 +112,20 @@ char *witness_verdict(const struct witness *witness, const struct timeline *time
 	if (timeline->gaps.count && !(expected & EXPECT_GAPS))
 		return xasprintf("the trace has %llu gap%s", timeline->gaps.count,
 				 plural(timeline->gaps.count));
-	if (expected & EXPECT_KERNEL && witness->nr_system_calls < nr_periods)
+	if (expected & EXPECT_KERNEL && checker->nr_system_calls < nr_periods)
 		return xasprintf("the kernel's part has %llu of %llu system calls",
-				 witness->nr_system_calls, nr_periods);
-	if (expected & EXPECT_PTWRITE && witness->nr_writes != nr_periods)
-		return xasprintf("%llu of %llu values are right", witness->nr_writes, nr_periods);
+				 checker->nr_system_calls, nr_periods);
+	if (expected & EXPECT_PTWRITE && checker->nr_writes != nr_periods)
+		return xasprintf("%llu of %llu values are right", checker->nr_writes, nr_periods);
 	workload_predict(nr_steps, &wanted);
 	keep_expected(&wanted, expected);
-	fault = compare_marks(&witness->marks, &wanted, expected);
+	fault = compare_marks(&checker->marks, &wanted, expected);
 	vec_free(&wanted.names);
-	return fault ?: check_time(witness, timeline, expected, nanoseconds);
+	return fault ?: check_time(checker, timeline, expected, nanoseconds);
 }
 
-void witness_free(struct witness *witness)
+void checker_free(struct checker *checker)
 {
-	vec_free(&witness->marks.names);
-	stacks_free(&witness->stacks);
+	vec_free(&checker->marks.names);
+	stacks_free(&checker->stacks);
 }

@@ -18,7 +18,7 @@ enum expectation {
 	EXPECT_PTWRITE = BIT(7),
 };
 
-struct witness {
+struct checker {
 	struct stacks stacks;
 	struct marks marks;
 	u64 first_time; /* of a mark */
@@ -28,13 +28,13 @@ struct witness {
 	u64 nr_writes; /* with the right value */
 };
 
-struct view *witness_init(struct witness *witness);
+struct view *checker_init(struct checker *checker);
 /*
  * Returns NULL, or what is wrong, for the caller to free. @nanoseconds is how long the recording
  * took by the kernel's clock.
  */
-char *witness_verdict(const struct witness *witness, const struct timeline *timeline, u64 nr_steps,
+char *checker_verdict(const struct checker *checker, const struct timeline *timeline, u64 nr_steps,
 		      unsigned int expected, u64 nanoseconds);
-void witness_free(struct witness *witness);
+void checker_free(struct checker *checker);
 
 #endif

@@ -238,7 +238,7 @@ static bool is_main_thread(const struct crash_site *site)
 }
 
 /* The sites are those of one process. Returns the one that took its signal, if that is certain. */
-static struct crash_site *find_taker(struct crash_site **sites, size_t count)
+static struct crash_site *find_signalled(struct crash_site **sites, size_t count)
 {
 	struct crash_site *latest = sites[count - 1], *interrupted = NULL;
 	size_t nr_others = 0, nr_candidates = 0;
@@ -259,11 +259,12 @@ static struct crash_site *find_taker(struct crash_site **sites, size_t count)
 /* Keeps at @kept those sites of one process that are to be shown, and returns their end. */
 static struct crash_site **choose(struct crash_site **kept, struct crash_site **sites, size_t count)
 {
-	struct crash_site *taker = find_taker(sites, count), *main = NULL, *last_caller = NULL;
+	struct crash_site *signalled = find_signalled(sites, count), *main = NULL,
+			  *last_caller = NULL;
 
-	if (taker) {
-		taker->took_signal = true;
-		*kept = taker;
+	if (signalled) {
+		signalled->took_signal = true;
+		*kept = signalled;
 		return kept + 1;
 	}
 	/* The others have most likely ended long since, or only wait. */

@@ -7,7 +7,7 @@
 #include "tools/views/source.h"
 
 #define MAX_SHOWN_CAUSES     10
-#define MAX_SHOWN_VICTIMS    10
+#define MAX_SHOWN_CALLS	     10
 #define MAX_SHOWN_PREEMPTORS 3
 #define MAX_SHOWN_FRAMES     7
 
@@ -71,8 +71,8 @@ static struct preemptors gather_preemptors(const struct cause *cause)
 {
 	struct preemptors preemptors = {};
 
-	vec_for_each(victim, &cause->victims)
-		vec_for_each(preemptor, &victim->call_profile->preemptors.list)
+	vec_for_each(slow_call, &cause->slow_calls)
+		vec_for_each(preemptor, &slow_call->call_profile->preemptors.list)
 			preemptors_add(&preemptors, *preemptor);
 	vec_sort(&preemptors.list, order_preemptors);
 	return preemptors;
@@ -166,9 +166,9 @@ static u64 mean_count(const struct cause *cause)
 {
 	u64 sum = 0;
 
-	vec_for_each(victim, &cause->victims)
-		sum += victim->count;
-	return sum / max(cause->victims.count, (size_t)1);
+	vec_for_each(slow_call, &cause->slow_calls)
+		sum += slow_call->count;
+	return sum / max(cause->slow_calls.count, (size_t)1);
 }
 
 static void show_branch(struct explainer *explainer, const struct cause *cause)
@@ -237,13 +237,13 @@ static void show_start(const struct explainer *explainer, u64 time, const struct
 	putchar('\n');
 }
 
-static void show_victim(const struct explainer *explainer, const struct victim *victim)
+static void show_slow_call(const struct explainer *explainer, const struct slow_call *slow_call)
 {
-	const struct call_profile *call_profile = victim->call_profile;
+	const struct call_profile *call_profile = slow_call->call_profile;
 
 	printf("     call %-7llu %s", call_profile->number,
 	       figure_of(explainer, measure(explainer->calls->by_time, call_profile->cost)).text);
-	printf(", %s of it from this", figure_of(explainer, victim->cost).text);
+	printf(", %s of it from this", figure_of(explainer, slow_call->cost).text);
 	show_start(explainer, call_profile->start, call_profile->thread);
 }
 
@@ -340,17 +340,17 @@ static void show_text(struct explainer *explainer)
 	show_slow_partial_calls(explainer);
 	for (size_t i = 0; i < shown; i++) {
 		const struct cause *cause = &comparison->causes.items[i];
-		size_t count = cause->victims.count;
+		size_t count = cause->slow_calls.count;
 
 		printf("\n%zu. %s in %zu call%s: ", i + 1, figure_of(explainer, cause->cost).text,
 		       count, plural(count));
 		show_cause(explainer, cause);
 		putchar('\n');
 		show_own_lines(&explainer->lines, &explainer->calls->stacks, cause);
-		for (size_t j = 0; j < min(count, (size_t)MAX_SHOWN_VICTIMS); j++)
-			show_victim(explainer, &cause->victims.items[j]);
-		if (count > MAX_SHOWN_VICTIMS)
-			printf("     and %zu more\n", count - MAX_SHOWN_VICTIMS);
+		for (size_t j = 0; j < min(count, (size_t)MAX_SHOWN_CALLS); j++)
+			show_slow_call(explainer, &cause->slow_calls.items[j]);
+		if (count > MAX_SHOWN_CALLS)
+			printf("     and %zu more\n", count - MAX_SHOWN_CALLS);
 	}
 	if (shown < comparison->causes.count)
 		printf("\n--json lists %zu smaller cause%s too.\n",
@@ -375,12 +375,12 @@ static json_t *preemptors_json(const struct explainer *explainer,
 	return list;
 }
 
-static json_t *victim_json(const struct explainer *explainer, const struct victim *victim)
+static json_t *slow_call_json(const struct explainer *explainer, const struct slow_call *slow_call)
 {
-	const struct call_profile *call_profile = victim->call_profile;
+	const struct call_profile *call_profile = slow_call->call_profile;
 	json_t *object = json_pack("{s:I, s:I, s:I, s:I}", "call", call_profile->number, "pid",
 				   call_profile->thread->pid, "tid", call_profile->thread->tid,
-				   "count", victim->count);
+				   "count", slow_call->count);
 	enum unit unit = explainer->unit;
 
 	if (unit != UNIT_INSTRUCTIONS)
@@ -390,7 +390,7 @@ static json_t *victim_json(const struct explainer *explainer, const struct victi
 	json_set_figure(
 		object, "", unit,
 		value_of(explainer, measure(explainer->calls->by_time, call_profile->cost)));
-	json_set_figure(object, "extra_", unit, value_of(explainer, victim->cost));
+	json_set_figure(object, "extra_", unit, value_of(explainer, slow_call->cost));
 	json_object_set_new(object, "instead",
 			    preemptors_json(explainer, &call_profile->preemptors));
 	return object;
@@ -404,7 +404,7 @@ static json_t *cause_json(struct explainer *explainer, const struct cause *cause
 	const struct function *function =
 		arc->kind == ARC_BRANCH || arc->kind == ARC_OFF_CPU ? NULL : arc->function;
 	u32 at = arc->kind == ARC_OFF_CPU ? waiting_call(arc) : arc->block;
-	json_t *object, *victims = json_array();
+	json_t *object, *slow_calls = json_array();
 
 	/* Of a function in the kernel, that it waited is no news. */
 	if (cause->kind == CAUSE_OFF_CPU && arc->context)
@@ -419,9 +419,9 @@ static json_t *cause_json(struct explainer *explainer, const struct cause *cause
 		json_object_set_new(object, "preempted", json_boolean(arc->is_preemption));
 		json_object_set_new(object, "path", waiting_path_json(arc));
 	}
-	vec_for_each(victim, &cause->victims)
-		json_array_append_new(victims, victim_json(explainer, victim));
-	json_object_set_new(object, "calls", victims);
+	vec_for_each(slow_call, &cause->slow_calls)
+		json_array_append_new(slow_calls, slow_call_json(explainer, slow_call));
+	json_object_set_new(object, "calls", slow_calls);
 	json_object_set_new(object, "own_lines",
 			    own_lines_json(&explainer->lines, &explainer->calls->stacks, cause));
 	return object;

@@ -67,7 +67,7 @@ struct last {
 	struct thread_end *thread_ends;	 /* likewise */
 	struct crashes crashes;
 	struct probe_sites probes;
-	bool has_taker; /* a thread is known to have taken a fatal signal */
+	bool has_signalled; /* a thread is known to have taken a fatal signal */
 };
 
 static u64 weight(struct last *last, const struct item *item)
@@ -314,7 +314,7 @@ static bool show_ending(struct last *last, const struct ending *ending, const ch
 	}
 	if (view->ftrace && name)
 		mark(last, view, final, mode, name, address);
-	else if (view->ftrace && !last->has_taker && never_resumed(last, final))
+	else if (view->ftrace && !last->has_signalled && never_resumed(last, final))
 		mark(last, view, final, mode, "never resumed", final->event.transfer.from);
 	if (view->end)
 		view->end(view);
@@ -355,7 +355,7 @@ static void note_crash(struct last *last, const struct crash_site *site)
 
 	tail->ends_in_crash |= froze_trace || site->now.stream->info.cpu < 0 ||
 			       vec_last(&tail->latest.items)->now.thread == site->now.thread;
-	last->has_taker |= site->took_signal;
+	last->has_signalled |= site->took_signal;
 }
 
 /* Leaves out the way from the last code of interest to the module's write of the register. */

@@ -17,7 +17,8 @@ static bool has_groups(enum report_kind kind)
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
-	group_profile_enter(&from_stacks(stacks)->groups, stack->index, top_frame(stack));
+	group_profile_enter(&from_stacks(stacks)->groups, stack->index, top_frame(stack),
+			    stack_depth(stack));
 }
 
 static void enter_by_thread(struct stacks *stacks, struct call_stack *stack)
