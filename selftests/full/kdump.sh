@@ -85,7 +85,7 @@ check_dump() {
 	expect_equal "$(story --cpu 0 | grep -o 'panic_in_nmi.*')" 'panic_in_nmi panic:panic'
 	for cpu in 0 1; do
 		spt decode --show=ips --cpu $cpu >ours 2>err
-		expect_equal "$(sed -n '/spt: gap/p' err | grep -vc 'begins in the middle')" 0
+		expect_equal "$(sed -n '/spt: gap/p' err | grep -vc 'begins in the middle' || true)" 0
 		(($(wc -l <ours) > 10000))
 		tail -n "$(wc -l <ours)" "$model/cpu$cpu.ips" >ran
 		expect_same ours ran
