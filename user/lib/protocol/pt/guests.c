@@ -4,7 +4,7 @@
 #include "lib/protocol/pt/guests.h"
 #include "lib/protocol/pt/sync.h"
 
-/* The clock runs from here until the host's first TSC. It is far from both ends of 56 bits. */
+/* The clock starts at this made-up time until the host's first TSC. It is far from wrapping. */
 #define PROVISIONAL_TIME BIT(55)
 
 /* Kept in stream.survey. */
@@ -66,7 +66,7 @@ static struct status_packets read_status_packets(struct span span)
 	return status;
 }
 
-/* The host's first TSC after a break dates all that came before it. */
+/* The host's first TSC after a break turns the made-up times before it into real ones. */
 static void settle_provisional_times(struct surveyor *surveyor, u64 ticks)
 {
 	u64 shift = ticks - surveyor->clock.ticks;
@@ -94,10 +94,10 @@ static void take_packet(struct surveyor *surveyor, const struct pt_packet *packe
 	if (packet->kind == PT_TSC && !surveyor->ignores_tsc) {
 		if (surveyor->is_provisional)
 			settle_provisional_times(surveyor, packet->value);
-		/* A damaged one must not hold the clock up for good. */
+		/* Let the clock go back, or one damaged TSC would stop it for good. */
 		clock->ticks = 0;
 	}
-	/* A provisional clock is as good with a guest's TMA as with any. */
+	/* Skip a guest's TSC and TMA, except for one TMA to start a clock whose time is made up. */
 	if (surveyor->ignores_tsc &&
 	    (packet->kind == PT_TSC ||
 	     (packet->kind == PT_TMA && (!surveyor->is_provisional || clock->mtc_mask))))
@@ -164,7 +164,7 @@ static void take_interval(struct surveyor *surveyor, struct span interval)
 	struct pt_guest_sync *sync = NULL;
 	bool is_guests;
 
-	/* Without a PIP of its own, it goes by the last one. */
+	/* A PSB+ without a PIP is in a guest if the last PIP said so. */
 	if (!status.has_pip && (surveyor->has_root || surveyor->has_non_root))
 		read_skipped(surveyor);
 	is_guests = (status.has_pip ? status.is_non_root : surveyor->in_guest) ||
@@ -225,7 +225,7 @@ static struct survey *make_survey(const struct stream *stream)
 		take_piece(&surveyor, span);
 	}
 	survey = xcalloc(1, sizeof(*survey) + surveyor.syncs.count * sizeof(*survey->items));
-	/* A host leaves its guest at least once: to end the trace. */
+	/* A host's trace has at least one root PIP, since the host must run to end the trace. */
 	survey->is_inside_guest = surveyor.has_non_root && !surveyor.has_root;
 	if (!survey->is_inside_guest)
 		vec_for_each(sync, &surveyor.syncs)

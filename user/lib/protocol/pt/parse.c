@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The first pass: puts packets together into what they say of the flow. The functions that take
- * a packet return NULL, or why it cannot stand where it does.
+ * Parses Intel PT packets into a segment. The functions that take a packet return NULL, or why it
+ * is invalid at that point.
  */
 #include "lib/protocol/pt/errata.h"
 #include "lib/protocol/pt/guests.h"
@@ -15,17 +15,17 @@
 #define MAX_INTERVAL_SIZE (128 * MIB)
 #define NO_CONTROL	  (-1)
 
-/* What lasts no longer than an interval. */
+/* State that is reset at each sync point. */
 struct context {
 	bool enabled;
-	bool overflowed;    /* and whether tracing is on is not yet known again */
+	bool overflowed;    /* after an OVF, until it is known whether tracing is on */
 	bool aborting;	    /* the next FUP is a transaction's abort */
 	bool mode_pending;  /* it takes effect at the next address */
 	bool leaves_guest;  /* the next TIP brings the host's address */
 	bool keeps_returns; /* the host's calls from before the guest may have compressed returns */
 	u64 mode_payload;
 	enum code_mode mode;
-	/* An erratum may have made up this control event's address, if no branch has come since. */
+	/* A control event whose address an erratum may have made up, unless a branch follows. */
 	s64 doubtful;
 	u64 doubtful_branches;
 	s64 awaiting_ip;     /* the note to which the next FUP belongs */
@@ -72,7 +72,7 @@ static s64 last_control(const struct parser *parser)
 	return (s64)parser->segment->controls.count - 1;
 }
 
-/* Returns the control event that *@awaiting names, which then waits no longer. */
+/* Returns the control event with the index *@awaiting, and resets that index. */
 static struct control_event *claim(struct parser *parser, s64 *awaiting)
 {
 	struct control_event *control = &parser->segment->controls.items[*awaiting];
@@ -122,7 +122,7 @@ static void enable(struct parser *parser, enum control_kind kind, u64 ip)
 	add_control_at(parser, kind, ip)->keeps_returns = keeps_returns;
 }
 
-/* Grows with every bit and every target. */
+/* A count that changes with every branch bit and every target. */
 static u64 branches_so_far(const struct parser *parser)
 {
 	return parser->segment->end + parser->segment->trace_events.count -
@@ -338,7 +338,7 @@ static enum timestamp_kind timestamp_kind(const struct parser *parser,
 							       TIMESTAMP_AT_LAST;
 }
 
-/* The neighbours are asked only where the clock jumps. */
+/* The neighbouring sync points are consulted only if the clock jumps. */
 static bool is_damaged_tsc(struct parser *parser, u64 ticks)
 {
 	if (parser->clock.is_set &&
@@ -385,11 +385,11 @@ static void enter_guest(struct parser *parser)
 		(struct note){ NOTE_GUEST, parser->vmcs ? NOTE_HEX : NOTE_PLAIN, parser->vmcs };
 }
 
-/* Of a guest's packets, only these say something about the host. */
+/* While a guest runs, only these packets are relevant to the host. */
 #define HOST_PACKETS \
 	(BIT(PT_MTC) | BIT(PT_CYC) | BIT(PT_CBR) | BIT(PT_MODE_EXEC) | BIT(PT_OVF) | BIT(PT_STOP))
 
-/* Returns whether the host's flow is to hear of @packet. */
+/* Tracks entries to and exits from a guest. Returns whether @packet applies to the host. */
 static bool follow_guest(struct parser *parser, const struct pt_packet *packet)
 {
 	if (pt_is_guest_pip(parser->interval.stream, packet)) {
