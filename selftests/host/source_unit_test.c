@@ -2,8 +2,8 @@
 /* Whatever bytes a table of lines has, a search in what is read from it gives a true answer. */
 #include "harness.h"
 
+#include "lib/image/dwarf-units.h"
 #include "lib/image/go-table.h"
-#include "lib/image/line-program.h"
 
 /* NOLINTBEGIN(bugprone-suspicious-semicolon): EXPECT ends in a loop with an optional body */
 

@@ -2,7 +2,7 @@
 /* The table of common instructions against Zydis, for every opcode and every ModRM byte. */
 #include "harness.h"
 
-#include "lib/isa/x86/common.h"
+#include "lib/isa/x86/x86.h"
 
 /* With one byte fewer the table is not used, and no instruction of it is that long. */
 static struct instruction ask_zydis(const u8 *bytes)

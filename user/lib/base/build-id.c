@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/build-id.h"
+#include "lib/base/elf-file.h"
 
 #define MAX_NOTES_SIZE	  4096
 #define MAX_BUILD_ID_SIZE 64
@@ -17,20 +19,26 @@ char *build_id_text(const void *id, size_t size)
 	return hex;
 }
 
-char *build_id_of(const void *bytes, size_t size)
+char *elf_build_id(Elf *elf)
 {
 	const void *id;
-	char *hex = NULL;
-	ssize_t length;
-	Elf *elf;
+	ssize_t length = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
 
-	elf_version(EV_CURRENT);
-	elf = elf_memory((char *)bytes, size);
-	length = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
-	if (length > 0 && length <= MAX_BUILD_ID_SIZE)
-		hex = build_id_text(id, length);
-	elf_end(elf);
-	return hex;
+	return length > 0 && length <= MAX_BUILD_ID_SIZE ? build_id_text(id, length) : NULL;
+}
+
+char *build_id_of(const void *bytes, size_t size)
+{
+	__autoelf Elf *elf = elf_from_memory(&(struct mapped_file){ bytes, size });
+
+	return elf_build_id(elf);
+}
+
+char *build_id_of_file(const char *path)
+{
+	__cleanup(unmap_file) struct mapped_file file = {};
+
+	return map_file(AT_FDCWD, path, 0, &file) ? NULL : build_id_of(file.data, file.size);
 }
 
 static size_t note_words(u32 size)
@@ -54,4 +62,11 @@ char *read_build_id_note(const char *path)
 			return build_id_text(words + value, note->n_descsz);
 	}
 	return NULL;
+}
+
+char *module_build_id(const char *name)
+{
+	__autofree char *path = xasprintf("/sys/module/%s/notes/.note.gnu.build-id", name);
+
+	return read_build_id_note(path);
 }

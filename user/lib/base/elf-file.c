@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/elf-file.h"
 #include "lib/base/alloc.h"
+#include "lib/base/elf-file.h"
 
 Elf *elf_take_fd(int fd)
 {
@@ -13,6 +13,12 @@ Elf *elf_take_fd(int fd)
 		return elf;
 	elf_end(elf);
 	return NULL;
+}
+
+Elf *elf_from_memory(const struct mapped_file *file)
+{
+	elf_version(EV_CURRENT);
+	return elf_memory((char *)file->data, file->size);
 }
 
 const char *elf_section_name(Elf *elf, const GElf_Shdr *header)
@@ -49,4 +55,13 @@ struct byte_cursor elf_section_bytes(Elf_Scn *section)
 	if (!data || !data->d_buf)
 		return (struct byte_cursor){};
 	return (struct byte_cursor){ data->d_buf, data->d_size };
+}
+
+const char *elf_symbol(Elf *elf, Elf_Scn *table, int index, GElf_Sym *symbol)
+{
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(table, &header) || !gelf_getsym(elf_getdata(table, NULL), index, symbol))
+		return NULL;
+	return elf_strptr(elf, header.sh_link, symbol->st_name) ?: "";
 }

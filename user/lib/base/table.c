@@ -59,6 +59,22 @@ void *table_get(const struct table *table, const void *key, size_t key_size)
 	return table->capacity ? probe(table, key, key_size)->value : NULL;
 }
 
+void *table_record(struct table *table, const void *key, size_t key_size, size_t size)
+{
+	void **slot = table_slot(table, key, key_size);
+
+	return *slot = *slot ?: xcalloc(1, size);
+}
+
+bool table_add(struct table *table, const void *key, size_t key_size)
+{
+	void **slot = table_slot(table, key, key_size);
+	bool is_new = !*slot;
+
+	*slot = table;
+	return is_new;
+}
+
 void table_free(struct table *table, void (*free_value)(void *))
 {
 	for (size_t i = 0; i < table->capacity; i++) {

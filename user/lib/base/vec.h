@@ -81,4 +81,42 @@
 		vec_low;                                                       \
 	})
 
+/* Keeps, in their order, the items for which @condition, an expression in @item, is true. */
+#define vec_keep_if(vec, item, condition)                         \
+	do {                                                      \
+		size_t vec_kept = 0;                              \
+		vec_for_each(item, vec)                           \
+			if (condition)                            \
+				(vec)->items[vec_kept++] = *item; \
+		(vec)->count = vec_kept;                          \
+	} while (0)
+
+static inline int order_u64(const void *left, const void *right)
+{
+	return compare(*(const u64 *)left, *(const u64 *)right);
+}
+
+static inline int order_u64_at(const void *left, const void *right, void *offset)
+{
+	return order_u64((const u8 *)left + (size_t)offset, (const u8 *)right + (size_t)offset);
+}
+
+/* Sorts structures by their u64 @member. */
+#define vec_sort_by(vec, member)                                                                   \
+	do {                                                                                       \
+		_Static_assert(_Generic((vec)->items->member, u64 : 1, default : 0), "not a u64"); \
+		if ((vec)->count)                                                                  \
+			qsort_r((vec)->items, (vec)->count, sizeof(*(vec)->items), order_u64_at,   \
+				(void *)offsetof(typeof(*(vec)->items), member));                  \
+	} while (0)
+
+/* These two take a VEC, or a structure that holds nothing else. The second frees that too. */
+#define __autovec __cleanup(free_indirect)
+
+static inline void vec_destroy(void *vec)
+{
+	free_indirect(vec);
+	free(vec);
+}
+
 #endif

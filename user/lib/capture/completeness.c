@@ -38,22 +38,17 @@ static void check_code_file(struct capture *capture, const char *path,
 
 static void check_code(struct capture *capture, const char *path)
 {
-	struct table checked = {};
+	__autotable struct table checked = {};
 
 	vec_for_each(event, &capture->events) {
-		void **slot =
-			event->code ? table_slot(&checked, event->code, strlen(event->code)) : NULL;
-
-		if (!slot || *slot)
+		if (!event->code || !table_add(&checked, event->code, strlen(event->code)))
 			continue;
-		*slot = event;
 		check_code_file(capture, path, event);
 		if (event->debug_symbols)
 			check_code_file(capture, path,
 					&(struct sideband_event){ .code = event->debug_symbols,
 								  .path = event->debug_file });
 	}
-	table_free(&checked, NULL);
 }
 
 /* The streams' sizes come last in the manifest, so any truncation loses at least one. */
@@ -80,18 +75,17 @@ static void check_manifest(struct capture *capture, const struct capture_invento
  */
 static bool lacks_exits(const struct capture *capture)
 {
-	struct table ended = {};
-	bool lacks = false;
+	__autotable struct table ended = {};
 
 	if (!capture->header.emulated || capture->warnings.count)
 		return false;
 	vec_for_each(event, &capture->events)
 		if (event->kind == SIDEBAND_EXIT)
-			*table_slot(&ended, &event->tid, sizeof(event->tid)) = event;
+			table_add(&ended, &event->tid, sizeof(event->tid));
 	vec_for_each(stream, &capture->streams)
-		lacks |= !table_get(&ended, &stream->info.tid, sizeof(stream->info.tid));
-	table_free(&ended, NULL);
-	return lacks;
+		if (!table_get(&ended, &stream->info.tid, sizeof(stream->info.tid)))
+			return true;
+	return false;
 }
 
 static void check_records(struct capture *capture, const char *path, const char *file, u64 found,

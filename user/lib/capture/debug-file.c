@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "lib/base/build-id.h"
 #include "lib/base/file.h"
 #include "lib/base/vec.h"
 #include "lib/capture/debug-file.h"
@@ -32,17 +31,9 @@ static u32 crc32_of(const u8 *bytes, size_t size)
 	return ~crc;
 }
 
-static char *build_id_of_elf(Elf *elf)
-{
-	size_t size = 0;
-	const char *bytes = elf_rawfile(elf, &size);
-
-	return bytes ? build_id_of(bytes, size) : NULL;
-}
-
 static bool is_same_build(const struct debug_search *search, Elf *candidate)
 {
-	__autofree char *build_id = build_id_of_elf(candidate);
+	__autofree char *build_id = elf_build_id(candidate);
 	size_t size = 0;
 	const u8 *bytes = (const u8 *)elf_rawfile(candidate, &size);
 
@@ -73,7 +64,7 @@ char *debug_file_by_build_id(const char *build_id)
 
 char *debug_file_find(Elf *elf, const char *path, char **other_build)
 {
-	struct debug_search search = { .build_id = build_id_of_elf(elf) };
+	struct debug_search search = { .build_id = elf_build_id(elf) };
 	const char *link = dwelf_elf_gnu_debuglink(elf, &search.checksum);
 	__autofree char *real = realpath(path, NULL);
 	const char *places[] = { path, real };
@@ -151,7 +142,7 @@ void *debug_file_symbols(const char *path, size_t *size)
 	__autoelf Elf *debug = elf_take_fd(open_regular(path, 0));
 	Elf_Scn *table = elf_find_section(debug, ".symtab");
 	Elf_Data *data = elf_getdata(table, NULL);
-	VEC(GElf_Sym) symbols = {};
+	__autovec VEC(GElf_Sym) symbols = {};
 	struct symbols_header header;
 	struct byte_cursor names;
 	size_t symbols_size;
@@ -177,6 +168,5 @@ void *debug_file_symbols(const char *path, size_t *size)
 	*size = sizeof(header) + symbols_size + names.left;
 	file = xmemdup(&header, sizeof(header), *size);
 	memcpy(mempcpy(file + sizeof(header), symbols.items, symbols_size), names.at, names.left);
-	vec_free(&symbols);
 	return file;
 }

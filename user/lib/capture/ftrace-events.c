@@ -31,7 +31,7 @@ static const struct field_format fields[] = {
 const struct record_format ftrace_event_format = { "event", fields };
 
 /* Truncates and sanitises @text in place. It is NULL, or points into our copy of the file. */
-static const char *tame(const char *text, size_t limit)
+static const char *sanitise(const char *text, size_t limit)
 {
 	char *own = (char *)text;
 
@@ -52,9 +52,9 @@ static int add_event(struct ftrace_events *events, const struct lines *lines, ch
 	if (fault)
 		return fail("%s:%zu: %s; mend or delete that line", lines->name, lines->number,
 			    fault);
-	event.comm = tame(event.comm, MAX_COMM);
-	event.name = tame(event.name, MAX_FTRACE_NAME);
-	event.text = tame(event.text, MAX_FTRACE_TEXT);
+	event.comm = sanitise(event.comm, MAX_COMM);
+	event.name = sanitise(event.name, MAX_FTRACE_NAME);
+	event.text = sanitise(event.text, MAX_FTRACE_TEXT);
 	*vec_push(&events->list) = event;
 	return 0;
 }

@@ -4,7 +4,7 @@
 #include "lib/base/file.h"
 #include "lib/base/table.h"
 #include "lib/base/unaligned.h"
-#include "lib/capture/its-thunks.h"
+#include "lib/capture/kernel-text.h"
 
 #define MITIGATION_PATH "/sys/devices/system/cpu/vulnerabilities/indirect_target_selection"
 #define PAGE		4096
@@ -71,11 +71,10 @@ static void visit_page(const struct kernel_memory *memory, u64 address, kernel_t
 void its_thunks_visit(const struct kernel_memory *memory, u64 address, struct bytes code,
 		      kernel_text_handler *handle, void *context)
 {
-	struct table seen = {};
+	__autotable struct table seen = {};
 
 	for (size_t at = 2; at + sizeof(s32) <= code.size; at++) {
 		u64 target, page;
-		void **is_seen;
 
 		if (!ends_branch_opcode(code.data + at))
 			continue;
@@ -85,10 +84,7 @@ void its_thunks_visit(const struct kernel_memory *memory, u64 address, struct by
 		    target - address < code.size || (target + 2) % CACHE_LINE < CACHE_LINE / 2)
 			continue;
 		page = target - target % PAGE;
-		is_seen = table_slot(&seen, &page, sizeof(page));
-		if (!*is_seen)
+		if (table_add(&seen, &page, sizeof(page)))
 			visit_page(memory, page, handle, context);
-		*is_seen = &seen;
 	}
-	table_free(&seen, NULL);
 }

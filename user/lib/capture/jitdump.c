@@ -156,7 +156,7 @@ size_t perf_map_parse(struct jit_functions *functions, struct lines *map)
 	size_t count = functions->list.count, nr_bad = 0;
 	/* The functions at one address are chained by their numbers, which count from 1. */
 	__autofree size_t *next = xcalloc(count + 1, sizeof(*next));
-	struct table first_unnamed = {};
+	__autotable struct table first_unnamed = {};
 	struct jit_function entry;
 
 	for (size_t number = count; number; number--) {
@@ -181,6 +181,5 @@ size_t perf_map_parse(struct jit_functions *functions, struct lines *map)
 			*vec_push(&functions->list) = entry;
 		}
 	}
-	table_free(&first_unnamed, NULL);
 	return nr_bad;
 }

@@ -13,13 +13,6 @@
 /* Only per-CPU variables are listed before the kernel's text. */
 #define MAX_LINES_TO_TEXT 20000
 
-static int order_symbols(const void *left, const void *right)
-{
-	const struct kernel_symbol *a = left, *b = right;
-
-	return compare(a->address, b->address);
-}
-
 /* "ADDRESS TYPE NAME", then perhaps a tab and "[OWNER]". Data is left without a name. */
 static struct kernel_symbol parse_symbol(struct kernel_symbols *symbols, char *line)
 {
@@ -60,7 +53,6 @@ static void measure(struct kernel_symbols *symbols)
 static void keep_live_code(struct kernel_symbols *symbols)
 {
 	u64 start = 0, end = 0;
-	size_t kept = 0;
 
 	vec_for_each(symbol, &symbols->code) {
 		if (!symbol->name || *symbol->owner)
@@ -72,11 +64,9 @@ static void keep_live_code(struct kernel_symbols *symbols)
 		if (!strcmp(symbol->name, "_etext"))
 			end = symbol->address;
 	}
-	vec_for_each(symbol, &symbols->code)
-		if (symbol->name && symbol->address &&
-		    (*symbol->owner || symbol->address - start < end - start))
-			symbols->code.items[kept++] = *symbol;
-	symbols->code.count = kept;
+	vec_keep_if(&symbols->code, symbol,
+		    symbol->name && symbol->address &&
+			    (*symbol->owner || symbol->address - start < end - start));
 }
 
 void kernel_symbols_parse(struct kernel_symbols *symbols, char *text)
@@ -87,7 +77,7 @@ void kernel_symbols_parse(struct kernel_symbols *symbols, char *text)
 	for (char *line; (line = lines_next(&lines));)
 		if (!is_assemblers_label(line))
 			*vec_push(&symbols->code) = parse_symbol(symbols, line);
-	vec_sort(&symbols->code, order_symbols);
+	vec_sort_by(&symbols->code, address);
 	measure(symbols);
 	keep_live_code(symbols);
 }

@@ -6,9 +6,7 @@
 #include <fts.h>
 #include <glob.h>
 
-#include "lib/base/build-id.h"
 #include "lib/base/lines.h"
-#include "lib/base/text.h"
 #include "lib/capture/debug-file.h"
 #include "lib/capture/kernel-debug-file.h"
 #include "lib/capture/symfs.h"
@@ -45,15 +43,11 @@ static void consider(struct search *search, const char *path)
 {
 	__autoelf Elf *elf = is_done(search) ? NULL : kernel_debug_file_open(path);
 	struct kernel_build *build = search->build;
-	__autofree char *build_id = NULL;
-	const void *id;
-	ssize_t size;
+	__autofree char *build_id = elf_build_id(elf);
 	bool fits;
 
 	if (!elf)
 		return;
-	size = dwelf_elf_gnu_build_id(elf, &id);
-	build_id = size > 0 ? build_id_text(id, size) : NULL;
 	fits = !build->build_id || build_id_matches(build->build_id, build_id);
 	if (fits && elf_has_dwarf(elf))
 		build->debug_file = xstrdup(path);

@@ -21,11 +21,6 @@ struct supplier {
 	u64 slide; /* to be added to the symbols' addresses */
 };
 
-static void add_event(struct capture *capture, struct sideband_event event)
-{
-	*vec_push(&capture->events) = event;
-}
-
 static struct anchor find_anchor(const struct capture *capture)
 {
 	vec_for_each(event, &capture->events)
@@ -67,17 +62,16 @@ static void add_text(void *context, const struct kernel_text *text)
 			capture_own(capture, xmemdup(text->bytes, text->size, text->size)),
 			text->size,
 		};
-	add_event(capture, place);
+	*vec_push(&capture->events) = place;
 	for (size_t i = 0; i < text->nr_symbols; i++) {
 		const struct kernel_symbol *symbol = &text->symbols[i];
-		struct sideband_event name = {
+
+		*vec_push(&capture->events) = (struct sideband_event){
 			.kind = SIDEBAND_SYMBOL,
 			.address = symbol->address + supplier->slide,
 			.length = min(symbol->size, start + text->size - symbol->address),
 			.name = symbol->name,
 		};
-
-		add_event(capture, name);
 	}
 }
 
@@ -107,28 +101,24 @@ static int add_symbols_and_core(struct supplier *supplier, const struct kernel_f
 
 static u64 address_in_elf(Elf *elf, const char *name)
 {
+	const char *found;
 	GElf_Shdr header;
 	GElf_Sym symbol;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
-			continue;
-		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
-			if (!strcmp(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "", name))
+	elf_for_each_section(section, &header, elf)
+		for (int i = 0;
+		     header.sh_type == SHT_SYMTAB && (found = elf_symbol(elf, section, i, &symbol));
+		     i++)
+			if (!strcmp(found, name))
 				return symbol.st_value;
-	}
 	return 0;
 }
 
 /* The first executable segment is the text; others are freed after the boot. */
-static bool place_text(const struct mapped_file *file, struct anchor anchor,
-		       struct sideband_event *text)
+static bool place_text(Elf *elf, struct anchor anchor, struct sideband_event *text)
 {
 	GElf_Phdr segment;
-	Elf *elf;
 
-	elf_version(EV_CURRENT);
-	elf = elf_memory((char *)file->data, file->size);
 	for (int i = 0; !text->length && gelf_getphdr(elf, i, &segment); i++) {
 		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
 			continue;
@@ -140,35 +130,34 @@ static bool place_text(const struct mapped_file *file, struct anchor anchor,
 	if (anchor.name)
 		text->address +=
 			anchor.address - (address_in_elf(elf, anchor.name) ?: text->address);
-	elf_end(elf);
 	return text->length;
 }
 
 static int add_vmlinux(struct supplier *supplier, const char *path)
 {
-	__cleanup(code_identity_free) struct code_identity identity = {};
 	struct sideband_event text = { .kind = SIDEBAND_KERNEL, .path = KERNEL_PATH };
 	__cleanup(unmap_file) struct mapped_file file = {};
 	struct capture *capture = supplier->capture;
+	__autofree char *build_id = NULL;
+	__autoelf Elf *elf = NULL;
 	bool has_code = false;
 
 	if (map_file(AT_FDCWD, path, 0, &file))
 		return fail("cannot read %s: %m; give --vmlinux the kernel's ELF file", path);
-	if (!place_text(&file, supplier->anchor, &text))
+	elf = elf_from_memory(&file);
+	if (!place_text(elf, supplier->anchor, &text))
 		return fail(
 			"%s is not an ELF file with code; give --vmlinux the kernel as it is before compression",
 			path);
-	identity = code_identity_of(file.data, file.size);
+	build_id = elf_build_id(elf);
 	vec_for_each(event, &capture->events) {
 		if (event->kind != SIDEBAND_KERNEL || strcmp(event->path ?: "", KERNEL_PATH) != 0)
 			continue;
-		if (event->build_id && !build_id_matches(event->build_id, identity.build_id))
-			return refuse_build(path, identity.build_id, event);
+		if (event->build_id && !build_id_matches(event->build_id, build_id))
+			return refuse_build(path, build_id, event);
 		has_code |= event->code || event->new_bytes.size;
 	}
 	if (has_code) {
-		__autoelf Elf *elf = elf_take_fd(open_regular(path, 0));
-
 		if (!elf_has_dwarf(elf))
 			notice("%s is not needed: the kernel's code is known as it ran, and this file has no lines",
 			       path);
@@ -177,7 +166,7 @@ static int add_vmlinux(struct supplier *supplier, const char *path)
 	notice("warning: %s lacks the changes that a kernel makes to itself at boot; expect gaps or a wrong flow where it has made them",
 	       path);
 	text.code = capture_own(capture, probe_file(path));
-	add_event(capture, text);
+	*vec_push(&capture->events) = text;
 	return 0;
 }
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "lib/capture/its-thunks.h"
 #include "lib/capture/kernel-text.h"
 
 #define PAGE 4096

@@ -5,6 +5,7 @@
 
 #include <elf.h>
 
+#include "lib/capture/format.h"
 #include "lib/capture/kallsyms.h"
 
 #define KCORE_PATH "/proc/kcore"
@@ -44,5 +45,14 @@ typedef void kernel_text_handler(void *context, const struct kernel_text *text);
 /* Without @memory, there are no bytes. */
 void kernel_text_visit(const struct kernel_memory *memory, const struct kernel_symbols *symbols,
 		       kernel_text_handler *handle, void *context);
+
+/*
+ * To mitigate Indirect Target Selection, x86 Linux turns some indirect branches into direct
+ * branches to thunks. It generates those thunks in pages that have no symbol.
+ */
+bool running_kernel_has_its_thunks(void);
+/* Visits each page of thunks that the @code at @address branches to. */
+void its_thunks_visit(const struct kernel_memory *memory, u64 address, struct bytes code,
+		      kernel_text_handler *handle, void *context);
 
 #endif

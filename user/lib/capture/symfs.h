@@ -10,14 +10,6 @@ char *symfs_find(const char *symfs, const char *path, char *(*probe)(const char 
 /* The plain @probe: the absolute name of @path if that is a regular file, or NULL. */
 char *probe_file(const char *path);
 
-/* As in struct sideband_event. */
-struct code_identity {
-	char *build_id; /* NULL without one */
-	char *checksum; /* NULL with a build ID */
-};
-
-struct code_identity code_identity_of(const void *bytes, size_t size);
-void code_identity_free(struct code_identity *identity);
 /* @found may be NULL in both. refuse_build() fails with a message that names @file. */
 bool build_id_matches(const char *wanted, const char *found);
 int refuse_build(const char *file, const char *found, const struct sideband_event *wanted);

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "lib/base/build-id.h"
 #include "lib/base/file.h"
 #include "lib/base/message.h"
 #include "lib/base/table.h"
@@ -15,27 +16,26 @@
 #include "lib/capture/debug-file.h"
 #include "lib/capture/directory.h"
 #include "lib/capture/ftrace-events.h"
-#include "lib/capture/symfs.h"
 #include "lib/capture/writer.h"
 
 /* Only the owner may read a capture, because branches can reveal secrets. */
 #define DIRECTORY_MODE 0700
 #define FILE_MODE      0600
 
-struct omitted_file {
+/* What the capture has of some code, or knows about it. */
+struct known_code {
 	char *name;
-	struct code_identity identity;
+	bool is_stored;
+	bool is_omitted;
+	char *build_id; /* if it is omitted; without one, its name serves as a checksum */
+	char *debug_file;
+	const char *debug_symbols; /* the name of their copy, or NULL */
 };
 
 /* Counts the bytes written, to detect at the end whether something else has changed the file. */
 struct counted_file {
 	int fd;
 	u64 size;
-};
-
-struct debug_note {
-	char *path;
-	const char *symbols; /* the name of their copy, or NULL */
 };
 
 struct capture_writer {
@@ -50,13 +50,11 @@ struct capture_writer {
 	pthread_mutex_t lock;  /* for the next two */
 	struct table appended; /* by file: 1 + the bytes that it has been given */
 	struct capture_totals totals;
-	struct table code_by_name; /* owns the names */
+	struct table code_by_name; /* owns each struct known_code */
 	struct table code_by_inode;
 	_Atomic u64 nr_events; /* in the sideband */
 	_Atomic u64 appended_size;
 	bool omits_files;
-	struct table omitted;	  /* by name: struct omitted_file */
-	struct table debug_notes; /* by the name of the code: struct debug_note */
 };
 
 static int write_failed(struct capture_writer *writer, const char *file)
@@ -114,19 +112,14 @@ static void add_record(struct capture_writer *writer, FILE *file,
 			     file == writer->manifest ? CAPTURE_MANIFEST : CAPTURE_SIDEBAND);
 }
 
-static void free_omitted(void *pointer)
+static void free_code(void *pointer)
 {
-	struct omitted_file *file = pointer;
+	struct known_code *code = pointer;
 
-	code_identity_free(&file->identity);
-	free(file->name);
-	free(file);
-}
-
-static void free_debug_note(void *note)
-{
-	free(((struct debug_note *)note)->path);
-	free(note);
+	free(code->name);
+	free(code->build_id);
+	free(code->debug_file);
+	free(code);
 }
 
 static void free_writer(struct capture_writer *writer)
@@ -139,9 +132,7 @@ static void free_writer(struct capture_writer *writer)
 	vec_free(&writer->streams);
 	table_free(&writer->appended, NULL);
 	table_free(&writer->code_by_inode, NULL);
-	table_free(&writer->code_by_name, free);
-	table_free(&writer->omitted, free_omitted);
-	table_free(&writer->debug_notes, free_debug_note);
+	table_free(&writer->code_by_name, free_code);
 	free(writer->path);
 	free(writer->partial);
 	free(writer);
@@ -272,15 +263,12 @@ static int check_file(const struct capture_writer *writer, const char *file, u64
 /* The command itself may have cleaned the folder that it runs in. */
 static int check_files(const struct capture_writer *writer)
 {
-	const struct table *appended = &writer->appended;
-
 	if (!holds_partial(writer))
 		return fail(
 			"%s was moved or removed during the recording; choose a place with -o that nothing else touches",
 			writer->partial);
-	for (size_t i = 0; i < appended->capacity; i++)
-		if (appended->entries[i].key && check_file(writer, appended->entries[i].key,
-							   (size_t)appended->entries[i].value - 1))
+	table_for_each(file, &writer->appended)
+		if (check_file(writer, file->key, (size_t)file->value - 1))
 			return -1;
 	return check_file(writer, CAPTURE_MANIFEST, writer->manifest_file.size) ?:
 		       check_file(writer, CAPTURE_SIDEBAND, writer->sideband_file.size);
@@ -373,23 +361,19 @@ void capture_add_crash(struct capture_writer *writer, const struct capture_crash
 
 void capture_add_event(struct capture_writer *writer, const struct sideband_event *event)
 {
-	const struct omitted_file *omitted =
-		event->code && event->kind == SIDEBAND_MMAP ?
-			table_get(&writer->omitted, event->code, strlen(event->code)) :
-			NULL;
-	const struct debug_note *debug =
-		event->code ? table_get(&writer->debug_notes, event->code, strlen(event->code)) :
+	const struct known_code *code =
+		event->code ? table_get(&writer->code_by_name, event->code, strlen(event->code)) :
 			      NULL;
 	struct sideband_event record = *event;
 
-	if (debug) {
-		record.debug_file = debug->path;
-		record.debug_symbols = debug->symbols;
+	if (code && code->debug_file) {
+		record.debug_file = code->debug_file;
+		record.debug_symbols = code->debug_symbols;
 	}
-	if (omitted) {
+	if (code && code->is_omitted && event->kind == SIDEBAND_MMAP) {
 		record.code = NULL;
-		record.build_id = omitted->identity.build_id;
-		record.checksum = omitted->identity.checksum;
+		record.build_id = code->build_id;
+		record.checksum = code->build_id ? NULL : code->name;
 	}
 	add_record(writer, writer->sideband, &sideband_formats[event->kind], &record);
 	writer->nr_events++;
@@ -431,15 +415,30 @@ int capture_get_disk(const struct capture_writer *writer, struct statvfs *disk)
 	return fstatvfs(writer->directory, disk);
 }
 
-const char *capture_store_bytes(struct capture_writer *writer, const void *bytes, size_t size)
+static struct known_code *find_code(struct capture_writer *writer, const void *bytes, size_t size)
 {
 	__autofree char *name = capture_code_name(bytes, size);
-	__autofree char *file = xasprintf(CAPTURE_CODE "/%s", name);
-	void **stored = table_slot(&writer->code_by_name, name, strlen(name));
+	struct known_code *code =
+		table_record(&writer->code_by_name, name, strlen(name), sizeof(*code));
 
-	if (!*stored && !capture_append(writer, file, bytes, size))
-		*stored = xstrdup(name);
-	return *stored;
+	code->name = code->name ?: xstrdup(name);
+	return code;
+}
+
+static bool store_code(struct capture_writer *writer, struct known_code *code, const void *bytes,
+		       size_t size)
+{
+	__autofree char *file = xasprintf(CAPTURE_CODE "/%s", code->name);
+
+	code->is_stored = code->is_stored || !capture_append(writer, file, bytes, size);
+	return code->is_stored;
+}
+
+const char *capture_store_bytes(struct capture_writer *writer, const void *bytes, size_t size)
+{
+	struct known_code *code = find_code(writer, bytes, size);
+
+	return store_code(writer, code, bytes, size) ? code->name : NULL;
 }
 
 void capture_omit_files(struct capture_writer *writer)
@@ -452,46 +451,26 @@ bool capture_omits_files(const struct capture_writer *writer)
 	return writer->omits_files;
 }
 
-static const char *omit(struct capture_writer *writer, const struct mapped_file *file)
-{
-	__autofree char *name = capture_code_name(file->data, file->size);
-	void **slot = table_slot(&writer->omitted, name, strlen(name));
-	struct omitted_file *omitted = *slot;
-
-	if (!omitted) {
-		*slot = omitted = xcalloc(1, sizeof(*omitted));
-		*omitted = (struct omitted_file){ xstrdup(name),
-						  code_identity_of(file->data, file->size) };
-	}
-	return omitted->name;
-}
-
 /*
  * Upgrading a library removes its debug file. The symbols from that are small enough to store. The
  * lines are not, so the capture keeps only the file's path.
  */
-static void note_debug_file(struct capture_writer *writer, const char *code, int fd)
+static void note_debug_file(struct capture_writer *writer, struct known_code *code, int fd)
 {
-	__autofree char *path = NULL, *symbols = NULL;
-	struct debug_note *note;
+	__autofree char *symbols = NULL;
 	size_t size;
 
-	if (!code || table_get(&writer->debug_notes, code, strlen(code)))
-		return;
-	path = debug_file_of_fd(fd);
-	if (!path)
-		return;
-	note = xcalloc(1, sizeof(*note));
-	*table_slot(&writer->debug_notes, code, strlen(code)) = note;
-	note->path = xstrdup(path);
-	symbols = writer->omits_files ? NULL : debug_file_symbols(path, &size);
+	code->debug_file = debug_file_of_fd(fd);
+	if (code->debug_file && !writer->omits_files)
+		symbols = debug_file_symbols(code->debug_file, &size);
 	if (symbols)
-		note->symbols = capture_store_bytes(writer, symbols, size);
+		code->debug_symbols = capture_store_bytes(writer, symbols, size);
 }
 
 const char *capture_store_file(struct capture_writer *writer, int fd)
 {
-	struct mapped_file file;
+	__cleanup(unmap_file) struct mapped_file file = {};
+	struct known_code *code;
 	struct stat status;
 	void **stored;
 
@@ -502,12 +481,16 @@ const char *capture_store_file(struct capture_writer *writer, int fd)
 			   status.st_mtim.tv_nsec };
 
 	stored = table_slot(&writer->code_by_inode, identity, sizeof(identity));
-	if (!*stored && !map_fd(fd, &file)) {
-		*stored = (void *)(writer->omits_files ?
-					   omit(writer, &file) :
-					   capture_store_bytes(writer, file.data, file.size));
-		unmap_file(&file);
-		note_debug_file(writer, *stored, fd);
+	if (*stored || map_fd(fd, &file))
+		return *stored;
+	code = find_code(writer, file.data, file.size);
+	if (writer->omits_files) {
+		code->is_omitted = true;
+		code->build_id = code->build_id ?: build_id_of(file.data, file.size);
+	} else if (!store_code(writer, code, file.data, file.size)) {
+		return NULL;
 	}
-	return *stored;
+	if (!code->debug_file)
+		note_debug_file(writer, code, fd);
+	return *stored = code->name;
 }

@@ -15,19 +15,19 @@
 
 #define COPY_AGAIN "copy the trace again, or record again"
 
-struct inquiry {
+struct evidence {
 	const struct gap_log *log;
 	const struct image *image;
 	const struct gap *gap; /* the first that is suspect */
 	const struct stream *stream;
 	u64 nr_intervals;
-	struct lab lab;
+	struct trial trial;
 };
 
-static char *suspect_address(struct inquiry *inquiry)
+static char *suspect_address(struct evidence *evidence)
 {
 	s64 shift;
-	const struct mapping *mapping = lab_find_shift(&inquiry->lab, inquiry->image, &shift);
+	const struct mapping *mapping = trial_find_shift(&evidence->trial, evidence->image, &shift);
 
 	if (!mapping)
 		return NULL;
@@ -53,12 +53,12 @@ static bool is_as_recorded(const struct code_file *file)
 	return !strcmp(name, file->location);
 }
 
-static char *suspect_stored_copy(struct inquiry *inquiry)
+static char *suspect_stored_copy(struct evidence *evidence)
 {
-	space_for_each(mapping, inquiry->gap->space)
+	space_for_each(mapping, evidence->gap->space)
 		if (mapping->file && is_named_by_content(mapping->file) &&
 		    !is_as_recorded(mapping->file) &&
-		    image_find(inquiry->image, inquiry->gap->space, mapping->start) == mapping)
+		    image_find(evidence->image, evidence->gap->space, mapping->start) == mapping)
 			return xasprintf(
 				"the capture's copy of %s is not the code that ran: " CAPTURE_CODE
 				"/%s has changed since the recording; restore it, or supply the original with --elf",
@@ -66,10 +66,10 @@ static char *suspect_stored_copy(struct inquiry *inquiry)
 	return NULL;
 }
 
-static char *suspect_named_file(struct inquiry *inquiry)
+static char *suspect_named_file(struct evidence *evidence)
 {
-	space_for_each(named, &inquiry->image->everywhere) {
-		const struct mapping *recorded = space_find_other_code(inquiry->gap->space, named);
+	space_for_each(named, &evidence->image->everywhere) {
+		const struct mapping *recorded = space_find_other_code(evidence->gap->space, named);
 
 		if (recorded)
 			return xasprintf(
@@ -80,11 +80,10 @@ static char *suspect_named_file(struct inquiry *inquiry)
 }
 
 /* Checks the mapping's file offset. If that is wrong, no shift of the address may find the code. */
-static char *suspect_file_offset(struct inquiry *inquiry)
+static char *suspect_file_offset(struct evidence *evidence)
 {
-	const struct mapping *mapping = inquiry->gap->mapping;
-	struct load_segments segments = {};
-	char *verdict = NULL;
+	const struct mapping *mapping = evidence->gap->mapping;
+	__autovec struct load_segments segments = {};
 
 	if (!mapping || !mapping->file || !mapping->file->bytes.size)
 		return NULL;
@@ -93,69 +92,68 @@ static char *suspect_file_offset(struct inquiry *inquiry)
 		u64 offset = segment->offset - segment->offset % PAGE;
 		u64 pages = (segment->offset % PAGE + segment->size + PAGE - 1) / PAGE;
 
-		if (!verdict && segment->executable && mapping->offset != offset &&
+		if (segment->executable && mapping->offset != offset &&
 		    pages * PAGE == mapping->end - mapping->start)
-			verdict = xasprintf(
+			return xasprintf(
 				"%s is mapped from the wrong file offset: its code is at 0x%llx, not 0x%llx; correct the sideband",
 				mapping->path, offset, mapping->offset);
 	}
-	vec_free(&segments.list);
-	return verdict;
-}
-
-static bool is_rare(const struct inquiry *inquiry)
-{
-	return inquiry->log->nr_suspect_intervals <= max(inquiry->nr_intervals / RARITY, 1ULL);
-}
-
-static char *suspect_packets(struct inquiry *inquiry)
-{
-	vec_for_each(group, &inquiry->log->groups)
-		if (group->first.cause == GAP_DAMAGED && group->stream == inquiry->stream &&
-		    group->first.sync == inquiry->gap->sync && is_rare(inquiry))
-			return xasprintf(
-				"%s is damaged, at or before offset %#llx: its packets make no sense there; " COPY_AGAIN,
-				inquiry->stream->name, group->first.offset);
 	return NULL;
 }
 
-static bool is_vouched_for(const struct mapping *mapping)
+static bool is_rare(const struct evidence *evidence)
+{
+	return evidence->log->nr_suspect_intervals <= max(evidence->nr_intervals / RARITY, 1ULL);
+}
+
+static char *suspect_packets(struct evidence *evidence)
+{
+	vec_for_each(group, &evidence->log->groups)
+		if (group->first.cause == GAP_DAMAGED && group->stream == evidence->stream &&
+		    group->first.sync == evidence->gap->sync && is_rare(evidence))
+			return xasprintf(
+				"%s is damaged, at or before offset %#llx: its packets make no sense there; " COPY_AGAIN,
+				evidence->stream->name, group->first.offset);
+	return NULL;
+}
+
+static bool is_intact_copy(const struct mapping *mapping)
 {
 	return mapping && mapping->file && is_named_by_content(mapping->file) &&
 	       is_as_recorded(mapping->file);
 }
 
 /* Checks for one damaged byte of trace. Changed code that ran just once can look the same. */
-static char *suspect_byte(struct inquiry *inquiry)
+static char *suspect_byte(struct evidence *evidence)
 {
-	const struct mapping *mapping = inquiry->gap->mapping;
+	const struct mapping *mapping = evidence->gap->mapping;
 	size_t offset;
 
-	if (!is_rare(inquiry) || !lab_find_bad_byte(&inquiry->lab, &offset))
+	if (!is_rare(evidence) || !trial_find_bad_byte(&evidence->trial, &offset))
 		return NULL;
 	return xasprintf(
 		"%s is most likely damaged: with one other byte at offset %#zx, all around it decodes; %s" COPY_AGAIN,
-		inquiry->stream->name, offset,
-		mapping && !is_vouched_for(mapping) ? "if the code is surely what ran, " : "");
+		evidence->stream->name, offset,
+		mapping && !is_intact_copy(mapping) ? "if the code is surely what ran, " : "");
 }
 
-static char *suspect_code(struct inquiry *inquiry)
+static char *suspect_code(struct evidence *evidence)
 {
-	const struct gap *gap = inquiry->gap;
+	const struct gap *gap = evidence->gap;
 
 	/* Code that is simply missing needs no diagnosis. */
 	if (!gap->mapping)
 		return NULL;
-	if (is_vouched_for(gap->mapping))
+	if (is_intact_copy(gap->mapping))
 		return xasprintf(
 			"%s is most likely damaged, between offsets %#llx and %#llx, unless the program changed its own code: %s is as it was recorded; " COPY_AGAIN,
-			inquiry->stream->name, gap->sync, gap->offset, gap->mapping->path);
+			evidence->stream->name, gap->sync, gap->offset, gap->mapping->path);
 	return xasprintf(
 		"%s is most likely not the code that ran: %llu of %llu stretches of trace disagree, and no other address for it helps; if it was rebuilt, supply the original with --elf",
-		gap->mapping->path, inquiry->log->nr_suspect_intervals, inquiry->nr_intervals);
+		gap->mapping->path, evidence->log->nr_suspect_intervals, evidence->nr_intervals);
 }
 
-static char *(*const suspicions[])(struct inquiry *) = {
+static char *(*const checks[])(struct evidence *) = {
 	suspect_stored_copy, suspect_file_offset, suspect_address, suspect_named_file,
 	suspect_packets,     suspect_byte,	  suspect_code,
 };
@@ -167,16 +165,16 @@ char *diagnose(const struct gap_log *log, struct flow *flow, u64 nr_intervals)
 	if (settings)
 		return settings;
 	vec_for_each(group, &log->groups) {
-		struct inquiry inquiry = { log,		  &log->trace->image, &group->first,
-					   group->stream, nr_intervals,	      {} };
+		struct evidence evidence = { log,	    &log->trace->image, &group->first,
+					     group->stream, nr_intervals,	{} };
 		char *verdict = NULL;
 
-		if (!gap_is_suspect(inquiry.gap))
+		if (!gap_is_suspect(evidence.gap))
 			continue;
-		lab_init(&inquiry.lab, flow, log->trace, group);
-		for (size_t i = 0; i < ARRAY_SIZE(suspicions) && !verdict; i++)
-			verdict = suspicions[i](&inquiry);
-		lab_free(&inquiry.lab);
+		trial_init(&evidence.trial, flow, log->trace, group);
+		for (size_t i = 0; i < ARRAY_SIZE(checks) && !verdict; i++)
+			verdict = checks[i](&evidence);
+		trial_free(&evidence.trial);
 		return verdict;
 	}
 	return NULL;

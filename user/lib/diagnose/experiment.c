@@ -21,8 +21,8 @@
 #define LOOK_BACK     32
 #define LOOK_FAR_BACK 256
 
-void lab_init(struct lab *lab, struct flow *flow, const struct trace *trace,
-	      const struct gap_group *group)
+void trial_init(struct trial *trial, struct flow *flow, const struct trace *trace,
+		const struct gap_group *group)
 {
 	const struct stream *stream = group->stream;
 	struct chunk chunk = { .protocol = protocol_of(trace, stream) };
@@ -34,33 +34,33 @@ void lab_init(struct lab *lab, struct flow *flow, const struct trace *trace,
 	chunk.span = (struct span){ stream, group->first.sync + 1, piece.span.end };
 	chunk.until = chunk.protocol->find_sync(chunk.span);
 	chunk.span.start--;
-	*lab = (struct lab){ flow_trial_worker_new(flow), &group->first, chunk, 0 };
+	*trial = (struct trial){ flow_trial_worker_new(flow), &group->first, chunk, 0 };
 }
 
-void lab_free(struct lab *lab)
+void trial_free(struct trial *trial)
 {
-	flow_worker_free(lab->worker);
+	flow_worker_free(trial->worker);
 }
 
-static bool decodes(struct lab *lab, const struct chunk *chunk, const struct mapping *mapping,
+static bool decodes(struct trial *trial, const struct chunk *chunk, const struct mapping *mapping,
 		    s64 shift)
 {
 	u64 size = chunk->until - chunk->span.start, instructions = 0;
-	bool fits = lab->budget > 0 && flow_try_shift(lab->worker, chunk, mapping, shift,
-						      &instructions) >= MIN_EVIDENCE;
+	bool fits = trial->budget > 0 && flow_try_shift(trial->worker, chunk, mapping, shift,
+							&instructions) >= MIN_EVIDENCE;
 
-	lab->budget -= (s64)max(size, MIN_EXPERIMENT_COST);
+	trial->budget -= (s64)max(size, MIN_EXPERIMENT_COST);
 	/* Repeat messages let a few bytes stand for any amount of code, so charge for that too. */
 	if (instructions > size * USUAL_INSTRUCTIONS_PER_BYTE)
-		lab->budget -= (s64)instructions;
+		trial->budget -= (s64)instructions;
 	return fits;
 }
 
-static void refill_budget(struct lab *lab)
+static void refill_budget(struct trial *trial)
 {
-	u64 size = lab->interval.until - lab->interval.span.start;
+	u64 size = trial->interval.until - trial->interval.span.start;
 
-	lab->budget = (s64)min(BUDGET, size * BUDGET_PER_BYTE);
+	trial->budget = (s64)min(BUDGET, size * BUDGET_PER_BYTE);
 }
 
 /* A loader moves ELF by whole pages. Code that has moved by less was rebuilt. */
@@ -72,51 +72,51 @@ static bool may_shift_by(const struct mapping *mapping, s64 shift)
 	       (mapping->start + shift - mapping->offset) % PAGE == 0;
 }
 
-static bool fits(struct lab *lab, const struct mapping *mapping, s64 shift)
+static bool fits(struct trial *trial, const struct mapping *mapping, s64 shift)
 {
 	return shift && may_shift_by(mapping, shift) &&
-	       decodes(lab, &lab->interval, mapping, shift);
+	       decodes(trial, &trial->interval, mapping, shift);
 }
 
 /* The address that failed may be in any page of the mapping, once that is moved by @nudge. */
-static s64 find_page(struct lab *lab, const struct mapping *mapping, s64 nudge)
+static s64 find_page(struct trial *trial, const struct mapping *mapping, s64 nudge)
 {
-	u64 page = lab->gap->address - (lab->gap->address - mapping->start - nudge) % PAGE;
+	u64 page = trial->gap->address - (trial->gap->address - mapping->start - nudge) % PAGE;
 
-	for (u64 offset = 0; offset < mapping->region->size && lab->budget > 0; offset += PAGE)
-		if (fits(lab, mapping, (s64)(page - mapping->start - offset)))
+	for (u64 offset = 0; offset < mapping->region->size && trial->budget > 0; offset += PAGE)
+		if (fits(trial, mapping, (s64)(page - mapping->start - offset)))
 			return (s64)(page - mapping->start - offset);
 	return 0;
 }
 
-static s64 find_shift(struct lab *lab, const struct mapping *mapping)
+static s64 find_shift(struct trial *trial, const struct mapping *mapping)
 {
 	s64 misalignment = (s64)((mapping->start - mapping->offset) % PAGE), shift;
 
 	if (!mapping->region)
 		return 0;
-	shift = find_page(lab, mapping, 0);
+	shift = find_page(trial, mapping, 0);
 	if (!shift && misalignment)
-		shift = find_page(lab, mapping, -misalignment);
+		shift = find_page(trial, mapping, -misalignment);
 	/* Misplaced code may decode as a jump to anywhere, so the gap need not be near it. */
-	if (!shift && misalignment && fits(lab, mapping, -misalignment))
+	if (!shift && misalignment && fits(trial, mapping, -misalignment))
 		shift = -misalignment;
-	if (shift || lab->gap->address - mapping->start + MAX_BYTE_SHIFT >
+	if (shift || trial->gap->address - mapping->start + MAX_BYTE_SHIFT >
 			     mapping->region->size + 2ULL * MAX_BYTE_SHIFT)
 		return shift;
 	for (shift = 1; shift <= MAX_BYTE_SHIFT; shift = shift > 0 ? -shift : 1 - shift)
-		if (fits(lab, mapping, shift))
+		if (fits(trial, mapping, shift))
 			return shift;
 	return 0;
 }
 
-const struct mapping *lab_find_shift(struct lab *lab, const struct image *image, s64 *shift)
+const struct mapping *trial_find_shift(struct trial *trial, const struct image *image, s64 *shift)
 {
-	const struct space *spaces[] = { &image->everywhere, lab->gap->space };
-	const struct mapping *nearest = lab->gap->mapping;
+	const struct space *spaces[] = { &image->everywhere, trial->gap->space };
+	const struct mapping *nearest = trial->gap->mapping;
 
-	refill_budget(lab);
-	*shift = nearest ? find_shift(lab, nearest) : 0;
+	refill_budget(trial);
+	*shift = nearest ? find_shift(trial, nearest) : 0;
 	if (*shift)
 		return nearest;
 	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++) {
@@ -124,7 +124,7 @@ const struct mapping *lab_find_shift(struct lab *lab, const struct image *image,
 			/* An address in the wrong segment of a file still points to that file. */
 			if (nearest && (mapping == nearest || mapping->file != nearest->file))
 				continue;
-			*shift = find_shift(lab, mapping);
+			*shift = find_shift(trial, mapping);
 			if (*shift)
 				return mapping;
 		}
@@ -136,7 +136,7 @@ const struct mapping *lab_find_shift(struct lab *lab, const struct image *image,
  * Tries other values for one @byte of @chunk. With @likeliest, it flips one bit or all eight;
  * otherwise it tries the remaining values.
  */
-static bool mends(struct lab *lab, const struct chunk *chunk, u8 *byte, bool likeliest)
+static bool mends(struct trial *trial, const struct chunk *chunk, u8 *byte, bool likeliest)
 {
 	const u8 original = *byte;
 	bool mended = false;
@@ -145,13 +145,13 @@ static bool mends(struct lab *lab, const struct chunk *chunk, u8 *byte, bool lik
 		if ((mask == 0xff || !(mask & (mask - 1))) != likeliest)
 			continue;
 		*byte = original ^ mask;
-		mended = decodes(lab, chunk, &(struct mapping){}, 0);
+		mended = decodes(trial, chunk, &(struct mapping){}, 0);
 	}
 	*byte = original;
 	return mended;
 }
 
-bool lab_find_bad_byte(struct lab *lab, size_t *offset)
+bool trial_find_bad_byte(struct trial *trial, size_t *offset)
 {
 	static const struct {
 		s64 latest, earliest; /* from the gap */
@@ -162,24 +162,25 @@ bool lab_find_bad_byte(struct lab *lab, size_t *offset)
 		{ 0, -LOOK_BACK, false },
 		{ LOOK_AHEAD, 1, false },
 	};
-	struct span span = lab->interval.span;
-	size_t size = min(lab->interval.until + SYNC_ALLOWANCE, span.end) - span.start;
+	struct span span = trial->interval.span;
+	size_t size = min(trial->interval.until + SYNC_ALLOWANCE, span.end) - span.start;
 	__autofree u8 *bytes = memcpy(xcalloc(size, 1), span.stream->bytes.data + span.start, size);
 	struct stream copy = *span.stream;
 	struct chunk chunk = {
-		.protocol = lab->interval.protocol,
+		.protocol = trial->interval.protocol,
 		.span = { &copy, 0, size },
-		.until = lab->interval.until - span.start,
+		.until = trial->interval.until - span.start,
 	};
 	bool is_found = false;
 
 	copy.bytes = (struct mapped_file){ bytes, size };
-	refill_budget(lab);
+	refill_budget(trial);
 	for (size_t i = 0; i < ARRAY_SIZE(sweeps) && !is_found; i++) {
 		for (s64 distance = sweeps[i].latest; distance >= sweeps[i].earliest; distance--) {
-			size_t at = lab->gap->offset + distance - span.start;
+			size_t at = trial->gap->offset + distance - span.start;
 
-			is_found = at < size && mends(lab, &chunk, &bytes[at], sweeps[i].likeliest);
+			is_found =
+				at < size && mends(trial, &chunk, &bytes[at], sweeps[i].likeliest);
 			if (is_found) {
 				*offset = span.start + at;
 				break;

@@ -2,9 +2,9 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "lib/base/elf-file.h"
 #include "lib/base/text.h"
 #include "lib/image/code-file.h"
-#include "lib/image/elf-symbols.h"
 #include "lib/image/go-table.h"
 #include "lib/image/symbol-names.h"
 
@@ -60,19 +60,17 @@ void code_file_free(void *pointer)
 
 int code_file_segments(const struct code_file *file, struct load_segments *segments)
 {
+	__autoelf Elf *elf = elf_from_memory(&file->bytes);
 	GElf_Phdr header;
 	size_t count;
-	int error;
-	Elf *elf;
 
 	if (file->kernel_build) {
 		*vec_push(&segments->list) = file->kernel_text;
 		return 0;
 	}
-	elf_version(EV_CURRENT);
-	elf = elf_memory((char *)file->bytes.data, file->bytes.size);
-	error = elf_getphdrnum(elf, &count);
-	for (int i = 0; !error && (size_t)i < count && gelf_getphdr(elf, i, &header); i++)
+	if (elf_getphdrnum(elf, &count))
+		return -1;
+	for (int i = 0; (size_t)i < count && gelf_getphdr(elf, i, &header); i++)
 		if (header.p_type == PT_LOAD && header.p_filesz)
 			*vec_push(&segments->list) = (struct load_segment){
 				.address = header.p_vaddr,
@@ -81,19 +79,15 @@ int code_file_segments(const struct code_file *file, struct load_segments *segme
 				.size = header.p_filesz,
 				.executable = header.p_flags & PF_X,
 			};
-	elf_end(elf);
-	return error ? -1 : 0;
+	return 0;
 }
 
 bool code_file_is_go(struct code_file *file)
 {
 	if (file->go == GO_UNKNOWN) {
-		Elf *elf;
+		__autoelf Elf *elf = elf_from_memory(&file->bytes);
 
-		elf_version(EV_CURRENT);
-		elf = elf_memory((char *)file->bytes.data, file->bytes.size);
 		file->go = elf_is_from_go(elf) ? GO_PRESENT : GO_ABSENT;
-		elf_end(elf);
 	}
 	return file->go == GO_PRESENT;
 }

@@ -91,4 +91,7 @@ bool code_file_is_go(struct code_file *file);
  */
 const struct symbol *code_file_symbol(struct code_file *file, u64 offset);
 
+/* Adds the file's functions and PLT stubs to file->symbols, in any order. */
+void elf_read_symbols(struct code_file *file);
+
 #endif

@@ -8,14 +8,14 @@
 #include "lib/image/debug-info.h"
 #include "lib/image/debuginfod.h"
 
-/* libdwfl cannot say why it rejected a debug file, so debug_file_open() does the search. */
-static int find_nothing(Dwfl_Module *module, void **state, const char *name, Dwarf_Addr base,
-			const char *path, const char *link, GElf_Word checksum, char **found)
+int find_no_debuginfo(Dwfl_Module *module, void **state, const char *name, Dwarf_Addr base,
+		      const char *path, const char *link, GElf_Word checksum, char **found)
 {
 	return -1;
 }
 
-static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_nothing };
+/* libdwfl cannot say why it rejected a debug file, so debug_file_open() does the search. */
+static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_no_debuginfo };
 
 bool elf_module_open(struct elf_module *module, const struct code_file *file)
 {

@@ -20,6 +20,9 @@ struct elf_module {
 /* Fails if the file is not ELF. @module is zeroed, and must be closed in any case. */
 bool elf_module_open(struct elf_module *module, const struct code_file *file);
 void elf_module_close(struct elf_module *module);
+/* For Dwfl_Callbacks: keeps libdwfl from searching for a debug file. */
+int find_no_debuginfo(Dwfl_Module *module, void **state, const char *name, Dwarf_Addr base,
+		      const char *path, const char *link, GElf_Word checksum, char **found);
 
 struct debug_file {
 	Elf *elf; /* NULL if it was not found */

@@ -20,24 +20,18 @@ static bool is_rebuilt(const struct sideband_event *event, const struct stat *re
 
 void warn_of_rebuilt_code(const struct capture *capture, const char *recording)
 {
-	struct table checked = {};
+	__autotable struct table checked = {};
 	const char *first = NULL;
 	struct stat status;
 	size_t count = 0;
 
 	if (stat(recording, &status) || !S_ISREG(status.st_mode))
 		return;
-	vec_for_each(event, &capture->events) {
-		void **slot;
-
-		if (event->kind != SIDEBAND_MMAP || !event->code || event->build_id)
-			continue;
-		slot = table_slot(&checked, event->code, strlen(event->code));
-		if (!*slot && is_rebuilt(event, &status) && !count++)
+	vec_for_each(event, &capture->events)
+		if (event->kind == SIDEBAND_MMAP && event->code && !event->build_id &&
+		    table_add(&checked, event->code, strlen(event->code)) &&
+		    is_rebuilt(event, &status) && !count++)
 			first = event->path;
-		*slot = event;
-	}
-	table_free(&checked, NULL);
 	if (count)
 		notice("warning: %s%s changed after %s was written, which has no build ID to check; if it was rebuilt, the results are wrong even where they show no gap; give --symfs a folder with the build that ran",
 		       first, count > 1 ? ", among others," : "", recording);
@@ -45,8 +39,7 @@ void warn_of_rebuilt_code(const struct capture *capture, const char *recording)
 
 static void free_space(void *space)
 {
-	if (space)
-		space_free(space);
+	space_free(space);
 	free(space);
 }
 
@@ -67,18 +60,17 @@ void warn_of_replaced_code(const struct capture *capture, bool by_time, const ch
 					   .end = event->address + event->length,
 					   .offset = event->offset,
 					   .path = event->path };
-		void **space;
+		struct space *space;
 
 		if (!maps_file(event))
 			continue;
-		space = table_slot(&spaces, key, sizeof(key));
-		*space = *space ?: xcalloc(1, sizeof(struct space));
-		if (space_conflicts(*space, &mapping)) {
+		space = table_record(&spaces, key, sizeof(key), sizeof(*space));
+		if (space_conflicts(space, &mapping)) {
 			notice("warning: process %llu mapped %s at %#llx in the place of other code, and the trace does not say when; it is assumed throughout, so what ran there earlier may be wrong; %s",
 			       event->pid, event->path, event->address, remedy);
 			break;
 		}
-		space_map(*space, mapping);
+		space_map(space, mapping);
 	}
 	table_free(&spaces, free_space);
 }

@@ -38,4 +38,11 @@ void dwarf_unit_identify(struct dwarf_units *units, size_t index, struct source_
 void dwarf_unit_read(struct dwarf_units *units, size_t index, struct source_unit *unit);
 void dwarf_units_close(struct dwarf_units *units);
 
+/*
+ * In line-program.c. Adds to @unit the sequences of a line table that start in @code. @table begins
+ * with its header.
+ */
+void line_program_run(struct byte_cursor table, Dwarf_Files *files, const struct address_map *code,
+		      struct source_unit *unit);
+
 #endif

@@ -4,8 +4,8 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
+#include "lib/image/code-file.h"
 #include "lib/image/debug-info.h"
-#include "lib/image/elf-symbols.h"
 #include "lib/image/go-table.h"
 #include "lib/image/plt.h"
 
@@ -19,7 +19,6 @@ struct ifunc_name {
 struct symbol_reader {
 	struct code_file *file;
 	struct elf_module module;
-	struct plt_visitor plt;
 	struct address_map sections; /* those with code, to their indexes */
 	VEC(bool) is_plt;	     /* by that index */
 	VEC(u64) unwound;	     /* where the functions of .eh_frame start, in order */
@@ -65,11 +64,6 @@ static struct symbol *add_symbol(struct symbol_reader *reader, u64 address, u64 
 	return NULL;
 }
 
-static int order_addresses(const void *left, const void *right)
-{
-	return compare(*(const u64 *)left, *(const u64 *)right);
-}
-
 /* Lists the functions in .eh_frame. Handles only the address encoding that is the default. */
 static void read_unwound_functions(struct symbol_reader *reader)
 {
@@ -95,7 +89,7 @@ static void read_unwound_functions(struct symbol_reader *reader)
 						      (entry.fde.start - (const u8 *)data->d_buf) +
 						      (s32)get_le(entry.fde.start, sizeof(s32));
 	}
-	vec_sort(&reader->unwound, order_addresses);
+	vec_sort(&reader->unwound, order_u64);
 }
 
 /* How far a symbol without a size can reach: not out of its section, nor into another function. */
@@ -166,16 +160,15 @@ static void read_own_table(struct symbol_reader *reader)
 
 static void read_separate_table(struct symbol_reader *reader, Elf *elf)
 {
+	const char *name;
 	GElf_Shdr header;
 	GElf_Sym symbol;
 
-	elf_for_each_section(section, &header, elf) {
-		Elf_Data *data = header.sh_type == SHT_SYMTAB ? elf_getdata(section, NULL) : NULL;
-
-		for (int i = 1; gelf_getsym(data, i, &symbol); i++)
-			add_elf_symbol(reader, elf_strptr(elf, header.sh_link, symbol.st_name),
-				       &symbol, false);
-	}
+	elf_for_each_section(section, &header, elf)
+		for (int i = 1;
+		     header.sh_type == SHT_SYMTAB && (name = elf_symbol(elf, section, i, &symbol));
+		     i++)
+			add_elf_symbol(reader, name, &symbol, false);
 }
 
 static void read_go_functions(struct symbol_reader *reader)
@@ -211,17 +204,19 @@ static const char *ifunc_name_at(const struct symbol_reader *reader, u64 address
 	return reader->names.items[index].name;
 }
 
-static const char *name_ifunc(struct plt_visitor *visitor, u64 resolver, u64 stub)
+static void add_stubs(struct symbol_reader *reader)
 {
-	const struct symbol_reader *reader = container_of(visitor, struct symbol_reader, plt);
+	__autovec struct plt_stubs stubs = plt_read(reader->module.elf);
 
-	return ifunc_name_at(reader, resolver) ?: ifunc_name_at(reader, stub);
-}
+	vec_for_each(stub, &stubs.list) {
+		const char *name = stub->function				 ?:
+					   ifunc_name_at(reader, stub->resolver) ?:
+					   ifunc_name_at(reader, stub->address);
+		/* As objdump calls it. */
+		__autofree char *nameless = name ? NULL : xasprintf("*ABS*+0x%llx", stub->resolver);
 
-static void add_stub(struct plt_visitor *visitor, u64 address, u64 size, const char *function)
-{
-	add_symbol(container_of(visitor, struct symbol_reader, plt), address, size, function,
-		   "@plt");
+		add_symbol(reader, stub->address, stub->size, name ?: nameless, "@plt");
+	}
 }
 
 /* The symbols that the capture kept, or else the separate debug file. */
@@ -271,12 +266,12 @@ static void read_symbols(struct symbol_reader *reader)
 	if (!debug.elf && !elf_has_symtab(elf))
 		read_go_functions(reader);
 	vec_sort(&reader->names, order_ifunc_names);
-	plt_read(elf, &reader->plt);
+	add_stubs(reader);
 }
 
 void elf_read_symbols(struct code_file *file)
 {
-	struct symbol_reader reader = { .file = file, .plt = { name_ifunc, add_stub } };
+	struct symbol_reader reader = { .file = file };
 
 	if (elf_module_open(&reader.module, file))
 		read_symbols(&reader);

@@ -13,10 +13,8 @@ struct history {
 
 void history_set(struct table *table, u64 key, u64 time, void *value)
 {
-	void **slot = table_slot(table, &key, sizeof(key));
-	struct history *history = *slot ?: xcalloc(1, sizeof(*history));
+	struct history *history = table_record(table, &key, sizeof(key), sizeof(*history));
 
-	*slot = history;
 	if (!history->changes.count || vec_last(&history->changes)->value != value)
 		*vec_push(&history->changes) = (struct change){ time, value };
 }
@@ -41,15 +39,7 @@ void *history_latest(const struct table *table, u64 key)
 	return history ? vec_last(&history->changes)->value : NULL;
 }
 
-static void free_one(void *pointer)
-{
-	struct history *history = pointer;
-
-	vec_free(&history->changes);
-	free(history);
-}
-
 void history_free(struct table *table)
 {
-	table_free(table, free_one);
+	table_free(table, vec_destroy);
 }

@@ -4,6 +4,7 @@
 #include "lib/base/message.h"
 #include "lib/base/table.h"
 #include "lib/capture/kernel-debug-file.h"
+#include "lib/image/debug-info.h"
 #include "lib/image/debuginfod.h"
 #include "lib/image/kernel-dwarf.h"
 
@@ -13,7 +14,7 @@
 #define SPARE_ADDRESS 0x10000
 
 /* A function name that helps to line the file up with the copy. It must be unique in both. */
-struct landmark {
+struct common_function {
 	u64 address; /* in the copy */
 	u32 nr_in_copy;
 	u32 nr_in_file;
@@ -23,8 +24,7 @@ struct landmark {
 struct placer {
 	Elf *elf;
 	bool is_relocatable;
-	struct table by_name; /* 1 + the index of each */
-	VEC(struct landmark) landmarks;
+	struct table functions; /* by name */
 	/* What to add to a symbol's value: by section if it is relocatable, else at index 0. */
 	VEC(struct {
 		bool is_known;
@@ -42,15 +42,11 @@ static void list_copy(struct placer *placer, struct code_file *file)
 	vec_for_each(symbol, &file->symbols) {
 		for (u32 i = 0; i < symbol->nr_linker_names; i++) {
 			const char *name = symbol->linker_names[i];
-			void **index = table_slot(&placer->by_name, name, strlen(name));
+			struct common_function *function = table_record(
+				&placer->functions, name, strlen(name), sizeof(*function));
 
-			if (!*index) {
-				*vec_push(&placer->landmarks) = (struct landmark){
-					.address = symbol->offset - text->offset + text->address
-				};
-				*index = (void *)placer->landmarks.count;
-			}
-			placer->landmarks.items[(size_t)*index - 1].nr_in_copy++;
+			function->address = symbol->offset - text->offset + text->address;
+			function->nr_in_copy++;
 		}
 	}
 }
@@ -58,33 +54,35 @@ static void list_copy(struct placer *placer, struct code_file *file)
 static void list_file(struct placer *placer)
 {
 	Elf_Scn *table = elf_find_section(placer->elf, ".symtab");
-	Elf_Data *data = elf_getdata(table, NULL);
-	GElf_Shdr header, section;
+	const char *name;
+	GElf_Shdr section;
 	GElf_Sym symbol;
 
-	for (int i = 1; gelf_getshdr(table, &header) && gelf_getsym(data, i, &symbol); i++) {
-		const char *name = elf_strptr(placer->elf, header.sh_link, symbol.st_name) ?: "";
-		size_t index = (size_t)table_get(&placer->by_name, name, strlen(name));
+	for (int i = 1; (name = elf_symbol(placer->elf, table, i, &symbol)); i++) {
+		struct common_function *function =
+			table_get(&placer->functions, name, strlen(name));
 
-		if (!index || !gelf_getshdr(elf_getscn(placer->elf, symbol.st_shndx), &section) ||
+		if (!function ||
+		    !gelf_getshdr(elf_getscn(placer->elf, symbol.st_shndx), &section) ||
 		    !(section.sh_flags & SHF_EXECINSTR))
 			continue;
-		placer->landmarks.items[index - 1].nr_in_file++;
-		placer->landmarks.items[index - 1].symbol = symbol;
+		function->nr_in_file++;
+		function->symbol = symbol;
 	}
 }
 
-/* Fails unless there are landmarks, and they all agree. */
+/* Fails unless there are such functions, and they all agree. */
 static bool find_shifts(struct placer *placer)
 {
-	vec_for_each(landmark, &placer->landmarks) {
-		u64 value = landmark->address - landmark->symbol.st_value;
+	table_for_each(entry, &placer->functions) {
+		const struct common_function *function = entry->value;
+		u64 value = function->address - function->symbol.st_value;
 		typeof(placer->shifts.items) shift;
 
-		if (landmark->nr_in_copy != 1 || landmark->nr_in_file != 1)
+		if (function->nr_in_copy != 1 || function->nr_in_file != 1)
 			continue;
 		shift = vec_slot(&placer->shifts,
-				 placer->is_relocatable ? landmark->symbol.st_shndx : 0);
+				 placer->is_relocatable ? function->symbol.st_shndx : 0);
 		if (shift->is_known && shift->value != value)
 			return false;
 		shift->is_known = true;
@@ -114,12 +112,6 @@ static int lend_elf(Dwfl_Module *module, void **elf, const char *name, Dwarf_Add
 		    Elf **result)
 {
 	*result = elf_begin(-1, ELF_C_READ, *elf);
-	return -1;
-}
-
-static int find_no_debuginfo(Dwfl_Module *module, void **state, const char *name, Dwarf_Addr base,
-			     const char *path, const char *link, GElf_Word checksum, char **found)
-{
 	return -1;
 }
 
@@ -168,8 +160,7 @@ bool kernel_dwarf_locate(Elf *elf, struct code_file *file, u64 *bias)
 		place_sections(&placer);
 	else if (fits)
 		*bias = placer.shifts.items->value;
-	table_free(&placer.by_name, NULL);
-	vec_free(&placer.landmarks);
+	table_free(&placer.functions, free);
 	vec_free(&placer.shifts);
 	return fits;
 }

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The names are those of section 6.2 of the DWARF 5 standard. */
+/*
+ * Runs the program of a DWARF line table. libdw does that too, but merges all sequences by address,
+ * so that the lines of functions which the linker threw away fall among those of real code.
+ * The names are those of section 6.2 of the DWARF 5 standard.
+ */
 #include <dwarf.h>
 
-#include "lib/image/line-program.h"
+#include "lib/image/dwarf-units.h"
 
 #define MAX_OPCODE 255
 

@@ -35,12 +35,6 @@ void overlay_patch(struct overlay *overlay, u64 address, const u8 *old_bytes, co
 	patch->new_bytes = new_bytes;
 }
 
-/* For addresses, and for revisions and stretches, which both begin with their start. */
-static int order_by_start(const void *left, const void *right)
-{
-	return compare(*(const u64 *)left, *(const u64 *)right);
-}
-
 static int order_by_time(const void *left, const void *right)
 {
 	const struct revision *const *a = left, *const *b = right;
@@ -48,8 +42,8 @@ static int order_by_time(const void *left, const void *right)
 	return compare((*a)->time, (*b)->time) ?: compare((*a)->sequence, (*b)->sequence);
 }
 
-/* The shelves form a segment tree. Returns the leaf for @address, or 0; halving gives a parent. */
-static size_t shelf_of(const struct revisions *revisions, u64 address)
+/* Returns the segment tree's leaf for @address, or 0. Halving a node's number gives its parent. */
+static size_t leaf_of(const struct revisions *revisions, u64 address)
 {
 	size_t passed = vec_partition_point(&revisions->bounds, bound, *bound <= address);
 
@@ -65,30 +59,30 @@ static void find_bounds(struct revisions *revisions)
 		*vec_push(bounds) = revision->start;
 		*vec_push(bounds) = revision->end;
 	}
-	vec_sort(bounds, order_by_start);
+	vec_sort(bounds, order_u64);
 	vec_for_each(bound, bounds)
 		if (!count || *bound != bounds->items[count - 1])
 			bounds->items[count++] = *bound;
 	bounds->count = count;
 }
 
-static void shelve(struct revisions *revisions)
+static void build_tree(struct revisions *revisions)
 {
 	find_bounds(revisions);
-	revisions->shelves = xcalloc(2 * revisions->bounds.count, sizeof(struct shelf));
+	revisions->nodes = xcalloc(2 * revisions->bounds.count, sizeof(struct segment_node));
 	vec_for_each(revision, &revisions->list) {
-		size_t low = shelf_of(revisions, revision->start);
-		size_t high = shelf_of(revisions, revision->end);
+		size_t low = leaf_of(revisions, revision->start);
+		size_t high = leaf_of(revisions, revision->end);
 
 		for (; low < high; low = (low + 1) / 2, high /= 2) {
 			if (low % 2)
-				*vec_push(&revisions->shelves[low].by_time) = revision;
+				*vec_push(&revisions->nodes[low].by_time) = revision;
 			if (high % 2)
-				*vec_push(&revisions->shelves[high - 1].by_time) = revision;
+				*vec_push(&revisions->nodes[high - 1].by_time) = revision;
 		}
 	}
 	for (size_t i = 0; i < 2 * revisions->bounds.count; i++)
-		vec_sort(&revisions->shelves[i].by_time, order_by_time);
+		vec_sort(&revisions->nodes[i].by_time, order_by_time);
 }
 
 static u64 known_end(const struct mapping *mapping)
@@ -98,11 +92,11 @@ static u64 known_end(const struct mapping *mapping)
 		       0;
 }
 
-static void find_best_known(struct shelf *shelf)
+static void find_best_known(struct segment_node *node)
 {
-	vec_for_each(placement, &shelf->by_time)
-		if (known_end((*placement)->mapping) > known_end(shelf->best_known))
-			shelf->best_known = (*placement)->mapping;
+	vec_for_each(placement, &node->by_time)
+		if (known_end((*placement)->mapping) > known_end(node->best_known))
+			node->best_known = (*placement)->mapping;
 }
 
 /* Marks as changing the addresses of every revision with @all, or else only where two overlap. */
@@ -110,7 +104,7 @@ static void index_revisions(struct overlay *overlay, struct revisions *revisions
 {
 	u64 reach = 0;
 
-	vec_sort(&revisions->list, order_by_start);
+	vec_sort_by(&revisions->list, start);
 	vec_for_each(revision, &revisions->list) {
 		struct stretch changing = { revision->start,
 					    all ? revision->end : min(revision->end, reach) };
@@ -120,7 +114,7 @@ static void index_revisions(struct overlay *overlay, struct revisions *revisions
 		reach = max(reach, revision->end);
 		revision->reach = reach;
 	}
-	shelve(revisions);
+	build_tree(revisions);
 }
 
 void overlay_finish(struct overlay *overlay)
@@ -134,9 +128,9 @@ void overlay_finish(struct overlay *overlay)
 	index_revisions(overlay, &overlay->placements, false);
 	index_revisions(overlay, &overlay->patches, true);
 	for (size_t i = 0; i < 2 * overlay->placements.bounds.count; i++)
-		find_best_known(&overlay->placements.shelves[i]);
+		find_best_known(&overlay->placements.nodes[i]);
 
-	vec_sort(&overlay->changing, order_by_start);
+	vec_sort_by(&overlay->changing, start);
 	vec_for_each(stretch, &overlay->changing) {
 		if (last && stretch->start <= last->end) {
 			last->end = max(last->end, stretch->end);
@@ -151,8 +145,8 @@ void overlay_finish(struct overlay *overlay)
 static void revisions_free(struct revisions *revisions)
 {
 	for (size_t i = 0; i < 2 * revisions->bounds.count; i++)
-		vec_free(&revisions->shelves[i].by_time);
-	free(revisions->shelves);
+		vec_free(&revisions->nodes[i].by_time);
+	free(revisions->nodes);
 	vec_free(&revisions->bounds);
 	vec_free(&revisions->list);
 }
@@ -183,8 +177,8 @@ static struct neighbours find_neighbours(const struct revisions *revisions, u64 
 {
 	struct neighbours nearest = {};
 
-	for (size_t shelf = shelf_of(revisions, address); shelf; shelf /= 2) {
-		const typeof(revisions->shelves->by_time) *all = &revisions->shelves[shelf].by_time;
+	for (size_t node = leaf_of(revisions, address); node; node /= 2) {
+		const typeof(revisions->nodes->by_time) *all = &revisions->nodes[node].by_time;
 		size_t index = vec_partition_point(
 			all, item, (*item)->time <= time && (*item)->time < period.until);
 		const struct revision *past = index ? all->items[index - 1] : NULL;
@@ -226,9 +220,9 @@ const struct mapping *overlay_find_code(const struct overlay *overlay, u64 addre
 {
 	const struct revisions *placements = &overlay->placements;
 
-	for (size_t shelf = shelf_of(placements, address); shelf; shelf /= 2)
-		if (address < known_end(placements->shelves[shelf].best_known))
-			return placements->shelves[shelf].best_known;
+	for (size_t node = leaf_of(placements, address); node; node /= 2)
+		if (address < known_end(placements->nodes[node].best_known))
+			return placements->nodes[node].best_known;
 	return NULL;
 }
 

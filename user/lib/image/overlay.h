@@ -25,7 +25,7 @@ struct revision {
 };
 
 /* A node of the segment tree below: the revisions that cover all of its addresses. */
-struct shelf {
+struct segment_node {
 	VEC(const struct revision *) by_time;
 	const struct mapping *best_known; /* the mapping whose known bytes extend furthest */
 };
@@ -34,10 +34,10 @@ struct revisions {
 	VEC(struct revision) list; /* by address */
 	VEC(u64) bounds;	   /* where any begins or ends */
 	/*
-	 * A segment tree. The addresses from bounds[i] to the next have the shelf bounds.count + i, and
-	 * shelf n spans the shelves 2n and 2n + 1.
+	 * A segment tree. The addresses from bounds[i] to the next have the node bounds.count + i, and
+	 * node n spans the nodes 2n and 2n + 1.
 	 */
-	struct shelf *shelves;
+	struct segment_node *nodes;
 };
 
 struct stretch {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Distinguishes the user's own source from that of language and system libraries. */
 #include "lib/base/text.h"
-#include "lib/image/own-source.h"
+#include "lib/image/source-lines.h"
 
 /* Where compilers and package managers keep the sources that they build into a program. */
 static const char *const library_sources[] = {

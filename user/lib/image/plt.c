@@ -3,9 +3,9 @@
  * Linkers differ in the size of a stub and of the table's header, and few state them. So the stubs
  * are found by their code, and each reaches to the next.
  */
-#include "lib/image/plt.h"
 #include "lib/base/text.h"
 #include "lib/base/vec.h"
+#include "lib/image/plt.h"
 #include "lib/isa/isa.h"
 
 #define STUB_ALIGNMENT	8
@@ -21,10 +21,10 @@ struct slot {
 
 struct plt_reader {
 	Elf *elf;
-	struct plt_visitor *visitor;
 	enum code_mode mode;
 	u64 got; /* where %ebx points in position-independent code for i386 */
 	VEC(struct slot) slots;
+	struct plt_stubs stubs;
 };
 
 struct plt_section {
@@ -68,12 +68,10 @@ static bool get_relocation(Elf_Data *data, bool has_addend, int index, GElf_Rela
 static void read_slots(struct plt_reader *reader, Elf_Scn *section, const GElf_Shdr *header)
 {
 	Elf_Scn *table = elf_getscn(reader->elf, header->sh_link);
-	Elf_Data *relocations = elf_getdata(section, NULL), *symbols = elf_getdata(table, NULL);
+	Elf_Data *relocations = elf_getdata(section, NULL);
 	bool has_addend = header->sh_type == SHT_RELA;
-	GElf_Shdr table_header = {};
 	GElf_Rela relocation;
 
-	gelf_getshdr(table, &table_header);
 	for (int i = 0; get_relocation(relocations, has_addend, i, &relocation); i++) {
 		struct slot slot = { .address = relocation.r_offset };
 		int index = (int)GELF_R_SYM(relocation.r_info);
@@ -82,16 +80,11 @@ static void read_slots(struct plt_reader *reader, Elf_Scn *section, const GElf_S
 		if (GELF_R_TYPE(relocation.r_info) == code_modes[reader->mode].irelative)
 			slot.resolver = has_addend ? (u64)relocation.r_addend :
 						     word_at(reader->elf, slot.address);
-		else if (index && gelf_getsym(symbols, index, &symbol))
-			slot.name = elf_strptr(reader->elf, table_header.sh_link, symbol.st_name);
+		else if (index)
+			slot.name = elf_symbol(reader->elf, table, index, &symbol);
 		if (slot.resolver || (slot.name && *slot.name))
 			*vec_push(&reader->slots) = slot;
 	}
-}
-
-static int order_slots(const void *left, const void *right)
-{
-	return compare(((const struct slot *)left)->address, ((const struct slot *)right)->address);
 }
 
 /* Moves *@offset on to the next stub, and sets *@end to the end of its use of the slot. */
@@ -153,15 +146,6 @@ static void find_got(struct plt_reader *reader)
 	reader->got = best;
 }
 
-static void add_stub(struct plt_visitor *visitor, const struct slot *slot, u64 address, u64 size)
-{
-	const char *name = slot->name ?: visitor->name_ifunc(visitor, slot->resolver, address);
-	/* As objdump calls it. */
-	__autofree char *nameless = name ? NULL : xasprintf("*ABS*+0x%llx", slot->resolver);
-
-	visitor->stub(visitor, address, size, name ?: nameless);
-}
-
 /*
  * With "-z retpolineplt", lld ends the table's header with a thunk for all stubs. Without lazy
  * binding, that is the whole header, and begins with a call. Returns where it starts, or @size.
@@ -182,20 +166,21 @@ static size_t find_retpoline(enum code_mode mode, const u8 *header, size_t size)
 	return size;
 }
 
-static void add_resolver(const struct plt_reader *reader, const struct plt_section *plt,
-			 size_t start, size_t size)
+static void add_resolver(struct plt_reader *reader, const struct plt_section *plt, size_t start,
+			 size_t size)
 {
 	size_t thunk = find_retpoline(reader->mode, plt->code.at + start, size);
 	u64 address = plt->address + start;
 
 	if (thunk)
-		reader->visitor->stub(reader->visitor, address, thunk, "resolve");
+		*vec_push(&reader->stubs.list) = (struct plt_stub){ address, thunk, "resolve", 0 };
 	if (thunk < size)
-		reader->visitor->stub(reader->visitor, address + thunk, size - thunk, "retpoline");
+		*vec_push(&reader->stubs.list) =
+			(struct plt_stub){ address + thunk, size - thunk, "retpoline", 0 };
 }
 
 /* In a file with .plt.sec, .plt holds no stubs, only the code that enters the dynamic linker. */
-static void read_stubs(const struct plt_reader *reader, const struct plt_section *plt)
+static void read_stubs(struct plt_reader *reader, const struct plt_section *plt)
 {
 	size_t start = 0, end = 0, done = 0;
 	const struct slot *slot = next_stub(reader, plt, &start, &end);
@@ -210,26 +195,28 @@ static void read_stubs(const struct plt_reader *reader, const struct plt_section
 			start = end;
 			slot = next_stub(reader, plt, &start, &end);
 			size = min(start - done, (size_t)MAX_STUB_SIZE);
-			add_stub(reader->visitor, found, plt->address + done, size);
+			*vec_push(&reader->stubs.list) =
+				(struct plt_stub){ plt->address + done, size, found->name,
+						   found->resolver };
 		}
 		done += size;
 	}
 }
 
-void plt_read(Elf *elf, struct plt_visitor *visitor)
+struct plt_stubs plt_read(Elf *elf)
 {
-	struct plt_reader reader = { .elf = elf, .visitor = visitor };
+	struct plt_reader reader = { .elf = elf };
 	GElf_Shdr header;
 	GElf_Ehdr file;
 
 	if (!gelf_getehdr(elf, &file) ||
 	    !isa_mode_of_elf(file.e_machine, file.e_ident[EI_CLASS] == ELFCLASS64, &reader.mode))
-		return;
+		return reader.stubs;
 	elf_for_each_section(section, &header, elf)
 		if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
 		    header.sh_flags & SHF_ALLOC)
 			read_slots(&reader, section, &header);
-	vec_sort(&reader.slots, order_slots);
+	vec_sort_by(&reader.slots, address);
 	if (code_modes[reader.mode].plt_has_base)
 		find_got(&reader);
 	elf_for_each_section(section, &header, elf)
@@ -237,4 +224,5 @@ void plt_read(Elf *elf, struct plt_visitor *visitor)
 			read_stubs(&reader, &(struct plt_section){ elf_section_bytes(section),
 								   header.sh_addr });
 	vec_free(&reader.slots);
+	return reader.stubs;
 }

@@ -4,15 +4,22 @@
 #define SPT_LIB_IMAGE_PLT_H
 
 #include "lib/base/elf-file.h"
+#include "lib/base/vec.h"
 
-struct plt_visitor {
-	/* The name of the indirect function with this resolver and this stub, or NULL. */
-	const char *(*name_ifunc)(struct plt_visitor *visitor, u64 resolver, u64 stub);
-	/* @function is "resolve" for the way to the dynamic linker, or "retpoline" for a thunk. */
-	void (*stub)(struct plt_visitor *visitor, u64 address, u64 size, const char *function);
+struct plt_stub {
+	u64 address;
+	u64 size;
+	/* "resolve" for the way to the dynamic linker, or "retpoline" for a thunk. */
+	const char *function;
+	u64 resolver; /* in place of @function, for an indirect function without a name */
+};
+
+struct plt_stubs {
+	VEC(struct plt_stub) list;
 };
 
 bool is_plt_section(Elf *elf, const GElf_Shdr *header);
-void plt_read(Elf *elf, struct plt_visitor *visitor);
+/* The names point into @elf. The caller frees the list. */
+struct plt_stubs plt_read(Elf *elf);
 
 #endif

@@ -110,7 +110,7 @@ static bool opens_arguments(const char *name, const char *at)
 static void drop_arguments(char *name, char bracket, unsigned int outer)
 {
 	__autofree char *original = xstrdup(name);
-	VEC(const char *) open = {};
+	__autovec VEC(const char *) open = {};
 	const char *dropped = NULL;
 	unsigned int depth = 0;
 	char *out = name;
@@ -133,7 +133,6 @@ static void drop_arguments(char *name, char bracket, unsigned int outer)
 		at += length;
 	}
 	*out = '\0';
-	vec_free(&open);
 }
 
 char *short_name(const char *whole, const char *bare)

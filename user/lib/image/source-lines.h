@@ -82,4 +82,11 @@ void source_lines_visit(struct source_lines *lines, const struct code_file *file
 			struct unit_visitor *visitor);
 void source_lines_free(struct source_lines *lines);
 
+/*
+ * Of the frames that source_stack_at() gives, finds the innermost one that is the user's own. Sets
+ * *@frame to it and returns its index, or returns -1 if there is none.
+ */
+int own_frame_at(struct source_lines *lines, const struct code_file *file, u64 offset,
+		 struct source_frame *frame);
+
 #endif

@@ -114,16 +114,8 @@ struct source_origin *origin_find(struct origin_finder *finder, struct source_un
 	return origin;
 }
 
-static void free_entries(void *pointer)
-{
-	struct entries *entries = pointer;
-
-	vec_free(&entries->list);
-	free(entries);
-}
-
 void origin_finder_free(struct origin_finder *finder)
 {
 	table_free(&finder->origins, NULL);
-	table_free(&finder->children, free_entries);
+	table_free(&finder->children, vec_destroy);
 }

@@ -16,13 +16,6 @@ struct call_site {
 	u64 pad;
 };
 
-/* Past its end, it reads zeroes. */
-struct cursor {
-	const u8 *at;
-	const u8 *end;
-	u64 address;
-};
-
 /* The tables of one file. Each list is in the order of its offsets. */
 struct table_reader {
 	const struct code_file *file;
@@ -36,49 +29,32 @@ struct table_reader {
 	VEC(u64) pads;
 };
 
-static u64 take_fixed(struct cursor *cursor, unsigned int size)
+/* @bias turns the cursor's pointer into the address that those bytes have in the program. */
+static u64 take_encoded(const struct table_reader *reader, struct byte_cursor *cursor, u64 bias,
+			u8 encoding)
 {
-	u64 value = 0;
-
-	for (unsigned int i = 0; i < size && cursor->at < cursor->end; i++, cursor->address++)
-		value |= (u64)*cursor->at++ << 8 * i;
-	return value;
-}
-
-static u64 take_leb128(struct cursor *cursor)
-{
-	u64 value = 0, byte = 0x80;
-
-	for (unsigned int shift = 0; byte & 0x80 && shift < 64; shift += 7) {
-		byte = take_fixed(cursor, 1);
-		value |= (byte & 0x7f) << shift;
-	}
-	return value;
-}
-
-static u64 take_encoded(const struct table_reader *reader, struct cursor *cursor, u8 encoding)
-{
-	u64 base = (encoding & ENCODING_BASE) == DW_EH_PE_pcrel ? cursor->address : 0, value;
+	u64 base = (encoding & ENCODING_BASE) == DW_EH_PE_pcrel ? (size_t)cursor->at + bias : 0;
+	u64 value;
 
 	switch (encoding & ENCODING_FORMAT) {
 	case DW_EH_PE_absptr:
-		value = take_fixed(cursor, reader->pointer_size);
+		value = cursor_number(cursor, reader->pointer_size);
 		break;
 	case DW_EH_PE_uleb128:
-		value = take_leb128(cursor);
+		value = cursor_uleb128(cursor);
 		break;
 	case DW_EH_PE_udata4:
-		value = take_fixed(cursor, 4);
+		value = cursor_number(cursor, 4);
 		break;
 	case DW_EH_PE_sdata4:
-		value = (s32)take_fixed(cursor, 4);
+		value = (s32)cursor_number(cursor, 4);
 		break;
 	case DW_EH_PE_udata8:
 	case DW_EH_PE_sdata8:
-		value = take_fixed(cursor, 8);
+		value = cursor_number(cursor, 8);
 		break;
 	default:
-		cursor->at = cursor->end;
+		cursor->left = 0;
 		return 0;
 	}
 	return value ? base + value : 0;
@@ -98,27 +74,28 @@ static u64 offset_of(const struct table_reader *reader, u64 address)
 static void read_call_sites(struct table_reader *reader, const struct unwind_entry *entry)
 {
 	const struct mapped_file *bytes = &reader->file->bytes;
-	struct cursor cursor = { bytes->data + offset_of(reader, entry->call_sites),
-				 bytes->data + bytes->size, entry->call_sites };
+	struct byte_cursor cursor = cursor_from((struct byte_cursor){ bytes->data, bytes->size },
+						offset_of(reader, entry->call_sites));
+	u64 bias = entry->call_sites - (size_t)cursor.at;
 	u64 start = entry->code.offset, pads = start, done = start, size;
-	u8 encoding = take_fixed(&cursor, 1);
+	u8 encoding = cursor_number(&cursor, 1);
 
 	if (encoding != DW_EH_PE_omit)
-		pads = offset_of(reader, take_encoded(reader, &cursor, encoding));
+		pads = offset_of(reader, take_encoded(reader, &cursor, bias, encoding));
 	/* Skip the offset of the table of caught types. */
-	if (take_fixed(&cursor, 1) != DW_EH_PE_omit)
-		take_leb128(&cursor);
-	encoding = take_fixed(&cursor, 1);
-	size = take_leb128(&cursor);
-	cursor.end = cursor.at + min(size, (u64)(cursor.end - cursor.at));
+	if (cursor_number(&cursor, 1) != DW_EH_PE_omit)
+		cursor_uleb128(&cursor);
+	encoding = cursor_number(&cursor, 1);
+	size = cursor_uleb128(&cursor);
+	cursor = cursor_take(&cursor, size);
 	/* Tables that overlap could otherwise list far more sites than the file has bytes. */
-	while (cursor.at < cursor.end && reader->sites.count < bytes->size / 4) {
+	while (cursor.left && reader->sites.count < bytes->size / 4) {
 		struct call_site site;
 
-		site.start = start + take_encoded(reader, &cursor, encoding);
-		site.end = site.start + take_encoded(reader, &cursor, encoding);
-		site.pad = take_encoded(reader, &cursor, encoding);
-		take_leb128(&cursor);
+		site.start = start + take_encoded(reader, &cursor, bias, encoding);
+		site.end = site.start + take_encoded(reader, &cursor, bias, encoding);
+		site.pad = take_encoded(reader, &cursor, bias, encoding);
+		cursor_uleb128(&cursor);
 		/* LLVM's size for one part's table includes the tables of later parts. */
 		if (site.start < done || site.end > start + entry->code.size)
 			return;
@@ -141,31 +118,30 @@ static bool describes_frame(u8 rule)
 	       rule == DW_CFA_def_cfa_register || (rule & DW_CFA_restore) == DW_CFA_offset;
 }
 
-static void read_function(struct table_reader *reader, const Dwarf_CIE *common, struct cursor fde)
+static void read_function(struct table_reader *reader, const Dwarf_CIE *common,
+			  struct byte_cursor fde, u64 bias)
 {
-	struct cursor data = { common->augmentation_data,
-			       common->augmentation_data + common->augmentation_data_size, 0 };
+	struct byte_cursor data = { common->augmentation_data, common->augmentation_data_size };
 	u8 code_encoding = DW_EH_PE_absptr, table_encoding = DW_EH_PE_omit;
 	struct unwind_entry entry = {};
-	struct cursor extra;
+	struct byte_cursor extra;
 	u64 extra_size;
 
 	for (const char *letter = common->augmentation; *letter; letter++) {
 		if (*letter == 'P')
-			take_encoded(reader, &data, take_fixed(&data, 1));
+			take_encoded(reader, &data, 0, cursor_number(&data, 1));
 		else if (*letter == 'L')
-			table_encoding = take_fixed(&data, 1);
+			table_encoding = cursor_number(&data, 1);
 		else if (*letter == 'R')
-			code_encoding = take_fixed(&data, 1);
+			code_encoding = cursor_number(&data, 1);
 	}
-	entry.code.offset = offset_of(reader, take_encoded(reader, &fde, code_encoding));
-	entry.code.size = take_encoded(reader, &fde, code_encoding & ENCODING_FORMAT);
-	extra_size = take_leb128(&fde);
+	entry.code.offset = offset_of(reader, take_encoded(reader, &fde, bias, code_encoding));
+	entry.code.size = take_encoded(reader, &fde, bias, code_encoding & ENCODING_FORMAT);
+	extra_size = cursor_uleb128(&fde);
 	extra = fde;
 	if (table_encoding != DW_EH_PE_omit)
-		entry.call_sites = take_encoded(reader, &extra, table_encoding);
-	entry.begins_in_frame =
-		extra_size < (u64)(fde.end - fde.at) && describes_frame(fde.at[extra_size]);
+		entry.call_sites = take_encoded(reader, &extra, bias, table_encoding);
+	entry.begins_in_frame = describes_frame(cursor_number_at(fde, extra_size, 1));
 	if (entry.code.size)
 		*vec_push(&reader->entries) = entry;
 }
@@ -180,39 +156,21 @@ static void read_frames(struct table_reader *reader, const u8 *ident, Elf_Data *
 		    !dwarf_next_cfi(ident, data, true, entry.fde.CIE_pointer, &unused, &common) &&
 		    dwarf_cfi_cie_p(&common) && common.cie.augmentation_data)
 			read_function(reader, &common.cie,
-				      (struct cursor){ entry.fde.start, entry.fde.end,
-						       address + (entry.fde.start -
-								  (const u8 *)data->d_buf) });
-}
-
-static int order_sites(const void *left, const void *right)
-{
-	return compare(((const struct call_site *)left)->start,
-		       ((const struct call_site *)right)->start);
-}
-
-static int order_entries(const void *left, const void *right)
-{
-	return compare(((const struct unwind_entry *)left)->code.offset,
-		       ((const struct unwind_entry *)right)->code.offset);
-}
-
-static int order_pads(const void *left, const void *right)
-{
-	return compare(*(const u64 *)left, *(const u64 *)right);
+				      (struct byte_cursor){ entry.fde.start,
+							    entry.fde.end - entry.fde.start },
+				      address - (size_t)data->d_buf);
 }
 
 static void read_entries(struct table_reader *reader)
 {
 	const struct code_file *file = reader->file;
+	__autoelf Elf *elf = elf_from_memory(&file->bytes);
 	GElf_Ehdr file_header;
 	GElf_Shdr header;
 	Elf_Data *data;
-	Elf *elf;
 
 	if (code_file_segments(file, &reader->segments))
 		return;
-	elf = elf_memory((char *)file->bytes.data, file->bytes.size);
 	reader->pointer_size = gelf_getclass(elf) == ELFCLASS32 ? 4 : 8;
 	if (gelf_getehdr(elf, &file_header) && file_header.e_entry)
 		reader->entry_point = offset_of(reader, file_header.e_entry);
@@ -223,17 +181,15 @@ static void read_entries(struct table_reader *reader)
 		if (data && data->d_buf)
 			read_frames(reader, file->bytes.data, data, header.sh_addr);
 	}
-	elf_end(elf);
-	vec_sort(&reader->entries, order_entries);
+	vec_sort_by(&reader->entries, code.offset);
 }
 
 static struct table_reader *with_entries(struct unwind_tables *tables, const struct code_file *file)
 {
-	void **slot = table_slot(&tables->files, &file, sizeof(void *));
-	struct table_reader *reader = *slot;
+	struct table_reader *reader =
+		table_record(&tables->files, &file, sizeof(void *), sizeof(*reader));
 
-	if (!reader) {
-		*slot = reader = xcalloc(1, sizeof(*reader));
+	if (!reader->file) {
 		reader->file = file;
 		read_entries(reader);
 	}
@@ -251,8 +207,8 @@ static const struct table_reader *with_sites(struct unwind_tables *tables,
 	vec_for_each(entry, &reader->entries)
 		if (entry->call_sites)
 			read_call_sites(reader, entry);
-	vec_sort(&reader->sites, order_sites);
-	vec_sort(&reader->pads, order_pads);
+	vec_sort_by(&reader->sites, start);
+	vec_sort(&reader->pads, order_u64);
 	return reader;
 }
 

@@ -3,9 +3,7 @@
 #include <elf.h>
 
 #include "lib/base/unaligned.h"
-#include "lib/isa/arm/a64.h"
-#include "lib/isa/riscv/riscv.h"
-#include "lib/isa/x86/x86.h"
+#include "lib/isa/isa.h"
 
 const struct mode_facts code_modes[NR_CODE_MODES] = {
 	[MODE_X86_64] = { &x86_isa,

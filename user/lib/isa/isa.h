@@ -139,6 +139,8 @@ struct isa {
 	bool shows_interrupt_flag;
 };
 
+extern const struct isa x86_isa, riscv_isa, a64_isa;
+
 /* What the table in isa.c says of a mode. */
 struct mode_facts {
 	const struct isa *isa;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The formats that a capture's path may name. */
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,7 +10,7 @@
 #include "lib/format/perf/reader.h"
 #include "lib/format/ptout/ptout.h"
 #include "lib/format/snapshot/snapshot.h"
-#include "lib/open/formats.h"
+#include "lib/open/open.h"
 
 struct format {
 	bool (*recognises)(const char *path);

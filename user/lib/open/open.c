@@ -7,7 +7,7 @@
 #include "lib/capture/symfs.h"
 #include "lib/format/crash/console-capture.h"
 #include "lib/format/ptout/ptout.h"
-#include "lib/open/formats.h"
+#include "lib/open/open.h"
 #include "lib/protocol/table.h"
 
 void open_request_init(struct open_request *request)

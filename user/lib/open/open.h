@@ -48,4 +48,7 @@ const char *open_request_name(const struct open_request *request);
 /* Without any trace in @request, opens the default capture. Free @trace even after a failure. */
 int trace_open(struct trace *trace, struct open_request *request);
 
+/* Reads @path in whichever format it has. That may add files beside it to @request. */
+int read_any_format(struct capture *capture, const char *path, struct open_request *request);
+
 #endif

@@ -206,9 +206,8 @@ static void free_compiler(void *pointer)
 
 void jit_finish(struct jit_collector *collector, struct capture_writer *capture)
 {
-	for (size_t i = 0; i < collector->compilers.capacity; i++)
-		if (collector->compilers.entries[i].value)
-			store(collector, collector->compilers.entries[i].value, capture);
+	table_for_each(compiler, &collector->compilers)
+		store(collector, compiler->value, capture);
 	table_free(&collector->compilers, free_compiler);
 	table_free(&collector->fork_times, NULL);
 	vec_free(&collector->clock);

@@ -4,9 +4,8 @@
 
 #include "lib/base/build-id.h"
 #include "lib/base/message.h"
-#include "lib/capture/its-thunks.h"
+#include "lib/capture/kernel-text.h"
 #include "record/host/kernel-code.h"
-#include "record/host/kernel-elf.h"
 
 #define NO_KERNEL_CODE "the kernel's part of the trace will not decode"
 #define PAGE	       4096
@@ -18,23 +17,14 @@ struct copier {
 	struct capture_writer *capture;
 	const char *build_id;		   /* of the kernel, or NULL */
 	const struct sideband_event *only; /* NULL for all */
-	bool is_running;		   /* the kernel is this machine's, and not in a dump */
 };
-
-/* NULL for code that is of no module, such as BPF's. */
-static char *module_build_id(const char *name)
-{
-	__autofree char *path = xasprintf("/sys/module/%s/notes/.note.gnu.build-id", name);
-
-	return read_build_id_note(path);
-}
 
 static void store_text(void *context, const struct kernel_text *text)
 {
 	const struct copier *copier = context;
 	struct capture_writer *capture = copier->capture;
 	const char *owner = text->symbols->owner;
-	__autofree char *build_id = copier->is_running && *owner ? module_build_id(owner) : NULL;
+	__autofree char *build_id = *owner ? module_build_id(owner) : NULL;
 	struct sideband_event event = {
 		.kind = SIDEBAND_KERNEL,
 		.time = copier->only ? copier->only->time : 0,
@@ -45,22 +35,12 @@ static void store_text(void *context, const struct kernel_text *text)
 		.build_id = *owner ? build_id : copier->build_id,
 	};
 
-	if (text->bytes) {
-		size_t size;
-		__autofree void *file = kernel_elf_build(text, &size);
-
-		event.code = capture_store_bytes(capture, file, size);
-	} else if (!capture_omits_files(capture)) {
+	if (text->bytes)
+		event.code = kernel_elf_store(capture, text);
+	else if (!capture_omits_files(capture))
 		capture_warn(capture, "cannot read the code of %s: %m; it will not decode",
 			     text->path);
-	}
 	capture_add_event(capture, &event);
-}
-
-void kernel_code_store_from(struct capture_writer *capture, const struct kernel_memory *memory,
-			    const struct kernel_symbols *symbols)
-{
-	kernel_text_visit(memory, symbols, store_text, &(struct copier){ .capture = capture });
 }
 
 static bool is_uniform(const u8 *bytes, size_t size)
@@ -75,7 +55,7 @@ static void store_pack(struct capture_writer *capture, const struct kernel_memor
 	struct sideband_event event = { .kind = SIDEBAND_KERNEL,
 					.address = start,
 					.path = "[bpf]" };
-	VEC(u8) bytes = {};
+	__autovec VEC(u8) bytes = {};
 
 	while (bytes.count < MAX_PACK_SIZE) {
 		u8 *page;
@@ -93,7 +73,6 @@ static void store_pack(struct capture_writer *capture, const struct kernel_memor
 		event.code = capture_store_bytes(capture, bytes.items, event.length);
 		capture_add_event(capture, &event);
 	}
-	vec_free(&bytes);
 }
 
 /* Classic BPF programs, such as seccomp's, have no symbols. They lie in the packs of all programs. */
@@ -135,7 +114,7 @@ void kernel_code_store(struct capture_writer *capture)
 	if (copies)
 		store_packs(capture, &kcore.memory, symbols.bpf_packs);
 	kernel_text_visit(copies ? &kcore.memory : NULL, &symbols, store_text,
-			  &(struct copier){ capture, build_id, .is_running = true });
+			  &(struct copier){ capture, build_id, NULL });
 }
 
 void kernel_code_store_part(struct capture_writer *capture, const struct sideband_event *part)
@@ -160,7 +139,7 @@ void kernel_code_store_part(struct capture_writer *capture, const struct sideban
 	symbols.code.count = kept;
 	if (!blocker && !capture_omits_files(capture))
 		kernel_text_visit(&kcore.memory, &symbols, store_text,
-				  &(struct copier){ capture, .only = part, .is_running = true });
+				  &(struct copier){ capture, .only = part });
 }
 
 void kernel_code_store_thunks(struct capture_writer *capture, const struct sideband_event *code)

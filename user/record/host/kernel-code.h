@@ -16,9 +16,6 @@ void kernel_code_store(struct capture_writer *capture);
 void kernel_code_store_part(struct capture_writer *capture, const struct sideband_event *part);
 /* Likewise for the thunks that the kernel has generated for @code, a new module with its bytes. */
 void kernel_code_store_thunks(struct capture_writer *capture, const struct sideband_event *code);
-/* As kernel_code_store(), for another kernel than the running one. */
-void kernel_code_store_from(struct capture_writer *capture, const struct kernel_memory *memory,
-			    const struct kernel_symbols *symbols);
 
 struct kernel_function {
 	u64 address;
@@ -31,5 +28,10 @@ struct kernel_function {
  * or that the name is ambiguous.
  */
 int kernel_find_function(const char *name, struct kernel_function *function);
+
+/* Stores @text with its symbols as an ELF file, which any tool can read. Returns the copy's name. */
+const char *kernel_elf_store(struct capture_writer *capture, const struct kernel_text *text);
+/* Where the text begins in that file. */
+#define KERNEL_ELF_TEXT_OFFSET 4096
 
 #endif

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "record/host/kernel-elf.h"
+#include "record/host/kernel-code.h"
 
 enum section {
 	SECTION_TEXT = 1,
@@ -119,13 +119,13 @@ static Elf64_Word add_symbols(struct headers *headers, const struct kernel_text 
 	return index;
 }
 
-void *kernel_elf_build(const struct kernel_text *text, size_t *size)
+const char *kernel_elf_store(struct capture_writer *capture, const struct kernel_text *text)
 {
-	struct headers layout = lay_out(text), *headers;
+	struct headers layout = lay_out(text);
+	size_t size = layout.sections[SECTION_NAMES].sh_offset + names_size(text);
+	__autofree struct headers *headers = xcalloc(size, 1);
 	Elf64_Word first_global;
 
-	*size = layout.sections[SECTION_NAMES].sh_offset + names_size(text);
-	headers = xcalloc(*size, 1);
 	*headers = layout;
 	memcpy((u8 *)headers + KERNEL_ELF_TEXT_OFFSET, text->bytes, text->size);
 	for (size_t i = 0; i < NR_SECTIONS; i++)
@@ -133,5 +133,5 @@ void *kernel_elf_build(const struct kernel_text *text, size_t *size)
 	first_global = add_symbols(headers, text, false, 1);
 	add_symbols(headers, text, true, first_global);
 	headers->sections[SECTION_SYMBOLS].sh_info = first_global;
-	return headers;
+	return capture_store_bytes(capture, headers, size);
 }

@@ -46,11 +46,7 @@ struct task_event processes_keep(struct processes *processes, const struct task_
 
 static struct process *process_of(struct processes *processes, u64 pid)
 {
-	void **process = table_slot(&processes->by_pid, &pid, sizeof(pid));
-
-	if (!*process)
-		*process = xcalloc(1, sizeof(struct process));
-	return *process;
+	return table_record(&processes->by_pid, &pid, sizeof(pid), sizeof(struct process));
 }
 
 static bool supersedes(const struct sideband_event *event, const struct sideband_event *fact)
@@ -59,16 +55,6 @@ static bool supersedes(const struct sideband_event *event, const struct sideband
 		return fact->kind == SIDEBAND_COMM && fact->tid == event->tid;
 	return fact->kind == SIDEBAND_MMAP && event->address <= fact->address &&
 	       fact->address + fact->length <= event->address + event->length;
-}
-
-static void drop_superseded(struct process *process, const struct sideband_event *event)
-{
-	size_t kept = 0;
-
-	vec_for_each(fact, &process->facts)
-		if (!supersedes(event, &fact->sideband))
-			process->facts.items[kept++] = *fact;
-	process->facts.count = kept;
 }
 
 static void add_fact(struct process *process, struct task_event fact)
@@ -112,7 +98,7 @@ void processes_apply(struct processes *processes, const struct task_event *event
 		process->facts.count = 0;
 	if (is_new_process)
 		inherit_mappings(process, process_of(processes, what->parent_pid), what->pid);
-	drop_superseded(process, what);
+	vec_keep_if(&process->facts, fact, !supersedes(what, &fact->sideband));
 	if (what->kind != SIDEBAND_EXIT)
 		add_fact(process, processes_keep(processes, event));
 	else if (!has_threads(process))
@@ -135,20 +121,12 @@ void processes_describe(const struct processes *processes, u64 pid, task_event_h
 void processes_describe_all(const struct processes *processes, task_event_handler *handle,
 			    void *context)
 {
-	for (size_t i = 0; i < processes->by_pid.capacity; i++)
-		describe(processes->by_pid.entries[i].value, handle, context);
-}
-
-static void free_process(void *pointer)
-{
-	struct process *process = pointer;
-
-	vec_free(&process->facts);
-	free(process);
+	table_for_each(process, &processes->by_pid)
+		describe(process->value, handle, context);
 }
 
 void processes_free(struct processes *processes)
 {
-	table_free(&processes->by_pid, free_process);
+	table_free(&processes->by_pid, vec_destroy);
 	table_free(&processes->texts, free);
 }

@@ -158,8 +158,6 @@ void processor_describe(FILE *out)
 
 #else
 
-#include "record/host/topology.h"
-
 bool processor_read_pt(struct pt_leaves *pt)
 {
 	return false;

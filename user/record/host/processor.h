@@ -35,4 +35,9 @@ char *processor_blocker(void);
 /* What the processor itself says of its trace hardware, with or without the module. */
 void processor_describe(FILE *out);
 
+/* In topology.c. The number of trace components in the device tree, as on RISC-V. */
+size_t topology_count_components(void);
+/* Prints each component and where its output goes, if the module can tell. */
+void topology_describe(FILE *out);
+
 #endif

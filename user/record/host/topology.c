@@ -6,7 +6,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"
-#include "record/host/topology.h"
+#include "record/host/processor.h"
 #include "simple-pt.h"
 
 static bool is_trace_component(const char *path)
@@ -35,20 +35,15 @@ size_t topology_count_components(void)
 
 static const char *kind_name(u64 kind)
 {
-	switch (kind) {
-	case SIMPLE_PT_COMPONENT_ENCODER:
-		return "encoder";
-	case SIMPLE_PT_COMPONENT_FUNNEL:
-		return "funnel";
-	case SIMPLE_PT_COMPONENT_RAM_SINK:
-		return "RAM sink";
-	case SIMPLE_PT_COMPONENT_PIB_SINK:
-		return "PIB sink";
-	case SIMPLE_PT_COMPONENT_ATB_BRIDGE:
-		return "ATB bridge";
-	default:
-		return "component";
-	}
+	static const char *const names[] = {
+		[SIMPLE_PT_COMPONENT_ENCODER] = "encoder",
+		[SIMPLE_PT_COMPONENT_FUNNEL] = "funnel",
+		[SIMPLE_PT_COMPONENT_RAM_SINK] = "RAM sink",
+		[SIMPLE_PT_COMPONENT_PIB_SINK] = "PIB sink",
+		[SIMPLE_PT_COMPONENT_ATB_BRIDGE] = "ATB bridge",
+	};
+
+	return kind < ARRAY_SIZE(names) && names[kind] ? names[kind] : "component";
 }
 
 static void describe_component(FILE *out, struct simple_pt_component *component)

@@ -7,9 +7,9 @@
 #include <sys/utsname.h>
 
 #include "lib/base/message.h"
+#include "record/host/processor.h"
 #include "record/module/blockers.h"
 #include "record/module/device.h"
-#include "record/host/topology.h"
 
 void module_list_cpus(struct module_device *device)
 {

@@ -10,9 +10,9 @@
 #include "lib/base/elf-file.h"
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "lib/image/elf-symbols.h"
-#include "record/recorder/function.h"
+#include "lib/image/code-file.h"
 #include "record/host/kernel-code.h"
+#include "record/recorder/function.h"
 
 #define KERNEL_PREFIX "kernel:"
 

@@ -8,8 +8,8 @@
 #include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "lib/capture/kallsyms.h"
-#include "record/perf/synthesize.h"
 #include "record/host/proc.h"
+#include "record/perf/synthesize.h"
 #include "record/sample/code.h"
 
 /* perf's name for anonymous memory. It makes tools look for a JIT compiler's map. */
@@ -31,8 +31,7 @@ static u64 describe_modules(struct perf_writer *writer, u64 text)
 	/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
 	while (file && fscanf(file, "%63s %llu %*s %*s %*s %llx%*[^\n]", name, &mapping.length,
 			      &mapping.address) == 3) {
-		__autofree char *notes = xasprintf("/sys/module/%s/notes/.note.gnu.build-id", name);
-		__autofree char *build_id = read_build_id_note(notes);
+		__autofree char *build_id = module_build_id(name);
 		__autofree char *path = xasprintf("[%s]", name);
 
 		mapping.path = path;

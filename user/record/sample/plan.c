@@ -132,17 +132,17 @@ static int try_named(const struct named_event *named, const struct sample_reques
 static bool fit_to_privilege(struct named_event *named, const struct sample_request *request,
 			     const struct perf_target *target)
 {
-	struct named_event humbler = *named;
+	struct named_event user_only = *named;
 
-	humbler.attr.exclude_kernel = 1;
-	humbler.attr.exclude_hv = 1;
+	user_only.attr.exclude_kernel = 1;
+	user_only.attr.exclude_hv = 1;
 	if (named->has_modes || named->attr.type == PERF_TYPE_TRACEPOINT ||
 	    try_named(named, request, target) != EACCES ||
-	    try_named(&humbler, request, target) == EACCES)
+	    try_named(&user_only, request, target) == EACCES)
 		return false;
-	humbler.name = xasprintf("%s%su", named->name, has_suffix(named->name, "/") ? "" : ":");
+	user_only.name = xasprintf("%s%su", named->name, has_suffix(named->name, "/") ? "" : ":");
 	free(named->name);
-	*named = humbler;
+	*named = user_only;
 	return true;
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/image/own-source.h"
+#include "lib/image/source-lines.h"
 #include "tools/diff/describe.h"
 
 static const char *const actions[] = {

@@ -182,7 +182,7 @@ static bool is_new(struct lister *lister, const void *thing, u64 number)
 static bool list_elf(struct lister *lister, const struct mapping *mapping, bool is_kernel)
 {
 	const struct code_file *file = mapping->file;
-	__autoelf Elf *elf = elf_memory((char *)file->bytes.data, file->bytes.size);
+	__autoelf Elf *elf = elf_from_memory(&file->bytes);
 	struct shown_file shown;
 	const char *path;
 	u64 bias = 0;

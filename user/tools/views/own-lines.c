@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The lines of the user's own source by which slow calls came to a cause, such as a sort's loop. */
 #include "lib/base/text.h"
-#include "lib/image/own-source.h"
+#include "lib/image/source-lines.h"
 #include "tools/views/explanation.h"
 
 /* The rest are in the JSON. */

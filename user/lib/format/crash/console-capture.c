@@ -84,7 +84,7 @@ const struct simple_pt_log_info *capture_add_dump(struct capture *capture,
 						  const struct console_dump *dump, const char *name)
 {
 	const struct console_cpu *model = first_described(dump);
-	struct table sinks = {};
+	__autotable struct table sinks = {};
 
 	if (!model) {
 		notice("error: %s:%zu: no line 'PT DUMP START' or 'PT DUMP END' of this dump is intact, and only they say how to decode it",
@@ -96,7 +96,6 @@ const struct simple_pt_log_info *capture_add_dump(struct capture *capture,
 	capture->crash = module_crash(model->info.event, model->info.cpu, model->info.address);
 	vec_for_each(cpu, &dump->cpus)
 		add_cpu(capture, *cpu, (*cpu)->described ? *cpu : model, name, &sinks);
-	table_free(&sinks, NULL);
 	if (!is_timely(model->info.event))
 		*vec_push(&capture->warnings) =
 			"a trigger had frozen this trace before it was printed";
@@ -173,13 +172,9 @@ static int add_kernel(struct capture *capture, const struct simple_pt_log_info *
 /* Removes the records of code between @first and @last, except those of the kernel itself. */
 static void forget_code(struct capture *capture, u64 first, u64 last)
 {
-	size_t kept = 0;
-
-	vec_for_each(event, &capture->events)
-		if (event->address > last || event->address + event->length <= first ||
-		    !strcmp(event->path ?: KERNEL_PATH, KERNEL_PATH))
-			capture->events.items[kept++] = *event;
-	capture->events.count = kept;
+	vec_keep_if(&capture->events, event,
+		    event->address > last || event->address + event->length <= first ||
+			    !strcmp(event->path ?: KERNEL_PATH, KERNEL_PATH));
 }
 
 /* Adds the global functions of @code, a record in the saved copy of the kernel. */
@@ -190,16 +185,13 @@ static void learn_functions(struct host_kernel *kernel, const struct capture *ca
 						O_RDONLY | O_CLOEXEC | capture->code_flags));
 	struct byte_cursor text = elf_section_bytes(elf_find_section(elf, ".text"));
 	Elf_Scn *symbols = elf_find_section(elf, ".symtab");
-	GElf_Shdr header;
+	const char *name;
 	GElf_Sym symbol;
 
-	if (!gelf_getshdr(symbols, &header))
-		return;
-	for (int i = 0; gelf_getsym(elf_getdata(symbols, NULL), i, &symbol); i++) {
-		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+	for (int i = 0; (name = elf_symbol(elf, symbols, i, &symbol)); i++) {
 		u64 offset = symbol.st_value - code->address;
 
-		if (name && GELF_ST_BIND(symbol.st_info) == STB_GLOBAL && offset < text.left)
+		if (GELF_ST_BIND(symbol.st_info) == STB_GLOBAL && offset < text.left)
 			host_kernel_add_function(
 				kernel, name, symbol.st_value,
 				(struct bytes){ text.at + offset, text.left - offset });

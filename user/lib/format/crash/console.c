@@ -38,11 +38,6 @@ struct record {
 	size_t size;
 };
 
-static size_t line_of(const struct parser *parser, const char *at)
-{
-	return parser->line_numbers[at - parser->window];
-}
-
 static bool decode_base64(const char *text, struct record *record)
 {
 	unsigned int bits = 0, nr_bits = 0;
@@ -98,14 +93,13 @@ static bool parse_line(char *rest, bool is_marker, struct record *record)
 
 static struct console_dump *find_dump(struct parser *parser, u64 id, size_t line)
 {
-	void **dump = table_slot(&parser->dumps, &id, sizeof(id));
+	struct console_dump *dump = table_record(&parser->dumps, &id, sizeof(id), sizeof(*dump));
 
-	if (!*dump) {
-		*vec_push(&parser->console->dumps) = *dump =
-			xcalloc(1, sizeof(struct console_dump));
-		((struct console_dump *)*dump)->line = line;
+	if (!dump->line) {
+		dump->line = line;
+		*vec_push(&parser->console->dumps) = dump;
 	}
-	return *dump;
+	return dump;
 }
 
 static struct console_cpu *find_cpu(struct parser *parser, const struct record *record, size_t line)
@@ -133,31 +127,27 @@ static size_t take_structure(void *structure, size_t known_size, const u8 *bytes
 	return claimed;
 }
 
-static void add_record(struct console_cpu *cpu, bool is_marker, const struct record *record)
-{
-	if (is_marker) {
-		size_t used =
-			take_structure(&cpu->info, sizeof(cpu->info), record->bytes, record->size);
-
-		take_structure(&cpu->caps, sizeof(cpu->caps), record->bytes + used,
-			       record->size - used);
-		cpu->caps.cpu = cpu->number;
-		cpu->described = true;
-	} else {
-		struct console_piece *piece = vec_push(&cpu->pieces);
-
-		*piece = (struct console_piece){ record->position, record->size, {} };
-		memcpy(piece->bytes, record->bytes, record->size);
-	}
-}
-
 static bool take_trace(struct parser *parser, char *rest, size_t line, bool is_marker)
 {
+	struct console_cpu *cpu;
 	struct record record;
 
 	if (!parse_line(rest, is_marker, &record))
 		return false;
-	add_record(find_cpu(parser, &record, line), is_marker, &record);
+	cpu = find_cpu(parser, &record, line);
+	if (is_marker) {
+		size_t used =
+			take_structure(&cpu->info, sizeof(cpu->info), record.bytes, record.size);
+
+		take_structure(&cpu->caps, sizeof(cpu->caps), record.bytes + used,
+			       record.size - used);
+		cpu->caps.cpu = cpu->number;
+		cpu->described = true;
+	} else {
+		*vec_push(&cpu->pieces) =
+			(struct console_piece){ record.position, record.size, {} };
+		memcpy(vec_last(&cpu->pieces)->bytes, record.bytes, record.size);
+	}
 	return true;
 }
 
@@ -204,7 +194,7 @@ static void try_line(struct parser *parser, const char *start, const char *openi
 {
 	struct console *console = parser->console;
 	char line[MAX_LINE + 1], *rest = line + strlen(opening);
-	size_t number = line_of(parser, start);
+	size_t number = parser->line_numbers[start - parser->window];
 	bool good;
 
 	if (!has_prefix(start, opening))
@@ -274,13 +264,6 @@ static int order_cpus(const void *left, const void *right)
 	return compare((*a)->number, (*b)->number);
 }
 
-static int order_pieces(const void *left, const void *right)
-{
-	const struct console_piece *a = left, *b = right;
-
-	return compare(a->position, b->position);
-}
-
 int console_read(struct console *console, FILE *file, const char *name)
 {
 	struct parser parser = { .console = console };
@@ -291,7 +274,7 @@ int console_read(struct console *console, FILE *file, const char *name)
 	vec_for_each(dump, &console->dumps) {
 		vec_sort(&(*dump)->cpus, order_cpus);
 		vec_for_each(cpu, &(*dump)->cpus)
-			vec_sort(&(*cpu)->pieces, order_pieces);
+			vec_sort_by(&(*cpu)->pieces, position);
 	}
 	table_free(&parser.dumps, NULL);
 	table_free(&parser.cpus, NULL);

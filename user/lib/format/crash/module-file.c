@@ -2,7 +2,6 @@
 #include <elfutils/libdwelf.h>
 #include <string.h>
 
-#include "lib/base/build-id.h"
 #include "lib/base/file.h"
 #include "lib/base/message.h"
 #include "lib/base/text.h"
@@ -16,8 +15,7 @@ struct loader {
 	struct loaded_module *loaded;
 	VEC(u64) addresses; /* by section; 0 for one that is not code */
 	size_t trampolines; /* the section of the module's own static calls, or 0 */
-	Elf_Data *symbols;
-	size_t names; /* their section */
+	Elf_Scn *symbols;
 };
 
 bool is_module_path(const char *path)
@@ -42,8 +40,6 @@ static const char *find_information(Elf *elf, const char *key)
 
 int module_file_open(struct module_file *file, const char *path)
 {
-	const void *id;
-	ssize_t id_size;
 	GElf_Ehdr header;
 
 	*file = (struct module_file){ .path = path, .fd = open_regular(path, 0) };
@@ -61,16 +57,14 @@ int module_file_open(struct module_file *file, const char *path)
 		return fail(
 			"%s is not for x86-64, and only such modules can be laid out; load it before 'spt start'",
 			path);
-	id_size = dwelf_elf_gnu_build_id(file->elf, &id);
-	file->build_id = id_size > 0 ? build_id_text(id, id_size) : xstrdup("-");
+	file->build_id = elf_build_id(file->elf) ?: xstrdup("-");
 	return 0;
 }
 
 void module_file_close(struct module_file *file)
 {
 	elf_end(file->elf);
-	if (file->fd >= 0)
-		close(file->fd);
+	close_indirect(&file->fd);
 	free(file->build_id);
 }
 
@@ -158,30 +152,24 @@ static void copy_code(struct loader *loader)
 	}
 }
 
-static const char *name_of(const struct loader *loader, const GElf_Sym *symbol)
-{
-	return elf_strptr(loader->file->elf, loader->names, symbol->st_name) ?: "";
-}
-
 static int read_symbols(struct loader *loader)
 {
-	Elf_Scn *section = elf_find_section(loader->file->elf, ".symtab");
-	GElf_Shdr header;
+	Elf *elf = loader->file->elf;
+	const char *name;
 	GElf_Sym symbol;
 
-	if (!gelf_getshdr(section, &header))
+	loader->symbols = elf_find_section(elf, ".symtab");
+	if (!loader->symbols)
 		return fail("%s has no symbols; give --elf the file that was loaded",
 			    loader->file->path);
-	loader->symbols = elf_getdata(section, NULL);
-	loader->names = header.sh_link;
-	for (int i = 0; gelf_getsym(loader->symbols, i, &symbol); i++) {
+	for (int i = 0; (name = elf_symbol(elf, loader->symbols, i, &symbol)); i++) {
 		u64 base = address_of_section(loader, symbol.st_shndx);
 
 		if (base && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
 			*vec_push(&loader->loaded->functions) = (struct kernel_symbol){
 				.address = base + symbol.st_value,
 				.size = symbol.st_size,
-				.name = name_of(loader, &symbol),
+				.name = name,
 				.global = GELF_ST_BIND(symbol.st_info) != STB_LOCAL,
 			};
 	}
@@ -193,11 +181,13 @@ static void read_relocations(const struct loader *loader, Elf_Scn *section, u64 
 			     struct relocations *relocations)
 {
 	Elf_Data *data = elf_getdata(section, NULL);
+	const char *name;
 	GElf_Rela entry;
 	GElf_Sym symbol;
 
 	for (int i = 0; gelf_getrela(data, i, &entry) &&
-			gelf_getsym(loader->symbols, (int)GELF_R_SYM(entry.r_info), &symbol);
+			(name = elf_symbol(loader->file->elf, loader->symbols,
+					   (int)GELF_R_SYM(entry.r_info), &symbol));
 	     i++) {
 		struct relocation *relocation = vec_push(&relocations->list);
 		u64 start = address_of_section(loader, symbol.st_shndx);
@@ -207,7 +197,7 @@ static void read_relocations(const struct loader *loader, Elf_Scn *section, u64 
 			.type = GELF_R_TYPE(entry.r_info),
 			.addend = entry.r_addend,
 			.symbol = start ? start + symbol.st_value : 0,
-			.name = symbol.st_shndx == SHN_UNDEF ? name_of(loader, &symbol) : NULL,
+			.name = symbol.st_shndx == SHN_UNDEF ? name : NULL,
 		};
 		/* The targets of the module's own static calls are unknown, and become gaps. */
 		if (base && start && symbol.st_shndx == loader->trampolines)

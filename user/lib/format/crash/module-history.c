@@ -9,7 +9,7 @@
 #include "lib/protocol/pt/pt.h"
 
 /* A module's core or init text, and when it was loaded. A time of 0 means no limit on that side. */
-struct stay {
+struct text_range {
 	u64 address;
 	u64 size;
 	u64 from;
@@ -22,22 +22,22 @@ struct replay {
 	struct table told; /* the builds that have been warned of */
 };
 
-static struct stay stay_of(const struct changed_module *module, int text)
+static struct text_range range_of(const struct changed_module *module, int text)
 {
 	const struct simple_pt_module *facts = &module->facts;
-	struct stay stay = { facts->text, facts->text_size, facts->loaded, facts->freed };
+	struct text_range range = { facts->text, facts->text_size, facts->loaded, facts->freed };
 
 	if (text == MODULE_INIT)
-		stay = (struct stay){ facts->init, facts->init_size, facts->loaded,
-				      facts->init_freed };
-	stay.size = min(stay.size, U64_MAX - stay.address);
-	return stay;
+		range = (struct text_range){ facts->init, facts->init_size, facts->loaded,
+					     facts->init_freed };
+	range.size = min(range.size, U64_MAX - range.address);
+	return range;
 }
 
-static bool overlaps(struct stay stay, u64 address, u64 size)
+static bool overlaps(struct text_range range, u64 address, u64 size)
 {
-	return stay.size && size &&
-	       (address - stay.address < stay.size || stay.address - address < size);
+	return range.size && size &&
+	       (address - range.address < range.size || range.address - address < size);
 }
 
 bool module_history_note_stream(struct module_history *history, const struct stream_info *stream,
@@ -63,12 +63,12 @@ u64 module_history_since(const struct module_history *history, u64 address, u64 
 
 	vec_for_each(module, &history->modules) {
 		for (int text = 0; text < NR_MODULE_TEXTS; text++) {
-			struct stay stay = stay_of(module, text);
+			struct text_range range = range_of(module, text);
 
-			if (!overlaps(stay, address, size))
+			if (!overlaps(range, address, size))
 				continue;
-			since = max(since, stay.until ? stay.until + 1 : stay.from);
-			was_reused |= stay.until != 0;
+			since = max(since, range.until ? range.until + 1 : range.from);
+			was_reused |= range.until != 0;
 		}
 	}
 	if (history->lacks_time)
@@ -77,28 +77,28 @@ u64 module_history_since(const struct module_history *history, u64 address, u64 
 }
 
 /* Without times, code can be used only where no other module's has been. */
-static bool is_ambiguous(const struct module_history *history, struct stay stay)
+static bool is_ambiguous(const struct module_history *history, struct text_range range)
 {
 	size_t count = 0;
 
 	vec_for_each(module, &history->modules)
 		for (int text = 0; text < NR_MODULE_TEXTS; text++)
-			count += overlaps(stay_of(module, text), stay.address, stay.size);
+			count += overlaps(range_of(module, text), range.address, range.size);
 	return history->lacks_time && count > 1;
 }
 
-static bool lacks_code(const struct module_history *history, struct stay stay)
+static bool lacks_code(const struct module_history *history, struct text_range range)
 {
-	return stay.size && (history->knows_end ? stay.until : stay.from);
+	return range.size && (history->knows_end ? range.until : range.from);
 }
 
-static void add_hole(const struct module_history *history, struct stay stay, u64 time)
+static void add_hole(const struct module_history *history, struct text_range range, u64 time)
 {
 	history->add_event(history->context, &(struct sideband_event){
 						     .kind = SIDEBAND_KERNEL,
 						     .time = time,
-						     .address = stay.address,
-						     .length = stay.size,
+						     .address = range.address,
+						     .length = range.size,
 						     .path = FREED_PATH,
 					     });
 }
@@ -122,27 +122,27 @@ static void add_text(const struct module_history *history, const struct changed_
 		     int text, const struct loaded_module *loaded)
 {
 	__autofree char *path = xasprintf("[%s]", module->facts.name);
-	struct stay stay = stay_of(module, text);
+	struct text_range range = range_of(module, text);
 	struct sideband_event code = {
 		.kind = SIDEBAND_KERNEL,
 		.time = history->lacks_time ? 0 :
-			stay.from	    ?:
+			range.from	    ?:
 					      history->forgotten,
-		.address = stay.address,
-		.length = stay.size,
+		.address = range.address,
+		.length = range.size,
 		.path = path,
 		.build_id = strcmp(module->build_id, "-") ? module->build_id : NULL,
 	};
 
-	if (lacks_code(history, stay)) {
-		if (!is_ambiguous(history, stay))
+	if (lacks_code(history, range)) {
+		if (!is_ambiguous(history, range))
 			code.new_bytes = (struct bytes){ loaded->texts[text].bytes,
 							 loaded->texts[text].size };
 		history->add_event(history->context, &code);
 		add_functions(history, loaded, &code);
 	}
-	if (stay.size && stay.until && !history->lacks_time)
-		add_hole(history, stay, stay.until);
+	if (range.size && range.until && !history->lacks_time)
+		add_hole(history, range, range.until);
 }
 
 static bool is_file_of(const struct module_file *file, const struct changed_module *module)
@@ -174,16 +174,14 @@ static void export_functions(struct host_kernel *kernel, const struct loaded_mod
 static void warn_once(struct replay *replay, const struct changed_module *module, bool has_file)
 {
 	__autofree char *build = xasprintf("%s %s", module->facts.name, module->build_id);
-	void **is_told = table_slot(&replay->told, build, strlen(build));
 
-	if (!*is_told)
+	if (table_add(&replay->told, build, strlen(build)))
 		notice("warning: the module %s (build ID %s) was %s after the trace began, %s",
 		       module->facts.name, module->build_id,
 		       replay->history->knows_end ? "unloaded" : "loaded",
 		       has_file ?
 			       "where another has been too, and the trace has no times to tell them apart" :
 			       "so its code is unknown; give its file with --elf");
-	*is_told = replay;
 }
 
 static int replay_module(struct replay *replay, const struct changed_module *module)
@@ -191,7 +189,7 @@ static int replay_module(struct replay *replay, const struct changed_module *mod
 	__cleanup(loaded_module_free) struct loaded_module loaded = {};
 	const struct module_file *file = find_file(replay, module);
 	struct module_history *history = replay->history;
-	struct stay core = stay_of(module, MODULE_CORE);
+	struct text_range core = range_of(module, MODULE_CORE);
 
 	if (file && (module_file_load(file, &module->facts, &loaded) ||
 		     module_patch(&loaded, &module->facts, &history->kernel)))
@@ -224,20 +222,13 @@ static int check_file(const struct module_history *history, const struct module_
 	return 0;
 }
 
-static int order_by_loading(const void *left, const void *right)
-{
-	const struct changed_module *a = left, *b = right;
-
-	return compare(a->facts.loaded, b->facts.loaded);
-}
-
 /* Marks each range as empty at time 0. Otherwise its first code would be used for earlier times. */
 static void add_first_holes(const struct module_history *history)
 {
 	vec_for_each(module, &history->modules)
 		for (int text = 0; text < NR_MODULE_TEXTS; text++)
-			if (lacks_code(history, stay_of(module, text)))
-				add_hole(history, stay_of(module, text), 0);
+			if (lacks_code(history, range_of(module, text)))
+				add_hole(history, range_of(module, text), 0);
 }
 
 int module_history_replay(struct module_history *history, const struct module_paths *files)
@@ -250,7 +241,7 @@ int module_history_replay(struct module_history *history, const struct module_pa
 
 		error = error ?: module_file_open(file, *path) ?: check_file(history, file);
 	}
-	vec_sort(&history->modules, order_by_loading);
+	vec_sort_by(&history->modules, facts.loaded);
 	add_first_holes(history);
 	vec_for_each(module, &history->modules)
 		if (!error && *module->facts.name)

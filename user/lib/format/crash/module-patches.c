@@ -56,13 +56,12 @@ struct branch {
 void host_kernel_add_function(struct host_kernel *kernel, const char *name, u64 address,
 			      struct bytes code)
 {
-	struct known_function **function =
-		(struct known_function **)table_slot(&kernel->functions, name, strlen(name));
+	struct known_function *function =
+		table_record(&kernel->functions, name, strlen(name), sizeof(*function));
 
-	*function = *function ?: xcalloc(1, sizeof(**function));
-	**function = (struct known_function){ .address = address };
+	*function = (struct known_function){ .address = address };
 	if (code.size >= BRANCH_SIZE)
-		memcpy((*function)->start, code.data, BRANCH_SIZE);
+		memcpy(function->start, code.data, BRANCH_SIZE);
 }
 
 void host_kernel_free(struct host_kernel *kernel)
@@ -134,7 +133,7 @@ static void put_nops(struct patcher *patcher, u64 address, size_t size)
 static void put_displacement(struct patcher *patcher, u64 place, u64 target)
 {
 	put_number(patcher, place, target - (place + DISPLACEMENT_SIZE), DISPLACEMENT_SIZE);
-	*table_slot(&patcher->displacements, &place, sizeof(place)) = patcher;
+	table_add(&patcher->displacements, &place, sizeof(place));
 }
 
 static void put_branch(struct patcher *patcher, u64 address, u8 opcode, u64 target)

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/format/crash/module-state.h"
+#include "lib/format/perf/intel-pt.h"
 #include "lib/protocol/ntrace/ntrace.h"
 #include "lib/protocol/pt/pt.h"
-
-/* IA32_RTIT_CTL */
-#define CONTROL_MTC_ENABLE	  BIT(9)
-#define CONTROL_MTC_FREQ(control) (((control) >> 14) & 0xf)
 
 /* trTeInstFeatures */
 #define FEATURE_SEQUENTIAL_JUMPS BIT(2)
@@ -45,7 +42,7 @@ struct stream_info module_stream(const struct simple_pt_caps *caps, u64 control,
 		.pt.model = caps->model,
 		.pt.stepping = caps->stepping,
 		.control = control,
-		.pt.mtc_freq = control & CONTROL_MTC_ENABLE ? (s64)CONTROL_MTC_FREQ(control) : -1,
+		.pt.mtc_freq = intel_pt_mtc_freq(control),
 		.pt.tsc_ratio_ebx = caps->tsc_ratio_numerator,
 		.pt.tsc_ratio_eax = caps->tsc_ratio_denominator,
 		.pt.nom_freq = caps->nominal_ratio,

@@ -5,8 +5,7 @@
 #include "lib/base/build-id.h"
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "lib/base/unaligned.h"
-#include "lib/format/crash/vmcore-symbols.h"
+#include "lib/format/crash/vmcore.h"
 
 #define MAX_SYMBOLS	(2 * MIB)
 #define MAX_MODULES	4096
@@ -197,20 +196,6 @@ static void list_nameless(const struct pages *pages, FILE *list)
 	}
 }
 
-void vmcore_list_modules(struct vmcore *vmcore, const struct simple_pt_index *index, u64 head,
-			 FILE *list)
-{
-	__autofree struct pages *pages = xcalloc(1, sizeof(*pages));
-	u64 link = vmcore_word(vmcore, head), left = MAX_SYMBOLS;
-
-	for (int i = 0; link && link != head && i < MAX_MODULES; i++) {
-		left -= list_module(vmcore, index, link - index->module_list, left, pages, list);
-		link = vmcore_word(vmcore, link);
-	}
-	find_executable_pages(vmcore, pages);
-	list_nameless(pages, list);
-}
-
 /* Few kernels keep a module's build ID, but its note is always among the read-only data. */
 static char *find_build_id(struct vmcore *vmcore, u64 address, size_t size)
 {
@@ -226,25 +211,37 @@ static char *find_build_id(struct vmcore *vmcore, u64 address, size_t size)
 	return found ? build_id_text(found + sizeof(note), BUILD_ID_SIZE) : NULL;
 }
 
-void vmcore_find_build_ids(struct vmcore *vmcore, const struct simple_pt_index *index, u64 head,
-			   struct table *build_ids)
+/* Returns how many bytes it may have searched, up to @limit. */
+static u64 add_build_id(struct vmcore *vmcore, const struct simple_pt_index *index, u64 module,
+			u64 limit, struct table *build_ids)
 {
-	u64 link = vmcore_word(vmcore, head), left = index->module_rodata ? MAX_RODATA_SIZE : 0;
+	u64 size =
+		min(vmcore_number(vmcore, module + index->module_rodata_size, sizeof(u32)), limit);
+	u64 rodata = vmcore_word(vmcore, module + index->module_rodata);
+	char name[MODULE_NAME_LEN + 1] = "";
+	void **build_id;
 
-	for (int i = 0; left && link && link != head && i < MAX_MODULES; i++) {
+	vmcore_read(vmcore, module + index->module_name, name, MODULE_NAME_LEN);
+	build_id = table_slot(build_ids, name, strlen(name));
+	*build_id = *build_id ?: find_build_id(vmcore, rodata, size);
+	return size;
+}
+
+void vmcore_list_modules(struct vmcore *vmcore, const struct simple_pt_index *index, u64 head,
+			 FILE *list, struct table *build_ids)
+{
+	__autofree struct pages *pages = xcalloc(1, sizeof(*pages));
+	u64 symbols_left = MAX_SYMBOLS, rodata_left = index->module_rodata ? MAX_RODATA_SIZE : 0;
+	u64 link = vmcore_word(vmcore, head);
+
+	for (int i = 0; link && link != head && i < MAX_MODULES; i++) {
 		u64 module = link - index->module_list;
-		u64 size =
-			min(vmcore_number(vmcore, module + index->module_rodata_size, sizeof(u32)),
-			    left);
-		char name[MODULE_NAME_LEN + 1] = "";
-		void **build_id;
 
-		vmcore_read(vmcore, module + index->module_name, name, MODULE_NAME_LEN);
-		build_id = table_slot(build_ids, name, strlen(name));
-		if (!*build_id)
-			*build_id = find_build_id(
-				vmcore, vmcore_word(vmcore, module + index->module_rodata), size);
-		left -= size;
+		symbols_left -= list_module(vmcore, index, module, symbols_left, pages, list);
+		if (rodata_left)
+			rodata_left -= add_build_id(vmcore, index, module, rodata_left, build_ids);
 		link = vmcore_word(vmcore, link);
 	}
+	find_executable_pages(vmcore, pages);
+	list_nameless(pages, list);
 }

@@ -3,7 +3,9 @@
 #ifndef SPT_LIB_FORMAT_CRASH_VMCORE_H
 #define SPT_LIB_FORMAT_CRASH_VMCORE_H
 
+#include "lib/base/table.h"
 #include "lib/capture/kernel-text.h"
+#include "simple-pt-crash.h"
 
 /* A read that fails gives zeroes, and is counted, so that a caller may check once. */
 struct vmcore {
@@ -35,5 +37,17 @@ static inline u64 vmcore_word(struct vmcore *vmcore, u64 address)
 {
 	return vmcore_number(vmcore, address, sizeof(u64));
 }
+
+/*
+ * In vmcore-symbols.c. These two recover the text of /proc/kallsyms without debugging information.
+ * The first gives the kernel's own symbols, from its compressed tables, and says why it fails.
+ */
+int vmcore_list_kernel(struct vmcore *vmcore, FILE *list);
+/*
+ * The symbols of the modules on the list at @head, and one for each range of code without any.
+ * Fills @build_ids with those modules' build IDs in hex, by name. The caller frees the strings.
+ */
+void vmcore_list_modules(struct vmcore *vmcore, const struct simple_pt_index *index, u64 head,
+			 FILE *list, struct table *build_ids);
 
 #endif

@@ -98,8 +98,7 @@ static int order_runs(const void *left, const void *right)
 
 static int cut_runs(struct cutter *cutter, struct aux_ring *rings, size_t count, u64 most)
 {
-	VEC(struct ring_run) runs = {};
-	int error = 0;
+	__autovec VEC(struct ring_run) runs = {};
 
 	for (struct aux_ring *ring = rings; ring < rings + count; ring++) {
 		vec_for_each(mark, &ring->marks)
@@ -111,13 +110,13 @@ static int cut_runs(struct cutter *cutter, struct aux_ring *rings, size_t count,
 		vec_sort(&runs, order_runs);
 	vec_for_each(run, &runs) {
 		/* Records that describe the same bytes again and again must not fill the disk. */
-		if (run->mark->size && cutter->size <= most && !error)
-			error = cut_run(cutter, run->ring, run->mark);
+		if (run->mark->size && cutter->size <= most &&
+		    cut_run(cutter, run->ring, run->mark))
+			return -1;
 		if (run->mark->flags & PERF_AUX_FLAG_TRUNCATED)
 			add_break(cutter, "overrun", 0);
 	}
-	vec_free(&runs);
-	return error;
+	return 0;
 }
 
 /* Without marks, each piece is taken for a run. */

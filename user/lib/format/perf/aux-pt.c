@@ -34,8 +34,7 @@ void intel_pt_describe(const struct perf_event_attr *attr, struct stream_info *s
 	stream->control = config | (config & INTEL_PT_EXPLICIT ? 0 : INTEL_PT_BRANCHES) |
 			  (attr->exclude_user ? 0 : INTEL_PT_USER) |
 			  (attr->exclude_kernel ? 0 : INTEL_PT_KERNEL);
-	stream->pt.mtc_freq =
-		config & INTEL_PT_MTC ? (s64)(config >> INTEL_PT_MTC_SHIFT & 0xf) : -1;
+	stream->pt.mtc_freq = intel_pt_mtc_freq(config);
 }
 
 static int prepare(struct aux_data *aux)

@@ -136,8 +136,7 @@ static const struct aux_kind *find_kind(const struct aux_data *aux)
 	return NULL;
 }
 
-static void deal_out_marks(struct aux_data *aux, const struct aux_kind *kind,
-			   struct capture *capture)
+static void assign_marks(struct aux_data *aux, const struct aux_kind *kind, struct capture *capture)
 {
 	u64 flags = 0;
 
@@ -212,7 +211,7 @@ int aux_add_streams(struct aux_data *aux, struct capture *capture)
 
 	if (!kind)
 		return 0;
-	deal_out_marks(aux, kind, capture);
+	assign_marks(aux, kind, capture);
 	if (aux->rings.count > MAX_RINGS)
 		return fail(
 			"%s has trace of %zu CPUs or threads, and spt reads up to %d; record fewer",

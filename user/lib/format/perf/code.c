@@ -156,14 +156,9 @@ static char *find_here(const struct search *search, const struct sideband_event 
 /* Takes over @path, which may be NULL, and gives it back if it is the right build. */
 static char *if_right(char *path, const struct sideband_event *wanted)
 {
-	__cleanup(unmap_file) struct mapped_file bytes = {};
-	__autofree char *found = NULL;
+	__autofree char *found = path && wanted->build_id ? build_id_of_file(path) : NULL;
 
-	if (!path || !wanted->build_id)
-		return path;
-	if (!map_file(AT_FDCWD, path, 0, &bytes))
-		found = build_id_of(bytes.data, bytes.size);
-	if (build_id_matches(wanted->build_id, found))
+	if (!wanted->build_id || build_id_matches(wanted->build_id, found))
 		return path;
 	free(path);
 	return NULL;
@@ -189,7 +184,7 @@ void perf_supply_programs(struct capture *capture, const struct perf_file *file,
 {
 	struct search search = { .file = file, .here = !symfs };
 	const char *host = perf_file_text(file, PERF_FEATURE_HOSTNAME);
-	struct table first_events = {};
+	__autotable struct table first_events = {};
 
 	if (symfs && symfs_supply(capture, symfs))
 		capture->damaged = true;
@@ -207,7 +202,6 @@ void perf_supply_programs(struct capture *capture, const struct perf_file *file,
 		}
 		event->code = ((const struct sideband_event *)*first)->code;
 	}
-	table_free(&first_events, NULL);
 	if (search.unchecked && host && !is_of_this_host(host))
 		notice("warning: %s is from the machine %s and has no build ID for %s, so the file here is used unchecked; if it is another build, the results are wrong; give --symfs a folder with the right files",
 		       file->name, host, search.unchecked->path);

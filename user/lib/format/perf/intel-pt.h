@@ -18,6 +18,12 @@
 #define INTEL_PT_BRANCHES  BIT(13)
 #define INTEL_PT_MTC_SHIFT 14
 
+/* For struct pt_settings. */
+static inline s64 intel_pt_mtc_freq(u64 control)
+{
+	return control & INTEL_PT_MTC ? (s64)(control >> INTEL_PT_MTC_SHIFT & 0xf) : -1;
+}
+
 /* Fills in the protocol, and the settings that @attr implies. */
 void intel_pt_describe(const struct perf_event_attr *attr, struct stream_info *stream);
 

@@ -48,12 +48,6 @@ u64 perf_record_id(const struct perf_event_attr *any, const struct perf_event_he
 	return place && place < words ? ((const u64 *)record)[place] : 0;
 }
 
-bool perf_record_has_text(const struct perf_event_header *record, size_t offset)
-{
-	return offset < record->size &&
-	       memchr((const u8 *)record + offset, 0, record->size - offset);
-}
-
 /* The part that samples and trailers share; a trailer never has an address. */
 static void take_identity(struct cursor *cursor, u64 fields, struct perf_sample *sample)
 {
@@ -125,15 +119,17 @@ static bool parse_sample(const struct perf_event_attr *attr, const struct perf_e
 static bool has_body(const struct perf_event_header *record)
 {
 	const struct perf_text_poke_record *poke = (const void *)record;
+	size_t size;
 
 	if (record->type >= ARRAY_SIZE(bodies))
 		return true;
-	if (bodies[record->type].has_text)
-		return perf_record_has_text(record, bodies[record->type].size);
-	if (record->size < bodies[record->type].size)
+	size = bodies[record->type].size;
+	if (record->size < size)
 		return false;
+	if (bodies[record->type].has_text)
+		return memchr((const u8 *)record + size, 0, record->size - size);
 	return record->type != PERF_RECORD_TEXT_POKE ||
-	       poke->old_length + poke->new_length <= record->size - bodies[record->type].size;
+	       (size_t)poke->old_length + poke->new_length <= record->size - size;
 }
 
 bool perf_record_parse(const struct perf_event_attr *attr, const struct perf_event_header *record,

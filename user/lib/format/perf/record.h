@@ -47,7 +47,4 @@ u64 perf_record_id(const struct perf_event_attr *any, const struct perf_event_he
 bool perf_record_parse(const struct perf_event_attr *attr, const struct perf_event_header *record,
 		       struct perf_sample *sample);
 
-/* Whether @record has a terminated text at @offset. */
-bool perf_record_has_text(const struct perf_event_header *record, size_t offset);
-
 #endif

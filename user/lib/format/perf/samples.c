@@ -144,7 +144,7 @@ static void visit_samples(struct samples *samples, bool ordered, sample_handler 
 			handle(context, &sample);
 		} else {
 			if (seen % BATCH_SIZE == 0)
-				release_until(&visit, all->horizons.items[seen / BATCH_SIZE]);
+				release_until(&visit, all->earliest_times.items[seen / BATCH_SIZE]);
 			hold_back(&visit, &sample, walk->sample.time);
 		}
 		seen++;
@@ -162,7 +162,7 @@ static void free_samples(struct samples *samples)
 	struct perf_samples *all = container_of(samples, struct perf_samples, samples);
 
 	perf_file_close(&all->file);
-	vec_free(&all->horizons);
+	vec_free(&all->earliest_times);
 	vec_free(&samples->events);
 	free(all);
 }
@@ -192,8 +192,8 @@ static void count_sample(struct perf_samples *all, const struct perf_walk *walk)
 	list_events(all);
 	samples->events.items[walk->event - all->file.events.items].count++;
 	if (samples->count++ % BATCH_SIZE == 0)
-		*vec_push(&all->horizons) = U64_MAX;
-	*vec_last(&all->horizons) = min(*vec_last(&all->horizons), walk->sample.time);
+		*vec_push(&all->earliest_times) = U64_MAX;
+	*vec_last(&all->earliest_times) = min(*vec_last(&all->earliest_times), walk->sample.time);
 	if (walk->timed)
 		samples->first_time = min(samples->first_time, walk->sample.time);
 }
@@ -241,9 +241,9 @@ void perf_samples_conclude(struct perf_samples *all)
 	if (has_stacks)
 		notice("%s has copies of stacks, which spt does not unwind; for call chains in user space, record with --call-graph fp",
 		       all->file.name);
-	for (size_t i = all->horizons.count; i-- > 1;)
-		all->horizons.items[i - 1] =
-			min(all->horizons.items[i - 1], all->horizons.items[i]);
+	for (size_t i = all->earliest_times.count; i-- > 1;)
+		all->earliest_times.items[i - 1] =
+			min(all->earliest_times.items[i - 1], all->earliest_times.items[i]);
 	/* The rings lose other records too, which the counts of the events leave out. */
 	samples->lost = (all->lost_by_counts ?: all->lost_in_rings) + all->lost_by_hardware;
 	if (samples->first_time != U64_MAX)

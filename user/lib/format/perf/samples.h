@@ -13,7 +13,8 @@ struct perf_samples {
 	struct perf_clock clock;
 
 	/* Private. */
-	VEC(u64) horizons; /* for each batch of samples, the earliest time in it or after it */
+	/* For each batch of samples, the earliest time in it or after it. */
+	VEC(u64) earliest_times;
 	u64 lost_in_rings, lost_by_counts, lost_by_hardware;
 };
 

@@ -267,15 +267,6 @@ void perf_add_command_line(struct perf_writer *writer, char *const *argv)
 		append_text(feature, argv[i]);
 }
 
-u8 perf_build_id_from_hex(const char *hex, u8 id[PERF_MAX_BUILD_ID_SIZE])
-{
-	size_t size = min(strlen(hex) / 2, (size_t)PERF_MAX_BUILD_ID_SIZE);
-
-	for (size_t i = 0; i < size; i++)
-		id[i] = strtoul((char[]){ hex[2 * i], hex[2 * i + 1], 0 }, NULL, 16);
-	return size;
-}
-
 bool perf_has_build_id(const struct perf_writer *writer, const char *path)
 {
 	return table_get(&writer->identified, path, strlen(path));
@@ -289,10 +280,12 @@ void perf_add_build_id(struct perf_writer *writer, const char *path, const char 
 		.pid = PERF_NO_TASK,
 	};
 
-	if (!hex || strlen(path) >= PATH_MAX || perf_has_build_id(writer, path))
+	if (!hex || strlen(path) >= PATH_MAX || !table_add(&writer->identified, path, strlen(path)))
 		return;
-	*table_slot(&writer->identified, path, strlen(path)) = writer;
-	record.size = perf_build_id_from_hex(hex, record.id);
+	/* perf keeps no more of the ID than fits. */
+	record.size = min(strlen(hex) / 2, sizeof(record.id));
+	for (size_t i = 0; i < record.size; i++)
+		record.id[i] = strtoul((char[]){ hex[2 * i], hex[2 * i + 1], 0 }, NULL, 16);
 	perf_add_feature(writer, PERF_FEATURE_BUILD_ID, &record, sizeof(record));
 	append_padded(&writer->features[PERF_FEATURE_BUILD_ID], path);
 }

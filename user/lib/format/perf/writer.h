@@ -45,7 +45,4 @@ void perf_add_command_line(struct perf_writer *writer, char *const *argv);
 void perf_add_build_id(struct perf_writer *writer, const char *path, const char *hex, u16 cpumode);
 bool perf_has_build_id(const struct perf_writer *writer, const char *path);
 
-/* Returns the size of the ID, of which perf keeps no more than fits. */
-u8 perf_build_id_from_hex(const char *hex, u8 id[PERF_MAX_BUILD_ID_SIZE]);
-
 #endif

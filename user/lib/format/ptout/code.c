@@ -8,8 +8,8 @@
 #include "lib/base/table.h"
 #include "lib/base/text.h"
 #include "lib/capture/symfs.h"
-#include "lib/image/code-file.h"
 #include "lib/format/ptout/sideband.h"
+#include "lib/image/code-file.h"
 
 #define DELETED "(deleted)"
 
@@ -109,7 +109,7 @@ static void add_with_distance(struct ptout_sideband *sideband, struct sideband_e
 {
 	struct code_file *file =
 		line.code ? code_file_open(AT_FDCWD, line.code, 0, line.path) : NULL;
-	struct load_segments segments = {};
+	__autovec struct load_segments segments = {};
 	u64 bias = 0;
 
 	if (file && !code_file_segments(file, &segments) && find_bias(&line, &segments, &bias)) {
@@ -129,7 +129,6 @@ static void add_with_distance(struct ptout_sideband *sideband, struct sideband_e
 				      PTOUT_PAGE_SIZE;
 		*vec_push(&sideband->mappings) = line;
 	}
-	vec_free(&segments.list);
 	if (file)
 		code_file_free(file);
 }

@@ -28,11 +28,6 @@ static bool parse_cpu(const char *text, u64 *cpu)
 	return parse_u64(text, 10, cpu) && *cpu <= INT_MAX && (text[0] != '0' || !text[1]);
 }
 
-static int order_cpus(const void *left, const void *right)
-{
-	return compare(*(const u64 *)left, *(const u64 *)right);
-}
-
 /* The numbers have holes: sptdump writes nothing for a CPU that is offline or was idle. */
 static void list_cpus(struct file_set *set)
 {
@@ -50,7 +45,7 @@ static void list_cpus(struct file_set *set)
 		    parse_cpu(entry->d_name + strlen(stem), &cpu))
 			*vec_push(&set->cpus) = cpu;
 	closedir(directory);
-	vec_sort(&set->cpus, order_cpus);
+	vec_sort(&set->cpus, order_u64);
 }
 
 static bool has_sideband(const struct file_set *set)
@@ -126,4 +121,32 @@ int ptout_read_streams(struct capture *capture, const char *path, const char **s
 	if (has_sideband(&set))
 		*sideband = capture_own(capture, xasprintf("%s" PTOUT_SIDEBAND_SUFFIX, set.prefix));
 	return 0;
+}
+
+/* PREFIX-kernel: a capture that holds only the kernel's code, as it was while the trace ran. */
+int ptout_read_kernel(struct capture *capture, const char *sideband)
+{
+	int prefix_length = (int)(strlen(sideband) - strlen(PTOUT_SIDEBAND_SUFFIX));
+	__cleanup(capture_free) struct capture kept;
+	__autofree char *path = NULL;
+
+	capture_init(&kept);
+	if (!has_suffix(sideband, PTOUT_SIDEBAND_SUFFIX))
+		return 0;
+	path = xasprintf("%.*s" PTOUT_KERNEL_SUFFIX, prefix_length, sideband);
+	if (access(path, F_OK))
+		return 0;
+	if (capture_read_directory(&kept, path))
+		return -1;
+	vec_for_each(event, &kept.events) {
+		if (event->code)
+			event->code = capture_own(
+				capture, xasprintf("%s/" CAPTURE_CODE "/%s", path, event->code));
+		*vec_push(&capture->events) = *event;
+	}
+	/* The events point into these. */
+	vec_for_each(memory, &kept.allocations)
+		capture_own(capture, *memory);
+	kept.allocations.count = 0;
+	return kept.events.count > 0;
 }

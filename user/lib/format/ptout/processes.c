@@ -4,15 +4,15 @@
 #include "lib/base/message.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
+#include "lib/format/ptout/processes.h"
 #include "lib/image/doubtful-code.h"
 #include "lib/image/image.h"
 #include "lib/protocol/pt/pt.h"
-#include "lib/format/ptout/processes.h"
 
-struct roster {
+struct reader {
 	struct capture *capture;
 	const char *name;
-	struct ptout_census census;
+	struct ptout_processes all;
 	/* Lines with neither pid nor page table, such as one for vmlinux, hold for everyone. */
 	struct ptout_process common;
 	struct table by_page_table; /* the latest process of each */
@@ -32,22 +32,22 @@ static bool is_library(const char *path)
 	return strstr(basename(path), ".so");
 }
 
-static struct ptout_process *process_at(const struct roster *roster, u64 page_table)
+static struct ptout_process *process_at(const struct reader *reader, u64 page_table)
 {
 	u64 key = page_table_key(page_table);
 
-	return table_get(&roster->by_page_table, &key, sizeof(key));
+	return table_get(&reader->by_page_table, &key, sizeof(key));
 }
 
 /*
  * A new pid on a known page table is a thread if it maps a library. If it maps a program, the
  * kernel has given the table of a dead process to an exec.
  */
-static struct ptout_process *process_of(struct roster *roster, const struct sideband_event *line)
+static struct ptout_process *process_of(struct reader *reader, const struct sideband_event *line)
 {
-	void **latest = table_slot(&roster->by_pid, &line->pid, sizeof(line->pid));
+	void **latest = table_slot(&reader->by_pid, &line->pid, sizeof(line->pid));
 	struct ptout_process *known =
-		line->page_table ? process_at(roster, line->page_table) : *latest;
+		line->page_table ? process_at(reader, line->page_table) : *latest;
 	u64 key = page_table_key(line->page_table);
 	struct ptout_process *process;
 
@@ -60,19 +60,19 @@ static struct ptout_process *process_of(struct roster *roster, const struct side
 					   .shares_page_table = known };
 	if (known)
 		known->shares_page_table = true;
-	*vec_push(&roster->census.processes) = process;
-	*table_slot(&roster->by_page_table, &key, sizeof(key)) = process;
+	*vec_push(&reader->all.list) = process;
+	*table_slot(&reader->by_page_table, &key, sizeof(key)) = process;
 	return *latest = process;
 }
 
-static void group_lines(struct roster *roster, struct ptout_sideband *sideband)
+static void group_lines(struct reader *reader, struct ptout_sideband *sideband)
 {
 	for (size_t i = 0; i < sideband->mappings.count; i++)
 		sideband->mappings.items[i].sequence = i;
 	vec_sort(&sideband->mappings, order_by_time);
 	vec_for_each(line, &sideband->mappings) {
 		struct ptout_process *process =
-			line->pid || line->page_table ? process_of(roster, line) : &roster->common;
+			line->pid || line->page_table ? process_of(reader, line) : &reader->common;
 
 		*vec_push(&process->mappings) = line;
 		if (!process->program && !is_library(line->path))
@@ -88,11 +88,11 @@ static const char *name_of(const struct ptout_process *process)
 }
 
 /* Maps the files of @process into the space that @who names. */
-static void add_mappings(struct roster *roster, const struct ptout_process *process,
+static void add_mappings(struct reader *reader, const struct ptout_process *process,
 			 struct sideband_event who)
 {
 	vec_for_each(line, &process->mappings) {
-		struct sideband_event *event = vec_push(&roster->capture->events);
+		struct sideband_event *event = vec_push(&reader->capture->events);
 
 		*event = **line;
 		event->time = who.time;
@@ -102,16 +102,15 @@ static void add_mappings(struct roster *roster, const struct ptout_process *proc
 }
 
 /* A last resort: the sideband's clock is ftrace's, which starts later than the TSC. */
-static u64 guess_start(const struct roster *roster, const struct ptout_process *process)
+static u64 guess_start(const struct reader *reader, const struct ptout_process *process)
 {
 	u64 ticks = mul_div(process->mappings.items[0]->time,
-			    pt_protocol.clock_hz(roster->capture->streams.items), NSEC_PER_SEC);
+			    pt_protocol.clock_hz(reader->capture->streams.items), NSEC_PER_SEC);
 
-	return ticks >= roster->census.first_ticks && ticks <= roster->census.last_ticks ? ticks :
-											   0;
+	return ticks >= reader->all.first_ticks && ticks <= reader->all.last_ticks ? ticks : 0;
 }
 
-static void add_process(struct roster *roster, const struct ptout_process *process)
+static void add_process(struct reader *reader, const struct ptout_process *process)
 {
 	struct sideband_event exec = {
 		.kind = SIDEBAND_EXEC,
@@ -122,30 +121,30 @@ static void add_process(struct roster *roster, const struct ptout_process *proce
 	};
 
 	if (process->shares_page_table && !process->recognisable) {
-		exec.time = guess_start(roster, process);
+		exec.time = guess_start(reader, process);
 		if (process->seen)
 			exec.time = min(exec.time, process->first_seen);
-	} else if (process->seen && roster->census.has_page_tables && !process->parent) {
+	} else if (process->seen && reader->all.has_page_tables && !process->parent) {
 		exec.time = process->first_seen;
 	}
-	*vec_push(&roster->capture->events) = exec;
-	add_mappings(roster, &roster->common, exec);
+	*vec_push(&reader->capture->events) = exec;
+	add_mappings(reader, &reader->common, exec);
 	if (process->parent)
-		add_mappings(roster, process->parent, exec);
-	add_mappings(roster, process, exec);
+		add_mappings(reader, process->parent, exec);
+	add_mappings(reader, process, exec);
 }
 
 /* Under KPTI the trace names the second page of a pair, and the sideband the first. */
-static struct ptout_process *owner_of(const struct roster *roster, u64 page_table)
+static struct ptout_process *owner_of(const struct reader *reader, u64 page_table)
 {
-	return process_at(roster, page_table) ?: process_at(roster, page_table & ~KPTI_USER_HALF);
+	return process_at(reader, page_table) ?: process_at(reader, page_table & ~KPTI_USER_HALF);
 }
 
 /* If @process's code runs on the page table of a process with no program, that is its child. */
-static void find_children(struct roster *roster, struct ptout_process *process)
+static void find_children(struct reader *reader, struct ptout_process *process)
 {
-	vec_for_each(sighting, &process->sightings) {
-		struct ptout_process *owner = owner_of(roster, sighting->page_table);
+	vec_for_each(change, &process->switches) {
+		struct ptout_process *owner = owner_of(reader, change->page_table);
 
 		if (owner && !owner->program && !owner->shares_page_table && owner != process)
 			owner->parent = process;
@@ -153,30 +152,30 @@ static void find_children(struct roster *roster, struct ptout_process *process)
 }
 
 /* Code that runs on another page table belongs to a forked child, whose pid was not recorded. */
-static void add_sighting(struct roster *roster, const struct ptout_process *process,
-			 const struct ptout_sighting *sighting)
+static void add_switch(struct reader *reader, const struct ptout_process *process,
+		       const struct ptout_switch *change)
 {
-	const struct ptout_process *owner = owner_of(roster, sighting->page_table);
+	const struct ptout_process *owner = owner_of(reader, change->page_table);
 	bool own =
 		owner && page_table_key(owner->page_table) == page_table_key(process->page_table);
 
 	if (owner && owner->parent == process)
 		return;
-	*vec_push(&roster->capture->events) = (struct sideband_event){
+	*vec_push(&reader->capture->events) = (struct sideband_event){
 		.kind = SIDEBAND_SWITCH,
-		.time = sighting->ticks,
+		.time = change->ticks,
 		.pid = process->pid,
 		.tid = own || !process->page_table ? process->pid : 0,
-		.page_table = sighting->page_table,
+		.page_table = change->page_table,
 	};
 }
 
-static void warn_of_reuse(const struct roster *roster)
+static void warn_of_reuse(const struct reader *reader)
 {
 	const struct ptout_process *example = NULL;
 	size_t count = 0;
 
-	vec_for_each(process, &roster->census.processes) {
+	vec_for_each(process, &reader->all.list) {
 		if ((*process)->previous &&
 		    (!(*process)->recognisable || !(*process)->previous->recognisable)) {
 			example = example ?: *process;
@@ -186,7 +185,7 @@ static void warn_of_reuse(const struct roster *roster)
 	if (example)
 		notice("warning: cannot tell when page table %#llx passed from %s-%llu to %s-%llu, which use the same addresses (%zu such case%s); to decode one, delete the other's lines from %s",
 		       example->page_table, name_of(example->previous), example->previous->pid,
-		       name_of(example), example->pid, count, plural(count), roster->name);
+		       name_of(example), example->pid, count, plural(count), reader->name);
 }
 
 /* Of the processes that were there before the trace began, most only sleep. */
@@ -195,12 +194,12 @@ static bool may_have_run(const struct ptout_process *process)
 	return process->seen || (*vec_last(&process->mappings))->time;
 }
 
-static const struct sideband_event *find_clash(const struct roster *roster, const char **hidden)
+static const struct sideband_event *find_clash(const struct reader *reader, const char **hidden)
 {
 	const struct sideband_event *clash = NULL;
 	struct space space = {};
 
-	vec_for_each(process, &roster->census.processes) {
+	vec_for_each(process, &reader->all.list) {
 		if (!may_have_run(*process))
 			continue;
 		vec_for_each(item, &(*process)->mappings) {
@@ -227,82 +226,82 @@ static const struct sideband_event *find_clash(const struct roster *roster, cons
 }
 
 /* A trace of user space alone names no page table. */
-static void attribute_without_page_tables(struct roster *roster)
+static void attribute_without_page_tables(struct reader *reader)
 {
 	const struct ptout_process *only = NULL;
 	const struct sideband_event *clash;
 	const char *hidden = NULL;
 	size_t count = 0;
 
-	vec_for_each(process, &roster->census.processes) {
-		if (may_have_run(*process) || roster->census.processes.count == 1) {
+	vec_for_each(process, &reader->all.list) {
+		if (may_have_run(*process) || reader->all.list.count == 1) {
 			only = *process;
 			count++;
 		}
 	}
 	if (count == 1) {
-		add_process(roster, only);
-		vec_for_each(stream, &roster->capture->streams)
+		add_process(reader, only);
+		vec_for_each(stream, &reader->capture->streams)
 			stream->info.pid = stream->info.tid = only->pid;
-	} else if (roster->census.processes.count) {
+	} else if (reader->all.list.count) {
 		notice("warning: cannot tell which of the %zu processes in %s ran when, because the trace names no page table; they are shown as one; record with --comm, or with the kernel",
-		       count ?: roster->census.processes.count, roster->name);
+		       count ?: reader->all.list.count, reader->name);
 	}
-	clash = find_clash(roster, &hidden);
+	clash = find_clash(reader, &hidden);
 	if (clash)
 		notice("warning: %s and %s were both mapped at %#llx, and the trace cannot tell them apart; the second is assumed, unless you delete its line from %s",
-		       hidden, clash->path, clash->address, roster->name);
+		       hidden, clash->path, clash->address, reader->name);
 }
 
 /*
  * Trace of an unknown process is decoded with the mappings of all processes. With address
  * randomisation, those seldom overlap.
  */
-static void add_nobody(struct roster *roster)
+static void add_nobody(struct reader *reader)
 {
 	const struct sideband_event nobody = {};
 
-	add_mappings(roster, &roster->common, nobody);
+	add_mappings(reader, &reader->common, nobody);
 	for (int likely = 0; likely <= 1; likely++)
-		vec_for_each(process, &roster->census.processes)
+		vec_for_each(process, &reader->all.list)
 			if (may_have_run(*process) == likely)
-				add_mappings(roster, *process, nobody);
+				add_mappings(reader, *process, nobody);
 }
 
-static void roster_free(struct roster *roster)
+static void reader_free(struct reader *reader)
 {
-	vec_for_each(process, &roster->census.processes) {
+	vec_for_each(process, &reader->all.list) {
 		vec_free(&(*process)->mappings);
-		vec_free(&(*process)->sightings);
+		vec_free(&(*process)->switches);
 		free(*process);
 	}
-	vec_free(&roster->census.processes);
-	vec_free(&roster->common.mappings);
-	table_free(&roster->by_page_table, NULL);
-	table_free(&roster->by_pid, NULL);
+	vec_free(&reader->all.list);
+	vec_free(&reader->common.mappings);
+	table_free(&reader->by_page_table, NULL);
+	table_free(&reader->by_pid, NULL);
 }
 
 void ptout_add_processes(struct capture *capture, struct ptout_sideband *sideband)
 {
-	__cleanup(roster_free) struct roster roster = { .capture = capture,
+	__cleanup(reader_free) struct reader reader = { .capture = capture,
 							.name = sideband->name };
-	struct ptout_census *census = &roster.census;
+	struct ptout_processes *all = &reader.all;
 
-	group_lines(&roster, sideband);
-	if (census->processes.count)
-		ptout_survey(census, capture);
-	add_nobody(&roster);
-	if (!census->has_page_tables) {
-		attribute_without_page_tables(&roster);
+	group_lines(&reader, sideband);
+	if (all->list.count)
+		ptout_survey(all, capture);
+	add_nobody(&reader);
+	if (!all->has_page_tables) {
+		attribute_without_page_tables(&reader);
 		return;
 	}
-	vec_for_each(process, &census->processes)
-		find_children(&roster, *process);
-	vec_for_each(process, &census->processes) {
-		add_process(&roster, *process);
-		vec_for_each(sighting, &(*process)->sightings)
-			add_sighting(&roster, *process, sighting);
+	vec_for_each(process, &all->list)
+		find_children(&reader, *process);
+	vec_for_each(process, &all->list) {
+		add_process(&reader, *process);
+		vec_for_each(change, &(*process)->switches)
+			add_switch(&reader, *process, change);
 	}
-	warn_of_reuse(&roster);
+	warn_of_reuse(&reader);
 	warn_of_replaced_code(capture, true, "delete its line from the sideband to see the other");
 }

@@ -10,7 +10,7 @@
 #include "lib/format/ptout/sideband.h"
 
 /* From @ticks on, a process's code ran under @page_table. */
-struct ptout_sighting {
+struct ptout_switch {
 	u64 ticks;
 	u64 page_table;
 };
@@ -28,11 +28,11 @@ struct ptout_process {
 	bool recognisable; /* a whole mapping lies where no other process has any */
 	bool seen;
 	u64 first_seen;
-	VEC(struct ptout_sighting) sightings;
+	VEC(struct ptout_switch) switches;
 };
 
-struct ptout_census {
-	VEC(struct ptout_process *) processes;
+struct ptout_processes {
+	VEC(struct ptout_process *) list;
 	/* From ptout_survey(). */
 	bool has_page_tables; /* the trace names them only if it includes the kernel */
 	u64 first_ticks;
@@ -40,7 +40,7 @@ struct ptout_census {
 };
 
 /* Goes through the packets of each stream. */
-void ptout_survey(struct ptout_census *census, const struct capture *capture);
+void ptout_survey(struct ptout_processes *all, const struct capture *capture);
 
 /* Turns @sideband's mappings into @capture's events, on the trace's clock. */
 void ptout_add_processes(struct capture *capture, struct ptout_sideband *sideband);

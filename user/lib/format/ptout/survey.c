@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Scans the trace for addresses that identify a process. It needs no code. */
 #include "lib/base/table.h"
+#include "lib/format/ptout/processes.h"
 #include "lib/protocol/pt/packet.h"
 #include "lib/protocol/pt/pt.h"
-#include "lib/format/ptout/processes.h"
 
 /* Where a mapping begins or ends. */
 struct edge {
@@ -20,27 +20,22 @@ struct stretch {
 
 struct survey {
 	struct packet_visitor visitor;
-	struct ptout_census *census;
+	struct ptout_processes *all;
 	VEC(struct stretch) stretches;
-	struct ptout_sighting now;
+	struct ptout_switch now;
 	const struct ptout_process *running; /* since the last PIP */
 	struct table last_seen;		     /* page table to process, in this stream */
 };
 
-static int order_edges(const void *left, const void *right)
-{
-	return compare(((const struct edge *)left)->address, ((const struct edge *)right)->address);
-}
-
 static void divide_addresses(struct survey *survey)
 {
-	const struct ptout_census *census = survey->census;
-	__autofree long *depths = xcalloc(census->processes.count, sizeof(*depths));
+	const struct ptout_processes *all = survey->all;
+	__autofree long *depths = xcalloc(all->list.count, sizeof(*depths));
 	size_t nr_inside = 0, sum_inside = 0;
-	VEC(struct edge) edges = {};
+	__autovec VEC(struct edge) edges = {};
 
-	for (size_t i = 0; i < census->processes.count; i++) {
-		vec_for_each(mapping, &census->processes.items[i]->mappings) {
+	for (size_t i = 0; i < all->list.count; i++) {
+		vec_for_each(mapping, &all->list.items[i]->mappings) {
 			u64 start = (*mapping)->address;
 
 			*vec_push(&edges) = (struct edge){ start, i, 1 };
@@ -49,7 +44,7 @@ static void divide_addresses(struct survey *survey)
 					       -1 };
 		}
 	}
-	vec_sort(&edges, order_edges);
+	vec_sort_by(&edges, address);
 	*vec_push(&survey->stretches) = (struct stretch){};
 	vec_for_each(edge, &edges) {
 		long change = -(depths[edge->process] > 0);
@@ -61,11 +56,10 @@ static void divide_addresses(struct survey *survey)
 		sum_inside += change * edge->process;
 		if (edge != vec_last(&edges) && edge[1].address == edge->address)
 			continue;
-		owner = nr_inside == 1 ? census->processes.items[sum_inside] : NULL;
+		owner = nr_inside == 1 ? all->list.items[sum_inside] : NULL;
 		if (owner != vec_last(&survey->stretches)->owner)
 			*vec_push(&survey->stretches) = (struct stretch){ edge->address, owner };
 	}
-	vec_free(&edges);
 }
 
 static const struct stretch *stretch_at(const struct survey *survey, u64 address)
@@ -89,7 +83,7 @@ static bool is_recognisable(const struct survey *survey, const struct ptout_proc
 static void take_address(struct survey *survey, u64 address)
 {
 	struct ptout_process *process = stretch_at(survey, address)->owner;
-	struct ptout_sighting *now = &survey->now;
+	struct ptout_switch *now = &survey->now;
 	void **last;
 
 	if (!process || process == survey->running)
@@ -99,7 +93,7 @@ static void take_address(struct survey *survey, u64 address)
 	process->seen = true;
 	last = table_slot(&survey->last_seen, &now->page_table, sizeof(now->page_table));
 	if (now->page_table && *last != process)
-		*vec_push(&process->sightings) = *now;
+		*vec_push(&process->switches) = *now;
 	*last = process;
 }
 
@@ -108,18 +102,18 @@ static void take_packet(struct packet_visitor *visitor, const struct packet_view
 {
 	struct survey *survey = (struct survey *)visitor;
 	const struct pt_packet *packet = view->private;
-	struct ptout_census *census = survey->census;
+	struct ptout_processes *all = survey->all;
 
 	switch (packet->kind) {
 	case PT_TSC:
 		survey->now.ticks = packet->value;
-		census->first_ticks = min(census->first_ticks, packet->value);
-		census->last_ticks = max(census->last_ticks, packet->value);
+		all->first_ticks = min(all->first_ticks, packet->value);
+		all->last_ticks = max(all->last_ticks, packet->value);
 		break;
 	case PT_PIP:
 		survey->now.page_table = packet->value;
 		survey->running = NULL;
-		census->has_page_tables = true;
+		all->has_page_tables = true;
 		break;
 	case PT_TIP:
 	case PT_TIP_PGE:
@@ -138,23 +132,22 @@ static void skip_damage(struct packet_visitor *visitor, size_t offset, size_t si
 {
 }
 
-void ptout_survey(struct ptout_census *census, const struct capture *capture)
+void ptout_survey(struct ptout_processes *all, const struct capture *capture)
 {
-	struct survey survey = { .visitor = { take_packet, skip_damage }, .census = census };
+	struct survey survey = { .visitor = { take_packet, skip_damage }, .all = all };
 
 	divide_addresses(&survey);
-	vec_for_each(process, &census->processes)
+	vec_for_each(process, &all->list)
 		(*process)->recognisable = is_recognisable(&survey, *process);
-	census->first_ticks = U64_MAX;
+	all->first_ticks = U64_MAX;
 	vec_for_each(stream, &capture->streams) {
 		struct span span = { stream, 0, stream->bytes.size };
 
-		survey.now = (struct ptout_sighting){};
+		survey.now = (struct ptout_switch){};
 		survey.running = NULL;
 		span.start = pt_protocol.find_sync(span);
 		pt_protocol.visit_packets(span, &survey.visitor);
 		table_free(&survey.last_seen, NULL);
-		survey.last_seen = (struct table){};
 	}
 	vec_free(&survey.stretches);
 }

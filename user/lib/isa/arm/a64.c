@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "lib/base/unaligned.h"
-#include "lib/isa/arm/a64.h"
+#include "lib/isa/isa.h"
 #include "lib/isa/llvm.h"
 
 #define WORD_SIZE 4

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* RISC-V's branches, told apart as N-Trace does it: x1 and x5 are the link registers. */
+#include <stdio.h>
 #include <string.h>
 
 #include "lib/base/unaligned.h"
+#include "lib/isa/llvm.h"
 #include "lib/isa/riscv/riscv.h"
 
 #define LINK_REGISTERS (BIT(1) | BIT(5))
@@ -10,6 +12,9 @@
 #define REGISTER_SP    2
 #define REGISTER_A0    10
 #define CODE_WFI       0x10500073
+
+#define LLVM_WITH_ZCM 17
+#define FEATURES      "+m,+a,+f,+zba,+zbb,+zbc,+zbs,"
 
 enum form {
 	FORM_PLAIN,
@@ -246,7 +251,8 @@ static struct instruction classify(struct encoding encoding, struct encoding bef
 	}
 }
 
-struct instruction riscv_decode(enum code_mode mode, const u8 *bytes, size_t size, size_t behind)
+static struct instruction riscv_decode(enum code_mode mode, const u8 *bytes, size_t size,
+				       size_t behind)
 {
 	struct encoding encoding = fetch(mode, bytes, size), before = {};
 	struct instruction insn;
@@ -257,6 +263,32 @@ struct instruction riscv_decode(enum code_mode mode, const u8 *bytes, size_t siz
 	insn = classify(encoding, before);
 	insn.length = encoding.length;
 	return insn;
+}
+
+static const char *features(enum code_mode mode, int version)
+{
+	if (!has_zcm(mode))
+		return FEATURES "+c,+d,+v,+zfh";
+	return version < LLVM_WITH_ZCM ? FEATURES "+c" : FEATURES "+zca,+zcb,+zcmp,+zcmt";
+}
+
+static void riscv_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address,
+			      char *text, size_t text_size)
+{
+	const struct llvm_target target = { "RISC-V", "RISCV",
+					    is_64_bit(mode) ? "riscv64" : "riscv32", features };
+	struct instruction insn = riscv_decode(mode, bytes, size, 0);
+	char line[LLVM_TEXT_SIZE];
+
+	if (!llvm_disassemble(&target, mode, bytes, size, line)) {
+		snprintf(text, text_size, ".insn 0x%0*llx", 2 * insn.length,
+			 get_le(bytes, insn.length));
+		return;
+	}
+	if (is_direct_branch(insn.kind) || insn.kind == BRANCH_CONDITIONAL)
+		llvm_replace_offset(line,
+				    wrap_address(mode, address + insn.length + insn.displacement));
+	snprintf(text, text_size, "%s", line);
 }
 
 /* A stub loads the slot's page, then the slot, and jumps. */

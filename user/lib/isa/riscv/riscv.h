@@ -4,12 +4,6 @@
 
 #include "lib/isa/isa.h"
 
-extern const struct isa riscv_isa;
-
-struct instruction riscv_decode(enum code_mode mode, const u8 *bytes, size_t size, size_t behind);
-void riscv_disassemble(enum code_mode mode, const u8 *bytes, size_t size, u64 address, char *text,
-		       size_t text_size);
-
 /* Reads a name such as "rv32imac_zcmp", as -march and an ELF file's attributes give it. */
 bool riscv_parse_isa(const char *name, u64 *xlen, bool *zcm);
 

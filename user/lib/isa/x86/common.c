@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/unaligned.h"
-#include "lib/isa/x86/common.h"
+#include "lib/isa/x86/x86.h"
 
 #define ESCAPE	 0x0f
 #define REX	 0x40

@@ -3,7 +3,7 @@
 #include "lib/base/message.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
-#include "lib/isa/arm/a64.h"
+#include "lib/isa/isa.h"
 #include "lib/protocol/coresight/frames.h"
 #include "lib/protocol/etm/builder.h"
 #include "lib/protocol/etm/etm.h"
@@ -179,14 +179,9 @@ static int separate(struct stream *whole, struct capture *capture)
 static void add_threads(struct capture *capture, const struct segment *segment, struct table *known)
 {
 	vec_for_each(owner, &segment->owners) {
-		void **seen;
-
-		if (!owner->tid || known->count >= MAX_SURVEYED_THREADS)
+		if (!owner->tid || known->count >= MAX_SURVEYED_THREADS ||
+		    !table_add(known, &owner->tid, sizeof(owner->tid)))
 			continue;
-		seen = table_slot(known, &owner->tid, sizeof(owner->tid));
-		if (*seen)
-			continue;
-		*seen = capture;
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
 		*vec_push(&capture->events) = (struct sideband_event){ .kind = SIDEBAND_COMM,
 								       .tid = owner->tid,
@@ -204,7 +199,7 @@ static bool has_contexts(const struct stream *stream)
 static void survey(struct capture *capture)
 {
 	struct segment segment = {};
-	struct table known = {};
+	__autotable struct table known = {};
 
 	vec_for_each(event, &capture->events)
 		if (event->tid)
@@ -223,7 +218,6 @@ static void survey(struct capture *capture)
 			span.start = until;
 		}
 	}
-	table_free(&known, NULL);
 	segment_free(&segment);
 }
 

@@ -92,13 +92,8 @@ static int separate_harts(struct stream *whole, struct capture *capture)
 
 static void keep_harts_of(struct stream *stream, u32 id)
 {
-	size_t kept = 0;
-
-	vec_for_each(hart, &stream->harts)
-		if (!hart->atb_id || hart->atb_id == id)
-			stream->harts.items[kept++] = *hart;
-	stream->harts.count = kept;
-	if (kept == 1)
+	vec_keep_if(&stream->harts, hart, !hart->atb_id || hart->atb_id == id);
+	if (stream->harts.count == 1)
 		stream->info.cpu = (s64)stream->harts.items[0].cpu;
 }
 
