@@ -56,7 +56,11 @@ step_stalled_reader() {
 
 # The command goes on only once the capture is complete, so the limit must have ended the recording.
 step_max_size() {
-	taskset -c 1 spt record --buffer-size 8M --no-code --max-size 128K -- \
+	local timing=tsc
+
+	# MTC alone might reach the limit on a busy host, but perf needs it to place the exec.
+	[[ ${source:-} != perf ]] || timing=mtc
+	taskset -c 1 spt record --timing=$timing --buffer-size 8M --no-code --max-size 128K -- \
 		"$REQUESTS" spin=100000 @go 7 +finished 2>err &
 	wait_for test -e spt.data
 	: >go
