@@ -4,7 +4,8 @@
  *
  * A function that fails returns -1 or NULL, and spt_error() says why. Given the NULL of a failed
  * open, the others fail too and leave that text alone. The library never prints, exits, starts a
- * thread to decode or handles a signal. Any thread may use a trace, but only one at a time.
+ * thread to decode or handles a signal; it aborts only if a small allocation fails. Any thread may
+ * use a trace, but only one at a time.
  */
 #ifndef SPT_H
 #define SPT_H

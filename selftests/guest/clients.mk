@@ -13,4 +13,4 @@ $(CLIENTS)/ten-lines: selftests/guest/clients/ten-lines.c build/libspt.so
 
 $(CLIENTS)/library-use: selftests/guest/clients/library-use.c build/libspt.a
 	@mkdir -p $(@D)
-	$(CC) $(PROGRAM_CFLAGS) -O0 -o $@ $^ -Wl,--wrap=calloc $(LIBSPT_LIBS)
+	$(CC) $(PROGRAM_CFLAGS) -O0 -o $@ $^ -Wl,--wrap=realloc $(LIBSPT_LIBS)

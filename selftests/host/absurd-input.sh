@@ -3,6 +3,8 @@
 # Small files that claim huge sizes and counts, and huge words: spt stays small and quick.
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/library.sh
+. "$TOP/selftests/library.sh"
 # shellcheck source=selftests/sized.sh
 . "$TOP/selftests/sized.sh"
 
@@ -21,6 +23,11 @@ expect_modest() {
 	if ((status > 1)) || [[ $(<err) == *'ulimit -v'* ]]; then
 		fail "$1: status $status: $(head -c 500 err)"
 	fi
+	[[ ${SPT_FULL:-} && $2 =~ decode|report && $* != *--@(last|show)* ]] || return 0
+	set -- "${@:3}"
+	expect_library_survives "${@/--source/spt.data}"
+	# Under a limit, a huge allocation would abort.
+	(ulimit -v $((2 << 20)) && TOOLS=$TOP/build/selftests/tools expect_library_survives "${@/--source/spt.data}")
 }
 
 # change_each_number FILE REGEX ARGUMENT...: those that follow a match of REGEX.

@@ -22,7 +22,7 @@ test_nothing_prints_or_exits() {
 	install_library
 	nm -uj usr/lib/libspt.a >imports
 	expect_match imports '^ioctl$'
-	expect_no_match imports '^(_?exit|atexit|stderr|stdout|perror|printf|puts|signal|sigaction|fork)$'
+	expect_no_match imports '^(_?exit|atexit|stderr|stdout|perror|printf|puts|signal|sigaction|fork|.*(set|long)jmp.*)$'
 }
 
 test_program_is_told_why_it_cannot_trace() {
@@ -50,6 +50,29 @@ test_example_decodes() {
 	expect_match out '^  called from '
 	LD_LIBRARY_PATH=usr/lib expect_status 1 ./example main absent
 	expect_match err '^absent: No such file'
+}
+
+# survive_within MIB: in the plain build, since a sanitizer cannot run under such a limit.
+survive_within() {
+	expect_status 0 prlimit --as=$(($1 << 20)) --core=0 "$TOP/build/selftests/tools/iterate" survive capture
+	[[ ! -s err ]]
+}
+
+test_too_few_addresses_is_an_error() {
+	local code size
+
+	cp -rL "$TOP/selftests/samples/format-1/capture" .
+	for size in $(seq 64 64 1536); do
+		survive_within "$size"
+		expect_match out "^error: out of memory: an iterator needs .* raise 'ulimit -v'"
+	done
+	survive_within 1700
+	expect_no_match out '^error'
+	for code in capture/code/*; do
+		truncate -s 1G "$code"
+	done
+	survive_within 64
+	expect_match out "^error: cannot read .*mapped whole, so raise 'ulimit -v'"
 }
 
 run_tests

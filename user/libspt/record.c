@@ -14,20 +14,12 @@ enum state {
 	UNSTARTED,
 	RUNNING,
 	STOPPED,
-	BROKEN
 };
 
 struct spt {
 	struct tracer tracer;
 	enum state state;
 	pid_t owner;
-};
-
-struct call {
-	struct spt *trace;
-	const struct spt_options *options;
-	const char *path;
-	int (*run)(struct call *call);
 };
 
 static int copy_options(const struct spt_options *given, struct spt_options *options)
@@ -67,109 +59,78 @@ static int translate_options(const struct spt_options *given, struct trace_optio
 	return 0;
 }
 
-static int open_trace(void *argument)
+void spt_close(struct spt *trace)
 {
-	struct trace_options options;
-	struct call *call = argument;
-
-	if (translate_options(call->options, &options))
-		return -1;
-	call->trace = xcalloc(1, sizeof(*call->trace));
-	call->trace->owner = getpid();
-	return tracer_open(&call->trace->tracer) ||
-	       tracer_configure(&call->trace->tracer, &options);
-}
-
-static int close_trace(void *argument)
-{
-	struct spt *trace = argument;
-
+	if (!trace)
+		return;
+	begin_close();
 	/* A child of fork() must leave the trace to its parent. */
 	if (trace->owner == getpid())
 		tracer_close(&trace->tracer);
 	else
 		module_close(&trace->tracer.device);
-	return 0;
-}
-
-void spt_close(struct spt *trace)
-{
-	if (trace)
-		clean_up_quietly(close_trace, trace);
 	free(trace);
 }
 
 struct spt *spt_open(const struct spt_options *options)
 {
-	struct call call = { .options = options };
+	struct trace_options wanted;
+	struct spt *trace;
 
-	if (!run_quietly(open_trace, &call))
-		return call.trace;
-	spt_close(call.trace);
+	begin_call(NULL);
+	if (translate_options(options, &wanted))
+		return NULL;
+	trace = xcalloc(1, sizeof(*trace));
+	trace->owner = getpid();
+	if (!tracer_open(&trace->tracer) && !tracer_configure(&trace->tracer, &wanted))
+		return trace;
+	spt_close(trace);
 	return NULL;
 }
 
-static int run_if_usable(void *argument)
+/* The NULL of a failed open is refused, and its message stays. */
+static int begin_use(const struct spt *trace)
 {
-	struct call *call = argument;
-
-	if (call->trace->state == BROKEN)
-		return fail("the trace ran out of memory earlier; close it and open another");
-	if (call->trace->owner != getpid())
+	if (!trace)
+		return -1;
+	begin_call(NULL);
+	if (trace->owner != getpid())
 		return fail("only the process that opened the trace can use it");
-	return call->run(call);
-}
-
-static int run_call(struct call call)
-{
-	int result = call.trace ? run_quietly(run_if_usable, &call) : -1;
-
-	if (result == GAVE_UP)
-		call.trace->state = BROKEN;
-	return result ? -1 : 0;
-}
-
-static int start(struct call *call)
-{
-	if (call->trace->state == RUNNING)
-		return fail("the trace is running already");
-	call->trace->state = UNSTARTED;
-	if (tracer_start(&call->trace->tracer))
-		return -1;
-	call->trace->state = RUNNING;
 	return 0;
-}
-
-static int stop(struct call *call)
-{
-	if (call->trace->state != RUNNING)
-		return fail("the trace is not running; check the result of spt_start()");
-	if (tracer_stop(&call->trace->tracer))
-		return -1;
-	call->trace->state = STOPPED;
-	return 0;
-}
-
-static int save(struct call *call)
-{
-	if (call->trace->state != STOPPED)
-		return fail("there is no stopped trace to save; call spt_start(), then spt_stop()");
-	if (!call->path || !*call->path)
-		return fail("the capture needs a name");
-	return tracer_save(&call->trace->tracer, call->path, program_invocation_name) ? -1 : 0;
 }
 
 int spt_start(struct spt *trace)
 {
-	return run_call((struct call){ .trace = trace, .run = start });
+	if (begin_use(trace))
+		return -1;
+	if (trace->state == RUNNING)
+		return fail("the trace is running already");
+	trace->state = UNSTARTED;
+	if (tracer_start(&trace->tracer))
+		return -1;
+	trace->state = RUNNING;
+	return 0;
 }
 
 int spt_stop(struct spt *trace)
 {
-	return run_call((struct call){ .trace = trace, .run = stop });
+	if (begin_use(trace))
+		return -1;
+	if (trace->state != RUNNING)
+		return fail("the trace is not running; check the result of spt_start()");
+	if (tracer_stop(&trace->tracer))
+		return -1;
+	trace->state = STOPPED;
+	return 0;
 }
 
 int spt_save(struct spt *trace, const char *path)
 {
-	return run_call((struct call){ .trace = trace, .path = path, .run = save });
+	if (begin_use(trace))
+		return -1;
+	if (trace->state != STOPPED)
+		return fail("there is no stopped trace to save; call spt_start(), then spt_stop()");
+	if (!path || !*path)
+		return fail("the capture needs a name");
+	return tracer_save(&trace->tracer, path, program_invocation_name) ? -1 : 0;
 }

@@ -2,7 +2,6 @@
 /* The functions of lib/base/message.h for a library: they keep each message, and print nothing. */
 #include <errno.h>
 #include <limits.h>
-#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,9 +13,8 @@
 #define ERROR_PREFIX   "error: "
 #define WARNING_PREFIX "warning: "
 
-/* Not allocated: running out of memory is reported here too. */
+/* Not allocated, so that a core dump after give_up() shows the reason. */
 static __thread char error[PATH_MAX], warnings[PATH_MAX];
-static __thread jmp_buf way_out;
 static __thread struct notice_list *listener;
 
 const char *spt_error(void)
@@ -102,28 +100,16 @@ void notice(const char *format, ...)
 
 void give_up(void)
 {
-	longjmp(way_out, 1);
+	abort();
 }
 
-int clean_up_quietly(int (*function)(void *argument), void *argument)
-{
-	if (setjmp(way_out))
-		return GAVE_UP;
-	return function(argument);
-}
-
-int run_quietly(int (*function)(void *argument), void *argument)
+void begin_call(struct notice_list *notices)
 {
 	*error = *warnings = '\0';
-	return clean_up_quietly(function, argument);
+	listener = notices;
 }
 
-int run_with_notices(int (*function)(void *argument), void *argument, struct notice_list *notices)
+void begin_close(void)
 {
-	int result;
-
-	listener = notices;
-	result = run_quietly(function, argument);
 	listener = NULL;
-	return result;
 }

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Runs code that normally prints and exits inside a program that uses the library. */
+/* Keeps the messages that the tools would print, for the program that uses the library. */
 #ifndef SPT_LIBSPT_RUNTIME_H
 #define SPT_LIBSPT_RUNTIME_H
 
 #include "lib/base/table.h"
 #include "lib/base/vec.h"
 #include "spt.h"
-
-#define GAVE_UP (-2)
 
 /* All zeroes is an empty one. */
 struct notice_list {
@@ -18,13 +16,13 @@ struct notice_list {
 void notice_list_free(struct notice_list *notices);
 
 /*
- * Calls @function, with its messages going to spt_error() and spt_warnings(). Returns its result,
- * or GAVE_UP if memory ran out; what it had allocated by then is leaked.
+ * Each function of spt.h that may cause a message begins with one of these two.
+ *
+ * begin_call() empties spt_error() and spt_warnings(). If @notices is not NULL, the call's messages
+ * are also added to it, without duplicates.
  */
-int run_quietly(int (*function)(void *argument), void *argument);
-/* The same, and also adds each message to @notices, without duplicates. */
-int run_with_notices(int (*function)(void *argument), void *argument, struct notice_list *notices);
-/* As run_quietly(), but keeps the previous call's messages, which may not have been read yet. */
-int clean_up_quietly(int (*function)(void *argument), void *argument);
+void begin_call(struct notice_list *notices);
+/* Keeps the previous call's messages, which may not have been read yet. */
+void begin_close(void);
 
 #endif

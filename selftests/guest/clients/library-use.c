@@ -19,13 +19,13 @@
 
 static bool out_of_memory;
 
-/* The static library's calls come here, through the linker's --wrap. */
-void *real_calloc(size_t count, size_t size) __asm__("__real_calloc");
-void *wrap_calloc(size_t count, size_t size) __asm__("__wrap_calloc");
+/* The static library's calls come here, through the linker's --wrap. It copies a ring with this. */
+void *real_realloc(void *old, size_t size) __asm__("__real_realloc");
+void *wrap_realloc(void *old, size_t size) __asm__("__wrap_realloc");
 
-void *wrap_calloc(size_t count, size_t size)
+void *wrap_realloc(void *old, size_t size)
 {
-	return out_of_memory ? NULL : real_calloc(count, size);
+	return out_of_memory ? NULL : real_realloc(old, size);
 }
 
 /* The library has a function of this name too. */
@@ -96,14 +96,13 @@ int main(void)
 
 	EXPECT(!spt_start(trace));
 	second_round();
-	EXPECT(!spt_stop(trace) && !spt_save(trace, "second") && !*spt_warnings());
-
+	EXPECT(!spt_stop(trace));
 	out_of_memory = true;
 	EXPECT_REFUSAL(spt_save(trace, "never"), "out of memory");
-	EXPECT_REFUSAL(spt_start(trace), "close it");
-	spt_close(trace);
-	EXPECT_REFUSAL(!spt_open(NULL), "out of memory");
 	out_of_memory = false;
+	EXPECT(!spt_save(trace, "second") && !*spt_warnings());
+
+	spt_close(trace);
 	trace = spt_open(&grown.known);
 	EXPECT(trace);
 	spt_close(trace);

@@ -66,10 +66,22 @@ char *xasprintf(const char *format, ...)
 	return text;
 }
 
+static void *map_zeroes(size_t size)
+{
+	return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+		    -1, 0);
+}
+
+bool can_reserve(size_t size)
+{
+	void *memory = map_zeroes(size);
+
+	return memory != MAP_FAILED && !munmap(memory, size);
+}
+
 void *xreserve(size_t size)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	void *memory = map_zeroes(size);
 
 	checked(memory == MAP_FAILED ? NULL : memory);
 	/* These are big tables that are read at random, where TLB misses would dominate. */

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Allocation that ends the program when memory runs out, and cleanup at the end of a scope. */
+/*
+ * Allocation that ends the program when memory runs out, and cleanup at the end of a scope. Where
+ * a small input can ask for a large block, call malloc() instead, and return the failure.
+ */
 #ifndef SPT_LIB_BASE_ALLOC_H
 #define SPT_LIB_BASE_ALLOC_H
 
@@ -26,6 +29,8 @@ void *xcalloc(size_t count, size_t size) __never_null;
 void *xreallocarray(void *old, size_t count, size_t size) __never_null;
 /* Zeroed memory that never moves. Pages are allocated only when they are first touched. */
 void *xreserve(size_t size) __never_null;
+/* Whether xreserve() would succeed now. */
+bool can_reserve(size_t size);
 void unreserve(void *memory, size_t size);
 
 static inline void free_indirect(void *pointer)

@@ -29,7 +29,7 @@ void flush_results(void);
 /* For work that takes long. */
 void progress_show(const char *activity, u64 done, u64 total);
 void progress_clear(void);
-/* Exits; in libspt, returns to its caller. The library does this only when memory runs out. */
+/* Exits, or in libspt aborts. lib/ does this only when an allocation of alloc.h fails. */
 _Noreturn void give_up(void);
 extern int give_up_status;
 

@@ -19,8 +19,6 @@ static struct code_file *open_file(struct image *image, int directory, const cha
 
 	if (!*file)
 		*file = code_file_open(directory, location, flags, path);
-	if (!*file && errno == ENOMEM)
-		die("cannot read %s: %m; %s", path, map_remedy(NULL));
 	return *file;
 }
 
@@ -42,7 +40,8 @@ static struct code_file *open_named(struct image *image, const char *path)
 	if (file)
 		notice("error: %s is empty; name the file that held the traced code", path);
 	else
-		notice("error: %s: %m; name the file that held the traced code", path);
+		notice("error: %s: %m; %s", path,
+		       map_remedy("name the file that held the traced code"));
 	return NULL;
 }
 
@@ -187,10 +186,16 @@ static struct code_file *open_code(struct builder *builder, const struct sideban
 	const struct capture *capture = builder->capture;
 	struct code_file *file;
 
-	if (!event->code || table_get(&builder->unreadable, event->code, strlen(event->code)))
+	if (builder->error || !event->code ||
+	    table_get(&builder->unreadable, event->code, strlen(event->code)))
 		return NULL;
 	file = open_file(builder->image, capture->code_directory, event->code, capture->code_flags,
 			 event->path ?: event->code);
+	if (!file && errno == ENOMEM) {
+		builder->error = fail("cannot read %s: %m; %s", event->path ?: event->code,
+				      map_remedy(NULL));
+		return NULL;
+	}
 	if (!file) {
 		notice("cannot read the code of %s from %s: %m", event->path ?: "a mapping",
 		       event->code);
@@ -395,7 +400,7 @@ static void replay(struct builder *builder, const struct sideband_event *event)
 	}
 }
 
-void image_build(struct image *image, const struct capture *capture)
+int image_build(struct image *image, const struct capture *capture)
 {
 	struct builder builder = { .image = image, .capture = capture };
 
@@ -414,6 +419,7 @@ void image_build(struct image *image, const struct capture *capture)
 	table_free(&builder.unreadable, NULL);
 	table_free(&builder.regions, NULL);
 	table_free(&builder.strangers, NULL);
+	return builder.error;
 }
 
 void image_free(struct image *image)

@@ -17,6 +17,7 @@ struct builder {
 	struct table ended;   /* the pids of processes that have exited */
 	struct table origins; /* of compiled functions, by address and name */
 	u64 lost_events;
+	int error; /* a file of code could not be mapped for lack of memory */
 	bool paired_page_tables;
 };
 

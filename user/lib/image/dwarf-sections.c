@@ -35,7 +35,10 @@ static const char *expand_zstd(Elf *elf, Elf_Scn *section, u64 size, struct dwar
 
 	if (!data || !gelf_getshdr(section, &header) || size / MAX_ZSTD_RATIO >= packed.left)
 		return "a section that is compressed with zstd is damaged";
-	*vec_push(&memory->buffers) = buffer = xcalloc(size + 1, 1);
+	buffer = calloc(size + 1, 1);
+	if (!buffer)
+		return "a section that is compressed with zstd does not fit into memory; " MORE_MEMORY;
+	*vec_push(&memory->buffers) = buffer;
 	result = ZSTD_decompress(buffer, size, packed.at, packed.left);
 	if (result != size)
 		return "a section that is compressed with zstd is damaged";

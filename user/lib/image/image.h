@@ -59,7 +59,7 @@ int image_add_firmware(struct image *image, const char *path, u64 base);
 int image_add_raw(struct image *image, const char *path, u64 address);
 /* Takes the symbols of the ELF file at @path, which must have been added, from @symbols. */
 int image_add_symbols(struct image *image, const char *path, const char *symbols);
-void image_build(struct image *image, const struct capture *capture);
+int image_build(struct image *image, const struct capture *capture);
 void image_free(struct image *image);
 
 /* @time is on the sideband's clock. @page_table is 0 if the trace has not named one. */

@@ -305,7 +305,8 @@ int trace_prepare(struct trace *trace)
 		trace->origin = min(trace->origin, capture->samples->first_time);
 	vec_for_each(warning, &capture->warnings)
 		notice("warning from the recording: %s", *warning);
-	image_build(&trace->image, capture);
+	if (image_build(&trace->image, capture))
+		return -1;
 	give_code_facts(trace);
 	space_for_each(named, &trace->image.everywhere)
 		warn_of_other_code(&trace->image, named);

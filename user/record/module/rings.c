@@ -235,13 +235,18 @@ static int copy_ring(struct rings *rings, struct ring *ring)
 {
 	struct simple_pt_read *piece = &ring->piece, after;
 	u64 size, offset, first, spoiled;
+	u8 *copy;
 
 	if (find_piece(rings, ring, true, piece))
 		return -1;
 	size = piece->end - piece->start;
 	offset = piece->start % ring->size;
 	first = min(size, ring->size - offset);
-	ring->copy = xreallocarray(ring->copy, size + 1, 1);
+	copy = realloc(ring->copy, size + 1);
+	if (!copy)
+		return fail("out of memory for a copy of %s of trace; " MORE_MEMORY,
+			    size_text(size).text);
+	ring->copy = copy;
 	memcpy(ring->copy, ring->bytes + offset, first);
 	memcpy(ring->copy + first, ring->bytes, size - first);
 	if (find_piece(rings, ring, true, &after))

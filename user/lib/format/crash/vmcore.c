@@ -109,7 +109,7 @@ int vmcore_open(struct vmcore *vmcore, const char *path)
 		return fail("%s; install libkdumpfile to read crash dumps", dlerror());
 	vmcore->context = CALL(kdump_new);
 	if (!vmcore->context)
-		die("out of memory");
+		return fail("%s: out of memory; " MORE_MEMORY, path);
 	if (CALL(kdump_open_fdset, vmcore->context, 1, &vmcore->fd) != KDUMP_OK ||
 	    CALL(kdump_set_attr, vmcore->context, KDUMP_ATTR_OSTYPE, &system) != KDUMP_OK)
 		return fail(
