@@ -14,6 +14,10 @@ test_static_programs() {
 	done
 }
 
+test_the_portable_packer() {
+	SPT_PORTABLE=1 as_stepped "$PROGRAMS/flow-static" crash
+}
+
 test_faults_are_reported_where_they_happen() {
 	as_stepped "$PROGRAMS/translated-static" faults
 }

@@ -3,6 +3,7 @@
  * The streams are those of a processor that traces user space with cycle counts, and whose core runs
  * at the rate of its TSC. So a CYC packet holds the ticks since the timestamp before it.
  */
+#include "lib/base/cpu.h"
 #include "lib/base/put.h"
 #include "record/software/layout.h"
 #include "record/software/packer.h"
@@ -45,6 +46,26 @@
 /* Multiplying by this gathers the outcomes in the top byte, with the first as the highest bit. */
 #define GATHER_OUTCOMES 0x8040201008040201ULL
 
+/* By the number of outcomes: how many TNT packets they take, and the stop bits of the full ones. */
+#define SIX_TIMES(value) value, value, value, value, value, value
+static const u8 tnt_sizes[] = { 0,
+				SIX_TIMES(1),
+				SIX_TIMES(2),
+				SIX_TIMES(3),
+				SIX_TIMES(4),
+				SIX_TIMES(5),
+				SIX_TIMES(6),
+				SIX_TIMES(7),
+				SIX_TIMES(8) };
+static const u64 tnt_stop_bits[] = { SIX_TIMES(0),
+				     SIX_TIMES(0x80),
+				     SIX_TIMES(0x8080),
+				     SIX_TIMES(0x808080),
+				     SIX_TIMES(0x80808080),
+				     SIX_TIMES(0x8080808080),
+				     SIX_TIMES(0x808080808080),
+				     SIX_TIMES(0x80808080808080) };
+
 void packer_describe(struct stream_info *stream)
 {
 	stream->protocol = "pt";
@@ -59,34 +80,41 @@ static __always_inline u8 *put(u8 *out, u64 value, size_t size)
 	return out + size;
 }
 
-/* Sends up to 47 outcomes, which are under a leading one. The first packet may be short. */
-static __always_inline u8 *put_tnts(u8 *out, u64 bits)
+/* Moves each six bits to the middle of a byte. Only an __accelerated function has @has_pdep. */
+static __always_inline u64 spread_outcomes(u64 bits, bool has_pdep)
 {
-	u32 count, size;
+	if (has_pdep) {
+		__asm__("pdep %1, %0, %0" : "+r"(bits) : "r"(0x7e7e7e7e7e7e7e7eULL));
+		return bits;
+	}
+	bits = (bits & 0xffffff) | (bits & 0xffffff000000) << 8;
+	bits = (bits & 0xfff00000fff) | (bits & 0xfff00000fff000) << 4;
+	return (bits & 0x3f003f003f003f) << 1 | (bits & 0xfc00fc00fc00fc0) << 3;
+}
 
-	if (bits >> TNT_BITS <= 1) {
+/* Writes TNT packets for up to 47 outcomes, which follow a leading one. The first may be short. */
+static __always_inline u8 *put_tnts(u8 *out, u64 bits, bool has_pdep)
+{
+	u64 count;
+
+	if (!has_pdep && bits >> TNT_BITS <= 1) {
 		*out = bits << 1;
 		return out + (bits > 1);
 	}
 	count = 63 - __builtin_clzll(bits);
-	size = (count + TNT_BITS - 1) / TNT_BITS;
-	/* Spread them out, six to a byte, and give each full packet its stop bit. */
-	bits = (bits & 0xffffff) | (bits & 0xffffff000000) << 8;
-	bits = (bits & 0xfff00000fff) | (bits & 0xfff00000fff000) << 4;
-	bits = (bits & 0x3f003f003f003f) << 1 | (bits & 0xfc00fc00fc00fc0) << 3;
-	bits |= 0x0080808080808080ULL >> 8 * (7 - count / TNT_BITS);
-	return put(out, __builtin_bswap64(bits) >> 8 * (8 - size), size);
+	bits = spread_outcomes(bits, has_pdep) | tnt_stop_bits[count];
+	return put(out, __builtin_bswap64(bits << (-8 * tnt_sizes[count] & 63)), tnt_sizes[count]);
 }
 
 /* Once *@bits has enough for six full packets, sends those. */
-static __always_inline u8 *put_oldest_tnts(u8 *out, u64 *bits)
+static __always_inline u8 *put_oldest_tnts(u8 *out, u64 *bits, bool has_pdep)
 {
 	u32 nr_kept;
 
 	if (likely(!(*bits >> MAX_HELD_BITS)))
 		return out;
 	nr_kept = 63 - __builtin_clzll(*bits) - MAX_HELD_BITS;
-	out = put_tnts(out, *bits >> nr_kept);
+	out = put_tnts(out, *bits >> nr_kept, has_pdep);
 	*bits = (*bits & (BIT(nr_kept) - 1)) | BIT(nr_kept);
 	return out;
 }
@@ -94,19 +122,14 @@ static __always_inline u8 *put_oldest_tnts(u8 *out, u64 *bits)
 static __always_inline u8 *put_ip(u64 *last_ip, u8 *out, u8 opcode, u64 ip)
 {
 	u64 changed = ip ^ *last_ip;
+	/* Computed, because a branch on the size would often be mispredicted. */
+	u64 extra_words = (changed > 0xffff) + (changed > 0xffffffff);
 
 	*last_ip = ip;
-	put(out + 1, ip, 8);
-	if (!(changed >> 16)) {
-		*out = IP_16 | opcode;
-		return out + 3;
-	}
-	if (!(changed >> 32)) {
-		*out = IP_32 | opcode;
-		return out + 5;
-	}
-	*out = (ip >> 47 ? IP_64 : IP_48) | opcode;
-	return out + (ip >> 47 ? 9 : 7);
+	if (unlikely(ip >> 47) && extra_words == 2)
+		return put(put(out, IP_64 | opcode, 1), ip, 8);
+	return put(out, (ip << 8) + opcode + IP_16 + extra_words * (IP_32 - IP_16),
+		   3 + 2 * extra_words);
 }
 
 static u8 *put_cycles(u8 *out, u64 cycles)
@@ -209,24 +232,34 @@ static void end_timed_call(struct packer *packer, u64 target)
 	}
 }
 
-/* Moves the outcomes at *@at, up to eight of them, into @bits. */
-static __always_inline u64 take_outcomes(u64 bits, const u8 **at)
+/* Moves up to six outcomes from *@at into *@bits. Returns whether there may be more. */
+static __always_inline bool take_few_outcomes(u64 *bits, const u8 **at)
+{
+	/* Unrolled, so that each exit has a branch prediction of its own. */
+#pragma GCC unroll 6
+	for (int i = 0; i < TNT_BITS; i++) {
+		if (**at > 1)
+			return false;
+		*bits = 2 * *bits + *(*at)++;
+	}
+	return true;
+}
+
+/* Moves eight outcomes, if there are as many. */
+static __always_inline bool take_eight_outcomes(u64 *bits, const u8 **at)
 {
 	u64 word = get_unaligned_le64(*at);
 
-	if (!(word & NOT_OUTCOMES)) {
-		*at += 8;
-		return bits << 8 | word * GATHER_OUTCOMES >> 56;
-	}
-	do {
-		bits = 2 * bits + *(*at)++;
-	} while (**at <= 1);
-	return bits;
+	if (word & NOT_OUTCOMES)
+		return false;
+	*bits = *bits << 8 | word * GATHER_OUTCOMES >> 56;
+	*at += 8;
+	return true;
 }
 
 /* Packs branches, and stops at any other record. */
 static __always_inline u8 *pack_branches(struct packer *packer, u8 *restrict out, const u8 **from,
-					 const u8 *end, bool times_calls)
+					 const u8 *end, bool times_calls, bool has_pdep)
 {
 	u64 bits = packer->bits, last_ip = packer->last_ip, *returns = packer->returns;
 	u8 top = packer->return_top;
@@ -236,11 +269,13 @@ static __always_inline u8 *pack_branches(struct packer *packer, u8 *restrict out
 		u64 target;
 		u8 kind;
 
-		if (*at <= 1) {
-			bits = take_outcomes(bits, &at);
-			out = put_oldest_tnts(out, &bits);
+		if (take_few_outcomes(&bits, &at)) {
+			do
+				out = put_oldest_tnts(out, &bits, has_pdep);
+			while (at < end && take_eight_outcomes(&bits, &at));
 			continue;
 		}
+		out = put_oldest_tnts(out, &bits, has_pdep);
 		if (*at == LOG_CALL) {
 			returns[++top] = ~(get_unaligned_le64(at) >> 8);
 			returns[(u8)(top - RETURN_STACK_DEPTH)] = 0;
@@ -255,7 +290,6 @@ static __always_inline u8 *pack_branches(struct packer *packer, u8 *restrict out
 			if (likely(returns[top] == ~target && returns[top])) {
 				top--;
 				bits = 2 * bits + 1;
-				out = put_oldest_tnts(out, &bits);
 				at += LOG_TARGET_SIZE;
 				continue;
 			}
@@ -267,7 +301,7 @@ static __always_inline u8 *pack_branches(struct packer *packer, u8 *restrict out
 		} else if (kind != LOG_JUMP) {
 			break;
 		}
-		out = put_ip(&last_ip, put_tnts(out, bits), TIP, target);
+		out = put_ip(&last_ip, put_tnts(out, bits, has_pdep), TIP, target);
 		bits = 1;
 		at += LOG_TARGET_SIZE;
 	}
@@ -276,6 +310,12 @@ static __always_inline u8 *pack_branches(struct packer *packer, u8 *restrict out
 	packer->return_top = top;
 	*from = at;
 	return out;
+}
+
+static __accelerated u8 *pack_branches_quickly(struct packer *packer, u8 *restrict out,
+					       const u8 **from, const u8 *end)
+{
+	return pack_branches(packer, out, from, end, false, true);
 }
 
 static enum packer_status judge_hit(struct packer *packer)
@@ -292,7 +332,7 @@ static enum packer_status pack_other(struct packer *packer, u8 **out, const u8 *
 {
 	const u8 *at = *from;
 
-	*out = put_tnts(*out, packer->bits ?: 1);
+	*out = put_tnts(*out, packer->bits ?: 1, false);
 	packer->bits = 1;
 	switch (*at) {
 	case LOG_TIME:
@@ -337,15 +377,17 @@ enum packer_status packer_run(struct packer *packer, const u8 **at, const u8 *en
 	const u8 *slice_end = *at + min((size_t)(end - *at), (size_t)SLICE_SIZE);
 	u8 *out = begin_output(packer, slice_end - *at);
 	enum packer_status status = PACKER_MORE;
+	bool is_accelerated = cpu_is_accelerated();
 
 	while (status == PACKER_MORE && *at < slice_end) {
 		const u8 *before = out;
 
 		/* Branches mean nothing unless a timestamp has said where they begin. */
-		if (packer->is_enabled && packer->nr_timed_calls)
-			out = pack_branches(packer, out, at, slice_end, true);
+		if (packer->is_enabled && is_accelerated && !packer->nr_timed_calls)
+			out = pack_branches_quickly(packer, out, at, slice_end);
 		else if (packer->is_enabled)
-			out = pack_branches(packer, out, at, slice_end, false);
+			out = pack_branches(packer, out, at, slice_end, packer->nr_timed_calls,
+					    false);
 		packer->since_sync += out - before;
 		before = out;
 		if (*at < slice_end)

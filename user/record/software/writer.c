@@ -14,7 +14,9 @@
 #define NAP_US	 10000
 #define FLUSH_MS 100
 #define HURRY_US 200
-/* A thread's packets are handed on in blocks of this size, or of this share of a small ring. */
+/* Large writes cost the kernel less for each byte. */
+#define WRITE_SIZE (512 * KIB)
+/* A ring takes a thread's packets in blocks of this size, or of this share of a small ring. */
 #define BLOCK_SIZE (64 * KIB)
 #define RING_SHARE 16
 
@@ -131,7 +133,7 @@ static void hand_on_block(struct writer *writer, struct thread_log *log)
 	const struct packed_trace *output = &log->packer.output;
 	size_t size = output->packets.count + output->events.count;
 
-	if (!log->in_ring && size >= BLOCK_SIZE)
+	if (!log->in_ring && size >= WRITE_SIZE)
 		move_to_capture(writer, log);
 	else if (log->in_ring && size >= min(BLOCK_SIZE, writer->ring.limit / RING_SHARE))
 		move_to_ring(writer, log);
