@@ -55,7 +55,7 @@ static inline void add_spot(struct cache *cache, struct spot spot)
 
 #define SPOT(cache, ...) add_spot(cache, (struct spot){ .pc = __VA_ARGS__ })
 
-/* Instructions that are copied as they are share one spot with what follows them. */
+/* Begins the translation of @pc. Instructions that are copied unchanged share one linear spot. */
 static inline void begin(struct cache *cache, u64 pc)
 {
 	const struct spot *last = vec_last(&cache->spots);
@@ -102,13 +102,16 @@ static inline void jump_to(struct cache *cache, u32 destination)
 	put32(cache, destination - (cache->size + 4));
 }
 
-/* Makes the short jump that ends at @from lead here. */
+/* Sets the target of the short jump that ends at @from to the end of the cache. */
 static inline void arrive_from(struct cache *cache, u32 from)
 {
 	cache->code[from - 1] = cache->size - from;
 }
 
-/* With rcx spilled. @routine comes back to @back, or with 0 to what follows. */
+/*
+ * Jumps to @routine, which returns to the offset @back, or with 0 to the code that follows. rcx
+ * must have been spilled.
+ */
 static inline void call_runtime(struct cache *cache, const u8 *routine, u64 pc, u32 back)
 {
 	SPOT(cache, pc, .flags = SPOT_RCX_IN_LOG);
@@ -131,7 +134,7 @@ static inline void restore_rcx(struct cache *cache, u64 pc)
 	SPOT(cache, pc);
 }
 
-/* Gives the program its r11, with the rest of its state as in @spot. */
+/* Loads the program's own r11. @spot describes the rest of its state. */
 static inline void swap_in_r11(struct cache *cache, struct spot *spot)
 {
 	add_spot(cache, *spot);

@@ -3,7 +3,7 @@
 #include "record/software/runtime.h"
 
 #define STUBS_OFFSET (CODE_SIZE / 4 * 3)
-/* Far more than a page of any instructions takes, in code and in stubs. */
+/* Far more than the translation of any one page takes, in code and in stubs. */
 #define RESERVE (4 * MIB)
 
 struct stub {
@@ -74,7 +74,7 @@ void cache_free(struct cache *cache)
 	free(cache->buckets);
 }
 
-/* Any linked site may need a new stub, and those take less room than the code that they are in. */
+/* Half of the stubs' room is kept free, because dropping code gives each linked site a new stub. */
 bool cache_is_full(const struct cache *cache)
 {
 	return cache->size > STUBS_OFFSET - RESERVE ||
@@ -211,7 +211,7 @@ static void unlink_landing(struct cache *cache, u32 index)
 	cache_set_jump(cache, landings[before].miss, landing_offset(cache, next));
 }
 
-/* Cuts the ways to those entries of @page that are gone. */
+/* Unlinks the sites and landings that lead to dropped translations of @page. */
 static void unlink_dropped(struct cache *cache, struct code_page *page)
 {
 	size_t nr_sites = 0, nr_landings = 0;
@@ -232,7 +232,7 @@ static void unlink_dropped(struct cache *cache, struct code_page *page)
 	page->landings.count = nr_landings;
 }
 
-/* @changed describes the page whose start is @shift bytes into the unit's. */
+/* @changed marks bytes of the page that begins @shift bytes after the start of the unit's page. */
 static bool is_changed(const struct unit *unit, const u8 *changed, size_t shift)
 {
 	size_t start = max((size_t)unit->start, shift);

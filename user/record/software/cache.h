@@ -2,9 +2,12 @@
 /*
  * The translated code of one address space, and the links between its parts.
  *
- * A direct branch is a site: a jump to its target's translation, or to a stub that asks for that.
- * An indirect branch goes through the landing table to a chain of landings, each of which compares
- * the target with its own address. Space is reused only when the whole cache is emptied.
+ * A direct branch becomes a "site": a jump to its target's translation, or to a stub that asks the
+ * tracer for one. An indirect branch looks its target up in the landing table, a hash table whose
+ * buckets are chains of "landings". A landing is code that compares the target with its own
+ * address, and goes on to that translation or to the next landing.
+ *
+ * Space is reused only when the whole cache is emptied.
  */
 #ifndef SPT_RECORD_SOFTWARE_CACHE_H
 #define SPT_RECORD_SOFTWARE_CACHE_H
@@ -22,7 +25,7 @@ struct site {
 	u32 target; /* within the page */
 };
 
-/* Code that can be dropped on its own, because only sites and landings lead there. */
+/* A range of code whose translation can be dropped alone, as only sites and landings lead to it. */
 struct unit {
 	u16 start;
 	u16 end; /* may be in the next page */
@@ -40,7 +43,7 @@ struct code_page {
 
 	/* For pages.c. */
 	u8 *bytes; /* as they were last read; NULL unless the page is known to be executable */
-	bool is_patched;	/* it has differed from its file, so the history has its code */
+	bool is_patched;	/* it has differed from its file; see history.h */
 	bool has_recorded_tail; /* the history has the instruction that runs on into the next page */
 	bool is_checked; /* it may change at any time, so its translations compare it first */
 	bool is_stack;
@@ -69,21 +72,21 @@ struct cache {
 
 void cache_init(struct cache *cache, u8 *code, u64 address);
 void cache_free(struct cache *cache);
-/* Whether there may be no room for all that one page can be translated into. */
+/* Whether the translation of one more page might not fit. */
 bool cache_is_full(const struct cache *cache);
 
 /* Makes the page if there is none. */
 struct code_page *cache_page(struct cache *cache, u64 address);
 struct code_page *cache_find_page(const struct cache *cache, u64 address);
 
-/* Leads the site at @offset to @target, now and whenever the translation of that changes. */
+/* Links the site at @offset to @target, and again whenever the translation of @target changes. */
 void cache_link(struct cache *cache, u32 offset, u64 target);
 void cache_set_jump(struct cache *cache, u32 offset, u32 destination);
 /* Returns the offset of new code that asks for the translation of @target. */
 u32 cache_add_stub(struct cache *cache, u64 target);
 void cache_add_landing(struct cache *cache, u64 address, u32 offset, u32 miss);
 bool cache_has_landing(const struct cache *cache, u64 address);
-/* Lets running threads reach the new landings, and what is new in @page. */
+/* Makes the new landings, and the new translations in @page, reachable by running threads. */
 void cache_publish(struct cache *cache, struct code_page *page);
 
 /* Whether any unit has a byte in @page that is marked in @changed. */

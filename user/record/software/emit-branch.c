@@ -8,7 +8,7 @@
 
 #define IN_LOOKUP (SPOT_RCX_IN_LOG | SPOT_SCRATCH_IN_LOG | SPOT_PC_IN_R10)
 
-/* A jump whose distance can be changed under a running thread. */
+/* Writes a jump that can be patched while a thread runs it: its distance is within one fetch. */
 static void put_site(struct emitter *emitter, const u8 *opcode, size_t size, u64 target)
 {
 	static const u8 nops[][3] = { {}, { 0x90 }, { 0x66, 0x90 }, { 0x0f, 0x1f, 0x00 } };
@@ -28,7 +28,7 @@ static void go_to(struct emitter *emitter, u64 target)
 	put_site(emitter, (const u8[]){ JMP }, 1, target);
 }
 
-/* A test of the log's limit, before the branch at @pc. All zeroes is none. */
+/* A test of whether the log has reached its limit, before the branch at @pc. Zeroes for none. */
 struct limit_test {
 	u64 pc;
 	u32 start;
@@ -60,7 +60,9 @@ static struct limit_test test_limit_if(struct cache *cache, u64 pc, bool is_need
 	return test;
 }
 
-/* Comes after the last jump of the branch's translation. */
+/*
+ * Writes the test's call of the runtime. It goes after the last jump of the branch's translation.
+ */
 static void finish_test(struct cache *cache, struct limit_test test)
 {
 	if (!test.start)
@@ -131,7 +133,9 @@ static void write_call_record(struct cache *cache, u64 return_address)
 	log32(cache, 4, record >> 32);
 }
 
-/* Returns the offset of a distance for put_literal(), or 0. */
+/*
+ * If @value needs a literal, returns the offset of the reference to it for put_literal(); else 0.
+ */
 static u32 push_constant(struct cache *cache, u64 value)
 {
 	if (fits_32_bits(value)) {
@@ -160,7 +164,7 @@ static void emit_call(struct emitter *emitter, u64 pc, u64 next, u64 target)
 	SPOT(cache, pc);
 	write_call_record(cache, next);
 	push = push_constant(cache, next);
-	/* To Intel PT, a call of the next instruction is none. */
+	/* Intel PT does not put a call of the next instruction on its return stack. */
 	if (target != next) {
 		SPOT(cache, target, .log = LOG_CALL_SIZE);
 		advance_log(cache, LOG_CALL_SIZE);
@@ -205,7 +209,7 @@ static void spill_r10(struct cache *cache, struct spot *spot)
 	add_spot(cache, *spot);
 }
 
-/* The landing adds the record to the log. */
+/* Writes the record past the log's end. The landing then advances the log over it. */
 static void write_target_record(struct cache *cache, u8 kind)
 {
 	log32(cache, 0, cache->size << LOG_KIND_BITS | kind);
@@ -262,7 +266,10 @@ static void emit_indirect_jump(struct cache *cache, const struct insn *insn, u64
 	u8 base = insn_modrm(insn) & 7;
 
 	spill_r10(cache, &spot);
-	/* The number of rsp stands for a SIB byte, which may name rcx. */
+	/*
+	 * The test has clobbered rcx, which the operand may use. A base of rsp means a SIB byte,
+	 * which can name rcx too.
+	 */
 	if (base == GPR_RCX || base == GPR_RSP)
 		at_log(cache, LOAD, GPR_RCX, SPILLED_RCX);
 	load_target(cache, insn, &spot);

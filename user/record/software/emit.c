@@ -10,7 +10,7 @@ static bool is_in_reach(const struct cache *cache, u64 address)
 	       fits_32_bits(address - cache->address - CODE_SIZE);
 }
 
-/* Copies @insn with @mode in its ModRM byte, and @size bytes of @operand for its distance. */
+/* Copies @insn with @mode in its ModRM byte, and @size bytes of @operand as its displacement. */
 static void put_with_operand(struct cache *cache, const struct insn *insn, u8 mode, u64 operand,
 			     size_t size)
 {
@@ -25,7 +25,10 @@ static void put_with_operand(struct cache *cache, const struct insn *insn, u8 mo
 	put(cache, insn->bytes + rest, insn->length - rest);
 }
 
-/* The only instruction with a memory operand that uses one of these unasked is CMPXCHG16B. */
+/*
+ * Picks a register that @insn does not use. Of the instructions with a memory operand, only
+ * CMPXCHG16B uses one of these implicitly.
+ */
 static enum gpr choose_scratch(const struct insn *insn)
 {
 	u32 used = BIT(insn_reg(insn)) | BIT(insn->vvvv & 7);
@@ -33,7 +36,10 @@ static enum gpr choose_scratch(const struct insn *insn)
 	return !(used & BIT(GPR_RSI)) ? GPR_RSI : !(used & BIT(GPR_RDI)) ? GPR_RDI : GPR_RBX;
 }
 
-/* Fails, and writes nothing, if that takes a further register. */
+/*
+ * Copies @insn so that its operand is still @address. Writes nothing, and returns false, if that
+ * needs a scratch register.
+ */
 static bool put_relocated(struct cache *cache, const struct insn *insn, u64 address)
 {
 	if (is_in_reach(cache, address))
@@ -83,7 +89,9 @@ static void emit_plain(struct cache *cache, const struct insn *insn, u64 pc)
 	}
 }
 
-/* Leaves for the runtime if @bit, one of a byte's lowest three, is set in the flags on the stack. */
+/*
+ * Calls the runtime if @bit is set in the flags on the stack. It is one of a byte's lowest three.
+ */
 static void test_popped_flag(struct cache *cache, u64 pc, unsigned int bit)
 {
 	u32 jump;

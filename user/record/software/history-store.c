@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Replays a history into "jit" records. Each is a version: the bytes of a whole function, or of a
- * stretch without a name, from some time on. An instruction joins the version that is at its address
- * if it contradicts nothing there. Otherwise a new version takes over all that is still valid.
+ * Replays a history, and writes "jit" records. Each record is a version: the bytes that a whole
+ * function, or a range without a name, has from some time on. An instruction joins the version at
+ * its address unless their bytes conflict. Then a new version begins, with all of the old one that
+ * is still valid.
  */
 #include "lib/capture/jitdump.h"
 #include "record/software/history.h"
@@ -106,7 +107,7 @@ static void read_names(struct replay *replay, struct mapped_file *dump)
 			perf_map_parse(&replay->functions, &replay->map);
 	}
 	replay->nr_listed = replay->functions.list.count;
-	/* Until it has a name, code has the first that it will get. */
+	/* Code that has no name yet gets the first name that it will have later. */
 	for (size_t i = replay->nr_listed; i--;)
 		place_function(replay, i);
 }

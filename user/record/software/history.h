@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The instructions of one address space that no file has: those that a JIT compiler makes, and
- * those in pages that the program has patched. Each is noted as it is translated. They go into a
- * capture later, as versions of whole functions, because a compiler may name those only at its end.
+ * The history of the instructions of one address space that are in no file: those that a JIT
+ * compiler makes, and those in pages that the program has patched. Each is noted when it is
+ * translated. They are written to the capture later, as versions of whole functions, because a
+ * compiler may name its functions only when it exits.
  */
 #ifndef SPT_RECORD_SOFTWARE_HISTORY_H
 #define SPT_RECORD_SOFTWARE_HISTORY_H
@@ -23,7 +24,7 @@ struct known_instructions {
 	u8 bytes[CODE_PAGE_SIZE + MAX_INSN_SIZE];
 };
 
-/* What dates the changes that follow, in the trace and in the files that name functions. */
+/* The time of the changes that follow, in the trace and in the files that name functions. */
 struct history_date {
 	u64 epoch;
 	u64 ticks;
@@ -56,7 +57,7 @@ struct jit_history {
 	pid_t pid;
 	char comm[COMM_SIZE];
 
-	/* The tracer's thread adds while the writer's stores. */
+	/* The tracer's thread adds to the history while the writer's thread stores it. */
 	pthread_mutex_t lock;
 	VEC(struct history_change) changes;
 	VEC(struct history_date) dates;
@@ -75,14 +76,14 @@ void jit_history_free(struct jit_history *history);
 void jit_history_note_dump(struct jit_history *history, const char *path);
 /* Opens the process's perf map, if it has one by now. */
 void jit_history_find_map(struct jit_history *history);
-/* For whenever the page at @address has been read. */
+/* Call this each time the page at @address has been read. */
 void jit_history_take_page(struct jit_history *history, u64 address, const u8 *bytes);
 /* The instruction may run from the time @epoch on. */
 void jit_history_add(struct jit_history *history, u64 epoch, u64 address, const u8 *bytes,
 		     size_t length);
 void jit_history_add_patch(struct jit_history *history, const struct patched_code *patch);
 
-/* history-store.c; returns whether there was code, and all of it without names. */
+/* In history-store.c. Returns true if there was code, and none of it had a name. */
 bool jit_history_store(struct jit_history *history, struct capture_writer *capture);
 
 #endif

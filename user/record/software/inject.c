@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The instruction that is borrowed is in the vDSO, so that none of the program's has to change. */
+/*
+ * Makes a thread run system calls for the tracer. It uses a syscall instruction in the vDSO, so
+ * that the program's code need not be changed.
+ */
 #include <errno.h>
 #include <sys/wait.h>
 
@@ -96,7 +99,9 @@ void inject_end(struct injection *injection)
 	if (!injection->address)
 		return;
 	tracee_store(tracee);
-	/* Only from a stop within the handling of signals does the kernel go on to do these. */
+	/*
+	 * The kernel does these only when it resumes a thread from a stop in its signal handling.
+	 */
 	if (!injection->has_failed && (call_will_restart(tracee) || tracee->is_group_stopped) &&
 	    !tracee_ptrace(tracee, PTRACE_INTERRUPT, 0) && !tracee_ptrace(tracee, PTRACE_CONT, 0))
 		tracee_next_stop(tracee);

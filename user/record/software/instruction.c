@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Nearly all instructions are measured with two tables, which is thrice as quick as Zydis. */
+/* Two tables give the length of nearly all instructions, three times as quickly as Zydis. */
 #include <Zydis/Zydis.h>
 #include <string.h>
 
@@ -194,7 +194,7 @@ static size_t ask_zydis(struct insn *insn, size_t at, size_t size)
 	return decoded.length;
 }
 
-/* A vector register with r11's number counts too, which costs only time. */
+/* Vector register 11 is mistaken for r11, which only makes the translation slower. */
 static void read_operands(struct insn *insn)
 {
 	const u8 *modrm = insn->bytes + insn->modrm_at;

@@ -51,7 +51,7 @@ struct insn {
 
 /* Twice MAX_INSN_SIZE bytes must be readable, of which @size belong to the program. */
 void insn_decode(struct insn *insn, const u8 *bytes, size_t size);
-/* Whether it may change code, other than on the stack, or must see what others have changed. */
+/* Whether it may write to code outside the stack, or must see what other threads have written. */
 bool insn_may_change_code(const struct insn *insn);
 
 static inline u8 insn_modrm(const struct insn *insn)

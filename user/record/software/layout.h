@@ -80,8 +80,9 @@
 #define POLICY_SIGRETURN     0x80
 
 /*
- * Where the program's state is, at one instruction of the cache. Without any of these, only its r11
- * is in the slot.
+ * A "spot" tells the tracer how to recover the program's registers if a thread stops at an
+ * instruction of the cache. With none of these flags, all are in the processor except r11, which is
+ * in the slot.
  */
 #define SPOT_LINEAR	     0x0001 /* the pc moves on with the cache's own */
 #define SPOT_RCX_IN_LOG	     0x0002
@@ -89,7 +90,7 @@
 #define SPOT_R11_LIVE	     0x0008 /* and the log's end is in the slot's swapped_log */
 #define SPOT_PC_IN_R10	     0x0010
 #define SPOT_NOT_TAKEN	     0x0020 /* that outcome has yet to be logged */
-#define SPOT_IN_CHECK	     0x0040 /* a fault is the translation's own */
+#define SPOT_IN_CHECK	     0x0040 /* a fault here is not the program's */
 #define SPOT_PC_AT_RCX	     0x0080
 #define SPOT_PC_IN_SLOT	     0x0100
 #define SPOT_SAVED_RAX_RDX   0x0200
@@ -172,7 +173,7 @@ struct slot {
 	u64 flags;	    /* as "lahf; seto %al" leaves them */
 	_Atomic u64 target; /* where the runtime goes when it is done */
 	u64 swapped_log;
-	/* The thread's own clock stands still while it waits for the tracer. */
+	/* The thread's own clock, which is paused while it waits for the tracer. */
 	u64 time;
 	u64 debt; /* how far that is behind the TSC */
 	u64 self; /* the slot's address in the program */
@@ -186,7 +187,7 @@ struct slot {
 	u32 site;     /* of the indirect branch that found no landing */
 	u32 call;
 	u32 policy;
-	/* It waits or is in a system call, and will reach the cache only through @target. */
+	/* Set while the thread waits or is in a system call. It will then continue at @target. */
 	_Atomic u32 outside;
 	u32 spins;		 /* before it sleeps for an answer */
 	u32 present;		 /* the offset up to which the log's pages have been touched */
@@ -197,11 +198,11 @@ struct slot {
 
 	_Atomic u64 log __cacheline_aligned; /* the end of what may be read */
 
-	_Atomic u32 tail __cacheline_aligned; /* the offset up to which it has been */
+	_Atomic u32 tail __cacheline_aligned; /* the offset up to which the writer has read */
 	_Atomic u32 needs_room;
 };
 
-/* One page that all traced processes share. */
+/* The page through which threads wake the tracer and the writer. All traced processes share it. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): a cache line for each writer */
 struct bell {
 	_Atomic u64 pending; /* the bell_bit of each thread that has a request */
@@ -209,7 +210,7 @@ struct bell {
 	_Atomic u32 writer_sleeps __cacheline_aligned;
 	/* The latest time at which any thread has entered the kernel. */
 	_Atomic u64 latest __cacheline_aligned;
-	/* Robust, and held by the tracer: the kernel tells the threads of its death. */
+	/* A robust mutex that the tracer holds. The kernel marks it when the tracer dies. */
 	pthread_mutex_t lifeline __cacheline_aligned;
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The executable mappings of an address space, and what the capture is told of them. */
+/* Reads the executable mappings of an address space, and records them in the capture. */
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -190,7 +190,9 @@ static void forget_recorded_bytes(struct mm *mm, const struct code_range *range)
 	}
 }
 
-/* The processes that share an address space each have their own in a capture. */
+/*
+ * A capture has mappings by process, so each process that shares this address space gets an event.
+ */
 static void add_mmap_events(struct mm *mm, const struct code_range *range, const char *path)
 {
 	struct sideband_event event = {

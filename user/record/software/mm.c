@@ -98,8 +98,8 @@ static u64 find_program(pid_t tid)
 }
 
 /*
- * Below the program, the cache reaches the program's data with 32 bits, and moves none of the
- * addresses that the kernel hands out.
+ * Put the cache below the program. From there a 32-bit displacement reaches the program's data, and
+ * the addresses that the kernel picks for other mappings do not change.
  */
 static u64 choose_base(pid_t tid, bool is_first_try)
 {
@@ -137,7 +137,7 @@ static const char *find_obstacle(struct mm *mm, const struct tracee *tracee)
 
 static bool attach_segment(struct mm *mm, struct injection *injection, int id)
 {
-	/* A child of fork() has its parent's. */
+	/* A child of fork() has inherited its parent's cache. */
 	if (mm->base)
 		return inject_call(injection, SYS_shmat, id, mm->base, SHM_REMAP) == (long)mm->base;
 	for (int i = 0; i < PLACING_TRIES && !mm->base; i++) {
@@ -204,8 +204,8 @@ void mm_unmap(struct mm *mm, struct tracee *tracee)
 }
 
 /*
- * A thread that waits, or is in a system call, need not be disturbed: it is sent to ask for code
- * when it goes on. It may have gone on just now, and then it has a new target or is not outside.
+ * A thread that waits, or is in a system call, need not be stopped: it is redirected to ask for
+ * code when it continues. If it has just continued, it has a new target or is no longer "outside".
  */
 static bool divert(struct tracee *tracee)
 {
@@ -219,7 +219,7 @@ static bool divert(struct tracee *tracee)
 	return slot->outside && slot->target == ask_again;
 }
 
-/* The stop itself is left for the tracer's loop to hear of. */
+/* Does not consume the stop, so the tracer's loop still gets it from waitpid(). */
 static void wait_for_stop(struct tracee *tracee)
 {
 	_Atomic u32 *sleeps = &tracee->tracer->bell->tracer_sleeps;

@@ -50,7 +50,7 @@ struct mm {
 	bool knows_mappings;
 	VEC(struct code_range *) ranges; /* the latest last */
 	/*
-	 * The time since which all code has been what it is. Every thread's trace pauses between one
+	 * The time at which translated code last changed. Every thread's trace pauses between one
 	 * epoch and the next, so a decoder can tell exactly which version ran.
 	 */
 	u64 epoch;
@@ -67,13 +67,13 @@ struct mm *mm_create(struct tracer *tracer, pid_t pid, u64 time);
 void mm_add_tracee(struct mm *mm, struct tracee *tracee);
 /* Frees the address space along with its last thread. */
 void mm_remove_tracee(struct tracee *tracee);
-/* Gives the program its cache through @tracee, which is stopped. Returns NULL, or why it cannot. */
+/* Maps the cache into the program through the stopped @tracee. Returns NULL, or why it cannot. */
 const char *mm_map(struct mm *mm, struct tracee *tracee);
 void mm_unmap(struct mm *mm, struct tracee *tracee);
 bool mm_read(const struct mm *mm, u64 address, void *bytes, size_t size);
 /* Gets every thread out of the cache, until the tracer's loop next runs, and begins an epoch. */
 void mm_stop(struct mm *mm);
-/* Begins to let its threads go. A @reason, as in "uses the GS segment", makes a warning. */
+/* Begins to detach from its threads. A @reason, such as "uses the GS segment", gives a warning. */
 void mm_leave(struct mm *mm, const char *reason);
 
 /* mappings.c */
@@ -81,10 +81,10 @@ void mm_read_mappings(struct mm *mm);
 void mm_forget_mappings(struct mm *mm);
 struct code_mapping *mm_find_mapping(struct mm *mm, u64 address);
 bool mm_has_code_in(struct mm *mm, u64 start, u64 end);
-/* Tells the capture of @mapping, unless it knows what is at @address. */
+/* Records @mapping in the capture, unless the capture already has what is at @address. */
 const struct code_range *mm_record_mapping(struct mm *mm, struct code_mapping *mapping,
 					   u64 address);
-/* Tells it that the code at these addresses is in the history. */
+/* Records that the code at these addresses is in the history, and not in a file. */
 void mm_record_anonymous(struct mm *mm, u64 start, u64 end);
 struct jit_history *mm_history(struct mm *mm);
 void mapped_code_free(void *file);
@@ -92,7 +92,7 @@ void mapped_code_free(void *file);
 /* pages.c */
 /* With the bytes that the page has now; NULL if it cannot be executed. */
 struct code_page *mm_load_page(struct mm *mm, u64 address);
-/* Tells the capture of an instruction in a loaded page, unless its file has it. */
+/* Records an instruction of a loaded page in the history, unless its file has the same bytes. */
 void mm_record_insn(struct mm *mm, struct code_page *page, u64 pc, const struct insn *insn);
 /* For memory that has been unmapped, replaced or given other permissions. */
 void mm_invalidate(struct mm *mm, u64 start, u64 end);

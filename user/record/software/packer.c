@@ -36,7 +36,9 @@
 /* Longer pauses get a TSC packet, since decoders multiply a count of cycles within 64 bits. */
 #define MAX_CYCLES BIT(30)
 
-/* So much of a log is packed at once. No record grows by more than the factor. */
+/*
+ * A log is packed in slices of this size. Packets are at most MAX_GROWTH times their record's size.
+ */
 #define SLICE_SIZE     (8 * KIB)
 #define MAX_GROWTH     5
 #define MAX_EVENT_SIZE (MAX_CALL_TEXT_SIZE + 128)
@@ -154,7 +156,7 @@ static u8 *put_sync_point(struct packer *packer, u8 *out, u64 time)
 	return put(out, PSBEND, 2);
 }
 
-/* Each timestamp is later than the last, so that an event's time names one place. */
+/* Timestamps strictly increase, so that an event's time identifies one place in the trace. */
 static u8 *put_time(struct packer *packer, u8 *out, u64 pc, u64 time)
 {
 	u64 cycles;
@@ -211,14 +213,17 @@ static void take_trigger(struct packer *packer, u8 trigger, u64 return_address)
 		packer->has_hit = true;
 		return;
 	}
-	/* The oldest is the likeliest to have been left by a long jump. */
+	/* Forget the oldest call: it is the likeliest to have been left by longjmp(). */
 	if (packer->nr_timed_calls == MAX_TIMED_CALLS)
 		memmove(packer->timed_calls, packer->timed_calls + 1,
 			--packer->nr_timed_calls * sizeof(call));
 	packer->timed_calls[packer->nr_timed_calls++] = call;
 }
 
-/* Of the calls that end between two timestamps, the one that began first is judged at the second. */
+/*
+ * A call's length is known only at the next timestamp. If several calls end before that, the one
+ * that began first is kept.
+ */
 static void end_timed_call(struct packer *packer, u64 target)
 {
 	for (u32 i = packer->nr_timed_calls; i--;) {
@@ -327,7 +332,7 @@ static enum packer_status judge_hit(struct packer *packer)
 										   PACKER_MORE;
 }
 
-/* Packs one record that is no branch. */
+/* Packs one record that is not a branch. */
 static enum packer_status pack_other(struct packer *packer, u8 **out, const u8 **from)
 {
 	const u8 *at = *from;

@@ -24,14 +24,14 @@ struct timed_call {
 	u8 trigger;
 };
 
-/* All zeroes, but for the first two, is a new one. */
+/* To initialise one, zero it and set the first two members. */
 struct packer {
 	pid_t tid;
 	u64 slower_than; /* in ticks; with 0, each call of a trigger is a hit */
 
-	/* The owner takes what collects here. */
+	/* The packets and events so far, for the owner to take. */
 	struct packed_trace output;
-	/* Where in that the latest sync point is. */
+	/* The offsets in @output of the latest sync point. */
 	size_t sync_packets;
 	size_t sync_events;
 	struct timed_call hit; /* after PACKER_HIT */
@@ -62,7 +62,7 @@ enum packer_status {
 
 /* Says what kind of stream it makes. */
 void packer_describe(struct stream_info *stream);
-/* Packs records from *@at on, and moves that. It may read a record's length past @end. */
+/* Packs records from *@at on, and advances *@at. It may read up to 32 bytes past @end. */
 enum packer_status packer_run(struct packer *packer, const u8 **at, const u8 *end);
 /* Ends the stream at the latest timestamp. */
 void packer_end(struct packer *packer);

@@ -33,7 +33,7 @@ static bool is_in_history(const struct code_page *page)
 	return !page->range->file || page->is_patched;
 }
 
-/* Gives a file's page to the history, from @start on. */
+/* From @start on, the page's code comes from the history and no longer from its file. */
 static void take_from_file(struct mm *mm, const struct code_page *page, u64 start)
 {
 	const struct code_range *range = page->range;
@@ -64,7 +64,7 @@ static void take_bytes(struct mm *mm, struct code_page *page, const u8 *bytes)
 	page->bytes = page->bytes ?: xcalloc(1, PADDED_PAGE_SIZE);
 	memcpy(page->bytes, bytes, CODE_PAGE_SIZE);
 	if (!is_in_history(page) && !is_as_in_file(page)) {
-		/* The history hears only of what is translated from now on. */
+		/* The history gets only what is translated from now on. */
 		mm_stop(mm);
 		cache_drop_page(&mm->cache, page);
 		page->is_patched = true;
@@ -81,7 +81,7 @@ static bool describe_page(struct mm *mm, struct code_page *page)
 	if (!mapping)
 		return false;
 	page->range = mm_record_mapping(mm, mapping, page->address);
-	/* A file that is no program is likely to be written to as a file. */
+	/* A mapped file that is not ELF may well be changed with write(). */
 	page->is_checked = mm->checks_all_code || mapping->may_change ||
 			   (mapping->inode && !page->range->file);
 	page->is_stack = !strcmp(mapping->path, "[stack]");
@@ -148,7 +148,7 @@ void mm_invalidate(struct mm *mm, u64 start, u64 end)
 			drop_page(mm, *page, &is_stopped);
 }
 
-/* A system call that is under way may have changed the mappings, and will be heard of. */
+/* A system call in progress may have changed the mappings. The tracer will see its result later. */
 static bool is_in_watched_call(const struct mm *mm)
 {
 	vec_for_each(tracee, &mm->tracees)

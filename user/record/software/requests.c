@@ -3,7 +3,7 @@
 #include "record/software/runtime.h"
 #include "record/software/tracee.h"
 
-/* What cannot be done in the cache is done at a stop, which comes to the same conclusion. */
+/* Handles the request at a ptrace stop instead, where the same decision is made again. */
 static void stop_instead(struct tracee *tracee)
 {
 	tracee->is_being_stopped = true;

@@ -110,7 +110,7 @@ void call_take_entry(struct tracee *tracee)
 
 	if (!call->is_open) {
 		if (tracee->slot) {
-			/* After an attach, the capture may not know this instruction yet. */
+			/* After an attach, this instruction may not be in the capture yet. */
 			mm_translate(tracee->mm, regs->rip - SYSCALL_SIZE, false);
 			tracee_log_native_start(tracee, regs->rip - SYSCALL_SIZE);
 		}

@@ -10,7 +10,7 @@
 
 struct ring_stream;
 
-/* All zeroes, but for the first, is an empty one. */
+/* To initialise one, zero it and set the limit. */
 struct trace_ring {
 	u64 limit; /* bytes */
 
@@ -21,7 +21,7 @@ struct trace_ring {
 	u64 nr_saves;
 };
 
-/* These two take over what they are given. */
+/* These two take ownership of their argument. */
 void trace_ring_add_event(struct trace_ring *ring, struct kept_event *event);
 void trace_ring_add_history(struct trace_ring *ring, struct jit_history *history);
 

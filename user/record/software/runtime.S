@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The routines that translated code jumps to. They are copied to the start of each cache, and run in
- * the program's threads, without a stack.
+ * The routines that translated code jumps to. They are copied to the start of each cache, and run
+ * in the program's threads, without a stack.
  *
- * A signal may come at any instruction. Each SPOT tells the tracer where the program's state is from
- * there on, and the thread never returns to what it was doing here. So all that a routine does must
- * either take effect with one instruction, or do no harm if it is done again.
+ * A signal may come at any instruction. Each SPOT tells the tracer where the program's registers
+ * are from there on. The thread does not resume the interrupted routine, so each effect of a
+ * routine must either be a single instruction, or be harmless to repeat.
  */
 #include <asm/errno.h>
 #include <asm/unistd.h>
@@ -248,7 +248,7 @@ runtime_\name:
 	SLEEP SLOT_TAIL
 	jmp .Lnext_chunk
 
-/* The way in after any stop. The thread's clock goes on from the slot's time. */
+/* The entry after any stop. The thread's clock continues from the slot's time. */
 	ENTRY resume
 	xor %eax, %eax
 	xchg %eax, %gs:SLOT_OUTSIDE
@@ -291,13 +291,13 @@ runtime_\name:
 	mov $REQUEST_UNFIT_FLAGS, %ecx
 	jmp .Lask
 
-/* The tracer has taken away the target that the thread had. */
+/* The tracer has dropped the translation that the thread was going to. */
 	ENTRY ask_again
 	ENTER_AS_TARGET
 	mov $REQUEST_CODE, %ecx
 	jmp .Lask
 
-/* A direct branch has no translation to go to, or code is not what it was. */
+/* A direct branch has no translation to go to, or a check has found changed code. */
 	ENTRY no_code
 	ENTER_FROM_CACHE
 	mov $REQUEST_CODE, %ecx
@@ -397,8 +397,8 @@ runtime_\name:
 	xchg %eax, %gs:SLOT_OUTSIDE
 	READ_CLOCK
 	/*
-	 * Each thread's clock lags by its own stops. One that has waited for another catches up with
-	 * that, so that no effect comes before its cause.
+	 * Each thread's clock lags by the time that it was stopped. A thread that has waited for
+	 * another advances its clock to the other's, so that no effect comes before its cause.
 	 */
 	testl $(POLICY_WAITS | POLICY_POLLS), %gs:SLOT_POLICY
 	jz .Lreturned

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Takes hold of the first threads. The kernel hands over all that those create. */
+/* Attaches to the first threads. The kernel attaches the tracer to all that those create. */
 #include <dirent.h>
 #include <errno.h>
 #include <x86intrin.h>
@@ -30,7 +30,7 @@ int tracer_seize_command(struct tracer *tracer, pid_t pid)
 	return 0;
 }
 
-/* What a command would be let go for when it came to it, a running process may have done already. */
+/* A running process may already have done something that makes the tracer detach from a command. */
 static const char *find_obstacle(pid_t pid)
 {
 	const struct tracee process = { .tid = pid }, own = { .tid = getpid() };

@@ -111,7 +111,7 @@ static char *find_obstacle(const struct record_request *request)
 	return NULL;
 }
 
-/* As spt sees the tracer. */
+/* spt's handle on the tracer's process. */
 struct tracer_process {
 	pid_t pid;
 	int ready; /* gets a byte once the target is held, and its end when the tracer exits */

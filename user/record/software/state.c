@@ -60,7 +60,7 @@ static u64 find_pc(const struct tracee *tracee, const struct spot *spot)
 	return spot->pc;
 }
 
-/* An offset in the log, with room behind it whatever the program has done to the pointer. */
+/* Turns the log pointer into an offset that is safe to use, even if the program has damaged it. */
 static u32 log_offset(u64 pointer)
 {
 	const u32 last = CHUNK_SIZE - SPILLED_SCRATCH - sizeof(u64);
@@ -141,7 +141,10 @@ static void leave_cache(struct tracee *tracee)
 	}
 	/* Any call that it was in is the runtime's own, and must not be restarted. */
 	regs->orig_rax = -1;
-	/* One that is stopped again before it has run adds nothing, or it could fill the margin. */
+	/*
+	 * If the thread has not run since its last stop, log nothing: repeated stops could fill the
+	 * log's margin.
+	 */
 	if (log_end == tracee->log_end && spot.flags & SPOT_SAVED_ARGUMENTS &&
 	    tracee->time == tracee->entered_at)
 		return;

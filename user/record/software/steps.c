@@ -83,7 +83,7 @@ static enum step_result take_instruction(struct tracee *tracee, bool *goes_on)
 	enum step_result result;
 	struct insn insn;
 
-	/* This also tells the capture of the instruction. */
+	/* This also records the instruction in the capture. */
 	if (!mm_translate(tracee->mm, pc, false).entry || tracee->mm->is_leaving)
 		return STEP_IMPOSSIBLE;
 	(void)!pread(tracee->mm->memory, bytes, MAX_INSN_SIZE, (off_t)pc);
@@ -122,7 +122,7 @@ const char *tracee_step_while_unfit(struct tracee *tracee)
 		return NULL;
 	if (goes_on)
 		return SETS_UNFIT_FLAGS;
-	/* It goes on from an ordinary stop. */
+	/* Stop it once more, so that the tracer's loop resumes it as usual. */
 	tracee_ptrace(tracee, PTRACE_INTERRUPT, 0);
 	tracee_ptrace(tracee, PTRACE_CONT, 0);
 	return NULL;

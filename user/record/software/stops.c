@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* What becomes of a thread at each kind of ptrace stop. */
+/* Handles each kind of ptrace stop. */
 #include <errno.h>
 #include <sched.h>
 #include <sys/wait.h>
@@ -33,7 +33,7 @@ static void run_through_signals(struct tracee *tracee, int signal)
 
 static void detach(struct tracee *tracee)
 {
-	/* If it has been killed, its end is still to be heard of. */
+	/* If it has been killed, waitpid() has yet to report that. */
 	tracee->is_parked = false;
 	if (!tracee_ptrace(tracee, PTRACE_DETACH, 0))
 		tracee_free(tracee);
@@ -190,7 +190,7 @@ static void resume(struct tracee *tracee)
 		mm_leave(mm, NULL);
 	if (!mm->is_leaving && !tracee->leaves_alone) {
 		obstacle = prepare(tracee) ?: run(tracee);
-		/* One that was killed meanwhile has no fault but that. */
+		/* An obstacle in a thread that has just been killed needs no warning. */
 		if (!obstacle || is_dying(tracee))
 			return;
 		tracee->is_parked = true;
@@ -199,7 +199,9 @@ static void resume(struct tracee *tracee)
 	let_go(tracee);
 }
 
-/* These signals tell where the instruction was. */
+/*
+ * These signals carry the instruction's address, which must be the program's and not the cache's.
+ */
 static void correct_address(struct tracee *tracee, siginfo_t *info)
 {
 	if (info->si_code <= 0 || !tracee->cache_rip || (u64)info->si_addr != tracee->cache_rip)
@@ -241,7 +243,9 @@ static void take_syscall_stop(struct tracee *tracee)
 	if (!tracee->call.has_entered) {
 		tracee->watched_call = 0;
 		call_take_entry(tracee);
-		/* This stop has used up the interrupt that was to let it go. */
+		/*
+		 * This stop has consumed the PTRACE_INTERRUPT that was meant to detach the thread.
+		 */
 		if (tracee->mm && tracee->mm->is_leaving)
 			tracee_ptrace(tracee, PTRACE_INTERRUPT, 0);
 		run_natively(tracee, 0);
@@ -350,7 +354,7 @@ static void take_exit(struct tracee *tracee)
 	if (tracee->mm) {
 		if (tracee->mm->tracees.count == 1 && !tracee->mm->is_leaving)
 			mm_verify_pages(tracee->mm);
-		/* A call that ends the thread leaves this in place of a result. */
+		/* A system call that ends the thread leaves ENOSYS in place of a result. */
 		if (tracee->call.result == -ENOSYS)
 			tracee->call.result = NO_RESULT;
 		end_trace(tracee);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The system calls that concern the tracer. All others run in the cache without a word. */
+/* The system calls that concern the tracer. All others run in the cache without involving it. */
 #include <asm/prctl.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -53,7 +53,9 @@ static const u8 policies[NR_POLICIES] = {
 	[SYS_openat] = POLICY_ASK_IF_OPENAT,
 	[SYS_openat2] = POLICY_ASK,
 	[SYS_rt_sigreturn] = POLICY_SIGRETURN,
-	/* The kernel would never find a thread in a critical section, and so abort none. */
+	/*
+	 * The kernel would see only addresses in the cache, and so never abort a critical section.
+	 */
 	[SYS_rseq] = POLICY_REFUSED,
 
 	[SYS_futex] = POLICY_WAITS,
@@ -121,7 +123,7 @@ static enum call_verdict leave(struct tracee *tracee, const char *reason)
 	return CALL_UNTRACED;
 }
 
-/* A child of vfork() goes without its parent. */
+/* A child of vfork() is detached alone, and its parent stays traced. */
 static enum call_verdict leave_process(struct tracee *tracee, const char *reason)
 {
 	if (tracee->pid == tracee->mm->pid)

@@ -72,7 +72,7 @@ bool tracee_read_name(struct tracee *tracee);
 void tracee_add_event(struct tracee *tracee, struct sideband_event event);
 /* A number in /proc/TID/status; @column counts from 0. With a @base of 0, the first letter. */
 u64 tracee_status(const struct tracee *tracee, const char *name, int column, int base);
-/* Its time, wherever it is. */
+/* The thread's time, whether it is native or in the cache. */
 u64 tracee_time(const struct tracee *tracee);
 
 /* Fails if the address space has too many threads. */
@@ -82,7 +82,7 @@ void tracee_close_log(struct tracee *tracee);
 void tracee_log_time(struct tracee *tracee, u64 pc);
 void tracee_log_interrupt(struct tracee *tracee);
 void tracee_log_outcome(struct tracee *tracee, bool is_taken);
-/* For when it is about to run the instruction at @pc by itself. */
+/* Call this when the thread is about to run the instruction at @pc natively. */
 void tracee_log_native_start(struct tracee *tracee, u64 pc);
 void tracee_log_call(struct tracee *tracee);
 
@@ -92,7 +92,7 @@ int tracee_fetch(struct tracee *tracee);
 void tracee_store(struct tracee *tracee);
 /* Lets a native thread run on in the cache. */
 void tracee_enter(struct tracee *tracee, u32 entry);
-/* Lets a thread that has made a request do so. */
+/* Answers a thread's request, and lets it continue at @entry. */
 void tracee_answer(struct tracee *tracee, u32 entry);
 
 /* stops.c */
@@ -109,7 +109,7 @@ struct injection {
 	bool has_failed;
 };
 
-/* Waits. Returns what waitid() calls the status, or 0. The tracer's loop can still hear of it. */
+/* Waits for a stop without consuming it. Returns the si_status of waitid(), or 0. */
 int tracee_next_stop(struct tracee *tracee);
 /* Makes a stopped, native thread run system calls for the tracer. */
 void inject_begin(struct injection *injection, struct tracee *tracee);
@@ -119,9 +119,9 @@ void inject_end(struct injection *injection);
 
 /* restart.c */
 bool call_will_restart(const struct tracee *tracee);
-/* For when a native thread's system call has returned. */
+/* Call this when a native thread's system call has returned. */
 void call_take_result(struct tracee *tracee);
-/* For when it enters one, perhaps once more. */
+/* Call this when it enters a system call, which may be a restart. */
 void call_take_entry(struct tracee *tracee);
 /* A stop by job control does end some calls with EINTR. */
 void call_take_group_stop(struct tracee *tracee);

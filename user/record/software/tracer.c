@@ -22,11 +22,11 @@
 #define MAX_ENDING_MS	 5000
 #define MAX_ATTACHING_MS 1000
 #define CALIBRATION_NS	 1000000
-/* A request often follows the last at once, and waking a sleeper takes about as long as this. */
+/* Requests often come in bursts, so spin for about as long as sleeping and waking would take. */
 #define SPIN_NS	       30000
 #define TICKS_PER_SPIN 64
 
-/* In bytes of log, of which a program makes about one a nanosecond. */
+/* In bytes of log. A program logs about one byte a nanosecond. */
 #define USUAL_STAMP_DISTANCE 1536
 
 static struct bell *the_bell;
@@ -43,7 +43,7 @@ struct clock_reading {
 	u64 ns;
 };
 
-/* The quickest of a few tries was disturbed least. */
+/* Reads both clocks a few times, and keeps the reading that was interrupted least. */
 static struct clock_reading read_clocks(void)
 {
 	struct clock_reading best = {};
@@ -158,7 +158,7 @@ static void take_stops(struct tracer *tracer)
 	has_signal = false;
 	while ((tid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
 		tracer_take_status(tracer, tid, status);
-		/* Requests and orders get their turn, however many stops there are. */
+		/* Do not starve requests and orders, however many stops there are. */
 		if (tracer->bell->pending || tracer->orders->finish != tracer->is_ending) {
 			has_signal = true;
 			break;

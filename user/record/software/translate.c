@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Chooses what to translate. A request costs far more than an instruction does, so all is taken that
- * direct jumps reach within the page. No translation runs on into another page's.
+ * Chooses what to translate. A request costs far more than translating an instruction does, so each
+ * request translates all that direct jumps reach within the page. A translation never falls through
+ * into that of another page.
  */
 #include "record/software/emit.h"
 #include "record/software/mm.h"
 
 #define VSYSCALL_PAGE 0xffffffffff600000ULL
-/* Each check is made of steps that compare eight bytes, all before the first instruction runs. */
+/* A unit's check compares eight bytes at a time, and all of them before its first instruction. */
 #define MAX_UNIT_SIZE 128
 
 struct batch {
@@ -17,7 +18,7 @@ struct batch {
 	VEC(u64) wanted;
 };
 
-/* An instruction that runs on into the next page counts as one that traps. */
+/* An instruction that crosses into the next page is decoded as INSN_TRAPS. */
 static void decode_in_page(const struct code_page *page, u64 pc, struct insn *insn)
 {
 	insn_decode(insn, page->bytes + page_offset(pc), CODE_PAGE_SIZE - page_offset(pc));
@@ -61,7 +62,7 @@ static void put_triggers(struct batch *batch, u64 pc)
 	}
 }
 
-/* Returns whether the translation runs on. */
+/* Returns whether the translation falls through to the next instruction. */
 static bool put_insn(struct batch *batch, const struct insn *insn, u64 pc)
 {
 	u64 next = pc + insn->length;
@@ -154,7 +155,7 @@ static void put_checked_unit(struct batch *batch, u64 start)
 		go_on_at(batch, start, start + size);
 }
 
-/* An instruction in two pages is a unit of its own, which goes when either page does. */
+/* An instruction in two pages is a unit of its own, which is dropped along with either page. */
 static void put_straddler(struct batch *batch, u64 pc, const struct insn *insn,
 			  struct code_page *next)
 {
@@ -197,7 +198,7 @@ static void finish(struct batch *batch)
 	vec_free(&batch->emitter.sites);
 }
 
-/* Returns the next page if the instruction goes on there. Its bytes are then in @joined. */
+/* Returns the next page if the instruction crosses into it. Its bytes are then in @joined. */
 static struct code_page *decode_first(struct batch *batch, u64 pc, struct insn *insn, u8 *joined)
 {
 	size_t size = CODE_PAGE_SIZE - page_offset(pc);

@@ -122,7 +122,7 @@ static void move_to_capture(struct writer *writer, struct thread_log *log)
 	if (!log->is_listed)
 		store_stream(writer->capture, &log->name, 0);
 	log->is_listed = true;
-	/* What the packets need is on the disk before them. */
+	/* Write the sideband first, so that a partial capture decodes. */
 	capture_flush(writer->capture);
 	store_trace(writer->capture, &log->name, output);
 	output->packets.count = output->events.count = 0;
@@ -356,7 +356,10 @@ static bool work(struct writer *writer)
 	return is_behind;
 }
 
-/* The threads go on logging until the tracer has let them go, which must not add to the capture. */
+/*
+ * Ends the streams if the capture is full or has failed. The threads keep logging until the tracer
+ * detaches, and that is ignored.
+ */
 static void check_capture(struct writer *writer)
 {
 	if (writer->is_done ||
@@ -378,7 +381,10 @@ static void *run(void *context)
 	u64 flushed_at = monotonic_ms();
 
 	while (!writer->is_finished) {
-		/* Whoever has work for it after this will keep it from sleeping. */
+		/*
+		 * Set before working: whoever adds work after this clears it, and so prevents the
+		 * sleep.
+		 */
 		*sleeps = true;
 		if (!work(writer) && !writer->is_finished)
 			futex_nap(sleeps, NAP_US);
@@ -394,7 +400,7 @@ static void *run(void *context)
 	return NULL;
 }
 
-/* A place that cannot be written must show now, not when the rare event has come. */
+/* Report an unwritable output now, and not when a rare trigger finally fires. */
 static int try_numbered_capture(struct writer *writer)
 {
 	u64 number = 0;
@@ -524,7 +530,7 @@ void writer_end_log(struct writer *writer, struct thread_log *log)
 	queue_job(writer, JOB_END_LOG, log);
 }
 
-/* A ring needs a history whenever it is saved; a stream only once that is complete. */
+/* A ring needs the history each time it is saved. A stream needs it only at the end. */
 struct jit_history *writer_add_history(struct writer *writer, pid_t pid, const char *comm)
 {
 	struct jit_history *history = jit_history_create(pid, comm);

@@ -26,7 +26,7 @@ struct writer *writer_start(const struct record_request *request, struct bell *b
 int writer_finish(struct writer *writer, enum writer_ending ending);
 /* Whether any further trace would be thrown away. */
 bool writer_is_done(const struct writer *writer);
-/* Gives it a moment to catch up. */
+/* Wakes the writer, and gives it a moment to catch up. */
 void writer_hurry(struct writer *writer);
 
 void writer_add_event(struct writer *writer, const struct sideband_event *event);
@@ -43,7 +43,7 @@ void writer_end_log(struct writer *writer, struct thread_log *log);
 struct jit_history *writer_add_history(struct writer *writer, pid_t pid, const char *comm);
 void writer_end_history(struct writer *writer, struct jit_history *history);
 
-/* Two of the triggers. */
+/* The triggers "signal" and "crash". */
 void writer_add_signal(struct writer *writer);
 void writer_add_crash(struct writer *writer);
 
