@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Translates instructions other than branches, and writes the checks for changed code and triggers. */
+/* Translates instructions other than branches. Also writes checks of code, and triggers. */
 #include "lib/base/unaligned.h"
 #include "record/software/assemble.h"
 #include "record/software/emit.h"
