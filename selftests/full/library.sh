@@ -26,7 +26,9 @@ expect_library_survives_file() {
 	: >faults
 	SPT_LIBRARY=$PWD SPT_BUILD=$PWD/build SPT_TESTS='' SPT_FULL='' "$TOP/selftests/host/$1.sh"
 	[[ ! -s faults ]] || fail "$(head -60 faults)"
-	echo "# $(wc -l <tried) inputs" >>"$SHARED/notes"
+	# That would be a mistake of the stand-in.
+	expect_no_match heard 'is no option for input'
+	echo "# $(grep -c '^spt ' heard) inputs, $(grep -c '^error' heard || true) refused" >>"$SHARED/notes"
 }
 
 for file in "${FILES[@]}"; do
