@@ -61,6 +61,8 @@
  * @address: at which instruction, or 0
  * @nr_modules: the lines about modules; above SIMPLE_PT_LOG_MAX_MODULES if one that was there at
  *	the start has gone, and has no line
+ * @last_patch: when the kernel last patched its code, on the trace's clock; 0 if it has not done so
+ *	since the trace started
  */
 struct simple_pt_log_info {
 	__u64 size;
@@ -74,6 +76,7 @@ struct simple_pt_log_info {
 	__u64 cpu;
 	__u64 address;
 	__u64 nr_modules;
+	__u64 last_patch;
 };
 
 /* The most jump labels of a module that are described. */
@@ -171,6 +174,7 @@ struct simple_pt_patching {
  * @modules_count: of 64 bits, as in simple_pt_log_info.nr_modules
  * @modules_forgotten: of 64 bits: the time up to which that array may lack changes, for want of room
  * @patching: of a struct simple_pt_patching
+ * @last_patch: of 64 bits, as in simple_pt_log_info
  */
 struct simple_pt_index {
 	__u64 size;
@@ -203,6 +207,7 @@ struct simple_pt_index {
 	__u64 modules_count;
 	__u64 modules_forgotten;
 	__u64 patching;
+	__u64 last_patch;
 };
 
 #endif

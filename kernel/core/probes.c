@@ -44,6 +44,8 @@ static int on_move(struct kprobe *probe, struct pt_regs *regs)
 static int on_patch(struct kprobe *probe, struct pt_regs *regs)
 {
 	spt_text_note_patch(NUMBER(0), POINTER(1), NUMBER(2), POINTER(3), NUMBER(4));
+	if (NUMBER(2) && NUMBER(4))
+		spt_modules_note_patch();
 	return 0;
 }
 

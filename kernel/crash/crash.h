@@ -30,8 +30,9 @@ void spt_log_on_request(unsigned int psbs);
 /* modules.c */
 struct spt_modules {
 	struct simple_pt_patching patching;
-	u64 count;     /* see simple_pt_log_info.nr_modules */
-	u64 forgotten; /* see simple_pt_index.modules_forgotten */
+	u64 count;	/* see simple_pt_log_info.nr_modules */
+	u64 forgotten;	/* see simple_pt_index.modules_forgotten */
+	u64 last_patch; /* see simple_pt_log_info.last_patch */
 	struct simple_pt_module list[SIMPLE_PT_LOG_MAX_MODULES];
 };
 
@@ -39,6 +40,7 @@ void spt_modules_init(struct simple_pt_index *index);
 void spt_modules_start(void);
 void spt_modules_stop(void);
 void spt_modules_forget(void);
+void spt_modules_note_patch(void);
 const struct spt_modules *spt_modules_get(void);
 
 /* x86.c */

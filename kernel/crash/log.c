@@ -170,6 +170,7 @@ bool spt_log_rings(struct spt_rings *rings, const struct simple_pt_state *cause,
 	bool complete;
 
 	description.info.nr_modules = nr_modules;
+	description.info.last_patch = READ_ONCE(modules->last_patch);
 	print_changed_modules(dump, modules, nr_modules);
 	complete = print_cpu(rings, dump, cause->cpu, &description, psbs);
 	for_each_possible_cpu(cpu) {

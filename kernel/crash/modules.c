@@ -141,6 +141,20 @@ void spt_modules_forget(void)
 {
 	WRITE_ONCE(modules.count, 0);
 	modules.forgotten = 0;
+	WRITE_ONCE(modules.last_patch, 0);
+}
+
+/*
+ * The kernel is patching its own code or a module's.  A crash loses the sideband that has the bytes,
+ * so the decoder must at least learn that its copy may be wrong.  Context: any.
+ */
+void spt_modules_note_patch(void)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	WRITE_ONCE(modules.last_patch, spt_hardware.now());
+	local_irq_restore(flags);
 }
 
 /* Updates the jump labels first, since static keys can change at any time.  Context: any. */
@@ -166,5 +180,6 @@ void spt_modules_init(struct simple_pt_index *index)
 	index->modules_stride = sizeof(modules.list[0]);
 	index->modules_count = (unsigned long)&modules.count;
 	index->modules_forgotten = (unsigned long)&modules.forgotten;
+	index->last_patch = (unsigned long)&modules.last_patch;
 	index->patching = (unsigned long)&modules.patching;
 }

@@ -21,6 +21,8 @@ survive_oopses() {
 	crash null
 	spt dump -o /run/results/survived 2>/run/results/dump.err
 	echo 8 >/proc/sys/kernel/printk
+	echo 1 >/proc/sys/kernel/sched_schedstats
+	echo 0 >/proc/sys/kernel/sched_schedstats
 	echo 3 >$KNOBS/log_dump
 	crash smash
 }
@@ -183,6 +185,15 @@ test_6_12_old_scripts_get_the_trace() {
 	expect_match counts '^psb 6$'
 }
 
+# A static key is switched between the first two dumps.
+check_patch_since_the_start() {
+	expect_status 0 spt stat --log console --dump 1 kept
+	# The kernel is free to patch itself at any time.
+	[[ ! ${SPT_FULL:-} ]] || expect_no_match err unverified
+	expect_status 0 spt stat --log console --dump 2 kept
+	expect_match err 'is unverified.* the kernel patched itself during the trace'
+}
+
 test_6_12_log_on_request() {
 	crash_guest 6.12
 	spt packets --count --log - --dump 2 --stream cpu0 kept <console >counts
@@ -243,7 +254,7 @@ if [[ ${SPT_FULL:-} ]]; then
 	test_kernel_reports() { check_kernel_reports; }
 fi
 for kernel in 6.1 6.12; do
-	for check in null_dereference oops_that_was_survived smashed_stack; do
+	for check in null_dereference oops_that_was_survived smashed_stack patch_since_the_start; do
 		eval "test_${kernel/./_}_$check() { crash_guest $kernel; check_$check; }"
 	done
 done

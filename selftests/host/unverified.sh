@@ -79,6 +79,15 @@ test_code_from_a_jitdump() {
 	expect_verified
 }
 
+test_a_patch_without_its_bytes() {
+	random_capture 0 1000
+	sed -i '/^totals/d' spt.data/manifest
+	echo 'patch time=1 address=0' >>spt.data/sideband
+	expect_verified
+	echo "patch time=$((1 << 50)) address=0" >>spt.data/sideband
+	expect_unverified '\[kernel\]' 'the kernel patched itself during the trace'
+}
+
 test_code_in_a_segment() {
 	local name
 

@@ -18,6 +18,9 @@ static const char *const reasons[NR_UNVERIFIED_CAUSES] = {
 static const char segment_base[] =
 	"it is 16-bit code, or 32-bit code in a trace with far branches, and spt takes the base of its segment to be 0; if that is wrong, supply the code at the addresses that the trace uses";
 
+static const char lost_patch[] =
+	"the kernel patched itself during the trace, as it does for a static key or a probe, and a crash leaves no record of the bytes";
+
 /* The paths of the files that have such code. The least is kept, so that -j changes nothing. */
 struct findings {
 	const char *by_cause[NR_UNVERIFIED_CAUSES];
@@ -63,6 +66,17 @@ static void examine(struct findings *findings, const struct image *image, const 
 		keep_least(&findings->with_32_bits, path);
 }
 
+/* A patch from before the oldest trace is in the copy of the code, and was there throughout. */
+static bool has_lost_patch(const struct trace *trace)
+{
+	vec_for_each(event, &trace->capture.events)
+		if (event->kind == SIDEBAND_PATCH && !event->old_bytes.size &&
+		    !event->new_bytes.size &&
+		    (trace->origin == UNKNOWN_TIME || event->time > trace->origin))
+			return true;
+	return false;
+}
+
 static void add_warning(struct gap_log *log, const char *path, const char *reason)
 {
 	if (path)
@@ -100,4 +114,6 @@ void find_unverified_code(struct gap_log *log, struct graph *graph)
 	for (size_t i = 0; i < NR_UNVERIFIED_CAUSES; i++)
 		add_warning(log, findings.by_cause[i], reasons[i]);
 	add_warning(log, findings.in_segment, segment_base);
+	if (has_lost_patch(log->trace))
+		add_warning(log, KERNEL_PATH, lost_patch);
 }

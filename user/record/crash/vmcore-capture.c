@@ -253,7 +253,12 @@ static void save_change(void *context, const struct sideband_event *event)
 static int save_kernel(struct reader *reader, const struct module_paths *modules)
 {
 	__cleanup(kernel_symbols_free) struct kernel_symbols symbols = {};
+	struct sideband_event last_patch = { .kind = SIDEBAND_PATCH,
+					     .time = vmcore_word(&reader->vmcore,
+								 reader->index.last_patch) };
 
+	if (last_patch.time)
+		capture_add_event(reader->capture, &last_patch);
 	kernel_symbols_parse(&symbols, reader->symbols);
 	reader->symbols = NULL;
 	kernel_text_visit(&reader->vmcore.memory, &symbols, save_text, reader);

@@ -307,5 +307,9 @@ int capture_read_console(struct capture *capture, const struct console_request *
 	info = dump ? capture_add_dump(capture, dump, path) : NULL;
 	if (!info || add_kernel(capture, info, request))
 		return -1;
+	/* The copy is from the start, so even a patch from before the printed trace is missing. */
+	if (info->last_patch)
+		*vec_push(&capture->events) =
+			(struct sideband_event){ .kind = SIDEBAND_PATCH, .time = U64_MAX };
 	return add_modules(capture, dump, info->nr_modules, &request->modules);
 }
