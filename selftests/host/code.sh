@@ -78,6 +78,26 @@ test_jitdump() {
 	expect_compiled spt.data dumped_1 dumped_2 dumped_3 dumped_3
 }
 
+test_compiled_code_that_is_patched() {
+	record -- "$CHANGES" patch
+	expect_equal "$(pieces spt.data)" "h0 h1 h2 h3 h0 h1 h0 h1 h2"
+	expect_status 0 spt report --json
+	expect_equal "$(jq 'select(.function == "dumped_3") | .calls' out)" 3
+	expect_no_match err unverified
+}
+
+test_compiled_code_that_another_thread_runs() {
+	record -- "$CHANGES" recompile
+	expect_equal "$(pieces spt.data)" "h0 h1 h0 h1 h2 h0 h1 h2 h3"
+}
+
+# The other thread may get to the new code before mmap() has returned. That is rare.
+test_code_that_is_mapped_under_a_running_thread() {
+	record -- "$CHANGES" remap >ran
+	spt decode --strict --show=ips | sed -n 's/^7000006$/1/p; s/^7000007$/2/p' | uniq >decoded
+	expect_same ran decoded
+}
+
 test_a_child_keeps_the_compiled_code_of_its_fork() {
 	record -- "$CHANGES" fork
 	expect_equal "$(pieces spt.data)" "h0 h1 h2 h0 h1"

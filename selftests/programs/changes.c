@@ -5,6 +5,9 @@
  *
  *   changes jit [dump] [map]   compiles 1, 2 and 3 at one address, then moves the last
  *   changes late-map           compiles 1 and 2 at one address, and only then writes a map
+ *   changes patch              compiles 3, and patches it to 1 and to 2 without a new record
+ *   changes recompile          compiles 1, 2 and 3, each of which another thread runs
+ *   changes remap              maps 1 and 2 in turn while another thread runs them; prints which ran
  *   changes fork [run]         compiles 1, may run it, forks and replaces it; the child then runs 1
  *   changes move               maps 1 from a file, and moves it; a child puts 2 in its place
  *   changes threads            two named threads change CPUs, once the file "go" exists
@@ -13,6 +16,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -143,6 +147,48 @@ static void map_at_exit(void)
 	announce(2, 3);
 }
 
+static void patch(void)
+{
+	open_dump();
+	map_code(HERE, MAP_ANONYMOUS, -1);
+	announce(3, compile(HERE, 3));
+	call(HERE);
+	compile(HERE, 1);
+	call(HERE);
+	mprotect(HERE, PAGE, PROT_READ | PROT_WRITE);
+	compile(HERE, 2);
+	mprotect(HERE, PAGE, PROT_READ | PROT_EXEC);
+	call(HERE);
+}
+
+static atomic_int nr_compiled, nr_run;
+
+/* It makes no system call, which would bring its clock up to that of the compiler. */
+static void *run_each(void *unused)
+{
+	for (int number = 1; number <= 3; nr_run = number++) {
+		while (nr_compiled < number)
+			;
+		call(HERE);
+	}
+	return NULL;
+}
+
+static void recompile(void)
+{
+	pthread_t runner;
+
+	open_dump();
+	map_code(HERE, MAP_ANONYMOUS, -1);
+	pthread_create(&runner, NULL, run_each, NULL);
+	for (int number = 1; number <= 3; number++) {
+		announce(number, compile(HERE, number));
+		for (nr_compiled = number; nr_run < number;)
+			sched_yield();
+	}
+	pthread_join(runner, NULL);
+}
+
 /* The child runs the first function after its parent has replaced it. */
 static void fork_compiler(int runs_first)
 {
@@ -195,6 +241,40 @@ static void move(void)
 	call(THERE);
 }
 
+#define NR_REMAPS 40
+
+static void *run_until_done(void *unused)
+{
+	for (int last = 0, ran; nr_compiled < NR_REMAPS; last = ran) {
+		ran = ((int (*)(void))HERE)();
+		if (ran != last)
+			printf("%d\n", ran);
+		nr_run = ran;
+	}
+	return NULL;
+}
+
+/* These two pieces begin with a no-op or two, and then return their number. */
+static void remap(void)
+{
+	static const char pieces[2][PAGE] = { "\x90\xb8\1\0\0\0\xc3", "\x90\x90\xb8\2\0\0\0\xc3" };
+	int fd = open("pieces", O_RDWR | O_CREAT, 0700);
+	pthread_t runner;
+
+	if (write(fd, pieces, sizeof(pieces)) < 0)
+		err(1, "pieces");
+	for (int turn = 0; turn < NR_REMAPS; nr_compiled = ++turn) {
+		if (mmap(HERE, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd,
+			 turn % 2 * PAGE) == MAP_FAILED)
+			err(1, "mmap");
+		if (!turn)
+			pthread_create(&runner, NULL, run_until_done, NULL);
+		while (nr_run != turn % 2 + 1)
+			sched_yield();
+	}
+	pthread_join(runner, NULL);
+}
+
 #define WORK(name)                                       \
 	static __attribute__((noinline)) void name(void) \
 	{                                                \
@@ -233,11 +313,17 @@ static void threads(void)
 int main(int argc, char **argv)
 {
 	if (argc < 2)
-		errx(2, "usage: changes jit|late-map|fork|move|threads");
+		errx(2, "usage: changes jit|late-map|patch|recompile|remap|fork|move|threads");
 	if (!strcmp(argv[1], "jit"))
 		jit(argv + 2);
 	else if (!strcmp(argv[1], "late-map"))
 		map_at_exit();
+	else if (!strcmp(argv[1], "patch"))
+		patch();
+	else if (!strcmp(argv[1], "recompile"))
+		recompile();
+	else if (!strcmp(argv[1], "remap"))
+		remap();
 	else if (!strcmp(argv[1], "fork"))
 		fork_compiler(argc > 2);
 	else if (!strcmp(argv[1], "move"))

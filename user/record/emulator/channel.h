@@ -19,7 +19,7 @@
 #include <stdint.h>
 #include <time.h>
 
-#define CHANNEL_VERSION	   "spt plugin 5"
+#define CHANNEL_VERSION	   "spt plugin 6"
 #define CHANNEL_SLOTS	   4096
 #define CHANNEL_RING_WORDS 32768
 
@@ -79,6 +79,8 @@ enum event_type {
 	EVENT_STATUS,
 	/* The code at @address is writable. The thread waits until the recorder has seen this. */
 	EVENT_WRITABLE_CODE,
+	/* Compiled code in the page at @address is about to run for the first time, or has changed. It waits too. */
+	EVENT_CHANGED_PAGE,
 };
 
 enum thread_origin {
@@ -94,6 +96,7 @@ struct address_range {
 struct known_code {
 	struct address_range range;
 	bool is_from_file;
+	bool is_compiled; /* it is anonymous, and its process has a jitdump */
 };
 
 /* An event's first word. It differs from a run in that the instruction count's bits are 0. */

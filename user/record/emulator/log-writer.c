@@ -217,10 +217,10 @@ static struct known_code add_code(struct log_writer *log_writer,
 	struct host_mapping mapping;
 
 	if (event->code.trampoline)
-		return (struct known_code){ add_trampoline(log_writer, thread, event), false };
+		return (struct known_code){ .range = add_trampoline(log_writer, thread, event) };
 	if (event->code.is_vdso) {
 		add_vdso(log_writer, thread, event);
-		return (struct known_code){ range, false };
+		return (struct known_code){ .range = range };
 	}
 	if (host_mapping_find(thread->tid, event->code.address + shift, &mapping)) {
 		/* If it was killed while it waited, the code never ran. */
@@ -229,7 +229,7 @@ static struct known_code add_code(struct log_writer *log_writer,
 				log_writer,
 				"cannot read the memory map of %s: %m; some code will show as gaps",
 				thread->name);
-		return (struct known_code){ range, false };
+		return (struct known_code){ .range = range };
 	}
 	range.start = max(range.start, mapping.range.start - shift);
 	range.end = min(range.end, mapping.range.end - shift);
@@ -248,7 +248,30 @@ static struct known_code add_code(struct log_writer *log_writer,
 		add_changes(log_writer, thread, &mapping, range, shift);
 	/* The mapping must be on disk before any trace that needs it. */
 	capture_flush(log_writer->writer);
-	return (struct known_code){ range, mapping.path[0] };
+	if (mapping.path[0] || !jit_has_dump(&log_writer->jit, thread->pid))
+		return (struct known_code){ .range = range, .is_from_file = mapping.path[0] };
+	jit_memory_watch(jit_memory_of(&log_writer->jit, thread->pid), range.start, range.end);
+	return (struct known_code){ .range = range, .is_compiled = true };
+}
+
+static void note_changed_page(struct log_writer *log_writer, const struct emulated_thread *thread,
+			      const struct event *event)
+{
+	__autofree char *name = xasprintf("/proc/%d/mem", thread->tid);
+	__autoclose int fd = open(name, O_RDONLY | O_CLOEXEC);
+	u64 address = event->code.address;
+	struct jit_memory *memory;
+	u8 bytes[JIT_PAGE_SIZE];
+
+	/* A forked child has its parent's pages, and so has reported no mapping. */
+	if (!jit_has_dump(&log_writer->jit, thread->pid))
+		note_anonymous_code(log_writer, thread);
+	memory = jit_memory_of(&log_writer->jit, thread->pid);
+	if (fd >= 0 && pread(fd, bytes, sizeof(bytes),
+			     (off_t)(address + event->code.host_offset)) == sizeof(bytes))
+		jit_memory_note_page(memory, ++log_writer->clock, address, bytes);
+	else if (lifeline_is_held(&thread->slot->lifeline))
+		memory->has_missed_change = true;
 }
 
 /* Warns only about code from files: note_anonymous_code() warns about the rest. */
@@ -327,6 +350,9 @@ void log_writer_add_event(struct log_writer *log_writer, struct emulated_thread 
 		break;
 	case EVENT_WRITABLE_CODE:
 		note_writable_code(log_writer, thread, event);
+		break;
+	case EVENT_CHANGED_PAGE:
+		note_changed_page(log_writer, thread, event);
 		break;
 	case EVENT_RENAME:
 		set_name(thread, event);

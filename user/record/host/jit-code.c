@@ -14,6 +14,7 @@ struct compiler {
 	u64 since;
 	char *dump_path;
 	int dump; /* opened early, before its container can go away; or -1 */
+	struct jit_memory memory;
 };
 
 static struct compiler *compiler_of(struct jit_collector *collector,
@@ -76,6 +77,13 @@ bool jit_has_dump(const struct jit_collector *collector, u64 pid)
 	const struct compiler *compiler = table_get(&collector->compilers, &pid, sizeof(pid));
 
 	return compiler && compiler->dump_path;
+}
+
+struct jit_memory *jit_memory_of(const struct jit_collector *collector, u64 pid)
+{
+	struct compiler *compiler = table_get(&collector->compilers, &pid, sizeof(pid));
+
+	return compiler ? &compiler->memory : NULL;
 }
 
 /* The map's name has the PID as seen in the process's own namespace, as does the dump's. */
@@ -157,6 +165,13 @@ static u64 parting_time(const struct jit_collector *collector, const struct comp
 											U64_MAX;
 }
 
+static int order_by_time(const void *left, const void *right)
+{
+	const struct sideband_event *a = left, *b = right;
+
+	return compare(a->time, b->time) ?: compare(a->sequence, b->sequence);
+}
+
 static void store(const struct jit_collector *collector, const struct compiler *compiler,
 		  struct capture_writer *capture)
 {
@@ -164,6 +179,7 @@ static void store(const struct jit_collector *collector, const struct compiler *
 	struct jit_functions functions = {};
 	const char *code = read_dump(compiler, capture, &dump, &functions);
 	u64 parted = parting_time(collector, compiler);
+	VEC(struct sideband_event) dated = {};
 	struct lines map = {};
 
 	if (code && !can_date(collector, &functions))
@@ -185,12 +201,22 @@ static void store(const struct jit_collector *collector, const struct compiler *
 			.offset = function->offset,
 			.name = function->name,
 			.code = function->offset ? code : NULL,
+			.sequence = function - functions.list.items,
 		};
 
-		if (function->timestamp <= parted || functions.arch_clock ||
-		    function->pid == compiler->pid)
-			capture_add_event(capture, &event);
+		if (function->timestamp > parted && !functions.arch_clock &&
+		    function->pid != compiler->pid)
+			continue;
+		/* A child has not seen what its parent patched. */
+		event.verified =
+			time && parted == U64_MAX && jit_memory_covers(&compiler->memory, &event);
+		capture_add_event(capture, &event);
+		if (time && event.code && compiler->memory.changes.count)
+			*vec_push(&dated) = event;
 	}
+	vec_sort(&dated, order_by_time);
+	jit_memory_store(&compiler->memory, dated.items, dated.count, dump.data, capture);
+	vec_free(&dated);
 	vec_free(&functions.list);
 	free(map.text);
 }
@@ -200,6 +226,7 @@ static void free_compiler(void *pointer)
 	struct compiler *compiler = pointer;
 
 	close_indirect(&compiler->dump);
+	jit_memory_free(&compiler->memory);
 	free(compiler->dump_path);
 	free(compiler);
 }

@@ -5,7 +5,7 @@
 
 #include "lib/base/table.h"
 #include "lib/capture/capture.h"
-#include "lib/capture/writer.h"
+#include "record/host/jit-memory.h"
 
 /* All zeroes is an empty one. */
 struct jit_collector {
@@ -27,6 +27,8 @@ void jit_find_dump(struct jit_collector *collector, const struct sideband_event 
 /* Such a source also finds a parent's dump in its child, where later entries do not apply. */
 void jit_note_fork(struct jit_collector *collector, u64 pid, u64 monotonic_ns);
 bool jit_has_dump(const struct jit_collector *collector, u64 pid);
+/* For a source that sees code change. NULL unless the process has had anonymous code or a dump. */
+struct jit_memory *jit_memory_of(const struct jit_collector *collector, u64 pid);
 
 /* For the end of a recording, when the files are complete. Frees the collector. */
 void jit_finish(struct jit_collector *collector, struct capture_writer *capture);

@@ -240,7 +240,7 @@ struct known_code log_new_code(uint64_t address, struct address_range executable
 	log_event(EVENT_NEW_CODE, &event);
 	self.code_generation = ++code_generation;
 	wait_for_recorder(0);
-	return is_discarding() ? (struct known_code){ executable, false } : self.slot->known_code;
+	return is_discarding() ? (struct known_code){ .range = executable } : self.slot->known_code;
 }
 
 void log_end_process(void)
@@ -256,5 +256,15 @@ void log_writable_code(uint64_t address)
 
 	backend->describe_code(&event);
 	log_event(EVENT_WRITABLE_CODE, &event);
+	wait_for_recorder(0);
+}
+
+void log_changed_page(uint64_t page)
+{
+	struct event event = { .code.address = page };
+
+	backend->describe_code(&event);
+	log_event(EVENT_CHANGED_PAGE, &event);
+	self.code_generation = ++code_generation;
 	wait_for_recorder(0);
 }

@@ -28,5 +28,6 @@ struct known_code log_new_code(uint64_t address, struct address_range executable
  */
 void log_end_process(void);
 void log_writable_code(uint64_t address);
+void log_changed_page(uint64_t page);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,6 +34,7 @@ static __thread struct {
 	struct guest_call call;
 	/* Filled in before a fork, for parent and child to report alike. */
 	struct event fork;
+	struct address_range replaced; /* by this call, or empty */
 } current;
 
 /* QEMU reads the version as soon as it has loaded the plugin. */
@@ -126,6 +128,17 @@ static void log_with_time(enum event_type type)
 		  &(struct event){ .monotonic_ns = now.tv_sec * 1000000000ULL + now.tv_nsec });
 }
 
+static struct address_range replaced_by(const struct guest_call *call)
+{
+	const uint64_t *arguments = call->arguments;
+
+	if (call->kind == SYSCALL_MMAP && arguments[3] & MAP_FIXED)
+		return (struct address_range){ arguments[0], arguments[0] + arguments[1] };
+	if (call->kind == SYSCALL_MREMAP && arguments[3] & MREMAP_FIXED)
+		return (struct address_range){ arguments[4], arguments[4] + arguments[2] };
+	return (struct address_range){ 0, 0 };
+}
+
 static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t a1, uint64_t a2,
 		       uint64_t a3, uint64_t a4, uint64_t a5, uint64_t a6, uint64_t a7, uint64_t a8)
 {
@@ -133,6 +146,9 @@ static void on_syscall(uint64_t id, unsigned int vcpu, int64_t number, uint64_t 
 	current.call = (struct guest_call){ identify_syscall(number, a1), { a1, a2, a3, a4, a5 } };
 	log_with_time(EVENT_SYSCALL);
 	backend->before_syscall(&current.call);
+	current.replaced = replaced_by(&current.call);
+	if (current.replaced.start < current.replaced.end)
+		translate_begin_replacing(current.replaced);
 
 	switch (current.call.kind) {
 	case SYSCALL_FORK:
@@ -219,6 +235,8 @@ static void on_syscall_done(uint64_t id, unsigned int vcpu, int64_t number, int6
 {
 	if (result >= 0)
 		after_successful_syscall(result);
+	if (current.replaced.start < current.replaced.end)
+		translate_end_replacing(current.replaced);
 	log_with_time(EVENT_SYSCALL_DONE);
 	current.active = false;
 }

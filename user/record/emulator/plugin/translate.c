@@ -18,9 +18,11 @@
 static void *known_code;
 /* A tree of struct page_copy. */
 static void *page_copies;
+/* A tree of struct address_range: those that a system call is replacing at this moment. */
+static void *being_replaced;
 static bool has_made_code_writable;
 
-/* A writable page of a file's code, as it was when the recorder last looked. */
+/* A page of compiled code, or a writable one of a file's, as it was when the recorder last looked. */
 struct page_copy {
 	struct address_range range;
 	uint8_t bytes[QEMU_PAGE_SIZE];
@@ -31,6 +33,21 @@ void translate_forget_code(struct address_range range)
 	backend->lock();
 	ranges_remove(&known_code, range);
 	ranges_remove(&page_copies, range);
+	backend->unlock();
+}
+
+void translate_begin_replacing(struct address_range range)
+{
+	backend->lock();
+	ranges_remove(&being_replaced, range);
+	ranges_add(&being_replaced, &range, sizeof(range));
+	backend->unlock();
+}
+
+void translate_end_replacing(struct address_range range)
+{
+	backend->lock();
+	ranges_remove(&being_replaced, range);
 	backend->unlock();
 }
 
@@ -72,7 +89,7 @@ static bool has_changed(uint64_t page)
 	uint8_t bytes[QEMU_PAGE_SIZE];
 	struct page_copy *copy;
 
-	if (!known || !known->is_from_file || !is_writable(page) ||
+	if (!known || !(known->is_compiled || (known->is_from_file && is_writable(page))) ||
 	    !backend->read_memory(page, bytes, sizeof(bytes)))
 		return false;
 	copy = ranges_find(&page_copies, page);
@@ -91,14 +108,33 @@ static bool is_new_code_page(uint64_t page)
 	return backend->protection(page) & PROT_EXEC && !is_known(page);
 }
 
+/* The interrupt gives the thread a time after the change, so the decoder knows which version ran. */
+static void report_compiled_code(uint64_t pc, uint64_t page)
+{
+	if (!has_changed(page))
+		return;
+	log_event(EVENT_INTERRUPT, &(struct event){ .code.address = pc });
+	log_changed_page(page);
+}
+
 /* Reports the mapping that holds @address, if it is new or changed, before @pc runs. */
 static void report_code(uint64_t pc, uint64_t address)
 {
 	uint64_t page = address & -(uint64_t)QEMU_PAGE_SIZE;
 	struct address_range executable = { page, page + QEMU_PAGE_SIZE };
-	bool is_new = !is_known(address);
+	const struct known_code *old;
 	struct known_code known;
+	bool is_new;
 
+	/* This thread may get to the new code before the one that maps it has left its system call. */
+	if (ranges_find(&being_replaced, address))
+		translate_forget_code(executable);
+	old = ranges_find(&known_code, address);
+	is_new = !old;
+	if (old && old->is_compiled) {
+		report_compiled_code(pc, page);
+		return;
+	}
 	if (!is_new && !has_changed(page))
 		return;
 	while (is_new && is_new_code_page(executable.start - QEMU_PAGE_SIZE))
@@ -113,6 +149,8 @@ static void report_code(uint64_t pc, uint64_t address)
 		ranges_add(&known_code, &known, sizeof(known));
 	if (is_new && is_writable(page))
 		log_writable_code(address);
+	if (is_new && known.is_compiled)
+		report_compiled_code(pc, page);
 }
 
 static void instrument(struct qemu_plugin_tb *block, struct qemu_plugin_insn *first, struct run run)
