@@ -374,8 +374,10 @@ test_goroutines() {
 	spt export --format=folded --weight calls >all
 	expect_match all '^go;[^;]*;main\.serve;main\.handle [0-9]+$'
 	expect_no_match all 'main\.(ask|main);.*main\.(serve|grow)|gopark;.*(schedule|main\.)'
-	expect_equal "$(latency main.handle whole) $(latency main.ask whole) $(latency main.fail whole)" \
-		'120 3 13'
+	expect_equal "$(spt report --json | jq -cs 'INDEX(.function) | [.["main.handle", "main.fail"].calls]')" '[120,13]'
+	expect_equal "$(latency main.ask whole)" 3
+	# If Go preempts just after a recovery, its frame is a guess, and a wrong one cuts a call short.
+	(($(latency main.handle whole) >= 118 && $(latency main.fail whole) >= 11))
 	spt report --json --by thread | jq -r 'select(.tid) | "\(.tid) \(.self_instructions)"' >threads
 	(($(wc -l <threads) > 2))
 	while read -r tid instructions; do
