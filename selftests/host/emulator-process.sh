@@ -239,17 +239,6 @@ test_foreign_program_is_refused() {
 	expect_match err 'it is not an x86-64, RISC-V or AArch64 program'
 }
 
-test_addresses_repeat() {
-	local run
-
-	has_qemu_7 || setarch -R true || skip "this machine does not let address randomisation be turned off"
-	for run in one two; do
-		record -- date -d @0 >/dev/null
-		spt decode --strict --show=ips >"$run"
-	done
-	expect_same one two
-}
-
 test_code_of_the_vdso_is_named() {
 	! has_qemu_7 || skip "QEMU 7.2 has no vDSO"
 	record -- date >/dev/null

@@ -4,7 +4,6 @@
 #include <libgen.h>
 #include <spawn.h>
 #include <string.h>
-#include <sys/personality.h>
 #include <sys/wait.h>
 
 #include "lib/base/alloc.h"
@@ -138,7 +137,4 @@ void installation_use(const struct installation *installation, struct channel *c
 	memcpy(channel->qemu, installation->qemu, sizeof(channel->qemu));
 	memcpy(channel->plugin, installation->plugin, sizeof(channel->plugin));
 	channel->reverses_environment = !has_public_interface(installation->qemu);
-	/* Later versions let Linux place the program's mappings, and its runs would not repeat. */
-	if (!channel->reverses_environment)
-		personality(personality(0xffffffff) | ADDR_NO_RANDOMIZE);
 }

@@ -14,7 +14,7 @@ struct installation {
 char *installation_find(struct installation *installation, const char *arch);
 char *installation_try(const struct installation *installation);
 
-/* Makes @channel, and this process, ready to start that QEMU. */
+/* Tells @channel how to start that QEMU. */
 void installation_use(const struct installation *installation, struct channel *channel);
 
 #endif
