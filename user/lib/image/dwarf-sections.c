@@ -24,16 +24,29 @@ void dwarf_section_hide(Elf_Scn *section)
 	gelf_update_shdr(section, &header);
 }
 
+/* libdw reads a section through elf_rawdata() or elf_getdata(), depending on its version. */
+void dwarf_section_replace(Elf_Scn *section, const void *bytes, size_t size)
+{
+	Elf_Data *views[] = { elf_getdata(section, NULL), elf_rawdata(section, NULL) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
+		if (!views[i])
+			continue;
+		views[i]->d_buf = (void *)bytes;
+		views[i]->d_size = size;
+		views[i]->d_type = ELF_T_BYTE;
+	}
+}
+
 static const char *expand_zstd(Elf *elf, Elf_Scn *section, u64 size, struct dwarf_memory *memory)
 {
 	struct byte_cursor packed =
 		cursor_from(elf_section_bytes(section), gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT));
-	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Shdr header;
 	size_t result;
 	void *buffer;
 
-	if (!data || !gelf_getshdr(section, &header) || size / MAX_ZSTD_RATIO >= packed.left)
+	if (!gelf_getshdr(section, &header) || size / MAX_ZSTD_RATIO >= packed.left)
 		return "a section that is compressed with zstd is damaged";
 	buffer = calloc(size + 1, 1);
 	if (!buffer)
@@ -42,9 +55,7 @@ static const char *expand_zstd(Elf *elf, Elf_Scn *section, u64 size, struct dwar
 	result = ZSTD_decompress(buffer, size, packed.at, packed.left);
 	if (result != size)
 		return "a section that is compressed with zstd is damaged";
-	data->d_buf = buffer;
-	data->d_size = size;
-	data->d_type = ELF_T_BYTE;
+	dwarf_section_replace(section, buffer, size);
 	header.sh_flags &= ~SHF_COMPRESSED;
 	gelf_update_shdr(section, &header);
 	return NULL;

@@ -20,6 +20,8 @@ struct dwarf_memory {
  */
 const char *dwarf_sections_prepare(Elf *elf, struct dwarf_memory *memory);
 void dwarf_section_hide(Elf_Scn *section);
+/* From now on libdw finds @bytes in @section, which may be NULL. They are not copied. */
+void dwarf_section_replace(Elf_Scn *section, const void *bytes, size_t size);
 /* Takes "line" for .debug_line, and for .zdebug_line. */
 struct byte_cursor dwarf_section_bytes(Elf *elf, const char *name);
 void dwarf_memory_free(struct dwarf_memory *memory);

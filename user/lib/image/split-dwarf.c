@@ -77,8 +77,6 @@ static bool select_in_package(struct split_files *files, u64 id)
 		files->index, INDEX_HEADER_SIZE + nr_slots * (sizeof(u64) + sizeof(u32)));
 
 	for (size_t i = 0; row && i < NR_PACKED_SECTIONS; i++) {
-		Elf_Data *data = elf_getdata(
-			elf_find_section(files->package, packed_sections[i].name), NULL);
 		struct byte_cursor part = {};
 
 		for (u64 column = 0; column < nr_columns; column++) {
@@ -89,10 +87,8 @@ static bool select_in_package(struct split_files *files, u64 id)
 			part = cursor_take(&part,
 					   word_of(table, (nr_rows + row) * nr_columns + column));
 		}
-		if (data) {
-			data->d_buf = (void *)part.at;
-			data->d_size = part.left;
-		}
+		dwarf_section_replace(elf_find_section(files->package, packed_sections[i].name),
+				      part.at, part.left);
 	}
 	return row;
 }
