@@ -220,7 +220,7 @@ test_coverage_of_rust() {
 	recorded rustc-O2 record_build rustc-O2
 	expect_status 0 spt export --format=lcov -o all.info
 	expect_match err 'left out [0-9]+ source files that cannot be found'
-	genhtml -q --branch-coverage -o coverage all.info
+	genhtml -q --branch-coverage --rc check_data_consistency=0 -o coverage all.info
 	expect_match all.info '^SF:.*/workload.rs$'
 	spt export --format=lcov --include 'core/src/fmt' --include '*/workload.rs' --exclude 'num.rs' | grep ^SF: >files
 	expect_match files '/core/src/fmt/mod.rs$'

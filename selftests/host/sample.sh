@@ -223,11 +223,13 @@ test_a_cpu_that_comes_online() {
 test_autofdo() {
 	cc -D_GNU_SOURCE -gdwarf-4 -no-pie -pthread -o spin "$TOP/selftests/programs/spin.c"
 	expect_status 0 sample -- ./spin main=30
-	create_llvm_prof --binary=spin --profile=perf.data --use_lbr=false --format=text --out=profile
-	expect_match profile '^compute:[1-9][0-9]*:'
 	create_gcov --binary=spin --profile=perf.data --use_lbr=false --gcov=spin.afdo
 	dump_gcov spin.afdo >dump
 	expect_match dump '^compute total:[1-9]'
+	[[ $(create_llvm_prof --version 2>&1 || true) != *'was not enabled'* ]] ||
+		skip "this autofdo is built without LLVM; its half for gcc passed"
+	create_llvm_prof --binary=spin --profile=perf.data --use_lbr=false --format=text --out=profile
+	expect_match profile '^compute:[1-9][0-9]*:'
 }
 
 test_without_root() {

@@ -116,7 +116,8 @@ static void faults(void)
 	const uintptr_t wild = 1UL << 60;
 
 	sigaltstack(&(stack_t){ .ss_sp = map(RW, 16), .ss_size = 16 * PAGE_SIZE }, NULL);
-	for (int signal = SIGILL; signal <= SIGSEGV; signal++)
+	/* SIGTRAP comes late: a step while sigaction(SIGABRT) blocks signals would reset it. */
+	for (int signal = SIGSEGV; signal >= SIGILL; signal--)
 		handle(signal, note_fault, SA_ONSTACK);
 	PROVOKE(divide_by_zero(), divide_at, divide_at);
 	PROVOKE(illegal(), illegal, illegal);
