@@ -208,7 +208,8 @@ test_long_names_are_short_and_distinct() {
 	spt report --inline | sed -nE 's/^.*% +([^ ]+ +){2}([^ ]+ [mun]?s +){2}[^ ]+  //p' | sed 's/  \[.*//' | sort -u >short
 	spt report --inline --json | jq -r .function | sort -u >whole
 	expect_equal "$(wc -l <short)" "$(wc -l <whole)"
-	(($(wc -L <short) <= 100 && $(wc -L <whole) > 300))
+	# libiberty cannot demangle the 'Tn' that clang has put before some template arguments since 18.
+	(($(grep -v '^_Z.*Tn' short | wc -L) <= 100 && $(wc -L <whole) > 300))
 	spt report --full-names >out
 	expect_match out 'shop::haggle\(std::vector<std::unique_ptr<shop::priced, std::default_delete<shop::priced> >, '
 	name=$(grep -m1 '^shop::haggle(.*#' short)
