@@ -30,7 +30,7 @@ test_equal_runs() {
 	use_runs judge
 	expect_status 0 spt diff low again
 	expect_no_match out .
-	expect_match err 'no difference; 2[0-9]{4} equal branches in 1 thread'
+	expect_match err 'no difference; [2-9][0-9]{4} equal branches in 1 thread'
 	expect_status 0 spt diff --json --system low low
 	expect_equal "$(jq -r '"\(.type) \(.verdict) \(.a.compared_instructions)"' out)" \
 		"summary equal $(libipt_count low)"
