@@ -161,6 +161,8 @@ expect_perf_to_agree() {
 }
 
 test_perf_reads_the_same_addresses() {
+	[[ $(perf --version) == *' 6.1.'* ]] ||
+		skip "it needs perf 6.1; 6.12 leaves out some runs of these files, and refuses one form"
 	use_arm
 	expect_perf_form 'framed context timestamps' ''
 	expect_perf_to_agree cpu 0 1

@@ -284,8 +284,8 @@ test_perfetto_with_room_for_all() {
 	events_of streamed >ours
 	events_of held | sed '/^[0-9]* 2 /s/ 2=[0-9]*//' >theirs
 	expect_same ours theirs
-	expect_status 0 spt export --format=perfetto --max-size $(($(wc -c <held) / 2))
-	(($(wc -c <spt.pftrace) * 2 <= $(wc -c <held) && $(wc -c <spt.pftrace) * 3 > $(wc -c <held)))
+	expect_status 0 spt export --format=perfetto --max-size $(($(wc -c <held) / 16))
+	(($(wc -c <spt.pftrace) * 16 <= $(wc -c <held) && $(wc -c <spt.pftrace) * 24 > $(wc -c <held)))
 }
 
 test_perfetto_events_and_notes() {
@@ -345,7 +345,7 @@ test_raw_streams() {
 		spt export --format=$format --pt spt.data/case.trace --elf program -o $format
 	done
 	expect_equal "$(weight <folded)" "$(libipt_count spt.data)"
-	expect_match <(perf script -i perf -F brstacksym) '[a-z]\+0x0/[a-z]\+0x0/'
+	expect_match <(perf script -i perf --no-demangle -F brstacksym) '[a-z]\+0x0/[a-z]\+0x0/'
 	expect_status 1 spt export --format=folded --weight=time
 	expect_match err 'has no times'
 }

@@ -6,7 +6,9 @@
 
 # expect_llvm_agrees LIBRARY: for each instruction of its code that LLVM knows.
 expect_llvm_agrees() {
-	llvm-objdump -d --no-show-raw-insn "${@:2}" -j .text "$1" | perl -ne '
+	# LLVM 19 would go by the build ID to the debug file, and disassemble its empty sections.
+	llvm-objcopy -R .note.gnu.build-id -R .gnu_debuglink "$1" library
+	llvm-objdump -d --no-show-raw-insn "${@:2}" -j .text library | perl -ne '
 		($address, $name, $rest) = /^ *([0-9a-f]+):\s+(?:(?:rep|notrack|bnd)\s+)*(\S+)\s*(.*)/ or next;
 		($target) = $rest =~ /(?:^|, )0x([0-9a-f]+)( <|$)/;
 		$kind = "plain";
