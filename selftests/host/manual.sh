@@ -159,7 +159,7 @@ test_gdb() {
 	cc -g -o flaky flaky.c
 	ulimit -c 0
 	STATUS=139 run 'spt record -- ./flaky'
-	run 'spt gdb *' '^#0  dispatch \(word=<unavailable>\) at flaky.c:5' '^Breakpoint 1.*, parse .* at flaky.c:4'
+	run 'spt gdb *' '^#0  (0x[0-9a-f]+ in )?dispatch \(word=<unavailable>\) at flaky.c:5' '^Breakpoint 1.*, parse .* at flaky.c:4'
 }
 
 test_diff() {

@@ -213,7 +213,7 @@ test_a_capture_of_many_laps() {
 test_a_sleep_stays_with_its_wfi() {
 	assemble rv32imc <<-EOF
 		.org 0x100
-		main: jal idle; jal work; c.ebreak
+		main: .option norvc; jal idle; jal work; .option rvc; c.ebreak
 		idle: wfi; ret
 		work: .fill 39, 2, 1; ret
 	EOF

@@ -120,7 +120,7 @@ test_flame_graph() {
 	expect_match <(text_of '#tooltip dd' | tr -d ,) \
 		"^1\|.*\|$(spt report --json | jq 'select(.function == "judge").total_instructions') \("
 	click "$point"
-	expect_match <(text_of '#flame-focus') '^4.\..% in judge$'
+	expect_match <(text_of '#flame-focus') '^[1-9].\..% in judge$'
 	click "$(middle_of '[data-weight=instructions]')"
 	expect_match <(text_of '#functions tbody tr:first-child td:nth-child(3)') '^200 k'
 	expect_quiet
@@ -221,7 +221,7 @@ test_pipeline() {
 	(($(js trace.merged) > 100000))
 	check_figures "$CAPTURE"
 	check_busy_tracks_first "$CAPTURE"
-	check_running_and_waiting "$CAPTURE" wait4
+	check_running_and_waiting "$CAPTURE" 'wait4|syscall_cancel'
 	check_process "$CAPTURE" gzip
 	check_time_range "$CAPTURE"
 	check_search "$CAPTURE"

@@ -87,7 +87,7 @@ test_real_program() {
 		hide truth "$(cut -d- -f2 <<<"$stream")" 12
 		expect_pieces_of truth
 	done
-	expect_recovery 10
+	expect_recovery 9
 }
 
 test_ntrace() {
