@@ -42,6 +42,13 @@ test_compiled_code_is_named_from_a_map_or_a_dump() {
 	expect_equal "$(<calls)" "2 dumped_1(); 3 dumped_2(); 4 dumped_3(); 4 dumped_3();"
 }
 
+# There are so many changes that sync points fall due at some of them.
+test_a_call_into_new_code_has_the_new_name() {
+	record -- "$PROGRAMS/changes-static" often
+	spt decode --strict | grep -o '[0-9] *dumped.*' | tr -s ' ' | sort | uniq -c | xargs >calls
+	expect_equal "$(<calls)" "300 2 dumped_1(); 300 3 dumped_2(); 300 4 dumped_3();"
+}
+
 test_a_map_that_comes_after_a_change() {
 	expect_status 0 record -- "$PROGRAMS/changes-static" jit map
 	rm "/tmp/perf-$(<out).map"

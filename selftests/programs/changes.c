@@ -4,6 +4,7 @@
  * fits the trace of any other, and only the right time tells them apart.
  *
  *   changes jit [dump] [map]   compiles 1, 2 and 3 at one address, then moves the last
+ *   changes often              compiles and runs 1, 2 and 3 in turn, 300 times
  *   changes late-map           compiles 1 and 2 at one address, and only then writes a map
  *   changes patch              compiles 3, and patches it to 1 and to 2 without a new record
  *   changes recompile          compiles 1, 2 and 3, each of which another thread runs
@@ -133,6 +134,16 @@ static void jit(char **words)
 	if (dump)
 		put_record(1, move, sizeof(move), 0);
 	call(THERE);
+}
+
+static void compile_often(void)
+{
+	open_dump();
+	map_code(HERE, MAP_ANONYMOUS, -1);
+	for (int i = 0; i < 900; i++) {
+		announce(i % 3 + 1, compile(HERE, i % 3 + 1));
+		call(HERE);
+	}
 }
 
 static void map_at_exit(void)
@@ -313,9 +324,11 @@ static void threads(void)
 int main(int argc, char **argv)
 {
 	if (argc < 2)
-		errx(2, "usage: changes jit|late-map|patch|recompile|remap|fork|move|threads");
+		errx(2, "usage: changes jit|often|late-map|patch|recompile|remap|fork|move|threads");
 	if (!strcmp(argv[1], "jit"))
 		jit(argv + 2);
+	else if (!strcmp(argv[1], "often"))
+		compile_often();
 	else if (!strcmp(argv[1], "late-map"))
 		map_at_exit();
 	else if (!strcmp(argv[1], "patch"))

@@ -211,8 +211,10 @@ static u64 time_after_pause(const struct walker *walker)
 	size_t passed =
 		vec_partition_point(&walker->worker->segment.timestamps, item,
 				    item->at <= walker->at && item->trace_event <= trace_event);
+	u64 time = time_of_timestamp(walker->worker, passed - 1);
 
-	return time_of_timestamp(walker->worker, passed - 1);
+	/* A sync point within the pause is dated one tick before its end. */
+	return time + (time != UNKNOWN_TIME);
 }
 
 void walker_settle_last_step(struct walker *walker)

@@ -39,13 +39,14 @@ static bool resume_in_tracer(struct stacks *stacks, struct call_stack *stack)
 }
 
 /* The pause came right after a call, and the callee's code has replaced other code meanwhile. */
-static bool begins_top_frame(const struct call_stack *stack, u32 block)
+static bool begins_top_frame(struct stacks *stacks, const struct call_stack *stack, u32 block)
 {
 	const struct frame *top = top_frame(stack);
 
 	return stack->way_out == BRANCH_NONE &&
 	       top->entered.instructions == stack->counters.instructions &&
-	       top->function->block == block;
+	       (top->function->block == block ||
+		top->function == function_around(&stacks->functions, block));
 }
 
 /* Tracing was off while the kernel ran, or code outside the address filters. */
@@ -55,7 +56,7 @@ static void end_pause(struct stacks *stacks, struct call_stack *stack, u32 block
 	enum branch_kind way_out = stack->way_out;
 
 	if (resume_in_tracer(stacks, stack) || is_near(stack->resume, place_of(stacks, block)) ||
-	    begins_top_frame(stack, block) || resume_at(stacks, stack, block))
+	    begins_top_frame(stacks, stack, block) || resume_at(stacks, stack, block))
 		return;
 	if (place.named && place.offset) {
 		find_again(stacks, stack, block);

@@ -157,15 +157,16 @@ static u8 *put_sync_point(struct packer *packer, u8 *out, u64 time)
 }
 
 /* Timestamps strictly increase, so that an event's time identifies one place in the trace. */
-static u8 *put_time(struct packer *packer, u8 *out, u64 pc, u64 time)
+static u8 *put_time(struct packer *packer, u8 *out, u64 pc, u64 time, bool may_sync)
 {
+	bool is_due = may_sync && packer->since_sync >= SYNC_DISTANCE;
 	u64 cycles;
 
 	time = max(time, packer->time + 1);
 	cycles = time - packer->time;
 	packer->time = time;
 	packer->pc = pc;
-	if (!packer->has_begun || packer->since_sync >= SYNC_DISTANCE || cycles > MAX_CYCLES) {
+	if (!packer->has_begun || is_due || cycles > MAX_CYCLES) {
 		/* The code before the sync point ends with this count. */
 		if (packer->has_begun && packer->is_enabled && cycles <= MAX_CYCLES && cycles > 1)
 			out = put_cycles(out, cycles - 1);
@@ -333,7 +334,8 @@ static enum packer_status judge_hit(struct packer *packer)
 }
 
 /* Packs one record that is not a branch. */
-static enum packer_status pack_other(struct packer *packer, u8 **out, const u8 **from)
+static enum packer_status pack_other(struct packer *packer, u8 **out, const u8 **from,
+				     const u8 *end)
 {
 	const u8 *at = *from;
 
@@ -341,8 +343,14 @@ static enum packer_status pack_other(struct packer *packer, u8 **out, const u8 *
 	packer->bits = 1;
 	switch (*at) {
 	case LOG_TIME:
+		/*
+		 * If the code changes in a pause, the branch before that leads to the new code. A
+		 * sync point between the two would hide this from a decoder. The pause may
+		 * not have been logged yet.
+		 */
 		*out = put_time(packer, *out, get_unaligned_le64(at + 1),
-				get_unaligned_le64(at + 9));
+				get_unaligned_le64(at + 9),
+				at + LOG_TIME_SIZE < end && at[LOG_TIME_SIZE] != LOG_INTERRUPT);
 		*from += LOG_TIME_SIZE;
 		return judge_hit(packer);
 	case LOG_INTERRUPT:
@@ -396,7 +404,7 @@ enum packer_status packer_run(struct packer *packer, const u8 **at, const u8 *en
 		packer->since_sync += out - before;
 		before = out;
 		if (*at < slice_end)
-			status = pack_other(packer, &out, at);
+			status = pack_other(packer, &out, at, end);
 		packer->since_sync += out - before;
 	}
 	end_output(packer, out);
@@ -420,8 +428,8 @@ void packer_cut(struct packer *packer, struct packed_trace *ended)
 	packer->sync_packets = packer->sync_events = 0;
 	packer->has_begun = false;
 	if (was_enabled)
-		end_output(packer,
-			   put_time(packer, begin_output(packer, 0), packer->pc, packer->time));
+		end_output(packer, put_time(packer, begin_output(packer, 0), packer->pc,
+					    packer->time, true));
 }
 
 void packed_trace_free(struct packed_trace *trace)
