@@ -80,7 +80,7 @@ check_dump() {
 
 	use_dump "$1"
 	spt dump --vmcore "$2"
-	expect_match spt.data/manifest '^stream file=cpu1.trace protocol=pt cpu=1 family=6 model=94 '
+	expect_match spt.data/manifest '^stream file=cpu1.trace protocol=pt cpu=1 control=0x[0-9a-f]+ family=6 model=94 '
 	expect_no_match spt.data/manifest '^warning'
 	expect_equal "$(story --cpu 0 | grep -o 'panic_in_nmi.*')" 'panic_in_nmi panic:panic'
 	for cpu in 0 1; do
