@@ -324,7 +324,8 @@ static void threads(void)
 int main(int argc, char **argv)
 {
 	if (argc < 2)
-		errx(2, "usage: changes jit|often|late-map|patch|recompile|remap|fork|move|threads");
+		errx(2,
+		     "usage: changes jit|often|late-map|patch|recompile|remap|fork|move|threads");
 	if (!strcmp(argv[1], "jit"))
 		jit(argv + 2);
 	else if (!strcmp(argv[1], "often"))

@@ -13,6 +13,8 @@ static sigjmp_buf recovery;
 static volatile int nr_faults, turns;
 static volatile int *volatile nowhere;
 
+/* NOLINTBEGIN(clang-diagnostic-unknown-attributes): only gcc builds this. */
+
 /* Its loop begins at its first instruction. */
 static __attribute__((noinline, optimize("O2"))) void spin(int signal)
 {
@@ -27,6 +29,8 @@ static __attribute__((optimize("O2"))) void chain(int signal)
 {
 	earlier_handler(signal);
 }
+
+/* NOLINTEND(clang-diagnostic-unknown-attributes) */
 
 /* Each fault's frame is the same as the one before, which never returned. */
 static void escape(int signal)

@@ -3,7 +3,7 @@
 
 /* The queue has room for so many jobs for each thread, and some more. */
 #define JOBS_PER_THREAD 2
-#define EXTRA_JOBS 4
+#define EXTRA_JOBS	4
 /* Unless chunks are only counted, a thread takes 15 MB, and the merge cannot keep up with more. */
 #define MAX_LISTING_THREADS 12U
 /* Keeps a small trace from starting threads that would have nothing to do. */
