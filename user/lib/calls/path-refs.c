@@ -6,9 +6,10 @@
 #include "lib/base/cpu.h"
 #include "lib/calls/path-refs.h"
 
-/* In path references. A big program has more summaries than fit the nearest caches. */
+/* A program with more blocks has more summaries than fit the nearest caches. */
+#define MANY_BLOCKS 65536
+/* In path references. */
 #define PREFETCH_DISTANCE 12
-#define EDGES_AT_ONCE	  4
 
 #define ARRIVAL_TOTALS (BIT(TOTALS_TRACE_EVENTS_SHIFT) | BIT(TOTALS_BRANCHES_SHIFT))
 
@@ -22,6 +23,7 @@ struct run {
 	struct path_ref *refs;
 	size_t count;
 	bool has_arrivals;
+	bool prefetches;
 };
 
 /* Its loads do not depend on each other, so their cache misses overlap. */
@@ -62,8 +64,7 @@ copy_edges(struct call_edge *copy, const struct path_summary *summary, u32 start
 
 	offset &= (edge_pair){ U32_MAX, 0, 0, 0, U32_MAX };
 	to[0] = from[0] + offset;
-	to[1] = from[1] + offset;
-	for (size_t i = EDGES_AT_ONCE; unlikely(i < count); i += 2)
+	for (size_t i = 2; unlikely(i < count); i += 2)
 		to[i / 2] = from[i / 2] + offset;
 	copy[last].to = next;
 	return copy + count;
@@ -76,16 +77,21 @@ static __always_inline struct call_edge *sum_totals(const struct run *run, struc
 	struct path_ref *ref = run->refs, *end = ref + run->count;
 	const char *summaries = run->summaries;
 	const u32 *log = run->log;
+	bool prefetches = run->prefetches;
 	u64 sum = ref->before;
 
 	for (; ref < end; ref++) {
 		const struct path_summary *summary = (const void *)(summaries + ref->summary);
 
-		__builtin_prefetch(summaries + ref[PREFETCH_DISTANCE].summary);
-		if (copies) {
-			__builtin_prefetch(summaries + ref[PREFETCH_DISTANCE].summary + 64);
-			edge = copy_edges(edge, summary, sum, ref[1].block);
+		if (prefetches) {
+			const char *ahead = summaries + ref[PREFETCH_DISTANCE].summary;
+
+			__builtin_prefetch(ahead);
+			if (copies)
+				__builtin_prefetch(ahead + 64);
 		}
+		if (copies)
+			edge = copy_edges(edge, summary, sum, ref[1].block);
 		sum += summary->totals;
 		if (has_arrivals)
 			sum += logged_arrival(*log++) * ARRIVAL_TOTALS;
@@ -119,15 +125,12 @@ static void sum_run(struct path_refs *refs, const struct run *run, u32 most_edge
 	struct call_edge *edge = NULL;
 
 	if (needs_edges) {
-		vec_reserve(&refs->edges,
-			    refs->edges.count + run->count * most_edges + EDGES_SLACK);
+		vec_reserve(&refs->edges, refs->edges.count + run->count * most_edges + 2);
 		edge = refs->edges.items + refs->edges.count;
 	}
 	edge = cpu_is_accelerated() ? sum_accelerated(run, edge) : sum_portably(run, edge);
-	if (needs_edges) {
+	if (needs_edges)
 		refs->edges.count = edge - refs->edges.items;
-		memset(edge, 0, EDGES_SLACK * sizeof(*edge));
-	}
 	*vec_push(&refs->first_edges) = refs->edges.count;
 }
 
@@ -150,6 +153,7 @@ bool path_refs_find(struct path_refs *refs, struct path_summaries *summaries,
 				.refs = refs->list.items + range->index + done,
 				.count = min(range_length(range) - done, (u32)MAX_RUN_LENGTH),
 				.has_arrivals = rule_facts[batch->rules].may_omit_targets,
+				.prefetches = summaries->flow->graph.nr_blocks > MANY_BLOCKS,
 			};
 
 			if (!find_summaries(&run, summaries, batch->rules, may_read_symbols))

@@ -7,8 +7,6 @@
 
 /* In path references. The totals of so many cannot overflow into each other. */
 #define MAX_RUN_LENGTH 4096
-/* So many edges after the last may be read, though they mean nothing. */
-#define EDGES_SLACK 16
 
 /* One run of a cached path. The last of a range is followed by one without a summary. */
 struct path_ref {

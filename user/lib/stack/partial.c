@@ -12,7 +12,6 @@ struct reducer {
 	size_t targets_size;
 	VEC(struct function *) functions; /* by their id */
 	VEC(struct function *) called;	  /* in this stretch */
-	struct function outer;		  /* stands for the real stack's top frame */
 	/* In place of its call, each has the index of the edge that began it. */
 	struct frame frames[MAX_PARTIAL_DEPTH + 1];
 };
@@ -32,7 +31,7 @@ static struct function *copy_function(struct reducer *reducer, struct function *
 	copy = xcalloc(1, sizeof(*copy));
 	copy->original = original;
 	copy->function.role = original->role;
-	vec_reserve(&reducer->called, reducer->functions.count + 1);
+	vec_reserve(&reducer->called, reducer->functions.count);
 	return *known = &copy->function;
 }
 
@@ -90,10 +89,8 @@ static __always_inline bool take_entry(struct pairing *pairing, u32 index, cost_
 			return false;
 		quick->top->call = index;
 	}
-	if (quick->books) {
-		*pairing->called = function;
-		pairing->called += function->calls == 1;
-	}
+	if (quick->books && unlikely(function->calls == 1))
+		*pairing->called++ = function;
 	return true;
 }
 
@@ -116,7 +113,7 @@ static __always_inline u32 take_plain_edges(struct pairing *kept, size_t index, 
 	/* In a copy, the members stay in registers across the stores to frames and functions. */
 	struct pairing pairing = *kept;
 
-	pairing.quick.books = books;
+	pairing.quick.books = pairing.quick.sums_callees = books;
 	pairing.quick.is_filtered = false;
 	for (; index < end; index++) {
 		const struct call_edge *edge = &pairing.edges[index];
@@ -130,6 +127,7 @@ static __always_inline u32 take_plain_edges(struct pairing *kept, size_t index, 
 			break;
 	}
 	kept->quick.top = pairing.quick.top;
+	kept->quick.callees = pairing.quick.callees;
 	kept->called = pairing.called;
 	kept->clock = pairing.clock;
 	kept->origin = pairing.origin;
@@ -154,20 +152,23 @@ static void add_shares(struct pairing *pairing)
 static void end_stretch(struct pairing *pairing, const struct call_edge *last)
 {
 	struct partial *partial = pairing->partial;
-	struct reducer *reducer = pairing->reducer;
+	struct quick_stack *quick = &pairing->quick;
 	struct partial_stretch stretch = { .first_share = partial->shares.count,
 					   .first_edge = partial->edges.count };
 
-	for (struct frame *frame = reducer->frames + 1; frame <= pairing->quick.top; frame++) {
+	for (const struct frame *frame = quick->floor + 1; frame <= quick->top; frame++)
+		*vec_push(&partial->edges) = pairing->edges[frame->call];
+	for (const struct frame *frame = quick->top; frame > quick->floor; frame--) {
 		frame->function->calls--;
 		frame->function->nr_frames--;
-		*vec_push(&partial->edges) = pairing->edges[frame->call];
+		PAIR(frame->function->self) -= quick->callees;
+		quick->callees = PAIR(frame->earlier_callees);
 	}
+	PAIR(stretch.cost) = quick->callees;
+	quick->callees = (cost_pair){};
 	if (last)
 		*vec_push(&partial->edges) = *last;
 	add_shares(pairing);
-	cost_subtract(&stretch.cost, reducer->outer.self);
-	reducer->outer.self = (struct cost){};
 	stretch.end_share = partial->shares.count;
 	stretch.end_edge = partial->edges.count;
 	*vec_push(&partial->stretches) = stretch;
@@ -234,7 +235,7 @@ static void start_reducer(struct reducer *reducer, const struct stacks *stacks)
 	reducer->targets_size = stacks->targets_size;
 	reducer->targets = xreserve(reducer->targets_size);
 	vec_reserve(&reducer->called, 1);
-	fill_frame(reducer->frames, FRAME_CALLED, &reducer->outer, NOWHERE, NO_RETURN);
+	fill_frame(reducer->frames, FRAME_CALLED, NULL, NOWHERE, NO_RETURN);
 }
 
 static void add_run(struct view *view, void *scratch, void *result, struct moment *now,

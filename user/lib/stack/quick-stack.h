@@ -15,6 +15,12 @@ struct quick_stack {
 	const struct frame *ceiling;
 	bool books;	  /* the frames above the floor are selected ones */
 	bool is_filtered; /* the selection may name a function, whose frames go the long way */
+	/*
+	 * Only on a private stack: what the calls from the top frame have cost. That is taken off the
+	 * function's own cost once, when the frame ends. Each frame has its caller's sum so far.
+	 */
+	bool sums_callees;
+	cost_pair callees;
 };
 
 /* The fast path may pop only frames that it pushed: older ones may have begun before a gap. */
@@ -26,7 +32,7 @@ static __always_inline struct quick_stack hold(const struct call_stack *stack)
 	return (struct quick_stack){ top, top,
 				     may_push ? stack->frames.items + stack->frames.capacity - 1 :
 						top,
-				     true, false };
+				     .books = true };
 }
 
 static __always_inline void let_go(struct call_stack *stack, const struct quick_stack *quick,
@@ -55,6 +61,10 @@ static __always_inline bool push(struct quick_stack *quick, const struct call_st
 	PAIR(quick->top->entered) = now;
 	if (quick->books)
 		book_entry(function, true);
+	if (quick->sums_callees) {
+		PAIR(quick->top->earlier_callees) = quick->callees;
+		quick->callees = (cost_pair){};
+	}
 	return true;
 }
 
@@ -65,7 +75,11 @@ static __always_inline void pop(struct quick_stack *quick, cost_pair now)
 
 	quick->top--;
 	if (quick->books)
-		book_exit(function, quick->top->function, cost);
+		book_exit(function, quick->sums_callees ? NULL : quick->top->function, cost);
+	if (quick->sums_callees) {
+		PAIR(function->self) -= quick->callees;
+		quick->callees = PAIR(quick->top[1].earlier_callees) + cost;
+	}
 }
 
 static __always_inline bool take_return(struct quick_stack *quick, u32 to, cost_pair now)

@@ -48,6 +48,7 @@ struct frame {
 	union {
 		struct place resume;		 /* where the interrupt or trap occurred */
 		const struct inlined_copy *copy; /* if the function is an inlined one */
+		struct cost earlier_callees;	 /* see quick_stack.callees */
 	};
 };
 
