@@ -199,7 +199,7 @@ add_guest rt --kernel 6.12-rt -- selftest whole_system triggers snapshot mapping
 # Only a trigger on a user function queues work on one of the kernel's own workqueues.
 add_guest newest --kernel newest -- selftest whole_system triggers snapshot cgroup one_thread \
 	trigger_in_one_thread events_of_a_cgroup clean_log
-add_guest cfi --kernel cfi -- selftest whole_system shared_tracepoints cgroup events_of_a_cgroup \
+add_guest cfi --kernel cfi -- selftest whole_system shared_tracepoints cgroup \
 	untyped_probes_are_refused clean_log
 add_guest its --kernel 6.12 --cpu cascade-lake -- selftest whole_system thunks thunks_of_a_new_module
 # A TSC packet has the lower 56 bits. This is 400 days.
