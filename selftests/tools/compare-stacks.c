@@ -255,20 +255,24 @@ static void take_steps(struct stacks *stacks, struct call_stack *stack, const st
 	next_line(log);
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv)
 {
-	static const struct option options[] = { INPUT_OPTIONS, {} };
-	static const struct command command = { .name = "compare-stacks" };
 	static struct timeline timeline;
 	static struct stacks stacks;
 	static struct input input;
 
-	input_init(&input, &command);
-	if (input_parse(&input, argc, argv, options, NULL, NULL) != ARGUMENTS_OK ||
-	    input_open(&input) != ARGUMENTS_OK)
+	input_init(&input);
+	input_parse(&input, argc, argv, NULL);
+	if (input_open(&input))
 		return 1;
 	stacks_init(&stacks, &(struct stack_view){ .steps = take_steps });
 	input_decode(&input, &stacks.view, &timeline);
 	printf("%llu %llu %llu\n", nr_agreed, nr_marked, nr_wrong);
 	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	return command_run(&(struct command){ "compare-stacks", .help = "", .run = run }, argc,
+			   argv);
 }

@@ -53,5 +53,5 @@ long ptrace(enum __ptrace_request request, ...)
 
 int main(int argc, char **argv)
 {
-	return record_command.run(argc, argv);
+	return command_run(&record_command, argc, argv);
 }

@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "console/terminal.h"
-#include "lib/base/message.h"
 #include "lib/merge/samples.h"
 #include "tools/cli/input.h"
 #include "tools/views/annotation.h"
-
-enum annotate_option {
-	ANNOTATE_SHOW = COMMAND_OPTION,
-	ANNOTATE_SOURCE_DIR,
-};
 
 struct annotate_options {
 	const char *function;
@@ -19,20 +13,6 @@ struct annotate_options {
 		SHOW_INSTRUCTIONS
 	} show;
 };
-
-static int take_option(int option, void *state)
-{
-	static const char *const parts[] = { "both", "source", "insns", NULL };
-	struct annotate_options *options = state;
-
-	if (option == ANNOTATE_SHOW)
-		return take_word(&annotate_command, "--show", parts, &options->show);
-	if (!is_directory(optarg))
-		return usage_error(&annotate_command, "--source-dir takes a folder, not '%s'",
-				   optarg);
-	options->source_folder = optarg;
-	return ARGUMENTS_OK;
-}
 
 static int show_all(const struct annotation_style *style, const struct annotations *found,
 		    const struct annotate_options *options, bool json)
@@ -107,28 +87,23 @@ static int annotate_trace(struct input *input, const struct annotate_options *op
 
 static int run_annotate(int argc, char **argv)
 {
-	static const struct option long_options[] = {
-		{ "show", required_argument, NULL, ANNOTATE_SHOW },
-		{ "source-dir", required_argument, NULL, ANNOTATE_SOURCE_DIR },
-		JSON_OPTION,
-		FULL_NAMES_OPTION,
-		FILTER_OPTIONS,
-		INPUT_OPTIONS,
-		{},
-	};
+	static const char *const parts[] = { "both", "source", "insns", NULL };
 	__cleanup(input_free) struct input input;
 	struct annotate_options options = {};
-	int status;
+	struct command_option own[] = {
+		{ "--show", .choice = &options.show, .words = parts },
+		{ SOURCE_DIR_OPTION(&options.source_folder) },
+		JSON_OPTION(&input),
+		FULL_NAMES_OPTION(&input),
+		{},
+	};
 
-	input_init(&input, &annotate_command);
+	input_init(&input);
 	input.first_operand = &options.function;
-	status = input_parse(&input, argc, argv, long_options, take_option, &options);
-	if (status != ARGUMENTS_OK)
-		return status;
+	input_parse(&input, argc, argv, own);
 	if (!options.function)
-		return usage_error(&annotate_command, "name a function, as in 'spt annotate main'");
-	status = input_open(&input);
-	return status == ARGUMENTS_OK ? annotate_trace(&input, &options) : status;
+		usage_error("name a function, as in 'spt annotate main'");
+	return input_open(&input) ? EXIT_FAILURE : annotate_trace(&input, &options);
 }
 
 const struct command annotate_command = {

@@ -1,53 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "console/terminal.h"
-#include "lib/base/message.h"
-#include "lib/base/text.h"
 #include "tools/cli/input.h"
 #include "tools/views/samples.h"
 #include "tools/views/views.h"
 
 static typeof(calls_view) *const views[] = { calls_view, branches_view, insns_view, ips_view };
 
-enum {
-	OPTION_SHOW = COMMAND_OPTION,
-	OPTION_SOURCE,
-	OPTION_LAST,
-	OPTION_CR3,
-};
-
 struct decode_arguments {
 	enum listing_kind kind;
 	bool samples; /* and not the trace beside them */
 	struct view_options view;
 	u64 last;
-	bool cr3;
 };
-
-static int take_show(struct decode_arguments *arguments)
-{
-	static const char *const words[] = { "calls", "branches", "insns", "ips", "samples", NULL };
-	unsigned int index = 0;
-	int status = take_word(&decode_command, "--show", words, &index);
-
-	arguments->samples = index == ARRAY_SIZE(views);
-	arguments->kind = arguments->samples ? LIST_CALLS : index;
-	return status;
-}
-
-static int take_option(int option, void *state)
-{
-	struct decode_arguments *arguments = state;
-
-	if (option == OPTION_SHOW)
-		return take_show(arguments);
-	if (option == OPTION_SOURCE)
-		arguments->view.source = true;
-	else if (option == OPTION_CR3)
-		arguments->cr3 = true;
-	else if (!parse_u64(optarg, 10, &arguments->last) || !arguments->last)
-		return usage_error(&decode_command, "--last is at least 1, not '%s'", optarg);
-	return ARGUMENTS_OK;
-}
 
 static struct view *create_view(struct input *input, const struct decode_arguments *arguments)
 {
@@ -88,45 +52,40 @@ static int decode_to_json(struct input *input, const struct decode_arguments *ar
 
 static int run_decode(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "show", required_argument, NULL, OPTION_SHOW },
-		JSON_OPTION,
-		{ "source", no_argument, NULL, OPTION_SOURCE },
-		{ "last", required_argument, NULL, OPTION_LAST },
-		INLINE_OPTION,
-		FULL_NAMES_OPTION,
-		{ "cr3", no_argument, NULL, OPTION_CR3 },
-		FILTER_OPTIONS,
-		INPUT_OPTIONS,
-		{},
-	};
+	static const char *const words[] = { "calls", "branches", "insns", "ips", "samples", NULL };
 	struct decode_arguments arguments = {};
 	__cleanup(input_free) struct input input;
 	__autofree struct view *view = NULL;
 	struct timeline timeline;
-	int status;
+	unsigned int shown = LIST_CALLS;
+	struct command_option own[] = {
+		{ "--show", .choice = &shown, .words = words },
+		{ "--source", .flag = &arguments.view.source },
+		{ "--last", .number = &arguments.last, .rule = "--last is at least 1" },
+		{ "--cr3", .flag = &input.selection.page_tables },
+		JSON_OPTION(&input),
+		INLINE_OPTION(&input),
+		FULL_NAMES_OPTION(&input),
+		{},
+	};
 
-	input_init(&input, &decode_command);
-	status = input_parse(&input, argc, argv, options, take_option, &arguments);
-	if (status == ARGUMENTS_OK && arguments.last && selects_some_calls(&input.selection))
-		return usage_error(&decode_command,
-				   "--last does not go with --function or --depth");
-	if (status == ARGUMENTS_OK && arguments.last && input.json)
-		return usage_error(&decode_command, "--last does not go with --json; use --time");
-	if (status == ARGUMENTS_OK)
-		status = input_open(&input);
-	if (status != ARGUMENTS_OK)
-		return status;
-
-	arguments.samples |= is_sampled(&input.trace);
+	input_init(&input);
+	input_parse(&input, argc, argv, own);
+	if (arguments.last && selects_some_calls(&input.selection))
+		usage_error("--last does not go with --function or --depth");
+	if (arguments.last && input.json)
+		usage_error("--last does not go with --json; use --time");
+	if (input_open(&input))
+		return EXIT_FAILURE;
+	arguments.kind = shown < ARRAY_SIZE(views) ? shown : LIST_CALLS;
+	arguments.samples = shown == ARRAY_SIZE(views) || is_sampled(&input.trace);
 	if (arguments.last && arguments.samples)
-		return usage_error(&decode_command, "--last is for a trace, not for samples");
+		usage_error("--last is for a trace, not for samples");
 	arguments.view.raw_ticks = input.raw_ticks;
 	/* Output without call frames shows inlined functions as part of the source location. */
 	arguments.view.source |=
 		input.shows_inlined &&
 		(arguments.kind != LIST_CALLS || arguments.last || input.json || arguments.samples);
-	input.selection.page_tables = arguments.cr3;
 	if (input.json)
 		return decode_to_json(&input, &arguments);
 	terminal_use_colour();

@@ -1,71 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "console/output.h"
 #include "console/terminal.h"
-#include "lib/base/message.h"
-#include "lib/base/text.h"
 #include "tools/cli/input.h"
 #include "tools/diff/compare.h"
 
 /* As diff(1) has them. They are also the values of enum verdict. */
 #define EXIT_TROUBLE 2
 
-enum {
-	OPTION_FROM = COMMAND_OPTION,
-	OPTION_IGNORE,
-	OPTION_SYSTEM,
-};
-
 struct request {
 	struct diff_options options;
 	struct input inputs[NR_RUNS];
 };
 
-static int take_option(int option, void *state)
-{
-	struct request *request = state;
-
-	if (option == OPTION_FROM)
-		request->options.from = optarg;
-	else if (option == OPTION_IGNORE)
-		*vec_push(&request->options.ignored) = optarg;
-	else
-		request->options.system = true;
-	return ARGUMENTS_OK;
-}
-
 /* Both inputs get all the options, and then one trace each. */
-static int parse(struct request *request, int side, int argc, char **argv)
+static void parse(struct request *request, int side, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "from", required_argument, NULL, OPTION_FROM },
-		{ "ignore", required_argument, NULL, OPTION_IGNORE },
-		{ "system", no_argument, NULL, OPTION_SYSTEM },
-		JSON_OPTION,
-		FULL_NAMES_OPTION,
-		FILTER_OPTIONS,
-		INPUT_OPTIONS,
+	struct input *input = &request->inputs[side];
+	struct command_option own[] = {
+		{ "--from", .text = &request->options.from },
+		{ "--ignore", .texts = &request->options.ignored },
+		{ "--system", .flag = &request->options.system },
+		JSON_OPTION(input),
+		FULL_NAMES_OPTION(input),
 		{},
 	};
-	struct input *input = &request->inputs[side];
-	int status;
 
 	optind = 0;
 	request->options.ignored.count = 0;
+	input_init(input);
 	input->takes_many = true;
-	status = input_parse(input, argc, argv, options, take_option, request);
-	if (status != ARGUMENTS_OK)
-		return status;
+	input_parse(input, argc, argv, own);
 	if (input->request.path)
-		return usage_error(&diff_command, "name the two captures without -i");
+		usage_error("name the two captures without -i");
 	if (argc - optind == NR_RUNS && !input->request.raw_streams.count) {
 		input->request.path = argv[optind + side];
 	} else if (argc == optind && input->request.raw_streams.count == NR_RUNS) {
 		input->request.raw_streams.items[0] = input->request.raw_streams.items[side];
 		input->request.raw_streams.count = 1;
 	} else {
-		return usage_error(&diff_command, "name two captures, or two raw streams");
+		usage_error("name two captures, or two raw streams");
 	}
-	return ARGUMENTS_OK;
 }
 
 static int check_extent(const struct diff *diff)
@@ -146,18 +120,12 @@ static int compare_inputs(struct request *request)
 static int run_diff(int argc, char **argv)
 {
 	struct request request = {};
-	int status = ARGUMENTS_OK;
+	int status = EXIT_TROUBLE;
 
 	give_up_status = EXIT_TROUBLE;
-	for (int i = 0; i < NR_RUNS; i++) {
-		input_init(&request.inputs[i], &diff_command);
-		if (status == ARGUMENTS_OK)
-			status = parse(&request, i, argc, argv);
-	}
-	for (int i = 0; i < NR_RUNS && status == ARGUMENTS_OK; i++)
-		if (input_open(&request.inputs[i]) != ARGUMENTS_OK)
-			status = EXIT_TROUBLE;
-	if (status == ARGUMENTS_OK)
+	for (int i = 0; i < NR_RUNS; i++)
+		parse(&request, i, argc, argv);
+	if (!input_open(&request.inputs[0]) && !input_open(&request.inputs[1]))
 		status = compare_inputs(&request);
 	for (int i = 0; i < NR_RUNS; i++)
 		input_free(&request.inputs[i]);

@@ -1,15 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <getopt.h>
-
 #include "lib/capture/format.h"
 #include "tools/cli/command.h"
 #include "record/crash/vmcore-capture.h"
 #include "record/module/flight.h"
-
-enum {
-	OPTION_VMCORE = 0x100,
-	OPTION_ELF
-};
 
 static const char help[] =
 	"Usage: spt dump [-o DIR] [--no-code | --vmcore FILE [--elf MODULE]...]\n"
@@ -27,52 +20,29 @@ static const char help[] =
 	"  sudo spt dump -o stall.data\n"
 	"  spt dump --vmcore /var/crash/vmcore; spt decode --last 50\n";
 
-static int dump(int argc, char **argv, struct module_paths *modules)
-{
-	static const struct option options[] = {
-		{ "output", required_argument, NULL, 'o' },
-		{ "no-code", no_argument, NULL, 'n' },
-		{ "vmcore", required_argument, NULL, OPTION_VMCORE },
-		{ "elf", required_argument, NULL, OPTION_ELF },
-		{ "help", no_argument, NULL, 'h' },
-		{},
-	};
-	const char *output = CAPTURE_DEFAULT_PATH, *vmcore = NULL;
-	bool no_code = false;
-
-	for (int option; (option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
-		if (option == 'o')
-			output = optarg;
-		else if (option == OPTION_VMCORE)
-			vmcore = optarg;
-		else if (option == OPTION_ELF)
-			*vec_push(&modules->list) = optarg;
-		else if (option == 'n')
-			no_code = true;
-		else
-			return other_option(&dump_command, option, argv);
-	}
-	if (!*output)
-		return usage_error(&dump_command, "-o needs a name");
-	if (optind < argc)
-		return usage_error(&dump_command, "unexpected '%s'; name the capture with -o",
-				   argv[optind]);
-	if (vmcore && no_code)
-		return usage_error(&dump_command, "--no-code does not go with --vmcore");
-	if (!vmcore && modules->list.count)
-		return usage_error(&dump_command, "--elf needs --vmcore");
-	return (vmcore ? vmcore_dump(vmcore, output, modules) : flight_dump(output, no_code)) ?
-		       EXIT_FAILURE :
-		       EXIT_SUCCESS;
-}
-
 static int run(int argc, char **argv)
 {
-	struct module_paths modules = {};
-	int status = dump(argc, argv, &modules);
+	const char *output = CAPTURE_DEFAULT_PATH, *vmcore = NULL;
+	__autovec struct module_paths modules = {};
+	bool no_code = false;
+	struct command_option options[] = {
+		{ "--output", 'o', .text = &output, .rule = "-o needs a name" },
+		{ "--no-code", .flag = &no_code },
+		{ "--vmcore", .text = &vmcore },
+		{ "--elf", .texts = &modules.list },
+		{},
+	};
+	int error;
 
-	vec_free(&modules.list);
-	return status;
+	parse_options(argc, argv, options);
+	if (optind < argc)
+		usage_error("unexpected '%s'; name the capture with -o", argv[optind]);
+	if (vmcore && no_code)
+		usage_error("--no-code does not go with --vmcore");
+	if (!vmcore && modules.list.count)
+		usage_error("--elf needs --vmcore");
+	error = vmcore ? vmcore_dump(vmcore, output, &modules) : flight_dump(output, no_code);
+	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct command dump_command = {

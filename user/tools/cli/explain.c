@@ -1,17 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "console/terminal.h"
-#include "lib/base/message.h"
-#include "lib/base/text.h"
-#include "tools/cli/time-range.h"
+#include "tools/cli/input.h"
 #include "tools/views/explanation.h"
 
 #define DEFAULT_SLOWEST 100
-
-enum explain_option {
-	EXPLAIN_BY = COMMAND_OPTION,
-	EXPLAIN_SLOWER_THAN,
-	EXPLAIN_SLOWEST,
-};
 
 struct explain_options {
 	const char *function;
@@ -23,22 +15,6 @@ struct explain_options {
 		BY_WHAT_THERE_IS
 	} by;
 };
-
-static int take_option(int option, void *state)
-{
-	static const char *const measures[] = { "time", "instructions", NULL };
-	struct explain_options *options = state;
-
-	if (option == EXPLAIN_BY)
-		return take_word(&explain_command, "--by", measures, &options->by);
-	if (option == EXPLAIN_SLOWER_THAN)
-		options->slower_than = optarg;
-	else if (!parse_u64(optarg, 10, &options->slowest) || !options->slowest ||
-		 options->slowest > MAX_SLOWEST)
-		return usage_error(&explain_command, "--slowest takes 1 to %d calls, not '%s'",
-				   MAX_SLOWEST, optarg);
-	return ARGUMENTS_OK;
-}
 
 static bool parse_threshold(const struct trace *trace, enum unit unit, const char *text,
 			    u64 *threshold)
@@ -83,10 +59,9 @@ static int explain(struct input *input, const struct explain_options *options)
 		return command_error("%s has no times; give --by instructions", input->name);
 	if (options->slower_than &&
 	    !parse_threshold(&input->trace, unit, options->slower_than, &threshold))
-		return usage_error(&explain_command, "--slower-than takes %s, not '%s'",
-				   unit == UNIT_NANOSECONDS ? "a time such as 200us" :
-							      unit_name(unit),
-				   options->slower_than);
+		usage_error("--slower-than takes %s, not '%s'",
+			    unit == UNIT_NANOSECONDS ? "a time such as 200us" : unit_name(unit),
+			    options->slower_than);
 	input_decode(input, slow_calls_init(&calls, unit != UNIT_INSTRUCTIONS, options->slowest),
 		     &timeline);
 	if (timeline.totals.instructions)
@@ -97,35 +72,31 @@ static int explain(struct input *input, const struct explain_options *options)
 
 static int run_explain(int argc, char **argv)
 {
-	static const struct option long_options[] = {
-		{ "by", required_argument, NULL, EXPLAIN_BY },
-		{ "slower-than", required_argument, NULL, EXPLAIN_SLOWER_THAN },
-		{ "slowest", required_argument, NULL, EXPLAIN_SLOWEST },
-		JSON_OPTION,
-		INLINE_OPTION,
-		FULL_NAMES_OPTION,
-		FILTER_OPTIONS,
-		INPUT_OPTIONS,
-		{},
-	};
+	static const char *const measures[] = { "time", "instructions", NULL };
 	struct explain_options options = { .slowest = DEFAULT_SLOWEST, .by = BY_WHAT_THERE_IS };
 	__cleanup(input_free) struct input input;
-	int status;
+	struct command_option own[] = {
+		{ "--by", .choice = &options.by, .words = measures },
+		{ "--slower-than", .text = &options.slower_than },
+		{ "--slowest", .number = &options.slowest, .most = MAX_SLOWEST,
+		  .rule = "--slowest takes 1 to " __stringify(MAX_SLOWEST) " calls" },
+		JSON_OPTION(&input),
+		INLINE_OPTION(&input),
+		FULL_NAMES_OPTION(&input),
+		{},
+	};
 
-	input_init(&input, &explain_command);
+	input_init(&input);
 	input.first_operand = &options.function;
-	status = input_parse(&input, argc, argv, long_options, take_option, &options);
-	if (status != ARGUMENTS_OK)
-		return status;
+	input_parse(&input, argc, argv, own);
 	if (options.function && input.selection.functions.count && !input.request.path)
 		input.request.path = options.function; /* after --function, as in other commands */
 	else if (options.function)
 		*vec_push(&input.selection.functions) = options.function;
 	if (input.selection.functions.count != 1)
-		return usage_error(&explain_command, "name one function, as in 'spt explain main'");
+		usage_error("name one function, as in 'spt explain main'");
 	options.function = input.selection.functions.items[0];
-	status = input_open(&input);
-	return status == ARGUMENTS_OK ? explain(&input, &options) : status;
+	return input_open(&input) ? EXIT_FAILURE : explain(&input, &options);
 }
 
 const struct command explain_command = {

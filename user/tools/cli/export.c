@@ -3,9 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "lib/base/message.h"
 #include "lib/base/new-file.h"
-#include "lib/base/text.h"
 #include "lib/capture/directory.h"
 #include "tools/cli/input.h"
 #include "tools/export/export.h"
@@ -23,54 +21,28 @@
 /* A browser gives Perfetto's viewer about 2 GB, and a trace takes many times its size there. */
 #define DEFAULT_MAX_SIZE (50 * MIB)
 
+/* An option's tag has a bit for each format that it goes with, or is 0 if it goes with all. */
 enum {
-	OPTION_FORMAT = COMMAND_OPTION,
-	OPTION_MAX_SIZE,
-	OPTION_WEIGHT,
-	OPTION_PERIOD,
-	OPTION_STACK,
-	OPTION_INLINED,
-	OPTION_INCLUDE,
-	OPTION_EXCLUDE,
-	OPTION_SOURCES,
-	OPTION_SOURCE_DIR,
+	HTML = BIT(0),
+	PERFETTO = BIT(1),
+	FOLDED = BIT(2),
+	CALLGRIND = BIT(3),
+	LCOV = BIT(4),
+	PERF = BIT(5),
 };
-
-static const struct option options[] = {
-	{ "format", required_argument, NULL, OPTION_FORMAT },
-	{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
-	{ "weight", required_argument, NULL, OPTION_WEIGHT },
-	{ "period", required_argument, NULL, OPTION_PERIOD },
-	{ "stack", required_argument, NULL, OPTION_STACK },
-	{ "inline", no_argument, NULL, OPTION_INLINED },
-	{ "include", required_argument, NULL, OPTION_INCLUDE },
-	{ "exclude", required_argument, NULL, OPTION_EXCLUDE },
-	{ "sources", no_argument, NULL, OPTION_SOURCES },
-	{ "source-dir", required_argument, NULL, OPTION_SOURCE_DIR },
-	{ "output", required_argument, NULL, 'o' },
-	FILTER_OPTIONS,
-	INPUT_OPTIONS,
-	{},
-};
-
-#define OWN(option)	  BIT((option)-COMMAND_OPTION)
-#define CHOICE_OF_SOURCES (OWN(OPTION_INCLUDE) | OWN(OPTION_EXCLUDE) | OWN(OPTION_SOURCE_DIR))
 
 static const struct format {
 	const char *name;
 	struct exporter *(*create)(const struct export_options *options);
 	const char *default_output;
-	u64 own_options;
+	unsigned int tag;
 } formats[] = {
-	{ "html", html_exporter, "spt.html",
-	  OWN(OPTION_INLINED) | OWN(OPTION_SOURCES) | CHOICE_OF_SOURCES },
-	{ "perfetto", perfetto_exporter, "spt.pftrace",
-	  OWN(OPTION_MAX_SIZE) | OWN(OPTION_INLINED) },
-	{ "folded", folded_exporter, STANDARD_OUTPUT,
-	  OWN(OPTION_MAX_SIZE) | OWN(OPTION_WEIGHT) | OWN(OPTION_INLINED) },
-	{ "callgrind", callgrind_exporter, "callgrind.out.spt", OWN(OPTION_INLINED) },
-	{ "lcov", lcov_exporter, STANDARD_OUTPUT, OWN(OPTION_INCLUDE) | OWN(OPTION_EXCLUDE) },
-	{ "perf", perf_exporter, "spt.perf", OWN(OPTION_PERIOD) | OWN(OPTION_STACK) },
+	{ "html", html_exporter, "spt.html", HTML },
+	{ "perfetto", perfetto_exporter, "spt.pftrace", PERFETTO },
+	{ "folded", folded_exporter, STANDARD_OUTPUT, FOLDED },
+	{ "callgrind", callgrind_exporter, "callgrind.out.spt", CALLGRIND },
+	{ "lcov", lcov_exporter, STANDARD_OUTPUT, LCOV },
+	{ "perf", perf_exporter, "spt.perf", PERF },
 };
 
 #define FORMAT_NAMES "html, perfetto, folded, callgrind, lcov or perf"
@@ -78,101 +50,59 @@ static const struct format {
 struct request {
 	const struct format *format;
 	struct export_options options;
-	u64 given;
+	bool needs_trace;     /* an option does */
 	struct new_file file; /* unless it is standard output */
 };
 
-static int bad_value(const char *rule)
+static bool parse_format(const struct command_option *option, const char *text)
 {
-	return usage_error(&export_command, "%s, not '%s'", rule, optarg);
+	const struct format **format = option->state;
+
+	for (*format = formats; *format < formats + ARRAY_SIZE(formats); ++*format)
+		if (!strcasecmp((*format)->name, text))
+			return true;
+	return false;
 }
 
-static int take_format(struct request *request)
+static bool parse_max_size(const char *text, u64 *size)
 {
-	for (request->format = formats; request->format < formats + ARRAY_SIZE(formats);
-	     request->format++)
-		if (!strcasecmp(request->format->name, optarg))
-			return ARGUMENTS_OK;
-	return bad_value("--format takes " FORMAT_NAMES);
+	*size = 0;
+	return !strcasecmp(text, "none") || parse_size(text, size);
 }
 
-static int take_option(int option, void *state)
+static void check_option(struct request *request, const struct command_option *option)
 {
-	static const char *const weights[] = { "instructions", "time", "calls", NULL };
-	struct request *request = state;
-	struct export_options *chosen = &request->options;
+	static const char *const of_sources[] = { "--include", "--exclude", "--source-dir", NULL };
+	const struct format *format = request->format;
+	bool is_size = option->number == &request->options.max_size;
 
-	if (option == 'o') {
-		chosen->out_name = optarg;
-		return *optarg ? ARGUMENTS_OK :
-				 usage_error(&export_command, "-o needs a file's name");
-	}
-	request->given |= OWN(option);
-	switch (option) {
-	case OPTION_FORMAT:
-		return take_format(request);
-	case OPTION_WEIGHT:
-		return take_word(&export_command, "--weight", weights, &chosen->weight);
-	case OPTION_SOURCE_DIR:
-		chosen->source_folder = optarg;
-		if (!is_directory(optarg))
-			return bad_value("--source-dir takes a folder");
-		break;
-	case OPTION_INCLUDE:
-		*vec_push(&chosen->sources.included) = optarg;
-		break;
-	case OPTION_EXCLUDE:
-		*vec_push(&chosen->sources.excluded) = optarg;
-		break;
-	case OPTION_MAX_SIZE:
-		chosen->max_size = 0;
-		if (strcasecmp(optarg, "none") != 0 && !parse_size(optarg, &chosen->max_size))
-			return bad_value("--max-size takes a size, such as 50M, or none");
-		break;
-	case OPTION_PERIOD:
-		if (!parse_u64(optarg, 10, &chosen->period) || !chosen->period)
-			return bad_value("--period takes a number of branches, from 1");
-		break;
-	case OPTION_STACK:
-		if (!parse_u64(optarg, 10, &chosen->stack_size) ||
-		    chosen->stack_size > MAX_BRANCH_STACK)
-			return bad_value("--stack takes a number of branches, from 0 to 1024");
-		break;
-	}
-	chosen->shows_inlined |= option == OPTION_INLINED;
-	chosen->shows_sources |= option == OPTION_SOURCES;
-	chosen->is_size_given |= option == OPTION_MAX_SIZE;
-	return ARGUMENTS_OK;
+	if (!(option->tag & format->tag))
+		usage_error("%s does not go with --format=%s", option->name, format->name);
+	if (format->tag == HTML && !request->options.shows_sources &&
+	    matches_any(of_sources, option->name))
+		usage_error("%s needs --sources", option->name);
+	request->options.is_size_given |= is_size;
+	request->needs_trace |= !is_size;
 }
 
-static int check_request(struct request *request)
+static void check_request(struct request *request, const struct command_option *options)
 {
 	const struct format *format = request->format;
-	u64 foreign;
 
 	if (!format)
-		return usage_error(&export_command, "give --format=" FORMAT_NAMES);
-	foreign = request->given & ~(format->own_options | OWN(OPTION_FORMAT));
-	if (foreign)
-		return usage_error(&export_command, "--%s does not go with --format=%s",
-				   options[__builtin_ctzll(foreign)].name, format->name);
-	foreign = request->given & CHOICE_OF_SOURCES;
-	if (foreign && format->create == html_exporter && !request->options.shows_sources)
-		return usage_error(&export_command, "--%s needs --sources",
-				   options[__builtin_ctzll(foreign)].name);
+		usage_error("give --format=" FORMAT_NAMES);
+	for (; options->name; options++)
+		if (options->is_given && options->tag)
+			check_option(request, options);
 	request->options.out_name = request->options.out_name ?: format->default_output;
 	if (!strcmp(request->options.out_name, STANDARD_OUTPUT) &&
 	    strcmp(format->default_output, STANDARD_OUTPUT) != 0 && isatty(STDOUT_FILENO))
-		return usage_error(&export_command,
-				   "--format=%s is not for a terminal; give -o FILE", format->name);
-	return ARGUMENTS_OK;
+		usage_error("--format=%s is not for a terminal; give -o FILE", format->name);
 }
 
 static int check_input(const struct request *request, const struct input *input)
 {
-	if (is_sampled(&input->trace) &&
-	    (request->format->create != folded_exporter ||
-	     request->given & ~(OWN(OPTION_FORMAT) | OWN(OPTION_MAX_SIZE))))
+	if (is_sampled(&input->trace) && (request->format->tag != FOLDED || request->needs_trace))
 		return fail(
 			"%s has no trace; of samples, only --format=folded can be made, without --weight or --inline",
 			input->name);
@@ -285,31 +215,49 @@ static void request_free(struct request *request)
 
 static int run_export(int argc, char **argv)
 {
+	static const char *const weights[] = { "instructions", "time", "calls", NULL };
 	__cleanup(request_free) struct request request = {
 		.options = { .period = DEFAULT_PERIOD,
 			     .stack_size = DEFAULT_STACK_SIZE,
 			     .max_size = DEFAULT_MAX_SIZE },
 	};
 	__cleanup(input_free) struct input input;
-	int status;
+	struct export_options *chosen = &request.options;
+	struct command_option own[] = {
+		{ "--format", .parse = parse_format, .state = &request.format,
+		  .rule = "--format takes " FORMAT_NAMES },
+		{ "--max-size", .number = &chosen->max_size, .parse_number = parse_max_size,
+		  .rule = "--max-size takes a size, such as 50M, or none",
+		  .tag = PERFETTO | FOLDED },
+		{ "--weight", .choice = &chosen->weight, .words = weights, .tag = FOLDED },
+		{ "--period", .number = &chosen->period,
+		  .rule = "--period takes a number of branches, from 1", .tag = PERF },
+		{ "--stack", .number = &chosen->stack_size, .may_be_zero = true,
+		  .most = MAX_BRANCH_STACK,
+		  .rule = "--stack takes a number of branches, from 0 to 1024", .tag = PERF },
+		{ "--inline", .flag = &chosen->shows_inlined,
+		  .tag = HTML | PERFETTO | FOLDED | CALLGRIND },
+		{ "--include", .texts = &chosen->sources.included, .tag = HTML | LCOV },
+		{ "--exclude", .texts = &chosen->sources.excluded, .tag = HTML | LCOV },
+		{ "--sources", .flag = &chosen->shows_sources, .tag = HTML },
+		{ SOURCE_DIR_OPTION(&chosen->source_folder), .tag = HTML },
+		{ "--output", 'o', .text = &chosen->out_name, .rule = "-o needs a file's name" },
+		{},
+	};
 
-	input_init(&input, &export_command);
-	status = input_parse(&input, argc, argv, options, take_option, &request);
-	if (status == ARGUMENTS_OK)
-		status = check_request(&request);
-	if (status != ARGUMENTS_OK)
-		return status;
+	input_init(&input);
+	input_parse(&input, argc, argv, own);
+	check_request(&request, own);
 	watch(&request);
-	status = input_open(&input);
-	if (status != ARGUMENTS_OK)
-		return status;
-	input.shows_inlined = request.options.shows_inlined;
-	request.options.selection = &input.selection;
-	request.options.trace = &input.trace;
-	request.options.capture_name = input.name;
-	request.options.repeated = input.repeated.items;
-	request.options.nr_repeated = input.repeated.count;
-	request.options.capture_path =
+	if (input_open(&input))
+		return EXIT_FAILURE;
+	input.shows_inlined = chosen->shows_inlined;
+	chosen->selection = &input.selection;
+	chosen->trace = &input.trace;
+	chosen->capture_name = input.name;
+	chosen->repeated = input.repeated.items;
+	chosen->nr_repeated = input.repeated.count;
+	chosen->capture_path =
 		strcmp(input.name, CAPTURE_DEFAULT_PATH) ? input.request.path : input.name;
 	if (check_input(&request, &input) || open_output(&request))
 		return EXIT_FAILURE;

@@ -1,13 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/text.h"
-#include "tools/cli/time-range.h"
+#include "tools/cli/input.h"
 #include "tools/gdb/server.h"
-
-static int take_option(int option, void *program)
-{
-	*(const char **)program = optarg;
-	return ARGUMENTS_OK;
-}
 
 static int debug(struct input *input, const char *program, char *const *arguments)
 {
@@ -35,19 +28,13 @@ static int debug(struct input *input, const char *program, char *const *argument
 
 static int run_gdb(int argc, char **argv)
 {
-	static const struct option long_options[] = {
-		{ "gdb", required_argument, NULL, COMMAND_OPTION },
-		{ "pid", required_argument, NULL, FILTER_PID },
-		{ "comm", required_argument, NULL, FILTER_COMM },
-		INPUT_OPTIONS,
-		{},
-	};
 	__cleanup(input_free) struct input input;
 	const char *program = NULL;
-	int own = 1, status;
+	struct command_option options[] = { { "--gdb", .text = &program }, {} };
+	int own = 1;
 	u64 fd;
 
-	input_init(&input, &gdb_command);
+	input_init(&input);
 	/* See tools/gdb/launch.c. */
 	if (argc == 3 && !strcmp(argv[1], "--relay") && parse_u64(argv[2], 10, &fd)) {
 		relay((int)fd);
@@ -55,13 +42,12 @@ static int run_gdb(int argc, char **argv)
 	}
 	while (own < argc && strcmp(argv[own], "--") != 0)
 		own++;
-	status = input_parse(&input, own, argv, long_options, take_option, &program);
-	if (status == ARGUMENTS_OK && input.selection.cpus.list.count)
-		return usage_error(&gdb_command,
-				   "gdb is shown every CPU; for just one, give --stream");
-	if (status == ARGUMENTS_OK)
-		status = input_open(&input);
-	return status == ARGUMENTS_OK ? debug(&input, program, argv + own + (own < argc)) : status;
+	input.filters = FILTERS_OF_PROCESSES;
+	input_parse(&input, own, argv, options);
+	if (input.selection.cpus.list.count)
+		usage_error("gdb is shown every CPU; for just one, give --stream");
+	return input_open(&input) ? EXIT_FAILURE :
+				    debug(&input, program, argv + own + (own < argc));
 }
 
 const struct command gdb_command = {

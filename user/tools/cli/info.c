@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
 #include "lib/base/alloc.h"
-#include "lib/base/text.h"
 #include "tools/cli/command.h"
 #include "record/host/processor.h"
 #include "record/recorder/source.h"
@@ -43,11 +42,9 @@ static void show_choice(size_t chosen)
 
 static int run(int argc, char **argv)
 {
-	int status = take_no_arguments(&info_command, argc, argv);
 	ssize_t chosen = -1;
 
-	if (status != ARGUMENTS_OK)
-		return status;
+	parse_only_options(argc, argv, NULL);
 
 	processor_describe(stdout);
 	for (ssize_t i = 0; trace_sources[i]; i++)

@@ -4,14 +4,11 @@
 
 #include "console/output.h"
 #include "lib/base/file.h"
-#include "lib/base/message.h"
-#include "lib/base/text.h"
 #include "lib/image/debuginfod.h"
 #include "lib/merge/samples.h"
 #include "lib/stack/call-filter.h"
 #include "tools/analysis/inlined-stacks.h"
 #include "tools/cli/input.h"
-#include "tools/cli/time-range.h"
 
 #define MAX_LISTED_THREADS 6
 
@@ -79,17 +76,17 @@ int input_open(struct input *input)
 	struct open_request *request = &input->request;
 
 	if (request->log_dump && !request->log)
-		return usage_error(input->command, "--dump needs --log");
+		usage_error("--dump needs --log");
 	if (request->sidebands.count && !request->path && !request->log &&
 	    !request->raw_streams.count)
-		return usage_error(input->command, "--sideband needs a trace: add --pt FILE");
+		usage_error("--sideband needs a trace: add --pt FILE");
 	debuginfod_allow();
 	input->name = open_request_name(request);
 	input->selection.to = U64_MAX;
 	if (trace_open(&input->trace, request) || (input->stream_name && select_stream(input)) ||
 	    check_threads(input) || check_cpus(input))
-		return EXIT_FAILURE;
-	return input->time_range ? select_time_range(input) : ARGUMENTS_OK;
+		return -1;
+	return input->time_range ? select_time_range(input) : 0;
 }
 
 /* A line of progress would garble the screen of a pager that the user has piped the view to. */

@@ -3,64 +3,18 @@
 #ifndef SPT_TOOLS_CLI_INPUT_H
 #define SPT_TOOLS_CLI_INPUT_H
 
-#include <getopt.h>
-
 #include "lib/open/open.h"
 #include "lib/calls/inlined.h"
 #include "tools/cli/command.h"
 #include "tools/cli/protocol-options.h"
 #include "lib/merge/timeline.h"
 
-enum input_option {
-	OPTION_OPEN = 0x100, /* any that open_request_set() knows by its name */
-	OPTION_STREAM,
-	OPTION_TIME,
-	OPTION_TSC,
-	OPTION_STRICT,
-	OPTION_INLINE,
-	OPTION_FULL_NAMES,
-	OPTION_JSON,
-	FILTER_PID,
-	FILTER_TID,
-	FILTER_CPU,
-	FILTER_COMM,
-	FILTER_FUNCTION,
-	FILTER_DEPTH,
-	COMMAND_OPTION, /* the first of a command's own */
-};
-
 /* clang-format off */
-#define INPUT_OPTIONS \
-	{ "input", required_argument, NULL, 'i' }, \
-	{ "sideband", required_argument, NULL, OPTION_OPEN }, \
-	{ "symfs", required_argument, NULL, OPTION_OPEN }, \
-	{ "vmlinux", required_argument, NULL, OPTION_OPEN }, \
-	{ "log", required_argument, NULL, OPTION_OPEN }, \
-	{ "dump", required_argument, NULL, OPTION_OPEN }, \
-	{ "kallsyms", required_argument, NULL, OPTION_OPEN }, \
-	{ "elf", required_argument, NULL, OPTION_OPEN }, \
-	{ "raw", required_argument, NULL, OPTION_OPEN }, \
-	{ "ip-filter", required_argument, NULL, OPTION_OPEN }, \
-	{ "stream", required_argument, NULL, OPTION_STREAM }, \
-	{ "strict", no_argument, NULL, OPTION_STRICT }, \
-	PROTOCOL_OPTIONS, \
-	{ "jobs", required_argument, NULL, 'j' }, \
-	{ "help", no_argument, NULL, 'h' }
-
-#define FILTER_OPTIONS \
-	{ "pid", required_argument, NULL, FILTER_PID }, \
-	{ "tid", required_argument, NULL, FILTER_TID }, \
-	{ "cpu", required_argument, NULL, FILTER_CPU }, \
-	{ "cpus", required_argument, NULL, FILTER_CPU }, \
-	{ "comm", required_argument, NULL, FILTER_COMM }, \
-	{ "function", required_argument, NULL, FILTER_FUNCTION }, \
-	{ "depth", required_argument, NULL, FILTER_DEPTH }, \
-	{ "time", required_argument, NULL, OPTION_TIME }, \
-	{ "tsc", no_argument, NULL, OPTION_TSC }
-
-#define JSON_OPTION { "json", no_argument, NULL, OPTION_JSON }
-#define INLINE_OPTION { "inline", no_argument, NULL, OPTION_INLINE }
-#define FULL_NAMES_OPTION { "full-names", no_argument, NULL, OPTION_FULL_NAMES }
+#define JSON_OPTION(input) { "--json", .flag = &(input)->json }
+#define INLINE_OPTION(input) { "--inline", .flag = &(input)->shows_inlined }
+#define FULL_NAMES_OPTION(input) { "--full-names", .flag = &(input)->full_names }
+#define SOURCE_DIR_OPTION(folder) \
+	"--source-dir", .parse = parse_folder, .state = (folder), .rule = "--source-dir takes a folder"
 /* clang-format on */
 
 #define INLINE_HELP	"  --inline             show inlined functions as if they had been called\n"
@@ -99,15 +53,18 @@ enum input_option {
 	"  --ip-filter A-B      an address filter that was traced with; repeatable\n" PROTOCOL_HELP
 
 struct input {
-	const struct command *command;
+	enum {
+		FILTERS_ALL,
+		FILTERS_OF_PROCESSES, /* only --pid, --comm and --cpu */
+		FILTERS_NONE,
+	} filters;
 	const char **first_operand; /* where to put it, if the command has one before the capture */
 	bool takes_many;	    /* the command finds its captures from argv[optind] on */
 	/* From the arguments. */
 	struct open_request request;
-	bool has_firmware_base;
 	const char *stream_name;
 	const char *time_range;
-	unsigned int nr_threads;
+	u64 nr_threads;
 	bool raw_ticks;
 	bool strict;
 	bool shows_inlined;
@@ -121,13 +78,15 @@ struct input {
 	struct inlined_code inlined; /* from input_decode() */
 };
 
-void input_init(struct input *input, const struct command *command);
+void input_init(struct input *input);
 void input_free(struct input *input);
-/* @options has INPUT_OPTIONS and the command's own, which go to @take_own with @state. */
-int input_parse(struct input *input, int argc, char **argv, const struct option *options,
-		int (*take_own)(int option, void *state), void *state);
+/* @own has the command's other options, and may be NULL. */
+void input_parse(struct input *input, int argc, char **argv, struct command_option *own);
+bool parse_folder(const struct command_option *option, const char *text);
 /* Reads the trace. */
 int input_open(struct input *input);
+/* A part of that: turns input->time_range into input->selection. */
+int select_time_range(struct input *input);
 
 /* Runs the timeline with @view, which may be NULL. The caller frees it. */
 void input_decode(struct input *input, struct view *view, struct timeline *timeline);

@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/base/message.h"
 #include "tools/cli/command.h"
 #include "tools/simple-pt/commands.h"
 
@@ -88,7 +87,9 @@ static int run(int argc, char **argv)
 	command = find_command(argv[1 + help]);
 	if (!command)
 		return EXIT_USAGE;
-	return help ? show_help(command) : command->run(argc - 1, argv + 1);
+	if (help)
+		show_help(command);
+	return command_run(command, argc - 1, argv + 1);
 }
 
 int main(int argc, char **argv)

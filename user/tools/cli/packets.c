@@ -4,32 +4,20 @@
 #include "tools/cli/input.h"
 #include "tools/views/views.h"
 
-static int take_count(int option, void *count)
-{
-	*(bool *)count = true;
-	return ARGUMENTS_OK;
-}
-
 static int run_packets(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "count", no_argument, NULL, COMMAND_OPTION },
-		INPUT_OPTIONS,
-		{},
-	};
 	__cleanup(gap_log_free) struct gap_log gaps = {};
 	__cleanup(input_free) struct input input;
 	__autofree char *diagnosis = NULL;
 	bool count = false;
-	int status;
+	struct command_option own[] = { { "--count", .flag = &count }, {} };
 	u64 bytes;
 
-	input_init(&input, &packets_command);
-	status = input_parse(&input, argc, argv, options, take_count, &count);
-	if (status == ARGUMENTS_OK)
-		status = input_open(&input);
-	if (status != ARGUMENTS_OK)
-		return status;
+	input_init(&input);
+	input.filters = FILTERS_NONE;
+	input_parse(&input, argc, argv, own);
+	if (input_open(&input))
+		return EXIT_FAILURE;
 
 	if (!count)
 		terminal_use_pager();

@@ -6,16 +6,11 @@
 #include "lib/flow/protocol.h"
 
 /* clang-format off */
-#define SETTING_OPTION(name, argument) { name, argument, NULL, OPTION_OPEN }
-#define RAW_STREAM_OPTION(protocol) { protocol, required_argument, NULL, OPTION_OPEN }
-
-#define PROTOCOL_OPTIONS \
-	RAW_STREAM_OPTION("pt"), PT_OPTIONS(SETTING_OPTION), \
-	RAW_STREAM_OPTION("ntrace"), NTRACE_OPTIONS(SETTING_OPTION), \
-	RAW_STREAM_OPTION("etm"), ETM_OPTIONS(SETTING_OPTION), \
-	SETTING_OPTION("framing", required_argument), SETTING_OPTION("timeless", no_argument), \
-	{ "firmware", required_argument, NULL, 'm' }, \
-	{ "firmware-base", required_argument, NULL, OPTION_OPEN }
+#define PROTOCOL_OPTIONS(OPTION) \
+	OPTION("pt", required_argument), PT_OPTIONS(OPTION), \
+	OPTION("ntrace", required_argument), NTRACE_OPTIONS(OPTION), \
+	OPTION("etm", required_argument), ETM_OPTIONS(OPTION), \
+	OPTION("framing", required_argument), OPTION("timeless", no_argument)
 
 #define PROTOCOL_HELP \
 	"For RISC-V; a switch also takes =yes or =no:\n" \

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <elf.h>
-#include <getopt.h>
 #include <string.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/message.h"
-#include "lib/base/text.h"
 #include "lib/capture/format.h"
 #include "tools/cli/command.h"
 #include "tools/cli/trace-arguments.h"
@@ -16,14 +13,6 @@
 #define SHELL_SAFE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789%+,-./:=@_"
 
 #define DEFAULT_MAX_CAPTURES 100
-
-enum {
-	OPTION_SOURCE = TRACE_COMMAND_OPTION,
-	OPTION_RING,
-	OPTION_NO_CODE,
-	OPTION_MAX_SIZE,
-	OPTION_MAX_CAPTURES
-};
 
 static const char help[] =
 	"Usage: spt record [OPTION]... [--] [COMMAND [ARGUMENT]...]\n"
@@ -54,15 +43,6 @@ static const char help[] =
 	"  sudo spt record --filter vfs_read -- cat notes.txt\n"
 	"  sudo spt record -p 4242 --trigger handle_request --slower-than 200us\n"
 	"  sudo spt record --trigger crash -- ./flaky\n";
-
-static const struct trace_source *find_source(const char *name)
-{
-	for (const struct trace_source *const *source = trace_sources; *source; source++) {
-		if (!strcasecmp((*source)->name, name))
-			return *source;
-	}
-	return NULL;
-}
 
 /* Returns why @source cannot record @request, or NULL. Availability is probed separately. */
 static char *find_obstacle(const struct trace_source *source, const struct record_request *request)
@@ -168,92 +148,49 @@ static int record(struct record_request request, const struct trace_source *want
 	return recording_run(source, &request);
 }
 
-struct record_arguments {
-	struct trace_arguments trace;
-	struct record_request request;
-	const struct trace_source *source;
-};
-
-static int take_option(struct record_arguments *arguments, int option, char **argv)
+static bool parse_source(const struct command_option *option, const char *text)
 {
-	struct record_request *request = &arguments->request;
+	const struct trace_source *const *source = trace_sources;
 
-	switch (option) {
-	case 'o':
-		request->output = optarg;
-		return *optarg ? ARGUMENTS_OK : usage_error(&record_command, "-o needs a name");
-	case OPTION_SOURCE:
-		arguments->source = find_source(optarg);
-		if (arguments->source)
-			return ARGUMENTS_OK;
-		return usage_error(&record_command,
-				   "--source is module, perf, software or emulator, not '%s'",
-				   optarg);
-	case OPTION_NO_CODE:
-		arguments->trace.options.no_code = true;
-		return ARGUMENTS_OK;
-	case OPTION_RING:
-		arguments->trace.options.stream = false;
-		arguments->trace.hardware_option = "--ring";
-		return ARGUMENTS_OK;
-	case OPTION_MAX_SIZE:
-		if (parse_size(optarg, &request->max_size))
-			return ARGUMENTS_OK;
-		return usage_error(&record_command, "--max-size takes a size such as 2G, not '%s'",
-				   optarg);
-	case OPTION_MAX_CAPTURES:
-		if (parse_u64(optarg, 10, &request->max_captures) && request->max_captures)
-			return ARGUMENTS_OK;
-		return usage_error(&record_command, "--max-captures is at least 1, not '%s'",
-				   optarg);
-	default:
-		return trace_arguments_take(&arguments->trace, option, argv);
-	}
+	while (*source && strcasecmp((*source)->name, text) != 0)
+		source++;
+	*(const struct trace_source **)option->state = *source;
+	return *source;
 }
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "output", required_argument, NULL, 'o' },
-		{ "source", required_argument, NULL, OPTION_SOURCE },
-		{ "no-code", no_argument, NULL, OPTION_NO_CODE },
-		{ "ring", no_argument, NULL, OPTION_RING },
-		{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
-		{ "max-captures", required_argument, NULL, OPTION_MAX_CAPTURES },
-		TRACE_OPTIONS,
+	struct record_request request = { .output = CAPTURE_DEFAULT_PATH };
+	const struct trace_source *source = NULL;
+	struct trace_arguments trace = {};
+	bool ring = false;
+	struct command_option own[] = {
+		{ "--output", 'o', .text = &request.output, .rule = "-o needs a name" },
+		{ "--source", .parse = parse_source, .state = &source,
+		  .rule = "--source is module, perf, software or emulator" },
+		{ "--no-code", .flag = &trace.options.no_code },
+		{ "--ring", .flag = &ring },
+		{ "--max-size", .number = &request.max_size, .parse_number = parse_size,
+		  .rule = "--max-size takes a size such as 2G" },
+		{ MAX_CAPTURES_OPTION(&request.max_captures) },
 		{},
 	};
-	struct record_arguments arguments = {
-		.trace = { .command = &record_command, .options.stream = true },
-		.request.output = CAPTURE_DEFAULT_PATH,
-	};
-	struct record_request *request = &arguments.request;
-	struct trace_arguments *trace = &arguments.trace;
-	int option, status = ARGUMENTS_OK;
 
-	while (status == ARGUMENTS_OK &&
-	       (option = getopt_long(argc, argv, "+:ho:" TRACE_LETTERS, options, NULL)) != -1)
-		status = take_option(&arguments, option, argv);
-	if (status == ARGUMENTS_OK)
-		status = trace_arguments_check(trace);
-	if (status != ARGUMENTS_OK)
-		return status;
-	if (optind == argc && !trace->target && !CPU_COUNT(&trace->options.cpus))
-		return usage_error(&record_command, "no command to record, nor -p, --comm or -a");
-	if (request->max_captures && !trace->options.nr_triggers)
-		return usage_error(&record_command, "--max-captures needs --trigger");
-	if (request->max_size && (!trace->options.stream || trace->options.nr_triggers))
-		return usage_error(
-			&record_command,
-			"--max-size does not go with --ring or --trigger; use --buffer-size");
+	trace_arguments_parse(&trace, argc, argv, own);
+	trace.options.stream = !ring && !trace.options.nr_triggers;
+	if (optind == argc && !trace.target && !CPU_COUNT(&trace.options.cpus))
+		usage_error("no command to record, nor -p, --comm or -a");
+	if (request.max_captures && !trace.options.nr_triggers)
+		usage_error("--max-captures needs --trigger");
+	if (request.max_size && !trace.options.stream)
+		usage_error("--max-size does not go with --ring or --trigger; use --buffer-size");
 
-	request->argv = optind < argc ? argv + optind : NULL;
-	request->max_captures = request->max_captures ?: DEFAULT_MAX_CAPTURES;
-	request->hardware_option = trace->hardware_option;
-	request->options = trace->options;
-	request->options.from_exec = request->argv && !trace->target;
-	request->options.stream &= !trace->options.nr_triggers;
-	return record(*request, arguments.source);
+	request.argv = optind < argc ? argv + optind : NULL;
+	request.max_captures = request.max_captures ?: DEFAULT_MAX_CAPTURES;
+	request.hardware_option = ring ? "--ring" : trace.hardware_option;
+	request.options = trace.options;
+	request.options.from_exec = request.argv && !trace.target;
+	return record(request, source);
 }
 
 const struct command record_command = {
@@ -261,4 +198,5 @@ const struct command record_command = {
 	.summary = "record the trace of a command, a process or the machine",
 	.help = help,
 	.run = run,
+	.runs_program = true,
 };

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "console/terminal.h"
-#include "lib/base/message.h"
-#include "lib/base/text.h"
 #include "tools/analysis/inlined-stacks.h"
 #include "tools/cli/input.h"
 #include "tools/views/report.h"
@@ -10,73 +8,28 @@
 #define DEFAULT_LEAST_SHARE  0.001
 #define DEFAULT_IRQS_OFF_TOP 10
 
-enum report_option {
-	REPORT_OPTION_BY = COMMAND_OPTION,
-	REPORT_OPTION_TREE,
-	REPORT_OPTION_CALLERS,
-	REPORT_OPTION_CALLEES,
-	REPORT_OPTION_IRQS_OFF,
-	REPORT_OPTION_SORT,
-	REPORT_OPTION_TOP,
-	REPORT_OPTION_MIN_PERCENT,
-	REPORT_OPTION_SAMPLES,
-};
-
-static int set_kind(struct report_options *options, enum report_kind kind)
-{
-	if (options->kind != REPORT_FUNCTIONS && options->kind != kind)
-		return usage_error(
-			&report_command,
-			"give only one of --by, --tree, --callers, --callees and --irqs-off");
-	options->kind = kind;
-	return ARGUMENTS_OK;
-}
-
-static int take_percent(struct report_options *options)
-{
-	char *end;
-
-	options->least_share = strtod(optarg, &end) / 100;
-	if (end != optarg && !end[*end == '%'] && options->least_share >= 0 &&
-	    options->least_share <= 1)
-		return ARGUMENTS_OK;
-	return usage_error(&report_command, "--min-percent takes 0 to 100, not '%s'", optarg);
-}
-
-static int take_option(int option, void *state)
+/* For the options that choose the kind of report. All but --by have it as their tag. */
+static bool parse_kind(const struct command_option *option, const char *text)
 {
 	static const char *const kinds[] = { "function", "thread", "library", "line", NULL };
-	static const char *const orders[] = { "self",	    "total", "self-time",
-					      "total-time", "calls", NULL };
-	struct report_options *options = state;
-	unsigned int kind;
+	enum report_kind kind = option->tag ?: find_word(option->name, kinds, text);
+	struct report_options *options = option->state;
 
-	switch (option) {
-	case REPORT_OPTION_BY:
-		if (take_word(&report_command, "--by", kinds, &kind) != ARGUMENTS_OK)
-			return EXIT_USAGE;
-		return set_kind(options, kind);
-	case REPORT_OPTION_TREE:
-		return set_kind(options, REPORT_TREE);
-	case REPORT_OPTION_CALLERS:
-	case REPORT_OPTION_CALLEES:
-		*vec_push(&options->subjects.functions) = optarg;
-		return set_kind(options,
-				option == REPORT_OPTION_CALLERS ? REPORT_CALLERS : REPORT_CALLEES);
-	case REPORT_OPTION_IRQS_OFF:
-		return set_kind(options, REPORT_IRQS_OFF);
-	case REPORT_OPTION_SORT:
-		return take_word(&report_command, "--sort", orders, &options->order);
-	case REPORT_OPTION_TOP:
-		if (parse_u64(optarg, 10, &options->top))
-			return ARGUMENTS_OK;
-		return usage_error(&report_command, "--top takes a number, not '%s'", optarg);
-	case REPORT_OPTION_MIN_PERCENT:
-		return take_percent(options);
-	default:
-		options->samples = true;
-		return ARGUMENTS_OK;
-	}
+	if (options->kind != REPORT_FUNCTIONS && options->kind != kind)
+		usage_error("give only one of --by, --tree, --callers, --callees and --irqs-off");
+	if (kind == REPORT_CALLERS || kind == REPORT_CALLEES)
+		*vec_push(&options->subjects.functions) = text;
+	options->kind = kind;
+	return true;
+}
+
+static bool parse_percent(const struct command_option *option, const char *text)
+{
+	double *share = option->state;
+	char *end;
+
+	*share = strtod(text, &end) / 100;
+	return end != text && !end[*end == '%'] && *share >= 0 && *share <= 1;
 }
 
 /* Frames for inlined functions are slow, so only the reports that show them get them. */
@@ -153,9 +106,7 @@ static int report_irqs_off(struct input *input, const struct report_options *opt
 	int error = 0;
 
 	if (selects_some_calls(&input->selection) || options->samples || options->order)
-		return usage_error(
-			input->command,
-			"--irqs-off does not go with --function, --depth, --sort or --samples");
+		usage_error("--irqs-off does not go with --function, --depth, --sort or --samples");
 	if (!first_protocol(&input->trace)->isa->shows_interrupt_flag)
 		return command_error(
 			"--irqs-off needs an x86 trace; elsewhere the kernel turns interrupts on with a register's value, which no trace holds");
@@ -169,47 +120,50 @@ static int report_irqs_off(struct input *input, const struct report_options *opt
 	return input_finish(input, &timeline, error);
 }
 
+#define KIND(kind) .parse = parse_kind, .state = &options, .tag = (kind)
+
 static int run_report(int argc, char **argv)
 {
-	static const struct option long_options[] = {
-		{ "by", required_argument, NULL, REPORT_OPTION_BY },
-		{ "tree", no_argument, NULL, REPORT_OPTION_TREE },
-		{ "callers", required_argument, NULL, REPORT_OPTION_CALLERS },
-		{ "callees", required_argument, NULL, REPORT_OPTION_CALLEES },
-		{ "irqs-off", no_argument, NULL, REPORT_OPTION_IRQS_OFF },
-		{ "sort", required_argument, NULL, REPORT_OPTION_SORT },
-		{ "top", required_argument, NULL, REPORT_OPTION_TOP },
-		{ "min-percent", required_argument, NULL, REPORT_OPTION_MIN_PERCENT },
-		{ "samples", no_argument, NULL, REPORT_OPTION_SAMPLES },
-		JSON_OPTION,
-		INLINE_OPTION,
-		FULL_NAMES_OPTION,
-		FILTER_OPTIONS,
-		INPUT_OPTIONS,
-		{},
-	};
+	static const char *const orders[] = { "self",	    "total", "self-time",
+					      "total-time", "calls", NULL };
 	struct report_options options = { .least_share = DEFAULT_LEAST_SHARE };
 	__cleanup(input_free) struct input input;
+	struct command_option own[] = {
+		{ "--by", KIND(0) },
+		{ "--tree", KIND(REPORT_TREE), .takes_no_value = true },
+		{ "--callers", KIND(REPORT_CALLERS) },
+		{ "--callees", KIND(REPORT_CALLEES) },
+		{ "--irqs-off", KIND(REPORT_IRQS_OFF), .takes_no_value = true },
+		{ "--sort", .choice = &options.order, .words = orders },
+		{ "--top", .number = &options.top, .may_be_zero = true,
+		  .rule = "--top takes a number" },
+		{ "--min-percent", .parse = parse_percent, .state = &options.least_share,
+		  .rule = "--min-percent takes 0 to 100" },
+		{ "--samples", .flag = &options.samples },
+		JSON_OPTION(&input),
+		INLINE_OPTION(&input),
+		FULL_NAMES_OPTION(&input),
+		{},
+	};
 	int status;
 
-	input_init(&input, &report_command);
-	status = input_parse(&input, argc, argv, long_options, take_option, &options);
+	input_init(&input);
+	input_parse(&input, argc, argv, own);
 	options.raw_ticks = input.raw_ticks;
 	options.shows_inlined = input.shows_inlined;
 	options.json = input.json;
-	if (status == ARGUMENTS_OK && options.kind == REPORT_TREE && options.order == ORDER_CALLS)
-		status = usage_error(&report_command,
-				     "--tree sorts by instructions or time, not by calls");
-	if (status == ARGUMENTS_OK)
-		status = input_open(&input);
+	if (options.kind == REPORT_TREE && options.order == ORDER_CALLS)
+		usage_error("--tree sorts by instructions or time, not by calls");
 	terminal_use_colour();
 	terminal_use_pager();
-	if (status == ARGUMENTS_OK && options.kind == REPORT_IRQS_OFF)
+	if (input_open(&input))
+		status = EXIT_FAILURE;
+	else if (options.kind == REPORT_IRQS_OFF)
 		status = report_irqs_off(&input, &options);
-	if (status == ARGUMENTS_OK)
-		status = options.samples || is_sampled(&input.trace) ?
-				 report_samples(&input, &options) :
-				 report_trace(&input, &options);
+	else if (options.samples || is_sampled(&input.trace))
+		status = report_samples(&input, &options);
+	else
+		status = report_trace(&input, &options);
 	selection_free(&options.subjects);
 	return status;
 }

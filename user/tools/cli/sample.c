@@ -2,8 +2,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "lib/base/message.h"
-#include "lib/base/text.h"
 #include "tools/cli/trace-arguments.h"
 #include "record/perf/rings.h"
 #include "record/sample/sampler.h"
@@ -12,12 +10,6 @@
 #define DEFAULT_INTERVAL_MS 1000
 /* The amount that any user may lock per CPU. --overwrite splits it between two rings. */
 #define DEFAULT_RING_SIZE (512 * KIB)
-
-enum {
-	OPTION_OVERWRITE = TRACE_COMMAND_OPTION,
-	OPTION_SAMPLE_CPU,
-	OPTION_SAMPLE_ID,
-};
 
 static const char help[] =
 	"Usage: spt sample [OPTION]... [--] [COMMAND [ARGUMENT]...]\n"
@@ -51,96 +43,45 @@ static const char help[] =
 	"  spt sample -b -e cycles:u -p 4242 -d 30 -o server.data\n"
 	"  sudo spt sample -a -e sched:sched_switch -- sleep 1\n";
 
-static int take_number(int letter, u64 most, u64 *value)
+static bool parse_events(const struct command_option *option, const char *text)
 {
-	if (parse_u64(optarg, 10, value) && *value && *value <= most)
-		return ARGUMENTS_OK;
-	return usage_error(&sample_command, "-%c takes a number from 1 to %llu, not '%s'", letter,
-			   most, optarg);
+	return !named_events_parse(option->state, text);
 }
 
-static int take_option(struct sample_request *request, struct trace_arguments *target, int option,
-		       char **argv)
+static void take_arguments(struct sample_request *request, int argc, char **argv)
 {
-	request->call_chains |= option == 'g';
-	request->branch_stacks |= option == 'b';
-	request->verbose |= option == 'v';
-	request->everyone |= option == 'a';
-	request->overwrite |= option == OPTION_OVERWRITE;
-	request->with_cpu |= option == OPTION_SAMPLE_CPU;
-	switch (option) {
-	case 'g':
-	case 'b':
-	case 'v':
-	case OPTION_OVERWRITE:
-	case OPTION_SAMPLE_CPU:
-	case OPTION_SAMPLE_ID:
-		return ARGUMENTS_OK;
-	case 'e':
-		return named_events_parse(&request->events, optarg) ? EXIT_USAGE : ARGUMENTS_OK;
-	case 'F':
-		return take_number(option, INT_MAX, &request->frequency);
-	case 'c':
-		return take_number(option, LLONG_MAX, &request->period);
-	case 'I':
-		return take_number(option, INT_MAX, &request->interval_ms);
-	case 'd':
-		return take_number(option, INT_MAX, &request->max_intervals);
-	case 'm':
-		if (perf_parse_ring_size(optarg, &request->ring_size))
-			return ARGUMENTS_OK;
-		return usage_error(&sample_command, "-m " PERF_RING_SIZE_RULE ", not '%s'", optarg);
-	case 'o':
-		request->output = optarg;
-		if (*optarg && strcmp(optarg, "-") != 0)
-			return ARGUMENTS_OK;
-		return usage_error(&sample_command, "-o needs the name of a file");
-	default:
-		return trace_arguments_take(target, option, argv);
-	}
-}
-
-static int take_arguments(struct sample_request *request, int argc, char **argv)
-{
-	static const struct option options[] = {
-		{ "event", required_argument, NULL, 'e' },
-		{ "frequency", required_argument, NULL, 'F' },
-		{ "count", required_argument, NULL, 'c' },
-		{ "call-chains", no_argument, NULL, 'g' },
-		{ "branch-stacks", no_argument, NULL, 'b' },
-		{ "pid", required_argument, NULL, 'p' },
-		{ "all", no_argument, NULL, 'a' },
-		{ "cpus", required_argument, NULL, 'C' },
-		{ "output", required_argument, NULL, 'o' },
-		{ "ring-size", required_argument, NULL, 'm' },
-		{ "overwrite", no_argument, NULL, OPTION_OVERWRITE },
-		{ "interval", required_argument, NULL, 'I' },
-		{ "duration", required_argument, NULL, 'd' },
-		{ "sample-cpu", no_argument, NULL, OPTION_SAMPLE_CPU },
-		{ "sample-id", no_argument, NULL, OPTION_SAMPLE_ID },
-		{ "verbose", no_argument, NULL, 'v' },
-		{ "help", no_argument, NULL, 'h' },
+	struct trace_arguments target = { .is_for_samples = true };
+	struct command_option own[] = {
+		{ "--event", 'e', .parse = parse_events, .state = &request->events },
+		{ "--frequency", 'F', .number = &request->frequency, .most = INT_MAX },
+		{ "--count", 'c', .number = &request->period, .most = LLONG_MAX },
+		{ "--call-chains", 'g', .flag = &request->call_chains },
+		{ "--branch-stacks", 'b', .flag = &request->branch_stacks },
+		{ "--output", 'o', .text = &request->output },
+		{ RING_SIZE_OPTION(&request->ring_size) },
+		{ "--overwrite", .flag = &request->overwrite },
+		{ "--interval", 'I', .number = &request->interval_ms, .most = INT_MAX },
+		{ "--duration", 'd', .number = &request->max_intervals, .most = INT_MAX },
+		{ "--sample-cpu", .flag = &request->with_cpu },
+		{ "--sample-id", .takes_no_value = true },
+		{ "--verbose", 'v', .flag = &request->verbose },
 		{},
 	};
-	struct trace_arguments target = { .command = &sample_command };
-	int option, status = ARGUMENTS_OK;
 
-	while (status == ARGUMENTS_OK &&
-	       (option = getopt_long(argc, argv, "+:he:F:c:gbp:aC:o:m:I:d:v", options, NULL)) != -1)
-		status = take_option(request, &target, option, argv);
-	if (status != ARGUMENTS_OK)
-		return status;
+	trace_arguments_parse(&target, argc, argv, own);
+	if (!*request->output || !strcmp(request->output, "-"))
+		usage_error("-o needs the name of a file");
 	request->argv = optind < argc ? argv + optind : NULL;
 	request->pid = target.options.pid;
 	request->cpus = target.options.cpus;
-	request->everyone |= !request->argv && !request->pid && CPU_COUNT(&request->cpus);
+	request->everyone =
+		target.everything || (!request->argv && !request->pid && CPU_COUNT(&request->cpus));
 	if (!request->ring_size)
 		request->ring_size = DEFAULT_RING_SIZE / (request->overwrite ? 2 : 1);
 	if (request->frequency && request->period)
-		return usage_error(&sample_command, "-F and -c both set the rate; choose one");
+		usage_error("-F and -c both set the rate; choose one");
 	if (!request->argv && !request->pid && !request->everyone)
-		return usage_error(&sample_command, "no command to sample, nor -p or -a");
-	return ARGUMENTS_OK;
+		usage_error("no command to sample, nor -p or -a");
 }
 
 static int run(int argc, char **argv)
@@ -151,10 +92,10 @@ static int run(int argc, char **argv)
 		.output = DEFAULT_OUTPUT,
 		.interval_ms = DEFAULT_INTERVAL_MS,
 	};
-	int status = take_arguments(&request, argc, argv);
+	int status;
 
-	if (status == ARGUMENTS_OK)
-		status = sample(&request);
+	take_arguments(&request, argc, argv);
+	status = sample(&request);
 	named_events_free(&request.events);
 	return status;
 }
@@ -164,4 +105,5 @@ const struct command sample_command = {
 	.summary = "sample a command, a process or the machine into perf.data",
 	.help = help,
 	.run = run,
+	.runs_program = true,
 };

@@ -2,8 +2,6 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-#include "lib/base/message.h"
-#include "lib/base/text.h"
 #include "lib/capture/directory.h"
 #include "tools/cli/input.h"
 #include "record/host/clock.h"
@@ -113,9 +111,9 @@ static char *check_capture(const struct selftest *test, const struct trial *tria
 	struct checker checker;
 	char *fault;
 
-	input_init(&input, &selftest_command);
+	input_init(&input);
 	input.request.path = capture;
-	if (input_open(&input) != ARGUMENTS_OK)
+	if (input_open(&input))
 		return xstrdup("the capture cannot be read");
 	input_decode(&input, checker_init(&checker), &timeline);
 	fault = checker_verdict(&checker, &timeline, steps_of(trial),
@@ -236,34 +234,24 @@ static int run_selftest(const char *wanted)
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "source", required_argument, NULL, 's' },
-		{ "workload", required_argument, NULL, 'w' },
-		{ "roaming-workload", required_argument, NULL, 'r' },
-		{ "help", no_argument, NULL, 'h' },
+	static const char *const sources[] = { "module", "perf", "software", "emulator", NULL };
+	unsigned int source = ARRAY_SIZE(sources) - 1;
+	u64 steps = 0, roaming_steps = 0;
+	struct command_option options[] = {
+		{ "--source", .choice = &source, .words = sources },
+		{ "--workload", .number = &steps, .rule = "--workload takes a number of steps" },
+		{ "--roaming-workload", .number = &roaming_steps,
+		  .rule = "--roaming-workload takes a number of steps" },
 		{},
 	};
-	static const char *const sources[] = { "module", "perf", "software", "emulator", NULL };
-	const char *wanted = NULL;
-	unsigned int choice;
-	int option;
-	u64 nr_steps;
 
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
-		if ((option == 'w' || option == 'r') && parse_u64(optarg, 10, &nr_steps)) {
-			workload_run(nr_steps, option == 'r');
-			/* The sanitizers' work at exit would fill a ring. */
-			_exit(EXIT_SUCCESS);
-		}
-		if (option != 's')
-			return other_option(&selftest_command, option, argv);
-		if (take_word(&selftest_command, "--source", sources, &choice) != ARGUMENTS_OK)
-			return EXIT_USAGE;
-		wanted = sources[choice];
+	parse_only_options(argc, argv, options);
+	if (steps || roaming_steps) {
+		workload_run(steps ?: roaming_steps, roaming_steps);
+		/* The sanitizers' work at exit would fill a ring. */
+		_exit(EXIT_SUCCESS);
 	}
-	if (optind < argc)
-		return usage_error(&selftest_command, "unexpected argument '%s'", argv[optind]);
-	return run_selftest(wanted);
+	return run_selftest(sources[source]);
 }
 
 const struct command selftest_command = {

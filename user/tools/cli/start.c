@@ -18,32 +18,16 @@ static const char help[] =
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "crash-dir", required_argument, NULL, TRACE_COMMAND_OPTION },
-		TRACE_OPTIONS,
-		{},
-	};
-	struct trace_arguments arguments = { .command = &start_command, .options.detached = true };
-	int option, status = ARGUMENTS_OK;
+	struct trace_arguments arguments = { .options.detached = true };
+	struct command_option own[] = { { "--crash-dir", .text = &arguments.options.crash_folder },
+					{} };
 
-	while (status == ARGUMENTS_OK &&
-	       (option = getopt_long(argc, argv, ":h" TRACE_LETTERS, options, NULL)) != -1) {
-		if (option == TRACE_COMMAND_OPTION)
-			arguments.options.crash_folder = optarg;
-		else
-			status = trace_arguments_take(&arguments, option, argv);
-	}
-	if (status == ARGUMENTS_OK)
-		status = trace_arguments_check(&arguments);
-	if (status != ARGUMENTS_OK)
-		return status;
+	trace_arguments_parse(&arguments, argc, argv, own);
 	if (optind < argc)
-		return usage_error(&start_command, "unexpected '%s'; 'spt record' runs a command",
-				   argv[optind]);
+		usage_error("unexpected '%s'; 'spt record' runs a command", argv[optind]);
 	for (size_t i = 0; i < arguments.options.nr_triggers; i++)
 		if (arguments.options.triggers[i].kind == TRIGGER_SIGNAL)
-			return usage_error(&start_command,
-					   "no process stays to get a signal; use 'spt dump'");
+			usage_error("no process stays to get a signal; use 'spt dump'");
 	return flight_start(&arguments.options) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

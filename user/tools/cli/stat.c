@@ -20,17 +20,14 @@ static int conclude(const struct input *input, const struct timeline *timeline)
 
 static int run_stat(int argc, char **argv)
 {
-	static const struct option options[] = { FILTER_OPTIONS, INPUT_OPTIONS, {} };
 	__cleanup(input_free) struct input input;
 	struct timeline timeline;
 	int status;
 
-	input_init(&input, &stat_command);
-	status = input_parse(&input, argc, argv, options, NULL, NULL);
-	if (status == ARGUMENTS_OK)
-		status = input_open(&input);
-	if (status != ARGUMENTS_OK)
-		return status;
+	input_init(&input);
+	input_parse(&input, argc, argv, NULL);
+	if (input_open(&input))
+		return EXIT_FAILURE;
 
 	input_decode(&input, NULL, &timeline);
 	show_stat(&timeline, &(struct view_options){ .raw_ticks = input.raw_ticks });

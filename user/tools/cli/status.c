@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <sys/ioctl.h>
 
-#include "lib/base/text.h"
 #include "tools/cli/command.h"
 #include "record/module/tracer.h"
 
@@ -63,12 +62,10 @@ static int show(const struct module_device *device)
 
 static int run(int argc, char **argv)
 {
-	int status = take_no_arguments(&status_command, argc, argv);
 	struct tracer tracer;
 	int error;
 
-	if (status != ARGUMENTS_OK)
-		return status;
+	parse_only_options(argc, argv, NULL);
 	error = tracer_open(&tracer) ?: show(&tracer.device);
 	tracer_close(&tracer);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -11,10 +11,7 @@ static const char help[] =
 
 static int run(int argc, char **argv)
 {
-	int status = take_no_arguments(&stop_command, argc, argv);
-
-	if (status != ARGUMENTS_OK)
-		return status;
+	parse_only_options(argc, argv, NULL);
 	return flight_stop() ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -2,8 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "lib/base/text.h"
-#include "tools/cli/time-range.h"
+#include "tools/cli/input.h"
 
 static const struct {
 	const char *suffix;
@@ -62,16 +61,15 @@ int select_time_range(struct input *input)
 	char *to = copy, *from = strsep(&to, ",");
 
 	if (input->trace.origin == UNKNOWN_TIME)
-		return command_error("%s has no times; leave out --time", input->name);
+		return fail("%s has no times; leave out --time", input->name);
 	if (!to || !parse_time(input, from, &selection->from) ||
 	    !parse_time(input, to, &selection->to))
-		return usage_error(input->command, "--time takes FROM,TO %s, not '%s'",
-				   input->raw_ticks || !input->trace.clock_hz ?
-					   "in ticks" :
-					   "such as 0.25,0.3 or 12ms,",
-				   input->time_range);
+		usage_error("--time takes FROM,TO %s, not '%s'",
+			    input->raw_ticks || !input->trace.clock_hz ?
+				    "in ticks" :
+				    "such as 0.25,0.3 or 12ms,",
+			    input->time_range);
 	if (selection->from >= selection->to)
-		return usage_error(input->command, "--time %s does not end after it begins",
-				   input->time_range);
-	return ARGUMENTS_OK;
+		usage_error("--time %s does not end after it begins", input->time_range);
+	return 0;
 }

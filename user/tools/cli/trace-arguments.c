@@ -2,17 +2,24 @@
 #include <limits.h>
 #include <string.h>
 
-#include "lib/base/text.h"
+#include "lib/base/alloc.h"
 #include "record/host/targets.h"
-#include "tools/cli/time-range.h"
 #include "tools/cli/trace-arguments.h"
 
 #define TRACEPOINT_PREFIX "tracepoint:"
 #define LOG_PREFIX	  "log:"
 #define TASK_COMM_LEN	  16
 
-static bool parse_pid(struct trace_options *options, const char *text)
+/* The options' tags. */
+enum {
+	HARDWARE = BIT(0), /* it needs trace hardware */
+	TARGET = HARDWARE | BIT(1),
+	STOPS = BIT(2),
+};
+
+static bool parse_pid(const struct command_option *option, const char *text)
 {
+	struct trace_options *options = option->state;
 	u64 pid;
 
 	if (!parse_u64(text, 10, &pid) || !pid || pid > INT_MAX)
@@ -21,52 +28,46 @@ static bool parse_pid(struct trace_options *options, const char *text)
 	return true;
 }
 
-static bool parse_tid(struct trace_options *options, const char *text)
+static bool parse_tid(const struct command_option *option, const char *text)
 {
-	if (!parse_pid(options, text))
+	struct trace_options *options = option->state;
+
+	if (!parse_pid(option, text))
 		return false;
 	options->tid = options->pid;
 	options->pid = find_process_of_thread(options->tid);
 	return options->pid;
 }
 
-static bool parse_cgroup(struct trace_options *options, const char *text)
+static bool parse_comm(const struct command_option *option, const char *text)
 {
-	options->cgroup = find_cgroup_id(text);
-	return options->cgroup;
-}
+	struct trace_options *options = option->state;
 
-static bool parse_comm(struct trace_options *options, const char *text)
-{
 	options->comm = text;
 	return *text && strlen(text) < TASK_COMM_LEN;
 }
 
-static bool parse_cpus(struct trace_options *options, const char *text)
+static bool parse_cpus(const struct command_option *option, const char *text)
 {
+	struct trace_options *options = option->state;
+
 	return parse_cpu_list(text, &options->cpus);
 }
 
-static bool add_range(struct trace_options *options, const char *function, bool stops)
+static bool parse_range(const struct command_option *option, const char *function)
 {
+	struct trace_options *options = option->state;
+
 	if (!*function || options->nr_ranges == MAX_FUNCTION_RANGES)
 		return false;
-	options->ranges[options->nr_ranges++] = (struct function_range){ function, stops };
+	options->ranges[options->nr_ranges++] =
+		(struct function_range){ function, option->tag & STOPS };
 	return true;
 }
 
-static bool parse_filter(struct trace_options *options, const char *text)
+static bool parse_timing(const struct command_option *option, const char *text)
 {
-	return add_range(options, text, false);
-}
-
-static bool parse_stop_at(struct trace_options *options, const char *text)
-{
-	return add_range(options, text, true);
-}
-
-static bool parse_timing(struct trace_options *options, const char *text)
-{
+	struct trace_options *options = option->state;
 	static const char *const names[] = {
 		[TIMING_TSC] = "tsc",
 		[TIMING_MTC] = "mtc",
@@ -79,11 +80,6 @@ static bool parse_timing(struct trace_options *options, const char *text)
 	return false;
 }
 
-static bool parse_buffer_size(struct trace_options *options, const char *text)
-{
-	return parse_size(text, &options->buffer_size);
-}
-
 /* The first line that the kernel prints at each of these. */
 static const struct {
 	const char *name;
@@ -94,8 +90,9 @@ static const struct {
 	{ "hung-task", " blocked for more than " },
 };
 
-static bool parse_trigger(struct trace_options *options, const char *text)
+static bool parse_trigger(const struct command_option *option, const char *text)
 {
+	struct trace_options *options = option->state;
 	struct trigger trigger = { TRIGGER_FUNCTION, text };
 
 	if (!strcmp(text, "signal"))
@@ -116,16 +113,10 @@ static bool parse_trigger(struct trace_options *options, const char *text)
 	return true;
 }
 
-static bool parse_slower_than(struct trace_options *options, const char *text)
+static bool parse_event(const struct command_option *option, const char *text)
 {
-	__autofree char *copy = xstrdup(text);
+	struct trace_options *options = option->state;
 
-	return has_suffix(text, "s") && parse_nanoseconds(copy, &options->slower_than_ns) &&
-	       options->slower_than_ns;
-}
-
-static bool parse_event(struct trace_options *options, const char *text)
-{
 	/* A slash is perf's way to name a PMU, as in intel_pt//u. */
 	if (!*text || strchr(text, '/') || options->nr_events == MAX_EVENT_OPTIONS)
 		return false;
@@ -133,72 +124,83 @@ static bool parse_event(struct trace_options *options, const char *text)
 	return true;
 }
 
-#define RANGE_VALUE "takes a function, up to 4 between --filter and --stop-at"
-
-static const struct rule {
-	int option;
-	const char *name;
-	bool (*parse)(struct trace_options *options, const char *text);
-	const char *value;
-} rules[] = {
-	{ 'a', .name = "-a" },
-	{ 'u', .name = "--user" },
-	{ 'k', .name = "--kernel" },
-	{ OPTION_ALL_MARKERS, .name = "--all-markers" },
-	{ 'p', "-p", parse_pid, "takes a process ID" },
-	{ 't', "--tid", parse_tid, "takes the ID of a running thread, as 'ps -eL' shows it" },
-	{ 'G', "--cgroup", parse_cgroup,
-	  "takes a cgroup of version 2 that exists, as /proc/PID/cgroup shows it, or its folder" },
-	{ 'C', "-C", parse_cpus, "takes CPUs below 1024, such as 0,4-7" },
-	{ OPTION_COMM, "--comm", parse_comm, "takes a name as ps shows it, of 1 to 15 bytes" },
-	{ OPTION_FILTER, "--filter", parse_filter, RANGE_VALUE },
-	{ OPTION_STOP_AT, "--stop-at", parse_stop_at, RANGE_VALUE },
-	{ OPTION_TIMING, "--timing", parse_timing, "is tsc, mtc or cyc" },
-	{ OPTION_BUFFER_SIZE, "--buffer-size", parse_buffer_size, "takes a size such as 64M" },
-	{ OPTION_TRIGGER, "--trigger", parse_trigger, "takes an event, up to 8 times" },
-	{ OPTION_SLOWER_THAN, "--slower-than", parse_slower_than, "takes a time such as 200us" },
-	{ 'e', "--event", parse_event,
-	  "takes ftrace's events, up to 64 times (the trace itself needs none)" },
-};
-
-static int apply_rule(struct trace_arguments *arguments, const struct rule *rule)
+static bool parse_cgroup(const char *text, u64 *id)
 {
-	int option = rule->option;
-
-	if (rule->parse && !rule->parse(&arguments->options, optarg))
-		return usage_error(arguments->command, "%s %s, not '%s'", rule->name, rule->value,
-				   optarg);
-	if (option == 'a' || option == 'p' || option == 't' || option == 'G' ||
-	    option == OPTION_COMM) {
-		if (arguments->target)
-			return usage_error(arguments->command, "%s cannot follow %s; choose one",
-					   rule->name, arguments->target);
-		arguments->target = rule->name;
-	}
-	arguments->options.user |= option == 'u';
-	arguments->options.kernel |= option == 'k';
-	arguments->options.all_markers |= option == OPTION_ALL_MARKERS;
-	if (option != 'u' && option != OPTION_TIMING && !arguments->hardware_option)
-		arguments->hardware_option = rule->name;
-	return ARGUMENTS_OK;
+	*id = find_cgroup_id(text);
+	return *id;
 }
 
-int trace_arguments_take(struct trace_arguments *arguments, int option, char **argv)
+static bool parse_slower_than(const char *text, u64 *nanoseconds)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
-		if (rules[i].option == option)
-			return apply_rule(arguments, &rules[i]);
-	return other_option(arguments->command, option, argv);
+	__autofree char *copy = xstrdup(text);
+
+	return has_suffix(text, "s") && parse_nanoseconds(copy, nanoseconds) && *nanoseconds;
 }
 
-int trace_arguments_check(const struct trace_arguments *arguments)
+static void note_option(struct trace_arguments *arguments, const struct command_option *option)
 {
-	const struct trace_options *options = &arguments->options;
+	/* Messages call these three by their letters. */
+	const char *name = option->letter == 'a' ? "-a" :
+			   option->letter == 'p' ? "-p" :
+			   option->letter == 'C' ? "-C" :
+						   option->name;
+
+	if (option->tag == TARGET && arguments->target)
+		usage_error("%s cannot follow %s; choose one", name, arguments->target);
+	if (option->tag == TARGET)
+		arguments->target = name;
+	if (option->tag & HARDWARE && !arguments->hardware_option)
+		arguments->hardware_option = name;
+}
+
+#define PARSE(function, text) .parse = (function), .state = options, .rule = (text)
+#define RANGE_RULE	      " takes a function, up to 4 between --filter and --stop-at"
+
+void trace_arguments_parse(struct trace_arguments *arguments, int argc, char **argv,
+			   struct command_option *own)
+{
+	struct trace_options *options = &arguments->options;
 	bool has_function = false;
+	struct command_option few[] = {
+		{ "--all", 'a', .flag = &arguments->everything, .tag = TARGET },
+		{ "--pid", 'p', PARSE(parse_pid, "-p takes a process ID"), .tag = TARGET },
+		{ "--cpus", 'C', PARSE(parse_cpus, "-C takes CPUs below 1024, such as 0,4-7"),
+		  .tag = HARDWARE },
+		{ .more = own },
+	};
+	struct command_option all[] = {
+		{ "--user", 'u', .flag = &options->user },
+		{ "--kernel", 'k', .flag = &options->kernel, .tag = HARDWARE },
+		{ "--all-markers", .flag = &options->all_markers, .tag = HARDWARE },
+		{ "--tid", 't', .tag = TARGET,
+		  PARSE(parse_tid,
+			"--tid takes the ID of a running thread, as 'ps -eL' shows it") },
+		{ "--cgroup", 'G', .number = &options->cgroup, .parse_number = parse_cgroup,
+		  .tag = TARGET,
+		  .rule = "--cgroup takes a cgroup of version 2 that exists, as /proc/PID/cgroup shows it, or its folder" },
+		{ "--comm", .tag = TARGET,
+		  PARSE(parse_comm, "--comm takes a name as ps shows it, of 1 to 15 bytes") },
+		{ "--filter", PARSE(parse_range, "--filter" RANGE_RULE), .tag = HARDWARE },
+		{ "--stop-at", PARSE(parse_range, "--stop-at" RANGE_RULE),
+		  .tag = HARDWARE | STOPS },
+		{ "--timing", PARSE(parse_timing, "--timing is tsc, mtc or cyc") },
+		{ BUFFER_SIZE_OPTION(&options->buffer_size), .tag = HARDWARE },
+		{ "--trigger", PARSE(parse_trigger, "--trigger takes an event, up to 8 times"),
+		  .tag = HARDWARE },
+		{ "--slower-than", .number = &options->slower_than_ns,
+		  .parse_number = parse_slower_than, .tag = HARDWARE,
+		  .rule = "--slower-than takes a time such as 200us" },
+		{ "--event", 'e', .tag = HARDWARE,
+		  PARSE(parse_event,
+			"--event takes ftrace's events, up to 64 times (the trace itself needs none)") },
+		{ .more = few },
+	};
+	const struct command_option *option;
 
+	while ((option = next_option(argc, argv, arguments->is_for_samples ? few : all)))
+		note_option(arguments, option);
 	for (size_t i = 0; i < options->nr_triggers; i++)
 		has_function |= options->triggers[i].kind == TRIGGER_FUNCTION;
 	if (options->slower_than_ns && !has_function)
-		return usage_error(arguments->command, "--slower-than needs --trigger FUNCTION");
-	return ARGUMENTS_OK;
+		usage_error("--slower-than needs --trigger FUNCTION");
 }

@@ -3,44 +3,16 @@
 #ifndef SPT_TOOLS_CLI_TRACE_ARGUMENTS_H
 #define SPT_TOOLS_CLI_TRACE_ARGUMENTS_H
 
-#include <getopt.h>
-
 #include "tools/cli/command.h"
 #include "record/recorder/trace-options.h"
 
-enum trace_option {
-	OPTION_COMM = 0x200,
-	OPTION_FILTER,
-	OPTION_STOP_AT,
-	OPTION_TIMING,
-	OPTION_BUFFER_SIZE,
-	OPTION_TRIGGER,
-	OPTION_SLOWER_THAN,
-	OPTION_ALL_MARKERS,
-	TRACE_COMMAND_OPTION, /* the first of a command's own */
-};
-
-#define TRACE_LETTERS "p:t:G:aC:uke:"
-
 /* clang-format off */
-#define TRACE_OPTIONS \
-	{ "pid", required_argument, NULL, 'p' }, \
-	{ "tid", required_argument, NULL, 't' }, \
-	{ "cgroup", required_argument, NULL, 'G' }, \
-	{ "comm", required_argument, NULL, OPTION_COMM }, \
-	{ "all", no_argument, NULL, 'a' }, \
-	{ "cpus", required_argument, NULL, 'C' }, \
-	{ "user", no_argument, NULL, 'u' }, \
-	{ "kernel", no_argument, NULL, 'k' }, \
-	{ "filter", required_argument, NULL, OPTION_FILTER }, \
-	{ "stop-at", required_argument, NULL, OPTION_STOP_AT }, \
-	{ "timing", required_argument, NULL, OPTION_TIMING }, \
-	{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE }, \
-	{ "trigger", required_argument, NULL, OPTION_TRIGGER }, \
-	{ "slower-than", required_argument, NULL, OPTION_SLOWER_THAN }, \
-	{ "event", required_argument, NULL, 'e' }, \
-	{ "all-markers", no_argument, NULL, OPTION_ALL_MARKERS }, \
-	{ "help", no_argument, NULL, 'h' }
+#define BUFFER_SIZE_OPTION(size) "--buffer-size", .number = (size), .parse_number = parse_size, \
+	.rule = "--buffer-size takes a size such as 64M"
+#define RING_SIZE_OPTION(size) "--ring-size", 'm', .number = (size), \
+	.parse_number = perf_parse_ring_size, .rule = "-m " PERF_RING_SIZE_RULE
+#define MAX_CAPTURES_OPTION(count) "--max-captures", .number = (count), \
+	.rule = "--max-captures is at least 1"
 
 #define TRACE_HELP \
 	"  -p, --pid PID         trace this process, its threads and its new children\n" \
@@ -74,14 +46,15 @@ enum trace_option {
 /* clang-format on */
 
 struct trace_arguments {
-	const struct command *command;
+	bool is_for_samples; /* and has only -p, -a and -C */
 	struct trace_options options;
+	bool everything;	     /* -a */
 	const char *target;	     /* the option that chose whom to trace, if one did */
 	const char *hardware_option; /* one that was given and needs trace hardware */
 };
 
-/* For the default case of a getopt_long() loop. */
-int trace_arguments_take(struct trace_arguments *arguments, int option, char **argv);
-int trace_arguments_check(const struct trace_arguments *arguments);
+/* @own has the command's other options. */
+void trace_arguments_parse(struct trace_arguments *arguments, int argc, char **argv,
+			   struct command_option *own);
 
 #endif

@@ -1,18 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/message.h"
-#include "lib/base/text.h"
 #include "tools/cli/trace-arguments.h"
 #include "record/perf/rings.h"
 #include "record/watch/watch.h"
 
 #define DEFAULT_RING_SIZE    (256 * KIB)
 #define DEFAULT_MAX_CAPTURES 10
-
-enum {
-	OPTION_JSON = TRACE_COMMAND_OPTION,
-	OPTION_SNAPSHOT,
-	OPTION_MAX_SNAPSHOTS,
-};
 
 static const char help[] =
 	"Usage: spt watch [OPTION]...\n"
@@ -32,80 +24,35 @@ static const char help[] =
 	"  sudo spt watch --json -e mce:mce_record,ras:aer_event\n"
 	"  sudo spt watch --snapshot errors; spt decode errors/snapshot.1\n";
 
-static int take_path(const char *option, const char **path)
+static bool parse_patterns(const struct command_option *option, const char *text)
 {
-	*path = optarg;
-	return *optarg ? ARGUMENTS_OK : usage_error(&watch_command, "%s needs a name", option);
-}
-
-static int take_option(struct watch_request *request, struct trace_arguments *trace, int option,
-		       char **argv)
-{
-	switch (option) {
-	case 'e':
-		return patterns_parse(&request->patterns, optarg, "-e") ? EXIT_USAGE : ARGUMENTS_OK;
-	case 'f':
-		return take_path("--config", &request->config);
-	case 'm':
-		if (perf_parse_ring_size(optarg, &request->ring_size))
-			return ARGUMENTS_OK;
-		return usage_error(&watch_command, "-m " PERF_RING_SIZE_RULE ", not '%s'", optarg);
-	case OPTION_JSON:
-		request->json = true;
-		return ARGUMENTS_OK;
-	case OPTION_SNAPSHOT:
-		return take_path("--snapshot", &request->snapshots);
-	case OPTION_MAX_SNAPSHOTS:
-		if (parse_u64(optarg, 10, &request->max_captures) && request->max_captures)
-			return ARGUMENTS_OK;
-		return usage_error(&watch_command, "--max-captures is at least 1, not '%s'",
-				   optarg);
-	default:
-		return trace_arguments_take(trace, option, argv);
-	}
-}
-
-static int take_arguments(struct watch_request *request, int argc, char **argv)
-{
-	static const struct option options[] = {
-		{ "event", required_argument, NULL, 'e' },
-		{ "config", required_argument, NULL, 'f' },
-		{ "json", no_argument, NULL, OPTION_JSON },
-		{ "ring-size", required_argument, NULL, 'm' },
-		{ "snapshot", required_argument, NULL, OPTION_SNAPSHOT },
-		{ "buffer-size", required_argument, NULL, OPTION_BUFFER_SIZE },
-		{ "max-captures", required_argument, NULL, OPTION_MAX_SNAPSHOTS },
-		{ "help", no_argument, NULL, 'h' },
-		{},
-	};
-	struct trace_arguments trace = { .command = &watch_command };
-	int option, status = ARGUMENTS_OK;
-
-	while (status == ARGUMENTS_OK &&
-	       (option = getopt_long(argc, argv, ":he:f:m:", options, NULL)) != -1)
-		status = take_option(request, &trace, option, argv);
-	if (status != ARGUMENTS_OK)
-		return status;
-	request->buffer_size = trace.options.buffer_size;
-	if (optind < argc)
-		return usage_error(&watch_command, "unexpected '%s'; name events with -e",
-				   argv[optind]);
-	if (!request->snapshots && (request->buffer_size || request->max_captures))
-		return usage_error(&watch_command,
-				   "--buffer-size and --max-captures need --snapshot");
-	request->max_captures = request->max_captures ?: DEFAULT_MAX_CAPTURES;
-	return ARGUMENTS_OK;
+	return !patterns_parse(option->state, text, "-e");
 }
 
 static int run(int argc, char **argv)
 {
 	struct watch_request request = { .ring_size = DEFAULT_RING_SIZE };
-	int status = take_arguments(&request, argc, argv);
+	struct command_option options[] = {
+		{ "--event", 'e', .parse = parse_patterns, .state = &request.patterns },
+		{ "--config", 'f', .text = &request.config, .rule = "--config needs a name" },
+		{ "--json", .flag = &request.json },
+		{ RING_SIZE_OPTION(&request.ring_size) },
+		{ "--snapshot", .text = &request.snapshots, .rule = "--snapshot needs a name" },
+		{ BUFFER_SIZE_OPTION(&request.buffer_size) },
+		{ MAX_CAPTURES_OPTION(&request.max_captures) },
+		{},
+	};
+	int error;
 
-	if (status == ARGUMENTS_OK)
-		status = watch(&request) ? EXIT_FAILURE : EXIT_SUCCESS;
+	parse_options(argc, argv, options);
+	if (optind < argc)
+		usage_error("unexpected '%s'; name events with -e", argv[optind]);
+	if (!request.snapshots && (request.buffer_size || request.max_captures))
+		usage_error("--buffer-size and --max-captures need --snapshot");
+	request.max_captures = request.max_captures ?: DEFAULT_MAX_CAPTURES;
+	error = watch(&request);
 	patterns_free(&request.patterns);
-	return status;
+	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct command watch_command = {

@@ -56,7 +56,7 @@ static int parse(struct input *input, struct call_trace_options *shown, int argc
 		{ "loop", no_argument, NULL, 'l' },
 		{ "pt", required_argument, NULL, 'p' },
 		{ "sideband", required_argument, NULL, 's' },
-		{ "symfs", required_argument, NULL, OPTION_OPEN },
+		{ "symfs", required_argument, NULL, 'S' },
 		{ "tsc", no_argument, NULL, 't' },
 		{},
 	};
@@ -91,7 +91,7 @@ static int parse(struct input *input, struct call_trace_options *shown, int argc
 		case 's':
 			*vec_push(&input->request.sidebands) = optarg;
 			break;
-		case OPTION_OPEN:
+		case 'S':
 			input->request.symfs = optarg;
 			break;
 		case 't':
@@ -116,13 +116,13 @@ int run_sptdecode(int argc, char **argv)
 	struct timeline timeline;
 	int status;
 
-	input_init(&input, &decode_command);
+	input_init(&input);
 	input.request.try_running_kernel = true;
 	status = parse(&input, &shown, argc, argv);
-	if (status == ARGUMENTS_OK)
-		status = input_open(&input);
 	if (status != ARGUMENTS_OK)
 		return status;
+	if (input_open(&input))
+		return EXIT_FAILURE;
 
 	line_end(put_text(line_begin(), "TIME      DELTA         INSNs   OPERATION"));
 	view = call_trace_view(&shown);
