@@ -24,6 +24,12 @@ struct command {
 struct command_option {
 	const char *name; /* with its two dashes */
 	char letter;	  /* or 0 */
+	bool takes_no_value;
+	bool may_lack_value;
+	bool may_be_zero; /* of a number */
+	bool is_given;	  /* set by next_option() */
+	bool by_letter;	  /* likewise */
+	unsigned int tag; /* for whoever wrote the table */
 
 	/* Where the value goes. A row sets one of these, or else @parse. */
 	bool *flag;	      /* for an option that takes none */
@@ -39,17 +45,8 @@ struct command_option {
 	bool (*parse)(const struct command_option *option, const char *text);
 	void *state;
 
-	bool takes_no_value;
-	bool may_lack_value;
-	bool may_be_zero; /* of a number */
-
 	const char *rule;	     /* the start of the message for a bad value */
-	unsigned int tag;	     /* for whoever wrote the table */
 	struct command_option *more; /* in the last row: a table that continues this one */
-
-	/* From next_option(). */
-	bool is_given;
-	bool by_letter;
 };
 
 /* Means "go on", from a parser of simple-pt's arguments that otherwise returns an exit status. */
