@@ -197,7 +197,7 @@ check_simple_pt() {
 
 step_perf() {
 	page perf
-	run 'perf record *'
+	run 'perf record -e *'
 	run 'spt decode -i *' ' closedir\(\)'
 	run 'spt report -i *' '%.*ld-linux'
 	page sampling
@@ -282,7 +282,7 @@ write_makefile() {
 
 # Not in a guest, whose counters of cycles stand still.
 test_perf_samples() {
-	page perf-data
+	page perf
 	export HOME=$PWD
 	program server "${SPIN@Q}" main=300
 	run 'perf record -g *'
@@ -347,11 +347,10 @@ test_node() {
 test_working_on_spt() {
 	cd "$TOP" || exit
 	page guest
-	run 'scripts/vm *'
-	run 'build/spt decode *' ' closedir\(\)'
-	page riscv-guest
-	run 'scripts/vm *'
-	run 'build/spt decode *' ' fw_dynamic.elf\+0x'
+	run 'scripts/vm -- *'
+	run 'build/spt decode build/*' ' closedir\(\)'
+	run 'scripts/vm --arch *'
+	run 'build/spt decode --firmware *' ' fw_dynamic.elf\+0x'
 	page testing
 	run 'SPT_TESTS=* scripts/test *' '^[1-9][0-9]* passed, 0 failed'
 	run 'scripts/lint *' '^ok .* clang_tidy'

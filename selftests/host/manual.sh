@@ -77,7 +77,6 @@ test_commands_of_other_tests() {
 	tied 'make module' scripts/lint 'make -s module'
 	page testing
 	tied 'scripts/test' .ci/run 'exec scripts/test'
-	page guest
 	tied 'SPT_SEED=* scripts/test selftests/full/stress.sh' selftests/full/stress.sh SPT_STRESS_SECONDS
 }
 
@@ -118,6 +117,7 @@ test_recording() {
 	run 'spt record -- gzip *'
 	gunzip -c notes.txt.gz | cmp - notes.txt
 	run 'spt decode' ' gzip-[0-9]+ .* write\(\)'
+	page installing
 	run 'spt info' '^software: works' '^emulator: works'
 }
 
@@ -178,15 +178,11 @@ test_source() {
 	run 'spt report --inline *' ' 1,000  shuffle  \[inlined, sorter.cc:4\]$'
 	run 'spt explain handle' '^   reached from sorter.cc:8 in handle'
 	run 'spt annotate shuffle' ' 5 +for \(int i' ' taken [0-9,]+ '
+	page export
 	run 'spt export --format=callgrind'
 	run 'callgrind_annotate *' 'PROGRAM TOTALS' 'sorter.cc:main'
+	page names
 	excused 'export DEBUGINFOD_URLS=*' 'tests reach no network; host/debuginfod.sh has a server of its own'
-}
-
-test_perf() {
-	page perf
-	run 'spt record -- ls'
-	run 'spt report --top 10' '^# SHARE' '%.*ld-linux'
 }
 
 test_code() {
@@ -197,7 +193,7 @@ test_code() {
 }
 
 test_json() {
-	page decoding
+	page json
 	branchy spt.data 1 judge
 	run 'spt decode --json *' $'^[0-9]+\tjudge$'
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The components of the board. Documentation/riscv-guest.md describes the parts. */
+/* The components of the board. Documentation/guest.md describes the parts. */
 #include <libfdt.h>
 #include <string.h>
 

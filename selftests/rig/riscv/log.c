@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The record that traces are checked against; Documentation/riscv-guest.md describes its files.
+ * The record that traces are checked against; Documentation/guest.md describes its files.
  * It hears of every instruction from QEMU, and takes nothing from the messages.
  */
 #include "../log-files.h"
