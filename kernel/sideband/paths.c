@@ -116,9 +116,11 @@ static void work_through_queue(struct work_struct *work)
 		if (lookup->mm) {
 			report_address_space(lookup);
 			mmput(lookup->mm);
-		} else {
+		} else if (lookup->file) {
 			report_file(lookup, lookup->file);
 			fput(lookup->file);
+		} else {
+			lookup->report(&lookup->mapping);
 		}
 		*lookup = (struct lookup){};
 		/* Pairs with take_slot(). */
@@ -165,7 +167,8 @@ static void submit(struct lookup *lookup, const struct spt_mapping *mapping,
 
 /*
  * Queues @mapping.  The worker will add the path of @file and call @report, in the order of these
- * calls.  If the queue is full, @report is called at once, without a path.
+ * calls.  If the queue is full, @report is called at once, without a path.  With a NULL @file, the
+ * mapping keeps its own path, which must be a constant.
  * Context: any, with preemption off.
  */
 void spt_paths_report(struct spt_mapping *mapping, struct file *file, spt_mapping_reporter *report)
@@ -177,8 +180,10 @@ void spt_paths_report(struct spt_mapping *mapping, struct file *file, spt_mappin
 		report(mapping);
 		return;
 	}
-	lookup->file = get_file(file);
-	lookup->was_deleted = d_unlinked(file_user_path(file)->dentry);
+	if (file) {
+		lookup->file = get_file(file);
+		lookup->was_deleted = d_unlinked(file_user_path(file)->dentry);
+	}
 	submit(lookup, mapping, report);
 }
 

@@ -12,7 +12,7 @@ void spt_knobs_exit(void);
 /* pttp.c */
 int spt_pttp_init(void);
 void spt_pttp_exit(void);
-void spt_pttp_note_mapping(const struct vm_area_struct *vma);
+void spt_pttp_note_mapping(struct vm_area_struct *vma);
 void spt_pttp_set_comm(const char *comm);
 void spt_pttp_list_processes(void);
 

@@ -14,6 +14,8 @@
 #define CREATE_TRACE_POINTS
 #include "simple-pt/pttp.h"
 
+#define VDSO_NAME "[vdso]"
+
 /* Empty to report every task.  A probe that races with a change may match neither name. */
 static char wanted_comm[TASK_COMM_LEN];
 
@@ -40,12 +42,17 @@ static void write_event(struct spt_mapping *mapping)
 		trace_exec_cr3(mapping->page_table, mapping->task.tid, path);
 }
 
-/* Reports the mapping @vma of @file, or its exec if @vma is NULL.  Context: preemption off. */
+/*
+ * Reports the mapping @vma of @file, or its exec if @vma is NULL.  The vDSO has no @file.  It is
+ * queued all the same, since readers expect a process's program to come first.
+ * Context: preemption off.
+ */
 static void report(struct file *file, const struct vm_area_struct *vma)
 {
 	struct spt_mapping mapping = {
 		.task.tid = current->pid,
 		.page_table = cr3_of(vma ? vma->vm_mm : current->mm),
+		.path = VDSO_NAME,
 	};
 
 	if (wanted_comm[0] && strncmp(current->comm, wanted_comm, TASK_COMM_LEN))
@@ -70,9 +77,14 @@ static void on_exec(void *unused, struct task_struct *task, pid_t old_pid,
 }
 
 /* Context: a kprobe. */
-void spt_pttp_note_mapping(const struct vm_area_struct *vma)
+void spt_pttp_note_mapping(struct vm_area_struct *vma)
 {
-	if (vma->vm_file && (vma->vm_flags & VM_EXEC))
+	struct spt_mapping mapping = {};
+
+	if (!(vma->vm_flags & VM_EXEC))
+		return;
+	spt_describe_mapping(&mapping, vma);
+	if (vma->vm_file || !strcmp(mapping.path, VDSO_NAME))
 		report(vma->vm_file, vma);
 }
 
