@@ -58,6 +58,7 @@ check_library_use() {
 
 check_sptcmd_in_steps() {
 	expect_match ptout.sideband '^0\.0 .*/older$'
+	expect_match ptout.sideband '^0\.0 .*/ptout.vdso.so$'
 	expect_match ptout.trace 'msr=RTIT_CTL <- .* TraceEn User .*DisRETC'
 	(($(calls write@plt ptout) == 1))
 	spt decode --strict --sideband ptout.sideband running >listing
@@ -71,6 +72,8 @@ check_sptcmd_command() {
 	(($(wc -l <ours) > 50000))
 	logged 1 | tail -n "$(wc -l <ours)" >ran
 	expect_same ours ran
+	spt report --by=library ptout >files
+	expect_match files '\[vdso\]'
 }
 
 check_sptcmd_ptwrite() {

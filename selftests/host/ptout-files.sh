@@ -19,6 +19,34 @@ test_each_form_of_line() {
 	done
 }
 
+# QEMU 7 has no vDSO, so this trace comes from the software source.
+test_the_vdso_is_found_beside_the_sideband() {
+	local address length code
+
+	spt record --source=software -- date >/dev/null
+	"$TOOLS/libipt-decode" spt.data "$(streams)" >expected
+	read -r address length code < <(sed -n \
+		's/.* address=\(\S*\) length=\(\S*\) .* path=.vdso. code=\(\S*\).*/\1 \2 \3/p' spt.data/sideband)
+	cp spt.data/*.trace moved.0
+	{
+		mapping_lines 812.5 4711 1a2b4000
+		mapping_line 812.6 4711 1a2b4000 "$address" 0 "$length" "$PWD/ptout.vdso.so"
+	} >moved.sideband
+	expect_status 1 spt decode --strict moved
+	expect_match err 'cannot find .*/ptout.vdso.so'
+
+	# A later trace has taken the name that the sideband gives.
+	cp /bin/true ptout.vdso.so
+	cp "spt.data/code/$code" moved.vdso.so
+	expect_decoded moved
+	expect_no_match err 'warning|cannot'
+	sptarchive moved
+	mkdir unpacked
+	tar xzf moved.tar.gz -C unpacked
+	rm moved.vdso.so
+	expect_decoded --sideband unpacked/moved.sideband --symfs unpacked moved
+}
+
 test_offsets_corrected_to_hex() {
 	make_ptout 812.5 "$PROGRAMS/nested"
 	awk -F'[ \t]' '/^812/ { $5 = sprintf("%x", $5) } 1' ptout.sideband >hex

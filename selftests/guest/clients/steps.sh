@@ -58,14 +58,15 @@ step_sptcmd_in_steps() {
 	wait $!
 }
 
+# date reads the clock through the vDSO.
 step_sptcmd_command() {
-	cp "$PROGRAMS/knob-spinner" "a spinner"
+	cp /bin/date "a clock"
 	echo mine >ptout.0
 	expect_status 125 sptcmd -K -c touch -- touch ran
 	expect_match err 'ptout.0 exists and is not a trace'
 	[[ $(<ptout.0) == mine && ! -e ran ]]
 	printf '\x02\x82%.0s' {1..8} >ptout.0
-	expect_status 0 taskset -c 1 sptcmd -K -c "a spinner" --mtc 4 -- "./a spinner" 1000
+	expect_status 0 taskset -c 1 sptcmd -K -c "a clock" --mtc 4 -- "./a clock"
 	expect_match out '^cpu   1 offset .* KB, writing to ptout.1$'
 	[[ ! -e ptout.0 ]]
 	expect_equal "$(stat -c %a ptout.* | sort -u)" 600

@@ -7,6 +7,7 @@
 #include "lib/base/lines.h"
 #include "lib/base/message.h"
 #include "lib/base/table.h"
+#include "lib/base/text.h"
 #include "tools/simple-pt/commands.h"
 #include "tools/simple-pt/plumbing.h"
 #include "lib/format/ptout/ptout.h"
@@ -52,6 +53,7 @@ static void add_file(struct archive *archive, const char *path)
 static int add_files(struct archive *archive, const char *name)
 {
 	__cleanup(ptout_sideband_free) struct ptout_sideband sideband = {};
+	__autofree char *vdso = ptout_vdso_beside(name);
 	struct lines lines;
 	char *line;
 
@@ -64,8 +66,11 @@ static int add_files(struct archive *archive, const char *name)
 		if (fault)
 			archive->incomplete = fail("%s:%zu: %s", name, lines.number, fault);
 	}
-	vec_for_each(mapping, &sideband.mappings)
-		add_file(archive, mapping->path);
+	vec_for_each(mapping, &sideband.mappings) {
+		bool is_vdso = vdso && has_suffix(mapping->path, PTOUT_VDSO_SUFFIX);
+
+		add_file(archive, is_vdso ? vdso : mapping->path);
+	}
 	free(lines.text);
 	return 0;
 }

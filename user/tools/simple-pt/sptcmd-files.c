@@ -2,6 +2,7 @@
 /* The files that sptcmd writes beside the trace. Each function takes their prefix. */
 #include <glob.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/message.h"
@@ -11,6 +12,7 @@
 #include "tools/simple-pt/plumbing.h"
 #include "lib/format/ptout/sideband.h"
 #include "record/host/kernel-code.h"
+#include "record/host/proc.h"
 #include "tools/simple-pt/sptcmd.h"
 
 /* An ftrace line begins with the task's name, which may hold any character, so it is skipped. */
@@ -70,6 +72,40 @@ int remove_kernel(const char *prefix)
 	return directory_check_replaceable(path) ?: directory_remove(path);
 }
 
+/* Sets *@path to the copy's absolute path, or to NULL if this kernel gives programs no vDSO. */
+static int write_vdso(const char *prefix, char **path)
+{
+	__autofree char *name = xasprintf("%s" PTOUT_VDSO_SUFFIX, prefix);
+	PROC_MAPS(maps, fopen("/proc/self/maps", "re"));
+	u64 address = getauxval(AT_SYSINFO_EHDR);
+	struct result_file file;
+	struct task_event own;
+
+	if (!proc_maps_find(&maps, address, &own))
+		return 0;
+	if (result_open(&file, name, ""))
+		return -1;
+	fwrite((const void *)address, 1, own.sideband.length, file.new.out);
+	if (result_close(&file, 0))
+		return -1;
+	*path = realpath(name, NULL);
+	/* A line break would end the sideband's line. spt finds the copy without this path. */
+	for (char *at = *path; at && (at = strpbrk(at, "\r\n"));)
+		*at = '_';
+	return 0;
+}
+
+/*
+ * The file that the sideband names for a mapping, or NULL. All 64-bit processes have the same vDSO.
+ * A 32-bit process has another, below 4 GiB.
+ */
+static const char *file_of(const char *path, u64 address, const char *vdso)
+{
+	if (!strcmp(path, PTOUT_VDSO_NAME) && address > U32_MAX)
+		return vdso;
+	return *path == '/' ? path : NULL;
+}
+
 static void put_settings(FILE *out, const struct simple_pt_caps *caps, u64 mtc_freq)
 {
 	if (caps->tsc_ratio_numerator)
@@ -89,20 +125,21 @@ static u64 number_after(const char *text, const char *label, int base)
 	return found ? strtoull(found + strlen(label), NULL, base) : 0;
 }
 
-static void put_mapping(FILE *out, const char *time, const char *fields)
+static void put_mapping(FILE *out, const char *time, const char *fields, const char *vdso)
 {
-	const char *path = strstr(fields, " fn=");
+	const char *label = strstr(fields, " fn=");
+	u64 address = number_after(fields, "addr=", 16);
+	const char *path = label ? file_of(label + strlen(" fn="), address, vdso) : NULL;
 
-	if (path && has_prefix(path += strlen(" fn="), "/"))
+	if (path)
 		fprintf(out, "%s %llu %llx %llx %llu %llx\t%s\n", time,
-			number_after(fields, "pid=", 10), number_after(fields, "cr3=", 16),
-			number_after(fields, "addr=", 16),
+			number_after(fields, "pid=", 10), number_after(fields, "cr3=", 16), address,
 			number_after(fields, "pgoff=", 16) * PTOUT_PAGE_SIZE,
 			number_after(fields, "len=", 16), path);
 }
 
 /* "COMM-PID [CPU] FLAGS TIME: EVENT: FIELDS" */
-static void take_event(FILE *out, char *line, struct table *page_tables)
+static void take_event(FILE *out, char *line, struct table *page_tables, const char *vdso)
 {
 	char *event =
 		strnlen(line, COMM_WIDTH) == COMM_WIDTH ? strchr(line + COMM_WIDTH, ':') : NULL;
@@ -115,7 +152,7 @@ static void take_event(FILE *out, char *line, struct table *page_tables)
 		return;
 	*event++ = '\0';
 	if (has_prefix(event, " mmap_cr3: ")) {
-		put_mapping(out, strrchr(line, ' ') ? strrchr(line, ' ') + 1 : line, event);
+		put_mapping(out, strrchr(line, ' ') ? strrchr(line, ' ') + 1 : line, event, vdso);
 	} else if (has_prefix(event, " process_cr3: ")) {
 		u64 pid = number_after(event, "pid=", 10);
 
@@ -125,7 +162,8 @@ static void take_event(FILE *out, char *line, struct table *page_tables)
 }
 
 /* "/proc/PID/maps:START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
-static void take_earlier_mapping(FILE *out, char *line, const struct table *page_tables)
+static void take_earlier_mapping(FILE *out, char *line, const struct table *page_tables,
+				 const char *vdso)
 {
 	u64 pid = number_after(line, "/proc/", 10), start = number_after(line, ":", 16);
 	u64 end = number_after(line, "-", 16);
@@ -137,9 +175,10 @@ static void take_earlier_mapping(FILE *out, char *line, const struct table *page
 	offset = strsep(&line, " ");
 	strsep(&line, " ");
 	strsep(&line, " ");
-	path = line ? line + strspn(line, " ") : "";
-	if (page_table && *path == '/' && strchr(permissions, 'x'))
-		fprintf(out, "0.0 %llu %zx %llx %s %llu \t%s", pid, page_table, start, offset,
+	path = strsep(&line, "\n") ?: "";
+	path = file_of(path + strspn(path, " "), start, vdso);
+	if (page_table && path && strchr(permissions, 'x'))
+		fprintf(out, "0.0 %llu %zx %llx %s %llu \t%s\n", pid, page_table, start, offset,
 			end - start, path);
 }
 
@@ -147,7 +186,7 @@ int write_sideband(const char *prefix, const char *events, const struct simple_p
 		   u64 mtc_freq)
 {
 	__autofree char *maps_path = xasprintf("%s" PTOUT_MAPS_SUFFIX, prefix);
-	__autofree char *text = xstrdup(events), *line = NULL;
+	__autofree char *text = xstrdup(events), *line = NULL, *vdso = NULL;
 	__autofclose FILE *maps = fopen(maps_path, "re");
 	struct table page_tables = {};
 	struct result_file file;
@@ -157,13 +196,13 @@ int write_sideband(const char *prefix, const char *events, const struct simple_p
 		notice("warning: cannot read %s: %m; processes older than the trace will not "
 		       "decode; give --enable and --dump the same prefix",
 		       maps_path);
-	if (result_open(&file, prefix, PTOUT_SIDEBAND_SUFFIX))
+	if (write_vdso(prefix, &vdso) || result_open(&file, prefix, PTOUT_SIDEBAND_SUFFIX))
 		return -1;
 	put_settings(file.new.out, caps, mtc_freq);
 	for (char *rest = text; rest;)
-		take_event(file.new.out, strsep(&rest, "\n"), &page_tables);
+		take_event(file.new.out, strsep(&rest, "\n"), &page_tables, vdso);
 	while (maps && getline(&line, &size, maps) > 0)
-		take_earlier_mapping(file.new.out, line, &page_tables);
+		take_earlier_mapping(file.new.out, line, &page_tables, vdso);
 	table_free(&page_tables, NULL);
 	return result_close(&file, 0);
 }

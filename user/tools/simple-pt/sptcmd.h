@@ -34,7 +34,10 @@ int write_cpuid(const char *prefix);
 /* Save or remove the copy of the kernel's code. A new trace must not use an earlier copy. */
 int write_kernel(const char *prefix, const struct module_device *device);
 int remove_kernel(const char *prefix);
-/* Converts PREFIX.maps and ftrace's text. @mtc_freq is the module parameter's value. */
+/*
+ * Converts PREFIX.maps and ftrace's text, and copies the vDSO. @mtc_freq is the module parameter's
+ * value.
+ */
 int write_sideband(const char *prefix, const char *events, const struct simple_pt_caps *caps,
 		   u64 mtc_freq);
 

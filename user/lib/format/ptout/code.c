@@ -48,6 +48,17 @@ char *ptout_probe_file(const char *path)
 	return found;
 }
 
+char *ptout_vdso_beside(const char *path)
+{
+	int stem = (int)(strlen(path) - strlen(PTOUT_SIDEBAND_SUFFIX));
+	__autofree char *copy = NULL;
+
+	if (!has_suffix(path, PTOUT_SIDEBAND_SUFFIX))
+		return NULL;
+	copy = xasprintf("%.*s" PTOUT_VDSO_SUFFIX, stem, path);
+	return access(copy, F_OK) ? NULL : xstrdup(copy);
+}
+
 static const char *find_file(const struct finder *finder, const char *path)
 {
 	__autofree char *plain = xstrdup(path);
@@ -140,10 +151,14 @@ void ptout_find_code(struct ptout_sideband *sideband, struct capture *capture, c
 
 	memset(&sideband->mappings, 0, sizeof(sideband->mappings));
 	vec_for_each(line, &lines.mappings) {
-		const struct location *location = locate(&finder, line->path);
+		if (!line->code) {
+			const struct location *location = locate(&finder, line->path);
 
-		line->code = location->code;
-		line->symbols = location->symbols;
+			line->code = location->code;
+			line->symbols = location->symbols;
+		}
+		if (has_suffix(line->path, PTOUT_VDSO_SUFFIX))
+			line->path = PTOUT_VDSO_NAME;
 		if (line->length)
 			*vec_push(&sideband->mappings) = *line;
 		else

@@ -29,7 +29,7 @@ static int order_by_time(const void *left, const void *right)
 /* By name, because the file may be gone. */
 static bool is_library(const char *path)
 {
-	return strstr(basename(path), ".so");
+	return strstr(basename(path), ".so") || !strcmp(path, PTOUT_VDSO_NAME);
 }
 
 static struct ptout_process *process_at(const struct reader *reader, u64 page_table)

@@ -168,9 +168,20 @@ static void read_cpuid(struct pt_settings *settings, const char *sideband)
 	free(lines.text);
 }
 
+/*
+ * The files may have been moved or renamed, and a later trace may have taken their place. So the
+ * copy that came with the sideband is preferred to the one that it names.
+ */
+static void use_own_vdso(struct ptout_sideband *sideband, size_t first, const char *copy)
+{
+	for (size_t i = first; i < sideband->mappings.count; i++)
+		if (has_suffix(sideband->mappings.items[i].path, PTOUT_VDSO_SUFFIX))
+			sideband->mappings.items[i].code = copy;
+}
+
 static int read_file(struct ptout_sideband *sideband, struct capture *capture, const char *path)
 {
-	size_t good = 0, bad = 0;
+	size_t good = 0, bad = 0, first = sideband->mappings.count;
 	struct lines lines;
 	char *line;
 
@@ -187,6 +198,7 @@ static int read_file(struct ptout_sideband *sideband, struct capture *capture, c
 		if (fault && bad++ < MAX_SHOWN_FAULTS)
 			notice("error: %s:%zu: %s", path, lines.number, fault);
 	}
+	use_own_vdso(sideband, first, capture_own(capture, ptout_vdso_beside(path)));
 	if (!bad && !good)
 		notice("warning: %s is empty, so it names no code; copy it again, or give --elf",
 		       path);

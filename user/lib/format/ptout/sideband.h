@@ -8,6 +8,9 @@
 #define PTOUT_SIDEBAND_SUFFIX ".sideband"
 #define PTOUT_CPUID_SUFFIX    ".cpuid"
 #define PTOUT_MAPS_SUFFIX     ".maps"
+/* A copy of the vDSO. The sideband names it like any other library. */
+#define PTOUT_VDSO_SUFFIX ".vdso.so"
+#define PTOUT_VDSO_NAME	  "[vdso]"
 /* Not ".kernel": it is a folder, and would make "rm ptout.*" and the like fail. */
 #define PTOUT_KERNEL_SUFFIX "-kernel"
 
@@ -32,9 +35,11 @@ static inline void ptout_sideband_free(struct ptout_sideband *sideband)
 /* Adds what @line says, and then points into it. Returns NULL, or what is wrong with it. */
 const char *ptout_parse_line(struct ptout_sideband *sideband, char *line);
 
+/* Where the copy of the vDSO is for the sideband @path, or NULL if none is there; to be freed. */
+char *ptout_vdso_beside(const char *path);
 /* As probe_file(), for a path from a sideband. */
 char *ptout_probe_file(const char *path);
-/* Finds each mapping's file, and from that the lengths that are unknown. @symfs may be NULL. */
+/* Finds the files and the lengths that the mappings lack. @symfs may be NULL. */
 void ptout_find_code(struct ptout_sideband *sideband, struct capture *capture, const char *symfs);
 
 #endif
