@@ -2,14 +2,20 @@
 #include "tools/analysis/call-profile.h"
 #include "lib/base/text.h"
 
+/* The context that the frame at this depth has replaced. */
+struct outer_context {
+	const struct arc *context;
+	size_t depth;
+};
+
 /* One thread's state while it is in a call. */
 struct follower {
 	struct call_profile call_profile;
 	VEC(u32) visit_of_arc; /* 1 + its index */
 	const struct arc *context;
-	VEC(const struct arc *) outer_contexts; /* of the frames below */
-	u32 last;				/* visit */
-	struct cost carried;			/* of code that has not come to a branch yet */
+	VEC(struct outer_context) outer_contexts; /* frames within a closed entry have none */
+	u32 last;				  /* visit */
+	struct cost carried;			  /* of code that has not come to a branch yet */
 	/* Up to when its time has been booked, and where it ran then. */
 	u64 time;
 	const struct stream *stream;
@@ -27,6 +33,45 @@ struct follower {
 static const struct arc *find_arc(struct call_profile_tracker *tracker, struct arc arc, u64 outcome)
 {
 	return arc_at(&tracker->arcs, arcs_find(&tracker->arcs, tracker->stacks, &arc, outcome));
+}
+
+static bool is_closed(const struct call_profile_tracker *tracker, const struct arc *entry)
+{
+	return tracker->nr_typical_arcs && entry->id >= tracker->nr_typical_arcs && entry->context;
+}
+
+/* A recursion stays in the context of its first call, or each of its calls would have new arcs. */
+static const struct arc *recursion_of(const struct arc *context, const struct function *function)
+{
+	while (context && context->function != function)
+		context = context->context;
+	return context;
+}
+
+/* The context of the frame at @depth, as it would be if no entry were closed. */
+static const struct arc *full_context(struct call_profile_tracker *tracker,
+				      const struct call_stack *stack, size_t depth)
+{
+	const struct follower *follower = stack->data;
+	const struct arc *context = follower->context;
+
+	if (follower->interrupt_depth)
+		depth = follower->interrupt_depth - 1;
+	depth = min(depth, tracker->stacks->max_depth);
+	for (size_t i = vec_last(&follower->outer_contexts)->depth; i < depth; i++) {
+		const struct frame *frame = &stack->frames.items[stack->base + i];
+		struct arc entry = {
+			.kind = ARC_ENTRY,
+			.context = context,
+			.function = frame->function,
+			.block = frame->call,
+		};
+
+		if (frame->kind != FRAME_THUNK)
+			context = recursion_of(context, frame->function) ?:
+					  find_arc(tracker, entry, 0);
+	}
+	return context;
 }
 
 /* Reading @arc itself would often miss the cache, so its ID comes beside it. */
@@ -90,10 +135,10 @@ static bool is_scheduler(const struct function *function)
 
 /* The function that called the scheduler, if the kernel is traced. */
 static const struct arc *waiting_context(struct call_profile_tracker *tracker,
-					 const struct call_stack *stack)
+					 const struct call_stack *stack, size_t waiting_depth)
 {
 	const struct follower *follower = stack->data;
-	const struct arc *context = follower->context;
+	const struct arc *context = full_context(tracker, stack, waiting_depth);
 
 	/* A page fault may wait, and its frames have had no contexts so far. */
 	for (size_t depth = follower->interrupt_depth; depth && depth <= stack_depth(stack);
@@ -114,7 +159,7 @@ static const struct arc *waiting_context(struct call_profile_tracker *tracker,
 
 /* Books the part of the time up to @end in which others had the thread's CPU, and returns it. */
 static u64 book_absence(struct call_profile_tracker *tracker, const struct call_stack *stack,
-			u64 end)
+			size_t depth, u64 end)
 {
 	struct follower *follower = stack->data;
 	const struct image *image = &tracker->stacks->timeline->trace->image;
@@ -145,21 +190,21 @@ static u64 book_absence(struct call_profile_tracker *tracker, const struct call_
 	if (!absence)
 		return 0;
 	arc.is_preemption = follower->is_preempted;
-	arc.context = arc.is_preemption ? NULL : waiting_context(tracker, stack);
+	arc.context = arc.is_preemption ? NULL : waiting_context(tracker, stack, depth);
 	add_visit(follower, find_arc(tracker, arc, arc.is_preemption),
 		  (struct cost){ .time = absence });
 	return absence;
 }
 
-/* The time that it has waited belongs to what the thread did last. */
-static struct follower *catch_up(struct call_profile_tracker *tracker,
-				 const struct call_stack *stack)
+/* The time that it has waited belongs to what the thread did last, in the frame at @depth. */
+static struct follower *catch_up_at(struct call_profile_tracker *tracker,
+				    const struct call_stack *stack, size_t depth)
 {
 	struct follower *follower = stack->data;
 	u64 time = stack->counters.time - follower->time;
 
 	if (time) {
-		time -= book_absence(tracker, stack, stack->counters.time);
+		time -= book_absence(tracker, stack, depth, stack->counters.time);
 		if (follower->interrupt_depth || follower->is_interrupted)
 			follower->interrupt_cost.time += time;
 		else
@@ -169,6 +214,12 @@ static struct follower *catch_up(struct call_profile_tracker *tracker,
 	follower->stream = stack->now.stream;
 	follower->tid = stack->now.thread->tid;
 	return follower;
+}
+
+static struct follower *catch_up(struct call_profile_tracker *tracker,
+				 const struct call_stack *stack)
+{
+	return catch_up_at(tracker, stack, stack_depth(stack));
 }
 
 static void end_interrupt(struct call_profile_tracker *tracker, struct follower *follower)
@@ -208,14 +259,6 @@ static struct follower *begin_call_profile(struct call_profile_tracker *tracker,
 	return follower;
 }
 
-/* A recursion stays in the context of its first call, or each of its calls would have new arcs. */
-static const struct arc *recursion_of(const struct arc *context, const struct function *function)
-{
-	while (context && context->function != function)
-		context = context->context;
-	return context;
-}
-
 /* The module's @entry is the work of a probe, and so is the trampoline that has led there. */
 static void note_tracing(const struct arc *entry)
 {
@@ -247,15 +290,52 @@ static void set_tracing_apart(struct call_profile *call_profile)
 	cost_subtract(&call_profile->cost, call_profile->tracing);
 }
 
+static void enter_context(struct call_profile_tracker *tracker, const struct call_stack *stack)
+{
+	const struct frame *frame = top_frame(stack);
+	struct follower *follower = stack->data;
+	const struct arc *outer = follower->context;
+	const struct arc *context = recursion_of(outer, frame->function);
+	struct arc entry = {
+		.kind = ARC_ENTRY,
+		.context = outer,
+		.function = frame->function,
+		.block = outer ? frame->call : NOWHERE,
+	};
+
+	if (outer && is_closed(tracker, outer) && (!context || context == outer))
+		return;
+	if (!context) {
+		context = find_arc(tracker, entry, 0);
+		if (entry.function->role == ROLE_TRACER && !context->is_tracing)
+			note_tracing(context);
+		follower->last = add_visit(follower, context, (struct cost){});
+	}
+	*vec_push(&follower->outer_contexts) = (struct outer_context){ outer, stack_depth(stack) };
+	*vec_slot(&tracker->nr_open, context->function->id) += !is_closed(tracker, context);
+	follower->context = context;
+}
+
+static void leave_context(struct call_profile_tracker *tracker, const struct call_stack *stack)
+{
+	struct follower *follower = stack->data;
+	const struct arc *context = follower->context;
+
+	if (vec_last(&follower->outer_contexts)->depth != stack_depth(stack))
+		return;
+	tracker->nr_open.items[context->function->id] -= !is_closed(tracker, context);
+	follower->context =
+		follower->outer_contexts.items[--follower->outer_contexts.count].context;
+}
+
 void call_profile_enter(struct call_profile_tracker *tracker, struct call_stack *stack)
 {
 	const struct frame *frame = top_frame(stack);
-	struct arc entry = { .kind = ARC_ENTRY, .function = frame->function };
 	struct follower *follower;
 
 	if (stack_depth(stack) == 1)
 		stack->data = begin_call_profile(tracker, stack);
-	follower = catch_up(tracker, stack);
+	follower = catch_up_at(tracker, stack, stack_depth(stack) - 1);
 	if (follower->context && !follower->interrupt_depth && frame->kind == FRAME_INTERRUPT) {
 		follower->interrupt_depth = stack_depth(stack);
 		follower->interrupt.function = frame->function;
@@ -266,18 +346,9 @@ void call_profile_enter(struct call_profile_tracker *tracker, struct call_stack 
 		follower->interrupt.is_page_fault |= !!strstr(frame->function->name, "page_fault");
 		follower->interrupt.is_tracing |= frame->function->role == ROLE_TRACER &&
 						  follower->interrupt.function->role == ROLE_PROBE;
-		return;
+	} else {
+		enter_context(tracker, stack);
 	}
-	entry.context = follower->context;
-	entry.block = entry.context ? frame->call : NOWHERE;
-	*vec_push(&follower->outer_contexts) = entry.context;
-	follower->context = recursion_of(entry.context, entry.function);
-	if (follower->context)
-		return;
-	follower->context = find_arc(tracker, entry, 0);
-	if (entry.function->role == ROLE_TRACER && !follower->context->is_tracing)
-		note_tracing(follower->context);
-	follower->last = add_visit(follower, follower->context, (struct cost){});
 }
 
 const struct call_profile *call_profile_leave(struct call_profile_tracker *tracker,
@@ -286,8 +357,7 @@ const struct call_profile *call_profile_leave(struct call_profile_tracker *track
 	struct follower *follower = catch_up(tracker, stack);
 
 	if (!follower->interrupt_depth)
-		follower->context =
-			follower->outer_contexts.items[--follower->outer_contexts.count];
+		leave_context(tracker, stack);
 	else if (follower->interrupt_depth == stack_depth(stack))
 		end_interrupt(tracker, follower);
 	if (stack_depth(stack) > 1)
@@ -315,39 +385,86 @@ static u32 branch_arc(struct call_profile_tracker *tracker, const struct arc *co
 			 has_many_ways ? step->next : step->taken);
 }
 
+/* Books the cost that has been carried to the closed entry that the thread is in. */
+static void add_to_entry(struct follower *follower)
+{
+	follower->last = follower->visit_of_arc.items[follower->context->id] - 1;
+	cost_add(&follower->call_profile.visits.items[follower->last].cost, follower->carried);
+	follower->carried = (struct cost){};
+}
+
+static void run_until(struct follower *follower, u64 instructions, u64 end_time)
+{
+	cost_add(follower->interrupt_depth ? &follower->interrupt_cost : &follower->carried,
+		 (struct cost){ instructions, end_time - follower->time });
+	follower->time = end_time;
+	follower->follows_breakpoint = false;
+}
+
+static __always_inline void take_step(struct call_profile_tracker *tracker,
+				      struct follower *follower, const struct step *step,
+				      u64 end_time)
+{
+	const struct block *block = &tracker->stacks->blocks[step->block];
+	u32 id;
+
+	run_until(follower, block->nr_instructions, end_time);
+	if (follower->interrupt_depth || block->kind < BRANCH_JUMP)
+		return;
+	if (is_closed(tracker, follower->context)) {
+		add_to_entry(follower);
+		return;
+	}
+	id = branch_arc(tracker, follower->context, step);
+	follower->last =
+		add_visit_by_id(follower, arc_at(&tracker->arcs, id), id, follower->carried);
+	follower->carried = (struct cost){};
+}
+
 void call_profile_steps(struct call_profile_tracker *tracker, struct call_stack *stack,
 			const struct step *steps, size_t count)
 {
 	struct follower *follower = catch_up(tracker, stack);
 	u64 instructions = 0;
 
-	follower->follows_breakpoint = false;
 	for (const struct step *step = steps; step < steps + count; step++) {
-		const struct block *block = &tracker->stacks->blocks[step->block];
-		struct cost cost = { .instructions = block->nr_instructions };
-		u32 id;
-
-		instructions += cost.instructions;
-		cost.time = stack_time_after(stack, instructions) - follower->time;
-		follower->time += cost.time;
-		cost_add(follower->interrupt_depth ? &follower->interrupt_cost : &follower->carried,
-			 cost);
-		if (follower->interrupt_depth || block->kind < BRANCH_JUMP)
-			continue;
-		id = branch_arc(tracker, follower->context, step);
-		follower->last = add_visit_by_id(follower, arc_at(&tracker->arcs, id), id,
-						 follower->carried);
-		follower->carried = (struct cost){};
+		instructions += tracker->stacks->blocks[step->block].nr_instructions;
+		take_step(tracker, follower, step, stack_time_after(stack, instructions));
 	}
+}
+
+void call_profile_step(struct call_profile_tracker *tracker, struct call_stack *stack,
+		       const struct step *step, u64 end_time)
+{
+	take_step(tracker, catch_up(tracker, stack), step, end_time);
+}
+
+/* Any function in an interrupt may show that it is a page fault. */
+bool call_profile_needs_steps(const struct call_profile_tracker *tracker,
+			      const struct call_stack *stack)
+{
+	const struct follower *follower = stack->data;
+
+	return follower->interrupt_depth || !is_closed(tracker, follower->context);
+}
+
+void call_profile_skip(struct call_profile_tracker *tracker, struct call_stack *stack,
+		       u64 instructions, u64 end_time)
+{
+	struct follower *follower = catch_up(tracker, stack);
+
+	run_until(follower, instructions, end_time);
+	add_to_entry(follower);
 }
 
 void call_profile_event(struct call_profile_tracker *tracker, struct call_stack *stack,
 			const struct flow_event *event)
 {
 	struct follower *follower = catch_up(tracker, stack);
+	const struct frame *top = top_frame(stack);
 
 	/* A pause within the kernel is the tracer's own. */
-	if (follower->interrupt_depth || follower->context->function->in_kernel)
+	if (follower->interrupt_depth || top[-(top->kind == FRAME_THUNK)].function->in_kernel)
 		return;
 	if (event->kind == FLOW_DISABLE && event->transfer.asynchronous &&
 	    !event->transfer.system_call)
@@ -374,7 +491,7 @@ void call_profile_switch(struct call_profile_tracker *tracker, struct call_stack
 	    (to == to->thread->left &&
 	     has_prefix(top_frame(to)->function->name, "runtime.morestack")))
 		return;
-	arc.context = context_outside_runtime(follower->context);
+	arc.context = context_outside_runtime(full_context(tracker, to, stack_depth(to)));
 	add_visit(follower, find_arc(tracker, arc, 0),
 		  (struct cost){ .time = to->counters.time - follower->time });
 	follower->time = to->counters.time;
@@ -391,6 +508,7 @@ void call_profile_tracker_free(struct call_profile_tracker *tracker)
 		free(*follower);
 	}
 	vec_free(&tracker->spare);
+	vec_free(&tracker->nr_open);
 	arcs_free(&tracker->arcs);
 }
 
@@ -413,5 +531,6 @@ void call_profile_copy(struct call_profile *copy, const struct call_profile *cal
 void call_profile_free(struct call_profile *call_profile)
 {
 	vec_free(&call_profile->visits);
+	vec_free(&call_profile->blames);
 	vec_free(&call_profile->preemptors.list);
 }

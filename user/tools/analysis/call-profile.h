@@ -16,6 +16,13 @@ struct visit {
 	struct cost cost;
 };
 
+/* A visit of a slow call, and the cost that is put down to it. */
+struct blame {
+	const struct arc *arc;
+	u64 count;
+	u64 cost;
+};
+
 /* Who had the CPU meanwhile. */
 struct preemptor {
 	const char *comm; /* NULL if the capture does not say; not yet printable */
@@ -37,14 +44,23 @@ struct call_profile {
 	struct cost tracing;	  /* what spt's own probes added. Their visits have no cost. */
 	VEC(struct visit) visits; /* in the order of their first times */
 	struct preemptors preemptors;
+	VEC(struct blame) blames; /* see compare_slow() */
 };
 
-/* Follows the outermost selected calls. All zeroes to begin with, but for @stacks. */
+/*
+ * Follows the outermost selected calls. All zeroes to begin with, but for @stacks.
+ *
+ * Whatever a slow call does within a callee that no typical call has, one branch gets the blame. So
+ * once the typical calls are known, such a callee's entry is "closed": it takes the cost of all the
+ * arcs within it. Only a recursion into a context further out leads out of it again.
+ */
 struct call_profile_tracker {
 	struct stacks *stacks;
 	struct arcs arcs;
 	VEC(struct follower *) spare;
 	u64 nr_calls;
+	u32 nr_typical_arcs; /* unless this is 0, entries from this ID on are closed */
+	VEC(u32) nr_open;    /* by function: its frames whose contexts are not closed */
 };
 
 /* For the stack view's callbacks of these names. They use stack->data. */
@@ -60,9 +76,26 @@ void call_profile_switch(struct call_profile_tracker *tracker, struct call_stack
  */
 const struct call_profile *call_profile_leave(struct call_profile_tracker *tracker,
 					      struct call_stack *stack);
+
+/* These three are for a caller that has cached paths. The stack's counters are still as before. */
+void call_profile_step(struct call_profile_tracker *tracker, struct call_stack *stack,
+		       const struct step *step, u64 end_time);
+/* If this is false, call_profile_skip() may stand for steps, and for the calls that they make. */
+bool call_profile_needs_steps(const struct call_profile_tracker *tracker,
+			      const struct call_stack *stack);
+void call_profile_skip(struct call_profile_tracker *tracker, struct call_stack *stack,
+		       u64 instructions, u64 end_time);
+
+/* Whether a call of @function may be a recursion, and so must not be skipped. */
+static inline bool call_profile_may_recur(const struct call_profile_tracker *tracker,
+					  const struct function *function)
+{
+	return function->id < tracker->nr_open.count && tracker->nr_open.items[function->id];
+}
+
 void call_profile_tracker_free(struct call_profile_tracker *tracker);
 
-/* @copy is zeroed, or holds another call profile. */
+/* @copy is zeroed, or holds another call profile. It gets no blames. */
 void call_profile_copy(struct call_profile *copy, const struct call_profile *call_profile);
 void call_profile_free(struct call_profile *call_profile);
 void preemptors_add(struct preemptors *preemptors, struct preemptor preemptor);

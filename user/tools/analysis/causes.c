@@ -48,17 +48,21 @@ void compare_typical(struct comparison *comparison, const struct call_profile *c
 	}
 }
 
-static struct arc_usage usage_of(const struct analysis *analysis, u32 visit)
+static struct arc_usage usage_of_arc(struct comparison *comparison, const struct arc *arc)
 {
-	struct comparison *comparison = analysis->comparison;
-	u32 index = *vec_slot(&comparison->usage_of_arc, analysis->visits[visit].arc->id);
+	u32 index = *vec_slot(&comparison->usage_of_arc, arc->id);
 
 	return *vec_slot(&comparison->usages, index);
 }
 
-static double mean(const struct analysis *analysis, u64 sum)
+static struct arc_usage usage_of(const struct analysis *analysis, u32 visit)
 {
-	return (double)sum / (double)(analysis->comparison->nr_typical ?: 1);
+	return usage_of_arc(analysis->comparison, analysis->visits[visit].arc);
+}
+
+static double mean(const struct comparison *comparison, u64 sum)
+{
+	return (double)sum / (double)(comparison->nr_typical ?: 1);
 }
 
 static double excess_of(const struct analysis *analysis, u32 visit)
@@ -66,19 +70,19 @@ static double excess_of(const struct analysis *analysis, u32 visit)
 	bool by_time = analysis->comparison->by_time;
 
 	return (double)measure(by_time, analysis->visits[visit].cost) -
-	       mean(analysis, measure(by_time, usage_of(analysis, visit).cost));
+	       mean(analysis->comparison, measure(by_time, usage_of(analysis, visit).cost));
 }
 
 static double extra_count(const struct analysis *analysis, u32 visit)
 {
 	return (double)analysis->visits[visit].count -
-	       mean(analysis, usage_of(analysis, visit).count);
+	       mean(analysis->comparison, usage_of(analysis, visit).count);
 }
 
 static double count_ratio(const struct analysis *analysis, u32 visit)
 {
 	return (double)analysis->visits[visit].count /
-	       max(mean(analysis, usage_of(analysis, visit).count), 1.0);
+	       max(mean(analysis->comparison, usage_of(analysis, visit).count), 1.0);
 }
 
 static bool goes_back(const struct comparison *comparison, const struct arc *arc)
@@ -114,6 +118,17 @@ static void note_candidate(struct analysis *analysis, u32 visit, struct finding 
 		context->branch = visit;
 }
 
+/* A recursion may come back to the usual ways, but what follows it in an unusual callee is no news. */
+static u32 find_origin(const struct analysis *analysis, u32 index)
+{
+	const struct finding *context = &analysis->findings[analysis->findings[index].context];
+	const struct finding *previous = &analysis->findings[analysis->visits[index].previous];
+
+	if (!context->is_usual)
+		return context->origin;
+	return previous->is_usual ? index : previous->origin;
+}
+
 static void examine(struct analysis *analysis, u32 index)
 {
 	const struct visit *visit = &analysis->visits[index];
@@ -139,9 +154,9 @@ static void examine(struct analysis *analysis, u32 index)
 	if (finding->is_usual) {
 		context->excess += excess_of(analysis, index);
 		context->instructions += (double)visit->cost.instructions;
-		context->usual_instructions += mean(analysis, usage.cost.instructions);
+		context->usual_instructions += mean(analysis->comparison, usage.cost.instructions);
 	} else {
-		finding->origin = previous->is_usual ? index : previous->origin;
+		finding->origin = find_origin(analysis, index);
 		analysis->findings[finding->origin].blame += excess_of(analysis, index);
 	}
 }
@@ -179,15 +194,15 @@ static void blame_entries(struct analysis *analysis)
 	}
 }
 
-static enum cause_kind kind_of(const struct comparison *comparison, const struct visit *visit)
+static enum cause_kind kind_of(const struct comparison *comparison, const struct blame *blame)
 {
-	const struct arc *arc = visit->arc;
+	const struct arc *arc = blame->arc;
 
 	switch (arc->kind) {
 	case ARC_ENTRY:
 		return CAUSE_CALLEE;
 	case ARC_BRANCH:
-		return goes_back(comparison, arc) && visit->count > 1 ? CAUSE_LOOP : CAUSE_BRANCH;
+		return goes_back(comparison, arc) && blame->count > 1 ? CAUSE_LOOP : CAUSE_BRANCH;
 	case ARC_INTERRUPT:
 		return arc->is_page_fault ? CAUSE_PAGE_FAULT : CAUSE_INTERRUPT;
 	default:
@@ -210,31 +225,29 @@ static void add_arc(struct cause *cause, const struct arc *arc)
 	*vec_push(&cause->arcs) = arc;
 }
 
-static void add_slow_call(struct analysis *analysis, const struct call_profile *call_profile,
-			  u32 index)
+static void add_blame(struct comparison *comparison, const struct call_profile *call_profile,
+		      const struct blame *blame)
 {
-	struct comparison *comparison = analysis->comparison;
-	const struct visit *visit = &analysis->visits[index];
-	enum cause_kind kind = kind_of(comparison, visit);
-	u64 cost = (u64)max(analysis->findings[index].blame + 0.5, 0.0);
+	enum cause_kind kind = kind_of(comparison, blame);
 	struct cause *cause = NULL;
 
 	vec_for_each(known, &comparison->causes)
-		if (known->kind == kind && is_same_place(known->arc, visit->arc))
+		if (known->kind == kind && is_same_place(known->arc, blame->arc))
 			cause = known;
 	if (!cause) {
 		cause = vec_push(&comparison->causes);
 		*cause = (struct cause){
 			.kind = kind,
-			.arc = visit->arc,
-			.usual_count = mean(analysis, usage_of(analysis, index).count),
+			.arc = blame->arc,
+			.usual_count = mean(comparison, usage_of_arc(comparison, blame->arc).count),
+			.rank = comparison->causes.count,
 		};
 	}
-	add_arc(cause, visit->arc);
-	cause->cost += cost;
+	add_arc(cause, blame->arc);
+	cause->cost += blame->cost;
 	if (!cause->slow_calls.count || vec_last(&cause->slow_calls)->call_profile != call_profile)
-		*vec_push(&cause->slow_calls) = (struct slow_call){ call_profile, 0, visit->count };
-	vec_last(&cause->slow_calls)->cost += cost;
+		*vec_push(&cause->slow_calls) = (struct slow_call){ call_profile, 0, blame->count };
+	vec_last(&cause->slow_calls)->cost += blame->cost;
 }
 
 static void link_contexts(struct analysis *analysis)
@@ -251,7 +264,7 @@ static void link_contexts(struct analysis *analysis)
 	vec_free(&visit_of_arc);
 }
 
-void compare_slow(struct comparison *comparison, const struct call_profile *call_profile)
+void compare_slow(struct comparison *comparison, struct call_profile *call_profile)
 {
 	__autofree struct finding *findings =
 		xcalloc(call_profile->visits.count, sizeof(*findings));
@@ -280,14 +293,25 @@ void compare_slow(struct comparison *comparison, const struct call_profile *call
 	for (u32 i = 0; i < analysis.count; i++)
 		if (i == greatest ||
 		    (findings[i].blame > 0 && findings[i].blame >= analysis.significant))
-			add_slow_call(&analysis, call_profile, i);
+			*vec_push(&call_profile->blames) = (struct blame){
+				analysis.visits[i].arc,
+				analysis.visits[i].count,
+				(u64)max(findings[i].blame + 0.5, 0.0),
+			};
+	vec_free(&call_profile->visits);
+}
+
+void comparison_add(struct comparison *comparison, const struct call_profile *call_profile)
+{
+	vec_for_each(blame, &call_profile->blames)
+		add_blame(comparison, call_profile, blame);
 }
 
 static int order_causes(const void *left, const void *right)
 {
 	const struct cause *a = left, *b = right;
 
-	return compare(b->cost, a->cost) ?: compare(a->arc->id, b->arc->id);
+	return compare(b->cost, a->cost) ?: compare(a->rank, b->rank);
 }
 
 static int order_slow_calls(const void *left, const void *right)

@@ -27,6 +27,7 @@ struct cause {
 	VEC(const struct arc *) arcs; /* that one, and its like on other paths of calls */
 	double usual_count;	      /* how often a typical call takes it */
 	u64 cost;
+	size_t rank; /* in the order in which the causes were found */
 	VEC(struct slow_call) slow_calls;
 };
 
@@ -53,9 +54,12 @@ struct comparison {
 	VEC(struct cause) causes;
 };
 
-/* All the typical calls come first. The slow ones must last as long as the causes. */
+/* All the typical calls come first. */
 void compare_typical(struct comparison *comparison, const struct call_profile *call_profile);
-void compare_slow(struct comparison *comparison, const struct call_profile *call_profile);
+/* Gives the slow call its blames, and frees its visits. */
+void compare_slow(struct comparison *comparison, struct call_profile *call_profile);
+/* Adds a slow call's blames to the causes. It must last as long as they do. */
+void comparison_add(struct comparison *comparison, const struct call_profile *call_profile);
 /* The costliest first, and the slow calls of each in the order in which they began. */
 void comparison_sort(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);

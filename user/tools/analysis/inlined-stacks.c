@@ -481,21 +481,18 @@ static void find_real_functions(const struct graph *graph, const struct selectio
 }
 
 /*
- * Whether an inlined copy of a function in code->only ran. Tracking inlined frames is slow, so a
- * quick pass without a view first finds the code that ran. The distribution's debug files are
- * large: one is read only if it has a real function of that name, or nothing else matches.
+ * The distribution's debug files are large: one is read only if it has a real function of that name,
+ * or nothing else matches.
  */
-static bool find_named_copy(const struct timeline *timeline, struct inlined_code *code)
+bool has_named_copy(const struct graph *graph, const struct selection *names,
+		    struct inlined_code *code)
 {
-	struct timeline count = timeline_again(timeline, NULL);
-	const struct graph *graph = &count.flow.graph;
 	struct inlined_blocks blocks = { .code = code, .graph = graph };
 	struct table files = {};
 	bool found = false;
 
-	if (timeline_run(&count))
-		give_up();
-	find_real_functions(graph, code->only, &files);
+	code->only = names;
+	find_real_functions(graph, names, &files);
 	code->lines.is_quiet = true;
 	for (int last_resort = false; last_resort <= !files.count; last_resort++) {
 		for (u32 id = 1; id < graph->nr_blocks && !found; id++) {
@@ -509,14 +506,27 @@ static bool find_named_copy(const struct timeline *timeline, struct inlined_code
 	}
 	table_free(&files, NULL);
 	inlined_blocks_free(&blocks);
+	return found;
+}
+
+/* Tracking inlined frames is slow, so a quick pass without a view first finds the code that ran. */
+static bool find_named_copy(const struct timeline *timeline, const struct selection *names,
+			    struct inlined_code *code)
+{
+	struct timeline count = timeline_again(timeline, NULL);
+	bool found;
+
+	if (timeline_run(&count))
+		give_up();
+	found = has_named_copy(&count.flow.graph, names, code);
 	timeline_free(&count);
 	return found;
 }
 
 bool inlined_function_ran(const struct timeline *timeline, const struct selection *names)
 {
-	struct inlined_code code = { .only = names };
-	bool found = find_named_copy(timeline, &code);
+	struct inlined_code code = {};
+	bool found = find_named_copy(timeline, names, &code);
 
 	inlined_code_free(&code);
 	return found;
@@ -524,11 +534,28 @@ bool inlined_function_ran(const struct timeline *timeline, const struct selectio
 
 int timeline_run_inlined(struct timeline *timeline, struct inlined_code *code, bool all)
 {
-	code->only = all ? NULL : &timeline->selection;
-	if (to_stacks(timeline->view))
-		to_stacks(timeline->view)->functions.inlined = code;
-	if (to_stacks(timeline->view) &&
-	    (all || (timeline->selection.functions.count && find_named_copy(timeline, code))))
+	const struct selection *selection = &timeline->selection;
+
+	code->only = all ? NULL : selection;
+	if (!to_stacks(timeline->view))
+		return timeline_run(timeline);
+	to_stacks(timeline->view)->functions.inlined = code;
+	if (all || (selection->functions.count && find_named_copy(timeline, selection, code)))
 		return run_mirrored(timeline, code);
 	return timeline_run(timeline);
+}
+
+int timeline_rerun_inlined(struct timeline *timeline, struct inlined_code *code)
+{
+	struct timeline again = timeline_again(timeline, timeline->view);
+	struct gap_log gaps = timeline->gaps;
+	int result;
+
+	again.progress = timeline->progress;
+	flow_free(&timeline->flow);
+	*timeline = again;
+	to_stacks(timeline->view)->functions.inlined = code;
+	result = run_mirrored(timeline, code);
+	timeline->gaps = gaps;
+	return result;
 }

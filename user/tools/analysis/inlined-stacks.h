@@ -19,6 +19,15 @@
  */
 int timeline_run_inlined(struct timeline *timeline, struct inlined_code *code, bool all);
 
+/*
+ * That takes a pass of its own to find the code that ran. A view that shows nothing before its end can
+ * spare it: it runs without inlined frames, and asks this of its own @graph. If an inlined copy of a
+ * function in @names did run, it starts afresh with the second, which keeps the gaps of the first run.
+ */
+bool has_named_copy(const struct graph *graph, const struct selection *names,
+		    struct inlined_code *code);
+int timeline_rerun_inlined(struct timeline *timeline, struct inlined_code *code);
+
 /* For another pass over what @earlier selects. It says nothing of the gaps. */
 static inline struct timeline timeline_again(const struct timeline *earlier, struct view *view)
 {

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "tools/analysis/call-paths.h"
+#include "tools/analysis/inlined-stacks.h"
 #include "tools/analysis/slow-calls.h"
 
 #define SAMPLE_SIZE 256
@@ -8,14 +10,18 @@ static struct slow_calls *from_stacks(struct stacks *stacks)
 	return container_of(stacks, struct slow_calls, stacks);
 }
 
+static u64 length_of(const struct slow_calls *calls, const struct call_profile *call_profile)
+{
+	return measure(calls->request.by_time, call_profile->cost);
+}
+
 static bool is_kept_next(struct slow_calls *calls)
 {
-	size_t first = calls->next_kept;
-
-	while (calls->next_kept < calls->kept.count &&
-	       calls->kept.items[calls->next_kept]->number == calls->tracker.nr_calls + 1)
-		calls->next_kept++;
-	return calls->next_kept > first;
+	if (calls->next_kept == calls->kept.count ||
+	    calls->kept.items[calls->next_kept]->number != calls->tracker.nr_calls + 1)
+		return false;
+	calls->next_kept++;
+	return true;
 }
 
 /* A stack has data while its call is followed. */
@@ -60,10 +66,10 @@ static void take_switch(struct stacks *stacks, struct call_stack *from, struct c
 
 static void keep_if_slowest(struct slow_calls *calls, const struct call_profile *call_profile)
 {
-	u64 cost = measure(calls->by_time, call_profile->cost);
+	u64 cost = length_of(calls, call_profile);
 	size_t index = calls->slowest.count;
 
-	if (index < calls->limit)
+	if (index < calls->request.limit)
 		*vec_push(&calls->slowest) = (struct call_profile){};
 	else if (cost > heap_first(&calls->quickest_first)->time)
 		index = heap_pop(&calls->quickest_first).index;
@@ -101,12 +107,17 @@ static bool add_length(struct slow_calls *calls, struct call_stack *stack, struc
 	return is_whole;
 }
 
-static void fill_in_kept(struct slow_calls *calls, const struct call_profile *call_profile)
+/* Each call is compared as it ends, so that no profile needs to be kept. */
+static void compare_kept(struct slow_calls *calls, const struct call_profile *call_profile)
 {
 	size_t i = vec_partition_point(&calls->kept, kept, (*kept)->number < call_profile->number);
 
-	for (; i < calls->kept.count && calls->kept.items[i]->number == call_profile->number; i++)
-		call_profile_copy(calls->kept.items[i], call_profile);
+	if (calls->follows == FOLLOWS_TYPICAL) {
+		compare_typical(&calls->comparison, call_profile);
+		return;
+	}
+	call_profile_copy(calls->kept.items[i], call_profile);
+	compare_slow(&calls->comparison, calls->kept.items[i]);
 }
 
 static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
@@ -119,9 +130,9 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 		return;
 	stack->data = NULL;
 	calls->nr_followed -= !!call_profile;
-	if (calls->follows == FOLLOWS_KEPT) {
+	if (calls->follows >= FOLLOWS_TYPICAL) {
 		if (call_profile)
-			fill_in_kept(calls, call_profile);
+			compare_kept(calls, call_profile);
 		return;
 	}
 	if (!call_profile) {
@@ -129,7 +140,7 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 		call_profile = &calls->open.items[stack->index];
 	}
 	if (!add_length(calls, stack, call_profile->tracing, returned)) {
-		partial_calls_add(&calls->partial, stack, calls->by_time);
+		partial_calls_add(&calls->partial, stack, calls->request.by_time);
 		return;
 	}
 	keep_if_slowest(calls, call_profile);
@@ -138,7 +149,7 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 
 static void end_trace(struct stacks *stacks)
 {
-	if (from_stacks(stacks)->follows != FOLLOWS_KEPT)
+	if (from_stacks(stacks)->follows < FOLLOWS_TYPICAL)
 		partial_calls_end_trace(&from_stacks(stacks)->partial, stacks->timeline);
 }
 
@@ -164,18 +175,16 @@ static int order_by_number(const void *left, const void *right)
 
 static void follow_kept(struct slow_calls *calls)
 {
-	calls->follows = FOLLOWS_KEPT;
-	vec_for_each(call_profile, &calls->slowest)
-		*vec_push(&calls->kept) = call_profile;
-	vec_for_each(call_profile, &calls->sample)
-		*vec_push(&calls->kept) = call_profile;
 	vec_sort(&calls->kept, order_by_number);
+	calls->next_kept = 0;
 	while (calls->nr_followed || calls->next_kept < calls->kept.count) {
 		if (!calls->nr_followed) {
-			const struct replay_point *point = replay_point_before(
-				&calls->replay, calls->kept.items[calls->next_kept]->number);
+			u64 number = calls->kept.items[calls->next_kept]->number;
+			const struct replay_point *point =
+				replay_point_before(&calls->replay, number);
 
-			if (replay_should_jump(&calls->replay, point))
+			if (number <= calls->tracker.nr_calls ||
+			    replay_should_jump(&calls->replay, point))
 				jump(calls, point);
 		}
 		if (!replay_step(&calls->replay))
@@ -202,48 +211,19 @@ static void forget_calls(struct slow_calls *calls)
 static void follow_all(struct slow_calls *calls)
 {
 	calls->follows = FOLLOWS_ALL;
+	timeline_forgo_path_refs(calls->replay.timeline);
 	forget_calls(calls);
 	jump(calls, calls->replay.points.items);
 	while (replay_step(&calls->replay))
 		;
 }
 
-static void go_back(struct stacks *stacks)
+static bool has_probes(const struct stacks *stacks)
 {
-	struct slow_calls *calls = from_stacks(stacks);
-	bool has_probes = false;
-
-	if (calls->follows == FOLLOWS_ALL)
-		return;
 	vec_for_each(function, &stacks->functions.all)
-		has_probes |= (*function)->role == ROLE_TRACER && (*function)->total.instructions;
-	timeline_forgo_path_refs(calls->replay.timeline);
-	(has_probes ? follow_all : follow_kept)(calls);
-	replay_end(&calls->replay);
-}
-
-struct view *slow_calls_init(struct slow_calls *calls, bool by_time, size_t limit)
-{
-	static const struct stack_view ops = {
-		.enter = enter,
-		.leave = leave,
-		.steps = take_steps,
-		.event = take_event,
-		.switched = take_switch,
-		.ending = end_trace,
-		.end = go_back,
-		/* Path references come only while no call is followed. */
-		.skips_callees = skips_all_callees,
-		.by_thread = true,
-	};
-
-	*calls = (struct slow_calls){ .by_time = by_time,
-				      .limit = limit,
-				      .tracker.stacks = &calls->stacks };
-	stacks_init(&calls->stacks, &ops);
-	calls->stacks.view.pause = take_pause;
-	calls->stacks.view.needs_spacing = true;
-	return &calls->stacks.view;
+		if ((*function)->role == ROLE_TRACER && (*function)->total.instructions)
+			return true;
+	return false;
 }
 
 /* The quicker half gives the spread, so that it holds however many of the calls are slow. */
@@ -256,53 +236,158 @@ static u64 find_threshold(const struct distribution *lengths, u64 resolution)
 	return median + max(margin, 2 * resolution);
 }
 
-/* A trigger may well fire at the first call. All of its cost is then to be explained. */
-static void explain_only_call(struct slow_calls *calls)
+static u64 find_resolution(const struct slow_calls *calls)
 {
-	calls->comparison.usual = calls->comparison.margin = 0;
-	calls->comparison.is_alone = true;
-	calls->nr_explained = 1;
-	compare_slow(&calls->comparison, calls->slowest.items);
+	const struct timeline *timeline = calls->stacks.timeline;
+
+	if (!calls->request.by_time)
+		return 0;
+	return calls->request.resolution && !timeline->has_cycles ? calls->request.resolution :
+								    timeline->timestamp_spacing;
 }
 
-void slow_calls_compare(struct slow_calls *calls, u64 threshold, u64 resolution)
+/* Says what is slow, and sets up the comparison. Returns the length of the longest typical call. */
+static u64 judge_lengths(struct slow_calls *calls)
 {
 	const struct distribution *lengths =
-		calls->by_time ? &calls->latency.time : &calls->latency.instructions;
+		calls->request.by_time ? &calls->latency.time : &calls->latency.instructions;
+	u64 resolution = find_resolution(calls), typical_most = U64_MAX;
 	struct comparison *comparison = &calls->comparison;
-	u64 typical_most = U64_MAX;
 
-	if (calls->by_time && !resolution)
-		resolution = calls->stacks.timeline->timestamp_spacing;
 	latency_settle(&calls->latency);
-	calls->threshold = threshold ?: find_threshold(lengths, resolution);
+	calls->threshold = calls->request.threshold ?: find_threshold(lengths, resolution);
 	calls->nr_slow = distribution_count_above(lengths, calls->threshold);
 	calls->nr_slow_partial =
 		distribution_count_above(&calls->partial.lengths, calls->threshold);
 
 	/* The sample's quickest call is typical, if no other is. */
 	vec_for_each(call_profile, &calls->sample)
-		typical_most = min(typical_most, measure(calls->by_time, call_profile->cost));
+		typical_most = min(typical_most, length_of(calls, call_profile));
 	typical_most =
 		max(typical_most, min(distribution_quantile(lengths, 750), calls->threshold));
 	comparison->blocks = calls->stacks.blocks;
-	comparison->by_time = calls->by_time;
+	comparison->by_time = calls->request.by_time;
 	comparison->noise = 2 * resolution;
-	comparison->usual = min(distribution_quantile(lengths, 500), typical_most);
-	comparison->margin = calls->threshold - min(calls->threshold, comparison->usual);
-	if (lengths->count == 1)
-		explain_only_call(calls);
-	vec_for_each(call_profile, &calls->sample)
-		if (measure(calls->by_time, call_profile->cost) <= typical_most)
-			compare_typical(comparison, call_profile);
-	vec_for_each(call_profile, &calls->slowest) {
-		if (measure(calls->by_time, call_profile->cost) >
-		    max(calls->threshold, typical_most)) {
-			compare_slow(comparison, call_profile);
-			calls->nr_explained++;
-		}
+	/* A trigger may well fire at the first call. All of its cost is then to be explained. */
+	comparison->is_alone = lengths->count == 1;
+	if (!comparison->is_alone) {
+		comparison->usual = min(distribution_quantile(lengths, 500), typical_most);
+		comparison->margin = calls->threshold - min(calls->threshold, comparison->usual);
 	}
-	comparison_sort(comparison);
+	return typical_most;
+}
+
+static void compare_typical_calls(struct slow_calls *calls, u64 typical_most)
+{
+	vec_for_each(call_profile, &calls->sample) {
+		if (length_of(calls, call_profile) > typical_most)
+			continue;
+		if (calls->follows == FOLLOWS_ALL)
+			compare_typical(&calls->comparison, call_profile);
+		else
+			*vec_push(&calls->kept) = call_profile;
+	}
+	if (calls->follows == FOLLOWS_ALL)
+		return;
+	calls->follows = FOLLOWS_TYPICAL;
+	follow_kept(calls);
+	calls->kept.count = 0;
+	calls->tracker.nr_typical_arcs = calls->tracker.arcs.count;
+}
+
+static void compare_slow_calls(struct slow_calls *calls, u64 typical_most)
+{
+	vec_for_each(call_profile, &calls->slowest) {
+		if (length_of(calls, call_profile) <= max(calls->threshold, typical_most) &&
+		    !calls->comparison.is_alone)
+			continue;
+		if (calls->follows == FOLLOWS_ALL)
+			compare_slow(&calls->comparison, call_profile);
+		else
+			*vec_push(&calls->kept) = call_profile;
+		calls->nr_explained++;
+	}
+	if (calls->follows == FOLLOWS_ALL)
+		return;
+	calls->follows = FOLLOWS_SLOW;
+	follow_kept(calls);
+}
+
+static void follow_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
+{
+	call_profile_take_paths(&from_stacks(to_stacks(view))->tracker, now, run);
+}
+
+static void prepare_to_go_back(struct slow_calls *calls)
+{
+	struct stacks *stacks = &calls->stacks;
+
+	if (has_probes(stacks)) {
+		follow_all(calls);
+	} else if (stacks->selection->depth) {
+		/* What is skipped within a call may lie too deep to count. */
+		timeline_forgo_path_refs(calls->replay.timeline);
+	} else {
+		stacks->view.path_refs = follow_path_refs;
+		stacks->reduction = REDUCE_NOTHING;
+	}
+}
+
+static void compare_calls(struct stacks *stacks)
+{
+	struct slow_calls *calls = from_stacks(stacks);
+
+	if (calls->follows != FOLLOWS_ALL)
+		prepare_to_go_back(calls);
+	if (calls->latency.time.count) {
+		u64 typical_most = judge_lengths(calls);
+
+		if (!calls->comparison.is_alone)
+			compare_typical_calls(calls, typical_most);
+		compare_slow_calls(calls, typical_most);
+		vec_for_each(call_profile, &calls->slowest)
+			comparison_add(&calls->comparison, call_profile);
+		comparison_sort(&calls->comparison);
+	}
+	replay_end(&calls->replay);
+}
+
+/* The stacks' own end would report what the run with inlined frames is going to report again. */
+static void end_or_give_up(struct view *view)
+{
+	struct slow_calls *calls = from_stacks(to_stacks(view));
+
+	calls->has_given_up = calls->request.inlined &&
+			      has_named_copy(&calls->stacks.timeline->flow.graph,
+					     calls->stacks.selection, calls->request.inlined);
+	if (!calls->has_given_up)
+		calls->end_stacks(view);
+}
+
+struct view *slow_calls_init(struct slow_calls *calls, const struct slow_calls_request *request)
+{
+	static const struct stack_view ops = {
+		.enter = enter,
+		.leave = leave,
+		.steps = take_steps,
+		.event = take_event,
+		.switched = take_switch,
+		.ending = end_trace,
+		.end = compare_calls,
+		/* That holds for the first pass. The others take the path references themselves. */
+		.skips_callees = skips_all_callees,
+		.by_thread = true,
+	};
+	struct view *view = &calls->stacks.view;
+
+	*calls = (struct slow_calls){ .request = *request, .tracker.stacks = &calls->stacks };
+	stacks_init(&calls->stacks, &ops);
+	calls->stacks.functions.inlined = request->inlined;
+	calls->end_stacks = view->end;
+	view->end = end_or_give_up;
+	view->pause = take_pause;
+	view->needs_spacing = true;
+	return view;
 }
 
 void slow_calls_free(struct slow_calls *calls)

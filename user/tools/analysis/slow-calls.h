@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * A view that keeps the slowest calls of a function, and a fair sample of them all. It first takes
- * only the lengths of the calls, which is quick, and then goes back for the profiles of those.
+ * A view that compares the slowest calls of a function with a fair sample of the typical ones. It
+ * first takes only the lengths of the calls, which is quick. It then goes back for the profiles of the
+ * typical calls, and once more for those of the slow ones.
  */
 #ifndef SPT_TOOLS_ANALYSIS_SLOW_CALLS_H
 #define SPT_TOOLS_ANALYSIS_SLOW_CALLS_H
@@ -10,21 +11,38 @@
 #include "tools/analysis/latency.h"
 #include "tools/analysis/replay.h"
 #include "lib/base/heap.h"
+#include "lib/calls/inlined.h"
 
 #define MAX_SLOWEST 10000
 
+struct slow_calls_request {
+	bool by_time;
+	size_t limit; /* on how many of the slowest are explained */
+	/*
+	 * A call is slow if it costs more than @threshold. If that is 0, it must stand out from the
+	 * spread of the calls, and from the @resolution of the clock. If that is 0 too, or the trace
+	 * counts cycles, the usual distance between timestamps is taken.
+	 */
+	u64 threshold;
+	u64 resolution;
+	/* If set, the view gives up at its end if an inlined copy of the function has run. */
+	struct inlined_code *inlined;
+};
+
 struct slow_calls {
 	struct stacks stacks;
-	bool by_time;
-	size_t limit; /* on how many of the slowest are kept */
+	struct slow_calls_request request;
+	void (*end_stacks)(struct view *view);
+	bool has_given_up;
 	enum {
 		FOLLOWS_ALL, /* where the view cannot go back */
 		FOLLOWS_NONE,
-		FOLLOWS_KEPT,
+		FOLLOWS_TYPICAL,
+		FOLLOWS_SLOW,
 	} follows;
 	struct replay replay;
 	VEC(struct call_profile) open;	 /* by stack: the call that is being measured */
-	VEC(struct call_profile *) kept; /* both lists below, by the calls' numbers */
+	VEC(struct call_profile *) kept; /* the calls to follow, by their numbers */
 	size_t next_kept;		 /* that has not begun */
 	size_t nr_followed;		 /* that have begun and not ended */
 	struct call_profile_tracker tracker;
@@ -33,7 +51,7 @@ struct slow_calls {
 	VEC(struct call_profile) slowest;
 	struct heap quickest_first; /* of those */
 	VEC(struct call_profile) sample;
-	/* From slow_calls_compare(). */
+	/* The results, if there is a whole call. */
 	u64 threshold;
 	u64 nr_slow;
 	u64 nr_explained;
@@ -42,13 +60,7 @@ struct slow_calls {
 };
 
 /* Returns the view to run, with a selection that names the function. */
-struct view *slow_calls_init(struct slow_calls *calls, bool by_time, size_t limit);
-/*
- * Needs a whole call. One is slow if it costs more than @threshold; if that is 0, if it stands out
- * from the spread of the calls and from the clock's @resolution; if that is 0 too, from the
- * usual distance between timestamps.
- */
-void slow_calls_compare(struct slow_calls *calls, u64 threshold, u64 resolution);
+struct view *slow_calls_init(struct slow_calls *calls, const struct slow_calls_request *request);
 void slow_calls_free(struct slow_calls *calls);
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "console/terminal.h"
+#include "tools/analysis/inlined-stacks.h"
 #include "tools/cli/input.h"
 #include "tools/views/explanation.h"
 
@@ -27,22 +28,32 @@ static bool parse_threshold(const struct trace *trace, enum unit unit, const cha
 	return *threshold;
 }
 
-static int explain_calls(struct slow_calls *calls, const char *function, enum unit unit,
-			 u64 threshold, bool json)
+static int show_calls(struct slow_calls *calls, const char *function, enum unit unit, bool json)
 {
-	const struct timeline *timeline = calls->stacks.timeline;
-
 	if (!calls->latency.time.count)
 		return fail(
 			"%s has 0 whole calls to compare, and %llu that the trace holds in part; 'spt report --function' shows what it did",
 			function, calls->latency.nr_cut + calls->latency.nr_unfinished);
-	slow_calls_compare(calls, threshold,
-			   calls->by_time ? time_resolution(timeline->trace, timeline->has_cycles) :
-					    0);
 	terminal_use_pager();
 	terminal_begin_results();
 	show_explanation(calls, function, unit, json);
 	return 0;
+}
+
+static void compare_calls(struct input *input, struct slow_calls_request request,
+			  struct slow_calls *calls, struct timeline *timeline)
+{
+	input->finds_inlined = !input->shows_inlined;
+	request.inlined = input->finds_inlined ? &input->inlined : NULL;
+	input_decode(input, slow_calls_init(calls, &request), timeline);
+	if (!calls->has_given_up)
+		return;
+	slow_calls_free(calls);
+	request.inlined = NULL;
+	timeline->view = slow_calls_init(calls, &request);
+	if (timeline_rerun_inlined(timeline, &input->inlined))
+		give_up();
+	timeline->totals.instructions = calls->stacks.selected.instructions;
 }
 
 static int explain(struct input *input, const struct explain_options *options)
@@ -50,22 +61,25 @@ static int explain(struct input *input, const struct explain_options *options)
 	enum unit unit = options->by == BY_INSTRUCTIONS ?
 				 UNIT_INSTRUCTIONS :
 				 time_unit(&input->trace, input->raw_ticks);
+	struct slow_calls_request request = {
+		.by_time = unit != UNIT_INSTRUCTIONS,
+		.limit = options->slowest,
+		.resolution = time_resolution(&input->trace, false),
+	};
 	struct slow_calls calls;
 	struct timeline timeline;
 	int error = 0;
-	u64 threshold = 0;
 
 	if (options->by == BY_TIME && unit == UNIT_INSTRUCTIONS)
 		return command_error("%s has no times; give --by instructions", input->name);
 	if (options->slower_than &&
-	    !parse_threshold(&input->trace, unit, options->slower_than, &threshold))
+	    !parse_threshold(&input->trace, unit, options->slower_than, &request.threshold))
 		usage_error("--slower-than takes %s, not '%s'",
 			    unit == UNIT_NANOSECONDS ? "a time such as 200us" : unit_name(unit),
 			    options->slower_than);
-	input_decode(input, slow_calls_init(&calls, unit != UNIT_INSTRUCTIONS, options->slowest),
-		     &timeline);
+	compare_calls(input, request, &calls, &timeline);
 	if (timeline.totals.instructions)
-		error = explain_calls(&calls, options->function, unit, threshold, input->json);
+		error = show_calls(&calls, options->function, unit, input->json);
 	slow_calls_free(&calls);
 	return input_finish(input, &timeline, error);
 }

@@ -119,7 +119,9 @@ void input_decode(struct input *input, struct view *view, struct timeline *timel
 	};
 	if (!stacks && selects_some_calls(&input->selection))
 		timeline->view = call_filter_init(&filter, view);
-	if (timeline_run_inlined(timeline, &input->inlined, input->shows_inlined))
+	if (input->finds_inlined ?
+		    timeline_run(timeline) :
+		    timeline_run_inlined(timeline, &input->inlined, input->shows_inlined))
 		give_up();
 	if (timeline->view != view)
 		timeline->totals.instructions = filter.instructions;

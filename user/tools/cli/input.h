@@ -60,6 +60,7 @@ struct input {
 	} filters;
 	const char **first_operand; /* where to put it, if the command has one before the capture */
 	bool takes_many;	    /* the command finds its captures from argv[optind] on */
+	bool finds_inlined;	    /* the command's view does; see has_named_copy() */
 	/* From the arguments. */
 	struct open_request request;
 	const char *stream_name;

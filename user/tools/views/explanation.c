@@ -242,7 +242,8 @@ static void show_slow_call(const struct explainer *explainer, const struct slow_
 	const struct call_profile *call_profile = slow_call->call_profile;
 
 	printf("     call %-7llu %s", call_profile->number,
-	       figure_of(explainer, measure(explainer->calls->by_time, call_profile->cost)).text);
+	       figure_of(explainer, measure(explainer->calls->request.by_time, call_profile->cost))
+		       .text);
 	printf(", %s of it from this", figure_of(explainer, slow_call->cost).text);
 	show_start(explainer, call_profile->start, call_profile->thread);
 }
@@ -254,7 +255,7 @@ static const char *why_waiting_is_unmeasured(const struct explainer *explainer)
 		return "the trace has no times";
 	if (explainer->trace->capture.header.emulated)
 		return "the emulator's clock counts instructions, so sleeping and I/O take no time";
-	return explainer->calls->by_time ? NULL : "--by instructions leaves it out";
+	return explainer->calls->request.by_time ? NULL : "--by instructions leaves it out";
 }
 
 /* That none was slow is said only of what was measured. */
@@ -283,7 +284,8 @@ static void show_summary(const struct explainer *explainer)
 	show_unmeasured(&calls->latency);
 	if (calls->comparison.is_alone) {
 		printf(", of %s. With none to compare it with, all of that is explained",
-		       figure_of(explainer, measure(calls->by_time, calls->slowest.items->cost))
+		       figure_of(explainer,
+				 measure(calls->request.by_time, calls->slowest.items->cost))
 			       .text);
 	} else {
 		printf(". A typical one takes %s; ",
@@ -387,9 +389,9 @@ static json_t *slow_call_json(const struct explainer *explainer, const struct sl
 		json_set_figure(
 			object, "start_", unit,
 			time_in_unit(explainer->trace, explainer->unit, call_profile->start));
-	json_set_figure(
-		object, "", unit,
-		value_of(explainer, measure(explainer->calls->by_time, call_profile->cost)));
+	json_set_figure(object, "", unit,
+			value_of(explainer,
+				 measure(explainer->calls->request.by_time, call_profile->cost)));
 	json_set_figure(object, "extra_", unit, value_of(explainer, slow_call->cost));
 	json_object_set_new(object, "instead",
 			    preemptors_json(explainer, &call_profile->preemptors));
