@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* simple-pt's sideband as it stands in the file. Documentation/ptout.md gives its syntax. */
+/* simple-pt's sideband as it stands in the file. Documentation/simple-pt.md gives its syntax. */
 #ifndef SPT_LIB_FORMAT_PTOUT_SIDEBAND_H
 #define SPT_LIB_FORMAT_PTOUT_SIDEBAND_H
 
