@@ -1,43 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "tools/analysis/call-profile.h"
+#include "tools/analysis/follower.h"
 #include "lib/base/text.h"
-
-/* The context that the frame at this depth has replaced. */
-struct outer_context {
-	const struct arc *context;
-	size_t depth;
-};
-
-/* One thread's state while it is in a call. */
-struct follower {
-	struct call_profile call_profile;
-	VEC(u32) visit_of_arc; /* 1 + its index */
-	const struct arc *context;
-	VEC(struct outer_context) outer_contexts; /* frames within a closed entry have none */
-	u32 last;				  /* visit */
-	struct cost carried;			  /* of code that has not come to a branch yet */
-	/* Up to when its time has been booked, and where it ran then. */
-	u64 time;
-	const struct stream *stream;
-	u64 tid;
-	bool is_preempted;
-	/* The interrupt that it is in: the depth of its frame, or else that it paused the trace. */
-	size_t interrupt_depth;
-	bool is_interrupted;
-	struct arc interrupt;
-	struct cost interrupt_cost;
-	/* The last thing to run was a breakpoint of spt's. The instruction under it runs in a slot. */
-	bool follows_breakpoint;
-};
 
 static const struct arc *find_arc(struct call_profile_tracker *tracker, struct arc arc, u64 outcome)
 {
 	return arc_at(&tracker->arcs, arcs_find(&tracker->arcs, tracker->stacks, &arc, outcome));
-}
-
-static bool is_closed(const struct call_profile_tracker *tracker, const struct arc *entry)
-{
-	return tracker->nr_typical_arcs && entry->id >= tracker->nr_typical_arcs && entry->context;
 }
 
 /* A recursion stays in the context of its first call, or each of its calls would have new arcs. */
@@ -74,27 +41,11 @@ static const struct arc *full_context(struct call_profile_tracker *tracker,
 	return context;
 }
 
-/* Reading @arc itself would often miss the cache, so its ID comes beside it. */
-static u32 add_visit_by_id(struct follower *follower, const struct arc *arc, u32 id,
-			   struct cost cost)
+u32 follower_first_visit(struct call_profile_tracker *tracker, struct follower *follower, u32 arc)
 {
-	u32 *index = vec_slot(&follower->visit_of_arc, id);
-	struct visit *visit;
-
-	if (!*index) {
-		*vec_push(&follower->call_profile.visits) =
-			(struct visit){ .arc = arc, .previous = follower->last };
-		*index = follower->call_profile.visits.count;
-	}
-	visit = &follower->call_profile.visits.items[*index - 1];
-	visit->count++;
-	cost_add(&visit->cost, cost);
-	return *index - 1;
-}
-
-static u32 add_visit(struct follower *follower, const struct arc *arc, struct cost cost)
-{
-	return add_visit_by_id(follower, arc, arc->id, cost);
+	*vec_push(&follower->call_profile.visits) =
+		(struct visit){ .arc = arc_at(&tracker->arcs, arc), .previous = follower->last };
+	return *vec_slot(&follower->visit_of_arc, arc) = follower->call_profile.visits.count;
 }
 
 void preemptors_add(struct preemptors *preemptors, struct preemptor preemptor)
@@ -191,14 +142,14 @@ static u64 book_absence(struct call_profile_tracker *tracker, const struct call_
 		return 0;
 	arc.is_preemption = follower->is_preempted;
 	arc.context = arc.is_preemption ? NULL : waiting_context(tracker, stack, depth);
-	add_visit(follower, find_arc(tracker, arc, arc.is_preemption),
+	add_visit(tracker, follower, find_arc(tracker, arc, arc.is_preemption)->id,
 		  (struct cost){ .time = absence });
 	return absence;
 }
 
 /* The time that it has waited belongs to what the thread did last, in the frame at @depth. */
-static struct follower *catch_up_at(struct call_profile_tracker *tracker,
-				    const struct call_stack *stack, size_t depth)
+static struct follower *catch_up(struct call_profile_tracker *tracker,
+				 const struct call_stack *stack, size_t depth)
 {
 	struct follower *follower = stack->data;
 	u64 time = stack->counters.time - follower->time;
@@ -216,18 +167,19 @@ static struct follower *catch_up_at(struct call_profile_tracker *tracker,
 	return follower;
 }
 
-static struct follower *catch_up(struct call_profile_tracker *tracker,
-				 const struct call_stack *stack)
+struct follower *follower_catch_up(struct call_profile_tracker *tracker,
+				   const struct call_stack *stack)
 {
-	return catch_up_at(tracker, stack, stack_depth(stack));
+	return catch_up(tracker, stack, stack_depth(stack));
 }
 
 static void end_interrupt(struct call_profile_tracker *tracker, struct follower *follower)
 {
 	follower->interrupt.kind = ARC_INTERRUPT;
-	add_visit(follower,
+	add_visit(tracker, follower,
 		  find_arc(tracker, follower->interrupt,
-			   follower->interrupt.is_page_fault + 2 * follower->interrupt.is_tracing),
+			   follower->interrupt.is_page_fault + 2 * follower->interrupt.is_tracing)
+			  ->id,
 		  follower->interrupt_cost);
 	follower->follows_breakpoint = follower->interrupt.is_tracing;
 	follower->interrupt = (struct arc){};
@@ -309,7 +261,7 @@ static void enter_context(struct call_profile_tracker *tracker, const struct cal
 		context = find_arc(tracker, entry, 0);
 		if (entry.function->role == ROLE_TRACER && !context->is_tracing)
 			note_tracing(context);
-		follower->last = add_visit(follower, context, (struct cost){});
+		follower->last = add_visit(tracker, follower, context->id, (struct cost){});
 	}
 	*vec_push(&follower->outer_contexts) = (struct outer_context){ outer, stack_depth(stack) };
 	*vec_slot(&tracker->nr_open, context->function->id) += !is_closed(tracker, context);
@@ -335,7 +287,7 @@ void call_profile_enter(struct call_profile_tracker *tracker, struct call_stack 
 
 	if (stack_depth(stack) == 1)
 		stack->data = begin_call_profile(tracker, stack);
-	follower = catch_up_at(tracker, stack, stack_depth(stack) - 1);
+	follower = catch_up(tracker, stack, stack_depth(stack) - 1);
 	if (follower->context && !follower->interrupt_depth && frame->kind == FRAME_INTERRUPT) {
 		follower->interrupt_depth = stack_depth(stack);
 		follower->interrupt.function = frame->function;
@@ -354,7 +306,7 @@ void call_profile_enter(struct call_profile_tracker *tracker, struct call_stack 
 const struct call_profile *call_profile_leave(struct call_profile_tracker *tracker,
 					      struct call_stack *stack)
 {
-	struct follower *follower = catch_up(tracker, stack);
+	struct follower *follower = follower_catch_up(tracker, stack);
 
 	if (!follower->interrupt_depth)
 		leave_context(tracker, stack);
@@ -368,99 +320,58 @@ const struct call_profile *call_profile_leave(struct call_profile_tracker *track
 	return &follower->call_profile;
 }
 
-static u32 branch_arc(struct call_profile_tracker *tracker, const struct arc *context,
+u32 follower_find_arc(struct call_profile_tracker *tracker, const struct follower *follower,
 		      const struct step *step)
 {
 	enum branch_kind kind = tracker->stacks->blocks[step->block].kind;
-	bool has_many_ways = kind == BRANCH_INDIRECT_JUMP || kind == BRANCH_INDIRECT_CALL;
 	struct arc arc = {
 		.kind = ARC_BRANCH,
-		.context = context,
+		.context = follower->context,
 		.block = step->block,
 		.next = step->next,
 		.taken = step->taken,
 	};
 
 	return arcs_find(&tracker->arcs, tracker->stacks, &arc,
-			 has_many_ways ? step->next : step->taken);
+			 has_many_ways(kind) ? step->next : step->taken);
 }
 
-/* Books the cost that has been carried to the closed entry that the thread is in. */
-static void add_to_entry(struct follower *follower)
+void follower_end_summed(struct follower *follower)
 {
+	if (follower->interrupt_depth)
+		return;
 	follower->last = follower->visit_of_arc.items[follower->context->id] - 1;
 	cost_add(&follower->call_profile.visits.items[follower->last].cost, follower->carried);
-	follower->carried = (struct cost){};
-}
-
-static void run_until(struct follower *follower, u64 instructions, u64 end_time)
-{
-	cost_add(follower->interrupt_depth ? &follower->interrupt_cost : &follower->carried,
-		 (struct cost){ instructions, end_time - follower->time });
-	follower->time = end_time;
-	follower->follows_breakpoint = false;
-}
-
-static __always_inline void take_step(struct call_profile_tracker *tracker,
-				      struct follower *follower, const struct step *step,
-				      u64 end_time)
-{
-	const struct block *block = &tracker->stacks->blocks[step->block];
-	u32 id;
-
-	run_until(follower, block->nr_instructions, end_time);
-	if (follower->interrupt_depth || block->kind < BRANCH_JUMP)
-		return;
-	if (is_closed(tracker, follower->context)) {
-		add_to_entry(follower);
-		return;
-	}
-	id = branch_arc(tracker, follower->context, step);
-	follower->last =
-		add_visit_by_id(follower, arc_at(&tracker->arcs, id), id, follower->carried);
 	follower->carried = (struct cost){};
 }
 
 void call_profile_steps(struct call_profile_tracker *tracker, struct call_stack *stack,
 			const struct step *steps, size_t count)
 {
-	struct follower *follower = catch_up(tracker, stack);
+	struct follower *follower = follower_catch_up(tracker, stack);
+	bool needs_arcs = follower_needs_arcs(tracker, follower);
 	u64 instructions = 0;
 
 	for (const struct step *step = steps; step < steps + count; step++) {
-		instructions += tracker->stacks->blocks[step->block].nr_instructions;
-		take_step(tracker, follower, step, stack_time_after(stack, instructions));
+		const struct block *block = &tracker->stacks->blocks[step->block];
+
+		instructions += block->nr_instructions;
+		follower_run(follower, block->nr_instructions,
+			     stack_time_after(stack, instructions));
+		if (block->kind < BRANCH_JUMP)
+			continue;
+		if (needs_arcs)
+			follower_end_arc(tracker, follower,
+					 follower_find_arc(tracker, follower, step));
+		else
+			follower_end_summed(follower);
 	}
-}
-
-void call_profile_step(struct call_profile_tracker *tracker, struct call_stack *stack,
-		       const struct step *step, u64 end_time)
-{
-	take_step(tracker, catch_up(tracker, stack), step, end_time);
-}
-
-/* Any function in an interrupt may show that it is a page fault. */
-bool call_profile_needs_steps(const struct call_profile_tracker *tracker,
-			      const struct call_stack *stack)
-{
-	const struct follower *follower = stack->data;
-
-	return follower->interrupt_depth || !is_closed(tracker, follower->context);
-}
-
-void call_profile_skip(struct call_profile_tracker *tracker, struct call_stack *stack,
-		       u64 instructions, u64 end_time)
-{
-	struct follower *follower = catch_up(tracker, stack);
-
-	run_until(follower, instructions, end_time);
-	add_to_entry(follower);
 }
 
 void call_profile_event(struct call_profile_tracker *tracker, struct call_stack *stack,
 			const struct flow_event *event)
 {
-	struct follower *follower = catch_up(tracker, stack);
+	struct follower *follower = follower_catch_up(tracker, stack);
 	const struct frame *top = top_frame(stack);
 
 	/* A pause within the kernel is the tracer's own. */
@@ -492,7 +403,7 @@ void call_profile_switch(struct call_profile_tracker *tracker, struct call_stack
 	     has_prefix(top_frame(to)->function->name, "runtime.morestack")))
 		return;
 	arc.context = context_outside_runtime(full_context(tracker, to, stack_depth(to)));
-	add_visit(follower, find_arc(tracker, arc, 0),
+	add_visit(tracker, follower, find_arc(tracker, arc, 0)->id,
 		  (struct cost){ .time = to->counters.time - follower->time });
 	follower->time = to->counters.time;
 	follower->stream = to->now.stream;

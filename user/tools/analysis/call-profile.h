@@ -76,23 +76,6 @@ void call_profile_switch(struct call_profile_tracker *tracker, struct call_stack
  */
 const struct call_profile *call_profile_leave(struct call_profile_tracker *tracker,
 					      struct call_stack *stack);
-
-/* These three are for a caller that has cached paths. The stack's counters are still as before. */
-void call_profile_step(struct call_profile_tracker *tracker, struct call_stack *stack,
-		       const struct step *step, u64 end_time);
-/* If this is false, call_profile_skip() may stand for steps, and for the calls that they make. */
-bool call_profile_needs_steps(const struct call_profile_tracker *tracker,
-			      const struct call_stack *stack);
-void call_profile_skip(struct call_profile_tracker *tracker, struct call_stack *stack,
-		       u64 instructions, u64 end_time);
-
-/* Whether a call of @function may be a recursion, and so must not be skipped. */
-static inline bool call_profile_may_recur(const struct call_profile_tracker *tracker,
-					  const struct function *function)
-{
-	return function->id < tracker->nr_open.count && tracker->nr_open.items[function->id];
-}
-
 void call_profile_tracker_free(struct call_profile_tracker *tracker);
 
 /* @copy is zeroed, or holds another call profile. It gets no blames. */

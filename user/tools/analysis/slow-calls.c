@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "tools/analysis/call-paths.h"
 #include "tools/analysis/inlined-stacks.h"
 #include "tools/analysis/slow-calls.h"
 
@@ -315,7 +314,7 @@ static void compare_slow_calls(struct slow_calls *calls, u64 typical_most)
 
 static void follow_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
 {
-	call_profile_take_paths(&from_stacks(to_stacks(view))->tracker, now, run);
+	call_paths_take(&from_stacks(to_stacks(view))->paths, now, run);
 }
 
 static void prepare_to_go_back(struct slow_calls *calls)
@@ -349,6 +348,7 @@ static void compare_calls(struct stacks *stacks)
 			comparison_add(&calls->comparison, call_profile);
 		comparison_sort(&calls->comparison);
 	}
+	call_paths_free(&calls->paths);
 	replay_end(&calls->replay);
 }
 
@@ -380,7 +380,11 @@ struct view *slow_calls_init(struct slow_calls *calls, const struct slow_calls_r
 	};
 	struct view *view = &calls->stacks.view;
 
-	*calls = (struct slow_calls){ .request = *request, .tracker.stacks = &calls->stacks };
+	*calls = (struct slow_calls){
+		.request = *request,
+		.tracker.stacks = &calls->stacks,
+		.paths.tracker = &calls->tracker,
+	};
 	stacks_init(&calls->stacks, &ops);
 	calls->stacks.functions.inlined = request->inlined;
 	calls->end_stacks = view->end;

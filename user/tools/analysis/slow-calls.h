@@ -7,6 +7,7 @@
 #ifndef SPT_TOOLS_ANALYSIS_SLOW_CALLS_H
 #define SPT_TOOLS_ANALYSIS_SLOW_CALLS_H
 
+#include "tools/analysis/call-paths.h"
 #include "tools/analysis/causes.h"
 #include "tools/analysis/latency.h"
 #include "tools/analysis/replay.h"
@@ -46,6 +47,7 @@ struct slow_calls {
 	size_t next_kept;		 /* that has not begun */
 	size_t nr_followed;		 /* that have begun and not ended */
 	struct call_profile_tracker tracker;
+	struct call_paths paths;
 	struct latency latency;
 	struct partial_calls partial;
 	VEC(struct call_profile) slowest;
