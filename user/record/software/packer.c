@@ -20,10 +20,8 @@
 #define PSBEND	 0x2302
 #define PSB_HALF 0x8202820282028202ULL
 
-/* How many bits of an address follow the opcode. */
+/* How many bits of an address follow the opcode. For 32 and 48 it is twice and three times IP_16. */
 #define IP_16 0x20
-#define IP_32 0x40
-#define IP_48 0x60
 #define IP_64 0xc0
 
 /* IA32_RTIT_CTL: TraceEn, CYCEn, User, TSCEn, BranchEn, and a PSB for each 4 KiB. */
@@ -31,7 +29,7 @@
 #define SYNC_DISTANCE (4 * KIB)
 /* Any value will do that is both the core's and the nominal one. */
 #define CORE_RATIO    16
-#define MAX_HELD_BITS 36
+#define MAX_HELD_BITS 30
 #define TNT_BITS      6
 /* Longer pauses get a TSC packet, since decoders multiply a count of cycles within 64 bits. */
 #define MAX_CYCLES BIT(30)
@@ -39,9 +37,10 @@
 /*
  * A log is packed in slices of this size. Packets are at most MAX_GROWTH times their record's size.
  */
-#define SLICE_SIZE     (8 * KIB)
-#define MAX_GROWTH     5
-#define MAX_EVENT_SIZE (MAX_CALL_TEXT_SIZE + 128)
+#define SLICE_SIZE	  (8 * KIB)
+#define MAX_GROWTH	  5
+#define MAX_EVENT_SIZE	  (MAX_CALL_TEXT_SIZE + 128)
+#define PREFETCH_DISTANCE KIB
 
 /* Of eight bytes of log: the bits that conditional branches leave clear. */
 #define NOT_OUTCOMES 0xfefefefefefefefeULL
@@ -99,7 +98,7 @@ static __always_inline u8 *put_tnts(u8 *out, u64 bits, bool has_pdep)
 {
 	u64 count;
 
-	if (!has_pdep && bits >> TNT_BITS <= 1) {
+	if (likely(bits < BIT(TNT_BITS + 1))) {
 		*out = bits << 1;
 		return out + (bits > 1);
 	}
@@ -108,12 +107,12 @@ static __always_inline u8 *put_tnts(u8 *out, u64 bits, bool has_pdep)
 	return put(out, __builtin_bswap64(bits << (-8 * tnt_sizes[count] & 63)), tnt_sizes[count]);
 }
 
-/* Once *@bits has enough for six full packets, sends those. */
+/* Once *@bits has enough for five full packets, sends those. */
 static __always_inline u8 *put_oldest_tnts(u8 *out, u64 *bits, bool has_pdep)
 {
 	u32 nr_kept;
 
-	if (likely(!(*bits >> MAX_HELD_BITS)))
+	if (likely(*bits < BIT(MAX_HELD_BITS)))
 		return out;
 	nr_kept = 63 - __builtin_clzll(*bits) - MAX_HELD_BITS;
 	out = put_tnts(out, *bits >> nr_kept, has_pdep);
@@ -123,15 +122,14 @@ static __always_inline u8 *put_oldest_tnts(u8 *out, u64 *bits, bool has_pdep)
 
 static __always_inline u8 *put_ip(u64 *last_ip, u8 *out, u8 opcode, u64 ip)
 {
-	u64 changed = ip ^ *last_ip;
-	/* Computed, because a branch on the size would often be mispredicted. */
-	u64 extra_words = (changed > 0xffff) + (changed > 0xffffffff);
+	/* By how many leading bits are unchanged. A branch on this would often be mispredicted. */
+	static const u8 sizes[] = { [0 ... 31] = 6, [32 ... 47] = 4, [48 ... 63] = 2 };
+	u64 size = sizes[__builtin_clzll((ip ^ *last_ip) | 1)];
 
 	*last_ip = ip;
-	if (unlikely(ip >> 47) && extra_words == 2)
+	if (unlikely(ip >> 47))
 		return put(put(out, IP_64 | opcode, 1), ip, 8);
-	return put(out, (ip << 8) + opcode + IP_16 + extra_words * (IP_32 - IP_16),
-		   3 + 2 * extra_words);
+	return put(out, (ip << 8) + opcode + size * (IP_16 / 2), 1 + size);
 }
 
 static u8 *put_cycles(u8 *out, u64 cycles)
@@ -146,7 +144,7 @@ static u8 *put_sync_point(struct packer *packer, u8 *out, u64 time)
 {
 	packer->sync_packets = out - packer->output.packets.items;
 	packer->sync_events = packer->output.events.count;
-	packer->since_sync = packer->last_ip = packer->returns[packer->return_top] = 0;
+	packer->since_sync = packer->last_ip = packer->depth = 0;
 	packer->has_begun = true;
 	out = put(put(out, PSB_HALF, 8), PSB_HALF, 8);
 	out = put(out, time << 8 | TSC, 8);
@@ -177,7 +175,7 @@ static u8 *put_time(struct packer *packer, u8 *out, u64 pc, u64 time, bool may_s
 	if (packer->is_enabled)
 		return out;
 	packer->is_enabled = true;
-	packer->returns[packer->return_top] = 0;
+	packer->depth = 0;
 	packer->bits = 1;
 	return put_ip(&packer->last_ip, put(out, MODE_64, 2), TIP_PGE, pc);
 }
@@ -238,19 +236,6 @@ static void end_timed_call(struct packer *packer, u64 target)
 	}
 }
 
-/* Moves up to six outcomes from *@at into *@bits. Returns whether there may be more. */
-static __always_inline bool take_few_outcomes(u64 *bits, const u8 **at)
-{
-	/* Unrolled, so that each exit has a branch prediction of its own. */
-#pragma GCC unroll 6
-	for (int i = 0; i < TNT_BITS; i++) {
-		if (**at > 1)
-			return false;
-		*bits = 2 * *bits + *(*at)++;
-	}
-	return true;
-}
-
 /* Moves eight outcomes, if there are as many. */
 static __always_inline bool take_eight_outcomes(u64 *bits, const u8 **at)
 {
@@ -263,59 +248,134 @@ static __always_inline bool take_eight_outcomes(u64 *bits, const u8 **at)
 	return true;
 }
 
+/* The part of a packer that pack_branches() keeps in registers, and the constants of its loop. */
+struct packing {
+	struct packer *packer;
+	const u8 *at;
+	const u8 *end;
+	u8 *out;
+	u64 bits;
+	u64 last_ip;
+	u64 depth;
+	bool times_calls;
+	bool has_pdep;
+};
+
+static __always_inline u64 target_of(const u8 *record)
+{
+	return get_unaligned_le64(record + sizeof(u32));
+}
+
+static __always_inline void pack_target(struct packing *now)
+{
+	now->out = put_tnts(now->out, now->bits, now->has_pdep);
+	now->out = put_ip(&now->last_ip, now->out, TIP, target_of(now->at));
+	now->bits = 1;
+	now->at += LOG_TARGET_SIZE;
+}
+
+static __always_inline void pack_call(struct packing *now)
+{
+	/* A decoder's stack may lose its oldest call now. Forgetting them all is simplest. */
+	if (unlikely(now->depth == RETURN_STACK_DEPTH))
+		now->depth = 0;
+	now->packer->returns[now->depth++] = get_unaligned_le64(now->at) >> 8;
+	now->at += LOG_CALL_SIZE;
+	/* An indirect call logs its target next, and so does a call through the PLT. */
+	if (likely(*now->at % BIT(LOG_KIND_BITS) == LOG_JUMP && now->at < now->end))
+		pack_target(now);
+	else
+		now->out = put_oldest_tnts(now->out, &now->bits, now->has_pdep);
+}
+
+static __always_inline void pack_return(struct packing *now)
+{
+	u64 target = target_of(now->at);
+
+	if (now->times_calls)
+		end_timed_call(now->packer, target);
+	if (unlikely(!now->depth || now->packer->returns[now->depth - 1] != target)) {
+		/*
+		 * Decoders disagree on whether such a return, as after longjmp(), takes its call
+		 * off the stack. So no return to an earlier call is compressed.
+		 */
+		now->depth = 0;
+		pack_target(now);
+		return;
+	}
+	now->depth--;
+	now->bits = 2 * now->bits + 1;
+	now->out = put_oldest_tnts(now->out, &now->bits, now->has_pdep);
+	now->at += LOG_TARGET_SIZE;
+}
+
+enum packed_record {
+	PACKED_OUTCOME, /* 0, so that "?:" goes on to the next */
+	PACKED_BRANCH,
+	PACKED_NOTHING, /* the record is not a branch */
+};
+
+static __always_inline enum packed_record pack_record(struct packing *now)
+{
+	u64 first = *now->at;
+
+	if (first <= 1) {
+		now->bits = 2 * now->bits + first;
+		now->at++;
+		return PACKED_OUTCOME;
+	}
+	__builtin_prefetch(now->at + PREFETCH_DISTANCE);
+	if (first == LOG_CALL)
+		pack_call(now);
+	else if (first % BIT(LOG_KIND_BITS) == LOG_RETURN)
+		pack_return(now);
+	else if (likely(first % BIT(LOG_KIND_BITS) == LOG_JUMP))
+		pack_target(now);
+	else
+		return PACKED_NOTHING;
+	return PACKED_BRANCH;
+}
+
+static __always_inline enum packed_record pack_many_outcomes(struct packing *now)
+{
+	do
+		now->out = put_oldest_tnts(now->out, &now->bits, now->has_pdep);
+	while (now->at < now->end && take_eight_outcomes(&now->bits, &now->at));
+	return PACKED_OUTCOME;
+}
+
+/*
+ * Packs some outcomes and the record after them. Each number of outcomes has its own copy of the
+ * code for that record, which saves jumps and is easier to predict. With a loop they would share one.
+ */
+static __always_inline enum packed_record pack_records(struct packing *now)
+{
+	enum packed_record last = pack_record(now);
+
+	last = last ?: pack_record(now);
+	last = last ?: pack_record(now);
+	last = last ?: pack_record(now);
+	last = last ?: pack_record(now);
+	last = last ?: pack_record(now);
+	return last ?: pack_many_outcomes(now);
+}
+
 /* Packs branches, and stops at any other record. */
 static __always_inline u8 *pack_branches(struct packer *packer, u8 *restrict out, const u8 **from,
 					 const u8 *end, bool times_calls, bool has_pdep)
 {
-	u64 bits = packer->bits, last_ip = packer->last_ip, *returns = packer->returns;
-	u8 top = packer->return_top;
-	const u8 *at = *from;
+	struct packing now = {
+		packer,		 *from,		end,	     out,      packer->bits,
+		packer->last_ip, packer->depth, times_calls, has_pdep,
+	};
 
-	while (at < end) {
-		u64 target;
-		u8 kind;
-
-		if (take_few_outcomes(&bits, &at)) {
-			do
-				out = put_oldest_tnts(out, &bits, has_pdep);
-			while (at < end && take_eight_outcomes(&bits, &at));
-			continue;
-		}
-		out = put_oldest_tnts(out, &bits, has_pdep);
-		if (*at == LOG_CALL) {
-			returns[++top] = ~(get_unaligned_le64(at) >> 8);
-			returns[(u8)(top - RETURN_STACK_DEPTH)] = 0;
-			at += LOG_CALL_SIZE;
-			continue;
-		}
-		kind = *at % BIT(LOG_KIND_BITS);
-		target = get_unaligned_le64(at + sizeof(u32));
-		if (kind == LOG_RETURN) {
-			if (times_calls)
-				end_timed_call(packer, target);
-			if (likely(returns[top] == ~target && returns[top])) {
-				top--;
-				bits = 2 * bits + 1;
-				at += LOG_TARGET_SIZE;
-				continue;
-			}
-			/*
-			 * Decoders disagree on whether such a return, as after longjmp(), takes its
-			 * call off the stack. So no return to an earlier call is compressed.
-			 */
-			returns[top] = 0;
-		} else if (kind != LOG_JUMP) {
-			break;
-		}
-		out = put_ip(&last_ip, put_tnts(out, bits, has_pdep), TIP, target);
-		bits = 1;
-		at += LOG_TARGET_SIZE;
-	}
-	packer->bits = bits;
-	packer->last_ip = last_ip;
-	packer->return_top = top;
-	*from = at;
-	return out;
+	while (now.at < end && pack_records(&now) != PACKED_NOTHING)
+		;
+	packer->bits = now.bits;
+	packer->last_ip = now.last_ip;
+	packer->depth = now.depth;
+	*from = now.at;
+	return now.out;
 }
 
 static __accelerated u8 *pack_branches_quickly(struct packer *packer, u8 *restrict out,

@@ -45,9 +45,9 @@ struct packer {
 	u64 last_ip;
 	u64 since_sync; /* bytes */
 	u64 bits;	/* outcomes that have yet to be sent, under a leading one */
-	/* The return stack, inverted. A 0 stands for a call that a decoder need not know. */
-	u64 returns[256];
-	u8 return_top;
+	/* The top of a decoder's return stack. It may know older calls too. */
+	u64 returns[RETURN_STACK_DEPTH];
+	u64 depth;
 	u32 nr_timed_calls;
 	struct timed_call timed_calls[MAX_TIMED_CALLS];
 };
