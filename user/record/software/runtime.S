@@ -26,6 +26,9 @@
 #define PAGE_SIZE   0x1000
 #define TOUCH_AHEAD (2 * PAGE_SIZE)
 
+#define LINE_SIZE      64
+#define PREFETCH_AHEAD 2048
+
 /* A system call that took fewer ticks than this has not waited for anybody. */
 #define SHORTEST_WAIT 20000
 /* Waking the writer costs a system call, so it is left to sleep until this much log is unread. */
@@ -178,6 +181,15 @@ runtime_\name:
 /* The log has reached its limit. */
 	ENTRY stamp
 	ENTER_FROM_CACHE
+	/*
+	 * The writer's core has read the log's lines on the last lap. If it shares no cache with this
+	 * one, waiting to get each line back would halve the program's speed.
+	 */
+	mov %gs:SLOT_DISTANCE, %eax
+1:	prefetchw PREFETCH_AHEAD(%r11, %rax)
+	prefetchw PREFETCH_AHEAD - LINE_SIZE(%r11, %rax)
+	sub $(2 * LINE_SIZE), %eax
+	ja 1b
 	READ_CLOCK
 .Lgo_on:
 	LOG_THE_TIME
