@@ -33,6 +33,11 @@ test_no_descriptor_is_taken() { is_traced descriptors; }
 test_an_unknown_instruction_faults() { is_traced unknown; }
 test_a_jump_to_no_address() { WILD=1 is_traced faults; }
 
+test_deep_recursion_through_a_stub_that_changes() {
+	is_traced recursion
+	decode_stream "$(streams)"
+}
+
 test_a_full_cache() {
 	[[ ${SPT_FULL:-} ]] || skip "only under --full"
 	is_traced much_code

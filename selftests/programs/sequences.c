@@ -101,6 +101,13 @@ asm(".macro PIECE name\n"
     "1:	pop %r9\n"
     "END\n"
 
+    "PIECE backward_call\n"
+    "	jmp 3f\n"
+    "1:	adc %rcx, %rbx\n ret\n"
+    "2:	jmp *leaf_pointer(%rip)\n"
+    "3:	call 1b\n call 2b\n"
+    "END\n"
+
     "PIECE return_with_pop\n"
     "	push %rbx\n call popper\n"
     "END\n"

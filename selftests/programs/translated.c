@@ -400,6 +400,37 @@ static void much_code(void)
 	printf("%ld\n", sum);
 }
 
+/*
+ * Recurses through a stub, for more calls than a chunk of the log holds. The stub then becomes a
+ * short jump forward, so that the only branch back is a call that was translated earlier.
+ */
+static void recursion(void)
+{
+	static const uint8_t caller[] = {
+		0xff, 0xcf,		      /* dec %edi */
+		0x74, 0x05,		      /* jz 1f */
+		0xe8, 0xf7, 0xef, 0xff, 0xff, /* call stub */
+		0xc3,			      /* 1: ret */
+	};
+	static const uint8_t stubs[][5] = {
+		{ 0xff, 0xe6 },	      /* jmp *%rsi */
+		{ 0xe9, 0xfb, 0x0f }, /* jmp caller */
+	};
+	uint8_t *pages = map(RW, 3);
+	/* The tracer tests for the end of the log at jumps between aligned groups of pages. */
+	uint8_t *stub = pages + (uintptr_t)pages % (2 * PAGE_SIZE), *start = stub + PAGE_SIZE;
+
+	memcpy(start, caller, sizeof(caller));
+	mprotect(start, PAGE_SIZE, RX);
+	for (int i = 0; i < 2; i++) {
+		mprotect(stub, PAGE_SIZE, RW);
+		memcpy(stub, stubs[i], sizeof(*stubs));
+		mprotect(stub, PAGE_SIZE, RX);
+		((void (*)(int, void *))start)(100000, start);
+		puts("returned");
+	}
+}
+
 static void descriptors(void)
 {
 	for (int fd = 3; fd < 1024; fd++)
@@ -556,6 +587,7 @@ int main(int argc, char **argv)
 		SCENE(job_control),
 		SCENE(children),
 		SCENE(much_code),
+		SCENE(recursion),
 		SCENE(descriptors),
 		SCENE(rseq),
 		SCENE(map_over_cache),

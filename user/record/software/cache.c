@@ -54,6 +54,8 @@ static void forget_translations(struct code_page *page)
 {
 	free(page->entries);
 	page->entries = NULL;
+	free(page->untested);
+	page->untested = NULL;
 	vec_free(&page->waiting);
 	vec_free(&page->linked);
 	vec_free(&page->landings);
@@ -148,6 +150,17 @@ static void link_site(struct cache *cache, struct code_page *page, struct site s
 void cache_link(struct cache *cache, u32 offset, u64 target)
 {
 	link_site(cache, cache_page(cache, target), (struct site){ offset, page_offset(target) });
+}
+
+bool cache_defer_test(struct cache *cache, u64 target)
+{
+	struct code_page *page = cache_page(cache, target);
+
+	if (page_entry(page, target))
+		return page_owes_test(page, target);
+	page->untested = page->untested ?: xcalloc(CODE_PAGE_SIZE / 8, 1);
+	page->untested[page_offset(target) / 8] |= BIT(target % 8);
+	return true;
 }
 
 void cache_add_landing(struct cache *cache, u64 address, u32 offset, u32 miss)

@@ -40,6 +40,11 @@ struct code_page {
 	VEC(struct site) linked;
 	VEC(u32) landings;
 	VEC(struct unit) units;
+	/*
+	 * A bit for each byte that a call leads to without testing the log's limit. Every translation
+	 * of such a byte begins with the test, even after the code has changed.
+	 */
+	u8 *untested;
 
 	/* For pages.c. */
 	u8 *bytes; /* as they were last read; NULL unless the page is known to be executable */
@@ -81,6 +86,8 @@ struct code_page *cache_find_page(const struct cache *cache, u64 address);
 
 /* Links the site at @offset to @target, and again whenever the translation of @target changes. */
 void cache_link(struct cache *cache, u32 offset, u64 target);
+/* Returns whether a call may leave the test of the log's limit to @target. */
+bool cache_defer_test(struct cache *cache, u64 target);
 void cache_set_jump(struct cache *cache, u32 offset, u32 destination);
 /* Returns the offset of new code that asks for the translation of @target. */
 u32 cache_add_stub(struct cache *cache, u64 target);
@@ -104,6 +111,11 @@ bool cache_find_spot(const struct cache *cache, u64 rip, struct spot *spot);
 static inline u32 page_entry(const struct code_page *page, u64 address)
 {
 	return page->entries ? page->entries[page_offset(address)] : 0;
+}
+
+static inline bool page_owes_test(const struct code_page *page, u64 address)
+{
+	return page->untested && page->untested[page_offset(address) / 8] & BIT(address % 8);
 }
 
 #endif

@@ -71,6 +71,23 @@ static void finish_test(struct cache *cache, struct limit_test test)
 	call_runtime(cache, runtime_stamp, test.pc, test.start);
 }
 
+/* No jump follows nearby to hide the call of the runtime behind, so that comes first. */
+u32 emit_entry_test(struct emitter *emitter, u64 pc)
+{
+	struct cache *cache = emitter->cache;
+	struct limit_test test;
+	u32 call;
+
+	SPOT(cache, pc);
+	PUT(cache, 0xeb, 0);
+	call = cache->size;
+	call_runtime(cache, runtime_stamp, pc, 0);
+	arrive_from(cache, call);
+	test = test_limit_if(cache, pc, true);
+	cache->code[test.jump - 1] = call - test.jump;
+	return test.start;
+}
+
 static bool needs_test(u64 pc, u64 target)
 {
 	return target <= pc || target / GRANULE_SIZE != pc / GRANULE_SIZE;
@@ -155,10 +172,12 @@ static void put_literal(struct cache *cache, u32 user, u64 value)
 	put64(cache, value);
 }
 
+/* One test at the callee takes less room than one at each call, and the PLT has its own anyway. */
 static void emit_call(struct emitter *emitter, u64 pc, u64 next, u64 target)
 {
 	struct cache *cache = emitter->cache;
-	struct limit_test test = test_limit_if(cache, pc, needs_test(pc, target));
+	struct limit_test test = test_limit_if(
+		cache, pc, needs_test(pc, target) && !cache_defer_test(cache, target));
 	u32 push;
 
 	SPOT(cache, pc);

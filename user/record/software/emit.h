@@ -30,6 +30,8 @@ void emit_trigger(struct emitter *emitter, u64 pc, u8 index);
 bool emit_branch(struct emitter *emitter, const struct insn *insn, u64 pc);
 /* Writes a jump to the translation of @target, which follows the instruction at @last. */
 void emit_fall_through(struct emitter *emitter, u64 last, u64 target);
+/* Writes a test of the log's limit before the instruction at @pc. Returns where it is entered. */
+u32 emit_entry_test(struct emitter *emitter, u64 pc);
 /* Writes the entry for indirect branches to @address. The translation of @address must follow. */
 void emit_landing(struct emitter *emitter, u64 address);
 

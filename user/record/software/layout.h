@@ -18,6 +18,7 @@
 #define LOG_MARGIN 0xc000
 /*
  * The log's limit is tested at each branch that goes back, is indirect, or leaves a granule of code.
+ * A direct call may leave its test to the callee.
  * The margin holds all that one granule can log, on top of the longest distance between timestamps.
  */
 #define GRANULE_SIZE	   0x4000

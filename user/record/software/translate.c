@@ -29,12 +29,26 @@ static bool is_translatable(const struct insn *insn)
 	return insn->kind < INSN_TRAPS;
 }
 
+/* Whether the code at @pc is a stub of the PLT, or the like. Its jump tests the log's limit. */
+static bool is_stub(const struct code_page *page, u64 pc)
+{
+	struct insn insn;
+
+	decode_in_page(page, pc, &insn);
+	/* Such as endbr64. */
+	if (insn.kind == INSN_PLAIN && page_offset(pc + insn.length))
+		decode_in_page(page, pc + insn.length, &insn);
+	return insn.kind == INSN_INDIRECT_JUMP && !page->is_checked;
+}
+
 static void set_entry(struct batch *batch, u64 pc)
 {
 	struct code_page *page = batch->page;
 
 	page->entries = page->entries ?: xcalloc(CODE_PAGE_SIZE, sizeof(u32));
-	page->entries[page_offset(pc)] = batch->mm->cache.size;
+	page->entries[page_offset(pc)] = page_owes_test(page, pc) && !is_stub(page, pc) ?
+						 emit_entry_test(&batch->emitter, pc) :
+						 batch->mm->cache.size;
 }
 
 static bool is_in_page(const struct batch *batch, u64 address)
