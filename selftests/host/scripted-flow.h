@@ -71,7 +71,7 @@ static inline int scripted_open(struct scripted_trace *scripted, const char *cod
 	}
 	write_all(scripted->files[0], sync, sizeof(sync) - 1);
 	write_all(scripted->files[1], code, size);
-	open_request_init(&scripted->request);
+	scripted->request = (struct open_request){};
 	open_request_set(&scripted->request, "pt", scripted->paths[0]);
 	open_request_set(&scripted->request, "raw", scripted->paths[1]);
 	trace_init(&scripted->trace);

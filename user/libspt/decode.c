@@ -62,7 +62,6 @@ struct spt_trace *spt_trace_open(const char *path, const char *const *options)
 	struct spt_trace *trace = xcalloc(1, sizeof(*trace));
 
 	begin_call(&trace->notices);
-	open_request_init(&trace->request);
 	trace_init(&trace->trace);
 	if (!open_trace(trace, path, options))
 		return trace;
@@ -77,9 +76,7 @@ void spt_trace_close(struct spt_trace *trace)
 	begin_close();
 	trace_free(&trace->trace);
 	open_request_free(&trace->request);
-	vec_for_each(text, &trace->texts)
-		free(*text);
-	vec_free(&trace->texts);
+	vec_free_each(&trace->texts, text, free(*text));
 	notice_list_free(&trace->notices);
 	free(trace);
 }

@@ -13,13 +13,6 @@ void address_map_add(struct address_map *map, u64 start, u64 end, size_t value)
 		*vec_push(&map->ranges) = (struct map_range){ start, end, value };
 }
 
-static int order_ranges(const void *left, const void *right)
-{
-	const struct map_range *a = left, *b = right;
-
-	return compare(a->start, b->start);
-}
-
 static bool is_sorted_and_disjoint(const struct address_map *map)
 {
 	for (size_t i = 1; i < map->ranges.count; i++)
@@ -37,7 +30,7 @@ void address_map_sort(struct address_map *map)
 
 	if (is_sorted_and_disjoint(map))
 		return;
-	vec_sort(&map->ranges, order_ranges);
+	vec_sort_by(&map->ranges, start);
 	for (u64 at = 0; next < count || heap_first(&started);) {
 		u64 end = next < count ? ranges[next].start : U64_MAX;
 		const struct map_range *top =

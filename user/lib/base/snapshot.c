@@ -11,11 +11,7 @@ struct any_vec {
 static void add_part(struct snapshot *snapshot, struct snapshot_part part, const void *bytes)
 {
 	*vec_push(&snapshot->parts) = part;
-	if (!part.size)
-		return;
-	vec_reserve(&snapshot->bytes, snapshot->bytes.count + part.size);
-	memcpy(snapshot->bytes.items + snapshot->bytes.count, bytes, part.size);
-	snapshot->bytes.count += part.size;
+	vec_append(&snapshot->bytes, bytes, part.size);
 }
 
 void snapshot_add_bytes(struct snapshot *snapshot, void *object, size_t size)

@@ -44,6 +44,17 @@
 		&(vec)->items[vec_index];                                                 \
 	})
 
+/* Adds copies of the @number items at @first, which must lie outside the vector. */
+#define vec_append(vec, first, number)                                     \
+	do {                                                               \
+		size_t vec_added = (number);                               \
+		vec_reserve(vec, (vec)->count + vec_added);                \
+		if (vec_added)                                             \
+			memcpy((vec)->items + (vec)->count, first,         \
+			       vec_added * sizeof(typeof(*(vec)->items))); \
+		(vec)->count += vec_added;                                 \
+	} while (0)
+
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
 #define vec_for_each(item, vec)                                                               \
@@ -61,6 +72,14 @@
 		free((vec)->items);                 \
 		(vec)->items = NULL;                \
 		(vec)->count = (vec)->capacity = 0; \
+	} while (0)
+
+/* vec_free(), after @release, an expression in @item, for each item. */
+#define vec_free_each(vec, item, release) \
+	do {                              \
+		vec_for_each(item, vec)   \
+			release;          \
+		vec_free(vec);            \
 	} while (0)
 
 /*

@@ -30,17 +30,13 @@ void stream_free(struct stream *stream)
 
 void capture_free(struct capture *capture)
 {
-	vec_for_each(stream, &capture->streams)
-		stream_free(stream);
+	vec_free_each(&capture->streams, stream, stream_free(stream));
 	if (capture->samples)
 		capture->samples->free(capture->samples);
-	vec_for_each(memory, &capture->allocations)
-		free(*memory);
-	vec_free(&capture->streams);
+	vec_free_each(&capture->allocations, memory, free(*memory));
 	vec_free(&capture->events);
 	ftrace_events_free(&capture->ftrace);
 	vec_free(&capture->warnings);
-	vec_free(&capture->allocations);
 	close_indirect(&capture->code_directory);
 }
 
@@ -73,35 +69,21 @@ int capture_read_raw(struct capture *capture, const char *path, const char *prot
 	return 0;
 }
 
-static int order_events(const void *left, const void *right)
+int order_sideband_events(const void *left, const void *right)
 {
 	const struct sideband_event *a = left, *b = right;
 
 	return compare(a->time, b->time) ?: compare(a->sequence, b->sequence);
 }
 
-static int order_breaks(const void *left, const void *right)
-{
-	const struct stream_break *a = left, *b = right;
-
-	return compare(a->offset, b->offset);
-}
-
-static int order_pairs(const void *left, const void *right)
-{
-	const struct clock_pair *a = left, *b = right;
-
-	return compare(a->sideband, b->sideband);
-}
-
 void capture_sort(struct capture *capture)
 {
 	for (size_t i = 0; i < capture->events.count; i++)
 		capture->events.items[i].sequence = i;
-	vec_sort(&capture->events, order_events);
+	vec_sort(&capture->events, order_sideband_events);
 	vec_for_each(stream, &capture->streams) {
-		vec_sort(&stream->breaks, order_breaks);
-		vec_sort(&stream->clock, order_pairs);
+		vec_sort_by(&stream->breaks, offset);
+		vec_sort_by(&stream->clock, sideband);
 	}
 }
 

@@ -67,6 +67,8 @@ void *capture_own(struct capture *capture, void *memory);
 struct stream *capture_new_stream(struct capture *capture, const char *name);
 /* Sorts the events, breaks and clock pairs. Call it after the readers. */
 void capture_sort(struct capture *capture);
+/* For qsort(): by time, and then by sequence. */
+int order_sideband_events(const void *left, const void *right);
 
 /* The readers. Each adds to @capture. */
 int capture_read_directory(struct capture *capture, const char *path);

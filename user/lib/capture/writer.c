@@ -127,9 +127,7 @@ static void free_writer(struct capture_writer *writer)
 	fclose_indirect(&writer->manifest);
 	fclose_indirect(&writer->sideband);
 	close_indirect(&writer->directory);
-	vec_for_each(stream, &writer->streams)
-		free(*stream);
-	vec_free(&writer->streams);
+	vec_free_each(&writer->streams, stream, free(*stream));
 	table_free(&writer->appended, NULL);
 	table_free(&writer->code_by_inode, NULL);
 	table_free(&writer->code_by_name, free_code);
@@ -379,16 +377,11 @@ void capture_add_event(struct capture_writer *writer, const struct sideband_even
 	writer->nr_events++;
 }
 
-void capture_warn(struct capture_writer *writer, const char *format, ...)
+void capture_warn_and_free(struct capture_writer *writer, char *text)
 {
-	__autofree char *text = NULL;
-	va_list arguments;
-
-	va_start(arguments, format);
-	text = xvasprintf(format, arguments);
-	va_end(arguments);
 	notice("warning: %s", text);
 	capture_add_warning(writer, text);
+	free(text);
 }
 
 void capture_add_warning(struct capture_writer *writer, const char *text)

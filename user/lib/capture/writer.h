@@ -13,6 +13,7 @@
 
 #include <sys/statvfs.h>
 
+#include "lib/base/alloc.h"
 #include "lib/capture/format.h"
 
 struct capture_writer;
@@ -40,7 +41,8 @@ void capture_add_crash(struct capture_writer *writer, const struct capture_crash
 /* Events may come in any order; those with equal times keep theirs. */
 void capture_add_event(struct capture_writer *writer, const struct sideband_event *event);
 /* Tells the user now, and whoever decodes the capture. */
-void capture_warn(struct capture_writer *writer, const char *format, ...) __printf(2, 3);
+#define capture_warn(writer, ...) capture_warn_and_free(writer, xasprintf(__VA_ARGS__))
+void capture_warn_and_free(struct capture_writer *writer, char *text);
 /* The same for a warning that the user has been given already. */
 void capture_add_warning(struct capture_writer *writer, const char *text);
 int capture_flush(struct capture_writer *writer);

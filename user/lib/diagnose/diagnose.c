@@ -174,7 +174,7 @@ char *diagnose(const struct gap_log *log, struct flow *flow, u64 nr_intervals)
 		trial_init(&evidence.trial, flow, log->trace, group);
 		for (size_t i = 0; i < ARRAY_SIZE(checks) && !verdict; i++)
 			verdict = checks[i](&evidence);
-		trial_free(&evidence.trial);
+		flow_worker_free(evidence.trial.worker);
 		return verdict;
 	}
 	return NULL;

@@ -37,11 +37,6 @@ void trial_init(struct trial *trial, struct flow *flow, const struct trace *trac
 	*trial = (struct trial){ flow_trial_worker_new(flow), &group->first, chunk, 0 };
 }
 
-void trial_free(struct trial *trial)
-{
-	flow_worker_free(trial->worker);
-}
-
 static bool decodes(struct trial *trial, const struct chunk *chunk, const struct mapping *mapping,
 		    s64 shift)
 {

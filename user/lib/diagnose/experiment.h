@@ -12,9 +12,9 @@ struct trial {
 	s64 budget; /* the bytes of trace that may still be parsed */
 };
 
+/* The caller frees its worker. */
 void trial_init(struct trial *trial, struct flow *flow, const struct trace *trace,
 		const struct gap_group *group);
-void trial_free(struct trial *trial);
 
 /* Finds a mapping that really lies @shift bytes higher. Returns NULL if there is none. */
 const struct mapping *trial_find_shift(struct trial *trial, const struct image *image, s64 *shift);

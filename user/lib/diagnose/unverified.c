@@ -37,7 +37,7 @@ static void keep_least(const char **kept, const char *path)
 /* System calls and interrupts are far branches too, but lead to the kernel's flat segment. */
 static bool changes_segment(const struct block *block, const struct region *region)
 {
-	u32 last = block->offset + block->size - block->last_length;
+	u32 last = block->offset + branch_offset(block);
 	const char *name;
 
 	if (block->kind == BRANCH_FAR_JUMP)

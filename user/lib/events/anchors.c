@@ -128,7 +128,7 @@ static struct anchor *choose(struct anchors *anchors, size_t timestamps, struct 
 {
 	size_t end = min(anchors->first + MAX_CANDIDATES, anchors->list.count);
 	struct anchor *best = NULL;
-	int best_score = 0, rivals = 0;
+	int best_score = 0, nr_fitting = 0;
 
 	for (size_t i = anchors->first; i < end; i++) {
 		struct anchor *anchor = &anchors->list.items[i];
@@ -137,13 +137,13 @@ static struct anchor *choose(struct anchors *anchors, size_t timestamps, struct 
 		if (anchor->from > timestamps + CLOCK_SLACK)
 			break;
 		score = suitability(anchor, timestamps, event);
-		rivals += score && anchor->from <= timestamps && timestamps <= anchor->to;
+		nr_fitting += score && anchor->from <= timestamps && timestamps <= anchor->to;
 		if (score > best_score) {
 			best = anchor;
 			best_score = score;
 		}
 	}
-	event->approximate = !best || rivals > 1;
+	event->approximate = !best || nr_fitting > 1;
 	return best;
 }
 

@@ -102,6 +102,12 @@ static inline u32 graph_follow(struct graph *graph, u32 id, enum edge edge)
 	return likely(next) ? next : graph_link(graph, id, edge);
 }
 
+/* Where its last instruction begins. */
+static inline u32 branch_offset(const struct block *block)
+{
+	return block->size - block->last_length;
+}
+
 /* How far an edge leads from the start of its block. */
 static inline s64 edge_distance(const struct block *block, enum edge edge)
 {

@@ -81,13 +81,12 @@ struct heirs {
 void inherit_compiled_code(struct builder *builder, const struct sideband_event *fork)
 {
 	const struct space *space = history_latest(&builder->image->spaces_by_pid, fork->pid);
-	struct heirs **heirs;
+	struct heirs *heirs;
 
 	if (!space || !space->compiled)
 		return;
-	heirs = (struct heirs **)table_slot(&builder->heirs, &space->compiled, sizeof(void *));
-	*heirs = *heirs ?: xcalloc(1, sizeof(**heirs));
-	*vec_push(&(*heirs)->pids) = fork->pid;
+	heirs = table_record(&builder->heirs, &space->compiled, sizeof(void *), sizeof(*heirs));
+	*vec_push(&heirs->pids) = fork->pid;
 	*table_slot(&builder->ended, &fork->pid, sizeof(fork->pid)) = NULL;
 }
 
@@ -107,12 +106,6 @@ static void part_from_heirs(struct builder *builder, const struct overlay *overl
 		    !table_get(&builder->ended, &pid, sizeof(pid)))
 			own_overlay(builder, &(struct sideband_event){ .time = time, .pid = pid });
 	}
-}
-
-static void free_heirs(void *heirs)
-{
-	vec_free(&((struct heirs *)heirs)->pids);
-	free(heirs);
 }
 
 /* An empty file that represents all versions of a compiled function, or all unnamed code. */
@@ -234,7 +227,7 @@ static void replay_patch(struct builder *builder, const struct sideband_event *e
 			      min(size, U64_MAX - address), event->time);
 	} else if (new.size) {
 		place_kernel_code(builder, event, mapping_of_bytes(image, event, new), event->time);
-		*table_slot(seen_to_come, &address, sizeof(address)) = image;
+		table_add(seen_to_come, &address, sizeof(address));
 	} else if (old.size && !table_get(seen_to_come, &address, sizeof(address))) {
 		place_kernel_code(builder, event, mapping_of_bytes(image, event, old), 0);
 	}
@@ -258,7 +251,7 @@ static void replay_kernel(struct builder *builder, const struct sideband_event *
 static void place_kernel(struct builder *builder)
 {
 	const struct capture *capture = builder->capture;
-	struct table seen_to_come = {};
+	__autotable struct table seen_to_come = {};
 
 	vec_for_each(event, &capture->events) {
 		if (event->kind != SIDEBAND_KERNEL || event->time || has_code(event))
@@ -274,7 +267,6 @@ static void place_kernel(struct builder *builder)
 		if (event->kind == SIDEBAND_KERNEL && (event->time || has_code(event)))
 			replay_kernel(builder, event);
 	}
-	table_free(&seen_to_come, NULL);
 	table_free(&builder->kernel_build_ids, NULL);
 }
 
@@ -307,7 +299,7 @@ static void finish(struct builder *builder, struct overlay *overlay)
 
 void build_overlays(struct builder *builder)
 {
-	table_free(&builder->heirs, free_heirs);
+	table_free(&builder->heirs, vec_destroy);
 	table_free(&builder->ended, NULL);
 	table_free(&builder->origins, NULL);
 	place_kernel(builder);

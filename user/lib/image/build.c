@@ -48,8 +48,7 @@ static struct code_file *open_named(struct image *image, const char *path)
 static int add_segments(struct image *image, const char *path, u64 bias, bool firmware)
 {
 	struct code_file *file = open_named(image, path);
-	struct load_segments segments = {};
-	int error = 0;
+	__autovec struct load_segments segments = {};
 
 	if (!file)
 		return -1;
@@ -59,19 +58,14 @@ static int add_segments(struct image *image, const char *path, u64 bias, bool fi
 			path);
 	vec_for_each(segment, &segments.list) {
 		if (segment->size > file->bytes.size - min(segment->offset, (u64)file->bytes.size))
-			error = fail(
-				"%s is truncated at %zu bytes, inside a segment; copy it again",
-				path, file->bytes.size);
-		else
-			error = map_named(
-				firmware ? &image->firmware : &image->everywhere, file,
-				(firmware ? segment->physical_address : segment->address) + bias,
-				segment->offset, segment->size);
-		if (error)
-			break;
+			return fail("%s is truncated at %zu bytes, inside a segment; copy it again",
+				    path, file->bytes.size);
+		if (map_named(firmware ? &image->firmware : &image->everywhere, file,
+			      (firmware ? segment->physical_address : segment->address) + bias,
+			      segment->offset, segment->size))
+			return -1;
 	}
-	vec_free(&segments.list);
-	return error;
+	return 0;
 }
 
 int image_add_elf(struct image *image, const char *path, u64 bias)
@@ -428,23 +422,17 @@ void image_free(struct image *image)
 		space_free(*space);
 		free(*space);
 	}
-	vec_for_each(thread, &image->threads)
-		free(*thread);
-	vec_for_each(region, &image->regions)
-		free(*region);
 	vec_free(&image->spaces);
-	vec_free(&image->threads);
-	vec_free(&image->regions);
+	vec_free_each(&image->threads, thread, free(*thread));
+	vec_free_each(&image->regions, region, free(*region));
 	space_free(&image->everywhere);
 	space_free(&image->firmware);
 	vec_for_each(overlay, &image->compiled) {
 		overlay_free(*overlay);
 		free(*overlay);
 	}
-	vec_for_each(file, &image->files_in_memory)
-		code_file_free(*file);
 	vec_free(&image->compiled);
-	vec_free(&image->files_in_memory);
+	vec_free_each(&image->files_in_memory, file, code_file_free(*file));
 	overlay_free(&image->kernel);
 	unverified_free(image);
 	history_free(&image->switches_by_cpu);

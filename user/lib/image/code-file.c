@@ -43,12 +43,8 @@ void code_file_free(void *pointer)
 {
 	struct code_file *file = pointer;
 
-	vec_for_each(symbol, &file->symbols)
-		symbol_free_names(symbol);
-	vec_free(&file->symbols);
-	vec_for_each(name, &file->linker_names)
-		free(*name);
-	vec_free(&file->linker_names);
+	vec_free_each(&file->symbols, symbol, symbol_free_names(symbol));
+	vec_free_each(&file->linker_names, name, free(*name));
 	vec_free(&file->symbol_map.ranges);
 	if (!file->borrows_bytes)
 		unmap_file(&file->bytes);

@@ -103,12 +103,8 @@ struct byte_cursor dwarf_section_bytes(Elf *elf, const char *name)
 
 void dwarf_memory_free(struct dwarf_memory *memory)
 {
-	vec_for_each(elf, &memory->files)
-		elf_end(*elf);
-	vec_for_each(buffer, &memory->buffers)
-		free(*buffer);
-	vec_free(&memory->files);
-	vec_free(&memory->buffers);
+	vec_free_each(&memory->files, elf, elf_end(*elf));
+	vec_free_each(&memory->buffers, buffer, free(*buffer));
 }
 
 const char *dwarf_text_of(Dwarf_Die *entry, unsigned int name)

@@ -247,8 +247,6 @@ void symbol_free_names(struct symbol *symbol)
 	free(symbol->name);
 	if (!symbol->spellings)
 		return;
-	vec_for_each(spelling, &symbol->spellings->list)
-		free(*spelling);
-	vec_free(&symbol->spellings->list);
+	vec_free_each(&symbol->spellings->list, spelling, free(*spelling));
 	free(symbol->spellings);
 }

@@ -10,16 +10,9 @@
 #include "lib/open/open.h"
 #include "lib/protocol/table.h"
 
-void open_request_init(struct open_request *request)
-{
-	*request = (struct open_request){};
-}
-
 void open_request_free(struct open_request *request)
 {
-	vec_for_each(code, &request->code)
-		free(code->path);
-	vec_free(&request->code);
+	vec_free_each(&request->code, code, free(code->path));
 	vec_free(&request->raw_streams);
 	vec_free(&request->sidebands);
 	vec_free(&request->filters);
@@ -58,8 +51,7 @@ static void override_settings(const struct open_request *request, struct stream 
 {
 	const struct protocol *protocol = protocol_named(stream->info.protocol);
 
-	vec_for_each(filter, &request->filters)
-		*vec_push(&stream->filters) = *filter;
+	vec_append(&stream->filters, request->filters.items, request->filters.count);
 	vec_for_each(setting, &request->settings) {
 		if (!protocol || !protocol_has_setting(protocol, setting->name))
 			continue;

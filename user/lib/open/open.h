@@ -20,7 +20,7 @@ struct code_source {
 	const char *symbols; /* another file to take them from, or NULL */
 };
 
-/* Its strings must outlive the trace. Each member may be left as open_request_init() sets it. */
+/* Its strings must outlive the trace. Each member may be left zero. */
 struct open_request {
 	const char *path; /* of a capture in any format; with @log, of the kernel's code */
 	const char *log;  /* a kernel's console log */
@@ -40,7 +40,6 @@ struct open_request {
 	VEC(struct setting) settings;
 };
 
-void open_request_init(struct open_request *request);
 void open_request_free(struct open_request *request);
 /* What messages call the trace. */
 const char *open_request_name(const struct open_request *request);

@@ -192,9 +192,7 @@ void gap_log_free(struct gap_log *log)
 {
 	free(log->diagnosis);
 	log->diagnosis = NULL;
-	vec_for_each(warning, &log->unverified)
-		free(*warning);
-	vec_free(&log->unverified);
+	vec_free_each(&log->unverified, warning, free(*warning));
 	vec_free(&log->groups);
 	table_free(&log->group_numbers, NULL);
 }

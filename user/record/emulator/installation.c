@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/elf-file.h"
 #include "lib/base/text.h"
 #include "record/emulator/installation.h"
 #include "record/host/child.h"
@@ -113,23 +114,11 @@ char *installation_try(const struct installation *installation)
 /* The plugin tells QEMU 7.2 from later versions by the same function. */
 static bool has_public_interface(const char *qemu)
 {
-	__autoclose int fd = open(qemu, O_RDONLY | O_CLOEXEC);
 	static const char function[] = "qemu_plugin_read_memory_vaddr";
-	Elf *elf = elf_version(EV_CURRENT) ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
-	bool is_exported = false;
-	GElf_Shdr header;
+	__autoelf Elf *elf = elf_take_fd(open(qemu, O_RDONLY | O_CLOEXEC));
+	struct byte_cursor names = elf_section_bytes(elf_find_section(elf, ".dynstr"));
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const Elf_Data *names =
-			gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM ?
-				elf_getdata(elf_getscn(elf, header.sh_link), NULL) :
-				NULL;
-
-		is_exported |=
-			names && memmem(names->d_buf, names->d_size, function, sizeof(function));
-	}
-	elf_end(elf);
-	return is_exported;
+	return names.left && memmem(names.at, names.left, function, sizeof(function));
 }
 
 void installation_use(const struct installation *installation, struct channel *channel)

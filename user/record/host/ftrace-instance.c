@@ -83,9 +83,7 @@ int ftrace_instance_resize(struct ftrace_instance *instance, int cpu, u64 size)
 
 void ftrace_instance_close(struct ftrace_instance *instance, bool keep)
 {
-	vec_for_each(reader, &instance->cpus)
-		close(reader->fd);
-	vec_free(&instance->cpus);
+	vec_free_each(&instance->cpus, reader, close(reader->fd));
 	if (instance->files && !keep && tracefs_instance_destroy(instance->files))
 		notice("warning: cannot remove the ftrace instance %s: %m", instance->name);
 	tracefs_instance_free(instance->files);

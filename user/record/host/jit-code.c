@@ -165,13 +165,6 @@ static u64 parting_time(const struct jit_collector *collector, const struct comp
 											U64_MAX;
 }
 
-static int order_by_time(const void *left, const void *right)
-{
-	const struct sideband_event *a = left, *b = right;
-
-	return compare(a->time, b->time) ?: compare(a->sequence, b->sequence);
-}
-
 static void store(const struct jit_collector *collector, const struct compiler *compiler,
 		  struct capture_writer *capture)
 {
@@ -179,7 +172,7 @@ static void store(const struct jit_collector *collector, const struct compiler *
 	struct jit_functions functions = {};
 	const char *code = read_dump(compiler, capture, &dump, &functions);
 	u64 parted = parting_time(collector, compiler);
-	VEC(struct sideband_event) dated = {};
+	__autovec VEC(struct sideband_event) dated = {};
 	struct lines map = {};
 
 	if (code && !can_date(collector, &functions))
@@ -214,9 +207,8 @@ static void store(const struct jit_collector *collector, const struct compiler *
 		if (time && event.code && compiler->memory.changes.count)
 			*vec_push(&dated) = event;
 	}
-	vec_sort(&dated, order_by_time);
+	vec_sort(&dated, order_sideband_events);
 	jit_memory_store(&compiler->memory, dated.items, dated.count, dump.data, capture);
-	vec_free(&dated);
 	vec_free(&functions.list);
 	free(map.text);
 }

@@ -37,9 +37,8 @@ void jit_memory_watch(struct jit_memory *memory, u64 start, u64 end)
 void jit_memory_note_page(struct jit_memory *memory, u64 time, u64 address,
 			  const u8 bytes[JIT_PAGE_SIZE])
 {
-	void **slot = table_slot(&memory->pages, &address, sizeof(address));
-	u8 *known = *slot = *slot ?: xcalloc(1, JIT_PAGE_SIZE);
-	size_t start = 0, end = JIT_PAGE_SIZE, used = memory->changed_bytes.count;
+	u8 *known = table_record(&memory->pages, &address, sizeof(address), JIT_PAGE_SIZE);
+	size_t start = 0, end = JIT_PAGE_SIZE;
 
 	while (end && bytes[end - 1] == known[end - 1])
 		end--;
@@ -47,9 +46,7 @@ void jit_memory_note_page(struct jit_memory *memory, u64 time, u64 address,
 		start++;
 	memcpy(known, bytes, JIT_PAGE_SIZE);
 	*vec_push(&memory->changes) = (struct page_change){ time, address + start, end - start };
-	vec_reserve(&memory->changed_bytes, used + JIT_PAGE_SIZE);
-	memcpy(memory->changed_bytes.items + used, bytes + start, end - start);
-	memory->changed_bytes.count += end - start;
+	vec_append(&memory->changed_bytes, bytes + start, end - start);
 }
 
 bool jit_memory_covers(const struct jit_memory *memory, const struct sideband_event *function)
@@ -67,9 +64,8 @@ void jit_memory_free(struct jit_memory *memory)
 
 static struct replayed_page *page_at(struct replay *replay, u64 address)
 {
-	void **slot = table_slot(&replay->pages, &address, sizeof(address));
-
-	return *slot = *slot ?: xcalloc(1, sizeof(struct replayed_page));
+	return table_record(&replay->pages, &address, sizeof(address),
+			    sizeof(struct replayed_page));
 }
 
 static void free_page(void *pointer)
@@ -94,14 +90,10 @@ static void place_function(struct replay *replay, struct live_function *function
 {
 	for (u64 at = page_of(function->start); at < function->end; at += JIT_PAGE_SIZE) {
 		struct replayed_page *page = page_at(replay, at);
-		size_t kept = 0;
 
-		vec_for_each(old, &page->functions) {
+		vec_for_each(old, &page->functions)
 			give_way(*old, function);
-			if ((*old)->start < (*old)->end)
-				page->functions.items[kept++] = *old;
-		}
-		page->functions.count = kept;
+		vec_keep_if(&page->functions, old, (*old)->start < (*old)->end);
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
 		*vec_push(&page->functions) = function;
 	}

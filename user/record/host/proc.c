@@ -52,8 +52,7 @@ bool proc_maps_find(struct proc_maps *maps, u64 address, struct task_event *mapp
 
 void proc_maps_close(struct proc_maps *maps)
 {
-	if (maps->file)
-		fclose(maps->file);
+	fclose_indirect(&maps->file);
 	free(maps->line);
 }
 

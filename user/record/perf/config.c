@@ -184,9 +184,7 @@ static int find_filters(struct perf_trace *trace, const struct trace_options *op
 
 static void free_filters(struct filters *filters)
 {
-	vec_for_each(fd, &filters->files)
-		close_indirect(fd);
-	vec_free(&filters->files);
+	vec_free_each(&filters->files, fd, close_indirect(fd));
 	free(filters->text);
 }
 

@@ -122,12 +122,10 @@ void perf_rings_close(struct perf_rings *rings)
 {
 	vec_for_each(source, &rings->sources)
 		perf_ring_unmap(&source->ring);
-	vec_for_each(descriptor, &rings->descriptors)
-		close(descriptor->fd);
+	vec_free_each(&rings->descriptors, descriptor, close(descriptor->fd));
 	if (rings->has_poller)
 		close_indirect(&rings->poller);
 	vec_free(&rings->sources);
-	vec_free(&rings->descriptors);
 	vec_free(&rings->order.entries);
 	*rings = (struct perf_rings){};
 }

@@ -76,9 +76,7 @@ static void take_record(void *context, const struct perf_source *source,
 	if (record->type == PERF_RECORD_AUX)
 		take_mark(streams, source, (const void *)record);
 	pthread_mutex_lock(&streams->lock);
-	vec_reserve(words, words->count + record->size / sizeof(u64));
-	memcpy(words->items + words->count, record, record->size);
-	words->count += record->size / sizeof(u64);
+	vec_append(words, record, record->size / sizeof(u64));
 	pthread_mutex_unlock(&streams->lock);
 }
 

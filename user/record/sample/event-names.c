@@ -246,8 +246,6 @@ int named_events_parse(struct named_events *events, const char *list)
 
 void named_events_free(struct named_events *events)
 {
-	vec_for_each(event, &events->list)
-		free(event->name);
-	vec_free(&events->list);
+	vec_free_each(&events->list, event, free(event->name));
 	tracepoints_free(&events->tracepoints);
 }

@@ -193,7 +193,5 @@ void plan_make(struct plan *plan, struct sample_request *request, const struct p
 
 void plan_free(struct plan *plan)
 {
-	vec_for_each(event, &plan->events)
-		vec_free(&event->ids);
-	vec_free(&plan->events);
+	vec_free_each(&plan->events, event, vec_free(&event->ids));
 }

@@ -61,9 +61,7 @@ static int annotate(const struct input *input, struct code_profile *profile,
 		error = show_all(&style, &found, options, input->json);
 	else
 		functions_suggest(&profile->counts.stacks.functions, options->function);
-	vec_for_each(annotation, &found.list)
-		annotation_free(annotation);
-	vec_free(&found.list);
+	vec_free_each(&found.list, annotation, annotation_free(annotation));
 	selection_free(&names);
 	source_texts_free(&texts);
 	return error;

@@ -22,9 +22,7 @@ void input_init(struct input *input)
 void input_free(struct input *input)
 {
 	inlined_code_free(&input->inlined);
-	vec_for_each(word, &input->repeated)
-		free(*word);
-	vec_free(&input->repeated);
+	vec_free_each(&input->repeated, word, free(*word));
 	selection_free(&input->selection);
 	trace_free(&input->trace);
 	open_request_free(&input->request);

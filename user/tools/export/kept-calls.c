@@ -41,8 +41,6 @@ void kept_calls_keep(struct kept_calls *kept, struct kept_call call)
 
 void kept_calls_free(struct kept_calls *kept)
 {
-	vec_for_each(calls, &kept->functions)
-		vec_free(&calls->all);
-	vec_free(&kept->functions);
+	vec_free_each(&kept->functions, calls, vec_free(&calls->all));
 	vec_free(&kept->wanted_lengths);
 }

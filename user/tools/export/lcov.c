@@ -87,13 +87,6 @@ static void add_block(struct executed_code *code, const struct graph *graph,
 	code->mode = block->mode;
 }
 
-static int order_counts(const void *left, const void *right)
-{
-	const struct instruction_count *a = left, *b = right;
-
-	return compare(a->offset, b->offset);
-}
-
 static void chain_blocks(struct lcov *lcov, const struct graph *graph)
 {
 	lcov->earlier_blocks = xcalloc(graph->nr_blocks, sizeof(u32));
@@ -126,7 +119,7 @@ static void gather(struct executed_code *code, const struct lcov *lcov, const st
 		add_block(code, graph, block, lcov->blocks[id].outcomes,
 			  image_region(graph->image, block->region)->offset + block->offset);
 	}
-	vec_sort(&code->counts, order_counts);
+	vec_sort_by(&code->counts, offset);
 	vec_for_each(count, &code->counts) {
 		if (!last || last->offset != count->offset) {
 			last = &code->counts.items[kept++];

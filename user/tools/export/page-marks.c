@@ -83,9 +83,7 @@ void page_marks_write(const struct page_marks *marks, FILE *out)
 
 void page_marks_free(struct page_marks *marks)
 {
-	vec_for_each(placed, &marks->marks)
-		mark_free(&placed->mark);
-	vec_free(&marks->marks);
+	vec_free_each(&marks->marks, placed, mark_free(&placed->mark));
 	vec_free(&marks->last_gaps);
 	vec_free(&marks->waits);
 }

@@ -150,9 +150,7 @@ static int order_by_cost(const void *left, const void *right)
 
 static void source_writer_free(struct source_writer *writer)
 {
-	vec_for_each(annotation, &writer->named.list)
-		annotation_free(annotation);
-	vec_free(&writer->named.list);
+	vec_free_each(&writer->named.list, annotation, annotation_free(annotation));
 	table_free(&writer->inlined, NULL);
 	table_free(&writer->functions, NULL);
 	source_texts_free(&writer->texts);

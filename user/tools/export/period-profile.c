@@ -482,9 +482,7 @@ void period_profile_init(struct period_profile *profile)
 
 void period_profile_free(struct period_profile *profile)
 {
-	vec_for_each(account, &profile->accounts)
-		vec_free(&account->frames);
-	vec_free(&profile->accounts);
+	vec_free_each(&profile->accounts, account, vec_free(&account->frames));
 	vec_free(&profile->recent);
 	vec_free(&profile->is_other);
 	table_free(&profile->process_of_pid, NULL);

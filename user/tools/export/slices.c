@@ -60,7 +60,5 @@ void slices_shrink(struct slices *slices)
 
 void slices_free(struct slices *slices)
 {
-	vec_for_each(list, &slices->tracks)
-		vec_free(&list->all);
-	vec_free(&slices->tracks);
+	vec_free_each(&slices->tracks, list, vec_free(&list->all));
 }

@@ -254,15 +254,9 @@ int index_build(struct trace_index *index, struct iter *iter)
 
 void index_free(struct trace_index *index)
 {
-	vec_for_each(traced, &index->threads)
-		vec_free(&(*traced)->runs);
-	vec_free(&index->threads);
-	vec_for_each(program, &index->programs)
-		free(*program);
-	vec_free(&index->programs);
-	vec_for_each(crash, &index->crashes)
-		free(crash->text);
-	vec_free(&index->crashes);
+	vec_free_each(&index->threads, traced, vec_free(&(*traced)->runs));
+	vec_free_each(&index->programs, program, free(*program));
+	vec_free_each(&index->crashes, crash, free(crash->text));
 	vec_free(&index->gaps);
 	gap_log_free(&index->gap_log);
 	free(index->by_index);

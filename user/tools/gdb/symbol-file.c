@@ -20,11 +20,9 @@ struct symbol_file {
 
 static u32 add_name(struct symbol_file *file, const char *name)
 {
-	size_t at = file->names.count, size = strlen(name) + 1;
+	size_t at = file->names.count;
 
-	vec_reserve(&file->names, at + size);
-	memcpy(file->names.items + at, name, size);
-	file->names.count += size;
+	vec_append(&file->names, name, strlen(name) + 1);
 	return at;
 }
 

@@ -142,7 +142,7 @@ static void show_step(struct call_trace *calls, const struct moment *now, const 
 {
 	const struct block *block = &calls->names.graph->blocks[step->block];
 	size_t *depth = &calls->depths[now->thread->id];
-	u32 last = block->size - block->last_length;
+	u32 last = branch_offset(block);
 	char *at;
 
 	if (!calls->flowing)

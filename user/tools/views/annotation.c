@@ -158,7 +158,7 @@ static void show_lines(const struct annotation_style *style, const struct annota
 static void show_targets(const struct annotation_style *style,
 			 const struct annotated_instruction *instruction, int indent)
 {
-	struct branch_targets targets = targets_of(style->profile, instruction);
+	__autovec struct branch_targets targets = targets_of(style->profile, instruction);
 	size_t shown = min(targets.list.count, (size_t)MAX_TARGETS);
 
 	for (size_t i = 0; i < shown; i++) {
@@ -183,7 +183,6 @@ static void show_targets(const struct annotation_style *style,
 	if (shown < targets.list.count)
 		printf("%*s  and %zu more; --json lists all\n", indent, "",
 		       targets.list.count - shown);
-	vec_free(&targets.list);
 }
 
 static bool begins_line(const struct annotation *annotation,
@@ -287,7 +286,7 @@ static void set_spot(json_t *object, struct source_spot spot)
 static json_t *targets_json(const struct annotation_style *style,
 			    const struct annotated_instruction *instruction)
 {
-	struct branch_targets targets = targets_of(style->profile, instruction);
+	__autovec struct branch_targets targets = targets_of(style->profile, instruction);
 	json_t *list = json_array();
 
 	vec_for_each(target, &targets.list) {
@@ -305,7 +304,6 @@ static json_t *targets_json(const struct annotation_style *style,
 			json_object_set_new(object, "address", address_json(target->address));
 		json_array_append_new(list, object);
 	}
-	vec_free(&targets.list);
 	return list;
 }
 

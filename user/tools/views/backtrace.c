@@ -63,7 +63,7 @@ static struct backtrace_line line_of_caller(const struct backtrace *trace,
 		line.place = callee->resume;
 	} else if (callee->call != NOWHERE &&
 		   image_locate(trace->image, trace->now->space, call->region, &start)) {
-		line = line_at(trace, start + call->offset + call->size - call->last_length);
+		line = line_at(trace, start + call->offset + branch_offset(call));
 	}
 	if (callee->kind == FRAME_INTERRUPT)
 		line.remark = " /* interrupted by a signal */";

@@ -52,7 +52,7 @@ static const char *kind_of(const struct graph *graph, const struct space *space,
 			   const struct step *step, char room[KIND_SIZE + 1])
 {
 	const struct block *block = &graph->blocks[step->block];
-	u64 address = step->address + block->size - block->last_length;
+	u64 address = step->address + branch_offset(block);
 	u8 bytes[MAX_INSTRUCTION_SIZE];
 	const char *name;
 
@@ -73,7 +73,7 @@ static __attribute__((noinline)) char *put_new_step(char *at, struct names *name
 						    struct cached_text *cached)
 {
 	const struct block *block = &names->graph->blocks[step->block];
-	u32 last = block->size - block->last_length;
+	u32 last = branch_offset(block);
 	char room[KIND_SIZE + 1];
 	char *end = put_branch(at, kind_of(names->graph, now->space, step, room),
 			       step->address + last, place_in_block(names, step->block, last),
@@ -98,22 +98,6 @@ static __always_inline char *put_step(char *at, struct branches *branches, const
 	return at + cached->size;
 }
 
-static void show_steps(struct view *view, const struct moment *now, const struct step *steps,
-		       size_t count)
-{
-	struct listing *listing = to_listing(view);
-	const struct block *blocks = listing->names.graph->blocks;
-	u64 instructions = 0;
-
-	for (const struct step *step = steps; step < steps + count; step++) {
-		instructions += blocks[step->block].nr_instructions;
-		if (step->taken)
-			line_end(
-				put_step(put_prefix_after(line_begin(), listing, now, instructions),
-					 (struct branches *)view, now, step));
-	}
-}
-
 static char *put_sources(char *at, struct listing *listing, const struct moment *now, u64 from,
 			 u64 to)
 {
@@ -123,14 +107,15 @@ static char *put_sources(char *at, struct listing *listing, const struct moment 
 			     to);
 }
 
-static void show_steps_with_source(struct view *view, const struct moment *now,
-				   const struct step *steps, size_t count)
+static void show_steps(struct view *view, const struct moment *now, const struct step *steps,
+		       size_t count)
 {
 	struct listing *listing = to_listing(view);
+	const struct block *blocks = listing->names.graph->blocks;
 	u64 instructions = 0;
 
 	for (const struct step *step = steps; step < steps + count; step++) {
-		const struct block *block = &listing->names.graph->blocks[step->block];
+		const struct block *block = &blocks[step->block];
 		char *at;
 
 		instructions += block->nr_instructions;
@@ -138,9 +123,10 @@ static void show_steps_with_source(struct view *view, const struct moment *now,
 			continue;
 		at = put_step(put_prefix_after(line_begin(), listing, now, instructions),
 			      (struct branches *)view, now, step);
-		line_end(put_sources(at, listing, now,
-				     step->address + block->size - block->last_length,
-				     step->target));
+		if (unlikely(listing->shows_source))
+			at = put_sources(at, listing, now, step->address + branch_offset(block),
+					 step->target);
+		line_end(at);
 	}
 }
 
@@ -169,7 +155,7 @@ struct view *branches_view(const struct view_options *options)
 	struct view *view = listing_view(sizeof(struct branches), options);
 
 	view->begin = begin;
-	view->steps = options->source ? show_steps_with_source : show_steps;
+	view->steps = show_steps;
 	view->event = show_event;
 	return view;
 }

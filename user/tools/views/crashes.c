@@ -158,7 +158,7 @@ bool crashes_step(struct crashes *crashes, const struct moment *now, const struc
 		return false;
 	if (crashes->keeps_stacks)
 		crashes->stacks.view.steps(&crashes->stacks.view, now, step, 1);
-	site = move_site(crashes, now, step->address + block->size - block->last_length);
+	site = move_site(crashes, now, step->address + branch_offset(block));
 	if (!site)
 		return false;
 	site->last_branch = site->address;

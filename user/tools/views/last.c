@@ -394,7 +394,7 @@ static u64 final_address(struct last *last, const struct ending *ending)
 								    item->step.block) :
 						    NULL;
 		if (!function || function->role != ROLE_THUNK)
-			return item->step.address + block->size - block->last_length;
+			return item->step.address + branch_offset(block);
 	}
 	return 0;
 }

@@ -22,7 +22,7 @@ void mention_missing_symbols(const struct functions *functions)
 	const struct code_file *worst = NULL;
 	u64 all = 0, unnamed = 0, most = 0;
 	__autofree char *build_id = NULL;
-	struct table by_file = {};
+	__autotable struct table by_file = {};
 
 	vec_for_each(each, &functions->all) {
 		const struct function *function = *each;
@@ -39,7 +39,6 @@ void mention_missing_symbols(const struct functions *functions)
 			worst = function->file;
 		}
 	}
-	table_free(&by_file, NULL);
 	if (!worst || mul_div(unnamed, 100, all) < LEAST_PERCENT)
 		return;
 	/* Without a build ID it is raw code or a JIT compiler's, which no package or server has. */

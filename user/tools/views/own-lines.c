@@ -30,8 +30,7 @@ static bool find_own_line(struct source_lines *lines, struct stacks *stacks, con
 			continue;
 		region = image_region(&stacks->timeline->trace->image, block->region);
 		index = own_frame_at(lines, region->file,
-				     region->offset + block->offset + block->size -
-					     block->last_length,
+				     region->offset + block->offset + branch_offset(block),
 				     &line->frame);
 		if (index < 0)
 			continue;
@@ -66,7 +65,7 @@ static struct own_lines find_own_lines(struct source_lines *lines, struct stacks
 
 void show_own_lines(struct source_lines *lines, struct stacks *stacks, const struct cause *cause)
 {
-	struct own_lines found = find_own_lines(lines, stacks, cause);
+	__autovec struct own_lines found = find_own_lines(lines, stacks, cause);
 	size_t shown = min(found.list.count, (size_t)MAX_SHOWN_LINES);
 
 	for (size_t i = 0; i < shown; i++) {
@@ -79,12 +78,11 @@ void show_own_lines(struct source_lines *lines, struct stacks *stacks, const str
 	}
 	if (shown < found.list.count)
 		printf("   and from %zu more\n", found.list.count - shown);
-	vec_free(&found.list);
 }
 
 json_t *own_lines_json(struct source_lines *lines, struct stacks *stacks, const struct cause *cause)
 {
-	struct own_lines found = find_own_lines(lines, stacks, cause);
+	__autovec struct own_lines found = find_own_lines(lines, stacks, cause);
 	json_t *list = json_array();
 
 	vec_for_each(line, &found.list)
@@ -92,6 +90,5 @@ json_t *own_lines_json(struct source_lines *lines, struct stacks *stacks, const 
 						      json_text(line->function), "file",
 						      json_text(line->frame.path), "line",
 						      line->frame.number));
-	vec_free(&found.list);
 	return list;
 }

@@ -96,7 +96,7 @@ static int order_by_name(const void *left, const void *right)
 
 u64 show_packet_counts(const struct trace *trace, const struct stream *only, struct gap_log *gaps)
 {
-	VEC(struct kind_count) kinds = {};
+	__autovec VEC(struct kind_count) kinds = {};
 	u64 bytes = 0, count = 0;
 
 	vec_for_each(stream, &trace->capture.streams) {
@@ -120,6 +120,5 @@ u64 show_packet_counts(const struct trace *trace, const struct stream *only, str
 		line_end(put_decimal(put_text(put_text(line_begin(), kind->name), " "), count));
 		count = 0;
 	}
-	vec_free(&kinds);
 	return bytes;
 }

@@ -195,8 +195,6 @@ void probe_sites_free(struct probe_sites *sites)
 {
 	if (sites->is_active)
 		stacks_free(&sites->stacks);
-	vec_for_each(entries, &sites->by_stack)
-		vec_free(&entries->by_depth);
-	vec_free(&sites->by_stack);
+	vec_free_each(&sites->by_stack, entries, vec_free(&entries->by_depth));
 	free(sites->by_stream);
 }

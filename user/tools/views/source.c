@@ -12,7 +12,7 @@ struct spot find_spot(struct source_lines *lines, struct names *names, u32 id, u
 {
 	const struct block *block = &names->graph->blocks[id];
 	struct spot spot = { .place = place_in_block(names, id, offset) };
-	struct source_stack stack = {};
+	__autovec struct source_stack stack = {};
 	const struct region *region;
 	u64 in_file;
 
@@ -27,7 +27,6 @@ struct spot find_spot(struct source_lines *lines, struct names *names, u32 id, u
 		spot.inner = *stack.frames.items;
 		spot.outer = *vec_last(&stack.frames);
 	}
-	vec_free(&stack.frames);
 	return spot;
 }
 
@@ -35,7 +34,7 @@ struct spot find_branch_spot(struct source_lines *lines, struct names *names, u3
 {
 	const struct block *block = &names->graph->blocks[id];
 
-	return find_spot(lines, names, id, block->size - block->last_length);
+	return find_spot(lines, names, id, branch_offset(block));
 }
 
 json_t *place_json(struct place place, const char *path, int line)
@@ -50,7 +49,7 @@ json_t *place_json(struct place place, const char *path, int line)
 /* "vec.h:12 in push, inlined at main.c:30", or "". */
 static char *describe(struct source_lines *lines, const struct code_file *file, u64 offset)
 {
-	struct source_stack stack = {};
+	__autovec struct source_stack stack = {};
 	char *text = xstrdup("");
 	bool is_cut = false;
 
@@ -69,7 +68,6 @@ static char *describe(struct source_lines *lines, const struct code_file *file, 
 			 strlen(name) > MAX_PART ? "..." : "",
 			 frame->inlined ? ", inlined at " : "");
 	}
-	vec_free(&stack.frames);
 	return make_printable(text);
 }
 
@@ -103,7 +101,7 @@ char *put_branch_source(char *at, struct source_column *column, const struct blo
 	const struct region *region = image_region(column->image, block->region);
 
 	return put_offset(at, column, SOURCE_LEAD, region->file,
-			  region->offset + block->offset + block->size - block->last_length);
+			  region->offset + block->offset + branch_offset(block));
 }
 
 void source_column_end(struct source_column *column)

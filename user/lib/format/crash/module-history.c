@@ -247,9 +247,7 @@ int module_history_replay(struct module_history *history, const struct module_pa
 		if (!error && *module->facts.name)
 			error = replay_module(&replay, module);
 
-	vec_for_each(file, &replay.files)
-		module_file_close(file);
-	vec_free(&replay.files);
+	vec_free_each(&replay.files, file, module_file_close(file));
 	table_free(&replay.told, NULL);
 	return error;
 }

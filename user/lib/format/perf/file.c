@@ -244,9 +244,7 @@ int perf_file_open(struct perf_file *file, int fd, const char *name)
 
 void perf_file_close(struct perf_file *file)
 {
-	vec_for_each(event, &file->events)
-		free((char *)event->name);
-	vec_free(&file->events);
+	vec_free_each(&file->events, event, free((char *)event->name));
 	table_free(&file->events_by_id, NULL);
 	table_free(&file->build_ids, free);
 	unmap_file(&file->bytes);

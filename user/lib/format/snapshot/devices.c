@@ -265,8 +265,6 @@ int devices_read(struct snapshot_devices *devices, const struct ini *snapshot, c
 
 void devices_free(struct snapshot_devices *devices)
 {
-	vec_for_each(core, &devices->cores)
-		vec_free(&core->dumps);
-	vec_free(&devices->cores);
+	vec_free_each(&devices->cores, core, vec_free(&core->dumps));
 	vec_free(&devices->sources);
 }
