@@ -15,6 +15,14 @@ struct span {
 	size_t end;
 };
 
+/* The last break at or before the start of @span, or NULL. */
+static inline const struct stream_break *break_before(struct span span)
+{
+	size_t count = vec_partition_point(&span.stream->breaks, item, item->offset <= span.start);
+
+	return count ? &span.stream->breaks.items[count - 1] : NULL;
+}
+
 struct packet_view {
 	unsigned int kind; /* indexes protocol.packet_names */
 	size_t offset;
@@ -76,7 +84,7 @@ struct protocol {
 	size_t (*find_sync)(struct span span);
 	/* The time at the sync point that @span starts with. */
 	bool (*sync_time)(struct span span, u64 *ticks);
-	/* The rate of the stream's clock as its settings imply it, or 0. */
+	/* The rate of the stream's clock as its settings imply it, or 0. Optional. */
 	u64 (*clock_hz)(const struct stream *stream);
 	/* The ticks between the times that its settings make it send, or 0. Optional. */
 	u64 (*time_resolution)(const struct stream *stream);

@@ -21,9 +21,7 @@ void trace_init(struct trace *trace)
 
 void trace_free(struct trace *trace)
 {
-	vec_for_each(stream, &trace->shared)
-		stream_free(stream);
-	vec_free(&trace->shared);
+	vec_free_each(&trace->shared, stream, stream_free(stream));
 	free(trace->protocols);
 	image_free(&trace->image);
 	capture_free(&trace->capture);
@@ -159,7 +157,7 @@ static int prepare_stream(struct trace *trace, const struct stream *stream)
 	struct piece piece;
 
 	trace->protocols[stream_index(trace, stream)] = protocol;
-	if (!trace->clock_hz)
+	if (!trace->clock_hz && protocol->clock_hz)
 		trace->clock_hz = protocol->clock_hz(stream);
 	for (size_t i = 0; trace_piece(trace, stream, i, &piece); i++) {
 		if (piece.span.start < piece.span.end) {

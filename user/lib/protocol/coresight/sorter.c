@@ -104,12 +104,9 @@ static void begin_stream(const struct stream *whole, struct stream *stream)
 	*stream = (struct stream){ .name = whole->name,
 				   .info = whole->info,
 				   .unsure = whole->unsure };
-	vec_for_each(pair, &whole->clock)
-		*vec_push(&stream->clock) = *pair;
-	vec_for_each(hart, &whole->harts)
-		*vec_push(&stream->harts) = *hart;
-	vec_for_each(source, &whole->sources)
-		*vec_push(&stream->sources) = *source;
+	vec_append(&stream->clock, whole->clock.items, whole->clock.count);
+	vec_append(&stream->harts, whole->harts.items, whole->harts.count);
+	vec_append(&stream->sources, whole->sources.items, whole->sources.count);
 }
 
 static void end_stream(struct sorter *sorter, struct part *part)

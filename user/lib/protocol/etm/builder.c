@@ -30,7 +30,7 @@ static const char *const exception_notes[] = {
 void etm_builder_init(struct etm_builder *builder, struct span span, size_t until,
 		      struct segment *segment)
 {
-	const struct stream_break *cut = etm_break_before(span) ?: &(struct stream_break){};
+	const struct stream_break *cut = break_before(span) ?: &(struct stream_break){};
 	const struct etm_settings *settings = etm_reader_for(span).settings;
 
 	*builder = (struct etm_builder){

@@ -12,12 +12,6 @@
 #define SURVEY_STEP	     (64 * KIB)
 #define MAX_SURVEYED_THREADS 65536
 
-/* Nothing in the trace or its settings gives the timer's rate. */
-static u64 clock_hz(const struct stream *stream)
-{
-	return 0;
-}
-
 /*
  * Assumes a Cortex-A53 with its return stack on. If that was off, the only harm is that wrong code
  * is noticed a little later.
@@ -247,7 +241,6 @@ const struct protocol etm_protocol = {
 	.survey = survey,
 	.find_sync = etm_find_sync,
 	.sync_time = etm_sync_time,
-	.clock_hz = clock_hz,
 	.parse = etm_parse,
 	.visit_packets = etm_visit_packets,
 };

@@ -99,14 +99,6 @@ struct reading {
 	const char *fault;
 };
 
-const struct stream_break *etm_break_before(struct span span)
-{
-	const struct stream *stream = span.stream;
-	size_t count = vec_partition_point(&stream->breaks, item, item->offset <= span.start);
-
-	return count ? &stream->breaks.items[count - 1] : NULL;
-}
-
 static void reset(struct etm_reader *reader)
 {
 	*reader = (struct etm_reader){ reader->base, reader->at, reader->end, reader->settings,
@@ -116,7 +108,7 @@ static void reset(struct etm_reader *reader)
 struct etm_reader etm_reader_for(struct span span)
 {
 	const struct stream *stream = span.stream;
-	const struct stream_break *cut = etm_break_before(span);
+	const struct stream_break *cut = break_before(span);
 	const u8 *base = stream->bytes.data;
 	struct etm_reader reader = { base, base + span.start, base + span.end,
 				     .settings = &stream->info.etm };

@@ -97,8 +97,6 @@ extern const struct etm_atoms etm_atom_packets[];
 /* What etm_read_packet() says if the bytes end too soon. */
 extern const char etm_cut_short[];
 
-/* The last break at or before the start of @span, or NULL. */
-const struct stream_break *etm_break_before(struct span span);
 struct etm_reader etm_reader_for(struct span span);
 /* Returns NULL, or why the bytes are no packet. There must be a byte left. */
 const char *etm_read_packet(struct etm_reader *reader, struct etm_packet *packet);

@@ -71,7 +71,7 @@ bool etm_sync_time(struct span span, u64 *ticks)
 
 enum etm_past etm_look_back(struct span span)
 {
-	const struct stream_break *cut = etm_break_before(span);
+	const struct stream_break *cut = break_before(span);
 	const u8 *start = span.stream->bytes.data + (cut ? cut->offset : 0);
 	const u8 *at = span.stream->bytes.data + span.start;
 

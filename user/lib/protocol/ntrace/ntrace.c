@@ -18,12 +18,6 @@ static bool sync_time(struct span span, u64 *ticks)
 	return true;
 }
 
-/* Nothing in the trace or its settings gives the timer's rate. */
-static u64 clock_hz(const struct stream *stream)
-{
-	return 0;
-}
-
 void ntrace_assume_settings(struct stream *stream)
 {
 	stream->unsure = true;
@@ -161,7 +155,6 @@ const struct protocol ntrace_protocol = {
 	.take_code_facts = take_code_facts,
 	.find_sync = nt_find_sync,
 	.sync_time = sync_time,
-	.clock_hz = clock_hz,
 	.parse = nt_parse,
 	.visit_packets = nt_visit_messages,
 };

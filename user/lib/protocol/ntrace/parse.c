@@ -469,7 +469,7 @@ static void unwrap_times(struct parser *parser)
 void nt_parse(struct span span, size_t until, struct segment *segment)
 {
 	const struct stream_info *info = &span.stream->info;
-	const struct stream_break *cut = nt_break_before(span) ?: &(struct stream_break){};
+	const struct stream_break *cut = break_before(span) ?: &(struct stream_break){};
 	struct parser parser = {
 		.progress = { nt_reader_for(span), span.stream->bytes.data, .segment = segment },
 		.span = span,

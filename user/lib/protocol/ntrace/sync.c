@@ -14,18 +14,10 @@ bool nt_is_unused(const struct nt_reader *reader)
 	return !*reader->at && !memcmp(reader->at, reader->at + 1, reader->end - reader->at - 1);
 }
 
-const struct stream_break *nt_break_before(struct span span)
-{
-	const struct stream *stream = span.stream;
-	size_t count = vec_partition_point(&stream->breaks, item, item->offset <= span.start);
-
-	return count ? &stream->breaks.items[count - 1] : NULL;
-}
-
 /* After a wrap or damage, a piece may begin at any byte. Others begin with a whole message. */
 static bool begins_piece(struct span span)
 {
-	const struct stream_break *last = nt_break_before(span);
+	const struct stream_break *last = break_before(span);
 
 	if (last && last->offset == span.start)
 		return strcasecmp(last->cause ?: "", "wrap") != 0 &&

@@ -5,8 +5,6 @@
 #include "lib/protocol/ntrace/message.h"
 
 size_t nt_find_sync(struct span span);
-/* The last break at or before the start of @span, or NULL. */
-const struct stream_break *nt_break_before(struct span span);
 /* Whether nothing follows but memory that was never written. */
 bool nt_is_unused(const struct nt_reader *reader);
 

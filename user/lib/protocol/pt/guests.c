@@ -34,11 +34,11 @@ struct surveyor {
 	u64 earlier_host_tsc;
 	size_t enabled_at; /* the offset of the last TIP.PGE, or 0 if the host may have run since */
 	/*
-	 * Once KVM is loaded every PSB+ has a VMCS, though no guest may ever run. So a host's interval
-	 * is read only if the next one turns out to need its clock. This one has not been.
+	 * Once KVM is loaded every PSB+ has a VMCS, even if no guest runs. To save time, a host's
+	 * interval is read only if the next one needs its clock. This is the last one skipped.
 	 */
 	struct span skipped;
-	/* No host's TSC has come since the last break. The syncs from this one on wait for it. */
+	/* Until a host TSC follows the last break, the syncs from this one on have made-up times. */
 	bool is_provisional;
 	size_t first_provisional;
 };
@@ -249,19 +249,10 @@ static const struct survey *survey_of(const struct stream *stream)
 static const struct pt_guest_sync *find_guest_sync(const struct stream *stream, size_t offset)
 {
 	const struct survey *survey = survey_of(stream);
-	size_t index = 0;
+	const VEC(const struct pt_guest_sync) all = { survey->items, survey->count, 0 };
+	size_t index = vec_partition_point(&all, item, item->offset < offset);
 
-	for (size_t end = survey->count; index < end;) {
-		size_t middle = (index + end) / 2;
-
-		if (survey->items[middle].offset == offset)
-			return &survey->items[middle];
-		if (survey->items[middle].offset < offset)
-			index = middle + 1;
-		else
-			end = middle;
-	}
-	return NULL;
+	return index < all.count && all.items[index].offset == offset ? &all.items[index] : NULL;
 }
 
 struct pt_status pt_read_status(struct span span)

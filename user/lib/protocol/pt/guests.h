@@ -26,7 +26,7 @@ struct pt_guest_sync {
 	struct pt_clock_state host_clock;
 };
 
-/* What a PSB+ says of the time, and of who runs. */
+/* The time that a PSB+ gives, and whether it is in a guest. */
 struct pt_status {
 	bool has_tsc;
 	u64 tsc;

@@ -37,10 +37,10 @@ struct parser {
 	struct segment *segment;
 	struct pt_reader reader;
 	struct pt_clock clock;
-	size_t offset; /* of the packet in hand */
+	size_t offset; /* of the current packet */
 	u64 core_ratio;
 	u64 vmcs;
-	bool in_guest; /* to the flow, tracing is off meanwhile */
+	bool in_guest; /* the walker sees this as tracing being off */
 	bool guest_ends_at_disable;
 	size_t guest_enable; /* see pt_find_guest_enable() */
 	struct span interval;
