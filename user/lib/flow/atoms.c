@@ -5,12 +5,9 @@
  * its address from the return stack.
  */
 #include "lib/flow/moves.h"
-#include "lib/flow/versions.h"
-#include "lib/flow/walker.h"
 
 static const char not_taken[] =
 	"the code has a branch that is always taken, the trace one that is not";
-static const char no_address[] = "the code has an indirect branch, the trace no address for it";
 static const char no_exception[] = "the code has a system call, the trace no exception for it";
 static const char address_elsewhere[] = "the code does not lead to an address that the trace gives";
 static const char exception_elsewhere[] = "the code does not lead to the address of an exception";
@@ -29,15 +26,6 @@ static bool ends_trace(const struct control_event *control)
 {
 	return control->kind == CONTROL_DISABLE || control->kind == CONTROL_LOSS ||
 	       control->kind == CONTROL_END;
-}
-
-/* Runs the current block as the last before tracing is turned off. */
-static void run_out(struct walker *walker, u64 target, bool taken)
-{
-	u64 onward = edge_address(walker, EDGE_ONWARD);
-
-	run_block(walker, NOWHERE, target, taken);
-	walker->address = onward;
 }
 
 /*
@@ -87,13 +75,11 @@ static bool run_without_address(struct walker *walker, const struct control_even
 		return true;
 	}
 	if (!(segment_of(walker)->inferred_traits & TRAIT_POPS))
-		return walker_mismatch(walker, no_address);
+		return walker_mismatch(walker, walker_no_target);
 	caller = pop_return(walker);
-	if (!caller || !worker_locate(walker->worker, space_of(walker), caller, &target))
+	if (!locate_caller(walker, caller, &target))
 		return walker_mismatch(walker, walker_unknown_return);
-	if (block_of(walker)->kind == BRANCH_INDIRECT_CALL)
-		push_return(walker);
-	run_block(walker, caller, target, true);
+	run_indirect_to(walker, caller, target);
 	return true;
 }
 
@@ -109,9 +95,7 @@ static __always_inline bool run_branch(struct walker *walker, bool taken, bool b
 		run_direct(walker, taken, control_at(walker, after, at));
 	} else if (takes_target) {
 		/* A return that has an address leaves the return stack as it is. */
-		if (block_of(walker)->kind == BRANCH_INDIRECT_CALL)
-			push_return(walker);
-		run_block(walker, after->block, after->target, true);
+		run_indirect_to(walker, after->block, after->target);
 	} else if (!run_without_address(walker, control_at(walker, after, at))) {
 		return false;
 	}
@@ -128,7 +112,7 @@ static __always_inline bool run_branch(struct walker *walker, bool taken, bool b
 static bool step_to_source(struct walker *walker, u64 source)
 {
 	const struct block *block = block_of(walker);
-	u64 last = walker->address + block->size - block->last_length;
+	u64 last = walker->address + branch_offset(block);
 
 	if (is_versioned(block))
 		return walker_has_code(walker);
@@ -172,20 +156,13 @@ static bool step_to_exception(struct walker *walker, const struct control_event 
 
 	if (is_versioned(block))
 		return walker_has_code(walker);
-	if (left < block->size) {
-		u32 prefix = graph_prefix(&walker->worker->flow->graph, walker->block, left);
-
-		if (!prefix)
-			return trouble(walker, GAP_MISMATCH, exception_elsewhere);
-		walker->block = prefix;
-		run_edge(walker, EDGE_ONWARD);
-	} else if (block->kind == BRANCH_FAR_CALL && left == block->size) {
+	if (block->kind == BRANCH_FAR_CALL && left == block->size)
 		run_system_call(walker, control);
-	} else if (block->kind == BRANCH_NONE && control->ip > walker->address) {
+	else if (left < block->size ? shorten_block(walker, left) :
+				      block->kind == BRANCH_NONE && control->ip > walker->address)
 		run_edge(walker, EDGE_ONWARD);
-	} else {
+	else
 		return trouble(walker, GAP_MISMATCH, exception_elsewhere);
-	}
 	return true;
 }
 
@@ -236,15 +213,10 @@ static __always_inline bool step(struct walker *walker)
 	return false;
 }
 
-bool atoms_step(struct walker *walker)
+bool atoms_walk(struct walker *walker, bool one_step)
 {
-	return step(walker);
-}
-
-bool atoms_run(struct walker *walker)
-{
-	while (walker->state != WALKER_DONE)
-		if (!step(walker))
-			return false;
-	return true;
+	while (step(walker))
+		if (one_step || walker->state == WALKER_DONE)
+			return true;
+	return false;
 }

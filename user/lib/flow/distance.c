@@ -5,8 +5,6 @@
  * inferred from the code and the return stack.
  */
 #include "lib/flow/moves.h"
-#include "lib/flow/versions.h"
-#include "lib/flow/walker.h"
 
 /* The longest instruction that loads a jump's constant. */
 #define MAX_LOAD_SIZE 4
@@ -21,12 +19,6 @@ static const char split_instruction[] = "a count of instructions ends inside one
 static const char no_branch[] = "the trace has a branch where the code has none of that kind";
 static const char unused_bits[] = "the trace has more conditional branches than the code";
 static const char sync_elsewhere[] = "the code does not lead to the address of a sync point";
-
-static size_t read_code(const struct walker *walker, u64 address, u8 *bytes, size_t size)
-{
-	return image_read_at(walker->worker->flow->graph.image, space_of(walker), address,
-			     walker_time(walker), bytes, size);
-}
 
 /* Decodes the current block's last instruction, assuming that the one before has @behind bytes. */
 static struct instruction decode_last(const struct walker *walker, size_t behind)
@@ -57,11 +49,8 @@ static void stop_before_branch(struct walker *walker)
 	const struct block *block = block_of(walker);
 
 	walker->travelled = distance_of(walker);
-	if (block->nr_instructions == 1)
-		return;
-	walker->block = graph_prefix(&walker->worker->flow->graph, walker->block,
-				     block->size - block->last_length);
-	run_edge(walker, EDGE_ONWARD);
+	if (block->nr_instructions > 1 && shorten_block(walker, branch_offset(block)))
+		run_edge(walker, EDGE_ONWARD);
 }
 
 static __always_inline void run_conditional(struct walker *walker)
@@ -127,7 +116,7 @@ static const char *infer(struct walker *walker)
 	u64 target;
 
 	if (traits == TRAIT_POPS) {
-		if (!next || !worker_locate(walker->worker, space_of(walker), next, &target))
+		if (!locate_caller(walker, next, &target))
 			return walker_unknown_return;
 	} else {
 		const char *fault = traits & TRAIT_TABLE ? read_table(walker, &target) :
@@ -276,27 +265,17 @@ static __always_inline bool step(struct walker *walker)
 		walker->travelled += block->size;
 		return run_through(walker);
 	}
-	if (unlikely(block->size > left)) {
-		u32 prefix = graph_prefix(&walker->worker->flow->graph, walker->block, left);
-
-		if (!prefix)
-			return trouble(walker, GAP_MISMATCH, split_instruction);
-		walker->block = prefix;
-	}
+	if (unlikely(block->size > left) && !shorten_block(walker, left))
+		return trouble(walker, GAP_MISMATCH, split_instruction);
 	walker->travelled += left;
 	return likely(is_target(walker->trace_event)) ? run_to_target(walker) :
 							run_to_control(walker);
 }
 
-bool distance_step(struct walker *walker)
+bool distance_walk(struct walker *walker, bool one_step)
 {
-	return step(walker);
-}
-
-bool distance_run(struct walker *walker)
-{
-	while (walker->state != WALKER_DONE)
-		if (!step(walker))
-			return false;
-	return true;
+	while (step(walker))
+		if (one_step || walker->state == WALKER_DONE)
+			return true;
+	return false;
 }

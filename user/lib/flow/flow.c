@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/flow/count.h"
 #include "lib/flow/path-cache.h"
-#include "lib/flow/recovery.h"
+#include "lib/flow/walker.h"
 #include "lib/flow/path-log.h"
 
 /*
@@ -67,18 +67,6 @@ static bool can_use_path_cache(const struct flow_worker *worker)
 	return worker->chunk->as_path_refs ? path_log_is_possible(worker) : !worker->chunk->listed;
 }
 
-static void hand_over_timestamps(struct segment *segment, struct flow_batch *batch)
-{
-	struct timestamps spare_timestamps = batch->timestamps;
-	struct trace_events spare_trace_events = batch->trace_events;
-
-	batch->rules = segment->rules;
-	batch->timestamps = segment->timestamps;
-	batch->trace_events = segment->trace_events;
-	segment->timestamps = spare_timestamps;
-	segment->trace_events = spare_trace_events;
-}
-
 void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct flow_batch *batch)
 {
 	/* Readers add offsets to it, which C does not allow with a null pointer. */
@@ -95,8 +83,11 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 	if (!can_use_path_cache(worker) || !count_instructions(worker, batch))
 		walk_with_recovery(worker, batch);
 	batch->silent_loop = worker->silent_loop;
-	if (chunk->listed)
-		hand_over_timestamps(&worker->segment, batch);
+	if (!chunk->listed)
+		return;
+	batch->rules = worker->segment.rules;
+	swap(batch->timestamps, worker->segment.timestamps);
+	swap(batch->trace_events, worker->segment.trace_events);
 }
 
 /* The fewest addresses that must move: in a large file, one or two may fit by chance. */

@@ -5,9 +5,12 @@
 
 #include "lib/flow/walker.h"
 
-/* These two always return false, so that a caller can fail by returning their result. */
-bool walker_no_instruction(struct walker *walker);
-/* The block ran, but the trace does not say where its branch went. The gap is put there. */
+extern const char walker_no_target[];
+
+/*
+ * The block ran, but the trace does not say where its branch went. The gap is put there. This
+ * returns false, so that a caller can fail by returning its result.
+ */
 bool walker_mismatch(struct walker *walker, const char *detail);
 /* For a versioned block or NOWHERE: chooses the version, or fails if there is no code. */
 bool walker_has_code(struct walker *walker);
@@ -27,6 +30,21 @@ static inline const struct block *block_of(const struct walker *walker)
 static inline const struct space *space_of(const struct walker *walker)
 {
 	return walker->context_range->context.space;
+}
+
+static inline size_t read_code(const struct walker *walker, u64 address, u8 *bytes, size_t size)
+{
+	return image_read_at(walker->worker->flow->graph.image, space_of(walker), address,
+			     walker_time(walker), bytes, size);
+}
+
+/* Makes the current block end after @size bytes. Fails if no instruction ends there. */
+static inline bool shorten_block(struct walker *walker, u32 size)
+{
+	u32 prefix = graph_prefix(&walker->worker->flow->graph, walker->block, size);
+
+	walker->block = prefix ?: walker->block;
+	return prefix;
 }
 
 static inline bool trouble(struct walker *walker, enum gap_cause cause, const char *detail)
@@ -131,6 +149,29 @@ static __always_inline void run_edge(struct walker *walker, enum edge edge)
 	if (block_of(walker)->kind == BRANCH_CALL)
 		push_return(walker);
 	run_block(walker, edge_block(walker, edge), edge_address(walker, edge), edge);
+}
+
+/* Runs a block that ends with an indirect branch. */
+static __always_inline void run_indirect_to(struct walker *walker, u32 next, u64 target)
+{
+	if (block_of(walker)->kind == BRANCH_INDIRECT_CALL)
+		push_return(walker);
+	run_block(walker, next, target, true);
+}
+
+/* Runs the current block as the last before tracing is turned off. */
+static inline void run_out(struct walker *walker, u64 target, bool taken)
+{
+	u64 onward = edge_address(walker, EDGE_ONWARD);
+
+	run_block(walker, NOWHERE, target, taken);
+	walker->address = onward;
+}
+
+/* Finds the address of a block from the return stack. */
+static __always_inline bool locate_caller(struct walker *walker, u32 caller, u64 *address)
+{
+	return caller && worker_locate(walker->worker, space_of(walker), caller, address);
 }
 
 static __always_inline u32 pop_return(struct walker *walker)

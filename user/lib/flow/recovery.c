@@ -6,8 +6,7 @@
  * all but one. Nothing is guessed.
  */
 #include "lib/flow/deferral.h"
-#include "lib/flow/recovery.h"
-#include "lib/flow/versions.h"
+#include "lib/flow/walker.h"
 
 /* How many trace events a trial looks ahead. */
 #define TRIAL_TRACE_EVENTS 4
@@ -60,8 +59,7 @@ static void resume_at_target(struct walker *walker, const struct detour *detour,
 	if (walker->address - detour->way_back >
 	    (has_distances(&walker->worker->segment) ? TRAP_SIZE : 0))
 		return;
-	for (size_t i = 0; i < detour->nr_returns; i++)
-		*vec_push(&walker->returns->blocks) = detour->returns[i];
+	vec_append(&walker->returns->blocks, detour->returns, detour->nr_returns);
 }
 
 static u32 bits_between(u32 at, const struct trace_event *trace_event)

@@ -4,24 +4,27 @@
  * near a change, the decoder also looks ahead with earlier and later versions, and takes one of
  * those if it fits more of the trace.
  */
-#include "lib/flow/versions.h"
+#include "lib/flow/walker.h"
 
 /* A version is accepted once it has fitted this many bits and trace events. */
 #define TRIAL_LENGTH 48
 /* How many earlier versions are tried, and how many later ones. */
-#define MAX_RIVALS 3
+#define MAX_NEIGHBOURS 3
 /* A trial allows for the code changing after up to this many versioned blocks. */
-#define MAX_TURNS 8
+#define MAX_CHANGE_DELAY 8
 /* A trial cannot pop more than this from the return stack. */
 #define TRIAL_RETURNS TRIAL_LENGTH
 
-/* How many timestamps come before the walker's position. */
-static size_t timestamps_passed(const struct walker *walker)
+/* How many timestamps come before the walker's position, or before a later @trace_event there. */
+static size_t timestamps_before(const struct walker *walker, u32 trace_event)
 {
-	u32 trace_event = event_index(walker);
-
 	return vec_partition_point(&walker->worker->segment.timestamps, item,
 				   item->at <= walker->at && item->trace_event <= trace_event);
+}
+
+static size_t timestamps_passed(const struct walker *walker)
+{
+	return timestamps_before(walker, event_index(walker));
 }
 
 /* Returns the time on the sideband's clock, or UNKNOWN_TIME if there is no such timestamp. */
@@ -69,7 +72,7 @@ struct trial {
 	size_t timestamps_passed;
 	u64 time;
 	/* After this many versioned blocks, @later_time replaces @time. */
-	u32 turns;
+	u32 delay;
 	u64 later_time;
 };
 
@@ -77,13 +80,13 @@ static u64 guess_time(const struct walker *lookahead)
 {
 	struct trial *trial = lookahead->trial;
 	size_t passed = timestamps_passed(lookahead);
-	u64 time = trial->turns ? trial->time : trial->later_time;
-	u64 stamped = time_of_timestamp(lookahead->worker, passed - 1);
+	u64 time = trial->delay ? trial->time : trial->later_time;
+	u64 timestamp = time_of_timestamp(lookahead->worker, passed - 1);
 
-	trial->turns -= !!trial->turns;
+	trial->delay -= !!trial->delay;
 	if (passed == trial->timestamps_passed)
 		return time;
-	return max(time, stamped - (stamped > slack_of(lookahead) ? slack_of(lookahead) : stamped));
+	return max(time, timestamp - min(timestamp, slack_of(lookahead)));
 }
 
 /* Returns how many bits and trace events fit the code from here on, up to TRIAL_LENGTH. */
@@ -101,8 +104,7 @@ static u32 run_trial(const struct walker *walker, struct trial *trial)
 	trial->timestamps_passed = timestamps_passed(walker);
 	returns->blocks.count = 0;
 	*vec_push(&returns->blocks) = NOWHERE;
-	for (size_t i = known->blocks.count - depth; i < known->blocks.count; i++)
-		*vec_push(&returns->blocks) = known->blocks.items[i];
+	vec_append(&returns->blocks, known->blocks.items + known->blocks.count - depth, depth);
 
 	while (length < TRIAL_LENGTH && lookahead.state == WALKER_RUNNING) {
 		if (!walker_step(&lookahead))
@@ -114,9 +116,9 @@ static u32 run_trial(const struct walker *walker, struct trial *trial)
 }
 
 /* The search for the version that fits the trace best. */
-struct contest {
+struct version_search {
 	const struct walker *walker;
-	struct period doubt; /* the range in which the true time lies */
+	struct period range; /* in which the true time lies */
 	u64 best_time;
 	u32 best_length;
 };
@@ -125,41 +127,42 @@ struct contest {
  * Tries the version of @time, and returns the period in which it was valid. The code may change
  * before the block runs again, so each possible moment of that change is tried too.
  */
-static struct period enter(struct contest *contest, u64 time)
+static struct period try_version(struct version_search *search, u64 time)
 {
-	const struct walker *walker = contest->walker;
+	const struct walker *walker = search->walker;
 	struct period period = version_at(walker->worker, walker->block, time).period;
-	bool may_change = period.until < contest->doubt.until;
+	bool may_change = period.until < search->range.until;
 
-	for (u32 turns = 0; turns <= MAX_TURNS && contest->best_length < TRIAL_LENGTH; turns++) {
+	for (u32 delay = 0; delay <= MAX_CHANGE_DELAY && search->best_length < TRIAL_LENGTH;
+	     delay++) {
 		struct trial trial = { .time = time,
-				       .turns = turns,
-				       .later_time = turns ? period.until : time };
+				       .delay = delay,
+				       .later_time = delay ? period.until : time };
 		u32 length = run_trial(walker, &trial);
 
-		if (length > contest->best_length) {
-			contest->best_time = time;
-			contest->best_length = length;
+		if (length > search->best_length) {
+			search->best_time = time;
+			search->best_length = length;
 		}
-		if (!may_change || trial.turns)
+		if (!may_change || trial.delay)
 			break;
 	}
 	return period;
 }
 
-/* Tries the version of @time, then its neighbours within @doubt. Returns the best one's time. */
-static u64 hold_contest(const struct walker *walker, u64 time, struct period doubt)
+/* Tries the version of @time, then its neighbours within @range. Returns the best one's time. */
+static u64 search_versions(const struct walker *walker, u64 time, struct period range)
 {
-	struct contest contest = { .walker = walker, .doubt = doubt, .best_time = time };
-	struct period tried = enter(&contest, time);
+	struct version_search search = { .walker = walker, .range = range, .best_time = time };
+	struct period tried = try_version(&search, time);
 
-	for (int i = 0; i < MAX_RIVALS && contest.best_length < TRIAL_LENGTH; i++) {
-		if (tried.until < doubt.until)
-			tried.until = enter(&contest, tried.until).until;
-		if (tried.from > doubt.from)
-			tried.from = enter(&contest, tried.from - 1).from;
+	for (int i = 0; i < MAX_NEIGHBOURS && search.best_length < TRIAL_LENGTH; i++) {
+		if (tried.until < range.until)
+			tried.until = try_version(&search, tried.until).until;
+		if (tried.from > range.from)
+			tried.from = try_version(&search, tried.from - 1).from;
 	}
-	return contest.best_time;
+	return search.best_time;
 }
 
 static u64 choose_time(struct walker *walker)
@@ -167,24 +170,24 @@ static u64 choose_time(struct walker *walker)
 	struct flow_worker *worker = walker->worker;
 	size_t passed = timestamps_passed(walker);
 	u64 time = time_of_timestamp(worker, passed - 1), slack = slack_of(walker), chosen;
-	struct period doubt = { 0, time_of_timestamp(worker, passed) }, dated;
+	struct period range = { 0, time_of_timestamp(worker, passed) }, valid;
 
 	/* A timestamp may be sent ahead of earlier bits, so the range starts one before it. */
 	if (time != UNKNOWN_TIME)
-		doubt.from = time_of_timestamp(worker, passed - 1 - (passed > 1));
-	doubt.from -= min(slack, doubt.from);
-	doubt.until += min(slack, U64_MAX - doubt.until);
+		range.from = time_of_timestamp(worker, passed - 1 - (passed > 1));
+	range.from -= min(slack, range.from);
+	range.until += min(slack, U64_MAX - range.until);
 	time = max(time, walker->earliest_time);
-	dated = version_at(worker, walker->block, time).period;
-	if (dated.from <= doubt.from && dated.until >= doubt.until)
+	valid = version_at(worker, walker->block, time).period;
+	if (valid.from <= range.from && valid.until >= range.until)
 		return time;
-	chosen = hold_contest(walker, time, doubt);
+	chosen = search_versions(walker, time, range);
 	if (chosen > time)
 		walker->earliest_time = chosen;
 	return chosen;
 }
 
-static void lead_last_step(struct walker *walker, u32 block)
+static void retarget_last_step(struct walker *walker, u32 block)
 {
 	struct flow_batch *batch = walker->batch;
 
@@ -197,7 +200,7 @@ void walker_choose_version(struct walker *walker)
 	u64 time = walker->trial ? guess_time(walker) : choose_time(walker);
 	u32 block = version_at(walker->worker, walker->block, time).block;
 
-	lead_last_step(walker, block);
+	retarget_last_step(walker, block);
 	walker->block = block;
 }
 
@@ -207,10 +210,7 @@ void walker_choose_version(struct walker *walker)
  */
 static u64 time_after_pause(const struct walker *walker)
 {
-	u32 trace_event = event_index(walker) + 1;
-	size_t passed =
-		vec_partition_point(&walker->worker->segment.timestamps, item,
-				    item->at <= walker->at && item->trace_event <= trace_event);
+	size_t passed = timestamps_before(walker, event_index(walker) + 1);
 	u64 time = time_of_timestamp(walker->worker, passed - 1);
 
 	/* A sync point within the pause is dated one tick before its end. */
@@ -226,5 +226,5 @@ void walker_settle_last_step(struct walker *walker)
 	    !is_versioned(&worker->flow->graph.blocks[walker->block]))
 		return;
 	time = overlay_of(walker)->pauses ? time_after_pause(walker) : walker_time(walker);
-	lead_last_step(walker, version_at(worker, walker->block, time).block);
+	retarget_last_step(walker, version_at(worker, walker->block, time).block);
 }

@@ -1,22 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/flow/moves.h"
-#include "lib/flow/versions.h"
-#include "lib/flow/walker.h"
 
 const char walker_unknown_return[] = "a return is compressed, but no call for it is known";
 
 static const char bit_for_target[] = "the code has a conditional branch, the trace an address";
-static const char no_target[] = "the code has an indirect branch, the trace no address for it";
+const char walker_no_target[] = "the code has an indirect branch, the trace no address for it";
 static const char return_not_taken[] = "the code has a return, the trace a branch not taken";
 static const char endless_loop[] = "the code loops for ever, but the trace goes on";
 static const char event_out_of_reach[] = "the code does not lead to the address of an event";
 
-bool walker_no_instruction(struct walker *walker)
+static bool no_instruction(struct walker *walker)
 {
 	u8 bytes[MAX_INSTRUCTION_SIZE];
 
-	if (image_read_at(walker->worker->flow->graph.image, space_of(walker), walker->address,
-			  walker_time(walker), bytes, sizeof(bytes)) < sizeof(bytes))
+	if (read_code(walker, walker->address, bytes, sizeof(bytes)) < sizeof(bytes))
 		return trouble(walker, GAP_NO_CODE, NULL);
 	return trouble(walker, GAP_MISMATCH, "the bytes there are no instruction");
 }
@@ -25,7 +22,7 @@ bool walker_has_code(struct walker *walker)
 {
 	if (walker->block != NOWHERE)
 		walker_choose_version(walker);
-	return walker->block != NOWHERE || walker_no_instruction(walker);
+	return walker->block != NOWHERE || no_instruction(walker);
 }
 
 struct flow_event *walker_list_event(struct walker *walker, enum flow_event_kind kind)
@@ -57,7 +54,7 @@ static void list_note(struct walker *walker, const struct control_event *control
 
 bool walker_mismatch(struct walker *walker, const char *detail)
 {
-	u64 branch = walker->address + block_of(walker)->size - block_of(walker)->last_length;
+	u64 branch = walker->address + branch_offset(block_of(walker));
 
 	run_block(walker, NOWHERE, 0, false);
 	walker->address = branch;
@@ -83,9 +80,7 @@ static __always_inline bool run_direct(struct walker *walker)
 	if (unlikely(count && walker->block == walker->idle_mark))
 		return trouble(walker, GAP_MISMATCH, endless_loop);
 	walker->idle_mark = count & (count - 1) ? walker->idle_mark : walker->block;
-	if (block_of(walker)->kind == BRANCH_CALL)
-		push_return(walker);
-	run_block(walker, edge_block(walker, edge), edge_address(walker, edge), edge);
+	run_edge(walker, edge);
 	return true;
 }
 
@@ -114,7 +109,7 @@ static bool miss_target(struct walker *walker)
 	enum control_kind kind = next_control(walker)->kind;
 
 	if (kind != CONTROL_LOSS && kind != CONTROL_END)
-		return walker_mismatch(walker, no_target);
+		return walker_mismatch(walker, walker_no_target);
 	run_block(walker, NOWHERE, 0, true);
 	walker->at = walker->trace_event->at;
 	walker->state = WALKER_IDLE;
@@ -129,12 +124,10 @@ static __always_inline bool run_indirect(struct walker *walker)
 			return miss_target(walker);
 		walker_skip_trace_event(walker);
 	}
-	if (block_of(walker)->kind == BRANCH_INDIRECT_CALL)
-		push_return(walker);
 	if (unlikely(walker->trace_event->block == NOWHERE) &&
 	    block_of(walker)->kind == BRANCH_FAR_CALL)
 		walker->way_back = edge_address(walker, EDGE_ONWARD);
-	run_block(walker, walker->trace_event->block, walker->trace_event->target, true);
+	run_indirect_to(walker, walker->trace_event->block, walker->trace_event->target);
 	take_trace_event(walker);
 	return true;
 }
@@ -149,7 +142,7 @@ static __always_inline bool run_return(struct walker *walker)
 		return run_indirect(walker);
 	if (unlikely(!next_bit(walker)))
 		return walker_mismatch(walker, return_not_taken);
-	if (unlikely(!caller || !worker_locate(walker->worker, space_of(walker), caller, &address)))
+	if (unlikely(!locate_caller(walker, caller, &address)))
 		return walker_mismatch(walker, walker_unknown_return);
 	run_block(walker, caller, address, true);
 	take_bit(walker);
@@ -161,18 +154,14 @@ static bool reach(struct walker *walker, u64 ip)
 {
 	while (walker->address != ip) {
 		const struct block *block = block_of(walker);
-		u32 prefix = NOWHERE;
 
-		if (ip - walker->address < block->size)
-			prefix = graph_prefix(&walker->worker->flow->graph, walker->block,
-					      ip - walker->address);
-		if (prefix) {
+		if (ip - walker->address < block->size &&
+		    shorten_block(walker, ip - walker->address)) {
 			u32 rest = worker_find(walker->worker, space_of(walker), ip, block->mode);
 
-			walker->block = prefix;
 			run_block(walker, rest, ip, false);
 		} else if (block->kind == BRANCH_INVALID) {
-			return walker_no_instruction(walker);
+			return no_instruction(walker);
 		} else if (needs_trace(block->kind)) {
 			return walker_mismatch(walker, event_out_of_reach);
 		} else if (!run_direct(walker)) {
@@ -217,16 +206,15 @@ static bool causes_disable(const struct walker *walker, const struct control_eve
 	       is_filtered_out(walker->worker->chunk->span.stream, target);
 }
 
-/* Runs the current block as the last before tracing is turned off. */
-static void run_out(struct walker *walker, const struct control_event *control)
+/* Runs the branch that turns tracing off. */
+static void run_disabling(struct walker *walker, const struct control_event *control)
 {
 	u64 onward = edge_address(walker, EDGE_ONWARD);
 	u64 target = control->has_target ? control->target : 0;
 	enum branch_kind kind = block_of(walker)->kind;
 
-	run_block(walker, NOWHERE, target,
-		  kind == BRANCH_CONDITIONAL ? target != onward : kind >= BRANCH_JUMP);
-	walker->address = onward;
+	run_out(walker, target,
+		kind == BRANCH_CONDITIONAL ? target != onward : kind >= BRANCH_JUMP);
 	walker->entered_guest = kind == BRANCH_VM_ENTRY;
 }
 
@@ -236,8 +224,8 @@ static bool reach_disable(struct walker *walker, const struct control_event *con
 		if (!run_direct(walker))
 			return false;
 	if (walker->block == NOWHERE)
-		return walker_no_instruction(walker);
-	run_out(walker, control);
+		return no_instruction(walker);
+	run_disabling(walker, control);
 	return true;
 }
 
@@ -268,7 +256,7 @@ static bool reach_interrupt(struct walker *walker, const struct control_event *c
 		walker->worker->silent_loop = control->ip;
 	if (control->ip_may_have_run && block_of(walker)->kind == BRANCH_VM_ENTRY &&
 	    block_of(walker)->nr_instructions == 1)
-		run_out(walker, control);
+		run_disabling(walker, control);
 	return true;
 }
 
@@ -284,7 +272,7 @@ static bool reach_note(struct walker *walker, const struct control_event *contro
 	lookahead = walker_lookahead(walker);
 	if (!pass(&lookahead, control->written_by) && lookahead.block != NOWHERE)
 		return true;
-	return pass(walker, control->written_by) || walker_no_instruction(walker);
+	return pass(walker, control->written_by) || no_instruction(walker);
 }
 
 /* Runs the instructions between the last branch and @control. */
@@ -456,43 +444,35 @@ static __always_inline bool step(struct walker *walker)
 	case BRANCH_RETURN:
 		return run_return(walker);
 	case BRANCH_INVALID:
-		return walker_no_instruction(walker);
+		return no_instruction(walker);
 	default:
 		return needs_trace(block_of(walker)->kind) ? run_indirect(walker) :
 							     run_direct(walker);
 	}
 }
 
-static bool tnt_step(struct walker *walker)
+static bool tnt_walk(struct walker *walker, bool one_step)
 {
-	return step(walker);
+	while (step(walker))
+		if (one_step || walker->state == WALKER_DONE)
+			return true;
+	return false;
 }
 
-static bool tnt_run(struct walker *walker)
-{
-	while (walker->state != WALKER_DONE)
-		if (!step(walker))
-			return false;
-	return true;
-}
-
-static const struct {
-	bool (*step)(struct walker *walker);
-	bool (*run)(struct walker *walker);
-} walkers[] = {
-	[RULES_TNT] = { tnt_step, tnt_run },
-	[RULES_DISTANCES] = { distance_step, distance_run },
-	[RULES_ATOMS] = { atoms_step, atoms_run },
+static bool (*const walkers[])(struct walker *walker, bool one_step) = {
+	[RULES_TNT] = tnt_walk,
+	[RULES_DISTANCES] = distance_walk,
+	[RULES_ATOMS] = atoms_walk,
 };
 
 bool walker_step(struct walker *walker)
 {
-	return walkers[segment_of(walker)->rules].step(walker);
+	return walkers[segment_of(walker)->rules](walker, true);
 }
 
 bool walker_run(struct walker *walker)
 {
-	return walkers[segment_of(walker)->rules].run(walker);
+	return walkers[segment_of(walker)->rules](walker, false);
 }
 
 void walker_begin(struct walker *walker, u32 interval)

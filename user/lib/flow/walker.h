@@ -51,11 +51,9 @@ void walker_begin(struct walker *walker, u32 interval);
 /* Both return false where the flow cannot be followed. The caller must then handle a gap. */
 bool walker_step(struct walker *walker);
 bool walker_run(struct walker *walker);
-/* The two for RULES_ATOMS and for RULES_DISTANCES. */
-bool atoms_step(struct walker *walker);
-bool atoms_run(struct walker *walker);
-bool distance_step(struct walker *walker);
-bool distance_run(struct walker *walker);
+/* The walkers for RULES_ATOMS and RULES_DISTANCES: one step, or all of the interval. */
+bool atoms_walk(struct walker *walker, bool one_step);
+bool distance_walk(struct walker *walker, bool one_step);
 
 /* Takes the next trace event, a target, as the place where the flow goes on. */
 void walker_resume_at_target(struct walker *walker);
@@ -77,5 +75,18 @@ static inline const struct control_event *next_control(const struct walker *walk
 {
 	return &walker->worker->segment.controls.items[walker->trace_event->control];
 }
+
+/* Walks the worker's whole segment. Lists each gap, and resumes as soon as is safe. */
+void walk_with_recovery(struct flow_worker *worker, struct flow_batch *batch);
+
+/* The time of the walker's place in the trace, on the sideband's clock. */
+u64 walker_time(const struct walker *walker);
+/* Replaces the current block, a versioned one, with the version of the code that ran. */
+void walker_choose_version(struct walker *walker);
+/*
+ * Resolves the last step's target if it is a versioned block. Call this before a control event
+ * redirects execution, because the target will then not run and be resolved as usual.
+ */
+void walker_settle_last_step(struct walker *walker);
 
 #endif
