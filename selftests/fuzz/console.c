@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Reads a console log and decodes its dumps. A line that ends in '!' first gets its checksum. */
-#include "lib/format/crash/console-capture.h"
+#include "lib/format/crash/console.h"
 #include "fuzz.h"
 
 unsigned int xcrc32(const unsigned char *bytes, int size, unsigned int initial);

@@ -2,7 +2,7 @@
 /* Seeded properties of the reader of console logs. */
 #include <string.h>
 
-#include "lib/format/crash/console-capture.h"
+#include "lib/format/crash/console.h"
 
 #include "kselftest_harness.h"
 #include "pick.h"

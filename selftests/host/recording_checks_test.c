@@ -5,7 +5,6 @@
 
 #include "harness.h"
 
-#include "record/host/patched-code.h"
 #include "record/host/proc.h"
 #include "record/perf/target.h"
 

@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 
 #include "lib/base/file.h"
-#include "lib/open/options.h"
+#include "lib/open/open.h"
 
 #define CODE_ADDRESS 0x1000
 

@@ -5,7 +5,7 @@
 #include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "lib/iter/iter.h"
-#include "lib/open/options.h"
+#include "lib/open/open.h"
 #include "libspt/runtime.h"
 
 #define ALL_KINDS (2 * SPT_NOTE - 1)

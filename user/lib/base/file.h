@@ -56,4 +56,11 @@ void give_to_sudo_user(int fd);
 /* Follows symbolic links. */
 bool is_directory(const char *path);
 
+/* Nameless files, for what must be mapped in one piece and may be larger than memory. */
+
+/* Creates one in $TMPDIR or /var/tmp, or in memory if the size @most is small. Sets errno. */
+int scratch_create(u64 most);
+/* Reports errno as a failure to create or write a scratch file for @purpose. Returns -1. */
+int scratch_failed(const char *purpose);
+
 #endif

@@ -4,7 +4,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/message.h"
-#include "lib/base/scratch.h"
+#include "lib/base/file.h"
 
 #define MAX_IN_MEMORY (16 * MIB)
 

@@ -13,4 +13,10 @@ char *diagnose(const struct gap_log *log, struct flow *flow, u64 nr_intervals);
 /* If other settings for a stream would mend its gaps, says which. The caller frees the text. */
 char *guess_settings(const struct gap_log *log);
 
+/*
+ * Adds a warning to @log for each kind of code in @graph that may not be what ran. The graph has
+ * only what decoding has reached, so code that never ran gets none.
+ */
+void find_unverified_code(struct gap_log *log, struct graph *graph);
+
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
-#include "lib/diagnose/unverified.h"
+#include "lib/diagnose/diagnose.h"
 #include "lib/image/unverified.h"
 
 #define RECORD_AS_IT_RUNS "the software source records code as it runs"

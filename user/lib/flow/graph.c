@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
-#include "lib/base/message.h"
 #include "lib/flow/graph.h"
 
 #define MAX_BLOCK_INSTRUCTIONS 255

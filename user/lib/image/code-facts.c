@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/elf-file.h"
-#include "lib/image/code-facts.h"
+#include "lib/image/image.h"
 
 /* Fails unless @elf is for an instruction set that spt knows. */
 static bool mode_of(Elf *elf, enum code_mode *mode)

@@ -6,7 +6,6 @@
 #include "lib/base/message.h"
 #include "lib/capture/debug-file.h"
 #include "lib/image/debug-info.h"
-#include "lib/image/debuginfod.h"
 
 int find_no_debuginfo(Dwfl_Module *module, void **state, const char *name, Dwarf_Addr base,
 		      const char *path, const char *link, GElf_Word checksum, char **found)

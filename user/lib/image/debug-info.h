@@ -30,11 +30,24 @@ struct debug_file {
 	char *other_build; /* a file with the right name but from another build */
 };
 
-/* The separate debug file. With @may_download, it tries debuginfod.h too. */
+/* The separate debug file. With @may_download, it tries debuginfod too. */
 struct debug_file debug_file_open(struct elf_module *module, const struct code_file *file,
 				  bool may_download);
 void debug_file_close(struct debug_file *debug);
 /* Opens the file of shared DWARF (from dwz) that the debug file at @from names; or NULL. */
 Elf *shared_debug_file_open(const char *from, const char *name, const void *build_id, size_t size);
+
+/* Fetches debug files and sources from the servers in $DEBUGINFOD_URLS. For one thread only. */
+
+/* Until this is called, no server is asked: recording and libspt never use the network. */
+void debuginfod_allow(void);
+bool debuginfod_has_servers(void);
+
+/*
+ * Both return the file's path in libdebuginfod's cache, for the caller to free, or NULL. @build_id
+ * is in hex. @name is that of the program, for messages.
+ */
+char *debuginfod_debug_file(const char *name, const char *build_id);
+char *debuginfod_source(const char *name, const char *build_id, const char *path);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/message.h"
-#include "lib/image/debuginfod.h"
+#include "lib/image/debug-info.h"
 
 /*
  * libdebuginfod brings curl and some thirty libraries, which take longer to load than most commands

@@ -4,7 +4,7 @@
 #include "lib/base/message.h"
 #include "lib/base/table.h"
 #include "lib/base/text.h"
-#include "lib/image/doubtful-code.h"
+#include "lib/image/unverified.h"
 #include "lib/image/space.h"
 
 /* A copy that was made for --symfs is newer without having been rebuilt. */

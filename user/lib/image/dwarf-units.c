@@ -5,7 +5,6 @@
 #include "lib/base/message.h"
 #include "lib/image/debug-info.h"
 #include "lib/image/dwarf-units.h"
-#include "lib/image/source-origin.h"
 
 #define MAX_ENTRY_DEPTH 1024
 

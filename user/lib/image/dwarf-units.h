@@ -3,6 +3,10 @@
 #ifndef SPT_LIB_IMAGE_DWARF_UNITS_H
 #define SPT_LIB_IMAGE_DWARF_UNITS_H
 
+#include <elfutils/libdw.h>
+
+#include "lib/base/table.h"
+#include "lib/image/code-file.h"
 #include "lib/image/source-unit.h"
 #include "lib/image/split-dwarf.h"
 
@@ -44,5 +48,35 @@ void dwarf_units_close(struct dwarf_units *units);
  */
 void line_program_run(struct byte_cursor table, Dwarf_Files *files, const struct address_map *code,
 		      struct source_unit *unit);
+
+/* Finds in DWARF the function that an inlined copy was made from. */
+
+/* For reading one unit. All zeroes to begin with. */
+struct origin_finder {
+	struct table origins;  /* by the address of the function's entry */
+	struct table children; /* of the namespaces and classes that have been searched */
+};
+
+/* The result belongs to @unit. The caller fills in its path. */
+struct source_origin *origin_find(struct origin_finder *finder, struct source_unit *unit,
+				  Dwarf_Die *copy);
+void origin_finder_free(struct origin_finder *finder);
+
+/*
+ * Lines up the DWARF of a vmlinux or a .ko with a copy of the code as it ran. Functions that are in
+ * both show where KASLR put the kernel, and where the loader put each section of a module.
+ */
+
+/*
+ * Opens the DWARF of @file, which must have a kernel_build, in the zeroed @units. Its addresses are
+ * then those at which the code ran. Returns whether a notice has said why there are no lines. With
+ * @is_quiet, a missing debug file gets no notice.
+ */
+bool kernel_dwarf_open(struct dwarf_units *units, const struct code_file *file, bool is_quiet);
+/*
+ * Only finds the load address of @elf, the debug file of @file. For a vmlinux it sets *@bias, and
+ * for a .ko the addresses of the sections. Fails if the two files do not match.
+ */
+bool kernel_dwarf_locate(Elf *elf, struct code_file *file, u64 *bias);
 
 #endif

@@ -9,6 +9,7 @@
 #include "lib/base/table.h"
 #include "lib/capture/capture.h"
 #include "lib/image/overlay.h"
+#include "lib/isa/isa.h"
 
 #define UNKNOWN_TIME	U64_MAX
 #define MAX_COMM_LENGTH 64
@@ -113,5 +114,10 @@ static inline const u8 *region_bytes(const struct region *region)
 {
 	return region->file->bytes.data + region->offset;
 }
+
+/* NULL unless @file is ELF, for an instruction set that spt knows. */
+const struct isa *code_file_isa(const struct code_file *file);
+/* What the ELF files for @isa in the built @image say of the processor. */
+struct code_facts image_code_facts(const struct image *image, const struct isa *isa);
 
 #endif

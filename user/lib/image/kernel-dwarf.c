@@ -5,8 +5,7 @@
 #include "lib/base/table.h"
 #include "lib/capture/kernel-debug-file.h"
 #include "lib/image/debug-info.h"
-#include "lib/image/debuginfod.h"
-#include "lib/image/kernel-dwarf.h"
+#include "lib/image/dwarf-units.h"
 
 /* A copy of kernel code starts at its first symbol, but its section may start this much earlier. */
 #define MAX_PADDING 4096

@@ -4,7 +4,7 @@
 #include "lib/base/table.h"
 #include "lib/base/text.h"
 #include "lib/base/vec.h"
-#include "lib/image/short-names.h"
+#include "lib/image/symbol-names.h"
 
 #define ELLIPSIS     "..."
 #define CLONE_SUFFIX " [clone ."

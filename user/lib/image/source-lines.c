@@ -6,8 +6,6 @@
 #include "lib/image/debug-info.h"
 #include "lib/image/dwarf-units.h"
 #include "lib/image/go-table.h"
-#include "lib/image/kernel-dwarf.h"
-#include "lib/image/short-names.h"
 #include "lib/image/source-lines.h"
 #include "lib/image/symbol-names.h"
 

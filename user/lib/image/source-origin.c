@@ -2,7 +2,7 @@
 #include <dwarf.h>
 
 #include "lib/image/dwarf-sections.h"
-#include "lib/image/source-origin.h"
+#include "lib/image/dwarf-units.h"
 
 /* Damaged DWARF may have entries that refer to each other. */
 #define MAX_REFERENCES 16

@@ -6,7 +6,7 @@
 #include "lib/base/lines.h"
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "lib/image/debuginfod.h"
+#include "lib/image/debug-info.h"
 #include "lib/image/source-text.h"
 
 #define TAB_WIDTH	8

@@ -8,7 +8,6 @@
 #undef ARRAY_SIZE
 
 #include "lib/base/text.h"
-#include "lib/image/short-names.h"
 #include "lib/image/symbol-names.h"
 
 #define ELLIPSIS   "..."

@@ -7,7 +7,7 @@
 
 /* Demangled, cut to MAX_SYMBOL_LENGTH and printable. The caller frees it. */
 char *symbol_shown_name(const char *linker_name);
-/* Sets whether long names are shortened from now on (see short-names.h). The default is no. */
+/* Sets whether long names are shortened from now on. The default is no. */
 void symbol_names_shorten(bool shorten);
 bool symbol_names_are_short(void);
 /* Frees its shown name and its spellings. */
@@ -25,5 +25,17 @@ enum name_match {
  * the arguments of templates, and the suffix of a clone.
  */
 enum name_match symbol_match(const struct symbol *symbol, const char *wanted);
+
+/* Shortens the long names that templates and generics give, so that they fit a line. */
+
+/* Not counting a suffix such as " [clone .isra.0]", which is kept. */
+#define MAX_SHORT_NAME 80
+
+bool is_long_name(const char *name);
+/*
+ * Shortens @bare, which is the name @whole, perhaps without its return type. The result ends with
+ * '#' and a hash of @whole, so it is still unique, and the same in each run. The caller frees it.
+ */
+char *short_name(const char *whole, const char *bare);
 
 #endif

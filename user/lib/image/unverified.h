@@ -6,6 +6,7 @@
 #ifndef SPT_LIB_IMAGE_UNVERIFIED_H
 #define SPT_LIB_IMAGE_UNVERIFIED_H
 
+#include "lib/capture/capture.h"
 #include "lib/image/image.h"
 
 enum unverified_cause {
@@ -24,5 +25,16 @@ void unverified_free(struct image *image);
 /* The causes that apply to @size bytes at @offset of @file, as a set of bits. */
 u32 unverified_causes(const struct image *image, const struct code_file *file, u64 offset,
 		      u64 size);
+
+/* Warnings for formats that name their code, but may not say exactly which ran, or when. */
+
+/* Warns of files without a build ID that are at their original path and newer than @recording. */
+void warn_of_rebuilt_code(const struct capture *capture, const char *recording);
+/*
+ * Warns if one file's mapping replaces another's in a process, for a trace that must be decoded
+ * with the last mapping throughout. With @by_time, mappings made at different times are taken to
+ * belong to different processes.
+ */
+void warn_of_replaced_code(const struct capture *capture, bool by_time, const char *remedy);
 
 #endif

@@ -2,7 +2,6 @@
 /* Takes the decoded chunks in turn, and sets each up for deliver.c. */
 #include "lib/base/message.h"
 #include "lib/diagnose/diagnose.h"
-#include "lib/diagnose/unverified.h"
 #include "lib/events/switches.h"
 #include "lib/merge/merger.h"
 

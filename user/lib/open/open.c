@@ -5,7 +5,7 @@
 #include "lib/base/message.h"
 #include "lib/capture/kernel-text.h"
 #include "lib/capture/symfs.h"
-#include "lib/format/crash/console-capture.h"
+#include "lib/format/crash/console.h"
 #include "lib/format/ptout/ptout.h"
 #include "lib/open/open.h"
 #include "lib/protocol/table.h"

@@ -50,4 +50,12 @@ int trace_open(struct trace *trace, struct open_request *request);
 /* Reads @path in whichever format it has. That may add files beside it to @request. */
 int read_any_format(struct capture *capture, const char *path, struct open_request *request);
 
+/* The options that say what to open, by their names on the command line and in libspt. */
+bool is_open_option(const char *name);
+/*
+ * @name must be such an option, and @value is NULL for a bare switch. Both must outlast the trace.
+ * Returns NULL, or what the value should have been.
+ */
+const char *open_request_set(struct open_request *request, const char *name, const char *value);
+
 #endif

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
-#include "lib/open/options.h"
+#include "lib/open/open.h"
 #include "lib/protocol/table.h"
 
 /* Addresses are hex, as /proc/PID/maps prints them. A file's own name may have an '@' in it. */

@@ -4,7 +4,7 @@
 #include "lib/base/message.h"
 #include "lib/capture/checksums.h"
 #include "lib/capture/completeness.h"
-#include "lib/image/code-facts.h"
+#include "lib/image/image.h"
 #include "lib/protocol/table.h"
 #include "lib/trace/trace.h"
 

@@ -4,7 +4,6 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
-#include "record/host/patched-code.h"
 #include "record/host/proc.h"
 
 /* Of an entry in /proc/PID/pagemap. */

@@ -3,6 +3,7 @@
 #ifndef SPT_RECORD_HOST_PROC_H
 #define SPT_RECORD_HOST_PROC_H
 
+#include <sys/types.h>
 #include <stdio.h>
 
 #include "lib/capture/task-event.h"
@@ -34,5 +35,17 @@ void proc_maps_close(struct proc_maps *maps);
 
 /* The name under /proc that leads to the mapped file, even a deleted one; to be freed. */
 char *proc_mapped_file(const struct sideband_event *mapping);
+
+/* Finds whom the user wants to trace. Both return 0, in silence, if there is no such thing. */
+pid_t find_process_of_thread(pid_t tid);
+/* @name is a path in the hierarchy of version 2, or else the cgroup's folder. */
+u64 find_cgroup_id(const char *name);
+
+/*
+ * Whether a running process has other bytes in @mapping than the mapped file has. Breakpoints do
+ * not count, since a uprobe or a debugger still runs the instruction that it has displaced. False
+ * if the process has gone, or if its memory may not be read.
+ */
+bool code_is_patched(const struct sideband_event *mapping);
 
 #endif

@@ -7,7 +7,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/text.h"
-#include "record/host/targets.h"
+#include "record/host/proc.h"
 
 #define PROCESS_FIELD "Tgid:"
 /* What /proc/PID/cgroup has before the path in the hierarchy of version 2. */

@@ -10,7 +10,7 @@
 #include "lib/capture/directory.h"
 #include "record/module/flight.h"
 #include "record/module/kept-kernel.h"
-#include "record/recorder/numbered.h"
+#include "record/recorder/recording.h"
 #include "record/module/tracer.h"
 
 #define STATE_FOLDER "/run/spt"

@@ -4,7 +4,7 @@
 #include "lib/base/text.h"
 #include "lib/capture/jitdump.h"
 #include "record/host/kernel-code.h"
-#include "record/host/patched-code.h"
+#include "record/host/proc.h"
 #include "record/module/sideband-writer.h"
 
 /* Warns only about files. JIT memory, anonymous or from memfd_create(), needs a jitdump. */

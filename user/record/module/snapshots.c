@@ -4,7 +4,7 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "record/recorder/numbered.h"
+#include "record/recorder/recording.h"
 #include "record/module/snapshots.h"
 
 static char *next_path(struct snapshots *snapshots)

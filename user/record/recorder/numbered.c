@@ -7,7 +7,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "lib/capture/format.h"
-#include "record/recorder/numbered.h"
+#include "record/recorder/recording.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 

@@ -10,7 +10,6 @@
 #include "lib/base/message.h"
 #include "record/host/clock.h"
 #include "record/recorder/recording.h"
-#include "record/recorder/size-limit.h"
 
 /* Short, so that a mapped file is copied before the command deletes or rewrites it. */
 #define COLLECT_INTERVAL_MS 10

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/text.h"
-#include "record/recorder/size-limit.h"
+#include "record/recorder/recording.h"
 
 /* This much is left free, or this share of a smaller disk, or half of what a fuller one had. */
 #define MAX_RESERVE   (2 * GIB)

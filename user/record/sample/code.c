@@ -10,7 +10,7 @@
 #include "lib/capture/kallsyms.h"
 #include "record/host/proc.h"
 #include "record/perf/synthesize.h"
-#include "record/sample/code.h"
+#include "record/sample/sampler.h"
 
 /* perf's name for anonymous memory. It makes tools look for a JIT compiler's map. */
 #define ANONYMOUS "//anon"

@@ -5,7 +5,7 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "lib/format/perf/names.h"
+#include "lib/format/perf/file.h"
 #include "record/perf/pmu.h"
 #include "record/sample/event-names.h"
 

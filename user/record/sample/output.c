@@ -10,7 +10,7 @@
 #include "lib/base/message.h"
 #include "lib/base/new-file.h"
 #include "lib/format/perf/format.h"
-#include "record/sample/output.h"
+#include "record/sample/sampler.h"
 
 static int check_replaceable(const char *path)
 {

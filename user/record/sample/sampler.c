@@ -7,8 +7,7 @@
 #include "record/perf/synthesize.h"
 #include "record/host/child.h"
 #include "record/host/clock.h"
-#include "record/sample/code.h"
-#include "record/sample/output.h"
+#include "record/sample/sampler.h"
 #include "record/sample/plan.h"
 
 /* How often to check for the command's descendants, once it has ended. */

@@ -3,6 +3,9 @@
 #ifndef SPT_RECORD_SAMPLE_SAMPLER_H
 #define SPT_RECORD_SAMPLE_SAMPLER_H
 
+#include <sys/types.h>
+
+#include "lib/format/perf/writer.h"
 #include "record/sample/event-names.h"
 
 #define DEFAULT_FREQUENCY 4000
@@ -34,5 +37,21 @@ struct sample_request {
 
 /* Returns the exit status. */
 int sample(struct sample_request *request);
+
+/*
+ * Makes an empty file at @name, or where that link leads. A perf.data that is there becomes
+ * NAME.old, and no other kind of file is replaced. Returns the descriptor, or -1 after printing the
+ * reason.
+ */
+int create_perf_data(const char *name);
+
+/* Tells a perf.data's readers which code its samples are in. */
+
+/* Where the kernel and its modules are, with their build IDs. */
+void describe_kernel(struct perf_writer *writer);
+/* The threads and mappings that @pid has now, or that every process has if it is 0. */
+void describe_processes(struct perf_writer *writer, pid_t pid);
+/* Adds the build ID of the file that the kernel reports in @record. */
+void identify_mapping(struct perf_writer *writer, const struct perf_mmap2_record *record);
 
 #endif

@@ -8,8 +8,7 @@
 #include "console/output.h"
 #include "lib/base/message.h"
 #include "record/module/snapshots.h"
-#include "record/watch/recorder.h"
-#include "record/watch/report.h"
+#include "record/watch/watch.h"
 
 /* Well before ftrace's buffers could fill with sideband. */
 #define SIDEBAND_INTERVAL_MS 250

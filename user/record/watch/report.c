@@ -6,7 +6,7 @@
 #include "console/output.h"
 #include "lib/base/text.h"
 #include "record/host/clock.h"
-#include "record/watch/report.h"
+#include "record/watch/watch.h"
 
 #define X86_USER_MODE 3
 

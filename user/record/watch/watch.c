@@ -8,8 +8,7 @@
 #include "lib/base/message.h"
 #include "record/perf/target.h"
 #include "record/watch/hotplug.h"
-#include "record/watch/recorder.h"
-#include "record/watch/report.h"
+#include "record/watch/watch.h"
 
 /* The dummy event's number. Other events use their tracepoint's ID, which is never 0. */
 #define ANCHOR 0

@@ -3,6 +3,10 @@
 #ifndef SPT_RECORD_WATCH_WATCH_H
 #define SPT_RECORD_WATCH_WATCH_H
 
+#include <sys/types.h>
+
+#include "lib/format/perf/record.h"
+#include "record/host/event-formats.h"
 #include "record/watch/selection.h"
 
 struct watch_request {
@@ -18,5 +22,28 @@ struct watch_request {
 
 /* Runs until SIGINT or SIGTERM, and reloads at SIGHUP. */
 int watch(const struct watch_request *request);
+
+/* The lines that "spt watch" prints, as text or JSON. They are buffered until output_flush(). */
+
+/* @sample has the raw record of an event in @formats, and a time of CLOCK_MONOTONIC. */
+void report_event(bool json, struct event_formats *formats, const struct perf_sample *sample);
+void report_loss(bool json, u64 count);
+/* The capture at @path ends at the @event that thread @tid hit on @cpu. */
+void report_snapshot(bool json, const char *path, const char *event, u64 cpu, u64 tid);
+
+/*
+ * The flight recorder behind --snapshot. The module freezes the trace inside each tracepoint, and a
+ * child process saves it, so that reports are not delayed by the saving or by its failure.
+ */
+struct recorder {
+	pid_t pid; /* 0 unless it runs */
+	int line;  /* readable when it has ended */
+};
+
+/* Returns once tracing has started. Prints any error. Flush standard output first. */
+int recorder_start(struct recorder *recorder, const struct watch_request *request,
+		   const struct tracepoints *tracepoints);
+/* Waits for the captures that are being written. Fails if the recorder had any error. */
+int recorder_stop(struct recorder *recorder);
 
 #endif

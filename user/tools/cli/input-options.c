@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "lib/image/symbol-names.h"
-#include "lib/open/options.h"
+#include "lib/open/open.h"
 #include "tools/cli/input.h"
 
 #define MAX_THREADS 256

@@ -4,7 +4,7 @@
 
 #include "console/output.h"
 #include "lib/base/file.h"
-#include "lib/image/debuginfod.h"
+#include "lib/image/debug-info.h"
 #include "lib/merge/samples.h"
 #include "lib/stack/call-filter.h"
 #include "tools/analysis/inlined-stacks.h"

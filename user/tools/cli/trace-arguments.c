@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "lib/base/alloc.h"
-#include "record/host/targets.h"
+#include "record/host/proc.h"
 #include "tools/cli/trace-arguments.h"
 
 #define TRACEPOINT_PREFIX "tracepoint:"

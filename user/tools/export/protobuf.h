@@ -5,7 +5,18 @@
 
 #include <string.h>
 
-#include "lib/base/varint.h"
+#include "lib/base/util.h"
+
+/* Numbers in seven bits a byte, the lowest first. The top bit says that more follow. */
+#define MAX_VARINT_SIZE 10
+
+static inline u8 *put_varint(u8 *at, u64 value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*at++ = value | 0x80;
+	*at = value;
+	return at + 1;
+}
 
 enum wire_type {
 	WIRE_NUMBER = 0,

@@ -6,7 +6,7 @@
 #include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "lib/capture/kernel-debug-file.h"
-#include "lib/image/kernel-dwarf.h"
+#include "lib/image/dwarf-units.h"
 #include "tools/gdb/files.h"
 
 struct lister {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/build-id.h"
 #include "lib/base/message.h"
-#include "lib/image/debuginfod.h"
+#include "lib/image/debug-info.h"
 #include "lib/image/source-lines.h"
 #include "tools/views/views.h"
 

@@ -4,7 +4,7 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "lib/format/crash/console-capture.h"
+#include "lib/format/crash/console.h"
 #include "lib/format/crash/module-state.h"
 
 static const struct console_cpu *first_described(const struct console_dump *dump)

@@ -5,6 +5,7 @@
 
 #include "lib/base/table.h"
 #include "lib/base/vec.h"
+#include "lib/capture/capture.h"
 #include "lib/format/crash/module-history.h"
 #include "simple-pt.h"
 
@@ -38,5 +39,20 @@ struct console {
 /* Fails only if @file cannot be read. Free @console either way. */
 int console_read(struct console *console, FILE *file, const char *name);
 void console_free(struct console *console);
+
+/* Reads one of the dumps in a console log as a capture. */
+struct console_request {
+	const char *path; /* "-" for standard input */
+	u64 dump;	  /* counts from 1; 0 for the last */
+	/* A capture with the kernel's code, or the folder in which "spt start" kept it; or NULL. */
+	const char *kernel;
+	struct module_paths modules; /* files of those that were loaded during the trace */
+	bool has_other_code;	     /* the user gave code, so a missing copy needs no warning */
+};
+
+int capture_read_console(struct capture *capture, const struct console_request *request);
+/* The part of capture_read_console() that reads no files. Returns the trace's info, or NULL. */
+const struct simple_pt_log_info *
+capture_add_dump(struct capture *capture, const struct console_dump *dump, const char *name);
 
 #endif

@@ -3,7 +3,7 @@
  * For hardware that restarts its trace each time its event is scheduled in. Each PERF_RECORD_AUX
  * then describes one run of trace, and the bytes between runs are not trace.
  */
-#include "lib/base/scratch.h"
+#include "lib/base/file.h"
 #include "lib/format/perf/aux.h"
 
 struct ring_run {

@@ -3,8 +3,7 @@
  * The decoder wants a stream in one piece. It is put together in a scratch file, so that memory
  * does not grow with the trace.
  */
-#include "lib/base/message.h"
-#include "lib/base/scratch.h"
+#include "lib/base/file.h"
 #include "lib/format/perf/aux.h"
 
 #define MAX_PADDING 7

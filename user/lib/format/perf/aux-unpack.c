@@ -3,7 +3,7 @@
 #include <zstd.h>
 
 #include "lib/base/message.h"
-#include "lib/base/scratch.h"
+#include "lib/base/file.h"
 #include "lib/base/unaligned.h"
 #include "lib/format/perf/aux.h"
 

@@ -13,7 +13,7 @@
 #include "lib/capture/kernel-files.h"
 #include "lib/capture/kernel-text.h"
 #include "lib/capture/symfs.h"
-#include "lib/format/perf/code.h"
+#include "lib/format/perf/reader.h"
 
 #define VDSO_PATH    "[vdso]"
 #define KCORE_FOLDER "kcore_dir"

@@ -4,10 +4,9 @@
 
 #include "lib/base/build-id.h"
 #include "lib/base/message.h"
-#include "lib/base/scratch.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/format/perf/file.h"
-#include "lib/format/perf/names.h"
 
 #define SWAPPED_MAGIC	  "2ELIFREP"
 #define OLD_MAGIC	  "PERFFILE"

@@ -44,4 +44,17 @@ int perf_file_check_events(const struct perf_file *file);
 const char *perf_file_text(const struct perf_file *file, enum perf_feature feature);
 const char *perf_file_pmu(const struct perf_file *file, u32 type);
 
+/* The events that every PMU, or the kernel itself, knows by the same name. */
+struct generic_event {
+	u32 type;
+	u32 config;
+	const char *name;
+	const char *other_name;
+};
+
+/* Or NULL. */
+const struct generic_event *find_generic_event(const char *name);
+/* For an event that a file does not name; to be freed. */
+char *perf_attr_name(const struct perf_event_attr *attr);
+
 #endif

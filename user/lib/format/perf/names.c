@@ -2,7 +2,7 @@
 #include <strings.h>
 
 #include "lib/base/alloc.h"
-#include "lib/format/perf/names.h"
+#include "lib/format/perf/file.h"
 
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name

@@ -4,11 +4,10 @@
 
 #include "lib/base/message.h"
 #include "lib/format/perf/aux.h"
-#include "lib/format/perf/code.h"
 #include "lib/format/perf/reader.h"
 #include "lib/format/perf/samples.h"
 #include "lib/format/perf/sideband.h"
-#include "lib/image/doubtful-code.h"
+#include "lib/image/unverified.h"
 
 #define FILE_IN_FOLDER "data"
 #define STDIN_NAME     "stdin"

@@ -5,7 +5,7 @@
 #include "lib/base/table.h"
 #include "lib/base/text.h"
 #include "lib/format/ptout/processes.h"
-#include "lib/image/doubtful-code.h"
+#include "lib/image/unverified.h"
 #include "lib/image/image.h"
 #include "lib/protocol/pt/pt.h"
 

@@ -6,7 +6,7 @@
 #include "lib/base/lines.h"
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "lib/image/doubtful-code.h"
+#include "lib/image/unverified.h"
 #include "lib/format/ptout/processes.h"
 #include "lib/format/ptout/ptout.h"
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/message.h"
-#include "lib/base/table.h"
 #include "lib/base/text.h"
 #include "lib/format/snapshot/devices.h"
 #include "lib/image/space.h"

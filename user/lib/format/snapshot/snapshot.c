@@ -3,7 +3,7 @@
 #include <libgen.h>
 
 #include "lib/base/message.h"
-#include "lib/base/scratch.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/format/snapshot/devices.h"
 #include "lib/format/snapshot/snapshot.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
-#include "lib/isa/x86/recent.h"
+#include "lib/isa/x86/x86.h"
 
 #define ESCAPE	     0x0f
 #define ESCAPE_MAP_2 0x38

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "lib/base/text.h"
-#include "lib/isa/x86/recent.h"
 #include "lib/isa/x86/x86.h"
 
 #define OPCODE_MOV_TO_CR 0x22

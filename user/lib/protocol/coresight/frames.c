@@ -6,7 +6,7 @@
  */
 #include "lib/base/message.h"
 #include "lib/base/unaligned.h"
-#include "lib/protocol/coresight/frames.h"
+#include "lib/protocol/coresight/sorter.h"
 
 #define FRAME_SIZE	  16
 #define FIRST_RESERVED_ID 0x70

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "lib/base/scratch.h"
+#include "lib/base/file.h"
 #include "lib/protocol/coresight/sorter.h"
 
 static void flush(struct sorter *sorter, struct part *part)

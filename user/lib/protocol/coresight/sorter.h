@@ -53,4 +53,13 @@ void sorter_put(struct sorter *sorter, u32 key, const u8 *bytes, size_t size);
 /* Adds a break to every part. */
 void sorter_break(struct sorter *sorter, struct stream_break cut);
 
+/* CoreSight's 16-byte frames, in which a sink interleaves the trace of several sources. */
+
+/* Sets @framing from its name, which may be "none". Returns NULL, or a list of the valid names. */
+const char *coresight_parse_framing(const char *name, const char **framing);
+/* Fails, and says why, if @stream names a framing that is not known. */
+int coresight_check_framing(const struct stream *stream);
+/* A sorter's run(). The key of each part is the trace ID of its source. */
+void coresight_sort_frames(struct sorter *sorter);
+
 #endif

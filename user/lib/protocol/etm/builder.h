@@ -3,7 +3,7 @@
 #ifndef SPT_LIB_PROTOCOL_ETM_BUILDER_H
 #define SPT_LIB_PROTOCOL_ETM_BUILDER_H
 
-#include "lib/protocol/etm/sync.h"
+#include "lib/protocol/etm/packet.h"
 
 /* Indexes of the protocol's clock_problems. */
 enum etm_problem {
@@ -71,5 +71,16 @@ void etm_build_loss(struct etm_builder *builder, size_t offset, enum gap_cause c
 		    const char *detail);
 /* Ends the segment, unless a sync point has, and frees what the builder holds. */
 void etm_builder_finish(struct etm_builder *builder);
+
+/* Leaves room for any one call of etm_scan(). */
+#define ETM_MAX_POSITION BIT(31)
+
+void etm_parse(struct span span, size_t until, struct segment *segment);
+
+/*
+ * Takes the atoms and plain addresses that follow an atom in a running flow, and stops before any
+ * other packet. It only saves time: the result is that of taking them one by one.
+ */
+void etm_scan(struct etm_reader *reader, struct segment *segment, bool ends_at_sync);
 
 #endif

@@ -4,10 +4,9 @@
 #include "lib/base/table.h"
 #include "lib/base/text.h"
 #include "lib/isa/isa.h"
-#include "lib/protocol/coresight/frames.h"
+#include "lib/protocol/coresight/sorter.h"
 #include "lib/protocol/etm/builder.h"
 #include "lib/protocol/etm/etm.h"
-#include "lib/protocol/etm/parse.h"
 
 #define SURVEY_STEP	     (64 * KIB)
 #define MAX_SURVEYED_THREADS 65536

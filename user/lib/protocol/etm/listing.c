@@ -2,7 +2,7 @@
 /* Packets as text, under Arm's names. */
 #include "lib/base/put.h"
 #include "lib/protocol/etm/etm.h"
-#include "lib/protocol/etm/sync.h"
+#include "lib/protocol/etm/packet.h"
 
 const char *const etm_packet_names[NR_ETM_KINDS + 1] = {
 	[ETM_PADDING] = "padding",

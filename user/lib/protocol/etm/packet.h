@@ -106,4 +106,20 @@ static inline bool is_ete(const struct etm_settings *settings)
 	return (settings->trcdevarch >> 12 & 0xf) >= 5;
 }
 
+/* A sync point is an A-Sync packet: eleven zeroes and 0x80, which nothing else can imitate. */
+size_t etm_find_sync(struct span span);
+/* The next sync point after the one that @span starts with. */
+size_t etm_next_sync(struct span span);
+/* The time of a timestamp that closely follows the sync point that @span starts with. */
+bool etm_sync_time(struct span span, u64 *ticks);
+
+/* What comes before the sync point that a span starts with, back to the last break. */
+enum etm_past {
+	ETM_PAST_BLANK,
+	ETM_PAST_UNSYNCED, /* trace without a sync point */
+	ETM_PAST_SYNCED,
+};
+
+enum etm_past etm_look_back(struct span span);
+
 #endif

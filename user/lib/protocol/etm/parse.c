@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The first pass: reads packets, resolves speculation, and feeds the builder. */
 #include "lib/protocol/etm/builder.h"
-#include "lib/protocol/etm/parse.h"
 #include "lib/protocol/etm/speculation.h"
 
 struct parser {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The fast path, for the atoms and four forms of address that make up nearly all of a trace. */
 #include "lib/base/cpu.h"
-#include "lib/protocol/etm/parse.h"
+#include "lib/protocol/etm/builder.h"
 
 /* Bytes between two checks that the segment has room. */
 #define BATCH 2048

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/protocol/etm/sync.h"
+#include "lib/protocol/etm/packet.h"
 
 #define ASYNC_END 0x80
 /* Probing four bytes at this stride is enough to hit the zeroes of any A-Sync. */

@@ -2,7 +2,7 @@
 /* Messages as text, under the specification's names. */
 #include "lib/base/put.h"
 #include "lib/protocol/ntrace/ntrace.h"
-#include "lib/protocol/ntrace/sync.h"
+#include "lib/protocol/ntrace/message.h"
 
 enum {
 	KIND_RESERVED,

@@ -124,4 +124,9 @@ static inline u64 nt_add_time(const struct nt_reader *reader, u64 ticks, u64 del
 	return reader->sifive ? ticks ^ delta : ticks + delta;
 }
 
+/* In sync.c. */
+size_t nt_find_sync(struct span span);
+/* Whether nothing follows but memory that was never written. */
+bool nt_is_unused(const struct nt_reader *reader);
+
 #endif

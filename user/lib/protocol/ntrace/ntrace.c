@@ -2,10 +2,10 @@
 /* RISC-V N-Trace as a protocol. */
 #include "lib/base/text.h"
 #include "lib/isa/riscv/riscv.h"
-#include "lib/protocol/coresight/frames.h"
+#include "lib/protocol/coresight/sorter.h"
 #include "lib/protocol/ntrace/ntrace.h"
 #include "lib/protocol/ntrace/parse.h"
-#include "lib/protocol/ntrace/sync.h"
+#include "lib/protocol/ntrace/message.h"
 #include "lib/protocol/ntrace/timer.h"
 
 static bool sync_time(struct span span, u64 *ticks)

@@ -5,7 +5,7 @@
  */
 #include "lib/isa/riscv/riscv.h"
 #include "lib/protocol/ntrace/parse.h"
-#include "lib/protocol/ntrace/sync.h"
+#include "lib/protocol/ntrace/message.h"
 #include "lib/protocol/ntrace/timer.h"
 
 /* Bounds the memory that repeats take. */

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Takes a stream apart: CoreSight frames by their source, and then messages by their SRC. */
 #include "lib/base/message.h"
-#include "lib/protocol/coresight/frames.h"
+#include "lib/protocol/coresight/sorter.h"
 #include "lib/protocol/ntrace/ntrace.h"
-#include "lib/protocol/ntrace/sync.h"
+#include "lib/protocol/ntrace/message.h"
 
 /* -1 if the stream lists its harts, and none has this SRC. */
 static s64 cpu_of(const struct stream *stream, u32 src)

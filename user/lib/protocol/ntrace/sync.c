@@ -3,7 +3,7 @@
  * Decoding can start at any message with a SYNC field. The byte before a message always ends one,
  * so they can be found from anywhere.
  */
-#include "lib/protocol/ntrace/sync.h"
+#include "lib/protocol/ntrace/message.h"
 
 #define SYNC_TCODES                                                                            \
 	(BIT(NT_PROG_TRACE_SYNC) | BIT(NT_DIRECT_BRANCH_SYNC) | BIT(NT_INDIRECT_BRANCH_SYNC) | \

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "lib/base/message.h"
-#include "lib/protocol/pt/end-times.h"
 #include "lib/protocol/pt/packet.h"
 #include "lib/protocol/pt/pt.h"
 #include "lib/protocol/pt/sync.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <string.h>
 
-#include "lib/protocol/pt/errata.h"
+#include "lib/protocol/pt/packet.h"
 
 #define CORE (PT_BDM70 | PT_SKD022)
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Packets as text. */
 #include "lib/base/put.h"
-#include "lib/protocol/pt/notes.h"
+#include "lib/protocol/pt/packet.h"
 #include "lib/protocol/pt/pt.h"
 #include "lib/protocol/pt/sync.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/protocol/pt/notes.h"
+#include "lib/protocol/pt/packet.h"
 
 #define WAKE_BY_INTERRUPT BIT(8)
 #define WAKE_BY_STORE	  BIT(10)

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/protocol/pt/errata.h"
 #include "lib/protocol/pt/packet.h"
 
 #define OPCODE_TSC  0x19

@@ -3,12 +3,10 @@
  * Parses Intel PT packets into a segment. The functions that take a packet return NULL, or why it
  * is invalid at that point.
  */
-#include "lib/protocol/pt/errata.h"
 #include "lib/protocol/pt/guests.h"
-#include "lib/protocol/pt/notes.h"
-#include "lib/protocol/pt/parse.h"
+#include "lib/protocol/pt/packet.h"
+#include "lib/protocol/pt/pt.h"
 #include "lib/protocol/pt/scan.h"
-#include "lib/protocol/pt/sync-time.h"
 #include "lib/protocol/pt/sync.h"
 
 /* Twice the longest PSB period that can be configured. It bounds a segment's positions. */

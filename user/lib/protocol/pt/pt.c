@@ -2,10 +2,7 @@
 /* Intel Processor Trace as a protocol. */
 #include "lib/isa/x86/x86.h"
 #include "lib/protocol/pt/clock.h"
-#include "lib/protocol/pt/end-times.h"
-#include "lib/protocol/pt/parse.h"
 #include "lib/protocol/pt/pt.h"
-#include "lib/protocol/pt/sync-time.h"
 #include "lib/protocol/pt/sync.h"
 
 #define BUS_HZ 100000000

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/protocol/pt/guests.h"
-#include "lib/protocol/pt/sync-time.h"
 #include "lib/protocol/pt/sync.h"
 
 /* Twice the longest distance between two PSBs of a known processor. */

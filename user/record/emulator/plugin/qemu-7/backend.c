@@ -8,10 +8,7 @@
 #include <unistd.h>
 
 #include "record/emulator/plugin/log.h"
-#include "record/emulator/plugin/qemu-7/import.h"
 #include "record/emulator/plugin/qemu-7/internals.h"
-#include "record/emulator/plugin/qemu-7/signal-frame.h"
-#include "record/emulator/plugin/qemu-7/vcpus.h"
 
 static const struct guest *guest;
 static qemu_read_register_fn *read_register;

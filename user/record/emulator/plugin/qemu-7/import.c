@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "record/emulator/plugin/qemu-7/import.h"
+#include "record/emulator/plugin/qemu-7/internals.h"
 
 #include <link.h>
 #include <stdint.h>

@@ -6,6 +6,7 @@
 #ifndef SPT_RECORD_EMULATOR_PLUGIN_QEMU_7_INTERNALS_H
 #define SPT_RECORD_EMULATOR_PLUGIN_QEMU_7_INTERNALS_H
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "record/emulator/plugin/qemu.h"
@@ -46,5 +47,23 @@ static inline uint64_t qemu_register(qemu_read_register_fn *read, int number)
 	g_byte_array_free(bytes, 1);
 	return value;
 }
+
+/* Sends QEMU's own calls of the library function @name to @replacement. False if it has none. */
+bool import_redirect(const char *name, void *replacement);
+
+/*
+ * QEMU 7.2 starts an x86-64 signal handler with its stack eight bytes off the alignment that
+ * compilers rely on. A handler then crashes at its first aligned store, as does pthread_cancel().
+ */
+
+/* From now on, each frame is moved to where Linux would put it. */
+bool signal_frames_align(void);
+
+/*
+ * In the child of a fork, QEMU 7.2 keeps the parent's other threads in the table of its plugin
+ * core, and aborts as soon as the child starts a thread of its own. This takes them out.
+ */
+void vcpus_watch(uint64_t plugin_id);
+void vcpus_forget_others(void);
 
 #endif

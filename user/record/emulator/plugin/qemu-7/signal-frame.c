@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "record/emulator/plugin/qemu-7/signal-frame.h"
 
 #include <dlfcn.h>
 #include <signal.h>
 #include <string.h>
 
-#include "record/emulator/plugin/qemu-7/import.h"
 #include "record/emulator/plugin/qemu-7/internals.h"
 
 /* A frame is a return address, a ucontext and a siginfo. The saved FPU state need not move. */

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "record/emulator/plugin/qemu-7/vcpus.h"
 
 #include <stdlib.h>
 
