@@ -22,10 +22,11 @@ struct stream {
 	const char *name; /* for messages */
 	struct stream_info info;
 	struct mapped_file bytes;
-	bool raw;     /* the user named the file, so it must hold trace */
-	bool unsure;  /* its settings are guessed, or the user's */
-	size_t whole; /* if it was split from a shared stream: 1 + that stream's index */
-	u64 missing;  /* bytes that were cut off its end after the recording */
+	bool raw;	 /* the user named the file, so it must hold trace */
+	bool unsure;	 /* its settings are guessed, or the user's */
+	bool is_checked; /* its reader has verified each byte, as in a console log */
+	size_t whole;	 /* if it was split from a shared stream: 1 + that stream's index */
+	u64 missing;	 /* bytes that were cut off its end after the recording */
 	struct stream_checksums *checksums; /* NULL if it has none; one allocation */
 	VEC(struct stream_break) breaks;    /* by offset */
 	VEC(struct clock_pair) clock;	    /* by time */

@@ -60,9 +60,9 @@ static void examine(struct findings *findings, const struct image *image, const 
 					   block->size);
 	for (; causes; causes &= causes - 1)
 		keep_least(&findings->by_cause[__builtin_ctz(causes)], path);
-	if (block->mode == MODE_X86_16)
+	if (code_modes[block->mode].segments == SEGMENTS_ALWAYS)
 		keep_least(&findings->in_segment, path);
-	if (block->mode == MODE_X86_32)
+	if (code_modes[block->mode].segments == SEGMENTS_AFTER_FAR_BRANCH)
 		keep_least(&findings->with_32_bits, path);
 }
 

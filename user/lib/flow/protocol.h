@@ -88,6 +88,8 @@ struct protocol {
 	u64 (*clock_hz)(const struct stream *stream);
 	/* The ticks between the times that its settings make it send, or 0. Optional. */
 	u64 (*time_resolution)(const struct stream *stream);
+	/* Whether it has times, and they are on the kernel's own clock. Optional. */
+	bool (*has_kernel_times)(const struct stream_info *info);
 	/* Whether a target may come later than the bits that follow its branch. Optional. */
 	bool (*may_defer)(const struct stream *stream);
 	/* Optional. How many branch bits may still be unsent when a later timestamp is sent. */

@@ -149,6 +149,12 @@ struct mode_facts {
 	u16 elf_machine;
 	u16 irelative;	   /* the relocation for an indirect function */
 	bool plt_has_base; /* stubs find their slots from a register, not from their own address */
+	/* Whether its addresses may be relative to a segment whose base is not 0. */
+	enum {
+		SEGMENTS_NEVER,
+		SEGMENTS_AFTER_FAR_BRANCH,
+		SEGMENTS_ALWAYS
+	} segments;
 };
 
 extern const struct mode_facts code_modes[NR_CODE_MODES];

@@ -200,6 +200,7 @@ static int stop(struct recording *recording)
 
 const struct trace_source emulator_source = {
 	.name = "emulator",
+	.title = "emulator",
 	.probe = probe,
 	.describe = describe,
 	.state_size = sizeof(struct emulation),

@@ -183,6 +183,7 @@ static void close_module(struct recording *recording, bool is_committed)
 
 const struct trace_source module_source = {
 	.name = "module",
+	.title = "module",
 	.has_hardware = true,
 	.probe = probe_module,
 	.describe = describe_module,

@@ -24,6 +24,7 @@ struct recording;
 
 struct trace_source {
 	const char *name;
+	const char *title; /* after "the" in messages; NULL for "NAME source" */
 	bool has_hardware;
 	/* NULL if the source works here. Else the blocker and the next step, to be freed. */
 	char *(*probe)(void);

@@ -71,7 +71,6 @@ static const struct trace_source *choose_source(const struct trace_source *wante
 
 	for (const struct trace_source *const *source = trace_sources; *source; source++) {
 		__autofree char *blocker = NULL;
-		__autofree char *earlier = NULL;
 
 		if (wanted && *source != wanted)
 			continue;
@@ -87,11 +86,9 @@ static const struct trace_source *choose_source(const struct trace_source *wante
 				passed_over = xasprintf("cannot use --source=%s: %s",
 							(*source)->name, blocker);
 		}
-		earlier = blockers;
-		blockers = xasprintf(
-			"%s%s with the %s%s: %s", earlier, *earlier ? "; nor" : "", (*source)->name,
-			*source == &module_source || *source == &emulator_source ? "" : " source",
-			blocker);
+		xappendf(&blockers, "%s with the %s%s: %s", *blockers ? "; nor" : "",
+			 (*source)->title ?: (*source)->name, (*source)->title ? "" : " source",
+			 blocker);
 	}
 	notice("error: cannot record%s", blockers);
 	return NULL;

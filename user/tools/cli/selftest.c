@@ -165,7 +165,8 @@ static const char *skip_reason(const struct selftest *test, const struct trial *
 {
 	if (trial->need == NEEDS_HARDWARE && !test->source->has_hardware)
 		return "needs trace hardware";
-	if (trial->need == NEEDS_MODULE && test->source != &module_source)
+	if (trial->need == NEEDS_MODULE &&
+	    (!test->source->has_hardware || test->source->find_refused_option))
 		return "needs the module";
 	return trial->feature & ~test->features ? "the hardware lacks it" : NULL;
 }

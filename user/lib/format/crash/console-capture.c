@@ -69,6 +69,7 @@ static void add_cpu(struct capture *capture, const struct console_cpu *cpu,
 
 		stream = capture_new_stream(capture, capture_own(capture, path));
 		stream->info = module_stream(&caps, like->info.control, basename(path));
+		stream->is_checked = true;
 		fill_stream(stream, cpu);
 		*known = (void *)capture->streams.count;
 	}

@@ -5,8 +5,7 @@
 #include "lib/capture/task-event.h"
 #include "lib/format/crash/module-history.h"
 #include "lib/format/perf/clock.h"
-#include "lib/format/perf/intel-pt.h"
-#include "lib/protocol/pt/pt.h"
+#include "lib/protocol/table.h"
 
 /* A module's core or init text, and when it was loaded. A time of 0 means no limit on that side. */
 struct text_range {
@@ -43,11 +42,12 @@ static bool overlaps(struct text_range range, u64 address, u64 size)
 bool module_history_note_stream(struct module_history *history, const struct stream_info *stream,
 				struct clock_pair *pair)
 {
+	const struct protocol *protocol = protocol_named(stream->protocol);
 	u64 latest = 0;
 
-	/* A crash leaves no clock pairs, so only Intel PT's times match the kernel's. */
-	history->lacks_time |= strcmp(stream->protocol, pt_protocol.name) != 0 ||
-			       (stream->control && !(stream->control & INTEL_PT_TSC));
+	/* A crash leaves no clock pairs that could relate another clock to the kernel's. */
+	history->lacks_time |=
+		!protocol || !protocol->has_kernel_times || !protocol->has_kernel_times(stream);
 	vec_for_each(module, &history->modules) {
 		history->lacks_time |= *module->facts.name && !module->facts.size;
 		latest = max(latest, module->facts.freed ?: module->facts.loaded);

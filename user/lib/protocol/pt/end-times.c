@@ -99,13 +99,11 @@ void pt_check_end_times(struct capture *capture)
 	u64 began = has_times ? capture->events.items[untimed].time : U64_MAX;
 	u64 ended = has_times ? vec_last(&capture->events)->time : 0;
 
-	/* Each line of a console's log has a checksum. */
-	if (!strcmp(capture->header.source ?: "", "log"))
-		return;
 	vec_for_each(stream, &capture->streams) {
 		const char *end;
 
-		if (stream->checksums || strcasecmp(stream->info.protocol, pt_protocol.name) != 0)
+		if (stream->checksums || stream->is_checked ||
+		    strcasecmp(stream->info.protocol, pt_protocol.name) != 0)
 			continue;
 		end = find_doubtful_end(stream, began, ended);
 		if (end) {

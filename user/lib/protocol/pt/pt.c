@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Intel Processor Trace as a protocol. */
-#include "lib/isa/x86/x86.h"
 #include "lib/protocol/pt/clock.h"
 #include "lib/protocol/pt/pt.h"
 #include "lib/protocol/pt/sync.h"
 
-#define BUS_HZ 100000000
+#define BUS_HZ		100000000
+#define RTIT_CTL_TSC_EN BIT(10)
 
 #define SHORT_TNT_BITS 6
 #define LONG_TNT_BITS  47
@@ -27,6 +27,11 @@ static u64 time_resolution(const struct stream *stream)
 		return 0;
 	return mul_div(BIT(settings->mtc_freq % 64), settings->tsc_ratio_ebx,
 		       settings->tsc_ratio_eax);
+}
+
+static bool has_kernel_times(const struct stream_info *info)
+{
+	return !info->control || info->control & RTIT_CTL_TSC_EN;
 }
 
 static bool may_defer(const struct stream *stream)
@@ -122,6 +127,7 @@ const struct protocol pt_protocol = {
 	.sync_time = pt_sync_time,
 	.clock_hz = clock_hz,
 	.time_resolution = time_resolution,
+	.has_kernel_times = has_kernel_times,
 	.may_defer = may_defer,
 	.held_bits = held_bits,
 	.parse = pt_parse,
