@@ -4,6 +4,7 @@
 
 /* The most traced branches summed at once, so that the packed totals cannot overflow. */
 #define MAX_SKIPPED_BRANCHES 16384
+#define MAX_SKIPPED_PATHS    (MAX_SKIPPED_BRANCHES / (PATH_BITS + 1))
 
 /* The number of branch bits and trace events in the segment before @timestamp. */
 static __always_inline u64 branches_before(const struct timestamp *timestamp)
@@ -86,44 +87,73 @@ static void recount(struct pass *pass, u64 branches)
 	pass->branches = branches;
 }
 
+static __always_inline bool is_below(const struct path_ref *ref, u64 limit)
+{
+	return (s64)(ref->before - limit) < 0;
+}
+
+/* Takes up to 7 steps of @stride. Its loads do not depend on each other, and it has no branch. */
+static __always_inline const struct path_ref *stride_below(const struct path_ref *ref, u64 limit,
+							   size_t stride)
+{
+	size_t steps = 0;
+
+#pragma GCC unroll 7
+	for (size_t i = 1; i < 8; i++)
+		steps += is_below(ref + i * stride, limit);
+	return ref + steps * stride;
+}
+
+/* The last from @ref on whose totals are below @limit. Those of @end must not be. */
+static __always_inline const struct path_ref *last_below(const struct path_ref *ref,
+							 const struct path_ref *end, u64 limit)
+{
+	if (likely(end - ref >= 64))
+		ref = stride_below(ref, limit, 8);
+	if (likely(end - ref >= 8))
+		ref = stride_below(ref, limit, 1);
+	while (unlikely(is_below(ref + 1, limit)))
+		ref++;
+	return ref;
+}
+
 /*
  * The next few functions are fast paths for the commonest timestamps, those with branches between
  * them, which need no groups. They stop wherever pass_path_refs() is needed.
  */
-static __always_inline bool pass_periodic(struct pass *pass, struct path_ref_place *place,
-					  const struct path_ref *end,
-					  const struct timestamp *timestamp, u64 branches)
-{
-	struct path_ref_place ahead;
-	u64 first;
-
-	if (!skip_path_refs(place, end, branches) ||
-	    timestamp->trace_event < trace_event_after(place, branches))
-		return false;
-	first = position_after(pass, place, branches) + 1;
-	ahead = *place;
-	if (!skip_path_refs(&ahead, end, branches + 1))
-		return false;
-	*place = ahead;
-	add_timestamp(pass, timestamp, first, position_after(pass, place, branches + 1));
-	return true;
-}
-
 static __attribute__((noinline)) void
 pass_periodic_timestamps(struct pass *pass, struct path_ref_place *at, const struct path_ref *end)
 {
 	const struct timestamp *timestamp = pass->timestamp;
-	struct path_ref_place place = *at;
+	const struct path_ref_place start = *at;
+	const struct path_ref *ref = start.ref;
+	u64 branches = branches_before(timestamp), after;
+	struct path_ref_place last = start;
 
-	for (; timestamp->at != U32_MAX && timestamp->kind == TIMESTAMP_PERIODIC; timestamp++) {
-		u64 branches = branches_before(timestamp);
+	end = ref + min(end - ref, (long)MAX_SKIPPED_PATHS);
+	move_place(&last, end);
+	for (; branches < last.branches && timestamp->kind == TIMESTAMP_PERIODIC;
+	     timestamp++, branches = after) {
+		u64 limit =
+			start.ref->before + ((branches - start.branches) << TOTALS_BRANCHES_SHIFT);
+		const struct path_ref *found = last_below(ref, end, limit), *next;
+		struct path_ref_place place = start, ahead = start;
 
-		if (branches_before(timestamp + 1) <= branches ||
-		    !pass_periodic(pass, &place, end, timestamp, branches))
+		/* The next branch is in the same path or else, as a rule, in the one after it. */
+		limit += BIT(TOTALS_BRANCHES_SHIFT);
+		next = found + is_below(found + 1, limit);
+		move_place(&place, found);
+		move_place(&ahead, next);
+		after = branches_before(timestamp + 1);
+		if (unlikely(after <= branches || is_below(next + 1, limit) ||
+			     timestamp->trace_event < ahead.trace_event))
 			break;
+		add_timestamp(pass, timestamp, position_after(pass, &place, branches) + 1,
+			      position_after(pass, &ahead, branches + 1));
+		ref = next;
 	}
 	pass->timestamp = timestamp;
-	*at = place;
+	move_place(at, ref);
 }
 
 /*
