@@ -81,12 +81,68 @@ test_profiles_of_some_calls_and_of_lines() {
 	done
 }
 
+page_data() {
+	spt export --format=html -o page.html "$@"
+	sed -n '/<script id="trace"/,/<\/script>/{s/.*json">//; s/<\/script>//; p}' page.html |
+		jq -c 'del(.options)'
+}
+
+# These take a short call with all that is in it at once.
+test_exports_of_short_calls() {
+	local threads
+
+	forest
+	page_data --depth 1000 >plain.page
+	spt export --format=folded -o plain.folded --depth 1000
+	expect_match plain.page '"shortest":[1-9]'
+	for threads in 1 4; do
+		page_data -j$threads >quick
+		expect_same quick plain.page
+		spt export --format=folded -o quick -j$threads
+		expect_same quick plain.folded
+	done
+}
+
+# The report by line needs no stacks, unless nothing else tells the functions apart.
+test_lines_without_stacks() {
+	local figures='[.function, .line, .calls, .self_instructions]' flags
+
+	cat >loops.c <<-'EOF'
+		#include <unistd.h>
+		static volatile int sink;
+		__attribute__((noinline)) static void odd(int n) { while (n--) sink += n % 3 ? 1 : sink; }
+		__attribute__((noinline)) static void even(int n) { while (n--) sink ^= n; }
+		static void (*volatile turns[])(int) = { odd, even };
+		int main(void) {
+			for (int i = 0; i < 20000; i++)
+				turns[i & 1](i % 13);
+			return getpid() < 0;
+		}
+	EOF
+	for flags in -g '-s -fno-asynchronous-unwind-tables'; do
+		# shellcheck disable=SC2086 # two words
+		gcc -O1 -static $flags -o loops loops.c
+		record --timing=cyc -- ./loops
+		spt report --json --by line >quick
+		spt report --json --by line --depth 1000 >plain
+		# A path's blocks share its time, which is rounded a little differently.
+		expect_equal "$(jq -s 'map(.self_nanoseconds) | add' quick)" \
+			"$(jq -s 'map(.self_nanoseconds) | add' plain)"
+		jq -c "select(.self_instructions > 1000) | $figures" quick >quick.rows
+		jq -c "select(.self_instructions > 1000) | $figures" plain >plain.rows
+		expect_match plain.rows ',20000,'
+		expect_same quick.rows plain.rows
+	done
+}
+
 # The decoding threads sum up the calls that return within a run of paths. Here those are nested in
-# frames of the same functions from earlier chunks, deeper than a thread follows them, and in a thunk.
+# frames of the same functions from earlier chunks, 700 deep, and in a thunk.
 test_partial_profiles_add_up() {
-	local timing threads
+	local timing threads child
 
 	cat >nested.c <<-'EOF'
+		#include <sys/wait.h>
+		#include <unistd.h>
 		#define NOINLINE __attribute__((noinline, noipa))
 		static volatile int sink;
 		NOINLINE void leaf(void) { sink++; }
@@ -104,7 +160,12 @@ test_partial_profiles_add_up() {
 			}
 			sink++;
 		}
-		int main(void) { outer(1, 20000); }
+		int main(int argc, char **argv) {
+			outer(1, argc > 1 ? 1000 : 20000);
+			if (argc > 1 && !fork())
+				outer(1, 100);
+			wait(0);
+		}
 	EOF
 	gcc -O2 -static -o nested nested.c
 	for timing in mtc cyc; do
@@ -116,6 +177,14 @@ test_partial_profiles_add_up() {
 			expect_same quick plain
 		done
 	done
+	# By the child's clock, a run takes too long for the threads' 32 bits of time.
+	record --timing=mtc -- ./nested fork
+	child=$(find spt.data -name '*.trace' -printf '%s %f\n' | sort -n | sed -n '1s/.* //p')
+	sed -i "/file=$child /s/ebx=40 /ebx=400000000 /" spt.data/manifest
+	spt report --json --depth 1000 >plain
+	spt report --json -j1 >quick
+	expect_match plain '"function":"leaf".*"total_nanoseconds":[0-9]{10}'
+	expect_same quick plain
 }
 
 run_tests

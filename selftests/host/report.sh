@@ -120,7 +120,8 @@ test_lines_without_symbols() {
 	spt report --json | jq -r .function | sort -u >functions
 	spt report --json --by line | jq -r .function | sort -u >rows
 	[[ -s rows ]]
-	expect_equal "$(comm -13 functions rows | wc -l)" 0
+	# The few instructions that the unwind tables leave out have a row for their file.
+	expect_equal "$(comm -13 functions rows)" stripped
 }
 
 # The plain profile has a loop of its own over cached paths. The call trace goes block by block.

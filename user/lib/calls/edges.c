@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <sys/param.h>
+
 #include "lib/calls/edges.h"
 
 /* Few of the possible paths ever run, so this much for each is ample. */
@@ -9,7 +11,7 @@
 	(sizeof(struct path_summary) + (MAX_HOPS + 8) * (sizeof(struct call_edge) + MAX_EXTRA_SIZE))
 
 void summaries_init(struct path_summaries *summaries, const struct flow *flow,
-		    struct path_extras *extras)
+		    struct path_extras *extras, bool has_edges)
 {
 	static const struct selection no_selection;
 	static struct path_extras no_extras;
@@ -17,12 +19,15 @@ void summaries_init(struct path_summaries *summaries, const struct flow *flow,
 	*summaries = (struct path_summaries){
 		.flow = flow,
 		.extras = extras ?: &no_extras,
+		.has_edges = has_edges,
 		.by_path = reserve_by_path(flow, sizeof(u32)),
 		.size = min(size_by_path(flow, SUMMARY_BYTES_PER_PATH), (size_t)MAX_SUMMARIES_SIZE),
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.used = sizeof(struct path_summary),
 	};
 	summaries->memory = xreserve(summaries->size);
+	/* The first stands for no path, and is in no extent. */
+	((struct path_summary *)summaries->memory)->extent = U32_MAX;
 	functions_init(&summaries->functions, &flow->graph, &no_selection);
 }
 
@@ -70,6 +75,15 @@ static bool has_symbols_read(struct names *names, const struct path_steps *path)
 	return names_are_read(names, path->next);
 }
 
+static u32 number_extent(struct path_summaries *summaries, u32 block)
+{
+	const struct symbol *extent = extent_of(&summaries->functions, block);
+	void **number = table_slot(&summaries->extents, &extent, sizeof(void *));
+
+	*number = *number ?: (void *)(U32_MAX - summaries->extents.count);
+	return (size_t)*number;
+}
+
 /* @to is NOWHERE if it differs from run to run. Returns false if the function stays the same. */
 static bool make_edge(struct functions *functions, u32 from, u32 to, struct call_edge *edge)
 {
@@ -89,28 +103,40 @@ static bool make_edge(struct functions *functions, u32 from, u32 to, struct call
 	return true;
 }
 
-static u32 add_summary(struct path_summaries *summaries, const struct path_summary *head,
-		       const struct path_steps *path)
+static void add_edges(struct path_summaries *summaries, struct path_summary *summary,
+		      const struct path_steps *path)
 {
-	const struct path_extras *extras = summaries->extras;
-	size_t offset = summaries->used + extras->path_size;
-	struct path_summary *summary = (struct path_summary *)(summaries->memory + offset);
 	u32 instructions = 0;
 
-	*summary = *head;
+	summary->extent = number_extent(summaries, path->steps->block);
 	for (const struct step *step = path->steps; step < path->steps + path->count; step++) {
 		struct call_edge *edge = &summary->edges[summary->nr_edges];
 
 		instructions += summaries->flow->graph.blocks[step->block].nr_instructions;
 		if (!make_edge(&summaries->functions, step->block, step->next ?: path->next, edge))
 			continue;
+		if (edge->kind == CALL_EDGE_INDIRECT_JUMP)
+			summary->jump_extent = number_extent(summaries, step->block);
 		edge->to = step->next;
 		edge->instructions = instructions;
 		summary->nr_edges++;
-		summary->nr_with_targets += edge->to != NOWHERE;
+		summary->edges_size += sizeof(*edge);
+		summary->last_offset += edge->to ? sizeof(*edge) : 0;
 	}
 	if (summary->nr_edges > summaries->most_edges)
 		summaries->most_edges = summary->nr_edges;
+}
+
+static u32 add_summary(struct path_summaries *summaries, const struct path_summary *head,
+		       const struct path_steps *path)
+{
+	const struct path_extras *extras = summaries->extras;
+	size_t offset = roundup(summaries->used, SUMMARY_ALIGNMENT) + extras->path_size;
+	struct path_summary *summary = (struct path_summary *)(summaries->memory + offset);
+
+	*summary = *head;
+	if (summaries->has_edges)
+		add_edges(summaries, summary, path);
 	summaries->used = offset + sizeof(*summary) +
 			  summary->nr_edges * (sizeof(struct call_edge) + extras->edge_size);
 	return offset;
@@ -128,7 +154,8 @@ u32 summaries_learn(struct path_summaries *summaries, u32 path, enum branch_rule
 	pthread_mutex_lock(&summaries->lock);
 	offset = find_twin(summaries, &head, nr_bits);
 	if (!offset && summaries->used < summaries->size - MAX_SUMMARY_SIZE &&
-	    (may_read_symbols || has_symbols_read(&summaries->functions.names, &expanded)))
+	    (may_read_symbols || !summaries->has_edges ||
+	     has_symbols_read(&summaries->functions.names, &expanded)))
 		offset = add_summary(summaries, &head, &expanded);
 	atomic_store_explicit(&summaries->by_path[path], offset, memory_order_release);
 	pthread_mutex_unlock(&summaries->lock);
@@ -144,5 +171,6 @@ void summaries_free(struct path_summaries *summaries)
 	unreserve(summaries->by_path, size_by_path(summaries->flow, sizeof(u32)));
 	unreserve(summaries->memory, summaries->size);
 	functions_free(&summaries->functions);
+	table_free(&summaries->extents, NULL);
 	summaries->memory = NULL;
 }

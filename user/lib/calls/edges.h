@@ -23,6 +23,9 @@ struct call_edge {
 	u32 returns_to; /* of a call */
 };
 
+/* Each summary begins a cache line, or else the view's data before it does. */
+#define SUMMARY_ALIGNMENT 64
+
 #define TOTALS_TRACE_EVENTS_SHIFT 32
 #define TOTALS_BRANCHES_SHIFT	  48
 
@@ -33,12 +36,16 @@ struct path_summary {
 	 * packed so that one addition sums all. A branch that takes both counts twice.
 	 */
 	u64 totals;
-	/* The instructions up to each branch that takes a bit, and then up to the path's end. */
-	u16 ends[PATH_BITS + 1];
-	u8 nr_edges;
-	u8 nr_with_targets; /* of those; all, or all but the last */
 	u32 path;
 	u8 rules;
+	u8 nr_edges;
+	/* The instructions up to each branch that takes a bit, and then up to the path's end. */
+	u16 ends[PATH_BITS + 1];
+	u16 edges_size;	 /* in bytes */
+	u16 last_offset; /* likewise, of those that have targets: all, or all but the last */
+	/* Numbers for the extents of its first block, and of its last if that is an indirect jump. */
+	u32 extent;
+	u32 jump_extent;
 	struct call_edge edges[];
 };
 
@@ -60,19 +67,21 @@ struct path_extras {
 struct path_summaries {
 	const struct flow *flow;
 	struct path_extras *extras;
+	bool has_edges;
 	_Atomic u32 *by_path;	/* offsets in @memory; 0 until the path is known */
 	_Atomic u32 most_edges; /* that any path has */
 	char *memory;
 	size_t size;
 	pthread_mutex_t lock;
-	size_t used;
+	_Atomic size_t used;
 	/* Not the view's, which belong to its thread and are numbered in the order of the flow. */
 	struct functions functions;
+	struct table extents; /* the number of each */
 };
 
 /* @extras may be NULL. */
 void summaries_init(struct path_summaries *summaries, const struct flow *flow,
-		    struct path_extras *extras);
+		    struct path_extras *extras, bool has_edges);
 /*
  * Returns the offset of the summary of @path, or 0 if @summaries are full. Only the views' thread may
  * read a file's symbols, so on other threads it also returns 0 for a path in a new file.

@@ -6,11 +6,6 @@
 #include "lib/base/cpu.h"
 #include "lib/calls/path-refs.h"
 
-/* A program with more blocks has more summaries than fit the nearest caches. */
-#define MANY_BLOCKS 65536
-/* In path references. */
-#define PREFETCH_DISTANCE 12
-
 #define ARRIVAL_TOTALS (BIT(TOTALS_TRACE_EVENTS_SHIFT) | BIT(TOTALS_BRANCHES_SHIFT))
 
 typedef u32 edge_pair
@@ -23,7 +18,6 @@ struct run {
 	struct path_ref *refs;
 	size_t count;
 	bool has_arrivals;
-	bool prefetches;
 };
 
 /* Its loads do not depend on each other, so their cache misses overlap. */
@@ -49,25 +43,30 @@ static bool find_summaries(const struct run *run, struct path_summaries *summari
 		ref->block = logged_block(entry);
 	}
 	ref->block = logged_block(*end);
-	for (int i = 0; i < PREFETCH_DISTANCE; i++)
+	for (int i = 0; i < PREFETCH_REFS; i++)
 		ref[i].summary = 0;
 	return true;
 }
 
-static __always_inline struct call_edge *
-copy_edges(struct call_edge *copy, const struct path_summary *summary, u32 start, u32 next)
+/* The path is followed by the block @next, in this @extent. */
+static __always_inline struct call_edge *copy_edges(struct call_edge *copy,
+						    const struct path_summary *summary, u32 start,
+						    u32 next, u32 extent)
 {
 	const edge_pair *from = (const edge_pair *)summary->edges;
-	size_t count = summary->nr_edges, last = summary->nr_with_targets;
+	size_t size = summary->edges_size, last = summary->last_offset;
 	edge_pair offset = { start, start, start, start, start, start, start, start };
 	edge_pair *to = (edge_pair *)copy;
 
 	offset &= (edge_pair){ U32_MAX, 0, 0, 0, U32_MAX };
 	to[0] = from[0] + offset;
-	for (size_t i = 2; unlikely(i < count); i += 2)
-		to[i / 2] = from[i / 2] + offset;
-	copy[last].to = next;
-	return copy + count;
+	if (unlikely(size > sizeof(*to)))
+		for (size_t i = 1; i * sizeof(*to) < size; i++)
+			to[i] = from[i] + offset;
+	copy = (void *)copy + last;
+	copy->to = next;
+	/* A jump stays in its function if the extents are the same. */
+	return (void *)copy + (size - last) * (summary->jump_extent != extent);
 }
 
 /* Sums from the first reference's total on. Returns the end of the edges, if it @copies them. */
@@ -77,21 +76,16 @@ static __always_inline struct call_edge *sum_totals(const struct run *run, struc
 	struct path_ref *ref = run->refs, *end = ref + run->count;
 	const char *summaries = run->summaries;
 	const u32 *log = run->log;
-	bool prefetches = run->prefetches;
 	u64 sum = ref->before;
 
-	for (; ref < end; ref++) {
-		const struct path_summary *summary = (const void *)(summaries + ref->summary);
+	for (const struct path_summary *next = (const void *)(summaries + ref->summary); ref < end;
+	     ref++) {
+		const struct path_summary *summary = next;
 
-		if (prefetches) {
-			const char *ahead = summaries + ref[PREFETCH_DISTANCE].summary;
-
-			__builtin_prefetch(ahead);
-			if (copies)
-				__builtin_prefetch(ahead + 64);
-		}
+		next = (const void *)(summaries + ref[1].summary);
+		__builtin_prefetch(summaries + ref[PREFETCH_REFS].summary);
 		if (copies)
-			edge = copy_edges(edge, summary, sum, ref[1].block);
+			edge = copy_edges(edge, summary, sum, ref[1].block, next->extent);
 		sum += summary->totals;
 		if (has_arrivals)
 			sum += logged_arrival(*log++) * ARRIVAL_TOTALS;
@@ -137,7 +131,7 @@ static void sum_run(struct path_refs *refs, const struct run *run, u32 most_edge
 bool path_refs_find(struct path_refs *refs, struct path_summaries *summaries,
 		    const struct flow_batch *batch, bool may_read_symbols, bool needs_edges)
 {
-	vec_reserve(&refs->list, batch->nr_logged + PREFETCH_DISTANCE);
+	vec_reserve(&refs->list, batch->nr_logged + PREFETCH_REFS);
 	refs->edges.count = refs->first_edges.count = 0;
 	*vec_push(&refs->first_edges) = 0;
 	vec_for_each(event, &batch->events) {
@@ -153,7 +147,6 @@ bool path_refs_find(struct path_refs *refs, struct path_summaries *summaries,
 				.refs = refs->list.items + range->index + done,
 				.count = min(range_length(range) - done, (u32)MAX_RUN_LENGTH),
 				.has_arrivals = rule_facts[batch->rules].may_omit_targets,
-				.prefetches = summaries->flow->graph.nr_blocks > MANY_BLOCKS,
 			};
 
 			if (!find_summaries(&run, summaries, batch->rules, may_read_symbols))

@@ -8,6 +8,9 @@
 /* In path references. The totals of so many cannot overflow into each other. */
 #define MAX_RUN_LENGTH 4096
 
+/* A loop may look so many references ahead, even past the end, to fetch what it will need. */
+#define PREFETCH_REFS 12
+
 /* One run of a cached path. The last of a range is followed by one without a summary. */
 struct path_ref {
 	/* The sum of the totals before it. It wraps, so only a difference has a meaning. */
@@ -19,7 +22,10 @@ struct path_ref {
 /* Those of a batch. All zeroes to begin with. */
 struct path_refs {
 	VEC(struct path_ref) list; /* a range begins at its path_ref_range.index */
-	/* These all have their targets. Their instructions are like those in path_ref.before. */
+	/*
+	 * These all have their targets. Their instructions are like those in path_ref.before. Jumps
+	 * that stay in their function are left out, unless they end a run.
+	 */
 	VEC(struct call_edge) edges;
 	/* Each range is cut into runs. This has where the edges of each begin, and then their end. */
 	VEC(u32) first_edges;

@@ -120,4 +120,12 @@ const struct isa *code_file_isa(const struct code_file *file);
 /* What the ELF files for @isa in the built @image say of the processor. */
 struct code_facts image_code_facts(const struct image *image, const struct isa *isa);
 
+static inline bool image_has_go(const struct image *image)
+{
+	vec_for_each(region, &image->regions)
+		if (code_file_is_go((*region)->file))
+			return true;
+	return false;
+}
+
 #endif

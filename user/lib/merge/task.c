@@ -89,7 +89,7 @@ static void find_partial(struct task_worker *worker, struct task *task, struct m
 	if (!task->job.chunk.as_path_refs || !plan->by_chunk)
 		return;
 	task->partial = task->partial ?: xcalloc(1, plan->by_chunk->partial_size);
-	if (!plan->by_chunk->begin(plan->view, task->partial))
+	if (plan->by_chunk->begin && !plan->by_chunk->begin(plan->view, task->partial))
 		return;
 	time_cursor_begin(&cursor, &task->curve, task->batch.timed, 0, &now);
 	for (size_t i = 0; i < task->batch.events.count; i++) {
@@ -108,6 +108,8 @@ static void find_partial(struct task_worker *worker, struct task *task, struct m
 			time_cursor_seek(&cursor, &now, end);
 		}
 	}
+	if (plan->by_chunk->end)
+		plan->by_chunk->end(worker->scratch, task->partial);
 	task->has_partial = true;
 }
 

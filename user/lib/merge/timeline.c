@@ -151,14 +151,6 @@ enum merge_state timeline_step(struct timeline *timeline)
 	return MERGE_GOES_ON;
 }
 
-static bool has_go(const struct image *image)
-{
-	vec_for_each(region, &image->regions)
-		if (code_file_is_go((*region)->file))
-			return true;
-	return false;
-}
-
 /*
  * Path references cannot be used with ftrace events, which are placed between single steps. Nor can
  * they with Go: goroutines move between threads, so no thread may run ahead of the others.
@@ -173,7 +165,8 @@ enum detail merger_choose_detail(struct merger *merger)
 	if (!view->path_refs || merger->ftrace.events.count || merger->has_go)
 		return DETAIL_STEPS;
 	if (!merger->summaries.memory)
-		summaries_init(&merger->summaries, &timeline->flow, view->path_extras);
+		summaries_init(&merger->summaries, &timeline->flow, view->path_extras,
+			       !view->ignores_calls);
 	return DETAIL_PATH_REFS;
 }
 
@@ -198,7 +191,7 @@ void timeline_start(struct timeline *timeline)
 		};
 
 	ftrace_init(&merger->ftrace, timeline);
-	merger->has_go = timeline->view && has_go(&trace->image);
+	merger->has_go = timeline->view && image_has_go(&trace->image);
 	merger->packet_times = timeline->view && timeline->view->packet_times;
 	merger->plan = (struct task_plan){
 		.flow = &timeline->flow,

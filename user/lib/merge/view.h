@@ -41,11 +41,13 @@ struct view;
 struct chunk_view {
 	size_t scratch_size; /* of each thread's own state, which is zeroed at first */
 	size_t partial_size; /* likewise; one is used for many chunks in turn */
-	/* Returns false if there is to be no partial result for this chunk. */
+	/* Optional. Returns false if there is to be no partial result for this chunk. */
 	bool (*begin)(struct view *view, void *partial);
 	/* Called for each run in order, with a moment that has only its clocks. */
 	void (*path_refs)(struct view *view, void *scratch, void *partial, struct moment *now,
 			  const struct path_ref_run *run);
+	/* Optional. After the last run. */
+	void (*end)(void *scratch, void *partial);
 	/* These free what the two hold, but not the two themselves. */
 	void (*free_scratch)(void *scratch);
 	void (*free_partial)(void *partial);
@@ -82,6 +84,7 @@ struct view {
 	bool packet_times;
 	bool ignores_order; /* threads may run ahead of each other even after timeline_restore() */
 	bool needs_edges;   /* with its path references */
+	bool ignores_calls; /* even the summaries of paths need no edges */
 	bool needs_spacing; /* see timeline.timestamp_spacing */
 };
 

@@ -93,7 +93,7 @@ static bool selects_callees(const struct stacks *stacks, const struct call_stack
 static bool fits_plain_calls(const struct call_stack *stack)
 {
 	return top_frame(stack)->kind != FRAME_THUNK &&
-	       stack->frames.count < MAX_STACK_DEPTH - MAX_PARTIAL_DEPTH;
+	       stack->frames.count < MAX_STACK_DEPTH - MAX_PAIRED_EDGES;
 }
 
 static bool may_skip_calls(struct stacks *stacks, struct call_stack *stack)
@@ -103,57 +103,90 @@ static bool may_skip_calls(struct stacks *stacks, struct call_stack *stack)
 		(stacks->ops.skips_callees && stacks->ops.skips_callees(stacks, stack)));
 }
 
-/* @reach may be NULL; see struct partial. */
-static __always_inline void take_edges(struct stitch *stitch, const struct call_edge *edges,
-				       size_t first, size_t end, const u16 *reach)
+static __always_inline void take_timed_edge(struct stitch *stitch, const struct call_edge *edge)
 {
-	struct call_stack *stack = stitch->stack;
-	struct stacks *stacks = stitch->stacks;
-	bool skips = reach && may_skip_calls(stacks, stack);
+	cost_pair now = clock_at(&stitch->clock, &stitch->origin, edge->instructions,
+				 stitch->earliest, stitch->now, stitch->cursor);
 
-	for (size_t i = first; i < end; i++) {
-		cost_pair now;
-
-		if (skips && reach[i]) {
-			i += reach[i];
-			continue;
-		}
-		now = clock_at(&stitch->clock, &stitch->origin, edges[i].instructions,
-			       stitch->earliest, stitch->now, stitch->cursor);
-		PAIR(stack->counters) = now;
-		stack->now.time = now[1];
-		take_any_edge(stacks, stack, &edges[i], edges[i].to);
-		skips = reach && may_skip_calls(stacks, stack);
-		/* The view has heard of this call, but needs nothing of what it does. */
-		if (skips && reach[i])
-			i += reach[i] - 1;
-	}
-}
-
-static void book_stretch(struct call_stack *stack, const struct partial *partial,
-			 const struct partial_stretch *stretch)
-{
-	const struct function_share *shares = partial->shares.items;
-
-	for (u32 i = stretch->first_share; i < stretch->end_share; i++) {
-		struct function *function = shares[i].function;
-
-		if (likely(i + PREFETCH_SHARES < partial->shares.count))
-			__builtin_prefetch(shares[i + PREFETCH_SHARES].function);
-		if (unlikely(function->stack != stack))
-			frames_recount(stack, function, stack->frames.count);
-		function->calls += shares[i].costs.calls;
-		cost_add(&function->self, shares[i].costs.self);
-		if (!function->nr_frames)
-			cost_add(&function->total, shares[i].costs.total);
-	}
-	cost_subtract(&top_frame(stack)->function->self, stretch->cost);
+	PAIR(stitch->stack->counters) = now;
+	stitch->stack->now.time = now[1];
+	take_any_edge(stitch->stacks, stitch->stack, edge, edge->to);
 }
 
 static __attribute__((noinline)) void
 take_each_edge(struct stitch *stitch, const struct call_edge *edges, size_t first, size_t end)
 {
-	take_edges(stitch, edges, first, end, NULL);
+	for (size_t i = first; i < end; i++)
+		take_timed_edge(stitch, &edges[i]);
+}
+
+/* Whether the view can do without the edges of @call, which has returned. */
+static bool passes_call(struct stitch *stitch, const struct paired_call *call, struct cost start)
+{
+	struct call_stack *stack = stitch->stack;
+	struct stacks *stacks = stitch->stacks;
+
+	if (may_skip_calls(stacks, stack))
+		return true;
+	if (!stacks->ops.takes_call || selects_some_calls(stacks->selection) ||
+	    !fits_plain_calls(stack))
+		return false;
+	cost_add(&start, unpack_cost(call->entered));
+	stack->counters.instructions = start.instructions;
+	stack->counters.time = start.time;
+	return stacks->ops.takes_call(stacks, stack, call);
+}
+
+static void take_calls(struct stitch *stitch, const struct partial *partial,
+		       const struct path_ref_run *run)
+{
+	const struct partial_run *reduced = &partial->runs.items[run->index];
+	const struct paired_call *call = partial->calls.items + reduced->first;
+	const struct cost start = { stitch->stack->counters.instructions, reduced->time };
+	const struct call_edge *edges = run->edges + run->first_edge;
+	size_t edge = 0;
+
+	while (call < partial->calls.items + reduced->end) {
+		for (; edge < call->first_edge; edge++)
+			take_timed_edge(stitch, &edges[edge]);
+		/* The return from a tail call ends the frame below it too. */
+		if (call->size && edges[edge].kind == CALL_EDGE_CALL &&
+		    passes_call(stitch, call, start)) {
+			edge = call->last_edge + 1;
+			call += call->size;
+			continue;
+		}
+		take_timed_edge(stitch, &edges[edge++]);
+		/* The view has heard of this call, but may need nothing of what it does. */
+		if (call->size && may_skip_calls(stitch->stacks, stitch->stack)) {
+			edge = call->last_edge;
+			call += call->size;
+		} else {
+			call++;
+		}
+	}
+	take_each_edge(stitch, edges, edge, run->end_edge - run->first_edge);
+}
+
+static void book_stretch(struct stitch *stitch, const struct partial *partial,
+			 const struct partial_stretch *stretch)
+{
+	struct function **functions = stitch->stacks->functions.all.items;
+	const struct function_share *shares = partial->shares.items;
+	struct call_stack *stack = stitch->stack;
+
+	for (u32 i = stretch->first_share; i < stretch->end_share; i++) {
+		struct function *function = functions[shares[i].function];
+
+		if (likely(i + PREFETCH_SHARES < partial->shares.count))
+			__builtin_prefetch(functions[shares[i + PREFETCH_SHARES].function]);
+		function->calls += shares[i].calls;
+		cost_add(&function->self, unpack_cost(shares[i].self));
+		cost_subtract(&function->self, unpack_cost(shares[i].callees));
+		if (!count_frames(stack, function))
+			cost_add(&function->total, unpack_cost(shares[i].total));
+	}
+	cost_subtract(&top_frame(stack)->function->self, stretch->cost);
 }
 
 /* Where the real stack is not as a stretch supposes, the rest of the run is taken edge by edge. */
@@ -163,18 +196,18 @@ static void take_stretches(struct stitch *stitch, const struct partial *partial,
 	const struct partial_run *reduced = &partial->runs.items[run->index];
 	u32 done = 0, first = run->first_edge;
 
-	for (u32 i = reduced->first_stretch; i < reduced->end_stretch; i++) {
+	for (u32 i = reduced->first; i < reduced->end; i++) {
 		const struct partial_stretch *stretch = &partial->stretches.items[i];
-		bool has_calls = stretch->first_share < stretch->end_share;
 
-		if (unlikely(has_calls && !fits_plain_calls(stitch->stack))) {
+		if (unlikely(stretch->has_calls && !fits_plain_calls(stitch->stack))) {
 			while (edge_instructions(run, &run->edges[first]) <= done)
 				first++;
 			take_each_edge(stitch, run->edges, first, run->end_edge);
 			return;
 		}
-		if (has_calls && selects_callees(stitch->stacks, stitch->stack))
-			book_stretch(stitch->stack, partial, stretch);
+		if (stretch->first_share < stretch->end_share &&
+		    selects_callees(stitch->stacks, stitch->stack))
+			book_stretch(stitch, partial, stretch);
 		take_each_edge(stitch, partial->edges.items, stretch->first_edge,
 			       stretch->end_edge);
 		if (stretch->first_edge < stretch->end_edge)
@@ -187,14 +220,15 @@ static const struct partial *find_partial(const struct stitch *stitch,
 					  const struct path_ref_run *run)
 {
 	const struct partial *partial = run->partial;
+	const struct partial_run *reduced;
 
 	if (!partial || partial->reduction != stitch->stacks->reduction)
 		return NULL;
+	reduced = &partial->runs.items[run->index];
 	/* The thread may come from a CPU whose clock is ahead. */
-	return partial->reduction == REDUCE_TO_PAIRS ||
-			       partial->runs.items[run->index].time == stitch->earliest ?
-		       partial :
-		       NULL;
+	if (partial->reduction != REDUCE_TO_OPEN_CALLS && reduced->time != stitch->earliest)
+		return NULL;
+	return reduced->first < reduced->end ? partial : NULL;
 }
 
 void stacks_take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
@@ -210,9 +244,8 @@ void stacks_take_path_refs(struct view *view, struct moment *now, struct path_re
 	stitch.clock = start_clock(run, now, before, stitch.earliest, &stitch.origin);
 	if (!partial)
 		take_each_edge(&stitch, run->edges, run->first_edge, run->end_edge);
-	else if (partial->reduction == REDUCE_TO_PAIRS)
-		take_edges(&stitch, run->edges, run->first_edge, run->end_edge,
-			   partial->reaches.items);
+	else if (partial->reduction == REDUCE_TO_CALLS)
+		take_calls(&stitch, partial, run);
 	else
 		take_stretches(&stitch, partial, run);
 	time_cursor_seek(run->cursor, now, end);

@@ -43,6 +43,14 @@ void frames_grow(struct stacks *stacks, struct call_stack *stack);
 /* Recomputes @function's nr_frames from the selected frames among the first @depth of @stack. */
 void frames_recount(const struct call_stack *stack, struct function *function, size_t depth);
 
+/* How many selected frames @function has on @stack. */
+static inline u32 count_frames(const struct call_stack *stack, struct function *function)
+{
+	if (unlikely(function->stack != stack))
+		frames_recount(stack, function, stack->frames.count);
+	return function->nr_frames;
+}
+
 /* The layout of struct cost, and of the start of struct counters. */
 typedef u64 cost_pair __attribute__((vector_size(16), aligned(8), may_alias));
 

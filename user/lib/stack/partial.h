@@ -8,15 +8,14 @@
 #ifndef SPT_LIB_STACK_PARTIAL_H
 #define SPT_LIB_STACK_PARTIAL_H
 
-#include "lib/stack/stack.h"
-
-/* Calls that are nested deeper within one stretch are left to the merge. */
-#define MAX_PARTIAL_DEPTH 256
+#include "lib/stack/pairing.h"
 
 struct function_share {
-	struct function *function;
-	/* The total counts only if the function turns out to have no frame further out. */
-	struct function_costs costs;
+	u32 function; /* its ID */
+	u32 calls;
+	packed_cost self;
+	packed_cost callees; /* comes off its own cost */
+	packed_cost total; /* counts only if the function turns out to have no frame further out */
 };
 
 /*
@@ -25,6 +24,7 @@ struct function_share {
  */
 struct partial_stretch {
 	struct cost cost; /* of those calls together */
+	bool has_calls;
 	u32 first_share;
 	u32 end_share;
 	u32 first_edge;
@@ -32,18 +32,18 @@ struct partial_stretch {
 };
 
 struct partial_run {
-	u64 time; /* at its start; the costs are right only if the real stack has the same */
-	u32 first_stretch;
-	u32 end_stretch;
+	u64 time; /* at its start; the clocks are right only if the real stack has the same */
+	/* Its calls, or else its stretches. A run that has not been reduced has none. */
+	u32 first;
+	u32 end;
 };
 
 /* All zeroes to begin with. */
 struct partial {
 	enum reduction reduction;
-	/* With REDUCE_TO_PAIRS, for each edge of the batch: from a call to its return, or 0. */
-	VEC(u16) reaches;
-	/* The rest is for REDUCE_TO_COSTS. */
 	VEC(struct partial_run) runs;
+	VEC(struct paired_call) calls; /* with REDUCE_TO_CALLS */
+	/* With the other reductions. */
 	VEC(struct partial_stretch) stretches;
 	VEC(struct function_share) shares;
 	VEC(struct call_edge) edges; /* that remain */

@@ -15,12 +15,6 @@ struct quick_stack {
 	const struct frame *ceiling;
 	bool books;	  /* the frames above the floor are selected ones */
 	bool is_filtered; /* the selection may name a function, whose frames go the long way */
-	/*
-	 * Only on a private stack: what the calls from the top frame have cost. That is taken off the
-	 * function's own cost once, when the frame ends. Each frame has its caller's sum so far.
-	 */
-	bool sums_callees;
-	cost_pair callees;
 };
 
 /* The fast path may pop only frames that it pushed: older ones may have begun before a gap. */
@@ -42,12 +36,11 @@ static __always_inline void let_go(struct call_stack *stack, const struct quick_
 	PAIR(stack->counters) = now;
 }
 
-/* Without a @stack, the functions are private ones that no other stack uses. */
 static __always_inline bool may_enter(const struct quick_stack *quick,
 				      const struct call_stack *stack,
 				      const struct function *function)
 {
-	return function && (!quick->books || !stack || function->stack == stack) &&
+	return function && (!quick->books || function->stack == stack) &&
 	       !(quick->is_filtered && function->wanted);
 }
 
@@ -61,10 +54,6 @@ static __always_inline bool push(struct quick_stack *quick, const struct call_st
 	PAIR(quick->top->entered) = now;
 	if (quick->books)
 		book_entry(function, true);
-	if (quick->sums_callees) {
-		PAIR(quick->top->earlier_callees) = quick->callees;
-		quick->callees = (cost_pair){};
-	}
 	return true;
 }
 
@@ -75,11 +64,7 @@ static __always_inline void pop(struct quick_stack *quick, cost_pair now)
 
 	quick->top--;
 	if (quick->books)
-		book_exit(function, quick->sums_callees ? NULL : quick->top->function, cost);
-	if (quick->sums_callees) {
-		PAIR(function->self) -= quick->callees;
-		quick->callees = PAIR(quick->top[1].earlier_callees) + cost;
-	}
+		book_exit(function, quick->top->function, cost);
 }
 
 static __always_inline bool take_return(struct quick_stack *quick, u32 to, cost_pair now)
@@ -119,11 +104,10 @@ enum jump_effect {
 };
 
 /* For an edge that is neither a call nor a return. */
-static __always_inline enum jump_effect effect_of_jump(const struct call_edge *edge,
-						       const struct target *targets, u32 to)
+static __always_inline enum jump_effect effect_between(const struct call_edge *edge,
+						       const struct target *source,
+						       const struct target *target)
 {
-	const struct target *source = &targets[edge->from], *target = &targets[to];
-
 	if (edge->kind == CALL_EDGE_JUMP && target->entry)
 		return JUMP_ENTERS;
 	if (unlikely(edge->kind == CALL_EDGE_OTHER || !source->extent))
@@ -131,6 +115,12 @@ static __always_inline enum jump_effect effect_of_jump(const struct call_edge *e
 	if (source->extent == target->extent)
 		return target->entry ? JUMP_UNKNOWN : JUMP_STAYS;
 	return target->entry ? JUMP_ENTERS : JUMP_UNKNOWN;
+}
+
+static __always_inline enum jump_effect effect_of_jump(const struct call_edge *edge,
+						       const struct target *targets, u32 to)
+{
+	return effect_between(edge, &targets[edge->from], &targets[to]);
 }
 
 static __always_inline bool take_edge(struct quick_stack *quick, const struct call_stack *stack,

@@ -198,10 +198,17 @@ void stacks_set_view(struct stacks *stacks, const struct stack_view *ops)
 	/* Only the merge knows how deep a call is. */
 	if ((is_deaf || ops->needs_only_costs) && !stacks->selection->depth)
 		stacks->reduction = REDUCE_TO_COSTS;
-	else if (ops->skips_callees || selects_some_calls(stacks->selection))
-		stacks->reduction = REDUCE_TO_PAIRS;
+	else if (ops->skips_callees == skips_all_callees)
+		stacks->reduction = REDUCE_TO_OPEN_CALLS;
+	else if (ops->takes_call || ops->skips_callees || selects_some_calls(stacks->selection))
+		stacks->reduction = REDUCE_TO_CALLS;
 	else
 		stacks->reduction = REDUCE_NOTHING;
+}
+
+static size_t plain_entries_size(const struct stacks *stacks)
+{
+	return stacks->targets_size / sizeof(struct target) * sizeof(u32);
 }
 
 static void begin(struct view *view, const struct timeline *timeline)
@@ -219,6 +226,7 @@ static void begin(struct view *view, const struct timeline *timeline)
 	add_threads(stacks, timeline->trace->image.nr_threads + nr_streams);
 	stacks->targets_size = size_by_block(&timeline->flow.graph, sizeof(struct target));
 	stacks->targets = xreserve(stacks->targets_size);
+	stacks->plain_entries = xreserve(plain_entries_size(stacks));
 	stacks_set_view(stacks, &stacks->ops);
 	if (stacks->ops.begin)
 		stacks->ops.begin(stacks, timeline);
@@ -314,8 +322,10 @@ void stacks_free(struct stacks *stacks)
 	forks_free(stacks);
 	free(stacks->threads);
 	free(stacks->running);
-	if (stacks->targets)
+	if (stacks->targets) {
 		unreserve(stacks->targets, stacks->targets_size);
+		unreserve(stacks->plain_entries, plain_entries_size(stacks));
+	}
 	functions_free(&stacks->functions);
 	coroutines_free(stacks->coroutines);
 	table_free(&stacks->setjmp_callers, NULL);

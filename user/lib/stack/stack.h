@@ -48,7 +48,6 @@ struct frame {
 	union {
 		struct place resume;		 /* where the interrupt or trap occurred */
 		const struct inlined_copy *copy; /* if the function is an inlined one */
-		struct cost earlier_callees;	 /* see quick_stack.callees */
 	};
 };
 
@@ -120,10 +119,12 @@ static inline struct target load_target(const struct target *target)
 /* How far the decoding threads reduce the call edges; see partial.h. */
 enum reduction {
 	REDUCE_NOTHING,
-	REDUCE_TO_PAIRS, /* each plain call says where it returns */
-	REDUCE_TO_COSTS, /* such calls are replaced by the sums of their costs */
+	REDUCE_TO_CALLS,      /* the plain calls are listed, each with its return and its cost */
+	REDUCE_TO_OPEN_CALLS, /* those that have returned are left out */
+	REDUCE_TO_COSTS,      /* they are replaced by the sums of their costs */
 };
 
+struct paired_call;
 struct stacks;
 
 /* Any member may be NULL. */
@@ -157,7 +158,15 @@ struct stack_view {
 	 */
 	bool (*skips_callees)(struct stacks *stacks, struct call_stack *stack);
 	/*
-	 * Likewise, but at all times, and the functions' costs stay exact. This is implied if the
+	 * Used only with @by_thread, and without a selection of calls. Offers a plain call from the top
+	 * frame that has returned, followed by the calls within it. The counters are those at its start.
+	 * If the view takes them, it hears of no enter or leave for them, and the functions' costs
+	 * lose their meaning.
+	 */
+	bool (*takes_call)(struct stacks *stacks, struct call_stack *stack,
+			   const struct paired_call *call);
+	/*
+	 * Like skips_callees(), but at all times, and the functions' costs stay exact. This is implied if the
 	 * view has no enter(), leave() or skips_callees().
 	 */
 	bool needs_only_costs;
@@ -186,6 +195,9 @@ struct stacks {
 	struct call_stack **running; /* by stream */
 	struct target *targets;	     /* by block */
 	size_t targets_size;
+	/* By block: 1 + the ID of its target's entry, if views need not hear of each of its calls. */
+	_Atomic u32 *plain_entries;
+	_Atomic u32 nr_plain_functions; /* no entry is above this */
 	_Atomic enum reduction reduction;
 	struct coroutines *coroutines;
 	struct table setjmp_callers; /* by the return address of setjmp() */

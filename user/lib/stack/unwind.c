@@ -20,9 +20,17 @@ static struct function *learn_entry(struct stacks *stacks, u32 block)
 	struct function *function = function_at(&stacks->functions, block);
 	struct place place = bounds_of(stacks, block);
 
-	if ((!place.named || !place.offset) && !has_no_frame(function) &&
-	    function->role != ROLE_SETJMP)
-		store_target(&stacks->targets[block], (struct target){ function, place.symbol });
+	if ((place.named && place.offset) || has_no_frame(function) ||
+	    function->role == ROLE_SETJMP)
+		return function;
+	store_target(&stacks->targets[block], (struct target){ function, place.symbol });
+	/* Views must hear of each call of the first two. The third gives way to the next function. */
+	if (function->wanted || function->role == ROLE_TRACER || function->role == ROLE_RESOLVER)
+		return function;
+	if (function->id >= stacks->nr_plain_functions)
+		stacks->nr_plain_functions = function->id + 1;
+	atomic_store_explicit(&stacks->plain_entries[block], function->id + 1,
+			      memory_order_release);
 	return function;
 }
 

@@ -59,6 +59,18 @@ struct call_node *call_tree_child(struct call_tree *tree, struct call_node *pare
 	return child;
 }
 
+static __always_inline struct call_node *
+find_callee(struct call_tree *tree, struct call_node *parent, const struct function *function)
+{
+	struct call_node *node = parent->recent;
+
+	if (node && node->function == function)
+		return node;
+	node = call_tree_child(tree, parent, function);
+	node->function = function;
+	return parent->recent = node;
+}
+
 struct call_node *call_tree_enter(struct call_tree *tree, struct call_stack *stack)
 {
 	const struct frame *frame = top_frame(stack);
@@ -70,12 +82,7 @@ struct call_node *call_tree_enter(struct call_tree *tree, struct call_stack *sta
 					   &tree->root;
 	if (tree->by_thread && !parent->function)
 		parent->thread = stack->now.thread;
-	node = parent->recent;
-	if (!node || node->function != frame->function) {
-		node = call_tree_child(tree, parent, frame->function);
-		node->function = frame->function;
-		parent->recent = node;
-	}
+	node = find_callee(tree, parent, frame->function);
 	node->calls += is_call(frame);
 	stack->data = node;
 	return node;
@@ -98,6 +105,38 @@ struct call_node *call_tree_leave(struct call_tree *tree, struct call_stack *sta
 		parent->thread = stack->now.thread;
 	stack->data = parent;
 	return node;
+}
+
+void call_tree_add_call(struct call_tree *tree, const struct stacks *stacks,
+			struct call_node *parent, const struct paired_call *call,
+			struct tree_watch *watch)
+{
+	const struct paired_call *end = call + call->size;
+
+	vec_reserve(&tree->callers, call->depth + call->size + 1U);
+	tree->callers.items[call->depth] = parent;
+	while (call < end) {
+		struct cost cost = unpack_cost(call->cost);
+		struct function *function = paired_function(stacks, call);
+		size_t count = tree->count;
+		struct call_node *node;
+
+		parent = tree->callers.items[call->depth];
+		node = find_callee(tree, parent, function);
+		if (unlikely(tree->count > count) && watch)
+			watch->added(watch, node);
+		node->calls++;
+		cost_add(&node->total, cost);
+		cost_add(&node->self, cost);
+		cost_subtract(&parent->self, cost);
+		if (!watch) {
+			function->self.instructions += cost.instructions;
+			((struct function *)parent->function)->self.instructions -=
+				cost.instructions;
+		}
+		tree->callers.items[call->depth + 1] = node;
+		call += !watch || node->is_pinned ? 1 : call->size;
+	}
 }
 
 /* Frees @top and all below it, and returns the sum of their calls. */
@@ -246,6 +285,7 @@ void call_tree_free(struct call_tree *tree)
 		tree->root.child = node->sibling;
 		free_nodes(tree, node);
 	}
+	vec_free(&tree->callers);
 	free(tree->buckets);
 	tree->buckets = NULL;
 	tree->nr_buckets = 0;

@@ -3,7 +3,7 @@
 #ifndef SPT_TOOLS_ANALYSIS_CALL_TREE_H
 #define SPT_TOOLS_ANALYSIS_CALL_TREE_H
 
-#include "lib/stack/stack.h"
+#include "lib/stack/paired-calls.h"
 
 #define MAX_BOUNDED_NODES 800000
 
@@ -34,7 +34,8 @@ struct call_tree {
 	struct call_node **buckets;
 	size_t nr_buckets; /* a power of two */
 	size_t count;
-	size_t nr_survivors; /* nodes left after the last merge */
+	size_t nr_survivors;		 /* nodes left after the last merge */
+	VEC(struct call_node *) callers; /* by depth, within call_tree_add_call() */
 };
 
 /* The placeholder function of a node that sums up the merged children of its parent. */
@@ -47,14 +48,32 @@ struct call_node *call_tree_child(struct call_tree *tree, struct call_node *pare
 struct call_node *call_tree_enter(struct call_tree *tree, struct call_stack *stack);
 struct call_node *call_tree_leave(struct call_tree *tree, struct call_stack *stack);
 
+/*
+ * For a stack view's takes_call. If there is a @watch, it is told of each new node, and only pinned
+ * nodes get their callees. Without one, the functions' own instructions stay exact.
+ */
+struct tree_watch {
+	void (*added)(struct tree_watch *watch, struct call_node *node);
+};
+
+void call_tree_add_call(struct call_tree *tree, const struct stacks *stacks,
+			struct call_node *parent, const struct paired_call *call,
+			struct tree_watch *watch);
+
 /* Keeps @node and its callers from being merged. */
 void call_tree_pin(struct call_node *node);
 void call_tree_merge_cheapest(struct call_tree *tree, const struct stacks *stacks);
 
+/* Whether call_tree_bound() would have to merge paths, were there so many @more nodes. */
+static inline bool call_tree_is_full(const struct call_tree *tree, size_t more)
+{
+	return tree->count + more > max((size_t)MAX_BOUNDED_NODES, 2 * tree->nr_survivors);
+}
+
 /* Bounds the tree's memory. For a stack view's enter, before call_tree_enter(). */
 static inline void call_tree_bound(struct call_tree *tree, const struct stacks *stacks)
 {
-	if (unlikely(tree->count > MAX_BOUNDED_NODES) && tree->count > 2 * tree->nr_survivors)
+	if (unlikely(call_tree_is_full(tree, 0)))
 		call_tree_merge_cheapest(tree, stacks);
 }
 

@@ -129,8 +129,9 @@ static bool ignores_callees(struct stacks *stacks, struct call_stack *stack)
  * The callees of a pinned node get nodes too. Below a pinned sample, the samples have failed, and
  * every node is pinned.
  */
-static void find_guide(struct hot_paths *paths, struct call_node *node)
+static void find_guide(struct tree_watch *watch, struct call_node *node)
 {
+	struct hot_paths *paths = container_of(watch, struct hot_paths, watch);
 	struct call_node *outer = guide_of(paths, node->parent);
 	struct call_node *guide =
 		outer->is_pinned ? outer : call_tree_child(&paths->samples, outer, node->function);
@@ -150,7 +151,18 @@ static void enter(struct stacks *stacks, struct call_stack *stack)
 		return;
 	node = call_tree_enter(paths->tree, stack);
 	if (paths->counts == PATHS_LIKELY && paths->tree->count > count)
-		find_guide(paths, node);
+		find_guide(&paths->watch, node);
+}
+
+static bool take_call(struct stacks *stacks, struct call_stack *stack,
+		      const struct paired_call *call)
+{
+	struct hot_paths *paths = stacks->data;
+
+	if (paths->counts != PATHS_SAMPLED)
+		call_tree_add_call(paths->tree, stacks, stack->data, call,
+				   paths->counts == PATHS_LIKELY ? &paths->watch : NULL);
+	return true;
 }
 
 void hot_paths_leave(struct hot_paths *paths, struct call_stack *stack)
@@ -204,6 +216,8 @@ void hot_paths_attach(struct hot_paths *paths)
 
 	stacks->data = paths;
 	stacks->ops.enter = enter;
+	stacks->ops.takes_call = take_call;
+	paths->watch.added = find_guide;
 	stacks->ops.wait = take_wait;
 	stacks->ops.end = end;
 	stacks->view.steps = take_steps;

@@ -26,6 +26,7 @@ struct hot_paths {
 		PATHS_LIKELY,
 	} counts;
 	struct replay replay;
+	struct tree_watch watch;
 	struct call_tree samples;
 	struct table guides;	  /* by node of the tree: that of the samples */
 	VEC(struct cost) sampled; /* by stack: its clocks at its last sample */

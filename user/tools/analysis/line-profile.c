@@ -4,6 +4,7 @@
 
 struct summer {
 	struct profile *profile;
+	struct functions *functions;
 	struct inlined_code *source;
 	bool names_inlined;
 	struct table rows;  /* 1 + the index of each */
@@ -11,19 +12,25 @@ struct summer {
 	struct id_map runs; /* of each instruction, which may be in several blocks */
 };
 
-static struct profile_row *find_row(struct summer *summer, const struct function *function,
+/* Code that is in no known @function has a row for its whole @file. */
+static struct profile_row *find_row(struct summer *summer, const struct code_file *file,
+				    const struct function *function,
 				    const struct inlined_function *inlined,
 				    const struct source_line *line)
 {
-	__autofree char *key = xasprintf("%p %d %s", inlined ?: (const void *)function,
-					 line->number, line->path ?: "");
-	void **index = table_slot(&summer->rows, key, strlen(key));
+	const void *owner = inlined ?: (const void *)function ?: file;
+	__autofree char *key =
+		line->path ? xasprintf("%p %d %s", owner, line->number, line->path) : NULL;
+	void **index = key ? table_slot(&summer->rows, key, strlen(key)) :
+			     table_slot(&summer->rows, &owner, sizeof(owner));
 
 	if (!*index) {
 		*vec_push(&summer->profile->rows) = (struct profile_row){
-			.function = inlined ? inlined->symbol.name : function->name,
+			.function = inlined  ? inlined->symbol.name :
+				    function ? function->name :
+					       file->whole.name,
 			.inlined = inlined,
-			.library = function->file->path,
+			.library = function ? function->file->path : file->path,
 			.file = line->path,
 			.line = line->number,
 		};
@@ -41,21 +48,43 @@ static u32 number_of_file(struct summer *summer, const struct code_file *file, u
 	return (size_t)*number;
 }
 
-static void add_block(struct summer *summer, struct stacks *stacks, const struct block_count *count)
+/* For the instruction at @offset of @file, or for several that end with it. */
+static void add_cost(struct summer *summer, struct profile_row *row, u32 file, u64 offset,
+		     u64 nr_runs, struct cost cost)
 {
-	const struct graph *graph = &stacks->timeline->flow.graph;
-	u32 id = count->block;
-	const struct block *block = &graph->blocks[id];
-	const struct region *region = image_region(graph->image, block->region);
-	bool is_named = place_in_block(&stacks->functions.names, id, 0).named;
-	const struct function *function =
-		is_named ? function_at(&stacks->functions, id) : count->function;
-	u64 offset = region->offset + block->offset;
-	u32 file = number_of_file(summer, region->file, offset);
-	struct profile_row *row = NULL;
+	u64 *runs = id_map_slot(&summer->runs, file, offset);
 
+	*runs += nr_runs;
+	row->calls = max(row->calls, *runs);
+	cost_add(&row->self, cost);
+	row->total = row->self;
+}
+
+static void add_block(struct summer *summer, const struct block_count *count)
+{
+	const struct graph *graph = summer->functions->names.graph;
+	const struct block *block = &graph->blocks[count->block];
+	const struct region *region = image_region(graph->image, block->region);
+	bool is_named = place_in_block(&summer->functions->names, count->block, 0).named;
+	const struct function *function =
+		is_named ? function_at(summer->functions, count->block) : count->function;
+	u64 offset = region->offset + block->offset,
+	    last = offset + block->size - block->last_length;
+	u32 file = number_of_file(summer, region->file, offset);
+	struct source_lines *lines = &summer->source->lines;
+	struct profile_row *row = NULL;
+	u64 address;
+
+	/* Blocks that overlap lead to the same branch, so no instruction has more runs than that. */
+	if (!source_unit_at(lines, region->file, offset, &address) &&
+	    !source_unit_at(lines, region->file, last, &address)) {
+		row = find_row(summer, region->file, function, NULL, &(struct source_line){});
+		add_cost(summer, row, file, last, count->runs,
+			 (struct cost){ count->runs * block->nr_instructions,
+					count->time + count->waited });
+		return;
+	}
 	for (u32 i = 0; i < block->nr_instructions; i++) {
-		u64 *runs = id_map_slot(&summer->runs, file, offset);
 		struct source_line line = {};
 		const struct inlined_copy *copy =
 			summer->names_inlined ?
@@ -63,27 +92,25 @@ static void add_block(struct summer *summer, struct stacks *stacks, const struct
 				NULL;
 		const struct inlined_function *inlined = copy ? copy->function : NULL;
 
-		if (!source_line_at(&summer->source->lines, region->file, offset, &line))
-			line = (struct source_line){};
+		source_line_at(lines, region->file, offset, &line);
 		if (!row || row->line != line.number || row->file != line.path ||
 		    row->inlined != inlined)
-			row = find_row(summer, function, inlined, &line);
-		*runs += count->runs;
-		row->calls = max(row->calls, *runs);
-		row->self.instructions += count->runs;
-		row->self.time += time_of_instruction(count, i, block->nr_instructions);
-		row->total = row->self;
+			row = find_row(summer, region->file, function, inlined, &line);
+		add_cost(summer, row, file, offset, count->runs,
+			 (struct cost){ count->runs,
+					time_of_instruction(count, i, block->nr_instructions) });
 		offset += graph->lengths[block->lengths + i];
 	}
 }
 
-void profile_lines(struct profile *profile, struct block_counts *counts,
-		   struct inlined_code *source, bool names_inlined)
+void profile_lines(struct profile *profile, struct functions *functions,
+		   const struct block_count *counts, size_t nr_counts, struct inlined_code *source,
+		   bool names_inlined)
 {
-	struct summer summer = { profile, source, names_inlined, {}, {}, {} };
+	struct summer summer = { profile, functions, source, names_inlined, {}, {}, {} };
 
-	for (size_t i = 1; i < counts->all.count; i++)
-		add_block(&summer, &counts->stacks, &counts->all.items[i]);
+	for (size_t i = 0; i < nr_counts; i++)
+		add_block(&summer, &counts[i]);
 	table_free(&summer.rows, NULL);
 	table_free(&summer.files, NULL);
 	id_map_free(&summer.runs);

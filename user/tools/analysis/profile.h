@@ -42,8 +42,9 @@ void profile_inlined(struct profile *profile, struct inlined_totals *totals);
  * By line of source. Code without lines gets one row for each function. With @names_inlined, a
  * line's function is the innermost inlined one. The rows last as long as @source.
  */
-void profile_lines(struct profile *profile, struct block_counts *counts,
-		   struct inlined_code *source, bool names_inlined);
+void profile_lines(struct profile *profile, struct functions *functions,
+		   const struct block_count *counts, size_t nr_counts, struct inlined_code *source,
+		   bool names_inlined);
 /* Needs a tree by thread. */
 void profile_threads(struct profile *profile, const struct call_tree *tree);
 /* Leaves out paths that cost less than @least of the total. Do not sort the rows afterwards. */

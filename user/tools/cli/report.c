@@ -58,7 +58,8 @@ static int report_trace(struct input *input, const struct report_options *option
 	if (is_by_time(options->order) && input->trace.origin == UNKNOWN_TIME)
 		return command_error("%s has no times; sort by self, total or calls", input->name);
 	input->shows_inlined = needs_inlined_frames(input, options);
-	input_decode(input, report_init(&report, options, &input->selection), &timeline);
+	input_decode(input, report_init(&report, options, &input->trace, &input->selection),
+		     &timeline);
 	terminal_begin_results();
 	if (timeline.totals.instructions)
 		error = report_show(&report, &timeline);

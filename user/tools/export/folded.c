@@ -192,6 +192,17 @@ static void enter(struct stacks *stacks, struct call_stack *stack)
 	call_tree_enter(&folded->tree, stack);
 }
 
+static bool take_call(struct stacks *stacks, struct call_stack *stack,
+		      const struct paired_call *call)
+{
+	struct folded *folded = from_stacks(stacks);
+
+	if (folded->options->max_size && call_tree_is_full(&folded->tree, call->size))
+		return false;
+	call_tree_add_call(&folded->tree, stacks, stack->data, call, NULL);
+	return true;
+}
+
 static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
 {
 	call_tree_leave(&from_stacks(stacks)->tree, stack);
@@ -259,6 +270,7 @@ struct exporter *folded_exporter(const struct export_options *options)
 	static const struct stack_view ops = {
 		.enter = enter,
 		.leave = leave,
+		.takes_call = take_call,
 		.gap = take_gap,
 		.by_thread = true,
 	};

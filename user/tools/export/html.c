@@ -33,6 +33,7 @@ struct html {
 	struct slices slices;
 	struct kept_calls kept;
 	struct page_marks marks;
+	VEC(const struct paired_call *) by_end; /* those that take_call() has been offered */
 };
 
 static struct html *from_stacks(struct stacks *stacks)
@@ -52,13 +53,80 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 {
 	struct html *html = from_stacks(stacks);
 	u32 track = stack_index(stacks, stack);
+	u64 length = raw_length(stacks->timeline->trace, top_cost(stack));
 	struct slice slice;
 
 	period_profile_leave(&html->profile, stacks, stack);
 	if (!track_leave(&html->tracks, stack, returned, &slice))
 		return;
 	slices_add(&html->slices, track, slice);
-	kept_calls_add(&html->kept, track, slice);
+	if (unlikely(kept_calls_want(&html->kept, slice.function->id, length)))
+		kept_calls_keep(&html->kept, &(struct kept_call){ slice, length, track });
+}
+
+static bool fits_track(const struct call_stack *stack, const struct paired_call *first)
+{
+	u16 deepest = first->depth;
+
+	if (likely(stack_depth(stack) + first->size <= MAX_TRACK_DEPTH))
+		return true;
+	for (const struct paired_call *call = first; call < first + first->size; call++)
+		deepest = max(deepest, call->depth);
+	return stack_depth(stack) + deepest - first->depth < MAX_TRACK_DEPTH;
+}
+
+static bool wants_any(const struct html *html, const struct paired_call *first)
+{
+	const struct trace *trace = html->tracks.stacks.timeline->trace;
+	bool wants = false;
+
+	for (const struct paired_call *call = first; call < first + first->size; call++)
+		wants |= kept_calls_want(&html->kept, call->function,
+					 raw_length(trace, unpack_cost(call->cost)));
+	return wants;
+}
+
+/* In the order in which they end, as leave() would. */
+static void keep_calls(struct html *html, const struct call_stack *stack,
+		       const struct paired_call *first)
+{
+	const struct stacks *stacks = &html->tracks.stacks;
+
+	vec_reserve(&html->by_end, first->size);
+	html->by_end.count = first->size;
+	for (const struct paired_call *call = first; call < first + first->size; call++)
+		html->by_end.items[paired_end_index(first, call)] = call;
+	vec_for_each(call, &html->by_end) {
+		u64 length = raw_length(stacks->timeline->trace, unpack_cost((*call)->cost));
+
+		if (kept_calls_want(&html->kept, (*call)->function, length))
+			kept_calls_keep(
+				&html->kept,
+				&(struct kept_call){ paired_slice(stacks, stack, first, *call),
+						     length, stack_index(stacks, stack) });
+	}
+}
+
+/*
+ * Most calls are too short for the timeline, which then shows nothing of what they call. This takes
+ * one only if the page comes out just as with enter() and leave().
+ */
+static bool take_call(struct stacks *stacks, struct call_stack *stack,
+		      const struct paired_call *call)
+{
+	struct html *html = from_stacks(stacks);
+	struct slice slice = paired_slice(stacks, stack, call, call);
+
+	if (slice.length.time >= html->slices.threshold.time ||
+	    html->slices.count + call->size > slices_limit(&html->slices) ||
+	    !fits_track(stack, call) ||
+	    !period_profile_take_call(&html->profile, stacks, stack, call))
+		return false;
+	if (wants_any(html, call))
+		keep_calls(html, stack, call);
+	track_count_calls(&html->tracks, stack, call->size);
+	slices_add(&html->slices, stack_index(stacks, stack), slice);
+	return true;
 }
 
 static void take_wait(struct stacks *stacks, struct call_stack *stack, u64 until)
@@ -131,6 +199,17 @@ static void write_kept_call(FILE *out, const struct html *html, const struct kep
 	fprintf(out, "%s%u,%u,%u,%llu,%llu,%llu,%llu,%llu", comma((*count)++), call->track,
 		slice->depth, slice->flags, slice->calls, slice->time, slice->length.time,
 		slice->instruction, slice->length.instructions);
+}
+
+/* take_call() has kept the stacks from counting these. */
+static void count_own_instructions(struct html *html)
+{
+	const struct functions *functions = &html->tracks.stacks.functions;
+
+	vec_for_each(function, &functions->all)
+		(*function)->self.instructions = 0;
+	vec_for_each(row, &html->profile.functions.rows)
+		functions->all.items[row->key.subject]->self.instructions += row->self.instructions;
 }
 
 static void write_functions(FILE *out, struct html *html)
@@ -210,8 +289,9 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 		page_style, page_body);
 	write_heading(out, html, timeline);
 	write_gaps(out, html, timeline);
-	write_functions(out, html);
 	write_profile(out, &html->profile, timeline->trace);
+	count_own_instructions(html);
+	write_functions(out, html);
 	write_tracks(out, html);
 	page_marks_write(&html->marks, out);
 	/* Free these first, because write_sources() needs about as much memory. */
@@ -222,6 +302,7 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	if (html->options->shows_sources && timeline->totals.instructions)
 		write_sources(html->options, &html->tracks.stacks);
 	fprintf(out, "}</script>\n<script>\n%s</script>\n</html>\n", page_script);
+	vec_free(&html->by_end);
 	tracks_free(&html->tracks);
 	free(html);
 	return 0;
@@ -232,8 +313,10 @@ struct exporter *html_exporter(const struct export_options *options)
 	struct html *html = xcalloc(1, sizeof(*html));
 
 	html->tracks.mark = add_mark;
-	tracks_init(&html->tracks,
-		    (struct stack_view){ .enter = enter, .leave = leave, .wait = take_wait });
+	tracks_init(&html->tracks, (struct stack_view){ .enter = enter,
+							.leave = leave,
+							.takes_call = take_call,
+							.wait = take_wait });
 	period_profile_init(&html->profile);
 	html->exporter = (struct exporter){ &html->tracks.stacks.view, finish };
 	html->options = options;

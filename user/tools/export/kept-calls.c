@@ -22,18 +22,18 @@ void kept_calls_limit(struct kept_calls *kept, size_t limit)
 	}
 }
 
-void kept_calls_keep(struct kept_calls *kept, struct kept_call call)
+void kept_calls_keep(struct kept_calls *kept, const struct kept_call *call)
 {
-	struct function_calls *calls = vec_slot(&kept->functions, call.slice.function->id);
+	struct function_calls *calls = vec_slot(&kept->functions, call->slice.function->id);
 
-	if (!calls->count++ || call.slice.length.time > calls->longest.slice.length.time)
-		calls->longest = call;
+	if (!calls->count++ || call->length > calls->longest.length)
+		calls->longest = *call;
 	if (calls->count > 1 && !calls->all.count) {
-		kept->wanted_lengths.items[call.slice.function->id] =
-			calls->longest.slice.length.time + 1;
+		*vec_slot(&kept->wanted_lengths, call->slice.function->id) =
+			calls->longest.length + 1;
 		return;
 	}
-	*vec_push(&calls->all) = call;
+	*vec_push(&calls->all) = *call;
 	kept->count++;
 	drop_if_frequent(kept, calls);
 	kept_calls_limit(kept, MAX_HELD_CALLS);

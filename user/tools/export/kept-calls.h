@@ -10,6 +10,7 @@
 
 struct kept_call {
 	struct slice slice;
+	u64 length; /* on the sideband's clock, and so not rounded */
 	u32 track;
 };
 
@@ -28,16 +29,16 @@ struct kept_calls {
 	unsigned int cut; /* how far the limit per function has been lowered */
 };
 
-/* For kept_calls_add(). */
-void kept_calls_keep(struct kept_calls *kept, struct kept_call call);
+/* For a call that kept_calls_want() has asked for. */
+void kept_calls_keep(struct kept_calls *kept, const struct kept_call *call);
 /* Drops the lists of the most called functions until at most @limit calls remain. */
 void kept_calls_limit(struct kept_calls *kept, size_t limit);
 void kept_calls_free(struct kept_calls *kept);
 
-static __always_inline void kept_calls_add(struct kept_calls *kept, u32 track, struct slice slice)
+static __always_inline bool kept_calls_want(const struct kept_calls *kept, u32 function, u64 length)
 {
-	if (unlikely(slice.length.time >= *vec_slot(&kept->wanted_lengths, slice.function->id)))
-		kept_calls_keep(kept, (struct kept_call){ slice, track });
+	return function >= kept->wanted_lengths.count ||
+	       length >= kept->wanted_lengths.items[function];
 }
 
 #endif

@@ -47,7 +47,7 @@ void page_marks_wait(struct page_marks *marks, const struct stacks *stacks,
 		     const struct call_stack *stack, u64 until)
 {
 	u64 from = clock_now(stacks, stack);
-	u64 to = clock_at(stacks, until, stack->counters.instructions);
+	u64 to = track_clock(stacks, until, stack->counters.instructions);
 	u32 track = stack_index(stacks, stack);
 
 	if (stack->state == STACK_LOST) {

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/stack/frames.h"
 #include "tools/export/period-profile.h"
+#include "tools/export/tracks.h"
 
 #define MAX_PERIODS 512
 /* A waiting stack needs an update in every period, so many stacks mean fewer periods. */
@@ -19,6 +21,13 @@ struct open_frame {
 	u32 depth;
 	bool is_outermost; /* of its function */
 	bool is_new_call;  /* that has yet to be counted */
+};
+
+/* What has yet to be added to a function's row. */
+struct recent_row {
+	struct period_row row;
+	u64 open_until; /* taken calls before this one lie within a call of the function */
+	u64 nr_stacks;	/* on which it has a frame */
 };
 
 struct stack_account {
@@ -125,7 +134,13 @@ static struct period_key key_of(const struct period_profile *profile, u64 subjec
 
 static struct usage *whole_of(struct period_profile *profile, u64 period, u32 process)
 {
-	return &period_table_row(&profile->wholes, key_of(profile, 0, period, process))->total;
+	struct period_key key = key_of(profile, 0, period, process);
+	struct period_table *wholes = &profile->wholes;
+
+	if (profile->last_whole >= wholes->rows.count ||
+	    !period_keys_match(&wholes->rows.items[profile->last_whole].key, &key))
+		profile->last_whole = period_table_find(wholes, key);
+	return &wholes->rows.items[profile->last_whole].total;
 }
 
 static bool retire_path(struct path_table *tree, const struct booking *sum)
@@ -142,26 +157,27 @@ static bool retire_path(struct path_table *tree, const struct booking *sum)
 	return true;
 }
 
-static void retire_function(struct period_profile *profile, struct period_row *recent)
+static void retire_function(struct period_profile *profile, struct recent_row *recent)
 {
-	struct period_row row = *recent;
+	struct period_row row = recent->row;
 
 	row.key = key_of(profile, recent - profile->recent.items, row.key.period, row.key.process);
 	period_table_add(&profile->functions, &row);
-	*recent = (struct period_row){};
+	recent->row = (struct period_row){};
 }
 
 static __always_inline struct period_row *
 function_row(struct period_profile *profile, const struct stack_account *account, u32 function)
 {
-	struct period_row *recent = &profile->recent.items[function];
+	struct recent_row *recent = &profile->recent.items[function];
 
-	if (unlikely(recent->key.period != account->period ||
-		     recent->key.process != account->process)) {
+	if (unlikely(recent->row.key.period != account->period ||
+		     recent->row.key.process != account->process)) {
 		retire_function(profile, recent);
-		recent->key = (struct period_key){ function, account->period, account->process };
+		recent->row.key =
+			(struct period_key){ function, account->period, account->process };
 	}
-	return recent;
+	return &recent->row;
 }
 
 /*
@@ -187,6 +203,8 @@ static __always_inline void book_total(struct period_profile *profile,
 	if (frame->is_outermost)
 		usage_add(&row->total, usage);
 	if (unlikely(frame->depth == 1)) {
+		/* Which rows are kept depends on the wholes, but must not on the queue's order. */
+		path_table_drain(&profile->tree);
 		usage_add(&profile->whole, usage);
 		usage_add(whole_of(profile, account->period, account->process), usage);
 	}
@@ -284,11 +302,17 @@ static void shrink(struct period_profile *profile)
 		drop_cheap_rows(profile, MAX_PATH_ROWS / 2);
 }
 
+/* Whether a table would be over its limit with so many @more rows. */
+static __always_inline bool is_crowded(const struct period_profile *profile, size_t more)
+{
+	return profile->functions.rows.count + more > function_row_limit(profile) ||
+	       profile->paths.rows.count + more > MAX_PATH_ROWS ||
+	       profile->tree.count + more > CROWDED_PATHS;
+}
+
 static __always_inline void make_room(struct period_profile *profile)
 {
-	if (unlikely(profile->functions.rows.count > function_row_limit(profile) ||
-		     profile->paths.rows.count > MAX_PATH_ROWS ||
-		     profile->tree.count > CROWDED_PATHS))
+	if (unlikely(is_crowded(profile, 0)))
 		shrink(profile);
 }
 
@@ -408,8 +432,9 @@ void period_profile_enter(struct period_profile *profile, struct stacks *stacks,
 	account->function = function->id;
 	if (unlikely(function->id >= profile->nr_functions)) {
 		profile->nr_functions = function->id + 1;
-		*vec_slot(&profile->recent, function->id) = (struct period_row){};
+		*vec_slot(&profile->recent, function->id) = (struct recent_row){};
 	}
+	profile->recent.items[function->id].nr_stacks += function->nr_frames == 1;
 	if (likely(depth <= MAX_PATH_DEPTH) || function->nr_frames == 1)
 		*vec_push(&account->frames) = (struct open_frame){
 			now,
@@ -431,10 +456,88 @@ void period_profile_leave(struct period_profile *profile, struct stacks *stacks,
 	size_t depth = stack_depth(stack);
 	struct usage now = catch_up(profile, stacks, stack, account);
 
-	if (likely(vec_last(&account->frames)->depth == depth))
-		book_total(profile, account, &account->frames.items[--account->frames.count], now);
+	if (likely(vec_last(&account->frames)->depth == depth)) {
+		const struct open_frame *frame = &account->frames.items[--account->frames.count];
+
+		book_total(profile, account, frame, now);
+		profile->recent.items[frame->function].nr_stacks -= frame->is_outermost;
+	}
 	if (likely(depth > 1))
 		account->function = top_frame(stack)[-1].function->id;
+}
+
+/* A call within the one that period_profile_take_call() has been given. */
+struct inner_frame {
+	u64 path;
+	struct usage *self;
+};
+
+static __always_inline bool is_outermost(struct period_profile *profile, struct stacks *stacks,
+					 const struct call_stack *stack,
+					 const struct paired_call *call, u64 number)
+{
+	struct recent_row *recent = &profile->recent.items[call->function];
+	bool is_nested = number < recent->open_until;
+
+	recent->open_until = max(recent->open_until, number + call->size);
+	if (unlikely(recent->nr_stacks))
+		is_nested |= count_frames(stack, paired_function(stacks, call)) > 0;
+	return !is_nested;
+}
+
+/* The cost goes to the top frame at first. Each call then takes its own from its caller. */
+static void book_calls(struct period_profile *profile, struct stacks *stacks,
+		       const struct call_stack *stack, const struct paired_call *first)
+{
+	const struct stack_account account = profile->accounts.items[stack_index(stacks, stack)];
+	const struct paired_call *end = first + first->size;
+	const struct trace *trace = stacks->timeline->trace;
+	struct inner_frame frames[MAX_TRACK_DEPTH + 1];
+	u64 number = profile->nr_taken;
+
+	frames[0] =
+		(struct inner_frame){ vec_last(&account.frames)->path,
+				      &function_row(profile, &account, account.function)->self };
+	for (const struct paired_call *call = first; call < end; call++) {
+		struct inner_frame *caller = &frames[call->depth - first->depth];
+		struct period_row *row = function_row(profile, &account, call->function);
+		struct cost cost = unpack_cost(call->cost);
+		struct usage usage = { cost.instructions, raw_length(trace, cost), 0 };
+		u64 path = path_of_callee(caller->path, call->function);
+		u64 counts = -(u64)is_outermost(profile, stacks, stack, call, number++);
+
+		caller[1] = (struct inner_frame){ path, &row->self };
+		row->calls++;
+		row->total.instructions += usage.instructions & counts;
+		row->total.running += usage.running & counts;
+		usage_add(&row->self, usage);
+		*caller->self = usage_since(*caller->self, usage);
+		*path_table_book(&profile->tree, path) = (struct booking){
+			path, caller->path, account.period, account.process, call->function,
+			1,    usage,
+		};
+	}
+	profile->nr_taken = number;
+}
+
+bool period_profile_take_call(struct period_profile *profile, struct stacks *stacks,
+			      struct call_stack *stack, const struct paired_call *first)
+{
+	struct stack_account *account = &profile->accounts.items[stack_index(stacks, stack)];
+	u64 start = time_of(stacks, stack, stack->counters.time);
+	struct cost cost = unpack_cost(first->cost);
+	u64 end = start + raw_length(stacks->timeline->trace, cost);
+
+	/* Time before the trace's origin does not count. */
+	if (!start || end > account->period_last ||
+	    is_crowded(profile, first->size + 2 * PATH_BATCH))
+		return false;
+	advance(profile, account, end,
+		(struct usage){ stack->counters.instructions + cost.instructions -
+					account->usage.instructions,
+				end - account->time, 0 });
+	book_calls(profile, stacks, stack, first);
+	return true;
 }
 
 void period_profile_wait(struct period_profile *profile, struct stacks *stacks,

@@ -7,7 +7,7 @@
 #ifndef SPT_TOOLS_EXPORT_PERIOD_PROFILE_H
 #define SPT_TOOLS_EXPORT_PERIOD_PROFILE_H
 
-#include "lib/stack/stack.h"
+#include "lib/stack/paired-calls.h"
 #include "tools/export/path-table.h"
 
 /* Paths are followed to this depth. */
@@ -26,8 +26,10 @@ struct period_profile {
 	unsigned int shift;    /* a period is 2 to this power long */
 
 	VEC(struct stack_account) accounts; /* by stack_index() */
-	VEC(struct period_row) recent;	    /* by function: not yet added to its row */
+	VEC(struct recent_row) recent;	    /* by function */
+	u64 nr_taken;			    /* by period_profile_take_call() */
 	struct period_table wholes;	    /* the total of each process and period */
+	u32 last_whole;			    /* the row that was asked for last */
 	struct usage whole;
 	struct table process_of_pid;
 	VEC(bool) is_other; /* by process */
@@ -41,6 +43,12 @@ void period_profile_enter(struct period_profile *profile, struct stacks *stacks,
 			  struct call_stack *stack);
 void period_profile_leave(struct period_profile *profile, struct stacks *stacks,
 			  struct call_stack *stack);
+/*
+ * For calls that lie no deeper than MAX_TRACK_DEPTH. Fails, and changes nothing, if they reach the
+ * next period or may fill a table.
+ */
+bool period_profile_take_call(struct period_profile *profile, struct stacks *stacks,
+			      struct call_stack *stack, const struct paired_call *first);
 void period_profile_wait(struct period_profile *profile, struct stacks *stacks,
 			 const struct call_stack *stack, u64 until);
 /* Finishes the profile, keeping at most @max_paths paths and @max_path_rows (fewer) path rows. */

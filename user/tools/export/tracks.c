@@ -70,7 +70,7 @@ static void take_ftrace(struct view *view, const struct moment *now,
 {
 	struct stacks *stacks = to_stacks(view);
 	struct call_stack *stack = stack_at(stacks, now);
-	u64 time = clock_at(stacks, event->time, stack->counters.instructions);
+	u64 time = track_clock(stacks, event->time, stack->counters.instructions);
 	char *text;
 
 	if (!stack_is_selected(stacks, stack))

@@ -4,7 +4,7 @@
 #define SPT_TOOLS_EXPORT_TRACKS_H
 
 #include "tools/export/slices.h"
-#include "lib/stack/stack.h"
+#include "lib/stack/paired-calls.h"
 #include "tools/views/figures.h"
 
 /* Perfetto reads no more than 255 levels, and an event takes one. Deeper calls are only counted. */
@@ -50,7 +50,7 @@ static inline u64 clock_length(const struct trace *trace, u64 time)
 }
 
 /* What the clock of a stack with these counters shows. */
-static inline u64 clock_at(const struct stacks *stacks, u64 time, u64 instructions)
+static inline u64 track_clock(const struct stacks *stacks, u64 time, u64 instructions)
 {
 	const struct trace *trace = stacks->timeline->trace;
 
@@ -62,7 +62,13 @@ static inline u64 clock_at(const struct stacks *stacks, u64 time, u64 instructio
 
 static inline u64 clock_now(const struct stacks *stacks, const struct call_stack *stack)
 {
-	return clock_at(stacks, stack->counters.time, stack->counters.instructions);
+	return track_clock(stacks, stack->counters.time, stack->counters.instructions);
+}
+
+/* A length before clock_length() has converted it. */
+static inline u64 raw_length(const struct trace *trace, struct cost cost)
+{
+	return trace->origin == UNKNOWN_TIME ? cost.instructions : cost.time;
 }
 
 /* Zero @tracks and set its mark() first. The event and gap callbacks of @ops are replaced. */
@@ -94,7 +100,7 @@ static __always_inline bool track_leave(struct tracks *tracks, const struct call
 	const struct stacks *stacks = &tracks->stacks;
 	struct track *track = &tracks->all.items[stack_index(stacks, stack)];
 	const struct frame *frame = top_frame(stack);
-	u64 start = clock_at(stacks, frame->entered.time, frame->entered.instructions);
+	u64 start = track_clock(stacks, frame->entered.time, frame->entered.instructions);
 
 	if (stack_depth(stack) > MAX_TRACK_DEPTH)
 		return false;
@@ -111,6 +117,37 @@ static __always_inline bool track_leave(struct tracks *tracks, const struct call
 			 (stack->frames.count > stack->nr_doubtful ? 0 : SLICE_SPANS_GAP),
 	};
 	return true;
+}
+
+/* For a stack view's takes_call, which has been offered @first: that, or a call within it. */
+static __always_inline struct slice paired_slice(const struct stacks *stacks,
+						 const struct call_stack *stack,
+						 const struct paired_call *first,
+						 const struct paired_call *call)
+{
+	struct cost entered = unpack_cost(call->entered - first->entered);
+	struct cost cost = unpack_cost(call->cost);
+	u64 start, end;
+
+	cost_add(&entered, (struct cost){ stack->counters.instructions, stack->counters.time });
+	start = track_clock(stacks, entered.time, entered.instructions);
+	end = track_clock(stacks, entered.time + cost.time,
+			  entered.instructions + cost.instructions);
+	return (struct slice){
+		.time = start,
+		.instruction = entered.instructions,
+		.length = { end - start, cost.instructions },
+		.calls = call->size,
+		.function = paired_function(stacks, call),
+		.depth = stack_depth(stack) + call->depth - first->depth,
+	};
+}
+
+static inline void track_count_calls(struct tracks *tracks, const struct call_stack *stack,
+				     u64 count)
+{
+	tracks->all.items[stack_index(&tracks->stacks, stack)].calls += count;
+	tracks->calls += count;
 }
 
 #endif

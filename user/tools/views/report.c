@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/base/message.h"
+#include "tools/analysis/inlined-stacks.h"
 #include "tools/views/latency.h"
 #include "tools/views/profile-table.h"
 #include "tools/views/report.h"
 #include "tools/views/views.h"
+
+/* Up to one part in so many of the code may go without a function, in the report by line. */
+#define NEGLIGIBLE 100
 
 static struct report *from_stacks(struct stacks *stacks)
 {
@@ -76,7 +80,7 @@ struct group_profile report_groups(const struct report_options *options, struct 
 
 /* The plain profile is the stacks' own work, and is quickest without a callback. */
 struct view *report_init(struct report *report, const struct report_options *options,
-			 const struct selection *selection)
+			 const struct trace *trace, const struct selection *selection)
 {
 	bool is_plain = options->kind == REPORT_FUNCTIONS && !selection->functions.count;
 	bool is_by_thread = options->kind == REPORT_THREADS;
@@ -91,6 +95,7 @@ struct view *report_init(struct report *report, const struct report_options *opt
 	};
 
 	*report = (struct report){
+		.functions = &report->counts.stacks.functions,
 		.options = options,
 		.threads.tree = &report->tree,
 		.groups = report_groups(options, &report->profile),
@@ -99,6 +104,8 @@ struct view *report_init(struct report *report, const struct report_options *opt
 		return block_counts_init(&report->counts,
 					 (struct stack_view){ .begin = begin_counting_inlined },
 					 selection);
+	if (options->kind == REPORT_LINES && flat_counts_suit(trace, selection))
+		return flat_counts_init(&report->flat);
 	if (options->kind == REPORT_LINES)
 		return block_counts_init(
 			&report->counts,
@@ -126,16 +133,43 @@ void report_cut_tree(struct profile *profile, struct call_tree *tree,
 		profile_sort(profile, options->order);
 }
 
-static void make_profile(struct report *report, struct profile *profile)
+static void make_line_profile(struct report *report, const struct timeline *timeline)
 {
+	struct flat_counts *flat = &report->flat;
+	struct block_counts *counts = &report->counts;
+	bool names_inlined = report->options->shows_inlined;
+
+	if (flat->timeline && flat->outside_functions <= flat->whole.instructions / NEGLIGIBLE) {
+		report->functions = &flat->functions;
+		report->profile.whole = flat->whole;
+		profile_lines(&report->profile, report->functions, flat->all.items, flat->all.count,
+			      &report->source, names_inlined);
+		return;
+	}
+	/* Without symbols and unwind tables, only the stacks know which function runs. */
+	if (flat->timeline) {
+		report->again =
+			timeline_again(timeline, block_counts_init(counts, (struct stack_view){},
+								   &timeline->selection));
+		if (timeline_run(&report->again))
+			give_up();
+		report->profile.whole = counts->stacks.selected;
+	}
+	profile_lines(&report->profile, report->functions, counts->all.items + 1,
+		      counts->all.count - 1, &report->source, names_inlined);
+}
+
+static void make_profile(struct report *report, const struct timeline *timeline)
+{
+	struct profile *profile = &report->profile;
+
 	profile->whole = report->counts.stacks.selected;
 	if (report->counts.inlined)
 		profile_inlined(profile, &report->inlined);
 	else if (report->options->kind == REPORT_FUNCTIONS)
-		profile_functions(profile, &report->counts.stacks.functions);
+		profile_functions(profile, report->functions);
 	else if (report->options->kind == REPORT_LINES)
-		profile_lines(profile, &report->counts, &report->source,
-			      report->options->shows_inlined);
+		make_line_profile(report, timeline);
 	report_cut_tree(profile, &report->tree, report->options);
 }
 
@@ -166,13 +200,12 @@ static void show_json(struct report *report, const struct table_style *style,
 static void show_text(struct report *report, const struct table_style *style,
 		      const struct profile *profile, size_t count)
 {
-	show_basis(report->counts.stacks.timeline, style->unit);
 	show_profile_heading(style);
 	for (size_t i = 0; i < count; i++)
 		show_profile_row(style, profile, &profile->rows.items[i]);
 	if (count < profile->rows.count)
 		printf("# and %s more\n", count_figure(profile->rows.count - count).text);
-	vec_for_each(function, &report->counts.stacks.functions.all)
+	vec_for_each(function, &report->functions->all)
 		if (latency_of(report, *function))
 			show_latency((*function)->name, latency_of(report, *function), style->trace,
 				     style->unit);
@@ -227,17 +260,19 @@ int report_show(struct report *report, const struct timeline *timeline)
 	struct profile *profile = &report->profile;
 	size_t count;
 
-	if (report_check_subjects(&report->counts.stacks.functions, options))
+	if (report_check_subjects(report->functions, options))
 		return -1;
-	make_profile(report, profile);
+	make_profile(report, timeline);
 	count = min((u64)profile->rows.count, options->top ?: U64_MAX);
 	for (size_t i = 0; options->json && i < count; i++)
 		show_json(report, &style, &profile->rows.items[i]);
-	if (!options->json)
+	if (!options->json) {
+		show_basis(timeline, style.unit);
 		show_text(report, &style, profile, count);
+	}
 	if (options->shows_inlined && !report->source.lines.has_explained)
 		mention_no_inlined(profile, options->kind);
-	mention_missing_symbols(&report->counts.stacks.functions);
+	mention_missing_symbols(report->functions);
 	return 0;
 }
 
@@ -252,6 +287,9 @@ void report_free(struct report *report)
 	hot_paths_free(&report->hot_paths);
 	call_tree_free(&report->tree);
 	block_counts_free(&report->counts);
+	flat_counts_free(&report->flat);
+	if (report->again.trace)
+		timeline_free(&report->again);
 	inlined_totals_free(&report->inlined);
 	inlined_code_free(&report->source);
 }

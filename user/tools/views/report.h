@@ -3,6 +3,7 @@
 #ifndef SPT_TOOLS_VIEWS_REPORT_H
 #define SPT_TOOLS_VIEWS_REPORT_H
 
+#include "tools/analysis/flat-counts.h"
 #include "tools/analysis/group-profile.h"
 #include "tools/analysis/hot-paths.h"
 #include "tools/analysis/irqs-off.h"
@@ -35,7 +36,10 @@ struct report_options {
 };
 
 struct report {
-	struct block_counts counts; /* most kinds need only its stacks */
+	struct block_counts counts;  /* most kinds need only its stacks */
+	struct flat_counts flat;     /* in place of those, for lines */
+	struct timeline again;	     /* if that turns out not to be enough */
+	struct functions *functions; /* of the one that is in use */
 	const struct report_options *options;
 	struct profile profile;
 	struct call_tree tree;
@@ -51,7 +55,7 @@ struct report {
 bool report_counts_inlined(const struct report_options *options, const struct selection *selection);
 /* Returns the view to run. */
 struct view *report_init(struct report *report, const struct report_options *options,
-			 const struct selection *selection);
+			 const struct trace *trace, const struct selection *selection);
 /* For a timeline that has run, and decoded something. */
 int report_show(struct report *report, const struct timeline *timeline);
 void report_free(struct report *report);
