@@ -105,6 +105,44 @@ test_event_text_is_bounded() {
 	expect_match out '\[x{125}\.{3}: x{4093}\.{3}\]$'
 }
 
+# numbered_events COUNT: three CPUs take turns, a hundred events at a time.
+numbered_events() {
+	seq "$1" | awk '{ print "event time=" 1500 + $1, "cpu=" int($1 / 100) % 3, "name=n text=" $1 }'
+}
+
+shown_numbers() {
+	sed -n 's/.*\[n: \([0-9]*\)\]$/\1/p'
+}
+
+# The file is read in parts, so it must be large.
+test_many_events_in_any_order() {
+	with_events < <(numbered_events 20000)
+	spt decode | shown_numbers >shown
+	expect_equal "$(cksum <shown)" "$(seq 20000 | cksum)"
+	spt decode --tsc --time 1543,6789 | shown_numbers >shown
+	expect_equal "$(xargs <shown)" "$(seq 43 5288 | xargs)"
+
+	numbered_events 20000 | LC_ALL=C sort -k5.7 | sed 's/$/\r/' >spt.data/events
+	spt decode | shown_numbers >shown
+	expect_equal "$(cksum <shown)" "$(seq 20000 | cksum)"
+
+	# Each part of an even size ends in the middle of a line end.
+	{
+		printf '#'
+		head -n 300000 < <(yes $'\r')
+		echo 'event time=1 cpu=0'
+	} >spt.data/events
+	expect_status 1 spt decode
+	expect_match err 'events:300001: the event record has no name'
+}
+
+test_events_that_vanish_during_a_decode() {
+	with_events < <(numbered_events 100000)
+	# The full pipe holds spt back until the file is empty.
+	spt decode | { read -r && : >spt.data/events && cat; } >out
+	expect_match out '\[lost: 1 event, whose file has changed'
+}
+
 test_damaged_events() {
 	with_events <<<$'\xef\xbb\xbfEvent Time=1500 cpu=0 name=marker future=1 \r\n\r\nomen time=1'
 	expect_equal "$(shown_events 2>err)" '1500 [000] case-1 [marker]'

@@ -106,6 +106,15 @@ test_number_of_a_cpu() {
 	capped 64 1 'spt.data/events:2: there is no such CPU: the limit is 1023; mend or delete' decode
 }
 
+test_number_of_events() {
+	sized_calls 1
+	seq -f 'event time=%.0f cpu=1 name=marker text=text' 10001 510000 >spt.data/events
+	/usr/bin/time -f %M -o peak "$TOP/build/spt" decode -j1 >out
+	expect_equal "$(grep -c '\[marker' out)" 500000
+	# In KiB. The file alone has 26 MB, and all its events together would take 100.
+	(($(<peak) < 48 << 10))
+}
+
 test_rings_in_perf_data() {
 	local rings='perf_record(70, u64(1)); for (i = 0; i < n; i++) {
 		perf_record(71, u64(8) u64(0) u64(0) u32(i) u32(i + 1) u32(2^32 - 1) u32(0)); print u64(0) }'

@@ -235,23 +235,26 @@ static int read_ftrace_events(struct reader *reader)
 
 	if (!capture->streams.count)
 		return 0;
-	if (ftrace_events_read(&capture->ftrace, full_name(reader, CAPTURE_EVENTS),
+	/* The system calls of a translated program go with the streams of its threads. */
+	capture->ftrace.by_thread = capture->header.translated;
+	if (ftrace_events_open(&capture->ftrace, full_name(reader, CAPTURE_EVENTS),
 			       reader->directory, CAPTURE_EVENTS, needs_line_end(reader)))
 		return -1;
 	reader->inventory.found.events = capture->ftrace.nr_records;
 	reader->inventory.events_end_in_line = capture->ftrace.ends_in_line;
+	if (capture->ftrace.by_thread)
+		return 0;
 	vec_for_each(stream, &capture->streams)
 		CPU_SET(stream->info.cpu, &cpus);
-	vec_for_each(event, &capture->ftrace.list) {
+	vec_for_each(run, &capture->ftrace.runs) {
 		struct stream_info info = { .file = CAPTURE_EVENTS,
 					    .protocol = capture->streams.items->info.protocol,
-					    .cpu = (s64)event->cpu,
+					    .cpu = (s64)run->source,
 					    UNKNOWN_SETTINGS };
 
-		/* The system calls of a translated program go with the streams of its threads. */
-		if (!CPU_ISSET(event->cpu, &cpus) && !capture->header.translated)
+		if (!CPU_ISSET(run->source, &cpus))
 			capture_new_stream(capture, full_name(reader, CAPTURE_EVENTS))->info = info;
-		CPU_SET(event->cpu, &cpus);
+		CPU_SET(run->source, &cpus);
 	}
 	return 0;
 }

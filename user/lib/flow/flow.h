@@ -83,7 +83,7 @@ struct flow_event {
 		struct note note;
 		struct path_ref_range path_refs;
 		u32 gap; /* index in flow_batch.gaps */
-		u32 ftrace;
+		u64 ftrace;
 	};
 };
 

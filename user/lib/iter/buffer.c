@@ -207,7 +207,7 @@ static void take_marker(struct view *view, const struct moment *now,
 	if (!buffer->is_listening || stack->frames.count < stack->base)
 		return;
 	event = make_event(buffer, stack, SPT_MARKER);
-	event.marker = marker;
+	event.marker = ftrace_event_keep(&buffer->markers, marker);
 	keep(buffer, &event);
 }
 
@@ -309,6 +309,7 @@ void event_buffer_free(struct event_buffer *buffer)
 	vec_for_each(numbers, &buffer->by_stack)
 		vec_free(&numbers->list);
 	vec_free(&buffer->by_stack);
+	table_free(&buffer->markers, free);
 	vec_free(&buffer->events);
 	vec_free(&buffer->frames);
 	vec_free(&buffer->contexts);

@@ -85,6 +85,7 @@ struct event_buffer {
 	VEC(struct event_context) contexts;
 	VEC(struct gap) gaps;
 	VEC(struct frame_numbers) by_stack;
+	struct table markers; /* that events point to; a caller may hold one past a clear */
 };
 
 /* Takes a zeroed @buffer. Its view is &buffer->stacks.view. */

@@ -289,7 +289,7 @@ struct iter *iter_new(const struct trace *trace, const struct iter_options *opti
 	/* With a single thread's stream, neither the order nor the stack depends on the times. */
 	iter->skips_times = options->needs_no_entry_times && trace->capture.streams.count == 1 &&
 			    trace->capture.streams.items->info.cpu < 0 &&
-			    !trace->capture.ftrace.list.count;
+			    !trace->capture.ftrace.count;
 	iter->timeline = (struct timeline){
 		.trace = trace,
 		.selection = options->selection ? *options->selection :

@@ -45,7 +45,7 @@ void timeline_save(struct timeline *timeline, struct merge_checkpoint *checkpoin
 	snapshot_add_bytes(snapshot, merger->tracks, nr_streams * sizeof(*merger->tracks));
 	snapshot_add_bytes(snapshot, merger->cursors, nr_streams * sizeof(*merger->cursors));
 	snapshot_add_bytes(snapshot, merger->ftrace.next_of_stream, nr_streams * sizeof(size_t));
-	snapshot_add(snapshot, &merger->ftrace.first_loose);
+	snapshot_add_vec(snapshot, &merger->ftrace.loose.entries);
 }
 
 /* Decodes and prepares the task just as the first time, then restores the track's position. */

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <sched.h>
 #include <string.h>
 
 #include "lib/base/message.h"
@@ -10,21 +9,14 @@
 /* The range, in ticks, that ticks_at() searches below a nearby time, and as far above it. */
 #define MAX_TICKS_AHEAD BIT(48)
 
-struct woven_event {
-	struct ftrace_event event;
-	const struct stream *stream;
-	size_t next; /* of the same stream */
-};
+/* A handle is an event's index, with this bit if its place is ambiguous. */
+#define APPROXIMATE BIT(63)
 
 /* A thread has a new stream after each exec, and its ID may be used again. */
 struct thread_stream {
 	u64 tid;
 	u64 first_time;
 	const struct stream *stream;
-};
-
-struct thread_streams {
-	VEC(struct thread_stream) list;
 };
 
 static int order_thread_streams(const void *left, const void *right)
@@ -34,100 +26,106 @@ static int order_thread_streams(const void *left, const void *right)
 	return compare(a->tid, b->tid) ?: compare(a->first_time, b->first_time);
 }
 
-static void list_thread_streams(struct thread_streams *streams, const struct trace *trace)
+/* Gives @stream the events of @source from the time @from to @to, as far as they are selected. */
+static void select_events(struct ftrace_merger *merger, const struct stream *stream, u64 source,
+			  u64 from, u64 to)
 {
+	size_t index = stream_index(merger->trace, stream), first, end;
+
+	if (!selects_stream(merger->selection, stream))
+		return;
+	first = ftrace_count_before(&merger->reader, source, max(from, merger->selection->from));
+	end = ftrace_count_before(&merger->reader, source, min(to, merger->selection->to));
+	if (first >= end)
+		return;
+	merger->next_of_stream[index] = first;
+	merger->end_of_stream[index] = end;
+	merger->has_events = true;
+	heap_push(&merger->loose, 0, index);
+}
+
+static void select_by_thread(struct ftrace_merger *merger, u64 origin)
+{
+	const struct trace *trace = merger->trace;
+	VEC(struct thread_stream) streams = {};
+
 	vec_for_each(stream, &trace->capture.streams)
-		if (stream->info.cpu < 0 && stream->info.tid && trace->capture.ftrace.list.count)
-			*vec_push(&streams->list) = (struct thread_stream){
+		if (stream->info.cpu < 0 && stream->info.tid)
+			*vec_push(&streams) = (struct thread_stream){
 				stream->info.tid,
 				trace_first_time(trace,
 						 (struct span){ stream, 0, stream->bytes.size }),
 				stream,
 			};
-	vec_sort(&streams->list, order_thread_streams);
-}
+	vec_sort(&streams, order_thread_streams);
+	vec_for_each(item, &streams) {
+		bool is_last = item == vec_last(&streams) || item[1].tid != item->tid;
 
-static const struct stream *find_thread_stream(const struct thread_streams *streams,
-					       const struct ftrace_event *event)
-{
-	struct thread_stream key = { event->tid, event->time, NULL };
-	size_t count =
-		vec_partition_point(&streams->list, item, order_thread_streams(item, &key) <= 0);
-
-	return count && streams->list.items[count - 1].tid == event->tid ?
-		       streams->list.items[count - 1].stream :
-		       NULL;
-}
-
-static void select_events(struct ftrace_merger *merger)
-{
-	const struct selection *selection = merger->selection;
-	const struct trace *trace = merger->trace;
-	u64 from = max(selection->from, trace->origin == UNKNOWN_TIME ? 0 : trace->origin);
-	const struct stream *streams[CPU_SETSIZE] = {};
-	struct thread_streams of_threads = {};
-	size_t nr_early = vec_partition_point(&trace->capture.ftrace.list, item, item->time < from);
-
-	if (nr_early && !selection->from)
-		notice("left out %zu event%s from before the trace's first timestamp", nr_early,
-		       plural(nr_early));
-	vec_for_each(stream, &trace->capture.streams)
-		if ((u64)stream->info.cpu < CPU_SETSIZE && selects_stream(selection, stream))
-			streams[stream->info.cpu] = stream;
-	list_thread_streams(&of_threads, trace);
-	vec_for_each(event, &trace->capture.ftrace.list) {
-		const struct stream *stream =
-			streams[event->cpu] ?: find_thread_stream(&of_threads, event);
-
-		if (stream && selects_stream(selection, stream) && event->time >= from &&
-		    event->time < selection->to)
-			*vec_push(&merger->events) =
-				(struct woven_event){ *event, .stream = stream };
+		select_events(merger, item->stream, item->tid, max(origin, item->first_time),
+			      is_last ? U64_MAX : item[1].first_time);
 	}
-	vec_free(&of_threads.list);
+	vec_free(&streams);
+}
+
+static size_t count_early(struct ftrace_merger *merger, u64 origin)
+{
+	const struct ftrace_run *before = NULL;
+	size_t count = 0;
+
+	vec_for_each(run, &merger->trace->capture.ftrace.runs) {
+		if (!before || before->source != run->source)
+			count += ftrace_count_before(&merger->reader, run->source, origin) -
+				 run->index;
+		before = run;
+	}
+	return count;
 }
 
 void ftrace_init(struct ftrace_merger *merger, const struct timeline *timeline)
 {
 	const struct trace *trace = timeline->trace;
-	size_t nr_streams = trace->capture.streams.count;
+	u64 origin = trace->origin == UNKNOWN_TIME ? 0 : trace->origin;
+	size_t nr_early;
 
-	*merger = (struct ftrace_merger){ trace, &timeline->selection,
-					  .names.graph = &timeline->flow.graph };
-	if (timeline->view && timeline->view->ftrace)
-		select_events(merger);
-	merger->next_of_stream = xcalloc(nr_streams, sizeof(size_t));
-	for (size_t i = 0; i < nr_streams; i++)
-		merger->next_of_stream[i] = merger->events.count;
-	for (size_t i = merger->events.count; i--;) {
-		struct woven_event *woven = &merger->events.items[i];
-		size_t *first = &merger->next_of_stream[stream_index(trace, woven->stream)];
-
-		woven->next = *first;
-		*first = i;
+	*merger = (struct ftrace_merger){
+		trace,
+		&timeline->selection,
+		.names.graph = &timeline->flow.graph,
+		.reader.events = &trace->capture.ftrace,
+		.next_of_stream = xcalloc(trace->capture.streams.count, sizeof(size_t)),
+		.end_of_stream = xcalloc(trace->capture.streams.count, sizeof(size_t)),
+	};
+	if (!timeline->view || !timeline->view->ftrace || !trace->capture.ftrace.count)
+		return;
+	nr_early = timeline->selection.from ? 0 : count_early(merger, origin);
+	if (nr_early)
+		notice("left out %zu event%s from before the trace's first timestamp", nr_early,
+		       plural(nr_early));
+	if (trace->capture.ftrace.by_thread) {
+		select_by_thread(merger, origin);
+		return;
 	}
+	vec_for_each(stream, &trace->capture.streams)
+		if (stream->info.cpu >= 0)
+			select_events(merger, stream, stream->info.cpu, origin, U64_MAX);
 }
 
 void ftrace_free(struct ftrace_merger *merger)
 {
 	names_free(&merger->names);
-	vec_free(&merger->events);
+	ftrace_reader_free(&merger->reader);
 	free(merger->next_of_stream);
+	free(merger->end_of_stream);
+	vec_free(&merger->loose.entries);
 	table_free(&merger->strangers, free);
 }
 
-/* Takes the next event of @stream if that is before @until. */
-static struct woven_event *take(struct ftrace_merger *merger, const struct stream *stream,
-				u64 until)
+/* The time of the next event of the stream numbered @index, or U64_MAX. */
+static u64 next_time(struct ftrace_merger *merger, size_t index)
 {
-	size_t *next = &merger->next_of_stream[stream_index(merger->trace, stream)];
-	struct woven_event *woven;
-
-	if (*next == merger->events.count || merger->events.items[*next].event.time >= until)
-		return NULL;
-	woven = &merger->events.items[*next];
-	*next = woven->next;
-	return woven;
+	if (merger->next_of_stream[index] == merger->end_of_stream[index])
+		return U64_MAX;
+	return ftrace_event_at(&merger->reader, merger->next_of_stream[index])->time;
 }
 
 /* The time at which the next chunk begins or, before a break, this chunk's last timestamp. */
@@ -159,21 +157,22 @@ void ftrace_merge(struct ftrace_merger *merger, const struct chunk *chunk, struc
 {
 	const struct stream *stream = chunk->span.stream;
 	typeof(batch->events) events = {};
-	struct woven_event *woven;
+	size_t index = stream_index(merger->trace, stream);
 	struct anchors anchors;
 	u32 copied = 0;
 	u64 until;
 
-	if (!merger->events.count || !batch->timed)
+	if (!merger->has_events || !batch->timed)
 		return;
 	until = end_time(merger->trace, chunk, batch);
-	woven = take(merger, stream, until);
-	if (!woven)
+	if (next_time(merger, index) >= until)
 		return;
 
 	anchors_find(&anchors, batch, stream, &merger->names);
-	for (; woven; woven = take(merger, stream, until)) {
-		struct spot spot = anchors_place(&anchors, &woven->event);
+	while (next_time(merger, index) < until) {
+		u64 handle = merger->next_of_stream[index]++;
+		struct ftrace_event event = *ftrace_event_at(&merger->reader, handle);
+		struct spot spot = anchors_place(&anchors, &event);
 
 		while (copied < spot.event)
 			*vec_push(&events) = batch->events.items[copied++];
@@ -183,10 +182,12 @@ void ftrace_merge(struct ftrace_merger *merger, const struct chunk *chunk, struc
 		 */
 		*vec_push(&events) =
 			(struct flow_event){ FLOW_TIME, spot.step,
-					     .time.ticks = ticks_at(stream, woven->event.time,
+					     .time.ticks = ticks_at(stream, event.time,
 								    batch->last_ticks) };
-		*vec_push(&events) = (struct flow_event){ FLOW_FTRACE, spot.step,
-							  .ftrace = woven - merger->events.items };
+		*vec_push(&events) =
+			(struct flow_event){ FLOW_FTRACE, spot.step,
+					     .ftrace = handle |
+						       (event.approximate ? APPROXIMATE : 0) };
 	}
 	while (copied < batch->events.count)
 		*vec_push(&events) = batch->events.items[copied++];
@@ -195,25 +196,29 @@ void ftrace_merge(struct ftrace_merger *merger, const struct chunk *chunk, struc
 	anchors_free(&anchors);
 }
 
-static bool is_taken(const struct ftrace_merger *merger, size_t index)
-{
-	return index < merger->next_of_stream[stream_index(merger->trace,
-							   merger->events.items[index].stream)];
-}
-
 u64 ftrace_loose_time(struct ftrace_merger *merger)
 {
-	for (; merger->first_loose < merger->events.count; merger->first_loose++)
-		if (!is_taken(merger, merger->first_loose))
-			return merger->events.items[merger->first_loose].event.time;
+	const struct heap_entry *first;
+
+	while ((first = heap_first(&merger->loose))) {
+		size_t index = first->index;
+		u64 time = next_time(merger, index);
+
+		if (time == first->time)
+			return time;
+		heap_pop(&merger->loose);
+		if (time != U64_MAX)
+			heap_push(&merger->loose, time, index);
+	}
 	return U64_MAX;
 }
 
-u32 ftrace_take_loose(struct ftrace_merger *merger, const struct stream **stream)
+u64 ftrace_take_loose(struct ftrace_merger *merger, const struct stream **stream)
 {
-	*stream = merger->events.items[merger->first_loose].stream;
-	take(merger, *stream, U64_MAX);
-	return merger->first_loose;
+	size_t index = heap_first(&merger->loose)->index;
+
+	*stream = &merger->trace->capture.streams.items[index];
+	return merger->next_of_stream[index]++;
 }
 
 static const struct thread *stranger(struct ftrace_merger *merger, const struct ftrace_event *event)
@@ -230,12 +235,14 @@ static const struct thread *stranger(struct ftrace_merger *merger, const struct 
 	return thread;
 }
 
-void ftrace_deliver(struct ftrace_merger *merger, u32 index, const struct moment *track,
+void ftrace_deliver(struct ftrace_merger *merger, u64 handle, const struct moment *track,
 		    struct view *view)
 {
-	const struct ftrace_event *event = &merger->events.items[index].event;
+	struct ftrace_event copy = *ftrace_event_at(&merger->reader, handle & ~APPROXIMATE);
+	const struct ftrace_event *event = &copy;
 	struct moment now = *track;
 
+	copy.approximate = handle & APPROXIMATE;
 	now.timed = true;
 	now.time = max(now.time, event->time);
 	now.ticks = max(now.ticks, ticks_at(now.stream, event->time, now.ticks));

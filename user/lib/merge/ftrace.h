@@ -3,6 +3,7 @@
 #ifndef SPT_LIB_MERGE_FTRACE_H
 #define SPT_LIB_MERGE_FTRACE_H
 
+#include "lib/base/heap.h"
 #include "lib/trace/names.h"
 #include "lib/merge/timeline.h"
 
@@ -10,9 +11,12 @@ struct ftrace_merger {
 	const struct trace *trace;
 	const struct selection *selection;
 	struct names names;
-	VEC(struct woven_event) events; /* those that are selected, by time */
-	size_t first_loose;		/* all events before this index have been taken */
+	struct ftrace_reader reader;
+	bool has_events;
+	/* By stream: the indices of the selected events that have not been taken. */
 	size_t *next_of_stream;
+	size_t *end_of_stream;
+	struct heap loose; /* the streams, by the time of their next event or of one taken since */
 	struct table strangers; /* threads that are not traced, by tid */
 };
 
@@ -26,11 +30,11 @@ void ftrace_merge(struct ftrace_merger *merger, const struct chunk *chunk,
 
 /* The time of the first "loose" event, one that no batch has taken, or U64_MAX. */
 u64 ftrace_loose_time(struct ftrace_merger *merger);
-/* Takes that event and returns its index. Call only when no later batch can cover its time. */
-u32 ftrace_take_loose(struct ftrace_merger *merger, const struct stream **stream);
+/* Takes that event and returns its handle. Call only when no later batch can cover its time. */
+u64 ftrace_take_loose(struct ftrace_merger *merger, const struct stream **stream);
 
-/* @track is the present moment of the event's stream. */
-void ftrace_deliver(struct ftrace_merger *merger, u32 index, const struct moment *track,
+/* @handle is that of a FLOW_FTRACE event. @track is the present moment of the event's stream. */
+void ftrace_deliver(struct ftrace_merger *merger, u64 handle, const struct moment *track,
 		    struct view *view);
 
 #endif

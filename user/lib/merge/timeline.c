@@ -162,7 +162,7 @@ enum detail merger_choose_detail(struct merger *merger)
 
 	if (!view)
 		return DETAIL_COUNT;
-	if (!view->path_refs || merger->ftrace.events.count || merger->has_go)
+	if (!view->path_refs || merger->ftrace.has_events || merger->has_go)
 		return DETAIL_STEPS;
 	if (!merger->summaries.memory)
 		summaries_init(&merger->summaries, &timeline->flow, view->path_extras,
@@ -200,7 +200,7 @@ void timeline_start(struct timeline *timeline)
 		.by_chunk = timeline->view ? timeline->view->by_chunk : NULL,
 		.needs_edges = timeline->view && timeline->view->needs_edges,
 		.needs_curves = !merger->packet_times,
-		.adds_events = merger->ftrace.events.count > 0,
+		.adds_events = merger->ftrace.has_events,
 		.needs_spacing = timeline->view && timeline->view->needs_spacing,
 	};
 	chunker_init(&merger->chunker, trace, &timeline->selection, merger_choose_detail(merger));

@@ -77,7 +77,10 @@ struct view {
 	void (*gap)(struct view *view, const struct moment *now, const struct gap *gap);
 	/* Called only if the view has begun. */
 	void (*end)(struct view *view);
-	/* An ftrace event or a marker, at its place. Its thread may be one that is not traced. */
+	/*
+	 * An ftrace event or a marker, at its place. Its thread may be one that is not traced. @event
+	 * lasts only for the call; see ftrace_event_keep().
+	 */
 	void (*ftrace)(struct view *view, const struct moment *now,
 		       const struct ftrace_event *event);
 	/* Use the time of the latest timing packet, instead of interpolating between packets. */

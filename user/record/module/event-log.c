@@ -127,11 +127,12 @@ int event_log_create(struct event_log *log, const struct trace_options *options)
 int event_log_attach(struct event_log *log, const char *path)
 {
 	__cleanup(ftrace_events_free) struct ftrace_events kept = {};
+	__cleanup(ftrace_reader_free) struct ftrace_reader reader = { .events = &kept };
 
-	if (ftrace_events_read(&kept, path, AT_FDCWD, path, true))
+	if (ftrace_events_open(&kept, path, AT_FDCWD, path, true))
 		return -1;
-	vec_for_each(event, &kept.list)
-		event_log_add(log, event);
+	for (u64 index = 0; index < kept.count; index++)
+		event_log_add(log, ftrace_event_at(&reader, index));
 	if (!tracefs_instance_exists(DETACHED_EVENTS))
 		return 0;
 	return ftrace_instance_open(&log->instance, DETACHED_EVENTS) ?: read_formats(log);

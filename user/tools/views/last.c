@@ -67,7 +67,8 @@ struct last {
 	struct thread_end *thread_ends;	 /* likewise */
 	struct crashes crashes;
 	struct probe_sites probes;
-	bool has_signalled; /* a thread is known to have taken a fatal signal */
+	struct table ftrace_events; /* that items point to */
+	bool has_signalled;	    /* a thread is known to have taken a fatal signal */
 };
 
 static u64 weight(struct last *last, const struct item *item)
@@ -223,8 +224,10 @@ static void hold_gap(struct view *view, const struct moment *now, const struct g
 static void hold_ftrace(struct view *view, const struct moment *now,
 			const struct ftrace_event *event)
 {
-	hold(container_of(view, struct last, view),
-	     &(struct item){ ITEM_FTRACE, *now, .ftrace = event }, NO_ARRIVAL, false);
+	struct last *last = container_of(view, struct last, view);
+
+	event = ftrace_event_keep(&last->ftrace_events, event);
+	hold(last, &(struct item){ ITEM_FTRACE, *now, .ftrace = event }, NO_ARRIVAL, false);
 }
 
 static void replay_step(struct view *view, const struct item *item)
@@ -485,6 +488,7 @@ static void free_last(struct last *last)
 		vec_free(&last->thread_ends[i].copy.items);
 	crashes_free(&last->crashes);
 	probe_sites_free(&last->probes);
+	table_free(&last->ftrace_events, free);
 	names_free(&last->names);
 	free(last->thread_ends);
 	free(last->stream_of);
