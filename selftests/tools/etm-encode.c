@@ -238,7 +238,7 @@ static void write_traces(void)
 			run(encoder, threads[thread],
 			    end - threads[thread] > length ? threads[thread] + length : end);
 		now = encoder->now;
-		fprintf(list, "%u %u %llu %zu\n", core, FIRST_TID + thread, now, encoder->length);
+		fprintf(list, "%u %u %llu %u\n", core, FIRST_TID + thread, now, encoder->length);
 		fwrite(encoder->out, 1, encoder->length, runs);
 		if (has(FRAMED))
 			framer_add(&framer, FIRST_ID + core, encoder->out, encoder->length);

@@ -160,7 +160,7 @@ int collector_flush(struct collector *collector)
 	capture_flush(collector->log_writer.writer);
 	for_each_emulated_thread(thread, collector) {
 		if (thread->task.trace)
-			collector->log_writer.protocol->flush(thread->task.trace);
+			thread_trace_flush(thread->task.trace);
 	}
 	return capture_flush(collector->log_writer.writer);
 }

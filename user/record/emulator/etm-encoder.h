@@ -48,7 +48,7 @@ struct etm_encoder {
 	u64 uncounted;	   /* cycles since then, while tracing is off */
 	u64 returns[ETM_ENCODER_RETURNS];
 
-	size_t length;
+	u32 length;
 	u8 out[ETM_ENCODER_CAPACITY + ETM_ENCODER_SLACK];
 };
 

@@ -11,24 +11,18 @@
 /* Returns how often @key has now been counted. */
 static unsigned int count_in(struct table *table, const void *key, size_t size)
 {
-	void **counter = table_slot(table, key, size);
-
-	if (!*counter)
-		*counter = xcalloc(1, sizeof(unsigned int));
-	return ++*(unsigned int *)*counter;
+	return ++*(unsigned int *)table_record(table, key, size, sizeof(unsigned int));
 }
 
-static __printf(2, 3) void warn_once(struct log_writer *log_writer, const char *format, ...)
+/* Frees @text. */
+static void warn_if_new(struct log_writer *log_writer, char *text)
 {
-	__autofree char *text = NULL;
-	va_list arguments;
-
-	va_start(arguments, format);
-	text = xvasprintf(format, arguments);
-	va_end(arguments);
 	if (count_in(&log_writer->warnings, text, strlen(text)) == 1)
 		capture_warn(log_writer->writer, "%s", text);
+	free(text);
 }
+
+#define warn_once(log_writer, ...) warn_if_new(log_writer, xasprintf(__VA_ARGS__))
 
 static void add_sideband(struct log_writer *log_writer, const struct emulated_thread *thread,
 			 struct sideband_event event)
@@ -67,14 +61,16 @@ static void start_thread(struct log_writer *log_writer, struct emulated_thread *
 {
 	pid_t tid = event->task.tid;
 	unsigned int number = count_in(&log_writer->streams_of_thread, &tid, sizeof(tid));
-	__autofree char *file = xasprintf("thread-%d-%u" CAPTURE_STREAM_SUFFIX, tid, number);
+	char *file = xasprintf("thread-%d-%u" CAPTURE_STREAM_SUFFIX, tid, number);
 	struct stream_info stream = { .file = file, .cpu = -1, .pid = event->task.pid, .tid = tid };
 
 	thread->pid = event->task.pid;
 	thread->tid = tid;
 	set_name(thread, event);
-	thread->trace =
-		log_writer->protocol->create(log_writer->writer, &stream, log_writer->timing);
+	thread->trace = xcalloc(1, log_writer->protocol->state_size);
+	*thread->trace = (struct thread_trace){ log_writer->writer, .file = file };
+	log_writer->protocol->init(thread->trace, &stream, log_writer->timing);
+	capture_add_stream(log_writer->writer, &stream);
 
 	if (event->task.origin == ORIGIN_FORK)
 		add_fork(log_writer, thread, event);
@@ -121,24 +117,30 @@ static const char *store_code(struct log_writer *log_writer, const struct emulat
 	return code;
 }
 
-/* Stores QEMU's signal return trampoline. It is in anonymous memory; Linux has it in the vDSO. */
-static struct address_range add_trampoline(struct log_writer *log_writer,
-					   const struct emulated_thread *thread,
-					   const struct event *event)
+/* Stores code of QEMU's own, which to Linux is anonymous memory. Returns its addresses. */
+static struct address_range add_own_code(struct log_writer *log_writer,
+					 const struct emulated_thread *thread, const char *path,
+					 u64 address, const void *bytes, size_t size)
 {
-	const size_t size = sizeof(event->code.trampoline);
-
 	add_sideband(log_writer, thread,
 		     (struct sideband_event){
 			     .kind = SIDEBAND_MMAP,
-			     .address = event->code.address,
+			     .address = address,
 			     .length = size,
-			     .path = "[sigreturn]",
-			     .code = capture_store_bytes(log_writer->writer,
-							 &event->code.trampoline, size),
+			     .path = path,
+			     .code = capture_store_bytes(log_writer->writer, bytes, size),
 		     });
 	capture_flush(log_writer->writer);
-	return (struct address_range){ event->code.address, event->code.address + size };
+	return (struct address_range){ address, address + size };
+}
+
+static bool read_memory(const struct emulated_thread *thread, u64 host_address, void *bytes,
+			size_t size)
+{
+	__autofree char *name = xasprintf("/proc/%d/mem", thread->tid);
+	__autoclose int fd = open(name, O_RDONLY | O_CLOEXEC);
+
+	return fd >= 0 && pread(fd, bytes, size, (off_t)host_address) == (ssize_t)size;
 }
 
 /* QEMU has relocated its vDSO's dynamic symbols, but not the others. */
@@ -157,18 +159,14 @@ static void drop_static_symbols(u8 *image, size_t size)
 	}
 }
 
-/* Stores QEMU's vDSO, which to Linux is anonymous memory. */
 static void add_vdso(struct log_writer *log_writer, const struct emulated_thread *thread,
 		     const struct event *event)
 {
 	const struct address_range range = event->code.executable;
 	const size_t size = min(range.end - range.start, MAX_VDSO_SIZE);
-	__autofree char *name = xasprintf("/proc/%d/mem", thread->tid);
-	__autoclose int memory = open(name, O_RDONLY | O_CLOEXEC);
 	__autofree void *image = xcalloc(1, size);
 
-	if (memory < 0 || pread(memory, image, size,
-				(off_t)(range.start + event->code.host_offset)) != (ssize_t)size) {
+	if (!read_memory(thread, range.start + event->code.host_offset, image, size)) {
 		if (lifeline_is_held(&thread->slot->lifeline))
 			warn_once(log_writer,
 				  "cannot read the vDSO of %s: %m; its code will show as gaps",
@@ -176,15 +174,7 @@ static void add_vdso(struct log_writer *log_writer, const struct emulated_thread
 		return;
 	}
 	drop_static_symbols(image, size);
-	add_sideband(log_writer, thread,
-		     (struct sideband_event){
-			     .kind = SIDEBAND_MMAP,
-			     .address = range.start,
-			     .length = size,
-			     .path = "[vdso]",
-			     .code = capture_store_bytes(log_writer->writer, image, size),
-		     });
-	capture_flush(log_writer->writer);
+	add_own_code(log_writer, thread, "[vdso]", range.start, image, size);
 }
 
 /* The bytes that differ from the file's become unknown, so that running them is a gap. */
@@ -192,7 +182,7 @@ static void add_changes(struct log_writer *log_writer, const struct emulated_thr
 			const struct host_mapping *mapping, struct address_range range, u64 shift)
 {
 	__autofree char *path = xasprintf(CHANGED_CODE_PREFIX "%s", mapping->path);
-	struct changed_ranges changes = {};
+	__autovec struct changed_ranges changes = {};
 
 	if (host_mapping_compare(thread->tid, mapping,
 				 (struct address_range){ range.start + shift, range.end + shift },
@@ -205,7 +195,6 @@ static void add_changes(struct log_writer *log_writer, const struct emulated_thr
 						      .address = change->start - shift,
 						      .length = change->end - change->start,
 						      .path = path });
-	vec_free(&changes.list);
 }
 
 /* Records the mapping of new code. Returns the range that need not be reported again. */
@@ -216,8 +205,12 @@ static struct known_code add_code(struct log_writer *log_writer,
 	u64 shift = event->code.host_offset;
 	struct host_mapping mapping;
 
+	/* Linux has the signal return trampoline in the vDSO. */
 	if (event->code.trampoline)
-		return (struct known_code){ .range = add_trampoline(log_writer, thread, event) };
+		return (struct known_code){ .range = add_own_code(log_writer, thread, "[sigreturn]",
+								  event->code.address,
+								  &event->code.trampoline,
+								  sizeof(event->code.trampoline)) };
 	if (event->code.is_vdso) {
 		add_vdso(log_writer, thread, event);
 		return (struct known_code){ .range = range };
@@ -257,8 +250,6 @@ static struct known_code add_code(struct log_writer *log_writer,
 static void note_changed_page(struct log_writer *log_writer, const struct emulated_thread *thread,
 			      const struct event *event)
 {
-	__autofree char *name = xasprintf("/proc/%d/mem", thread->tid);
-	__autoclose int fd = open(name, O_RDONLY | O_CLOEXEC);
 	u64 address = event->code.address;
 	struct jit_memory *memory;
 	u8 bytes[JIT_PAGE_SIZE];
@@ -267,8 +258,7 @@ static void note_changed_page(struct log_writer *log_writer, const struct emulat
 	if (!jit_has_dump(&log_writer->jit, thread->pid))
 		note_anonymous_code(log_writer, thread);
 	memory = jit_memory_of(&log_writer->jit, thread->pid);
-	if (fd >= 0 && pread(fd, bytes, sizeof(bytes),
-			     (off_t)(address + event->code.host_offset)) == sizeof(bytes))
+	if (read_memory(thread, address + event->code.host_offset, bytes, sizeof(bytes)))
 		jit_memory_note_page(memory, ++log_writer->clock, address, bytes);
 	else if (lifeline_is_held(&thread->slot->lifeline))
 		memory->has_missed_change = true;
@@ -391,6 +381,9 @@ void log_writer_end_thread(struct log_writer *log_writer, struct emulated_thread
 				     (struct sideband_event){ .kind = SIDEBAND_EXIT,
 							      .time = thread->trace->time + 1 });
 		log_writer->protocol->finish(thread->trace);
+		thread_trace_flush(thread->trace);
+		free(thread->trace->file);
+		free(thread->trace);
 	}
 	free(thread->exec_obstacle);
 }

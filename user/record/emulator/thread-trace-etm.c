@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/alloc.h"
 #include "record/emulator/etm-encoder.h"
 #include "record/emulator/thread-trace.h"
 
@@ -13,11 +12,7 @@
 
 struct core_trace {
 	struct thread_trace base;
-	struct capture_writer *writer;
-	char *file;
 	u64 timestamp_period;
-	/* Started, with its outcome not yet known. Only while the encoder is tracing. */
-	struct run run;
 	struct etm_encoder encoder;
 };
 
@@ -26,10 +21,9 @@ static struct core_trace *to_core(struct thread_trace *trace)
 	return container_of(trace, struct core_trace, base);
 }
 
-static struct thread_trace *create(struct capture_writer *writer, struct stream_info *stream,
-				   enum timing timing)
+static void init(struct thread_trace *base, struct stream_info *stream, enum timing timing)
 {
-	struct core_trace *trace = xcalloc(1, sizeof(*trace));
+	struct core_trace *trace = to_core(base);
 	const struct etm_encoder_config config = {
 		.timestamps = true,
 		.return_stack = true,
@@ -40,31 +34,17 @@ static struct thread_trace *create(struct capture_writer *writer, struct stream_
 	stream->etm = (struct etm_settings){ .trcconfigr = etm_encoder_trcconfigr(&config),
 					     .trcidr0 = ETM_ENCODER_TRCIDR0,
 					     .trcidr2 = ETM_ENCODER_TRCIDR2 };
-	capture_add_stream(writer, stream);
-
-	trace->base.protocol = &thread_trace_etm;
-	trace->writer = writer;
-	trace->file = xstrdup(stream->file);
+	base->out = trace->encoder.out;
+	base->length = &trace->encoder.length;
 	trace->timestamp_period = timing == TIMING_TSC ? U64_MAX : TIMESTAMP_PERIOD;
 	etm_encoder_init(&trace->encoder, &config);
-	return &trace->base;
-}
-
-static void flush(struct thread_trace *base)
-{
-	struct core_trace *trace = to_core(base);
-	struct etm_encoder *encoder = &trace->encoder;
-
-	if (encoder->length)
-		capture_append(trace->writer, trace->file, encoder->out, encoder->length);
-	encoder->length = 0;
 }
 
 /* Returns whether the run has ended in a branch. A system call ends the trace. */
 static bool leave_run(struct core_trace *trace, u64 next, bool interrupted)
 {
 	struct etm_encoder *encoder = &trace->encoder;
-	const struct run run = trace->run;
+	const struct run run = trace->base.run;
 	bool cut_short = was_cut_short(run, next, interrupted);
 	u64 end = cut_short ? next : (u64)run.address + run.bytes;
 
@@ -108,9 +88,9 @@ static size_t add_runs(struct thread_trace *base, const uint64_t *words, size_t 
 			encoder->now = base->time;
 			etm_encode_start(encoder, run.address, sync_is_due);
 		}
-		trace->run = run;
+		trace->base.run = run;
 		if (unlikely(etm_encoder_full(encoder)))
-			flush(base);
+			thread_trace_flush(base);
 	}
 	return taken;
 }
@@ -120,7 +100,7 @@ static void system_call(struct thread_trace *base)
 	struct core_trace *trace = to_core(base);
 
 	if (trace->encoder.tracing)
-		leave_run(trace, (u64)trace->run.address + trace->run.bytes, false);
+		leave_run(trace, (u64)trace->base.run.address + trace->base.run.bytes, false);
 }
 
 /* The plugin cannot tell a fault from a signal, so each is an IRQ. */
@@ -140,18 +120,15 @@ static void finish(struct thread_trace *base)
 
 	trace->encoder.now = base->time;
 	if (trace->encoder.tracing)
-		etm_encode_exception(&trace->encoder, ETM_IRQ, trace->run.address);
-	flush(base);
-	free(trace->file);
-	free(trace);
+		etm_encode_exception(&trace->encoder, ETM_IRQ, trace->base.run.address);
 }
 
 const struct trace_protocol thread_trace_etm = {
 	.arch = "aarch64",
-	.create = create,
+	.state_size = sizeof(struct core_trace),
+	.init = init,
 	.add_runs = add_runs,
 	.syscall = system_call,
 	.interrupt = interrupt,
-	.flush = flush,
 	.finish = finish,
 };

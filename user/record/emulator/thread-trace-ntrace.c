@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/alloc.h"
 #include "record/emulator/ntrace-encoder.h"
 #include "record/emulator/thread-trace.h"
 
@@ -10,10 +9,6 @@
 
 struct hart_trace {
 	struct thread_trace base;
-	struct capture_writer *writer;
-	char *file;
-	/* The current run, whose outcome is not yet known. Valid only while tracing. */
-	struct run run;
 	struct ntrace_encoder encoder;
 };
 
@@ -22,10 +17,9 @@ static struct hart_trace *to_hart(struct thread_trace *trace)
 	return container_of(trace, struct hart_trace, base);
 }
 
-static struct thread_trace *create(struct capture_writer *writer, struct stream_info *stream,
-				   enum timing timing)
+static void init(struct thread_trace *base, struct stream_info *stream, enum timing timing)
 {
-	struct hart_trace *trace = xcalloc(1, sizeof(*trace));
+	struct hart_trace *trace = to_hart(base);
 	/* Times come only with messages, so the finest timing turns implicit returns off. */
 	const struct ntrace_encoder_config config = {
 		.history = true,
@@ -39,23 +33,9 @@ static struct thread_trace *create(struct capture_writer *writer, struct stream_
 	stream->ntrace.timestamps = 1;
 	stream->ntrace.sequential_jumps = 1;
 	stream->ntrace.implicit_return = config.return_depth != 0;
-	capture_add_stream(writer, stream);
-
-	*trace = (struct hart_trace){ { &thread_trace_ntrace, 0 },
-				      writer,
-				      .file = xstrdup(stream->file) };
+	base->out = trace->encoder.out;
+	base->length = &trace->encoder.length;
 	ntrace_encoder_init(&trace->encoder, &config);
-	return &trace->base;
-}
-
-static void flush(struct thread_trace *base)
-{
-	struct hart_trace *trace = to_hart(base);
-	struct ntrace_encoder *encoder = &trace->encoder;
-
-	if (encoder->length)
-		capture_append(trace->writer, trace->file, encoder->out, encoder->length);
-	encoder->length = 0;
 }
 
 static void enter_kernel(struct thread_trace *base)
@@ -80,7 +60,7 @@ static void leave_run(struct hart_trace *trace, u64 next, bool interrupted)
 		[RUN_CONSTANT_CALL] = { RISCV_INDIRECT_CALL, .target_register = SOME_REGISTER },
 	};
 	struct ntrace_encoder *encoder = &trace->encoder;
-	const struct run run = trace->run;
+	const struct run run = trace->base.run;
 	struct riscv_branch whole_run = branches[run.end];
 	bool cut_short = was_cut_short(run, next, interrupted);
 	u32 bytes = cut_short ? next - run.address : run.bytes;
@@ -101,7 +81,7 @@ static void leave_run(struct hart_trace *trace, u64 next, bool interrupted)
  */
 static bool has_run_to_leave(struct hart_trace *trace)
 {
-	if (trace->run.end == RUN_TRAP)
+	if (trace->base.run.end == RUN_TRAP)
 		enter_kernel(&trace->base);
 	return trace->encoder.tracing;
 }
@@ -123,11 +103,11 @@ static size_t add_runs(struct thread_trace *base, const uint64_t *words, size_t 
 			encoder->now = base->time;
 			ntrace_encode_start(encoder, NTRACE_SYNC_ENABLE, run.address, RISCV_USER);
 		}
-		trace->run = run;
+		trace->base.run = run;
 		if (unlikely(encoder->messages_since_sync >= SYNC_MESSAGES))
 			ntrace_encode_sync(encoder, NTRACE_SYNC_PERIODIC, run.address);
 		if (unlikely(ntrace_encoder_full(encoder)))
-			flush(base);
+			thread_trace_flush(base);
 	}
 	return taken;
 }
@@ -139,20 +119,12 @@ static void interrupt(struct thread_trace *base, u64 next)
 	enter_kernel(base);
 }
 
-static void finish(struct thread_trace *base)
-{
-	enter_kernel(base);
-	flush(base);
-	free(to_hart(base)->file);
-	free(to_hart(base));
-}
-
 const struct trace_protocol thread_trace_ntrace = {
 	.arch = "riscv64",
-	.create = create,
+	.state_size = sizeof(struct hart_trace),
+	.init = init,
 	.add_runs = add_runs,
 	.syscall = enter_kernel,
 	.interrupt = interrupt,
-	.flush = flush,
-	.finish = finish,
+	.finish = enter_kernel,
 };

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/alloc.h"
 #include "record/emulator/pt-encoder.h"
 #include "record/emulator/thread-trace.h"
 
@@ -21,11 +20,7 @@
 
 struct pt_trace {
 	struct thread_trace base;
-	struct capture_writer *writer;
-	char *file;
 	bool began;
-	/* The current run, whose outcome is not yet known. Empty while in the kernel. */
-	struct run run;
 	struct pt_encoder encoder;
 };
 
@@ -46,10 +41,9 @@ static u64 control_register(const struct pt_encoder_config *config)
 	return control;
 }
 
-static struct thread_trace *create(struct capture_writer *writer, struct stream_info *stream,
-				   enum timing timing)
+static void init(struct thread_trace *base, struct stream_info *stream, enum timing timing)
 {
-	struct pt_trace *trace = xcalloc(1, sizeof(*trace));
+	struct pt_trace *trace = to_pt(base);
 	const struct pt_encoder_config config = {
 		.tsc = true,
 		.mtc = timing != TIMING_TSC,
@@ -68,23 +62,9 @@ static struct thread_trace *create(struct capture_writer *writer, struct stream_
 	stream->pt.tsc_ratio_eax = 1;
 	stream->pt.nom_freq = CORE_RATIO;
 	stream->pt.in_order = 1;
-	capture_add_stream(writer, stream);
-
-	trace->base.protocol = &thread_trace_pt;
-	trace->writer = writer;
-	trace->file = xstrdup(stream->file);
+	base->out = trace->encoder.out;
+	base->length = &trace->encoder.length;
 	pt_encoder_init(&trace->encoder, &config, 0);
-	return &trace->base;
-}
-
-static void flush(struct thread_trace *base)
-{
-	struct pt_trace *trace = to_pt(base);
-
-	if (trace->encoder.length)
-		capture_append(trace->writer, trace->file, trace->encoder.out,
-			       trace->encoder.length);
-	trace->encoder.length = 0;
 }
 
 static inline void advance(struct pt_trace *trace, u64 instructions)
@@ -113,7 +93,8 @@ static void state_time(struct pt_trace *trace)
 static void enter_kernel(struct pt_trace *trace)
 {
 	pt_encode_disable(&trace->encoder);
-	trace->run.instructions = 0;
+	/* An empty run says so. */
+	trace->base.run.instructions = 0;
 }
 
 /*
@@ -130,7 +111,7 @@ static inline void encode_return(struct pt_encoder *encoder, u64 target)
 static __always_inline void leave_run(struct pt_trace *trace, u64 next, bool interrupted)
 {
 	struct pt_encoder *encoder = &trace->encoder;
-	const struct run run = trace->run;
+	const struct run run = trace->base.run;
 	u64 end = (u64)run.address + run.bytes;
 
 	if (was_cut_short(run, next, interrupted)) {
@@ -175,35 +156,35 @@ static size_t add_runs(struct thread_trace *base, const uint64_t *words, size_t 
 
 		if (!run.instructions)
 			return i;
-		if (likely(trace->run.instructions)) {
+		if (likely(trace->base.run.instructions)) {
 			leave_run(trace, run.address, false);
 		} else {
 			state_time(trace);
 			pt_encode_enable(encoder, run.address, PT_CODE_64);
 		}
-		trace->run = run;
+		trace->base.run = run;
 		if (unlikely(pt_psb_due(encoder)))
 			pt_encode_psb(encoder, &(struct pt_cpu_status){ .enabled = true,
 									.width = PT_CODE_64,
 									.ip = run.address });
 		if (unlikely(pt_encoder_full(encoder)))
-			flush(base);
+			thread_trace_flush(base);
 	}
 	return count;
 }
 
 static void stop_before_run(struct pt_trace *trace)
 {
-	pt_encode_fup(&trace->encoder, trace->run.address);
+	pt_encode_fup(&trace->encoder, trace->base.run.address);
 	enter_kernel(trace);
 }
 
 /* Returns whether a run is in progress. If it ends in a trap, enters the kernel first. */
 static bool has_run_to_leave(struct pt_trace *trace)
 {
-	if (trace->run.instructions && trace->run.end == RUN_TRAP)
+	if (trace->base.run.instructions && trace->base.run.end == RUN_TRAP)
 		stop_before_run(trace);
-	return trace->run.instructions;
+	return trace->base.run.instructions;
 }
 
 static void enter_syscall(struct thread_trace *base)
@@ -212,7 +193,7 @@ static void enter_syscall(struct thread_trace *base)
 
 	if (!has_run_to_leave(trace))
 		return;
-	advance(trace, trace->run.instructions);
+	advance(trace, trace->base.run.instructions);
 	enter_kernel(trace);
 }
 
@@ -231,22 +212,19 @@ static void finish(struct thread_trace *base)
 {
 	struct pt_trace *trace = to_pt(base);
 
-	if (trace->run.instructions)
+	if (trace->base.run.instructions)
 		stop_before_run(trace);
 	/* Even a thread that ran nothing has a stream that decodes. */
 	if (!trace->began)
 		state_time(trace);
-	flush(base);
-	free(trace->file);
-	free(trace);
 }
 
 const struct trace_protocol thread_trace_pt = {
 	.arch = "x86_64",
-	.create = create,
+	.state_size = sizeof(struct pt_trace),
+	.init = init,
 	.add_runs = add_runs,
 	.syscall = enter_syscall,
 	.interrupt = interrupt,
-	.flush = flush,
 	.finish = finish,
 };

@@ -10,31 +10,44 @@
 /* An instruction takes a nanosecond. */
 #define EMULATOR_CLOCK_HZ NSEC_PER_SEC
 
+/* The first member of each protocol's own state. */
 struct thread_trace {
-	const struct trace_protocol *protocol;
+	struct capture_writer *writer;
+	char *file;
 	/* Advances with each instruction. The owner may move it on while the thread is in the kernel. */
 	u64 time;
+	/* Started, with its outcome not yet known. It means nothing while the thread is in the kernel. */
+	struct run run;
+	/* The encoder's buffer, and how much it holds. */
+	const u8 *out;
+	u32 *length;
 };
 
 /* A thread starts in the kernel, and leaves it with its next run. */
 struct trace_protocol {
 	const char *arch;
-	/* Completes @stream, which has its file and thread, and adds it to the capture. */
-	struct thread_trace *(*create)(struct capture_writer *writer, struct stream_info *stream,
-				       enum timing timing);
+	size_t state_size;
+	/* Completes the zeroed state, and @stream, which has its file and thread. */
+	void (*init)(struct thread_trace *trace, struct stream_info *stream, enum timing timing);
 	/* Takes the leading runs of @words, up to any event, and returns their number. */
 	size_t (*add_runs)(struct thread_trace *trace, const uint64_t *words, size_t count);
 	/* The latest run has ended in a system call. */
 	void (*syscall)(struct thread_trace *trace);
 	/* The thread enters the kernel, if it is not there yet, with @next still to be run. */
 	void (*interrupt)(struct thread_trace *trace, u64 next);
-	/* Writes what has been encoded to the capture. */
-	void (*flush)(struct thread_trace *trace);
-	/* Ends the stream before the latest run, unless that is known to have ended, and frees it. */
+	/* Ends the stream before the latest run, unless that is known to have ended. */
 	void (*finish)(struct thread_trace *trace);
 };
 
 extern const struct trace_protocol thread_trace_pt, thread_trace_ntrace, thread_trace_etm;
+
+/* Writes what has been encoded to the capture. */
+static inline void thread_trace_flush(struct thread_trace *trace)
+{
+	if (*trace->length)
+		capture_append(trace->writer, trace->file, trace->out, *trace->length);
+	*trace->length = 0;
+}
 
 /*
  * Whether a thread that is next seen at @next stopped short of the end of @run: at a fault, at
