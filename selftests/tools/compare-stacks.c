@@ -255,12 +255,14 @@ static void take_steps(struct stacks *stacks, struct call_stack *stack, const st
 	next_line(log);
 }
 
-static int run(int argc, char **argv)
+int main(int argc, char **argv)
 {
+	static const struct command command = { .name = "compare-stacks", .help = "" };
 	static struct timeline timeline;
 	static struct stacks stacks;
 	static struct input input;
 
+	command_begin(&command);
 	input_init(&input);
 	input_parse(&input, argc, argv, NULL);
 	if (input_open(&input))
@@ -269,10 +271,4 @@ static int run(int argc, char **argv)
 	input_decode(&input, &stacks.view, &timeline);
 	printf("%llu %llu %llu\n", nr_agreed, nr_marked, nr_wrong);
 	return 0;
-}
-
-int main(int argc, char **argv)
-{
-	return command_run(&(struct command){ "compare-stacks", .help = "", .run = run }, argc,
-			   argv);
 }

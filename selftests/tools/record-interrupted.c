@@ -53,5 +53,6 @@ long ptrace(enum __ptrace_request request, ...)
 
 int main(int argc, char **argv)
 {
-	return command_run(&record_command, argc, argv);
+	command_begin(&record_command);
+	return record_command.run(argc, argv);
 }

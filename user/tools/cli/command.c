@@ -9,10 +9,9 @@
 
 static const struct command *running;
 
-int command_run(const struct command *command, int argc, char **argv)
+void command_begin(const struct command *command)
 {
 	running = command;
-	return command->run(argc, argv);
 }
 
 /* Here and in usage_error(), nothing has been freed. _exit() keeps a leak checker from saying so. */
@@ -47,6 +46,8 @@ unsigned int find_word(const char *name, const char *const *words, const char *t
 
 static _Noreturn void refuse_option(int code, const char *word)
 {
+	if (running->misused)
+		running->misused();
 	if (code == ':')
 		usage_error("%s needs a value", word);
 	if (optopt && has_prefix(word, "--") && strchr(word, '='))
@@ -93,7 +94,8 @@ static bool store_value(const struct command_option *option, const char *text)
 
 struct command_option *next_option(int argc, char **argv, struct command_option *options)
 {
-	__autofree char *letters = xstrdup(running->runs_program ? "+:h" : ":h");
+	__autofree char *letters =
+		xasprintf("%s%sh", running->runs_program ? "+" : "", running->misused ? "" : ":");
 	__autovec VEC(struct command_option *) rows = {};
 	__autovec VEC(struct option) names = {};
 	int code, name_index = -1;

@@ -18,6 +18,8 @@ struct command {
 	/* Gets its own name as argv[0]; returns the exit status. */
 	int (*run)(int argc, char **argv);
 	bool runs_program; /* so its options end at the first operand */
+	/* If set, getopt itself names a wrong option, and then this ends the program. */
+	void (*misused)(void);
 };
 
 /* A row of a table of options. The table ends with a row that has no name. */
@@ -49,10 +51,8 @@ struct command_option {
 	struct command_option *more; /* in the last row: a table that continues this one */
 };
 
-/* Means "go on", from a parser of simple-pt's arguments that otherwise returns an exit status. */
-#define ARGUMENTS_OK (-1)
-
-int command_run(const struct command *command, int argc, char **argv);
+/* Makes @command the running one, for the functions below. */
+void command_begin(const struct command *command);
 /* These two end the program. */
 _Noreturn void show_help(const struct command *command);
 _Noreturn void usage_error(const char *format, ...) __printf(1, 2);

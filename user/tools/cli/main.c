@@ -89,7 +89,8 @@ static int run(int argc, char **argv)
 		return EXIT_USAGE;
 	if (help)
 		show_help(command);
-	return command_run(command, argc - 1, argv + 1);
+	command_begin(command);
+	return command->run(argc - 1, argv + 1);
 }
 
 int main(int argc, char **argv)

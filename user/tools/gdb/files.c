@@ -67,14 +67,10 @@ static const char *make_copy(struct shown_files *files, const char *name, const 
 static bool is_still_at(const struct code_file *file, const char *path)
 {
 	__autofree char *printable = make_printable(xstrdup(path));
-	struct mapped_file here;
-	bool is_same;
+	__cleanup(unmap_file) struct mapped_file here = {};
 
-	if (strcmp(path, printable) != 0 || map_file(AT_FDCWD, path, 0, &here))
-		return false;
-	is_same = here.size == file->bytes.size && !memcmp(here.data, file->bytes.data, here.size);
-	unmap_file(&here);
-	return is_same;
+	return !strcmp(path, printable) && !map_file(AT_FDCWD, path, 0, &here) &&
+	       here.size == file->bytes.size && !memcmp(here.data, file->bytes.data, here.size);
 }
 
 /* Prefers the original path, where gdb also finds debug files, split DWARF and pretty-printers. */
@@ -153,30 +149,24 @@ static void list_data(struct shown_files *files, Elf *elf, const struct code_fil
 
 static bool find_bias(const struct mapping *mapping, u64 *bias)
 {
-	struct load_segments segments = {};
-	bool found = false;
+	__autovec struct load_segments segments = {};
 
 	code_file_segments(mapping->file, &segments);
 	vec_for_each(segment, &segments.list) {
-		if (found || !segment->executable ||
-		    segment->offset + segment->size <= mapping->offset ||
+		if (!segment->executable || segment->offset + segment->size <= mapping->offset ||
 		    segment->offset >= mapping->offset + (mapping->end - mapping->start))
 			continue;
 		*bias = mapping->start - mapping->offset - (segment->address - segment->offset);
-		found = true;
+		return true;
 	}
-	vec_free(&segments.list);
-	return found;
+	return false;
 }
 
 static bool is_new(struct lister *lister, const void *thing, u64 number)
 {
 	const u64 key[] = { (size_t)thing, number };
-	void **slot = table_slot(&lister->listed, key, sizeof(key));
-	bool was_there = *slot;
 
-	*slot = lister;
-	return !was_there;
+	return table_add(&lister->listed, key, sizeof(key));
 }
 
 static bool list_elf(struct lister *lister, const struct mapping *mapping, bool is_kernel)
@@ -370,7 +360,6 @@ void files_list(struct shown_files *files, const struct scope *scope, const stru
 	struct lister lister = { files, scope, .has_run = has_run, .spare_address = -4096 };
 
 	clear(files);
-	elf_version(EV_CURRENT);
 	for (u32 i = 1; i < graph->nr_blocks; i++)
 		has_run[graph->blocks[i].region] = true;
 	list_space(&lister, &image->everywhere);

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <getopt.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -43,95 +42,69 @@ static const char usage[] =
 	"Example:\n"
 	"  sptcmd -K -c ls -- ls -l && spt decode ptout\n";
 
-/* getopt_long() returns this plus the index of an option that has no letter. */
-#define FIRST_LONG_OPTION 256
-
-static int add_range(struct sptcmd_options *options, char *text, bool stops)
+/* simple-pt exits with 1 for wrong usage. */
+static void misused(void)
 {
+	notice("see 'sptcmd --help'");
+	_exit(EXIT_FAILURE);
+}
+
+/* The option's tag says whether the range stops the trace. */
+static bool add_range(const struct command_option *option, const char *text)
+{
+	struct sptcmd_options *options = option->state;
 	char *comma = strchr(text, ',');
 
 	if (!comma || comma == text || !comma[1])
-		return fail("'%s' is not a range; write START,END", text);
+		die("'%s' is not a range; write START,END", text);
 	if (options->nr_ranges == SPTCMD_MAX_RANGES)
-		return fail("--filter and --stop-range have only %d ranges between them",
-			    SPTCMD_MAX_RANGES);
+		die("--filter and --stop-range have only %d ranges between them",
+		    SPTCMD_MAX_RANGES);
 	*comma = '\0';
-	options->ranges[options->nr_ranges++] = (struct sptcmd_range){ text, comma + 1, stops };
-	return 0;
+	options->ranges[options->nr_ranges++] =
+		(struct sptcmd_range){ text, comma + 1, option->tag };
+	return true;
 }
 
-int sptcmd_parse(int argc, char **argv, struct sptcmd_options *options)
+void sptcmd_parse(int argc, char **argv, struct sptcmd_options *options)
 {
-	const char *range;
-	bool help = false;
-	const struct {
-		const char *name;
-		char letter;
-		bool *flag;
-		const char **text;
-	} known[] = {
-		{ "comm", 'c', .text = &options->comm },
-		{ "cyc", 'C', .text = &options->cyc_thresh },
-		{ "disable", 0, .flag = &options->disable },
-		{ "disable-branch", 0, .flag = &options->disable_branch },
-		{ "disretc", 'R', .flag = &options->dis_retc },
-		{ "dont-dump", 'N', .flag = &options->dont_dump },
-		{ "dump", 'D', .flag = &options->dump },
-		{ "enable", 'E', .flag = &options->enable },
-		{ "enum-all", 'e', .flag = &options->enumerate },
-		{ "enumerate", 'e', .flag = &options->enumerate },
-		{ "filter", 'F', .text = &range },
-		{ "force", 'f', .flag = &options->force },
-		{ "fup-on-ptw", 0, .flag = &options->fup_on_ptw },
-		{ "help", 'h', .flag = &help },
-		{ "keep", 'k', .flag = &options->keep },
-		{ "msr-trace", 't', .flag = &options->msr_trace },
-		{ "mtc", 'M', .text = &options->mtc_freq },
-		{ "no-kernel", 'K', .flag = &options->no_kernel },
-		{ "no-user", 'U', .flag = &options->no_user },
-		{ "power", 0, .flag = &options->pwr_evt },
-		{ "prefix", 'o', .text = &options->prefix },
-		{ "print-regs", 0, .flag = &options->print_regs },
-		{ "psb", 'P', .text = &options->psb_freq },
-		{ "ptwrite", 0, .flag = &options->ptw },
-		{ "reload", 'd', .flag = &options->reload },
-		{ "start-addr", 's', .text = &options->trace_start },
-		{ "stop-addr", 'y', .text = &options->trace_stop },
-		{ "stop-range", 'S', .text = &range },
+	static const struct command command = { "sptcmd", .help = usage, .runs_program = true,
+						.misused = misused };
+	struct command_option known[] = {
+		{ "--comm", 'c', .text = &options->comm },
+		{ "--cyc", 'C', .text = &options->cyc_thresh },
+		{ "--disable", .flag = &options->disable },
+		{ "--disable-branch", .flag = &options->disable_branch },
+		{ "--disretc", 'R', .flag = &options->dis_retc },
+		{ "--dont-dump", 'N', .flag = &options->dont_dump },
+		{ "--dump", 'D', .flag = &options->dump },
+		{ "--enable", 'E', .flag = &options->enable },
+		{ "--enum-all", 'e', .flag = &options->enumerate },
+		{ "--enumerate", 'e', .flag = &options->enumerate },
+		{ "--filter", 'F', .parse = add_range, .state = options },
+		{ "--force", 'f', .flag = &options->force },
+		{ "--fup-on-ptw", .flag = &options->fup_on_ptw },
+		{ "--keep", 'k', .flag = &options->keep },
+		{ "--msr-trace", 't', .flag = &options->msr_trace },
+		{ "--mtc", 'M', .text = &options->mtc_freq },
+		{ "--no-kernel", 'K', .flag = &options->no_kernel },
+		{ "--no-user", 'U', .flag = &options->no_user },
+		{ "--power", .flag = &options->pwr_evt },
+		{ "--prefix", 'o', .text = &options->prefix },
+		{ "--print-regs", .flag = &options->print_regs },
+		{ "--psb", 'P', .text = &options->psb_freq },
+		{ "--ptwrite", .flag = &options->ptw },
+		{ "--reload", 'd', .flag = &options->reload },
+		{ "--start-addr", 's', .text = &options->trace_start },
+		{ "--stop-addr", 'y', .text = &options->trace_stop },
+		{ "--stop-range", 'S', .parse = add_range, .state = options, .tag = true },
+		{},
 	};
-	struct option long_options[ARRAY_SIZE(known) + 1] = {};
-	int option;
 
 	*options = (struct sptcmd_options){ .prefix = PTOUT_DEFAULT_PREFIX };
-	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
-		long_options[i] =
-			(struct option){ known[i].name,
-					 known[i].text ? required_argument : no_argument, NULL,
-					 known[i].letter ?: FIRST_LONG_OPTION + (int)i };
-	while ((option = getopt_long(argc, argv, "+c:C:dDeEfF:hkKM:No:P:Rs:S:tUy:", long_options,
-				     NULL)) != -1) {
-		size_t i = 0;
-
-		/* simple-pt exits with 1 for wrong usage. */
-		if (option == '?') {
-			notice("see 'sptcmd --help'");
-			return EXIT_FAILURE;
-		}
-		while (long_options[i].val != option)
-			i++;
-		if (known[i].flag)
-			*known[i].flag = true;
-		else
-			*known[i].text = optarg;
-		if (help) {
-			fputs(usage, stdout);
-			return EXIT_SUCCESS;
-		}
-		if (known[i].text == &range && add_range(options, optarg, option == 'S'))
-			return EXIT_FAILURE;
-	}
+	command_begin(&command);
+	parse_options(argc, argv, known);
 	options->command = argv + optind;
 	options->enable |= !*options->command;
 	options->enumerate |= !options->comm;
-	return ARGUMENTS_OK;
 }

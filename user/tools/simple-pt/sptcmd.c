@@ -205,10 +205,9 @@ static int trace_command(const struct sptcmd_options *options)
 int run_sptcmd(int argc, char **argv)
 {
 	struct sptcmd_options options;
-	int error, status = sptcmd_parse(argc, argv, &options);
+	int error;
 
-	if (status != ARGUMENTS_OK)
-		return status;
+	sptcmd_parse(argc, argv, &options);
 	if (geteuid())
 		error = fail("sptcmd needs root; run it with sudo");
 	else if (load_module(&options))

@@ -25,8 +25,8 @@ struct sptcmd_options {
 	bool reload, keep, enable, disable, dump, dont_dump, print_regs;
 };
 
-/* Returns ARGUMENTS_OK, or the exit status. */
-int sptcmd_parse(int argc, char **argv, struct sptcmd_options *options);
+/* Ends the program at --help or a wrong option. */
+void sptcmd_parse(int argc, char **argv, struct sptcmd_options *options);
 
 /* PREFIX.maps: the mappings of all processes if @enumerate is set, else nothing. */
 int write_maps(const char *prefix, bool enumerate);

@@ -24,88 +24,59 @@ static const char usage[] =
 	"  sptdecode --sideband ptout.sideband --pt ptout.0 | less\n";
 
 /* simple-pt exits with 1 for wrong usage too. */
-static int misused(const char *problem)
+static void misused(void)
 {
-	if (problem)
-		notice("error: %s", problem);
 	fputs(usage, stderr);
-	return EXIT_FAILURE;
+	_exit(EXIT_FAILURE);
 }
 
-static void add_elf(struct input *input, char *argument)
+static bool add_elf(const struct command_option *option, const char *argument)
 {
+	struct open_request *request = option->state;
 	char *colon = access(argument, F_OK) ? strchr(argument, ':') : NULL;
 
 	if (colon)
 		*colon = '\0';
-	*vec_push(&input->request.code) = (struct code_source){
+	*vec_push(&request->code) = (struct code_source){
 		.path = xstrdup(colon ? colon + 1 : argument),
 		.symbols = colon ? argument : NULL,
 	};
+	request->try_running_kernel &= option->letter != 'k';
+	return true;
 }
 
-static int parse(struct input *input, struct call_trace_options *shown, int argc, char **argv)
+static void parse(struct open_request *request, struct call_trace_options *shown, int argc,
+		  char **argv)
 {
-	static const struct option options[] = {
-		{ "abstime", no_argument, NULL, 'a' },
-		{ "dwarf", no_argument, NULL, 'd' },
-		{ "elf", required_argument, NULL, 'e' },
-		{ "help", no_argument, NULL, 'h' },
-		{ "insn", no_argument, NULL, 'i' },
-		{ "kernel", required_argument, NULL, 'k' },
-		{ "loop", no_argument, NULL, 'l' },
-		{ "pt", required_argument, NULL, 'p' },
-		{ "sideband", required_argument, NULL, 's' },
-		{ "symfs", required_argument, NULL, 'S' },
-		{ "tsc", no_argument, NULL, 't' },
+	static const struct command command = { "sptdecode", .help = usage, .misused = misused };
+	__autovec VEC(const char *) traces = {};
+	bool loop = false;
+	struct command_option options[] = {
+		{ "--abstime", 'a', .flag = &shown->absolute_time },
+		{ "--dwarf", 'd', .flag = &shown->source_lines },
+		{ "--elf", 'e', .parse = add_elf, .state = request },
+		{ "--insn", 'i', .flag = &shown->instructions },
+		{ "--kernel", 'k', .parse = add_elf, .state = request },
+		{ "--loop", 'l', .flag = &loop },
+		{ "--pt", 'p', .texts = &traces },
+		{ "--sideband", 's', .texts = &request->sidebands },
+		{ "--symfs", .text = &request->symfs },
+		{ "--tsc", 't', .flag = &shown->raw_ticks },
 		{},
 	};
-	int option;
 
-	while ((option = getopt_long(argc, argv, "ade:hik:lp:s:t", options, NULL)) != -1) {
-		switch (option) {
-		case 'a':
-			shown->absolute_time = true;
-			break;
-		case 'd':
-			shown->source_lines = true;
-			break;
-		case 'e':
-		case 'k':
-			input->request.try_running_kernel &= option != 'k';
-			add_elf(input, optarg);
-			break;
-		case 'h':
-			fputs(usage, stdout);
-			return EXIT_SUCCESS;
-		case 'i':
-			shown->instructions = true;
-			break;
-		case 'l':
-			notice("--loop has no effect: every pass of a loop is shown");
-			break;
-		case 'p':
-			*vec_push(&input->request.raw_streams) =
-				(struct raw_stream){ pt_protocol.name, optarg };
-			break;
-		case 's':
-			*vec_push(&input->request.sidebands) = optarg;
-			break;
-		case 'S':
-			input->request.symfs = optarg;
-			break;
-		case 't':
-			shown->raw_ticks = true;
-			break;
-		default:
-			return misused(NULL);
-		}
+	command_begin(&command);
+	parse_options(argc, argv, options);
+	if (loop)
+		notice("--loop has no effect: every pass of a loop is shown");
+	if (optind < argc || traces.count != 1) {
+		notice("error: %s",
+		       optind < argc || !traces.count ?
+			       "name the trace with --pt FILE" :
+			       "only one --pt can be given; 'spt decode' merges several");
+		misused();
 	}
-	if (optind < argc || !input->request.raw_streams.count)
-		return misused("name the trace with --pt FILE");
-	if (input->request.raw_streams.count > 1)
-		return misused("only one --pt can be given; 'spt decode' merges several");
-	return ARGUMENTS_OK;
+	*vec_push(&request->raw_streams) = (struct raw_stream){ pt_protocol.name, *traces.items };
 }
 
 int run_sptdecode(int argc, char **argv)
@@ -118,9 +89,7 @@ int run_sptdecode(int argc, char **argv)
 
 	input_init(&input);
 	input.request.try_running_kernel = true;
-	status = parse(&input, &shown, argc, argv);
-	if (status != ARGUMENTS_OK)
-		return status;
+	parse(&input.request, &shown, argc, argv);
 	if (input_open(&input))
 		return EXIT_FAILURE;
 
