@@ -180,7 +180,7 @@ test_partial_profiles_add_up() {
 	# By the child's clock, a run takes too long for the threads' 32 bits of time.
 	record --timing=mtc -- ./nested fork
 	child=$(find spt.data -name '*.trace' -printf '%s %f\n' | sort -n | sed -n '1s/.* //p')
-	sed -i "/file=$child /s/ebx=40 /ebx=400000000 /" spt.data/manifest
+	sed -i "/file=$child /s/ebx=40 /ebx=4000000000 /" spt.data/manifest
 	spt report --json --depth 1000 >plain
 	spt report --json -j1 >quick
 	expect_match plain '"function":"leaf".*"total_nanoseconds":[0-9]{10}'

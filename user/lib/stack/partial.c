@@ -94,6 +94,7 @@ static void add_run(struct view *view, void *scratch, void *result, struct momen
 	struct partial *partial = result;
 	struct partial_run *added = vec_slot(&partial->runs, run->index);
 	struct pairing pairing;
+	cost_pair end;
 
 	*added = (struct partial_run){ .time = now->time };
 	if (!nr_edges || nr_edges > MAX_PAIRED_EDGES)
@@ -118,10 +119,9 @@ static void add_run(struct view *view, void *scratch, void *result, struct momen
 	else
 		add_stretches(reducer, partial, &pairing, added);
 	/* A run that took seconds has overflowed its packed costs. */
-	if (clock_at(&pairing.clock, &pairing.origin, pairing.end[-1].instructions, 0, now,
-		     run->cursor)[1] -
-		    added->time >
-	    U32_MAX)
+	end = clock_at(&pairing.clock, &pairing.origin, pairing.end[-1].instructions, 0, now,
+		       run->cursor);
+	if (end[1] - added->time > U32_MAX)
 		added->end = added->first;
 }
 
