@@ -1,21 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Nearly all of a history trace is three messages: the two for an indirect branch, and a full
- * history. Two vector masks give the ends of a message's fields, and PEXT their values.
+ * history. The bytes' marks give a message's layout, and a table has the shuffle for each layout that
+ * puts its four fields into the four lanes of a vector.
  */
 #include "lib/base/cpu.h"
 #include "lib/protocol/ntrace/parse.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
+#include <pthread.h>
 
 /* Messages between two checks that the segment has room, and is within its limits. */
-#define BATCH	       256
-#define WINDOW	       32
+#define BATCH 256
+/* Longer messages and fields are left to the plain parser. */
+#define MAX_SIZE       16
 #define MAX_FIELD_SIZE 8
-#define DATA_MASK      0xfcfcfcfcfcfcfcfcULL
-/* A field that a message lacks ends a byte past the window, and the next is read from there. */
-#define REACH (WINDOW + 1 + MAX_FIELD_SIZE)
+#define WINDOW	       64
+#define MAX_LAYOUTS    2048
 /* Larger counts are rare, and would make a batch's headroom large. */
 #define COUNT_BITS   14
 #define HISTORY_BITS 32
@@ -24,134 +26,288 @@
 
 #define FIRST_BYTE(tcode) ((tcode) << NT_MARK_BITS)
 
-/* Takes the fields of one message in turn. */
-struct fields {
-	const u8 *message;
-	u32 ends; /* a bit for each byte that ends one */
-	u32 start;
-	u32 size;     /* of the last one taken; meaningless if there was none */
-	u32 too_long; /* has a bit above the lowest three if any field was too long */
+enum lane {
+	LANE_FIRST, /* the header, and the count or the resource's data */
+	LANE_ADDRESS,
+	LANE_HISTORY,
+	LANE_TIME,
+	NR_LANES_OF_FIELDS,
 };
 
-static __accelerated __always_inline u64 take_field(struct fields *fields, bool wanted)
-{
-	u64 bits = _pext_u64(get_unaligned_le64(fields->message + fields->start), DATA_MASK);
+/* A message whose fields have been read. No field has more than 48 bits. */
+union message {
+	__v4du vector;
+	u64 fields[NR_LANES_OF_FIELDS];
+	struct {
+		u8 first[MAX_FIELD_SIZE - 2];
+		u8 first_size; /* in bytes, like the next two */
+		u8 size;
+		u64 address;
+		u32 history;
+		u32 address_size; /* 0 in a ResourceFull message */
+		u64 time;
+	};
+};
 
-	fields->size = (_tzcnt_u32(fields->ends) + 1 - fields->start) & -(u32)wanted;
-	fields->too_long |= fields->size - wanted;
-	fields->start += fields->size;
-	fields->ends &= fields->ends - wanted;
-	return _bzhi_u64(bits, fields->size * NT_DATA_BITS);
+struct layout {
+	u8 shuffle[NR_LANES_OF_FIELDS][MAX_FIELD_SIZE];
+	__v4du too_large;    /* the bits that its fields must not have, but for the header's */
+	union message sizes; /* and the history, if it has no field for one */
+};
+
+/* For messages with a timestamp, or for those without. */
+struct layouts {
+	u16 by_ends[BIT(MAX_SIZE)];	/* has a bit for each byte that ends a field */
+	struct layout all[MAX_LAYOUTS]; /* no message matches the first */
+	u16 starts[MAX_LAYOUTS];	/* what start_of() must give */
+	size_t count;
+};
+
+static struct layouts layouts_by_timing[2];
+
+static inline u32 start_of(u8 first_byte, u32 size)
+{
+	return size << 8 | first_byte;
 }
 
-/* A local copy of the segment's write position, so that it can stay in registers. */
-struct output {
+/* Adds every way to go on from @layout, whose fields end at @ends, with those in the @lanes. */
+static void add_layouts(struct layouts *layouts, enum nt_tcode tcode, const struct layout *begun,
+			u32 ends, u32 lanes)
+{
+	struct layout layout = *begun;
+	u32 used = ends ? 32 - __builtin_clz(ends) : 0, lane;
+
+	if (!lanes) {
+		layout.sizes.size = used;
+		layouts->all[++layouts->count] = layout;
+		layouts->starts[layouts->count] = start_of(FIRST_BYTE(tcode), used);
+		layouts->by_ends[ends] = layouts->count;
+		return;
+	}
+	lane = __builtin_ctz(lanes);
+	for (u32 size = 1; size <= MAX_FIELD_SIZE && used + size <= MAX_SIZE; size++) {
+		layout.shuffle[lane][size - 1] = used + size - 1;
+		if (lane == LANE_FIRST)
+			layout.sizes.first_size = size;
+		if (lane == LANE_ADDRESS)
+			layout.sizes.address_size = size;
+		add_layouts(layouts, tcode, &layout, ends | BIT(used + size - 1),
+			    lanes & (lanes - 1));
+	}
+}
+
+static void add_message(enum nt_tcode tcode, u64 first_bits, u32 lanes)
+{
+	struct layout layout = { .too_large = { ~first_bits, 0, ~(BIT(HISTORY_BITS) - 1) },
+				 .sizes.history = !(lanes & BIT(LANE_HISTORY)) };
+
+	/* A shuffle gives zero for these. */
+	memset(layout.shuffle, 0x80, sizeof(layout.shuffle));
+	add_layouts(&layouts_by_timing[false], tcode, &layout, 0, lanes);
+	add_layouts(&layouts_by_timing[true], tcode, &layout, 0, lanes | BIT(LANE_TIME));
+}
+
+/* A branch must have the BTYPE 0, and a resource one of the first two codes. */
+static void make_layouts(void)
+{
+	u32 branch = BIT(LANE_FIRST) | BIT(LANE_ADDRESS);
+	u64 count = (BIT(COUNT_BITS) - 1) << BTYPE_BITS;
+
+	add_message(NT_RESOURCE_FULL, (BIT(HISTORY_BITS) - 1) << RCODE_BITS | NT_HIST_FULL,
+		    BIT(LANE_FIRST));
+	add_message(NT_INDIRECT_BRANCH, count, branch);
+	add_message(NT_INDIRECT_BRANCH_HIST, count, branch | BIT(LANE_HISTORY));
+}
+
+/* Joins the six data bits of neighbouring bytes, then of pairs of bytes, and then of fours. */
+static __accelerated __always_inline __v4du read_fields(const u8 *message,
+							const struct layout *layout)
+{
+	__m256i data = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)message));
+
+	data = _mm256_shuffle_epi8(data, _mm256_loadu_si256((const __m256i *)layout->shuffle));
+	data = _mm256_srli_epi16(data, NT_MARK_BITS) & _mm256_set1_epi8(BIT(NT_DATA_BITS) - 1);
+	data = _mm256_maddubs_epi16(data, _mm256_set1_epi16(1 | BIT(8 + NT_DATA_BITS)));
+	data = _mm256_madd_epi16(data, _mm256_set1_epi32(1 | BIT(16 + 2 * NT_DATA_BITS)));
+	return ((__v4du)data & U32_MAX) | (__v4du)data >> 32 << 4 * NT_DATA_BITS;
+}
+
+/* A bit for each byte of the window that has this @bit of its mark set. */
+static __accelerated __always_inline u64 read_marks(const u8 *window, int bit)
+{
+	__m256i first = _mm256_loadu_si256((const __m256i *)window);
+	__m256i second = _mm256_loadu_si256((const __m256i *)window + 1);
+
+	return (u32)_mm256_movemask_epi8(_mm256_slli_epi16(first, 7 - bit)) |
+	       (u64)_mm256_movemask_epi8(_mm256_slli_epi16(second, 7 - bit)) << 32;
+}
+
+/* Reads up to a batch of messages, and returns the end of those that are of the common kinds. */
+static __accelerated union message *read_messages(const struct nt_progress *progress,
+						  union message *message)
+{
+	const struct layouts *layouts = &layouts_by_timing[progress->timed];
+	const __v4du header_bits = { NT_TCODE_BITS + progress->reader.src_bits };
+	const u8 *at = progress->reader.at, *end = progress->reader.end;
+	const union message *full = message + BATCH;
+
+	while (message < full && end - at >= WINDOW) {
+		u64 field_ends = read_marks(at, 0), message_ends = read_marks(at, 1);
+
+		/* The window is sure to hold so many. */
+#pragma GCC unroll 4
+		for (int i = 0; i < WINDOW / MAX_SIZE; i++) {
+			size_t size = _tzcnt_u64(message_ends) + 1;
+			size_t index = layouts->by_ends[(u16)_bzhi_u64(field_ends, size)];
+			const struct layout *layout = &layouts->all[index];
+			__v4du fields = read_fields(at, layout) >> header_bits;
+
+			if (unlikely(layouts->starts[index] != start_of(*at, size)) ||
+			    unlikely(!_mm256_testz_si256((__m256i)fields,
+							 (__m256i)layout->too_large)))
+				return message;
+			message++->vector = fields | layout->sizes.vector;
+			at += size;
+			field_ends >>= size;
+			message_ends >>= size;
+		}
+	}
+	return message;
+}
+
+/* A local copy of what changes, so that it can stay in registers. */
+struct scanner {
+	struct nt_reader reader;
+	bool timed;
+	u32 least_first_size; /* of a branch, or else its count has no bits */
+	size_t offset;
 	u8 *bits;
 	u32 nr_bits;
 	u64 latest_bits; /* the last at the bottom */
-	u32 nr_trace_events;
+	struct trace_event *trace_events;
+	size_t *offsets;
+	u32 *distances;
+	size_t nr_trace_events;
 	struct timestamp *timestamp;
+	u64 count;
+	u64 spent;
 };
 
-static __accelerated __always_inline void put_history(struct output *output, u32 history)
+static __accelerated __always_inline void put_history(struct scanner *scanner, u32 history)
 {
-	u32 width = 31 - _lzcnt_u32(history), used = output->nr_bits % 8;
+	u32 width = 31 - _lzcnt_u32(history), used = scanner->nr_bits % 8;
 
-	output->latest_bits = output->latest_bits << width | _bzhi_u32(history, width);
-	put_unaligned_be64(output->latest_bits << 1 << (63 - used - width),
-			   output->bits + output->nr_bits / 8);
-	output->nr_bits += width;
+	scanner->latest_bits = scanner->latest_bits << width | _bzhi_u32(history, width);
+	put_unaligned_be64(scanner->latest_bits << 1 << (63 - used - width),
+			   scanner->bits + scanner->nr_bits / 8);
+	scanner->nr_bits += width;
 }
 
-/* Returns whether the whole batch was taken. */
-static __accelerated __always_inline bool scan_batch(struct nt_progress *progress, const bool timed)
+static __accelerated __always_inline void put_time(struct scanner *scanner, u32 lateness)
 {
-	struct segment *const segment = progress->segment;
-	struct trace_event *const trace_events = segment->trace_events.items;
-	size_t *const offsets = segment->offsets.items;
-	u32 *const distances = segment->distances.items;
-	struct nt_reader reader = progress->reader;
-	const u32 header_bits = NT_TCODE_BITS + reader.src_bits;
-	const u8 *last_branch = progress->last_branch;
-	u64 count = progress->count, spent = 0;
-	struct output output = { segment->bits.items, segment->end / BIT_WIDTH, 0,
-				 segment->trace_events.count,
-				 segment->timestamps.items + segment->timestamps.count };
-	int left = BATCH;
+	if (scanner->timed)
+		*scanner->timestamp++ =
+			(struct timestamp){ scanner->nr_bits * BIT_WIDTH + lateness,
+					    scanner->nr_trace_events, scanner->reader.ticks,
+					    lateness ? TIMESTAMP_AT_NEXT : TIMESTAMP_AT_LAST, 0 };
+}
 
-	output.latest_bits = output.bits[output.nr_bits / 8] >> (8 - output.nr_bits % 8);
-	for (; left && reader.end - reader.at >= REACH; left--) {
-		__m256i bytes = _mm256_loadu_si256((const __m256i *)reader.at);
-		u32 low = _mm256_movemask_epi8(_mm256_slli_epi16(bytes, 7));
-		u32 high = _mm256_movemask_epi8(_mm256_slli_epi16(bytes, 6));
-		struct fields fields = { .message = reader.at, .ends = low & _blsmsk_u32(high) };
-		u32 nr_fields = _mm_popcnt_u32(fields.ends) - timed;
-		u64 first = take_field(&fields, true) >> header_bits, history, delta;
-		u32 width = fields.size * NT_DATA_BITS;
-		u8 tcode = *reader.at;
+/* These two change nothing if they fail. */
+static __accelerated __always_inline bool take_resource(struct scanner *scanner,
+							const union message *message)
+{
+	bool is_history = message->fields[LANE_FIRST] & NT_HIST_FULL;
+	u32 data = message->fields[LANE_FIRST] >> RCODE_BITS;
 
-		/* The first byte with the high mark must end the message. */
-		if (!(_blsi_u32(high) & low))
-			break;
-		if (tcode == FIRST_BYTE(NT_RESOURCE_FULL)) {
-			u64 code = first & (BIT(RCODE_BITS) - 1), data = first >> RCODE_BITS;
-
-			delta = take_field(&fields, timed);
-			if (nr_fields != 1 || fields.too_long >= MAX_FIELD_SIZE || !data ||
-			    code > NT_HIST_FULL || data >> (code ? HISTORY_BITS : COUNT_BITS))
-				break;
-			reader.ticks = nt_add_time(&reader, reader.ticks, delta);
-			if (code == NT_COUNT_FULL) {
-				count += data;
-			} else {
-				put_history(&output, data);
-				if (timed)
-					*output.timestamp++ = (struct timestamp){
-						output.nr_bits * BIT_WIDTH, output.nr_trace_events,
-						reader.ticks, TIMESTAMP_AT_LAST, 0
-					};
-			}
-		} else {
-			bool has_history = tcode == FIRST_BYTE(NT_INDIRECT_BRANCH_HIST);
-			u64 address = take_field(&fields, true);
-			u32 address_size = fields.size, at;
-
-			history = take_field(&fields, has_history) | !has_history;
-			delta = take_field(&fields, timed);
-			if (unlikely(!(has_history | (tcode == FIRST_BYTE(NT_INDIRECT_BRANCH))) ||
-				     nr_fields != 2U + has_history ||
-				     fields.too_long >= MAX_FIELD_SIZE ||
-				     width <= header_bits + BTYPE_BITS ||
-				     first & ~((BIT(COUNT_BITS) - 1) << BTYPE_BITS) ||
-				     history - 1 >= BIT(HISTORY_BITS) - 1))
-				break;
-			reader.address ^= nt_expand_address(&reader, address, address_size);
-			reader.ticks = nt_add_time(&reader, reader.ticks, delta);
-			put_history(&output, history);
-			count += first >> BTYPE_BITS;
-			at = output.nr_bits * BIT_WIDTH + EVENT_IS_TARGET;
-			if (timed)
-				*output.timestamp++ =
-					(struct timestamp){ at, output.nr_trace_events,
-							    reader.ticks, TIMESTAMP_AT_NEXT, 0 };
-			trace_events[output.nr_trace_events] =
-				(struct trace_event){ .at = at, .target = reader.address };
-			offsets[output.nr_trace_events] = reader.at - progress->base;
-			distances[output.nr_trace_events++] = 2 * count + EVENT_IS_TARGET;
-			spent += count;
-			count = 0;
-			last_branch = reader.at;
-		}
-		reader.at += _tzcnt_u32(high) + 1;
+	if (!data || (!is_history && data >> COUNT_BITS))
+		return false;
+	scanner->reader.ticks = nt_add_time(&scanner->reader, scanner->reader.ticks, message->time);
+	if (is_history) {
+		put_history(scanner, data);
+		put_time(scanner, 0);
+	} else {
+		scanner->count += data;
 	}
-	progress->reader = reader;
-	progress->count = count;
-	progress->spent += spent;
-	progress->last_branch = last_branch;
-	segment->end = output.nr_bits * BIT_WIDTH;
-	segment->trace_events.count = output.nr_trace_events;
-	segment->timestamps.count = output.timestamp - segment->timestamps.items;
-	return !left;
+	return true;
+}
+
+static __accelerated __always_inline bool take_branch(struct scanner *scanner,
+						      const union message *message)
+{
+	u32 count = (u32)message->fields[LANE_FIRST] >> BTYPE_BITS;
+	struct nt_reader *reader = &scanner->reader;
+	size_t index = scanner->nr_trace_events;
+
+	if (unlikely(message->first_size < scanner->least_first_size) ||
+	    unlikely(!message->history))
+		return false;
+	reader->address ^= nt_expand_address(reader, message->address, message->address_size);
+	reader->ticks = nt_add_time(reader, reader->ticks, message->time);
+	put_history(scanner, message->history);
+	put_time(scanner, TIMESTAMP_IS_LATE);
+	scanner->trace_events[index] =
+		(struct trace_event){ .at = scanner->nr_bits * BIT_WIDTH + EVENT_IS_TARGET,
+				      .target = reader->address };
+	scanner->offsets[index] = scanner->offset;
+	scanner->distances[index] = 2 * (scanner->count + count) + EVENT_IS_TARGET;
+	scanner->nr_trace_events++;
+	scanner->spent += scanner->count + count;
+	scanner->count = 0;
+	return true;
+}
+
+/* Returns whether the whole batch was taken. @is_plain says that the reader has no quirks. */
+static __accelerated __always_inline bool scan_batch(struct nt_progress *progress, bool timed,
+						     bool is_plain)
+{
+	struct segment *segment = progress->segment;
+	struct scanner scanner = {
+		.reader = progress->reader,
+		.timed = timed,
+		.least_first_size =
+			(NT_TCODE_BITS + progress->reader.src_bits + BTYPE_BITS) / NT_DATA_BITS + 1,
+		.offset = progress->reader.at - progress->base,
+		.bits = segment->bits.items,
+		.nr_bits = segment->end / BIT_WIDTH,
+		.trace_events = segment->trace_events.items,
+		.offsets = segment->offsets.items,
+		.distances = segment->distances.items,
+		.nr_trace_events = segment->trace_events.count,
+		.timestamp = segment->timestamps.items + segment->timestamps.count,
+		.count = progress->count,
+	};
+	union message messages[BATCH];
+	const union message *message = messages, *end = read_messages(progress, messages);
+
+	if (is_plain) {
+		scanner.reader.sifive = false;
+		scanner.reader.extended_widths = 0;
+	}
+	scanner.latest_bits = scanner.bits[scanner.nr_bits / 8] >> (8 - scanner.nr_bits % 8);
+	for (; message < end; scanner.offset += message++->size)
+		if (likely(message->address_size) ? !take_branch(&scanner, message) :
+						    !take_resource(&scanner, message))
+			break;
+	progress->spent += scanner.spent;
+	if (scanner.nr_trace_events > segment->trace_events.count)
+		progress->last_branch =
+			progress->base + scanner.offsets[scanner.nr_trace_events - 1];
+	progress->reader.at = progress->base + scanner.offset;
+	progress->reader.address = scanner.reader.address;
+	progress->reader.ticks = scanner.reader.ticks;
+	progress->count = scanner.count;
+	segment->end = scanner.nr_bits * BIT_WIDTH;
+	segment->trace_events.count = scanner.nr_trace_events;
+	segment->timestamps.count = scanner.timestamp - segment->timestamps.items;
+	return message == messages + BATCH;
+}
+
+static __accelerated __always_inline bool scan_any_batch(struct nt_progress *progress)
+{
+	if (progress->reader.sifive || progress->reader.extended_widths)
+		return scan_batch(progress, progress->timed, false);
+	return progress->timed ? scan_batch(progress, true, true) :
+				 scan_batch(progress, false, true);
 }
 
 static __accelerated void scan_accelerated(struct nt_progress *progress)
@@ -163,13 +319,17 @@ static __accelerated void scan_accelerated(struct nt_progress *progress)
 			return;
 		segment_reserve(segment, (size_t)BATCH * HISTORY_BITS, BATCH);
 		vec_reserve(&segment->timestamps, segment->timestamps.count + BATCH);
-	} while (progress->timed ? scan_batch(progress, true) : scan_batch(progress, false));
+	} while (scan_any_batch(progress));
 }
 
 void nt_scan(struct nt_progress *progress)
 {
-	if (cpu_is_accelerated())
-		scan_accelerated(progress);
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	if (!cpu_is_accelerated())
+		return;
+	pthread_once(&once, make_layouts);
+	scan_accelerated(progress);
 }
 #else
 void nt_scan(struct nt_progress *progress)
