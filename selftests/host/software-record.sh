@@ -19,6 +19,15 @@ test_explain_finds_the_calls_that_sleep() {
 	paste measured found | awk '$4 < 0.95 * $2 || $4 > 1.05 * $2 { print; bad = 1 } END { exit bad }'
 }
 
+# Since 2.41, glibc makes that system call and many others from one helper function.
+test_explain_names_the_function_that_waits() {
+	record -- "$PROGRAMS/latencies-static" sleep >slow
+	spt explain --json --slowest 1000 handle | jq -r '.function as $function | .calls[]? |
+		select(.extra_nanoseconds > 15000000) | "\(.call) \($function)"' >blamed
+	expect_match blamed '^99 (__)?clock_nanosleep$'
+	expect_match blamed '^599 (__)?clock_nanosleep$'
+}
+
 test_system_calls_have_names_and_results() {
 	record -- sh -c 'echo hello; exec cat missing' >/dev/null 2>&1 || true
 	spt decode >calls

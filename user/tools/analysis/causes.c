@@ -4,6 +4,7 @@
  * to the branch that led there. What they run too, but less often, goes to the loop that turned
  * more. What is left is the same work done more slowly, and goes to the function that did it.
  */
+#include "lib/base/text.h"
 #include "tools/analysis/causes.h"
 
 /* An arc is usual if one typical call in so many takes it. */
@@ -173,6 +174,12 @@ static u32 find_extra_work(const struct analysis *analysis, u32 entry)
 	return analysis->findings[entry].loop ?: analysis->findings[entry].branch;
 }
 
+bool is_cancellation_helper(const struct function *function)
+{
+	return has_prefix(function->name, "__syscall_cancel") ||
+	       has_prefix(function->name, "__internal_syscall_cancel");
+}
+
 /* Callees come after their callers. What is too small to name joins the caller's. */
 static void blame_entries(struct analysis *analysis)
 {
@@ -187,7 +194,8 @@ static void blame_entries(struct analysis *analysis)
 			analysis->findings[driver].blame += finding->excess;
 		else
 			finding->blame += finding->excess;
-		if (i && finding->blame < analysis->significant) {
+		if (i && (finding->blame < analysis->significant ||
+			  is_cancellation_helper(analysis->visits[i].arc->function))) {
 			analysis->findings[finding->context].blame += finding->blame;
 			finding->blame = 0;
 		}

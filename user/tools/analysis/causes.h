@@ -63,5 +63,7 @@ void comparison_add(struct comparison *comparison, const struct call_profile *ca
 /* The costliest first, and the slow calls of each in the order in which they began. */
 void comparison_sort(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
+/* Since 2.41, glibc makes every system call that may wait from these. Their caller tells which. */
+bool is_cancellation_helper(const struct function *function);
 
 #endif

@@ -83,7 +83,8 @@ static const struct arc *waiter(const struct arc *arc)
 {
 	const struct arc *entry = arc->context;
 
-	while (entry->function->in_kernel && entry->context)
+	while ((entry->function->in_kernel || is_cancellation_helper(entry->function)) &&
+	       entry->context)
 		entry = entry->context;
 	return entry;
 }
@@ -113,7 +114,8 @@ static void show_waiting_path(const struct arc *arc)
 	VEC(const char *) names = {};
 
 	for (const struct arc *entry = arc->context; entry != first; entry = entry->context)
-		if (!is_system_call_entry(entry->function))
+		if (!is_system_call_entry(entry->function) &&
+		    !is_cancellation_helper(entry->function))
 			*vec_push(&names) = entry->function->name;
 	printf("%s in %s", first->function->in_kernel ? "blocked" : "waiting",
 	       first->function->name);
