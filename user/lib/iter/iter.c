@@ -49,7 +49,7 @@ static bool is_checkpoint_due(const struct iter *iter)
 	const struct merger *merger = iter->timeline.merger;
 
 	/* A chunk that was started without interpolated times cannot be resumed with them. */
-	if (merger->packet_times && heap_first(&merger->order))
+	if (merger->plan.packet_times && heap_first(&merger->order))
 		return false;
 	return iter->timeline.totals.bytes >=
 		       last->merge.bytes + max(CHECKPOINT_DISTANCE, 2 * size) &&
@@ -69,7 +69,7 @@ static void restore(struct iter *iter, const struct checkpoint *checkpoint, bool
 
 	clear(iter);
 	event_buffer_listen(buffer, listens);
-	iter->timeline.merger->packet_times =
+	iter->timeline.merger->plan.packet_times =
 		!listens && iter->skips_times && !checkpoint->merge.tasks.count;
 	stacks_restore(&buffer->stacks, &checkpoint->stacks);
 	timeline_restore(&iter->timeline, &checkpoint->merge);

@@ -133,7 +133,7 @@ static void run_along_line(const struct merger *merger, struct track *track, u64
 	u32 step = track->step;
 
 	/* Skip from event to event as far as possible, then go the rest of the way step by step. */
-	while (!merger->packet_times) {
+	while (!merger->plan.packet_times) {
 		u64 more = positions[track->event] - track->now.position;
 
 		if (more > room || (is_limited && moment_time_after(&track->now, more) > limit))
@@ -243,7 +243,7 @@ static void approach_event(struct merger *merger, struct track *track,
 	switch (event->kind) {
 	case FLOW_TIME:
 		note_timestamp(track, event);
-		if (merger->packet_times)
+		if (merger->plan.packet_times)
 			set_clocks(merger->timeline, track, track->timestamp.ticks,
 				   track->timestamp.cycles);
 		break;
@@ -255,7 +255,7 @@ static void approach_event(struct merger *merger, struct track *track,
 	case FLOW_DISABLE:
 	case FLOW_NOTE:
 	case FLOW_FTRACE:
-		if (!merger->packet_times)
+		if (!merger->plan.packet_times)
 			enter_wait(merger->timeline, track);
 		break;
 	default:

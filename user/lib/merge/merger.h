@@ -35,7 +35,6 @@ struct merger {
 	struct path_summaries summaries;
 	struct task_plan plan;
 	struct timestamp_spacing spacing;
-	bool packet_times;
 	bool has_go;
 	bool keeps_order; /* also for path references; see timeline_restore() */
 	bool view_began;

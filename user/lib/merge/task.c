@@ -91,14 +91,16 @@ static void find_partial(struct task_worker *worker, struct task *task, struct m
 	task->partial = task->partial ?: xcalloc(1, plan->by_chunk->partial_size);
 	if (plan->by_chunk->begin && !plan->by_chunk->begin(plan->view, task->partial))
 		return;
-	time_cursor_begin(&cursor, &task->curve, task->batch.timed, 0, &now);
+	time_cursor_begin(&cursor, task->has_curve ? &task->curve : NULL, task->batch.timed, 0,
+			  &now);
 	for (size_t i = 0; i < task->batch.events.count; i++) {
 		const struct flow_event *event = &task->batch.events.items[i];
 		struct path_ref_run run = { .cursor = &cursor };
 
 		if (event->kind != FLOW_PATH_REFS)
 			continue;
-		time_cursor_seek(&cursor, &now, position[i]);
+		if (task->has_curve)
+			time_cursor_seek(&cursor, &now, position[i]);
 		time_cursor_pass_wait(&cursor, &now);
 		for (; task_next_run(plan, task, &event->path_refs, nr_runs, &run); nr_runs++) {
 			u64 end = now.position + run_instructions(&run);
@@ -121,10 +123,11 @@ void task_run(struct task_worker *worker, struct task *task)
 	flow_decode(worker->flow, chunk, &task->batch);
 	task->has_curve = task->has_partial = false;
 	task->has_refs = !chunk->as_path_refs || find_refs(plan, task, false);
-	if (!chunk->listed || !task->has_refs || !plan->needs_curves || plan->adds_events)
+	if (!chunk->listed || !task->has_refs || plan->adds_events)
 		return;
 	suppose_start(task);
-	draw_curve(worker, task, &task->supposed_start, 0);
+	if (!plan->packet_times)
+		draw_curve(worker, task, &task->supposed_start, 0);
 	find_partial(worker, task, task->supposed_start);
 }
 

@@ -33,8 +33,9 @@ struct task_plan {
 	struct view *view;
 	const struct chunk_view *by_chunk;
 	bool needs_edges;
-	bool needs_curves;
-	bool adds_events; /* the merge does, so only it can draw the curves */
+	_Atomic bool
+		packet_times; /* so there are no curves; may change before a timeline_restore() */
+	bool adds_events;     /* the merge does, so only it can draw the curves */
 	bool needs_spacing;
 };
 

@@ -52,12 +52,12 @@ void merger_prepare_task(struct merger *merger, struct track *track)
 	snap_switches(&merger->names, &task->batch,
 		      task->has_curve ? task->curve.event_positions.items : NULL);
 	ftrace_merge(&merger->ftrace, &task->job.chunk, &task->batch);
-	if (!merger->packet_times) {
+	if (!merger->plan.packet_times) {
 		task_complete_times(worker, task, &track->now, track->earlier_cycles);
 		for (size_t i = 0; i < ARRAY_SIZE(merger->spacing.by_log2); i++)
 			merger->spacing.by_log2[i] += task->curve.spacing.by_log2[i];
 	}
-	time_cursor_begin(&track->cursor, merger->packet_times ? NULL : &task->curve,
+	time_cursor_begin(&track->cursor, merger->plan.packet_times ? NULL : &task->curve,
 			  task->batch.timed, track->earlier_cycles, &track->now);
 }
 
@@ -192,14 +192,13 @@ void timeline_start(struct timeline *timeline)
 
 	ftrace_init(&merger->ftrace, timeline);
 	merger->has_go = timeline->view && image_has_go(&trace->image);
-	merger->packet_times = timeline->view && timeline->view->packet_times;
 	merger->plan = (struct task_plan){
 		.flow = &timeline->flow,
 		.summaries = &merger->summaries,
 		.view = timeline->view ? timeline->view->by_chunk_view ?: timeline->view : NULL,
 		.by_chunk = timeline->view ? timeline->view->by_chunk : NULL,
 		.needs_edges = timeline->view && timeline->view->needs_edges,
-		.needs_curves = !merger->packet_times,
+		.packet_times = timeline->view && timeline->view->packet_times,
 		.adds_events = merger->ftrace.has_events,
 		.needs_spacing = timeline->view && timeline->view->needs_spacing,
 	};
