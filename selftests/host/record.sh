@@ -57,6 +57,9 @@ test_emulator_refuses_by_name() {
 		expect_status 125 spt record --source=emulator $option -- touch ran
 		expect_match err "emulator: ${option% *} needs trace hardware"
 	done
+	expect_match err 'needs trace hardware; try --source=software$'
+	expect_status 125 spt record --source=emulator --kernel -- touch ran
+	expect_match err 'needs trace hardware$'
 	[[ ! -e ran && ! -e spt.data ]]
 	spt record --source=emulator --user --timing=tsc -- true
 	spt decode >calls

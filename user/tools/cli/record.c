@@ -63,6 +63,19 @@ static char *find_obstacle(const struct trace_source *source, const struct recor
 	return NULL;
 }
 
+/* A source that needs no hardware, and takes what @refuser does not. NULL if there is none. */
+static const char *find_substitute(const struct trace_source *refuser,
+				   const struct record_request *request)
+{
+	for (const struct trace_source *const *source = trace_sources; *source; source++) {
+		__autofree char *obstacle = find_obstacle(*source, request);
+
+		if (*source != refuser && !(*source)->has_hardware && !obstacle)
+			return (*source)->name;
+	}
+	return NULL;
+}
+
 /* The first source that works, out of all or only the one @wanted. */
 static const struct trace_source *choose_source(const struct trace_source *wanted,
 						const struct record_request *request)
@@ -90,6 +103,8 @@ static const struct trace_source *choose_source(const struct trace_source *wante
 			 (*source)->title ?: (*source)->name, (*source)->title ? "" : " source",
 			 blocker);
 	}
+	if (wanted && !wanted->has_hardware && find_substitute(wanted, request))
+		xappendf(&blockers, "; try --source=%s", find_substitute(wanted, request));
 	notice("error: cannot record%s", blockers);
 	return NULL;
 }
