@@ -3,7 +3,7 @@
 obj-m := simple-pt.o
 
 simple-pt-y := $(addprefix kernel/core/, main.o buffer.o caps.o config.o cpu.o device.o freeze.o \
-	hook.o probes.o read.o refusal.o ring.o setup.o stream.o trace.o)
+	hook.o probes.o read.o refusal.o ring.o setup.o storm.o stream.o trace.o)
 simple-pt-y += $(addprefix kernel/sideband/, event-filter.o files.o follow.o mappings.o marker.o \
 	paths.o ranges.o tasks.o text.o)
 simple-pt-y += $(addprefix kernel/trigger/, trigger.o user.o)

@@ -10,6 +10,7 @@
  *             hook.c     finding tracepoints, functions and build IDs
  *   freeze.h  freeze.c   freezing and pausing all CPUs
  *   cpu.h     cpu.c      turning each CPU's trace on and off
+ *   storm.h   storm.c    noticing that trace interrupts take all of a CPU's time
  *   ring.h    stream.c   keeping a stream from overwriting unread trace
  *             ring.c     each CPU's ring buffer; buffer.c allocates the memory
  *   config.h  config.c   checking a configuration

@@ -20,17 +20,15 @@
 #include <linux/timer.h>
 
 #include "core/cpu.h"
+#include "core/storm.h"
 #include "sideband/ranges.h"
-
-/* After this many trace interrupts at one instruction, we suspect an interrupt storm. */
-#define STORM_LENGTH 32
 
 struct spt_cpu {
 	struct spt_ring *ring;
 	struct spt_stretch stretch;
 	pid_t process; /* of the selected task */
 	bool enabled;
-	bool displaced; /* it is paused or in another driver's use; the loss is recorded */
+	bool displaced; /* paused, throttled or in another driver's use; the loss is recorded */
 
 	/* The conditions for tracing on this CPU.  Those for all CPUs are below. */
 	bool armed;
@@ -40,8 +38,9 @@ struct spt_cpu {
 	bool held;	/* spt_cpu_interrupt() has turned the trace off */
 	bool throttled; /* see spt_cpu_service_interrupt() */
 
-	unsigned long interrupted_at;
-	unsigned int repeats;
+	u64 written;	   /* by this CPU, into any buffer */
+	u64 stretch_began; /* at this position in its buffer */
+	struct spt_storm storm;
 
 	/* See update(). */
 	bool updating;
@@ -50,7 +49,6 @@ struct spt_cpu {
 
 	struct timer_list timer;
 	struct irq_work reclaim_work;
-	struct irq_work calm_work;
 	call_single_data_t notice;
 	unsigned long notice_pending;
 };
@@ -118,9 +116,10 @@ static void disable(struct spt_cpu *cpu)
 {
 	enum spt_ending ending = spt_hardware.disable(&cpu->stretch);
 
+	cpu->written += cpu->stretch.buffer->written - cpu->stretch_began;
 	/* Pairs with spt_cpu_is_enabled(). */
 	smp_store_release(&cpu->enabled, false);
-	note_ending(cpu, cpu->throttled && ending == SPT_ENDED_WELL ? SPT_ENDED_FULL : ending);
+	note_ending(cpu, ending);
 	spt_stream_note_progress(cpu->ring);
 }
 
@@ -136,12 +135,17 @@ static void enable(struct spt_cpu *cpu)
 			spt_stream_note_loss(cpu->ring,
 					     SIMPLE_PT_LOSS_PAUSED | SIMPLE_PT_LOSS_UNCOUNTED);
 		cpu->displaced = true;
+	} else if (cpu->throttled) {
+		if (!cpu->displaced)
+			note_ending(cpu, SPT_ENDED_FULL);
+		cpu->displaced = true;
 	} else if (cpu->lent || spt_hardware.in_use()) {
 		if (!cpu->displaced)
 			note_ending(cpu, SPT_ENDED_TAKEN);
 	} else {
 		spt_stream_aim(cpu->ring, &cpu->stretch);
 		spt_ranges_place(&cpu->stretch, cpu->process);
+		cpu->stretch_began = cpu->stretch.buffer->written;
 		cpu->displaced = false;
 		cpu->enabled = true;
 		cpu->ring->control = spt_hardware.enable(&cpu->stretch);
@@ -150,15 +154,16 @@ static void enable(struct spt_cpu *cpu)
 
 static bool is_wanted(const struct spt_cpu *cpu)
 {
-	return cpu->armed && cpu->selected && cpu->gate_open && !cpu->held && !cpu->throttled &&
-	       !cpu->ring->halted && !READ_ONCE(all_frozen);
+	return cpu->armed && cpu->selected && cpu->gate_open && !cpu->held && !cpu->ring->halted &&
+	       !READ_ONCE(all_frozen);
 }
 
 static void settle(struct spt_cpu *cpu)
 {
 	bool end_stretch = xchg(&cpu->end_stretch, false);
 
-	if (cpu->enabled && (end_stretch || !is_wanted(cpu) || cpu->lent || spt_is_paused()))
+	if (cpu->enabled &&
+	    (end_stretch || !is_wanted(cpu) || cpu->lent || cpu->throttled || spt_is_paused()))
 		disable(cpu);
 	if (!cpu->enabled && is_wanted(cpu))
 		enable(cpu);
@@ -198,32 +203,28 @@ static void service(void)
 }
 
 /*
- * Services the CPU for a trace interrupt that came at the instruction @address.
- *
- * An NMI's own entry and exit are traced.  With a small ring, that trace can be enough to raise the
- * next interrupt, and the CPU would never get further.  So if many interrupts come at one
- * instruction, and not even an irq_work gets through, the trace stays off until the timer fires.
+ * Services the CPU for a trace interrupt.  In a storm of them, the CPU is throttled: its trace is
+ * off until the timer fires.
  * Context: NMI.
  */
-void spt_cpu_service_interrupt(unsigned long address)
+void spt_cpu_service_interrupt(struct pt_regs *regs)
 {
 	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
 
-	cpu->repeats = address == cpu->interrupted_at ? cpu->repeats + 1 : 0;
-	cpu->interrupted_at = address;
-	if (cpu->repeats >= STORM_LENGTH)
-		irq_work_queue(&cpu->calm_work);
-	if (cpu->repeats >= 2 * STORM_LENGTH)
-		cpu->throttled = true;
 	service();
+	if (spt_storm_note_interrupt(&cpu->storm, regs, cpu->written)) {
+		cpu->throttled = true;
+		update(cpu);
+	}
 }
 
-/* An ordinary interrupt has got through, so the storm is over.  Context: hard interrupt. */
-static void on_calm(struct irq_work *work)
+/* Ends a test for a storm, or sets the timer after one was found.  Context: hard interrupt. */
+static void on_storm_work(struct irq_work *work)
 {
 	struct spt_cpu *cpu = this_cpu_ptr(&spt_cpus);
 
-	cpu->repeats = 0;
+	service();
+	spt_storm_end_test(&cpu->storm, cpu->written);
 	if (cpu->throttled && cpu->armed)
 		mod_timer(&cpu->timer, jiffies + spt_hardware.timer_period);
 }
@@ -265,6 +266,7 @@ void spt_cpu_arm(struct spt_ring *ring, const struct simple_pt_config *config)
 	cpu->displaced = false;
 	cpu->lent = false;
 	cpu->throttled = false;
+	spt_storm_reset(&cpu->storm);
 	cpu->gate_open = !starts_by_trigger(config);
 	barrier();
 	cpu->armed = true;
@@ -497,7 +499,7 @@ void spt_cpu_init(void (*on_stop_range)(void))
 
 		timer_setup(&cpu->timer, on_timer, TIMER_PINNED | TIMER_DEFERRABLE);
 		cpu->reclaim_work = IRQ_WORK_INIT_HARD(on_reclaim);
-		cpu->calm_work = IRQ_WORK_INIT_HARD(on_calm);
+		cpu->storm.work = IRQ_WORK_INIT_HARD(on_storm_work);
 		INIT_CSD(&cpu->notice, on_notice, NULL);
 	}
 }
@@ -509,7 +511,7 @@ void spt_cpu_exit(void)
 
 	irq_work_sync(&notice_work);
 	for_each_possible_cpu(number) {
-		irq_work_sync(per_cpu_ptr(&spt_cpus.calm_work, number));
+		irq_work_sync(per_cpu_ptr(&spt_cpus.storm.work, number));
 		timer_delete_sync(per_cpu_ptr(&spt_cpus.timer, number));
 		irq_work_sync(per_cpu_ptr(&spt_cpus.reclaim_work, number));
 	}

@@ -133,7 +133,7 @@ struct spt_hardware {
 extern const struct spt_hardware spt_hardware;
 
 /* The back end calls this from its interrupt handler.  It is in cpu.c. */
-void spt_cpu_service_interrupt(unsigned long address);
+void spt_cpu_service_interrupt(struct pt_regs *regs);
 
 static inline bool spt_config_names_no_cpu(const struct simple_pt_config *config)
 {

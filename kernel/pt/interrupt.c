@@ -39,7 +39,7 @@ static int on_nmi(unsigned int type, struct pt_regs *regs)
 	/* Acknowledge first, because the trace may interrupt again as soon as it is re-enabled. */
 	wrmsrq(MSR_CORE_PERF_GLOBAL_OVF_CTRL, status & TOPA_INTERRUPT);
 	pt_interrupt_unmask();
-	spt_cpu_service_interrupt(instruction_pointer(regs));
+	spt_cpu_service_interrupt(regs);
 	return NMI_HANDLED;
 }
 
