@@ -13,6 +13,8 @@
 #include "core/ring.h"
 
 static DECLARE_WAIT_QUEUE_HEAD(readers);
+/* A reader has called poll() since the last wakeup. */
+static atomic_t has_polled;
 
 static void on_wake_work(struct irq_work *work)
 {
@@ -21,11 +23,15 @@ static void on_wake_work(struct irq_work *work)
 
 static DEFINE_IRQ_WORK(wake_work, on_wake_work);
 
-/* Context: any. */
+/*
+ * A reader stays on the queue until it runs, so each poll() gets only one wakeup.  Otherwise a stop
+ * trigger on the wakeup's path would ask for the next one, and the CPU would do nothing else.
+ * Context: any.
+ */
 void spt_wake_readers(void)
 {
 	/* The barrier in wq_has_sleeper() pairs with spt_stream_wait(). */
-	if (wq_has_sleeper(&readers))
+	if (wq_has_sleeper(&readers) && atomic_read(&has_polled) && atomic_xchg(&has_polled, 0))
 		irq_work_queue(&wake_work);
 }
 
@@ -33,6 +39,7 @@ void spt_wake_readers(void)
 void spt_stream_wait(struct file *file, poll_table *table)
 {
 	poll_wait(file, &readers, table);
+	atomic_set(&has_polled, 1);
 	/* Pairs with spt_wake_readers(). */
 	smp_mb();
 }
