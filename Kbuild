@@ -4,8 +4,8 @@ obj-m := simple-pt.o
 
 simple-pt-y := $(addprefix kernel/core/, main.o buffer.o caps.o config.o cpu.o device.o freeze.o \
 	hook.o probes.o read.o refusal.o ring.o setup.o storm.o stream.o trace.o)
-simple-pt-y += $(addprefix kernel/sideband/, event-filter.o files.o follow.o mappings.o marker.o \
-	paths.o ranges.o tasks.o text.o)
+simple-pt-y += $(addprefix kernel/sideband/, event-filter.o files.o follow.o guests.o ids.o \
+	mappings.o marker.o paths.o ranges.o tasks.o text.o)
 simple-pt-y += $(addprefix kernel/trigger/, trigger.o user.o)
 simple-pt-y += $(addprefix kernel/crash/, crash.o log.o modules.o)
 simple-pt-y += $(addprefix kernel/simple-pt/, knobs.o pttp.o reserved.o)

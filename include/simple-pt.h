@@ -68,6 +68,12 @@
  */
 #define SIMPLE_PT_GET_GLOBAL_ID _IO(SIMPLE_PT_IOC_TYPE, 15)
 
+/*
+ * Takes an ID from one of ftrace's events, by value, and returns that thread's ID in the PID
+ * namespace that started the latest trace, or 0 if it has none there.  The thread may have ended.
+ */
+#define SIMPLE_PT_GET_LOCAL_ID _IO(SIMPLE_PT_IOC_TYPE, 17)
+
 #define SIMPLE_PT_GET_WARNING	_IO(SIMPLE_PT_IOC_TYPE, 16) /* struct simple_pt_warning * */
 #define SIMPLE_PT_GET_CLOCK	_IO(SIMPLE_PT_IOC_TYPE, 20) /* struct simple_pt_clock * */
 #define SIMPLE_PT_GET_COMPONENT _IO(SIMPLE_PT_IOC_TYPE, 21) /* struct simple_pt_component * */

@@ -353,6 +353,8 @@ static long spt_ioctl(struct file *file, unsigned int request, unsigned long val
 		return value ? -EINVAL : spt_files_take();
 	case SIMPLE_PT_GET_GLOBAL_ID:
 		return get_global_id(value);
+	case SIMPLE_PT_GET_LOCAL_ID:
+		return spt_ids_translate(value);
 	case SIMPLE_PT_GET_REFUSAL:
 		return get_refusal(client, argument);
 	case SIMPLE_PT_GET_WARNING:

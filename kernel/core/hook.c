@@ -19,11 +19,17 @@ static void remember_if_named(struct tracepoint *tracepoint, void *data)
 		hook->tracepoint = tracepoint;
 }
 
-int spt_hook_attach(struct spt_hook *hook, struct simple_pt_refusal *why)
+/* Looks in @module, or with NULL in the kernel itself.  The caller detaches before @module goes. */
+int spt_hook_attach_in(struct spt_hook *hook, const struct module *module,
+		       struct simple_pt_refusal *why)
 {
+	unsigned int i;
 	int error;
 
-	for_each_kernel_tracepoint(remember_if_named, hook);
+	if (!module)
+		for_each_kernel_tracepoint(remember_if_named, hook);
+	for (i = 0; module && i < module->num_tracepoints; i++)
+		remember_if_named(tracepoint_ptr_deref(&module->tracepoints_ptrs[i]), hook);
 	if (!hook->tracepoint)
 		return spt_refuse(why, -ENOENT, "the kernel has no built-in tracepoint %s",
 				  hook->name);
@@ -34,6 +40,11 @@ int spt_hook_attach(struct spt_hook *hook, struct simple_pt_refusal *why)
 		return spt_refuse(why, error, "cannot attach to the tracepoint %s", hook->name);
 	}
 	return 0;
+}
+
+int spt_hook_attach(struct spt_hook *hook, struct simple_pt_refusal *why)
+{
+	return spt_hook_attach_in(hook, NULL, why);
 }
 
 /* The probe may still be running until tracepoint_synchronize_unregister(). */

@@ -50,6 +50,8 @@ enum {
 
 /* hook.c */
 int spt_hook_attach(struct spt_hook *hook, struct simple_pt_refusal *why);
+int spt_hook_attach_in(struct spt_hook *hook, const struct module *module,
+		       struct simple_pt_refusal *why);
 void spt_hook_detach(struct spt_hook *hook);
 int spt_parse_address(const char *text, bool for_probe, u64 *address,
 		      struct simple_pt_refusal *why);

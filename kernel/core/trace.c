@@ -587,4 +587,5 @@ void spt_trace_exit(void)
 	cpuhp_remove_state_nocalls(hotplug_state);
 	spt_cpu_exit();
 	spt_stream_exit();
+	spt_ids_exit();
 }

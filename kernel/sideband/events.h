@@ -19,6 +19,7 @@ struct spt_switch {
 	struct spt_task_ids other;
 	const char *other_comm;
 	bool preempted;
+	bool guest;
 };
 
 struct spt_code {
@@ -98,6 +99,7 @@ TRACE_EVENT(spt_switch,
 		__field(pid_t, other_tid)
 		__dynamic_array(char, comm, strnlen(change->other_comm, TASK_COMM_LEN - 1) + 1)
 		__field(bool, preempted)
+		__field(bool, guest)
 	),
 	TP_fast_assign(
 		__entry->pid = change->task.pid;
@@ -106,10 +108,11 @@ TRACE_EVENT(spt_switch,
 		__entry->other_tid = change->other.tid;
 		strscpy(__get_str(comm), change->other_comm, __get_dynamic_array_len(comm));
 		__entry->preempted = change->preempted;
+		__entry->guest = change->guest;
 	),
-	TP_printk("pid=%d tid=%d preempted=%d other_pid=%d other_tid=%d comm=%s", __entry->pid,
-		  __entry->tid, __entry->preempted, __entry->other_pid, __entry->other_tid,
-		  __get_str(comm))
+	TP_printk("pid=%d tid=%d preempted=%d guest=%d other_pid=%d other_tid=%d comm=%s",
+		  __entry->pid, __entry->tid, __entry->preempted, __entry->guest,
+		  __entry->other_pid, __entry->other_tid, __get_str(comm))
 );
 
 TRACE_EVENT(spt_fork,

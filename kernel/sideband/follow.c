@@ -28,6 +28,14 @@
 #include "sideband/events.h"
 
 static bool rearming;
+/* The running task is followed, but its trace is off; see guests.c. */
+static DEFINE_PER_CPU(bool, in_guest);
+
+/* Whether this CPU last switched to a followed task.  Context: interrupts off. */
+static bool is_following(void)
+{
+	return spt_cpu_is_selected() || this_cpu_read(in_guest);
+}
 
 /* @previous may be NULL. */
 static void report_switch(struct task_struct *previous, struct task_struct *next, bool preempted)
@@ -65,6 +73,7 @@ static void switch_to_task(struct task_struct *previous, struct task_struct *tas
 {
 	bool following = spt_follows(task);
 
+	this_cpu_write(in_guest, false);
 	spt_event_filter_select(following);
 	if (!spt_cpu_is_armed())
 		return;
@@ -102,12 +111,34 @@ void spt_follow_end_rearming(void)
 	WRITE_ONCE(rearming, false);
 }
 
+/* The running task is about to run a virtual machine.  Context: interrupts off. */
+void spt_follow_enter_guest(void)
+{
+	struct spt_switch change = { .other_comm = "", .guest = true };
+
+	if (!spt_cpu_is_armed() || !spt_cpu_is_selected() || !reports_switches())
+		return;
+	change.task = spt_ids_of(current);
+	spt_cpu_select(NULL);
+	trace_spt_switch(&change);
+	/* This writes a sync point and nothing else.  A decoder begins the guest's stretch there. */
+	spt_cpu_select(current);
+	spt_cpu_select(NULL);
+	this_cpu_write(in_guest, true);
+}
+
+/* The running task is about to return from KVM to its own code.  Context: interrupts off. */
+void spt_follow_leave_guest(void)
+{
+	if (this_cpu_read(in_guest))
+		report_current(NULL);
+}
+
 /* Context: the run queue's lock is held, and interrupts are off. */
 static void on_switch(void *unused, bool preempt, struct task_struct *previous,
 		      struct task_struct *next, unsigned int previous_state)
 {
-	switch_to_task(previous, next, spt_cpu_is_selected(),
-		       preempt || previous_state == TASK_RUNNING);
+	switch_to_task(previous, next, is_following(), preempt || previous_state == TASK_RUNNING);
 }
 
 /* A "nudge" is an IPI that tells a CPU to check again whether its running task is followed. */
@@ -117,7 +148,7 @@ static DEFINE_PER_CPU(unsigned long, nudge_pending);
 /* Context: interrupts off. */
 static void on_nudge(void *unused)
 {
-	bool was_following = spt_cpu_is_selected();
+	bool was_following = is_following();
 
 	clear_bit(0, this_cpu_ptr(&nudge_pending));
 	/*
@@ -291,6 +322,8 @@ int spt_follow_start(const struct spt_setup *setup, struct simple_pt_refusal *wh
 		error = spt_refuse(why, -ESRCH, "the pid is a thread's, or its process has ended");
 	if (error)
 		spt_follow_stop();
+	else
+		spt_guests_start(&setup->config);
 	return error;
 }
 
@@ -299,6 +332,7 @@ void spt_follow_stop(void)
 {
 	unsigned int i;
 
+	spt_guests_stop();
 	for (i = 0; i < ARRAY_SIZE(hooks); i++)
 		spt_hook_detach(&hooks[i]);
 	tracepoint_synchronize_unregister();

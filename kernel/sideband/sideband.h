@@ -5,6 +5,8 @@
  *   tasks.c    follow.c    which tasks are traced; what they do
  *   mappings.c paths.c     the code that they map; the names of its files
  *   files.c    ranges.c    keeping those files open; the addresses of filters (ranges.h)
+ *   ids.c                  threads' IDs in the trace's PID namespace
+ *   guests.c               when they enter one of KVM's guests
  *   text.c                 changes to the kernel's code
  *   marker.c               what programs write to trace_marker
  *   event-filter.c         keeps other tasks' ftrace events out of an instance
@@ -15,6 +17,7 @@
 #include "core/core.h"
 
 struct bpf_ksym;
+struct pid_namespace;
 struct spt_setup;
 
 struct spt_task_ids {
@@ -61,6 +64,19 @@ void spt_follow_stop(void);
 void spt_follow_current(void);
 void spt_follow_begin_rearming(void);
 void spt_follow_end_rearming(void);
+void spt_follow_enter_guest(void);
+void spt_follow_leave_guest(void);
+
+/* guests.c */
+void spt_guests_start(const struct simple_pt_config *config);
+void spt_guests_stop(void);
+
+/* ids.c */
+int spt_ids_start(const struct pid_namespace *namespace);
+void spt_ids_note(struct task_struct *task);
+void spt_ids_scan(void);
+long spt_ids_translate(unsigned long global_id);
+void spt_ids_exit(void);
 
 /* mappings.c */
 void spt_mappings_start(void);

@@ -109,6 +109,7 @@ static bool is_followed_from_birth(struct task_struct *task, bool is_thread)
 /* The running task has created @task, which has yet to run. */
 void spt_tasks_note_birth(struct task_struct *task, bool is_thread)
 {
+	spt_ids_note(task);
 	if (!tasks.threads)
 		return;
 	if (tasks.setup->cgroup)
@@ -184,6 +185,7 @@ bool spt_tasks_scan(void)
 	struct task_struct *leader, *thread;
 	bool exists = true;
 
+	spt_ids_scan();
 	rcu_read_lock();
 	if (tasks.setup->process) {
 		exists = scan_process();
@@ -203,6 +205,8 @@ int spt_tasks_start(const struct spt_setup *setup)
 	tasks.namespace = get_pid_ns(task_active_pid_ns(current));
 	tasks.threads = NULL;
 	tasks.known = NULL;
+	if (spt_ids_start(tasks.namespace))
+		return -ENOMEM;
 	if (!setup->process && !setup->cgroup && !has_flag(SIMPLE_PT_BY_COMM))
 		return 0;
 	tasks.threads = kvzalloc(BITS_TO_BYTES(PID_MAX_LIMIT), GFP_KERNEL);

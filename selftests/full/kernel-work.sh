@@ -157,8 +157,24 @@ step_strangers() {
 
 step_events_in_a_namespace() {
 	record_beside_stranger unshare --pid --fork --mount-proc \
-		spt record --buffer-size 1M --event sys_enter_getppid
+		spt record --buffer-size 1M --event sys_enter_getppid,sched_process_exit
 	expect_equal "$(grep -c sys_enter_getppid spt.data/events)" 1
+	# These are read after their threads have ended.
+	# shellcheck disable=SC2016 # the other shell expands it
+	unshare --pid --fork --mount-proc spt record --ring --buffer-size 1M -o ring \
+		--event sched_process_fork,sched_process_exit -- \
+		/run/busybox sh -c '"$0" & wait; echo $$ $!' "$REQUESTS" >ids
+}
+
+check_events_in_a_namespace() {
+	local shell child
+
+	expect_match spt.data/events " tid=$(sed -n 's/^exec .* tid=\([0-9]*\).*/\1/p' spt.data/sideband) .*getppid"
+	read -r shell child <ids
+	spt decode ring >calls
+	expect_match calls "-$shell .*sched_process_fork: .* pid=$shell .* child_pid=$child\]"
+	expect_match calls "-$child .*sched_process_exit: .* pid=$child "
+	expect_equal "$(grep -o ' tid=[0-9]*' ring/events | xargs)" "tid=$shell tid=$child tid=$shell"
 }
 
 step_kcore_after_sptcmd() {

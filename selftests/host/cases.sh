@@ -12,7 +12,7 @@
 flow_of() {
 	awk '/^#/ { next }
 		$1 != "-" && $1 != time { print "@" (time = $1) }
-		{ sub(/.* case-1 +/, "") }
+		{ sub(/.* case-[0-9] +/, "") }
 		{ print /^~?\[/ ? $0 : $2 }' "$1"
 }
 

@@ -219,7 +219,7 @@ static void ask_anything(struct client *client)
 {
 	__u64 buffer[512] = { below(2) ? below(sizeof(buffer)) : 8 * below(32), below(4) };
 	unsigned long request =
-		one_in(4) ? SIMPLE_PT_SET_CPU + below(3) : _IO(SIMPLE_PT_IOC_TYPE, below(16));
+		one_in(4) ? SIMPLE_PT_SET_CPU + below(3) : _IO(SIMPLE_PT_IOC_TYPE, below(22));
 
 	ioctl(client->fd, request, one_in(2) ? buffer : (void *)below(3));
 }

@@ -219,6 +219,8 @@ TEST_F(device, global_ids_are_those_of_the_first_namespace)
 {
 	EXPECT_EQ(ioctl(self->fd, SIMPLE_PT_GET_GLOBAL_ID, (unsigned long)getpid()), getpid());
 	EXPECT_ERROR(ioctl(self->fd, SIMPLE_PT_GET_GLOBAL_ID, 1UL << 30), ESRCH);
+	EXPECT_EQ(ioctl(self->fd, SIMPLE_PT_GET_LOCAL_ID, (unsigned long)getpid()), getpid());
+	EXPECT_ERROR(ioctl(self->fd, SIMPLE_PT_GET_LOCAL_ID, 1UL << 30), EINVAL);
 }
 
 TEST_F(device, a_descriptor_owns_the_trace_until_it_is_closed)

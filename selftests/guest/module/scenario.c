@@ -328,6 +328,86 @@ static void stop_in_file(void)
 	CHECK(get_state().event == SIMPLE_PT_ON_STOP_RANGE);
 }
 
+static struct simple_pt_status get_status(void)
+{
+	struct simple_pt_status status = { .size = sizeof(status), .cpu = CPU };
+
+	CHECK(!ioctl(device, SIMPLE_PT_GET_STATUS, &status));
+	return status;
+}
+
+/*
+ * Makes the same calls while the trace of one NMI grows from little to more than the 4 KiB between
+ * two of them. Just below that, the NMIs come at different instructions, yet leave almost no time.
+ */
+static void interrupt_storm(void)
+{
+	int knob = open("/sys/module/neighbour/parameters/nmi_calls", O_WRONLY);
+	__u64 usual = 0, worst = 0;
+
+	config.flags |= SIMPLE_PT_KERNEL;
+	config.buffer_size = 32 << 10;
+	start();
+	for (int nmi_calls = 0; nmi_calls <= 1500; nmi_calls += 20) {
+		__u64 bytes;
+
+		CHECK(dprintf(knob, "%d", nmi_calls) > 0);
+		bytes = get_status().written;
+		call(during, 100000);
+		bytes = get_status().written - bytes;
+		CHECK(dprintf(knob, "0") > 0);
+		usual = usual ?: bytes;
+		worst = bytes > worst ? bytes : worst;
+		if (worst > 8 * usual)
+			errx(1, "with %d calls in each NMI: %llu bytes, not %llu", nmi_calls, bytes,
+			     usual);
+		/* Cheap interrupts lose nothing. */
+		CHECK(nmi_calls > 200 || !get_status().errors);
+		/* A throttled CPU begins to trace again. */
+		for (bytes = get_status().written; get_status().written == bytes;)
+			call(during, 1000);
+	}
+	CHECK(get_status().errors);
+	printf("at worst %.1f times the usual trace\n", (double)worst / (double)usual);
+}
+
+/* Each wakeup of the reader turns the trace on and off, which must not ask for another wakeup. */
+static void triggers_on_wakeups(void)
+{
+	const __u64 any = SIMPLE_PT_TRIGGER_ANY_TASK;
+	const struct simple_pt_trigger triggers[] = {
+		{ .event = SIMPLE_PT_ON_KERNEL_FUNCTION,
+		  .action = SIMPLE_PT_DO_START_CPU,
+		  .name = "__x64_sys_getppid" },
+		{ .event = SIMPLE_PT_ON_TRACEPOINT,
+		  .action = SIMPLE_PT_DO_START_CPU,
+		  .flags = any,
+		  .name = "irq_work_entry" },
+		{ .event = SIMPLE_PT_ON_KERNEL_FUNCTION,
+		  .action = SIMPLE_PT_DO_STOP_CPU,
+		  .flags = any,
+		  .name = "try_to_wake_up" },
+	};
+	pid_t writer;
+
+	memcpy(config.triggers, triggers, sizeof(triggers));
+	start_stream();
+	writer = fork();
+	CHECK(writer >= 0);
+	if (!writer) {
+		for (;;) {
+			getppid();
+			call(during, 100);
+		}
+	}
+	for (int round = 0; round < 10; round++) {
+		CHECK(poll(&(struct pollfd){ device, POLLIN }, 1, -1) == 1);
+		drain();
+	}
+	kill(writer, SIGKILL);
+	wait(NULL);
+}
+
 int main(int argc, char **argv)
 {
 #define SCENARIO(function)          \
@@ -351,6 +431,8 @@ int main(int argc, char **argv)
 		SCENARIO(paused),
 		SCENARIO(filter_in_file),
 		SCENARIO(stop_in_file),
+		SCENARIO(interrupt_storm),
+		SCENARIO(triggers_on_wakeups),
 	};
 	cpu_set_t cpus;
 

@@ -113,6 +113,7 @@ const struct record_format sideband_formats[NR_SIDEBAND_KINDS] = {
 	[SIDEBAND_SWITCH] = { "switch",
 			      FIELDS(THREAD, NUMBER(cpu), MAY(sideband_event, preempted, DECIMAL),
 				     MAY(sideband_event, vacant, DECIMAL),
+				     MAY(sideband_event, guest, DECIMAL),
 				     MAY(sideband_event, other_pid, DECIMAL),
 				     MAY(sideband_event, other_tid, DECIMAL), TEXT(comm)) },
 	[SIDEBAND_LOST] = { "lost", FIELDS(NUMBER(time), NUMBER(cpu), NUMBER(count)) },

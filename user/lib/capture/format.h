@@ -211,6 +211,7 @@ struct sideband_event {
 	u64 preempted; /* of a switch: 1 if the outgoing task was still runnable */
 	/* Of a switch to tid 0: 1 if trace before the next switch is the next task's. */
 	u64 vacant;
+	u64 guest; /* of a switch: 1 if the task runs a virtual machine, which is not traced */
 };
 
 enum field_type {

@@ -475,9 +475,21 @@ bool walker_run(struct walker *walker)
 	return walkers[segment_of(walker)->rules](walker, false);
 }
 
+/* In a trace of user space, the module turns the trace off for a guest, and reports a switch. */
+static bool sideband_says_guest(const struct walker *walker)
+{
+	const struct flow_worker *worker = walker->worker;
+	u64 time = walker_time(walker), until = U64_MAX;
+	const struct sideband_event *change = image_last_switch(
+		worker->flow->graph.image, worker->chunk->span.stream->info.cpu, time, &until);
+
+	return time != UNKNOWN_TIME && change && change->guest;
+}
+
 void walker_begin(struct walker *walker, u32 interval)
 {
 	const struct flow_worker *worker = walker->worker;
+	bool in_guest;
 
 	walker->trace_event =
 		&worker->segment.trace_events.items[worker->intervals.items[interval]];
@@ -494,7 +506,11 @@ void walker_begin(struct walker *walker, u32 interval)
 		walker_list_event(walker, FLOW_SYNC);
 	if (next_control(walker)->has_ip && !next_control(walker)->ip_was_made_up)
 		jump(walker, next_control(walker)->ip);
+	in_guest = unlikely(worker->flow->graph.image->has_guests) && walker->batch &&
+		   walker->state == WALKER_IDLE && sideband_says_guest(walker);
 	take_trace_event(walker);
+	if (in_guest)
+		append_event(walker->batch, FLOW_NOTE)->note = (struct note){ .label = NOTE_GUEST };
 }
 
 void walker_resume_at_target(struct walker *walker)

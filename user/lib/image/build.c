@@ -342,6 +342,7 @@ static void replay_switch(struct builder *builder, const struct sideband_event *
 	bool is_stranger = !event->tid && !event->other_tid && event->comm;
 	struct image *image = builder->image;
 
+	image->has_guests |= event->guest;
 	history_set(&image->switches_by_cpu, event->cpu, event->time, (void *)event);
 	history_set(&image->threads_by_cpu, event->cpu, event->time,
 		    is_stranger ? find_stranger(builder, event) : find_thread(image, event));

@@ -37,6 +37,7 @@ struct image {
 	struct space nothing;
 	struct thread unknown_thread;
 	u32 nr_threads;
+	bool has_guests; /* some switch is one into a virtual machine */
 	/* Each of these gives a struct history. */
 	struct table spaces_by_pid;
 	struct table threads_by_tid;

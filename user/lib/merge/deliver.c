@@ -295,6 +295,7 @@ static void deliver_event(struct merger *merger, struct track *track,
 	case FLOW_SYNC:
 		break;
 	case FLOW_CONTEXT:
+		track->in_guest &= track->now.thread == event->context.thread;
 		track->now.thread = event->context.thread;
 		track->now.space = event->context.space;
 		track->now.hidden =

@@ -70,6 +70,11 @@ static void end_pause(struct stacks *stacks, struct call_stack *stack, u32 block
 	}
 }
 
+static bool is_in_guest(const struct call_stack *stack)
+{
+	return stack->frames.count && top_frame(stack)->function->role == ROLE_GUEST;
+}
+
 void enter_guest(struct stacks *stacks, struct call_stack *stack)
 {
 	if (!stack->frames.count || top_frame(stack)->function->role == ROLE_GUEST)
@@ -93,9 +98,13 @@ void place_arrival(struct stacks *stacks, struct call_stack *stack, u32 block)
 	bool is_called = stack->state == STACK_PAUSED && is_entry(bounds_of(stacks, block));
 
 	forks_note(stack);
-	if (stack->state == STACK_PAUSED && stack->way_out == BRANCH_FAR_CALL)
+	if (stack->state == STACK_PAUSED && stack->way_out == BRANCH_FAR_CALL) {
+		/* In a trace of user space, a guest runs within a system call. */
+		if (is_in_guest(stack))
+			pop_frame(stacks, stack, true);
 		drop_first_handler(stacks, stack);
-	if (stack->frames.count && top_frame(stack)->function->role == ROLE_GUEST) {
+	}
+	if (is_in_guest(stack)) {
 		leave_guest(stacks, stack, block);
 	} else if (stack->state == STACK_INTERRUPTED) {
 		push_handler(stacks, stack, block, stack->resume);

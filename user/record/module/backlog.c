@@ -38,13 +38,10 @@ static void add_switch(struct backlog *backlog, const struct sideband_event *eve
 	size_t enough = backlog->ring_size / MIN_TRACE_PER_SWITCH;
 
 	*vec_push(&cpu->switches) = (struct task_switch){
-		event->time,
-		event->pid,
-		event->tid,
-		event->other_pid,
-		event->other_tid,
-		event->preempted,
-		processes_keep_text(&backlog->earlier, event->comm),
+		event->time,	  event->pid,
+		event->tid,	  event->other_pid,
+		event->other_tid, event->preempted,
+		event->guest,	  processes_keep_text(&backlog->earlier, event->comm),
 	};
 	if (cpu->switches.count > 2 * enough)
 		forget_switches(cpu, enough);
@@ -230,6 +227,7 @@ static void report_switches(const struct backlog *backlog, const struct cpu_back
 		event.sideband.other_pid = task->other_pid;
 		event.sideband.other_tid = task->other_tid;
 		event.sideband.preempted = task->preempted;
+		event.sideband.guest = task->guest;
 		event.sideband.comm = task->comm;
 		handle(context, &event);
 	}

@@ -15,8 +15,9 @@ struct task_switch {
 	u32 pid;
 	u32 tid;
 	u32 other_pid;
-	u32 other_tid : 31;
+	u32 other_tid : 30;
 	u32 preempted : 1;
+	u32 guest : 1;
 	const char *comm;
 };
 

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "lib/base/file.h"
 #include "lib/base/message.h"
@@ -103,11 +104,13 @@ const char *event_log_instance(const struct trace_options *options)
 	return options->detached ? DETACHED_EVENTS : RECORDER_EVENTS;
 }
 
-int event_log_create(struct event_log *log, const struct trace_options *options)
+int event_log_create(struct event_log *log, const struct module_device *device,
+		     const struct trace_options *options)
 {
 	const char *name = event_log_instance(options);
 	__autofree char *available = NULL;
 
+	log->device = device;
 	/* A killed recorder's events would slow the machine for ever. */
 	if (ftrace_instance_remove(RECORDER_EVENTS) || ftrace_instance_remove(DETACHED_EVENTS))
 		return -1;
@@ -124,11 +127,12 @@ int event_log_create(struct event_log *log, const struct trace_options *options)
 	return 0;
 }
 
-int event_log_attach(struct event_log *log, const char *path)
+int event_log_attach(struct event_log *log, const struct module_device *device, const char *path)
 {
 	__cleanup(ftrace_events_free) struct ftrace_events kept = {};
 	__cleanup(ftrace_reader_free) struct ftrace_reader reader = { .events = &kept };
 
+	log->device = device;
 	if (ftrace_events_open(&kept, path, AT_FDCWD, path, true))
 		return -1;
 	for (u64 index = 0; index < kept.count; index++)
@@ -222,17 +226,51 @@ void event_log_add(void *context, const struct ftrace_event *event)
 		make_room(log, event);
 }
 
-static const char *comm_of(struct event_log *log, int tid)
+struct known_thread {
+	int tid; /* in the trace's PID namespace, or 0 */
+	char comm[];
+};
+
+/* ftrace's IDs are those of the first PID namespace, but a capture's are those of the trace's. */
+static const struct known_thread *find_thread(struct event_log *log, int global_id)
 {
-	void **known = table_slot(&log->comms, &tid, sizeof(tid));
+	void **known = table_slot(&log->threads, &global_id, sizeof(global_id));
+	__autofree char *comm = NULL;
+	struct known_thread *thread;
+	int tid;
 
-	if (!*known) {
+	if (*known)
+		return *known;
+	tid = ioctl(log->device->fd, SIMPLE_PT_GET_LOCAL_ID, (unsigned long)global_id);
+	/* The ID may be another thread's by now, or mean another one in this process's namespace. */
+	if (tid > 0 &&
+	    ioctl(log->device->fd, SIMPLE_PT_GET_GLOBAL_ID, (unsigned long)tid) == global_id) {
 		__autofree char *path = xasprintf("/proc/%d/comm", tid);
-		__autofree char *comm = read_first_line(path);
 
-		*known = xstrdup(comm ? trim(comm) : "");
+		comm = read_first_line(path);
 	}
-	return *known;
+	*known = thread = xcalloc(1, sizeof(*thread) + strlen(comm ?: "") + 1);
+	thread->tid = max(tid, 0);
+	stpcpy(thread->comm, comm ? trim(comm) : "");
+	return thread;
+}
+
+/* Translates fields such as sched_wakeup's pid. System calls and the module need none of that. */
+static void translate_ids(struct event_log *log, const struct tep_event *format, u8 *data,
+			  size_t size)
+{
+	if (!strcmp(format->system, "syscalls") || !strcmp(format->system, "simple_pt"))
+		return;
+	for (const struct tep_format_field *field = format->format.fields; field;
+	     field = field->next) {
+		pid_t id;
+
+		if (strcmp(field->type, "pid_t") != 0 || field->offset + sizeof(id) > size)
+			continue;
+		memcpy(&id, data + field->offset, sizeof(id));
+		id = id > 0 ? find_thread(log, id)->tid : id;
+		memcpy(data + field->offset, &id, sizeof(id));
+	}
 }
 
 static void add_record(void *context, struct tep_record *record)
@@ -241,7 +279,7 @@ static void add_record(void *context, struct tep_record *record)
 	struct tep_handle *parser = log->formats.parser;
 	const struct tep_event *format = tep_find_event_by_record(parser, record);
 	__autofree char *name = NULL;
-	int tid;
+	const struct known_thread *thread;
 
 	if (record->ts < log->horizon)
 		return;
@@ -252,15 +290,16 @@ static void add_record(void *context, struct tep_record *record)
 	if (!format)
 		return;
 	name = xasprintf("%s:%s", format->system, format->name);
-	tid = tep_data_pid(parser, record);
+	thread = find_thread(log, tep_data_pid(parser, record));
+	translate_ids(log, format, record->data, record->size);
 	event_log_add(
 		log, &(struct ftrace_event){
 			     .time = record->ts,
 			     .cpu = record->cpu,
-			     .tid = tid,
+			     .tid = thread->tid,
 			     .interrupt = !!(tep_data_flags(parser, record) &
 					     (TRACE_FLAG_HARDIRQ | TRACE_FLAG_SOFTIRQ)),
-			     .comm = comm_of(log, tid),
+			     .comm = thread->comm,
 			     .name = name,
 			     .text = event_formats_print(&log->formats, record->data, record->size),
 		     });
@@ -271,7 +310,7 @@ void event_log_collect(struct event_log *log, u64 horizon)
 	log->horizon = horizon;
 	forget_before(log, horizon);
 	ftrace_instance_drain(&log->instance, add_record, log);
-	table_free(&log->comms, free);
+	table_free(&log->threads, free);
 }
 
 void event_log_write(const struct event_log *log, struct capture_writer *capture)

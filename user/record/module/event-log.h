@@ -11,6 +11,7 @@
 #include "lib/capture/writer.h"
 #include "record/host/event-formats.h"
 #include "record/host/ftrace-instance.h"
+#include "record/module/device.h"
 #include "record/recorder/trace-options.h"
 
 struct logged_event {
@@ -21,9 +22,10 @@ struct logged_event {
 /* All zeroes is a log that takes only markers. */
 struct event_log {
 	/* Private. */
+	const struct module_device *device;
 	struct ftrace_instance instance;
 	struct event_formats formats;
-	struct table comms; /* by tid, during a drain */
+	struct table threads; /* by ftrace's ID, during a drain */
 	VEC(struct logged_event) events;
 	size_t bytes; /* of their lines */
 	u64 horizon;
@@ -34,11 +36,12 @@ struct event_log {
  * The trace's owner calls this before the start, because enabling an event patches the kernel's
  * code. Events are collected only while the trace runs.
  */
-int event_log_create(struct event_log *log, const struct trace_options *options);
+int event_log_create(struct event_log *log, const struct module_device *device,
+		     const struct trace_options *options);
 /* The name of its ftrace instance. The module, given that, keeps other tasks' events out. */
 const char *event_log_instance(const struct trace_options *options);
 /* Attaches to the events of "spt start", and reads those that event_log_keep() wrote to @path. */
-int event_log_attach(struct event_log *log, const char *path);
+int event_log_attach(struct event_log *log, const struct module_device *device, const char *path);
 /* The caller checks @file for write errors. */
 void event_log_keep(const struct event_log *log, FILE *file);
 void event_log_close(struct event_log *log, bool keep_instance);

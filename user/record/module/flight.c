@@ -142,7 +142,7 @@ static int attach(struct flight *flight)
 	if (flight->lock >= 0 && module_sideband_exists(DETACHED_INSTANCE))
 		tracer->sideband = module_sideband_open(DETACHED_INSTANCE);
 	if (flight->lock >= 0 &&
-	    event_log_attach(&tracer->event_log, flight->is_ours ? EVENTS : ""))
+	    event_log_attach(&tracer->event_log, &tracer->device, flight->is_ours ? EVENTS : ""))
 		return -1;
 	if (!flight->is_ours) {
 		event_log_close(&tracer->event_log, false);

@@ -55,7 +55,7 @@ int tracer_configure(struct tracer *tracer, const struct trace_options *options)
 							    tracer->config.buffer_size)))
 		return -1;
 	module_sideband_on_marker(tracer->sideband, event_log_add, &tracer->event_log);
-	return event_log_create(&tracer->event_log, options);
+	return event_log_create(&tracer->event_log, &tracer->device, options);
 }
 
 static void ignore_event(void *context, const struct task_event *event)
