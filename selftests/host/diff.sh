@@ -198,6 +198,63 @@ test_paths_give_what_steps_give() {
 	done
 }
 
+# The decoding threads hash rows of paths without a stack. Here those have tail calls of each kind,
+# which also stay open across chunks, a chain of them that repeats, a switch, a cold part and callbacks.
+# The runs part after many windows, so one wrong hash or count of moves would move the parting.
+test_hashed_stretches_give_what_steps_give() {
+	local options threads
+
+	cat >mixed.c <<-'EOF'
+		#include <stdlib.h>
+		#include <string.h>
+		#define NOINLINE __attribute__((noinline, noipa))
+		static volatile int sink;
+		NOINLINE void leaf(int n) { if (n % 3) sink++; }
+		NOINLINE void twice(int n) { leaf(n); leaf(n + 1); }
+		NOINLINE void hop(int n) { twice(n); }
+		NOINLINE void __memo_pong(int n);
+		NOINLINE void ping(int n) { if (n) __memo_pong(n - 1); }
+		NOINLINE void __memo_pong(int n) { if (n) ping(n - 1); }
+		NOINLINE void __memo_start(int n) { sink++; __memo_pong(n % 7); }
+		NOINLINE __attribute__((cold)) void seldom(void) { sink--; }
+		static void (*volatile table[])(int) = { leaf, hop, twice, __memo_start };
+		NOINLINE void through(int n) { table[n % 4](n); }
+		static int order(const void *a, const void *b) { return *(int *)a - *(int *)b; }
+		NOINLINE void step(int n) {
+			int values[] = { n % 5, 2, n % 3 };
+			switch (n % 6) {
+			case 0: hop(n); break;
+			case 1: through(n / 6); break;
+			case 2: table[n / 6 % 4](n); break;
+			case 3: qsort(values, 3, sizeof(int), order); break;
+			case 4: sink += 3; break;
+			}
+			if (n % 997 == 0) seldom(), leaf(n);
+			sink++;
+		}
+		NOINLINE void steps(int first, int end) { for (int n = first; n < end; n++) step(n); sink++; }
+		NOINLINE void round_of(int first) { step(first); steps(first, first + 700); }
+		NOINLINE void outer(int first) { round_of(first); }
+		int main(int argc, char **argv) {
+			for (int i = 0; i < (*argv[1] == 'a' ? 50 : 52); i++) outer(700 * i);
+		}
+	EOF
+	gcc -O2 -o mixed mixed.c
+	spt record --source=emulator -o a -- ./mixed a
+	spt record --source=emulator -o b -- ./mixed b
+	for options in '' '--system --function steps' '--ignore twice --from seldom'; do
+		# shellcheck disable=SC2086 # some words
+		expect_status 1 spt diff --json $options --depth 1000 a b
+		expect_match out '"type":"parting","equal_branches":[0-9]{5}'
+		mv out steps
+		for threads in 1 3; do
+			# shellcheck disable=SC2086
+			expect_status 1 spt diff --json $options -j$threads a b
+			expect_same out steps
+		done
+	done
+}
+
 test_raw_streams() {
 	build_case "$TOP/selftests/cases/overflow.case"
 	printf '%s\n' psb 'mode.exec 64-bit' "fup $CASE_ADDRESS" psbend 'tnt.8 TT' 'tip.pgd suppressed' >script

@@ -139,6 +139,8 @@ static u32 add_summary(struct path_summaries *summaries, const struct path_summa
 		add_edges(summaries, summary, path);
 	summaries->used = offset + sizeof(*summary) +
 			  summary->nr_edges * (sizeof(struct call_edge) + extras->edge_size);
+	if (extras->learn)
+		extras->learn(summaries->extras, summaries, summary, path);
 	return offset;
 }
 

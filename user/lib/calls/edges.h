@@ -49,6 +49,8 @@ struct path_summary {
 	struct call_edge edges[];
 };
 
+struct path_summaries;
+
 /*
  * Room for a view's own data for each path, initially zero. It is stored around the path's summary,
  * so it needs no second lookup and shares the summary's cache lines.
@@ -58,6 +60,9 @@ struct path_extras {
 	u32 edge_size; /* likewise */
 	/* Optional. All summaries are about to be dropped, with the view's data. */
 	void (*forget)(struct path_extras *extras);
+	/* Optional. Fills in the data of a new summary: on any thread, but under the lock. */
+	void (*learn)(struct path_extras *extras, struct path_summaries *summaries,
+		      struct path_summary *summary, const struct path_steps *path);
 };
 
 /*

@@ -447,7 +447,8 @@ static void forget_paths(struct path_extras *extras)
 
 void path_counts_init(struct block_counts *counts)
 {
-	counts->path_extras = (struct path_extras){ sizeof(struct counted_path),
-						    sizeof(struct call_site), forget_paths };
+	counts->path_extras =
+		(struct path_extras){ sizeof(struct counted_path), sizeof(struct call_site),
+				      .forget = forget_paths };
 	counts->stacks.view.path_extras = &counts->path_extras;
 }

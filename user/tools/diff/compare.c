@@ -12,14 +12,14 @@ struct pairs {
 	VEC(struct pair) list;
 };
 
-static size_t nr_equal_windows(const struct digest *a, const struct digest *b)
+static u64 moves_in_equal_windows(const struct digest *a, const struct digest *b)
 {
-	size_t count = 0;
+	size_t count = min(a->windows.count, b->windows.count);
+	u64 nr_moves = 0;
 
-	while (count < min(a->windows.count, b->windows.count) &&
-	       a->windows.items[count] == b->windows.items[count])
-		count++;
-	return count;
+	for (size_t i = 0; i < count && a->windows.items[i] == b->windows.items[i]; i++)
+		nr_moves = window_end(nr_moves);
+	return nr_moves;
 }
 
 /* If the two threads differ, requests the window that has the first difference. */
@@ -28,9 +28,9 @@ static void compare_pair(struct diff *diff, const struct pair *pair)
 	static const struct digest none;
 	const struct digest *a = pair->thread_logs[0] ? &pair->thread_logs[0]->digest : &none;
 	const struct digest *b = pair->thread_logs[1] ? &pair->thread_logs[1]->digest : &none;
-	u64 first = nr_equal_windows(a, b) * WINDOW_SIZE;
+	u64 first = moves_in_equal_windows(a, b);
 	u64 shorter = min(a->nr_moves, b->nr_moves);
-	u64 size = min(shorter + 1 - first, (u64)WINDOW_SIZE);
+	u64 size = min(shorter + 1, window_end(first)) - first;
 	struct divergence divergence = {};
 
 	diff->nr_threads++;

@@ -11,14 +11,20 @@
 
 #define DIGEST_PRIME (BIT(61) - 1)
 #define DIGEST_BASE  0x0b7e151628aed2a7ULL
-/* The hash is saved after every this many moves, to narrow down where two runs differ. */
-#define WINDOW_SIZE 2048
+/*
+ * The hash is saved after each window of moves, to narrow down where two runs differ. The end of a
+ * window slows the first pass, and a large one takes memory in the second, so they grow with the thread.
+ */
+#define MIN_WINDOW_SIZE 2048ULL
+#define MAX_WINDOW_SIZE BIT(17)
+#define WINDOW_GROWTH	32
 
 /* A zeroed digest is that of an empty sequence. */
 struct digest {
 	u64 hash; /* may exceed DIGEST_PRIME; see digest_value() */
 	u64 nr_moves;
 	u64 nr_branches; /* the moves that are branches */
+	u64 window_start;
 	VEC(u64) windows;
 };
 
@@ -29,8 +35,9 @@ struct digest {
  */
 static __always_inline u64 hash_extend(u64 hash, u64 factor, u64 more)
 {
-	unsigned __int128 product = (unsigned __int128)hash * (factor << 3);
-	u64 sum = ((u64)product >> 3) + (u64)(product >> 64) + more;
+	/* With one product of 128 bits, gcc passes it through memory. */
+	u64 high = (unsigned __int128)hash * (factor << 3) >> 64;
+	u64 sum = (hash * factor & DIGEST_PRIME) + more + high;
 
 	return (sum & DIGEST_PRIME) + (sum >> 61);
 }
@@ -45,12 +52,20 @@ static inline u64 digest_value(const struct digest *digest)
 	return digest->hash % DIGEST_PRIME;
 }
 
+/* The number of moves at the end of the window that begins after @start of them. */
+static inline u64 window_end(u64 start)
+{
+	return start + min(max(start / WINDOW_GROWTH, MIN_WINDOW_SIZE), MAX_WINDOW_SIZE);
+}
+
 static inline void digest_add(struct digest *digest, u64 identity, bool is_branch)
 {
 	digest->hash = hash_add(digest->hash, identity);
 	digest->nr_branches += is_branch;
-	if (++digest->nr_moves % WINDOW_SIZE == 0)
-		*vec_push(&digest->windows) = digest_value(digest);
+	if (++digest->nr_moves < window_end(digest->window_start))
+		return;
+	*vec_push(&digest->windows) = digest_value(digest);
+	digest->window_start = digest->nr_moves;
 }
 
 #endif

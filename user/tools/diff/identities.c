@@ -29,28 +29,39 @@ static bool is_named(const char *const *names, size_t count, const struct functi
 	return names_function(&selection, function->name, function->place.symbol);
 }
 
-static bool is_in_kernel(const struct run *run, const struct call_stack *stack,
-			 const struct function *function)
+static const struct region *region_of(const struct run *run, u32 block)
 {
+	return image_region(&run->timeline.trace->image,
+			    run->timeline.flow.graph.blocks[block].region);
+}
+
+static bool is_in_kernel(const struct run *run, u32 block)
+{
+	const struct image *image = &run->timeline.trace->image;
 	u64 start;
 
-	return image_locate(&run->timeline.trace->image, stack->now.space,
-			    run->stacks.blocks[function->block].region, &start) &&
+	return image_locate(image, &image->nothing, region_of(run, block)->id, &start) &&
 	       (s64)start < 0;
 }
 
-u8 treatment_of(const struct run *run, const struct call_stack *stack,
-		const struct function *function)
+bool is_compared_code(const struct run *run, u32 block, struct place place)
+{
+	return run->options->system ||
+	       !(is_in_kernel(run, block) ||
+		 matches_any(system_files, region_of(run, block)->file->whole.name) ||
+		 (place.named && matches_any(system_functions, place.symbol->name)));
+}
+
+u8 treatment_of(const struct run *run, const struct function *function)
 {
 	const struct diff_options *options = run->options;
-	bool kernel = is_in_kernel(run, stack, function);
 	u8 treatment = TREAT_KNOWN;
 
-	if (options->system || !(kernel || matches_any(system_files, function->file->whole.name) ||
-				 matches_any(system_functions, function->name)))
+	if (is_compared_code(run, function->block, function->place))
 		treatment |= TREAT_COMPARED;
 	if (is_named(options->ignored.items, options->ignored.count, function) ||
-	    (kernel && matches_any(scheduler_functions, function->name)))
+	    (is_in_kernel(run, function->block) &&
+	     matches_any(scheduler_functions, function->name)))
 		treatment |= TREAT_IGNORED;
 	if (options->from && is_named(&options->from, 1, function))
 		treatment |= TREAT_AS_START;
@@ -66,28 +77,40 @@ u64 place_identity(struct place place)
 		   place.offset);
 }
 
-/* An interrupt may split a block, so a branch is identified by its own address, not its block's. */
-static const struct block_identities *identities_of(struct run *run, u32 id)
+u64 start_identity(const struct run *run, struct names *names, u32 block)
 {
-	struct block_identities *known = vec_slot(&run->blocks, id);
-	const struct block *block = &run->stacks.blocks[id];
-	struct names *names = &run->stacks.functions.names;
+	_Atomic u64 *known = &run->blocks[block].start;
+	u64 identity = atomic_load_explicit(known, memory_order_relaxed);
 
-	if (unlikely(!known->start))
-		*known = (struct block_identities){
-			place_identity(place_in_block(names, id, 0)),
-			place_identity(place_in_block(names, id, block->size - block->last_length)),
-		};
-	return known;
+	if (unlikely(!identity)) {
+		identity = place_identity(place_in_block(names, block, 0));
+		atomic_store_explicit(known, identity, memory_order_relaxed);
+	}
+	return identity;
 }
 
-u64 branch_identity(struct run *run, u32 from, enum move_kind kind, u32 to)
+/* An interrupt may split a block, so a branch is identified by its own address, not its block's. */
+u64 end_identity(const struct run *run, struct names *names, u32 id)
 {
-	u64 identity = identities_of(run, from)->branch;
+	const struct block *block = &names->graph->blocks[id];
+	_Atomic u64 *known = &run->blocks[id].branch;
+	u64 identity = atomic_load_explicit(known, memory_order_relaxed);
 
-	if (kind == MOVE_INDIRECT)
-		identity = mix(identity, identities_of(run, to)->start);
-	return mix(identity, kind);
+	if (unlikely(!identity)) {
+		identity =
+			place_identity(place_in_block(names, id, block->size - block->last_length));
+		atomic_store_explicit(known, identity, memory_order_relaxed);
+	}
+	return identity;
+}
+
+u64 branch_identity(const struct run *run, struct names *names, u32 from, enum move_kind kind,
+		    u32 to)
+{
+	u64 branch = end_identity(run, names, from);
+
+	return kind == MOVE_INDIRECT ? indirect_identity(branch, start_identity(run, names, to)) :
+				       mix(branch, kind);
 }
 
 /* Orders threads by creation. IDs increase from that of the first process, and may wrap. */

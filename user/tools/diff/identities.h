@@ -16,11 +16,27 @@ static inline u64 mix(u64 hash, u64 value)
  * kernel. Without a symbol, uses the file's size and the offset.
  */
 u64 place_identity(struct place place);
+/* These two are those of a block's first and last instruction. They keep them in run->blocks. */
+u64 start_identity(const struct run *run, struct names *names, u32 block);
+u64 end_identity(const struct run *run, struct names *names, u32 id);
 /* @to is used only for an indirect branch. */
-u64 branch_identity(struct run *run, u32 from, enum move_kind kind, u32 to);
+u64 branch_identity(const struct run *run, struct names *names, u32 from, enum move_kind kind,
+		    u32 to);
+
+static inline u64 indirect_identity(u64 branch, u64 target)
+{
+	return mix(mix(branch, target), MOVE_INDIRECT);
+}
+
+static inline u64 entry_identity(u64 start)
+{
+	return mix(start, MOVE_ENTER);
+}
+
+/* Whether the branches of @block, which is at @place, are compared. Any thread may ask this. */
+bool is_compared_code(const struct run *run, u32 block, struct place place);
 /* Decides how @function is treated. Returns bits of enum treatment. */
-u8 treatment_of(const struct run *run, const struct call_stack *stack,
-		const struct function *function);
+u8 treatment_of(const struct run *run, const struct function *function);
 /* Sets the lineage of each thread log. */
 void trace_lineages(struct run *run);
 

@@ -60,20 +60,18 @@ static void set_aside(struct run *run, u32 function, struct function_facts *fact
 	facts->tally = (struct tally){};
 }
 
-struct function_facts *facts_of(struct run *run, const struct call_stack *stack,
-				const struct function *function)
+struct function_facts *facts_in(struct run *run, u32 account, const struct function *function)
 {
 	struct function_facts *facts = vec_slot(&run->functions, function->id);
-	const struct thread_log *thread_log = stack->data;
 
-	if (likely(facts->account == thread_log->account))
+	if (likely(facts->account == account))
 		return facts;
 	if (!facts->treatment) {
-		facts->treatment = treatment_of(run, stack, function);
-		facts->identity = mix(place_identity(function->place), MOVE_ENTER);
+		facts->treatment = treatment_of(run, function);
+		facts->identity = entry_identity(place_identity(function->place));
 	}
 	set_aside(run, function->id, facts);
-	facts->account = thread_log->account;
+	facts->account = account;
 	return facts;
 }
 
@@ -141,6 +139,34 @@ static void start_thread(struct run *run, struct thread_log *thread_log)
 	thread_log->first_gap = U64_MAX;
 }
 
+void run_reserve_blocks(struct run *run)
+{
+	pthread_mutex_lock(&run->blocks_lock);
+	if (!run->blocks) {
+		run->blocks_size = size_by_block(&run->timeline.flow.graph, sizeof(*run->blocks));
+		run->blocks = xreserve(run->blocks_size);
+	}
+	pthread_mutex_unlock(&run->blocks_lock);
+}
+
+static void begin(struct stacks *stacks, const struct timeline *timeline)
+{
+	run_reserve_blocks(from_stacks(stacks));
+}
+
+/* A tail call may have ended the frame that made it. */
+static bool has_compared_caller(struct run *run, const struct call_stack *stack)
+{
+	const struct thread_log *thread_log = stack->data;
+	const struct frame *frame = top_frame(stack);
+
+	if (stack_depth(stack) == 1)
+		return false;
+	if (frame->kind == FRAME_TAIL)
+		return thread_log->ran_compared;
+	return facts_of(run, stack, frame[-1].function)->treatment & TREAT_COMPARED;
+}
+
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
 	struct run *run = from_stacks(stacks);
@@ -160,9 +186,7 @@ static void enter(struct stacks *stacks, struct call_stack *stack)
 	if (treatment & TREAT_AS_START && !thread_log->reaches_start)
 		start_thread(run, thread_log);
 	/* A call from compared code is counted even if the callee is not compared. */
-	if (!(treatment & TREAT_COMPARED) &&
-	    (stack_depth(stack) == 1 ||
-	     !(facts_of(run, stack, frame[-1].function)->treatment & TREAT_COMPARED)))
+	if (!(treatment & TREAT_COMPARED) && !has_compared_caller(run, stack))
 		return;
 	facts = facts_of(run, stack, frame->function);
 	facts->tally.calls++;
@@ -198,18 +222,20 @@ void note_step(struct run *run, struct call_stack *stack, struct step step, u64 
 		block->kind == BRANCH_FAR_CALL ? 1 + place + block->size - block->last_length : 0;
 	if (is_decision(block->kind) && step.target)
 		note_move(run, stack,
-			  (struct move){ branch_identity(run, step.block, kind, step.next), time,
-					 step.block, step.next, .kind = kind });
+			  (struct move){ branch_identity(run, &run->stacks.functions.names,
+							 step.block, kind, step.next),
+					 time, step.block, step.next, .kind = kind });
 }
 
 static void take_steps(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
 		       size_t count)
 {
 	struct run *run = from_stacks(stacks);
+	struct thread_log *thread_log = thread_log_of(run, stack);
 	u64 instructions = 0;
 
-	thread_log_of(run, stack);
-	if (!is_compared(run, stack))
+	thread_log->ran_compared = is_compared(run, stack);
+	if (!thread_log->ran_compared)
 		return;
 	for (const struct step *step = steps; step < steps + count; step++) {
 		instructions += stacks->blocks[step->block].nr_instructions;
@@ -260,6 +286,7 @@ static void ending(struct stacks *stacks)
 			keep_move(
 				run, *stack,
 				(struct move){ .time = (*stack)->counters.time, .kind = MOVE_END });
+	run_tally_paths(run);
 	settle_accounts(run);
 	trace_lineages(run);
 	/* The first pass has already reported the guesses. */
@@ -270,13 +297,24 @@ static void ending(struct stacks *stacks)
 /* Frees the fast path's memory, because the other run will need as much. */
 static void end(struct stacks *stacks)
 {
-	timeline_forgo_path_refs(&from_stacks(stacks)->timeline);
+	struct run *run = from_stacks(stacks);
+
+	timeline_forgo_path_refs(&run->timeline);
+	path_hashes_free(&run->paths);
+}
+
+/* Only the second pass needs times, unless they say which thread ran when, or what is selected. */
+static bool needs_times(const struct trace *trace, const struct selection *selection)
+{
+	return trace->capture.streams.count != 1 || trace->capture.streams.items->info.cpu >= 0 ||
+	       selection->from || selection->to != U64_MAX;
 }
 
 void run_init(struct run *run, const char *name, const struct diff_options *options,
 	      const struct trace *trace, const struct selection *selection)
 {
 	static const struct stack_view ops = {
+		.begin = begin,
 		.enter = enter,
 		.leave = leave,
 		.steps = take_steps,
@@ -288,6 +326,8 @@ void run_init(struct run *run, const char *name, const struct diff_options *opti
 	stacks_init(&run->stacks, &ops);
 	run->name = name;
 	run->options = options;
+	pthread_mutex_init(&run->blocks_lock, NULL);
+	run->stacks.view.packet_times = !needs_times(trace, selection);
 	/* The fast path lets a thread run ahead of others, but --from needs their true order. */
 	if (!selection->depth && (!options->from || trace->capture.streams.count == 1))
 		run_take_paths(run);
@@ -301,6 +341,7 @@ struct window *run_add_window(struct run *run, size_t stack_index, u64 first, u6
 		run->again = xcalloc(1, sizeof(*run->again));
 		run_init(run->again, run->name, run->options, run->timeline.trace,
 			 &run->timeline.selection);
+		run->again->stacks.view.packet_times = false;
 	}
 	*window = (struct window){ first, size,
 				   .waits_for_start =
@@ -342,7 +383,9 @@ static void free_pass(struct run *run)
 	vec_free(&run->windows);
 	vec_free(&run->functions);
 	vec_free(&run->accounts);
-	vec_free(&run->blocks);
+	if (run->blocks)
+		unreserve(run->blocks, run->blocks_size);
+	path_hashes_free(&run->paths);
 	id_map_free(&run->set_aside);
 	stacks_free(&run->stacks);
 	inlined_code_free(&run->inlined);

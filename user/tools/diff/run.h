@@ -11,7 +11,7 @@
 #include "lib/calls/inlined.h"
 #include "lib/stack/stack.h"
 #include "tools/analysis/id-map.h"
-#include "tools/diff/digest.h"
+#include "tools/diff/path-hashes.h"
 
 struct diff_options {
 	const char *from; /* a function, or NULL */
@@ -61,6 +61,7 @@ struct thread_log {
 	u64 lineage;   /* a hash of its place in the tree of threads */
 	u64 first_gap; /* the number of moves before its first gap, or U64_MAX */
 	bool has_moves;
+	bool ran_compared;	/* the last block was in compared code */
 	bool reaches_start;	/* it has called the function of --from */
 	bool began_after_start; /* it began after some thread had called that function */
 
@@ -99,10 +100,13 @@ struct function_facts {
 	u8 treatment;
 };
 
-/* Both are 0 until they are needed. */
-struct block_identities {
-	u64 start;
-	u64 branch;
+/* What all threads know of a block. Each member is 0 until it is needed, and then never changes. */
+struct shared_block {
+	_Atomic u64 start; /* identities */
+	_Atomic u64 branch;
+	u32 extent; /* a number for it, if it is a function's and a cached path begins or ends here */
+	_Atomic u8
+		entry; /* the treatment of the function that begins here, if that is an ordinary one */
 };
 
 struct run {
@@ -119,8 +123,10 @@ struct run {
 
 	VEC(struct thread_log *) accounts; /* NULL for what came before --from */
 	struct id_map set_aside;
-	VEC(struct block_identities) blocks;
-	struct path_extras path_extras;
+	struct shared_block *blocks;
+	size_t blocks_size;
+	pthread_mutex_t blocks_lock; /* for reserving them */
+	struct path_hashes paths;
 	size_t nr_open_windows;
 	struct inlined_code inlined;
 };
@@ -137,15 +143,24 @@ bool is_thread_compared(const struct run *run, const struct thread_log *thread_l
 
 /* Turns on the fast path, which is in paths.c. The rest of this file is for that. */
 void run_take_paths(struct run *run);
+/* Adds what the fast path has only counted to the functions' tallies. */
+void run_tally_paths(struct run *run);
 
+/* The decoding threads may need run->blocks before the view has begun. */
+void run_reserve_blocks(struct run *run);
 struct thread_log *thread_log_of(struct run *run, struct call_stack *stack);
-/* The tally is that of the stack's thread. A call for a new function invalidates the result. */
-struct function_facts *facts_of(struct run *run, const struct call_stack *stack,
-				const struct function *function);
+/* Has the tally of @account. A call for a new function invalidates the result. */
+struct function_facts *facts_in(struct run *run, u32 account, const struct function *function);
 /* Whether the code that the thread is running now is compared. */
 bool is_compared(struct run *run, const struct call_stack *stack);
 /* Records a step of compared code that ends at @time. */
 void note_step(struct run *run, struct call_stack *stack, struct step step, u64 time);
+
+static inline struct function_facts *facts_of(struct run *run, const struct call_stack *stack,
+					      const struct function *function)
+{
+	return facts_in(run, ((const struct thread_log *)stack->data)->account, function);
+}
 
 /* A thunk's instructions count as those of the frame below it. */
 static inline const struct function *counted_function(const struct call_stack *stack)
