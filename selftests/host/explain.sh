@@ -172,6 +172,44 @@ test_a_deeper_recursion() {
 		all(.[1].calls[]; .instructions - $usual == .extra_instructions)' causes
 }
 
+# No typical call has "rare", so its inside is skipped, but not where it comes back into "visit".
+# With --inline, every call is followed step by step. So is a trace's last chunk, which main() fills.
+test_a_recursion_through_an_unusual_callee() {
+	cat >rare.c <<-'EOF'
+		static volatile int sink;
+		void visit(int turns, int is_rare);
+		void leaf(void) { sink++; }
+		void inner(void)
+		{
+			for (int i = 0; i < 5000; i++)
+				if (leaf(), i == 100)
+					visit(3000, 0);
+		}
+		void rare(void) { inner(); }
+		void visit(int turns, int is_rare)
+		{
+			for (int i = 0; i < turns; i++)
+				leaf();
+			if (is_rare)
+				rare();
+		}
+		void work(int is_rare) { visit(3, is_rare); }
+		int main(void)
+		{
+			for (int i = 1; i <= 40; i++)
+				work(i % 20 == 7);
+			visit(300000, 0);
+		}
+	EOF
+	gcc -O0 -g -static -o rare rare.c
+	record -- ./rare
+	spt explain --json work >quick
+	expect_equal "$(jq -c 'select(.cause) | [.cause, .at.line, .calls[].call]' quick | xargs)" \
+		'[branch,15,7,27] [loop,13,7,27]'
+	spt explain --json --inline work >plain
+	expect_same quick plain
+}
+
 # The same path, and more time in the system call of a callee.
 test_a_slower_callee() {
 	{
