@@ -4,12 +4,12 @@
 /* Calls within one cached path are seldom nested more deeply. */
 #define MAX_NESTING 8
 
-_Static_assert(sizeof(struct path_hash) + sizeof(struct path_summary) >= MIN_HASHED_SUMMARY, "");
+/* The flags of an extent. */
+#define EXTENT_KNOWN	1
+#define EXTENT_NAMED	2 /* in the rest of a file, only a stack knows which function runs */
+#define EXTENT_COMPARED 4
 
-/* What is known of an extent: two flags, and above them a number from 1. */
-#define EXTENT_NAMED	    1 /* in the rest of a file, only a stack knows which function runs */
-#define EXTENT_COMPARED	    2
-#define EXTENT_NUMBER_SHIFT 2
+_Static_assert(sizeof(struct path_hash) < SUMMARY_ALIGNMENT, "summaries are counted by cache line");
 
 /* The state of a walk over a new path. */
 struct learner {
@@ -31,7 +31,7 @@ static void go_to(struct learner *learner, u32 block)
 	if (!*known) {
 		struct place place = place_in_block(&learner->functions->names, block, 0);
 
-		*known = extents->count << EXTENT_NUMBER_SHIFT;
+		*known = EXTENT_KNOWN;
 		if (place_in_extent(learner->functions, block).named)
 			*known |= EXTENT_NAMED;
 		if (is_compared_code(learner->run, block, place))
@@ -86,21 +86,6 @@ static bool take_edge(struct learner *learner, const struct call_edge *edge, u32
 	return !leaves_extent(learner->functions, edge->from, edge->returns_to);
 }
 
-/* Other threads may be reading it already. */
-static void note_extent(const struct learner *learner, u32 block)
-{
-	if (learner->extent & EXTENT_NAMED && !learner->run->blocks[block].extent)
-		learner->run->blocks[block].extent = learner->extent;
-}
-
-/* Notes what stretches.c needs to know of an edge whose target varies. */
-static void end_openly(struct learner *learner, u32 from)
-{
-	learner->whole->ends_compared = learner->extent & EXTENT_COMPARED;
-	end_identity(learner->run, &learner->functions->names, from);
-	note_extent(learner, from);
-}
-
 static void add_edge(struct learner *learner, const struct call_edge *edge, u32 to)
 {
 	struct names *names = &learner->functions->names;
@@ -109,7 +94,9 @@ static void add_edge(struct learner *learner, const struct call_edge *edge, u32 
 	if (learner->is_unusual)
 		return;
 	if (to == NOWHERE) {
-		end_openly(learner, edge->from);
+		/* What stretches.c needs to know of an edge whose target varies. */
+		learner->whole->ends_compared = learner->extent & EXTENT_COMPARED;
+		end_identity(learner->run, names, edge->from);
 		return;
 	}
 	go_to(learner, to);
@@ -161,12 +148,11 @@ static void learn(struct path_extras *extras, struct path_summaries *summaries,
 	u32 first = path->steps->block;
 	struct learner learner = { run, &summaries->functions, .whole = whole };
 
-	if (!run->paths.offsets.count)
+	if (!run->paths.extents.count)
 		run_reserve_blocks(run);
 	/* Any path may follow one whose last target varies. */
 	start_identity(run, &summaries->functions.names, first);
 	go_to(&learner, first);
-	note_extent(&learner, first);
 	whole->next = path->next;
 	hash_parts(&learner, summary, path);
 	if (learner.depth > 0)
@@ -177,7 +163,6 @@ static void learn(struct path_extras *extras, struct path_summaries *summaries,
 	if (learner.is_unusual || learner.depth > 1 || whole->has_system_call ||
 	    (whole->ends_indirectly && !whole->is_open_ended))
 		whole->state = PATH_UNUSUAL;
-	*vec_push(&run->paths.offsets) = (char *)summary - summaries->memory;
 }
 
 static struct function_facts *facts_at(struct run *run, u32 block)
@@ -213,10 +198,11 @@ void run_tally_paths(struct run *run)
 
 	if (!paths->counts)
 		return;
-	vec_for_each(offset, &paths->offsets)
-		if (paths->counts[*offset / MIN_HASHED_SUMMARY])
-			tally_path(run, (const void *)(paths->summaries->memory + *offset),
-				   paths->counts[*offset / MIN_HASHED_SUMMARY]);
+	for (size_t offset = sizeof(struct path_hash); offset < paths->summaries->used;
+	     offset += SUMMARY_ALIGNMENT)
+		if (paths->counts[offset / SUMMARY_ALIGNMENT])
+			tally_path(run, (const void *)(paths->summaries->memory + offset),
+				   paths->counts[offset / SUMMARY_ALIGNMENT]);
 	for (u32 block = 0; block < paths->indirect_calls.count; block++)
 		if (paths->indirect_calls.items[block])
 			facts_at(run, block)->tally.calls += paths->indirect_calls.items[block];
@@ -245,7 +231,7 @@ void path_hashes_init(struct path_hashes *paths)
 void path_hashes_begin_counts(struct path_hashes *paths, const struct path_summaries *summaries)
 {
 	paths->summaries = summaries;
-	paths->counts_size = summaries->size / MIN_HASHED_SUMMARY * sizeof(*paths->counts);
+	paths->counts_size = summaries->size / SUMMARY_ALIGNMENT * sizeof(*paths->counts);
 	paths->counts = xreserve(paths->counts_size);
 }
 
@@ -255,7 +241,6 @@ void path_hashes_free(struct path_hashes *paths)
 		unreserve(paths->counts, paths->counts_size);
 	free(paths->scratch);
 	paths->counts = paths->scratch = NULL;
-	vec_free(&paths->offsets);
 	id_map_free(&paths->extents);
 	vec_free(&paths->indirect_calls);
 }

@@ -25,8 +25,8 @@ struct path_part {
 
 enum path_state {
 	PATH_PLAIN,
-	PATH_OPEN_ENDED,
-	PATH_UNSURE, /* one of those two, once all that it enters is known to be ordinary */
+	PATH_OPEN_ENDED, /* plain, unless the target of its last call edge says otherwise */
+	PATH_UNSURE,	 /* one of those two, once all that it enters is known to be ordinary */
 	PATH_UNUSUAL,
 };
 
@@ -45,21 +45,16 @@ struct path_hash {
 	bool ends_compared : 1;
 };
 
-/* Offsets of summaries are at least so far apart. */
-#define MIN_HASHED_SUMMARY 64
-
 /* All zeroes to begin with. */
 struct path_hashes {
 	struct path_extras extras;
 	/* For hash_extend(): by the number of moves, and by that divided by NR_FACTORS. */
 	u64 factors[NR_FACTORS];
 	u64 large_factors[NR_FACTORS];
-	/* These two are under the summaries' lock. */
-	VEC(u32) offsets;      /* of the summaries */
-	struct id_map extents; /* by the address of one: what learn() knows of it */
+	struct id_map extents; /* by the address of one: its flags. Needs the summaries' lock. */
 	/* The views' thread counts what ran within stretches, and expands that at the end. */
 	const struct path_summaries *summaries;
-	u64 *counts; /* by a summary's offset, divided by MIN_HASHED_SUMMARY */
+	u64 *counts; /* by a summary's offset, divided by SUMMARY_ALIGNMENT */
 	size_t counts_size;
 	VEC(u64) indirect_calls; /* by block */
 	void *scratch;		 /* for stretches_find() */

@@ -265,7 +265,7 @@ static void add_stretch(struct path_walk *walk, const struct stretches *stretche
 		return;
 	for (const struct path_ref *ref = refs + stretch->first, *end = refs + stretch->end;
 	     ref < end; ref++)
-		counts[ref->summary / MIN_HASHED_SUMMARY]++;
+		counts[ref->summary / SUMMARY_ALIGNMENT]++;
 	for (u32 i = stretch->first_callee; i < stretch->end_callee; i++)
 		++*vec_slot(&paths->indirect_calls, stretches->callees.items[i]);
 }

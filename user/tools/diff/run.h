@@ -104,7 +104,6 @@ struct function_facts {
 struct shared_block {
 	_Atomic u64 start; /* identities */
 	_Atomic u64 branch;
-	u32 extent; /* a number for it, if it is a function's and a cached path begins or ends here */
 	_Atomic u8
 		entry; /* the treatment of the function that begins here, if that is an ordinary one */
 };

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
+ * The paths of a run are taken in "rows", each up to the next path that is not plain. The calls that
+ * are still open at its end then cut a row into stretches.
+ *
  * Whether a path calls or returns follows the traced program, so branches on that would be
  * mispredicted all the time. The loop here does the same stores for every path instead.
  */
@@ -14,9 +17,10 @@
 /* Fewer paths are taken more quickly one by one. */
 #define MIN_STRETCH 3
 
-_Static_assert(MAX_RUN_LENGTH *(MAX_PATH_MOVES + 2) < BIT(BRANCHES_SHIFT), "");
+_Static_assert((MAX_PATH_MOVES + 2) * MAX_RUN_LENGTH < BIT(BRANCHES_SHIFT),
+	       "a row's moves must fit");
 
-/* The sums over the paths before some path of the run. */
+/* The sums over the paths before some path of a row. */
 struct prefix {
 	u64 hash;
 	u32 counts;
@@ -62,6 +66,7 @@ static bool enters_known_functions(const struct run *run, const struct path_summ
 	return true;
 }
 
+/* Returns whether the path is plain or open-ended, once it has looked at an unsure one again. */
 static bool settle(const struct run *run, const struct path_summary *summary)
 {
 	struct path_hash *whole = path_extra(summary, struct path_hash);
@@ -91,19 +96,19 @@ static enum ending take_ending(struct hasher *hasher, const struct path_summary 
 {
 	const struct path_hash *whole = path_extra(summary, struct path_hash);
 	const struct call_edge *edge = &summary->edges[summary->nr_edges - 1];
-	u32 to = hasher->refs->first[index + 1].block;
+	const struct path_ref *next = hasher->refs->first + index + 1;
 	const struct shared_block *source = &hasher->run->blocks[edge->from];
-	const struct shared_block *target = &hasher->run->blocks[to];
+	const struct shared_block *target = &hasher->run->blocks[next->block];
 	struct prefix *sums = &hasher->prefixes[index + 1];
 	u8 entry = target->entry;
 
 	if (edge->kind == CALL_EDGE_RETURN)
-		return to == whole->returns_to ? ENDING_PLAIN : ENDING_UNUSUAL;
+		return next->block == whole->returns_to ? ENDING_PLAIN : ENDING_UNUSUAL;
 	if (whole->ends_indirectly && whole->ends_compared)
 		add_move(sums, indirect_identity(source->branch, target->start), true);
-	if (edge->kind != CALL_EDGE_CALL && source->extent == target->extent)
+	if (summary->jump_extent == summary_of(hasher->refs->summaries, next)->extent)
 		return ENDING_PLAIN;
-	if (unlikely(!entry || !target->extent))
+	if (unlikely(!entry))
 		return ENDING_UNUSUAL;
 	if (entry & TREAT_COMPARED)
 		add_move(sums, entry_identity(target->start), false);
@@ -112,6 +117,7 @@ static enum ending take_ending(struct hasher *hasher, const struct path_summary 
 	return edge->kind == CALL_EDGE_CALL ? ENDING_PLAIN : ENDING_TAIL_CALL;
 }
 
+/* The shift makes a mask of all ones for a path that returns, and of none for any other. */
 static __always_inline bool returns_astray(const struct level *top, const struct path_hash *whole,
 					   const struct path_ref *ref)
 {
@@ -223,10 +229,16 @@ static void add_stretch(struct hasher *hasher, u32 first, u32 end, bool returns)
 	*vec_push(&stretches->list) = stretch;
 }
 
+static bool leaves_call_open(const struct path_ref_run *refs, u32 index)
+{
+	const struct path_summary *summary = summary_of(refs->summaries, refs->first + index);
+
+	return path_extra(summary, struct path_hash)->depth_change > 0;
+}
+
 /* The real stack needs the frames that are still open, so the paths that made them cut the row. */
 static void add_stretches(struct hasher *hasher, u32 first, u32 end)
 {
-	const struct path_ref_run *refs = hasher->refs;
 	const struct tail_call *tail = hasher->tail_calls;
 	const struct tail_call *last = tail + hasher->nr_tail_calls;
 
@@ -239,9 +251,7 @@ static void add_stretches(struct hasher *hasher, u32 first, u32 end)
 				continue;
 			add_stretch(hasher, first, tail->path, returns);
 			first = tail->path + 1;
-			returns = path_extra(summary_of(refs->summaries, refs->first + tail->path),
-					     struct path_hash)
-					  ->depth_change;
+			returns = leaves_call_open(hasher->refs, tail->path);
 		}
 		add_stretch(hasher, first, call, returns);
 		first = call + 1;
@@ -259,8 +269,8 @@ void stretches_find(struct stretches *stretches, const struct run *run, void *sc
 	hasher->refs = refs;
 	hasher->levels->returns_to = NO_RETURN;
 	for (u32 index = first; index < end; first = ++index) {
-		hasher->depth = hasher->nr_tail_calls = hasher->nr_callees = hasher->next_callee =
-			0;
+		hasher->depth = hasher->nr_tail_calls = 0;
+		hasher->nr_callees = hasher->next_callee = 0;
 		hasher->prefixes[index] = (struct prefix){};
 		while ((index = take(hasher, index, end)) < end && take_other_path(hasher, index))
 			index++;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The comparison's work on the decoding threads. A "stretch" is a row of plain cached paths in which
+ * The comparison's work on the decoding threads. A "stretch" is a sequence of plain cached paths in which
  * every call returns, so it leaves any stack as it was. Its moves are hashed here, and the views'
  * thread appends them all at once. What lies between two stretches is left to that thread.
  */
