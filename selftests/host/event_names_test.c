@@ -2,7 +2,7 @@
 /* The encodings of hardware events, which this machine may be unable to open. */
 #include "harness.h"
 
-#include "record/sample/event-names.h"
+#include "record/sample/sampler.h"
 
 #define EXPECT_EVENT(event, its_name, its_type, its_config) \
 	do {                                                \

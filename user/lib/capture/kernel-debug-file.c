@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <ctype.h>
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <fts.h>
 #include <glob.h>

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/base/elf-file.h"
+#include "lib/image/debug-info.h"
 #include "lib/image/image.h"
 
-/* Fails unless @elf is for an instruction set that spt knows. */
-static bool mode_of(Elf *elf, enum code_mode *mode)
+bool elf_code_mode(Elf *elf, enum code_mode *mode)
 {
 	GElf_Ehdr header;
 
@@ -38,7 +37,7 @@ static void read_space(const struct space *space, const struct isa *isa, struct 
 		__autoelf Elf *elf = mapping->file ? elf_from_memory(&mapping->file->bytes) : NULL;
 		enum code_mode mode;
 
-		if (!mode_of(elf, &mode) || code_modes[mode].isa != isa)
+		if (!elf_code_mode(elf, &mode) || code_modes[mode].isa != isa)
 			continue;
 		facts->mode = facts->has_mode ? facts->mode : mode;
 		facts->has_mode = true;
@@ -52,7 +51,7 @@ const struct isa *code_file_isa(const struct code_file *file)
 	__autoelf Elf *elf = elf_from_memory(&file->bytes);
 	enum code_mode mode;
 
-	return mode_of(elf, &mode) ? code_modes[mode].isa : NULL;
+	return elf_code_mode(elf, &mode) ? code_modes[mode].isa : NULL;
 }
 
 struct code_facts image_code_facts(const struct image *image, const struct isa *isa)

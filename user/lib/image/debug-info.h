@@ -6,7 +6,9 @@
 #include <elfutils/libdwfl.h>
 
 #include "lib/base/elf-file.h"
+#include "lib/base/vec.h"
 #include "lib/image/code-file.h"
+#include "lib/isa/isa.h"
 
 /* The file itself, or the one that the user named for its symbols. */
 struct elf_module {
@@ -49,5 +51,25 @@ bool debuginfod_has_servers(void);
  */
 char *debuginfod_debug_file(const char *name, const char *build_id);
 char *debuginfod_source(const char *name, const char *build_id, const char *path);
+
+/* Fails unless @elf is for an instruction set that spt knows. */
+bool elf_code_mode(Elf *elf, enum code_mode *mode);
+
+/* Names the stubs of the procedure linkage table, by the slots that they jump through. */
+struct plt_stub {
+	u64 address;
+	u64 size;
+	/* "resolve" for the way to the dynamic linker, or "retpoline" for a thunk. */
+	const char *function;
+	u64 resolver; /* in place of @function, for an indirect function without a name */
+};
+
+struct plt_stubs {
+	VEC(struct plt_stub) list;
+};
+
+bool is_plt_section(Elf *elf, const GElf_Shdr *header);
+/* The names point into @elf. The caller frees the list. */
+struct plt_stubs plt_read(Elf *elf);
 
 #endif

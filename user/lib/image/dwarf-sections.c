@@ -10,8 +10,8 @@
 #define MAX_ZSTD_RATIO 32768
 
 /* These are hidden from libdw, which would otherwise uncompress them though they are large. */
-static const char *const unused_sections[] = { ".debug_loc", ".debug_mac", ".debug_frame",
-					       ".debug_pub" };
+static const char *const unused_sections[] = { ".debug_loc*", ".debug_mac*", ".debug_frame*",
+					       ".debug_pub*", NULL };
 
 void dwarf_section_hide(Elf_Scn *section)
 {
@@ -70,14 +70,6 @@ static const char *expand(Elf *elf, Elf_Scn *section, struct dwarf_memory *memor
 	return elf_compress(section, 0, 0) < 0 ? elf_errmsg(-1) : NULL;
 }
 
-static bool is_unused(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(unused_sections); i++)
-		if (has_prefix(name, unused_sections[i]))
-			return true;
-	return false;
-}
-
 const char *dwarf_sections_prepare(Elf *elf, struct dwarf_memory *memory)
 {
 	const char *fault = NULL;
@@ -86,7 +78,7 @@ const char *dwarf_sections_prepare(Elf *elf, struct dwarf_memory *memory)
 	elf_for_each_section(section, &header, elf) {
 		const char *name = elf_section_name(elf, &header);
 
-		if (is_unused(name))
+		if (matches_any(unused_sections, name))
 			dwarf_section_hide(section);
 		else if (has_prefix(name, ".debug_") && header.sh_flags & SHF_COMPRESSED)
 			fault = fault ?: expand(elf, section, memory);

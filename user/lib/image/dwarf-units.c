@@ -84,16 +84,12 @@ bool dwarf_units_open(struct dwarf_units *units, Elf *elf, const char *path, con
 
 void dwarf_units_move(struct dwarf_units *units, u64 bias, u64 start, u64 end)
 {
-	size_t kept = 0;
-
 	units->bias = bias;
 	vec_for_each(range, &units->code.ranges) {
 		range->start = max(range->start, start - bias);
 		range->end = min(range->end, end - bias);
-		if (range->start < range->end)
-			units->code.ranges.items[kept++] = *range;
 	}
-	units->code.ranges.count = kept;
+	vec_keep_if(&units->code.ranges, range, range->start < range->end);
 }
 
 void dwarf_units_close(struct dwarf_units *units)

@@ -7,7 +7,6 @@
 #include "lib/image/code-file.h"
 #include "lib/image/debug-info.h"
 #include "lib/image/go-table.h"
-#include "lib/image/plt.h"
 
 /* For naming the stubs of indirect functions. The lowest rank at an address counts. */
 struct ifunc_name {

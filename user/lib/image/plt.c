@@ -4,9 +4,7 @@
  * are found by their code, and each reaches to the next.
  */
 #include "lib/base/text.h"
-#include "lib/base/vec.h"
-#include "lib/image/plt.h"
-#include "lib/isa/isa.h"
+#include "lib/image/debug-info.h"
 
 #define STUB_ALIGNMENT	8
 #define MAX_STUB_SIZE	32
@@ -207,10 +205,8 @@ struct plt_stubs plt_read(Elf *elf)
 {
 	struct plt_reader reader = { .elf = elf };
 	GElf_Shdr header;
-	GElf_Ehdr file;
 
-	if (!gelf_getehdr(elf, &file) ||
-	    !isa_mode_of_elf(file.e_machine, file.e_ident[EI_CLASS] == ELFCLASS64, &reader.mode))
+	if (!elf_code_mode(elf, &reader.mode))
 		return reader.stubs;
 	elf_for_each_section(section, &header, elf)
 		if ((header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&

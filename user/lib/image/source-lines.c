@@ -76,8 +76,7 @@ static void open_dwarf(struct source_lines *lines, struct line_file *known,
 
 static struct line_file *lines_of(struct source_lines *lines, const struct code_file *file)
 {
-	size_t key = (size_t)file;
-	void **slot = table_slot(&lines->files, &key, sizeof(key));
+	void **slot = table_slot(&lines->files, &file, sizeof(void *));
 	struct line_file *known = *slot;
 
 	if (known)

@@ -27,7 +27,6 @@ static bool try_path(struct source_file *file, const char *path)
 	if (file->bytes.size <= MAX_TEXT_FILE_SIZE)
 		return true;
 	unmap_file(&file->bytes);
-	file->bytes = (struct mapped_file){};
 	errno = EFBIG;
 	return false;
 }

@@ -12,8 +12,8 @@ struct unverified_parts {
 static void add_part(struct image *image, const struct code_file *file, enum unverified_cause cause,
 		     u64 offset, u64 size)
 {
-	void **slot = table_slot(&image->unverified, &file, sizeof(void *));
-	struct unverified_parts *parts = *slot = *slot ?: xcalloc(1, sizeof(*parts));
+	struct unverified_parts *parts =
+		table_record(&image->unverified, &file, sizeof(void *), sizeof(*parts));
 
 	space_map(&parts->by_cause[cause],
 		  (struct mapping){ .start = offset, .end = offset + size, .path = "" });

@@ -146,12 +146,13 @@ static void read_function(struct table_reader *reader, const Dwarf_CIE *common,
 		*vec_push(&reader->entries) = entry;
 }
 
-static void read_frames(struct table_reader *reader, const u8 *ident, Elf_Data *data, u64 address)
+static void read_frames(struct table_reader *reader, Elf_Data *data, u64 address)
 {
+	const u8 *ident = reader->file->bytes.data;
 	Dwarf_CFI_Entry entry, common;
 	Dwarf_Off at = 0, unused;
 
-	while (!dwarf_next_cfi(ident, data, true, at, &at, &entry))
+	while (data && data->d_buf && !dwarf_next_cfi(ident, data, true, at, &at, &entry))
 		if (!dwarf_cfi_cie_p(&entry) &&
 		    !dwarf_next_cfi(ident, data, true, entry.fde.CIE_pointer, &unused, &common) &&
 		    dwarf_cfi_cie_p(&common) && common.cie.augmentation_data)
@@ -167,20 +168,15 @@ static void read_entries(struct table_reader *reader)
 	__autoelf Elf *elf = elf_from_memory(&file->bytes);
 	GElf_Ehdr file_header;
 	GElf_Shdr header;
-	Elf_Data *data;
 
 	if (code_file_segments(file, &reader->segments))
 		return;
 	reader->pointer_size = gelf_getclass(elf) == ELFCLASS32 ? 4 : 8;
 	if (gelf_getehdr(elf, &file_header) && file_header.e_entry)
 		reader->entry_point = offset_of(reader, file_header.e_entry);
-	elf_for_each_section(section, &header, elf) {
-		if (strcmp(elf_section_name(elf, &header), ".eh_frame") != 0)
-			continue;
-		data = elf_rawdata(section, NULL);
-		if (data && data->d_buf)
-			read_frames(reader, file->bytes.data, data, header.sh_addr);
-	}
+	elf_for_each_section(section, &header, elf)
+		if (!strcmp(elf_section_name(elf, &header), ".eh_frame"))
+			read_frames(reader, elf_rawdata(section, NULL), header.sh_addr);
 	vec_sort_by(&reader->entries, code.offset);
 }
 

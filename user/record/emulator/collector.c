@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "record/emulator/log-writer.h"
-#include "record/emulator/collector.h"
+#include "record/emulator/thread-trace.h"
 
 #define NO_EVENT U64_MAX
 

@@ -9,7 +9,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/elf-file.h"
 #include "lib/base/text.h"
-#include "record/emulator/installation.h"
+#include "record/emulator/launch.h"
 #include "record/host/child.h"
 
 #define PLUGIN "spt-plugin.so"

@@ -57,4 +57,17 @@ void launch_release(struct launch *launch);
 /* Applies sigprocmask() to a mask in the kernel's own form, and returns the earlier mask. */
 uint64_t launch_mask_signals(int how, uint64_t mask);
 
+/* Where QEMU and the plugin are, and whether they work together. */
+struct installation {
+	char qemu[PATH_MAX];
+	char plugin[PATH_MAX];
+};
+
+/* Both return NULL, or an allocated message that gives the problem and its remedy. */
+char *installation_find(struct installation *installation, const char *arch);
+char *installation_try(const struct installation *installation);
+
+/* Tells @channel how to start that QEMU. */
+void installation_use(const struct installation *installation, struct channel *channel);
+
 #endif

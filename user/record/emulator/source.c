@@ -2,15 +2,13 @@
 /* Records without trace hardware, by running the command under qemu-user and our plugin. */
 #include <elf.h>
 #include <paths.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/shm.h>
 
 #include "lib/base/message.h"
 #include "lib/base/vec.h"
-#include "record/emulator/collector.h"
-#include "record/emulator/installation.h"
 #include "record/emulator/launch.h"
+#include "record/emulator/thread-trace.h"
 #include "record/host/clock.h"
 #include "record/recorder/recording.h"
 
@@ -91,8 +89,7 @@ static struct channel *open_channel(const struct installation *installation)
 static int prepare_shell_script(struct launch *launch, const struct channel *channel,
 				struct launch_request request)
 {
-	VEC(char *) argv = {};
-	int error;
+	__autovec VEC(char *) argv = {};
 
 	*vec_push(&argv) = _PATH_BSHELL;
 	*vec_push(&argv) = (char *)request.path;
@@ -101,9 +98,7 @@ static int prepare_shell_script(struct launch *launch, const struct channel *cha
 	request.path = _PATH_BSHELL;
 	request.argv = argv.items;
 	launch_release(launch);
-	error = launch_prepare(launch, channel, &request);
-	vec_free(&argv);
-	return error;
+	return launch_prepare(launch, channel, &request);
 }
 
 /* Returns 0 or the exit status. */

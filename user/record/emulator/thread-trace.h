@@ -73,4 +73,16 @@ static inline bool was_cut_short(struct run run, u64 next, bool interrupted)
 	}
 }
 
+/* Reads the logs of all emulated threads from the channel, merged by event sequence number. */
+struct collector;
+
+struct collector *collector_create(struct channel *channel, struct capture_writer *writer,
+				   const struct trace_protocol *protocol, enum timing timing);
+/* Consumes what the threads have logged so far, and wakes those that were waiting for that. */
+void collector_drain(struct collector *collector);
+/* Writes out all that was consumed, so that it decodes. Returns -1 if the capture has failed. */
+int collector_flush(struct collector *collector);
+/* Ends every stream and frees @collector. Returns whether any code has run. */
+bool collector_finish(struct collector *collector);
+
 #endif

@@ -91,16 +91,13 @@ static char *find_map(const struct compiler *compiler)
 {
 	const char *number = compiler->dump_path ? strrchr(compiler->dump_path, '-') + 1 : NULL;
 	u64 own_pid = number ? strtoull(number, NULL, 10) : compiler->pid;
-	char *path = xasprintf("/proc/%llu/root" MAP_PATH, compiler->pid, own_pid);
+	__autofree char *in_its_root =
+		xasprintf("/proc/%llu/root" MAP_PATH, compiler->pid, own_pid);
+	__autofree char *here = xasprintf(MAP_PATH, compiler->pid);
 
-	if (!access(path, R_OK))
-		return path;
-	free(path);
-	path = xasprintf(MAP_PATH, compiler->pid);
-	if (!access(path, R_OK))
-		return path;
-	free(path);
-	return NULL;
+	if (!access(in_its_root, R_OK))
+		return xstrdup(in_its_root);
+	return access(here, R_OK) ? NULL : xstrdup(here);
 }
 
 static void read_map(const struct compiler *compiler, struct capture_writer *capture,

@@ -23,13 +23,12 @@ static bool is_trace_component(const char *path)
 
 size_t topology_count_components(void)
 {
-	glob_t found = {};
+	__cleanup(globfree) glob_t found = {};
 	size_t count = 0;
 
 	glob("/sys/bus/platform/devices/*/of_node/compatible", GLOB_NOSORT, NULL, &found);
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		count += is_trace_component(found.gl_pathv[i]);
-	globfree(&found);
 	return count;
 }
 

@@ -75,7 +75,7 @@ int perf_target_open(const struct perf_target *target, struct perf_event *event,
 void perf_target_warn_of_new_threads(const struct perf_target *target, pid_t pid)
 {
 	__cleanup(perf_target_free) struct perf_target now = {};
-	struct table known = {};
+	__autotable struct table known = {};
 	size_t count = 0;
 
 	if (pid == PERF_ANY || list_threads(&now, pid))
@@ -84,7 +84,6 @@ void perf_target_warn_of_new_threads(const struct perf_target *target, pid_t pid
 		*table_slot(&known, tid, sizeof(*tid)) = tid;
 	vec_for_each(tid, &now.threads)
 		count += !table_get(&known, tid, sizeof(*tid));
-	table_free(&known, NULL);
 	if (count)
 		notice("warning: process %d began %zu thread%s while spt was attaching, which may be missed; try again, or use -a",
 		       pid, count, plural(count));

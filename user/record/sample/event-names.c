@@ -7,7 +7,7 @@
 #include "lib/base/text.h"
 #include "lib/format/perf/file.h"
 #include "record/perf/pmu.h"
-#include "record/sample/event-names.h"
+#include "record/sample/sampler.h"
 
 /* Include this after <linux/perf_event.h>, or it uses its own copy of that header. */
 #include <perfmon/pfmlib_perf_event.h>

@@ -3,7 +3,7 @@
 
 #include "lib/base/message.h"
 #include "lib/base/text.h"
-#include "record/sample/plan.h"
+#include "record/sample/sampler.h"
 
 /* Keep samples small: at the highest rates, each extra word makes the kernel lose more. */
 static u64 common_fields(const struct sample_request *request)

@@ -8,7 +8,6 @@
 #include "record/host/child.h"
 #include "record/host/clock.h"
 #include "record/sample/sampler.h"
-#include "record/sample/plan.h"
 
 /* How often to check for the command's descendants, once it has ended. */
 #define LINGER_INTERVAL_MS 100

@@ -3,10 +3,29 @@
 #ifndef SPT_RECORD_SAMPLE_SAMPLER_H
 #define SPT_RECORD_SAMPLE_SAMPLER_H
 
+#include <sched.h>
 #include <sys/types.h>
 
 #include "lib/format/perf/writer.h"
-#include "record/sample/event-names.h"
+#include "record/perf/target.h"
+#include "record/perf/tracepoints.h"
+
+/* Events by the names that perf knows them by. */
+struct named_event {
+	char *name;
+	struct perf_event_attr attr; /* only the fields that the name determines */
+	cpu_set_t cpus;		     /* that have its PMU; none means all */
+	bool has_modes;		     /* the name has a u, k or h modifier */
+};
+
+struct named_events {
+	VEC(struct named_event) list;
+	struct tracepoints tracepoints;
+};
+
+/* Adds the events of a list such as "cycles:u,cpu/event=0x3c/,sched:*". Prints any error. */
+int named_events_parse(struct named_events *events, const char *list);
+void named_events_free(struct named_events *events);
 
 #define DEFAULT_FREQUENCY 4000
 
@@ -53,5 +72,24 @@ void describe_kernel(struct perf_writer *writer);
 void describe_processes(struct perf_writer *writer, pid_t pid);
 /* Adds the build ID of the file that the kernel reports in @record. */
 void identify_mapping(struct perf_writer *writer, const struct perf_mmap2_record *record);
+
+/* Decides which events to open and how, within what this machine has and allows. */
+struct plan {
+	/*
+	 * The request's events, in order, and then a dummy event that takes no samples and reports
+	 * tasks and mappings.
+	 */
+	VEC(struct perf_event) events;
+	/*
+	 * How many events the file lists. With one sampling event the dummy is left out, so that
+	 * records need no event ID.
+	 */
+	size_t nr_listed;
+	bool has_kernel; /* some samples may have addresses in the kernel */
+};
+
+/* Gives @request the default event if it has none. Tells the user of each fallback. */
+void plan_make(struct plan *plan, struct sample_request *request, const struct perf_target *target);
+void plan_free(struct plan *plan);
 
 #endif

@@ -10,7 +10,7 @@
 #include "lib/base/text.h"
 #include "record/perf/target.h"
 #include "record/perf/tracepoints.h"
-#include "record/watch/hotplug.h"
+#include "record/watch/watch.h"
 
 #define KERNEL_UEVENTS 1
 #define CPU_DEVICE     "@/devices/system/cpu/cpu"

@@ -36,11 +36,6 @@ static struct time_text wall_time(u64 monotonic)
 	return time;
 }
 
-static struct time_text wall_time_now(void)
-{
-	return wall_time(clock_ns(CLOCK_MONOTONIC));
-}
-
 static void __printf(1, 2) text_line(const char *format, ...)
 {
 	char *line = line_begin();
@@ -142,7 +137,7 @@ void report_event(bool json, struct event_formats *formats, const struct perf_sa
 
 void report_loss(bool json, u64 count)
 {
-	struct time_text time = wall_time_now();
+	struct time_text time = wall_time(clock_ns(CLOCK_MONOTONIC));
 
 	if (json)
 		json_line(json_pack("{s:s, s:s, s:I}", "kind", "lost", "time", time.text, "count",
@@ -154,7 +149,7 @@ void report_loss(bool json, u64 count)
 
 void report_snapshot(bool json, const char *path, const char *event, u64 cpu, u64 tid)
 {
-	struct time_text time = wall_time_now();
+	struct time_text time = wall_time(clock_ns(CLOCK_MONOTONIC));
 
 	if (json)
 		json_line(json_pack("{s:s, s:s, s:o, s:i, s:i, s:o}", "kind", "snapshot", "time",

@@ -7,7 +7,6 @@
 #include "console/output.h"
 #include "lib/base/message.h"
 #include "record/perf/target.h"
-#include "record/watch/hotplug.h"
 #include "record/watch/watch.h"
 
 /* The dummy event's number. Other events use their tracepoint's ID, which is never 0. */
@@ -159,14 +158,11 @@ static void stop_recorder(struct watcher *watcher)
 
 static void announce(const struct watcher *watcher)
 {
-	__autofree char *names = xstrdup("");
+	__autofree char *names = NULL;
 
-	vec_for_each(tracepoint, &watcher->tracepoints.list) {
-		__autofree char *earlier = names;
-
-		names = xasprintf("%s %s", earlier, tracepoint->full_name);
-	}
-	notice("watching%s", names);
+	vec_for_each(tracepoint, &watcher->tracepoints.list)
+		xappendf(&names, " %s", tracepoint->full_name);
+	notice("watching%s", names ?: "");
 }
 
 static void warn_of_no_snapshots(void)

@@ -3,10 +3,12 @@
 #ifndef SPT_RECORD_WATCH_WATCH_H
 #define SPT_RECORD_WATCH_WATCH_H
 
+#include <sched.h>
 #include <sys/types.h>
 
 #include "lib/format/perf/record.h"
 #include "record/host/event-formats.h"
+#include "record/perf/rings.h"
 #include "record/watch/selection.h"
 
 struct watch_request {
@@ -45,5 +47,21 @@ int recorder_start(struct recorder *recorder, const struct watch_request *reques
 		   const struct tracepoints *tracepoints);
 /* Waits for the captures that are being written. Fails if the recorder had any error. */
 int recorder_stop(struct recorder *recorder);
+
+/*
+ * Reports when CPUs go offline or come online. The kernel silently and permanently stops the perf
+ * events of a CPU that goes offline. A suspend takes all CPUs but one offline, and sends no uevent.
+ */
+struct hotplug {
+	/* Call hotplug_read() when uevents or resumes.poller is readable. */
+	int uevents;
+	struct perf_rings resumes;
+};
+
+/* Prints the reason if it fails. Close @hotplug even then. */
+int hotplug_open(struct hotplug *hotplug);
+void hotplug_close(struct hotplug *hotplug);
+/* The CPUs that may have gone offline or come online since the last call. */
+cpu_set_t hotplug_read(struct hotplug *hotplug);
 
 #endif

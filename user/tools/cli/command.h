@@ -70,9 +70,6 @@ void parse_only_options(int argc, char **argv, struct command_option *options);
 /* The index of @text in @words, for the option @name. */
 unsigned int find_word(const char *name, const char *const *words, const char *text);
 
-/* Takes seconds, or a number with a unit: "12ms". */
-bool parse_nanoseconds(const char *text, u64 *nanoseconds);
-
 extern const struct command annotate_command, decode_command, diff_command, dump_command,
 	explain_command, export_command, gdb_command, info_command, packets_command, record_command,
 	report_command, sample_command, selftest_command, start_command, stat_command,

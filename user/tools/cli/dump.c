@@ -4,22 +4,6 @@
 #include "record/crash/vmcore-capture.h"
 #include "record/module/flight.h"
 
-static const char help[] =
-	"Usage: spt dump [-o DIR] [--no-code | --vmcore FILE [--elf MODULE]...]\n"
-	"Save what the flight recorder's buffers hold. A running trace goes on, and one that a\n"
-	"trigger has frozen is re-armed; its dump is also kept as DIR.1, DIR.2 and so on.\n"
-	"A trace that was started through the module's knobs does not say which process ran:\n"
-	"give its programs to 'spt decode' with --elf.\n\n"
-	"  -o, --output DIR   the capture to write (default " CAPTURE_DEFAULT_PATH ")\n"
-	"  --no-code          leave programs and the kernel out of it\n"
-	"  --vmcore FILE      save the buffers of a kernel that crashed, from its dump\n"
-	"  --elf MODULE       the .ko of a module that was loaded or unloaded before that\n"
-	"  -h, --help         show this\n\n"
-	"Examples:\n"
-	"  sudo spt start; ./program; sudo spt dump; spt decode\n"
-	"  sudo spt dump -o stall.data\n"
-	"  spt dump --vmcore /var/crash/vmcore; spt decode --last 50\n";
-
 static int run(int argc, char **argv)
 {
 	const char *output = CAPTURE_DEFAULT_PATH, *vmcore = NULL;
@@ -48,6 +32,19 @@ static int run(int argc, char **argv)
 const struct command dump_command = {
 	.name = "dump",
 	.summary = "save the flight recorder's trace",
-	.help = help,
+	.help = "Usage: spt dump [-o DIR] [--no-code | --vmcore FILE [--elf MODULE]...]\n"
+		"Save what the flight recorder's buffers hold. A running trace goes on, and one that a\n"
+		"trigger has frozen is re-armed; its dump is also kept as DIR.1, DIR.2 and so on.\n"
+		"A trace that was started through the module's knobs does not say which process ran:\n"
+		"give its programs to 'spt decode' with --elf.\n\n"
+		"  -o, --output DIR   the capture to write (default " CAPTURE_DEFAULT_PATH ")\n"
+		"  --no-code          leave programs and the kernel out of it\n"
+		"  --vmcore FILE      save the buffers of a kernel that crashed, from its dump\n"
+		"  --elf MODULE       the .ko of a module that was loaded or unloaded before that\n"
+		"  -h, --help         show this\n\n"
+		"Examples:\n"
+		"  sudo spt start; ./program; sudo spt dump; spt decode\n"
+		"  sudo spt dump -o stall.data\n"
+		"  spt dump --vmcore /var/crash/vmcore; spt decode --last 50\n",
 	.run = run,
 };

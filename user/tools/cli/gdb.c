@@ -7,7 +7,7 @@ static int debug(struct input *input, const char *program, char *const *argument
 	const struct selection streams = { input->selection.stream, .to = U64_MAX };
 	const struct iter_options options = { SPT_BLOCK, &streams, .nr_threads = input->nr_threads,
 					      .needs_no_entry_times = true };
-	struct server server = { .parse_nanoseconds = parse_nanoseconds };
+	struct server server = {};
 	struct scope *scope = &server.playback.scope;
 	int status = EXIT_FAILURE;
 

@@ -1,18 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-
 #include "lib/base/alloc.h"
 #include "tools/cli/command.h"
 #include "record/host/processor.h"
 #include "record/recorder/source.h"
-
-static const char help[] =
-	"Usage: spt info\n"
-	"Show the processor's trace hardware, which sources 'spt record' can use here, and\n"
-	"what blocks the others. The exit status is 1 if no source works.\n\n"
-	"  -h, --help   show this\n\n"
-	"Examples:\n"
-	"  spt info\n"
-	"  sudo spt info   the module answers only to privileged users\n";
 
 /* Returns whether it works. */
 static bool show_source(const struct trace_source *source, bool is_default)
@@ -59,6 +49,12 @@ static int run(int argc, char **argv)
 const struct command info_command = {
 	.name = "info",
 	.summary = "show the trace hardware and the sources that work here",
-	.help = help,
+	.help = "Usage: spt info\n"
+		"Show the processor's trace hardware, which sources 'spt record' can use here, and\n"
+		"what blocks the others. The exit status is 1 if no source works.\n\n"
+		"  -h, --help   show this\n\n"
+		"Examples:\n"
+		"  spt info\n"
+		"  sudo spt info   the module answers only to privileged users\n",
 	.run = run,
 };

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <elf.h>
 #include <string.h>
 
 #include "lib/base/alloc.h"
@@ -13,36 +12,6 @@
 #define SHELL_SAFE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789%+,-./:=@_"
 
 #define DEFAULT_MAX_CAPTURES 100
-
-static const char help[] =
-	"Usage: spt record [OPTION]... [--] [COMMAND [ARGUMENT]...]\n"
-	"Run COMMAND and record every branch of it, its threads and its children. With -p, -t,\n"
-	"-G, --comm or -a, record those instead, until COMMAND or PID ends, or Ctrl-C.\n\n"
-	"  -o, --output DIR      write the capture to DIR, not to " CAPTURE_DEFAULT_PATH "\n"
-	"  --source SOURCE       module: the trace hardware, through simple-pt.ko\n"
-	"                        perf: the same, through the kernel's own driver\n"
-	"                        software: rewrites the program's branches; needs no hardware\n"
-	"                        emulator: qemu-user; needs no hardware, and times are not real\n"
-	"                        (default: the first of these that works; see 'spt info')\n" TRACE_HELP
-		NO_CODE_HELP
-	"  --max-size SIZE       end the recording once the capture has SIZE bytes, such as 2G;\n"
-	"                        it also ends before it fills the disk\n"
-	"  --ring                keep only the end of the trace, as much as the buffers hold\n"
-	"  --trigger EVENT       save the buffers as DIR.1, DIR.2, ... at each EVENT: a\n"
-	"                        FUNCTION, tracepoint:NAME, crash, warn, softlockup, hung-task,\n"
-	"                        log:TEXT, or signal (SIGUSR2 to spt)\n" SLOWER_THAN_HELP
-	"  --max-captures N      save no more than N captures (default 100)\n"
-	"  -h, --help            show this\n\n" FUNCTION_HELP
-	"The exit status is COMMAND's, or 125 if recording failed, 126 if COMMAND cannot be\n"
-	"run, and 127 if it was not found.\n\n"
-	"Examples:\n"
-	"  spt record -- gzip -k notes.txt\n"
-	"  spt record -o pipe.data -- sh -c 'ls | wc -l'\n"
-	"  spt record --source=emulator --timing=cyc -- ./a.out\n"
-	"  sudo spt record -a -C 2 -- sleep 0.1\n"
-	"  sudo spt record --filter vfs_read -- cat notes.txt\n"
-	"  sudo spt record -p 4242 --trigger handle_request --slower-than 200us\n"
-	"  sudo spt record --trigger crash -- ./flaky\n";
 
 /* Returns why @source cannot record @request, or NULL. Availability is probed separately. */
 static char *find_obstacle(const struct trace_source *source, const struct record_request *request)
@@ -208,7 +177,35 @@ static int run(int argc, char **argv)
 const struct command record_command = {
 	.name = "record",
 	.summary = "record the trace of a command, a process or the machine",
-	.help = help,
+	.help = "Usage: spt record [OPTION]... [--] [COMMAND [ARGUMENT]...]\n"
+		"Run COMMAND and record every branch of it, its threads and its children. With -p, -t,\n"
+		"-G, --comm or -a, record those instead, until COMMAND or PID ends, or Ctrl-C.\n\n"
+		"  -o, --output DIR      write the capture to DIR, not to " CAPTURE_DEFAULT_PATH
+		"\n"
+		"  --source SOURCE       module: the trace hardware, through simple-pt.ko\n"
+		"                        perf: the same, through the kernel's own driver\n"
+		"                        software: rewrites the program's branches; needs no hardware\n"
+		"                        emulator: qemu-user; needs no hardware, and times are not real\n"
+		"                        (default: the first of these that works; see 'spt info')\n" TRACE_HELP
+			NO_CODE_HELP
+		"  --max-size SIZE       end the recording once the capture has SIZE bytes, such as 2G;\n"
+		"                        it also ends before it fills the disk\n"
+		"  --ring                keep only the end of the trace, as much as the buffers hold\n"
+		"  --trigger EVENT       save the buffers as DIR.1, DIR.2, ... at each EVENT: a\n"
+		"                        FUNCTION, tracepoint:NAME, crash, warn, softlockup, hung-task,\n"
+		"                        log:TEXT, or signal (SIGUSR2 to spt)\n" SLOWER_THAN_HELP
+		"  --max-captures N      save no more than N captures (default 100)\n"
+		"  -h, --help            show this\n\n" FUNCTION_HELP
+		"The exit status is COMMAND's, or 125 if recording failed, 126 if COMMAND cannot be\n"
+		"run, and 127 if it was not found.\n\n"
+		"Examples:\n"
+		"  spt record -- gzip -k notes.txt\n"
+		"  spt record -o pipe.data -- sh -c 'ls | wc -l'\n"
+		"  spt record --source=emulator --timing=cyc -- ./a.out\n"
+		"  sudo spt record -a -C 2 -- sleep 0.1\n"
+		"  sudo spt record --filter vfs_read -- cat notes.txt\n"
+		"  sudo spt record -p 4242 --trigger handle_request --slower-than 200us\n"
+		"  sudo spt record --trigger crash -- ./flaky\n",
 	.run = run,
 	.runs_program = true,
 };

@@ -11,38 +11,6 @@
 /* The amount that any user may lock per CPU. --overwrite splits it between two rings. */
 #define DEFAULT_RING_SIZE (512 * KIB)
 
-static const char help[] =
-	"Usage: spt sample [OPTION]... [--] [COMMAND [ARGUMENT]...]\n"
-	"Sample COMMAND, its threads and its children into a file that 'perf report' and the\n"
-	"profile converters read. With -p or -a, sample those instead, until COMMAND or PID\n"
-	"ends, or Ctrl-C.\n\n"
-	"  -e, --event EVENTS     a list; the default is cycles, or cpu-clock without a PMU\n"
-	"  -F, --frequency HZ     samples a second (default 4000)\n"
-	"  -c, --count N          one sample for every N events (the default for tracepoints: 1)\n"
-	"  -g, --call-chains      with call chains, from frame pointers\n"
-	"  -b, --branch-stacks    with the latest branches, from LBR or BRBE\n"
-	"  --sample-cpu           with the number of the CPU, as under -a and -C\n"
-	"  -p, --pid PID          this process, its threads and its new children\n"
-	"  -a, --all              everything\n"
-	"  -C, --cpus CPUS        only on these CPUs, such as 0,4-7\n"
-	"  -o, --output FILE      the file to write (default " DEFAULT_OUTPUT ")\n"
-	"  -m, --ring-size SIZE   each CPU's ring, in pages or as a size (default 512K)\n"
-	"  --overwrite            keep only the latest samples, as many as the rings hold\n"
-	"  -I, --interval MS      the longest time between writes to the file (default 1000)\n"
-	"  -d, --duration COUNT   stop after that many intervals, and end COMMAND\n"
-	"  --sample-id            accepted, and always on\n"
-	"  -v, --verbose          show each event's settings, and each interval's count\n"
-	"  -h, --help             show this\n\n"
-	"An event is a name (cycles, instructions, cache-misses, branch-misses, cpu-clock,\n"
-	"page-faults, INST_RETIRED.ANY_P, ...), rHEX, PMU/SETTING=VALUE,.../ or a tracepoint,\n"
-	"SYSTEM:NAME. After it, :u means user space, :k the kernel, and :p more precision.\n\n"
-	"The exit status is COMMAND's, or 125 if sampling failed, 126 if COMMAND cannot be\n"
-	"run, and 127 if it was not found.\n\n"
-	"Examples:\n"
-	"  spt sample -g -- make; perf report\n"
-	"  spt sample -b -e cycles:u -p 4242 -d 30 -o server.data\n"
-	"  sudo spt sample -a -e sched:sched_switch -- sleep 1\n";
-
 static bool parse_events(const struct command_option *option, const char *text)
 {
 	return !named_events_parse(option->state, text);
@@ -103,7 +71,36 @@ static int run(int argc, char **argv)
 const struct command sample_command = {
 	.name = "sample",
 	.summary = "sample a command, a process or the machine into perf.data",
-	.help = help,
+	.help = "Usage: spt sample [OPTION]... [--] [COMMAND [ARGUMENT]...]\n"
+		"Sample COMMAND, its threads and its children into a file that 'perf report' and the\n"
+		"profile converters read. With -p or -a, sample those instead, until COMMAND or PID\n"
+		"ends, or Ctrl-C.\n\n"
+		"  -e, --event EVENTS     a list; the default is cycles, or cpu-clock without a PMU\n"
+		"  -F, --frequency HZ     samples a second (default 4000)\n"
+		"  -c, --count N          one sample for every N events (the default for tracepoints: 1)\n"
+		"  -g, --call-chains      with call chains, from frame pointers\n"
+		"  -b, --branch-stacks    with the latest branches, from LBR or BRBE\n"
+		"  --sample-cpu           with the number of the CPU, as under -a and -C\n"
+		"  -p, --pid PID          this process, its threads and its new children\n"
+		"  -a, --all              everything\n"
+		"  -C, --cpus CPUS        only on these CPUs, such as 0,4-7\n"
+		"  -o, --output FILE      the file to write (default " DEFAULT_OUTPUT ")\n"
+		"  -m, --ring-size SIZE   each CPU's ring, in pages or as a size (default 512K)\n"
+		"  --overwrite            keep only the latest samples, as many as the rings hold\n"
+		"  -I, --interval MS      the longest time between writes to the file (default 1000)\n"
+		"  -d, --duration COUNT   stop after that many intervals, and end COMMAND\n"
+		"  --sample-id            accepted, and always on\n"
+		"  -v, --verbose          show each event's settings, and each interval's count\n"
+		"  -h, --help             show this\n\n"
+		"An event is a name (cycles, instructions, cache-misses, branch-misses, cpu-clock,\n"
+		"page-faults, INST_RETIRED.ANY_P, ...), rHEX, PMU/SETTING=VALUE,.../ or a tracepoint,\n"
+		"SYSTEM:NAME. After it, :u means user space, :k the kernel, and :p more precision.\n\n"
+		"The exit status is COMMAND's, or 125 if sampling failed, 126 if COMMAND cannot be\n"
+		"run, and 127 if it was not found.\n\n"
+		"Examples:\n"
+		"  spt sample -g -- make; perf report\n"
+		"  spt sample -b -e cycles:u -p 4242 -d 30 -o server.data\n"
+		"  sudo spt sample -a -e sched:sched_switch -- sleep 1\n",
 	.run = run,
 	.runs_program = true,
 };

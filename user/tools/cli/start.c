@@ -3,19 +3,6 @@
 #include "record/module/flight.h"
 #include "record/module/kept-kernel.h"
 
-static const char help[] =
-	"Usage: spt start [OPTION]...\n"
-	"Start the flight recorder: trace into buffers that keep the latest, until 'spt stop'.\n"
-	"'spt dump' saves them at any time. By default, everything is traced.\n\n" TRACE_HELP
-	"  --trigger EVENT       freeze the buffers, until 'spt dump', at EVENT: a FUNCTION,\n"
-	"                        tracepoint:NAME, crash, warn, softlockup, hung-task or log:TEXT\n" SLOWER_THAN_HELP
-	"  --crash-dir DIR       where to keep the kernel's code, for 'spt decode --log' after\n"
-	"                        a crash (default " KEPT_KERNEL_FOLDER ")\n"
-	"  -h, --help            show this\n\n" FUNCTION_HELP "Examples:\n"
-	"  sudo spt start\n"
-	"  sudo spt start --comm nginx --trigger crash\n"
-	"  sudo spt start -k -C 0-3 --buffer-size 64M\n";
-
 static int run(int argc, char **argv)
 {
 	struct trace_arguments arguments = { .options.detached = true };
@@ -34,6 +21,16 @@ static int run(int argc, char **argv)
 const struct command start_command = {
 	.name = "start",
 	.summary = "start the flight recorder, which keeps the latest trace",
-	.help = help,
+	.help = "Usage: spt start [OPTION]...\n"
+		"Start the flight recorder: trace into buffers that keep the latest, until 'spt stop'.\n"
+		"'spt dump' saves them at any time. By default, everything is traced.\n\n" TRACE_HELP
+		"  --trigger EVENT       freeze the buffers, until 'spt dump', at EVENT: a FUNCTION,\n"
+		"                        tracepoint:NAME, crash, warn, softlockup, hung-task or log:TEXT\n" SLOWER_THAN_HELP
+		"  --crash-dir DIR       where to keep the kernel's code, for 'spt decode --log' after\n"
+		"                        a crash (default " KEPT_KERNEL_FOLDER ")\n"
+		"  -h, --help            show this\n\n" FUNCTION_HELP "Examples:\n"
+		"  sudo spt start\n"
+		"  sudo spt start --comm nginx --trigger crash\n"
+		"  sudo spt start -k -C 0-3 --buffer-size 64M\n",
 	.run = run,
 };

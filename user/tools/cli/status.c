@@ -4,15 +4,6 @@
 #include "tools/cli/command.h"
 #include "record/module/tracer.h"
 
-static const char help[] =
-	"Usage: spt status\n"
-	"Show whether a trace is running, what it covers, what its triggers have done, and how\n"
-	"much each CPU has traced, as lines of a name and a value.\n\n"
-	"  -h, --help   show this\n\n"
-	"Examples:\n"
-	"  sudo spt status\n"
-	"  sudo spt status | grep -qx 'state frozen' && sudo spt dump\n";
-
 static void show_config(struct simple_pt_config *config)
 {
 	if (config->tid)
@@ -74,6 +65,12 @@ static int run(int argc, char **argv)
 const struct command status_command = {
 	.name = "status",
 	.summary = "show the state of the trace",
-	.help = help,
+	.help = "Usage: spt status\n"
+		"Show whether a trace is running, what it covers, what its triggers have done, and how\n"
+		"much each CPU has traced, as lines of a name and a value.\n\n"
+		"  -h, --help   show this\n\n"
+		"Examples:\n"
+		"  sudo spt status\n"
+		"  sudo spt status | grep -qx 'state frozen' && sudo spt dump\n",
 	.run = run,
 };

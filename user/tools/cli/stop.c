@@ -2,13 +2,6 @@
 #include "tools/cli/command.h"
 #include "record/module/flight.h"
 
-static const char help[] =
-	"Usage: spt stop\n"
-	"Stop the flight recorder. Its trace stays for 'spt dump', until the next start.\n\n"
-	"  -h, --help   show this\n\n"
-	"Examples:\n"
-	"  sudo spt start; ./program; sudo spt stop; sudo spt dump\n";
-
 static int run(int argc, char **argv)
 {
 	parse_only_options(argc, argv, NULL);
@@ -18,6 +11,10 @@ static int run(int argc, char **argv)
 const struct command stop_command = {
 	.name = "stop",
 	.summary = "stop the flight recorder",
-	.help = help,
+	.help = "Usage: spt stop\n"
+		"Stop the flight recorder. Its trace stays for 'spt dump', until the next start.\n\n"
+		"  -h, --help   show this\n\n"
+		"Examples:\n"
+		"  sudo spt start; ./program; sudo spt stop; sudo spt dump\n",
 	.run = run,
 };

@@ -1,32 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <ctype.h>
 #include <string.h>
 
 #include "tools/cli/input.h"
-
-static const struct {
-	const char *suffix;
-	u64 nanoseconds;
-} units[] = {
-	{ "", NSEC_PER_SEC }, { "s", NSEC_PER_SEC }, { "ms", 1000000 }, { "us", 1000 }, { "ns", 1 },
-};
-
-bool parse_nanoseconds(const char *text, u64 *nanoseconds)
-{
-	char *suffix;
-	long double value = strtold(text, &suffix);
-
-	if (!isdigit((u8)*text) && *text != '.')
-		return false;
-	for (size_t i = 0; suffix != text && i < ARRAY_SIZE(units); i++) {
-		if (strcasecmp(trim(suffix), units[i].suffix) != 0)
-			continue;
-		value = value * units[i].nanoseconds + 0.5L;
-		*nanoseconds = value < (long double)BIT(62) ? (u64)value : BIT(62);
-		return true;
-	}
-	return false;
-}
+#include "tools/views/figures.h"
 
 /* Leaves @time alone if @text is empty. */
 static bool parse_time(const struct input *input, char *text, u64 *time)

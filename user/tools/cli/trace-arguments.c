@@ -5,6 +5,7 @@
 #include "lib/base/alloc.h"
 #include "record/host/proc.h"
 #include "tools/cli/trace-arguments.h"
+#include "tools/views/figures.h"
 
 #define TRACEPOINT_PREFIX "tracepoint:"
 #define LOG_PREFIX	  "log:"

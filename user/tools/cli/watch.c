@@ -6,24 +6,6 @@
 #define DEFAULT_RING_SIZE    (256 * KIB)
 #define DEFAULT_MAX_CAPTURES 10
 
-static const char help[] =
-	"Usage: spt watch [OPTION]...\n"
-	"Report hardware errors as they happen, one a line, until Ctrl-C or SIGTERM: machine\n"
-	"checks, and errors of memory controllers, PCIe and pages. SIGHUP reloads the events.\n\n"
-	"  -e, --event EVENTS     watch these tracepoints instead: SYSTEM:NAME, with wildcards\n"
-	"  -f, --config FILE      and those that FILE lists, one a line, as rasd.cfg does\n"
-	"  --json                 print one JSON object a line\n"
-	"  -m, --ring-size SIZE   each CPU's ring of events, in pages or as a size (default 256K)\n"
-	"  --snapshot DIR         trace every branch, and save in DIR what led up to each event;\n"
-	"                         needs simple-pt.ko\n"
-	"  --buffer-size SIZE     each CPU's buffer of trace, such as 512K or 64M\n"
-	"  --max-captures N       save no more than N snapshots (default 10)\n"
-	"  -h, --help             show this\n\n"
-	"Examples:\n"
-	"  sudo spt watch\n"
-	"  sudo spt watch --json -e mce:mce_record,ras:aer_event\n"
-	"  sudo spt watch --snapshot errors; spt decode errors/snapshot.1\n";
-
 static bool parse_patterns(const struct command_option *option, const char *text)
 {
 	return !patterns_parse(option->state, text, "-e");
@@ -58,6 +40,21 @@ static int run(int argc, char **argv)
 const struct command watch_command = {
 	.name = "watch",
 	.summary = "report hardware errors as they happen, with the branches before them",
-	.help = help,
+	.help = "Usage: spt watch [OPTION]...\n"
+		"Report hardware errors as they happen, one a line, until Ctrl-C or SIGTERM: machine\n"
+		"checks, and errors of memory controllers, PCIe and pages. SIGHUP reloads the events.\n\n"
+		"  -e, --event EVENTS     watch these tracepoints instead: SYSTEM:NAME, with wildcards\n"
+		"  -f, --config FILE      and those that FILE lists, one a line, as rasd.cfg does\n"
+		"  --json                 print one JSON object a line\n"
+		"  -m, --ring-size SIZE   each CPU's ring of events, in pages or as a size (default 256K)\n"
+		"  --snapshot DIR         trace every branch, and save in DIR what led up to each event;\n"
+		"                         needs simple-pt.ko\n"
+		"  --buffer-size SIZE     each CPU's buffer of trace, such as 512K or 64M\n"
+		"  --max-captures N       save no more than N snapshots (default 10)\n"
+		"  -h, --help             show this\n\n"
+		"Examples:\n"
+		"  sudo spt watch\n"
+		"  sudo spt watch --json -e mce:mce_record,ras:aer_event\n"
+		"  sudo spt watch --snapshot errors; spt decode errors/snapshot.1\n",
 	.run = run,
 };

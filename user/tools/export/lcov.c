@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A tracefile for genhtml: line, function and branch coverage of code that is not instrumented. */
-#include <string.h>
-
 #include "lib/base/message.h"
 #include "lib/base/text.h"
 #include "tools/export/coverage.h"
@@ -91,7 +89,7 @@ static void chain_blocks(struct lcov *lcov, const struct graph *graph)
 {
 	lcov->earlier_blocks = xcalloc(graph->nr_blocks, sizeof(u32));
 	for (u32 id = 1; id < graph->nr_blocks; id++) {
-		size_t file = (size_t)image_region(graph->image, graph->blocks[id].region)->file;
+		const void *file = image_region(graph->image, graph->blocks[id].region)->file;
 		const u64 *outcomes = lcov->blocks[id].outcomes;
 		void **last;
 
@@ -110,9 +108,9 @@ static void chain_blocks(struct lcov *lcov, const struct graph *graph)
 static void gather(struct executed_code *code, const struct lcov *lcov, const struct graph *graph)
 {
 	struct instruction_count *last = NULL;
-	size_t file = (size_t)code->file, kept = 0;
+	size_t kept = 0;
 
-	for (u32 id = (size_t)table_get(&lcov->last_blocks, &file, sizeof(file)); id;
+	for (u32 id = (size_t)table_get(&lcov->last_blocks, &code->file, sizeof(void *)); id;
 	     id = lcov->earlier_blocks[id]) {
 		const struct block *block = &graph->blocks[id];
 
@@ -236,7 +234,7 @@ static void write_comments(FILE *out, const struct timeline *timeline)
 static int finish(struct exporter *exporter, const struct timeline *timeline)
 {
 	struct lcov *lcov = container_of(exporter, struct lcov, exporter);
-	struct table written = {};
+	__autotable struct table written = {};
 	u64 instructions = 0;
 	const char *remedy;
 
@@ -245,21 +243,15 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	if (!lcov->flow)
 		begin(&lcov->view, timeline);
 	chain_blocks(lcov, &timeline->flow.graph);
-	vec_for_each(region, &timeline->trace->image.regions) {
-		size_t key = (size_t)(*region)->file;
-		void **slot = table_slot(&written, &key, sizeof(key));
-
-		if (!*slot)
+	vec_for_each(region, &timeline->trace->image.regions)
+		if (table_add(&written, &(*region)->file, sizeof(void *)))
 			instructions += write_file(lcov, &timeline->flow.graph, (*region)->file);
-		*slot = (*region)->file;
-	}
 	if (lcov->nr_lost_paths)
 		notice("left out %zu source file%s that cannot be found, such as those of the system's libraries; --include keeps those that it names",
 		       lcov->nr_lost_paths, plural(lcov->nr_lost_paths));
 	remedy = lcov->has_explained ? "see above" : NO_LINES_REMEDY;
 	if (lcov->nr_unwanted_paths)
 		remedy = "--include and --exclude left out all that were found";
-	table_free(&written, NULL);
 	table_free(&lcov->last_blocks, NULL);
 	free(lcov->earlier_blocks);
 	unreserve(lcov->blocks, size_by_block(&timeline->flow.graph, sizeof(*lcov->blocks)));

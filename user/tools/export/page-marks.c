@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* What the page's timeline shows beside the calls: events, gaps and waits, a bounded number each. */
-
 #include "tools/export/page.h"
 
 /* The limit applies separately to gaps, events and waits. */
@@ -34,13 +33,8 @@ void page_marks_add(struct page_marks *marks, u32 track, struct mark mark)
 
 static void drop_short_waits(struct page_marks *marks)
 {
-	size_t kept = 0;
-
 	marks->shortest_wait = 2 * marks->shortest_wait + 1;
-	vec_for_each(wait, &marks->waits)
-		if (wait->length > marks->shortest_wait)
-			marks->waits.items[kept++] = *wait;
-	marks->waits.count = kept;
+	vec_keep_if(&marks->waits, wait, wait->length > marks->shortest_wait);
 }
 
 void page_marks_wait(struct page_marks *marks, const struct stacks *stacks,

@@ -124,7 +124,7 @@ static bool may_have_source(struct source_writer *writer, const struct inlined_f
 static size_t annotate_ranked(struct source_writer *writer, struct function *const *ranked,
 			      size_t count)
 {
-	struct selection names = {};
+	__cleanup(selection_free) struct selection names = {};
 	size_t nr_inlined = 0;
 
 	for (size_t i = 0; i < count; i++)
@@ -135,9 +135,7 @@ static size_t annotate_ranked(struct source_writer *writer, struct function *con
 		annotate_inlined(&writer->profile, &names, &writer->texts, &writer->named);
 	vec_for_each(annotation, &writer->named.list)
 		*slot_of(&writer->inlined, key_of_inlined(annotation->inlined)) = annotation;
-	nr_inlined -= names.functions.count;
-	selection_free(&names);
-	return nr_inlined;
+	return nr_inlined - names.functions.count;
 }
 
 static int order_by_cost(const void *left, const void *right)
@@ -160,7 +158,7 @@ static void source_writer_free(struct source_writer *writer)
 void write_sources(const struct export_options *options, const struct stacks *shown)
 {
 	struct source_writer writer = { options, .texts.folder = options->source_folder };
-	VEC(struct function *) ranked = {};
+	__autovec VEC(struct function *) ranked = {};
 	bool is_cut;
 
 	code_profile_repeat(&writer.profile, shown->timeline);
@@ -187,6 +185,5 @@ void write_sources(const struct export_options *options, const struct stacks *sh
 			       "");
 	else
 		notice("warning: the page holds no source; build with -g, and check --source-dir and --include");
-	vec_free(&ranked);
 	source_writer_free(&writer);
 }

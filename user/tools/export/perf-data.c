@@ -5,6 +5,7 @@
 #include "lib/base/build-id.h"
 #include "lib/base/message.h"
 #include "lib/base/text.h"
+#include "lib/stack/stack.h"
 #include "tools/export/export.h"
 #include "record/perf/synthesize.h"
 
@@ -63,8 +64,7 @@ static struct perf_sample identify(const struct perf_export *export, const struc
 
 static const char *build_id(struct perf_export *export, const struct code_file *file)
 {
-	size_t key = (size_t)file;
-	void **slot = table_slot(&export->build_ids, &key, sizeof(key));
+	void **slot = table_slot(&export->build_ids, &file, sizeof(void *));
 
 	if (file && !*slot)
 		*slot = build_id_of(file->bytes.data, file->bytes.size);
@@ -164,11 +164,7 @@ static void add_branch(struct perf_export *export, struct history *history, u64 
 
 static struct history *history_at(struct perf_export *export, const struct moment *now)
 {
-	const struct trace *trace = export->trace;
-
-	return &export->histories[now->thread->id ?:
-						    trace->image.nr_threads +
-						  stream_index(trace, now->stream)];
+	return &export->histories[thread_index(export->trace, now)];
 }
 
 static void take_steps(struct view *view, const struct moment *now, const struct step *steps,

@@ -87,7 +87,7 @@ static int order_candidates(const void *left, const void *right)
 /* Merges the less busy half of the @nr_own separate processes into OTHER_PROCESSES. */
 static void join_processes(struct period_profile *profile, size_t nr_own)
 {
-	struct candidate *all = xcalloc(profile->is_other.count, sizeof(*all));
+	__autofree struct candidate *all = xcalloc(profile->is_other.count, sizeof(*all));
 	size_t wanted = (nr_own + 1) / 2;
 
 	for (u32 i = 0; i < profile->is_other.count; i++)
@@ -105,7 +105,6 @@ static void join_processes(struct period_profile *profile, size_t nr_own)
 		wanted -= !*is_other;
 		*is_other = true;
 	}
-	free(all);
 }
 
 /* Returns false if there is only one period of one process left. */

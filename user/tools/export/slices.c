@@ -27,7 +27,7 @@ static void apply_threshold(struct slices *slices)
 void slices_drop(struct slices *slices, size_t count)
 {
 	size_t stride = slices->count / SAMPLE_SIZE + 1, index = 0;
-	VEC(struct length) sample = {};
+	__autovec VEC(struct length) sample = {};
 
 	/* Sample by hash: a fixed stride could coincide with the period of a loop. */
 	vec_for_each(list, &slices->tracks)
@@ -40,7 +40,6 @@ void slices_drop(struct slices *slices, size_t count)
 	index = mul_div(sample.count, min(count, slices->count - 1), slices->count);
 	slices->threshold = sample.items[sample.count - 1 - index];
 	slices->threshold.instructions++;
-	vec_free(&sample);
 	apply_threshold(slices);
 }
 

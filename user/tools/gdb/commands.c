@@ -5,7 +5,6 @@
 #include "tools/views/figures.h"
 
 struct command_run {
-	struct server *server;
 	struct playback *playback;
 	struct traced_thread *thread; /* that gdb has selected */
 	char *words;
@@ -133,8 +132,7 @@ static bool seek_time(struct command_run *run)
 
 	if (scope->index.trace->origin == UNKNOWN_TIME)
 		return refuse(run, "The trace has no times.");
-	if (has_ticks(run) ? !parse_u64(text, 0, &time) :
-			     !run->server->parse_nanoseconds(text, &time))
+	if (has_ticks(run) ? !parse_u64(text, 0, &time) : !parse_nanoseconds(text, &time))
 		return refuse(run, "replay seek takes a time %s, not '%s'.",
 			      has_ticks(run) ? "in ticks" : "such as 0.25 or 12ms", text);
 	scope->iter->kinds = SPT_BLOCK;
@@ -229,7 +227,7 @@ void run_command(struct server *server, char *arguments)
 		{ "greet", greet },
 	};
 	struct playback *playback = &server->playback;
-	struct command_run run = { server, playback, .words = text_from_hex(arguments) };
+	struct command_run run = { playback, .words = text_from_hex(arguments) };
 	const struct program *program = playback->scope.program;
 	const char *name = next_word(&run.words), *outcome = "failed";
 

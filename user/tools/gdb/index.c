@@ -159,7 +159,7 @@ static void show_progress(struct survey *survey, u64 bytes)
  */
 static void note_exits(struct trace_index *index)
 {
-	struct table statuses = {}, exits = {};
+	__autotable struct table statuses = {}, exits = {};
 
 	vec_for_each(event, &index->trace->capture.events)
 		if (event->kind == SIDEBAND_STATUS && event->time)
@@ -178,8 +178,6 @@ static void note_exits(struct trace_index *index)
 		if (exit)
 			(*traced)->exit_time = exit->time;
 	}
-	table_free(&statuses, NULL);
-	table_free(&exits, NULL);
 }
 
 static void note_signals(struct indexer *indexer)

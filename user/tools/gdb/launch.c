@@ -11,8 +11,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "lib/base/elf-file.h"
 #include "lib/base/message.h"
+#include "lib/image/debug-info.h"
 #include "tools/gdb/server.h"
 
 #define MULTIARCH_GDB "gdb-multiarch"
@@ -28,11 +28,8 @@ static bool is_native(enum code_mode mode)
 {
 	__autoelf Elf *self = elf_take_fd(open_regular("/proc/self/exe", 0));
 	enum code_mode own;
-	GElf_Ehdr header;
 
-	return gelf_getehdr(self, &header) &&
-	       isa_mode_of_elf(header.e_machine, sizeof(void *) == sizeof(u64), &own) &&
-	       code_modes[own].isa == code_modes[mode].isa;
+	return elf_code_mode(self, &own) && code_modes[own].isa == code_modes[mode].isa;
 }
 
 static bool has_foreign_code(const struct trace_index *index)
@@ -63,16 +60,14 @@ static int start_gdb(const struct server *server, const char *program, char *con
 	__autofree char *load = xasprintf("python exec(compile(open(%d).read(), 'spt.py', 'exec'), "
 					  "{'GDB_SOCKET': %d, 'SCRIPT_SOCKET': %d})",
 					  script, sockets[0], sockets[1]);
-	VEC(char *) all = {};
+	char *first[] = { NULL, "-q", "-ex", load };
+	__autovec VEC(char *) all = {};
 	int error = ENOENT;
 
 	if (script < 0 || write_all(script, gdb_script, strlen(gdb_script)) ||
 	    lseek(script, 0, SEEK_SET) || !self || setenv("SPT_GDB_RELAY", self, true))
 		return errno;
-	*vec_push(&all) = NULL;
-	*vec_push(&all) = "-q";
-	*vec_push(&all) = "-ex";
-	*vec_push(&all) = load;
+	vec_append(&all, first, ARRAY_SIZE(first));
 	do
 		*vec_push(&all) = *arguments;
 	while (*arguments++);
@@ -80,7 +75,6 @@ static int start_gdb(const struct server *server, const char *program, char *con
 		error = spawn(MULTIARCH_GDB, all.items, child);
 	if (error == ENOENT)
 		error = spawn(program ?: "gdb", all.items, child);
-	vec_free(&all);
 	return error;
 }
 

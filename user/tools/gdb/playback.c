@@ -19,7 +19,7 @@ static struct stop crash_stop(const struct playback *playback)
 {
 	const struct scope *scope = &playback->scope;
 	const struct indexed_crash *crash = scope->crash;
-	struct addresses address = {};
+	__autovec struct addresses address = {};
 	struct breakpoint_search search = { &address, scope->program->space, crash->thread,
 					    .is_backwards = true };
 	struct stop stop = stop_at_arrival(scope, crash->thread, &crash->arrival);
@@ -29,7 +29,6 @@ static struct stop crash_stop(const struct playback *playback)
 		stop = find_breakpoint(scope, &search, 0, U64_MAX);
 	if (stop.address != *address.list.items && !crash->arrival.after)
 		stop.thread = NULL;
-	vec_free(&address.list);
 	return stop.thread ? stop : stop_before(scope, crash->thread, U64_MAX);
 }
 

@@ -11,8 +11,6 @@ struct server {
 	struct connection connection;
 	struct playback playback;
 	struct shown_files files;
-	/* Parses a time as the user writes it. */
-	bool (*parse_nanoseconds)(const char *text, u64 *nanoseconds);
 	bool was_reached;
 
 	struct stop subject;		 /* the stop of the thread that gdb last asked about */

@@ -248,16 +248,12 @@ static bool load_stack(const struct scope *scope, const struct stop *stop)
 	return false;
 }
 
-static const struct kept_frame *kept_frame(const struct iter *iter, u32 number)
-{
-	return &iter->buffer.frames.items[number];
-}
-
 /* The frame that the last call of iter_frame() described. */
 static const struct kept_frame *described_frame(const struct iter *iter)
 {
-	return kept_frame(iter, iter->callee ? kept_frame(iter, iter->callee)->caller :
-					       iter->current->frame);
+	const struct kept_frame *frames = iter->buffer.frames.items;
+
+	return &frames[iter->callee ? frames[iter->callee].caller : iter->current->frame];
 }
 
 /* Describes the frame at *@level, and advances that past any frames that tail-called it. */

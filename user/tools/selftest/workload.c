@@ -4,7 +4,7 @@
 
 #include "lib/base/table.h"
 #include "record/host/processor.h"
-#include "tools/selftest/workload.h"
+#include "tools/selftest/verdict.h"
 
 /* Deeper than any processor's return stack. */
 #define DIVE_DEPTH 80

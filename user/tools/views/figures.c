@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <ctype.h>
+
 #include "console/output.h"
 #include "lib/base/text.h"
 #include "tools/views/figures.h"
@@ -102,4 +104,28 @@ void json_set_figure(json_t *object, const char *prefix, enum unit unit, u64 val
 	__autofree char *name = xasprintf("%s%s", prefix, unit_name(unit));
 
 	json_object_set_new(object, name, json_integer(value));
+}
+
+static const struct {
+	const char *suffix;
+	u64 nanoseconds;
+} time_suffixes[] = {
+	{ "", NSEC_PER_SEC }, { "s", NSEC_PER_SEC }, { "ms", 1000000 }, { "us", 1000 }, { "ns", 1 },
+};
+
+bool parse_nanoseconds(const char *text, u64 *nanoseconds)
+{
+	char *suffix;
+	long double value = strtold(text, &suffix);
+
+	if (!isdigit((u8)*text) && *text != '.')
+		return false;
+	for (size_t i = 0; suffix != text && i < ARRAY_SIZE(time_suffixes); i++) {
+		if (strcasecmp(trim(suffix), time_suffixes[i].suffix) != 0)
+			continue;
+		value = value * time_suffixes[i].nanoseconds + 0.5L;
+		*nanoseconds = value < (long double)BIT(62) ? (u64)value : BIT(62);
+		return true;
+	}
+	return false;
 }

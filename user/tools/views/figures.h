@@ -60,4 +60,7 @@ static inline u64 time_in_unit(const struct trace *trace, enum unit unit, u64 ti
 	return unit == UNIT_NANOSECONDS ? trace_nanoseconds(trace, time) : time;
 }
 
+/* Takes seconds, or a number with a unit: "12ms". */
+bool parse_nanoseconds(const char *text, u64 *nanoseconds);
+
 #endif

@@ -106,14 +106,13 @@ static struct console_cpu *find_cpu(struct parser *parser, const struct record *
 {
 	struct console_dump *dump = find_dump(parser, record->dump, line);
 	u64 key[] = { record->dump, record->cpu };
-	void **cpu = table_slot(&parser->cpus, key, sizeof(key));
+	size_t known = parser->cpus.count;
+	struct console_cpu *cpu = table_record(&parser->cpus, key, sizeof(key), sizeof(*cpu));
 
-	if (!*cpu) {
-		*cpu = xcalloc(1, sizeof(struct console_cpu));
-		*vec_push(&dump->cpus) = *cpu;
-		((struct console_cpu *)*cpu)->number = record->cpu;
-	}
-	return *cpu;
+	if (parser->cpus.count > known)
+		*vec_push(&dump->cpus) = cpu;
+	cpu->number = record->cpu;
+	return cpu;
 }
 
 /* Each structure begins with its size, which another release may have changed. */

@@ -51,18 +51,13 @@ struct stream_info module_stream(const struct simple_pt_caps *caps, u64 control,
 
 struct capture_crash module_crash(u64 event, u64 cpu, u64 address)
 {
-	switch (event) {
-	case SIMPLE_PT_ON_CRASH:
-		return (struct capture_crash){ .cpu = cpu, .address = address, .cause = "signal" };
-	case SIMPLE_PT_ON_OOPS:
-		return (struct capture_crash){ .cpu = cpu, .address = address, .cause = "oops" };
-	case SIMPLE_PT_ON_PANIC:
-		return (struct capture_crash){ .cpu = cpu,
-					       .address = address,
-					       .cause = CRASH_PANIC };
-	default:
+	static const char *const causes[] = { [SIMPLE_PT_ON_CRASH] = "signal",
+					      [SIMPLE_PT_ON_OOPS] = "oops",
+					      [SIMPLE_PT_ON_PANIC] = CRASH_PANIC };
+
+	if (event >= ARRAY_SIZE(causes) || !causes[event])
 		return (struct capture_crash){};
-	}
+	return (struct capture_crash){ .cpu = cpu, .address = address, .cause = causes[event] };
 }
 
 char *kept_kernel_path(const char *folder, u64 trace_id)

@@ -61,8 +61,8 @@ static void take_settings(struct aux_data *aux, const struct perf_auxtrace_info_
 	if (aux->kind || record->header.size < sizeof(*record))
 		return;
 	aux->kind = record->kind;
-	for (size_t i = 0; i < (record->header.size - sizeof(*record)) / sizeof(u64); i++)
-		*vec_push(&aux->settings) = record->settings[i];
+	vec_append(&aux->settings, record->settings,
+		   (record->header.size - sizeof(*record)) / sizeof(u64));
 }
 
 static void take_clock(struct aux_data *aux, const struct perf_time_conv_record *record)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <errno.h>
-#include <sys/stat.h>
 
 #include "lib/base/build-id.h"
 #include "lib/base/message.h"

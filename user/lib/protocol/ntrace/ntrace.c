@@ -6,7 +6,6 @@
 #include "lib/protocol/ntrace/ntrace.h"
 #include "lib/protocol/ntrace/parse.h"
 #include "lib/protocol/ntrace/message.h"
-#include "lib/protocol/ntrace/timer.h"
 
 static bool sync_time(struct span span, u64 *ticks)
 {

@@ -6,7 +6,6 @@
 #include "lib/isa/riscv/riscv.h"
 #include "lib/protocol/ntrace/parse.h"
 #include "lib/protocol/ntrace/message.h"
-#include "lib/protocol/ntrace/timer.h"
 
 /* Bounds the memory that repeats take. */
 #define MAX_REPEATED_TRACE_EVENTS BIT(23)

@@ -9,7 +9,7 @@
 #include "lib/base/message.h"
 #include "lib/protocol/ntrace/message.h"
 #include "lib/protocol/ntrace/ntrace.h"
-#include "lib/protocol/ntrace/timer.h"
+#include "lib/protocol/ntrace/parse.h"
 
 /* One more sample is taken for each clock pair, since a long recording has many of those. */
 #define NR_SAMPLES 64

@@ -49,4 +49,15 @@ extern const char *program_path;
 bool program_has_started(void);
 bool thread_is_in_syscall(void);
 
+/* Cuts the blocks that QEMU translates into runs, and reports the mappings they come from. */
+void translate_block(const struct guest *guest, struct qemu_plugin_tb *block);
+
+/* Something else was mapped at @range, so code that runs there must be reported afresh. */
+void translate_forget_code(struct address_range range);
+/* Around a system call that may put other code in @range, which is not empty. */
+void translate_begin_replacing(struct address_range range);
+void translate_end_replacing(struct address_range range);
+/* The program is about to give @range that @protection, perhaps in order to change its code. */
+void translate_protect(struct address_range range, uint64_t protection);
+
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "record/emulator/plugin/exec.h"
+#include "record/emulator/plugin/guest.h"
 
 #include <fcntl.h>
 #include <signal.h>

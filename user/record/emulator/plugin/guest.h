@@ -71,4 +71,19 @@ struct guest {
 
 extern const struct guest guest_x86_64, guest_riscv64, guest_aarch64;
 
+/*
+ * Carries out the program's execve() or execveat() by starting a new emulator. Returns if the exec
+ * must fail or cannot be traced; QEMU then passes it to the kernel.
+ */
+void exec_under_emulator(const struct channel *channel, const struct guest_call *call);
+
+/* Trees whose items begin with a struct address_range, of which no two overlap. NULL is empty. */
+
+/* NULL if no item holds @address. */
+void *ranges_find(void *const *tree, uint64_t address);
+/* Adds a copy of @item, and returns it. */
+void *ranges_add(void **tree, const void *item, size_t size);
+/* Frees each item that overlaps @range. */
+void ranges_remove(void **tree, struct address_range range);
+
 #endif

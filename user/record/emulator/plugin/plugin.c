@@ -12,10 +12,9 @@
 
 #include "record/emulator/launch.h"
 #include "record/emulator/plugin/backend.h"
-#include "record/emulator/plugin/exec.h"
+#include "record/emulator/plugin/guest.h"
 #include "record/emulator/plugin/log.h"
 #include "record/emulator/plugin/public/interface.h"
-#include "record/emulator/plugin/translate.h"
 
 QEMU_EXPORT int qemu_plugin_version;
 const struct backend *backend;

@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "record/emulator/plugin/translate.h"
-
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
 #include "record/emulator/plugin/backend.h"
 #include "record/emulator/plugin/log.h"
-#include "record/emulator/plugin/ranges.h"
+#include "record/emulator/plugin/guest.h"
 
 /* Of any architecture. */
 #define MAX_INSTRUCTION_SIZE 16

@@ -9,7 +9,7 @@
 
 #include "record/emulator/plugin/backend.h"
 #include "record/emulator/plugin/public/interface.h"
-#include "record/emulator/plugin/ranges.h"
+#include "record/emulator/plugin/guest.h"
 
 #define PROT_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
 

@@ -12,7 +12,7 @@
 #include "record/emulator/plugin/log.h"
 #include "record/emulator/plugin/public/interface.h"
 #include "record/emulator/plugin/public/pages.h"
-#include "record/emulator/plugin/ranges.h"
+#include "record/emulator/plugin/guest.h"
 
 #define FILTER_SIZE 65536
 /* The C library has little room for the thread-local variables of a plugin. */
