@@ -143,13 +143,14 @@ test_a_run_that_ends_early() {
 	expect_match out '^- branchy-static-[0-9]+ at [0-9.]+ s ends$'
 }
 
+# The copy is compared, although its functions' names then begin like those of the C library.
 test_copies_and_stripped_programs() {
 	cp "$PROGRAMS/branchy" first
 	strip first
-	cp first second
+	cp first pthread_copy
 	BRANCHY=./first branchy low 1 judge
-	BRANCHY=./second branchy again 2 judge
-	BRANCHY=./second branchy high 3 judge
+	BRANCHY=./pthread_copy branchy again 2 judge
+	BRANCHY=./pthread_copy branchy high 3 judge
 	expect_status 0 spt diff low again
 	expect_status 1 spt diff low high
 	expect_match out '^- +#0  first\+0x[0-9a-f]+ in first\+0x'
