@@ -36,19 +36,23 @@ static void configure(struct stream *stream, const struct fuzz_input *input)
 	stream->info.pt.nom_freq = 37;
 }
 
-/* Returns the instructions that its functions have cost. */
+/* Returns the instructions that its functions or lines have cost. */
 static u64 run_report(struct timeline *timeline, enum report_kind kind)
 {
 	const struct report_options options = { .kind = kind };
 	struct report report;
 	u64 sum = 0;
 
-	timeline->view = report_init(&report, &options, &timeline->selection);
+	timeline->view = report_init(&report, &options, timeline->trace, &timeline->selection);
 	timeline_run(timeline);
 	if (timeline->totals.instructions)
 		report_show(&report, timeline);
-	vec_for_each(function, &report.counts.stacks.functions.all)
-		sum += (*function)->self.instructions;
+	if (kind == REPORT_LINES)
+		vec_for_each(row, &report.profile.rows)
+			sum += row->self.instructions;
+	else
+		vec_for_each(function, &report.functions->all)
+			sum += (*function)->self.instructions;
 	report_free(&report);
 	return sum;
 }
@@ -56,15 +60,14 @@ static u64 run_report(struct timeline *timeline, enum report_kind kind)
 static void run_explanation(struct timeline *timeline)
 {
 	enum unit unit = time_unit(timeline->trace, false);
+	const struct slow_calls_request request = { unit != UNIT_INSTRUCTIONS, .limit = 4 };
 	struct slow_calls calls;
 
 	*vec_push(&timeline->selection.functions) = "[fg]";
-	timeline->view = slow_calls_init(&calls, unit != UNIT_INSTRUCTIONS, 4);
+	timeline->view = slow_calls_init(&calls, &request);
 	timeline_run(timeline);
-	if (calls.latency.time.count) {
-		slow_calls_compare(&calls, 0, 0);
+	if (calls.latency.time.count)
 		show_explanation(&calls, "f", unit, false);
-	}
 	slow_calls_free(&calls);
 	selection_free(&timeline->selection);
 }
