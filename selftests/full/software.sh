@@ -82,7 +82,9 @@ test_go() {
 # compiled_run REGEX COMMAND...: a function that the runtime has compiled matches REGEX.
 compiled_run() {
 	as_native "${@:2}"
-	expect_no_match err warning
+	# Java patches its compiled code, and writes its map only as it exits.
+	sed '/ java wrote its perf map after/d' err >others
+	expect_no_match others warning
 	spt report --top 100000 >profile
 	expect_match profile "$1"
 	rm -f "/tmp/perf-$(sed -n '1s/.* pid=\([0-9]*\) .*/\1/p' spt.data/sideband).map"
