@@ -149,7 +149,7 @@ static void take_calls(struct stitch *stitch, const struct partial *partial,
 	while (call < partial->calls.items + reduced->end) {
 		for (; edge < call->first_edge; edge++)
 			take_timed_edge(stitch, &edges[edge]);
-		/* The return from a tail call ends the frame below it too. */
+		/* A tail call is never passed whole, since its return also ends its caller. */
 		if (call->size && edges[edge].kind == CALL_EDGE_CALL &&
 		    passes_call(stitch, call, start)) {
 			edge = call->last_edge + 1;

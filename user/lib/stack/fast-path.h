@@ -7,7 +7,10 @@
 
 /* The path_refs() callback of the stacks' view. */
 void stacks_take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run);
-/* Takes any one edge, which leads to @to. The stack's counters must be those at the edge. */
+/*
+ * Takes any one edge, which leads to @to: as a plain one if it can, and else through stack_take_edge().
+ * The stack's counters must be those at the edge.
+ */
 void take_long_way(struct stacks *stacks, struct call_stack *stack, const struct call_edge *edge,
 		   u32 to);
 

@@ -108,7 +108,10 @@ static __always_inline bool take_exit(struct pairing *pairing, struct progress *
 	return true;
 }
 
-/* Not if the chain has @function already, or may go on in the real stack; see tail_call_base(). */
+/*
+ * Whether a tail call of @function can be paired. It cannot if the chain of tail calls has that
+ * function already, is too long, or began before these frames; see tail_call_base().
+ */
 static __always_inline bool extends_chain(const struct paired_frame *top, u32 function)
 {
 	const struct paired_frame *frame = top;

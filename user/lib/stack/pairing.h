@@ -38,7 +38,7 @@ struct paired_frame {
 struct pairing {
 	const struct stacks *stacks;
 	const _Atomic u32 *plain_entries;
-	u32 nr_functions; /* those that the stacks have found since count as unknown */
+	u32 nr_functions; /* any that the stacks find after the run has begun count as unknown */
 	enum reduction reduction;
 	const struct call_edge *first;
 	const struct call_edge *edge; /* the next one */

@@ -9,8 +9,8 @@ struct reducer {
 };
 
 /*
- * The merge will push and book the frames that are open. Their functions' shares have only what the
- * calls from those frames take off their own cost. Returns what is left for the real top frame.
+ * The merge will push the frames that are still open, so for those this notes only what their finished
+ * callees cost. Returns the same for the real top frame.
  */
 static struct cost add_shares(struct reducer *reducer, struct partial *partial,
 			      struct pairing *pairing)

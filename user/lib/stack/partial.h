@@ -10,6 +10,7 @@
 
 #include "lib/stack/pairing.h"
 
+/* What a function's calls in one stretch cost. */
 struct function_share {
 	u32 function; /* its ID */
 	u32 calls;
@@ -19,8 +20,8 @@ struct function_share {
 };
 
 /*
- * Some calls that have returned, and then the edges that remain. The first of those end no frame
- * but their own, so all the calls ran above the same frame of the real stack.
+ * Some calls that have returned, and then the edges for the merge: the calls that are still open, and
+ * the edge that stopped the pairing. So all the calls ran above the same frame of the real stack.
  */
 struct partial_stretch {
 	struct cost cost; /* of those calls together */

@@ -188,8 +188,8 @@ static struct flat_thread *thread_at(struct flat_counts *counts, const struct mo
 }
 
 /*
- * Books the time in which the thread has not run, before the block @next. That is the last block's,
- * such as a system call. After a call or a return it is the next one's, such as a page fault.
+ * Charges the time in which the thread has not run to its last block, such as a system call. After a
+ * call or a return it goes to the block @next, which is where a page fault would have come.
  */
 static struct flat_thread *catch_up(struct flat_counts *counts, const struct moment *now, u32 next)
 {

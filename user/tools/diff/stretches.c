@@ -201,7 +201,7 @@ static bool take_other_path(struct hasher *hasher, u32 index)
 	return true;
 }
 
-/* Its hash is that of all up to its end, less what the moves before it add to that. */
+/* Its hash is that of the prefix up to @end, less that up to @first shifted past its own moves. */
 static void add_stretch(struct hasher *hasher, u32 first, u32 end, bool returns)
 {
 	const struct prefix *before = &hasher->prefixes[first], *after = &hasher->prefixes[end];

@@ -52,7 +52,7 @@ union message {
 struct layout {
 	u8 shuffle[NR_LANES_OF_FIELDS][MAX_FIELD_SIZE];
 	__v4du too_large;    /* the bits that its fields must not have, but for the header's */
-	union message sizes; /* and the history, if it has no field for one */
+	union message sizes; /* ORed into each message, with an empty history if it has none */
 };
 
 /* For messages with a timestamp, or for those without. */
@@ -154,7 +154,7 @@ static __accelerated union message *read_messages(const struct nt_progress *prog
 	while (message < full && end - at >= WINDOW) {
 		u64 field_ends = read_marks(at, 0), message_ends = read_marks(at, 1);
 
-		/* The window is sure to hold so many. */
+		/* A window of 64 bytes holds at least four messages of up to 16. */
 #pragma GCC unroll 4
 		for (int i = 0; i < WINDOW / MAX_SIZE; i++) {
 			size_t size = _tzcnt_u64(message_ends) + 1;
