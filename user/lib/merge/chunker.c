@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "lib/merge/chunker.h"
+#include "lib/merge/ftrace.h"
 
 /*
  * Counting is fastest with large chunks, which have enough sync intervals to keep all lanes busy.
@@ -118,12 +118,16 @@ void chunker_free(struct chunker *chunker)
 
 /*
  * A chunk that is only partly selected needs its steps, to tell which instructions count. So does a
- * chunk in the stream's tail.
+ * chunk in the stream's tail, and one with ftrace events, which are placed between steps.
  */
 static bool can_do_without_steps(const struct chunker *chunker, const struct job *job, size_t until)
 {
 	const struct selection *selection = &chunker->selection;
+	struct span span = job->chunk.span;
 
+	if (chunker->ftrace && ftrace_has_events(chunker->ftrace, span.stream, job->time,
+						 time_at(chunker, span, until)))
+		return false;
 	return (chunker->detail == DETAIL_PATH_REFS || !selects_some_threads(selection)) &&
 	       job->time >= selection->from &&
 	       until <= tail_start(chunker, job->chunk.span.stream) &&

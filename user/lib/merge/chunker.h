@@ -34,6 +34,7 @@ enum detail {
 struct chunker {
 	const struct trace *trace;
 	struct selection selection;
+	struct ftrace_merger *ftrace; /* optional */
 	enum detail detail;
 	size_t max_size;	       /* of a chunk, before it is rounded up to a sync point */
 	struct stream_cursor *cursors; /* by stream */

@@ -128,6 +128,19 @@ static u64 next_time(struct ftrace_merger *merger, size_t index)
 	return ftrace_event_at(&merger->reader, merger->next_of_stream[index])->time;
 }
 
+bool ftrace_has_events(struct ftrace_merger *merger, const struct stream *stream, u64 from,
+		       u64 until)
+{
+	u64 source =
+		merger->trace->capture.ftrace.by_thread ? stream->info.tid : (u64)stream->info.cpu;
+	u64 end = merger->end_of_stream[stream_index(merger->trace, stream)], first;
+
+	if (!end)
+		return false;
+	first = ftrace_count_before(&merger->reader, source, from);
+	return first < end && ftrace_event_at(&merger->reader, first)->time < until;
+}
+
 /* The time at which the next chunk begins or, before a break, this chunk's last timestamp. */
 static u64 end_time(const struct trace *trace, const struct chunk *chunk,
 		    const struct flow_batch *batch)
@@ -162,7 +175,8 @@ void ftrace_merge(struct ftrace_merger *merger, const struct chunk *chunk, struc
 	u32 copied = 0;
 	u64 until;
 
-	if (!merger->has_events || !batch->timed)
+	/* Only a clock that goes back gives path references an event. It is left to a later batch. */
+	if (!merger->has_events || !batch->timed || chunk->as_path_refs)
 		return;
 	until = end_time(merger->trace, chunk, batch);
 	if (next_time(merger, index) >= until)

@@ -24,6 +24,9 @@ struct ftrace_merger {
 void ftrace_init(struct ftrace_merger *merger, const struct timeline *timeline);
 void ftrace_free(struct ftrace_merger *merger);
 
+/* Whether ftrace_merge() may have events for a chunk of @stream from the time @from until @until. */
+bool ftrace_has_events(struct ftrace_merger *merger, const struct stream *stream, u64 from,
+		       u64 until);
 /* Adds the events of @chunk's CPU and time to @batch, as FLOW_FTRACE. Chunks come in order. */
 void ftrace_merge(struct ftrace_merger *merger, const struct chunk *chunk,
 		  struct flow_batch *batch);

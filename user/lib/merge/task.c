@@ -123,7 +123,7 @@ void task_run(struct task_worker *worker, struct task *task)
 	flow_decode(worker->flow, chunk, &task->batch);
 	task->has_curve = task->has_partial = false;
 	task->has_refs = !chunk->as_path_refs || find_refs(plan, task, false);
-	if (!chunk->listed || !task->has_refs || plan->adds_events)
+	if (!chunk->listed || !task->has_refs || (plan->adds_events && !chunk->as_path_refs))
 		return;
 	suppose_start(task);
 	if (!plan->packet_times)

@@ -35,7 +35,7 @@ struct task_plan {
 	bool needs_edges;
 	_Atomic bool
 		packet_times; /* so there are no curves; may change before a timeline_restore() */
-	bool adds_events;     /* the merge does, so only it can draw the curves */
+	bool adds_events;     /* the merge may, to steps; so only it can draw their curves */
 	bool needs_spacing;
 };
 

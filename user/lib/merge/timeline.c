@@ -152,8 +152,8 @@ enum merge_state timeline_step(struct timeline *timeline)
 }
 
 /*
- * Path references cannot be used with ftrace events, which are placed between single steps. Nor can
- * they with Go: goroutines move between threads, so no thread may run ahead of the others.
+ * Path references cannot be used with Go: goroutines move between threads, so no thread may run ahead
+ * of the others.
  */
 enum detail merger_choose_detail(struct merger *merger)
 {
@@ -162,7 +162,7 @@ enum detail merger_choose_detail(struct merger *merger)
 
 	if (!view)
 		return DETAIL_COUNT;
-	if (!view->path_refs || merger->ftrace.has_events || merger->has_go)
+	if (!view->path_refs || merger->has_go)
 		return DETAIL_STEPS;
 	if (!merger->summaries.memory)
 		summaries_init(&merger->summaries, &timeline->flow, view->path_extras,
@@ -203,6 +203,7 @@ void timeline_start(struct timeline *timeline)
 		.needs_spacing = timeline->view && timeline->view->needs_spacing,
 	};
 	chunker_init(&merger->chunker, trace, &timeline->selection, merger_choose_detail(merger));
+	merger->chunker.ftrace = merger->ftrace.has_events ? &merger->ftrace : NULL;
 	merger->cursors = xmemdup(merger->chunker.cursors, cursors_size, cursors_size + 1);
 	merger->pipeline = pipeline_start(&merger->chunker, &merger->plan, timeline->nr_threads);
 }
