@@ -103,6 +103,65 @@ test_exports_of_short_calls() {
 	done
 }
 
+# A system call is an event, for whose sake its chunk goes block by block. The others need not.
+test_exports_with_system_calls() {
+	local threads
+
+	forest
+	spt record --source=software -o real.data -- "$SHARED/forest-mtc/forest"
+	page_data --depth 1000 real.data >plain.page
+	expect_match plain.page '"events":[1-9]'
+	for threads in 1 4; do
+		page_data -j$threads real.data >quick
+		expect_same quick plain.page
+	done
+	expect_equal "$(jq .events quick)" \
+		"$(spt decode --json real.data | grep -c '"kind":"marker"')"
+}
+
+# near FUNCTION: for jq -s. Its two rows' own times differ by no more than their rounding.
+near() {
+	echo "map(select(.function == \"$1\").self_nanoseconds) | length == 2 and max - min < 1000"
+}
+
+# A fault cuts a block short, which then overlaps the whole one but lacks its branch.
+test_runs_of_a_function_without_lines() {
+	local table
+
+	cat >faults.c <<-'EOF'
+		#include <setjmp.h>
+		#include <signal.h>
+		static sigjmp_buf back;
+		static int fine;
+		static void handler(int number) { siglongjmp(back, 1); }
+		__attribute__((noipa)) int probe(volatile int *at, int n) { fine = n; asm volatile("" ::: "memory"); return *at; }
+		static void count(int number) { fine++; }
+		int main(void) {
+			signal(SIGUSR1, count);
+			for (int i = 0; i < 100; i++)
+				raise(SIGUSR1);
+			signal(SIGSEGV, handler);
+			for (volatile int i = 0; i < 100; i++)
+				if (!sigsetjmp(back, 1))
+					probe(i % 4 ? 0 : &fine, i);
+		}
+	EOF
+	gcc -O2 -o faults faults.c
+	spt record --source=software -- ./faults
+	spt report --json --by line >lines
+	expect_equal "$(jq 'select(.function == "probe").calls' lines)" 100
+	# The time that the kernel takes to bring a signal is that of the code before, not the handler's.
+	spt report --json >functions
+	spt report --json --by line --comm faults >filtered
+	spt report --json --by line --depth 1000 >plain
+	for table in lines filtered plain; do
+		expect_equal "$(jq -s "$(near count)" lines $table)" true
+		# Each row is rounded down to a nanosecond.
+		expect_equal "$(jq -s --slurpfile all functions 'def sum: map(.self_nanoseconds) | add;
+			(sum - ($all | sum) | fabs) <= length + ($all | length)' $table)" true
+	done
+}
+
 # The report by line needs no stacks, unless nothing else tells the functions apart.
 test_lines_without_stacks() {
 	local figures='[.function, .line, .calls, .self_instructions]' flags

@@ -72,6 +72,13 @@ u32 block_counts_add(struct block_counts *counts, struct call_stack *stack, stru
 	return index;
 }
 
+/* This comes before the frame of a signal's handler, to which the wait does not belong. */
+static void take_wait(struct stacks *stacks, struct call_stack *stack, u64 until)
+{
+	if (counted_stack(from_stacks(stacks), stack)->time)
+		block_counts_wait(from_stacks(stacks), stack, until);
+}
+
 static void take_steps(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
 		       size_t count)
 {
@@ -125,6 +132,7 @@ struct view *block_counts_init(struct block_counts *counts, struct stack_view op
 			       const struct selection *selection)
 {
 	ops.steps = take_steps;
+	ops.wait = take_wait;
 	ops.enter = enter;
 	ops.leave = ops.leave ?: block_counts_leave;
 	stacks_init(&counts->stacks, &ops);

@@ -8,7 +8,6 @@
 
 struct flat_thread {
 	bool has_begun;
-	u64 first_time;
 	u64 last_time;
 	u64 time; /* up to which its time has been booked */
 	/* What it ran last. */
@@ -188,19 +187,17 @@ static struct flat_thread *thread_at(struct flat_counts *counts, const struct mo
 }
 
 /*
- * Charges the time in which the thread has not run to its last block, such as a system call. After a
- * call or a return it goes to the block @next, which is where a page fault would have come.
+ * Charges the time up to @until, in which the thread has not run, to its last block, such as a system
+ * call. After a call or a return it goes to the block @next, if there is one, which is where a page
+ * fault would have come.
  */
-static struct flat_thread *catch_up(struct flat_counts *counts, const struct moment *now, u32 next)
+static void charge_wait(struct flat_counts *counts, struct flat_thread *thread, u64 until, u32 next)
 {
 	const struct flow *flow = &counts->timeline->flow;
-	struct flat_thread *thread = thread_at(counts, now);
 	enum branch_kind kind;
 
-	if (!thread->has_begun)
-		*thread = (struct flat_thread){ true, now->time, now->time, .time = now->time };
-	if (now->time <= thread->time)
-		return thread;
+	if (until <= thread->time)
+		return;
 	if (thread->path) {
 		struct path_steps path;
 
@@ -208,11 +205,21 @@ static struct flat_thread *catch_up(struct flat_counts *counts, const struct mom
 		thread->block = path.steps[path.count - 1].block;
 	}
 	kind = flow->graph.blocks[thread->block].kind;
-	if (is_call_edge(kind) && kind != BRANCH_FAR_CALL)
-		vec_slot(&counts->all, next)->time += now->time - thread->time;
+	if (next && is_call_edge(kind) && kind != BRANCH_FAR_CALL)
+		vec_slot(&counts->all, next)->time += until - thread->time;
 	else
-		vec_slot(&counts->all, thread->block)->waited += now->time - thread->time;
-	thread->time = now->time;
+		vec_slot(&counts->all, thread->block)->waited += until - thread->time;
+	thread->time = until;
+}
+
+/* The thread goes on @now, with the block @next. */
+static struct flat_thread *catch_up(struct flat_counts *counts, const struct moment *now, u32 next)
+{
+	struct flat_thread *thread = thread_at(counts, now);
+
+	if (!thread->has_begun)
+		*thread = (struct flat_thread){ true, now->time, .time = now->time };
+	charge_wait(counts, thread, now->time, next);
 	return thread;
 }
 
@@ -297,7 +304,7 @@ static void settle_block(struct flat_counts *counts, struct block_count *count)
 
 	count->block = block;
 	count->function = function;
-	counts->whole.instructions += instructions;
+	cost_add(&counts->whole, (struct cost){ instructions, count->time + count->waited });
 	if (function)
 		function->self.instructions += instructions;
 	else
@@ -308,6 +315,9 @@ static void end(struct view *view)
 {
 	struct flat_counts *counts = from_view(view);
 
+	vec_for_each(thread, &counts->threads)
+		if (thread->has_begun)
+			charge_wait(counts, thread, thread->last_time, NOWHERE);
 	for (size_t i = 0; i < counts->by_path.count; i++)
 		if (counts->by_path.items[i].runs)
 			expand_path(counts, i);
@@ -315,10 +325,6 @@ static void end(struct view *view)
 		if (count->runs)
 			settle_block(counts, count);
 	vec_keep_if(&counts->all, block, block->runs);
-	vec_for_each(thread, &counts->threads)
-		if (thread->has_begun)
-			counts->whole.time +=
-				max(thread->last_time, thread->time) - thread->first_time;
 }
 
 static void begin(struct view *view, const struct timeline *timeline)

@@ -7,9 +7,10 @@ struct summer {
 	struct functions *functions;
 	struct inlined_code *source;
 	bool names_inlined;
-	struct table rows;  /* 1 + the index of each */
-	struct table files; /* a number for each 4 GiB of each */
-	struct id_map runs; /* of each instruction, which may be in several blocks */
+	struct table rows;	/* 1 + the index of each */
+	struct table files;	/* a number for each 4 GiB of each */
+	struct table cut_short; /* the functions that have a block without a branch at its end */
+	struct id_map runs;	/* of each instruction, which may be in several blocks */
 };
 
 /* Code that is in no known @function has a row for its whole @file. */
@@ -60,14 +61,19 @@ static void add_cost(struct summer *summer, struct profile_row *row, u32 file, u
 	row->total = row->self;
 }
 
+static const struct function *function_of(struct summer *summer, const struct block_count *count)
+{
+	bool is_named = place_in_block(&summer->functions->names, count->block, 0).named;
+
+	return is_named ? function_at(summer->functions, count->block) : count->function;
+}
+
 static void add_block(struct summer *summer, const struct block_count *count)
 {
 	const struct graph *graph = summer->functions->names.graph;
 	const struct block *block = &graph->blocks[count->block];
 	const struct region *region = image_region(graph->image, block->region);
-	bool is_named = place_in_block(&summer->functions->names, count->block, 0).named;
-	const struct function *function =
-		is_named ? function_at(summer->functions, count->block) : count->function;
+	const struct function *function = function_of(summer, count);
 	u64 offset = region->offset + block->offset,
 	    last = offset + block->size - block->last_length;
 	u32 file = number_of_file(summer, region->file, offset);
@@ -76,7 +82,8 @@ static void add_block(struct summer *summer, const struct block_count *count)
 	u64 address;
 
 	/* Blocks that overlap lead to the same branch, so no instruction has more runs than that. */
-	if (!source_unit_at(lines, region->file, offset, &address) &&
+	if (!table_get(&summer->cut_short, &function, sizeof(void *)) &&
+	    !source_unit_at(lines, region->file, offset, &address) &&
 	    !source_unit_at(lines, region->file, last, &address)) {
 		row = find_row(summer, region->file, function, NULL, &(struct source_line){});
 		add_cost(summer, row, file, last, count->runs,
@@ -107,11 +114,18 @@ void profile_lines(struct profile *profile, struct functions *functions,
 		   const struct block_count *counts, size_t nr_counts, struct inlined_code *source,
 		   bool names_inlined)
 {
-	struct summer summer = { profile, functions, source, names_inlined, {}, {}, {} };
+	struct summer summer = { profile, functions, source, names_inlined, {}, {}, {}, {} };
 
+	for (size_t i = 0; i < nr_counts; i++) {
+		const struct function *function = function_of(&summer, &counts[i]);
+
+		if (functions->names.graph->blocks[counts[i].block].kind < BRANCH_JUMP)
+			*table_slot(&summer.cut_short, &function, sizeof(void *)) = &summer;
+	}
 	for (size_t i = 0; i < nr_counts; i++)
 		add_block(&summer, &counts[i]);
 	table_free(&summer.rows, NULL);
 	table_free(&summer.files, NULL);
+	table_free(&summer.cut_short, NULL);
 	id_map_free(&summer.runs);
 }

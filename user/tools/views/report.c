@@ -148,6 +148,8 @@ static void make_line_profile(struct report *report, const struct timeline *time
 	}
 	/* Without symbols and unwind tables, only the stacks know which function runs. */
 	if (flat->timeline) {
+		flat_counts_free(flat);
+		*flat = (struct flat_counts){};
 		report->again =
 			timeline_again(timeline, block_counts_init(counts, (struct stack_view){},
 								   &timeline->selection));
