@@ -53,7 +53,8 @@ static void misused(void)
 static bool add_range(const struct command_option *option, const char *text)
 {
 	struct sptcmd_options *options = option->state;
-	char *comma = strchr(text, ',');
+	/* The text is a part of argv, so it can be split in place. */
+	char *comma = strchr((char *)text, ',');
 
 	if (!comma || comma == text || !comma[1])
 		die("'%s' is not a range; write START,END", text);
