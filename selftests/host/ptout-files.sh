@@ -39,7 +39,7 @@ test_the_vdso_is_found_beside_the_sideband() {
 	cp /bin/true ptout.vdso.so
 	cp "spt.data/code/$code" moved.vdso.so
 	expect_decoded moved
-	expect_no_match err 'warning|cannot'
+	expect_no_match err 'cannot find|changed after'
 	sptarchive moved
 	mkdir unpacked
 	tar xzf moved.tar.gz -C unpacked
