@@ -33,7 +33,7 @@ static void misused(void)
 static bool add_elf(const struct command_option *option, const char *argument)
 {
 	struct open_request *request = option->state;
-	char *colon = access(argument, F_OK) ? strchr(argument, ':') : NULL;
+	char *colon = access(argument, F_OK) ? strchr((char *)argument, ':') : NULL;
 
 	if (colon)
 		*colon = '\0';
