@@ -9,7 +9,8 @@ struct summer {
 	bool names_inlined;
 	struct table rows;	/* 1 + the index of each */
 	struct table files;	/* a number for each 4 GiB of each */
-	struct table cut_short; /* the functions that have a block without a branch at its end */
+	VEC(bool) is_cut_short; /* by function: it has a block without a branch at its end */
+	VEC(u32) bare_rows;	/* by function: 1 + the index of its row without a line, or 0 */
 	struct id_map runs;	/* of each instruction, which may be in several blocks */
 };
 
@@ -82,10 +83,17 @@ static void add_block(struct summer *summer, const struct block_count *count)
 	u64 address;
 
 	/* Blocks that overlap lead to the same branch, so no instruction has more runs than that. */
-	if (!table_get(&summer->cut_short, &function, sizeof(void *)) &&
+	if (function && !*vec_slot(&summer->is_cut_short, function->id) &&
 	    !source_unit_at(lines, region->file, offset, &address) &&
 	    !source_unit_at(lines, region->file, last, &address)) {
-		row = find_row(summer, region->file, function, NULL, &(struct source_line){});
+		u32 *known = vec_slot(&summer->bare_rows, function->id);
+
+		if (!*known) {
+			row = find_row(summer, region->file, function, NULL,
+				       &(struct source_line){});
+			*known = row + 1 - summer->profile->rows.items;
+		}
+		row = &summer->profile->rows.items[*known - 1];
 		add_cost(summer, row, file, last, count->runs,
 			 (struct cost){ count->runs * block->nr_instructions,
 					count->time + count->waited });
@@ -114,18 +122,19 @@ void profile_lines(struct profile *profile, struct functions *functions,
 		   const struct block_count *counts, size_t nr_counts, struct inlined_code *source,
 		   bool names_inlined)
 {
-	struct summer summer = { profile, functions, source, names_inlined, {}, {}, {}, {} };
+	struct summer summer = { profile, functions, source, .names_inlined = names_inlined };
 
 	for (size_t i = 0; i < nr_counts; i++) {
 		const struct function *function = function_of(&summer, &counts[i]);
 
-		if (functions->names.graph->blocks[counts[i].block].kind < BRANCH_JUMP)
-			*table_slot(&summer.cut_short, &function, sizeof(void *)) = &summer;
+		if (function && functions->names.graph->blocks[counts[i].block].kind < BRANCH_JUMP)
+			*vec_slot(&summer.is_cut_short, function->id) = true;
 	}
 	for (size_t i = 0; i < nr_counts; i++)
 		add_block(&summer, &counts[i]);
 	table_free(&summer.rows, NULL);
 	table_free(&summer.files, NULL);
-	table_free(&summer.cut_short, NULL);
+	vec_free(&summer.is_cut_short);
+	vec_free(&summer.bare_rows);
 	id_map_free(&summer.runs);
 }

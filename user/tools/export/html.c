@@ -196,9 +196,9 @@ static void write_kept_call(FILE *out, const struct html *html, const struct kep
 
 	if (!is_short(&html->slices, slice))
 		return;
-	fprintf(out, "%s%u,%u,%u,%llu,%llu,%llu,%llu,%llu", comma((*count)++), call->track,
-		slice->depth, slice->flags, slice->calls, slice->time, slice->length.time,
-		slice->instruction, slice->length.instructions);
+	write_numbers(out, comma((*count)++), call->track, slice->depth, slice->flags, slice->calls,
+		      slice->time, slice->length.time, slice->instruction,
+		      slice->length.instructions);
 }
 
 /* take_call() has kept the stacks from counting these. */
@@ -242,9 +242,9 @@ static u64 write_slices(FILE *out, const struct slice_list *list)
 		u64 end = slice->time + slice->length.time;
 		u64 last = slice->instruction + slice->length.instructions;
 
-		fprintf(out, "%s%u,%u,%u,%llu,%llu,%llu,%llu,%llu", comma(slice > list->all.items),
-			slice->depth, slice->function->id, slice->flags, slice->calls, end - time,
-			slice->length.time, last - instruction, slice->length.instructions);
+		write_numbers(out, comma(slice > list->all.items), slice->depth,
+			      slice->function->id, slice->flags, slice->calls, end - time,
+			      slice->length.time, last - instruction, slice->length.instructions);
 		time = end;
 		instruction = last;
 		singles += !(slice->flags & SLICE_RUN);

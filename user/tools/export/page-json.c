@@ -21,10 +21,27 @@ void write_text(FILE *out, const char *before, const char *text)
 	putc('"', out);
 }
 
+void write_number_list(FILE *out, const char *before, const u64 *numbers, size_t count)
+{
+	fputs_unlocked(before, out);
+	for (size_t i = 0; i < count; i++) {
+		char text[sizeof(",18446744073709551615")], *end = text + sizeof(text), *at = end;
+		u64 number = numbers[i];
+
+		do
+			*--at = (char)('0' + number % 10);
+		while (number /= 10);
+		if (i)
+			*--at = ',';
+		while (at < end)
+			putc_unlocked(*at++, out);
+	}
+}
+
 /* Times stay on the sideband's clock, so that the page's sums lose nothing to rounding. */
 static void write_usage(FILE *out, struct usage usage)
 {
-	fprintf(out, ",%llu,%llu,%llu", usage.instructions, usage.running, usage.waiting);
+	write_numbers(out, ",", usage.instructions, usage.running, usage.waiting);
 }
 
 /* Writes the start of each period, and the end of the last. */
@@ -65,8 +82,8 @@ static void write_callees(struct tree_writer *writer, u64 caller, unsigned int d
 
 		if (path->recent.caller != caller)
 			break;
-		fprintf(writer->out, "%s%u,%u,%llu", comma(writer->count), depth,
-			path->recent.function, path->calls);
+		write_numbers(writer->out, comma(writer->count), depth, path->recent.function,
+			      path->calls);
 		write_usage(writer->out, path->total);
 		writer->numbers[path - writer->tree->paths] = ++writer->count;
 		write_callees(writer, path->recent.path, depth + 1);
@@ -110,8 +127,8 @@ static void write_rows(FILE *out, const struct period_table *table, size_t *inde
 
 		if (row->key.process != key.process || row->key.period != key.period)
 			break;
-		fprintf(out, "%s%llu,%llu", comma(*index > first), row->key.subject - key.subject,
-			row->calls);
+		write_numbers(out, comma(*index > first), row->key.subject - key.subject,
+			      row->calls);
 		key.subject = row->key.subject;
 		write_usage(out, row->total);
 		if (has_self)

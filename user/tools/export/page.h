@@ -7,6 +7,11 @@
 #include "tools/export/period-profile.h"
 #include "tools/export/tracks.h"
 
+/* With commas between them. fprintf() would take several times as long for a page's millions. */
+void write_number_list(FILE *out, const char *before, const u64 *numbers, size_t count);
+#define write_numbers(out, before, ...)                              \
+	write_number_list(out, before, (const u64[]){ __VA_ARGS__ }, \
+			  ARRAY_SIZE(((const u64[]){ __VA_ARGS__ })))
 /* Writes @before as it is, and then @text as a string. */
 void write_text(FILE *out, const char *before, const char *text);
 /* Writes the members from "periods" to "parts". Afterwards @profile can only be freed. */
