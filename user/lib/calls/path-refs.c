@@ -48,10 +48,10 @@ static bool find_summaries(const struct run *run, struct path_summaries *summari
 	return true;
 }
 
-/* The path is followed by the block @next, in this @extent. */
+/* The path is followed by the block @next, which begins the path @following. */
 static __always_inline struct call_edge *copy_edges(struct call_edge *copy,
 						    const struct path_summary *summary, u32 start,
-						    u32 next, u32 extent)
+						    u32 next, const struct path_summary *following)
 {
 	const edge_pair *from = (const edge_pair *)summary->edges;
 	size_t size = summary->edges_size, last = summary->last_offset;
@@ -63,10 +63,11 @@ static __always_inline struct call_edge *copy_edges(struct call_edge *copy,
 	if (unlikely(size > sizeof(*to)))
 		for (size_t i = 1; i * sizeof(*to) < size; i++)
 			to[i] = from[i] + offset;
-	copy = (void *)copy + last;
-	copy->to = next;
+	((struct call_edge *)((void *)copy + last))->to = next;
 	/* A jump stays in its function if the extents are the same. */
-	return (void *)copy + (size - last) * (summary->jump_extent != extent);
+	if (unlikely(summary->jump_extent))
+		size -= sizeof(*copy) * (summary->jump_extent == following->extent);
+	return (void *)copy + size;
 }
 
 /* Sums from the first reference's total on. Returns the end of the edges, if it @copies them. */
@@ -85,7 +86,7 @@ static __always_inline struct call_edge *sum_totals(const struct run *run, struc
 		next = (const void *)(summaries + ref[1].summary);
 		__builtin_prefetch(summaries + ref[PREFETCH_REFS].summary);
 		if (copies)
-			edge = copy_edges(edge, summary, sum, ref[1].block, next->extent);
+			edge = copy_edges(edge, summary, sum, ref[1].block, next);
 		sum += summary->totals;
 		if (has_arrivals)
 			sum += logged_arrival(*log++) * ARRIVAL_TOTALS;
