@@ -18,3 +18,19 @@ made_slow() {
 blamed() {
 	jq -rs "[.[1:][] | select($1) | .calls[].call] | unique | join(\" \")" causes
 }
+
+# expect_blamed CAUSE CONDITION: the calls that were made slow by CAUSE are those blamed by
+# CONDITION. In a guest, an interrupt or a stall of the host may come in any call and dwarf the cause,
+# which is then rightly not named. So up to half of them may be blamed on something else.
+expect_blamed() {
+	local named explained call expected=() all
+
+	named=" $(blamed "$2") "
+	explained=" $(blamed true) "
+	read -ra all <<<"$(made_slow "$1")"
+	for call in "${all[@]}"; do
+		[[ $named != *" $call "* && $explained == *" $call "* ]] || expected+=("$call")
+	done
+	expect_equal "$named" " ${expected[*]} "
+	((2 * ${#expected[@]} >= ${#all[@]})) || fail "only$named of ${all[*]} are blamed on $1"
+}

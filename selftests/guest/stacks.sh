@@ -92,9 +92,8 @@ check_explain() {
 
 	for capture in user both; do
 		cp $capture.slow slow
-		spt explain --json handle $capture >causes
-		expect_equal "$(blamed ".cause == \"branch\" and .at.line == $(line_of 'the branch')")" \
-			"$(made_slow branch)"
+		spt explain --json --slowest 1000 handle $capture >causes
+		expect_blamed branch ".cause == \"branch\" and .at.line == $(line_of 'the branch')"
 		expect_equal "$(jq -rs '[.[1:][] | select(.preempted) | .calls[] |
 			select(any(.instead[]; .comm == "hog")).call] | join(" ")' causes)" \
 			"$(made_slow preemption)"
