@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "lib/base/put.h"
 #include "lib/base/text.h"
 #include "tools/export/page.h"
 #include "tools/export/tracks.h"
@@ -25,16 +26,12 @@ void write_number_list(FILE *out, const char *before, const u64 *numbers, size_t
 {
 	fputs_unlocked(before, out);
 	for (size_t i = 0; i < count; i++) {
-		char text[sizeof(",18446744073709551615")], *end = text + sizeof(text), *at = end;
-		u64 number = numbers[i];
+		char text[MAX_DECIMAL_DIGITS], *end = put_decimal(text, numbers[i]);
 
-		do
-			*--at = (char)('0' + number % 10);
-		while (number /= 10);
 		if (i)
-			*--at = ',';
-		while (at < end)
-			putc_unlocked(*at++, out);
+			putc_unlocked(',', out);
+		for (const char *at = text; at < end; at++)
+			putc_unlocked(*at, out);
 	}
 }
 
