@@ -141,7 +141,8 @@ test_processes() {
 	expect_no_match err warning
 	head -n "-$(grep -c ' insn: ' kernel.listing)" log/cpu0.ips >expected
 	expect_same expected out
-	spt decode --show=branches "$@" | awk '$NF == "main" { print $3 }' >out
+	# An interrupt before main's first instruction returns to that address too.
+	spt decode --show=branches "$@" | awk '$4 == "call*" && $NF == "main" { print $3 }' >out
 	expect_equal "$(xargs <out)" "program-11-11 program-12-12 program-13-13 program-14-14"
 }
 
