@@ -49,7 +49,7 @@ $(BUILD)/%.o: %.c Makefile
 	$(COMPILE) -c -o $@ $<
 
 # Left to itself, gcc packs these files' scalar stores into vectors, which is slower.
-$(BUILD)/user/lib/protocol/pt/scan-avx2.o $(BUILD)/user/lib/flow/count.o: \
+$(addprefix $(BUILD)/user/lib/,protocol/pt/scan-avx2.o flow/count.o stack/pairing.o): \
 	SPT_CFLAGS += -fno-tree-slp-vectorize
 
 $(ARCHIVE): $(filter-out $(MAIN),$(OBJECTS))

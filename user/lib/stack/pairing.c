@@ -62,16 +62,10 @@ static __always_inline void enter(struct pairing *pairing, struct progress *at, 
 		frame->call->size = 0;
 		frame->call->first_edge = at->edge - pairing->first;
 	} else if (at->reduction == REDUCE_TO_COSTS) {
-		struct function_sum *sum = &pairing->sums[function];
-
-		frame->sum = sum;
 		frame->entered = now;
 		frame->earlier_callees = at->callees;
+		frame->earlier_total = pairing->sums[function].total;
 		at->callees = 0;
-		sum->nr_frames++;
-		/* Whether it is the first call cannot be predicted, so this has no branch. */
-		*at->called = function;
-		at->called += !sum->calls++;
 	}
 }
 
@@ -84,10 +78,15 @@ static __always_inline void leave(struct pairing *pairing, struct progress *at, 
 		frame->call->size = at->next_call - frame->call;
 		frame->call->last_edge = at->edge - pairing->first;
 	} else if (at->reduction == REDUCE_TO_COSTS) {
+		struct function_sum *sum = &pairing->sums[frame->function];
 		packed_cost cost = now - frame->entered;
 
-		frame->sum->self += cost - at->callees;
-		frame->sum->total += --frame->sum->nr_frames ? 0 : cost;
+		/* Whether it is the first call cannot be predicted, so this has no branch. */
+		*at->called = frame->function;
+		at->called += !sum->calls++;
+		sum->self += cost - at->callees;
+		/* This overwrites what recursive calls have added, since the cost includes them. */
+		sum->total = frame->earlier_total + cost;
 		at->callees = frame->earlier_callees + cost;
 	}
 }

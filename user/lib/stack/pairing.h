@@ -17,7 +17,6 @@
 struct function_sum {
 	packed_cost self;
 	packed_cost total;
-	u32 nr_frames;
 	u32 calls;
 };
 
@@ -28,7 +27,7 @@ struct paired_frame {
 	const struct call_edge *edge; /* that began it */
 	union {
 		struct paired_call *call;
-		struct function_sum *sum;
+		packed_cost earlier_total; /* of its function, when it began */
 	};
 	packed_cost entered;
 	packed_cost earlier_callees; /* what the frame below had spent in calls by then */

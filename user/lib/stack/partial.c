@@ -18,7 +18,7 @@ static struct cost add_shares(struct reducer *reducer, struct partial *partial,
 	packed_cost callees = pairing->callees;
 
 	for (const struct paired_frame *frame = pairing->top; frame > pairing->frames; frame--) {
-		frame->sum->calls--;
+		pairing->sums[frame->function].total = frame->earlier_total;
 		*vec_push(&partial->shares) =
 			(struct function_share){ frame->function - 1, .callees = callees };
 		callees = frame->earlier_callees;
