@@ -27,7 +27,7 @@ void summaries_init(struct path_summaries *summaries, const struct flow *flow,
 	};
 	summaries->memory = xreserve(summaries->size);
 	/* The first stands for no path, and is in no extent. */
-	((struct path_summary *)summaries->memory)->extent = U32_MAX;
+	((struct path_summary *)summaries->memory)->extent = BIT(EXTENT_BITS) - 1;
 	functions_init(&summaries->functions, &flow->graph, &no_selection);
 }
 
@@ -80,7 +80,7 @@ static u32 number_extent(struct path_summaries *summaries, u32 block)
 	const struct symbol *extent = extent_of(&summaries->functions, block);
 	void **number = table_slot(&summaries->extents, &extent, sizeof(void *));
 
-	*number = *number ?: (void *)(U32_MAX - summaries->extents.count);
+	*number = *number ?: (void *)summaries->extents.count;
 	return (size_t)*number;
 }
 
@@ -120,8 +120,7 @@ static void add_edges(struct path_summaries *summaries, struct path_summary *sum
 		edge->to = step->next;
 		edge->instructions = instructions;
 		summary->nr_edges++;
-		summary->edges_size += sizeof(*edge);
-		summary->last_offset += edge->to ? sizeof(*edge) : 0;
+		summary->nr_with_targets += edge->to != NOWHERE;
 	}
 	if (summary->nr_edges > summaries->most_edges)
 		summaries->most_edges = summary->nr_edges;

@@ -29,23 +29,24 @@ struct call_edge {
 #define TOTALS_TRACE_EVENTS_SHIFT 32
 #define TOTALS_BRANCHES_SHIFT	  48
 
-/* What the clocks and the stacks need to know of a cached path. */
+/* Enough to number every block that a cached path can have. */
+#define EXTENT_BITS 24
+
+/* What the clocks and the stacks need to know of a cached path. With two edges it fills a cache line. */
 struct path_summary {
 	/*
 	 * Its instructions, its trace events, and its branches that take a bit or a trace event,
 	 * packed so that one addition sums all. A branch that takes both counts twice.
 	 */
 	u64 totals;
-	u32 path;
-	u8 rules;
-	u8 nr_edges;
+	u32 path : 30;
+	u32 rules : 2;
 	/* The instructions up to each branch that takes a bit, and then up to the path's end. */
 	u16 ends[PATH_BITS + 1];
-	u16 edges_size;	 /* in bytes */
-	u16 last_offset; /* likewise, of those that have targets: all, or all but the last */
-	/* Numbers for the extents of its first block, and of its last if that is an indirect jump. */
-	u32 extent;
-	u32 jump_extent;
+	u32 nr_edges : 8;
+	u32 extent : EXTENT_BITS;      /* a number for that of its first block */
+	u32 nr_with_targets : 8;       /* all edges, or all but the last */
+	u32 jump_extent : EXTENT_BITS; /* of its last block, if that is an indirect jump; else 0 */
 	struct call_edge edges[];
 };
 

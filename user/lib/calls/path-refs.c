@@ -54,7 +54,7 @@ static __always_inline struct call_edge *copy_edges(struct call_edge *copy,
 						    u32 next, const struct path_summary *following)
 {
 	const edge_pair *from = (const edge_pair *)summary->edges;
-	size_t size = summary->edges_size, last = summary->last_offset;
+	size_t size = summary->nr_edges * sizeof(*copy), last = summary->nr_with_targets;
 	edge_pair offset = { start, start, start, start, start, start, start, start };
 	edge_pair *to = (edge_pair *)copy;
 
@@ -63,7 +63,7 @@ static __always_inline struct call_edge *copy_edges(struct call_edge *copy,
 	if (unlikely(size > sizeof(*to)))
 		for (size_t i = 1; i * sizeof(*to) < size; i++)
 			to[i] = from[i] + offset;
-	((struct call_edge *)((void *)copy + last))->to = next;
+	copy[last].to = next;
 	/* A jump stays in its function if the extents are the same. */
 	if (unlikely(summary->jump_extent))
 		size -= sizeof(*copy) * (summary->jump_extent == following->extent);
