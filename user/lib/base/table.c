@@ -17,13 +17,14 @@ u64 hash_bytes(const void *bytes, size_t size)
 	return hash ^ hash >> 32;
 }
 
-static struct table_entry *probe(const struct table *table, const void *key, size_t key_size)
+static struct table_entry *probe(const struct table *table, const void *key, size_t key_size,
+				 u32 hash)
 {
-	for (size_t i = hash_bytes(key, key_size);; i++) {
+	for (size_t i = hash;; i++) {
 		struct table_entry *entry = &table->entries[i & (table->capacity - 1)];
 
-		if (!entry->key ||
-		    (entry->key_size == key_size && !memcmp(entry->key, key, key_size)))
+		if (!entry->key || (entry->hash == hash && entry->key_size == key_size &&
+				    !memcmp(entry->key, key, key_size)))
 			return entry;
 	}
 }
@@ -34,21 +35,26 @@ static void grow(struct table *table)
 
 	table->capacity = old.capacity ? 2 * old.capacity : FIRST_CAPACITY;
 	table->entries = xcalloc(table->capacity, sizeof(*table->entries));
-	for (size_t i = 0; i < old.capacity; i++)
-		if (old.entries[i].key)
-			*probe(table, old.entries[i].key, old.entries[i].key_size) = old.entries[i];
+	for (size_t i = 0; i < old.capacity; i++) {
+		const struct table_entry *entry = &old.entries[i];
+
+		if (entry->key)
+			*probe(table, entry->key, entry->key_size, entry->hash) = *entry;
+	}
 	free(old.entries);
 }
 
 void **table_slot(struct table *table, const void *key, size_t key_size)
 {
-	struct table_entry *entry = table->capacity ? probe(table, key, key_size) : NULL;
+	u32 hash = hash_bytes(key, key_size);
+	struct table_entry *entry = table->capacity ? probe(table, key, key_size, hash) : NULL;
 
 	if (entry && entry->key)
 		return &entry->value;
 	if (2 * ++table->count > table->capacity)
 		grow(table);
-	entry = probe(table, key, key_size);
+	entry = probe(table, key, key_size, hash);
+	entry->hash = hash;
 	entry->key = memcpy(xcalloc(key_size, 1), key, key_size);
 	entry->key_size = key_size;
 	return &entry->value;
@@ -56,7 +62,8 @@ void **table_slot(struct table *table, const void *key, size_t key_size)
 
 void *table_get(const struct table *table, const void *key, size_t key_size)
 {
-	return table->capacity ? probe(table, key, key_size)->value : NULL;
+	return table->capacity ? probe(table, key, key_size, hash_bytes(key, key_size))->value :
+				 NULL;
 }
 
 void *table_record(struct table *table, const void *key, size_t key_size, size_t size)

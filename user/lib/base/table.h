@@ -7,7 +7,8 @@
 
 struct table_entry {
 	void *key; /* a copy; NULL in a free entry */
-	size_t key_size;
+	u32 key_size;
+	u32 hash; /* spares most loads of other keys */
 	void *value;
 };
 
