@@ -40,7 +40,7 @@ struct place names_look_up(struct names *names, u32 block, u32 offset)
 		return (struct place){};
 	if (!vec_slot(&names->by_block, block)->symbol)
 		names->by_block.items[block] = find(graph, &graph->blocks[block], 0);
-	return find(graph, &graph->blocks[block], offset);
+	return offset ? find(graph, &graph->blocks[block], offset) : names->by_block.items[block];
 }
 
 bool names_are_read(const struct names *names, u32 id)
