@@ -168,16 +168,42 @@ __vector_inline void measure_tnts(__m256i bytes, u32 tnts, u8 *masks, u8 *counts
 	_mm256_storeu_si256((void *)counts, count);
 }
 
-/* Appends the offsets of @mask's bits. Writing a few extra is cheaper than a branch for each. */
-__vector_inline u32 list_offsets(u16 *list, u64 mask, u32 start, int at_once)
+/* Appends the offsets of @mask's few bits. Writing some extra is cheaper than a branch for each. */
+__vector_inline u32 list_few_offsets(u16 *list, u64 mask, u32 start)
 {
 	u32 count = __builtin_popcountll(mask);
 
 	do {
-#pragma GCC unroll 16
-		for (int i = 0; i < at_once; i++, mask = _blsr_u64(mask))
+#pragma GCC unroll 4
+		for (int i = 0; i < 4; i++, mask = _blsr_u64(mask))
 			*list++ = start + _tzcnt_u64(mask);
 	} while (mask);
+	return count;
+}
+
+/* By a byte: the numbers of its set bits. */
+static __v8hu bit_numbers[BIT(GROUP)];
+
+__attribute__((constructor)) static void list_bit_numbers(void)
+{
+	for (size_t byte = 0; byte < ARRAY_SIZE(bit_numbers); byte++)
+		for (u32 rest = byte, count = 0; rest; rest &= rest - 1)
+			bit_numbers[byte][count++] = __builtin_ctz(rest);
+}
+
+/* The same for any number of bits, with no branch. */
+__vector_inline u32 list_offsets(u16 *list, u64 mask, u32 start)
+{
+	__v8hu starts = (__v8hu){} + (u16)start;
+	size_t count = 0;
+
+#pragma GCC unroll 8
+	for (int i = 0; i < WINDOW; i += GROUP, starts += GROUP) {
+		size_t byte = (u8)(mask >> i);
+
+		_mm_storeu_si128((void *)(list + count), (__m128i)(bit_numbers[byte] + starts));
+		count += __builtin_popcountll(byte);
+	}
 	return count;
 }
 
@@ -217,9 +243,9 @@ __vector_inline bool survey(struct batch *batch, struct pt_reader *reader, bool 
 		headers &= wanted;
 		batch->tips_before_window[offset / WINDOW] = nr_tips;
 		batch->tips_in_window[offset / WINDOW] = headers & found.tips;
-		nr_tips += list_offsets(&batch->tips[nr_tips], headers & found.tips, offset, 14);
-		nr_times += list_offsets(&batch->times[nr_times], headers & found.times, offset,
-					 with_cyc ? 24 : 4);
+		nr_tips += list_offsets(&batch->tips[nr_tips], headers & found.tips, offset);
+		nr_times += (with_cyc ? list_offsets : list_few_offsets)(
+			&batch->times[nr_times], headers & found.times, offset);
 		spilled = payloads(&found, headers, HALF) >> HALF;
 	}
 	if (strangers)
@@ -305,6 +331,10 @@ __vector_loop void take_times(const struct batch *batch, struct pt_clock *shared
 __vector_loop void take_tips(const struct batch *batch, struct pt_reader *reader, const u8 *base,
 			     struct segment *segment)
 {
+	/* By the header: the bits that come from the payload, which is read as 48 with a sign. */
+	static const u64 new_bits[] = { [TIP(PT_IP_UPDATE_16)] = 0xffff,
+					[TIP(PT_IP_UPDATE_32)] = U32_MAX,
+					[TIP(PT_IP_EXTEND_48)] = U64_MAX };
 	struct trace_event *trace_events =
 		&segment->trace_events.items[segment->trace_events.count];
 	size_t *offsets = &segment->offsets.items[segment->trace_events.count];
@@ -312,10 +342,13 @@ __vector_loop void take_tips(const struct batch *batch, struct pt_reader *reader
 	u32 count = batch->nr_tips;
 	u64 ip = reader->last_ip;
 
-	for (u32 i = 0; i < count; i++) {
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++) {
 		size_t offset = batch->tips[i];
+		u64 take = new_bits[start[offset]];
+		s64 payload = (s64)get_unaligned_le64(start + offset - 1) >> 16;
 
-		ip = tip_address(start + offset, ip);
+		ip = (ip & ~take) | (payload & take);
 		trace_events[i].at = position(batch, offset) + EVENT_IS_TARGET;
 		trace_events[i].target = ip;
 		offsets[i] = start - base + offset;
