@@ -19,7 +19,7 @@ struct lane {
 	u32 left; /* of the next trace event's distance, in a distance-based segment */
 	size_t block;
 	const struct trace_event *trace_event;
-	const struct cached_path *path; /* the next path to take */
+	size_t entry; /* the next path to take, as the log has it */
 	u32 *top;
 	u32 *bottom;
 	u32 *log; /* where its next path reference goes, if they are logged */
@@ -54,12 +54,18 @@ struct burst {
 
 /* NOLINTBEGIN(clang-analyzer-core.NullDereference): only running lanes take paths. */
 
-static __always_inline const struct cached_path *find_path(const struct burst *burst,
-							   const struct lane *lane)
+static __always_inline size_t find_entry(const struct burst *burst, const struct lane *lane)
 {
 	size_t row = burst->all_have_rows ? lane->block : min(lane->block, burst->last_row);
 
-	return burst->path_cache + path_cache_index(row, peek_bits(burst->bits, lane->at));
+	return make_log_entry(path_cache_index(row, peek_bits(burst->bits, lane->at)), false);
+}
+
+/* An entry is twice the path's number, so this is only an addressing mode. */
+static __always_inline const struct cached_path *path_at(const struct cached_path *cache,
+							 size_t entry)
+{
+	return (const void *)cache + entry * (sizeof(*cache) / 2);
 }
 
 /* A path must end before a control event's distance, so only the walker ever reaches one. */
@@ -120,7 +126,7 @@ static __always_inline bool take_distance_path(struct burst *burst, struct lane 
 /* Takes the lane's next path, and begins to load the one after it. */
 static __always_inline bool take_path(struct burst *burst, struct lane *kept)
 {
-	const struct cached_path *path = kept->path;
+	const struct cached_path *path = path_at(burst->path_cache, kept->entry);
 	/* In a copy, the members stay in registers across the stores to the stack and the log. */
 	struct lane lane = *kept;
 	u32 reach = path_reach(path), at = lane.at + reach;
@@ -136,7 +142,7 @@ static __always_inline bool take_path(struct burst *burst, struct lane *kept)
 	else
 		arrives = take_distance_path(burst, &lane, path, at);
 	if (burst->logs)
-		*kept->log++ = make_log_entry(path - burst->path_cache, arrives);
+		*kept->log++ = lane.entry + arrives;
 	if (burst->rules == RULES_DISTANCES)
 		kept->left = lane.left;
 	kept->at = lane.at;
@@ -144,8 +150,8 @@ static __always_inline bool take_path(struct burst *burst, struct lane *kept)
 		kept->block = lane.block;
 	kept->trace_event = lane.trace_event;
 	kept->top = lane.top;
-	kept->path = path = find_path(burst, &lane);
-	__builtin_prefetch(path);
+	kept->entry = find_entry(burst, &lane);
+	__builtin_prefetch(path_at(burst->path_cache, kept->entry));
 	return true;
 }
 
@@ -196,7 +202,7 @@ static __always_inline int run_lanes(struct counter *counter, int nr_lanes, bool
 		stuck = take_turns(&burst, counter->lanes, nr_lanes);
 	/* The loop saves itself a store, since the path's row tells the block. */
 	for (int i = 0; all_have_rows && i < nr_lanes; i++)
-		counter->lanes[i].block = (counter->lanes[i].path - burst.path_cache) >> PATH_BITS;
+		counter->lanes[i].block = logged_block(counter->lanes[i].entry);
 	counter->instructions += burst.instructions;
 	counter->inferred_traits |= burst.inferred_traits;
 	return stuck;
@@ -288,7 +294,7 @@ static void leave_walker(struct counter *counter, struct lane *lane, const struc
 		.trace_event = walker->trace_event,
 		.top = vec_last(&walker->returns->blocks),
 	};
-	lane->path = find_path(&burst, lane);
+	lane->entry = find_entry(&burst, lane);
 	if (has_distances(segment))
 		lane->left = distance_of(segment, walker->trace_event) - walker->travelled;
 	if (counter->batch)
@@ -342,7 +348,7 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 {
 	struct flow *flow = counter->worker->flow;
 	const u8 *bits = counter->worker->segment.bits.items;
-	const struct cached_path *path = lane->path;
+	const struct cached_path *path = path_at(flow->path_cache, lane->entry);
 	const struct segment *segment = &counter->worker->segment;
 
 	if (!path_reach(path))

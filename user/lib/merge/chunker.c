@@ -6,7 +6,7 @@
  * Listed chunks are small, because their steps take about 150 times the size of the trace.
  */
 #define COUNTED_CHUNK_SIZE  (128 * KIB)
-#define PATH_REF_CHUNK_SIZE (48 * KIB)
+#define PATH_REF_CHUNK_SIZE (64 * KIB)
 #define LISTED_CHUNK_SIZE   (4 * KIB)
 
 static size_t sync_after(const struct chunker *chunker, struct span span, size_t distance)
