@@ -80,10 +80,11 @@ static __always_inline bool is_in_reach(const struct lane *lane, const struct ca
 static __always_inline bool take_tnt_path(struct lane *lane, const struct cached_path *path, u32 at)
 {
 	lane->at = at & ~EVENT_IS_TARGET;
-	lane->block = path->next | (*lane->top & path->to_caller) |
-		      (lane->trace_event->block & path->to_target);
+	/* One copy fills both SLOT_RETURNS_TO and SLOT_NEXT. */
+	memcpy(lane->top + SLOT_RETURNS_TO, path, 2 * sizeof(u32));
+	lane->top[SLOT_TARGET] = lane->trace_event->block;
+	lane->block = lane->top[path->next_slot];
 	lane->trace_event = (const void *)lane->trace_event + path->trace_event_bytes;
-	lane->top[1] = path->returns_to;
 	lane->top = (void *)lane->top + path->stack_bytes;
 	return false;
 }
@@ -256,7 +257,7 @@ static void make_room(struct counter *counter, struct lane *lane, const struct w
 	struct return_stack *returns = walker->returns;
 	size_t depth = lane->top + 1 - returns->blocks.items;
 
-	vec_reserve(&returns->blocks, depth + BURST + 1);
+	vec_reserve(&returns->blocks, depth + BURST + SLOT_TARGET);
 	lane->bottom = returns->blocks.items;
 	lane->top = lane->bottom + depth - 1;
 	if (counter->batch) {

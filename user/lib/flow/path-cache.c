@@ -130,6 +130,9 @@ static struct cached_path pack(const struct explorer *explorer)
 		.to_target = -explorer->to_target,
 		.stack_bytes = ((int)explorer->depth - explorer->to_caller) * (int)sizeof(u32),
 		.trace_event_bytes = explorer->to_target * sizeof(struct trace_event),
+		.next_slot = explorer->to_caller ? SLOT_CALLER :
+			     explorer->to_target ? SLOT_TARGET :
+						   SLOT_NEXT,
 		.reach = BIT_WIDTH * explorer->nr_bits + runs_on,
 	};
 }

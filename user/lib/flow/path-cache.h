@@ -10,10 +10,21 @@
 #include "lib/flow/paths.h"
 #include "lib/flow/segment.h"
 
+/*
+ * The hot loop puts the blocks that may follow a path above the top of the return stack. One load
+ * then picks the right one.
+ */
+enum stack_slot {
+	SLOT_CALLER,
+	SLOT_RETURNS_TO,
+	SLOT_NEXT,
+	SLOT_TARGET,
+};
+
 /* Each member is stored in the form that the hot loop needs, to save arithmetic there. */
 struct cached_path {
-	u32 next;	/* NOWHERE if one of the two masks is set */
 	u32 returns_to; /* the return block of a call that the path leaves open, if any */
+	u32 next;	/* NOWHERE if one of the two masks is set */
 	u16 instructions;
 	s8 to_caller;	/* all ones if it ends by returning from a call made before the path */
 	s8 to_target;	/* all ones if it ends with an indirect branch */
@@ -23,7 +34,10 @@ struct cached_path {
 		/* In a distance-based path: the traits by which its last target is inferred. */
 		u8 traits;
 	};
-	u8 halfwords; /* of a distance-based path's code */
+	union {
+		u8 next_slot; /* an enum stack_slot, under RULES_TNT */
+		u8 halfwords; /* of a distance-based path's code */
+	};
 	/*
 	 * The least distance to the next trace event at which the path can be taken, or 0 if the
 	 * path is not known yet. It is BIT_WIDTH for each branch bit used, plus 1 if the path runs
