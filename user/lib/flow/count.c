@@ -19,7 +19,8 @@ struct lane {
 	u32 left; /* of the next trace event's distance, in a distance-based segment */
 	size_t block;
 	const struct trace_event *trace_event;
-	size_t entry; /* the next path to take, as the log has it */
+	const u32 *distance;		/* of that, likewise */
+	const struct cached_path *path; /* the next path to take */
 	u32 *top;
 	u32 *bottom;
 	u32 *log; /* where its next path reference goes, if they are logged */
@@ -41,8 +42,6 @@ struct burst {
 	const struct cached_path *path_cache;
 	size_t last_row;
 	const u8 *bits;
-	const struct trace_event *trace_events;
-	const u32 *distances;
 	s64 may_pop; /* under RULES_ATOMS, all ones if a return may have no target */
 	u64 instructions;
 	u8 inferred_traits;
@@ -54,18 +53,12 @@ struct burst {
 
 /* NOLINTBEGIN(clang-analyzer-core.NullDereference): only running lanes take paths. */
 
-static __always_inline size_t find_entry(const struct burst *burst, const struct lane *lane)
+static __always_inline const struct cached_path *find_path(const struct burst *burst,
+							   const struct lane *lane)
 {
 	size_t row = burst->all_have_rows ? lane->block : min(lane->block, burst->last_row);
 
-	return make_log_entry(path_cache_index(row, peek_bits(burst->bits, lane->at)), false);
-}
-
-/* An entry is twice the path's number, so this is only an addressing mode. */
-static __always_inline const struct cached_path *path_at(const struct cached_path *cache,
-							 size_t entry)
-{
-	return (const void *)cache + entry * (sizeof(*cache) / 2);
+	return burst->path_cache + path_cache_index(row, peek_bits(burst->bits, lane->at));
 }
 
 /* A path must end before a control event's distance, so only the walker ever reaches one. */
@@ -108,17 +101,17 @@ static __always_inline bool take_distance_path(struct burst *burst, struct lane 
 					       const struct cached_path *path, u32 at)
 {
 	u32 left = lane->left - 2 * path->halfwords;
-	u32 arrives = -(u32) !((left ^ EVENT_IS_TARGET) | (at ^ lane->trace_event->at));
+	s64 arrives = -(s64) !((left ^ EVENT_IS_TARGET) | (at ^ lane->trace_event->at));
 	u32 inferred = path->next | (*lane->top & path->to_caller);
 
 	burst->inferred_traits |= path->traits & ~arrives;
 	lane->at = at - EVENT_IS_TARGET;
 	lane->block =
 		(inferred & ~arrives) | (lane->trace_event->block & path->to_target & arrives);
-	lane->trace_event =
-		(const void *)lane->trace_event + (sizeof(struct trace_event) & arrives);
-	lane->left = (left & ~arrives) |
-		     (burst->distances[lane->trace_event - burst->trace_events] & arrives);
+	/* On arrival, only EVENT_IS_TARGET is left of the old distance. */
+	lane->left = left + ((lane->distance[1] - EVENT_IS_TARGET) & arrives);
+	lane->trace_event -= arrives;
+	lane->distance -= arrives;
 	lane->top[1] = path->returns_to;
 	lane->top = max((u32 *)((void *)lane->top + path->stack_bytes), lane->bottom);
 	return arrives;
@@ -127,7 +120,7 @@ static __always_inline bool take_distance_path(struct burst *burst, struct lane 
 /* Takes the lane's next path, and begins to load the one after it. */
 static __always_inline bool take_path(struct burst *burst, struct lane *kept)
 {
-	const struct cached_path *path = path_at(burst->path_cache, kept->entry);
+	const struct cached_path *path = kept->path;
 	/* In a copy, the members stay in registers across the stores to the stack and the log. */
 	struct lane lane = *kept;
 	u32 reach = path_reach(path), at = lane.at + reach;
@@ -143,16 +136,18 @@ static __always_inline bool take_path(struct burst *burst, struct lane *kept)
 	else
 		arrives = take_distance_path(burst, &lane, path, at);
 	if (burst->logs)
-		*kept->log++ = lane.entry + arrives;
-	if (burst->rules == RULES_DISTANCES)
+		*kept->log++ = make_log_entry(path - burst->path_cache, arrives);
+	if (burst->rules == RULES_DISTANCES) {
 		kept->left = lane.left;
+		kept->distance = lane.distance;
+	}
 	kept->at = lane.at;
 	if (!burst->all_have_rows)
 		kept->block = lane.block;
 	kept->trace_event = lane.trace_event;
 	kept->top = lane.top;
-	kept->entry = find_entry(burst, &lane);
-	__builtin_prefetch(path_at(burst->path_cache, kept->entry));
+	kept->path = path = find_path(burst, &lane);
+	__builtin_prefetch(path);
 	return true;
 }
 
@@ -167,8 +162,6 @@ static __always_inline struct burst begin_burst(const struct counter *counter,
 		.path_cache = counter->worker->flow->path_cache,
 		.last_row = counter->worker->flow->last_row,
 		.bits = segment->bits.items,
-		.trace_events = segment->trace_events.items,
-		.distances = segment->distances.items,
 		.may_pop = segment->inferred_traits & TRAIT_POPS ? -1 : 0,
 		.rules = rules,
 	};
@@ -203,7 +196,7 @@ static __always_inline int run_lanes(struct counter *counter, int nr_lanes, bool
 		stuck = take_turns(&burst, counter->lanes, nr_lanes);
 	/* The loop saves itself a store, since the path's row tells the block. */
 	for (int i = 0; all_have_rows && i < nr_lanes; i++)
-		counter->lanes[i].block = logged_block(counter->lanes[i].entry);
+		counter->lanes[i].block = (counter->lanes[i].path - burst.path_cache) >> PATH_BITS;
 	counter->instructions += burst.instructions;
 	counter->inferred_traits |= burst.inferred_traits;
 	return stuck;
@@ -277,11 +270,6 @@ static void count_path_refs(struct counter *counter, int nr_lanes)
 	}
 }
 
-static u32 distance_of(const struct segment *segment, const struct trace_event *trace_event)
-{
-	return segment->distances.items[trace_event - segment->trace_events.items];
-}
-
 /* Copies a running walker's position to its lane. */
 static void leave_walker(struct counter *counter, struct lane *lane, const struct walker *walker)
 {
@@ -295,9 +283,11 @@ static void leave_walker(struct counter *counter, struct lane *lane, const struc
 		.trace_event = walker->trace_event,
 		.top = vec_last(&walker->returns->blocks),
 	};
-	lane->entry = find_entry(&burst, lane);
-	if (has_distances(segment))
-		lane->left = distance_of(segment, walker->trace_event) - walker->travelled;
+	lane->path = find_path(&burst, lane);
+	if (has_distances(segment)) {
+		lane->distance = &segment->distances.items[event_index(walker)];
+		lane->left = *lane->distance - walker->travelled;
+	}
 	if (counter->batch)
 		counter->ranges[log] = (struct path_ref_range){
 			.lane = log,
@@ -309,10 +299,8 @@ static void leave_walker(struct counter *counter, struct lane *lane, const struc
 
 static bool enter_walker(const struct lane *lane, struct walker *walker)
 {
-	const struct segment *segment = &walker->worker->segment;
-
-	if (has_distances(segment))
-		walker->travelled = distance_of(segment, lane->trace_event) - lane->left;
+	if (lane->distance)
+		walker->travelled = *lane->distance - lane->left;
 	walker->at = lane->at;
 	walker->block = lane->block;
 	walker->trace_event = lane->trace_event;
@@ -349,7 +337,7 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 {
 	struct flow *flow = counter->worker->flow;
 	const u8 *bits = counter->worker->segment.bits.items;
-	const struct cached_path *path = path_at(flow->path_cache, lane->entry);
+	const struct cached_path *path = lane->path;
 	const struct segment *segment = &counter->worker->segment;
 
 	if (!path_reach(path))

@@ -14,7 +14,7 @@
  * An entry in a lane's log has the number of a path, and whether that took a trace event although
  * it need not. A path's number is its first block, followed by the branch bits that select it.
  */
-static inline size_t make_log_entry(size_t path, bool arrives)
+static inline u32 make_log_entry(size_t path, bool arrives)
 {
 	return 2 * path + arrives;
 }

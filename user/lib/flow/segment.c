@@ -40,8 +40,9 @@ void segment_reserve(struct segment *segment, size_t bits, size_t trace_events)
 	vec_reserve(&segment->bits, (segment->end / BIT_WIDTH + bits) / 8 + SEGMENT_BITS_SLACK);
 	vec_reserve(&segment->trace_events, segment->trace_events.count + trace_events);
 	vec_reserve(&segment->offsets, segment->trace_events.count + trace_events);
+	/* The fast path reads one too many. */
 	if (has_distances(segment))
-		vec_reserve(&segment->distances, segment->trace_events.count + trace_events);
+		vec_reserve(&segment->distances, segment->trace_events.count + trace_events + 1);
 }
 
 void segment_add_bits(struct segment *segment, u64 value, unsigned int count)

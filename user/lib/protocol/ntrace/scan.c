@@ -198,7 +198,8 @@ static __accelerated __always_inline void put_history(struct scanner *scanner, u
 	u32 width = 31 - _lzcnt_u32(history), used = scanner->nr_bits % 8;
 
 	scanner->latest_bits = scanner->latest_bits << width | _bzhi_u32(history, width);
-	put_unaligned_be64(scanner->latest_bits << 1 << (63 - used - width),
+	/* With no bits to write, this writes rubbish past the last, where it does no harm. */
+	put_unaligned_be64(scanner->latest_bits << -(used + width) % 64,
 			   scanner->bits + scanner->nr_bits / 8);
 	scanner->nr_bits += width;
 }
@@ -245,9 +246,8 @@ static __accelerated __always_inline bool take_branch(struct scanner *scanner,
 	reader->ticks = nt_add_time(reader, reader->ticks, message->time);
 	put_history(scanner, message->history);
 	put_time(scanner, TIMESTAMP_IS_LATE);
-	scanner->trace_events[index] =
-		(struct trace_event){ .at = scanner->nr_bits * BIT_WIDTH + EVENT_IS_TARGET,
-				      .target = reader->address };
+	scanner->trace_events[index].at = scanner->nr_bits * BIT_WIDTH + EVENT_IS_TARGET;
+	scanner->trace_events[index].target = reader->address;
 	scanner->offsets[index] = scanner->offset;
 	scanner->distances[index] = 2 * (scanner->count + count) + EVENT_IS_TARGET;
 	scanner->nr_trace_events++;
