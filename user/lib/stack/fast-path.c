@@ -158,7 +158,7 @@ static void take_calls(struct stitch *stitch, const struct partial *partial,
 		}
 		take_timed_edge(stitch, &edges[edge++]);
 		/* The view has heard of this call, but may need nothing of what it does. */
-		if (call->size && may_skip_calls(stitch->stacks, stitch->stack)) {
+		if (call->size > 1 && may_skip_calls(stitch->stacks, stitch->stack)) {
 			edge = call->last_edge;
 			call += call->size;
 		} else {

@@ -135,7 +135,12 @@ void call_tree_add_call(struct call_tree *tree, const struct stacks *stacks,
 				cost.instructions;
 		}
 		tree->callers.items[call->depth + 1] = node;
-		call += !watch || node->is_pinned ? 1 : call->size;
+		if (!watch || node->is_pinned) {
+			call++;
+			continue;
+		}
+		node->lacks_callees |= call->size > 1;
+		call += call->size;
 	}
 }
 

@@ -18,9 +18,10 @@ struct call_node {
 	/* With the parent, its key in the tree's hash table. */
 	const void *identity;
 	struct call_node *next_in_bucket;
-	u32 depth;	/* 0 in the root */
-	bool is_pinned; /* see call_tree_pin() */
-	bool is_open;	/* during merging: it is on a call stack */
+	u32 depth;	    /* 0 in the root */
+	bool is_pinned;	    /* see call_tree_pin() */
+	bool is_open;	    /* during merging: it is on a call stack */
+	bool lacks_callees; /* it may have made calls that have no node */
 	u64 calls;
 	struct cost self;
 	struct cost total;

@@ -118,11 +118,14 @@ static void take_pause(struct view *view, struct timeline *timeline)
 static bool ignores_callees(struct stacks *stacks, struct call_stack *stack)
 {
 	struct hot_paths *paths = stacks->data;
-	const struct call_node *node = stack->data;
+	struct call_node *node = stack->data;
 
 	if (paths->counts != PATHS_LIKELY)
 		return paths->counts == PATHS_SAMPLED;
-	return node && node->parent && !node->is_pinned;
+	if (!node || !node->parent || node->is_pinned)
+		return false;
+	node->lacks_callees = true;
+	return true;
 }
 
 /*
@@ -174,14 +177,17 @@ void hot_paths_leave(struct hot_paths *paths, struct call_stack *stack)
 		call_tree_leave(paths->tree, stack);
 }
 
-/* Returns whether there was any costly path without its callees. */
+/*
+ * Returns whether there was any costly path without its callees. The samples often miss a short
+ * function that calls nothing, but its figures are complete.
+ */
 static bool pin_missed_paths(struct hot_paths *paths, double least)
 {
 	bool missed = false;
 
 	for (struct call_node *node = paths->tree->root.child; node;
 	     node = call_tree_next(node, false)) {
-		if (node->is_pinned || (double)measure(paths->by_time, node->total) < least)
+		if (!node->lacks_callees || (double)measure(paths->by_time, node->total) < least)
 			continue;
 		guide_of(paths, node)->is_pinned = missed = true;
 	}
