@@ -105,21 +105,16 @@ static __attribute__((noinline)) void time_blocks(struct tallier *tallier, struc
 	}
 }
 
-static void tally_run(struct view *view, void *scratch, void *partial, struct moment *now,
-		      const struct path_ref_run *run)
+/* Tallies the paths from @ref on. Returns the first whose time is not on the clock's line, or @end. */
+static const struct path_ref *tally_line(struct sparse_tallies *paths, struct run_clock *kept,
+					 const struct path_ref *ref, const struct path_ref *end)
 {
-	struct run_clock clock = { .time = now->time, .now = now };
-	struct tallier *tallier = scratch;
-	struct sparse_tallies *paths = &tallier->paths;
-	struct run_tally *tallies;
-	u32 *used;
+	/* In a copy, the members stay in registers across the stores to the tallies. */
+	struct run_clock clock = *kept;
+	struct run_tally *tallies = paths->all.items;
+	u32 *used = paths->used.items + paths->used.count;
 
-	vec_slot(&paths->all, run->summaries->used / SUMMARY_ALIGNMENT);
-	vec_reserve(&paths->used, paths->used.count + (run->end - run->first));
-	tallies = paths->all.items;
-	used = paths->used.items + paths->used.count;
-	clock.line = start_clock(run, now, 0, 0, &clock.origin);
-	for (const struct path_ref *ref = run->first, *end = run->end; ref < end; ref++) {
+	for (; ref < end; ref++) {
 		struct run_tally *tally = &tallies[path_index(ref)];
 		u64 along = (u32)ref[1].before - clock.origin;
 		u64 time = clock.line.start[1] + (clock.line.rate * along >> RATE_SHIFT);
@@ -127,14 +122,29 @@ static void tally_run(struct view *view, void *scratch, void *partial, struct mo
 		__builtin_prefetch(&tallies[path_index(ref + PREFETCH_REFS)]);
 		if (unlikely(!tally->runs++))
 			*used++ = path_index(ref);
-		if (unlikely(along > clock.line.length || time < clock.time)) {
-			time_blocks(tallier, &clock, run, ref);
-			continue;
-		}
+		if (unlikely(along > clock.line.length || time < clock.time))
+			break;
 		tally->time += time - clock.time;
 		clock.time = time;
 	}
 	paths->used.count = used - paths->used.items;
+	kept->time = clock.time;
+	return ref;
+}
+
+static void tally_run(struct view *view, void *scratch, void *partial, struct moment *now,
+		      const struct path_ref_run *run)
+{
+	struct run_clock clock = { .time = now->time, .now = now };
+	const struct path_ref *ref = run->first;
+	struct tallier *tallier = scratch;
+	struct sparse_tallies *paths = &tallier->paths;
+
+	vec_slot(&paths->all, run->summaries->used / SUMMARY_ALIGNMENT);
+	vec_reserve(&paths->used, paths->used.count + (run->end - run->first));
+	clock.line = start_clock(run, now, 0, 0, &clock.origin);
+	while ((ref = tally_line(paths, &clock, ref, run->end)) < run->end)
+		time_blocks(tallier, &clock, run, ref++);
 }
 
 static void move_tallies(struct tally_list *list, struct sparse_tallies *tallies)
