@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/merge/pipeline.h"
 
-/* The queue has room for so many jobs for each thread, and some more. */
-#define JOBS_PER_THREAD 2
-#define EXTRA_JOBS	4
-/* Unless chunks are only counted, a thread takes 15 MB, and the merge cannot keep up with more. */
-#define MAX_LISTING_THREADS 12U
+/* The queue has room for a job or two for each thread, and so many more. */
+#define EXTRA_JOBS 4
+/* Unless chunks are only counted, the merge cannot keep up with more. */
+#define MAX_LISTING_THREADS 8U
 /* Keeps a small trace from starting threads that would have nothing to do. */
 #define MIN_BYTES_PER_THREAD (16 * KIB)
 
@@ -135,6 +134,14 @@ void pipeline_fill(struct pipeline *pipeline)
 	}
 }
 
+/* A task takes about 5 MB unless its chunk is only counted. */
+static size_t queue_size(const struct chunker *chunker, size_t nr_threads)
+{
+	if (nr_threads == 1)
+		return 1;
+	return nr_threads * (chunker->detail == DETAIL_COUNT ? 2 : 1) + EXTRA_JOBS;
+}
+
 struct pipeline *pipeline_start(struct chunker *chunker, const struct task_plan *plan,
 				unsigned int nr_threads)
 {
@@ -152,7 +159,7 @@ struct pipeline *pipeline_start(struct chunker *chunker, const struct task_plan 
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.queued = PTHREAD_COND_INITIALIZER,
 		.completed = PTHREAD_COND_INITIALIZER,
-		.size = nr_threads > 1 ? nr_threads * JOBS_PER_THREAD + EXTRA_JOBS : 1,
+		.size = queue_size(chunker, nr_threads),
 	};
 	pipeline->threads->pipeline = pipeline;
 	task_worker_init(&pipeline->threads->worker, plan);

@@ -175,6 +175,7 @@ void timeline_start(struct timeline *timeline)
 	const struct trace *trace = timeline->trace;
 	struct merger *merger = xcalloc(1, sizeof(*merger));
 	size_t cursors_size = trace->capture.streams.count * sizeof(struct stream_cursor);
+	unsigned int nr_threads = timeline->nr_threads;
 
 	*merger = (struct merger){ .timeline = timeline, .names.graph = &timeline->flow.graph };
 	timeline->merger = merger;
@@ -205,7 +206,9 @@ void timeline_start(struct timeline *timeline)
 	chunker_init(&merger->chunker, trace, &timeline->selection, merger_choose_detail(merger));
 	merger->chunker.ftrace = merger->ftrace.has_events ? &merger->ftrace : NULL;
 	merger->cursors = xmemdup(merger->chunker.cursors, cursors_size, cursors_size + 1);
-	merger->pipeline = pipeline_start(&merger->chunker, &merger->plan, timeline->nr_threads);
+	if (timeline->view && timeline->view->max_threads)
+		nr_threads = min(nr_threads, timeline->view->max_threads);
+	merger->pipeline = pipeline_start(&merger->chunker, &merger->plan, nr_threads);
 }
 
 void timeline_stop(struct timeline *timeline)

@@ -83,6 +83,7 @@ struct view {
 	 */
 	void (*ftrace)(struct view *view, const struct moment *now,
 		       const struct ftrace_event *event);
+	u32 max_threads; /* if the view cannot keep up with more, which would only take memory */
 	/* Use the time of the latest timing packet, instead of interpolating between packets. */
 	bool packet_times;
 	bool ignores_order; /* threads may run ahead of each other even after timeline_restore() */

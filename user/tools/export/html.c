@@ -9,6 +9,8 @@
 
 #define MAX_SLICES     250000
 #define MAX_KEPT_CALLS 40000
+/* The main thread does half of the work. */
+#define MAX_USEFUL_THREADS 3
 
 #define PAGE_FILE(name) ".incbin \"user/tools/export/page/" name "\"\n"
 #define EMBED(symbol, files)                                              \
@@ -317,6 +319,7 @@ struct exporter *html_exporter(const struct export_options *options)
 							.leave = leave,
 							.takes_call = take_call,
 							.wait = take_wait });
+	html->tracks.stacks.view.max_threads = MAX_USEFUL_THREADS;
 	period_profile_init(&html->profile);
 	html->exporter = (struct exporter){ &html->tracks.stacks.view, finish };
 	html->options = options;
