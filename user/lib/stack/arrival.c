@@ -77,7 +77,7 @@ static bool is_in_guest(const struct call_stack *stack)
 
 void enter_guest(struct stacks *stacks, struct call_stack *stack)
 {
-	if (!stack->frames.count || top_frame(stack)->function->role == ROLE_GUEST)
+	if (!stack->frames.count || is_in_guest(stack))
 		return;
 	frames_settle(stacks, stack);
 	push_frame(stacks, stack, FRAME_CALLED,

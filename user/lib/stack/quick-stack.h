@@ -137,19 +137,12 @@ static __always_inline bool take_edge(struct quick_stack *quick, const struct ca
 	return effect_of_jump(edge, targets, to) == JUMP_STAYS;
 }
 
-/* In path references. A big program has more summaries than fit the nearest caches. */
-#define PREFETCH_DISTANCE 8L
-
 /* Fetches the summary of a path that comes soon, with the @extra bytes before it. */
 static __always_inline void prefetch_summary(const struct path_summaries *summaries,
-					     const struct path_ref *ref, const struct path_ref *end,
-					     size_t extra)
+					     const struct path_ref *ref, size_t extra)
 {
-	const char *start;
+	const char *start = (const char *)summary_of(summaries, ref + PREFETCH_REFS) - extra;
 
-	if (unlikely(end - ref <= PREFETCH_DISTANCE))
-		return;
-	start = (const char *)summary_of(summaries, ref + PREFETCH_DISTANCE) - extra;
 	__builtin_prefetch(start);
 	__builtin_prefetch(start + 64);
 }

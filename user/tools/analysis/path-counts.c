@@ -367,7 +367,7 @@ static __always_inline void take_paths(struct path_walk *walk, enum purpose purp
 		struct counted_path *path = counted_path(summary);
 		u64 time = time_after(walk, instructions_between(ref, ref + 1));
 
-		prefetch_summary(&summaries, ref, last, sizeof(*path));
+		prefetch_summary(&summaries, ref, sizeof(*path));
 		if (unlikely(path->function != walk->running || time < walk->time ||
 			     walk->ran + instructions_between(ref, ref + 1) > walk->clock.length)) {
 			take_odd_path(walk, ref);

@@ -233,7 +233,7 @@ static void take_paths(struct path_walk *walk, u32 first, u32 after)
 		const struct path_hash *whole = path_extra(summary, struct path_hash);
 		u32 most_moves = PATH_BITS + 2 * summary->nr_edges;
 
-		prefetch_summary(summaries, ref, end, sizeof(*whole));
+		prefetch_summary(summaries, ref, sizeof(*whole));
 		if (likely(walk->nr_moves + most_moves < walk->limit && !whole->has_system_call)) {
 			take_path(walk, summary, ref);
 			continue;

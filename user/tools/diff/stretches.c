@@ -12,8 +12,6 @@
 
 /* No block has this number. */
 #define NO_RETURN U32_MAX
-/* In path references. The list has some more after its end. */
-#define PREFETCH_AHEAD 8
 /* Fewer paths are taken more quickly one by one. */
 #define MIN_STRETCH 3
 
@@ -152,7 +150,7 @@ static __always_inline size_t take_plain_paths(struct hasher *hasher, size_t ind
 		const struct path_hash *whole =
 			(const struct path_hash *)(summaries + ref->summary) - 1;
 
-		__builtin_prefetch(summaries + ref[PREFETCH_AHEAD].summary - 1);
+		__builtin_prefetch(summaries + ref[PREFETCH_REFS].summary - 1);
 		if (unlikely(atomic_load_explicit(&whole->state, memory_order_relaxed) !=
 				     PATH_PLAIN ||
 			     returns_astray(top, whole, ref)))
