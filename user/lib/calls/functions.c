@@ -31,16 +31,6 @@ const struct symbol *find_extent(struct functions *functions, u32 block)
 	return vec_slot(&functions->by_block, block)->extent = entry ? &entry->code : place.symbol;
 }
 
-struct place place_in_extent(struct functions *functions, u32 block)
-{
-	struct place place = place_in_block(&functions->names, block, 0);
-	const struct symbol *extent = extent_of(functions, block);
-
-	if (extent == place.symbol)
-		return place;
-	return (struct place){ extent, place.symbol->offset + place.offset - extent->offset, true };
-}
-
 static struct function *add_function(struct functions *functions, u32 block)
 {
 	const struct graph *graph = functions->names.graph;

@@ -112,7 +112,19 @@ static inline const struct symbol *extent_of(struct functions *functions, u32 bl
 }
 
 /* Where @block is in its extent. It counts as named unless that is the whole file. */
-struct place place_in_extent(struct functions *functions, u32 block);
+static inline struct place place_in_extent(struct functions *functions, u32 block)
+{
+	struct place place = place_in_block(&functions->names, block, 0);
+	const struct symbol *extent = extent_of(functions, block);
+	bool is_symbol = extent == place.symbol;
+
+	/* Returning @place itself would copy it with loads that stall on its narrower stores. */
+	return (struct place){ extent,
+			       place.offset +
+				       (is_symbol ? 0 : place.symbol->offset - extent->offset),
+			       place.named || !is_symbol };
+}
+
 /* The function that @block is in. Where only the file is known, the one that begins there. */
 struct function *function_at(struct functions *functions, u32 block);
 /* NULL where only the file is known, and so no function need begin. */
