@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/flow/moves.h"
 
+#define TIMESTAMP_STRIDE 32
+
 const char walker_unknown_return[] = "a return is compressed, but no call for it is known";
 
 static const char bit_for_target[] = "the code has a conditional branch, the trace an address";
@@ -486,6 +488,17 @@ static bool sideband_says_guest(const struct walker *walker)
 	return time != UNKNOWN_TIME && change && change->guest;
 }
 
+/* A lane's walker has not seen the timestamps of the cached paths, nor those of the other lanes. */
+static void skip_timestamps(struct walker *walker)
+{
+	const struct timestamp *end = vec_last(&segment_of(walker)->timestamps);
+
+	while (walker->batch && end - walker->timestamp > TIMESTAMP_STRIDE &&
+	       walker->timestamp[TIMESTAMP_STRIDE].at < walker->at &&
+	       walker->timestamp[TIMESTAMP_STRIDE].trace_event <= event_index(walker))
+		walker->timestamp += TIMESTAMP_STRIDE;
+}
+
 void walker_begin(struct walker *walker, u32 interval)
 {
 	const struct flow_worker *worker = walker->worker;
@@ -502,6 +515,7 @@ void walker_begin(struct walker *walker, u32 interval)
 		list_context(walker);
 	}
 	forget_returns(walker);
+	skip_timestamps(walker);
 	if (walker->batch)
 		walker_list_event(walker, FLOW_SYNC);
 	if (next_control(walker)->has_ip && !next_control(walker)->ip_was_made_up)
@@ -534,6 +548,7 @@ bool walker_catch_up(struct walker *walker)
 {
 	enter_context_range(walker, event_index(walker) - 1);
 	walker->idle_blocks = 0;
+	skip_timestamps(walker);
 	return walker->block &&
 	       worker_locate(walker->worker, space_of(walker), walker->block, &walker->address);
 }
