@@ -29,6 +29,8 @@ FIXTURE_VARIANT_ADD(flow, deferred_target) { ">8 1 =0 .10", "8 0", 3 };
 FIXTURE_VARIANT_ADD(flow, interrupt_in_a_block) { ">a !c,12 =c .0", "a 12 c", 9 };
 FIXTURE_VARIANT_ADD(flow, no_code) { ">8 =100 >10 .0", "8 gap 10", 2 };
 FIXTURE_VARIANT_ADD(flow, return_not_taken) { ">0 00 >10 .0", "0 3 12 gap 10", 6 };
+FIXTURE_VARIANT_ADD(flow, return_not_taken_before_a_target) { ">0 00 =10 .0", "0 3 12 gap 10", 6 };
+FIXTURE_VARIANT_ADD(flow, returns_without_calls) { ">12 =12 =12 =0 1 .0", "12 12 12 0 10", 9 };
 /* Ten intervals, which is more than there are lanes. */
 FIXTURE_VARIANT_ADD(flow, many_intervals) {
 	">0 1 >10 1 >10 1 >10 1 >10 1 >10 1 >10 1 >10 1 >10 1 >10 11111111111 .10",
@@ -78,7 +80,13 @@ TEST_F(flow, listing_and_counting)
 	for (int run = 0; run < 2; run++) {
 		flow_decode(worker, &chunk, &batch);
 		EXPECT_EQ(variant->instructions, batch.instructions);
+		EXPECT_EQ(!!strstr(blocks, "gap"), batch.gaps.count);
 	}
+	/* No return needs the walker, compressed or not. */
+	chunk.listed = chunk.as_path_refs = true;
+	flow_decode(worker, &chunk, &batch);
+	for (u32 i = 0; !batch.gaps.count && i < batch.steps.count; i++)
+		EXPECT_NE(BRANCH_RETURN, flow.graph.blocks[batch.steps.items[i].block].kind);
 	free(blocks);
 	flow_batch_free(&batch);
 	flow_worker_free(worker);

@@ -80,6 +80,7 @@ static inline int scripted_open(struct scripted_trace *scripted, const char *cod
 	scripted->protocol = *scripted->trace.protocols[0];
 	scripted->protocol.parse = parse_script;
 	scripted->protocol.find_bit = NULL;
+	scripted->protocol.may_defer = NULL;
 	scripted->trace.protocols[0] = &scripted->protocol;
 	flow_script = script;
 	return 0;

@@ -41,7 +41,8 @@ static u32 count_branches(struct path_summary *summary, const struct graph *grap
 		const struct block *block = &graph->blocks[path->steps[i].block];
 
 		instructions += block->nr_instructions;
-		if (takes_bit(summary->rules, block->kind))
+		/* A return that takes a target has no bit. */
+		if (takes_bit(summary->rules, block->kind) && i < path->count - path->takes_target)
 			summary->ends[nr_bits++] = instructions;
 	}
 	summary->ends[nr_bits] = instructions;

@@ -63,9 +63,9 @@ static __always_inline const struct cached_path *find_path(const struct burst *b
 
 /* A path must end before a control event's distance, so only the walker ever reaches one. */
 static __always_inline bool is_in_reach(const struct lane *lane, const struct cached_path *path,
-					u32 reach, enum branch_rules rules)
+					s32 reach, enum branch_rules rules)
 {
-	return reach && lane->at + reach <= lane->trace_event->at &&
+	return reach > 0 && lane->at + reach <= lane->trace_event->at &&
 	       (rules != RULES_DISTANCES || 2U * path->halfwords < lane->left);
 }
 
@@ -123,7 +123,8 @@ static __always_inline bool take_path(struct burst *burst, struct lane *kept)
 	const struct cached_path *path = kept->path;
 	/* In a copy, the members stay in registers across the stores to the stack and the log. */
 	struct lane lane = *kept;
-	u32 reach = path_reach(path), at = lane.at + reach;
+	s32 reach = path_reach(path);
+	u32 at = lane.at + reach;
 	bool arrives;
 
 	if (unlikely(!is_in_reach(&lane, path, reach, burst->rules)))
@@ -167,15 +168,67 @@ static __always_inline struct burst begin_burst(const struct counter *counter,
 	};
 }
 
-/* Returns the first lane that cannot take a cached path, or @nr_lanes after a whole burst. */
-static __always_inline int take_turns(struct burst *burst, struct lane *lanes, int nr_lanes)
+/*
+ * A return has a target in place of its bit if its call came before the sync point, if it is a
+ * retpoline's, or if compression is off. Its path is found by a 0 where that bit would be.
+ */
+static bool take_uncompressed_return(struct counter *counter, struct lane *lane)
 {
+	struct burst burst = begin_burst(counter, RULES_TNT);
+	u32 distance = lane->trace_event->at - lane->at;
+	const struct cached_path *path;
+	u64 bits;
+
+	if (!is_target(lane->trace_event) || distance / BIT_WIDTH >= PATH_BITS)
+		return false;
+	bits = peek_bits(burst.bits, lane->at) & ~(U64_MAX >> distance / BIT_WIDTH);
+	path = burst.path_cache + path_cache_index(min(lane->block, burst.last_row), bits);
+	if (!path_reach(path))
+		path_cache_learn(counter->worker->flow, lane->block, bits, RULES_TNT);
+	if (path_reach(path) != -(s32)distance)
+		return false;
+	if (counter->batch)
+		*lane->log++ = make_log_entry(path - burst.path_cache, false);
+	counter->instructions += path->instructions;
+	take_tnt_path(lane, path, lane->trace_event->at);
+	lane->top = max(lane->top, lane->bottom);
+	lane->path = find_path(&burst, lane);
+	return true;
+}
+
+/* For a lane that cannot take its path. Returns false if it needs its walker. */
+static __attribute__((noinline)) bool find_other_path(struct counter *counter, struct lane *lane)
+{
+	const struct segment *segment = &counter->worker->segment;
+	const struct cached_path *path = lane->path;
+
+	if (!path_reach(path))
+		path_cache_learn(counter->worker->flow, lane->block,
+				 peek_bits(segment->bits.items, lane->at), segment->rules);
+	return is_in_reach(lane, path, path_reach(path), segment->rules) ||
+	       (segment->rules == RULES_TNT && take_uncompressed_return(counter, lane));
+}
+
+/* The loop saves itself a store, since the path's row tells the block. */
+static __always_inline struct lane *with_block(const struct burst *burst, struct lane *lane)
+{
+	if (burst->all_have_rows)
+		lane->block = (lane->path - burst->path_cache) >> PATH_BITS;
+	return lane;
+}
+
+/* Returns the first lane that needs its walker, or @nr_lanes after a whole burst. */
+static __always_inline int take_turns(struct counter *counter, struct burst *burst, int nr_lanes)
+{
+	struct lane *lanes = counter->lanes;
+
 	for (int turn = 0; turn < BURST; turn++) {
 #pragma GCC unroll 8
 		for (int i = 0; i < NR_LANES; i++) {
 			if (i == nr_lanes)
 				break;
-			if (!take_path(burst, &lanes[i]))
+			if (unlikely(!take_path(burst, &lanes[i])) &&
+			    !find_other_path(counter, with_block(burst, &lanes[i])))
 				return i;
 		}
 	}
@@ -191,12 +244,11 @@ static __always_inline int run_lanes(struct counter *counter, int nr_lanes, bool
 	burst.all_have_rows = all_have_rows;
 	burst.logs = logs;
 	if (nr_lanes == NR_LANES && all_have_rows)
-		stuck = take_turns(&burst, counter->lanes, NR_LANES);
+		stuck = take_turns(counter, &burst, NR_LANES);
 	else
-		stuck = take_turns(&burst, counter->lanes, nr_lanes);
-	/* The loop saves itself a store, since the path's row tells the block. */
-	for (int i = 0; all_have_rows && i < nr_lanes; i++)
-		counter->lanes[i].block = (counter->lanes[i].path - burst.path_cache) >> PATH_BITS;
+		stuck = take_turns(counter, &burst, nr_lanes);
+	for (int i = 0; i < nr_lanes; i++)
+		with_block(&burst, &counter->lanes[i]);
 	counter->instructions += burst.instructions;
 	counter->inferred_traits |= burst.inferred_traits;
 	return stuck;
@@ -335,15 +387,8 @@ static bool walk_on(struct counter *counter, struct walker *walker,
 
 static bool unstick(struct counter *counter, struct lane *lane, struct walker *walker)
 {
-	struct flow *flow = counter->worker->flow;
-	const u8 *bits = counter->worker->segment.bits.items;
 	const struct cached_path *path = lane->path;
-	const struct segment *segment = &counter->worker->segment;
 
-	if (!path_reach(path))
-		path_cache_learn(flow, lane->block, peek_bits(bits, lane->at), segment->rules);
-	if (is_in_reach(lane, path, path_reach(path), segment->rules))
-		return true;
 	if (counter->batch)
 		path_log_list(walker->batch, counter->batch, counter->ranges[log_of(walker)],
 			      lane->block);

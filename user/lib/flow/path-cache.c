@@ -31,7 +31,8 @@ struct explorer {
 	bool used_trace; /* the last block used a branch bit or a target */
 	bool to_caller;
 	bool to_target;
-	u32 size; /* of a distance-based path's code */
+	bool is_uncompressed; /* its last branch is a return that takes a target */
+	u32 size;	      /* of a distance-based path's code */
 	u8 traits;
 };
 
@@ -99,12 +100,16 @@ static bool explore(struct explorer *explorer)
 		return false;
 
 	if (block->kind == BRANCH_RETURN) {
-		if (!bit)
-			return false;
 		if (explorer->depth)
 			next = explorer->returns[--explorer->depth];
 		else
 			explorer->to_caller = true;
+		/* No return has the bit 0, so that stands for one that has none. */
+		if (!bit) {
+			explorer->nr_bits--;
+			explorer->is_uncompressed = explorer->to_target = true;
+			next = NOWHERE;
+		}
 	} else if (block->kind == BRANCH_CONDITIONAL) {
 		next = follow(explorer, bit);
 	} else if (needs_trace(block->kind)) {
@@ -121,6 +126,7 @@ static bool explore(struct explorer *explorer)
 static struct cached_path pack(const struct explorer *explorer)
 {
 	bool runs_on = !explorer->used_trace || explorer->to_target;
+	s32 reach = BIT_WIDTH * explorer->nr_bits + runs_on;
 
 	return (struct cached_path){
 		.next = explorer->block,
@@ -130,10 +136,10 @@ static struct cached_path pack(const struct explorer *explorer)
 		.to_target = -explorer->to_target,
 		.stack_bytes = ((int)explorer->depth - explorer->to_caller) * (int)sizeof(u32),
 		.trace_event_bytes = explorer->to_target * sizeof(struct trace_event),
-		.next_slot = explorer->to_caller ? SLOT_CALLER :
-			     explorer->to_target ? SLOT_TARGET :
+		.next_slot = explorer->to_target ? SLOT_TARGET :
+			     explorer->to_caller ? SLOT_CALLER :
 						   SLOT_NEXT,
-		.reach = BIT_WIDTH * explorer->nr_bits + runs_on,
+		.reach = explorer->is_uncompressed ? -reach : reach,
 	};
 }
 

@@ -42,8 +42,9 @@ struct cached_path {
 	 * The least distance to the next trace event at which the path can be taken, or 0 if the
 	 * path is not known yet. It is BIT_WIDTH for each branch bit used, plus 1 if the path runs
 	 * on after its last bit, which is allowed before a target but not before a control event.
+	 * It is negated if the path ends with an uncompressed return, whose target must be just there.
 	 */
-	u8 reach;
+	s8 reach;
 } __attribute__((aligned(16)));
 
 void path_cache_init(struct flow *flow);
@@ -54,7 +55,7 @@ static inline size_t path_cache_index(size_t row, u64 bits)
 	return (row << PATH_BITS) + (bits >> (64 - PATH_BITS));
 }
 
-static inline u32 path_reach(const struct cached_path *path)
+static inline s32 path_reach(const struct cached_path *path)
 {
 	return __atomic_load_n(&path->reach, __ATOMIC_ACQUIRE);
 }
