@@ -174,7 +174,8 @@ check_events_in_a_namespace() {
 	spt decode ring >calls
 	expect_match calls "-$shell .*sched_process_fork: .* pid=$shell .* child_pid=$child\]"
 	expect_match calls "-$child .*sched_process_exit: .* pid=$child "
-	expect_equal "$(grep -o ' tid=[0-9]*' ring/events | xargs)" "tid=$shell tid=$child tid=$shell"
+	# The file has one CPU's events after the other's.
+	expect_equal "$(grep -o ' tid=[0-9]*' ring/events | sort -V | xargs)" "tid=$shell tid=$shell tid=$child"
 }
 
 step_kcore_after_sptcmd() {
