@@ -58,7 +58,8 @@ test_count_equals_listing_on_damaged_traces() {
 expect_same_with_threads() {
 	local command
 
-	for command in 'decode --show='{calls,branches,insns,ips} stat report; do
+	for command in 'decode --show='{calls,branches,insns,ips} stat report \
+		'export --format=callgrind -o -'; do
 		# shellcheck disable=SC2086
 		expect_equal "$(spt $command -j8 2>&1 | cksum)" "$(spt $command -j1 2>&1 | cksum)"
 	done

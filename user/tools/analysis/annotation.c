@@ -227,7 +227,7 @@ static void count_entries(struct annotator *annotator)
 					 direct_target(annotator->profile, counts), jumped);
 		for (size_t i = 0; i < instruction->nr_jumps; i++)
 			discount_entries(annotation, call, counts->place,
-					 instruction->jumps[i].target_offset,
+					 instruction->jumps[i].target_place.offset,
 					 instruction->jumps[i].count);
 		if (counts->kind != BRANCH_RETURN && counts->kind != BRANCH_INDIRECT_JUMP)
 			discount_entries(annotation, call, counts->place,

@@ -172,14 +172,13 @@ static void settle_calls(struct code_profile *profile)
 	profile->calls.count = kept;
 }
 
-/* The numbers of blocks depend on which thread found them first, and so only settle ties. */
+/* The numbers of blocks depend on which thread found them first, so they must not decide. */
 static int order_jumps(const void *left, const void *right)
 {
 	const struct jump_arc *a = left, *b = right;
 
-	return order_code_places(&a->site, &b->site)		   ?:
-		       compare(a->target_offset, b->target_offset) ?:
-								     compare(a->target, b->target);
+	return order_code_places(&a->site, &b->site) ?:
+		       order_code_places(&a->target_place, &b->target_place);
 }
 
 static bool is_tail_call(struct code_profile *profile, u32 site, u32 target)
@@ -203,7 +202,8 @@ static void settle_jumps(struct code_profile *profile)
 		if (jump->first && !is_tail_call(profile, jump->first, jump->second))
 			*vec_push(&profile->jumps) = (struct jump_arc){
 				place_of_branch(profile, jump->first), jump->second,
-				jump->second ? block_place(profile, jump->second).offset : 0,
+				jump->second ? block_place(profile, jump->second) :
+					       (struct code_place){},
 				jump->value
 			};
 	}

@@ -37,8 +37,8 @@ struct call_arc {
 /* Where an indirect jump went, unless that made a call. */
 struct jump_arc {
 	struct code_place site;
-	u32 target;	   /* a block, or NOWHERE */
-	u64 target_offset; /* in its file */
+	u32 target; /* one of the blocks that begin there, or NOWHERE */
+	struct code_place target_place;
 	u64 count;
 };
 

@@ -192,10 +192,8 @@ static void write_indirect_jumps(struct callgrind *callgrind,
 
 		if (order_code_places(&jump->site, &instruction->place))
 			break;
-		if (jump->target != NOWHERE &&
-		    block_place(profile, jump->target).file == instruction->place.file)
-			write_jump(callgrind, counts, jump->target,
-				   block_place(profile, jump->target), from);
+		if (jump->target_place.file == instruction->place.file)
+			write_jump(callgrind, counts, jump->target, jump->target_place, from);
 	}
 }
 

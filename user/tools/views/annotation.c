@@ -43,8 +43,7 @@ static struct branch_target jump_target(struct code_profile *profile, const stru
 		return target;
 	target.function = place.symbol->name;
 	target.offset = place.offset;
-	target.address =
-		code_address(profile, jump->target, block_place(profile, jump->target).offset);
+	target.address = code_address(profile, jump->target, jump->target_place.offset);
 	return target;
 }
 
