@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <stdint.h>
 #include <sys/mman.h>
 
 #include "lib/flow/path-cache.h"
@@ -295,8 +294,9 @@ void path_cache_learn(struct flow *flow, u32 block, u64 bits, enum branch_rules 
 	if (!is_worth_a_row(flow, block))
 		return;
 	path = explorers[rules].learn(&explorer);
-	if (path.reach)
-		remember(flow->path_cache, &explorer, block, &path);
+	if (!path.reach)
+		path.reach = NO_PATH;
+	remember(flow->path_cache, &explorer, block, &path);
 }
 
 void path_expand(const struct flow *flow, u32 path, enum branch_rules rules,

@@ -7,6 +7,8 @@
 #ifndef SPT_LIB_FLOW_PATH_CACHE_H
 #define SPT_LIB_FLOW_PATH_CACHE_H
 
+#include <stdint.h>
+
 #include "lib/flow/paths.h"
 #include "lib/flow/segment.h"
 
@@ -47,6 +49,9 @@ struct cached_path {
 	s8 reach;
 } __attribute__((aligned(16)));
 
+/* The reach where no path can be cached, as at code that changes. It saves trying again. */
+#define NO_PATH INT8_MIN
+
 void path_cache_init(struct flow *flow);
 void path_cache_free(struct flow *flow);
 
@@ -61,8 +66,8 @@ static inline s32 path_reach(const struct cached_path *path)
 }
 
 /*
- * Computes and caches the path from @block, unless the block needs the walker or has not run often
- * enough yet. Except under RULES_TNT, the path ends at the first branch that may have a target
+ * Computes and caches the path from @block, unless the block has not run often enough
+ * yet. Except under RULES_TNT, the path ends at the first branch that may have a target
  * event, and sets @to_target; only the next trace event shows whether it has one.
  */
 void path_cache_learn(struct flow *flow, u32 block, u64 bits, enum branch_rules rules);
