@@ -35,7 +35,7 @@ enum block_origin {
 };
 
 struct block {
-	_Atomic u32 next[2]; /* by edge; NOWHERE until linked, and if it leaves the region */
+	_Atomic u32 next[2]; /* by edge; see graph_follow() */
 	u32 region;
 	u32 offset;
 	u32 lengths; /* index in graph.lengths of its first instruction's length */
@@ -94,7 +94,7 @@ static inline bool is_versioned(const struct block *block)
 	return !block->nr_instructions;
 }
 
-/* NOWHERE also if the edge leaves the region: then only an address can say where it leads. */
+/* NOWHERE also if only the address space can say where the edge leads, as when it leaves a file. */
 static inline u32 graph_follow(struct graph *graph, u32 id, enum edge edge)
 {
 	u32 next = atomic_load_explicit(&graph->blocks[id].next[edge], memory_order_acquire);

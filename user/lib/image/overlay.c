@@ -159,6 +159,7 @@ void overlay_free(struct overlay *overlay)
 	revisions_free(&overlay->placements);
 	revisions_free(&overlay->patches);
 	vec_free(&overlay->changing);
+	vec_free(&overlay->spaces);
 }
 
 static bool is_before(const struct revision *a, const struct revision *b)

@@ -53,6 +53,8 @@ struct overlay {
 	struct space base;
 	struct revisions placements;
 	struct revisions patches;
+	VEC(const struct space *)
+	spaces;			      /* in which its code runs; for the kernel's, an empty one */
 	VEC(struct stretch) changing; /* where the time matters; by address, disjoint */
 };
 
