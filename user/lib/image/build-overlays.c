@@ -135,11 +135,12 @@ static void add_version(struct builder *builder, struct mapping *mapping,
 	struct code_file *patched =
 		builder_mapping(builder, &(struct sideband_event){ .code = event->origin }).file;
 
+	mapping->origin = patched ? NULL : find_origin(builder, event);
 	*vec_push(&mapping->file->symbols) = (struct symbol){
 		.offset = mapping->offset,
 		.size = event->length,
 		.name = xstrdup(event->name ?: JIT_PATH),
-		.origin = patched ?: find_origin(builder, event),
+		.origin = patched ?: mapping->origin,
 		.origin_offset = patched     ? event->origin_offset :
 				 event->name ? 0 :
 					       event->address,

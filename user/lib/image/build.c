@@ -27,7 +27,7 @@ static int map_named(struct space *space, struct code_file *file, u64 address, u
 	if (address + size <= address)
 		return fail("%s would end past the last address; give a lower one", file->path);
 	space_map(space,
-		  (struct mapping){ address, address + size, offset, file->path, file, NULL });
+		  (struct mapping){ address, address + size, offset, file->path, .file = file });
 	return 0;
 }
 

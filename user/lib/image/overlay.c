@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/image/overlay.h"
 
+/* Fewer equal bytes between two changes count as changing too, which keeps the list short. */
+#define MIN_STEADY_SIZE 16
+/* Records may name the same bytes any number of times. Past this total, they count as different. */
+#define MAX_COMPARED_SIZE (256 * MIB)
+
 static struct revision *add_revision(struct revisions *revisions, u64 start, u64 end, u64 time)
 {
 	size_t sequence = revisions->list.count;
@@ -99,22 +104,63 @@ static void find_best_known(struct segment_node *node)
 			node->best_known = (*placement)->mapping;
 }
 
-/* Marks as changing the addresses of every revision with @all, or else only where two overlap. */
-static void index_revisions(struct overlay *overlay, struct revisions *revisions, bool all)
+static void index_revisions(struct revisions *revisions)
 {
 	u64 reach = 0;
 
 	vec_sort_by(&revisions->list, start);
 	vec_for_each(revision, &revisions->list) {
-		struct stretch changing = { revision->start,
-					    all ? revision->end : min(revision->end, reach) };
-
-		if (changing.start < changing.end)
-			*vec_push(&overlay->changing) = changing;
 		reach = max(reach, revision->end);
 		revision->reach = reach;
 	}
 	build_tree(revisions);
+}
+
+static const u8 *bytes_at(const struct mapping *mapping, u64 address)
+{
+	return mapping->file->bytes.data + mapping->offset + (address - mapping->start);
+}
+
+/* A compiler patches a few bytes of a function, and the rest should stay on the fast path. */
+static void mark_differences(struct overlay *overlay, const struct mapping *a,
+			     const struct mapping *b, struct stretch common)
+{
+	const u8 *left = bytes_at(a, common.start), *right = bytes_at(b, common.start);
+	size_t first = overlay->changing.count;
+
+	for (u64 at = common.start; at < common.end; at++) {
+		if (*left++ == *right++)
+			continue;
+		if (overlay->changing.count == first ||
+		    at - vec_last(&overlay->changing)->end > MIN_STEADY_SIZE)
+			vec_push(&overlay->changing)->start = at;
+		vec_last(&overlay->changing)->end = at + 1;
+	}
+}
+
+/* Each placement is compared with the earlier one that reaches furthest, and so with all of them. */
+static void mark_overlaps(struct overlay *overlay)
+{
+	const struct mapping *furthest = NULL;
+	u64 compared = 0;
+
+	vec_for_each(placement, &overlay->placements.list) {
+		const struct mapping *mapping = placement->mapping, *earlier = furthest;
+		struct stretch common = { mapping->start,
+					  earlier ? min(mapping->end, earlier->end) : 0 };
+
+		if (!earlier || mapping->end > earlier->end)
+			furthest = mapping;
+		if (common.start >= common.end)
+			continue;
+		compared += common.end - common.start;
+		if (mapping->origin && mapping->origin == earlier->origin &&
+		    min(known_end(mapping), known_end(earlier)) >= common.end &&
+		    compared < MAX_COMPARED_SIZE)
+			mark_differences(overlay, earlier, mapping, common);
+		else
+			*vec_push(&overlay->changing) = common;
+	}
 }
 
 void overlay_finish(struct overlay *overlay)
@@ -125,8 +171,13 @@ void overlay_finish(struct overlay *overlay)
 	space_for_each(mapping, &overlay->base)
 		add_placement(overlay, *mapping, 0);
 	space_free(&overlay->base);
-	index_revisions(overlay, &overlay->placements, false);
-	index_revisions(overlay, &overlay->patches, true);
+	index_revisions(&overlay->placements);
+	index_revisions(&overlay->patches);
+	mark_overlaps(overlay);
+	vec_for_each(patch, &overlay->patches.list)
+		if (patch->start < patch->end)
+			*vec_push(&overlay->changing) =
+				(struct stretch){ patch->start, patch->end };
 	for (size_t i = 0; i < 2 * overlay->placements.bounds.count; i++)
 		find_best_known(&overlay->placements.nodes[i]);
 

@@ -27,6 +27,8 @@ struct mapping {
 	const char *path;
 	struct code_file *file;	     /* NULL if the bytes are unknown */
 	const struct region *region; /* likewise; it may be shorter than the mapping */
+	/* In an overlay, all versions of one compiled function have the same; others have NULL. */
+	struct code_file *origin;
 };
 
 struct space {

@@ -24,6 +24,7 @@ struct code_version {
 	u64 time;
 	size_t offset; /* in the replay's bytes */
 	u32 function;
+	u32 earlier; /* the version that it replaces, if one that counts; else 0 */
 };
 
 struct replay {
@@ -164,8 +165,9 @@ static void retire_version(struct replay *replay, u32 number, const struct code_
 
 static void add_version(struct replay *replay, u64 address, u32 function)
 {
-	struct code_version version = { address, address, replay->time, replay->bytes.count,
-					function };
+	u32 earlier = page_at(replay, address)->versions[page_offset(address)];
+	struct code_version version = { address,  address, replay->time, replay->bytes.count,
+					function, earlier };
 	size_t size;
 
 	while (is_in_function(replay, version.start - 1, function, address))
@@ -192,6 +194,9 @@ static void add_version(struct replay *replay, u64 address, u32 function)
 		*owner = replay->versions.count;
 		join_version(replay, &version, at);
 	}
+	if (earlier &&
+	    replay->versions.items[earlier - 1].end == replay->versions.items[earlier - 1].start)
+		vec_last(&replay->versions)->earlier = replay->versions.items[earlier - 1].earlier;
 }
 
 static void add_instruction(struct replay *replay, u64 address, const u8 *bytes, size_t length)
@@ -238,6 +243,37 @@ static void replay_changes(struct replay *replay)
 			place_function(replay, replay->functions.list.count - 1);
 		}
 	}
+}
+
+/* Gives the version @to the bytes of @from wherever it has no instruction of its own. */
+static void fill_from(struct replay *replay, const struct code_version *to,
+		      const struct code_version *from)
+{
+	for (u64 at = max(to->start, from->start); at < min(to->end, from->end); at++) {
+		size_t place = to->offset + (at - to->start);
+		size_t source = from->offset + (at - from->start);
+
+		if (replay->is_used.items[place] || !replay->is_used.items[source])
+			continue;
+		replay->bytes.items[place] = replay->bytes.items[source];
+		replay->is_used.items[place] = true;
+	}
+}
+
+/*
+ * The decoder is slow wherever the versions of a function differ. Bytes that never ran in one
+ * version may be anything, so they are made the same as in the next, or else in the last.
+ */
+static void fill_versions(struct replay *replay)
+{
+	struct code_version *versions = replay->versions.items;
+
+	for (size_t i = replay->versions.count; i--;)
+		if (versions[i].earlier)
+			fill_from(replay, &versions[versions[i].earlier - 1], &versions[i]);
+	vec_for_each(version, &replay->versions)
+		if (version->earlier)
+			fill_from(replay, version, &versions[version->earlier - 1]);
 }
 
 static void name_version(const struct replay *replay, u32 function, struct capture_writer *capture,
@@ -291,6 +327,7 @@ bool jit_history_store(struct jit_history *history, struct capture_writer *captu
 	}
 	read_names(&replay, &dump);
 	replay_changes(&replay);
+	fill_versions(&replay);
 	if (replay.versions.count)
 		store_versions(&replay, capture);
 	pthread_mutex_unlock(&history->lock);

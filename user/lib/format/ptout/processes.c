@@ -205,8 +205,7 @@ static const struct sideband_event *find_clash(const struct reader *reader, cons
 		vec_for_each(item, &(*process)->mappings) {
 			const struct sideband_event *line = *item;
 			struct mapping mapping = { line->address, line->address + line->length,
-						   line->offset,  line->path,
-						   NULL,	  NULL };
+						   line->offset, line->path, .file = NULL };
 
 			if (mapping.end <= mapping.start)
 				continue;
