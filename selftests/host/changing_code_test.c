@@ -80,6 +80,45 @@ TEST(an_overlay_gives_each_byte_as_it_was)
 	}
 }
 
+/* Versions of one function in part of the memory, each with one byte changed. */
+TEST(only_bytes_that_differ_between_versions_are_changing)
+{
+	for (int round = 0; round < ROUNDS; round++) {
+		u8 memory[4][SIZE] = {};
+		struct code_file file = { .bytes = { .data = *memory, .size = sizeof(memory) } };
+		struct mapping versions[ARRAY_SIZE(memory)];
+		struct overlay overlay = {};
+		size_t nr_steady = 0;
+
+		for (size_t i = 0; i < ARRAY_SIZE(memory); i++) {
+			u64 start = pick(SIZE / 4);
+
+			memory[i][pick(SIZE)] = 1;
+			versions[i] =
+				(struct mapping){ start, SIZE - pick(SIZE / 4), i * SIZE + start,
+						  .file = &file, .origin = &file };
+			overlay_place(&overlay, versions[i], i + 1);
+		}
+		overlay_finish(&overlay);
+		for (u64 address = 0; address < SIZE; address++) {
+			u32 values = 0, count = 0;
+
+			if (!overlay_steady_size(&overlay, address))
+				continue;
+			for (size_t i = 0; i < ARRAY_SIZE(memory); i++) {
+				if (address < versions[i].start || address >= versions[i].end)
+					continue;
+				values |= BIT(memory[i][address]);
+				count++;
+			}
+			ASSERT_NE(3U, values);
+			nr_steady += count > 1;
+		}
+		EXPECT_LT(0U, nr_steady);
+		overlay_free(&overlay);
+	}
+}
+
 /* A header, a record of another kind, a load of "f" with two bytes, and its move. */
 /* clang-format off */
 static const u32 dump[] = {
