@@ -11,8 +11,6 @@
 /* Safe estimates: compiled blocks average more bytes and fewer instructions than this. */
 #define BYTES_PER_BLOCK	  16
 #define LENGTHS_PER_BLOCK 16
-/* A branch that stays unlinked is looked up in all of them each time it runs. */
-#define MAX_COMPARED_SPACES 8
 
 /*
  * A hash table of blocks by region and offset, with open addressing. A slot has the hash of the place
@@ -212,26 +210,16 @@ u32 graph_find(struct graph *graph, const struct space *space, u64 address, enum
 		bytes, image_read(graph->image, space, address, bytes, sizeof(bytes)), 1, false);
 }
 
-/*
- * An overlay's code has a fixed address, so a branch out of its region has one target, provided that
- * all spaces in which it runs agree. Modules and compiled code have such a branch every few blocks.
- */
-static u32 find_beyond_region(struct graph *graph, const struct overlay *overlay, u64 address,
+/* The block at @offset from the start of @region, which need not be in it. */
+static u32 find_beyond_region(struct graph *graph, const struct region *region, u64 offset,
 			      enum code_mode mode)
 {
-	const struct mapping *first;
+	u64 address;
+	const struct space *space = image_common_target(graph->image, region, offset, &address);
 
-	if (!overlay->spaces.count || overlay->spaces.count > MAX_COMPARED_SPACES)
-		return NOWHERE;
-	first = image_find_code(graph->image, overlay->spaces.items[0], address);
-	vec_for_each(space, &overlay->spaces) {
-		const struct mapping *mapping = image_find_code(graph->image, *space, address);
-
-		if (!first || !mapping || mapping->region != first->region ||
-		    mapping->start != first->start)
-			return NOWHERE;
-	}
-	return graph_find(graph, overlay->spaces.items[0], address, mode);
+	return space && address == wrap_address(mode, address) ?
+		       graph_find(graph, space, address, mode) :
+		       NOWHERE;
 }
 
 u32 graph_link(struct graph *graph, u32 id, enum edge edge)
@@ -245,10 +233,8 @@ u32 graph_link(struct graph *graph, u32 id, enum edge edge)
 		return NOWHERE;
 	region = image_region(graph->image, block->region);
 	next = find_in_region(graph, region, offset, block->mode);
-	if (!next && region->overlay && edge == EDGE_TAKEN)
-		next = find_beyond_region(graph, region->overlay,
-					  wrap_address(block->mode, region->address + offset),
-					  block->mode);
+	if (!next)
+		next = find_beyond_region(graph, region, offset, block->mode);
 	if (next)
 		atomic_store_explicit(&block->next[edge], next, memory_order_release);
 	return next;

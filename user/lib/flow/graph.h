@@ -94,7 +94,7 @@ static inline bool is_versioned(const struct block *block)
 	return !block->nr_instructions;
 }
 
-/* NOWHERE also if only the address space can say where the edge leads, as when it leaves a file. */
+/* NOWHERE also if only the address space can say where the edge leads; see image_common_target(). */
 static inline u32 graph_follow(struct graph *graph, u32 id, enum edge edge)
 {
 	u32 next = atomic_load_explicit(&graph->blocks[id].next[edge], memory_order_acquire);

@@ -308,7 +308,6 @@ void build_overlays(struct builder *builder)
 	name_kernel(builder);
 	vec_for_each(overlay, &builder->image->compiled)
 		finish(builder, *overlay);
-	*vec_push(&builder->image->kernel.spaces) = &builder->image->nothing;
 	vec_for_each(space, &builder->image->spaces)
 		if ((*space)->compiled)
 			*vec_push(&(*space)->compiled->spaces) = *space;

@@ -6,6 +6,9 @@
 #include "lib/image/history.h"
 #include "lib/image/image.h"
 
+/* A branch without a common target is looked up in all of them each time it runs. */
+#define MAX_COMPARED_SPACES 64
+
 static const struct thread *thread_on_cpu(const struct image *image, u64 cpu, u64 time, u64 *until)
 {
 	u64 next = U64_MAX;
@@ -87,6 +90,44 @@ const struct mapping *image_find_code(const struct image *image, const struct sp
 	return overlay_find_code(&image->kernel, address) ?:
 		       space->compiled ? overlay_find_code(space->compiled, address) :
 					 NULL;
+}
+
+/* A file may be mapped twice, and only its own pieces are sure to lie alike around both copies. */
+static bool has_fixed_distance(const struct region *region, u64 start, const struct mapping *target)
+{
+	return region->overlay || (target->file == region->file &&
+				   target->start - start == target->offset - region->offset);
+}
+
+const struct space *image_common_target(const struct image *image, const struct region *region,
+					u64 offset, u64 *address)
+{
+	const struct overlay *overlay = region->overlay;
+	struct space **spaces = overlay ? overlay->spaces.items : image->spaces.items;
+	size_t nr_spaces = overlay ? overlay->spaces.count : image->spaces.count;
+	const struct space *found = overlay == &image->kernel ? &image->nothing : NULL;
+	const struct region *common = NULL;
+	u64 distance = 0;
+
+	*address = region->address + offset;
+	if (nr_spaces > MAX_COMPARED_SPACES)
+		return NULL;
+	for (size_t i = 0; i < nr_spaces; i++) {
+		const struct mapping *target;
+		u64 start = region->address;
+
+		if (!overlay && !space_locate(spaces[i], region->id, &start))
+			continue;
+		*address = start + offset;
+		target = image_find_code(image, spaces[i], *address);
+		if (!target || !has_fixed_distance(region, start, target) ||
+		    (found && (target->region != common || target->start - start != distance)))
+			return NULL;
+		found = spaces[i];
+		common = target->region;
+		distance = target->start - start;
+	}
+	return found;
 }
 
 bool image_locate(const struct image *image, const struct space *space, u32 region, u64 *start)

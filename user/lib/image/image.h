@@ -84,6 +84,14 @@ const struct mapping *image_find_code(const struct image *image, const struct sp
 /* Where @space maps @region. */
 bool image_locate(const struct image *image, const struct space *space, u32 region, u64 *start);
 
+/*
+ * For a direct branch out of @region, to @offset from its start. If all spaces agree on the code there,
+ * returns one of them and sets @address. Modules, compiled code and files that are mapped in pieces
+ * have such a branch every few blocks.
+ */
+const struct space *image_common_target(const struct image *image, const struct region *region,
+					u64 offset, u64 *address);
+
 /* These two see the latest version. */
 static inline const struct mapping *image_find(const struct image *image, const struct space *space,
 					       u64 address)

@@ -53,8 +53,7 @@ struct overlay {
 	struct space base;
 	struct revisions placements;
 	struct revisions patches;
-	VEC(const struct space *)
-	spaces;			      /* in which its code runs; for the kernel's, an empty one */
+	VEC(struct space *) spaces;   /* in which its code runs, unless it is the kernel's */
 	VEC(struct stretch) changing; /* where the time matters; by address, disjoint */
 };
 
