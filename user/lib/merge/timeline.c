@@ -192,7 +192,8 @@ void timeline_start(struct timeline *timeline)
 		};
 
 	ftrace_init(&merger->ftrace, timeline);
-	merger->has_go = timeline->view && image_has_go(&trace->image);
+	merger->has_go = timeline->view && !timeline->view->ignores_goroutines &&
+			 image_has_go(&trace->image);
 	merger->plan = (struct task_plan){
 		.flow = &timeline->flow,
 		.summaries = &merger->summaries,
