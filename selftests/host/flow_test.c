@@ -53,6 +53,7 @@ static char *list_blocks(const struct flow_batch *batch)
 	return text;
 }
 
+/* NOLINTBEGIN(bugprone-suspicious-semicolon): EXPECT ends in a loop with an optional body */
 TEST_F(flow, listing_and_counting)
 {
 	struct scripted_trace scripted = {};
@@ -93,5 +94,6 @@ TEST_F(flow, listing_and_counting)
 	flow_free(&flow);
 	scripted_close(&scripted);
 }
+/* NOLINTEND(bugprone-suspicious-semicolon) */
 
 TEST_HARNESS_MAIN

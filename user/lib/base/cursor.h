@@ -32,7 +32,7 @@ static inline u64 cursor_number(struct byte_cursor *cursor, u64 size)
 {
 	struct byte_cursor part = cursor_take(cursor, size);
 
-	return part.left ? get_le(part.at, min(part.left, sizeof(u64))) : 0;
+	return part.at ? get_le(part.at, min(part.left, sizeof(u64))) : 0;
 }
 
 static inline u64 cursor_number_at(struct byte_cursor whole, u64 offset, u64 size)

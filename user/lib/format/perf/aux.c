@@ -38,6 +38,7 @@ static struct aux_ring *add_ring(struct aux_data *aux, s32 cpu, u32 tid)
 {
 	u64 key = owner_key(cpu, tid);
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no items means no capacity */
 	*vec_push(&aux->rings) =
 		(struct aux_ring){ .cpu = max(cpu, -1), .tid = tid, .sink = AUX_OWN_SINK };
 	*table_slot(&aux->rings_by_owner, &key, sizeof(key)) = (void *)aux->rings.count;
