@@ -171,4 +171,21 @@ test_refusals() {
 	expect_match err "no function 'probe' ran; these did: 'f_probe'"
 }
 
+# Blocks are numbered as the threads find them, so the order in which two rows were made means nothing.
+test_equal_costs_of_one_name_have_a_fixed_order() {
+	local first
+
+	echo 'static void twin(void) { asm(".rept 10; nop; .endr"); }
+		void once(void) { twin(); }' >once.c
+	echo 'static void twin(void) { }
+		void often(void) { for (int i = 0; i < 3; i++) twin(); }' >often.c
+	for first in 'once(), often()' 'often(), once()'; do
+		echo "void once(void), often(void); int main(void) { $first; }" >main.c
+		gcc -static -o twins main.c once.c often.c
+		record -- ./twins
+		expect_equal "$(spt report --json --by line |
+			jq 'select(.function == "twin") | .self_instructions, .calls' | xargs)" "15 3 15 1"
+	done
+}
+
 run_tests

@@ -74,7 +74,12 @@ static int order_rows(const void *left, const void *right, void *state)
 	result = result ?: strcmp(a->function ?: "", b->function ?: "");
 	result = result ?: compare(a->line, b->line);
 	result = result ?: strcmp(a->file ?: "", b->file ?: "");
-	return result ?: strcmp(a->library ?: "", b->library ?: "");
+	result = result ?: strcmp(a->library ?: "", b->library ?: "");
+	/* Static functions may share a name, and the order in which rows are made depends on -j. */
+	result = result ?: compare(b->calls, a->calls);
+	result = result ?: compare(b->self.instructions, a->self.instructions);
+	result = result ?: compare(b->self.time, a->self.time);
+	return result ?: compare(b->total.time, a->total.time);
 }
 
 void profile_sort(struct profile *profile, enum profile_order order)
