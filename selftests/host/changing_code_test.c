@@ -46,7 +46,7 @@ static void tell(struct story *story, bool with_placements)
 	}
 	memcpy(story->copy, story->memory[with_placements ? 0 : pick(NR_TIMES)], SIZE);
 	overlay_place(&story->overlay, (struct mapping){ 0, SIZE, .path = (char *)story->copy }, 0);
-	overlay_finish(&story->overlay);
+	overlay_finish(&story->overlay, &(u64){ 0 });
 }
 
 /* The mapping's path stands in for its file. */
@@ -99,7 +99,7 @@ TEST(only_bytes_that_differ_between_versions_are_changing)
 						  .file = &file, .origin = &file };
 			overlay_place(&overlay, versions[i], i + 1);
 		}
-		overlay_finish(&overlay);
+		overlay_finish(&overlay, &(u64){ MIB });
 		for (u64 address = 0; address < SIZE; address++) {
 			u32 values = 0, count = 0;
 

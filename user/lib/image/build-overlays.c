@@ -11,6 +11,8 @@
 #define JIT_PATH "[jit]"
 /* A compiler's timestamps use another clock, and are not taken just when the code is written. */
 #define JIT_SLACK_NS 1000000
+/* Records and forks may repeat the same bytes any number of times, so comparing them needs a limit. */
+#define MAX_COMPARED_SIZE (256 * MIB)
 
 static struct code_file *own_file(struct image *image, struct code_file *file)
 {
@@ -284,9 +286,9 @@ static void name_kernel(struct builder *builder)
 	}
 }
 
-static void finish(struct builder *builder, struct overlay *overlay)
+static void finish(struct builder *builder, struct overlay *overlay, u64 *budget)
 {
-	overlay_finish(overlay);
+	overlay_finish(overlay, budget);
 	vec_for_each(placement, &overlay->placements.list) {
 		struct region *region = builder_new_region(builder, placement->mapping);
 
@@ -294,20 +296,23 @@ static void finish(struct builder *builder, struct overlay *overlay)
 			continue;
 		region->overlay = overlay;
 		region->address = placement->start;
+		region->origin = placement->mapping->origin;
 		placement->mapping->region = region;
 	}
 }
 
 void build_overlays(struct builder *builder)
 {
+	u64 budget = MAX_COMPARED_SIZE;
+
 	table_free(&builder->heirs, vec_destroy);
 	table_free(&builder->ended, NULL);
 	table_free(&builder->origins, NULL);
 	place_kernel(builder);
-	finish(builder, &builder->image->kernel);
+	finish(builder, &builder->image->kernel, &budget);
 	name_kernel(builder);
 	vec_for_each(overlay, &builder->image->compiled)
-		finish(builder, *overlay);
+		finish(builder, *overlay, &budget);
 	vec_for_each(space, &builder->image->spaces)
 		if ((*space)->compiled)
 			*vec_push(&(*space)->compiled->spaces) = *space;

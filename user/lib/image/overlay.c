@@ -3,8 +3,8 @@
 
 /* Fewer equal bytes between two changes count as changing too, which keeps the list short. */
 #define MIN_STEADY_SIZE 16
-/* Records may name the same bytes any number of times. Past this total, they count as different. */
-#define MAX_COMPARED_SIZE (256 * MIB)
+/* Two versions that differ in more places count as different throughout. */
+#define MAX_DIFFERENCES 32
 
 static struct revision *add_revision(struct revisions *revisions, u64 start, u64 end, u64 time)
 {
@@ -135,35 +135,38 @@ static void mark_differences(struct overlay *overlay, const struct mapping *a,
 		    at - vec_last(&overlay->changing)->end > MIN_STEADY_SIZE)
 			vec_push(&overlay->changing)->start = at;
 		vec_last(&overlay->changing)->end = at + 1;
+		if (overlay->changing.count - first > MAX_DIFFERENCES) {
+			overlay->changing.count = first;
+			*vec_push(&overlay->changing) = common;
+			return;
+		}
 	}
 }
 
 /* Each placement is compared with the earlier one that reaches furthest, and so with all of them. */
-static void mark_overlaps(struct overlay *overlay)
+static void mark_overlaps(struct overlay *overlay, u64 *budget)
 {
 	const struct mapping *furthest = NULL;
-	u64 compared = 0;
 
 	vec_for_each(placement, &overlay->placements.list) {
 		const struct mapping *mapping = placement->mapping, *earlier = furthest;
 		struct stretch common = { mapping->start,
 					  earlier ? min(mapping->end, earlier->end) : 0 };
 
-		if (!earlier || mapping->end > earlier->end)
+		if (!earlier || mapping->end >= earlier->end)
 			furthest = mapping;
 		if (common.start >= common.end)
 			continue;
-		compared += common.end - common.start;
+		*budget -= min(*budget, common.end - common.start);
 		if (mapping->origin && mapping->origin == earlier->origin &&
-		    min(known_end(mapping), known_end(earlier)) >= common.end &&
-		    compared < MAX_COMPARED_SIZE)
+		    min(known_end(mapping), known_end(earlier)) >= common.end && *budget)
 			mark_differences(overlay, earlier, mapping, common);
 		else
 			*vec_push(&overlay->changing) = common;
 	}
 }
 
-void overlay_finish(struct overlay *overlay)
+void overlay_finish(struct overlay *overlay, u64 *budget)
 {
 	struct stretch *last = NULL;
 	size_t count = 0;
@@ -173,7 +176,7 @@ void overlay_finish(struct overlay *overlay)
 	space_free(&overlay->base);
 	index_revisions(&overlay->placements);
 	index_revisions(&overlay->patches);
-	mark_overlaps(overlay);
+	mark_overlaps(overlay, budget);
 	vec_for_each(patch, &overlay->patches.list)
 		if (patch->start < patch->end)
 			*vec_push(&overlay->changing) =

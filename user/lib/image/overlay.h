@@ -68,8 +68,11 @@ void overlay_place(struct overlay *overlay, struct mapping mapping, u64 time);
 /* The bytes must last as long as the overlay. */
 void overlay_patch(struct overlay *overlay, u64 address, const u8 *old_bytes, const u8 *new_bytes,
 		   size_t size, u64 time);
-/* Call this after adding all changes, and before any lookup. */
-void overlay_finish(struct overlay *overlay);
+/*
+ * Call this after adding all changes, and before any lookup. It compares versions while there are
+ * bytes left in @budget; after that, all their bytes count as changing.
+ */
+void overlay_finish(struct overlay *overlay, u64 *budget);
 void overlay_free(struct overlay *overlay);
 
 /*

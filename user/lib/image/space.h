@@ -18,6 +18,7 @@ struct region {
 	/* A region in an overlay is mapped only at @address, and its code may change over time. */
 	const struct overlay *overlay;
 	u64 address;
+	const struct code_file *origin; /* as in its mapping */
 };
 
 struct mapping {
