@@ -67,7 +67,8 @@ static bool take_return(struct learner *learner, u32 to)
 		return to == NOWHERE;
 	learner->whole->is_open_ended = to == NOWHERE;
 	learner->whole->returns_to = learner->returns_to[learner->depth];
-	return to == NOWHERE || to == learner->returns_to[learner->depth];
+	/* There is room for only one return address: that of this return, or of an open call. */
+	return to == NOWHERE ? !learner->depth : to == learner->returns_to[learner->depth];
 }
 
 /* Returns false if the edge is unusual. */
