@@ -58,6 +58,22 @@ test_a_call_into_new_code_has_the_new_name() {
 	expect_equal "$(<calls)" "300 2 dumped_1(); 300 3 dumped_2(); 300 4 dumped_3();"
 }
 
+test_a_patched_function_is_one_function() {
+	local pid address
+
+	record -- "$PROGRAMS/patched-loop" >printed
+	read -r pid address <printed
+	rm "/tmp/perf-$pid.map"
+	spt annotate loop >listing
+	expect_equal "$(grep -oE '[0-9]+  [0-9a-f]{8,}  [a-z]+' listing | awk '{ print $1, $3 }' | xargs)" \
+		'3 mov 60 mov 60 dec 60 jnz 3 ret'
+	spt export --format=callgrind -o profile
+	expect_match profile "^calls=[13] $address "
+	spt decode --json >events
+	expect_equal "$(jq -r 'select(.kind == "call" and .function == "loop").address' events | xargs)" \
+		"$address $address $address"
+}
+
 test_a_map_that_comes_after_a_change() {
 	expect_status 0 record -- "$PROGRAMS/changes-static" jit map
 	rm "/tmp/perf-$(<out).map"

@@ -125,6 +125,15 @@ static inline struct place place_in_extent(struct functions *functions, u32 bloc
 			       place.named || !is_symbol };
 }
 
+/*
+ * How far @place lies from the start of @block. Both must have one symbol, which for compiled or
+ * patched code is in another file than the bytes.
+ */
+static inline s64 distance_to_place(struct functions *functions, u32 block, struct place place)
+{
+	return place.offset - place_in_block(&functions->names, block, 0).offset;
+}
+
 /* The function that @block is in. Where only the file is known, the one that begins there. */
 struct function *function_at(struct functions *functions, u32 block);
 /* NULL where only the file is known, and so no function need begin. */

@@ -66,7 +66,14 @@ static u64 address_in_file(struct iter *iter, u32 block, u64 file_offset)
 
 static u64 address_of_place(struct iter *iter, const struct function *function, struct place place)
 {
-	return address_in_file(iter, function->block, place.symbol->offset + place.offset);
+	struct functions *functions = &iter->buffer.stacks.functions;
+	const struct block *block = &iter->buffer.stacks.blocks[function->block];
+	u64 offset = place.symbol->offset + place.offset;
+
+	if (place.symbol == place_in_block(&functions->names, function->block, 0).symbol)
+		offset = image_region(&iter->timeline.trace->image, block->region)->offset +
+			 block->offset + distance_to_place(functions, function->block, place);
+	return address_in_file(iter, function->block, offset);
 }
 
 static u32 frame_flags(const struct iter *iter, const struct kept_frame *kept)

@@ -84,9 +84,16 @@ static void add_unrun(struct annotator *annotator, const struct instruction_prof
 static const struct symbol *extent_around(struct annotator *annotator,
 					  const struct instruction_profile *instruction)
 {
-	const struct symbol *extent =
-		extent_of(&annotator->profile->counts.stacks.functions, instruction->block);
+	struct functions *functions = &annotator->profile->counts.stacks.functions;
+	const struct symbol *extent = extent_of(functions, instruction->block);
+	const struct symbol *version =
+		code_file_symbol(instruction->place.file, instruction->place.offset);
 
+	/* The extent of a version is in another file. A named function's version is all of it. */
+	if (version->origin)
+		return !strcmp(version->name, extent->name) && extent != &version->origin->whole ?
+			       version :
+			       NULL;
 	return extent != &instruction->place.file->whole &&
 			       instruction->place.offset - extent->offset < extent->size ?
 		       extent :
@@ -408,15 +415,17 @@ void annotation_disassemble(const struct code_profile *profile,
 	const struct graph *graph = &profile->counts.stacks.timeline->flow.graph;
 	const struct instruction_profile *counts = &instruction->profile;
 	const struct block *block = &graph->blocks[counts->block];
+	const struct region *region = image_region(graph->image, block->region);
 	const struct mapped_file *code = &counts->place.file->bytes;
 	size_t offset = min(counts->place.offset, (u64)code->size);
 	size_t length = min((size_t)counts->length, code->size - offset);
 	u8 patched[MAX_INSTRUCTION_SIZE];
 	const u8 *bytes = code->data + offset;
 
-	if (counts->runs && block->origin == BLOCK_PATCHED) {
+	if (counts->runs && (block->origin == BLOCK_PATCHED ||
+			     (region->origin && block->size <= region->size - block->offset))) {
 		length = graph_read(graph, &graph->image->nothing, counts->block,
-				    instruction->address, instruction->address, patched,
+				    region->address + block->offset, instruction->address, patched,
 				    sizeof(patched));
 		bytes = patched;
 	}

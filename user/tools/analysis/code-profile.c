@@ -13,13 +13,31 @@ static const struct graph *graph_of(const struct code_profile *profile)
 	return &profile->counts.stacks.timeline->flow.graph;
 }
 
-struct code_place block_place(const struct code_profile *profile, u32 block)
+/*
+ * The versions of a compiled function share their unchanged blocks, so no count belongs to one
+ * version. All are put at their addresses in the last.
+ */
+static const struct region *listed_region(const struct code_profile *profile, u32 id)
 {
-	const struct graph *graph = graph_of(profile);
-	const struct region *region = image_region(graph->image, graph->blocks[block].region);
+	const struct block *block = &graph_of(profile)->blocks[id];
+	const struct region *region = image_region(graph_of(profile)->image, block->region);
+	const struct mapping *last;
 
-	return (struct code_place){ NULL, region->file,
-				    region->offset + graph->blocks[block].offset };
+	if (!region->origin)
+		return region;
+	last = overlay_find(region->overlay, region->address + block->offset, UNKNOWN_TIME, NULL);
+	return last->origin == region->origin && last->region ? last->region : region;
+}
+
+struct code_place block_place(const struct code_profile *profile, u32 id)
+{
+	const struct block *block = &graph_of(profile)->blocks[id];
+	const struct region *region = image_region(graph_of(profile)->image, block->region);
+	const struct region *listed = listed_region(profile, id);
+
+	return (struct code_place){ NULL, listed->file,
+				    listed->offset + (region->address - listed->address) +
+					    block->offset };
 }
 
 static struct code_place place_of_branch(const struct code_profile *profile, u32 index)
@@ -238,8 +256,7 @@ void code_profile_repeat(struct code_profile *profile, const struct timeline *ea
 
 u64 code_address(struct code_profile *profile, u32 block, u64 offset)
 {
-	const struct graph *graph = graph_of(profile);
-	const struct region *region = image_region(graph->image, graph->blocks[block].region);
+	const struct region *region = listed_region(profile, block);
 	void **slot = table_slot(&profile->segments, &region->file, sizeof(void *));
 	struct load_segments *segments = *slot;
 

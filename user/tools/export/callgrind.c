@@ -68,7 +68,10 @@ static struct function_start start_of(struct callgrind *callgrind, const struct 
 	if (!start->is_known)
 		*start = (struct function_start){
 			line_within_copy(&profile->source, function->file, offset, NULL),
-			code_address(profile, function->block, offset),
+			code_address(profile, function->block,
+				     block_place(profile, function->block).offset +
+					     distance_to_place(&profile->counts.stacks.functions,
+							       function->block, function->place)),
 			true,
 		};
 	return *start;
