@@ -491,9 +491,8 @@ static bool sideband_says_guest(const struct walker *walker)
 /* A lane's walker has not seen the timestamps of the cached paths, nor those of the other lanes. */
 static void skip_timestamps(struct walker *walker)
 {
-	const struct timestamp *end = vec_last(&segment_of(walker)->timestamps);
-
-	while (walker->batch && end - walker->timestamp > TIMESTAMP_STRIDE &&
+	while (walker->batch &&
+	       vec_last(&segment_of(walker)->timestamps) - walker->timestamp > TIMESTAMP_STRIDE &&
 	       walker->timestamp[TIMESTAMP_STRIDE].at < walker->at &&
 	       walker->timestamp[TIMESTAMP_STRIDE].trace_event <= event_index(walker))
 		walker->timestamp += TIMESTAMP_STRIDE;
