@@ -40,6 +40,12 @@ check_addresses() {
 	expect_same libipt.ips ips
 }
 
+test_a_profile_has_the_version_that_was_called() {
+	build_case "$TOP/selftests/cases/patch-interrupted-entry.case"
+	expect_equal "$(spt report --json | jq -r 'select(.function == ("old", "new")) | .function, .calls' |
+		paste - - | sort | xargs)" 'new 1 old 1'
+}
+
 test_the_encoder_refuses_a_malformed_line() {
 	local line
 

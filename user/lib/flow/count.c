@@ -390,12 +390,13 @@ static bool unstick(struct counter *counter, struct lane *lane, struct walker *w
 	bool has_path = path_reach(lane->path) && path_reach(lane->path) != NO_PATH;
 
 	if (counter->batch)
-		path_log_list(walker->batch, counter->batch, counter->ranges[log_of(walker)],
-			      lane->block);
+		walker->last_entry = path_log_list(walker->batch, counter->batch,
+						   counter->ranges[log_of(walker)], lane->block);
 	/* A known path fails only if a trace event falls within it, so walk past that event. */
 	if (!enter_walker(lane, walker) ||
 	    !walk_on(counter, walker, lane->trace_event, has_path ? U32_MAX : lane->at + BIT_WIDTH))
 		return false;
+	walker->last_entry = NULL;
 	leave_walker(counter, lane, walker);
 	return true;
 }

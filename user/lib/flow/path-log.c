@@ -14,36 +14,15 @@ struct flow_batch *path_log_draft(struct flow_worker *worker, u32 interval)
 	return draft;
 }
 
-static u32 last_entry(u32 next)
-{
-	return make_log_entry((size_t)next << PATH_BITS, false);
-}
-
-void path_log_list(struct flow_batch *draft, struct flow_batch *batch, struct path_ref_range range,
+u32 *path_log_list(struct flow_batch *draft, struct flow_batch *batch, struct path_ref_range range,
 		   u32 next)
 {
 	range.end = batch->lanes[range.lane].log.count;
 	if (range.first == range.end)
-		return;
-	*vec_push(&batch->lanes[range.lane].log) = last_entry(next);
+		return NULL;
+	*vec_push(&batch->lanes[range.lane].log) = make_last_entry(next);
 	append_event(draft, FLOW_PATH_REFS)->path_refs = range;
-}
-
-/*
- * If a range of path references leads to code that changes, the version is known only once the
- * walker has run the next step. Store that version in the range's final entry.
- */
-static void mend_last_entry(const struct graph *graph, struct flow_batch *batch,
-			    const struct flow_batch *draft, const struct flow_event *event)
-{
-	u32 *last = &batch->lanes[event->path_refs.lane].log.items[event->path_refs.end];
-	const struct block *next = &graph->blocks[logged_block(*last)], *version;
-
-	if (!is_versioned(next) || event->step == draft->steps.count)
-		return;
-	version = &graph->blocks[draft->steps.items[event->step].block];
-	if (version->origin != BLOCK_STEADY)
-		*last = last_entry(version - graph->blocks);
+	return vec_last(&batch->lanes[range.lane].log);
 }
 
 void path_log_join(struct flow_worker *worker, struct flow_batch *batch)
@@ -55,7 +34,6 @@ void path_log_join(struct flow_worker *worker, struct flow_batch *batch)
 			if (event->kind == FLOW_PATH_REFS) {
 				struct path_ref_range *range = &event->path_refs;
 
-				mend_last_entry(&worker->flow->graph, batch, draft, event);
 				range->index = batch->nr_logged;
 				batch->nr_logged += range->end + 1 - range->first;
 			}

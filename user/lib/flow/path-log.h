@@ -11,8 +11,11 @@
 
 /* The temporary batch in which a lane's walker lists the steps and events of @interval. */
 struct flow_batch *path_log_draft(struct flow_worker *worker, u32 interval);
-/* Adds an event to @draft for the references logged since @range began, which lead to @next. */
-void path_log_list(struct flow_batch *draft, struct flow_batch *batch, struct path_ref_range range,
+/*
+ * Adds an event to @draft for the references logged since @range began, which lead to @next. Returns
+ * the entry that says so, or NULL if there were none.
+ */
+u32 *path_log_list(struct flow_batch *draft, struct flow_batch *batch, struct path_ref_range range,
 		   u32 next);
 /* Puts the drafts together in @batch, and gives it the segment's timestamps. */
 void path_log_join(struct flow_worker *worker, struct flow_batch *batch);

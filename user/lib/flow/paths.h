@@ -19,6 +19,12 @@ static inline u32 make_log_entry(size_t path, bool arrives)
 	return 2 * path + arrives;
 }
 
+/* The entry after a range's last path has only the block that follows. */
+static inline u32 make_last_entry(u32 next)
+{
+	return make_log_entry((size_t)next << PATH_BITS, false);
+}
+
 static inline u32 logged_path(u32 entry)
 {
 	return entry / 2;

@@ -4,6 +4,7 @@
  * near a change, the decoder also looks ahead with earlier and later versions, and takes one of
  * those if it fits more of the trace.
  */
+#include "lib/flow/paths.h"
 #include "lib/flow/walker.h"
 
 /* A version is accepted once it has fitted this many bits and trace events. */
@@ -187,11 +188,14 @@ static u64 choose_time(struct walker *walker)
 	return chosen;
 }
 
+/* What led here may be a cached path in place of a step. */
 static void retarget_last_step(struct walker *walker, u32 block)
 {
 	struct flow_batch *batch = walker->batch;
 
-	if (batch && batch->steps.count && vec_last(&batch->steps)->next == walker->block)
+	if (batch && walker->last_entry && logged_block(*walker->last_entry) == walker->block)
+		*walker->last_entry = make_last_entry(block);
+	else if (batch && batch->steps.count && vec_last(&batch->steps)->next == walker->block)
 		vec_last(&batch->steps)->next = block;
 }
 

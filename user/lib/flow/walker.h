@@ -27,7 +27,8 @@ struct walker {
 	u64 instructions;
 	u32 travelled; /* bytes of code since the last trace event, in a distance-based segment */
 	const struct context_range *context_range; /* of the last trace event taken */
-	const struct timestamp *timestamp;	   /* the first that is not yet listed */
+	u32 *last_entry;		   /* of the cached paths that led to its block, or NULL */
+	const struct timestamp *timestamp; /* the first that is not yet listed */
 	/* State of Brent's cycle detection, which finds loops that produce no trace. */
 	u32 idle_blocks;
 	u32 idle_mark;
