@@ -130,7 +130,7 @@ test_hardware_like_traces() {
 	expect_model 3 3 cyc defer
 }
 
-# The report takes cached paths, but the listing and the report by line take steps.
+# The reports take cached paths, but the listing takes steps.
 test_steps_and_paths_agree() {
 	local style
 
@@ -171,6 +171,70 @@ test_waiting_stays_where_it_was() {
 	expect_equal "$(self_times hlt 'fup woken' 'tip handler' 'tip woken')" '40 3956'
 	expect_equal "$(self_times mwait 'tsc 0x1f2a')" '40 3957'
 	expect_equal "$(self_times nop ovf 'fup woken' | cut -d' ' -f1)" 40
+}
+
+# Leaves the list in "times".
+expect_one_list_of_times() {
+	local way
+
+	"$TOOLS/list-times" "$@" | sort -s -n -k1,1 >times
+	expect_match times ' leave '
+	for way in --chunk=1 --paths '--paths --chunk=1'; do
+		# shellcheck disable=SC2086 # a list
+		"$TOOLS/list-times" $way "$@" | sort -s -n -k1,1 >other
+		expect_same other times
+	done
+}
+
+test_chunks_and_paths_change_no_time() {
+	local style
+
+	for style in {0..31..3}; do
+		echo "seed $((RANDOM = style))"
+		random_capture "$style" 40000 2
+		expect_one_list_of_times --tsc-ratio 47/1 --nom-freq 11
+		scramble "$(find spt.data -name '*.trace' | sort | head -1)" 20
+		expect_one_list_of_times
+	done
+}
+
+# listed COLUMN WHAT: of the lines in "times" that end with WHAT.
+listed() {
+	awk -v column="$1" "/ $2\$/ { print \$column }" times | xargs
+}
+
+test_events_with_no_code_between_keep_their_times() {
+	local off=('fup woken' 'tip.pgd suppressed') on='tip.pge woken'
+
+	# The first enable came before the MTC at 4,440 ticks.
+	self_times nop "${off[@]}" 'mtc 0x6e' "$on" 'mtc 0x6f' "${off[@]}" 'mtc 0x96' "$on" 'mtc 0x97'
+	expect_one_list_of_times
+	expect_equal "$(listed 3 enable | cut -d' ' -f1)" 4440
+}
+
+# The second wait, in which tracing is off, is the long one.
+test_a_sync_point_ends_a_sleep() {
+	self_times hlt 'tsc 0x1400' psb 'tsc 0x1450' 'mode.exec 64-bit' 'fup woken' psbend \
+		'fup woken' 'tip handler' 'tip woken' 'fup woken' 'tip.pgd suppressed' 'tip.pge woken'
+	expect_one_list_of_times
+	expect_equal "$(listed 3 'enter handler')" $((0x1450))
+}
+
+test_timestamps_before_a_change_of_mode() {
+	self_times 'jmp 1f; 1: ljmp *(%rax)' 'mtc 0x65' 'mtc 0xb4' 'mode.exec 32-bit' 'tip woken'
+	expect_one_list_of_times
+	(($(listed 3 32-bit) >= 7200)) || fail "the far jump is listed before its MTC: $(<times)"
+}
+
+test_a_stall_is_no_wait() {
+	local interrupt=('mtc 0x65' 'mtc 0x96' 'fup woken' 'tip handler' 'tip woken')
+
+	self_times 'jz woken' 'tnt.8 T' "${interrupt[@]}"
+	expect_one_list_of_times
+	expect_equal "$(listed 4 'leave wait')" 0
+	self_times hlt "${interrupt[@]}"
+	expect_one_list_of_times
+	(($(listed 4 'leave wait') > 1900)) || fail "a halt is no wait: $(<times)"
 }
 
 run_tests

@@ -144,6 +144,7 @@ static void run_system_call(struct walker *walker, const struct control_event *c
 
 		event->transfer.from = control->ip;
 		event->transfer.to = handler;
+		event->transfer.trace_event = event_index(walker);
 	}
 	take_trace_event(walker);
 }

@@ -77,12 +77,14 @@ struct flow_event {
 		struct {
 			u64 from;
 			u64 to;
+			u32 trace_event; /* its index */
 			bool asynchronous;
 			bool system_call; /* a system call at @from trapped, so it has no step */
 		} transfer;
 		struct note note;
 		struct path_ref_range path_refs;
-		u32 gap; /* index in flow_batch.gaps */
+		u32 gap;  /* index in flow_batch.gaps */
+		u32 sync; /* index in flow_batch.trace_events */
 		u64 ftrace;
 	};
 };
@@ -147,5 +149,14 @@ void flow_batch_free(struct flow_batch *batch);
  */
 size_t flow_try_shift(struct flow_worker *worker, const struct chunk *chunk,
 		      const struct mapping *mapping, s64 shift, u64 *instructions);
+
+/* Whether the last timestamp before @next gives the exact time of that control event. */
+static inline bool has_own_timestamp(const struct flow_batch *batch, u32 trace_event,
+				     const struct timestamp *next)
+{
+	return next > batch->timestamps.items && next[-1].kind == TIMESTAMP_AT_NEXT &&
+	       next[-1].trace_event == trace_event &&
+	       next[-1].at >= batch->trace_events.items[trace_event].at;
+}
 
 #endif

@@ -42,6 +42,7 @@ static void list_transfer(struct walker *walker, enum flow_event_kind kind, u64 
 	event = walker_list_event(walker, kind);
 	event->transfer.from = from;
 	event->transfer.to = to;
+	event->transfer.trace_event = event_index(walker);
 	event->transfer.asynchronous = next_control(walker)->kind == CONTROL_INTERRUPT;
 	event->transfer.system_call =
 		next_control(walker)->may_be_system_call && walker->state == WALKER_RUNNING &&
@@ -50,7 +51,12 @@ static void list_transfer(struct walker *walker, enum flow_event_kind kind, u64 
 
 static void list_note(struct walker *walker, const struct control_event *control)
 {
-	if (walker->batch && control->kind != CONTROL_LOSS && control->note.label)
+	if (!walker->batch || control->kind == CONTROL_LOSS)
+		return;
+	/* Timestamps that were listed only after their trace event would lose their place. */
+	if (control->kind == CONTROL_NOTE)
+		list_time(walker, walker->at);
+	if (control->note.label)
 		walker_list_event(walker, FLOW_NOTE)->note = control->note;
 }
 
@@ -516,7 +522,7 @@ void walker_begin(struct walker *walker, u32 interval)
 	forget_returns(walker);
 	skip_timestamps(walker);
 	if (walker->batch)
-		walker_list_event(walker, FLOW_SYNC);
+		walker_list_event(walker, FLOW_SYNC)->sync = event_index(walker);
 	if (next_control(walker)->has_ip && !next_control(walker)->ip_was_made_up)
 		jump(walker, next_control(walker)->ip);
 	in_guest = unlikely(worker->flow->graph.image->has_guests) && walker->batch &&

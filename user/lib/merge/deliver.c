@@ -95,6 +95,7 @@ static u64 selected_alike_until(const struct selection *selection, u64 time, u64
 
 static void note_timestamp(struct track *track, const struct flow_event *time)
 {
+	track->nr_timestamps = max(track->nr_timestamps, time->time.nr_timestamps);
 	track->timestamp.ticks = max(track->timestamp.ticks, time->time.ticks);
 	track->timestamp.cycles =
 		max(track->timestamp.cycles, track->earlier_cycles + time->time.cycles);
@@ -197,10 +198,12 @@ static u64 deliver_steps(struct merger *merger, struct track *track, u64 limit)
 		track->step++;
 	}
 	note_clocks(timeline, &track->now, start.cycles);
+	track->now.is_running = false;
 	if (!is_selected(timeline, &track->now)) {
 		timeline->totals.instructions -= track->now.position - start.position;
 		return due;
 	}
+	track->now.is_running = !blocks[steps[track->step - 1].block].halts;
 	view = merger_view(merger);
 	if (view && view->steps)
 		view->steps(view, &start, steps + first, track->step - first);
@@ -218,8 +221,10 @@ static void deliver_path_refs(struct merger *merger, struct track *track,
 		track->run++;
 		if (!track->now.hidden) {
 			merger_view(merger)->path_refs(timeline->view, &track->now, &run);
+			track->now.is_running = true;
 			continue;
 		}
+		track->now.is_running = false;
 		timeline->totals.instructions -= run_instructions(&run);
 		time_cursor_seek(&track->cursor, &track->now,
 				 track->now.position + run_instructions(&run));
@@ -227,13 +232,29 @@ static void deliver_path_refs(struct merger *merger, struct track *track,
 	note_clocks(timeline, &track->now, earlier_cycles);
 }
 
-/* Advances the clocks partway through a wait, as far as the latest timestamp. */
-static void enter_wait(struct timeline *timeline, struct track *track)
+/* Advances the clocks partway through a wait, as far as @limit. */
+static void enter_wait(struct timeline *timeline, struct track *track, struct time_point limit)
 {
 	struct time_point end = time_cursor_wait_end(&track->cursor, &track->now);
 
-	set_clocks(timeline, track, min(track->timestamp.ticks, end.ticks),
-		   min(track->timestamp.cycles, end.cycles));
+	set_clocks(timeline, track, min(limit.ticks, end.ticks), min(limit.cycles, end.cycles));
+}
+
+/*
+ * The latest that @event can have come: at its own timestamp, or else at the next one. The
+ * curve does not tell, since it joins all the waits that have no instruction between them.
+ */
+static struct time_point event_deadline(const struct track *track, const struct flow_event *event)
+{
+	const struct flow_batch *batch = &track->task->batch;
+	const struct timestamp *next = batch->timestamps.items + track->nr_timestamps;
+
+	if (has_own_timestamp(batch, event->transfer.trace_event, next))
+		return track->timestamp;
+	if (next->at == U32_MAX)
+		return (struct time_point){ .ticks = U64_MAX, .cycles = U64_MAX };
+	return (struct time_point){ .ticks = next->ticks,
+				    .cycles = track->earlier_cycles + next->cycles };
 }
 
 /* Brings the clocks up to @event. Doing so again changes nothing. */
@@ -249,14 +270,18 @@ static void approach_event(struct merger *merger, struct track *track,
 		break;
 	case FLOW_ENABLE:
 	case FLOW_INTERRUPT:
+		if (!merger->plan.packet_times)
+			enter_wait(merger->timeline, track, event_deadline(track, event));
+		break;
 	case FLOW_PATH_REFS:
 		pass_wait(merger->timeline, track);
 		break;
+	case FLOW_SYNC: /* as happens where a chunk ends */
 	case FLOW_DISABLE:
 	case FLOW_NOTE:
 	case FLOW_FTRACE:
 		if (!merger->plan.packet_times)
-			enter_wait(merger->timeline, track);
+			enter_wait(merger->timeline, track, track->timestamp);
 		break;
 	default:
 		break;

@@ -15,6 +15,7 @@ struct track {
 	u32 run; /* of path references */
 	struct time_cursor cursor;
 	struct time_point timestamp; /* the latest timestamp delivered */
+	u32 nr_timestamps;	     /* of the batch, up to that one */
 	u64 earlier_cycles;	     /* of the batches before this one */
 	bool has_trace;
 	bool in_guest; /* as far as the view has been told */

@@ -30,7 +30,8 @@ struct call_stack *stack_at(struct stacks *stacks, const struct moment *now)
 	else if (stack->state == STACK_FLOWING)
 		stack->state = STACK_MOVED;
 	stacks->running[stream] = stack;
-	if (unlikely(stacks->ops.wait) && now->time > stack->counters.time)
+	if (unlikely(stacks->ops.wait) && now->time > stack->counters.time &&
+	    !(now->is_running && stack->state == STACK_FLOWING))
 		stacks->ops.wait(stacks, stack, now->time);
 	stack->counters.time = max(stack->counters.time, now->time);
 	stack->now = *now;

@@ -144,7 +144,7 @@ struct stack_view {
 	/* The frames that @stack has now are a guess. */
 	void (*guessed)(struct stacks *stacks, struct call_stack *stack, enum guess guess);
 	/* These three are called even for what the selection leaves out. */
-	/* The stack's time is about to move on to @until, though no instruction has run. */
+	/* The stack waits until @until. A stall of running code is no wait. */
 	void (*wait)(struct stacks *stacks, struct call_stack *stack, u64 until);
 	void (*switched)(struct stacks *stacks, struct call_stack *from, struct call_stack *to);
 	void (*gap)(struct stacks *stacks, struct call_stack *stack, const struct gap *gap);

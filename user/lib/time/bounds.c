@@ -170,17 +170,9 @@ static void count_spacings(struct pass *pass)
 	}
 }
 
-/*
- * Only the clocks are carried past a sync point, so the result does not depend on how the
- * trace is cut into chunks. After a sync point without a timestamp, the time is unknown until
- * the next timestamp.
- */
 static void end_interval(struct pass *pass, bool extrapolate)
 {
 	struct time_bounder *bounder = pass->bounder;
-	bool is_dated = pass->has_distances ||
-			(bounder->groups.count &&
-			 vec_last(&bounder->groups)->last->kind == TIMESTAMP_AT_NEXT);
 
 	close_groups(pass, AT_EVENT);
 	if (pass->cycles)
@@ -196,7 +188,17 @@ static void end_interval(struct pass *pass, bool extrapolate)
 		count_spacings(pass);
 	bounder->bounds.count = 0;
 	pass->has_waits = pass->idle = false;
-	if (is_dated)
+}
+
+/*
+ * Only the clocks are carried past a sync point, so the result does not depend on how the
+ * trace is cut into chunks. After a sync point without a timestamp, the time is unknown until
+ * the next timestamp.
+ */
+static void take_sync(struct pass *pass, u32 sync)
+{
+	end_interval(pass, false);
+	if (pass->has_distances || has_own_timestamp(pass->request.batch, sync, pass->timestamp))
 		add_timestamp(pass, &(struct timestamp){}, pass->position, pass->position);
 	else
 		add_wait(pass, BOUND_WAIT, pass->position);
@@ -225,7 +227,7 @@ static void take_event(struct pass *pass, const struct flow_event *event)
 	case FLOW_CONTEXT:
 		break;
 	case FLOW_SYNC:
-		end_interval(pass, false);
+		take_sync(pass, event->sync);
 		break;
 	case FLOW_PATH_REFS:
 		pass_path_refs(pass, event->path_refs);

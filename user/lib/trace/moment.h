@@ -31,9 +31,10 @@ struct moment {
 	const struct space *space;
 	bool hidden; /* the selection leaves the thread out */
 	bool timed;
-	u64 time;   /* on the sideband's clock */
-	u64 ticks;  /* on the stream's */
-	u64 cycles; /* since the stream began */
+	bool is_running; /* selected code ran last and did not halt, so a jump in time is a stall */
+	u64 time;	 /* on the sideband's clock */
+	u64 ticks;	 /* on the stream's */
+	u64 cycles;	 /* since the stream began */
 	/* Valid for the steps delivered with this moment, until the view returns. May be NULL. */
 	const struct time_line *line;
 	u64 position;
