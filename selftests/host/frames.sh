@@ -9,6 +9,8 @@
 . "$TOP/selftests/toolchains.sh"
 # shellcheck source=selftests/cases.sh
 . "$TOP/selftests/cases.sh"
+# shellcheck source=selftests/self-time.sh
+. "$TOP/selftests/self-time.sh"
 
 # paths FIRST: each path of calls from that function on, with its number of calls.
 paths() {
@@ -393,6 +395,44 @@ test_goroutines() {
 	spt export --format=perfetto -o trace.pftrace
 	grep -qa ' goroutine 5' trace.pftrace
 	expect_status 0 spt diff spt.data spt.data
+}
+
+# The threads' clocks differ, so one often seems to resume a goroutine before another has parked it.
+test_goroutines_in_cached_paths() {
+	local source
+
+	cat >relay.go <<-'EOF'
+		package main
+
+		import "runtime"
+
+		//go:noinline
+		func step(n int) int { return n%7 + 1 }
+
+		func run(length int, done chan int) {
+			sum := 0
+			for lap := 0; lap < 30; lap++ {
+				for i := 0; i < length; i++ { sum += step(i) }
+				runtime.Gosched()
+			}
+			done <- sum
+		}
+
+		func main() {
+			done := make(chan int)
+			for i := 1; i <= 5; i++ { go run(200*i, done) }
+			for i := 1; i <= 5; i++ { <-done }
+		}
+	EOF
+	GOCACHE=$TOP/build/go-cache go build -o relay relay.go
+	for source in emulator software; do
+		GOMAXPROCS=3 spt record --source=$source -- ./relay
+		expect_one_list_of_times
+		expect_equal "$(spt report --json | jq 'select(.function == "main.step").calls')" 90000
+	done
+	# Without a parked goroutine to find, a thread waits until its time is up.
+	expect_one_list_of_times --time "$(spt decode --function main.step --depth 1 |
+		awk '/main.step/ && ++seen == 20000 { print $1 }'),"
 }
 
 # The one that has waited longest is the wrong one here, and only its second return shows that.

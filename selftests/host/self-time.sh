@@ -173,19 +173,6 @@ test_waiting_stays_where_it_was() {
 	expect_equal "$(self_times nop ovf 'fup woken' | cut -d' ' -f1)" 40
 }
 
-# Leaves the list in "times".
-expect_one_list_of_times() {
-	local way
-
-	"$TOOLS/list-times" "$@" | sort -s -n -k1,1 >times
-	expect_match times ' leave '
-	for way in --chunk=1 --paths '--paths --chunk=1'; do
-		# shellcheck disable=SC2086 # a list
-		"$TOOLS/list-times" $way "$@" | sort -s -n -k1,1 >other
-		expect_same other times
-	done
-}
-
 test_chunks_and_paths_change_no_time() {
 	local style
 

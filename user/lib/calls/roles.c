@@ -188,3 +188,34 @@ bool is_part_of(const struct function *part, const struct function *function)
 	rest = part->name + strlen(function->name);
 	return *rest == '.' || has_prefix(rest, " [clone .") || part->parent == function;
 }
+
+static bool is_go_switch(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
+		if ((roles[i].role == ROLE_GO_LEAVE || roles[i].role == ROLE_GO_ENTER) &&
+		    !fnmatch(roles[i].pattern, name, 0))
+			return true;
+	return false;
+}
+
+static void add_go_switches(struct flow *flow, const struct region *region)
+{
+	/* This reads the symbols. */
+	code_file_symbol(region->file, region->offset);
+	vec_for_each(range, &region->file->symbol_map.ranges) {
+		u64 start = max(range->start, region->offset);
+		u64 end = min(range->end, region->offset + region->size);
+
+		if (start < end && is_go_switch(code_file_symbol(region->file, start)->name))
+			*vec_push(&flow->uncached) =
+				(struct code_range){ region->id, start - region->offset,
+						     end - region->offset };
+	}
+}
+
+void list_go_switches_as_steps(struct flow *flow)
+{
+	vec_for_each(region, &flow->graph.image->regions)
+		if (code_file_is_go((*region)->file))
+			add_go_switches(flow, *region);
+}

@@ -4,6 +4,7 @@
 #define SPT_LIB_CALLS_ROLES_H
 
 #include "lib/calls/functions.h"
+#include "lib/flow/flow.h"
 
 /* The code of spt's own module. */
 #define TRACER_PATH "[simple_pt]"
@@ -14,5 +15,7 @@ enum role role_of(const struct function *function, const struct graph *graph);
 void judge_jump_target(struct functions *functions, struct function *function,
 		       const struct function *jumper);
 bool is_part_of(const struct function *part, const struct function *function);
+/* Keeps the functions that switch goroutines out of cached paths. Call it before decoding. */
+void list_go_switches_as_steps(struct flow *flow);
 
 #endif

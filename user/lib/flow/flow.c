@@ -15,6 +15,7 @@
 
 void flow_init(struct flow *flow, const struct image *image)
 {
+	*flow = (struct flow){};
 	graph_init(&flow->graph, image);
 	path_cache_init(flow);
 }
@@ -23,6 +24,7 @@ void flow_free(struct flow *flow)
 {
 	path_cache_free(flow);
 	graph_free(&flow->graph);
+	vec_free(&flow->uncached);
 }
 
 void flow_batch_free(struct flow_batch *batch)

@@ -115,6 +115,12 @@ struct flow_batch {
 	bool timed;
 };
 
+struct code_range {
+	u32 region;
+	u32 start;
+	u32 end;
+};
+
 /* What the decoding threads share. */
 struct flow {
 	struct graph graph;
@@ -125,6 +131,8 @@ struct flow {
 	 */
 	u32 last_row;
 	_Atomic u8 *misses; /* cache misses, by row */
+	VEC(struct code_range)
+	uncached; /* code that is in no cached path, and so always in steps */
 };
 
 void flow_init(struct flow *flow, const struct image *image);

@@ -18,6 +18,7 @@
 #define CODE_PER_ROW 64
 
 struct explorer {
+	const struct flow *flow;
 	struct graph *graph;
 	u32 last_row;
 	u64 bits;
@@ -82,6 +83,16 @@ static bool push(struct explorer *explorer)
 	return true;
 }
 
+/* A halt must be a step, since time interpolation needs it as one. */
+static bool needs_step(const struct explorer *explorer, const struct block *block)
+{
+	vec_for_each(range, &explorer->flow->uncached)
+		if (block->region == range->region && block->offset >= range->start &&
+		    block->offset < range->end)
+			return true;
+	return block->halts;
+}
+
 /* Runs one block, if the cached path can hold it. */
 static bool explore(struct explorer *explorer)
 {
@@ -90,8 +101,7 @@ static bool explore(struct explorer *explorer)
 	bool bit = explorer->bits << explorer->nr_bits >> 63;
 	u32 next = NOWHERE;
 
-	/* Leave a halt to the walker, since time interpolation needs it as a step. */
-	if (block->halts || (has_bit && explorer->nr_bits == PATH_BITS))
+	if (needs_step(explorer, block) || (has_bit && explorer->nr_bits == PATH_BITS))
 		return false;
 	explorer->nr_bits += has_bit;
 	explorer->nr_examined = explorer->nr_bits;
@@ -180,6 +190,8 @@ static bool explore_indirect(struct explorer *explorer, const struct block *bloc
 {
 	u32 next = NOWHERE;
 
+	if (needs_step(explorer, block))
+		return false;
 	if (block->kind == BRANCH_RETURN && block->traits == TRAIT_POPS) {
 		if (explorer->depth)
 			next = explorer->returns[--explorer->depth];
@@ -233,7 +245,7 @@ static bool explore_atoms(struct explorer *explorer)
 	bool taken = explorer->bits << explorer->nr_bits >> 63;
 	enum branch_kind kind = block->kind;
 
-	if (explorer->to_target || block->halts || kind == BRANCH_FAR_CALL ||
+	if (explorer->to_target || needs_step(explorer, block) || kind == BRANCH_FAR_CALL ||
 	    explorer->nr_bits == PATH_BITS)
 		return false;
 	explorer->used_trace = takes_atom(kind);
@@ -288,7 +300,7 @@ static bool is_worth_a_row(struct flow *flow, u32 block)
 
 void path_cache_learn(struct flow *flow, u32 block, u64 bits, enum branch_rules rules)
 {
-	struct explorer explorer = { &flow->graph, flow->last_row, bits, .block = block };
+	struct explorer explorer = { flow, &flow->graph, flow->last_row, bits, .block = block };
 	struct cached_path path;
 
 	if (!is_worth_a_row(flow, block))
@@ -305,6 +317,7 @@ void path_expand(const struct flow *flow, u32 path, enum branch_rules rules,
 	const struct cached_path *cached = &flow->path_cache[path];
 	const struct block *blocks = flow->graph.blocks;
 	struct explorer explorer = {
+		.flow = flow,
 		.graph = (struct graph *)&flow->graph,
 		.last_row = U32_MAX,
 		.bits = (u64)path << (64 - PATH_BITS),

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/iter/buffer.h"
+#include "lib/stack/fast-path.h"
 
 /* For one stack: the index in event_buffer.frames of each frame stored so far, by depth. */
 struct frame_numbers {
@@ -242,13 +243,12 @@ static void take_event(struct view *view, const struct moment *now, const struct
 	from_view(view)->inner.event(view, now, event);
 }
 
-static void take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
+static void take_path_refs(struct stacks *stacks, struct moment *now, struct path_ref_run *run)
 {
-	struct event_buffer *buffer = from_view(view);
-	const struct stacks *stacks = &buffer->stacks;
+	struct event_buffer *buffer = from_view(&stacks->view);
 	u64 before = now->position, from = buffer->end.instructions;
 
-	buffer->inner.path_refs(view, now, run);
+	stacks_take_path_refs(stacks, now, run);
 	buffer->end.instructions += now->position - before;
 	if (buffer->survey && buffer->survey->path_refs)
 		buffer->survey->path_refs(
@@ -261,6 +261,7 @@ void event_buffer_listen(struct event_buffer *buffer, bool listens)
 {
 	static const struct stack_view counting = {
 		.steps = count_steps,
+		.path_refs = take_path_refs,
 		.event = survey_event,
 		.gap = survey_gap,
 		.skips_callees = skips_all_callees,
@@ -278,7 +279,7 @@ void event_buffer_listen(struct event_buffer *buffer, bool listens)
 	buffer->is_listening = listens;
 	stacks_set_view(stacks, listens ? &listening : &counting);
 	stacks->view.path_refs =
-		listens || selects_some_calls(stacks->selection) ? NULL : take_path_refs;
+		listens || selects_some_calls(stacks->selection) ? NULL : buffer->inner.path_refs;
 }
 
 void event_buffer_clear(struct event_buffer *buffer)

@@ -118,13 +118,12 @@ static u32 steps_before(const struct track *track, const struct flow_event *even
 /*
  * Advances @track over the steps that lie on the current line of its time curve and end by
  * @limit, up to the next event. Timestamps are usually passed, since the line already reflects
- * them. They end the run in two cases: with Go, because threads that wait for a goroutine are
- * retried only between deliveries; and before the selected time, because the first time reported
- * is the end of a delivery.
+ * them. They end the run before the selected time, because the first time reported is the end of a
+ * delivery.
  */
 static void run_along_line(const struct merger *merger, struct track *track, u64 limit)
 {
-	bool passes_times = !merger->has_go && track->now.time >= merger->timeline->selection.from;
+	bool passes_times = track->now.time >= merger->timeline->selection.from;
 	const struct block *blocks = merger->timeline->flow.graph.blocks;
 	const struct step *steps = track->task->batch.steps.items;
 	const u64 *positions = track->task->curve.event_positions.items;

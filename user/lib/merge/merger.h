@@ -36,7 +36,6 @@ struct merger {
 	struct path_summaries summaries;
 	struct task_plan plan;
 	struct timestamp_spacing spacing;
-	bool has_go;
 	bool keeps_order; /* also for path references; see timeline_restore() */
 	bool view_began;
 	bool named_silent_loop;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Takes the decoded chunks in turn, and sets each up for deliver.c. */
 #include "lib/base/message.h"
+#include "lib/calls/roles.h"
 #include "lib/diagnose/diagnose.h"
 #include "lib/events/switches.h"
 #include "lib/merge/merger.h"
@@ -151,10 +152,6 @@ enum merge_state timeline_step(struct timeline *timeline)
 	return MERGE_GOES_ON;
 }
 
-/*
- * Path references cannot be used with Go: goroutines move between threads, so no thread may run ahead
- * of the others.
- */
 enum detail merger_choose_detail(struct merger *merger)
 {
 	struct timeline *timeline = merger->timeline;
@@ -162,7 +159,7 @@ enum detail merger_choose_detail(struct merger *merger)
 
 	if (!view)
 		return DETAIL_COUNT;
-	if (!view->path_refs || merger->has_go)
+	if (!view->path_refs)
 		return DETAIL_STEPS;
 	if (!merger->summaries.memory)
 		summaries_init(&merger->summaries, &timeline->flow, view->path_extras,
@@ -182,6 +179,9 @@ void timeline_start(struct timeline *timeline)
 	timeline->totals = (struct totals){ .first_time = UNKNOWN_TIME };
 	timeline->gaps = (struct gap_log){ .trace = trace };
 	flow_init(&timeline->flow, &trace->image);
+	/* Goroutines move between threads, so their switches must come in the order of time. */
+	if (timeline->view)
+		list_go_switches_as_steps(&timeline->flow);
 	merger->tracks = xcalloc(trace->capture.streams.count, sizeof(struct track));
 	vec_for_each(stream, &trace->capture.streams)
 		merger->tracks[stream_index(trace, stream)] = (struct track){
@@ -192,8 +192,6 @@ void timeline_start(struct timeline *timeline)
 		};
 
 	ftrace_init(&merger->ftrace, timeline);
-	merger->has_go = timeline->view && !timeline->view->ignores_goroutines &&
-			 image_has_go(&trace->image);
 	merger->plan = (struct task_plan){
 		.flow = &timeline->flow,
 		.summaries = &merger->summaries,

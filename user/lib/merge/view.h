@@ -87,10 +87,9 @@ struct view {
 	/* Use the time of the latest timing packet, instead of interpolating between packets. */
 	bool packet_times;
 	bool ignores_order; /* threads may run ahead of each other even after timeline_restore() */
-	bool ignores_goroutines; /* so threads may run ahead of each other even in a Go program */
-	bool needs_edges;	 /* with its path references */
-	bool ignores_calls;	 /* even the summaries of paths need no edges */
-	bool needs_spacing;	 /* see timeline.timestamp_spacing */
+	bool needs_edges;   /* with its path references */
+	bool ignores_calls; /* even the summaries of paths need no edges */
+	bool needs_spacing; /* see timeline.timestamp_spacing */
 };
 
 #endif

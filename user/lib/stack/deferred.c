@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "lib/stack/deferred.h"
+#include "lib/stack/fast-path.h"
 #include "lib/stack/frames.h"
+#include "lib/stack/kept-run.h"
 
 /* The most by which two threads' clocks differ. The emulator aligns them only at system calls. */
 #define HARDWARE_SKEW_NS 20000
@@ -8,12 +10,13 @@
 /* Under translation, each thread's clock lags by the time that it has waited for the tracer. */
 #define TRANSLATION_SKEW_NS 1000000000
 /* Limits the queue's memory if the trace has no timestamps, so that no time limit can pass. */
-#define MAX_DEFERRED_STEPS BIT(22)
+#define MAX_DEFERRED_INSTRUCTIONS BIT(24)
 
 /* One queued call of a view's callback. */
 struct delivery {
 	enum {
 		DELIVERY_STEPS,
+		DELIVERY_PATH_REFS,
 		DELIVERY_EVENT,
 		DELIVERY_GAP
 	} kind;
@@ -21,6 +24,7 @@ struct delivery {
 	struct time_line line;
 	union {
 		size_t nr_steps;
+		struct kept_run *kept;
 		struct flow_event event;
 		struct gap gap;
 	};
@@ -34,6 +38,8 @@ struct deferred {
 	size_t step;
 	size_t enable;	 /* where next_enable_time() continues its search */
 	u64 nr_parkings; /* stacks.nr_parkings when the goroutine was last looked for */
+	u64 instructions;
+	u64 full_at; /* the time at which those reach their limit, or U64_MAX */
 };
 
 static struct thread_stacks *thread_at(struct stacks *stacks, const struct moment *now)
@@ -51,26 +57,54 @@ static struct delivery *defer(struct deferred *deferred, const struct moment *no
 	return delivery;
 }
 
+/* Counts @instructions as queued. Returns how many of them fill the queue, or else 0. */
+static u64 fills_queue(struct deferred *deferred, u64 instructions)
+{
+	u64 room = MAX_DEFERRED_INSTRUCTIONS - deferred->instructions;
+
+	deferred->instructions += min(instructions, room);
+	return instructions >= room ? room : 0;
+}
+
+static void take_path_refs(struct stacks *stacks, struct moment *now, struct path_ref_run *run)
+{
+	(stacks->ops.path_refs ?: stacks_take_path_refs)(stacks, now, run);
+}
+
 /* Returns false if the thread must still wait; @delivery then holds the remaining steps. */
-static bool deliver(struct stacks *stacks, struct thread_stacks *thread, struct delivery *delivery,
-		    bool may_wait)
+static bool deliver_queued_steps(struct stacks *stacks, struct thread_stacks *thread,
+				 struct delivery *delivery, bool may_wait)
 {
 	struct deferred *deferred = thread->deferred;
-	size_t taken;
-
-	delivery->now.line = delivery->now.line ? &delivery->line : NULL;
-	if (delivery->kind == DELIVERY_EVENT)
-		stacks_take_event(stacks, &delivery->now, &delivery->event);
-	if (delivery->kind == DELIVERY_GAP)
-		stacks_take_gap(stacks, &delivery->now, &delivery->gap);
-	if (delivery->kind != DELIVERY_STEPS)
-		return true;
-	taken = stacks_take_steps(stacks, &delivery->now, deferred->steps.items + deferred->step,
+	size_t taken =
+		stacks_take_steps(stacks, &delivery->now, deferred->steps.items + deferred->step,
 				  delivery->nr_steps, may_wait);
+
 	deferred->step += taken;
 	delivery->nr_steps -= taken;
 	delivery->now = thread->running->now;
 	return !delivery->nr_steps;
+}
+
+static bool deliver(struct stacks *stacks, struct thread_stacks *thread, struct delivery *delivery,
+		    bool may_wait)
+{
+	delivery->now.line = delivery->now.line ? &delivery->line : NULL;
+	switch (delivery->kind) {
+	case DELIVERY_STEPS:
+		return deliver_queued_steps(stacks, thread, delivery, may_wait);
+	case DELIVERY_PATH_REFS:
+		delivery->now.line = delivery->now.line ? &delivery->kept->cursor.line : NULL;
+		take_path_refs(stacks, &delivery->now, &delivery->kept->run);
+		break;
+	case DELIVERY_EVENT:
+		stacks_take_event(stacks, &delivery->now, &delivery->event);
+		break;
+	case DELIVERY_GAP:
+		stacks_take_gap(stacks, &delivery->now, &delivery->gap);
+		break;
+	}
+	return true;
 }
 
 /*
@@ -90,22 +124,34 @@ static u64 next_enable_time(struct deferred *deferred)
 	return U64_MAX;
 }
 
-static bool is_overdue(const struct stacks *stacks, struct deferred *deferred, u64 time)
+/* The first time at which the thread waits no longer. */
+static u64 deadline(const struct stacks *stacks, struct deferred *deferred)
 {
 	const struct trace *trace = stacks->timeline->trace;
 	u64 skew = trace->capture.header.translated ? TRANSLATION_SKEW_NS :
 		   trace->capture.header.emulated   ? EMULATOR_SKEW_NS :
 						      HARDWARE_SKEW_NS;
+	u64 last = deferred->deliveries.items[deferred->delivery].now.time +
+		   mul_div(skew, trace->clock_hz ?: NSEC_PER_SEC, NSEC_PER_SEC);
 
-	if (trace->capture.header.emulated && time > next_enable_time(deferred))
-		return true;
-	return deferred->steps.count > MAX_DEFERRED_STEPS ||
-	       time > deferred->deliveries.items[deferred->delivery].now.time +
-			       mul_div(skew, trace->clock_hz ?: NSEC_PER_SEC, NSEC_PER_SEC);
+	if (trace->capture.header.emulated)
+		last = min(last, next_enable_time(deferred));
+	return min(last + 1, deferred->full_at);
+}
+
+static void start_deferring(struct stacks *stacks, struct thread_stacks *thread)
+{
+	thread->deferred = xcalloc(1, sizeof(struct deferred));
+	thread->deferred->nr_parkings = stacks->nr_parkings;
+	thread->deferred->full_at = U64_MAX;
+	*vec_push(&stacks->waiting) = thread;
 }
 
 static void stop_deferring(struct thread_stacks *thread)
 {
+	vec_for_each(delivery, &thread->deferred->deliveries)
+		if (delivery->kind == DELIVERY_PATH_REFS)
+			kept_run_free(delivery->kept);
 	vec_free(&thread->deferred->deliveries);
 	vec_free(&thread->deferred->steps);
 	free(thread->deferred);
@@ -129,26 +175,25 @@ static bool catch_up(struct stacks *stacks, struct thread_stacks *thread, bool g
 	return true;
 }
 
-static u64 waiting_since(const struct thread_stacks *thread)
-{
-	return thread->deferred->deliveries.items[thread->deferred->delivery].now.time;
-}
-
 /*
  * Picks a waiting thread to retry because another goroutine has parked. Failing that, picks the
- * overdue thread that has waited longest, and sets @gives_up.
+ * thread whose deadline passed first, and sets @gives_up.
  */
 static struct thread_stacks **next_to_try(struct stacks *stacks, u64 time, bool *gives_up)
 {
 	struct thread_stacks **overdue = NULL;
+	u64 earliest = 0;
 
 	*gives_up = false;
 	vec_for_each(thread, &stacks->waiting) {
+		u64 due = deadline(stacks, (*thread)->deferred);
+
 		if ((*thread)->deferred->nr_parkings != stacks->nr_parkings)
 			return thread;
-		if (is_overdue(stacks, (*thread)->deferred, time) &&
-		    (!overdue || waiting_since(*thread) < waiting_since(*overdue)))
+		if (due <= time && (!overdue || due < earliest)) {
 			overdue = thread;
+			earliest = due;
+		}
 	}
 	*gives_up = true;
 	return overdue;
@@ -165,26 +210,94 @@ static void try_waiting(struct stacks *stacks, u64 time)
 			*thread = stacks->waiting.items[--stacks->waiting.count];
 }
 
+static void take_or_queue(struct stacks *stacks, const struct moment *now, const struct step *steps,
+			  size_t count, u64 instructions)
+{
+	struct thread_stacks *thread = thread_at(stacks, now);
+	u64 filling;
+
+	if (!thread->deferred && stacks_take_steps(stacks, now, steps, count, true))
+		return;
+	if (!thread->deferred)
+		start_deferring(stacks, thread);
+	defer(thread->deferred, now)->nr_steps = count;
+	vec_append(&thread->deferred->steps, steps, count);
+	filling = fills_queue(thread->deferred, instructions);
+	if (filling)
+		thread->deferred->full_at = moment_time_after(now, filling);
+}
+
+static bool switches_goroutines(struct stacks *stacks, const struct step *step)
+{
+	enum exit_kind exit = exit_of(&stacks->functions, step->block);
+
+	return exit == EXIT_GO_ENTER || exit == EXIT_GO_LEAVE;
+}
+
+/*
+ * Takes each switch by itself, and retries the waiting threads before and after it. So the result
+ * depends only on the order of the switches, and not on how the rest of the flow was delivered.
+ */
+static void take_in_parts(struct stacks *stacks, struct moment now, const struct step *steps,
+			  const struct step *end)
+{
+	while (steps < end) {
+		bool is_switch = switches_goroutines(stacks, steps);
+		const struct step *first = steps;
+		u64 instructions = 0, time;
+
+		do
+			instructions += stacks->blocks[steps++->block].nr_instructions;
+		while (!is_switch && steps < end && !switches_goroutines(stacks, steps));
+		time = is_switch ? moment_time_after(&now, instructions) : now.time;
+		try_waiting(stacks, time);
+		take_or_queue(stacks, &now, first, steps - first, instructions);
+		if (is_switch)
+			try_waiting(stacks, time);
+		moment_run(&now, instructions);
+	}
+}
+
 void deferred_steps(struct view *view, const struct moment *now, const struct step *steps,
 		    size_t count)
 {
 	struct stacks *stacks = container_of(view, struct stacks, view);
-	struct thread_stacks *thread = thread_at(stacks, now);
-	size_t taken = thread->deferred ? 0 : stacks_take_steps(stacks, now, steps, count, true);
+	size_t taken;
 
-	if (unlikely(taken < count)) {
-		if (!thread->deferred) {
-			thread->deferred = xcalloc(1, sizeof(struct deferred));
-			thread->deferred->nr_parkings = stacks->nr_parkings;
-			*vec_push(&stacks->waiting) = thread;
-			now = &thread->running->now;
-		}
-		defer(thread->deferred, now)->nr_steps = count - taken;
-		for (; taken < count; taken++)
-			*vec_push(&thread->deferred->steps) = steps[taken];
+	if (unlikely(stacks->waiting.count)) {
+		take_in_parts(stacks, *now, steps, steps + count);
+		return;
 	}
-	if (unlikely(stacks->waiting.count))
+	taken = stacks_take_steps(stacks, now, steps, count, true);
+	if (unlikely(taken < count))
+		take_in_parts(stacks, thread_at(stacks, now)->running->now, steps + taken,
+			      steps + count);
+}
+
+void deferred_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
+{
+	struct stacks *stacks = container_of(view, struct stacks, view);
+	u64 start = now->position, filling;
+	struct delivery *delivery;
+	struct deferred *deferred;
+
+	/* Later runs of a batch may be ahead of the other threads. */
+	if (unlikely(stacks->waiting.count) && !run->index)
 		try_waiting(stacks, now->time);
+	deferred = thread_at(stacks, now)->deferred;
+	if (likely(!deferred)) {
+		take_path_refs(stacks, now, run);
+		return;
+	}
+	delivery = defer(deferred, now);
+	delivery->kind = DELIVERY_PATH_REFS;
+	delivery->kept = kept_run_new(run, now);
+	filling = fills_queue(deferred, run_instructions(run));
+	if (filling) {
+		time_cursor_seek(run->cursor, now, start + filling);
+		deferred->full_at = now->time;
+	}
+	time_cursor_seek(run->cursor, now, start + run_instructions(run));
 }
 
 void deferred_event(struct view *view, const struct moment *now, const struct flow_event *event)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The clocks of two threads are not exact enough to order their events: one thread may seem
- * to resume a goroutine just before another parks it. The first thread's steps and events
+ * to resume a goroutine just before another parks it. The first thread's flow and events
  * are then queued until the goroutine parks or a time limit passes. Everything else goes
  * straight to the stacks.
  */
@@ -13,6 +13,7 @@
 /* The stacks' view has these as its callbacks. */
 void deferred_steps(struct view *view, const struct moment *now, const struct step *steps,
 		    size_t count);
+void deferred_path_refs(struct view *view, struct moment *now, struct path_ref_run *run);
 void deferred_event(struct view *view, const struct moment *now, const struct flow_event *event);
 void deferred_gap(struct view *view, const struct moment *now, const struct gap *gap);
 /* At the end of the trace. */

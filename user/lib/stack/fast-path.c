@@ -231,9 +231,8 @@ static const struct partial *find_partial(const struct stitch *stitch,
 	return reduced->first < reduced->end ? partial : NULL;
 }
 
-void stacks_take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
+void stacks_take_path_refs(struct stacks *stacks, struct moment *now, struct path_ref_run *run)
 {
-	struct stacks *stacks = to_stacks(view);
 	struct call_stack *stack = stack_at(stacks, now);
 	struct stitch stitch = { stacks, stack, now, run->cursor,
 				 .earliest = stack->counters.time };

@@ -5,8 +5,8 @@
 
 #include "lib/stack/stack.h"
 
-/* The path_refs() callback of the stacks' view. */
-void stacks_take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run);
+/* The default for stack_view.path_refs. */
+void stacks_take_path_refs(struct stacks *stacks, struct moment *now, struct path_ref_run *run);
 /*
  * Takes any one edge, which leads to @to: as a plain one if it can, and else through stack_take_edge().
  * The stack's counters must be those at the edge.

@@ -179,7 +179,6 @@ static struct future *look_ahead(const struct stacks *stacks)
 		.steps = take_steps,
 		.path_refs = take_path_refs,
 		.gap = take_gap,
-		.ignores_goroutines = true,
 		.needs_edges = true,
 	};
 	future->timeline = (struct timeline){

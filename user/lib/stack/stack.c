@@ -11,7 +11,6 @@
 #include "lib/stack/frames.h"
 #include "lib/stack/future.h"
 #include "lib/stack/goroutines.h"
-#include "lib/stack/fast-path.h"
 #include "lib/stack/unwind.h"
 
 static struct stacks *from_view(struct view *view)
@@ -276,7 +275,7 @@ void stacks_init(struct stacks *stacks, const struct stack_view *ops)
 	stacks->view = (struct view){
 		.begin = begin,
 		.steps = deferred_steps,
-		.path_refs = ops->by_thread ? stacks_take_path_refs : NULL,
+		.path_refs = ops->by_thread || ops->path_refs ? deferred_path_refs : NULL,
 		.by_chunk = ops->by_thread ? &stacks_by_chunk : NULL,
 		.needs_edges = ops->by_thread,
 		.event = deferred_event,

@@ -139,6 +139,8 @@ struct stack_view {
 	 */
 	void (*steps)(struct stacks *stacks, struct call_stack *stack, const struct step *steps,
 		      size_t count);
+	/* Takes cached paths in place of stacks_take_path_refs(); see view.path_refs. */
+	void (*path_refs)(struct stacks *stacks, struct moment *now, struct path_ref_run *run);
 	void (*event)(struct stacks *stacks, struct call_stack *stack,
 		      const struct flow_event *event);
 	/* The frames that @stack has now are a guess. */

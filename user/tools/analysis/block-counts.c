@@ -92,9 +92,9 @@ static void take_steps(struct stacks *stacks, struct call_stack *stack, const st
 	}
 }
 
-static void take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
+static void take_path_refs(struct stacks *stacks, struct moment *now, struct path_ref_run *run)
 {
-	path_counts_take(from_stacks(to_stacks(view)), now, run);
+	path_counts_take(from_stacks(stacks), now, run);
 }
 
 static void enter(struct stacks *stacks, struct call_stack *stack)
@@ -135,12 +135,12 @@ struct view *block_counts_init(struct block_counts *counts, struct stack_view op
 	ops.wait = take_wait;
 	ops.enter = enter;
 	ops.leave = ops.leave ?: block_counts_leave;
+	/* A cached path may run into the selected calls, or out of them. */
+	if (!selects_some_calls(selection))
+		ops.path_refs = take_path_refs;
 	stacks_init(&counts->stacks, &ops);
 	new_count(counts, NOWHERE, NULL);
 	path_counts_init(counts);
-	/* A cached path may run into the selected calls, or out of them. */
-	if (!selects_some_calls(selection))
-		counts->stacks.view.path_refs = take_path_refs;
 	return &counts->stacks.view;
 }
 

@@ -82,11 +82,11 @@ static void take_steps(struct view *view, const struct moment *now, const struct
 	sample_if_due(paths, now);
 }
 
-static void take_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
+static void take_path_refs(struct stacks *stacks, struct moment *now, struct path_ref_run *run)
 {
-	struct hot_paths *paths = to_stacks(view)->data;
+	struct hot_paths *paths = stacks->data;
 
-	stacks_take_path_refs(view, now, run);
+	stacks_take_path_refs(stacks, now, run);
 	if (!takes_samples(paths))
 		return;
 	paths->progress += run->end - run->first;
@@ -224,10 +224,10 @@ void hot_paths_attach(struct hot_paths *paths)
 	stacks->ops.enter = enter;
 	stacks->ops.takes_call = take_call;
 	paths->watch.added = find_guide;
+	stacks->ops.path_refs = take_path_refs;
 	stacks->ops.wait = take_wait;
 	stacks->ops.end = end;
 	stacks->view.steps = take_steps;
-	stacks->view.path_refs = take_path_refs;
 	stacks->view.pause = take_pause;
 	stacks->view.ignores_order = true;
 }

@@ -72,7 +72,7 @@ static void remember(struct block_counts *counts, const struct path_summary *sum
 }
 /* NOLINTEND(clang-analyzer-core.*) */
 
-/* Takes a path block by block, which defines the result. Go never comes in path references. */
+/* Takes a path block by block, which defines the result. */
 static void take_slowly(struct block_counts *counts, struct call_stack *stack, struct moment *now,
 			const struct path_ref_run *run, const struct path_ref *ref)
 {

@@ -312,9 +312,9 @@ static void compare_slow_calls(struct slow_calls *calls, u64 typical_most)
 	follow_kept(calls);
 }
 
-static void follow_path_refs(struct view *view, struct moment *now, struct path_ref_run *run)
+static void follow_path_refs(struct stacks *stacks, struct moment *now, struct path_ref_run *run)
 {
-	call_paths_take(&from_stacks(to_stacks(view))->paths, now, run);
+	call_paths_take(&from_stacks(stacks)->paths, now, run);
 }
 
 static void prepare_to_go_back(struct slow_calls *calls)
@@ -327,7 +327,7 @@ static void prepare_to_go_back(struct slow_calls *calls)
 		/* What is skipped within a call may lie too deep to count. */
 		timeline_forgo_path_refs(calls->replay.timeline);
 	} else {
-		stacks->view.path_refs = follow_path_refs;
+		stacks->ops.path_refs = follow_path_refs;
 		stacks->reduction = REDUCE_NOTHING;
 	}
 }

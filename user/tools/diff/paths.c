@@ -3,6 +3,7 @@
  * The fast path of run.c. It adds the stretches that the decoding threads have hashed to a digest,
  * and takes the cached paths between them one by one.
  */
+#include "lib/stack/deferred.h"
 #include "lib/stack/fast-path.h"
 #include "lib/stack/quick-stack.h"
 #include "tools/diff/identities.h"
@@ -353,9 +354,9 @@ static void take_run(struct path_walk *walk, const struct stretches *stretches)
 		       walk->refs->end - walk->refs->first);
 }
 
-static void take_path_refs(struct view *view, struct moment *now, struct path_ref_run *refs)
+static void take_path_refs(struct stacks *stacks, struct moment *now, struct path_ref_run *refs)
 {
-	struct run *run = container_of(view, struct run, stacks.view);
+	struct run *run = container_of(stacks, struct run, stacks);
 	struct path_walk walk = { run, stack_at(&run->stacks, now), .now = now, .refs = refs };
 
 	/* A second pass has no use for tallies. */
@@ -378,5 +379,6 @@ void run_take_paths(struct run *run)
 	path_hashes_init(&run->paths);
 	run->stacks.view.path_extras = &run->paths.extras;
 	run->stacks.view.by_chunk = &stretches_by_chunk;
-	run->stacks.view.path_refs = take_path_refs;
+	run->stacks.view.path_refs = deferred_path_refs;
+	run->stacks.ops.path_refs = take_path_refs;
 }
