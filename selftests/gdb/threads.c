@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Three threads call one function at the same time, and end before the main thread does. */
 #include <pthread.h>
+#include <sched.h>
 
 #define NR_THREADS 3
 
@@ -30,5 +31,6 @@ int main(void)
 		pthread_create(&threads[i], NULL, work, NULL);
 	for (int i = 0; i < NR_THREADS; i++)
 		pthread_join(threads[i], NULL);
-	return 0;
+	/* A join need not enter the kernel, and only there does the emulator align the clocks. */
+	return sched_yield();
 }
