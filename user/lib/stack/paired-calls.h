@@ -31,11 +31,4 @@ static inline struct function *paired_function(const struct stacks *stacks,
 	return stacks->functions.all.items[call->function];
 }
 
-/* Its place in the order in which the calls within @outermost end, from 0. */
-static inline size_t paired_end_index(const struct paired_call *outermost,
-				      const struct paired_call *call)
-{
-	return call - outermost + call->size - 1 - (call->depth - outermost->depth);
-}
-
 #endif

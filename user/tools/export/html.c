@@ -35,7 +35,7 @@ struct html {
 	struct slices slices;
 	struct kept_calls kept;
 	struct page_marks marks;
-	VEC(const struct paired_call *) by_end; /* those that take_call() has been offered */
+	VEC(const struct paired_call *) wanted; /* within keep_calls() */
 };
 
 static struct html *from_stacks(struct stacks *stacks)
@@ -56,14 +56,18 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 	struct html *html = from_stacks(stacks);
 	u32 track = stack_index(stacks, stack);
 	u64 length = raw_length(stacks->timeline->trace, top_cost(stack));
+	struct kept_call *kept;
 	struct slice slice;
 
 	period_profile_leave(&html->profile, stacks, stack);
 	if (!track_leave(&html->tracks, stack, returned, &slice))
 		return;
 	slices_add(&html->slices, track, slice);
-	if (unlikely(kept_calls_want(&html->kept, slice.function->id, length)))
-		kept_calls_keep(&html->kept, &(struct kept_call){ slice, length, track });
+	if (likely(!kept_calls_want(&html->kept, slice.function->id, length)))
+		return;
+	kept = kept_calls_add(&html->kept, slice.function->id, length);
+	if (kept)
+		*kept = (struct kept_call){ slice, length, track };
 }
 
 static bool fits_track(const struct call_stack *stack, const struct paired_call *first)
@@ -77,36 +81,47 @@ static bool fits_track(const struct call_stack *stack, const struct paired_call 
 	return stack_depth(stack) + deepest - first->depth < MAX_TRACK_DEPTH;
 }
 
-static bool wants_any(const struct html *html, const struct paired_call *first)
+static __always_inline bool wants_call(const struct html *html, const struct paired_call *call)
 {
-	const struct trace *trace = html->tracks.stacks.timeline->trace;
-	bool wants = false;
-
-	for (const struct paired_call *call = first; call < first + first->size; call++)
-		wants |= kept_calls_want(&html->kept, call->function,
-					 raw_length(trace, unpack_cost(call->cost)));
-	return wants;
+	return kept_calls_want(
+		&html->kept, call->function,
+		raw_length(html->tracks.stacks.timeline->trace, unpack_cost(call->cost)));
 }
 
-/* In the order in which they end, as leave() would. */
+static void keep_call(struct html *html, const struct call_stack *stack,
+		      const struct paired_call *first, const struct paired_call *call)
+{
+	const struct stacks *stacks = &html->tracks.stacks;
+	u64 length = raw_length(stacks->timeline->trace, unpack_cost(call->cost));
+	struct kept_call *kept = kept_calls_add(&html->kept, call->function, length);
+
+	if (!kept)
+		return;
+	paired_slice(&kept->slice, stacks, stack, first, call);
+	kept->length = length;
+	kept->track = stack_index(stacks, stack);
+}
+
+/* Keeps the wanted calls in the order in which they end, as leave() would. */
 static void keep_calls(struct html *html, const struct call_stack *stack,
 		       const struct paired_call *first)
 {
-	const struct stacks *stacks = &html->tracks.stacks;
+	const struct paired_call **wanted;
+	size_t count = 0, nr_open = 0;
 
-	vec_reserve(&html->by_end, first->size);
-	html->by_end.count = first->size;
+	vec_reserve(&html->wanted, first->size);
+	wanted = html->wanted.items;
 	for (const struct paired_call *call = first; call < first + first->size; call++)
-		html->by_end.items[paired_end_index(first, call)] = call;
-	vec_for_each(call, &html->by_end) {
-		u64 length = raw_length(stacks->timeline->trace, unpack_cost((*call)->cost));
-
-		if (kept_calls_want(&html->kept, (*call)->function, length))
-			kept_calls_keep(
-				&html->kept,
-				&(struct kept_call){ paired_slice(stacks, stack, first, *call),
-						     length, stack_index(stacks, stack) });
+		if (unlikely(wants_call(html, call)))
+			wanted[count++] = call;
+	/* The front of the list serves as a stack of the calls that have not ended. */
+	for (size_t i = 0; i < count; i++) {
+		while (nr_open && wanted[i] >= wanted[nr_open - 1] + wanted[nr_open - 1]->size)
+			keep_call(html, stack, first, wanted[--nr_open]);
+		wanted[nr_open++] = wanted[i];
 	}
+	while (nr_open)
+		keep_call(html, stack, first, wanted[--nr_open]);
 }
 
 /*
@@ -117,15 +132,15 @@ static bool take_call(struct stacks *stacks, struct call_stack *stack,
 		      const struct paired_call *call)
 {
 	struct html *html = from_stacks(stacks);
-	struct slice slice = paired_slice(stacks, stack, call, call);
+	struct slice slice;
 
+	paired_slice(&slice, stacks, stack, call, call);
 	if (slice.length.time >= html->slices.threshold.time ||
 	    html->slices.count + call->size > slices_limit(&html->slices) ||
 	    !fits_track(stack, call) ||
 	    !period_profile_take_call(&html->profile, stacks, stack, call))
 		return false;
-	if (wants_any(html, call))
-		keep_calls(html, stack, call);
+	keep_calls(html, stack, call);
 	track_count_calls(&html->tracks, stack, call->size);
 	slices_add(&html->slices, stack_index(stacks, stack), slice);
 	return true;
@@ -228,7 +243,7 @@ static void write_functions(FILE *out, struct html *html)
 		fprintf(out, ",%llu,[", function->self.instructions);
 		vec_for_each(call, &calls->all)
 			write_kept_call(out, html, call, &count);
-		if (calls->count && !calls->all.count)
+		if (calls->is_frequent)
 			write_kept_call(out, html, &calls->longest, &count);
 		fputs("]]", out);
 	}
@@ -304,7 +319,7 @@ static int finish(struct exporter *exporter, const struct timeline *timeline)
 	if (html->options->shows_sources && timeline->totals.instructions)
 		write_sources(html->options, &html->tracks.stacks);
 	fprintf(out, "}</script>\n<script>\n%s</script>\n</html>\n", page_script);
-	vec_free(&html->by_end);
+	vec_free(&html->wanted);
 	tracks_free(&html->tracks);
 	free(html);
 	return 0;

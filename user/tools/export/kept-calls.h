@@ -16,8 +16,8 @@ struct kept_call {
 
 struct function_calls {
 	VEC(struct kept_call) all; /* empty if there are too many */
-	u64 count;		   /* of those that kept_calls_keep() has seen */
-	struct kept_call longest;
+	bool is_frequent;	   /* there were */
+	struct kept_call longest;  /* only then */
 };
 
 /* All zeroes to begin with. */
@@ -29,8 +29,11 @@ struct kept_calls {
 	unsigned int cut; /* how far the limit per function has been lowered */
 };
 
-/* For a call that kept_calls_want() has asked for. */
-void kept_calls_keep(struct kept_calls *kept, const struct kept_call *call);
+/*
+ * For a call that kept_calls_want() has asked for. Returns room for it, or NULL. The caller fills that
+ * in, since copying a call that has just been put together would stall the processor.
+ */
+struct kept_call *kept_calls_add(struct kept_calls *kept, u32 function, u64 length);
 /* Drops the lists of the most called functions until at most @limit calls remain. */
 void kept_calls_limit(struct kept_calls *kept, size_t limit);
 void kept_calls_free(struct kept_calls *kept);

@@ -56,8 +56,8 @@ static void write_periods(FILE *out, const struct period_profile *profile,
 
 static int order_by_caller(const void *left, const void *right)
 {
-	const struct booking *a = &(*(const struct path *const *)left)->recent;
-	const struct booking *b = &(*(const struct path *const *)right)->recent;
+	const struct booking *a = *(const struct booking *const *)left;
+	const struct booking *b = *(const struct booking *const *)right;
 
 	return compare(a->caller, b->caller) ?: compare(a->function, b->function);
 }
@@ -65,25 +65,26 @@ static int order_by_caller(const void *left, const void *right)
 struct tree_writer {
 	FILE *out;
 	const struct path_table *tree;
-	VEC(const struct path *) by_caller;
+	VEC(const struct booking *) by_caller;
 	u32 *numbers; /* by the index of a path: from 1, in the order of writing */
 	u32 count;
 };
 
 static void write_callees(struct tree_writer *writer, u64 caller, unsigned int depth)
 {
-	size_t i = vec_partition_point(&writer->by_caller, item, (*item)->recent.caller < caller);
+	size_t i = vec_partition_point(&writer->by_caller, item, (*item)->caller < caller);
 
 	for (; i < writer->by_caller.count && depth < MAX_PATH_DEPTH; i++) {
-		const struct path *path = writer->by_caller.items[i];
+		const struct booking *key = writer->by_caller.items[i];
+		size_t index = key - writer->tree->recent;
+		const struct path *path = &writer->tree->paths[index];
 
-		if (path->recent.caller != caller)
+		if (key->caller != caller)
 			break;
-		write_numbers(writer->out, comma(writer->count), depth, path->recent.function,
-			      path->calls);
+		write_numbers(writer->out, comma(writer->count), depth, key->function, path->calls);
 		write_usage(writer->out, path->total);
-		writer->numbers[path - writer->tree->paths] = ++writer->count;
-		write_callees(writer, path->recent.path, depth + 1);
+		writer->numbers[index] = ++writer->count;
+		write_callees(writer, key->path, depth + 1);
 	}
 }
 
@@ -94,7 +95,7 @@ static void write_tree(FILE *out, struct period_profile *profile)
 	struct tree_writer writer = { out, tree, .numbers = xcalloc(tree->count + 1, sizeof(u32)) };
 
 	for (size_t i = 0; i < tree->count; i++)
-		*vec_push(&writer.by_caller) = &tree->paths[i];
+		*vec_push(&writer.by_caller) = &tree->recent[i];
 	vec_sort(&writer.by_caller, order_by_caller);
 	fputs(",\n\"tree\":[", out);
 	write_callees(&writer, 0, 0);

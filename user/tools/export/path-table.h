@@ -26,8 +26,8 @@ struct booking {
 	struct usage usage;
 };
 
+/* The sums that have been retired. */
 struct path {
-	struct booking recent; /* the sum for the latest process and period */
 	u64 calls;
 	struct usage total;
 	bool is_pinned; /* pruning spares it */
@@ -36,6 +36,8 @@ struct path {
 struct path_table {
 	/* Called with a path's recent sum before it is reset. Returns whether to pin the path. */
 	bool (*retire)(struct path_table *table, const struct booking *sum);
+	/* By path: the sum for the latest process and period. A booking needs only this cache line. */
+	struct booking *recent;
 	struct path *paths;
 	size_t count;
 	u32 *buckets;

@@ -3,15 +3,26 @@
 
 #define FIRST_BUCKETS 1024
 
-static u32 *probe(const struct period_table *table, const struct period_key *key)
+/* A bucket has 1 + the index of a row in these bits, and some of its hash in the others. */
+static u32 index_mask(const struct period_table *table)
+{
+	return table->nr_buckets - 1;
+}
+
+/* Sets @tag to what the key's bucket has above the index. */
+static u32 *probe(const struct period_table *table, const struct period_key *key, u32 *tag)
 {
 	u64 hash = (key->subject << 20 ^ key->process) * GOLDEN_RATIO_64;
+	u32 mask = index_mask(table);
 
 	hash = (hash ^ hash >> 32 ^ key->period) * GOLDEN_RATIO_64;
+	*tag = hash >> 8 & ~mask;
 	for (size_t i = hash >> (64 - __builtin_ctzll(table->nr_buckets));; i++) {
-		u32 *bucket = &table->buckets[i & (table->nr_buckets - 1)];
+		u32 *bucket = &table->buckets[i & mask];
 
-		if (!*bucket || period_keys_match(&table->rows.items[*bucket - 1].key, key))
+		if (!*bucket ||
+		    ((*bucket & ~mask) == *tag &&
+		     period_keys_match(&table->rows.items[(*bucket & mask) - 1].key, key)))
 			return bucket;
 	}
 }
@@ -25,19 +36,21 @@ static void clear_buckets(struct period_table *table, size_t count)
 
 u32 period_table_find(struct period_table *table, struct period_key key)
 {
-	u32 *bucket;
+	u32 *bucket, tag;
 
 	if (2 * table->rows.count >= table->nr_buckets) {
 		clear_buckets(table, 2 * table->nr_buckets);
-		for (size_t i = 0; i < table->rows.count; i++)
-			*probe(table, &table->rows.items[i].key) = i + 1;
+		for (size_t i = 0; i < table->rows.count; i++) {
+			bucket = probe(table, &table->rows.items[i].key, &tag);
+			*bucket = tag | (i + 1);
+		}
 	}
-	bucket = probe(table, &key);
+	bucket = probe(table, &key, &tag);
 	if (!*bucket) {
 		*vec_push(&table->rows) = (struct period_row){ .key = key };
-		*bucket = table->rows.count;
+		*bucket = tag | table->rows.count;
 	}
-	return *bucket - 1;
+	return (*bucket & index_mask(table)) - 1;
 }
 
 void period_table_add(struct period_table *table, const struct period_row *row)

@@ -28,7 +28,7 @@ struct period_row {
 /* All zeroes is an empty one. */
 struct period_table {
 	VEC(struct period_row) rows;
-	u32 *buckets; /* 1 + the index of a row */
+	u32 *buckets;
 	size_t nr_buckets;
 };
 

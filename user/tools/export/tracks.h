@@ -119,11 +119,11 @@ static __always_inline bool track_leave(struct tracks *tracks, const struct call
 	return true;
 }
 
-/* For a stack view's takes_call, which has been offered @first: that, or a call within it. */
-static __always_inline struct slice paired_slice(const struct stacks *stacks,
-						 const struct call_stack *stack,
-						 const struct paired_call *first,
-						 const struct paired_call *call)
+/* For a stack view's takes_call, which has been offered @first. @call is that, or one within it. */
+static __always_inline void paired_slice(struct slice *slice, const struct stacks *stacks,
+					 const struct call_stack *stack,
+					 const struct paired_call *first,
+					 const struct paired_call *call)
 {
 	struct cost entered = unpack_cost(call->entered - first->entered);
 	struct cost cost = unpack_cost(call->cost);
@@ -133,7 +133,7 @@ static __always_inline struct slice paired_slice(const struct stacks *stacks,
 	start = track_clock(stacks, entered.time, entered.instructions);
 	end = track_clock(stacks, entered.time + cost.time,
 			  entered.instructions + cost.instructions);
-	return (struct slice){
+	*slice = (struct slice){
 		.time = start,
 		.instruction = entered.instructions,
 		.length = { end - start, cost.instructions },
