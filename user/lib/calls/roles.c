@@ -79,12 +79,18 @@ static bool is_named_as_part(const char *name)
 	return false;
 }
 
+/* Most patterns fail at their first letter, and a large program has many functions. */
+static bool matches(const char *pattern, const char *name)
+{
+	return (*pattern == '*' || *pattern == *name) && !fnmatch(pattern, name, 0);
+}
+
 static enum role role_by_name(const char *name)
 {
 	if (is_named_as_part(name))
 		return ROLE_PART;
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
-		if (!fnmatch(roles[i].pattern, name, 0))
+		if (matches(roles[i].pattern, name))
 			return roles[i].role;
 	return ROLE_PLAIN;
 }
@@ -193,7 +199,7 @@ static bool is_go_switch(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
 		if ((roles[i].role == ROLE_GO_LEAVE || roles[i].role == ROLE_GO_ENTER) &&
-		    !fnmatch(roles[i].pattern, name, 0))
+		    matches(roles[i].pattern, name))
 			return true;
 	return false;
 }
