@@ -156,10 +156,12 @@ bool chunker_next(struct chunker *chunker, struct job *job)
 		.gap = cursor->piece.gap,
 	};
 	chunk->until = sync_after(chunker, chunk->span, min(sizes[detail], chunker->max_size));
-	if (detail != DETAIL_STEPS && !can_do_without_steps(chunker, job, chunk->until)) {
+	if (detail != DETAIL_STEPS &&
+	    (chunker->bytes_as_steps || !can_do_without_steps(chunker, job, chunk->until))) {
 		detail = DETAIL_STEPS;
 		chunk->until = sync_after(chunker, chunk->span, sizes[detail]);
 	}
+	chunker->bytes_as_steps -= min(chunker->bytes_as_steps, chunk->until - chunk->span.start);
 	chunk->listed = detail != DETAIL_COUNT;
 	chunk->as_path_refs = detail == DETAIL_PATH_REFS;
 	if (chunk->listed && chunk->protocol->held_bits) {

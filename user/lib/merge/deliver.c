@@ -356,7 +356,8 @@ void merger_end_task(struct merger *merger, struct track *track)
 	track->task = NULL;
 }
 
-void merger_advance(struct merger *merger, u64 limit)
+/* Delivers from the earliest track while it stays so. Returns false if its task has ended. */
+static bool advance_earliest(struct merger *merger, u64 limit)
 {
 	struct heap_entry earliest = heap_pop(&merger->order);
 	size_t index = earliest.index;
@@ -384,13 +385,19 @@ void merger_advance(struct merger *merger, u64 limit)
 				deliver_event(merger, track, &batch->events.items[track->event++]);
 		} else {
 			merger_end_task(merger, track);
-			return;
+			return false;
 		}
 		if (due > limit) {
 			heap_push(&merger->order, due, index);
-			return;
+			return true;
 		}
 	}
+}
+
+void merger_advance(struct merger *merger, u64 limit)
+{
+	while (advance_earliest(merger, limit) && heap_first(&merger->order)->time <= limit)
+		;
 }
 
 void deliver_loose_event(struct merger *merger)

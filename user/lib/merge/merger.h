@@ -37,6 +37,7 @@ struct merger {
 	struct task_plan plan;
 	struct timestamp_spacing spacing;
 	bool keeps_order; /* also for path references; see timeline_restore() */
+	size_t steps_backoff; /* see take_task() */
 	bool view_began;
 	bool named_silent_loop;
 	u64 nr_intervals;
@@ -51,7 +52,7 @@ struct merger {
 struct view *merger_view(struct merger *merger);
 /* Adds @track's new task to the totals. What the selection leaves out is taken off as it passes. */
 void merger_count_task(struct merger *merger, struct track *track);
-/* Delivers from the earliest track until another track is earlier or @limit is passed. */
+/* Delivers from the tracks in the order of time, until a task ends or @limit is passed. */
 void merger_advance(struct merger *merger, u64 limit);
 void merger_end_task(struct merger *merger, struct track *track);
 /* Gaps in decoded trace are always reported, whatever the selection. */

@@ -8,6 +8,9 @@
 
 /* A clock that goes back by more ticks than this is wrong: no estimate runs so far ahead. */
 #define MAX_CLOCK_FALL BIT(20)
+/* In bytes of trace, between two tries of path references where the order must be kept. */
+#define MIN_STEPS_BACKOFF ((size_t)32 * KIB)
+#define MAX_STEPS_BACKOFF ((size_t)2 * MIB)
 
 /*
  * Whether time goes backwards across a break. The protocol's parser cannot check that, because it
@@ -83,8 +86,18 @@ static struct task *take_task(struct merger *merger, const struct track *track)
 	struct job job = task->job;
 
 	merger->cursors[track - merger->tracks] = job.after;
-	if (!merger->keeps_order || !job.chunk.as_path_refs || runs_alone(merger, track, task))
+	if (!merger->keeps_order || !job.chunk.as_path_refs)
 		return task;
+	if (runs_alone(merger, track, task)) {
+		merger->steps_backoff = 0;
+		return task;
+	}
+	/* Streams that overlap tend to go on doing so, and the workers should list their steps. */
+	if (!merger->chunker.bytes_as_steps) {
+		merger->steps_backoff =
+			min(max(2 * merger->steps_backoff, MIN_STEPS_BACKOFF), MAX_STEPS_BACKOFF);
+		merger->chunker.bytes_as_steps = merger->steps_backoff;
+	}
 	job.chunk.as_path_refs = false;
 	pipeline_recycle(merger->pipeline, task);
 	return pipeline_decode(merger->pipeline, &job);

@@ -54,7 +54,7 @@ enum merge_state {
 void timeline_start(struct timeline *timeline);
 /* Optional. Otherwise the view begins just before its first other callback. */
 void timeline_begin_view(struct timeline *timeline);
-/* Delivers at most one chunk, and perhaps nothing. */
+/* Delivers at most one chunk of each stream, and perhaps nothing. */
 enum merge_state timeline_step(struct timeline *timeline);
 /* Optional, after the last step: ends the view, and sums up the gaps. */
 void timeline_conclude(struct timeline *timeline);
