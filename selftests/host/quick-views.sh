@@ -67,6 +67,46 @@ test_explain_goes_back_for_the_slow_calls() {
 	done
 }
 
+# Cached paths let the threads run ahead of each other, but a depth keeps them in order.
+test_explain_with_threads_that_overlap() {
+	local source threads
+
+	cat >servers.c <<-'EOF'
+		#include <pthread.h>
+		#include <stdlib.h>
+		static pthread_barrier_t barrier;
+		static int order(const void *a, const void *b) { return *(int *)a - *(int *)b; }
+		__attribute__((noipa)) int handle(unsigned *seed) {
+			int count = rand_r(seed) % 50 ? 6 : 60, values[60];
+			for (int i = 0; i < count; i++) values[i] = rand_r(seed) % 1000;
+			qsort(values, count, sizeof(int), order);
+			return values[0];
+		}
+		static void *serve(void *number) {
+			unsigned seed = (long)number / 2;
+			pthread_barrier_wait(&barrier);
+			for (int i = 0; i < 2000; i++) handle(&seed);
+			return 0;
+		}
+		int main(void) {
+			pthread_t threads[4];
+			pthread_barrier_init(&barrier, 0, 4);
+			for (long i = 0; i < 4; i++) pthread_create(&threads[i], 0, serve, (void *)i);
+			for (int i = 0; i < 4; i++) pthread_join(threads[i], 0);
+		}
+	EOF
+	gcc -O2 -static -pthread -o servers servers.c
+	for source in emulator software; do
+		spt record --source=$source -- ./servers
+		spt explain --json --depth 1000 handle >plain
+		expect_match plain '"whole":8000,.*"explained":100,'
+		for threads in 1 4; do
+			spt explain --json -j$threads handle >quick
+			expect_same quick plain
+		done
+	done
+}
+
 # A depth sends every call the long way.
 test_profiles_of_some_calls_and_of_lines() {
 	local figures='[.function, .calls, .self_instructions, .total_instructions, .latency]' options

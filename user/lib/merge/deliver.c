@@ -93,7 +93,7 @@ static u64 selected_alike_until(const struct selection *selection, u64 time, u64
 	return time < selection->to ? min(limit, selection->to - 1) : limit;
 }
 
-static void note_timestamp(struct track *track, const struct flow_event *time)
+void note_timestamp(struct track *track, const struct flow_event *time)
 {
 	track->nr_timestamps = max(track->nr_timestamps, time->time.nr_timestamps);
 	track->timestamp.ticks = max(track->timestamp.ticks, time->time.ticks);

@@ -36,7 +36,7 @@ struct merger {
 	struct path_summaries summaries;
 	struct task_plan plan;
 	struct timestamp_spacing spacing;
-	bool keeps_order; /* also for path references; see timeline_restore() */
+	bool keeps_order;     /* also for path references; see timeline_restore() */
 	size_t steps_backoff; /* see take_task() */
 	bool view_began;
 	bool named_silent_loop;
@@ -55,6 +55,8 @@ void merger_count_task(struct merger *merger, struct track *track);
 /* Delivers from the tracks in the order of time, until a task ends or @limit is passed. */
 void merger_advance(struct merger *merger, u64 limit);
 void merger_end_task(struct merger *merger, struct track *track);
+/* Passes a FLOW_TIME event. Doing so again changes nothing. */
+void note_timestamp(struct track *track, const struct flow_event *time);
 /* Gaps in decoded trace are always reported, whatever the selection. */
 void deliver_gap(struct merger *merger, const struct track *track, const struct gap *gap);
 /* An ftrace event on a CPU that has no trace at that time. */

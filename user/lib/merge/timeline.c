@@ -165,6 +165,17 @@ enum merge_state timeline_step(struct timeline *timeline)
 	return MERGE_GOES_ON;
 }
 
+struct heap_entry timeline_horizon(const struct timeline *timeline)
+{
+	const struct job *job = pipeline_peek(timeline->merger->pipeline);
+	const struct heap_entry *first = heap_first(&timeline->merger->order);
+
+	if (job && (!first || job->time < first->time))
+		return (struct heap_entry){ job->time,
+					    stream_index(timeline->trace, job->chunk.span.stream) };
+	return first ? *first : (struct heap_entry){ U64_MAX, U32_MAX };
+}
+
 enum detail merger_choose_detail(struct merger *merger)
 {
 	struct timeline *timeline = merger->timeline;

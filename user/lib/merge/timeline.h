@@ -3,6 +3,7 @@
 #ifndef SPT_LIB_MERGE_TIMELINE_H
 #define SPT_LIB_MERGE_TIMELINE_H
 
+#include "lib/base/heap.h"
 #include "lib/merge/chunker.h"
 #include "lib/merge/view.h"
 #include "lib/trace/gap-log.h"
@@ -56,6 +57,8 @@ void timeline_start(struct timeline *timeline);
 void timeline_begin_view(struct timeline *timeline);
 /* Delivers at most one chunk of each stream, and perhaps nothing. */
 enum merge_state timeline_step(struct timeline *timeline);
+/* The time and the stream's index of the earliest thing that is yet to be delivered, or less. */
+struct heap_entry timeline_horizon(const struct timeline *timeline);
 /* Optional, after the last step: ends the view, and sums up the gaps. */
 void timeline_conclude(struct timeline *timeline);
 void timeline_stop(struct timeline *timeline);

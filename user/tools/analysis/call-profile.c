@@ -428,6 +428,8 @@ void call_profile_copy(struct call_profile *copy, const struct call_profile *cal
 	call_profile_free(copy);
 	*copy = (struct call_profile){
 		.number = call_profile->number,
+		.sequence = call_profile->sequence,
+		.identity = call_profile->identity,
 		.thread = call_profile->thread,
 		.start = call_profile->start,
 		.cost = call_profile->cost,

@@ -36,8 +36,17 @@ struct preemptors {
 	VEC(struct preemptor) list;
 };
 
+/* Tells a call from all others, in whatever order the threads are decoded. */
+struct call_identity {
+	u32 stack;	  /* its index */
+	u64 instructions; /* that had run on it */
+};
+
 struct call_profile {
-	u64 number; /* from 1, in the order in which the calls began */
+	u64 number;   /* from 1, in the order in which the calls began */
+	u64 sequence; /* likewise, but in the order in which the first pass met them */
+	u64 rank;     /* see shortlist.h */
+	struct call_identity identity;
 	const struct thread *thread;
 	u64 start;
 	struct cost cost;	  /* without the next */

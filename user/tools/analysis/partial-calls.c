@@ -31,6 +31,14 @@ static u64 time_until_end(const struct partial_calls *calls, const struct call_s
 	return end - min(end, stack->counters.time);
 }
 
+/* The order in which calls end depends on how far threads run ahead, and so must not decide. */
+static bool goes_before(const struct partial_call *a, const struct partial_call *b)
+{
+	return (compare(b->length, a->length)	    ?:
+			compare(a->start, b->start) ?:
+						      compare(a->thread->id, b->thread->id)) < 0;
+}
+
 void partial_calls_add(struct partial_calls *calls, const struct call_stack *stack, bool by_time)
 {
 	const struct frame *frame = top_frame(stack);
@@ -47,7 +55,7 @@ void partial_calls_add(struct partial_calls *calls, const struct call_stack *sta
 	else if (by_time && call.thread->tid)
 		call.length += time_until_end(calls, stack);
 	distribution_add(&calls->lengths, call.length);
-	for (; rank && calls->longest[rank - 1].length < call.length; rank--)
+	for (; rank && goes_before(&call, &calls->longest[rank - 1]); rank--)
 		if (rank < MAX_LONGEST_PARTS)
 			calls->longest[rank] = calls->longest[rank - 1];
 	if (rank < MAX_LONGEST_PARTS)

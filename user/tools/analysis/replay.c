@@ -74,7 +74,8 @@ const struct replay_point *replay_point_before(const struct replay *replay, u64 
 
 bool replay_should_jump(const struct replay *replay, const struct replay_point *point)
 {
-	return !replay->has_begun || point->merge.bytes > replay->timeline->totals.bytes;
+	return !replay->has_begun ||
+	       point->merge.bytes > replay->timeline->totals.bytes + point->merge.open_bytes;
 }
 
 void replay_jump(struct replay *replay, const struct replay_point *point)

@@ -14,32 +14,77 @@ static u64 length_of(const struct slow_calls *calls, const struct call_profile *
 	return measure(calls->request.by_time, call_profile->cost);
 }
 
-static bool is_kept_next(struct slow_calls *calls)
+static int compare_identities(struct call_identity a, struct call_identity b)
 {
-	if (calls->next_kept == calls->kept.count ||
-	    calls->kept.items[calls->next_kept]->number != calls->tracker.nr_calls + 1)
-		return false;
-	calls->next_kept++;
-	return true;
+	return compare(a.stack, b.stack) ?: compare(a.instructions, b.instructions);
+}
+
+static struct call_identity identity_of(const struct call_stack *stack)
+{
+	return (struct call_identity){ stack->index, stack->counters.instructions };
+}
+
+/* The kept call that begins now on @stack, or NULL. A jump back may pass one again. */
+static struct call_profile *find_kept(struct slow_calls *calls, const struct call_stack *stack,
+				      struct open_call *open)
+{
+	struct call_identity identity = identity_of(stack);
+	struct wanted_call *next;
+	size_t index;
+
+	if (identity.instructions < open->next_kept)
+		return NULL;
+	index = vec_partition_point(&calls->kept, item,
+				    compare_identities(item->identity, identity) < 0);
+	next = index < calls->kept.count ? &calls->kept.items[index] : NULL;
+	open->next_kept = next && next->identity.stack == identity.stack ?
+				  next->identity.instructions :
+				  U64_MAX;
+	if (!next || open->next_kept != identity.instructions || next->has_begun)
+		return NULL;
+	next->has_begun = true;
+	return next->call;
+}
+
+static void begin_measuring(struct slow_calls *calls, const struct call_stack *stack,
+			    struct open_call *open)
+{
+	const struct stacks *stacks = &calls->stacks;
+
+	open->call = (struct call_profile){
+		.sequence = ++calls->tracker.nr_calls,
+		.identity = identity_of(stack),
+		.thread = stack->now.thread,
+		.start = stack->counters.time,
+	};
+	if (stacks->view.ignores_order)
+		open->ticket = call_order_add(
+			&calls->order, stream_index(stacks->timeline->trace, stack->now.stream),
+			stack->now.time, &open->call);
+	else
+		open->call.number = open->call.sequence;
 }
 
 /* A stack has data while its call is followed. */
 static void enter(struct stacks *stacks, struct call_stack *stack)
 {
 	struct slow_calls *calls = from_stacks(stacks);
+	struct open_call *open;
 
 	if (stack_depth(stack) > 1) {
 		if (stack->data)
 			call_profile_enter(&calls->tracker, stack);
-	} else if (calls->follows == FOLLOWS_ALL || is_kept_next(calls)) {
+		return;
+	}
+	open = vec_slot(&calls->open, stack->index);
+	if (calls->follows == FOLLOWS_NONE) {
+		begin_measuring(calls, stack, open);
+		return;
+	}
+	open->kept = calls->follows == FOLLOWS_ALL ? NULL : find_kept(calls, stack, open);
+	if (calls->follows == FOLLOWS_ALL || open->kept) {
 		call_profile_enter(&calls->tracker, stack);
 		calls->nr_followed++;
-	} else {
-		*vec_slot(&calls->open, stack->index) = (struct call_profile){
-			.number = ++calls->tracker.nr_calls,
-			.thread = stack->now.thread,
-			.start = stack->counters.time,
-		};
 	}
 }
 
@@ -63,33 +108,26 @@ static void take_switch(struct stacks *stacks, struct call_stack *from, struct c
 		call_profile_switch(&from_stacks(stacks)->tracker, to);
 }
 
-static void keep_if_slowest(struct slow_calls *calls, const struct call_profile *call_profile)
+/* The sample goes by a hash, so that every run gives the same answer. */
+static void offer(struct slow_calls *calls, const struct call_profile *call_profile)
 {
-	u64 cost = length_of(calls, call_profile);
-	size_t index = calls->slowest.count;
-
-	if (index < calls->request.limit)
-		*vec_push(&calls->slowest) = (struct call_profile){};
-	else if (cost > heap_first(&calls->quickest_first)->time)
-		index = heap_pop(&calls->quickest_first).index;
-	else
-		return;
-	call_profile_copy(&calls->slowest.items[index], call_profile);
-	heap_push(&calls->quickest_first, cost, index);
+	shortlist_offer(&calls->slowest, call_profile, ~length_of(calls, call_profile));
+	shortlist_offer(&calls->sample, call_profile,
+			hash_bytes(&call_profile->number, sizeof(call_profile->number)));
 }
 
-/* Reservoir sampling, by a hash, so that every run gives the same answer. */
-static void keep_by_chance(struct slow_calls *calls, const struct call_profile *call_profile)
+static void number_calls(struct slow_calls *calls, struct heap_entry horizon)
 {
-	u64 seen = calls->latency.time.count;
-	size_t index = calls->sample.count;
+	const struct waiting_call *next;
 
-	if (index < SAMPLE_SIZE)
-		*vec_push(&calls->sample) = (struct call_profile){};
-	else
-		index = hash_bytes(&seen, sizeof(seen)) % seen;
-	if (index < SAMPLE_SIZE)
-		call_profile_copy(&calls->sample.items[index], call_profile);
+	while ((next = call_order_next(&calls->order, horizon))) {
+		struct call_profile *open = &calls->open.items[next->call.identity.stack].call;
+
+		if (next->is_whole)
+			offer(calls, &next->call);
+		else if (open->sequence == next->call.sequence)
+			open->number = next->call.number;
+	}
 }
 
 /* What spt's own probes cost is no part of a call's length, and so never makes it slow. */
@@ -107,16 +145,18 @@ static bool add_length(struct slow_calls *calls, struct call_stack *stack, struc
 }
 
 /* Each call is compared as it ends, so that no profile needs to be kept. */
-static void compare_kept(struct slow_calls *calls, const struct call_profile *call_profile)
+static void compare_kept(struct slow_calls *calls, struct call_profile *kept,
+			 const struct call_profile *call_profile)
 {
-	size_t i = vec_partition_point(&calls->kept, kept, (*kept)->number < call_profile->number);
+	u64 number = kept->number;
 
 	if (calls->follows == FOLLOWS_TYPICAL) {
 		compare_typical(&calls->comparison, call_profile);
 		return;
 	}
-	call_profile_copy(calls->kept.items[i], call_profile);
-	compare_slow(&calls->comparison, calls->kept.items[i]);
+	call_profile_copy(kept, call_profile);
+	kept->number = number;
+	compare_slow(&calls->comparison, kept);
 }
 
 static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
@@ -124,39 +164,61 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 	struct slow_calls *calls = from_stacks(stacks);
 	const struct call_profile *call_profile =
 		stack->data ? call_profile_leave(&calls->tracker, stack) : NULL;
+	struct open_call *open;
 
 	if (stack_depth(stack) > 1)
 		return;
+	open = &calls->open.items[stack->index];
 	stack->data = NULL;
 	calls->nr_followed -= !!call_profile;
 	if (calls->follows >= FOLLOWS_TYPICAL) {
 		if (call_profile)
-			compare_kept(calls, call_profile);
+			compare_kept(calls, open->kept, call_profile);
 		return;
 	}
 	if (!call_profile) {
-		calls->open.items[stack->index].cost = top_cost(stack);
-		call_profile = &calls->open.items[stack->index];
+		open->call.cost = top_cost(stack);
+		call_profile = &open->call;
 	}
 	if (!add_length(calls, stack, call_profile->tracing, returned)) {
 		partial_calls_add(&calls->partial, stack, calls->request.by_time);
-		return;
+	} else if (call_profile->number) {
+		offer(calls, call_profile);
+	} else {
+		struct waiting_call *waiting = call_order_find(&calls->order, open->ticket);
+
+		waiting->call.cost = call_profile->cost;
+		waiting->is_whole = true;
 	}
-	keep_if_slowest(calls, call_profile);
-	keep_by_chance(calls, call_profile);
 }
 
 static void end_trace(struct stacks *stacks)
 {
-	if (from_stacks(stacks)->follows < FOLLOWS_TYPICAL)
-		partial_calls_end_trace(&from_stacks(stacks)->partial, stacks->timeline);
+	struct slow_calls *calls = from_stacks(stacks);
+
+	number_calls(calls, (struct heap_entry){ U64_MAX, U32_MAX });
+	if (calls->follows < FOLLOWS_TYPICAL)
+		partial_calls_end_trace(&calls->partial, stacks->timeline);
+}
+
+/*
+ * A call's number must be the one that gdb finds for it. A goroutine's call may come later than its
+ * time says; see deferred.h. With a depth, the later passes take steps anyway.
+ */
+static bool may_ignore_order(const struct timeline *timeline)
+{
+	return timeline->trace->capture.streams.count > 1 && !timeline->selection.depth &&
+	       !image_has_go(&timeline->trace->image);
 }
 
 static void take_pause(struct view *view, struct timeline *timeline)
 {
 	struct slow_calls *calls = from_stacks(to_stacks(view));
 
+	if (calls->follows != FOLLOWS_NONE)
+		view->ignores_order = may_ignore_order(timeline);
 	calls->follows = FOLLOWS_NONE;
+	number_calls(calls, timeline_horizon(timeline));
 	replay_note(&calls->replay, &calls->stacks, timeline, calls->tracker.nr_calls);
 }
 
@@ -164,42 +226,53 @@ static void jump(struct slow_calls *calls, const struct replay_point *point)
 {
 	replay_jump(&calls->replay, point);
 	calls->tracker.nr_calls = point->mark;
+	vec_for_each(open, &calls->open)
+		open->next_kept = 0;
 }
 
-static int order_by_number(const void *left, const void *right)
+static int order_by_identity(const void *left, const void *right)
 {
-	return compare((*(struct call_profile *const *)left)->number,
-		       (*(struct call_profile *const *)right)->number);
+	const struct wanted_call *a = left, *b = right;
+
+	return compare_identities(a->identity, b->identity);
+}
+
+static int order_by_sequence(const void *left, const void *right)
+{
+	const struct wanted_call *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return compare(a->call->sequence, b->call->sequence);
+}
+
+/* Goes on until the call has begun, and nothing is followed any more. */
+static void follow(struct slow_calls *calls, const struct wanted_call *wanted, bool is_first)
+{
+	const struct replay_point *point =
+		replay_point_before(&calls->replay, wanted->call->sequence);
+
+	if (!wanted->has_begun && (is_first || replay_should_jump(&calls->replay, point)))
+		jump(calls, point);
+	while ((!wanted->has_begun || calls->nr_followed) && replay_step(&calls->replay))
+		;
 }
 
 static void follow_kept(struct slow_calls *calls)
 {
-	vec_sort(&calls->kept, order_by_number);
-	calls->next_kept = 0;
-	while (calls->nr_followed || calls->next_kept < calls->kept.count) {
-		if (!calls->nr_followed) {
-			u64 number = calls->kept.items[calls->next_kept]->number;
-			const struct replay_point *point =
-				replay_point_before(&calls->replay, number);
+	__autovec VEC(struct wanted_call *) turns = {};
 
-			if (number <= calls->tracker.nr_calls ||
-			    replay_should_jump(&calls->replay, point))
-				jump(calls, point);
-		}
-		if (!replay_step(&calls->replay))
-			break;
-	}
+	vec_sort(&calls->kept, order_by_identity);
+	vec_for_each(wanted, &calls->kept)
+		*vec_push(&turns) = wanted;
+	vec_sort(&turns, order_by_sequence);
+	vec_for_each(wanted, &turns)
+		follow(calls, *wanted, wanted == turns.items);
+	calls->kept.count = 0;
 }
 
 static void forget_calls(struct slow_calls *calls)
 {
-	vec_for_each(call_profile, &calls->slowest)
-		call_profile_free(call_profile);
-	vec_for_each(call_profile, &calls->sample)
-		call_profile_free(call_profile);
-	vec_free(&calls->slowest);
-	vec_free(&calls->sample);
-	vec_free(&calls->quickest_first.entries);
+	shortlist_free(&calls->slowest);
+	shortlist_free(&calls->sample);
 	latency_free(&calls->latency);
 	partial_calls_free(&calls->partial);
 	calls->latency = (struct latency){};
@@ -254,13 +327,15 @@ static u64 judge_lengths(struct slow_calls *calls)
 	struct comparison *comparison = &calls->comparison;
 
 	latency_settle(&calls->latency);
+	shortlist_settle(&calls->slowest);
+	shortlist_settle(&calls->sample);
 	calls->threshold = calls->request.threshold ?: find_threshold(lengths, resolution);
 	calls->nr_slow = distribution_count_above(lengths, calls->threshold);
 	calls->nr_slow_partial =
 		distribution_count_above(&calls->partial.lengths, calls->threshold);
 
 	/* The sample's quickest call is typical, if no other is. */
-	vec_for_each(call_profile, &calls->sample)
+	vec_for_each(call_profile, &calls->sample.calls)
 		typical_most = min(typical_most, length_of(calls, call_profile));
 	typical_most =
 		max(typical_most, min(distribution_quantile(lengths, 750), calls->threshold));
@@ -278,32 +353,33 @@ static u64 judge_lengths(struct slow_calls *calls)
 
 static void compare_typical_calls(struct slow_calls *calls, u64 typical_most)
 {
-	vec_for_each(call_profile, &calls->sample) {
+	vec_for_each(call_profile, &calls->sample.calls) {
 		if (length_of(calls, call_profile) > typical_most)
 			continue;
 		if (calls->follows == FOLLOWS_ALL)
 			compare_typical(&calls->comparison, call_profile);
 		else
-			*vec_push(&calls->kept) = call_profile;
+			*vec_push(&calls->kept) = (struct wanted_call){ call_profile->identity,
+									.call = call_profile };
 	}
 	if (calls->follows == FOLLOWS_ALL)
 		return;
 	calls->follows = FOLLOWS_TYPICAL;
 	follow_kept(calls);
-	calls->kept.count = 0;
 	calls->tracker.nr_typical_arcs = calls->tracker.arcs.count;
 }
 
 static void compare_slow_calls(struct slow_calls *calls, u64 typical_most)
 {
-	vec_for_each(call_profile, &calls->slowest) {
+	vec_for_each(call_profile, &calls->slowest.calls) {
 		if (length_of(calls, call_profile) <= max(calls->threshold, typical_most) &&
 		    !calls->comparison.is_alone)
 			continue;
 		if (calls->follows == FOLLOWS_ALL)
 			compare_slow(&calls->comparison, call_profile);
 		else
-			*vec_push(&calls->kept) = call_profile;
+			*vec_push(&calls->kept) = (struct wanted_call){ call_profile->identity,
+									.call = call_profile };
 		calls->nr_explained++;
 	}
 	if (calls->follows == FOLLOWS_ALL)
@@ -344,7 +420,7 @@ static void compare_calls(struct stacks *stacks)
 		if (!calls->comparison.is_alone)
 			compare_typical_calls(calls, typical_most);
 		compare_slow_calls(calls, typical_most);
-		vec_for_each(call_profile, &calls->slowest)
+		vec_for_each(call_profile, &calls->slowest.calls)
 			comparison_add(&calls->comparison, call_profile);
 		comparison_sort(&calls->comparison);
 	}
@@ -382,6 +458,8 @@ struct view *slow_calls_init(struct slow_calls *calls, const struct slow_calls_r
 
 	*calls = (struct slow_calls){
 		.request = *request,
+		.slowest.limit = request->limit,
+		.sample.limit = SAMPLE_SIZE,
 		.tracker.stacks = &calls->stacks,
 		.paths.tracker = &calls->tracker,
 	};
@@ -398,6 +476,7 @@ void slow_calls_free(struct slow_calls *calls)
 {
 	forget_calls(calls);
 	replay_end(&calls->replay);
+	call_order_free(&calls->order);
 	vec_free(&calls->open);
 	vec_free(&calls->kept);
 	comparison_free(&calls->comparison);

@@ -7,11 +7,12 @@
 #ifndef SPT_TOOLS_ANALYSIS_SLOW_CALLS_H
 #define SPT_TOOLS_ANALYSIS_SLOW_CALLS_H
 
+#include "tools/analysis/call-order.h"
 #include "tools/analysis/call-paths.h"
 #include "tools/analysis/causes.h"
 #include "tools/analysis/latency.h"
 #include "tools/analysis/replay.h"
-#include "lib/base/heap.h"
+#include "tools/analysis/shortlist.h"
 #include "lib/calls/inlined.h"
 
 #define MAX_SLOWEST 10000
@@ -30,6 +31,22 @@ struct slow_calls_request {
 	struct inlined_code *inlined;
 };
 
+/* What is known of the outermost selected call on a stack. */
+struct open_call {
+	/* In the first pass. */
+	struct call_profile call;
+	struct call_ticket ticket; /* while it has no number */
+	/* In the others. */
+	struct call_profile *kept; /* if it is followed */
+	u64 next_kept;		   /* no kept call begins before so many instructions */
+};
+
+struct wanted_call {
+	struct call_identity identity;
+	struct call_profile *call;
+	bool has_begun;
+};
+
 struct slow_calls {
 	struct stacks stacks;
 	struct slow_calls_request request;
@@ -42,17 +59,16 @@ struct slow_calls {
 		FOLLOWS_SLOW,
 	} follows;
 	struct replay replay;
-	VEC(struct call_profile) open;	 /* by stack: the call that is being measured */
-	VEC(struct call_profile *) kept; /* the calls to follow, by their numbers */
-	size_t next_kept;		 /* that has not begun */
-	size_t nr_followed;		 /* that have begun and not ended */
+	struct call_order order;
+	VEC(struct open_call) open;   /* by stack */
+	VEC(struct wanted_call) kept; /* the calls to follow, by their identities */
+	size_t nr_followed;	      /* that have begun and not ended */
 	struct call_profile_tracker tracker;
 	struct call_paths paths;
 	struct latency latency;
 	struct partial_calls partial;
-	VEC(struct call_profile) slowest;
-	struct heap quickest_first; /* of those */
-	VEC(struct call_profile) sample;
+	struct shortlist slowest;
+	struct shortlist sample;
 	/* The results, if there is a whole call. */
 	u64 threshold;
 	u64 nr_slow;

@@ -287,7 +287,7 @@ static void show_summary(const struct explainer *explainer)
 	if (calls->comparison.is_alone) {
 		printf(", of %s. With none to compare it with, all of that is explained",
 		       figure_of(explainer,
-				 measure(calls->request.by_time, calls->slowest.items->cost))
+				 measure(calls->request.by_time, calls->slowest.calls.items->cost))
 			       .text);
 	} else {
 		printf(". A typical one takes %s; ",
