@@ -36,8 +36,9 @@ struct deferred {
 	/* Indexes of the first delivery and the first step that are still queued. */
 	size_t delivery;
 	size_t step;
-	size_t enable;	 /* where next_enable_time() continues its search */
-	u64 nr_parkings; /* stacks.nr_parkings when the goroutine was last looked for */
+	size_t enable;	   /* where next_enable_time() continues its search */
+	u64 nr_parkings;   /* stacks.nr_parkings when the goroutine was last looked for */
+	u64 open_position; /* where the last delivery ends, if more steps may join it; else 0 */
 	u64 instructions;
 	u64 full_at; /* the time at which those reach their limit, or U64_MAX */
 };
@@ -52,6 +53,7 @@ static struct delivery *defer(struct deferred *deferred, const struct moment *no
 	struct delivery *delivery = vec_push(&deferred->deliveries);
 
 	*delivery = (struct delivery){ .now = *now };
+	deferred->open_position = 0;
 	if (now->line)
 		delivery->line = *now->line;
 	return delivery;
@@ -210,28 +212,45 @@ static void try_waiting(struct stacks *stacks, u64 time)
 			*thread = stacks->waiting.items[--stacks->waiting.count];
 }
 
+static bool switches_goroutines(struct stacks *stacks, const struct step *step)
+{
+	enum exit_kind exit = exit_of(&stacks->functions, step->block);
+
+	return exit == EXIT_GO_ENTER || exit == EXIT_GO_LEAVE;
+}
+
+/* Where threads take turns block by block, a delivery for each turn would take much memory. */
+static bool extends_last(const struct deferred *deferred, const struct moment *now)
+{
+	const struct delivery *last;
+
+	if (!deferred->open_position || deferred->open_position != now->position || !now->line)
+		return false;
+	last = vec_last(&deferred->deliveries);
+	return last->now.stream == now->stream &&
+	       !memcmp(&last->line, now->line, sizeof(*now->line));
+}
+
 static void take_or_queue(struct stacks *stacks, const struct moment *now, const struct step *steps,
 			  size_t count, u64 instructions)
 {
 	struct thread_stacks *thread = thread_at(stacks, now);
+	bool is_switch = switches_goroutines(stacks, steps);
 	u64 filling;
 
 	if (!thread->deferred && stacks_take_steps(stacks, now, steps, count, true))
 		return;
 	if (!thread->deferred)
 		start_deferring(stacks, thread);
-	defer(thread->deferred, now)->nr_steps = count;
+	if (!is_switch && extends_last(thread->deferred, now))
+		vec_last(&thread->deferred->deliveries)->nr_steps += count;
+	else
+		defer(thread->deferred, now)->nr_steps = count;
+	thread->deferred->open_position = is_switch ? 0 : now->position + instructions;
 	vec_append(&thread->deferred->steps, steps, count);
 	filling = fills_queue(thread->deferred, instructions);
 	if (filling)
 		thread->deferred->full_at = moment_time_after(now, filling);
-}
-
-static bool switches_goroutines(struct stacks *stacks, const struct step *step)
-{
-	enum exit_kind exit = exit_of(&stacks->functions, step->block);
-
-	return exit == EXIT_GO_ENTER || exit == EXIT_GO_LEAVE;
 }
 
 /*
