@@ -301,6 +301,7 @@ void event_buffer_init(struct event_buffer *buffer)
 	view->event = take_event;
 	view->ftrace = take_marker;
 	view->path_refs = NULL;
+	view->steps_run_ahead = false;
 	buffer->knows_position = true;
 	event_buffer_clear(buffer);
 }

@@ -356,6 +356,12 @@ void merger_end_task(struct merger *merger, struct track *track)
 	track->task = NULL;
 }
 
+/* Code that is kept out of cached paths is so for the sake of its order. */
+static bool steps_run_ahead(const struct timeline *timeline)
+{
+	return timeline->view && timeline->view->steps_run_ahead && !timeline->flow.uncached.count;
+}
+
 /* Delivers from the earliest track while it stays so. Returns false if its task has ended. */
 static bool advance_earliest(struct merger *merger, u64 limit)
 {
@@ -364,6 +370,7 @@ static bool advance_earliest(struct merger *merger, u64 limit)
 	const struct heap_entry *rival = heap_first(&merger->order);
 	struct track *track = &merger->tracks[index];
 	const struct flow_batch *batch = &track->task->batch;
+	bool runs_ahead = steps_run_ahead(merger->timeline);
 
 	if (rival)
 		limit = min(limit, rival->time - (rival->index < index));
@@ -374,20 +381,23 @@ static bool advance_earliest(struct merger *merger, u64 limit)
 	limit = max(limit, earliest.time);
 	for (;;) {
 		const struct flow_event *event = next_event(track);
-		u64 due;
+		bool has_steps = track->step < steps_before(track, event);
+		u64 due, until = limit;
 
-		if (track->step < steps_before(track, event)) {
-			due = deliver_steps(merger, track, limit);
+		if (runs_ahead && (has_steps || (event && event->kind == FLOW_TIME)))
+			until = U64_MAX;
+		if (has_steps) {
+			due = deliver_steps(merger, track, until);
 		} else if (event) {
 			approach_event(merger, track, event);
 			due = track->now.time;
-			if (due <= limit)
+			if (due <= until)
 				deliver_event(merger, track, &batch->events.items[track->event++]);
 		} else {
 			merger_end_task(merger, track);
 			return false;
 		}
-		if (due > limit) {
+		if (due > until) {
 			heap_push(&merger->order, due, index);
 			return true;
 		}

@@ -87,9 +87,10 @@ struct view {
 	/* Use the time of the latest timing packet, instead of interpolating between packets. */
 	bool packet_times;
 	bool ignores_order; /* threads may run ahead of each other even after timeline_restore() */
-	bool needs_edges;   /* with its path references */
-	bool ignores_calls; /* even the summaries of paths need no edges */
-	bool needs_spacing; /* see timeline.timestamp_spacing */
+	bool steps_run_ahead; /* they may do so with steps too, as far as their next event */
+	bool needs_edges;     /* with its path references */
+	bool ignores_calls;   /* even the summaries of paths need no edges */
+	bool needs_spacing;   /* see timeline.timestamp_spacing */
 };
 
 #endif

@@ -179,6 +179,7 @@ static struct future *look_ahead(const struct stacks *stacks)
 		.steps = take_steps,
 		.path_refs = take_path_refs,
 		.gap = take_gap,
+		.steps_run_ahead = true,
 		.needs_edges = true,
 	};
 	future->timeline = (struct timeline){

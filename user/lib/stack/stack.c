@@ -277,6 +277,7 @@ void stacks_init(struct stacks *stacks, const struct stack_view *ops)
 		.steps = deferred_steps,
 		.path_refs = ops->by_thread || ops->path_refs ? deferred_path_refs : NULL,
 		.by_chunk = ops->by_thread ? &stacks_by_chunk : NULL,
+		.steps_run_ahead = ops->by_thread,
 		.needs_edges = ops->by_thread,
 		.event = deferred_event,
 		.gap = deferred_gap,

@@ -139,6 +139,7 @@ struct view *block_counts_init(struct block_counts *counts, struct stack_view op
 	if (!selects_some_calls(selection))
 		ops.path_refs = take_path_refs;
 	stacks_init(&counts->stacks, &ops);
+	counts->stacks.view.steps_run_ahead = true;
 	new_count(counts, NOWHERE, NULL);
 	path_counts_init(counts);
 	return &counts->stacks.view;

@@ -369,6 +369,7 @@ struct view *flat_counts_init(struct flat_counts *counts)
 		.by_chunk = &by_chunk,
 		.event = take_event,
 		.end = end,
+		.steps_run_ahead = true,
 		.ignores_calls = true,
 	};
 	return &counts->view;

@@ -450,6 +450,7 @@ static int run_mirrored(struct timeline *timeline, struct inlined_code *code)
 	mirror.real.selection = &all_calls;
 	mirror.real.view.ftrace = view->ftrace ? take_ftrace : NULL;
 	mirror.real.view.packet_times = view->packet_times;
+	mirror.real.view.steps_run_ahead = view->steps_run_ahead;
 	timeline->view = &mirror.real.view;
 	result = timeline_run(timeline);
 	timeline->view = view;

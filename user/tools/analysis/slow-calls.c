@@ -216,7 +216,7 @@ static void take_pause(struct view *view, struct timeline *timeline)
 	struct slow_calls *calls = from_stacks(to_stacks(view));
 
 	if (calls->follows != FOLLOWS_NONE)
-		view->ignores_order = may_ignore_order(timeline);
+		view->ignores_order = view->steps_run_ahead = may_ignore_order(timeline);
 	calls->follows = FOLLOWS_NONE;
 	number_calls(calls, timeline_horizon(timeline));
 	replay_note(&calls->replay, &calls->stacks, timeline, calls->tracker.nr_calls);
@@ -283,6 +283,7 @@ static void forget_calls(struct slow_calls *calls)
 static void follow_all(struct slow_calls *calls)
 {
 	calls->follows = FOLLOWS_ALL;
+	calls->stacks.view.steps_run_ahead = false;
 	timeline_forgo_path_refs(calls->replay.timeline);
 	forget_calls(calls);
 	jump(calls, calls->replay.points.items);
@@ -469,6 +470,7 @@ struct view *slow_calls_init(struct slow_calls *calls, const struct slow_calls_r
 	view->end = end_or_give_up;
 	view->pause = take_pause;
 	view->needs_spacing = true;
+	view->steps_run_ahead = false;
 	return view;
 }
 

@@ -25,7 +25,7 @@ static struct thread_log *new_thread_log(struct run *run, const struct call_stac
 		.first = stack->now,
 		.stack_index = stack->index,
 		.first_gap = U64_MAX,
-		.began_after_start = run->started,
+		.began_after_start = run->started && run->started_at <= stack->now.time,
 		.window = *vec_slot(&run->windows, stack->index),
 	};
 	open_account(run, thread_log);
@@ -129,8 +129,9 @@ static void note_move(struct run *run, const struct call_stack *stack, struct mo
 }
 
 /* The thread has reached the function of --from, so all that it did before is discarded. */
-static void start_thread(struct run *run, struct thread_log *thread_log)
+static void start_thread(struct run *run, struct thread_log *thread_log, u64 time)
 {
+	run->started_at = run->started ? min(run->started_at, time) : time;
 	run->started = thread_log->reaches_start = true;
 	run->accounts.items[thread_log->account] = NULL;
 	open_account(run, thread_log);
@@ -184,7 +185,7 @@ static void enter(struct stacks *stacks, struct call_stack *stack)
 	if (!is_call(frame))
 		return;
 	if (treatment & TREAT_AS_START && !thread_log->reaches_start)
-		start_thread(run, thread_log);
+		start_thread(run, thread_log, stack->now.time);
 	/* A call from compared code is counted even if the callee is not compared. */
 	if (!(treatment & TREAT_COMPARED) && !has_compared_caller(run, stack))
 		return;
@@ -328,8 +329,8 @@ void run_init(struct run *run, const char *name, const struct diff_options *opti
 	run->options = options;
 	pthread_mutex_init(&run->blocks_lock, NULL);
 	run->stacks.view.packet_times = !needs_times(trace, selection);
-	/* The fast path lets a thread run ahead of others, but --from needs their true order. */
-	if (!selection->depth && (!options->from || trace->capture.streams.count == 1))
+	run->stacks.view.steps_run_ahead = true;
+	if (!selection->depth)
 		run_take_paths(run);
 }
 

@@ -116,6 +116,7 @@ struct run {
 	VEC(struct thread_log *) thread_logs; /* by stack_index(); NULL where nothing ran */
 	VEC(struct function_facts) functions; /* after the run, with all accounts summed */
 	bool started;
+	u64 started_at;	   /* the time of the first call, although another thread may be ahead */
 	u64 nr_losses;	   /* gaps that may have hit any thread */
 	struct run *again; /* the second pass, which has blocks and functions of its own */
 	VEC(struct window *) windows; /* of a second pass, by stack_index() */

@@ -275,6 +275,7 @@ struct exporter *lcov_exporter(const struct export_options *options)
 		.begin = begin,
 		.steps = count_steps,
 		.path_refs = count_paths,
+		.steps_run_ahead = true,
 		.path_extras = &lcov->path_extras,
 	};
 	lcov->path_extras = (struct path_extras){ sizeof(u64), .forget = expand_paths };
