@@ -47,13 +47,11 @@ void segment_reserve(struct segment *segment, size_t bits, size_t trace_events)
 
 void segment_add_bits(struct segment *segment, u64 value, unsigned int count)
 {
-	unsigned int used = segment->end / BIT_WIDTH % 8;
-	u8 *last;
+	u32 nr_bits = segment->end / BIT_WIDTH;
 
 	segment_reserve(segment, count, 0);
-	last = &segment->bits.items[segment->end / BIT_WIDTH / 8];
-	value = (u64)(*last >> (8 - used)) << count | (value & (BIT(count) - 1));
-	put_unaligned_be64(value << 1 << (63 - used - count), last);
+	append_bits(segment->bits.items, nr_bits, recent_bits(segment->bits.items, nr_bits),
+		    value & (BIT(count) - 1), count);
 	segment->end += BIT_WIDTH * count;
 }
 

@@ -195,12 +195,10 @@ struct scanner {
 
 static __accelerated __always_inline void put_history(struct scanner *scanner, u32 history)
 {
-	u32 width = 31 - _lzcnt_u32(history), used = scanner->nr_bits % 8;
+	u32 width = 31 - _lzcnt_u32(history);
 
-	scanner->latest_bits = scanner->latest_bits << width | _bzhi_u32(history, width);
-	/* With no bits to write, this writes rubbish past the last, where it does no harm. */
-	put_unaligned_be64(scanner->latest_bits << -(used + width) % 64,
-			   scanner->bits + scanner->nr_bits / 8);
+	scanner->latest_bits = append_bits(scanner->bits, scanner->nr_bits, scanner->latest_bits,
+					   _bzhi_u32(history, width), width);
 	scanner->nr_bits += width;
 }
 

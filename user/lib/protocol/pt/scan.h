@@ -35,21 +35,4 @@ static inline u64 tip_address(const u8 *tip, u64 last)
 	return (last & form->keep) | ((payload ^ form->sign) - form->sign);
 }
 
-/*
- * Appends @count bits of @value, at most 56, to the @nr_bits at @bits. @recent holds the last of
- * those in its low bits; its new value is returned.
- */
-static inline u64 append_bits(u8 *bits, u32 nr_bits, u64 recent, u64 value, unsigned int count)
-{
-	recent = recent << count | value;
-	/* With no bits to write, this writes rubbish past the last, where it does no harm. */
-	put_unaligned_be64(recent << -(nr_bits % 8 + count) % 64, bits + nr_bits / 8);
-	return recent;
-}
-
-static inline u64 recent_bits(const u8 *bits, u32 nr_bits)
-{
-	return bits[nr_bits / 8] >> (8 - nr_bits % 8);
-}
-
 #endif
