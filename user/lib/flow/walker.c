@@ -494,7 +494,10 @@ static bool sideband_says_guest(const struct walker *walker)
 	return time != UNKNOWN_TIME && change && change->guest;
 }
 
-/* A lane's walker has not seen the timestamps of the cached paths, nor those of the other lanes. */
+/*
+ * A lane's walker has not seen the timestamps of the cached paths, nor those of the other lanes. They
+ * are mostly few, so bisecting would take longer.
+ */
 static void skip_timestamps(struct walker *walker)
 {
 	while (walker->batch &&

@@ -346,6 +346,7 @@ static struct usage cross_periods(struct period_profile *profile, struct stack_a
 	reach(profile, time);
 	while (time > (account->period_last = account->time | period_mask(profile))) {
 		u64 end = account->period_last + 1, length = end - account->time;
+		/* It is never 0 here, but the static analyzer cannot tell. */
 		u64 whole = max(time - account->time, 1ULL);
 		struct usage part = { mul_div(usage.instructions, length, whole),
 				      mul_div(usage.running, length, whole),
