@@ -191,6 +191,23 @@ test_hot_blocks_of_a_large_program() {
 	expect_equal "$(jq .self_instructions out)" $((40 * 300001 - 1))
 }
 
+test_calls_that_wait_for_their_numbers() {
+	cat >turns.c <<-'EOF'
+		#include <pthread.h>
+		__attribute__((noipa)) void tiny(void) {}
+		static void *run(void *unused) { for (int i = 0; i < 100000; i++) tiny(); return 0; }
+		int main(void) {
+			pthread_t thread;
+			for (int i = 0; i < 40; i++) pthread_create(&thread, 0, run, 0), pthread_join(thread, 0);
+		}
+	EOF
+	gcc -O2 -static -pthread -o turns turns.c
+	spt record --source=emulator -- ./turns
+	/usr/bin/time -f %M -o peak "$TOP/build/spt" explain -j1 --json tiny >out
+	expect_match out '"whole":4000000,'
+	(($(<peak) < 100000)) || fail "explain takes $(<peak) KB"
+}
+
 test_depth_of_a_stack() {
 	printf '\x74\x05\xe8\xf9\xff\xff\xff' >code # 1: jz 2f; call 1b; 2:
 	branches 0x1000 $((MIB / 6 - 1)) >trace

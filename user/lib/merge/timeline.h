@@ -57,7 +57,10 @@ void timeline_start(struct timeline *timeline);
 void timeline_begin_view(struct timeline *timeline);
 /* Delivers at most one chunk of each stream, and perhaps nothing. */
 enum merge_state timeline_step(struct timeline *timeline);
-/* The time and the stream's index of the earliest thing that is yet to be delivered, or less. */
+/*
+ * The time and the stream's index of the earliest thing that is yet to be delivered, or less. Within a
+ * view's callback, it leaves out the rest of the present chunk.
+ */
 struct heap_entry timeline_horizon(const struct timeline *timeline);
 /* Optional, after the last step: ends the view, and sums up the gaps. */
 void timeline_conclude(struct timeline *timeline);

@@ -11,7 +11,7 @@ static void remove_numbered(struct call_queue *queue)
 }
 
 struct call_ticket call_order_add(struct call_order *order, size_t stream, u64 time,
-				  const struct call_profile *call)
+				  const struct measured_call *call)
 {
 	struct call_queue *queue = vec_slot(&order->by_stream, stream);
 
@@ -30,21 +30,23 @@ struct waiting_call *call_order_find(struct call_order *order, struct call_ticke
 	return &queue->calls.items[ticket.index - queue->nr_removed];
 }
 
-const struct waiting_call *call_order_next(struct call_order *order, struct heap_entry horizon)
+u64 call_order_next(struct call_order *order, struct heap_entry horizon, struct waiting_call *next)
 {
-	struct waiting_call *next;
 	struct call_queue *queue;
 	size_t stream;
 
 	if (!heap_first(&order->heads) || heap_before(horizon, *heap_first(&order->heads)))
-		return NULL;
+		return 0;
 	stream = heap_pop(&order->heads).index;
 	queue = &order->by_stream.items[stream];
-	next = &queue->calls.items[queue->head++];
-	next->call.number = ++order->nr_numbered;
-	if (queue->head < queue->calls.count)
-		heap_push(&order->heads, next[1].time, stream);
-	return next;
+	*next = queue->calls.items[queue->head++];
+	if (queue->head < queue->calls.count) {
+		heap_push(&order->heads, queue->calls.items[queue->head].time, stream);
+	} else {
+		remove_numbered(queue);
+		vec_free(&queue->calls);
+	}
+	return ++order->nr_numbered;
 }
 
 void call_order_free(struct call_order *order)

@@ -9,10 +9,19 @@
 #include "lib/base/heap.h"
 #include "tools/analysis/call-profile.h"
 
+/* What the first pass knows of a call; see struct call_profile. */
+struct measured_call {
+	u64 sequence;
+	struct call_identity identity;
+	const struct thread *thread;
+	u64 start;
+	struct cost cost;
+};
+
 struct waiting_call {
 	u64 time;      /* of its stream, when it began */
 	bool is_whole; /* it has ended meanwhile */
-	struct call_profile call;
+	struct measured_call call;
 };
 
 struct call_queue {
@@ -34,11 +43,11 @@ struct call_ticket {
 };
 
 struct call_ticket call_order_add(struct call_order *order, size_t stream, u64 time,
-				  const struct call_profile *call);
+				  const struct measured_call *call);
 /* The call must still wait. */
 struct waiting_call *call_order_find(struct call_order *order, struct call_ticket ticket);
-/* Numbers the earliest call, unless it comes after @horizon. It is valid until one is added. */
-const struct waiting_call *call_order_next(struct call_order *order, struct heap_entry horizon);
+/* Takes the earliest call, and returns its number. Returns 0 if it comes after @horizon. */
+u64 call_order_next(struct call_order *order, struct heap_entry horizon, struct waiting_call *next);
 void call_order_free(struct call_order *order);
 
 #endif

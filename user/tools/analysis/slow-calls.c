@@ -3,6 +3,8 @@
 #include "tools/analysis/slow-calls.h"
 
 #define SAMPLE_SIZE 256
+/* Calls get their numbers in batches of so many. */
+#define NUMBERING_PERIOD 1024
 
 static struct slow_calls *from_stacks(struct stacks *stacks)
 {
@@ -32,7 +34,7 @@ static struct call_profile *find_kept(struct slow_calls *calls, const struct cal
 	struct wanted_call *next;
 	size_t index;
 
-	if (identity.instructions < open->next_kept)
+	if (identity.instructions < open->next_kept || !is_call(top_frame(stack)))
 		return NULL;
 	index = vec_partition_point(&calls->kept, item,
 				    compare_identities(item->identity, identity) < 0);
@@ -46,23 +48,76 @@ static struct call_profile *find_kept(struct slow_calls *calls, const struct cal
 	return next->call;
 }
 
+/* The sample goes by a hash, so that every run gives the same answer. */
+static void offer(struct slow_calls *calls, const struct call_profile *call_profile)
+{
+	shortlist_offer(&calls->slowest, call_profile, ~length_of(calls, call_profile));
+	shortlist_offer(&calls->sample, call_profile,
+			hash_bytes(&call_profile->number, sizeof(call_profile->number)));
+}
+
+static void offer_measured(struct slow_calls *calls, const struct measured_call *call, u64 number)
+{
+	offer(calls, &(struct call_profile){ .number = number,
+					     .sequence = call->sequence,
+					     .identity = call->identity,
+					     .thread = call->thread,
+					     .start = call->start,
+					     .cost = call->cost });
+}
+
+static void number_calls(struct slow_calls *calls, struct heap_entry horizon)
+{
+	struct waiting_call next;
+	u64 number;
+
+	while ((number = call_order_next(&calls->order, horizon, &next))) {
+		struct open_call *open = &calls->open.items[next.call.identity.stack];
+
+		if (next.is_whole)
+			offer_measured(calls, &next.call, number);
+		else if (open->call.sequence == next.call.sequence)
+			open->number = number;
+	}
+}
+
 static void begin_measuring(struct slow_calls *calls, const struct call_stack *stack,
 			    struct open_call *open)
 {
-	const struct stacks *stacks = &calls->stacks;
+	const struct timeline *timeline = calls->stacks.timeline;
+	struct heap_entry now = { stack->now.time,
+				  stream_index(timeline->trace, stack->now.stream) };
 
-	open->call = (struct call_profile){
+	open->call = (struct measured_call){
 		.sequence = ++calls->tracker.nr_calls,
 		.identity = identity_of(stack),
 		.thread = stack->now.thread,
 		.start = stack->counters.time,
 	};
-	if (stacks->view.ignores_order)
-		open->ticket = call_order_add(
-			&calls->order, stream_index(stacks->timeline->trace, stack->now.stream),
-			stack->now.time, &open->call);
-	else
-		open->call.number = open->call.sequence;
+	open->number = calls->stacks.view.ignores_order ? 0 : open->call.sequence;
+	if (open->number)
+		return;
+	open->ticket = call_order_add(&calls->order, now.index, now.time, &open->call);
+	if (open->call.sequence % NUMBERING_PERIOD == 0) {
+		struct heap_entry others = timeline_horizon(timeline);
+
+		number_calls(calls, heap_before(now, others) ? now : others);
+	}
+}
+
+static void end_measuring(struct slow_calls *calls, const struct call_stack *stack,
+			  struct open_call *open)
+{
+	struct waiting_call *waiting;
+
+	open->call.cost = top_cost(stack);
+	if (open->number) {
+		offer_measured(calls, &open->call, open->number);
+		return;
+	}
+	waiting = call_order_find(&calls->order, open->ticket);
+	waiting->call.cost = open->call.cost;
+	waiting->is_whole = true;
 }
 
 /* A stack has data while its call is followed. */
@@ -106,28 +161,6 @@ static void take_switch(struct stacks *stacks, struct call_stack *from, struct c
 {
 	if (to->data)
 		call_profile_switch(&from_stacks(stacks)->tracker, to);
-}
-
-/* The sample goes by a hash, so that every run gives the same answer. */
-static void offer(struct slow_calls *calls, const struct call_profile *call_profile)
-{
-	shortlist_offer(&calls->slowest, call_profile, ~length_of(calls, call_profile));
-	shortlist_offer(&calls->sample, call_profile,
-			hash_bytes(&call_profile->number, sizeof(call_profile->number)));
-}
-
-static void number_calls(struct slow_calls *calls, struct heap_entry horizon)
-{
-	const struct waiting_call *next;
-
-	while ((next = call_order_next(&calls->order, horizon))) {
-		struct call_profile *open = &calls->open.items[next->call.identity.stack].call;
-
-		if (next->is_whole)
-			offer(calls, &next->call);
-		else if (open->sequence == next->call.sequence)
-			open->number = next->call.number;
-	}
 }
 
 /* What spt's own probes cost is no part of a call's length, and so never makes it slow. */
@@ -176,20 +209,13 @@ static void leave(struct stacks *stacks, struct call_stack *stack, bool returned
 			compare_kept(calls, open->kept, call_profile);
 		return;
 	}
-	if (!call_profile) {
-		open->call.cost = top_cost(stack);
-		call_profile = &open->call;
-	}
-	if (!add_length(calls, stack, call_profile->tracing, returned)) {
+	if (!add_length(calls, stack, call_profile ? call_profile->tracing : (struct cost){},
+			returned))
 		partial_calls_add(&calls->partial, stack, calls->request.by_time);
-	} else if (call_profile->number) {
+	else if (call_profile)
 		offer(calls, call_profile);
-	} else {
-		struct waiting_call *waiting = call_order_find(&calls->order, open->ticket);
-
-		waiting->call.cost = call_profile->cost;
-		waiting->is_whole = true;
-	}
+	else
+		end_measuring(calls, stack, open);
 }
 
 static void end_trace(struct stacks *stacks)
@@ -218,7 +244,6 @@ static void take_pause(struct view *view, struct timeline *timeline)
 	if (calls->follows != FOLLOWS_NONE)
 		view->ignores_order = view->steps_run_ahead = may_ignore_order(timeline);
 	calls->follows = FOLLOWS_NONE;
-	number_calls(calls, timeline_horizon(timeline));
 	replay_note(&calls->replay, &calls->stacks, timeline, calls->tracker.nr_calls);
 }
 
@@ -283,7 +308,7 @@ static void forget_calls(struct slow_calls *calls)
 static void follow_all(struct slow_calls *calls)
 {
 	calls->follows = FOLLOWS_ALL;
-	calls->stacks.view.steps_run_ahead = false;
+	calls->stacks.view.ignores_order = calls->stacks.view.steps_run_ahead = false;
 	timeline_forgo_path_refs(calls->replay.timeline);
 	forget_calls(calls);
 	jump(calls, calls->replay.points.items);

@@ -34,8 +34,9 @@ struct slow_calls_request {
 /* What is known of the outermost selected call on a stack. */
 struct open_call {
 	/* In the first pass. */
-	struct call_profile call;
-	struct call_ticket ticket; /* while it has no number */
+	struct measured_call call;
+	u64 number;
+	struct call_ticket ticket; /* while that is 0 */
 	/* In the others. */
 	struct call_profile *kept; /* if it is followed */
 	u64 next_kept;		   /* no kept call begins before so many instructions */
