@@ -146,7 +146,7 @@ static void start_deferring(struct stacks *stacks, struct thread_stacks *thread)
 	thread->deferred = xcalloc(1, sizeof(struct deferred));
 	thread->deferred->nr_parkings = stacks->nr_parkings;
 	thread->deferred->full_at = U64_MAX;
-	*vec_push(&stacks->waiting) = thread;
+	*vec_push(&stacks->waiting) = stacks->latest = thread;
 }
 
 static void stop_deferring(struct thread_stacks *thread)
@@ -212,6 +212,21 @@ static void try_waiting(struct stacks *stacks, u64 time)
 			*thread = stacks->waiting.items[--stacks->waiting.count];
 }
 
+/*
+ * Looks at the deadlines before a delivery, but not in the midst of another thread's flow. There, how
+ * that is cut into deliveries would decide the order of the threads' calls.
+ */
+static void begin_delivery(struct stacks *stacks, const struct moment *now, bool is_in_order)
+{
+	struct thread_stacks *thread = thread_at(stacks, now);
+
+	if (likely(!stacks->waiting.count))
+		return;
+	if (thread != stacks->latest || (thread->deferred && is_in_order))
+		try_waiting(stacks, now->time);
+	stacks->latest = thread;
+}
+
 static bool switches_goroutines(struct stacks *stacks, const struct step *step)
 {
 	enum exit_kind exit = exit_of(&stacks->functions, step->block);
@@ -268,8 +283,9 @@ static void take_in_parts(struct stacks *stacks, struct moment now, const struct
 		do
 			instructions += stacks->blocks[steps++->block].nr_instructions;
 		while (!is_switch && steps < end && !switches_goroutines(stacks, steps));
-		time = is_switch ? moment_time_after(&now, instructions) : now.time;
-		try_waiting(stacks, time);
+		time = moment_time_after(&now, instructions);
+		if (is_switch)
+			try_waiting(stacks, time);
 		take_or_queue(stacks, &now, first, steps - first, instructions);
 		if (is_switch)
 			try_waiting(stacks, time);
@@ -283,6 +299,7 @@ void deferred_steps(struct view *view, const struct moment *now, const struct st
 	struct stacks *stacks = container_of(view, struct stacks, view);
 	size_t taken;
 
+	begin_delivery(stacks, now, true);
 	if (unlikely(stacks->waiting.count)) {
 		take_in_parts(stacks, *now, steps, steps + count);
 		return;
@@ -301,8 +318,7 @@ void deferred_path_refs(struct view *view, struct moment *now, struct path_ref_r
 	struct deferred *deferred;
 
 	/* Later runs of a batch may be ahead of the other threads. */
-	if (unlikely(stacks->waiting.count) && !run->index)
-		try_waiting(stacks, now->time);
+	begin_delivery(stacks, now, !run->index);
 	deferred = thread_at(stacks, now)->deferred;
 	if (likely(!deferred)) {
 		take_path_refs(stacks, now, run);
@@ -322,9 +338,11 @@ void deferred_path_refs(struct view *view, struct moment *now, struct path_ref_r
 void deferred_event(struct view *view, const struct moment *now, const struct flow_event *event)
 {
 	struct stacks *stacks = container_of(view, struct stacks, view);
-	struct deferred *deferred = thread_at(stacks, now)->deferred;
 	struct delivery *delivery;
+	struct deferred *deferred;
 
+	begin_delivery(stacks, now, true);
+	deferred = thread_at(stacks, now)->deferred;
 	if (!deferred) {
 		stacks_take_event(stacks, now, event);
 		return;
@@ -337,9 +355,11 @@ void deferred_event(struct view *view, const struct moment *now, const struct fl
 void deferred_gap(struct view *view, const struct moment *now, const struct gap *gap)
 {
 	struct stacks *stacks = container_of(view, struct stacks, view);
-	struct deferred *deferred = thread_at(stacks, now)->deferred;
 	struct delivery *delivery;
+	struct deferred *deferred;
 
+	begin_delivery(stacks, now, true);
+	deferred = thread_at(stacks, now)->deferred;
 	if (!deferred) {
 		stacks_take_gap(stacks, now, gap);
 		return;

@@ -207,6 +207,7 @@ struct stacks {
 	VEC(struct goroutine *) goroutines;  /* after a restore, more than are in @all */
 	u64 nr_parkings;		     /* how often any goroutine has parked */
 	VEC(struct thread_stacks *) waiting; /* threads with queued steps; see deferred.h */
+	struct thread_stacks *latest; /* while there are some: the thread of the last delivery */
 	struct future *future;
 	bool has_unseen_calls; /* some were open when the trace began, and may never be found */
 	bool has_overflowed;   /* a stack has passed MAX_STACK_DEPTH */
