@@ -136,7 +136,8 @@ static void reopen_task(struct merger *merger, const struct open_task *open)
 		find_place(merger, track, open->nr_landmarks);
 	}
 	if (track->cursor.next)
-		track->cursor.next = track->task->curve.points.items + open->next_point;
+		track->cursor.next = track->task->curve.points.items +
+				     min(open->next_point, track->task->curve.points.count - 1);
 }
 
 void timeline_restore(struct timeline *timeline, const struct merge_checkpoint *checkpoint)

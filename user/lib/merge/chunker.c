@@ -159,7 +159,8 @@ bool chunker_next(struct chunker *chunker, struct job *job)
 	if (detail != DETAIL_STEPS &&
 	    (chunker->bytes_as_steps || !can_do_without_steps(chunker, job, chunk->until))) {
 		detail = DETAIL_STEPS;
-		chunk->until = sync_after(chunker, chunk->span, sizes[detail]);
+		chunk->until =
+			sync_after(chunker, chunk->span, min(sizes[detail], chunker->max_size));
 	}
 	chunker->bytes_as_steps -= min(chunker->bytes_as_steps, chunk->until - chunk->span.start);
 	chunk->listed = detail != DETAIL_COUNT;
