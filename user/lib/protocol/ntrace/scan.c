@@ -281,7 +281,7 @@ static __accelerated __always_inline bool scan_batch(struct nt_progress *progres
 		scanner.reader.sifive = false;
 		scanner.reader.extended_widths = 0;
 	}
-	scanner.latest_bits = scanner.bits[scanner.nr_bits / 8] >> (8 - scanner.nr_bits % 8);
+	scanner.latest_bits = recent_bits(scanner.bits, scanner.nr_bits);
 	for (; message < end; scanner.offset += message++->size)
 		if (likely(message->address_size) ? !take_branch(&scanner, message) :
 						    !take_resource(&scanner, message))
