@@ -21,16 +21,20 @@ struct stitch {
 	u64 earliest;
 };
 
+const struct symbol any_thunk;
+
 /* Jumps between a function and its parts change no frame, and need not go the long way again. */
 static void learn_extent(struct stacks *stacks, u32 block)
 {
 	const struct function *function = function_around(&stacks->functions, block);
+	const struct symbol *extent = extent_of(&stacks->functions, block);
 
+	if (function && function->role == ROLE_THUNK)
+		extent = &any_thunk;
+	else if (function && function->parent)
+		extent = function->parent->extent;
 	store_target(&stacks->targets[block],
-		     (struct target){ stacks->targets[block].entry,
-				      function && function->parent ?
-					      function->parent->extent :
-					      extent_of(&stacks->functions, block) });
+		     (struct target){ stacks->targets[block].entry, extent });
 }
 
 /* Goes by the edge alone. The blocks that stack_take_edge() looks at are seldom in the caches. */

@@ -98,7 +98,7 @@ static __always_inline bool take_jump(struct quick_stack *quick, const struct ca
 }
 
 enum jump_effect {
-	JUMP_STAYS,  /* in its function, or goes between that and one of its parts */
+	JUMP_STAYS,  /* in its function, or goes to a thunk or between that and one of its parts */
 	JUMP_ENTERS, /* a tail call */
 	JUMP_UNKNOWN,
 };
@@ -112,7 +112,7 @@ static __always_inline enum jump_effect effect_between(const struct call_edge *e
 		return JUMP_ENTERS;
 	if (unlikely(edge->kind == CALL_EDGE_OTHER || !source->extent))
 		return JUMP_UNKNOWN;
-	if (source->extent == target->extent)
+	if (source->extent == target->extent || target->extent == &any_thunk)
 		return target->entry ? JUMP_UNKNOWN : JUMP_STAYS;
 	return target->entry ? JUMP_ENTERS : JUMP_UNKNOWN;
 }

@@ -102,6 +102,9 @@ struct target {
 	const struct symbol *extent; /* in a part of a function, that function's */
 };
 
+/* The target.extent of every thunk. A jump into one changes no frame, wherever it comes from. */
+extern const struct symbol any_thunk;
+
 /* The decoding threads read the targets while the views' thread adds to them. */
 static inline void store_target(struct target *target, struct target value)
 {
