@@ -301,6 +301,51 @@ test_a_switch_is_found_in_the_flow() {
 	done
 }
 
+# The sideband's time is before the sync point, and the call that switches is before or after that.
+test_a_switch_is_found_across_a_sync_point() {
+	local when way sync
+
+	for when in before after; do
+		sync=$(printf '%s\n' psb 'tsc 0x32' 'mode.exec 64-bit' "fup $when" psbend)
+		cat >switch.case <<-EOF
+			== sideband
+			exec time=0 pid=1 tid=1 comm=case
+			fork time=0 pid=1 tid=2 parent_pid=1 parent_tid=1
+			switch time=10 cpu=0 pid=1 tid=1
+			switch time=30 cpu=0 pid=1 tid=2
+			kernel time=0 address=0x401000 length=0x100 offset=0x1000 path=[kernel] code=program
+			== code
+			one:	call before; call before; call __switch_to_asm
+			before:	ret
+			__switch_to_asm: ret
+			two:	call after; call after; syscall
+			after:	ret
+			== packets
+			psb
+			tsc 0x14
+			psbend
+			tip.pge one
+			$([[ $when == after ]] || echo tsc 0x28)
+			tip 0x401005
+			$([[ $when == after ]] || echo "$sync")
+			tip 0x40100a
+			tip two
+			$([[ $when == before ]] || echo "$sync")
+			tip 0x401016
+			tip 0x40101b
+			tip.pgd suppressed
+		EOF
+		build_case switch.case
+		sed -i 's/cpu=-1 pid=1 tid=1/cpu=0/' spt.data/manifest
+		for way in '' --chunk=1 --paths '--paths --chunk=1'; do
+			# shellcheck disable=SC2086 # a list
+			"$TOOLS/list-times" $way | awk '/enter (before|after)/ { print $NF, $1 }' >entries
+			expect_equal "$(uniq -c entries | awk '{ print $1, $2 }' | xargs)" '2 before 2 after'
+			expect_equal "$(cut -d' ' -f2 entries | uniq | wc -l)" 2
+		done
+	done
+}
+
 test_function_and_depth_filters() {
 	local below
 

@@ -12,7 +12,10 @@
 /*
  * Moves each such change in a listed @batch to the nearest call that switches the stack. Keeps the
  * events' @positions up to date, unless that is NULL.
+ *
+ * The call may follow the next sync point, and so be in the next batch. This then returns true, and
+ * that batch must be listed as steps and passed with @is_due.
  */
-void snap_switches(struct names *names, struct flow_batch *batch, u64 *positions);
+bool snap_switches(struct names *names, struct flow_batch *batch, u64 *positions, bool is_due);
 
 #endif

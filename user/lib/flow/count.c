@@ -376,7 +376,14 @@ static bool walk_on(struct counter *counter, struct walker *walker,
 			if (counter->batch)
 				walker->batch =
 					path_log_draft(counter->worker, counter->next_interval);
-			walker_begin(walker, counter->next_interval++);
+			walker_begin(walker, counter->next_interval);
+			if (counter->batch &&
+			    path_log_needs_steps(counter->worker, counter->next_interval) &&
+			    !walker_run(walker))
+				return false;
+			counter->next_interval++;
+			if (walker->state == WALKER_DONE)
+				continue;
 		}
 		if (walker->state == WALKER_RUNNING && walker->block != NOWHERE &&
 		    (walker->trace_event != past_trace_event || walker->at >= past_at))

@@ -2,7 +2,6 @@
 #include "lib/flow/count.h"
 #include "lib/flow/path-cache.h"
 #include "lib/flow/walker.h"
-#include "lib/flow/path-log.h"
 
 /*
  * A few bytes of distance-based trace can stand for any amount of code. These limits, in bytes of
@@ -64,11 +63,6 @@ static void summarise(const struct flow_worker *worker, struct flow_batch *batch
 		batch->nr_notes += control->kind == CONTROL_NOTE;
 }
 
-static bool can_use_path_cache(const struct flow_worker *worker)
-{
-	return worker->chunk->as_path_refs ? path_log_is_possible(worker) : !worker->chunk->listed;
-}
-
 void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct flow_batch *batch)
 {
 	/* Readers add offsets to it, which C does not allow with a null pointer. */
@@ -82,7 +76,7 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 	summarise(worker, batch);
 	/* A sentinel, so that the walker needs no test for the end. */
 	*vec_push(&worker->segment.timestamps) = (struct timestamp){ .at = U32_MAX };
-	if (!can_use_path_cache(worker) || !count_instructions(worker, batch))
+	if ((chunk->listed && !chunk->as_path_refs) || !count_instructions(worker, batch))
 		walk_with_recovery(worker, batch);
 	batch->silent_loop = worker->silent_loop;
 	if (!chunk->listed)

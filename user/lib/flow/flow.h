@@ -7,6 +7,8 @@
 #include "lib/flow/protocol.h"
 
 #define NR_LANES 8
+/* How far a change of thread may be moved to its switch, in blocks: a few microseconds. */
+#define MAX_SWITCH_DISTANCE 4096
 
 /*
  * Consecutive sync intervals of one stream. A chunk does not depend on any other, so any thread may

@@ -45,12 +45,32 @@ void path_log_join(struct flow_worker *worker, struct flow_batch *batch)
 	}
 }
 
-bool path_log_is_possible(const struct flow_worker *worker)
+static bool changes_while_running(const struct segment *segment, const struct context_range *range)
 {
-	const struct context_range *context_ranges = worker->context_ranges.items;
+	const struct trace_event *trace_event = &segment->trace_events.items[range->trace_event];
+	const struct control_event *control;
 
-	for (size_t i = 1; i + 1 < worker->context_ranges.count; i++)
-		if (is_target(&worker->segment.trace_events.items[context_ranges[i].trace_event]))
-			return false;
-	return true;
+	if (is_target(trace_event))
+		return true;
+	control = &segment->controls.items[trace_event->control];
+	return range->context.thread->tid != range[-1].context.thread->tid &&
+	       control->kind != CONTROL_ENABLE && !control->disables &&
+	       (control->kind != CONTROL_SYNC || control->has_ip);
+}
+
+bool path_log_needs_steps(const struct flow_worker *worker, u32 interval)
+{
+	const struct trace_event *trace_events = worker->segment.trace_events.items;
+	const u32 margin = MAX_SWITCH_DISTANCE * BIT_WIDTH;
+	u32 start = trace_events[worker->intervals.items[interval]].at;
+	size_t first =
+		vec_partition_point(&worker->context_ranges, item,
+				    item->trace_event != U32_MAX &&
+					    trace_events[item->trace_event].at + margin < start);
+
+	for (const struct context_range *range = worker->context_ranges.items + max(first, 1UL);
+	     range->trace_event <= closing_event(worker, interval); range++)
+		if (changes_while_running(&worker->segment, range))
+			return true;
+	return false;
 }

@@ -19,7 +19,10 @@ u32 *path_log_list(struct flow_batch *draft, struct flow_batch *batch, struct pa
 		   u32 next);
 /* Puts the drafts together in @batch, and gives it the segment's timestamps. */
 void path_log_join(struct flow_worker *worker, struct flow_batch *batch);
-/* False if the context changes at a branch target, where the fast path would not notice. */
-bool path_log_is_possible(const struct flow_worker *worker);
+/*
+ * Whether @interval must be listed as steps, because the context changes in or just before it while code
+ * runs. The lanes would not notice that, and the exact place is found among the steps.
+ */
+bool path_log_needs_steps(const struct flow_worker *worker, u32 interval);
 
 #endif

@@ -311,9 +311,7 @@ void walk_with_recovery(struct flow_worker *worker, struct flow_batch *batch)
 
 	for (u32 interval = 0; interval < worker->intervals.count; interval++) {
 		size_t sync = worker->segment.offsets.items[worker->intervals.items[interval]];
-		u32 closing = interval + 1 < worker->intervals.count ?
-				      worker->intervals.items[interval + 1] :
-				      worker->segment.trace_events.count - 1;
+		u32 closing = closing_event(worker, interval);
 		struct detour detour = {};
 		u64 counted = sync;
 

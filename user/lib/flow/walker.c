@@ -342,6 +342,11 @@ bool walker_meet_control(struct walker *walker)
 	list_note(walker, control);
 	switch (control->kind) {
 	case CONTROL_SYNC:
+		/* A switch before the sync point belongs to this interval, which may end a chunk. */
+		if (running)
+			enter_context_range(walker, event_index(walker));
+		walker->state = WALKER_DONE;
+		return true;
 	case CONTROL_END:
 		walker->state = WALKER_DONE;
 		return true;
@@ -519,6 +524,8 @@ void walker_begin(struct walker *walker, u32 interval)
 	walker->earliest_time = 0;
 	if (!walker->context_range) {
 		walker->context_range = worker->context_ranges.items;
+		while (walker->context_range[1].trace_event <= event_index(walker))
+			walker->context_range++;
 		walker->timestamp = worker->segment.timestamps.items;
 		list_context(walker);
 	}

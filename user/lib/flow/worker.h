@@ -57,6 +57,13 @@ struct flow_worker {
 /* Fills in @context_ranges, @intervals and the block of each target, from the parsed segment. */
 void worker_resolve(struct flow_worker *worker);
 
+/* The index of the trace event that ends @interval. */
+static inline u32 closing_event(const struct flow_worker *worker, u32 interval)
+{
+	return interval + 1 < worker->intervals.count ? worker->intervals.items[interval + 1] :
+							worker->segment.trace_events.count - 1;
+}
+
 static inline u32 address_tag(const struct space *space, enum code_mode mode)
 {
 	return space->id * NR_CODE_MODES + mode + 1;

@@ -18,10 +18,12 @@ struct track {
 	u32 nr_timestamps;	     /* of the batch, up to that one */
 	u64 earlier_cycles;	     /* of the batches before this one */
 	bool has_trace;
-	bool in_guest; /* as far as the view has been told */
+	bool in_guest;	    /* as far as the view has been told */
+	bool leaves_switch; /* to the next task; see snap_switches() */
 	/* As they were when the task began, for decoding it again. */
 	struct moment start;
 	size_t first_ftrace;
+	bool switch_is_due;
 };
 
 struct merger {
@@ -37,7 +39,7 @@ struct merger {
 	struct task_plan plan;
 	struct timestamp_spacing spacing;
 	bool keeps_order;     /* also for path references; see timeline_restore() */
-	size_t steps_backoff; /* see take_task() */
+	size_t steps_backoff; /* see is_in_order() */
 	bool view_began;
 	bool named_silent_loop;
 	u64 nr_intervals;

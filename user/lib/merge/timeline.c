@@ -53,8 +53,9 @@ void merger_prepare_task(struct merger *merger, struct track *track)
 	track->start = track->now;
 	track->first_ftrace = merger->ftrace.next_of_stream[track - merger->tracks];
 	task_complete_flow(worker, task);
-	snap_switches(&merger->names, &task->batch,
-		      task->has_curve ? task->curve.event_positions.items : NULL);
+	track->leaves_switch = snap_switches(
+		&merger->names, &task->batch,
+		task->has_curve ? task->curve.event_positions.items : NULL, track->switch_is_due);
 	ftrace_merge(&merger->ftrace, &task->job.chunk, &task->batch);
 	if (!merger->plan.packet_times) {
 		task_complete_times(worker, task, &track->now, track->earlier_cycles);
@@ -80,17 +81,12 @@ static bool runs_alone(struct merger *merger, const struct track *track, const s
 	       (!next || next->chunk.span.stream == stream || end < next->time);
 }
 
-static struct task *take_task(struct merger *merger, const struct track *track)
+/* Whether the path references of @task keep the order that the view needs. */
+static bool is_in_order(struct merger *merger, const struct track *track, const struct task *task)
 {
-	struct task *task = pipeline_take(merger->pipeline);
-	struct job job = task->job;
-
-	merger->cursors[track - merger->tracks] = job.after;
-	if (!merger->keeps_order || !job.chunk.as_path_refs)
-		return task;
-	if (runs_alone(merger, track, task)) {
+	if (!merger->keeps_order || runs_alone(merger, track, task)) {
 		merger->steps_backoff = 0;
-		return task;
+		return true;
 	}
 	/* Streams that overlap tend to go on doing so, and the workers should list their steps. */
 	if (!merger->chunker.bytes_as_steps) {
@@ -98,6 +94,17 @@ static struct task *take_task(struct merger *merger, const struct track *track)
 			min(max(2 * merger->steps_backoff, MIN_STEPS_BACKOFF), MAX_STEPS_BACKOFF);
 		merger->chunker.bytes_as_steps = merger->steps_backoff;
 	}
+	return false;
+}
+
+static struct task *take_task(struct merger *merger, const struct track *track)
+{
+	struct task *task = pipeline_take(merger->pipeline);
+	struct job job = task->job;
+
+	merger->cursors[track - merger->tracks] = job.after;
+	if (!job.chunk.as_path_refs || (!track->leaves_switch && is_in_order(merger, track, task)))
+		return task;
 	job.chunk.as_path_refs = false;
 	pipeline_recycle(merger->pipeline, task);
 	return pipeline_decode(merger->pipeline, &job);
@@ -114,6 +121,7 @@ static void begin_task(struct merger *merger, struct track *track, struct task *
 		.earlier_cycles = track->earlier_cycles,
 		.has_trace = track->has_trace,
 		.in_guest = track->in_guest,
+		.switch_is_due = track->leaves_switch && !job->has_gap,
 	};
 	track->now.time = max(track->now.time, job->time);
 	track->now.timed |= batch->timed;
