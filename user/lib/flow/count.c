@@ -28,11 +28,15 @@ struct lane {
 
 struct counter {
 	struct flow_worker *worker;
-	struct flow_batch *batch;		/* NULL unless the cached paths are logged */
+	struct flow_batch *result;
+	struct flow_batch *batch; /* the same, or NULL unless the cached paths are logged */
 	struct path_ref_range ranges[NR_LANES]; /* the open range of each log */
 	struct walker walkers[NR_LANES];
 	struct lane lanes[NR_LANES];
+	u32 intervals[NR_LANES]; /* the present one of each log */
 	u32 next_interval;
+	u32 nr_failures;
+	bool has_given_up;
 	u64 instructions;
 	u8 inferred_traits; /* that distance-based paths have relied on */
 };
@@ -365,48 +369,64 @@ static bool enter_walker(const struct lane *lane, struct walker *walker)
 	return walker_catch_up(walker);
 }
 
+/* What a lane has counted is not kept apart, so all will be counted again; see count_instructions(). */
+static void abandon_interval(struct counter *counter, struct walker *walker)
+{
+	counter->worker->has_gap.items[counter->intervals[log_of(walker)]] = true;
+	walker->state = WALKER_DONE;
+	/* With gaps all over, the walker might as well take everything. */
+	counter->has_given_up |= 2 * ++counter->nr_failures > counter->worker->intervals.count;
+}
+
+static void begin_interval(struct counter *counter, struct walker *walker)
+{
+	struct flow_worker *worker = counter->worker;
+	u32 interval = counter->intervals[log_of(walker)] = counter->next_interval++;
+
+	walker->last_entry = NULL;
+	walker->doubted = 0;
+	if (counter->batch)
+		walker->batch = path_log_draft(worker, interval);
+	if (worker->has_gap.items[interval] ||
+	    (counter->batch && path_log_needs_steps(worker, interval)))
+		walk_interval(walker, counter->result, interval);
+	else
+		walker_begin(walker, interval);
+}
+
 /* Walks until the path cache may work again, going on to the next interval if need be. */
-static bool walk_on(struct counter *counter, struct walker *walker,
+static void walk_on(struct counter *counter, struct walker *walker,
 		    const struct trace_event *past_trace_event, u32 past_at)
 {
 	for (;;) {
-		if (walker->state == WALKER_DONE) {
-			if (counter->next_interval == counter->worker->intervals.count)
-				return true;
-			if (counter->batch)
-				walker->batch =
-					path_log_draft(counter->worker, counter->next_interval);
-			walker_begin(walker, counter->next_interval);
-			if (counter->batch &&
-			    path_log_needs_steps(counter->worker, counter->next_interval) &&
-			    !walker_run(walker))
-				return false;
-			counter->next_interval++;
-			if (walker->state == WALKER_DONE)
-				continue;
+		while (walker->state == WALKER_DONE) {
+			if (counter->next_interval == counter->worker->intervals.count ||
+			    counter->has_given_up)
+				return;
+			begin_interval(counter, walker);
 		}
 		if (walker->state == WALKER_RUNNING && walker->block != NOWHERE &&
 		    (walker->trace_event != past_trace_event || walker->at >= past_at))
-			return true;
+			return;
 		if (!walker_step(walker))
-			return false;
+			abandon_interval(counter, walker);
 	}
 }
 
-static bool unstick(struct counter *counter, struct lane *lane, struct walker *walker)
+static void unstick(struct counter *counter, struct lane *lane, struct walker *walker)
 {
 	bool has_path = path_reach(lane->path) && path_reach(lane->path) != NO_PATH;
 
 	if (counter->batch)
 		walker->last_entry = path_log_list(walker->batch, counter->batch,
 						   counter->ranges[log_of(walker)], lane->block);
+	if (!enter_walker(lane, walker))
+		abandon_interval(counter, walker);
 	/* A known path fails only if a trace event falls within it, so walk past that event. */
-	if (!enter_walker(lane, walker) ||
-	    !walk_on(counter, walker, lane->trace_event, has_path ? U32_MAX : lane->at + BIT_WIDTH))
-		return false;
+	walk_on(counter, walker, lane->trace_event, has_path ? U32_MAX : lane->at + BIT_WIDTH);
 	walker->last_entry = NULL;
-	leave_walker(counter, lane, walker);
-	return true;
+	if (walker->state != WALKER_DONE)
+		leave_walker(counter, lane, walker);
 }
 
 /* Moves the last lane into the place of one that has nothing left to do. */
@@ -417,47 +437,67 @@ static void retire(struct counter *counter, int lane, int last)
 	counter->lanes[lane] = counter->lanes[last];
 }
 
-bool count_instructions(struct flow_worker *worker, struct flow_batch *batch)
+static void run_intervals(struct counter *counter)
 {
-	struct counter counter = { worker, .batch = worker->chunk->as_path_refs ? batch : NULL };
+	struct flow_worker *worker = counter->worker;
 	int nr_lanes = 0;
 
+	while (nr_lanes < NR_LANES && counter->next_interval < worker->intervals.count &&
+	       !counter->has_given_up) {
+		struct walker *walker = &counter->walkers[nr_lanes];
+
+		*walker = (struct walker){ worker, NULL, &worker->returns[nr_lanes],
+					   .state = WALKER_DONE };
+		walk_on(counter, walker, NULL, 0);
+		if (walker->state == WALKER_DONE)
+			counter->instructions += walker->instructions;
+		else
+			leave_walker(counter, &counter->lanes[nr_lanes++], walker);
+	}
+	while (nr_lanes && !counter->has_given_up) {
+		int stuck;
+
+		for (int i = 0; i < nr_lanes; i++)
+			make_room(counter, &counter->lanes[i], &counter->walkers[i]);
+		stuck = run_burst(counter, nr_lanes);
+		count_path_refs(counter, nr_lanes);
+		if (stuck == nr_lanes)
+			continue;
+		unstick(counter, &counter->lanes[stuck], &counter->walkers[stuck]);
+		if (counter->walkers[stuck].state == WALKER_DONE)
+			retire(counter, stuck, --nr_lanes);
+	}
+}
+
+static void count_once(struct counter *counter, struct flow_worker *worker,
+		       struct flow_batch *batch)
+{
+	*counter = (struct counter){ worker, batch,
+				     .batch = worker->chunk->as_path_refs ? batch : NULL };
 	for (int i = 0; i < NR_LANES; i++)
 		batch->lanes[i].log.count = 0;
 	batch->nr_logged = 0;
+	batch->gaps.count = 0;
+	run_intervals(counter);
+}
+
+/* If some intervals have gaps, a second round leaves those to the walker. */
+bool count_instructions(struct flow_worker *worker, struct flow_batch *batch)
+{
+	struct counter counter;
+
 	/*
 	 * Without branch bits, every taken branch is a trace event, and cached
 	 * paths would not help.
 	 */
 	if (has_distances(&worker->segment) && !worker->segment.end)
 		return false;
-	while (nr_lanes < NR_LANES && counter.next_interval < worker->intervals.count) {
-		struct walker *walker = &counter.walkers[nr_lanes];
-
-		*walker = (struct walker){ worker, NULL, &worker->returns[nr_lanes],
-					   .state = WALKER_DONE };
-		if (!walk_on(&counter, walker, NULL, 0))
-			return false;
-		if (walker->state == WALKER_DONE)
-			counter.instructions += walker->instructions;
-		else
-			leave_walker(&counter, &counter.lanes[nr_lanes++], walker);
-	}
-	while (nr_lanes) {
-		int stuck;
-
-		for (int i = 0; i < nr_lanes; i++)
-			make_room(&counter, &counter.lanes[i], &counter.walkers[i]);
-		stuck = run_burst(&counter, nr_lanes);
-		count_path_refs(&counter, nr_lanes);
-		if (stuck == nr_lanes)
-			continue;
-		if (!unstick(&counter, &counter.lanes[stuck], &counter.walkers[stuck]))
-			return false;
-		if (counter.walkers[stuck].state == WALKER_DONE)
-			retire(&counter, stuck, --nr_lanes);
-	}
-	if (counter.inferred_traits & ~worker->segment.inferred_traits)
+	worker->has_gap.count = 0;
+	vec_slot(&worker->has_gap, worker->intervals.count);
+	count_once(&counter, worker, batch);
+	if (counter.nr_failures && !counter.has_given_up)
+		count_once(&counter, worker, batch);
+	if (counter.nr_failures || counter.inferred_traits & ~worker->segment.inferred_traits)
 		return false;
 	batch->instructions = counter.instructions;
 	if (counter.batch)

@@ -4,7 +4,7 @@
 
 #include "lib/flow/worker.h"
 
-/* Counts the instructions of the worker's segment. Gives up at the first sign of a gap. */
+/* Counts the instructions of the worker's segment. Gives up where cached paths would not help. */
 bool count_instructions(struct flow_worker *worker, struct flow_batch *batch);
 
 #endif

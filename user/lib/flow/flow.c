@@ -69,7 +69,6 @@ void flow_decode(struct flow_worker *worker, const struct chunk *chunk, struct f
 	vec_reserve(&batch->steps, 1);
 	batch->steps.count = 0;
 	batch->events.count = 0;
-	batch->gaps.count = 0;
 	worker->silent_loop = 0;
 	parse(worker, chunk);
 	worker_resolve(worker);

@@ -301,6 +301,23 @@ static void clip_gap(struct gap *gap, u64 *counted, u64 interval_end)
 	*counted = max(*counted, end);
 }
 
+void walk_interval(struct walker *walker, struct flow_batch *batch, u32 interval)
+{
+	const struct flow_worker *worker = walker->worker;
+	const size_t *offsets = worker->segment.offsets.items;
+	size_t sync = offsets[worker->intervals.items[interval]];
+	struct detour detour = {};
+	u64 counted = sync;
+
+	walker_begin(walker, interval);
+	walker->way_back = 0;
+	while (!walker_run(walker)) {
+		recover(walker, &detour, batch, sync);
+		clip_gap(vec_last(&batch->gaps), &counted,
+			 offsets[closing_event(worker, interval)]);
+	}
+}
+
 void walk_with_recovery(struct flow_worker *worker, struct flow_batch *batch)
 {
 	struct walker walker = {
@@ -309,19 +326,8 @@ void walk_with_recovery(struct flow_worker *worker, struct flow_batch *batch)
 		.returns = &worker->returns[0],
 	};
 
-	for (u32 interval = 0; interval < worker->intervals.count; interval++) {
-		size_t sync = worker->segment.offsets.items[worker->intervals.items[interval]];
-		u32 closing = closing_event(worker, interval);
-		struct detour detour = {};
-		u64 counted = sync;
-
-		walker_begin(&walker, interval);
-		walker.way_back = 0;
-		while (!walker_run(&walker)) {
-			recover(&walker, &detour, batch, sync);
-			clip_gap(vec_last(&batch->gaps), &counted,
-				 worker->segment.offsets.items[closing]);
-		}
-	}
+	batch->gaps.count = 0;
+	for (u32 interval = 0; interval < worker->intervals.count; interval++)
+		walk_interval(&walker, batch, interval);
 	batch->instructions = walker.instructions;
 }

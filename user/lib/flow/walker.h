@@ -77,7 +77,9 @@ static inline const struct control_event *next_control(const struct walker *walk
 	return &walker->worker->segment.controls.items[walker->trace_event->control];
 }
 
-/* Walks the worker's whole segment. Lists each gap, and resumes as soon as is safe. */
+/* Walks a whole interval. Adds each gap to @batch, and resumes as soon as is safe. */
+void walk_interval(struct walker *walker, struct flow_batch *batch, u32 interval);
+/* The same for the worker's whole segment. */
 void walk_with_recovery(struct flow_worker *worker, struct flow_batch *batch);
 
 /* The time of the walker's place in the trace, on the sideband's clock. */

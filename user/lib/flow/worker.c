@@ -22,6 +22,7 @@ void flow_worker_free(struct flow_worker *worker)
 	segment_free(&worker->segment);
 	vec_free(&worker->context_ranges);
 	vec_free(&worker->intervals);
+	vec_free(&worker->has_gap);
 	vec_for_each(draft, &worker->drafts)
 		flow_batch_free(draft);
 	vec_free(&worker->drafts);

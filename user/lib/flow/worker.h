@@ -45,6 +45,7 @@ struct flow_worker {
 	struct segment segment;
 	VEC(struct context_range) context_ranges; /* ends with a sentinel */
 	VEC(u32) intervals; /* index of the first trace event of each sync interval */
+	VEC(bool) has_gap;  /* by interval: a lane has failed in it */
 	struct return_stack returns[NR_LANES];
 	VEC(struct flow_batch) drafts; /* by interval; see path_log_draft() */
 	struct return_stack trial_returns;
