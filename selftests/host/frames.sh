@@ -300,6 +300,33 @@ test_thunks_of_any_name() {
 	expect_equal "$(paths main | xargs)" 'main 1 main;callee 2'
 }
 
+test_a_gap_that_ends_in_a_part() {
+	cat >part.case <<-EOF
+		== code
+		main:	call leaf
+		back:	jz main
+		.type leaf, @function
+		leaf:	jmp leaf.cold
+		2:	jz 1f
+		1:	ret
+		.size leaf, . - leaf
+		.type leaf.cold, @function
+		leaf.cold: jmp 2b
+		.size leaf.cold, . - leaf.cold
+		== packets
+		psb+ main
+		tnt.8 TT
+		ovf
+		fup leaf.cold
+		tnt.8 T
+		tip back
+		fup back
+		tip.pgd suppressed
+	EOF
+	build_case part.case
+	expect_equal "$(spt report --json | jq -r 'select(.function | test("leaf")) | .function, .calls' | xargs)" 'leaf 1'
+}
+
 test_a_child_has_its_parents_frames() {
 	local fork
 

@@ -48,11 +48,16 @@ void drop_first_handler(struct stacks *stacks, struct call_stack *stack)
 
 void push_at(struct stacks *stacks, struct call_stack *stack, enum frame_kind kind, u32 block)
 {
+	struct function *function = function_at(&stacks->functions, block);
+
+	/* A part has no frame of its own, or its jump back would count as a call. */
+	if (kind == FRAME_INFERRED && function->role == ROLE_PART && function->parent)
+		function = stacks->functions.all.items[function->parent->id];
 	/* A thread's first frame is inferred too, but that does not mean that calls were missed. */
 	stacks->has_unseen_calls |= kind == FRAME_INFERRED && (stack->counters.instructions ||
 							       stacks->timeline->selection.from);
 	frames_settle(stacks, stack);
-	push_frame(stacks, stack, kind, function_at(&stacks->functions, block), NOWHERE, NOWHERE);
+	push_frame(stacks, stack, kind, function, NOWHERE, NOWHERE);
 }
 
 void push_handler(struct stacks *stacks, struct call_stack *stack, u32 block, struct place resume)
