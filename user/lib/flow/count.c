@@ -201,8 +201,7 @@ static bool take_uncompressed_return(struct counter *counter, struct lane *lane)
 }
 
 /* For a lane that cannot take its path. Returns false if it needs its walker. */
-static __attribute__((noinline, cold)) bool find_other_path(struct counter *counter,
-							    struct lane *lane)
+static __attribute__((noinline)) bool find_other_path(struct counter *counter, struct lane *lane)
 {
 	const struct segment *segment = &counter->worker->segment;
 	const struct cached_path *path = lane->path;
