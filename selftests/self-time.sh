@@ -51,15 +51,15 @@ expect_emulators_clock() {
 	((instants > 1000 && wrong * 1000 <= instants)) || fail "$1: $wrong of $instants are off"
 }
 
-# expect_one_list_of_times [OPTION]...: whatever the chunks and paths. Leaves it in "times".
+# expect_one_list_of_times [OPTION]...: whatever the chunks and paths. Leaves it in "moments".
 expect_one_list_of_times() {
 	local way
 
-	"$TOOLS/list-times" "$@" | sort -s -n -k1,1 >times
-	expect_match times ' leave '
+	"$TOOLS/list-times" "$@" | sort -s -n -k1,1 >moments
+	expect_match moments ' leave '
 	for way in --chunk=1 --paths '--paths --chunk=1'; do
 		# shellcheck disable=SC2086 # a list
 		"$TOOLS/list-times" $way "$@" | sort -s -n -k1,1 >other
-		expect_same other times
+		expect_same other moments
 	done
 }

@@ -185,9 +185,9 @@ test_chunks_and_paths_change_no_time() {
 	done
 }
 
-# listed COLUMN WHAT: of the lines in "times" that end with WHAT.
+# listed COLUMN WHAT: of the lines in "moments" that end with WHAT.
 listed() {
-	awk -v column="$1" "/ $2\$/ { print \$column }" times | xargs
+	awk -v column="$1" "/ $2\$/ { print \$column }" moments | xargs
 }
 
 test_events_with_no_code_between_keep_their_times() {
@@ -210,7 +210,7 @@ test_a_sync_point_ends_a_sleep() {
 test_timestamps_before_a_change_of_mode() {
 	self_times 'jmp 1f; 1: ljmp *(%rax)' 'mtc 0x65' 'mtc 0xb4' 'mode.exec 32-bit' 'tip woken'
 	expect_one_list_of_times
-	(($(listed 3 32-bit) >= 7200)) || fail "the far jump is listed before its MTC: $(<times)"
+	(($(listed 3 32-bit) >= 7200)) || fail "the far jump is listed before its MTC: $(<moments)"
 }
 
 test_a_stall_is_no_wait() {
@@ -221,7 +221,7 @@ test_a_stall_is_no_wait() {
 	expect_equal "$(listed 4 'leave wait')" 0
 	self_times hlt "${interrupt[@]}"
 	expect_one_list_of_times
-	(($(listed 4 'leave wait') > 1900)) || fail "a halt is no wait: $(<times)"
+	(($(listed 4 'leave wait') > 1900)) || fail "a halt is no wait: $(<moments)"
 }
 
 run_tests

@@ -265,85 +265,61 @@ test_a_trace_that_starts_with_a_signal() {
 }
 
 # perf's driver does not pause the trace at a switch, so its time is a little early or late.
-test_a_switch_is_found_in_the_flow() {
-	local when
+# switch_case SIDEBAND PACKET...: by the sideband, thread 2 runs from the time 30 (0x1e) on.
+switch_case() {
+	cat >switch.case <<-EOF
+		== sideband
+		$1
+		fork time=0 pid=1 tid=2 parent_pid=1 parent_tid=1
+		switch time=10 cpu=0 pid=1 tid=1
+		switch time=30 cpu=0 pid=1 tid=2
+		== code
+		one:	call before; call before; call __switch_to_asm
+		before:	ret
+		__switch_to_asm: ret
+		two:	call after; call after; syscall
+		after:	ret
+		== packets
+		$(printf '%s\n' psb 'tsc 0x14' psbend 'tip.pge one' "${@:2}" 'tip 0x40101b' 'tip.pgd suppressed')
+	EOF
+	build_case switch.case
+	sed -i 's/cpu=-1 pid=1 tid=1/cpu=0/' spt.data/manifest
+}
 
-	for when in early late; do
-		cat >switch.case <<-EOF
-			== sideband
-			fork time=0 pid=1 tid=2 parent_pid=1 parent_tid=1
-			switch time=10 cpu=0 pid=1 tid=1
-			switch time=30 cpu=0 pid=1 tid=2
-			== code
-			one:	call before; call before; call __switch_to_asm
-			before:	ret
-			__switch_to_asm: ret
-			two:	call after; call after; syscall
-			after:	ret
-			== packets
-			psb
-			tsc 0x14
-			psbend
-			tip.pge one
-			$([[ $when == late ]] || echo tsc 0x28)
-			tip 0x401005
-			tip 0x40100a
-			tip two
-			tip 0x401016
-			$([[ $when == early ]] || echo tsc 0x28)
-			tip 0x40101b
-			tip.pgd suppressed
-		EOF
-		build_case switch.case
-		sed -i 's/cpu=-1 pid=1 tid=1/cpu=0/' spt.data/manifest
-		spt decode --strict >calls
-		expect_equal "$(grep -c 'case-1 .* before();' calls) $(grep -c 'case-2 .* after();' calls)" '2 2'
+expect_exact_switch() {
+	local way
+
+	spt decode --strict >calls
+	expect_equal "$(grep -c 'case-1 .* before();' calls) $(grep -c 'case-2 .* after();' calls)" '2 2'
+	for way in --chunk=1 --paths '--paths --chunk=1'; do
+		# shellcheck disable=SC2086 # a list
+		"$TOOLS/list-times" $way | awk '/enter (before|after)/ { print $NF, $1 }' >entries
+		expect_equal "$(uniq -c entries | awk '{ print $1, $2 }' | xargs)" '2 before 2 after'
+		expect_equal "$(cut -d' ' -f2 entries | uniq | wc -l)" 2
 	done
 }
 
-# The sideband's time is before the sync point, and the call that switches is before or after that.
-test_a_switch_is_found_across_a_sync_point() {
-	local when way sync
+test_a_switch_is_found_in_the_flow() {
+	local returns=('tip 0x401005' 'tip 0x40100a' 'tip two' 'tip 0x401016')
 
-	for when in before after; do
-		sync=$(printf '%s\n' psb 'tsc 0x32' 'mode.exec 64-bit' "fup $when" psbend)
-		cat >switch.case <<-EOF
-			== sideband
-			exec time=0 pid=1 tid=1 comm=case
-			fork time=0 pid=1 tid=2 parent_pid=1 parent_tid=1
-			switch time=10 cpu=0 pid=1 tid=1
-			switch time=30 cpu=0 pid=1 tid=2
-			kernel time=0 address=0x401000 length=0x100 offset=0x1000 path=[kernel] code=program
-			== code
-			one:	call before; call before; call __switch_to_asm
-			before:	ret
-			__switch_to_asm: ret
-			two:	call after; call after; syscall
-			after:	ret
-			== packets
-			psb
-			tsc 0x14
-			psbend
-			tip.pge one
-			$([[ $when == after ]] || echo tsc 0x28)
-			tip 0x401005
-			$([[ $when == after ]] || echo "$sync")
-			tip 0x40100a
-			tip two
-			$([[ $when == before ]] || echo "$sync")
-			tip 0x401016
-			tip 0x40101b
-			tip.pgd suppressed
-		EOF
-		build_case switch.case
-		sed -i 's/cpu=-1 pid=1 tid=1/cpu=0/' spt.data/manifest
-		for way in '' --chunk=1 --paths '--paths --chunk=1'; do
-			# shellcheck disable=SC2086 # a list
-			"$TOOLS/list-times" $way | awk '/enter (before|after)/ { print $NF, $1 }' >entries
-			expect_equal "$(uniq -c entries | awk '{ print $1, $2 }' | xargs)" '2 before 2 after'
-			expect_equal "$(cut -d' ' -f2 entries | uniq | wc -l)" 2
-		done
-	done
+	switch_case '' 'tsc 0x28' "${returns[@]}"
+	expect_exact_switch
+	switch_case '' "${returns[@]}" 'tsc 0x28'
+	expect_exact_switch
+}
+
+# The sideband's time is before the sync point, and the call that switches is after or before that.
+test_a_switch_is_found_across_a_sync_point() {
+	local sync=(psb 'tsc 0x32' 'mode.exec 64-bit') kernel
+
+	kernel=$(printf '%s\n' 'exec time=0 pid=1 tid=1 comm=case' \
+		'kernel time=0 address=0x401000 length=0x100 offset=0x1000 path=[kernel] code=program')
+	switch_case "$kernel" 'tsc 0x28' 'tip 0x401005' "${sync[@]}" 'fup before' psbend \
+		'tip 0x40100a' 'tip two' 'tip 0x401016'
+	expect_exact_switch
+	switch_case "$kernel" 'tip 0x401005' 'tip 0x40100a' 'tip two' "${sync[@]}" 'fup after' psbend \
+		'tip 0x401016'
+	expect_exact_switch
 }
 
 test_function_and_depth_filters() {

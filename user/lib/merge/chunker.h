@@ -37,7 +37,7 @@ struct chunker {
 	struct ftrace_merger *ftrace; /* optional */
 	enum detail detail;
 	size_t max_size;	       /* of a chunk, before it is rounded up to a sync point */
-	size_t bytes_as_steps; /* so many more are listed, whatever the detail */
+	size_t bytes_as_steps;	       /* so many more are listed, whatever the detail */
 	struct stream_cursor *cursors; /* by stream */
 	u32 *held_bits; /* by stream: 1 more than the protocol says, once it has been asked */
 	struct heap order;
