@@ -10,6 +10,8 @@
 . "$TOP/selftests/stacks.sh"
 # shellcheck source=selftests/cases.sh
 . "$TOP/selftests/cases.sh"
+# shellcheck source=selftests/self-time.sh
+. "$TOP/selftests/self-time.sh"
 
 # play BUILD SCENE ROUNDS
 play() {
@@ -320,6 +322,31 @@ test_a_switch_is_found_across_a_sync_point() {
 	switch_case "$kernel" 'tip 0x401005' 'tip 0x40100a' 'tip two' "${sync[@]}" 'fup after' psbend \
 		'tip 0x401016'
 	expect_exact_switch
+}
+
+# The switch was in the lost part, and the call that follows is another.
+test_a_switch_within_a_gap() {
+	switch_case '' 'tip 0x401005' 'tip 0x900000' psb 'tsc 0x1000' 'mode.exec 64-bit' 'fup one' psbend \
+		'tip 0x401005' 'tip 0x40100a' 'tip two' 'tip 0x401016'
+	spt decode >calls
+	expect_equal "$(grep -c 'case-2 .* before();' calls)" 2
+}
+
+# CPU 1 loses trace from the time 20 to 512, and then runs the thread that CPU 0 had until 256.
+test_a_thread_that_migrates_within_a_gap() {
+	local sideband
+
+	sideband=$(printf 'switch time=%s cpu=1 pid=1 tid=%s\n' 10 2 400 1)
+	switch_case "$sideband" 'tip 0x401005' ovf 'tsc 0x200' 'fup two' 'tip 0x401016'
+	mv spt.data/case.trace other.trace
+	switch_case "$sideband" 'tip 0x401005' 'fup 0x401005' 'tip.pgd suppressed' 'tsc 0x100' \
+		'tip.pge 0x401005' 'tip 0x40100a' 'tip two' 'tip 0x401016'
+	sed -i '/^switch time=30 /d' spt.data/sideband
+	mv other.trace spt.data
+	printf '%s\n' 'stream file=other.trace protocol=pt cpu=1 mtc_freq=-1' \
+		"size file=other.trace bytes=$(wc -c <spt.data/other.trace)" >>spt.data/manifest
+	expect_one_list_of_times
+	expect_match moments ' 512 .* enter two$'
 }
 
 test_function_and_depth_filters() {

@@ -10,11 +10,12 @@
 #include "lib/trace/names.h"
 
 /*
- * Moves each such change in a listed @batch to the nearest call that switches the stack. Keeps the
- * events' @positions up to date, unless that is NULL.
+ * Moves each such change in a listed @batch to the nearest call in its interval that switches the
+ * stack. Keeps the events' @positions up to date, unless that is NULL.
  *
- * The call may follow the next sync point, and so be in the next batch. This then returns true, and
- * that batch must be listed as steps and passed with @is_due.
+ * The sideband's time mostly comes first, so the call may also follow the next sync point, and
+ * be in the next batch. This then returns true, and that batch must be listed as steps and passed
+ * with @is_due.
  */
 bool snap_switches(struct names *names, struct flow_batch *batch, u64 *positions, bool is_due);
 

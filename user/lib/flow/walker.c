@@ -529,6 +529,8 @@ void walker_begin(struct walker *walker, u32 interval)
 		walker->timestamp = worker->segment.timestamps.items;
 		list_context(walker);
 	}
+	/* Before the sync point, this is not taken for a switch within the interval. */
+	enter_context_range(walker, event_index(walker));
 	forget_returns(walker);
 	skip_timestamps(walker);
 	if (walker->batch)

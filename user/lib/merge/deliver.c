@@ -370,7 +370,7 @@ static bool advance_earliest(struct merger *merger, u64 limit)
 	const struct heap_entry *rival = heap_first(&merger->order);
 	struct track *track = &merger->tracks[index];
 	const struct flow_batch *batch = &track->task->batch;
-	bool runs_ahead = steps_run_ahead(merger->timeline);
+	bool may_run_ahead = steps_run_ahead(merger->timeline), runs_ahead = false;
 
 	if (rival)
 		limit = min(limit, rival->time - (rival->index < index));
@@ -382,12 +382,14 @@ static bool advance_earliest(struct merger *merger, u64 limit)
 	for (;;) {
 		const struct flow_event *event = next_event(track);
 		bool has_steps = track->step < steps_before(track, event);
-		u64 due, until = limit;
+		u64 due, until;
 
-		if (runs_ahead && (has_steps || (event && event->kind == FLOW_TIME)))
-			until = U64_MAX;
+		/* The first steps after an event wait their turn: the thread may have been elsewhere. */
+		runs_ahead &= has_steps || (event && event->kind == FLOW_TIME);
+		until = runs_ahead ? U64_MAX : limit;
 		if (has_steps) {
 			due = deliver_steps(merger, track, until);
+			runs_ahead = may_run_ahead;
 		} else if (event) {
 			approach_event(merger, track, event);
 			due = track->now.time;
