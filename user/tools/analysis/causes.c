@@ -272,7 +272,8 @@ static void link_contexts(struct analysis *analysis)
 	vec_free(&visit_of_arc);
 }
 
-void compare_slow(struct comparison *comparison, struct call_profile *call_profile)
+void compare_slow(struct comparison *comparison, const struct call_profile *call_profile,
+		  struct call_profile *kept)
 {
 	__autofree struct finding *findings =
 		xcalloc(call_profile->visits.count, sizeof(*findings));
@@ -301,12 +302,11 @@ void compare_slow(struct comparison *comparison, struct call_profile *call_profi
 	for (u32 i = 0; i < analysis.count; i++)
 		if (i == greatest ||
 		    (findings[i].blame > 0 && findings[i].blame >= analysis.significant))
-			*vec_push(&call_profile->blames) = (struct blame){
+			*vec_push(&kept->blames) = (struct blame){
 				analysis.visits[i].arc,
 				analysis.visits[i].count,
 				(u64)max(findings[i].blame + 0.5, 0.0),
 			};
-	vec_free(&call_profile->visits);
 }
 
 void comparison_add(struct comparison *comparison, const struct call_profile *call_profile)

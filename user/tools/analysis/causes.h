@@ -56,8 +56,9 @@ struct comparison {
 
 /* All the typical calls come first. */
 void compare_typical(struct comparison *comparison, const struct call_profile *call_profile);
-/* Gives the slow call its blames, and frees its visits. */
-void compare_slow(struct comparison *comparison, struct call_profile *call_profile);
+/* Adds the blames of the slow call @call_profile to @kept, which may be the same. */
+void compare_slow(struct comparison *comparison, const struct call_profile *call_profile,
+		  struct call_profile *kept);
 /* Adds a slow call's blames to the causes. It must last as long as they do. */
 void comparison_add(struct comparison *comparison, const struct call_profile *call_profile);
 /* The costliest first, and the slow calls of each in the order in which they began. */

@@ -181,15 +181,15 @@ static bool add_length(struct slow_calls *calls, struct call_stack *stack, struc
 static void compare_kept(struct slow_calls *calls, struct call_profile *kept,
 			 const struct call_profile *call_profile)
 {
-	u64 number = kept->number;
-
 	if (calls->follows == FOLLOWS_TYPICAL) {
 		compare_typical(&calls->comparison, call_profile);
 		return;
 	}
-	call_profile_copy(kept, call_profile);
-	kept->number = number;
-	compare_slow(&calls->comparison, kept);
+	/* A long call has millions of visits, and the result needs none of them. */
+	kept->cost = call_profile->cost;
+	vec_for_each(preemptor, &call_profile->preemptors.list)
+		*vec_push(&kept->preemptors.list) = *preemptor;
+	compare_slow(&calls->comparison, call_profile, kept);
 }
 
 static void leave(struct stacks *stacks, struct call_stack *stack, bool returned)
@@ -402,7 +402,7 @@ static void compare_slow_calls(struct slow_calls *calls, u64 typical_most)
 		    !calls->comparison.is_alone)
 			continue;
 		if (calls->follows == FOLLOWS_ALL)
-			compare_slow(&calls->comparison, call_profile);
+			compare_slow(&calls->comparison, call_profile, call_profile);
 		else
 			*vec_push(&calls->kept) = (struct wanted_call){ call_profile->identity,
 									.call = call_profile };
