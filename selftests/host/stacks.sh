@@ -345,6 +345,7 @@ test_a_thread_that_migrates_within_a_gap() {
 	mv other.trace spt.data
 	printf '%s\n' 'stream file=other.trace protocol=pt cpu=1 mtc_freq=-1' \
 		"size file=other.trace bytes=$(wc -c <spt.data/other.trace)" >>spt.data/manifest
+	# shellcheck disable=SC2119 # it needs no options
 	expect_one_list_of_times
 	expect_match moments ' 512 .* enter two$'
 }
